@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Drives CMake for the programs and kbuild for the module. Nothing here installs packages.
+
+BUILD ?= build
+KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+# Extra arguments for CMake's first run in a build folder.
+CMAKE_FLAGS ?=
+
+cmake_build = cmake --build $(1) --parallel $(JOBS) --target
+
+.PHONY: all programs module tests sanitize fuzz install clean
+
+all: programs
+ifneq ($(wildcard $(KDIR)/Makefile),)
+all: module
+else
+all:
+	@echo "No kernel headers in $(KDIR), so the module was not built. pmcd works without it."
+	@echo "To build it, install linux-headers-$$(uname -r) or set KDIR."
+endif
+
+$(BUILD)/build.ninja:
+	cmake -S daemon -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+
+$(BUILD)/sanitize/build.ninja:
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize
+
+$(BUILD)/fuzz/build.ninja:
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+
+programs: $(BUILD)/build.ninja
+	$(call cmake_build,$(BUILD)) programs
+
+module:
+	$(MAKE) -C kmod KDIR=$(abspath $(KDIR)) OUT=$(abspath $(BUILD))/kmod
+
+tests: $(BUILD)/build.ninja
+	cmake -S daemon -B $(BUILD) -DWITH_TESTS=ON >/dev/null
+	$(call cmake_build,$(BUILD)) programs unit_tests test_programs
+
+sanitize: $(BUILD)/sanitize/build.ninja
+	$(call cmake_build,$(BUILD)/sanitize) unit_tests
+
+fuzz: $(BUILD)/fuzz/build.ninja
+	$(call cmake_build,$(BUILD)/fuzz) fuzzers
+
+install: all
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/bin/pmcd $(BUILD)/bin/pmcctl
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/pmcsample include/pmcsample/*.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/pmcsample README.md docs/*.md
+ifneq ($(wildcard $(KDIR)/Makefile),)
+	install -D -m 644 $(BUILD)/kmod/pmcsample.ko \
+	  "$(DESTDIR)/lib/modules/$$(modinfo -F vermagic $(BUILD)/kmod/pmcsample.ko | cut -d' ' -f1)/extra/pmcsample.ko"
+	$(if $(DESTDIR),,depmod -a)
+endif
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Command lines, on CLI11. It is slow to compile, so only command.cpp includes it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace pmc::cli {
+
+inline constexpr const char* kDefaultDir = "/var/lib/pmcd";
+
+/// A program or one of its commands. `names` are spelled "-e,--events". Variables that are
+/// bound to flags must live until the action has run: let the action own them.
+class Command {
+ public:
+  /// Receives a value. It throws UsageError for a bad one.
+  using Setter = std::function<void(const std::string&)>;
+
+  explicit Command(CLI::App& app, std::function<int()>& action) : app_(&app), chosen_(&action) {}
+
+  Command subcommand(const std::string& name, const std::string& summary);
+
+  void flag(const std::string& names, bool& value, const std::string& help);
+  /// `set` is called for each use, in order.
+  void option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
+  void option(const std::string& names, const std::string& placeholder, const std::string& help,
+              std::string& value);
+  /// May repeat.
+  void option(const std::string& names, const std::string& placeholder, const std::string& help,
+              std::vector<std::string>& values);
+  /// May repeat, and takes exactly `count` words each time.
+  void words(const std::string& names, const std::string& placeholder, int count, const std::string& help,
+             std::vector<std::string>& values);
+  void choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
+              std::string& value);
+  void argument(const std::string& name, const std::string& help, std::string& value, bool required);
+  /// A command to run: everything from the first word that is no flag, or after "--".
+  void trailing(const std::string& name, const std::string& help, std::vector<std::string>& values);
+
+  /// The end of its --help.
+  void examples(const std::string& lines);
+  /// What it does; the result is the exit status. Failures are thrown as Error.
+  void action(std::function<int()> run);
+
+ private:
+  CLI::App* app_;
+  std::function<int()>* chosen_;
+};
+
+/// All of a main(): lets `define` declare the program, parses, acts, and reports failure in one line.
+int run_program(const std::string& name, const std::string& summary, int argc, char** argv,
+                const std::function<void(Command&)>& define) noexcept;
+
+/// Writes a result to standard output. Throws Error if it cannot.
+void print(const std::string& result);
+
+/// Writes one line to standard error, after the program's name.
+void tell(const std::string& line);
+
+}  // namespace pmc::cli

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The vocabulary that records and windows share.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace pmc {
+
+/// A duration, or a time on CLOCK_MONOTONIC.
+using Nanos = std::int64_t;
+/// Nanoseconds since 1970 in UTC.
+using WallTime = std::int64_t;
+
+inline constexpr Nanos kMillisecond = 1'000'000;
+inline constexpr Nanos kSecond = 1'000'000'000;
+inline constexpr Nanos kMinute = 60 * kSecond;
+inline constexpr Nanos kHour = 60 * kMinute;
+inline constexpr Nanos kDay = 24 * kHour;
+
+// The numbers of the enumerations below are stored: add to them, never renumber.
+
+enum class Mode : std::uint8_t { user = 0, kernel = 1, guest = 2 };
+
+/// What the CPU was running. The perf source cannot see interrupts, so its kernel samples are `unknown`.
+enum class Context : std::uint8_t { unknown = 0, task = 1, softirq = 2, hardirq = 3, idle = 4 };
+
+/// Bits of a sample's `flags`.
+inline constexpr std::uint8_t kInterruptsOff = 1U << 0U;
+inline constexpr std::uint8_t kPreemptionOff = 1U << 1U;
+
+enum class Unit : std::uint8_t { count = 0, nanoseconds = 1 };
+
+/// Why a sample that was taken is not in the store.
+enum class LossReason : std::uint8_t {
+  ring_full = 0,     ///< The kernel's ring had no room.
+  ring_busy = 1,     ///< The NMI interrupted another producer.
+  queue_full = 2,    ///< The daemon fell behind its own draining.
+  store_failed = 3,  ///< A window could not be written.
+};
+inline constexpr std::size_t kLossReasons = 4;
+using Losses = std::array<std::uint64_t, kLossReasons>;
+
+}  // namespace pmc

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Named code, and who ran it. Nothing here is an absolute address or depends on a live process.
+// Text is as the system gave it: any bytes, so each output format escapes it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace pmc {
+
+/// Stored by number: add to it, never renumber.
+enum class ModuleKind : std::uint8_t {
+  unknown = 0,
+  file = 1,
+  kernel = 2,
+  kernel_module = 3,
+  vdso = 4,
+  jit = 5,
+  kernel_generated = 6,  ///< BPF programs and trampolines.
+};
+
+/// One build of one piece of code.
+struct Module {
+  ModuleKind kind = ModuleKind::unknown;
+  /// Equal identities mean equal code at equal offsets. "build-id:HEX" for a GNU build ID.
+  std::string identity;
+  std::string name;  ///< As reports show it: "libc.so.6", "[kernel]", "[ext4]", "[unknown]".
+  std::string path;  ///< Where it was seen; only a hint for finding it again.
+  /// Why some of its code has no name, and the remedy; empty if there is nothing to say.
+  std::string unnamed_reason;
+  bool operator==(const Module&) const = default;
+};
+
+struct Function {
+  std::uint32_t module = 0;  ///< An index into the window's modules.
+  std::uint64_t start = 0;   ///< In the same space as a frame's offset.
+  std::uint64_t size = 0;
+  std::string name;   ///< Demangled and whole; "module+0xSTART" if it has none.
+  bool named = true;  ///< If not, debug data that is found later may still name it.
+  bool operator==(const Function&) const = default;
+};
+
+/// One instruction. Code that nothing is known of has a function too, which is not `named`.
+struct Frame {
+  std::uint32_t function = 0;  ///< An index into the window's functions.
+  /// For a file, the offset in it. For the kernel and its modules, from the start of their text.
+  std::uint64_t offset = 0;
+  bool operator==(const Frame&) const = default;
+};
+
+/// A thread, under the names that it had when it was sampled.
+struct Task {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::string process;
+  std::string thread;
+  std::string cgroup;     ///< Its path in the v2 hierarchy.
+  std::string container;  ///< The runtime's name for it, or its systemd unit.
+  bool operator==(const Task&) const = default;
+};
+
+}  // namespace pmc

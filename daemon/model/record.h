@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What a source yields. Every record's `time` is on CLOCK_MONOTONIC, and process IDs are the
+// ones that this process's /proc shows.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/basics.h"
+
+namespace pmc {
+
+struct Sample {
+  Nanos time = 0;
+  std::uint64_t tsc = 0;       ///< 0 where the source cannot tell.
+  std::uint64_t sequence = 0;  ///< Counts the samples of this CPU.
+  std::uint64_t pc = 0;
+  std::uint64_t weight = 0;  ///< The events that this sample stands for.
+  std::uint64_t cgroup = 0;  ///< The cgroup v2 ID, or 0.
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint32_t cpu = 0;
+  std::uint16_t event = 0;  ///< An index into the run's events.
+  Mode mode = Mode::user;
+  Context context = Context::unknown;
+  std::uint8_t flags = 0;
+  std::vector<std::uint64_t> counters;  ///< On request: each event's running count.
+};
+
+/// Executable memory appeared in a process, replacing whatever was there.
+struct Mapping {
+  Nanos time = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint64_t start = 0;
+  std::uint64_t length = 0;
+  std::uint64_t offset = 0;
+  // The kernel gives the build ID if it could read one, else the inode.
+  std::string build_id;  ///< Raw bytes.
+  std::uint32_t device_major = 0;
+  std::uint32_t device_minor = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t inode_generation = 0;
+  std::string path;  ///< As that process saw it.
+};
+
+/// A thread took a new name.
+struct Rename {
+  Nanos time = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  bool exec = false;  ///< By starting a new program, which also ends its mappings.
+  std::string name;
+};
+
+/// A new thread, or a new process if `pid` differs from `parent_pid`.
+struct Fork {
+  Nanos time = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint32_t parent_pid = 0;
+  std::uint32_t parent_tid = 0;
+};
+
+/// A thread is ending. It may still be sampled in the kernel for a moment.
+struct Exit {
+  Nanos time = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+};
+
+/// The kernel made or freed code: a BPF program, a trampoline or a probe's page.
+struct KernelCode {
+  Nanos time = 0;
+  std::uint64_t start = 0;
+  std::uint32_t length = 0;
+  bool bpf = false;
+  bool removed = false;
+  std::string name;
+};
+
+struct NewCgroup {
+  Nanos time = 0;
+  std::uint64_t id = 0;
+  std::string path;
+};
+
+/// Records of the six kinds above were lost after `time`, so what is known of processes may be stale.
+struct SidebandLoss {
+  Nanos time = 0;
+};
+
+/// Samples that were taken and will never arrive.
+struct Loss {
+  Nanos time = 0;
+  std::uint16_t event = 0;
+  LossReason reason = LossReason::ring_full;
+  std::uint64_t samples = 0;
+};
+
+/// The kernel paused an event on one CPU, since it overflowed too often.
+struct Throttle {
+  Nanos time = 0;
+  std::uint16_t event = 0;
+  Nanos duration = 0;
+};
+
+using Record =
+    std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, Loss, Throttle>;
+
+inline Nanos time_of(const Record& record) {
+  return std::visit([](const auto& kind) { return kind.time; }, record);
+}
+
+}  // namespace pmc

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "model/error.h"
+#include "os/fd.h"
+
+namespace pmc::os {
+
+/// A command could not be started. `status` is the shell's: 127 if it was not found, else 126.
+class ExecError : public Error {
+ public:
+  ExecError(const std::string& line, int exit_status) : Error(line), status(exit_status) {}
+  int status;
+};
+
+/// A command that is forked at once and held before its exec, so that counters can be attached.
+/// Create it before any thread, and before changing signals or limits that it should not inherit.
+class Child {
+ public:
+  struct Options {
+    std::vector<std::string> environment;  ///< Added "NAME=value" entries.
+    bool stdout_to_stderr = false;         ///< For when our own standard output carries data.
+  };
+
+  Child(const std::vector<std::string>& command, const Options& options);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  /// One that was never released ends without running the command.
+  ~Child();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// Becomes readable when it has ended.
+  [[nodiscard]] int exit_fd() const { return pidfd_.get(); }
+
+  /// Lets it exec. Throws ExecError.
+  void release();
+  /// Waits for its end and returns the shell's status: 128 + N for signal N.
+  int wait();
+
+ private:
+  std::string program_;
+  pid_t pid_ = -1;
+  Fd gate_;
+  Fd pidfd_;
+};
+
+/// A descriptor that becomes readable when the process ends; none if there is no such process.
+Fd watch_process(pid_t pid);
+
+}  // namespace pmc::os

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "os/file.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "model/error.h"
+#include "os/fd.h"
+
+namespace pmc::os {
+
+std::string error_text(int error) {
+  return std::generic_category().message(error);
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string bytes;
+  std::array<char, 16384> chunk;  // NOLINT(*-member-init): read() fills it
+  for (;;) {
+    const ssize_t got = read(file.get(), chunk.data(), chunk.size());
+    if (got == 0) return bytes;
+    if (got > 0) {
+      bytes.append(chunk.data(), static_cast<std::size_t>(got));
+    } else if (errno != EINTR) {
+      return std::nullopt;
+    }
+  }
+}
+
+std::string read_line(const std::string& path) {
+  const std::string bytes = read_file(path).value_or("");
+  return bytes.substr(0, bytes.find('\n'));
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = write(fd, bytes.data(), bytes.size());
+    if (put >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(put));
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void replace_file(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".new";
+  unlink(draft.c_str());
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file && write_all(file.get(), bytes) && fsync(file.get()) == 0 &&
+      rename(draft.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const int error = errno;
+  unlink(draft.c_str());
+  throw Error(
+      "cannot write " + path + ": " + error_text(error),
+      error == ENOSPC ? "free some space on that filesystem" : "check the folder and its permissions");
+}
+
+}  // namespace pmc::os

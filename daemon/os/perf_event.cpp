@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "os/perf_event.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+#include "os/file.h"
+
+namespace pmc::os {
+
+perf_event_attr perf_attributes(const Event& event, const Encoding& encoding) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = encoding.perf_type;
+  attributes.config = encoding.perf_config;
+  attributes.config1 = encoding.perf_config1;
+  attributes.config2 = encoding.perf_config2;
+  attributes.exclude_user = !event.user;
+  attributes.exclude_kernel = !event.kernel;
+  attributes.exclude_hv = !event.kernel || !event.user;
+  return attributes;
+}
+
+Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader, unsigned long flags) {
+  perf_event_attr copy = attributes;  // The kernel writes to it on a size mismatch.
+  return Fd(
+      static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
+std::string explain_perf_error(int error, bool whole_machine) {
+  const std::string paranoid = read_line("/proc/sys/kernel/perf_event_paranoid");
+  const int enough = whole_machine ? 0 : 2;
+  switch (error) {
+    case EACCES:
+    case EPERM:
+      if (geteuid() == 0 || std::atoi(paranoid.c_str()) <= enough) {  // NOLINT(cert-err34-c)
+        return "no permission for perf_event_open; run as root or as the process's owner, and in a "
+               "container allow that system call and add CAP_SYS_ADMIN";
+      }
+      return std::string("no permission to profile ") + (whole_machine ? "the whole machine" : "a process") +
+             " (kernel.perf_event_paranoid is " + paranoid +
+             "); run as root, or allow it with: sysctl kernel.perf_event_paranoid=" + std::to_string(enough);
+    case EBUSY:
+      return "another profiler holds the counters; stop it first (for pmcd: pmcctl stop)";
+    case EMFILE:
+    case ENFILE:
+      return "too many open files; raise the limit (ulimit -n), or choose fewer events or CPUs";
+    case ESRCH:
+      return "the process has ended; check its ID";
+    case ENOSYS:
+      return "this kernel has no perf_event_open; use one built with CONFIG_PERF_EVENTS";
+    case ENOENT:
+    case ENODEV:
+    case EOPNOTSUPP:
+      return "this machine cannot count it; pmcctl list shows what it can";
+    default:
+      return "perf_event_open failed: " + error_text(error) + "; pmcctl list shows what this machine offers";
+  }
+}
+
+bool may_count_kernel() {
+  Encoding dummy;
+  dummy.perf_type = PERF_TYPE_SOFTWARE;
+  dummy.perf_config = PERF_COUNT_SW_DUMMY;
+  return static_cast<bool>(open_perf_event(perf_attributes(Event{}, dummy), 0, -1));
+}
+
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace pmc::os

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The perf_event_open system call.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <string>
+
+#include "model/event.h"
+#include "os/fd.h"
+
+namespace pmc::os {
+
+/// Attributes that count `event` as `encoding` says. The caller adds what to do with the counts.
+perf_event_attr perf_attributes(const Event& event, const Encoding& encoding);
+
+/// Returns no descriptor, with errno set, on failure.
+Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader = -1,
+                   unsigned long flags = 0);
+
+/// "cause; remedy" for an errno value of open_perf_event.
+std::string explain_perf_error(int error, bool whole_machine);
+
+/// Whether this process may count what the kernel does.
+bool may_count_kernel();
+
+/// Lifts the soft limit on open files, since perf takes one for each event, CPU and thread.
+void allow_many_files();
+
+}  // namespace pmc::os

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Joins the process and symbol stages: says who ran a sample and which code it was.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/record.h"
+#include "model/tally.h"
+
+namespace pmc::service {
+
+/// Two threads use it. The counting thread calls all but name(), and is never made to wait for a
+/// file. The writing thread calls name(), which may wait, though never without bound.
+class Attribution {
+ public:
+  struct Options {
+    bool whole_machine = true;
+    std::vector<std::uint32_t> pids;      ///< Otherwise, these processes and those that they start.
+    std::vector<std::string> debug_dirs;  ///< Searched before /usr/lib/debug.
+  };
+
+  explicit Attribution(const Options& options);
+  Attribution(const Attribution&) = delete;
+  Attribution& operator=(const Attribution&) = delete;
+  ~Attribution();
+
+  /// Learns of the processes that already run. Call it once side-band records are being collected.
+  void scan();
+  /// Sees each record that is no sample as soon as it is drained, to open new files while they last.
+  void notice(const Record& record);
+  /// Sees the same records again, in time order with the samples.
+  void apply(const Record& record);
+  /// All records up to `released` have been applied. Call it a few times a second.
+  void advance(Nanos released);
+
+  /// Never null, and the same pointer until one of its names changes. Valid until the next call.
+  const std::shared_ptr<const Task>& task_of(const Sample& sample);
+  /// Where `address` lay, in the sample's process or in the kernel, at the sample's time.
+  Place locate(const Sample& sample, std::uint64_t address, Mode mode);
+
+  /// Fills in the window's modules, functions and frames.
+  void name(Tally& tally);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace pmc::service

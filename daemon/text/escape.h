@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Names come from files and processes that anyone can make. These keep them text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace pmc::text {
+
+/// For JSON: bytes that are not well-formed UTF-8 are spelled `\xNN`.
+std::string valid_utf8(std::string_view bytes);
+
+/// For terminals: also spells out control characters and those that reorder or break a line.
+std::string printable(std::string_view bytes);
+
+/// One CSV field: printable, quoted where needed, and never a spreadsheet's formula.
+std::string csv_field(std::string_view bytes);
+
+}  // namespace pmc::text

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Test programs land in tests/bin under the build folder.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+set(tests_dir ${CMAKE_CURRENT_SOURCE_DIR})
+add_custom_target(unit_tests)
+add_custom_target(test_programs)
+add_custom_target(fuzzers)
+
+# Tests are compiled without optimisation: they spend their time in the stages, and in the compiler.
+add_library(catch_main STATIC unit/catch_main.cpp)
+target_compile_options(catch_main PRIVATE -O0)
+find_package(Catch2 3 QUIET)
+if(Catch2_FOUND)
+  target_link_libraries(catch_main PUBLIC Catch2::Catch2WithMain)
+endif()
+
+# pmc_unit_test(NAME [USES ...] [PACKAGES ...]) makes NAME_test from this folder's sources.
+function(pmc_unit_test name)
+  add_executable(${name}_test)
+  pmc_sources(${name}_test ${ARGN})
+  target_link_libraries(${name}_test PRIVATE catch_main)
+  target_include_directories(${name}_test PRIVATE ${tests_dir})
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_compile_definitions(${name}_test PRIVATE TESTS_DIR="${tests_dir}")
+  add_test(NAME ${name} COMMAND ${name}_test)
+  add_dependencies(unit_tests ${name}_test)
+endfunction()
+
+# pmc_test_program(NAME SOURCE...) makes a program that system tests, lab tests or benchmarks run.
+function(pmc_test_program name)
+  add_executable(${name} ${ARGN})
+  add_dependencies(test_programs ${name})
+endfunction()
+
+# pmc_fuzzer(NAME STAGE...) makes fuzz_NAME from NAME.cpp.
+function(pmc_fuzzer name)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endfunction()
+
+if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
+  file(GLOB test_lists CONFIGURE_DEPENDS fuzz/*/CMakeLists.txt)
+else()
+  file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt
+       workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
+endif()
+foreach(test_list IN LISTS test_lists)
+  get_filename_component(folder ${test_list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
