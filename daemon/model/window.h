@@ -72,6 +72,7 @@ struct Count {
   CountKey key;
   std::uint64_t samples = 0;
   std::uint64_t total = 0;  ///< The sum of their weights.
+  double squares = 0;       ///< The sum of the weights' squares; 0 takes the weights as equal.
   bool operator==(const Count&) const = default;
 };
 
