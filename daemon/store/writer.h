@@ -3,18 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "model/window.h"
+#include "store/contents.h"
 
 namespace pmc::store {
 
-/// Counts a store's runs from 1.
-using RunId = std::int64_t;
-
 /// A `max_size` below this leaves no room to work in, and is refused.
-inline constexpr std::uint64_t kSmallestStore = 4U << 20U;
+inline constexpr std::uint64_t kSmallestStore = 512U << 10U;
 
 struct Limits {
   Nanos keep = 30 * kDay;
@@ -37,12 +37,17 @@ struct Health {
   WallTime oldest = 0;                ///< Where its history begins; 0 if it has none.
 };
 
+/// The wall clock less the time since boot. It changes only when the clock is set.
+Nanos wall_clock_offset();
+
 /// For one thread at a time. The caller makes sure that a folder has one writer.
 /// Only the constructor and set_limits throw: a disk that fails later shows in health().
 class Writer {
  public:
   /// Creates the folder and the store if need be. Throws Error, as for a store of a newer version.
-  Writer(const std::string& dir, const Limits& limits);
+  /// Steps of `clock_offset` do not age the history, so that setting the clock cannot wipe it.
+  Writer(const std::string& dir, const Limits& limits,
+         std::function<Nanos()> clock_offset = wall_clock_offset);
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer();
@@ -56,6 +61,8 @@ class Writer {
   bool append(const Window& window);
   /// A run that never gets this call is reported as interrupted.
   void end_run();
+  /// For markers that arrive between runs. If they cannot be written, they go with the next window.
+  void append_markers(const std::vector<Marker>& markers);
 
   /// Does one bounded step of rolling up and pruning, and returns whether more is due.
   /// Call it after each window, and again while it returns true and no window is waiting.

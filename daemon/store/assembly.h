@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Building a Detail from loose counts: what storing a window and rolling windows up share.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "store/contents.h"
+
+namespace pmc::store {
+
+struct EntryKey {
+  GroupKey group;
+  std::uint64_t offset = 0;
+  std::uint32_t lane = 0;
+  std::uint32_t stack = kNoStack;
+  auto operator<=>(const EntryKey&) const = default;
+};
+
+/// A row that carries its group's key.
+struct Entry {
+  EntryKey key;
+  Amount amount;
+};
+
+/// Sorts entries, of which the first `sorted` already are, and adds up those with equal keys.
+void coalesce_entries(std::vector<Entry>& entries, std::size_t sorted = 0);
+
+/// Fills the detail's groups and rows from coalesced entries.
+void assemble(const std::vector<Entry>& entries, Detail& detail);
+
+/// The part of its group's amount that a row holds.
+Amount amount_of(const Row& row, const Amount& group);
+
+/// Grows a stack tree in which each path appears once.
+class StackTree {
+ public:
+  std::uint32_t site(const Site& site);
+  std::uint32_t child(std::uint32_t parent, std::uint32_t site);
+
+  /// It always has its roots.
+  [[nodiscard]] const Stacks& stacks() const { return stacks_; }
+
+ private:
+  struct SiteHash {
+    std::size_t operator()(const Site& site) const { return site.offset * 0x9E3779B1U + site.function; }
+  };
+
+  Stacks stacks_{{}, std::vector<StackNode>(kStackRoots)};
+  std::unordered_map<Site, std::uint32_t, SiteHash> sites_;
+  std::unordered_map<std::uint64_t, std::uint32_t> children_;
+};
+
+}  // namespace pmc::store

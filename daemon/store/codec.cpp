@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/codec.h"
+
+#include <array>
+#include <numeric>
+
+namespace pmc::store {
+namespace {
+
+enum RunColumn : std::uint8_t { kRunFacts, kRunMissing, kRunNotes, kRunColumns };
+enum LedgerColumn : std::uint8_t { kLedgerFacts, kLedgerEvents, kLedgerCpus, kLedgerGaps, kLedgerColumns };
+
+constexpr std::array kRunTexts{&Run::host,   &Run::boot_id, &Run::kernel, &Run::cpu,
+                               &Run::source, &Run::backend, &Run::reason, &Run::scope};
+constexpr std::array kCpuParts{&CpuTime::user, &CpuTime::kernel, &CpuTime::idle};
+
+void put_event_ledger(Column& column, const EventLedger& event) {
+  column.put(event.event);
+  column.put_time(event.active);
+  column.put_time(event.throttled);
+  column.put(event.late);
+  column.put(event.lost.size());
+  for (const std::uint64_t lost : event.lost) column.put(lost);
+}
+
+EventLedger get_event_ledger(Cursor& column) {
+  EventLedger event;
+  event.event = column.get32();
+  event.active = column.get_time();
+  event.throttled = column.get_time();
+  event.late = column.get();
+  const std::uint64_t reasons = column.get();
+  // Losses for a reason from a later version still count, under the last one that this knows.
+  for (std::uint64_t reason = 0; reason < reasons; ++reason) {
+    event.lost[std::min<std::uint64_t>(reason, kLossReasons - 1)] += column.get();
+  }
+  return event;
+}
+
+/// The kernel accounts in ticks, so the times have a large common divisor.
+void put_cpu_times(Column& column, const std::vector<CpuTime>& times) {
+  Nanos tick = 0;
+  for (const CpuTime& time : times) {
+    for (const auto part : kCpuParts) tick = std::gcd(tick, time.*part);
+  }
+  column.put_time(tick);
+  for (const CpuTime& time : times) {
+    column.put(time.cpu);
+    for (const auto part : kCpuParts) column.put_time(tick == 0 ? 0 : time.*part / tick);
+  }
+}
+
+std::vector<CpuTime> get_cpu_times(Cursor column) {
+  std::vector<CpuTime> times;
+  const std::uint64_t tick = column.get_signed();
+  while (!column.at_end()) {
+    CpuTime& time = times.emplace_back();
+    time.cpu = column.get32();
+    for (const auto part : kCpuParts) time.*part = static_cast<Nanos>(column.get_signed() * tick);
+  }
+  return times;
+}
+
+void encode_ledger(std::string& blob, const Ledger& ledger) {
+  std::array<Column, kLedgerColumns> columns;
+  columns[kLedgerFacts].put_time(ledger.duration);
+  columns[kLedgerFacts].put(ledger.windows);
+  columns[kLedgerFacts].put(ledger.markers);
+  columns[kLedgerFacts].put(ledger.markers_dropped);
+  for (const EventLedger& event : ledger.events) put_event_ledger(columns[kLedgerEvents], event);
+  put_cpu_times(columns[kLedgerCpus], ledger.cpu_times);
+  for (const Gap& gap : ledger.gaps) {
+    columns[kLedgerGaps].put_time(gap.from);
+    columns[kLedgerGaps].put_time(gap.duration);
+    columns[kLedgerGaps].put_text(gap.reason);
+  }
+  add_section(blob, Tag::ledger, columns);
+}
+
+Ledger decode_ledger(std::string_view blob) {
+  const Section section(blob, Tag::ledger);
+  section.require();
+  Ledger ledger;
+  Cursor facts = section.column(kLedgerFacts);
+  ledger.duration = facts.get_time();
+  ledger.windows = facts.get();
+  ledger.markers = facts.get();
+  ledger.markers_dropped = facts.get();
+  for (Cursor events = section.column(kLedgerEvents); !events.at_end();) {
+    ledger.events.push_back(get_event_ledger(events));
+  }
+  ledger.cpu_times = get_cpu_times(section.column(kLedgerCpus));
+  for (Cursor gaps = section.column(kLedgerGaps); !gaps.at_end();) {
+    ledger.gaps.push_back({gaps.get_time(), gaps.get_time(), std::string(gaps.get_text())});
+  }
+  return ledger;
+}
+
+}  // namespace
+
+std::string encode_run(const Run& run) {
+  std::array<Column, kRunColumns> columns;
+  columns[kRunFacts].put_time(run.started);
+  for (const auto text : kRunTexts) columns[kRunFacts].put_text(run.*text);
+  columns[kRunFacts].put((run.sees_interrupts ? 1U : 0U) | (run.sees_preemption ? 2U : 0U));
+  for (const MissingEvent& event : run.missing) {
+    columns[kRunMissing].put_text(event.name);
+    columns[kRunMissing].put_text(event.reason);
+  }
+  for (const std::string& note : run.notes) columns[kRunNotes].put_text(note);
+  std::string blob;
+  add_section(blob, Tag::run, columns);
+  return blob;
+}
+
+Run decode_run(std::string_view blob) {
+  const Section section(blob, Tag::run);
+  section.require();
+  Run run;
+  Cursor facts = section.column(kRunFacts);
+  run.started = facts.get_time();
+  for (const auto text : kRunTexts) run.*text = facts.get_text();
+  const std::uint64_t sees = facts.get();
+  run.sees_interrupts = (sees & 1U) != 0;
+  run.sees_preemption = (sees & 2U) != 0;
+  for (Cursor missing = section.column(kRunMissing); !missing.at_end();) {
+    run.missing.push_back({std::string(missing.get_text()), std::string(missing.get_text())});
+  }
+  for (Cursor notes = section.column(kRunNotes); !notes.at_end();) run.notes.emplace_back(notes.get_text());
+  return run;
+}
+
+std::string encode_summary(const Summary& summary) {
+  std::string blob;
+  encode_ledger(blob, summary.ledger);
+  encode_groups(blob, Tag::modules, summary.groups);
+  return blob;
+}
+
+Summary decode_summary(std::string_view blob) {
+  return {decode_ledger(blob), decode_groups(blob, Tag::modules)};
+}
+
+std::string encode_detail(const Detail& detail) {
+  std::string blob;
+  encode_groups(blob, Tag::functions, detail.groups);
+  if (!detail.rows.empty()) encode_rows(blob, detail);
+  if (!detail.stacks.nodes.empty()) encode_stacks(blob, detail);
+  return blob;
+}
+
+Detail decode_detail(std::string_view blob, Depth depth) {
+  Detail detail;
+  detail.groups = decode_groups(blob, Tag::functions);
+  if (depth >= Depth::rows) decode_rows(blob, detail);
+  if (depth >= Depth::stacks) decode_stacks(blob, detail);
+  return detail;
+}
+
+}  // namespace pmc::store

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Contents to blobs and back, as docs/store-format.md lays them out. Decoders throw Damaged, and
+// every index in what they return is in range.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/contents.h"
+#include "store/section.h"
+
+namespace pmc::store {
+
+/// How much of a Detail to decode. Each includes those before it.
+enum class Depth : std::uint8_t { groups, rows, stacks };
+
+std::string encode_run(const Run& run);
+Run decode_run(std::string_view blob);
+
+std::string encode_summary(const Summary& summary);
+Summary decode_summary(std::string_view blob);
+
+std::string encode_detail(const Detail& detail);
+/// Below Depth::stacks, no row has a stack.
+Detail decode_detail(std::string_view blob, Depth depth);
+
+// The sections that those are made of.
+
+void encode_groups(std::string& blob, Tag tag, const std::vector<Group>& groups);
+std::vector<Group> decode_groups(std::string_view blob, Tag tag);
+
+/// These need the detail's groups.
+void encode_rows(std::string& blob, const Detail& detail);
+void decode_rows(std::string_view blob, Detail& detail);
+
+/// These need the detail's rows.
+void encode_stacks(std::string& blob, const Detail& detail);
+void decode_stacks(std::string_view blob, Detail& detail);
+
+}  // namespace pmc::store

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Rows split each group by instruction, thread, CPU and stack.
+//
+// Most rows hold one sample, and a jittered weight is 20 bits of noise, more than the rest of its
+// row. So a group's exact total is cut into four parts for each sample, and a row stores how many
+// parts it has. The cuts fall at an arbitrary phase, which makes the rounding unbiased, and rows
+// with equal weights come back exactly.
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+#include "store/codec.h"
+
+namespace pmc::store {
+namespace {
+
+enum RowColumn : std::uint8_t {
+  kThreads,
+  kThreadNames,
+  kLanes,
+  kRowSamples,
+  kRowParts,
+  kFirstOffsets,
+  kNextOffsets,
+  kRowLanes,
+  kRowColumns
+};
+
+constexpr std::uint64_t kPartsPerSample = 4;
+using Wide = __uint128_t;
+
+/// The lanes of one owner's threads are neighbours, so a row only says which of those it is.
+struct LaneRange {
+  std::size_t first = 0;
+  std::size_t size = 0;
+};
+
+LaneRange lanes_of(const Detail& detail, Id owner) {
+  const auto found = std::ranges::equal_range(
+      detail.lanes, owner, {}, [&](const Lane& lane) { return detail.threads[lane.thread].owner; });
+  return {static_cast<std::size_t>(found.begin() - detail.lanes.begin()), found.size()};
+}
+
+void put_lanes(std::span<Column> columns, const Detail& detail) {
+  Thread last;
+  for (const Thread& thread : detail.threads) {
+    columns[kThreads].put(thread.owner - last.owner);
+    columns[kThreads].put_signed(std::uint64_t{thread.pid} - last.pid);
+    columns[kThreads].put_signed(std::uint64_t{thread.tid} - thread.pid);
+    columns[kThreadNames].put_text(thread.name);
+    last = thread;
+  }
+  std::uint32_t thread = 0;
+  for (const Lane& lane : detail.lanes) {
+    columns[kLanes].put(lane.thread - std::exchange(thread, lane.thread));
+    columns[kLanes].put(lane.cpu);
+  }
+}
+
+void get_lanes(const Section& section, Detail& detail) {
+  Cursor names = section.column(kThreadNames);
+  Thread thread;
+  for (Cursor threads = section.column(kThreads); !threads.at_end();) {
+    thread.owner = checked_index(thread.owner + std::uint64_t{threads.get32()}, UINT32_MAX);
+    thread.pid += static_cast<std::uint32_t>(threads.get_signed());
+    thread.tid = thread.pid + static_cast<std::uint32_t>(threads.get_signed());
+    thread.name = names.get_text();
+    detail.threads.push_back(thread);
+  }
+  Lane lane;
+  for (Cursor lanes = section.column(kLanes); !lanes.at_end();) {
+    lane.thread = checked_index(lane.thread + std::uint64_t{lanes.get32()}, detail.threads.size());
+    lane.cpu = lanes.get32();
+    detail.lanes.push_back(lane);
+  }
+}
+
+void put_amounts(std::span<Column> columns, const Amount& group, std::span<const Row> rows) {
+  const std::uint64_t parts = group.samples * kPartsPerSample;
+  const Wide phase = Wide{group.total * 0x9E3779B97F4A7C15U} * group.total >> 64U;
+  std::uint64_t samples_left = group.samples;
+  std::uint64_t total_before = 0;
+  std::uint64_t parts_before = 0;
+  for (const Row& row : rows) {
+    if (samples_left > 1) columns[kRowSamples].put(row.samples);
+    samples_left -= row.samples;
+    if (samples_left == 0) break;  // The last row takes what is left.
+    total_before += row.total;
+    const auto cut =
+        group.total == 0 ? 0 : static_cast<std::uint64_t>((Wide{total_before} * parts + phase) / group.total);
+    columns[kRowParts].put_signed(cut - std::exchange(parts_before, cut) - row.samples * kPartsPerSample);
+  }
+}
+
+void put_places(std::span<Column> columns, LaneRange lanes, std::span<const Row> rows) {
+  std::uint64_t offset = 0;
+  for (const Row& row : rows) {
+    columns[&row == rows.data() ? kFirstOffsets : kNextOffsets].put(row.offset - offset);
+    offset = row.offset;
+    if (lanes.size > 1) columns[kRowLanes].put(row.lane - lanes.first);
+  }
+}
+
+class RowDecoder {
+ public:
+  explicit RowDecoder(const Section& section)
+      : samples_(section.column(kRowSamples)),
+        parts_(section.column(kRowParts)),
+        first_offsets_(section.column(kFirstOffsets)),
+        next_offsets_(section.column(kNextOffsets)),
+        lanes_(section.column(kRowLanes)) {}
+
+  void get_amounts(std::uint32_t index, const Amount& group, std::vector<Row>& rows) {
+    const Wide parts = Wide{group.samples} * kPartsPerSample;
+    std::uint64_t total_before = 0;
+    std::uint64_t parts_before = 0;
+    for (std::uint64_t left = group.samples; left > 0;) {
+      const std::uint64_t samples = left > 1 ? samples_.get() : 1;
+      if (samples == 0 || samples > left) throw_damaged("rows do not add up to their group");
+      left -= samples;
+      std::uint64_t cut = group.total;
+      if (left > 0) {
+        parts_before += samples * kPartsPerSample + parts_.get_signed();
+        cut = static_cast<std::uint64_t>(Wide{group.total} * parts_before / parts);
+        if (parts_before > parts || cut < total_before) throw_damaged("rows outweigh their group");
+      }
+      rows.push_back({.group = index, .samples = samples, .total = cut - std::exchange(total_before, cut)});
+    }
+  }
+
+  void get_places(LaneRange lanes, std::span<Row> rows) {
+    std::uint64_t offset = 0;
+    for (Row& row : rows) {
+      offset += (&row == rows.data() ? first_offsets_ : next_offsets_).get();
+      row.offset = offset;
+      row.lane = lanes.first + checked_index(lanes.size > 1 ? lanes_.get() : 0, lanes.size);
+    }
+  }
+
+ private:
+  Cursor samples_;
+  Cursor parts_;
+  Cursor first_offsets_;
+  Cursor next_offsets_;
+  Cursor lanes_;
+};
+
+}  // namespace
+
+void encode_rows(std::string& blob, const Detail& detail) {
+  std::array<Column, kRowColumns> columns;
+  put_lanes(columns, detail);
+  for (auto first = detail.rows.begin(); first != detail.rows.end();) {
+    const auto end =
+        std::find_if(first, detail.rows.end(), [&](const Row& row) { return row.group != first->group; });
+    const Group& group = detail.groups[first->group];
+    put_amounts(columns, group.amount, {first, end});
+    if (!detail.lanes.empty()) put_places(columns, lanes_of(detail, group.key.owner), {first, end});
+    first = end;
+  }
+  add_section(blob, Tag::rows, columns);
+}
+
+void decode_rows(std::string_view blob, Detail& detail) {
+  const Section section(blob, Tag::rows);
+  if (!section.found()) return;
+  get_lanes(section, detail);
+  RowDecoder decoder(section);
+  for (std::uint32_t index = 0; index < detail.groups.size(); ++index) {
+    const Group& group = detail.groups[index];
+    const std::size_t first = detail.rows.size();
+    decoder.get_amounts(index, group.amount, detail.rows);
+    if (!detail.lanes.empty()) {
+      decoder.get_places(lanes_of(detail, group.key.owner), std::span(detail.rows).subspan(first));
+    }
+  }
+}
+
+}  // namespace pmc::store

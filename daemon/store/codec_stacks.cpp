@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The stack tree is written depth first. A call site leads to few others, so a node is coded as
+// "the Nth site that has followed its parent's site", and only a new pair is spelled out.
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "store/codec.h"
+
+namespace pmc::store {
+namespace {
+
+enum StackColumn : std::uint8_t {
+  kSiteFunctions,
+  kSiteOffsets,
+  kChildCounts,
+  kFollowers,
+  kNewFollowers,
+  kRowStacksLow,
+  kRowStacksHigh,
+  kStackColumns
+};
+
+using Indices = std::vector<std::uint32_t>;
+
+/// For each site, and then each root, the sites that have followed it, the latest first.
+class Followers {
+ public:
+  explicit Followers(std::size_t sites) : sites_(sites), lists_(sites + kStackRoots) {}
+
+  [[nodiscard]] std::size_t of_root(std::uint32_t root) const { return sites_ + root; }
+
+  void put(std::span<Column> columns, std::size_t after, std::uint32_t site) {
+    Indices& list = lists_[after];
+    const auto place = static_cast<std::size_t>(std::ranges::find(list, site) - list.begin());
+    if (place == list.size()) {
+      columns[kFollowers].put(0);
+      columns[kNewFollowers].put_signed(std::uint64_t{site} - neighbour(after));
+    } else {
+      columns[kFollowers].put(place + 1);
+    }
+    promote(list, place, site);
+  }
+
+  std::uint32_t get(Cursor& followers, Cursor& new_followers, std::size_t after) {
+    Indices& list = lists_[after];
+    const std::uint64_t code = followers.get();
+    const std::size_t place = code == 0 ? list.size() : checked_index(code - 1, list.size());
+    const std::uint32_t site =
+        code == 0 ? checked_index(neighbour(after) + new_followers.get_signed(), sites_) : list[place];
+    promote(list, place, site);
+    return site;
+  }
+
+ private:
+  static constexpr std::size_t kLongestList = 126;
+
+  /// A call site's followers lie in the function that it calls, and so near one another.
+  [[nodiscard]] std::uint64_t neighbour(std::size_t after) const {
+    return lists_[after].empty() ? after : lists_[after].front();
+  }
+
+  static void promote(Indices& list, std::size_t place, std::uint32_t site) {
+    if (place < list.size()) {
+      list.erase(list.begin() + static_cast<std::ptrdiff_t>(place));
+    } else if (list.size() == kLongestList) {
+      list.pop_back();
+    }
+    list.insert(list.begin(), site);
+  }
+
+  std::size_t sites_;
+  std::vector<Indices> lists_;
+};
+
+Indices counting_up(std::size_t size) {
+  Indices indices(size);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+Indices inverted(const Indices& order) {
+  Indices places(order.size());
+  for (std::uint32_t place = 0; place < order.size(); ++place) places[order[place]] = place;
+  return places;
+}
+
+/// The rows of a group share their callers' sites, so in this order their stacks lie close.
+Indices nodes_by_site(const std::vector<StackNode>& nodes) {
+  Indices order = counting_up(nodes.size());
+  std::stable_sort(order.begin() + kStackRoots, order.end(),
+                   [&](std::uint32_t a, std::uint32_t b) { return nodes[a].site < nodes[b].site; });
+  return order;
+}
+
+/// Writes the sites in order, and returns each one's place in that order.
+Indices put_sites(std::span<Column> columns, const std::vector<Site>& sites) {
+  Indices order = counting_up(sites.size());
+  std::ranges::sort(order, [&](std::uint32_t a, std::uint32_t b) { return sites[a] < sites[b]; });
+  Site last;
+  for (const std::uint32_t index : order) {
+    const Site& site = sites[index];
+    columns[kSiteFunctions].put(site.function - last.function);
+    columns[kSiteOffsets].put(site.offset - (site.function == last.function ? last.offset : 0));
+    last = site;
+  }
+  return inverted(order);
+}
+
+std::vector<Site> get_sites(const Section& section) {
+  std::vector<Site> sites;
+  Cursor offsets = section.column(kSiteOffsets);
+  Site site;
+  for (Cursor functions = section.column(kSiteFunctions); !functions.at_end();) {
+    const Id step = functions.get32();
+    site = {site.function + step, (step == 0 ? site.offset : 0) + offsets.get()};
+    sites.push_back(site);
+  }
+  return sites;
+}
+
+/// Writes the tree, and returns each node's place among nodes_by_site() of the decoded tree.
+Indices put_tree(std::span<Column> columns, const std::vector<StackNode>& nodes, const Indices& site_places) {
+  Indices by_parent = counting_up(nodes.size());
+  by_parent.erase(by_parent.begin(), by_parent.begin() + kStackRoots);
+  const auto parent_of = [&](std::uint32_t node) { return nodes[node].parent; };
+  std::ranges::stable_sort(by_parent, {}, parent_of);
+
+  Followers followers(site_places.size());
+  std::vector<StackNode> decoded(kStackRoots);
+  Indices renumbered = counting_up(nodes.size());
+  for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
+    const std::uint32_t node = pending.back();
+    pending.pop_back();
+    const auto children = std::ranges::equal_range(by_parent, node, {}, parent_of);
+    columns[kChildCounts].put(children.size());
+    const std::size_t after = node < kStackRoots ? followers.of_root(node) : site_places[nodes[node].site];
+    for (const std::uint32_t child : children) {
+      followers.put(columns, after, site_places[nodes[child].site]);
+      renumbered[child] = static_cast<std::uint32_t>(decoded.size());
+      decoded.push_back({renumbered[node], site_places[nodes[child].site]});
+      pending.push_back(child);
+    }
+  }
+  const Indices places = inverted(nodes_by_site(decoded));
+  for (std::uint32_t& node : renumbered) node = places[node];
+  return renumbered;
+}
+
+std::vector<StackNode> get_tree(const Section& section, std::size_t sites) {
+  Cursor counts = section.column(kChildCounts);
+  Cursor known = section.column(kFollowers);
+  Cursor fresh = section.column(kNewFollowers);
+  Followers followers(sites);
+  std::vector<StackNode> nodes(kStackRoots);
+  for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
+    const std::uint32_t node = pending.back();
+    pending.pop_back();
+    const std::size_t after = node < kStackRoots ? followers.of_root(node) : nodes[node].site;
+    for (std::uint64_t left = counts.get(); left > 0; --left) {
+      pending.push_back(static_cast<std::uint32_t>(nodes.size()));
+      nodes.push_back({node, followers.get(known, fresh, after)});
+    }
+  }
+  return nodes;
+}
+
+}  // namespace
+
+void encode_stacks(std::string& blob, const Detail& detail) {
+  std::array<Column, kStackColumns> columns;
+  const Indices places = put_tree(columns, detail.stacks.nodes, put_sites(columns, detail.stacks.sites));
+  std::uint64_t last = 0;
+  for (const Row& row : detail.rows) {
+    const std::uint64_t place = row.stack == kNoStack ? 0 : places[row.stack] + 1;
+    // The low seven bits are noise, and the rest is mostly 0: they pack better apart.
+    const std::uint64_t step = place - std::exchange(last, place) + 64;
+    columns[kRowStacksLow].put(step % 128);
+    columns[kRowStacksHigh].put_signed(static_cast<std::uint64_t>(static_cast<std::int64_t>(step) >> 7));
+  }
+  add_section(blob, Tag::stacks, columns);
+}
+
+void decode_stacks(std::string_view blob, Detail& detail) {
+  const Section section(blob, Tag::stacks);
+  if (!section.found()) return;
+  detail.stacks.sites = get_sites(section);
+  detail.stacks.nodes = get_tree(section, detail.stacks.sites.size());
+  const Indices order = nodes_by_site(detail.stacks.nodes);
+  Cursor low = section.column(kRowStacksLow);
+  Cursor high = section.column(kRowStacksHigh);
+  std::uint64_t place = 0;
+  for (Row& row : detail.rows) {
+    place += high.get_signed() * 128 + low.get() - 64;
+    row.stack = place == 0 ? kNoStack : order[checked_index(place - 1, order.size())];
+  }
+}
+
+}  // namespace pmc::store

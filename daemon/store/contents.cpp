@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/contents.h"
+
+#include <algorithm>
+
+namespace pmc::store {
+namespace {
+
+void add_event_ledger(std::vector<EventLedger>& events, const EventLedger& part) {
+  const auto sum = std::ranges::find(events, part.event, &EventLedger::event);
+  if (sum == events.end()) {
+    events.push_back(part);
+    return;
+  }
+  sum->active += part.active;
+  sum->throttled += part.throttled;
+  sum->late += part.late;
+  for (std::size_t reason = 0; reason < kLossReasons; ++reason) sum->lost[reason] += part.lost[reason];
+}
+
+void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& part) {
+  auto sum = std::ranges::lower_bound(times, part.cpu, {}, &CpuTime::cpu);
+  if (sum == times.end() || sum->cpu != part.cpu) sum = times.insert(sum, {.cpu = part.cpu});
+  sum->user += part.user;
+  sum->kernel += part.kernel;
+  sum->idle += part.idle;
+}
+
+/// A gap that goes on through many windows stays one gap.
+void add_gap(std::vector<Gap>& gaps, const Gap& part) {
+  constexpr Nanos kSeam = 10 * kMillisecond;
+  if (!gaps.empty() && gaps.back().reason == part.reason &&
+      std::abs(gaps.back().from + gaps.back().duration - part.from) < kSeam) {
+    gaps.back().duration += part.duration;
+  } else {
+    gaps.push_back(part);
+  }
+}
+
+void add_equal_neighbours(std::vector<Group>& groups) {
+  std::size_t kept = 0;
+  for (const Group& group : groups) {
+    if (kept > 0 && groups[kept - 1].key == group.key) {
+      groups[kept - 1].amount += group.amount;
+    } else {
+      groups[kept++] = group;
+    }
+  }
+  groups.resize(kept);
+}
+
+}  // namespace
+
+void add_ledger(Ledger& sum, const Ledger& part) {
+  sum.duration += part.duration;
+  sum.windows += part.windows;
+  sum.markers += part.markers;
+  sum.markers_dropped += part.markers_dropped;
+  for (const EventLedger& event : part.events) add_event_ledger(sum.events, event);
+  for (const CpuTime& time : part.cpu_times) add_cpu_time(sum.cpu_times, time);
+  for (const Gap& gap : part.gaps) add_gap(sum.gaps, gap);
+}
+
+void add_summary(Summary& sum, const Summary& part) {
+  add_ledger(sum.ledger, part.ledger);
+  const auto added = sum.groups.insert(sum.groups.end(), part.groups.begin(), part.groups.end());
+  std::ranges::inplace_merge(sum.groups, added, {}, &Group::key);
+  add_equal_neighbours(sum.groups);
+}
+
+void coalesce_groups(std::vector<Group>& groups) {
+  std::ranges::sort(groups, {}, &Group::key);
+  add_equal_neighbours(groups);
+}
+
+}  // namespace pmc::store

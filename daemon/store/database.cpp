@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/database.h"
+
+#include <fmt/core.h>
+#include <sqlite3.h>
+
+#include <cerrno>
+
+#include "os/file.h"
+
+namespace pmc::store {
+namespace {
+
+constexpr int kBusyMilliseconds = 5000;
+
+std::string file_uri(const std::string& path, const std::string& parameters) {
+  std::string uri = path.starts_with('/') ? "file://" : "file:";
+  for (const char c : path) {
+    uri += c == '%' || c == '?' || c == '#' ? fmt::format("%{:02x}", int{c}) : std::string(1, c);
+  }
+  return uri + "?" + parameters;
+}
+
+/// SQLite takes a null pointer for NULL, even with a length of 0.
+const char* never_null(std::string_view bytes) {
+  return bytes.empty() ? "" : bytes.data();
+}
+
+}  // namespace
+
+Statement::~Statement() {
+  sqlite3_reset(statement_);
+}
+
+void Statement::bind(int place, std::int64_t value) {
+  sqlite3_bind_int64(statement_, place, value);
+}
+
+void Statement::bind(int place, std::string_view text) {
+  const int code =
+      sqlite3_bind_text64(statement_, place, never_null(text), text.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+  if (code != SQLITE_OK) database_->fail(code);
+}
+
+void Statement::bind(int place, Blob blob) {
+  const int code =
+      sqlite3_bind_blob64(statement_, place, never_null(blob.bytes), blob.bytes.size(), SQLITE_TRANSIENT);
+  if (code != SQLITE_OK) database_->fail(code);
+}
+
+void Statement::bind(int place, std::monostate /*null*/) {
+  sqlite3_bind_null(statement_, place);
+}
+
+bool Statement::step() {
+  const int code = sqlite3_step(statement_);
+  if (code != SQLITE_ROW && code != SQLITE_DONE) database_->fail(code);
+  return code == SQLITE_ROW;
+}
+
+bool Statement::is_null(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+bool Statement::is_number(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_INTEGER;
+}
+
+std::int64_t Statement::number(int column) const {
+  return sqlite3_column_int64(statement_, column);
+}
+
+std::string_view Statement::bytes(int column) const {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Database::Database(std::string path, const std::string& parameters)
+    : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
+  constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+  sqlite3* handle = nullptr;
+  const int code = sqlite3_open_v2(file_uri(path_, parameters).c_str(), &handle, kFlags, nullptr);
+  handle_.reset(handle);
+  if (code != SQLITE_OK) fail(code);
+  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+  // A store may come from anyone, and its schema is code.
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+}
+
+Database::~Database() {
+  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+}
+
+sqlite3_stmt* Database::compiled(const char* sql) {
+  sqlite3_stmt*& statement = statements_[sql];
+  if (statement == nullptr) {
+    const int code = sqlite3_prepare_v2(handle_.get(), sql, -1, &statement, nullptr);
+    if (code != SQLITE_OK) fail(code);
+  }
+  return statement;
+}
+
+void Database::run_script(const std::string& sql) {
+  const int code = sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr);
+  if (code != SQLITE_OK) fail(code);
+}
+
+std::int64_t Database::last_id() const {
+  return sqlite3_last_insert_rowid(handle_.get());
+}
+
+std::int64_t Database::changes() const {
+  return sqlite3_changes(handle_.get());
+}
+
+void Database::keep_log_files() {
+  int keep = 1;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
+}
+
+void Database::roll_back() noexcept {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) {
+    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+  }
+}
+
+void Database::fail(int code) const {
+  const int error = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(handle_.get()) : 0;
+  if (code == SQLITE_FULL || error == ENOSPC || error == EDQUOT) {
+    throw DiskFull("the disk that holds " + path_ + " is full", "free some space on it");
+  }
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
+    throw Damaged(path_ + " is damaged, or is no store", "restore it from a copy, or move it away");
+  }
+  const std::string why = error != 0 ? os::error_text(error) : sqlite3_errmsg(handle_.get());
+  throw Error("cannot use " + path_ + ": " + why, code == SQLITE_BUSY ? "close the program that has it locked"
+                                                                      : "check its permissions and its disk");
+}
+
+}  // namespace pmc::store

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/ingest.h"
+
+#include <algorithm>
+
+#include "store/assembly.h"
+
+namespace pmc::store {
+namespace {
+
+constexpr std::uint32_t kNotYet = UINT32_MAX;
+
+template <typename Item>
+void sort_distinct(std::vector<Item>& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+template <typename Item>
+std::uint32_t place_in(const std::vector<Item>& sorted, const Item& item) {
+  return static_cast<std::uint32_t>(std::lower_bound(sorted.begin(), sorted.end(), item) - sorted.begin());
+}
+
+/// Gives IDs to those of a window's names that its counts use.
+class Translation {
+ public:
+  Translation(const Window& window, Interner& interner)
+      : window_(window),
+        interner_(interner),
+        modules_(window.modules.size()),
+        functions_(window.functions.size()),
+        sites_(window.frames.size(), kNotYet),
+        stacks_(window.stacks.size(), kNotYet) {}
+
+  Id module(std::uint32_t index) {
+    Id& id = modules_.at(index);
+    if (id == 0) id = interner_.module(window_.modules[index]);
+    return id;
+  }
+
+  Site site(std::uint32_t frame_index) {
+    const Frame& frame = window_.frames.at(frame_index);
+    const Function& function = window_.functions.at(frame.function);
+    Id& id = functions_[frame.function];
+    if (id == 0) id = interner_.function(module(function.module), function);
+    return {id, frame.offset - function.start};
+  }
+
+  std::uint32_t stack(std::uint32_t index) {
+    if (index == kNoStack) return kNoStack;
+    std::uint32_t& node = stacks_.at(index);
+    if (node != kNotYet) return node;
+    has_stacks_ = true;
+    const Stack& stack = window_.stacks[index];
+    node = stack.truncated ? kTruncatedRoot : kWholeRoot;
+    for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
+      std::uint32_t& known = sites_.at(stack.frames[depth]);
+      if (known == kNotYet) known = tree_.site(site(stack.frames[depth]));
+      node = tree_.child(node, known);
+    }
+    return node;
+  }
+
+  [[nodiscard]] Stacks stacks() const { return has_stacks_ ? tree_.stacks() : Stacks(); }
+
+ private:
+  const Window& window_;
+  Interner& interner_;
+  std::vector<Id> modules_;
+  std::vector<Id> functions_;
+  std::vector<std::uint32_t> sites_;
+  std::vector<std::uint32_t> stacks_;
+  StackTree tree_;
+  bool has_stacks_ = false;
+};
+
+/// Fills the detail's threads and lanes, and returns each task's place among the threads.
+std::vector<std::uint32_t> list_lanes(const Window& window, Interner& interner, Detail& detail) {
+  std::vector<Thread> of_task;
+  of_task.reserve(window.tasks.size());
+  for (const Task& task : window.tasks)
+    of_task.push_back({interner.owner(task), task.pid, task.tid, task.thread});
+  detail.threads = of_task;
+  sort_distinct(detail.threads);
+  std::vector<std::uint32_t> places;
+  places.reserve(of_task.size());
+  for (const Thread& thread : of_task) places.push_back(place_in(detail.threads, thread));
+
+  for (const Count& count : window.counts) detail.lanes.push_back({places.at(count.key.task), count.key.cpu});
+  sort_distinct(detail.lanes);
+  return places;
+}
+
+Amount weighed(const Count& count) {
+  const auto total = static_cast<double>(count.total);
+  return {count.samples, count.total,
+          std::max(count.squares, total * total / static_cast<double>(count.samples))};
+}
+
+Ledger ledger_of(const Window& window, Interner& interner) {
+  Ledger loose{window.duration,  1,          window.markers.size(), window.markers_dropped, {},
+               window.cpu_times, window.gaps};
+  for (const EventSpan& span : window.events) {
+    loose.events.push_back({interner.event(span), span.active, span.throttled, span.lost, span.late});
+  }
+  Ledger ledger;
+  add_ledger(ledger, loose);
+  return ledger;
+}
+
+}  // namespace
+
+Ingested ingest(const Window& window, Interner& interner) {
+  Ingested result;
+  result.summary.ledger = ledger_of(window, interner);
+  std::vector<Id> events;
+  events.reserve(window.events.size());
+  for (const EventSpan& span : window.events) events.push_back(interner.event(span));
+  Detail& detail = result.detail;
+  const std::vector<std::uint32_t> threads = list_lanes(window, interner, detail);
+
+  Translation translation(window, interner);
+  std::unordered_map<Id, Id> module_codes;
+  std::vector<Entry> entries;
+  entries.reserve(window.counts.size());
+  for (const Count& count : window.counts) {
+    if (count.samples == 0) continue;
+    const CountKey& key = count.key;
+    const Site site = translation.site(key.frame);
+    const Function& function = window.functions[window.frames[key.frame].function];
+    module_codes[site.function] = module_code(translation.module(function.module), function.named);
+    const Lane lane{threads[key.task], key.cpu};
+    const GroupKey group{events.at(key.event),
+                         detail.threads[lane.thread].owner,
+                         {key.mode, key.context, key.flags},
+                         site.function};
+    entries.push_back(
+        {{group, site.offset, place_in(detail.lanes, lane), translation.stack(key.stack)}, weighed(count)});
+  }
+  coalesce_entries(entries);
+  assemble(entries, detail);
+  detail.stacks = translation.stacks();
+
+  result.summary.groups = detail.groups;
+  for (Group& group : result.summary.groups) group.key.code = module_codes[group.key.code];
+  coalesce_groups(result.summary.groups);
+  return result;
+}
+
+}  // namespace pmc::store

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/journal.h"
+
+#include <algorithm>
+
+#include "store/ingest.h"
+
+namespace pmc::store {
+namespace {
+
+/// Windows that lie further apart, or overlap by more, do not follow one another.
+constexpr Nanos kWidestSeam = 200 * kMillisecond;
+constexpr std::size_t kMostHourGroups = 50'000;
+
+}  // namespace
+
+Journal::Journal(Database& database)
+    : database_(&database), run_(database.number("SELECT max(id) FROM runs").value_or(0)) {}
+
+RunId Journal::begin_run(const Run& run) {
+  close_hour();
+  description_ = encode_run(run);
+  return ++run_;
+}
+
+void Journal::save_run() {
+  database_->run("INSERT OR IGNORE INTO runs (id, description) VALUES (?, ?)", run_, Blob{description_});
+}
+
+void Journal::save_end(WallTime ended) {
+  save_run();
+  database_->run("UPDATE runs SET ended = ? WHERE id = ?", ended, run_);
+}
+
+void Journal::add(const Window& window, const Window& owed, Nanos slip) {
+  save_run();
+  const WindowId id = next_window();
+  const Extent extent{id, id, window.from, window.from + window.duration, Level::window, run_};
+  Interner interner(*database_, id);
+  Ingested stored = ingest(window, interner);
+  Ledger arrears = ingest(owed, interner).summary.ledger;
+  arrears.windows = 0;
+  add_ledger(stored.summary.ledger, arrears);
+  write_window(*database_, extent, extent.to - slip, stored.summary, stored.detail);
+  add_markers(id, owed.markers, window.markers);
+
+  add_to_hour(extent, stored.summary);
+  // A marker that closed a window must still part it from the next when they are rolled up.
+  if (std::ranges::any_of(window.markers, &Marker::trusted)) close_hour();
+}
+
+void Journal::add_between_runs(const std::vector<Marker>& markers, Nanos slip) {
+  const auto [first, last] = std::ranges::minmax_element(markers, {}, &Marker::time);
+  const WindowId id = next_window();
+  const Extent extent{id, id, first->time, last->time, Level::window, kNoRun};
+  const Summary summary{.ledger = {.markers = markers.size()}};
+  write_window(*database_, extent, extent.to - slip, summary, {});
+  add_markers(id, markers, {});
+  add_to_hour(extent, summary);
+}
+
+WindowId Journal::next_window() {
+  return database_->number("SELECT seq FROM sqlite_sequence WHERE name = 'windows'").value_or(0) + 1;
+}
+
+void Journal::close_hour(WindowId id) {
+  if (hour_ && hour_->extent.id == id) close_hour();
+}
+
+bool Journal::continues_hour(const Extent& window) const {
+  if (!hour_ || hour_->extent.run != window.run) return false;
+  const Nanos seam = window.from - hour_->extent.to;
+  return seam >= -kWidestSeam && (seam <= kWidestSeam || window.run == kNoRun) &&
+         round_down(window.middle(), kHour) == round_down(hour_->extent.middle(), kHour);
+}
+
+void Journal::add_to_hour(const Extent& window, const Summary& summary) {
+  if (!continues_hour(window)) hour_ = OpenHour{window, Summary()};
+  Extent& extent = hour_->extent;
+  extent.last = window.id;
+  extent.to = window.to;
+  std::optional<Summary>& sum = hour_->summary;
+  if (sum) add_summary(*sum, summary);
+  if (sum && sum->groups.size() > kMostHourGroups) sum.reset();
+  const std::string blob = sum && extent.last != extent.id ? encode_summary(*sum) : "";
+  database_->run(
+      "INSERT OR REPLACE INTO hours (id, last, run, since, until, summary) VALUES (?, ?, ?, ?, ?, nullif(?, "
+      "x''))",
+      extent.id, extent.last, extent.run, extent.from, extent.to, Blob{blob});
+}
+
+void Journal::add_markers(WindowId window, const std::vector<Marker>& first,
+                          const std::vector<Marker>& second) {
+  std::int64_t place = 0;
+  for (const std::vector<Marker>* markers : {&first, &second}) {
+    for (const Marker& marker : *markers) {
+      const auto insert = [&](const auto& value) {
+        database_->run(
+            "INSERT INTO markers (window_id, place, time, name, value, pid, uid, trusted) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            window, place++, marker.time, marker.name, value, marker.pid, marker.uid, marker.trusted);
+      };
+      std::visit(insert, marker.value);
+    }
+  }
+}
+
+}  // namespace pmc::store

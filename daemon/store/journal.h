@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Adding runs and windows to the tables.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "store/database.h"
+#include "store/tables.h"
+
+namespace pmc::store {
+
+/// Its functions that write are called within a transaction; if that fails, call close_hour().
+class Journal {
+ public:
+  explicit Journal(Database& database);
+
+  /// Writes nothing: a run goes to disk with save_run(), which may have to be tried again.
+  RunId begin_run(const Run& run);
+  void save_run();
+  void save_end(WallTime ended);
+
+  /// Adds `window`, and with it the losses, gaps and markers of `owed`.
+  void add(const Window& window, const Window& owed, Nanos slip);
+  void add_between_runs(const std::vector<Marker>& markers, Nanos slip);
+
+  /// The next window begins a new hour.
+  void close_hour() { hour_.reset(); }
+  void close_hour(WindowId id);
+
+ private:
+  struct OpenHour {
+    Extent extent;
+    std::optional<Summary> summary;  ///< Given up if it grows too large to rewrite with each window.
+  };
+
+  WindowId next_window();
+  [[nodiscard]] bool continues_hour(const Extent& window) const;
+  void add_to_hour(const Extent& window, const Summary& summary);
+  void add_markers(WindowId window, const std::vector<Marker>& first, const std::vector<Marker>& second);
+
+  Database* database_;
+  RunId run_ = 0;
+  std::string description_;
+  std::optional<OpenHour> hour_;
+};
+
+}  // namespace pmc::store

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/retention.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "store/dictionary.h"
+#include "store/rollup.h"
+
+namespace pmc::store {
+namespace {
+
+/// When space is short, windows and minutes may each keep this part of it. Hours get the rest.
+constexpr std::uint64_t kFineLevelDivisor = 4;
+constexpr std::uint64_t kBytesPerRolledRow = 10;
+constexpr std::uint64_t kLeastRoom = 500;
+constexpr std::uint64_t kMostRoom = 60'000;
+constexpr std::size_t kMostMembers = 600;
+/// Of those that anyone may send. More would let one user crowd the history out.
+constexpr std::int64_t kMarkersPerRollup = 1000;
+
+struct Aged {
+  WindowId id = 0;
+  WallTime steady = 0;
+};
+
+std::optional<Aged> oldest_at(Database& database, Level level) {
+  Statement row =
+      database.query("SELECT id, steady FROM windows WHERE level = ? ORDER BY steady LIMIT 1", level);
+  if (!row.step()) return std::nullopt;
+  return Aged{row.number(0), row.number(1)};
+}
+
+std::optional<Aged> oldest_of_all(Database& database) {
+  std::optional<Aged> oldest;
+  for (const Level level : {Level::window, Level::minute, Level::hour}) {
+    const auto next = oldest_at(database, level);
+    if (next && (!oldest || next->steady < oldest->steady)) oldest = next;
+  }
+  return oldest;
+}
+
+WallTime steady_time_of(Database& database, WindowId window) {
+  return database.number("SELECT steady FROM windows WHERE id = ?", window).value_or(0);
+}
+
+Nanos span_above(Level level) {
+  return level == Level::window ? kMinute : kHour;
+}
+
+/// `now` less `age`, which may be as good as infinite.
+WallTime earlier_by(WallTime now, Nanos age) {
+  WallTime then = 0;
+  return __builtin_sub_overflow(now, age, &then) ? INT64_MIN : then;
+}
+
+std::optional<Chore> chore_for_age(Database& database, const Limits& limits, WallTime now) {
+  const WallTime expired = earlier_by(now, limits.keep);
+  if (const auto oldest = oldest_of_all(database); oldest && oldest->steady < expired) {
+    return Chore{Chore::Kind::prune, oldest->id, expired};
+  }
+  for (const Level level : {Level::window, Level::minute}) {
+    const WallTime due = earlier_by(now, level == Level::window ? limits.keep_windows : limits.keep_minutes);
+    // Waiting until all of its minute or hour is due makes that one window, and not several.
+    if (const auto oldest = oldest_at(database, level); oldest && oldest->steady + span_above(level) < due) {
+      return Chore{Chore::Kind::roll_up, oldest->id};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Chore> chore_for_space(Database& database, std::uint64_t room) {
+  const WindowId newest = database.number("SELECT max(id) FROM windows").value_or(0);
+  for (const Level level : {Level::window, Level::minute}) {
+    const auto size = database.number("SELECT sum(size) FROM windows WHERE level = ?", level).value_or(0);
+    const auto oldest = oldest_at(database, level);
+    if (oldest && oldest->id != newest && static_cast<std::uint64_t>(size) > room / kFineLevelDivisor) {
+      return Chore{Chore::Kind::roll_up, oldest->id, steady_time_of(database, newest)};
+    }
+  }
+  const auto oldest = oldest_of_all(database);
+  if (!oldest || oldest->id == newest) return std::nullopt;
+  return Chore{Chore::Kind::prune, oldest->id, oldest->steady};
+}
+
+Extent hour_of(Database& database, WindowId window) {
+  Statement row = database.query("SELECT id, last FROM hours WHERE id <= ? ORDER BY id DESC LIMIT 1", window);
+  if (!row.step() || row.number(1) < window) return {.id = window, .last = window};
+  return {.id = row.number(0), .last = row.number(1)};
+}
+
+/// The chore's first window, and those after it in its hour that are old enough.
+std::vector<Extent> members_of(Database& database, const Chore& chore, const Extent& hour) {
+  std::vector<Extent> windows = read_windows(database, chore.window, hour.last);
+  if (windows.empty()) throw_damaged("the index of windows is wrong");
+  if (windows.size() > kMostMembers) windows.resize(kMostMembers);
+  windows.erase(
+      std::find_if(windows.begin() + 1, windows.end(),
+                   [&](const Extent& next) { return steady_time_of(database, next.id) >= chore.until; }),
+      windows.end());
+  return windows;
+}
+
+void delete_windows(Database& database, WindowId first, WindowId last) {
+  database.run("DELETE FROM windows WHERE id BETWEEN ? AND ?", first, last);
+  database.run("DELETE FROM details WHERE id BETWEEN ? AND ?", first, last);
+}
+
+void prune(Database& database, const std::vector<Extent>& members, const Extent& hour) {
+  delete_windows(database, members.front().id, members.back().id);
+  database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", members.front().id,
+               members.back().last);
+  const auto since = database.number("SELECT since FROM windows WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1",
+                                     hour.id, hour.last);
+  if (since) {
+    database.run("UPDATE hours SET since = ?, summary = NULL WHERE id = ?", *since, hour.id);
+  } else {
+    database.run("DELETE FROM hours WHERE id = ?", hour.id);
+    database.run(
+        "DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND id NOT IN (SELECT run FROM hours)");
+  }
+  sweep_dictionaries(database);
+}
+
+/// How many rows a rolled-up window may have, if hours are to fill half of the store at most.
+std::size_t room_for(Level level, const Limits& limits) {
+  const auto hours = static_cast<std::uint64_t>(std::max<Nanos>(1, limits.keep / kHour));
+  const std::uint64_t rows =
+      std::clamp(limits.max_size / 2 / hours / kBytesPerRolledRow, kLeastRoom, kMostRoom);
+  return level == Level::hour ? rows : rows / 2;
+}
+
+Rollup::Fold fold_into_modules(Database& database, WindowId window) {
+  return [&database, interner = Interner(database, window), of_function = std::unordered_map<Id, Id>(),
+          of_module = std::unordered_map<Id, Id>()](Id id) mutable {
+    Id& folded = of_function[id];
+    if (folded != 0) return folded;
+    try {
+      const Function function = read_function(database, id).function;
+      Id& shared = of_module[module_code(function.module, function.named)];
+      if (shared == 0) shared = interner.rare_functions(function.module, function.named);
+      folded = shared;
+    } catch (const Damaged&) {
+      folded = id;
+    }
+    return folded;
+  };
+}
+
+/// Returns how many were deleted.
+std::uint64_t thin_markers(Database& database, const Extent& rolled) {
+  return database.run(
+      "DELETE FROM markers WHERE (window_id, place) IN (SELECT window_id, place FROM markers WHERE "
+      "window_id BETWEEN ? AND ? AND NOT trusted ORDER BY window_id, place LIMIT -1 OFFSET ?)",
+      rolled.id, rolled.last, kMarkersPerRollup);
+}
+
+void replace_windows(Database& database, const Extent& rolled, const Summary& summary, const Detail& detail) {
+  const WallTime steady =
+      database.number("SELECT max(steady) FROM windows WHERE id BETWEEN ? AND ?", rolled.id, rolled.last)
+          .value_or(0);
+  delete_windows(database, rolled.id, rolled.last);
+  write_window(database, rolled, steady, summary, detail);
+}
+
+/// Returns whether the sum is all that its members were.
+bool roll_up(Database& database, const Limits& limits, const std::vector<Extent>& members) {
+  const Extent& first = members.front();
+  const Nanos span = span_above(first.level);
+  Extent rolled = first;
+  rolled.level = first.level == Level::window ? Level::minute : Level::hour;
+  Rollup rollup(room_for(rolled.level, limits), fold_into_modules(database, first.id));
+  Summary summary;
+  bool whole = true;
+  for (const Extent& member : members) {
+    if (rollup.overfull() || round_down(member.middle(), span) != round_down(first.middle(), span)) break;
+    if (member.level > first.level) break;
+    try {
+      const Summary part = read_summary(database, member.id);
+      rollup.add(read_detail(database, member.id, Depth::stacks));
+      add_summary(summary, part);
+    } catch (const Damaged&) {
+      add_ledger(summary.ledger, {.gaps = {{member.from, member.to - member.from, kDamagedReason}}});
+      whole = false;
+    }
+    rolled.last = member.last;
+    rolled.to = member.to;
+  }
+  const std::uint64_t thinned = std::min(thin_markers(database, rolled), summary.ledger.markers);
+  summary.ledger.markers -= thinned;
+  summary.ledger.markers_dropped += thinned;
+  replace_windows(database, rolled, summary, rollup.finish());
+  return whole && thinned == 0;
+}
+
+std::uint64_t page_bytes(Database& database, std::int64_t pages) {
+  return static_cast<std::uint64_t>(pages * database.number("PRAGMA page_size").value_or(0));
+}
+
+}  // namespace
+
+std::optional<Chore> next_chore(Database& database, const Limits& limits, WallTime now, std::uint64_t room) {
+  const auto chore = chore_for_age(database, limits, now);
+  return chore || used_bytes(database) <= room ? chore : chore_for_space(database, room);
+}
+
+WindowId do_chore(Database& database, const Limits& limits, const Chore& chore) {
+  const Extent hour = hour_of(database, chore.window);
+  const std::vector<Extent> members = members_of(database, chore, hour);
+  if (chore.kind == Chore::Kind::prune) {
+    prune(database, members, hour);
+    return hour.id;
+  }
+  if (roll_up(database, limits, members)) return 0;
+  database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
+  return hour.id;
+}
+
+std::uint64_t spare_bytes(Database& database) {
+  return page_bytes(database, database.number("PRAGMA freelist_count").value_or(0));
+}
+
+std::uint64_t used_bytes(Database& database) {
+  return page_bytes(database, database.number("PRAGMA page_count").value_or(0)) - spare_bytes(database);
+}
+
+}  // namespace pmc::store

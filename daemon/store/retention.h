@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Deciding what to roll up or delete next, and doing it.
+#pragma once
+
+#include <optional>
+
+#include "store/database.h"
+#include "store/tables.h"
+#include "store/writer.h"
+
+namespace pmc::store {
+
+/// One bounded piece of upkeep.
+struct Chore {
+  enum class Kind : std::uint8_t { roll_up, prune };
+  Kind kind = Kind::prune;
+  WindowId window = 0;  ///< The first one that it concerns.
+  /// It goes on through the windows of that one's hour, up to this time on the steady clock.
+  WallTime until = INT64_MAX;
+};
+
+/// `now` is on the steady clock: the wall clock without the steps that the writer has seen.
+/// `room` is how many bytes the database may fill.
+std::optional<Chore> next_chore(Database& database, const Limits& limits, WallTime now, std::uint64_t room);
+
+/// To be called within a transaction. Returns the ID of the hour whose own summary no longer
+/// holds and was dropped, or 0.
+WindowId do_chore(Database& database, const Limits& limits, const Chore& chore);
+
+/// The bytes of the database's pages that are in use, and of those that are not.
+std::uint64_t used_bytes(Database& database);
+std::uint64_t spare_bytes(Database& database);
+
+}  // namespace pmc::store

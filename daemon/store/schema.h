@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Opening a store's database, and the tables in it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "store/database.h"
+
+namespace pmc::store {
+
+/// Goes up only for a change that an older reader would misread.
+inline constexpr std::int64_t kFormatVersion = 1;
+
+std::string database_path(const std::string& dir);
+/// The size of the write-ahead log of the database at `path`.
+std::uint64_t log_size(const std::string& path);
+
+/// Creates the folder and the tables if need be. Throws Error, and leaves a newer store untouched.
+std::unique_ptr<Database> open_for_writing(const std::string& dir);
+
+/// Needs no write access. Everything that is read from the result comes from one moment. Throws Error.
+std::unique_ptr<Database> open_for_reading(const std::string& dir);
+
+}  // namespace pmc::store

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/tables.h"
+
+namespace pmc::store {
+namespace {
+
+constexpr std::uint64_t kBytesPerMarker = 64;
+
+Extent extent_in(const Statement& row) {
+  return {row.number(0), row.number(1), row.number(2), row.number(3)};
+}
+
+}  // namespace
+
+std::vector<Extent> read_windows(Database& database, WindowId first, WindowId last) {
+  std::vector<Extent> windows;
+  Statement rows = database.query(
+      "SELECT id, last, since, until, level FROM windows WHERE id BETWEEN ? AND ? ORDER BY id", first, last);
+  while (rows.step()) windows.emplace_back(extent_in(rows)).level = static_cast<Level>(rows.number(4));
+  return windows;
+}
+
+std::vector<Extent> read_hours(Database& database) {
+  std::vector<Extent> hours;
+  Statement rows = database.query("SELECT id, last, since, until, run FROM hours ORDER BY id");
+  while (rows.step()) hours.emplace_back(extent_in(rows)).run = rows.number(4);
+  return hours;
+}
+
+Summary read_summary(Database& database, WindowId window) {
+  Statement row = database.query("SELECT summary FROM windows WHERE id = ?", window);
+  if (!row.step()) throw_damaged("a window is missing");
+  return decode_summary(row.bytes(0));
+}
+
+Detail read_detail(Database& database, WindowId window, Depth depth) {
+  Statement row = database.query("SELECT detail FROM details WHERE id = ?", window);
+  if (!row.step()) throw_damaged("a window's detail is missing");
+  return decode_detail(row.bytes(0), depth);
+}
+
+void write_window(Database& database, const Extent& extent, WallTime steady, const Summary& summary,
+                  const Detail& detail) {
+  const std::string summary_blob = encode_summary(summary);
+  const std::string detail_blob = encode_detail(detail);
+  const std::uint64_t size =
+      summary_blob.size() + detail_blob.size() + summary.ledger.markers * kBytesPerMarker;
+  database.run(
+      "INSERT INTO windows (id, last, level, since, until, steady, size, summary) VALUES (?, ?, ?, ?, ?, ?, "
+      "?, ?)",
+      extent.id, extent.last, extent.level, extent.from, extent.to, steady, size, Blob{summary_blob});
+  database.run("INSERT INTO details (id, detail) VALUES (?, ?)", extent.id, Blob{detail_blob});
+}
+
+}  // namespace pmc::store

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The rows that hold windows and hours.
+#pragma once
+
+#include <vector>
+
+#include "store/codec.h"
+#include "store/contents.h"
+#include "store/database.h"
+
+namespace pmc::store {
+
+/// The run of an hour that only holds markers which came between runs.
+inline constexpr RunId kNoRun = 0;
+
+/// Where a stored window lies, or an hour: a run's windows that follow one another without a
+/// break, a trusted marker or a new hour on the clock. Roll-ups never reach across hours.
+struct Extent {
+  WindowId id = 0;    ///< That of the first window that the sampler cut in it,
+  WindowId last = 0;  ///< and that of the last.
+  WallTime from = 0;
+  WallTime to = 0;
+  Level level = Level::window;  ///< Of a window.
+  RunId run = 0;                ///< Of an hour.
+
+  /// The instant that decides which range, minute or hour it belongs to.
+  [[nodiscard]] WallTime middle() const { return from + (to - from) / 2; }
+};
+
+/// The windows with IDs from `first` to `last`. These four throw Damaged.
+std::vector<Extent> read_windows(Database& database, WindowId first, WindowId last);
+Summary read_summary(Database& database, WindowId window);
+Detail read_detail(Database& database, WindowId window, Depth depth);
+std::vector<Extent> read_hours(Database& database);
+
+/// `steady` is the window's end on the clock that ages it.
+void write_window(Database& database, const Extent& extent, WallTime steady, const Summary& summary,
+                  const Detail& detail);
+
+/// The reason of the gap that a damaged window leaves.
+inline constexpr const char* kDamagedReason = "stored data is damaged";
+
+/// `time` rounded down to a multiple of `unit`, also before 1970.
+inline WallTime round_down(WallTime time, Nanos unit) {
+  return time - (time % unit + unit) % unit;
+}
+
+}  // namespace pmc::store
