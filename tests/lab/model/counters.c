@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Brings the counters up to date, and turns their overflows into NMIs.
+#include "model.h"
+
+#include "exec/exec-all.h"
+#include "exec/helper-proto.h"
+#include "hw/i386/apic_internal.h"
+#include "qemu/main-loop.h"
+
+#define UNLIMITED BIT_ULL(60)
+
+static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
+  Counter* counter = &pmu->counters[index];
+  counter->value += amount;
+  if (counter->value <= counter_mask(pmu)) {
+    return;
+  }
+  counter->value &= counter_mask(pmu);
+  pmu->global_status |= global_bit(index);
+  if (!counter->interrupts || pmu->design.drops_nmis) {
+    return;
+  }
+  if (!pmu->design.nmi_delay) {
+    pmu->nmi_due = true;
+  } else if (!counter->nmi_in) {
+    counter->nmi_in = pmu->design.nmi_delay;
+  }
+}
+
+// A delayed NMI arrives whatever has become of its counter since.
+static void age_delayed_nmis(Pmu* pmu, uint64_t cycles) {
+  for (unsigned i = 0; i < MAX_COUNTERS; i++) {
+    Counter* counter = &pmu->counters[i];
+    if (counter->nmi_in) {
+      counter->nmi_in -= MIN(counter->nmi_in, cycles);
+      pmu->nmi_due |= counter->nmi_in == 0;
+    }
+  }
+}
+
+static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
+  Context* context = &pmu->contexts[index];
+  uint64_t cycles = context->granted - budget;
+  if (!cycles) {
+    return;
+  }
+  context->crystal_phase += cycles;
+  context->events[EVENT_CYCLES] = cycles;
+  context->events[EVENT_INSTRUCTIONS] = cycles - context->stalls;
+  context->events[EVENT_CRYSTAL_TICKS] = context->crystal_phase / CYCLES_PER_CRYSTAL_TICK;
+  context->crystal_phase %= CYCLES_PER_CRYSTAL_TICK;
+  pmu->instructions += context->events[EVENT_INSTRUCTIONS];
+
+  age_delayed_nmis(pmu, cycles);
+  for (unsigned i = 0; i < MAX_COUNTERS; i++) {
+    if (pmu->counters[i].contexts & BIT(index)) {
+      advance(pmu, i, context->events[pmu->counters[i].event]);
+    }
+  }
+  context->granted = budget;
+  context->stalls = 0;
+  memset(context->events, 0, sizeof context->events);
+}
+
+// Must be followed by pmu_set_budgets before the guest runs on.
+void pmu_catch_up(CPUX86State* env) {
+  for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
+    catch_up_context(pmu_of(env), context, *budget_of(env, context));
+  }
+}
+
+// Lowers a context's limits to its share of what is left until this counter overflows.
+static void limit_by(const Pmu* pmu, const Counter* counter, Context* context) {
+  uint64_t left = counter_mask(pmu) - counter->value + 1;
+  uint64_t share = MAX(left / ctpop32(counter->contexts), 1);
+  Event event = counter->event;
+  if (event != EVENT_NONE && event < EVENT_BRANCHES) {
+    event = EVENT_CYCLES;  // None of these outruns the cycles.
+  }
+  context->limits[event] = MIN(context->limits[event], share);
+}
+
+void pmu_set_budgets(CPUX86State* env) {
+  Pmu* pmu = pmu_of(env);
+  for (unsigned index = 0; index < CONTEXT_COUNT; index++) {
+    Context* context = &pmu->contexts[index];
+    uint64_t* cycles = &context->limits[EVENT_CYCLES];
+    for (unsigned event = 0; event < EVENT_COUNT; event++) {
+      context->limits[event] = UNLIMITED;
+    }
+    for (const Counter* c = pmu->counters; c < pmu->counters + MAX_COUNTERS; c++) {
+      if (c->contexts & BIT(index)) {
+        limit_by(pmu, c, context);
+      }
+      if (c->nmi_in) {
+        *cycles = MIN(*cycles, c->nmi_in);
+      }
+    }
+    context->granted = *budget_of(env, index) = pmu->nmi_due ? 0 : *cycles;
+  }
+}
+
+// Has helper_pmu_budget_spent run before the next instruction.
+void pmu_end_budgets(CPUX86State* env) {
+  for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
+    pmu_of(env)->contexts[context].granted -= *budget_of(env, context);
+    *budget_of(env, context) = 0;
+  }
+}
+
+// Call this only where the current block ends without chaining to the next (WRMSR, IRET, an
+// interrupt), or blocks with and without counting would be chained together for good.
+void pmu_choose_translation(CPUX86State* env) {
+  const Pmu* pmu = pmu_of(env);
+  bool counting = pmu->enabled || pmu->nmi_due || pmu->nmi.active;
+  for (unsigned i = 0; i < MAX_COUNTERS; i++) {
+    counting |= pmu->counters[i].nmi_in != 0;
+  }
+  env->hflags = (env->hflags & ~HF_PMU_MASK) | (counting ? HF_PMU_MASK : 0);
+}
+
+void pmu_raise_nmi(CPUX86State* env) {
+  CPUState* cpu = env_cpu(env);
+  cpu->can_do_io = 1;  // Under -icount, QEMU otherwise refuses an interrupt in mid-block.
+  qemu_mutex_lock_iothread();
+  cpu_interrupt(cpu, CPU_INTERRUPT_NMI);
+  qemu_mutex_unlock_iothread();
+}
+
+// Passes a due overflow interrupt through the local APIC, where a masked one is lost.
+static bool deliver(CPUX86State* env) {
+  Pmu* pmu = pmu_of(env);
+  uint32_t* entry = &APIC_COMMON(env_archcpu(env)->apic_state)->lvt[APIC_LVT_PERFORM];
+  bool due = pmu->nmi_due;
+  pmu->nmi_due = false;
+  if (!due || (*entry & APIC_LVT_MASKED) || extract32(*entry, 8, 3) != APIC_DM_NMI) {
+    return false;
+  }
+  if (!pmu->design.amd) {
+    *entry |= APIC_LVT_MASKED;
+  }
+  pmu_raise_nmi(env);
+  return true;
+}
+
+// Runs before an instruction that has already been taken off the budget.
+void helper_pmu_budget_spent(CPUX86State* env) {
+  int64_t* budget = budget_of(env, context_of(env->hflags));
+  ++*budget;
+  pmu_catch_up(env);
+  bool interrupted = deliver(env);
+  pmu_set_budgets(env);
+  --*budget;
+  if (interrupted) {
+    cpu_loop_exit_restore(env_cpu(env), GETPC());
+  }
+}
+
+void pmu_abandon(CPUX86State* env, uint32_t block_flags) {
+  if (block_flags & HF_PMU_MASK) {
+    ++*budget_of(env, context_of(block_flags));
+  }
+}
+
+// A halted CPU counts no cycles, but an NMI that is on its way still arrives.
+void pmu_halt(CPUX86State* env) {
+  pmu_catch_up(env);
+  age_delayed_nmis(pmu_of(env), UNLIMITED);
+  deliver(env);
+  pmu_set_budgets(env);
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Adds counting to translated code.
+#include "model.h"
+
+#include "tcg/tcg-op.h"
+
+#include "exec/helper-proto.h"
+
+#include "exec/helper-gen.h"
+#include "instrument.h"
+
+// The instruction that this thread is translating.
+static __thread struct {
+  bool counted;
+  uint32_t did;
+  uint32_t predictor_slot;
+} current;
+
+static size_t inline_offset(unsigned index) {
+  return offsetof(CPUX86State, pmu_inline) + index * sizeof(int64_t);
+}
+
+void pmu_gen_begin(uint32_t block_flags, uint64_t pc) {
+  current.counted = block_flags & HF_PMU_MASK;
+  if (!current.counted) {
+    return;
+  }
+  current.did = context_of(block_flags);
+  // A block may run at several addresses, which agree only in their offset within the page.
+  QEMU_BUILD_BUG_ON(PREDICTOR_SLOTS > TARGET_PAGE_SIZE);
+  current.predictor_slot = pc % PREDICTOR_SLOTS;
+
+  size_t offset = inline_offset(INLINE_BUDGETS + context_of(block_flags));
+  TCGLabel* within_budget = gen_new_label();
+  TCGv_i64 budget = tcg_temp_new_i64();
+  tcg_gen_ld_i64(budget, cpu_env, offset);
+  tcg_gen_subi_i64(budget, budget, 1);
+  tcg_gen_st_i64(budget, cpu_env, offset);
+  tcg_gen_brcondi_i64(TCG_COND_GE, budget, 0, within_budget);
+  tcg_temp_free_i64(budget);
+  gen_helper_pmu_budget_spent(cpu_env);
+  gen_set_label(within_budget);
+}
+
+// QEMU splits a vector access into words, of which only the first counts.
+static void note_access(uint32_t kind, unsigned index, TCGv address) {
+  if (current.counted && !(current.did & kind)) {
+    current.did |= kind;
+    tcg_gen_st_tl(address, cpu_env, inline_offset(index));
+  }
+}
+
+void pmu_gen_load(TCGv address) {
+  note_access(DID_LOAD, INLINE_LOAD_ADDRESS, address);
+}
+
+void pmu_gen_store(TCGv address) {
+  note_access(DID_STORE, INLINE_STORE_ADDRESS, address);
+}
+
+static void retire(uint32_t also) {
+  uint32_t did = current.did | also;
+  if (current.counted && (did & ~DID_CONTEXT_MASK)) {
+    gen_helper_pmu_retire(cpu_env, tcg_constant_i32(did));
+  }
+  current.did &= DID_CONTEXT_MASK;
+}
+
+void pmu_gen_end(void) {
+  retire(0);
+}
+
+void pmu_gen_jump(void) {
+  retire(DID_BRANCH);
+}
+
+void pmu_gen_decision(bool taken) {
+  retire(DID_BRANCH | DID_DECIDE | (taken ? DID_TAKE : 0) | current.predictor_slot << DID_SLOT_SHIFT);
+}
+
+void pmu_gen_repeat(void) {
+  retire(DID_REPEAT);
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// An x86 performance monitoring unit for QEMU's translator. docs/lab.md describes it as seen from
+// the guest.
+//
+// Translated code counts down a budget of cycles before each instruction (instrument.c) and reports
+// memory accesses and branches after it (pipeline.c). The counter registers lag behind: they catch
+// up when the guest touches one or when a budget runs out, and budgets are set so that this happens
+// no later than the next overflow (counters.c). A CPU's state is touched by its own thread only.
+#pragma once
+
+#include "qemu/osdep.h"
+
+#include "cpu.h"
+#include "hooks.h"
+
+enum {
+  MAX_GENERAL = 8,
+  MAX_FIXED = 4,
+  MAX_COUNTERS = MAX_GENERAL + MAX_FIXED,  // General counters come first.
+  CACHE_LINE_BITS = 6,
+  CACHE_SETS = 64,
+  CACHE_WAYS = 8,
+  CACHE_MISS_CYCLES = 20,
+  PREDICTOR_SLOTS = 4096,
+  BRANCH_MISS_CYCLES = 10,
+  CYCLES_PER_CRYSTAL_TICK = 100,
+};
+
+typedef enum Event {
+  EVENT_NONE,
+  EVENT_CYCLES,
+  EVENT_INSTRUCTIONS,
+  EVENT_CRYSTAL_TICKS,
+  EVENT_BRANCHES,  // The pipeline reports this and the following one by one.
+  EVENT_BRANCH_MISSES,
+  EVENT_LOADS,
+  EVENT_STORES,
+  EVENT_ACCESSES,
+  EVENT_MISSES,
+  EVENT_LOAD_MISSES,
+  EVENT_COUNT,
+} Event;
+
+// A context is a combination of these bits. Counters select the contexts that they count in.
+enum { CONTEXT_USER = 1, CONTEXT_GUEST = 2, CONTEXT_COUNT = 4 };
+
+// The use of CPUX86State.pmu_inline, which translated code reaches directly.
+enum { INLINE_BUDGETS = 0, INLINE_LOAD_ADDRESS = CONTEXT_COUNT, INLINE_STORE_ADDRESS };
+
+// What translated code tells helper_pmu_retire about an instruction.
+enum {
+  DID_CONTEXT_MASK = CONTEXT_COUNT - 1,
+  DID_LOAD = 1 << 2,
+  DID_STORE = 1 << 3,
+  DID_BRANCH = 1 << 4,
+  DID_DECIDE = 1 << 5,  // A conditional branch, whose predictor slot is at DID_SLOT_SHIFT.
+  DID_TAKE = 1 << 6,
+  DID_REPEAT = 1 << 7,  // A round of a REP instruction, which will run again.
+  DID_SLOT_SHIFT = 8,
+};
+
+#define SELECT_USER BIT_ULL(16)
+#define SELECT_KERNEL BIT_ULL(17)
+#define SELECT_INTERRUPT BIT_ULL(20)
+#define SELECT_ENABLE BIT_ULL(22)
+#define SELECT_GUEST_ONLY BIT_ULL(40)
+#define SELECT_HOST_ONLY BIT_ULL(41)
+
+typedef enum Core { CORE_SKYLAKE, CORE_GOLDEN_COVE, CORE_GRACEMONT, CORE_ZEN2, CORE_ZEN4 } Core;
+
+// What kind of PMU a CPU has. pmclab/pmus.py holds the choices.
+typedef struct Design {
+  Core core;
+  bool amd;
+  bool hybrid;
+  unsigned version;  // Intel: perfmon's, 0 for none. AMD: 0 legacy, 1 PerfCtrCore, 2 PerfMonV2.
+  unsigned general;
+  unsigned fixed;
+  unsigned width;
+  unsigned nmi_delay;  // Cycles from an overflow to its NMI.
+  bool firmware_counters;
+  bool drops_writes;
+  bool drops_nmis;
+} Design;
+
+typedef struct Counter {
+  uint64_t value;
+  uint64_t nmi_in;  // Cycles until a delayed NMI; 0 if none is on its way.
+  // Decoded from the control registers:
+  Event event;
+  unsigned contexts;  // A bit for each context that counts; 0 while stopped.
+  bool interrupts;
+} Counter;
+
+// Each context has its own cache and predictor, so that interrupts do not disturb a program's
+// counts and tests can know them exactly.
+typedef struct Context {
+  int64_t granted;               // This, less the budget, is the cycles since the last catch-up.
+  uint64_t stalls;               // Of those, the ones that retired no instruction.
+  uint64_t events[EVENT_COUNT];  // Since the last catch-up.
+  uint64_t limits[EVENT_COUNT];  // Reaching one may overflow a counter.
+  uint64_t crystal_phase;
+  uint64_t lines[CACHE_SETS][CACHE_WAYS];  // Most recently used first.
+  bool last_taken[PREDICTOR_SLOTS];
+} Context;
+
+typedef struct NmiInProgress {
+  bool active;
+  uint64_t return_ip;
+  uint64_t return_sp;
+  uint64_t instructions_before;
+  uint64_t register_accesses;
+} NmiInProgress;
+
+// Holds no pointers: snapshots save it as bytes.
+typedef struct Pmu {
+  Design design;
+  uint64_t selects[MAX_GENERAL];
+  uint64_t fixed_control;
+  uint64_t global_control;
+  uint64_t global_status;
+  Counter counters[MAX_COUNTERS];
+  Context contexts[CONTEXT_COUNT];
+  uint64_t instructions;  // All that were counted, in any context.
+  bool enabled;           // Some counter has its own enable bit set.
+  bool nmi_due;
+  NmiInProgress nmi;
+} Pmu;
+
+// How one model-specific register behaves.
+typedef struct Register {
+  enum { MSR_FOREIGN, MSR_ABSENT, MSR_PLAIN, MSR_READ_ONLY, MSR_CLEARS, MSR_SETS } kind;
+  uint64_t* storage;
+  uint64_t valid;    // Bits that it holds.
+  uint64_t ignored;  // Other bits that may be written without a fault.
+  bool sign_extends;
+} Register;
+
+static inline Pmu* pmu_of(CPUX86State* env) {
+  return env->pmu_model;
+}
+
+static inline unsigned context_of(uint32_t hflags) {
+  return (hflags & HF_CPL_MASK ? CONTEXT_USER : 0) | (hflags & HF_GUEST_MASK ? CONTEXT_GUEST : 0);
+}
+
+static inline int64_t* budget_of(CPUX86State* env, unsigned context) {
+  return &env->pmu_inline[INLINE_BUDGETS + context];
+}
+
+static inline uint64_t counter_mask(const Pmu* pmu) {
+  return MAKE_64BIT_MASK(0, pmu->design.width);
+}
+
+// A counter's bit in the global control and status registers.
+static inline uint64_t global_bit(unsigned counter) {
+  return BIT_ULL(counter < MAX_GENERAL ? counter : 32 + counter - MAX_GENERAL);
+}
+
+// design.c
+unsigned lab_setting(const char* name);
+
+// encodings.c
+void pmu_decode_controls(Pmu* pmu);
+
+// counters.c
+void pmu_catch_up(CPUX86State* env);
+void pmu_set_budgets(CPUX86State* env);
+void pmu_end_budgets(CPUX86State* env);
+void pmu_choose_translation(CPUX86State* env);
+void pmu_raise_nmi(CPUX86State* env);
+
+// pipeline.c
+void pmu_forget(Pmu* pmu);
+
+// intel.c and amd.c. The CPUID results are indexed by R_EAX and so on.
+Register intel_register(Pmu* pmu, uint32_t address);
+Register amd_register(Pmu* pmu, uint32_t address);
+void intel_cpuid(const Design* design, uint32_t leaf, uint32_t subleaf, uint32_t* result);
+void amd_cpuid(const Design* design, uint32_t leaf, uint32_t* result);
+
+// nmi_cost.c
+struct LabNmiCost nmi_cost_take(void);
+
+// channel.c
+void channel_booted(void);
+bool channel_wait(void);
+void channel_receive(CPUState* cpu, uint64_t address, size_t size);
+void channel_send(CPUState* cpu, uint64_t address, size_t size);

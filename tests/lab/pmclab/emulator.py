@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""QEMU's processes. A machine is booted once and saved, and every guest starts from that."""
+
+import json
+import shlex
+import socket
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from . import cache, qemu
+from .errors import GuestDied
+from .initramfs import Initramfs
+from .kernel import Kernel
+from .machine import Machine
+from .pmus import PMUS
+
+BOOT_SECONDS = 600
+
+
+class Emulator:
+    """A running QEMU, with the host's end of the channel to its guest."""
+
+    def __init__(self, command: Sequence[str], machine: Machine, inherit: int) -> None:
+        self._console = tempfile.TemporaryFile()
+        self.connection, theirs = socket.socketpair()
+        environment = PMUS[machine.pmu].environment() | {"LAB_CHANNEL": str(theirs.fileno())}
+        with theirs:
+            self._process = subprocess.Popen(
+                [*command, "-serial", "stdio"], env=environment,
+                stdin=subprocess.DEVNULL, stdout=self._console, stderr=self._console,
+                pass_fds=[theirs.fileno(), inherit], start_new_session=True)
+
+    def died(self, reason: str) -> GuestDied:
+        """Ends the process, and returns an error with the console's last words."""
+        self._process.kill()
+        self._process.wait()
+        self._console.seek(0)
+        lines = self._console.read().decode(errors="replace").splitlines()
+        return GuestDied("\n".join([reason, *lines[-120:]]))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.connection.close()
+        self._console.close()
+
+
+def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs) -> Emulator:
+    image = kernel.folder / ("vmlinuz" if machine.kaslr else "vmlinux")
+    command = [str(program), *machine.qemu_arguments()]
+    for folder in qemu.firmware_folders():
+        command += ["-L", str(folder)]
+    # A restored machine needs these too, since they decide which ROMs it has.
+    command += ["-kernel", str(image), "-append", machine.kernel_arguments()]
+
+    def boot(folder: Path) -> None:
+        _boot_and_save([*command, "-initrd", str(initramfs.archive())], machine, folder / "state")
+
+    key = cache.digest(command, PMUS[machine.pmu], cache.stamp(image), initramfs.key)
+    with (cache.entry("snapshots", key, boot, keep=60) / "state").open("rb") as state:
+        return Emulator([*command, "-incoming", f"fd:{state.fileno()}"], machine, state.fileno())
+
+
+def _boot_and_save(command: list[str], machine: Machine, state: Path) -> None:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        options = ["-S", "-chardev", f"socket,id=qmp,fd={theirs.fileno()}",
+                   "-mon", "qmp,mode=control"]
+        emulator = Emulator(command + options, machine, theirs.fileno())
+    with ours, closing(emulator):
+        ours.settimeout(BOOT_SECONDS)
+        try:
+            _save_when_booted(_Monitor(ours), state)
+        except OSError as error:
+            raise emulator.died(f"the guest did not boot ({error})") from error
+
+
+def _save_when_booted(monitor: "_Monitor", state: Path) -> None:
+    monitor.execute("qmp_capabilities")
+    monitor.execute("migrate-set-capabilities",
+                    capabilities=[{"capability": "events", "state": True}])
+    monitor.execute("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
+    monitor.execute("cont")
+    monitor.wait_for("STOP")
+    # The file is whole only when cat has ended, which QEMU waits for before its monitor answers.
+    monitor.execute("migrate", uri=f"exec:/bin/cat >{shlex.quote(str(state))}")
+    while (status := monitor.wait_for("MIGRATION")["status"]) != "completed":
+        if status == "failed":
+            raise OSError(f"cannot write {state}")
+    monitor.execute("quit")
+    monitor.wait_until_closed()
+
+
+class _Monitor:
+    """A client of QEMU's machine protocol."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lines = connection.makefile("rb")
+
+    def execute(self, command: str, **arguments: object) -> None:
+        self._connection.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
+
+    def wait_for(self, event: str) -> Any:
+        for message in map(json.loads, self._lines):
+            if "error" in message:
+                raise OSError(message["error"]["desc"])
+            if message.get("event") == event:
+                return message.get("data")
+        raise OSError("QEMU exited")
+
+    def wait_until_closed(self) -> None:
+        self._lines.read()

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A kernel that the lab can boot and build modules for."""
+
+import lzma
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import host
+from .errors import LabError
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A folder with `vmlinux`, `vmlinuz`, `headers` and `modules`."""
+
+    folder: Path
+    make_variables: tuple[str, ...] = ()
+
+    @property
+    def headers(self) -> Path:
+        return (self.folder / "headers").resolve()
+
+    def make(self, *arguments: str | Path) -> None:
+        # BTF for a module would need pahole and the kernel's own debugging information.
+        host.run("make", "-j", host.JOBS, "CONFIG_DEBUG_INFO_BTF_MODULES=", *self.make_variables,
+                 *arguments)
+
+    def module_with_dependencies(self, name: str) -> dict[str, bytes]:
+        """One of the kernel's own modules, last, after those it needs. Empty if it is built in."""
+        modules = self.folder / "modules"
+        files = {_module_name(path): path for path in modules.glob("kernel/**/*.ko*")}
+        built_in = (modules / "modules.builtin").read_text().split()
+        found: dict[str, bytes] = {}
+
+        def add(wanted: str) -> None:
+            if wanted in found or wanted in (_module_name(Path(path)) for path in built_in):
+                return
+            if wanted not in files:
+                raise LabError(f"this kernel has no module named {wanted}")
+            needs = host.run("modinfo", "--field=depends", files[wanted]).strip()
+            for needed in filter(None, needs.split(",")):
+                add(_module_name(Path(needed)))
+            contents = files[wanted].read_bytes()
+            found[wanted] = lzma.decompress(contents) if files[wanted].suffix == ".xz" else contents
+
+        add(_module_name(Path(name)))
+        return found
+
+
+def _module_name(file: Path) -> str:
+    return file.name.partition(".")[0].replace("-", "_")

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The kernels that the lab offers."""
+
+from pathlib import Path
+
+from . import cache, host, packaged_kernel
+from .debian import Archive
+from .errors import LabError
+from .kernel import Kernel
+
+STABLE_FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
+NAMES = [*STABLE_FLAVOURS]
+
+
+def get(name: str) -> Kernel:
+    if name not in NAMES:
+        raise LabError(f"there is no kernel {name}: choose from {', '.join(NAMES)}")
+
+    def fetch(folder: Path) -> None:
+        host.say(f"fetching Debian's Linux {name}")
+        packaged_kernel.unpack(Archive.stable(), STABLE_FLAVOURS[name], folder)
+
+    return Kernel(cache.entry("kernels", name, fetch))

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The choices that make up a guest, and what they mean to QEMU and Linux."""
+
+from dataclasses import dataclass
+
+from .errors import LabError
+from .pmus import PMUS
+
+KERNEL_ARGUMENTS = [
+    "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "log_buf_len=4M",
+    "printk.devkmsg=on", "nmi_watchdog=0",
+    # The model's TSC runs at 1 GHz, and a busy host must not make Linux doubt its timers.
+    "tsc_early_khz=1000000", "tsc=reliable", "no_timer_check",
+    # These only save time.
+    "mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0",
+]
+
+
+@dataclass(frozen=True)
+class Machine:
+    kernel: str = "6.12"
+    pmu: str = "intel"
+    cpus: int = 2
+    exact: bool = False
+    kaslr: bool = False
+    memory_mib: int = 1024
+    append: str = ""  # More for the kernel's command line.
+
+    def __post_init__(self) -> None:
+        if self.pmu not in PMUS:
+            raise LabError(f"there is no PMU {self.pmu}: choose from {', '.join(PMUS)}")
+        if not 1 <= self.cpus <= 64:
+            raise LabError("a guest has 1 to 64 CPUs")
+
+    def qemu_arguments(self) -> list[str]:
+        arguments = [
+            "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+            "-machine", "pc,smm=off,usb=off,vmport=off", "-cpu", f"{PMUS[self.pmu].cpu},check=off",
+            "-smp", str(self.cpus), "-m", str(self.memory_mib),
+            "-rtc", "base=2025-01-01T00:00:00,clock=vm",
+            # A snapshot is taken while paused, and should run when restored.
+            "-global", "migration.store-global-state=off",
+        ]
+        if self.exact:
+            return arguments + ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-seed", "1"]
+        return arguments + ["-accel", "tcg,thread=multi"]
+
+    def kernel_arguments(self) -> str:
+        return " ".join(KERNEL_ARGUMENTS + ["norandmaps"] * self.exact + [self.append])
