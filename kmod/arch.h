@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What an architecture supplies. Everything outside its folder is portable. */
+#ifndef PMCS_ARCH_H
+#define PMCS_ARCH_H
+
+#include <asm/ptrace.h>
+#include <pmcsample/abi.h>
+
+/* Fills in the PMU, the clock rate and the core types. Needs the control lock. */
+void pmcs_arch_describe(struct pmcs_caps *caps);
+
+/* Of the CPU that the caller is bound to. */
+enum pmcs_core_type pmcs_arch_core_type(void);
+
+/* The bits that a raw event encoding may set. */
+u64 pmcs_arch_select_mask(void);
+
+#ifdef CONFIG_X86_64
+#define pmcs_arch_irqs_were_off(regs) arch_irqs_disabled_flags((regs)->flags)
+#else
+#error "pmcsample.ko supports x86-64 only"
+#endif
+
+#endif /* PMCS_ARCH_H */

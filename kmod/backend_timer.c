@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Samples from a high-resolution timer. Its one stream counts nanoseconds. */
+#include <linux/hrtimer.h>
+#include <asm/irq_regs.h>
+
+#include "compat.h"
+#include "sample.h"
+
+#define TIMER_MODE HRTIMER_MODE_ABS_PINNED_HARD
+#define MIN_PERIOD_NS (10 * NSEC_PER_USEC)
+/* No machine takes this long to serve a timer, so longer periods cannot fill a CPU. */
+#define SAFE_PERIOD_NS (50 * NSEC_PER_USEC)
+
+struct timer_cpu {
+	struct hrtimer timer;
+	struct pmcs_cpu *cpu;
+};
+
+static u64 timer_min_period(void)
+{
+	return MIN_PERIOD_NS;
+}
+
+static u64 timer_read(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+{
+	return ktime_get_ns() - stream->origin;
+}
+
+static enum hrtimer_restart timer_expired(struct hrtimer *timer)
+{
+	struct pmcs_cpu *cpu = container_of(timer, struct timer_cpu, timer)->cpu;
+	struct pmcs_stream *stream = &cpu->streams[0];
+	u64 late_ns, period;
+
+	WRITE_ONCE(stream->count, timer_read(cpu, stream));
+	late_ns = stream->count - stream->due;
+	period = pmcs_sample_take(cpu, stream, get_irq_regs());
+	/* Most of this interrupt's cost lies before us, where it shows as lateness. */
+	if (cpu->tariff.timing_since && stream->period.mean < SAFE_PERIOD_NS)
+		cpu->tariff.timing_since -= min_t(u64, late_ns, SAFE_PERIOD_NS);
+	pmcs_sample_finish(cpu);
+	if (!period)
+		return HRTIMER_NORESTART;
+	hrtimer_set_expires(timer, stream->origin + stream->due);
+	return HRTIMER_RESTART;
+}
+
+static enum pmcs_reason timer_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+{
+	struct timer_cpu *state = cpu->private;
+
+	state->cpu = cpu;
+	hrtimer_setup(&state->timer, timer_expired, CLOCK_MONOTONIC, TIMER_MODE);
+	return PMCS_REASON_NONE;
+}
+
+static u64 timer_run(struct pmcs_cpu *cpu, u64 events)
+{
+	struct pmcs_stream *stream = &cpu->streams[0];
+	struct timer_cpu *state = cpu->private;
+
+	if (stream->due != PMCS_NEVER)
+		hrtimer_start(&state->timer, stream->origin + stream->due, TIMER_MODE);
+	return events;
+}
+
+/* The callback runs on this CPU in a hard interrupt, so it cannot be running now. */
+static void timer_halt(struct pmcs_cpu *cpu, u64 events)
+{
+	struct timer_cpu *state = cpu->private;
+
+	hrtimer_cancel(&state->timer);
+	cpu->streams[0].count = timer_read(cpu, &cpu->streams[0]);
+}
+
+const struct pmcs_backend pmcs_backend_timer = {
+	.local = true,
+	.counts_time = true,
+	.private_size = sizeof(struct timer_cpu),
+	.min_period = timer_min_period,
+	.attach = timer_attach,
+	.run = timer_run,
+	.halt = timer_halt,
+	.read = timer_read,
+	.peek = timer_read,
+};

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Drives the backend on one CPU, and keeps the time of each stream. */
+#include <linux/slab.h>
+#include <linux/smp.h>
+#include <linux/timekeeping.h>
+
+#include "arch.h"
+#include "cpu.h"
+
+/* The arguments and result of a function that may have to run on its CPU. */
+struct call {
+	struct pmcs_cpu *cpu;
+	u64 events;
+	u64 *counts;
+	u32 *bad_event;
+	enum pmcs_reason reason;
+};
+
+static enum pmcs_reason invoke(smp_call_func_t function, struct call call)
+{
+	if (call.cpu->plan->backend->local)
+		smp_call_function_single(call.cpu->id, function, &call, true);
+	else
+		function(&call);
+	return call.reason;
+}
+
+static void init_stream(struct pmcs_stream *stream, const struct pmcs_plan *plan, u8 index)
+{
+	const struct pmcs_event *event = &plan->events[index];
+	u64 least = plan->backend->min_period();
+	u64 mean = event->period;
+
+	stream->index = index;
+	stream->event = event;
+	stream->due = PMCS_NEVER;
+	if (event->flags & PMCS_EVENT_COUNT_ONLY)
+		return;
+	if (event->frequency && plan->backend->counts_time)
+		mean = NSEC_PER_SEC / event->frequency;
+	if (mean)
+		pmcs_period_init_fixed(&stream->period, max(mean, least),
+				       event->flags & PMCS_EVENT_EXACT_PERIOD);
+	else
+		pmcs_period_init_adaptive(&stream->period, event->frequency, least);
+	stream->due = pmcs_period_draw(&stream->period);
+}
+
+static void schedule_resume(struct irq_work *work)
+{
+	struct pmcs_cpu *cpu = container_of(work, struct pmcs_cpu, throttle_work);
+
+	queue_delayed_work(system_highpri_wq, cpu->resume_work,
+			   msecs_to_jiffies(PMCS_THROTTLE_PAUSE_MS));
+}
+
+struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
+				 wait_queue_head_t *readers, struct delayed_work *resume_work)
+{
+	struct pmcs_cpu *cpu;
+	size_t size = struct_size(cpu, streams, plan->event_count);
+	unsigned int i;
+
+	cpu = kvzalloc_node(size + plan->backend->private_size, GFP_KERNEL, cpu_to_node(id));
+	if (!cpu)
+		return NULL;
+	if (pmcs_ring_init(&cpu->ring, id, plan->ring_bytes, plan->wakeup_bytes, readers)) {
+		kvfree(cpu);
+		return NULL;
+	}
+	cpu->id = id;
+	cpu->plan = plan;
+	cpu->resume_work = resume_work;
+	cpu->private = (void *)cpu + size;
+	init_irq_work(&cpu->throttle_work, schedule_resume);
+	for (i = 0; i < plan->event_count; i++)
+		init_stream(&cpu->streams[i], plan, i);
+	return cpu;
+}
+
+void pmcs_cpu_destroy(struct pmcs_cpu *cpu)
+{
+	irq_work_sync(&cpu->throttle_work);
+	pmcs_ring_destroy(&cpu->ring);
+	kvfree(cpu);
+}
+
+static void identify(void *data)
+{
+	struct pmcs_cpu *cpu = data;
+
+	cpu->core_type = pmcs_arch_core_type();
+}
+
+static void attach(void *data)
+{
+	struct call *call = data;
+
+	call->reason = call->cpu->plan->backend->attach(call->cpu, call->bad_event);
+}
+
+enum pmcs_reason pmcs_cpu_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+{
+	unsigned int i;
+
+	smp_call_function_single(cpu->id, identify, cpu, true);
+	cpu->countable = 0;
+	for (i = 0; i < cpu->plan->event_count; i++)
+		if (cpu->plan->backend->counts_time ||
+		    pmcs_cpu_encoding(cpu, i)->flags & PMCS_ENCODING_VALID)
+			cpu->countable |= BIT_ULL(i);
+	cpu->failure = invoke(attach, (struct call){ .cpu = cpu, .bad_event = bad_event });
+	cpu->attached = !cpu->failure;
+	return cpu->failure;
+}
+
+static void detach(void *data)
+{
+	struct call *call = data;
+
+	call->cpu->plan->backend->detach(call->cpu);
+}
+
+void pmcs_cpu_detach(struct pmcs_cpu *cpu)
+{
+	pmcs_cpu_switch(cpu, 0);
+	if (cpu->plan->backend->detach)
+		invoke(detach, (struct call){ .cpu = cpu });
+	cpu->attached = false;
+}
+
+static void fit(void *data)
+{
+	struct call *call = data;
+
+	call->reason = call->cpu->plan->backend->fit(call->cpu, call->events, call->bad_event);
+}
+
+enum pmcs_reason pmcs_cpu_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_event)
+{
+	if (!cpu->plan->backend->fit)
+		return PMCS_REASON_NONE;
+	return invoke(fit, (struct call){ .cpu = cpu, .events = events & cpu->countable,
+					  .bad_event = bad_event });
+}
+
+u64 pmcs_cpu_throttled(const struct pmcs_cpu *cpu)
+{
+	unsigned int i;
+	u64 events = 0;
+
+	pmcs_for_each_bit(i, cpu->running)
+		if (READ_ONCE(cpu->streams[i].throttled_since))
+			events |= BIT_ULL(i);
+	return events;
+}
+
+/* What was counted meanwhile is set aside: it would be a false weight for any sample. */
+static void end_throttling(struct pmcs_stream *stream, u64 now)
+{
+	stream->throttled_ns += max_t(s64, now - stream->throttled_since, 0);
+	stream->throttled_since = 0;
+	stream->throttled_weight += stream->count - stream->sampled_count;
+	stream->sampled_count = stream->count;
+	stream->due = stream->count + pmcs_period_draw(&stream->period);
+}
+
+static void halt_streams(struct pmcs_cpu *cpu, u64 events)
+{
+	unsigned int i;
+	u64 now;
+
+	if (events)
+		cpu->plan->backend->halt(cpu, events);
+	WRITE_ONCE(cpu->running, cpu->running & ~events);
+	now = ktime_get_ns();
+	pmcs_for_each_bit(i, events) {
+		struct pmcs_stream *stream = &cpu->streams[i];
+
+		stream->active_ns += now - stream->since;
+		if (stream->throttled_since)
+			end_throttling(stream, now);
+	}
+	pmcs_for_each_bit(i, cpu->starved)
+		cpu->streams[i].starved_ns += now - cpu->streams[i].since;
+	cpu->starved = 0;
+}
+
+static void run_streams(struct pmcs_cpu *cpu, u64 events)
+{
+	u64 now = ktime_get_ns();
+	unsigned int i, sampled = 0;
+
+	pmcs_for_each_bit(i, events) {
+		cpu->streams[i].since = now;
+		cpu->streams[i].origin = now - cpu->streams[i].active_ns;
+	}
+	pmcs_for_each_bit(i, cpu->running | events)
+		sampled += !(cpu->streams[i].event->flags & PMCS_EVENT_COUNT_ONLY);
+	if (sampled != cpu->tariff.sharers)
+		pmcs_tariff_reset(&cpu->tariff, sampled);
+
+	/* Set first, for an overflow may come before run() returns. */
+	WRITE_ONCE(cpu->running, cpu->running | events);
+	cpu->starved = events & ~cpu->plan->backend->run(cpu, events);
+	WRITE_ONCE(cpu->running, cpu->running & ~cpu->starved);
+}
+
+static void switch_streams(void *data)
+{
+	struct call *call = data;
+	struct pmcs_cpu *cpu = call->cpu;
+	u64 undisturbed = 0;
+
+	/* A local switch is one interrupt long; otherwise, halting would miss events. */
+	if (!cpu->plan->backend->local)
+		undisturbed = call->events & ~pmcs_cpu_throttled(cpu);
+	halt_streams(cpu, cpu->running & ~undisturbed);
+	if (call->events & ~cpu->running)
+		run_streams(cpu, call->events & ~cpu->running);
+}
+
+void pmcs_cpu_switch(struct pmcs_cpu *cpu, u64 events)
+{
+	invoke(switch_streams, (struct call){ .cpu = cpu, .events = events & cpu->countable });
+}
+
+static void read_running(void *data)
+{
+	struct call *call = data;
+	struct pmcs_cpu *cpu = call->cpu;
+	unsigned int i;
+
+	pmcs_for_each_bit(i, cpu->running)
+		call->counts[i] = cpu->plan->backend->read(cpu, &cpu->streams[i]);
+}
+
+void pmcs_cpu_read(struct pmcs_cpu *cpu, u64 *counts)
+{
+	unsigned int i;
+
+	for (i = 0; i < cpu->plan->event_count; i++)
+		counts[i] = READ_ONCE(cpu->streams[i].count);
+	if (cpu->running)
+		invoke(read_running, (struct call){ .cpu = cpu, .counts = counts });
+}

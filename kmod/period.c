@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A sample weighs all that was counted since the one before. Where a program
+ * changes phase, part of that belongs to the earlier phase; these errors cancel
+ * only if the period is about the same on the way in and on the way out. So the
+ * mean must not chase each phase: it rises quickly, to end a flood, and sinks
+ * slowly.
+ */
+#include <linux/minmax.h>
+#include <linux/random.h>
+#include <linux/time64.h>
+#include <pmcsample/abi.h>
+
+#include "period.h"
+
+/* The rate is unknown at first, and starting low costs only a few light samples. */
+#define FIRST_MEAN 64
+#define FIRST_WINDOW_SAMPLES 4
+#define WINDOW_SAMPLES 16
+/* One short burst must not blind us to the many quiet milliseconds after it. */
+#define MAX_GROWTH 8
+#define MEAN_DECAY_MS 500
+/* Keeps an idle CPU from sampling mostly its own interrupts, and its waking from a flood. */
+#define PEAK_TO_FLOOR 64
+#define PEAK_DECAY_MS 30000
+
+static void set_mean(struct pmcs_period *period, u64 mean)
+{
+	WRITE_ONCE(period->mean, mean);
+	period->jitter = mean / 4;
+}
+
+static void open_window(struct pmcs_period *period, u64 time, u64 count)
+{
+	period->samples_left = period->settled ? WINDOW_SAMPLES : FIRST_WINDOW_SAMPLES;
+	period->window_deadline = time + (u64)period->samples_left * period->interval_ns;
+	period->window_time = time;
+	period->window_count = count;
+}
+
+void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact)
+{
+	period->random = get_random_u64();
+	set_mean(period, mean);
+	if (exact)
+		period->jitter = 0;
+}
+
+void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 least)
+{
+	pmcs_period_init_fixed(period, max_t(u64, least, FIRST_MEAN), false);
+	period->interval_ns = NSEC_PER_SEC / frequency;
+	period->least = least;
+	open_window(period, 0, 0);
+}
+
+/* Moves down towards the goal in proportion to the time passed, but at most half way. */
+static u64 decay(u64 value, u64 goal, u64 elapsed_ns, u32 decay_ms)
+{
+	u64 decay_us = (u64)decay_ms * USEC_PER_MSEC;
+	u64 elapsed_us = min(elapsed_ns / NSEC_PER_USEC, decay_us / 2);
+	u64 step = mul_u64_u64_div_u64(value - goal, elapsed_us, decay_us);
+
+	return value > goal ? value - max(step, 1ULL) : value;
+}
+
+/* The period that would have given the wanted frequency during the window. */
+static u64 ideal_period(const struct pmcs_period *period, u64 counted, u64 elapsed_ns)
+{
+	/* Saturates first: a quotient of over 64 bits would trap. */
+	if (counted / elapsed_ns >= PMCS_MAX_PERIOD / period->interval_ns)
+		return PMCS_MAX_PERIOD;
+	return mul_u64_u64_div_u64(counted, period->interval_ns, elapsed_ns);
+}
+
+void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count)
+{
+	u64 elapsed_ns = max_t(s64, time - period->window_time, 1);
+	u64 ideal = ideal_period(period, count - period->window_count, elapsed_ns);
+	u64 mean = period->mean;
+
+	if (ideal <= 2 * mean)
+		period->settled = true;
+	if (ideal < mean)
+		mean = decay(mean, ideal, elapsed_ns, MEAN_DECAY_MS);
+	else
+		mean = period->settled ? min(ideal, mean * MAX_GROWTH) : ideal;
+
+	period->peak = max(mean, decay(period->peak, 0, elapsed_ns, PEAK_DECAY_MS));
+	set_mean(period, max3(mean, period->peak / PEAK_TO_FLOOR, period->least));
+	open_window(period, time, count);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Chooses the distance to a stream's next sample. */
+#ifndef PMCS_PERIOD_H
+#define PMCS_PERIOD_H
+
+#include <linux/math64.h>
+
+/* Times here are the stream's own: the clock stands still while it is halted. */
+struct pmcs_period {
+	u64 mean;
+	u64 jitter; /* the most that a period differs from the mean */
+	u64 random;
+
+	/* The rest serves adaptation, which measures the rate over windows of samples. */
+	u32 interval_ns; /* wanted between samples; 0 if the mean is fixed */
+	u16 samples_left;
+	bool settled;
+	u64 window_deadline;
+	u64 window_time;
+	u64 window_count;
+	u64 least;
+	u64 peak; /* the largest mean of late */
+};
+
+void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact);
+void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 least);
+void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count);
+
+/* To be called at each sample, with the stream's total count. */
+static inline void pmcs_period_observe(struct pmcs_period *period, u64 time, u64 count)
+{
+	if (period->interval_ns &&
+	    unlikely(!--period->samples_left || time >= period->window_deadline))
+		pmcs_period_adapt(period, time, count);
+}
+
+static inline u64 pmcs_period_draw(struct pmcs_period *period)
+{
+	/* Knuth's MMIX generator; the multiplication below uses its good, high bits. */
+	period->random = period->random * 6364136223846793005ULL + 1442695040888963407ULL;
+	return period->mean - period->jitter +
+	       mul_u64_u64_shr(period->random, 2 * period->jitter + 1, 64);
+}
+
+#endif /* PMCS_PERIOD_H */

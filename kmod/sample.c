@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/hardirq.h>
+#include <linux/sched.h>
+#include <linux/timex.h>
+
+#include "arch.h"
+#include "sample.h"
+
+/* For counts that one interrupt writes while the control path reads them. */
+static inline void add(u64 *total, u64 amount)
+{
+	WRITE_ONCE(*total, *total + amount);
+}
+
+/* Our own interrupt accounts for one level of the hardirq count, NMI or not. */
+static inline enum pmcs_context interrupted_context(void)
+{
+	if (hardirq_count() > HARDIRQ_OFFSET)
+		return PMCS_CONTEXT_HARDIRQ;
+	if (in_serving_softirq())
+		return PMCS_CONTEXT_SOFTIRQ;
+	return is_idle_task(current) ? PMCS_CONTEXT_IDLE : PMCS_CONTEXT_TASK;
+}
+
+static inline bool preemption_was_off(void)
+{
+	/* Ours are the ring's lock and, where it disables preemption, the NMI core's RCU lock. */
+	int ours = 1 + (!IS_ENABLED(CONFIG_PREEMPT_RCU) && in_nmi());
+
+	return IS_ENABLED(CONFIG_PREEMPT_COUNT) &&
+	       (preempt_count() & (PREEMPT_MASK | SOFTIRQ_MASK)) > ours * PREEMPT_OFFSET;
+}
+
+static inline void describe_place(struct pmcs_sample *sample, struct pt_regs *regs)
+{
+	enum pmcs_context context = PMCS_CONTEXT_TASK;
+	enum pmcs_mode mode = PMCS_MODE_USER;
+	u64 pc = instruction_pointer(regs);
+	u8 flags = 0;
+
+	if (!user_mode(regs)) {
+		context = interrupted_context();
+		if (unlikely(current->flags & PF_VCPU) && context == PMCS_CONTEXT_TASK) {
+			/* The interrupt forced an exit: these registers are KVM's own. */
+			mode = PMCS_MODE_GUEST;
+			pc = 0;
+		} else {
+			mode = PMCS_MODE_KERNEL;
+			flags = (pmcs_arch_irqs_were_off(regs) ? PMCS_SAMPLE_IRQS_OFF : 0) |
+				(preemption_was_off() ? PMCS_SAMPLE_PREEMPT_OFF : 0);
+		}
+	}
+	sample->pc = pc;
+	sample->mode = mode;
+	sample->context = context;
+	sample->flags = flags;
+}
+
+static inline u32 values_size(u64 events)
+{
+	return sizeof(struct pmcs_values) + hweight64(events) * sizeof(u64);
+}
+
+static noinline void write_values(struct pmcs_cpu *cpu, struct pmcs_stream *sampled, u64 events,
+				  struct pmcs_values *section)
+{
+	u64 *value = (u64 *)(section + 1);
+	unsigned int i;
+
+	section->header =
+		(struct pmcs_section){ .size = values_size(events), .type = PMCS_SECTION_VALUES };
+	section->events = events;
+	pmcs_for_each_bit(i, events) {
+		struct pmcs_stream *stream = &cpu->streams[i];
+
+		*value++ = stream == sampled ? stream->count :
+					       cpu->plan->backend->peek(cpu, stream);
+	}
+}
+
+static noinline void lose(struct pmcs_stream *stream, enum pmcs_loss loss, u64 weight)
+{
+	add(&stream->lost[loss], 1);
+	add(&stream->lost_weight, weight);
+}
+
+/* With the ring's lock held. Returns false if the ring is full. */
+static inline bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
+				struct pt_regs *regs, u64 now, u64 weight)
+{
+	u32 size = sizeof(struct pmcs_sample);
+	struct pmcs_sample *sample;
+	struct pmcs_claim claim;
+	u64 valued = 0;
+
+	if (unlikely(cpu->plan->with_values)) {
+		valued = READ_ONCE(cpu->running);
+		size += values_size(valued);
+	}
+	if (!pmcs_ring_claim(&cpu->ring, size, &claim))
+		return false;
+	sample = claim.record;
+	sample->header.size = size;
+	sample->header.type = PMCS_RECORD_SAMPLE;
+	sample->header.sections = sizeof(*sample);
+	sample->tsc = get_cycles();
+	sample->time = now;
+	sample->sequence = cpu->sequence;
+	sample->weight = weight;
+	sample->cgroup_id = cgroup_id(pmcs_current_cgroup());
+	sample->pid = current->tgid;
+	sample->tid = current->pid;
+	sample->cpu = cpu->id;
+	sample->event = stream->index;
+	describe_place(sample, regs);
+	if (unlikely(valued))
+		write_values(cpu, stream, valued, (struct pmcs_values *)(sample + 1));
+	pmcs_ring_publish(&cpu->ring, &claim);
+	return true;
+}
+
+static inline void store(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt_regs *regs,
+			 u64 now, u64 weight)
+{
+	if (unlikely(!regs)) {
+		lose(stream, PMCS_LOSS_NO_REGISTERS, weight);
+	} else if (unlikely(!raw_spin_trylock(&cpu->ring.lock))) {
+		lose(stream, PMCS_LOSS_RING_BUSY, weight);
+	} else {
+		if (likely(write_sample(cpu, stream, regs, now, weight))) {
+			add(&stream->stored, 1);
+			add(&stream->stored_weight, weight);
+		} else {
+			lose(stream, PMCS_LOSS_RING_FULL, weight);
+		}
+		raw_spin_unlock(&cpu->ring.lock);
+	}
+	cpu->sequence++;
+}
+
+/* Counters leave out an unwanted mode by themselves, but a timer ticks in both. */
+static noinline bool is_wanted(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
+			       struct pt_regs *regs)
+{
+	if (cpu->plan->backend->counts_time && regs &&
+	    !(stream->event->flags & (user_mode(regs) ? PMCS_EVENT_USER : PMCS_EVENT_KERNEL)))
+		return false;
+	return pmcs_filter_accepts_current(&cpu->plan->filter);
+}
+
+void pmcs_sample_throttle(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+{
+	stream->due = PMCS_NEVER;
+	WRITE_ONCE(stream->throttled_since, ktime_get_mono_fast_ns());
+	add(&stream->throttles, 1);
+	irq_work_queue(&cpu->throttle_work);
+}
+
+u64 pmcs_sample_take(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt_regs *regs)
+{
+	u64 now = ktime_get_mono_fast_ns();
+	u64 weight = stream->count - stream->sampled_count;
+	u64 period;
+
+	stream->sampled_count = stream->count;
+	if (likely(!cpu->plan->selective) || is_wanted(cpu, stream, regs)) {
+		store(cpu, stream, regs, now, weight);
+	} else {
+		add(&stream->filtered, 1);
+		add(&stream->filtered_weight, weight);
+	}
+
+	pmcs_period_observe(&stream->period, now - stream->origin, stream->count);
+	if (unlikely(pmcs_tariff_charge(&cpu->tariff, &stream->paid_until, now))) {
+		pmcs_sample_throttle(cpu, stream);
+		return 0;
+	}
+
+	/* Measuring from the last due keeps the mean free of skid, unless that is most of it. */
+	period = pmcs_period_draw(&stream->period);
+	stream->due += period;
+	if (unlikely(stream->due < stream->count + period / 2))
+		stream->due = stream->count + period;
+	return period;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A configured session: its CPUs, and what they should be running. */
+#ifndef PMCS_SESSION_H
+#define PMCS_SESSION_H
+
+#include <linux/nospec.h>
+
+#include "cpu.h"
+
+struct pmcs_session {
+	struct pmcs_plan *plan;
+	wait_queue_head_t *readers;
+	struct delayed_work resume_work;
+	/* Written under the control lock. */
+	bool started;
+	u32 group;
+	struct pmcs_cpu *cpus[]; /* nr_cpu_ids of them; NULL where not in the plan */
+};
+
+static inline struct pmcs_cpu *pmcs_session_cpu(struct pmcs_session *session, unsigned long id)
+{
+	return id < nr_cpu_ids ? session->cpus[array_index_nospec(id, nr_cpu_ids)] : NULL;
+}
+
+#define pmcs_for_each_cpu(cpu, session) \
+	for (unsigned int id_ = 0; id_ < nr_cpu_ids; id_++) \
+		if (!((cpu) = (session)->cpus[id_])) {} else
+
+int pmcs_sessions_init(void);
+void pmcs_sessions_exit(void);
+
+/* Serializes every change of state, and holds off CPU hotplug. Never touch user memory under it. */
+void pmcs_control_lock(void);
+void pmcs_control_unlock(void);
+
+/* Owns the plan from now on. On failure, returns NULL and sets the outcome's reason. */
+struct pmcs_session *pmcs_session_create(struct pmcs_plan *plan, wait_queue_head_t *readers,
+					 struct pmcs_config *outcome);
+void pmcs_session_destroy(struct pmcs_session *session);
+void pmcs_session_set_started(struct pmcs_session *session, bool started);
+int pmcs_session_select_group(struct pmcs_session *session, u32 group);
+
+#endif /* PMCS_SESSION_H */

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Bounds the time that a CPU spends on sampling. Each sample is charged a span of
+ * time, and a stream whose charges run too far ahead of the clock is throttled.
+ * The charge follows the measured cost, since a limit on the rate alone never
+ * trips where interrupts are slow enough to fill the CPU below it (in a guest).
+ */
+#ifndef PMCS_THROTTLE_H
+#define PMCS_THROTTLE_H
+
+#include <linux/minmax.h>
+#include <linux/time64.h>
+#include <pmcsample/abi.h>
+
+#define PMCS_MIN_CHARGE_NS (NSEC_PER_SEC / PMCS_MAX_FREQUENCY)
+#define PMCS_MAX_CHARGE_NS NSEC_PER_MSEC
+/* We can time only our part of an interrupt, and want the whole to stay a minor load. */
+#define PMCS_CHARGE_PER_COST 8
+#define PMCS_MAX_DEBT_NS (20 * NSEC_PER_MSEC)
+#define PMCS_THROTTLE_PAUSE_MS 8
+/* One sample in so many is timed. */
+#define PMCS_TIMING_INTERVAL 16
+
+/* One a CPU. */
+struct pmcs_tariff {
+	u64 charge_ns; /* for each sample */
+	u64 timing_since; /* not 0 while an interrupt is being timed */
+	u64 last_cost_ns;
+	u32 countdown;
+	u32 sharers; /* the sampled streams, which share the allowance evenly */
+};
+
+static inline void pmcs_tariff_reset(struct pmcs_tariff *tariff, u32 sharers)
+{
+	WRITE_ONCE(tariff->sharers, sharers);
+	WRITE_ONCE(tariff->charge_ns, (u64)PMCS_MIN_CHARGE_NS * sharers);
+}
+
+static inline void pmcs_tariff_update(struct pmcs_tariff *tariff, u64 cost_ns)
+{
+	/* The lesser of two, so that an SMI or a preempted vCPU throttles nothing. */
+	u64 charge = min(cost_ns, tariff->last_cost_ns) * PMCS_CHARGE_PER_COST;
+
+	tariff->last_cost_ns = cost_ns;
+	tariff->charge_ns =
+		clamp_t(u64, charge, PMCS_MIN_CHARGE_NS, PMCS_MAX_CHARGE_NS) * tariff->sharers;
+}
+
+/* Charges one sample to an account. Returns whether it is overdrawn. */
+static inline bool pmcs_tariff_charge(struct pmcs_tariff *tariff, u64 *paid_until, u64 now)
+{
+	if (unlikely(!(++tariff->countdown % PMCS_TIMING_INTERVAL)))
+		tariff->timing_since = now;
+	*paid_until = max(*paid_until, now) + tariff->charge_ns;
+	return *paid_until - now > PMCS_MAX_DEBT_NS;
+}
+
+#endif /* PMCS_THROTTLE_H */

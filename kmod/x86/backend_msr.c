@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Programs the counters directly, while perf is locked out of them. */
+#include <linux/delay.h>
+#include <linux/topology.h>
+
+#include "arch.h"
+#include "assign.h"
+#include "nmi.h"
+#include "probe.h"
+
+/* Event 0xFFF merges an odd AMD counter into the even one before it. */
+#define AMD_MERGE_SELECT (0xf000000ffULL | PMCS_SELECT_ENABLE)
+#define INTEL_PRECISE_INSTRUCTIONS 0x01c0
+#define OVERFLOW_WAIT_US 50
+
+/* Nehalem to Broadwell miscount short periods. Guests see any CPU as version 2. */
+static bool has_period_errata(u8 intel_version)
+{
+	return intel_version == 2 || intel_version == 3;
+}
+
+static u64 shortest_period(u8 intel_version)
+{
+	return has_period_errata(intel_version) ? 32 : 2;
+}
+
+static u64 msr_min_period(void)
+{
+	return shortest_period(pmcs_pmu_intel_version());
+}
+
+static bool has_siblings(void)
+{
+	return cpumask_weight(topology_sibling_cpumask(cpumask_first(cpu_online_mask))) > 1;
+}
+
+/* From Sandy Bridge to Haswell these memory events leak into the sibling thread's counters. */
+static bool corrupts_sibling(u64 config)
+{
+	u8 event = config & 0xff;
+
+	if (boot_cpu_data.x86_vendor != X86_VENDOR_INTEL || boot_cpu_data.x86 != 6 ||
+	    event < 0xd0 || event > 0xd3 || !has_siblings())
+		return false;
+	switch (boot_cpu_data.x86_model) {
+	case 0x2a: case 0x2d: case 0x3a: case 0x3e: case 0x3c: case 0x3f: case 0x45: case 0x46:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static enum pmcs_reason msr_check(const struct pmcs_encoding *encoding)
+{
+	if (encoding->config & ~pmcs_arch_select_mask())
+		return PMCS_REASON_BAD_ENCODING;
+	if (encoding->flags & PMCS_ENCODING_PAIRED && boot_cpu_data.x86_vendor == X86_VENDOR_INTEL)
+		return PMCS_REASON_BAD_ENCODING;
+	return corrupts_sibling(encoding->config) ? PMCS_REASON_ERRATUM : PMCS_REASON_NONE;
+}
+
+static void msr_release(void)
+{
+	pmcs_nmi_unregister();
+	pmcs_pmu_unreserve();
+}
+
+static enum pmcs_reason msr_acquire(void)
+{
+	enum pmcs_reason reason = pmcs_pmu_reserve();
+
+	if (reason)
+		return reason;
+	if (pmcs_nmi_register()) {
+		pmcs_pmu_unreserve();
+		return PMCS_REASON_NO_OVERFLOW;
+	}
+	reason = pmcs_probe_overflow();
+	if (reason)
+		msr_release();
+	return reason;
+}
+
+static enum pmcs_reason msr_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+{
+	struct pmcs_msr_cpu *state = cpu->private;
+	struct pmcs_x86_pmu *pmu = &state->pmu;
+	enum pmcs_reason reason;
+
+	*state = (struct pmcs_msr_cpu){ .cpu = cpu };
+	pmcs_pmu_identify(pmu);
+	reason = pmcs_pmu_inspect(pmu);
+	if (reason)
+		return reason;
+	if (pmu->control_msr)
+		rdmsrq(pmu->control_msr, state->found_control);
+	if (upper_32_bits(pmu->usable))
+		rdmsrq(PMCS_MSR_FIXED_CONTROL, state->found_fixed_control);
+	state->frozen_control = state->found_control & ~pmu->usable;
+	return PMCS_REASON_NONE;
+}
+
+static void msr_detach(struct pmcs_cpu *cpu)
+{
+	struct pmcs_msr_cpu *state = cpu->private;
+
+	if (state->pmu.control_msr)
+		wrmsrq(state->pmu.control_msr, state->found_control);
+}
+
+static enum pmcs_reason msr_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_event)
+{
+	const struct pmcs_x86_pmu *pmu = &((struct pmcs_msr_cpu *)cpu->private)->pmu;
+	u8 numbers[PMCS_MAX_EVENTS];
+	u64 homeless = events & ~pmcs_assign_counters(cpu, events, pmu->usable, numbers);
+
+	if (!homeless)
+		return PMCS_REASON_NONE;
+	*bad_event = __ffs64(homeless);
+	if (pmcs_assign_counters(cpu, events, pmu->usable | pmu->firmware, numbers) == events)
+		return PMCS_REASON_FIRMWARE;
+	return PMCS_REASON_NO_COUNTER;
+}
+
+static void add_slot(struct pmcs_msr_cpu *state, unsigned int event, unsigned int number)
+{
+	const struct pmcs_encoding *encoding = pmcs_cpu_encoding(state->cpu, event);
+	struct pmcs_slot *slot = &state->slots[state->slot_count];
+
+	*slot = (struct pmcs_slot){
+		.stream = &state->cpu->streams[event],
+		.min_period = shortest_period(state->pmu.version),
+		.number = number,
+	};
+	pmcs_pmu_counter(&state->pmu, number, &slot->counter);
+	if (encoding->flags & PMCS_ENCODING_PAIRED)
+		slot->partner_msr = slot->counter.msr + state->pmu.stride;
+	if (has_period_errata(state->pmu.version) &&
+	    (encoding->config & 0xffff) == INTEL_PRECISE_INSTRUCTIONS) {
+		slot->min_period = 128;
+		slot->rounding = 63;
+	}
+	state->status_mask |= slot->counter.status_bit;
+	state->slot_of_event[event] = state->slot_count++;
+}
+
+static u64 fixed_control_for(const struct pmcs_slot *slot)
+{
+	u32 flags = slot->stream->event->flags;
+
+	return (PMCS_FIXED_INTERRUPT | (flags & PMCS_EVENT_USER ? PMCS_FIXED_USER : 0) |
+		(flags & PMCS_EVENT_KERNEL ? PMCS_FIXED_KERNEL : 0))
+	       << PMCS_FIXED_SHIFT(slot->number);
+}
+
+/* Count-only events interrupt as well, so that no wrap goes unseen. */
+static u64 select_for(const struct pmcs_cpu *cpu, const struct pmcs_slot *slot)
+{
+	u32 flags = slot->stream->event->flags;
+
+	return pmcs_cpu_encoding(cpu, slot->stream->index)->config | PMCS_SELECT_ENABLE |
+	       PMCS_SELECT_INTERRUPT | (flags & PMCS_EVENT_USER ? PMCS_SELECT_USER : 0) |
+	       (flags & PMCS_EVENT_KERNEL ? PMCS_SELECT_KERNEL : 0);
+}
+
+/* Sets or clears each slot's own enable. The NMI never writes these registers. */
+static void set_local_enables(struct pmcs_msr_cpu *state, bool on)
+{
+	const struct pmcs_x86_pmu *pmu = &state->pmu;
+	u64 fixed_control = state->found_fixed_control;
+	unsigned int i;
+
+	for (i = 0; i < state->slot_count; i++) {
+		const struct pmcs_slot *slot = &state->slots[i];
+		u64 select = select_for(state->cpu, slot);
+
+		if (slot->number >= PMCS_FIRST_FIXED) {
+			fixed_control &= ~(0xfULL << PMCS_FIXED_SHIFT(slot->number));
+			fixed_control |= on ? fixed_control_for(slot) : 0;
+			continue;
+		}
+		/* A merged counter must be on first, and off last. */
+		if (slot->partner_msr && on)
+			wrmsrq(pmcs_pmu_select_msr(pmu, slot->number + 1), AMD_MERGE_SELECT);
+		wrmsrq(pmcs_pmu_select_msr(pmu, slot->number),
+		       on ? select : select & ~PMCS_SELECT_ENABLE);
+		if (slot->partner_msr && !on)
+			wrmsrq(pmcs_pmu_select_msr(pmu, slot->number + 1), 0);
+	}
+	if (upper_32_bits(state->status_mask))
+		wrmsrq(PMCS_MSR_FIXED_CONTROL, fixed_control);
+}
+
+/* The variable changes first, so an NMI in between cannot leave the old value behind. */
+static void set_global_enables(struct pmcs_msr_cpu *state, u64 counters)
+{
+	WRITE_ONCE(state->thawed_control, state->frozen_control | counters);
+	if (state->pmu.control_msr)
+		wrmsrq(state->pmu.control_msr, state->thawed_control);
+}
+
+static u64 msr_run(struct pmcs_cpu *cpu, u64 events)
+{
+	struct pmcs_msr_cpu *state = cpu->private;
+	u8 numbers[PMCS_MAX_EVENTS];
+	unsigned int i;
+	u64 counters = 0;
+
+	events = pmcs_assign_counters(cpu, events, state->pmu.usable, numbers);
+	state->slot_count = 0;
+	state->status_mask = 0;
+	pmcs_for_each_bit(i, events)
+		add_slot(state, i, numbers[i]);
+	if (!events)
+		return 0;
+	/* Before the first NMI, which must not look for the slot of a starved event. */
+	WRITE_ONCE(cpu->running, events);
+
+	set_global_enables(state, 0);
+	for (i = 0; i < state->slot_count; i++) {
+		pmcs_slot_load(&state->slots[i]);
+		counters |= (state->slots[i].partner_msr ? 3ULL : 1ULL) << state->slots[i].number;
+	}
+	if (state->pmu.clear_msr)
+		wrmsrq(state->pmu.clear_msr, state->status_mask);
+	pmcs_nmi_serve(state);
+	pmcs_pmu_unmask();
+	set_local_enables(state, true);
+	set_global_enables(state, counters);
+	return events;
+}
+
+static unsigned int unserved_overflows(const struct pmcs_msr_cpu *state)
+{
+	unsigned int i, count = 0;
+
+	for (i = 0; i < state->slot_count; i++) {
+		const struct pmcs_counter *counter = &state->slots[i].counter;
+
+		count += pmcs_counter_overflowed(counter, pmcs_counter_read(counter));
+	}
+	return count;
+}
+
+/*
+ * Once the counters stand still no new overflow can happen, but the NMI of one may
+ * be on its way. If it does not come soon, its stream stays due and is sampled
+ * when it next runs, and the NMI is claimed as a late one.
+ */
+static void msr_halt(struct pmcs_cpu *cpu, u64 events)
+{
+	struct pmcs_msr_cpu *state = cpu->private;
+	unsigned int i, unserved;
+
+	set_global_enables(state, 0);
+	set_local_enables(state, false);
+	for (i = 0; (unserved = unserved_overflows(state)) && i < OVERFLOW_WAIT_US; i++)
+		udelay(1);
+	if (unserved)
+		pmcs_nmi_expect(unserved);
+	pmcs_nmi_serve(NULL);
+
+	for (i = 0; i < state->slot_count; i++) {
+		struct pmcs_slot *slot = &state->slots[i];
+
+		slot->stream->count = pmcs_slot_total(slot, pmcs_counter_read(&slot->counter));
+	}
+	if (state->pmu.clear_msr)
+		wrmsrq(state->pmu.clear_msr, state->status_mask);
+}
+
+static u64 msr_peek(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+{
+	const struct pmcs_msr_cpu *state = cpu->private;
+	const struct pmcs_slot *slot = &state->slots[state->slot_of_event[stream->index]];
+
+	return pmcs_slot_total(slot, pmcs_counter_read(&slot->counter));
+}
+
+/* A flood of NMIs could repeat this only until it is throttled. */
+static u64 msr_read(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+{
+	const struct pmcs_msr_cpu *state = cpu->private;
+	unsigned int interrupts;
+	u64 total;
+
+	do {
+		interrupts = READ_ONCE(state->interrupts);
+		barrier();
+		total = msr_peek(cpu, stream);
+		barrier();
+	} while (interrupts != READ_ONCE(state->interrupts));
+	return total;
+}
+
+const struct pmcs_backend pmcs_backend_msr = {
+	.local = true,
+	.private_size = sizeof(struct pmcs_msr_cpu),
+	.min_period = msr_min_period,
+	.check = msr_check,
+	.acquire = msr_acquire,
+	.release = msr_release,
+	.attach = msr_attach,
+	.detach = msr_detach,
+	.fit = msr_fit,
+	.run = msr_run,
+	.halt = msr_halt,
+	.read = msr_read,
+	.peek = msr_peek,
+};

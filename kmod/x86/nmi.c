@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * NMIs carry no source, and every handler sees each one. We claim one only if a
+ * counter of ours has overflowed, or if one is still owed to us: an overflow that
+ * was served early, along with another, raises its own NMI all the same.
+ */
+#include <linux/delay.h>
+#include <linux/jiffies.h>
+#include <asm/nmi.h>
+#include <asm/tsc.h>
+
+#include "nmi.h"
+#include "sample.h"
+
+#define HANDLER_NAME "pmcsample"
+/* How long an NMI stays owed; the kernel's AMD driver allows the same. */
+#define LATE_NMI_MS 100
+/* Overflows that fall together share an NMI, so debts must not pile up. */
+#define MAX_OWED 3
+#define AMD_LATENCY_US 50
+#define MAX_STATUS_READS 8
+
+struct nmi_cpu {
+	struct pmcs_msr_cpu *state;
+	unsigned int owed;
+	unsigned long owed_until; /* jiffies */
+	cycles_t served_at; /* on AMD, the last NMI that found an overflow */
+};
+
+static DEFINE_PER_CPU(struct nmi_cpu, nmi_cpus);
+
+/* The counter runs on until it is loaded, so our own work is not charged to anyone. */
+static __always_inline void serve_slot(struct pmcs_msr_cpu *state, struct pmcs_slot *slot,
+				       u64 value, struct pt_regs *regs)
+{
+	struct pmcs_stream *stream = slot->stream;
+
+	WRITE_ONCE(stream->count, pmcs_slot_total(slot, value));
+	/* Otherwise the counter is just too narrow for the whole distance. */
+	if (likely(stream->count >= stream->due))
+		pmcs_sample_take(state->cpu, stream, regs);
+	pmcs_slot_load(slot);
+}
+
+static __always_inline int serve_if_overflowed(struct pmcs_msr_cpu *state, struct pmcs_slot *slot,
+					       struct pt_regs *regs)
+{
+	u64 value = pmcs_counter_read(&slot->counter);
+
+	if (!pmcs_counter_overflowed(&slot->counter, value))
+		return 0;
+	if (state->pmu.clear_msr)
+		wrmsrq(state->pmu.clear_msr, slot->counter.status_bit);
+	serve_slot(state, slot, value, regs);
+	return 1;
+}
+
+/* A lone counter needs no freeze and no status: its own value tells all. */
+static __always_inline int serve_lone(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+{
+	int served = serve_if_overflowed(state, &state->slots[0], regs);
+
+	if (state->pmu.unmask_order == PMCS_UNMASK_ON_ENTRY)
+		return served;
+	pmcs_pmu_unmask();
+	/* An overflow while the entry was masked raised no NMI, and would stall the counter. */
+	return served + serve_if_overflowed(state, &state->slots[0], regs);
+}
+
+/* For AMD before PerfMonV2, which has neither a status nor a freeze. */
+static noinline int serve_each(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+{
+	unsigned int i;
+	int served = 0;
+
+	for (i = 0; i < state->slot_count; i++)
+		served += serve_if_overflowed(state, &state->slots[i], regs);
+	return served;
+}
+
+static u64 read_status(const struct pmcs_msr_cpu *state)
+{
+	u64 status;
+
+	rdmsrq(state->pmu.status_msr, status);
+	return status & state->status_mask;
+}
+
+static int serve_frozen(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+{
+	unsigned int reads, i;
+	int served = 0;
+
+	wrmsrq(state->pmu.control_msr, state->frozen_control);
+	for (reads = 0; reads < MAX_STATUS_READS; reads++) {
+		u64 status = read_status(state);
+
+		if (!status)
+			break;
+		wrmsrq(state->pmu.clear_msr, status);
+		for (i = 0; i < state->slot_count; i++) {
+			struct pmcs_slot *slot = &state->slots[i];
+
+			if (status & slot->counter.status_bit) {
+				serve_slot(state, slot, pmcs_counter_read(&slot->counter), regs);
+				served++;
+			}
+		}
+	}
+	if (state->pmu.unmask_order == PMCS_UNMASK_BEFORE_THAW)
+		pmcs_pmu_unmask();
+	wrmsrq(state->pmu.control_msr, READ_ONCE(state->thawed_control));
+	return served;
+}
+
+static noinline int serve_by_status(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+{
+	int served = serve_frozen(state, regs);
+
+	if (state->pmu.unmask_order != PMCS_UNMASK_LAST)
+		return served;
+	pmcs_pmu_unmask();
+	/* As in serve_lone(): a counter may have overflowed between thaw and unmasking. */
+	return read_status(state) ? served + serve_frozen(state, regs) : served;
+}
+
+static __always_inline int serve(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+{
+	int served;
+
+	if (state->pmu.unmask_order == PMCS_UNMASK_ON_ENTRY)
+		pmcs_pmu_unmask();
+	if (state->slot_count == 1)
+		served = serve_lone(state, regs);
+	else if (state->pmu.status_msr)
+		served = serve_by_status(state, regs);
+	else
+		served = serve_each(state, regs);
+	WRITE_ONCE(state->interrupts, state->interrupts + 1);
+	pmcs_sample_finish(state->cpu);
+	return served;
+}
+
+static unsigned int still_owed(const struct nmi_cpu *nmi)
+{
+	return time_before(jiffies, READ_ONCE(nmi->owed_until)) ? READ_ONCE(nmi->owed) : 0;
+}
+
+/* If an NMI interrupts this, one debt may be counted twice, which is harmless. */
+void pmcs_nmi_expect(unsigned int count)
+{
+	struct nmi_cpu *nmi = this_cpu_ptr(&nmi_cpus);
+
+	WRITE_ONCE(nmi->owed, min_t(unsigned int, still_owed(nmi) + count, MAX_OWED));
+	WRITE_ONCE(nmi->owed_until, jiffies + msecs_to_jiffies(LATE_NMI_MS));
+}
+
+/*
+ * AMD's NMIs lag so far that another source's can get in first. We then serve the
+ * overflow without knowing that its own NMI is still on the way.
+ */
+static bool may_have_been_overtaken(const struct nmi_cpu *nmi)
+{
+	return nmi->served_at &&
+	       get_cycles() - nmi->served_at < (u64)tsc_khz * AMD_LATENCY_US / USEC_PER_MSEC;
+}
+
+static noinline int claim_if_late(struct nmi_cpu *nmi)
+{
+	if (still_owed(nmi))
+		nmi->owed--;
+	else if (may_have_been_overtaken(nmi))
+		nmi->served_at = 0;
+	else
+		return NMI_DONE;
+	if (nmi->state)
+		WRITE_ONCE(nmi->state->cpu->late_interrupts, nmi->state->cpu->late_interrupts + 1);
+	else
+		pmcs_pmu_unmask();
+	return NMI_HANDLED;
+}
+
+static int handle_nmi(unsigned int type, struct pt_regs *regs)
+{
+	struct nmi_cpu *nmi = this_cpu_ptr(&nmi_cpus);
+	struct pmcs_msr_cpu *state = READ_ONCE(nmi->state);
+	int served = state ? serve(state, regs) : 0;
+
+	if (unlikely(!served))
+		return claim_if_late(nmi);
+	if (unlikely(served > 1))
+		pmcs_nmi_expect(served - 1);
+	if (state->pmu.kind != PMCS_PMU_INTEL)
+		nmi->served_at = get_cycles();
+	/* Not `served`: the kernel would then forgive an NMI on top of those we expect. */
+	return NMI_HANDLED;
+}
+
+void pmcs_nmi_serve(struct pmcs_msr_cpu *state)
+{
+	/* An NMI runs on this CPU, so only the compiler could reorder what it sees. */
+	barrier();
+	this_cpu_write(nmi_cpus.state, state);
+	barrier();
+}
+
+int pmcs_nmi_register(void)
+{
+	/* First, since perf's handler clears the status of all counters while Intel PT runs. */
+	return register_nmi_handler(NMI_LOCAL, handle_nmi, NMI_FLAG_FIRST, HANDLER_NAME);
+}
+
+void pmcs_nmi_unregister(void)
+{
+	unsigned int id;
+
+	for_each_online_cpu(id)
+		while (still_owed(per_cpu_ptr(&nmi_cpus, id)))
+			msleep(LATE_NMI_MS / 5);
+	/* Waits for any handler that is still running. */
+	unregister_nmi_handler(NMI_LOCAL, HANDLER_NAME);
+}
