@@ -16,7 +16,7 @@ inline constexpr std::uint64_t kFewestMetricSamples = 30;
 
 enum class MetricForm : std::uint8_t {
   ratio,         ///< numerator / denominator
-  share,         ///< The same, from 0 to 1; shown as a percentage.
+  share,         ///< The same, shown as a percentage. Vector work can take it above 1.
   hit_rate,      ///< 1 - numerator / denominator, from 0 to 1; shown as a percentage.
   per_thousand,  ///< 1000 * numerator / denominator
 };
@@ -49,7 +49,7 @@ struct MetricValue {
 struct OmittedMetric {
   std::string name;
   std::string label;
-  std::string reason;  ///< "only 12 samples of dcache-miss; 30 are needed"
+  std::string reason;  ///< "too few samples of dcache-miss: 12, where 30 are needed"
 };
 
 struct Metrics {

@@ -57,6 +57,15 @@ struct Plan {
 /// so call it while no `msr` session holds the counters.
 Plan plan(const Request& request, const Capacity& capacity);
 
+class Probe;
+class Processor;
+
+/// The same, for any machine.
+Plan plan(const Request& request, Driver driver, const Processor& processor, Probe& probe);
+
+/// One line for each distinct reason: "cannot count a, b and c: REASON".
+std::vector<std::string> describe_missing(const std::vector<MissingEvent>& missing);
+
 struct Needs {
   bool hardware = false;  ///< Some event takes a counter.
   bool software = false;  ///< Some event was named that only perf_event_open offers: not cpu-clock.

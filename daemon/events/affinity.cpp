@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/affinity.h"
+
+#include "os/cpus.h"
+
+namespace pmc::events {
+namespace {
+
+constexpr std::size_t kCpuSets = os::kMaxCpus / CPU_SETSIZE;
+constexpr std::size_t kCpuSetBytes = kCpuSets * sizeof(cpu_set_t);
+
+}  // namespace
+
+Visit::Visit(const std::vector<unsigned>& cpus) {
+  if (cpus.empty()) return;
+  before_.resize(kCpuSets);
+  std::vector<cpu_set_t> wanted(kCpuSets);
+  for (const unsigned cpu : cpus) CPU_SET_S(cpu, kCpuSetBytes, wanted.data());
+  arrived_ = sched_getaffinity(0, kCpuSetBytes, before_.data()) == 0 &&
+             sched_setaffinity(0, kCpuSetBytes, wanted.data()) == 0;
+}
+
+Visit::~Visit() {
+  if (arrived_ && !before_.empty()) sched_setaffinity(0, kCpuSetBytes, before_.data());
+}
+
+}  // namespace pmc::events

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <bit>
+
+#include "events/probe.h"
+
+namespace pmc::events {
+namespace {
+
+/// General counters in the low half, and fixed ones in the high half.
+using CounterSet = std::uint64_t;
+constexpr unsigned kFirstFixed = 32;
+constexpr std::uint32_t kEvenCounters = 0x55555555;
+
+/// Gives each event one counter from its set, moving earlier events aside where that helps.
+class Matching {
+ public:
+  bool add(CounterSet allowed) {
+    CounterSet visited = 0;
+    return place(allowed, visited);
+  }
+
+ private:
+  bool place(CounterSet allowed, CounterSet& visited) {  // NOLINT(misc-no-recursion): once for each counter
+    while ((allowed & ~visited) != 0) {
+      const int counter = std::countr_zero(allowed & ~visited);
+      visited |= CounterSet{1} << counter;
+      if (holders_.at(counter) == 0 || place(holders_.at(counter), visited)) {
+        holders_.at(counter) = allowed;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::array<CounterSet, 64> holders_{};  ///< For each counter, the set of the event that has it.
+};
+
+class CounterProbe : public Probe {
+ public:
+  explicit CounterProbe(const std::array<Counters, kCoreTypes>& cores) : cores_(cores) {}
+
+  int try_open(const Event& /*event*/, const Encoding& /*encoding*/) override { return 0; }
+
+  bool fit(const std::vector<Encoding>& encodings) override {
+    Counters left = cores_.at(encodings.front().core_type);
+    // Only AMD pairs counters, and there any counter counts anything: no choice of pair is worse.
+    for (const Encoding& encoding : encodings) {
+      if (!encoding.paired) continue;
+      const std::uint32_t pairs = left.general & left.general >> 1U & kEvenCounters;
+      if (pairs == 0) return false;
+      left.general &= ~(3U << std::countr_zero(pairs));
+    }
+    Matching matching;
+    for (const Encoding& encoding : encodings) {
+      const CounterSet fixed = encoding.fixed_counter < 0 ? 0 : left.fixed & 1U << encoding.fixed_counter;
+      if (!encoding.paired &&
+          !matching.add((encoding.general_counters & left.general) | fixed << kFirstFixed)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  std::array<Counters, kCoreTypes> cores_;
+};
+
+}  // namespace
+
+std::unique_ptr<Probe> make_counter_probe(const std::array<Counters, kCoreTypes>& cores) {
+  return std::make_unique<CounterProbe>(cores);
+}
+
+}  // namespace pmc::events

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/grouping.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <optional>
+
+#include "events/metrics.h"
+#include "model/error.h"
+
+namespace pmc::events {
+namespace {
+
+/// A bit for each event, by its index.
+using EventSet = std::uint64_t;
+
+class Grouper {
+ public:
+  Grouper(const std::vector<Event>& events, Probe& probe) : events_(&events), probe_(&probe) {}
+
+  /// The groups into which the hardware events fall when `resident` count in every one.
+  std::optional<std::vector<EventSet>> pack(EventSet resident) {
+    std::vector<EventSet> clusters;
+    for (std::size_t i = 0; i < events_->size(); ++i) {
+      const EventSet alone = EventSet{1} << i;
+      if ((*events_)[i].software || (resident & alone) != 0) continue;
+      if (!fits(resident | alone)) return std::nullopt;
+      clusters.push_back(alone);
+    }
+    const std::vector<EventSet> loose = first_fit(clusters, resident);
+    // Many metrics divide by instructions; the few that do not get the first pick.
+    for (const bool first_pick : {true, false}) {
+      for (const Metric& metric : metric_table()) {
+        if ((metric.form == MetricForm::hit_rate || metric.name == "cpi") != first_pick) continue;
+        join(named(metric.numerator), named(metric.denominator), resident, clusters);
+      }
+    }
+    std::stable_sort(clusters.begin(), clusters.end(),
+                     [](EventSet a, EventSet b) { return std::popcount(a) > std::popcount(b); });
+    const std::vector<EventSet> joined = first_fit(clusters, resident);
+    // Every further group takes time from all events, so sharing may cost one at most.
+    return joined.size() <= loose.size() + 1 ? joined : loose;
+  }
+
+  /// The events of that portable name, in any mode.
+  [[nodiscard]] EventSet named(std::string_view name) const {
+    EventSet found = 0;
+    for (std::size_t i = 0; i < events_->size(); ++i) {
+      const std::string& full = (*events_)[i].name;
+      if (full.substr(0, full.find(':')) == name) found |= EventSet{1} << i;
+    }
+    return found;
+  }
+
+  bool fits(EventSet set) {
+    const auto [entry, fresh] = known_.try_emplace(set);
+    if (!fresh) return entry->second;
+    std::vector<const Event*> members;
+    for (; set != 0; set &= set - 1) members.push_back(&events_->at(std::countr_zero(set)));
+    return entry->second = fit_together(members, *probe_);
+  }
+
+ private:
+  void join(EventSet a, EventSet b, EventSet resident, std::vector<EventSet>& clusters) {
+    if ((a & ~resident) == 0 || (b & ~resident) == 0) return;
+    EventSet merged = 0;
+    for (const EventSet cluster : clusters) merged |= (cluster & (a | b)) != 0 ? cluster : 0;
+    if (!fits(resident | merged)) return;
+    std::erase_if(clusters, [&](EventSet cluster) { return (cluster & merged) != 0; });
+    clusters.push_back(merged);
+  }
+
+  std::vector<EventSet> first_fit(const std::vector<EventSet>& clusters, EventSet resident) {
+    std::vector<EventSet> groups;
+    for (const EventSet cluster : clusters) {
+      const auto room = std::find_if(groups.begin(), groups.end(),
+                                     [&](EventSet group) { return fits(resident | group | cluster); });
+      if (room == groups.end()) {
+        groups.push_back(cluster);
+      } else {
+        *room |= cluster;
+      }
+    }
+    return groups;
+  }
+
+  const std::vector<Event>* events_;
+  Probe* probe_;
+  std::map<EventSet, bool> known_;
+};
+
+}  // namespace
+
+bool fit_together(const std::vector<const Event*>& events, Probe& probe) {
+  std::map<std::uint8_t, std::vector<Encoding>> by_core;
+  for (const Event* event : events) {
+    if (event->software) continue;
+    for (const Encoding& encoding : event->encodings) by_core[encoding.core_type].push_back(encoding);
+  }
+  return std::all_of(by_core.begin(), by_core.end(),
+                     [&](const auto& core) { return probe.fit(core.second); });
+}
+
+std::uint32_t assign_groups(std::vector<Event>& events, Probe& probe) {
+  Grouper grouper(events, probe);
+  if (grouper.fits(UINT64_MAX >> (kMostEvents - events.size()))) return 1;
+
+  // The common denominators never rotate out if that costs no group, as with Intel's fixed counters.
+  EventSet resident = 0;
+  std::optional<std::vector<EventSet>> groups = grouper.pack(resident);
+  if (!groups) throw Error("another program took the counters meanwhile", "try again");
+  for (const std::string_view name : {"instructions", "cycles", "ref-cycles"}) {
+    const EventSet more = resident | grouper.named(name);
+    const auto packed = more == resident ? std::nullopt : grouper.pack(more);
+    if (packed && !packed->empty() && packed->size() <= groups->size()) {
+      resident = more;
+      groups = packed;
+    }
+  }
+  for (std::uint32_t group = 0; group < groups->size(); ++group) {
+    for (EventSet set = (*groups)[group]; set != 0; set &= set - 1)
+      events[std::countr_zero(set)].group = group;
+  }
+  return static_cast<std::uint32_t>(groups->size());
+}
+
+}  // namespace pmc::events

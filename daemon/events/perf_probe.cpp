@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/ioctl.h>
+
+#include <cerrno>
+
+#include "events/affinity.h"
+#include "events/probe.h"
+#include "os/perf_event.h"
+
+namespace pmc::events {
+namespace {
+
+class PerfProbe : public Probe {
+ public:
+  int try_open(const Event& event, const Encoding& encoding) override {
+    perf_event_attr attributes = os::perf_attributes(event, encoding);
+    attributes.disabled = 1;
+    os::Fd opened = os::open_perf_event(attributes, 0, -1);
+    if (!opened) return errno;
+    if (!event.software) keeper_ = std::move(opened);
+    return 0;
+  }
+
+  // The kernel checks a group against an empty PMU, so opening one proves too little. A pinned
+  // group must also get onto the counters that the NMI watchdog and other pinned events leave;
+  // if it cannot, it reads as an empty file.
+  bool fit(const std::vector<Encoding>& encodings) override {
+    const Visit visit(encodings.front().cpus);
+    Event user_only;
+    user_only.kernel = false;
+    std::vector<os::Fd> group;
+    for (const Encoding& encoding : encodings) {
+      perf_event_attr attributes = os::perf_attributes(user_only, encoding);
+      attributes.pinned = attributes.disabled = group.empty() ? 1 : 0;
+      group.push_back(os::open_perf_event(attributes, 0, -1, group.empty() ? -1 : group.front().get()));
+      if (!group.back()) return false;
+    }
+    if (!visit.arrived()) return true;
+    std::uint64_t count = 0;
+    return ioctl(group.front().get(), PERF_EVENT_IOC_ENABLE, 0) == 0 &&
+           read(group.front().get(), &count, sizeof count) == sizeof count;
+  }
+
+ private:
+  /// While one hardware event exists, the kernel does not set up and tear down the PMU for each.
+  os::Fd keeper_;
+};
+
+}  // namespace
+
+std::unique_ptr<Probe> make_perf_probe() {
+  return std::make_unique<PerfProbe>();
+}
+
+}  // namespace pmc::events

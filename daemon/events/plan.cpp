@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "events/grouping.h"
+#include "events/resolver.h"
+#include "model/error.h"
+#include "os/perf_event.h"
+
+namespace pmc::events {
+namespace {
+
+/// The kernel's timer fires no faster, whatever it is told.
+constexpr std::uint64_t kShortestClockPeriod = 10'000;
+
+std::string list_in_words(const std::vector<std::string>& names) {
+  std::string line;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (i > 0) line += i + 1 < names.size() ? ", " : " and ";
+    line += names[i];
+  }
+  return line;
+}
+
+class Planner {
+ public:
+  Planner(const Request& request, Driver driver, const Processor& processor, Probe& probe)
+      : request_(&request), driver_(driver), probe_(&probe), resolver_(processor, driver, probe) {}
+
+  Plan run(const std::vector<Spec>& specs) {
+    if (resolver_.refusal() != 0) throw Error(os::explain_perf_error(resolver_.refusal(), false));
+    for (const Spec& spec : specs) take(spec, specs);
+    if (plan_.events.empty() || (request_->strict && !plan_.missing.empty())) throw failure();
+    if (resolver_.user_only()) {
+      plan_.notes.emplace_back(
+          "only user mode is counted; kernel mode needs root, or sysctl kernel.perf_event_paranoid=1");
+    }
+    if (request_->purpose == Purpose::sample) plan_.groups = assign_groups(plan_.events, *probe_);
+    return std::move(plan_);
+  }
+
+ private:
+  void take(const Spec& spec, const std::vector<Spec>& all) {
+    Resolution found = resolver_.resolve(spec);
+    if (found.lacking.empty() && request_->purpose == Purpose::trace && !fits_beside_others(found.event)) {
+      found.lacking = "a trace counts all of its events at once, and no counter is left";
+    }
+    if (found.lacking.empty()) {
+      add(std::move(found.event), spec);
+      return;
+    }
+    // `all` asks for what there is, so only the loss of every counter is worth a warning.
+    const bool optional = spec.preset != nullptr && spec.preset->name == "all" && spec.name != "cycles";
+    if (!optional) plan_.missing.push_back({spec.full_name(), found.lacking});
+    if (spec.name == "cycles" && plan_.events.size() < kMostEvents) stand_in_for_cycles(spec, all);
+  }
+
+  void stand_in_for_cycles(const Spec& cycles, const std::vector<Spec>& all) {
+    Spec clock = cycles;
+    clock.name = kClockEvent;
+    clock.what = find_portable(kClockEvent);
+    // Counted time cannot be split by mode, as sampled time can.
+    if (request_->purpose == Purpose::count) clock.user = clock.kernel = true;
+    Resolution found = resolver_.resolve(clock);
+    if (!found.lacking.empty() || has(found.event.name)) return;
+    const bool named = std::any_of(all.begin(), all.end(), [&](const Spec& spec) {
+      return spec.preset == nullptr && spec.full_name() == found.event.name;
+    });
+    if (named) return;
+    plan_.notes.push_back(fmt::format("{} stands in for {}", found.event.name, cycles.full_name()));
+    add(std::move(found.event), clock);
+  }
+
+  void add(Event event, const Spec& spec) {
+    if (has(event.name)) return;
+    event.sampled =
+        request_->purpose == Purpose::sample || (request_->purpose == Purpose::trace && plan_.events.empty());
+    if (event.sampled) set_rate(spec, event);
+    if (!event.sampled && event.unit == Unit::nanoseconds && spec.user != spec.kernel) {
+      plan_.notes.push_back(event.name + " includes both modes: the kernel splits time only when sampling");
+    }
+    plan_.events.push_back(std::move(event));
+  }
+
+  void set_rate(const Spec& spec, Event& event) {
+    const bool own = spec.period != 0 || spec.frequency != 0;
+    event.period = own ? spec.period : request_->period;
+    if (event.period == 0) event.frequency = own ? spec.frequency : request_->frequency;
+    if (event.unit == Unit::nanoseconds && event.period != 0 && event.period < kShortestClockPeriod) {
+      event.period = kShortestClockPeriod;
+      plan_.notes.push_back(
+          fmt::format("{}'s period is raised to the least, {} ns", event.name, event.period));
+    }
+  }
+
+  [[nodiscard]] bool has(const std::string& name) const {
+    return std::any_of(plan_.events.begin(), plan_.events.end(),
+                       [&](const Event& event) { return event.name == name; });
+  }
+
+  bool fits_beside_others(const Event& event) {
+    std::vector<const Event*> together;
+    together.reserve(plan_.events.size() + 1);
+    for (const Event& other : plan_.events) together.push_back(&other);
+    together.push_back(&event);
+    return fit_together(together, *probe_);
+  }
+
+  [[nodiscard]] Error failure() const {
+    std::string cause;
+    for (const std::string& line : describe_missing(plan_.missing))
+      cause += (cause.empty() ? "" : "; ") + line;
+    if (!plan_.events.empty()) return {cause, "choose other events (see pmcctl list), or leave out --strict"};
+    return {cause, driver_ == Driver::timer ? "choose cpu-clock" : "choose events that pmcctl list shows"};
+  }
+
+  const Request* request_;
+  Driver driver_;
+  Probe* probe_;
+  Resolver resolver_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan plan(const Request& request, Driver driver, const Processor& processor, Probe& probe) {
+  const std::vector<Spec> specs = parse_specs(request.events);
+  return Planner(request, driver, processor, probe).run(specs);
+}
+
+Plan plan(const Request& request, const Capacity& capacity) {
+  const bool ask_kernel = capacity.driver == Driver::perf || capacity.driver == Driver::kernel;
+  const auto probe = ask_kernel ? make_perf_probe() : make_counter_probe(capacity.cores);
+  return plan(request, capacity.driver, *this_processor(), *probe);
+}
+
+Needs needs(const Request& request) {
+  Needs result;
+  for (const Spec& spec : parse_specs(request.events)) {
+    if (spec.kind() == Kind::hardware) {
+      result.hardware = true;
+    } else if (spec.preset == nullptr || spec.preset->name == "software") {
+      (spec.name == kClockEvent ? result.clock : result.software) = true;
+    }
+  }
+  return result;
+}
+
+std::vector<std::string> describe_missing(const std::vector<MissingEvent>& missing) {
+  std::vector<std::string> lines;
+  for (auto first = missing.begin(); first != missing.end(); ++first) {
+    const auto same_reason = [&](const MissingEvent& other) { return other.reason == first->reason; };
+    if (std::any_of(missing.begin(), first, same_reason)) continue;
+    std::vector<std::string> names;
+    for (const MissingEvent& event : missing) {
+      if (same_reason(event)) names.push_back(event.name);
+    }
+    lines.push_back(fmt::format("cannot count {}: {}", list_in_words(names), first->reason));
+  }
+  return lines;
+}
+
+}  // namespace pmc::events

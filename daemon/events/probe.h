@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What a driver can really count on this machine, now.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "events/plan.h"
+#include "model/event.h"
+
+namespace pmc::events {
+
+class Probe {
+ public:
+  Probe() = default;
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+  virtual ~Probe() = default;
+
+  /// 0 if the driver accepts the event, else perf_event_open's errno.
+  virtual int try_open(const Event& event, const Encoding& encoding) = 0;
+  /// Whether these encodings, all for one type of core, can count at the same time.
+  virtual bool fit(const std::vector<Encoding>& encodings) = 0;
+};
+
+/// Asks the kernel, by opening events on the calling thread.
+std::unique_ptr<Probe> make_perf_probe();
+
+/// Works it out from the counters that each event may use.
+std::unique_ptr<Probe> make_counter_probe(const std::array<Counters, kCoreTypes>& cores);
+
+}  // namespace pmc::events

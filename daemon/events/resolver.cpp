@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/resolver.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "os/file.h"
+
+namespace pmc::events {
+namespace {
+
+constexpr unsigned kPmuTypeShift = 32;
+
+bool is_unsupported(int error) {
+  return error == ENOENT || error == ENODEV || error == EOPNOTSUPP || error == EINVAL;
+}
+
+Event probe_event(bool software, bool kernel) {
+  Event event;
+  event.software = software;
+  event.kernel = kernel;
+  return event;
+}
+
+/// One meaning if every core counts the same, else each under its cores' label.
+std::string join_meanings(const std::vector<std::pair<const Core*, std::string>>& meanings,
+                          std::size_t cores) {
+  const std::string& first = meanings.front().second;
+  const bool alike =
+      std::all_of(meanings.begin(), meanings.end(), [&](const auto& other) { return other.second == first; });
+  if (alike && meanings.size() == cores) return first;
+  std::string joined;
+  for (const auto& [core, meaning] : meanings) {
+    joined += fmt::format("{}{}{}: {}", joined.empty() ? "" : ". ", core->label,
+                          meanings.size() == 1 ? " only" : "", meaning);
+  }
+  return joined;
+}
+
+}  // namespace
+
+Encoding software_encoding(std::uint64_t config) {
+  Encoding encoding;
+  encoding.perf_type = PERF_TYPE_SOFTWARE;
+  encoding.perf_config = config;
+  return encoding;
+}
+
+Resolver::Resolver(const Processor& processor, Driver driver, Probe& probe)
+    : processor_(&processor), driver_(driver), probe_(&probe) {
+  if (driver == Driver::timer) {
+    no_counters_ = "the timer backend uses no performance counters";
+    return;
+  }
+  const Encoding dummy = software_encoding(PERF_COUNT_SW_DUMMY);
+  user_only_ = probe.try_open(probe_event(true, true), dummy) != 0;
+  if (user_only_) refusal_ = probe.try_open(probe_event(true, false), dummy);
+
+  Encoding cycles;
+  cycles.perf_type = PERF_TYPE_HARDWARE;
+  cycles.perf_config = PERF_COUNT_HW_CPU_CYCLES;
+  const int error = probe.try_open(probe_event(false, false), cycles);
+  if (error == EBUSY) {
+    no_counters_ = "another profiler, such as pmcd, holds the counters (root borrows them from pmcd)";
+  } else if (is_unsupported(error)) {
+    no_counters_ = processor.virtualized() ? "this virtual machine has no performance counters"
+                                           : "this machine has no performance counters that Linux can use";
+  }
+}
+
+std::string Resolver::why_not_offered(const Spec& spec) const {
+  const Kind kind = spec.kind();
+  if (kind == Kind::hardware && !no_counters_.empty()) return no_counters_;
+  if (kind != Kind::hardware && driver_ != Driver::perf &&
+      !(driver_ == Driver::timer && spec.name == kClockEvent)) {
+    return "the kernel counts it in software, so it needs --source perf";
+  }
+  if (kind == Kind::kernel_software && !spec.kernel) return "it happens in kernel mode alone";
+  if (user_only_ && (!spec.user || kind == Kind::kernel_software)) {
+    return "counting in kernel mode needs root, or sysctl kernel.perf_event_paranoid=1";
+  }
+  return "";
+}
+
+Recipe Resolver::recipe_for(const Spec& spec, const Core& core) const {
+  if (!spec.pmu.empty() && spec.pmu != core.pmu) return {.lacking = "this machine has no " + spec.pmu};
+  if (const auto* code = std::get_if<RawCode>(&spec.what)) return processor_->raw(core, *code);
+  Recipe recipe;
+  if (const auto* cache = std::get_if<CacheCode>(&spec.what)) {
+    const std::uint64_t pmu = core.cpus.empty() ? 0 : core.perf_type;
+    recipe.encoding.perf_type = PERF_TYPE_HW_CACHE;
+    recipe.encoding.perf_config = cache->config | pmu << kPmuTypeShift;
+    recipe.meaning = "what the kernel counts under this name of perf's";
+  } else if (const auto* model = std::get_if<ModelEvent>(&spec.what)) {
+    if (model->perf_type != core.perf_type) return {.lacking = "it belongs to another type of core"};
+    recipe = processor_->raw(core, {.config = model->config});
+    recipe.meaning = model->description;
+    recipe.encoding.perf_config1 = model->config1;
+  } else {
+    const PortableEvent& portable = *std::get<const PortableEvent*>(spec.what);
+    recipe = processor_->portable(core, portable.name);
+    if (recipe.meaning.empty()) recipe.meaning = portable.description;
+  }
+  return recipe;
+}
+
+std::string Resolver::why_not_counted(const Event& event, const Encoding& encoding) {
+  if (driver_ != Driver::perf && encoding.perf_config1 != 0) {
+    return "it takes a second register, so it needs --source perf";
+  }
+  if (driver_ == Driver::msr && encoding.general_counters == 0 && encoding.fixed_counter < 0) {
+    return "only the kernel's driver can program it, so it needs --backend kernel";
+  }
+  if (const int error = probe_->try_open(event, encoding); error != 0) {
+    return is_unsupported(error) ? "the kernel cannot count it on this CPU"
+                                 : "the kernel refuses it: " + os::error_text(error);
+  }
+  return probe_->fit({encoding}) ? "" : "no counter that can count it is free";
+}
+
+void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
+  std::vector<std::pair<const Core*, std::string>> meanings;
+  std::string first_reason;
+  for (const Core& core : processor_->cores()) {
+    Recipe recipe = recipe_for(spec, core);
+    recipe.encoding.core_type = core.type;
+    recipe.encoding.cpus = core.cpus;
+    if (recipe.lacking.empty()) recipe.lacking = why_not_counted(result.event, recipe.encoding);
+    if (recipe.lacking.empty()) {
+      result.event.encodings.push_back(recipe.encoding);
+      meanings.emplace_back(&core, recipe.meaning);
+    } else if (first_reason.empty() || spec.pmu == core.pmu) {
+      first_reason = recipe.lacking;
+    }
+  }
+  if (meanings.empty()) {
+    result.lacking = first_reason;
+  } else {
+    result.event.meaning = join_meanings(meanings, processor_->cores().size());
+  }
+}
+
+Resolution Resolver::resolve(const Spec& spec) {
+  Resolution result;
+  Event& event = result.event;
+  event.name = spec.full_name();
+  event.unit = spec.kind() == Kind::clock ? Unit::nanoseconds : Unit::count;
+  event.software = spec.kind() != Kind::hardware;
+  event.user = spec.user;
+  event.kernel = spec.kernel && !user_only_;
+  result.lacking = why_not_offered(spec);
+  if (!result.lacking.empty()) return result;
+  if (event.software) {
+    const PortableEvent& portable = *std::get<const PortableEvent*>(spec.what);
+    event.meaning = portable.description;
+    event.encodings = {software_encoding(portable.software_config)};
+  } else {
+    resolve_hardware(spec, result);
+  }
+  return result;
+}
+
+}  // namespace pmc::events

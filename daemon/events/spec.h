@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The syntax of `-e`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "events/libpfm.h"
+#include "events/names.h"
+#include "events/processor.h"
+
+namespace pmc::events {
+
+/// One of perf's cache events that has no portable name, for the kernel to encode.
+struct CacheCode {
+  std::uint64_t config = 0;
+};
+
+/// One event as it was asked for, whether or not this machine has it.
+struct Spec {
+  std::string name;  ///< Without `:u` or `:k`.
+  std::variant<const PortableEvent*, RawCode, CacheCode, ModelEvent> what;
+  std::string pmu;  ///< "cpu_core" or "cpu_atom" to count on those cores alone.
+  bool user = true;
+  bool kernel = true;
+  std::uint64_t period = 0;  ///< At most one of these two is set.
+  std::uint32_t frequency = 0;
+  const Preset* preset = nullptr;  ///< What brought it in, if it was not named.
+
+  [[nodiscard]] std::string full_name() const;
+  [[nodiscard]] Kind kind() const;
+};
+
+/// Expands presets and merges repeats. Throws UsageError.
+std::vector<Spec> parse_specs(const std::vector<std::string>& words);
+
+}  // namespace pmc::events
