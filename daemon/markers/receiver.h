@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,7 +41,8 @@ class Receiver {
   [[nodiscard]] std::string environment() const;
 
   /// Takes what is waiting, up to a bound, and never blocks.
-  Delivery drain();
+  /// A sender that waits, as `pmcctl mark` does, is let go only after `observe` has seen its marker.
+  Delivery drain(const std::function<void(const Marker&)>& observe = {});
 
  private:
   void bind_socket();
@@ -50,6 +52,7 @@ class Receiver {
   os::Fd folder_;
   os::Fd socket_;
   std::uint32_t owner_ = 0;
+  Nanos latest_ = 0;  ///< The time of the last arrival.
   RateLimit limit_;
 };
 

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <charconv>
+#include <memory>
+
+#include "cli/command.h"
+#include "markers/datagram.h"
+#include "model/error.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+/// No word of a command line holds a zero byte.
+constexpr std::string_view kNoMarkValue{"\0", 1};
+
+struct MarkOptions {
+  std::string dir = markers::default_marker_dir();
+  std::string name;
+  std::string value{kNoMarkValue};
+};
+
+/// A number only if it reads back the same: "007" and "1.10" stay text.
+decltype(Marker::value) mark_value(const std::string& word) {
+  if (word == kNoMarkValue) return std::monostate{};
+  std::int64_t number = 0;
+  std::from_chars(word.data(), word.data() + word.size(), number);
+  if (std::to_string(number) == word) return number;
+  return word;
+}
+
+}  // namespace
+
+void add_mark_command(cli::Command& program) {
+  const auto options = std::make_shared<MarkOptions>();
+  cli::Command command = program.subcommand("mark", "Name this moment in the profile");
+  command.option("--dir", "DIR", "The store (default: $PMCSAMPLE_DIR, else /var/lib/pmcd)", options->dir);
+  command.argument("NAME", "Up to 64 bytes", options->name, true);
+  command.argument("VALUE", "A 64-bit integer, or up to 256 bytes of text", options->value, false);
+  command.examples("  pmcctl mark deploy v1.4.2\n  pmcctl report --since deploy");
+  command.action([options] {
+    markers::send_marker(options->dir, {.name = options->name, .value = mark_value(options->value)});
+    return 0;
+  });
+}
+
+}  // namespace pmc::pmcctl
