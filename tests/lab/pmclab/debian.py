@@ -67,6 +67,12 @@ class Archive:
         names = [item.split()[0] for item in field[1].split(",")] if field else []
         return [name for name in names if re.match(pattern, name)]
 
+    def with_dependencies(self, packages: list[str]) -> list[str]:
+        """All that installing these on an empty machine would install."""
+        plan = host.run("apt-get", *self._options, "install", "--simulate",
+                        "--no-install-recommends", *packages)
+        return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+
     def unpack(self, packages: list[str], folder: Path) -> None:
         host.run("apt-get", *self._options, "download", *packages, cwd=folder)
         for package in list(folder.glob("*.deb")):

@@ -19,6 +19,8 @@ from .machine import Machine
 
 DEFAULT_SECONDS = 600.0
 USER_ID = 1000
+# kmemleak reports a block only once it is 5 s old and two scans have found it unchanged.
+SCAN_FOR_LEAKS = "cd /sys/kernel/debug; echo scan >kmemleak; sleep 5; echo scan >kmemleak; cat kmemleak"
 
 Sink = Callable[[bytes], object]
 
@@ -133,7 +135,8 @@ class Guest:
         self._request(Kind.SET_CLOCK, value=int(seconds))
 
     def kernel_log(self) -> str:
-        """All of it, from the boot to the end of the last command."""
+        """All of it, from the boot to now."""
+        self.run(["true"])
         return self._log.text()
 
     def expect_warning(self, pattern: str) -> None:
@@ -150,8 +153,16 @@ class Guest:
         try:
             if self._alive:
                 self.run(["true"])
+                if self.kernel.finds_leaks:
+                    self._check_leaks()
         finally:
             self.close()
+
+    def _check_leaks(self) -> None:
+        self.expect_warning("suspected memory leak")  # The report says more.
+        leaks = self.run(SCAN_FOR_LEAKS).stdout
+        if leaks:
+            raise KernelWarning(f"the guest's kernel leaked memory:\n{leaks[:8000]}")
 
     def close(self) -> None:
         self._alive = False

@@ -14,7 +14,8 @@ class Kernel:
     """A folder with `vmlinux`, `vmlinuz`, `headers` and `modules`."""
 
     folder: Path
-    make_variables: tuple[str, ...] = ()
+    tool_prefix: tuple[str, ...] = ()  # Words to put before `make`.
+    finds_leaks: bool = False
 
     @property
     def headers(self) -> Path:
@@ -22,18 +23,26 @@ class Kernel:
 
     def make(self, *arguments: str | Path) -> None:
         # BTF for a module would need pahole and the kernel's own debugging information.
-        host.run("make", "-j", host.JOBS, "CONFIG_DEBUG_INFO_BTF_MODULES=", *self.make_variables,
+        host.run(*self.tool_prefix, "make", "-j", host.JOBS, "CONFIG_DEBUG_INFO_BTF_MODULES=",
                  *arguments)
+
+    def has_module(self, name: str) -> bool:
+        return _module_name(Path(name)) in self._built_in() | self._loadable().keys()
+
+    def _built_in(self) -> set[str]:
+        paths = (self.folder / "modules/modules.builtin").read_text().split()
+        return {_module_name(Path(path)) for path in paths}
+
+    def _loadable(self) -> dict[str, Path]:
+        return {_module_name(path): path for path in self.folder.glob("modules/kernel/**/*.ko*")}
 
     def module_with_dependencies(self, name: str) -> dict[str, bytes]:
         """One of the kernel's own modules, last, after those it needs. Empty if it is built in."""
-        modules = self.folder / "modules"
-        files = {_module_name(path): path for path in modules.glob("kernel/**/*.ko*")}
-        built_in = (modules / "modules.builtin").read_text().split()
+        files, built_in = self._loadable(), self._built_in()
         found: dict[str, bytes] = {}
 
         def add(wanted: str) -> None:
-            if wanted in found or wanted in (_module_name(Path(path)) for path in built_in):
+            if wanted in found or wanted in built_in:
                 return
             if wanted not in files:
                 raise LabError(f"this kernel has no module named {wanted}")

@@ -3,18 +3,24 @@
 
 from pathlib import Path
 
-from . import cache, host, packaged_kernel
+from . import backports_kernel, cache, debug_kernel, host, packaged_kernel
 from .debian import Archive
 from .errors import LabError
 from .kernel import Kernel
 
 STABLE_FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
-NAMES = [*STABLE_FLAVOURS]
+NAMES = [*STABLE_FLAVOURS, "debug", "backports"]
 
 
 def get(name: str) -> Kernel:
     if name not in NAMES:
         raise LabError(f"there is no kernel {name}: choose from {', '.join(NAMES)}")
+    if name == "debug":
+        key = f"debug-{cache.digest(debug_kernel.CONFIG)}"
+        return Kernel(cache.entry("kernels", key, debug_kernel.build), finds_leaks=True)
+    if name == "backports":
+        folder = cache.entry("kernels", name, backports_kernel.fetch)
+        return Kernel(folder, backports_kernel.tool_prefix(folder))
 
     def fetch(folder: Path) -> None:
         host.say(f"fetching Debian's Linux {name}")
