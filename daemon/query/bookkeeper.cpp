@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/bookkeeper.h"
+
+#include <algorithm>
+
+namespace pmc::query {
+namespace {
+
+/// Within a run, windows that lie closer than this follow one another.
+constexpr Nanos kShortestBreak = 500 * kMillisecond;
+
+std::string reason_for_break(const SourceRun& before, const SourceRun& after, Nanos length) {
+  if (length < 0) return "the clock was set back";
+  if (&before == &after) return "the clock was set forward, or the machine slept";
+  if (before.stored.run.boot_id != after.stored.run.boot_id) return "the machine was restarted";
+  return before.interrupted ? "sampling was interrupted" : "sampling was stopped";
+}
+
+bool explains(const HostGap& known, const HostGap& found) {
+  const WallTime middle = found.gap.from + found.gap.duration / 2;
+  return found.gap.duration > 0 && known.host == found.host && known.gap.from <= middle &&
+         middle <= known.gap.from + known.gap.duration;
+}
+
+std::vector<Unnamed> by_module_name(const std::unordered_map<const Module*, Amount>& amounts) {
+  std::map<std::string, Unnamed> merged;
+  for (const auto& [module, amount] : amounts) {
+    Unnamed& sum = merged[module->name];
+    sum.module = module->name;
+    sum.reason = std::max(sum.reason, module->unnamed_reason);
+    sum.amount += amount;
+  }
+  std::vector<Unnamed> list;
+  list.reserve(merged.size());
+  for (auto& [name, sum] : merged) list.push_back(std::move(sum));
+  std::ranges::stable_sort(list, std::greater<>(), [](const Unnamed& entry) { return entry.amount.total; });
+  return list;
+}
+
+}  // namespace
+
+std::optional<std::size_t> Bookkeeper::place_of(const store::EventKind& kind) {
+  if (std::ranges::find(events_met_, kind.name) == events_met_.end()) events_met_.push_back(kind.name);
+  if (!matches_event(filter_.events, kind.name)) return std::nullopt;
+  std::vector<EventOverview>& events = overview_.events;
+  auto event = std::ranges::find(events, kind.name, &EventOverview::name);
+  if (event == events.end()) {
+    event = events.insert(event, {kind.name, kind.unit});
+    active_.emplace_back();
+    unnamed_.emplace_back();
+  }
+  if (std::ranges::find(event->kinds, kind) == event->kinds.end()) event->kinds.push_back(kind);
+  return event - events.begin();
+}
+
+void Bookkeeper::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& catalog) {
+  const store::Extent& extent = slice.extent;
+  const bool first = overview_.from == overview_.to;
+  overview_.from = first ? extent.from : std::min(overview_.from, extent.from);
+  overview_.to = first ? extent.to : std::max(overview_.to, extent.to);
+  overview_.windows += ledger.windows;
+  overview_.markers_dropped += ledger.markers_dropped;
+  overview_.coarsest = std::max(overview_.coarsest, extent.level);
+  sampled_.add(slice.run->store, extent.from, extent.to, ledger.duration);
+  follow(slice);
+  for (const Gap& gap : ledger.gaps) add_gap(*slice.run, gap);
+  store::add_ledger(cpu_times_[slice.run->stored.run.host], {.cpu_times = ledger.cpu_times});
+
+  for (const store::EventLedger& part : ledger.events) {
+    const auto place = place_of(catalog.event(part.event));
+    if (!place) continue;
+    EventOverview& event = overview_.events[*place];
+    event.throttled += part.throttled;
+    event.late += part.late;
+    for (std::size_t reason = 0; reason < kLossReasons; ++reason) event.lost[reason] += part.lost[reason];
+    active_[*place].add(slice.run->store, extent.from, extent.to, part.active);
+    slice.active.resize(overview_.events.size());
+    slice.active[*place] += part.active;
+  }
+}
+
+void Bookkeeper::add_hole(const Slice& slice, const std::string& reason) {
+  follow(slice);
+  add_gap(*slice.run, {slice.extent.from, slice.extent.to - slice.extent.from, reason});
+}
+
+void Bookkeeper::add_gap(const SourceRun& run, const Gap& gap) {
+  const std::string& host = run.stored.run.host;
+  HostGap* last = overview_.gaps.empty() ? nullptr : &overview_.gaps.back();
+  if (last != nullptr && last->host == host && last->gap.reason == gap.reason &&
+      std::abs(last->gap.from + last->gap.duration - gap.from) < kMillisecond) {
+    last->gap.duration += gap.duration;
+  } else {
+    overview_.gaps.push_back({host, gap});
+  }
+}
+
+void Bookkeeper::follow(const Slice& slice) {
+  if (last_run_ != slice.run) overview_.runs.push_back(*slice.run);
+  const Nanos length = slice.extent.from - last_end_;
+  if (last_run_ != nullptr && last_run_->store == slice.run->store &&
+      (std::abs(length) >= kShortestBreak || (last_run_ != slice.run && length > 0))) {
+    breaks_.push_back(
+        {slice.run->stored.run.host, {last_end_, length, reason_for_break(*last_run_, *slice.run, length)}});
+  }
+  last_run_ = slice.run;
+  last_end_ = slice.extent.to;
+}
+
+void Bookkeeper::add_hit(const Hit& hit) {
+  EventOverview& event = overview_.events[hit.event];
+  event.amount += hit.amount;
+  if ((hit.state.flags & kInterruptsOff) != 0) event.interrupts_off += hit.amount;
+  if ((hit.state.flags & kPreemptionOff) != 0) event.preemption_off += hit.amount;
+  if (hit.code != nullptr && hit.code->folded) event.folded += hit.amount;
+  if (!hit.named) unnamed_[hit.event][hit.module] += hit.amount;
+}
+
+void Bookkeeper::explain_gaps() {
+  std::vector<HostGap>& gaps = overview_.gaps;
+  std::erase_if(breaks_, [&](const HostGap& found) {
+    return std::ranges::any_of(gaps, [&](const HostGap& known) { return explains(known, found); });
+  });
+  gaps.insert(gaps.end(), breaks_.begin(), breaks_.end());
+  std::ranges::stable_sort(gaps, {}, [](const HostGap& entry) { return entry.gap.from; });
+}
+
+Overview Bookkeeper::finish() {
+  overview_.filter = describe(filter_);
+  overview_.sampled_seconds = sampled_.seconds();
+  for (std::size_t event = 0; event < overview_.events.size(); ++event) {
+    overview_.events[event].active_seconds = active_[event].seconds();
+    overview_.events[event].unnamed = by_module_name(unnamed_[event]);
+  }
+  for (const auto& [host, ledger] : cpu_times_) {
+    for (const CpuTime& time : ledger.cpu_times) overview_.cpu_times.push_back({host, time});
+  }
+  explain_gaps();
+  return std::move(overview_);
+}
+
+}  // namespace pmc::query

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Adds a scan's ledgers and hits up into its Overview.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "query/active_time.h"
+#include "query/catalog.h"
+#include "query/overview.h"
+
+namespace pmc::query {
+
+class Bookkeeper {
+ public:
+  explicit Bookkeeper(const Filter& filter) : filter_(filter) {}
+
+  /// An event's place in the overview; nothing if the filter leaves it out.
+  std::optional<std::size_t> place_of(const store::EventKind& kind);
+
+  /// Fills in the slice's active times, too.
+  void add_slice(Slice& slice, const store::Ledger& ledger, Catalog& catalog);
+  /// For a window in the range that cannot be used.
+  void add_hole(const Slice& slice, const std::string& reason);
+
+  void add_unfiltered(std::size_t event, const Amount& amount) {
+    overview_.events[event].unfiltered += amount;
+  }
+  void add_hit(const Hit& hit);
+
+  /// The names of all events that were met, wanted or not.
+  [[nodiscard]] const std::vector<std::string>& events_met() const { return events_met_; }
+  Overview finish();
+
+ private:
+  void add_gap(const SourceRun& run, const Gap& gap);
+  void follow(const Slice& slice);
+  void explain_gaps();
+
+  const Filter& filter_;
+  Overview overview_;
+  std::vector<std::string> events_met_;
+  ActiveTime sampled_;
+  std::vector<ActiveTime> active_;
+  std::vector<std::unordered_map<const Module*, Amount>> unnamed_;
+  std::map<std::string, store::Ledger> cpu_times_;  ///< By host.
+  std::vector<HostGap> breaks_;                     ///< Between slices; ledgers may explain them better.
+  const SourceRun* last_run_ = nullptr;
+  WallTime last_end_ = 0;
+};
+
+}  // namespace pmc::query

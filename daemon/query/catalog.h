@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One store's names, read when they are first met, with the filter's verdict on each.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "query/hit.h"
+#include "query/selection.h"
+#include "store/reader.h"
+
+namespace pmc::query {
+
+/// What it returns stays in place. A name that is damaged reads as "[damaged]".
+class Catalog {
+ public:
+  template <typename Name>
+  struct Entry {
+    Name name;
+    bool wanted = true;
+  };
+
+  Catalog(store::Reader& reader, const Filter& filter) : reader_(reader), filter_(filter) {}
+
+  const store::EventKind& event(store::Id id);
+  const Entry<store::Owner>& owner(store::Id id);
+  const Entry<Module>& module(store::Id id);
+  const Entry<Code>& code(store::Id id);
+
+  /// Those that have been met so far.
+  [[nodiscard]] std::vector<const store::Owner*> owners() const;
+  [[nodiscard]] std::vector<const Module*> modules() const;
+  [[nodiscard]] std::vector<const Code*> codes() const;
+
+ private:
+  store::Reader& reader_;
+  const Filter& filter_;
+  std::unordered_map<store::Id, store::EventKind> events_;
+  std::unordered_map<store::Id, Entry<store::Owner>> owners_;
+  std::unordered_map<store::Id, Entry<Module>> modules_;
+  std::unordered_map<store::Id, Entry<Code>> codes_;
+};
+
+}  // namespace pmc::query

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Dates and times of day as people type them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/basics.h"
+
+namespace pmc::query {
+
+/// A time as a calendar and a clock show it. At least one of the first two is there.
+struct CivilTime {
+  std::optional<std::int64_t> day;  ///< Since 1970.
+  std::optional<Nanos> clock;       ///< Since midnight.
+  std::optional<Nanos> zone;        ///< Ahead of UTC; none for local time.
+};
+
+/// Takes lower case. Returns nothing if `text` has another form, and throws UsageError if it has
+/// this form and is impossible or ambiguous. `today` is the local day.
+std::optional<CivilTime> parse_civil_time(std::string_view text, std::int64_t today);
+
+}  // namespace pmc::query

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Sorting hits into rows by their labels.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "query/keys.h"
+
+namespace pmc::query {
+
+class Grouping {
+ public:
+  /// May change a hit's labels before its row is found. It may read only what the keys read.
+  using Relabel = std::function<void(const Hit&, std::vector<Label>&)>;
+
+  Grouping(Keys keys, std::uint64_t bucket);
+
+  /// For the hits that follow.
+  void begin(const SourceRun& run, WallTime step);
+  void set_relabel(Relabel relabel);
+
+  /// Rows are numbered from 0 as they are met.
+  std::size_t row_of(const Hit& hit);
+  /// Every row's labels. Nothing else may be called after it.
+  std::vector<std::vector<Label>> take_labels();
+
+ private:
+  /// The traits of a hit that the keys read. Making labels is slow, and comparing these is not.
+  using Likeness = std::array<std::uint64_t, 6>;
+  struct Hash {
+    std::size_t operator()(const Likeness& likeness) const;
+    std::size_t operator()(const std::vector<Label>& labels) const;
+  };
+
+  [[nodiscard]] Likeness likeness_of(const Hit& hit) const;
+
+  Keys keys_;
+  unsigned traits_;
+  std::uint64_t bucket_;
+  Relabel relabel_;
+  const SourceRun* run_ = nullptr;
+  WallTime step_ = 0;
+  std::unordered_map<Likeness, std::size_t, Hash> known_;
+  std::unordered_map<std::vector<Label>, std::size_t, Hash> rows_;
+};
+
+}  // namespace pmc::query

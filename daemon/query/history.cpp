@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/history.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "query/calendar.h"
+#include "text/suggest.h"
+
+namespace pmc::query {
+namespace {
+
+/// A line for each pattern that matches none of `items`.
+template <typename Item, typename Name, typename Matches>
+std::vector<std::string> unmatched(const char* kind, const std::vector<std::string>& patterns,
+                                   const std::vector<const Item*>& items, Name name, const Matches& matches) {
+  std::vector<std::string> lines;
+  for (const std::string& pattern : patterns) {
+    const std::vector<std::string> alone{pattern};
+    if (std::ranges::any_of(items, [&](const Item* item) { return matches(alone, *item); })) continue;
+    std::set<std::string> known;
+    for (const Item* item : items) known.insert(item->*name);
+    lines.push_back(fmt::format(
+        "no {} '{}' has samples here; {}", kind, pattern,
+        text::suggestion(pattern, {known.begin(), known.end()}, fmt::format("--by {} lists them", kind))));
+  }
+  return lines;
+}
+
+template <typename Item>
+std::vector<const Item*> met_in(const std::vector<std::unique_ptr<Source>>& sources,
+                                std::vector<const Item*> (Catalog::*list)() const) {
+  std::vector<const Item*> all;
+  for (const auto& source : sources) {
+    const std::vector<const Item*> part = (source->catalog.*list)();
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
+}
+
+std::string comma_list(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
+  return list;
+}
+
+}  // namespace
+
+History::History(Selection selection, WallTime now) : selection_(std::move(selection)) {
+  open_sources();
+  if (!selection_.run.empty()) choose_run();
+  range_ = parse_range(selection_.since, selection_.until, now,
+                       [&](const std::string& name) { return find_marks(name); });
+  if (!selection_.since.empty() && !selection_.until.empty()) widen_to_a_window();
+}
+
+void History::open_sources() {
+  std::set<std::tuple<std::string, std::string, WallTime>> seen;
+  for (const std::string& dir : selection_.dirs) {
+    Source& source =
+        *sources_.emplace_back(std::make_unique<Source>(dir, sources_.size(), selection_.filter));
+    const auto identity = [](const SourceRun& run) {
+      return std::tuple(run.stored.run.host, run.stored.run.boot_id, run.stored.run.started);
+    };
+    if (std::erase_if(source.runs, [&](const auto& entry) { return seen.contains(identity(entry.second)); }) >
+        0) {
+      warnings_.push_back(dir + " holds runs that an earlier --dir holds too; they are counted once");
+    }
+    for (const auto& [id, run] : source.runs) seen.insert(identity(run));
+  }
+}
+
+void History::choose_run() {
+  for (const auto& source : sources_) {
+    const store::RunId last = source->runs.empty() ? 0 : source->runs.rbegin()->first;
+    if (!source->choose_run(selection_.run)) {
+      throw Error(fmt::format("{} holds no run '{}'", source->dir, selection_.run),
+                  fmt::format("give 'last' or a number up to {}; report --by run lists them", last));
+    }
+  }
+}
+
+std::vector<WallTime> History::find_marks(const std::string& name) {
+  std::vector<WallTime> times;
+  std::vector<std::string> known;
+  for (const auto& source : sources_) {
+    const std::vector<WallTime> found = source->reader.marks(name);
+    times.insert(times.end(), found.begin(), found.end());
+  }
+  if (sources_.size() > 1) std::ranges::sort(times);
+  if (!times.empty()) return times;
+  for (const auto& source : sources_) {
+    for (std::string& other : source->reader.mark_names()) known.push_back(std::move(other));
+  }
+  throw Error(fmt::format("there is no mark '{}' from root or the store's owner", name),
+              text::suggestion(name, known, "pmcctl mark sets one, and reports list them"));
+}
+
+template <typename Action>
+void History::for_each_hour(const Action& action) {
+  for (const auto& source : sources_) {
+    for (const store::Extent& hour : source->hours) {
+      if (source->runs.contains(hour.run) && overlaps(hour, range_)) action(*source, hour);
+    }
+  }
+}
+
+/// Someone who asks for ten minutes of what is now an hour is better served by that hour than by nothing.
+void History::widen_to_a_window() {
+  bool any = false;
+  Range wider = range_;
+  for_each_hour([&](Source& source, const store::Extent& hour) {
+    if (any) return;
+    for (const store::Extent& window : source.reader.windows(hour)) {
+      any = any || belongs_to(window, range_);
+      if (window.from <= range_.since && window.to >= range_.until) {
+        wider = {std::min(wider.since, window.middle()), std::max(wider.until, window.middle() + 1)};
+      }
+    }
+  });
+  if (any || (wider.since == range_.since && wider.until == range_.until)) return;
+  range_ = wider;
+  warnings_.emplace_back("the range lies inside one stored window, so all of that window is shown");
+}
+
+History::Reach History::reach() {
+  Range stored{INT64_MAX, INT64_MIN};
+  Reach reach;
+  for_each_hour([&](Source& source, const store::Extent& hour) {
+    for (const store::Extent& window : source.reader.windows(hour)) {
+      if (!belongs_to(window, range_)) continue;
+      stored = {std::min(stored.since, window.from), std::max(stored.until, window.to)};
+      reach = {stored.until - stored.since, std::max(reach.longest_window, window.to - window.from)};
+    }
+  });
+  return reach;
+}
+
+Overview History::scan(Needs needs, Visitor& visitor) {
+  Scan scan(selection_.filter, range_, needs, visitor);
+  for (const auto& source : sources_) scan.read(*source);
+  Overview overview = scan.finish();
+  overview.warnings.insert(overview.warnings.begin(), warnings_.begin(), warnings_.end());
+  if (overview.runs.empty()) {
+    overview.warnings.push_back(why_empty());
+    // A run that has no window yet still says how it samples.
+    for (const auto& source : sources_) {
+      if (!selection_.run.empty()) overview.runs.push_back(source->runs.begin()->second);
+    }
+    if (!overview.runs.empty()) overview.from = overview.to = overview.runs.front().stored.run.started;
+  } else if (overview.windows > 0) {
+    check_events(overview, scan.events_met());
+    warn_of_unmatched(overview);
+  }
+  return overview;
+}
+
+std::string History::why_empty() const {
+  Range stored{INT64_MAX, INT64_MIN};
+  for (const auto& source : sources_) {
+    for (const store::Extent& hour : source->hours) {
+      if (!source->runs.contains(hour.run)) continue;
+      stored = {std::min(stored.since, hour.from), std::max(stored.until, hour.to)};
+    }
+  }
+  if (stored.since > stored.until) return "no samples are stored yet";
+  return fmt::format("no samples are stored for this range; the history runs from {} to {}",
+                     format_local(stored.since, "%F %T"), format_local(stored.until, "%F %T %Z"));
+}
+
+void History::check_events(const Overview& overview, const std::vector<std::string>& met) const {
+  for (const std::string& typed : selection_.filter.events) {
+    if (std::ranges::any_of(met, [&](const std::string& name) { return matches_event({typed}, name); }))
+      continue;
+    const std::string choices = "this range has " + comma_list(met);
+    for (const MissingEvent& event : overview.missing()) {
+      if (event.name == typed)
+        throw Error(fmt::format("{} was not sampled ({})", typed, event.reason), choices);
+    }
+    throw Error(fmt::format("no event '{}' was sampled", typed), text::suggestion(typed, met, choices));
+  }
+}
+
+std::vector<std::string> History::unmatched_modules(const std::vector<std::string>& patterns) const {
+  return unmatched("module", patterns, met_in(sources_, &Catalog::modules), &Module::name, matches_module);
+}
+
+void History::warn_of_unmatched(Overview& overview) const {
+  const Filter& filter = selection_.filter;
+  if (overview.filter.empty()) return;
+  const std::size_t before = overview.warnings.size();
+  const auto warn = [&](const std::vector<std::string>& lines) {
+    overview.warnings.insert(overview.warnings.end(), lines.begin(), lines.end());
+  };
+  const auto of_owners = [&](const char* kind, const auto& patterns, auto name, const auto& matches) {
+    warn(
+        unmatched(kind, patterns, met_in(sources_, &Catalog::owners), name,
+                  [&](const auto& alone, const store::Owner& owner) { return matches(alone, owner.*name); }));
+  };
+  of_owners("process", filter.processes, &store::Owner::process, matches_name);
+  of_owners("container", filter.containers, &store::Owner::container, matches_name);
+  of_owners("cgroup", filter.cgroups, &store::Owner::cgroup, matches_cgroup);
+  if (overview.warnings.size() > before) return;  // Then their code was never looked at.
+  warn(unmatched_modules(filter.modules));
+  warn(unmatched("function", filter.functions, met_in(sources_, &Catalog::codes), &Code::name,
+                 [](const auto& alone, const Code& code) { return matches_function(alone, code.name); }));
+  if (overview.warnings.size() == before &&
+      std::ranges::all_of(overview.events,
+                          [](const EventOverview& event) { return event.amount.samples == 0; })) {
+    overview.warnings.push_back("no sample matches " + overview.filter);
+  }
+}
+
+void History::add_markers(Overview& overview, std::size_t most) {
+  const std::size_t asked = std::max(most, most + 1);
+  for (const auto& source : sources_) {
+    store::Extent within{INT64_MAX, 0, range_.since, range_.until};
+    for (const store::Extent& hour : source->hours) {
+      const bool wanted =
+          source->runs.contains(hour.run) || (hour.run == store::kNoRun && selection_.run.empty());
+      // A marker is stored with the window that it closes, which may end just before the range.
+      if (!wanted || hour.to + kSecond < range_.since || hour.from - kSecond > range_.until) continue;
+      within.id = std::min(within.id, hour.id);
+      within.last = hour.last;
+    }
+    try {
+      for (Marker& marker : source->reader.markers(within, asked))
+        overview.markers.push_back(std::move(marker));
+    } catch (const store::Damaged&) {
+      overview.warnings.push_back("the markers in " + source->dir + " are damaged");
+    }
+  }
+  std::ranges::stable_sort(overview.markers, {}, &Marker::time);
+  overview.more_markers = overview.markers.size() > most;
+  if (overview.more_markers) {
+    overview.markers.erase(overview.markers.begin(),
+                           overview.markers.end() - static_cast<std::ptrdiff_t>(most));
+  }
+}
+
+}  // namespace pmc::query

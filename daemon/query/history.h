@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The way into stored samples, for reports, comparisons and exports alike.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "query/hit.h"
+#include "query/overview.h"
+#include "query/scan.h"
+#include "query/selection.h"
+
+namespace pmc::query {
+
+/// The selected stores, as they were when it was made. Do not keep it for long: see store::Reader.
+class History {
+ public:
+  /// `now` is what "15m" and "03:10" count from. Throws Error.
+  History(Selection selection, WallTime now);
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
+  ~History() = default;
+
+  /// Shows the visitor all samples that pass the filter. It may be called again.
+  /// Throws Error if the filter names an event that was not sampled.
+  Overview scan(Needs needs, Visitor& visitor);
+
+  /// Adds the last `most` markers of the range to a scan's overview.
+  void add_markers(Overview& overview, std::size_t most);
+
+  /// The time from the first to the last stored moment of the range, and its longest window.
+  struct Reach {
+    Nanos span = 0;
+    Nanos longest_window = 0;
+  };
+  Reach reach();
+
+  /// After a scan: a line, with the nearest names, for each of `patterns` that matched no module.
+  [[nodiscard]] std::vector<std::string> unmatched_modules(const std::vector<std::string>& patterns) const;
+
+ private:
+  void open_sources();
+  void choose_run();
+  std::vector<WallTime> find_marks(const std::string& name);
+  void widen_to_a_window();
+  template <typename Action>
+  void for_each_hour(const Action& action);
+  void check_events(const Overview& overview, const std::vector<std::string>& met) const;
+  void warn_of_unmatched(Overview& overview) const;
+  [[nodiscard]] std::string why_empty() const;
+
+  Selection selection_;
+  std::vector<std::unique_ptr<Source>> sources_;
+  Range range_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace pmc::query

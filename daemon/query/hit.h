@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What a scan of the history shows to its visitor. Names live as long as the History; a hit, its
+// thread and its callers last only for the call.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/frame.h"
+#include "store/reader.h"
+
+namespace pmc::query {
+
+using store::Amount;
+
+/// How much a scan tells of each sample. Each includes those before it, and takes longer.
+enum class Grain : std::uint8_t {
+  module,       ///< With the owner and the CPU's state.
+  function,     ///< With Hit::code.
+  instruction,  ///< With the offset, thread and CPU, unless a roll-up dropped them.
+  stack,        ///< With the callers, if they were sampled.
+};
+
+struct SourceRun {
+  store::StoredRun stored;
+  std::string dir;
+  std::size_t store = 0;     ///< Its place among the selection's folders.
+  bool interrupted = false;  ///< It never ended, and a later one began.
+};
+
+/// A function of one build.
+struct Code {
+  const Module* module = nullptr;
+  std::string name;
+  std::uint64_t start = 0;  ///< In the space of Frame::offset.
+  std::uint64_t size = 0;
+  bool named = true;
+  bool folded = false;  ///< It stands for the rare functions that a roll-up folded.
+};
+
+struct Caller {
+  const Code* code = nullptr;  ///< Null for the rare callers that a roll-up folded.
+  std::uint64_t offset = 0;    ///< As Frame::offset. After a roll-up, the function's start.
+};
+
+struct Hit {
+  std::size_t event = 0;  ///< An index into Overview::events.
+  Amount amount;
+  const store::Owner* owner = nullptr;
+  store::CpuState state;
+  const Module* module = nullptr;
+  bool named = true;
+  const Code* code = nullptr;
+
+  const store::Thread* thread = nullptr;  ///< If it is null, the next two are unknown as well.
+  std::uint32_t cpu = 0;
+  std::uint64_t offset = 0;  ///< As Frame::offset.
+
+  bool has_stack = false;
+  bool truncated = false;
+  std::span<const Caller> callers;  ///< Innermost first, without the sampled function itself.
+};
+
+/// A stored window, or an hour of them that is read as one.
+struct Slice {
+  const SourceRun* run = nullptr;
+  store::Extent extent;
+  std::vector<Nanos> active;  ///< By event; it may be shorter than Overview::events will be.
+};
+
+class Visitor {
+ public:
+  Visitor() = default;
+  Visitor(const Visitor&) = delete;
+  Visitor& operator=(const Visitor&) = delete;
+  virtual ~Visitor() = default;
+
+  /// Comes before the slice's hits. Slices come store by store, in the order they were written.
+  virtual void begin(const Slice& /*slice*/) {}
+  /// Hits that are alike may come many times.
+  virtual void hit(const Hit& hit) = 0;
+};
+
+}  // namespace pmc::query

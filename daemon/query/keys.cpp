@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/keys.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "query/calendar.h"
+#include "query/selection.h"
+#include "text/suggest.h"
+
+namespace pmc::query {
+namespace {
+
+constexpr auto kModeNames = std::to_array<const char*>({"user", "kernel", "guest"});
+constexpr auto kContextNames = std::to_array<const char*>({"unknown", "task", "softirq", "hardirq", "idle"});
+
+template <typename Enum>
+Label enum_label(std::span<const char* const> names, Enum value) {
+  const auto index = static_cast<std::size_t>(value);
+  return index < names.size() ? names[index] : "unknown";
+}
+
+Label name_or(const std::string& name, const char* otherwise) {
+  return name.empty() ? otherwise : name;
+}
+
+Label address_label(const Subject& of) {
+  if (of.hit.thread == nullptr) return {};
+  const Code& code = *of.hit.code;
+  const std::uint64_t offset = bucket_in_function(of.hit, of.bucket);
+  if (code.named) return fmt::format("{}+0x{:x}", code.name, offset);
+  return fmt::format("{}+0x{:x}", code.module->name, code.start + offset);
+}
+
+Label switch_label(const Subject& of, bool seen, std::uint8_t flag) {
+  if (!seen) return "unknown";
+  return (of.hit.state.flags & flag) != 0 ? "off" : "on";
+}
+
+Label thread_number(const Subject& of, std::uint32_t number) {
+  return of.hit.thread == nullptr ? Label() : Label(std::int64_t{number});
+}
+
+template <auto Field>
+Label thread_label(const Subject& of) {
+  return of.hit.thread == nullptr ? Label() : Label(of.hit.thread->*Field);
+}
+
+constexpr auto kKeys = std::to_array<Key>({
+    {"module", kModuleTrait, [](const Subject& of) { return Label(of.hit.module->name); }},
+    {"function", kCodeTrait, [](const Subject& of) { return Label(of.hit.code->name); }, "module"},
+    {"address", kCodeTrait | kOffsetTrait, address_label, "module"},
+    {"build", kModuleTrait, [](const Subject& of) { return name_or(build_label(*of.hit.module), "[none]"); },
+     "module"},
+    {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); }},
+    {"pid", kPidTrait, thread_label<&store::Thread::pid>},
+    {"thread", kThreadTrait, thread_label<&store::Thread::name>, "tid"},
+    {"tid", kThreadTrait, thread_label<&store::Thread::tid>},
+    {"cgroup", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); }},
+    {"container", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->container, "[none]"); }},
+    {"cpu", kCpuTrait, [](const Subject& of) { return thread_number(of, of.hit.cpu); }},
+    {"mode", kStateTrait, [](const Subject& of) { return enum_label(kModeNames, of.hit.state.mode); }},
+    {"context", kStateTrait,
+     [](const Subject& of) { return enum_label(kContextNames, of.hit.state.context); }},
+    {"interrupts", kStateTrait | kRunTrait,
+     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); }},
+    {"preemption", kStateTrait | kRunTrait,
+     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); }},
+    {"time", kStepTrait, [](const Subject& of) { return Label(iso_time(of.step)); }},
+    {"run", kRunTrait, [](const Subject& of) { return Label(of.run.stored.id); }},
+    {"host", kRunTrait, [](const Subject& of) { return Label(of.run.stored.run.host); }},
+});
+
+const Key& key_named(std::string_view name) {
+  const auto* const key = std::ranges::find(kKeys, name, &Key::name);
+  if (key != kKeys.end()) return *key;
+  std::vector<std::string> known;
+  std::string listed;
+  for (const Key& other : kKeys) {
+    known.emplace_back(other.name);
+    listed.append(listed.empty() ? "" : ", ").append(other.name);
+  }
+  throw UsageError(fmt::format("there is no key '{}'", name),
+                   text::suggestion(name, known, "choose from " + listed));
+}
+
+}  // namespace
+
+std::span<const Key> key_table() {
+  return kKeys;
+}
+
+Keys keys_named(const std::vector<std::string>& names) {
+  Keys keys;
+  const auto add = [&](std::string_view name) {
+    if (!has_key(keys, name)) keys.push_back(&key_named(name));
+  };
+  for (const std::string& name : names) {
+    const std::string_view companion = key_named(name).companion;
+    if (!companion.empty() && std::ranges::find(names, companion) == names.end()) add(companion);
+    add(name);
+  }
+  return keys;
+}
+
+bool has_key(const Keys& keys, std::string_view name) {
+  return std::ranges::find(keys, name, &Key::name) != keys.end();
+}
+
+unsigned traits_of(const Keys& keys) {
+  unsigned traits = 0;
+  for (const Key* key : keys) traits |= key->traits;
+  return traits;
+}
+
+Grain grain_for(unsigned traits) {
+  if ((traits & (kOffsetTrait | kPidTrait | kThreadTrait | kCpuTrait)) != 0) return Grain::instruction;
+  return (traits & kCodeTrait) != 0 ? Grain::function : Grain::module;
+}
+
+std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket) {
+  return (hit.offset - hit.code->start) / bucket * bucket;
+}
+
+}  // namespace pmc::query

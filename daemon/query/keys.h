@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What rows can be told apart by: the names that --by takes.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "query/hit.h"
+
+namespace pmc::query {
+
+/// One key's value in one row. Nothing stands for what a roll-up has dropped.
+using Label = std::variant<std::monostate, std::int64_t, std::string>;
+
+/// The parts of a hit that a key reads, a bit each.
+enum Trait : std::uint16_t {
+  kModuleTrait = 1U << 0U,
+  kCodeTrait = 1U << 1U,
+  kOffsetTrait = 1U << 2U,
+  kOwnerTrait = 1U << 3U,
+  kPidTrait = 1U << 4U,
+  kThreadTrait = 1U << 5U,
+  kCpuTrait = 1U << 6U,
+  kStateTrait = 1U << 7U,
+  kRunTrait = 1U << 8U,
+  kStepTrait = 1U << 9U,
+};
+
+/// What a label is made from.
+struct Subject {
+  const Hit& hit;
+  const SourceRun& run;
+  WallTime step = 0;         ///< The start of its step of the timeline.
+  std::uint64_t bucket = 1;  ///< Addresses are rounded down to this many bytes from their function's start.
+};
+
+struct Key {
+  std::string_view name;
+  unsigned traits = 0;  ///< All that `label` reads: it is called once for each combination of them.
+  Label (*label)(const Subject&) = nullptr;
+  /// A key that comes with it, because its values mean nothing without that one's.
+  std::string_view companion;
+};
+
+using Keys = std::vector<const Key*>;
+
+std::span<const Key> key_table();
+
+/// The keys of these names, each once, with their companions. Throws UsageError.
+Keys keys_named(const std::vector<std::string>& names);
+
+bool has_key(const Keys& keys, std::string_view name);
+unsigned traits_of(const Keys& keys);
+Grain grain_for(unsigned traits);
+
+/// The start of the bucket that holds the hit's instruction, from its function's start.
+std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket);
+
+}  // namespace pmc::query

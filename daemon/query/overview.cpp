@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/overview.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace pmc::query {
+
+std::uint64_t EventOverview::all_lost() const {
+  return std::accumulate(lost.begin(), lost.end(), std::uint64_t{0});
+}
+
+bool Overview::several_hosts() const {
+  return std::ranges::any_of(
+      runs, [&](const SourceRun& run) { return run.stored.run.host != runs.front().stored.run.host; });
+}
+
+bool Overview::sees_interrupts() const {
+  return std::ranges::all_of(runs, [](const SourceRun& run) { return run.stored.run.sees_interrupts; });
+}
+
+bool Overview::sees_preemption() const {
+  return std::ranges::all_of(runs, [](const SourceRun& run) { return run.stored.run.sees_preemption; });
+}
+
+std::vector<MissingEvent> Overview::missing() const {
+  std::vector<MissingEvent> all;
+  for (const SourceRun& run : runs) {
+    for (const MissingEvent& event : run.stored.run.missing) {
+      if (std::ranges::find(all, event.name, &MissingEvent::name) == all.end()) all.push_back(event);
+    }
+  }
+  return all;
+}
+
+}  // namespace pmc::query

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What a scan learns beside the samples themselves: the head of every report.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/window.h"
+#include "query/hit.h"
+
+namespace pmc::query {
+
+/// One module's samples that have no function name.
+struct Unnamed {
+  std::string module;
+  std::string reason;  ///< With the remedy; may be empty.
+  Amount amount;
+};
+
+struct EventOverview {
+  std::string name;
+  Unit unit = Unit::count;
+  std::vector<store::EventKind> kinds;  ///< More than one if runs sampled it differently.
+  Amount amount;                        ///< What passed the filter.
+  Amount unfiltered;
+  double active_seconds = 0;
+  Nanos throttled = 0;
+  Losses lost{};
+  std::uint64_t late = 0;
+
+  // Parts of `amount`.
+  Amount interrupts_off;
+  Amount preemption_off;
+  Amount folded;
+  std::vector<Unnamed> unnamed;  ///< The largest first.
+
+  [[nodiscard]] std::uint64_t all_lost() const;
+};
+
+struct HostCpuTime {
+  std::string host;
+  CpuTime time;
+};
+
+/// A stretch without samples, or a step of the clock, which has a negative duration if it went back.
+struct HostGap {
+  std::string host;
+  Gap gap;
+};
+
+struct Overview {
+  WallTime from = 0;  ///< What is really covered; equal if nothing is.
+  WallTime to = 0;
+  double sampled_seconds = 0;
+  std::uint64_t windows = 0;  ///< As the sampler cut them.
+  store::Level coarsest = store::Level::window;
+  std::string filter;  ///< In words; empty for none.
+
+  std::vector<SourceRun> runs;
+  std::vector<EventOverview> events;
+  std::vector<HostCpuTime> cpu_times;
+  std::vector<HostGap> gaps;
+  std::vector<Marker> markers;
+  bool more_markers = false;  ///< Earlier ones were left out.
+  std::uint64_t markers_dropped = 0;
+
+  std::vector<std::string> notes;     ///< What a reader of the figures should know.
+  std::vector<std::string> warnings;  ///< Why the figures may not be what was asked for.
+
+  [[nodiscard]] bool several_hosts() const;
+  /// Whether every run could tell that interrupts, or preemption, were off.
+  [[nodiscard]] bool sees_interrupts() const;
+  [[nodiscard]] bool sees_preemption() const;
+  /// The events that a run could not have, each once.
+  [[nodiscard]] std::vector<MissingEvent> missing() const;
+};
+
+inline double per_second(const Amount& amount, double seconds) {
+  return seconds > 0 ? static_cast<double>(amount.total) / seconds : 0;
+}
+
+}  // namespace pmc::query

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/profile.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <set>
+#include <unordered_set>
+
+#include "query/active_time.h"
+#include "query/calendar.h"
+#include "query/grouping.h"
+#include "text/quantity.h"
+
+namespace pmc::query {
+namespace {
+
+constexpr auto kUsualSteps =
+    std::to_array<Nanos>({kSecond, 10 * kSecond, kMinute, 10 * kMinute, kHour, 6 * kHour, kDay, 7 * kDay});
+constexpr Nanos kMostUsualSteps = 100;
+
+/// Windows run a little over, so one that is less than half as long again still fits a step.
+bool fits_step(Nanos window, Nanos step) {
+  return window - step <= step / 2;
+}
+
+Nanos step_for(const History::Reach& reach) {
+  const auto* const step = std::ranges::find_if(kUsualSteps, [&](Nanos usual) {
+    return fits_step(reach.longest_window, usual) && reach.span / usual <= kMostUsualSteps;
+  });
+  return step == kUsualSteps.end() ? kUsualSteps.back() : *step;
+}
+
+/// The stretch of time that a row's rates are over.
+struct Period {
+  WallTime step = 0;
+  store::RunId run = 0;
+  std::string host;
+  auto operator<=>(const Period&) const = default;
+};
+
+struct PeriodTimes {
+  std::vector<ActiveTime> active;  ///< By event.
+  std::vector<double> seconds;
+};
+
+/// What is kept for every row, shown or not.
+struct Sum {
+  const std::pair<const Period, PeriodTimes>* period = nullptr;
+  const store::Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
+  std::int64_t owner_lead = 0;
+};
+
+class Adder : public Visitor {
+ public:
+  Adder(const Keys& keys, std::uint64_t bucket, Nanos step)
+      : keys_(keys), grouping_(keys, bucket), step_(step) {}
+
+  void begin(const Slice& slice) override {
+    const store::Extent& extent = slice.extent;
+    const Period period{step_ == 0 ? 0 : step_start(extent.middle(), step_),
+                        has_key(keys_, "run") ? slice.run->stored.id : 0,
+                        has_key(keys_, "host") ? slice.run->stored.run.host : ""};
+    period_ = &*periods_.try_emplace(period).first;
+    std::vector<ActiveTime>& active = period_->second.active;
+    active.resize(std::max(active.size(), slice.active.size()));
+    for (std::size_t event = 0; event < slice.active.size(); ++event) {
+      active[event].add(slice.run->store, extent.from, extent.to, slice.active[event]);
+    }
+    longest_window_ = std::max(longest_window_, extent.to - extent.from);
+    grouping_.begin(*slice.run, period.step);
+    // A step in which nothing ran is a row too.
+    if ((traits_of(keys_) & ~(kStepTrait | kRunTrait)) == 0) row_of({});
+  }
+
+  void hit(const Hit& hit) override {
+    const std::size_t row = row_of(hit);
+    if (hit.event >= amounts_.size()) amounts_.resize(hit.event + 1);
+    std::vector<Amount>& amounts = amounts_[hit.event];
+    if (row >= amounts.size()) amounts.resize(row + 1);
+    amounts[row] += hit.amount;
+
+    Sum& sum = sums_[row];
+    const auto votes = static_cast<std::int64_t>(hit.amount.samples);
+    sum.owner_lead += sum.owner == hit.owner ? votes : -votes;
+    if (sum.owner_lead < 0) sum = {sum.period, hit.owner, -sum.owner_lead};
+    if (hit.module != last_module_) modules_.insert(last_module_ = hit.module);
+  }
+
+  void fill(Profile& profile, std::size_t limit);
+
+ private:
+  std::size_t row_of(const Hit& hit) {
+    const std::size_t row = grouping_.row_of(hit);
+    if (row == sums_.size()) sums_.push_back({period_});
+    return row;
+  }
+
+  [[nodiscard]] std::vector<std::size_t> ranked(std::size_t event) const;
+  Row make_row(std::size_t row, const Overview& overview);
+  void add_notes(Profile& profile) const;
+
+  const Keys& keys_;
+  Grouping grouping_;
+  Nanos step_;
+  std::map<Period, PeriodTimes> periods_;
+  std::pair<const Period, PeriodTimes>* period_ = nullptr;
+  std::vector<Sum> sums_;
+  std::vector<std::vector<Amount>> amounts_;  ///< By event and row.
+  std::vector<std::vector<Label>> labels_;
+  std::unordered_set<const Module*> modules_;
+  const Module* last_module_ = nullptr;
+  Nanos longest_window_ = 0;
+};
+
+events::Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
+  std::vector<events::Rate> rates;
+  for (std::size_t event = 0; event < figures.size(); ++event) {
+    const auto& [amount, seconds] = figures[event];
+    if (seconds > 0)
+      rates.push_back({overview.events[event].name, per_second(amount, seconds), amount.samples});
+  }
+  return rates.size() < 2 ? events::Metrics() : events::derive_metrics(rates);
+}
+
+std::vector<std::size_t> Adder::ranked(std::size_t event) const {
+  const std::vector<Amount>& amounts = amounts_[event];
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < sums_.size(); ++row) {
+    const bool counted = sums_[row].period->second.seconds[event] > 0;
+    if (amounts[row].samples > 0 || (step_ != 0 && keys_.size() == 1 && counted)) rows.push_back(row);
+  }
+  std::ranges::sort(rows, [&](std::size_t a, std::size_t b) {
+    return std::tie(sums_[a].period->first.step, amounts[b].total, labels_[a]) <
+           std::tie(sums_[b].period->first.step, amounts[a].total, labels_[b]);
+  });
+  return rows;
+}
+
+Row Adder::make_row(std::size_t row, const Overview& overview) {
+  const Sum& sum = sums_[row];
+  Row made{.labels = labels_[row], .step = sum.period->first.step};
+  for (std::size_t event = 0; event < amounts_.size(); ++event) {
+    made.figures.push_back({amounts_[event][row], sum.period->second.seconds[event]});
+  }
+  if (has_key(keys_, "pid") && !has_key(keys_, "process") && sum.owner != nullptr) {
+    const auto pid = std::ranges::find(keys_, "pid", &Key::name) - keys_.begin();
+    if (made.labels[pid] != Label()) made.process = sum.owner->process;
+  }
+  made.metrics = metrics_of(overview, made.figures);
+  return made;
+}
+
+void Adder::fill(Profile& profile, std::size_t limit) {
+  const std::size_t events = profile.overview.events.size();
+  labels_ = grouping_.take_labels();
+  amounts_.resize(events);
+  for (std::vector<Amount>& amounts : amounts_) amounts.resize(sums_.size());
+  for (auto& [period, times] : periods_) {
+    times.active.resize(events);
+    for (const ActiveTime& active : times.active) times.seconds.push_back(active.seconds());
+  }
+
+  std::unordered_map<std::size_t, std::size_t> places;
+  for (std::size_t event = 0; event < events; ++event) {
+    Profile::Ranking& ranking = profile.rankings.emplace_back();
+    std::map<WallTime, std::size_t> shown_in_step;
+    for (const std::size_t row : ranked(event)) {
+      if (limit != 0 && shown_in_step[sums_[row].period->first.step]++ >= limit) {
+        ++ranking.rows_left_out;
+        ranking.left_out += amounts_[event][row];
+        continue;
+      }
+      const auto [place, added] = places.try_emplace(row, profile.rows.size());
+      if (added) profile.rows.push_back(make_row(row, profile.overview));
+      ranking.rows.push_back(place->second);
+    }
+  }
+  add_notes(profile);
+}
+
+/// The names of which more than one file was sampled.
+std::vector<std::string> names_of_several_builds(const std::unordered_set<const Module*>& modules) {
+  std::map<std::string, std::set<std::string>> builds;
+  for (const Module* module : modules) {
+    if (module->kind == ModuleKind::file) builds[module->name].insert(module->identity);
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, identities] : builds) {
+    if (identities.size() > 1) names.push_back(name);
+  }
+  return names;
+}
+
+void Adder::add_notes(Profile& profile) const {
+  Overview& overview = profile.overview;
+  if (step_ != 0 && !fits_step(longest_window_, step_)) {
+    overview.warnings.push_back(
+        fmt::format("stored windows of up to {} are longer than the step; each is shown at its middle",
+                    text::format_duration(longest_window_)));
+  }
+  const std::vector<std::string> names = names_of_several_builds(modules_);
+  if (!names.empty() && has_key(keys_, "module") && !has_key(keys_, "build")) {
+    overview.notes.push_back(
+        fmt::format("Several builds of {}{} share their rows; add build to --by to tell them apart.",
+                    names.front(), names.size() > 1 ? fmt::format(" and of {} more", names.size() - 1) : ""));
+  }
+  const auto skids = [](const EventOverview& event) {
+    return !std::ranges::all_of(event.kinds, &store::EventKind::precise);
+  };
+  if ((traits_of(keys_) & kOffsetTrait) != 0 && std::ranges::any_of(overview.events, skids)) {
+    overview.warnings.emplace_back(
+        "sampling was not precise, so samples skid: each lands some instructions after the one that caused "
+        "it");
+  }
+}
+
+}  // namespace
+
+Profile make_profile(History& history, const Breakdown& breakdown) {
+  Profile profile;
+  profile.keys = keys_named(breakdown.by);
+  const bool timeline = has_key(profile.keys, "time");
+  if (timeline) profile.step = breakdown.step != 0 ? breakdown.step : step_for(history.reach());
+  Adder adder(profile.keys, breakdown.bucket, profile.step);
+  profile.overview = history.scan({grain_for(traits_of(profile.keys)), timeline}, adder);
+  adder.fill(profile, breakdown.limit);
+
+  std::vector<Figures> all;
+  for (const EventOverview& event : profile.overview.events)
+    all.push_back({event.amount, event.active_seconds});
+  profile.metrics = metrics_of(profile.overview, all);
+  return profile;
+}
+
+Profile with_limit(Profile profile, std::size_t limit) {
+  const std::vector<Row> all = std::exchange(profile.rows, {});
+  std::unordered_map<std::size_t, std::size_t> places;
+  for (std::size_t event = 0; event < profile.rankings.size(); ++event) {
+    Profile::Ranking& ranking = profile.rankings[event];
+    for (; ranking.rows.size() > limit; ranking.rows.pop_back()) {
+      ++ranking.rows_left_out;
+      ranking.left_out += all[ranking.rows.back()].figures[event].amount;
+    }
+    for (std::size_t& row : ranking.rows) {
+      const auto [place, added] = places.try_emplace(row, profile.rows.size());
+      if (added) profile.rows.push_back(all[row]);
+      row = place->second;
+    }
+  }
+  return profile;
+}
+
+}  // namespace pmc::query

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The answer to a report's question: rows, ranked for each event, with rates, shares and metrics.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "events/metrics.h"
+#include "query/history.h"
+#include "query/keys.h"
+#include "query/overview.h"
+#include "query/statistics.h"
+
+namespace pmc::query {
+
+/// How to make rows.
+struct Breakdown {
+  std::vector<std::string> by{"module"};
+  std::uint64_t bucket = 16;  ///< For "address".
+  Nanos step = 0;             ///< For "time"; 0 to suit the range.
+  std::size_t limit = 0;      ///< Rows for each event, and in a timeline for each step; 0 for all.
+};
+
+/// One row's figures for one event.
+struct Figures {
+  Amount amount;
+  /// The event's, or its part in the row's step, run or host. 0 if it was not counting there.
+  double active_seconds = 0;
+};
+
+struct Row {
+  std::vector<Label> labels;     ///< By key.
+  std::vector<Figures> figures;  ///< By event.
+  WallTime step = 0;
+  std::string process;  ///< In rows by pid and not by process: the name that it mostly had.
+  events::Metrics metrics;
+};
+
+struct Profile {
+  Overview overview;
+  Keys keys;
+  Nanos step = 0;         ///< 0 unless it is a timeline.
+  std::vector<Row> rows;  ///< Those that any event shows, in the order that the events come to them.
+
+  struct Ranking {
+    std::vector<std::size_t> rows;  ///< The largest first; in a timeline, step by step.
+    std::size_t rows_left_out = 0;
+    Amount left_out;
+  };
+  std::vector<Ranking> rankings;  ///< By event.
+  events::Metrics metrics;        ///< Of everything that passed the filter.
+};
+
+/// Throws Error.
+Profile make_profile(History& history, const Breakdown& breakdown);
+
+/// A copy of a profile that is no timeline, with at most `limit` rows for each event.
+Profile with_limit(Profile profile, std::size_t limit);
+
+}  // namespace pmc::query

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/scan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "store/assembly.h"
+
+namespace pmc::query {
+namespace {
+
+store::Depth depth_for(Grain grain) {
+  if (grain == Grain::stack) return store::Depth::stacks;
+  return grain == Grain::instruction ? store::Depth::rows : store::Depth::groups;
+}
+
+}  // namespace
+
+Scan::Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
+    : filter_(filter), range_(range), needs_(needs), visitor_(visitor), books_(filter) {
+  if (!filter.functions.empty()) needs_.grain = std::max(needs_.grain, Grain::function);
+  if (!filter.pids.empty()) needs_.grain = std::max(needs_.grain, Grain::instruction);
+}
+
+void Scan::read(Source& source) {
+  source_ = &source;
+  last_owner_ = nullptr;
+  for (const store::Extent& hour : source.hours) {
+    const auto run = source.runs.find(hour.run);
+    if (run != source.runs.end() && overlaps(hour, range_)) read_hour(run->second, hour);
+  }
+}
+
+void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
+  Slice whole{&run, hour};
+  if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
+      hour.to < range_.until) {
+    if (const auto summary = source_->reader.hour_summary(hour.id)) {
+      begin(whole, summary->ledger);
+      show_modules(summary->groups);
+      return;
+    }
+  }
+  std::vector<store::Extent> windows;
+  try {
+    windows = source_->reader.windows(hour);
+  } catch (const store::Damaged&) {
+    damaged_ += hour.last - hour.id + 1;
+    books_.add_hole(whole, store::kDamagedReason);
+  }
+  for (const store::Extent& window : windows) {
+    Slice slice{&run, window};
+    if (belongs_to(window, range_)) read_window(slice);
+  }
+}
+
+void Scan::read_window(Slice& slice) {
+  if (!filter_.pids.empty() && slice.extent.level != store::Level::window) {
+    skipped_rollups_ = true;
+    books_.add_hole(slice, "rolled up, and so without pids");
+    return;
+  }
+  store::Summary summary;
+  store::Detail detail;
+  try {
+    summary = source_->reader.summary(slice.extent.id);
+    if (needs_.grain > Grain::module)
+      detail = source_->reader.detail(slice.extent.id, depth_for(needs_.grain));
+  } catch (const store::Damaged&) {
+    ++damaged_;
+    books_.add_hole(slice, store::kDamagedReason);
+    return;
+  }
+  begin(slice, summary.ledger);
+  if (needs_.grain == Grain::module) {
+    show_modules(summary.groups);
+  } else {
+    show_functions(detail);
+  }
+}
+
+void Scan::begin(Slice& slice, const store::Ledger& ledger) {
+  books_.add_slice(slice, ledger, source_->catalog);
+  visitor_.begin(slice);
+}
+
+bool Scan::admit(const store::Group& group, Hit& hit) {
+  const bool first = last_owner_ == nullptr;
+  if (first || group.key.event != last_key_.event) {
+    last_event_ = books_.place_of(source_->catalog.event(group.key.event));
+  }
+  if (first || group.key.owner != last_key_.owner) last_owner_ = &source_->catalog.owner(group.key.owner);
+  last_key_ = group.key;
+  if (!last_event_) return false;
+  books_.add_unfiltered(*last_event_, group.amount);
+  hit.event = *last_event_;
+  hit.amount = group.amount;
+  hit.owner = &last_owner_->name;
+  hit.state = group.key.state;
+  return last_owner_->wanted;
+}
+
+void Scan::show_modules(const std::vector<store::Group>& groups) {
+  Hit hit;
+  for (const store::Group& group : groups) {
+    if (!admit(group, hit)) continue;
+    const auto& module = source_->catalog.module(store::module_of_code(group.key.code));
+    hit.module = &module.name;
+    hit.named = store::code_is_named(group.key.code);
+    if (module.wanted) show(hit);
+  }
+}
+
+void Scan::show_functions(const store::Detail& detail) {
+  sites_.clear();
+  for (const store::Site& site : detail.stacks.sites) {
+    const Code* code = site.function == 0 ? nullptr : &source_->catalog.code(site.function).name;
+    sites_.push_back({code, code == nullptr ? 0 : code->start + site.offset});
+    folded_stacks_ = folded_stacks_ || code == nullptr;
+  }
+  auto row = detail.rows.begin();
+  Hit hit;
+  for (std::uint32_t index = 0; index < detail.groups.size(); ++index) {
+    const auto first = row;
+    while (row != detail.rows.end() && row->group == index) ++row;
+    if (!admit(detail.groups[index], hit)) continue;
+    const auto& code = source_->catalog.code(detail.groups[index].key.code);
+    if (!code.wanted) continue;
+    hit.code = &code.name;
+    hit.module = code.name.module;
+    hit.named = code.name.named;
+    if (first == row) show(hit);
+    for (auto part = first; part != row; ++part) show_row(detail, *part, hit);
+  }
+}
+
+void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
+  hit.amount = store::amount_of(row, hit.amount);
+  if (!detail.lanes.empty()) {
+    const store::Lane& lane = detail.lanes[row.lane];
+    hit.thread = &detail.threads[lane.thread];
+    hit.cpu = lane.cpu;
+    hit.offset = hit.code->start + row.offset;
+  }
+  if (!filter_.pids.empty() &&
+      (hit.thread == nullptr || std::ranges::find(filter_.pids, hit.thread->pid) == filter_.pids.end())) {
+    return;
+  }
+  if (row.stack != kNoStack) {
+    callers_.clear();
+    std::uint32_t node = row.stack;
+    for (; node >= store::kStackRoots; node = detail.stacks.nodes[node].parent) {
+      callers_.push_back(sites_[detail.stacks.nodes[node].site]);
+    }
+    hit.has_stack = true;
+    hit.truncated = node == store::kTruncatedRoot;
+    hit.callers = callers_;
+  }
+  show(hit);
+}
+
+void Scan::show(const Hit& hit) {
+  books_.add_hit(hit);
+  visitor_.hit(hit);
+}
+
+Overview Scan::finish() {
+  Overview overview = books_.finish();
+  if (damaged_ > 0) {
+    overview.warnings.push_back(
+        fmt::format("{} damaged {} left out", damaged_, damaged_ == 1 ? "window is" : "windows are"));
+  }
+  if (skipped_rollups_) {
+    overview.warnings.emplace_back("rolled-up history keeps no pids, and is left out; --process can read it");
+  } else if (needs_.grain == Grain::instruction && overview.coarsest != store::Level::window) {
+    overview.warnings.emplace_back(
+        "part of this range is rolled up and keeps no addresses, threads, pids or CPUs; a later --since "
+        "avoids it");
+  }
+  if (folded_stacks_) overview.notes.emplace_back("Rolling up has folded rare stacks into their callers.");
+  if (std::ranges::any_of(overview.events,
+                          [](const EventOverview& event) { return event.folded.samples > 0; }) ||
+      (!filter_.functions.empty() && overview.coarsest != store::Level::window)) {
+    overview.notes.emplace_back(
+        "Part of this range is rolled up, where rare functions are folded into one row for their module.");
+  }
+  return overview;
+}
+
+}  // namespace pmc::query

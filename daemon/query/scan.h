@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One pass over the windows of a range, from their blobs to hits.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "query/bookkeeper.h"
+#include "query/hit.h"
+#include "query/source.h"
+
+namespace pmc::query {
+
+struct Needs {
+  Grain grain = Grain::module;
+  bool each_window = false;  ///< If not, an hour's windows may come as one slice, which is quicker.
+};
+
+class Scan {
+ public:
+  Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visitor);
+
+  void read(Source& source);
+
+  [[nodiscard]] const std::vector<std::string>& events_met() const { return books_.events_met(); }
+  Overview finish();
+
+ private:
+  void read_hour(const SourceRun& run, const store::Extent& hour);
+  void read_window(Slice& slice);
+  void begin(Slice& slice, const store::Ledger& ledger);
+  /// Fills in the hit's event, owner and state, and returns whether they are wanted.
+  bool admit(const store::Group& group, Hit& hit);
+  void show_modules(const std::vector<store::Group>& groups);
+  void show_functions(const store::Detail& detail);
+  void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
+  void show(const Hit& hit);
+
+  const Filter& filter_;
+  Range range_;
+  Needs needs_;
+  Visitor& visitor_;
+  Bookkeeper books_;
+  Source* source_ = nullptr;
+
+  // Groups come sorted by event and owner, so the last of each is worth remembering.
+  store::GroupKey last_key_;
+  std::optional<std::size_t> last_event_;
+  const Catalog::Entry<store::Owner>* last_owner_ = nullptr;
+
+  std::vector<Caller> sites_;  ///< Those of the window at hand.
+  std::vector<Caller> callers_;
+  std::uint64_t damaged_ = 0;
+  bool skipped_rollups_ = false;
+  bool folded_stacks_ = false;
+};
+
+}  // namespace pmc::query

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/selection.h"
+
+#include <algorithm>
+
+namespace pmc::query {
+namespace {
+
+constexpr std::size_t kBuildLabelLength = 12;
+
+template <typename Test>
+bool any_or_empty(const std::vector<std::string>& patterns, const Test& test) {
+  return patterns.empty() || std::ranges::any_of(patterns, test);
+}
+
+std::string_view without_scheme(std::string_view identity) {
+  return identity.substr(identity.find(':') + 1);
+}
+
+}  // namespace
+
+bool matches_pattern(std::string_view pattern, std::string_view name) {
+  std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return pattern == name;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  for (name.remove_prefix(star);;) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == std::string_view::npos) return name.ends_with(pattern);
+    const std::size_t found = name.find(pattern.substr(0, star));
+    if (found == std::string_view::npos) return false;
+    name.remove_prefix(found + star);
+  }
+}
+
+bool matches_name(const std::vector<std::string>& patterns, std::string_view name) {
+  return any_or_empty(patterns, [&](std::string_view pattern) { return matches_pattern(pattern, name); });
+}
+
+bool matches_event(const std::vector<std::string>& patterns, std::string_view name) {
+  // "cycles" also asks for "cycles:u", which is all that an ordinary user may have been given.
+  return matches_name(patterns, name) || matches_name(patterns, name.substr(0, name.rfind(':')));
+}
+
+bool matches_module(const std::vector<std::string>& patterns, const Module& module) {
+  return any_or_empty(patterns, [&](std::string_view pattern) {
+    if (matches_pattern(pattern, module.name) || (!module.path.empty() && pattern == module.path))
+      return true;
+    const std::size_t at = pattern.rfind('@');
+    return at != std::string_view::npos && matches_pattern(pattern.substr(0, at), module.name) &&
+           without_scheme(module.identity).starts_with(pattern.substr(at + 1));
+  });
+}
+
+bool matches_function(const std::vector<std::string>& patterns, std::string_view name) {
+  return any_or_empty(patterns, [&](std::string_view pattern) {
+    // In "f(char*)" the star is part of the name.
+    return pattern == name || matches_pattern(pattern, name) ||
+           matches_pattern(pattern, name.substr(0, name.find('(', 1)));
+  });
+}
+
+bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view path) {
+  return any_or_empty(patterns, [&](std::string pattern) {
+    constexpr std::string_view kMount = "/sys/fs/cgroup";
+    if (pattern.starts_with(kMount)) pattern.erase(0, kMount.size());
+    if (!pattern.starts_with('/') && !pattern.starts_with('*')) pattern.insert(pattern.begin(), '/');
+    if (pattern.ends_with('/')) pattern.pop_back();
+    return matches_pattern(pattern, path) || matches_pattern(pattern + "/*", path);
+  });
+}
+
+std::string build_label(const Module& module) {
+  return std::string(without_scheme(module.identity).substr(0, kBuildLabelLength));
+}
+
+std::string describe(const Filter& filter) {
+  std::string words;
+  const auto add = [&](const char* flag, const std::vector<std::string>& values) {
+    for (const std::string& value : values) words.append(words.empty() ? "" : " ").append(flag).append(value);
+  };
+  for (const std::uint32_t pid : filter.pids) add("--pid ", {std::to_string(pid)});
+  add("--process ", filter.processes);
+  add("--module ", filter.modules);
+  add("--function ", filter.functions);
+  add("--cgroup ", filter.cgroups);
+  add("--container ", filter.containers);
+  return words;
+}
+
+}  // namespace pmc::query

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One store, opened for a query.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "query/catalog.h"
+#include "query/hit.h"
+#include "query/moment.h"
+#include "store/reader.h"
+
+namespace pmc::query {
+
+struct Source {
+  /// Throws Error.
+  Source(const std::string& folder, std::size_t place, const Filter& filter);
+
+  /// Keeps only the run that `run` names, and returns whether there is one.
+  bool choose_run(const std::string& run);
+
+  std::string dir;
+  store::Reader reader;
+  Catalog catalog;
+  std::map<store::RunId, SourceRun> runs;  ///< Those that the query is about.
+  std::vector<store::Extent> hours;        ///< Of all runs.
+};
+
+/// A window belongs to the range that holds its middle, so ranges that meet share none and miss none.
+inline bool belongs_to(const store::Extent& window, const Range& range) {
+  return window.middle() >= range.since && window.middle() < range.until;
+}
+
+inline bool overlaps(const store::Extent& extent, const Range& range) {
+  return extent.to >= range.since && extent.from < range.until;
+}
+
+}  // namespace pmc::query

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+namespace pmc::query {
+namespace {
+
+constexpr double kNormal95 = 1.959963984540054;
+constexpr double kFalseAlarms = 0.05;
+
+double squared(double value) {
+  return value * value;
+}
+
+double normal_tail(double z) {
+  return std::erfc(std::abs(z) / std::numbers::sqrt2);
+}
+
+double effective_samples(const Amount& part, const Amount& whole, double share) {
+  const double total_squared = squared(static_cast<double>(whole.total));
+  const double rest = std::max(0.0, whole.squares - part.squares);
+  const double variance = (squared(1 - share) * part.squares + squared(share) * rest) / total_squared;
+  return variance > 0 && share > 0 && share < 1 ? share * (1 - share) / variance
+                                                : total_squared / whole.squares;
+}
+
+double rate_of(const Observed& side) {
+  return static_cast<double>(side.amount.total) / side.exposure.seconds;
+}
+
+/// Rates over several hosts are sums, and so larger than the mean over their windows.
+double scale_of(const Observed& side) {
+  return side.amount.total == 0 ? 1 : side.per_second / rate_of(side);
+}
+
+/// A side's variance if it had `rate`, and its samples came at random. A side without samples
+/// has the other's weights.
+double sampling_variance(const Observed& side, const Observed& other, double rate) {
+  const Amount& weights = side.amount.total > 0 ? side.amount : other.amount;
+  const double weight = weights.squares / static_cast<double>(weights.total);
+  return std::max(rate, side.per_second) * weight * scale_of(side) / side.exposure.seconds;
+}
+
+/// The variance of a side's rate, from the scatter of its windows about that rate.
+double window_variance(const Observed& side) {
+  const double rate = rate_of(side);
+  const double scatter = side.series.total_squares - 2 * rate * side.series.total_by_seconds +
+                         squared(rate) * side.exposure.seconds_squares;
+  const auto windows = static_cast<double>(side.exposure.windows);
+  return std::max(0.0, scatter) * windows / (windows - 1) * squared(scale_of(side) / side.exposure.seconds);
+}
+
+double chance_by_windows(const Observed& base, const Observed& now) {
+  const bool base_tells = base.exposure.windows >= kFewestWindows;
+  const bool now_tells = now.exposure.windows >= kFewestWindows;
+  if (!base_tells && !now_tells) return 0;
+  const auto freedom_of = [](const Observed& side) { return static_cast<double>(side.exposure.windows - 1); };
+  double variance = 0;
+  double freedom = 0;
+  if (base_tells && now_tells) {
+    const double first = window_variance(base);
+    const double second = window_variance(now);
+    variance = first + second;
+    freedom = squared(variance) / (squared(first) / freedom_of(base) + squared(second) / freedom_of(now));
+  } else {
+    // The short side is taken to vary, second for second, as the long one does.
+    const Observed& known = base_tells ? base : now;
+    const Observed& other = base_tells ? now : base;
+    variance = window_variance(known) * (1 + known.exposure.seconds / other.exposure.seconds);
+    freedom = freedom_of(known);
+  }
+  return variance > 0 ? student_tail((now.per_second - base.per_second) / std::sqrt(variance), freedom) : 0;
+}
+
+}  // namespace
+
+Share share_of(const Amount& part, const Amount& whole) {
+  if (whole.total == 0 || whole.squares <= 0) return {0, 0, 1};
+  const double share = static_cast<double>(part.total) / static_cast<double>(whole.total);
+  const double samples = effective_samples(part, whole, share);
+  const double pull = squared(kNormal95) / samples;
+  const double centre = (share + pull / 2) / (1 + pull);
+  const double reach = std::sqrt(pull * (share * (1 - share) + pull / 4)) / (1 + pull);
+  return {share, std::clamp(centre - reach, 0.0, share), std::max(share, std::min(centre + reach, 1.0))};
+}
+
+double student_tail(double t, double freedom) {
+  // Beyond this many degrees the series is long, and its sum is nearly the normal tail. Rounding
+  // the degrees down errs on the side of caution.
+  constexpr double kMostFreedom = 400;
+  const int degrees = static_cast<int>(std::clamp(freedom + 1e-9, 1.0, kMostFreedom));
+  const double angle = std::atan(std::abs(t) / std::sqrt(degrees));
+  const bool odd = degrees % 2 == 1;
+  const double cosine = std::cos(angle);
+  double term = odd ? cosine : 1;
+  double sum = 0;
+  for (int power = odd ? 1 : 0; power <= degrees - 2; power += 2) {
+    sum += term;
+    term *= squared(cosine) * (power + 1) / (power + 2);
+  }
+  const double within = odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
+  return std::max(0.0, 1 - within);
+}
+
+double chance_of_difference(const Observed& base, const Observed& now) {
+  if (base.exposure.seconds <= 0 || now.exposure.seconds <= 0 || base.per_second == now.per_second) return 1;
+  const double pooled = (base.per_second * base.exposure.seconds + now.per_second * now.exposure.seconds) /
+                        (base.exposure.seconds + now.exposure.seconds);
+  const double variance = sampling_variance(base, now, pooled) + sampling_variance(now, base, pooled);
+  const double by_sampling = normal_tail((now.per_second - base.per_second) / std::sqrt(variance));
+  return by_sampling > kFalseAlarms ? by_sampling : std::max(by_sampling, chance_by_windows(base, now));
+}
+
+std::vector<bool> significant_among(std::span<const double> chances) {
+  std::vector<std::size_t> order(chances.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t index) { return chances[index]; });
+  std::vector<bool> marks(chances.size());
+  std::size_t left = chances.size();
+  for (const std::size_t index : order) {
+    if (chances[index] * static_cast<double>(left--) > kFalseAlarms) break;
+    marks[index] = true;
+  }
+  return marks;
+}
+
+}  // namespace pmc::query
