@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+#include <memory>
+
+#include "cli/command.h"
+#include "os/clock.h"
+#include "pmcctl/query_flags.h"
+#include "query/comparison.h"
+#include "render/csv.h"
+#include "render/json.h"
+#include "render/text_diff.h"
+#include "render/text_parts.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+struct DiffFlags {
+  QueryFlags query;
+  query::Selection base;
+  std::optional<double> fail_above;
+};
+
+double parse_percent(std::string_view text) {
+  const std::string_view number = text.substr(0, text.find_last_not_of("% ") + 1);
+  double percent = 0;
+  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), percent);
+  if (error != std::errc() || stop != number.data() + number.size() || !std::isfinite(percent) ||
+      percent < 0) {
+    throw UsageError(fmt::format("'{}' is not a percentage", text), "write one like 10 or 2.5%");
+  }
+  return percent;
+}
+
+/// Within one store, a side with an open end stops where the other begins.
+std::pair<query::Selection, query::Selection> sides_of(const DiffFlags& flags) {
+  query::Selection base = flags.base;
+  query::Selection now = flags.query.selection();
+  base.filter = now.filter;
+  if (!base.dirs.empty() && base.dirs != now.dirs) return {base, now};
+  base.dirs = now.dirs;
+  if (base.run.empty() && base.until.empty()) base.until = now.since;
+  if (now.run.empty() && now.since.empty() && now.until.empty()) now.since = base.until;
+  if (!base.run.empty() && now.run.empty() && now.since.empty() && now.until.empty()) now.run = "last";
+  if (flags.base.dirs.empty() && base.since.empty() && base.until.empty() && base.run.empty()) {
+    throw UsageError("there is nothing to compare with",
+                     "give --base-dir, --base-run, --base-since or --since");
+  }
+  return {base, now};
+}
+
+query::Comparison compared(const DiffFlags& flags) {
+  const WallTime time = os::wall_now();
+  const auto [base, now] = sides_of(flags);
+  query::History before(base, time);
+  query::History after(now, time);
+  return query::compare(before, after, flags.query.breakdown());
+}
+
+/// Names the largest rise that fails the gate, and returns whether there is one.
+bool fails_gate(const query::Comparison& comparison, double percent) {
+  std::vector<std::string> rises;
+  for (const query::EventComparison& event : comparison.events) {
+    for (const query::Change& change : event.rows) {
+      if (!change.rose_above(percent)) continue;
+      std::string row;
+      for (const query::Label& label : change.labels) row += " " + render::label_text(label);
+      rises.push_back(fmt::format("{} in{} ({})", event.name, row, render::change_text(change)));
+    }
+    if (event.whole.rose_above(percent)) {
+      rises.push_back(fmt::format("{} in all ({})", event.name, render::change_text(event.whole)));
+    }
+  }
+  if (rises.empty()) return false;
+  cli::tell(fmt::format("a significant rise of more than {}%: {}{}", percent, rises.front(),
+                        rises.size() > 1 ? fmt::format(", and {} more", rises.size() - 1) : ""));
+  return true;
+}
+
+int diff(const DiffFlags& flags) {
+  const query::Comparison comparison = compared(flags);
+  const std::size_t limit = flags.query.breakdown().limit;
+  if (flags.query.format() == "text") {
+    cli::print(render::text_diff(comparison, {flags.query.width(), limit}));
+  } else {
+    cli::print(flags.query.format() == "json" ? render::json_diff(comparison, limit)
+                                              : render::csv_diff(comparison, limit));
+    for (const std::string& warning : comparison.warnings) cli::tell(warning);
+  }
+  return flags.fail_above && fails_gate(comparison, *flags.fail_above) ? 1 : 0;
+}
+
+}  // namespace
+
+void add_diff_command(cli::Command& program) {
+  const auto flags = std::make_shared<DiffFlags>();
+  cli::Command command = program.subcommand("diff", "Compare the rates of two ranges, runs or stores");
+  flags->query.declare_selection(command);
+  query::Selection& base = flags->base;
+  command.option("--base-dir", "DIR", "The store to compare with (the same one)", base.dirs);
+  command.option("--base-since", "TIME", "Where the base starts", non_empty(base.since));
+  command.option("--base-until", "TIME", "Where it ends (in the same store: at --since)",
+                 non_empty(base.until));
+  command.option("--base-run", "N|last", "The run to compare with", non_empty(base.run));
+  command.option("--fail-above", "PERCENT", "Exit with 1 if a rate rose significantly, and by more than this",
+                 [&gate = flags->fail_above](const std::string& text) { gate = parse_percent(text); });
+  flags->query.declare_breakdown(command, "function");
+  flags->query.declare_tables(command);
+  command.examples(
+      "  pmcctl diff --since mark:deploy\n"
+      "  pmcctl diff --since 03:10 --until 03:20 --base-since 02:00 --base-until 03:00\n"
+      "  pmcctl diff --dir new --base-dir old --fail-above 10");
+  command.action([flags] { return diff(*flags); });
+}
+
+}  // namespace pmc::pmcctl

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The flags that every command which reads a store takes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "query/profile.h"
+#include "query/selection.h"
+
+namespace pmc::pmcctl {
+
+/// It must outlive the parsing: let the command's action own it.
+class QueryFlags {
+ public:
+  /// --dir, --since, --until, --run and the filters.
+  void declare_selection(cli::Command& command);
+  /// --by, --zoom, --bucket, --step and --limit.
+  void declare_breakdown(cli::Command& command, const std::string& usual_key);
+  /// --format text|json|csv and --width.
+  void declare_tables(cli::Command& command);
+
+  [[nodiscard]] query::Selection selection() const;
+  /// Without --limit, text has a screenful of rows and every other format has all.
+  [[nodiscard]] query::Breakdown breakdown() const;
+  [[nodiscard]] const std::vector<std::string>& zoom() const { return zoom_; }
+  [[nodiscard]] bool wants_all() const { return limit_ == 0; }
+  /// Empty unless declare_tables() was called.
+  [[nodiscard]] const std::string& format() const { return format_; }
+  [[nodiscard]] std::size_t width() const;
+
+ private:
+  void declare_filters(cli::Command& command);
+
+  query::Selection selection_;
+  query::Breakdown breakdown_{.by = {}};
+  std::string usual_key_ = "module";
+  std::vector<std::string> zoom_;
+  std::optional<std::size_t> limit_;
+  std::string format_;
+  std::optional<std::size_t> width_;
+};
+
+/// For a flag that takes a time, or anything else that must not be empty, as an unset variable would make it.
+cli::Command::Setter non_empty(std::string& value);
+
+}  // namespace pmc::pmcctl

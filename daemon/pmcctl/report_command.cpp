@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <memory>
+
+#include "cli/command.h"
+#include "os/clock.h"
+#include "pmcctl/query_flags.h"
+#include "query/profile.h"
+#include "render/csv.h"
+#include "render/json.h"
+#include "render/text_report.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+constexpr std::size_t kMostReportedMarkers = 1000;
+
+query::Profile reported_profile(const QueryFlags& flags) {
+  query::History history(flags.selection(), os::wall_now());
+  query::Profile profile = query::make_profile(history, flags.breakdown());
+  const std::vector<std::string> unknown = history.unmatched_modules(flags.zoom());
+  if (!unknown.empty() && profile.overview.windows > 0) throw Error(unknown.front());
+  history.add_markers(profile.overview, flags.wants_all() ? SIZE_MAX : kMostReportedMarkers);
+  return profile;
+}
+
+int report(const QueryFlags& flags) {
+  const query::Profile profile = reported_profile(flags);
+  if (flags.format() == "text") {
+    cli::print(render::text_report(profile, {flags.width(), flags.breakdown().limit}));
+    return 0;
+  }
+  cli::print(flags.format() == "json" ? render::json_report(profile) : render::csv_report(profile));
+  for (const std::string& warning : profile.overview.warnings) cli::tell(warning);
+  return 0;
+}
+
+}  // namespace
+
+void add_report_command(cli::Command& program) {
+  const auto flags = std::make_shared<QueryFlags>();
+  cli::Command command = program.subcommand("report", "Show where the events went, and at what rates");
+  flags->declare_selection(command);
+  flags->declare_breakdown(command, "module");
+  flags->declare_tables(command);
+  command.examples(
+      "  pmcctl report --since 15m\n"
+      "  pmcctl report --since 03:10 --until 03:20 --by container,function\n"
+      "  pmcctl report --zoom libc.so.6\n"
+      "  pmcctl report --function memcpy --by address --bucket 4\n"
+      "  pmcctl report --since yesterday --by time --step 1h --format csv");
+  command.action([flags] { return report(*flags); });
+}
+
+}  // namespace pmc::pmcctl

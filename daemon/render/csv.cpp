@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "render/csv.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "render/text_parts.h"
+#include "text/escape.h"
+
+namespace pmc::render {
+namespace {
+
+std::string key_fields(const query::Keys& keys) {
+  std::string fields = "event";
+  for (const query::Key* key : keys) fields.append(",").append(key->name);
+  return fields;
+}
+
+std::string label_fields(const std::string& event, const std::vector<query::Label>& labels) {
+  std::string fields = text::csv_field(event);
+  for (const query::Label& label : labels) {
+    fields += "," + (label == query::Label() ? "" : text::csv_field(label_text(label)));
+  }
+  return fields;
+}
+
+std::string metric_fields(const events::Metrics& all, const events::Metrics& of_row) {
+  std::string fields;
+  for (const events::MetricValue& metric : all.values) {
+    const auto value = std::ranges::find(of_row.values, metric.name, &events::MetricValue::name);
+    fields += value == of_row.values.end() ? "," : fmt::format(",{}", value->value);
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::string csv_report(const query::Profile& profile) {
+  std::string out =
+      key_fields(profile.keys) + ",samples,total,active_seconds,per_second,share,share_low,share_high";
+  for (const events::MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
+  out += '\n';
+  for (std::size_t index = 0; index < profile.rankings.size(); ++index) {
+    const query::EventOverview& event = profile.overview.events[index];
+    for (const std::size_t place : profile.rankings[index].rows) {
+      const query::Row& row = profile.rows[place];
+      const auto& [amount, seconds] = row.figures[index];
+      const query::Share share = query::share_of(amount, event.amount);
+      out += fmt::format("{},{},{},{},{},{},{},{}{}\n", label_fields(event.name, row.labels), amount.samples,
+                         amount.total, seconds, query::per_second(amount, seconds), share.value, share.low,
+                         share.high, metric_fields(profile.metrics, row.metrics));
+    }
+  }
+  return out;
+}
+
+std::string csv_diff(const query::Comparison& comparison, std::size_t limit) {
+  std::string out =
+      key_fields(comparison.keys) + ",base_samples,samples,base_per_second,per_second,change,significant\n";
+  for (const query::EventComparison& event : comparison.events) {
+    for (std::size_t row = 0; row < event.rows.size() && (limit == 0 || row < limit); ++row) {
+      const query::Change& change = event.rows[row];
+      const std::optional<double> relative = change.relative();
+      out += fmt::format("{},{},{},{},{},{},{}\n", label_fields(event.name, change.labels),
+                         change.base_amount.samples, change.amount.samples, change.base_per_second,
+                         change.per_second, relative ? fmt::format("{}", *relative) : "", change.significant);
+    }
+  }
+  return out;
+}
+
+}  // namespace pmc::render

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "render/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "query/calendar.h"
+#include "render/numbers.h"
+#include "text/escape.h"
+
+namespace pmc::render {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using text::valid_utf8;
+
+constexpr int kSchema = 1;
+
+/// One builder in place of the library's initialiser lists, which take long to compile.
+class Object {
+ public:
+  Object& set(std::string_view key, Json value) {
+    json_[std::string(key)] = std::move(value);
+    return *this;
+  }
+  Object& text(std::string_view key, std::string_view bytes) { return set(key, valid_utf8(bytes)); }
+  Object& seconds(std::string_view key, Nanos time) { return set(key, static_cast<double>(time) / kSecond); }
+  Object& time(std::string_view key, WallTime time) { return set(key, query::iso_time(time)); }
+  Json take() { return std::move(json_); }
+
+ private:
+  Json json_ = Json::object();
+};
+
+template <typename Items, typename Make>
+Json array_of(const Items& items, const Make& make) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(make(item));
+  return array;
+}
+
+Json texts_json(const std::vector<std::string>& lines) {
+  return array_of(lines, [](const std::string& line) { return Json(valid_utf8(line)); });
+}
+
+Json label_json(const query::Label& label) {
+  if (const auto* name = std::get_if<std::string>(&label)) return valid_utf8(*name);
+  if (const auto* number = std::get_if<std::int64_t>(&label)) return *number;
+  return nullptr;
+}
+
+Object labelled(const query::Keys& keys, const std::vector<query::Label>& labels) {
+  Object object;
+  for (std::size_t key = 0; key < labels.size(); ++key) object.set(keys[key]->name, label_json(labels[key]));
+  return object;
+}
+
+const char* unit_name(Unit unit) {
+  return unit == Unit::nanoseconds ? "ns" : "count";
+}
+
+Object& add_part(Object& object, const query::Figures& part, const query::EventOverview& event) {
+  const query::Share share = query::share_of(part.amount, event.amount);
+  return object.set("samples", part.amount.samples)
+      .set("total", part.amount.total)
+      .set("per_second", query::per_second(part.amount, part.active_seconds))
+      .set("share", share.value)
+      .set("share_low", share.low)
+      .set("share_high", share.high);
+}
+
+Json row_json(const query::Profile& profile, const query::Row& row, std::size_t event) {
+  Object object = labelled(profile.keys, row.labels);
+  if (!row.process.empty()) object.text("process", row.process);
+  add_part(object, row.figures[event], profile.overview.events[event]);
+  if ((query::traits_of(profile.keys) & (query::kStepTrait | query::kRunTrait)) != 0) {
+    object.set("active_seconds", row.figures[event].active_seconds);
+  }
+  return object.take();
+}
+
+Json unnamed_json(const query::EventOverview& event) {
+  return array_of(event.unnamed, [&](const query::Unnamed& part) {
+    Object object;
+    object.text("module", part.module).text("reason", part.reason);
+    return add_part(object, {part.amount, event.active_seconds}, event).take();
+  });
+}
+
+Json event_json(const query::Profile& profile, std::size_t index) {
+  const query::Overview& overview = profile.overview;
+  const query::EventOverview& event = overview.events[index];
+  const store::EventKind& kind = event.kinds.back();
+  const auto part_if = [&](bool seen, const query::Amount& amount) {
+    Object object;
+    return seen ? add_part(object, {amount, event.active_seconds}, event).take() : Json();
+  };
+  Object losses;
+  for (std::size_t reason = 0; reason < kLossReasons; ++reason)
+    losses.set(kLossNames[reason].key, event.lost[reason]);
+  return Object()
+      .text("name", event.name)
+      .text("meaning", kind.meaning)
+      .set("unit", unit_name(event.unit))
+      .set("period", kind.period == 0 ? Json() : Json(kind.period))
+      .set("frequency", kind.period == 0 ? Json(kind.frequency) : Json())
+      .set("precise", kind.precise)
+      .set("samples", event.amount.samples)
+      .set("lost", event.all_lost())
+      .set("lost_by_reason", losses.take())
+      .set("late", event.late)
+      .set("total", event.amount.total)
+      .set("active_seconds", event.active_seconds)
+      .set("per_second", query::per_second(event.amount, event.active_seconds))
+      .seconds("throttled_seconds", event.throttled)
+      .set("unfiltered_samples", event.unfiltered.samples)
+      .set("unfiltered_total", event.unfiltered.total)
+      .set("interrupts_off", part_if(overview.sees_interrupts(), event.interrupts_off))
+      .set("preemption_off", part_if(overview.sees_preemption(), event.preemption_off))
+      .set("unnamed", unnamed_json(event))
+      .set("rows_left_out", profile.rankings[index].rows_left_out)
+      .set("rows", array_of(profile.rankings[index].rows,
+                            [&](std::size_t row) { return row_json(profile, profile.rows[row], index); }))
+      .take();
+}
+
+struct MetricLists {
+  Json values = Json::array();
+  Json omitted = Json::array();
+
+  void add(const query::Keys& keys, const std::vector<query::Label>& labels, const events::Metrics& metrics) {
+    for (const events::MetricValue& value : metrics.values) {
+      values.push_back(labelled(keys, labels).text("name", value.name).set("value", value.value).take());
+    }
+    for (const events::OmittedMetric& metric : metrics.omitted) {
+      omitted.push_back(
+          labelled(keys, labels).text("name", metric.name).text("reason", metric.reason).take());
+    }
+  }
+};
+
+Json run_json(const query::SourceRun& source) {
+  const Run& run = source.stored.run;
+  return Object()
+      .set("run", source.stored.id)
+      .text("dir", source.dir)
+      .time("started", run.started)
+      .set("ended", source.stored.ended ? Json(query::iso_time(*source.stored.ended)) : Json())
+      .set("interrupted", source.interrupted)
+      .text("host", run.host)
+      .text("kernel", run.kernel)
+      .text("cpu", run.cpu)
+      .text("source", run.source)
+      .text("backend", run.backend)
+      .text("reason", run.reason)
+      .text("scope", run.scope)
+      .set("notes", texts_json(run.notes))
+      .take();
+}
+
+Json cpu_json(const query::HostCpuTime& entry) {
+  return Object()
+      .text("host", entry.host)
+      .set("cpu", entry.time.cpu)
+      .seconds("kernel_seconds", entry.time.kernel)
+      .seconds("user_seconds", entry.time.user)
+      .seconds("idle_seconds", entry.time.idle)
+      .take();
+}
+
+Json gap_json(const query::HostGap& entry) {
+  return Object()
+      .text("host", entry.host)
+      .time("from", entry.gap.from)
+      .time("to", entry.gap.from + entry.gap.duration)
+      .seconds("seconds", entry.gap.duration)
+      .text("reason", entry.gap.reason)
+      .take();
+}
+
+Json marker_json(const Marker& marker) {
+  return Object()
+      .time("time", marker.time)
+      .text("name", marker.name)
+      .set("value", label_json(marker.value))
+      .set("pid", marker.pid)
+      .set("uid", marker.uid)
+      .set("trusted", marker.trusted)
+      .take();
+}
+
+Object& add_range(Object& object, const query::Overview& overview) {
+  return object.time("from", overview.from)
+      .time("to", overview.to)
+      .set("sampled_seconds", overview.sampled_seconds)
+      .set("windows", overview.windows)
+      .set("rolled_up", overview.coarsest != store::Level::window)
+      .set("gaps", array_of(overview.gaps, gap_json))
+      .set("runs", array_of(overview.runs, run_json));
+}
+
+Json key_names(const query::Keys& keys) {
+  return array_of(keys, [](const query::Key* key) { return Json(key->name); });
+}
+
+Object profile_object(const query::Profile& profile) {
+  const query::Overview& overview = profile.overview;
+  Json events = Json::array();
+  for (std::size_t event = 0; event < overview.events.size(); ++event)
+    events.push_back(event_json(profile, event));
+  MetricLists of_rows;
+  for (const query::Row& row : profile.rows) of_rows.add(profile.keys, row.labels, row.metrics);
+  MetricLists overall;
+  overall.add({}, {}, profile.metrics);
+
+  Object object;
+  add_range(object.set("schema", kSchema), overview);
+  if (!overview.runs.empty()) {
+    const Run& last = overview.runs.back().stored.run;
+    object.text("source", last.source).text("backend", last.backend);
+  }
+  if (profile.step != 0) object.seconds("step_seconds", profile.step);
+  object.set("by", key_names(profile.keys))
+      .text("filter", overview.filter)
+      .set("missing", array_of(overview.missing(),
+                               [](const MissingEvent& event) {
+                                 return Object().text("name", event.name).text("reason", event.reason).take();
+                               }))
+      .set("notes", texts_json(overview.notes))
+      .set("warnings", texts_json(overview.warnings))
+      .set("events", std::move(events))
+      .set("metrics", std::move(of_rows.values))
+      .set("omitted_metrics", std::move(of_rows.omitted))
+      .set("overall_metrics", std::move(overall.values))
+      .set("omitted_overall_metrics", std::move(overall.omitted))
+      .set("cpus", array_of(overview.cpu_times, cpu_json))
+      .set("markers", array_of(overview.markers, marker_json))
+      .set("more_markers", overview.more_markers)
+      .set("markers_dropped", overview.markers_dropped);
+  return object;
+}
+
+Object& add_change(Object& object, const query::Change& change) {
+  const std::optional<double> relative = change.relative();
+  return object.set("base_per_second", change.base_per_second)
+      .set("per_second", change.per_second)
+      .set("change", relative ? Json(*relative) : Json())
+      .set("significant", change.significant)
+      .set("base_samples", change.base_amount.samples)
+      .set("samples", change.amount.samples)
+      .set("base_total", change.base_amount.total)
+      .set("total", change.amount.total);
+}
+
+Json compared_event_json(const query::Keys& keys, const query::EventComparison& event, std::size_t limit) {
+  const auto shown =
+      std::span(event.rows).first(limit == 0 ? event.rows.size() : std::min(limit, event.rows.size()));
+  Object object;
+  return add_change(object.text("name", event.name).set("unit", unit_name(event.unit)), event.whole)
+      .set("rows_left_out", event.rows.size() - shown.size())
+      .set("rows", array_of(shown,
+                            [&](const query::Change& change) {
+                              Object row = labelled(keys, change.labels);
+                              return add_change(row, change).take();
+                            }))
+      .take();
+}
+
+}  // namespace
+
+std::string json_report(const query::Profile& profile, const query::Profile* recent) {
+  Object object = profile_object(profile);
+  if (recent != nullptr) object.set("recent", profile_object(*recent).take());
+  return object.take().dump(1) + "\n";
+}
+
+std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
+  Object base;
+  Object object;
+  add_range(object.set("schema", kSchema), comparison.now)
+      .set("base", add_range(base, comparison.base).take())
+      .set("by", key_names(comparison.keys))
+      .text("filter", comparison.now.filter)
+      .set("notes", texts_json(comparison.notes))
+      .set("warnings", texts_json(comparison.warnings))
+      .set("events", array_of(comparison.events, [&](const query::EventComparison& event) {
+             return compared_event_json(comparison.keys, event, limit);
+           }));
+  return object.take().dump(1) + "\n";
+}
+
+}  // namespace pmc::render

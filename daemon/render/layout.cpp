@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "render/layout.h"
+
+#include <algorithm>
+#include <clocale>
+#include <cwchar>
+#include <numeric>
+
+#include "text/escape.h"
+
+namespace pmc::render {
+namespace {
+
+constexpr std::string_view kGutter = "  ";
+constexpr std::string_view kCutMark = "..";
+constexpr std::size_t kNarrowestName = 10;
+
+bool continues_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
+}
+
+/// The C library knows the wide and the combining characters, but only in a UTF-8 locale.
+std::size_t width_beyond_ascii(std::string_view text) {
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (kUtf8 == nullptr) return text.size() - std::ranges::count_if(text, continues_character);
+  const locale_t before = uselocale(kUtf8);
+  std::size_t width = 0;
+  for (std::mbstate_t state{}; !text.empty();) {
+    wchar_t character = 0;
+    const std::size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
+    width += static_cast<std::size_t>(std::abs(wcwidth(character)));
+    text.remove_prefix(std::clamp<std::size_t>(length, 1, text.size()));
+  }
+  uselocale(before);
+  return width;
+}
+
+/// Names differ at both ends: "libfoo.so.2", "ns::Class::method".
+std::string cut_in_the_middle(std::string_view text, std::size_t width) {
+  if (width_of(text) <= width) return std::string(text);
+  const std::size_t room = width - kCutMark.size();
+  std::size_t head = room / 2;
+  std::size_t tail = text.size() - (room - head);
+  while (head > 0 && continues_character(text[head])) --head;
+  while (tail < text.size() && continues_character(text[tail])) ++tail;
+  return std::string(text.substr(0, head)).append(kCutMark).append(text.substr(tail));
+}
+
+bool can_shrink(const Table::Column& column) {
+  return column.kind == Table::Kind::name || column.kind == Table::Kind::function;
+}
+
+void add_line(std::string& out, const std::vector<Table::Column>& columns,
+              const std::vector<std::size_t>& widths, const std::vector<std::string>& cells) {
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    const std::string cell = cut_in_the_middle(cells[index], widths[index]);
+    const std::string padding(widths[index] - width_of(cell), ' ');
+    out.append(kGutter).append(columns[index].kind == Table::Kind::figure ? padding + cell : cell + padding);
+  }
+  out.erase(out.find_last_not_of(' ') + 1);
+  out += '\n';
+}
+
+}  // namespace
+
+std::size_t width_of(std::string_view text) {
+  const bool ascii =
+      std::ranges::all_of(text, [](char byte) { return static_cast<unsigned char>(byte) < 0x80; });
+  return ascii ? text.size() : width_beyond_ascii(text);
+}
+
+std::string paragraph(std::string_view lead, std::string_view words, std::size_t width) {
+  const std::string safe = text::printable(words);
+  std::string out = text::printable(lead);
+  const std::size_t indent = width_of(out);
+  std::size_t column = indent;
+  for (std::string_view rest = safe; !rest.empty();) {
+    const std::string_view word = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
+    if (column > indent && column + 1 + width_of(word) > width) {
+      out.append("\n").append(indent, ' ');
+      column = indent;
+    } else if (column > indent) {
+      out += ' ';
+      ++column;
+    }
+    out += word;
+    column += width_of(word);
+  }
+  return out + '\n';
+}
+
+void Table::add_row(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = text::printable(cell);
+  rows_.push_back(std::move(cells));
+}
+
+std::vector<std::size_t> Table::widths_within(std::size_t width) const {
+  std::vector<std::size_t> widths;
+  for (const Column& column : columns_) widths.push_back(width_of(text::printable(column.title)));
+  for (const auto& row : rows_) {
+    for (std::size_t index = 0; index < row.size(); ++index) {
+      widths[index] = std::max(widths[index], width_of(row[index]));
+    }
+  }
+  // The widest name gives way. A function's says the most, so it may be twice as wide as another.
+  const auto claim = [&](std::size_t index) -> std::size_t {
+    if (!can_shrink(columns_[index]) || widths[index] <= kNarrowestName) return 0;
+    return widths[index] * (columns_[index].kind == Kind::function ? 1 : 2);
+  };
+  for (std::size_t used = std::accumulate(widths.begin(), widths.end(), kGutter.size() * widths.size());
+       used > width; --used) {
+    std::size_t widest = 0;
+    for (std::size_t index = 1; index < widths.size(); ++index)
+      widest = claim(index) > claim(widest) ? index : widest;
+    if (claim(widest) == 0) break;
+    --widths[widest];
+  }
+  return widths;
+}
+
+std::string Table::render(std::size_t width) const {
+  const std::vector<std::size_t> widths = widths_within(width);
+  std::vector<std::string> titles;
+  for (const Column& column : columns_) titles.push_back(text::printable(column.title));
+  std::string out;
+  add_line(out, columns_, widths, titles);
+  for (const auto& row : rows_) add_line(out, columns_, widths, row);
+  return out;
+}
+
+}  // namespace pmc::render

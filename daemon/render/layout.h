@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Tables and paragraphs for a terminal. Whatever text goes in comes out printable.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pmc::render {
+
+inline constexpr std::size_t kUsualWidth = 80;
+
+/// The columns that printable text takes up.
+std::size_t width_of(std::string_view text);
+
+/// Wraps `words`, and indents the lines after the first as far as `lead` reaches.
+std::string paragraph(std::string_view lead, std::string_view words, std::size_t width);
+
+class Table {
+ public:
+  enum class Kind : std::uint8_t {
+    figure,    ///< To the right.
+    word,      ///< To the left.
+    name,      ///< To the left, and cut in the middle if the table is too wide.
+    function,  ///< The same, but it loses its parameters and scopes first.
+  };
+  struct Column {
+    std::string title;
+    Kind kind = Kind::figure;
+  };
+
+  explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
+
+  /// One cell for each column.
+  void add_row(std::vector<std::string> cells);
+  [[nodiscard]] std::string render(std::size_t width) const;
+
+ private:
+  [[nodiscard]] std::vector<std::size_t> widths_within(std::size_t width) const;
+
+  std::vector<Column> columns_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace pmc::render

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "render/numbers.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <span>
+
+namespace pmc::render {
+namespace {
+
+constexpr auto kCountPrefixes = std::to_array<const char*>({"", " k", " M", " G", " T", " P", " E"});
+constexpr auto kTimePrefixes = std::to_array<const char*>({" ns", " us", " ms", " s"});
+
+}  // namespace
+
+std::string with_commas(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t place = digits.size(); place > 3; place -= 3) digits.insert(place - 3, ",");
+  return digits;
+}
+
+std::string format_amount(double amount, Unit unit) {
+  if (amount == 0) return "0";
+  using Prefixes = std::span<const char* const>;
+  const Prefixes prefixes = unit == Unit::nanoseconds ? Prefixes(kTimePrefixes) : Prefixes(kCountPrefixes);
+  std::size_t prefix = 0;
+  for (; std::abs(amount) >= 999.95 && prefix + 1 < prefixes.size(); ++prefix) amount /= 1000;
+  int decimals = 3;
+  for (double size = std::abs(amount); size >= 9.9995 && decimals > 0; size /= 10) --decimals;
+  return fmt::format("{:.{}f}{}", amount, decimals, prefixes[prefix]);
+}
+
+std::string format_percent(double part) {
+  return part > 0 && part < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", part * 100);
+}
+
+std::string counted(std::uint64_t number, const std::string& noun) {
+  return with_commas(number) + " " + noun + (number == 1 ? "" : "s");
+}
+
+}  // namespace pmc::render

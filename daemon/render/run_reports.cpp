@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "render/run_reports.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "query/calendar.h"
+#include "query/profile.h"
+#include "render/json.h"
+#include "render/text_parts.h"
+#include "render/text_report.h"
+#include "store/folder.h"
+
+namespace pmc::render {
+namespace {
+
+constexpr TextStyle kRunReportStyle{kUsualWidth, 20};
+constexpr std::size_t kRunReportMarkers = 100;
+
+/// Text shows the largest rows, and JSON all.
+struct RunProfiles {
+  query::Profile largest;
+  query::Profile all;
+};
+
+RunProfiles profiles_of(const std::string& dir, store::RunId run, const std::string& since) {
+  query::History history({.dirs = {dir}, .since = since, .run = std::to_string(run)}, os::wall_now());
+  RunProfiles profiles{.all = query::make_profile(history, {})};
+  history.add_markers(profiles.all.overview, kRunReportMarkers);
+  profiles.largest = query::with_limit(profiles.all, kRunReportStyle.limit);
+  return profiles;
+}
+
+}  // namespace
+
+std::string write_run_reports(const std::string& dir, store::RunId run, bool sampling) {
+  const RunProfiles whole = profiles_of(dir, run, "");
+  std::string text = text_report(whole.largest, kRunReportStyle);
+  std::string json;
+  if (sampling) {
+    const RunProfiles recent = profiles_of(dir, run, "5m");
+    text = "Still sampling. The last five minutes follow at the end.\n\n" + text +
+           fmt::format("\n{:=<{}}\n", "The last five minutes ", kUsualWidth) +
+           head_item("Range", describe_range(recent.all.overview), kUsualWidth) +
+           text_tables(recent.largest, kRunReportStyle);
+    json = json_report(whole.all, &recent.all);
+  } else {
+    json = json_report(whole.all);
+  }
+
+  const std::string folder = store::reports_folder(dir);
+  mkdir(folder.c_str(), 0777);  // If this fails, so does the writing, and that says why.
+  const WallTime started = whole.all.overview.runs.at(0).stored.run.started;
+  const std::string dated = fmt::format("{}/{}{}-{}", folder, store::kDatedReportPrefix,
+                                        query::format_local(started, "%Y%m%d-%H%M%S"), run);
+  const std::string latest = folder + "/latest";
+  for (const std::string& name : {latest, dated}) {
+    os::replace_file(name + ".json", json);
+    os::replace_file(name + ".txt", text);
+  }
+  return latest + ".txt";
+}
+
+}  // namespace pmc::render

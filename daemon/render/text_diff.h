@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A comparison for people.
+#pragma once
+
+#include <string>
+
+#include "query/comparison.h"
+#include "render/text_report.h"
+
+namespace pmc::render {
+
+std::string text_diff(const query::Comparison& comparison, const TextStyle& style);
+
+/// "+20.0%", "x12.5", "new" or "gone".
+std::string change_text(const query::Change& change);
+
+}  // namespace pmc::render

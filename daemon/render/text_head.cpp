@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <functional>
+
+#include "events/plan.h"
+#include "query/calendar.h"
+#include "render/numbers.h"
+#include "render/text_parts.h"
+#include "text/quantity.h"
+
+namespace pmc::render {
+namespace {
+
+constexpr std::size_t kMostListedRuns = 5;
+
+void add_once(std::vector<std::string>& lines, const std::string& line) {
+  if (!line.empty() && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
+}
+
+std::vector<std::string> of_runs(const query::Overview& overview,
+                                 const std::function<std::string(const Run&)>& say) {
+  std::vector<std::string> lines;
+  for (const query::SourceRun& run : overview.runs) add_once(lines, say(run.stored.run));
+  return lines;
+}
+
+std::string machine_words(const Run& run) {
+  return run.host + (run.cpu.empty() ? "" : ", " + run.cpu) +
+         (run.kernel.empty() ? "" : ", Linux " + run.kernel);
+}
+
+std::string source_words(const Run& run) {
+  return fmt::format("{}, backend {}{}{}", run.source, run.backend, run.reason.empty() ? "" : ": ",
+                     run.reason);
+}
+
+std::string run_words(const query::SourceRun& run, bool with_host) {
+  const store::StoredRun& stored = run.stored;
+  std::string end = run.interrupted ? "interrupted" : "not ended";
+  if (stored.ended) end = text::format_duration(std::max<Nanos>(0, *stored.ended - stored.run.started));
+  return fmt::format("{}: {}{}, {}, {}", stored.id, with_host ? stored.run.host + ", " : "",
+                     query::format_local(stored.run.started, "%F %T"), end, stored.run.scope);
+}
+
+std::string runs_item(const query::Overview& overview, std::size_t width) {
+  const std::vector<query::SourceRun>& runs = overview.runs;
+  if (runs.size() < 2) return runs.empty() ? "" : head_item("Scope", runs.front().stored.run.scope, width);
+  std::vector<std::string> lines{fmt::format("{}, added up; --run N or --run last chooses one", runs.size())};
+  for (std::size_t index = runs.size() - std::min(runs.size(), kMostListedRuns); index < runs.size();
+       ++index) {
+    lines.push_back(run_words(runs[index], overview.several_hosts()));
+  }
+  return head_items("Runs", lines, width);
+}
+
+std::vector<std::string> all_notes(const query::Overview& overview) {
+  std::vector<std::string> notes;
+  for (const query::SourceRun& run : overview.runs) {
+    for (const std::string& note : run.stored.run.notes) add_once(notes, note);
+  }
+  notes.insert(notes.end(), overview.notes.begin(), overview.notes.end());
+  return notes;
+}
+
+std::string period_words(const query::EventOverview& event) {
+  std::vector<std::string> ways;
+  for (const store::EventKind& kind : event.kinds) {
+    add_once(ways, kind.period != 0 ? "a period of " + with_commas(kind.period)
+                                    : fmt::format("{} Hz", with_commas(kind.frequency)));
+  }
+  std::string words;
+  for (const std::string& way : ways) words += (words.empty() ? "" : " or ") + way;
+  const query::Amount& all = event.unfiltered;
+  if (all.samples == 0 || (ways.size() == 1 && event.kinds.front().period != 0)) return words;
+  const double mean = static_cast<double>(all.total) / static_cast<double>(all.samples);
+  return fmt::format("{} (mean period {})", words, format_amount(mean, event.unit));
+}
+
+std::string loss_words(const query::EventOverview& event) {
+  const std::uint64_t lost = event.all_lost();
+  if (lost == 0) return "none lost";
+  const double part = static_cast<double>(lost) / static_cast<double>(lost + event.unfiltered.samples);
+  std::string words = fmt::format("{} lost ({})", with_commas(lost), format_percent(part));
+  const char* mark = ":";
+  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
+    if (event.lost[reason] == 0) continue;
+    words += fmt::format("{} {} {}", std::exchange(mark, ","), with_commas(event.lost[reason]),
+                         kLossNames[reason].words);
+  }
+  return words;
+}
+
+}  // namespace
+
+std::string head_item(const std::string& label, const std::string& words, std::size_t width) {
+  return words.empty() ? "" : paragraph(fmt::format("{:<9}", label), words, width);
+}
+
+std::string head_items(const std::string& label, const std::vector<std::string>& items, std::size_t width) {
+  std::string out;
+  for (const std::string& item : items) out += head_item(out.empty() ? label : "", item, width);
+  return out;
+}
+
+std::string describe_range(const query::Overview& overview) {
+  if (overview.windows == 0) return "nothing sampled";
+  const bool one_day = query::format_local(overview.from, "%F%z") == query::format_local(overview.to, "%F%z");
+  const bool one_zone = query::zone_offset(overview.from) == query::zone_offset(overview.to);
+  return fmt::format("{} to {}, {} sampled",
+                     query::format_local(overview.from, one_zone ? "%F %T" : "%F %T %Z"),
+                     query::format_local(overview.to, one_day ? "%T %Z" : "%F %T %Z"),
+                     text::format_duration(std::llround(overview.sampled_seconds * kSecond)));
+}
+
+std::string report_head(const query::Overview& overview, std::size_t width) {
+  std::string range = describe_range(overview);
+  if (!overview.gaps.empty()) range += ", " + counted(overview.gaps.size(), "gap");
+  return head_item("Range", range, width) + runs_item(overview, width) +
+         head_items("Machine", of_runs(overview, machine_words), width) +
+         head_items("Source", of_runs(overview, source_words), width) +
+         head_item("Filter", overview.filter, width) +
+         head_items("Missing", events::describe_missing(overview.missing()), width) +
+         head_items("Note", all_notes(overview), width) + head_items("Warning", overview.warnings, width);
+}
+
+std::string event_head(const query::EventOverview& event, std::size_t width) {
+  std::vector<std::string> meanings;
+  for (const store::EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
+  std::string title = event.name;
+  for (const std::string& meaning : meanings) title += (title == event.name ? ": " : "; or ") + meaning;
+  std::string out = paragraph("", title, width);
+
+  out += paragraph("  ",
+                   fmt::format("{} at {}; {}", counted(event.unfiltered.samples, "sample"),
+                               period_words(event), loss_words(event)),
+                   width);
+  if (event.throttled > 0) {
+    out += paragraph("  ",
+                     fmt::format("throttled by the kernel for {} of CPU time, so rates read low "
+                                 "(lower --frequency)",
+                                 text::format_duration(event.throttled)),
+                     width);
+  }
+  std::string sum = fmt::format(
+      "{} in {} ms counted: {} a second", format_amount(static_cast<double>(event.amount.total), event.unit),
+      with_commas(std::llround(event.active_seconds * 1000)),
+      format_amount(query::per_second(event.amount, event.active_seconds), event.unit));
+  if (event.amount.samples != event.unfiltered.samples && event.unfiltered.total > 0) {
+    const double part = static_cast<double>(event.amount.total) / static_cast<double>(event.unfiltered.total);
+    sum = fmt::format("the filter keeps {}, which is {}", format_percent(part), sum);
+  }
+  return out + paragraph("  ", sum, width);
+}
+
+std::vector<Table::Column> key_columns(const query::Keys& keys) {
+  std::vector<Table::Column> columns;
+  for (const query::Key* key : keys) {
+    std::string title(key->name);
+    Table::Kind kind = (key->traits & query::kCodeTrait) != 0 ? Table::Kind::function : Table::Kind::name;
+    if (title == "time" || title == "build") kind = Table::Kind::word;
+    const bool initials = title == "pid" || title == "tid" || title == "cpu";
+    if (initials || title == "run") kind = Table::Kind::figure;
+    for (std::size_t place = 0; place < (initials ? title.size() : 1); ++place) {
+      title[place] = static_cast<char>(std::toupper(title[place]));
+    }
+    columns.push_back({title, kind});
+  }
+  return columns;
+}
+
+std::string label_text(const query::Label& label) {
+  if (const auto* name = std::get_if<std::string>(&label)) return *name;
+  if (const auto* number = std::get_if<std::int64_t>(&label)) return std::to_string(*number);
+  return "[rolled up]";
+}
+
+}  // namespace pmc::render

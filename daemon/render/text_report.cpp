@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "render/text_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "query/calendar.h"
+#include "render/numbers.h"
+#include "render/text_parts.h"
+
+namespace pmc::render {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+/// What is kept free for names when columns of figures are dealt out to tables.
+constexpr std::size_t kRoomForNames = 30;
+
+template <typename Item>
+void append_all(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+bool shows_process(const query::Profile& profile) {
+  return query::has_key(profile.keys, "pid") && !query::has_key(profile.keys, "process");
+}
+
+std::vector<Table::Column> name_columns(const query::Profile& profile) {
+  std::vector<Table::Column> columns = key_columns(profile.keys);
+  if (shows_process(profile)) columns.push_back({"Process", Table::Kind::name});
+  return columns;
+}
+
+/// As much of a step's time as tells it from the others.
+std::string step_text(const query::Profile& profile, WallTime step) {
+  const query::Overview& overview = profile.overview;
+  if (profile.step % kDay == 0) return query::format_local(step, "%F");
+  std::string text = query::format_local(step, profile.step % kMinute == 0 ? "%R" : "%T");
+  if (profile.step % kSecond != 0) text += fmt::format(".{:03}", std::abs(step % kSecond) / kMillisecond);
+  if (query::format_local(overview.from, "%F") != query::format_local(overview.to, "%F")) {
+    text.insert(0, query::format_local(step, "%m-%d "));
+  }
+  const bool one_zone = query::zone_offset(overview.from) == query::zone_offset(overview.to);
+  return one_zone ? text : text + query::format_local(step, " %Z");
+}
+
+Cells name_cells(const query::Profile& profile, const query::Row& row) {
+  Cells cells;
+  for (std::size_t key = 0; key < profile.keys.size(); ++key) {
+    cells.push_back(profile.keys[key]->name == "time" ? step_text(profile, row.step)
+                                                      : label_text(row.labels[key]));
+  }
+  if (shows_process(profile)) cells.push_back(row.process);
+  return cells;
+}
+
+std::string rate_text(const query::Figures& figures, Unit unit) {
+  if (figures.active_seconds <= 0) return "-";
+  return format_amount(query::per_second(figures.amount, figures.active_seconds), unit);
+}
+
+/// Half of the interval's width would hide that it leans away from 0 and 100%, so this is its longer side.
+std::string margin_text(const query::Share& share) {
+  return fmt::format("{:.1f}", 100 * std::max(share.high - share.value, share.value - share.low));
+}
+
+std::string event_table(const query::Profile& profile, std::size_t index, std::size_t width) {
+  const query::EventOverview& event = profile.overview.events[index];
+  const query::Profile::Ranking& ranking = profile.rankings[index];
+  if (ranking.rows.empty()) return "";
+  // Where the time is the same in every row, long names need its room more.
+  const unsigned traits = query::traits_of(profile.keys);
+  const bool timed = traits == query::kModuleTrait || (traits & (query::kStepTrait | query::kRunTrait)) != 0;
+  std::vector<Table::Column> columns{{"Hits"}, {"Share"}, {"+/-"}, {"Per second"}};
+  if (timed) columns.insert(columns.begin() + 1, {"ms counted"});
+  append_all(columns, name_columns(profile));
+  Table table(columns);
+  for (const std::size_t place : ranking.rows) {
+    const query::Row& row = profile.rows[place];
+    const query::Figures& figures = row.figures[index];
+    const query::Share share = query::share_of(figures.amount, event.amount);
+    Cells cells{with_commas(figures.amount.samples), format_percent(share.value), margin_text(share),
+                rate_text(figures, event.unit)};
+    if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
+    append_all(cells, name_cells(profile, row));
+    table.add_row(std::move(cells));
+  }
+  std::string out = "\n" + table.render(width);
+  if (ranking.rows_left_out > 0) {
+    out += fmt::format("  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
+                       format_percent(query::share_of(ranking.left_out, event.amount).value));
+  }
+  return out;
+}
+
+std::string switched_off_lines(const query::Overview& overview, const query::EventOverview& event) {
+  const auto line = [&](const char* what, bool seen, const query::Amount& amount, const char* otherwise) {
+    if (!seen) return fmt::format("  With {} off: not seen; {}\n", what, otherwise);
+    return fmt::format("  With {} off: {}, {} a second\n", what,
+                       format_percent(query::share_of(amount, event.amount).value),
+                       rate_text({amount, event.active_seconds}, event.unit));
+  };
+  return "\n" +
+         line("interrupts", overview.sees_interrupts(), event.interrupts_off,
+              "that needs the module and its NMIs") +
+         line("preemption", overview.sees_preemption(), event.preemption_off,
+              "that needs the module and CONFIG_PREEMPT_COUNT");
+}
+
+/// A column of figures, one for each row.
+struct FigureColumn {
+  std::string title;
+  Cells cells;
+};
+
+/// Sets the columns beside the rows' names, in as many tables as the width takes.
+std::string side_by_side(const query::Profile& profile, const std::vector<const query::Row*>& rows,
+                         const std::vector<FigureColumn>& figures, std::size_t width) {
+  const auto width_for = [](const FigureColumn& column) {
+    std::size_t widest = width_of(column.title);
+    for (const std::string& cell : column.cells) widest = std::max(widest, cell.size());
+    return widest + 2;
+  };
+  std::string out;
+  for (auto first = figures.begin(); first != figures.end();) {
+    std::vector<Table::Column> columns = name_columns(profile);
+    std::size_t used = columns.size() > 1 ? kRoomForNames * 4 / 3 : kRoomForNames * 2 / 3;
+    auto end = first;
+    for (; end != figures.end() && ((used += width_for(*end)) <= width || end == first); ++end) {
+      columns.push_back({end->title});
+    }
+    Table table(columns);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      Cells cells = name_cells(profile, *rows[row]);
+      for (auto column = first; column != end; ++column) cells.push_back(column->cells[row]);
+      table.add_row(std::move(cells));
+    }
+    out += (out.empty() ? "" : "\n") + table.render(width);
+    first = end;
+  }
+  return out;
+}
+
+std::string rows_noun(const query::Profile& profile) {
+  return profile.keys.size() == 1 || query::has_key(profile.keys, profile.keys.back()->companion)
+             ? std::string(profile.keys.back()->name)
+             : "row";
+}
+
+std::vector<const query::Row*> rows_in_order(const query::Profile& profile) {
+  std::vector<const query::Row*> rows;
+  for (const query::Row& row : profile.rows) rows.push_back(&row);
+  std::ranges::stable_sort(rows, {}, &query::Row::step);
+  return rows;
+}
+
+std::string events_by_row(const query::Profile& profile, std::size_t width) {
+  const std::vector<query::EventOverview>& events = profile.overview.events;
+  const std::vector<const query::Row*> rows = rows_in_order(profile);
+  if (events.size() < 2 || rows.empty()) return "";
+  std::vector<FigureColumn> columns;
+  for (std::size_t event = 0; event < events.size(); ++event) {
+    FigureColumn& column = columns.emplace_back(FigureColumn{events[event].name});
+    for (const query::Row* row : rows)
+      column.cells.push_back(rate_text(row->figures[event], events[event].unit));
+  }
+  return fmt::format("\nEach {}'s events, per second\n", rows_noun(profile)) +
+         side_by_side(profile, rows, columns, width);
+}
+
+std::string overall_metrics(const query::Profile& profile, std::size_t width) {
+  const events::Metrics& metrics = profile.metrics;
+  if (metrics.values.empty() && metrics.omitted.empty()) return "";
+  Table table({{"Metric", Table::Kind::word}, {"Value"}, {"Meaning", Table::Kind::name}});
+  for (const events::MetricValue& value : metrics.values) {
+    table.add_row({value.name, events::format_metric(value), value.label});
+  }
+  std::string out =
+      "\nDerived metrics, over all rows\n" + (metrics.values.empty() ? "" : table.render(width));
+  for (const events::OmittedMetric& metric : metrics.omitted) {
+    out += paragraph("  ", fmt::format("{} is left out: {}", metric.name, metric.reason), width);
+  }
+  return out;
+}
+
+std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
+  std::vector<const query::Row*> rows = rows_in_order(profile);
+  const auto omitting =
+      std::ranges::find_if(rows, [](const query::Row* row) { return !row->metrics.omitted.empty(); });
+  std::string foot;
+  if (omitting != rows.end()) {
+    const events::OmittedMetric& metric = (*omitting)->metrics.omitted.front();
+    foot = paragraph("  ",
+                     fmt::format("Others are left out, such as {} of {}: {}. JSON gives each reason.",
+                                 metric.name, name_cells(profile, **omitting).back(), metric.reason),
+                     width);
+  }
+  std::erase_if(rows, [](const query::Row* row) { return row->metrics.values.empty(); });
+  if (profile.metrics.values.empty()) return "";
+  std::vector<FigureColumn> columns;
+  for (const events::MetricValue& metric : profile.metrics.values) {
+    FigureColumn& column = columns.emplace_back(FigureColumn{metric.name});
+    for (const query::Row* row : rows) {
+      const auto value = std::ranges::find(row->metrics.values, metric.name, &events::MetricValue::name);
+      column.cells.push_back(value == row->metrics.values.end() ? "-" : events::format_metric(*value));
+    }
+  }
+  return fmt::format("\nEach {}'s metrics\n", rows_noun(profile)) +
+         (rows.empty() ? "" : side_by_side(profile, rows, columns, width)) + foot;
+}
+
+}  // namespace
+
+std::string text_tables(const query::Profile& profile, const TextStyle& style) {
+  const query::Overview& overview = profile.overview;
+  std::string out;
+  for (std::size_t event = 0; event < overview.events.size(); ++event) {
+    out += "\n" + event_head(overview.events[event], style.width) + event_table(profile, event, style.width);
+    if (query::has_key(profile.keys, "context")) out += switched_off_lines(overview, overview.events[event]);
+  }
+  return out + events_by_row(profile, style.width) + overall_metrics(profile, style.width) +
+         metrics_by_row(profile, style.width);
+}
+
+std::string text_report(const query::Profile& profile, const TextStyle& style) {
+  return report_head(profile.overview, style.width) + text_tables(profile, style) +
+         report_foot(profile.overview, style.limit, style.width);
+}
+
+}  // namespace pmc::render

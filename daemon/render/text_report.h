@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A profile for people.
+#pragma once
+
+#include <string>
+
+#include "query/profile.h"
+#include "render/layout.h"
+
+namespace pmc::render {
+
+struct TextStyle {
+  std::size_t width = kUsualWidth;
+  std::size_t limit = 0;  ///< For the lists whose length the profile leaves open; 0 for none.
+};
+
+std::string text_report(const query::Profile& profile, const TextStyle& style);
+
+/// Only the part between the head and the foot: each event's table, and the metrics.
+std::string text_tables(const query::Profile& profile, const TextStyle& style);
+
+}  // namespace pmc::render
