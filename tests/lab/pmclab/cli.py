@@ -68,8 +68,9 @@ def _run(options: argparse.Namespace) -> int:
         guest.install(*options.program)
         for name in options.modprobe:
             guest.modprobe(name)
-        return guest.stream(options.command, _sink(sys.stdout.buffer), _sink(sys.stderr.buffer),
-                            timeout=options.timeout)
+        status = guest.stream(options.command, _sink(sys.stdout.buffer), _sink(sys.stderr.buffer),
+                              timeout=options.timeout)
+    return status
 
 
 def _act(options: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernels that the lab offers."""
 
+import shutil
 from pathlib import Path
 
 from . import backports_kernel, cache, debug_kernel, host, packaged_kernel
@@ -27,3 +28,16 @@ def get(name: str) -> Kernel:
         packaged_kernel.unpack(Archive.stable(), STABLE_FLAVOURS[name], folder)
 
     return Kernel(cache.entry("kernels", name, fetch))
+
+
+def checkpatch() -> Path:
+    """The kernel's style checker, which Debian ships only within the kernel's source."""
+    def extract(folder: Path) -> None:
+        package = debug_kernel.PACKAGE
+        Archive.stable().unpack([package], folder)
+        names = ("checkpatch.pl", "spelling.txt", "const_structs.checkpatch")
+        host.run("tar", "-xf", f"usr/src/{package}.tar.xz", "--strip-components=2",
+                 *(f"{package}/scripts/{name}" for name in names), cwd=folder)
+        shutil.rmtree(folder / "usr")
+
+    return cache.entry("packages", "checkpatch", extract) / "checkpatch.pl"

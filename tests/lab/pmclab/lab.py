@@ -23,12 +23,14 @@ class Lab(ExitStack):
 
     def __init__(self, only_kernel: str | None = None) -> None:
         super().__init__()
-        self._overrides = {"kernel": only_kernel} if only_kernel else {}
+        self._only_kernel = only_kernel
 
     def boot(self, *, with_module: bool = True, with_programs: bool = True,
              **choices: Any) -> Guest:
         """A fresh guest. The choices are Machine's fields."""
-        machine = Machine(**(choices | self._overrides))
+        if self._only_kernel:
+            choices["kernel"] = self._only_kernel
+        machine = Machine(**choices)
         kernel = kernels.get(machine.kernel)
         module = _product_module(kernel) if with_module else None
         installed = _product_programs() if with_programs else []

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Builds Debian's QEMU with the model in it."""
 
+import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -22,6 +24,16 @@ TREE = CACHE / "qemu-tree"
 def program() -> Path:
     key = cache.digest(MODEL, GUEST / "lab_calls.h", HOOKS, CONFIGURE)
     return cache.entry("qemu", key, _build, keep=8) / PROGRAM
+
+
+def model_flags() -> list[str]:
+    """What a linter needs to parse the model's sources."""
+    program()
+    entries = json.loads((TREE / "build/compile_commands.json").read_text())
+    command = next(entry["command"] for entry in entries if "/pmu/" in entry["file"])
+    words = shlex.split(command.replace("-iquote ", "-I").replace("-isystem ", "-I"))
+    folders = [TREE / "build" / word[2:] for word in words if word.startswith("-I")]
+    return [word for word in words if word.startswith("-D")] + [f"-isystem{path}" for path in folders]
 
 
 def firmware_folders() -> list[Path]:
