@@ -112,6 +112,12 @@ def test_perf_gets_a_sample_for_each_period(lab, pmu):
     assert samples == [KNOWN[event] // period for event in events]
 
 
+def test_a_late_nmi_lengthens_each_period(lab):
+    period, delay = 1000, 2000
+    [samples] = perf_samples(boot(lab, pmu="amd-late"), ["cycles"], period)
+    assert samples == pytest.approx(KNOWN["cycles"] / (period + delay), rel=0.1)
+
+
 def test_each_core_of_a_hybrid_cpu_has_its_own_events(lab, kernel):
     guest = boot(lab, kernel=kernel, pmu="intel-hybrid")
     assert guest.run("cat /sys/devices/cpu_core/cpus /sys/devices/cpu_atom/cpus").stdout == "0\n1\n"

@@ -4,6 +4,7 @@
 import argparse
 import os
 import signal
+import subprocess
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -15,6 +16,7 @@ from .guest import DEFAULT_SECONDS, Sink
 from .initramfs import Initramfs
 from .lab import Lab
 from .machine import Machine
+from .paths import ROOT
 from .pmus import PMUS
 
 LAB_FAILED = 125
@@ -74,6 +76,9 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _act(options: argparse.Namespace) -> int:
+    groups = ["build", "lab"] + ["debug-kernel"] * (options.kernel == "debug")
+    if subprocess.run([ROOT / "scripts/install-packages", *groups], stdout=sys.stderr).returncode != 0:
+        raise LabError("the packages that the lab needs could not be installed")
     if options.headers:
         print(kernels.get(options.kernel).headers)
     elif options.prepare:

@@ -2,7 +2,6 @@
 """QEMU's processes. A machine is booted once and saved, and every guest starts from that."""
 
 import json
-import shlex
 import socket
 import subprocess
 import tempfile
@@ -61,7 +60,7 @@ def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs)
         _boot_and_save([*command, "-initrd", str(initramfs.archive())], machine, folder / "state")
 
     key = cache.digest(command, PMUS[machine.pmu], cache.stamp(image), initramfs.key)
-    with (cache.entry("snapshots", key, boot, keep=60) / "state").open("rb") as state:
+    with (cache.entry("snapshots", key, boot, keep=48) / "state").open("rb") as state:
         return Emulator([*command, "-incoming", f"fd:{state.fileno()}"], machine, state.fileno())
 
 
@@ -86,13 +85,12 @@ def _save_when_booted(monitor: "_Monitor", state: Path) -> None:
     monitor.execute("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
     monitor.execute("cont")
     monitor.wait_for("STOP")
-    # The file is whole only when cat has ended, which QEMU waits for before its monitor answers.
-    monitor.execute("migrate", uri=f"exec:/bin/cat >{shlex.quote(str(state))}")
+    with state.open("wb") as file:
+        monitor.execute("getfd", [file.fileno()], fdname="state")
+    monitor.execute("migrate", uri="fd:state")
     while (status := monitor.wait_for("MIGRATION")["status"]) != "completed":
         if status == "failed":
             raise OSError(f"cannot write {state}")
-    monitor.execute("quit")
-    monitor.wait_until_closed()
 
 
 class _Monitor:
@@ -102,8 +100,9 @@ class _Monitor:
         self._connection = connection
         self._lines = connection.makefile("rb")
 
-    def execute(self, command: str, **arguments: object) -> None:
-        self._connection.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
+    def execute(self, command: str, descriptors: Sequence[int] = (), /, **arguments: object) -> None:
+        request = json.dumps({"execute": command, "arguments": arguments}).encode()
+        socket.send_fds(self._connection, [request], descriptors)
 
     def wait_for(self, event: str) -> Any:
         for message in map(json.loads, self._lines):
@@ -112,6 +111,3 @@ class _Monitor:
             if message.get("event") == event:
                 return message.get("data")
         raise OSError("QEMU exited")
-
-    def wait_until_closed(self) -> None:
-        self._lines.read()

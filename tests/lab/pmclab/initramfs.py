@@ -16,25 +16,16 @@ class Initramfs:
         if not PERF.exists():
             raise LabError("perf is missing: run scripts/install-packages lab")
         self._busybox = debian.unpacked("busybox-static") / "bin/busybox"
-        init = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
-        self.files = {
-            "/init": programs.compile_c(init, ["-static", "-s"]),
-            "/etc/boot.sh": GUEST / "boot.sh",
-            "/bin/busybox": self._busybox,
-            "/usr/bin/nmi-cost": programs.compile_c([GUEST / "nmi-cost.c"]),
-            "/usr/bin/lab-cpu": programs.compile_c([GUEST / "lab-cpu.c"]),
-            "/usr/bin/perf": PERF,
-        }
-        self.files.update({str(library): library for library in programs.libraries(PERF)})
-        installed = [cache.stamp(path) for path in self.files.values() if path.parent != GUEST]
-        self.key = cache.digest(GUEST, installed)
+        self.debian_files = {"/bin/busybox": self._busybox}
+        self.debian_files.update({str(path): path for path in [PERF, *programs.libraries(PERF)]})
+        self.key = cache.digest(GUEST, list(map(cache.stamp, self.debian_files.values())))
 
     def archive(self) -> Path:
         return cache.entry("initramfs", self.key, self._write, keep=4) / "initramfs.cpio"
 
     def _write(self, folder: Path) -> None:
-        members = {name: (stat.S_IFREG | 0o755, path.read_bytes())
-                   for name, path in self.files.items()}
+        files = self.debian_files | _own_files()
+        members = {name: (stat.S_IFREG | 0o755, path.read_bytes()) for name, path in files.items()}
         for applet in host.run(self._busybox, "--list").split():
             members.setdefault(f"/bin/{applet}", (stat.S_IFLNK | 0o777, b"busybox"))
         members["/usr/bin/env"] = (stat.S_IFLNK | 0o777, b"/bin/busybox")
@@ -45,6 +36,16 @@ class Initramfs:
             for inode, name in enumerate(sorted(members), start=1):
                 archive.write(_member(inode, name[1:], *members[name]))
             archive.write(_member(0, "TRAILER!!!", 0, b""))
+
+
+def _own_files() -> dict[str, Path]:
+    init = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
+    return {
+        "/init": programs.compile_c(init, ["-static", "-s"]),
+        "/etc/boot.sh": GUEST / "boot.sh",
+        "/usr/bin/nmi-cost": programs.compile_c([GUEST / "nmi-cost.c"]),
+        "/usr/bin/lab-cpu": programs.compile_c([GUEST / "lab-cpu.c"]),
+    }
 
 
 def _member(inode: int, name: str, mode: int, contents: bytes) -> bytes:

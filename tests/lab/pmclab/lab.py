@@ -36,7 +36,7 @@ class Lab(ExitStack):
         installed = _product_programs() if with_programs else []
 
         process = emulator.start(_qemu(), machine, kernel, _initramfs())
-        guest = Guest(machine, kernel, process, _initramfs().files)
+        guest = Guest(machine, kernel, process, _initramfs().debian_files)
         self.callback(guest.finish)
         if not machine.exact:
             guest.set_clock(time.time())
