@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Rolling up and pruning.
+#include <sys/stat.h>
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "store/folder.h"
+#include "store/schema.h"
+#include "unit/catch.h"
+#include "unit/store/random_windows.h"
+
+namespace made_up {
+namespace {
+
+std::int64_t rows_in(const std::string& dir, const char* sql) {
+  return store::open_for_reading(dir)->number(sql).value_or(-1);
+}
+
+std::uint64_t sum_of(const Sums& sums) {
+  std::uint64_t sum = 0;
+  for (const auto& [name, part] : sums) sum += part;
+  return sum;
+}
+
+}  // namespace
+
+TEST_CASE("rolled-up totals equal the originals") {
+  const std::uint64_t seed = GENERATE(range(0, 6));
+  Dice dice(seed);
+  const TempDir dir;
+  store::Writer writer(dir.path(), {});
+  WallTime time = kMidnight - static_cast<Nanos>(dice.below(kHour));
+  writer.begin_run(run_at(time));
+  Sums totals;
+  Sums stacks;
+  Nanos active = 0;
+  std::uint64_t lost = 0;
+  for (int count = 0; count < 50; ++count) {
+    const std::vector<Samples> all = dice.samples(1 + dice.below(30), 30, seed % 2 == 0);
+    for (const Samples& s : all) {
+      totals[s.container + " " + s.process + " " + s.module + " " + s.function] += s.count * s.weight;
+      stacks[stack_of(s)] += s.count;
+    }
+    Window window =
+        window_of(time, all, 1 + static_cast<Nanos>(dice.below(count % 5 == 0 ? 20 * kMinute : kWindow)));
+    active += window.events[0].active /= 2;
+    lost += window.events[0].lost[0] = dice.below(9);
+    time += window.duration;
+    REQUIRE(writer.append(window));
+  }
+
+  std::int64_t stored = 50;
+  for (const auto& [age, level] :
+       {std::pair(3 * kDay, store::Level::minute), {8 * kDay, store::Level::hour}}) {
+    maintain(writer, time + age);
+    const query::Profile profile = profile_by(dir.path(), {"container", "process", "function"});
+    CHECK(profile.overview.coarsest == level);
+    CHECK(totals_of(profile) == totals);
+    CHECK(stacks_of(dir.path()) == stacks);
+    CHECK(profile.overview.events[0].active_seconds ==
+          Approx(static_cast<double>(active) / kSecond).epsilon(1e-12));
+    CHECK(profile.overview.events[0].all_lost() == lost);
+    CHECK(profile.overview.windows == 50);
+    CHECK(sum_of(totals_of(profile_by(dir.path(), {"module"}))) == sum_of(totals));
+    const std::int64_t before = std::exchange(stored, rows_in(dir.path(), "SELECT count(*) FROM windows"));
+    CHECK(stored < before);
+  }
+}
+
+TEST_CASE("rare functions and stacks are folded, their modules' totals stay, and queries say so") {
+  Dice dice(7);
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = 8U << 20U});
+  writer.begin_run(run_at(kMidnight));
+  Sums totals;
+  std::uint64_t samples = 0;
+  for (int index = 0; index < 6; ++index) {
+    std::vector<Samples> all = dice.samples(600, 2000, true);
+    all.push_back({.function = "hot", .count = 5000, .callers = {"loop", "main"}});
+    for (const Samples& s : all) {
+      totals[s.container + " " + s.module] += s.count * s.weight;
+      samples += s.count;
+    }
+    REQUIRE(writer.append(window_of(kMidnight + index * kWindow, all)));
+  }
+  maintain(writer, kMidnight + 8 * kDay);
+
+  const query::Profile profile = profile_by(dir.path(), {"container", "function"});
+  Sums by_module;
+  for (const auto& [row, total] : totals_of(profile))
+    by_module[row.substr(0, row.find(' ', row.find(' ') + 1))] += total;
+  CHECK(by_module == totals);
+  CHECK(profile.rows.size() < 600);
+  CHECK(samples_of(profile)["web app hot"] == 30'000);
+  CHECK(samples_of(profile)["container0 lib0 [rare functions]"] > 0);
+  CHECK(mentions(profile.overview.notes, "rare functions are folded"));
+  Sums stacks = stacks_of(dir.path());
+  CHECK(stacks["main;loop;hot"] == 30'000);
+  CHECK(sum_of(stacks) == samples);
+  CHECK(std::ranges::any_of(
+      stacks, [](const auto& stack) { return stack.first.find("[folded]") != std::string::npos; }));
+
+  CHECK(mentions(profile_by(dir.path(), {"pid"}).overview.warnings, "keeps no addresses, threads, pids"));
+  CHECK(mentions(profile_of({.dirs = {dir.path()}, .filter = {.pids = {100}}}).overview.warnings,
+                 "keeps no pids"));
+  CHECK(profile_by(dir.path(), {"module"}).overview.warnings.empty());
+}
+
+TEST_CASE("a mark still parts the history when it is rolled up") {
+  const TempDir dir;
+  store::Writer writer(dir.path(), {});
+  writer.begin_run(run_at(kMidnight));
+  for (int index = 0; index < 5; ++index) {
+    Window window = window_of(kMidnight + index * kWindow, {{index < 2 ? "old" : "new"}});
+    if (index == 1)
+      window.markers.push_back({.time = kMidnight + 2 * kWindow, .name = "deploy", .trusted = true});
+    REQUIRE(writer.append(window));
+  }
+  maintain(writer, kMidnight + 8 * kDay);
+  CHECK(samples_of(profile_of({{dir.path()}, "mark:deploy"}, {.by = {"function"}})) == Sums{{"app new", 3}});
+  CHECK(samples_of(profile_of({{dir.path()}, "", "mark:deploy"}, {.by = {"function"}})) ==
+        Sums{{"app old", 2}});
+}
+
+TEST_CASE("what is older than --keep goes, with its names, markers, runs and reports") {
+  const TempDir dir;
+  const WallTime now = os::wall_now() + 2 * kHour;
+  store::Writer writer(dir.path(), {.keep = kHour});
+  writer.begin_run(run_at(now - 3 * kHour));
+  Window old = window_of(now - 3 * kHour, {{.function = "old", .module = "gone", .process = "gone"}});
+  old.markers.push_back({.time = old.from, .name = "old"});
+  writer.append(old);
+  writer.end_run();
+  writer.begin_run(run_at(now - kHour - 2 * kWindow));
+  for (int index = -2; index < 3; ++index)
+    writer.append(window_of(now - kHour + index * kWindow + 1, {{"new"}}));
+  const std::string reports = store::reports_folder(dir.path());
+  mkdir(reports.c_str(), 0700);
+  for (const char* name : {"/run-1.txt", "/latest.txt"})
+    os::replace_file(reports + name, "written two hours ago");
+  maintain(writer, now);
+
+  CHECK(samples_of(profile_by(dir.path(), {"module"})) == Sums{{"app", 4}});
+  for (const char* sql : {"SELECT count(*) FROM functions", "SELECT count(*) FROM modules",
+                          "SELECT count(*) FROM owners", "SELECT count(*) FROM runs"}) {
+    CHECK(rows_in(dir.path(), sql) == 1);
+  }
+  CHECK(rows_in(dir.path(), "SELECT count(*) FROM markers") == 0);
+  CHECK_FALSE(os::read_file(reports + "/run-1.txt"));
+  CHECK(os::read_file(reports + "/latest.txt"));
+}
+
+TEST_CASE("the whole folder stays within --max-size, though names never repeat") {
+  constexpr std::uint64_t kLimit = 1U << 20U;
+  Dice dice(3);
+  const TempDir dir;
+  os::replace_file(dir.path() + "/pmcd.log", std::string(100'000, 'x'));
+  store::Writer writer(dir.path(), {.max_size = kLimit});
+  writer.begin_run(run_at(kMidnight));
+  std::uint64_t largest = 0;
+  for (int index = 0; index < 150; ++index) {
+    std::vector<Samples> all = dice.samples(60, 1000, false);
+    for (Samples& samples : all) samples.function += std::string(150, '_') + std::to_string(index);
+    REQUIRE(writer.append(window_of(kMidnight + index * kWindow, all)));
+    largest = std::max(largest, store::folder_size(dir.path()));
+    maintain(writer, kMidnight + (index + 1) * kWindow);
+  }
+  CHECK(largest <= kLimit);
+  const query::Profile profile = profile_by(dir.path(), {"function"});
+  CHECK(profile.overview.to == kMidnight + 150 * kWindow);
+  CHECK(profile.overview.windows >= 20);
+  CHECK(profile.overview.windows < 150);
+  for (const auto& [row, samples] : samples_of(profile)) REQUIRE(row.find("[damaged]") == std::string::npos);
+}
+
+TEST_CASE("when space is short, history is rolled up before any is deleted") {
+  Dice dice(4);
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = store::kSmallestStore});
+  writer.begin_run(run_at(kMidnight));
+  Window window = window_of(0, dice.samples(1500, 10, false));
+  for (Frame& frame : window.frames) frame.offset += dice.below(3000);
+  for (int index = 0; index < 60; ++index) {
+    window.from = kMidnight + index * kWindow;
+    REQUIRE(writer.append(window));
+    maintain(writer, window.from + kWindow);
+  }
+  const query::Overview overview = profile_by(dir.path(), {"function"}).overview;
+  CHECK(overview.windows == 60);
+  CHECK(overview.coarsest != store::Level::window);
+  CHECK(store::folder_size(dir.path()) <= store::kSmallestStore);
+}
+
+TEST_CASE("a step of the clock neither ages, loses nor doubles a sample") {
+  const Nanos step = GENERATE(-kHour, -15 * kSecond, 400 * kDay);
+  const TempDir dir;
+  Nanos offset = 0;
+  store::Writer writer(dir.path(), {}, [&] { return offset; });
+  writer.begin_run(run_at(kMidnight));
+  for (int index = 0; index < 6; ++index) {
+    const WallTime from = kMidnight + index * kWindow + offset;
+    if (index == 2) offset = step;  // While this window is open.
+    writer.maintain(kMidnight + index * kWindow + offset);
+    writer.append(window_of(from, {{.count = 10}}));
+  }
+  maintain(writer, kMidnight + kMinute + step);
+
+  const query::Overview overview = profile_by(dir.path(), {"pid"}).overview;
+  CHECK(overview.events[0].amount.samples == 60);
+  CHECK(overview.events[0].active_seconds == 60);
+  CHECK(overview.coarsest == store::Level::window);
+  REQUIRE(overview.gaps.size() == 1);
+  CHECK(overview.gaps[0].gap.duration == step);
+  CHECK(overview.gaps[0].gap.reason.starts_with("the clock was set"));
+
+  maintain(writer, kMidnight + step + 8 * kDay);
+  CHECK(samples_of(profile_by(dir.path(), {"function"})) == Sums{{"app main", 60}});
+  maintain(writer, kMidnight + step + 31 * kDay);
+  CHECK(profile_by(dir.path(), {"module"}).overview.windows == 0);
+}
+
+TEST_CASE("limits that cannot be kept are refused") {
+  const TempDir dir;
+  CHECK_THROWS_AS(store::Writer(dir.path(), {.max_size = 1000}), UsageError);
+  CHECK_THROWS_AS(store::Writer(dir.path(), {.keep = 0}), UsageError);
+}
+
+}  // namespace made_up
