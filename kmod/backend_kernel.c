@@ -10,6 +10,8 @@
 
 /* Also keeps Intel's driver from taking a branch event for a request to trace. */
 #define MIN_PERIOD 2
+/* So few kernel-mode events can pass before the driver has left its handler. */
+#define RISKY_PERIOD 512
 #define PROBE_PERIOD 100000
 #define PROBE_SPINS 8000000
 /* What perf leaves in hw.interrupts once it has throttled an event itself. */
@@ -19,6 +21,7 @@ struct kernel_counter {
 	struct perf_event *event;
 	struct pmcs_cpu *cpu;
 	struct pmcs_stream *stream;
+	struct irq_work stall_check;
 	u64 base; /* the stream's count less the event's */
 	bool needs_period; /* perf's remaining count does not lead to the stream's due */
 };
@@ -33,6 +36,45 @@ static u64 last_count(const struct kernel_counter *counter)
 	return counter->base + local64_read(&counter->event->count);
 }
 
+/* The kernel does not export its NMI-safe read, but a driver's read() is safe on its CPU. */
+static u64 kernel_peek(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+{
+	struct kernel_counter *counter = counter_of(cpu, stream->index);
+	struct perf_event *event = counter->event;
+
+	if (READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE &&
+	    !(event->hw.state & PERF_HES_STOPPED))
+		event->pmu->read(event);
+	return last_count(counter);
+}
+
+static void silence(struct kernel_counter *counter)
+{
+	WRITE_ONCE(counter->needs_period, true);
+	barrier();
+	counter->event->hw.sample_period = PMCS_MAX_PERIOD;
+}
+
+/*
+ * Intel's driver restarts the counters before it unmasks their interrupt, and one
+ * that overflows in between may never interrupt again. Its period was shorter than
+ * the handler, which is a flood: throttling says so, and later reloads it.
+ */
+static void check_for_stall(struct irq_work *work)
+{
+	struct kernel_counter *counter = container_of(work, struct kernel_counter, stall_check);
+
+	if (READ_ONCE(counter->event->state) != PERF_EVENT_STATE_ACTIVE)
+		return;
+	kernel_peek(counter->cpu, counter->stream);
+	if (local64_read(&counter->event->hw.period_left) > 0)
+		return;
+	/* From here on the NMI leaves the stream alone, so the test is not overtaken. */
+	silence(counter);
+	if (!READ_ONCE(counter->stream->throttled_since))
+		pmcs_sample_throttle(counter->cpu, counter->stream);
+}
+
 /*
  * The driver has reloaded the counter already, so the period set here is for the
  * overflow after next. Weights do not depend on that. perf_event_period() would
@@ -43,21 +85,26 @@ static void counter_overflowed(struct perf_event *event, struct perf_sample_data
 {
 	struct kernel_counter *counter = event->overflow_handler_context;
 	struct pmcs_stream *stream = counter->stream;
+	s64 left = local64_read(&event->hw.period_left);
 	u64 period;
 
 	if (unlikely(counter->needs_period))
 		return;
 	WRITE_ONCE(stream->count, last_count(counter));
-	/* Perf decides when samples fall, and makes up for skid by itself. */
-	stream->due = stream->count;
+	/* Perf decides when samples fall, and has taken the skid off the period now loaded. */
+	stream->due = stream->count - (event->hw.last_period - left);
 	period = pmcs_sample_take(counter->cpu, stream, regs);
 	/* Joining in perf's throttling is the only way to learn how long it lasts. */
 	if (unlikely(event->hw.interrupts == PERF_THROTTLED) && period) {
 		pmcs_sample_throttle(counter->cpu, stream);
 		period = 0;
 	}
-	counter->needs_period = !period;
-	event->hw.sample_period = period ?: PMCS_MAX_PERIOD;
+	if (likely(period))
+		event->hw.sample_period = period;
+	else
+		silence(counter);
+	if (unlikely(left < RISKY_PERIOD) && !event->attr.exclude_kernel)
+		irq_work_queue(&counter->stall_check);
 	pmcs_sample_finish(counter->cpu);
 }
 
@@ -154,6 +201,7 @@ static enum pmcs_reason open_counter(struct pmcs_cpu *cpu, unsigned int index)
 	counter->stream = &cpu->streams[index];
 	counter->base = counter->stream->count;
 	counter->needs_period = true;
+	counter->stall_check = IRQ_WORK_INIT_HARD(check_for_stall);
 	event = perf_event_create_kernel_counter(&attr, cpu->id, NULL, counter_overflowed, counter);
 	if (IS_ERR(event))
 		return reason_for(PTR_ERR(event), PMCS_REASON_UNSUPPORTED_EVENT);
@@ -172,8 +220,10 @@ static void kernel_detach(struct pmcs_cpu *cpu)
 	pmcs_for_each_bit(i, cpu->countable) {
 		struct kernel_counter *counter = counter_of(cpu, i);
 
-		if (counter->event)
-			perf_event_release_kernel(counter->event);
+		if (!counter->event)
+			continue;
+		irq_work_sync(&counter->stall_check);
+		perf_event_release_kernel(counter->event);
 		counter->event = NULL;
 	}
 }
@@ -265,18 +315,6 @@ static u64 kernel_total(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 	u64 enabled, running;
 
 	return counter->base + perf_event_read_value(counter->event, &enabled, &running);
-}
-
-/* The kernel does not export its NMI-safe read, but a driver's read() is safe on its CPU. */
-static u64 kernel_peek(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
-{
-	struct kernel_counter *counter = counter_of(cpu, stream->index);
-	struct perf_event *event = counter->event;
-
-	if (READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE &&
-	    !(event->hw.state & PERF_HES_STOPPED))
-		event->pmu->read(event);
-	return last_count(counter);
 }
 
 const struct pmcs_backend pmcs_backend_kernel = {

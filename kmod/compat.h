@@ -35,6 +35,7 @@ static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
 #ifndef HAVE_WRMSRQ_SAFE
 #define rdmsrq rdmsrl
 #define wrmsrq wrmsrl
+#define native_wrmsrq native_wrmsrl
 #define rdmsrq_safe rdmsrl_safe
 #define wrmsrq_safe wrmsrl_safe
 #endif

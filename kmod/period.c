@@ -14,13 +14,16 @@
 #include "period.h"
 
 /* The rate is unknown at first, and starting low costs only a few light samples. */
-#define FIRST_MEAN 64
+#define FIRST_MEAN 1024
 #define FIRST_WINDOW_SAMPLES 4
 #define WINDOW_SAMPLES 16
 /* One short burst must not blind us to the many quiet milliseconds after it. */
 #define MAX_GROWTH 8
 #define MEAN_DECAY_MS 500
-/* Keeps an idle CPU from sampling mostly its own interrupts, and its waking from a flood. */
+/* Skid is mostly the interrupt's own events, which must not be most of what is sampled. */
+#define SKID_TO_FLOOR 16
+#define MAX_SKID 4096
+/* Keeps the end of an idle spell from starting a flood. */
 #define PEAK_TO_FLOOR 64
 #define PEAK_DECAY_MS 30000
 
@@ -73,10 +76,11 @@ static u64 ideal_period(const struct pmcs_period *period, u64 counted, u64 elaps
 	return mul_u64_u64_div_u64(counted, period->interval_ns, elapsed_ns);
 }
 
-void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count)
+void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count, u64 due)
 {
 	u64 elapsed_ns = max_t(s64, time - period->window_time, 1);
 	u64 ideal = ideal_period(period, count - period->window_count, elapsed_ns);
+	u64 floor = max(period->least, min_t(u64, count - due, MAX_SKID) * SKID_TO_FLOOR);
 	u64 mean = period->mean;
 
 	if (ideal <= 2 * mean)
@@ -87,6 +91,6 @@ void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count)
 		mean = period->settled ? min(ideal, mean * MAX_GROWTH) : ideal;
 
 	period->peak = max(mean, decay(period->peak, 0, elapsed_ns, PEAK_DECAY_MS));
-	set_mean(period, max3(mean, period->peak / PEAK_TO_FLOOR, period->least));
+	set_mean(period, max3(mean, period->peak / PEAK_TO_FLOOR, floor));
 	open_window(period, time, count);
 }

@@ -24,14 +24,14 @@ struct pmcs_period {
 
 void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact);
 void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 least);
-void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count);
+void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count, u64 due);
 
-/* To be called at each sample, with the stream's total count. */
-static inline void pmcs_period_observe(struct pmcs_period *period, u64 time, u64 count)
+/* To be called at each sample, with the stream's total count and where the sample was due. */
+static inline void pmcs_period_observe(struct pmcs_period *period, u64 time, u64 count, u64 due)
 {
 	if (period->interval_ns &&
 	    unlikely(!--period->samples_left || time >= period->window_deadline))
-		pmcs_period_adapt(period, time, count);
+		pmcs_period_adapt(period, time, count, due);
 }
 
 static inline u64 pmcs_period_draw(struct pmcs_period *period)

@@ -29,7 +29,7 @@ int pmcs_ring_init(struct pmcs_ring *ring, unsigned int cpu, u32 bytes, u32 wake
 	ring->readers = readers;
 	/* A client may have gone to sleep in poll before there were rings. */
 	ring->reader_waits = true;
-	raw_spin_lock_init(&ring->lock);
+	ring->lock = (arch_spinlock_t)__ARCH_SPIN_LOCK_UNLOCKED;
 	init_irq_work(&ring->wake_work, wake_readers);
 	return 0;
 }
@@ -38,6 +38,25 @@ void pmcs_ring_destroy(struct pmcs_ring *ring)
 {
 	irq_work_sync(&ring->wake_work);
 	vfree(ring->page);
+}
+
+bool pmcs_ring_wrap(struct pmcs_ring *ring, u32 size)
+{
+	u64 offset = ring->head & (ring->bytes - 1);
+	u32 padding = ring->bytes - offset;
+	struct pmcs_claim claim = { .head = ring->head + padding };
+
+	/* As in pmcs_ring_claim(). */
+	claim.used = claim.head - smp_load_acquire(&ring->page->tail);
+	if (claim.used > ring->bytes - size)
+		return false;
+	*(struct pmcs_record *)(ring->data + offset) = (struct pmcs_record){
+		.size = padding,
+		.type = PMCS_RECORD_PADDING,
+		.sections = sizeof(struct pmcs_record),
+	};
+	pmcs_ring_publish(ring, &claim);
+	return true;
 }
 
 int pmcs_ring_map(struct pmcs_ring *ring, struct vm_area_struct *vma)

@@ -13,8 +13,11 @@
 #include <pmcsample/abi.h>
 
 struct pmcs_ring {
-	/* Among producers, by trylock only: an NMI could not wait for its own CPU. */
-	raw_spinlock_t lock;
+	/*
+	 * Among producers, by trylock only: an NMI could not wait for its own CPU. They
+	 * all have interrupts off, so the bare lock will do, and it is inlined.
+	 */
+	arch_spinlock_t lock;
 	bool reader_waits; /* set by poll, cleared by the producer that wakes it */
 	u64 head;
 	u64 bytes;
@@ -30,7 +33,7 @@ struct pmcs_ring {
 struct pmcs_claim {
 	void *record;
 	u64 head;
-	u64 tail;
+	u64 used;
 };
 
 int pmcs_ring_init(struct pmcs_ring *ring, unsigned int cpu, u32 bytes, u32 wakeup_bytes,
@@ -44,26 +47,27 @@ bool pmcs_ring_poll(struct pmcs_ring *ring, bool any);
 /* The caller excludes other calls. Returns bytes copied, or an error if none were. */
 ssize_t pmcs_ring_read(struct pmcs_ring *ring, char __user *buffer, size_t room);
 
+/* Pads out the ring's end, if that makes room for a record at its start. */
+bool pmcs_ring_wrap(struct pmcs_ring *ring, u32 size);
+
 /* With ring->lock held. size is a multiple of 8, and at most half the ring. */
 static inline bool pmcs_ring_claim(struct pmcs_ring *ring, u32 size, struct pmcs_claim *claim)
 {
 	u64 offset = ring->head & (ring->bytes - 1);
-	u64 padding = offset + size > ring->bytes ? ring->bytes - offset : 0;
+	u64 tail;
 
-	/* Pairs with the reader's release: it is done with what we will overwrite. */
-	claim->tail = smp_load_acquire(&ring->page->tail);
-	/* A tail beyond the head makes the difference huge, and the ring full. */
-	if (unlikely(ring->head - claim->tail > ring->bytes - size - padding))
-		return false;
-	claim->head = ring->head + padding + size;
-	claim->record = ring->data + offset;
-	if (unlikely(padding)) {
-		*(struct pmcs_record *)claim->record = (struct pmcs_record){
-			.size = padding, .type = PMCS_RECORD_PADDING, .sections = sizeof(u64)
-		};
-		claim->record = ring->data;
+	if (unlikely(offset + size > ring->bytes)) {
+		if (!pmcs_ring_wrap(ring, size))
+			return false;
+		offset = 0;
 	}
-	return true;
+	/* Pairs with the reader's release: it is done with what we will overwrite. */
+	tail = smp_load_acquire(&ring->page->tail);
+	claim->record = ring->data + offset;
+	claim->head = ring->head + size;
+	claim->used = claim->head - tail;
+	/* Whatever the tail says, the record lies within the ring. */
+	return claim->used <= ring->bytes;
 }
 
 static inline void pmcs_ring_publish(struct pmcs_ring *ring, const struct pmcs_claim *claim)
@@ -74,8 +78,7 @@ static inline void pmcs_ring_publish(struct pmcs_ring *ring, const struct pmcs_c
 	smp_store_release(&ring->page->head, claim->head);
 
 	/* Without a full barrier a race with poll can put this off by one record. */
-	if (unlikely(claim->head - claim->tail >= ring->wakeup_bytes) &&
-	    READ_ONCE(ring->reader_waits)) {
+	if (unlikely(claim->used >= ring->wakeup_bytes) && READ_ONCE(ring->reader_waits)) {
 		WRITE_ONCE(ring->reader_waits, false);
 		irq_work_queue(&ring->wake_work);
 	}

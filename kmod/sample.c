@@ -24,8 +24,8 @@ static inline enum pmcs_context interrupted_context(void)
 
 static inline bool preemption_was_off(void)
 {
-	/* Ours are the ring's lock and, where it disables preemption, the NMI core's RCU lock. */
-	int ours = 1 + (!IS_ENABLED(CONFIG_PREEMPT_RCU) && in_nmi());
+	/* The NMI core holds the RCU lock, which on some kernels disables preemption. */
+	int ours = !IS_ENABLED(CONFIG_PREEMPT_RCU) && in_nmi();
 
 	return IS_ENABLED(CONFIG_PREEMPT_COUNT) &&
 	       (preempt_count() & (PREEMPT_MASK | SOFTIRQ_MASK)) > ours * PREEMPT_OFFSET;
@@ -124,7 +124,7 @@ static inline void store(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struc
 {
 	if (unlikely(!regs)) {
 		lose(stream, PMCS_LOSS_NO_REGISTERS, weight);
-	} else if (unlikely(!raw_spin_trylock(&cpu->ring.lock))) {
+	} else if (unlikely(!arch_spin_trylock(&cpu->ring.lock))) {
 		lose(stream, PMCS_LOSS_RING_BUSY, weight);
 	} else {
 		if (likely(write_sample(cpu, stream, regs, now, weight))) {
@@ -133,7 +133,7 @@ static inline void store(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struc
 		} else {
 			lose(stream, PMCS_LOSS_RING_FULL, weight);
 		}
-		raw_spin_unlock(&cpu->ring.lock);
+		arch_spin_unlock(&cpu->ring.lock);
 	}
 	cpu->sequence++;
 }
@@ -170,7 +170,7 @@ u64 pmcs_sample_take(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt
 		add(&stream->filtered_weight, weight);
 	}
 
-	pmcs_period_observe(&stream->period, now - stream->origin, stream->count);
+	pmcs_period_observe(&stream->period, now - stream->origin, stream->count, stream->due);
 	if (unlikely(pmcs_tariff_charge(&cpu->tariff, &stream->paid_until, now))) {
 		pmcs_sample_throttle(cpu, stream);
 		return 0;

@@ -12,10 +12,14 @@
 #include <linux/time64.h>
 #include <pmcsample/abi.h>
 
+/* No stream gets more than this rate, however cheap its samples. */
 #define PMCS_MIN_CHARGE_NS (NSEC_PER_SEC / PMCS_MAX_FREQUENCY)
-#define PMCS_MAX_CHARGE_NS NSEC_PER_MSEC
-/* We can time only our part of an interrupt, and want the whole to stay a minor load. */
-#define PMCS_CHARGE_PER_COST 8
+#define PMCS_MAX_COST_NS (250 * NSEC_PER_USEC)
+/* Entering and leaving an interrupt cannot be timed from within it. */
+#define PMCS_UNSEEN_COST_RATIO 3
+#define PMCS_MAX_UNSEEN_COST_NS (15 * NSEC_PER_USEC)
+/* Sampling may take a quarter of a CPU. */
+#define PMCS_CHARGE_PER_COST 4
 #define PMCS_MAX_DEBT_NS (20 * NSEC_PER_MSEC)
 #define PMCS_THROTTLE_PAUSE_MS 8
 /* One sample in so many is timed. */
@@ -27,23 +31,24 @@ struct pmcs_tariff {
 	u64 timing_since; /* not 0 while an interrupt is being timed */
 	u64 last_cost_ns;
 	u32 countdown;
-	u32 sharers; /* the sampled streams, which share the allowance evenly */
+	u32 sharers; /* the sampled streams, which share that quarter evenly */
 };
 
 static inline void pmcs_tariff_reset(struct pmcs_tariff *tariff, u32 sharers)
 {
 	WRITE_ONCE(tariff->sharers, sharers);
-	WRITE_ONCE(tariff->charge_ns, (u64)PMCS_MIN_CHARGE_NS * sharers);
+	WRITE_ONCE(tariff->charge_ns, PMCS_MIN_CHARGE_NS);
 }
 
 static inline void pmcs_tariff_update(struct pmcs_tariff *tariff, u64 cost_ns)
 {
 	/* The lesser of two, so that an SMI or a preempted vCPU throttles nothing. */
-	u64 charge = min(cost_ns, tariff->last_cost_ns) * PMCS_CHARGE_PER_COST;
+	u64 cost = min3(cost_ns, tariff->last_cost_ns, (u64)PMCS_MAX_COST_NS);
 
+	cost += min_t(u64, cost * PMCS_UNSEEN_COST_RATIO, PMCS_MAX_UNSEEN_COST_NS);
 	tariff->last_cost_ns = cost_ns;
-	tariff->charge_ns =
-		clamp_t(u64, charge, PMCS_MIN_CHARGE_NS, PMCS_MAX_CHARGE_NS) * tariff->sharers;
+	tariff->charge_ns = max_t(u64, cost * PMCS_CHARGE_PER_COST * READ_ONCE(tariff->sharers),
+				  PMCS_MIN_CHARGE_NS);
 }
 
 /* Charges one sample to an account. Returns whether it is overdrawn. */

@@ -133,12 +133,13 @@ static void add_slot(struct pmcs_msr_cpu *state, unsigned int event, unsigned in
 		.number = number,
 	};
 	pmcs_pmu_counter(&state->pmu, number, &slot->counter);
+	slot->load_mask = slot->counter.mask;
 	if (encoding->flags & PMCS_ENCODING_PAIRED)
 		slot->partner_msr = slot->counter.msr + state->pmu.stride;
 	if (has_period_errata(state->pmu.version) &&
 	    (encoding->config & 0xffff) == INTEL_PRECISE_INSTRUCTIONS) {
 		slot->min_period = 128;
-		slot->rounding = 63;
+		slot->load_mask &= ~63ULL;
 	}
 	state->status_mask |= slot->counter.status_bit;
 	state->slot_of_event[event] = state->slot_count++;

@@ -50,7 +50,7 @@ static __always_inline int serve_if_overflowed(struct pmcs_msr_cpu *state, struc
 	if (!pmcs_counter_overflowed(&slot->counter, value))
 		return 0;
 	if (state->pmu.clear_msr)
-		wrmsrq(state->pmu.clear_msr, slot->counter.status_bit);
+		native_wrmsrq(state->pmu.clear_msr, slot->counter.status_bit);
 	serve_slot(state, slot, value, regs);
 	return 1;
 }
@@ -91,13 +91,13 @@ static int serve_frozen(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 	unsigned int reads, i;
 	int served = 0;
 
-	wrmsrq(state->pmu.control_msr, state->frozen_control);
+	native_wrmsrq(state->pmu.control_msr, state->frozen_control);
 	for (reads = 0; reads < MAX_STATUS_READS; reads++) {
 		u64 status = read_status(state);
 
 		if (!status)
 			break;
-		wrmsrq(state->pmu.clear_msr, status);
+		native_wrmsrq(state->pmu.clear_msr, status);
 		for (i = 0; i < state->slot_count; i++) {
 			struct pmcs_slot *slot = &state->slots[i];
 
@@ -109,7 +109,7 @@ static int serve_frozen(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 	}
 	if (state->pmu.unmask_order == PMCS_UNMASK_BEFORE_THAW)
 		pmcs_pmu_unmask();
-	wrmsrq(state->pmu.control_msr, READ_ONCE(state->thawed_control));
+	native_wrmsrq(state->pmu.control_msr, READ_ONCE(state->thawed_control));
 	return served;
 }
 

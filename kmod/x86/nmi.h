@@ -12,7 +12,7 @@ struct pmcs_slot {
 	struct pmcs_stream *stream;
 	u64 loaded; /* the counter's value when stream->count was last right */
 	u64 min_period;
-	u64 rounding; /* periods are rounded up to a multiple of this plus one */
+	u64 load_mask; /* the width, less any low bits that must be zero */
 	u32 partner_msr; /* the odd counter of an AMD pair, or 0 */
 	u8 number;
 };
@@ -52,12 +52,11 @@ static inline void pmcs_slot_load(struct pmcs_slot *slot)
 	const struct pmcs_stream *stream = slot->stream;
 	u64 period = max(stream->due, stream->count + slot->min_period) - stream->count;
 
-	period = min(period, slot->counter.max_period - slot->rounding);
-	slot->loaded = -period & ~slot->rounding & slot->counter.mask;
-	wrmsrq(slot->counter.msr, slot->loaded);
+	slot->loaded = -min(period, slot->counter.max_period) & slot->load_mask;
+	native_wrmsrq(slot->counter.msr, slot->loaded);
 	/* The partner holds the top 16 bits of the pair's negative value. */
 	if (unlikely(slot->partner_msr))
-		wrmsrq(slot->partner_msr, 0xffff);
+		native_wrmsrq(slot->partner_msr, 0xffff);
 }
 
 #endif /* PMCS_X86_NMI_H */
