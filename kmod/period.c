@@ -14,7 +14,7 @@
 #include "period.h"
 
 /* The rate is unknown at first, and starting low costs only a few light samples. */
-#define FIRST_MEAN 1024
+#define FIRST_MEAN 2048
 #define FIRST_WINDOW_SAMPLES 4
 #define WINDOW_SAMPLES 16
 /* One short burst must not blind us to the many quiet milliseconds after it. */
@@ -30,7 +30,8 @@
 static void set_mean(struct pmcs_period *period, u64 mean)
 {
 	WRITE_ONCE(period->mean, mean);
-	period->jitter = mean / 4;
+	/* A span of one whole period leaves no trace of where in a loop the last sample fell. */
+	period->jitter = mean / 2;
 }
 
 static void open_window(struct pmcs_period *period, u64 time, u64 count)

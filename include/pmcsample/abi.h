@@ -221,7 +221,7 @@ struct pmcs_encoding {
 
 /*
  * A sampled event sets exactly one of frequency and period, a count-only event
- * neither. Each period is drawn evenly from 75% to 125% of the mean. With
+ * neither. Each period is drawn evenly from 50% to 150% of the mean. With
  * `frequency`, the mean follows the event's rate on each CPU: up at once, down
  * slowly, so a mostly idle CPU takes fewer samples than asked.
  */
