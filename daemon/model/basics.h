@@ -22,9 +22,11 @@ inline constexpr Nanos kDay = 24 * kHour;
 // The numbers of the enumerations below are stored: add to them, never renumber.
 
 enum class Mode : std::uint8_t { user = 0, kernel = 1, guest = 2 };
+inline constexpr std::array kModeNames{"user", "kernel", "guest"};
 
 /// What the CPU was running. The perf source cannot see interrupts, so its kernel samples are `unknown`.
 enum class Context : std::uint8_t { unknown = 0, task = 1, softirq = 2, hardirq = 3, idle = 4 };
+inline constexpr std::array kContextNames{"unknown", "task", "softirq", "hardirq", "idle"};
 
 /// Bits of a sample's `flags`.
 inline constexpr std::uint8_t kInterruptsOff = 1U << 0U;
@@ -39,7 +41,8 @@ enum class LossReason : std::uint8_t {
   queue_full = 2,    ///< The daemon fell behind its own draining.
   store_failed = 3,  ///< A window could not be written.
 };
-inline constexpr std::size_t kLossReasons = 4;
+inline constexpr std::array kLossNames{"ring_full", "ring_busy", "queue_full", "store_failed"};
+inline constexpr std::size_t kLossReasons = kLossNames.size();
 using Losses = std::array<std::uint64_t, kLossReasons>;
 
 }  // namespace pmc

@@ -12,7 +12,7 @@ namespace pmc {
 
 /// How one type of core counts an event.
 struct Encoding {
-  std::uint8_t core_type = 0;  ///< CPUID leaf 0x1A's core type on a hybrid CPU, else 0.
+  std::uint8_t core_type = 0;  ///< 0 for main or P-cores, 1 for E-cores, 2 for low-power E-cores.
   std::vector<unsigned> cpus;  ///< The CPUs of that type; empty for all.
 
   // For the `msr` backend.

@@ -26,7 +26,7 @@ struct Sample {
   Mode mode = Mode::user;
   Context context = Context::unknown;
   std::uint8_t flags = 0;
-  std::vector<std::uint64_t> counters;  ///< On request: each event's running count.
+  std::vector<std::uint64_t> counters;  ///< On request: each event's advance since the last sample.
 };
 
 /// Executable memory appeared in a process, replacing whatever was there.
@@ -107,8 +107,15 @@ struct Throttle {
   Nanos duration = 0;
 };
 
-using Record =
-    std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, Loss, Throttle>;
+/// An event was selected and did not count, since the kernel gave its counter to someone else.
+struct Starvation {
+  Nanos time = 0;
+  std::uint16_t event = 0;
+  double share = 0;  ///< Of the time for which it was selected since the books were last settled.
+};
+
+using Record = std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, Loss,
+                            Throttle, Starvation>;
 
 inline Nanos time_of(const Record& record) {
   return std::visit([](const auto& kind) { return kind.time; }, record);

@@ -60,6 +60,10 @@ std::vector<unsigned> online_cpus() {
   return listed_cpus("online", _SC_NPROCESSORS_ONLN);
 }
 
+std::vector<unsigned> present_cpus() {
+  return listed_cpus("present", _SC_NPROCESSORS_CONF);
+}
+
 std::vector<unsigned> possible_cpus() {
   return listed_cpus("possible", _SC_NPROCESSORS_CONF);
 }

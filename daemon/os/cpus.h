@@ -17,6 +17,8 @@ std::optional<std::vector<unsigned>> parse_cpu_list(std::string_view list);
 std::string format_cpu_list(const std::vector<unsigned>& cpus);
 
 std::vector<unsigned> online_cpus();
+/// Those that are online, and those that are plugged in and could be.
+std::vector<unsigned> present_cpus();
 std::vector<unsigned> possible_cpus();
 
 }  // namespace pmc::os

@@ -23,6 +23,11 @@ perf_event_attr perf_attributes(const Event& event, const Encoding& encoding) {
   return attributes;
 }
 
+perf_event_attr dummy_attributes() {
+  return perf_attributes({.kernel = false},
+                         {.perf_type = PERF_TYPE_SOFTWARE, .perf_config = PERF_COUNT_SW_DUMMY});
+}
+
 Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader, unsigned long flags) {
   perf_event_attr copy = attributes;  // The kernel writes to it on a size mismatch.
   return Fd(
@@ -61,10 +66,9 @@ std::string explain_perf_error(int error, bool whole_machine) {
 }
 
 bool may_count_kernel() {
-  Encoding dummy;
-  dummy.perf_type = PERF_TYPE_SOFTWARE;
-  dummy.perf_config = PERF_COUNT_SW_DUMMY;
-  return static_cast<bool>(open_perf_event(perf_attributes(Event{}, dummy), 0, -1));
+  perf_event_attr attributes = dummy_attributes();
+  attributes.exclude_kernel = 0;
+  return static_cast<bool>(open_perf_event(attributes, 0, -1));
 }
 
 void allow_many_files() {

@@ -15,6 +15,9 @@ namespace pmc::os {
 /// Attributes that count `event` as `encoding` says. The caller adds what to do with the counts.
 perf_event_attr perf_attributes(const Event& event, const Encoding& encoding);
 
+/// Attributes of a software event that counts nothing, which any user who may use perf can open.
+perf_event_attr dummy_attributes();
+
 /// Returns no descriptor, with errno set, on failure.
 Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader = -1,
                    unsigned long flags = 0);

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "aggregate/aggregator.h"
+
+#include <utility>
+
+namespace pmc::aggregate {
+namespace {
+
+std::uint64_t hash_of(const void* pointer) {
+  return mix(0, reinterpret_cast<std::uintptr_t>(pointer));
+}
+
+std::uint64_t hash_of(const CountKey& key) {
+  const std::uint64_t kinds = std::uint64_t{key.event} << 24U | static_cast<std::uint64_t>(key.mode) << 16U |
+                              static_cast<std::uint64_t>(key.context) << 8U | key.flags;
+  return mix(
+      mix(mix(0, std::uint64_t{key.task} << 32U | key.frame), std::uint64_t{key.cpu} << 32U | key.stack),
+      kinds);
+}
+
+}  // namespace
+
+std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
+  const std::uint32_t at = task_index_.find_or_add(
+      hash_of(task.get()), [&](std::uint32_t known) { return tasks_[known] == task; });
+  if (at == tasks_.size()) tasks_.push_back(task);
+  return at;
+}
+
+std::uint32_t Aggregator::intern(Place place) {
+  std::vector<Place>& places = tally_.places;
+  const std::uint32_t at =
+      place_index_.find_or_add(mix(hash_of(place.image.get()), place.offset), [&](std::uint32_t known) {
+        return places[known].offset == place.offset && places[known].image == place.image;
+      });
+  if (at == places.size()) places.push_back(std::move(place));
+  return at;
+}
+
+void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place) {
+  const CountKey key{.task = intern(task),
+                     .frame = intern(std::move(place)),
+                     .cpu = sample.cpu,
+                     .event = sample.event,
+                     .mode = sample.mode,
+                     .context = sample.context,
+                     .flags = sample.flags};
+  std::vector<Count>& counts = tally_.window.counts;
+  const std::uint32_t at =
+      count_index_.find_or_add(hash_of(key), [&](std::uint32_t known) { return counts[known].key == key; });
+  if (at == counts.size()) counts.push_back({key});
+  counts[at].samples += 1;
+  counts[at].total += sample.weight;
+  if (keep_rows_) {
+    tally_.rows.push_back({sample.time, sample.tsc, sample.sequence,
+                           sample.mode == Mode::user ? sample.pc : 0, sample.weight, at, sample.counters});
+  }
+}
+
+Tally Aggregator::take() {
+  Aggregator old = std::exchange(*this, Aggregator(keep_rows_));
+  old.tally_.window.tasks.reserve(old.tasks_.size());
+  for (const std::shared_ptr<const Task>& task : old.tasks_) old.tally_.window.tasks.push_back(*task);
+  return std::move(old.tally_);
+}
+
+}  // namespace pmc::aggregate

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// /dev/pmcsample.
+#pragma once
+
+#include <pmcsample/abi.h>
+
+#include <string>
+
+#include "model/error.h"
+#include "os/fd.h"
+
+namespace pmc::source {
+
+/// The module cannot be used. `error` is ENOENT if it is not loaded, and EBUSY if it is taken.
+class DeviceError : public Error {
+ public:
+  DeviceError(const std::string& cause, const std::string& remedy, int number)
+      : Error(cause, remedy), error(number) {}
+  int error;
+};
+
+/// A session with the module, which has one at a time.
+class Device {
+ public:
+  /// Opens the device and checks its ABI. Throws DeviceError.
+  Device();
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  /// Tries each backend for real. Throws Error.
+  [[nodiscard]] pmcs_caps capabilities() const;
+  /// An ioctl that has no reason to fail. Throws Error.
+  void call(unsigned long request, void* argument, const char* purpose) const;
+
+ private:
+  os::Fd fd_;
+};
+
+/// Throws DeviceError unless this program can work with a module of that version.
+void check_version(const pmcs_version& version);
+
+/// "cause; remedy" for an enum pmcs_reason.
+std::string explain_reason(std::uint32_t reason);
+
+}  // namespace pmc::source

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The module's records.
+#pragma once
+
+#include <vector>
+
+#include "model/record.h"
+#include "source/cursor.h"
+
+namespace pmc::source {
+
+/// Decodes one CPU's ring.
+class KmodDecoder {
+ public:
+  explicit KmodDecoder(std::size_t events) : last_values_(events) {}
+
+  /// Appends the samples between two positions. Records and sections of unknown types are skipped.
+  void decode(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<Record>& records);
+
+ private:
+  void decode_sample(Bytes record, std::vector<Record>& records);
+  void decode_values(Cursor fields, Sample& sample);
+
+  std::vector<std::uint64_t> last_values_;
+};
+
+}  // namespace pmc::source

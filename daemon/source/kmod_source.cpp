@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/kmod_source.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "os/cpus.h"
+#include "os/file.h"
+#include "os/perf_event.h"
+#include "os/shared_map.h"
+#include "source/kmod_decode.h"
+#include "source/sideband.h"
+
+namespace pmc::source {
+namespace {
+
+std::uint64_t pointer_bits(const void* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend) {
+  if (backend != PMCS_BACKEND_MSR) {
+    return {.flags = PMCS_ENCODING_VALID, .perf_type = encoding.perf_type, .config = encoding.perf_config};
+  }
+  return {.flags = PMCS_ENCODING_VALID | (encoding.paired ? PMCS_ENCODING_PAIRED : 0),
+          .config = encoding.select,
+          .general_mask = encoding.general_counters,
+          .fixed_mask = encoding.fixed_counter < 0 ? 0 : 1U << static_cast<unsigned>(encoding.fixed_counter)};
+}
+
+pmcs_event module_event(const Event& event, pmcs_backend_id backend, bool exact_period) {
+  pmcs_event result{.flags = (event.user ? PMCS_EVENT_USER : 0) | (event.kernel ? PMCS_EVENT_KERNEL : 0),
+                    .groups = event.group == kEveryGroup ? PMCS_EVERY_GROUP : 1ULL << event.group};
+  if (!event.sampled) {
+    result.flags |= PMCS_EVENT_COUNT_ONLY;
+  } else if (event.period == 0) {
+    result.frequency = event.frequency;
+  } else {
+    result.period = event.period;
+    if (exact_period) result.flags |= PMCS_EVENT_EXACT_PERIOD;
+  }
+  for (const Encoding& encoding : event.encodings) {
+    std::span(result.encodings)[encoding.core_type % PMCS_MAX_CORE_TYPES] =
+        module_encoding(encoding, backend);
+  }
+  return result;
+}
+
+std::uint64_t cgroup_id(const std::string& name) {
+  struct stat folder {};
+  if (!name.empty()) fstat(open_cgroup(name).get(), &folder);
+  return folder.st_ino;
+}
+
+/// Returns the size of each ring.
+std::size_t configure(const Device& device, pmcs_backend_id backend, const Settings& settings) {
+  std::vector<pmcs_event> events;
+  for (const Event& event : settings.events)
+    events.push_back(module_event(event, backend, settings.counter_values));
+  const std::vector<unsigned>& cpus = settings.scope.cpus;
+  std::vector<std::uint8_t> cpu_mask(cpus.empty() ? 0 : cpus.back() / 8 + 1);
+  for (const unsigned cpu : cpus) cpu_mask[cpu / 8] |= 1U << (cpu % 8);
+
+  pmcs_config config{.size = sizeof config,
+                     .flags = settings.counter_values ? PMCS_CONFIG_VALUES : 0,
+                     .backend = backend,
+                     .event_size = sizeof(pmcs_event),
+                     .event_count = static_cast<std::uint32_t>(events.size()),
+                     .events = pointer_bits(events.data()),
+                     .cgroup_id = cgroup_id(settings.scope.cgroup),
+                     .cpu_mask = pointer_bits(cpu_mask.data()),
+                     .cpu_mask_bytes = static_cast<std::uint32_t>(cpu_mask.size())};
+  if (ioctl(device.fd(), PMCS_IOC_CONFIGURE, &config) == 0) return config.ring_bytes;
+  if (config.reason == PMCS_REASON_NONE) {
+    throw Error("the module refuses its configuration: " + os::error_text(errno), "see dmesg");
+  }
+  const bool one_event = config.bad_event < events.size();
+  throw Error((one_event ? settings.events[config.bad_event].name + ": " : "") +
+              explain_reason(config.reason));
+}
+
+class KmodSource final : public Source {
+ public:
+  KmodSource(std::shared_ptr<Device> device, pmcs_backend_id backend, const Settings& settings)
+      : device_(std::move(device)),
+        whole_machine_(settings.scope.whole_machine()),
+        settled_(settings.events.size()) {
+    os::allow_many_files();
+    sideband_.follow_machine();
+    ring_bytes_ = configure(*device_, backend, settings);
+    for (const unsigned cpu : os::possible_cpus()) {
+      os::SharedMap map(device_->fd(), page_bytes_ + ring_bytes_, PMCS_RING_OFFSET(cpu));
+      if (map) {
+        rings_.push_back({std::move(map), KmodDecoder(settings.events.size())});
+      } else if (errno != ENXIO) {
+        throw Error("cannot map the module's rings: " + os::error_text(errno), "check ulimit -v");
+      }
+    }
+  }
+
+  void wake(os::Poller& poller) override {
+    sideband_.wake(poller);
+    poller.watch(device_->fd());
+  }
+  void start() override { device_->call(PMCS_IOC_START, nullptr, "start"); }
+  void stop() override { device_->call(PMCS_IOC_STOP, nullptr, "stop"); }
+  void select_group(std::uint32_t group) override {
+    pmcs_group choice{.size = sizeof choice, .group = group};
+    device_->call(PMCS_IOC_SELECT_GROUP, &choice, "rotate events");
+  }
+  /// The module's own filter knows a fixed set of processes, and not the children that they start.
+  [[nodiscard]] bool samples_strangers() const override { return !whole_machine_; }
+
+  void drain(std::vector<Record>& records) override {
+    sideband_.drain(records);
+    for (Ring& ring : rings_) {
+      auto* page = reinterpret_cast<pmcs_ring_page*>(ring.map.data());
+      const std::uint64_t head = std::atomic_ref(page->head).load(std::memory_order_acquire);
+      ring.decoder.decode({ring.map.data() + page_bytes_, ring_bytes_}, page->tail, head, records);
+      std::atomic_ref(page->tail).store(head, std::memory_order_release);
+    }
+  }
+
+  void settle(Nanos time, std::vector<Record>& records) override {
+    std::vector<pmcs_event_stats> totals(settled_.size());
+    pmcs_stats stats{.size = sizeof stats,
+                     .cpu = PMCS_ALL_CPUS,
+                     .events = pointer_bits(totals.data()),
+                     .event_size = sizeof(pmcs_event_stats),
+                     .event_count = static_cast<std::uint32_t>(totals.size())};
+    device_->call(PMCS_IOC_STATS, &stats, "give its statistics");
+    for (std::uint16_t event = 0; event < totals.size(); ++event) {
+      append_difference(time, event, settled_[event], totals[event], records);
+    }
+    settled_ = std::move(totals);
+  }
+
+ private:
+  struct Ring {
+    os::SharedMap map;
+    KmodDecoder decoder;
+  };
+
+  static void append_difference(Nanos time, std::uint16_t event, const pmcs_event_stats& before,
+                                const pmcs_event_stats& now, std::vector<Record>& records) {
+    const std::uint64_t lost = (now.taken - now.stored) - (before.taken - before.stored);
+    const std::uint64_t no_room = now.lost[PMCS_LOSS_RING_FULL] - before.lost[PMCS_LOSS_RING_FULL];
+    if (no_room > 0) records.emplace_back(Loss{time, event, LossReason::ring_full, no_room});
+    if (lost > no_room) records.emplace_back(Loss{time, event, LossReason::ring_busy, lost - no_room});
+    const auto throttled = static_cast<Nanos>(now.throttled_ns - before.throttled_ns);
+    if (throttled > 0) records.emplace_back(Throttle{time, event, throttled});
+    const auto starved = static_cast<double>(static_cast<Nanos>(now.starved_ns - before.starved_ns));
+    const auto active = static_cast<double>(static_cast<Nanos>(now.active_ns - before.active_ns));
+    if (starved > 0)
+      records.emplace_back(Starvation{time, event, starved / (starved + std::max(active, 0.0))});
+  }
+
+  std::shared_ptr<Device> device_;
+  bool whole_machine_;
+  Sideband sideband_;
+  std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
+  std::size_t ring_bytes_ = 0;
+  std::vector<Ring> rings_;
+  std::vector<pmcs_event_stats> settled_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_kmod_source(const std::shared_ptr<Device>& device, pmcs_backend_id backend,
+                                         const Settings& settings) {
+  return std::make_unique<KmodSource>(device, backend, settings);
+}
+
+}  // namespace pmc::source

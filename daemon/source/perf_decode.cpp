@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/perf_decode.h"
+
+namespace pmc::source {
+namespace {
+
+using U32 = std::uint32_t;
+using U64 = std::uint64_t;
+
+/// What kSidebandFields adds to the end of each record.
+struct Trailer {
+  U32 pid;
+  U32 tid;
+  Nanos time;
+};
+
+Mapping decode_mapping(const perf_event_header& header, Cursor& fields, Nanos time) {
+  Mapping mapping{time,
+                  fields.take<U32>(),
+                  fields.take<U32>(),
+                  fields.take<U64>(),
+                  fields.take<U64>(),
+                  fields.take<U64>()};
+  if ((header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+    const auto length = fields.take<std::array<std::uint8_t, 4>>()[0];
+    const auto id = fields.take<std::array<char, 20>>();
+    mapping.build_id.assign(id.data(), std::min<std::size_t>(length, id.size()));
+  } else {
+    mapping.device_major = fields.take<U32>();
+    mapping.device_minor = fields.take<U32>();
+    mapping.inode = fields.take<U64>();
+    mapping.inode_generation = fields.take<U64>();
+  }
+  fields.take<U64>();  // Protection and flags.
+  mapping.path = fields.take_text();
+  return mapping;
+}
+
+// Braced initialisers are evaluated from left to right, which is the order of the fields.
+std::optional<Record> decode_kind(const perf_event_header& header, Cursor& fields, Nanos time) {
+  switch (header.type) {
+    case PERF_RECORD_MMAP2:
+      return decode_mapping(header, fields, time);
+    case PERF_RECORD_COMM:
+      return Rename{time, fields.take<U32>(), fields.take<U32>(),
+                    (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0, fields.take_text()};
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT: {
+      const auto [pid, parent_pid, tid, parent_tid] = fields.take<std::array<U32, 4>>();
+      if (header.type == PERF_RECORD_EXIT) return Exit{time, pid, tid};
+      return Fork{time, pid, tid, parent_pid, parent_tid};
+    }
+    case PERF_RECORD_KSYMBOL:
+      return KernelCode{time,
+                        fields.take<U64>(),
+                        fields.take<U32>(),
+                        fields.take<std::uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF,
+                        (fields.take<std::uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0,
+                        fields.take_text()};
+    case PERF_RECORD_CGROUP:
+      return NewCgroup{time, fields.take<U64>(), fields.take_text()};
+    default:
+      return std::nullopt;
+  }
+}
+
+Mode mode_of(const perf_event_header& header) {
+  switch (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+    case PERF_RECORD_MISC_USER:
+      return Mode::user;
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+    case PERF_RECORD_MISC_GUEST_USER:
+      return Mode::guest;
+    default:
+      return Mode::kernel;
+  }
+}
+
+}  // namespace
+
+PerfReading decode_reading(Cursor& fields, U64 read_format, std::vector<U64>& values) {
+  const bool group = (read_format & PERF_FORMAT_GROUP) != 0;
+  const auto count_or_value = fields.take<U64>();
+  PerfReading reading{fields.take<U64>(), fields.take<U64>()};
+  for (U64 left = group ? count_or_value : 1; left > 0 && fields.ok(); --left) {
+    values.push_back(group ? fields.take<U64>() : count_or_value);
+    if ((read_format & PERF_FORMAT_LOST) != 0) reading.lost += fields.take<U64>();
+  }
+  return reading;
+}
+
+std::optional<Record> decode_sideband(const perf_event_header& header, Bytes body) {
+  if (body.size() < sizeof(Trailer)) return std::nullopt;
+  const auto trailer = Cursor(body.last(sizeof(Trailer))).take<Trailer>();
+  Cursor fields(body.first(body.size() - sizeof(Trailer)));
+  std::optional<Record> record = decode_kind(header, fields, trailer.time);
+  if (!fields.ok()) return std::nullopt;
+  return record;
+}
+
+std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor fields,
+                                         const perf_event_attr& attributes) {
+  const auto has = [&](U64 field) { return (attributes.sample_type & field) != 0; };
+  Sample sample;
+  sample.mode = mode_of(header);
+  sample.pc = fields.take<U64>();
+  sample.pid = fields.take<U32>();
+  sample.tid = fields.take<U32>();
+  sample.time = fields.take<Nanos>();
+  sample.weight = has(PERF_SAMPLE_PERIOD) ? fields.take<U64>() : attributes.sample_period;
+  if (has(PERF_SAMPLE_READ)) decode_reading(fields, attributes.read_format, sample.counters);
+  if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.take<U64>();
+  if (sample.mode == Mode::guest) sample.pc = 0;
+  if (!fields.ok()) return std::nullopt;
+  return sample;
+}
+
+}  // namespace pmc::source

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The kernel's perf records, in the layouts that we ask for.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <optional>
+
+#include "model/record.h"
+#include "source/cursor.h"
+
+namespace pmc::source {
+
+/// The sample_type of the side-band event.
+inline constexpr std::uint64_t kSidebandFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+
+/// The fields that every sample has. The identifier comes first, and tells which others follow.
+inline constexpr std::uint64_t kSampleFields =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+
+/// The read_format of sampling events, to which a trace's leader adds PERF_FORMAT_GROUP.
+inline constexpr std::uint64_t kReadFields =
+    PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
+
+/// What read() gives, and a sample with PERF_SAMPLE_READ holds.
+struct PerfReading {
+  std::uint64_t enabled = 0;
+  std::uint64_t running = 0;
+  std::uint64_t lost = 0;
+};
+
+/// Takes a reading, and appends its counts to `values`.
+PerfReading decode_reading(Cursor& fields, std::uint64_t read_format, std::vector<std::uint64_t>& values);
+
+/// Nothing for a record of another kind, or one that is cut short.
+std::optional<Record> decode_sideband(const perf_event_header& header, Bytes body);
+
+/// Decodes what follows the identifier. `counters` are as the kernel gave them: running totals.
+std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor fields,
+                                         const perf_event_attr& attributes);
+
+}  // namespace pmc::source

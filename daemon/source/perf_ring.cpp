@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/perf_ring.h"
+
+#include <sys/ioctl.h>
+
+#include <atomic>
+#include <cerrno>
+#include <ctime>
+
+#include "model/error.h"
+#include "os/file.h"
+#include "os/perf_event.h"
+
+namespace pmc::source {
+
+void visit_perf_records(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<std::byte>& scratch,
+                        const PerfVisitor& visit) {
+  while (head - tail >= sizeof(perf_event_header)) {
+    const Bytes rest = ring.subspan(tail & (ring.size() - 1));
+    const auto header = Cursor(rest).take<perf_event_header>();
+    if (header.size < sizeof header || header.size > head - tail || header.size > ring.size()) return;
+    Bytes record = rest.first(std::min<std::size_t>(header.size, rest.size()));
+    if (record.size() < header.size) {
+      const Bytes wrapped = ring.first(header.size - record.size());
+      scratch.assign(record.begin(), record.end());
+      scratch.insert(scratch.end(), wrapped.begin(), wrapped.end());
+      record = scratch;
+    }
+    visit(header, record.subspan(sizeof header));
+    tail += header.size;
+  }
+}
+
+void use_monotonic_clock(perf_event_attr& attributes) {
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+}
+
+PerfRings::Ring PerfRings::make_ring(unsigned cpu) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  // An ordinary user may lock little memory: make do with less rather than fail.
+  for (; bytes_ >= 4 * page; bytes_ /= 2) {
+    perf_event_attr attributes = os::dummy_attributes();
+    use_monotonic_clock(attributes);
+    attributes.disabled = 1;
+    attributes.watermark = 1;
+    attributes.wakeup_watermark = eager_ ? 1 : static_cast<std::uint32_t>(bytes_ / 4);
+    os::Fd owner = os::open_perf_event(attributes, getpid(), static_cast<int>(cpu));
+    if (!owner) throw Error(os::explain_perf_error(errno, false));
+    os::SharedMap map(owner.get(), page + bytes_, 0);
+    if (map) return {std::move(owner), std::move(map)};
+  }
+  throw Error("cannot map a ring for samples: " + os::error_text(errno),
+              "end your other profilers, or raise ulimit -l or kernel.perf_event_mlock_kb");
+}
+
+void PerfRings::connect(int event, unsigned cpu) {
+  auto found = rings_.find(cpu);
+  if (found == rings_.end()) {
+    found = rings_.emplace(cpu, make_ring(cpu)).first;
+    if (poller_ != nullptr) poller_->watch(found->second.owner.get());
+  }
+  if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, found->second.owner.get()) != 0) {
+    throw Error("cannot connect an event to its ring: " + os::error_text(errno), "please report this");
+  }
+}
+
+void PerfRings::wake(os::Poller& poller) {
+  poller_ = &poller;
+  for (const auto& [cpu, ring] : rings_) poller.watch(ring.owner.get());
+}
+
+std::vector<unsigned> PerfRings::drain(
+    const std::function<void(unsigned, const perf_event_header&, Bytes)>& visit, std::size_t spare) {
+  std::vector<unsigned> full;
+  for (auto& entry : rings_) {
+    std::byte* start = entry.second.map.data();
+    auto* page = reinterpret_cast<perf_event_mmap_page*>(start);
+    // Acquiring the head shows us the records before it; releasing the tail hands their space back.
+    const std::uint64_t head = std::atomic_ref(page->data_head).load(std::memory_order_acquire);
+    if (head == page->data_tail) continue;
+    if (head - page->data_tail + spare > page->data_size) full.push_back(entry.first);
+    visit_perf_records(
+        {start + page->data_offset, page->data_size}, page->data_tail, head, scratch_,
+        [&](const perf_event_header& header, Bytes body) { visit(entry.first, header, body); });
+    std::atomic_ref(page->data_tail).store(head, std::memory_order_release);
+  }
+  return full;
+}
+
+}  // namespace pmc::source

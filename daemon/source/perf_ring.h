@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The rings that perf events write to.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "os/fd.h"
+#include "os/poller.h"
+#include "os/shared_map.h"
+#include "source/cursor.h"
+
+namespace pmc::source {
+
+/// Receives one record's header, and the bytes after it.
+using PerfVisitor = std::function<void(const perf_event_header&, Bytes)>;
+
+/// Visits the records between two positions of a ring whose size is a power of two. `scratch`
+/// joins the one that wraps around.
+void visit_perf_records(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<std::byte>& scratch,
+                        const PerfVisitor& visit);
+
+/// Puts an event's records on the monotonic clock, which all events of a ring must share.
+void use_monotonic_clock(perf_event_attr& attributes);
+
+/// A ring for each CPU. Each belongs to an idle event on our own process, so it outlives the
+/// threads and the CPUs whose events write to it.
+class PerfRings {
+ public:
+  /// `bytes` is a power of two. An eager ring wakes its reader for every record.
+  PerfRings(std::size_t bytes, bool eager) : bytes_(bytes), eager_(eager) {}
+
+  /// Directs an event on `cpu` to that CPU's ring, which is made at first need. Throws Error.
+  void connect(int event, unsigned cpu);
+  void wake(os::Poller& poller);
+  /// Returns the CPUs whose rings had no room left for `spare` bytes.
+  std::vector<unsigned> drain(const std::function<void(unsigned cpu, const perf_event_header&, Bytes)>& visit,
+                              std::size_t spare = 0);
+
+ private:
+  struct Ring {
+    os::Fd owner;
+    os::SharedMap map;
+  };
+
+  Ring make_ring(unsigned cpu);
+
+  std::size_t bytes_;
+  bool eager_;
+  os::Poller* poller_ = nullptr;
+  std::map<unsigned, Ring> rings_;
+  std::vector<std::byte> scratch_;
+};
+
+}  // namespace pmc::source

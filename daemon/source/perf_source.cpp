@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/perf_source.h"
+
+#include <map>
+#include <set>
+
+#include "model/error.h"
+#include "os/cpus.h"
+#include "os/perf_event.h"
+#include "source/perf_streams.h"
+#include "source/sideband.h"
+
+namespace pmc::source {
+namespace {
+
+constexpr std::size_t kSampleRingBytes = 512U << 10U;
+/// With the side-band ring, within what kernel.perf_event_mlock_kb grants each CPU by default.
+constexpr std::size_t kUserRingBytes = 256U << 10U;
+/// Threads that start while we attach are found by listing again, this many times at most.
+constexpr int kMostListings = 8;
+
+class PerfSource final : public Source {
+ public:
+  explicit PerfSource(Settings settings)
+      : settings_(std::move(settings)),
+        sideband_(settings_.counter_values && !settings_.scope.whole_machine()),
+        rings_(geteuid() == 0 ? kSampleRingBytes : kUserRingBytes, false),
+        streams_(settings_, rings_) {
+    os::allow_many_files();
+    if (settings_.scope.whole_machine()) {
+      sideband_.follow_machine();
+      for (const unsigned cpu : os::online_cpus()) streams_.open(kEveryThread, cpu, false);
+    } else {
+      attach_to_processes();
+    }
+  }
+
+  void wake(os::Poller& poller) override {
+    sideband_.wake(poller);
+    rings_.wake(poller);
+  }
+  void start() override { streams_.select(0); }
+  void select_group(std::uint32_t group) override { streams_.select(group); }
+  void stop() override { streams_.select(PerfStreams::kNoGroup); }
+  void settle(Nanos time, std::vector<Record>& records) override { streams_.settle(time, records); }
+  [[nodiscard]] bool samples_strangers() const override { return false; }
+
+  void drain(std::vector<Record>& records) override {
+    const std::size_t first = records.size();
+    const std::vector<unsigned> revived = sideband_.drain(records);
+    const std::size_t end = records.size();
+    rings_.drain(
+        [&](unsigned cpu, const perf_event_header& header, Bytes body) { take(cpu, header, body, records); });
+
+    // Streams are closed only now, when their last samples are out of the rings.
+    for (const unsigned cpu : revived) {
+      streams_.close([cpu](const Stream& stream) { return stream.cpu == cpu; });
+      streams_.open(kEveryThread, cpu, false);
+    }
+    if (settings_.scope.whole_machine()) return;
+    for (std::size_t i = first; i < end; ++i) follow_threads(records[i]);
+  }
+
+ private:
+  void attach_to_processes() {
+    const bool from_exec = settings_.scope.before_exec;
+    std::set<std::uint32_t> known;
+    bool any = false;
+    for (int listing = 0; listing < kMostListings; ++listing) {
+      const std::size_t before = known.size();
+      for (const std::uint32_t pid : settings_.scope.pids) {
+        for (const std::uint32_t tid : threads_of(pid)) {
+          if (!known.insert(tid).second || !sideband_.follow_thread(static_cast<pid_t>(tid), from_exec))
+            continue;
+          open_thread(tid, from_exec);
+          any = true;
+          may_overlap_ = may_overlap_ || listing > 0;
+        }
+      }
+      if (known.size() == before) break;
+    }
+    if (!any) throw Error(os::explain_perf_error(ESRCH, false));
+  }
+
+  void open_thread(std::uint32_t tid, bool from_exec) {
+    for (const unsigned cpu : os::present_cpus()) streams_.open(static_cast<pid_t>(tid), cpu, from_exec);
+  }
+
+  void follow_threads(const Record& record) {
+    if (const auto* fork = std::get_if<Fork>(&record)) {
+      if (!streams_.inherited()) open_thread(fork->tid, false);
+    } else if (const auto* exit = std::get_if<Exit>(&record)) {
+      threads_.erase(exit->tid);
+      if (streams_.inherited()) return;
+      streams_.close([exit](const Stream& stream) { return stream.tid == static_cast<pid_t>(exit->tid); });
+    }
+  }
+
+  void take(unsigned cpu, const perf_event_header& header, Bytes body, std::vector<Record>& records) {
+    Cursor fields(body);
+    if (header.type == PERF_RECORD_SAMPLE) {
+      take_sample(cpu, header, fields, records);
+    } else if (header.type == PERF_RECORD_LOST) {
+      // The streams' own counts tell whose they were. Here they leave a gap in the sequence.
+      fields.take<std::uint64_t>();
+      cpus_[cpu].sequence += fields.take<std::uint64_t>();
+      cpus_[cpu].after_loss.assign(settings_.events.size(), true);
+    } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
+      const auto time = fields.take<Nanos>();
+      Stream* stream = streams_.find(fields.take<std::uint64_t>());
+      if (stream == nullptr) return;
+      streams_.unthrottle(*stream, time);
+      if (header.type == PERF_RECORD_THROTTLE) stream->throttled_since = time;
+    }
+  }
+
+  void take_sample(unsigned cpu, const perf_event_header& header, Cursor fields,
+                   std::vector<Record>& records) {
+    const auto id = fields.take<std::uint64_t>();
+    Stream* stream = streams_.find(id);
+    if (stream == nullptr) return;
+    std::optional<Sample> sample = decode_perf_sample(header, fields, stream->attributes);
+    if (!sample) return;
+    // A thread that was attached late may also have inherited streams. The first to speak counts.
+    if (may_overlap_ &&
+        threads_[sample->tid].speaker.try_emplace({cpu, stream->event}, id).first->second != id) {
+      return;
+    }
+    sample->cpu = cpu;
+    sample->sequence = cpus_[cpu].sequence++;
+    sample->event = stream->event;
+    sample->context = context_of(*sample);
+    if (!sample->counters.empty()) weigh(*sample, *stream, id);
+    records.emplace_back(std::move(*sample));
+  }
+
+  [[nodiscard]] Context context_of(const Sample& sample) const {
+    if (sample.mode != Mode::kernel) return Context::task;
+    return sample.pid == 0 && sees_every_pid_ ? Context::idle : Context::unknown;
+  }
+
+  /// Turns the sample's running totals into advances, and weighs it by its own event's.
+  void weigh(Sample& sample, Stream& stream, std::uint64_t id) {
+    std::vector<std::uint64_t>& last =
+        stream.tid == kEveryThread ? stream.last_values : threads_[sample.tid].last_values[id];
+    std::vector<std::uint64_t> totals = std::move(sample.counters);
+    last.resize(totals.size());
+    if (totals[0] < last[0]) last.assign(totals.size(), 0);  // A new thread has an old one's ID.
+
+    // After a loss the advance also holds the lost samples' events, which are not this code's.
+    std::vector<bool>& after_loss = cpus_[sample.cpu].after_loss;
+    const bool spans_loss = !after_loss.empty() && after_loss[sample.event];
+    if (spans_loss) after_loss[sample.event] = false;
+    if (stream.attributes.freq && !spans_loss) sample.weight = totals[0] - last[0];
+
+    sample.counters.assign(settings_.counter_values ? settings_.events.size() : 0, 0);
+    for (std::size_t i = 0; settings_.counter_values && i < totals.size(); ++i) {
+      sample.counters[stream.group_events.at(i)] = totals[i] - last[i];
+    }
+    last = std::move(totals);
+  }
+
+  struct CpuState {
+    std::uint64_t sequence = 0;
+    std::vector<bool> after_loss;  ///< For each event: it has had no sample since the last loss.
+  };
+  struct ThreadState {
+    std::map<std::pair<unsigned, std::uint16_t>, std::uint64_t> speaker;  ///< By CPU and event.
+    std::map<std::uint64_t, std::vector<std::uint64_t>> last_values;      ///< By stream.
+  };
+
+  Settings settings_;
+  Sideband sideband_;
+  PerfRings rings_;
+  PerfStreams streams_;
+  bool sees_every_pid_ = in_first_pid_namespace();
+  bool may_overlap_ = false;
+  std::unordered_map<unsigned, CpuState> cpus_;
+  std::unordered_map<std::uint32_t, ThreadState> threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_perf_source(Settings settings) {
+  return std::make_unique<PerfSource>(std::move(settings));
+}
+
+}  // namespace pmc::source

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <memory>
+
+#include "source/source.h"
+
+namespace pmc::source {
+
+/// Samples through perf_event_open. Throws Error.
+std::unique_ptr<Source> open_perf_source(Settings settings);
+
+}  // namespace pmc::source

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/perf_streams.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+
+#include "model/error.h"
+#include "os/clock.h"
+#include "os/perf_event.h"
+#include "source/perf_attributes.h"
+#include "source/sideband.h"
+
+namespace pmc::source {
+namespace {
+
+/// Less than this is the skew between readings, not a lack of counters.
+constexpr double kLeastStarvation = 0.005;
+
+const Encoding* encoding_on(const Event& event, unsigned cpu) {
+  for (const Encoding& encoding : event.encodings) {
+    if (encoding.cpus.empty() || std::count(encoding.cpus.begin(), encoding.cpus.end(), cpu) > 0)
+      return &encoding;
+  }
+  return nullptr;
+}
+
+bool counts_everywhere(const Event& event, const Scope& scope) {
+  return scope.cpus.empty() && (event.encodings.size() > 1 || event.encodings.front().cpus.empty());
+}
+
+}  // namespace
+
+PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
+    : settings_(settings), rings_(rings), books_(settings.events.size()) {
+  if (!settings.scope.cgroup.empty()) cgroup_ = open_cgroup(settings.scope.cgroup);
+}
+
+os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, const Stream& stream) {
+  const auto attempt = [&] {
+    if (!inherited_) attributes.inherit = 0;
+    return os::open_perf_event(attributes, cgroup_ ? cgroup_.get() : stream.tid, static_cast<int>(stream.cpu),
+                               stream.fd.get(), cgroup_ ? PERF_FLAG_PID_CGROUP : 0);
+  };
+  os::Fd fd = attempt();
+  if (!fd && errno == EINVAL && attributes.inherit && settings_.counter_values && !stream.fd &&
+      streams_.empty()) {
+    inherited_ = false;  // Before Linux 6.12, an inherited event's samples cannot hold counts.
+    fd = attempt();
+  }
+  if (!fd && errno == EINVAL && (attributes.sample_type & PERF_SAMPLE_CGROUP) != 0) {
+    attributes.sample_type &= ~std::uint64_t{PERF_SAMPLE_CGROUP};  // A kernel without CONFIG_CGROUP_PERF.
+    fd = attempt();
+  }
+  if (fd || errno == ESRCH || errno == ENODEV) return fd;  // The thread has ended, or the CPU is offline.
+  throw Error("cannot sample " + event.name + ": " +
+              os::explain_perf_error(errno, stream.tid == kEveryThread));
+}
+
+void PerfStreams::add_riders(Stream& stream) {
+  stream.group_events = {stream.event};
+  for (std::uint16_t index = 0; index < settings_.events.size(); ++index) {
+    const Event& event = settings_.events[index];
+    const Encoding* encoding = encoding_on(event, stream.cpu);
+    if (event.sampled || encoding == nullptr) continue;
+    perf_event_attr attributes = sampling_attributes(settings_, event, *encoding);
+    if (os::Fd rider = open_event(attributes, event, stream)) {
+      stream.riders.push_back(std::move(rider));
+      stream.group_events.push_back(index);
+    }
+  }
+}
+
+void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
+  if (!settings_.scope.has_cpu(cpu)) return;
+  for (std::uint16_t index = 0; index < settings_.events.size(); ++index) {
+    const Event& event = settings_.events[index];
+    const Encoding* encoding = encoding_on(event, cpu);
+    if (!event.sampled || encoding == nullptr) continue;
+    Stream stream{.attributes = sampling_attributes(settings_, event, *encoding),
+                  .event = index,
+                  .tid = tid,
+                  .cpu = cpu};
+    stream.attributes.enable_on_exec = from_exec && (event.group == 0 || event.group == kEveryGroup);
+    stream.fd = open_event(stream.attributes, event, stream);
+    if (!stream.fd) return;
+    add_riders(stream);
+    rings_.connect(stream.fd.get(), cpu);
+    std::uint64_t id = 0;
+    ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
+    if (selected(index)) ioctl(stream.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+    streams_.emplace(id, std::move(stream));
+  }
+}
+
+void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
+  for (auto at = streams_.begin(); at != streams_.end();) {
+    if (ended(at->second)) {
+      read_books(at->second, os::monotonic_now());
+      at = streams_.erase(at);
+    } else {
+      ++at;
+    }
+  }
+}
+
+bool PerfStreams::selected(std::uint16_t event) const {
+  const std::uint32_t group = settings_.events[event].group;
+  return group_ != kNoGroup && (group == group_ || group == kEveryGroup);
+}
+
+void PerfStreams::select(std::uint32_t group) {
+  const bool by_exec = group_ == kNoGroup && settings_.scope.before_exec;
+  group_ = group;
+  // All that leave go first, so that those that come find their counters free.
+  for (auto& [id, stream] : streams_) {
+    if (selected(stream.event)) continue;
+    ioctl(stream.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
+    if (stream.throttled_since != 0) unthrottle(stream, os::monotonic_now());
+  }
+  for (auto& [id, stream] : streams_) {
+    if (selected(stream.event) && !by_exec) ioctl(stream.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+  }
+}
+
+Stream* PerfStreams::find(std::uint64_t id) {
+  const auto found = streams_.find(id);
+  return found == streams_.end() ? nullptr : &found->second;
+}
+
+void PerfStreams::unthrottle(Stream& stream, Nanos time) {
+  // The kernel throttles until its next tick. A thread that sleeps meanwhile is told of it later.
+  constexpr Nanos kLongestTick = 10 * kMillisecond;
+  if (stream.throttled_since == 0) return;
+  const Nanos longest = stream.tid == kEveryThread ? kDay : kLongestTick;
+  books_[stream.event].throttled += std::clamp<Nanos>(time - stream.throttled_since, 0, longest);
+  stream.throttled_since = 0;
+}
+
+PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
+  if (stream.throttled_since != 0 && stream.tid == kEveryThread) {
+    unthrottle(stream, time);
+    stream.throttled_since = time;
+  }
+  std::array<std::byte, 2048> buffer{};
+  const ssize_t got = read(stream.fd.get(), buffer.data(), buffer.size());
+  if (got <= 0) return {};
+  Cursor fields(Bytes(buffer).first(static_cast<std::size_t>(got)));
+  std::vector<std::uint64_t> values;
+  const PerfReading now = decode_reading(fields, stream.attributes.read_format, values);
+  const PerfReading before = std::exchange(stream.settled, now);
+  books_[stream.event].lost += now.lost - before.lost;
+  const auto advance = [](std::uint64_t to, std::uint64_t from) { return to > from ? to - from : 0; };
+  return {advance(now.enabled, before.enabled), advance(now.running, before.running)};
+}
+
+void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
+  // A CPU's stream should run whenever it is enabled. A thread's streams are all enabled while it
+  // runs on any CPU, so between them they should run for as long as one is enabled.
+  std::vector<double> ran(books_.size());
+  std::map<std::pair<std::uint16_t, std::int64_t>, std::uint64_t> enabled;
+  for (auto& [id, stream] : streams_) {
+    const PerfReading advance = read_books(stream, time);
+    ran[stream.event] += static_cast<double>(advance.running);
+    std::uint64_t& longest = enabled[{stream.event, stream.tid == kEveryThread ? stream.cpu : stream.tid}];
+    longest = std::max(longest, advance.enabled);
+  }
+  std::vector<double> wanted(books_.size());
+  for (const auto& [key, duration] : enabled) wanted[key.first] += static_cast<double>(duration);
+
+  for (std::uint16_t index = 0; index < books_.size(); ++index) {
+    const Event& event = settings_.events[index];
+    const Books books = std::exchange(books_[index], {});
+    if (books.lost > 0) records.emplace_back(Loss{time, index, LossReason::ring_full, books.lost});
+    if (books.throttled > 0) records.emplace_back(Throttle{time, index, books.throttled});
+    const bool comparable = settings_.scope.whole_machine() || counts_everywhere(event, settings_.scope);
+    if (!event.software && comparable && ran[index] < wanted[index] * (1 - kLeastStarvation)) {
+      records.emplace_back(Starvation{time, index, 1 - ran[index] / wanted[index]});
+    }
+  }
+}
+
+}  // namespace pmc::source

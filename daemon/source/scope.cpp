@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/scope.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <memory>
+#include <sstream>
+
+#include "model/error.h"
+#include "os/cpus.h"
+#include "os/file.h"
+
+namespace pmc::source {
+namespace {
+
+std::uint32_t process_of(std::uint32_t tid) {
+  const std::string status = os::read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const std::string_view label = "\nTgid:";
+  const std::size_t at = status.find(label);
+  if (at == std::string::npos)
+    throw Error(fmt::format("no process has the ID {}", tid), "look it up with ps");
+  return static_cast<std::uint32_t>(std::strtoul(&status[at + label.size()], nullptr, 10));
+}
+
+/// Samples bear the kernel's own monotonic time, which must be ours to be put in windows.
+void check_clock() {
+  std::istringstream offsets(os::read_line("/proc/self/timens_offsets"));
+  std::string clock;
+  std::int64_t seconds = 0;
+  std::int64_t nanoseconds = 0;
+  offsets >> clock >> seconds >> nanoseconds;
+  if (seconds != 0 || nanoseconds != 0) {
+    throw Error("this time namespace shifts the monotonic clock", "run the profiler outside it");
+  }
+}
+
+}  // namespace
+
+bool Scope::has_cpu(unsigned cpu) const {
+  return cpus.empty() || std::binary_search(cpus.begin(), cpus.end(), cpu);
+}
+
+void check_scope(Scope& scope) {
+  check_clock();
+  for (std::uint32_t& pid : scope.pids) pid = process_of(pid);
+  std::sort(scope.pids.begin(), scope.pids.end());
+  scope.pids.erase(std::unique(scope.pids.begin(), scope.pids.end()), scope.pids.end());
+
+  const std::vector<unsigned> possible = os::possible_cpus();
+  const std::vector<unsigned> online = os::online_cpus();
+  const std::string remedy = "choose among " + os::format_cpu_list(online);
+  for (const unsigned cpu : scope.cpus) {
+    if (!std::binary_search(possible.begin(), possible.end(), cpu)) {
+      throw Error(fmt::format("this machine has no CPU {}", cpu), remedy);
+    }
+  }
+  if (std::none_of(online.begin(), online.end(), [&](unsigned cpu) { return scope.has_cpu(cpu); })) {
+    throw Error("none of the chosen CPUs is online", remedy);
+  }
+  if (!scope.cgroup.empty()) open_cgroup(scope.cgroup);
+}
+
+os::Fd open_cgroup(const std::string& name) {
+  for (const std::string root : {"/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "/"}) {
+    os::Fd folder(open((root + name).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct statfs filesystem {};
+    if (folder && fstatfs(folder.get(), &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC) {
+      return folder;
+    }
+  }
+  throw Error("there is no cgroup " + name, "give a cgroup v2 path as /proc/PID/cgroup shows it after 0::");
+}
+
+std::vector<std::uint32_t> threads_of(std::uint32_t pid) {
+  std::vector<std::uint32_t> tids;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(fmt::format("/proc/{}/task", pid).c_str()),
+                                                   closedir);
+  if (!folder) return tids;
+  while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): our own stream
+    const auto tid = static_cast<std::uint32_t>(std::strtoul(&entry->d_name[0], nullptr, 10));
+    if (tid != 0) tids.push_back(tid);
+  }
+  return tids;
+}
+
+bool in_first_pid_namespace() {
+  constexpr ino_t kFirstPidNamespace = 0xEFFFFFFC;  // The kernel fixes this number.
+  struct stat ours {};
+  return stat("/proc/self/ns/pid", &ours) != 0 || ours.st_ino == kFirstPidNamespace;
+}
+
+}  // namespace pmc::source

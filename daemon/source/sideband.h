@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Mappings, thread names, forks and exits, from a software event that counts nothing.
+#pragma once
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "model/record.h"
+#include "source/perf_ring.h"
+
+namespace pmc::source {
+
+/// The pid that stands for every thread on a CPU.
+inline constexpr pid_t kEveryThread = -1;
+
+class Sideband {
+ public:
+  /// An eager one wakes its reader for every record.
+  explicit Sideband(bool eager = false);
+
+  /// Follows everything on every CPU. Throws Error.
+  void follow_machine();
+  /// Follows a thread and all that it starts. Returns false if it has ended. Throws Error.
+  bool follow_thread(pid_t tid, bool from_exec);
+
+  void wake(os::Poller& poller);
+  /// Returns the CPUs that have come online since the last call, or gone and come back. The kernel
+  /// ends a CPU's events when it goes offline, so the caller's must be opened again too.
+  std::vector<unsigned> drain(std::vector<Record>& records);
+
+ private:
+  bool open_event(pid_t tid, unsigned cpu, bool from_exec);
+  bool heard_of_hotplug();
+  std::vector<unsigned> revive_cpus();
+
+  PerfRings rings_;
+  std::map<std::pair<pid_t, unsigned>, os::Fd> events_;
+  std::map<unsigned, Nanos> last_heard_;
+  bool whole_machine_ = false;
+  os::Fd hotplug_news_;
+  Nanos last_checked_ = 0;  ///< On CLOCK_BOOTTIME, which goes on through a suspend.
+  Nanos last_drained_ = 0;
+};
+
+}  // namespace pmc::source

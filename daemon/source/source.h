@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Where records come from: the module, or perf_event_open.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/event.h"
+#include "model/record.h"
+#include "os/poller.h"
+#include "source/scope.h"
+
+namespace pmc::source {
+
+struct Settings {
+  Scope scope;
+  std::vector<Event> events;
+  /// Samples carry every event's advance, and periods are exact: for counter traces.
+  bool counter_values = false;
+};
+
+/// Constructing one claims the counters and begins to collect side-band records; destroying it
+/// lets go of both. It is for one thread at a time.
+class Source {
+ public:
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  /// Makes `poller` wake when a ring fills up.
+  virtual void wake(os::Poller& poller) = 0;
+
+  /// Starts with rotation group 0.
+  virtual void start() = 0;
+  virtual void select_group(std::uint32_t group) = 0;
+  /// When it returns, every sample is in a ring.
+  virtual void stop() = 0;
+
+  /// Appends all that the rings hold. Only the records of one ring are in time order.
+  virtual void drain(std::vector<Record>& records) = 0;
+  /// Appends the Loss, Throttle and Starvation since the last call, dated `time`.
+  virtual void settle(Nanos time, std::vector<Record>& records) = 0;
+
+  /// Whether it also yields samples of processes outside the scope, for a Lineage to sort out.
+  [[nodiscard]] virtual bool samples_strangers() const = 0;
+};
+
+}  // namespace pmc::source
