@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The raw stream's fields, listed once for both its writer and its reader.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "model/window.h"
+
+namespace pmc::raw {
+
+inline constexpr const char* kFormatName = "pmcsample-raw";
+/// It rises only if a reader of the last version would misread: new fields and lines are skipped.
+inline constexpr int kFormatVersion = 1;
+
+template <typename T, typename Struct>
+concept Is = std::same_as<std::remove_const_t<T>, Struct>;
+
+// Each calls `field(name, member)` for every member.
+
+void each_field(Is<MissingEvent> auto& event, auto&& field) {
+  field("name", event.name);
+  field("reason", event.reason);
+}
+
+void each_field(Is<Run> auto& run, auto&& field) {
+  field("started", run.started);
+  field("host", run.host);
+  field("boot_id", run.boot_id);
+  field("kernel", run.kernel);
+  field("cpu", run.cpu);
+  field("source", run.source);
+  field("backend", run.backend);
+  field("reason", run.reason);
+  field("scope", run.scope);
+  field("missing", run.missing);
+  field("notes", run.notes);
+  field("sees_interrupts", run.sees_interrupts);
+  field("sees_preemption", run.sees_preemption);
+}
+
+void each_field(Is<EventSpan> auto& span, auto&& field) {
+  field("name", span.name);
+  field("meaning", span.meaning);
+  field("unit", span.unit);
+  field("period", span.period);
+  field("frequency", span.frequency);
+  field("precise", span.precise);
+  field("active", span.active);
+  field("throttled", span.throttled);
+  field("lost", span.lost);
+  field("late", span.late);
+}
+
+void each_field(Is<Module> auto& module, auto&& field) {
+  field("kind", module.kind);
+  field("identity", module.identity);
+  field("name", module.name);
+  field("path", module.path);
+  field("unnamed_reason", module.unnamed_reason);
+}
+
+void each_field(Is<Function> auto& function, auto&& field) {
+  field("module", function.module);
+  field("start", function.start);
+  field("size", function.size);
+  field("name", function.name);
+  field("named", function.named);
+}
+
+void each_field(Is<Frame> auto& frame, auto&& field) {
+  field("function", frame.function);
+  field("offset", frame.offset);
+}
+
+void each_field(Is<Stack> auto& stack, auto&& field) {
+  field("frames", stack.frames);
+  field("truncated", stack.truncated);
+}
+
+void each_field(Is<Task> auto& task, auto&& field) {
+  field("pid", task.pid);
+  field("tid", task.tid);
+  field("process", task.process);
+  field("thread", task.thread);
+  field("cgroup", task.cgroup);
+  field("container", task.container);
+}
+
+void each_field(Is<CpuTime> auto& time, auto&& field) {
+  field("cpu", time.cpu);
+  field("user", time.user);
+  field("kernel", time.kernel);
+  field("idle", time.idle);
+}
+
+void each_field(Is<Marker> auto& marker, auto&& field) {
+  field("time", marker.time);
+  field("name", marker.name);
+  field("value", marker.value);
+  field("pid", marker.pid);
+  field("uid", marker.uid);
+  field("trusted", marker.trusted);
+}
+
+void each_field(Is<Gap> auto& gap, auto&& field) {
+  field("from", gap.from);
+  field("duration", gap.duration);
+  field("reason", gap.reason);
+}
+
+/// Its counts are left out: the lines that follow it add up to them.
+void each_field(Is<Window> auto& window, auto&& field) {
+  field("from", window.from);
+  field("monotonic_from", window.monotonic_from);
+  field("duration", window.duration);
+  field("events", window.events);
+  field("modules", window.modules);
+  field("functions", window.functions);
+  field("frames", window.frames);
+  field("stacks", window.stacks);
+  field("tasks", window.tasks);
+  field("cpu_times", window.cpu_times);
+  field("markers", window.markers);
+  field("markers_dropped", window.markers_dropped);
+  field("gaps", window.gaps);
+}
+
+/// A line for one sample.
+struct SampleLine {
+  std::uint64_t sequence = 0;
+  std::uint64_t tsc = 0;
+  Nanos time = 0;
+  std::uint64_t weight = 0;
+  CountKey key;
+};
+
+void each_field(Is<SampleLine> auto& line, auto&& field) {
+  field("sequence", line.sequence);
+  field("tsc", line.tsc);
+  field("time", line.time);
+  field("cpu", line.key.cpu);
+  field("event", line.key.event);
+  field("weight", line.weight);
+  field("mode", line.key.mode);
+  field("context", line.key.context);
+  field("flags", line.key.flags);
+  field("task", line.key.task);
+  field("frame", line.key.frame);
+  if (line.key.stack != kNoStack || !std::is_const_v<std::remove_reference_t<decltype(line)>>) {
+    field("stack", line.key.stack);
+  }
+}
+
+// The words for enumerations, in the order of their numbers.
+constexpr const auto& words_for(Mode /*unused*/) {
+  return kModeNames;
+}
+constexpr const auto& words_for(Context /*unused*/) {
+  return kContextNames;
+}
+inline constexpr std::array kUnitWords{"count", "ns"};
+constexpr const auto& words_for(Unit /*unused*/) {
+  return kUnitWords;
+}
+inline constexpr std::array kModuleKindWords{"unknown", "file", "kernel",          "kernel_module",
+                                             "vdso",    "jit",  "kernel_generated"};
+constexpr const auto& words_for(ModuleKind /*unused*/) {
+  return kModuleKindWords;
+}
+
+}  // namespace pmc::raw

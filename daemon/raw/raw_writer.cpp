@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "raw/raw_writer.h"
+
+#include <nlohmann/json.hpp>
+
+#include "raw/raw_fields.h"
+#include "text/escape.h"
+
+namespace pmc::raw {
+namespace {
+
+using OutJson = nlohmann::ordered_json;
+
+template <typename T>
+OutJson to_value(const T& value) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    return text::valid_utf8(value);
+  } else if constexpr (std::is_enum_v<T>) {
+    return words_for(value).at(static_cast<std::size_t>(value));
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return value;
+  } else if constexpr (std::is_same_v<T, std::monostate>) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<T, decltype(Marker::value)>) {
+    return std::visit([](const auto& held) { return to_value(held); }, value);
+  } else if constexpr (requires { value.begin(); }) {
+    OutJson list = OutJson::array();
+    for (const auto& item : value) list.push_back(to_value(item));
+    return list;
+  } else {
+    OutJson object = OutJson::object();
+    each_field(value, [&](const char* name, const auto& member) { object[name] = to_value(member); });
+    return object;
+  }
+}
+
+template <typename T>
+std::string line_of(OutJson opening, const T& value) {
+  each_field(value, [&](const char* name, const auto& member) { opening[name] = to_value(member); });
+  return opening.dump() + '\n';
+}
+
+}  // namespace
+
+Writer::Writer(const std::string& path, const Run& run) : output_(path) {
+  output_.write(line_of({{"type", "run"}, {"format", kFormatName}, {"version", kFormatVersion}}, run));
+}
+
+void Writer::write(const Tally& tally) {
+  constexpr std::size_t kChunk = 1U << 16U;
+  std::string lines = line_of({{"type", "window"}, {"samples", tally.rows.size()}}, tally.window);
+  for (const SampleRow& row : tally.rows) {
+    if (lines.size() >= kChunk) output_.write(std::exchange(lines, {}));
+    lines += line_of({{"type", "sample"}}, SampleLine{row.sequence, row.tsc, row.time, row.weight,
+                                                      tally.window.counts[row.count].key});
+  }
+  output_.write(lines);
+}
+
+void Writer::finish() {
+  output_.write("{\"type\":\"end\"}\n");
+}
+
+}  // namespace pmc::raw

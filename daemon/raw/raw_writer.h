@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The raw stream: every sample, as JSON Lines. docs/streams.md gives the format.
+#pragma once
+
+#include <string>
+
+#include "model/tally.h"
+#include "os/output.h"
+
+namespace pmc::raw {
+
+/// Each call throws Error if it cannot write.
+class Writer {
+ public:
+  /// "-" is standard output.
+  Writer(const std::string& path, const Run& run);
+  /// The tally is named, and has rows.
+  void write(const Tally& tally);
+  /// Without this, a reader takes the stream for one that was cut.
+  void finish();
+
+ private:
+  os::Output output_;
+};
+
+}  // namespace pmc::raw
