@@ -28,7 +28,8 @@ $(BUILD)/sanitize/build.ninja:
 	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize
 
 $(BUILD)/fuzz/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz \
+	  -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 programs: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs

@@ -51,6 +51,7 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
   if (at == counts.size()) counts.push_back({key});
   counts[at].samples += 1;
   counts[at].total += sample.weight;
+  counts[at].squares += static_cast<double>(sample.weight) * static_cast<double>(sample.weight);
   if (keep_rows_) {
     tally_.rows.push_back({sample.time, sample.tsc, sample.sequence,
                            sample.mode == Mode::user ? sample.pc : 0, sample.weight, at, sample.counters});

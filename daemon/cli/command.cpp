@@ -3,6 +3,8 @@
 
 #include <CLI/CLI.hpp>
 #include <cerrno>
+#include <map>
+#include <span>
 
 #include "model/error.h"
 #include "os/child.h"
@@ -11,6 +13,12 @@
 #include "text/suggest.h"
 
 namespace pmc::cli {
+
+struct Command::Program {
+  std::function<int()> action;
+  std::map<std::string, std::vector<std::string>*> trailing;  ///< By the name of the command that takes it.
+};
+
 namespace {
 
 constexpr int kWrongUsage = 2;
@@ -41,9 +49,14 @@ UsageError unknown_word(CLI::App& app, const std::string& word) {
           text::suggestion(word, known, help_hint(app))};
 }
 
-int parse_and_act(CLI::App& app, const std::function<int()>& action, int argc, char** argv) {
+int parse_and_act(CLI::App& app, const Command::Program& program, std::span<char*> words) {
+  // A command to run is kept from CLI11, which would split a word in brackets as if it were a list.
+  const auto trailing = program.trailing.find(words.size() > 1 ? words[1] : "");
+  const auto is_dashes = [](std::string_view word) { return word == "--"; };
+  const auto dashes =
+      trailing == program.trailing.end() ? words.end() : std::find_if(words.begin(), words.end(), is_dashes);
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(dashes - words.begin()), words.data());
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -51,15 +64,19 @@ int parse_and_act(CLI::App& app, const std::function<int()>& action, int argc, c
     if (!unknown.empty() && unknown.front() != "--") throw unknown_word(app, unknown.front());
     throw UsageError(error.what(), help_hint(app));
   }
-  if (!action) throw UsageError("no command given", help_hint(app));
-  return action();
+  if (dashes != words.end()) {
+    std::vector<std::string>& command = *trailing->second;
+    command.insert(command.end(), command.empty() ? dashes + 1 : dashes, words.end());
+  }
+  if (!program.action) throw UsageError("no command given", help_hint(app));
+  return program.action();
 }
 
 }  // namespace
 
 Command Command::subcommand(const std::string& name, const std::string& summary) {
   app_->require_subcommand(0, 1);
-  return Command(*app_->add_subcommand(name, summary)->fallthrough(false), *chosen_);
+  return {*app_->add_subcommand(name, summary)->fallthrough(false), *program_};
 }
 
 void Command::flag(const std::string& names, bool& value, const std::string& help) {
@@ -124,6 +141,7 @@ void Command::trailing(const std::string& name, const std::string& help, std::ve
       ->expected(1, CLI::detail::expected_max_vector_size)
       ->allow_extra_args();
   app_->positionals_at_end();
+  program_->trailing[app_->get_name()] = &values;
 }
 
 void Command::examples(const std::string& lines) {
@@ -131,7 +149,7 @@ void Command::examples(const std::string& lines) {
 }
 
 void Command::action(std::function<int()> run) {
-  app_->callback([chosen = chosen_, run = std::move(run)] { *chosen = run; });
+  app_->callback([program = program_, run = std::move(run)] { program->action = run; });
 }
 
 int run_program(const std::string& name, const std::string& summary, int argc, char** argv,
@@ -139,10 +157,10 @@ int run_program(const std::string& name, const std::string& summary, int argc, c
   try {
     CLI::App app(summary, name);
     app.set_version_flag("--version", name + " " PMCSAMPLE_VERSION);
-    std::function<int()> action;
-    Command program(app, action);
-    define(program);
-    return parse_and_act(app, action, argc, argv);
+    Command::Program program;
+    Command command(app, program);
+    define(command);
+    return parse_and_act(app, program, {argv, static_cast<std::size_t>(argc)});
   } catch (const UsageError& error) {
     tell(error.what());
     return kWrongUsage;

@@ -21,7 +21,8 @@ class Command {
   /// Receives a value. It throws UsageError for a bad one.
   using Setter = std::function<void(const std::string&)>;
 
-  explicit Command(CLI::App& app, std::function<int()>& action) : app_(&app), chosen_(&action) {}
+  struct Program;
+  Command(CLI::App& app, Program& program) : app_(&app), program_(&program) {}
 
   Command subcommand(const std::string& name, const std::string& summary);
 
@@ -49,7 +50,7 @@ class Command {
 
  private:
   CLI::App* app_;
-  std::function<int()>* chosen_;
+  Program* program_;
 };
 
 /// All of a main(): lets `define` declare the program, parses, acts, and reports failure in one line.

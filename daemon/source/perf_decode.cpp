@@ -14,23 +14,19 @@ struct Trailer {
   Nanos time;
 };
 
-Mapping decode_mapping(const perf_event_header& header, Cursor& fields, Nanos time) {
-  Mapping mapping{time,
-                  fields.take<U32>(),
-                  fields.take<U32>(),
-                  fields.take<U64>(),
-                  fields.take<U64>(),
-                  fields.take<U64>()};
-  if ((header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
-    const auto length = fields.take<std::array<std::uint8_t, 4>>()[0];
-    const auto id = fields.take<std::array<char, 20>>();
-    mapping.build_id.assign(id.data(), std::min<std::size_t>(length, id.size()));
-  } else {
-    mapping.device_major = fields.take<U32>();
-    mapping.device_minor = fields.take<U32>();
-    mapping.inode = fields.take<U64>();
-    mapping.inode_generation = fields.take<U64>();
-  }
+// We ask for inodes. The header's build-ID bit is not to be believed: the kernel leaves it set after
+// writing the same mapping for another profiler that did ask for build IDs.
+Mapping decode_mapping(Cursor& fields, Nanos time) {
+  Mapping mapping{.time = time,
+                  .pid = fields.take<U32>(),
+                  .tid = fields.take<U32>(),
+                  .start = fields.take<U64>(),
+                  .length = fields.take<U64>(),
+                  .offset = fields.take<U64>(),
+                  .device_major = fields.take<U32>(),
+                  .device_minor = fields.take<U32>(),
+                  .inode = fields.take<U64>(),
+                  .inode_generation = fields.take<U64>()};
   fields.take<U64>();  // Protection and flags.
   mapping.path = fields.take_text();
   return mapping;
@@ -40,7 +36,7 @@ Mapping decode_mapping(const perf_event_header& header, Cursor& fields, Nanos ti
 std::optional<Record> decode_kind(const perf_event_header& header, Cursor& fields, Nanos time) {
   switch (header.type) {
     case PERF_RECORD_MMAP2:
-      return decode_mapping(header, fields, time);
+      return decode_mapping(fields, time);
     case PERF_RECORD_COMM:
       return Rename{time, fields.take<U32>(), fields.take<U32>(),
                     (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0, fields.take_text()};

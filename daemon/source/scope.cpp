@@ -66,6 +66,16 @@ void check_scope(Scope& scope) {
   if (!scope.cgroup.empty()) open_cgroup(scope.cgroup);
 }
 
+std::string describe_scope(const Scope& scope) {
+  std::string words = scope.cgroup.empty() ? "the whole machine" : "cgroup " + scope.cgroup;
+  if (!scope.whole_machine()) {
+    words = "pid";
+    for (const std::uint32_t pid : scope.pids)
+      words += fmt::format("{}{}", words.size() == 3 ? ' ' : ',', pid);
+  }
+  return scope.cpus.empty() ? words : words + ", on CPU " + os::format_cpu_list(scope.cpus);
+}
+
 os::Fd open_cgroup(const std::string& name) {
   for (const std::string root : {"/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "/"}) {
     os::Fd folder(open((root + name).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

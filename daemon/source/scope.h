@@ -25,6 +25,9 @@ struct Scope {
 /// Throws Error if a process, CPU or cgroup does not exist, and turns thread IDs into their processes'.
 void check_scope(Scope& scope);
 
+/// "the whole machine", "pid 42, on CPU 0-3".
+std::string describe_scope(const Scope& scope);
+
 /// Opens a cgroup v2 folder, named as in /proc/PID/cgroup or by its full path. Throws Error.
 os::Fd open_cgroup(const std::string& name);
 

@@ -47,7 +47,7 @@ bool Sideband::open_event(pid_t tid, unsigned cpu, bool from_exec) {
   use_monotonic_clock(attributes);
   attributes.sample_type = kSidebandFields;
   attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-  attributes.sample_id_all = attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.sample_id_all = attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = attributes.task = attributes.ksymbol = attributes.cgroup = 1;
   attributes.inherit = tid != kEveryThread;
   attributes.disabled = attributes.enable_on_exec = from_exec;

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// start, stop, status and shutdown.
+#include <fmt/core.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "service/control.h"
+#include "text/escape.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+using StatusJson = nlohmann::ordered_json;
+
+/// A label and its words, wrapped to 80 columns. A remedy begins a line, so that it can be copied.
+std::string status_field(const std::string& label, const std::string& words) {
+  constexpr std::size_t kLabelWidth = 10;
+  constexpr std::size_t kWordsWidth = 80 - kLabelWidth;
+  std::string lines;
+  for (std::string rest = text::printable(words); !rest.empty();) {
+    std::size_t end = rest.size();
+    if (end > kWordsWidth) {
+      const std::size_t remedy = rest.rfind("; ", kWordsWidth - 1);
+      end = std::min(remedy != std::string::npos ? remedy + 1 : rest.rfind(' ', kWordsWidth), end);
+    }
+    lines += fmt::format("{:{}}{}\n", lines.empty() ? label : "", kLabelWidth, rest.substr(0, end));
+    rest.erase(0, end + 1);
+  }
+  return lines;
+}
+
+std::string status_text(const StatusJson& status) {
+  const auto words = [](const StatusJson& value) {
+    return value.is_string() ? value.get<std::string>() : "";
+  };
+  const auto number = [](const StatusJson& value) { return value.get<std::uint64_t>(); };
+  const StatusJson& store = status.at("store");
+  std::string events;
+  for (const StatusJson& name : status.at("events")) events += (events.empty() ? "" : ", ") + words(name);
+
+  std::string lines =
+      status_field("state", fmt::format("{} (pid {})", words(status.at("state")), number(status.at("pid"))));
+  lines += status_field("paused", words(status.at("paused")));
+  lines += status_field("source", words(status.at("source")));
+  lines += status_field("backend", words(status.at("backend")));
+  lines += status_field("why", words(status.at("reason")));
+  lines += status_field("scope", words(status.at("scope")));
+  lines += status_field("events", events);
+  for (const StatusJson& event : status.at("missing")) {
+    lines += status_field("missing", words(event.at("name")) + ": " + words(event.at("reason")));
+  }
+  for (const StatusJson& note : status.at("notes")) lines += status_field("note", words(note));
+  lines += status_field(
+      "samples", fmt::format("{}, and {} lost", number(status.at("samples")), number(status.at("lost"))));
+  if (const auto throttled = status.at("throttled_seconds").get<double>(); throttled > 0) {
+    lines +=
+        status_field("throttled", fmt::format("for {:.3f} s; sample less often with -F or -c", throttled));
+  }
+  lines += status_field("store", fmt::format("{} ({:.1f} MiB)", words(store.at("dir")),
+                                             store.at("bytes").get<double>() / (1U << 20U)));
+  lines += status_field("problem", words(store.at("problem")));
+  if (number(store.at("windows_dropped")) > 0) {
+    lines += status_field(
+        "dropped", fmt::format("{} windows, with {} samples, could not be stored",
+                               number(store.at("windows_dropped")), number(store.at("samples_dropped"))));
+  }
+  return lines + status_field("report", words(status.at("report")));
+}
+
+void add_daemon_request(cli::Command& program, const std::string& request, const std::string& summary) {
+  struct Flags {
+    std::string dir = cli::kDefaultDir;
+    std::string format = "text";
+  };
+  const auto flags = std::make_shared<Flags>();
+  cli::Command command = program.subcommand(request, summary);
+  command.option("--dir", "DIR", "The daemon's store (/var/lib/pmcd)", flags->dir);
+  command.choice("--format", {"text", "json"}, "json prints the daemon's status (text)", flags->format);
+  command.examples("  pmcctl " + request + "\n  pmcctl " + request + " --dir /srv/profiles --format json");
+  command.action([flags, request] {
+    const auto status = StatusJson::parse(service::ask_daemon(flags->dir, request, request == "shutdown"));
+    if (flags->format == "json") {
+      cli::print(status.dump(2) + "\n");
+    } else if (request == "status") {
+      cli::print(status_text(status));
+    } else if (request == "stop" && status.at("report").is_string()) {
+      cli::tell("the report is in " + status.at("report").get<std::string>());
+    }
+    return EXIT_SUCCESS;
+  });
+}
+
+}  // namespace
+
+void add_control_command(cli::Command& program) {
+  add_daemon_request(program, "start", "Make the daemon sample");
+  add_daemon_request(program, "stop", "Stop sampling, and return when the report is on disk");
+  add_daemon_request(program, "status", "Show what the daemon is doing, and why in that way");
+  add_daemon_request(program, "shutdown", "Stop sampling, and end the daemon");
+}
+
+}  // namespace pmc::pmcctl

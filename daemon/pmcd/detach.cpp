@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pmcd/detach.h"
+
+#include <fcntl.h>
+#include <spdlog/sinks/rotating_file_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "model/error.h"
+#include "os/file.h"
+
+namespace pmc::pmcd {
+namespace {
+
+constexpr std::size_t kLogBytes = 256U << 10U;
+
+[[noreturn]] void wait_for_daemon(int pipe_end, pid_t daemon) {
+  char byte = 0;
+  if (TEMP_FAILURE_RETRY(read(pipe_end, &byte, 1)) == 1) _exit(EXIT_SUCCESS);
+  int status = 0;
+  waitpid(daemon, &status, 0);
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
+}
+
+}  // namespace
+
+Detachment::Detachment(bool foreground) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("pmcd"));
+  spdlog::set_pattern("%n: %v");
+  spdlog::flush_on(spdlog::level::info);
+  spdlog::set_error_handler([](const std::string&) {});  // A full disk shows in the status instead.
+  if (foreground) return;
+
+  std::array<int, 2> ends{-1, -1};
+  const pid_t daemon = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (daemon < 0) throw Error("cannot fork: " + os::error_text(errno), "check the limits in ulimit -a");
+  const os::Fd reading(ends[0]);
+  caller_.reset(ends[1]);
+  if (daemon > 0) {
+    caller_.reset();
+    wait_for_daemon(reading.get(), daemon);
+  }
+  setsid();
+}
+
+void Detachment::log_to(const std::string& dir) const {
+  if (!caller_) return;
+  try {
+    const auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(dir + "/pmcd.log", kLogBytes, 1);
+    file->set_pattern("%Y-%m-%d %H:%M:%S %l: %v");
+    spdlog::default_logger()->sinks().push_back(file);
+  } catch (const spdlog::spdlog_ex& error) {
+    spdlog::warn("there will be no log: {}", error.what());
+  }
+}
+
+void Detachment::ready() {
+  if (!caller_) return;
+  const os::Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
+  if (chdir("/") != 0) spdlog::warn("cannot leave the working folder: {}", os::error_text(errno));
+  os::write_all(caller_.get(), "r");
+  caller_.reset();
+}
+
+}  // namespace pmc::pmcd

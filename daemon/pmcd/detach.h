@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Leaving the terminal, and logging without one.
+#pragma once
+
+#include <string>
+
+#include "os/fd.h"
+
+namespace pmc::pmcd {
+
+/// Until it is ready the daemon keeps the caller waiting and speaks on standard error, so that a
+/// start that fails gives its line and its exit status like any command.
+class Detachment {
+ public:
+  /// Forks unless `foreground`, and returns only in the daemon. Make it before any thread.
+  explicit Detachment(bool foreground);
+
+  /// From now on, also logs to pmcd.log in `dir`, unless it is in the foreground.
+  void log_to(const std::string& dir) const;
+  /// Lets the caller go.
+  void ready();
+
+ private:
+  os::Fd caller_;
+};
+
+}  // namespace pmc::pmcd

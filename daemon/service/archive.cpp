@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/archive.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "model/error.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "render/run_reports.h"
+
+namespace pmc::service {
+namespace {
+
+constexpr Nanos kTidyingTime = 200 * kMillisecond;
+/// Others may pass through it, to the sockets, and see nothing.
+constexpr mode_t kFolderMode = 0751;
+constexpr mode_t kFileMask = 0027;
+
+Error cannot_write(const std::string& dir, int error) {
+  const bool denied = error == EACCES || error == EPERM;
+  return {"cannot write to " + dir + ": " + os::error_text(error),
+          denied ? "run as root, or name a folder of your own with --dir" : "name another folder with --dir"};
+}
+
+std::string made_folder(const std::string& dir) {
+  std::error_code error;
+  const std::filesystem::path path =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(dir, error), error);
+  if (!error && std::filesystem::create_directories(path, error)) chmod(path.c_str(), kFolderMode);
+  if (error) throw cannot_write(dir, error.value());
+  umask(kFileMask);
+  return path;
+}
+
+/// The lock goes with its process, and no child inherits it.
+os::Fd lock_folder(const std::string& dir) {
+  os::Fd file(open((dir + "/pmcd.lock").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!file) throw cannot_write(dir, errno);
+  // A process that was just killed holds its lock until the kernel has cleared it away.
+  constexpr int kAttempts = 20;
+  constexpr useconds_t kPause = 50'000;
+  struct flock lock {};
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(file.get(), F_SETLK, &lock) == 0) return file;
+    if (errno != EAGAIN && errno != EACCES) throw cannot_write(dir, errno);
+    fcntl(file.get(), F_GETLK, &lock);
+    usleep(kPause);
+  }
+  const std::string holder = os::read_line(fmt::format("/proc/{}/comm", lock.l_pid));
+  throw Error(
+      fmt::format("{} (pid {}) is already writing to {}", holder.empty() ? "pmcd" : holder, lock.l_pid, dir),
+      "end it (pmcctl shutdown), or name another folder with --dir");
+}
+
+}  // namespace
+
+Archive::Archive(const std::string& dir, const store::Limits& limits)
+    : dir_(made_folder(dir)), lock_(lock_folder(dir_)), writer_(dir_, limits), health_(writer_.health()) {}
+
+void Archive::begin(const Run& run) {
+  unstored_run_ = run;
+  next_report_ = os::monotonic_now() + kMinute;
+}
+
+void Archive::append(const Window& window) {
+  if (unstored_run_) run_ = writer_.begin_run(*std::exchange(unstored_run_, std::nullopt));
+  writer_.append(window);
+  tidy();
+  if (os::monotonic_now() < next_report_) return;
+  next_report_ = std::max(next_report_ + kMinute, os::monotonic_now());
+  try {
+    render::write_run_reports(dir_, run_.value(), true);
+  } catch (const Error& error) {
+    note_health(error.what());
+  }
+}
+
+std::string Archive::end() {
+  unstored_run_.reset();
+  if (!run_) return "";
+  writer_.end_run();
+  note_health();
+  return render::write_run_reports(dir_, *std::exchange(run_, std::nullopt), false);
+}
+
+bool Archive::tidy() {
+  const Nanos deadline = os::monotonic_now() + kTidyingTime;
+  bool more = writer_.maintain(os::wall_now());
+  while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::wall_now());
+  note_health();
+  return more;
+}
+
+void Archive::note_health(const std::string& report_problem) {
+  store::Health health = writer_.health();
+  if (health.problem.empty()) health.problem = report_problem;
+  const std::lock_guard lock(health_mutex_);
+  health_ = std::move(health);
+}
+
+store::Health Archive::health() const {
+  const std::lock_guard lock(health_mutex_);
+  return health_;
+}
+
+}  // namespace pmc::service

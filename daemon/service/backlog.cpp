@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/backlog.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace pmc::service {
+namespace {
+
+std::size_t footprint(const Record& record) {
+  if (const auto* sample = std::get_if<Sample>(&record)) return sizeof record + 8 * sample->counters.size();
+  if (const auto* mapping = std::get_if<Mapping>(&record)) return sizeof record + mapping->path.size();
+  return sizeof record;
+}
+
+bool is_bookkeeping(const Record& record) {
+  return std::holds_alternative<Loss>(record) || std::holds_alternative<Throttle>(record) ||
+         std::holds_alternative<Starvation>(record);
+}
+
+}  // namespace
+
+void Backlog::count_loss(const Loss& loss) {
+  const auto known = std::find_if(losses_.begin(), losses_.end(),
+                                  [&](const Loss& other) { return other.event == loss.event; });
+  if (known == losses_.end()) {
+    losses_.push_back(loss);
+  } else {
+    known->samples += loss.samples;
+  }
+}
+
+void Backlog::admit(Record& record) {
+  const auto* sample = std::get_if<Sample>(&record);
+  if (sample != nullptr && bytes_ >= most_bytes_) {
+    count_loss({sample->time, sample->event, LossReason::queue_full, 1});
+  } else if (bytes_ >= 2 * most_bytes_ && !is_bookkeeping(record)) {
+    sideband_loss_ = {std::min(time_of(record), sideband_loss_ ? sideband_loss_->time : INT64_MAX)};
+  } else {
+    bytes_ += footprint(record);
+    waiting_.records.push_back(std::move(record));
+  }
+}
+
+void Backlog::push(Batch batch) {
+  std::size_t bytes = 0;
+  for (const Record& record : batch.records) bytes += footprint(record);
+  {
+    const std::lock_guard lock(mutex_);
+    if (waiting_.records.empty()) {
+      bytes_ = bytes;  // One round is bounded by the rings.
+      waiting_.records = std::move(batch.records);
+    } else {
+      for (Record& record : batch.records) admit(record);
+    }
+    std::move(batch.steps.begin(), batch.steps.end(), std::back_inserter(waiting_.steps));
+    waiting_.complete = batch.complete;
+    fresh_ = true;
+  }
+  pushed_.notify_one();
+}
+
+bool Backlog::congested() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_ >= most_bytes_;
+}
+
+Batch Backlog::take() {
+  std::unique_lock lock(mutex_);
+  pushed_.wait(lock, [this] { return fresh_; });
+  fresh_ = false;
+  bytes_ = 0;
+  for (const Loss& loss : std::exchange(losses_, {})) waiting_.records.emplace_back(loss);
+  if (sideband_loss_) waiting_.records.emplace_back(*std::exchange(sideband_loss_, std::nullopt));
+  return std::exchange(waiting_, {});
+}
+
+}  // namespace pmc::service

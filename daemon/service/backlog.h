@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What the draining thread has handed over and the counting thread has yet to take.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "model/record.h"
+#include "model/window.h"
+
+namespace pmc::service {
+
+/// Something that the sampler itself did, to be put in its place among the records.
+struct Step {
+  enum class Kind { rotate, mark, cut, stop };
+  Kind kind = Kind::cut;
+  Nanos time = 0;
+  WallTime wall = 0;  ///< The same moment.
+  std::uint32_t group = 0;
+  std::vector<CpuTime> cpu_times;
+  std::optional<Marker> marker;
+  std::uint64_t markers_dropped = 0;
+};
+
+struct Batch {
+  std::vector<Record> records;
+  std::vector<Step> steps;  ///< In time order.
+  Nanos complete = 0;       ///< No record that is older than this is still in a ring.
+};
+
+class Backlog {
+ public:
+  /// Beyond `most_bytes` samples are dropped, and beyond twice that side-band records too.
+  explicit Backlog(std::size_t most_bytes) : most_bytes_(most_bytes) {}
+
+  /// Never waits. What it drops, it accounts for with Loss and SidebandLoss records.
+  void push(Batch batch);
+  [[nodiscard]] bool congested() const;
+
+  /// Waits for a push, and takes all that there is.
+  Batch take();
+
+ private:
+  void admit(Record& record);
+  void count_loss(const Loss& loss);
+
+  std::size_t most_bytes_;
+  mutable std::mutex mutex_;
+  std::condition_variable pushed_;
+  bool fresh_ = false;
+  Batch waiting_;
+  std::size_t bytes_ = 0;
+  std::vector<Loss> losses_;  ///< At most one for each event.
+  std::optional<SidebandLoss> sideband_loss_;
+};
+
+}  // namespace pmc::service

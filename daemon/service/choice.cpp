@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/choice.h"
+
+#include <sys/utsname.h>
+
+#include <array>
+#include <span>
+
+#include "events/processor.h"
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "source/kmod_source.h"
+#include "source/perf_source.h"
+
+namespace pmc::service {
+namespace {
+
+struct Backend {
+  std::string_view name;
+  pmcs_backend_id id;
+  events::Driver driver;
+};
+
+/// The best first.
+constexpr std::array<Backend, 3> kBackends{{
+    {"msr", PMCS_BACKEND_MSR, events::Driver::msr},
+    {"kernel", PMCS_BACKEND_KERNEL, events::Driver::kernel},
+    {"timer", PMCS_BACKEND_TIMER, events::Driver::timer},
+}};
+
+Run describe_machine() {
+  utsname names{};
+  uname(&names);
+  return {.started = os::wall_now(),
+          .host = &names.nodename[0],
+          .boot_id = os::read_line("/proc/sys/kernel/random/boot_id"),
+          .kernel = &names.release[0],
+          .cpu = events::this_processor()->name()};
+}
+
+source::Settings settings_for(const Options& options, const Choice& choice) {
+  return {choice.scope, choice.plan.events, options.request.purpose == events::Purpose::trace};
+}
+
+/// Why `auto` does not even try the module, or nothing if it should.
+std::optional<std::string> reason_for_perf(const Options& options, const events::Needs& needs) {
+  if (options.source == "perf") return "chosen with --source";
+  if (options.source == "kmod" || options.backend != "auto") return std::nullopt;
+  if (!options.scope.whole_machine())
+    return "perf_event_open follows processes, while the module counts per CPU";
+  if (needs.software || needs.clock) return "software events come from perf_event_open";
+  return std::nullopt;
+}
+
+void open_backend(const std::shared_ptr<source::Device>& device, const pmcs_caps& caps,
+                  const Backend& backend, const Options& options, Choice& choice) {
+  events::Capacity capacity{.driver = backend.driver};
+  for (std::size_t type = 0; type < capacity.cores.size(); ++type) {
+    const pmcs_core_caps& core = std::span(caps.cores)[type];
+    capacity.cores.at(type) = {core.general_mask, core.fixed_mask};
+  }
+  choice.plan = events::plan(options.request, capacity);
+  choice.source = source::open_kmod_source(device, backend.id, settings_for(options, choice));
+  choice.run.source = "kmod";
+  choice.run.backend = backend.name;
+  choice.run.sees_interrupts = backend.id != PMCS_BACKEND_TIMER;
+  choice.run.sees_preemption = (caps.flags & PMCS_CAP_PREEMPT_TRACKED) != 0;
+}
+
+void open_module(const Options& options, const events::Needs& needs, Choice& choice) {
+  const auto device = std::make_shared<source::Device>();
+  const pmcs_caps caps = device->capabilities();
+  const bool named = options.backend != "auto";
+  std::string why_not_best;  // What stands in the way of msr says most, and has the remedy.
+  std::optional<std::string> first_failure;
+  for (const Backend& backend : kBackends) {
+    if (named && backend.name != options.backend) continue;
+    std::string obstacle;
+    if (const std::uint32_t reason = std::span(caps.backends)[backend.id].reason;
+        reason != PMCS_REASON_NONE) {
+      obstacle = source::explain_reason(reason);
+    } else if (!named && !needs.hardware && backend.id != PMCS_BACKEND_TIMER) {
+      obstacle = "no hardware event was asked for";
+    } else {
+      try {
+        open_backend(device, caps, backend, options, choice);
+        choice.run.reason = named ? "chosen with --backend" : why_not_best;
+        if (choice.run.reason.empty())
+          choice.run.reason = "the counters are free, and a trial overflow arrived";
+        return;
+      } catch (const UsageError&) {
+        throw;
+      } catch (const Error& error) {
+        obstacle = error.what();
+        if (!first_failure) first_failure = obstacle;
+      }
+    }
+    if (why_not_best.empty()) why_not_best = obstacle;
+  }
+  throw Error(first_failure.value_or("backend " + options.backend + " cannot be used: " + why_not_best));
+}
+
+void open_perf(const Options& options, const std::string& reason, Choice& choice) {
+  choice.plan = events::plan(options.request, {.driver = events::Driver::perf});
+  choice.source = source::open_perf_source(settings_for(options, choice));
+  choice.run.source = choice.run.backend = "perf";
+  choice.run.reason = reason;
+}
+
+}  // namespace
+
+Choice choose(const Options& options) {
+  check_options(options);
+  const events::Needs needs = events::needs(options.request);
+  const bool module_named = options.source == "kmod" || options.backend != "auto";
+  Choice choice{.scope = options.scope, .run = describe_machine()};
+  source::check_scope(choice.scope);
+  if (options.may_borrow && (module_named || needs.hardware)) {
+    choice.loan.emplace(module_named ? Loan::Need::module : Loan::Need::counters);
+  }
+
+  std::optional<std::string> why_perf = reason_for_perf(options, needs);
+  try {
+    if (!why_perf) open_module(options, needs, choice);
+  } catch (const source::DeviceError& error) {
+    if (module_named) throw;
+    why_perf = error.what();
+  }
+  if (why_perf) open_perf(options, *why_perf, choice);
+
+  choice.run.scope = source::describe_scope(choice.scope);
+  choice.run.missing = choice.plan.missing;
+  choice.run.notes = choice.plan.notes;
+  return choice;
+}
+
+std::vector<std::string> warnings_of(const Run& run) {
+  std::vector<std::string> lines = events::describe_missing(run.missing);
+  lines.insert(lines.end(), run.notes.begin(), run.notes.end());
+  return lines;
+}
+
+std::string describe_choice(const Run& run) {
+  return "source " + run.source + (run.source == "kmod" ? ", backend " + run.backend : "");
+}
+
+}  // namespace pmc::service

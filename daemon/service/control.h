@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The control socket in a store's folder. A request is one word, and its answer one message: "ok"
+// or "error", a newline, and then the daemon's status as JSON or the error's line.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <string>
+
+#include "os/local_socket.h"
+#include "os/poller.h"
+
+namespace pmc::service {
+
+/// Sends a request to the folder's daemon, and returns its answer. Throws Error, which also stands
+/// for one that the daemon reports. With `until_exit` it returns when the daemon has ended.
+std::string ask_daemon(const std::string& dir, const std::string& request, bool until_exit = false);
+
+class ControlServer {
+ public:
+  /// Answers a request, or throws Error. `may_control` is true for root and the daemon's own user.
+  using Handler = std::function<std::string(const std::string& request, bool may_control)>;
+
+  /// The caller holds the folder's lock. Throws Error.
+  ControlServer(const std::string& dir, os::Poller& poller, Handler handler);
+
+ private:
+  void accept();
+  void answer(std::list<os::Fd>::iterator connection);
+  void drop(std::list<os::Fd>::iterator connection);
+
+  os::Poller& poller_;
+  Handler handler_;
+  os::Listener listener_;
+  std::list<os::Fd> connections_;  ///< Those that have yet to speak, the oldest first.
+};
+
+}  // namespace pmc::service

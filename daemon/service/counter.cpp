@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/counter.h"
+
+#include <iterator>
+
+namespace pmc::service {
+
+Totals& Totals::operator+=(const Totals& other) {
+  samples += other.samples;
+  for (std::size_t reason = 0; reason < lost.size(); ++reason) lost.at(reason) += other.lost.at(reason);
+  throttled += other.throttled;
+  return *this;
+}
+
+Counter::Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows,
+                 std::optional<source::Lineage> lineage)
+    : wiring_(std::move(wiring)),
+      lineage_(std::move(lineage)),
+      aggregator_(keep_rows),
+      ledger_(events, start.time),
+      open_{.from = start.wall, .monotonic_from = start.time} {}
+
+bool Counter::count(Batch batch) {
+  for (const Record& record : batch.records) {
+    if (!std::holds_alternative<Sample>(record)) wiring_.attribution.notice(record);
+  }
+  orderer_.add(std::move(batch.records));
+  std::move(batch.steps.begin(), batch.steps.end(), std::back_inserter(steps_));
+
+  for (; !steps_.empty() && steps_.front().time <= batch.complete; steps_.pop_front()) {
+    Step& step = steps_.front();
+    const bool last = step.kind == Step::Kind::stop;
+    release(last ? INT64_MAX : step.time);
+    take_step(step);
+    if (last) return false;
+  }
+  release(batch.complete);
+  wiring_.attribution.advance(batch.complete);
+  if (aggregator_.full() && !std::exchange(cut_asked_, true)) wiring_.ask_for_cut();
+  return true;
+}
+
+void Counter::release(Nanos limit) {
+  orderer_.release(limit, [this](const Record& record, bool late) { count_record(record, late); });
+  const std::lock_guard lock(totals_mutex_);
+  published_ = running_;
+}
+
+void Counter::count_record(const Record& record, bool late) {
+  if (const auto* sample = std::get_if<Sample>(&record)) {
+    count_sample(*sample, late);
+  } else if (const auto* loss = std::get_if<Loss>(&record)) {
+    ledger_.add(*loss);
+    running_.lost.at(static_cast<std::size_t>(loss->reason)) += loss->samples;
+  } else if (const auto* throttle = std::get_if<Throttle>(&record)) {
+    ledger_.add(*throttle);
+    running_.throttled += throttle->duration;
+  } else if (const auto* starvation = std::get_if<Starvation>(&record)) {
+    ledger_.add(*starvation);
+  } else {
+    const auto* fork = std::get_if<Fork>(&record);
+    if (fork != nullptr && lineage_) lineage_->apply(*fork);
+    wiring_.attribution.apply(record);
+  }
+}
+
+void Counter::count_sample(const Sample& sample, bool late) {
+  if (lineage_ && !lineage_->includes(sample.pid)) return;
+  Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
+  aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place));
+  if (late) ledger_.add_late_sample(sample.event);
+  running_.samples += 1;
+}
+
+void Counter::take_step(Step& step) {
+  if (step.marker) open_.markers.push_back(std::move(*step.marker));
+  open_.markers_dropped += step.markers_dropped;
+  if (step.kind == Step::Kind::rotate) ledger_.select(step.time, step.group);
+  if (step.kind != Step::Kind::cut && step.kind != Step::Kind::stop) return;
+
+  Tally tally = aggregator_.take();
+  Window& window = tally.window;
+  window.from = open_.from;
+  window.monotonic_from = open_.monotonic_from;
+  window.duration = step.time - open_.monotonic_from;
+  window.events = ledger_.take(step.time);
+  window.cpu_times = std::move(step.cpu_times);
+  window.markers = std::move(open_.markers);
+  window.markers_dropped = open_.markers_dropped;
+  open_ = {.from = step.wall, .monotonic_from = step.time};
+  cut_asked_ = false;
+  wiring_.deliver(std::move(tally));
+}
+
+Totals Counter::totals() const {
+  const std::lock_guard lock(totals_mutex_);
+  return published_;
+}
+
+}  // namespace pmc::service

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The counting thread's work: records in time order become windows.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <numeric>
+#include <optional>
+
+#include "aggregate/aggregator.h"
+#include "aggregate/ledger.h"
+#include "service/attribution.h"
+#include "service/backlog.h"
+#include "source/lineage.h"
+#include "source/orderer.h"
+
+namespace pmc::service {
+
+struct Totals {
+  std::uint64_t samples = 0;
+  Losses lost{};
+  Nanos throttled = 0;
+
+  [[nodiscard]] std::uint64_t all_lost() const {
+    return std::accumulate(lost.begin(), lost.end(), std::uint64_t{0});
+  }
+  Totals& operator+=(const Totals& other);
+};
+
+class Counter {
+ public:
+  struct Wiring {
+    Attribution& attribution;
+    std::function<void(Tally)> deliver;  ///< Gets each window as it ends.
+    std::function<void()> ask_for_cut;   ///< The open window is full.
+  };
+
+  /// Given a `lineage`, it ignores the samples of other processes.
+  Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows,
+          std::optional<source::Lineage> lineage);
+
+  /// Returns false once it has delivered the last window.
+  bool count(Batch batch);
+
+  /// For any thread.
+  [[nodiscard]] Totals totals() const;
+
+ private:
+  void release(Nanos limit);
+  void count_record(const Record& record, bool late);
+  void count_sample(const Sample& sample, bool late);
+  void take_step(Step& step);
+
+  Wiring wiring_;
+  std::optional<source::Lineage> lineage_;
+  source::Orderer orderer_;
+  std::deque<Step> steps_;
+  aggregate::Aggregator aggregator_;
+  aggregate::Ledger ledger_;
+  Window open_;  ///< The open window's start and markers.
+  bool cut_asked_ = false;
+  Totals running_;
+  mutable std::mutex totals_mutex_;
+  Totals published_;
+};
+
+}  // namespace pmc::service

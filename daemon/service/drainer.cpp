@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/drainer.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "os/clock.h"
+
+namespace pmc::service {
+namespace {
+
+/// Short enough for the files of a process that lives 200 ms to be opened while it does.
+constexpr Nanos kRound = 50 * kMillisecond;
+/// A record is dated a moment before it is in its ring. Rounds can come closer together than that.
+constexpr Nanos kLeastHold = 10 * kMillisecond;
+constexpr Nanos kShortestTurn = 10 * kMillisecond;
+constexpr int kDrainingNiceness = -10;
+
+}  // namespace
+
+Drainer::Drainer(source::Source& source, Backlog& backlog, const Timing& timing)
+    : source_(source), backlog_(backlog), timing_(timing) {
+  source_.wake(poller_);
+  poller_.watch(doorbell_.fd(), [this] { doorbell_.clear(); });
+}
+
+Step Drainer::step_at(Step::Kind kind, Nanos time) {
+  last_step_ = std::max(time, last_step_ + 1);
+  return {.kind = kind, .time = last_step_, .wall = os::wall_now() - (os::monotonic_now() - last_step_)};
+}
+
+Step Drainer::start() {
+  cpu_clock_.lap();
+  started_ = last_round_ = os::monotonic_now();
+  source_.start();
+  window_ends_ = started_ + timing_.window;
+  if (timing_.groups > 1) turn_ends_ = next_turn(started_);
+  return step_at(Step::Kind::cut, started_);
+}
+
+// Turns begin short and grow to their full length, so that in a run of any length each group sees
+// every part of it. They are jittered, so that no group keeps step with a program's phases.
+Nanos Drainer::next_turn(Nanos now) {
+  constexpr Nanos kLeastCycles = 16;
+  const Nanos mean =
+      std::clamp((now - started_) / (kLeastCycles * timing_.groups), kShortestTurn, timing_.rotate);
+  return now + std::uniform_int_distribution<Nanos>(mean * 3 / 4, mean * 5 / 4)(jitter_);
+}
+
+void Drainer::run() {
+  setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kDrainingNiceness);  // Where that is allowed.
+  try {
+    while (!stopping_) {
+      poller_.wait(std::min({last_round_ + kRound, turn_ends_, window_ends_}));
+      round(false);
+    }
+    round(true);
+  } catch (...) {
+    backlog_.push({.steps = {step_at(Step::Kind::stop, os::monotonic_now())}, .complete = INT64_MAX});
+    throw;
+  }
+}
+
+void Drainer::round(bool last) {
+  Batch batch;
+  take_markers(batch);
+  if (last) source_.stop();
+  const Nanos now = os::monotonic_now();
+  source_.drain(batch.records);
+
+  if (last) {
+    cut(step_at(Step::Kind::stop, now), batch);
+  } else if (now >= window_ends_ || cut_wanted_) {
+    // While the counting thread is stuck, more cuts would only queue up.
+    if (!backlog_.congested()) cut(step_at(Step::Kind::cut, now), batch);
+    window_ends_ = now + timing_.window;
+    cut_wanted_ = false;
+  }
+  if (!last && now >= turn_ends_) rotate(batch);
+  batch.complete = last ? INT64_MAX : std::min(last_round_, now - kLeastHold);
+  last_round_ = now;
+  backlog_.push(std::move(batch));
+}
+
+void Drainer::take_markers(Batch& batch) {
+  std::unique_lock lock(markers_mutex_);
+  markers::Delivery delivery = std::exchange(markers_, {});
+  lock.unlock();
+  if (!delivery.arrivals.empty() && backlog_.congested()) {
+    mark({.dropped = delivery.dropped + delivery.arrivals.size()});
+    return;
+  }
+  for (markers::Arrival& arrival : delivery.arrivals) {
+    const bool cuts = arrival.marker.trusted;
+    Step step =
+        step_at(cuts ? Step::Kind::cut : Step::Kind::mark, std::min(arrival.time, os::monotonic_now()));
+    step.marker = std::move(arrival.marker);
+    if (cuts) {
+      step.marker->time = step.wall;
+      cut(std::move(step), batch);
+    } else {
+      batch.steps.push_back(std::move(step));
+    }
+  }
+  if (delivery.dropped > 0) {
+    batch.steps.push_back(step_at(Step::Kind::mark, 0));
+    batch.steps.back().markers_dropped = delivery.dropped;
+  }
+}
+
+void Drainer::cut(Step step, Batch& batch) {
+  source_.settle(step.time - 1, batch.records);
+  step.cpu_times = cpu_clock_.lap();
+  window_ends_ = step.time + timing_.window;
+  batch.steps.push_back(std::move(step));
+}
+
+void Drainer::rotate(Batch& batch) {
+  group_ = (group_ + 1) % timing_.groups;
+  const Nanos before = os::monotonic_now();
+  source_.select_group(group_);
+  const Nanos after = os::monotonic_now();
+  batch.steps.push_back(step_at(Step::Kind::rotate, before + (after - before) / 2));
+  batch.steps.back().group = group_;
+  turn_ends_ = next_turn(after);
+}
+
+void Drainer::stop() {
+  stopping_ = true;
+  doorbell_.ring();
+}
+
+void Drainer::cut_soon() {
+  cut_wanted_ = true;
+  doorbell_.ring();
+}
+
+void Drainer::mark(markers::Delivery delivery) {
+  const std::lock_guard lock(markers_mutex_);
+  markers_.dropped += delivery.dropped;
+  if (delivery.arrivals.empty()) return;
+  std::move(delivery.arrivals.begin(), delivery.arrivals.end(), std::back_inserter(markers_.arrivals));
+  doorbell_.ring();
+}
+
+}  // namespace pmc::service

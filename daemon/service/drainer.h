@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The draining thread's work: it empties the rings, rotates events, and times the windows.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <random>
+
+#include "aggregate/cpu_times.h"
+#include "markers/receiver.h"
+#include "service/backlog.h"
+#include "source/source.h"
+
+namespace pmc::service {
+
+/// It never waits for the other threads or for a disk.
+class Drainer {
+ public:
+  struct Timing {
+    std::uint32_t groups = 1;
+    Nanos rotate = 0;
+    Nanos window = 0;
+  };
+
+  Drainer(source::Source& source, Backlog& backlog, const Timing& timing);
+
+  /// Starts the source, and returns the moment at which it did.
+  Step start();
+  /// Drains until stop(). Its last batch ends with a `stop` step, even if it throws.
+  void run();
+
+  // For any thread.
+  void stop();
+  void cut_soon();
+  void mark(markers::Delivery delivery);
+
+ private:
+  void round(bool last);
+  void take_markers(Batch& batch);
+  void rotate(Batch& batch);
+  void cut(Step step, Batch& batch);
+  [[nodiscard]] Nanos next_turn(Nanos now);
+  /// A step of that kind at `time`, or just after the last one if that is later.
+  Step step_at(Step::Kind kind, Nanos time);
+
+  source::Source& source_;
+  Backlog& backlog_;
+  Timing timing_;
+  os::Poller poller_;
+  os::Doorbell doorbell_;
+  aggregate::CpuClock cpu_clock_;
+  std::minstd_rand jitter_{std::random_device()()};
+  std::uint32_t group_ = 0;
+  Nanos started_ = 0;
+  Nanos last_step_ = 0;
+  Nanos last_round_ = 0;
+  Nanos turn_ends_ = INT64_MAX;
+  Nanos window_ends_ = 0;
+
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> cut_wanted_ = false;
+  std::mutex markers_mutex_;
+  markers::Delivery markers_;
+};
+
+}  // namespace pmc::service

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The module has one owner. These let root's own commands borrow it from a running pmcd.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "os/fd.h"
+#include "os/local_socket.h"
+#include "os/poller.h"
+
+namespace pmc::service {
+
+/// While one exists, the pmcd that holds the module leaves it alone. A loan is a connection, so it
+/// ends however its process does. It does nothing for an ordinary user, or without such a pmcd.
+class Loan {
+ public:
+  enum class Need {
+    counters,  ///< Hardware counters, by any road.
+    module,    ///< The module itself, even if it only runs a timer.
+  };
+
+  /// Returns when the daemon has let go. Throws Error if it does not answer.
+  explicit Loan(Need need);
+
+ private:
+  os::Fd connection_;
+};
+
+/// The daemon's side.
+class Lender {
+ public:
+  struct Owner {
+    /// Lets go of the module for `borrower`, or returns false if it is not in the way.
+    std::function<bool(Loan::Need, const std::string& borrower)> lend;
+    /// The last loan has ended.
+    std::function<void()> take_back;
+  };
+
+  /// Only the holder of the module may make one. Throws Error.
+  Lender(os::Poller& poller, Owner owner);
+  Lender(const Lender&) = delete;
+  Lender& operator=(const Lender&) = delete;
+  ~Lender();
+
+  [[nodiscard]] bool lent() const;
+
+ private:
+  struct Borrower {
+    os::Fd connection;
+    bool granted = false;
+  };
+
+  void accept();
+  void hear(int connection);
+
+  os::Poller& poller_;
+  Owner owner_;
+  os::Listener listener_;
+  std::map<int, Borrower> borrowers_;
+};
+
+}  // namespace pmc::service

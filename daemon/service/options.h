@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What the user asked a sampler to do.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "events/plan.h"
+#include "source/scope.h"
+
+namespace pmc::service {
+
+inline constexpr Nanos kDefaultWindow = 10 * kSecond;
+
+struct Options {
+  events::Request request;
+  source::Scope scope;
+  std::string source = "auto";
+  std::string backend = "auto";
+  Nanos rotate = kSecond;
+  std::optional<Nanos> window;
+  std::optional<Nanos> duration;
+  std::vector<std::string> debug_dirs;
+  bool keep_rows = false;   ///< Windows also list each sample.
+  bool may_borrow = false;  ///< Take the counters from a running pmcd if need be.
+};
+
+/// -p, -C and --cgroup.
+void add_scope_flags(cli::Command& command, source::Scope& scope);
+
+/// The flags that choose events and where they are sampled.
+void add_sampling_flags(cli::Command& command, Options& options);
+
+/// The flags that say how samples are gathered into windows.
+void add_window_flags(cli::Command& command, Options& options);
+
+/// Throws UsageError for flags that contradict each other or name no event.
+void check_options(const Options& options);
+
+}  // namespace pmc::service

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One unbroken stretch of sampling, from a source to named windows.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <thread>
+
+#include "service/choice.h"
+#include "service/counter.h"
+#include "service/drainer.h"
+
+namespace pmc::service {
+
+/// Gets each window, named, on the writing thread. If it throws, the sampler has failed.
+using Sink = std::function<void(Tally&)>;
+
+/// Three threads share the work. The first drains and never waits. The second counts, and waits
+/// only for the third, which names windows and hands them to the sink. When that one falls behind,
+/// samples are dropped and counted where the first meets the second.
+class Sampler {
+ public:
+  /// Starts sampling. Throws Error.
+  Sampler(Choice choice, const Options& options, Sink sink);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+  ~Sampler();
+
+  /// Frees the counters, and returns when the sink has had every sample. Rethrows a failure.
+  void stop();
+
+  void mark(markers::Delivery delivery) { drainer_.mark(std::move(delivery)); }
+  /// Ends the open window now.
+  void cut() { drainer_.cut_soon(); }
+
+  [[nodiscard]] Totals totals() const { return counter_->totals(); }
+  /// Becomes readable if it has failed, and should be stopped.
+  [[nodiscard]] int failure_fd() const { return failed_.fd(); }
+
+ private:
+  void join();
+  void guarded(const char* thread_name, const std::function<void()>& work);
+  void count();
+  void write();
+  void hand_over(std::optional<Tally> tally);
+
+  Choice choice_;
+  Sink sink_;
+  Attribution attribution_;
+  Backlog backlog_;
+  Drainer drainer_;
+  std::optional<Counter> counter_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::optional<Tally>> windows_;  ///< They wait for the writer; an empty one ends it.
+  std::exception_ptr failure_;
+  os::Doorbell failed_;
+
+  std::thread draining_;
+  std::thread counting_;
+  std::thread writing_;
+};
+
+}  // namespace pmc::service

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/supervisor.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+
+#include "os/clock.h"
+#include "service/recording.h"
+#include "text/escape.h"
+
+namespace pmc::service {
+namespace {
+
+/// A borrower that is killed may drop its connection before its counters. So for a while after a
+/// loan, only the source and backend of before will do.
+constexpr Nanos kInsistence = 5 * kSecond;
+constexpr Nanos kQuickRetry = 100 * kMillisecond;
+constexpr Nanos kSlowRetry = 5 * kSecond;
+
+void log_warning(const std::string& line) {
+  spdlog::warn("{}", text::printable(line));
+}
+
+}  // namespace
+
+Supervisor::Supervisor(Options options, Archive& archive, os::Poller& poller, bool start_now)
+    : options_(std::move(options)), archive_(archive), poller_(poller) {
+  const bool was_sampling = access(flag_path().c_str(), F_OK) == 0;
+  if (was_sampling && !start_now) spdlog::info("the last daemon here was sampling, so this one carries on");
+  if (start_now || was_sampling) {
+    start();
+    return;
+  }
+  adopt(choose(options_));
+  hold_module();
+}
+
+void Supervisor::adopt(const Choice& choice) {
+  const Run& run = choice.run;
+  if (run.backend != status_.run.backend || run.reason != status_.run.reason) {
+    spdlog::info("{}: {}", describe_choice(run), run.reason);
+    for (const std::string& line : warnings_of(run)) log_warning(line);
+  }
+  status_.run = run;
+  status_.events.clear();
+  for (const Event& event : choice.plan.events) status_.events.push_back(event.name);
+  if (run.source != "kmod") {
+    lender_.reset();
+  } else if (!lender_) {
+    try {
+      lender_.emplace(
+          poller_, Lender::Owner{[this](Loan::Need need, const std::string& who) { return lend(need, who); },
+                                 [this] { take_back(); }});
+    } catch (const Error& error) {
+      log_warning(std::string("record and stat cannot borrow the counters: ") + error.what());
+    }
+  }
+}
+
+void Supervisor::hold_module() {
+  if (status_.run.source != "kmod" || lent() || idle_device_) return;
+  try {
+    idle_device_.emplace();
+  } catch (const source::DeviceError&) {
+    return;  // The next start chooses afresh, and says why.
+  }
+}
+
+void Supervisor::start() {
+  if (status_.sampling) return;
+  if (lent()) {
+    archive_.begin(status_.run);
+    pause("the counters are lent");
+  } else {
+    idle_device_.reset();
+    try {
+      Choice choice = choose(options_);
+      adopt(choice);
+      archive_.begin(status_.run);
+      begin_sampler(std::move(choice));
+    } catch (const Error&) {
+      hold_module();
+      throw;
+    }
+  }
+  status_.sampling = true;
+  status_.totals = {};
+  stop_at_ = options_.duration ? os::monotonic_now() + *options_.duration : INT64_MAX;
+  if (!os::Fd(open(flag_path().c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666))) {
+    log_warning("cannot create " + flag_path() + ", so a restart would not carry on sampling");
+  }
+  spdlog::info("sampling {}", fmt::join(status_.events, ", "));
+}
+
+void Supervisor::begin_sampler(Choice choice) {
+  sampler_ =
+      std::make_unique<Sampler>(std::move(choice), options_, [this](Tally& tally) { store(tally.window); });
+  poller_.watch(sampler_->failure_fd(), [this] {
+    if (!sampler_) return;
+    pause("the sampler failed");
+    retry_at_ = os::monotonic_now() + kSlowRetry;
+  });
+}
+
+void Supervisor::store(Window& window) {
+  window.gaps = std::exchange(gaps_, {});
+  archive_.append(window);
+  const std::string problem = archive_.health().problem;
+  if (problem == logged_problem_) return;
+  log_warning(problem.empty() ? "the store can be written again" : problem);
+  logged_problem_ = problem;
+}
+
+void Supervisor::end_sampler() {
+  if (!sampler_) return;
+  poller_.forget(sampler_->failure_fd());
+  try {
+    sampler_->stop();
+  } catch (const std::exception& error) {
+    spdlog::error("{}", text::printable(error.what()));
+  }
+  status_.totals += sampler_->totals();
+  sampler_.reset();
+}
+
+void Supervisor::suspend() {
+  if (!status_.sampling) return;
+  end_sampler();
+  status_.sampling = false;
+  status_.paused.clear();
+  gaps_.clear();
+  retry_at_ = stop_at_ = INT64_MAX;
+  hold_module();
+  spdlog::info("stopped after {}", describe_totals(status_.totals));
+  status_.report = archive_.end();
+}
+
+void Supervisor::stop() {
+  unlink(flag_path().c_str());
+  suspend();
+}
+
+void Supervisor::pause(const std::string& reason) {
+  if (status_.paused.empty()) {
+    paused_at_ = os::monotonic_now();
+    paused_at_wall_ = os::wall_now();
+  }
+  end_sampler();
+  status_.paused = reason;
+  retry_at_ = INT64_MAX;
+  spdlog::info("paused: {}", text::printable(reason));
+}
+
+void Supervisor::resume() {
+  const bool insisting = os::monotonic_now() < insist_until_;
+  Options options = options_;
+  if (insisting) options.backend = status_.run.backend;
+  try {
+    Choice choice = choose(options);
+    if (choice.run.backend != status_.run.backend || choice.plan.events.size() != status_.events.size()) {
+      archive_.end();  // A run is sampled in one way throughout.
+      adopt(choice);
+      archive_.begin(status_.run);
+    }
+    gaps_ = {{paused_at_wall_, os::monotonic_now() - paused_at_, status_.paused}};
+    begin_sampler(std::move(choice));
+    status_.paused.clear();
+    retry_at_ = INT64_MAX;
+    spdlog::info("sampling again");
+  } catch (const Error& error) {
+    if (!insisting && status_.paused != error.what()) log_warning(status_.paused = error.what());
+    retry_at_ = os::monotonic_now() + (insisting ? kQuickRetry : kSlowRetry);
+  }
+}
+
+bool Supervisor::lend(Loan::Need need, const std::string& borrower) {
+  if (sampler_ && need == Loan::Need::counters && status_.run.backend == "timer") return false;
+  if (status_.sampling) pause("the counters were lent to " + borrower);
+  idle_device_.reset();
+  return true;
+}
+
+void Supervisor::take_back() {
+  if (status_.sampling) {
+    retry_at_ = 0;
+    insist_until_ = os::monotonic_now() + kInsistence;
+  } else {
+    hold_module();
+  }
+}
+
+void Supervisor::mark(markers::Delivery delivery) {
+  if (sampler_) {
+    sampler_->mark(std::move(delivery));
+    return;
+  }
+  std::vector<Marker> markers;
+  for (markers::Arrival& arrival : delivery.arrivals) markers.push_back(std::move(arrival.marker));
+  if (!markers.empty()) archive_.writer().append_markers(markers);
+}
+
+Nanos Supervisor::tick() {
+  const Nanos now = os::monotonic_now();
+  try {
+    if (now >= stop_at_) stop();
+  } catch (const Error& error) {
+    log_warning(error.what());
+  }
+  if (now >= retry_at_) resume();
+  if (sampler_) return stop_at_;
+  if (now >= tidy_at_) tidy_at_ = now + (archive_.tidy() ? kSecond : kHour);
+  return std::min({stop_at_, retry_at_, tidy_at_});
+}
+
+Supervisor::Status Supervisor::status() const {
+  Status status = status_;
+  if (sampler_) status.totals += sampler_->totals();
+  return status;
+}
+
+}  // namespace pmc::service

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Keeps the daemon sampling when it should be: through starts and stops, loans and failures.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "service/archive.h"
+#include "service/sampler.h"
+#include "source/device.h"
+
+namespace pmc::service {
+
+/// For the daemon's main thread. While a sampler exists, its writing thread has the archive.
+class Supervisor {
+ public:
+  struct Status {
+    bool sampling = false;
+    Run run;  ///< The current run, the last one, or how the first would be.
+    std::vector<std::string> events;
+    Totals totals;       ///< Of that run.
+    std::string paused;  ///< Why it takes no samples just now, though it should.
+    std::string report;  ///< The path of the last report that a stop wrote.
+  };
+
+  /// Starts at once if told to, or if the last daemon on the folder ended while it was sampling.
+  /// Either way it throws Error if the options cannot work on this machine.
+  Supervisor(Options options, Archive& archive, os::Poller& poller, bool start_now);
+
+  /// Both are idempotent, and throw Error.
+  void start();
+  void stop();
+  /// Stops, and leaves word for the next daemon to carry on.
+  void suspend();
+
+  void mark(markers::Delivery delivery);
+
+  /// Does what is due, and returns when to call it again.
+  Nanos tick();
+
+  [[nodiscard]] Status status() const;
+
+ private:
+  void adopt(const Choice& choice);
+  void begin_sampler(Choice choice);
+  void end_sampler();
+  void store(Window& window);
+  void pause(const std::string& reason);
+  void resume();
+  bool lend(Loan::Need need, const std::string& borrower);
+  void take_back();
+  void hold_module();
+  [[nodiscard]] bool lent() const { return lender_ && lender_->lent(); }
+  [[nodiscard]] std::string flag_path() const { return archive_.dir() + "/sampling"; }
+
+  Options options_;
+  Archive& archive_;
+  os::Poller& poller_;
+  Status status_;
+  std::optional<source::Device> idle_device_;  ///< Keeps the module ours, and the counters free.
+  std::optional<Lender> lender_;
+  Nanos paused_at_ = 0;
+  WallTime paused_at_wall_ = 0;
+  Nanos insist_until_ = 0;
+  Nanos retry_at_ = INT64_MAX;
+  Nanos stop_at_ = INT64_MAX;
+  Nanos tidy_at_ = 0;
+  // These two are the writing thread's while there is a sampler.
+  std::vector<Gap> gaps_;
+  std::string logged_problem_;
+  std::unique_ptr<Sampler> sampler_;
+};
+
+}  // namespace pmc::service
