@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From an overflow to a report, with the module and the programs that ship."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+REPORTS = "/var/lib/pmcd/reports"
+
+
+def events_of(guest, flags):
+    report = guest.run(f"pmcctl report --format json --limit 0 {flags}").json()
+    return {event["name"]: event for event in report["events"]}
+
+
+def status_of(guest):
+    return guest.run("pmcctl status --format json").json()
+
+
+def assert_shares(event):
+    totals = {row["function"]: row["total"] for row in event["rows"]}
+    shares = [totals[name] / sum(totals.values()) for name in ("sixty", "thirty", "ten")]
+    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
+
+
+def assert_one_line(result, status, *parts):
+    assert (result.status, result.stdout, result.stderr.count("\n")) == (status, "", 1), result.stderr
+    for part in ("; ", *parts):
+        assert part in result.stderr
+
+
+@pytest.mark.parametrize("pmu", ["intel", "amd"])
+def test_the_commands_as_typed(lab, kernel, pmu):
+    guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
+    guest.install("contrast")
+    text = guest.run(f"""
+        insmod pmcsample.ko
+        pmcd --events cycles,dcache-miss
+        pmcctl start; contrast 20; pmcctl stop
+        cat {REPORTS}/latest.txt""").stdout
+    for word in ("kmod", "msr", "cycles", "dcache-miss", "contrast", "[kernel]", "idle"):
+        assert word in text
+    assert max(map(len, text.splitlines())) <= 80
+    events = events_of(guest, "--by function")
+    assert events["cycles"]["rows"][0]["function"] == "arithmetic"
+    assert events["dcache-miss"]["rows"][0]["function"] == "chase"
+    assert "chase" in guest.run("pmcctl report --zoom contrast").stdout
+
+
+@pytest.mark.parametrize("pmu", ["intel", "amd"])
+def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
+    guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
+    guest.install("shares")
+    counted = guest.run("perf stat -x, -e cycles:u,instructions:u shares 20").stderr
+    expected = [int(line.split(",")[0]) for line in counted.splitlines()]
+    guest.run("""
+        insmod pmcsample.ko
+        pmcd --events cycles,instructions --period 40000 --backend msr
+        pmcctl start; shares 20; pmcctl stop""")
+    by_mode = events_of(guest, "--process shares --by mode").values()
+    user = [row["total"] for event in by_mode for row in event["rows"] if row["mode"] == "user"]
+    assert user == pytest.approx(expected, rel=0.02)
+    assert_shares(events_of(guest, "--module shares --by function")["cycles"])
+
+
+def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):
+    guest = lab.boot(kernel=kernel, pmu="intel", exact=True)
+    guest.install("shares")
+    guest.run("sysctl kernel.nmi_watchdog=1; insmod pmcsample.ko")
+    refused = guest.run("pmcd --backend msr", check=False)
+    assert_one_line(refused, 1, "sysctl kernel.nmi_watchdog=0")
+    messages = guest.run("pmcd -e cycles -c 40000; pmcctl start; shares 20; pmcctl stop").stderr
+    assert "backend kernel" in messages and "sysctl kernel.nmi_watchdog=0" in messages
+    assert status_of(guest)["backend"] == "kernel"
+    assert guest.run("sysctl -n kernel.nmi_watchdog").stdout == "1\n"
+    assert_shares(events_of(guest, "--module shares --by function")["cycles"])
+
+
+def test_no_pmu_leads_to_the_timer(lab, kernel):
+    guest = lab.boot(kernel=kernel, pmu="none", exact=True)
+    guest.install("shares")
+    guest.run("insmod pmcsample.ko")
+    assert_one_line(guest.run("pmcd -e cycles,dcache-miss --strict", check=False), 1)
+    assert_one_line(guest.run("pmcd -e dcache-miss", check=False), 1, "dcache-miss")
+    messages = guest.run(
+        "pmcd -e cycles,dcache-miss -F 20000; pmcctl start; shares 20; pmcctl stop").stderr
+    assert "backend timer" in messages and "dcache-miss" in messages
+    assert "dcache-miss" in guest.run(f"cat {REPORTS}/latest.txt").stdout
+    events = events_of(guest, "--module shares --by function")
+    assert list(events) == ["cpu-clock"]
+    assert_shares(events["cpu-clock"])
+
+
+@pytest.mark.parametrize("flags", ["--source perf", "--source perf -a", "--backend msr"])
+def test_a_command_and_its_children_on_each_source(lab, flags):
+    guest = lab.boot(exact=True)
+    guest.install("shares", "contrast")
+    counted = int(guest.run("perf stat -x, -e cycles:u shares 20").stderr.split(",")[0])
+    guest.run(f"""
+        insmod pmcsample.ko
+        contrast 10 &
+        pmcctl record -e cycles:u -F 20000 {flags} -- sh -c 'shares 20; true'""")
+    event = events_of(guest, "--module shares --by function")["cycles:u"]
+    assert_shares(event)
+    assert sum(row["total"] for row in event["rows"]) == pytest.approx(counted, rel=0.02)
+    processes = {row["process"] for row in events_of(guest, "--by process")["cycles:u"]["rows"]}
+    assert "-a" in flags or "contrast" not in processes
+
+
+def test_time_in_a_loadable_module(lab, kernel):
+    guest = lab.boot(kernel=kernel, exact=True)
+    guest.install_module(PROGRAMS / "busy_module.c")
+    guest.run("""
+        insmod pmcsample.ko
+        insmod busy_module.ko
+        pmcd -e cycles -c 100000 --start
+        echo 50000000 > /sys/module/busy_module/parameters/turns
+        pmcctl stop""")
+    top = events_of(guest, "--by module,function")["cycles"]["rows"][0]
+    assert (top["module"], top["function"]) == ("[busy_module]", "busy_module_spin")
+
+
+def test_reports_are_renewed_each_minute(lab):
+    guest = lab.boot(exact=True)
+    guest.run("insmod pmcsample.ko; pmcd -e cycles -F 10 --start; sleep 75")
+    assert status_of(guest)["state"] == "sampling"
+    latest = json.loads(guest.read(f"{REPORTS}/latest.json"))
+    assert 55 < latest["events"][0]["active_seconds"] < 75
+    assert "five minutes" in guest.run(f"cat {REPORTS}/latest.txt").stdout.lower()
+
+
+def test_refusals_have_a_cause_and_a_remedy(lab):
+    guest = lab.boot()
+
+    def refused(command, *parts, user=False):
+        assert_one_line(guest.run(command, check=False, user=user), 1, *parts)
+
+    refused("pmcd --source kmod", "insmod pmcsample.ko")
+    guest.run("insmod pmcsample.ko; pmcd -e cycles")
+    refused("pmcd --dir /tmp/second --backend timer", "busy")
+    refused("pmcd --dir /tmp/mine --source kmod", "root", user=True)
+    refused("pmcd --dir /tmp/mine", "perf_event_paranoid=0", user=True)
+    refused("pmcd", "root", user=True)
+    refused("pmcctl record -o /tmp/mine -- true", "perf_event_paranoid=2", user=True)
+    guest.run("pmcctl shutdown; rmmod pmcsample; sysctl kernel.perf_event_paranoid=2")
+    guest.install("shares")
+    guest.run("pmcctl record -o /tmp/mine -e cycles -c 10000 -- shares 2", user=True)
+    event, = events_of(guest, "--dir /tmp/mine --by function").values()
+    assert event["rows"][0]["function"] == "sixty"
+
+
+def test_a_module_of_another_abi(lab):
+    guest = lab.boot()
+    guest.install_module(PROGRAMS / "future_abi.c")
+    guest.run("insmod future_abi.ko")
+    assert_one_line(guest.run("pmcd --source kmod", check=False), 1, "ABI 2.0", "rmmod")
+    assert "ABI 2.0" in guest.run("pmcd -e cycles").stderr
+    assert status_of(guest)["source"] == "perf"

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""System tests run the real programs on this machine, on the perf source."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from product import PMCCTL, WORKLOADS, Daemon
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def start_daemon(root):
+    """start_daemon(store, *flags) gives a Daemon, which is killed when the test ends."""
+    daemons = []
+
+    def start(*words):
+        daemons.append(Daemon(*words))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.end()
+
+
+@pytest.fixture
+def spawn():
+    """spawn(*words) gives a Popen, which is killed when the test ends."""
+    processes = []
+
+    def start(*words, **options):
+        processes.append(subprocess.Popen([str(word) for word in words], **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def open_folder():
+    """A folder that any user can write, with copies of pmcctl and the `shares` workload."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        for program in (PMCCTL, WORKLOADS / "shares"):
+            shutil.copy(program, name)
+        yield Path(name)

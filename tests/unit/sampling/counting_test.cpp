@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <map>
+#include <random>
+
+#include "aggregate/aggregator.h"
+#include "aggregate/cpu_times.h"
+#include "aggregate/ledger.h"
+#include "service/backlog.h"
+#include "source/lineage.h"
+#include "source/orderer.h"
+#include "unit/catch.h"
+
+namespace pmc {
+
+TEST_CASE("records that are drained a round late still come out in order") {
+  std::mt19937 random(3);  // NOLINT(cert-msc*)
+  source::Orderer orderer;
+  std::vector<Nanos> put;
+  std::vector<Nanos> got;
+  const auto collect = [&](const Record& record, bool late) { got.push_back(late ? -1 : time_of(record)); };
+  for (Nanos round = 1; round < 200; ++round) {
+    std::vector<Record> records;
+    for (auto left = random() % 30; left > 0; --left) {
+      put.push_back((round - 1) * 100 + static_cast<Nanos>(random() % 200));
+      records.emplace_back(Sample{.time = put.back()});
+    }
+    orderer.add(std::move(records));
+    orderer.release(round * 100, collect);
+  }
+  orderer.release(INT64_MAX, collect);
+  std::sort(put.begin(), put.end());
+  CHECK(got == put);
+
+  orderer.add({Exit{.time = 5}});
+  orderer.release(INT64_MAX, collect);
+  CHECK(got.back() == -1);
+}
+
+TEST_CASE("counts hold every sample once, under its own key") {
+  std::mt19937 random(4);  // NOLINT(cert-msc*)
+  const std::array tasks{std::make_shared<const Task>(Task{.tid = 0}),
+                         std::make_shared<const Task>(Task{.tid = 1})};
+  using Key = std::tuple<std::uint32_t, std::uint64_t, std::uint32_t, std::uint16_t>;
+  std::map<Key, std::pair<std::uint64_t, std::uint64_t>> put;
+  aggregate::Aggregator aggregator(true);
+  for (int i = 0; i < 20000; ++i) {
+    const Sample sample{.pc = random() % 900,
+                        .weight = random(),
+                        .tid = static_cast<std::uint32_t>(random() % 2),
+                        .cpu = static_cast<std::uint32_t>(random() % 3),
+                        .event = static_cast<std::uint16_t>(random() % 2),
+                        .mode = Mode::kernel};
+    aggregator.add(sample, tasks.at(sample.tid), {nullptr, sample.pc});
+    auto& [samples, total] = put[{sample.tid, sample.pc, sample.cpu, sample.event}];
+    samples += 1;
+    total += sample.weight;
+  }
+  const Tally tally = aggregator.take();
+  decltype(put) got;
+  for (const auto& [key, samples, total, squares] : tally.window.counts) {
+    got[{tally.window.tasks[key.task].tid, tally.places[key.frame].offset, key.cpu, key.event}] = {samples,
+                                                                                                   total};
+  }
+  CHECK((got == put));
+  CHECK(tally.rows.size() == 20000);
+  CHECK(std::all_of(tally.rows.begin(), tally.rows.end(), [](const SampleRow& row) { return row.pc == 0; }));
+  CHECK(aggregator.take().window.counts.empty());
+}
+
+TEST_CASE("an event is active only during its group's turns") {
+  aggregate::Ledger ledger({{.group = 0}, {.group = 1}, {.group = kEveryGroup}}, 100);
+  const auto active_until = [&](Nanos time) {
+    std::vector<Nanos> active;
+    for (const EventSpan& span : ledger.take(time)) active.push_back(span.active);
+    return active;
+  };
+  ledger.select(130, 1);
+  CHECK(active_until(200) == std::vector<Nanos>{30, 70, 100});
+  ledger.select(240, 0);
+  ledger.add(Starvation{300, 2, 0.25});
+  CHECK(active_until(300) == std::vector<Nanos>{60, 40, 75});
+}
+
+TEST_CASE("a backlog that nobody takes stays bounded, and accounts for what it drops") {
+  service::Backlog backlog(100 * sizeof(Record));
+  for (Nanos time = 0; time < 1000; ++time)
+    backlog.push({.records = {Sample{.time = time, .event = 1}, Exit{.time = time}}});
+  CHECK(backlog.congested());
+
+  const service::Batch batch = backlog.take();
+  std::uint64_t samples = 0;
+  Nanos last_exit = -1;
+  std::optional<Nanos> blind_from;
+  for (const Record& record : batch.records) {
+    if (std::holds_alternative<Sample>(record)) samples += 1;
+    if (const auto* loss = std::get_if<Loss>(&record)) samples += loss->event == 1 ? loss->samples : 0;
+    if (std::holds_alternative<Exit>(record)) last_exit = time_of(record);
+    if (std::holds_alternative<SidebandLoss>(record)) blind_from = time_of(record);
+  }
+  CHECK(samples == 1000);
+  CHECK(batch.records.size() < 210);
+  CHECK(blind_from == last_exit + 1);
+}
+
+TEST_CASE("a lineage follows children, and not a stranger with an old ID") {
+  source::Lineage lineage({5});
+  lineage.apply({.pid = 6, .parent_pid = 5});
+  lineage.apply({.pid = 7, .parent_pid = 6});
+  lineage.apply({.pid = 6, .parent_pid = 1});
+  CHECK((lineage.includes(5) && lineage.includes(7) && !lineage.includes(6)));
+}
+
+TEST_CASE("CPU times are differences of /proc/stat") {
+  aggregate::CpuClock clock;
+  const auto lap = [&](const char* text) { return clock.lap(aggregate::parse_cpu_times(text, 10)); };
+  CHECK(lap("cpu  9 9 9 9 9 9 9 9\ncpu3 1 1 1 50 1 1 1 1 0 0\nintr 5\n").empty());
+  CHECK((lap("cpu3 2 3 5 58 17 33 65 999 0 0\ncpu4 7 7 7 7 7 7 7 7\n") ==
+         std::vector<CpuTime>{{3, 30, 1000, 240}}));
+  CHECK((lap("cpu3 2 3 5 57 17 33 65 999 0 0\n") == std::vector<CpuTime>{{3, 0, 0, 0}}));
+}
+
+}  // namespace pmc
