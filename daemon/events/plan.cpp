@@ -34,10 +34,7 @@ class Planner {
     if (resolver_.refusal() != 0) throw Error(os::explain_perf_error(resolver_.refusal(), false));
     for (const Spec& spec : specs) take(spec, specs);
     if (plan_.events.empty() || (request_->strict && !plan_.missing.empty())) throw failure();
-    if (resolver_.user_only()) {
-      plan_.notes.emplace_back(
-          "only user mode is counted; kernel mode needs root, or sysctl kernel.perf_event_paranoid=1");
-    }
+    if (resolver_.user_only()) plan_.notes.emplace_back(kUserOnlyNote);
     if (request_->purpose == Purpose::sample) plan_.groups = assign_groups(plan_.events, *probe_);
     return std::move(plan_);
   }

@@ -11,6 +11,9 @@
 
 namespace pmc::events {
 
+inline constexpr std::string_view kUserOnlyNote =
+    "only user mode is counted; kernel mode needs root, or sysctl kernel.perf_event_paranoid=1";
+
 struct Resolution {
   Event event;          ///< Without its period and group.
   std::string lacking;  ///< If not empty, why the event cannot be had.

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What a machine offers, for `pmcctl list`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "events/probe.h"
+#include "events/processor.h"
+
+namespace pmc::events {
+
+struct Offer {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::string description;  ///< What it counts here, or would count if it were here.
+  bool software = false;
+  Unit unit = Unit::count;
+  std::string lacking;  ///< Why it is missing; empty if it is not.
+  std::vector<Encoding> encodings;
+};
+
+struct Catalogue {
+  std::string cpu;
+  std::vector<Offer> events;  ///< Every portable event.
+  bool has_counters = false;
+  std::vector<std::string> notes;
+};
+
+/// An event that only other users of the counters, or this user's rights, stand in the way of is
+/// not missing: a note tells of those. `has_driver` says whether the kernel lists a core PMU, for
+/// when it cannot be asked.
+Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driver);
+
+Catalogue this_catalogue();
+
+}  // namespace pmc::events

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/metrics.h"
+
+#include <map>
+
+#include "events/names.h"
+#include "unit/catch.h"
+
+using namespace pmc::events;
+
+namespace {
+
+std::map<std::string, std::string> shown(const std::vector<Rate>& rates) {
+  const Metrics metrics = derive_metrics(rates);
+  std::map<std::string, std::string> texts;
+  for (const MetricValue& value : metrics.values) texts[value.name] = format_metric(value);
+  for (const OmittedMetric& omitted : metrics.omitted) texts[omitted.name] = omitted.reason;
+  return texts;
+}
+
+using Shown = std::map<std::string, std::string>;
+
+}  // namespace
+
+TEST_CASE("metrics divide rates") {
+  CHECK(
+      shown({{"cycles", 3000}, {"instructions", 2000}, {"branches", 400}, {"branch-misses", 10}}) ==
+      Shown{
+          {"cpi", "1.50"}, {"branch-share", "20.0%"}, {"branch-hit-rate", "97.5%"}, {"branch-mpki", "5.00"}});
+  CHECK(shown({{"dcache-access", 10}, {"dcache-miss", 11}}) == Shown{{"dcache-hit-rate", "0.0%"}});
+  CHECK(shown({{"dcache-access", 10}, {"dcache-miss", 0}}) == Shown{{"dcache-hit-rate", "100.0%"}});
+}
+
+TEST_CASE("only events of one mode are divided") {
+  CHECK(shown({{"cycles", 9}, {"cycles:u", 4}, {"instructions:u", 2}, {"instructions:k", 1}}) ==
+        Shown{{"cpi:u", "2.00"}});
+}
+
+TEST_CASE("a metric that cannot be trusted is left out, with the reason") {
+  CHECK(shown({{"cycles", 2, 30}, {"instructions", 1, 30}}) == Shown{{"cpi", "2.00"}});
+  CHECK(shown({{"cycles", 2, 29}, {"instructions", 1, 30}}) ==
+        Shown{{"cpi", "too few samples of cycles: 29, where 30 are needed"}});
+  CHECK(shown({{"cycles", 2}, {"instructions", 0}}) == Shown{{"cpi", "no instructions counted"}});
+}
+
+TEST_CASE("metrics and presets use portable names") {
+  std::vector<std::string_view> used;
+  for (const Metric& metric : metric_table()) used.insert(used.end(), {metric.numerator, metric.denominator});
+  for (const Preset& preset : presets()) used.insert(used.end(), preset.events.begin(), preset.events.end());
+  for (const std::string_view name : used) {
+    REQUIRE(find_portable(name) != nullptr);
+    CHECK(find_portable(name)->name == name);
+  }
+}
