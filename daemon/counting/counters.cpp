@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "counting/counters.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "model/error.h"
+#include "os/clock.h"
+#include "os/cpus.h"
+#include "os/perf_event.h"
+
+namespace pmc::counting {
+namespace {
+
+constexpr int kAnyCpu = -1;
+
+bool counts_on(const Encoding& encoding, unsigned cpu) {
+  return encoding.cpus.empty() || std::binary_search(encoding.cpus.begin(), encoding.cpus.end(), cpu);
+}
+
+perf_event_attr counting_attributes(const Event& event, const Encoding& encoding) {
+  perf_event_attr attributes = os::perf_attributes(event, encoding);
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  return attributes;
+}
+
+Error cannot_count(const Event& event, bool whole_machine) {
+  const std::string explanation = os::explain_perf_error(errno, whole_machine);
+  return Error("cannot count " + event.name + ": " + explanation);
+}
+
+/// Where a thread's event must be opened. The kernel keeps each type of core's event to its own
+/// CPUs, unless it takes them all for one type.
+std::vector<int> cpus_for_thread(const Event& event, const Encoding& encoding) {
+  const auto same_type = [&](const Encoding& other) { return other.perf_type == encoding.perf_type; };
+  if (std::count_if(event.encodings.begin(), event.encodings.end(), same_type) == 1) return {kAnyCpu};
+  return {encoding.cpus.begin(), encoding.cpus.end()};
+}
+
+/// Empty if the thread has ended.
+std::vector<os::Fd> open_on_thread(const Event& event, std::uint32_t tid, bool before_exec) {
+  std::vector<os::Fd> counter;
+  for (const Encoding& encoding : event.encodings) {
+    perf_event_attr attributes = counting_attributes(event, encoding);
+    attributes.inherit = 1;
+    attributes.disabled = attributes.enable_on_exec = before_exec ? 1 : 0;
+    for (const int cpu : cpus_for_thread(event, encoding)) {
+      os::Fd opened = os::open_perf_event(attributes, static_cast<pid_t>(tid), cpu);
+      if (!opened && errno == ESRCH) return {};
+      if (!opened) throw cannot_count(event, false);
+      counter.push_back(std::move(opened));
+    }
+  }
+  return counter;
+}
+
+/// Empty if that CPU lacks the event.
+std::vector<os::Fd> open_on_cpu(const Event& event, unsigned cpu, const os::Fd& cgroup) {
+  std::vector<os::Fd> counter;
+  for (const Encoding& encoding : event.encodings) {
+    if (!counts_on(encoding, cpu)) continue;
+    os::Fd opened = os::open_perf_event(counting_attributes(event, encoding), cgroup.get(),
+                                        static_cast<int>(cpu), -1, cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    if (!opened) throw cannot_count(event, true);
+    counter.push_back(std::move(opened));
+  }
+  return counter;
+}
+
+/// A thread's descriptors are all enabled whenever it runs, and take turns at counting.
+Reading read_counter(const std::vector<os::Fd>& counter) {
+  Reading sum;
+  for (const os::Fd& fd : counter) {
+    std::array<std::uint64_t, 3> values{};
+    if (read(fd.get(), values.data(), sizeof values) != sizeof values) continue;
+    sum.count += values[0];
+    sum.enabled = std::max(sum.enabled, static_cast<Nanos>(values[1]));
+    sum.running += static_cast<Nanos>(values[2]);
+  }
+  // They are not read at one instant, nor switched at one, so their times never quite add up.
+  if (counter.size() > 1 && sum.running >= sum.enabled - sum.enabled / 200) sum.enabled = sum.running;
+  return sum;
+}
+
+}  // namespace
+
+Counters::Counters(const std::vector<Event>& events, const source::Scope& scope) : events_(events.size()) {
+  os::allow_many_files();
+  // Listed once: a thread that starts later inherits, and must not be counted twice.
+  std::vector<std::uint32_t> threads;
+  for (const std::uint32_t pid : scope.pids) {
+    for (const std::uint32_t tid : source::threads_of(pid)) threads.push_back(tid);
+  }
+  if (scope.before_exec) threads = scope.pids;
+  const std::vector<unsigned> cpus = scope.whole_machine() ? os::online_cpus() : std::vector<unsigned>{};
+  const os::Fd cgroup = scope.cgroup.empty() ? os::Fd() : source::open_cgroup(scope.cgroup);
+
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    for (const std::uint32_t tid : threads)
+      events_[i].push_back(open_on_thread(events[i], tid, scope.before_exec));
+    for (const unsigned cpu : cpus) {
+      if (scope.has_cpu(cpu)) events_[i].push_back(open_on_cpu(events[i], cpu, cgroup));
+    }
+    std::erase_if(events_[i], [](const Counter& counter) { return counter.empty(); });
+    if (!events_[i].empty()) continue;
+    if (!scope.whole_machine()) throw Error(os::explain_perf_error(ESRCH, false));
+    throw Error("none of the chosen CPUs can count " + events[i].name, "see pmcctl list");
+  }
+  made_ = os::monotonic_now();
+}
+
+Readings Counters::read() const {
+  Readings readings{.duration = os::monotonic_now() - made_};
+  for (const std::vector<Counter>& counters : events_) {
+    Reading& sum = readings.events.emplace_back();
+    for (const Counter& counter : counters) {
+      const Reading part = read_counter(counter);
+      sum.count += part.count;
+      sum.enabled += part.enabled;
+      sum.running += part.running;
+    }
+  }
+  return readings;
+}
+
+}  // namespace pmc::counting

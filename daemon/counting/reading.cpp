@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "counting/reading.h"
+
+#include <cmath>
+
+namespace pmc::counting {
+
+std::optional<std::uint64_t> Reading::total() const {
+  if (!scaled()) return count;
+  if (running <= 0) return std::nullopt;
+  const long double stretched = std::round(static_cast<long double>(count) * enabled / running);
+  return stretched < static_cast<long double>(UINT64_MAX) ? static_cast<std::uint64_t>(stretched)
+                                                          : UINT64_MAX;
+}
+
+Readings& Readings::operator+=(const Readings& other) {
+  duration += other.duration;
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    events[i].count += other.events[i].count;
+    events[i].enabled += other.events[i].enabled;
+    events[i].running += other.events[i].running;
+  }
+  return *this;
+}
+
+Readings Readings::operator-(const Readings& earlier) const {
+  Readings change{duration - earlier.duration, events};
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    change.events[i].count -= earlier.events[i].count;
+    change.events[i].enabled -= earlier.events[i].enabled;
+    change.events[i].running -= earlier.events[i].running;
+  }
+  return change;
+}
+
+void Regions::begin(const Readings& now) {
+  if (opened_) return;
+  opened_ = now;
+  ++begun_;
+}
+
+void Regions::end(const Readings& now) {
+  closed_ = total(now);
+  opened_.reset();
+}
+
+Readings Regions::total(const Readings& now) const {
+  Readings sum = closed_;
+  if (opened_) sum += now - *opened_;
+  return sum;
+}
+
+}  // namespace pmc::counting

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <nlohmann/json.hpp>
+
+#include "counting/result.h"
+#include "text/escape.h"
+
+namespace pmc::counting {
+
+std::string stat_json(const Result& result) {
+  using Json = nlohmann::ordered_json;
+  Json root = {{"schema", 1},
+               {"scope", text::valid_utf8(result.scope)},
+               {"time", static_cast<double>(result.stretch.end) / kSecond},
+               {"seconds", result.seconds()},
+               {"regions", result.stretch.regions}};
+  for (const char* list : {"events", "metrics", "omitted_metrics", "missing"}) root[list] = Json::array();
+  std::vector<MissingEvent> missing = result.plan->missing;
+  for (std::size_t i = 0; i < result.plan->events.size(); ++i) {
+    const Event& event = result.plan->events[i];
+    const Reading& reading = result.stretch.readings.events[i];
+    const auto total = reading.total();
+    if (!total) {
+      missing.push_back({event.name, "it never got a counter"});
+      continue;
+    }
+    root["events"].push_back({{"name", text::valid_utf8(event.name)},
+                              {"meaning", text::valid_utf8(event.meaning)},
+                              {"unit", event.unit == Unit::nanoseconds ? "ns" : "count"},
+                              {"total", *total},
+                              {"per_second", result.per_second(*total)},
+                              {"scaled", reading.scaled()},
+                              {"counted", reading.count},
+                              {"counted_share", counted_share(reading)}});
+  }
+  for (const auto& [metric, scaled] : result.metrics) {
+    root["metrics"].push_back({{"name", metric.name}, {"value", metric.value}, {"scaled", scaled}});
+  }
+  for (const events::OmittedMetric& metric : result.omitted) {
+    root["omitted_metrics"].push_back({{"name", metric.name}, {"reason", metric.reason}});
+  }
+  for (const MissingEvent& event : missing) {
+    root["missing"].push_back({{"name", text::valid_utf8(event.name)}, {"reason", event.reason}});
+  }
+  root["notes"] = result.plan->notes;
+  return root.dump() + "\n";
+}
+
+}  // namespace pmc::counting

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One run of counting, from its start to whatever ends it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "counting/counters.h"
+#include "markers/receiver.h"
+#include "os/child.h"
+#include "os/poller.h"
+
+namespace pmc::counting {
+
+/// Counts only from each marker `begin` to the next `end`.
+struct Between {
+  std::string begin;
+  std::string end;
+
+  /// What makes a command wait at those two markers while the counters are read.
+  [[nodiscard]] std::vector<std::string> environment() const;
+};
+
+struct Schedule {
+  std::optional<Nanos> duration;
+  std::optional<Nanos> interval;
+  std::optional<Between> between;
+};
+
+/// A stretch of counting: the whole run, or one interval of it.
+struct Stretch {
+  Nanos end = 0;  ///< Since counting began.
+  Readings readings;
+  std::uint64_t regions = 0;  ///< How many have begun so far, with `between`.
+  bool unfinished = false;    ///< The last of them has not ended.
+};
+
+class Session {
+ public:
+  /// `child` is null without a command, and `receiver` without `between`.
+  Session(const Counters& counters, Schedule schedule, os::Child* child, markers::Receiver* receiver);
+
+  /// Releases the command and counts until it ends; without one, until all of `pids` have ended,
+  /// the duration is over or a signal comes. Reports each interval, and returns the last one.
+  Stretch run(const std::vector<std::uint32_t>& pids, const std::function<void(const Stretch&)>& report);
+
+ private:
+  void watch_processes(const std::vector<std::uint32_t>& pids);
+  void take_marker(const Marker& marker);
+  Stretch cut();
+
+  const Counters* counters_;
+  Schedule schedule_;
+  os::Child* child_;
+  markers::Receiver* receiver_;
+  os::Poller poller_;
+  std::vector<os::Fd> processes_;
+  std::size_t alive_ = 0;
+  bool over_ = false;
+  Readings start_;
+  Regions regions_;
+  Readings reported_;
+};
+
+}  // namespace pmc::counting

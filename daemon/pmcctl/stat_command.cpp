@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <memory>
+
+#include "cli/command.h"
+#include "counting/result.h"
+#include "markers/datagram.h"
+#include "os/cpus.h"
+#include "os/file.h"
+#include "service/loan.h"
+#include "service/options.h"
+#include "text/quantity.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+constexpr Nanos kShortestStatInterval = 10 * kMillisecond;
+
+struct StatOptions {
+  events::Request request{.purpose = events::Purpose::count};
+  source::Scope scope;
+  bool all = false;
+  counting::Schedule schedule;
+  std::vector<std::string> between;
+  std::string format = "text";
+  std::string output;
+  std::string dir;
+  std::vector<std::string> command;
+
+  [[nodiscard]] bool whole_machine() const { return all || !scope.cpus.empty() || !scope.cgroup.empty(); }
+  [[nodiscard]] bool counts_command() const { return !whole_machine() && scope.pids.empty(); }
+};
+
+void check_between(StatOptions& options) {
+  if (options.between.empty()) return;
+  if (options.between.size() != 2 || options.between[0] == options.between[1]) {
+    throw UsageError("--between takes two different markers, once", "write it like --between begin end");
+  }
+  if (options.command.empty())
+    throw UsageError("--between needs a command to send the markers", "add one after --");
+  for (const std::string& name : options.between) markers::check_marker_name(name);
+  options.schedule.between = {options.between[0], options.between[1]};
+}
+
+void check_stat_options(StatOptions& options) {
+  if (options.counts_command() && options.command.empty()) {
+    throw UsageError("nothing to count", "give a command after --, or -p PID, or -a for the whole machine");
+  }
+  if (!options.scope.pids.empty() && options.whole_machine()) {
+    throw UsageError("-p counts processes wherever they run", "leave out -a, --cpus and --cgroup");
+  }
+  if (options.schedule.duration && !options.command.empty()) {
+    throw UsageError("--duration and a command would both end the count", "give one of them");
+  }
+  check_between(options);
+  if (options.request.events.empty()) options.request.events = {"overview", "software"};
+}
+
+std::string stat_scope_in_words(const StatOptions& options) {
+  return options.counts_command() ? options.command.front() : source::describe_scope(options.scope);
+}
+
+/// Writes each stretch as it comes.
+class StatPrinter {
+ public:
+  explicit StatPrinter(const StatOptions& options)
+      : options_(&options), scope_(stat_scope_in_words(options)) {
+    if (options.output.empty()) return;
+    file_.reset(open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE));
+    if (!file_) throw unwritable();
+  }
+
+  void print(const events::Plan& plan, const counting::Stretch& stretch) {
+    const std::string bytes = render(counting::make_result(plan, scope_, stretch));
+    first_ = false;
+    if (!file_) cli::print(bytes);
+    if (file_ && !os::write_all(file_.get(), bytes)) throw unwritable();
+  }
+
+ private:
+  [[nodiscard]] std::string render(const counting::Result& result) const {
+    if (options_->format == "json") return counting::stat_json(result);
+    if (options_->format == "csv") return counting::stat_csv(result, first_);
+    return options_->schedule.interval ? counting::interval_text(result, first_)
+                                       : counting::stat_text(result);
+  }
+
+  [[nodiscard]] Error unwritable() const {
+    return {"cannot write " + options_->output + ": " + os::error_text(errno), "choose another file with -o"};
+  }
+
+  const StatOptions* options_;
+  std::string scope_;
+  os::Fd file_;
+  bool first_ = true;
+};
+
+os::Child::Options stat_child_options(const StatOptions& options,
+                                      const std::optional<markers::Receiver>& receiver) {
+  os::Child::Options child{.stdout_to_stderr = options.format != "text" && options.output.empty()};
+  if (options.schedule.between && receiver) {
+    child.environment = options.schedule.between->environment();
+    child.environment.push_back(receiver->environment());
+  }
+  return child;
+}
+
+int count_and_print(const StatOptions& options, os::Child* child, markers::Receiver* receiver) {
+  source::Scope scope = options.scope;
+  if (options.counts_command()) {
+    scope = {.pids = {static_cast<std::uint32_t>(child->pid())}, .before_exec = true};
+  }
+  events::Plan plan = events::plan(options.request, {});
+  const counting::Counters counters(plan.events, scope);
+  StatPrinter printer(options);
+  for (const std::string& line : events::describe_missing(plan.missing)) cli::tell(line);
+  for (const std::string& note : plan.notes) cli::tell(note);
+
+  const std::vector<unsigned> cpus = os::online_cpus();
+  const counting::Stretch last =
+      counting::Session(counters, options.schedule, child, receiver)
+          .run(scope.pids, [&](const auto& stretch) { printer.print(plan, stretch); });
+  const int status = child != nullptr ? child->wait() : 0;
+  const auto note = [&](const std::string& line) { cli::tell(plan.notes.emplace_back(line)); };
+  if (scope.whole_machine() && cpus != os::online_cpus()) {
+    note("CPUs came or went: each was counted only from the start until it first went offline");
+  }
+  if (last.unfinished)
+    note(fmt::format("no marker '{}' ended the last region, so it ran on", options.between[1]));
+  if (options.schedule.between && last.regions == 0) {
+    cli::tell(
+        fmt::format("the command sent no marker '{0}'; let it call pmcsample_mark(\"{0}\"), as you or root",
+                    options.between[0]));
+    return status != 0 ? status : EXIT_FAILURE;
+  }
+  printer.print(plan, last);
+  return status;
+}
+
+int run_stat(StatOptions& options) {
+  check_stat_options(options);
+  const bool hardware = events::needs(options.request).hardware;
+  source::check_scope(options.scope);
+  std::optional<markers::Receiver> receiver;
+  if (options.schedule.between) receiver.emplace();
+  std::optional<os::Child> child;
+  if (!options.command.empty()) child.emplace(options.command, stat_child_options(options, receiver));
+  std::optional<service::Loan> loan;
+  if (hardware) loan.emplace(service::Loan::Need::counters);
+  return count_and_print(options, child ? &*child : nullptr, receiver ? &*receiver : nullptr);
+}
+
+}  // namespace
+
+void add_stat_command(cli::Command& program) {
+  const auto options = std::make_shared<StatOptions>();
+  cli::Command command = program.subcommand("stat", "Count events exactly, for a command or the machine");
+  command.option("-e,--events", "LIST", "Events or presets; see pmcctl list (default: overview,software)",
+                 options->request.events);
+  command.flag("--strict", options->request.strict, "Fail if an event is missing");
+  command.flag("-a,--all", options->all, "Count the whole machine");
+  service::add_scope_flags(command, options->scope);
+  command.option("--duration", "TIME", "Stop after this long", [options](const std::string& given) {
+    options->schedule.duration = text::parse_duration(given);
+  });
+  command.option("-I,--interval", "TIME", "Print the counts of each such interval",
+                 [options](const std::string& given) {
+                   const Nanos interval = text::parse_duration(given);
+                   if (interval < kShortestStatInterval)
+                     throw UsageError(given + " is too short", "give 10ms or more");
+                   options->schedule.interval = interval;
+                 });
+  command.words("--between", "MARK", 2, "Count only from the command's first marker to its second",
+                options->between);
+  command.choice("--format", {"text", "json", "csv"}, "The output's form", options->format);
+  command.option("-o,--output", "FILE", "Write the result here, not to standard output", options->output);
+  command.option("--dir", "DIR", "Ignored: counts are not stored", options->dir);
+  command.trailing("COMMAND", "What to run and count, with its children", options->command);
+  command.examples(
+      "  pmcctl stat -- gzip -k big.log\n"
+      "  pmcctl stat -a -e cache --interval 1s\n"
+      "  pmcctl stat -e instructions:u --between begin end -- ./bench");
+  command.action([options] { return run_stat(*options); });
+}
+
+}  // namespace pmc::pmcctl
