@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The known work, sized for one CPU.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "model/basics.h"
+#include "selftest/verdict.h"
+
+namespace pmc::selftest {
+
+/// How the turns are shared among the three loops.
+inline constexpr std::array<unsigned, 3> kTenths = {6, 3, 1};
+
+class Bench {
+ public:
+  /// Finds how many turns take `duration` on `cpu`.
+  Bench(unsigned cpu, Nanos duration);
+
+  [[nodiscard]] unsigned cpu() const { return cpu_; }
+  [[nodiscard]] Nanos duration() const { return duration_; }
+  [[nodiscard]] std::uint64_t turns() const { return 10 * tenth_; }
+
+  /// Runs each loop in turn on the calling thread, and returns the CPU time that they took.
+  Nanos run() const;  // NOLINT(modernize-use-nodiscard)
+
+ private:
+  unsigned cpu_;
+  Nanos duration_;
+  std::uint64_t tenth_;
+};
+
+/// A check that `measured` is within that share of `expected`.
+Check near(std::string name, double measured, double expected, double tolerance);
+
+/// Counts events one at a time, as `pmcctl stat` does.
+void try_counting(const Bench& bench, Trial& trial);
+
+struct Way {
+  std::string_view source;
+  std::string_view backend;
+  bool by_clock = false;  ///< Samples time, not hardware events.
+};
+
+/// Samples the work, as `pmcctl record` does.
+void try_sampling(const Bench& bench, const Way& way, Trial& trial);
+
+}  // namespace pmc::selftest

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <algorithm>
+#include <functional>
+#include <random>
+
+#include "counting/counters.h"
+#include "events/affinity.h"
+#include "events/plan.h"
+#include "model/error.h"
+#include "selftest/bench.h"
+#include "selftest/workloads.h"
+
+namespace pmc::selftest {
+namespace {
+
+/// Retired events are exact but for our own few thousand; AMD's loads and stores include speculation.
+constexpr double kRetiredTolerance = 0.002;
+constexpr double kDispatchedTolerance = 0.05;
+constexpr double kOwnEvents = 20'000;
+
+/// 1 MiB of cache lines in one random cycle: too large for any level 1 cache, and hard to prefetch.
+class Maze {
+ public:
+  static constexpr std::size_t kLines = 16384;
+  static constexpr std::size_t kHops = 16 * kLines;
+
+  Maze() : lines_(kLines) {
+    for (Line& line : lines_) line.next = &line;
+    std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same work on every machine
+    for (std::size_t i = kLines - 1; i > 0; --i) std::swap(lines_[i].next, lines_[random() % i].next);
+  }
+
+  void walk() const {
+    const Line* line = lines_.data();
+    for (std::size_t hop = 0; hop < kHops; ++hop) {
+      line = line->next;
+      asm volatile("" : "+r"(line));
+    }
+  }
+
+ private:
+  struct alignas(64) Line {
+    const Line* next = nullptr;
+  };
+  std::vector<Line> lines_;
+};
+
+/// Nothing, with the reason added to the trial's, if the event cannot be counted exactly here.
+std::optional<double> count_alone(std::string_view name, const std::function<void()>& work, Trial& trial) {
+  std::string problem;
+  try {
+    const std::string event = std::string(name) + ":u";
+    const events::Plan plan = events::plan({.events = {event}, .purpose = events::Purpose::count}, {});
+    const counting::Counters counters(plan.events, {.pids = {static_cast<std::uint32_t>(getpid())}});
+    const counting::Readings before = counters.read();
+    work();
+    const counting::Reading reading = (counters.read() - before).events.front();
+    if (!reading.scaled()) return static_cast<double>(reading.count);
+    problem = event + " had to share its counter";
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  trial.reason += (trial.reason.empty() ? "" : ". ") + problem;
+  return std::nullopt;
+}
+
+}  // namespace
+
+void try_counting(const Bench& bench, Trial& trial) {
+  const events::Visit visit({bench.cpu()});
+  const auto turns = static_cast<double>(bench.turns());
+  const auto run_loops = [&] { bench.run(); };
+  for (const PerTurn& known : kPerTurn) {
+    const auto count = count_alone(known.event, run_loops, trial);
+    if (!count && trial.checks.empty()) return;
+    if (!count) continue;
+    const bool retired = known.event == "instructions" || known.event == "branches";
+    trial.checks.push_back(near(std::string(known.event), *count, known.count * turns,
+                                retired ? kRetiredTolerance : kDispatchedTolerance));
+    trial.checks.back().most += kOwnEvents;
+  }
+  for (const char* rare : {"branch-misses", "dcache-miss"}) {
+    if (const auto count = count_alone(rare, run_loops, trial)) {
+      trial.checks.push_back({std::string(rare) + " in a tight loop", *count, 0, turns / 100 + kOwnEvents});
+    }
+  }
+  const Maze maze;
+  if (const auto count = count_alone(
+          "dcache-miss", [&] { maze.walk(); }, trial)) {
+    trial.checks.push_back({"dcache-miss in a random walk", *count, 0.5 * Maze::kHops, 4.0 * Maze::kHops});
+  }
+}
+
+}  // namespace pmc::selftest
