@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Turns a copy of a stack into frames, by the same steps as the module takes in place.
+#pragma once
+
+#include <pmcsample/stacks.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "unwind/table.h"
+
+namespace pmc::unwind {
+
+/// What is mapped at an address.
+struct Code {
+  const Table* table = nullptr;  ///< none: follow frame pointers (JIT, Go)
+  uint64_t file_offset = 0;      ///< of the address that was asked for
+};
+
+/// Returns nothing if no code is mapped at the address.
+using FindCode = std::function<std::optional<Code>(uint64_t address)>;
+
+/// Appends to `frames`, until it holds `depth`, the frame that `registers` describe and its callers.
+/// `stack` is the memory from that frame's stack pointer up. Each address is to be named as it is: a
+/// return address has had 1 taken off, and an interrupted pc has not. A caller in no known code is
+/// left out. Returns PMCS_END_WHOLE, or why the stack is cut. Any input is safe.
+pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
+                    size_t depth, std::vector<uint64_t>& frames);
+
+/// A few words on an ending, for people.
+const char* describe(pmcs_stack_end end);
+
+/// The value for perf_event_attr.sample_regs_user: the pc and all general registers, since the
+/// innermost frame can be based on any of them.
+uint64_t perf_register_mask();
+
+/// Takes the values of PERF_SAMPLE_REGS_USER, one for each bit of perf_register_mask().
+pmcs_registers from_perf_registers(std::span<const uint64_t> values, bool is_32bit);
+
+}  // namespace pmc::unwind
