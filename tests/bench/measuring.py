@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the benchmarks share: the programs, a command's cost, the workload, and a line of results."""
+
+import contextlib
+import os
+import resource
+import signal
+import subprocess
+from collections import namedtuple
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+BUILD = BENCH.parents[1] / "build"
+BIN = Path(os.environ.get("PMCSAMPLE_BIN", BUILD / "bin"))
+PMCCTL = BIN / "pmcctl"
+MIB = 1 << 20
+
+Cost = namedtuple("Cost", "seconds peak_bytes")
+
+
+def output(*words):
+    return subprocess.run([str(word) for word in words], check=True, capture_output=True, text=True).stdout
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cost_of(*words):
+    """The CPU time and peak memory of one run of a command, its children included."""
+    before = children_seconds()
+    # A direct child would count the memory of this process as its own.
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, words)], check=True, text=True,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return Cost(children_seconds() - before, int(done.stderr.split()[-1]) * 1024)
+
+
+@contextlib.contextmanager
+def running(*words, cwd):
+    """Keeps a command running, and ends it with all its children. Gives its pid."""
+    process = subprocess.Popen([str(word) for word in words], cwd=cwd, start_new_session=True)
+    try:
+        yield str(process.pid)
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def running_loop(work):
+    """g++, sqlite3 and xz, round and round."""
+    return running(BENCH / "store/loop.sh", cwd=work)
+
+
+def show(measure, ours, theirs, unit, target=None, most=None):
+    """`target` bounds the ratio, and `most` our own figure."""
+    ratio = ours / theirs
+    line = f"{measure:<38}{ours:9.3f} against {theirs:9.3f} {unit:<6} {ratio:6.3f}"
+    if target is not None:
+        line += f" (at most {target:.3f}: {'met' if ratio <= target else 'MISSED'})"
+    if most is not None:
+        line += f" (ours at most {most}: {'met' if ours <= most else 'MISSED'})"
+    print(line, flush=True)
