@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from pmclab import ROOT, CommandFailed, GuestDied, KernelWarning
 
-MISBEHAVE = Path(__file__).parent / "programs/misbehave.c"
+PROGRAMS = Path(__file__).parent / "programs"
+MISBEHAVE = PROGRAMS / "misbehave.c"
 BARE = {"with_module": False, "with_programs": False}
 
 
@@ -58,6 +59,12 @@ def test_a_background_process_outlives_its_command(lab):
     guest = lab.boot(**BARE)
     guest.run("mkfifo go done; (read word <go; seq 30000; echo $word >done) &")
     assert guest.run("echo alive >go; cat done").stdout == "alive\n"
+
+
+def test_a_breakpoint_that_was_removed_is_not_hit(lab):
+    guest = lab.boot(**BARE)
+    guest.install_c(PROGRAMS / "patch_running_code.c")
+    assert guest.run("patch_running_code").stdout == "0\n"
 
 
 @pytest.mark.parametrize("how, failure, message", [

@@ -3,3 +3,4 @@
 DEF_HELPER_1(pmu_budget_spent, void, env)
 DEF_HELPER_1(pmu_rdpmc, void, env)
 DEF_HELPER_FLAGS_2(pmu_retire, TCG_CALL_NO_RWG, void, env, i32)
+DEF_HELPER_2(confirm_breakpoint, void, env, tl)

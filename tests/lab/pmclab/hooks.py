@@ -48,6 +48,7 @@ HOOKS = {
         Hook("    gen_jmp_rel_csize(s, -cur_insn_len(s), 0);\n", "pmu_gen_repeat();\n@", 2),
         Hook("gen_helper_rdpmc(cpu_env);\n        s->base.is_jmp = DISAS_NORETURN;",
              "gen_helper_pmu_rdpmc(cpu_env);"),
+        Hook("    case 0xcc: /* int3 */\n", "@gen_helper_confirm_breakpoint(cpu_env, eip_next_tl(s));\n"),
     ],
     "target/i386/tcg/tcg-cpu.c": [
         INCLUDE,
