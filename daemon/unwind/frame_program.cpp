@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/frame_program.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "unwind/frame_state.h"
+
+namespace pmc::unwind {
+namespace {
+
+constexpr size_t kMaxRemembered = 64;
+constexpr uint8_t kOperandBits = 0x3f;
+
+class Interpreter {
+ public:
+  Interpreter(const Described& function, TableBuilder& table)
+      : prelude_(*function.prelude), table_(table), here_(function.offset), end_(here_ + function.size) {}
+
+  void run_all(Bytes program) {
+    bool sound = run(prelude_.program);
+    initial_ = state_;
+    sound = sound && run(program);
+    if (!sound) state_ = {};
+    emit_until(end_);
+  }
+
+ private:
+  bool run(Bytes program) {
+    reader_ = ByteReader(program);
+    while (!reader_.at_end() && here_ < end_) {
+      const uint8_t code = reader_.byte();
+      if (!run_short(code) && !run_advance(code) && !run_frame(code) && !run_register(code) &&
+          !run_other(code))
+        return false;
+    }
+    return !reader_.failed();
+  }
+
+  /// The instructions that hold an operand in their own byte.
+  bool run_short(uint8_t code) {
+    const uint8_t operand = code & kOperandBits;
+    switch (code & ~kOperandBits) {
+      case DW_CFA_advance_loc:
+        advance(operand);
+        return true;
+      case DW_CFA_offset:
+        save_at_frame(operand, reader_.unsigned_leb());
+        return true;
+      case DW_CFA_restore:
+        restore(operand);
+        return true;
+      default:
+        return false;
+    }
+  }
+
+  bool run_advance(uint8_t code) {
+    if (code == DW_CFA_advance_loc1) {
+      advance(reader_.fixed<uint8_t>());
+    } else if (code == DW_CFA_advance_loc2) {
+      advance(reader_.fixed<uint16_t>());
+    } else if (code == DW_CFA_advance_loc4) {
+      advance(reader_.fixed<uint32_t>());
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool run_frame(uint8_t code) {
+    FrameAddress& address = state_.address;
+    switch (code) {
+      case DW_CFA_def_cfa:
+        address = {FrameAddress::Form::direct, reader_.unsigned_leb(),
+                   static_cast<int64_t>(reader_.unsigned_leb())};
+        return true;
+      case DW_CFA_def_cfa_sf:
+        address = {FrameAddress::Form::direct, reader_.unsigned_leb(), scaled(reader_.signed_leb())};
+        return true;
+      case DW_CFA_def_cfa_expression:
+        address = decode_frame_expression(reader_.block());
+        return true;
+      case DW_CFA_def_cfa_register:
+        address.base = reader_.unsigned_leb();
+        break;
+      case DW_CFA_def_cfa_offset:
+        address.offset = static_cast<int64_t>(reader_.unsigned_leb());
+        break;
+      case DW_CFA_def_cfa_offset_sf:
+        address.offset = scaled(reader_.signed_leb());
+        break;
+      default:
+        return false;
+    }
+    // Changing one half has no meaning after an expression.
+    if (address.form != FrameAddress::Form::direct) address = {};
+    return true;
+  }
+
+  bool run_register(uint8_t code) {
+    const ByteReader before = reader_;
+    const uint64_t column = reader_.unsigned_leb();
+    switch (code) {
+      case DW_CFA_offset_extended:
+        save_at_frame(column, reader_.unsigned_leb());
+        return true;
+      case DW_CFA_offset_extended_sf:
+        save_at_frame(column, reader_.signed_leb());
+        return true;
+      case DW_CFA_GNU_negative_offset_extended:
+        save_at_frame(column, -reader_.unsigned_leb());
+        return true;
+      case DW_CFA_register:
+        save(column, make_saved(PMCS_SAVED_IN_BASE, reader_.unsigned_leb(), 0));
+        return true;
+      case DW_CFA_expression:
+        save(column, decode_saved_expression(reader_.block()));
+        return true;
+      case DW_CFA_val_offset:
+      case DW_CFA_val_offset_sf:
+        reader_.unsigned_leb();
+        save(column, kLostRegister);
+        return true;
+      case DW_CFA_val_expression:
+        reader_.block();
+        save(column, kLostRegister);
+        return true;
+      case DW_CFA_undefined:
+        save(column, kLostRegister);
+        state_.is_outermost |= column == prelude_.return_column;
+        return true;
+      case DW_CFA_same_value:
+        save(column, {});
+        return true;
+      case DW_CFA_restore_extended:
+        restore(column);
+        return true;
+      default:
+        reader_ = before;
+        return false;
+    }
+  }
+
+  bool run_other(uint8_t code) {
+    if (code == DW_CFA_remember_state && remembered_.size() < kMaxRemembered) {
+      remembered_.push_back(state_);
+    } else if (code == DW_CFA_restore_state && !remembered_.empty()) {
+      state_ = remembered_.back();
+      remembered_.pop_back();
+    } else if (code == DW_CFA_GNU_args_size) {
+      reader_.unsigned_leb();
+    } else {
+      return code == DW_CFA_nop;
+    }
+    return true;
+  }
+
+  /// Wraps, rather than overflows, on nonsense.
+  [[nodiscard]] int64_t scaled(uint64_t count) const {
+    return static_cast<int64_t>(count * static_cast<uint64_t>(prelude_.data_factor));
+  }
+
+  void save_at_frame(uint64_t column, uint64_t count) {
+    save(column, make_saved(PMCS_SAVED_AT_FRAME, 0, scaled(count)));
+  }
+
+  void save(uint64_t column, pmcs_saved saved) {
+    if (column == prelude_.return_column) {
+      state_.pc = saved;
+      state_.is_outermost = false;
+    } else if (column == PMCS_REGISTER_FP) {
+      state_.fp = saved;
+    } else if (column == PMCS_REGISTER_BASE) {
+      state_.base = saved;
+    } else if (column == PMCS_REGISTER_SP) {
+      state_.switches_stacks = saved.how != PMCS_SAVED_UNCHANGED;
+    }
+  }
+
+  void restore(uint64_t column) {
+    if (column == prelude_.return_column) {
+      state_.pc = initial_.pc;
+      state_.is_outermost = initial_.is_outermost;
+    } else if (column == PMCS_REGISTER_FP) {
+      state_.fp = initial_.fp;
+    } else if (column == PMCS_REGISTER_BASE) {
+      state_.base = initial_.base;
+    } else if (column == PMCS_REGISTER_SP) {
+      state_.switches_stacks = initial_.switches_stacks;
+    }
+  }
+
+  void advance(uint64_t count) { emit_until(here_ + std::min(count * prelude_.code_factor, end_ - here_)); }
+
+  void emit_until(uint64_t until) {
+    const pmcs_unwind_rule rule = make_rule(state_, prelude_.is_signal_frame);
+    if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
+      emit_stubs(until, rule);
+    } else {
+      table_.add(here_, until, rule);
+    }
+    here_ = until;
+  }
+
+  /// Spelling out each stub keeps the PLT's expression out of the step.
+  void emit_stubs(uint64_t until, const pmcs_unwind_rule& before_push) {
+    pmcs_unwind_rule after_push = before_push;
+    after_push.offset = static_cast<int32_t>(before_push.offset + int64_t{sizeof(uint64_t)});
+    for (uint64_t at = std::max(here_, table_.covered()); at < until; at = table_.covered()) {
+      const uint64_t stub = at - at % kPltStubBytes;
+      table_.add(at, std::min(until, stub + state_.address.extra), before_push);
+      table_.add(at, std::min(until, stub + kPltStubBytes), after_push);
+      if (table_.covered() <= at) break;  // beyond what a table can hold
+    }
+  }
+
+  const Prelude& prelude_;
+  TableBuilder& table_;
+  uint64_t here_;
+  uint64_t end_;
+  ByteReader reader_{{}};
+  FrameState state_;
+  FrameState initial_;
+  std::vector<FrameState> remembered_;
+};
+
+}  // namespace
+
+void run_frame_program(const Described& function, TableBuilder& table) {
+  Interpreter(function, table).run_all({function.program, function.program_size});
+}
+
+}  // namespace pmc::unwind

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Frame programs for code that toolchains add to every file, but often do not describe: the entry point,
+// _init, _fini and the PLT. Each is recognised by its instructions.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "unwind/elf_headers.h"
+#include "unwind/frame_section.h"
+
+namespace pmc::unwind {
+
+class StockCode {
+ public:
+  explicit StockCode(const ElfHeaders& file);
+  StockCode(const StockCode&) = delete;
+  StockCode& operator=(const StockCode&) = delete;
+
+  /// They point into this object, and hold only where the file itself describes nothing.
+  [[nodiscard]] const std::vector<Described>& functions() const { return functions_; }
+
+ private:
+  void add_entry_point();
+  void add_initializer(std::string_view section);
+  void add_stubs(std::string_view section);
+  void add(const Extent& code, std::vector<uint8_t> program);
+
+  const ElfHeaders& file_;
+  std::deque<std::vector<uint8_t>> programs_;
+  std::vector<Described> functions_;
+};
+
+}  // namespace pmc::unwind

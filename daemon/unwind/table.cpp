@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/table.h"
+
+#include <pmcsample/unwind_table.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "model/error.h"
+#include "os/fd.h"
+#include "os/file.h"
+#include "unwind/frame_program.h"
+#include "unwind/frame_section.h"
+#include "unwind/stock_code.h"
+#include "unwind/table_builder.h"
+
+namespace pmc::unwind {
+namespace {
+
+/// Go's .debug_frame marks no outermost frame and does not follow rbp, but its frame pointers are sound.
+bool is_written_in_go(const ElfHeaders& file) {
+  return file.section(".go.buildinfo") || file.section(".note.go.buildid");
+}
+
+std::unique_ptr<FrameSection> find_debug_frame(const ElfHeaders& file, int debug_fd) {
+  if (is_written_in_go(file)) return nullptr;
+  auto section = FrameSection::read_debug_frame(file);
+  return section || debug_fd < 0 ? std::move(section) : FrameSection::read_debug_frame(ElfHeaders(debug_fd));
+}
+
+/// Inserts it where it starts in a gap, and ends it with the gap.
+void fill_gap(std::vector<Described>& sorted, Described filler) {
+  const auto next = std::ranges::upper_bound(sorted, filler.offset, {}, &Described::offset);
+  if (next != sorted.begin() && filler.offset - std::prev(next)->offset < std::prev(next)->size) return;
+  if (next != sorted.end()) filler.size = std::min<uint64_t>(filler.size, next->offset - filler.offset);
+  sorted.insert(next, filler);
+}
+
+/// The sections are freed on return, before the table is copied together.
+void add_functions(const ElfHeaders& file, int debug_fd, TableBuilder& table) {
+  std::vector<Described> functions;
+  const auto eh_frame = FrameSection::read_eh_frame(file);
+  if (eh_frame) eh_frame->list(file, functions);
+  std::unique_ptr<FrameSection> debug_frame;
+  try {
+    debug_frame = find_debug_frame(file, debug_fd);
+    if (debug_frame) debug_frame->list(file, functions);
+  } catch (const Error&) {
+    // Beside an .eh_frame, it seldom adds much.
+    if (functions.empty()) throw;
+  }
+  if (functions.empty()) return;
+
+  std::ranges::sort(functions, {}, &Described::offset);
+  const StockCode stock(file);
+  for (const Described& filler : stock.functions()) fill_gap(functions, filler);
+  for (const Described& function : functions) run_frame_program(function, table);
+}
+
+}  // namespace
+
+Table::Table(std::vector<uint32_t> words) : words_(std::move(words)) {
+  if (!pmcs_unwind_table_is_valid(header(), bytes().size())) throw Error("the unwind table is malformed");
+}
+
+const pmcs_unwind_header* Table::header() const {
+  return reinterpret_cast<const pmcs_unwind_header*>(words_.data());
+}
+
+std::optional<Table> compile(int fd, int debug_fd) {
+  TableBuilder table;
+  add_functions(ElfHeaders(fd), debug_fd, table);
+  return table.finish();
+}
+
+std::optional<Table> compile_vdso() {
+  const auto* image = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (!image) return std::nullopt;
+  // The section headers come last, and are mapped with the rest.
+  const size_t size = image->e_shoff + size_t{image->e_shnum} * image->e_shentsize;
+  const os::Fd copy(memfd_create("vdso", MFD_CLOEXEC));
+  if (!copy || !os::write_all(copy.get(), {reinterpret_cast<const char*>(image), size}))
+    throw Error("the vdso cannot be copied: " + os::error_text(errno));
+  return compile(copy.get());
+}
+
+}  // namespace pmc::unwind

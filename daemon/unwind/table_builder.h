@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <pmcsample/unwind_table.h>
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "unwind/table.h"
+
+namespace pmc::unwind {
+
+/// Packs rules into a table, storing each distinct one once.
+class TableBuilder {
+ public:
+  /// The rule holds from `begin` up to `end`. Stretches must come in order; what overlaps an earlier
+  /// one is left out, and gaps are undescribed. Throws Error if the table becomes too large.
+  void add(uint64_t begin, uint64_t end, const pmcs_unwind_rule& rule);
+
+  /// The end of the last stretch.
+  [[nodiscard]] uint64_t covered() const { return covered_; }
+
+  /// Nothing if nothing was added.
+  std::optional<Table> finish();
+
+ private:
+  using RuleWords = std::array<uint32_t, sizeof(pmcs_unwind_rule) / sizeof(uint32_t)>;
+
+  void add_row(uint64_t offset, const pmcs_unwind_rule& rule);
+
+  uint64_t covered_ = 0;
+  uint64_t first_page_ = 0;
+  std::vector<uint32_t> pages_;
+  std::vector<uint32_t> rows_;
+  std::vector<uint32_t> rules_;
+  std::map<RuleWords, uint32_t> rule_numbers_;
+};
+
+}  // namespace pmc::unwind

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/walk.h"
+
+#include <asm/perf_regs.h>
+#include <pmcsample/unwind_step.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+struct pmcs_walker {
+  uint64_t stack_address;
+  std::span<const std::byte> stack;
+  const pmc::unwind::FindCode& find;
+  std::vector<uint64_t>& frames;
+};
+
+static bool pmcs_walker_read(pmcs_walker* walker, __u64 address, void* to, __u32 bytes) {
+  const uint64_t offset = address - walker->stack_address;
+  if (offset > walker->stack.size() || bytes > walker->stack.size() - offset) return false;
+  std::memcpy(to, walker->stack.data() + offset, bytes);
+  return true;
+}
+
+static bool pmcs_walker_find(pmcs_walker* walker, __u64 address, const pmcs_unwind_rule** rule) {
+  const auto code = walker->find(address);
+  *rule = code && code->table ? pmcs_unwind_lookup(code->table->header(), code->file_offset) : nullptr;
+  return code.has_value();
+}
+
+static void pmcs_walker_add(pmcs_walker* walker, __u64 frame) {
+  walker->frames.push_back(frame);
+}
+
+namespace pmc::unwind {
+namespace {
+
+constexpr int kPerfPc = -1;
+
+struct PerfRegister {
+  int bit;
+  int dwarf_number;
+};
+
+/// In the order of their bits, which is the order in a sample.
+constexpr std::array<PerfRegister, PMCS_GENERAL_REGISTERS + 1> kPerfRegisters{{
+    {PERF_REG_X86_AX, 0},
+    {PERF_REG_X86_BX, 3},
+    {PERF_REG_X86_CX, 2},
+    {PERF_REG_X86_DX, 1},
+    {PERF_REG_X86_SI, 4},
+    {PERF_REG_X86_DI, 5},
+    {PERF_REG_X86_BP, 6},
+    {PERF_REG_X86_SP, 7},
+    {PERF_REG_X86_IP, kPerfPc},
+    {PERF_REG_X86_R8, 8},
+    {PERF_REG_X86_R9, 9},
+    {PERF_REG_X86_R10, 10},
+    {PERF_REG_X86_R11, 11},
+    {PERF_REG_X86_R12, 12},
+    {PERF_REG_X86_R13, 13},
+    {PERF_REG_X86_R14, 14},
+    {PERF_REG_X86_R15, 15},
+}};
+
+}  // namespace
+
+pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
+                    size_t depth, std::vector<uint64_t>& frames) {
+  const size_t room = depth - std::min(depth, frames.size());
+  pmcs_walker walker{registers.value[PMCS_REGISTER_SP], stack, find, frames};
+  pmcs_registers current = registers;
+  const pmcs_stack_end end = pmcs_walk(&walker, &current, std::min<size_t>(room, UINT32_MAX));
+  // Unlike a return address, the sampled pc is certain even where nothing is known to be mapped.
+  if (end == PMCS_END_UNMAPPED && frames.empty()) frames.push_back(pmcs_frame_address(&registers));
+  return end;
+}
+
+const char* describe(pmcs_stack_end end) {
+  switch (end) {
+    case PMCS_END_WHOLE:
+      return "whole";
+    case PMCS_END_SLICE:
+      return "not yet unwound";
+    case PMCS_END_DEPTH:
+      return "at the depth limit";
+    case PMCS_END_UNREADABLE:
+      return "beyond the stack that could be read";
+    case PMCS_END_UNMAPPED:
+      return "in unknown code";
+    case PMCS_END_NO_RULE:
+      return "at a frame that the tables cannot express";
+    case PMCS_END_GARBAGE:
+      return "at a frame that makes no sense";
+    case PMCS_END_NO_ROOM:
+      return "for lack of room in the ring";
+    case PMCS_END_NO_REGISTERS:
+      return "while entering or leaving the kernel";
+  }
+  return "for an unknown reason";
+}
+
+uint64_t perf_register_mask() {
+  uint64_t mask = 0;
+  for (const PerfRegister& each : kPerfRegisters) mask |= uint64_t{1} << each.bit;
+  return mask;
+}
+
+pmcs_registers from_perf_registers(std::span<const uint64_t> values, bool is_32bit) {
+  pmcs_registers registers{.flags = is_32bit ? PMCS_REGISTERS_32BIT : 0};
+  for (size_t i = 0; i < std::min(values.size(), kPerfRegisters.size()); i++) {
+    const uint64_t value = is_32bit ? static_cast<uint32_t>(values[i]) : values[i];
+    const int number = kPerfRegisters[i].dwarf_number;
+    if (number == kPerfPc) {
+      registers.pc = value;
+    } else {
+      registers.value[number] = value;
+      registers.known |= PMCS_REGISTER_BIT(number);
+    }
+  }
+  return registers;
+}
+
+}  // namespace pmc::unwind
