@@ -39,6 +39,7 @@ std::pair<query::Selection, query::Selection> sides_of(const DiffFlags& flags) {
   query::Selection base = flags.base;
   query::Selection now = flags.query.selection();
   base.filter = now.filter;
+  base.debug_dirs = now.debug_dirs;
   if (!base.dirs.empty() && base.dirs != now.dirs) return {base, now};
   base.dirs = now.dirs;
   if (base.run.empty() && base.until.empty()) base.until = now.since;

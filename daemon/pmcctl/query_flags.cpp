@@ -52,6 +52,8 @@ void QueryFlags::declare_selection(cli::Command& command) {
   command.option("--until", "TIME", "Likewise", non_empty(selection_.until));
   command.option("--run", "N|last", "Only that run, from one start to its stop", non_empty(selection_.run));
   declare_filters(command);
+  command.option("--debug-dir", "DIR", "Also look here for debug files that name stripped code; may repeat",
+                 selection_.debug_dirs);
 }
 
 void QueryFlags::declare_filters(cli::Command& command) {

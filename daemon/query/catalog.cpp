@@ -61,7 +61,9 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
     auto [function, folded] = read_or([&] { return reader_.function(id); },
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
-    code = {&home.name, std::move(function.name), function.start, function.size, function.named, folded};
+    const std::uint64_t stored_start = function.start;
+    code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
+            stored_start};
     wanted = home.wanted && matches_function(filter_.functions, code.name);
   }
   return found->second;

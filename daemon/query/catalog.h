@@ -21,7 +21,7 @@ class Catalog {
     bool wanted = true;
   };
 
-  Catalog(store::Reader& reader, const Filter& filter) : reader_(reader), filter_(filter) {}
+  Catalog(store::Reader& reader, const Selection& selection) : reader_(reader), filter_(selection.filter) {}
 
   const store::EventKind& event(store::Id id);
   const Entry<store::Owner>& owner(store::Id id);

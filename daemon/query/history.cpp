@@ -22,7 +22,7 @@ std::vector<std::string> unmatched(const char* kind, const std::vector<std::stri
     const std::vector<std::string> alone{pattern};
     if (std::ranges::any_of(items, [&](const Item* item) { return matches(alone, *item); })) continue;
     std::set<std::string> known;
-    for (const Item* item : items) known.insert(item->*name);
+    for (const Item* item : items) known.emplace(without_parameters(item->*name));
     lines.push_back(fmt::format(
         "no {} '{}' has samples here; {}", kind, pattern,
         text::suggestion(pattern, {known.begin(), known.end()}, fmt::format("--by {} lists them", kind))));
@@ -60,8 +60,7 @@ History::History(Selection selection, WallTime now) : selection_(std::move(selec
 void History::open_sources() {
   std::set<std::tuple<std::string, std::string, WallTime>> seen;
   for (const std::string& dir : selection_.dirs) {
-    Source& source =
-        *sources_.emplace_back(std::make_unique<Source>(dir, sources_.size(), selection_.filter));
+    Source& source = *sources_.emplace_back(std::make_unique<Source>(dir, sources_.size(), selection_));
     const auto identity = [](const SourceRun& run) {
       return std::tuple(run.stored.run.host, run.stored.run.boot_id, run.stored.run.started);
     };

@@ -25,7 +25,6 @@ enum class Grain : std::uint8_t {
 
 struct SourceRun {
   store::StoredRun stored;
-  std::string dir;
   std::size_t store = 0;     ///< Its place among the selection's folders.
   bool interrupted = false;  ///< It never ended, and a later one began.
 };
@@ -38,6 +37,8 @@ struct Code {
   std::uint64_t size = 0;
   bool named = true;
   bool folded = false;  ///< It stands for the rare functions that a roll-up folded.
+  /// What stored offsets count from. Not `start` if a debug file has since told the true bounds.
+  std::uint64_t stored_start = 0;
 };
 
 struct Caller {

@@ -13,9 +13,6 @@
 namespace pmc::query {
 namespace {
 
-constexpr auto kModeNames = std::to_array<const char*>({"user", "kernel", "guest"});
-constexpr auto kContextNames = std::to_array<const char*>({"unknown", "task", "softirq", "hardirq", "idle"});
-
 template <typename Enum>
 Label enum_label(std::span<const char* const> names, Enum value) {
   const auto index = static_cast<std::size_t>(value);

@@ -116,7 +116,7 @@ void Scan::show_functions(const store::Detail& detail) {
   sites_.clear();
   for (const store::Site& site : detail.stacks.sites) {
     const Code* code = site.function == 0 ? nullptr : &source_->catalog.code(site.function).name;
-    sites_.push_back({code, code == nullptr ? 0 : code->start + site.offset});
+    sites_.push_back({code, code == nullptr ? 0 : code->stored_start + site.offset});
     folded_stacks_ = folded_stacks_ || code == nullptr;
   }
   auto row = detail.rows.begin();
@@ -141,7 +141,7 @@ void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit)
     const store::Lane& lane = detail.lanes[row.lane];
     hit.thread = &detail.threads[lane.thread];
     hit.cpu = lane.cpu;
-    hit.offset = hit.code->start + row.offset;
+    hit.offset = hit.code->stored_start + row.offset;
   }
   if (!filter_.pids.empty() &&
       (hit.thread == nullptr || std::ranges::find(filter_.pids, hit.thread->pid) == filter_.pids.end())) {

@@ -19,6 +19,18 @@ std::string_view without_scheme(std::string_view identity) {
 
 }  // namespace
 
+std::string_view without_parameters(std::string_view name) {
+  const std::size_t close = name.rfind(')');
+  // What may follow them is " const" or " [clone .cold]", but not the rest of "main.(*Server).Serve".
+  if (close == std::string_view::npos || (close + 1 < name.size() && name[close + 1] != ' ')) return name;
+  int depth = 0;
+  for (std::size_t place = close; place > 0; --place) {
+    depth += static_cast<int>(name[place] == ')') - static_cast<int>(name[place] == '(');
+    if (depth == 0) return name.substr(0, place);
+  }
+  return name;
+}
+
 bool matches_pattern(std::string_view pattern, std::string_view name) {
   std::size_t star = pattern.find('*');
   if (star == std::string_view::npos) return pattern == name;
@@ -54,9 +66,7 @@ bool matches_module(const std::vector<std::string>& patterns, const Module& modu
 
 bool matches_function(const std::vector<std::string>& patterns, std::string_view name) {
   return any_or_empty(patterns, [&](std::string_view pattern) {
-    // In "f(char*)" the star is part of the name.
-    return pattern == name || matches_pattern(pattern, name) ||
-           matches_pattern(pattern, name.substr(0, name.find('(', 1)));
+    return matches_pattern(pattern, name) || matches_pattern(pattern, without_parameters(name));
   });
 }
 

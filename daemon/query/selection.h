@@ -28,7 +28,11 @@ struct Selection {
   std::string until;
   std::string run;  ///< A run's number, or "last".
   Filter filter;
+  std::vector<std::string> debug_dirs;  ///< May hold names for code that was stored without any.
 };
+
+/// "ns::f" for "ns::f(int) const".
+std::string_view without_parameters(std::string_view name);
 
 /// Whether all of `name` matches `pattern`.
 bool matches_pattern(std::string_view pattern, std::string_view name);

@@ -3,11 +3,11 @@
 
 namespace pmc::query {
 
-Source::Source(const std::string& folder, std::size_t place, const Filter& filter)
-    : dir(folder), reader(folder), catalog(reader, filter), hours(reader.hours()) {
+Source::Source(const std::string& folder, std::size_t place, const Selection& selection)
+    : dir(folder), reader(folder), catalog(reader, selection), hours(reader.hours()) {
   const std::vector<store::StoredRun> stored = reader.runs();
   for (const store::StoredRun& run : stored) {
-    runs[run.id] = {run, dir, place, !run.ended && run.id != stored.back().id};
+    runs[run.id] = {run, place, !run.ended && run.id != stored.back().id};
   }
 }
 

@@ -15,7 +15,7 @@ namespace pmc::query {
 
 struct Source {
   /// Throws Error.
-  Source(const std::string& folder, std::size_t place, const Filter& filter);
+  Source(const std::string& folder, std::size_t place, const Selection& selection);
 
   /// Keeps only the run that `run` names, and returns whether there is one.
   bool choose_run(const std::string& run);

@@ -96,7 +96,7 @@ Json event_json(const query::Profile& profile, std::size_t index) {
   };
   Object losses;
   for (std::size_t reason = 0; reason < kLossReasons; ++reason)
-    losses.set(kLossNames[reason].key, event.lost[reason]);
+    losses.set(kLossNames[reason], event.lost[reason]);
   return Object()
       .text("name", event.name)
       .text("meaning", kind.meaning)
@@ -142,7 +142,7 @@ Json run_json(const query::SourceRun& source) {
   const Run& run = source.stored.run;
   return Object()
       .set("run", source.stored.id)
-      .text("dir", source.dir)
+      .set("store", source.store)
       .time("started", run.started)
       .set("ended", source.stored.ended ? Json(query::iso_time(*source.stored.ended)) : Json())
       .set("interrupted", source.interrupted)

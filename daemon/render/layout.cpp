@@ -13,7 +13,9 @@ namespace {
 
 constexpr std::string_view kGutter = "  ";
 constexpr std::string_view kCutMark = "..";
+constexpr std::string_view kHang = "          ";
 constexpr std::size_t kNarrowestName = 10;
+constexpr std::size_t kNarrowestFunction = 24;
 
 bool continues_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
@@ -50,10 +52,14 @@ bool can_shrink(const Table::Column& column) {
   return column.kind == Table::Kind::name || column.kind == Table::Kind::function;
 }
 
+std::string fitted(const Table::Column& /*column*/, const std::string& cell, std::size_t width) {
+  return cut_in_the_middle(cell, width);
+}
+
 void add_line(std::string& out, const std::vector<Table::Column>& columns,
               const std::vector<std::size_t>& widths, const std::vector<std::string>& cells) {
-  for (std::size_t index = 0; index < cells.size(); ++index) {
-    const std::string cell = cut_in_the_middle(cells[index], widths[index]);
+  for (std::size_t index = 0; index < widths.size(); ++index) {
+    const std::string cell = fitted(columns[index], cells[index], widths[index]);
     const std::string padding(widths[index] - width_of(cell), ' ');
     out.append(kGutter).append(columns[index].kind == Table::Kind::figure ? padding + cell : cell + padding);
   }
@@ -95,7 +101,7 @@ void Table::add_row(std::vector<std::string> cells) {
   rows_.push_back(std::move(cells));
 }
 
-std::vector<std::size_t> Table::widths_within(std::size_t width) const {
+std::vector<std::size_t> Table::widths_within(std::size_t width, std::size_t count) const {
   std::vector<std::size_t> widths;
   for (const Column& column : columns_) widths.push_back(width_of(text::printable(column.title)));
   for (const auto& row : rows_) {
@@ -103,6 +109,7 @@ std::vector<std::size_t> Table::widths_within(std::size_t width) const {
       widths[index] = std::max(widths[index], width_of(row[index]));
     }
   }
+  widths.resize(count);
   // The widest name gives way. A function's says the most, so it may be twice as wide as another.
   const auto claim = [&](std::size_t index) -> std::size_t {
     if (!can_shrink(columns_[index]) || widths[index] <= kNarrowestName) return 0;
@@ -120,12 +127,21 @@ std::vector<std::size_t> Table::widths_within(std::size_t width) const {
 }
 
 std::string Table::render(std::size_t width) const {
-  const std::vector<std::size_t> widths = widths_within(width);
+  std::vector<std::size_t> widths = widths_within(width, columns_.size());
+  const bool cramped = columns_.back().kind == Kind::function && widths.back() < kNarrowestFunction &&
+                       widths.back() < widths_within(SIZE_MAX, columns_.size()).back();
+  if (cramped) widths = widths_within(width, columns_.size() - 1);
+
+  std::string out;
+  const auto add = [&](const std::vector<std::string>& cells) {
+    add_line(out, columns_, widths, cells);
+    if (cramped)
+      out.append(kHang).append(fitted(columns_.back(), cells.back(), width - kHang.size())) += '\n';
+  };
   std::vector<std::string> titles;
   for (const Column& column : columns_) titles.push_back(text::printable(column.title));
-  std::string out;
-  add_line(out, columns_, widths, titles);
-  for (const auto& row : rows_) add_line(out, columns_, widths, row);
+  add(titles);
+  for (const auto& row : rows_) add(row);
   return out;
 }
 

@@ -35,10 +35,12 @@ class Table {
 
   /// One cell for each column.
   void add_row(std::vector<std::string> cells);
+  /// If the names would be cut past reading, the last column gets a line of its own in each row.
   [[nodiscard]] std::string render(std::size_t width) const;
 
  private:
-  [[nodiscard]] std::vector<std::size_t> widths_within(std::size_t width) const;
+  /// For the first `count` columns.
+  [[nodiscard]] std::vector<std::size_t> widths_within(std::size_t width, std::size_t count) const;
 
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> rows_;

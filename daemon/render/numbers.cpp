@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -31,8 +32,10 @@ std::string format_amount(double amount, Unit unit) {
   return fmt::format("{:.{}f}{}", amount, decimals, prefixes[prefix]);
 }
 
-std::string format_percent(double part) {
-  return part > 0 && part < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", part * 100);
+std::string format_percent(double part, int decimals) {
+  const double least = std::pow(10, -decimals);
+  const bool tiny = part > 0 && part * 100 < least / 2;
+  return fmt::format("{}{:.{}f}%", tiny ? "<" : "", tiny ? least : part * 100, decimals);
 }
 
 std::string counted(std::uint64_t number, const std::string& noun) {

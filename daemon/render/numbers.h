@@ -2,7 +2,6 @@
 // Figures as tables show them.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 
@@ -17,21 +16,9 @@ std::string with_commas(std::uint64_t number);
 std::string format_amount(double amount, Unit unit);
 
 /// "59.8%", from 0.598. What is not 0 never reads as 0.
-std::string format_percent(double part);
+std::string format_percent(double part, int decimals = 1);
 
 /// "1 window", "2 windows".
 std::string counted(std::uint64_t number, const std::string& noun);
-
-/// In the order of LossReason.
-struct LossName {
-  const char* key;
-  const char* words;
-};
-inline constexpr std::array<LossName, kLossReasons> kLossNames{{
-    {"ring_full", "to a full ring (lower --frequency)"},
-    {"ring_busy", "to a busy ring"},
-    {"queue_full", "while the daemon was behind (lower --frequency)"},
-    {"store_failed", "while the store could not be written"},
-}};
 
 }  // namespace pmc::render

@@ -17,6 +17,12 @@ namespace {
 
 constexpr std::size_t kMostListedRuns = 5;
 
+/// By LossReason.
+constexpr std::array kLossWords{"to a full ring (lower --frequency)", "to a busy ring",
+                                "while the daemon was behind (lower --frequency)",
+                                "while the store could not be written"};
+static_assert(kLossWords.size() == kLossReasons);
+
 void add_once(std::vector<std::string>& lines, const std::string& line) {
   if (!line.empty() && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
 }
@@ -89,7 +95,7 @@ std::string loss_words(const query::EventOverview& event) {
   for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
     if (event.lost[reason] == 0) continue;
     words += fmt::format("{} {} {}", std::exchange(mark, ","), with_commas(event.lost[reason]),
-                         kLossNames[reason].words);
+                         kLossWords[reason]);
   }
   return words;
 }

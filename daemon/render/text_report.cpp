@@ -19,6 +19,8 @@ using Cells = std::vector<std::string>;
 /// What is kept free for names when columns of figures are dealt out to tables.
 constexpr std::size_t kRoomForNames = 30;
 
+constexpr std::uint64_t kSamplesForTwoDecimals = 50'000;
+
 template <typename Item>
 void append_all(std::vector<Item>& items, const std::vector<Item>& more) {
   items.insert(items.end(), more.begin(), more.end());
@@ -63,8 +65,13 @@ std::string rate_text(const query::Figures& figures, Unit unit) {
 }
 
 /// Half of the interval's width would hide that it leans away from 0 and 100%, so this is its longer side.
-std::string margin_text(const query::Share& share) {
-  return fmt::format("{:.1f}", 100 * std::max(share.high - share.value, share.value - share.low));
+double margin_of(const query::Share& share) {
+  return std::max(share.high - share.value, share.value - share.low);
+}
+
+/// A second decimal only where there are samples enough for it to mean something.
+int decimals_for(const query::EventOverview& event) {
+  return event.amount.samples >= kSamplesForTwoDecimals ? 2 : 1;
 }
 
 std::string event_table(const query::Profile& profile, std::size_t index, std::size_t width) {
@@ -74,7 +81,7 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
   // Where the time is the same in every row, long names need its room more.
   const unsigned traits = query::traits_of(profile.keys);
   const bool timed = traits == query::kModuleTrait || (traits & (query::kStepTrait | query::kRunTrait)) != 0;
-  std::vector<Table::Column> columns{{"Hits"}, {"Share"}, {"+/-"}, {"Per second"}};
+  std::vector<Table::Column> columns{{"Hits"}, {"Share"}, {"+/-"}, {"Per sec"}};
   if (timed) columns.insert(columns.begin() + 1, {"ms counted"});
   append_all(columns, name_columns(profile));
   Table table(columns);
@@ -82,7 +89,8 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
     const query::Row& row = profile.rows[place];
     const query::Figures& figures = row.figures[index];
     const query::Share share = query::share_of(figures.amount, event.amount);
-    Cells cells{with_commas(figures.amount.samples), format_percent(share.value), margin_text(share),
+    Cells cells{with_commas(figures.amount.samples), format_percent(share.value, decimals_for(event)),
+                fmt::format("{:.{}f}", 100 * margin_of(share), decimals_for(event)),
                 rate_text(figures, event.unit)};
     if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
     append_all(cells, name_cells(profile, row));
@@ -227,7 +235,8 @@ std::string text_tables(const query::Profile& profile, const TextStyle& style) {
 
 std::string text_report(const query::Profile& profile, const TextStyle& style) {
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
-         report_foot(profile.overview, style.limit, style.width);
+         report_foot(profile.overview, style.limit, style.width) +
+         (profile.rows.empty() ? "" : "\n+/- is a share's margin of error in points, at 95% confidence.\n");
 }
 
 }  // namespace pmc::render

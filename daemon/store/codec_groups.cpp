@@ -17,6 +17,9 @@ enum GroupColumn : std::uint8_t { kSeries, kCodes, kSamples, kResiduals, kSpread
 constexpr double kSpreadSteps = 8;
 constexpr double kWidestSpread = 64 * kSpreadSteps;
 
+/// Far more than a window can hold, and few enough that sums of them cannot wrap to 0.
+constexpr std::uint64_t kMostSamples = 1ULL << 48U;
+
 bool in_one_series(const GroupKey& a, const GroupKey& b) {
   return a.event == b.event && a.owner == b.owner && a.state == b.state;
 }
@@ -107,7 +110,7 @@ std::vector<Group> decode_groups(std::string_view blob, Tag tag) {
     for (std::uint64_t left = heads.get(); left > 0; --left) {
       base.key.code += codes.get32();
       Amount amount{samples.get()};
-      if (amount.samples == 0) throw_damaged("a group is empty");
+      if (amount.samples == 0 || amount.samples > kMostSamples) throw_damaged("a count is out of range");
       amount.total = amount.samples * base.weight + residuals.get_signed();
       amount.squares = squares_if_equal(amount);
       if (const std::uint64_t spread = amount.samples > 1 ? spreads.get() : 0; spread != 0) {

@@ -186,6 +186,7 @@ void encode_stacks(std::string& blob, const Detail& detail) {
 void decode_stacks(std::string_view blob, Detail& detail) {
   const Section section(blob, Tag::stacks);
   if (!section.found()) return;
+  if (detail.rows.empty()) throw_damaged("the rows that have the stacks are missing");
   detail.stacks.sites = get_sites(section);
   detail.stacks.nodes = get_tree(section, detail.stacks.sites.size());
   const Indices order = nodes_by_site(detail.stacks.nodes);
