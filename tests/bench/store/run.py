@@ -1,0 +1,182 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Measures the store beside perf: its growth, the cost of a report, and a month of a large host."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import resource
+import signal
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[2] / "build"
+PMCCTL = Path(os.environ.get("PMCSAMPLE_BIN", BUILD / "bin")) / "pmcctl"
+MINUTE, HOUR, DAY = 60, 3600, 86400
+MIB = 1 << 20
+
+
+def output(*words):
+    return subprocess.run([str(word) for word in words], check=True, capture_output=True, text=True).stdout
+
+
+def cost(*words):
+    """The medians of five runs: CPU seconds, and peak memory in bytes."""
+    runs = []
+    for _ in range(5):
+        before = children_seconds()
+        # A direct child would count the memory of this process as its own.
+        done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, words)], check=True, text=True,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        runs.append((children_seconds() - before, int(done.stderr.split()[-1]) * 1024))
+    return tuple(statistics.median(column) for column in zip(*runs))
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def show(measure, ours, theirs, unit, target):
+    ratio = ours / theirs
+    verdict = "met" if ratio <= target else "MISSED"
+    print(f"{measure:<34}{ours:9.3f} against {theirs:9.3f} {unit:<6} {ratio:6.3f} (at most {target:.3f}: {verdict})",
+          flush=True)
+
+
+def folder_size(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def history_size(store):
+    """Without the reports, of which a run has one pair however long it is."""
+    return folder_size(store) - folder_size(store / "reports")
+
+
+def report(store, *flags):
+    return json.loads(output(PMCCTL, "report", "--dir", store, "--format", "json", *flags))
+
+
+@contextlib.contextmanager
+def running_loop(work):
+    loop = subprocess.Popen([HERE / "loop.sh"], cwd=work, start_new_session=True)
+    try:
+        yield str(loop.pid)
+    finally:
+        os.killpg(loop.pid, signal.SIGKILL)
+        loop.wait()
+
+
+def growth(work, name, our_flags, perf_flags, seconds):
+    """Both tools sample one loop at once, after a run that fills our dictionaries. Returns bytes a sample."""
+    store, data = work / name, work / f"{name}.data"
+    with running_loop(work) as pid:
+        ours = [PMCCTL, "record", "-o", store, "-e", "cpu-clock", "-F", "1000", "-p", pid, *our_flags]
+        output(*ours, "--duration", seconds)
+        warm = history_size(store)
+        perf = subprocess.Popen(["perf", "record", "-z", "-N", "-e", "cpu-clock", "-F", "1000", "-o", data, "-p", pid,
+                                 *perf_flags, "--", "sleep", str(seconds)], stderr=subprocess.DEVNULL)
+        output(*ours, "--duration", seconds)
+        perf.wait()
+    our_samples = report(store, "--run", "last")["events"][0]["samples"]
+    perf_samples = int(re.search(r"SAMPLE events: +(\d+)", output("perf", "report", "-i", data, "--stats"))[1])
+    print(f"{name}: {our_samples} samples beside perf's {perf_samples}; the first run took {warm} bytes")
+    return (history_size(store) - warm) / our_samples, data.stat().st_size / perf_samples
+
+
+def perf_report(data, keys):
+    return cost("perf", "report", "-i", data, "--stdio", "--sort", keys)
+
+
+def measure_flat(work, seconds):
+    our_bytes, perf_bytes = growth(work, "flat", ["--stacks", "none"], [], seconds)
+    show("Growth", our_bytes, perf_bytes, "B/hit", 1 / 8)
+    packed, jittered = map(float, output(BUILD / "tests/bin/jitter_cost", work / "flat").split())
+    print(f"flat: the packed windows alone take {packed:.3f} B/hit")
+    show("Growth with the module's jitter", our_bytes + jittered - packed, perf_bytes, "B/hit", 1 / 8)
+    ours = cost(PMCCTL, "report", "--dir", work / "flat", "--run", "last", "--by", "function", "--limit", "0")
+    theirs = perf_report(work / "flat.data", "dso,sym")
+    show("Function report, CPU time", ours[0], theirs[0], "s", 0.1)
+    show("Function report, peak memory", ours[1] / MIB, theirs[1] / MIB, "MiB", 0.25)
+
+
+def measure_stacks(work, seconds):
+    sizes = growth(work, "stacks", ["--stacks", "unwind"], ["--call-graph", "dwarf"], seconds)
+    show("Growth with stacks", *sizes, "B/hit", 1 / 20)
+
+
+def repeat_last_hour(store, seconds, times):
+    """Copies the rows that were written last, each copy `seconds` later than the one before."""
+    with contextlib.closing(sqlite3.connect(store / "store.db")) as db:
+        first, last = db.execute("SELECT id, last FROM hours ORDER BY id DESC").fetchone()
+        for copy in range(1, times + 1):
+            shift = {"n": copy * (last - first + 1), "t": copy * seconds * 10**9, "first": first, "last": last}
+            for table, columns in (
+                    ("hours", "last + :n, run, since + :t, until + :t, summary"),
+                    ("windows", "last + :n, level, since + :t, until + :t, steady + :t, size, summary"),
+                    ("details", "detail")):
+                db.execute(f"INSERT INTO {table} SELECT id + :n, {columns} FROM {table} "
+                           "WHERE id BETWEEN :first AND :last", shift)
+            db.commit()
+
+
+def generate_month(store, end):
+    """The writer makes a stretch of each age and rolls it up, and copies of it fill the time to the next.
+
+    That leaves more minutes and windows than there is room for, so the writer has the last word.
+    """
+    def write(start, seconds, windows, generation, **limits):
+        ages = [limits.get("keep_windows", 2 * DAY), limits.get("keep_minutes", 7 * DAY)]
+        output(BUILD / "tests/bin/busy_host", store, start, seconds, windows, generation, end, *ages)
+
+    for generation, day in enumerate(range(30, 2, -4)):
+        write(end - day * DAY, 15 * MINUTE, 4, generation, keep_windows=0, keep_minutes=0)
+        repeat_last_hour(store, HOUR, 4 * 24 - 1)
+    write(end - 2 * DAY, MINUTE, 60, 7, keep_windows=0)
+    repeat_last_hour(store, HOUR, 46)
+    write(end - HOUR, 10, 6, 8)
+    repeat_last_hour(store, MINUTE, 58)
+    write(end - MINUTE, 10, 6, 8)
+
+
+def measure_month(work):
+    store = work / "month"
+    generate_month(store, int(time.time()) // HOUR * HOUR)
+    whole = report(store)
+    print(f"month: {whole['sampled_seconds'] / DAY:.2f} days, {whole['events'][0]['samples']} samples, "
+          f"{len(whole['events'][0]['rows'])} modules, {len(whole['gaps'])} gaps")
+    with contextlib.closing(sqlite3.connect(store / "store.db")) as db:
+        for level, count, size in db.execute("SELECT level, count(*), sum(size) FROM windows GROUP BY level"):
+            print(f"month: {count} {('windows', 'minutes', 'hours')[level]} in {size / MIB:.0f} MiB")
+    show("Month, size", folder_size(store) / MIB, 1024, "MiB", 1)
+    ours = cost(PMCCTL, "report", "--dir", store)
+    show("Month by module, CPU time", ours[0], perf_report(work / "flat.data", "dso")[0], "s", 1)
+
+
+def main():
+    parts = ["flat", "stacks", "month"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="month needs flat, now or in --work")
+    parser.add_argument("--seconds", type=int, default=60, help="the length of the warm-up, and of the run")
+    parser.add_argument("--work", type=Path, help="keep the stores and recordings in this folder")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        work = options.work or Path(scratch)
+        work.mkdir(exist_ok=True)
+        if "flat" in (options.only or parts):
+            measure_flat(work, options.seconds)
+        if "stacks" in (options.only or parts):
+            measure_stacks(work, options.seconds)
+        if "month" in (options.only or parts):
+            measure_month(work)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Decodes any columns as a window, and rolls the result up. The input is packed here, or it would
+// never pass a section's checksum.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "store/codec.h"
+#include "store/rollup.h"
+
+using namespace pmc::store;
+
+namespace {
+
+std::string blob_of(FuzzedDataProvider& input, std::initializer_list<Tag> tags) {
+  std::string blob;
+  for (const Tag tag : tags) {
+    std::array<Column, 8> columns;
+    for (Column& column : columns) {
+      for (const char byte : input.ConsumeRandomLengthString()) {
+        const auto value = static_cast<std::uint8_t>(byte);
+        column.put(value < 192 ? value : UINT64_MAX >> (value - 192U));
+      }
+    }
+    add_section(blob, tag, columns);
+  }
+  return blob;
+}
+
+std::uint64_t samples_in(const Detail& detail) {
+  std::uint64_t samples = 0;
+  for (const Group& group : detail.groups) samples += group.amount.samples;
+  return samples;
+}
+
+void roll_up(const Detail& detail) {
+  Rollup rollup(4, [](Id) { return 1; });
+  rollup.add(detail);
+  if (samples_in(decode_detail(encode_detail(rollup.finish()), Depth::stacks)) != samples_in(detail))
+    std::abort();
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  FuzzedDataProvider input(data, size);
+  try {
+    switch (input.ConsumeIntegralInRange(0, 3)) {
+      case 0:
+        decode_run(blob_of(input, {Tag::run}));
+        break;
+      case 1:
+        decode_summary(blob_of(input, {Tag::ledger, Tag::modules}));
+        break;
+      case 2:
+        roll_up(decode_detail(blob_of(input, {Tag::functions, Tag::rows, Tag::stacks}), Depth::stacks));
+        break;
+      default:
+        decode_detail(input.ConsumeRemainingBytesAsString(), Depth::stacks);
+    }
+  } catch (const Damaged&) {
+    return 0;
+  }
+  return 0;
+}

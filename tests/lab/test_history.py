@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The store under what only a whole machine can do to it: a full disk, and a clock that is set."""
+
+PMCD = "pmcd --dir /store/p --start --events cpu-clock --window 200ms"
+WORK = "timeout 1 sh -c 'while :; do :; done' || true"
+
+
+def ask(guest, command, *flags):
+    return guest.run(["pmcctl", command, "--dir", "/store/p", "--format", "json", *flags]).json()
+
+
+def wait_for(guest, condition):
+    for _ in range(120):
+        if condition():
+            return
+        guest.run(WORK)
+    raise AssertionError("it never happened")
+
+
+def assert_all_accounted_for(guest):
+    """Stops the daemon. Returns its report, in which each sample that it took is stored or lost."""
+    guest.run("pmcctl stop --dir /store/p")
+    status, report = ask(guest, "status"), ask(guest, "report", "--by", "function")
+    event = report["events"][0]
+    assert event["samples"] + event["lost_by_reason"]["store_failed"] == status["samples"]
+    assert not report["warnings"]
+    return report
+
+
+def test_a_full_disk_is_survived(lab):
+    guest = lab.boot(with_module=False)
+    guest.run(f"mkdir /store; mount -t tmpfs -o size=8m none /store; {PMCD}; {WORK}")
+    guest.run("cat /dev/zero > /store/filler", check=False)
+    wait_for(guest, lambda: "is full" in guest.run("pmcctl status --dir /store/p").stdout)
+    guest.run(WORK)
+    during = ask(guest, "report")
+
+    guest.run("rm /store/filler")
+    wait_for(guest, lambda: ask(guest, "report")["windows"] > during["windows"] + 2)
+    assert "is full" not in guest.run("pmcctl status --dir /store/p").stdout
+    report = assert_all_accounted_for(guest)
+    assert report["from"] == during["from"]
+    assert report["events"][0]["lost_by_reason"]["store_failed"] > 0
+    assert "the disk was full" in [gap["reason"] for gap in report["gaps"]]
+
+
+def test_pruning_works_on_a_full_disk(lab):
+    guest = lab.boot(with_module=False)
+    guest.run(f"mkdir /store; mount -t tmpfs -o size=8m none /store; {PMCD} --keep 4s; {WORK}")
+    guest.run("cat /dev/zero > /store/filler", check=False)
+    first = ask(guest, "report")["from"]
+    wait_for(guest, lambda: ask(guest, "report")["from"] != first)
+    assert ask(guest, "status")["state"] == "sampling"
+
+
+def test_setting_the_clock_neither_loses_nor_doubles_a_sample(lab):
+    guest = lab.boot(with_module=False)
+    guest.run(f"{PMCD}; {WORK}")
+    for step in (-3600, 90 * 86400):
+        windows = ask(guest, "report")["windows"]
+        guest.run(f"date -s @$(($(date +%s) + {step}))")
+        wait_for(guest, lambda: ask(guest, "report")["windows"] > windows + 3)
+    report = assert_all_accounted_for(guest)
+    assert sorted(round(gap["seconds"] / 3600) for gap in report["gaps"]) == [-1, 90 * 24]
+    assert not report["rolled_up"]
