@@ -9,6 +9,9 @@
 /* Fills in the PMU, the clock rate and the core types. Needs the control lock. */
 void pmcs_arch_describe(struct pmcs_caps *caps);
 
+/* Is firmware seen to be counting on some CPU? Needs the control lock. */
+bool pmcs_arch_firmware_counts(void);
+
 /* Of the CPU that the caller is bound to. */
 enum pmcs_core_type pmcs_arch_core_type(void);
 

@@ -174,6 +174,9 @@ static enum pmcs_reason kernel_acquire(void)
 {
 	enum pmcs_reason reason;
 
+	/* The kernel's driver would take firmware's counters without asking. */
+	if (pmcs_arch_firmware_counts())
+		return PMCS_REASON_FIRMWARE;
 	migrate_disable();
 	reason = probe_this_cpu();
 	migrate_enable();

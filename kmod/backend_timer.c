@@ -7,7 +7,7 @@
 #include "sample.h"
 
 #define TIMER_MODE HRTIMER_MODE_ABS_PINNED_HARD
-#define MIN_PERIOD_NS (10 * NSEC_PER_USEC)
+#define MIN_PERIOD_NS (5 * NSEC_PER_USEC)
 /* No machine takes this long to serve a timer, so longer periods cannot fill a CPU. */
 #define SAFE_PERIOD_NS (50 * NSEC_PER_USEC)
 

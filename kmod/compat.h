@@ -28,7 +28,7 @@ static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
 #ifdef CONFIG_X86
 #include <asm/msr.h>
 #include <asm/processor.h>
-#if __has_include(<asm/cpuid/api.h>)
+#ifdef HAVE_CPUID_API
 #include <asm/cpuid/api.h>
 #endif
 

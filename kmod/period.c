@@ -89,7 +89,7 @@ void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count, u64 due)
 	if (ideal < mean)
 		mean = decay(mean, ideal, elapsed_ns, MEAN_DECAY_MS);
 	else
-		mean = period->settled ? min(ideal, mean * MAX_GROWTH) : ideal;
+		mean = min(ideal, mean * MAX_GROWTH);
 
 	period->peak = max(mean, decay(period->peak, 0, elapsed_ns, PEAK_DECAY_MS));
 	set_mean(period, max3(mean, period->peak / PEAK_TO_FLOOR, floor));

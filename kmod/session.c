@@ -8,6 +8,7 @@
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/poll.h>
+#include <linux/reboot.h>
 #include <linux/slab.h>
 #include <linux/suspend.h>
 
@@ -136,10 +137,11 @@ static enum pmcs_reason go_live(struct pmcs_session *session, u32 *bad_event)
  */
 static void free_session(struct pmcs_session *session)
 {
-	struct pmcs_cpu *cpu;
+	unsigned int id;
 
-	pmcs_for_each_cpu(cpu, session)
-		pmcs_cpu_destroy(cpu);
+	for_each_cpu(id, session->plan->cpus)
+		if (session->cpus[id])
+			pmcs_cpu_destroy(session->cpus[id]);
 	cancel_delayed_work_sync(&session->resume_work);
 	pmcs_plan_destroy(session->plan);
 	kvfree(session);
@@ -277,7 +279,15 @@ static int power_changed(struct notifier_block *block, unsigned long action, voi
 	}
 }
 
+/* A kernel started by kexec would take counters left running for firmware's. */
+static int rebooting(struct notifier_block *block, unsigned long action, void *unused)
+{
+	set_suspending(true);
+	return NOTIFY_OK;
+}
+
 static struct notifier_block power_notifier = { .notifier_call = power_changed };
+static struct notifier_block reboot_notifier = { .notifier_call = rebooting };
 
 int pmcs_sessions_init(void)
 {
@@ -289,12 +299,22 @@ int pmcs_sessions_init(void)
 	hotplug_state = result;
 	result = register_pm_notifier(&power_notifier);
 	if (result)
-		cpuhp_remove_state_nocalls(hotplug_state);
+		goto remove_state;
+	result = register_reboot_notifier(&reboot_notifier);
+	if (result)
+		goto unregister_power;
+	return 0;
+
+unregister_power:
+	unregister_pm_notifier(&power_notifier);
+remove_state:
+	cpuhp_remove_state_nocalls(hotplug_state);
 	return result;
 }
 
 void pmcs_sessions_exit(void)
 {
+	unregister_reboot_notifier(&reboot_notifier);
 	unregister_pm_notifier(&power_notifier);
 	cpuhp_remove_state_nocalls(hotplug_state);
 }

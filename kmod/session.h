@@ -22,9 +22,14 @@ static inline struct pmcs_cpu *pmcs_session_cpu(struct pmcs_session *session, un
 	return id < nr_cpu_ids ? session->cpus[array_index_nospec(id, nr_cpu_ids)] : NULL;
 }
 
+static inline struct pmcs_cpu *pmcs_session_cpu_after(struct pmcs_session *session, int id)
+{
+	return pmcs_session_cpu(session, cpumask_next(id, session->plan->cpus));
+}
+
 #define pmcs_for_each_cpu(cpu, session) \
-	for (unsigned int id_ = 0; id_ < nr_cpu_ids; id_++) \
-		if (!((cpu) = (session)->cpus[id_])) {} else
+	for (cpu = pmcs_session_cpu_after(session, -1); cpu; \
+	     cpu = pmcs_session_cpu_after(session, cpu->id))
 
 int pmcs_sessions_init(void);
 void pmcs_sessions_exit(void);

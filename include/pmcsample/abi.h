@@ -90,7 +90,7 @@ enum pmcs_reason {
 	PMCS_REASON_NONE = 0,
 	/* EBUSY: the NMI watchdog, perf or a guest's PMU holds the counters. */
 	PMCS_REASON_COUNTERS_BUSY = 1,
-	/* EBUSY: firmware has enabled the counters that would be needed. */
+	/* EBUSY: firmware uses a counter that `msr` needs, or `kernel` might take. */
 	PMCS_REASON_FIRMWARE = 2,
 	/* ENODEV: no counters, an unknown vendor, or Intel perfmon v1. */
 	PMCS_REASON_NO_PMU = 3,
@@ -295,8 +295,8 @@ enum pmcs_loss {
  * counted towards the next sample.
  *
  * An event that floods a CPU is throttled there for some milliseconds at a time:
- * it takes no samples, but goes on counting. So the rate of what was sampled is
- * weight / (active_ns - throttled_ns).
+ * it takes no samples, but goes on counting (with `kernel`, unless perf's own limit
+ * stops it). So the rate of what was sampled is weight / (active_ns - throttled_ns).
  */
 struct pmcs_event_stats {
 	__u64 taken; /* samples that passed the filters */

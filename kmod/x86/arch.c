@@ -78,3 +78,15 @@ void pmcs_arch_describe(struct pmcs_caps *caps)
 	if (survey.reserved)
 		pmcs_pmu_unreserve();
 }
+
+bool pmcs_arch_firmware_counts(void)
+{
+	struct pmcs_caps caps = {};
+	unsigned int type;
+
+	pmcs_arch_describe(&caps);
+	for (type = 0; type < PMCS_MAX_CORE_TYPES; type++)
+		if (caps.cores[type].firmware_general_mask || caps.cores[type].firmware_fixed_mask)
+			return true;
+	return false;
+}

@@ -55,8 +55,8 @@ static bool place(struct matching *matching, unsigned int event)
 
 static bool place_pair(struct matching *matching, unsigned int event)
 {
-	u64 vacant = allowed_counters(matching, event) & matching->counters >> 1 &
-		     EVEN_GENERAL_COUNTERS;
+	u64 with_free_partner = (matching->counters >> 1) & EVEN_GENERAL_COUNTERS;
+	u64 vacant = allowed_counters(matching, event) & with_free_partner;
 
 	if (!vacant)
 		return false;

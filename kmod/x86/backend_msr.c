@@ -164,6 +164,11 @@ static u64 select_for(const struct pmcs_cpu *cpu, const struct pmcs_slot *slot)
 	       (flags & PMCS_EVENT_KERNEL ? PMCS_SELECT_KERNEL : 0);
 }
 
+static void write_select(const struct pmcs_x86_pmu *pmu, unsigned int number, u64 select)
+{
+	wrmsrq(pmcs_pmu_select_msr(pmu, number), select);
+}
+
 /* Sets or clears each slot's own enable. The NMI never writes these registers. */
 static void set_local_enables(struct pmcs_msr_cpu *state, bool on)
 {
@@ -182,11 +187,10 @@ static void set_local_enables(struct pmcs_msr_cpu *state, bool on)
 		}
 		/* A merged counter must be on first, and off last. */
 		if (slot->partner_msr && on)
-			wrmsrq(pmcs_pmu_select_msr(pmu, slot->number + 1), AMD_MERGE_SELECT);
-		wrmsrq(pmcs_pmu_select_msr(pmu, slot->number),
-		       on ? select : select & ~PMCS_SELECT_ENABLE);
+			write_select(pmu, slot->number + 1, AMD_MERGE_SELECT);
+		write_select(pmu, slot->number, on ? select : select & ~PMCS_SELECT_ENABLE);
 		if (slot->partner_msr && !on)
-			wrmsrq(pmcs_pmu_select_msr(pmu, slot->number + 1), 0);
+			write_select(pmu, slot->number + 1, 0);
 	}
 	if (upper_32_bits(state->status_mask))
 		wrmsrq(PMCS_MSR_FIXED_CONTROL, fixed_control);
