@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// device-fuzz SEED CALLS: several threads make that many random calls each on /dev/pmcsample,
+// mostly plausible ones with a few bytes spoilt. Prints how often each kind worked and failed.
+#include <fcntl.h>
+#include <pmcsample/abi.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { kThreads = 4, kPage = 4096, kEvents = 6, kMapBytes = kPage + PMCS_MIN_RING_BYTES };
+
+// Threads close and reopen this under each other's feet. It is never another kind of file.
+static _Atomic int device = -1;
+static long calls;
+static _Thread_local unsigned short seed[3];
+
+static unsigned below(unsigned limit) {
+  return (unsigned)nrand48(seed) % limit;
+}
+
+static uint64_t any_number(void) {
+  const uint64_t bits = (uint64_t)nrand48(seed) << 33 ^ (uint64_t)nrand48(seed) << 8 ^ below(256);
+  return below(8) ? bits >> below(64) : -(uint64_t)below(3);
+}
+
+static void maybe_spoil(void* bytes, size_t size) {
+  while (below(5) == 0) ((uint8_t*)bytes)[below(size)] = (uint8_t)any_number();
+}
+
+static void invent_event(struct pmcs_event* event) {
+  static const uint64_t configs[] = {0x3c, 0x76, 0xc0, 0xc2, 0xc4, 0x81d0, 0x0129, 0xff03};
+  *event = (struct pmcs_event){.flags = 1 + below(3), .groups = 1 + below(7)};
+  if (below(8) == 0) {
+    event->flags |= PMCS_EVENT_COUNT_ONLY;
+  } else if (below(2)) {
+    event->frequency = 1 + below(3000);
+  } else {
+    event->period = 1 + below(below(12) ? 1000000 : 100);
+  }
+  event->encodings[0] = (struct pmcs_encoding){
+      .flags = PMCS_ENCODING_VALID | (below(16) ? 0 : PMCS_ENCODING_PAIRED),
+      .perf_type = 4,
+      .config = configs[below(sizeof configs / sizeof configs[0])],
+      .general_mask = below(4) ? ~0U : below(64),
+      .fixed_mask = below(4) ? 0 : below(16),
+  };
+}
+
+static long try_configure(void) {
+  struct pmcs_event events[PMCS_MAX_EVENTS] = {0};
+  const uint32_t tgids[] = {(uint32_t)getpid(), below(100)};
+  const uint8_t cpus = (uint8_t)(1 + below(3));
+  struct pmcs_config config = {
+      .size = sizeof config,
+      .flags = below(2),
+      .backend = below(3),
+      .ring_bytes = PMCS_MIN_RING_BYTES,
+      .wakeup_bytes = below(2000),
+      .event_size = sizeof events[0],
+      .events = (uintptr_t)events,
+      .tgid_count = below(3),
+      .tgids = (uintptr_t)tgids,
+      .cgroup_id = below(3),
+      .cpu_mask = (uintptr_t)&cpus,
+      .cpu_mask_bytes = below(2),
+  };
+  config.event_count = config.backend == PMCS_BACKEND_TIMER ? 1 : 1 + below(kEvents);
+  for (int i = 0; i < kEvents; ++i) invent_event(&events[i]);
+  maybe_spoil(events, config.event_count * sizeof events[0]);
+  maybe_spoil(&config, sizeof config);
+  return ioctl(device, PMCS_IOC_CONFIGURE, &config);
+}
+
+// The pointer and sizes here say where the kernel writes, so they are bad only in harmless ways.
+static long try_stats(void) {
+  struct pmcs_event_stats events[PMCS_MAX_EVENTS];
+  struct pmcs_stats stats = {
+      .size = below(4) ? sizeof stats : below(sizeof stats),
+      .cpu = below(2)   ? PMCS_ALL_CPUS
+             : below(2) ? below(2)
+                        : (uint32_t)any_number(),
+      .events = below(8) ? (uintptr_t)events : below(kPage),
+      .event_size = below(4) ? sizeof events[0] : below(sizeof events[0]),
+      .event_count = (uint32_t)any_number(),
+  };
+  return ioctl(device, PMCS_IOC_STATS, &stats);
+}
+
+static long try_select(void) {
+  struct pmcs_group group = {sizeof group, below(4)};
+  maybe_spoil(&group, sizeof group);
+  return ioctl(device, PMCS_IOC_SELECT_GROUP, &group);
+}
+
+static long try_start(void) {
+  return ioctl(device, PMCS_IOC_START, below(16) == 0);
+}
+
+static long try_stop(void) {
+  return ioctl(device, PMCS_IOC_STOP, below(16) == 0);
+}
+
+static long try_any_ioctl(void) {
+  uint32_t words[2 * kPage] = {below(2) ? below(400) : (uint32_t)any_number()};
+  const uintptr_t arguments[] = {(uintptr_t)words, (uintptr_t)words, 0, 1, -(uintptr_t)kPage};
+  return ioctl(device, PMCS_IOC_VERSION + below(9), arguments[below(5)]);
+}
+
+static long try_read(void) {
+  char buffer[kPage];
+  return read(device, below(16) ? buffer : NULL, below(sizeof buffer));
+}
+
+static long try_poll(void) {
+  struct pollfd waiter = {.fd = device, .events = POLLIN};
+  return poll(&waiter, 1, (int)below(3)) > 0 && waiter.revents == POLLIN ? 0 : -1;
+}
+
+static long try_scribble(void) {
+  const size_t size = below(8) ? kMapBytes : (size_t)kPage * below(40);
+  const uint64_t offset = PMCS_RING_OFFSET(below(3)) + (below(8) ? 0 : any_number() * kPage);
+  uint64_t* words =
+      mmap(NULL, size, PROT_READ | PROT_WRITE, below(16) ? MAP_SHARED : MAP_PRIVATE, device, (off_t)offset);
+  if (words == MAP_FAILED) return -1;
+  struct pmcs_ring_page* page = (struct pmcs_ring_page*)words;
+  for (int i = 0; i < 20; ++i) words[below(below(2) ? 40 : size / sizeof *words)] = any_number();
+  page->tail = below(2) ? any_number() : page->head - below(200);
+  if (below(2)) try_read();
+  return munmap(words, size);
+}
+
+static long try_reopen(void) {
+  if (below(3) == 0) close(device);
+  const int opened = open(PMCS_DEVICE, O_RDWR | O_NONBLOCK);
+  if (opened >= 0) device = opened;
+  return opened;
+}
+
+static struct Kind {
+  const char* name;
+  long (*call)(void);
+  _Atomic long worked, failed;
+} kinds[] = {
+    {.name = "configure", .call = try_configure}, {.name = "stats", .call = try_stats},
+    {.name = "select", .call = try_select},       {.name = "start", .call = try_start},
+    {.name = "stop", .call = try_stop},           {.name = "ioctl", .call = try_any_ioctl},
+    {.name = "read", .call = try_read},           {.name = "poll", .call = try_poll},
+    {.name = "scribble", .call = try_scribble},   {.name = "reopen", .call = try_reopen},
+};
+
+enum { kKinds = sizeof kinds / sizeof kinds[0] };
+
+static void* make_calls(void* number) {
+  seed[1] = *(unsigned short*)number;
+  for (long i = 0; i < calls; ++i) {
+    struct Kind* kind = &kinds[below(kKinds)];
+    ++*(kind->call() < 0 ? &kind->failed : &kind->worked);
+  }
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  calls = strtol(argv[2], NULL, 10);
+  pthread_t threads[kThreads];
+  unsigned short seeds[kThreads];
+  for (int i = 0; i < kThreads; ++i) {
+    seeds[i] = (unsigned short)(strtol(argv[1], NULL, 10) * kThreads + i);
+    pthread_create(&threads[i], NULL, make_calls, &seeds[i]);
+  }
+  for (int i = 0; i < kThreads; ++i) pthread_join(threads[i], NULL);
+  for (int i = 0; i < kKinds; ++i)
+    printf("%s\"%s\": [%ld, %ld]", i ? ", " : "{", kinds[i].name, kinds[i].worked, kinds[i].failed);
+  return puts("}") < 0;
+}

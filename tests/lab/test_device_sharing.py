@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The module beside the PMU's other users: perf, the watchdog, firmware, hypervisors, other NMIs."""
+
+import errno
+
+import pytest
+from pmcdevice import abi, guests
+from pmcdevice.abi import Reason
+from pmcdevice.client import Device, Refused
+from pytest import approx
+
+WORK = "device-work shares 100"
+UNKNOWN_NMI = "NMI received for unknown reason"
+
+
+def perf_counts_rightly(guest):
+    result = guest.run(f"perf stat -x, -e instructions:u {WORK}", check=False)
+    count = result.stderr.split(",")[0]
+    return count.isdigit() and int(count) == approx(10**7, rel=0.01)
+
+
+def perf_samples_rightly(guest):
+    guest.run(f"nmi-cost; perf record -q -B -N -e instructions:u -c 100000 -o /tmp/perf.data {WORK}")
+    return guest.run("nmi-cost").json()["nmis"] == approx(100, abs=5)
+
+
+def assert_samples_rightly(device, *names):
+    device.configure(*(device.event(name, abi.USER, period=50000) for name in ("instructions", *names)))
+    device.map()
+    samples = [sample for sample in device.sample(WORK) if sample.event == 0]
+    assert guests.weights(samples, "sixty", "thirty", "ten").total() == approx(10**7, rel=0.03)
+
+
+def refusal(device):
+    with pytest.raises(Refused) as failure:
+        device.configure(device.event("cycles", frequency=997))
+    return failure.value.errno, failure.value.reason
+
+
+@pytest.mark.parametrize("pmu", ["intel", "amd", "amd-v2"])
+def test_perf_works_before_and_after(lab, kernel, pmu):
+    guest = guests.boot(lab, kernel=kernel, pmu=pmu)
+    assert perf_counts_rightly(guest)
+    device = Device(guest)
+    assert_samples_rightly(device, "cycles")
+    assert not perf_counts_rightly(guest)
+    device.start()
+    guest.run(f"kill -9 {device.pid}; until rmmod pmcsample; do sleep 0.05; done; nmi-cost; {WORK}")
+    assert guest.run("nmi-cost").json()["nmis"] == 0
+    assert perf_counts_rightly(guest) and perf_samples_rightly(guest)
+
+
+@pytest.mark.parametrize("pmu", ["intel", "amd"])
+def test_kernel_backend_lives_beside_the_watchdog_and_perf(lab, kernel, pmu):
+    guest = guests.boot(lab, kernel=kernel, pmu=pmu)
+    device = Device(guest)
+    assert_samples_rightly(device)
+    device.reopen()
+    guest.run("sysctl kernel.nmi_watchdog=1")
+    assert device.reasons() == {"msr": Reason.COUNTERS_BUSY, "kernel": 0, "timer": 0}
+    assert device.caps().cores[0].firmware_general_mask == 0
+    assert refusal(device) == (errno.EBUSY, Reason.COUNTERS_BUSY)
+    device.backend = "kernel"
+    assert_samples_rightly(device, "cycles")
+    device.start()
+    assert perf_counts_rightly(guest)
+    device.reopen("msr")
+    assert refusal(device) == (errno.EBUSY, Reason.COUNTERS_BUSY)
+    guest.run("sysctl kernel.nmi_watchdog=0")
+    assert_samples_rightly(device)
+
+
+def test_watchdog_ticks_after_us(lab):
+    guest = guests.boot(lab, exact=True)
+    device = Device(guest)
+    assert_samples_rightly(device, "cycles")
+    device.close()
+    guest.run("sysctl kernel.nmi_watchdog=1; nmi-cost; device-work leaps 1")
+    assert guest.run("nmi-cost").json()["nmis"] >= 1
+
+
+def test_time_without_a_counter_is_not_counted_as_active(lab):
+    guest = guests.boot(lab)
+    # Of two pinned events the older wins, so perf's are opened first and enabled later.
+    guest.run("mkfifo /tmp/orders /tmp/done; perf stat -a -e branches:D,branches:D,branches:D,branches:D "
+              "-D -1 --control fifo:/tmp/orders,/tmp/done >/dev/null 2>&1 &")
+    guest.run("echo ping >/tmp/orders; head -1 /tmp/done")
+    device = Device(guest, "kernel")
+    device.configure(device.event("branches", period=10**6))
+    guest.run("echo enable >/tmp/orders; head -1 /tmp/done")
+    device.start()
+    [event] = device.stats().events
+    assert event.active_ns == 0 and event.starved_ns > 0
+    guest.run("echo disable >/tmp/orders; head -1 /tmp/done")
+    device.select(0)
+    guest.run(WORK)
+    assert device.stats().events[0].count > 5 * 10**6
+
+
+@pytest.mark.parametrize("pmu, msr, kernel_backend", [
+    ("intel-drops-writes", Reason.WRITES_DROPPED, Reason.NO_PMU),
+    ("amd-drops-writes", Reason.WRITES_DROPPED, Reason.NO_PMU),
+    ("intel-drops-nmis", Reason.NO_OVERFLOW, Reason.NO_OVERFLOW),
+    ("intel-v6", Reason.PERFMON_V6, Reason.NONE),
+    ("none", Reason.NO_PMU, Reason.NO_PMU),
+])
+def test_an_unsafe_pmu_is_refused_with_its_reason(lab, pmu, msr, kernel_backend):
+    device = Device(guests.boot(lab, pmu=pmu))
+    assert device.reasons() == {"msr": msr, "kernel": kernel_backend, "timer": Reason.NONE}
+    assert refusal(device) == (errno.ENODEV, msr)
+    device.backend = "kernel"
+    if kernel_backend == Reason.NONE:
+        assert_samples_rightly(device)
+    else:
+        assert refusal(device) == (errno.ENODEV, kernel_backend)
+
+
+@pytest.mark.parametrize("pmu, select, counter, general, fixed", [
+    ("intel-firmware", 0x186, 0xC1, 3, 0b10), ("amd-firmware", 0xC0010200, 0xC0010201, 5, 0),
+])
+def test_firmware_keeps_its_counters(lab, pmu, select, counter, general, fixed):
+    guest = guests.boot(lab, pmu=pmu)
+    guest.modprobe("msr")
+    controls = [select, 0x38D, 0x38F] if fixed else [select]
+    before = [guests.read_msr(guest, 0, address) for address in controls]
+    device = Device(guest)
+    core = device.caps().cores[0]
+    assert (core.firmware_general_mask, core.firmware_fixed_mask) == (1, fixed)
+    assert device.reasons() == {"msr": Reason.NONE, "kernel": Reason.FIRMWARE, "timer": Reason.NONE}
+    assert core.general_mask == (1 << general) - 1 << 1
+    with pytest.raises(Refused) as failure:
+        device.configure(*[device.event("loads", period=10**6)] * (general + 1))
+    assert failure.value.reason == Reason.FIRMWARE
+
+    counted = sum(guests.read_msr(guest, cpu, counter) for cpu in range(2))
+    assert_samples_rightly(device, "cycles", "branches")
+    assert sum(guests.read_msr(guest, cpu, counter) for cpu in range(2)) > counted + 10**7
+    device.close()
+    assert [guests.read_msr(guest, 0, address) for address in controls] == before
+
+
+def test_firmware_may_own_every_counter(lab):
+    guest = guests.boot(lab)
+    guest.modprobe("msr")
+    guest.run("for select in 0x186 0x187 0x188 0x189; do lab-cpu 1 wrmsr $select 0x43003c; done")
+    device = Device(guest)
+    assert device.reasons()["msr"] == Reason.FIRMWARE
+    assert refusal(device) == (errno.EBUSY, Reason.FIRMWARE)
+
+
+@pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.parametrize("names", [["cycles"], ["cycles", "branches"]], ids=["one", "two"])
+def test_other_nmis_are_not_claimed(lab, pmu, names):
+    guest = guests.boot(lab, pmu=pmu, exact=True)
+    guest.expect_warning(UNKNOWN_NMI)
+    guest.expect_warning("Dazed and confused")
+    device = Device(guest)
+    device.configure(*(device.event(name, abi.USER, period=200000) for name in names))
+    device.start()
+    guest.run("for round in $(seq 10); do taskset 1 device-work shares 10; lab-cpu 0 nmi; done")
+    assert device.stats(0).taken >= 50
+    # On AMD, one that follows our own within 50 microseconds is taken for a late one.
+    assert guest.kernel_log().count(UNKNOWN_NMI) in ((9, 10) if pmu == "amd" else (10,))
+
+
+def test_late_nmis_are_all_claimed(lab, kernel):
+    """Overflows close together, and stops just after one. The lab fails on any unknown NMI."""
+    guest = guests.boot(lab, kernel=kernel, pmu="amd-late")
+    guest.run("device-work shares 9999999 >/dev/null 2>&1 &")
+    device = Device(guest)
+    late = 0
+    for _ in range(4):
+        device.configure(*(device.event(name, period=30000, groups=groups) for name, groups in
+                           [("cycles", 3), ("instructions", 1), ("branches", 2), ("cycles", 1)]))
+        device.start()
+        device.call("rotate 2 500")
+        guest.run("sleep 0.2")
+        late += device.stats().late_interrupts
+        device.reopen()
+    assert late > 0
