@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Opens files whose paths other users control. A FIFO or a device is never opened, since that
+// could block or act, and a lease is not waited for.
+#pragma once
+
+#include <string>
+
+#include "os/fd.h"
+
+namespace pmc::os {
+
+/// An O_PATH descriptor for the absolute `path` under the folder `root` (AT_FDCWD: our own root).
+/// None if any part of the path is a symbolic link.
+Fd locate_without_links(int root, const std::string& path);
+
+/// An O_PATH descriptor, following links: for paths in /proc, and those that the operator chose.
+Fd locate(const std::string& path);
+
+/// Opens what was located for reading, if it is a regular file.
+Fd open_located(const Fd& place);
+
+inline Fd open_regular(const std::string& path) {
+  return open_located(locate(path));
+}
+
+}  // namespace pmc::os

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/bytes.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "os/file.h"
+
+namespace pmc::symbols {
+
+Bytes::Bytes(std::string memory)
+    : memory_(std::make_shared<const std::string>(std::move(memory))), size_(memory_->size()) {}
+
+Bytes::Bytes(os::Fd file) : file_(std::make_shared<const os::Fd>(std::move(file))) {
+  struct stat status {};
+  if (fstat(file_->get(), &status) == 0) size_ = status.st_size;
+}
+
+void Bytes::check(std::uint64_t offset, std::uint64_t size) const {
+  if (offset > size_ || size > size_ - offset) throw BadFile("is cut short or malformed");
+}
+
+Bytes Bytes::slice(std::uint64_t offset, std::uint64_t size) const {
+  check(offset, size);
+  Bytes part = *this;
+  part.start_ += offset;
+  part.size_ = size;
+  return part;
+}
+
+void Bytes::read(std::uint64_t offset, void* into, std::size_t size) const {
+  check(offset, size);
+  if (size == 0) return;
+  if (memory_) {
+    std::memcpy(into, memory_->data() + start_ + offset, size);
+    return;
+  }
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t got =
+        pread(fd(), static_cast<char*>(into) + done, size - done, static_cast<off_t>(start_ + offset + done));
+    if (got == 0) throw BadFile("shrank while it was read");
+    if (got < 0 && errno != EINTR) throw BadFile("cannot be read (" + os::error_text(errno) + ")");
+    done += std::max<ssize_t>(got, 0);
+  }
+}
+
+std::string Bytes::text(std::uint64_t offset, std::size_t size) const {
+  check(offset, size);
+  std::string result(size, '\0');
+  read(offset, result.data(), size);
+  return result;
+}
+
+std::string Bytes::c_string(std::uint64_t offset) const {
+  constexpr std::uint64_t kStep = 256;
+  std::string result;
+  for (; offset < size_ && result.size() < kLongestName; offset += kStep) {
+    const std::string piece = text(offset, std::min(kStep, size_ - offset));
+    const std::size_t end = piece.find('\0');
+    result.append(piece, 0, end);
+    if (end != std::string::npos) break;
+  }
+  return result;
+}
+
+void Cursor::refill(std::size_t least) {
+  constexpr std::uint64_t kBuffer = 16384;
+  buffer_ = bytes_.text(position_, std::max<std::uint64_t>(least, std::min(kBuffer, left())));
+  buffered_from_ = position_;
+}
+
+std::uint64_t Cursor::take_leb128() {
+  std::uint64_t value = 0;
+  for (unsigned shift = 0; shift < 64; shift += 7) {
+    const auto byte = take<std::uint8_t>();
+    value |= std::uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+  throw BadFile("holds a malformed number");
+}
+
+std::string Cursor::take_c_string(std::size_t longest) {
+  std::string result;
+  while (result.size() < longest) {
+    const char next = take<char>();
+    if (next == '\0') break;
+    result += next;
+  }
+  return result;
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  for (const unsigned char byte : bytes) {
+    hex += kDigits[byte >> 4U];
+    hex += kDigits[byte & 15U];
+  }
+  return hex;
+}
+
+}  // namespace pmc::symbols

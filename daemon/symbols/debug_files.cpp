@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/debug_files.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <cstdlib>
+
+#include "os/clock.h"
+#include "os/untrusted_file.h"
+
+namespace pmc::symbols {
+namespace {
+
+constexpr std::string_view kSystemDebugDir = "/usr/lib/debug";
+constexpr std::uint64_t kLargestChecksummed = 2ULL << 30U;
+
+struct DebugLink {
+  std::string name;
+  std::uint32_t checksum = 0;
+};
+
+DebugLink debug_link_of(const ElfFile* code) {
+  const Section* section = code != nullptr ? code->section(".gnu_debuglink") : nullptr;
+  if (section == nullptr) return {};
+  try {
+    const Bytes link = code->contents(*section);
+    std::string name = link.c_string(0);
+    const auto checksum = link.get<std::uint32_t>((name.size() + 4) / 4 * 4);
+    if (name.find('/') == std::string::npos) return {std::move(name), checksum};
+  } catch (const BadFile&) {
+    // A damaged link leads nowhere.
+  }
+  return {};
+}
+
+std::uint32_t checksum_of(const Bytes& bytes) {
+  uLong checksum = crc32(0, nullptr, 0);
+  bytes.each_piece([&](std::string_view piece) {
+    checksum = crc32(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+  });
+  return checksum;
+}
+
+class DebugSearch {
+ public:
+  explicit DebugSearch(const DebugQuery& query) : query_(query), link_(debug_link_of(query.code)) {}
+
+  DebugFile run() && {
+    std::vector<std::string> trees = query_.debug_dirs;
+    trees.emplace_back(kSystemDebugDir);
+    for (const std::string& tree : trees) {
+      for (const std::string& path : paths_in(tree)) consider(path, os::open_regular(path));
+    }
+    for (const int root : {query_.root, AT_FDCWD}) {
+      if (root == -1) continue;
+      for (const std::string& path : paths_near_code()) consider(path, open_as_owner(root, path));
+    }
+    return std::move(found_);
+  }
+
+ private:
+  [[nodiscard]] std::string folder() const { return query_.path.substr(0, query_.path.rfind('/') + 1); }
+
+  [[nodiscard]] std::vector<std::string> paths_in(const std::string& tree) const {
+    std::vector<std::string> paths;
+    const std::string& id = query_.build_id;
+    if (id.size() > 2)
+      paths.push_back(tree + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug");
+    if (!link_.name.empty())
+      paths.insert(paths.end(), {tree + folder() + link_.name, tree + "/" + link_.name});
+    return paths;
+  }
+
+  [[nodiscard]] std::vector<std::string> paths_near_code() const {
+    std::vector<std::string> paths = paths_in(std::string(kSystemDebugDir));
+    if (link_.name.empty()) return paths;
+    if (folder() + link_.name != query_.path) paths.push_back(folder() + link_.name);
+    paths.push_back(folder() + ".debug/" + link_.name);
+    return paths;
+  }
+
+  [[nodiscard]] os::Fd open_as_owner(int root, const std::string& path) const {
+    const os::Fd place = os::locate_without_links(root, path);
+    struct stat debug {};
+    struct stat code {};
+    if (!place || fstat(place.get(), &debug) != 0) return {};
+    const bool same_owner =
+        query_.code != nullptr && fstat(query_.code->bytes().fd(), &code) == 0 && code.st_uid == debug.st_uid;
+    return same_owner || (debug.st_mode & S_IROTH) != 0 ? os::open_located(place) : os::Fd();
+  }
+
+  [[nodiscard]] bool matches(const ElfFile& file) const {
+    const std::string id = file.build_id();
+    if (!id.empty() || !query_.build_id.empty()) return id == query_.build_id;
+    return file.bytes().size() <= kLargestChecksummed && checksum_of(file.bytes()) == link_.checksum;
+  }
+
+  void consider(const std::string& path, os::Fd candidate) {
+    if (found_.file || !candidate) return;
+    try {
+      ElfFile file{Bytes(std::move(candidate))};
+      if (matches(file)) {
+        found_ = {std::move(file), ""};
+        return;
+      }
+    } catch (const BadFile&) {
+      // It is refused like any other file that does not match.
+    }
+    found_.refused = path;
+  }
+
+  const DebugQuery& query_;
+  DebugLink link_;
+  DebugFile found_;
+};
+
+/// libdebuginfod brings in an HTTP and a TLS library, which no one else should pay for.
+template <typename Function>
+Function* debuginfod_function(const char* name) {
+  static void* const library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+}
+#define PMC_DEBUGINFOD(name) debuginfod_function<decltype(debuginfod_##name)>("debuginfod_" #name)
+
+int is_overdue(debuginfod_client* client, long /*done*/, long /*total*/) {
+  return os::monotonic_now() > *static_cast<Nanos*>(PMC_DEBUGINFOD(get_user_data)(client)) ? 1 : 0;
+}
+
+}  // namespace
+
+DebugFile find_debug_file(const DebugQuery& query) {
+  return DebugSearch(query).run();
+}
+
+bool debuginfod_configured() {
+  const char* servers = secure_getenv("DEBUGINFOD_URLS");
+  return servers != nullptr && std::string_view(servers).find_first_not_of(' ') != std::string_view::npos;
+}
+
+std::optional<ElfFile> fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
+  if (build_id.empty() || !debuginfod_configured() || PMC_DEBUGINFOD(get_user_data) == nullptr) return {};
+  const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(PMC_DEBUGINFOD(begin)(),
+                                                                             PMC_DEBUGINFOD(end));
+  if (!client) return {};
+  Nanos deadline = os::monotonic_now() + kMinute;
+  PMC_DEBUGINFOD(set_user_data)(client.get(), &deadline);
+  PMC_DEBUGINFOD(set_progressfn)(client.get(), is_overdue);
+  auto* find =
+      artifact == Artifact::executable ? PMC_DEBUGINFOD(find_executable) : PMC_DEBUGINFOD(find_debuginfo);
+  // With a length of 0 the ID is taken as hexadecimal text.
+  auto file = try_elf(
+      os::Fd(find(client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr)));
+  return file && file->build_id() == build_id ? file : std::nullopt;
+}
+
+std::optional<ElfFile> try_elf(os::Fd file) {
+  try {
+    if (file) return ElfFile(Bytes(std::move(file)));
+  } catch (const BadFile&) {
+    // The caller has other places to look.
+  }
+  return std::nullopt;
+}
+
+}  // namespace pmc::symbols

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The headers of an ELF file. libelf is not used here: it loads whole sections, where these must be
+// streamed within a memory limit, and Debian 12's cannot read zstd.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "symbols/bytes.h"
+
+namespace pmc::symbols {
+
+struct Segment {
+  std::uint32_t type = 0;
+  std::uint32_t flags = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;  ///< In the file.
+};
+
+struct Section {
+  std::string name;
+  std::uint32_t type = 0;
+  std::uint32_t link = 0;
+  std::uint64_t flags = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+};
+
+/// Converts between offsets in a file and link-time addresses, which nm, objdump and DWARF use.
+class Layout {
+ public:
+  Layout() = default;
+  explicit Layout(const std::vector<Segment>& segments);
+  [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+
+ private:
+  std::vector<Segment> loads_;
+};
+
+/// A little-endian file of either width. All members may throw BadFile.
+class ElfFile {
+ public:
+  /// Section headers that are damaged count as absent, since the program runs without them.
+  explicit ElfFile(Bytes bytes);
+  static bool has_magic(const Bytes& bytes);
+
+  [[nodiscard]] const Bytes& bytes() const { return bytes_; }
+  [[nodiscard]] bool wide() const { return wide_; }
+  [[nodiscard]] unsigned machine() const { return machine_; }
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+  [[nodiscard]] bool sections_damaged() const { return sections_damaged_; }
+  [[nodiscard]] Layout layout() const { return Layout(segments_); }
+
+  /// Null unless such a section has contents in this file.
+  [[nodiscard]] const Section* section(std::string_view name) const;
+  [[nodiscard]] const Section* section_of_type(std::uint32_t type) const;
+  /// Decompressed if need be.
+  [[nodiscard]] Bytes contents(const Section& section) const;
+  /// What is loaded from `address` to the end of its segment; empty if nothing is.
+  [[nodiscard]] Bytes loaded_at(std::uint64_t address) const;
+  /// The value of a tag in the dynamic segment, or 0.
+  [[nodiscard]] std::uint64_t dynamic_value(std::uint64_t tag) const;
+
+  /// In hexadecimal; empty if it has none.
+  [[nodiscard]] std::string build_id() const;
+  /// "build-id:HEX", or else "xxh128:HEX" of the contents.
+  [[nodiscard]] std::string identity() const;
+
+ private:
+  template <typename Header, typename ProgramHeader, typename SectionHeader>
+  void read_headers();
+  template <typename SectionHeader>
+  void read_sections(std::uint64_t offset, std::uint64_t count, std::uint64_t names_index);
+
+  Bytes bytes_;
+  bool wide_ = true;
+  bool sections_damaged_ = false;
+  unsigned machine_ = 0;
+  std::vector<Segment> segments_;
+  std::vector<Section> sections_;
+};
+
+inline constexpr std::string_view kBuildIdPrefix = "build-id:";
+
+/// The GNU build ID among ELF notes, in hexadecimal; empty if there is none.
+std::string build_id_in_notes(const Bytes& notes);
+
+}  // namespace pmc::symbols

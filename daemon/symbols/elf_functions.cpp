@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/elf_functions.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "symbols/decompress.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/frame_bounds.h"
+#include "symbols/go_functions.h"
+#include "symbols/plt.h"
+
+namespace pmc::symbols {
+namespace {
+
+using Extents = std::vector<Extent>;
+
+/// Makes sorted extents disjoint: where one lies within another, the inner one wins.
+Extents flatten(const Extents& sorted) {
+  Extents flat;
+  flat.reserve(sorted.size());
+  Extents open;
+  std::uint64_t reached = 0;
+  const auto emit_until = [&](std::uint64_t limit) {
+    for (; !open.empty(); open.pop_back()) {
+      const std::uint64_t end = std::min(open.back().end(), limit);
+      if (end > reached)
+        flat.push_back({reached, static_cast<std::uint32_t>(end - reached), open.back().name});
+      reached = std::max(reached, end);
+      if (open.back().end() > limit) break;
+    }
+    reached = limit;
+  };
+  for (const Extent& extent : sorted) {
+    emit_until(extent.start);
+    open.push_back(extent);
+  }
+  emit_until(UINT64_MAX);
+  return flat;
+}
+
+/// Adds the parts of `weaker` that `stronger` leaves free. Both are sorted and disjoint.
+void fill_gaps(Extents& stronger, const Extents& weaker) {
+  const std::size_t count = stronger.size();
+  std::size_t next = 0;
+  for (const Extent& extent : weaker) {
+    for (std::uint64_t at = extent.start; at < extent.end();) {
+      while (next < count && stronger[next].end() <= at) ++next;
+      const Extent taken = next < count ? stronger[next] : Extent{UINT64_MAX, 0};
+      const std::uint64_t end = std::min(extent.end(), taken.start);
+      if (end > at) stronger.push_back({at, static_cast<std::uint32_t>(end - at), extent.name});
+      at = taken.end();
+    }
+  }
+  std::ranges::inplace_merge(stronger, stronger.begin() + static_cast<std::ptrdiff_t>(count), {},
+                             &Extent::start);
+}
+
+/// The start of the first of the sorted extents after `address`.
+std::uint64_t next_start(const Extents& extents, std::uint64_t address) {
+  const auto next = std::ranges::upper_bound(extents, address, {}, &Extent::start);
+  return next == extents.end() ? UINT64_MAX : next->start;
+}
+
+class FunctionReader {
+ public:
+  ElfFunctions read(const ElfFile* code, const ElfFile* debug) && {
+    if (code != nullptr && code->sections_damaged()) result_.problem = "has damaged section headers";
+    if (code != nullptr) attempt([&] { add_full(*code); });
+    if (debug != nullptr) attempt([&] { add_full(*debug); });
+    if (code != nullptr && result_.stripped) add_remains(*code);
+    if (code != nullptr) attempt([&] { stubs_ = plt_stubs(*code); });
+    if (code != nullptr) bounds_ = frame_bounds(*code);
+    attempt([&] { combine(code != nullptr ? code : debug); });
+    return std::move(result_);
+  }
+
+ private:
+  template <typename Part>
+  void attempt(Part part) {
+    try {
+      part();
+    } catch (const BadFile& damage) {
+      if (result_.problem.empty()) result_.problem = damage.what();
+    }
+  }
+
+  void add_full(const ElfFile& file) {
+    const auto symbols = full_symbols(file);
+    if (!symbols) return;
+    add_symbols(file, *symbols);
+    result_.stripped = false;
+  }
+
+  /// What stripping leaves behind.
+  void add_remains(const ElfFile& file) {
+    attempt([&] {
+      if (const auto exports = dynamic_symbols(file)) add_symbols(file, *exports);
+    });
+    attempt([&] {
+      const Section* packed = file.section(".gnu_debugdata");
+      if (packed != nullptr) add_full(ElfFile(decompress(file.contents(*packed), Packing::xz)));
+    });
+    attempt([&] {
+      const Extents functions = go_functions(file, pool_);
+      sized_.insert(sized_.end(), functions.begin(), functions.end());
+    });
+  }
+
+  /// How many bytes of code follow the symbol in its section; 0 if it is not code.
+  static std::uint64_t room_after(const ElfFile& file, const ElfSymbol& symbol) {
+    const bool function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+    if (symbol.section == SHN_UNDEF || (!function && symbol.type != STT_NOTYPE)) return 0;
+    if (file.sections().empty() || symbol.section == SHN_XINDEX) return function ? symbol.size : 0;
+    if (symbol.section >= file.sections().size()) return 0;
+    const Section& section = file.sections()[symbol.section];
+    const std::uint64_t inside = symbol.address - section.address;
+    return (section.flags & SHF_EXECINSTR) != 0 && inside < section.size ? section.size - inside : 0;
+  }
+
+  void add_symbols(const ElfFile& file, const ElfSymbols& symbols) {
+    const std::uint64_t first_name = pool_.size();
+    pool_.append(symbols.strings);
+    add_name(pool_, "");
+    for (Cursor cursor(symbols.entries); cursor.left() >= symbols.entry_size();) {
+      const ElfSymbol symbol = symbols.take(cursor);
+      const std::uint64_t room = std::min<std::uint64_t>(room_after(file, symbol), UINT32_MAX);
+      if (room == 0 || symbol.name == 0 || symbol.name >= symbols.strings.size()) continue;
+      const auto name = static_cast<std::uint32_t>(first_name + symbol.name);
+      if (symbol.size != 0) {
+        add_extent(sized_, symbol.address, std::min(symbol.size, room), name);
+      } else if (file.machine() != EM_AARCH64 || symbols.strings.get<char>(symbol.name) != '$') {
+        add_extent(labels_, symbol.address, room, name);  // arm64's $x and $d only mark code and data.
+      }
+      if (symbol.type == STT_GNU_IFUNC) add_extent(indirect_, symbol.address, 1, name);
+    }
+  }
+
+  /// Sorts, outer extents first, and keeps one name of each set of aliases.
+  static void drop_aliases(Extents& extents, const Bytes& names) {
+    constexpr int kMostCompared = 16;
+    std::ranges::sort(extents, [](const Extent& a, const Extent& b) {
+      return std::tie(a.start, b.size, a.name) < std::tie(b.start, a.size, b.name);
+    });
+    std::size_t kept = 0;
+    int compared = 0;
+    for (const Extent& extent : extents) {
+      Extent* last = kept > 0 ? &extents[kept - 1] : nullptr;
+      if (last == nullptr || last->start != extent.start || last->size != extent.size) {
+        extents[kept++] = extent;
+        compared = 0;
+      } else if (++compared < kMostCompared &&
+                 is_better_alias(names.c_string(extent.name), names.c_string(last->name))) {
+        last->name = extent.name;
+      }
+    }
+    extents.resize(kept);
+  }
+
+  /// A label reaches to the next thing that is known to begin. Without unwind data to vouch for
+  /// that, a stripped file may hide any number of functions in between, so there it names nothing.
+  Extents bound_labels(const Extents& functions) const {
+    Extents bounded;
+    for (const Extent& label : labels_) {
+      if (find_extent(functions, label.start) != nullptr) continue;
+      const Extent* frame = find_extent(bounds_, label.start);
+      if (frame == nullptr && result_.stripped) continue;
+      const std::uint64_t end =
+          std::min({label.end(), next_start(labels_, label.start), next_start(functions, label.start),
+                    frame != nullptr ? frame->end() : next_start(bounds_, label.start)});
+      if (bounded.empty() || bounded.back().end() <= label.start) {
+        add_extent(bounded, label.start, end - label.start, label.name);
+      }
+    }
+    return bounded;
+  }
+
+  /// The stubs, and the rest of their sections (which bind lazily) under the sections' names.
+  Extents name_stubs(const ElfFile& file, const Bytes& names, Scratch& pool) const {
+    Extents named;
+    for (const Section& section : file.sections()) {
+      if (is_plt(section) && !stubs_.empty())
+        add_extent(named, section.address, section.size, add_name(pool, section.name));
+    }
+    for (const PltStub& stub : stubs_) {
+      const Extent* chooser = stub.resolver != 0 ? find_extent(indirect_, stub.resolver) : nullptr;
+      std::string target = chooser != nullptr ? names.c_string(chooser->name) : stub.target;
+      target.resize(std::min(target.size(), target.find('@')));
+      if (!target.empty()) add_extent(named, stub.start, stub.size, add_name(pool, target + "@plt"));
+    }
+    std::ranges::stable_sort(named, {}, &Extent::start);
+    return flatten(named);
+  }
+
+  void combine(const ElfFile* file) {
+    if (file == nullptr) return;
+    const Bytes names = pool_.so_far();
+    for (Extents* extents : {&sized_, &labels_, &indirect_}) drop_aliases(*extents, names);
+    Extents functions = name_stubs(*file, names, pool_);
+    fill_gaps(functions, flatten(std::exchange(sized_, {})));
+    fill_gaps(functions, bound_labels(functions));
+    fill_gaps(functions, std::exchange(bounds_, {}));
+    result_.table = SymbolTable(std::move(functions), std::move(pool_).finish());
+  }
+
+  ElfFunctions result_;
+  Scratch pool_;
+  Extents sized_;
+  Extents labels_;    ///< Each reaches to the end of its section.
+  Extents indirect_;  ///< The resolvers of indirect functions.
+  Extents bounds_;
+  std::vector<PltStub> stubs_;
+};
+
+}  // namespace
+
+ElfFunctions read_functions(const ElfFile* code, const ElfFile* debug) {
+  return FunctionReader().read(code, debug);
+}
+
+}  // namespace pmc::symbols

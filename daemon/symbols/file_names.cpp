@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/file_names.h"
+
+#include <fmt/core.h>
+
+#include "symbols/demangle.h"
+
+namespace pmc::symbols {
+namespace {
+
+std::string explain_missing_names(const ElfFile& code, const DebugFile& debug,
+                                  const ElfFunctions& functions) {
+  if (!functions.problem.empty()) return "the file " + functions.problem + "; reinstall or rebuild it";
+  if (!functions.stripped) return "no symbol covers this code; give assembly functions a .type and a .size";
+  if (!debug.refused.empty()) {
+    return "it is stripped, and " + debug.refused +
+           " is not from this build; install the matching debug file";
+  }
+  if (code.build_id().empty() && code.section(".gnu_debuglink") == nullptr) {
+    return "it is stripped and has no build ID or debug link; run a build that keeps its symbols";
+  }
+  return "it is stripped; install its debug symbols or set DEBUGINFOD_URLS, then report again";
+}
+
+}  // namespace
+
+FileNames::FileNames(const ElfFile& code, const DebugFile& debug)
+    : layout_(code.layout()),
+      functions_(read_functions(&code, debug.file ? &*debug.file : nullptr)),
+      unnamed_reason_(explain_missing_names(code, debug, functions_)) {}
+
+Function FileNames::function_at(std::uint64_t offset, const std::string& module_name) const {
+  const auto address = layout_.address_of(offset);
+  if (!address) return bare_offset(offset, module_name);
+  const Extent* found = functions_.table.find(*address);
+  const Extent extent = found != nullptr && *address - found->start <= offset ? *found : Extent{*address, 1};
+  Function function{.start = offset - (*address - extent.start), .size = extent.size};
+  function.name = demangle(functions_.table.name_of(extent));
+  function.named = !function.name.empty();
+  if (!function.named) function.name = fmt::format("{}+{:#x}", module_name, extent.start);
+  return function;
+}
+
+Function bare_offset(std::uint64_t offset, const std::string& module_name) {
+  return {.start = offset, .name = fmt::format("{}+{:#x}", module_name, offset), .named = false};
+}
+
+}  // namespace pmc::symbols

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Names offsets in one build of one file.
+#pragma once
+
+#include <string>
+
+#include "model/frame.h"
+#include "symbols/debug_files.h"
+#include "symbols/elf_functions.h"
+
+namespace pmc::symbols {
+
+/// Holds all that it needs, so the file may change or vanish afterwards.
+class FileNames {
+ public:
+  FileNames(const ElfFile& code, const DebugFile& debug);
+
+  /// The function around a file offset, with `module` left 0. One without a name is called
+  /// `module_name+0xSTART`, where START is its link-time address.
+  [[nodiscard]] Function function_at(std::uint64_t offset, const std::string& module_name) const;
+
+  [[nodiscard]] bool stripped() const { return functions_.stripped; }
+  /// Why some of its code may have no name, and the remedy.
+  [[nodiscard]] const std::string& unnamed_reason() const { return unnamed_reason_; }
+  [[nodiscard]] std::size_t memory() const { return functions_.table.memory(); }
+
+ private:
+  Layout layout_;
+  ElfFunctions functions_;
+  std::string unnamed_reason_;
+};
+
+/// `module_name+0xOFFSET`, of no size: all that can be said of code whose file was not read.
+Function bare_offset(std::uint64_t offset, const std::string& module_name);
+
+}  // namespace pmc::symbols

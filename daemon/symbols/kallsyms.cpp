@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/kallsyms.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace pmc::symbols {
+namespace {
+
+constexpr std::uint64_t kKernelPage = 4096;
+
+/// Names that the linker script gives to a boundary, which a function may share.
+bool marks_boundary(std::string_view name) {
+  return name == "_text" || name == "_stext" || name.ends_with("_text_start") || name.ends_with("_text_end");
+}
+
+bool is_better_kernel_alias(std::string_view name, std::string_view other) {
+  if (marks_boundary(name) != marks_boundary(other)) return marks_boundary(other);
+  // init_module and cleanup_module are aliases that every module has.
+  const auto generic = [](std::string_view alias) {
+    return alias == "init_module" || alias == "cleanup_module";
+  };
+  return generic(name) != generic(other) ? generic(other) : is_better_alias(name, other);
+}
+
+/// Each function ends where the next begins, and the last at `end`.
+void end_at_next(std::vector<Extent>& extents, std::uint64_t end) {
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    const std::uint64_t next = i + 1 < extents.size() ? extents[i + 1].start : end;
+    extents[i].size = std::min<std::uint64_t>(next - extents[i].start, UINT32_MAX);
+  }
+}
+
+std::uint64_t page_end(std::uint64_t address) {
+  return (address | (kKernelPage - 1)) + 1;
+}
+
+}  // namespace
+
+void KallsymsParser::feed(std::string_view piece) {
+  constexpr std::size_t kLongestLine = 1024;
+  for (std::size_t end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
+    parse_line(partial_line_.empty() ? piece.substr(0, end) : partial_line_.append(piece, 0, end));
+    partial_line_.clear();
+    piece.remove_prefix(end + 1);
+  }
+  if (partial_line_.size() < kLongestLine) partial_line_ += piece;
+}
+
+void KallsymsParser::parse_line(std::string_view line) {
+  std::uint64_t address = 0;
+  line.remove_prefix(std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr - line.data());
+  if (address == 0 || line.size() < 4) return;
+  const char type = line[1];
+  const std::size_t tab = std::min(line.find("\t["), line.size());
+  if (tab < 4) return;
+  const std::string_view name = line.substr(3, tab - 3);
+  const bool in_core = tab == line.size();
+  if (in_core && name == "_stext") result_.text_start = address;
+  if (in_core && name == "_etext") result_.text_end = address;
+  if ((type != 't' && type != 'T' && type != 'w' && type != 'W') || name.starts_with('$')) return;
+  if (in_core) {
+    // The padding before each function has a symbol too, which would double the table.
+    if (wants_core_ && !name.starts_with("__pfx_")) add(core_, core_names_, address, name);
+    return;
+  }
+  const std::string_view owner = line.substr(tab + 2, line.find(']', tab) - tab - 2);
+  auto found = others_.find(owner);
+  if (found == others_.end()) found = others_.emplace(owner, Starts()).first;
+  add(found->second, other_names_, address, name);
+}
+
+void KallsymsParser::add(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name) {
+  if (!starts.extents.empty() && starts.extents.back().start == address) {
+    if (is_better_kernel_alias(name, starts.last_name)) starts.last_name = name;
+    return;
+  }
+  if (!starts.extents.empty()) starts.extents.back().name = add_name(pool, starts.last_name);
+  add_extent(starts.extents, address, 1, Extent::kNameless);
+  starts.last_name = name;
+}
+
+std::vector<Extent> KallsymsParser::close(Starts& starts, Scratch& pool) {
+  if (!starts.extents.empty()) starts.extents.back().name = add_name(pool, starts.last_name);
+  std::ranges::stable_sort(starts.extents, {}, &Extent::start);
+  const auto repeats = std::ranges::unique(starts.extents, {}, &Extent::start);
+  starts.extents.erase(repeats.begin(), repeats.end());
+  return std::move(starts.extents);
+}
+
+KernelSymbols KallsymsParser::finish() && {
+  std::vector<Extent> core = close(core_, core_names_);
+  std::erase_if(core, [&](const Extent& function) {
+    return function.start < result_.text_start || function.start >= result_.text_end;
+  });
+  end_at_next(core, result_.text_end);
+  result_.core = SymbolTable(std::move(core), std::move(core_names_).finish());
+
+  std::vector<std::uint64_t> all_starts;
+  for (auto& [owner, starts] : others_) {
+    const auto& extents = result_.others[owner] = close(starts, other_names_);
+    for (const Extent& extent : extents) all_starts.push_back(extent.start);
+  }
+  std::ranges::sort(all_starts);
+  constexpr std::uint64_t kLongestFunction = 16 * kKernelPage;
+  for (auto& [owner, extents] : result_.others) {
+    for (std::size_t i = 0; i < extents.size(); ++i) {
+      const std::uint64_t start = extents[i].start;
+      const auto after = std::ranges::upper_bound(all_starts, start);
+      const std::uint64_t next = after == all_starts.end() ? UINT64_MAX : *after;
+      const bool continues =
+          i + 1 < extents.size() && extents[i + 1].start == next && next - start <= kLongestFunction;
+      extents[i].size = (continues ? next : std::min(next, page_end(start))) - start;
+    }
+  }
+  result_.other_names = std::move(other_names_).finish();
+  return std::move(result_);
+}
+
+KernelSymbols read_kallsyms(const std::string& path, bool core) {
+  const os::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  KallsymsParser parser(core);
+  std::string buffer(Bytes::kPiece, '\0');
+  try {
+    for (ssize_t got = 0; (got = read(file.get(), buffer.data(), buffer.size())) > 0;) {
+      parser.feed({buffer.data(), static_cast<std::size_t>(got)});
+    }
+    return std::move(parser).finish();
+  } catch (const BadFile&) {
+    return {};
+  }
+}
+
+}  // namespace pmc::symbols

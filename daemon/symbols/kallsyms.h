@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The kernel's symbols, from /proc/kallsyms.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "symbols/symbol_table.h"
+
+namespace pmc::symbols {
+
+struct KernelSymbols {
+  std::uint64_t text_start = 0;  ///< 0 if the kernel hides its addresses.
+  std::uint64_t text_end = 0;
+  SymbolTable core;
+  /// By the name in brackets: a module, "bpf" or "__builtin__ftrace". Sorted and disjoint. The
+  /// kernel gives no sizes, so where no symbol of the same owner follows, one ends with its page.
+  std::map<std::string, std::vector<Extent>, std::less<>> others;
+  Bytes other_names;
+};
+
+/// Takes the file's text in pieces of any size, and keeps only the code.
+class KallsymsParser {
+ public:
+  /// Without `core`, only what lies outside the kernel's own image is kept.
+  explicit KallsymsParser(bool core) : wants_core_(core) {}
+  void feed(std::string_view piece);
+  KernelSymbols finish() &&;
+
+ private:
+  /// Addresses in the order read; the name of the last is held back in case a better alias follows.
+  struct Starts {
+    std::vector<Extent> extents;
+    std::string last_name;
+  };
+  void parse_line(std::string_view line);
+  static void add(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name);
+  static std::vector<Extent> close(Starts& starts, Scratch& pool);
+
+  bool wants_core_;
+  std::string partial_line_;
+  KernelSymbols result_;
+  Starts core_;
+  Scratch core_names_;
+  std::map<std::string, Starts, std::less<>> others_;
+  Scratch other_names_;
+};
+
+/// Empty if the file cannot be read.
+KernelSymbols read_kallsyms(const std::string& path, bool core);
+
+}  // namespace pmc::symbols

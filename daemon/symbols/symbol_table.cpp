@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/symbol_table.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace pmc::symbols {
+
+void add_extent(std::vector<Extent>& extents, std::uint64_t start, std::uint64_t size, std::uint32_t name) {
+  if (size == 0 || size > UINT32_MAX || start + size < start) return;
+  if (extents.size() >= kMostFunctions) throw BadFile("has more than 2,000,000 functions");
+  extents.push_back({start, static_cast<std::uint32_t>(size), name});
+}
+
+const Extent* find_extent(const std::vector<Extent>& extents, std::uint64_t address) {
+  const auto after = std::ranges::upper_bound(extents, address, {}, &Extent::start);
+  return after != extents.begin() && after[-1].holds(address) ? &after[-1] : nullptr;
+}
+
+std::uint32_t add_name(Scratch& pool, std::string_view name) {
+  const auto place = static_cast<std::uint32_t>(pool.size());
+  pool.append(name);
+  pool.append(std::string_view("", 1));
+  return place;
+}
+
+SymbolTable::SymbolTable(std::vector<Extent> extents, Bytes names)
+    : extents_(std::move(extents)), names_(std::move(names)) {
+  extents_.shrink_to_fit();
+}
+
+std::string SymbolTable::name_of(const Extent& extent) const {
+  try {
+    return names_.c_string(extent.name);
+  } catch (const BadFile&) {
+    return {};  // The scratch file's disk failed.
+  }
+}
+
+std::size_t SymbolTable::memory() const {
+  // A scratch file is charged a nominal amount, so that a budget bounds their number too.
+  constexpr std::size_t kPerScratchFile = 128U << 10U;
+  return sizeof *this + extents_.size() * sizeof(Extent) +
+         (names_.fd() < 0 ? names_.size() : kPerScratchFile);
+}
+
+bool is_better_alias(std::string_view name, std::string_view other) {
+  const auto rank = [](std::string_view alias) {
+    const bool obsolete =
+        alias.find('@') != std::string_view::npos && alias.find("@@") == std::string_view::npos;
+    alias = alias.substr(0, alias.find('@'));
+    return std::tuple(alias.find_first_not_of('_'), obsolete, alias.size(), alias);
+  };
+  return rank(name) < rank(other);
+}
+
+}  // namespace pmc::symbols

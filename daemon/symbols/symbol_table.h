@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Functions by address, in 16 bytes of memory each. It depends on no open file of the user's.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "symbols/bytes.h"
+#include "symbols/scratch.h"
+
+namespace pmc::symbols {
+
+/// A stretch of code, and where its name lies in a pool of NUL-ended strings.
+struct Extent {
+  static constexpr std::uint32_t kNameless = UINT32_MAX;
+
+  std::uint64_t start = 0;
+  std::uint32_t size = 0;
+  std::uint32_t name = kNameless;
+
+  [[nodiscard]] std::uint64_t end() const { return start + size; }
+  [[nodiscard]] bool holds(std::uint64_t address) const { return address - start < size; }
+};
+
+/// A file with more functions than this gets no names.
+inline constexpr std::size_t kMostFunctions = 2'000'000;
+
+/// Appends, or throws BadFile beyond kMostFunctions. Drops an extent that is empty or wraps.
+void add_extent(std::vector<Extent>& extents, std::uint64_t start, std::uint64_t size, std::uint32_t name);
+
+/// The one among sorted, disjoint extents that holds `address`, or null.
+const Extent* find_extent(const std::vector<Extent>& extents, std::uint64_t address);
+
+/// Adds a name to a pool and returns its place.
+std::uint32_t add_name(Scratch& pool, std::string_view name);
+
+class SymbolTable {
+ public:
+  SymbolTable() = default;
+  /// The extents are sorted and disjoint.
+  SymbolTable(std::vector<Extent> extents, Bytes names);
+
+  [[nodiscard]] const Extent* find(std::uint64_t address) const { return find_extent(extents_, address); }
+  /// As the linker spells it; empty if it has none.
+  [[nodiscard]] std::string name_of(const Extent& extent) const;
+  [[nodiscard]] bool empty() const { return extents_.empty(); }
+  [[nodiscard]] std::size_t memory() const;
+
+ private:
+  std::vector<Extent> extents_;
+  Bytes names_;
+};
+
+/// Whether `name` is the one to show, of two for the same code: `malloc` before `__libc_malloc`.
+bool is_better_alias(std::string_view name, std::string_view other);
+
+}  // namespace pmc::symbols
