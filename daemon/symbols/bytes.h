@@ -27,6 +27,8 @@ class Bytes {
   explicit Bytes(std::string memory);
   /// The whole file, at its present size.
   explicit Bytes(os::Fd file);
+  Bytes(os::Fd file, std::uint64_t size)
+      : file_(std::make_shared<const os::Fd>(std::move(file))), size_(size) {}
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// The file behind it, or -1.

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/decompress.h"
 
-#define ZLIB_CONST
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -47,7 +46,7 @@ Bytes pump(const Bytes& packed, Decode decode) {
 /// zlib's and liblzma's streams have the same fields.
 template <typename Stream, typename Run>
 Bytes pump_stream(const Bytes& packed, Stream& stream, int more, int end, Run run) {
-  return pump(packed, [&](const Buffer& in, Buffer& out) {
+  return pump(packed, [&](Buffer& in, Buffer& out) {
     stream.next_in = in.data();
     stream.avail_in = in.size();
     stream.next_out = out.data();
@@ -77,7 +76,7 @@ Bytes unpack_zstd(const Bytes& packed) {
   if (!context) throw std::bad_alloc();
   ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, kWindowBits);
   std::uint64_t consumed = 0;
-  return pump(packed, [&](const Buffer& in, Buffer& out) {
+  return pump(packed, [&](Buffer& in, Buffer& out) {
     ZSTD_inBuffer from{in.data(), in.size(), 0};
     ZSTD_outBuffer to{out.data(), out.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context.get(), &to, &from);

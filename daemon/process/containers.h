@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The name by which people know the container or service that a cgroup belongs to.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pmc::process {
+
+/// From the path alone: the first 12 digits of a container's ID, an LXC container's name, or the
+/// innermost systemd unit. Empty if it shows none of these.
+std::string container_in_path(std::string_view cgroup);
+
+/// Whether a runtime's state files may know a better name.
+bool may_have_runtime_name(std::string_view cgroup);
+
+/// Asks the state files of Docker, containerd, CRI-O and Podman, under the folder `root`.
+/// A Kubernetes container is "namespace/name", which outlasts its pod.
+std::optional<std::string> container_in_runtime(std::string_view cgroup, const std::string& root = "");
+
+}  // namespace pmc::process

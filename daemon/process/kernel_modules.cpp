@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "process/kernel_modules.h"
+
+#include <linux/bpf.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <cstring>
+
+#include "os/fd.h"
+#include "os/file.h"
+#include "process/fields.h"
+
+namespace pmc::process {
+namespace {
+
+/// The kernel refuses attributes whose unused bytes are not zero.
+bpf_attr blank_bpf_attributes() {
+  bpf_attr attributes;
+  std::memset(&attributes, 0, sizeof attributes);
+  return attributes;
+}
+
+int call_bpf(bpf_cmd command, bpf_attr& attributes) {
+  return static_cast<int>(syscall(SYS_bpf, command, &attributes, sizeof attributes));
+}
+
+void add_bpf_lengths(std::uint32_t id, std::unordered_map<std::uint64_t, std::uint32_t>& lengths) {
+  bpf_attr opening = blank_bpf_attributes();
+  opening.prog_id = id;
+  const os::Fd program(call_bpf(BPF_PROG_GET_FD_BY_ID, opening));
+
+  constexpr std::uint32_t kMostFunctions = 256;
+  std::array<std::uint64_t, kMostFunctions> starts{};
+  std::array<std::uint32_t, kMostFunctions> sizes{};
+  bpf_prog_info info{};
+  info.nr_jited_ksyms = info.nr_jited_func_lens = kMostFunctions;
+  info.jited_ksyms = reinterpret_cast<std::uintptr_t>(starts.data());
+  info.jited_func_lens = reinterpret_cast<std::uintptr_t>(sizes.data());
+  bpf_attr asking = blank_bpf_attributes();
+  asking.info.bpf_fd = program.get();
+  asking.info.info_len = sizeof info;
+  asking.info.info = reinterpret_cast<std::uintptr_t>(&info);
+  if (!program || call_bpf(BPF_OBJ_GET_INFO_BY_FD, asking) != 0) return;
+  for (std::size_t i = 0; i < kMostFunctions && starts[i] != 0; ++i) lengths[starts[i]] = sizes[i];
+}
+
+}  // namespace
+
+std::vector<LoadedModule> parse_modules(std::string_view text) {
+  std::vector<LoadedModule> modules;
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    LoadedModule& module = modules.emplace_back();
+    module.name = take_until(line, ' ');
+    module.size = number_in(take_until(line, ' '));
+    take_until(line, ' ');  // How many users it has,
+    take_until(line, ' ');  // and which.
+    module.starting = take_until(line, ' ') == "Loading";
+    module.base = number_in(take_until(line, ' '), 16);
+  }
+  return modules;
+}
+
+std::vector<LoadedModule> loaded_modules() {
+  std::vector<LoadedModule> modules = parse_modules(os::read_file("/proc/modules").value_or(""));
+  for (LoadedModule& module : modules) {
+    // sysfs never uses an inode number twice.
+    struct stat status {};
+    if (stat(("/sys/module/" + module.name).c_str(), &status) == 0) module.load = status.st_ino;
+  }
+  return modules;
+}
+
+std::uint64_t uevent_count() {
+  return number_in(os::read_line("/sys/kernel/uevent_seqnum"));
+}
+
+std::unordered_map<std::uint64_t, std::uint32_t> bpf_function_lengths() {
+  std::unordered_map<std::uint64_t, std::uint32_t> lengths;
+  for (std::uint32_t id = 0;;) {
+    bpf_attr listing = blank_bpf_attributes();
+    listing.start_id = id;
+    if (call_bpf(BPF_PROG_GET_NEXT_ID, listing) != 0) return lengths;
+    id = listing.next_id;
+    add_bpf_lengths(id, lengths);
+  }
+}
+
+}  // namespace pmc::process

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "process/mapped_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/untrusted_file.h"
+#include "process/snapshot.h"
+
+namespace pmc::process {
+namespace {
+
+constexpr std::string_view kDeletedMark = " (deleted)";
+
+std::string map_files_entry(std::uint32_t task, const Mapping& mapping) {
+  return proc_path(task, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.start + mapping.length));
+}
+
+/// The kernel splits and merges ranges without a record, so their bounds may have moved.
+std::string moved_map_files_entry(std::uint32_t task, const Mapping& mapping) {
+  for (const Mapping& now : parse_maps(os::read_file(proc_path(task, "maps")).value_or(""))) {
+    if (now.start < mapping.start + mapping.length && mapping.start < now.start + now.length &&
+        static_cast<std::uint32_t>(now.inode) == static_cast<std::uint32_t>(mapping.inode)) {
+      return map_files_entry(task, now);
+    }
+  }
+  return {};
+}
+
+bool is_mapped_inode(const LocatedFile& file, const Mapping& mapping) {
+  if (!S_ISREG(file.status.st_mode)) return false;
+  if (file.status.st_ino == mapping.inode &&
+      file.status.st_dev == makedev(mapping.device_major, mapping.device_minor)) {
+    return true;
+  }
+  // On these, stat() makes up a device, and overlayfs may put its layer in the inode's top bits.
+  constexpr long kBcachefsMagic = 0xca451a4e;
+  struct statfs filesystem {};
+  return static_cast<std::uint32_t>(file.status.st_ino) == static_cast<std::uint32_t>(mapping.inode) &&
+         fstatfs(file.place.get(), &filesystem) == 0 &&
+         (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == BTRFS_SUPER_MAGIC ||
+          filesystem.f_type == kBcachefsMagic);
+}
+
+class FileSearch {
+ public:
+  explicit FileSearch(const Mapping& mapping) : mapping_(mapping) {}
+
+  bool through_process(std::uint32_t task) {
+    if (accept(os::locate(map_files_entry(task, mapping_)), true)) return true;
+    const bool privileged = errno != EPERM && errno != EACCES;
+    if (accept(os::locate(proc_path(task, "exe")), true)) return true;
+    return privileged && accept(os::locate(moved_map_files_entry(task, mapping_)), true);
+  }
+
+  bool by_path_of(std::uint32_t pid) {
+    const os::Fd root = os::locate(proc_path(pid, "root"));
+    return root && by_path(root.get());
+  }
+
+  bool by_path(int root) {
+    os::Fd place = os::locate_without_links(root, mapping_.path);
+    if (!place && errno == EACCES) result_.forbidden = true;
+    return accept(std::move(place), false);
+  }
+
+  /// Without privilege, a file that has no path can only be had from a descriptor that is still open.
+  bool through_descriptors(std::uint32_t pid) {
+    constexpr std::size_t kMostTried = 256;
+    std::vector<std::string> numbers = list_folder(proc_path(pid, "fd"));
+    numbers.resize(std::min(numbers.size(), kMostTried));
+    return std::ranges::any_of(numbers, [&](const std::string& number) {
+      return accept(os::locate(proc_path(pid, "fd/" + number)), true);
+    });
+  }
+
+  LocatedFile take() { return std::move(result_); }
+
+ private:
+  /// The change time cannot be forged, but also moves on unlink and rename. While the process holds
+  /// the inode it cannot have been reused, and the time of the last write will do.
+  bool accept(os::Fd place, bool held) {
+    LocatedFile file{.place = std::move(place)};
+    if (!file.place || fstat(file.place.get(), &file.status) != 0 || !is_mapped_inode(file, mapping_))
+      return false;
+    file.settled = written_by(file.status.st_ctim);
+    if (file.settled > mapping_.time && (held || is_still_mapped(mapping_))) {
+      file.settled = std::min(file.settled, written_by(file.status.st_mtim));
+    }
+    // A time in the future is some other clock's, and says nothing.
+    if (file.settled > os::monotonic_now() + kSecond) file.settled = 0;
+    result_ = std::move(file);
+    return true;
+  }
+
+  const Mapping& mapping_;
+  LocatedFile result_;
+};
+
+}  // namespace
+
+MappingKind kind_of(const Mapping& mapping) {
+  const std::string path = plain_path(mapping);
+  if (path == "[vdso]") return MappingKind::vdso;
+  if (path == "[vsyscall]") return MappingKind::vsyscall;
+  if (mapping.inode == 0 || path == "/dev/zero" || path == "/anon_hugepage" || path.starts_with("/SYSV")) {
+    return MappingKind::anonymous;
+  }
+  const bool dump = path.ends_with(".dump") && path.compare(path.rfind('/') + 1, 4, "jit-") == 0;
+  return dump ? MappingKind::jitdump : MappingKind::file;
+}
+
+bool is_shared_memory(const Mapping& mapping) {
+  return mapping.path.starts_with("/memfd:") || mapping.path.starts_with("/dev/shm/") ||
+         mapping.path.ends_with(kDeletedMark);
+}
+
+std::string plain_path(const Mapping& mapping) {
+  const std::string& path = mapping.path;
+  return path.ends_with(kDeletedMark) ? path.substr(0, path.size() - kDeletedMark.size()) : path;
+}
+
+LocatedFile locate_mapped_file(const Mapping& mapping, const std::vector<std::uint32_t>& relatives) {
+  FileSearch search(mapping);
+  const auto by_relative = [&](std::uint32_t pid) { return search.by_path_of(pid); };
+  const bool found = search.through_process(mapping.pid) ||
+                     (mapping.tid != mapping.pid && search.through_process(mapping.tid)) ||
+                     search.by_path_of(mapping.pid) || search.by_path(AT_FDCWD) ||
+                     std::ranges::any_of(relatives, by_relative);
+  if (!found && mapping.path.ends_with(kDeletedMark)) search.through_descriptors(mapping.pid);
+  return search.take();
+}
+
+bool is_still_mapped(const Mapping& mapping) {
+  struct stat status {};
+  if (stat(map_files_entry(mapping.pid, mapping).c_str(), &status) == 0) {
+    return static_cast<std::uint32_t>(status.st_ino) == static_cast<std::uint32_t>(mapping.inode);
+  }
+  return !moved_map_files_entry(mapping.pid, mapping).empty();
+}
+
+Nanos written_by(const timespec& stamp) {
+  // Filesystems stamp with the coarse clock, which lags by up to a tick.
+  timespec tick{};
+  clock_getres(CLOCK_REALTIME_COARSE, &tick);
+  const Nanos seconds = std::clamp<Nanos>(stamp.tv_sec, 0, INT64_MAX / kSecond / 2);
+  return seconds * kSecond + stamp.tv_nsec + tick.tv_nsec - os::wall_now() + os::monotonic_now();
+}
+
+}  // namespace pmc::process

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/attribution.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "service/cgroup_names.h"
+#include "service/kernel_images.h"
+#include "service/process_watch.h"
+
+namespace pmc::service {
+namespace {
+
+constexpr const char* kUnknownName = "[unknown]";
+/// What the kernel reports for a thread that has already given up its IDs.
+constexpr std::uint32_t kReleasedId = UINT32_MAX;
+
+/// Code of which only one thing can be said.
+class OpaqueImage : public Image {
+ public:
+  explicit OpaqueImage(Module module) : module_(std::move(module)) {}
+  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
+    return {offsets.size(), writer.unnamed(module_, module_.name)};
+  }
+
+ private:
+  Module module_;
+};
+
+/// In any other PID namespace, pid 0 stands for every process outside it too.
+bool sees_all_pids() {
+  constexpr ino_t kInitialPidNamespace = 0xEFFFFFFC;
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kInitialPidNamespace;
+}
+
+std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids) {
+  constexpr std::size_t kMostDescendants = 65536;
+  for (std::size_t i = 0; i < pids.size() && pids.size() < kMostDescendants; ++i) {
+    const std::vector<std::uint32_t> children = process::children_of(pids[i]);
+    pids.insert(pids.end(), children.begin(), children.end());
+  }
+  return pids;
+}
+
+/// The indices of the places, by image and then by offset.
+std::vector<std::uint32_t> in_naming_order(const std::vector<Place>& places) {
+  std::vector<std::uint32_t> order(places.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {},
+                    [&](std::uint32_t i) { return std::pair(places[i].image.get(), places[i].offset); });
+  return order;
+}
+
+}  // namespace
+
+struct Attribution::Parts {
+  explicit Parts(const Options& given)
+      : options(given), files(std::make_shared<FileImages>(given.debug_dirs)) {}
+
+  const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
+  void describe(const Sample& sample, process::Process& process, process::Thread& thread);
+  Place locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
+
+  const Options options;
+  const std::shared_ptr<FileImages> files;
+  JitImages jit;
+  KernelImages kernel;
+  const std::shared_ptr<CgroupNames> cgroups = std::make_shared<CgroupNames>();
+  ProcessWatch processes{*files, jit};
+
+  const bool all_pids = sees_all_pids();
+  const std::shared_ptr<const Task> idle = std::make_shared<Task>(Task{0, 0, "[idle]", "[idle]"});
+  const std::shared_ptr<const Task> nobody = std::make_shared<Task>(Task{0, 0, kUnknownName, kUnknownName});
+  const std::shared_ptr<Image> unknown = std::make_shared<OpaqueImage>(Module{
+      ModuleKind::unknown, "unknown", kUnknownName, "",
+      "no mapping was known there, as records were lost or the process is out of sight; sample as root "
+      "on the host"});
+  const std::shared_ptr<Image> guest =
+      std::make_shared<OpaqueImage>(Module{ModuleKind::unknown, "guest", kUnknownName, "",
+                                           "a virtual machine was running; sample inside the guest"});
+};
+
+Attribution::Attribution(const Options& options) : parts_(std::make_unique<Parts>(options)) {}
+
+Attribution::~Attribution() {
+  parts_->files->stop();
+  parts_->cgroups->stop();
+}
+
+void Attribution::scan() {
+  const Options& options = parts_->options;
+  parts_->cgroups->scan();
+  parts_->processes.scan(options.whole_machine ? process::running_processes()
+                                               : with_descendants(options.pids));
+}
+
+void Attribution::notice(const Record& record) {
+  if (const auto* mapping = std::get_if<Mapping>(&record)) parts_->processes.notice(*mapping);
+  if (const auto* rename = std::get_if<Rename>(&record)) parts_->processes.notice(*rename);
+  if (const auto* cgroup = std::get_if<NewCgroup>(&record)) parts_->cgroups->add(*cgroup);
+}
+
+void Attribution::apply(const Record& record) {
+  std::visit(
+      [this](const auto& kind) {
+        if constexpr (requires { parts_->processes.apply(kind); }) parts_->processes.apply(kind);
+        if constexpr (requires { parts_->kernel.apply(kind); }) parts_->kernel.apply(kind);
+      },
+      record);
+}
+
+void Attribution::advance(Nanos released) {
+  parts_->processes.advance(released);
+  parts_->files->supervise();
+  parts_->jit.supervise(released);
+  parts_->cgroups->supervise();
+}
+
+const std::shared_ptr<const Task>& Attribution::Parts::task_without_process(const Sample& sample) {
+  const bool is_idle = sample.context == Context::idle || (all_pids && sample.mode == Mode::kernel);
+  return sample.pid == 0 && is_idle ? idle : nobody;
+}
+
+void Attribution::Parts::describe(const Sample& sample, process::Process& process, process::Thread& thread) {
+  const auto path = sample.cgroup != 0 ? cgroups->path_of(sample.cgroup) : std::nullopt;
+  if (!thread.has_name || !process.has_name || (sample.cgroup != 0 && !path))
+    processes.rescan(process, sample.time);
+  Task task{sample.pid, sample.tid, process.has_name ? process.name : kUnknownName,
+            thread.has_name ? thread.name : kUnknownName};
+  // A process may have been moved since /proc was read, so that only stands in for a missing ID.
+  task.cgroup = sample.cgroup != 0 ? path.value_or("") : process.cgroup;
+  task.container = cgroups->container_of(task.cgroup);
+  if (!thread.task || *thread.task != task) thread.task = std::make_shared<const Task>(std::move(task));
+  thread.task_cgroup = sample.cgroup;
+  const bool whole = thread.has_name && process.has_name && (sample.cgroup == 0 || path);
+  thread.task_expires = whole ? process::kNever : sample.time + 10 * kMillisecond;
+}
+
+const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
+  if (sample.pid == 0 || sample.pid == kReleasedId) return parts_->task_without_process(sample);
+  process::Process& process = parts_->processes.table().at(sample.pid);
+  process::Thread& thread = process.threads[sample.tid];
+  if (!thread.task || thread.task_cgroup != sample.cgroup || sample.time > thread.task_expires) {
+    parts_->describe(sample, process, thread);
+  }
+  return thread.task;
+}
+
+Place Attribution::Parts::locate_in(process::Process& process, const Sample& sample, std::uint64_t address) {
+  process::Range* range = process.space.find(address);
+  if (range == nullptr) {
+    processes.rescan(process, sample.time);
+    return {};
+  }
+  // Ranges hold no other kind of image.
+  auto* file = static_cast<FileImage*>(range->image.get());
+  if (auto successor = file != nullptr ? file->successor() : nullptr) {
+    file = successor.get();
+    range->image = std::move(successor);
+  }
+  if (file == nullptr || file->is_jit_memory()) {
+    auto image = jit.image_at(sample.pid, process.born, sample.time);
+    return {image, image ? address : 0};
+  }
+  if (file->note_sample(sample.time)) {
+    Mapping seen = file->mapping();
+    seen.pid = sample.pid;
+    seen.tid = sample.tid;
+    seen.start = range->start;
+    seen.length = range->end - range->start;
+    files->want(file->shared_from_this(), std::move(seen), processes.ancestors_of(process));
+  }
+  return {range->image, address - range->start + range->offset};
+}
+
+Place Attribution::locate(const Sample& sample, std::uint64_t address, Mode mode) {
+  if (mode == Mode::kernel) return parts_->kernel.locate(address, sample.time);
+  if (mode == Mode::guest) return {parts_->guest, 0};
+  process::Process* process = parts_->processes.trusted(sample.pid, sample.time);
+  return process != nullptr ? parts_->locate_in(*process, sample, address) : Place{};
+}
+
+void Attribution::name(Tally& tally) {
+  const std::vector<Place>& places = tally.places;
+  const std::vector<std::uint32_t> order = in_naming_order(places);
+  const auto each_image = [&](const auto& use) {
+    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+      const auto& image = places[*first].image;
+      last = std::find_if(first, order.end(), [&](std::uint32_t i) { return places[i].image != image; });
+      use(image ? *image : *parts_->unknown, std::span(first, last));
+    }
+  };
+  each_image([](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(); });
+  for (const Task& task : tally.window.tasks) parts_->cgroups->container_of(task.cgroup);
+  parts_->files->wait();
+  parts_->jit.wait();
+  parts_->kernel.wait();
+  parts_->cgroups->wait();
+
+  for (Task& task : tally.window.tasks) task.container = parts_->cgroups->container_of(task.cgroup);
+  FrameWriter writer(tally.window);
+  tally.window.frames.resize(places.size());
+  each_image([&](Image& image, std::span<const std::uint32_t> indices) {
+    std::vector<std::uint64_t> offsets;
+    for (const std::uint32_t i : indices) offsets.push_back(places[i].offset);
+    const std::vector<Frame> frames = image.name(offsets, writer);
+    for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
+  });
+}
+
+}  // namespace pmc::service

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "model/record.h"
+#include "process/cgroups.h"
+#include "service/errands.h"
+
+namespace pmc::service {
+
+/// The paths of cgroups and the names of their containers. Any thread may call; only wait() waits.
+class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
+ public:
+  /// Reads the hierarchy, on the caller's thread.
+  void scan();
+  void add(const NewCgroup& cgroup);
+  /// If it is unknown, the hierarchy is soon read again.
+  std::optional<std::string> path_of(std::uint64_t id);
+  /// The best name known by now. If a runtime may have a better one, it is soon asked.
+  std::string container_of(const std::string& path);
+
+  void supervise() { errands_.supervise(); }
+  void wait() { errands_.wait(5 * kSecond); }
+  void stop() { errands_.stop(); }
+
+ private:
+  struct Container {
+    std::optional<std::string> name;
+    Nanos asked = 0;
+  };
+  /// Called with the mutex held.
+  void scan_soon();
+
+  Errands errands_;
+  std::mutex mutex_;
+  process::CgroupPaths paths_;
+  process::CgroupPaths recent_;   ///< Announced by records, and perhaps gone already.
+  process::CgroupPaths earlier_;  ///< And before that.
+  Nanos next_scan_ = 0;
+  std::unordered_map<std::string, Container> containers_;
+  std::unordered_map<std::string, Container> earlier_containers_;
+};
+
+}  // namespace pmc::service

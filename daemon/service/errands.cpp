@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/errands.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <csignal>
+#include <list>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "os/clock.h"
+
+namespace pmc::service {
+
+/// A job counts as blocked by how long its thread has used no CPU, so a slow machine is no cause.
+class Errands::Crew : public std::enable_shared_from_this<Crew> {
+ public:
+  bool post(std::uint64_t lane, Job job, Nanos delay) {
+    const Nanos now = os::monotonic_now();
+    const std::lock_guard lock(mutex_);
+    if (stopped_ || queue_.size() >= kMostWaiting || is_given_up(lane, now)) return false;
+    const auto added = queue_.emplace(now + delay, Entry{lane, std::move(job)});
+    if (workers_.empty()) hire();
+    if (added == queue_.begin() || workers_.size() > 1) work_.notify_one();
+    return true;
+  }
+
+  void supervise() {
+    const std::lock_guard lock(mutex_);
+    replace_blocked(os::monotonic_now());
+  }
+
+  void wait(Nanos limit) {
+    const Nanos began = os::monotonic_now();
+    std::unique_lock lock(mutex_);
+    for (Nanos now = began; now < began + limit; now = os::monotonic_now()) {
+      replace_blocked(now);
+      if (!has_work_due_by(began, now)) return;
+      awaited_until_ = began;
+      done_.wait_for(lock, std::chrono::nanoseconds(kReplaceAfter / 4));
+    }
+  }
+
+  void stop() {
+    std::multimap<Nanos, Entry> dropped;  // Destroyed after the lock is released.
+    std::unique_lock lock(mutex_);
+    if (std::exchange(stopped_, true)) return;
+    dropped.swap(queue_);
+    work_.notify_all();
+    done_.wait_for(lock, std::chrono::nanoseconds(kReplaceAfter), [this] { return workers_.empty(); });
+  }
+
+ private:
+  static constexpr std::size_t kMostWaiting = 16384;
+  static constexpr std::size_t kMostThreads = 16;
+  static constexpr Nanos kReplaceAfter = 100 * kMillisecond;
+  static constexpr Nanos kGiveUpAfter = 3 * kSecond;
+
+  struct Entry {
+    std::uint64_t lane;
+    Job job;
+  };
+  struct Worker {
+    clockid_t clock = 0;
+    bool busy = false;
+    std::uint64_t lane = 0;
+    Nanos due = 0;
+    Nanos cpu_time = 0;
+    Nanos progressed = 0;
+
+    [[nodiscard]] bool blocked_for(Nanos time, Nanos now) const { return busy && now - progressed > time; }
+  };
+
+  [[nodiscard]] bool is_given_up(std::uint64_t lane, Nanos now) const {
+    // Progress is only seen by supervising, so go by the last look.
+    const Nanos seen = std::min(now, supervised_);
+    const auto lost = [&](const Worker& worker) { return worker.blocked_for(kGiveUpAfter, seen); };
+    return std::ranges::any_of(workers_,
+                               [&](const Worker& worker) { return worker.lane == lane && lost(worker); }) ||
+           (workers_.size() == kMostThreads && std::ranges::all_of(workers_, lost));
+  }
+
+  [[nodiscard]] bool has_work_due_by(Nanos due, Nanos now) const {
+    const auto running = [&](const Worker& worker) {
+      return worker.busy && worker.due <= due && !worker.blocked_for(kGiveUpAfter, now);
+    };
+    return std::ranges::any_of(workers_, running) ||
+           std::any_of(queue_.begin(), queue_.upper_bound(due),
+                       [&](const auto& entry) { return !is_given_up(entry.second.lane, now); });
+  }
+
+  void replace_blocked(Nanos now) {
+    supervised_ = now;
+    for (Worker& worker : workers_) {
+      const Nanos cpu_time = worker.busy ? os::read_clock(worker.clock) : worker.cpu_time;
+      if (std::exchange(worker.cpu_time, cpu_time) != cpu_time) worker.progressed = now;
+    }
+    const auto blocked = [&](const Worker& worker) { return worker.blocked_for(kReplaceAfter, now); };
+    if (!queue_.empty() && workers_.size() < kMostThreads && std::ranges::all_of(workers_, blocked)) hire();
+  }
+
+  void hire() {
+    // Signals are for the threads that asked for them.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const auto worker = workers_.emplace(workers_.end());
+    try {
+      std::thread([crew = shared_from_this(), worker] { crew->run(worker); }).detach();
+    } catch (const std::system_error&) {
+      workers_.erase(worker);  // The next look tries again.
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  void run(std::list<Worker>::iterator self) {
+    pthread_setname_np(pthread_self(), "pmc-names");
+    // A thread that drains has a raised priority, which the threads that it starts inherit.
+    if (getpriority(PRIO_PROCESS, 0) < 0) setpriority(PRIO_PROCESS, 0, 0);
+    std::unique_lock lock(mutex_);
+    pthread_getcpuclockid(pthread_self(), &self->clock);
+    while (!stopped_ && !is_spare(*self)) {
+      const auto next =
+          std::ranges::find_if(queue_, [this](const auto& entry) { return is_free(entry.second.lane); });
+      const Nanos now = os::monotonic_now();
+      if (next == queue_.end()) {
+        work_.wait(lock);
+      } else if (next->first > now) {
+        work_.wait_for(lock, std::chrono::nanoseconds(next->first - now));
+      } else {
+        *self = {self->clock, true, next->second.lane, next->first, self->cpu_time, now};
+        perform(std::move(queue_.extract(next).mapped().job), lock);
+        self->busy = false;
+        if (self->due <= awaited_until_) done_.notify_all();
+      }
+    }
+    workers_.erase(self);
+    work_.notify_all();
+    done_.notify_all();
+  }
+
+  static void perform(Job job, std::unique_lock<std::mutex>& lock) {
+    lock.unlock();
+    try {
+      job();
+    } catch (const std::exception&) {
+      // A job that fails, as for want of memory, leaves its code unnamed. Sampling goes on.
+    }
+    job = nullptr;
+    lock.lock();
+  }
+
+  [[nodiscard]] bool is_free(std::uint64_t lane) const {
+    return std::ranges::none_of(workers_,
+                                [&](const Worker& worker) { return worker.busy && worker.lane == lane; });
+  }
+
+  [[nodiscard]] bool is_spare(const Worker& self) const {
+    return std::ranges::any_of(workers_, [&](const Worker& worker) {
+      return &worker != &self && !worker.blocked_for(kReplaceAfter, supervised_);
+    });
+  }
+
+  std::mutex mutex_;
+  std::condition_variable work_;
+  std::condition_variable done_;
+  std::multimap<Nanos, Entry> queue_;  ///< By the time at which each is due.
+  std::list<Worker> workers_;
+  Nanos supervised_ = 0;
+  Nanos awaited_until_ = 0;
+  bool stopped_ = false;
+};
+
+Errands::Errands() : crew_(std::make_shared<Crew>()) {}
+
+Errands::~Errands() {
+  crew_->stop();
+}
+
+bool Errands::post(std::uint64_t lane, Job job, Nanos delay) {
+  return crew_->post(lane, std::move(job), delay);
+}
+
+void Errands::supervise() {
+  crew_->supervise();
+}
+
+void Errands::wait(Nanos limit) {
+  crew_->wait(limit);
+}
+
+void Errands::stop() {
+  crew_->stop();
+}
+
+}  // namespace pmc::service

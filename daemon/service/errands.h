@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "model/basics.h"
+
+namespace pmc::service {
+
+/// Runs jobs that touch files, one at a time and off the caller's thread. Any of them may block for
+/// ever; then another thread takes over, and only the jobs in the same lane stay behind. A job may
+/// outlive this object, so it must share the ownership of what it uses. Any thread may call.
+class Errands {
+ public:
+  using Job = std::function<void()>;
+
+  Errands();
+  Errands(const Errands&) = delete;
+  Errands& operator=(const Errands&) = delete;
+  ~Errands();
+
+  /// False, and the job is dropped, if too many wait or its lane has long been blocked.
+  bool post(std::uint64_t lane, Job job, Nanos delay = 0);
+  /// Looks for a blocked job. Call it a few times a second.
+  void supervise();
+  /// Until the jobs that are due now have run or are blocked, or `limit` has passed.
+  void wait(Nanos limit);
+  /// Drops the jobs that wait, and refuses new ones.
+  void stop();
+
+ private:
+  class Crew;
+  std::shared_ptr<Crew> crew_;
+};
+
+}  // namespace pmc::service

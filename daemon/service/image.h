@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Code as it was loaded, and how its offsets become a window's frames.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "model/tally.h"
+
+namespace pmc {
+
+/// Adds modules and functions to a window, each once.
+class FrameWriter {
+ public:
+  explicit FrameWriter(Window& window) : window_(window) {}
+
+  /// The module's index.
+  std::uint32_t add(const Module& module);
+  /// A frame at `offset` in `function`, whatever that says its module is.
+  Frame frame(std::uint32_t module, Function function, std::uint64_t offset);
+  /// The one frame for all code in a module of which nothing more is known.
+  Frame unnamed(const Module& module, std::string name);
+
+ private:
+  Window& window_;
+  std::map<std::pair<std::string, std::string>, std::uint32_t> modules_;
+  std::map<std::tuple<std::uint32_t, std::uint64_t, std::string>, std::uint32_t> functions_;
+};
+
+/// The counting thread hands out images, and the writing thread calls them.
+class Image {
+ public:
+  Image() = default;
+  Image(const Image&) = delete;
+  Image& operator=(const Image&) = delete;
+  virtual ~Image() = default;
+
+  /// Starts the errands that name() depends on.
+  virtual void prepare() {}
+  /// A frame for each of the sorted offsets, from what is known by now. It waits for no file.
+  virtual std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) = 0;
+};
+
+}  // namespace pmc

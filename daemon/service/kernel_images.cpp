@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/kernel_images.h"
+
+#include "os/clock.h"
+#include "service/errands.h"
+#include "service/kernel_history.h"
+
+namespace pmc::service {
+namespace {
+
+constexpr Nanos kKernelLookEvery = 50 * kMillisecond;
+constexpr Nanos kKernelSlice = 10 * kMillisecond;
+constexpr std::size_t kMostGenerated = 65536;
+
+}  // namespace
+
+/// Keeps the history up to date.
+class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
+ public:
+  KernelHistory history;
+  Errands errands;
+  std::atomic<bool> sampled = false;
+  std::atomic<bool> sampled_outside_core = false;
+
+  void keep_looking(Nanos delay) {
+    errands.post(
+        0,
+        [self = shared_from_this()] {
+          const Nanos began = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
+          self->look(self->sampled_outside_core.exchange(false));
+          // However many modules there are and however they churn, looking takes a small part of a CPU.
+          const Nanos spent = os::read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
+          self->keep_looking(std::clamp(200 * spent, kKernelLookEvery, 5 * kKernelLookEvery));
+        },
+        delay);
+  }
+
+  void look_soon() {
+    if (look_asked_.exchange(true)) return;
+    look_asked_ = errands.post(0, [self = shared_from_this()] {
+      self->look_asked_ = false;
+      self->look(true);
+    });
+  }
+
+ private:
+  void look(bool thorough) {
+    history.look(thorough);
+    if (sampled) history.read_symbols();
+  }
+
+  std::atomic<bool> look_asked_ = false;
+};
+
+/// The whole kernel, during a stretch of time.
+class KernelImages::Moment : public Image {
+ public:
+  Moment(std::shared_ptr<Watch> watch, Nanos begin, Nanos end)
+      : from(begin), to(end), watch_(std::move(watch)) {}
+
+  void prepare() override { watch_->look_soon(); }
+
+  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
+    std::vector<Frame> frames;
+    for (const std::uint64_t address : offsets)
+      frames.push_back(watch_->history.name(address, from, to, writer));
+    return frames;
+  }
+
+  const Nanos from;
+  const Nanos to;
+
+ private:
+  const std::shared_ptr<Watch> watch_;
+};
+
+/// One function that a record announced.
+class KernelImages::Generated : public Image {
+ public:
+  explicit Generated(const KernelCode& code) : length(code.length), name_(code.name) {}
+
+  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
+    const Frame first =
+        writer.frame(writer.add(describe_generated(name_)), {.size = length, .name = name_}, 0);
+    std::vector<Frame> frames;
+    for (const std::uint64_t offset : offsets) frames.push_back({first.function, offset});
+    return frames;
+  }
+
+  const std::uint32_t length;
+
+ private:
+  const std::string name_;
+};
+
+KernelImages::KernelImages()
+    : watch_(std::make_shared<Watch>()), core_(std::make_shared<Moment>(watch_, 0, 0)) {
+  watch_->keep_looking(0);
+}
+
+KernelImages::~KernelImages() {
+  watch_->errands.stop();
+}
+
+void KernelImages::apply(const KernelCode& code) {
+  auto first = generated_.lower_bound(code.start);
+  if (first != generated_.begin() && code.start - std::prev(first)->first < std::prev(first)->second->length)
+    --first;
+  generated_.erase(first, generated_.upper_bound(code.start + std::max(code.length, 1U) - 1));
+  if (code.removed) return;
+  watch_->history.note_generated(code.start, code.time);
+  if (generated_.size() < kMostGenerated) generated_[code.start] = std::make_shared<Generated>(code);
+}
+
+void KernelImages::apply(const SidebandLoss& loss) {
+  generated_.clear();
+  watch_->history.forget_generated(loss.time);
+}
+
+Place KernelImages::locate(std::uint64_t address, Nanos time) {
+  const KernelHistory& history = watch_->history;
+  if (address < history.text_end && address >= history.text_start) return {core_, address};
+  if (auto after = generated_.upper_bound(address); after != generated_.begin()) {
+    const auto& [start, function] = *--after;
+    if (address - start < function->length) return {function, address - start};
+  }
+  if (history.hidden) return {core_, 0};
+  watch_->sampled_outside_core.store(true, std::memory_order_relaxed);
+  if (!watch_->sampled.load(std::memory_order_relaxed)) {
+    watch_->sampled = true;
+    watch_->look_soon();
+  }
+  return {moment_at(time), address};
+}
+
+const std::shared_ptr<KernelImages::Moment>& KernelImages::moment_at(Nanos time) {
+  const Nanos quiet_until = watch_->history.quiet_until;
+  const Nanos quiet_from = watch_->history.quiet_from;
+  if (time > quiet_from && time <= quiet_until) {
+    // While nothing changes, one instant stands for all.
+    if (!quiet_ || quiet_->from <= quiet_from) quiet_ = std::make_shared<Moment>(watch_, time, time);
+    return quiet_;
+  }
+  if (!slice_ || time < slice_->from || time > slice_->to) {
+    slice_ = std::make_shared<Moment>(watch_, time, time + kKernelSlice);
+  }
+  return slice_;
+}
+
+void KernelImages::wait() {
+  watch_->errands.wait(kMinute);
+}
+
+}  // namespace pmc::service

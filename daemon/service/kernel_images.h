@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The kernel's code. A place in it holds the absolute address, which goes no further than naming.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "model/record.h"
+#include "service/image.h"
+
+namespace pmc::service {
+
+/// The counting thread calls all but wait().
+class KernelImages {
+ public:
+  KernelImages();
+  KernelImages(const KernelImages&) = delete;
+  KernelImages& operator=(const KernelImages&) = delete;
+  ~KernelImages();
+
+  void apply(const KernelCode& code);
+  void apply(const SidebandLoss& loss);
+  Place locate(std::uint64_t address, Nanos time);
+  /// Waits for the symbols that prepared images have asked for.
+  void wait();
+
+ private:
+  class Watch;
+  class Moment;
+  class Generated;
+  const std::shared_ptr<Moment>& moment_at(Nanos time);
+
+  std::shared_ptr<Watch> watch_;
+  std::shared_ptr<Moment> core_;
+  std::shared_ptr<Moment> quiet_;
+  std::shared_ptr<Moment> slice_;
+  std::map<std::uint64_t, std::shared_ptr<Generated>> generated_;  ///< By start.
+};
+
+}  // namespace pmc::service
