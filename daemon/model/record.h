@@ -37,8 +37,6 @@ struct Mapping {
   std::uint64_t start = 0;
   std::uint64_t length = 0;
   std::uint64_t offset = 0;
-  // The kernel gives the build ID if it could read one, else the inode.
-  std::string build_id;  ///< Raw bytes.
   std::uint32_t device_major = 0;
   std::uint32_t device_minor = 0;
   std::uint64_t inode = 0;
