@@ -27,19 +27,33 @@ std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
   return at;
 }
 
-std::uint32_t Aggregator::intern(Place place) {
+std::uint32_t Aggregator::intern(const Place& place) {
   std::vector<Place>& places = tally_.places;
   const std::uint32_t at =
       place_index_.find_or_add(mix(hash_of(place.image.get()), place.offset), [&](std::uint32_t known) {
         return places[known].offset == place.offset && places[known].image == place.image;
       });
-  if (at == places.size()) places.push_back(std::move(place));
+  if (at == places.size()) places.push_back(place);
   return at;
 }
 
-void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place) {
+std::uint32_t Aggregator::intern(const Callers& callers) {
+  scratch_.truncated = callers.truncated;
+  scratch_.frames.clear();
+  std::uint64_t hash = 0;
+  for (const Place& place : callers.places) hash = mix(hash, scratch_.frames.emplace_back(intern(place)) + 1);
+  std::vector<Stack>& stacks = tally_.window.stacks;
+  const std::uint32_t at =
+      stack_index_.find_or_add(hash, [&](std::uint32_t known) { return stacks[known] == scratch_; });
+  if (at == stacks.size()) stack_frames_ += stacks.emplace_back(scratch_).frames.size();
+  return at;
+}
+
+void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, const Place& place,
+                     const Callers* callers) {
   const CountKey key{.task = intern(task),
-                     .frame = intern(std::move(place)),
+                     .frame = intern(place),
+                     .stack = callers != nullptr ? intern(*callers) : kNoStack,
                      .cpu = sample.cpu,
                      .event = sample.event,
                      .mode = sample.mode,

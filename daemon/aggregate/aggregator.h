@@ -11,6 +11,17 @@
 
 namespace pmc::aggregate {
 
+/// The callers of a sampled instruction, innermost first.
+struct Callers {
+  std::vector<Place> places;
+  bool truncated = false;
+};
+
+/// A measure of the memory that a tally takes.
+inline std::size_t entries_of(const Tally& tally) {
+  return tally.window.counts.size() + tally.window.stacks.size() + tally.places.size() + tally.rows.size();
+}
+
 class Aggregator {
  public:
   /// A window should be cut early at this many entries, which take about 10 MiB.
@@ -19,18 +30,23 @@ class Aggregator {
   /// With `keep_rows`, each sample is also kept by itself.
   explicit Aggregator(bool keep_rows) : keep_rows_(keep_rows) {}
 
-  void add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place);
+  /// `callers` is null for a sample without a stack.
+  void add(const Sample& sample, const std::shared_ptr<const Task>& task, const Place& place,
+           const Callers* callers = nullptr);
 
   [[nodiscard]] bool full() const {
-    return tally_.window.counts.size() + tally_.places.size() + tally_.rows.size() >= kMostEntries;
+    return entries_of(tally_) + stack_frames_ / kFramesInAnEntry >= kMostEntries;
   }
 
-  /// The window's tasks, places, counts and rows. The next sample begins a new one.
+  /// The window's tasks, places, stacks, counts and rows. The next sample begins a new one.
   Tally take();
 
  private:
   std::uint32_t intern(const std::shared_ptr<const Task>& task);
-  std::uint32_t intern(Place place);
+  std::uint32_t intern(const Place& place);
+  std::uint32_t intern(const Callers& callers);
+
+  static constexpr std::size_t kFramesInAnEntry = 12;
 
   bool keep_rows_;
   Tally tally_;
@@ -39,6 +55,9 @@ class Aggregator {
   Index task_index_;
   Index place_index_;
   Index count_index_;
+  Index stack_index_;
+  Stack scratch_;
+  std::size_t stack_frames_ = 0;
 };
 
 }  // namespace pmc::aggregate

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,6 +12,28 @@
 #include "model/basics.h"
 
 namespace pmc {
+
+/// A call stack, as far as the kernel has followed it. Both lists begin with the interrupted
+/// instruction, and each later address lies inside a call.
+struct SampledStack {
+  enum class End : std::uint8_t {
+    whole,  ///< Also that of a kernel thread, which has no user frames.
+    cut,
+    unknown,  ///< Frame pointers led no further.
+    slice,    ///< The rest is to be unwound from `slice`.
+  };
+
+  std::vector<std::uint64_t> kernel;
+  std::vector<std::uint64_t> user;
+  bool kernel_cut = false;
+  End end = End::whole;
+  std::vector<std::byte> slice;  ///< A struct pmcs_registers, and then the stack from its pointer up.
+
+  // From the module only.
+  std::uint32_t generation = 0;  ///< Of the uploaded ranges that `user` was walked by, or 0.
+  std::uint64_t start_time = 0;  ///< These two tell the process from all others with its ID.
+  std::uint64_t exec_id = 0;
+};
 
 struct Sample {
   Nanos time = 0;
@@ -27,6 +50,7 @@ struct Sample {
   Context context = Context::unknown;
   std::uint8_t flags = 0;
   std::vector<std::uint64_t> counters;  ///< On request: each event's advance since the last sample.
+  std::shared_ptr<SampledStack> stack;  ///< On request.
 };
 
 /// Executable memory appeared in a process, replacing whatever was there.

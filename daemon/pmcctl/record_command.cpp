@@ -80,6 +80,7 @@ void add_record_command(cli::Command& program) {
       program.subcommand("record", "Sample a command, a process or the machine, with no daemon");
   command.option("-o,--output,--dir", "DIR", "The store to write (/var/lib/pmcd)", flags->dir);
   command.option("--raw", "FILE", "Write every sample to this file; - for standard output", flags->raw);
+  flags->options.stacks.mode = source::StackSettings::Mode::unwind;
   service::add_sampling_flags(command, flags->options);
   service::add_window_flags(command, flags->options);
   service::add_subject_flags(command, flags->subject);

@@ -58,7 +58,7 @@ std::vector<std::uint32_t> in_naming_order(const std::vector<Place>& places) {
 
 struct Attribution::Parts {
   explicit Parts(const Options& given)
-      : options(given), files(std::make_shared<FileImages>(given.debug_dirs)) {}
+      : options(given), files(std::make_shared<FileImages>(given.debug_dirs, given.unwind_tables)) {}
 
   const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
   void describe(const Sample& sample, process::Process& process, process::Thread& thread);
@@ -181,6 +181,10 @@ Place Attribution::locate(const Sample& sample, std::uint64_t address, Mode mode
   if (mode == Mode::guest) return {parts_->guest, 0};
   process::Process* process = parts_->processes.trusted(sample.pid, sample.time);
   return process != nullptr ? parts_->locate_in(*process, sample, address) : Place{};
+}
+
+const process::Process* Attribution::process_of(const Sample& sample) {
+  return parts_->processes.trusted(sample.pid, sample.time);
 }
 
 void Attribution::name(Tally& tally) {

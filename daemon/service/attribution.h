@@ -8,6 +8,7 @@
 
 #include "model/record.h"
 #include "model/tally.h"
+#include "process/process_table.h"
 
 namespace pmc::service {
 
@@ -19,6 +20,7 @@ class Attribution {
     bool whole_machine = true;
     std::vector<std::uint32_t> pids;      ///< Otherwise, these processes and those that they start.
     std::vector<std::string> debug_dirs;  ///< Searched before /usr/lib/debug.
+    bool unwind_tables = false;           ///< Images of files will be asked for their unwinding.
   };
 
   explicit Attribution(const Options& options);
@@ -39,6 +41,9 @@ class Attribution {
   const std::shared_ptr<const Task>& task_of(const Sample& sample);
   /// Where `address` lay, in the sample's process or in the kernel, at the sample's time.
   Place locate(const Sample& sample, std::uint64_t address, Mode mode);
+
+  /// The sample's process; null unless its mappings at that time are known. Valid until the next record.
+  const process::Process* process_of(const Sample& sample);
 
   /// Fills in the window's modules, functions and frames.
   void name(Tally& tally);

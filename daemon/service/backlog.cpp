@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "service/backlog.h"
 
+#include <pmcsample/stacks.h>
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -9,7 +11,14 @@ namespace pmc::service {
 namespace {
 
 std::size_t footprint(const Record& record) {
-  if (const auto* sample = std::get_if<Sample>(&record)) return sizeof record + 8 * sample->counters.size();
+  if (const auto* sample = std::get_if<Sample>(&record)) {
+    const SampledStack* stack = sample->stack.get();
+    const std::size_t of_stack =
+        stack == nullptr
+            ? 0
+            : sizeof *stack + 8 * (stack->kernel.size() + stack->user.size()) + stack->slice.size();
+    return sizeof record + 8 * sample->counters.size() + of_stack;
+  }
   if (const auto* mapping = std::get_if<Mapping>(&record)) return sizeof record + mapping->path.size();
   return sizeof record;
 }
@@ -33,6 +42,12 @@ void Backlog::count_loss(const Loss& loss) {
 
 void Backlog::admit(Record& record) {
   const auto* sample = std::get_if<Sample>(&record);
+  if (sample != nullptr && sample->stack && bytes_ >= most_bytes_ / 8 * 7) {
+    // A sample with a cut stack is worth more than none.
+    std::vector<std::byte>& slice = sample->stack->slice;
+    if (slice.size() > sizeof(pmcs_registers))
+      slice = std::vector(slice.begin(), slice.begin() + sizeof(pmcs_registers));
+  }
   if (sample != nullptr && bytes_ >= most_bytes_) {
     count_loss({sample->time, sample->event, LossReason::queue_full, 1});
   } else if (bytes_ >= 2 * most_bytes_ && !is_bookkeeping(record)) {

@@ -32,7 +32,7 @@ struct Batch {
 
 class Backlog {
  public:
-  /// Beyond `most_bytes` samples are dropped, and beyond twice that side-band records too.
+  /// Near `most_bytes` copied stacks are dropped, beyond it samples, and beyond twice that all else.
   explicit Backlog(std::size_t most_bytes) : most_bytes_(most_bytes) {}
 
   /// Never waits. What it drops, it accounts for with Loss and SidebandLoss records.

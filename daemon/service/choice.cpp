@@ -40,7 +40,8 @@ Run describe_machine() {
 }
 
 source::Settings settings_for(const Options& options, const Choice& choice) {
-  return {choice.scope, choice.plan.events, options.request.purpose == events::Purpose::trace};
+  return {choice.scope, choice.plan.events, options.request.purpose == events::Purpose::trace,
+          options.stacks};
 }
 
 /// Why `auto` does not even try the module, or nothing if it should.
@@ -132,6 +133,7 @@ Choice choose(const Options& options) {
   choice.run.scope = source::describe_scope(choice.scope);
   choice.run.missing = choice.plan.missing;
   choice.run.notes = choice.plan.notes;
+  for (const std::string& note : choice.source->notes()) choice.run.notes.push_back(note);
   return choice;
 }
 

@@ -9,6 +9,10 @@ Totals& Totals::operator+=(const Totals& other) {
   samples += other.samples;
   for (std::size_t reason = 0; reason < lost.size(); ++reason) lost.at(reason) += other.lost.at(reason);
   throttled += other.throttled;
+  stacks.all += other.stacks.all;
+  stacks.whole += other.stacks.whole;
+  stacks.user += other.stacks.user;
+  stacks.in_place += other.stacks.in_place;
   return *this;
 }
 
@@ -36,6 +40,7 @@ bool Counter::count(Batch batch) {
   }
   release(batch.complete);
   wiring_.attribution.advance(batch.complete);
+  wiring_.walker.advance(batch.complete);
   if (aggregator_.full() && !std::exchange(cut_asked_, true)) wiring_.ask_for_cut();
   return true;
 }
@@ -44,6 +49,7 @@ void Counter::release(Nanos limit) {
   orderer_.release(limit, [this](const Record& record, bool late) { count_record(record, late); });
   const std::lock_guard lock(totals_mutex_);
   published_ = running_;
+  published_.stacks = wiring_.walker.totals();
 }
 
 void Counter::count_record(const Record& record, bool late) {
@@ -60,14 +66,16 @@ void Counter::count_record(const Record& record, bool late) {
   } else {
     const auto* fork = std::get_if<Fork>(&record);
     if (fork != nullptr && lineage_) lineage_->apply(*fork);
+    if (const auto* exit = std::get_if<Exit>(&record)) wiring_.walker.apply(*exit);
     wiring_.attribution.apply(record);
   }
 }
 
 void Counter::count_sample(const Sample& sample, bool late) {
   if (lineage_ && !lineage_->includes(sample.pid)) return;
-  Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
-  aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place));
+  const Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
+  const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
+  aggregator_.add(sample, wiring_.attribution.task_of(sample), place, callers);
   if (late) ledger_.add_late_sample(sample.event);
   running_.samples += 1;
 }

@@ -12,6 +12,7 @@
 #include "aggregate/ledger.h"
 #include "service/attribution.h"
 #include "service/backlog.h"
+#include "service/stack_walker.h"
 #include "source/lineage.h"
 #include "source/orderer.h"
 
@@ -21,6 +22,7 @@ struct Totals {
   std::uint64_t samples = 0;
   Losses lost{};
   Nanos throttled = 0;
+  StackTotals stacks;
 
   [[nodiscard]] std::uint64_t all_lost() const {
     return std::accumulate(lost.begin(), lost.end(), std::uint64_t{0});
@@ -32,6 +34,7 @@ class Counter {
  public:
   struct Wiring {
     Attribution& attribution;
+    StackWalker& walker;
     std::function<void(Tally)> deliver;  ///< Gets each window as it ends.
     std::function<void()> ask_for_cut;   ///< The open window is full.
   };

@@ -14,6 +14,7 @@
 #include "os/untrusted_file.h"
 #include "process/mapped_file.h"
 #include "process/snapshot.h"
+#include "unwind/table.h"
 
 namespace pmc::service {
 namespace {
@@ -21,10 +22,12 @@ namespace {
 /// A file stays open this long after its process was last seen to map it, for its last samples.
 constexpr Nanos kFileLease = 1500 * kMillisecond;
 constexpr Nanos kSweepEvery = 500 * kMillisecond;
+constexpr Nanos kTableWait = 10 * kSecond;
 constexpr Nanos kAskAgainAfter = kSecond;
 /// A new file up to this size is read before any sample asks, in case it is soon rewritten in place.
 constexpr off_t kReadAtOnce = 1 << 20;
-/// Above the first limit, the names of idle files are dropped; above the second, any.
+/// Above the first limit, the names of idle files are dropped; above the second, any. With unwind
+/// tables beside the names, both are doubled.
 constexpr std::size_t kNamesMemory = 12U << 20U;
 constexpr std::size_t kMostNamesMemory = 40U << 20U;
 constexpr std::size_t kMostUnusedImages = 1024;
@@ -75,7 +78,32 @@ bool is_unchanged(int file, const struct stat& before, const Mapping& holder) {
          process::is_still_mapped(holder);
 }
 
+/// Null if frame pointers are all that is left.
+template <typename Compile>
+std::shared_ptr<const unwind::Table> table_from(const Compile& compile) {
+  try {
+    std::optional<unwind::Table> table = compile();
+    return table ? std::make_shared<const unwind::Table>(std::move(*table)) : nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
+
+Unwinding FileImage::unwinding(bool wait) {
+  const auto owner = owner_.lock();
+  const auto look = [&] {
+    const auto shared = successor();
+    const FileImage& source = shared ? *shared : *this;
+    const std::lock_guard lock(owner->mutex_);
+    return Unwinding{source.names_ || source.is_jit_memory(), source.table_};
+  };
+  if (Unwinding found = look(); found.known || !wait) return found;
+  owner->opener_.wait(kTableWait);
+  owner->loader_.wait(kTableWait);
+  return look();
+}
 
 void FileImage::prepare() {
   const auto owner = owner_.lock();
@@ -124,8 +152,8 @@ struct FileImages::Opening {
   bool wanted = false;
 };
 
-FileImages::FileImages(std::vector<std::string> debug_dirs)
-    : debug_dirs_(std::move(debug_dirs)), most_held_(affordable_descriptors()) {}
+FileImages::FileImages(std::vector<std::string> debug_dirs, bool with_tables)
+    : debug_dirs_(std::move(debug_dirs)), with_tables_(with_tables), most_held_(affordable_descriptors()) {}
 
 std::shared_ptr<FileImage> FileImages::open(const Mapping& mapping, bool fresh) {
   auto image = std::make_shared<FileImage>(weak_from_this(), mapping);
@@ -150,6 +178,7 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
     const symbols::ElfFile code = own_vdso();
     image->identity_ = code.identity();
     image->names_ = std::make_shared<symbols::FileNames>(code, symbols::DebugFile());
+    if (with_tables_) image->table_ = table_from(unwind::compile_vdso);
   } catch (const symbols::BadFile&) {
     // Its samples keep their offsets.
   }
@@ -229,14 +258,18 @@ void FileImages::load(const Shared& image) {
   std::string identity;
   std::string problem;
   std::shared_ptr<const symbols::FileNames> names;
+  std::shared_ptr<const unwind::Table> table;
   std::optional<symbols::ElfFile> code;
   try {
     if (!symbols::ElfFile::has_magic(file)) image->jit_memory_ = process::is_shared_memory(image->mapping_);
     identity = code.emplace(file).identity();
     const os::Fd root = os::locate(process::proc_path(holder.pid, "root"));
-    names = std::make_shared<symbols::FileNames>(
-        *code, symbols::find_debug_file(
-                   {code->build_id(), &*code, process::plain_path(holder), root.get(), debug_dirs_}));
+    const symbols::DebugFile debug = symbols::find_debug_file(
+        {code->build_id(), &*code, process::plain_path(holder), root.get(), debug_dirs_});
+    names = std::make_shared<symbols::FileNames>(*code, debug);
+    if (with_tables_)
+      table =
+          table_from([&] { return unwind::compile(file.fd(), debug.file ? debug.file->bytes().fd() : -1); });
   } catch (const symbols::BadFile& damage) {
     problem = fmt::format("the file {}; reinstall or rebuild it", damage.what());
   }
@@ -256,6 +289,7 @@ void FileImages::load(const Shared& image) {
     fetcher_.post(0, [self = shared_from_this(), image, code] { self->fetch(image, *code); });
   }
   publish(*image, std::move(names));
+  publish(*image, std::move(table));
 }
 
 void FileImages::fetch(const Shared& image, const symbols::ElfFile& code) {
@@ -274,6 +308,19 @@ void FileImages::publish(FileImage& image, std::shared_ptr<const symbols::FileNa
   if (image.names_) memory_ -= image.names_->memory();
   if (names) memory_ += names->memory();
   image.names_ = std::move(names);
+}
+
+/// Called with the mutex held.
+void FileImages::publish(FileImage& image, std::shared_ptr<const unwind::Table> table) {
+  if (image.table_) memory_ -= image.table_->bytes().size();
+  if (table) memory_ += table->bytes().size();
+  image.table_ = std::move(table);
+}
+
+/// Called with the mutex held.
+void FileImages::unload(FileImage& image) {
+  publish(image, std::shared_ptr<const symbols::FileNames>());
+  publish(image, std::shared_ptr<const unwind::Table>());
 }
 
 /// A process's own mapping pins a file no less than we do. But we hear of no unmapping, so we ask.
@@ -299,23 +346,25 @@ void FileImages::release_files(Nanos now) {
 }
 
 void FileImages::evict(Nanos now) {
+  const std::size_t idle_memory = kNamesMemory * (with_tables_ ? 2 : 1);
+  const std::size_t most_memory = kMostNamesMemory * (with_tables_ ? 2 : 1);
   const std::lock_guard lock(mutex_);
   std::vector<std::pair<Nanos, decltype(shared_)::iterator>> by_age;
   std::size_t unused = 0;
   for (const auto& entry : shared_) unused += entry.second.use_count() == 1 ? 1 : 0;
-  if (unused <= kMostUnusedImages && memory_ <= kNamesMemory) return;
+  if (unused <= kMostUnusedImages && memory_ <= idle_memory) return;
   for (auto entry = shared_.begin(); entry != shared_.end(); ++entry) {
     by_age.emplace_back(entry->second->last_sample_, entry);
   }
   std::ranges::sort(by_age, {}, [](const auto& aged) { return aged.first; });
   for (const auto& [last_sample, entry] : by_age) {
     FileImage& image = *entry->second;
-    if (entry->second.use_count() == 1 && (unused > kMostUnusedImages || memory_ > kNamesMemory)) {
-      publish(image, nullptr);
+    if (entry->second.use_count() == 1 && (unused > kMostUnusedImages || memory_ > idle_memory)) {
+      unload(image);
       shared_.erase(entry);
       --unused;
-    } else if (image.names_ && memory_ > (last_sample < now - kIdleAfter ? kNamesMemory : kMostNamesMemory)) {
-      publish(image, nullptr);
+    } else if (image.names_ && memory_ > (last_sample < now - kIdleAfter ? idle_memory : most_memory)) {
+      unload(image);
       image.wanted_ = false;
       image.ask_after_ = 0;
     }

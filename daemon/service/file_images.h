@@ -42,6 +42,7 @@ class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
   [[nodiscard]] bool is_jit_memory() const { return jit_memory_.load(std::memory_order_relaxed); }
   [[nodiscard]] const Mapping& mapping() const { return mapping_; }
 
+  Unwinding unwinding(bool wait) override;
   void prepare() override;
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override;
 
@@ -62,6 +63,7 @@ class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
   std::string problem_;  ///< "cause; remedy", if there are no names.
   std::string identity_;
   std::shared_ptr<const symbols::FileNames> names_;
+  std::shared_ptr<const unwind::Table> table_;  ///< Comes and goes with `names_`.
   struct stat status_ {};
   std::optional<symbols::Bytes> file_;
   Mapping holder_;  ///< The mapping through which `file_` was opened.
@@ -74,7 +76,8 @@ class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
 /// Any thread may call, and none is made to wait for a file, but in wait().
 class FileImages : public std::enable_shared_from_this<FileImages> {
  public:
-  explicit FileImages(std::vector<std::string> debug_dirs);
+  /// `with_tables` has it compile a file's unwind table whenever it reads its names.
+  FileImages(std::vector<std::string> debug_dirs, bool with_tables);
 
   /// Starts to open the mapping's file. `fresh` says that it was mapped just now.
   std::shared_ptr<FileImage> open(const Mapping& mapping, bool fresh);
@@ -102,10 +105,13 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   void load(const Shared& image);
   void fetch(const Shared& image, const symbols::ElfFile& code);
   void publish(FileImage& image, std::shared_ptr<const symbols::FileNames> names);
+  void publish(FileImage& image, std::shared_ptr<const unwind::Table> table);
+  void unload(FileImage& image);
   void release_files(Nanos now);
   void evict(Nanos now);
 
   const std::vector<std::string> debug_dirs_;
+  const bool with_tables_;
   const std::size_t most_held_;
   Errands opener_;
   Errands loader_;
@@ -115,7 +121,7 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   std::mutex mutex_;
   std::map<Key, Shared> shared_;
   std::vector<Shared> holding_;  ///< Those with an open file.
-  std::size_t memory_ = 0;       ///< Of all their names.
+  std::size_t memory_ = 0;       ///< Of all their names and tables.
   std::map<std::string, Shared> special_;
 };
 

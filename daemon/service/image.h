@@ -13,6 +13,16 @@
 
 namespace pmc {
 
+namespace unwind {
+class Table;
+}
+
+/// How to find the callers of an image's code.
+struct Unwinding {
+  bool known = false;                          ///< If not, its file has not been read, or cannot be.
+  std::shared_ptr<const unwind::Table> table;  ///< Null for frame pointers.
+};
+
 /// Adds modules and functions to a window, each once.
 class FrameWriter {
  public:
@@ -39,6 +49,8 @@ class Image {
   Image& operator=(const Image&) = delete;
   virtual ~Image() = default;
 
+  /// For the counting thread. With `wait`, it gives a file that is being read a moment to finish.
+  virtual Unwinding unwinding(bool /*wait*/) { return {.known = true}; }
   /// Starts the errands that name() depends on.
   virtual void prepare() {}
   /// A frame for each of the sorted offsets, from what is known by now. It waits for no file.

@@ -2,13 +2,14 @@
 #include "service/options.h"
 
 #include <fmt/core.h>
-#include <pmcsample/abi.h>
+#include <pmcsample/stacks.h>
 
 #include <sstream>
 
 #include "model/error.h"
 #include "os/cpus.h"
 #include "text/quantity.h"
+#include "text/suggest.h"
 
 namespace pmc::service {
 namespace {
@@ -75,6 +76,7 @@ void add_sampling_flags(cli::Command& command, Options& options) {
 }
 
 void add_window_flags(cli::Command& command, Options& options) {
+  add_stack_flags(command, options);
   command.option("--rotate", "TIME", "Each group's turn when events outnumber counters (1s)",
                  [&options](const std::string& typed) {
                    options.rotate = duration_between(typed, 10 * kMillisecond, kHour);
@@ -82,6 +84,32 @@ void add_window_flags(cli::Command& command, Options& options) {
   command.option("--window", "TIME", "How finely history is kept (10s)",
                  [&options](const std::string& typed) {
                    options.window = duration_between(typed, 50 * kMillisecond, kHour);
+                 });
+}
+
+void add_stack_flags(cli::Command& command, Options& options) {
+  source::StackSettings& stacks = options.stacks;
+  const std::vector<std::string> modes{"none", "fp", "unwind"};  // In the order of their numbers.
+  command.option("--stacks", "none|fp|unwind",
+                 "Call stacks: by frame pointer, or by unwind tables (" +
+                     modes.at(static_cast<std::size_t>(stacks.mode)) + ")",
+                 [&stacks, modes](const std::string& typed) {
+                   const auto found =
+                       std::find(modes.begin(), modes.end(), typed == "dwarf" ? "unwind" : typed);
+                   if (found == modes.end()) {
+                     throw UsageError("'" + typed + "' is not one of none|fp|unwind",
+                                      text::suggestion(typed, modes, "choose one of them"));
+                   }
+                   stacks.mode = static_cast<source::StackSettings::Mode>(found - modes.begin());
+                 });
+  command.option("--stack-depth", "N", "The most frames of a stack (256)",
+                 [&stacks](const std::string& typed) {
+                   stacks.depth = static_cast<std::uint32_t>(count_between(typed, 2, PMCS_MAX_DEPTH));
+                 });
+  command.option("--stack-bytes", "SIZE", "The most of a stack that is copied for unwinding (32KiB)",
+                 [&stacks](const std::string& typed) {
+                   const std::string bytes = std::to_string(text::parse_size(typed));
+                   stacks.bytes = static_cast<std::uint32_t>(count_between(bytes, 256, PMCS_MAX_SLICE_BYTES));
                  });
 }
 

@@ -8,7 +8,7 @@
 
 #include "cli/command.h"
 #include "events/plan.h"
-#include "source/scope.h"
+#include "source/source.h"
 
 namespace pmc::service {
 
@@ -17,6 +17,7 @@ inline constexpr Nanos kDefaultWindow = 10 * kSecond;
 struct Options {
   events::Request request;
   source::Scope scope;
+  source::StackSettings stacks;
   std::string source = "auto";
   std::string backend = "auto";
   Nanos rotate = kSecond;
@@ -33,8 +34,11 @@ void add_scope_flags(cli::Command& command, source::Scope& scope);
 /// The flags that choose events and where they are sampled.
 void add_sampling_flags(cli::Command& command, Options& options);
 
-/// The flags that say how samples are gathered into windows.
+/// The flags that say how samples are gathered into windows, and those for stacks.
 void add_window_flags(cli::Command& command, Options& options);
+
+/// The flags for call stacks. The options hold the command's default.
+void add_stack_flags(cli::Command& command, Options& options);
 
 /// Throws UsageError for flags that contradict each other or name no event.
 void check_options(const Options& options);

@@ -142,6 +142,14 @@ std::string describe_totals(const Totals& totals) {
   }
   std::string line = fmt::format("{} samples, {} lost{}{}", totals.samples, totals.all_lost(), reasons,
                                  reasons.empty() ? "" : ")");
+  if (const StackTotals& stacks = totals.stacks; stacks.all > 0) {
+    const auto percent = [](std::uint64_t part, std::uint64_t whole) {
+      return 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+    };
+    line += fmt::format(", {:.1f}% of stacks whole", percent(stacks.whole, stacks.all));
+    if (stacks.in_place > 0)
+      line += fmt::format(", {:.1f}% walked in place", percent(stacks.in_place, stacks.user));
+  }
   if (totals.throttled > 0) line += ", throttled for " + text::format_duration(totals.throttled);
   if (totals.throttled > 0 || totals.all_lost() * 100 > totals.samples)
     line += "; sample less often with -F or -c";

@@ -13,10 +13,11 @@ namespace {
 constexpr std::size_t kMostWaitingWindows = 1024;
 constexpr std::size_t kMostWaitingEntries = aggregate::Aggregator::kMostEntries;
 
-std::size_t backlog_bytes() {
-  constexpr std::size_t kBase = 8U << 20U;
+/// Copied stacks pile up while the counting thread waits for a large file's unwind table.
+std::size_t backlog_bytes(const source::StackSettings& stacks) {
+  const std::size_t base = stacks.mode == source::StackSettings::Mode::unwind ? 48U << 20U : 8U << 20U;
   constexpr std::size_t kForEachCpu = 128U << 10U;
-  return kBase + kForEachCpu * os::online_cpus().size();
+  return base + kForEachCpu * os::online_cpus().size();
 }
 
 }  // namespace
@@ -24,14 +25,16 @@ std::size_t backlog_bytes() {
 Sampler::Sampler(Choice choice, const Options& options, Sink sink)
     : choice_(std::move(choice)),
       sink_(std::move(sink)),
-      attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs}),
-      backlog_(backlog_bytes()),
+      attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs,
+                    options.stacks.mode != source::StackSettings::Mode::none}),
+      walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
+      backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
                {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow)}) {
   attribution_.scan();
   std::optional<source::Lineage> lineage;
   if (choice_.source->samples_strangers()) lineage.emplace(choice_.scope.pids);
-  const Counter::Wiring wiring{attribution_, [this](Tally tally) { hand_over(std::move(tally)); },
+  const Counter::Wiring wiring{attribution_, walker_, [this](Tally tally) { hand_over(std::move(tally)); },
                                [this] { drainer_.cut_soon(); }};
   counter_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows, std::move(lineage));
   try {
@@ -88,7 +91,7 @@ void Sampler::hand_over(std::optional<Tally> tally) {
   changed_.wait(lock, [this] {
     std::size_t entries = 0;
     for (const std::optional<Tally>& waiting : windows_) {
-      if (waiting) entries += waiting->window.counts.size() + waiting->places.size() + waiting->rows.size();
+      if (waiting) entries += aggregate::entries_of(*waiting);
     }
     return windows_.size() < kMostWaitingWindows && entries < kMostWaitingEntries;
   });

@@ -49,6 +49,7 @@ class Sampler {
   Choice choice_;
   Sink sink_;
   Attribution attribution_;
+  StackWalker walker_;
   Backlog backlog_;
   Drainer drainer_;
   std::optional<Counter> counter_;

@@ -59,8 +59,12 @@ pmcs_caps Device::capabilities() const {
   return caps;
 }
 
+bool Device::try_call(unsigned long request, void* argument) const {
+  return TEMP_FAILURE_RETRY(ioctl(fd_.get(), request, argument)) == 0;
+}
+
 void Device::call(unsigned long request, void* argument, const char* purpose) const {
-  if (TEMP_FAILURE_RETRY(ioctl(fd_.get(), request, argument)) != 0) {
+  if (!try_call(request, argument)) {
     throw Error(fmt::format("the module cannot {}: {}", purpose, os::error_text(errno)), "see dmesg");
   }
 }

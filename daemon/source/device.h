@@ -28,12 +28,19 @@ class Device {
   [[nodiscard]] int fd() const { return fd_.get(); }
   /// Tries each backend for real. Throws Error.
   [[nodiscard]] pmcs_caps capabilities() const;
+  /// Returns false, with errno set, on failure.
+  bool try_call(unsigned long request, void* argument) const;
   /// An ioctl that has no reason to fail. Throws Error.
   void call(unsigned long request, void* argument, const char* purpose) const;
 
  private:
   os::Fd fd_;
 };
+
+/// A pointer as the ABI carries it.
+inline std::uint64_t pointer_bits(const void* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
 
 /// Throws DeviceError unless this program can work with a module of that version.
 void check_version(const pmcs_version& version);

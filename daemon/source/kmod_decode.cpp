@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/kmod_decode.h"
 
-#include <pmcsample/abi.h>
+#include <pmcsample/stacks.h>
 
 #include <utility>
 
@@ -25,6 +25,32 @@ Context context_from_module(std::uint8_t context) {
       return Context::idle;
     default:
       return Context::unknown;
+  }
+}
+
+std::vector<std::uint64_t> take_frames(Cursor& fields, std::size_t count) {
+  std::vector<std::uint64_t> frames(std::min(count, fields.left() / sizeof(std::uint64_t)));
+  for (std::uint64_t& frame : frames) frame = fields.take<std::uint64_t>();
+  return frames;
+}
+
+void decode_stack(std::uint16_t type, Cursor fields, SampledStack& stack) {
+  if (type == PMCS_SECTION_KERNEL_FRAMES) {
+    const auto head = fields.take<pmcs_kernel_frames>();
+    stack.kernel = take_frames(fields, head.count);
+    stack.kernel_cut = head.end != PMCS_END_WHOLE;
+  } else if (type == PMCS_SECTION_USER_FRAMES) {
+    const auto head = fields.take<pmcs_user_frames>();
+    stack.user = take_frames(fields, head.count);
+    stack.end = head.end == PMCS_END_WHOLE ? SampledStack::End::whole : SampledStack::End::cut;
+    stack.generation = head.generation;
+    stack.start_time = head.key.start_time;
+    stack.exec_id = head.key.exec_id;
+  } else if (fields.left() >= sizeof(pmcs_user_slice)) {
+    fields.take<pmcs_section>();
+    const Bytes slice = fields.take_bytes(fields.left());
+    stack.slice.assign(slice.begin(), slice.end());
+    stack.end = SampledStack::End::slice;
   }
 }
 
@@ -63,16 +89,21 @@ void KmodDecoder::decode_sample(Bytes record, std::vector<Record>& records) {
   Cursor sections(record);
   sections.take_bytes(raw.header.sections);
   while (sections.left() > 0) {
-    const auto section = sections.take<pmcs_section>();
+    const auto section = Cursor(sections).take<pmcs_section>();
     if (section.size < sizeof section) break;
-    const Cursor body(sections.take_bytes(section.size - sizeof section));
-    if (section.type == PMCS_SECTION_VALUES) decode_values(body, sample);
+    const Cursor whole(sections.take_bytes(section.size));
+    if (section.type == PMCS_SECTION_VALUES) {
+      decode_values(whole, sample);
+    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_SLICE) {
+      if (!sample.stack) sample.stack = std::make_shared<SampledStack>();
+      decode_stack(section.type, whole, *sample.stack);
+    }
   }
   records.emplace_back(std::move(sample));
 }
 
 void KmodDecoder::decode_values(Cursor fields, Sample& sample) {
-  const auto counting = fields.take<std::uint64_t>();
+  const std::uint64_t counting = fields.take<pmcs_values>().events;
   sample.counters.assign(last_values_.size(), 0);
   for (std::size_t event = 0; event < last_values_.size(); ++event) {
     if ((counting >> event & 1U) == 0) continue;

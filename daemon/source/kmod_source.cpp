@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/kmod_source.h"
 
-#include <sys/ioctl.h>
+#include <pmcsample/stacks.h>
+
 #include <sys/stat.h>
 
 #include <atomic>
@@ -17,9 +18,7 @@
 namespace pmc::source {
 namespace {
 
-std::uint64_t pointer_bits(const void* pointer) {
-  return reinterpret_cast<std::uintptr_t>(pointer);
-}
+constexpr std::uint32_t kRingBytesForSlices = 2U << 20U;
 
 pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend) {
   if (backend != PMCS_BACKEND_MSR) {
@@ -64,22 +63,34 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
   std::vector<std::uint8_t> cpu_mask(cpus.empty() ? 0 : cpus.back() / 8 + 1);
   for (const unsigned cpu : cpus) cpu_mask[cpu / 8] |= 1U << (cpu % 8);
 
-  pmcs_config config{.size = sizeof config,
-                     .flags = settings.counter_values ? PMCS_CONFIG_VALUES : 0,
-                     .backend = backend,
-                     .event_size = sizeof(pmcs_event),
-                     .event_count = static_cast<std::uint32_t>(events.size()),
-                     .events = pointer_bits(events.data()),
-                     .cgroup_id = cgroup_id(settings.scope.cgroup),
-                     .cpu_mask = pointer_bits(cpu_mask.data()),
-                     .cpu_mask_bytes = static_cast<std::uint32_t>(cpu_mask.size())};
-  if (ioctl(device.fd(), PMCS_IOC_CONFIGURE, &config) == 0) return config.ring_bytes;
+  pmcs_config config{
+      .size = sizeof config,
+      .flags = settings.counter_values ? PMCS_CONFIG_VALUES : 0,
+      .backend = backend,
+      .ring_bytes = settings.stacks.mode == StackSettings::Mode::unwind ? kRingBytesForSlices : 0,
+      .event_size = sizeof(pmcs_event),
+      .event_count = static_cast<std::uint32_t>(events.size()),
+      .events = pointer_bits(events.data()),
+      .cgroup_id = cgroup_id(settings.scope.cgroup),
+      .cpu_mask = pointer_bits(cpu_mask.data()),
+      .cpu_mask_bytes = static_cast<std::uint32_t>(cpu_mask.size())};
+  if (device.try_call(PMCS_IOC_CONFIGURE, &config)) return config.ring_bytes;
   if (config.reason == PMCS_REASON_NONE) {
     throw Error("the module refuses its configuration: " + os::error_text(errno), "see dmesg");
   }
   const bool one_event = config.bad_event < events.size();
   throw Error((one_event ? settings.events[config.bad_event].name + ": " : "") +
               explain_reason(config.reason));
+}
+
+void set_stacks(const Device& device, const StackSettings& stacks) {
+  if (stacks.mode == StackSettings::Mode::none) return;
+  pmcs_stack_config config{
+      .size = sizeof config,
+      .mode = stacks.mode == StackSettings::Mode::unwind ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
+      .depth = stacks.depth,
+      .slice_bytes = stacks.bytes & ~7U};
+  device.call(PMCS_IOC_SET_STACKS, &config, "take call stacks");
 }
 
 class KmodSource final : public Source {
@@ -91,6 +102,8 @@ class KmodSource final : public Source {
     os::allow_many_files();
     sideband_.follow_machine();
     ring_bytes_ = configure(*device_, backend, settings);
+    set_stacks(*device_, settings.stacks);
+    if (settings.stacks.mode == StackSettings::Mode::unwind) uploads_ = device_;
     for (const unsigned cpu : os::possible_cpus()) {
       os::SharedMap map(device_->fd(), page_bytes_ + ring_bytes_, PMCS_RING_OFFSET(cpu));
       if (map) {
@@ -113,6 +126,7 @@ class KmodSource final : public Source {
   }
   /// The module's own filter knows a fixed set of processes, and not the children that they start.
   [[nodiscard]] bool samples_strangers() const override { return !whole_machine_; }
+  [[nodiscard]] std::weak_ptr<Device> uploads() const override { return uploads_; }
 
   void drain(std::vector<Record>& records) override {
     sideband_.drain(records);
@@ -159,6 +173,7 @@ class KmodSource final : public Source {
   }
 
   std::shared_ptr<Device> device_;
+  std::weak_ptr<Device> uploads_;
   bool whole_machine_;
   Sideband sideband_;
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());

@@ -2,12 +2,18 @@
 #include "source/perf_attributes.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <bit>
 
 #include "model/error.h"
+#include "os/cpus.h"
 #include "os/file.h"
 #include "os/perf_event.h"
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
+#include "source/sideband.h"
+#include "unwind/walk.h"
 
 namespace pmc::source {
 namespace {
@@ -22,9 +28,13 @@ bool is_prime(std::uint32_t number) {
   return number >= 2;
 }
 
+std::uint64_t kernel_setting(const std::string& name, std::uint64_t otherwise) {
+  const std::string value = os::read_line("/proc/sys/kernel/" + name);
+  return value.empty() ? otherwise : std::strtoull(value.c_str(), nullptr, 10);
+}
+
 std::uint32_t allowed_frequency(std::uint32_t wanted) {
-  const std::string limit = os::read_line("/proc/sys/kernel/perf_event_max_sample_rate");
-  const std::uint64_t most = limit.empty() ? UINT32_MAX : std::strtoull(limit.c_str(), nullptr, 10);
+  const std::uint64_t most = kernel_setting("perf_event_max_sample_rate", UINT32_MAX);
   if (wanted > most) {
     throw Error(fmt::format("the kernel allows {} samples a second, not {}", most, wanted),
                 fmt::format("use -F {}, or raise kernel.perf_event_max_sample_rate", most));
@@ -51,7 +61,44 @@ void set_period(perf_event_attr& attributes, const Settings& settings, const Eve
   }
 }
 
+void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
+  if (stacks.mode == StackSettings::Mode::none) return;
+  attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  attributes.exclude_callchain_kernel = attributes.exclude_kernel;
+  attributes.sample_max_stack = static_cast<std::uint16_t>(std::min(stacks.depth, deepest_call_chain()));
+  if (stacks.mode != StackSettings::Mode::unwind) return;
+  // A record has under 64 KiB, and the kernel shortens the copy to fit only if it is the last field.
+  const std::uint32_t room = UINT16_MAX - 512 - 8 * (attributes.sample_max_stack + 8U);
+  attributes.exclude_callchain_user = 1;
+  attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_regs_user = unwind::perf_register_mask();
+  attributes.sample_stack_user = std::min(stacks.bytes, room) & ~7U;
+}
+
 }  // namespace
+
+std::uint32_t deepest_call_chain() {
+  return static_cast<std::uint32_t>(kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH));
+}
+
+std::size_t sample_ring_bytes(const StackSettings& stacks) {
+  constexpr std::size_t kPlain = 512U << 10U;
+  constexpr std::size_t kLeastForStacks = 2U << 20U;
+  constexpr std::size_t kMostForStacks = 8U << 20U;
+  constexpr std::size_t kAllRingsForStacks = 64U << 20U;
+  const std::size_t cpus = os::present_cpus().size();
+  const std::size_t wanted =
+      stacks.mode == StackSettings::Mode::unwind
+          ? std::clamp(std::bit_floor(kAllRingsForStacks / cpus), kLeastForStacks, kMostForStacks)
+          : kPlain;
+  rlimit lockable{};
+  getrlimit(RLIMIT_MEMLOCK, &lockable);
+  if (geteuid() == 0 || lockable.rlim_cur == RLIM_INFINITY) return wanted;
+  // What an ordinary user may lock for each CPU, less the side-band ring and both rings' first pages.
+  const std::size_t allowed = kernel_setting("perf_event_mlock_kb", 0) * 1024 + lockable.rlim_cur / cpus;
+  const std::size_t taken = kSidebandRingBytes + 2 * static_cast<std::size_t>(getpagesize());
+  return std::clamp(std::bit_floor(allowed - std::min(allowed, taken)), kPlain / 8, wanted);
+}
 
 std::uint32_t nearest_prime(std::uint32_t frequency) {
   for (std::uint32_t step = 0; step < frequency; ++step) {
@@ -71,6 +118,7 @@ perf_event_attr sampling_attributes(const Settings& settings, const Event& event
   attributes.disabled = 1;
   attributes.sample_type = kSampleFields | PERF_SAMPLE_CGROUP;
   set_period(attributes, settings, event);
+  set_stacks(attributes, settings.stacks);
   if (settings.counter_values) {
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.read_format |= PERF_FORMAT_GROUP;

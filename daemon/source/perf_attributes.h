@@ -13,6 +13,12 @@ namespace pmc::source {
 /// The prime nearest to `frequency`, so that sampling keeps step with no periodic work.
 std::uint32_t nearest_prime(std::uint32_t frequency);
 
+/// The most frames that the kernel follows by itself.
+std::uint32_t deepest_call_chain();
+
+/// The size of each CPU's ring for samples, within what this user may lock in memory.
+std::size_t sample_ring_bytes(const StackSettings& stacks);
+
 /// Attributes for one of the settings' events. In a trace the first leads a group of them all.
 perf_event_attr sampling_attributes(const Settings& settings, const Event& event, const Encoding& encoding);
 

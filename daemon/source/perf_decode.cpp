@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/perf_decode.h"
 
+#include <bit>
+
+#include "unwind/walk.h"
+
 namespace pmc::source {
 namespace {
 
@@ -72,6 +76,44 @@ Mode mode_of(const perf_event_header& header) {
   }
 }
 
+/// The kernel gives return addresses, with a marker before each side's part.
+void decode_call_chain(Cursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
+  std::vector<U64>* side = nullptr;
+  for (auto left = fields.take<U64>(); left > 0 && fields.ok(); --left) {
+    const auto entry = fields.take<U64>();
+    if (entry == PERF_CONTEXT_KERNEL || entry == PERF_CONTEXT_USER) {
+      side = entry == PERF_CONTEXT_KERNEL ? &stack.kernel : &stack.user;
+    } else if (entry >= PERF_CONTEXT_MAX) {
+      side = nullptr;
+    } else if (side != nullptr) {
+      side->push_back(side->empty() ? entry : entry - 1);
+    }
+  }
+  const bool at_limit = stack.kernel.size() + stack.user.size() >= attributes.sample_max_stack;
+  stack.kernel_cut = at_limit && stack.user.empty();
+  if (!stack.user.empty()) stack.end = at_limit ? SampledStack::End::cut : SampledStack::End::unknown;
+}
+
+void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
+  const auto abi = fields.take<U64>();
+  std::array<U64, 64> values{};
+  const auto count = static_cast<std::size_t>(
+      abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : std::popcount(attributes.sample_regs_user));
+  for (std::size_t i = 0; i < count; ++i) values.at(i) = fields.take<U64>();
+  Bytes copy = fields.take_bytes(fields.take<U64>());
+  if (!copy.empty()) copy = copy.first(std::min<U64>(fields.take<U64>(), copy.size()));
+  if (count == 0) return;
+
+  const pmcs_registers registers =
+      unwind::from_perf_registers(std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32);
+  if (registers.pc == 0) return;  // A worker that the kernel runs within a process, such as io_uring's.
+  const Bytes head = std::as_bytes(std::span(&registers, 1));
+  stack.slice.reserve(head.size() + copy.size());
+  stack.slice.assign(head.begin(), head.end());
+  stack.slice.insert(stack.slice.end(), copy.begin(), copy.end());
+  stack.end = SampledStack::End::slice;
+}
+
 }  // namespace
 
 PerfReading decode_reading(Cursor& fields, U64 read_format, std::vector<U64>& values) {
@@ -105,8 +147,16 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor
   sample.time = fields.take<Nanos>();
   sample.weight = has(PERF_SAMPLE_PERIOD) ? fields.take<U64>() : attributes.sample_period;
   if (has(PERF_SAMPLE_READ)) decode_reading(fields, attributes.read_format, sample.counters);
+  if (has(PERF_SAMPLE_CALLCHAIN)) {
+    sample.stack = std::make_shared<SampledStack>();
+    decode_call_chain(fields, attributes, *sample.stack);
+    if (has(PERF_SAMPLE_STACK_USER)) decode_user_stack(fields, attributes, *sample.stack);
+  }
   if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.take<U64>();
-  if (sample.mode == Mode::guest) sample.pc = 0;
+  if (sample.mode == Mode::guest) {
+    sample.pc = 0;
+    sample.stack.reset();
+  }
   if (!fields.ok()) return std::nullopt;
   return sample;
 }

@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/perf_source.h"
 
+#include <fmt/core.h>
+
 #include <map>
 #include <set>
 
 #include "model/error.h"
 #include "os/cpus.h"
 #include "os/perf_event.h"
+#include "source/perf_attributes.h"
 #include "source/perf_streams.h"
 #include "source/sideband.h"
 
 namespace pmc::source {
 namespace {
 
-constexpr std::size_t kSampleRingBytes = 512U << 10U;
-/// With the side-band ring, within what kernel.perf_event_mlock_kb grants each CPU by default.
-constexpr std::size_t kUserRingBytes = 256U << 10U;
+/// Every sample takes its whole copy's room, however short the stack, so a small ring gets small copies.
+constexpr std::size_t kLeastSamplesInRing = 32;
 /// Threads that start while we attach are found by listing again, this many times at most.
 constexpr int kMostListings = 8;
 
@@ -24,9 +26,10 @@ class PerfSource final : public Source {
   explicit PerfSource(Settings settings)
       : settings_(std::move(settings)),
         sideband_(settings_.counter_values && !settings_.scope.whole_machine()),
-        rings_(geteuid() == 0 ? kSampleRingBytes : kUserRingBytes, false),
+        rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
     os::allow_many_files();
+    fit_stacks();
     if (settings_.scope.whole_machine()) {
       sideband_.follow_machine();
       for (const unsigned cpu : os::online_cpus()) streams_.open(kEveryThread, cpu, false);
@@ -44,6 +47,7 @@ class PerfSource final : public Source {
   void stop() override { streams_.select(PerfStreams::kNoGroup); }
   void settle(Nanos time, std::vector<Record>& records) override { streams_.settle(time, records); }
   [[nodiscard]] bool samples_strangers() const override { return false; }
+  [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
 
   void drain(std::vector<Record>& records) override {
     const std::size_t first = records.size();
@@ -62,6 +66,25 @@ class PerfSource final : public Source {
   }
 
  private:
+  void fit_stacks() {
+    StackSettings& stacks = settings_.stacks;
+    const auto most = static_cast<std::uint32_t>(sample_ring_bytes(stacks) / kLeastSamplesInRing);
+    if (stacks.mode == StackSettings::Mode::unwind && stacks.bytes > most) {
+      stacks.bytes = most;
+      notes_.push_back(
+          fmt::format("only {} KiB of each stack is copied, as this user may lock little memory; "
+                      "raise ulimit -l, or run as root",
+                      most / 1024));
+    }
+    if (stacks.mode == StackSettings::Mode::frame_pointers && stacks.depth > StackSettings().depth &&
+        stacks.depth > deepest_call_chain()) {
+      notes_.push_back(
+          fmt::format("the kernel follows at most {} frame pointers; raise that with: "
+                      "sysctl kernel.perf_event_max_stack={}",
+                      deepest_call_chain(), stacks.depth));
+    }
+  }
+
   void attach_to_processes() {
     const bool from_exec = settings_.scope.before_exec;
     std::set<std::uint32_t> known;
@@ -173,6 +196,7 @@ class PerfSource final : public Source {
   Sideband sideband_;
   PerfRings rings_;
   PerfStreams streams_;
+  std::vector<std::string> notes_;
   bool sees_every_pid_ = in_first_pid_namespace();
   bool may_overlap_ = false;
   std::unordered_map<unsigned, CpuState> cpus_;

@@ -17,7 +17,6 @@
 namespace pmc::source {
 namespace {
 
-constexpr std::size_t kSidebandRingBytes = 256U << 10U;
 constexpr std::size_t kLongestSidebandRecord = PATH_MAX + 128;
 /// A suspend takes CPUs offline without an announcement, and containers hear none at all.
 constexpr Nanos kCpuCheckInterval = kSecond;

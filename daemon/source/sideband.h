@@ -11,6 +11,8 @@
 
 namespace pmc::source {
 
+inline constexpr std::size_t kSidebandRingBytes = 256U << 10U;
+
 /// The pid that stands for every thread on a CPU.
 inline constexpr pid_t kEveryThread = -1;
 

@@ -12,11 +12,21 @@
 
 namespace pmc::source {
 
+class Device;
+
+struct StackSettings {
+  enum class Mode { none, frame_pointers, unwind };
+  Mode mode = Mode::none;
+  std::uint32_t depth = 256;
+  std::uint32_t bytes = 32768;  ///< The most of a stack that is copied for unwinding.
+};
+
 struct Settings {
   Scope scope;
   std::vector<Event> events;
   /// Samples carry every event's advance, and periods are exact: for counter traces.
   bool counter_values = false;
+  StackSettings stacks;
 };
 
 /// Constructing one claims the counters and begins to collect side-band records; destroying it
@@ -44,6 +54,10 @@ class Source {
 
   /// Whether it also yields samples of processes outside the scope, for a Lineage to sort out.
   [[nodiscard]] virtual bool samples_strangers() const = 0;
+  /// The device that takes unwind tables, if it walks stacks by them. It expires with the source.
+  [[nodiscard]] virtual std::weak_ptr<Device> uploads() const { return {}; }
+  /// Where it had to make do with less than the settings ask for.
+  [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
 };
 
 }  // namespace pmc::source

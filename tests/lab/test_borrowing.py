@@ -28,12 +28,12 @@ def modules_of(guest, flags=""):
 @pytest.mark.parametrize("watchdog, backend", [(0, "msr"), (1, "kernel")])
 def test_the_daemon_lends_and_takes_back(lab, watchdog, backend):
     guest = boot_with_daemon(lab, watchdog)
-    borrowed = guest.run("pmcctl record -a -o /tmp/p -e cycles -- shares 5; sleep 0.2")
+    borrowed = guest.run("pmcctl record --stacks none -a -o /tmp/p -e cycles -- shares 5; sleep 0.2")
     assert f"backend {backend}" in borrowed.stderr
     assert "shares" in modules_of(guest, "--dir /tmp/p")
 
     guest.run(f"""
-        pmcctl record -a -o /tmp/q -e cycles &
+        pmcctl record --stacks none -a -o /tmp/q -e cycles &
         until pmcctl status | grep -q ^paused; do sleep 0.1; done
         sleep 2
         kill -9 $!
@@ -51,7 +51,7 @@ def test_the_daemon_lends_and_takes_back(lab, watchdog, backend):
 def test_a_start_during_a_loan_waits_for_its_end(lab):
     guest = boot_with_daemon(lab, 0)
     guest.run("pmcctl stop")
-    status = guest.run("pmcctl record -o /tmp/p -e cycles -- pmcctl start --format json").json()
+    status = guest.run("pmcctl record --stacks none -o /tmp/p -e cycles -- pmcctl start --format json").json()
     assert status["state"] == "sampling" and "lent" in status["paused"]
     guest.run(f"{WAIT_FOR_RESUMPTION}; shares 5; pmcctl stop")
     assert "shares" in modules_of(guest)

@@ -101,7 +101,7 @@ def test_a_command_and_its_children_on_each_source(lab, flags):
     guest.run(f"""
         insmod pmcsample.ko
         contrast 10 &
-        pmcctl record -e cycles:u -F 20000 {flags} -- sh -c 'shares 20; true'""")
+        pmcctl record --stacks none -e cycles:u -F 20000 {flags} -- sh -c 'shares 20; true'""")
     event = events_of(guest, "--module shares --by function")["cycles:u"]
     assert_shares(event)
     assert sum(row["total"] for row in event["rows"]) == pytest.approx(counted, rel=0.02)
@@ -146,7 +146,7 @@ def test_refusals_have_a_cause_and_a_remedy(lab):
     refused("pmcctl record -o /tmp/mine -- true", "perf_event_paranoid=2", user=True)
     guest.run("pmcctl shutdown; rmmod pmcsample; sysctl kernel.perf_event_paranoid=2")
     guest.install("shares")
-    guest.run("pmcctl record -o /tmp/mine -e cycles -c 10000 -- shares 2", user=True)
+    guest.run("pmcctl record --stacks none -o /tmp/mine -e cycles -c 10000 -- shares 2", user=True)
     event, = events_of(guest, "--dir /tmp/mine --by function").values()
     assert event["rows"][0]["function"] == "sixty"
 

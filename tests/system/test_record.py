@@ -15,7 +15,7 @@ FOREVER = 10**9
 
 
 def record(store, *words, **options):
-    return pmcctl("record", "-o", store, "-e", "cpu-clock", *words, **options)
+    return pmcctl("record", "-o", store, "-e", "cpu-clock", "--stacks", "none", *words, **options)
 
 
 def test_shares_and_cpu_time_are_right(store):

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Which unwind table governs an address, as fast as the counting thread needs to know.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "service/image.h"
+
+namespace pmc::service {
+
+/// Remembers each image's answer, which otherwise takes a lock. For the counting thread.
+class UnwindRules {
+ public:
+  /// With `patient`, it waits for a table that is being compiled: once for each image, and not long.
+  const Unwinding& of(const std::shared_ptr<Image>& image, Nanos now, bool patient);
+
+  /// Lets go of the images that have not been asked about for a while.
+  void expire(Nanos now);
+
+ private:
+  struct Entry {
+    std::shared_ptr<Image> image;
+    Unwinding unwinding;
+    Nanos used = 0;
+    Nanos ask_after = 0;
+    bool waited = false;
+  };
+
+  std::unordered_map<const Image*, Entry> entries_;
+  Entry* recent_ = nullptr;
+};
+
+}  // namespace pmc::service
