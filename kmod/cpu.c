@@ -70,6 +70,7 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 	}
 	cpu->id = id;
 	cpu->plan = plan;
+	cpu->with_sections = plan->with_values;
 	cpu->resume_work = resume_work;
 	cpu->private = (void *)cpu + size;
 	init_irq_work(&cpu->throttle_work, schedule_resume);

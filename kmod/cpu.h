@@ -58,6 +58,10 @@ struct pmcs_cpu {
 	struct delayed_work *resume_work;
 	void *private; /* the backend's */
 
+	/* Constant while started. */
+	bool with_sections; /* values or stacks */
+	struct pmcs_stacks *stacks; /* the session's, or NULL */
+
 	/* Under the control lock. The masks are sets of events. */
 	bool attached;
 	enum pmcs_reason failure; /* of the last attempt to attach */

@@ -18,6 +18,7 @@
 #include "config.h"
 #include "device.h"
 #include "session.h"
+#include "stacks.h"
 #include "stats.h"
 
 struct pmcs_client {
@@ -187,7 +188,7 @@ static long device_ioctl(struct file *file, unsigned int request, unsigned long 
 	case PMCS_IOC_STATS:
 		return session ? pmcs_stats_report(session, argument) : -ENODATA;
 	default:
-		return -ENOTTY;
+		return pmcs_stacks_ioctl(session, request, argument);
 	}
 }
 

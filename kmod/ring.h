@@ -70,6 +70,13 @@ static inline bool pmcs_ring_claim(struct pmcs_ring *ring, u32 size, struct pmcs
 	return claim->used <= ring->bytes;
 }
 
+/* Gives back what a claim holds beyond its first `size` bytes. */
+static inline void pmcs_ring_shrink(const struct pmcs_ring *ring, struct pmcs_claim *claim, u32 size)
+{
+	claim->used -= claim->head - (ring->head + size);
+	claim->head = ring->head + size;
+}
+
 static inline void pmcs_ring_publish(struct pmcs_ring *ring, const struct pmcs_claim *claim)
 {
 	/* The record is complete before read() sees the new head... */

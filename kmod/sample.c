@@ -5,6 +5,7 @@
 
 #include "arch.h"
 #include "sample.h"
+#include "walk.h"
 
 /* For counts that one interrupt writes while the control path reads them. */
 static inline void add(u64 *total, u64 amount)
@@ -31,7 +32,12 @@ static inline bool preemption_was_off(void)
 	       (preempt_count() & (PREEMPT_MASK | SOFTIRQ_MASK)) > ours * PREEMPT_OFFSET;
 }
 
-static inline void describe_place(struct pmcs_sample *sample, struct pt_regs *regs)
+static inline bool was_in_guest(enum pmcs_context context)
+{
+	return unlikely(current->flags & PF_VCPU) && context == PMCS_CONTEXT_TASK;
+}
+
+static __always_inline void describe_place(struct pmcs_sample *sample, struct pt_regs *regs)
 {
 	enum pmcs_context context = PMCS_CONTEXT_TASK;
 	enum pmcs_mode mode = PMCS_MODE_USER;
@@ -40,7 +46,7 @@ static inline void describe_place(struct pmcs_sample *sample, struct pt_regs *re
 
 	if (!user_mode(regs)) {
 		context = interrupted_context();
-		if (unlikely(current->flags & PF_VCPU) && context == PMCS_CONTEXT_TASK) {
+		if (was_in_guest(context)) {
 			/* The interrupt forced an exit: these registers are KVM's own. */
 			mode = PMCS_MODE_GUEST;
 			pc = 0;
@@ -84,23 +90,11 @@ static noinline void lose(struct pmcs_stream *stream, enum pmcs_loss loss, u64 w
 	add(&stream->lost_weight, weight);
 }
 
-/* With the ring's lock held. Returns false if the ring is full. */
-static inline bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
-				struct pt_regs *regs, u64 now, u64 weight)
+/* Sets all but the record's size. */
+static __always_inline void describe(struct pmcs_sample *sample, struct pmcs_cpu *cpu,
+				     struct pmcs_stream *stream, struct pt_regs *regs, u64 now,
+				     u64 weight)
 {
-	u32 size = sizeof(struct pmcs_sample);
-	struct pmcs_sample *sample;
-	struct pmcs_claim claim;
-	u64 valued = 0;
-
-	if (unlikely(cpu->plan->with_values)) {
-		valued = READ_ONCE(cpu->running);
-		size += values_size(valued);
-	}
-	if (!pmcs_ring_claim(&cpu->ring, size, &claim))
-		return false;
-	sample = claim.record;
-	sample->header.size = size;
 	sample->header.type = PMCS_RECORD_SAMPLE;
 	sample->header.sections = sizeof(*sample);
 	sample->tsc = get_cycles();
@@ -113,8 +107,69 @@ static inline bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream
 	sample->cpu = cpu->id;
 	sample->event = stream->index;
 	describe_place(sample, regs);
-	if (unlikely(valued))
+}
+
+/*
+ * Claims the most that the record could take. Slices are large, so they leave the
+ * ring's last quarter to samples without one.
+ */
+static bool claim_long_sample(struct pmcs_cpu *cpu, u32 size, struct pmcs_claim *claim,
+			      bool *may_slice)
+{
+	const struct pmcs_stacks *stacks = cpu->stacks;
+	struct pmcs_ring *ring = &cpu->ring;
+
+	if (!stacks)
+		return pmcs_ring_claim(ring, size, claim);
+	size += stacks->frames_room;
+	if (!stacks->slice_room || !pmcs_ring_claim(ring, size + stacks->slice_room, claim))
+		return pmcs_ring_claim(ring, size, claim);
+	*may_slice = claim->used - size - stacks->slice_room <= ring->bytes / 4 * 3;
+	return true;
+}
+
+static noinline bool write_long_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
+				       struct pt_regs *regs, u64 now, u64 weight)
+{
+	u64 valued = cpu->plan->with_values ? READ_ONCE(cpu->running) : 0;
+	u32 size = sizeof(struct pmcs_sample) + (valued ? values_size(valued) : 0);
+	struct pmcs_sections sections = {};
+	struct pmcs_sample *sample;
+	struct pmcs_claim claim;
+
+	if (!claim_long_sample(cpu, size, &claim, &sections.may_slice))
+		return false;
+	sample = claim.record;
+	describe(sample, cpu, stream, regs, now, weight);
+	if (valued)
 		write_values(cpu, stream, valued, (struct pmcs_values *)(sample + 1));
+	sections.end = claim.record + size;
+	if (cpu->stacks && (user_mode(regs) || !was_in_guest(interrupted_context())))
+		pmcs_walk_write(cpu->stacks, regs, &sections);
+	size = sections.end - claim.record;
+	sample->header.size = size;
+	pmcs_ring_shrink(&cpu->ring, &claim, size);
+	pmcs_ring_publish(&cpu->ring, &claim);
+	if (sections.costly)
+		pmcs_tariff_surcharge(&cpu->tariff, &stream->paid_until, now,
+				      ktime_get_mono_fast_ns() - now);
+	return true;
+}
+
+/* With the ring's lock held. Returns false if the ring is full. */
+static inline bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
+				struct pt_regs *regs, u64 now, u64 weight)
+{
+	struct pmcs_sample *sample;
+	struct pmcs_claim claim;
+
+	if (unlikely(cpu->with_sections))
+		return write_long_sample(cpu, stream, regs, now, weight);
+	if (!pmcs_ring_claim(&cpu->ring, sizeof(*sample), &claim))
+		return false;
+	sample = claim.record;
+	sample->header.size = sizeof(*sample);
+	describe(sample, cpu, stream, regs, now, weight);
 	pmcs_ring_publish(&cpu->ring, &claim);
 	return true;
 }

@@ -13,6 +13,7 @@
 #include <linux/suspend.h>
 
 #include "session.h"
+#include "stacks.h"
 
 static DEFINE_MUTEX(control_mutex);
 /* Under control_mutex. The device admits one session at a time. */
@@ -143,6 +144,7 @@ static void free_session(struct pmcs_session *session)
 		if (session->cpus[id])
 			pmcs_cpu_destroy(session->cpus[id]);
 	cancel_delayed_work_sync(&session->resume_work);
+	pmcs_stacks_destroy(session->stacks);
 	pmcs_plan_destroy(session->plan);
 	kvfree(session);
 }

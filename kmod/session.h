@@ -14,6 +14,7 @@ struct pmcs_session {
 	/* Written under the control lock. */
 	bool started;
 	u32 group;
+	struct pmcs_stacks *stacks; /* set once, with release order */
 	struct pmcs_cpu *cpus[]; /* nr_cpu_ids of them; NULL where not in the plan */
 };
 

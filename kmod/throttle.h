@@ -60,4 +60,18 @@ static inline bool pmcs_tariff_charge(struct pmcs_tariff *tariff, u64 *paid_unti
 	return *paid_until - now > PMCS_MAX_DEBT_NS;
 }
 
+/*
+ * Stacks differ too much in cost for one timing in many to bound it. So a costly
+ * sample is timed by itself, and pays what the usual charge leaves uncovered. One
+ * alone never overdraws the account, since an SMI may have lengthened it.
+ */
+static inline void pmcs_tariff_surcharge(const struct pmcs_tariff *tariff, u64 *paid_until, u64 now,
+					 s64 cost_ns)
+{
+	s64 uncovered = cost_ns * PMCS_CHARGE_PER_COST * READ_ONCE(tariff->sharers) -
+			tariff->charge_ns;
+
+	*paid_until = max(*paid_until, now) + clamp_t(s64, uncovered, 0, PMCS_MAX_DEBT_NS / 2);
+}
+
 #endif /* PMCS_THROTTLE_H */

@@ -424,6 +424,7 @@ struct pmcs_sample {
 
 enum pmcs_section_type {
 	PMCS_SECTION_VALUES = 1,
+	/* 16 to 31, and the ioctls 0x50 to 0x5f, are for call stacks: see stacks.h. */
 };
 
 struct pmcs_section {

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What an architecture supplies for call stacks. All of it is safe in an NMI. */
+#ifndef PMCS_FRAMES_H
+#define PMCS_FRAMES_H
+
+#include <asm/ptrace.h>
+#include <pmcsample/stacks.h>
+
+/* Writes at most `room` frames (not 0) of the interrupted kernel, and returns how many. */
+u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end);
+
+/*
+ * The current thread's registers in user mode: all, or only the pc, stack pointer and
+ * frame pointer. Sets no other value[]. Returns false if they are not to be had.
+ */
+bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_registers *user);
+
+/* Where the current thread keeps its own data. It may be out of date. */
+unsigned long pmcs_arch_thread_pointer(void);
+
+#endif /* PMCS_FRAMES_H */

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/mm.h>
+#include <linux/slab.h>
+
+#include "argument.h"
+#include "session.h"
+#include "stacks.h"
+
+#define MAX_SHARE_OF_MEMORY 8
+#define LARGEST_PLAIN_SAMPLE \
+	(sizeof(struct pmcs_sample) + sizeof(struct pmcs_values) + PMCS_MAX_EVENTS * sizeof(u64))
+
+static int complete_config(struct pmcs_stack_config *config)
+{
+	u64 most_bytes = (u64)totalram_pages() * PAGE_SIZE / MAX_SHARE_OF_MEMORY;
+
+	if ((config->mode != PMCS_STACKS_FP && config->mode != PMCS_STACKS_UNWIND) ||
+	    config->flags & ~PMCS_STACKS_NO_SLICES || config->reserved ||
+	    config->depth > PMCS_MAX_DEPTH || config->slice_bytes > PMCS_MAX_SLICE_BYTES ||
+	    !IS_ALIGNED(config->slice_bytes, 8))
+		return -EINVAL;
+	config->depth = config->depth ?: PMCS_DEFAULT_DEPTH;
+	config->slice_bytes = config->slice_bytes ?: PMCS_DEFAULT_SLICE_BYTES;
+	config->upload_bytes = config->upload_bytes ?: PMCS_DEFAULT_UPLOAD_BYTES;
+	config->upload_bytes = min(config->upload_bytes, most_bytes);
+	return 0;
+}
+
+static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
+{
+	struct pmcs_stacks *stacks = kzalloc(sizeof(*stacks), GFP_KERNEL);
+
+	if (!stacks)
+		return NULL;
+	stacks->counts = alloc_percpu(struct pmcs_stack_counts);
+	if (!stacks->counts) {
+		kfree(stacks);
+		return NULL;
+	}
+	stacks->uses_tables = config->mode == PMCS_STACKS_UNWIND;
+	stacks->user_depth = config->depth;
+	stacks->kernel_depth = min_t(u32, config->depth, PMCS_MAX_KERNEL_DEPTH);
+	stacks->frames_room = sizeof(struct pmcs_kernel_frames) + sizeof(struct pmcs_user_frames) +
+			      (stacks->kernel_depth + stacks->user_depth) * sizeof(u64);
+	if (stacks->uses_tables && !(config->flags & PMCS_STACKS_NO_SLICES))
+		stacks->slice_room = sizeof(struct pmcs_user_slice) + config->slice_bytes;
+	pmcs_uploads_init(&stacks->uploads, config->upload_bytes);
+	return stacks;
+}
+
+void pmcs_stacks_destroy(struct pmcs_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	pmcs_uploads_destroy(&stacks->uploads);
+	free_percpu(stacks->counts);
+	kfree(stacks);
+}
+
+/* With the control lock. No interrupt samples while stopped, and START orders these writes. */
+static int install(struct pmcs_session *session, struct pmcs_stacks *stacks)
+{
+	struct pmcs_cpu *cpu;
+
+	if (session->stacks)
+		return -EALREADY;
+	if (session->started)
+		return -EBUSY;
+	if (LARGEST_PLAIN_SAMPLE + stacks->frames_room + stacks->slice_room >
+	    session->plan->ring_bytes / 2)
+		return -ENOSPC;
+	pmcs_for_each_cpu(cpu, session) {
+		cpu->stacks = stacks;
+		cpu->with_sections = true;
+	}
+	/* Pairs with pmcs_stacks_ioctl(). */
+	smp_store_release(&session->stacks, stacks);
+	return 0;
+}
+
+static int set_stacks(struct pmcs_session *session, void __user *argument)
+{
+	struct pmcs_stack_config config;
+	struct pmcs_stacks *stacks;
+	int err;
+
+	/* The answer is written first, so that a bad pointer leaves nothing behind. */
+	err = pmcs_argument_read(&config, sizeof(config), sizeof(config), argument) ?:
+	      complete_config(&config) ?: pmcs_argument_write(argument, &config);
+	if (err)
+		return err;
+	stacks = create_stacks(&config);
+	if (!stacks)
+		return -ENOMEM;
+	pmcs_control_lock();
+	err = install(session, stacks);
+	pmcs_control_unlock();
+	if (err)
+		pmcs_stacks_destroy(stacks);
+	return err;
+}
+
+static int report_stats(struct pmcs_stacks *stacks, void __user *argument)
+{
+	struct pmcs_stack_stats stats;
+	int err = pmcs_argument_read(&stats, sizeof(stats), sizeof(stats.size), argument);
+	unsigned int id;
+
+	if (err)
+		return err;
+	if (stats.reserved)
+		return -EINVAL;
+	stats = (struct pmcs_stack_stats){ .size = stats.size };
+	for_each_possible_cpu(id) {
+		const struct pmcs_stack_counts *counts = per_cpu_ptr(stacks->counts, id);
+
+		stats.walked += READ_ONCE(counts->whole);
+		stats.cut += READ_ONCE(counts->cut);
+		stats.copied += READ_ONCE(counts->copied);
+	}
+	stats.walked += stats.cut;
+	return pmcs_uploads_count(&stacks->uploads, &stats) ?:
+	       pmcs_argument_write(argument, &stats);
+}
+
+long pmcs_stacks_ioctl(struct pmcs_session *session, unsigned int request, void __user *argument)
+{
+	/* Pairs with install(). */
+	struct pmcs_stacks *stacks = session ? smp_load_acquire(&session->stacks) : NULL;
+
+	switch (request) {
+	case PMCS_IOC_SET_STACKS:
+		return session ? set_stacks(session, argument) : -ENODATA;
+	case PMCS_IOC_STACK_STATS:
+		return stacks ? report_stats(stacks, argument) : -ENODATA;
+	case PMCS_IOC_ADD_TABLE:
+	case PMCS_IOC_DROP_TABLE:
+	case PMCS_IOC_SET_RANGES:
+	case PMCS_IOC_DROP_RANGES:
+		if (!stacks)
+			return -ENODATA;
+		if (!stacks->uses_tables)
+			return -EINVAL;
+		return pmcs_uploads_change(&stacks->uploads, request, argument);
+	default:
+		return -ENOTTY;
+	}
+}

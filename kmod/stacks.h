@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A session's settings for call stacks, and the ioctls of <pmcsample/stacks.h>. */
+#ifndef PMCS_STACKS_H
+#define PMCS_STACKS_H
+
+#include <linux/percpu.h>
+
+#include "uploads.h"
+
+struct pmcs_session;
+
+/* Each is written by its CPU's interrupts, under the ring's lock. */
+struct pmcs_stack_counts {
+	u64 whole;
+	u64 cut;
+	u64 copied;
+};
+
+/* Constant, but for the uploads. */
+struct pmcs_stacks {
+	bool uses_tables;
+	u32 user_depth;
+	u32 kernel_depth;
+	u32 frames_room; /* the most that both lists of frames take in a record */
+	u32 slice_room; /* the same for a slice; 0 if none is ever taken */
+	struct pmcs_stack_counts __percpu *counts;
+	struct pmcs_uploads uploads;
+};
+
+/* The session is NULL before CONFIGURE. ENOTTY if the request is not about stacks. */
+long pmcs_stacks_ioctl(struct pmcs_session *session, unsigned int request, void __user *argument);
+
+/* Accepts NULL. No interrupt may be left. */
+void pmcs_stacks_destroy(struct pmcs_stacks *stacks);
+
+#endif /* PMCS_STACKS_H */

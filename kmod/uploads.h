@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The unwind tables and address ranges that a client has uploaded.
+ *
+ * Interrupts read them with no lock: RCU counts every NMI and hard interrupt as a
+ * reader. Nothing that they can see is ever changed. A process is replaced whole,
+ * and only then does the old one let go of its tables, so the grace period of
+ * anything freed begins after the last path to it has gone.
+ */
+#ifndef PMCS_UPLOADS_H
+#define PMCS_UPLOADS_H
+
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+#include <pmcsample/stacks.h>
+#include <pmcsample/unwind_table.h>
+
+struct pmcs_table {
+	struct rcu_head rcu;
+	u64 footprint;
+	u64 users; /* its ID and each range; under the lock */
+	struct pmcs_unwind_header header; /* validated; the rest follows */
+};
+
+struct pmcs_code {
+	u64 start;
+	u64 end;
+	u64 file_offset;
+	struct pmcs_table *table; /* NULL for frame pointers */
+};
+
+struct pmcs_process {
+	struct rcu_head rcu;
+	struct pmcs_process_key key;
+	u32 generation;
+	u32 count;
+	struct pmcs_code code[]; /* ascending */
+};
+
+struct pmcs_uploads {
+	struct xarray processes; /* by tgid; all that interrupts look at */
+	u64 limit;
+	/* Guards all writes. It is held while reading user memory, and nests in no other lock. */
+	struct mutex lock;
+	struct xarray tables; /* by ID */
+	u64 bytes;
+	u64 table_bytes;
+	u64 retired_bytes; /* may still be waiting for a grace period */
+	u32 table_count;
+	u32 process_count;
+};
+
+void pmcs_uploads_init(struct pmcs_uploads *uploads, u64 limit);
+/* No call and no interrupt may be left. */
+void pmcs_uploads_destroy(struct pmcs_uploads *uploads);
+
+/* Serves the four ioctls that add and drop. */
+int pmcs_uploads_change(struct pmcs_uploads *uploads, unsigned int request, void __user *argument);
+int pmcs_uploads_count(struct pmcs_uploads *uploads, struct pmcs_stack_stats *stats);
+
+/* For interrupts; the result lasts until they return. */
+static inline const struct pmcs_process *pmcs_uploads_find(struct pmcs_uploads *uploads, u32 tgid,
+							   struct pmcs_process_key key)
+{
+	const struct pmcs_process *process = xa_load(&uploads->processes, tgid);
+
+	if (!process || process->key.start_time != key.start_time ||
+	    process->key.exec_id != key.exec_id)
+		return NULL;
+	return process;
+}
+
+#endif /* PMCS_UPLOADS_H */

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/mm.h>
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <pmcsample/unwind_step.h>
+
+#include "frames.h"
+#include "walk.h"
+
+/* The frames of about 30 calls, which cost as much again as the interrupt itself. */
+#define CHEAP_BYTES 256
+
+struct pmcs_walker {
+	u64 *next_frame;
+	const struct pmcs_process *process;
+	const struct pmcs_code *code; /* the last frame's, which is most often the next one's */
+};
+
+static bool copy_user(void *to, u64 address, u32 bytes)
+{
+	return !copy_from_user_nmi(to, u64_to_user_ptr(address), bytes);
+}
+
+static bool pmcs_walker_read(struct pmcs_walker *walker, u64 address, void *to, u32 bytes)
+{
+	return copy_user(to, address, bytes);
+}
+
+static const struct pmcs_code *find_code(const struct pmcs_process *process, u64 address)
+{
+	u32 low = 0, high = process->count;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+		const struct pmcs_code *code = &process->code[middle];
+
+		if (address < code->start)
+			high = middle;
+		else if (address >= code->end)
+			low = middle + 1;
+		else
+			return code;
+	}
+	return NULL;
+}
+
+static bool pmcs_walker_find(struct pmcs_walker *walker, u64 address,
+			     const struct pmcs_unwind_rule **rule)
+{
+	const struct pmcs_code *code = walker->code;
+
+	if (!code || address < code->start || address >= code->end)
+		code = find_code(walker->process, address);
+	if (!code)
+		return false;
+	walker->code = code;
+	*rule = NULL;
+	if (code->table)
+		*rule = pmcs_unwind_lookup(&code->table->header,
+					   address - code->start + code->file_offset);
+	return true;
+}
+
+static void pmcs_walker_add(struct pmcs_walker *walker, u64 frame)
+{
+	*walker->next_frame++ = frame;
+}
+
+static enum pmcs_stack_end walk_frame_pointers(struct pmcs_walker *walker,
+					       struct pmcs_registers *user, u32 room)
+{
+	for (; room; room--) {
+		int end;
+
+		pmcs_walker_add(walker, pmcs_frame_address(user));
+		end = pmcs_step_by_frame_pointer(walker, user);
+		if (end != PMCS_GO_ON)
+			return end;
+	}
+	return PMCS_END_DEPTH;
+}
+
+/*
+ * The first thread's frames end below its arguments and environment, and another's
+ * below its thread pointer. Stopping there saves faults, and copies no more than needed.
+ */
+static u32 bytes_worth_copying(u64 sp, u32 limit)
+{
+	u64 bytes = min3((u64)limit, (u64)READ_ONCE(current->mm->start_stack) - sp,
+			 (u64)pmcs_arch_thread_pointer() - sp);
+
+	return round_up(bytes, 8);
+}
+
+/* A large frame can hold pages that were never touched, so a fault is not the end. */
+static u32 copy_stack(void *to, u64 sp, u32 bytes)
+{
+	u32 done, part, filled = 0;
+
+	for (done = 0; done < bytes; done += part) {
+		part = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(sp + done));
+		if (copy_user(to + done, sp + done, part))
+			filled = done + part;
+		else
+			memset(to + done, 0, part);
+	}
+	return round_down(filled, 8);
+}
+
+static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_registers *user,
+				 struct pmcs_sections *sections)
+{
+	struct pmcs_user_slice *slice = sections->end;
+	u64 sp = user->value[PMCS_REGISTER_SP];
+	u32 bytes = bytes_worth_copying(sp, stacks->slice_room - sizeof(*slice));
+	unsigned int i;
+
+	memset(slice, 0, sizeof(*slice));
+	/* What callees have saved lies below the slice, so it must be fetched now. */
+	for (i = 0; i < PMCS_GENERAL_REGISTERS; i++)
+		if (pmcs_register_load(NULL, user, i) == PMCS_GO_ON)
+			slice->registers.value[i] = user->value[i];
+	slice->registers.pc = user->pc;
+	slice->registers.flags = user->flags;
+	slice->registers.known = user->known;
+	slice->registers.signature_mask = user->signature_mask;
+	bytes = sizeof(*slice) + copy_stack(slice + 1, sp, bytes);
+	slice->header.size = bytes;
+	slice->header.type = PMCS_SECTION_USER_SLICE;
+	sections->end += bytes;
+	sections->costly = true;
+}
+
+/* Sets `generation` if the process has ranges. */
+static noinline enum pmcs_stack_end walk_tables(struct pmcs_stacks *stacks,
+						struct pmcs_walker *walker,
+						struct pmcs_registers *user,
+						struct pmcs_process_key key, u32 *generation)
+{
+	walker->process = pmcs_uploads_find(&stacks->uploads, current->tgid, key);
+	if (!walker->process)
+		return PMCS_END_UNMAPPED;
+	*generation = walker->process->generation;
+	return pmcs_walk(walker, user, stacks->user_depth);
+}
+
+static void count_stack(struct pmcs_stacks *stacks, enum pmcs_stack_end end)
+{
+	if (end == PMCS_END_WHOLE)
+		this_cpu_inc(stacks->counts->whole);
+	else if (end == PMCS_END_SLICE)
+		this_cpu_inc(stacks->counts->copied);
+	else
+		this_cpu_inc(stacks->counts->cut);
+}
+
+static void write_user_stack(struct pmcs_stacks *stacks, struct pt_regs *regs,
+			     struct pmcs_sections *sections)
+{
+	/* A thread that still has its mm has not been released, so neither has its leader. */
+	struct pmcs_process_key key = { current->group_leader->start_time, current->self_exec_id };
+	struct pmcs_user_frames *list = sections->end;
+	struct pmcs_walker walker = { .next_frame = (u64 *)(list + 1) };
+	struct pmcs_registers user;
+	enum pmcs_stack_end end;
+	u32 generation = 0;
+
+	if (!pmcs_arch_user_registers(regs, stacks->uses_tables, &user))
+		end = PMCS_END_NO_REGISTERS;
+	else if (stacks->uses_tables)
+		end = walk_tables(stacks, &walker, &user, key, &generation);
+	else
+		end = walk_frame_pointers(&walker, &user, stacks->user_depth);
+
+	if (end == PMCS_END_UNMAPPED) {
+		if (stacks->slice_room)
+			end = sections->may_slice ? PMCS_END_SLICE : PMCS_END_NO_ROOM;
+		/* With no slice to carry it, the pc must still be in the list. */
+		if (end != PMCS_END_SLICE && walker.next_frame == (u64 *)(list + 1))
+			pmcs_walker_add(&walker, user.pc);
+	}
+	sections->end = walker.next_frame;
+	*list = (struct pmcs_user_frames){
+		.header = { .size = sections->end - (void *)list, .type = PMCS_SECTION_USER_FRAMES },
+		.count = walker.next_frame - (u64 *)(list + 1),
+		.end = end,
+		.generation = generation,
+		.key = key,
+	};
+	count_stack(stacks, end);
+	if (end == PMCS_END_SLICE)
+		write_slice(stacks, &user, sections);
+}
+
+static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct pt_regs *regs,
+					struct pmcs_sections *sections)
+{
+	struct pmcs_kernel_frames *list = sections->end;
+	enum pmcs_stack_end end;
+	u32 count = pmcs_arch_kernel_frames(regs, (u64 *)(list + 1), stacks->kernel_depth, &end);
+	u32 bytes = sizeof(*list) + count * sizeof(u64);
+
+	*list = (struct pmcs_kernel_frames){
+		.header = { .size = bytes, .type = PMCS_SECTION_KERNEL_FRAMES },
+		.count = count,
+		.end = end,
+	};
+	sections->end += bytes;
+}
+
+/*
+ * Of a task in the kernel. The kernel's workers can have an mm, but their pc in it is
+ * 0. While exec loads a program, the registers are those of the one that is gone.
+ */
+static bool has_user_stack(void)
+{
+	struct mm_struct *mm = current->mm;
+
+	return mm && !(current->flags & PF_KTHREAD) && instruction_pointer(task_pt_regs(current)) &&
+	       !(current->in_execve && !READ_ONCE(mm->end_code));
+}
+
+void pmcs_walk_write(struct pmcs_stacks *stacks, struct pt_regs *regs,
+		     struct pmcs_sections *sections)
+{
+	void *start = sections->end;
+
+	if (!user_mode(regs))
+		write_kernel_stack(stacks, regs, sections);
+	if (user_mode(regs) || has_user_stack())
+		write_user_stack(stacks, regs, sections);
+	sections->costly |= sections->end - start > CHEAP_BYTES;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The interrupt's side of call stacks. All of it is safe in an NMI. */
+#ifndef PMCS_WALK_H
+#define PMCS_WALK_H
+
+#include <asm/ptrace.h>
+
+#include "stacks.h"
+
+/* A sample's stack sections as they are written. They lie in a ring, so are never read back. */
+struct pmcs_sections {
+	void *end; /* with frames_room beyond it at first, and slice_room too if may_slice */
+	bool may_slice;
+	bool costly; /* out: this may have taken far longer than a plain sample */
+};
+
+/* Writes the stacks of the current task, which was not running a guest. */
+void pmcs_walk_write(struct pmcs_stacks *stacks, struct pt_regs *regs,
+		     struct pmcs_sections *sections);
+
+#endif /* PMCS_WALK_H */
