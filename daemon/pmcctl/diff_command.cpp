@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 #include "os/clock.h"
-#include "pmcctl/query_flags.h"
+#include "pmcctl/base_flags.h"
 #include "query/comparison.h"
 #include "render/csv.h"
 #include "render/json.h"
@@ -19,7 +19,7 @@ namespace {
 
 struct DiffFlags {
   QueryFlags query;
-  query::Selection base;
+  BaseFlags base;
   std::optional<double> fail_above;
 };
 
@@ -34,27 +34,9 @@ double parse_percent(std::string_view text) {
   return percent;
 }
 
-/// Within one store, a side with an open end stops where the other begins.
-std::pair<query::Selection, query::Selection> sides_of(const DiffFlags& flags) {
-  query::Selection base = flags.base;
-  query::Selection now = flags.query.selection();
-  base.filter = now.filter;
-  base.debug_dirs = now.debug_dirs;
-  if (!base.dirs.empty() && base.dirs != now.dirs) return {base, now};
-  base.dirs = now.dirs;
-  if (base.run.empty() && base.until.empty()) base.until = now.since;
-  if (now.run.empty() && now.since.empty() && now.until.empty()) now.since = base.until;
-  if (!base.run.empty() && now.run.empty() && now.since.empty() && now.until.empty()) now.run = "last";
-  if (flags.base.dirs.empty() && base.since.empty() && base.until.empty() && base.run.empty()) {
-    throw UsageError("there is nothing to compare with",
-                     "give --base-dir, --base-run, --base-since or --since");
-  }
-  return {base, now};
-}
-
 query::Comparison compared(const DiffFlags& flags) {
   const WallTime time = os::wall_now();
-  const auto [base, now] = sides_of(flags);
+  const auto [base, now] = flags.base.sides(flags.query.selection());
   query::History before(base, time);
   query::History after(now, time);
   return query::compare(before, after, flags.query.breakdown());
@@ -99,12 +81,7 @@ void add_diff_command(cli::Command& program) {
   const auto flags = std::make_shared<DiffFlags>();
   cli::Command command = program.subcommand("diff", "Compare the rates of two ranges, runs or stores");
   flags->query.declare_selection(command);
-  query::Selection& base = flags->base;
-  command.option("--base-dir", "DIR", "The store to compare with (the same one)", base.dirs);
-  command.option("--base-since", "TIME", "Where the base starts", non_empty(base.since));
-  command.option("--base-until", "TIME", "Where it ends (in the same store: at --since)",
-                 non_empty(base.until));
-  command.option("--base-run", "N|last", "The run to compare with", non_empty(base.run));
+  flags->base.declare(command);
   command.option("--fail-above", "PERCENT", "Exit with 1 if a rate rose significantly, and by more than this",
                  [&gate = flags->fail_above](const std::string& text) { gate = parse_percent(text); });
   flags->query.declare_breakdown(command, "function");

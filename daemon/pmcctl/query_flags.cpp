@@ -77,20 +77,35 @@ void QueryFlags::declare_filters(cli::Command& command) {
   command.option("--container", "NAME", "Only this container or systemd unit", filter.containers);
 }
 
-void QueryFlags::declare_breakdown(cli::Command& command, const std::string& usual_key) {
-  usual_key_ = usual_key;
-  command.option("--by", "KEYS", "Rows by any of " + key_list() + " (" + usual_key + ")",
-                 [this](const std::string& list) {
-                   for (std::string& key : comma_separated(list)) breakdown_.by.push_back(std::move(key));
-                   query::keys_named(breakdown_.by);
-                 });
-  command.option("--zoom", "MODULE", "List this module's functions; may repeat", zoom_);
+void QueryFlags::declare_keys(cli::Command& command, const std::string& help) {
+  command.option("--by", "KEYS", help, [this](const std::string& list) {
+    for (std::string& key : comma_separated(list)) breakdown_.by.push_back(std::move(key));
+    query::keys_named(breakdown_.by);
+  });
   command.option(
       "--bucket", "BYTES", "How much code one row by address spans (16)", [this](const std::string& size) {
         breakdown_.bucket = size.starts_with("0x") ? text::parse_count(size) : text::parse_size(size);
         if (breakdown_.bucket == 0)
           throw UsageError("a bucket cannot be empty", "give 1 for single instructions");
       });
+}
+
+void QueryFlags::declare_limit(cli::Command& command, const std::string& help) {
+  command.option("-n,--limit", "N", help,
+                 [this](const std::string& count) { limit_ = text::parse_count(count); });
+}
+
+void QueryFlags::declare_stacks(cli::Command& command) {
+  usual_key_ = "process";
+  declare_keys(command,
+               "Frames by function, module, address or line; other keys go above the stacks (process)");
+  declare_limit(command, "Keep the heaviest N stacks, and sum the rest up (0: all)");
+}
+
+void QueryFlags::declare_breakdown(cli::Command& command, const std::string& usual_key) {
+  usual_key_ = usual_key;
+  declare_keys(command, "Rows by any of " + key_list() + " (" + usual_key + ")");
+  command.option("--zoom", "MODULE", "List this module's functions; may repeat", zoom_);
   command.option("--step", "DURATION", "How much time one row by time spans (to suit the range)",
                  [this](const std::string& length) {
                    breakdown_.step = text::parse_duration(length);
@@ -98,13 +113,12 @@ void QueryFlags::declare_breakdown(cli::Command& command, const std::string& usu
                      throw UsageError("a step is from 1 ms to ten years", "try 1m");
                    }
                  });
-  command.option("-n,--limit", "N", "Rows for each event; 0 for all (20 as text, else all)",
-                 [this](const std::string& count) { limit_ = text::parse_count(count); });
+  declare_limit(command, "Rows for each event; 0 for all (20 as text, else all)");
 }
 
-void QueryFlags::declare_tables(cli::Command& command) {
+void QueryFlags::declare_tables(cli::Command& command, const std::vector<std::string>& formats) {
   format_ = "text";
-  command.choice("--format", {"text", "json", "csv"}, "How to print it (text)", format_);
+  command.choice("--format", formats, "How to print it (text)", format_);
   command.option("--width", "COLUMNS", "Shorten names to fit; 0 never does (the terminal's, or 80)",
                  [this](const std::string& count) { width_ = text::parse_count(count); });
 }

@@ -19,13 +19,19 @@ class QueryFlags {
   void declare_selection(cli::Command& command);
   /// --by, --zoom, --bucket, --step and --limit.
   void declare_breakdown(cli::Command& command, const std::string& usual_key);
-  /// --format text|json|csv and --width.
-  void declare_tables(cli::Command& command);
+  /// --by, --bucket and --limit, as they apply to whole stacks.
+  void declare_stacks(cli::Command& command);
+  /// --format and --width.
+  void declare_tables(cli::Command& command,
+                      const std::vector<std::string>& formats = {"text", "json", "csv"});
 
   [[nodiscard]] query::Selection selection() const;
   /// Without --limit, text has a screenful of rows and every other format has all.
   [[nodiscard]] query::Breakdown breakdown() const;
   [[nodiscard]] const std::vector<std::string>& zoom() const { return zoom_; }
+  [[nodiscard]] std::optional<std::size_t> limit() const { return limit_; }
+  /// What --by named.
+  [[nodiscard]] const std::vector<std::string>& keys() const { return breakdown_.by; }
   [[nodiscard]] bool wants_all() const { return limit_ == 0; }
   /// Empty unless declare_tables() was called.
   [[nodiscard]] const std::string& format() const { return format_; }
@@ -33,6 +39,8 @@ class QueryFlags {
 
  private:
   void declare_filters(cli::Command& command);
+  void declare_keys(cli::Command& command, const std::string& help);
+  void declare_limit(cli::Command& command, const std::string& help);
 
   query::Selection selection_;
   query::Breakdown breakdown_{.by = {}};

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <memory>
 
+#include "calls/text_tree.h"
 #include "cli/command.h"
 #include "os/clock.h"
+#include "pmcctl/call_flags.h"
 #include "pmcctl/query_flags.h"
 #include "query/profile.h"
 #include "render/csv.h"
@@ -14,19 +16,25 @@ namespace {
 
 constexpr std::size_t kMostReportedMarkers = 1000;
 
-query::Profile reported_profile(const QueryFlags& flags) {
+query::Profile reported_profile(const QueryFlags& flags, const std::optional<calls::CallQuery>& tree,
+                                query::Totals totals) {
   query::History history(flags.selection(), os::wall_now());
-  query::Profile profile = query::make_profile(history, flags.breakdown());
+  query::Breakdown breakdown = flags.breakdown();
+  breakdown.totals = totals;
+  query::Profile profile =
+      tree ? calls::make_call_report(history, *tree) : query::make_profile(history, breakdown);
   const std::vector<std::string> unknown = history.unmatched_modules(flags.zoom());
   if (!unknown.empty() && profile.overview.windows > 0) throw Error(unknown.front());
   history.add_markers(profile.overview, flags.wants_all() ? SIZE_MAX : kMostReportedMarkers);
   return profile;
 }
 
-int report(const QueryFlags& flags) {
-  const query::Profile profile = reported_profile(flags);
+int report(const QueryFlags& flags, const CallFlags& call_flags) {
+  const std::optional<calls::CallQuery> tree = call_flags.query(flags);
+  const query::Profile profile = reported_profile(flags, tree, call_flags.totals());
   if (flags.format() == "text") {
-    cli::print(render::text_report(profile, {flags.width(), flags.breakdown().limit}));
+    cli::print(tree ? calls::text_tree(profile, *tree, flags.width())
+                    : render::text_report(profile, {flags.width(), flags.breakdown().limit}));
     return 0;
   }
   cli::print(flags.format() == "json" ? render::json_report(profile) : render::csv_report(profile));
@@ -41,14 +49,17 @@ void add_report_command(cli::Command& program) {
   cli::Command command = program.subcommand("report", "Show where the events went, and at what rates");
   flags->declare_selection(command);
   flags->declare_breakdown(command, "module");
+  const auto call_flags = std::make_shared<CallFlags>();
+  call_flags->declare(command);
   flags->declare_tables(command);
   command.examples(
       "  pmcctl report --since 15m\n"
       "  pmcctl report --since 03:10 --until 03:20 --by container,function\n"
       "  pmcctl report --zoom libc.so.6\n"
       "  pmcctl report --function memcpy --by address --bucket 4\n"
+      "  pmcctl report --callers memcpy\n"
       "  pmcctl report --since yesterday --by time --step 1h --format csv");
-  command.action([flags] { return report(*flags); });
+  command.action([flags, call_flags] { return report(*flags, *call_flags); });
 }
 
 }  // namespace pmc::pmcctl

@@ -113,6 +113,8 @@ void Bookkeeper::add_hit(const Hit& hit) {
   if ((hit.state.flags & kInterruptsOff) != 0) event.interrupts_off += hit.amount;
   if ((hit.state.flags & kPreemptionOff) != 0) event.preemption_off += hit.amount;
   if (hit.code != nullptr && hit.code->folded) event.folded += hit.amount;
+  if (hit.has_stack) event.with_stack += hit.amount;
+  if (hit.truncated) event.truncated += hit.amount;
   if (!hit.named) unnamed_[hit.event][hit.module] += hit.amount;
 }
 

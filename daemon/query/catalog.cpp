@@ -64,6 +64,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
     const std::uint64_t stored_start = function.start;
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
+    code.lines = &lines_;
     wanted = home.wanted && matches_function(filter_.functions, code.name);
   }
   return found->second;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lines/book.h"
 #include "query/hit.h"
 #include "query/selection.h"
 #include "store/reader.h"
@@ -21,7 +22,8 @@ class Catalog {
     bool wanted = true;
   };
 
-  Catalog(store::Reader& reader, const Selection& selection) : reader_(reader), filter_(selection.filter) {}
+  Catalog(store::Reader& reader, const Selection& selection)
+      : reader_(reader), filter_(selection.filter), lines_(selection.debug_dirs) {}
 
   const store::EventKind& event(store::Id id);
   const Entry<store::Owner>& owner(store::Id id);
@@ -32,10 +34,12 @@ class Catalog {
   [[nodiscard]] std::vector<const store::Owner*> owners() const;
   [[nodiscard]] std::vector<const Module*> modules() const;
   [[nodiscard]] std::vector<const Code*> codes() const;
+  [[nodiscard]] std::vector<std::string> line_problems() const { return lines_.problems(); }
 
  private:
   store::Reader& reader_;
   const Filter& filter_;
+  lines::Book lines_;
   std::unordered_map<store::Id, store::EventKind> events_;
   std::unordered_map<store::Id, Entry<store::Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;

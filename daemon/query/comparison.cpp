@@ -96,19 +96,9 @@ class Side : public Visitor {
 /// Gives code the labels that it has on both sides.
 Grouping::Relabel relabel_for(const Keys& keys, const Matching& matching) {
   return [&keys, &matching](const Hit& hit, std::vector<Label>& labels) {
-    const auto renamed = matching.renamed.find(hit.module->name);
-    const std::string& module = renamed == matching.renamed.end() ? hit.module->name : renamed->second;
     for (std::size_t key = 0; key < keys.size(); ++key) {
-      if (keys[key]->name == "module") labels[key] = module;
-      if (keys[key]->name != "function") continue;
-      const std::string& name = hit.code->name;
-      if (hit.named) {
-        labels[key] = std::string(lasting_name(name));
-      } else if (matching.rebuilt.contains(module)) {
-        labels[key] = "[unnamed code]";  // Its offsets mean something else in each build.
-      } else if (name.starts_with(hit.module->name)) {
-        labels[key] = module + name.substr(hit.module->name.size());
-      }
+      if (keys[key]->name == "module") labels[key] = matching.module_name(*hit.module);
+      if (keys[key]->name == "function") labels[key] = matching.function_name(*hit.code);
     }
   };
 }

@@ -58,7 +58,7 @@ Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
   }
   if (hit.thread == nullptr) return likeness;
   likeness[2] |= 1U;
-  if (reads(kOffsetTrait)) likeness[3] = bucket_in_function(hit, bucket_);
+  if (reads(kOffsetTrait)) likeness[3] = bucket_in_function(hit, reads(kLineTrait) ? 1 : bucket_);
   if (reads(kPidTrait)) likeness[4] = hit.thread->pid;
   if (reads(kThreadTrait)) likeness[4] = number_of(hit.thread);
   if (reads(kCpuTrait)) likeness[5] = hit.cpu;

@@ -138,6 +138,12 @@ History::Reach History::reach() {
   return reach;
 }
 
+std::int64_t History::windows_near() {
+  std::int64_t windows = 0;
+  for_each_hour([&](Source& /*source*/, const store::Extent& hour) { windows += hour.last - hour.id + 1; });
+  return windows;
+}
+
 Overview History::scan(Needs needs, Visitor& visitor) {
   Scan scan(selection_.filter, range_, needs, visitor);
   for (const auto& source : sources_) scan.read(*source);
@@ -153,6 +159,10 @@ Overview History::scan(Needs needs, Visitor& visitor) {
   } else if (overview.windows > 0) {
     check_events(overview, scan.events_met());
     warn_of_unmatched(overview);
+  }
+  for (const auto& source : sources_) {
+    for (std::string& problem : source->catalog.line_problems())
+      overview.warnings.push_back(std::move(problem));
   }
   return overview;
 }

@@ -35,6 +35,8 @@ class History {
     Nanos longest_window = 0;
   };
   Reach reach();
+  /// How many windows were cut in the hours that the range touches. It reads nothing.
+  std::int64_t windows_near();
 
   /// After a scan: a line, with the nearest names, for each of `patterns` that matched no module.
   [[nodiscard]] std::vector<std::string> unmatched_modules(const std::vector<std::string>& patterns) const;

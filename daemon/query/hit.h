@@ -11,6 +11,10 @@
 #include "model/frame.h"
 #include "store/reader.h"
 
+namespace pmc::lines {
+class Book;
+}
+
 namespace pmc::query {
 
 using store::Amount;
@@ -39,11 +43,13 @@ struct Code {
   bool folded = false;  ///< It stands for the rare functions that a roll-up folded.
   /// What stored offsets count from. Not `start` if a debug file has since told the true bounds.
   std::uint64_t stored_start = 0;
+  lines::Book* lines = nullptr;  ///< Knows its source lines.
 };
 
 struct Caller {
   const Code* code = nullptr;  ///< Null for the rare callers that a roll-up folded.
   std::uint64_t offset = 0;    ///< As Frame::offset. After a roll-up, the function's start.
+  bool wanted = false;         ///< Whether the filter would pass a sample that was taken in it.
 };
 
 struct Hit {

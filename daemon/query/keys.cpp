@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lines/book.h"
 #include "query/calendar.h"
 #include "query/selection.h"
 #include "text/suggest.h"
@@ -31,6 +32,26 @@ Label address_label(const Subject& of) {
   return fmt::format("{}+0x{:x}", code.module->name, code.start + offset);
 }
 
+constexpr unsigned kSourceTraits = kCodeTrait | kOffsetTrait | kLineTrait;
+
+template <std::string (*Spell)(const lines::Place&, const Module&)>
+Label source_label(const Subject& of) {
+  if (of.hit.thread == nullptr) return {};
+  return Spell(of.hit.code->lines->at(*of.hit.module, of.hit.offset), *of.hit.module);
+}
+
+std::string line_name(const lines::Place& place, const Module& module) {
+  return place.line.known() ? place.line.brief() : module.name + ":?";
+}
+
+std::string file_name(const lines::Place& place, const Module& /*module*/) {
+  return place.line.known() ? place.line.file : "[unknown]";
+}
+
+std::string inlined_name(const lines::Place& place, const Module& /*module*/) {
+  return place.inlined.empty() ? "" : place.inlined.back().function;
+}
+
 Label switch_label(const Subject& of, bool seen, std::uint8_t flag) {
   if (!seen) return "unknown";
   return (of.hit.state.flags & flag) != 0 ? "off" : "on";
@@ -49,6 +70,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"module", kModuleTrait, [](const Subject& of) { return Label(of.hit.module->name); }},
     {"function", kCodeTrait, [](const Subject& of) { return Label(of.hit.code->name); }, "module"},
     {"address", kCodeTrait | kOffsetTrait, address_label, "module"},
+    {"line", kSourceTraits, source_label<line_name>, "inlined"},
+    {"inlined", kSourceTraits, source_label<inlined_name>, "function"},
+    {"file", kSourceTraits, source_label<file_name>, "module"},
     {"build", kModuleTrait, [](const Subject& of) { return name_or(build_label(*of.hit.module), "[none]"); },
      "module"},
     {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); }},
@@ -91,13 +115,13 @@ std::span<const Key> key_table() {
 
 Keys keys_named(const std::vector<std::string>& names) {
   Keys keys;
-  const auto add = [&](std::string_view name) {
-    if (!has_key(keys, name)) keys.push_back(&key_named(name));
-  };
   for (const std::string& name : names) {
-    const std::string_view companion = key_named(name).companion;
-    if (!companion.empty() && std::ranges::find(names, companion) == names.end()) add(companion);
-    add(name);
+    // A companion goes before its key, and may have one of its own.
+    const auto end = static_cast<std::ptrdiff_t>(keys.size());
+    for (const Key* key = &key_named(name); !has_key(keys, key->name); key = &key_named(key->companion)) {
+      keys.insert(keys.begin() + end, key);
+      if (key->companion.empty() || std::ranges::find(names, key->companion) != names.end()) break;
+    }
   }
   return keys;
 }

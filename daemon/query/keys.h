@@ -28,6 +28,7 @@ enum Trait : std::uint16_t {
   kStateTrait = 1U << 7U,
   kRunTrait = 1U << 8U,
   kStepTrait = 1U << 9U,
+  kLineTrait = 1U << 10U,  ///< With kOffsetTrait: the very instruction, and not its bucket.
 };
 
 /// What a label is made from.

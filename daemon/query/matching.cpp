@@ -116,6 +116,19 @@ std::string_view lasting_name(std::string_view name) {
   return name;
 }
 
+const std::string& Matching::module_name(const Module& module) const {
+  const auto found = renamed.find(module.name);
+  return found == renamed.end() ? module.name : found->second;
+}
+
+std::string Matching::function_name(const Code& code) const {
+  if (code.named) return std::string(lasting_name(code.name));
+  const std::string& module = module_name(*code.module);
+  if (rebuilt.contains(module)) return "[unnamed code]";  // Its offsets mean something else in each build.
+  return code.name.starts_with(code.module->name) ? module + code.name.substr(code.module->name.size())
+                                                  : code.name;
+}
+
 Matching match_modules(History& base, History& now) {
   Matching matching;
   const FilesSeen before = files_in(base, Grain::module);

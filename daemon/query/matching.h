@@ -20,6 +20,10 @@ struct Matching {
   std::map<std::string, std::string> renamed;
   /// The files, by their present name, of which the two sides do not have just the same builds.
   std::set<std::string> rebuilt;
+
+  /// The names that code has on both sides.
+  [[nodiscard]] const std::string& module_name(const Module& module) const;
+  [[nodiscard]] std::string function_name(const Code& code) const;
 };
 
 Matching match_modules(History& base, History& now);

@@ -10,9 +10,18 @@ std::uint64_t EventOverview::all_lost() const {
   return std::accumulate(lost.begin(), lost.end(), std::uint64_t{0});
 }
 
+double EventOverview::whole_share() const {
+  return 1 - static_cast<double>(truncated.samples) /
+                 static_cast<double>(std::max<std::uint64_t>(with_stack.samples, 1));
+}
+
 bool Overview::several_hosts() const {
   return std::ranges::any_of(
       runs, [&](const SourceRun& run) { return run.stored.run.host != runs.front().stored.run.host; });
+}
+
+bool Overview::has_stacks() const {
+  return std::ranges::any_of(events, [](const EventOverview& event) { return event.with_stack.samples > 0; });
 }
 
 bool Overview::sees_interrupts() const {
@@ -31,6 +40,13 @@ std::vector<MissingEvent> Overview::missing() const {
     }
   }
   return all;
+}
+
+void warn_of_skid(Overview& overview) {
+  const auto skids = [](const EventOverview& event) {
+    return !std::ranges::all_of(event.kinds, &store::EventKind::precise);
+  };
+  if (std::ranges::any_of(overview.events, skids)) overview.warnings.emplace_back(kSkidWarning);
 }
 
 }  // namespace pmc::query

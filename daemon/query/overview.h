@@ -32,9 +32,13 @@ struct EventOverview {
   Amount interrupts_off;
   Amount preemption_off;
   Amount folded;
+  Amount with_stack;  ///< These two are 0 unless the scan asked for callers.
+  Amount truncated;
   std::vector<Unnamed> unnamed;  ///< The largest first.
 
   [[nodiscard]] std::uint64_t all_lost() const;
+  /// Of the samples that have a stack.
+  [[nodiscard]] double whole_share() const;
 };
 
 struct HostCpuTime {
@@ -68,12 +72,19 @@ struct Overview {
   std::vector<std::string> warnings;  ///< Why the figures may not be what was asked for.
 
   [[nodiscard]] bool several_hosts() const;
+  [[nodiscard]] bool has_stacks() const;
   /// Whether every run could tell that interrupts, or preemption, were off.
   [[nodiscard]] bool sees_interrupts() const;
   [[nodiscard]] bool sees_preemption() const;
   /// The events that a run could not have, each once.
   [[nodiscard]] std::vector<MissingEvent> missing() const;
 };
+
+inline constexpr const char* kSkidWarning =
+    "sampling was not precise, so samples skid: each lands some instructions after the one that caused it";
+
+/// For a view of single instructions or lines: adds kSkidWarning, unless every event was precise.
+void warn_of_skid(Overview& overview);
 
 inline double per_second(const Amount& amount, double seconds) {
   return seconds > 0 ? static_cast<double>(amount.total) / seconds : 0;

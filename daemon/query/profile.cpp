@@ -9,6 +9,7 @@
 #include <numeric>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "query/active_time.h"
 #include "query/calendar.h"
@@ -21,6 +22,7 @@ namespace {
 constexpr auto kUsualSteps =
     std::to_array<Nanos>({kSecond, 10 * kSecond, kMinute, 10 * kMinute, kHour, 6 * kHour, kDay, 7 * kDay});
 constexpr Nanos kMostUsualSteps = 100;
+constexpr std::int64_t kMostWindowsForModuleTotals = 720;
 
 /// Windows run a little over, so one that is less than half as long again still fits a step.
 bool fits_step(Nanos window, Nanos step) {
@@ -52,12 +54,13 @@ struct Sum {
   const std::pair<const Period, PeriodTimes>* period = nullptr;
   const store::Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
   std::int64_t owner_lead = 0;
+  std::uint64_t last_stack = 0;  ///< The last one that was counted here, since recursion counts once.
 };
 
 class Adder : public Visitor {
  public:
-  Adder(const Keys& keys, std::uint64_t bucket, Nanos step)
-      : keys_(keys), grouping_(keys, bucket), step_(step) {}
+  Adder(const Keys& keys, const Breakdown& breakdown, Nanos step)
+      : keys_(keys), grouping_(keys, breakdown.bucket), step_(step), totals_(breakdown.totals) {}
 
   void begin(const Slice& slice) override {
     const store::Extent& extent = slice.extent;
@@ -88,6 +91,7 @@ class Adder : public Visitor {
     sum.owner_lead += sum.owner == hit.owner ? votes : -votes;
     if (sum.owner_lead < 0) sum = {sum.period, hit.owner, -sum.owner_lead};
     if (hit.module != last_module_) modules_.insert(last_module_ = hit.module);
+    if (!hit.callers.empty()) count_callers(hit, row);
   }
 
   void fill(Profile& profile, std::size_t limit);
@@ -99,6 +103,8 @@ class Adder : public Visitor {
     return row;
   }
 
+  void count_callers(const Hit& hit, std::size_t own_row);
+  [[nodiscard]] Amount inclusive(std::size_t event, std::size_t row) const;
   [[nodiscard]] std::vector<std::size_t> ranked(std::size_t event) const;
   Row make_row(std::size_t row, const Overview& overview);
   void add_notes(Profile& profile) const;
@@ -106,10 +112,13 @@ class Adder : public Visitor {
   const Keys& keys_;
   Grouping grouping_;
   Nanos step_;
+  Totals totals_;
   std::map<Period, PeriodTimes> periods_;
   std::pair<const Period, PeriodTimes>* period_ = nullptr;
   std::vector<Sum> sums_;
   std::vector<std::vector<Amount>> amounts_;  ///< By event and row.
+  std::vector<std::vector<Amount>> called_;   ///< Likewise: the samples in what the row called.
+  std::uint64_t stacks_ = 0;
   std::vector<std::vector<Label>> labels_;
   std::unordered_set<const Module*> modules_;
   const Module* last_module_ = nullptr;
@@ -119,11 +128,35 @@ class Adder : public Visitor {
 events::Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
   std::vector<events::Rate> rates;
   for (std::size_t event = 0; event < figures.size(); ++event) {
-    const auto& [amount, seconds] = figures[event];
+    const auto& [amount, seconds, inclusive] = figures[event];
     if (seconds > 0)
       rates.push_back({overview.events[event].name, per_second(amount, seconds), amount.samples});
   }
   return rates.size() < 2 ? events::Metrics() : events::derive_metrics(rates);
+}
+
+void Adder::count_callers(const Hit& hit, std::size_t own_row) {
+  called_.resize(amounts_.size());
+  std::vector<Amount>& called = called_[hit.event];
+  sums_[own_row].last_stack = ++stacks_;
+  Hit call = hit;
+  for (const Caller& caller : hit.callers) {
+    if (!caller.wanted) continue;
+    call.code = caller.code;
+    call.module = caller.code->module;
+    call.named = caller.code->named;
+    call.offset = caller.offset;
+    const std::size_t row = row_of(call);
+    if (std::exchange(sums_[row].last_stack, stacks_) == stacks_) continue;
+    if (row >= called.size()) called.resize(row + 1);
+    called[row] += hit.amount;
+  }
+}
+
+Amount Adder::inclusive(std::size_t event, std::size_t row) const {
+  Amount amount = amounts_[event][row];
+  if (event < called_.size() && row < called_[event].size()) amount += called_[event][row];
+  return amount;
 }
 
 std::vector<std::size_t> Adder::ranked(std::size_t event) const {
@@ -131,11 +164,17 @@ std::vector<std::size_t> Adder::ranked(std::size_t event) const {
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < sums_.size(); ++row) {
     const bool counted = sums_[row].period->second.seconds[event] > 0;
-    if (amounts[row].samples > 0 || (step_ != 0 && keys_.size() == 1 && counted)) rows.push_back(row);
+    if (inclusive(event, row).samples > 0 || (step_ != 0 && keys_.size() == 1 && counted))
+      rows.push_back(row);
+  }
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> weights(sums_.size());
+  for (const std::size_t row : rows) {
+    weights[row] = {amounts[row].total, inclusive(event, row).total};
+    if (totals_ == Totals::ranked) std::swap(weights[row].first, weights[row].second);
   }
   std::ranges::sort(rows, [&](std::size_t a, std::size_t b) {
-    return std::tie(sums_[a].period->first.step, amounts[b].total, labels_[a]) <
-           std::tie(sums_[b].period->first.step, amounts[a].total, labels_[b]);
+    return std::tie(sums_[a].period->first.step, weights[b], labels_[a]) <
+           std::tie(sums_[b].period->first.step, weights[a], labels_[b]);
   });
   return rows;
 }
@@ -144,13 +183,13 @@ Row Adder::make_row(std::size_t row, const Overview& overview) {
   const Sum& sum = sums_[row];
   Row made{.labels = labels_[row], .step = sum.period->first.step};
   for (std::size_t event = 0; event < amounts_.size(); ++event) {
-    made.figures.push_back({amounts_[event][row], sum.period->second.seconds[event]});
+    made.figures.push_back({amounts_[event][row], sum.period->second.seconds[event], inclusive(event, row)});
   }
   if (has_key(keys_, "pid") && !has_key(keys_, "process") && sum.owner != nullptr) {
     const auto pid = std::ranges::find(keys_, "pid", &Key::name) - keys_.begin();
     if (made.labels[pid] != Label()) made.process = sum.owner->process;
   }
-  made.metrics = metrics_of(overview, made.figures);
+  if (!made.only_calls()) made.metrics = metrics_of(overview, made.figures);
   return made;
 }
 
@@ -208,25 +247,32 @@ void Adder::add_notes(Profile& profile) const {
         fmt::format("Several builds of {}{} share their rows; add build to --by to tell them apart.",
                     names.front(), names.size() > 1 ? fmt::format(" and of {} more", names.size() - 1) : ""));
   }
-  const auto skids = [](const EventOverview& event) {
-    return !std::ranges::all_of(event.kinds, &store::EventKind::precise);
-  };
-  if ((traits_of(keys_) & kOffsetTrait) != 0 && std::ranges::any_of(overview.events, skids)) {
-    overview.warnings.emplace_back(
-        "sampling was not precise, so samples skid: each lands some instructions after the one that caused "
-        "it");
-  }
+  if ((traits_of(keys_) & kOffsetTrait) != 0) warn_of_skid(overview);
+}
+
+bool wants_callers(History& history, const Keys& keys, Totals totals) {
+  const unsigned traits = traits_of(keys);
+  if (totals == Totals::none || (traits & (kModuleTrait | kCodeTrait)) == 0) return false;
+  return totals == Totals::ranked || (traits & kCodeTrait) != 0 ||
+         history.windows_near() <= kMostWindowsForModuleTotals;
 }
 
 }  // namespace
+
+bool Row::only_calls() const {
+  return std::ranges::all_of(figures, [](const Figures& each) { return each.amount.samples == 0; }) &&
+         std::ranges::any_of(figures, [](const Figures& each) { return each.inclusive.samples > 0; });
+}
 
 Profile make_profile(History& history, const Breakdown& breakdown) {
   Profile profile;
   profile.keys = keys_named(breakdown.by);
   const bool timeline = has_key(profile.keys, "time");
   if (timeline) profile.step = breakdown.step != 0 ? breakdown.step : step_for(history.reach());
-  Adder adder(profile.keys, breakdown.bucket, profile.step);
-  profile.overview = history.scan({grain_for(traits_of(profile.keys)), timeline}, adder);
+  Adder adder(profile.keys, breakdown, profile.step);
+  const bool callers = wants_callers(history, profile.keys, breakdown.totals);
+  profile.overview = history.scan({grain_for(traits_of(profile.keys)), timeline, callers}, adder);
+  profile.inclusive = profile.overview.has_stacks();
   adder.fill(profile, breakdown.limit);
 
   std::vector<Figures> all;

@@ -13,12 +13,20 @@
 
 namespace pmc::query {
 
+/// Whether rows of code also count the samples of what they called, where there are stacks.
+enum class Totals : std::uint8_t {
+  none,
+  beside,  ///< But not for modules over a long range, whose reports would lose their speed.
+  ranked,  ///< Rows are ranked by them.
+};
+
 /// How to make rows.
 struct Breakdown {
   std::vector<std::string> by{"module"};
   std::uint64_t bucket = 16;  ///< For "address".
   Nanos step = 0;             ///< For "time"; 0 to suit the range.
   std::size_t limit = 0;      ///< Rows for each event, and in a timeline for each step; 0 for all.
+  Totals totals = Totals::none;
 };
 
 /// One row's figures for one event.
@@ -26,6 +34,7 @@ struct Figures {
   Amount amount;
   /// The event's, or its part in the row's step, run or host. 0 if it was not counting there.
   double active_seconds = 0;
+  Amount inclusive;  ///< The samples that have the row anywhere in their stack, each once.
 };
 
 struct Row {
@@ -34,6 +43,9 @@ struct Row {
   WallTime step = 0;
   std::string process;  ///< In rows by pid and not by process: the name that it mostly had.
   events::Metrics metrics;
+
+  /// Whether it has no samples of its own, but what it called has.
+  [[nodiscard]] bool only_calls() const;
 };
 
 struct Profile {
@@ -49,6 +61,7 @@ struct Profile {
   };
   std::vector<Ranking> rankings;  ///< By event.
   events::Metrics metrics;        ///< Of everything that passed the filter.
+  bool inclusive = false;  ///< Whether Figures::inclusive is worth showing. Rows may then be pure callers.
 };
 
 /// Throws Error.

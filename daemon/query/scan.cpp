@@ -10,16 +10,17 @@
 namespace pmc::query {
 namespace {
 
-store::Depth depth_for(Grain grain) {
-  if (grain == Grain::stack) return store::Depth::stacks;
-  return grain == Grain::instruction ? store::Depth::rows : store::Depth::groups;
+store::Depth depth_for(Needs needs) {
+  if (needs.grain == Grain::stack) return store::Depth::stacks;
+  if (needs.grain == Grain::instruction) return needs.callers ? store::Depth::stacks : store::Depth::rows;
+  return needs.callers ? store::Depth::stacks_or_groups : store::Depth::groups;
 }
 
 }  // namespace
 
 Scan::Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
     : filter_(filter), range_(range), needs_(needs), visitor_(visitor), books_(filter) {
-  if (!filter.functions.empty()) needs_.grain = std::max(needs_.grain, Grain::function);
+  if (!filter.functions.empty() || needs.callers) needs_.grain = std::max(needs_.grain, Grain::function);
   if (!filter.pids.empty()) needs_.grain = std::max(needs_.grain, Grain::instruction);
 }
 
@@ -65,8 +66,7 @@ void Scan::read_window(Slice& slice) {
   store::Detail detail;
   try {
     summary = source_->reader.summary(slice.extent.id);
-    if (needs_.grain > Grain::module)
-      detail = source_->reader.detail(slice.extent.id, depth_for(needs_.grain));
+    if (needs_.grain > Grain::module) detail = source_->reader.detail(slice.extent.id, depth_for(needs_));
   } catch (const store::Damaged&) {
     ++damaged_;
     books_.add_hole(slice, store::kDamagedReason);
@@ -115,9 +115,11 @@ void Scan::show_modules(const std::vector<store::Group>& groups) {
 void Scan::show_functions(const store::Detail& detail) {
   sites_.clear();
   for (const store::Site& site : detail.stacks.sites) {
-    const Code* code = site.function == 0 ? nullptr : &source_->catalog.code(site.function).name;
-    sites_.push_back({code, code == nullptr ? 0 : code->stored_start + site.offset});
-    folded_stacks_ = folded_stacks_ || code == nullptr;
+    Caller& caller = sites_.emplace_back();
+    folded_stacks_ = folded_stacks_ || site.function == 0;
+    if (site.function == 0) continue;
+    const auto& [code, wanted] = source_->catalog.code(site.function);
+    caller = {&code, code.stored_start + site.offset, wanted};
   }
   auto row = detail.rows.begin();
   Hit hit;

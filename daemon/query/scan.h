@@ -14,6 +14,7 @@ namespace pmc::query {
 struct Needs {
   Grain grain = Grain::module;
   bool each_window = false;  ///< If not, an hour's windows may come as one slice, which is quicker.
+  bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
 };
 
 class Scan {

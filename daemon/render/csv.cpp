@@ -40,16 +40,23 @@ std::string csv_report(const query::Profile& profile) {
   std::string out =
       key_fields(profile.keys) + ",samples,total,active_seconds,per_second,share,share_low,share_high";
   for (const events::MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
+  if (profile.inclusive) out += ",inclusive_samples,inclusive_total,inclusive_per_second,inclusive_share";
   out += '\n';
   for (std::size_t index = 0; index < profile.rankings.size(); ++index) {
     const query::EventOverview& event = profile.overview.events[index];
     for (const std::size_t place : profile.rankings[index].rows) {
       const query::Row& row = profile.rows[place];
-      const auto& [amount, seconds] = row.figures[index];
+      const auto& [amount, seconds, inclusive] = row.figures[index];
       const query::Share share = query::share_of(amount, event.amount);
-      out += fmt::format("{},{},{},{},{},{},{},{}{}\n", label_fields(event.name, row.labels), amount.samples,
+      out += fmt::format("{},{},{},{},{},{},{},{}{}", label_fields(event.name, row.labels), amount.samples,
                          amount.total, seconds, query::per_second(amount, seconds), share.value, share.low,
                          share.high, metric_fields(profile.metrics, row.metrics));
+      if (profile.inclusive) {
+        out += fmt::format(",{},{},{},{}", inclusive.samples, inclusive.total,
+                           query::per_second(inclusive, seconds),
+                           query::share_of(inclusive, event.amount).value);
+      }
+      out += '\n';
     }
   }
   return out;

@@ -72,6 +72,14 @@ Json row_json(const query::Profile& profile, const query::Row& row, std::size_t 
   Object object = labelled(profile.keys, row.labels);
   if (!row.process.empty()) object.text("process", row.process);
   add_part(object, row.figures[event], profile.overview.events[event]);
+  if (profile.inclusive) {
+    const query::Figures& figures = row.figures[event];
+    object.set("inclusive_samples", figures.inclusive.samples)
+        .set("inclusive_total", figures.inclusive.total)
+        .set("inclusive_per_second", query::per_second(figures.inclusive, figures.active_seconds))
+        .set("inclusive_share",
+             query::share_of(figures.inclusive, profile.overview.events[event].amount).value);
+  }
   if ((query::traits_of(profile.keys) & (query::kStepTrait | query::kRunTrait)) != 0) {
     object.set("active_seconds", row.figures[event].active_seconds);
   }
@@ -84,6 +92,15 @@ Json unnamed_json(const query::EventOverview& event) {
     object.text("module", part.module).text("reason", part.reason);
     return add_part(object, {part.amount, event.active_seconds}, event).take();
   });
+}
+
+Json stacks_json(const query::EventOverview& event) {
+  if (event.with_stack.samples == 0) return nullptr;
+  return Object()
+      .set("samples", event.with_stack.samples)
+      .set("truncated", event.truncated.samples)
+      .set("whole_share", event.whole_share())
+      .take();
 }
 
 Json event_json(const query::Profile& profile, std::size_t index) {
@@ -117,6 +134,7 @@ Json event_json(const query::Profile& profile, std::size_t index) {
       .set("interrupts_off", part_if(overview.sees_interrupts(), event.interrupts_off))
       .set("preemption_off", part_if(overview.sees_preemption(), event.preemption_off))
       .set("unnamed", unnamed_json(event))
+      .set("stacks", stacks_json(event))
       .set("rows_left_out", profile.rankings[index].rows_left_out)
       .set("rows", array_of(profile.rankings[index].rows,
                             [&](std::size_t row) { return row_json(profile, profile.rows[row], index); }))

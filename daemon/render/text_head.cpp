@@ -100,6 +100,17 @@ std::string loss_words(const query::EventOverview& event) {
   return words;
 }
 
+std::string stack_words(const query::EventOverview& event) {
+  const std::uint64_t cut = event.truncated.samples;
+  // One stack that is cut must not round to none.
+  std::string words =
+      fmt::format("{} of {} whole", format_percent(cut == 0 ? 1 : std::min(event.whole_share(), 0.999)),
+                  counted(event.with_stack.samples, "stack"));
+  if (cut > 0) words += fmt::format(", {} [truncated]", with_commas(cut));
+  const std::uint64_t without = event.amount.samples - event.with_stack.samples;
+  return without == 0 ? words : fmt::format("{}; {} without one", words, counted(without, "sample"));
+}
+
 }  // namespace
 
 std::string head_item(const std::string& label, const std::string& words, std::size_t width) {
@@ -159,7 +170,8 @@ std::string event_head(const query::EventOverview& event, std::size_t width) {
     const double part = static_cast<double>(event.amount.total) / static_cast<double>(event.unfiltered.total);
     sum = fmt::format("the filter keeps {}, which is {}", format_percent(part), sum);
   }
-  return out + paragraph("  ", sum, width);
+  return out + paragraph("  ", sum, width) +
+         (event.with_stack.samples == 0 ? "" : paragraph("  ", stack_words(event), width));
 }
 
 std::vector<Table::Column> key_columns(const query::Keys& keys) {
@@ -167,7 +179,8 @@ std::vector<Table::Column> key_columns(const query::Keys& keys) {
   for (const query::Key* key : keys) {
     std::string title(key->name);
     Table::Kind kind = (key->traits & query::kCodeTrait) != 0 ? Table::Kind::function : Table::Kind::name;
-    if (title == "time" || title == "build") kind = Table::Kind::word;
+    if (title == "file") kind = Table::Kind::name;
+    if (title == "time" || title == "build" || title == "line") kind = Table::Kind::word;
     const bool initials = title == "pid" || title == "tid" || title == "cpu";
     if (initials || title == "run") kind = Table::Kind::figure;
     for (std::size_t place = 0; place < (initials ? title.size() : 1); ++place) {

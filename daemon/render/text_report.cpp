@@ -30,8 +30,15 @@ bool shows_process(const query::Profile& profile) {
   return query::has_key(profile.keys, "pid") && !query::has_key(profile.keys, "process");
 }
 
+/// Lines need the room, and where there is none the module stands in its place.
+bool hides(const query::Profile& profile, const query::Key* key) {
+  return key->name == "module" && query::has_key(profile.keys, "line");
+}
+
 std::vector<Table::Column> name_columns(const query::Profile& profile) {
-  std::vector<Table::Column> columns = key_columns(profile.keys);
+  query::Keys keys = profile.keys;
+  std::erase_if(keys, [&](const query::Key* key) { return hides(profile, key); });
+  std::vector<Table::Column> columns = key_columns(keys);
   if (shows_process(profile)) columns.push_back({"Process", Table::Kind::name});
   return columns;
 }
@@ -52,6 +59,7 @@ std::string step_text(const query::Profile& profile, WallTime step) {
 Cells name_cells(const query::Profile& profile, const query::Row& row) {
   Cells cells;
   for (std::size_t key = 0; key < profile.keys.size(); ++key) {
+    if (hides(profile, profile.keys[key])) continue;
     cells.push_back(profile.keys[key]->name == "time" ? step_text(profile, row.step)
                                                       : label_text(row.labels[key]));
   }
@@ -82,6 +90,10 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
   const unsigned traits = query::traits_of(profile.keys);
   const bool timed = traits == query::kModuleTrait || (traits & (query::kStepTrait | query::kRunTrait)) != 0;
   std::vector<Table::Column> columns{{"Hits"}, {"Share"}, {"+/-"}, {"Per sec"}};
+  if (profile.inclusive) {
+    columns[1].title = "Self";
+    columns.push_back({"Total"});
+  }
   if (timed) columns.insert(columns.begin() + 1, {"ms counted"});
   append_all(columns, name_columns(profile));
   Table table(columns);
@@ -92,6 +104,10 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
     Cells cells{with_commas(figures.amount.samples), format_percent(share.value, decimals_for(event)),
                 fmt::format("{:.{}f}", 100 * margin_of(share), decimals_for(event)),
                 rate_text(figures, event.unit)};
+    if (profile.inclusive) {
+      cells.push_back(
+          format_percent(query::share_of(figures.inclusive, event.amount).value, decimals_for(event)));
+    }
     if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
     append_all(cells, name_cells(profile, row));
     table.add_row(std::move(cells));
@@ -160,7 +176,9 @@ std::string rows_noun(const query::Profile& profile) {
 
 std::vector<const query::Row*> rows_in_order(const query::Profile& profile) {
   std::vector<const query::Row*> rows;
-  for (const query::Row& row : profile.rows) rows.push_back(&row);
+  for (const query::Row& row : profile.rows) {
+    if (!row.only_calls()) rows.push_back(&row);
+  }
   std::ranges::stable_sort(rows, {}, &query::Row::step);
   return rows;
 }

@@ -152,6 +152,7 @@ std::string encode_detail(const Detail& detail) {
 Detail decode_detail(std::string_view blob, Depth depth) {
   Detail detail;
   detail.groups = decode_groups(blob, Tag::functions);
+  if (depth == Depth::stacks_or_groups && !Section(blob, Tag::stacks).found()) return detail;
   if (depth >= Depth::rows) decode_rows(blob, detail);
   if (depth >= Depth::stacks) decode_stacks(blob, detail);
   return detail;

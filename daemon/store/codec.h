@@ -13,7 +13,12 @@
 namespace pmc::store {
 
 /// How much of a Detail to decode. Each includes those before it.
-enum class Depth : std::uint8_t { groups, rows, stacks };
+enum class Depth : std::uint8_t {
+  groups,
+  rows,
+  stacks,
+  stacks_or_groups,  ///< Only groups if no sample has a stack.
+};
 
 std::string encode_run(const Run& run);
 Run decode_run(std::string_view blob);

@@ -40,7 +40,8 @@ def samples_by(store, key, *flags):
     """The first event's samples for each value of one --by key."""
     samples = {}
     for row in report(store, "--by", key, *flags)["events"][0]["rows"]:
-        samples[row[key]] = samples.get(row[key], 0) + row["samples"]
+        if row["samples"] > 0:
+            samples[row[key]] = samples.get(row[key], 0) + row["samples"]
     return samples
 
 

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A listing as JSON. Keys are only ever added.
+#pragma once
+
+#include <string>
+
+#include "annotate/listing.h"
+
+namespace pmc::annotate {
+
+std::string json_annotation(const Found& found, const Listing& listing);
+
+}  // namespace pmc::annotate

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A function's instructions, with their source and their samples.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "annotate/disassembler.h"
+#include "annotate/samples.h"
+#include "lines/place.h"
+
+namespace pmc::annotate {
+
+struct ListingOptions {
+  std::vector<std::string> debug_dirs;
+  std::vector<std::string> source_dirs;
+  Syntax syntax = Syntax::att;
+};
+
+struct Instruction {
+  std::uint64_t offset = 0;   ///< As Frame::offset.
+  std::uint64_t address = 0;  ///< As the linker and objdump have it; without a file, the offset.
+  std::string bytes;
+  std::string text;                     ///< Empty if the code is not at hand.
+  std::optional<std::uint64_t> target;  ///< The address that it jumps to or calls.
+  std::string target_name;              ///< If that lies outside the function.
+  bool jumped_to = false;
+  lines::Place place;
+  std::optional<std::string> source;  ///< The text of its line.
+  std::vector<Amount> amounts;        ///< By event.
+};
+
+struct Listing {
+  Module module;
+  Function function;
+  std::vector<EventColumn> events;
+  /// In the order of their addresses. If the code is not at hand, only those that have samples.
+  std::vector<Instruction> instructions;
+  std::vector<std::string> warnings;
+  /// "cause; remedy" if the code was in a file, and that very build cannot be found or decoded.
+  std::string refusal;
+};
+
+/// Opens the module's file, its debug data and its sources, which may take a while.
+Listing make_listing(const FunctionSamples& samples, const ListingOptions& options);
+
+/// One source line's part of a listing.
+struct LineSum {
+  const Instruction* first = nullptr;
+  std::vector<Amount> amounts;  ///< By event.
+};
+
+/// The lines that have samples, with most of the first event first.
+std::vector<LineSum> sampled_lines(const Listing& listing);
+
+/// The part of the function's events.
+double share_in(const Amount& amount, const EventColumn& event);
+
+bool has_samples(const std::vector<Amount>& amounts);
+
+}  // namespace pmc::annotate

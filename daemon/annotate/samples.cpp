@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "annotate/samples.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace pmc::annotate {
+namespace {
+
+struct Gathered {
+  const query::Code* code = nullptr;
+  std::uint64_t samples = 0;
+  std::vector<Amount> by_event;
+  std::map<std::uint64_t, std::vector<Amount>> by_offset;
+};
+
+void add_hit(std::vector<Amount>& by_event, const query::Hit& hit) {
+  by_event.resize(std::max(by_event.size(), hit.event + 1));
+  by_event[hit.event] += hit.amount;
+}
+
+class Gatherer : public query::Visitor {
+ public:
+  void hit(const query::Hit& hit) override {
+    const query::Code& code = *hit.code;
+    // Each store has its own entry for a function.
+    Gathered& gathered = functions_[{code.module->name, code.module->identity, code.start, code.name}];
+    gathered.code = &code;
+    gathered.samples += hit.amount.samples;
+    add_hit(gathered.by_event, hit);
+    if (hit.thread != nullptr) add_hit(gathered.by_offset[hit.offset], hit);
+  }
+
+  std::vector<Gathered> take_ranked() {
+    std::vector<Gathered> all;
+    for (auto& [key, gathered] : functions_) all.push_back(std::move(gathered));
+    std::ranges::stable_sort(all, std::greater(), &Gathered::samples);
+    return all;
+  }
+
+ private:
+  std::map<std::tuple<std::string_view, std::string_view, std::uint64_t, std::string_view>, Gathered>
+      functions_;
+};
+
+/// The fewest flags that tell `code` from all the others.
+std::string flags_for(const query::Code& code, const std::vector<Gathered>& all) {
+  bool other_module = false;
+  bool other_build = false;
+  bool same_build = false;
+  for (const Gathered& other : all) {
+    if (other.code == &code) continue;
+    const Module& module = *other.code->module;
+    if (module.name != code.module->name) {
+      other_module = true;
+    } else {
+      (module.identity == code.module->identity ? same_build : other_build) = true;
+    }
+  }
+  std::string flags = other_module || other_build ? "--module " + code.module->name : "";
+  if (other_build) flags += "@" + query::build_label(*code.module);
+  if (same_build) flags += fmt::format("{}--start 0x{:x}", flags.empty() ? "" : " ", code.start);
+  return flags;
+}
+
+FunctionSamples samples_of(Gathered gathered, const query::Overview& overview) {
+  const query::Code& code = *gathered.code;
+  FunctionSamples samples{
+      *code.module, {0, code.start, code.size, code.name, code.named}, {}, std::move(gathered.by_offset)};
+  gathered.by_event.resize(overview.events.size());
+  for (std::size_t index = 0; index < overview.events.size(); ++index) {
+    const query::EventOverview& event = overview.events[index];
+    samples.events.push_back({event.name, event.unit,
+                              std::ranges::all_of(event.kinds, &store::EventKind::precise),
+                              gathered.by_event[index], event.unfiltered, event.active_seconds});
+  }
+  samples.warnings = overview.warnings;
+  return samples;
+}
+
+}  // namespace
+
+Found find_function(query::History& history, std::optional<std::uint64_t> start) {
+  Gatherer gatherer;
+  Found found{history.scan({query::Grain::instruction}, gatherer)};
+  std::vector<Gathered> all = gatherer.take_ranked();
+  if (all.empty()) {
+    const std::vector<std::string>& why = found.overview.warnings;
+    throw Error(why.empty() ? "no function has samples here; widen the range" : why.back());
+  }
+  const auto chosen =
+      std::ranges::find_if(all, [&](const Gathered& each) { return !start || each.code->start == *start; });
+  if (chosen == all.end()) {
+    throw Error(fmt::format("no function of that name starts at 0x{:x}", *start),
+                "leave --start out to list them");
+  }
+  for (const Gathered& other : all) {
+    if (&other == &*chosen) continue;
+    const query::Code& code = *other.code;
+    found.others.push_back({code.module->name, query::build_label(*code.module), code.name, other.samples,
+                            flags_for(code, all)});
+  }
+  found.samples = samples_of(std::move(*chosen), found.overview);
+  return found;
+}
+
+}  // namespace pmc::annotate

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One function's samples, instruction by instruction.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "query/history.h"
+
+namespace pmc::annotate {
+
+using query::Amount;
+
+struct EventColumn {
+  std::string name;
+  Unit unit = Unit::count;
+  bool precise = false;
+  Amount amount;  ///< In the function, with the samples whose addresses a roll-up has dropped.
+  Amount all;     ///< Anywhere.
+  double active_seconds = 0;
+};
+
+struct FunctionSamples {
+  Module module;
+  Function function;
+  std::vector<EventColumn> events;
+  /// By Frame::offset, and then by event. Events at the end may be left off.
+  std::map<std::uint64_t, std::vector<Amount>> by_offset;
+  std::vector<std::string> warnings;
+};
+
+/// A function that has the name which was asked for.
+struct Candidate {
+  std::string module;
+  std::string build;
+  std::string function;
+  std::uint64_t samples = 0;
+  std::string flags;  ///< What chooses it: "--module libc.so.6".
+};
+
+struct Found {
+  query::Overview overview;
+  FunctionSamples samples;
+  std::vector<Candidate> others;  ///< The most sampled first.
+};
+
+/// Of the functions that pass the history's filter, the one with the most samples, or the one that
+/// starts at the offset `start`. Throws Error, with the nearest names, if there is none.
+Found find_function(query::History& history, std::optional<std::uint64_t> start = std::nullopt);
+
+}  // namespace pmc::annotate

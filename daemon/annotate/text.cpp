@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "annotate/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "query/statistics.h"
+#include "render/numbers.h"
+#include "render/text_parts.h"
+#include "symbols/shorten.h"
+#include "text/escape.h"
+
+namespace pmc::annotate {
+namespace {
+
+constexpr std::size_t kAlwaysWhole = 120;  ///< Instructions.
+constexpr std::size_t kContext = 6;
+constexpr std::size_t kHottestLines = 5;
+constexpr std::size_t kMostOthers = 8;
+constexpr std::size_t kLeastRoom = 24;
+
+/// A column for each event, and then text.
+class Columns {
+ public:
+  Columns(const Listing& listing, const ListingStyle& style) : events_(listing.events), style_(style) {
+    for (const EventColumn& event : events_) {
+      if (style.hits) cell_ = std::max(cell_, std::to_string(event.amount.samples).size() + 1);
+    }
+  }
+
+  /// Names are wider than figures, so each starts a line of its own above its column.
+  [[nodiscard]] std::vector<std::string> titles() const {
+    std::vector<std::string> lines;
+    std::string rules;
+    for (const EventColumn& event : events_) {
+      lines.push_back(rules + "  " + text::printable(event.name));
+      rules += fmt::format("{:<{}}", "  |", cell_);
+    }
+    return lines;
+  }
+
+  [[nodiscard]] std::string figures(const std::vector<Amount>& amounts) const {
+    std::string cells;
+    for (std::size_t event = 0; event < events_.size(); ++event) {
+      cells +=
+          fmt::format("{:>{}}", event < amounts.size() ? figure(amounts[event], events_[event]) : "", cell_);
+    }
+    return cells + "  ";
+  }
+
+  /// What is left of the width after the figures and `used` more columns.
+  [[nodiscard]] std::size_t room(std::size_t used) const {
+    used += events_.size() * cell_ + 2;
+    return style_.width > used + kLeastRoom ? style_.width - used : kLeastRoom;
+  }
+
+ private:
+  [[nodiscard]] std::string figure(const Amount& amount, const EventColumn& event) const {
+    if (amount.samples == 0) return "";
+    if (style_.hits) return std::to_string(amount.samples);
+    const std::string percent = render::format_percent(share_in(amount, event));
+    return percent.substr(0, percent.size() - 1);
+  }
+
+  const std::vector<EventColumn>& events_;
+  ListingStyle style_;
+  std::size_t cell_ = 6;
+};
+
+std::string source_text(std::string source, std::size_t room) {
+  std::ranges::replace(source, '\t', ' ');
+  source = text::printable(source.erase(0, source.find_first_not_of(' ')));
+  if (source.size() <= room) return source;
+  std::size_t end = room - 2;
+  while ((static_cast<unsigned char>(source[end]) & 0xC0U) == 0x80) --end;
+  return source.substr(0, end) + "..";
+}
+
+std::string line_text(const Instruction& instruction, const Columns& columns) {
+  const std::string where = text::printable(instruction.place.line.brief());
+  if (!instruction.source) return where;
+  return where + "  " + source_text(*instruction.source, columns.room(where.size() + 2));
+}
+
+/// The source of an instruction, as far as it differs from that of the one before.
+void add_place(std::vector<std::string>& rows, const Instruction& instruction, const lines::Place& before,
+               const Columns& columns) {
+  const lines::Place& place = instruction.place;
+  if (place == before) return;
+  const std::string blank = columns.figures({});
+  auto call = std::ranges::mismatch(place.inlined, before.inlined).in1;
+  if (call == place.inlined.end() && !place.inlined.empty() && place.inlined != before.inlined) --call;
+  for (; call != place.inlined.end(); ++call) {
+    const std::string where = text::printable(call->called_at.brief()) + "  inlines ";
+    rows.push_back(blank + where +
+                   symbols::shorten(text::printable(call->function), columns.room(where.size())));
+  }
+  rows.push_back(blank + (place.line.known() ? line_text(instruction, columns) : "(no line)"));
+}
+
+std::string instruction_text(const Listing& listing, const Instruction& instruction, const Columns& columns) {
+  if (instruction.text.empty()) return fmt::format("+0x{:x}", instruction.offset - listing.function.start);
+  const std::size_t digits = fmt::format("{:x}", listing.instructions.back().address).size();
+  const std::string text = fmt::format("  {} {:>{}x}  {}", instruction.jumped_to ? '>' : ' ',
+                                       instruction.address, digits, instruction.text);
+  if (instruction.target_name.empty()) return text;
+  return fmt::format(
+      "{} <{}>", text,
+      symbols::shorten(text::printable(instruction.target_name), columns.room(text.size() + 3)));
+}
+
+std::vector<bool> shown_instructions(const Listing& listing, bool whole) {
+  const std::size_t count = listing.instructions.size();
+  std::vector<bool> shown(count, whole || count <= kAlwaysWhole);
+  for (std::size_t index = 0; index < count; ++index) {
+    if (!has_samples(listing.instructions[index].amounts)) continue;
+    for (std::size_t near = index - std::min(index, kContext); near <= index + kContext && near < count;
+         ++near) {
+      shown[near] = true;
+    }
+  }
+  return shown;
+}
+
+std::string joined_lines(const std::vector<std::string>& lines) {
+  std::string out;
+  for (const std::string& line : lines) out += line + '\n';
+  return out;
+}
+
+std::string annotation_head(const Found& found, const Listing& listing, std::size_t width) {
+  const std::string build = query::build_label(listing.module);
+  std::vector<std::string> others;
+  for (const Candidate& other : found.others) {
+    if (others.size() == kMostOthers) {
+      others.push_back(fmt::format("and {} more", found.others.size() - kMostOthers));
+      break;
+    }
+    others.push_back(fmt::format("{} in {} has {}; choose it with {}", other.function, other.module,
+                                 render::counted(other.samples, "sample"), other.flags));
+  }
+  return render::head_item("Function", listing.function.name, width) +
+         render::head_item("Module",
+                           (listing.module.path.empty() ? listing.module.name : listing.module.path) +
+                               (build.empty() ? "" : ", build " + build),
+                           width) +
+         render::head_items("Others", others, width) +
+         render::head_item("Range", render::describe_range(found.overview), width) +
+         render::head_item("Filter", found.overview.filter, width) +
+         render::head_items("Warning", listing.warnings, width);
+}
+
+std::string event_totals(const Listing& listing, std::size_t width) {
+  render::Table table({{"Hits"}, {"Of all"}, {"Per second"}, {"Event", render::Table::Kind::name}});
+  for (const EventColumn& event : listing.events) {
+    table.add_row({render::with_commas(event.amount.samples),
+                   render::format_percent(query::share_of(event.amount, event.all).value),
+                   render::format_amount(query::per_second(event.amount, event.active_seconds), event.unit),
+                   event.name});
+  }
+  return "\n" + table.render(width);
+}
+
+std::string hottest_lines(const Listing& listing, const ListingStyle& style, const std::string& unit) {
+  std::vector<LineSum> sums = sampled_lines(listing);
+  if (sums.empty()) return "";
+  sums.resize(std::min(sums.size(), kHottestLines));
+  const Columns columns(listing, style);
+  std::vector<std::string> rows = columns.titles();
+  for (const LineSum& sum : sums)
+    rows.push_back(columns.figures(sum.amounts) + line_text(*sum.first, columns));
+  return "\nHottest lines, " + unit + "\n" + joined_lines(rows);
+}
+
+}  // namespace
+
+TextListing text_listing(const Listing& listing, const ListingStyle& style) {
+  const Columns columns(listing, style);
+  TextListing text{columns.titles()};
+  const std::vector<bool> shown = shown_instructions(listing, style.whole);
+  lines::Place before;
+  std::uint64_t most = 0;
+  for (std::size_t index = 0; index < shown.size(); ++index) {
+    if (!shown[index]) {
+      const std::size_t first = index;
+      while (index + 1 < shown.size() && !shown[index + 1]) ++index;
+      text.rows.push_back(columns.figures({}) + "... " + render::counted(index + 1 - first, "instruction") +
+                          " without samples");
+      before = {};
+      continue;
+    }
+    const Instruction& instruction = listing.instructions[index];
+    add_place(text.rows, instruction, before, columns);
+    before = instruction.place;
+    if (!instruction.amounts.empty() && instruction.amounts.front().total > most) {
+      most = instruction.amounts.front().total;
+      text.hottest = text.rows.size();
+    }
+    text.rows.push_back(columns.figures(instruction.amounts) +
+                        instruction_text(listing, instruction, columns));
+  }
+  return text;
+}
+
+std::string text_annotation(const Found& found, const Listing& listing, const ListingStyle& style) {
+  const std::string unit = style.hits ? "in samples" : "in percent of the function's events";
+  const TextListing code = text_listing(listing, style);
+  return annotation_head(found, listing, style.width) + event_totals(listing, style.width) +
+         hottest_lines(listing, style, unit) +
+         (code.rows.empty() ? ""
+                            : "\nCode, " + unit + "\n" + joined_lines(code.head) + joined_lines(code.rows));
+}
+
+}  // namespace pmc::annotate

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Call trees: all of a range's, or the callers or callees of one function.
+#pragma once
+
+#include <string>
+
+#include "calls/stack_tree.h"
+#include "query/profile.h"
+
+namespace pmc::calls {
+
+enum class View : std::uint8_t { tree, callers, callees };
+
+struct CallQuery {
+  View view = View::tree;
+  std::string function;  ///< Whose callers or callees; a pattern, as for --function.
+  Shape shape;
+  std::size_t depth = SIZE_MAX;  ///< Levels below the first.
+  double least_share = 0;        ///< Of the event for a whole tree, else of the function's total.
+  std::size_t limit = 0;         ///< The heaviest rows to keep for each event; 0 for all.
+};
+
+/// The places of a call report's labels.
+enum CallLabel : std::uint8_t {
+  kNodeLabel,
+  kParentLabel,  ///< Nothing at depth 0.
+  kDepthLabel,
+  kModuleLabel,
+  kFunctionLabel,
+  kRecursionLabel,  ///< The most times in a row that it called itself there.
+};
+
+/// A profile whose rankings list a tree depth first, the heavier branches first. A row's inclusive
+/// figures are of the samples that took that path. Its own are those of them that were taken in the
+/// row's function or, among callers, in the function whose callers they are. Throws Error.
+query::Profile make_call_report(query::History& history, const CallQuery& query);
+
+}  // namespace pmc::calls

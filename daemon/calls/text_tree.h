@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A call report for people.
+#pragma once
+
+#include <string>
+
+#include "calls/call_report.h"
+
+namespace pmc::calls {
+
+std::string text_tree(const query::Profile& profile, const CallQuery& query, std::size_t width);
+
+}  // namespace pmc::calls

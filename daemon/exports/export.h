@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What the formats of other tools share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "calls/stacks.h"
+
+namespace pmc::exports {
+
+struct Options {
+  calls::Shape shape;
+  std::size_t limit = 0;  ///< The heaviest stacks to keep; the rest are summed up in one. 0 keeps all.
+};
+
+struct Export {
+  std::string bytes;
+  std::vector<std::string> messages;  ///< For standard error.
+};
+
+/// For a format that holds one event: the first that has samples.
+struct OneEvent {
+  calls::Stacks stacks;
+  query::EventOverview event;  ///< Without a name if the range is empty.
+  std::vector<calls::Leaf> leaves;
+  std::vector<std::string> messages;
+};
+
+/// Throws Error.
+OneEvent read_one_event(query::History& history, const Options& options);
+
+std::string gzip(std::string_view bytes);
+
+}  // namespace pmc::exports

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "exports/folded.h"
+
+#include <map>
+
+#include "text/escape.h"
+
+namespace pmc::exports {
+namespace {
+
+/// A semicolon would end the frame, and a number after a last blank would be read as a second count.
+std::string folded_name(const calls::Frame& frame) {
+  std::string name;
+  for (const char c : text::printable(frame.label)) name += c == ';' ? "\\x3b" : std::string(1, c);
+  const std::size_t before = name.find_last_not_of("0123456789.");
+  if (frame.kind != calls::Frame::Kind::owner && before != std::string::npos && name[before] == ' ') {
+    name.replace(before, 1, "\\x20");
+  }
+  return name.empty() ? "[unknown]" : name;
+}
+
+}  // namespace
+
+Export folded(query::History& history, const Options& options, bool samples) {
+  const OneEvent one = read_one_event(history, options);
+  std::vector<std::string> names;
+  for (const calls::Frame& frame : one.stacks.tree.frames()) names.push_back(folded_name(frame));
+
+  // Functions of one name in two modules make one line.
+  std::map<std::string, std::uint64_t> counts;
+  for (const calls::Leaf& leaf : one.leaves) {
+    std::string stack;
+    for (const std::uint32_t frame : one.stacks.tree.trie().path(leaf.node)) {
+      stack.append(stack.empty() ? "" : ";").append(names[frame]);
+    }
+    counts[std::move(stack)] += samples ? leaf.amount.samples : leaf.amount.total;
+  }
+  Export result{"", one.messages};
+  for (const auto& [stack, count] : counts) {
+    result.bytes.append(stack).append(" ").append(std::to_string(count)).append("\n");
+  }
+  return result;
+}
+
+}  // namespace pmc::exports

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Folded stacks, as flamegraph.pl, inferno and speedscope read them: "outer;inner COUNT".
+#pragma once
+
+#include "exports/export.h"
+
+namespace pmc::exports {
+
+/// The counts are `samples`, or else the sums of their weights. Throws Error.
+Export folded(query::History& history, const Options& options, bool samples);
+
+}  // namespace pmc::exports

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One page with a timeline, a flame graph and tables, which needs nothing but a browser.
+#pragma once
+
+#include "exports/export.h"
+
+namespace pmc::exports {
+
+/// With a `base`, the page colours each frame by the change in its rate. Throws Error.
+Export html(query::History& history, query::History* base, Options options);
+
+}  // namespace pmc::exports

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// pprof's profile.proto, in the shape that Pyroscope and Parca take as well.
+#pragma once
+
+#include "exports/export.h"
+
+namespace pmc::exports {
+
+/// Gzipped. The shape's owners become the samples' labels. Only Detail::line opens the modules' files.
+/// Throws Error.
+Export pprof(query::History& history, Options options = {});
+
+}  // namespace pmc::exports

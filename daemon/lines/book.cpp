@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "lines/book.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "lines/line_table.h"
+
+namespace pmc::lines {
+namespace {
+
+constexpr std::size_t kMostProblems = 3;
+
+}  // namespace
+
+Book::Book(std::vector<std::string> debug_dirs) : debug_dirs_(std::move(debug_dirs)) {}
+
+Book::~Book() = default;
+
+const Place& Book::at(const Module& module, std::uint64_t offset) {
+  const auto [found, opened] = chapters_.try_emplace(&module);
+  Chapter& chapter = found->second;
+  if (opened && module.kind == ModuleKind::file) {
+    const symbols::Build build = symbols::find_build(module, debug_dirs_);
+    chapter.table = std::make_unique<LineTable>(module, build);
+    chapter.refused = !build.code;
+  }
+  const auto [place, added] = chapter.places.try_emplace(offset);
+  if (added && chapter.table) place->second = chapter.table->at(offset);
+  return place->second;
+}
+
+std::vector<std::string> Book::problems() const {
+  std::vector<std::tuple<bool, std::size_t, std::string>> ranked;
+  bool fileless = false;
+  for (const auto& [module, chapter] : chapters_) {
+    fileless = fileless || !chapter.table;
+    if (!chapter.table || chapter.table->problem().empty()) continue;
+    ranked.emplace_back(chapter.refused, chapter.places.size(), chapter.table->problem());
+  }
+  std::ranges::sort(ranked, std::greater());
+  std::vector<std::string> problems;
+  for (std::size_t index = 0; index < std::min(ranked.size(), kMostProblems); ++index) {
+    problems.push_back("no source lines: " + std::get<std::string>(ranked[index]));
+  }
+  if (ranked.size() > kMostProblems) {
+    problems.push_back(
+        fmt::format("no source lines for {} more; --module NAME tells why", ranked.size() - kMostProblems));
+  }
+  if (fileless)
+    problems.emplace_back("code that is in no file, like the kernel's or a JIT's, has no source lines");
+  return problems;
+}
+
+}  // namespace pmc::lines

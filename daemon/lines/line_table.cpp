@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "lines/line_table.h"
+
+#include <dwarf.h>
+#include <fmt/core.h>
+
+#include <map>
+
+#include "lines/dwarf_file.h"
+#include "lines/entry_index.h"
+#include "symbols/demangle.h"
+
+namespace pmc::lines {
+namespace {
+
+/// Entries that nest deeper are taken for damage.
+constexpr int kDeepestEntry = 256;
+
+void index_functions(Dwarf_Die* scope, EntryIndex& index, int depth) {
+  Dwarf_Die child;
+  if (depth > kDeepestEntry || dwarf_child(scope, &child) != 0) return;
+  do {
+    if (dwarf_tag(&child) == DW_TAG_subprogram) index.add(child);
+    index_functions(&child, index, depth + 1);
+  } while (dwarf_siblingof(&child, &child) == 0);
+}
+
+/// Moves `scope` to the block or inlined call in it that holds `address`, if there is one.
+bool enter_scope(Dwarf_Die& scope, Dwarf_Addr address) {
+  Dwarf_Die child;
+  if (dwarf_child(&scope, &child) != 0) return false;
+  do {
+    const int tag = dwarf_tag(&child);
+    if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+        dwarf_haspc(&child, address) > 0) {
+      scope = child;
+      return true;
+    }
+  } while (dwarf_siblingof(&child, &child) == 0);
+  return false;
+}
+
+std::string text_attribute(Dwarf_Die* entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  const char* text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+  return text == nullptr ? "" : text;
+}
+
+std::optional<Dwarf_Word> number_attribute(Dwarf_Die* entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  if (dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) != 0) return std::nullopt;
+  return number;
+}
+
+std::string function_name(Dwarf_Die* entry) {
+  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    if (const std::string text = text_attribute(entry, name); !text.empty()) return symbols::demangle(text);
+  }
+  return "[unknown]";
+}
+
+std::string whole_path(Dwarf_Die* unit, const char* file) {
+  if (file == nullptr) return "";
+  const std::string folder = text_attribute(unit, DW_AT_comp_dir);
+  const std::string path = file;
+  return path.starts_with('/') || folder.empty() || path.starts_with(folder + "/") ? path
+                                                                                   : folder + "/" + path;
+}
+
+Line line_at(Dwarf_Die* unit, Dwarf_Addr address) {
+  Dwarf_Line* row = dwarf_getsrc_die(unit, address);
+  int number = 0;
+  if (dwarf_lineno(row, &number) != 0) return {};
+  return {whole_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<std::uint32_t>(number)};
+}
+
+Line line_of_call(Dwarf_Die* unit, Dwarf_Die* call) {
+  const auto file = number_attribute(call, DW_AT_call_file);
+  Dwarf_Files* files = nullptr;
+  if (!file || dwarf_getsrcfiles(unit, &files, nullptr) != 0) return {};
+  return {whole_path(unit, dwarf_filesrc(files, *file, nullptr, nullptr)),
+          static_cast<std::uint32_t>(number_attribute(call, DW_AT_call_line).value_or(0))};
+}
+
+std::string why_no_dwarf(const Module& module, const symbols::Build& build) {
+  if (!build.debug.refused.empty()) {
+    return fmt::format("{} belongs to another build of {}; install the debug file of {}", build.debug.refused,
+                       module.name, module.identity);
+  }
+  return module.name + " has no DWARF; build it with -g, install its debug package, or give --debug-dir";
+}
+
+}  // namespace
+
+class LineTable::Units {
+ public:
+  /// The units are asked for their ranges, since clang writes no .debug_aranges.
+  explicit Units(const symbols::ElfFile& file) : file_(file) {
+    Dwarf_Die entry;
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(file_.get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
+      if (entry.addr != nullptr) units_.add(entry);
+    }
+    units_.sort();
+  }
+
+  Place at(Dwarf_Addr address) {
+    Dwarf_Die* unit = units_.find(address);
+    if (unit == nullptr) return {};
+    Place place{line_at(unit, address)};
+    const Dwarf_Die* function = functions_of(unit).find(address);
+    if (function == nullptr) return place;
+    Dwarf_Die scope = *function;
+    for (int depth = 0; depth < kDeepestEntry && enter_scope(scope, address); ++depth) {
+      if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
+      place.inlined.push_back({function_name(&scope), line_of_call(unit, &scope)});
+    }
+    return place;
+  }
+
+ private:
+  EntryIndex& functions_of(Dwarf_Die* unit) {
+    const auto [found, added] = functions_.try_emplace(unit->cu);
+    if (added) {
+      Dwarf_Die split{};
+      std::uint8_t type = 0;
+      dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+      index_functions(type == DW_UT_skeleton && split.addr != nullptr ? &split : unit, found->second, 0);
+      found->second.sort();
+    }
+    return found->second;
+  }
+
+  DwarfFile file_;
+  EntryIndex units_;
+  std::map<Dwarf_CU*, EntryIndex> functions_;
+};
+
+LineTable::LineTable(const Module& module, const symbols::Build& build) {
+  // Only the file that ran relates offsets to addresses: a debug file's own segments have been moved.
+  if (!build.code) {
+    problem_ = build.problem;
+    return;
+  }
+  layout_ = build.code->layout();
+  const symbols::ElfFile& file =
+      build.debug.file && has_dwarf(*build.debug.file) ? *build.debug.file : *build.code;
+  if (!has_dwarf(file)) {
+    problem_ = why_no_dwarf(module, build);
+    return;
+  }
+  try {
+    units_ = std::make_unique<Units>(file);
+  } catch (const symbols::BadFile& damage) {
+    problem_ = fmt::format("{} {}; install its debug data again", module.name, damage.what());
+  }
+}
+
+LineTable::~LineTable() = default;
+
+Place LineTable::at(std::uint64_t offset) {
+  const std::optional<std::uint64_t> address = layout_.address_of(offset);
+  return units_ && address ? units_->at(*address) : Place();
+}
+
+}  // namespace pmc::lines

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Source lines and inlined functions in one build of one file.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lines/place.h"
+#include "symbols/build.h"
+
+namespace pmc::lines {
+
+/// Reads a compilation unit only when it is first asked for a place in it.
+class LineTable {
+ public:
+  LineTable(const Module& module, const symbols::Build& build);
+  LineTable(const LineTable&) = delete;
+  LineTable& operator=(const LineTable&) = delete;
+  ~LineTable();
+
+  /// For an offset in the module's file. Empty if nothing is known.
+  Place at(std::uint64_t offset);
+
+  /// Why it knows no line at all, as "cause; remedy". Otherwise empty.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+ private:
+  class Units;
+  std::unique_ptr<Units> units_;
+  symbols::Layout layout_;
+  std::string problem_;
+};
+
+}  // namespace pmc::lines

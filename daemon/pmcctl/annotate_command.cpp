@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <memory>
+
+#include "annotate/json.h"
+#include "annotate/text.h"
+#include "cli/command.h"
+#include "os/clock.h"
+#include "pmcctl/query_flags.h"
+#include "text/quantity.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+struct AnnotateFlags {
+  QueryFlags query;
+  std::string function;
+  std::optional<std::uint64_t> start;
+  std::vector<std::string> source_dirs;
+  std::string syntax = "att";
+  bool whole = false;
+  bool hits = false;
+};
+
+int annotate_function(const AnnotateFlags& flags) {
+  query::Selection selection = flags.query.selection();
+  if (!selection.filter.functions.empty()) {
+    throw UsageError("annotate takes no --function", "name the function once, as its argument");
+  }
+  selection.filter.functions = {flags.function};
+  query::History history(selection, os::wall_now());
+  annotate::Found found = annotate::find_function(history, flags.start);
+  found.overview.filter = query::describe(flags.query.selection().filter);
+
+  const auto syntax = flags.syntax == "intel" ? annotate::Syntax::intel : annotate::Syntax::att;
+  const annotate::Listing listing =
+      annotate::make_listing(found.samples, {selection.debug_dirs, flags.source_dirs, syntax});
+  if (!listing.refusal.empty()) {
+    throw Error(listing.refusal +
+                (found.others.empty() ? "" : ", or choose another with " + found.others.front().flags));
+  }
+  if (flags.query.format() == "text") {
+    cli::print(annotate::text_annotation(found, listing, {flags.query.width(), flags.whole, flags.hits}));
+    return 0;
+  }
+  cli::print(annotate::json_annotation(found, listing));
+  for (const std::string& warning : listing.warnings) cli::tell(warning);
+  return 0;
+}
+
+}  // namespace
+
+void add_annotate_command(cli::Command& program) {
+  const auto flags = std::make_shared<AnnotateFlags>();
+  cli::Command command =
+      program.subcommand("annotate", "Show a function's source and instructions, with their events");
+  command.argument("FUNCTION", "Its name, as report --by function shows it", flags->function, true);
+  flags->query.declare_selection(command);
+  command.option("--start", "OFFSET", "Of several functions with that name, the one that starts here",
+                 [&start = flags->start](const std::string& offset) { start = text::parse_count(offset); });
+  command.option("--source-dir", "DIR", "Look here first for source files; may repeat", flags->source_dirs);
+  command.choice("--syntax", {"att", "intel"}, "How to spell x86 instructions (att)", flags->syntax);
+  command.flag("--whole", flags->whole, "Also list long stretches of code without samples");
+  command.flag("--hits", flags->hits, "Show numbers of samples, not percentages");
+  flags->query.declare_tables(command, {"text", "json"});
+  command.examples(
+      "  pmcctl annotate solve --since 15m\n"
+      "  pmcctl annotate 'Matrix::multiply' --event cycles,dcache-miss --source-dir ~/src/solver\n"
+      "  pmcctl annotate main --module solver --format json");
+  command.action([flags] { return annotate_function(*flags); });
+}
+
+}  // namespace pmc::pmcctl
