@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Compiles the input as a whole file if it looks like one, else as the frame sections of a small program.
+#include <elf.h>
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "model/error.h"
+#include "os/fd.h"
+#include "os/file.h"
+#include "unwind/table.h"
+
+namespace {
+
+constexpr uint64_t kCodeBytes = 1 << 16;
+
+struct Program {
+  Elf64_Ehdr header;
+  Elf64_Phdr code;
+  Elf64_Shdr sections[4];
+  char names[32];
+};
+
+std::string program_around(std::string_view frames) {
+  const Program program{
+      .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
+                 .e_machine = EM_X86_64,
+                 .e_phoff = offsetof(Program, code),
+                 .e_shoff = offsetof(Program, sections),
+                 .e_phentsize = sizeof(Elf64_Phdr),
+                 .e_phnum = 1,
+                 .e_shentsize = sizeof(Elf64_Shdr),
+                 .e_shnum = 4,
+                 .e_shstrndx = 1},
+      .code = {.p_type = PT_LOAD, .p_flags = PF_X, .p_filesz = kCodeBytes},
+      .sections = {{},
+                   {.sh_offset = offsetof(Program, names), .sh_size = sizeof(Program::names)},
+                   {.sh_name = 1, .sh_offset = sizeof(Program), .sh_size = frames.size()},
+                   {.sh_name = 11, .sh_offset = sizeof(Program), .sh_size = frames.size()}},
+      .names = "\0.eh_frame\0.debug_frame",
+  };
+  return std::string(reinterpret_cast<const char*>(&program), sizeof(program)).append(frames);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  const pmc::os::Fd file(memfd_create("elf", MFD_CLOEXEC));
+  pmc::os::write_all(file.get(), input.starts_with(ELFMAG) ? std::string(input) : program_around(input));
+  try {
+    pmc::unwind::compile(file.get());
+  } catch (const pmc::Error& error) {
+    // Whatever the file, the compiler's own output must pass the check.
+    if (std::string_view(error.what()).ends_with("malformed")) std::abort();
+  }
+  return 0;
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// unwind-table <FILE >TABLE: compiles a file's unwind table.
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "unwind/table.h"
+
+int main() {
+  const auto table = pmc::unwind::compile(STDIN_FILENO);
+  return table && std::fwrite(table->bytes().data(), table->bytes().size(), 1, stdout) == 1 ? 0 : 1;
+}
