@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The library of special.c. With -fno-toplevel-reorder, its code lies in this order.
+#include "spin.h"
+
+void callee(void) {}
+
+__asm__(
+    ".text\n.globl bare_label, sizeless_export\n"
+    "bare_label: mov $200000, %ecx\n1: dec %ecx\njnz 1b\nret\n"
+    ".type sizeless_export, @function\nsizeless_export: ret\n");
+
+__attribute__((noinline)) static void first_hidden(int ms) {
+  SPIN_FOR(ms) {}
+}
+
+__attribute__((noinline)) static void second_hidden(int ms) {
+  SPIN_FOR(ms + 1) {}
+}
+
+void call_hidden(int ms) {
+  first_hidden(ms);
+  second_hidden(ms);
+}

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Builds the programs in names/, samples them, and says what their code was called."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from product import pmcctl, report, run, samples_by
+
+SOURCES = Path(__file__).parent / "names"
+# No test may ask a debuginfod server that it did not start.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+def need(program):
+    """Debian's own build of a program."""
+    return shutil.which(program, path="/usr/bin:/usr/sbin:/bin:/sbin") or pytest.skip(f"needs {program}")
+
+
+def build(output, *flags, hot="a", source="spin.c"):
+    run("gcc", "-O1", f"-DHOT={hot}", SOURCES / source, "-o", output, *flags)
+    return output
+
+
+def record(folder, script, *flags, **options):
+    """Samples a shell script that runs in `folder`. Returns the store and the script's output."""
+    store = folder / f"store{len(list(folder.glob('store*')))}"
+    words = ["record", "-e", "cpu-clock", "-o", store, *flags, "--", "sh", "-ec", script]
+    return store, pmcctl(*words, cwd=folder, errors="replace", **options).stdout
+
+
+def functions(store, *flags):
+    """Samples by function, in user mode."""
+    found = {}
+    for row in report(store, "--by", "mode,function", *flags)["events"][0]["rows"]:
+        if row["mode"] == "user":
+            found[row["function"]] = found.get(row["function"], 0) + row["samples"]
+    return found
+
+
+def assert_spent(store, milliseconds, *flags):
+    """Each function has about one sample for each millisecond that it ran; 0 means none at all."""
+    found = functions(store, *flags)
+    for name, expected in milliseconds.items():
+        assert 0.6 * expected <= found.get(name, 0) <= 1.5 * expected, (name, found)
+
+
+def hottest(store, key="function", *flags):
+    samples = samples_by(store, key, *flags)
+    return max(samples, key=samples.get)
+
+
+def unnamed_reason(store, module):
+    return next(part for part in report(store)["events"][0]["unnamed"] if part["module"] == module)["reason"]
+
+
+def address_of(program, symbol):
+    return next(int(line.split()[0], 16) for line in run("nm", program).stdout.splitlines()
+                if line.endswith(" " + symbol))
+
+
+def build_id_path(tree, program):
+    """Where the debug file of a program belongs in a build-ID tree."""
+    digits = run("readelf", "-n", program).stdout.split("Build ID: ")[1].split()[0]
+    path = tree / ".build-id" / digits[:2] / f"{digits[2:]}.debug"
+    path.parent.mkdir(parents=True)
+    return path
