@@ -98,7 +98,10 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
       const std::string problem = follower->problem();
       if (!problem.empty()) return "the runtime's map " + problem + "; delete it and restart the process";
     }
-    if (has_file) return "the runtime's map left this code out, or it was being replaced; a jitdump is exact";
+    if (has_file)
+      return "the runtime had not announced this code, or was replacing it; if it writes its map at exit, "
+             "use a "
+             "--window longer than the run";
     return "the process wrote no /tmp/perf-PID.map of its own; run node with --perf-basic-prof, or "
            "`jcmd PID Compiler.perfmap` for java";
   }

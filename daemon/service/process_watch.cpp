@@ -86,6 +86,8 @@ void ProcessWatch::notice(const Rename& rename) {
 
 void ProcessWatch::apply(const Mapping& mapping) {
   auto noticed = noticed_.extract({mapping.time, mapping.pid, mapping.start});
+  // Records are noticed in no order, so only now is it sure which runtime a jitdump belongs to.
+  if (process::kind_of(mapping) == process::MappingKind::jitdump) jit_.watch(mapping);
   if (is_blind(mapping.time)) return;
   table_.map(mapping.pid,
              range_of(mapping, noticed ? std::move(noticed.mapped()) : image_for(mapping, true)));

@@ -50,7 +50,7 @@ def test_a_file_that_is_rewritten_at_once_never_gets_the_other_name(here):
     ran = dict(line.split() for line in output.splitlines())
     rows = report(store, "--by", "pid,function", "--module", "x")["events"][0]["rows"]
     assert sum(row["samples"] for row in rows) > 100
-    assert not [row for row in rows if row["function"] in ("a", "b") and row["function"] != ran[str(row["pid"])]]
+    assert all(row["function"] == ran[str(row["pid"])] for row in rows if row["function"] in ("a", "b"))
     assert any(row["function"].startswith("x+0x") for row in rows)
     assert "gone" in unnamed_reason(store, "x")
 
@@ -123,20 +123,18 @@ def test_another_library_at_the_same_address(here):
 
 def test_lost_records_never_give_the_old_program_s_names(here, root, spawn):
     """While the sampler is stopped its ring overflows, and A becomes B unseen."""
-    (here / "flood.py").write_text("import sys\nsys.stdin.readline()\nfor i in range(60000):\n"
-                                   " open('/proc/self/comm', 'w').write('flood')\n"
-                                   "import os\nos.execv('B', ['B', '100000'])")
     cpu = min(os.sched_getaffinity(0))
-    process = spawn("taskset", "-c", cpu, sys.executable, "flood.py", cwd=here, stdin=subprocess.PIPE)
+    process = spawn("taskset", "-c", cpu, "./A", 100000, "flood", "./B", cwd=here, stdin=subprocess.PIPE)
     sampler = spawn(PMCCTL, "record", "-e", "cpu-clock", "--window", "1s", "-o", here / "p",
                     "-p", process.pid)
-    wait_until(lambda: run(PMCCTL, "report", "--dir", here / "p", status=None).returncode == 0)
+    wait_until(lambda: "cpu-clock" in run(PMCCTL, "report", "--dir", here / "p", status=None).stdout)
     sampler.send_signal(signal.SIGSTOP)
     process.stdin.close()
     wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe").endswith("/B"))
     time.sleep(0.3)
     sampler.send_signal(signal.SIGCONT)
     wait_until(lambda: "b" in functions(here / "p"))
+    assert "a" not in functions(here / "p")
     assert set(samples_by(here / "p", "process", "--function", "b")) == {"B"}
 
 

@@ -9,8 +9,10 @@ from product import NOBODY, run, samples_by
 
 SCRIPT = "function hotLoop(n) { let x = 1; for (let i = 0; i < n; i++) x = (x * 31 + i) | 0; return x }" \
          "for (let i = 0; i < 4000; i++) hotLoop(100000)"
-CLASS = """public class Shop { static int hotLoop(int x) { for (int i = 0; i < 100000; i++) x = x * x + i; return x; }
-    public static void main(String[] a) { int x = 1; for (int i = 0; i < 8000; i++) x = hotLoop(x); System.out.println(x); } }"""
+CLASS = """public class Shop {
+    static int hotLoop(int x) { for (int i = 0; i < 100000; i++) x = x * x + i; return x; }
+    public static void main(String[] a) {
+        int x = 1; for (int i = 0; i < 8000; i++) x = hotLoop(x); System.out.println(x); } }"""
 
 
 @pytest.fixture
@@ -40,7 +42,8 @@ def test_a_map_that_is_late_or_half_written(here, how):
 
 
 def test_a_map_in_a_container(here, root):
-    assert_spent(record(here, contained(here, "./runtime map first second"))[0], {"first": 300, "second": 300})
+    store, _ = record(here, contained(here, "./runtime map first second"))
+    assert_spent(store, {"first": 300, "second": 300})
 
 
 @pytest.mark.parametrize("prepare, reason", [
@@ -55,7 +58,8 @@ def test_a_map_in_a_container(here, root):
 def test_a_map_that_cannot_be_believed_costs_only_its_names(here, root, prepare, reason):
     build(here / "A")
     # It would cover the runtime's code, which lies at the top of the address space.
-    (here / "everything").write_text("".join(f"{start << 31:x} 80000000 wrong\n" for start in range(0xfd00, 0x10000)))
+    lines = [f"{start << 31:x} 80000000 wrong\n" for start in range(0xe000, 0x10000)]
+    (here / "everything").write_text("".join(lines))
     script = f"sh -ec 'map=/tmp/perf-$$.map; {prepare}; exec ./runtime none first'; ./A 100"
     store, _ = record(here, script)
     assert_spent(store, {"[jit]": 300, "wrong": 0, "a": 100})
@@ -68,13 +72,15 @@ def test_node(here, root, flag, in_container):
     command = f"{need('node')} {flag} -e '{SCRIPT}'"
     if in_container:
         command = contained(here, f"cd /tmp; {command}")
-    assert "hotLoop" in hottest(record(here, command)[0], "function", "--module", "[jit]")
+    store, _ = record(here, command, "--window", "5m")  # node buffers a small jitdump until it ends.
+    assert "hotLoop" in hottest(store, "function", "--module", "[jit]")
 
 
 def test_java_in_a_container(here, root):
     (here / "Shop.java").write_text(CLASS)
     run(need("javac"), here / "Shop.java")
-    flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:CompileCommand=dontinline,Shop::hotLoop"
+    flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
+    flags += " -XX:CompileCommand=dontinline,Shop::hotLoop"
     command = f"cp Shop.class /tmp; cd /tmp; {need('java')} {flags} Shop"
     found = functions(record(here, contained(here, command), "--window", "5m")[0], "--module", "[jit]")
     assert "Shop.hotLoop" in max(found, key=found.get)

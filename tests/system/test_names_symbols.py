@@ -16,7 +16,8 @@ LINKERS = ["bfd", "gold", "lld", "mold"]
 
 
 def special(folder, *flags):
-    library = build(folder / "callee.so", "-shared", "-fPIC", "-fno-toplevel-reorder", *flags, source="callee.c")
+    library = folder / "callee.so"
+    build(library, "-shared", "-fPIC", "-fno-toplevel-reorder", *flags, source="callee.c")
     return build(folder / "special", library, *flags, source="special.c")
 
 
@@ -40,7 +41,7 @@ def test_layouts(tmp_path, linker):
         assert_spent(store, {"a": 80}, "--module", f"p{number}")
 
 
-@pytest.mark.parametrize("flags", [f"-fuse-ld={linker} {width}" for linker in LINKERS for width in ("-m64", "-m32")]
+@pytest.mark.parametrize("flags", [f"-fuse-ld={linker} -m{bits}" for linker in LINKERS for bits in (64, 32)]
                          + ["-fcf-protection -Wl,-z,ibtplt", "-Wl,-z,now"])
 def test_plt_stubs(tmp_path, flags):
     special(tmp_path, *flags.split())
@@ -133,7 +134,8 @@ def test_debuginfod_only_if_configured(tmp_path, spawn):
 
     wait_until(served)
     assert "a" not in functions(record(tmp_path, "./A 150")[0])
-    settings = {"PATH": os.environ["PATH"], "DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+    settings = {"PATH": os.environ["PATH"], "DEBUGINFOD_URLS": url,
+                "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
     assert_spent(record(tmp_path, "./A 150", env=settings)[0], {"a": 150})
 
 

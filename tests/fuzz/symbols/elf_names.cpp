@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Any bytes as an ELF file: headers, notes, symbols, unwind data, PLT and packed sections.
+#include <cstdlib>
+
+#include "symbols/file_names.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace pmc::symbols;
+  try {
+    const ElfFile file(Bytes(std::string(reinterpret_cast<const char*>(data), size)));
+    if (file.identity().empty()) std::abort();
+    const FileNames names(file, {});
+    for (std::uint64_t offset = 0; offset < size; offset += 16) {
+      const pmc::Function function = names.function_at(offset, "module");
+      const bool holds = offset - function.start < std::max<std::uint64_t>(function.size, 1);
+      if (function.name.empty() || !holds) std::abort();
+    }
+  } catch (const BadFile&) {
+    // A clean refusal.
+  }
+  return 0;
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <random>
+
+#include "symbols/demangle.h"
+#include "symbols/jit_formats.h"
+#include "symbols/jit_table.h"
+#include "symbols/kallsyms.h"
+#include "symbols/shorten.h"
+#include "unit/catch.h"
+
+namespace pmc::symbols {
+
+TEST_CASE("linker names are spelled as people write them") {
+  CHECK(demangle("_ZN4shop6Basket5totalEi") == "shop::Basket::total(int)");
+  CHECK(demangle("_ZN4shop5totalEv@plt") == "shop::total()@plt");
+  CHECK(demangle("_ZN4shop5total17h0123456789abcdefE") == "shop::total");
+  CHECK(demangle("_RNvCs1234_4shop5total") == "shop::total");
+  CHECK(demangle("gopkg.in/yaml%2ev3.Marshal") == "gopkg.in/yaml.v3.Marshal");
+  CHECK(demangle("memcpy@@GLIBC_2.14") == "memcpy");
+  CHECK(demangle("_Znonsense") == "_Znonsense");
+}
+
+TEST_CASE("a name that would unfold without end stays mangled") {
+  std::string symbol = "_Z1f1AIiiE";
+  for (const char previous : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXY")) {
+    symbol += std::string("S_IS") + previous + "_S" + previous + "_E";
+  }
+  CHECK(demangle(symbol) == symbol);
+}
+
+TEST_CASE("shortening gives up the least telling parts first") {
+  const std::string name = "void shop::Basket<std::pair<int, long> >::add<char>(char const*, int)";
+  CHECK(shorten(name, 80) == name);
+  CHECK(shorten(name, 60) == "void shop::Basket<std::pair<int, long> >::add<char>(..)");
+  CHECK(shorten(name, 50) == "void shop::Basket<std::pair<..> >::add<char>(..)");
+  CHECK(shorten(name, 30) == "shop::Basket<..>::add<..>(..)");
+  CHECK(shorten(name, 26) == "..Basket<..>::add<..>(..)");
+  CHECK(shorten("shop::operator<<(std::ostream&, int)", 24) == "shop::operator<<(..)");
+  CHECK(shorten("<shop::Basket as core::fmt::Debug>::fmt", 20) == "shop::Basket::fmt");
+  CHECK(shorten("example.org/a/shop.(*Basket).Total", 22) == "shop.(*Basket).Total");
+  CHECK(shorten("ééééééàààààà", 6) == "éé..àà");
+}
+
+TEST_CASE("a shortened name always fits") {
+  std::mt19937 random(1);
+  constexpr std::string_view kLetters = "ab:<>() [/.";
+  for (int round = 0; round < 2000; ++round) {
+    std::string name(random() % 60, ' ');
+    for (char& letter : name) letter = kLetters[random() % kLetters.size()];
+    const std::size_t width = random() % 40;
+    REQUIRE(shorten(name, width).size() <= width);
+  }
+}
+
+TEST_CASE("generated code has the name that held at the time, or none") {
+  JitTable table;
+  table.add(0x1000, 0x100, "old", {100, 110});
+  table.add(0x1080, 0x10, "new", {200, 220});
+  CHECK(table.find(0x1084, 50, 60).name == "old");
+  CHECK(table.find(0x1084, 150, 199).name == "old");
+  CHECK(table.find(0x1084, 205, 210).kind == JitTable::Match::ambiguous);
+  CHECK(table.find(0x1084, 150, 230).kind == JitTable::Match::ambiguous);
+  CHECK(table.find(0x1084, 220, 230).name == "new");
+  CHECK(table.find(0x1100, 220, 230).kind == JitTable::Match::absent);
+  table.shrink();
+  CHECK(table.find(0x1084, 150, 199).kind == JitTable::Match::ambiguous);
+  CHECK(table.find(0x1084, 220, 230).name == "new");
+}
+
+TEST_CASE("a perf map gives the same entries wherever its writer paused") {
+  const std::string map = "10 8 first one\nnonsense\n0x20 0x8 second\r\n30 8\n40 8 cut";
+  for (std::size_t pause = 0; pause <= map.size(); ++pause) {
+    std::string names;
+    const auto add = [&](const JitCode& code) { names.append(code.name).append("|"); };
+    parse_perf_map(Bytes(map), parse_perf_map(Bytes(map.substr(0, pause)), 0, add), add);
+    REQUIRE(names == "first one|second|");
+  }
+}
+
+TEST_CASE("kernel functions end at the next one, and a module's last with its page") {
+  KallsymsParser parser(true);
+  parser.feed(
+      "ffffffff81000000 T _stext\nffffffff81000000 T startup_code\nffffffff81000100 t second\n"
+      "ffffffff81000200 T _etext\nffffffff83000000 t freed_init\nffffffffc0000040 t later\t[demo]\n"
+      "ffffffffc0000000 t earlier\t[demo]\nffffffffc0002000 d data\t[demo]\n");
+  const KernelSymbols symbols = std::move(parser).finish();
+  CHECK(symbols.core.name_of(*symbols.core.find(0xffffffff810000ff)) == "startup_code");
+  CHECK(symbols.core.name_of(*symbols.core.find(0xffffffff810001ff)) == "second");
+  CHECK(symbols.core.find(0xffffffff83000000) == nullptr);
+  const auto& demo = symbols.others.at("demo");
+  CHECK(symbols.other_names.c_string(find_extent(demo, 0xffffffffc0000fff)->name) == "later");
+  CHECK(find_extent(demo, 0xffffffffc0001000) == nullptr);
+}
+
+TEST_CASE("a large pool of names leaves memory and reads the same") {
+  Scratch pool;
+  std::vector<std::uint32_t> places(50000);
+  for (std::size_t i = 0; i < places.size(); ++i) places[i] = add_name(pool, "function_" + std::to_string(i));
+  const Bytes names = std::move(pool).finish();
+  CHECK(names.fd() >= 0);
+  for (const int i : {0, 25000, 49999}) CHECK(names.c_string(places[i]) == "function_" + std::to_string(i));
+}
+
+TEST_CASE("a file that shrinks is an error and no crash") {
+  Scratch pool;
+  pool.append(std::string(1U << 20U, 'x'));
+  const Bytes bytes = std::move(pool).finish();
+  REQUIRE(ftruncate(bytes.fd(), 10) == 0);
+  CHECK_THROWS_AS(bytes.text(1000, 10), BadFile);
+}
+
+}  // namespace pmc::symbols
