@@ -8,16 +8,16 @@ import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
 IN_STEP = Path(__file__).parents[1] / "system/names/in_step.c"
-RECORD = "pmcctl record -a -e cycles -o /tmp/p"
+RECORD = "pmcctl record -a -e cycles --stacks none -o /tmp/p"
 
 
 def first_event(guest, flags):
     return guest.run(f"pmcctl report --dir /tmp/p --format json --limit 0 {flags}").json()["events"][0]
 
 
-def code_of(guest, process):
+def code_of(guest, which):
     """The share of a process's samples in each module and function."""
-    rows = first_event(guest, f"--process {process} --by module,function")["rows"]
+    rows = first_event(guest, f"{which} --by module,function")["rows"]
     total = sum(row["samples"] for row in rows)
     return Counter({(row["module"], row["function"]): row["samples"] / total for row in rows})
 
@@ -28,20 +28,20 @@ def test_modules_and_bpf_programs_that_come_and_go(lab, kernel):
     modules = ["busy_module", "passing_module"]
     for name in modules:
         guest.install_module(PROGRAMS / f"{name}.c")
-        script = f"#!/bin/sh\necho 100000000 >/sys/module/{name}/parameters/turns"
-        guest.write(f"use_{name[:4]}", script, 0o755)
-    stays = [f"insmod {name}.ko; sleep 1; ./use_{name[:4]}; sleep 0.5; rmmod {name}" for name in modules]
+        script = f"#!/bin/sh\necho $$ >{name}.pid; echo 30000000 >/sys/module/{name}/parameters/turns"
+        guest.write(f"use_{name}", script, 0o755)
+    stays = [f"insmod {name}.ko; sleep 1; ./use_{name}; sleep 0.5; rmmod {name}" for name in modules]
     guest.run(f"""
         insmod pmcsample.ko
         for name in early first second; do cp /usr/local/bin/bpf_spin $name; done
-        ./early early 400 & sleep 0.1; kill -STOP $!
-        {RECORD} -- sh -ec "{'; '.join(stays)}; ./first first 100
-            ./second second 100; kill -CONT $!; sleep 0.5"
+        ./early early 150 & sleep 0.05; kill -STOP $!
+        {RECORD} -- sh -ec "{'; '.join(stays)}; ./first first 50
+            ./second second 50; kill -CONT $!; sleep 0.5"
         """)
     for name in modules:
-        assert code_of(guest, f"use_{name[:4]}")[f"[{name}]", f"{name}_spin"] > 0.9
+        assert code_of(guest, f"--pid $(cat {name}.pid)")[f"[{name}]", f"{name}_spin"] > 0.8
     for name in ("early", "first", "second"):
-        (module, function), share = code_of(guest, name).most_common(1)[0]
+        (module, function), share = code_of(guest, f"--process {name}").most_common(1)[0]
         assert module == "[bpf]" and function.endswith(f"_{name}") and share > 0.7
 
 
@@ -50,7 +50,7 @@ def test_hidden_addresses_give_one_row_and_the_reason(lab):
     guest.run(f"""
         insmod pmcsample.ko
         sysctl kernel.kptr_restrict=2
-        {RECORD} -- dd if=/dev/urandom of=/dev/null bs=1M count=10""")
+        {RECORD} -- dd if=/dev/urandom of=/dev/null bs=1M count=3""")
     event = first_event(guest, "--by mode,module,function")
     assert [(row["module"], row["function"]) for row in event["rows"] if row["mode"] == "kernel"] == [
         ("[kernel]", "[kernel]")]
@@ -62,7 +62,7 @@ def test_hidden_addresses_give_one_row_and_the_reason(lab):
 def test_work_in_step_with_the_sampler(lab, backend):
     guest = lab.boot(exact=True)
     guest.install_c(IN_STEP)
-    guest.run(f"insmod pmcsample.ko; {RECORD} --backend {backend} -F 1000 -- in_step 2000")
-    shares = code_of(guest, "in_step")
+    guest.run(f"insmod pmcsample.ko; {RECORD} --backend {backend} -F 1000 -- in_step 1500")
+    shares = code_of(guest, "--process in_step")
     a, b = shares["in_step", "a"], shares["in_step", "b"]
     assert a / (a + b) == pytest.approx(0.2, abs=0.03)

@@ -26,8 +26,8 @@ def build(output, *flags, hot="a", source="spin.c"):
 def record(folder, script, *flags, **options):
     """Samples a shell script that runs in `folder`. Returns the store and the script's output."""
     store = folder / f"store{len(list(folder.glob('store*')))}"
-    words = ["record", "-e", "cpu-clock", "-o", store, *flags, "--", "sh", "-ec", script]
-    return store, pmcctl(*words, cwd=folder, errors="replace", **options).stdout
+    words = ["record", "-e", "cpu-clock", "--stacks", "none", "-o", store, *flags]
+    return store, pmcctl(*words, "--", "sh", "-ec", script, cwd=folder, errors="replace", **options).stdout
 
 
 def functions(store, *flags):
