@@ -50,7 +50,7 @@ Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driv
   Catalogue catalogue{.cpu = processor.name()};
   for (const PortableEvent& portable : portable_events()) {
     const auto [event, lacking] = resolver.resolve({.name = std::string(portable.name), .what = &portable});
-    catalogue.events.push_back({event.name, aliases_of(portable),
+    catalogue.events.push_back({std::string(portable.name), aliases_of(portable),
                                 lacking.empty() ? event.meaning : std::string(portable.description),
                                 event.software, event.unit, lacking, event.encodings});
     catalogue.has_counters = catalogue.has_counters || (!event.software && lacking.empty());

@@ -46,6 +46,10 @@ class Planner {
       found.lacking = "a trace counts all of its events at once, and no counter is left";
     }
     if (found.lacking.empty()) {
+      if (found.event.name != spec.full_name()) {
+        plan_.notes.push_back(fmt::format("only some cores count {}, so it is called {} and yields no metric",
+                                          spec.full_name(), found.event.name));
+      }
       add(std::move(found.event), spec);
       return;
     }

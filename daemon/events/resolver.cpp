@@ -140,6 +140,13 @@ void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
   } else {
     result.event.meaning = join_meanings(meanings, processor_->cores().size());
   }
+  // Under its portable name, a metric would divide some cores' events by those of all.
+  if (!meanings.empty() && meanings.size() < processor_->cores().size() && spec.pmu.empty() &&
+      std::holds_alternative<const PortableEvent*>(spec.what)) {
+    std::string pmus;
+    for (const auto& [core, meaning] : meanings) pmus += (pmus.empty() ? "" : "+") + core->pmu;
+    result.event.name.replace(0, spec.name.size(), fmt::format("{}/{}/", pmus, spec.name));
+  }
 }
 
 Resolution Resolver::resolve(const Spec& spec) {

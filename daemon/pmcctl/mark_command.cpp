@@ -35,7 +35,7 @@ void add_mark_command(cli::Command& program) {
   command.option("--dir", "DIR", "The store (default: $PMCSAMPLE_DIR, else /var/lib/pmcd)", options->dir);
   command.argument("NAME", "Up to 64 bytes", options->name, true);
   command.argument("VALUE", "A 64-bit integer, or up to 256 bytes of text", options->value, false);
-  command.examples("  pmcctl mark deploy v1.4.2\n  pmcctl report --since deploy");
+  command.examples("  pmcctl mark deploy v1.4.2\n  pmcctl report --since mark:deploy");
   command.action([options] {
     markers::send_marker(options->dir, {.name = options->name, .value = mark_value(options->value)});
     return 0;

@@ -203,12 +203,13 @@ TEST_CASE("the newer designs have their own encodings") {
 TEST_CASE("a hybrid's encodings name their cores") {
   const pmc::events::Plan plan = plan_on(hybrid(0x97), "cycles,fp-ops,dcache-miss,cpu_atom/instructions/");
   const pmc::Encoding& atom = event_of(plan, "cycles").encodings.at(1);
+  CHECK(plan.notes.at(0).starts_with("only some cores count fp-ops"));
   CHECK(atom.core_type == 1);
   CHECK(atom.cpus == std::vector<unsigned>{2, 3});
   CHECK(atom.perf_type == 10);
   CHECK(atom.perf_config == 0x3c);
-  CHECK(event_of(plan, "fp-ops").encodings.size() == 1);
-  CHECK(event_of(plan, "fp-ops").meaning.starts_with("P-cores only: "));
+  CHECK(event_of(plan, "cpu_core/fp-ops/").encodings.size() == 1);
+  CHECK(event_of(plan, "cpu_core/fp-ops/").meaning.starts_with("P-cores only: "));
   CHECK_THAT(event_of(plan, "dcache-miss").meaning,
              Catch::Matchers::Matches("P-cores: lines.*E-cores: retired loads.*"));
   CHECK(event_of(plan, "dcache-miss").encodings[0].general_counters == 0xf);
