@@ -15,8 +15,8 @@ def markers_of(store):
 @pytest.mark.parametrize("compiler, language, standard", [("gcc", "c", "c99"), ("g++", "c++", "c++11")])
 def test_the_header_stands_alone(tmp_path, compiler, language, standard):
     source = '#include <pmcsample/marker.h>\nint main(void) { pmcsample_mark("a"); return errno; }\n'
-    run(compiler, f"-std={standard}", "-O2", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror",
-        "-I", ROOT / "include", "-x", language, "-", "-o", tmp_path / "program", input=source)
+    run(compiler, f"-std={standard}", "-O2", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow",
+        "-Werror", "-I", ROOT / "include", "-x", language, "-", "-o", tmp_path / "program", input=source)
     run(tmp_path / "program", env={"PMCSAMPLE_DIR": str(tmp_path)})
 
 

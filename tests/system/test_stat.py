@@ -44,7 +44,8 @@ def test_a_script_can_mark_a_region():
 
 
 def test_regions_that_never_begin_or_end():
-    assert_one_line(stat("-e", "faults", "--between", "typo", "end", "--", REGIONS, 1, 1, 1, status=1), "'typo'")
+    result = stat("-e", "faults", "--between", "typo", "end", "--", REGIONS, 1, 1, 1, status=1)
+    assert_one_line(result, "'typo'")
     result = stat("-e", "faults", "--between", "end", "typo", "--", REGIONS, 1, 500, 1)
     assert "no marker 'typo'" in result.stderr
     assert 500 <= counts(result.stdout)["page-faults"] < 550
@@ -53,7 +54,8 @@ def test_regions_that_never_begin_or_end():
 def test_a_running_process_is_counted_until_it_ends(spawn, tmp_path):
     target = spawn("sh", "-c", f"read line; {REGIONS} 1 2000 1", stdin=subprocess.PIPE)
     table = tmp_path / "counts.csv"
-    counter = spawn(PMCCTL, "stat", "-p", target.pid, "-e", "faults", "-I", "20ms", "--format", "csv", "-o", table)
+    counter = spawn(PMCCTL, "stat", "-p", target.pid, "-e", "faults", "-I", "20ms", "--format", "csv",
+                    "-o", table)
     wait_until(lambda: table.exists() and table.read_text())
     target.communicate(b"\n")
     assert counter.wait() == 0
