@@ -38,9 +38,9 @@ def test_the_commands_as_typed(lab, kernel, pmu):
     text = guest.run(f"""
         insmod pmcsample.ko
         pmcd --events cycles,dcache-miss
-        pmcctl start; contrast 20; pmcctl stop
+        pmcctl start; contrast 40; pmcctl stop
         cat {REPORTS}/latest.txt""").stdout
-    for word in ("kmod", "msr", "cycles", "dcache-miss", "contrast", "[kernel]", "idle"):
+    for word in ("kmod", "msr", "cycles", "dcache-miss", "contrast", "[kernel]", "Idle"):
         assert word in text
     assert max(map(len, text.splitlines())) <= 80
     events = events_of(guest, "--by function")
@@ -57,12 +57,12 @@ def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
     expected = [int(line.split(",")[0]) for line in counted.splitlines()]
     guest.run("""
         insmod pmcsample.ko
-        pmcd --events cycles,instructions --period 40000 --backend msr
+        pmcd --events cycles:u,instructions:u --period 40000 --backend msr
         pmcctl start; shares 20; pmcctl stop""")
     by_mode = events_of(guest, "--process shares --by mode").values()
     user = [row["total"] for event in by_mode for row in event["rows"] if row["mode"] == "user"]
     assert user == pytest.approx(expected, rel=0.02)
-    assert_shares(events_of(guest, "--module shares --by function")["cycles"])
+    assert_shares(events_of(guest, "--module shares --by function")["cycles:u"])
 
 
 def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):

@@ -81,7 +81,7 @@ def test_an_ordinary_user_gets_stacks_from_a_small_ring(open_folder, root):
     shutil.copy(RECURSION, open_folder)
     result = run("sh", "-c", "ulimit -l 0; ./pmcctl record -e cpu-clock --raw - -- ./recursion 10 200",
                  cwd=open_folder, user=NOBODY, status=None)
-    if "perf_event_paranoid" in result.stderr:
+    if "no permission" in result.stderr:
         assert result.returncode == 1  # Debian's default: test_main_job.py allows it in the lab.
         return
     assert "KiB of each stack is copied" in result.stderr
