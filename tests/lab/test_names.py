@@ -19,6 +19,7 @@ def code_of(guest, which):
     """The share of a process's samples in each module and function."""
     rows = first_event(guest, f"{which} --by module,function")["rows"]
     total = sum(row["samples"] for row in rows)
+    assert total > 0, which
     return Counter({(row["module"], row["function"]): row["samples"] / total for row in rows})
 
 
@@ -34,15 +35,18 @@ def test_modules_and_bpf_programs_that_come_and_go(lab, kernel):
     guest.run(f"""
         insmod pmcsample.ko
         for name in early first second; do cp /usr/local/bin/bpf_spin $name; done
-        ./early early 150 & sleep 0.05; kill -STOP $!
+        ./early early 50 stop &
+        until grep -q stopped /proc/$!/status; do sleep 0.1; done
         {RECORD} -- sh -ec "{'; '.join(stays)}; ./first first 50
             ./second second 50; kill -CONT $!; sleep 0.5"
         """)
     for name in modules:
         assert code_of(guest, f"--pid $(cat {name}.pid)")[f"[{name}]", f"{name}_spin"] > 0.8
     for name in ("early", "first", "second"):
-        (module, function), share = code_of(guest, f"--process {name}").most_common(1)[0]
-        assert module == "[bpf]" and function.endswith(f"_{name}") and share > 0.7
+        shares = code_of(guest, f"--process {name}")
+        (function,) = [function for module, function in shares if module == "[bpf]"]
+        # The rest is the verifier's time.
+        assert function.endswith(f"_{name}") and shares["[bpf]", function] > 0.3
 
 
 def test_hidden_addresses_give_one_row_and_the_reason(lab):

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// bpf_spin NAME MS: loads a BPF program of that name, runs it for MS milliseconds and unloads it.
+// bpf_spin NAME MS [stop]: loads a BPF program of that name, runs it for MS milliseconds and
+// unloads it. With `stop`, it waits for SIGCONT before running it.
 #include <linux/bpf.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -8,7 +10,7 @@
 #include <unistd.h>
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc < 3) return 2;
   const struct bpf_insn count_to_1000[] = {
       {.code = BPF_ALU64 | BPF_MOV | BPF_K},
       {.code = BPF_ALU64 | BPF_ADD | BPF_K, .imm = 1},
@@ -28,6 +30,7 @@ int main(int argc, char** argv) {
   run.test.data_in = (unsigned long)packet;
   run.test.data_size_in = sizeof packet;
   run.test.repeat = 1000;
+  if (argc > 3) raise(SIGSTOP);
   while (clock() < strtol(argv[2], NULL, 10) * (CLOCKS_PER_SEC / 1000)) {
     if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof run) != 0) return 1;
   }
