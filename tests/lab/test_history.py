@@ -27,10 +27,16 @@ def assert_all_accounted_for(guest):
     return report
 
 
-def test_a_full_disk_is_survived(lab):
+def boot_and_fill_the_disk(lab, flags=""):
     guest = lab.boot(with_module=False)
-    guest.run(f"mkdir /store; mount -t tmpfs -o size=8m none /store; {PMCD}; {WORK}")
+    guest.run(f"mkdir /store; mount -t tmpfs -o size=8m none /store; {PMCD} {flags}")
+    wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
     guest.run("cat /dev/zero > /store/filler", check=False)
+    return guest
+
+
+def test_a_full_disk_is_survived(lab):
+    guest = boot_and_fill_the_disk(lab)
     wait_for(guest, lambda: "is full" in guest.run("pmcctl status --dir /store/p").stdout)
     guest.run(WORK)
     during = ask(guest, "report")
@@ -45,9 +51,7 @@ def test_a_full_disk_is_survived(lab):
 
 
 def test_pruning_works_on_a_full_disk(lab):
-    guest = lab.boot(with_module=False)
-    guest.run(f"mkdir /store; mount -t tmpfs -o size=8m none /store; {PMCD} --keep 4s; {WORK}")
-    guest.run("cat /dev/zero > /store/filler", check=False)
+    guest = boot_and_fill_the_disk(lab, "--keep 4s")
     first = ask(guest, "report")["from"]
     wait_for(guest, lambda: ask(guest, "report")["from"] != first)
     assert ask(guest, "status")["state"] == "sampling"
@@ -55,7 +59,8 @@ def test_pruning_works_on_a_full_disk(lab):
 
 def test_setting_the_clock_neither_loses_nor_doubles_a_sample(lab):
     guest = lab.boot(with_module=False)
-    guest.run(f"{PMCD}; {WORK}")
+    guest.run(PMCD)
+    wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
     for step in (-3600, 90 * 86400):
         windows = ask(guest, "report")["windows"]
         guest.run(f"date -s @$(($(date +%s) + {step}))")

@@ -47,8 +47,8 @@ def children_seconds():
 def show(measure, ours, theirs, unit, target):
     ratio = ours / theirs
     verdict = "met" if ratio <= target else "MISSED"
-    print(f"{measure:<34}{ours:9.3f} against {theirs:9.3f} {unit:<6} {ratio:6.3f} (at most {target:.3f}: {verdict})",
-          flush=True)
+    print(f"{measure:<34}{ours:9.3f} against {theirs:9.3f} {unit:<6} {ratio:6.3f} "
+          f"(at most {target:.3f}: {verdict})", flush=True)
 
 
 def folder_size(folder):
@@ -74,19 +74,21 @@ def running_loop(work):
         loop.wait()
 
 
-def growth(work, name, our_flags, perf_flags, seconds):
+def growth(work, name, our_flags, perf_flags, options):
     """Both tools sample one loop at once, after a run that fills our dictionaries. Returns bytes a sample."""
     store, data = work / name, work / f"{name}.data"
+    seconds, pace = options.seconds, ["-e", "cpu-clock", "-F", str(options.frequency)]
     with running_loop(work) as pid:
-        ours = [PMCCTL, "record", "-o", store, "-e", "cpu-clock", "-F", "1000", "-p", pid, *our_flags]
+        ours = [PMCCTL, "record", "-o", store, *pace, "-p", pid, *our_flags]
         output(*ours, "--duration", seconds)
         warm = history_size(store)
-        perf = subprocess.Popen(["perf", "record", "-z", "-N", "-e", "cpu-clock", "-F", "1000", "-o", data, "-p", pid,
-                                 *perf_flags, "--", "sleep", str(seconds)], stderr=subprocess.DEVNULL)
+        perf = subprocess.Popen(["perf", "record", "-z", "-N", *pace, "-o", data, "-p", pid, *perf_flags,
+                                 "--", "sleep", str(seconds)], stderr=subprocess.DEVNULL)
         output(*ours, "--duration", seconds)
         perf.wait()
     our_samples = report(store, "--run", "last")["events"][0]["samples"]
-    perf_samples = int(re.search(r"SAMPLE events: +(\d+)", output("perf", "report", "-i", data, "--stats"))[1])
+    records = output("perf", "report", "-i", data, "--stats")
+    perf_samples = int(re.search(r"SAMPLE events: +(\d+)", records)[1])
     print(f"{name}: {our_samples} samples beside perf's {perf_samples}; the first run took {warm} bytes")
     return (history_size(store) - warm) / our_samples, data.stat().st_size / perf_samples
 
@@ -95,8 +97,8 @@ def perf_report(data, keys):
     return cost("perf", "report", "-i", data, "--stdio", "--sort", keys)
 
 
-def measure_flat(work, seconds):
-    our_bytes, perf_bytes = growth(work, "flat", ["--stacks", "none"], [], seconds)
+def measure_flat(work, options):
+    our_bytes, perf_bytes = growth(work, "flat", ["--stacks", "none"], [], options)
     show("Growth", our_bytes, perf_bytes, "B/hit", 1 / 8)
     packed, jittered = map(float, output(BUILD / "tests/bin/jitter_cost", work / "flat").split())
     print(f"flat: the packed windows alone take {packed:.3f} B/hit")
@@ -107,8 +109,8 @@ def measure_flat(work, seconds):
     show("Function report, peak memory", ours[1] / MIB, theirs[1] / MIB, "MiB", 0.25)
 
 
-def measure_stacks(work, seconds):
-    sizes = growth(work, "stacks", ["--stacks", "unwind"], ["--call-graph", "dwarf"], seconds)
+def measure_stacks(work, options):
+    sizes = growth(work, "stacks", ["--stacks", "unwind"], ["--call-graph", "dwarf"], options)
     show("Growth with stacks", *sizes, "B/hit", 1 / 20)
 
 
@@ -117,7 +119,7 @@ def repeat_last_hour(store, seconds, times):
     with contextlib.closing(sqlite3.connect(store / "store.db")) as db:
         first, last = db.execute("SELECT id, last FROM hours ORDER BY id DESC").fetchone()
         for copy in range(1, times + 1):
-            shift = {"n": copy * (last - first + 1), "t": copy * seconds * 10**9, "first": first, "last": last}
+            shift = dict(n=copy * (last - first + 1), t=copy * seconds * 10**9, first=first, last=last)
             for table, columns in (
                     ("hours", "last + :n, run, since + :t, until + :t, summary"),
                     ("windows", "last + :n, level, since + :t, until + :t, steady + :t, size, summary"),
@@ -165,15 +167,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="month needs flat, now or in --work")
     parser.add_argument("--seconds", type=int, default=60, help="the length of the warm-up, and of the run")
+    parser.add_argument("--frequency", type=int, default=1000, help="raise it on a loaded machine")
     parser.add_argument("--work", type=Path, help="keep the stores and recordings in this folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         work = options.work or Path(scratch)
         work.mkdir(exist_ok=True)
         if "flat" in (options.only or parts):
-            measure_flat(work, options.seconds)
+            measure_flat(work, options)
         if "stacks" in (options.only or parts):
-            measure_stacks(work, options.seconds)
+            measure_stacks(work, options)
         if "month" in (options.only or parts):
             measure_month(work)
 
