@@ -5,10 +5,14 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include "annotate/vector_size.h"
 #include "model/error.h"
+#include "symbols/bytes.h"
 
 namespace pmc::annotate {
 namespace {
+
+constexpr std::size_t kArmInstruction = 4;
 
 /// A direct branch's target is its last operand.
 std::optional<std::uint64_t> last_immediate(const cs_detail& detail, bool arm) {
@@ -24,7 +28,8 @@ std::optional<std::uint64_t> last_immediate(const cs_detail& detail, bool arm) {
 
 }  // namespace
 
-Disassembler::Disassembler(unsigned machine, Syntax syntax) : arm_(machine == EM_AARCH64) {
+Disassembler::Disassembler(unsigned machine, Syntax syntax)
+    : arm_(machine == EM_AARCH64), x86_64_(machine == EM_X86_64) {
   const cs_mode x86_mode = machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
   if ((!arm_ && machine != EM_386 && machine != EM_X86_64) ||
       cs_open(arm_ ? CS_ARCH_ARM64 : CS_ARCH_X86, arm_ ? CS_MODE_ARM : x86_mode, &handle_) != CS_ERR_OK) {
@@ -39,7 +44,15 @@ Disassembler::~Disassembler() {
   cs_close(&handle_);
 }
 
-std::optional<Decoded> Disassembler::decode(std::string_view code, std::uint64_t address) const {
+Decoded Disassembler::decode(std::string_view code, std::uint64_t address) const {
+  const std::size_t size = arm_ ? kArmInstruction : x86_64_ ? vector_instruction_size(code) : 0;
+  const std::optional<Decoded> decoded = by_capstone(code, address);
+  if (decoded && (size == 0 || size == decoded->size)) return *decoded;
+  if (size == 0) return {code.size(), fmt::format("({} bytes that Capstone cannot decode)", code.size())};
+  return {size, fmt::format("({}: unknown to Capstone)", symbols::to_hex(code.substr(0, size)))};
+}
+
+std::optional<Decoded> Disassembler::by_capstone(std::string_view code, std::uint64_t address) const {
   cs_insn* found = nullptr;
   if (cs_disasm(handle_, reinterpret_cast<const std::uint8_t*>(code.data()), code.size(), address, 1,
                 &found) != 1) {

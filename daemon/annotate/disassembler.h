@@ -25,15 +25,16 @@ class Disassembler {
   Disassembler& operator=(const Disassembler&) = delete;
   ~Disassembler();
 
-  /// The first instruction of `code`, if Capstone knows it.
-  [[nodiscard]] std::optional<Decoded> decode(std::string_view code, std::uint64_t address) const;
-
-  /// The size that every instruction has, or 0.
-  [[nodiscard]] std::size_t fixed_size() const { return arm_ ? 4 : 0; }
+  /// The first instruction of `code`. If Capstone does not know it the text says so, and if its size
+  /// is unknown too it takes up all of `code`.
+  [[nodiscard]] Decoded decode(std::string_view code, std::uint64_t address) const;
 
  private:
+  [[nodiscard]] std::optional<Decoded> by_capstone(std::string_view code, std::uint64_t address) const;
+
   std::size_t handle_ = 0;
   bool arm_;
+  bool x86_64_;
 };
 
 }  // namespace pmc::annotate

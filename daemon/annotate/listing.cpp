@@ -45,7 +45,7 @@ std::string read_code(const FunctionSamples& samples, const symbols::ElfFile& fi
 }
 
 /// A sampled address is certain to start an instruction. So decoding takes up again at the next one,
-/// after bytes that Capstone does not know, and an instruction that would reach across one is not believed.
+/// after bytes of unknown meaning, and an instruction that would reach across one is not believed.
 std::vector<Instruction> disassemble(const FunctionSamples& samples, const symbols::ElfFile& file,
                                      Syntax syntax) {
   const Disassembler disassembler(file.machine(), syntax);
@@ -57,10 +57,8 @@ std::vector<Instruction> disassemble(const FunctionSamples& samples, const symbo
     const auto next = samples.by_offset.upper_bound(start + at);
     const std::string_view room = std::string_view(code).substr(
         at, next == samples.by_offset.end() ? SIZE_MAX : next->first - start - at);
-    Decoded decoded = disassembler.decode(room, base + at).value_or(Decoded{disassembler.fixed_size()});
-    const std::string bytes(decoded.size == 0 ? room : room.substr(0, decoded.size));
-    if (decoded.text.empty())
-      decoded.text = fmt::format("({} bytes that Capstone cannot decode)", bytes.size());
+    Decoded decoded = disassembler.decode(room, base + at);
+    const std::string bytes(room.substr(0, decoded.size));
     instructions.push_back({start + at, base + at, bytes, std::move(decoded.text), decoded.target});
     instructions.back().amounts = amounts_at(samples, start + at);
   }
@@ -134,7 +132,7 @@ Listing make_listing(const FunctionSamples& samples, const ListingOptions& optio
   if (samples.module.kind != ModuleKind::file) {
     listing.warnings.push_back(
         fmt::format("no source or disassembly, only sampled offsets: {}", why_no_code(samples.module.kind)));
-  } else {
+  } else if (!samples.by_offset.empty()) {
     try {
       list_file(listing, samples, options);
     } catch (const symbols::BadFile& damage) {

@@ -3,6 +3,7 @@
 
 import json
 import os
+import platform
 import re
 import shutil
 from collections import Counter
@@ -184,6 +185,40 @@ def test_bytes_that_do_not_decode_lose_no_sample(program, store):
     instructions = {each["offset"]: each for each in annotation(store)["instructions"]}
     assert "cannot decode" in instructions[long.offset]["text"]
     assert (instructions[long.offset + 1]["samples"], instructions[codes[-1].offset]["samples"]) == ([5], [2])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an assembler for x86-64")
+def test_decoding_goes_on_after_instructions_that_capstone_lacks(tmp_path, store):
+    operands = ["%ymm18", "(%rdi)", "32(%rbp)", "4097(%rdi,%rcx,4)", "8(,%rcx,2)", "64(%rsp)", "9(%rip)"]
+    forms = ["vpcmpub $4, {}, %ymm17, %k1", "vptestnmb {}, %ymm17, %k2", "vpshufd $1, {}, %ymm19"]
+    lines = [form.format(operand) for form in forms for operand in operands]
+    lines += [
+        "kmovd %k1, %eax",
+        "kortestq %k1, %k2",
+        "kshiftrd $3, %k1, %k2",
+        "vzeroupper",
+        "vpxor (%rax), %ymm1, %ymm2",
+    ]
+    assembly = json.dumps("; ".join(lines))
+    (tmp_path / "vectors.cpp").write_text(
+        f"namespace work {{ void spin(long) {{ asm({assembly}); }} }} int main() {{}}"
+    )
+    program = tmp_path / "vectors"
+    run("g++", "-O2", "-Wl,--build-id", tmp_path / "vectors.cpp", "-o", program)
+    make_store(store, [Samples(codes_of(program)[:1])])
+    assert [each["bytes"] for each in annotation(store)["instructions"]] == [
+        code for _, code, _ in objdump(program)[1]
+    ]
+
+
+def test_rolled_up_history_says_that_it_has_no_addresses():
+    result = annotation(ROOT / "tests/fixtures/store-1", "--run", "1", function="parse")
+    samples = sum(event["samples"] for event in result["events"])
+    assert samples > 0 and result["instructions"] == []
+    assert any(
+        f"{samples} of the function's {samples} samples are in rolled-up" in line
+        for line in result["warnings"]
+    )
 
 
 def test_one_name_in_several_places(program, store):
