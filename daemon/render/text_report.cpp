@@ -30,14 +30,23 @@ bool shows_process(const query::Profile& profile) {
   return query::has_key(profile.keys, "pid") && !query::has_key(profile.keys, "process");
 }
 
-/// Lines need the room, and where there is none the module stands in its place.
-bool hides(const query::Profile& profile, const query::Key* key) {
-  return key->name == "module" && query::has_key(profile.keys, "line");
+/// The places of the keys, in the order of their columns. Beside lines the functions come last, where
+/// long names can hang, and the module gives up its room: it stands in for any line that is unknown.
+std::vector<std::size_t> shown_keys(const query::Keys& keys) {
+  std::vector<std::size_t> places(keys.size());
+  std::iota(places.begin(), places.end(), 0);
+  if (!query::has_key(keys, "line")) return places;
+  std::erase_if(places, [&](std::size_t place) { return keys[place]->name == "module"; });
+  for (const std::string_view name : {"inlined", "function"}) {
+    const auto found = std::ranges::find(places, name, [&](std::size_t place) { return keys[place]->name; });
+    if (found != places.end()) std::rotate(found, found + 1, places.end());
+  }
+  return places;
 }
 
 std::vector<Table::Column> name_columns(const query::Profile& profile) {
-  query::Keys keys = profile.keys;
-  std::erase_if(keys, [&](const query::Key* key) { return hides(profile, key); });
+  query::Keys keys;
+  for (const std::size_t place : shown_keys(profile.keys)) keys.push_back(profile.keys[place]);
   std::vector<Table::Column> columns = key_columns(keys);
   if (shows_process(profile)) columns.push_back({"Process", Table::Kind::name});
   return columns;
@@ -58,8 +67,7 @@ std::string step_text(const query::Profile& profile, WallTime step) {
 
 Cells name_cells(const query::Profile& profile, const query::Row& row) {
   Cells cells;
-  for (std::size_t key = 0; key < profile.keys.size(); ++key) {
-    if (hides(profile, profile.keys[key])) continue;
+  for (const std::size_t key : shown_keys(profile.keys)) {
     cells.push_back(profile.keys[key]->name == "time" ? step_text(profile, row.step)
                                                       : label_text(row.labels[key]));
   }

@@ -7,45 +7,55 @@ function matchFrames(frames, search) {
   let matches = (name) => name.toLowerCase().includes(text);
   if (search.startsWith("=")) matches = (name) => name === search.slice(1) || name === search;
   if (/^\/.+\/$/.test(search)) matches = RegExp.prototype.test.bind(new RegExp(search.slice(1, -1)));
-  const found = Uint8Array.from(frames, ({ name, module, kind }) => matches(name) || (kind !== "owner" && matches(module)));
-  found[frames.length - 1] = 0; // The root.
+  const found = Uint8Array.from(
+      frames, ({name, module, kind}) => matches(name) || (kind !== "owner" && matches(module)));
+  found[frames.length - 1] = 0;  // The root.
   return found;
 }
 
 class Page {
   constructor(profile) {
     this.profile = profile;
-    const sampled = profile.events.findIndex((_, event) => profile.steps.some((step) => step.cells[event].nodes.length > 0));
-    this.state = { event: Math.max(sampled, 0), steps: profile.steps, base: profile.baseSteps, colour: 1, zoom: 0, search: "", group: 0 };
+    const sampled = profile.events.findIndex(
+        (_, event) => profile.steps.some((step) => step.cells[event].nodes.length > 0));
+    this.state = {
+      event: Math.max(sampled, 0),
+      steps: profile.steps,
+      base: profile.baseSteps,
+      colour: 1,
+      zoom: 0,
+      search: "",
+      group: 0
+    };
     this.view = {};
-    this.timeline = new Timeline(byId("timeline"), profile, (steps) => this.update({ steps }));
-    this.flame = new Flame(byId("flame-port"), byId("flame"), profile, (zoom) => this.update({ zoom }));
-    this.table = new RateTable(byId("table"), byId("more"), profile, ({ name }) => {
-      this.update({ search: `=${name}`, narrow: false });
-      byId("flame-port").scrollIntoView({ block: "nearest" });
+    this.timeline = new Timeline(byId("timeline"), profile, (steps) => this.update({steps}));
+    this.flame = new Flame(byId("flame-port"), byId("flame"), profile, (zoom) => this.update({zoom}));
+    this.table = new RateTable(byId("table"), byId("more"), profile, ({name}) => {
+      this.update({search: `=${name}`, narrow: false});
+      byId("flame-port").scrollIntoView({block: "nearest"});
     });
     this.addSwitch("events", "event", profile.events.map((event) => event.name));
     this.addSwitch("colours", "colour", ["By kind", "By change"]);
     this.addSwitch("groups", "group", ["Functions", "Modules"]);
     this.addControls();
-    this.update({ ...this.state });
+    this.update({...this.state});
   }
 
   addSwitch(id, field, titles) {
     byId(id).dataset.field = field;
     titles.forEach((title, index) => {
-      byId(id).appendChild(element("button", title)).onclick = () => this.update({ [field]: index });
+      byId(id).appendChild(element("button", title)).onclick = () => this.update({[field]: index});
     });
   }
 
   addControls() {
-    byId("search").oninput = () => this.update({ search: byId("search").value, narrow: true });
-    byId("unzoom").onclick = () => this.update({ zoom: 0 });
-    byId("whole-range").onclick = () => this.update({ steps: this.profile.steps });
-    byId("set-base").onclick = () => this.update({ base: this.state.steps, colour: 1 });
+    byId("search").oninput = () => this.update({search: byId("search").value, narrow: true});
+    byId("unzoom").onclick = () => this.update({zoom: 0});
+    byId("whole-range").onclick = () => this.update({steps: this.profile.steps});
+    byId("set-base").onclick = () => this.update({base: this.state.steps, colour: 1});
     onresize = darkScheme.onchange = () => this.update({});
     onkeydown = (key) => {
-      if (key.key === "Escape") this.update(this.state.search ? { search: "" } : { zoom: 0 });
+      if (key.key === "Escape") this.update(this.state.search ? {search: ""} : {zoom: 0});
       if (key.key !== "/" || key.target === byId("search")) return;
       key.preventDefault();
       byId("search").focus();
@@ -54,9 +64,9 @@ class Page {
 
   /** Changes the state, and works out again only what depends on the change. */
   update(change) {
-    const { profile } = this;
+    const {profile} = this;
     const changed = (...fields) => fields.some((field) => field in change);
-    const view = { ...this.view, ...Object.assign(this.state, change) };
+    const view = {...this.view, ...Object.assign(this.state, change)};
     if (changed("event", "steps")) view.sums = profile.sums(view.steps, view.event);
     if (changed("event", "steps", "base")) {
       const sums = view.base && profile.sums(view.base, view.event);
@@ -71,7 +81,7 @@ class Page {
     this.flame.show(view);
     // A name that was typed narrows the table. One that was clicked in it must not take its rows away.
     if (changed("event", "steps", "base", "search", "group")) {
-      this.table.show({ ...view, matchedFrames: view.narrow ? view.matchedFrames : null });
+      this.table.show({...view, matchedFrames: view.narrow ? view.matchedFrames : null});
     }
   }
 
@@ -88,20 +98,24 @@ class Page {
 
   describeSteps(steps, sums) {
     const event = this.profile.events[this.view.event];
-    const rate = sums?.seconds > 0 ? `${formatRate(sums.total[0] / sums.seconds, event)}, ${formatSamples(sums.samples[0])}` : "not counted";
+    const rate = sums?.seconds > 0 ?
+        `${formatRate(sums.total[0] / sums.seconds, event)}, ${formatSamples(sums.samples[0])}` :
+        "not counted";
     return `${formatSpan(this.profile, steps[0].from, steps.at(-1).to)} \u00b7 ${event.name}: ${rate}`;
   }
 
-  describeMatches({ search, matchedNodes, steps, event, sums }) {
+  describeMatches({search, matchedNodes, steps, event, sums}) {
     if (!matchedNodes) return search === "" ? "" : "That is no regular expression";
     const matched = this.profile.ownSums(steps, event, 2, (node) => matchedNodes[node]).self[1];
     if (matched === 0) return "No match";
-    return `${formatShare(matched, sums.total[0])} match, ${formatRate(matched / sums.seconds, this.profile.events[event])}`;
+    return `${formatShare(matched, sums.total[0])} match, ${
+        formatRate(matched / sums.seconds, this.profile.events[event])}`;
   }
 
   showControls(view) {
     for (const group of document.querySelectorAll(".switch")) {
-      [...group.children].forEach((button, index) => (button.ariaPressed = view[group.dataset.field] === index));
+      [...group.children].forEach((button, index) =>
+                                      (button.ariaPressed = view[group.dataset.field] === index));
     }
     if (byId("search").value !== view.search) byId("search").value = view.search;
     byId("range").textContent = this.describeSteps(view.steps, view.sums);
@@ -137,5 +151,5 @@ async function start() {
 }
 
 start()
-  .catch((error) => warn(`this browser cannot show the profile (${error}); use one from 2023 or later`))
-  .finally(() => (document.body.dataset.ready = performance.now()));
+    .catch((error) => warn(`this browser cannot show the profile (${error}); use one from 2023 or later`))
+    .finally(() => (document.body.dataset.ready = performance.now()));

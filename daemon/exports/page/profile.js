@@ -15,7 +15,7 @@ async function unpack(base64) {
   let at = 0;
   return () => {
     let number = 0;
-    for (let scale = 1; ; scale *= 128) {
+    for (let scale = 1;; scale *= 128) {
       const byte = bytes[at++];
       number += (byte & 127) * scale;
       if (!(byte & 128)) return number;
@@ -33,32 +33,33 @@ function readCells(next) {
     samples[leaf] = next();
     totals[leaf] = next();
   }
-  return { seconds, nodes, samples, totals };
+  return {seconds, nodes, samples, totals};
 }
 
 function compareRates(total, samples, seconds, baseTotal, baseSamples, baseSeconds) {
   const [rate, baseRate] = [total / seconds, baseTotal / baseSeconds];
   const error = Math.sqrt(rate ** 2 / (samples || 1) + baseRate ** 2 / (baseSamples || 1));
-  return { rate, baseRate, clear: error > 0 && Math.abs(rate - baseRate) >= NOISE_ERRORS * error };
+  return {rate, baseRate, clear: error > 0 && Math.abs(rate - baseRate) >= NOISE_ERRORS * error};
 }
 
 class Profile {
   constructor(data, next) {
     Object.assign(this, data);
-    this.frames = data.frames.map(([name, module, kind]) => ({ name, module, kind }));
+    this.frames = data.frames.map(([name, module, kind]) => ({name, module, kind}));
     this.size = next() + 1;
     this.parents = new Uint32Array(this.size);
     this.frameOf = new Uint32Array(this.size);
     this.firstChild = new Uint32Array(this.size);
     this.nextSibling = new Uint32Array(this.size);
-    this.frameOf[0] = this.frames.push({ name: "all", module: "", kind: "owner" }) - 1;
+    this.frameOf[0] = this.frames.push({name: "all", module: "", kind: "owner"}) - 1;
     for (let node = 1; node < this.size; node++) {
       const parent = (this.parents[node] = node - next());
       this.frameOf[node] = next();
       this.nextSibling[node] = this.firstChild[parent];
       this.firstChild[parent] = node;
     }
-    const readSteps = (side) => side.steps.map(([from, to]) => ({ from, to, cells: data.events.map(() => readCells(next)) }));
+    const readSteps = (side) =>
+        side.steps.map(([from, to]) => ({from, to, cells: data.events.map(() => readCells(next))}));
     this.steps = readSteps(data.now);
     this.baseSteps = data.base && readSteps(data.base);
     this.sorted = new Map();
@@ -72,7 +73,8 @@ class Profile {
   children(node) {
     if (!this.sorted.has(node)) {
       const children = [];
-      for (let child = this.firstChild[node]; child !== 0; child = this.nextSibling[child]) children.push(child);
+      for (let child = this.firstChild[node]; child !== 0; child = this.nextSibling[child])
+        children.push(child);
       this.sorted.set(node, children.sort((a, b) => (this.frame(a).name < this.frame(b).name ? -1 : 1)));
     }
     return this.sorted.get(node);
@@ -80,9 +82,9 @@ class Profile {
 
   /** One event's own figures in some steps, added up in `count` places. */
   ownSums(steps, event, count, placeOf) {
-    const sums = { seconds: 0, self: new Float64Array(count), hits: new Float64Array(count) };
+    const sums = {seconds: 0, self: new Float64Array(count), hits: new Float64Array(count)};
     for (const step of steps) {
-      const { seconds, nodes, samples, totals } = step.cells[event];
+      const {seconds, nodes, samples, totals} = step.cells[event];
       sums.seconds += seconds;
       for (let leaf = 0; leaf < nodes.length; leaf++) {
         const place = placeOf(nodes[leaf]);
@@ -101,21 +103,25 @@ class Profile {
       total[this.parents[node]] += total[node];
       samples[this.parents[node]] += samples[node];
     }
-    return { ...sums, total, samples };
+    return {...sums, total, samples};
   }
 
   /** By node: whether it or a node above it has one of the frames. */
   below(frames) {
     const marks = new Uint8Array(this.size);
-    for (let node = 1; node < this.size; node++) marks[node] = marks[this.parents[node]] | frames[this.frameOf[node]];
+    for (let node = 1; node < this.size; node++)
+      marks[node] = marks[this.parents[node]] | frames[this.frameOf[node]];
     return marks;
   }
 
-  /** By node: whether no node above it is in the same group. Only these add to a total, so recursion counts once. */
+  /**
+   * By node: whether no node above it is in the same group. Only these add to a total, so recursion counts
+   * once.
+   */
   outermost(groupOfFrame, groups) {
     const marks = new Uint8Array(this.size);
     const open = new Uint32Array(groups);
-    for (let node = this.firstChild[0]; node !== 0; ) {
+    for (let node = this.firstChild[0]; node !== 0;) {
       marks[node] = open[groupOfFrame[this.frameOf[node]]]++ === 0;
       let next = this.firstChild[node];
       for (; next === 0 && node !== 0; node = this.parents[node]) {

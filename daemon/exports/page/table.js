@@ -7,20 +7,20 @@ const TABLE_ROWS = 50;
 function groupFrames(profile, byModule) {
   const rows = [null];
   const places = new Map();
-  const ofFrame = Uint32Array.from(profile.frames, ({ name, module, kind }, frame) => {
+  const ofFrame = Uint32Array.from(profile.frames, ({name, module, kind}, frame) => {
     if (kind === "owner") return 0;
     const key = byModule ? module || name : frame;
-    if (!places.has(key)) places.set(key, rows.push({ name: byModule ? key : name, module, frames: [] }) - 1);
+    if (!places.has(key)) places.set(key, rows.push({name: byModule ? key : name, module, frames: []}) - 1);
     rows[places.get(key)].frames.push(frame);
     return places.get(key);
   });
-  return { rows, ofFrame, outermost: profile.outermost(ofFrame, rows.length) };
+  return {rows, ofFrame, outermost: profile.outermost(ofFrame, rows.length)};
 }
 
 class RateTable {
   /** `find` gets a row that was clicked. */
   constructor(table, more, profile, find) {
-    Object.assign(this, { table, more, profile, find, groupings: [], sortBy: "Self", descending: true });
+    Object.assign(this, {table, more, profile, find, groupings: [], sortBy: "Self", descending: true});
     more.onclick = () => {
       this.shown *= 4;
       this.draw();
@@ -28,57 +28,68 @@ class RateTable {
   }
 
   show(view) {
-    const { profile } = this;
+    const {profile} = this;
     this.view = view;
     this.shown = TABLE_ROWS;
     this.grouping = this.groupings[view.group] ??= groupFrames(profile, view.group === 1);
-    const { rows, ofFrame, outermost } = this.grouping;
+    const {rows, ofFrame, outermost} = this.grouping;
     const rowOf = (node) => ofFrame[profile.frameOf[node]];
     const ownSums = (steps, event) => profile.ownSums(steps, event, rows.length, rowOf);
     this.own = profile.events.map((_, event) => ownSums(view.steps, event));
     this.base = view.baseSums && ownSums(view.base, view.event);
     this.totals = new Float64Array(rows.length);
-    for (let node = 1; node < profile.size; node++) if (outermost[node]) this.totals[rowOf(node)] += view.sums.total[node];
+    for (let node = 1; node < profile.size; node++)
+      if (outermost[node]) this.totals[rowOf(node)] += view.sums.total[node];
     this.draw();
   }
 
   /** Each has a title, a row's value to sort by, and its text. */
   columns() {
-    const { profile, view, base } = this;
-    const { rows } = this.grouping;
+    const {profile, view, base} = this;
+    const {rows} = this.grouping;
     const own = this.own[view.event];
-    const figure = (title, value, spell) => ({ title, value, text: (row) => spell(value(row)) });
-    const name = (title, field) => ({ ...figure(title, (row) => rows[row][field], String), style: () => field, byName: true });
+    const figure = (title, value, spell) => ({title, value, text: (row) => spell(value(row))});
+    const name = (title, field) =>
+        ({...figure(title, (row) => rows[row][field], String), style: () => field, byName: true});
     const share = (amount) => formatShare(amount, view.sums.total[0]);
     const rate = (title, sums, event) =>
-      figure(title, (row) => sums.self[row] / (sums.seconds || 1), (value) => (sums.seconds > 0 ? formatAmount(value, event) : "-"));
-    const columns = view.group === 1 ? [name("Module", "name")] : [name("Function", "name"), name("Module", "module")];
+        figure(title, (row) => sums.self[row] / (sums.seconds || 1),
+               (value) => (sums.seconds > 0 ? formatAmount(value, event) : "-"));
+    const columns =
+        view.group === 1 ? [name("Module", "name")] : [name("Function", "name"), name("Module", "module")];
     columns.push(
-      figure("Hits", (row) => own.hits[row], formatCount),
-      figure("Self", (row) => own.self[row], share),
-      figure("Total", (row) => this.totals[row], share),
+        figure("Hits", (row) => own.hits[row], formatCount),
+        figure("Self", (row) => own.self[row], share),
+        figure("Total", (row) => this.totals[row], share),
     );
     if (base) {
-      const change = (row) => compareRates(own.self[row], own.hits[row], own.seconds, base.self[row], base.hits[row], base.seconds);
+      const change = (row) => compareRates(own.self[row], own.hits[row], own.seconds, base.self[row],
+                                           base.hits[row], base.seconds);
       const rise = (row) => own.self[row] / own.seconds - base.self[row] / base.seconds;
       const style = (row) => (!change(row).clear ? "noise" : rise(row) > 0 ? "more" : "less");
-      columns.push({ title: "Change", value: rise, text: (row) => formatChange(change(row)), style });
+      columns.push({title: "Change", value: rise, text: (row) => formatChange(change(row)), style});
       columns.push(rate("Base/s", base, profile.events[view.event]));
     }
-    return columns.concat(profile.events.map((event, index) => rate(`${event.name}/s`, this.own[index], event)));
+    return columns.concat(
+        profile.events.map((event, index) => rate(`${event.name}/s`, this.own[index], event)));
   }
 
   sortedRows(column) {
-    const { matchedFrames } = this.view;
+    const {matchedFrames} = this.view;
     const listed = [];
     const values = this.grouping.rows.map((group, row) => {
-      const sampled = this.totals[row] > 0 || this.base?.hits[row] > 0 || this.own.some(({ hits }) => hits[row] > 0);
-      if (!group || !sampled || (matchedFrames && !group.frames.some((frame) => matchedFrames[frame]))) return null;
+      const sampled =
+          this.totals[row] > 0 || this.base?.hits[row] > 0 || this.own.some(({hits}) => hits[row] > 0);
+      if (!group || !sampled || (matchedFrames && !group.frames.some((frame) => matchedFrames[frame])))
+        return null;
       listed.push(row);
       return column.value(row);
     });
     const sign = this.descending ? -1 : 1;
-    return listed.sort((a, b) => (values[a] === values[b] ? this.totals[b] - this.totals[a] : values[a] < values[b] ? -sign : sign));
+    return listed.sort((a, b) => {
+      if (values[a] === values[b]) return this.totals[b] - this.totals[a];
+      return values[a] < values[b] ? -sign : sign;
+    });
   }
 
   titleCell(column, sorted) {

@@ -4,7 +4,7 @@
 const byId = (id) => document.getElementById(id);
 
 function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+  return Object.assign(document.createElement(tag), {textContent: text, className});
 }
 
 function formatAmount(amount, event) {
@@ -24,7 +24,7 @@ function formatShare(part, whole) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
-function formatChange({ rate, baseRate }) {
+function formatChange({rate, baseRate}) {
   if (baseRate === 0) return rate === 0 ? "" : "new";
   if (rate === 0) return "gone";
   const ratio = rate / baseRate;
@@ -49,10 +49,11 @@ function showTip(pointer, lines) {
   if (tip.hidden) return;
   tip.replaceChildren(...lines.map((line) => element("div", line)));
   tip.style.left = "0";
-  const { clientWidth, clientHeight } = document.documentElement;
+  const {clientWidth, clientHeight} = document.documentElement;
   const below = pointer.clientY + 18;
   tip.style.left = `${Math.max(0, Math.min(pointer.clientX + 12, clientWidth - tip.offsetWidth - 4))}px`;
-  tip.style.top = `${below + tip.offsetHeight < clientHeight ? below : Math.max(0, below - 30 - tip.offsetHeight)}px`;
+  tip.style.top =
+      `${below + tip.offsetHeight < clientHeight ? below : Math.max(0, below - 30 - tip.offsetHeight)}px`;
 }
 
 /** Clears a canvas and readies it for drawing in CSS pixels. */
@@ -65,5 +66,5 @@ function blankCanvas(canvas, height) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = "11px system-ui, sans-serif";
   pen.textBaseline = "middle";
-  return { pen, width };
+  return {pen, width};
 }
