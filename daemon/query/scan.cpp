@@ -47,13 +47,24 @@ void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
   try {
     windows = source_->reader.windows(hour);
   } catch (const store::Damaged&) {
-    damaged_ += hour.last - hour.id + 1;
-    books_.add_hole(whole, store::kDamagedReason);
+    windows.clear();
   }
+  // An hour's windows follow one another, so any that is missing was damaged.
+  WallTime reached = hour.from;
   for (const store::Extent& window : windows) {
+    note_missing(run, reached, window.from);
+    reached = window.to;
     Slice slice{&run, window};
     if (belongs_to(window, range_)) read_window(slice);
   }
+  note_missing(run, reached, hour.to);
+}
+
+void Scan::note_missing(const SourceRun& run, WallTime from, WallTime to) {
+  const Slice hole{&run, {.from = from, .to = to}};
+  if (to - from <= store::kWidestSeam || !overlaps(hole.extent, range_)) return;
+  ++damaged_;
+  books_.add_hole(hole, store::kDamagedReason);
 }
 
 void Scan::read_window(Slice& slice) {

@@ -28,6 +28,7 @@ class Scan {
 
  private:
   void read_hour(const SourceRun& run, const store::Extent& hour);
+  void note_missing(const SourceRun& run, WallTime from, WallTime to);
   void read_window(Slice& slice);
   void begin(Slice& slice, const store::Ledger& ledger);
   /// Fills in the hit's event, owner and state, and returns whether they are wanted.

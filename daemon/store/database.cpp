@@ -120,6 +120,13 @@ void Database::keep_log_files() {
   sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
 }
 
+void Database::truncate_log() {
+  sqlite3_busy_timeout(handle_.get(), 0);
+  const int code = sqlite3_exec(handle_.get(), "PRAGMA wal_checkpoint(TRUNCATE)", nullptr, nullptr, nullptr);
+  sqlite3_busy_timeout(handle_.get(), kBusyMilliseconds);
+  if (code != SQLITE_OK) fail(code);
+}
+
 void Database::roll_back() noexcept {
   if (sqlite3_get_autocommit(handle_.get()) == 0) {
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);

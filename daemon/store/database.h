@@ -100,6 +100,8 @@ class Database {
   [[nodiscard]] std::int64_t last_id() const;
   /// Leaves the log files in place on closing: a reader without write access cannot make them.
   void keep_log_files();
+  /// Copies the log into the database and empties it, unless a reader is using it.
+  void truncate_log();
   /// Ends any open transaction.
   void roll_back() noexcept;
 

@@ -8,8 +8,6 @@
 namespace pmc::store {
 namespace {
 
-/// Windows that lie further apart, or overlap by more, do not follow one another.
-constexpr Nanos kWidestSeam = 200 * kMillisecond;
 constexpr std::size_t kMostHourGroups = 50'000;
 
 }  // namespace

@@ -102,22 +102,27 @@ std::vector<Extent> members_of(Database& database, const Chore& chore, const Ext
 }
 
 void delete_windows(Database& database, WindowId first, WindowId last) {
+  database.run("DELETE FROM details WHERE id IN (SELECT id FROM windows WHERE id BETWEEN ? AND ?)", first,
+               last);
   database.run("DELETE FROM windows WHERE id BETWEEN ? AND ?", first, last);
-  database.run("DELETE FROM details WHERE id BETWEEN ? AND ?", first, last);
+}
+
+void forget_hour(Database& database, const Extent& hour) {
+  database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", hour.id, hour.last);
+  database.run("DELETE FROM hours WHERE id = ?", hour.id);
+  database.run(
+      "DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND id NOT IN (SELECT run FROM hours)");
 }
 
 void prune(Database& database, const std::vector<Extent>& members, const Extent& hour) {
   delete_windows(database, members.front().id, members.back().id);
-  database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", members.front().id,
-               members.back().last);
+  database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", hour.id, members.back().last);
   const auto since = database.number("SELECT since FROM windows WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1",
                                      hour.id, hour.last);
   if (since) {
     database.run("UPDATE hours SET since = ?, summary = NULL WHERE id = ?", *since, hour.id);
   } else {
-    database.run("DELETE FROM hours WHERE id = ?", hour.id);
-    database.run(
-        "DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND id NOT IN (SELECT run FROM hours)");
+    forget_hour(database, hour);
   }
   sweep_dictionaries(database);
 }
@@ -175,6 +180,9 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<Extent>
   for (const Extent& member : members) {
     if (rollup.overfull() || round_down(member.middle(), span) != round_down(first.middle(), span)) break;
     if (member.level > first.level) break;
+    if (member.id > rolled.last + 1) {
+      add_ledger(summary.ledger, {.gaps = {{rolled.to, member.from - rolled.to, kDamagedReason}}});
+    }
     try {
       const Summary part = read_summary(database, member.id);
       rollup.add(read_detail(database, member.id, Depth::stacks));
@@ -214,6 +222,25 @@ WindowId do_chore(Database& database, const Limits& limits, const Chore& chore) 
   if (roll_up(database, limits, members)) return 0;
   database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
   return hour.id;
+}
+
+std::vector<WindowId> unreadable_windows(Database& database, const Chore& chore) {
+  std::vector<WindowId> windows;
+  for (const Extent& member : members_of(database, chore, hour_of(database, chore.window))) {
+    try {
+      read_detail(database, member.id, Depth::groups);
+    } catch (const Damaged&) {
+      windows.push_back(member.id);
+    }
+  }
+  return windows;
+}
+
+void abandon_windows(Database& database, const std::vector<WindowId>& windows) {
+  const Extent hour = hour_of(database, windows.front());
+  for (const WindowId window : windows) database.run("DELETE FROM windows WHERE id = ?", window);
+  database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
+  if (read_windows(database, hour.id, hour.last).empty()) forget_hour(database, hour);
 }
 
 std::uint64_t spare_bytes(Database& database) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "store/database.h"
 #include "store/tables.h"
@@ -26,6 +27,11 @@ std::optional<Chore> next_chore(Database& database, const Limits& limits, WallTi
 /// To be called within a transaction. Returns the ID of the hour whose own summary no longer
 /// holds and was dropped, or 0.
 WindowId do_chore(Database& database, const Limits& limits, const Chore& chore);
+
+// A row with a damaged page cannot even be deleted, and fails any transaction that reads it. So
+// when a chore fails, look for those outside a transaction, and then leave their details behind.
+std::vector<WindowId> unreadable_windows(Database& database, const Chore& chore);
+void abandon_windows(Database& database, const std::vector<WindowId>& windows);
 
 /// The bytes of the database's pages that are in use, and of those that are not.
 std::uint64_t used_bytes(Database& database);

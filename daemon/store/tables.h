@@ -10,6 +10,9 @@
 
 namespace pmc::store {
 
+/// Windows that lie further apart, or overlap by more, do not follow one another.
+inline constexpr Nanos kWidestSeam = 200 * kMillisecond;
+
 /// The run of an hour that only holds markers which came between runs.
 inline constexpr RunId kNoRun = 0;
 

@@ -24,6 +24,7 @@ constexpr std::uint64_t kSpareDivisor = 32;
 
 /// Reading two clocks is not atomic, so a smaller change of their difference is no step.
 constexpr Nanos kSmallestStep = kSecond;
+constexpr std::size_t kRememberedSteps = 16;
 
 const Limits& checked(const Limits& limits) {
   if (limits.max_size < kSmallestStore) {
@@ -51,15 +52,16 @@ class Writer::State {
         reserve_(dir),
         seen_offset_(clock_offset_()),
         slip_(database_->number("SELECT slip FROM clock").value_or(0)),
-        window_slip_(slip_) {
+        slips_{slip_} {
     reserve_.hold(reserve_size());
   }
 
   void set_limits(const Limits& limits) { limits_ = checked(limits); }
 
   RunId begin_run(const Run& run) {
-    window_slip_ = follow_clock();
+    slips_ = {follow_clock()};
     ended_ = run.started;
+    steady_end_ = run.started - slip_;
     const RunId id = journal_.begin_run(run);
     attempt([&] { write([&] { journal_.save_run(); }); });
     return id;
@@ -67,8 +69,8 @@ class Writer::State {
 
   bool append(const Window& window) {
     ended_ = window.from + window.duration;
-    // The window was dated when it began, and so by the clock as it was after the one before.
-    const Nanos slip = std::exchange(window_slip_, follow_clock());
+    const Nanos slip = slip_of(window);
+    steady_end_ = ended_ - slip;
     const bool stored = attempt([&] {
       if (!reserve_.hold(reserve_size())) {
         throw DiskFull("the disk that holds " + database_->path() + " is full", "free some space on it");
@@ -127,8 +129,18 @@ class Writer::State {
     if (std::abs(step) >= kSmallestStep) {
       seen_offset_ += step;
       slip_ += step;
+      if (slips_.size() == kRememberedSteps) slips_.erase(slips_.begin());
+      slips_.push_back(slip_);
     }
     return slip_;
+  }
+
+  /// A window may have waited in a queue since before a step. It was dated under the slip that
+  /// makes it follow the one before.
+  Nanos slip_of(const Window& window) {
+    follow_clock();
+    return std::ranges::min(slips_, {},
+                            [&](Nanos slip) { return std::abs(window.from - slip - steady_end_); });
   }
 
   [[nodiscard]] std::uint64_t reserve_size() const {
@@ -177,10 +189,7 @@ class Writer::State {
 
   /// Gives the log's space back, unless a query is using it or the disk is too full.
   void empty_log() {
-    attempt([&] {
-      database_->run("PRAGMA busy_timeout = 0");
-      database_->run("PRAGMA wal_checkpoint(TRUNCATE)");
-    });
+    attempt([&] { database_->truncate_log(); });
   }
 
   /// How many bytes the database may fill.
@@ -194,19 +203,37 @@ class Writer::State {
     return limit - std::min(limit, limit / kHeadroomDivisor + others);
   }
 
+  void carry_out(const Chore& chore) {
+    try {
+      write_with_reserve([&] { journal_.close_hour(do_chore(*database_, limits_, chore)); });
+    } catch (const Damaged&) {
+      const std::vector<WindowId> unreadable = unreadable_windows(*database_, chore);
+      if (unreadable.empty()) throw;
+      journal_.close_hour();
+      write_with_reserve([&] { abandon_windows(*database_, unreadable); });
+    }
+  }
+
+  /// Gives some of the database's unused pages back to the disk, and returns whether it did.
+  bool shrink(std::uint64_t allowed) {
+    const std::uint64_t before = spare_bytes(*database_);
+    if (before <= allowed) return false;
+    try {
+      write_with_reserve([&] { database_->run("PRAGMA incremental_vacuum(256)"); });
+    } catch (const Damaged&) {
+      return false;  // A damaged page cannot be moved. The unused ones will be used again.
+    }
+    return spare_bytes(*database_) < before;
+  }
+
   bool maintain_once(WallTime steady_now) {
     if (limits_.keep == Limits::none().keep && limits_.max_size == Limits::none().max_size) return false;
-    const std::uint64_t bytes = room();
-    if (const auto chore = next_chore(*database_, limits_, steady_now, bytes)) {
-      write_with_reserve([&] { journal_.close_hour(do_chore(*database_, limits_, *chore)); });
+    if (const auto chore = next_chore(*database_, limits_, steady_now, room())) {
+      carry_out(*chore);
       return true;
     }
     const std::uint64_t limit = std::min(limits_.max_size, disk_limit_);
-    if (spare_bytes(*database_) > (disk_full_ ? 0 : std::min(kLargestReserve, limit / kSpareDivisor))) {
-      const std::uint64_t before = spare_bytes(*database_);
-      write_with_reserve([&] { database_->run("PRAGMA incremental_vacuum(256)"); });
-      return spare_bytes(*database_) < before;
-    }
+    if (shrink(disk_full_ ? 0 : std::min(kLargestReserve, limit / kSpareDivisor))) return true;
     // Files are dated by the wall clock, so a report stays at least while its run's windows do.
     const WallTime oldest = database_->number("SELECT min(since) FROM hours").value_or(INT64_MAX);
     prune_reports(dir_, std::min(oldest, std::max<WallTime>(0, steady_now + slip_) - limits_.keep),
@@ -225,7 +252,8 @@ class Writer::State {
   Health health_;
   Nanos seen_offset_;
   Nanos slip_;
-  Nanos window_slip_;
+  std::vector<Nanos> slips_;  ///< What slip_ has lately been in this run.
+  WallTime steady_end_ = 0;
   WallTime ended_ = 0;
   bool disk_full_ = false;
   std::uint64_t disk_limit_ = UINT64_MAX;  ///< The size at which the store filled its disk.

@@ -150,6 +150,34 @@ TEST_CASE("a damaged window costs that window, in queries and in roll-ups") {
   CHECK(rolled.gaps[0].gap.from == kMidnight + kWindow);
 }
 
+TEST_CASE("a page of zeros in a window stops neither queries nor upkeep") {
+  const TempDir dir;
+  Window large = window_of(kMidnight + kWindow, Dice(5).samples(4000, 300, true));
+  record(dir.path(), {numbered_window(0), large, numbered_window(2)});
+  std::string file = os::read_file(store::database_path(dir.path())).value_or("");
+  {
+    const auto database = store::open_for_reading(dir.path());
+    store::Statement row = database->query("SELECT detail FROM details WHERE id = 2");
+    REQUIRE(row.step());
+    const std::size_t place = file.find(row.bytes(0).substr(row.bytes(0).size() / 2, 32));
+    REQUIRE(place != std::string::npos);
+    file.replace(place / 4096 * 4096, 4096, 4096, '\0');
+  }
+  os::replace_file(store::database_path(dir.path()), file);
+  CHECK(mentions(profile_by(dir.path(), {"function"}).overview.warnings, "1 damaged window"));
+
+  store::Writer writer(dir.path(), {});
+  maintain(writer, kMidnight + 8 * kDay);
+  const query::Overview rolled = profile_by(dir.path(), {"function"}).overview;
+  CHECK(rolled.coarsest == store::Level::hour);
+  CHECK(rolled.events[0].amount.samples == 2 * kSamplesPerWindow);
+  REQUIRE(rolled.gaps.size() == 1);
+  CHECK(rolled.gaps[0].gap == Gap{kMidnight + kWindow, kWindow, store::kDamagedReason});
+  maintain(writer, kMidnight + 31 * kDay);
+  CHECK(writer.health().problem.empty());
+  CHECK(writer.health().oldest == 0);
+}
+
 TEST_CASE("a damaged summary of an hour costs nothing") {
   const TempDir dir;
   record(dir.path(), {numbered_window(0), numbered_window(1)});

@@ -198,8 +198,8 @@ TEST_CASE("a step of the clock neither ages, loses nor doubles a sample") {
   store::Writer writer(dir.path(), {}, [&] { return offset; });
   writer.begin_run(run_at(kMidnight));
   for (int index = 0; index < 6; ++index) {
-    const WallTime from = kMidnight + index * kWindow + offset;
-    if (index == 2) offset = step;  // While this window is open.
+    const WallTime from = kMidnight + index * kWindow + (index > 2 ? step : 0);
+    if (index == 1) offset = step;  // While this window waits to be written, and the next is open.
     writer.maintain(kMidnight + index * kWindow + offset);
     writer.append(window_of(from, {{.count = 10}}));
   }
