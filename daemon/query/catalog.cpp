@@ -62,12 +62,19 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
+    if (!function.named && !folded) function = with_late_name(home.name, std::move(function));
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
     code.lines = &lines_;
     wanted = home.wanted && matches_function(filter_.functions, code.name);
   }
   return found->second;
+}
+
+Function Catalog::with_late_name(const Module& module, Function stored) {
+  const std::optional<Function> named = late_names_.name(module, stored, stored.start);
+  // A name that covers only some of the stored code would be wrong for the rest.
+  return named && named->start + named->size >= stored.start + stored.size ? *named : stored;
 }
 
 std::vector<const store::Owner*> Catalog::owners() const {

@@ -10,6 +10,7 @@
 #include "query/hit.h"
 #include "query/selection.h"
 #include "store/reader.h"
+#include "symbols/late_names.h"
 
 namespace pmc::query {
 
@@ -23,7 +24,10 @@ class Catalog {
   };
 
   Catalog(store::Reader& reader, const Selection& selection)
-      : reader_(reader), filter_(selection.filter), lines_(selection.debug_dirs) {}
+      : reader_(reader),
+        filter_(selection.filter),
+        lines_(selection.debug_dirs),
+        late_names_(selection.debug_dirs) {}
 
   const store::EventKind& event(store::Id id);
   const Entry<store::Owner>& owner(store::Id id);
@@ -37,9 +41,12 @@ class Catalog {
   [[nodiscard]] std::vector<std::string> line_problems() const { return lines_.problems(); }
 
  private:
+  Function with_late_name(const Module& module, Function stored);
+
   store::Reader& reader_;
   const Filter& filter_;
   lines::Book lines_;
+  symbols::LateNames late_names_;
   std::unordered_map<store::Id, store::EventKind> events_;
   std::unordered_map<store::Id, Entry<store::Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;

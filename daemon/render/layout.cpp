@@ -6,6 +6,7 @@
 #include <cwchar>
 #include <numeric>
 
+#include "symbols/shorten.h"
 #include "text/escape.h"
 
 namespace pmc::render {
@@ -52,8 +53,9 @@ bool can_shrink(const Table::Column& column) {
   return column.kind == Table::Kind::name || column.kind == Table::Kind::function;
 }
 
-std::string fitted(const Table::Column& /*column*/, const std::string& cell, std::size_t width) {
-  return cut_in_the_middle(cell, width);
+std::string fitted(const Table::Column& column, const std::string& cell, std::size_t width) {
+  return cut_in_the_middle(column.kind == Table::Kind::function ? symbols::shorten(cell, width) : cell,
+                           width);
 }
 
 void add_line(std::string& out, const std::vector<Table::Column>& columns,

@@ -40,7 +40,8 @@ std::string changes_table(const query::Comparison& comparison, const query::Even
 }
 
 std::string side_words(const query::Overview& side) {
-  return fmt::format("{} in {}", describe_range(side), counted(side.windows, "window"));
+  return fmt::format("{}{}", describe_range(side),
+                     side.gaps.empty() ? "" : ", " + counted(side.gaps.size(), "gap"));
 }
 
 }  // namespace

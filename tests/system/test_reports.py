@@ -5,9 +5,10 @@ import csv
 import io
 import json
 import os
+import shutil
 
 import pytest
-from product import ROOT, assert_one_line, pmcctl, report, samples_by
+from product import ROOT, WORKLOADS, assert_one_line, pmcctl, report, run, samples_by
 
 FIXTURE = ROOT / "tests/fixtures/store-1"
 BERLIN = {**os.environ, "TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
@@ -23,7 +24,8 @@ def test_json_has_the_promised_form():
         1, "2026-12-24T01:00:00+01:00", "2026-12-24T01:01:00+01:00")
     cycles = result["events"][0]
     assert {key: cycles[key] for key in ("name", "unit", "samples", "lost", "total", "active_seconds")} == {
-        "name": "cycles", "unit": "count", "samples": 6000, "lost": 18, "total": 6001800, "active_seconds": 60}
+        "name": "cycles", "unit": "count", "samples": 6000, "lost": 18, "total": 6001800,
+        "active_seconds": 60}
     row = cycles["rows"][0]
     assert (row["module"], row["samples"], row["total"], row["per_second"]) == ("app", 4020, 4020000, 67000)
     assert 0.65 < row["share_low"] < row["share"] == pytest.approx(4020000 / 6001800)
@@ -41,7 +43,8 @@ def test_a_local_time_selects_and_a_step_makes_a_timeline():
 
 def test_zoom_may_repeat_and_limit_cuts():
     rows = report(FIXTURE, "--zoom", "libc.so.6", "--zoom", "[kernel]")["events"][0]["rows"]
-    assert [(row["module"], row["function"]) for row in rows] == [("libc.so.6", "memcpy"), ("[kernel]", "irq")]
+    sampled = [(row["module"], row["function"]) for row in rows if row["samples"]]
+    assert sampled == [("libc.so.6", "memcpy"), ("[kernel]", "irq")]
     assert "and 2 more rows" in ask("report", "--limit", "1").stdout
 
 
@@ -97,3 +100,30 @@ def test_diff_as_a_gate(flags, status):
 ])
 def test_bad_input_gets_one_line(words, status, part):
     assert_one_line(ask(*words, status=status), part)
+
+
+def test_a_folder_recorded_twice_keeps_both_runs_and_diff_follows_a_renamed_file(store, tmp_path):
+    for name in ("first", "second"):
+        shutil.copy(WORKLOADS / "shares", tmp_path / name)
+        pmcctl("record", "-o", store, "--stacks", "none", "--", tmp_path / name, "100")
+    assert {"first", "second"} <= samples_by(store, "module").keys()
+    assert "first" not in samples_by(store, "module", "--run", "last")
+    result = json.loads(pmcctl("diff", "--dir", store, "--base-run", "1", "--format", "json").stdout)
+    (row,) = [row for row in result["events"][0]["rows"] if row["function"] == "sixty"]
+    assert row["module"] == "second" and row["base_samples"] > 0 and row["samples"] > 0
+
+
+def test_debug_files_that_come_later_name_old_history(store, tmp_path):
+    program = tmp_path / "stripped"
+    run("strip", "-o", program, WORKLOADS / "shares")
+    pmcctl("record", "-o", store, "--stacks", "none", "--", program, "100")
+    before = samples_by(store, "function", "--module", "stripped")
+    assert "sixty" not in before
+
+    build_id = run("readelf", "-n", program).stdout.split("Build ID: ")[1].split()[0]
+    folder = tmp_path / "debug/.build-id" / build_id[:2]
+    folder.mkdir(parents=True)
+    run("objcopy", "--only-keep-debug", WORKLOADS / "shares", folder / f"{build_id[2:]}.debug")
+    program.unlink()
+    after = samples_by(store, "function", "--module", "stripped", "--debug-dir", tmp_path / "debug")
+    assert after["sixty"] == max(before.values())
