@@ -9,11 +9,21 @@
 
 /* The frames of about 30 calls, which cost as much again as the interrupt itself. */
 #define CHEAP_BYTES 256
+/* Starting a copy from user memory costs more than this much of it, which holds several frames. */
+#define WINDOW_BYTES 512
+/* Later reads take only what they need: a program can point its stack at slow device memory. */
+#define MAX_WINDOWS 128
+#define LARGEST_READ (2 * sizeof(u64))
 
 struct pmcs_walker {
 	u64 *next_frame;
 	const struct pmcs_process *process;
 	const struct pmcs_code *code; /* the last frame's, which is most often the next one's */
+	u64 window_address;
+	u64 window_bytes;
+	u32 windows;
+	bool has_faulted;
+	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
 
 static bool copy_user(void *to, u64 address, u32 bytes)
@@ -21,9 +31,34 @@ static bool copy_user(void *to, u64 address, u32 bytes)
 	return !copy_from_user_nmi(to, u64_to_user_ptr(address), bytes);
 }
 
-static bool pmcs_walker_read(struct pmcs_walker *walker, u64 address, void *to, u32 bytes)
+/*
+ * It reaches into no page but those that are asked for. A fault is slow, and a table
+ * could arrange for one in every frame, so the first ends all reading.
+ */
+static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 bytes)
 {
-	return copy_user(to, address, bytes);
+	if (walker->windows++ < MAX_WINDOWS)
+		bytes = clamp_t(u32, PAGE_SIZE - offset_in_page(address), bytes, WINDOW_BYTES);
+	walker->has_faulted = walker->has_faulted || !copy_user(walker->window, address, bytes);
+	walker->window_address = address;
+	walker->window_bytes = walker->has_faulted ? 0 : bytes;
+	return !walker->has_faulted;
+}
+
+static __always_inline bool pmcs_walker_read(struct pmcs_walker *walker, u64 address, void *to,
+					     u32 bytes)
+{
+	u64 offset = address - walker->window_address;
+
+	if (unlikely(offset >= WINDOW_BYTES || offset + bytes > walker->window_bytes)) {
+		if (!move_window(walker, address, bytes))
+			return false;
+		offset = 0;
+	}
+	/* The program chooses the offset, so not even a speculative read may leave the window. */
+	OPTIMIZER_HIDE_VAR(offset);
+	memcpy(to, walker->window + offset % WINDOW_BYTES, bytes);
+	return true;
 }
 
 static const struct pmcs_code *find_code(const struct pmcs_process *process, u64 address)
@@ -66,18 +101,36 @@ static void pmcs_walker_add(struct pmcs_walker *walker, u64 frame)
 	*walker->next_frame++ = frame;
 }
 
-static enum pmcs_stack_end walk_frame_pointers(struct pmcs_walker *walker,
-					       struct pmcs_registers *user, u32 room)
+/* The copy of the registers never escapes, so the compiler keeps it in the CPU's. */
+static __always_inline enum pmcs_stack_end follow_chain(struct pmcs_walker *walker,
+							const struct pmcs_registers *start,
+							u32 flags, u32 room)
 {
-	for (; room; room--) {
-		int end;
+	struct pmcs_registers user = {
+		.pc = start->pc,
+		.flags = flags,
+		.known = BIT(PMCS_REGISTER_SP) | BIT(PMCS_REGISTER_FP),
+		.signature_mask = start->signature_mask,
+		.value[PMCS_REGISTER_SP] = start->value[PMCS_REGISTER_SP],
+		.value[PMCS_REGISTER_FP] = start->value[PMCS_REGISTER_FP],
+	};
+	int end;
 
-		pmcs_walker_add(walker, pmcs_frame_address(user));
-		end = pmcs_step_by_frame_pointer(walker, user);
-		if (end != PMCS_GO_ON)
-			return end;
+	pmcs_walker_add(walker, user.pc);
+	while ((end = pmcs_step_by_frame_pointer(walker, &user)) == PMCS_GO_ON) {
+		if (!--room)
+			return PMCS_END_DEPTH;
+		pmcs_walker_add(walker, user.pc - 1);
 	}
-	return PMCS_END_DEPTH;
+	return end;
+}
+
+static noinline enum pmcs_stack_end walk_frame_pointers(struct pmcs_walker *walker,
+							const struct pmcs_registers *user, u32 room)
+{
+	if (unlikely(user->flags & PMCS_REGISTERS_32BIT))
+		return follow_chain(walker, user, PMCS_REGISTERS_32BIT, room);
+	return follow_chain(walker, user, 0, room);
 }
 
 /*
@@ -107,8 +160,8 @@ static u32 copy_stack(void *to, u64 sp, u32 bytes)
 	return round_down(filled, 8);
 }
 
-static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_registers *user,
-				 struct pmcs_sections *sections)
+static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_walker *walker,
+				 struct pmcs_registers *user, struct pmcs_sections *sections)
 {
 	struct pmcs_user_slice *slice = sections->end;
 	u64 sp = user->value[PMCS_REGISTER_SP];
@@ -118,7 +171,7 @@ static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_r
 	memset(slice, 0, sizeof(*slice));
 	/* What callees have saved lies below the slice, so it must be fetched now. */
 	for (i = 0; i < PMCS_GENERAL_REGISTERS; i++)
-		if (pmcs_register_load(NULL, user, i) == PMCS_GO_ON)
+		if (pmcs_register_load(walker, user, i) == PMCS_GO_ON)
 			slice->registers.value[i] = user->value[i];
 	slice->registers.pc = user->pc;
 	slice->registers.flags = user->flags;
@@ -154,8 +207,8 @@ static void count_stack(struct pmcs_stacks *stacks, enum pmcs_stack_end end)
 		this_cpu_inc(stacks->counts->cut);
 }
 
-static void write_user_stack(struct pmcs_stacks *stacks, struct pt_regs *regs,
-			     struct pmcs_sections *sections)
+static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct pt_regs *regs,
+					     struct pmcs_sections *sections)
 {
 	/* A thread that still has its mm has not been released, so neither has its leader. */
 	struct pmcs_process_key key = { current->group_leader->start_time, current->self_exec_id };
@@ -189,7 +242,7 @@ static void write_user_stack(struct pmcs_stacks *stacks, struct pt_regs *regs,
 	};
 	count_stack(stacks, end);
 	if (end == PMCS_END_SLICE)
-		write_slice(stacks, &user, sections);
+		write_slice(stacks, &walker, &user, sections);
 }
 
 static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct pt_regs *regs,

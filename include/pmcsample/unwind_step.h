@@ -13,6 +13,7 @@
 /* The including file defines this structure and the three functions. */
 struct pmcs_walker;
 
+/* Reads 8 or 16 bytes. */
 static bool pmcs_walker_read(struct pmcs_walker *walker, __u64 address, void *to, __u32 bytes);
 /* Returns false if no code is mapped there. Sets the rule to NULL if the code has none. */
 static bool pmcs_walker_find(struct pmcs_walker *walker, __u64 address,
@@ -27,8 +28,8 @@ static void pmcs_walker_add(struct pmcs_walker *walker, __u64 frame);
 #define PMCS_REGISTER_BIT(number) (1U << (number))
 
 /* A register is fetched from where a callee saved it only if some frame needs it. */
-static inline int pmcs_register_load(struct pmcs_walker *walker, struct pmcs_registers *regs,
-				     unsigned int number)
+static __always_inline int pmcs_register_load(struct pmcs_walker *walker,
+					      struct pmcs_registers *regs, unsigned int number)
 {
 	__u32 bit = PMCS_REGISTER_BIT(number);
 
@@ -43,7 +44,8 @@ static inline int pmcs_register_load(struct pmcs_walker *walker, struct pmcs_reg
 	return PMCS_GO_ON;
 }
 
-static inline int pmcs_step_arrive(struct pmcs_registers *regs, __u64 pc, __u64 sp, __u32 flags)
+static __always_inline int pmcs_step_arrive(struct pmcs_registers *regs, __u64 pc, __u64 sp,
+					    __u32 flags)
 {
 	pc &= ~regs->signature_mask;
 	if (pc < PMCS_LOWEST_CODE || pc >> PMCS_USER_ADDRESS_BITS)
@@ -55,8 +57,8 @@ static inline int pmcs_step_arrive(struct pmcs_registers *regs, __u64 pc, __u64 
 }
 
 /* A frame record is the caller's frame pointer, then the return address. */
-static inline bool pmcs_read_frame_record(struct pmcs_walker *walker, __u64 address, __u32 word,
-					  __u64 record[2])
+static __always_inline bool pmcs_read_frame_record(struct pmcs_walker *walker, __u64 address,
+						   __u32 word, __u64 record[2])
 {
 	__u32 narrow[2];
 
@@ -69,8 +71,8 @@ static inline bool pmcs_read_frame_record(struct pmcs_walker *walker, __u64 addr
 	return true;
 }
 
-static inline int pmcs_step_by_frame_pointer(struct pmcs_walker *walker,
-					     struct pmcs_registers *regs)
+static __always_inline int pmcs_step_by_frame_pointer(struct pmcs_walker *walker,
+						      struct pmcs_registers *regs)
 {
 	__u32 word = regs->flags & PMCS_REGISTERS_32BIT ? sizeof(__u32) : sizeof(__u64);
 	int end = pmcs_register_load(walker, regs, PMCS_REGISTER_FP);
@@ -119,9 +121,9 @@ struct pmcs_found {
 	bool spilled;
 };
 
-static inline struct pmcs_found pmcs_find_saved(struct pmcs_walker *walker,
-						struct pmcs_registers *regs,
-						struct pmcs_saved saved, __u64 frame)
+static __always_inline struct pmcs_found pmcs_find_saved(struct pmcs_walker *walker,
+							 struct pmcs_registers *regs,
+							 struct pmcs_saved saved, __u64 frame)
 {
 	struct pmcs_found found = { 0, false, false };
 

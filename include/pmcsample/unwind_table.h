@@ -20,7 +20,7 @@
 #else
 #include <stdbool.h>
 #include <stddef.h>
-#define pmcs_checked_index(index, count) (index)
+#define pmcs_checked_index(index, count) ((void)(count), (index))
 #endif
 
 /* DWARF numbers. Beyond the innermost frame, only SP, FP and BASE are followed. */
