@@ -14,7 +14,7 @@ CONFIG = Path(__file__).with_name("debug.config")
 
 def build(folder: Path) -> None:
     """Fills the folder as Kernel expects."""
-    host.say("building the debug kernel, which takes about 15 CPU-minutes")
+    host.say("building the debug kernel, which takes about 14 CPU-minutes")
     Archive.stable().unpack([PACKAGE], folder)
     host.run("tar", "-xf", folder / f"usr/src/{PACKAGE}.tar.xz", cwd=folder)
     shutil.rmtree(folder / "usr")

@@ -49,12 +49,13 @@ class Emulator:
 
 
 def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs) -> Emulator:
-    image = kernel.folder / ("vmlinuz" if machine.kaslr else "vmlinux")
+    image = kernel.image(machine.kaslr)
+    arguments = machine.kernel_arguments() + " nokaslr" * (kernel.debug and not machine.kaslr)
     command = [str(program), *machine.qemu_arguments()]
     for folder in qemu.firmware_folders():
         command += ["-L", str(folder)]
     # A restored machine needs these too, since they decide which ROMs it has.
-    command += ["-kernel", str(image), "-append", machine.kernel_arguments()]
+    command += ["-kernel", str(image), "-append", arguments]
 
     def boot(folder: Path) -> None:
         _boot_and_save([*command, "-initrd", str(initramfs.archive())], machine, folder / "state")

@@ -153,7 +153,7 @@ class Guest:
         try:
             if self._alive:
                 self.run(["true"])
-                if self.kernel.finds_leaks:
+                if self.kernel.debug:
                     self._check_leaks()
         finally:
             self.close()

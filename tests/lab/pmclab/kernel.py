@@ -15,11 +15,15 @@ class Kernel:
 
     folder: Path
     tool_prefix: tuple[str, ...] = ()  # Words to put before `make`.
-    finds_leaks: bool = False
+    debug: bool = False  # It has KASAN and kmemleak.
 
     @property
     def headers(self) -> Path:
         return (self.folder / "headers").resolve()
+
+    def image(self, kaslr: bool) -> Path:
+        """The ELF file boots sooner, but its entry point neither relocates nor prepares for KASAN."""
+        return self.folder / ("vmlinuz" if kaslr or self.debug else "vmlinux")
 
     def make(self, *arguments: str | Path) -> None:
         # BTF for a module would need pahole and the kernel's own debugging information.

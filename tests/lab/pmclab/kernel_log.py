@@ -11,6 +11,8 @@ TROUBLE = re.compile("|".join([
     r"soft lockup", r"hard LOCKUP", r"blocked for more than", r"UBSAN:", r"KASAN:",
     r"suspected memory leak", r"irq loop stuck", r"Out of memory:",
 ]))
+# The debug kernel says this, at critical level, of an argument that every guest is given.
+HARMLESS = "^Kernel compiled without mitigations"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class KernelLog:
         self._records: list[Record] = []
         self._checked = 0
         self._next_number = 0
-        self._expected: list[str] = []
+        self._expected = [HARMLESS]
 
     def add(self, raw: bytes) -> None:
         """Takes one record as /dev/kmsg gives it."""
@@ -37,6 +39,8 @@ class KernelLog:
             self._records.append(Record(CRITICAL, "(the log overflowed, and records were lost)"))
         self._next_number = number + 1
         self._records.append(Record(priority, text.partition("\n")[0]))
+# The debug kernel says this, at critical level, of an argument that every guest is given.
+HARMLESS = "^Kernel compiled without mitigations"
 
     def text(self) -> str:
         return "".join(f"{record.text}\n" for record in self._records)

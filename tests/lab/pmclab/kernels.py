@@ -18,7 +18,7 @@ def get(name: str) -> Kernel:
         raise LabError(f"there is no kernel {name}: choose from {', '.join(NAMES)}")
     if name == "debug":
         key = f"debug-{cache.digest(debug_kernel.CONFIG)}"
-        return Kernel(cache.entry("kernels", key, debug_kernel.build), finds_leaks=True)
+        return Kernel(cache.entry("kernels", key, debug_kernel.build), debug=True)
     if name == "backports":
         folder = cache.entry("kernels", name, backports_kernel.fetch)
         return Kernel(folder, backports_kernel.tool_prefix(folder))
