@@ -39,8 +39,6 @@ class KernelLog:
             self._records.append(Record(CRITICAL, "(the log overflowed, and records were lost)"))
         self._next_number = number + 1
         self._records.append(Record(priority, text.partition("\n")[0]))
-# The debug kernel says this, at critical level, of an argument that every guest is given.
-HARMLESS = "^Kernel compiled without mitigations"
 
     def text(self) -> str:
         return "".join(f"{record.text}\n" for record in self._records)
