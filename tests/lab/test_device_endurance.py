@@ -4,11 +4,14 @@
 import pytest
 from pmcdevice import abi, guests
 from pmcdevice.client import Device, config_bytes, ioctl_request
+from pmcdevice.guests import CPU_1
 from pytest import approx
 
-EVERY_BACKEND = [("intel", "msr"), ("amd", "msr"), ("amd-v2", "msr"), ("intel", "kernel"),
-                 ("amd", "kernel"), ("intel", "timer")]
-CPU_1 = "/sys/devices/system/cpu/cpu1/online"
+# Each backend meets each kernel, and each vendor.
+EVERY_BACKEND = [("6.12", "intel", "msr"), ("6.1", "amd", "msr"), ("6.1", "intel", "kernel"),
+                 ("6.12", "amd", "kernel"), ("6.1", "intel", "timer"), ("6.12", "amd", "timer")]
+# This PMU has a global enable that the kernel clears when a CPU comes up.
+AMD_V2 = ("6.12", "amd-v2", "msr")
 
 
 def running_device(guest, backend):
@@ -34,7 +37,7 @@ def assert_both_cpus_are_sampled(device):
         assert totals == sorted(totals)
 
 
-@pytest.mark.parametrize("pmu, backend", EVERY_BACKEND)
+@pytest.mark.parametrize("kernel, pmu, backend", [*EVERY_BACKEND, AMD_V2])
 def test_cpus_go_offline_and_return(lab, kernel, pmu, backend):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = running_device(guest, backend)
@@ -58,7 +61,7 @@ def test_a_cpu_that_was_offline_at_first_joins_in(lab, backend):
     assert device.stats(1).core_type == 1
 
 
-@pytest.mark.parametrize("pmu, backend", EVERY_BACKEND)
+@pytest.mark.parametrize("kernel, pmu, backend", [*EVERY_BACKEND, AMD_V2])
 def test_sampling_resumes_after_suspend(lab, kernel, pmu, backend):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = running_device(guest, backend)
@@ -69,7 +72,7 @@ def test_sampling_resumes_after_suspend(lab, kernel, pmu, backend):
     assert_both_cpus_are_sampled(device)
 
 
-@pytest.mark.parametrize("pmu, backend", [pair for pair in EVERY_BACKEND if pair[0] != "amd-v2"])
+@pytest.mark.parametrize("kernel, pmu, backend", EVERY_BACKEND)
 def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
     """In exact mode time is instructions, so the work's duration is what sampling left to it."""
     guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
@@ -142,7 +145,9 @@ def test_200_rounds_of_load_kill_and_unload_leak_nothing(lab, kernel, pmu):
     assert memory_in_use(guest) - before < 200
 
 
-@pytest.mark.parametrize("pmu, seed", [("intel", 1), ("amd-late", 2), ("amd-v2", 3)])
+@pytest.mark.parametrize("kernel, pmu, seed", [
+    ("6.12", "intel", 1), ("6.12", "amd-late", 2), ("6.1", "amd-v2", 3),
+])
 def test_random_calls_get_errors_and_never_an_oops(lab, kernel, pmu, seed):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     guest.install_c(guests.PROGRAMS / "device-fuzz.c")

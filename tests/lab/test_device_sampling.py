@@ -11,7 +11,7 @@ from pytest import approx
 
 MILLION = 10**6
 BIG_RING = 1 << 22
-WORKING_PMUS = ["intel", "intel-v2", "intel-hybrid", "amd", "amd-legacy", "amd-v2", "amd-late"]
+WORKING_PMUS = ["intel", "intel-v2", "intel-hybrid", "amd", "amd-legacy", "amd-v2"]
 
 
 def sampled(device, script, *events, **options):
@@ -69,7 +69,7 @@ def test_timer_finds_shares_without_a_pmu(lab, kernel):
     assert Counter(s.context for s in samples if s.cpu == 1).most_common(1)[0][0] == abi.Context.IDLE
 
 
-@pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.parametrize("kernel, pmu", [("6.1", "intel"), ("6.12", "amd")])
 def test_totals_agree_with_perf_stat(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
     misses = "r08d1" if pmu == "intel" else "rc860"

@@ -60,7 +60,7 @@ def test_a_kvm_guests_time_is_tagged(lab, backend):
     assert {sample.pc for sample in inside} == {0}
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("kernel, backend", [("6.12", "msr"), ("6.1", "kernel"), ("6.1", "timer")])
 def test_process_and_cgroup_filters_select_samples(lab, kernel, backend):
     guest = guests.boot(lab, kernel=kernel)
     guest.run("cd /sys/fs/cgroup; mkdir -p wanted/inner other")

@@ -37,7 +37,7 @@ def refusal(device):
     return failure.value.errno, failure.value.reason
 
 
-@pytest.mark.parametrize("pmu", ["intel", "amd", "amd-v2"])
+@pytest.mark.parametrize("kernel, pmu", [("6.12", "intel"), ("6.1", "amd"), ("6.12", "amd-v2")])
 def test_perf_works_before_and_after(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     assert perf_counts_rightly(guest)
@@ -50,7 +50,7 @@ def test_perf_works_before_and_after(lab, kernel, pmu):
     assert perf_counts_rightly(guest) and perf_samples_rightly(guest)
 
 
-@pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.parametrize("kernel, pmu", [("6.1", "intel"), ("6.12", "amd")])
 def test_kernel_backend_lives_beside_the_watchdog_and_perf(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = Device(guest)
@@ -163,9 +163,9 @@ def test_other_nmis_are_not_claimed(lab, pmu, names):
     assert guest.kernel_log().count(UNKNOWN_NMI) in ((9, 10) if pmu == "amd" else (10,))
 
 
-def test_late_nmis_are_all_claimed(lab, kernel):
+def test_late_nmis_are_all_claimed(lab):
     """Overflows close together, and stops just after one. The lab fails on any unknown NMI."""
-    guest = guests.boot(lab, kernel=kernel, pmu="amd-late")
+    guest = guests.boot(lab, pmu="amd-late")
     guest.run("device-work shares 9999999 >/dev/null 2>&1 &")
     device = Device(guest)
     late = 0

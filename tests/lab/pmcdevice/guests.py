@@ -13,6 +13,7 @@ from pmclab.guest import Guest
 from . import abi
 
 PROGRAMS = Path(__file__).parent.parent / "programs/device"
+CPU_1 = "/sys/devices/system/cpu/cpu1/online"
 
 
 @functools.cache
@@ -28,8 +29,8 @@ def _functions() -> dict[str, range]:
             for row in rows if len(row) == 4}
 
 
-def boot(lab: Lab, **machine: Any) -> Guest:
-    guest = lab.boot(with_programs=False, **machine)
+def boot(lab: Lab, with_programs: bool = False, **machine: Any) -> Guest:
+    guest = lab.boot(with_programs=with_programs, **machine)
     guest.install_c(PROGRAMS / "device-server.c")
     guest.install(_workload())
     guest.run("insmod pmcsample.ko")

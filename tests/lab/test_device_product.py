@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What an operator sees through pmcd and pmcctl when the machine misbehaves."""
+
+import re
+
+import pytest
+from pmcdevice import guests
+from pytest import approx
+
+SOURCES = [("intel", "--backend msr"), ("amd", "--backend msr"), ("intel", "--backend kernel"),
+           ("intel", "--backend timer"), ("intel", "--source perf"), ("amd", "--source perf")]
+ON_BOTH_CPUS = "taskset 1 device-work shares 100 & taskset 2 device-work shares 100; wait"
+
+
+def boot(lab, **machine):
+    return guests.boot(lab, with_programs=True, **machine)
+
+
+def status(guest):
+    return guest.run("pmcctl status --format json").json()
+
+
+def first_event(guest, flags=""):
+    return guest.run(f"pmcctl report --format json --limit 0 {flags}").json()["events"][0]
+
+
+def latest_report(guest):
+    return " ".join(guest.read("/var/lib/pmcd/reports/latest.txt").decode().split())
+
+
+def totals_by_cpu(guest, function):
+    rows = first_event(guest, f"--function {function} --by cpu")["rows"]
+    return {int(row["cpu"]): row["total"] for row in rows}
+
+
+def unplug_and_return(guest):
+    guest.run(f"for round in 1 2 3; do echo 0 >{guests.CPU_1}; echo 1 >{guests.CPU_1}; done")
+
+
+@pytest.mark.parametrize("upset", [unplug_and_return, lambda guest: guests.suspend(guest, "core")],
+                         ids=["hotplug", "suspend"])
+@pytest.mark.parametrize("pmu, source", SOURCES)
+def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
+    guest = boot(lab, pmu=pmu)
+    timer = "timer" in source
+    guest.run(f"pmcd --start {source} {'-e cpu-clock' if timer else '-e instructions:u -c 20011'}")
+    upset(guest)
+    # The perf source has to notice a CPU's return, and so has the watch on new processes.
+    guest.run(f"sleep 2; {ON_BOTH_CPUS}; pmcctl stop")
+    totals = totals_by_cpu(guest, "sixty")
+    assert set(totals) == {0, 1}
+    assert timer or totals == approx({0: 6e6, 1: 6e6}, rel=0.1)
+
+
+@pytest.mark.parametrize("pmu, source", SOURCES[:4])
+def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
+    guest = boot(lab, pmu=pmu, exact=True)
+    guest.run(f"pmcd {source} -C 0 -e {'cpu-clock' if 'timer' in source else 'cycles'} -c 1;"
+              "pmcctl start; taskset 1 device-work shares 400; pmcctl stop")
+    event = first_event(guest)
+    assert 0 < event["throttled_seconds"] <= event["active_seconds"]
+    assert status(guest)["throttled_seconds"] == approx(event["throttled_seconds"], abs=0.001)
+    assert re.search(r"throttled.* for [\d.]+ ?m?s", latest_report(guest))
+
+
+@pytest.mark.parametrize("pmu, source", [pair for pair in SOURCES if "timer" not in pair[1]])
+def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
+    """The emulator counts the NMIs, and with one event in user mode each is one sample taken."""
+    guest = boot(lab, pmu=pmu, exact=True)
+    guest.run(f"pmcd {source} -C 0 -e instructions:u -c 12007")
+    pid = status(guest)["pid"]
+    # The trial overflows of each start are over before the count begins, and CPU 0 is left idle.
+    counts = guest.run(["taskset", "2", "sh", "-ec", f"""
+        taskset -ap 2 {pid} >/dev/null; taskset -p 2 1 >/dev/null
+        pmcctl start >&2; nmi-cost >/dev/null
+        kill -STOP {pid}; taskset 1 device-work shares 2000; kill -CONT {pid}
+        nmi-cost; pmcctl stop >&2"""]).json()
+    event, said = first_event(guest), status(guest)
+    assert event["lost"] > 1000 and said["lost_by_reason"]["ring_full"] == event["lost"] == said["lost"]
+    assert event["samples"] + event["lost"] == counts["nmis"]
+    assert "lost" in latest_report(guest)
+
+
+@pytest.mark.parametrize("pmu, backend, reason", [
+    ("intel-drops-writes", "timer", "write"), ("amd-drops-writes", "timer", "write"),
+    ("intel-drops-nmis", "timer", "overflow"), ("intel-v6", "kernel", "v6"),
+])
+def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
+    guest = boot(lab, pmu=pmu)
+    guest.run(f"pmcd --start -e cycles; {ON_BOTH_CPUS}; pmcctl stop")
+    said = status(guest)
+    assert (said["source"], said["backend"]) == ("kmod", backend) and reason in said["reason"]
+    assert said["reason"] in " ".join(guest.run("pmcctl status").stdout.split())
+    assert set(totals_by_cpu(guest, "sixty")) == {0, 1}
+
+
+@pytest.mark.parametrize("pmu, select, counters", [
+    ("intel-firmware", 0x186, 4), ("amd-firmware", 0xC0010200, 6),
+])
+def test_pmcd_works_around_firmware(lab, pmu, select, counters):
+    guest = boot(lab, pmu=pmu)
+    guest.modprobe("msr")
+    theirs = guests.read_msr(guest, 0, select)
+    guest.run(f"pmcd --start; {ON_BOTH_CPUS}; pmcctl stop")
+    assert status(guest)["backend"] == "msr" and guests.read_msr(guest, 0, select) == theirs
+
+    stride = 2 if pmu.startswith("amd") else 1
+    for counter in range(counters):
+        guest.run(f"lab-cpu 0 wrmsr {select + stride * counter} {theirs}")
+    guest.run("pmcctl shutdown; pmcd --start")
+    said = status(guest)
+    assert said["backend"] == "timer" and "firmware" in said["reason"]
+
+
+@pytest.mark.parametrize("source", ["--backend msr", "--backend kernel", "--source perf"])
+def test_hybrid_cores_both_count_cache_misses(lab, source):
+    """The P-cores' encoding counts nothing on the E-cores."""
+    guest = boot(lab, pmu="intel-hybrid")
+    guest.run(f"pmcd --start {source} -e dcache-miss:u -c 1009; taskset 1 device-work bursts 3;"
+              "taskset 2 device-work bursts 3; pmcctl stop")
+    assert totals_by_cpu(guest, "miss") == approx({0: 60000, 1: 60000}, rel=0.1)
