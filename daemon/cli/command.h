@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Command lines, on CLI11. It is slow to compile, so only command.cpp includes it.
+// How a program declares its command line.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-namespace CLI {  // NOLINT(readability-identifier-naming)
-class App;
-}
+#include "cli/description.h"
 
 namespace pmc::cli {
 
@@ -21,8 +19,7 @@ class Command {
   /// Receives a value. It throws UsageError for a bad one.
   using Setter = std::function<void(const std::string&)>;
 
-  struct Program;
-  Command(CLI::App& app, Program& program) : app_(&app), program_(&program) {}
+  explicit Command(Description& description) : description_(&description) {}
 
   Command subcommand(const std::string& name, const std::string& summary);
 
@@ -45,17 +42,24 @@ class Command {
 
   /// The end of its --help.
   void examples(const std::string& lines);
+  /// What only the program's manual page says.
+  void manual(int section, std::vector<Section> sections);
   /// What it does; the result is the exit status. Failures are thrown as Error.
   void action(std::function<int()> run);
 
+  /// For the action: the flags that the command line held.
+  [[nodiscard]] const std::vector<Use>& given() const { return description_->given; }
+
  private:
-  CLI::App* app_;
-  Program* program_;
+  Description* description_;
 };
 
 /// All of a main(): lets `define` declare the program, parses, acts, and reports failure in one line.
 int run_program(const std::string& name, const std::string& summary, int argc, char** argv,
                 const std::function<void(Command&)>& define) noexcept;
+
+/// "0.1.0".
+const char* version();
 
 /// Writes a result to standard output. Throws Error if it cannot.
 void print(const std::string& result);

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+
+#include "cli/description.h"
+
+namespace pmc::cli {
+
+/// The program's manual page, in roff with the man macros.
+std::string manual_page(const Description& program);
+
+}  // namespace pmc::cli
