@@ -18,12 +18,19 @@ namespace {
 
 constexpr int kWrongUsage = 2;
 
-std::vector<std::string> split_names(const std::string& names) {
+std::vector<std::string> split_at(char between, const std::string& names) {
   std::vector<std::string> parts;
   for (std::size_t start = 0; start < names.size(); start += parts.back().size() + 1) {
-    parts.push_back(names.substr(start, names.find(',', start) - start));
+    parts.push_back(names.substr(start, names.find(between, start) - start));
   }
   return parts;
+}
+
+/// Of a placeholder such as "N|last", the words that stand for themselves.
+std::vector<std::string> choices_in(const std::string& placeholder) {
+  std::vector<std::string> words = split_at('|', placeholder);
+  std::erase_if(words, [](const std::string& word) { return std::islower(word[0]) == 0; });
+  return words;
 }
 
 int parse_and_act(Description& program, std::span<char*> words) {
@@ -36,7 +43,9 @@ int parse_and_act(Description& program, std::span<char*> words) {
   const Description* chosen = parse(program, words);
   if (chosen == nullptr) return EXIT_SUCCESS;
   if (manual || !shell.empty()) {
-    print(manual ? manual_page(program) : shell == "zsh" ? zsh_completion(program) : bash_completion(program));
+    print(manual           ? manual_page(program)
+          : shell == "zsh" ? zsh_completion(program)
+                           : bash_completion(program));
     return EXIT_SUCCESS;
   }
   if (!chosen->action) throw UsageError("no command given", "see " + program.name + " --help");
@@ -56,9 +65,10 @@ void Command::flag(const std::string& names, bool& value, const std::string& hel
 
 void Command::option(const std::string& names, const std::string& placeholder, const std::string& help,
                      Setter set) {
-  description_->flags.push_back({.names = split_names(names),
+  description_->flags.push_back({.names = split_at(',', names),
                                  .placeholder = placeholder,
                                  .help = help,
+                                 .choices = choices_in(placeholder),
                                  .adds_up = placeholder == "LIST",
                                  .set = std::move(set)});
 }
@@ -91,7 +101,6 @@ void Command::choice(const std::string& names, const std::vector<std::string>& c
     }
     value = given;
   });
-  description_->flags.back().choices = choices;
 }
 
 void Command::argument(const std::string& name, const std::string& help, std::string& value, bool required) {

@@ -64,9 +64,9 @@ std::string zsh_arguments(const Description& command) {
     }
   }
   for (const Argument& argument : command.arguments) {
-    script += argument.command != nullptr
-                  ? " \\\n      '*:::command:_normal'"
-                  : " \\\n      '::" + zsh_quoted(argument.name) + (argument.name == "FILE" ? ":_files'" : ": '");
+    script += argument.command != nullptr ? " \\\n      '*:::command:_normal'"
+                                          : " \\\n      '::" + zsh_quoted(argument.name) +
+                                                (argument.name == "FILE" ? ":_files'" : ": '");
   }
   return script;
 }

@@ -15,7 +15,7 @@ struct Flag {
   std::string placeholder;         ///< "DIR" and "FILE" mean paths.
   std::string help;
   std::vector<std::string> choices;
-  int words = 1;  ///< How many follow it. With 0 it is a switch, which is set to "true" or "false".
+  int words = 1;         ///< How many follow it. With 0 it is a switch, which is set to "true" or "false".
   bool adds_up = false;  ///< It is known that a second use adds to the first.
   std::function<void(const std::string&)> set;
 

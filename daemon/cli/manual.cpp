@@ -61,7 +61,8 @@ std::string roff_flags(const Description& command) {
   }
   for (const Flag& flag : command.flags) {
     std::string names;
-    for (const std::string& name : flag.names) names += (names.empty() ? "\\fB" : ", \\fB") + roff(name) + "\\fR";
+    for (const std::string& name : flag.names)
+      names += (names.empty() ? "\\fB" : ", \\fB") + roff(name) + "\\fR";
     if (flag.words > 0) names += " \\fI" + roff(flag.placeholder) + "\\fR";
     page += ".TP\n" + names + "\n" + roff(flag.help) + "\n";
   }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// start, stop, status and shutdown.
+// start, stop, status, reload and shutdown.
 #include <fmt/core.h>
 
 #include <memory>
@@ -66,6 +66,11 @@ std::string status_text(const StatusJson& status) {
         "dropped", fmt::format("{} windows, with {} samples, could not be stored",
                                number(store.at("windows_dropped")), number(store.at("samples_dropped"))));
   }
+  if (const std::string address = words(status.value("listen", StatusJson())); !address.empty()) {
+    lines += status_field("serving", "http://" + address + "/metrics");
+  }
+  lines += status_field("config", words(status.value("config", StatusJson())));
+  lines += status_field("refused", words(status.value("reload_problem", StatusJson())));
   return lines + status_field("report", words(status.at("report")));
 }
 
@@ -76,7 +81,7 @@ void add_daemon_request(cli::Command& program, const std::string& request, const
   };
   const auto flags = std::make_shared<Flags>();
   cli::Command command = program.subcommand(request, summary);
-  command.option("--dir", "DIR", "The daemon's store (/var/lib/pmcd)", flags->dir);
+  command.option("-d,--dir", "DIR", "The daemon's store (/var/lib/pmcd)", flags->dir);
   command.choice("--format", {"text", "json"}, "json prints the daemon's status (text)", flags->format);
   command.examples("  pmcctl " + request + "\n  pmcctl " + request + " --dir /srv/profiles --format json");
   command.action([flags, request] {
@@ -98,6 +103,7 @@ void add_control_command(cli::Command& program) {
   add_daemon_request(program, "start", "Make the daemon sample");
   add_daemon_request(program, "stop", "Stop sampling, and return when the report is on disk");
   add_daemon_request(program, "status", "Show what the daemon is doing, and why in that way");
+  add_daemon_request(program, "reload", "Make the daemon read its configuration file again");
   add_daemon_request(program, "shutdown", "Stop sampling, and end the daemon");
 }
 

@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/systemd_sink.h>
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 
 #include <array>
 
@@ -25,10 +28,19 @@ constexpr std::size_t kLogBytes = 256U << 10U;
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
 }
 
+/// The variable is inherited, so it counts only if it names our own standard error.
+bool speaks_to_journal() {
+  const char* stream = secure_getenv("JOURNAL_STREAM");
+  struct stat status {};
+  return stream != nullptr && fstat(STDERR_FILENO, &status) == 0 &&
+         fmt::format("{}:{}", status.st_dev, status.st_ino) == stream;
+}
+
 }  // namespace
 
 Detachment::Detachment(bool foreground) {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("pmcd"));
+  spdlog::set_default_logger(speaks_to_journal() ? spdlog::systemd_logger_mt("pmcd")
+                                                 : spdlog::stderr_logger_mt("pmcd"));
   spdlog::set_pattern("%n: %v");
   spdlog::flush_on(spdlog::level::info);
   spdlog::set_error_handler([](const std::string&) {});  // A full disk shows in the status instead.
@@ -58,6 +70,7 @@ void Detachment::log_to(const std::string& dir) const {
 }
 
 void Detachment::ready() {
+  sd_notify(0, fmt::format("READY=1\nMAINPID={}", getpid()).c_str());
   if (!caller_) return;
   const os::Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);

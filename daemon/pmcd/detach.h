@@ -15,9 +15,10 @@ class Detachment {
   /// Forks unless `foreground`, and returns only in the daemon. Make it before any thread.
   explicit Detachment(bool foreground);
 
-  /// From now on, also logs to pmcd.log in `dir`, unless it is in the foreground.
+  /// From now on, also logs to pmcd.log in `dir`, unless it is in the foreground. Under systemd
+  /// it logs to the journal.
   void log_to(const std::string& dir) const;
-  /// Lets the caller go.
+  /// Lets the caller go, and tells systemd.
   void ready();
 
  private:

@@ -1,80 +1,65 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <spdlog/spdlog.h>
-
-#include <csignal>
 #include <filesystem>
 
 #include "cli/command.h"
-#include "pmcd/detach.h"
-#include "pmcd/requests.h"
-#include "service/control.h"
-#include "text/quantity.h"
+#include "pmcd/daemon.h"
+#include "pmcd/readers.h"
 
 namespace pmc::pmcd {
 namespace {
 
-struct Settings {
-  std::string dir = cli::kDefaultDir;
-  service::Options sampling;
-  store::Limits limits;
-  bool start = false;
-  bool foreground = false;
-};
-
-int run_daemon(Settings& settings) {
-  service::check_options(settings.sampling);
-  for (std::string& dir : settings.sampling.debug_dirs) dir = std::filesystem::absolute(dir);
+void run_daemon(const Invocation& invocation, const Settings& settings) {
+  if (!settings.group.empty()) join_group(settings.group);
   Detachment detachment(settings.foreground);
-  const os::Signals signals{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
-  service::Archive archive(settings.dir, settings.limits);
-  detachment.log_to(archive.dir());
-
-  bool ending = false;
-  os::Poller poller;
-  markers::Receiver markers(archive.dir());
-  service::Supervisor supervisor(settings.sampling, archive, poller, settings.start);
-  const service::ControlServer control(
-      archive.dir(), poller, [&](const std::string& request, bool may_control) {
-        supervisor.mark(markers.drain());  // A marker that was sent before a stop belongs to the run.
-        return serve_request(request, may_control, supervisor, archive, ending);
-      });
-  poller.watch(markers.fd(), [&] { supervisor.mark(markers.drain()); });
-  poller.watch(signals.fd(), [&] {
-    const int number = signals.take().number;
-    ending = ending || number == SIGINT || number == SIGTERM;
-  });
-
+  Daemon daemon(invocation, settings, detachment);
   detachment.ready();
-  while (!ending) poller.wait(supervisor.tick());
-  supervisor.suspend();
-  spdlog::info("ended");
-  return EXIT_SUCCESS;
+  daemon.run();
 }
 
-void add_store_flags(cli::Command& program, Settings& settings) {
-  store::Limits& limits = settings.limits;
-  program.option("--dir", "DIR", "The store's folder (/var/lib/pmcd)", settings.dir);
-  program.option("--keep", "TIME", "How long history is kept (30d)",
-                 [&limits](const std::string& typed) { limits.keep = text::parse_duration(typed); });
-  program.option("--max-size", "SIZE", "The most that the whole folder may take (1GiB)",
-                 [&limits](const std::string& typed) { limits.max_size = text::parse_size(typed); });
-  program.option("--keep-windows", "TIME", "When windows roll up into minutes (2d)",
-                 [&limits](const std::string& typed) { limits.keep_windows = text::parse_duration(typed); });
-  program.option("--keep-minutes", "TIME", "When minutes roll up into hours (7d)",
-                 [&limits](const std::string& typed) { limits.keep_minutes = text::parse_duration(typed); });
+std::vector<cli::Section> manual_sections() {
+  return {
+      {"DESCRIPTION",
+       "pmcd samples cycles, cache misses and other events on every CPU, names the code that caused them, "
+       "and keeps their history in a store that pmcctl reads. It uses the pmcsample kernel module if that "
+       "is loaded, and perf_event_open otherwise. It returns once it is ready, and idle unless --start is "
+       "given.\n\nIts systemd unit is pmcsample.service. Performance Co-Pilot has another daemon of this "
+       "name, whose unit is pmcd.service and whose page is pmcd(1)."},
+      {"CONFIGURATION",
+       "The keys of /etc/pmcd.toml are the long options, without their dashes. An option on the command "
+       "line replaces the file's. Relative paths start from the file's folder.\n\n"
+       "  events = [\"cycles\", \"dcache-miss\"]\n  frequency = 99\n  keep = \"90d\""},
+      {"SIGNALS",
+       "SIGHUP reads the configuration and the token again. If anything is wrong, the old settings stay. "
+       "SIGTERM and SIGINT write the report and end the daemon; the next one carries on sampling."},
+      {"FILES", "  /etc/pmcd.toml\n  /var/lib/pmcd/reports/latest.txt\n  /dev/pmcsample"},
+      {"SEE ALSO", "pmcctl(1), and the manual in /usr/share/doc/pmcsample"}};
 }
 
 void define_program(cli::Command& program) {
-  const auto settings = std::make_shared<Settings>();
-  service::add_sampling_flags(program, settings->sampling);
-  service::add_window_flags(program, settings->sampling);
-  add_store_flags(program, *settings);
-  program.flag("--start", settings->start, "Sample at once, rather than wait for pmcctl start");
-  program.flag("--foreground", settings->foreground, "Stay in the foreground, and log to standard error");
+  struct Flags {
+    Settings tried;  ///< Parsing tries the values here, so that a wrong one is blamed on its flag.
+    std::string config;
+    bool check = false;
+  };
+  const auto flags = std::make_shared<Flags>();
+  add_daemon_flags(program, flags->tried);
+  program.option("--config", "FILE", "Read options from this file; /dev/null for none (/etc/pmcd.toml)",
+                 flags->config);
+  program.flag("--check", flags->check, "Only check the file and the options");
   program.examples(
       "  pmcd --events cycles,dcache-miss      then: pmcctl start, pmcctl stop\n"
-      "  pmcd --start -F 99 --keep 90d         always on, cheaply");
-  program.action([settings] { return run_daemon(*settings); });
+      "  pmcd --start -F 99 --keep 90d         always on, cheaply\n"
+      "  pmcd --start --listen 9464            for Prometheus and pprof");
+  program.manual(8, manual_sections());
+  program.action([flags, program] {
+    std::error_code ignored;
+    const Invocation invocation{flags->config, std::filesystem::current_path(ignored), program.given()};
+    const Settings settings = load_settings(invocation);
+    if (flags->check) return EXIT_SUCCESS;
+    run_daemon(invocation, settings);
+    // An abandoned request may still be running, so the libraries' own objects must stay whole.
+    std::quick_exit(EXIT_SUCCESS);
+  });
 }
 
 }  // namespace

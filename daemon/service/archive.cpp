@@ -62,15 +62,22 @@ os::Fd lock_folder(const std::string& dir) {
 Archive::Archive(const std::string& dir, const store::Limits& limits)
     : dir_(made_folder(dir)), lock_(lock_folder(dir_)), writer_(dir_, limits), health_(writer_.health()) {}
 
+void Archive::set_limits(const store::Limits& limits) {
+  const std::lock_guard lock(writing_);
+  writer_.set_limits(limits);
+}
+
 void Archive::begin(const Run& run) {
   unstored_run_ = run;
   next_report_ = os::monotonic_now() + kMinute;
 }
 
 void Archive::append(const Window& window) {
+  std::unique_lock lock(writing_);
   if (unstored_run_) run_ = writer_.begin_run(*std::exchange(unstored_run_, std::nullopt));
   writer_.append(window);
   tidy();
+  lock.unlock();
   if (os::monotonic_now() < next_report_) return;
   next_report_ = std::max(next_report_ + kMinute, os::monotonic_now());
   try {
@@ -89,6 +96,7 @@ std::string Archive::end() {
 }
 
 bool Archive::tidy() {
+  const std::lock_guard lock(writing_);
   const Nanos deadline = os::monotonic_now() + kTidyingTime;
   bool more = writer_.maintain(os::wall_now());
   while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::wall_now());
@@ -97,6 +105,7 @@ bool Archive::tidy() {
 }
 
 void Archive::note_health(const std::string& report_problem) {
+  const std::lock_guard writing(writing_);
   store::Health health = writer_.health();
   if (health.problem.empty()) health.problem = report_problem;
   const std::lock_guard lock(health_mutex_);

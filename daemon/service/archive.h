@@ -11,7 +11,7 @@
 
 namespace pmc::service {
 
-/// For one thread at a time, but for health().
+/// For one thread at a time, but for health() and set_limits().
 class Archive {
  public:
   /// Creates the folder if need be. Sets the umask, so that only its owner and group read what is
@@ -20,6 +20,9 @@ class Archive {
 
   [[nodiscard]] const std::string& dir() const { return dir_; }
   store::Writer& writer() { return writer_; }
+
+  /// Throws UsageError if they cannot be kept.
+  void set_limits(const store::Limits& limits);
 
   /// The run enters the store with its first window.
   void begin(const Run& run);
@@ -38,6 +41,7 @@ class Archive {
 
   std::string dir_;
   os::Fd lock_;
+  std::recursive_mutex writing_;  ///< Held while windows are written or pruned.
   store::Writer writer_;
   std::optional<Run> unstored_run_;
   std::optional<store::RunId> run_;

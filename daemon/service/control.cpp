@@ -2,7 +2,9 @@
 #include "service/control.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "model/error.h"
@@ -32,6 +34,24 @@ Error cannot_connect(const std::string& dir, int error) {
   }
 }
 
+std::vector<gid_t> groups_of_peer(int connection) {
+  socklen_t size = 0;
+  getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);  // This only tells the size.
+  std::vector<gid_t> groups(size / sizeof(gid_t));
+  if (getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
+  groups.push_back(os::peer_of(connection).gid);
+  return groups;
+}
+
+Access access_of(int connection, const std::string& dir) {
+  const uid_t caller = os::peer_of(connection).uid;
+  if (caller == 0 || caller == geteuid()) return Access::control;
+  struct stat folder {};
+  const bool member =
+      stat(dir.c_str(), &folder) == 0 && std::ranges::count(groups_of_peer(connection), folder.st_gid) > 0;
+  return member ? Access::read : Access::status;
+}
+
 }  // namespace
 
 std::string ask_daemon(const std::string& dir, const std::string& request, bool until_exit) {
@@ -41,8 +61,8 @@ std::string ask_daemon(const std::string& dir, const std::string& request, bool 
   const os::Fd process = os::watch_process(pid);
   os::send_message(connection.get(), request);
 
-  // All but `status` may have to wait for a report to be written.
-  const Nanos patience = request == "status" ? 30 * kSecond : 5 * kMinute;
+  // The others may have to wait for a report to be written.
+  const Nanos patience = request == "status" || request == "live" ? 30 * kSecond : 5 * kMinute;
   const std::optional<std::string> answer = os::receive_message(connection.get(), patience);
   if (!answer)
     throw Error(fmt::format("pmcd (pid {}) does not answer", pid), "see whether it is stopped or stuck");
@@ -57,7 +77,7 @@ std::string ask_daemon(const std::string& dir, const std::string& request, bool 
 }
 
 ControlServer::ControlServer(const std::string& dir, os::Poller& poller, Handler handler)
-    : poller_(poller), handler_(std::move(handler)), listener_(dir, kControlSocket) {
+    : dir_(dir), poller_(poller), handler_(std::move(handler)), listener_(dir, kControlSocket) {
   poller_.watch(listener_.fd(), [this] { accept(); });
 }
 
@@ -74,9 +94,8 @@ void ControlServer::answer(std::list<os::Fd>::iterator connection) {
   const std::optional<std::string> request = os::receive_message(fd, 0);
   if (!request) return;
   if (!request->empty()) {
-    const uid_t caller = os::peer_of(fd).uid;
     try {
-      os::send_message(fd, std::string(kOk) + handler_(*request, caller == 0 || caller == geteuid()));
+      os::send_message(fd, std::string(kOk) + handler_(*request, access_of(fd, dir_)));
     } catch (const Error& error) {
       os::send_message(fd, std::string(kFailed) + error.what());
     }

@@ -16,10 +16,17 @@ namespace pmc::service {
 /// for one that the daemon reports. With `until_exit` it returns when the daemon has ended.
 std::string ask_daemon(const std::string& dir, const std::string& request, bool until_exit = false);
 
+/// What a caller may do. Each includes those before it.
+enum class Access {
+  status,   ///< Anyone.
+  read,     ///< The folder's group.
+  control,  ///< Root, and the daemon's own user.
+};
+
 class ControlServer {
  public:
-  /// Answers a request, or throws Error. `may_control` is true for root and the daemon's own user.
-  using Handler = std::function<std::string(const std::string& request, bool may_control)>;
+  /// Answers a request, or throws Error.
+  using Handler = std::function<std::string(const std::string& request, Access)>;
 
   /// The caller holds the folder's lock. Throws Error.
   ControlServer(const std::string& dir, os::Poller& poller, Handler handler);
@@ -29,6 +36,7 @@ class ControlServer {
   void answer(std::list<os::Fd>::iterator connection);
   void drop(std::list<os::Fd>::iterator connection);
 
+  std::string dir_;
   os::Poller& poller_;
   Handler handler_;
   os::Listener listener_;

@@ -2,6 +2,7 @@
 #include "service/loan.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -12,10 +13,15 @@ namespace pmc::service {
 namespace {
 
 // One for the machine, as there is one module, and where only root can bind it.
-constexpr const char* kLoanFolder = "/run";
-constexpr const char* kLoanSocket = "pmcsample-loan.sock";
+constexpr const char* kLoanFolder = "/run/pmcsample";
+constexpr const char* kLoanSocket = "loan.sock";
 constexpr std::string_view kAskForCounters = "counters";
 constexpr std::string_view kAskForModule = "module";
+
+const char* made_loan_folder() {
+  mkdir(kLoanFolder, S_IRWXU);  // If that fails, so does listening there, which says why.
+  return kLoanFolder;
+}
 
 }  // namespace
 
@@ -32,7 +38,7 @@ Loan::Loan(Need need) {
 }
 
 Lender::Lender(os::Poller& poller, Owner owner)
-    : poller_(poller), owner_(std::move(owner)), listener_(kLoanFolder, kLoanSocket) {
+    : poller_(poller), owner_(std::move(owner)), listener_(made_loan_folder(), kLoanSocket) {
   poller_.watch(listener_.fd(), [this] { accept(); });
 }
 

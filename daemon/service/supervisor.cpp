@@ -23,8 +23,10 @@ void log_warning(const std::string& line) {
 
 }  // namespace
 
-Supervisor::Supervisor(Options options, Archive& archive, os::Poller& poller, bool start_now)
-    : options_(std::move(options)), archive_(archive), poller_(poller) {
+Supervisor::Supervisor(Options options, Archive& archive, os::Poller& poller, Observer observer,
+                       bool start_now)
+    : options_(std::move(options)), archive_(archive), poller_(poller), observer_(std::move(observer)) {
+  poller_.watch(piece_waits_.fd(), [this] { piece_waits_.clear(); });
   const bool was_sampling = access(flag_path().c_str(), F_OK) == 0;
   if (was_sampling && !start_now) spdlog::info("the last daemon here was sampling, so this one carries on");
   if (start_now || was_sampling) {
@@ -93,8 +95,9 @@ void Supervisor::start() {
 }
 
 void Supervisor::begin_sampler(Choice choice) {
-  sampler_ =
-      std::make_unique<Sampler>(std::move(choice), options_, [this](Tally& tally) { store(tally.window); });
+  const Sink sink = [this, run = status_.run, length = options_.window.value_or(kDefaultWindow)](
+                        Tally& tally) { take_piece(run, tally.window, length); };
+  sampler_ = std::make_unique<Sampler>(std::move(choice), options_, sink);
   poller_.watch(sampler_->failure_fd(), [this] {
     if (!sampler_) return;
     pause("the sampler failed");
@@ -102,8 +105,24 @@ void Supervisor::begin_sampler(Choice choice) {
   });
 }
 
-void Supervisor::store(Window& window) {
-  window.gaps = std::exchange(gaps_, {});
+void Supervisor::take_piece(const Run& run, Window& piece, Nanos length) {
+  piece.gaps = std::exchange(gaps_, {});
+  observer_(run, piece);
+  const std::optional<Window> whole = joiner_.add(std::move(piece), length);
+  // The sampler times its next window from this cut, so the end of the whole one is up to us.
+  window_ends_ = whole ? INT64_MAX : joiner_.open_since().value() + length;
+  if (whole) {
+    store(*whole);
+  } else {
+    piece_waits_.ring();
+  }
+}
+
+void Supervisor::cut() {
+  if (sampler_) sampler_->cut();
+}
+
+void Supervisor::store(const Window& window) {
   archive_.append(window);
   const std::string problem = archive_.health().problem;
   if (problem == logged_problem_) return;
@@ -121,6 +140,8 @@ void Supervisor::end_sampler() {
   }
   status_.totals += sampler_->totals();
   sampler_.reset();
+  window_ends_ = INT64_MAX;
+  if (const std::optional<Window> rest = joiner_.flush()) store(*rest);
 }
 
 void Supervisor::suspend() {
@@ -128,6 +149,7 @@ void Supervisor::suspend() {
   end_sampler();
   status_.sampling = false;
   status_.paused.clear();
+  options_changed_ = false;
   gaps_.clear();
   retry_at_ = stop_at_ = INT64_MAX;
   hold_module();
@@ -157,10 +179,13 @@ void Supervisor::resume() {
   if (insisting) options.backend = status_.run.backend;
   try {
     Choice choice = choose(options);
-    if (choice.run.backend != status_.run.backend || choice.plan.events.size() != status_.events.size()) {
+    if (options_changed_ || choice.run.backend != status_.run.backend ||
+        choice.plan.events.size() != status_.events.size()) {
       archive_.end();  // A run is sampled in one way throughout.
       adopt(choice);
       archive_.begin(status_.run);
+      status_.totals = {};
+      options_changed_ = false;
     }
     gaps_ = {{paused_at_wall_, os::monotonic_now() - paused_at_, status_.paused}};
     begin_sampler(std::move(choice));
@@ -171,6 +196,28 @@ void Supervisor::resume() {
     if (!insisting && status_.paused != error.what()) log_warning(status_.paused = error.what());
     retry_at_ = os::monotonic_now() + (insisting ? kQuickRetry : kSlowRetry);
   }
+}
+
+void Supervisor::reconfigure(Options options) {
+  if (lent()) throw Error("the counters are lent just now", "reload when the borrower has ended");
+  if (status_.sampling) pause("a reload changed what is sampled");
+  idle_device_.reset();
+  try {
+    const Choice trial = choose(options);
+    options_ = std::move(options);
+    if (!status_.sampling) adopt(trial);
+  } catch (const Error&) {
+    status_.sampling ? resume() : hold_module();
+    throw;
+  }
+  if (!status_.sampling) {
+    hold_module();
+    return;
+  }
+  stop_at_ = options_.duration ? os::monotonic_now() + *options_.duration : INT64_MAX;
+  options_changed_ = true;
+  insist_until_ = 0;
+  resume();
 }
 
 bool Supervisor::lend(Loan::Need need, const std::string& borrower) {
@@ -207,7 +254,8 @@ Nanos Supervisor::tick() {
     log_warning(error.what());
   }
   if (now >= retry_at_) resume();
-  if (sampler_) return stop_at_;
+  if (Nanos ends = window_ends_; now >= ends && window_ends_.compare_exchange_strong(ends, INT64_MAX)) cut();
+  if (sampler_) return std::min<Nanos>(stop_at_, window_ends_);
   if (now >= tidy_at_) tidy_at_ = now + (archive_.tidy() ? kSecond : kHour);
   return std::min({stop_at_, retry_at_, tidy_at_});
 }

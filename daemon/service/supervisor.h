@@ -2,10 +2,12 @@
 // Keeps the daemon sampling when it should be: through starts and stops, loans and failures.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
 #include "service/archive.h"
+#include "service/joiner.h"
 #include "service/sampler.h"
 #include "source/device.h"
 
@@ -23,9 +25,12 @@ class Supervisor {
     std::string report;  ///< The path of the last report that a stop wrote.
   };
 
+  /// Sees each window as it is cut, on the writing thread. It must not throw.
+  using Observer = std::function<void(const Run&, const Window&)>;
+
   /// Starts at once if told to, or if the last daemon on the folder ended while it was sampling.
   /// Either way it throws Error if the options cannot work on this machine.
-  Supervisor(Options options, Archive& archive, os::Poller& poller, bool start_now);
+  Supervisor(Options options, Archive& archive, os::Poller& poller, Observer observer, bool start_now);
 
   /// Both are idempotent, and throw Error.
   void start();
@@ -33,18 +38,27 @@ class Supervisor {
   /// Stops, and leaves word for the next daemon to carry on.
   void suspend();
 
+  /// Ends the run, if there is one, and begins another with these options. If they cannot work it
+  /// throws Error, and the run goes on as it was.
+  void reconfigure(Options options);
+
   void mark(markers::Delivery delivery);
+  /// Shows the observer what has been counted so far. The store's windows keep their length.
+  void cut();
 
   /// Does what is due, and returns when to call it again.
   Nanos tick();
 
   [[nodiscard]] Status status() const;
+  [[nodiscard]] const Run& run() const { return status_.run; }
+  [[nodiscard]] bool takes_samples() const { return sampler_ != nullptr; }
 
  private:
   void adopt(const Choice& choice);
   void begin_sampler(Choice choice);
   void end_sampler();
-  void store(Window& window);
+  void take_piece(const Run& run, Window& piece, Nanos length);
+  void store(const Window& window);
   void pause(const std::string& reason);
   void resume();
   bool lend(Loan::Need need, const std::string& borrower);
@@ -56,16 +70,21 @@ class Supervisor {
   Options options_;
   Archive& archive_;
   os::Poller& poller_;
+  Observer observer_;
   Status status_;
   std::optional<source::Device> idle_device_;  ///< Keeps the module ours, and the counters free.
   std::optional<Lender> lender_;
+  bool options_changed_ = false;  ///< The next sampler belongs to a new run.
   Nanos paused_at_ = 0;
   WallTime paused_at_wall_ = 0;
   Nanos insist_until_ = 0;
   Nanos retry_at_ = INT64_MAX;
   Nanos stop_at_ = INT64_MAX;
   Nanos tidy_at_ = 0;
-  // These two are the writing thread's while there is a sampler.
+  std::atomic<Nanos> window_ends_ = INT64_MAX;  ///< When the pieces that wait make a whole window.
+  os::Doorbell piece_waits_;
+  // These three are the writing thread's while there is a sampler.
+  Joiner joiner_;
   std::vector<Gap> gaps_;
   std::string logged_problem_;
   std::unique_ptr<Sampler> sampler_;

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pmcd/daemon.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "os/clock.h"
+#include "pmcd/readers.h"
+#include "pmcd/status.h"
+#include "text/escape.h"
+
+namespace pmc::pmcd {
+namespace {
+
+/// However many people watch, and however long the store's windows are.
+constexpr Nanos kShortestLivePiece = 400 * kMillisecond;
+constexpr Nanos kLongestMeteredPiece = 10 * kSecond;
+constexpr Nanos kLongestPublishingPause = 5 * kSecond;
+
+}  // namespace
+
+Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detachment)
+    : invocation_(std::move(invocation)),
+      settings_(std::move(settings)),
+      signals_{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ},
+      archive_(settings_.dir, settings_.limits),
+      markers_(archive_.dir()),
+      publisher_(archive_.dir()) {
+  detachment.log_to(archive_.dir());
+  if (!settings_.group.empty()) share_store(archive_.dir());
+  publisher_.limit_series(settings_.publishing.most_series);
+  publisher_.configure(settings_.publishing);
+  const auto observe = [this](const Run& run, const Window& window) {
+    publisher_.observe(run, window);
+    live_.offer(run, window);
+  };
+  supervisor_.emplace(settings_.sampling, archive_, poller_, observe, settings_.start);
+  control_.emplace(archive_.dir(), poller_, [this](const std::string& request, service::Access access) {
+    return serve(request, access);
+  });
+  poller_.watch(markers_.fd(), [this] { supervisor_->mark(markers_.drain()); });
+  poller_.watch(signals_.fd(), [this] { take_signal(); });
+  poller_.watch(publisher_.cut_wanted().fd(), [this] {
+    publisher_.cut_wanted().clear();
+    cut();
+  });
+  last_cut_ = os::monotonic_now();
+  publish();
+}
+
+void Daemon::run() {
+  while (!ending_) poller_.wait(tick());
+  sd_notify(0, "STOPPING=1");
+  supervisor_->suspend();
+  publish();
+  spdlog::info("ended");
+}
+
+Nanos Daemon::tick() {
+  const Nanos due = std::min(supervisor_->tick(), live_.tick());
+  const Nanos now = os::monotonic_now();
+  if (now >= publish_at_ || published_sampling_ != supervisor_->takes_samples()) publish();
+  if (publisher_.active() && settings_.sampling.window > kLongestMeteredPiece &&
+      now >= last_cut_ + kLongestMeteredPiece) {
+    cut();
+  }
+  return std::min(due, publish_at_);
+}
+
+void Daemon::cut() {
+  last_cut_ = os::monotonic_now();
+  supervisor_->cut();
+}
+
+void Daemon::publish() {
+  const Run& run = supervisor_->run();
+  published_sampling_ = supervisor_->takes_samples();
+  publisher_.update({cli::version(), run.source, run.backend, published_sampling_, !reload_problem_.empty(),
+                     archive_.health()});
+  const Nanos pause = std::clamp(settings_.sampling.window.value_or(service::kDefaultWindow), kSecond,
+                                 kLongestPublishingPause);
+  publish_at_ = publisher_.active() ? os::monotonic_now() + pause : INT64_MAX;
+  sd_notify(0, fmt::format("STATUS={}; {}{}", published_sampling_ ? "Sampling" : "Not sampling",
+                           service::describe_choice(run),
+                           reload_problem_.empty() ? "" : "; the last reload was refused")
+                   .c_str());
+}
+
+std::string Daemon::serve(const std::string& request, service::Access access) {
+  supervisor_->mark(markers_.drain());  // A marker that was sent before a stop belongs to the run.
+  std::string live_dir;
+  if (request == "live") {
+    if (access < service::Access::read) {
+      throw Error("no permission to watch this pmcd", "run as root, or join the group of " + archive_.dir());
+    }
+    live_dir = show_live();
+  } else if (request != "status") {
+    if (access < service::Access::control) throw Error("no permission to control this pmcd", "run as root");
+    control(request);
+    publish();
+  }
+  return status_json(supervisor_->status(), archive_,
+                     {publisher_.address(), settings_.config, reload_problem_, live_dir});
+}
+
+void Daemon::control(const std::string& request) {
+  if (request == "start") {
+    supervisor_->start();
+  } else if (request == "stop" || request == "shutdown") {
+    ending_ = ending_ || request == "shutdown";
+    supervisor_->stop();
+  } else if (request == "reload") {
+    reload();
+  } else {
+    throw Error("this pmcd does not know that request", "restart it, so that it is of pmcctl's release");
+  }
+}
+
+std::string Daemon::show_live() {
+  struct stat folder {};
+  std::string dir = live_.renew(stat(archive_.dir().c_str(), &folder) == 0 ? folder.st_gid : getegid());
+  if (os::monotonic_now() >= last_cut_ + kShortestLivePiece) cut();
+  return dir;
+}
+
+void Daemon::take_signal() {
+  const int number = signals_.take().number;
+  ending_ = ending_ || number == SIGINT || number == SIGTERM;
+  if (number != SIGHUP) return;
+  sd_notify(0, fmt::format("RELOADING=1\nMONOTONIC_USEC={}", os::monotonic_now() / 1000).c_str());
+  try {
+    reload();
+  } catch (const Error&) {
+    // It is in the log and in the status.
+  }
+  sd_notify(0, "READY=1");
+}
+
+void Daemon::reload() {
+  publish_at_ = 0;
+  try {
+    Settings next = load_settings(invocation_);
+    adopt(next);
+    settings_ = std::move(next);
+  } catch (const Error& error) {
+    reload_problem_ = error.what();
+    spdlog::error("the reload failed, and the old settings stay: {}", text::printable(reload_problem_));
+    throw;
+  }
+  reload_problem_.clear();
+  spdlog::info("reloaded {}", settings_.config.empty() ? "the settings" : text::printable(settings_.config));
+}
+
+// What can fail and be undone comes first, and what cannot be undone last.
+void Daemon::adopt(const Settings& next) {
+  if (next.dir != settings_.dir || next.group != settings_.group) {
+    throw Error("dir and group cannot change while pmcd runs", "restart it");
+  }
+  try {
+    publisher_.configure(next.publishing);
+    if (next.sampling_uses != settings_.sampling_uses) supervisor_->reconfigure(next.sampling);
+  } catch (const Error&) {
+    publisher_.configure(settings_.publishing);
+    throw;
+  }
+  publisher_.limit_series(next.publishing.most_series);
+  archive_.set_limits(next.limits);
+}
+
+}  // namespace pmc::pmcd

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The running daemon: its parts, its requests and its signals.
+#pragma once
+
+#include "pmcd/detach.h"
+#include "pmcd/live_store.h"
+#include "pmcd/publisher.h"
+#include "pmcd/settings.h"
+#include "service/control.h"
+#include "service/supervisor.h"
+
+namespace pmc::pmcd {
+
+class Daemon {
+ public:
+  /// Throws Error if it cannot start.
+  Daemon(Invocation invocation, Settings settings, const Detachment& detachment);
+
+  /// Returns when it has been told to end, and the last report is written.
+  void run();
+
+ private:
+  std::string serve(const std::string& request, service::Access access);
+  void control(const std::string& request);
+  std::string show_live();
+  void take_signal();
+  /// Throws Error, and then everything is as it was.
+  void reload();
+  void adopt(const Settings& next);
+  void cut();
+  void publish();
+  Nanos tick();
+
+  Invocation invocation_;
+  Settings settings_;
+  os::Signals signals_;
+  service::Archive archive_;
+  os::Poller poller_;
+  markers::Receiver markers_;
+  LiveStore live_;
+  Publisher publisher_;
+  std::optional<service::Supervisor> supervisor_;  ///< After all that its threads use.
+  std::optional<service::ControlServer> control_;
+
+  std::string reload_problem_;
+  bool ending_ = false;
+  bool published_sampling_ = false;
+  Nanos publish_at_ = 0;
+  Nanos last_cut_ = 0;
+};
+
+}  // namespace pmc::pmcd

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Runs the HTTP endpoint and keeps the metrics file, as the settings say.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "pmcd/settings.h"
+#include "publish/endpoint.h"
+#include "publish/http_server.h"
+
+namespace pmc::pmcd {
+
+/// observe() is for the writing thread, and the rest for the main one.
+class Publisher {
+ public:
+  explicit Publisher(const std::string& dir) : endpoint_(std::make_shared<publish::Endpoint>(dir)) {}
+
+  /// Opens what is new and closes what is gone. If it throws Error, some of that has been done.
+  void configure(const Publishing& publishing);
+  /// Apart from configure(), since series that it drops cannot be brought back.
+  void limit_series(std::size_t most) { endpoint_->meter.limit_series(most); }
+
+  void observe(const Run& run, const Window& window);
+  /// Also writes the file.
+  void update(publish::Vitals vitals);
+
+  [[nodiscard]] bool active() const { return active_; }
+  /// Empty if it does not listen.
+  [[nodiscard]] std::string address() const { return server_ ? bound_.spelled() : ""; }
+  /// Rung by requests that want the open window to end.
+  [[nodiscard]] const os::Doorbell& cut_wanted() const { return endpoint_->feed.cut_wanted; }
+
+ private:
+  void listen(const Publishing& publishing);
+  void write_file(const std::string& path) const;
+
+  std::shared_ptr<publish::Endpoint> endpoint_;
+  std::atomic<bool> active_ = false;
+  std::optional<publish::Address> asked_;
+  publish::Address bound_;
+  std::optional<publish::HttpServer> server_;
+  std::string metrics_file_;
+  std::string file_problem_;
+};
+
+}  // namespace pmc::pmcd

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pmcd/settings.h"
+
+#include <grp.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "config/file.h"
+#include "model/error.h"
+#include "publish/endpoint.h"
+#include "text/quantity.h"
+
+namespace pmc::pmcd {
+namespace {
+
+constexpr std::uint64_t kMostSeries = 100'000;
+
+void add_sampling_options(cli::Command& program, service::Options& options) {
+  service::add_sampling_flags(program, options);
+  service::add_window_flags(program, options);
+}
+
+void add_store_flags(cli::Command& program, Settings& settings) {
+  store::Limits& limits = settings.limits;
+  program.option("--dir", "DIR", "The store's folder (/var/lib/pmcd)", settings.dir);
+  program.option("--group", "NAME", "The group that may read it (for /var/lib/pmcd, pmcd if there is one)",
+                 [&settings](const std::string& name) {
+                   if (getgrnam(name.c_str()) == nullptr) {
+                     throw UsageError("there is no group '" + name + "'", "make it with groupadd --system");
+                   }
+                   settings.group = name;
+                 });
+  program.option("--keep", "TIME", "How long history is kept (30d)", [&limits](const std::string& typed) {
+    limits.keep = text::parse_duration(typed);
+    if (limits.keep <= 0) throw UsageError("a store cannot keep nothing", "give a time such as 30d");
+  });
+  program.option("--max-size", "SIZE", "The most that the whole folder may take (1GiB)",
+                 [&limits](const std::string& typed) {
+                   limits.max_size = text::parse_size(typed);
+                   if (limits.max_size >= store::kSmallestStore) return;
+                   throw UsageError("a store needs more than " + typed,
+                                    "give at least " + std::to_string(store::kSmallestStore >> 10U) + "KiB");
+                 });
+  program.option("--keep-windows", "TIME", "When windows roll up into minutes (2d)",
+                 [&limits](const std::string& typed) { limits.keep_windows = text::parse_duration(typed); });
+  program.option("--keep-minutes", "TIME", "When minutes roll up into hours (7d)",
+                 [&limits](const std::string& typed) { limits.keep_minutes = text::parse_duration(typed); });
+}
+
+void add_publishing_flags(cli::Command& program, Publishing& publishing) {
+  program.option(
+      "--listen", "ADDRESS", "Serve metrics and profiles at PORT on loopback, or at HOST:PORT",
+      [&publishing](const std::string& typed) { publishing.listen = publish::parse_address(typed); });
+  program.option("--token-file", "FILE", "Serve only those who send this file's bearer token",
+                 publishing.token_file);
+  program.option("--metrics-file", "FILE", "Keep the metrics in this file, for node exporter",
+                 publishing.metrics_file);
+  program.option("--max-series", "N", "The most metric series by event, module and container (2000)",
+                 [&publishing](const std::string& typed) {
+                   publishing.most_series = text::parse_count(typed);
+                   if (publishing.most_series <= kMostSeries) return;
+                   throw UsageError(typed + " is out of range",
+                                    "choose from 0 to " + std::to_string(kMostSeries));
+                 });
+}
+
+std::string absolute_from(const std::string& folder, const std::string& path) {
+  if (path.empty()) throw UsageError("the path is empty", "give one, or leave the option out");
+  return path.starts_with('/') ? path : folder + "/" + path;
+}
+
+/// Sets flags by their keys, in settings of its own.
+class Loader {
+ public:
+  Loader() {
+    cli::Command all(all_);
+    add_daemon_flags(all, settings);
+    cli::Command sampling(sampling_);
+    add_sampling_options(sampling, settings.sampling);
+  }
+
+  [[nodiscard]] const std::vector<cli::Flag>& flags() const { return all_.flags; }
+
+  /// Relative paths start from `folder`.
+  void apply(cli::Use use, const std::string& folder) {
+    const auto flag = std::ranges::find(all_.flags, use.key, &cli::Flag::key);
+    if (flag == all_.flags.end()) return;  // Such as --config.
+    if (flag->takes_path()) use.value = absolute_from(folder, use.value);
+    flag->set(use.value);
+    if (std::ranges::count(sampling_.flags, use.key, &cli::Flag::key) > 0)
+      settings.sampling_uses.push_back(use);
+  }
+
+  Settings settings;
+
+ private:
+  cli::Description all_;
+  cli::Description sampling_;
+};
+
+void apply_file(const std::string& path, const std::vector<cli::Use>& overrides, Loader& loader) {
+  for (const config::Entry& entry : config::read(path, loader.flags())) {
+    if (std::ranges::count(overrides, entry.use.key, &cli::Use::key) > 0) continue;
+    try {
+      loader.apply(entry.use, path.substr(0, path.rfind('/')));
+      service::check_options(loader.settings.sampling);
+    } catch (const UsageError& error) {
+      throw Error(config::place(path, entry.line) + entry.use.key + ": " + error.what());
+    }
+  }
+}
+
+}  // namespace
+
+void add_daemon_flags(cli::Command& program, Settings& settings) {
+  add_sampling_options(program, settings.sampling);
+  add_store_flags(program, settings);
+  add_publishing_flags(program, settings.publishing);
+  program.flag("--start", settings.start, "Sample at once, rather than wait for pmcctl start");
+  program.flag("--foreground", settings.foreground, "Stay in the foreground, and log to standard error");
+}
+
+Settings load_settings(const Invocation& invocation) {
+  Loader loader;
+  Settings& settings = loader.settings;
+  if (!invocation.config.empty()) {
+    settings.config = absolute_from(invocation.working_dir, invocation.config);
+  } else if (access(kDefaultConfig, F_OK) == 0) {
+    settings.config = kDefaultConfig;
+  }
+  if (!settings.config.empty()) apply_file(settings.config, invocation.flags, loader);
+  for (const cli::Use& use : invocation.flags) loader.apply(use, invocation.working_dir);
+
+  service::check_options(settings.sampling);
+  Publishing& publishing = settings.publishing;
+  if (!publishing.token_file.empty()) publishing.token = publish::read_token(publishing.token_file);
+  if (settings.group.empty() && settings.dir == cli::kDefaultDir && geteuid() == 0 &&
+      getgrnam("pmcd") != nullptr) {
+    settings.group = "pmcd";
+  }
+  return settings;
+}
+
+}  // namespace pmc::pmcd

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The daemon's options, from its configuration file and its command line.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "publish/address.h"
+#include "publish/meter.h"
+#include "service/options.h"
+#include "store/writer.h"
+
+namespace pmc::pmcd {
+
+inline constexpr const char* kDefaultConfig = "/etc/pmcd.toml";
+
+struct Publishing {
+  std::optional<publish::Address> listen;
+  std::string token_file;
+  std::string token;  ///< What that file held.
+  std::string metrics_file;
+  std::size_t most_series = publish::kUsualSeries;
+};
+
+struct Settings {
+  std::string config;  ///< The file that was read, if any.
+  std::string dir = cli::kDefaultDir;
+  std::string group;
+  service::Options sampling;
+  std::vector<cli::Use> sampling_uses;  ///< Where these are equal, so is `sampling`.
+  store::Limits limits;
+  Publishing publishing;
+  bool start = false;
+  bool foreground = false;
+};
+
+/// Every flag that the configuration file takes too.
+void add_daemon_flags(cli::Command& program, Settings& settings);
+
+/// All that is needed to make the settings again, after the file has changed.
+struct Invocation {
+  std::string config;  ///< Empty for the usual one, which need not exist.
+  std::string working_dir;
+  std::vector<cli::Use> flags;
+};
+
+/// Paths come out absolute. Throws Error.
+Settings load_settings(const Invocation& invocation);
+
+}  // namespace pmc::pmcd

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "pmcd/status.h"
+
+#include <nlohmann/json.hpp>
+
+#include "text/escape.h"
+
+namespace pmc::pmcd {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json text_or_null(const std::string& line) {
+  return line.empty() ? Json() : Json(text::valid_utf8(line));
+}
+
+double seconds(std::int64_t nanoseconds) {
+  return static_cast<double>(nanoseconds) / kSecond;
+}
+
+}  // namespace
+
+std::string status_json(const service::Supervisor::Status& status, const service::Archive& archive,
+                        const Surroundings& surroundings) {
+  const store::Health health = archive.health();
+  Json missing = Json::array();
+  for (const MissingEvent& event : status.run.missing)
+    missing.push_back({{"name", event.name}, {"reason", event.reason}});
+  Json lost_by_reason = Json::object();
+  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
+    lost_by_reason[kLossNames.at(reason)] = status.totals.lost.at(reason);
+  }
+  Json all = {{"schema", 1},
+              {"state", status.sampling ? "sampling" : "idle"},
+              {"pid", getpid()},
+              {"source", status.run.source},
+              {"backend", status.run.backend},
+              {"reason", status.run.reason},
+              {"scope", text::valid_utf8(status.run.scope)},
+              {"events", status.events},
+              {"missing", missing},
+              {"notes", status.run.notes},
+              {"paused", text_or_null(status.paused)},
+              {"samples", status.totals.samples},
+              {"lost", status.totals.all_lost()},
+              {"lost_by_reason", lost_by_reason},
+              {"throttled_seconds", seconds(status.totals.throttled)},
+              {"stacks",
+               {{"all", status.totals.stacks.all},
+                {"whole", status.totals.stacks.whole},
+                {"user", status.totals.stacks.user},
+                {"in_place", status.totals.stacks.in_place}}},
+              {"report", text_or_null(status.report)},
+              {"listen", text_or_null(surroundings.listen)},
+              {"config", text_or_null(surroundings.config)},
+              {"reload_problem", text_or_null(surroundings.reload_problem)},
+              {"store",
+               {{"dir", text::valid_utf8(archive.dir())},
+                {"bytes", health.bytes},
+                {"problem", text_or_null(health.problem)},
+                {"windows_stored", health.windows_stored},
+                {"windows_dropped", health.windows_dropped},
+                {"samples_dropped", health.samples_dropped}}}};
+  if (!surroundings.live_dir.empty()) all["live_dir"] = surroundings.live_dir;
+  return all.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace pmc::pmcd

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The daemon's answer to every request on its control socket.
+#pragma once
+
+#include <string>
+
+#include "service/supervisor.h"
+
+namespace pmc::pmcd {
+
+/// What the status says beside sampling and the store. Those that are empty come out as null.
+struct Surroundings {
+  std::string listen;
+  std::string config;
+  std::string reload_problem;
+  std::string live_dir;  ///< Only in the answer to "live".
+};
+
+std::string status_json(const service::Supervisor::Status& status, const service::Archive& archive,
+                        const Surroundings& surroundings);
+
+}  // namespace pmc::pmcd

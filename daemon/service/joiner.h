@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Live views cut the sampler's windows short. This joins the pieces again for the store.
+#pragma once
+
+#include <optional>
+
+#include "model/window.h"
+
+namespace pmc::service {
+
+/// For the windows of one sampler, in their order.
+class Joiner {
+ public:
+  /// Returns a window that is due for the store: it has lasted `length`, is full, or a mark ends it.
+  std::optional<Window> add(Window piece, Nanos length);
+  /// What it still holds.
+  std::optional<Window> flush();
+
+  /// When the pieces that it holds began, on the monotonic clock.
+  [[nodiscard]] std::optional<Nanos> open_since() const;
+
+ private:
+  std::optional<Window> open_;
+  std::size_t entries_ = 0;
+};
+
+}  // namespace pmc::service
