@@ -10,7 +10,7 @@ CMAKE_FLAGS ?=
 
 cmake_build = cmake --build $(1) --parallel $(JOBS) --target
 
-.PHONY: all programs module tests sanitize fuzz install clean
+.PHONY: all programs module tests sanitize fuzz bench install deb clean
 
 all: programs
 ifneq ($(wildcard $(KDIR)/Makefile),)
@@ -47,15 +47,15 @@ sanitize: $(BUILD)/sanitize/build.ninja
 fuzz: $(BUILD)/fuzz/build.ninja
 	$(call cmake_build,$(BUILD)/fuzz) fuzzers
 
+bench: tests
+	for benchmark in tests/bench/*/run.py; do /usr/bin/python3 $$benchmark || exit; done
+
 install: all
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/bin/pmcd $(BUILD)/bin/pmcctl
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/pmcsample include/pmcsample/*.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/pmcsample README.md docs/*.md
-ifneq ($(wildcard $(KDIR)/Makefile),)
-	install -D -m 644 $(BUILD)/kmod/pmcsample.ko \
-	  "$(DESTDIR)/lib/modules/$$(modinfo -F vermagic $(BUILD)/kmod/pmcsample.ko | cut -d' ' -f1)/extra/pmcsample.ko"
-	$(if $(DESTDIR),,depmod -a)
-endif
+	scripts/packaging/install-files $(BUILD) "$(DESTDIR)" "$(PREFIX)" \
+	  $(if $(wildcard $(KDIR)/Makefile),$(BUILD)/kmod/pmcsample.ko)
+
+deb: programs
+	scripts/packaging/build-debs $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
