@@ -40,7 +40,7 @@ struct pmcs_backend {
 	void (*detach)(struct pmcs_cpu *cpu);
 	/* Optional: can these events count at once on this halted CPU? */
 	enum pmcs_reason (*fit)(struct pmcs_cpu *cpu, u64 events, u32 *bad_event);
-	/* Counts on towards each stream's due. Returns the events that got a counter. */
+	/* Counts on towards each stream's due. Returns all the events that have a counter. */
 	u64 (*run)(struct pmcs_cpu *cpu, u64 events);
 	/* On return the streams' counts are final, and no interrupt touches them. */
 	void (*halt)(struct pmcs_cpu *cpu, u64 events);

@@ -297,7 +297,8 @@ static u64 kernel_run(struct pmcs_cpu *cpu, u64 events)
 		counter->event->hw.sample_period = pmcs_period_draw(&stream->period);
 		counter->needs_period = false;
 	}
-	return enable_counters(cpu, events);
+	/* All of them: an event that finds no counter makes perf turn off the younger ones. */
+	return enable_counters(cpu, cpu->running);
 }
 
 static void kernel_halt(struct pmcs_cpu *cpu, u64 events)

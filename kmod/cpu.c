@@ -73,7 +73,7 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 	cpu->with_sections = plan->with_values;
 	cpu->resume_work = resume_work;
 	cpu->private = (void *)cpu + size;
-	init_irq_work(&cpu->throttle_work, schedule_resume);
+	cpu->throttle_work = IRQ_WORK_INIT_HARD(schedule_resume);
 	for (i = 0; i < plan->event_count; i++)
 		init_stream(&cpu->streams[i], plan, i);
 	return cpu;
@@ -189,7 +189,7 @@ static void halt_streams(struct pmcs_cpu *cpu, u64 events)
 
 static void run_streams(struct pmcs_cpu *cpu, u64 events)
 {
-	u64 now = ktime_get_ns();
+	u64 counting, evicted, now = ktime_get_ns();
 	unsigned int i, sampled = 0;
 
 	pmcs_for_each_bit(i, events) {
@@ -203,8 +203,16 @@ static void run_streams(struct pmcs_cpu *cpu, u64 events)
 
 	/* Set first, for an overflow may come before run() returns. */
 	WRITE_ONCE(cpu->running, cpu->running | events);
-	cpu->starved = events & ~cpu->plan->backend->run(cpu, events);
-	WRITE_ONCE(cpu->running, cpu->running & ~cpu->starved);
+	counting = cpu->plan->backend->run(cpu, events);
+
+	/* Streams that were left running may have lost their counters meanwhile. */
+	evicted = cpu->running & ~events & ~counting;
+	if (evicted)
+		halt_streams(cpu, evicted);
+	pmcs_for_each_bit(i, evicted)
+		cpu->streams[i].since = ktime_get_ns();
+	cpu->starved = (events | evicted) & ~counting;
+	WRITE_ONCE(cpu->running, counting);
 }
 
 static void switch_streams(void *data)

@@ -67,8 +67,7 @@ static __always_inline int serve_lone(struct pmcs_msr_cpu *state, struct pt_regs
 	return served + serve_if_overflowed(state, &state->slots[0], regs);
 }
 
-/* For AMD before PerfMonV2, which has neither a status nor a freeze. */
-static noinline int serve_each(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+static int serve_each(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 {
 	unsigned int i;
 	int served = 0;
@@ -113,7 +112,7 @@ static int serve_frozen(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 	return served;
 }
 
-static noinline int serve_by_status(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+static int serve_by_status(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 {
 	int served = serve_frozen(state, regs);
 
@@ -124,6 +123,17 @@ static noinline int serve_by_status(struct pmcs_msr_cpu *state, struct pt_regs *
 	return read_status(state) ? served + serve_frozen(state, regs) : served;
 }
 
+/*
+ * AMD has no status before PerfMonV2. And while Intel PT runs, perf's handler may
+ * have cleared our bits in it, after which only the counters' values tell.
+ */
+static noinline int serve_several(struct pmcs_msr_cpu *state, struct pt_regs *regs)
+{
+	int served = state->pmu.status_msr ? serve_by_status(state, regs) : 0;
+
+	return served ?: serve_each(state, regs);
+}
+
 static __always_inline int serve(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 {
 	int served;
@@ -132,10 +142,8 @@ static __always_inline int serve(struct pmcs_msr_cpu *state, struct pt_regs *reg
 		pmcs_pmu_unmask();
 	if (state->slot_count == 1)
 		served = serve_lone(state, regs);
-	else if (state->pmu.status_msr)
-		served = serve_by_status(state, regs);
 	else
-		served = serve_each(state, regs);
+		served = serve_several(state, regs);
 	WRITE_ONCE(state->interrupts, state->interrupts + 1);
 	pmcs_sample_finish(state->cpu);
 	return served;

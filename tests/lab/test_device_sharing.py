@@ -79,22 +79,45 @@ def test_watchdog_ticks_after_us(lab):
     assert guest.run("nmi-cost").json()["nmis"] >= 1
 
 
-def test_time_without_a_counter_is_not_counted_as_active(lab):
-    guest = guests.boot(lab)
-    # Of two pinned events the older wins, so perf's are opened first and enabled later.
+def rival_perf(guest):
+    """Wants every general counter once enabled. Of two pinned events, the older wins."""
+    def tell(order):
+        guest.run(f"echo {order} >/tmp/orders; head -1 /tmp/done")
+
     guest.run("mkfifo /tmp/orders /tmp/done; perf stat -a -e branches:D,branches:D,branches:D,branches:D "
               "-D -1 --control fifo:/tmp/orders,/tmp/done >/dev/null 2>&1 &")
-    guest.run("echo ping >/tmp/orders; head -1 /tmp/done")
+    tell("ping")
+    return tell
+
+
+def test_time_without_a_counter_is_not_counted_as_active(lab):
+    guest = guests.boot(lab)
+    tell_perf = rival_perf(guest)
     device = Device(guest, "kernel")
     device.configure(device.event("branches", period=10**6))
-    guest.run("echo enable >/tmp/orders; head -1 /tmp/done")
+    tell_perf("enable")
     device.start()
     [event] = device.stats().events
     assert event.active_ns == 0 and event.starved_ns > 0
-    guest.run("echo disable >/tmp/orders; head -1 /tmp/done")
+    tell_perf("disable")
     device.select(0)
     guest.run(WORK)
     assert device.stats().events[0].count > 5 * 10**6
+
+
+def test_a_starved_event_does_not_take_the_others_with_it(lab):
+    guest = guests.boot(lab)
+    tell_perf = rival_perf(guest)
+    device = Device(guest, "kernel")
+    # Instructions have a fixed counter, which perf leaves free.
+    device.configure(device.event("branches", period=10**6, groups=0b10),
+                     device.event("instructions", abi.USER, period=10**6, groups=0b11))
+    tell_perf("enable")
+    device.start()
+    device.select(1)
+    guest.run(WORK)
+    branches, instructions = device.stats().events
+    assert branches.active_ns == 0 and instructions.count > 10**7
 
 
 @pytest.mark.parametrize("pmu, msr, kernel_backend", [
