@@ -7,13 +7,14 @@
 #include "argument.h"
 #include "uploads.h"
 
-/* How far memory that only waits for RCU may add to the limit. */
-#define MAX_RETIRED_BYTES SZ_16M
+/* Retired memory is freed in batches of our own, since kvfree_rcu()'s have no bound. */
+#define MAX_RETIRED_BYTES SZ_1M
 
 void pmcs_uploads_init(struct pmcs_uploads *uploads, u64 limit)
 {
 	xa_init(&uploads->processes);
 	xa_init(&uploads->tables);
+	init_llist_head(&uploads->retired);
 	mutex_init(&uploads->lock);
 	uploads->limit = limit;
 }
@@ -23,15 +24,32 @@ static u64 process_footprint(u32 count)
 	return sizeof(struct pmcs_process) + (u64)count * sizeof(struct pmcs_code);
 }
 
+static void retire(struct pmcs_uploads *uploads, struct llist_node *allocation, u64 footprint)
+{
+	uploads->bytes -= footprint;
+	uploads->retired_bytes += footprint;
+	llist_add(allocation, &uploads->retired);
+}
+
+/* No interrupt may be reading any of it. */
+static void free_retired(struct pmcs_uploads *uploads)
+{
+	struct llist_node *allocation, *next;
+
+	llist_for_each_safe(allocation, next, llist_del_all(&uploads->retired)) {
+		kvfree(allocation);
+		cond_resched();
+	}
+	uploads->retired_bytes = 0;
+}
+
 static void put_table(struct pmcs_uploads *uploads, struct pmcs_table *table)
 {
 	if (!table || --table->users)
 		return;
 	uploads->table_count--;
 	uploads->table_bytes -= table->footprint;
-	uploads->bytes -= table->footprint;
-	uploads->retired_bytes += table->footprint;
-	kvfree_rcu(table, rcu);
+	retire(uploads, &table->retired, table->footprint);
 }
 
 /* The process must be out of uploads->processes by now. */
@@ -42,9 +60,7 @@ static void retire_process(struct pmcs_uploads *uploads, struct pmcs_process *pr
 	for (i = 0; i < process->count; i++)
 		put_table(uploads, process->code[i].table);
 	uploads->process_count--;
-	uploads->bytes -= process_footprint(process->count);
-	uploads->retired_bytes += process_footprint(process->count);
-	kvfree_rcu(process, rcu);
+	retire(uploads, &process->retired, process_footprint(process->count));
 }
 
 /* Only the copy is checked: the client can change its own at any time. */
@@ -208,7 +224,7 @@ int pmcs_uploads_change(struct pmcs_uploads *uploads, unsigned int request, void
 	err = change(uploads, request, argument);
 	if (uploads->retired_bytes > MAX_RETIRED_BYTES) {
 		synchronize_rcu();
-		uploads->retired_bytes = 0;
+		free_retired(uploads);
 	}
 	mutex_unlock(&uploads->lock);
 	return err;
@@ -226,7 +242,6 @@ int pmcs_uploads_count(struct pmcs_uploads *uploads, struct pmcs_stack_stats *st
 	return 0;
 }
 
-/* kvfree_rcu() calls no code of ours, so the module may go before the memory has. */
 void pmcs_uploads_destroy(struct pmcs_uploads *uploads)
 {
 	unsigned long index;
@@ -238,6 +253,7 @@ void pmcs_uploads_destroy(struct pmcs_uploads *uploads)
 	}
 	xa_for_each(&uploads->tables, index, entry)
 		drop_table(uploads, index);
+	free_retired(uploads);
 	xa_destroy(&uploads->processes);
 	xa_destroy(&uploads->tables);
 	mutex_destroy(&uploads->lock);

@@ -10,13 +10,14 @@
 #ifndef PMCS_UPLOADS_H
 #define PMCS_UPLOADS_H
 
+#include <linux/llist.h>
 #include <linux/mutex.h>
 #include <linux/xarray.h>
 #include <pmcsample/stacks.h>
 #include <pmcsample/unwind_table.h>
 
 struct pmcs_table {
-	struct rcu_head rcu;
+	struct llist_node retired; /* must be first */
 	u64 footprint;
 	u64 users; /* its ID and each range; under the lock */
 	struct pmcs_unwind_header header; /* validated; the rest follows */
@@ -30,7 +31,7 @@ struct pmcs_code {
 };
 
 struct pmcs_process {
-	struct rcu_head rcu;
+	struct llist_node retired; /* must be first */
 	struct pmcs_process_key key;
 	u32 generation;
 	u32 count;
@@ -45,7 +46,8 @@ struct pmcs_uploads {
 	struct xarray tables; /* by ID */
 	u64 bytes;
 	u64 table_bytes;
-	u64 retired_bytes; /* may still be waiting for a grace period */
+	struct llist_head retired; /* out of reach, but perhaps still being read */
+	u64 retired_bytes;
 	u32 table_count;
 	u32 process_count;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/mm.h>
 #include <linux/sched/task_stack.h>
+#include <linux/sizes.h>
 #include <linux/uaccess.h>
 #include <pmcsample/unwind_step.h>
 
@@ -11,14 +12,17 @@
 #define CHEAP_BYTES 256
 /* Starting a copy from user memory costs more than this much of it, which holds several frames. */
 #define WINDOW_BYTES 512
-/* Later reads take only what they need: a program can point its stack at slow device memory. */
+/* Later reads take only what they need: a program can make slow device memory its stack. */
 #define MAX_WINDOWS 128
+#define LARGEST_LIKELY_STACK SZ_8M
 #define LARGEST_READ (2 * sizeof(u64))
 
 struct pmcs_walker {
 	u64 *next_frame;
 	const struct pmcs_process *process;
 	const struct pmcs_code *code; /* the last frame's, which is most often the next one's */
+	u64 sp;
+	u64 stack_bytes; /* from sp up; 0 if it is not known where the stack ends */
 	u64 window_address;
 	u64 window_bytes;
 	u32 windows;
@@ -32,12 +36,13 @@ static bool copy_user(void *to, u64 address, u32 bytes)
 }
 
 /*
- * It reaches into no page but those that are asked for. A fault is slow, and a table
- * could arrange for one in every frame, so the first ends all reading.
+ * It reaches into no page but those that are asked for, and is wide only in the
+ * thread's stack: a stray frame pointer may point at a device's registers. A fault is
+ * slow, and a table could arrange for one in every frame, so the first ends all reading.
  */
 static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 bytes)
 {
-	if (walker->windows++ < MAX_WINDOWS)
+	if (address - walker->sp < walker->stack_bytes && walker->windows++ < MAX_WINDOWS)
 		bytes = clamp_t(u32, PAGE_SIZE - offset_in_page(address), bytes, WINDOW_BYTES);
 	walker->has_faulted = walker->has_faulted || !copy_user(walker->window, address, bytes);
 	walker->window_address = address;
@@ -135,14 +140,24 @@ static noinline enum pmcs_stack_end walk_frame_pointers(struct pmcs_walker *walk
 
 /*
  * The first thread's frames end below its arguments and environment, and another's
- * below its thread pointer. Stopping there saves faults, and copies no more than needed.
+ * below its thread pointer. On a stack of the program's own, this is just large.
  */
-static u32 bytes_worth_copying(u64 sp, u32 limit)
+static u64 distance_to_stack_end(u64 sp)
 {
-	u64 bytes = min3((u64)limit, (u64)READ_ONCE(current->mm->start_stack) - sp,
-			 (u64)pmcs_arch_thread_pointer() - sp);
+	return min_t(u64, READ_ONCE(current->mm->start_stack) - sp, pmcs_arch_thread_pointer() - sp);
+}
 
-	return round_up(bytes, 8);
+static __always_inline bool begin_walk(struct pmcs_walker *walker, struct pt_regs *regs,
+				       bool all_registers, struct pmcs_registers *user)
+{
+	u64 distance;
+
+	if (!pmcs_arch_user_registers(regs, all_registers, user))
+		return false;
+	walker->sp = user->value[PMCS_REGISTER_SP];
+	distance = distance_to_stack_end(walker->sp);
+	walker->stack_bytes = distance <= LARGEST_LIKELY_STACK ? distance : 0;
+	return true;
 }
 
 /* A large frame can hold pages that were never touched, so a fault is not the end. */
@@ -165,7 +180,7 @@ static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_w
 {
 	struct pmcs_user_slice *slice = sections->end;
 	u64 sp = user->value[PMCS_REGISTER_SP];
-	u32 bytes = bytes_worth_copying(sp, stacks->slice_room - sizeof(*slice));
+	u32 bytes = min_t(u64, distance_to_stack_end(sp), stacks->slice_room - sizeof(*slice));
 	unsigned int i;
 
 	memset(slice, 0, sizeof(*slice));
@@ -177,7 +192,7 @@ static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_w
 	slice->registers.flags = user->flags;
 	slice->registers.known = user->known;
 	slice->registers.signature_mask = user->signature_mask;
-	bytes = sizeof(*slice) + copy_stack(slice + 1, sp, bytes);
+	bytes = sizeof(*slice) + copy_stack(slice + 1, sp, round_up(bytes, 8));
 	slice->header.size = bytes;
 	slice->header.type = PMCS_SECTION_USER_SLICE;
 	sections->end += bytes;
@@ -218,7 +233,7 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	enum pmcs_stack_end end;
 	u32 generation = 0;
 
-	if (!pmcs_arch_user_registers(regs, stacks->uses_tables, &user))
+	if (!begin_walk(&walker, regs, stacks->uses_tables, &user))
 		end = PMCS_END_NO_REGISTERS;
 	else if (stacks->uses_tables)
 		end = walk_tables(stacks, &walker, &user, key, &generation);
