@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/sheet.h"
+
+#include <algorithm>
+#include <map>
+
+#include "events/metrics.h"
+#include "render/numbers.h"
+#include "text/escape.h"
+
+namespace pmc::live {
+namespace {
+
+using Amounts = std::vector<query::Amount>;
+
+/// For rows that are not functions.
+const std::string& name_by(const Snapshot& snapshot, const Snapshot::Entry& entry, By by) {
+  if (by == By::module) return snapshot.modules[snapshot.functions[entry.function].module].name;
+  const store::Owner& owner = snapshot.owners[entry.owner];
+  return by == By::process ? owner.process : owner.container;
+}
+
+bool lies_within(const Snapshot& snapshot, const Snapshot::Entry& entry,
+                 const std::optional<Within>& within) {
+  return !within || name_by(snapshot, entry, within->by) == within->key;
+}
+
+events::Metrics metrics_of(const query::Overview& overview, const Amounts& amounts) {
+  std::vector<events::Rate> rates;
+  for (std::size_t index = 0; index < amounts.size(); ++index) {
+    const query::EventOverview& event = overview.events[index];
+    rates.push_back(
+        {event.name, query::per_second(amounts[index], event.active_seconds), amounts[index].samples});
+  }
+  return events::derive_metrics(rates);
+}
+
+/// The events, and then every metric that they can give, whether or not it has enough samples yet.
+std::vector<std::string> titles_of(const query::Overview& overview) {
+  std::vector<std::string> titles;
+  for (const query::EventOverview& event : overview.events) titles.push_back(event.name);
+  for (const auto& metric : metrics_of(overview, Amounts(overview.events.size())).omitted) {
+    titles.push_back(metric.name);
+  }
+  return titles;
+}
+
+Cell event_cell(const query::EventOverview& event, const query::Amount& amount, bool rates) {
+  if (event.active_seconds <= 0) return {};
+  const double rate = query::per_second(amount, event.active_seconds);
+  if (rates) return {render::format_amount(rate, event.unit) + "/s", rate};
+  const auto whole = static_cast<double>(std::max<std::uint64_t>(event.amount.total, 1));
+  return {render::format_percent(static_cast<double>(amount.total) / whole), rate};
+}
+
+std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<std::string>& titles,
+                           const Amounts& amounts, bool rates) {
+  std::vector<Cell> cells(titles.size());
+  for (std::size_t event = 0; event < amounts.size(); ++event) {
+    cells[event] = event_cell(overview.events[event], amounts[event], rates);
+  }
+  if (titles.size() == amounts.size()) return cells;
+  for (const events::MetricValue& metric : metrics_of(overview, amounts).values) {
+    const auto title = std::ranges::find(titles, metric.name);
+    if (title != titles.end()) cells[title - titles.begin()] = {events::format_metric(metric), metric.value};
+  }
+  return cells;
+}
+
+}  // namespace
+
+Sheet make_sheet(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates) {
+  struct Sum {
+    const Function* function = nullptr;
+    Amounts amounts;
+  };
+  std::vector<std::string> function_keys;
+  if (by == By::function) {
+    for (const Function& function : snapshot.functions) function_keys.push_back(snapshot.key_of(function));
+  }
+  const query::Overview& overview = snapshot.overview;
+  Amounts all(overview.events.size());
+  std::map<std::string_view, Sum> sums;
+  for (const Snapshot::Entry& entry : snapshot.entries) {
+    if (!lies_within(snapshot, entry, within)) continue;
+    Sum& sum = sums[by == By::function ? function_keys[entry.function] : name_by(snapshot, entry, by)];
+    sum.function = &snapshot.functions[entry.function];
+    sum.amounts.resize(all.size());
+    sum.amounts[entry.event] += entry.amount;
+    all[entry.event] += entry.amount;
+  }
+
+  Sheet sheet{titles_of(overview)};
+  sheet.all = {.name = "all", .cells = cells_of(overview, sheet.titles, all, true)};
+  for (const auto& [key, sum] : sums) {
+    SheetRow& row = sheet.rows.emplace_back(SheetRow{std::string(key)});
+    row.name = key.empty() ? "[none]" : text::printable(by == By::function ? sum.function->name : key);
+    if (by == By::function && !(within && within->by == By::module)) {
+      row.module = text::printable(snapshot.modules[sum.function->module].name);
+    }
+    row.cells = cells_of(overview, sheet.titles, sum.amounts, rates);
+  }
+  return sheet;
+}
+
+annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
+                                              const std::optional<Within>& within) {
+  annotate::FunctionSamples samples;
+  for (const query::EventOverview& event : snapshot.overview.events) {
+    const bool precise = std::ranges::all_of(event.kinds, &store::EventKind::precise);
+    samples.events.push_back({event.name, event.unit, precise, {}, event.unfiltered, event.active_seconds});
+  }
+  std::vector<bool> wanted;
+  for (const Function& function : snapshot.functions) {
+    wanted.push_back(snapshot.key_of(function) == key);
+    if (!wanted.back()) continue;
+    samples.function = function;
+    samples.module = snapshot.modules[function.module];
+  }
+  for (const Snapshot::Entry& entry : snapshot.entries) {
+    if (!wanted[entry.function] || !lies_within(snapshot, entry, within)) continue;
+    samples.events[entry.event].amount += entry.amount;
+    if (!entry.offset) continue;
+    Amounts& amounts = samples.by_offset[*entry.offset];
+    amounts.resize(samples.events.size());
+    amounts[entry.event] += entry.amount;
+  }
+  return samples;
+}
+
+}  // namespace pmc::live

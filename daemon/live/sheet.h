@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A snapshot as rows and columns: one column for each event, and one for each derived metric.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "live/snapshot.h"
+
+namespace pmc::live {
+
+enum class By : std::uint8_t { module, function, process, container };
+inline constexpr std::array kByNames{"module", "function", "process", "container"};
+
+/// The row that the user has entered.
+struct Within {
+  By by = By::module;
+  std::string key;
+};
+
+struct Cell {
+  std::string text = "-";
+  double value = -1;  ///< For sorting.
+};
+
+struct SheetRow {
+  std::string key;
+  std::string name;    ///< Printable, as is the next.
+  std::string module;  ///< Of a function, where they may differ.
+  std::vector<Cell> cells;
+};
+
+struct Sheet {
+  std::vector<std::string> titles;
+  SheetRow all;  ///< The sum of the rows, always as rates.
+  std::vector<SheetRow> rows;
+};
+
+/// An event's cell is its share of the whole, or with `rates` its events a second.
+Sheet make_sheet(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates);
+
+/// One function's samples. It has none if the function is no longer in the snapshot.
+annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
+                                              const std::optional<Within>& within);
+
+}  // namespace pmc::live

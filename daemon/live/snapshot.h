@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The samples that one screen shows. It needs no store, so a paused view can keep it for ever.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "annotate/samples.h"
+#include "query/history.h"
+
+namespace pmc::live {
+
+struct Snapshot {
+  struct Entry {
+    std::uint32_t function = 0;
+    std::uint32_t owner = 0;
+    std::size_t event = 0;
+    std::optional<std::uint64_t> offset;
+    query::Amount amount;
+  };
+
+  query::Overview overview;
+  std::vector<Module> modules;
+  std::vector<Function> functions;
+  std::vector<store::Owner> owners;
+  std::vector<Entry> entries;
+
+  /// Tells a function from all others, in this snapshot and in the next.
+  [[nodiscard]] std::string key_of(const Function& function) const;
+};
+
+/// Throws Error.
+Snapshot take_snapshot(query::History& history);
+
+}  // namespace pmc::live

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/view.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "model/error.h"
+
+namespace pmc::live {
+namespace {
+
+constexpr std::size_t kLongestFilter = 200;
+constexpr std::ptrdiff_t kAllTheWay = INT32_MAX;
+
+bool mentions(const SheetRow& row, const std::string& words) {
+  return strcasestr(row.name.c_str(), words.c_str()) != nullptr ||
+         strcasestr(row.module.c_str(), words.c_str()) != nullptr;
+}
+
+}  // namespace
+
+void View::set_origin(std::string origin, std::string problem) {
+  origin_ = std::move(origin);
+  problem_ = std::move(problem);
+}
+
+void View::show(Snapshot snapshot) {
+  snapshot_ = std::move(snapshot);
+  if (code_)
+    code_->update(samples_of_function(snapshot_, levels_[levels_.size() - 2].selected.value(), within()));
+  rebuild();
+}
+
+std::optional<Within> View::within() const {
+  const Level& root = levels_.front();
+  if (levels_.size() == 1 || root.by == By::function) return std::nullopt;
+  return Within{root.by, root.selected.value()};
+}
+
+void View::rebuild() {
+  if (code_) return;
+  Level& level = levels_.back();
+  sheet_ = make_sheet(snapshot_, level.by, within(), rates_);
+  std::vector<SheetRow>& rows = sheet_.rows;
+  std::erase_if(rows, [&](const SheetRow& row) { return !mentions(row, level.filter); });
+  if (sorted_ >= sheet_.titles.size() && !sheet_.titles.empty()) sorted_ = 0;
+  std::ranges::stable_sort(rows, [this](const SheetRow& one, const SheetRow& other) {
+    const double first = one.cells[sorted_].value;
+    const double second = other.cells[sorted_].value;
+    if (first == second) return one.cells.front().value > other.cells.front().value;
+    return ascending_ && first >= 0 && second >= 0 ? first < second : first > second;
+  });
+  // The cursor stays on its row while the others move, so that Enter opens what the user saw.
+  const auto kept =
+      std::ranges::find_if(rows, [&](const SheetRow& row) { return row.key == level.selected; });
+  if (kept != rows.end()) level.cursor = static_cast<std::size_t>(kept - rows.begin());
+}
+
+void View::move(std::ptrdiff_t rows) {
+  Level& level = levels_.back();
+  level.cursor =
+      static_cast<std::size_t>(std::max<std::ptrdiff_t>(0, static_cast<std::ptrdiff_t>(level.cursor) + rows));
+  if (code_ || sheet_.rows.empty()) return;
+  level.cursor = std::min(level.cursor, sheet_.rows.size() - 1);
+  level.selected = level.cursor == 0 ? std::nullopt : std::optional(sheet_.rows[level.cursor].key);
+}
+
+void View::sort_by_neighbour(std::ptrdiff_t step) {
+  const std::size_t columns = sheet_.titles.size();
+  if (code_ || columns == 0) return;
+  sorted_ = (sorted_ + columns + static_cast<std::size_t>(step)) % columns;
+  move(-kAllTheWay);
+}
+
+void View::open_row() {
+  if (code_ || sheet_.rows.empty()) return;
+  Level& level = levels_.back();
+  const SheetRow& row = sheet_.rows[std::min(level.cursor, sheet_.rows.size() - 1)];
+  level.selected = row.key;
+  const bool function = level.by == By::function;
+  levels_.push_back({.by = By::function, .name = row.name});
+  if (!function) return;
+  try {
+    code_.emplace(samples_of_function(snapshot_, row.key, within()), options_);
+    levels_.back().cursor = code_->text(render::kUsualWidth).hottest;
+    levels_.back().top = levels_.back().cursor - std::min(levels_.back().cursor, page_ / 2);
+  } catch (const Error& error) {
+    problem_ = error.what();
+    levels_.pop_back();
+  }
+}
+
+void View::leave() {
+  if (!levels_.back().filter.empty()) {
+    levels_.back().filter.clear();
+  } else if (levels_.size() > 1) {
+    code_.reset();
+    levels_.pop_back();
+  }
+}
+
+void View::edit_filter(Key key) {
+  std::string& filter = levels_.back().filter;
+  if (key.kind == Key::Kind::byte && filter.size() < kLongestFilter) filter += key.byte;
+  if (key.kind == Key::Kind::escape) filter.clear();
+  for (bool more = key.kind == Key::Kind::erase; more && !filter.empty(); filter.pop_back()) {
+    more = (static_cast<unsigned char>(filter.back()) & 0xC0U) == 0x80;  // The middle of a character.
+  }
+  typing_ = key.kind == Key::Kind::byte || key.kind == Key::Kind::erase;
+  move(-kAllTheWay);
+}
+
+bool View::command(char letter) {
+  if (letter == 'j' || letter == 'k') move(letter == 'j' ? 1 : -1);
+  if (letter == '<' || letter == '>' || letter == 's') sort_by_neighbour(letter == '<' ? -1 : 1);
+  if (letter == 'R') {
+    ascending_ = !ascending_;
+    sort_by_neighbour(0);
+  }
+  if (letter == 'r') rates_ = !rates_;
+  if (letter == 'p' || letter == ' ') paused_ = !paused_;
+  typing_ = letter == '/' && !code_;
+  helping_ = letter == '?' || letter == 'h';
+  return letter != 'q';
+}
+
+bool View::press(Key key) {
+  using enum Key::Kind;
+  const auto page = static_cast<std::ptrdiff_t>(page_);
+  if (helping_) {
+    helping_ = false;
+  } else if (typing_) {
+    edit_filter(key);
+  } else if (key.kind == byte) {
+    if (!command(key.byte)) return false;
+  } else if (key.kind == left || key.kind == right) {
+    sort_by_neighbour(key.kind == left ? -1 : 1);
+  } else if (key.kind == enter) {
+    open_row();
+  } else if (key.kind == escape || key.kind == erase) {
+    leave();
+  } else if (key.kind == tab) {
+    code_.reset();
+    levels_ = {{static_cast<By>((static_cast<std::size_t>(levels_.front().by) + 1) % kByNames.size())}};
+  } else {
+    const std::ptrdiff_t far = key.kind == home || key.kind == end ? kAllTheWay : page;
+    const std::ptrdiff_t rows = key.kind == up || key.kind == down ? 1 : far;
+    move(key.kind == up || key.kind == page_up || key.kind == home ? -rows : rows);
+    return true;
+  }
+  rebuild();
+  return true;
+}
+
+}  // namespace pmc::live

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/command.h"
+#include "live/terminal.h"
+#include "live/view.h"
+#include "os/clock.h"
+#include "os/poller.h"
+#include "pmcctl/live_source.h"
+#include "text/quantity.h"
+
+namespace pmc::pmcctl {
+namespace {
+
+/// From asking for a cut until its window is in the store, as a rule.
+constexpr Nanos kSettling = 300 * kMillisecond;
+
+struct TopFlags {
+  std::string dir;
+  service::Options options{.rotate = 100 * kMillisecond, .may_borrow = true};
+  Nanos refresh = kSecond;
+  Nanos span = 5 * kSecond;
+  std::vector<std::string> source_dirs;
+};
+
+/// The flags that make sense with a daemon's samples too.
+bool leaves_sampling_alone(const cli::Use& use) {
+  static const std::array kKeys{"dir", "refresh", "span", "duration", "debug-dir", "source-dir"};
+  return std::ranges::count(kKeys, use.key) > 0;
+}
+
+std::unique_ptr<LiveSource> choose_live_source(const TopFlags& flags, const std::vector<cli::Use>& given) {
+  const auto own = std::ranges::find_if_not(given, leaves_sampling_alone);
+  if (!flags.dir.empty() && own != given.end()) {
+    throw UsageError("--dir shows what a daemon samples, and --" + own->key + " makes top sample by itself",
+                     "leave one of them out");
+  }
+  if (!flags.dir.empty()) return watch_daemon(flags.dir);
+  if (own == given.end() && daemon_samples(cli::kDefaultDir)) return watch_daemon(cli::kDefaultDir);
+  return sample_live(flags.options);
+}
+
+class Top {
+ public:
+  Top(const TopFlags& flags, LiveSource& source, const os::Signals& signals)
+      : flags_(flags),
+        source_(source),
+        state_(source.renew()),
+        view_({flags.options.debug_dirs, flags.source_dirs}) {
+    poller_.watch(signals.fd(), [this, &signals] { over_ = signals.take().number != SIGWINCH || over_; });
+    poller_.watch(STDIN_FILENO, [this] { take_keys(); });
+  }
+
+  void run() {
+    const Nanos started = os::monotonic_now();
+    const Nanos end = flags_.options.duration ? started + *flags_.options.duration : INT64_MAX;
+    Nanos renew_at = started + std::min(flags_.refresh, kSecond / 2);
+    Nanos read_at = INT64_MAX;
+    view_.set_origin(state_.origin, state_.problem);
+    for (Nanos now = started; !over_ && now < end; now = os::monotonic_now()) {
+      if (now >= read_at) {
+        read_at = INT64_MAX;
+        if (!view_.paused()) guarded([this] { read(); });
+      }
+      if (now >= renew_at) {
+        if (guarded([this] { state_ = source_.renew(); })) read_at = os::monotonic_now() + kSettling;
+        renew_at = os::monotonic_now() + flags_.refresh;
+      }
+      terminal_.draw(view_.draw(terminal_.size()));
+      poller_.wait(std::min({renew_at, read_at, end}));
+    }
+  }
+
+ private:
+  /// A daemon that ends may come back, so a failure is shown and the view goes on.
+  bool guarded(const std::function<void()>& work) {
+    try {
+      work();
+      view_.set_origin(state_.origin, state_.problem);
+      return true;
+    } catch (const Error& error) {
+      view_.set_origin(state_.origin, error.what());
+      return false;
+    }
+  }
+
+  void read() {
+    const Nanos span = std::max(flags_.span, flags_.refresh) + kSettling;
+    query::History history({.dirs = {state_.dir}, .since = fmt::format("{}ms", span / kMillisecond)},
+                           os::wall_now());
+    view_.show(live::take_snapshot(history));
+  }
+
+  void take_keys() {
+    while (const std::optional<live::Key> key = terminal_.next_key()) over_ = !view_.press(*key) || over_;
+    over_ = over_ || isatty(STDIN_FILENO) == 0;  // It has hung up.
+  }
+
+  const TopFlags& flags_;
+  LiveSource& source_;
+  LiveSource::State state_;
+  live::View view_;
+  live::Terminal terminal_;
+  os::Poller poller_;
+  bool over_ = false;
+};
+
+cli::Command::Setter time_between(Nanos& value, Nanos least, Nanos most) {
+  return [&value, least, most](const std::string& typed) {
+    value = text::parse_duration(typed);
+    if (value >= least && value <= most) return;
+    throw UsageError(typed + " is out of range",
+                     "choose from " + text::format_duration(least) + " to " + text::format_duration(most));
+  };
+}
+
+}  // namespace
+
+void add_top_command(cli::Command& program) {
+  const auto flags = std::make_shared<TopFlags>();
+  cli::Command command = program.subcommand("top", "Watch where the events go, live");
+  command.option("-d,--dir", "DIR", "Watch this store's daemon (that of /var/lib/pmcd, if it is sampling)",
+                 flags->dir);
+  command.option("--window,--refresh", "TIME", "How often the screen is renewed (1s)",
+                 time_between(flags->refresh, kSecond / 2, 10 * kSecond));
+  command.option("--span", "TIME", "How far back the figures reach (5s)",
+                 time_between(flags->span, kSecond, kMinute));
+  command.option("--source-dir", "DIR", "Look here first for source files; may repeat", flags->source_dirs);
+  service::add_sampling_flags(command, flags->options);
+  service::add_stack_flags(command, flags->options);
+  command.option("--rotate", "TIME", "Each group's turn when events outnumber counters (100ms)",
+                 time_between(flags->options.rotate, 10 * kMillisecond, kMinute));
+  command.examples(
+      "  pmcctl top                              the daemon's samples, or else its own\n"
+      "  pmcctl top -e cycles,dcache-miss        with a sampling flag, always its own\n"
+      "  pmcctl top -p 1234 --span 30s");
+  command.action([flags, command] {
+    service::check_options(flags->options);
+    live::prepare_terminal();
+    const os::Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGWINCH};
+    const std::unique_ptr<LiveSource> source = choose_live_source(*flags, command.given());
+    Top(*flags, *source, signals).run();
+    return EXIT_SUCCESS;
+  });
+}
+
+}  // namespace pmc::pmcctl
