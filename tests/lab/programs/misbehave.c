@@ -39,7 +39,10 @@ static int __init misbehave(void)
 		lock_both(&first, &second);
 		lock_both(&second, &first);
 	} else if (!strcmp(how, "overrun")) {
-		pr_info("read %d\n", allocate()[64]);
+		char *block = allocate();
+
+		pr_info("read %d\n", block[64]);
+		kfree(block);
 	} else if (!strcmp(how, "leak")) {
 		for (i = 0; i < 16; i++)
 			allocate();
