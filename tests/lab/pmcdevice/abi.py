@@ -115,7 +115,7 @@ class Sample(NamedTuple):
     values: dict[int, int]
 
 
-def _values(sections: bytes) -> dict[int, int]:
+def values_in(sections: bytes) -> dict[int, int]:
     if not sections:
         return {}
     size, kind, _, events = struct.unpack_from("IHHQ", sections)
@@ -131,5 +131,5 @@ def samples_in(records: bytes) -> Iterator[Sample]:
         assert size > 0 and size % 8 == 0 and offset + size <= len(records) and kind in (1, 2)
         if kind == 2:
             fields = struct.unpack_from("6Q3I4B", records, offset + 8)
-            yield Sample._make((*fields, _values(records[offset + sections:offset + size])))
+            yield Sample._make((*fields, values_in(records[offset + sections:offset + size])))
         offset += size

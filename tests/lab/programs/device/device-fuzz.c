@@ -2,7 +2,8 @@
 // device-fuzz SEED CALLS: several threads make that many random calls each on /dev/pmcsample,
 // mostly plausible ones with a few bytes spoilt. Prints how often each kind worked and failed.
 #include <fcntl.h>
-#include <pmcsample/abi.h>
+#include <pmcsample/stacks.h>
+#include <pmcsample/unwind_table.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -108,12 +109,80 @@ static long try_stop(void) {
 static long try_any_ioctl(void) {
   uint32_t words[2 * kPage] = {below(2) ? below(400) : (uint32_t)any_number()};
   const uintptr_t arguments[] = {(uintptr_t)words, (uintptr_t)words, 0, 1, -(uintptr_t)kPage};
-  return ioctl(device, PMCS_IOC_VERSION + below(9), arguments[below(5)]);
+  return ioctl(device, (below(2) ? PMCS_IOC_VERSION : PMCS_IOC_SET_STACKS) + below(9), arguments[below(5)]);
+}
+
+static long try_set_stacks(void) {
+  struct pmcs_stack_config config = {
+      .size = sizeof config,
+      .flags = below(4) == 0,
+      .mode = below(4) ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
+      .depth = below(300),
+      .slice_bytes = 8 * below(3000),
+      .upload_bytes = below(4) ? 0 : below(1000),
+  };
+  maybe_spoil(&config, sizeof config);
+  return ioctl(device, PMCS_IOC_SET_STACKS, &config);
+}
+
+static struct pmcs_saved invent_saved(void) {
+  return (struct pmcs_saved){below(2) ? PMCS_SAVED_AT_FRAME : below(5), below(16),
+                             (int16_t)(8 * below(5) - 16)};
+}
+
+// One rule for all of a file's first 16 pages, so that walks do get to follow it.
+static long try_add_table(void) {
+  struct {
+    struct pmcs_unwind_header header;
+    uint32_t pages[17], row;
+    struct pmcs_unwind_rule rule;
+  } table = {
+      .header = {PMCS_UNWIND_MAGIC, PMCS_UNWIND_VERSION, PMCS_UNWIND_MACHINE, 0, 16, 1, 1},
+      .rule = {below(6), below(2) ? PMCS_REGISTER_SP : below(16), (int16_t)any_number(),
+               (int32_t)(8 * below(9)), invent_saved(), invent_saved(), invent_saved()},
+  };
+  for (int i = 1; i < 17; ++i) table.pages[i] = 1;
+  struct pmcs_table_upload upload = {sizeof upload, 1 + below(2), (uintptr_t)&table, sizeof table};
+  maybe_spoil(&table, sizeof table);
+  maybe_spoil(&upload, sizeof upload);
+  return ioctl(device, PMCS_IOC_ADD_TABLE, &upload);
+}
+
+// Learnt from a sample of this process, without which its ranges would never be used.
+static _Atomic uint64_t start_time, exec_id;
+
+static void learn_key(const struct pmcs_sample* sample, long bytes) {
+  const struct pmcs_user_frames* frames = (const void*)(sample + 1);
+  if (bytes < (long)(sizeof *sample + sizeof *frames) || sample->pid != (uint32_t)getpid() ||
+      frames->header.type != PMCS_SECTION_USER_FRAMES)
+    return;
+  start_time = frames->key.start_time;
+  exec_id = frames->key.exec_id;
+}
+
+static long try_set_ranges(void) {
+  const uint64_t ours = (uintptr_t)below - kPage, libc = (uintptr_t)nrand48 - kPage;
+  struct pmcs_range ranges[] = {
+      {0, ours, 0, below(2), 0}, {ours, libc, 0, below(3), 0}, {libc, ~0ULL, 0, below(2), 0}};
+  struct pmcs_ranges_upload upload = {sizeof upload, (uint32_t)getpid(), {start_time, exec_id},
+                                      1 + below(9),  below(4),           (uintptr_t)ranges};
+  maybe_spoil(ranges, sizeof ranges);
+  maybe_spoil(&upload, sizeof upload);
+  return ioctl(device, PMCS_IOC_SET_RANGES, &upload);
+}
+
+static long try_drop(void) {
+  const int is_table = (int)below(2);
+  struct pmcs_drop drop = {sizeof drop, is_table ? below(3) : (uint32_t)getpid()};
+  maybe_spoil(&drop, sizeof drop);
+  return ioctl(device, is_table ? PMCS_IOC_DROP_TABLE : PMCS_IOC_DROP_RANGES, &drop);
 }
 
 static long try_read(void) {
-  char buffer[kPage];
-  return read(device, below(16) ? buffer : NULL, below(sizeof buffer));
+  uint64_t buffer[kPage];
+  const long got = read(device, below(16) ? buffer : NULL, below(below(2) ? kPage : sizeof buffer));
+  learn_key((const void*)buffer, got);
+  return got;
 }
 
 static long try_poll(void) {
@@ -151,6 +220,8 @@ static struct Kind {
     {.name = "stop", .call = try_stop},           {.name = "ioctl", .call = try_any_ioctl},
     {.name = "read", .call = try_read},           {.name = "poll", .call = try_poll},
     {.name = "scribble", .call = try_scribble},   {.name = "reopen", .call = try_reopen},
+    {.name = "stacks", .call = try_set_stacks},   {.name = "table", .call = try_add_table},
+    {.name = "ranges", .call = try_set_ranges},   {.name = "drop", .call = try_drop},
 };
 
 enum { kKinds = sizeof kinds / sizeof kinds[0] };
