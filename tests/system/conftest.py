@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """System tests run the real programs on this machine, on the perf source."""
 
+import ctypes
+import fcntl
 import os
 import shutil
+import socket
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -59,3 +63,16 @@ def open_folder():
         for program in (PMCCTL, WORKLOADS / "shares"):
             shutil.copy(program, name)
         yield Path(name)
+
+
+@pytest.fixture
+def private_network(root):
+    """Only loopback, for a server that cannot be told to listen nowhere else."""
+    new_network, set_interface_flags, up = 0x40000000, 0x8914, 1
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as usual:
+        assert libc.unshare(new_network) == 0
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, set_interface_flags, struct.pack("16sh22x", b"lo", up))
+        yield
+        assert libc.setns(usual.fileno(), new_network) == 0

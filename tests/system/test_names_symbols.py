@@ -117,7 +117,7 @@ def test_build_id_tree_and_mini_debug_info(tmp_path):
     assert_spent(store, {"a": 150, "b": 150})
 
 
-def test_debuginfod_only_if_configured(tmp_path, spawn):
+def test_debuginfod_only_if_configured(tmp_path, private_network, spawn):
     (tmp_path / "served").mkdir()
     debug = split(build(tmp_path / "A", "-g")).rename(tmp_path / "served/A.debug")
     digits = "".join(build_id_path(tmp_path / "unused", debug).with_suffix("").parts[-2:])
