@@ -119,6 +119,9 @@ struct Window {
   std::vector<Marker> markers;
   std::uint64_t markers_dropped = 0;  ///< Over their limits of size or rate.
   std::vector<Gap> gaps;
+  /// Names that have come for generated code since earlier windows held it: each is for the
+  /// function of that module, start and size that was not `named`.
+  std::vector<Function> late_names;
 };
 
 }  // namespace pmc

@@ -124,6 +124,7 @@ void each_field(Is<Window> auto& window, auto&& field) {
   field("markers", window.markers);
   field("markers_dropped", window.markers_dropped);
   field("gaps", window.gaps);
+  field("late_names", window.late_names);
 }
 
 /// A line for one sample.

@@ -74,6 +74,7 @@ void check_tables(const Window& window) {
          "a time is out of range");
   const char* flaw = "an index points past its table";
   for (const Function& function : window.functions) demand(function.module < window.modules.size(), flaw);
+  for (const Function& function : window.late_names) demand(function.module < window.modules.size(), flaw);
   for (const Frame& frame : window.frames) demand(frame.function < window.functions.size(), flaw);
   for (const Stack& stack : window.stacks) {
     for (const std::uint32_t frame : stack.frames) demand(frame < window.frames.size(), flaw);

@@ -206,6 +206,7 @@ void Attribution::name(Tally& tally) {
 
   for (Task& task : tally.window.tasks) task.container = parts_->cgroups->container_of(task.cgroup);
   FrameWriter writer(tally.window);
+  parts_->jit.name_late(writer);
   tally.window.frames.resize(places.size());
   each_image([&](Image& image, std::span<const std::uint32_t> indices) {
     std::vector<std::uint64_t> offsets;

@@ -32,6 +32,8 @@ class FrameWriter {
   std::uint32_t add(const Module& module);
   /// A frame at `offset` in `function`, whatever that says its module is.
   Frame frame(std::uint32_t module, Function function, std::uint64_t offset);
+  /// Names code that earlier windows held without a name.
+  void name_late(const Module& module, Function function);
   /// The one frame for all code in a module of which nothing more is known.
   Frame unnamed(const Module& module, std::string name);
 

@@ -17,6 +17,8 @@ namespace pmc::service {
 namespace {
 
 constexpr std::size_t kMostRuntimes = 1024;
+/// For each runtime, this many addresses without a name are stored apart, in case a map comes later.
+constexpr std::size_t kMostOwed = 4096;
 constexpr Nanos kShortestSlice = 2 * kMillisecond;
 constexpr Nanos kLongestSlice = 500 * kMillisecond;
 // How often a map is looked at: while its process is being sampled, and otherwise.
@@ -77,14 +79,14 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
 
   std::vector<Frame> name(std::span<const std::uint64_t> addresses, Nanos from, Nanos to,
                           FrameWriter& writer) {
-    const Module module{ModuleKind::jit, identity_, "[jit]", "", unnamed_reason()};
+    const Module module = as_module();
     const std::uint32_t index = writer.add(module);
     std::vector<Frame> frames;
     for (const std::uint64_t address : addresses) {
-      JitFollower::Answer answer = dump_.find(address, from, to);
-      if (answer.kind == symbols::JitTable::Match::absent) answer = map_.find(address, from, to);
-      if (answer.function.name.starts_with('_'))
-        answer.function.name = symbols::demangle(answer.function.name);
+      JitFollower::Answer answer = find(address, from, to);
+      if (answer.kind == symbols::JitTable::Match::absent && owe(address, from, to)) {
+        answer.function = {.start = address, .size = 1, .name = "[jit]", .named = false};
+      }
       frames.push_back(answer.function.name.empty()
                            ? writer.unnamed(module, "[jit]")
                            : writer.frame(index, std::move(answer.function), address));
@@ -92,16 +94,49 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
     return frames;
   }
 
+  /// Returns whether more names may yet come.
+  bool name_late(FrameWriter& writer) {
+    const bool last_chance = closed_;
+    if (has_file) {
+      const Module module = as_module();
+      std::erase_if(owed_, [&](const auto& entry) {
+        const auto& [address, times] = entry;
+        const JitFollower::Answer answer = find(address, times.first, times.second);
+        if (!answer.function.name.empty())
+          writer.name_late(module, {.start = address, .size = 1, .name = answer.function.name});
+        return answer.kind != symbols::JitTable::Match::absent;
+      });
+    }
+    return owes() && !last_chance;
+  }
+  [[nodiscard]] bool owes() const { return !owed_.empty(); }
+
  private:
+  Module as_module() { return {ModuleKind::jit, identity_, "[jit]", "", unnamed_reason()}; }
+
+  JitFollower::Answer find(std::uint64_t address, Nanos from, Nanos to) {
+    JitFollower::Answer answer = dump_.find(address, from, to);
+    if (answer.kind == symbols::JitTable::Match::absent) answer = map_.find(address, from, to);
+    if (answer.function.name.starts_with('_')) answer.function.name = symbols::demangle(answer.function.name);
+    return answer;
+  }
+
+  /// A late name must hold for all the time in which its address was sampled.
+  bool owe(std::uint64_t address, Nanos from, Nanos to) {
+    if (owed_.size() >= kMostOwed && !owed_.contains(address)) return false;
+    auto& [first, last] = owed_.try_emplace(address, from, to).first->second;
+    first = std::min(first, from);
+    last = std::max(last, to);
+    return true;
+  }
+
   std::string unnamed_reason() {
     for (JitFollower* follower : {&map_, &dump_}) {
       const std::string problem = follower->problem();
       if (!problem.empty()) return "the runtime's map " + problem + "; delete it and restart the process";
     }
     if (has_file)
-      return "the runtime had not announced this code, or was replacing it; if it writes its map at exit, "
-             "use a "
-             "--window longer than the run";
+      return "the runtime had not announced this code, or was replacing it; have it write its map as it runs";
     return "the process wrote no /tmp/perf-PID.map of its own; run node with --perf-basic-prof, or "
            "`jcmd PID Compiler.perfmap` for java";
   }
@@ -173,8 +208,10 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   JitFollower map_;
   JitFollower dump_;
 
+  std::map<std::uint64_t, std::pair<Nanos, Nanos>> owed_;  ///< For the writing thread.
+
   bool looked_ = false;
-  bool closed_ = false;
+  std::atomic<bool> closed_ = false;
   os::Fd folder_;
   os::Fd root_;
   std::optional<process::Credentials> credentials_;
@@ -184,8 +221,8 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
 
 class JitImages::Slice : public Image {
  public:
-  Slice(std::shared_ptr<Runtime> runtime, Nanos from)
-      : runtime_(std::move(runtime)), from_(from), to_(from) {}
+  Slice(JitImages& owner, std::shared_ptr<Runtime> runtime, Nanos from)
+      : owner_(owner), runtime_(std::move(runtime)), from_(from), to_(from) {}
 
   bool extend(Nanos time, Nanos longest) {
     if (time < from_ || time > from_ + longest) return false;
@@ -194,10 +231,13 @@ class JitImages::Slice : public Image {
   }
   void prepare() override { runtime_->look_soon(); }
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
-    return runtime_->name(offsets, from_, to_, writer);
+    std::vector<Frame> frames = runtime_->name(offsets, from_, to_, writer);
+    if (runtime_->owes()) owner_.owing_.insert(runtime_);
+    return frames;
   }
 
  private:
+  JitImages& owner_;
   const std::shared_ptr<Runtime> runtime_;
   const Nanos from_;
   std::atomic<Nanos> to_;
@@ -242,7 +282,7 @@ std::shared_ptr<Image> JitImages::image_at(std::uint32_t pid, Nanos born, Nanos 
   if (entry == nullptr) return nullptr;
   ++samples_;
   if (!entry->slice || !entry->slice->extend(time, slice_length_)) {
-    entry->slice = std::make_shared<Slice>(entry->runtime, time);
+    entry->slice = std::make_shared<Slice>(*this, entry->runtime, time);
     entry->runtime->last_sample = time;
   }
   return entry->slice;
@@ -264,7 +304,12 @@ void JitImages::supervise(Nanos released) {
 }
 
 void JitImages::wait() {
+  for (const std::shared_ptr<Runtime>& runtime : owing_) runtime->look_soon();
   errands_->wait(10 * kSecond);
+}
+
+void JitImages::name_late(FrameWriter& writer) {
+  std::erase_if(owing_, [&](const std::shared_ptr<Runtime>& runtime) { return !runtime->name_late(writer); });
 }
 
 }  // namespace pmc::service

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "model/record.h"
 #include "service/errands.h"
@@ -13,7 +14,7 @@
 
 namespace pmc::service {
 
-/// The counting thread calls all but wait().
+/// The counting thread calls all but wait() and name_late().
 class JitImages {
  public:
   JitImages();
@@ -31,6 +32,8 @@ class JitImages {
   void supervise(Nanos released);
   /// Waits for the maps that prepared images have asked for.
   void wait();
+  /// Adds the names that maps now give to code of earlier windows. Call it before naming this one.
+  void name_late(FrameWriter& writer);
 
  private:
   class Runtime;
@@ -44,6 +47,7 @@ class JitImages {
   std::shared_ptr<Errands> errands_;
   std::shared_ptr<std::atomic<std::size_t>> memory_;
   std::map<std::pair<std::uint32_t, Nanos>, Entry> entries_;  ///< By pid, and when it was first seen.
+  std::set<std::shared_ptr<Runtime>> owing_;  ///< Those that owe names. For the writing thread.
   Nanos slice_length_;
   Nanos counted_since_ = 0;
   std::uint64_t samples_ = 0;

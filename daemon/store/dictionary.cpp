@@ -109,6 +109,12 @@ Id Interner::function(Id module, const Function& function) {
   return this->function(module, function, function.named ? kNamedFlag : 0);
 }
 
+void Interner::name_late(Id module, const Function& function) {
+  database_->run(
+      "UPDATE functions SET name = ?, flags = ? WHERE module = ? AND start = ? AND size = ? AND flags = 0",
+      function.name, kNamedFlag, module, function.start, function.size);
+}
+
 Id Interner::rare_functions(Id module, bool named) {
   return function(module, {.name = named ? "[rare functions]" : "[rare unnamed code]"},
                   kFoldedFlag | (named ? kNamedFlag : 0));

@@ -50,6 +50,8 @@ class Interner {
   Id owner(const Task& task);
   Id module(const Module& module);
   Id function(Id module, const Function& function);
+  /// Names the entry that has the function's place and no name, in every window that refers to it.
+  void name_late(Id module, const Function& function);
   /// The entry that a module's rare functions are folded into.
   Id rare_functions(Id module, bool named);
 

@@ -111,6 +111,9 @@ Ledger ledger_of(const Window& window, Interner& interner) {
 }  // namespace
 
 Ingested ingest(const Window& window, Interner& interner) {
+  for (const Function& function : window.late_names) {
+    interner.name_late(interner.module(window.modules.at(function.module)), function);
+  }
   Ingested result;
   result.summary.ledger = ledger_of(window, interner);
   std::vector<Id> events;

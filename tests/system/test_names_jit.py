@@ -36,9 +36,10 @@ def test_an_address_is_used_again(here, how):
     assert_spent(store, {"first": 300, "second": 300}, "--module", "[jit]")
 
 
+@pytest.mark.parametrize("window", ["10s", "50ms"])
 @pytest.mark.parametrize("how", ["late", "half"])
-def test_a_map_that_is_late_or_half_written(here, how):
-    assert_spent(record(here, f"./runtime {how} first")[0], {"first": 300, "cut_sh": 0})
+def test_a_map_that_is_late_or_half_written(here, how, window):
+    assert_spent(record(here, f"./runtime {how} first", "--window", window)[0], {"first": 300, "cut_sh": 0})
 
 
 def test_a_map_in_a_container(here, root):
@@ -72,7 +73,7 @@ def test_node(here, root, flag, in_container):
     command = f"{need('node')} {flag} -e '{SCRIPT}'"
     if in_container:
         command = contained(here, f"cd /tmp; {command}")
-    store, _ = record(here, command, "--window", "5m")  # node buffers a small jitdump until it ends.
+    store, _ = record(here, command, "--window", "100ms")  # node buffers a small jitdump until it ends.
     assert "hotLoop" in hottest(store, "function", "--module", "[jit]")
 
 
@@ -82,5 +83,5 @@ def test_java_in_a_container(here, root):
     flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     flags += " -XX:CompileCommand=dontinline,Shop::hotLoop"
     command = f"cp Shop.class /tmp; cd /tmp; {need('java')} {flags} Shop"
-    found = functions(record(here, contained(here, command), "--window", "5m")[0], "--module", "[jit]")
+    found = functions(record(here, contained(here, command), "--window", "100ms")[0], "--module", "[jit]")
     assert "Shop.hotLoop" in max(found, key=found.get)
