@@ -65,6 +65,12 @@ std::string explain_perf_error(int error, bool whole_machine) {
   }
 }
 
+std::string explain_cgroup_error(int error) {
+  if (error != ENOENT) return explain_perf_error(error, true);
+  return "the kernel's perf controller does not reach that cgroup; if it is not bound to cgroup v1, try: "
+         "echo +pids > /sys/fs/cgroup/cgroup.subtree_control";
+}
+
 bool may_count_kernel() {
   perf_event_attr attributes = dummy_attributes();
   attributes.exclude_kernel = 0;

@@ -25,6 +25,9 @@ Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int le
 /// "cause; remedy" for an errno value of open_perf_event.
 std::string explain_perf_error(int error, bool whole_machine);
 
+/// The same, for an event on a cgroup.
+std::string explain_cgroup_error(int error);
+
 /// Whether this process may count what the kernel does.
 bool may_count_kernel();
 

@@ -45,12 +45,14 @@ const Catalog::Entry<store::Owner>& Catalog::owner(store::Id id) {
 }
 
 const Catalog::Entry<Module>& Catalog::module(store::Id id) {
+  if (const auto* recent = recent_modules_.find(id)) return **recent;
   const auto [found, added] = modules_.try_emplace(id);
   auto& [module, wanted] = found->second;
   if (added) {
     module = read_or([&] { return reader_.module(id); }, Module{.name = kDamagedName});
     wanted = matches_module(filter_.modules, module);
   }
+  recent_modules_.keep(id, &found->second);
   return found->second;
 }
 

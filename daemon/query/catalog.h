@@ -8,6 +8,7 @@
 
 #include "lines/book.h"
 #include "query/hit.h"
+#include "query/recent.h"
 #include "query/selection.h"
 #include "store/reader.h"
 #include "symbols/late_names.h"
@@ -51,6 +52,7 @@ class Catalog {
   std::unordered_map<store::Id, Entry<store::Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;
   std::unordered_map<store::Id, Entry<Code>> codes_;
+  Recent<const Entry<Module>*> recent_modules_;
 };
 
 }  // namespace pmc::query

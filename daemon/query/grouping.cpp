@@ -42,6 +42,7 @@ void Grouping::begin(const SourceRun& run, WallTime step) {
 
 void Grouping::set_relabel(Relabel relabel) {
   relabel_ = std::move(relabel);
+  recent_modules_ = {};
   known_.clear();
 }
 
@@ -66,6 +67,8 @@ Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
 }
 
 std::size_t Grouping::row_of(const Hit& hit) {
+  const bool by_module = traits_ == kModuleTrait;
+  if (const std::size_t* row = by_module ? recent_modules_.find(number_of(hit.module)) : nullptr) return *row;
   const auto [known, added] = known_.try_emplace(likeness_of(hit));
   if (added) {
     std::vector<Label> labels;
@@ -74,6 +77,7 @@ std::size_t Grouping::row_of(const Hit& hit) {
     if (relabel_) relabel_(hit, labels);
     known->second = rows_.try_emplace(std::move(labels), rows_.size()).first->second;
   }
+  if (by_module) recent_modules_.keep(number_of(hit.module), known->second);
   return known->second;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "query/keys.h"
+#include "query/recent.h"
 
 namespace pmc::query {
 
@@ -44,6 +45,7 @@ class Grouping {
   const SourceRun* run_ = nullptr;
   WallTime step_ = 0;
   std::unordered_map<Likeness, std::size_t, Hash> known_;
+  Recent<std::size_t> recent_modules_;  ///< In front of known_, where the module alone decides.
   std::unordered_map<std::vector<Label>, std::size_t, Hash> rows_;
 };
 

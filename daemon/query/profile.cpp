@@ -54,7 +54,8 @@ struct Sum {
   const std::pair<const Period, PeriodTimes>* period = nullptr;
   const store::Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
   std::int64_t owner_lead = 0;
-  std::uint64_t last_stack = 0;  ///< The last one that was counted here, since recursion counts once.
+  std::uint64_t last_stack = 0;    ///< The last one that was counted here, since recursion counts once.
+  const Module* module = nullptr;  ///< That of the last hit.
 };
 
 class Adder : public Visitor {
@@ -89,8 +90,11 @@ class Adder : public Visitor {
     Sum& sum = sums_[row];
     const auto votes = static_cast<std::int64_t>(hit.amount.samples);
     sum.owner_lead += sum.owner == hit.owner ? votes : -votes;
-    if (sum.owner_lead < 0) sum = {sum.period, hit.owner, -sum.owner_lead};
-    if (hit.module != last_module_) modules_.insert(last_module_ = hit.module);
+    if (sum.owner_lead < 0) {
+      sum.owner = hit.owner;
+      sum.owner_lead = -sum.owner_lead;
+    }
+    if (hit.module != sum.module) modules_.insert(sum.module = hit.module);
     if (!hit.callers.empty()) count_callers(hit, row);
   }
 
@@ -121,7 +125,6 @@ class Adder : public Visitor {
   std::uint64_t stacks_ = 0;
   std::vector<std::vector<Label>> labels_;
   std::unordered_set<const Module*> modules_;
-  const Module* last_module_ = nullptr;
   Nanos longest_window_ = 0;
 };
 

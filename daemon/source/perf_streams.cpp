@@ -57,7 +57,8 @@ os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, 
   }
   if (fd || errno == ESRCH || errno == ENODEV) return fd;  // The thread has ended, or the CPU is offline.
   throw Error("cannot sample " + event.name + ": " +
-              os::explain_perf_error(errno, stream.tid == kEveryThread));
+              (cgroup_ ? os::explain_cgroup_error(errno)
+                       : os::explain_perf_error(errno, stream.tid == kEveryThread)));
 }
 
 void PerfStreams::add_riders(Stream& stream) {

@@ -20,6 +20,17 @@ constexpr double kWidestSpread = 64 * kSpreadSteps;
 /// Far more than a window can hold, and few enough that sums of them cannot wrap to 0.
 constexpr std::uint64_t kMostSamples = 1ULL << 48U;
 
+/// A month holds millions of spreads, and few distinct ones.
+double spread_factor(std::uint64_t steps) {
+  static const auto kFactors = [] {
+    std::array<double, static_cast<std::size_t>(kWidestSpread) + 1> factors{};
+    for (std::size_t i = 0; i < factors.size(); ++i)
+      factors.at(i) = std::exp2(static_cast<double>(i) / kSpreadSteps);
+    return factors;
+  }();
+  return kFactors.at(std::min<std::uint64_t>(steps, kFactors.size() - 1));
+}
+
 bool in_one_series(const GroupKey& a, const GroupKey& b) {
   return a.event == b.event && a.owner == b.owner && a.state == b.state;
 }
@@ -114,7 +125,7 @@ std::vector<Group> decode_groups(std::string_view blob, Tag tag) {
       amount.total = amount.samples * base.weight + residuals.get_signed();
       amount.squares = squares_if_equal(amount);
       if (const std::uint64_t spread = amount.samples > 1 ? spreads.get() : 0; spread != 0) {
-        amount.squares *= std::exp2(std::min(kWidestSpread, static_cast<double>(spread)) / kSpreadSteps);
+        amount.squares *= spread_factor(spread);
       }
       groups.push_back({base.key, amount});
     }
