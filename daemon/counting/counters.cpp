@@ -25,8 +25,7 @@ perf_event_attr counting_attributes(const Event& event, const Encoding& encoding
   return attributes;
 }
 
-Error cannot_count(const Event& event, bool whole_machine) {
-  const std::string explanation = os::explain_perf_error(errno, whole_machine);
+Error cannot_count(const Event& event, const std::string& explanation) {
   return Error("cannot count " + event.name + ": " + explanation);
 }
 
@@ -48,7 +47,7 @@ std::vector<os::Fd> open_on_thread(const Event& event, std::uint32_t tid, bool b
     for (const int cpu : cpus_for_thread(event, encoding)) {
       os::Fd opened = os::open_perf_event(attributes, static_cast<pid_t>(tid), cpu);
       if (!opened && errno == ESRCH) return {};
-      if (!opened) throw cannot_count(event, false);
+      if (!opened) throw cannot_count(event, os::explain_perf_error(errno, false));
       counter.push_back(std::move(opened));
     }
   }
@@ -62,7 +61,9 @@ std::vector<os::Fd> open_on_cpu(const Event& event, unsigned cpu, const os::Fd& 
     if (!counts_on(encoding, cpu)) continue;
     os::Fd opened = os::open_perf_event(counting_attributes(event, encoding), cgroup.get(),
                                         static_cast<int>(cpu), -1, cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    if (!opened) throw cannot_count(event, true);
+    if (!opened)
+      throw cannot_count(event,
+                         cgroup ? os::explain_cgroup_error(errno) : os::explain_perf_error(errno, true));
     counter.push_back(std::move(opened));
   }
   return counter;

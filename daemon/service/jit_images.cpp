@@ -63,10 +63,11 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
 
   void look_soon() {
     if (look_asked_.exchange(true)) return;
-    look_asked_ = errands_->post(pid_, [self = shared_from_this()] {
+    const bool posted = errands_->post(pid_, [self = shared_from_this()] {
       self->look_asked_ = false;
       self->look();
     });
+    if (!posted) look_asked_ = false;
   }
 
   void open_dump(const Mapping& mapping) {
