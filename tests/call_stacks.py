@@ -12,7 +12,8 @@ DEBIAN_PROGRAMS = {
                "FROM generate_series(1, {scale}000); CREATE INDEX i ON t (s)'",
     "xz": "head -c {scale}0000 {cc1plus} | xz >/dev/null",
     "python3": "{python} -S -c 'for i in range({scale}00): sorted(map(str, range(100)), key=len)'",
-    "cc1plus": "seq {scale} | sed 's/.*/template <int N> int f&(int x) {{ return N ? f&<N \\/ 2>(x * N) : x; }} "
+    "cc1plus": "seq {scale} | sed 's/.*/template <int N> int f&(int x) "
+               "{{ return N ? f&<N \\/ 2>(x * N) : x; }} "
                "int g&(int x) {{ return f&<99>(x); }}/' | {cc1plus} -quiet -O2 -o /dev/null",
 }
 

@@ -39,18 +39,21 @@ def test_debians_programs_have_whole_stacks(lab, name, scale):
     guest.install(program)
     if name == "python3":
         guest.put(Path("/usr/lib/python3.11/encodings"), "/usr/lib/python3.11/encodings")
-    script = DEBIAN_PROGRAMS[name].format(scale=scale, cc1plus=f"/opt/{name}", python="PYTHONHOME=/usr /opt/python3")
+    script = DEBIAN_PROGRAMS[name].format(scale=scale, cc1plus=f"/opt/{name}",
+                                          python="PYTHONHOME=/usr /opt/python3")
     guest.write("/tmp/work", re.sub(r"(^|\| )(sqlite3|xz) ", r"\1/opt/\2 ", script))
     stacks, _ = record(guest, "--backend msr -e cycles -c 400000", "sh /tmp/work")
     assert whole_share_in_main([stack for stack in stacks if stack.process == name], program) >= 0.99
 
 
-@pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel"), ("none", "timer")])
+@pytest.mark.parametrize("pmu, backend",
+                         [("intel", "msr"), ("amd", "msr"), ("intel", "kernel"), ("none", "timer")])
 def test_a_recursion_100_deep(lab, kernel, pmu, backend):
     guest = boot(lab, kernel=kernel, pmu=pmu, exact=True)
     stacks, _ = record(guest, f"--backend {backend} -e cycles:u -c 1000000", "recursion 100 30")
     stacks = [stack for stack in stacks if stack.names[0] == "bottom"]
-    assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 100, "main", "_start")) >= 0.99
+    assert share(stacks,
+                 lambda stack: not stack.truncated and is_descent(stack, 100, "main", "_start")) >= 0.99
 
 
 def test_once_warm_a_deep_stack_is_walked_whole_in_the_nmi(lab):
@@ -78,7 +81,8 @@ def test_samples_in_the_kernel_have_both_sides(lab, kernel):
 
 
 def test_frame_pointers(lab):
-    stacks, _ = record(boot(lab, exact=True), "--backend msr -e cycles:u -c 500000 --stacks fp", "recursion_fp 50 10")
+    stacks, _ = record(boot(lab, exact=True), "--backend msr -e cycles:u -c 500000 --stacks fp",
+                       "recursion_fp 50 10")
     assert share(in_bottom(stacks), lambda stack: is_descent(stack, 50, "main")) >= 0.99
 
 

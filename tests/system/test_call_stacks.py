@@ -24,7 +24,8 @@ def in_bottom(stacks):
 def test_debians_programs_have_whole_stacks(root, name, scale):
     cc1plus = run("/usr/bin/g++", "-print-prog-name=cc1plus").stdout.strip()
     script = DEBIAN_PROGRAMS[name].format(scale=scale, cc1plus=cc1plus, python="/usr/bin/python3")
-    stacks = [stack for stack in record("--", "env", "PATH=/usr/bin", "sh", "-c", script) if stack.process == name]
+    stacks = [stack for stack in record("--", "env", "PATH=/usr/bin", "sh", "-c",
+                                        script) if stack.process == name]
     assert whole_share_in_main(stacks, cc1plus if name == "cc1plus" else f"/usr/bin/{name}") >= 0.99
 
 
@@ -37,7 +38,8 @@ def test_debians_programs_have_whole_stacks(root, name, scale):
 ])
 def test_a_recursion_100_deep(root, way, outer):
     stacks = [stack for stack in in_bottom(record("--", RECURSION, 100, 300, way))]
-    assert share(stacks, lambda s: not s.truncated and "bottom" in s.names and is_descent(s, 100, *outer)) >= 0.99
+    assert share(stacks,
+                 lambda s: not s.truncated and "bottom" in s.names and is_descent(s, 100, *outer)) >= 0.99
     if way == "clock":
         assert any(stack.modules[0] == "[vdso]" for stack in stacks)
     if way == "kernel":

@@ -32,7 +32,8 @@ def split(program):
 @pytest.mark.parametrize("linker", LINKERS)
 def test_layouts(tmp_path, linker):
     need(f"ld.{linker}")
-    layouts = ["-pie", "-no-pie", "-static", "-m32 -idirafter /usr/include/x86_64-linux-gnu", "-m32 -static", "-Wl,-z,max-page-size=0x200000",
+    narrow = "-m32 -idirafter /usr/include/x86_64-linux-gnu"  # The kernel's headers serve both widths.
+    layouts = ["-pie", "-no-pie", "-static", narrow, f"{narrow} -static", "-Wl,-z,max-page-size=0x200000",
                "-no-pie -DSECTION -Wl,--section-start=.far=0x10000000"]
     for number, flags in enumerate(layouts):
         build(tmp_path / f"p{number}", f"-fuse-ld={linker}", *flags.split())

@@ -32,7 +32,8 @@ def to_a_report(work, title, frequency, seconds, stacks, perf_flags, report_flag
     data.unlink()
     print(f"{title}: {event['samples']} samples and {event['lost']} lost, beside perf's {their_samples}; "
           f"recording took {ours.seconds:.3f} s beside {theirs.seconds:.3f} s")
-    show(f"{title}, record and report", ours.seconds + our_report.seconds, theirs.seconds + their_report.seconds,
+    show(f"{title}, record and report", ours.seconds + our_report.seconds,
+         theirs.seconds + their_report.seconds,
          "s", target)
     show(f"{title}, report alone", our_report.seconds, their_report.seconds, "s", 0.1)
     show(f"{title}, report's memory", our_report.peak_bytes / MIB, their_report.peak_bytes / MIB, "MiB", 0.25)
@@ -43,7 +44,8 @@ def measure_flat(work, seconds):
 
 
 def measure_stacks(work, seconds):
-    to_a_report(work, "Stacks at 4 kHz", 4000, seconds, "unwind", ["--call-graph", "dwarf"], ["--no-inline"], 0.2)
+    to_a_report(work, "Stacks at 4 kHz", 4000, seconds, "unwind", ["--call-graph", "dwarf"], ["--no-inline"],
+                0.2)
 
 
 def status_field(path, name):
@@ -64,7 +66,8 @@ def measure_memory(work, seconds):
         peaks = []
         for wait in (seconds, 9 * seconds):
             time.sleep(wait)
-            peaks.append([status_field(Path(f"/proc/{pid}/status"), "VmHWM") / 1024 for pid in (flat, stacks)])
+            peaks.append([status_field(Path(f"/proc/{pid}/status"), "VmHWM") / 1024 for pid in (flat,
+                                                                                                stacks)])
     for title, first, last, limit in zip(("flat", "with stacks"), *peaks, (64, 192)):
         show(f"Daemon's peak, {title}", first, limit, "MiB", 1)
         show("  after ten times as long", last, first, "MiB", 1.1)
@@ -75,7 +78,8 @@ def measure_slowdown(work, _seconds):
     workload = ["--", SHARES, 300]
     for frequency in (100, 1000, 10000):
         sampling = ["-e", "cpu-clock", "-F", frequency]
-        commands = (workload[1:], [PMCCTL, "record", "-o", work / "slow", "--stacks", "none", *sampling, *workload],
+        commands = (workload[1:],
+                    [PMCCTL, "record", "-o", work / "slow", "--stacks", "none", *sampling, *workload],
                     ["perf", "record", "-N", "-o", work / "slow.data", *sampling, *workload])
         rounds = [[int(output(*command)) for command in commands] for _ in range(7)]
         alone, ours, theirs = (statistics.median(column) for column in zip(*rounds))

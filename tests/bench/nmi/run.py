@@ -29,15 +29,19 @@ def main():
         perf_stack = nmi_cost(guest, f"perf record -a -g -o /tmp/perf.data {EVENT}")
 
         def ours(backend, stacks):
-            return nmi_cost(guest, f"pmcctl record -a -o /tmp/p {EVENT} --backend {backend} --stacks {stacks}")
+            return nmi_cost(guest,
+                            f"pmcctl record -a -o /tmp/p {EVENT} --backend {backend} --stacks {stacks}")
 
         plain = ours("msr", "none")
         show("NMI, msr", plain["instructions"], perf["instructions"], "insns", 0.40)
         show("NMI, msr, register accesses", plain["msr_accesses"], perf["msr_accesses"], "", most=4)
-        show("NMI, msr, 4 frames", ours("msr", "fp")["instructions"], perf_stack["instructions"], "insns", 0.55)
-        show("NMI, kernel backend", ours("kernel", "none")["instructions"], perf["instructions"], "insns", 0.70)
+        show("NMI, msr, 4 frames", ours("msr", "fp")["instructions"], perf_stack["instructions"], "insns",
+             0.55)
+        show("NMI, kernel backend", ours("kernel", "none")["instructions"], perf["instructions"], "insns",
+             0.70)
         show("NMI, msr, unwound by tables", ours("msr", "unwind")["instructions"],
-             nmi_cost(guest, f"perf record -a --call-graph dwarf -o /dev/null {EVENT}")["instructions"], "insns")
+             nmi_cost(guest,
+                      f"perf record -a --call-graph dwarf -o /dev/null {EVENT}")["instructions"], "insns")
 
 
 if __name__ == "__main__":
