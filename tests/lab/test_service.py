@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""pmcsample.service under Debian's systemd. The guest has an init of its own, so this is root's user
+manager, which confines a unit just as the system's does."""
+
+from pathlib import Path
+
+UNIT = Path(__file__).resolve().parents[2] / "scripts/packaging/pmcsample.service"
+PROGRAMS = ["/lib/systemd/systemd", "/lib/systemd/systemd-journald", "/bin/systemctl", "/bin/journalctl"]
+MANAGER = "export XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/var/lib SYSTEMD_UNIT_PATH=/etc/units\n"
+
+
+def boot_with_systemd(lab):
+    guest = lab.boot(exact=True)
+    guest.install("shares", *map(Path, PROGRAMS))
+    folder = guest.run("dirname $(which pmcd)").stdout.strip()
+    guest.run("mkdir -p /run; mount -t tmpfs -o mode=755 run /run")  # Or the unit gets an empty one.
+    guest.run("mkdir -p /etc/units /run/systemd/system /var/lib /home/user")
+    guest.write("/etc/units/pmcsample.service", UNIT.read_text().replace("@BINDIR@", folder))
+    guest.write("/etc/pmcd.toml", 'events = "cycles"\nperiod = 3000000\nlisten = 9464\n')
+    for target in ("default", "basic"):
+        guest.write(f"/etc/units/{target}.target", "[Unit]\n")
+    guest.run(MANAGER + """
+        echo pmcd:x:990: >>/etc/group
+        printf '%032d\\n' 1 >/etc/machine-id
+        systemd-journald &
+        until test -e /run/systemd/journal/stdout; do sleep 0.1; done
+        systemd --user --default-standard-output=journal --log-target=journal &
+        until systemctl --user is-active default.target; do sleep 0.2; done 2>&1""")
+    return guest
+
+
+def test_the_confined_daemon_names_all_code_reloads_and_logs(lab):
+    guest = boot_with_systemd(lab)
+    guest.run("cp $(which shares) /home/user/private; chown -R user /home/user; chmod -R go= /home/user")
+    for module, backend in [("true", "perf"), ("insmod pmcsample.ko", "msr")]:
+        guest.run(module)
+        guest.run(MANAGER + "timeout 30 systemctl --user restart pmcsample")
+        status = guest.run("pmcctl status --format json").json()
+        assert (status["state"], status["backend"]) == ("sampling", backend)
+        guest.run("/home/user/private 20", user=True)
+        guest.run("pmcctl stop")
+        report = guest.run("pmcctl report --run last --by module,function --format json").json()
+        rows = report["events"][0]["rows"]
+        assert ("private", "sixty") in {(row["module"], row["function"]) for row in rows}
+        assert "+0x" not in next(row["function"] for row in rows if row["module"] == "[kernel]")
+
+    confinement = guest.run(f"cat /proc/{status['pid']}/status").stdout
+    assert "Seccomp:\t2" in confinement and "NoNewPrivs:\t1" in confinement
+    assert guest.run(f"touch /proc/{status['pid']}/root/etc/new", check=False).status != 0
+    assert guest.run("stat -c %G /var/lib/pmcd/store.db").stdout == "pmcd\n"
+
+    guest.run("pmcctl start; wget -O /tmp/profile 'http://127.0.0.1:9464/debug/pprof/profile?seconds=1'")
+    borrowed = guest.run("pmcctl record -a -o /tmp/p -e cycles -c 1000000 -- true")
+    assert "backend msr" in borrowed.stderr
+
+    guest.write("/etc/pmcd.toml", 'evnts = "instructions"\n')
+    assert guest.run(MANAGER + "systemctl --user reload pmcsample", check=False).status != 0
+    guest.write("/etc/pmcd.toml", 'events = "instructions"\nperiod = 3000000\n')
+    guest.run(MANAGER + """
+        until test "$(pmcctl status | grep -c ^paused)" = 0; do sleep 0.2; done
+        systemctl --user reload pmcsample
+        until journalctl -t pmcd -p info..info | grep 'reloaded /etc/pmcd.toml'; do sleep 0.2; done""")
+    assert guest.run("pmcctl status --format json").json()["events"] == ["instructions"]
+    assert "did you mean events?" in guest.run("journalctl").stdout
+    guest.run(MANAGER + "systemctl --user stop pmcsample; rmmod pmcsample")
