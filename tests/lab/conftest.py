@@ -2,12 +2,31 @@
 """Fixtures for tests that run in a guest. See docs/lab.md."""
 
 import os
+import zlib
+
 
 import pytest
 from pmclab import Lab
 
 # Names one kernel for every guest, whichever a test asks for.
 ONLY_KERNEL = os.environ.get("PMCSAMPLE_KERNEL")
+ONE_CASE = os.environ.get("PMCSAMPLE_CASES") == "one"
+
+
+def pytest_collection_modifyitems(config, items):
+    """A case costs seconds of emulation, so the usual run keeps one of each test that is not marked
+    `every_case`. The test's name picks it, which spreads the run over kernels, PMUs and backends."""
+    cases_of = {}
+    for item in items:
+        if ONE_CASE and "lab" in item.path.parts[-2:] and not item.get_closest_marker("every_case"):
+            cases_of.setdefault((item.path, item.originalname), []).append(item)
+    left_out = []
+    for (_, name), cases in cases_of.items():
+        cases.sort(key=lambda case: case.name)
+        del cases[zlib.crc32(name.encode()) % len(cases)]
+        left_out += cases
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture

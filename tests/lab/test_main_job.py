@@ -31,6 +31,7 @@ def assert_one_line(result, status, *parts):
         assert part in result.stderr
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
 def test_the_commands_as_typed(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
@@ -49,6 +50,7 @@ def test_the_commands_as_typed(lab, kernel, pmu):
     assert "chase" in guest.run("pmcctl report --zoom contrast").stdout
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
 def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
