@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # How a folder of sources becomes a library or a program.
 
-# pmc_sources(TARGET [USES target...] [PACKAGES pkg-config-name...]) gives TARGET this folder's
+# pmc_sources(TARGET [USES target...] [PACKAGES pkg-config-name...]) gives TARGET this folder tree's
 # sources. They are compiled in batches, which takes a third of the time, so file-local names must
 # differ within a folder.
 function(pmc_sources target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PACKAGES")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   target_sources(${target} PRIVATE ${sources})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/../include)

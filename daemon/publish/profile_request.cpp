@@ -124,11 +124,13 @@ std::string stored_profile(const ProfileRequest& request, const std::string& dir
 }
 
 std::string fresh_profile(const ProfileRequest& request, Feed& feed, const std::function<bool()>& abandoned) {
-  const Error idle("pmcd is not sampling", "run pmcctl start, or ask for the past with since");
-  if (!feed.sampling) throw idle;
+  const auto idle = [] {
+    return Error("pmcd is not sampling", "run pmcctl start, or ask for the past with since");
+  };
+  if (!feed.sampling) throw idle();
   store::Scratch scratch(kHour);
   const Nanos now = os::monotonic_now();
-  if (!capture(feed, now, now + request.fresh.value(), scratch, abandoned)) throw idle;
+  if (!capture(feed, now, now + request.fresh.value(), scratch, abandoned)) throw idle();
   return stored_profile(request, scratch.dir());
 }
 

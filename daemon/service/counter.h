@@ -10,9 +10,9 @@
 
 #include "aggregate/aggregator.h"
 #include "aggregate/ledger.h"
-#include "service/attribution.h"
 #include "service/backlog.h"
-#include "service/stack_walker.h"
+#include "service/naming/attribution.h"
+#include "service/stacks/stack_walker.h"
 #include "source/lineage.h"
 #include "source/orderer.h"
 

@@ -49,7 +49,7 @@ def running(*words, cwd):
 
 def running_loop(work):
     """g++, sqlite3 and xz, round and round."""
-    return running(BENCH / "store/loop.sh", cwd=work)
+    return running(BENCH / "loop.sh", cwd=work)
 
 
 def show(measure, ours, theirs, unit, target=None, most=None):

@@ -5,50 +5,24 @@
 import argparse
 import contextlib
 import json
-import os
 import re
-import resource
-import signal
 import sqlite3
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-BUILD = HERE.parents[2] / "build"
-PMCCTL = Path(os.environ.get("PMCSAMPLE_BIN", BUILD / "bin")) / "pmcctl"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from measuring import BUILD, MIB, PMCCTL, cost_of, output, running_loop, show  # noqa: E402
+
 MINUTE, HOUR, DAY = 60, 3600, 86400
-MIB = 1 << 20
-
-
-def output(*words):
-    return subprocess.run([str(word) for word in words], check=True, capture_output=True, text=True).stdout
 
 
 def cost(*words):
     """The medians of five runs: CPU seconds, and peak memory in bytes."""
-    runs = []
-    for _ in range(5):
-        before = children_seconds()
-        # A direct child would count the memory of this process as its own.
-        done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, words)], check=True, text=True,
-                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        runs.append((children_seconds() - before, int(done.stderr.split()[-1]) * 1024))
-    return tuple(statistics.median(column) for column in zip(*runs))
-
-
-def children_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def show(measure, ours, theirs, unit, target):
-    ratio = ours / theirs
-    verdict = "met" if ratio <= target else "MISSED"
-    print(f"{measure:<34}{ours:9.3f} against {theirs:9.3f} {unit:<6} {ratio:6.3f} "
-          f"(at most {target:.3f}: {verdict})", flush=True)
+    return tuple(statistics.median(column) for column in zip(*(cost_of(*words) for _ in range(5))))
 
 
 def folder_size(folder):
@@ -62,16 +36,6 @@ def history_size(store):
 
 def report(store, *flags):
     return json.loads(output(PMCCTL, "report", "--dir", store, "--format", "json", *flags))
-
-
-@contextlib.contextmanager
-def running_loop(work):
-    loop = subprocess.Popen([HERE / "loop.sh"], cwd=work, start_new_session=True)
-    try:
-        yield str(loop.pid)
-    finally:
-        os.killpg(loop.pid, signal.SIGKILL)
-        loop.wait()
 
 
 def growth(work, name, our_flags, perf_flags, options):

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "model/record.h"
-#include "service/errands.h"
-#include "service/image.h"
+#include "service/naming/errands.h"
+#include "service/naming/image.h"
 #include "symbols/file_names.h"
 
 namespace pmc::service {

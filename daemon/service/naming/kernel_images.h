@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "model/record.h"
-#include "service/image.h"
+#include "service/naming/image.h"
 
 namespace pmc::service {
 

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/attribution.h"
-
-#include <sys/stat.h>
+#include "service/naming/attribution.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "service/cgroup_names.h"
-#include "service/kernel_images.h"
-#include "service/process_watch.h"
+#include "service/naming/cgroup_names.h"
+#include "service/naming/kernel_images.h"
+#include "service/naming/process_watch.h"
+#include "source/scope.h"
 
 namespace pmc::service {
 namespace {
@@ -28,13 +27,6 @@ class OpaqueImage : public Image {
  private:
   Module module_;
 };
-
-/// In any other PID namespace, pid 0 stands for every process outside it too.
-bool sees_all_pids() {
-  constexpr ino_t kInitialPidNamespace = 0xEFFFFFFC;
-  struct stat status {};
-  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kInitialPidNamespace;
-}
 
 std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids) {
   constexpr std::size_t kMostDescendants = 65536;
@@ -71,7 +63,8 @@ struct Attribution::Parts {
   const std::shared_ptr<CgroupNames> cgroups = std::make_shared<CgroupNames>();
   ProcessWatch processes{*files, jit};
 
-  const bool all_pids = sees_all_pids();
+  /// In any other PID namespace, pid 0 stands for every process outside it too.
+  const bool all_pids = source::in_first_pid_namespace();
   const std::shared_ptr<const Task> idle = std::make_shared<Task>(Task{0, 0, "[idle]", "[idle]"});
   const std::shared_ptr<const Task> nobody = std::make_shared<Task>(Task{0, 0, kUnknownName, kUnknownName});
   const std::shared_ptr<Image> unknown = std::make_shared<OpaqueImage>(Module{

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "process/process_table.h"
-#include "service/errands.h"
-#include "service/file_images.h"
-#include "service/jit_images.h"
+#include "service/naming/errands.h"
+#include "service/naming/file_images.h"
+#include "service/naming/jit_images.h"
 
 namespace pmc::service {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "service/image.h"
+#include "service/naming/image.h"
 
 namespace pmc::service {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/file_images.h"
+#include "service/naming/file_images.h"
 
 #include <elf.h>
 #include <fmt/core.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/kernel_history.h"
+#include "service/naming/kernel_history.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/unwind_rules.h"
+#include "service/stacks/unwind_rules.h"
 
 namespace pmc::service {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/jit_images.h"
+#include "service/naming/jit_images.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 #include "os/untrusted_file.h"
 #include "process/mapped_file.h"
 #include "process/process_table.h"
-#include "service/jit_follower.h"
+#include "service/naming/jit_follower.h"
 #include "symbols/demangle.h"
 
 namespace pmc::service {

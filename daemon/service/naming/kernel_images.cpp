@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/kernel_images.h"
+#include "service/naming/kernel_images.h"
 
 #include "os/clock.h"
-#include "service/errands.h"
-#include "service/kernel_history.h"
+#include "service/naming/errands.h"
+#include "service/naming/kernel_history.h"
 
 namespace pmc::service {
 namespace {

@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "service/attribution.h"
-#include "service/unwind_rules.h"
+#include "service/naming/attribution.h"
+#include "service/stacks/unwind_rules.h"
 #include "source/device.h"
 
 namespace pmc::service {

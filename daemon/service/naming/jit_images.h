@@ -9,8 +9,8 @@
 #include <set>
 
 #include "model/record.h"
-#include "service/errands.h"
-#include "service/image.h"
+#include "service/naming/errands.h"
+#include "service/naming/image.h"
 
 namespace pmc::service {
 

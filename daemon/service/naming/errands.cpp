@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/errands.h"
+#include "service/naming/errands.h"
 
 #include <pthread.h>
 #include <sys/resource.h>

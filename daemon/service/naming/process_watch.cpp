@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/process_watch.h"
+#include "service/naming/process_watch.h"
 
 #include <mutex>
 

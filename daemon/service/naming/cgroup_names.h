@@ -9,7 +9,7 @@
 
 #include "model/record.h"
 #include "process/cgroups.h"
-#include "service/errands.h"
+#include "service/naming/errands.h"
 
 namespace pmc::service {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/jit_follower.h"
+#include "service/naming/jit_follower.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

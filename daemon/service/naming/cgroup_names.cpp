@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/cgroup_names.h"
+#include "service/naming/cgroup_names.h"
 
 #include "os/clock.h"
 #include "process/containers.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "aggregate/aggregator.h"
-#include "service/stack_uploader.h"
+#include "service/stacks/stack_uploader.h"
 #include "unwind/walk.h"
 
 namespace pmc::service {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/stack_uploader.h"
+#include "service/stacks/stack_uploader.h"
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/stack_walker.h"
+#include "service/stacks/stack_walker.h"
 
 #include <cstring>
 

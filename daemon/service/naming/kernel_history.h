@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "process/kernel_modules.h"
-#include "service/image.h"
+#include "service/naming/image.h"
 #include "symbols/kallsyms.h"
 
 namespace pmc::service {
