@@ -14,7 +14,7 @@ DEBIAN_PROGRAMS = {
     "python3": "{python} -S -c 'for i in range({scale}00): sorted(map(str, range(100)), key=len)'",
     "cc1plus": "seq {scale} | sed 's/.*/template <int N> int f&(int x) "
                "{{ return N ? f&<N \\/ 2>(x * N) : x; }} "
-               "int g&(int x) {{ return f&<99>(x); }}/' | {cc1plus} -quiet -O2 -o /dev/null",
+               "int g&(int x) {{ return f&<99>(x); }}/' | {cc1plus} -quiet -nostdinc -O2 -o /dev/null",
 }
 
 

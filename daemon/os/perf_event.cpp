@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "os/perf_event.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
 
+#include "model/error.h"
 #include "os/file.h"
 
 namespace pmc::os {
@@ -69,6 +71,12 @@ std::string explain_cgroup_error(int error) {
   if (error != ENOENT) return explain_perf_error(error, true);
   return "the kernel's perf controller does not reach that cgroup; if it is not bound to cgroup v1, try: "
          "echo +pids > /sys/fs/cgroup/cgroup.subtree_control";
+}
+
+void require_whole_machine() {
+  if (!open_perf_event(dummy_attributes(), -1, sched_getcpu()) && errno != ENODEV) {
+    throw Error(explain_perf_error(errno, true));
+  }
 }
 
 bool may_count_kernel() {

@@ -28,6 +28,9 @@ std::string explain_perf_error(int error, bool whole_machine);
 /// The same, for an event on a cgroup.
 std::string explain_cgroup_error(int error);
 
+/// Throws Error unless this process may count all that runs on a CPU.
+void require_whole_machine();
+
 /// Whether this process may count what the kernel does.
 bool may_count_kernel();
 

@@ -10,6 +10,7 @@
 #include "markers/datagram.h"
 #include "os/cpus.h"
 #include "os/file.h"
+#include "os/perf_event.h"
 #include "service/loan.h"
 #include "service/options.h"
 #include "text/quantity.h"
@@ -113,6 +114,7 @@ int count_and_print(const StatOptions& options, os::Child* child, markers::Recei
   if (options.counts_command()) {
     scope = {.pids = {static_cast<std::uint32_t>(child->pid())}, .before_exec = true};
   }
+  if (scope.whole_machine()) os::require_whole_machine();
   events::Plan plan = events::plan(options.request, {});
   const counting::Counters counters(plan.events, scope);
   StatPrinter printer(options);

@@ -64,7 +64,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
-    if (!function.named && !folded) function = with_late_name(home.name, std::move(function));
+    if (!function.named && !folded) function = with_late_name(home.name, function);
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
     code.lines = &lines_;
@@ -73,7 +73,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
   return found->second;
 }
 
-Function Catalog::with_late_name(const Module& module, Function stored) {
+Function Catalog::with_late_name(const Module& module, const Function& stored) {
   const std::optional<Function> named = late_names_.name(module, stored, stored.start);
   // A name that covers only some of the stored code would be wrong for the rest.
   return named && named->start + named->size >= stored.start + stored.size ? *named : stored;

@@ -42,7 +42,7 @@ class Catalog {
   [[nodiscard]] std::vector<std::string> line_problems() const { return lines_.problems(); }
 
  private:
-  Function with_late_name(const Module& module, Function stored);
+  Function with_late_name(const Module& module, const Function& stored);
 
   store::Reader& reader_;
   const Filter& filter_;

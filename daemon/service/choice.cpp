@@ -10,6 +10,7 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/perf_event.h"
 #include "source/kmod_source.h"
 #include "source/perf_source.h"
 
@@ -103,6 +104,7 @@ void open_module(const Options& options, const events::Needs& needs, Choice& cho
 }
 
 void open_perf(const Options& options, const std::string& reason, Choice& choice) {
+  if (choice.scope.whole_machine()) os::require_whole_machine();
   choice.plan = events::plan(options.request, {.driver = events::Driver::perf});
   choice.source = source::open_perf_source(settings_for(options, choice));
   choice.run.source = choice.run.backend = "perf";

@@ -146,8 +146,8 @@ class KmodSource final : public Source {
                      .event_size = sizeof(pmcs_event_stats),
                      .event_count = static_cast<std::uint32_t>(totals.size())};
     device_->call(PMCS_IOC_STATS, &stats, "give its statistics");
-    for (std::uint16_t event = 0; event < totals.size(); ++event) {
-      append_difference(time, event, settled_[event], totals[event], records);
+    for (std::size_t event = 0; event < totals.size(); ++event) {
+      append_difference(time, static_cast<std::uint16_t>(event), settled_[event], totals[event], records);
     }
     settled_ = std::move(totals);
   }

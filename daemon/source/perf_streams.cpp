@@ -63,7 +63,7 @@ os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, 
 
 void PerfStreams::add_riders(Stream& stream) {
   stream.group_events = {stream.event};
-  for (std::uint16_t index = 0; index < settings_.events.size(); ++index) {
+  for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];
     const Encoding* encoding = encoding_on(event, stream.cpu);
     if (event.sampled || encoding == nullptr) continue;
@@ -77,7 +77,7 @@ void PerfStreams::add_riders(Stream& stream) {
 
 void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
   if (!settings_.scope.has_cpu(cpu)) return;
-  for (std::uint16_t index = 0; index < settings_.events.size(); ++index) {
+  for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];
     const Encoding* encoding = encoding_on(event, cpu);
     if (!event.sampled || encoding == nullptr) continue;
@@ -172,7 +172,7 @@ void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
   std::vector<double> wanted(books_.size());
   for (const auto& [key, duration] : enabled) wanted[key.first] += static_cast<double>(duration);
 
-  for (std::uint16_t index = 0; index < books_.size(); ++index) {
+  for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];
     const Books books = std::exchange(books_[index], {});
     if (books.lost > 0) records.emplace_back(Loss{time, index, LossReason::ring_full, books.lost});

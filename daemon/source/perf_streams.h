@@ -55,6 +55,7 @@ class PerfStreams {
 
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
   void add_riders(Stream& stream);
+  [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(books_.size()); }
   [[nodiscard]] bool selected(std::uint16_t event) const;
   /// Returns how far the stream's clocks have advanced.
   PerfReading read_books(Stream& stream, Nanos time);

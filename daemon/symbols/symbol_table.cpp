@@ -20,7 +20,7 @@ const Extent* find_extent(const std::vector<Extent>& extents, std::uint64_t addr
 std::uint32_t add_name(Scratch& pool, std::string_view name) {
   const auto place = static_cast<std::uint32_t>(pool.size());
   pool.append(name);
-  pool.append(std::string_view("", 1));
+  pool.append(std::string(1, '\0'));
   return place;
 }
 

@@ -157,6 +157,7 @@ static inline bool pmcs_unwind_table_is_valid(const struct pmcs_unwind_header *t
 }
 
 /* Returns NULL outside the table. A page has at most 4096 rows, so this takes 13 probes. */
+/* NOLINTBEGIN(modernize-use-nullptr): this is C too. */
 static inline const struct pmcs_unwind_rule *
 pmcs_unwind_lookup(const struct pmcs_unwind_header *table, __u64 offset)
 {
@@ -180,5 +181,7 @@ pmcs_unwind_lookup(const struct pmcs_unwind_header *table, __u64 offset)
 	}
 	return low ? &pmcs_unwind_rules(table)[rows[low - 1] & PMCS_UNWIND_RULE_MASK] : NULL;
 }
+
+/* NOLINTEND(modernize-use-nullptr) */
 
 #endif /* PMCSAMPLE_UNWIND_TABLE_H */

@@ -165,10 +165,12 @@ def test_firmware_keeps_its_counters(lab, pmu, select, counter, general, fixed):
 def test_firmware_may_own_every_counter(lab):
     guest = guests.boot(lab)
     guest.modprobe("msr")
-    guest.run("for select in 0x186 0x187 0x188 0x189; do lab-cpu 1 wrmsr $select 0x43003c; done")
+    take_all = "for select in 0x186 0x187 0x188 0x189; do lab-cpu {} wrmsr $select 0x43003c; done"
+    guest.run(take_all.format(1))
     device = Device(guest)
-    assert device.reasons()["msr"] == Reason.FIRMWARE
     assert refusal(device) == (errno.EBUSY, Reason.FIRMWARE)
+    guest.run(take_all.format(0))  # The capabilities are tried on whichever CPU asks for them.
+    assert device.reasons()["msr"] == Reason.FIRMWARE
 
 
 @pytest.mark.parametrize("pmu", ["intel", "amd"])

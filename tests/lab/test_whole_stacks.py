@@ -60,7 +60,7 @@ def test_once_warm_a_deep_stack_is_walked_whole_in_the_nmi(lab):
     guest = boot(lab, exact=True)
     guest.run("""
         recursion 800 100000 &
-        pmcd -e cycles:u -c 2000000 --backend msr --stacks unwind --stack-depth 1024 --window 100ms --start
+        pmcd -p $! -e cycles:u -c 2000000 --backend msr --stacks unwind --stack-depth 1024 --start
         until [ "$(pmcctl status --format json | sed -n 's/.*"in_place": \\([0-9]*\\).*/\\1/p')" -gt 20 ]; do
             sleep 0.1
         done""")
