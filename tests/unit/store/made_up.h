@@ -137,7 +137,7 @@ inline Run run_at(WallTime started, const std::string& host = "alpha", const std
 }
 
 /// Adds one run to the store in `dir`.
-inline void record(const std::string& dir, const std::vector<Window>& windows, Run run = {}) {
+inline void record(const std::string& dir, const std::vector<Window>& windows, const Run& run = {}) {
   store::Writer writer(dir, store::Limits::none());
   writer.begin_run(run.host.empty() ? run_at(windows.front().from) : run);
   for (const Window& window : windows) {
