@@ -40,7 +40,8 @@ def test_a_failure_has_its_own_status_and_leaves_standard_output_alone(arguments
 
 
 def test_exact_runs_repeat():
-    command = ["--exact", "--", "sh", "-c", "perf stat -a -x, -e instructions,cycles sleep 0.01 2>&1"]
+    script = "perf stat -a -x, -e instructions,cycles sleep 0.01 2>&1"
+    command = ["--exact", "--cpus", "1", "--", "sh", "-c", script]
     first, second = scripts_lab(*command), scripts_lab(*command)
     assert int(first.stdout.split(b",")[0]) > 0
     assert first.stdout == second.stdout

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
   if (argc < 3) return 2;
   const struct bpf_insn count_to_1000[] = {
       {.code = BPF_ALU64 | BPF_MOV | BPF_K},
-      {.code = BPF_ALU64 | BPF_ADD | BPF_K, .imm = 1},
+      {.code = BPF_ALU64 | BPF_ADD, .imm = 1},
       {.code = BPF_JMP | BPF_JLT | BPF_K, .off = -2, .imm = 1000},
       {.code = BPF_JMP | BPF_EXIT},
   };
