@@ -89,7 +89,7 @@ def driver_says(guest):
 
 
 ACCEPTED = {
-    "intel": (SKYLAKE, ("Skylake events, full-width counters,", 4, 4)),
+    "intel": (SKYLAKE, ("Skylake events, 32-deep LBR, full-width counters,", 4, 4)),
     "intel-v2": (SKYLAKE, ("Skylake events,", 2, 4)),
     "amd": (ZEN_2, ("Fam17h+ core perfctr,", 0, 6)),
     "amd-legacy": (ZEN_2, ("", 0, 4)),
@@ -102,6 +102,7 @@ def test_perf_accepts_the_pmu_and_counts_exactly(lab, kernel, pmu):
     events, found = ACCEPTED[pmu]
     guest = boot(lab, kernel=kernel, pmu=pmu)
     assert driver_says(guest) == found
+    assert ("AMD IBS detected" in guest.kernel_log()) == (pmu in ("amd", "amd-v2"))
     assert_counts(guest, events, at_once=found[2])
 
 
@@ -121,6 +122,7 @@ def test_a_late_nmi_lengthens_each_period(lab):
 def test_each_core_of_a_hybrid_cpu_has_its_own_events(lab, kernel):
     guest = boot(lab, kernel=kernel, pmu="intel-hybrid")
     assert guest.run("cat /sys/devices/cpu_core/cpus /sys/devices/cpu_atom/cpus").stdout == "0\n1\n"
+    assert "LBR" not in driver_says(guest)[0]
     events = {"r00c0": "instructions", "r003c": "cycles", "r81d0": "loads", "r08d1": "load-misses"}
     assert_counts(guest, events | {"r0151": "misses"}, 5, "cpu_core/{}/u", cpu=0)
     assert_counts(guest, events | {"r0151": "nothing"}, 5, "cpu_atom/{}/u", cpu=1)

@@ -47,13 +47,16 @@ Register amd_register(Pmu* pmu, uint32_t address) {
     case GLOBAL_STATUS ... STATUS_CLEAR:
       return pmu->design.version < 2 ? absent : global_register(pmu, address);
     default:
-      return (Register){.kind = MSR_FOREIGN};
+      return ibs_register(pmu, address);
   }
 }
 
 void amd_cpuid(const Design* design, uint32_t leaf, uint32_t* result) {
-  if (leaf == 0x80000001 && design->version >= 1) {
-    result[R_ECX] |= CPUID_EXT3_PERFCORE;
+  if (leaf == 0x80000001) {
+    result[R_ECX] |= (design->version >= 1 ? CPUID_EXT3_PERFCORE : 0) |
+                     (design->ibs ? CPUID_EXT3_IBS | CPUID_EXT3_EXTAPIC : 0);
+  } else if (leaf == 0x8000001b && design->ibs) {
+    result[R_EAX] = ibs_capabilities(design);
   } else if (leaf == 0x80000022 && design->version >= 2) {
     result[R_EAX] = 1;
     result[R_EBX] = design->general;

@@ -27,15 +27,19 @@ static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
   }
 }
 
+static void age(uint64_t* nmi_in, bool* due, uint64_t cycles) {
+  if (*nmi_in) {
+    *nmi_in -= MIN(*nmi_in, cycles);
+    *due |= *nmi_in == 0;
+  }
+}
+
 // A delayed NMI arrives whatever has become of its counter since.
 static void age_delayed_nmis(Pmu* pmu, uint64_t cycles) {
   for (unsigned i = 0; i < MAX_COUNTERS; i++) {
-    Counter* counter = &pmu->counters[i];
-    if (counter->nmi_in) {
-      counter->nmi_in -= MIN(counter->nmi_in, cycles);
-      pmu->nmi_due |= counter->nmi_in == 0;
-    }
+    age(&pmu->counters[i].nmi_in, &pmu->nmi_due, cycles);
   }
+  age(&pmu->ibs.nmi_in, &pmu->ibs.nmi_due, cycles);
 }
 
 static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
@@ -50,6 +54,7 @@ static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
   context->events[EVENT_CRYSTAL_TICKS] = context->crystal_phase / CYCLES_PER_CRYSTAL_TICK;
   context->crystal_phase %= CYCLES_PER_CRYSTAL_TICK;
   pmu->instructions += context->events[EVENT_INSTRUCTIONS];
+  pmu->cycles += cycles;
 
   age_delayed_nmis(pmu, cycles);
   for (unsigned i = 0; i < MAX_COUNTERS; i++) {
@@ -62,10 +67,25 @@ static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
   memset(context->events, 0, sizeof context->events);
 }
 
+// All so far, without catching up.
+uint64_t pmu_cycles(CPUX86State* env) {
+  uint64_t cycles = pmu_of(env)->cycles;
+  for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
+    cycles += pmu_of(env)->contexts[context].granted - *budget_of(env, context);
+  }
+  return cycles;
+}
+
 // Must be followed by pmu_set_budgets before the guest runs on.
 void pmu_catch_up(CPUX86State* env) {
+  Pmu* pmu = pmu_of(env);
+  uint64_t cycles = pmu->cycles;
+  uint64_t instructions = pmu->instructions;
   for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
-    catch_up_context(pmu_of(env), context, *budget_of(env, context));
+    catch_up_context(pmu, context, *budget_of(env, context));
+  }
+  if (ibs_enabled(pmu)) {
+    ibs_advance(env, pmu->cycles - cycles, pmu->instructions - instructions);
   }
 }
 
@@ -82,12 +102,14 @@ static void limit_by(const Pmu* pmu, const Counter* counter, Context* context) {
 
 void pmu_set_budgets(CPUX86State* env) {
   Pmu* pmu = pmu_of(env);
+  uint64_t ibs_share = MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1);
   for (unsigned index = 0; index < CONTEXT_COUNT; index++) {
     Context* context = &pmu->contexts[index];
     uint64_t* cycles = &context->limits[EVENT_CYCLES];
     for (unsigned event = 0; event < EVENT_COUNT; event++) {
       context->limits[event] = UNLIMITED;
     }
+    *cycles = MIN(*cycles, ibs_share);
     for (const Counter* c = pmu->counters; c < pmu->counters + MAX_COUNTERS; c++) {
       if (c->contexts & BIT(index)) {
         limit_by(pmu, c, context);
@@ -96,7 +118,7 @@ void pmu_set_budgets(CPUX86State* env) {
         *cycles = MIN(*cycles, c->nmi_in);
       }
     }
-    context->granted = *budget_of(env, index) = pmu->nmi_due ? 0 : *cycles;
+    context->granted = *budget_of(env, index) = pmu->nmi_due || pmu->ibs.nmi_due ? 0 : *cycles;
   }
 }
 
@@ -112,11 +134,14 @@ void pmu_end_budgets(CPUX86State* env) {
 // interrupt), or blocks with and without counting would be chained together for good.
 void pmu_choose_translation(CPUX86State* env) {
   const Pmu* pmu = pmu_of(env);
-  bool counting = pmu->enabled || pmu->nmi_due || pmu->nmi.active;
+  bool tracing = lbr_enabled(pmu) || ibs_enabled(pmu);
+  bool counting =
+      tracing || pmu->enabled || pmu->nmi_due || pmu->nmi.active || pmu->ibs.nmi_due || pmu->ibs.nmi_in;
   for (unsigned i = 0; i < MAX_COUNTERS; i++) {
     counting |= pmu->counters[i].nmi_in != 0;
   }
-  env->hflags = (env->hflags & ~HF_PMU_MASK) | (counting ? HF_PMU_MASK : 0);
+  env->hflags &= ~(HF_PMU_MASK | HF_PMU_TRACE_MASK);
+  env->hflags |= (counting ? HF_PMU_MASK : 0) | (tracing ? HF_PMU_TRACE_MASK : 0);
 }
 
 void pmu_raise_nmi(CPUX86State* env) {
@@ -127,20 +152,27 @@ void pmu_raise_nmi(CPUX86State* env) {
   qemu_mutex_unlock_iothread();
 }
 
-// Passes a due overflow interrupt through the local APIC, where a masked one is lost.
+static bool sends_nmi(uint32_t entry) {
+  return !(entry & APIC_LVT_MASKED) && extract32(entry, 8, 3) == APIC_DM_NMI;
+}
+
+// Passes the due interrupts through the local APIC, where a masked one is lost.
 static bool deliver(CPUX86State* env) {
   Pmu* pmu = pmu_of(env);
   uint32_t* entry = &APIC_COMMON(env_archcpu(env)->apic_state)->lvt[APIC_LVT_PERFORM];
-  bool due = pmu->nmi_due;
-  pmu->nmi_due = false;
-  if (!due || (*entry & APIC_LVT_MASKED) || extract32(*entry, 8, 3) != APIC_DM_NMI) {
-    return false;
+  bool overflow = pmu->nmi_due && sends_nmi(*entry);
+  bool sample = pmu->ibs.nmi_due && sends_nmi(pmu->extended_lvt[EXTENDED_LVT_IBS]);
+  if (pmu->nmi_due) {
+    lbr_freeze(pmu);
   }
-  if (!pmu->design.amd) {
+  pmu->nmi_due = pmu->ibs.nmi_due = false;
+  if (overflow && !pmu->design.amd) {
     *entry |= APIC_LVT_MASKED;
   }
-  pmu_raise_nmi(env);
-  return true;
+  if (overflow || sample) {
+    pmu_raise_nmi(env);
+  }
+  return overflow || sample;
 }
 
 // Runs before an instruction that has already been taken off the budget.

@@ -25,6 +25,7 @@ static Design read_design(CPUX86State* env) {
   if (design.amd) {
     design.core = design.version == 2 ? CORE_ZEN4 : CORE_ZEN2;
     design.general = design.version ? 6 : 4;
+    design.ibs = design.version >= 1;
   } else if (design.hybrid) {
     bool big = env_archcpu(env)->apic_id % 2 == 0;
     design.core = big ? CORE_GOLDEN_COVE : CORE_GRACEMONT;
@@ -34,6 +35,7 @@ static Design read_design(CPUX86State* env) {
     design.core = CORE_SKYLAKE;
     design.general = 4;
     design.fixed = 3;
+    design.lbr = design.version >= 4;
   }
   return design;
 }
@@ -65,6 +67,7 @@ void pmu_attach(CPUX86State* env) {
   if (pmu->design.firmware_counters) {
     start_firmware_counters(pmu);
   }
+  extended_apic_reset(pmu);
   pmu_decode_controls(pmu);
   pmu_set_budgets(env);
   vmstate_register(NULL, env_archcpu(env)->apic_id, &saved_state, env);

@@ -12,6 +12,7 @@
 // The instruction that this thread is translating.
 static __thread struct {
   bool counted;
+  bool traced;
   uint32_t did;
   uint32_t predictor_slot;
 } current;
@@ -20,8 +21,17 @@ static size_t inline_offset(unsigned index) {
   return offsetof(CPUX86State, pmu_inline) + index * sizeof(int64_t);
 }
 
-void pmu_gen_begin(uint32_t block_flags, uint64_t pc) {
+static void begin_trace(TCGv eip, int64_t past_eip) {
+  TCGv address = tcg_temp_new();
+  tcg_gen_addi_tl(address, eip, past_eip);
+  tcg_gen_st_tl(address, cpu_env, inline_offset(INLINE_ADDRESS));
+  tcg_temp_free(address);
+  tcg_gen_st_i64(tcg_constant_i64(0), cpu_env, inline_offset(INLINE_DID));
+}
+
+void pmu_gen_begin(uint32_t block_flags, uint64_t pc, TCGv eip, int64_t past_eip) {
   current.counted = block_flags & HF_PMU_MASK;
+  current.traced = block_flags & HF_PMU_TRACE_MASK;
   if (!current.counted) {
     return;
   }
@@ -40,6 +50,10 @@ void pmu_gen_begin(uint32_t block_flags, uint64_t pc) {
   tcg_temp_free_i64(budget);
   gen_helper_pmu_budget_spent(cpu_env);
   gen_set_label(within_budget);
+  // Only now, since the helper may sample the instruction before this one.
+  if (current.traced) {
+    begin_trace(eip, past_eip);
+  }
 }
 
 // QEMU splits a vector access into words, of which only the first counts.
@@ -61,7 +75,7 @@ void pmu_gen_store(TCGv address) {
 static void retire(uint32_t also) {
   uint32_t did = current.did | also;
   if (current.counted && (did & ~DID_CONTEXT_MASK)) {
-    gen_helper_pmu_retire(cpu_env, tcg_constant_i32(did));
+    gen_helper_pmu_retire(cpu_env, tcg_constant_i32(did | (current.traced ? DID_TRACE : 0)));
   }
   current.did &= DID_CONTEXT_MASK;
 }
@@ -70,12 +84,30 @@ void pmu_gen_end(void) {
   retire(0);
 }
 
-void pmu_gen_jump(void) {
-  retire(DID_BRANCH);
+static uint32_t branch_of(BranchKind kind) {
+  return DID_BRANCH | kind << DID_KIND_SHIFT | current.predictor_slot << DID_SLOT_SHIFT;
 }
 
-void pmu_gen_decision(bool taken) {
-  retire(DID_BRANCH | DID_DECIDE | (taken ? DID_TAKE : 0) | current.predictor_slot << DID_SLOT_SHIFT);
+void pmu_gen_jump_to(BranchKind kind, TCGv target) {
+  if (current.traced) {
+    tcg_gen_st_tl(target, cpu_env, inline_offset(INLINE_TARGET));
+  }
+  retire(branch_of(kind) | DID_TAKE);
+}
+
+void pmu_gen_jump_by(BranchKind kind, int64_t distance) {
+  if (current.traced) {
+    TCGv target = tcg_temp_new();
+    tcg_gen_ld_tl(target, cpu_env, inline_offset(INLINE_ADDRESS));
+    tcg_gen_addi_tl(target, target, distance);
+    tcg_gen_st_tl(target, cpu_env, inline_offset(INLINE_TARGET));
+    tcg_temp_free(target);
+  }
+  retire(branch_of(kind) | DID_TAKE);
+}
+
+void pmu_gen_fall_through(void) {
+  retire(branch_of(BRANCH_CONDITIONAL));
 }
 
 void pmu_gen_repeat(void) {

@@ -2,15 +2,21 @@
 // What QEMU's x86 translator calls while it translates an instruction.
 #pragma once
 
-void pmu_gen_begin(uint32_t block_flags, uint64_t pc);
+#include "branch_kind.h"
+
+// The instruction is at eip + past_eip: QEMU does not update its register for each one.
+void pmu_gen_begin(uint32_t block_flags, uint64_t pc, TCGv eip, int64_t past_eip);
 void pmu_gen_load(TCGv address);
 void pmu_gen_store(TCGv address);
 
-// One of these ends each path through the instruction.
+// One of these ends each path through the instruction. Distances are from its first byte.
 void pmu_gen_end(void);
-void pmu_gen_jump(void);
-void pmu_gen_decision(bool taken);
+void pmu_gen_jump_to(BranchKind kind, TCGv target);
+void pmu_gen_jump_by(BranchKind kind, int64_t distance);
+void pmu_gen_fall_through(void);
 void pmu_gen_repeat(void);
+
+#define PMU_DISTANCE(s, displacement) ((s)->pc - (s)->base.pc_next + (displacement))
 
 // The translator touches memory in some seventy places, all through these functions.
 #define PMU_LOADS(function, value, address, ...) \

@@ -17,6 +17,7 @@ enum {
   V6_FIXED_0 = 0x1980,
 };
 
+#define LBR_FORMAT_WITH_INFO 5
 #define FULL_WIDTH_WRITES BIT_ULL(13)
 #define GLOBAL_TOPDOWN_METRICS BIT_ULL(48)
 #define STATUS_INDICATORS (BIT_ULL(55) | MAKE_64BIT_MASK(58, 6))
@@ -68,6 +69,7 @@ static Register global_register(Pmu* pmu, uint32_t address) {
   }
   uint64_t counters = MAKE_64BIT_MASK(0, design->general) | MAKE_64BIT_MASK(32, design->fixed) |
                       (design->core == CORE_GOLDEN_COVE ? GLOBAL_TOPDOWN_METRICS : 0);
+  uint64_t status = counters | (design->lbr ? STATUS_LBR_FROZEN : 0);
   switch (address) {
     case FIXED_CONTROL:
       return (Register){MSR_PLAIN, &pmu->fixed_control, MAKE_64BIT_MASK(0, 4 * design->fixed)};
@@ -76,15 +78,15 @@ static Register global_register(Pmu* pmu, uint32_t address) {
     case GLOBAL_CONTROL:
       return (Register){MSR_PLAIN, &pmu->global_control, counters};
     case STATUS_CLEAR:
-      return (Register){MSR_CLEARS, &pmu->global_status, counters, STATUS_INDICATORS};
+      return (Register){MSR_CLEARS, &pmu->global_status, status, STATUS_INDICATORS};
     default:
       return design->version < 4 ? absent
-                                 : (Register){MSR_SETS, &pmu->global_status, counters, STATUS_INDICATORS};
+                                 : (Register){MSR_SETS, &pmu->global_status, status, STATUS_INDICATORS};
   }
 }
 
 Register intel_register(Pmu* pmu, uint32_t address) {
-  static uint64_t capabilities = FULL_WIDTH_WRITES;
+  static uint64_t capabilities[] = {FULL_WIDTH_WRITES, FULL_WIDTH_WRITES | LBR_FORMAT_WITH_INFO};
   bool wide = has_wide_counters(&pmu->design);
   switch (address) {
     case COUNTER_0 ... COUNTER_0 + MAX_GENERAL - 1:
@@ -96,13 +98,13 @@ Register intel_register(Pmu* pmu, uint32_t address) {
     case FIXED_0 ... FIXED_0 + MAX_FIXED - 1:
       return fixed_counter(pmu, address - FIXED_0);
     case CAPABILITIES:
-      return wide ? (Register){MSR_READ_ONLY, &capabilities} : absent;
+      return wide ? (Register){MSR_READ_ONLY, &capabilities[pmu->design.lbr]} : absent;
     case FIXED_CONTROL ... STATUS_SET:
       return global_register(pmu, address);
     case V6_GENERAL_0 ... V6_FIXED_0 + 0x7f:
       return version_6_alias(pmu, address);
     default:
-      return (Register){.kind = MSR_FOREIGN};
+      return lbr_register(pmu, address);
   }
 }
 

@@ -6,10 +6,14 @@
 // memory accesses and branches after it (pipeline.c). The counter registers lag behind: they catch
 // up when the guest touches one or when a budget runs out, and budgets are set so that this happens
 // no later than the next overflow (counters.c). A CPU's state is touched by its own thread only.
+//
+// While last-branch records (lbr.c) or instruction-based sampling (ibs.c) are on, code is translated
+// anew with tracing: it also leaves each instruction's address, branch target and outcome behind.
 #pragma once
 
 #include "qemu/osdep.h"
 
+#include "branch_kind.h"
 #include "cpu.h"
 #include "hooks.h"
 
@@ -24,6 +28,8 @@ enum {
   PREDICTOR_SLOTS = 4096,
   BRANCH_MISS_CYCLES = 10,
   CYCLES_PER_CRYSTAL_TICK = 100,
+  LBR_DEPTH = 32,
+  EXTENDED_LVT_ENTRIES = 4,
 };
 
 typedef enum Event {
@@ -45,7 +51,14 @@ typedef enum Event {
 enum { CONTEXT_USER = 1, CONTEXT_GUEST = 2, CONTEXT_COUNT = 4 };
 
 // The use of CPUX86State.pmu_inline, which translated code reaches directly.
-enum { INLINE_BUDGETS = 0, INLINE_LOAD_ADDRESS = CONTEXT_COUNT, INLINE_STORE_ADDRESS };
+enum {
+  INLINE_BUDGETS = 0,
+  INLINE_LOAD_ADDRESS = CONTEXT_COUNT,
+  INLINE_STORE_ADDRESS,
+  INLINE_ADDRESS,  // This and the following describe the latest instruction, while tracing.
+  INLINE_TARGET,
+  INLINE_DID,
+};
 
 // What translated code tells helper_pmu_retire about an instruction.
 enum {
@@ -53,11 +66,17 @@ enum {
   DID_LOAD = 1 << 2,
   DID_STORE = 1 << 3,
   DID_BRANCH = 1 << 4,
-  DID_DECIDE = 1 << 5,  // A conditional branch, whose predictor slot is at DID_SLOT_SHIFT.
-  DID_TAKE = 1 << 6,
-  DID_REPEAT = 1 << 7,  // A round of a REP instruction, which will run again.
-  DID_SLOT_SHIFT = 8,
+  DID_TAKE = 1 << 5,
+  DID_REPEAT = 1 << 6,  // A round of a REP instruction, which will run again.
+  DID_TRACE = 1 << 7,
+  DID_MISS_LOAD = 1 << 8,  // The pipeline adds this and the next two.
+  DID_MISS_STORE = 1 << 9,
+  DID_MISPREDICT = 1 << 10,
+  DID_KIND_SHIFT = 12,  // A branch's BranchKind.
+  DID_SLOT_SHIFT = 16,  // A conditional branch's slot in the predictor.
 };
+
+#define STATUS_LBR_FROZEN BIT_ULL(58)
 
 #define SELECT_USER BIT_ULL(16)
 #define SELECT_KERNEL BIT_ULL(17)
@@ -73,6 +92,8 @@ typedef struct Design {
   Core core;
   bool amd;
   bool hybrid;
+  bool lbr;
+  bool ibs;
   unsigned version;  // Intel: perfmon's, 0 for none. AMD: 0 legacy, 1 PerfCtrCore, 2 PerfMonV2.
   unsigned general;
   unsigned fixed;
@@ -112,6 +133,35 @@ typedef struct NmiInProgress {
   uint64_t register_accesses;
 } NmiInProgress;
 
+typedef struct Lbr {
+  uint64_t debug_control;
+  uint64_t select;
+  uint64_t top;
+  uint64_t from[LBR_DEPTH];
+  uint64_t to[LBR_DEPTH];
+  uint64_t info[LBR_DEPTH];
+  uint64_t recorded_at;  // The cycle of the latest record.
+} Lbr;
+
+typedef struct Ibs {
+  uint64_t fetch_control;
+  uint64_t fetch_address;
+  uint64_t fetch_physical;
+  uint64_t op_control;
+  uint64_t op_address;
+  uint64_t op_data;
+  uint64_t op_source;
+  uint64_t op_memory;
+  uint64_t data_address;
+  uint64_t data_physical;
+  uint64_t branch_target;
+  uint64_t fetch_phase;  // The fetch count's low 4 bits, which no register shows.
+  uint64_t op_jitter;    // How many cycles early the next op is tagged, when counting cycles.
+  uint64_t random;
+  uint64_t nmi_in;  // As a Counter's.
+  bool nmi_due;
+} Ibs;
+
 // Holds no pointers: snapshots save it as bytes.
 typedef struct Pmu {
   Design design;
@@ -122,9 +172,13 @@ typedef struct Pmu {
   Counter counters[MAX_COUNTERS];
   Context contexts[CONTEXT_COUNT];
   uint64_t instructions;  // All that were counted, in any context.
+  uint64_t cycles;        // Likewise.
   bool enabled;           // Some counter has its own enable bit set.
   bool nmi_due;
   NmiInProgress nmi;
+  Lbr lbr;
+  Ibs ibs;
+  uint32_t extended_lvt[EXTENDED_LVT_ENTRIES];
 } Pmu;
 
 // How one model-specific register behaves.
@@ -148,6 +202,10 @@ static inline int64_t* budget_of(CPUX86State* env, unsigned context) {
   return &env->pmu_inline[INLINE_BUDGETS + context];
 }
 
+static inline BranchKind branch_kind_of(uint32_t did) {
+  return extract32(did, DID_KIND_SHIFT, DID_SLOT_SHIFT - DID_KIND_SHIFT);
+}
+
 static inline uint64_t counter_mask(const Pmu* pmu) {
   return MAKE_64BIT_MASK(0, pmu->design.width);
 }
@@ -164,6 +222,7 @@ unsigned lab_setting(const char* name);
 void pmu_decode_controls(Pmu* pmu);
 
 // counters.c
+uint64_t pmu_cycles(CPUX86State* env);
 void pmu_catch_up(CPUX86State* env);
 void pmu_set_budgets(CPUX86State* env);
 void pmu_end_budgets(CPUX86State* env);
@@ -178,6 +237,23 @@ Register intel_register(Pmu* pmu, uint32_t address);
 Register amd_register(Pmu* pmu, uint32_t address);
 void intel_cpuid(const Design* design, uint32_t leaf, uint32_t subleaf, uint32_t* result);
 void amd_cpuid(const Design* design, uint32_t leaf, uint32_t* result);
+
+// lbr.c
+Register lbr_register(Pmu* pmu, uint32_t address);
+bool lbr_enabled(const Pmu* pmu);
+void lbr_record_near(CPUX86State* env, uint32_t did);
+void lbr_freeze(Pmu* pmu);
+
+// ibs.c
+Register ibs_register(Pmu* pmu, uint32_t address);
+uint32_t ibs_capabilities(const Design* design);
+bool ibs_enabled(const Pmu* pmu);
+uint64_t ibs_cycles_left(const Pmu* pmu);
+void ibs_advance(CPUX86State* env, uint64_t cycles, uint64_t instructions);
+
+// extended_apic.c
+enum { EXTENDED_LVT_IBS = 0 };
+void extended_apic_reset(Pmu* pmu);
 
 // nmi_cost.c
 struct LabNmiCost nmi_cost_take(void);

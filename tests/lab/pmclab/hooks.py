@@ -18,6 +18,10 @@ class Hook:
         return text.replace(self.anchor, self.replacement.replace("@", self.anchor))
 
 
+def _jump_by(kind: str) -> str:
+    return f"pmu_gen_jump_by(BRANCH_{kind}, PMU_DISTANCE(s, diff));\n"
+
+
 INCLUDE = Hook('#include "cpu.h"\n', '@#include "pmu/hooks.h"\n')
 
 HOOKS = {
@@ -32,17 +36,26 @@ HOOKS = {
     "target/i386/tcg/translate.c": [
         Hook('#include "helper-tcg.h"\n', '@#include "pmu/instrument.h"\n'),
         Hook("    if (disas_insn(dc, cpu)) {\n",
-             "pmu_gen_begin(dc->flags, dc->base.pc_next);\n@pmu_gen_end();\n"),
-        # Every near call, return and jump passes here, after its memory accesses.
-        Hook("static void gen_bnd_jmp(DisasContext *s)\n{\n", "@pmu_gen_jump();\n"),
-        Hook("gen_bnd_jmp(s);\n            gen_jcc(s, b, diff);", "gen_jcc(s, b, diff);", 2),
+             "pmu_gen_begin(dc->flags, dc->base.pc_next, cpu_eip, dc->base.pc_next - dc->pc_save);\n"
+             "@pmu_gen_end();\n"),
+        # Every near call, return and jump, after its memory accesses.
+        Hook("gen_push_v(s, eip_next_tl(s));\n            gen_op_jmp_v(s, s->T0);\n",
+             "@pmu_gen_jump_to(BRANCH_INDIRECT_CALL, s->T0);\n"),
+        Hook("            }\n            gen_op_jmp_v(s, s->T0);\n",
+             "@pmu_gen_jump_to(BRANCH_INDIRECT_JUMP, s->T0);\n"),
+        Hook("zero-extending load.  */\n        gen_op_jmp_v(s, s->T0);\n",
+             "@pmu_gen_jump_to(BRANCH_RETURN, s->T0);\n", 2),
+        Hook("gen_push_v(s, eip_next_tl(s));\n            gen_bnd_jmp(s);\n", "@" + _jump_by("CALL")),
+        Hook("gen_bnd_jmp(s);\n            gen_jmp_rel(s, dflag, diff, 0);\n", _jump_by("JUMP") + "@"),
+        Hook("/* jmp Jb */\n        {\n            int diff = (int8_t)insn_get(env, s, MO_8);\n",
+             "@" + _jump_by("JUMP")),
         # Both ways out of Jcc, and of LOOP and JRCXZ.
-        Hook("    gen_jcc1(s, b, l1);\n", "@pmu_gen_decision(false);\n"),
-        Hook("    gen_jmp_rel(s, s->dflag, diff, 0);\n", "pmu_gen_decision(true);\n@"),
+        Hook("    gen_jcc1(s, b, l1);\n", "@pmu_gen_fall_through();\n"),
+        Hook("    gen_jmp_rel(s, s->dflag, diff, 0);\n", _jump_by("CONDITIONAL") + "@"),
         Hook("gen_set_label(l2);\n            gen_jmp_rel_csize(s, 0, 1);\n\n"
              "            gen_set_label(l1);\n",
-             "gen_set_label(l2);\npmu_gen_decision(false);\ngen_jmp_rel_csize(s, 0, 1);\n"
-             "gen_set_label(l1);\npmu_gen_decision(true);\n"),
+             "gen_set_label(l2);\npmu_gen_fall_through();\ngen_jmp_rel_csize(s, 0, 1);\n"
+             "gen_set_label(l1);\n" + _jump_by("CONDITIONAL")),
         # A round of a REP instruction may leave the loop once its accesses are done.
         Hook("    fn(s, ot);\n", "@pmu_gen_end();\n", 2),
         Hook("    gen_jmp_rel_csize(s, -cur_insn_len(s), 0);\n", "pmu_gen_repeat();\n@", 2),
@@ -60,7 +73,12 @@ HOOKS = {
     ],
     "target/i386/tcg/seg_helper.c": [
         INCLUDE,
-        Hook("        helper_ret_protected(env, shift, 1, 0, GETPC());\n", "@pmu_iret(env);\n"),
+        Hook("        helper_ret_protected(env, shift, 1, 0, GETPC());\n",
+             "@pmu_far_branch(env);\npmu_iret(env);\n"),
+        Hook("            do_interrupt64(env, intno, is_int, error_code, next_eip, is_hw);\n",
+             "uint64_t from = env->eip;\n@pmu_interrupted(env, from);\n"),
+        # The end of SYSRET in long mode.
+        Hook("    } else {\n        env->eflags |= IF_MASK;\n", "pmu_far_branch(env);\n@"),
     ],
     "target/i386/tcg/sysemu/tcg-cpu.c": [
         INCLUDE,
@@ -75,6 +93,14 @@ HOOKS = {
     "target/i386/tcg/sysemu/seg_helper.c": [
         INCLUDE,
         Hook("        env->hflags2 |= HF2_NMI_MASK;\n", "@pmu_nmi_entry(env);\n"),
+        Hook("            env->eip = env->cstar;\n        }\n", "@pmu_far_branch(env);\n"),
+    ],
+    "hw/intc/apic.c": [
+        Hook('#include "trace.h"\n', '@#include "target/i386/pmu/hooks.h"\n'),
+        Hook("    index = (addr >> 4) & 0xff;\n    switch(index) {\n",
+             "if (pmu_apic_read(&s->cpu->env, (addr >> 4) & 0xff, &val)) return val;\n@"),
+        Hook("    trace_apic_mem_writel(addr, val);\n",
+             "@if (pmu_apic_write(&s->cpu->env, index, val)) return;\n"),
     ],
     # A TSC of exactly 1 GHz needs no calibration, which a busy host would spoil.
     "hw/i386/x86.c": [
