@@ -24,6 +24,8 @@ struct pmcs_backend {
 	bool local;
 	/* Takes one event, which counts nanoseconds and has no encoding. */
 	bool counts_time;
+	/* Offers PMCS_EVENT_BRANCHES and PMCS_EVENT_PRECISE, and sets pmcs_stream.records. */
+	bool has_records;
 	/* Bytes to provide at pmcs_cpu.private. */
 	size_t private_size;
 

@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 
 #include "arch.h"
+#include "records.h"
 #include "sample.h"
 
 /* Also keeps Intel's driver from taking a branch event for a request to trace. */
@@ -16,6 +17,8 @@
 #define PROBE_SPINS 8000000
 /* What perf leaves in hw.interrupts once it has throttled an event itself. */
 #define PERF_THROTTLED (~0ULL)
+/* cnt_ctl and rand_en. */
+#define IBS_CONFIG_BITS (BIT_ULL(19) | BIT_ULL(57))
 
 struct kernel_counter {
 	struct perf_event *event;
@@ -92,7 +95,8 @@ static void counter_overflowed(struct perf_event *event, struct perf_sample_data
 		return;
 	WRITE_ONCE(stream->count, last_count(counter));
 	/* Perf decides when samples fall, and has taken the skid off the period now loaded. */
-	stream->due = stream->count - (event->hw.last_period - left);
+	stream->due = stream->count - max_t(s64, event->hw.last_period - left, 0);
+	stream->records = data;
 	period = pmcs_sample_take(counter->cpu, stream, regs);
 	/* Joining in perf's throttling is the only way to learn how long it lasts. */
 	if (unlikely(event->hw.interrupts == PERF_THROTTLED) && period) {
@@ -115,6 +119,10 @@ static u64 kernel_min_period(void)
 
 static enum pmcs_reason kernel_check(const struct pmcs_encoding *encoding)
 {
+	if (encoding->flags & PMCS_ENCODING_IBS)
+		return encoding->perf_type < PERF_TYPE_MAX || encoding->config & ~IBS_CONFIG_BITS ?
+			       PMCS_REASON_BAD_ENCODING :
+			       PMCS_REASON_NONE;
 	switch (encoding->perf_type) {
 	case PERF_TYPE_HARDWARE:
 	case PERF_TYPE_HW_CACHE:
@@ -183,6 +191,17 @@ static enum pmcs_reason kernel_acquire(void)
 	return reason;
 }
 
+/* Only these PMUs' events can be read from an interrupt, as kernel_peek() does. */
+static bool is_on_offer(const struct pmu *pmu, const struct pmcs_encoding *encoding)
+{
+	bool ibs = pmu->name && str_has_prefix(pmu->name, "ibs_");
+
+	if (encoding->flags & PMCS_ENCODING_IBS)
+		return ibs;
+	return !ibs && pmu->task_ctx_nr == perf_hw_context &&
+	       !(pmu->capabilities & PERF_PMU_CAP_EXCLUSIVE);
+}
+
 static enum pmcs_reason open_counter(struct pmcs_cpu *cpu, unsigned int index)
 {
 	const struct pmcs_encoding *encoding = pmcs_cpu_encoding(cpu, index);
@@ -205,15 +224,12 @@ static enum pmcs_reason open_counter(struct pmcs_cpu *cpu, unsigned int index)
 	counter->base = counter->stream->count;
 	counter->needs_period = true;
 	counter->stall_check = IRQ_WORK_INIT_HARD(check_for_stall);
+	pmcs_records_request(&attr, flags, encoding);
 	event = perf_event_create_kernel_counter(&attr, cpu->id, NULL, counter_overflowed, counter);
 	if (IS_ERR(event))
 		return reason_for(PTR_ERR(event), PMCS_REASON_UNSUPPORTED_EVENT);
 	counter->event = event;
-	/* Only a core PMU's events can be read from its interrupt, as kernel_peek() does. */
-	if (event->pmu->task_ctx_nr != perf_hw_context ||
-	    event->pmu->capabilities & PERF_PMU_CAP_EXCLUSIVE)
-		return PMCS_REASON_BAD_ENCODING;
-	return PMCS_REASON_NONE;
+	return is_on_offer(event->pmu, encoding) ? PMCS_REASON_NONE : PMCS_REASON_BAD_ENCODING;
 }
 
 static void kernel_detach(struct pmcs_cpu *cpu)
@@ -288,12 +304,14 @@ static u64 kernel_run(struct pmcs_cpu *cpu, u64 events)
 	pmcs_for_each_bit(i, events) {
 		struct kernel_counter *counter = counter_of(cpu, i);
 		struct pmcs_stream *stream = counter->stream;
+		s64 least = stream->event->flags & PMCS_EVENT_PRECISE ? PMCS_MIN_PRECISE_PERIOD :
+									MIN_PERIOD;
 
 		if (!counter->needs_period || stream->due == PMCS_NEVER)
 			continue;
 		/* The event is disabled, so the driver leaves these fields alone. */
 		local64_set(&counter->event->hw.period_left,
-			    max_t(s64, stream->due - stream->count, MIN_PERIOD));
+			    max_t(s64, stream->due - stream->count, least));
 		counter->event->hw.sample_period = pmcs_period_draw(&stream->period);
 		counter->needs_period = false;
 	}
@@ -322,6 +340,7 @@ static u64 kernel_total(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 }
 
 const struct pmcs_backend pmcs_backend_kernel = {
+	.has_records = true,
 	.private_size = PMCS_MAX_EVENTS * sizeof(struct kernel_counter),
 	.min_period = kernel_min_period,
 	.check = kernel_check,

@@ -8,8 +8,9 @@
 #include "config.h"
 
 #define EVENT_MODES (PMCS_EVENT_USER | PMCS_EVENT_KERNEL)
-#define EVENT_FLAGS (EVENT_MODES | PMCS_EVENT_COUNT_ONLY | PMCS_EVENT_EXACT_PERIOD)
-#define ENCODING_FLAGS (PMCS_ENCODING_VALID | PMCS_ENCODING_PAIRED)
+#define EVENT_FLAGS \
+	(EVENT_MODES | PMCS_EVENT_COUNT_ONLY | PMCS_EVENT_EXACT_PERIOD | PMCS_EVENT_RECORDS)
+#define ENCODING_FLAGS (PMCS_ENCODING_VALID | PMCS_ENCODING_PAIRED | PMCS_ENCODING_IBS)
 
 int pmcs_reason_errno(enum pmcs_reason reason)
 {
@@ -23,6 +24,7 @@ int pmcs_reason_errno(enum pmcs_reason reason)
 		return -ENOSPC;
 	case PMCS_REASON_UNSUPPORTED_EVENT:
 	case PMCS_REASON_ERRATUM:
+	case PMCS_REASON_NEEDS_DRIVER:
 		return -EOPNOTSUPP;
 	case PMCS_REASON_BAD_ENCODING:
 	case PMCS_REASON_BAD_EVENT:
@@ -47,14 +49,16 @@ static bool pace_is_valid(const struct pmcs_event *event)
 	if (event->flags & PMCS_EVENT_EXACT_PERIOD && !event->period)
 		return false;
 	if (event->flags & PMCS_EVENT_COUNT_ONLY)
-		return !event->frequency && !event->period;
+		return !event->frequency && !event->period && !(event->flags & PMCS_EVENT_RECORDS);
 	return !event->frequency != !event->period && event->frequency <= PMCS_MAX_FREQUENCY &&
 	       event->period <= PMCS_MAX_PERIOD;
 }
 
 static enum pmcs_reason check_encoding(const struct pmcs_backend *backend,
-				       const struct pmcs_encoding *encoding)
+				       const struct pmcs_encoding *encoding, bool precise)
 {
+	if (!precise && (encoding->flags & PMCS_ENCODING_IBS || encoding->least_latency))
+		return PMCS_REASON_BAD_ENCODING;
 	if (encoding->flags & ~ENCODING_FLAGS ||
 	    memchr_inv(encoding->reserved, 0, sizeof(encoding->reserved)))
 		return PMCS_REASON_BAD_ENCODING;
@@ -72,8 +76,11 @@ static enum pmcs_reason check_event(const struct pmcs_backend *backend,
 	if (event->flags & ~EVENT_FLAGS || !(event->flags & EVENT_MODES) || !event->groups ||
 	    event->reserved || !pace_is_valid(event))
 		return PMCS_REASON_BAD_EVENT;
+	if (event->flags & PMCS_EVENT_RECORDS && !backend->has_records)
+		return PMCS_REASON_NEEDS_DRIVER;
 	for (type = 0; type < PMCS_MAX_CORE_TYPES && !reason; type++)
-		reason = check_encoding(backend, &event->encodings[type]);
+		reason = check_encoding(backend, &event->encodings[type],
+					event->flags & PMCS_EVENT_PRECISE);
 	return reason;
 }
 
@@ -92,6 +99,10 @@ static int read_events(struct pmcs_plan *plan, struct pmcs_config *config)
 			config->bad_event = i;
 			return err;
 		}
+		if (event->flags & PMCS_EVENT_RECORDS)
+			plan->with_records = true;
+		if (event->flags & PMCS_EVENT_PRECISE)
+			plan->selective = true;
 		for (group = 0; group < PMCS_MAX_GROUPS; group++)
 			if (event->groups & BIT_ULL(group))
 				plan->groups[group] |= BIT_ULL(i);

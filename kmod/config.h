@@ -8,10 +8,13 @@
 #include "backend.h"
 #include "filter.h"
 
+#define PMCS_EVENT_RECORDS (PMCS_EVENT_BRANCHES | PMCS_EVENT_PRECISE)
+
 /* A checked copy of a pmcs_config and of all that it points to. It never changes. */
 struct pmcs_plan {
 	const struct pmcs_backend *backend;
 	bool with_values;
+	bool with_records; /* some event is precise or has branches */
 	bool selective; /* some samples may be unwanted */
 	struct pmcs_filter filter;
 	u32 ring_bytes;

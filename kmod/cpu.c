@@ -36,6 +36,8 @@ static void init_stream(struct pmcs_stream *stream, const struct pmcs_plan *plan
 	stream->due = PMCS_NEVER;
 	if (event->flags & PMCS_EVENT_COUNT_ONLY)
 		return;
+	if (event->flags & PMCS_EVENT_PRECISE)
+		least = max_t(u64, least, PMCS_MIN_PRECISE_PERIOD);
 	if (event->frequency && plan->backend->counts_time)
 		mean = NSEC_PER_SEC / event->frequency;
 	if (mean)
@@ -70,7 +72,7 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 	}
 	cpu->id = id;
 	cpu->plan = plan;
-	cpu->with_sections = plan->with_values;
+	cpu->with_sections = plan->with_values || plan->with_records;
 	cpu->resume_work = resume_work;
 	cpu->private = (void *)cpu + size;
 	cpu->throttle_work = IRQ_WORK_INIT_HARD(schedule_resume);

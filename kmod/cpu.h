@@ -11,6 +11,8 @@
 #include "ring.h"
 #include "throttle.h"
 
+struct perf_sample_data;
+
 /* The `due` of a stream that only counts, by design or while throttled. */
 #define PMCS_NEVER U64_MAX
 
@@ -32,6 +34,7 @@ struct pmcs_stream {
 	u64 filtered;
 	u64 filtered_weight;
 	u64 throttles;
+	const struct perf_sample_data *records; /* the driver's, during a sample */
 
 	/* Under the control lock. */
 	u8 index;
@@ -59,7 +62,7 @@ struct pmcs_cpu {
 	void *private; /* the backend's */
 
 	/* Constant while started. */
-	bool with_sections; /* values or stacks */
+	bool with_sections; /* values, records or stacks */
 	struct pmcs_stacks *stacks; /* the session's, or NULL */
 
 	/* Under the control lock. The masks are sets of events. */

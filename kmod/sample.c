@@ -4,6 +4,7 @@
 #include <linux/timex.h>
 
 #include "arch.h"
+#include "records.h"
 #include "sample.h"
 #include "walk.h"
 
@@ -113,12 +114,9 @@ static __always_inline void describe(struct pmcs_sample *sample, struct pmcs_cpu
  * Claims the most that the record could take. Slices are large, so they leave the
  * ring's last quarter to samples without one.
  */
-static bool claim_long_sample(struct pmcs_cpu *cpu, u32 size, struct pmcs_claim *claim,
-			      bool *may_slice)
+static bool claim_long_sample(struct pmcs_ring *ring, const struct pmcs_stacks *stacks, u32 size,
+			      struct pmcs_claim *claim, bool *may_slice)
 {
-	const struct pmcs_stacks *stacks = cpu->stacks;
-	struct pmcs_ring *ring = &cpu->ring;
-
 	if (!stacks)
 		return pmcs_ring_claim(ring, size, claim);
 	size += stacks->frames_room;
@@ -133,19 +131,26 @@ static noinline bool write_long_sample(struct pmcs_cpu *cpu, struct pmcs_stream 
 {
 	u64 valued = cpu->plan->with_values ? READ_ONCE(cpu->running) : 0;
 	u32 size = sizeof(struct pmcs_sample) + (valued ? values_size(valued) : 0);
+	u32 flags = stream->event->flags;
+	u32 room = size + (flags & PMCS_EVENT_RECORDS ? PMCS_RECORDS_ROOM : 0);
+	struct pmcs_stacks *stacks = flags & PMCS_EVENT_PRECISE ? NULL : cpu->stacks;
 	struct pmcs_sections sections = {};
 	struct pmcs_sample *sample;
 	struct pmcs_claim claim;
 
-	if (!claim_long_sample(cpu, size, &claim, &sections.may_slice))
+	if (!claim_long_sample(&cpu->ring, stacks, room, &claim, &sections.may_slice))
 		return false;
 	sample = claim.record;
 	describe(sample, cpu, stream, regs, now, weight);
 	if (valued)
 		write_values(cpu, stream, valued, (struct pmcs_values *)(sample + 1));
 	sections.end = claim.record + size;
-	if (cpu->stacks && (user_mode(regs) || !was_in_guest(interrupted_context())))
-		pmcs_walk_write(cpu->stacks, regs, &sections);
+	if (user_mode(regs) || !was_in_guest(interrupted_context())) {
+		if (flags & PMCS_EVENT_RECORDS)
+			sections.end = pmcs_records_write(stream, regs, sections.end);
+		if (stacks)
+			pmcs_walk_write(stacks, regs, &sections);
+	}
 	size = sections.end - claim.record;
 	sample->header.size = size;
 	pmcs_ring_shrink(&cpu->ring, &claim, size);
@@ -193,12 +198,14 @@ static inline void store(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struc
 	cpu->sequence++;
 }
 
-/* Counters leave out an unwanted mode by themselves, but a timer ticks in both. */
+/* Counters leave out an unwanted mode by themselves, but a timer and IBS tick in both. */
 static noinline bool is_wanted(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
 			       struct pt_regs *regs)
 {
-	if (cpu->plan->backend->counts_time && regs &&
-	    !(stream->event->flags & (user_mode(regs) ? PMCS_EVENT_USER : PMCS_EVENT_KERNEL)))
+	u32 flags = stream->event->flags;
+
+	if ((cpu->plan->backend->counts_time || flags & PMCS_EVENT_PRECISE) && regs &&
+	    !(flags & (user_mode(regs) ? PMCS_EVENT_USER : PMCS_EVENT_KERNEL)))
 		return false;
 	return pmcs_filter_accepts_current(&cpu->plan->filter);
 }

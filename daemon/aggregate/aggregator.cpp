@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "aggregate/aggregator.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace pmc::aggregate {
@@ -16,6 +17,24 @@ std::uint64_t hash_of(const CountKey& key) {
   return mix(
       mix(mix(0, std::uint64_t{key.task} << 32U | key.frame), std::uint64_t{key.cpu} << 32U | key.stack),
       kinds);
+}
+
+bool alike(const Operation& a, const Operation& b) {
+  return a.count.key == b.count.key && a.outcome == b.outcome && a.target == b.target && a.data == b.data &&
+         (a.latency == 0) == (b.latency == 0);
+}
+
+/// A branch may lie in another mode than its sample.
+CountKey key_of(const SampledOperation& operation, const Sample& sample) {
+  const Mode mode = is_kernel_address(operation.instruction) ? Mode::kernel : Mode::user;
+  CountKey key{.cpu = sample.cpu, .event = sample.event, .mode = mode};
+  if (mode == sample.mode) {
+    key.context = sample.context;
+    key.flags = sample.flags;
+  } else if (mode == Mode::user) {
+    key.context = Context::task;
+  }
+  return key;
 }
 
 }  // namespace
@@ -69,6 +88,36 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
   if (keep_rows_) {
     tally_.rows.push_back({sample.time, sample.tsc, sample.sequence,
                            sample.mode == Mode::user ? sample.pc : 0, sample.weight, at, sample.counters});
+  }
+}
+
+void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
+                                std::span<const OperationPlaces> places) {
+  auto branches_left = static_cast<std::uint64_t>(
+      std::ranges::count_if(sample.operations, is_branch, &SampledOperation::outcome));
+  std::uint64_t weight_left = sample.weight;
+  std::vector<Operation>& sums = tally_.window.operations;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const SampledOperation& sampled = sample.operations[i];
+    Operation one{{key_of(sampled, sample), 1, sample.weight}, sampled.outcome, 0, 0, sampled.latency};
+    one.count.key.task = intern(task);
+    one.count.key.frame = intern(places[i].instruction);
+    if (is_branch(sampled.outcome)) {
+      one.target = intern(places[i].target);
+      one.count.total = weight_left / branches_left--;
+      weight_left -= one.count.total;
+    } else if (!is_kernel_address(sampled.operand)) {
+      one.data = sampled.operand;
+    }
+    const std::uint32_t at =
+        operation_index_.find_or_add(mix(mix(hash_of(one.count.key), one.target), one.data),
+                                     [&](std::uint32_t known) { return alike(sums[known], one); });
+    if (at == sums.size()) sums.push_back({{one.count.key}, one.outcome, one.target, one.data});
+    sums[at].count.samples += 1;
+    sums[at].count.total += one.count.total;
+    // A sample's branches are not independent, so together they are as sure as that one sample.
+    sums[at].count.squares += static_cast<double>(one.count.total) * static_cast<double>(sample.weight);
+    sums[at].latency += one.latency;
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "aggregate/index.h"
@@ -17,9 +18,17 @@ struct Callers {
   bool truncated = false;
 };
 
+/// Where an operation's instruction lies, and a branch's target.
+struct OperationPlaces {
+  Place instruction;
+  Place target;
+};
+
 /// A measure of the memory that a tally takes.
 inline std::size_t entries_of(const Tally& tally) {
-  return tally.window.counts.size() + tally.window.stacks.size() + tally.places.size() + tally.rows.size();
+  const Window& window = tally.window;
+  return window.counts.size() + window.stacks.size() + 2 * window.operations.size() + tally.places.size() +
+         tally.rows.size();
 }
 
 class Aggregator {
@@ -34,11 +43,15 @@ class Aggregator {
   void add(const Sample& sample, const std::shared_ptr<const Task>& task, const Place& place,
            const Callers* callers = nullptr);
 
+  /// `places` has an entry for each of the sample's operations.
+  void add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
+                      std::span<const OperationPlaces> places);
+
   [[nodiscard]] bool full() const {
     return entries_of(tally_) + stack_frames_ / kFramesInAnEntry >= kMostEntries;
   }
 
-  /// The window's tasks, places, stacks, counts and rows. The next sample begins a new one.
+  /// The window's tasks, places, stacks, counts, operations and rows. The next sample begins a new one.
   Tally take();
 
  private:
@@ -56,6 +69,7 @@ class Aggregator {
   Index place_index_;
   Index count_index_;
   Index stack_index_;
+  Index operation_index_;
   Stack scratch_;
   std::size_t stack_frames_ = 0;
 };

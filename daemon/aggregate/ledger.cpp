@@ -9,8 +9,8 @@ namespace pmc::aggregate {
 Ledger::Ledger(const std::vector<Event>& events, Nanos start) : since_(start) {
   for (const Event& event : events) {
     groups_.push_back(event.group);
-    blank_.push_back(
-        {event.name, event.meaning, event.unit, event.period, event.period == 0 ? event.frequency : 0});
+    blank_.push_back({event.name, event.meaning, event.unit, event.period,
+                      event.period == 0 ? event.frequency : 0, event.precise()});
   }
   spans_ = blank_;
 }

@@ -28,6 +28,9 @@ Shape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   }
   Shape shape{.bucket = bucket, .builds = query::has_key(keys, "build")};
   const unsigned traits = query::traits_of(keys);
+  if (query::population_for(traits) != query::Population::samples) {
+    throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
+  }
   if (std::ranges::find(by, "module") != by.end() && (traits & query::kCodeTrait) == 0) {
     shape.detail = Detail::module;
   }

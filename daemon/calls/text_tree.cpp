@@ -101,7 +101,7 @@ const char* title_of(View view) {
 std::string text_tree(const query::Profile& profile, const CallQuery& query, std::size_t width) {
   std::string out = render::report_head(profile.overview, width);
   for (std::size_t event = 0; event < profile.overview.events.size(); ++event) {
-    out += "\n" + render::event_head(profile.overview.events[event], width) +
+    out += "\n" + render::event_head(profile.overview.events[event], query::Population::samples, width) +
            tree_table(profile, event, title_of(query.view), width);
     if (const std::size_t left_out = profile.rankings[event].rows_left_out; left_out > 0) {
       out += fmt::format("  and {}; --limit 0 lists all\n", render::counted(left_out, "smaller row"));

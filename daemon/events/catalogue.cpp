@@ -18,6 +18,7 @@ class MachineProbe : public Probe {
   MachineProbe(Probe& kernel, bool has_driver) : kernel_(&kernel), has_driver_(has_driver) {}
 
   int try_open(const Event& event, const Encoding& encoding) override {
+    if (encoding.precision == Encoding::Precision::ibs) return 0;  // The kernel lists it, and it needs root.
     Event user_only = event;
     user_only.kernel = false;
     const int error = kernel_->try_open(user_only, encoding);
@@ -42,6 +43,20 @@ class MachineProbe : public Probe {
   int refusal_ = 0;
 };
 
+std::vector<Feature> features_of(Resolver& resolver) {
+  Spec cycles{.name = "cycles", .what = find_portable("cycles")};
+  const Resolution plain = resolver.resolve(cycles);
+  cycles.precise = true;
+  const Resolution precise = resolver.resolve(cycles);
+  const bool ibs = precise.event.precision() == Encoding::Precision::ibs;
+  return {{"--branches", "the last taken branches, and whether they were predicted (LBR)",
+           plain.lacking.empty() ? resolver.why_no_branches(plain.event) : plain.lacking, true},
+          {"EVENT:p",
+           ibs ? "the very instruction, with no skid; for cycles alone (IBS)"
+               : "the very instruction, with no skid (PEBS)",
+           precise.lacking, ibs}};
+}
+
 }  // namespace
 
 Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driver) {
@@ -49,12 +64,15 @@ Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driv
   Resolver resolver(processor, Driver::perf, machine);
   Catalogue catalogue{.cpu = processor.name()};
   for (const PortableEvent& portable : portable_events()) {
-    const auto [event, lacking] = resolver.resolve({.name = std::string(portable.name), .what = &portable});
+    const auto [event, lacking] = resolver.resolve(
+        {.name = std::string(portable.name), .what = &portable, .precise = portable.precise});
     catalogue.events.push_back({std::string(portable.name), aliases_of(portable),
                                 lacking.empty() ? event.meaning : std::string(portable.description),
                                 event.software, event.unit, lacking, event.encodings});
+    catalogue.events.back().verified = portable.name != kLoadLatencyEvent;
     catalogue.has_counters = catalogue.has_counters || (!event.software && lacking.empty());
   }
+  catalogue.features = features_of(resolver);
   if (machine.busy()) {
     catalogue.notes.emplace_back(
         "another profiler, such as pmcd, holds the counters now; root's record, stat and trace borrow them "

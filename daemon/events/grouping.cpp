@@ -5,9 +5,11 @@
 #include <bit>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "events/metrics.h"
 #include "model/error.h"
+#include "os/perf_records.h"
 
 namespace pmc::events {
 namespace {
@@ -94,9 +96,17 @@ class Grouper {
 
 bool fit_together(const std::vector<const Event*>& events, Probe& probe) {
   std::map<std::uint8_t, std::vector<Encoding>> by_core;
+  std::set<std::uint32_t> ibs_units;  // Each samples one event at a time.
   for (const Event* event : events) {
     if (event->software) continue;
-    for (const Encoding& encoding : event->encodings) by_core[encoding.core_type].push_back(encoding);
+    for (const Encoding& encoding : event->encodings) {
+      if (encoding.precision == Encoding::Precision::ibs) {
+        if (!ibs_units.insert(encoding.perf_type).second) return false;
+        continue;
+      }
+      if (encoding.leader_config != 0) by_core[encoding.core_type].push_back(os::leader_of(encoding));
+      by_core[encoding.core_type].push_back(encoding);
+    }
   }
   return std::all_of(by_core.begin(), by_core.end(),
                      [&](const auto& core) { return probe.fit(core.second); });

@@ -44,8 +44,12 @@ constexpr auto kModeNames = std::to_array<ModeName>({{"", ""}, {":u", " (user)"}
 
 const Rate* find_rate(std::span<const Rate> rates, std::string_view name, std::string_view suffix) {
   const auto found = std::find_if(rates.begin(), rates.end(), [&](const Rate& rate) {
-    return rate.event.size() == name.size() + suffix.size() && rate.event.starts_with(name) &&
-           rate.event.ends_with(suffix);
+    std::string_view event = rate.event;
+    if (!event.starts_with(name)) return false;
+    event.remove_prefix(name.size());
+    // A precise event has the same rate.
+    if (event.starts_with(':') && event.ends_with('p')) event.remove_suffix(event.size() == 2 ? 2 : 1);
+    return event == suffix;
   });
   return found == rates.end() ? nullptr : &*found;
 }

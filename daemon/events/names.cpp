@@ -40,6 +40,14 @@ constexpr auto kPortableEvents = std::to_array<PortableEvent>({
     {"locked-ops", "", "atomic accesses to memory"},
     {"misaligned-access", "misaligned-accesses", "accesses that cross a cache line"},
 
+    {"ibs-op", "",
+     "operations, sampled precisely, with the data address, level and latency of loads (AMD IBS)",
+     Kind::hardware, 0, true},
+    {"ibs-fetch", "", "fetches of instructions, sampled precisely (AMD IBS)", Kind::hardware, 0, true},
+    {kLoadLatencyEvent, "",
+     "loads that the CPU picks, with their data address, level and latency (Intel PEBS)", Kind::hardware, 0,
+     true},
+
     {kClockEvent, "time", "time on a CPU, by the kernel's timer", Kind::clock, PERF_COUNT_SW_CPU_CLOCK},
     {"task-clock", "", "time on a CPU, by the task's own clock", Kind::clock, PERF_COUNT_SW_TASK_CLOCK},
     {"page-faults", "faults page-fault", "page faults", Kind::software, PERF_COUNT_SW_PAGE_FAULTS},
@@ -94,7 +102,7 @@ std::vector<Preset> make_presets() {
   };
   Preset everything{"all", "every hardware event that this machine has, and the software preset", {}};
   for (const PortableEvent& event : kPortableEvents) {
-    if (event.kind == Kind::hardware) everything.events.emplace_back(event.name);
+    if (event.kind == Kind::hardware && !event.precise) everything.events.emplace_back(event.name);
   }
   everything.events.insert(everything.events.end(), all.back().events.begin(), all.back().events.end());
   all.push_back(everything);

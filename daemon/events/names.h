@@ -12,6 +12,7 @@
 namespace pmc::events {
 
 inline constexpr std::string_view kClockEvent = "cpu-clock";
+inline constexpr std::string_view kLoadLatencyEvent = "mem-loads";
 
 enum class Kind : std::uint8_t {
   hardware,
@@ -26,6 +27,7 @@ struct PortableEvent {
   std::string_view description;
   Kind kind = Kind::hardware;
   std::uint64_t software_config = 0;
+  bool precise = false;  ///< It exists only as a precise event.
 };
 
 struct Preset {

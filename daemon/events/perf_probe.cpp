@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <cerrno>
@@ -6,18 +7,33 @@
 #include "events/affinity.h"
 #include "events/probe.h"
 #include "os/perf_event.h"
+#include "os/perf_records.h"
 
 namespace pmc::events {
 namespace {
 
+/// Precision and branches are only for events that sample.
+perf_event_attr trial_attributes(const Event& event, const Encoding& encoding) {
+  constexpr std::uint64_t kLongPeriod = 1U << 30U;
+  perf_event_attr attributes = os::perf_attributes(event, encoding);
+  if (event.branches || encoding.precision != Encoding::Precision::none)
+    attributes.sample_period = kLongPeriod;
+  if (event.branches) os::ask_for_branches(attributes);
+  os::ask_for_precision(attributes, encoding);
+  attributes.sample_type &= ~std::uint64_t{PERF_SAMPLE_DATA_SRC};  // That alone may take a leader.
+  return attributes;
+}
+
 class PerfProbe : public Probe {
  public:
   int try_open(const Event& event, const Encoding& encoding) override {
-    perf_event_attr attributes = os::perf_attributes(event, encoding);
+    perf_event_attr attributes = trial_attributes(event, encoding);
     attributes.disabled = 1;
-    os::Fd opened = os::open_perf_event(attributes, 0, -1);
+    const bool ibs = encoding.precision == Encoding::Precision::ibs;
+    os::Fd opened =
+        ibs ? os::open_perf_event(attributes, -1, sched_getcpu()) : os::open_perf_event(attributes, 0, -1);
     if (!opened) return errno;
-    if (!event.software) keeper_ = std::move(opened);
+    if (!event.software && !ibs) keeper_ = std::move(opened);
     return 0;
   }
 
@@ -30,7 +46,7 @@ class PerfProbe : public Probe {
     user_only.kernel = false;
     std::vector<os::Fd> group;
     for (const Encoding& encoding : encodings) {
-      perf_event_attr attributes = os::perf_attributes(user_only, encoding);
+      perf_event_attr attributes = trial_attributes(user_only, encoding);
       attributes.pinned = attributes.disabled = group.empty() ? 1 : 0;
       group.push_back(os::open_perf_event(attributes, 0, -1, group.empty() ? -1 : group.front().get()));
       if (!group.back()) return false;

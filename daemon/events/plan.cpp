@@ -2,6 +2,7 @@
 #include "events/plan.h"
 
 #include <fmt/core.h>
+#include <pmcsample/abi.h>
 
 #include <algorithm>
 
@@ -15,6 +16,8 @@ namespace {
 
 /// The kernel's timer fires no faster, whatever it is told.
 constexpr std::uint64_t kShortestClockPeriod = 10'000;
+constexpr std::uint64_t kShortestPrecisePeriod = PMCS_MIN_PRECISE_PERIOD;
+constexpr std::uint64_t kIbsPeriodStep = 16;
 
 std::string list_in_words(const std::vector<std::string>& names) {
   std::string line;
@@ -34,6 +37,9 @@ class Planner {
     if (resolver_.refusal() != 0) throw Error(os::explain_perf_error(resolver_.refusal(), false));
     for (const Spec& spec : specs) take(spec, specs);
     if (plan_.events.empty() || (request_->strict && !plan_.missing.empty())) throw failure();
+    if (request_->branches) add_branches();
+    const auto uses_pebs = [](const Event& event) { return event.precision() == Encoding::Precision::pebs; };
+    if (std::ranges::any_of(plan_.events, uses_pebs)) plan_.notes.emplace_back(kPebsNote);
     if (resolver_.user_only()) plan_.notes.emplace_back(kUserOnlyNote);
     if (request_->purpose == Purpose::sample) plan_.groups = assign_groups(plan_.events, *probe_);
     return std::move(plan_);
@@ -42,6 +48,9 @@ class Planner {
  private:
   void take(const Spec& spec, const std::vector<Spec>& all) {
     Resolution found = resolver_.resolve(spec);
+    if (spec.precise && request_->purpose != Purpose::sample) {
+      found.lacking = "precise events are for record, top and pmcd";
+    }
     if (found.lacking.empty() && request_->purpose == Purpose::trace && !fits_beside_others(found.event)) {
       found.lacking = "a trace counts all of its events at once, and no counter is left";
     }
@@ -56,7 +65,20 @@ class Planner {
     // `all` asks for what there is, so only the loss of every counter is worth a warning.
     const bool optional = spec.preset != nullptr && spec.preset->name == "all" && spec.name != "cycles";
     if (!optional) plan_.missing.push_back({spec.full_name(), found.lacking});
-    if (spec.name == "cycles" && plan_.events.size() < kMostEvents) stand_in_for_cycles(spec, all);
+    if (spec.name == "cycles" && !spec.precise && plan_.events.size() < kMostEvents)
+      stand_in_for_cycles(spec, all);
+  }
+
+  void add_branches() {
+    std::string reason;
+    for (Event& event : plan_.events) {
+      const std::string why_not = resolver_.why_no_branches(event);
+      event.branches = why_not.empty();
+      if (reason.empty() || (!event.software && !event.branches)) reason = why_not;
+    }
+    if (std::ranges::none_of(plan_.events, &Event::branches)) {
+      throw Error("cannot take branch records: " + reason, "leave out --branches");
+    }
   }
 
   void stand_in_for_cycles(const Spec& cycles, const std::vector<Spec>& all) {
@@ -94,6 +116,10 @@ class Planner {
       event.period = kShortestClockPeriod;
       plan_.notes.push_back(
           fmt::format("{}'s period is raised to the least, {} ns", event.name, event.period));
+    }
+    if (event.precise() && event.period != 0) {
+      event.period = std::max(event.period, kShortestPrecisePeriod);
+      if (event.precision() == Encoding::Precision::ibs) event.period -= event.period % kIbsPeriodStep;
     }
   }
 
@@ -139,8 +165,10 @@ Plan plan(const Request& request, const Capacity& capacity) {
 }
 
 Needs needs(const Request& request) {
-  Needs result;
+  Needs result{.kernel_driver = request.branches};
   for (const Spec& spec : parse_specs(request.events)) {
+    result.kernel_driver = result.kernel_driver || spec.precise;
+    result.load_latency = result.load_latency || spec.name == kLoadLatencyEvent;
     if (spec.kind() == Kind::hardware) {
       result.hardware = true;
     } else if (spec.preset == nullptr || spec.preset->name == "software") {

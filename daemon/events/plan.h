@@ -27,6 +27,7 @@ struct Request {
   std::uint32_t frequency = kDefaultFrequency;
   bool strict = false;  ///< A missing event is an error.
   Purpose purpose = Purpose::sample;
+  bool branches = false;  ///< Samples carry the last branches; it is an error if none can.
 };
 
 /// What programs the counters: perf_event_open, or one of the module's backends.
@@ -67,9 +68,11 @@ Plan plan(const Request& request, Driver driver, const Processor& processor, Pro
 std::vector<std::string> describe_missing(const std::vector<MissingEvent>& missing);
 
 struct Needs {
-  bool hardware = false;  ///< Some event takes a counter.
-  bool software = false;  ///< Some event was named that only perf_event_open offers: not cpu-clock.
-  bool clock = false;     ///< cpu-clock was named: perf_event_open or the `timer` backend.
+  bool hardware = false;       ///< Some event takes a counter.
+  bool software = false;       ///< Some event was named that only perf_event_open offers: not cpu-clock.
+  bool clock = false;          ///< cpu-clock was named: perf_event_open or the `timer` backend.
+  bool kernel_driver = false;  ///< Branch records or a precise event: not the `msr` backend.
+  bool load_latency = false;   ///< mem-loads was named, which only perf_event_open offers on every CPU.
 };
 
 /// Only parses, and throws UsageError as plan() does. Presets count as hardware alone, but for

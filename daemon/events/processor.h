@@ -55,6 +55,11 @@ class Processor {
 
   [[nodiscard]] virtual Recipe portable(const Core& core, std::string_view name) const = 0;
   [[nodiscard]] virtual Recipe raw(const Core& core, const RawCode& code) const = 0;
+
+  /// A portable event, sampled with no skid.
+  [[nodiscard]] virtual Recipe precise(const Core& /*core*/, std::string_view /*name*/) const {
+    return {.lacking = "precise sampling needs Intel's PEBS or AMD's IBS"};
+  }
 };
 
 std::unique_ptr<Processor> this_processor();

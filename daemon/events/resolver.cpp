@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "events/grouping.h"
 #include "os/file.h"
 
 namespace pmc::events {
@@ -73,6 +74,8 @@ Resolver::Resolver(const Processor& processor, Driver driver, Probe& probe)
 std::string Resolver::why_not_offered(const Spec& spec) const {
   const Kind kind = spec.kind();
   if (kind == Kind::hardware && !no_counters_.empty()) return no_counters_;
+  if (spec.precise && kind != Kind::hardware) return "only hardware events can be precise";
+  if (spec.precise && driver_ == Driver::msr) return "precise events need --backend kernel";
   if (kind != Kind::hardware && driver_ != Driver::perf &&
       !(driver_ == Driver::timer && spec.name == kClockEvent)) {
     return "the kernel counts it in software, so it needs --source perf";
@@ -100,24 +103,50 @@ Recipe Resolver::recipe_for(const Spec& spec, const Core& core) const {
     recipe.encoding.perf_config1 = model->config1;
   } else {
     const PortableEvent& portable = *std::get<const PortableEvent*>(spec.what);
-    recipe = processor_->portable(core, portable.name);
+    recipe =
+        spec.precise ? processor_->precise(core, portable.name) : processor_->portable(core, portable.name);
     if (recipe.meaning.empty()) recipe.meaning = portable.description;
   }
   return recipe;
 }
 
 std::string Resolver::why_not_counted(const Event& event, const Encoding& encoding) {
-  if (driver_ != Driver::perf && encoding.perf_config1 != 0) {
+  const bool pebs = encoding.precision == Encoding::Precision::pebs;
+  if (driver_ != Driver::perf && encoding.leader_config != 0) {
+    return "this CPU counts it only in a group, so it needs --source perf";
+  }
+  // The module takes that register only as a load's least latency.
+  if (driver_ != Driver::perf && encoding.perf_config1 > (pebs ? UINT16_MAX : 0)) {
     return "it takes a second register, so it needs --source perf";
   }
   if (driver_ == Driver::msr && encoding.general_counters == 0 && encoding.fixed_counter < 0) {
     return "only the kernel's driver can program it, so it needs --backend kernel";
   }
   if (const int error = probe_->try_open(event, encoding); error != 0) {
+    if (pebs && is_unsupported(error)) return "this machine does not offer PEBS for it";
+    if (encoding.precision == Encoding::Precision::ibs && (error == EACCES || error == EPERM)) {
+      return "IBS samples whole CPUs, which needs root or sysctl kernel.perf_event_paranoid=0";
+    }
     return is_unsupported(error) ? "the kernel cannot count it on this CPU"
                                  : "the kernel refuses it: " + os::error_text(error);
   }
-  return probe_->fit({encoding}) ? "" : "no counter that can count it is free";
+  const Event alone{.encodings = {encoding}};
+  return fit_together({&alone}, *probe_) ? "" : "no counter that can count it is free";
+}
+
+std::string Resolver::why_no_branches(Event event) {
+  if (driver_ == Driver::msr) return "they need --backend kernel";
+  if (!no_counters_.empty()) return no_counters_;
+  if (event.software || event.precision() == Encoding::Precision::ibs) {
+    return "they come only with events that take a counter, such as cycles";
+  }
+  event.branches = true;
+  for (const Encoding& encoding : event.encodings) {
+    const int error = probe_->try_open(event, encoding);
+    if (is_unsupported(error)) return "this machine does not offer last-branch records (LBR)";
+    if (error != 0) return "the kernel refuses them: " + os::error_text(error);
+  }
+  return "";
 }
 
 void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
@@ -125,6 +154,10 @@ void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
   std::string first_reason;
   for (const Core& core : processor_->cores()) {
     Recipe recipe = recipe_for(spec, core);
+    if (spec.precise && recipe.encoding.precision == Encoding::Precision::none) {
+      recipe.encoding.precision =
+          Encoding::Precision::pebs;  // A code or a model's name is taken at its word.
+    }
     recipe.encoding.core_type = core.type;
     recipe.encoding.cpus = core.cpus;
     if (recipe.lacking.empty()) recipe.lacking = why_not_counted(result.event, recipe.encoding);

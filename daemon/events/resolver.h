@@ -14,6 +14,9 @@ namespace pmc::events {
 inline constexpr std::string_view kUserOnlyNote =
     "only user mode is counted; kernel mode needs root, or sysctl kernel.perf_event_paranoid=1";
 
+inline constexpr std::string_view kPebsNote =
+    "PEBS sampling is not yet verified on any hardware; pmcctl selftest checks it on this machine";
+
 struct Resolution {
   Event event;          ///< Without its period and group.
   std::string lacking;  ///< If not empty, why the event cannot be had.
@@ -25,6 +28,9 @@ class Resolver {
   Resolver(const Processor& processor, Driver driver, Probe& probe);
 
   Resolution resolve(const Spec& spec);
+
+  /// Why the event's samples cannot carry branch records; empty if they can.
+  std::string why_no_branches(Event event);
 
   /// The errno with which even a user-mode software event was refused, or 0.
   [[nodiscard]] int refusal() const { return refusal_; }

@@ -61,9 +61,9 @@ bool take_rate(const std::string& term, Spec& spec) {
 
 bool take_modes(const std::string& letters, std::string& modes) {
   if (letters.find_first_not_of("ukhpPGHIDSWe") != std::string::npos) return false;
-  if (const std::size_t other = letters.find_first_not_of("uk"); other != std::string::npos) {
+  if (const std::size_t other = letters.find_first_not_of("ukpP"); other != std::string::npos) {
     throw UsageError(fmt::format("the event modifier '{}' is not supported", letters[other]),
-                     "use :u for user mode or :k for kernel mode");
+                     "use :u for user mode, :k for kernel mode or :p for precise samples");
   }
   modes += letters;
   return true;
@@ -114,8 +114,11 @@ UsageError unknown_event(const std::string& name) {
 void look_up(const std::string& name, Spec& spec) {
   spec.name = name;
   if (const PortableEvent* event = find_portable(name)) {
+    // Only this event times loads.
+    if (spec.precise && event->name == "loads") event = find_portable(kLoadLatencyEvent);
     spec.name = event->name;
     spec.what = event;
+    spec.precise = spec.precise || event->precise;
   } else if (const auto cache = find_cache_event(name)) {
     spec.what = CacheCode{*cache};
   } else if (const auto raw = parse_raw(name)) {
@@ -182,6 +185,7 @@ Syntax take_apart(std::string text) {
     if (!take_rate(last, syntax.spec) && !take_modes(last, modes)) break;
     text.resize(colon);
   }
+  syntax.spec.precise = std::erase(modes, 'p') + std::erase(modes, 'P') > 0;
   syntax.spec.user = modes.empty() || modes.find('u') != std::string::npos;
   syntax.spec.kernel = modes.empty() || modes.find('k') != std::string::npos;
   syntax.name = text;
@@ -229,8 +233,11 @@ void merge_spec(const Spec& spec, std::vector<Spec>& specs) {
 }  // namespace
 
 std::string Spec::full_name() const {
-  if (user == kernel) return name;
-  return name + (user ? ":u" : ":k");
+  std::string modifiers;
+  if (user != kernel) modifiers = user ? "u" : "k";
+  const auto* portable = std::get_if<const PortableEvent*>(&what);
+  if (precise && (portable == nullptr || !(*portable)->precise)) modifiers += 'p';
+  return modifiers.empty() ? name : name + ":" + modifiers;
 }
 
 Kind Spec::kind() const {

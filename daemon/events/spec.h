@@ -20,11 +20,12 @@ struct CacheCode {
 
 /// One event as it was asked for, whether or not this machine has it.
 struct Spec {
-  std::string name;  ///< Without `:u` or `:k`.
+  std::string name;  ///< Without `:u`, `:k` or `:p`.
   std::variant<const PortableEvent*, RawCode, CacheCode, ModelEvent> what;
   std::string pmu;  ///< "cpu_core" or "cpu_atom" to count on those cores alone.
   bool user = true;
   bool kernel = true;
+  bool precise = false;
   std::uint64_t period = 0;  ///< At most one of these two is set.
   std::uint32_t frequency = 0;
   const Preset* preset = nullptr;  ///< What brought it in, if it was not named.

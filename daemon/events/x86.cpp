@@ -7,6 +7,7 @@
 #include <array>
 
 #include "events/x86_designs.h"
+#include "events/x86_precise.h"
 
 namespace pmc::events::x86 {
 namespace {
@@ -137,6 +138,12 @@ class X86Processor : public Processor {
       choose_counters(design, recipe.encoding);
     }
     return recipe;
+  }
+
+  [[nodiscard]] Recipe precise(const Core& core, std::string_view name) const override {
+    const Designs design = design_of(machine_, core.type);
+    if ((design & kAmd) != 0 || name.starts_with("ibs-")) return ibs_recipe(machine_, name);
+    return pebs_recipe(*this, core, design, name);
   }
 
  private:

@@ -26,6 +26,8 @@ struct Description {
   bool hypervisor = false;
   std::string brand;
   std::vector<Core> cores{Core{}};
+  std::uint32_t ibs_op_type = 0;  ///< The perf types of AMD's IBS units; 0 without them.
+  std::uint32_t ibs_fetch_type = 0;
 };
 
 std::unique_ptr<Processor> make_processor(Description description);

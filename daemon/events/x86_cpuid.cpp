@@ -66,6 +66,12 @@ void sort_cpus_by_cpuid(unsigned model, std::vector<Core>& cores) {
   }
 }
 
+/// 0 if the kernel has no such PMU.
+std::uint32_t read_perf_type(const std::string& pmu) {
+  const std::string type = os::read_line("/sys/bus/event_source/devices/" + pmu + "/type");
+  return static_cast<std::uint32_t>(std::strtoul(type.c_str(), nullptr, 10));
+}
+
 std::vector<Core> read_hybrid_cores(unsigned model) {
   std::vector<Core> cores = {{x86::kMainCore, "P-cores", "cpu_core"},
                              {x86::kEfficientCore, "E-cores", "cpu_atom"},
@@ -73,10 +79,10 @@ std::vector<Core> read_hybrid_cores(unsigned model) {
   bool kernel_knows = false;
   for (Core& core : cores) {
     const std::string folder = "/sys/bus/event_source/devices/" + core.pmu;
-    const std::string type = os::read_line(folder + "/type");
-    if (type.empty()) continue;
+    const std::uint32_t type = read_perf_type(core.pmu);
+    if (type == 0) continue;
     kernel_knows = true;
-    core.perf_type = static_cast<std::uint32_t>(std::strtoul(type.c_str(), nullptr, 10));
+    core.perf_type = type;
     core.cpus = os::parse_cpu_list(os::read_line(folder + "/cpus")).value_or(std::vector<unsigned>{});
   }
   if (!kernel_knows) sort_cpus_by_cpuid(model, cores);
@@ -95,6 +101,8 @@ std::unique_ptr<Processor> this_processor() {
   machine.model = (version.eax >> 4U & 0xfU) | (base_family >= 6 ? version.eax >> 12U & 0xf0U : 0);
   machine.hypervisor = version.ecx >> 31U != 0;
   machine.brand = read_brand();
+  machine.ibs_op_type = read_perf_type("ibs_op");
+  machine.ibs_fetch_type = read_perf_type("ibs_fetch");
   if (machine.vendor == x86::Vendor::intel) {
     machine.absent_architectural = read_absent_architectural();
     const bool hybrid = (read_leaf(7).edx >> 15U & 1U) != 0;

@@ -117,7 +117,8 @@ std::string frame_json(const calls::Frame& frame) {
 
 std::string page_event_json(const query::EventOverview& event) {
   return fmt::format(R"({{"name":{},"time":{},"facts":{}}})", shown(event.name),
-                     event.unit == Unit::nanoseconds, json_string(render::event_head(event, kFactsWidth)));
+                     event.unit == Unit::nanoseconds,
+                     json_string(render::event_head(event, query::Population::samples, kFactsWidth)));
 }
 
 std::string page_marker_json(const Marker& marker) {

@@ -26,6 +26,11 @@ struct Encoding {
   std::uint64_t perf_config = 0;
   std::uint64_t perf_config1 = 0;
   std::uint64_t perf_config2 = 0;
+
+  /// How samples get the very instruction. IBS takes no counter, and can only follow a whole CPU.
+  enum class Precision : std::uint8_t { none, pebs, ibs };
+  Precision precision = Precision::none;
+  std::uint64_t leader_config = 0;  ///< An event of the same type that must count beside it, or 0.
 };
 
 /// The `group` of an event that never rotates out.
@@ -39,10 +44,16 @@ struct Event {
   bool user = true;
   bool kernel = true;
   bool sampled = true;          ///< If not, its value only rides along in other events' samples.
+  bool branches = false;        ///< Samples carry the last branches.
   std::uint64_t period = 0;     ///< Events for each sample, or 0 to follow `frequency`.
   std::uint32_t frequency = 0;  ///< Samples a second on a busy CPU.
   std::uint32_t group = kEveryGroup;
   std::vector<Encoding> encodings;  ///< One for each core type that has the event.
+
+  [[nodiscard]] Encoding::Precision precision() const {
+    return encodings.empty() ? Encoding::Precision::none : encodings.front().precision;
+  }
+  [[nodiscard]] bool precise() const { return precision() != Encoding::Precision::none; }
 };
 
 /// An event that was asked for and cannot be had.

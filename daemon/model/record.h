@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/basics.h"
+#include "model/operation.h"
 
 namespace pmc {
 
@@ -49,8 +50,9 @@ struct Sample {
   Mode mode = Mode::user;
   Context context = Context::unknown;
   std::uint8_t flags = 0;
-  std::vector<std::uint64_t> counters;  ///< On request: each event's advance since the last sample.
-  std::shared_ptr<SampledStack> stack;  ///< On request.
+  std::vector<std::uint64_t> counters;       ///< On request: each event's advance since the last sample.
+  std::shared_ptr<SampledStack> stack;       ///< On request.
+  std::vector<SampledOperation> operations;  ///< On request: its branches, newest first, and its load.
 };
 
 /// Executable memory appeared in a process, replacing whatever was there.

@@ -10,6 +10,7 @@
 #include "model/basics.h"
 #include "model/event.h"
 #include "model/frame.h"
+#include "model/operation.h"
 
 namespace pmc {
 
@@ -28,6 +29,8 @@ struct Run {
   std::vector<std::string> notes;  ///< What else a reader of the figures must know.
   bool sees_interrupts = false;    ///< Samples tell interrupt contexts and kInterruptsOff.
   bool sees_preemption = false;    ///< Samples tell kPreemptionOff.
+  bool sees_branches = false;      ///< Windows hold operations that are branches.
+  bool sees_loads = false;         ///< Windows hold operations that are loads.
 };
 
 /// One event's bookkeeping for one window.
@@ -76,6 +79,16 @@ struct Count {
   bool operator==(const Count&) const = default;
 };
 
+/// Branches or loads that are alike. A load has its sample's weight, and a sample's branches share it.
+struct Operation {
+  Count count;  ///< Its frame is the instruction's, it has no stack, and its `samples` are operations.
+  Outcome outcome = Outcome::branch;
+  std::uint32_t target = 0;   ///< Of a branch: an index into the window's frames.
+  std::uint64_t data = 0;     ///< Of a load: its address in the process; 0 if unknown or the kernel's.
+  std::uint64_t latency = 0;  ///< Of loads: the sum of their cycles.
+  bool operator==(const Operation&) const = default;
+};
+
 /// Where one CPU's time went, by the kernel's own accounting.
 struct CpuTime {
   std::uint32_t cpu = 0;
@@ -115,6 +128,7 @@ struct Window {
   std::vector<Stack> stacks;
   std::vector<Task> tasks;
   std::vector<Count> counts;
+  std::vector<Operation> operations;
   std::vector<CpuTime> cpu_times;
   std::vector<Marker> markers;
   std::uint64_t markers_dropped = 0;  ///< Over their limits of size or rate.

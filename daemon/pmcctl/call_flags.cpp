@@ -29,6 +29,7 @@ std::optional<calls::CallQuery> CallFlags::query(const QueryFlags& flags) const 
   }
   if (sort_ == "self") throw UsageError("a tree is always ranked by total", "leave --sort out");
   const query::Breakdown breakdown = flags.breakdown();
+  if (breakdown.loads) throw UsageError("loads have no stacks", "leave out --memory, or the tree");
   calls::CallQuery query{.function = callers_ + callees_};
   if (!tree_) query.view = callers_.empty() ? calls::View::callees : calls::View::callers;
   query.shape = calls::shape_for(flags.keys().empty() && breakdown.step == 0 ? flags.keys() : breakdown.by,

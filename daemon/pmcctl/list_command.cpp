@@ -57,10 +57,14 @@ Listing gather_listing(const ListOptions& options) {
   std::erase_if(listing.catalogue.events, [&](const events::Offer& offer) {
     return !mentions({offer.name, offer.description}, word) && !mentions(offer.aliases, word);
   });
+  std::erase_if(listing.catalogue.features, [&](const events::Feature& feature) {
+    return !mentions({feature.name, feature.description}, word);
+  });
   std::erase_if(listing.presets,
                 [&](const auto& preset) { return !mentions({std::string(preset.name)}, word); });
   std::erase_if(listing.model_events, [&](const auto& event) { return !mentions({event.name}, word); });
-  if (listing.catalogue.events.empty() && listing.presets.empty() && listing.model_events.empty()) {
+  if (listing.catalogue.events.empty() && listing.catalogue.features.empty() && listing.presets.empty() &&
+      listing.model_events.empty()) {
     throw Error(fmt::format("no event matches '{}'", word),
                 text::suggestion(word, names, "see pmcctl list --all"));
   }
@@ -77,13 +81,28 @@ std::string list_section(const std::string& title, const std::string& entries) {
   return entries.empty() ? "" : "\n" + render::paragraph("", title + ":", render::kUsualWidth) + entries;
 }
 
+/// What the project's tests cannot run says so.
+std::string described(const auto& entry) {
+  return entry.description + (entry.verified ? "" : "; not yet verified, and pmcctl selftest checks it");
+}
+
+std::string features_text(const std::vector<events::Feature>& features) {
+  std::string entries;
+  for (const events::Feature& feature : features) {
+    entries +=
+        list_entry(feature.name, described(feature) +
+                                     (feature.lacking.empty() ? "" : ". Missing, since " + feature.lacking));
+  }
+  return list_section("With each sample", entries);
+}
+
 std::string offered_text(const Listing& listing, bool software, bool with_aliases) {
   std::string entries;
   for (const events::Offer& offer : listing.catalogue.events) {
     if (offer.software != software || !offer.lacking.empty()) continue;
     const bool aliased = with_aliases && !offer.aliases.empty();
     entries += list_entry(offer.name,
-                          offer.description + (aliased ? " (also " + comma_list(offer.aliases) + ")" : ""));
+                          described(offer) + (aliased ? " (also " + comma_list(offer.aliases) + ")" : ""));
   }
   return entries;
 }
@@ -96,7 +115,7 @@ std::string lacking_text(const std::vector<events::Offer>& offers) {
     reasons.push_back(first.lacking);
     std::string entries;
     for (const events::Offer& offer : offers) {
-      if (offer.lacking == first.lacking) entries += list_entry(offer.name, offer.description);
+      if (offer.lacking == first.lacking) entries += list_entry(offer.name, described(offer));
     }
     sections += list_section("Missing, since " + first.lacking, entries);
   }
@@ -110,7 +129,7 @@ std::string listing_text(const Listing& listing, bool with_aliases) {
   }
   lines += list_section("Hardware events", offered_text(listing, false, with_aliases));
   lines += list_section("Software events", offered_text(listing, true, with_aliases));
-  lines += lacking_text(listing.catalogue.events);
+  lines += features_text(listing.catalogue.features) + lacking_text(listing.catalogue.events);
   std::string presets;
   for (const events::Preset& preset : listing.presets) {
     const std::string members = preset.name == "all" ? "" : ": " + comma_list(preset.events);
@@ -130,7 +149,7 @@ std::string listing_json(const Listing& listing) {
   using Json = nlohmann::ordered_json;
   Json root = {
       {"schema", 1}, {"cpu", text::valid_utf8(listing.catalogue.cpu)}, {"notes", listing.catalogue.notes}};
-  for (const char* list : {"events", "presets", "model_events"}) root[list] = Json::array();
+  for (const char* list : {"events", "features", "presets", "model_events"}) root[list] = Json::array();
   for (const events::Offer& offer : listing.catalogue.events) {
     Json entry = {{"name", offer.name},
                   {"aliases", offer.aliases},
@@ -139,10 +158,19 @@ std::string listing_json(const Listing& listing) {
                   {"description", offer.description},
                   {"available", offer.lacking.empty()}};
     if (!offer.lacking.empty()) entry["reason"] = offer.lacking;
+    entry["verified"] = offer.verified;
     for (const Encoding& encoding : offer.encodings) {
-      if (!offer.software) entry["codes"].push_back(fmt::format("r{:04x}", encoding.select));
+      if (!offer.software && encoding.precision != Encoding::Precision::ibs)
+        entry["codes"].push_back(fmt::format("r{:04x}", encoding.select));
     }
     root["events"].push_back(entry);
+  }
+  for (const events::Feature& feature : listing.catalogue.features) {
+    Json& entry = root["features"].emplace_back(Json{{"name", feature.name},
+                                                     {"description", feature.description},
+                                                     {"available", feature.lacking.empty()},
+                                                     {"verified", feature.verified}});
+    if (!feature.lacking.empty()) entry["reason"] = feature.lacking;
   }
   for (const events::Preset& preset : listing.presets) {
     root["presets"].push_back(

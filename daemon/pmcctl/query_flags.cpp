@@ -82,17 +82,21 @@ void QueryFlags::declare_keys(cli::Command& command, const std::string& help) {
     for (std::string& key : comma_separated(list)) breakdown_.by.push_back(std::move(key));
     query::keys_named(breakdown_.by);
   });
-  command.option(
-      "--bucket", "BYTES", "How much code one row by address spans (16)", [this](const std::string& size) {
-        breakdown_.bucket = size.starts_with("0x") ? text::parse_count(size) : text::parse_size(size);
-        if (breakdown_.bucket == 0)
-          throw UsageError("a bucket cannot be empty", "give 1 for single instructions");
-      });
+  command.option("--bucket", "BYTES", "How much one row by address or data spans (16; for loads, 1)",
+                 [this](const std::string& size) {
+                   bucket_ = size.starts_with("0x") ? text::parse_count(size) : text::parse_size(size);
+                   if (bucket_ == 0U)
+                     throw UsageError("a bucket cannot be empty", "give 1 for single instructions");
+                 });
 }
 
 void QueryFlags::declare_limit(cli::Command& command, const std::string& help) {
   command.option("-n,--limit", "N", help,
                  [this](const std::string& count) { limit_ = text::parse_count(count); });
+}
+
+void QueryFlags::declare_loads(cli::Command& command) {
+  command.flag("--memory", breakdown_.loads, "Rank precisely sampled loads by their latency");
 }
 
 void QueryFlags::declare_stacks(cli::Command& command) {
@@ -135,7 +139,11 @@ query::Breakdown QueryFlags::breakdown() const {
   std::vector<std::string>& by = breakdown.by;
   if (breakdown.step != 0 && std::ranges::find(by, "time") == by.end()) by.insert(by.begin(), "time");
   if (breakdown_.by.empty() && !zoom_.empty()) by.emplace_back("function");
+  if (by.empty() && breakdown.loads) by = {"level", "address"};
   if (by.empty()) by = {usual_key_};
+  const bool of_loads = query::population_for(query::traits_of(query::keys_named(by)), breakdown.loads) ==
+                        query::Population::loads;
+  breakdown.bucket = bucket_.value_or(of_loads ? 1 : breakdown.bucket);
   breakdown.limit = limit_.value_or(format_ == "text" ? kScreenful : 0);
   return breakdown;
 }

@@ -19,6 +19,8 @@ class QueryFlags {
   void declare_selection(cli::Command& command);
   /// --by, --zoom, --bucket, --step and --limit.
   void declare_breakdown(cli::Command& command, const std::string& usual_key);
+  /// --memory.
+  void declare_loads(cli::Command& command);
   /// --by, --bucket and --limit, as they apply to whole stacks.
   void declare_stacks(cli::Command& command);
   /// --format and --width.
@@ -46,6 +48,7 @@ class QueryFlags {
   query::Breakdown breakdown_{.by = {}};
   std::string usual_key_ = "module";
   std::vector<std::string> zoom_;
+  std::optional<std::uint64_t> bucket_;
   std::optional<std::size_t> limit_;
   std::string format_;
   std::optional<std::size_t> width_;

@@ -49,6 +49,7 @@ void add_report_command(cli::Command& program) {
   cli::Command command = program.subcommand("report", "Show where the events went, and at what rates");
   flags->declare_selection(command);
   flags->declare_breakdown(command, "module");
+  flags->declare_loads(command);
   const auto call_flags = std::make_shared<CallFlags>();
   call_flags->declare(command);
   flags->declare_tables(command);
@@ -58,6 +59,8 @@ void add_report_command(cli::Command& program) {
       "  pmcctl report --zoom libc.so.6\n"
       "  pmcctl report --function memcpy --by address --bucket 4\n"
       "  pmcctl report --callers memcpy\n"
+      "  pmcctl report --by branch                  after record --branches\n"
+      "  pmcctl report --memory                     after record -e ibs-op, or -e mem-loads\n"
       "  pmcctl report --since yesterday --by time --step 1h --format csv");
   command.action([flags, call_flags] { return report(*flags, *call_flags); });
 }

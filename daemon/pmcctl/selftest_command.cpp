@@ -37,8 +37,10 @@ int run_selftest(const SelftestOptions& options) {
 void add_selftest_command(cli::Command& program) {
   const auto options = std::make_shared<SelftestOptions>();
   cli::Command command = program.subcommand("selftest", "Check this machine's figures against known work");
-  command.option("--only", "TRIAL", "count, perf, perf-clock, msr, kernel or timer; may repeat",
-                 options->only);
+  command.option(
+      "--only", "TRIAL",
+      "count, perf, perf-clock, msr, kernel, timer, or perf- or kernel- with branches or precise; may repeat",
+      options->only);
   command.option("--duration", "TIME", "How long each piece of work runs (500ms)",
                  [options](const std::string& given) {
                    options->duration = text::parse_duration(given);

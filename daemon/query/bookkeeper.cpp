@@ -115,6 +115,7 @@ void Bookkeeper::add_hit(const Hit& hit) {
   if (hit.code != nullptr && hit.code->folded) event.folded += hit.amount;
   if (hit.has_stack) event.with_stack += hit.amount;
   if (hit.truncated) event.truncated += hit.amount;
+  if (hit.operation != nullptr) event.outcomes.add(*hit.operation);
   if (!hit.named) unnamed_[hit.event][hit.module] += hit.amount;
 }
 

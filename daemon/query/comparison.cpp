@@ -225,7 +225,8 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown) {
   grouping.set_relabel(relabel_for(result.keys, matching));
   Side before(grouping);
   Side after(grouping);
-  const Needs needs{grain_for(traits_of(result.keys)), true};
+  const unsigned traits = traits_of(result.keys);
+  const Needs needs{grain_for(traits), true, false, population_for(traits)};
   result.base = base.scan(needs, before);
   result.now = now.scan(needs, after);
   gather_remarks(result, result.base, result.now, "the base");

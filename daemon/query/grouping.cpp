@@ -63,6 +63,12 @@ Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
   if (reads(kPidTrait)) likeness[4] = hit.thread->pid;
   if (reads(kThreadTrait)) likeness[4] = number_of(hit.thread);
   if (reads(kCpuTrait)) likeness[5] = hit.cpu;
+  if (reads(kTargetTrait)) {
+    likeness[6] = number_of(hit.target.code);
+    likeness[7] = hit.target.offset;
+  }
+  if (reads(kLevelTrait)) likeness[6] = static_cast<std::uint64_t>(hit.operation->key.outcome);
+  if (reads(kDataTrait)) likeness[7] = hit.operation->key.data;
   return likeness;
 }
 

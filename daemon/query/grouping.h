@@ -30,7 +30,7 @@ class Grouping {
 
  private:
   /// The traits of a hit that the keys read. Making labels is slow, and comparing these is not.
-  using Likeness = std::array<std::uint64_t, 6>;
+  using Likeness = std::array<std::uint64_t, 8>;
   struct Hash {
     std::size_t operator()(const Likeness& likeness) const;
     std::size_t operator()(const std::vector<Label>& labels) const;

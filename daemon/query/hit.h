@@ -27,6 +27,9 @@ enum class Grain : std::uint8_t {
   stack,        ///< With the callers, if they were sampled.
 };
 
+/// What a scan's hits are: samples, or the operations that the CPU recorded with them.
+enum class Population : std::uint8_t { samples, branches, loads };
+
 struct SourceRun {
   store::StoredRun stored;
   std::size_t store = 0;     ///< Its place among the selection's folders.
@@ -68,6 +71,10 @@ struct Hit {
   bool has_stack = false;
   bool truncated = false;
   std::span<const Caller> callers;  ///< Innermost first, without the sampled function itself.
+
+  /// Null for samples. With it, `amount` counts operations, and the code and offset are the operation's.
+  const store::StoredOperation* operation = nullptr;
+  Caller target;  ///< Of a branch.
 };
 
 /// A stored window, or an hour of them that is read as one.

@@ -24,13 +24,33 @@ Label name_or(const std::string& name, const char* otherwise) {
   return name.empty() ? otherwise : name;
 }
 
-Label address_label(const Subject& of) {
-  if (of.hit.thread == nullptr) return {};
-  const Code& code = *of.hit.code;
-  const std::uint64_t offset = bucket_in_function(of.hit, of.bucket);
+/// `offset` is from the function's start.
+std::string address_in(const Code& code, std::uint64_t offset) {
   if (code.named) return fmt::format("{}+0x{:x}", code.name, offset);
   return fmt::format("{}+0x{:x}", code.module->name, code.start + offset);
 }
+
+Label address_label(const Subject& of) {
+  if (of.hit.thread == nullptr) return {};
+  return address_in(*of.hit.code, bucket_in_function(of.hit, of.bucket));
+}
+
+std::string branch_source(const Subject& of) {
+  return address_in(*of.hit.code, bucket_in_function(of.hit, 1));
+}
+
+std::string branch_target(const Subject& of) {
+  const Code& code = *of.hit.target.code;
+  return address_in(code, of.hit.target.offset - code.start);
+}
+
+Label data_label(const Subject& of) {
+  const std::uint64_t data = of.hit.operation->key.data;
+  if (data != 0) return fmt::format("0x{:x}", data / of.bucket * of.bucket);
+  return of.hit.state.mode == Mode::kernel ? "[kernel]" : "[unknown]";
+}
+
+constexpr unsigned kBranchTraits = kCodeTrait | kOffsetTrait | kLineTrait | kTargetTrait;
 
 constexpr unsigned kSourceTraits = kCodeTrait | kOffsetTrait | kLineTrait;
 
@@ -73,6 +93,15 @@ constexpr auto kKeys = std::to_array<Key>({
     {"line", kSourceTraits, source_label<line_name>, "inlined"},
     {"inlined", kSourceTraits, source_label<inlined_name>, "function"},
     {"file", kSourceTraits, source_label<file_name>, "module"},
+    {"branch", kBranchTraits,
+     [](const Subject& of) { return Label(branch_source(of) + " -> " + branch_target(of)); }, "to"},
+    {"from", kBranchTraits, [](const Subject& of) { return Label(branch_source(of)); }, "module"},
+    {"to", kBranchTraits, [](const Subject& of) { return Label(branch_target(of)); }, "from"},
+    {"target", kCodeTrait | kTargetTrait, [](const Subject& of) { return Label(of.hit.target.code->name); },
+     "function"},
+    {"level", kLevelTrait,
+     [](const Subject& of) { return enum_label(kOutcomeNames, of.hit.operation->key.outcome); }},
+    {"data", kDataTrait | kStateTrait | kPidTrait, data_label, "pid"},
     {"build", kModuleTrait, [](const Subject& of) { return name_or(build_label(*of.hit.module), "[none]"); },
      "module"},
     {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); }},
@@ -139,6 +168,13 @@ unsigned traits_of(const Keys& keys) {
 Grain grain_for(unsigned traits) {
   if ((traits & (kOffsetTrait | kPidTrait | kThreadTrait | kCpuTrait)) != 0) return Grain::instruction;
   return (traits & kCodeTrait) != 0 ? Grain::function : Grain::module;
+}
+
+Population population_for(unsigned traits, bool loads) {
+  loads = loads || (traits & (kLevelTrait | kDataTrait)) != 0;
+  if ((traits & kTargetTrait) == 0) return loads ? Population::loads : Population::samples;
+  if (loads) throw UsageError("a report is of branches or of loads", "ask for them one at a time");
+  return Population::branches;
 }
 
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket) {

@@ -29,6 +29,9 @@ enum Trait : std::uint16_t {
   kRunTrait = 1U << 8U,
   kStepTrait = 1U << 9U,
   kLineTrait = 1U << 10U,  ///< With kOffsetTrait: the very instruction, and not its bucket.
+  kTargetTrait = 1U << 11U,
+  kLevelTrait = 1U << 12U,
+  kDataTrait = 1U << 13U,
 };
 
 /// What a label is made from.
@@ -57,6 +60,8 @@ Keys keys_named(const std::vector<std::string>& names);
 bool has_key(const Keys& keys, std::string_view name);
 unsigned traits_of(const Keys& keys);
 Grain grain_for(unsigned traits);
+/// What such keys tell apart; at least loads, if `loads` is set. Throws UsageError if that is two things.
+Population population_for(unsigned traits, bool loads = false);
 
 /// The start of the bucket that holds the hit's instruction, from its function's start.
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket);

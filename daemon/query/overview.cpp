@@ -46,7 +46,8 @@ void warn_of_skid(Overview& overview) {
   const auto skids = [](const EventOverview& event) {
     return !std::ranges::all_of(event.kinds, &store::EventKind::precise);
   };
-  if (std::ranges::any_of(overview.events, skids)) overview.warnings.emplace_back(kSkidWarning);
+  if (overview.population == Population::samples && std::ranges::any_of(overview.events, skids))
+    overview.warnings.emplace_back(kSkidWarning);
 }
 
 }  // namespace pmc::query

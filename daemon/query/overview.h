@@ -7,6 +7,7 @@
 
 #include "model/window.h"
 #include "query/hit.h"
+#include "query/outcomes.h"
 
 namespace pmc::query {
 
@@ -34,6 +35,7 @@ struct EventOverview {
   Amount folded;
   Amount with_stack;  ///< These two are 0 unless the scan asked for callers.
   Amount truncated;
+  Outcomes outcomes;             ///< If `amount` counts operations. `unfiltered` always counts samples.
   std::vector<Unnamed> unnamed;  ///< The largest first.
 
   [[nodiscard]] std::uint64_t all_lost() const;
@@ -58,6 +60,7 @@ struct Overview {
   double sampled_seconds = 0;
   std::uint64_t windows = 0;  ///< As the sampler cut them.
   store::Level coarsest = store::Level::window;
+  Population population = Population::samples;
   std::string filter;  ///< In words; empty for none.
 
   std::vector<SourceRun> runs;

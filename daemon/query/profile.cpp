@@ -86,6 +86,7 @@ class Adder : public Visitor {
     std::vector<Amount>& amounts = amounts_[hit.event];
     if (row >= amounts.size()) amounts.resize(row + 1);
     amounts[row] += hit.amount;
+    if (hit.operation != nullptr) outcomes_[{hit.event, row}].add(*hit.operation);
 
     Sum& sum = sums_[row];
     const auto votes = static_cast<std::int64_t>(hit.amount.samples);
@@ -109,6 +110,7 @@ class Adder : public Visitor {
 
   void count_callers(const Hit& hit, std::size_t own_row);
   [[nodiscard]] Amount inclusive(std::size_t event, std::size_t row) const;
+  [[nodiscard]] Outcomes outcomes(std::size_t event, std::size_t row) const;
   [[nodiscard]] std::vector<std::size_t> ranked(std::size_t event) const;
   Row make_row(std::size_t row, const Overview& overview);
   void add_notes(Profile& profile) const;
@@ -122,6 +124,7 @@ class Adder : public Visitor {
   std::vector<Sum> sums_;
   std::vector<std::vector<Amount>> amounts_;  ///< By event and row.
   std::vector<std::vector<Amount>> called_;   ///< Likewise: the samples in what the row called.
+  std::map<std::pair<std::size_t, std::size_t>, Outcomes> outcomes_;  ///< Likewise.
   std::uint64_t stacks_ = 0;
   std::vector<std::vector<Label>> labels_;
   std::unordered_set<const Module*> modules_;
@@ -129,6 +132,7 @@ class Adder : public Visitor {
 };
 
 events::Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
+  if (overview.population != Population::samples) return {};
   std::vector<events::Rate> rates;
   for (std::size_t event = 0; event < figures.size(); ++event) {
     const auto& [amount, seconds, inclusive] = figures[event];
@@ -162,6 +166,11 @@ Amount Adder::inclusive(std::size_t event, std::size_t row) const {
   return amount;
 }
 
+Outcomes Adder::outcomes(std::size_t event, std::size_t row) const {
+  const auto found = outcomes_.find({event, row});
+  return found == outcomes_.end() ? Outcomes() : found->second;
+}
+
 std::vector<std::size_t> Adder::ranked(std::size_t event) const {
   const std::vector<Amount>& amounts = amounts_[event];
   std::vector<std::size_t> rows;
@@ -170,10 +179,10 @@ std::vector<std::size_t> Adder::ranked(std::size_t event) const {
     if (inclusive(event, row).samples > 0 || (step_ != 0 && keys_.size() == 1 && counted))
       rows.push_back(row);
   }
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> weights(sums_.size());
+  std::vector<std::tuple<double, std::uint64_t, std::uint64_t>> weights(sums_.size());
   for (const std::size_t row : rows) {
-    weights[row] = {amounts[row].total, inclusive(event, row).total};
-    if (totals_ == Totals::ranked) std::swap(weights[row].first, weights[row].second);
+    weights[row] = {outcomes(event, row).waited, amounts[row].total, inclusive(event, row).total};
+    if (totals_ == Totals::ranked) std::swap(std::get<1>(weights[row]), std::get<2>(weights[row]));
   }
   std::ranges::sort(rows, [&](std::size_t a, std::size_t b) {
     return std::tie(sums_[a].period->first.step, weights[b], labels_[a]) <
@@ -187,6 +196,7 @@ Row Adder::make_row(std::size_t row, const Overview& overview) {
   Row made{.labels = labels_[row], .step = sum.period->first.step};
   for (std::size_t event = 0; event < amounts_.size(); ++event) {
     made.figures.push_back({amounts_[event][row], sum.period->second.seconds[event], inclusive(event, row)});
+    if (overview.population != Population::samples) made.outcomes.push_back(outcomes(event, row));
   }
   if (has_key(keys_, "pid") && !has_key(keys_, "process") && sum.owner != nullptr) {
     const auto pid = std::ranges::find(keys_, "pid", &Key::name) - keys_.begin();
@@ -273,8 +283,11 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
   const bool timeline = has_key(profile.keys, "time");
   if (timeline) profile.step = breakdown.step != 0 ? breakdown.step : step_for(history.reach());
   Adder adder(profile.keys, breakdown, profile.step);
-  const bool callers = wants_callers(history, profile.keys, breakdown.totals);
-  profile.overview = history.scan({grain_for(traits_of(profile.keys)), timeline, callers}, adder);
+  const unsigned traits = traits_of(profile.keys);
+  const Population population = population_for(traits, breakdown.loads);
+  const bool callers =
+      population == Population::samples && wants_callers(history, profile.keys, breakdown.totals);
+  profile.overview = history.scan({grain_for(traits), timeline, callers, population}, adder);
   profile.inclusive = profile.overview.has_stacks();
   adder.fill(profile, breakdown.limit);
 

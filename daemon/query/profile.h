@@ -27,6 +27,7 @@ struct Breakdown {
   Nanos step = 0;             ///< For "time"; 0 to suit the range.
   std::size_t limit = 0;      ///< Rows for each event, and in a timeline for each step; 0 for all.
   Totals totals = Totals::none;
+  bool loads = false;  ///< Rows are of loads, ranked by latency. Some keys imply it.
 };
 
 /// One row's figures for one event.
@@ -43,6 +44,7 @@ struct Row {
   WallTime step = 0;
   std::string process;  ///< In rows by pid and not by process: the name that it mostly had.
   events::Metrics metrics;
+  std::vector<Outcomes> outcomes;  ///< By event, unless the rows are of samples.
 
   /// Whether it has no samples of its own, but what it called has.
   [[nodiscard]] bool only_calls() const;

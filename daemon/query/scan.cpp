@@ -11,6 +11,7 @@ namespace pmc::query {
 namespace {
 
 store::Depth depth_for(Needs needs) {
+  if (needs.population != Population::samples) return store::Depth::operations;
   if (needs.grain == Grain::stack) return store::Depth::stacks;
   if (needs.grain == Grain::instruction) return needs.callers ? store::Depth::stacks : store::Depth::rows;
   return needs.callers ? store::Depth::stacks_or_groups : store::Depth::groups;
@@ -21,7 +22,8 @@ store::Depth depth_for(Needs needs) {
 Scan::Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
     : filter_(filter), range_(range), needs_(needs), visitor_(visitor), books_(filter) {
   if (!filter.functions.empty() || needs.callers) needs_.grain = std::max(needs_.grain, Grain::function);
-  if (!filter.pids.empty()) needs_.grain = std::max(needs_.grain, Grain::instruction);
+  if (!filter.pids.empty() || needs.population != Population::samples)
+    needs_.grain = std::max(needs_.grain, Grain::instruction);
 }
 
 void Scan::read(Source& source) {
@@ -29,8 +31,18 @@ void Scan::read(Source& source) {
   last_owner_ = nullptr;
   for (const store::Extent& hour : source.hours) {
     const auto run = source.runs.find(hour.run);
-    if (run != source.runs.end() && overlaps(hour, range_)) read_hour(run->second, hour);
+    if (run == source.runs.end() || !overlaps(hour, range_)) continue;
+    if (can_hold_population(run->second)) {
+      read_hour(run->second, hour);
+    } else {
+      skipped_runs_ = true;
+    }
   }
+}
+
+bool Scan::can_hold_population(const SourceRun& run) const {
+  if (needs_.population == Population::samples) return true;
+  return needs_.population == Population::branches ? run.stored.run.sees_branches : run.stored.run.sees_loads;
 }
 
 void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
@@ -68,9 +80,11 @@ void Scan::note_missing(const SourceRun& run, WallTime from, WallTime to) {
 }
 
 void Scan::read_window(Slice& slice) {
-  if (!filter_.pids.empty() && slice.extent.level != store::Level::window) {
+  const bool of_samples = needs_.population == Population::samples;
+  if ((!filter_.pids.empty() || !of_samples) && slice.extent.level != store::Level::window) {
     skipped_rollups_ = true;
-    books_.add_hole(slice, "rolled up, and so without pids");
+    books_.add_hole(slice, of_samples ? "rolled up, and so without pids"
+                                      : "rolled up, and so without branches and loads");
     return;
   }
   store::Summary summary;
@@ -84,7 +98,9 @@ void Scan::read_window(Slice& slice) {
     return;
   }
   begin(slice, summary.ledger);
-  if (needs_.grain == Grain::module) {
+  if (!of_samples) {
+    show_operations(summary, detail);
+  } else if (needs_.grain == Grain::module) {
     show_modules(summary.groups);
   } else {
     show_functions(detail);
@@ -104,7 +120,7 @@ bool Scan::admit(const store::Group& group, Hit& hit) {
   if (first || group.key.owner != last_key_.owner) last_owner_ = &source_->catalog.owner(group.key.owner);
   last_key_ = group.key;
   if (!last_event_) return false;
-  books_.add_unfiltered(*last_event_, group.amount);
+  if (hit.operation == nullptr) books_.add_unfiltered(*last_event_, group.amount);
   hit.event = *last_event_;
   hit.amount = group.amount;
   hit.owner = &last_owner_->name;
@@ -148,18 +164,37 @@ void Scan::show_functions(const store::Detail& detail) {
   }
 }
 
+bool Scan::admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset, Hit& hit) const {
+  if (detail.lanes.empty()) return filter_.pids.empty();
+  hit.thread = &detail.threads[detail.lanes[lane].thread];
+  hit.cpu = detail.lanes[lane].cpu;
+  hit.offset = hit.code->stored_start + offset;
+  return filter_.pids.empty() || std::ranges::find(filter_.pids, hit.thread->pid) != filter_.pids.end();
+}
+
+void Scan::show_operations(const store::Summary& summary, const store::Detail& detail) {
+  Hit hit;
+  for (const store::Group& group : summary.groups) admit(group, hit);  // For the head, which counts samples.
+  for (const store::StoredOperation& operation : detail.operations) {
+    const store::OperationKey& key = operation.key;
+    if (is_branch(key.outcome) != (needs_.population == Population::branches)) continue;
+    hit.operation = &operation;
+    if (!admit({key.group, operation.amount}, hit)) continue;
+    const auto& code = source_->catalog.code(key.group.code);
+    hit.code = &code.name;
+    hit.module = code.name.module;
+    hit.named = code.name.named;
+    if (is_branch(key.outcome)) {
+      const Code& target = source_->catalog.code(key.target.function).name;
+      hit.target = {&target, target.stored_start + key.target.offset};
+    }
+    if (code.wanted && admit_lane(detail, key.lane, key.offset, hit)) show(hit);
+  }
+}
+
 void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
-  if (!detail.lanes.empty()) {
-    const store::Lane& lane = detail.lanes[row.lane];
-    hit.thread = &detail.threads[lane.thread];
-    hit.cpu = lane.cpu;
-    hit.offset = hit.code->stored_start + row.offset;
-  }
-  if (!filter_.pids.empty() &&
-      (hit.thread == nullptr || std::ranges::find(filter_.pids, hit.thread->pid) == filter_.pids.end())) {
-    return;
-  }
+  if (!admit_lane(detail, row.lane, row.offset, hit)) return;
   if (row.stack != kNoStack) {
     callers_.clear();
     std::uint32_t node = row.stack;
@@ -180,11 +215,24 @@ void Scan::show(const Hit& hit) {
 
 Overview Scan::finish() {
   Overview overview = books_.finish();
+  overview.population = needs_.population;
+  if (skipped_runs_) {
+    const bool branches = needs_.population == Population::branches;
+    const std::string what = branches ? "branch records" : "precise samples";
+    if (overview.runs.empty()) {
+      throw Error(
+          "this range holds no " + what,
+          branches ? "sample with --branches" : "sample with -e ibs-op on AMD, or -e mem-loads on Intel");
+    }
+    overview.notes.push_back("Runs without " + what + " are left out.");
+  }
   if (damaged_ > 0) {
     overview.warnings.push_back(
         fmt::format("{} damaged {} left out", damaged_, damaged_ == 1 ? "window is" : "windows are"));
   }
-  if (skipped_rollups_) {
+  if (skipped_rollups_ && needs_.population != Population::samples) {
+    overview.warnings.emplace_back("rolled-up history keeps no branches or loads, and is left out");
+  } else if (skipped_rollups_) {
     overview.warnings.emplace_back("rolled-up history keeps no pids, and is left out; --process can read it");
   } else if (needs_.grain == Grain::instruction && overview.coarsest != store::Level::window) {
     overview.warnings.emplace_back(

@@ -15,6 +15,7 @@ struct Needs {
   Grain grain = Grain::module;
   bool each_window = false;  ///< If not, an hour's windows may come as one slice, which is quicker.
   bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
+  Population population = Population::samples;
 };
 
 class Scan {
@@ -33,10 +34,14 @@ class Scan {
   void begin(Slice& slice, const store::Ledger& ledger);
   /// Fills in the hit's event, owner and state, and returns whether they are wanted.
   bool admit(const store::Group& group, Hit& hit);
+  /// The same for the thread, CPU and offset, given the hit's code.
+  bool admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset, Hit& hit) const;
   void show_modules(const std::vector<store::Group>& groups);
   void show_functions(const store::Detail& detail);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
+  void show_operations(const store::Summary& summary, const store::Detail& detail);
   void show(const Hit& hit);
+  [[nodiscard]] bool can_hold_population(const SourceRun& run) const;
 
   const Filter& filter_;
   Range range_;
@@ -54,6 +59,7 @@ class Scan {
   std::vector<Caller> callers_;
   std::uint64_t damaged_ = 0;
   bool skipped_rollups_ = false;
+  bool skipped_runs_ = false;
   bool folded_stacks_ = false;
 };
 

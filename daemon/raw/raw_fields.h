@@ -37,6 +37,8 @@ void each_field(Is<Run> auto& run, auto&& field) {
   field("notes", run.notes);
   field("sees_interrupts", run.sees_interrupts);
   field("sees_preemption", run.sees_preemption);
+  field("sees_branches", run.sees_branches);
+  field("sees_loads", run.sees_loads);
 }
 
 void each_field(Is<EventSpan> auto& span, auto&& field) {
@@ -109,6 +111,24 @@ void each_field(Is<Gap> auto& gap, auto&& field) {
   field("reason", gap.reason);
 }
 
+void each_field(Is<Operation> auto& operation, auto&& field) {
+  auto& count = operation.count;
+  field("cpu", count.key.cpu);
+  field("event", count.key.event);
+  field("mode", count.key.mode);
+  field("context", count.key.context);
+  field("flags", count.key.flags);
+  field("task", count.key.task);
+  field("frame", count.key.frame);
+  field("outcome", operation.outcome);
+  field("target", operation.target);
+  field("data", operation.data);
+  field("count", count.samples);
+  field("total", count.total);
+  field("squares", count.squares);
+  field("latency", operation.latency);
+}
+
 /// Its counts are left out: the lines that follow it add up to them.
 void each_field(Is<Window> auto& window, auto&& field) {
   field("from", window.from);
@@ -125,6 +145,7 @@ void each_field(Is<Window> auto& window, auto&& field) {
   field("markers_dropped", window.markers_dropped);
   field("gaps", window.gaps);
   field("late_names", window.late_names);
+  field("operations", window.operations);
 }
 
 /// A line for one sample.
@@ -159,6 +180,9 @@ constexpr const auto& words_for(Mode /*unused*/) {
 }
 constexpr const auto& words_for(Context /*unused*/) {
   return kContextNames;
+}
+constexpr const auto& words_for(Outcome /*unused*/) {
+  return kOutcomeNames;
 }
 inline constexpr std::array kUnitWords{"count", "ns"};
 constexpr const auto& words_for(Unit /*unused*/) {

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <pmcsample/abi.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -21,6 +22,7 @@ using InJson = nlohmann::json;
 constexpr std::size_t kLongestLine = 256U << 20U;
 constexpr std::uint64_t kMostWindowSamples = 1U << 24U;
 constexpr int kDeepestNesting = 8;
+constexpr double kLargestSquares = 1e48;
 
 /// What is wrong with a line.
 class Flaw : public std::runtime_error {
@@ -55,6 +57,9 @@ void from_value(const InJson& json, T& value) {
     demand(json.is_number_unsigned() && std::in_range<T>(json.get<std::uint64_t>()),
            "a number is out of range");
     value = json.get<T>();
+  } else if constexpr (std::is_floating_point_v<T>) {
+    value = json.get<T>();
+    demand(value >= 0 && value < kLargestSquares, "a number is out of range");
   } else if constexpr (std::is_same_v<T, decltype(Marker::value)>) {
     if (json.is_string()) value = json.get<std::string>();
     if (json.is_number_integer()) value = json.get<std::int64_t>();
@@ -87,12 +92,23 @@ void check_key(const CountKey& key, const Window& window) {
          "an index points past its table");
 }
 
+void check_operations(const Window& window) {
+  for (const Operation& operation : window.operations) {
+    check_key(operation.count.key, window);
+    demand(operation.target < window.frames.size(), "an index points past its table");
+    demand(operation.count.samples <= kMostWindowSamples * PMCS_MAX_BRANCHES, "a number is out of range");
+  }
+}
+
 /// Ends a window at `time`, so that the rates of the samples that it still has stay right.
 void shorten(Window& window, Nanos time) {
   const Nanos kept = std::clamp<Nanos>(time - window.monotonic_from, 0, window.duration);
   const long double share = window.duration > 0 ? static_cast<long double>(kept) / window.duration : 1;
   const auto scale = [share](Nanos& span) { span = static_cast<Nanos>(span * share); };
   window.duration = kept;
+  for (Operation& operation : window.operations) {
+    operation.count.total = static_cast<std::uint64_t>(operation.count.total * share);
+  }
   for (EventSpan& event : window.events) scale(event.active);
   for (CpuTime& cpu : window.cpu_times) {
     for (Nanos* span : {&cpu.user, &cpu.kernel, &cpu.idle}) scale(*span);
@@ -190,6 +206,7 @@ std::optional<Window> Reader::next() {
     demand(samples <= kMostWindowSamples, "the window has too many samples");
     from_value(opening, window);
     check_tables(window);
+    check_operations(window);
     for (; samples > 0; --samples) {
       const InJson json = lines_->next();
       demand(json.at("type") == "sample", "a sample is missing");

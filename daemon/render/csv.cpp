@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "render/outcome_figures.h"
 #include "render/text_parts.h"
 #include "text/escape.h"
 
@@ -41,6 +42,8 @@ std::string csv_report(const query::Profile& profile) {
       key_fields(profile.keys) + ",samples,total,active_seconds,per_second,share,share_low,share_high";
   for (const events::MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
   if (profile.inclusive) out += ",inclusive_samples,inclusive_total,inclusive_per_second,inclusive_share";
+  for (const OutcomeFigure& figure : outcome_figures(profile.overview.population, {}, {}))
+    out.append(",").append(figure.name);
   out += '\n';
   for (std::size_t index = 0; index < profile.rankings.size(); ++index) {
     const query::EventOverview& event = profile.overview.events[index];
@@ -56,6 +59,8 @@ std::string csv_report(const query::Profile& profile) {
                            query::per_second(inclusive, seconds),
                            query::share_of(inclusive, event.amount).value);
       }
+      for (const auto& [name, value] : outcome_figures(profile, row, index))
+        out += value ? fmt::format(",{}", *value) : ",";
       out += '\n';
     }
   }

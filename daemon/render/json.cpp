@@ -5,6 +5,7 @@
 
 #include "query/calendar.h"
 #include "render/numbers.h"
+#include "render/outcome_figures.h"
 #include "text/escape.h"
 
 namespace pmc::render {
@@ -14,6 +15,7 @@ using Json = nlohmann::ordered_json;
 using text::valid_utf8;
 
 constexpr int kSchema = 1;
+constexpr std::array kPopulationNames{"samples", "branches", "loads"};
 
 /// One builder in place of the library's initialiser lists, which take long to compile.
 class Object {
@@ -80,6 +82,8 @@ Json row_json(const query::Profile& profile, const query::Row& row, std::size_t 
         .set("inclusive_share",
              query::share_of(figures.inclusive, profile.overview.events[event].amount).value);
   }
+  for (const auto& [name, value] : outcome_figures(profile, row, event))
+    object.set(name, value ? Json(*value) : Json());
   if ((query::traits_of(profile.keys) & (query::kStepTrait | query::kRunTrait)) != 0) {
     object.set("active_seconds", row.figures[event].active_seconds);
   }
@@ -238,6 +242,7 @@ Object profile_object(const query::Profile& profile) {
   }
   if (profile.step != 0) object.seconds("step_seconds", profile.step);
   object.set("by", key_names(profile.keys))
+      .set("population", kPopulationNames.at(static_cast<std::size_t>(overview.population)))
       .text("filter", overview.filter)
       .set("missing", array_of(overview.missing(),
                                [](const MissingEvent& event) {

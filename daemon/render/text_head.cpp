@@ -111,6 +111,18 @@ std::string stack_words(const query::EventOverview& event) {
   return without == 0 ? words : fmt::format("{}; {} without one", words, counted(without, "sample"));
 }
 
+std::string operation_words(const query::EventOverview& event, query::Population population) {
+  const bool branches = population == query::Population::branches;
+  std::string words = counted(event.amount.samples, branches ? "branch record" : "load");
+  if (const auto share = event.outcomes.miss_share()) {
+    words += fmt::format(", {} of them {}", format_percent(*share), branches ? "mispredicted" : "missing L1");
+  }
+  if (const auto mean = event.outcomes.mean_latency()) {
+    words += fmt::format("; {} timed, at {:.1f} cycles on average", with_commas(event.outcomes.timed), *mean);
+  }
+  return words;
+}
+
 }  // namespace
 
 std::string head_item(const std::string& label, const std::string& words, std::size_t width) {
@@ -144,7 +156,7 @@ std::string report_head(const query::Overview& overview, std::size_t width) {
          head_items("Note", all_notes(overview), width) + head_items("Warning", overview.warnings, width);
 }
 
-std::string event_head(const query::EventOverview& event, std::size_t width) {
+std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width) {
   std::vector<std::string> meanings;
   for (const store::EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
   std::string title = event.name;
@@ -162,6 +174,8 @@ std::string event_head(const query::EventOverview& event, std::size_t width) {
                                  text::format_duration(event.throttled)),
                      width);
   }
+  if (population != query::Population::samples)
+    return out + paragraph("  ", operation_words(event, population), width);
   std::string sum = fmt::format(
       "{} in {} ms counted: {} a second", format_amount(static_cast<double>(event.amount.total), event.unit),
       with_commas(std::llround(event.active_seconds * 1000)),
@@ -180,7 +194,8 @@ std::vector<Table::Column> key_columns(const query::Keys& keys) {
     std::string title(key->name);
     Table::Kind kind = (key->traits & query::kCodeTrait) != 0 ? Table::Kind::function : Table::Kind::name;
     if (title == "file") kind = Table::Kind::name;
-    if (title == "time" || title == "build" || title == "line") kind = Table::Kind::word;
+    if (title == "time" || title == "build" || title == "line" || title == "level" || title == "data")
+      kind = Table::Kind::word;
     const bool initials = title == "pid" || title == "tid" || title == "cpu";
     if (initials || title == "run") kind = Table::Kind::figure;
     for (std::size_t place = 0; place < (initials ? title.size() : 1); ++place) {

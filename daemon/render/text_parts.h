@@ -22,7 +22,7 @@ std::string describe_range(const query::Overview& overview);
 std::string report_head(const query::Overview& overview, std::size_t width);
 
 /// What an event counts, how it was sampled, and what was lost.
-std::string event_head(const query::EventOverview& event, std::size_t width);
+std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width);
 
 /// CPU times, unnamed code, gaps and markers. A list longer than `limit`, unless that is 0, is cut.
 std::string report_foot(const query::Overview& overview, std::size_t limit, std::size_t width);

@@ -35,6 +35,12 @@ bool shows_process(const query::Profile& profile) {
 std::vector<std::size_t> shown_keys(const query::Keys& keys) {
   std::vector<std::size_t> places(keys.size());
   std::iota(places.begin(), places.end(), 0);
+  // A branch is shown as its two ends, and they take all the room.
+  if (query::has_key(keys, "branch") && query::has_key(keys, "from") && query::has_key(keys, "to")) {
+    std::erase_if(places, [&](std::size_t place) {
+      return keys[place]->name == "branch" || keys[place]->name == "module";
+    });
+  }
   if (!query::has_key(keys, "line")) return places;
   std::erase_if(places, [&](std::size_t place) { return keys[place]->name == "module"; });
   for (const std::string_view name : {"inlined", "function"}) {
@@ -90,10 +96,35 @@ int decimals_for(const query::EventOverview& event) {
   return event.amount.samples >= kSamplesForTwoDecimals ? 2 : 1;
 }
 
-std::string event_table(const query::Profile& profile, std::size_t index, std::size_t width) {
+Table operation_table(const query::Profile& profile, std::size_t index) {
   const query::EventOverview& event = profile.overview.events[index];
-  const query::Profile::Ranking& ranking = profile.rankings[index];
-  if (ranking.rows.empty()) return "";
+  const bool branches = profile.overview.population == query::Population::branches;
+  std::vector<Table::Column> columns{{"Loads"}, {"Latency"}, {"Cycles"}, {"Missed"}};
+  if (branches) columns = {{"Records"}, {"Share"}, {"+/-"}, {"Mispredicted"}};
+  append_all(columns, name_columns(profile));
+  Table table(columns);
+  for (const std::size_t place : profile.rankings[index].rows) {
+    const query::Row& row = profile.rows[place];
+    const query::Outcomes& outcomes = row.outcomes[index];
+    Cells cells{with_commas(row.figures[index].amount.samples)};
+    if (branches) {
+      const query::Share share = query::share_of(row.figures[index].amount, event.amount);
+      append_all(cells, {format_percent(share.value), fmt::format("{:.1f}", 100 * margin_of(share))});
+    } else {
+      const std::optional<double> mean = outcomes.mean_latency();
+      append_all(cells, {format_percent(outcomes.latency_share(event.outcomes)),
+                         mean ? fmt::format("{:.1f}", *mean) : "-"});
+    }
+    const std::optional<double> missed = outcomes.miss_share();
+    cells.push_back(missed ? format_percent(*missed) : "-");
+    append_all(cells, name_cells(profile, row));
+    table.add_row(std::move(cells));
+  }
+  return table;
+}
+
+Table sample_table(const query::Profile& profile, std::size_t index) {
+  const query::EventOverview& event = profile.overview.events[index];
   // Where the time is the same in every row, long names need its room more.
   const unsigned traits = query::traits_of(profile.keys);
   const bool timed = traits == query::kModuleTrait || (traits & (query::kStepTrait | query::kRunTrait)) != 0;
@@ -105,7 +136,7 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
   if (timed) columns.insert(columns.begin() + 1, {"ms counted"});
   append_all(columns, name_columns(profile));
   Table table(columns);
-  for (const std::size_t place : ranking.rows) {
+  for (const std::size_t place : profile.rankings[index].rows) {
     const query::Row& row = profile.rows[place];
     const query::Figures& figures = row.figures[index];
     const query::Share share = query::share_of(figures.amount, event.amount);
@@ -120,7 +151,16 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
     append_all(cells, name_cells(profile, row));
     table.add_row(std::move(cells));
   }
-  std::string out = "\n" + table.render(width);
+  return table;
+}
+
+std::string event_table(const query::Profile& profile, std::size_t index, std::size_t width) {
+  const query::EventOverview& event = profile.overview.events[index];
+  const query::Profile::Ranking& ranking = profile.rankings[index];
+  if (ranking.rows.empty()) return "";
+  const bool of_samples = profile.overview.population == query::Population::samples;
+  std::string out =
+      "\n" + (of_samples ? sample_table(profile, index) : operation_table(profile, index)).render(width);
   if (ranking.rows_left_out > 0) {
     out += fmt::format("  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
                        format_percent(query::share_of(ranking.left_out, event.amount).value));
@@ -194,7 +234,8 @@ std::vector<const query::Row*> rows_in_order(const query::Profile& profile) {
 std::string events_by_row(const query::Profile& profile, std::size_t width) {
   const std::vector<query::EventOverview>& events = profile.overview.events;
   const std::vector<const query::Row*> rows = rows_in_order(profile);
-  if (events.size() < 2 || rows.empty()) return "";
+  if (events.size() < 2 || rows.empty() || profile.overview.population != query::Population::samples)
+    return "";
   std::vector<FigureColumn> columns;
   for (std::size_t event = 0; event < events.size(); ++event) {
     FigureColumn& column = columns.emplace_back(FigureColumn{events[event].name});
@@ -246,13 +287,22 @@ std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
          (rows.empty() ? "" : side_by_side(profile, rows, columns, width)) + foot;
 }
 
+const char* legend(query::Population population) {
+  if (population != query::Population::loads)
+    return "+/- is a share's margin of error in points, at 95% confidence.";
+  return "Latency is the row's share of all that was measured, and Cycles its mean for a load that was "
+         "timed. "
+         "Missed is the share that missed the level 1 cache.";
+}
+
 }  // namespace
 
 std::string text_tables(const query::Profile& profile, const TextStyle& style) {
   const query::Overview& overview = profile.overview;
   std::string out;
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
-    out += "\n" + event_head(overview.events[event], style.width) + event_table(profile, event, style.width);
+    out += "\n" + event_head(overview.events[event], overview.population, style.width) +
+           event_table(profile, event, style.width);
     if (query::has_key(profile.keys, "context")) out += switched_off_lines(overview, overview.events[event]);
   }
   return out + events_by_row(profile, style.width) + overall_metrics(profile, style.width) +
@@ -262,7 +312,7 @@ std::string text_tables(const query::Profile& profile, const TextStyle& style) {
 std::string text_report(const query::Profile& profile, const TextStyle& style) {
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
          report_foot(profile.overview, style.limit, style.width) +
-         (profile.rows.empty() ? "" : "\n+/- is a share's margin of error in points, at 95% confidence.\n");
+         (profile.rows.empty() ? "" : "\n" + paragraph("", legend(profile.overview.population), style.width));
 }
 
 }  // namespace pmc::render

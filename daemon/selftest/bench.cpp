@@ -21,9 +21,8 @@ Bench::Bench(unsigned cpu, Nanos duration) : cpu_(cpu), duration_(duration), ten
 
 Nanos Bench::run() const {
   const events::Visit visit({cpu_});
-  std::array<std::uint64_t, 2> words{};
   const Nanos before = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
-  for (std::size_t i = 0; i < kTenths.size(); ++i) loops().at(i).run(kTenths.at(i) * tenth_, words.data());
+  for (std::size_t i = 0; i < kTenths.size(); ++i) loops().at(i).run(kTenths.at(i) * tenth_, words_.data());
   return os::read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 

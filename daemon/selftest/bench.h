@@ -22,6 +22,9 @@ class Bench {
   [[nodiscard]] Nanos duration() const { return duration_; }
   [[nodiscard]] std::uint64_t turns() const { return 10 * tenth_; }
 
+  /// The word that the loops load.
+  [[nodiscard]] const std::uint64_t* loaded_word() const { return words_.data(); }
+
   /// Runs each loop in turn on the calling thread, and returns the CPU time that they took.
   Nanos run() const;  // NOLINT(modernize-use-nodiscard)
 
@@ -29,6 +32,7 @@ class Bench {
   unsigned cpu_;
   Nanos duration_;
   std::uint64_t tenth_;
+  mutable std::array<std::uint64_t, 2> words_{};
 };
 
 /// A check that `measured` is within that share of `expected`.
@@ -38,12 +42,17 @@ Check near(std::string name, double measured, double expected, double tolerance)
 void try_counting(const Bench& bench, Trial& trial);
 
 struct Way {
+  enum class Records : std::uint8_t { none, branches, precise };
   std::string_view source;
   std::string_view backend;
   bool by_clock = false;  ///< Samples time, not hardware events.
+  Records records = Records::none;
 };
 
 /// Samples the work, as `pmcctl record` does.
 void try_sampling(const Bench& bench, const Way& way, Trial& trial);
+
+/// Checks what the CPU records beside samples: the way's branches or precise samples.
+void try_records(const Bench& bench, const Way& way, Trial& trial);
 
 }  // namespace pmc::selftest

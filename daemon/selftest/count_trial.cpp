@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <algorithm>
 #include <functional>
-#include <random>
 
 #include "counting/counters.h"
 #include "events/affinity.h"
 #include "events/plan.h"
 #include "model/error.h"
 #include "selftest/bench.h"
+#include "selftest/maze.h"
 #include "selftest/workloads.h"
 
 namespace pmc::selftest {
@@ -17,33 +17,6 @@ namespace {
 constexpr double kRetiredTolerance = 0.002;
 constexpr double kDispatchedTolerance = 0.05;
 constexpr double kOwnEvents = 20'000;
-
-/// 1 MiB of cache lines in one random cycle: too large for any level 1 cache, and hard to prefetch.
-class Maze {
- public:
-  static constexpr std::size_t kLines = 16384;
-  static constexpr std::size_t kHops = 16 * kLines;
-
-  Maze() : lines_(kLines) {
-    for (Line& line : lines_) line.next = &line;
-    std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same work on every machine
-    for (std::size_t i = kLines - 1; i > 0; --i) std::swap(lines_[i].next, lines_[random() % i].next);
-  }
-
-  void walk() const {
-    const Line* line = lines_.data();
-    for (std::size_t hop = 0; hop < kHops; ++hop) {
-      line = line->next;
-      asm volatile("" : "+r"(line));
-    }
-  }
-
- private:
-  struct alignas(64) Line {
-    const Line* next = nullptr;
-  };
-  std::vector<Line> lines_;
-};
 
 /// Nothing, with the reason added to the trial's, if the event cannot be counted exactly here.
 std::optional<double> count_alone(std::string_view name, const std::function<void()>& work, Trial& trial) {

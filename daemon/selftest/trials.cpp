@@ -32,6 +32,12 @@ constexpr auto kMethods = std::to_array<Method>({
     {"msr", "the module's msr backend", Way{"kmod", "msr"}},
     {"kernel", "the module's kernel backend", Way{"kmod", "kernel"}},
     {"timer", "the module's timer backend", Way{"kmod", "timer", true}},
+    {"perf-branches", "source perf, last-branch records", Way{"perf", "auto", false, Way::Records::branches}},
+    {"kernel-branches", "the kernel backend, last-branch records",
+     Way{"kmod", "kernel", false, Way::Records::branches}},
+    {"perf-precise", "source perf, IBS or PEBS", Way{"perf", "auto", false, Way::Records::precise}},
+    {"kernel-precise", "the kernel backend, IBS or PEBS",
+     Way{"kmod", "kernel", false, Way::Records::precise}},
 });
 
 std::string describe_module() {
@@ -97,6 +103,8 @@ Verdict run_trials(Nanos duration, const std::vector<std::string>& only) {
       Trial trial{std::string(method.name), std::string(method.description), core.label};
       if (!bench) {
         trial.reason = "this process may not run on those CPUs";
+      } else if (method.sampling && method.sampling->records != Way::Records::none) {
+        try_records(*bench, *method.sampling, trial);
       } else if (method.sampling) {
         try_sampling(*bench, *method.sampling, trial);
       } else {

@@ -17,7 +17,8 @@ std::size_t footprint(const Record& record) {
         stack == nullptr
             ? 0
             : sizeof *stack + 8 * (stack->kernel.size() + stack->user.size()) + stack->slice.size();
-    return sizeof record + 8 * sample->counters.size() + of_stack;
+    return sizeof record + 8 * sample->counters.size() + of_stack +
+           sizeof(SampledOperation) * sample->operations.size();
   }
   if (const auto* mapping = std::get_if<Mapping>(&record)) return sizeof record + mapping->path.size();
   return sizeof record;

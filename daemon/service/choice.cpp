@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -52,6 +53,7 @@ std::optional<std::string> reason_for_perf(const Options& options, const events:
   if (!options.scope.whole_machine())
     return "perf_event_open follows processes, while the module counts per CPU";
   if (needs.software || needs.clock) return "software events come from perf_event_open";
+  if (needs.load_latency) return "some CPUs time loads only in a group, which takes perf_event_open";
   return std::nullopt;
 }
 
@@ -82,6 +84,8 @@ void open_module(const Options& options, const events::Needs& needs, Choice& cho
     if (const std::uint32_t reason = std::span(caps.backends)[backend.id].reason;
         reason != PMCS_REASON_NONE) {
       obstacle = source::explain_reason(reason);
+    } else if (needs.kernel_driver && backend.id == PMCS_BACKEND_MSR) {
+      obstacle = source::explain_reason(PMCS_REASON_NEEDS_DRIVER);
     } else if (!named && !needs.hardware && backend.id != PMCS_BACKEND_TIMER) {
       obstacle = "no hardware event was asked for";
     } else {
@@ -111,6 +115,15 @@ void open_perf(const Options& options, const std::string& reason, Choice& choice
   choice.run.reason = reason;
 }
 
+void describe_records(const std::vector<Event>& events, const Options& options, Run& run) {
+  run.sees_branches = std::ranges::any_of(events, &Event::branches);
+  run.sees_loads = std::ranges::any_of(events, &Event::precise);
+  if (run.sees_loads && options.stacks.mode != source::StackSettings::Mode::none) {
+    run.notes.emplace_back(
+        "precise samples have no call stacks: the stack has moved on before the interrupt");
+  }
+}
+
 }  // namespace
 
 Choice choose(const Options& options) {
@@ -135,6 +148,7 @@ Choice choose(const Options& options) {
   choice.run.scope = source::describe_scope(choice.scope);
   choice.run.missing = choice.plan.missing;
   choice.run.notes = choice.plan.notes;
+  describe_records(choice.plan.events, options, choice.run);
   for (const std::string& note : choice.source->notes()) choice.run.notes.push_back(note);
   return choice;
 }

@@ -76,8 +76,22 @@ void Counter::count_sample(const Sample& sample, bool late) {
   const Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
   const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
   aggregator_.add(sample, wiring_.attribution.task_of(sample), place, callers);
+  if (!sample.operations.empty()) count_operations(sample);
   if (late) ledger_.add_late_sample(sample.event);
   running_.samples += 1;
+}
+
+void Counter::count_operations(const Sample& sample) {
+  const auto locate = [&](std::uint64_t address) {
+    return wiring_.attribution.locate(sample, address,
+                                      is_kernel_address(address) ? Mode::kernel : Mode::user);
+  };
+  for (const SampledOperation& operation : sample.operations) {
+    operation_places_.push_back(
+        {locate(operation.instruction), is_branch(operation.outcome) ? locate(operation.operand) : Place()});
+  }
+  aggregator_.add_operations(sample, wiring_.attribution.task_of(sample), operation_places_);
+  operation_places_.clear();
 }
 
 void Counter::take_step(Step& step) {

@@ -53,6 +53,7 @@ class Counter {
   void release(Nanos limit);
   void count_record(const Record& record, bool late);
   void count_sample(const Sample& sample, bool late);
+  void count_operations(const Sample& sample);
   void take_step(Step& step);
 
   Wiring wiring_;
@@ -61,6 +62,7 @@ class Counter {
   std::deque<Step> steps_;
   aggregate::Aggregator aggregator_;
   aggregate::Ledger ledger_;
+  std::vector<aggregate::OperationPlaces> operation_places_;
   Window open_;  ///< The open window's start and markers.
   bool cut_asked_ = false;
   Totals running_;

@@ -35,6 +35,12 @@ void join_tables(Window& whole, Window& piece) {
     if (count.key.stack != kNoStack) count.key.stack += stacks;
   }
   move_behind(whole.counts, piece.counts);
+  for (Operation& operation : piece.operations) {
+    operation.count.key.task += tasks;
+    operation.count.key.frame += frames;
+    if (is_branch(operation.outcome)) operation.target += frames;
+  }
+  move_behind(whole.operations, piece.operations);
 }
 
 void join_ledgers(Window& whole, Window& piece) {
@@ -66,6 +72,7 @@ std::optional<Window> Joiner::add(Window piece, Nanos length) {
   const bool marked = std::ranges::any_of(piece.markers, &Marker::trusted);
   // A function's name takes the room of several counts.
   entries_ += piece.counts.size() + piece.frames.size() + 4 * (piece.functions.size() + piece.tasks.size());
+  entries_ += 2 * piece.operations.size();
   for (const Stack& stack : piece.stacks) entries_ += 1 + stack.frames.size() / 8;
   if (open_) {
     join_tables(*open_, piece);

@@ -77,6 +77,7 @@ void add_sampling_flags(cli::Command& command, Options& options) {
 
 void add_window_flags(cli::Command& command, Options& options) {
   add_stack_flags(command, options);
+  command.flag("-b,--branches", options.request.branches, "Take the CPU's last branches with each sample");
   command.option("--rotate", "TIME", "Each group's turn when events outnumber counters (1s)",
                  [&options](const std::string& typed) {
                    options.rotate = duration_between(typed, 10 * kMillisecond, kHour);

@@ -94,6 +94,8 @@ std::string explain_reason(std::uint32_t reason) {
       return "the chosen CPUs cannot count it; pmcctl list shows what they can";
     case PMCS_REASON_ERRATUM:
       return "this CPU miscounts it without the kernel's own driver; use --backend kernel";
+    case PMCS_REASON_NEEDS_DRIVER:
+      return "branch records and precise events need the kernel's own driver, as in --backend kernel";
     case PMCS_REASON_BAD_ENCODING:
       return "its code sets bits that the module does not offer; use --source perf";
     case PMCS_REASON_BAD_EVENT:

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "source/operations.h"
+
 namespace pmc::source {
 namespace {
 
@@ -54,6 +56,22 @@ void decode_stack(std::uint16_t type, Cursor fields, SampledStack& stack) {
   }
 }
 
+void decode_module_branches(Cursor fields, Sample& sample) {
+  fields.take<pmcs_section>();
+  while (fields.left() >= sizeof(pmcs_branch)) {
+    const auto [from, to, flags] = fields.take<pmcs_branch>();
+    const auto branch =
+        branch_from(from, to, (flags & PMCS_BRANCH_MISPREDICTED) != 0, (flags & PMCS_BRANCH_PREDICTED) != 0);
+    if (branch) sample.operations.push_back(*branch);
+  }
+}
+
+void decode_module_load(Cursor fields, Sample& sample) {
+  const auto raw = fields.take<pmcs_load>();
+  const auto load = load_from(sample.pc, raw.address, raw.source, static_cast<std::uint32_t>(raw.latency));
+  if (load && fields.ok()) sample.operations.push_back(*load);
+}
+
 static_assert(PMCS_SAMPLE_IRQS_OFF == kInterruptsOff && PMCS_SAMPLE_PREEMPT_OFF == kPreemptionOff);
 
 }  // namespace
@@ -94,6 +112,10 @@ void KmodDecoder::decode_sample(Bytes record, std::vector<Record>& records) {
     const Cursor whole(sections.take_bytes(section.size));
     if (section.type == PMCS_SECTION_VALUES) {
       decode_values(whole, sample);
+    } else if (section.type == PMCS_SECTION_BRANCHES) {
+      decode_module_branches(whole, sample);
+    } else if (section.type == PMCS_SECTION_LOAD) {
+      decode_module_load(whole, sample);
     } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_SLICE) {
       if (!sample.stack) sample.stack = std::make_shared<SampledStack>();
       decode_stack(section.type, whole, *sample.stack);

@@ -22,7 +22,11 @@ constexpr std::uint32_t kRingBytesForSlices = 2U << 20U;
 
 pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend) {
   if (backend != PMCS_BACKEND_MSR) {
-    return {.flags = PMCS_ENCODING_VALID, .perf_type = encoding.perf_type, .config = encoding.perf_config};
+    const bool ibs = encoding.precision == Encoding::Precision::ibs;
+    return {.flags = PMCS_ENCODING_VALID | (ibs ? PMCS_ENCODING_IBS : 0),
+            .perf_type = encoding.perf_type,
+            .config = encoding.perf_config,
+            .least_latency = static_cast<std::uint16_t>(encoding.perf_config1)};
   }
   return {.flags = PMCS_ENCODING_VALID | (encoding.paired ? PMCS_ENCODING_PAIRED : 0),
           .config = encoding.select,
@@ -33,6 +37,8 @@ pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend)
 pmcs_event module_event(const Event& event, pmcs_backend_id backend, bool exact_period) {
   pmcs_event result{.flags = (event.user ? PMCS_EVENT_USER : 0) | (event.kernel ? PMCS_EVENT_KERNEL : 0),
                     .groups = event.group == kEveryGroup ? PMCS_EVERY_GROUP : 1ULL << event.group};
+  if (event.branches) result.flags |= PMCS_EVENT_BRANCHES;
+  if (event.precise()) result.flags |= PMCS_EVENT_PRECISE;
   if (!event.sampled) {
     result.flags |= PMCS_EVENT_COUNT_ONLY;
   } else if (event.period == 0) {

@@ -10,6 +10,7 @@
 #include "os/cpus.h"
 #include "os/file.h"
 #include "os/perf_event.h"
+#include "os/perf_records.h"
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
 #include "source/sideband.h"
@@ -20,6 +21,7 @@ namespace {
 
 /// The kernel's timers raise shorter periods to this, and do not say so.
 constexpr std::uint64_t kShortestClockPeriod = 10'000;
+constexpr std::uint32_t kRoomForBranches = 64 * sizeof(perf_branch_entry);
 
 bool is_prime(std::uint32_t number) {
   for (std::uint64_t divisor = 2; divisor * divisor <= number; ++divisor) {
@@ -68,7 +70,8 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
   attributes.sample_max_stack = static_cast<std::uint16_t>(std::min(stacks.depth, deepest_call_chain()));
   if (stacks.mode != StackSettings::Mode::unwind) return;
   // A record has under 64 KiB, and the kernel shortens the copy to fit only if it is the last field.
-  const std::uint32_t room = UINT16_MAX - 512 - 8 * (attributes.sample_max_stack + 8U);
+  const std::uint32_t room = UINT16_MAX - 512 - 8 * (attributes.sample_max_stack + 8U) -
+                             (attributes.branch_sample_type != 0 ? kRoomForBranches : 0);
   attributes.exclude_callchain_user = 1;
   attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = unwind::perf_register_mask();
@@ -118,7 +121,9 @@ perf_event_attr sampling_attributes(const Settings& settings, const Event& event
   attributes.disabled = 1;
   attributes.sample_type = kSampleFields | PERF_SAMPLE_CGROUP;
   set_period(attributes, settings, event);
-  set_stacks(attributes, settings.stacks);
+  if (event.branches) os::ask_for_branches(attributes);
+  os::ask_for_precision(attributes, encoding);
+  if (!event.precise()) set_stacks(attributes, settings.stacks);
   if (settings.counter_values) {
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.read_format |= PERF_FORMAT_GROUP;

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "source/operations.h"
 #include "unwind/walk.h"
 
 namespace pmc::source {
@@ -114,6 +115,20 @@ void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, Sample
   stack.end = SampledStack::End::slice;
 }
 
+void decode_branches(Cursor& fields, Sample& sample) {
+  for (auto left = fields.take<U64>(); left > 0 && fields.ok(); --left) {
+    const auto entry = fields.take<perf_branch_entry>();
+    const auto branch = branch_from(entry.from, entry.to, entry.mispred != 0, entry.predicted != 0);
+    if (branch) sample.operations.push_back(*branch);
+  }
+}
+
+void decode_load(const perf_event_header& header, Cursor& fields, U64 address, Sample& sample) {
+  const auto latency = static_cast<U32>(fields.take<U64>());  // The upper half times the whole instruction.
+  const auto load = load_from(sample.pc, address, fields.take<U64>(), latency);
+  if (load && (header.misc & PERF_RECORD_MISC_EXACT_IP) != 0) sample.operations.push_back(*load);
+}
+
 }  // namespace
 
 PerfReading decode_reading(Cursor& fields, U64 read_format, std::vector<U64>& values) {
@@ -145,17 +160,21 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor
   sample.pid = fields.take<U32>();
   sample.tid = fields.take<U32>();
   sample.time = fields.take<Nanos>();
+  const U64 address = has(PERF_SAMPLE_ADDR) ? fields.take<U64>() : 0;
   sample.weight = has(PERF_SAMPLE_PERIOD) ? fields.take<U64>() : attributes.sample_period;
   if (has(PERF_SAMPLE_READ)) decode_reading(fields, attributes.read_format, sample.counters);
   if (has(PERF_SAMPLE_CALLCHAIN)) {
     sample.stack = std::make_shared<SampledStack>();
     decode_call_chain(fields, attributes, *sample.stack);
-    if (has(PERF_SAMPLE_STACK_USER)) decode_user_stack(fields, attributes, *sample.stack);
   }
+  if (has(PERF_SAMPLE_BRANCH_STACK)) decode_branches(fields, sample);
+  if (sample.stack && has(PERF_SAMPLE_STACK_USER)) decode_user_stack(fields, attributes, *sample.stack);
+  if (has(PERF_SAMPLE_DATA_SRC)) decode_load(header, fields, address, sample);
   if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.take<U64>();
   if (sample.mode == Mode::guest) {
     sample.pc = 0;
     sample.stack.reset();
+    sample.operations.clear();
   }
   if (!fields.ok()) return std::nullopt;
   return sample;

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -21,10 +22,21 @@ constexpr std::size_t kLeastSamplesInRing = 32;
 /// Threads that start while we attach are found by listing again, this many times at most.
 constexpr int kMostListings = 8;
 
+/// IBS cannot follow a thread on every kernel, so it samples whole CPUs, as the module does.
+Settings widened_for_ibs(Settings settings) {
+  const auto is_ibs = [](const Event& event) { return event.precision() == Encoding::Precision::ibs; };
+  if (std::ranges::any_of(settings.events, is_ibs)) {
+    settings.scope.pids.clear();
+    settings.scope.before_exec = false;
+  }
+  return settings;
+}
+
 class PerfSource final : public Source {
  public:
-  explicit PerfSource(Settings settings)
-      : settings_(std::move(settings)),
+  explicit PerfSource(const Settings& settings)
+      : settings_(widened_for_ibs(settings)),
+        widened_(settings_.scope.pids != settings.scope.pids),
         sideband_(settings_.counter_values && !settings_.scope.whole_machine()),
         rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
@@ -46,7 +58,7 @@ class PerfSource final : public Source {
   void select_group(std::uint32_t group) override { streams_.select(group); }
   void stop() override { streams_.select(PerfStreams::kNoGroup); }
   void settle(Nanos time, std::vector<Record>& records) override { streams_.settle(time, records); }
-  [[nodiscard]] bool samples_strangers() const override { return false; }
+  [[nodiscard]] bool samples_strangers() const override { return widened_; }
   [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
 
   void drain(std::vector<Record>& records) override {
@@ -150,10 +162,13 @@ class PerfSource final : public Source {
       return;
     }
     sample->cpu = cpu;
-    sample->sequence = cpus_[cpu].sequence++;
     sample->event = stream->event;
     sample->context = context_of(*sample);
     if (!sample->counters.empty()) weigh(*sample, *stream, id);
+    const Event& event = settings_.events[stream->event];
+    // IBS cannot leave out a mode.
+    if (event.precise() && !(sample->mode == Mode::user ? event.user : event.kernel)) return;
+    sample->sequence = cpus_[cpu].sequence++;
     records.emplace_back(std::move(*sample));
   }
 
@@ -193,6 +208,7 @@ class PerfSource final : public Source {
   };
 
   Settings settings_;
+  bool widened_;
   Sideband sideband_;
   PerfRings rings_;
   PerfStreams streams_;
@@ -205,8 +221,8 @@ class PerfSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_perf_source(Settings settings) {
-  return std::make_unique<PerfSource>(std::move(settings));
+std::unique_ptr<Source> open_perf_source(const Settings& settings) {
+  return std::make_unique<PerfSource>(settings);
 }
 
 }  // namespace pmc::source

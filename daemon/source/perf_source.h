@@ -8,6 +8,6 @@
 namespace pmc::source {
 
 /// Samples through perf_event_open. Throws Error.
-std::unique_ptr<Source> open_perf_source(Settings settings);
+std::unique_ptr<Source> open_perf_source(const Settings& settings);
 
 }  // namespace pmc::source

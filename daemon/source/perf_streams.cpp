@@ -11,6 +11,7 @@
 #include "model/error.h"
 #include "os/clock.h"
 #include "os/perf_event.h"
+#include "os/perf_records.h"
 #include "source/perf_attributes.h"
 #include "source/sideband.h"
 
@@ -43,7 +44,8 @@ os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, 
   const auto attempt = [&] {
     if (!inherited_) attributes.inherit = 0;
     return os::open_perf_event(attributes, cgroup_ ? cgroup_.get() : stream.tid, static_cast<int>(stream.cpu),
-                               stream.fd.get(), cgroup_ ? PERF_FLAG_PID_CGROUP : 0);
+                               (stream.leader ? stream.leader : stream.fd).get(),
+                               cgroup_ ? PERF_FLAG_PID_CGROUP : 0);
   };
   os::Fd fd = attempt();
   if (!fd && errno == EINVAL && attributes.inherit && settings_.counter_values && !stream.fd &&
@@ -59,6 +61,12 @@ os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, 
   throw Error("cannot sample " + event.name + ": " +
               (cgroup_ ? os::explain_cgroup_error(errno)
                        : os::explain_perf_error(errno, stream.tid == kEveryThread)));
+}
+
+os::Fd PerfStreams::open_leader(const Event& event, const Encoding& encoding, const Stream& stream) {
+  const Event leader{.name = event.name, .user = event.user, .kernel = event.kernel, .sampled = false};
+  perf_event_attr attributes = sampling_attributes(settings_, leader, os::leader_of(encoding));
+  return open_event(attributes, leader, stream);
 }
 
 void PerfStreams::add_riders(Stream& stream) {
@@ -86,6 +94,10 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
                   .tid = tid,
                   .cpu = cpu};
     stream.attributes.enable_on_exec = from_exec && (event.group == 0 || event.group == kEveryGroup);
+    if (encoding->leader_config != 0) {
+      stream.leader = open_leader(event, *encoding, stream);
+      if (!stream.leader) return;
+    }
     stream.fd = open_event(stream.attributes, event, stream);
     if (!stream.fd) return;
     add_riders(stream);

@@ -12,6 +12,7 @@
 namespace pmc::source {
 
 struct Stream {
+  os::Fd leader;  ///< If its encoding needs one.
   os::Fd fd;
   std::vector<os::Fd> riders;               ///< In a trace, the rest of its group,
   std::vector<std::uint16_t> group_events;  ///< and which event each of the group's values is.
@@ -54,6 +55,7 @@ class PerfStreams {
   };
 
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
+  os::Fd open_leader(const Event& event, const Encoding& encoding, const Stream& stream);
   void add_riders(Stream& stream);
   [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(books_.size()); }
   [[nodiscard]] bool selected(std::uint16_t event) const;

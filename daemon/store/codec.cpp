@@ -102,7 +102,8 @@ std::string encode_run(const Run& run) {
   std::array<Column, kRunColumns> columns;
   columns[kRunFacts].put_time(run.started);
   for (const auto text : kRunTexts) columns[kRunFacts].put_text(run.*text);
-  columns[kRunFacts].put((run.sees_interrupts ? 1U : 0U) | (run.sees_preemption ? 2U : 0U));
+  columns[kRunFacts].put((run.sees_interrupts ? 1U : 0U) | (run.sees_preemption ? 2U : 0U) |
+                         (run.sees_branches ? 4U : 0U) | (run.sees_loads ? 8U : 0U));
   for (const MissingEvent& event : run.missing) {
     columns[kRunMissing].put_text(event.name);
     columns[kRunMissing].put_text(event.reason);
@@ -123,6 +124,8 @@ Run decode_run(std::string_view blob) {
   const std::uint64_t sees = facts.get();
   run.sees_interrupts = (sees & 1U) != 0;
   run.sees_preemption = (sees & 2U) != 0;
+  run.sees_branches = (sees & 4U) != 0;
+  run.sees_loads = (sees & 8U) != 0;
   for (Cursor missing = section.column(kRunMissing); !missing.at_end();) {
     run.missing.push_back({std::string(missing.get_text()), std::string(missing.get_text())});
   }
@@ -146,6 +149,7 @@ std::string encode_detail(const Detail& detail) {
   encode_groups(blob, Tag::functions, detail.groups);
   if (!detail.rows.empty()) encode_rows(blob, detail);
   if (!detail.stacks.nodes.empty()) encode_stacks(blob, detail);
+  if (!detail.operations.empty()) encode_operations(blob, detail);
   return blob;
 }
 
@@ -154,7 +158,11 @@ Detail decode_detail(std::string_view blob, Depth depth) {
   detail.groups = decode_groups(blob, Tag::functions);
   if (depth == Depth::stacks_or_groups && !Section(blob, Tag::stacks).found()) return detail;
   if (depth >= Depth::rows) decode_rows(blob, detail);
-  if (depth >= Depth::stacks) decode_stacks(blob, detail);
+  if (depth == Depth::operations) {
+    decode_operations(blob, detail);
+  } else if (depth >= Depth::stacks) {
+    decode_stacks(blob, detail);
+  }
   return detail;
 }
 

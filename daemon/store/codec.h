@@ -12,12 +12,13 @@
 
 namespace pmc::store {
 
-/// How much of a Detail to decode. Each includes those before it.
+/// How much of a Detail to decode. Each of the first three includes those before it.
 enum class Depth : std::uint8_t {
   groups,
   rows,
   stacks,
   stacks_or_groups,  ///< Only groups if no sample has a stack.
+  operations,        ///< Rows and operations, and no stacks.
 };
 
 std::string encode_run(const Run& run);
@@ -42,5 +43,9 @@ void decode_rows(std::string_view blob, Detail& detail);
 /// These need the detail's rows.
 void encode_stacks(std::string& blob, const Detail& detail);
 void decode_stacks(std::string_view blob, Detail& detail);
+
+/// These need the detail's lanes.
+void encode_operations(std::string& blob, const Detail& detail);
+void decode_operations(std::string_view blob, Detail& detail);
 
 }  // namespace pmc::store

@@ -147,6 +147,24 @@ struct Row {
   std::uint64_t total = 0;
 };
 
+/// What tells branches or loads apart. They share the threads and lanes of their window's rows.
+struct OperationKey {
+  GroupKey group;
+  std::uint64_t offset = 0;  ///< From the function's start.
+  Outcome outcome = Outcome::branch;
+  Site target;             ///< Of a branch.
+  std::uint64_t data = 0;  ///< Of a load.
+  std::uint32_t lane = 0;
+  bool timed = false;  ///< The loads have a latency.
+  auto operator<=>(const OperationKey&) const = default;
+};
+
+struct StoredOperation {
+  OperationKey key;
+  Amount amount;
+  std::uint64_t latency = 0;  ///< The sum of the loads' cycles.
+};
+
 /// A window by function, and finer.
 struct Detail {
   std::vector<Group> groups;    ///< Sorted by key, each key once.
@@ -154,6 +172,7 @@ struct Detail {
   std::vector<Thread> threads;  ///< Sorted.
   std::vector<Lane> lanes;      ///< Sorted. None after a roll-up, whose rows have no lane or offset.
   Stacks stacks;
+  std::vector<StoredOperation> operations;  ///< Sorted by key. None after a roll-up.
 };
 
 /// Adds `part` to `sum`.

@@ -87,6 +87,9 @@ std::vector<std::uint32_t> list_lanes(const Window& window, Interner& interner, 
   for (const Thread& thread : of_task) places.push_back(place_in(detail.threads, thread));
 
   for (const Count& count : window.counts) detail.lanes.push_back({places.at(count.key.task), count.key.cpu});
+  for (const Operation& operation : window.operations) {
+    detail.lanes.push_back({places.at(operation.count.key.task), operation.count.key.cpu});
+  }
   sort_distinct(detail.lanes);
   return places;
 }
@@ -108,6 +111,20 @@ Ledger ledger_of(const Window& window, Interner& interner) {
   return ledger;
 }
 
+void coalesce_operations(std::vector<StoredOperation>& operations) {
+  std::ranges::sort(operations, {}, &StoredOperation::key);
+  std::size_t kept = 0;
+  for (const StoredOperation& operation : operations) {
+    if (kept > 0 && operations[kept - 1].key == operation.key) {
+      operations[kept - 1].amount += operation.amount;
+      operations[kept - 1].latency += operation.latency;
+    } else {
+      operations[kept++] = operation;
+    }
+  }
+  operations.resize(kept);
+}
+
 }  // namespace
 
 Ingested ingest(const Window& window, Interner& interner) {
@@ -123,23 +140,32 @@ Ingested ingest(const Window& window, Interner& interner) {
   const std::vector<std::uint32_t> threads = list_lanes(window, interner, detail);
 
   Translation translation(window, interner);
+  const auto locate = [&](const CountKey& key) {
+    const Site site = translation.site(key.frame);
+    const Lane lane{threads.at(key.task), key.cpu};
+    const GroupKey group{events.at(key.event),
+                         detail.threads[lane.thread].owner,
+                         {key.mode, key.context, key.flags},
+                         site.function};
+    return EntryKey{group, site.offset, place_in(detail.lanes, lane), translation.stack(key.stack)};
+  };
   std::unordered_map<Id, Id> module_codes;
   std::vector<Entry> entries;
   entries.reserve(window.counts.size());
   for (const Count& count : window.counts) {
     if (count.samples == 0) continue;
-    const CountKey& key = count.key;
-    const Site site = translation.site(key.frame);
-    const Function& function = window.functions[window.frames[key.frame].function];
-    module_codes[site.function] = module_code(translation.module(function.module), function.named);
-    const Lane lane{threads[key.task], key.cpu};
-    const GroupKey group{events.at(key.event),
-                         detail.threads[lane.thread].owner,
-                         {key.mode, key.context, key.flags},
-                         site.function};
-    entries.push_back(
-        {{group, site.offset, place_in(detail.lanes, lane), translation.stack(key.stack)}, weighed(count)});
+    const Entry& entry = entries.emplace_back(Entry{locate(count.key), weighed(count)});
+    const Function& function = window.functions[window.frames[count.key.frame].function];
+    module_codes[entry.key.group.code] = module_code(translation.module(function.module), function.named);
   }
+  for (const auto& [count, outcome, target, data, latency] : window.operations) {
+    if (count.samples == 0) continue;
+    const EntryKey place = locate(count.key);
+    const Site to = is_branch(outcome) ? translation.site(target) : Site();
+    detail.operations.push_back(
+        {{place.group, place.offset, outcome, to, data, place.lane, latency != 0}, weighed(count), latency});
+  }
+  coalesce_operations(detail.operations);
   coalesce_entries(entries);
   assemble(entries, detail);
   detail.stacks = translation.stacks();

@@ -14,7 +14,16 @@
 namespace pmc::store {
 
 /// Stored by number: add to it, never renumber.
-enum class Tag : std::uint8_t { run = 1, ledger = 2, modules = 3, functions = 4, rows = 5, stacks = 6 };
+enum class Tag : std::uint8_t {
+  run = 1,
+  ledger = 2,
+  modules = 3,
+  functions = 4,
+  rows = 5,
+  stacks = 6,
+  operation_amounts = 7,
+  operations = 8
+};
 
 /// Numbers of one kind, as LEB128. Keeping kinds apart is what lets them pack well.
 class Column {

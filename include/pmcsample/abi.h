@@ -49,6 +49,8 @@
 #define PMCS_MAX_CGROUP_DEPTH 32
 #define PMCS_MAX_FREQUENCY 100000
 #define PMCS_MAX_PERIOD (1ULL << 46)
+#define PMCS_MIN_PRECISE_PERIOD 512
+#define PMCS_MAX_BRANCHES 32
 #define PMCS_MIN_RING_BYTES (1U << 16)
 #define PMCS_DEFAULT_RING_BYTES (1U << 19)
 #define PMCS_MAX_RING_BYTES (1U << 26)
@@ -118,6 +120,8 @@ enum pmcs_reason {
 	PMCS_REASON_BAD_CONFIG = 14,
 	/* ENOMEM: the rings would take over an eighth of memory, or none is left. */
 	PMCS_REASON_NO_MEMORY = 15,
+	/* EOPNOTSUPP: only `kernel` takes branch records and precise samples. */
+	PMCS_REASON_NEEDS_DRIVER = 16,
 };
 
 struct pmcs_backend_caps {
@@ -187,6 +191,8 @@ struct pmcs_caps {
 #define PMCS_ENCODING_VALID (1U << 0)
 /* `msr` on AMD: takes an even counter and the next one (event 0x03 on Zen). */
 #define PMCS_ENCODING_PAIRED (1U << 1)
+/* `kernel` on AMD: perf_type is that of ibs_op or ibs_fetch. Needs PMCS_EVENT_PRECISE. */
+#define PMCS_ENCODING_IBS (1U << 2)
 
 /*
  * `msr` reads config and the masks. config is the event select register without
@@ -197,6 +203,7 @@ struct pmcs_caps {
  *
  * `kernel` reads perf_type and config, as in perf_event_attr. The type must be
  * PERF_TYPE_HARDWARE, HW_CACHE, RAW or that of a core PMU (such as cpu_atom).
+ * With PMCS_ENCODING_IBS, config may set only cnt_ctl (19) or rand_en (57).
  *
  * `timer` reads nothing, not even flags.
  */
@@ -206,7 +213,8 @@ struct pmcs_encoding {
 	__u64 config;
 	__u32 general_mask;
 	__u32 fixed_mask; /* the fixed counter that counts the same, or 0 */
-	__u64 reserved[3];
+	__u16 least_latency; /* `kernel`, precise: Intel's ldlat, in cycles; else 0 */
+	__u16 reserved[11];
 };
 
 /* At least one of USER and KERNEL. */
@@ -216,6 +224,14 @@ struct pmcs_encoding {
 #define PMCS_EVENT_COUNT_ONLY (1U << 2)
 /* With `period`: no jitter. Beware of work that is in step with the period. */
 #define PMCS_EVENT_EXACT_PERIOD (1U << 3)
+/* Samples carry a PMCS_SECTION_BRANCHES, with the branches of the event's modes. */
+#define PMCS_EVENT_BRANCHES (1U << 4)
+/*
+ * PEBS or IBS: pc is the very instruction, and a load has a PMCS_SECTION_LOAD. No
+ * stack is taken, since it has moved on by the time of the interrupt. Periods
+ * are at least PMCS_MIN_PRECISE_PERIOD.
+ */
+#define PMCS_EVENT_PRECISE (1U << 5)
 
 #define PMCS_EVERY_GROUP (~0ULL)
 
@@ -424,6 +440,8 @@ struct pmcs_sample {
 
 enum pmcs_section_type {
 	PMCS_SECTION_VALUES = 1,
+	PMCS_SECTION_BRANCHES = 2,
+	PMCS_SECTION_LOAD = 3,
 	/* 16 to 31, and the ioctls 0x50 to 0x5f, are for call stacks: see stacks.h. */
 };
 
@@ -440,6 +458,24 @@ struct pmcs_section {
 struct pmcs_values {
 	struct pmcs_section header;
 	__u64 events; /* bit i: event i is counting on this CPU */
+};
+
+/* With neither flag, the CPU does not say. */
+#define PMCS_BRANCH_MISPREDICTED (1U << 0)
+#define PMCS_BRANCH_PREDICTED (1U << 1)
+
+/* A PMCS_SECTION_BRANCHES is filled with these: the last taken branches, newest first. */
+struct pmcs_branch {
+	__u64 from;
+	__u64 to;
+	__u64 flags; /* PMCS_BRANCH_* */
+};
+
+struct pmcs_load {
+	struct pmcs_section header;
+	__u64 address; /* of the data; 0 if the CPU does not say */
+	__u64 source; /* a union perf_mem_data_src, as <linux/perf_event.h> has it */
+	__u64 latency; /* cycles; 0 if the CPU does not say */
 };
 
 #endif /* PMCSAMPLE_ABI_H */

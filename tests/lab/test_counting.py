@@ -106,7 +106,9 @@ def test_selftest_passes_beside_pmcd(lab, pmu):
     guest.run("pmcd -e cycles --start")
     status, outcomes, trials = selftest(guest)
     names = ["count", "perf", "perf-clock", "msr", "kernel", "timer"]
-    assert outcomes == dict.fromkeys(names, "passed"), trials
+    has, lacks = ("branches", "precise") if pmu == "intel" else ("precise", "branches")
+    assert outcomes == {**dict.fromkeys([*names, f"perf-{has}", f"kernel-{has}"], "passed"),
+                        **dict.fromkeys([f"perf-{lacks}", f"kernel-{lacks}"], "skipped")}, trials
     assert status == 0 and len(trials["count"]["checks"]) == 7
 
 

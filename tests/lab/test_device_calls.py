@@ -86,9 +86,10 @@ def test_bad_configurations_are_refused_with_their_reason(lab):
     for bad in [
         device.event("cycles"), device.event("cycles", frequency=1, period=1),
         device.event("cycles", frequency=100001), device.event("cycles", period=2**46 + 1),
-        device.event("cycles", 0, period=9), device.event("cycles", 17, period=9),
+        device.event("cycles", 0, period=9), device.event("cycles", 65, period=9),
         device.event("cycles", period=9, groups=0), device.event("cycles", period=9, reserved=1),
         device.event("cycles", abi.USER | abi.COUNT_ONLY, period=9),
+        device.event("cycles", abi.USER | abi.COUNT_ONLY | abi.BRANCHES),
         device.event("cycles", abi.USER | abi.EXACT_PERIOD, frequency=9),
     ]:
         assert refusal(device, good, bad) == (errno.EINVAL, Reason.BAD_EVENT, 1)

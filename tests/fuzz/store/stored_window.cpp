@@ -46,7 +46,7 @@ void roll_up(const Detail& detail) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   FuzzedDataProvider input(data, size);
   try {
-    switch (input.ConsumeIntegralInRange(0, 3)) {
+    switch (input.ConsumeIntegralInRange(0, 4)) {
       case 0:
         decode_run(blob_of(input, {Tag::run}));
         break;
@@ -55,6 +55,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         break;
       case 2:
         roll_up(decode_detail(blob_of(input, {Tag::functions, Tag::rows, Tag::stacks}), Depth::stacks));
+        break;
+      case 3:
+        decode_detail(blob_of(input, {Tag::functions, Tag::rows, Tag::operation_amounts, Tag::operations}),
+                      Depth::operations);
         break;
       default:
         decode_detail(input.ConsumeRemainingBytesAsString(), Depth::stacks);

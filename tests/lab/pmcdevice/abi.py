@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 VERSION, CAPS, CONFIGURE, START, STOP, SELECT_GROUP, STATS = range(0xBC40, 0xBC47)
 BACKENDS = {"msr": 0, "kernel": 1, "timer": 2}
-USER, KERNEL, COUNT_ONLY, EXACT_PERIOD = 1, 2, 4, 8
-VALID, PAIRED = 1, 2
+USER, KERNEL, COUNT_ONLY, EXACT_PERIOD, BRANCHES, PRECISE = 1, 2, 4, 8, 16, 32
+VALID, PAIRED, IBS = 1, 2, 4
 WITH_VALUES = 1
 STARTED, ONLINE = 1, 2
 PREEMPT_TRACKED, HYBRID = 1, 2
@@ -33,7 +33,7 @@ SAMPLE_BYTES = 72
 class Reason(IntEnum):
     (NONE, COUNTERS_BUSY, FIRMWARE, NO_PMU, WRITES_DROPPED, NO_OVERFLOW, PERFMON_V6, NO_BACKEND,
      NO_COUNTER, UNSUPPORTED_EVENT, ERRATUM, BAD_ENCODING, BAD_EVENT, BAD_FILTER, BAD_CONFIG,
-     NO_MEMORY) = range(16)
+     NO_MEMORY, NEEDS_DRIVER) = range(17)
 
 
 class Mode(IntEnum):
@@ -69,7 +69,7 @@ class Caps(Structure):
 
 class Encoding(Structure):
     _fields_ = _fields((u32, "flags perf_type"), (u64, "config"), (u32, "general_mask fixed_mask"),
-                       (u64 * 3, "reserved"))
+                       (u16, "least_latency"), (u16 * 11, "reserved"))
 
 
 class Event(Structure):

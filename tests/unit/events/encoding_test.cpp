@@ -247,3 +247,14 @@ TEST_CASE("raw codes, perf's terms and libpfm4's names") {
                      .missing) == beyond_msr);
   CHECK(plan_on(hybrid(0x97), "LLC-load-misses").events[0].encodings.at(1).perf_config == 0xa00010002);
 }
+
+TEST_CASE("the events that PEBS needs agree with libpfm4's") {
+  const Description skylake = intel(0x55);
+  CHECK(select_on(skylake, "dcache-miss:p") == libpfm_select("skx", "MEM_LOAD_RETIRED:L1_MISS"));
+  CHECK(select_on(skylake, "llc-miss:p") == libpfm_select("skx", "MEM_LOAD_RETIRED:L3_MISS"));
+  CHECK(select_on(intel(0x3f), "llc-miss:p") == libpfm_select("hsw_ep", "MEM_LOAD_UOPS_RETIRED:L3_MISS"));
+  CHECK(select_on(skylake, "mem-loads") == libpfm_select("skx", "MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=3"));
+  CHECK(select_on(intel(0x8f), "mem-loads") ==
+        libpfm_select("spr", "MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=3"));
+  CHECK(select_on(intel(0x8f), "branches:p") == libpfm_select("spr", "BR_INST_RETIRED:ALL_BRANCHES"));
+}

@@ -34,7 +34,9 @@ struct Kernel : pmc::events::Probe {
     const pmc::events::Counters each{(1U << general) - 1, (1U << fixed) - 1};
     counters = pmc::events::make_counter_probe({each, each, each, each});
   }
-  int try_open(const pmc::Event& event, const pmc::Encoding& /*encoding*/) override {
+  int try_open(const pmc::Event& event, const pmc::Encoding& encoding) override {
+    const bool wants_records = event.branches || encoding.precision == pmc::Encoding::Precision::pebs;
+    if (wants_records && !has_records) return EOPNOTSUPP;
     if (any_error != 0) return any_error;
     if (event.kernel && user_only) return EACCES;
     return event.software ? 0 : hardware_error;
@@ -47,6 +49,7 @@ struct Kernel : pmc::events::Probe {
   int any_error = 0;
   int hardware_error = 0;
   bool user_only = false;
+  bool has_records = true;  ///< LBR and PEBS.
 };
 
 inline pmc::events::Plan plan_on(const Description& machine, const pmc::events::Request& request,

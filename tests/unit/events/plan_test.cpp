@@ -83,7 +83,7 @@ TEST_CASE("names, modes and periods") {
 TEST_CASE("wrong events get a cause and a remedy") {
   CHECK(usage_error("cylces") == "unknown event 'cylces'; did you mean cycles?");
   CHECK(usage_error("cache-referenses").find("did you mean cache-references") != std::string::npos);
-  CHECK(usage_error("cycles:p").starts_with("the event modifier 'p' is not supported"));
+  CHECK(usage_error("cycles:h").starts_with("the event modifier 'h' is not supported"));
   CHECK(usage_error("cycles/period=0/").starts_with("period=0 is out of range"));
   CHECK(usage_error("cycles/period=5").starts_with("'cycles/period=5' lacks its closing slash"));
   CHECK(usage_error("cycles/period=5,freq=5/").starts_with("an event has both"));

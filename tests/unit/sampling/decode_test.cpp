@@ -11,22 +11,9 @@
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
 #include "unit/catch.h"
+#include "unit/sampling/packed.h"
 
 namespace pmc::source {
-namespace {
-
-template <typename... Fields>
-std::vector<std::byte> packed(const Fields&... fields) {
-  std::vector<std::byte> bytes;
-  const auto append = [&](const auto& field) {
-    const auto own = std::as_bytes(std::span(&field, 1));
-    bytes.insert(bytes.end(), own.begin(), own.end());
-  };
-  (append(fields), ...);
-  return bytes;
-}
-
-}  // namespace
 
 TEST_CASE("perf records come out whole wherever the ring wraps") {
   std::mt19937 random(2);  // NOLINT(cert-msc*)

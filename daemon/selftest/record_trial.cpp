@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Branch records and precise samples, against code whose every instruction is known.
+#include <fmt/core.h>
+
+#include <functional>
+#include <map>
+
+#include "events/affinity.h"
+#include "model/error.h"
+#include "os/clock.h"
+#include "query/outcomes.h"
+#include "selftest/bench.h"
+#include "selftest/maze.h"
+#include "selftest/workloads.h"
+#include "service/sampler.h"
+
+namespace pmc::selftest {
+namespace {
+
+/// Where a loop's instructions lie in its x86 form. Other CPUs have no such records.
+constexpr std::uint64_t kLoadAt = 4;
+constexpr std::uint64_t kStoreAt = 11;
+constexpr std::uint64_t kBranchAt = 18;
+
+constexpr std::uint64_t kRecordedSamples = 1000;
+constexpr double kLeastExactShare = 0.97;
+constexpr double kEdgeShareTolerance = 0.04;
+
+/// A sample, a branch or a load, at its address in this process.
+struct Sighting {
+  std::uint64_t pc = 0;
+  std::uint64_t operand = 0;  ///< A branch's target, or a load's data.
+  Operation what;
+};
+using Sightings = std::vector<Sighting>;
+using Test = std::function<bool(const Sighting&)>;
+
+struct Recorded {
+  Sightings samples;
+  Sightings operations;
+
+  void add(const Tally& tally) {
+    // Operations have only offsets, and a sample tells where their image lies.
+    std::map<const Image*, std::uint64_t> bases;
+    for (const SampleRow& row : tally.rows) {
+      const Place& place = tally.places.at(tally.window.counts.at(row.count).key.frame);
+      if (row.pc != 0) bases[place.image.get()] = row.pc - place.offset;
+      samples.push_back({row.pc, 0, {{.samples = 1, .total = row.weight}}});
+    }
+    const auto address_of = [&](std::uint32_t frame) {
+      return bases[tally.places.at(frame).image.get()] + tally.places.at(frame).offset;
+    };
+    for (const Operation& each : tally.window.operations) {
+      operations.push_back({address_of(each.count.key.frame),
+                            is_branch(each.outcome) ? address_of(each.target) : each.data, each});
+    }
+  }
+};
+
+/// Throws Error, and leaves the trial broken if sampling had begun.
+Recorded record_work(const Way& way, const std::string& event, const std::function<void()>& work,
+                     Trial& trial) {
+  service::Options options{.source = std::string(way.source), .backend = std::string(way.backend)};
+  options.scope.pids = {static_cast<std::uint32_t>(getpid())};
+  options.keep_rows = true;
+  options.request.events = {event};
+  options.request.branches = way.records == Way::Records::branches;
+  service::Choice choice = service::choose(options);
+  if (!choice.plan.missing.empty()) throw Error(events::describe_missing(choice.plan.missing).front());
+  Recorded recorded;
+  trial.broke = true;
+  service::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { recorded.add(tally); });
+  work();
+  sampler.stop();
+  trial.broke = false;
+  return recorded;
+}
+
+Sightings those(Sightings all, const Test& test) {
+  std::erase_if(all, std::not_fn(test));
+  return all;
+}
+
+double share_that(const Sightings& all, const Test& test) {
+  double passed = 0;
+  double sum = 0;
+  for (const Sighting& each : all) {
+    sum += static_cast<double>(each.what.count.total);
+    passed += test(each) ? static_cast<double>(each.what.count.total) : 0;
+  }
+  return sum > 0 ? passed / sum : 0;
+}
+
+/// How far into its loop an address lies.
+std::optional<std::uint64_t> in_loop(std::uint64_t address) {
+  for (const Loop& loop : loops()) {
+    if (address >= loop.begin && address < loop.end) return address - loop.begin;
+  }
+  return std::nullopt;
+}
+
+Sightings in_loops(const Sightings& all) {
+  return those(all, [](const Sighting& each) { return in_loop(each.pc).has_value(); });
+}
+
+Check nearly_all(std::string name, const Sightings& all, const Test& test) {
+  return {std::move(name), share_that(all, test), kLeastExactShare, 1};
+}
+
+/// The period is odd, and so out of step with the loops.
+std::string paced(std::string_view event, std::uint64_t total) {
+  return fmt::format("{}/period={}/u", event, total / kRecordedSamples | 1U);
+}
+
+void check_branches(const Bench& bench, const Way& way, Trial& trial) {
+  const Sightings edges = in_loops(record_work(
+                                       way, paced("branches", bench.turns()), [&] { bench.run(); }, trial)
+                                       .operations);
+  trial.checks.push_back(nearly_all("edges that close a loop", edges, [](const Sighting& edge) {
+    return in_loop(edge.pc) == kBranchAt && edge.pc - edge.operand == kBranchAt - kLoadAt;
+  }));
+  trial.checks.push_back(nearly_all("edges that were predicted", edges,
+                                    [](const Sighting& edge) { return !is_miss(edge.what.outcome); }));
+  for (std::size_t i = 0; i < kTenths.size(); ++i) {
+    const double share = kTenths.at(i) / 10.0;
+    const auto of_this_loop = [&](const Sighting& edge) {
+      return edge.pc == loops().at(i).begin + kBranchAt;
+    };
+    trial.checks.push_back({fmt::format("edges of the {}0% loop", kTenths.at(i)),
+                            share_that(edges, of_this_loop), share - kEdgeShareTolerance,
+                            share + kEdgeShareTolerance});
+  }
+}
+
+void check_misses(const Bench& bench, const Way& way, const std::string& event, Trial& trial) {
+  constexpr double kLeastMissCycles = 5;
+  constexpr double kMostMissCycles = 2000;
+  const Maze maze;
+  const auto walk = [&] {
+    const events::Visit visit({bench.cpu()});
+    const Nanos end = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + bench.duration();
+    while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) maze.walk();
+  };
+  query::Outcomes outcomes;
+  for (const Sighting& load : record_work(way, event + "/freq=4000/u", walk, trial).operations) {
+    const auto& [count, outcome, target, data, latency] = load.what;
+    if (maze.holds(data))
+      outcomes.add({{.outcome = outcome, .timed = latency != 0}, {count.samples, count.total}, latency});
+  }
+  trial.checks.push_back({"scattered loads missing L1", outcomes.miss_share().value_or(0), 0.9, 1});
+  trial.checks.push_back(
+      {"their latency in cycles", outcomes.mean_latency().value_or(0), kLeastMissCycles, kMostMissCycles});
+}
+
+void check_precision(const Bench& bench, const Way& way, Trial& trial) {
+  const bool ibs = access("/sys/bus/event_source/devices/ibs_op", F_OK) == 0;
+  const auto run = [&] { bench.run(); };
+  if (!ibs) {
+    const Sightings stores =
+        in_loops(record_work(way, paced("stores", bench.turns()) + "p", run, trial).samples);
+    trial.checks.push_back(nearly_all("stores at their instruction", stores,
+                                      [](const Sighting& store) { return in_loop(store.pc) == kStoreAt; }));
+  }
+  const std::string event = ibs ? "ibs-op" : "mem-loads";
+  const Sightings loads = in_loops(record_work(way, event + "/freq=4000/u", run, trial).operations);
+  trial.checks.push_back(nearly_all("loads at their instruction", loads,
+                                    [](const Sighting& load) { return in_loop(load.pc) == kLoadAt; }));
+  trial.checks.push_back(nearly_all("loads with their address", loads, [&](const Sighting& load) {
+    return load.operand == reinterpret_cast<std::uintptr_t>(bench.loaded_word());
+  }));
+  trial.checks.push_back(
+      {"of those, hits in L1",
+       share_that(loads, [](const Sighting& load) { return load.what.outcome == pmc::Outcome::l1; }), 0.9,
+       1});
+  check_misses(bench, way, event, trial);
+}
+
+}  // namespace
+
+void try_records(const Bench& bench, const Way& way, Trial& trial) {
+  try {
+    (way.records == Way::Records::branches ? check_branches : check_precision)(bench, way, trial);
+  } catch (const Error& error) {
+    trial.reason = error.what();
+  }
+}
+
+}  // namespace pmc::selftest

@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Branch records and precise samples, from the emulated CPU to the report. The programs say what is right."""
+
+import errno
+import subprocess
+
+import pytest
+from measuring import PROGRAMS, by_name, report
+from pmcdevice import abi, guests
+from pmcdevice.client import Device, Refused
+from pmclab import programs
+
+SOURCES = {"kernel": "--source kmod", "perf": "--source perf"}
+WAYS = [
+    *(pytest.param(*way, marks=pytest.mark.every_case) for way in [("6.12", "kernel"), ("6.1", "perf")]),
+    ("6.1", "kernel"), ("6.12", "perf")
+]
+EDGES_IN_A_TURN = 34.5
+MISS_CYCLES = 20
+
+
+def boot(lab, program, **choices):
+    """Also gives the addresses of the program's symbols."""
+    guest = lab.boot(exact=True, **choices)
+    file = programs.compile_c([PROGRAMS / f"{program}.c"], ["-no-pie"])
+    guest.install(file)
+    guest.run("insmod pmcsample.ko")
+    listing = subprocess.run(["nm", "--defined-only", file], check=True, capture_output=True,
+                             text=True).stdout
+    return guest, {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
+
+
+def rows(guest, flags):
+    return report(guest, flags)["events"][0]["rows"]
+
+
+@pytest.mark.parametrize("kernel, way", WAYS)
+def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
+    guest, _ = boot(lab, "edges", kernel=kernel, pmu="intel")
+    guest.run(
+        f"pmcctl record {SOURCES[way]} -e branches:u -c 4001 -b --raw /tmp/raw -o /var/lib/pmcd -- edges 60000"
+    )
+    assert report(guest)["backend"] == way
+    pairs = {(row["function"], row["target"]): row for row in rows(guest, "--by target --module edges")}
+    for pair, in_a_turn, mispredicted in [
+        (("hot_caller", "hot_leaf"), 6, 0),
+        (("hot_leaf", "hot_caller"), 6, 0),
+        (("hot_caller", "hot_caller"), 5, 1 / 5),
+        (("warm_caller", "warm_leaf"), 3, 0),
+        (("warm_caller", "warm_caller"), 2, 1 / 2),
+        (("guessing", "guessing"), 1 / 2, 1),
+    ]:
+        assert pairs[pair]["share"] == pytest.approx(in_a_turn / EDGES_IN_A_TURN, abs=0.01), pair
+        assert pairs[pair]["mispredicted_share"] == pytest.approx(mispredicted, abs=0.03), pair
+    ranked = rows(guest, "--by branch")
+    assert {row["branch"]
+            for row in ranked[:2]} == {"hot_caller+0x5 -> hot_leaf+0x0", "hot_leaf+0x0 -> hot_caller+0xa"}
+    assert (ranked[2]["from"], ranked[2]["to"]) == ("hot_caller+0xc", "hot_caller+0x5")
+
+    guest.run("pmcctl replay /tmp/raw -o /tmp/again")
+    assert rows(guest, "--by branch --dir /tmp/again") == ranked
+    assert report(guest, "--by function")["events"][0]["stacks"]["samples"] > 400
+    assert max(map(len, guest.run("pmcctl report --by branch").stdout.splitlines())) <= 80
+
+
+def test_the_daemon_names_branches_into_the_kernel(lab):
+    guest, _ = boot(lab, "edges", pmu="intel")
+    guest.run(
+        "pmcd -e cycles -c 20011 -b --start; dd if=/dev/zero of=/dev/null bs=1 count=10000; pmcctl stop"
+    )
+    assert guest.run("pmcctl status --format json").json()["backend"] == "kernel"
+    pairs = {(row["mode"], row["function"], row["target"])
+             for row in rows(guest, "--by mode,target --process dd")}
+    assert {mode for mode, _, target in pairs if target.startswith("entry_SYSCALL_64")} >= {"user"}
+    assert any(mode == "kernel" and target == "vfs_read" for mode, _, target in pairs)
+
+
+@pytest.mark.parametrize("kernel, way", WAYS)
+def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
+    guest, symbols = boot(lab, "loads", kernel=kernel, pmu="amd")
+    rounds = 200
+    guest.run(f"pmcctl record {SOURCES[way]} -e ibs-op:u,ibs-fetch:u -c 4000 -- loads {rounds}")
+    profile = report(guest, "--by function")
+    assert profile["backend"] == way and {row["mode"] for row in rows(guest, "--by mode")} == {"user"}
+    for event in profile["events"]:
+        assert event["precise"] and event["total"] == pytest.approx(rounds * 25 * 2048, rel=0.05)
+        shares = {row["function"]: row["share"] for row in event["rows"]}
+        assert [shares[name]
+                for name in ("always_hits", "always_misses", "only_stores")] == pytest.approx([0.6, 0.2, 0.2],
+                                                                                              abs=0.03)
+
+    loads = rows(guest, "--memory --event ibs-op --function always_*")
+    assert [(row["address"], row["level"], row["mean_latency"], row["miss_share"])
+            for row in loads] == [("always_misses+0x0", "memory", MISS_CYCLES, 1),
+                                  ("always_hits+0x0", "L1", None, 0)]
+    assert loads[1]["samples"] / loads[0]["samples"] == pytest.approx(3, rel=0.35)
+    assert not rows(guest, "--memory --event ibs-op --function only_stores")
+    for function, array, size in [("always_misses", "large_array", 64 * 2048),
+                                  ("always_hits", "small_array", 64)]:
+        offsets = [
+            int(row["data"], 16) - symbols[array]
+            for row in rows(guest, f"--by data --event ibs-op --function {function}")
+        ]
+        assert len(offsets) > 4 and all(0 <= offset < size for offset in offsets)
+    assert "skid" not in guest.run("pmcctl report --by address").stdout
+
+
+@pytest.mark.parametrize("way", SOURCES)
+def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
+    guest, _ = boot(lab, "loads", pmu="amd")
+    guest.run(
+        f"pmcd {SOURCES[way]} -e cycles:p -F 10000 --start; loads 200; pmcctl mark back;"
+        "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
+        "taskset -c 1 loads 400; pmcctl stop")
+    hottest = rows(guest, "--by address --bucket 1 --module loads")[0]
+    assert hottest["address"] == "always_misses+0x0" and hottest["share"] == pytest.approx(21 / 45, abs=0.1)
+    assert report(guest, "--since mark:back --module loads")["events"][0]["total"] == pytest.approx(
+        400 * 45 * 2048, rel=0.1)
+    data = {row["data"] for row in rows(guest, "--by data")}
+    assert "[kernel]" in data and all(int(each, 16) < 2**63 for each in data if each.startswith("0x"))
+    guest.run("pmcctl shutdown; pmcctl record -a --backend kernel -o /tmp/flood -e ibs-op -c 1 -- loads 5")
+    flood = report(guest, "--dir /tmp/flood")["events"][0]
+    assert flood["period"] == 512 and flood["throttled_seconds"] > 0
+
+
+@pytest.mark.parametrize("pmu, lacks, has", [
+    ("intel", {
+        "-e ibs-op": "IBS",
+        "-e cycles:p": "PEBS",
+        "-e mem-loads": "PEBS",
+        "--branches --backend msr": "--backend kernel"
+    }, "--branches"),
+    ("amd", {
+        "--branches": "LBR",
+        "-e stores:p": "ibs-op",
+        "-e ibs-op --backend msr": "--backend kernel"
+    }, "EVENT:p"),
+])
+def test_a_machine_without_the_feature_gets_one_line(lab, pmu, lacks, has):
+    guest, _ = boot(lab, "edges", pmu=pmu)
+    for flags, word in lacks.items():
+        for scope in ("", "-a"):
+            refused = guest.run(f"pmcctl record {scope} {flags} -- touch /tmp/ran", check=False)
+            assert (refused.status, len(
+                refused.stderr.splitlines())) == (1, 1) and word in refused.stderr, refused.stderr
+    guest.run("! test -e /tmp/ran")
+    features = by_name(guest.run("pmcctl list --format json").json()["features"])
+    assert [name for name, feature in features.items() if feature["available"]] == [has]
+    assert features["EVENT:p"]["verified"] == (pmu == "amd")
+
+
+def test_the_device_keeps_records_to_the_kernels_driver(lab):
+    device = Device(guests.boot(lab, pmu="amd"))
+
+    def refusal(event):
+        with pytest.raises(Refused) as failure:
+            device.configure(event)
+        return failure.value.errno, failure.value.reason
+
+    def ibs_event(flags, encoding_flags, pmu="ibs_op", config=0):
+        event = device.event("cycles", abi.USER | abi.KERNEL | flags, period=100000)
+        perf_type = int(device.guest.run(f"cat /sys/bus/event_source/devices/{pmu}/type").stdout)
+        event.encodings[0] = abi.Encoding(abi.VALID | encoding_flags, perf_type, config)
+        return event
+
+    for device.backend in ("msr", "timer"):
+        for flag in (abi.BRANCHES, abi.PRECISE):
+            assert refusal(device.event("cycles", abi.USER | flag,
+                                        period=9)) == (errno.EOPNOTSUPP, abi.Reason.NEEDS_DRIVER)
+    device.backend = "kernel"
+    for event in (ibs_event(0, abi.IBS), ibs_event(0, 0), ibs_event(abi.PRECISE, abi.IBS, "cpu"),
+                  ibs_event(abi.PRECISE, abi.IBS, config=1 << 17)):
+        assert refusal(event) == (errno.EINVAL, abi.Reason.BAD_ENCODING)
+    device.configure(ibs_event(abi.PRECISE, abi.IBS, config=1 << 19))
