@@ -24,6 +24,7 @@ void ask_for_branches(perf_event_attr& attributes) {
 Encoding leader_of(const Encoding& encoding) {
   return {.core_type = encoding.core_type,
           .cpus = encoding.cpus,
+          .general_counters = encoding.general_counters,
           .perf_type = encoding.perf_type,
           .perf_config = encoding.leader_config};
 }

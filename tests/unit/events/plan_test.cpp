@@ -209,7 +209,7 @@ TEST_CASE("the list is of the machine, whoever asks and whoever holds the counte
     std::erase_if(catalogue.events, [](const Offer& offer) { return offer.lacking.empty(); });
     return catalogue;
   };
-  const std::string zen3_lacks = "ref-cycles,backend-stall,barrier-stall";
+  const std::string zen3_lacks = "ref-cycles,backend-stall,barrier-stall,ibs-op,ibs-fetch,mem-loads";
   Kernel kernel;
   CHECK(names_of(missing(kernel, true).events) == zen3_lacks);
   CHECK(missing(kernel, true).events[0].lacking == "Zen 3 cores have no such event");
