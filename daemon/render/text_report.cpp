@@ -162,8 +162,10 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
   std::string out =
       "\n" + (of_samples ? sample_table(profile, index) : operation_table(profile, index)).render(width);
   if (ranking.rows_left_out > 0) {
+    const bool of_loads = profile.overview.population == query::Population::loads;
     out += fmt::format("  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
-                       format_percent(query::share_of(ranking.left_out, event.amount).value));
+                       of_loads ? counted(ranking.left_out.samples, "load")
+                                : format_percent(query::share_of(ranking.left_out, event.amount).value));
   }
   return out;
 }

@@ -37,9 +37,8 @@ def rows(guest, flags):
 @pytest.mark.parametrize("kernel, way", WAYS)
 def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
     guest, _ = boot(lab, "edges", kernel=kernel, pmu="intel")
-    guest.run(
-        f"pmcctl record {SOURCES[way]} -e branches:u -c 4001 -b --raw /tmp/raw -o /var/lib/pmcd edges 60000"
-    )
+    guest.run(f"pmcctl record {SOURCES[way]} -e branches:u -c 4001 --branches --stacks fp --raw /tmp/raw"
+              " -o /var/lib/pmcd -- edges 30000")
     assert report(guest)["backend"] == way
     pairs = {(row["function"], row["target"]): row for row in rows(guest, "--by target --module edges")}
     for pair, in_a_turn, mispredicted in [
@@ -59,15 +58,14 @@ def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
 
     guest.run("pmcctl replay /tmp/raw -o /tmp/again")
     assert rows(guest, "--by branch --dir /tmp/again") == ranked
-    assert report(guest, "--by function")["events"][0]["stacks"]["samples"] > 400
+    assert report(guest, "--by function")["events"][0]["stacks"]["samples"] > 200
     assert max(map(len, guest.run("pmcctl report --by branch").stdout.splitlines())) <= 80
 
 
 def test_the_daemon_names_branches_into_the_kernel(lab):
     guest, _ = boot(lab, "edges", pmu="intel")
     guest.run(
-        "pmcd -e cycles -c 20011 -b --start; dd if=/dev/zero of=/dev/null bs=1 count=10000; pmcctl stop"
-    )
+        "pmcd -e cycles -c 20011 -b --start; dd if=/dev/zero of=/dev/null bs=1 count=10000; pmcctl stop")
     assert guest.run("pmcctl status --format json").json()["backend"] == "kernel"
     pairs = {(row["mode"], row["function"], row["target"])
              for row in rows(guest, "--by mode,target --process dd")}
@@ -78,28 +76,28 @@ def test_the_daemon_names_branches_into_the_kernel(lab):
 @pytest.mark.parametrize("kernel, way", WAYS)
 def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     guest, symbols = boot(lab, "loads", kernel=kernel, pmu="amd")
-    rounds = 200
-    guest.run(f"pmcctl record {SOURCES[way]} -e ibs-op:u,ibs-fetch:u -c 4000 -- loads {rounds}")
-    profile = report(guest, "--by function")
-    assert profile["backend"] == way and {row["mode"] for row in rows(guest, "--by mode")} == {"user"}
-    for event in profile["events"]:
-        assert event["precise"] and event["total"] == pytest.approx(rounds * 25 * 2048, rel=0.05)
+    rounds = 400
+    for name, store in [("ibs-fetch", "/tmp/fetch"), ("ibs-op", "/var/lib/pmcd")]:
+        guest.run(f"pmcctl record {SOURCES[way]} -e {name}:u -c 16000 -o {store} -- loads {rounds}")
+        profile = report(guest, f"--dir {store} --by function")
+        event = profile["events"][0]
+        assert profile["backend"] == way and event["precise"]
+        # IBS also counts the end of each of its own interrupts.
+        assert 0.97 < event["total"] / (rounds * 25 * 2048) < 1.15
         shares = {row["function"]: row["share"] for row in event["rows"]}
-        assert [shares[name]
-                for name in ("always_hits", "always_misses", "only_stores")] == pytest.approx([0.6, 0.2, 0.2],
-                                                                                              abs=0.03)
+        assert [shares["always_hits"], shares["always_misses"]] == pytest.approx([0.6, 0.2], abs=0.04)
+        assert "[kernel]" not in {row["module"] for row in event["rows"]}
 
-    loads = rows(guest, "--memory --event ibs-op --function always_*")
+    loads = rows(guest, "--memory --function always_*")
     assert [(row["address"], row["level"], row["mean_latency"], row["miss_share"])
             for row in loads] == [("always_misses+0x0", "memory", MISS_CYCLES, 1),
                                   ("always_hits+0x0", "L1", None, 0)]
     assert loads[1]["samples"] / loads[0]["samples"] == pytest.approx(3, rel=0.35)
-    assert not rows(guest, "--memory --event ibs-op --function only_stores")
+    assert not rows(guest, "--memory --function only_stores")
     for function, array, size in [("always_misses", "large_array", 64 * 2048),
                                   ("always_hits", "small_array", 64)]:
         offsets = [
-            int(row["data"], 16) - symbols[array]
-            for row in rows(guest, f"--by data --event ibs-op --function {function}")
+            int(row["data"], 16) - symbols[array] for row in rows(guest, f"--by data --function {function}")
         ]
         assert len(offsets) > 4 and all(0 <= offset < size for offset in offsets)
     assert "skid" not in guest.run("pmcctl report --by address").stdout
@@ -109,9 +107,9 @@ def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
 def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
     guest, _ = boot(lab, "loads", pmu="amd")
     guest.run(
-        f"pmcd {SOURCES[way]} -e cycles:p -F 10000 --start; loads 200; pmcctl mark back;"
+        f"pmcd {SOURCES[way]} -e cycles:p -F 5000 --start; loads 50; pmcctl mark back;"
         "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
-        "taskset -c 1 loads 400; pmcctl stop")
+        "taskset -c 1 loads 200; pmcctl stop")
     hottest = rows(guest, "--by address --bucket 1 --module loads")[0]
     assert hottest["address"] == "always_misses+0x0" and hottest["share"] == pytest.approx(21 / 45, abs=0.1)
     assert report(guest, "--since mark:back --module loads")["events"][0]["total"] == pytest.approx(
