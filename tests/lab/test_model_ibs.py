@@ -59,7 +59,9 @@ def record(guest, flags, command):
 
 
 def script(guest, fields):
-    return guest.run(f"perf script -i /tmp/data --kallsyms /dev/null --comms loads -F {fields}").stdout.splitlines()
+    """A line for each sample in `loads`. The kernel is left unnamed, which saves time."""
+    result = guest.run(f"perf script -i /tmp/data --kallsyms /dev/null --comms loads -F {fields}")
+    return result.stdout.splitlines()
 
 
 def assert_in_proportion(guest, loads, addresses, events_per_sweep, period):
