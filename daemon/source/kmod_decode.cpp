@@ -2,6 +2,7 @@
 #include "source/kmod_decode.h"
 
 #include <pmcsample/stacks.h>
+#include <pmcsample/unwind_table.h>
 
 #include <utility>
 
@@ -36,6 +37,17 @@ std::vector<std::uint64_t> take_frames(Cursor& fields, std::size_t count) {
   return frames;
 }
 
+/// As a slice that has no stack.
+void decode_link(const pmcs_user_link& link, SampledStack& stack) {
+  pmcs_registers registers{.known = PMCS_REGISTER_BIT(PMCS_ARM64_FP) | PMCS_REGISTER_BIT(PMCS_ARM64_LINK) |
+                                    PMCS_REGISTER_BIT(PMCS_ARM64_SP)};
+  registers.value[PMCS_ARM64_FP] = link.fp;
+  registers.value[PMCS_ARM64_LINK] = link.link;
+  registers.value[PMCS_ARM64_SP] = link.sp;
+  const Bytes bytes = std::as_bytes(std::span(&registers, 1));
+  stack.slice.assign(bytes.begin(), bytes.end());
+}
+
 void decode_stack(std::uint16_t type, Cursor fields, SampledStack& stack) {
   if (type == PMCS_SECTION_KERNEL_FRAMES) {
     const auto head = fields.take<pmcs_kernel_frames>();
@@ -48,6 +60,8 @@ void decode_stack(std::uint16_t type, Cursor fields, SampledStack& stack) {
     stack.generation = head.generation;
     stack.start_time = head.key.start_time;
     stack.exec_id = head.key.exec_id;
+  } else if (type == PMCS_SECTION_USER_LINK) {
+    decode_link(fields.take<pmcs_user_link>(), stack);
   } else if (fields.left() >= sizeof(pmcs_user_slice)) {
     fields.take<pmcs_section>();
     const Bytes slice = fields.take_bytes(fields.left());
@@ -116,7 +130,7 @@ void KmodDecoder::decode_sample(Bytes record, std::vector<Record>& records) {
       decode_module_branches(whole, sample);
     } else if (section.type == PMCS_SECTION_LOAD) {
       decode_module_load(whole, sample);
-    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_SLICE) {
+    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_LINK) {
       if (!sample.stack) sample.stack = std::make_shared<SampledStack>();
       decode_stack(section.type, whole, *sample.stack);
     }

@@ -14,6 +14,7 @@
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
 #include "source/sideband.h"
+#include "unwind/machine.h"
 #include "unwind/walk.h"
 
 namespace pmc::source {
@@ -68,11 +69,15 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
   attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
   attributes.exclude_callchain_kernel = attributes.exclude_kernel;
   attributes.sample_max_stack = static_cast<std::uint16_t>(std::min(stacks.depth, deepest_call_chain()));
-  if (stacks.mode != StackSettings::Mode::unwind) return;
+  if (stacks.mode != StackSettings::Mode::unwind) {
+    attributes.sample_regs_user = unwind::perf_link_mask();
+    if (attributes.sample_regs_user != 0) attributes.sample_type |= PERF_SAMPLE_REGS_USER;
+    return;
+  }
   // A record has under 64 KiB, and the kernel shortens the copy to fit only if it is the last field.
   const std::uint32_t room = UINT16_MAX - 512 - 8 * (attributes.sample_max_stack + 8U) -
                              (attributes.branch_sample_type != 0 ? kRoomForBranches : 0);
-  attributes.exclude_callchain_user = 1;
+  attributes.exclude_callchain_user = unwind::kThisMachine.is_arm64() ? 0 : 1;  // There Go needs the chain.
   attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = unwind::perf_register_mask();
   attributes.sample_stack_user = std::min(stacks.bytes, room) & ~7U;

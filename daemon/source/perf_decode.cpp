@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/perf_decode.h"
 
+#include <pmcsample/unwind_table.h>
+
 #include <bit>
 
 #include "source/operations.h"
@@ -101,17 +103,24 @@ void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, Sample
   const auto count = static_cast<std::size_t>(
       abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : std::popcount(attributes.sample_regs_user));
   for (std::size_t i = 0; i < count; ++i) values.at(i) = fields.take<U64>();
-  Bytes copy = fields.take_bytes(fields.take<U64>());
+  const bool copied = (attributes.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+  Bytes copy = fields.take_bytes(copied ? fields.take<U64>() : 0);
   if (!copy.empty()) copy = copy.first(std::min<U64>(fields.take<U64>(), copy.size()));
   if (count == 0) return;
 
-  const pmcs_registers registers =
-      unwind::from_perf_registers(std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32);
+  const pmcs_registers registers = unwind::from_perf_registers(
+      std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32, attributes.sample_regs_user);
   if (registers.pc == 0) return;  // A worker that the kernel runs within a process, such as io_uring's.
+  // Go on arm64 keeps half of its frame record below the stack pointer, where only perf's chain reaches.
+  if (!stack.user.empty() &&
+      registers.value[PMCS_REGISTER_FP] == registers.value[PMCS_REGISTER_SP] - sizeof(U64))
+    return;
   const Bytes head = std::as_bytes(std::span(&registers, 1));
   stack.slice.reserve(head.size() + copy.size());
   stack.slice.assign(head.begin(), head.end());
   stack.slice.insert(stack.slice.end(), copy.begin(), copy.end());
+  if (!copied) return;
+  stack.user.clear();
   stack.end = SampledStack::End::slice;
 }
 
@@ -168,7 +177,7 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor
     decode_call_chain(fields, attributes, *sample.stack);
   }
   if (has(PERF_SAMPLE_BRANCH_STACK)) decode_branches(fields, sample);
-  if (sample.stack && has(PERF_SAMPLE_STACK_USER)) decode_user_stack(fields, attributes, *sample.stack);
+  if (sample.stack && has(PERF_SAMPLE_REGS_USER)) decode_user_stack(fields, attributes, *sample.stack);
   if (has(PERF_SAMPLE_DATA_SRC)) decode_load(header, fields, address, sample);
   if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.take<U64>();
   if (sample.mode == Mode::guest) {

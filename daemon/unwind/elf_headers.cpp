@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/elf_headers.h"
 
-#include <pmcsample/unwind_table.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,17 +18,17 @@ constexpr size_t kMaxSectionNameBytes = 1 << 20;
 
 }  // namespace
 
-ElfHeaders::ElfHeaders(int fd) : fd_(fd) {
+ElfHeaders::ElfHeaders(int fd, const Machine& machine) : fd_(fd), machine_(machine) {
   read(0, &header_, sizeof(header_));
   if (std::memcmp(header_.e_ident, ELFMAG, SELFMAG) != 0) throw Error("it is not an ELF file");
-  if (!is_native()) return;
+  if (!suits_machine()) return;
   read_segments();
   read_sections();
 }
 
-bool ElfHeaders::is_native() const {
+bool ElfHeaders::suits_machine() const {
   return header_.e_ident[EI_CLASS] == ELFCLASS64 && header_.e_ident[EI_DATA] == ELFDATA2LSB &&
-         header_.e_machine == PMCS_UNWIND_MACHINE;
+         header_.e_machine == machine_.elf_machine;
 }
 
 void ElfHeaders::read_segments() {

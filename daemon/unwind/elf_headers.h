@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "unwind/machine.h"
+
 namespace pmc::unwind {
 
 /// Bytes of the file that are loaded at an address.
@@ -23,10 +25,11 @@ struct Extent {
 class ElfHeaders {
  public:
   /// Borrows the descriptor. Throws Error if the file is not ELF or is cut short.
-  explicit ElfHeaders(int fd);
+  explicit ElfHeaders(int fd, const Machine& machine = kThisMachine);
 
-  /// 64-bit and for this machine. Otherwise the file seems to have no segments and no sections.
-  [[nodiscard]] bool is_native() const;
+  /// 64-bit and for that machine. Otherwise the file seems to have no segments and no sections.
+  [[nodiscard]] bool suits_machine() const;
+  [[nodiscard]] const Machine& machine() const { return machine_; }
   [[nodiscard]] const Elf64_Ehdr& header() const { return header_; }
 
   /// Null unless the section exists and has bytes in the file.
@@ -43,6 +46,7 @@ class ElfHeaders {
   void read_sections();
 
   int fd_;
+  Machine machine_;
   Elf64_Ehdr header_{};
   std::vector<Elf64_Phdr> segments_;
   std::vector<Elf64_Shdr> sections_;

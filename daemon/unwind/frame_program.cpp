@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kMaxRemembered = 64;
 constexpr uint8_t kOperandBits = 0x3f;
+constexpr uint8_t kNegateWithPc = 0x2c;  // DW_CFA_AARCH64_negate_ra_state_with_pc
 
 class Interpreter {
  public:
@@ -19,6 +20,7 @@ class Interpreter {
       : prelude_(*function.prelude), table_(table), here_(function.offset), end_(here_ + function.size) {}
 
   void run_all(Bytes program) {
+    save(prelude_.return_column, {});
     bool sound = run(prelude_.program);
     initial_ = state_;
     sound = sound && run(program);
@@ -152,7 +154,9 @@ class Interpreter {
     } else if (code == DW_CFA_GNU_args_size) {
       reader_.unsigned_leb();
     } else {
-      return code == DW_CFA_nop;
+      // Whether a return address is signed does not matter: the walk strips them all.
+      return code == DW_CFA_nop || (prelude_.machine.is_arm64() &&
+                                    (code == DW_CFA_AARCH64_negate_ra_state || code == kNegateWithPc));
     }
     return true;
   }
@@ -168,13 +172,14 @@ class Interpreter {
 
   void save(uint64_t column, pmcs_saved saved) {
     if (column == prelude_.return_column) {
-      state_.pc = saved;
+      const bool in_link = saved.how == PMCS_SAVED_UNCHANGED && prelude_.machine.is_arm64();
+      state_.pc = in_link ? make_saved(PMCS_SAVED_IN_BASE, column, 0) : saved;
       state_.is_outermost = false;
-    } else if (column == PMCS_REGISTER_FP) {
+    } else if (column == prelude_.machine.fp) {
       state_.fp = saved;
-    } else if (column == PMCS_REGISTER_BASE) {
+    } else if (column == prelude_.machine.base) {
       state_.base = saved;
-    } else if (column == PMCS_REGISTER_SP) {
+    } else if (column == prelude_.machine.sp) {
       state_.switches_stacks = saved.how != PMCS_SAVED_UNCHANGED;
     }
   }
@@ -183,11 +188,11 @@ class Interpreter {
     if (column == prelude_.return_column) {
       state_.pc = initial_.pc;
       state_.is_outermost = initial_.is_outermost;
-    } else if (column == PMCS_REGISTER_FP) {
+    } else if (column == prelude_.machine.fp) {
       state_.fp = initial_.fp;
-    } else if (column == PMCS_REGISTER_BASE) {
+    } else if (column == prelude_.machine.base) {
       state_.base = initial_.base;
-    } else if (column == PMCS_REGISTER_SP) {
+    } else if (column == prelude_.machine.sp) {
       state_.switches_stacks = initial_.switches_stacks;
     }
   }
@@ -195,7 +200,7 @@ class Interpreter {
   void advance(uint64_t count) { emit_until(here_ + std::min(count * prelude_.code_factor, end_ - here_)); }
 
   void emit_until(uint64_t until) {
-    const pmcs_unwind_rule rule = make_rule(state_, prelude_.is_signal_frame);
+    const pmcs_unwind_rule rule = make_rule(state_, prelude_.is_signal_frame, prelude_.machine);
     if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
       emit_stubs(until, rule);
     } else {

@@ -93,7 +93,7 @@ bool apply_augmentation(const Dwarf_CIE& cie, Prelude& prelude) {
       data.byte();
     } else if (letter == 'S') {
       prelude.is_signal_frame = true;
-    } else {
+    } else if (letter != 'B' && letter != 'G') {  // arm64's second signing key, and its tagged stacks
       return false;
     }
   }
@@ -104,13 +104,14 @@ bool lies_within(const uint8_t* begin, const uint8_t* end, Bytes whole) {
   return whole.data() <= begin && begin <= end && end <= whole.data() + whole.size();
 }
 
-std::optional<Prelude> decode_prelude(const Dwarf_CIE& cie, Bytes section) {
+std::optional<Prelude> decode_prelude(const Dwarf_CIE& cie, Bytes section, const Machine& machine) {
   if (!lies_within(cie.initial_instructions, cie.initial_instructions_end, section)) return std::nullopt;
   if (cie.augmentation[0] == 'z' && cie.augmentation_data_size > kMaxPreludeBytes) return std::nullopt;
   Prelude prelude{.program = Bytes(cie.initial_instructions, cie.initial_instructions_end),
                   .code_factor = cie.code_alignment_factor,
                   .data_factor = cie.data_alignment_factor,
-                  .return_column = cie.return_address_register};
+                  .return_column = cie.return_address_register,
+                  .machine = machine};
   return apply_augmentation(cie, prelude) ? std::optional(prelude) : std::nullopt;
 }
 
@@ -158,7 +159,7 @@ const Prelude* FrameSection::prelude_at(const ElfHeaders& file, uint64_t offset)
     Dwarf_Off next = 0;
     if (dwarf_next_cfi(file.header().e_ident, &data, is_eh_frame_, offset, &next, &entry) == 0 &&
         dwarf_cfi_cie_p(&entry))
-      place->second = decode_prelude(entry.cie, Bytes(bytes_).first(data.d_size));
+      place->second = decode_prelude(entry.cie, Bytes(bytes_).first(data.d_size), file.machine());
   }
   return place->second ? &*place->second : nullptr;
 }

@@ -22,6 +22,7 @@ struct Prelude {
   uint8_t address_encoding = 0;
   bool has_augmentation_size = false;
   bool is_signal_frame = false;
+  Machine machine = kThisMachine;
 };
 
 /// A stretch of code and the program that describes its frames: DWARF's FDE.

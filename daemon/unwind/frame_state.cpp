@@ -2,6 +2,7 @@
 #include "unwind/frame_state.h"
 
 #include <dwarf.h>
+#include <pmcsample/stacks.h>
 
 #include <algorithm>
 #include <array>
@@ -30,13 +31,13 @@ uint64_t match_plt(Bytes rest) {
   return std::ranges::equal(rest, pattern) ? rest[kThresholdAt] - DW_OP_lit0 : 0;
 }
 
-pmcs_frame_kind kind_of(const FrameState& state, bool is_signal_frame) {
+pmcs_frame_kind kind_of(const FrameState& state, bool is_signal_frame, const Machine& machine) {
   const FrameAddress& address = state.address;
   const bool is_indirect = address.form == FrameAddress::Form::indirect;
   if (state.is_outermost) return PMCS_FRAME_OUTERMOST;
-  if (address.form == FrameAddress::Form::unsupported || address.base >= PMCS_GENERAL_REGISTERS ||
+  if (address.form == FrameAddress::Form::unsupported || address.base >= machine.general_registers ||
       !std::in_range<int32_t>(address.offset) || !std::in_range<int16_t>(address.extra) ||
-      state.pc.how <= PMCS_SAVED_LOST)
+      state.pc.how <= PMCS_SAVED_LOST || state.pc.base >= machine.general_registers)
     return PMCS_FRAME_UNSUPPORTED;
   if (is_signal_frame && is_indirect) return PMCS_FRAME_SIGNAL;
   if (state.switches_stacks) return PMCS_FRAME_UNSUPPORTED;
@@ -46,7 +47,7 @@ pmcs_frame_kind kind_of(const FrameState& state, bool is_signal_frame) {
 }  // namespace
 
 pmcs_saved make_saved(pmcs_saved_how how, uint64_t base, int64_t offset) {
-  if (base >= PMCS_GENERAL_REGISTERS || !std::in_range<int16_t>(offset)) return kLostRegister;
+  if (base >= PMCS_REGISTER_COUNT || !std::in_range<int16_t>(offset)) return kLostRegister;
   return {static_cast<uint8_t>(how), static_cast<uint8_t>(base), static_cast<int16_t>(offset)};
 }
 
@@ -73,16 +74,21 @@ pmcs_saved decode_saved_expression(Bytes expression) {
   return make_saved(PMCS_SAVED_AT_BASE, place.base, place.offset);
 }
 
-pmcs_unwind_rule make_rule(const FrameState& state, bool is_signal_frame) {
-  const pmcs_frame_kind kind = kind_of(state, is_signal_frame);
+pmcs_unwind_rule make_rule(const FrameState& state, bool is_signal_frame, const Machine& machine) {
+  const pmcs_frame_kind kind = kind_of(state, is_signal_frame, machine);
   if (kind < PMCS_FRAME_DIRECT) return {.kind = static_cast<uint8_t>(kind)};
+  const auto checked = [&](pmcs_saved saved) {
+    return saved.base < machine.general_registers ? saved : kLostRegister;
+  };
+  // A call destroys the caller's link register. Only a signal preserves it.
+  const bool base_survives = !machine.is_arm64() || kind == PMCS_FRAME_SIGNAL;
   return {.kind = static_cast<uint8_t>(kind),
           .base = static_cast<uint8_t>(state.address.base),
           .addend = static_cast<int16_t>(kind == PMCS_FRAME_DIRECT ? 0 : state.address.extra),
           .offset = static_cast<int32_t>(state.address.offset),
           .caller_pc = state.pc,
-          .caller_fp = state.fp,
-          .caller_base = state.base};
+          .caller_fp = checked(state.fp),
+          .caller_base = base_survives ? checked(state.base) : kLostRegister};
 }
 
 }  // namespace pmc::unwind

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Frame programs for code that toolchains add to every file, but often do not describe: the entry point,
-// _init, _fini and the PLT. Each is recognised by its instructions.
+// _init, _fini and the PLT; and for arm64's vdso. Each is recognised by its instructions.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,11 @@
 
 namespace pmc::unwind {
 
+enum class Origin : uint8_t { file, vdso };
+
 class StockCode {
  public:
-  explicit StockCode(const ElfHeaders& file);
+  StockCode(const ElfHeaders& file, Origin origin);
   StockCode(const StockCode&) = delete;
   StockCode& operator=(const StockCode&) = delete;
 
@@ -24,10 +26,17 @@ class StockCode {
   [[nodiscard]] const std::vector<Described>& functions() const { return functions_; }
 
  private:
+  void add_x86();
   void add_entry_point();
   void add_initializer(std::string_view section);
   void add_stubs(std::string_view section);
-  void add(const Extent& code, std::vector<uint8_t> program);
+
+  void add_arm64(Origin origin);
+  void add_traced(Extent code);
+  void add_vdso(const Extent& text);
+
+  [[nodiscard]] std::optional<Extent> code_of_section(std::string_view name) const;
+  void add(const Extent& code, const Prelude& prelude, std::vector<uint8_t> program);
 
   const ElfHeaders& file_;
   std::deque<std::vector<uint8_t>> programs_;

@@ -27,7 +27,8 @@ bool is_written_in_go(const ElfHeaders& file) {
 std::unique_ptr<FrameSection> find_debug_frame(const ElfHeaders& file, int debug_fd) {
   if (is_written_in_go(file)) return nullptr;
   auto section = FrameSection::read_debug_frame(file);
-  return section || debug_fd < 0 ? std::move(section) : FrameSection::read_debug_frame(ElfHeaders(debug_fd));
+  return section || debug_fd < 0 ? std::move(section)
+                                 : FrameSection::read_debug_frame(ElfHeaders(debug_fd, file.machine()));
 }
 
 /// Inserts it where it starts in a gap, and ends it with the gap.
@@ -39,7 +40,7 @@ void fill_gap(std::vector<Described>& sorted, Described filler) {
 }
 
 /// The sections are freed on return, before the table is copied together.
-void add_functions(const ElfHeaders& file, int debug_fd, TableBuilder& table) {
+void add_functions(const ElfHeaders& file, int debug_fd, Origin origin, TableBuilder& table) {
   std::vector<Described> functions;
   const auto eh_frame = FrameSection::read_eh_frame(file);
   if (eh_frame) eh_frame->list(file, functions);
@@ -51,18 +52,24 @@ void add_functions(const ElfHeaders& file, int debug_fd, TableBuilder& table) {
     // Beside an .eh_frame, it seldom adds much.
     if (functions.empty()) throw;
   }
-  if (functions.empty()) return;
+  if (functions.empty() && origin == Origin::file) return;
 
   std::ranges::sort(functions, {}, &Described::offset);
-  const StockCode stock(file);
+  const StockCode stock(file, origin);
   for (const Described& filler : stock.functions()) fill_gap(functions, filler);
   for (const Described& function : functions) run_frame_program(function, table);
+}
+
+std::optional<Table> compile_from(const Machine& machine, int fd, int debug_fd, Origin origin) {
+  TableBuilder table(machine);
+  add_functions(ElfHeaders(fd, machine), debug_fd, origin, table);
+  return table.finish();
 }
 
 }  // namespace
 
 Table::Table(std::vector<uint32_t> words) : words_(std::move(words)) {
-  if (!pmcs_unwind_table_is_valid(header(), bytes().size())) throw Error("the unwind table is malformed");
+  if (!pmcs_unwind_table_is_sound(header(), bytes().size())) throw Error("the unwind table is malformed");
 }
 
 const pmcs_unwind_header* Table::header() const {
@@ -70,9 +77,11 @@ const pmcs_unwind_header* Table::header() const {
 }
 
 std::optional<Table> compile(int fd, int debug_fd) {
-  TableBuilder table;
-  add_functions(ElfHeaders(fd), debug_fd, table);
-  return table.finish();
+  return compile_for(kThisMachine, fd, debug_fd);
+}
+
+std::optional<Table> compile_for(const Machine& machine, int fd, int debug_fd) {
+  return compile_from(machine, fd, debug_fd, Origin::file);
 }
 
 std::optional<Table> compile_vdso() {
@@ -83,7 +92,7 @@ std::optional<Table> compile_vdso() {
   const os::Fd copy(memfd_create("vdso", MFD_CLOEXEC));
   if (!copy || !os::write_all(copy.get(), {reinterpret_cast<const char*>(image), size}))
     throw Error("the vdso cannot be copied: " + os::error_text(errno));
-  return compile(copy.get());
+  return compile_from(kThisMachine, copy.get(), -1, Origin::vdso);
 }
 
 }  // namespace pmc::unwind

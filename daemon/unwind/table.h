@@ -12,6 +12,8 @@ struct pmcs_unwind_header;
 
 namespace pmc::unwind {
 
+struct Machine;
+
 /// Says, for each file offset of code, how to find the caller. Immutable, so threads may share it.
 class Table {
  public:
@@ -31,6 +33,8 @@ class Table {
 /// without frame information. Throws Error if the file is not ELF, is damaged or passes the limits;
 /// frame pointers are then the best that is left. Reads with pread only, and keeps no descriptor.
 std::optional<Table> compile(int fd, int debug_fd = -1);
+/// The same for a file of another machine, whose table no walk here can use.
+std::optional<Table> compile_for(const Machine& machine, int fd, int debug_fd = -1);
 
 /// The table of the running kernel's 64-bit vdso, by offset from the start of its mapping.
 std::optional<Table> compile_vdso();

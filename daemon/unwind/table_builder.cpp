@@ -50,7 +50,7 @@ std::optional<Table> TableBuilder::finish() {
   const auto header = std::bit_cast<HeaderWords>(pmcs_unwind_header{
       .magic = PMCS_UNWIND_MAGIC,
       .version = PMCS_UNWIND_VERSION,
-      .machine = PMCS_UNWIND_MACHINE,
+      .machine = elf_machine_,
       .first_page = static_cast<uint32_t>(first_page_),
       .page_count = static_cast<uint32_t>(pages_.size()),
       .row_count = static_cast<uint32_t>(rows_.size()),

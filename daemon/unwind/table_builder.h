@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "unwind/machine.h"
 #include "unwind/table.h"
 
 namespace pmc::unwind {
@@ -16,6 +17,8 @@ namespace pmc::unwind {
 /// Packs rules into a table, storing each distinct one once.
 class TableBuilder {
  public:
+  explicit TableBuilder(const Machine& machine = kThisMachine) : elf_machine_(machine.elf_machine) {}
+
   /// The rule holds from `begin` up to `end`. Stretches must come in order; what overlaps an earlier
   /// one is left out, and gaps are undescribed. Throws Error if the table becomes too large.
   void add(uint64_t begin, uint64_t end, const pmcs_unwind_rule& rule);
@@ -31,6 +34,7 @@ class TableBuilder {
 
   void add_row(uint64_t offset, const pmcs_unwind_rule& rule);
 
+  uint16_t elf_machine_;
   uint64_t covered_ = 0;
   uint64_t first_page_ = 0;
   std::vector<uint32_t> pages_;

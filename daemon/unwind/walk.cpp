@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/walk.h"
 
-#include <asm/perf_regs.h>
 #include <pmcsample/unwind_step.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 struct pmcs_walker {
@@ -33,37 +31,6 @@ static void pmcs_walker_add(pmcs_walker* walker, __u64 frame) {
 }
 
 namespace pmc::unwind {
-namespace {
-
-constexpr int kPerfPc = -1;
-
-struct PerfRegister {
-  int bit;
-  int dwarf_number;
-};
-
-/// In the order of their bits, which is the order in a sample.
-constexpr std::array<PerfRegister, PMCS_GENERAL_REGISTERS + 1> kPerfRegisters{{
-    {PERF_REG_X86_AX, 0},
-    {PERF_REG_X86_BX, 3},
-    {PERF_REG_X86_CX, 2},
-    {PERF_REG_X86_DX, 1},
-    {PERF_REG_X86_SI, 4},
-    {PERF_REG_X86_DI, 5},
-    {PERF_REG_X86_BP, 6},
-    {PERF_REG_X86_SP, 7},
-    {PERF_REG_X86_IP, kPerfPc},
-    {PERF_REG_X86_R8, 8},
-    {PERF_REG_X86_R9, 9},
-    {PERF_REG_X86_R10, 10},
-    {PERF_REG_X86_R11, 11},
-    {PERF_REG_X86_R12, 12},
-    {PERF_REG_X86_R13, 13},
-    {PERF_REG_X86_R14, 14},
-    {PERF_REG_X86_R15, 15},
-}};
-
-}  // namespace
 
 pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
                     size_t depth, std::vector<uint64_t>& frames) {
@@ -98,27 +65,6 @@ const char* describe(pmcs_stack_end end) {
       return "while entering or leaving the kernel";
   }
   return "for an unknown reason";
-}
-
-uint64_t perf_register_mask() {
-  uint64_t mask = 0;
-  for (const PerfRegister& each : kPerfRegisters) mask |= uint64_t{1} << each.bit;
-  return mask;
-}
-
-pmcs_registers from_perf_registers(std::span<const uint64_t> values, bool is_32bit) {
-  pmcs_registers registers{.flags = is_32bit ? PMCS_REGISTERS_32BIT : 0};
-  for (size_t i = 0; i < std::min(values.size(), kPerfRegisters.size()); i++) {
-    const uint64_t value = is_32bit ? static_cast<uint32_t>(values[i]) : values[i];
-    const int number = kPerfRegisters[i].dwarf_number;
-    if (number == kPerfPc) {
-      registers.pc = value;
-    } else {
-      registers.value[number] = value;
-      registers.known |= PMCS_REGISTER_BIT(number);
-    }
-  }
-  return registers;
 }
 
 }  // namespace pmc::unwind

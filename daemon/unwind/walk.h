@@ -38,7 +38,11 @@ const char* describe(pmcs_stack_end end);
 /// innermost frame can be based on any of them.
 uint64_t perf_register_mask();
 
-/// Takes the values of PERF_SAMPLE_REGS_USER, one for each bit of perf_register_mask().
-pmcs_registers from_perf_registers(std::span<const uint64_t> values, bool is_32bit);
+/// The part of that which a chain of frame pointers needs beside it; 0 without a link register.
+uint64_t perf_link_mask();
+
+/// Takes the values of PERF_SAMPLE_REGS_USER, one for each bit of the mask.
+pmcs_registers from_perf_registers(std::span<const uint64_t> values, bool is_32bit,
+                                   uint64_t mask = perf_register_mask());
 
 }  // namespace pmc::unwind

@@ -131,6 +131,7 @@ struct pmcs_stack_stats {
 #define PMCS_SECTION_KERNEL_FRAMES 16 /* struct pmcs_kernel_frames, if in kernel mode */
 #define PMCS_SECTION_USER_FRAMES 17 /* struct pmcs_user_frames, if there is a user stack */
 #define PMCS_SECTION_USER_SLICE 18 /* struct pmcs_user_slice, if those end as SLICE */
+#define PMCS_SECTION_USER_LINK 19 /* struct pmcs_user_link, on arm64 with PMCS_STACKS_FP */
 
 /* How a list of frames ends. All but the first two mean that the stack is cut. */
 enum pmcs_stack_end {
@@ -165,6 +166,17 @@ struct pmcs_user_frames {
 	__u8 reserved;
 	__u32 generation; /* of the ranges that were used; 0: none were */
 	struct pmcs_process_key key;
+};
+
+/*
+ * The registers at the first user frame. A function with no frame record has its
+ * caller in `link` and not among the frames. Its unwind rule tells if that is so.
+ */
+struct pmcs_user_link {
+	struct pmcs_section header;
+	__u64 link; /* a return address, without its signature */
+	__u64 sp;
+	__u64 fp;
 };
 
 #define PMCS_REGISTER_COUNT 32

@@ -25,7 +25,6 @@ static void pmcs_walker_add(struct pmcs_walker *walker, __u64 frame);
 
 #define PMCS_LOWEST_CODE 4096
 #define PMCS_USER_ADDRESS_BITS 56
-#define PMCS_REGISTER_BIT(number) (1U << (number))
 
 /* A register is fetched from where a callee saved it only if some frame needs it. */
 static __always_inline int pmcs_register_load(struct pmcs_walker *walker,
@@ -189,6 +188,22 @@ static inline int pmcs_step_by_rule(struct pmcs_walker *walker, struct pmcs_regi
 				rule->kind == PMCS_FRAME_SIGNAL ? 0 : PMCS_REGISTERS_CALLER);
 }
 
+/*
+ * An arm64 frame record may lie anywhere in its frame, so a step by frame pointer
+ * gives only a lower bound for the stack pointer. This frame's own record tells it.
+ */
+static inline int pmcs_recover_sp(struct pmcs_registers *regs, const struct pmcs_unwind_rule *rule)
+{
+	__u64 sp = regs->value[PMCS_REGISTER_FP] - rule->caller_fp.offset - rule->offset;
+
+	if (rule->kind != PMCS_FRAME_DIRECT || !pmcs_rule_has_record(rule))
+		return PMCS_END_NO_RULE;
+	if (sp < regs->value[PMCS_REGISTER_SP])
+		return PMCS_END_GARBAGE;
+	regs->value[PMCS_REGISTER_SP] = sp;
+	return PMCS_GO_ON;
+}
+
 /* Makes the registers the caller's. Unless it returns PMCS_GO_ON, they are spoilt. */
 static inline int pmcs_step(struct pmcs_walker *walker, struct pmcs_registers *regs,
 			    const struct pmcs_unwind_rule *rule)
@@ -199,6 +214,13 @@ static inline int pmcs_step(struct pmcs_walker *walker, struct pmcs_registers *r
 		return PMCS_END_WHOLE;
 	if (rule->kind == PMCS_FRAME_UNSUPPORTED)
 		return PMCS_END_NO_RULE;
+	if (PMCS_HAS_LINK_REGISTER && regs->flags & PMCS_REGISTERS_CHAINED &&
+	    rule->base == PMCS_REGISTER_SP) {
+		int end = pmcs_recover_sp(regs, rule);
+
+		if (end != PMCS_GO_ON)
+			return end;
+	}
 	return pmcs_step_by_rule(walker, regs, rule);
 }
 

@@ -23,16 +23,46 @@
 #define pmcs_checked_index(index, count) ((void)(count), (index))
 #endif
 
-/* DWARF numbers. Beyond the innermost frame, only SP, FP and BASE are followed. */
-#ifdef __x86_64__
-#define PMCS_UNWIND_MACHINE 62 /* EM_X86_64 */
-#define PMCS_GENERAL_REGISTERS 16
-#define PMCS_REGISTER_SP 7
-#define PMCS_REGISTER_FP 6
-#define PMCS_REGISTER_BASE 3 /* rbx: the dynamic loader's trampolines base frames on it */
+/* Each machine's number in ELF, and its registers' in DWARF. */
+#define PMCS_X86_MACHINE 62
+#define PMCS_X86_REGISTERS 16
+#define PMCS_X86_RBX 3
+#define PMCS_X86_FP 6
+#define PMCS_X86_SP 7
+
+#define PMCS_ARM64_MACHINE 183
+#define PMCS_ARM64_REGISTERS 32
+#define PMCS_ARM64_FP 29
+#define PMCS_ARM64_LINK 30
+#define PMCS_ARM64_SP 31
+
+/* The machine whose stacks are walked. A test may choose the other. */
+#ifndef PMCS_UNWIND_MACHINE
+#if defined(__x86_64__)
+#define PMCS_UNWIND_MACHINE PMCS_X86_MACHINE
+#elif defined(__aarch64__)
+#define PMCS_UNWIND_MACHINE PMCS_ARM64_MACHINE
 #else
-#error "pmcsample unwinds stacks on x86-64 only"
+#error "pmcsample unwinds stacks on x86-64 and arm64 only"
 #endif
+#endif
+
+/* Beyond the innermost frame, only SP, FP and BASE are followed. */
+#if PMCS_UNWIND_MACHINE == PMCS_X86_MACHINE
+#define PMCS_HAS_LINK_REGISTER 0
+#define PMCS_GENERAL_REGISTERS PMCS_X86_REGISTERS
+#define PMCS_REGISTER_SP PMCS_X86_SP
+#define PMCS_REGISTER_FP PMCS_X86_FP
+#define PMCS_REGISTER_BASE PMCS_X86_RBX /* the dynamic loader's trampolines base frames on it */
+#else
+#define PMCS_HAS_LINK_REGISTER 1
+#define PMCS_GENERAL_REGISTERS PMCS_ARM64_REGISTERS
+#define PMCS_REGISTER_SP PMCS_ARM64_SP
+#define PMCS_REGISTER_FP PMCS_ARM64_FP
+#define PMCS_REGISTER_BASE PMCS_ARM64_LINK /* a signal may have interrupted a leaf */
+#endif
+
+#define PMCS_REGISTER_BIT(number) (1U << (number))
 
 #define PMCS_UNWIND_MAGIC 0x55434d50 /* "PMCU" */
 #define PMCS_UNWIND_VERSION 1
@@ -89,6 +119,14 @@ struct pmcs_unwind_rule {
 	struct pmcs_saved caller_base;
 };
 
+/* Does the frame hold the caller's frame pointer with the return address just above it? */
+static inline bool pmcs_rule_has_record(const struct pmcs_unwind_rule *rule)
+{
+	return rule->caller_fp.how == PMCS_SAVED_AT_FRAME &&
+	       rule->caller_pc.how == PMCS_SAVED_AT_FRAME &&
+	       rule->caller_pc.offset == rule->caller_fp.offset + 8;
+}
+
 static inline const __u32 *pmcs_unwind_pages(const struct pmcs_unwind_header *table)
 {
 	return (const __u32 *)(table + 1);
@@ -105,16 +143,17 @@ pmcs_unwind_rules(const struct pmcs_unwind_header *table)
 	return (const struct pmcs_unwind_rule *)(pmcs_unwind_rows(table) + table->row_count);
 }
 
-static inline bool pmcs_saved_is_valid(struct pmcs_saved saved)
+static inline bool pmcs_saved_is_valid(struct pmcs_saved saved, __u32 registers)
 {
-	return saved.how <= PMCS_SAVED_IN_BASE && saved.base < PMCS_GENERAL_REGISTERS;
+	return saved.how <= PMCS_SAVED_IN_BASE && saved.base < registers;
 }
 
-static inline bool pmcs_unwind_rule_is_valid(const struct pmcs_unwind_rule *rule)
+static inline bool pmcs_unwind_rule_is_valid(const struct pmcs_unwind_rule *rule, __u32 registers)
 {
-	return rule->kind <= PMCS_FRAME_SIGNAL && rule->base < PMCS_GENERAL_REGISTERS &&
-	       pmcs_saved_is_valid(rule->caller_pc) && pmcs_saved_is_valid(rule->caller_fp) &&
-	       pmcs_saved_is_valid(rule->caller_base);
+	return rule->kind <= PMCS_FRAME_SIGNAL && rule->base < registers &&
+	       pmcs_saved_is_valid(rule->caller_pc, registers) &&
+	       pmcs_saved_is_valid(rule->caller_fp, registers) &&
+	       pmcs_saved_is_valid(rule->caller_base, registers);
 }
 
 static inline bool pmcs_unwind_page_is_valid(const struct pmcs_unwind_header *table, __u32 page)
@@ -132,14 +171,14 @@ static inline bool pmcs_unwind_page_is_valid(const struct pmcs_unwind_header *ta
 	return true;
 }
 
-/* Lookups and steps check no index: they rest on this. */
-static inline bool pmcs_unwind_table_is_valid(const struct pmcs_unwind_header *table, __u64 bytes)
+/* For the machine that it names. */
+static inline bool pmcs_unwind_table_is_sound(const struct pmcs_unwind_header *table, __u64 bytes)
 {
-	__u32 i;
+	__u32 i, registers;
 
 	if (bytes < sizeof(*table) || bytes > PMCS_UNWIND_MAX_BYTES ||
 	    table->magic != PMCS_UNWIND_MAGIC || table->version != PMCS_UNWIND_VERSION ||
-	    table->machine != PMCS_UNWIND_MACHINE)
+	    (table->machine != PMCS_X86_MACHINE && table->machine != PMCS_ARM64_MACHINE))
 		return false;
 	if (bytes != sizeof(*table) + sizeof(__u32) * (1ULL + table->page_count + table->row_count) +
 		     sizeof(struct pmcs_unwind_rule) * (__u64)table->rule_count)
@@ -150,10 +189,17 @@ static inline bool pmcs_unwind_table_is_valid(const struct pmcs_unwind_header *t
 	for (i = 0; i < table->page_count; i++)
 		if (!pmcs_unwind_page_is_valid(table, i))
 			return false;
+	registers = table->machine == PMCS_X86_MACHINE ? PMCS_X86_REGISTERS : PMCS_ARM64_REGISTERS;
 	for (i = 0; i < table->rule_count; i++)
-		if (!pmcs_unwind_rule_is_valid(&pmcs_unwind_rules(table)[i]))
+		if (!pmcs_unwind_rule_is_valid(&pmcs_unwind_rules(table)[i], registers))
 			return false;
 	return true;
+}
+
+/* Lookups and steps check no index: they rest on this. */
+static inline bool pmcs_unwind_table_is_valid(const struct pmcs_unwind_header *table, __u64 bytes)
+{
+	return pmcs_unwind_table_is_sound(table, bytes) && table->machine == PMCS_UNWIND_MACHINE;
 }
 
 /* Returns NULL outside the table. A page has at most 4096 rows, so this takes 13 probes. */

@@ -3,6 +3,9 @@
 
 #include <cstring>
 
+#include "unwind/link_register.h"
+#include "unwind/machine.h"
+
 namespace pmc::service {
 
 const aggregate::Callers& StackWalker::callers_of(const Sample& sample) {
@@ -33,6 +36,7 @@ bool StackWalker::walk_user(const Sample& sample) {
   bool whole = trusted && stack.end == SampledStack::End::whole;
   if (trusted && copied) whole = walk_slice(sample);
   if (trusted && stack.end == SampledStack::End::unknown) whole = ends_at_entry_point(sample);
+  if (!copied && !stack.slice.empty()) add_linked_caller(sample);
   if (!whole || copied) uploader_.refresh(sample);
   return whole;
 }
@@ -75,6 +79,19 @@ bool StackWalker::walk_slice(const Sample& sample) {
     return code_at(sample, attribution_.locate(sample, address, Mode::user));
   };
   return unwind::walk(registers, slice.subspan(sizeof registers), find, depth_, frames_) == PMCS_END_WHOLE;
+}
+
+// On arm64, a chain of frame pointers comes with the registers at its start.
+void StackWalker::add_linked_caller(const Sample& sample) {
+  pmcs_registers registers{};
+  std::memcpy(&registers, sample.stack->slice.data(), sizeof registers);
+  const std::optional<unwind::Code> code =
+      code_at(sample, attribution_.locate(sample, frames_.front(), Mode::user));
+  if (!code || (registers.known & PMCS_REGISTER_BIT(PMCS_ARM64_LINK)) == 0 ||
+      !unwind::link_holds_caller(*code, registers.value[PMCS_ARM64_SP], registers.value[PMCS_ARM64_FP]))
+    return;
+  const std::uint64_t caller = (registers.value[PMCS_ARM64_LINK] & ~registers.signature_mask) - 1;
+  if (attribution_.locate(sample, caller, Mode::user).image) frames_.insert(frames_.begin() + 1, caller);
 }
 
 // perf does not say why its chain of frame pointers ended. Code that has a table says whether it

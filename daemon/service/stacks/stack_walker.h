@@ -36,6 +36,7 @@ class StackWalker {
   bool walk_user(const Sample& sample);
   bool keep_trusted_frames(const Sample& sample);
   bool walk_slice(const Sample& sample);
+  void add_linked_caller(const Sample& sample);
   bool ends_at_entry_point(const Sample& sample);
   std::optional<unwind::Code> code_at(const Sample& sample, const Place& place);
 

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Compiles the input as a whole file if it looks like one, else as the frame sections of a small program.
+// It is also traced as arm64 code.
 #include <elf.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <string>
 
 #include "model/error.h"
 #include "os/fd.h"
 #include "os/file.h"
+#include "unwind/arm64_tracer.h"
 #include "unwind/table.h"
 
 namespace {
@@ -22,10 +25,10 @@ struct Program {
   char names[32];
 };
 
-std::string program_around(std::string_view frames) {
+std::string program_around(std::string_view frames, const pmc::unwind::Machine& machine) {
   const Program program{
       .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
-                 .e_machine = EM_X86_64,
+                 .e_machine = machine.elf_machine,
                  .e_phoff = offsetof(Program, code),
                  .e_shoff = offsetof(Program, sections),
                  .e_phentsize = sizeof(Elf64_Phdr),
@@ -43,17 +46,25 @@ std::string program_around(std::string_view frames) {
   return std::string(reinterpret_cast<const char*>(&program), sizeof(program)).append(frames);
 }
 
-}  // namespace
-
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const std::string_view input(reinterpret_cast<const char*>(data), size);
+void compile_input(std::string_view input, const pmc::unwind::Machine& machine) {
   const pmc::os::Fd file(memfd_create("elf", MFD_CLOEXEC));
-  pmc::os::write_all(file.get(), input.starts_with(ELFMAG) ? std::string(input) : program_around(input));
+  pmc::os::write_all(file.get(),
+                     input.starts_with(ELFMAG) ? std::string(input) : program_around(input, machine));
   try {
-    pmc::unwind::compile(file.get());
+    pmc::unwind::compile_for(machine, file.get());
   } catch (const pmc::Error& error) {
     // Whatever the file, the compiler's own output must pass the check.
     if (std::string_view(error.what()).ends_with("malformed")) std::abort();
   }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  for (const auto& machine : {pmc::unwind::kX86, pmc::unwind::kArm64}) compile_input(input, machine);
+  std::vector<uint32_t> code(size / sizeof(uint32_t));
+  std::copy_n(input.data(), code.size() * sizeof(uint32_t), reinterpret_cast<char*>(code.data()));
+  pmc::unwind::trace_arm64_frames(code);
   return 0;
 }
