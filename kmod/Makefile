@@ -10,7 +10,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 OUT ?= ../build/kmod
 
 out := $(abspath $(OUT))
-sources := Kbuild $(wildcard *.[ch] x86/*.[ch] probes/*.c)
+sources := Kbuild $(wildcard *.[ch] x86/*.[ch] arm64/*.[ch] probes/*.c)
 links := $(addprefix $(out)/,$(sources))
 
 ifeq ($(out),$(CURDIR))

@@ -20,8 +20,10 @@ u64 pmcs_arch_select_mask(void);
 
 #ifdef CONFIG_X86_64
 #define pmcs_arch_irqs_were_off(regs) arch_irqs_disabled_flags((regs)->flags)
+#elif defined(CONFIG_ARM64)
+#define pmcs_arch_irqs_were_off(regs) (!interrupts_enabled(regs))
 #else
-#error "pmcsample.ko supports x86-64 only"
+#error "pmcsample.ko supports x86-64 and arm64 only"
 #endif
 
 #endif /* PMCS_ARCH_H */

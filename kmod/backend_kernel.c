@@ -224,6 +224,9 @@ static enum pmcs_reason open_counter(struct pmcs_cpu *cpu, unsigned int index)
 	counter->base = counter->stream->count;
 	counter->needs_period = true;
 	counter->stall_check = IRQ_WORK_INIT_HARD(check_for_stall);
+	/* Other drivers ignore the request, and would take ordinary samples. */
+	if (flags & PMCS_EVENT_PRECISE && !IS_ENABLED(CONFIG_X86))
+		return PMCS_REASON_UNSUPPORTED_EVENT;
 	pmcs_records_request(&attr, flags, encoding);
 	event = perf_event_create_kernel_counter(&attr, cpu->id, NULL, counter_overflowed, counter);
 	if (IS_ERR(event))

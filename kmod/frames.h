@@ -3,6 +3,7 @@
 #ifndef PMCS_FRAMES_H
 #define PMCS_FRAMES_H
 
+#include <linux/uaccess.h>
 #include <asm/ptrace.h>
 #include <pmcsample/stacks.h>
 
@@ -10,12 +11,21 @@
 u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end);
 
 /*
- * The current thread's registers in user mode: all, or only the pc, stack pointer and
- * frame pointer. Sets no other value[]. Returns false if they are not to be had.
+ * The current thread's registers in user mode: all, or only the pc, stack pointer, frame
+ * pointer and any link register. Sets no other value[].
+ * Returns false if they are not to be had.
  */
 bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_registers *user);
 
 /* Where the current thread keeps its own data. It may be out of date. */
 unsigned long pmcs_arch_thread_pointer(void);
+
+/* Pages nothing in, and returns false on a fault. */
+#ifdef CONFIG_X86_64
+#define pmcs_arch_copy_user(to, address, bytes) \
+	(!copy_from_user_nmi(to, u64_to_user_ptr(address), bytes))
+#else
+bool pmcs_arch_copy_user(void *to, u64 address, u32 bytes);
+#endif
 
 #endif /* PMCS_FRAMES_H */

@@ -3,12 +3,14 @@
 #include <linux/slab.h>
 
 #include "argument.h"
+#include "records.h"
 #include "session.h"
 #include "stacks.h"
 
 #define MAX_SHARE_OF_MEMORY 8
 #define LARGEST_PLAIN_SAMPLE \
-	(sizeof(struct pmcs_sample) + sizeof(struct pmcs_values) + PMCS_MAX_EVENTS * sizeof(u64))
+	(sizeof(struct pmcs_sample) + sizeof(struct pmcs_values) + \
+	 PMCS_MAX_EVENTS * sizeof(u64) + PMCS_RECORDS_ROOM)
 
 static int complete_config(struct pmcs_stack_config *config)
 {
@@ -42,6 +44,8 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 	stacks->kernel_depth = min_t(u32, config->depth, PMCS_MAX_KERNEL_DEPTH);
 	stacks->frames_room = sizeof(struct pmcs_kernel_frames) + sizeof(struct pmcs_user_frames) +
 			      (stacks->kernel_depth + stacks->user_depth) * sizeof(u64);
+	if (PMCS_HAS_LINK_REGISTER && !stacks->uses_tables)
+		stacks->frames_room += sizeof(struct pmcs_user_link);
 	if (stacks->uses_tables && !(config->flags & PMCS_STACKS_NO_SLICES))
 		stacks->slice_room = sizeof(struct pmcs_user_slice) + config->slice_bytes;
 	pmcs_uploads_init(&stacks->uploads, config->upload_bytes);

@@ -30,11 +30,6 @@ struct pmcs_walker {
 	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
 
-static bool copy_user(void *to, u64 address, u32 bytes)
-{
-	return !copy_from_user_nmi(to, u64_to_user_ptr(address), bytes);
-}
-
 /*
  * It reaches into no page but those that are asked for, and is wide only in the
  * thread's stack: a stray frame pointer may point at a device's registers. A fault is
@@ -44,7 +39,8 @@ static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 by
 {
 	if (address - walker->sp < walker->stack_bytes && walker->windows++ < MAX_WINDOWS)
 		bytes = clamp_t(u32, PAGE_SIZE - offset_in_page(address), bytes, WINDOW_BYTES);
-	walker->has_faulted = walker->has_faulted || !copy_user(walker->window, address, bytes);
+	walker->has_faulted = walker->has_faulted ||
+			      !pmcs_arch_copy_user(walker->window, address, bytes);
 	walker->window_address = address;
 	walker->window_bytes = walker->has_faulted ? 0 : bytes;
 	return !walker->has_faulted;
@@ -167,7 +163,7 @@ static u32 copy_stack(void *to, u64 sp, u32 bytes)
 
 	for (done = 0; done < bytes; done += part) {
 		part = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(sp + done));
-		if (copy_user(to + done, sp + done, part))
+		if (pmcs_arch_copy_user(to + done, sp + done, part))
 			filled = done + part;
 		else
 			memset(to + done, 0, part);
@@ -197,6 +193,19 @@ static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_w
 	slice->header.type = PMCS_SECTION_USER_SLICE;
 	sections->end += bytes;
 	sections->costly = true;
+}
+
+static void write_link(const struct pmcs_registers *user, struct pmcs_sections *sections)
+{
+	struct pmcs_user_link *link = sections->end;
+
+	*link = (struct pmcs_user_link){
+		.header = { .size = sizeof(*link), .type = PMCS_SECTION_USER_LINK },
+		.link = user->value[PMCS_ARM64_LINK] & ~user->signature_mask,
+		.sp = user->value[PMCS_REGISTER_SP],
+		.fp = user->value[PMCS_REGISTER_FP],
+	};
+	sections->end = link + 1;
 }
 
 /* Sets `generation` if the process has ranges. */
@@ -258,6 +267,9 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	count_stack(stacks, end);
 	if (end == PMCS_END_SLICE)
 		write_slice(stacks, &walker, &user, sections);
+	if (PMCS_HAS_LINK_REGISTER && !stacks->uses_tables && end != PMCS_END_NO_REGISTERS &&
+	    user.known & BIT(PMCS_ARM64_LINK))
+		write_link(&user, sections);
 }
 
 static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct pt_regs *regs,

@@ -56,6 +56,11 @@ class Processor {
   [[nodiscard]] virtual Recipe portable(const Core& core, std::string_view name) const = 0;
   [[nodiscard]] virtual Recipe raw(const Core& core, const RawCode& code) const = 0;
 
+  /// Whether the module can be given a different encoding for each of cores().
+  [[nodiscard]] virtual bool module_tells_cores_apart() const { return true; }
+  /// False where the kernel would accept a precise event, and take ordinary samples of it.
+  [[nodiscard]] virtual bool may_be_precise() const { return true; }
+
   /// A portable event, sampled with no skid.
   [[nodiscard]] virtual Recipe precise(const Core& /*core*/, std::string_view /*name*/) const {
     return {.lacking = "precise sampling needs Intel's PEBS or AMD's IBS"};

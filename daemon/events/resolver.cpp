@@ -25,6 +25,17 @@ Event probe_event(bool software, bool kernel) {
   return event;
 }
 
+/// As in perf, "armv8_pmuv3" also stands for "armv8_pmuv3_0" and its like.
+bool names_pmu(const std::string& name, const Core& core) {
+  return name == core.pmu || name + "_" == core.pmu.substr(0, core.pmu.find_last_not_of("0123456789") + 1);
+}
+
+bool counts_alike(const std::vector<Encoding>& encodings, std::size_t cores) {
+  return encodings.size() == cores && std::ranges::all_of(encodings, [&](const Encoding& other) {
+           return other.perf_config == encodings.front().perf_config;
+         });
+}
+
 /// One meaning if every core counts the same, else each under its cores' label.
 std::string join_meanings(const std::vector<std::pair<const Core*, std::string>>& meanings,
                           std::size_t cores) {
@@ -88,7 +99,8 @@ std::string Resolver::why_not_offered(const Spec& spec) const {
 }
 
 Recipe Resolver::recipe_for(const Spec& spec, const Core& core) const {
-  if (!spec.pmu.empty() && spec.pmu != core.pmu) return {.lacking = "this machine has no " + spec.pmu};
+  if (!spec.pmu.empty() && !names_pmu(spec.pmu, core)) return {.lacking = "this machine has no " + spec.pmu};
+  if (spec.precise && !processor_->may_be_precise()) return processor_->precise(core, spec.name);
   if (const auto* code = std::get_if<RawCode>(&spec.what)) return processor_->raw(core, *code);
   Recipe recipe;
   if (const auto* cache = std::get_if<CacheCode>(&spec.what)) {
@@ -164,12 +176,15 @@ void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
     if (recipe.lacking.empty()) {
       result.event.encodings.push_back(recipe.encoding);
       meanings.emplace_back(&core, recipe.meaning);
-    } else if (first_reason.empty() || spec.pmu == core.pmu) {
+    } else if (first_reason.empty() || names_pmu(spec.pmu, core)) {
       first_reason = recipe.lacking;
     }
   }
   if (meanings.empty()) {
     result.lacking = first_reason;
+  } else if (driver_ != Driver::perf && !processor_->module_tells_cores_apart() &&
+             !counts_alike(result.event.encodings, processor_->cores().size())) {
+    result.lacking = "the types of core do not all count it alike, so it needs --source perf";
   } else {
     result.event.meaning = join_meanings(meanings, processor_->cores().size());
   }

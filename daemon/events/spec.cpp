@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "events/arm64_names.h"
 #include "events/plan.h"
 #include "model/error.h"
 #include "text/quantity.h"
@@ -105,10 +106,20 @@ UsageError unknown_event(const std::string& name) {
     for (const PortableEvent& event : portable_events()) {
       for (std::string& alias : aliases_of(event)) known.push_back(std::move(alias));
     }
+    for (const arm64::CommonEvent& event : arm64::common_events()) {
+      if (arm64::kIsThisMachine) known.emplace_back(event.name);
+    }
     for (ModelName& model : model_event_names()) known.push_back(std::move(model.name));
   }
   return {fmt::format("unknown event '{}'", name),
           text::suggestion(name, known, "pmcctl list shows what this machine offers")};
+}
+
+/// Some of arm64's names are also those of x86 models' events.
+std::optional<RawCode> find_arm64_event(const std::string& name, const Spec& spec) {
+  const auto number =
+      arm64::kIsThisMachine || arm64::is_pmu_name(spec.pmu) ? arm64::find_common_event(name) : std::nullopt;
+  return number ? std::optional(RawCode{.config = *number}) : std::nullopt;
 }
 
 void look_up(const std::string& name, Spec& spec) {
@@ -123,6 +134,8 @@ void look_up(const std::string& name, Spec& spec) {
     spec.what = CacheCode{*cache};
   } else if (const auto raw = parse_raw(name)) {
     spec.what = *raw;
+  } else if (const auto common = find_arm64_event(name, spec)) {
+    spec.what = *common;
   } else if (auto model = find_model_event(name)) {
     spec.what = std::move(*model);
   } else {
@@ -200,7 +213,8 @@ std::vector<Spec> parse_one(const std::string& text) {
     throw UsageError("events are grouped automatically", "leave out the braces");
   }
   auto [name, terms, spec] = take_apart(text);
-  if (name == "cpu" || name == "cpu_core" || name == "cpu_atom" || name == "cpu_lowpower") {
+  if (name == "cpu" || name == "cpu_core" || name == "cpu_atom" || name == "cpu_lowpower" ||
+      arm64::is_pmu_name(name)) {
     look_up_in_pmu(name, terms, spec);
     return {spec};
   }

@@ -22,7 +22,7 @@ struct CacheCode {
 struct Spec {
   std::string name;  ///< Without `:u`, `:k` or `:p`.
   std::variant<const PortableEvent*, RawCode, CacheCode, ModelEvent> what;
-  std::string pmu;  ///< "cpu_core" or "cpu_atom" to count on those cores alone.
+  std::string pmu;  ///< Such as "cpu_atom", to count on those cores alone.
   bool user = true;
   bool kernel = true;
   bool precise = false;

@@ -82,7 +82,11 @@ void try_sampling(const Bench& bench, const Way& way, Trial& trial) {
   const service::Options options = options_for(bench, way);
   try {
     service::Choice choice = service::choose(options);
-    if (!choice.plan.missing.empty()) throw Error(events::describe_missing(choice.plan.missing).front());
+    if (!choice.plan.missing.empty()) {
+      trial.reason = events::describe_missing(choice.plan.missing).front();
+      // Many arm64 cores count no retired branches.
+      if (choice.plan.missing.size() > 1 || choice.plan.missing.front().name != "branches:u") return;
+    }
     const std::vector<Event> events = choice.plan.events;
     Findings findings{.weights = std::vector<Weights>(events.size())};
 

@@ -68,7 +68,7 @@ void open_backend(const std::shared_ptr<source::Device>& device, const pmcs_caps
   choice.source = source::open_kmod_source(device, backend.id, settings_for(options, choice));
   choice.run.source = "kmod";
   choice.run.backend = backend.name;
-  choice.run.sees_interrupts = backend.id != PMCS_BACKEND_TIMER;
+  choice.run.sees_interrupts = backend.id != PMCS_BACKEND_TIMER && (caps.flags & PMCS_CAP_MASKABLE) == 0;
   choice.run.sees_preemption = (caps.flags & PMCS_CAP_PREEMPT_TRACKED) != 0;
 }
 
@@ -80,9 +80,10 @@ void open_module(const Options& options, const events::Needs& needs, Choice& cho
   std::optional<std::string> first_failure;
   for (const Backend& backend : kBackends) {
     if (named && backend.name != options.backend) continue;
+    const std::uint32_t reason = std::span(caps.backends)[backend.id].reason;
+    if (!named && reason == PMCS_REASON_NO_BACKEND) continue;
     std::string obstacle;
-    if (const std::uint32_t reason = std::span(caps.backends)[backend.id].reason;
-        reason != PMCS_REASON_NONE) {
+    if (reason != PMCS_REASON_NONE) {
       obstacle = source::explain_reason(reason);
     } else if (needs.kernel_driver && backend.id == PMCS_BACKEND_MSR) {
       obstacle = source::explain_reason(PMCS_REASON_NEEDS_DRIVER);

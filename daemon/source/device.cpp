@@ -87,7 +87,7 @@ std::string explain_reason(std::uint32_t reason) {
     case PMCS_REASON_PERFMON_V6:
       return "on Intel perfmon v6 and later, perf cannot be kept off the counters; use --backend kernel";
     case PMCS_REASON_NO_BACKEND:
-      return "the module has no such backend on this architecture; use --backend auto";
+      return "the module has no such backend on this architecture; use --backend kernel";
     case PMCS_REASON_NO_COUNTER:
       return "no counter is left for it; choose fewer events";
     case PMCS_REASON_UNSUPPORTED_EVENT:

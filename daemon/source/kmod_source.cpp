@@ -14,6 +14,7 @@
 #include "os/shared_map.h"
 #include "source/kmod_decode.h"
 #include "source/sideband.h"
+#include "unwind/machine.h"
 
 namespace pmc::source {
 namespace {
@@ -23,8 +24,10 @@ constexpr std::uint32_t kRingBytesForSlices = 2U << 20U;
 pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend) {
   if (backend != PMCS_BACKEND_MSR) {
     const bool ibs = encoding.precision == Encoding::Precision::ibs;
+    // On arm64 the module takes one encoding for all cores, and a raw event goes to each one's own PMU.
+    const bool any_pmu = unwind::kThisMachine.is_arm64() && !encoding.cpus.empty();
     return {.flags = PMCS_ENCODING_VALID | (ibs ? PMCS_ENCODING_IBS : 0),
-            .perf_type = encoding.perf_type,
+            .perf_type = any_pmu ? std::uint32_t{PERF_TYPE_RAW} : encoding.perf_type,
             .config = encoding.perf_config,
             .least_latency = static_cast<std::uint16_t>(encoding.perf_config1)};
   }

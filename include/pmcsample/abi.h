@@ -132,7 +132,7 @@ struct pmcs_backend_caps {
 
 /* Indices of pmcs_caps.cores and pmcs_event.encodings. */
 enum pmcs_core_type {
-	PMCS_CORE_MAIN = 0, /* every CPU, or the P-cores of a hybrid */
+	PMCS_CORE_MAIN = 0, /* every CPU, big.LITTLE's too, or an Intel hybrid's P-cores */
 	PMCS_CORE_EFFICIENT = 1, /* E-cores */
 	PMCS_CORE_LOW_POWER = 2, /* E-cores of a second design (Arrow Lake H) */
 };
@@ -162,10 +162,13 @@ enum pmcs_pmu {
 	PMCS_PMU_AMD_LEGACY = 2,
 	PMCS_PMU_AMD_CORE = 3, /* PerfCtrCore */
 	PMCS_PMU_AMD_V2 = 4, /* PerfMonV2 */
+	PMCS_PMU_ARM_V3 = 5,
 };
 
 #define PMCS_CAP_PREEMPT_TRACKED (1U << 0) /* PMCS_SAMPLE_PREEMPT_OFF works */
 #define PMCS_CAP_HYBRID (1U << 1)
+/* Overflows are ordinary interrupts, so nothing is sampled while those are off. */
+#define PMCS_CAP_MASKABLE (1U << 2)
 
 /*
  * All output. The call tries each backend for real, which takes the counters
@@ -179,7 +182,7 @@ struct pmcs_caps {
 	__u32 cpu_limit; /* every CPU number is below this */
 	__u32 tsc_khz; /* the rate of pmcs_sample.tsc; 0 if unknown */
 	__u32 pmu; /* enum pmcs_pmu */
-	__u32 pmu_version; /* Intel's architectural perfmon version */
+	__u32 pmu_version; /* Intel's architectural perfmon version, or arm64's PMUVer */
 	__u64 select_mask; /* the bits that a raw encoding may set */
 	struct pmcs_backend_caps backends[PMCS_MAX_BACKENDS]; /* by pmcs_backend_id */
 	struct pmcs_core_caps cores[PMCS_MAX_CORE_TYPES];
@@ -423,7 +426,7 @@ enum pmcs_context {
 
 struct pmcs_sample {
 	struct pmcs_record header;
-	__u64 tsc;
+	__u64 tsc; /* on arm64, the generic timer's counter */
 	__u64 time;
 	__u64 sequence; /* of taken samples on this CPU, from 0: a gap is a loss */
 	__u64 pc;

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Describes an arm64 machine. Programs cannot read the PMU's registers, but the driver shows them in sysfs.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "events/arm64.h"
+#include "events/arm64_names.h"
+#include "os/cpus.h"
+#include "os/file.h"
+
+namespace pmc::events::arm64 {
+namespace {
+
+struct Design {
+  std::uint32_t identity;  ///< MIDR_EL1's implementer, then its part number.
+  std::string_view name;
+};
+
+constexpr auto kDesigns = std::to_array<Design>({
+    {0x41d03, "Cortex-A53"},  {0x41d04, "Cortex-A35"},  {0x41d05, "Cortex-A55"},  {0x41d07, "Cortex-A57"},
+    {0x41d08, "Cortex-A72"},  {0x41d09, "Cortex-A73"},  {0x41d0a, "Cortex-A75"},  {0x41d0b, "Cortex-A76"},
+    {0x41d0c, "Neoverse-N1"}, {0x41d0d, "Cortex-A77"},  {0x41d40, "Neoverse-V1"}, {0x41d41, "Cortex-A78"},
+    {0x41d44, "Cortex-X1"},   {0x41d46, "Cortex-A510"}, {0x41d47, "Cortex-A710"}, {0x41d48, "Cortex-X2"},
+    {0x41d49, "Neoverse-N2"}, {0x41d4d, "Cortex-A715"}, {0x41d4e, "Cortex-X3"},   {0x41d4f, "Neoverse-V2"},
+    {0x41d80, "Cortex-A520"}, {0x41d81, "Cortex-A720"}, {0x41d82, "Cortex-X4"},   {0x41d84, "Neoverse-V3"},
+    {0x41d8e, "Neoverse-N3"}, {0x46001, "A64FX"},       {0xc0ac3, "AmpereOne"},
+});
+
+std::vector<std::string> paths_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) paths.push_back(entry.path());
+  return paths;
+}
+
+std::vector<unsigned> read_cpus(const std::string& path) {
+  return os::parse_cpu_list(os::read_line(path)).value_or(std::vector<unsigned>{});
+}
+
+std::string read_design(const std::string& sysfs, const std::vector<unsigned>& cpus) {
+  for (const unsigned cpu : cpus) {
+    const std::string text =
+        os::read_line(fmt::format("{}/devices/system/cpu/cpu{}/regs/identification/midr_el1", sysfs, cpu));
+    if (text.empty()) continue;  // It is offline.
+    const std::uint64_t midr = std::strtoull(text.c_str(), nullptr, 16);
+    const std::uint64_t implementer = midr >> 24U & 0xffU, part = midr >> 4U & 0xfffU;
+    const auto* known = std::ranges::find(kDesigns, implementer << 12U | part, &Design::identity);
+    return known != kDesigns.end() ? std::string(known->name)
+                                   : fmt::format("arm64 implementer {:#x} part {:#x}", implementer, part);
+  }
+  return "arm64";
+}
+
+/// The driver shows just the events that the CPU's PMCEID registers list, each as "event=0x0011".
+std::set<std::uint16_t> read_listed(const std::string& pmu) {
+  std::set<std::uint16_t> listed;
+  constexpr std::string_view kKey = "event=";
+  for (const std::string& path : paths_in(pmu + "/events")) {
+    const std::string text = os::read_line(path);
+    if (text.starts_with(kKey)) listed.insert(std::strtoul(text.c_str() + kKey.size(), nullptr, 16));
+  }
+  return listed;
+}
+
+/// Only a core's PMU has a file `cpus`; those of caches and buses have `cpumask`.
+std::vector<Cluster> read_clusters(const std::string& sysfs) {
+  std::vector<Cluster> clusters;
+  for (const std::string& path : paths_in(sysfs + "/bus/event_source/devices")) {
+    Core core{.pmu = path.substr(path.rfind('/') + 1), .cpus = read_cpus(path + "/cpus")};
+    if (core.cpus.empty() || !is_pmu_name(core.pmu)) continue;
+    core.perf_type = std::strtoul(os::read_line(path + "/type").c_str(), nullptr, 10);
+    clusters.push_back({.core = std::move(core), .listed = read_listed(path)});
+  }
+  std::ranges::sort(clusters, {}, [](const Cluster& cluster) { return cluster.core.cpus.front(); });
+  return clusters;
+}
+
+/// No register tells, so this goes by what the firmware calls the machine.
+bool seems_virtual(const std::string& sysfs) {
+  const std::string names = os::read_line(sysfs + "/firmware/devicetree/base/compatible") +
+                            os::read_line(sysfs + "/class/dmi/id/sys_vendor") +
+                            os::read_line(sysfs + "/class/dmi/id/product_name");
+  constexpr std::array kSigns{"dummy-virt", "QEMU", "KVM", "Virtual", "VMware", "Compute Engine"};
+  return !os::read_line(sysfs + "/hypervisor/type").empty() ||
+         std::ranges::any_of(kSigns, [&](const char* sign) { return names.find(sign) != std::string::npos; });
+}
+
+}  // namespace
+
+Description read_description(const std::string& sysfs) {
+  std::vector<Cluster> clusters = read_clusters(sysfs);
+  std::vector<unsigned> unserved = read_cpus(sysfs + "/devices/system/cpu/online");
+  for (const Cluster& cluster : clusters)
+    std::erase_if(unserved, [&](unsigned cpu) { return std::ranges::binary_search(cluster.core.cpus, cpu); });
+  if (clusters.empty() || !unserved.empty()) clusters.push_back({.core = {.cpus = unserved}});
+
+  std::uint8_t type = 0;
+  for (Cluster& cluster : clusters) {
+    cluster.design = read_design(sysfs, cluster.core.cpus);
+    cluster.core.type = type++;
+    cluster.core.label = cluster.design + " cores";
+  }
+  if (clusters.size() == 1) clusters.front().core = {.pmu = clusters.front().core.pmu};
+  return {std::move(clusters), seems_virtual(sysfs)};
+}
+
+}  // namespace pmc::events::arm64
+
+#if defined(__aarch64__)
+std::unique_ptr<pmc::events::Processor> pmc::events::this_processor() {
+  return arm64::make_processor(arm64::read_description("/sys"));
+}
+#endif
