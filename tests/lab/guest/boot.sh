@@ -17,6 +17,10 @@ ln -s /proc/self/fd/0 /dev/stdin
 ln -s /proc/self/fd/1 /dev/stdout
 ln -s /proc/self/fd/2 /dev/stderr
 
+for driver in /etc/drivers/*.ko; do
+  [ ! -e "$driver" ] || insmod "$driver"
+done
+
 mkdir -p /root /home/user /run /share /tmp /var/lib /var/log /var/tmp /usr/local/bin
 chmod 755 /root
 chmod 1777 /tmp /var/tmp

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The guest's first process: it prepares the system and then serves the host's requests.
 #include "command.h"
-#include "lab_calls.h"
+#include "link.h"
 #include "protocol.h"
 
 #include <err.h>
@@ -69,7 +69,7 @@ int main(void) {
   struct Message* message = message_create();
   int kernel_log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   int file = -1;
-  lab_call(LAB_BOOTED, 0, 0);
+  link_open();
   while (true) {
     message_receive(message);
     if (message->header.kind != APPEND && file >= 0) {

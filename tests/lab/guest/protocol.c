@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "protocol.h"
 
-#include "lab_calls.h"
+#include "link.h"
 
 #include <err.h>
 #include <sys/mman.h>
@@ -18,17 +18,15 @@ struct Message* message_create(void) {
 }
 
 void message_receive(struct Message* message) {
-  while (!lab_call(LAB_WAIT, 0, 0)) {
-    usleep(1000);
-  }
-  lab_call(LAB_RECEIVE, (uintptr_t)&message->header, sizeof message->header);
-  lab_call(LAB_RECEIVE, (uintptr_t)message->payload, message->header.size);
+  link_wait();
+  link_receive(&message->header, sizeof message->header);
+  link_receive(message->payload, message->header.size);
   message->payload[message->header.size] = '\0';
 }
 
 void message_send(struct Message* message, enum Kind kind, size_t size, uint64_t value) {
   message->header = (struct Header){.kind = kind, .size = size, .value = value};
-  lab_call(LAB_SEND, (uintptr_t)message, sizeof message->header + size);
+  link_send(message, sizeof message->header + size);
 }
 
 long message_forward(struct Message* message, enum Kind kind, int descriptor) {

@@ -10,14 +10,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import BinaryIO
 
-from . import host, kernels, qemu
+from . import arm64_programs, host, kernels, qemu
 from .errors import LabError
 from .guest import DEFAULT_SECONDS, Sink
-from .initramfs import Initramfs
+from .initramfs import Arm64Initramfs, Initramfs
 from .lab import Lab
-from .machine import Machine
+from .machine import PMU_NAMES, Machine
 from .paths import ROOT
-from .pmus import PMUS
+from .toolchain import ARM64
 
 LAB_FAILED = 125
 
@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
                "any other failure of the lab.")
     add = parser.add_argument
     add("--kernel", choices=kernels.NAMES, default=Machine.kernel, help="default: %(default)s")
-    add("--pmu", choices=PMUS, default=Machine.pmu, metavar="PMU",
+    add("--pmu", choices=PMU_NAMES, default=Machine.pmu, metavar="PMU",
         help="%(choices)s; default: %(default)s")
     add("--cpus", type=int, default=Machine.cpus, metavar="N", help="default: %(default)s")
     add("--exact", action="store_true", help="count instructions repeatably")
@@ -79,8 +79,13 @@ def _act(options: argparse.Namespace) -> int:
     groups = ["build", "lab"] + ["debug-kernel"] * (options.kernel == "debug")
     if subprocess.run([ROOT / "scripts/install-packages", *groups], stdout=sys.stderr).returncode != 0:
         raise LabError("the packages that the lab needs could not be installed")
+    toolchain = Machine(pmu=options.pmu).toolchain
     if options.headers:
-        print(kernels.get(options.kernel).headers)
+        print(kernels.get(options.kernel, toolchain).headers)
+    elif options.prepare and toolchain == ARM64:
+        Arm64Initramfs(kernels.get(options.kernel, toolchain)).archive()
+        if not options.no_programs:
+            arm64_programs.build()
     elif options.prepare:
         qemu.program()
         qemu.firmware_folders()

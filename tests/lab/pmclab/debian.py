@@ -30,7 +30,7 @@ def mirrors() -> dict[str, str]:
 class Archive:
     """Some suites, seen through a private apt state that needs no privilege."""
 
-    def __init__(self, name: str, sources: list[str]) -> None:
+    def __init__(self, name: str, sources: list[str], architecture: str = "amd64") -> None:
         self._state = CACHE / "apt" / name
         settings = {
             "Dir::Etc::SourceList": self._state / "sources.list",
@@ -39,6 +39,8 @@ class Archive:
             "Dir::State::Lists": self._state / "lists",
             "Dir::State::status": "/dev/null",
             "Dir::Cache": self._state / "cache",
+            "APT::Architecture": architecture,
+            "APT::Architectures": architecture,
             "Acquire::Languages": "none",
             "Acquire::Retries": "3",
         }
@@ -47,8 +49,9 @@ class Archive:
             self._update(sources)
 
     @classmethod
-    def stable(cls, kind: str = "deb") -> "Archive":
-        return cls(kind, [f"{kind} {address} {suite} main" for suite, address in mirrors().items()])
+    def stable(cls, kind: str = "deb", architecture: str = "amd64") -> "Archive":
+        sources = [f"{kind} {address} {suite} main" for suite, address in mirrors().items()]
+        return cls(kind if architecture == "amd64" else f"{kind}-{architecture}", sources, architecture)
 
     def _update(self, sources: list[str]) -> None:
         updated = self._state / "updated"

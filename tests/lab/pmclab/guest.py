@@ -7,11 +7,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from . import programs
 from .channel import MAX_PAYLOAD, Channel, Kind
-from .emulator import Emulator
 from .errors import CommandFailed, GuestDied, KernelWarning, LabError
 from .kernel import Kernel
 from .kernel_log import KernelLog
@@ -23,6 +22,12 @@ USER_ID = 1000
 SCAN_FOR_LEAKS = "cd /sys/kernel/debug; echo scan >kmemleak; sleep 5; echo scan >kmemleak; cat kmemleak"
 
 Sink = Callable[[bytes], object]
+
+
+class Emulator(Protocol):
+    def died(self, reason: str) -> GuestDied: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,12 @@ class Result:
 class Guest:
     """The guest's clock runs only during a call: to let time pass, run `sleep` in it."""
 
-    def __init__(self, machine: Machine, kernel: Kernel, emulator: Emulator,
+    def __init__(self, machine: Machine, kernel: Kernel, emulator: Emulator, channel: Channel,
                  present: Iterable[str]) -> None:
         self.machine = machine
         self.kernel = kernel
         self._emulator = emulator
-        self._channel = Channel(emulator.connection)
+        self._channel = channel
         self._log = KernelLog()
         self._present = set(present)
         self._alive = True
@@ -101,20 +106,21 @@ class Guest:
                     self.put(child, f"{path}/{child.name}")
             return
         self.write(path, source.read_bytes(), source.stat().st_mode & 0o777)
-        for library in programs.libraries(source):
-            if str(library) not in self._present:
-                self._present.add(str(library))
-                self.write(str(library), library.read_bytes(), 0o755)
+        for place, library in self.machine.toolchain.libraries(source).items():
+            if place not in self._present:
+                self._present.add(place)
+                self.write(place, library.read_bytes(), 0o755)
 
     def install(self, *sources: Path | str) -> None:
         """Puts programs on the guest's PATH. A string names one that `make tests` builds."""
         for source in sources:
             program = programs.test_program(source) if isinstance(source, str) else source
+            self.machine.toolchain.check_runs(program)
             self.put(program, f"/usr/local/bin/{program.name}")
 
     def install_c(self, *sources: Path, flags: Sequence[str] = ()) -> None:
         """Compiles a program, named after its first source, and puts it on the guest's PATH."""
-        self.install(programs.compile_c(sources, flags))
+        self.install(programs.compile_c(sources, flags, self.machine.toolchain))
 
     def install_module(self, source: Path) -> None:
         """Builds NAME.c for this kernel and leaves NAME.ko, not loaded, in the working folder."""

@@ -4,29 +4,42 @@
 import stat
 from pathlib import Path, PurePosixPath
 
-from . import cache, debian, host, programs
+from . import arm64_sysroot, cache, debian, host, programs
 from .errors import LabError
+from .kernel import Kernel
 from .paths import GUEST
+from .toolchain import ARM64, X86
 
 PERF = Path("/usr/bin/perf")
+INIT = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
 
 
 class Initramfs:
+    """For any x86 kernel."""
+
     def __init__(self) -> None:
         if not PERF.exists():
             raise LabError("perf is missing: run scripts/install-packages lab")
-        self._busybox = debian.unpacked("busybox-static") / "bin/busybox"
-        self.debian_files = {"/bin/busybox": self._busybox}
-        self.debian_files.update({str(path): path for path in [PERF, *programs.libraries(PERF)]})
+        self.debian_files = {"/bin/busybox": _host_busybox(), str(PERF): PERF, **X86.libraries(PERF)}
         self.key = cache.digest(GUEST, list(map(cache.stamp, self.debian_files.values())))
 
     def archive(self) -> Path:
-        return cache.entry("initramfs", self.key, self._write, keep=4) / "initramfs.cpio"
+        return cache.entry("initramfs", self.key, self._write, keep=8) / "initramfs.cpio"
+
+    def _own_files(self) -> dict[str, bytes]:
+        files = {
+            "/init": programs.compile_c([*INIT, GUEST / "link_emulator.c"], ["-static", "-s"]),
+            "/usr/bin/nmi-cost": programs.compile_c([GUEST / "nmi-cost.c"]),
+            "/usr/bin/lab-cpu": programs.compile_c([GUEST / "lab-cpu.c"]),
+        }
+        return {name: path.read_bytes() for name, path in files.items()}
 
     def _write(self, folder: Path) -> None:
-        files = self.debian_files | _own_files()
-        members = {name: (stat.S_IFREG | 0o755, path.read_bytes()) for name, path in files.items()}
-        for applet in host.run(self._busybox, "--list").split():
+        copied = self.debian_files | {"/etc/boot.sh": GUEST / "boot.sh"}
+        files = {name: path.read_bytes() for name, path in copied.items()} | self._own_files()
+        members = {name: (stat.S_IFREG | 0o755, contents) for name, contents in files.items()}
+        # Debian configures busybox alike for every architecture.
+        for applet in host.run(_host_busybox(), "--list").split():
             members.setdefault(f"/bin/{applet}", (stat.S_IFLNK | 0o777, b"busybox"))
         members["/usr/bin/env"] = (stat.S_IFLNK | 0o777, b"/bin/busybox")
         folders = {str(parent) for name in members for parent in PurePosixPath(name).parents}
@@ -38,14 +51,27 @@ class Initramfs:
             archive.write(_member(0, "TRAILER!!!", 0, b""))
 
 
-def _own_files() -> dict[str, Path]:
-    init = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
-    return {
-        "/init": programs.compile_c(init, ["-static", "-s"]),
-        "/etc/boot.sh": GUEST / "boot.sh",
-        "/usr/bin/nmi-cost": programs.compile_c([GUEST / "nmi-cost.c"]),
-        "/usr/bin/lab-cpu": programs.compile_c([GUEST / "lab-cpu.c"]),
-    }
+class Arm64Initramfs(Initramfs):
+    """For one kernel, since it holds the drivers of init's port."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        root = arm64_sysroot.folder()
+        perf = root / PERF.relative_to("/")
+        self.debian_files = {"/bin/busybox": root / "bin/busybox", str(PERF): perf, **ARM64.libraries(perf)}
+        stamps = map(cache.stamp, [*self.debian_files.values(), kernel.folder / "vmlinux"])
+        self.key = cache.digest(GUEST, list(stamps))
+
+    def _own_files(self) -> dict[str, bytes]:
+        init = programs.compile_c([*INIT, GUEST / "link_virtio.c"], ["-static", "-s"], ARM64)
+        drivers = self._kernel.module_with_dependencies("virtio_mmio")
+        drivers |= self._kernel.module_with_dependencies("virtio_console")
+        return {"/init": init.read_bytes(),
+                **{f"/etc/drivers/{order}.ko": driver for order, driver in enumerate(drivers.values())}}
+
+
+def _host_busybox() -> Path:
+    return debian.unpacked("busybox-static") / "bin/busybox"
 
 
 def _member(inode: int, name: str, mode: int, contents: bytes) -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import host
 from .errors import LabError
+from .toolchain import X86, Toolchain
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Kernel:
     folder: Path
     tool_prefix: tuple[str, ...] = ()  # Words to put before `make`.
     debug: bool = False  # It has KASAN and kmemleak.
+    toolchain: Toolchain = X86
 
     @property
     def headers(self) -> Path:
@@ -26,9 +28,11 @@ class Kernel:
         return self.folder / ("vmlinuz" if kaslr or self.debug else "vmlinux")
 
     def make(self, *arguments: str | Path) -> None:
+        prefix = self.toolchain.prefix
+        cross = [f"ARCH={self.toolchain.architecture}", f"CROSS_COMPILE={prefix}"] if prefix else []
         # BTF for a module would need pahole and the kernel's own debugging information.
         host.run(*self.tool_prefix, "make", "-j", host.JOBS, "CONFIG_DEBUG_INFO_BTF_MODULES=",
-                 *arguments)
+                 *cross, *arguments)
 
     def has_module(self, name: str) -> bool:
         return _module_name(Path(name)) in self._built_in() | self._loadable().keys()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 CRITICAL = 2
 TROUBLE = re.compile("|".join([
-    r"WARNING:", r"\bBUG\b", r"\bOops\b", r"Call Trace:", r"general protection fault,",
+    r"WARNING:", r"\bBUG\b", r"\bOops\b", r"Call [Tt]race:", r"general protection fault,",
     r"NMI received for unknown reason", r"unchecked MSR access", r"detected (expedited )?stall",
     r"soft lockup", r"hard LOCKUP", r"blocked for more than", r"UBSAN:", r"KASAN:",
     r"suspected memory leak", r"irq loop stuck", r"Out of memory:",

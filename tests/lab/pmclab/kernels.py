@@ -8,14 +8,17 @@ from . import backports_kernel, cache, debug_kernel, host, packaged_kernel
 from .debian import Archive
 from .errors import LabError
 from .kernel import Kernel
+from .toolchain import X86, Toolchain
 
 STABLE_FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
 NAMES = [*STABLE_FLAVOURS, "debug", "backports"]
 
 
-def get(name: str) -> Kernel:
+def get(name: str, toolchain: Toolchain = X86) -> Kernel:
     if name not in NAMES:
         raise LabError(f"there is no kernel {name}: choose from {', '.join(NAMES)}")
+    if toolchain != X86:
+        return _foreign(name, toolchain)
     if name == "debug":
         key = f"debug-{cache.digest(debug_kernel.CONFIG)}"
         return Kernel(cache.entry("kernels", key, debug_kernel.build), debug=True)
@@ -28,6 +31,19 @@ def get(name: str) -> Kernel:
         packaged_kernel.unpack(Archive.stable(), STABLE_FLAVOURS[name], folder)
 
     return Kernel(cache.entry("kernels", name, fetch))
+
+
+def _foreign(name: str, toolchain: Toolchain) -> Kernel:
+    architecture = toolchain.architecture
+    if name not in STABLE_FLAVOURS:
+        raise LabError(f"the {name} kernel is for x86 only: choose {' or '.join(STABLE_FLAVOURS)}")
+
+    def fetch(folder: Path) -> None:
+        host.say(f"fetching Debian's Linux {name} for {architecture}")
+        flavour = STABLE_FLAVOURS[name].replace("amd64", architecture)
+        packaged_kernel.unpack(Archive.stable(architecture=architecture), flavour, folder, Archive.stable())
+
+    return Kernel(cache.entry("kernels", f"{name}-{architecture}", fetch), toolchain=toolchain)
 
 
 def checkpatch() -> Path:

@@ -3,19 +3,34 @@
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from . import emulator, kernels, programs, qemu
+from .arm64_emulator import Arm64Emulator
+from .channel import Channel
 from .guest import Guest
-from .initramfs import Initramfs
+from .initramfs import Arm64Initramfs, Initramfs
+from .kernel import Kernel
 from .machine import Machine
+from .toolchain import ARM64, X86
 
 # These do not change during a run of the tests, and finding that out takes a moment.
 _qemu = cache(qemu.program)
 _initramfs = cache(Initramfs)
+_arm64_initramfs = cache(Arm64Initramfs)
 _product_module = cache(programs.product_module)
 _product_programs = cache(programs.product_programs)
+
+
+def _start(machine: Machine, kernel: Kernel) -> Guest:
+    if machine.toolchain == ARM64:
+        initramfs = _arm64_initramfs(kernel)
+        stock = Arm64Emulator(machine, kernel, initramfs)
+        return Guest(machine, kernel, stock, stock.channel, initramfs.debian_files)
+    process = emulator.start(_qemu(), machine, kernel, _initramfs())
+    return Guest(machine, kernel, process, Channel(process.connection), _initramfs().debian_files)
 
 
 class Lab(ExitStack):
@@ -28,15 +43,14 @@ class Lab(ExitStack):
     def boot(self, *, with_module: bool = True, with_programs: bool = True,
              **choices: Any) -> Guest:
         """A fresh guest. The choices are Machine's fields."""
-        if self._only_kernel:
-            choices["kernel"] = self._only_kernel
         machine = Machine(**choices)
-        kernel = kernels.get(machine.kernel)
+        if self._only_kernel and (machine.toolchain == X86 or self._only_kernel in kernels.STABLE_FLAVOURS):
+            machine = replace(machine, kernel=self._only_kernel)
+        kernel = kernels.get(machine.kernel, machine.toolchain)
         module = _product_module(kernel) if with_module else None
-        installed = _product_programs() if with_programs else []
+        installed = _product_programs(machine.toolchain) if with_programs else []
 
-        process = emulator.start(_qemu(), machine, kernel, _initramfs())
-        guest = Guest(machine, kernel, process, _initramfs().debian_files)
+        guest = _start(machine, kernel)
         self.callback(guest.finish)
         if not machine.exact:
             guest.set_clock(time.time())

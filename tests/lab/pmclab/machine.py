@@ -3,8 +3,12 @@
 
 from dataclasses import dataclass
 
+from .arm64_cpus import ARM64_CPUS
 from .errors import LabError
 from .pmus import PMUS
+from .toolchain import ARM64, X86, Toolchain
+
+PMU_NAMES = [*PMUS, *ARM64_CPUS]
 
 KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "log_buf_len=4M",
@@ -14,6 +18,7 @@ KERNEL_ARGUMENTS = [
     # These only save time.
     "mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0",
 ]
+X86_ONLY = ("console=", "tsc", "no_timer_check")
 
 
 @dataclass(frozen=True)
@@ -27,15 +32,23 @@ class Machine:
     append: str = ""  # More for the kernel's command line.
 
     def __post_init__(self) -> None:
-        if self.pmu not in PMUS:
-            raise LabError(f"there is no PMU {self.pmu}: choose from {', '.join(PMUS)}")
+        if self.pmu not in PMU_NAMES:
+            raise LabError(f"there is no PMU {self.pmu}: choose from {', '.join(PMU_NAMES)}")
         if not 1 <= self.cpus <= 64:
             raise LabError("a guest has 1 to 64 CPUs")
 
+    @property
+    def toolchain(self) -> Toolchain:
+        return ARM64 if self.pmu in ARM64_CPUS else X86
+
+    def _board(self) -> list[str]:
+        if self.toolchain == ARM64:
+            return ["-machine", "virt,gic-version=3", "-cpu", ARM64_CPUS[self.pmu]]
+        return ["-machine", "pc,smm=off,usb=off,vmport=off", "-cpu", f"{PMUS[self.pmu].cpu},check=off"]
+
     def qemu_arguments(self) -> list[str]:
         arguments = [
-            "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-            "-machine", "pc,smm=off,usb=off,vmport=off", "-cpu", f"{PMUS[self.pmu].cpu},check=off",
+            "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", *self._board(),
             "-smp", str(self.cpus), "-m", str(self.memory_mib),
             "-rtc", "base=2025-01-01T00:00:00,clock=vm",
             # A snapshot is taken while paused, and should run when restored.
@@ -46,4 +59,8 @@ class Machine:
         return arguments + ["-accel", "tcg,thread=multi"]
 
     def kernel_arguments(self) -> str:
-        return " ".join(KERNEL_ARGUMENTS + ["norandmaps"] * self.exact + [self.append])
+        arguments = KERNEL_ARGUMENTS
+        if self.toolchain == ARM64:
+            arguments = [word for word in arguments if not word.startswith(X86_ONLY)]
+            arguments += ["console=ttyAMA0"] + ["nokaslr"] * (not self.kaslr)
+        return " ".join(arguments + ["norandmaps"] * self.exact + [self.append])

@@ -9,13 +9,18 @@ from . import host
 from .debian import Archive
 
 
-def unpack(archive: Archive, flavour: str, folder: Path) -> None:
-    """Fills the folder as Kernel expects, from the meta-packages linux-{image,headers}-FLAVOUR."""
+def unpack(archive: Archive, flavour: str, folder: Path, tools: Archive | None = None) -> None:
+    """Fills the folder as Kernel expects, from the meta-packages linux-{image,headers}-FLAVOUR.
+
+    For another architecture's kernel, `tools` is the host's archive, which has the kbuild that runs here.
+    """
     packages = [f"linux-image-{flavour}", f"linux-headers-{flavour}"]
     for package in packages:  # The list grows as dependencies are found.
         needed = archive.dependencies(package, r"linux-(image|headers|kbuild|binary|modules|base-)")
         packages += [name for name in needed if name not in packages]
-    archive.unpack(packages[2:], folder)
+    kbuild = [name for name in packages if name.startswith("linux-kbuild")]
+    archive.unpack([name for name in packages[2:] if name not in kbuild], folder)
+    (tools or archive).unpack(kbuild, folder)
 
     modules = next(folder.glob("**/lib/modules/*/kernel")).parent
     headers = folder / f"usr/src/linux-headers-{modules.name}"
@@ -24,7 +29,10 @@ def unpack(archive: Archive, flavour: str, folder: Path) -> None:
     (folder / "headers").symlink_to(headers)
     (folder / "modules").symlink_to(modules)
     (folder / "vmlinuz").symlink_to(next(folder.glob("**/vmlinuz*")))
-    _decompress(folder / "vmlinuz", folder / "vmlinux")
+    if tools:  # Debian's arm64 image is not compressed.
+        (folder / "vmlinux").symlink_to("vmlinuz")
+    else:
+        _decompress(folder / "vmlinuz", folder / "vmlinux")
 
 
 def _decompress(image: Path, output: Path) -> None:

@@ -2,41 +2,29 @@
 """Builds what goes into a guest: the product, and tests' own programs and modules."""
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import cache, host
+from . import arm64_programs, cache, host
 from .errors import LabError
 from .kernel import Kernel
 from .paths import BUILD, GUEST, ROOT
+from .toolchain import ARM64, X86, Toolchain
 
 C_FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-pthread"]
 INCLUDES = [ROOT / "include", GUEST]
 
 
-def libraries(program: Path) -> list[Path]:
-    """The shared libraries that a file needs, its loader among them."""
-    with program.open("rb") as file:
-        if file.read(4) != b"\x7fELF":
-            return []
-    try:
-        listing = host.run("ldd", program)
-    except LabError:  # It is linked statically, or is no program.
-        return []
-    return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
-
-
-def compile_c(sources: Sequence[Path], flags: Sequence[str] = ()) -> Path:
+def compile_c(sources: Sequence[Path], flags: Sequence[str] = (), toolchain: Toolchain = X86) -> Path:
     """A program named after its first source. Headers beside the sources are tracked too."""
     name = sources[0].stem
     headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
-    key = cache.digest(*sources, *headers, *INCLUDES, C_FLAGS, list(flags))
+    key = cache.digest(*sources, *headers, *INCLUDES, C_FLAGS, list(flags), toolchain.gcc)
 
     def make(folder: Path) -> None:
         includes = [f"-I{path}" for path in INCLUDES]
-        host.run("gcc", *C_FLAGS, *includes, "-o", folder / name, *sources, *flags)
+        host.run(toolchain.gcc, *C_FLAGS, *includes, "-o", folder / name, *sources, *flags)
 
     return cache.entry("programs", key, make) / name
 
@@ -74,8 +62,11 @@ def product_module(kernel: Kernel) -> Path | None:
     return cache.entry("product-modules", key, make) / "pmcsample.ko"
 
 
-def product_programs() -> list[Path]:
-    """pmcd and pmcctl: built now, or taken as they are from the folder PMCSAMPLE_BIN."""
+def product_programs(toolchain: Toolchain = X86) -> list[Path]:
+    """pmcd and pmcctl: built now or, for x86, taken as they are from the folder PMCSAMPLE_BIN."""
+    if toolchain == ARM64:
+        built = arm64_programs.build()
+        return [_without_debug_information(built / name, toolchain) for name in ("pmcd", "pmcctl")]
     named = os.environ.get("PMCSAMPLE_BIN")
     if named == "none" or not (named or (ROOT / "Makefile").exists()):
         return []
@@ -88,12 +79,14 @@ def product_programs() -> list[Path]:
     found = [path for path in (folder / "pmcd", folder / "pmcctl") if path.exists()]
     if not found:
         raise LabError(f"{folder} holds neither pmcd nor pmcctl")
-    return [_without_debug_information(path) for path in found]
+    return [_without_debug_information(path, toolchain) for path in found]
 
 
-def _without_debug_information(program: Path) -> Path:
+def _without_debug_information(program: Path, toolchain: Toolchain) -> Path:
     """Most of the file's size, which would be copied into every guest."""
     def make(folder: Path) -> None:
-        host.run("objcopy", "--strip-debug", program, folder / program.name)
+        # The cross build is not optimised, which leaves it more names than code.
+        what = "--strip-all" if toolchain == ARM64 else "--strip-debug"
+        host.run(f"{toolchain.prefix}objcopy", what, program, folder / program.name)
 
     return cache.entry("stripped", cache.digest(cache.stamp(program)), make, keep=24) / program.name

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The build type Quick. Without optimisation most time goes on headers, so each is read as seldom as can be.
+
+set(common_source ${PROJECT_BINARY_DIR}/common_headers.cpp)
+file(CONFIGURE OUTPUT ${common_source} CONTENT "")
+add_library(common_headers OBJECT ${common_source})
+target_link_libraries(common_headers PRIVATE Threads::Threads)
+target_precompile_headers(common_headers PRIVATE
+  <algorithm> <array> <atomic> <charconv> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory>
+  <mutex> <numeric> <optional> <set> <span> <sstream> <string> <thread> <unordered_map> <variant> <vector>)
+
+foreach(stage_list IN LISTS stage_lists)
+  get_filename_component(folder ${stage_list} DIRECTORY)
+  get_property(target DIRECTORY ${folder} PROPERTY BUILDSYSTEM_TARGETS)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  if(target MATCHES "^pmc_(symbols|unwind)$")
+    # These read whole symbol tables and frame sections.
+    target_compile_options(${target} PRIVATE -O1)
+  elseif(NOT target MATCHES "^(pmc_live|pmcctl)$")
+    # The flags of ncurses change what the C library's headers declare.
+    target_precompile_headers(${target} REUSE_FROM common_headers)
+  endif()
+endforeach()
