@@ -11,6 +11,10 @@ std::uint64_t hash_of(const void* pointer) {
   return mix(0, reinterpret_cast<std::uintptr_t>(pointer));
 }
 
+std::uint64_t hash_of(const Place& place) {
+  return mix(hash_of(place.image.get()), place.offset);
+}
+
 std::uint64_t hash_of(const CountKey& key) {
   const std::uint64_t kinds = std::uint64_t{key.event} << 24U | static_cast<std::uint64_t>(key.mode) << 16U |
                               static_cast<std::uint64_t>(key.context) << 8U | key.flags;
@@ -48,10 +52,9 @@ std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
 
 std::uint32_t Aggregator::intern(const Place& place) {
   std::vector<Place>& places = tally_.places;
-  const std::uint32_t at =
-      place_index_.find_or_add(mix(hash_of(place.image.get()), place.offset), [&](std::uint32_t known) {
-        return places[known].offset == place.offset && places[known].image == place.image;
-      });
+  const std::uint32_t at = place_index_.find_or_add(hash_of(place), [&](std::uint32_t known) {
+    return places[known].offset == place.offset && places[known].image == place.image;
+  });
   if (at == places.size()) places.push_back(place);
   return at;
 }
@@ -68,27 +71,45 @@ std::uint32_t Aggregator::intern(const Callers& callers) {
   return at;
 }
 
-void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, const Place& place,
+void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place,
                      const Callers* callers) {
+  const std::uint64_t hash = hash_of(place);
+  place_index_.prefetch_slot(hash);
   const CountKey key{.task = intern(task),
-                     .frame = intern(place),
                      .stack = callers != nullptr ? intern(*callers) : kNoStack,
                      .cpu = sample.cpu,
                      .event = sample.event,
                      .mode = sample.mode,
                      .context = sample.context,
                      .flags = sample.flags};
-  std::vector<Count>& counts = tally_.window.counts;
-  const std::uint32_t at =
-      count_index_.find_or_add(hash_of(key), [&](std::uint32_t known) { return counts[known].key == key; });
-  if (at == counts.size()) counts.push_back({key});
-  counts[at].samples += 1;
-  counts[at].total += sample.weight;
-  counts[at].squares += static_cast<double>(sample.weight) * static_cast<double>(sample.weight);
+  waiting_.push_back({std::move(place), key, sample.weight, hash});
   if (keep_rows_) {
     tally_.rows.push_back({sample.time, sample.tsc, sample.sequence,
-                           sample.mode == Mode::user ? sample.pc : 0, sample.weight, at, sample.counters});
+                           sample.mode == Mode::user ? sample.pc : 0, sample.weight, 0, sample.counters});
   }
+  if (waiting_.size() == kMostWaiting) count_waiting();
+}
+
+void Aggregator::count_waiting() {
+  std::vector<Count>& counts = tally_.window.counts;
+  for (const Waiting& each : waiting_) place_index_.prefetch_entry(each.hash, tally_.places);
+  for (Waiting& each : waiting_) {
+    each.key.frame = intern(each.place);
+    each.hash = hash_of(each.key);
+    count_index_.prefetch_slot(each.hash);
+  }
+  for (const Waiting& each : waiting_) count_index_.prefetch_entry(each.hash, counts);
+  std::size_t row = tally_.rows.size() - waiting_.size();
+  for (const Waiting& each : waiting_) {
+    const std::uint32_t at = count_index_.find_or_add(
+        each.hash, [&](std::uint32_t known) { return counts[known].key == each.key; });
+    if (at == counts.size()) counts.push_back({each.key});
+    counts[at].samples += 1;
+    counts[at].total += each.weight;
+    counts[at].squares += static_cast<double>(each.weight) * static_cast<double>(each.weight);
+    if (keep_rows_) tally_.rows[row++].count = at;
+  }
+  waiting_.clear();
 }
 
 void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
@@ -122,6 +143,7 @@ void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<cons
 }
 
 Tally Aggregator::take() {
+  count_waiting();
   Aggregator old = std::exchange(*this, Aggregator(keep_rows_));
   old.tally_.window.tasks.reserve(old.tasks_.size());
   for (const std::shared_ptr<const Task>& task : old.tasks_) old.tally_.window.tasks.push_back(*task);

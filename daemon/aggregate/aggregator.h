@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "aggregate/index.h"
+#include "model/index.h"
 #include "model/record.h"
 #include "model/tally.h"
 
@@ -40,7 +40,7 @@ class Aggregator {
   explicit Aggregator(bool keep_rows) : keep_rows_(keep_rows) {}
 
   /// `callers` is null for a sample without a stack.
-  void add(const Sample& sample, const std::shared_ptr<const Task>& task, const Place& place,
+  void add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place,
            const Callers* callers = nullptr);
 
   /// `places` has an entry for each of the sample's operations.
@@ -55,14 +55,25 @@ class Aggregator {
   Tally take();
 
  private:
+  /// A sample that has yet to be looked up.
+  struct Waiting {
+    Place place;
+    CountKey key;
+    std::uint64_t weight = 0;
+    std::uint64_t hash = 0;
+  };
+
+  void count_waiting();
   std::uint32_t intern(const std::shared_ptr<const Task>& task);
   std::uint32_t intern(const Place& place);
   std::uint32_t intern(const Callers& callers);
 
   static constexpr std::size_t kFramesInAnEntry = 12;
+  static constexpr std::size_t kMostWaiting = 64;
 
   bool keep_rows_;
   Tally tally_;
+  std::vector<Waiting> waiting_;
   /// Held so that no new task can take the address of one that is indexed.
   std::vector<std::shared_ptr<const Task>> tasks_;
   Index task_index_;

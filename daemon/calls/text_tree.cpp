@@ -86,7 +86,7 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
                                    tree_cell(branches[place], *rows[place], room)};
     const double rate = query::per_second(figures.inclusive, figures.active_seconds);
     if (rates) cells.insert(cells.begin(), render::format_amount(rate, event.unit));
-    table.add_row(std::move(cells));
+    table.add_row(cells);
   }
   return rows.empty() ? "" : "\n" + table.render(width);
 }

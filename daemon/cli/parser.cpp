@@ -48,13 +48,15 @@ void declare_argument(CLI::App& app, const Argument& argument) {
   app.positionals_at_end();
 }
 
-void declare(CLI::App& app, Description& command) {
+/// Declaring flags is slow, so a command that no word names gets none.
+void declare(CLI::App& app, Description& command, std::span<char*> words) {
   for (const Flag& flag : command.flags) declare_flag(app, flag, command.given);
   for (const Argument& argument : command.arguments) declare_argument(app, argument);
   app.footer(command.examples.empty() ? "" : "Examples:\n" + command.examples);
   for (Description& inner : command.commands) {
     app.require_subcommand(0, 1);
-    declare(*app.add_subcommand(inner.name, inner.summary)->fallthrough(false), inner);
+    CLI::App& subcommand = *app.add_subcommand(inner.name, inner.summary)->fallthrough(false);
+    if (std::find(words.begin(), words.end(), inner.name) != words.end()) declare(subcommand, inner, words);
   }
 }
 
@@ -101,7 +103,7 @@ std::vector<std::string>* trailing_of(const Description& command) {
 const Description* parse(Description& program, std::span<char*> words) {
   CLI::App app(program.summary, program.name);
   app.set_version_flag("--version", program.name + " " + version());
-  declare(app, program);
+  declare(app, program, words);
 
   // A command to run is kept from CLI11, which would split a word in brackets as if it were a list.
   std::vector<std::string>* trailing = trailing_of(command_named(program, words.size() > 1 ? words[1] : ""));

@@ -6,26 +6,11 @@
 namespace pmc::query {
 namespace {
 
-constexpr std::uint64_t kHashMultiplier = 0x9E3779B97F4A7C15U;
-
 std::uint64_t number_of(const void* name) {
   return std::bit_cast<std::uintptr_t>(name);
 }
 
 }  // namespace
-
-std::size_t Grouping::Hash::operator()(const Likeness& likeness) const {
-  std::uint64_t hash = 0;
-  for (const std::uint64_t part : likeness) hash = (std::rotl(hash, 23) ^ part) * kHashMultiplier;
-  return hash;
-}
-
-std::size_t Grouping::Hash::operator()(const std::vector<Label>& labels) const {
-  std::uint64_t hash = 0;
-  for (const Label& label : labels)
-    hash = (std::rotl(hash, 23) ^ std::hash<Label>()(label)) * kHashMultiplier;
-  return hash;
-}
 
 Grouping::Grouping(Keys keys, std::uint64_t bucket)
     : keys_(std::move(keys)), traits_(traits_of(keys_)), bucket_(bucket) {}
@@ -34,7 +19,7 @@ void Grouping::begin(const SourceRun& run, WallTime step) {
   // A likeness leaves out what is the same for a whole slice. A thread is only known within its own.
   if (((traits_ & kRunTrait) != 0 && run_ != &run) || ((traits_ & kStepTrait) != 0 && step_ != step) ||
       (traits_ & kThreadTrait) != 0) {
-    known_.clear();
+    forget_likenesses();
   }
   run_ = &run;
   step_ = step;
@@ -43,7 +28,7 @@ void Grouping::begin(const SourceRun& run, WallTime step) {
 void Grouping::set_relabel(Relabel relabel) {
   relabel_ = std::move(relabel);
   recent_modules_ = {};
-  known_.clear();
+  forget_likenesses();
 }
 
 Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
@@ -72,29 +57,40 @@ Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
   return likeness;
 }
 
+std::size_t Grouping::row_by_labels(const Hit& hit) {
+  std::vector<Label> labels;
+  labels.reserve(keys_.size());
+  for (const Key* key : keys_) labels.push_back(key->label({hit, *run_, step_, bucket_}));
+  if (relabel_) relabel_(hit, labels);
+  std::uint64_t hash = 0;
+  for (const Label& label : labels) hash = mix(hash, std::hash<Label>()(label));
+  const std::size_t row =
+      row_index_.find_or_add(hash, [&](std::uint32_t known) { return rows_[known] == labels; });
+  if (row == rows_.size()) rows_.push_back(std::move(labels));
+  return row;
+}
+
 std::size_t Grouping::row_of(const Hit& hit) {
   const bool by_module = traits_ == kModuleTrait;
   if (const std::size_t* row = by_module ? recent_modules_.find(number_of(hit.module)) : nullptr) return *row;
-  const auto [known, added] = known_.try_emplace(likeness_of(hit));
-  if (added) {
-    std::vector<Label> labels;
-    labels.reserve(keys_.size());
-    for (const Key* key : keys_) labels.push_back(key->label({hit, *run_, step_, bucket_}));
-    if (relabel_) relabel_(hit, labels);
-    known->second = rows_.try_emplace(std::move(labels), rows_.size()).first->second;
-  }
-  if (by_module) recent_modules_.keep(number_of(hit.module), known->second);
-  return known->second;
+  const Likeness likeness = likeness_of(hit);
+  std::uint64_t hash = 0;
+  for (const std::uint64_t part : likeness) hash = mix(hash, part);
+  const std::size_t at =
+      known_index_.find_or_add(hash, [&](std::uint32_t known) { return known_[known].likeness == likeness; });
+  if (at == known_.size()) known_.push_back({likeness, row_by_labels(hit)});
+  if (by_module) recent_modules_.keep(number_of(hit.module), known_[at].row);
+  return known_[at].row;
+}
+
+void Grouping::forget_likenesses() {
+  known_.clear();
+  known_index_ = {};
 }
 
 std::vector<std::vector<Label>> Grouping::take_labels() {
-  known_ = {};
-  std::vector<std::vector<Label>> labels(rows_.size());
-  while (!rows_.empty()) {
-    auto row = rows_.extract(rows_.begin());
-    labels[row.mapped()] = std::move(row.key());
-  }
-  return labels;
+  forget_likenesses();
+  return std::move(rows_);
 }
 
 }  // namespace pmc::query

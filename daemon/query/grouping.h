@@ -3,10 +3,11 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <functional>
-#include <unordered_map>
 #include <vector>
 
+#include "model/index.h"
 #include "query/keys.h"
 #include "query/recent.h"
 
@@ -31,12 +32,14 @@ class Grouping {
  private:
   /// The traits of a hit that the keys read. Making labels is slow, and comparing these is not.
   using Likeness = std::array<std::uint64_t, 8>;
-  struct Hash {
-    std::size_t operator()(const Likeness& likeness) const;
-    std::size_t operator()(const std::vector<Label>& labels) const;
+  struct Known {
+    Likeness likeness;
+    std::size_t row = 0;
   };
 
   [[nodiscard]] Likeness likeness_of(const Hit& hit) const;
+  std::size_t row_by_labels(const Hit& hit);
+  void forget_likenesses();
 
   Keys keys_;
   unsigned traits_;
@@ -44,9 +47,11 @@ class Grouping {
   Relabel relabel_;
   const SourceRun* run_ = nullptr;
   WallTime step_ = 0;
-  std::unordered_map<Likeness, std::size_t, Hash> known_;
+  std::deque<Known> known_;
+  Index known_index_;
   Recent<std::size_t> recent_modules_;  ///< In front of known_, where the module alone decides.
-  std::unordered_map<std::vector<Label>, std::size_t, Hash> rows_;
+  std::vector<std::vector<Label>> rows_;
+  Index row_index_;
 };
 
 }  // namespace pmc::query

@@ -132,7 +132,7 @@ class Adder : public Visitor {
 };
 
 events::Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
-  if (overview.population != Population::samples) return {};
+  if (overview.population != Population::samples || figures.size() < 2) return {};
   std::vector<events::Rate> rates;
   for (std::size_t event = 0; event < figures.size(); ++event) {
     const auto& [amount, seconds, inclusive] = figures[event];
@@ -193,7 +193,7 @@ std::vector<std::size_t> Adder::ranked(std::size_t event) const {
 
 Row Adder::make_row(std::size_t row, const Overview& overview) {
   const Sum& sum = sums_[row];
-  Row made{.labels = labels_[row], .step = sum.period->first.step};
+  Row made{.labels = std::move(labels_[row]), .step = sum.period->first.step};
   for (std::size_t event = 0; event < amounts_.size(); ++event) {
     made.figures.push_back({amounts_[event][row], sum.period->second.seconds[event], inclusive(event, row)});
     if (overview.population != Population::samples) made.outcomes.push_back(outcomes(event, row));
@@ -216,7 +216,8 @@ void Adder::fill(Profile& profile, std::size_t limit) {
     for (const ActiveTime& active : times.active) times.seconds.push_back(active.seconds());
   }
 
-  std::unordered_map<std::size_t, std::size_t> places;
+  std::vector<std::size_t> shown;
+  std::vector<std::size_t> places(sums_.size(), SIZE_MAX);
   for (std::size_t event = 0; event < events; ++event) {
     Profile::Ranking& ranking = profile.rankings.emplace_back();
     std::map<WallTime, std::size_t> shown_in_step;
@@ -226,11 +227,15 @@ void Adder::fill(Profile& profile, std::size_t limit) {
         ranking.left_out += amounts_[event][row];
         continue;
       }
-      const auto [place, added] = places.try_emplace(row, profile.rows.size());
-      if (added) profile.rows.push_back(make_row(row, profile.overview));
-      ranking.rows.push_back(place->second);
+      if (places[row] == SIZE_MAX) {
+        places[row] = shown.size();
+        shown.push_back(row);
+      }
+      ranking.rows.push_back(places[row]);
     }
   }
+  profile.rows.reserve(shown.size());
+  for (const std::size_t row : shown) profile.rows.push_back(make_row(row, profile.overview));
   add_notes(profile);
 }
 

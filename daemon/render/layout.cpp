@@ -53,20 +53,26 @@ bool can_shrink(const Table::Column& column) {
   return column.kind == Table::Kind::name || column.kind == Table::Kind::function;
 }
 
-std::string fitted(const Table::Column& column, const std::string& cell, std::size_t width) {
-  return cut_in_the_middle(column.kind == Table::Kind::function ? symbols::shorten(cell, width) : cell,
-                           width);
+std::string fitted(const Table::Column& column, std::string_view cell, std::size_t width) {
+  if (column.kind != Table::Kind::function) return cut_in_the_middle(cell, width);
+  return cut_in_the_middle(symbols::shorten(cell, width), width);
 }
 
-void add_line(std::string& out, const std::vector<Table::Column>& columns,
-              const std::vector<std::size_t>& widths, const std::vector<std::string>& cells) {
-  for (std::size_t index = 0; index < widths.size(); ++index) {
-    const std::string cell = fitted(columns[index], cells[index], widths[index]);
-    const std::string padding(widths[index] - width_of(cell), ' ');
-    out.append(kGutter).append(columns[index].kind == Table::Kind::figure ? padding + cell : cell + padding);
-  }
-  out.erase(out.find_last_not_of(' ') + 1);
-  out += '\n';
+void add_cell(std::string& out, const Table::Column& column, std::string_view cell, std::size_t width) {
+  std::string cut;
+  if (width_of(cell) > width) cell = cut = fitted(column, cell, width);
+  const std::size_t padding = width - width_of(cell);
+  const bool to_the_right = column.kind == Table::Kind::figure;
+  out.append(kGutter)
+      .append(to_the_right ? padding : 0, ' ')
+      .append(cell)
+      .append(to_the_right ? 0 : padding, ' ');
+}
+
+std::string_view take_cell(std::string_view& cells) {
+  const std::string_view cell = cells.substr(0, cells.find('\n'));
+  cells.remove_prefix(cell.size() + 1);
+  return cell;
 }
 
 }  // namespace
@@ -98,19 +104,22 @@ std::string paragraph(std::string_view lead, std::string_view words, std::size_t
   return out + '\n';
 }
 
-void Table::add_row(std::vector<std::string> cells) {
-  for (std::string& cell : cells) cell = text::printable(cell);
-  rows_.push_back(std::move(cells));
+Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), widest_(columns_.size()) {
+  std::vector<std::string> titles;
+  for (const Column& column : columns_) titles.push_back(column.title);
+  add_row(titles);
+}
+
+void Table::add_row(const std::vector<std::string>& cells) {
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    const std::string cell = text::printable(cells.at(index));
+    widest_[index] = std::max(widest_[index], width_of(cell));
+    cells_.append(cell) += '\n';
+  }
 }
 
 std::vector<std::size_t> Table::widths_within(std::size_t width, std::size_t count) const {
-  std::vector<std::size_t> widths;
-  for (const Column& column : columns_) widths.push_back(width_of(text::printable(column.title)));
-  for (const auto& row : rows_) {
-    for (std::size_t index = 0; index < row.size(); ++index) {
-      widths[index] = std::max(widths[index], width_of(row[index]));
-    }
-  }
+  std::vector<std::size_t> widths = widest_;
   widths.resize(count);
   // The widest name gives way. A function's says the most, so it may be twice as wide as another.
   const auto claim = [&](std::size_t index) -> std::size_t {
@@ -135,15 +144,14 @@ std::string Table::render(std::size_t width) const {
   if (cramped) widths = widths_within(width, columns_.size() - 1);
 
   std::string out;
-  const auto add = [&](const std::vector<std::string>& cells) {
-    add_line(out, columns_, widths, cells);
+  for (std::string_view rest = cells_; !rest.empty();) {
+    for (std::size_t index = 0; index < widths.size(); ++index)
+      add_cell(out, columns_[index], take_cell(rest), widths[index]);
+    out.erase(out.find_last_not_of(' ') + 1);
+    out += '\n';
     if (cramped)
-      out.append(kHang).append(fitted(columns_.back(), cells.back(), width - kHang.size())) += '\n';
-  };
-  std::vector<std::string> titles;
-  for (const Column& column : columns_) titles.push_back(text::printable(column.title));
-  add(titles);
-  for (const auto& row : rows_) add(row);
+      out.append(kHang).append(fitted(columns_.back(), take_cell(rest), width - kHang.size())) += '\n';
+  }
   return out;
 }
 

@@ -31,10 +31,11 @@ class Table {
     Kind kind = Kind::figure;
   };
 
-  explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
+  /// The titles are the first row.
+  explicit Table(std::vector<Column> columns);
 
   /// One cell for each column.
-  void add_row(std::vector<std::string> cells);
+  void add_row(const std::vector<std::string>& cells);
   /// If the names would be cut past reading, the last column gets a line of its own in each row.
   [[nodiscard]] std::string render(std::size_t width) const;
 
@@ -43,7 +44,8 @@ class Table {
   [[nodiscard]] std::vector<std::size_t> widths_within(std::size_t width, std::size_t count) const;
 
   std::vector<Column> columns_;
-  std::vector<std::vector<std::string>> rows_;
+  std::vector<std::size_t> widest_;  ///< By column.
+  std::string cells_;  ///< Row after row, each cell ended by a newline, which printable text never holds.
 };
 
 }  // namespace pmc::render

@@ -118,7 +118,7 @@ Table operation_table(const query::Profile& profile, std::size_t index) {
     const std::optional<double> missed = outcomes.miss_share();
     cells.push_back(missed ? format_percent(*missed) : "-");
     append_all(cells, name_cells(profile, row));
-    table.add_row(std::move(cells));
+    table.add_row(cells);
   }
   return table;
 }
@@ -149,7 +149,7 @@ Table sample_table(const query::Profile& profile, std::size_t index) {
     }
     if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
     append_all(cells, name_cells(profile, row));
-    table.add_row(std::move(cells));
+    table.add_row(cells);
   }
   return table;
 }
@@ -210,7 +210,7 @@ std::string side_by_side(const query::Profile& profile, const std::vector<const 
     for (std::size_t row = 0; row < rows.size(); ++row) {
       Cells cells = name_cells(profile, *rows[row]);
       for (auto column = first; column != end; ++column) cells.push_back(column->cells[row]);
-      table.add_row(std::move(cells));
+      table.add_row(cells);
     }
     out += (out.empty() ? "" : "\n") + table.render(width);
     first = end;

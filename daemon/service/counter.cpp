@@ -73,9 +73,9 @@ void Counter::count_record(const Record& record, bool late) {
 
 void Counter::count_sample(const Sample& sample, bool late) {
   if (lineage_ && !lineage_->includes(sample.pid)) return;
-  const Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
+  Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
   const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
-  aggregator_.add(sample, wiring_.attribution.task_of(sample), place, callers);
+  aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
   if (!sample.operations.empty()) count_operations(sample);
   if (late) ledger_.add_late_sample(sample.event);
   running_.samples += 1;

@@ -7,7 +7,14 @@ namespace pmc::store {
 
 void coalesce_entries(std::vector<Entry>& entries, std::size_t sorted) {
   const auto loose = entries.begin() + static_cast<std::ptrdiff_t>(sorted);
-  const auto before = [](const Entry& a, const Entry& b) { return a.key < b.key; };
+  // Most entries differ only in their code, and the general comparison is slow to get there.
+  const auto before = [](const Entry& a, const Entry& b) {
+    const GroupKey& x = a.key.group;
+    const GroupKey& y = b.key.group;
+    if (x.code != y.code && x.owner == y.owner && x.event == y.event && x.state == y.state)
+      return x.code < y.code;
+    return a.key < b.key;
+  };
   if (!std::is_sorted(loose, entries.end(), before)) std::sort(loose, entries.end(), before);
   std::inplace_merge(entries.begin(), loose, entries.end(), before);
   std::size_t kept = 0;
@@ -39,16 +46,22 @@ Amount amount_of(const Row& row, const Amount& group) {
 }
 
 std::uint32_t StackTree::site(const Site& site) {
-  const auto [found, added] = sites_.try_emplace(site, stacks_.sites.size());
-  if (added) stacks_.sites.push_back(site);
-  return found->second;
+  std::vector<Site>& sites = stacks_.sites;
+  const std::uint32_t at = sites_.find_or_add(mix(mix(0, site.function), site.offset),
+                                              [&](std::uint32_t known) { return sites[known] == site; });
+  if (at == sites.size()) sites.push_back(site);
+  return at;
 }
 
 std::uint32_t StackTree::child(std::uint32_t parent, std::uint32_t site) {
-  const auto [found, added] =
-      children_.try_emplace(std::uint64_t{parent} << 32U | site, stacks_.nodes.size());
-  if (added) stacks_.nodes.push_back({parent, site});
-  return found->second;
+  std::vector<StackNode>& nodes = stacks_.nodes;
+  const auto matches = [&](std::uint32_t known) {
+    return nodes[kStackRoots + known].parent == parent && nodes[kStackRoots + known].site == site;
+  };
+  const std::uint32_t at =
+      kStackRoots + children_.find_or_add(mix(0, std::uint64_t{parent} << 32U | site), matches);
+  if (at == nodes.size()) nodes.push_back({parent, site});
+  return at;
 }
 
 }  // namespace pmc::store

@@ -2,9 +2,9 @@
 // Building a Detail from loose counts: what storing a window and rolling windows up share.
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
+#include "model/index.h"
 #include "store/contents.h"
 
 namespace pmc::store {
@@ -42,13 +42,9 @@ class StackTree {
   [[nodiscard]] const Stacks& stacks() const { return stacks_; }
 
  private:
-  struct SiteHash {
-    std::size_t operator()(const Site& site) const { return site.offset * 0x9E3779B1U + site.function; }
-  };
-
   Stacks stacks_{{}, std::vector<StackNode>(kStackRoots)};
-  std::unordered_map<Site, std::uint32_t, SiteHash> sites_;
-  std::unordered_map<std::uint64_t, std::uint32_t> children_;
+  Index sites_;
+  Index children_;  ///< Of the nodes after the roots.
 };
 
 }  // namespace pmc::store

@@ -87,11 +87,24 @@ Indices inverted(const Indices& order) {
   return places;
 }
 
+/// The nodes after the roots in the order of a field, and otherwise as they are. `starts` gets where the
+/// nodes of each value, which is below `values`, begin.
+Indices nodes_by(const std::vector<StackNode>& nodes, std::uint32_t StackNode::*field, std::size_t values,
+                 Indices& starts) {
+  starts.assign(values + 2, 0);
+  for (std::size_t node = kStackRoots; node < nodes.size(); ++node) ++starts[nodes[node].*field + 2];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  Indices order(nodes.size() - kStackRoots);
+  for (std::uint32_t node = kStackRoots; node < nodes.size(); ++node)
+    order[starts[nodes[node].*field + 1]++] = node;
+  return order;
+}
+
 /// The rows of a group share their callers' sites, so in this order their stacks lie close.
-Indices nodes_by_site(const std::vector<StackNode>& nodes) {
-  Indices order = counting_up(nodes.size());
-  std::stable_sort(order.begin() + kStackRoots, order.end(),
-                   [&](std::uint32_t a, std::uint32_t b) { return nodes[a].site < nodes[b].site; });
+Indices nodes_by_site(const std::vector<StackNode>& nodes, std::size_t sites) {
+  Indices starts;
+  Indices order = nodes_by(nodes, &StackNode::site, sites, starts);
+  order.insert(order.begin(), {kWholeRoot, kTruncatedRoot});
   return order;
 }
 
@@ -123,10 +136,8 @@ std::vector<Site> get_sites(const Section& section) {
 
 /// Writes the tree, and returns each node's place among nodes_by_site() of the decoded tree.
 Indices put_tree(std::span<Column> columns, const std::vector<StackNode>& nodes, const Indices& site_places) {
-  Indices by_parent = counting_up(nodes.size());
-  by_parent.erase(by_parent.begin(), by_parent.begin() + kStackRoots);
-  const auto parent_of = [&](std::uint32_t node) { return nodes[node].parent; };
-  std::ranges::stable_sort(by_parent, {}, parent_of);
+  Indices starts;
+  const Indices by_parent = nodes_by(nodes, &StackNode::parent, nodes.size(), starts);
 
   Followers followers(site_places.size());
   std::vector<StackNode> decoded(kStackRoots);
@@ -134,7 +145,7 @@ Indices put_tree(std::span<Column> columns, const std::vector<StackNode>& nodes,
   for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
     const std::uint32_t node = pending.back();
     pending.pop_back();
-    const auto children = std::ranges::equal_range(by_parent, node, {}, parent_of);
+    const auto children = std::span(by_parent).subspan(starts[node], starts[node + 1] - starts[node]);
     columns[kChildCounts].put(children.size());
     const std::size_t after = node < kStackRoots ? followers.of_root(node) : site_places[nodes[node].site];
     for (const std::uint32_t child : children) {
@@ -144,7 +155,7 @@ Indices put_tree(std::span<Column> columns, const std::vector<StackNode>& nodes,
       pending.push_back(child);
     }
   }
-  const Indices places = inverted(nodes_by_site(decoded));
+  const Indices places = inverted(nodes_by_site(decoded, site_places.size()));
   for (std::uint32_t& node : renumbered) node = places[node];
   return renumbered;
 }
@@ -189,7 +200,7 @@ void decode_stacks(std::string_view blob, Detail& detail) {
   if (detail.rows.empty()) throw_damaged("the rows that have the stacks are missing");
   detail.stacks.sites = get_sites(section);
   detail.stacks.nodes = get_tree(section, detail.stacks.sites.size());
-  const Indices order = nodes_by_site(detail.stacks.nodes);
+  const Indices order = nodes_by_site(detail.stacks.nodes, detail.stacks.sites.size());
   Cursor low = section.column(kRowStacksLow);
   Cursor high = section.column(kRowStacksHigh);
   std::uint64_t place = 0;

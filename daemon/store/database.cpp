@@ -78,6 +78,8 @@ std::string_view Statement::bytes(int column) const {
 Database::Database(std::string path, const std::string& parameters)
     : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
   constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+  // Statistics would take a lock for each allocation.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* handle = nullptr;
   const int code = sqlite3_open_v2(file_uri(path_, parameters).c_str(), &handle, kFlags, nullptr);
   handle_.reset(handle);

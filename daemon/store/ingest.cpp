@@ -56,9 +56,25 @@ class Translation {
     for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
       std::uint32_t& known = sites_.at(stack.frames[depth]);
       if (known == kNotYet) known = tree_.site(site(stack.frames[depth]));
-      node = tree_.child(node, known);
+      // Stacks share most of their calls with the latest one that passed the same caller.
+      last_children_.resize(tree_.stacks().nodes.size());
+      auto& [last_site, last_child] = last_children_[node];
+      if (last_child == kWholeRoot || last_site != known) last_child = tree_.child(node, last_site = known);
+      node = last_child;
     }
     return node;
+  }
+
+  /// The module_code() of each function that site() has given an ID, sorted by that.
+  std::vector<std::pair<Id, Id>> module_codes() {
+    std::vector<std::pair<Id, Id>> codes;
+    for (std::size_t index = 0; index < functions_.size(); ++index) {
+      const Function& function = window_.functions[index];
+      if (functions_[index] != 0)
+        codes.emplace_back(functions_[index], module_code(module(function.module), function.named));
+    }
+    std::ranges::sort(codes);
+    return codes;
   }
 
   [[nodiscard]] Stacks stacks() const { return has_stacks_ ? tree_.stacks() : Stacks(); }
@@ -71,6 +87,7 @@ class Translation {
   std::vector<std::uint32_t> sites_;
   std::vector<std::uint32_t> stacks_;
   StackTree tree_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> last_children_;  ///< By node: a site, and its node.
   bool has_stacks_ = false;
 };
 
@@ -86,11 +103,16 @@ std::vector<std::uint32_t> list_lanes(const Window& window, Interner& interner, 
   places.reserve(of_task.size());
   for (const Thread& thread : of_task) places.push_back(place_in(detail.threads, thread));
 
-  for (const Count& count : window.counts) detail.lanes.push_back({places.at(count.key.task), count.key.cpu});
-  for (const Operation& operation : window.operations) {
-    detail.lanes.push_back({places.at(operation.count.key.task), operation.count.key.cpu});
-  }
-  sort_distinct(detail.lanes);
+  Index lanes;
+  const auto add_lane = [&](const CountKey& key) {
+    const Lane lane{places.at(key.task), key.cpu};
+    const auto matches = [&](std::uint32_t known) { return detail.lanes[known] == lane; };
+    if (lanes.find_or_add(mix(mix(0, lane.thread), lane.cpu), matches) == detail.lanes.size())
+      detail.lanes.push_back(lane);
+  };
+  for (const Count& count : window.counts) add_lane(count.key);
+  for (const Operation& operation : window.operations) add_lane(operation.count.key);
+  std::ranges::sort(detail.lanes);
   return places;
 }
 
@@ -149,14 +171,10 @@ Ingested ingest(const Window& window, Interner& interner) {
                          site.function};
     return EntryKey{group, site.offset, place_in(detail.lanes, lane), translation.stack(key.stack)};
   };
-  std::unordered_map<Id, Id> module_codes;
   std::vector<Entry> entries;
   entries.reserve(window.counts.size());
   for (const Count& count : window.counts) {
-    if (count.samples == 0) continue;
-    const Entry& entry = entries.emplace_back(Entry{locate(count.key), weighed(count)});
-    const Function& function = window.functions[window.frames[count.key.frame].function];
-    module_codes[entry.key.group.code] = module_code(translation.module(function.module), function.named);
+    if (count.samples != 0) entries.push_back({locate(count.key), weighed(count)});
   }
   for (const auto& [count, outcome, target, data, latency] : window.operations) {
     if (count.samples == 0) continue;
@@ -171,7 +189,10 @@ Ingested ingest(const Window& window, Interner& interner) {
   detail.stacks = translation.stacks();
 
   result.summary.groups = detail.groups;
-  for (Group& group : result.summary.groups) group.key.code = module_codes[group.key.code];
+  const std::vector<std::pair<Id, Id>> module_codes = translation.module_codes();
+  for (Group& group : result.summary.groups) {
+    group.key.code = std::ranges::lower_bound(module_codes, std::pair<Id, Id>(group.key.code, 0))->second;
+  }
   coalesce_groups(result.summary.groups);
   return result;
 }

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace pmc::text {
@@ -37,6 +38,8 @@ bool steers_terminal(char32_t code) {
 }
 
 std::string spelled_out(std::string_view bytes, bool controls) {
+  if (std::ranges::all_of(bytes, [](char byte) { return byte >= ' ' && byte <= '~'; }))
+    return std::string(bytes);
   std::string result;
   result.reserve(bytes.size());
   while (!bytes.empty()) {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace pmc::aggregate {
+namespace pmc {
 
 /// Mixes words into a hash whose every bit depends on all of them.
 inline std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
@@ -21,7 +21,7 @@ class Index {
   template <typename Matches>
   std::uint32_t find_or_add(std::uint64_t hash, const Matches& matches) {
     if (2 * std::size_t{size_} >= slots_.size()) grow();
-    const auto tag = static_cast<std::uint32_t>(mix(hash, 0) >> 32U);
+    const std::uint32_t tag = tag_of(hash);
     for (std::size_t at = tag;; ++at) {
       Slot& slot = slots_[at & (slots_.size() - 1)];
       if (slot.position == kEmpty) {
@@ -32,12 +32,26 @@ class Index {
     }
   }
 
+  /// A large table is slow for its cache misses. Call these two in turn for many keys before they are
+  /// looked up, and the misses overlap.
+  void prefetch_slot(std::uint64_t hash) const {
+    if (size_ > 0) __builtin_prefetch(&slots_[tag_of(hash) & (slots_.size() - 1)]);
+  }
+  template <typename Entry>
+  void prefetch_entry(std::uint64_t hash, const std::vector<Entry>& table) const {
+    if (size_ == 0) return;
+    const Slot& slot = slots_[tag_of(hash) & (slots_.size() - 1)];
+    if (slot.position != kEmpty) __builtin_prefetch(&table[slot.position]);
+  }
+
  private:
   static constexpr std::uint32_t kEmpty = UINT32_MAX;
   struct Slot {
     std::uint32_t tag = 0;
     std::uint32_t position = kEmpty;
   };
+
+  static std::uint32_t tag_of(std::uint64_t hash) { return static_cast<std::uint32_t>(mix(hash, 0) >> 32U); }
 
   void grow() {
     std::vector<Slot> larger(std::max<std::size_t>(256, 2 * slots_.size()));
@@ -54,4 +68,4 @@ class Index {
   std::uint32_t size_ = 0;
 };
 
-}  // namespace pmc::aggregate
+}  // namespace pmc
