@@ -44,8 +44,7 @@ const Catalog::Entry<store::Owner>& Catalog::owner(store::Id id) {
   return found->second;
 }
 
-const Catalog::Entry<Module>& Catalog::module(store::Id id) {
-  if (const auto* recent = recent_modules_.find(id)) return **recent;
+const Catalog::Entry<Module>& Catalog::read_module(store::Id id) {
   const auto [found, added] = modules_.try_emplace(id);
   auto& [module, wanted] = found->second;
   if (added) {

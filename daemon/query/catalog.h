@@ -32,7 +32,10 @@ class Catalog {
 
   const store::EventKind& event(store::Id id);
   const Entry<store::Owner>& owner(store::Id id);
-  const Entry<Module>& module(store::Id id);
+  const Entry<Module>& module(store::Id id) {
+    const auto* recent = recent_modules_.find(id);
+    return recent != nullptr ? **recent : read_module(id);
+  }
   const Entry<Code>& code(store::Id id);
 
   /// Those that have been met so far.
@@ -42,6 +45,7 @@ class Catalog {
   [[nodiscard]] std::vector<std::string> line_problems() const { return lines_.problems(); }
 
  private:
+  const Entry<Module>& read_module(store::Id id);
   Function with_late_name(const Module& module, const Function& stored);
 
   store::Reader& reader_;

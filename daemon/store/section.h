@@ -3,6 +3,7 @@
 // Readers skip the sections and columns that they do not know, so later versions may add both.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -53,12 +54,15 @@ class Cursor {
   explicit Cursor(std::string_view bytes) : rest_(bytes) {}
 
   std::uint64_t get() {
+    const std::size_t most = std::min<std::size_t>(rest_.size(), 10);
     std::uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<std::uint8_t>(rest_.front());
-      rest_.remove_prefix(1);
-      value |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return value;
+    for (std::size_t at = 0; at < most; ++at) {
+      const auto byte = static_cast<std::uint8_t>(rest_[at]);
+      value |= std::uint64_t{byte & 0x7FU} << 7 * at;
+      if (byte < 0x80) {
+        rest_.remove_prefix(at + 1);
+        return value;
+      }
     }
     throw_damaged("a number is cut short");
   }

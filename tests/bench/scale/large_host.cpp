@@ -31,7 +31,7 @@ struct Host {
   std::minstd_rand random{1};  // NOLINT(cert-msc*)
 
   [[nodiscard]] std::uint64_t address(std::uint64_t seed) const {
-    return kBase + aggregate::mix(seed % kHotAddresses, 1) % code_bytes;
+    return kBase + mix(seed % kHotAddresses, 1) % code_bytes;
   }
 
   void start_processes(Nanos time, std::vector<Record>& records) const {
@@ -55,7 +55,7 @@ struct Host {
   [[nodiscard]] std::shared_ptr<SampledStack> stack(std::uint64_t number) const {
     auto result = std::make_shared<SampledStack>();
     for (std::uint32_t level = 0; level < kFramesInAStack; ++level, number /= 4) {
-      result->user.push_back(address(aggregate::mix(number, level)));
+      result->user.push_back(address(mix(number, level)));
     }
     return result;
   }

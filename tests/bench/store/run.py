@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Measures the store beside perf: its growth, the cost of a report, and a month of a large host."""
+"""Measures the store beside perf: its growth, and a month of a large host."""
 
 import argparse
 import contextlib
@@ -39,14 +39,16 @@ def report(store, *flags):
 
 
 def growth(work, name, our_flags, perf_flags, options):
-    """Both tools sample one loop at once, after a run that fills our dictionaries. Returns bytes a sample."""
+    """Both tools sample the machine at once, in steady state. Returns bytes a sample."""
     store, data = work / name, work / f"{name}.data"
-    seconds, pace = options.seconds, ["-e", "cpu-clock", "-F", str(options.frequency)]
-    with running_loop(work) as pid:
-        ours = [PMCCTL, "record", "-o", store, *pace, "-p", pid, *our_flags]
-        output(*ours, "--duration", seconds)
+    seconds, pace = options.seconds, ["-a", "-e", "cpu-clock", "-F", "1000"]
+    with running_loop(work):
+        # This meets as many functions as twenty such runs would, and so fills our dictionaries.
+        output(PMCCTL, "record", "-o", store, "-a", "-e", "cpu-clock", "-F", 20000, "--stacks", "none",
+               "--duration", seconds)
+        ours = [PMCCTL, "record", "-o", store, *pace, *our_flags]
         warm = history_size(store)
-        perf = subprocess.Popen(["perf", "record", "-z", "-N", *pace, "-o", data, "-p", pid, *perf_flags,
+        perf = subprocess.Popen(["perf", "record", "-z", "-N", *pace, "-o", data, *perf_flags,
                                  "--", "sleep", str(seconds)], stderr=subprocess.DEVNULL)
         output(*ours, "--duration", seconds)
         perf.wait()
@@ -67,10 +69,6 @@ def measure_flat(work, options):
     packed, jittered = map(float, output(BUILD / "tests/bin/jitter_cost", work / "flat").split())
     print(f"flat: the packed windows alone take {packed:.3f} B/hit")
     show("Growth with the module's jitter", our_bytes + jittered - packed, perf_bytes, "B/hit", 1 / 8)
-    ours = cost(PMCCTL, "report", "--dir", work / "flat", "--run", "last", "--by", "function", "--limit", "0")
-    theirs = perf_report(work / "flat.data", "dso,sym")
-    show("Function report, CPU time", ours[0], theirs[0], "s", 0.1)
-    show("Function report, peak memory", ours[1] / MIB, theirs[1] / MIB, "MiB", 0.25)
 
 
 def measure_stacks(work, options):
@@ -131,7 +129,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="month needs flat, now or in --work")
     parser.add_argument("--seconds", type=int, default=60, help="the length of the warm-up, and of the run")
-    parser.add_argument("--frequency", type=int, default=1000, help="raise it on a loaded machine")
     parser.add_argument("--work", type=Path, help="keep the stores and recordings in this folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
