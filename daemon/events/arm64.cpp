@@ -62,8 +62,10 @@ class Arm64Processor : public Processor {
 
   [[nodiscard]] std::string name() const override {
     std::string designs;
-    for (const Cluster& cluster : machine_.clusters)
-      designs += (designs.empty() ? "" : " and ") + cluster.design;
+    std::set<std::string_view> named;
+    for (const Cluster& cluster : machine_.clusters) {
+      if (named.insert(cluster.design).second) designs += (designs.empty() ? "" : " and ") + cluster.design;
+    }
     return designs;
   }
 

@@ -112,14 +112,15 @@ void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, Sample
       std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32, attributes.sample_regs_user);
   if (registers.pc == 0) return;  // A worker that the kernel runs within a process, such as io_uring's.
   // Go on arm64 keeps half of its frame record below the stack pointer, where only perf's chain reaches.
-  if (!stack.user.empty() &&
-      registers.value[PMCS_REGISTER_FP] == registers.value[PMCS_REGISTER_SP] - sizeof(U64))
-    return;
+  const bool by_chain =
+      !copied || (!stack.user.empty() &&
+                  registers.value[PMCS_REGISTER_FP] == registers.value[PMCS_REGISTER_SP] - sizeof(U64));
+  if (by_chain) copy = {};
   const Bytes head = std::as_bytes(std::span(&registers, 1));
   stack.slice.reserve(head.size() + copy.size());
   stack.slice.assign(head.begin(), head.end());
   stack.slice.insert(stack.slice.end(), copy.begin(), copy.end());
-  if (!copied) return;
+  if (by_chain) return;
   stack.user.clear();
   stack.end = SampledStack::End::slice;
 }

@@ -29,12 +29,16 @@ os::Fd listen_to_kernel_announcements() {
   return news;
 }
 
-/// The clock of an event that the kernel has ended stands still.
+/// The clock of an event that the kernel has ended stands still. On arm64 a tick can outlast a system call.
 bool still_running(int event) {
   std::array<std::uint64_t, 2> first{};
   std::array<std::uint64_t, 2> second{};
-  return read(event, first.data(), sizeof first) > 0 && read(event, second.data(), sizeof second) > 0 &&
-         first != second;
+  constexpr int kMostReads = 32;
+  if (read(event, first.data(), sizeof first) <= 0) return false;
+  for (int i = 0; i < kMostReads && read(event, second.data(), sizeof second) > 0; ++i) {
+    if (first != second) return true;
+  }
+  return false;
 }
 
 }  // namespace

@@ -122,8 +122,9 @@ class Interpreter {
         return true;
       case DW_CFA_val_offset:
       case DW_CFA_val_offset_sf:
-        reader_.unsigned_leb();
-        save(column, kLostRegister);
+        // That the caller's stack pointer is the frame's address goes without saying.
+        save(column,
+             reader_.unsigned_leb() == 0 && column == prelude_.machine.sp ? pmcs_saved{} : kLostRegister);
         return true;
       case DW_CFA_val_expression:
         reader_.block();
@@ -201,7 +202,10 @@ class Interpreter {
 
   void emit_until(uint64_t until) {
     const pmcs_unwind_rule rule = make_rule(state_, prelude_.is_signal_frame, prelude_.machine);
-    if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
+    if (prelude_.only_frameless && rule.kind != PMCS_FRAME_OUTERMOST &&
+        rule.caller_pc.how != PMCS_SAVED_IN_BASE) {
+      table_.add(here_, until, {});
+    } else if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
       emit_stubs(until, rule);
     } else {
       table_.add(here_, until, rule);

@@ -160,6 +160,7 @@ const Prelude* FrameSection::prelude_at(const ElfHeaders& file, uint64_t offset)
     if (dwarf_next_cfi(file.header().e_ident, &data, is_eh_frame_, offset, &next, &entry) == 0 &&
         dwarf_cfi_cie_p(&entry))
       place->second = decode_prelude(entry.cie, Bytes(bytes_).first(data.d_size), file.machine());
+    if (place->second) place->second->only_frameless = only_frameless_;
   }
   return place->second ? &*place->second : nullptr;
 }

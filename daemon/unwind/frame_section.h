@@ -22,6 +22,7 @@ struct Prelude {
   uint8_t address_encoding = 0;
   bool has_augmentation_size = false;
   bool is_signal_frame = false;
+  bool only_frameless = false;  ///< Whatever has a frame, and a caller, is left to frame pointers.
   Machine machine = kThisMachine;
 };
 
@@ -42,6 +43,9 @@ class FrameSection {
 
   FrameSection(uint64_t size, uint64_t address, bool is_eh_frame);
 
+  /// Sets Prelude::only_frameless for all that is listed afterwards.
+  void keep_only_frameless() { only_frameless_ = true; }
+
   /// Appends the functions that lie in the code of `file`, skipping damaged entries. They point into
   /// this object. Throws Error if they become too many.
   void list(const ElfHeaders& file, std::vector<Described>& functions);
@@ -54,6 +58,7 @@ class FrameSection {
   uint64_t size_;
   uint64_t address_;
   bool is_eh_frame_;
+  bool only_frameless_ = false;
   std::vector<uint8_t> bytes_;
   std::map<uint64_t, std::optional<Prelude>> preludes_;
 };

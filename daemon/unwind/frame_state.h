@@ -42,6 +42,6 @@ FrameAddress decode_frame_expression(Bytes expression);
 pmcs_saved decode_saved_expression(Bytes expression);
 
 /// A PLT's form gives the rule for the start of a stub.
-pmcs_unwind_rule make_rule(const FrameState& state, bool is_signal_frame, const Machine& machine);
+pmcs_unwind_rule make_rule(FrameState state, bool is_signal_frame, const Machine& machine);
 
 }  // namespace pmc::unwind

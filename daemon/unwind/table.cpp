@@ -19,16 +19,20 @@
 namespace pmc::unwind {
 namespace {
 
-/// Go's .debug_frame marks no outermost frame and does not follow rbp, but its frame pointers are sound.
+/// Go's .debug_frame does not follow the frame pointer, but its frame pointers are sound. On arm64 they
+/// pass over the callers of leaves, so there it serves to tell which functions those are.
 bool is_written_in_go(const ElfHeaders& file) {
   return file.section(".go.buildinfo") || file.section(".note.go.buildid");
 }
 
 std::unique_ptr<FrameSection> find_debug_frame(const ElfHeaders& file, int debug_fd) {
-  if (is_written_in_go(file)) return nullptr;
+  const bool is_go = is_written_in_go(file);
+  if (is_go && !file.machine().is_arm64()) return nullptr;
   auto section = FrameSection::read_debug_frame(file);
-  return section || debug_fd < 0 ? std::move(section)
-                                 : FrameSection::read_debug_frame(ElfHeaders(debug_fd, file.machine()));
+  if (!section && debug_fd >= 0)
+    section = FrameSection::read_debug_frame(ElfHeaders(debug_fd, file.machine()));
+  if (section && is_go) section->keep_only_frameless();
+  return section;
 }
 
 /// Inserts it where it starts in a gap, and ends it with the gap.

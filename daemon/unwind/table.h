@@ -29,7 +29,7 @@ class Table {
 };
 
 /// Compiles an ELF file's .eh_frame and .debug_frame, and the .debug_frame of its debug file if one
-/// is given. Returns nothing for a file that only frame pointers can unwind: 32-bit, pure Go, or
+/// is given. Returns nothing for a file that only frame pointers can unwind: 32-bit, x86 Go, or
 /// without frame information. Throws Error if the file is not ELF, is damaged or passes the limits;
 /// frame pointers are then the best that is left. Reads with pread only, and keeps no descriptor.
 std::optional<Table> compile(int fd, int debug_fd = -1);

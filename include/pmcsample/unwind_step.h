@@ -216,8 +216,12 @@ static inline int pmcs_step(struct pmcs_walker *walker, struct pmcs_registers *r
 		return PMCS_END_NO_RULE;
 	if (PMCS_HAS_LINK_REGISTER && regs->flags & PMCS_REGISTERS_CHAINED &&
 	    rule->base == PMCS_REGISTER_SP) {
-		int end = pmcs_recover_sp(regs, rule);
+		int end;
 
+		/* Go's runtime has callers with no frame at all. The chain leads past them. */
+		if (rule->caller_pc.how == PMCS_SAVED_IN_BASE)
+			return pmcs_step_by_frame_pointer(walker, regs);
+		end = pmcs_recover_sp(regs, rule);
 		if (end != PMCS_GO_ON)
 			return end;
 	}

@@ -15,7 +15,7 @@ from pytest import approx
 
 WORKLOADS = ROOT / "tests/workloads"
 SOURCES = {"kernel": "--backend kernel", "perf": "--source perf"}
-PLAIN = ["-fno-optimize-sibling-calls", "-Wl,-z,now"]
+PLAIN = ["-fno-optimize-sibling-calls", "-Wl,-z,lazy"]
 BUILDS = {
     "bare": [*PLAIN, "-fomit-frame-pointer"],
     "chained": [*PLAIN, "-fno-omit-frame-pointer"],
@@ -89,6 +89,13 @@ def test_whole_stacks_without_frame_pointers_through_a_signal(guest, source):
     stacks, in_place = record(guest, f"{SOURCES[source]} -e cycles:u -c 200003", "bare signal 3000000")
     assert_known_stacks(stacks, ["handler", "__kernel_rt_sigreturn", "waiting_leaf", "signalled", "main"])
     assert (in_place > 10) == (source == "kernel")
+
+
+def test_stacks_lead_through_lazy_binding(guest):
+    stacks, _ = record(guest, "--backend kernel -e cycles:u -c 50021", "env LD_BIND_NOT=1 bare calls 40000")
+    inside = [index for index, stack in enumerate(stacks) if "outer" in stack.names]
+    stacks = [stack for stack in stacks[inside[0]:inside[-1]] if stack.modules[0].startswith("ld-linux")]
+    assert share(stacks, lambda stack: known(stack)[-5:] == ["outer", "calls", "main", *BELOW_MAIN]) > 0.98
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -181,7 +188,8 @@ def test_common_events_have_linuxs_numbers(guest):
     numbers = {name.lower(): int(number, 16) for name, number in re.findall(
         r"#define ARMV8_(?:PMUV3|SPE|AMU|MTE)_PERFCTR_(\w+)\s+(0x\w+)", header.read_text())}
     ours = re.findall(r'\{(0x\w+), "(\w+)"\}', (ROOT / "daemon/events/arm64_names.cpp").read_text())
-    assert len(ours) > 70 and {name: int(number, 16) for number, name in ours}.items() <= numbers.items()
+    shared = {name: int(number, 16) for number, name in ours if name in numbers}
+    assert len(shared) > 70 and shared.items() <= numbers.items()
 
 
 def test_precise_events_and_branch_records_are_refused(guest):

@@ -55,7 +55,9 @@ def product_module(kernel: Kernel) -> Path | None:
     def make(folder: Path) -> None:
         output = BUILD / "lab" / kernel.folder.name / "kmod"
         with cache.locked(output):
-            kernel.make("-C", ROOT / "kmod", f"KDIR={kernel.headers}", f"OUT={output}")
+            # The linters build for x86 only.
+            strict = ["W=1", "KCFLAGS=-Werror"] if kernel.toolchain == ARM64 else []
+            kernel.make("-C", ROOT / "kmod", f"KDIR={kernel.headers}", f"OUT={output}", *strict)
             shutil.copy(output / "pmcsample.ko", folder)
 
     key = cache.digest(ROOT / "kmod", ROOT / "include", cache.stamp(kernel.folder / "vmlinux"))

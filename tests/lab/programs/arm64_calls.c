@@ -67,8 +67,10 @@ static const unsigned kLikeGo[8] = {0xf81e0ffe, 0xf81f83fd, 0xd10023fd, 0xd10004
                                     0xb5ffffe0, 0xa97ffbfd, 0x910083ff, 0xd65f03c0};
 
 FRAME static void generating(const unsigned* words, long argument) {
-  char* code =
-      mmap(NULL, sizeof kCalling, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // Not in a gap that the loader has unmapped: until the daemon hears of the change, it would cut stacks
+  // there.
+  char* code = mmap((void*)0x10000000, sizeof kCalling, PROT_READ | PROT_WRITE | PROT_EXEC,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(code, words, sizeof kCalling);
   __builtin___clear_cache(code, code + sizeof kCalling);
   ((void (*)(long))code)(argument);

@@ -34,9 +34,10 @@ struct Library {
   }
 };
 
-Table table_of(const std::vector<uint8_t>& program, size_t instructions) {
+Table table_of(const std::vector<uint8_t>& program, size_t instructions,
+               const Prelude& prelude = kArm64Prelude) {
   TableBuilder builder(kArm64);
-  run_frame_program({0, &kArm64Prelude, program.data(), static_cast<uint32_t>(program.size()),
+  run_frame_program({0, &prelude, program.data(), static_cast<uint32_t>(program.size()),
                      static_cast<uint32_t>(4 * instructions)},
                     builder);
   return builder.finish().value();
@@ -150,6 +151,19 @@ TEST_CASE("signing a return address changes no rule") {
   const Table table = table_of({DW_CFA_advance_loc | 1, DW_CFA_AARCH64_negate_ra_state}, 2);
   CHECK(rule_at(table, 4).kind == PMCS_FRAME_DIRECT);
   CHECK(&rule_at(table, 4) == &rule_at(table, 0));
+}
+
+TEST_CASE("Go's frame information only tells where there is no frame") {
+  Prelude go = kArm64Prelude;
+  go.only_frameless = true;
+  constexpr uint8_t kNext = DW_CFA_advance_loc | 1;
+  const Table table = table_of(
+      {DW_CFA_val_offset, PMCS_ARM64_SP, 0, DW_CFA_same_value, PMCS_ARM64_LINK, kNext, DW_CFA_def_cfa_offset,
+       32, DW_CFA_offset | PMCS_ARM64_LINK, 32, kNext, DW_CFA_undefined, PMCS_ARM64_LINK},
+      3, go);
+  CHECK(link_holds_caller({&table, 0}, 0, 0));
+  CHECK(rule_at(table, 4).kind == PMCS_FRAME_UNDESCRIBED);
+  CHECK(rule_at(table, 8).kind == PMCS_FRAME_OUTERMOST);
 }
 
 TEST_CASE("a table is valid only on its own machine") {
