@@ -60,18 +60,19 @@ def known(stack):
     return [name for name in stack.names if not name.startswith(("0x", "[", "libc"))]
 
 
-def assert_known_stacks(stacks, above_calls, leaves=tuple(CALLER)):
+def assert_known_stacks(stacks, above_calls):
     """Every sample in those functions has exactly the stack that the source gives."""
     seen = Counter()
     for stack in stacks:
-        if stack.names[0] not in leaves:
+        if stack.names[0] not in CALLER:
             continue
         expected = stack.names[:1]
         while expected[-1] in CALLER:
             expected.append(CALLER[expected[-1]])
         assert (known(stack), stack.truncated) == (expected + above_calls + BELOW_MAIN, False)
         seen[stack.names[0]] += 1
-    assert set(seen) == set(leaves), seen
+    # Rarer ones, such as the PLT's four instructions, may go unsampled.
+    assert set(seen) >= {"leaf", "roomy_leaf", "inner", "outer", "__kernel_clock_gettime"}, seen
 
 
 @pytest.mark.parametrize("flags", [f"{way} -e cycles:u" for way in SOURCES.values()] +
@@ -120,8 +121,9 @@ def test_a_record_below_the_stack_pointer_as_in_go(guest, source):
 
 
 def test_tables_take_over_again_above_generated_code(guest):
-    stacks, _ = record(guest, "--backend kernel -e cycles:u -c 50021", "chained jit 800000")
+    stacks, in_place = record(guest, "--backend kernel -e cycles:u -c 300007", "chained jit 5000000")
     assert_known_stacks(stacks, ["generating", "main"])
+    assert in_place > 10
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -216,10 +218,12 @@ def test_msr_is_refused_in_a_line_and_auto_takes_the_kernels_driver(guest):
 def test_signed_return_addresses(lab, kernel_name):
     guest = boot(lab, ["signed"], pmu="arm64-pauth", kernel=kernel_name)
     assert "paca" in guest.read("/proc/cpuinfo").decode()
-    for way in SOURCES.values():
-        for mode in ("unwind", "fp"):
-            stacks, _ = record(guest, f"{way} --stacks {mode} -e cycles:u -c 50021", "signed calls 500000")
-            assert_known_stacks(stacks, ["main"])
+    for flags in ("--source perf", "--source perf --stacks fp", "--backend kernel --stacks fp"):
+        stacks, _ = record(guest, f"{flags} -e cycles:u -c 50021", "signed calls 400000")
+        assert_known_stacks(stacks, ["main"])
+    stacks, in_place = record(guest, "--backend kernel -e cycles:u -c 300007", "signed calls 3000000")
+    assert_known_stacks(stacks, ["main"])
+    assert in_place > 10
     stacks, _ = record(guest, "--backend kernel -e cycles -c 100003", "signed kernel 15000")
     stacks = [stack for stack in stacks if stack.names[0] == "__arch_clear_user" and "reading" in stack.names]
     assert share(stacks, lambda stack: stack.names[1:3] == ["read_zero", "vfs_read"]) == 1
