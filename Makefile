@@ -9,6 +9,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 
 cmake_build = cmake --build $(1) --parallel $(JOBS) --target
+clang = -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 .PHONY: all programs module tests sanitize fuzz bench install deb clean
 
@@ -25,11 +26,10 @@ $(BUILD)/build.ninja:
 	cmake -S daemon -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
 
 $(BUILD)/sanitize/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize $(clang) $(CMAKE_FLAGS)
 
 $(BUILD)/fuzz/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz \
-	  -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz $(clang) $(CMAKE_FLAGS)
 
 programs: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs
@@ -42,12 +42,13 @@ tests: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs unit_tests test_programs
 
 sanitize: $(BUILD)/sanitize/build.ninja
-	$(call cmake_build,$(BUILD)/sanitize) unit_tests
+	$(call cmake_build,$(BUILD)/sanitize) unit_tests fuzzers
 
 fuzz: $(BUILD)/fuzz/build.ninja
 	$(call cmake_build,$(BUILD)/fuzz) fuzzers
 
 bench: tests
+	$(call cmake_build,$(BUILD)) bench_programs
 	for benchmark in tests/bench/*/run.py; do /usr/bin/python3 $$benchmark || exit; done
 
 install: all

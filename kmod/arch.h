@@ -19,7 +19,9 @@ enum pmcs_core_type pmcs_arch_core_type(void);
 u64 pmcs_arch_select_mask(void);
 
 #ifdef CONFIG_X86_64
-#define pmcs_arch_irqs_were_off(regs) arch_irqs_disabled_flags((regs)->flags)
+/* Real flags have the fixed bit. Some kernels make up a PEBS sample's without it, or IF. */
+#define pmcs_arch_irqs_were_off(regs) \
+	(((regs)->flags & (X86_EFLAGS_FIXED | X86_EFLAGS_IF)) == X86_EFLAGS_FIXED)
 #elif defined(CONFIG_ARM64)
 #define pmcs_arch_irqs_were_off(regs) (!interrupts_enabled(regs))
 #else

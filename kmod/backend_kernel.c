@@ -9,8 +9,9 @@
 #include "records.h"
 #include "sample.h"
 
-/* Also keeps Intel's driver from taking a branch event for a request to trace. */
-#define MIN_PERIOD 2
+/* Jitter never makes it 1, which for branches Intel's driver takes as a request to trace. */
+#define MIN_PERIOD 3
+#define PEBS_COUNTER_RANGE BIT_ULL(48)
 /* So few kernel-mode events can pass before the driver has left its handler. */
 #define RISKY_PERIOD 512
 #define PROBE_PERIOD 100000
@@ -93,6 +94,10 @@ static void counter_overflowed(struct perf_event *event, struct perf_sample_data
 
 	if (unlikely(counter->needs_period))
 		return;
+	/* PEBS resets its counter, and after a read just before that the driver sees a wrap. */
+	if (unlikely(event->attr.precise_ip) &&
+	    last_count(counter) - stream->sampled_count >= PEBS_COUNTER_RANGE)
+		counter->base -= PEBS_COUNTER_RANGE;
 	WRITE_ONCE(stream->count, last_count(counter));
 	/* Perf decides when samples fall, and has taken the skid off the period now loaded. */
 	stream->due = stream->count - max_t(s64, event->hw.last_period - left, 0);

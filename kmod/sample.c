@@ -45,7 +45,8 @@ static __always_inline void describe_place(struct pmcs_sample *sample, struct pt
 	u64 pc = instruction_pointer(regs);
 	u8 flags = 0;
 
-	if (!user_mode(regs)) {
+	/* IBS goes on in a guest, and its driver takes a low address for user mode. */
+	if (!user_mode(regs) || unlikely(current->flags & PF_VCPU)) {
 		context = interrupted_context();
 		if (was_in_guest(context)) {
 			/* The interrupt forced an exit: these registers are KVM's own. */
@@ -145,7 +146,7 @@ static noinline bool write_long_sample(struct pmcs_cpu *cpu, struct pmcs_stream 
 	if (valued)
 		write_values(cpu, stream, valued, (struct pmcs_values *)(sample + 1));
 	sections.end = claim.record + size;
-	if (user_mode(regs) || !was_in_guest(interrupted_context())) {
+	if (!was_in_guest(interrupted_context())) {
 		if (flags & PMCS_EVENT_RECORDS)
 			sections.end = pmcs_records_write(stream, regs, sections.end);
 		if (stacks)

@@ -4,6 +4,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 set(tests_dir ${CMAKE_CURRENT_SOURCE_DIR})
 add_custom_target(unit_tests)
 add_custom_target(test_programs)
+add_custom_target(bench_programs)
 add_custom_target(fuzzers)
 
 # Tests are compiled without optimisation: they spend their time in the stages, and in the compiler.
@@ -26,10 +27,16 @@ function(pmc_unit_test name)
   add_dependencies(unit_tests ${name}_test)
 endfunction()
 
-# pmc_test_program(NAME SOURCE...) makes a program that system tests, lab tests or benchmarks run.
+# pmc_test_program(NAME SOURCE...) makes a program that system or lab tests run.
 function(pmc_test_program name)
   add_executable(${name} ${ARGN})
   add_dependencies(test_programs ${name})
+endfunction()
+
+# pmc_bench_program(NAME SOURCE...) makes one that only benchmarks run.
+function(pmc_bench_program name)
+  add_executable(${name} ${ARGN})
+  add_dependencies(bench_programs ${name})
 endfunction()
 
 # pmc_fuzzer(NAME STAGE...) makes fuzz_NAME from NAME.cpp.
@@ -40,13 +47,12 @@ function(pmc_fuzzer name)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
-  file(GLOB test_lists CONFIGURE_DEPENDS fuzz/*/CMakeLists.txt)
-else()
-  file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt
-       workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
+file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt
+     workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
+if(instrumented)
+  file(GLOB fuzz_lists CONFIGURE_DEPENDS fuzz/*/CMakeLists.txt)
 endif()
-foreach(test_list IN LISTS test_lists)
+foreach(test_list IN LISTS test_lists fuzz_lists)
   get_filename_component(folder ${test_list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()

@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_stage(annotate USES pmc_render pmc_lines PACKAGES capstone)
+pmc_stage(annotate USES pmc_render pmc_lines)
+pmc_lazy_library(pmc_annotate Capstone capstone/capstone.h)

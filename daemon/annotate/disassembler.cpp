@@ -7,10 +7,15 @@
 
 #include "annotate/vector_size.h"
 #include "model/error.h"
+#include "os/lazy_library.h"
 #include "symbols/bytes.h"
 
 namespace pmc::annotate {
 namespace {
+
+#define PMC_SPELLED(number) #number
+#define PMC_CAPSTONE_FILE(major) "libcapstone.so." PMC_SPELLED(major)
+constexpr const char* kCapstone = PMC_CAPSTONE_FILE(CS_API_MAJOR);
 
 constexpr std::size_t kArmInstruction = 4;
 
@@ -32,16 +37,18 @@ Disassembler::Disassembler(unsigned machine, Syntax syntax)
     : arm_(machine == EM_AARCH64), x86_64_(machine == EM_X86_64) {
   const cs_mode x86_mode = machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
   if ((!arm_ && machine != EM_386 && machine != EM_X86_64) ||
-      cs_open(arm_ ? CS_ARCH_ARM64 : CS_ARCH_X86, arm_ ? CS_MODE_ARM : x86_mode, &handle_) != CS_ERR_OK) {
+      PMC_LAZY(kCapstone, cs_open)(arm_ ? CS_ARCH_ARM64 : CS_ARCH_X86, arm_ ? CS_MODE_ARM : x86_mode,
+                                   &handle_) != CS_ERR_OK) {
     throw Error(fmt::format("code for ELF machine {} cannot be disassembled", machine),
                 "report --by line or --by address shows its samples");
   }
-  cs_option(handle_, CS_OPT_DETAIL, CS_OPT_ON);
-  if (!arm_ && syntax == Syntax::att) cs_option(handle_, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+  PMC_LAZY(kCapstone, cs_option)(handle_, CS_OPT_DETAIL, CS_OPT_ON);
+  if (!arm_ && syntax == Syntax::att)
+    PMC_LAZY(kCapstone, cs_option)(handle_, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 }
 
 Disassembler::~Disassembler() {
-  cs_close(&handle_);
+  PMC_LAZY(kCapstone, cs_close)(&handle_);
 }
 
 Decoded Disassembler::decode(std::string_view code, std::uint64_t address) const {
@@ -54,16 +61,17 @@ Decoded Disassembler::decode(std::string_view code, std::uint64_t address) const
 
 std::optional<Decoded> Disassembler::by_capstone(std::string_view code, std::uint64_t address) const {
   cs_insn* found = nullptr;
-  if (cs_disasm(handle_, reinterpret_cast<const std::uint8_t*>(code.data()), code.size(), address, 1,
-                &found) != 1) {
+  if (PMC_LAZY(kCapstone, cs_disasm)(handle_, reinterpret_cast<const std::uint8_t*>(code.data()), code.size(),
+                                     address, 1, &found) != 1) {
     return std::nullopt;
   }
   Decoded decoded{found->size, found->mnemonic};
   if (found->op_str[0] != '\0') decoded.text = fmt::format("{:<6} {}", decoded.text, found->op_str);
   for (const unsigned group : {CS_GRP_JUMP, CS_GRP_CALL, CS_GRP_BRANCH_RELATIVE}) {
-    if (cs_insn_group(handle_, found, group)) decoded.target = last_immediate(*found->detail, arm_);
+    if (PMC_LAZY(kCapstone, cs_insn_group)(handle_, found, group))
+      decoded.target = last_immediate(*found->detail, arm_);
   }
-  cs_free(found, 1);
+  PMC_LAZY(kCapstone, cs_free)(found, 1);
   return decoded;
 }
 

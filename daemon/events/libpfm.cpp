@@ -6,9 +6,12 @@
 #include <perfmon/pfmlib.h>
 
 #include "model/error.h"
+#include "os/lazy_library.h"
 
 namespace pmc::events {
 namespace {
+
+constexpr const char* kLibpfm = "libpfm.so.4";
 
 /// pfm_perf_encode_arg_t, whose own header redefines all of <linux/perf_event.h>.
 struct PerfEncodeArgument {
@@ -22,21 +25,22 @@ struct PerfEncodeArgument {
 };
 
 bool libpfm_ready() {
-  static const bool kReady = pfm_initialize() == PFM_SUCCESS;
+  static const bool kReady = PMC_LAZY(kLibpfm, pfm_initialize)() == PFM_SUCCESS;
   return kReady;
 }
 
 std::optional<pfm_pmu_info_t> core_pmu(pfm_pmu_t pmu) {
   pfm_pmu_info_t info{};
   info.size = sizeof info;
-  const bool core = pfm_get_pmu_info(pmu, &info) == PFM_SUCCESS && info.type == PFM_PMU_TYPE_CORE;
+  const bool core =
+      PMC_LAZY(kLibpfm, pfm_get_pmu_info)(pmu, &info) == PFM_SUCCESS && info.type == PFM_PMU_TYPE_CORE;
   return core ? std::optional(info) : std::nullopt;
 }
 
 pfm_event_info_t event_info(int index) {
   pfm_event_info_t info{};
   info.size = sizeof info;
-  pfm_get_event_info(index, PFM_OS_NONE, &info);
+  PMC_LAZY(kLibpfm, pfm_get_event_info)(index, PFM_OS_NONE, &info);
   return info;
 }
 
@@ -47,7 +51,7 @@ std::vector<ModelName> names_of_event(int index) {
   for (int i = 0; i < event.nattrs; ++i) {
     pfm_event_attr_info_t attribute{};
     attribute.size = sizeof attribute;
-    if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &attribute) == PFM_SUCCESS &&
+    if (PMC_LAZY(kLibpfm, pfm_get_event_attr_info)(index, i, PFM_OS_NONE, &attribute) == PFM_SUCCESS &&
         attribute.type == PFM_ATTR_UMASK) {
       names.push_back({fmt::format("{}:{}", event.name, attribute.name), attribute.desc});
     }
@@ -72,10 +76,10 @@ std::optional<ModelEvent> find_model_event(const std::string& name) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   PerfEncodeArgument argument{&attributes, nullptr, sizeof argument, 0, 0, 0, 0};
-  const int result =
-      pfm_get_os_event_encoding(name.c_str(), PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
+  const int result = PMC_LAZY(kLibpfm, pfm_get_os_event_encoding)(name.c_str(), PFM_PLM0 | PFM_PLM3,
+                                                                  PFM_OS_PERF_EVENT, &argument);
   if (result == PFM_ERR_UMASK || result == PFM_ERR_ATTR_VAL || result == PFM_ERR_FEATCOMB) {
-    throw UsageError(fmt::format("event '{}': {}", name, pfm_strerror(result)),
+    throw UsageError(fmt::format("event '{}': {}", name, PMC_LAZY(kLibpfm, pfm_strerror)(result)),
                      fmt::format("see pmcctl list {}", name.substr(0, name.find_first_of(":."))));
   }
   if (result != PFM_SUCCESS || !core_pmu(event_info(argument.index).pmu)) return std::nullopt;
@@ -92,7 +96,7 @@ std::vector<ModelName> model_event_names() {
   for (int pmu = PFM_PMU_NONE; pmu < PFM_PMU_MAX; ++pmu) {
     const auto info = core_pmu(static_cast<pfm_pmu_t>(pmu));
     if (!info || !info->is_present) continue;
-    for (int index = info->first_event; index != -1; index = pfm_get_event_next(index)) {
+    for (int index = info->first_event; index != -1; index = PMC_LAZY(kLibpfm, pfm_get_event_next)(index)) {
       for (ModelName& name : names_of_event(index)) names.push_back(std::move(name));
     }
   }

@@ -3,7 +3,6 @@ file(GLOB stages RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${PROJECT_SOUR
 list(FILTER stages EXCLUDE REGEX "^pmc")
 list(TRANSFORM stages REPLACE "(.*)/CMakeLists.txt" "pmc_\\1")
 pmc_program(pmcctl USES ${stages})
-set_target_properties(pmcctl PROPERTIES UNITY_BUILD_BATCH_SIZE 4)
 
 # NAME_command.cpp defines add_NAME_command().
 file(GLOB commands RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_command.cpp)

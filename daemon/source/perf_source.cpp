@@ -21,6 +21,7 @@ namespace {
 constexpr std::size_t kLeastSamplesInRing = 32;
 /// Threads that start while we attach are found by listing again, this many times at most.
 constexpr int kMostListings = 8;
+constexpr std::uint64_t kPebsCounterRange = 1ULL << 48U;
 
 /// IBS cannot follow a thread on every kernel, so it samples whole CPUs, as the module does.
 Settings widened_for_ibs(Settings settings) {
@@ -190,6 +191,8 @@ class PerfSource final : public Source {
     const bool spans_loss = !after_loss.empty() && after_loss[sample.event];
     if (spans_loss) after_loss[sample.event] = false;
     if (stream.attributes.freq && !spans_loss) sample.weight = totals[0] - last[0];
+    // PEBS resets its counter, and after a read just before that the driver sees a wrap.
+    if (stream.attributes.precise_ip != 0) sample.weight %= kPebsCounterRange;
 
     sample.counters.assign(settings_.counter_values ? settings_.events.size() : 0, 0);
     for (std::size_t i = 0; settings_.counter_values && i < totals.size(); ++i) {

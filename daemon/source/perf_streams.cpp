@@ -35,6 +35,10 @@ bool counts_everywhere(const Event& event, const Scope& scope) {
 
 }  // namespace
 
+void Stream::turn(bool on) const {
+  ioctl((leader ? leader : fd).get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
     : settings_(settings), rings_(rings), books_(settings.events.size()) {
   if (!settings.scope.cgroup.empty()) cgroup_ = open_cgroup(settings.scope.cgroup);
@@ -63,9 +67,12 @@ os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, 
                        : os::explain_perf_error(errno, stream.tid == kEveryThread)));
 }
 
-os::Fd PerfStreams::open_leader(const Event& event, const Encoding& encoding, const Stream& stream) {
+os::Fd PerfStreams::open_leader(const Event& event, const Encoding& encoding, Stream& stream) {
   const Event leader{.name = event.name, .user = event.user, .kernel = event.kernel, .sampled = false};
   perf_event_attr attributes = sampling_attributes(settings_, leader, os::leader_of(encoding));
+  attributes.disabled = 1;
+  attributes.enable_on_exec = stream.attributes.enable_on_exec;
+  stream.attributes.disabled = stream.attributes.enable_on_exec = 0;
   return open_event(attributes, leader, stream);
 }
 
@@ -104,7 +111,7 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
     rings_.connect(stream.fd.get(), cpu);
     std::uint64_t id = 0;
     ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
-    if (selected(index)) ioctl(stream.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+    if (selected(index)) stream.turn(true);
     streams_.emplace(id, std::move(stream));
   }
 }
@@ -131,11 +138,11 @@ void PerfStreams::select(std::uint32_t group) {
   // All that leave go first, so that those that come find their counters free.
   for (auto& [id, stream] : streams_) {
     if (selected(stream.event)) continue;
-    ioctl(stream.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
+    stream.turn(false);
     if (stream.throttled_since != 0) unthrottle(stream, os::monotonic_now());
   }
   for (auto& [id, stream] : streams_) {
-    if (selected(stream.event) && !by_exec) ioctl(stream.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+    if (selected(stream.event) && !by_exec) stream.turn(true);
   }
 }
 

@@ -12,7 +12,7 @@
 namespace pmc::source {
 
 struct Stream {
-  os::Fd leader;  ///< If its encoding needs one.
+  os::Fd leader;  ///< If its encoding needs one. It is then what turns the stream on and off.
   os::Fd fd;
   std::vector<os::Fd> riders;               ///< In a trace, the rest of its group,
   std::vector<std::uint16_t> group_events;  ///< and which event each of the group's values is.
@@ -23,6 +23,8 @@ struct Stream {
   PerfReading settled;                     ///< When the books were last settled.
   Nanos throttled_since = 0;               ///< 0 unless it is throttled.
   std::vector<std::uint64_t> last_values;  ///< Of its last sample, if it follows a CPU.
+
+  void turn(bool on) const;
 };
 
 class PerfStreams {
@@ -55,7 +57,7 @@ class PerfStreams {
   };
 
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
-  os::Fd open_leader(const Event& event, const Encoding& encoding, const Stream& stream);
+  os::Fd open_leader(const Event& event, const Encoding& encoding, Stream& stream);
   void add_riders(Stream& stream);
   [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(books_.size()); }
   [[nodiscard]] bool selected(std::uint16_t event) const;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/debug_files.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include <cstdlib>
 
 #include "os/clock.h"
+#include "os/lazy_library.h"
 #include "os/untrusted_file.h"
 
 namespace pmc::symbols {
@@ -119,12 +119,8 @@ class DebugSearch {
 };
 
 /// libdebuginfod brings in an HTTP and a TLS library, which no one else should pay for.
-template <typename Function>
-Function* debuginfod_function(const char* name) {
-  static void* const library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
-}
-#define PMC_DEBUGINFOD(name) debuginfod_function<decltype(debuginfod_##name)>("debuginfod_" #name)
+#define PMC_DEBUGINFOD(name) \
+  os::find_function<decltype(debuginfod_##name)>("libdebuginfod.so.1", "debuginfod_" #name)
 
 int is_overdue(debuginfod_client* client, long /*done*/, long /*total*/) {
   return os::monotonic_now() > *static_cast<Nanos*>(PMC_DEBUGINFOD(get_user_data)(client)) ? 1 : 0;

@@ -32,11 +32,13 @@ std::vector<int> nesting(std::string_view name) {
   int depth = 0;
   std::size_t operator_end = 0;
   for (std::size_t at = 0; at < name.size(); ++at) {
-    if (name.substr(0, at).ends_with("operator")) operator_end = name.find_first_not_of("<>=-", at);
-    const bool bracket = at >= operator_end && !(name[at] == '>' && at > 0 && name[at - 1] == '-');
-    if (bracket && std::string_view(">)]}").find(name[at]) != kNowhere) depth = std::max(depth - 1, 0);
+    const char c = name[at];
+    if (at > 0 && name[at - 1] == 'r' && name.substr(0, at).ends_with("operator"))
+      operator_end = name.find_first_not_of("<>=-", at);
+    const bool bracket = at >= operator_end && !(c == '>' && at > 0 && name[at - 1] == '-');
+    if (bracket && (c == '>' || c == ')' || c == ']' || c == '}')) depth = std::max(depth - 1, 0);
     depths[at] = depth;
-    if (bracket && std::string_view("<([{").find(name[at]) != kNowhere) ++depth;
+    if (bracket && (c == '<' || c == '(' || c == '[' || c == '{')) ++depth;
   }
   return depths;
 }
@@ -46,6 +48,7 @@ template <typename Chosen>
 std::string fold(std::string_view name, int level, Chosen chosen) {
   const std::vector<int> depths = nesting(name);
   std::string folded;
+  folded.reserve(name.size());
   for (std::size_t at = 0; at < name.size(); ++at) {
     folded += name[at];
     std::size_t end = at + 1;
@@ -65,6 +68,7 @@ bool follows_word(std::string_view name, std::size_t at) {
 /// Go's `pkg.(*Type).Method` and Rust's `<Type as Trait>::method` open with a bracket that is the
 /// name itself, so only brackets that follow a word are folded at the outermost level.
 std::string fold_arguments(std::string_view name, int level, std::string_view brackets) {
+  if (name.find_first_of(brackets) == kNowhere) return std::string(name);
   return fold(name, level, [&](std::size_t at) {
     return brackets.find(name[at]) != kNowhere && (level > 0 || follows_word(name, at));
   });

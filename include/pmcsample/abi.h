@@ -231,8 +231,8 @@ struct pmcs_encoding {
 #define PMCS_EVENT_BRANCHES (1U << 4)
 /*
  * PEBS or IBS: pc is the very instruction, and a load has a PMCS_SECTION_LOAD. No
- * stack is taken, since it has moved on by the time of the interrupt. Periods
- * are at least PMCS_MIN_PRECISE_PERIOD.
+ * stack is taken, since it has moved on by the time of the interrupt. The mean
+ * period is at least PMCS_MIN_PRECISE_PERIOD.
  */
 #define PMCS_EVENT_PRECISE (1U << 5)
 

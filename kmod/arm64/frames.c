@@ -122,6 +122,9 @@ bool pmcs_arch_copy_user(void *to, u64 address, u32 bytes)
 
 	if (!__access_ok(from, bytes))
 		return false;
+	/* A pseudo-NMI can come when the page tables are already another process's. */
+	if (in_nmi() && (!current->mm || read_sysreg(ttbr1_el1) >> 48 != ASID(current->mm)))
+		return false;
 	pagefault_disable();
 	left = raw_copy_from_user(to, from, bytes);
 	pagefault_enable();

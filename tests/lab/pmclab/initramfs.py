@@ -12,6 +12,8 @@ from .toolchain import ARM64, X86
 
 PERF = Path("/usr/bin/perf")
 INIT = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
+# The programs load these by themselves, so ldd does not list them.
+LAZY_LIBRARIES = ["libcapstone.so.4", "libpfm.so.4"]
 
 
 class Initramfs:
@@ -20,7 +22,8 @@ class Initramfs:
     def __init__(self) -> None:
         if not PERF.exists():
             raise LabError("perf is missing: run scripts/install-packages lab")
-        self.debian_files = {"/bin/busybox": _host_busybox(), str(PERF): PERF, **X86.libraries(PERF)}
+        self.debian_files = {"/bin/busybox": _host_busybox(), str(PERF): PERF, **X86.libraries(PERF),
+                             **_lazy_libraries(Path("/"), "x86_64-linux-gnu")}
         self.key = cache.digest(GUEST, list(map(cache.stamp, self.debian_files.values())))
 
     def archive(self) -> Path:
@@ -58,7 +61,8 @@ class Arm64Initramfs(Initramfs):
         self._kernel = kernel
         root = arm64_sysroot.folder()
         perf = root / PERF.relative_to("/")
-        self.debian_files = {"/bin/busybox": root / "bin/busybox", str(PERF): perf, **ARM64.libraries(perf)}
+        self.debian_files = {"/bin/busybox": root / "bin/busybox", str(PERF): perf, **ARM64.libraries(perf),
+                             **_lazy_libraries(root, arm64_sysroot.TRIPLET)}
         stamps = map(cache.stamp, [*self.debian_files.values(), kernel.folder / "vmlinux"])
         self.key = cache.digest(GUEST, list(stamps))
 
@@ -68,6 +72,11 @@ class Arm64Initramfs(Initramfs):
         drivers |= self._kernel.module_with_dependencies("virtio_console")
         return {"/init": init.read_bytes(),
                 **{f"/etc/drivers/{order}.ko": driver for order, driver in enumerate(drivers.values())}}
+
+
+def _lazy_libraries(root: Path, triplet: str) -> dict[str, Path]:
+    files = [root / "usr/lib" / triplet / name for name in LAZY_LIBRARIES]
+    return {f"/lib/{triplet}/{file.name}": file for file in files if file.exists()}
 
 
 def _host_busybox() -> Path:

@@ -3,13 +3,17 @@
 #include "source/operations.h"
 
 #include <pmcsample/abi.h>
+#include <unistd.h>
 
 #include <random>
 
 #include "aggregate/aggregator.h"
+#include "os/clock.h"
+#include "os/perf_event.h"
 #include "source/kmod_decode.h"
 #include "source/perf_attributes.h"
 #include "source/perf_decode.h"
+#include "source/perf_source.h"
 #include "unit/catch.h"
 #include "unit/sampling/packed.h"
 
@@ -55,6 +59,36 @@ TEST_CASE("a PEBS sample gives its branches and its load, if it is exact") {
   CHECK(decoded(PERF_RECORD_MISC_USER, body).value().operations.size() == 2);
   CHECK(decoded(PERF_RECORD_MISC_GUEST_USER, body).value().operations.empty());
   CHECK_FALSE(decoded(PERF_RECORD_MISC_USER, Bytes(body).first(body.size() - 16)));
+}
+
+TEST_CASE("an event that needs a leader samples in its turn, and only then") {
+  if (!os::may_count_kernel()) return;
+  // Clocks stand in for Golden Cove's two events.
+  const Encoding led{.perf_type = PERF_TYPE_SOFTWARE,
+                     .perf_config = PERF_COUNT_SW_CPU_CLOCK,
+                     .leader_config = PERF_COUNT_SW_TASK_CLOCK};
+  const auto source = open_perf_source({.scope = {{static_cast<std::uint32_t>(getpid())}},
+                                        .events = {{.unit = Unit::nanoseconds,
+                                                    .software = true,
+                                                    .period = kMillisecond,
+                                                    .group = 1,
+                                                    .encodings = {led}}}});
+  const auto samples_of_some_work = [&] {
+    const Nanos end = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + 30 * kMillisecond;
+    while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) {
+    }
+    std::vector<Record> records;
+    source->drain(records);
+    return std::ranges::count_if(records,
+                                 [](const Record& record) { return std::holds_alternative<Sample>(record); });
+  };
+  source->start();
+  CHECK(samples_of_some_work() == 0);
+  source->select_group(1);
+  CHECK(samples_of_some_work() > 5);
+  source->select_group(0);
+  samples_of_some_work();
+  CHECK(samples_of_some_work() == 0);
 }
 
 TEST_CASE("the module's sections give the same") {
