@@ -9,7 +9,6 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 
 cmake_build = cmake --build $(1) --parallel $(JOBS) --target
-clang = -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 .PHONY: all programs module tests sanitize fuzz bench install deb clean
 
@@ -26,10 +25,11 @@ $(BUILD)/build.ninja:
 	cmake -S daemon -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
 
 $(BUILD)/sanitize/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize $(clang) $(CMAKE_FLAGS)
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize $(CMAKE_FLAGS)
 
 $(BUILD)/fuzz/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz $(clang) $(CMAKE_FLAGS)
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz $(CMAKE_FLAGS) \
+	  -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 programs: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs
@@ -42,7 +42,7 @@ tests: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs unit_tests test_programs
 
 sanitize: $(BUILD)/sanitize/build.ninja
-	$(call cmake_build,$(BUILD)/sanitize) unit_tests fuzzers
+	$(call cmake_build,$(BUILD)/sanitize) unit_tests
 
 fuzz: $(BUILD)/fuzz/build.ninja
 	$(call cmake_build,$(BUILD)/fuzz) fuzzers

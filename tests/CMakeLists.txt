@@ -47,12 +47,13 @@ function(pmc_fuzzer name)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt
-     workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
-if(instrumented)
-  file(GLOB fuzz_lists CONFIGURE_DEPENDS fuzz/*/CMakeLists.txt)
+if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
+  file(GLOB test_lists CONFIGURE_DEPENDS fuzz/*/CMakeLists.txt)
+else()
+  file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt
+       workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
 endif()
-foreach(test_list IN LISTS test_lists fuzz_lists)
+foreach(test_list IN LISTS test_lists)
   get_filename_component(folder ${test_list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()

@@ -18,11 +18,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_QUICK "-O0")
-# Both also build the fuzzers. Fuzz is for long runs of those, and Sanitize compiles quicker.
-set(sanitizers "-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
-string(APPEND sanitizers " -fno-sanitize-coverage=stack-depth")
-set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1 -D_GLIBCXX_ASSERTIONS ${sanitizers}")
-set(CMAKE_CXX_FLAGS_FUZZ "-O1 -g1 ${sanitizers}")
+set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all")
+set(CMAKE_CXX_FLAGS_FUZZ "-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<COMPILE_LANGUAGE:CXX>:-Wshadow>)
 # Clang warns of what libstdc++ 12 itself does in std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)

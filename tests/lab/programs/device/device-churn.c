@@ -96,10 +96,11 @@ static void check_samples(void) {
 }
 
 static void start(uint32_t backend) {
-  const struct pmcs_event cycles = {.flags = PMCS_EVENT_USER,
-                                    .frequency = 2003,
-                                    .groups = 1,
-                                    .encodings = {{PMCS_ENCODING_VALID, 4, 0x3c, ~0U, 0, {}}}};
+  const struct pmcs_event cycles = {
+      .flags = PMCS_EVENT_USER,
+      .frequency = 2003,
+      .groups = 1,
+      .encodings = {{.flags = PMCS_ENCODING_VALID, .perf_type = 4, .config = 0x3c, .general_mask = ~0U}}};
   struct pmcs_config config = {.size = sizeof config,
                                .backend = backend,
                                .event_size = sizeof cycles,
