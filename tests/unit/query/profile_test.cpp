@@ -192,7 +192,7 @@ TEST_CASE("hosts that run at the same time add their rates, and a store given tw
   const TempDir alpha;
   const TempDir beta;
   record(alpha.path(), {mixed_window(kMidnight)});
-  const WallTime start = GENERATE(kMidnight, kMidnight + kHour);
+  const WallTime start = kMidnight + GENERATE(0, 1) * kHour;
   record(beta.path(), {window_of(start, {{.count = 50, .module = "libc.so.6"}})}, run_at(start, "beta"));
   const query::Profile profile = profile_of({{alpha.path(), beta.path(), alpha.path() + "/"}});
   CHECK(samples_of(profile) == Sums{{"app", 70}, {"libc.so.6", 75}, {"[kernel]", 5}});
