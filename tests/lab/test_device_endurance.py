@@ -82,7 +82,8 @@ def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
     guest.run("taskset 1 device-work shares 600")
     device.stop()
     [event] = device.stats().events
-    assert event.active_ns < 2 * 60 * 10**6
+    # KASAN and lockdep slow the kernel's part of each interrupt, which the module cannot time.
+    assert event.active_ns < (20 if guest.kernel.debug else 2) * 60 * 10**6
     assert event.taken < 2500 + event.active_ns / 10000
     assert event.throttles > 1 and 0 < event.throttled_ns < event.active_ns
     weighed = event.stored_weight + event.lost_weight + event.throttled_weight
