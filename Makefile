@@ -10,7 +10,7 @@ CMAKE_FLAGS ?=
 
 cmake_build = cmake --build $(1) --parallel $(JOBS) --target
 
-.PHONY: all programs module tests sanitize fuzz bench install deb clean
+.PHONY: all programs module test-programs tests sanitize fuzz bench install deb clean
 
 all: programs
 ifneq ($(wildcard $(KDIR)/Makefile),)
@@ -37,9 +37,12 @@ programs: $(BUILD)/build.ninja
 module:
 	$(MAKE) -C kmod KDIR=$(abspath $(KDIR)) OUT=$(abspath $(BUILD))/kmod
 
-tests: $(BUILD)/build.ninja
+test-programs: $(BUILD)/build.ninja
 	cmake -S daemon -B $(BUILD) -DWITH_TESTS=ON >/dev/null
-	$(call cmake_build,$(BUILD)) programs unit_tests test_programs
+	$(call cmake_build,$(BUILD)) programs test_programs
+
+tests: test-programs
+	$(call cmake_build,$(BUILD)) unit_tests
 
 sanitize: $(BUILD)/sanitize/build.ninja
 	$(call cmake_build,$(BUILD)/sanitize) unit_tests
@@ -47,7 +50,7 @@ sanitize: $(BUILD)/sanitize/build.ninja
 fuzz: $(BUILD)/fuzz/build.ninja
 	$(call cmake_build,$(BUILD)/fuzz) fuzzers
 
-bench: tests
+bench: test-programs
 	$(call cmake_build,$(BUILD)) bench_programs
 	for benchmark in tests/bench/*/run.py; do /usr/bin/python3 $$benchmark || exit; done
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "events/resolver.h"
+#include "os/file.h"
 #include "os/perf_event.h"
 
 namespace pmc::events {
@@ -15,20 +16,23 @@ namespace {
 /// Answers for the machine, whoever holds its counters and whoever is asking.
 class MachineProbe : public Probe {
  public:
-  MachineProbe(Probe& kernel, bool has_driver) : kernel_(&kernel), has_driver_(has_driver) {}
+  MachineProbe(Probe& kernel, bool has_driver, DriverRecords records)
+      : kernel_(&kernel), has_driver_(has_driver), records_(records) {}
 
   int try_open(const Event& event, const Encoding& encoding) override {
     if (encoding.precision == Encoding::Precision::ibs) return 0;  // The kernel lists it, and it needs root.
     Event user_only = event;
     user_only.kernel = false;
     const int error = kernel_->try_open(user_only, encoding);
+    const bool claimed = (records_.branches || !event.branches) &&
+                         (records_.pebs || encoding.precision != Encoding::Precision::pebs);
     if (error == EBUSY) {
       busy_ = true;
-      return 0;
+      return claimed ? 0 : ENOENT;
     }
     if (error != EACCES && error != EPERM && error != ENOSYS) return error;
     refusal_ = error;
-    return event.software || has_driver_ ? 0 : ENOENT;
+    return event.software || (has_driver_ && claimed) ? 0 : ENOENT;
   }
 
   bool fit(const std::vector<Encoding>& /*encodings*/) override { return true; }
@@ -39,6 +43,7 @@ class MachineProbe : public Probe {
  private:
   Probe* kernel_;
   bool has_driver_;
+  DriverRecords records_;
   bool busy_ = false;
   int refusal_ = 0;
 };
@@ -59,8 +64,8 @@ std::vector<Feature> features_of(Resolver& resolver) {
 
 }  // namespace
 
-Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driver) {
-  MachineProbe machine(probe, has_driver);
+Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driver, DriverRecords records) {
+  MachineProbe machine(probe, has_driver, records);
   Resolver resolver(processor, Driver::perf, machine);
   Catalogue catalogue{.cpu = processor.name()};
   for (const PortableEvent& portable : portable_events()) {
@@ -92,7 +97,12 @@ Catalogue this_catalogue() {
       std::any_of(processor->cores().begin(), processor->cores().end(), [](const Core& core) {
         return access(("/sys/bus/event_source/devices/" + core.pmu).c_str(), F_OK) == 0;
       });
-  return make_catalogue(*processor, *make_perf_probe(), has_driver);
+  const auto capability = [&](const char* name) {
+    const std::string folder = "/sys/bus/event_source/devices/" + processor->cores().front().pmu + "/caps/";
+    return std::strtoul(os::read_line(folder + name).c_str(), nullptr, 10);
+  };
+  return make_catalogue(*processor, *make_perf_probe(), has_driver,
+                        {capability("branches") > 0, capability("max_precise") >= 2});
 }
 
 }  // namespace pmc::events

@@ -37,10 +37,17 @@ struct Catalogue {
   std::vector<std::string> notes;
 };
 
+/// What the kernel's driver says that it can add to samples.
+struct DriverRecords {
+  bool branches = false;
+  bool pebs = false;
+};
+
 /// An event that only other users of the counters, or this user's rights, stand in the way of is
-/// not missing: a note tells of those. `has_driver` says whether the kernel lists a core PMU, for
-/// when it cannot be asked.
-Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driver);
+/// not missing: a note tells of those. `has_driver` says whether the kernel lists a core PMU. That
+/// and `records` are for when it cannot be asked.
+Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driver,
+                         DriverRecords records = {});
 
 Catalogue this_catalogue();
 

@@ -15,12 +15,16 @@ ONE_CASE = os.environ.get("PMCSAMPLE_CASES") == "one"
 
 def pytest_collection_modifyitems(config, items):
     """A case costs seconds of emulation, so the usual run keeps one of each test that is not marked
-    `every_case`. The test's name picks it, which spreads the run over kernels, PMUs and backends."""
+    `every_case` or `thorough`. Its name picks it, which spreads the run over kernels, PMUs and backends."""
     cases_of = {}
-    for item in items:
-        if ONE_CASE and "lab" in item.path.parts[-2:] and not item.get_closest_marker("every_case"):
-            cases_of.setdefault((item.path, item.originalname), []).append(item)
     left_out = []
+    for item in items:
+        if not ONE_CASE or "lab" not in item.path.parts[-2:]:
+            continue
+        if item.get_closest_marker("thorough"):
+            left_out.append(item)
+        elif not item.get_closest_marker("every_case"):
+            cases_of.setdefault((item.path, item.originalname), []).append(item)
     for (_, name), cases in cases_of.items():
         cases.sort(key=lambda case: case.name)
         del cases[zlib.crc32(name.encode()) % len(cases)]

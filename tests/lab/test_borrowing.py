@@ -48,6 +48,7 @@ def test_the_daemon_lends_and_takes_back(lab, watchdog, backend):
     assert len(lent) == 2 and lent[1]["seconds"] > 2
 
 
+@pytest.mark.thorough
 def test_a_start_during_a_loan_waits_for_its_end(lab):
     guest = boot_with_daemon(lab, 0)
     guest.run("pmcctl stop")
@@ -79,6 +80,7 @@ def test_a_trace_shows_both_phases(lab, kernel, watchdog, flags):
         assert (misses > 20000) == (row["function"] == "second")
 
 
+@pytest.mark.thorough
 def test_a_trace_follows_threads(lab, kernel):
     guest = lab.boot(kernel=kernel, exact=True)
     guest.install("shares")

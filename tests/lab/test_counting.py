@@ -44,6 +44,7 @@ def test_counts_pass_the_counters_width(lab, pmu):
     assert 2**50 < total < 2**50 + 1_000_000
 
 
+@pytest.mark.thorough
 def test_a_hybrids_cores_add_up(lab, kernel):
     guest = boot(lab, kernel=kernel, pmu="intel-hybrid")
     result = stat(guest, "-e instructions:u,dcache-miss:u,cpu_atom/branches/u",
@@ -118,6 +119,7 @@ def test_selftest_skips_what_cannot_run(lab):
     assert "nmi_watchdog" in trials["msr"]["reason"]
 
 
+@pytest.mark.thorough
 def test_selftest_fails_when_samples_are_missing(lab):
     guest = lab.boot(pmu="intel-drops-nmis")
     result = guest.run("pmcctl selftest --duration 40ms --only count --only perf", check=False)

@@ -97,6 +97,7 @@ def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
 @pytest.mark.parametrize("pmu, select, counters", [
     ("intel-firmware", 0x186, 4), ("amd-firmware", 0xC0010200, 6),
 ])
+@pytest.mark.thorough
 def test_pmcd_works_around_firmware(lab, pmu, select, counters):
     guest = boot(lab, pmu=pmu)
     guest.modprobe("msr")

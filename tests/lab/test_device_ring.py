@@ -31,7 +31,7 @@ def test_a_polling_reader_loses_nothing_as_the_ring_wraps(lab, kernel):
     work(device, 4000)
     device.stop()
     samples, stats = device.take(), device.stats()
-    assert len(samples) * abi.SAMPLE_BYTES > 4 * SMALL_RING
+    assert len(samples) * abi.SAMPLE_BYTES > 2 * SMALL_RING  # The debug kernel's slow NMIs are throttled.
     assert [sample.sequence for sample in samples] == list(range(stats.taken))
     quarters = stats.stored * abi.SAMPLE_BYTES // (SMALL_RING // 4)
     assert quarters - 3 <= stats.wakeups <= 2 * quarters

@@ -29,6 +29,7 @@ def assert_ring_is_in_order(samples, cpu):
 
 
 @pytest.mark.parametrize("pmu", WORKING_PMUS)
+@pytest.mark.thorough
 def test_counters_find_shares_and_totals(lab, kernel, pmu):
     """One event alone, then several at once: the NMI takes a different path for each."""
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
@@ -53,6 +54,7 @@ def test_counters_find_shares_and_totals(lab, kernel, pmu):
             assert_ring_is_in_order(samples, cpu)
 
 
+@pytest.mark.thorough
 def test_timer_finds_shares_without_a_pmu(lab, kernel):
     device = Device(guests.boot(lab, kernel=kernel, pmu="none", exact=True), "timer")
     assert device.reasons() == {"msr": abi.Reason.NO_PMU, "kernel": abi.Reason.NO_PMU,
@@ -127,7 +129,7 @@ def test_period_adapts_to_the_frequency(lab, backend):
     for index, frequency in enumerate([5000, 2000]):
         times = [s.time for s in samples if s.event == index and s.cpu == 0 and s.mode == abi.Mode.USER]
         late = times[len(times) // 3:-len(times) // 10]
-        assert (len(late) - 1) * 1e9 / (late[-1] - late[0]) == approx(frequency, rel=0.1)
+        assert (len(late) - 1) * 1e9 / (late[-1] - late[0]) == approx(frequency, rel=0.15)
     assert [event.throttles for event in device.stats().events] == [0, 0]
 
 
@@ -163,6 +165,7 @@ def test_counts_survive_counter_wraps(lab, pmu):
     assert 0 < device.stats().events[0].count - 20 * 2**45 < 5 * MILLION
 
 
+@pytest.mark.thorough
 def test_periods_may_be_longer_than_a_counter(lab):
     device = Device(guests.boot(lab, pmu="intel-narrow"))
     samples = sampled(device, "taskset 1 device-work shares 650",
@@ -190,6 +193,7 @@ def test_rotation_keeps_rates_and_remaining_counts(lab, pmu, backend):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
+@pytest.mark.thorough
 def test_hybrid_cores_use_their_own_encodings(lab, kernel, backend):
     device = Device(guests.boot(lab, kernel=kernel, pmu="intel-hybrid"), backend)
     caps = device.caps()

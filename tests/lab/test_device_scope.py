@@ -46,6 +46,7 @@ def test_kernel_contexts_are_told_apart(lab, kernel, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.thorough
 def test_a_kvm_guests_time_is_tagged(lab, backend):
     guest = guests.boot(lab, pmu="amd", exact=True)
     if not guest.kernel.has_module("kvm-amd"):

@@ -224,6 +224,7 @@ def test_long_walks_are_throttled(lab):
     assert after.count - before.count > 0.6 * elapsed
 
 
+@pytest.mark.thorough
 def test_stacks_cost_less_than_perfs(lab):
     guest = guests.boot(lab, exact=True)
     device = stacks.StackDevice(guest)

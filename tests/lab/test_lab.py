@@ -39,6 +39,7 @@ def test_a_failure_has_its_own_status_and_leaves_standard_output_alone(arguments
     assert message in done.stderr
 
 
+@pytest.mark.thorough
 def test_exact_runs_repeat():
     script = "perf stat -a -x, -e instructions,cycles sleep 0.01 2>&1"
     command = ["--exact", "--cpus", "1", "--", "sh", "-c", script]

@@ -31,7 +31,6 @@ def assert_one_line(result, status, *parts):
         assert part in result.stderr
 
 
-@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
 def test_the_commands_as_typed(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)

@@ -128,6 +128,7 @@ def test_each_core_of_a_hybrid_cpu_has_its_own_events(lab, kernel):
     assert_counts(guest, events | {"r0151": "nothing"}, 5, "cpu_atom/{}/u", cpu=1)
 
 
+@pytest.mark.thorough
 def test_perf_counts_through_the_aliases_of_version_6(lab):
     guest = boot(lab, pmu="intel-v6")
     assert driver_says(guest)[1] == 6

@@ -100,6 +100,7 @@ def test_perf_reads_a_programs_edges(guest):
     assert {each.source for each in branches if each.edge[1] == "hot_leaf"} == {"hot_caller+0x5"}
 
 
+@pytest.mark.thorough
 def test_the_records_keep_only_the_chosen_kind(guest):
     for kind in ("cond", "call", "ind_call", "any_ret", "ind_jmp"):
         samples = record_edges(guest, f"-j {kind},u", samples=20)
@@ -109,6 +110,7 @@ def test_the_records_keep_only_the_chosen_kind(guest):
         assert max(map(len, samples)) == DEPTH, kind
 
 
+@pytest.mark.thorough
 def test_the_records_keep_only_what_ends_in_the_chosen_privilege(guest):
     def crossings(privilege):
         """Whether each branch starts in the kernel, and whether it ends there."""
@@ -132,6 +134,7 @@ def test_the_records_freeze_at_the_overflow(guest):
     assert len({sample[0].source for sample in samples}) > len(EDGES) / 2  # They thaw again.
 
 
+@pytest.mark.thorough
 def test_the_records_serve_as_a_call_stack(guest):
     samples = record(guest, "-e instructions:u -c 5801 --call-graph lbr", "edges 15000", "brstacksym")
     stacks = {tuple(branch.edge[1] for branch in sample) for sample in samples}

@@ -138,6 +138,7 @@ def test_three_samplers_share_the_nmi(guest):
     assert len(found) == 3 and min(found.values()) > 0.95 * SWEEPS * sum(INSTRUCTIONS.values()) / period
 
 
+@pytest.mark.thorough
 def test_perf_decodes_the_outcome_of_each_branch(guest):
     edges = Program(guest, "edges")
     record(guest, "-e ibs_op// -c 24000 -R", "edges 70000")
@@ -155,6 +156,7 @@ def test_perf_decodes_the_outcome_of_each_branch(guest):
                                  ("hot_leaf", "hot_caller", "OpBrnTaken", "OpReturn")}
 
 
+@pytest.mark.thorough
 def test_a_late_nmi_does_not_blur_the_sample(lab):
     guest = boot(lab, "6.12", "amd-late")
     loads = Program(guest, "loads")
@@ -164,6 +166,7 @@ def test_a_late_nmi_does_not_blur_the_sample(lab):
     assert blamed == {loads.symbols["always_misses"].start}
 
 
+@pytest.mark.thorough
 def test_zen_4_can_keep_only_the_ops_that_miss(lab):
     guest = boot(lab, "6.12", "amd-v2")
     loads = Program(guest, "loads")

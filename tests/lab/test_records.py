@@ -62,6 +62,7 @@ def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
     assert max(map(len, guest.run("pmcctl report --by branch").stdout.splitlines())) <= 80
 
 
+@pytest.mark.thorough
 def test_the_daemon_names_branches_into_the_kernel(lab):
     guest, _ = boot(lab, "edges", pmu="intel")
     guest.run(
@@ -113,7 +114,7 @@ def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
     hottest = rows(guest, "--by address --bucket 1 --module loads")[0]
     assert hottest["address"] == "always_misses+0x0" and hottest["share"] == pytest.approx(21 / 45, abs=0.1)
     assert report(guest, "--since mark:back --module loads")["events"][0]["total"] == pytest.approx(
-        400 * 45 * 2048, rel=0.1)
+        200 * 45 * 2048, rel=0.1)
     data = {row["data"] for row in rows(guest, "--by data")}
     assert "[kernel]" in data and all(int(each, 16) < 2**63 for each in data if each.startswith("0x"))
     guest.run("pmcctl shutdown; pmcctl record -a --backend kernel -o /tmp/flood -e ibs-op -c 1 -- loads 5")

@@ -61,6 +61,8 @@ HOOKS = {
         Hook("    gen_jmp_rel_csize(s, -cur_insn_len(s), 0);\n", "pmu_gen_repeat();\n@", 2),
         Hook("gen_helper_rdpmc(cpu_env);\n        s->base.is_jmp = DISAS_NORETURN;",
              "gen_helper_pmu_rdpmc(cpu_env);"),
+        # QEMU's own bug: these helpers read stale flags, which an interrupt right after them would keep.
+        Hook("        case 1: /* CMPXCHG8, CMPXCHG16 */\n", "@gen_update_cc_op(s);\n"),
         Hook("    case 0xcc: /* int3 */\n", "@gen_helper_confirm_breakpoint(cpu_env, eip_next_tl(s));\n"),
     ],
     "target/i386/tcg/tcg-cpu.c": [

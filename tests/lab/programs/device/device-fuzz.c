@@ -50,8 +50,8 @@ static void invent_event(struct pmcs_event* event) {
       .general_mask = below(4) ? ~0U : below(64),
       .fixed_mask = below(4) ? 0 : below(16),
   };
-  if (below(12) == 0) event->flags |= PMCS_EVENT_BRANCHES;
-  if (below(8) == 0) {
+  if (below(32) == 0) event->flags |= PMCS_EVENT_BRANCHES;
+  if (below(24) == 0) {
     // The kernel numbers its other PMUs from 6 up, and the IBS units are among them.
     event->flags |= PMCS_EVENT_PRECISE;
     event->encodings[0] = (struct pmcs_encoding){.flags = PMCS_ENCODING_VALID | PMCS_ENCODING_IBS,
