@@ -21,6 +21,8 @@ static inline void pmcs_records_request(struct perf_event_attr *attr, u32 flags,
 {
 	if (flags & PMCS_EVENT_BRANCHES) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		/* Recent kernels give no more branches than this. */
+		attr->sample_max_stack = PMCS_MAX_BRANCHES;
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY |
 					   (attr->exclude_user ? 0 : PERF_SAMPLE_BRANCH_USER) |
 					   (attr->exclude_kernel ? 0 : PERF_SAMPLE_BRANCH_KERNEL);
