@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <malloc.h>
+
 #include <memory>
 
 #include "calls/text_tree.h"
@@ -32,6 +34,7 @@ query::Profile reported_profile(const QueryFlags& flags, const std::optional<cal
 int report(const QueryFlags& flags, const CallFlags& call_flags) {
   const std::optional<calls::CallQuery> tree = call_flags.query(flags);
   const query::Profile profile = reported_profile(flags, tree, call_flags.totals());
+  malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
   if (flags.format() == "text") {
     cli::print(tree ? calls::text_tree(profile, *tree, flags.width())
                     : render::text_report(profile, {flags.width(), flags.breakdown().limit}));

@@ -144,7 +144,7 @@ std::unique_ptr<Database> open_for_reading(const std::string& dir) {
   refuse_if_foreign(path);
   auto database = open_read_only(path);
   database->keep_log_files();
-  database->run_script("PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY; BEGIN");
+  database->run_script("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY; BEGIN");
   if (!check_format(*database)) throw no_store();
   return database;
 }
