@@ -54,8 +54,8 @@ static void invent_event(struct pmcs_event* event) {
   if (below(24) == 0) {
     // The kernel numbers its other PMUs from 6 up, and the IBS units are among them.
     event->flags |= PMCS_EVENT_PRECISE;
-    event->encodings[0] = (struct pmcs_encoding){.flags = PMCS_ENCODING_VALID | PMCS_ENCODING_IBS,
-                                                 .perf_type = 6 + below(6)};
+    event->encodings[0] =
+        (struct pmcs_encoding){.flags = PMCS_ENCODING_VALID | PMCS_ENCODING_IBS, .perf_type = 6 + below(6)};
   }
 }
 
