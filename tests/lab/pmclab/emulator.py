@@ -1,54 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""QEMU's processes. A machine is booted once and saved, and every guest starts from that."""
+"""The x86 QEMU. A machine is booted once and saved, and every guest starts from that."""
 
 import json
 import socket
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from . import cache, qemu
-from .errors import GuestDied
 from .initramfs import Initramfs
 from .kernel import Kernel
 from .machine import Machine
 from .pmus import PMUS
+from .process import QemuProcess
 
 BOOT_SECONDS = 600
 
 
-class Emulator:
-    """A running QEMU, with the host's end of the channel to its guest."""
-
-    def __init__(self, command: Sequence[str], machine: Machine, inherit: int) -> None:
-        self._console = tempfile.TemporaryFile()
-        self.connection, theirs = socket.socketpair()
-        environment = PMUS[machine.pmu].environment() | {"LAB_CHANNEL": str(theirs.fileno())}
-        with theirs:
-            self._process = subprocess.Popen(
-                [*command, "-serial", "stdio"], env=environment,
-                stdin=subprocess.DEVNULL, stdout=self._console, stderr=self._console,
-                pass_fds=[theirs.fileno(), inherit], start_new_session=True)
-
-    def died(self, reason: str) -> GuestDied:
-        """Ends the process, and returns an error with the console's last words."""
-        self._process.kill()
-        self._process.wait()
-        self._console.seek(0)
-        lines = self._console.read().decode(errors="replace").splitlines()
-        return GuestDied("\n".join([reason, *lines[-120:]]))
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self.connection.close()
-        self._console.close()
+def _run(command: Sequence[str], machine: Machine, inherit: int) -> QemuProcess:
+    model = PMUS[machine.pmu].environment()
+    with_console = [*command, "-serial", "stdio"]
+    return QemuProcess(lambda channel: (with_console, model | {"LAB_CHANNEL": str(channel)}),
+                       inherit=[inherit])
 
 
-def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs) -> Emulator:
+def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs) -> QemuProcess:
     image = kernel.image(machine.kaslr)
     arguments = machine.kernel_arguments() + " nokaslr" * (kernel.debug and not machine.kaslr)
     command = [str(program), *machine.qemu_arguments()]
@@ -62,7 +39,7 @@ def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs)
 
     key = cache.digest(command, PMUS[machine.pmu], cache.stamp(image), initramfs.key)
     with (cache.entry("snapshots", key, boot, keep=48) / "state").open("rb") as state:
-        return Emulator([*command, "-incoming", f"fd:{state.fileno()}"], machine, state.fileno())
+        return _run([*command, "-incoming", f"fd:{state.fileno()}"], machine, state.fileno())
 
 
 def _boot_and_save(command: list[str], machine: Machine, state: Path) -> None:
@@ -70,7 +47,7 @@ def _boot_and_save(command: list[str], machine: Machine, state: Path) -> None:
     with theirs:
         options = ["-S", "-chardev", f"socket,id=qmp,fd={theirs.fileno()}",
                    "-mon", "qmp,mode=control"]
-        emulator = Emulator(command + options, machine, theirs.fileno())
+        emulator = _run(command + options, machine, theirs.fileno())
     with ours, closing(emulator):
         ours.settimeout(BOOT_SECONDS)
         try:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from . import programs
 from .channel import MAX_PAYLOAD, Channel, Kind
@@ -15,6 +15,7 @@ from .errors import CommandFailed, GuestDied, KernelWarning, LabError
 from .kernel import Kernel
 from .kernel_log import KernelLog
 from .machine import Machine
+from .process import QemuProcess
 
 DEFAULT_SECONDS = 600.0
 USER_ID = 1000
@@ -22,12 +23,6 @@ USER_ID = 1000
 SCAN_FOR_LEAKS = "cd /sys/kernel/debug; echo scan >kmemleak; sleep 5; echo scan >kmemleak; cat kmemleak"
 
 Sink = Callable[[bytes], object]
-
-
-class Emulator(Protocol):
-    def died(self, reason: str) -> GuestDied: ...
-
-    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class Result:
 class Guest:
     """The guest's clock runs only during a call: to let time pass, run `sleep` in it."""
 
-    def __init__(self, machine: Machine, kernel: Kernel, emulator: Emulator, channel: Channel,
+    def __init__(self, machine: Machine, kernel: Kernel, emulator: QemuProcess, channel: Channel,
                  present: Iterable[str]) -> None:
         self.machine = machine
         self.kernel = kernel

@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from . import emulator, kernels, programs, qemu
-from .arm64_emulator import Arm64Emulator
+from . import arm64_emulator, emulator, kernels, programs, qemu
 from .channel import Channel
 from .guest import Guest
 from .initramfs import Arm64Initramfs, Initramfs
@@ -27,8 +26,8 @@ _product_programs = cache(programs.product_programs)
 def _start(machine: Machine, kernel: Kernel) -> Guest:
     if machine.toolchain == ARM64:
         initramfs = _arm64_initramfs(kernel)
-        stock = Arm64Emulator(machine, kernel, initramfs)
-        return Guest(machine, kernel, stock, stock.channel, initramfs.debian_files)
+        process, channel = arm64_emulator.start(machine, kernel, initramfs)
+        return Guest(machine, kernel, process, channel, initramfs.debian_files)
     process = emulator.start(_qemu(), machine, kernel, _initramfs())
     return Guest(machine, kernel, process, Channel(process.connection), _initramfs().debian_files)
 
