@@ -5,6 +5,7 @@ import ctypes
 import fcntl
 import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -13,6 +14,9 @@ from pathlib import Path
 
 import pytest
 from product import PMCCTL, WORKLOADS, Daemon
+
+# A run in a script's background has SIGINT ignored, which every command under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -93,6 +93,9 @@ def test_the_list_tells_what_stat_can_count():
         result = run(PMCCTL, "stat", "--strict", "-e", event["name"], "true", status=None)
         if "only user mode" in result.stderr or "needs root" in result.stderr:
             continue
+        if event["name"] in ("ibs-op", "mem-loads"):
+            assert result.returncode != 0 and "precise events are for record" in result.stderr
+            continue
         assert (result.returncode == 0) == event["available"], event["name"]
         assert event.get("reason", "") in result.stderr
     assert "dtlb-miss" in pmcctl("list", "TLB").stdout and "cycles" not in pmcctl("list", "faults").stdout
