@@ -113,7 +113,10 @@ def test_contexts_and_code_that_runs_with_interrupts_off(lab, version, way):
     guest.install_module(PROGRAMS / "device/contexts.c")
     guest.run(f"""
         pmcd -e instructions:k -c 50000 {WAYS[way][1]}
-        pmcctl start; insmod contexts.ko; sleep 0.2; pmcctl stop""")
+        pmcctl start; insmod contexts.ko
+        # The idle task runs only a few thousand instructions for each wake-up.
+        for nap in $(seq 100); do usleep 2000; done
+        pmcctl stop""")
     result = report(guest, "--module [contexts] --by function,context,interrupts,preemption")["events"][0]
     rows = [row for row in result["rows"] if row["function"].startswith("spin_")]
     assert {row["function"]: (row["context"], row["interrupts"]) for row in rows} == {

@@ -16,11 +16,11 @@ def first_event(guest, flags):
 
 
 def code_of(guest, which):
-    """The share of a process's samples in each module and function."""
+    """The share of a process's cycles in each module and function."""
     rows = first_event(guest, f"{which} --by module,function")["rows"]
-    total = sum(row["samples"] for row in rows)
+    total = sum(row["total"] for row in rows)
     assert total > 0, which
-    return Counter({(row["module"], row["function"]): row["samples"] / total for row in rows})
+    return Counter({(row["module"], row["function"]): row["total"] / total for row in rows})
 
 
 def test_modules_and_bpf_programs_that_come_and_go(lab, kernel):

@@ -34,7 +34,8 @@ def in_bottom(stacks):
 def test_debians_programs_have_whole_stacks(lab, name, scale):
     cc1plus = subprocess.check_output(["/usr/bin/g++", "-print-prog-name=cc1plus"], text=True).strip()
     program = Path(cc1plus if name == "cc1plus" else f"/usr/bin/{name}")
-    guest = boot(lab)
+    # Otherwise a busy host adds context switches, in the middle of which no stack can be read.
+    guest = boot(lab, exact=True)
     guest.put(program.resolve(), f"/opt/{name}")
     guest.install(program)
     if name == "python3":
