@@ -25,11 +25,7 @@ $(BUILD)/build.ninja:
 	cmake -S daemon -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
 
 $(BUILD)/sanitize/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize $(CMAKE_FLAGS)
-
-$(BUILD)/fuzz/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Fuzz $(CMAKE_FLAGS) \
-	  -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_COMPILER=clang++-19 $(CMAKE_FLAGS)
 
 programs: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs
@@ -47,8 +43,8 @@ tests: test-programs
 sanitize: $(BUILD)/sanitize/build.ninja
 	$(call cmake_build,$(BUILD)/sanitize) unit_tests
 
-fuzz: $(BUILD)/fuzz/build.ninja
-	$(call cmake_build,$(BUILD)/fuzz) fuzzers
+fuzz: $(BUILD)/sanitize/build.ninja
+	$(call cmake_build,$(BUILD)/sanitize) fuzzers
 
 bench: test-programs
 	$(call cmake_build,$(BUILD)) bench_programs

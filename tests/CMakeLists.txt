@@ -9,7 +9,7 @@ add_custom_target(fuzzers)
 
 # Tests are compiled without optimisation: they spend their time in the stages, and in the compiler.
 add_library(catch_main STATIC unit/catch_main.cpp)
-target_compile_options(catch_main PRIVATE -O0)
+target_compile_options(catch_main PRIVATE -O0 -fno-sanitize=all)
 find_package(Catch2 3 QUIET)
 if(Catch2_FOUND)
   target_link_libraries(catch_main PUBLIC Catch2::Catch2WithMain)
@@ -39,20 +39,16 @@ function(pmc_bench_program name)
   add_dependencies(bench_programs ${name})
 endfunction()
 
-# pmc_fuzzer(NAME STAGE...) makes fuzz_NAME from NAME.cpp.
+# pmc_fuzzer(NAME STAGE...) makes fuzz_NAME from NAME.cpp. It links only in the build type Sanitize.
 function(pmc_fuzzer name)
-  add_executable(fuzz_${name} ${name}.cpp)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
-  file(GLOB test_lists CONFIGURE_DEPENDS fuzz/*/CMakeLists.txt)
-else()
-  file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt
-       workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
-endif()
+file(GLOB test_lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt fuzz/*/CMakeLists.txt
+     workloads/CMakeLists.txt workloads/*/CMakeLists.txt bench/*/CMakeLists.txt)
 foreach(test_list IN LISTS test_lists)
   get_filename_component(folder ${test_list} DIRECTORY)
   add_subdirectory(${folder})

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Compiler settings. Beside CMake's build types there are Sanitize, Fuzz and Quick, which
-# takes the least time to compile.
+# Compiler settings. Beside CMake's build types there are Sanitize, which needs Clang and serves
+# the unit tests and the fuzzers, and Quick, which takes the least time to compile.
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-string(REGEX MATCH "Sanitize|Fuzz" instrumented ${CMAKE_BUILD_TYPE})
-if(instrumented)
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
   set(WITH_TESTS ON)
 endif()
 option(WITH_TESTS "Configure the tests, and treat warnings as errors" OFF)
@@ -18,8 +17,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_QUICK "-O0")
-set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all")
-set(CMAKE_CXX_FLAGS_FUZZ "-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
+set(CMAKE_CXX_FLAGS_SANITIZE
+    "-g1 -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<COMPILE_LANGUAGE:CXX>:-Wshadow>)
 # Clang warns of what libstdc++ 12 itself does in std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
