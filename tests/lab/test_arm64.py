@@ -27,7 +27,7 @@ CALLER = {"leaf": "inner", "roomy_leaf": "inner", "inner": "outer", "outer": "ca
 BELOW_MAIN = ["__libc_start_main", "_start"]
 
 pytestmark = pytest.mark.every_case
-# A second kernel costs a download, so the usual run leaves it out.
+# A second kernel costs a download, so only --every-case takes it.
 KERNELS = ["6.12"] if os.environ.get("PMCSAMPLE_CASES") == "one" else ["6.12", "6.1"]
 
 

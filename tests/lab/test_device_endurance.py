@@ -128,6 +128,7 @@ def memory_in_use(guest):
 
 
 @pytest.mark.parametrize("kernel, pmu", [("6.1", "amd"), ("6.12", "intel")])
+@pytest.mark.thorough
 def test_200_rounds_of_load_kill_and_unload_leak_nothing(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = Device(guest)

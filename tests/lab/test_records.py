@@ -105,6 +105,7 @@ def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
 
 
 @pytest.mark.parametrize("way", SOURCES)
+@pytest.mark.thorough
 def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
     guest, _ = boot(lab, "loads", pmu="amd")
     guest.run(
