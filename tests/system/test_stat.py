@@ -93,7 +93,7 @@ def test_the_list_tells_what_stat_can_count():
         result = run(PMCCTL, "stat", "--strict", "-e", event["name"], "true", status=None)
         if "only user mode" in result.stderr or "needs root" in result.stderr:
             continue
-        if event["name"] in ("ibs-op", "mem-loads"):
+        if event["name"] in ("ibs-op", "ibs-fetch", "mem-loads"):
             assert result.returncode != 0 and "precise events are for record" in result.stderr
             continue
         assert (result.returncode == 0) == event["available"], event["name"]
