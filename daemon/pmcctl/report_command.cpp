@@ -6,6 +6,7 @@
 #include "calls/text_tree.h"
 #include "cli/command.h"
 #include "os/clock.h"
+#include "os/heap.h"
 #include "pmcctl/call_flags.h"
 #include "pmcctl/query_flags.h"
 #include "query/profile.h"
@@ -32,6 +33,7 @@ query::Profile reported_profile(const QueryFlags& flags, const std::optional<cal
 }
 
 int report(const QueryFlags& flags, const CallFlags& call_flags) {
+  os::keep_heap_small();
   const std::optional<calls::CallQuery> tree = call_flags.query(flags);
   const query::Profile profile = reported_profile(flags, tree, call_flags.totals());
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "cli/command.h"
+#include "os/heap.h"
 #include "pmcd/daemon.h"
 #include "pmcd/readers.h"
 
@@ -9,6 +10,7 @@ namespace pmc::pmcd {
 namespace {
 
 void run_daemon(const Invocation& invocation, const Settings& settings) {
+  os::keep_heap_small();
   if (!settings.group.empty()) join_group(settings.group);
   Detachment detachment(settings.foreground);
   Daemon daemon(invocation, settings, detachment);

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Settings of the C library's allocator.
+#pragma once
+
+#include <malloc.h>
+
+namespace pmc::os {
+
+/// Has large buffers go back to the system as they are freed, and all threads reuse one another's small ones.
+/// By default each thread keeps the most that it ever held. Call it before any thread starts.
+inline void keep_heap_small() {
+  constexpr int kLargeBuffer = 128 * 1024;
+  mallopt(M_MMAP_THRESHOLD, kLargeBuffer);
+  mallopt(M_ARENA_MAX, 1);
+}
+
+}  // namespace pmc::os
