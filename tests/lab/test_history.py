@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The store under what only a whole machine can do to it: a full disk, and a clock that is set."""
 
+import pytest
+
 PMCD = "pmcd --dir /store/p --start --events cpu-clock --window 200ms"
 WORK = "timeout 1 sh -c 'while :; do :; done' || true"
 
@@ -35,6 +37,7 @@ def boot_and_fill_the_disk(lab, flags=""):
     return guest
 
 
+@pytest.mark.thorough
 def test_a_full_disk_is_survived(lab):
     guest = boot_and_fill_the_disk(lab)
     wait_for(guest, lambda: "is full" in guest.run("pmcctl status --dir /store/p").stdout)

@@ -127,6 +127,7 @@ def test_make_install_works_without_the_checkout(debs, share):
     assert_main_job_done(share)
 
 
+@pytest.mark.thorough
 def test_dkms_builds_a_module_that_samples(debs, share, lab, kernel):
     shutil.copy(next(debs.glob("pmcsample-dkms_*.deb")), share / "module.deb")
     guest = lab.boot(kernel=kernel, with_module=False)

@@ -13,7 +13,7 @@ from pmclab import programs
 SOURCES = {"kernel": "--source kmod", "perf": "--source perf"}
 WAYS = [
     *(pytest.param(*way, marks=pytest.mark.every_case) for way in [("6.12", "kernel"), ("6.1", "perf")]),
-    ("6.1", "kernel"), ("6.12", "perf")
+    *(pytest.param(*way, marks=pytest.mark.thorough) for way in [("6.1", "kernel"), ("6.12", "perf")]),
 ]
 EDGES_IN_A_TURN = 34.5
 MISS_CYCLES = 20
@@ -93,7 +93,9 @@ def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     assert [(row["address"], row["level"], row["mean_latency"], row["miss_share"])
             for row in loads] == [("always_misses+0x0", "memory", MISS_CYCLES, 1),
                                   ("always_hits+0x0", "L1", None, 0)]
-    assert loads[1]["samples"] / loads[0]["samples"] == pytest.approx(3, rel=0.35)
+    # One load in four misses. The count of those is binomial, and may be four standard deviations off.
+    sampled = loads[0]["samples"] + loads[1]["samples"]
+    assert sampled > 150 and loads[0]["samples"] == pytest.approx(sampled / 4, abs=(3 * sampled) ** 0.5)
     assert not rows(guest, "--memory --function only_stores")
     for function, array, size in [("always_misses", "large_array", 64 * 2048),
                                   ("always_hits", "small_array", 64)]:

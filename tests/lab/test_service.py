@@ -4,6 +4,8 @@ manager, which confines a unit just as the system's does."""
 
 from pathlib import Path
 
+import pytest
+
 UNIT = Path(__file__).resolve().parents[2] / "scripts/packaging/pmcsample.service"
 PROGRAMS = ["/lib/systemd/systemd", "/lib/systemd/systemd-journald", "/bin/systemctl", "/bin/journalctl"]
 MANAGER = "export XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/var/lib SYSTEMD_UNIT_PATH=/etc/units\n"
@@ -29,6 +31,7 @@ def boot_with_systemd(lab):
     return guest
 
 
+@pytest.mark.thorough
 def test_the_confined_daemon_names_all_code_reloads_and_logs(lab):
     guest = boot_with_systemd(lab)
     guest.run("cp $(which shares) /home/user/private; chown -R user /home/user; chmod -R go= /home/user")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The choices that make up a guest, and what they mean to QEMU and Linux."""
 
+import os
 from dataclasses import dataclass
 
 from .arm64_cpus import ARM64_CPUS
@@ -9,6 +10,8 @@ from .pmus import PMUS
 from .toolchain import ARM64, X86, Toolchain
 
 PMU_NAMES = [*PMUS, *ARM64_CPUS]
+# Of an exact guest's random numbers. Another seed has its samples fall elsewhere.
+SEED = os.environ.get("PMCSAMPLE_SEED", "1")
 
 KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "log_buf_len=4M",
@@ -55,7 +58,7 @@ class Machine:
             "-global", "migration.store-global-state=off",
         ]
         if self.exact:
-            return arguments + ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-seed", "1"]
+            return arguments + ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-seed", SEED]
         return arguments + ["-accel", "tcg,thread=multi"]
 
     def kernel_arguments(self) -> str:
