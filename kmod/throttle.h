@@ -17,7 +17,12 @@
 #define PMCS_MAX_COST_NS (250 * NSEC_PER_USEC)
 /* Entering and leaving an interrupt cannot be timed from within it. */
 #define PMCS_UNSEEN_COST_RATIO 3
+#if defined(CONFIG_KASAN) || defined(CONFIG_LOCKDEP)
+/* These slow the kernel's side of an interrupt so much that a low bound lets it fill a CPU. */
+#define PMCS_MAX_UNSEEN_COST_NS (PMCS_UNSEEN_COST_RATIO * PMCS_MAX_COST_NS)
+#else
 #define PMCS_MAX_UNSEEN_COST_NS (15 * NSEC_PER_USEC)
+#endif
 /* Sampling may take a quarter of a CPU. */
 #define PMCS_CHARGE_PER_COST 4
 #define PMCS_MAX_DEBT_NS (20 * NSEC_PER_MSEC)
