@@ -14,10 +14,15 @@ EVERY_BACKEND = [("6.12", "intel", "msr"), ("6.1", "amd", "msr"), ("6.1", "intel
 AMD_V2 = ("6.12", "amd-v2", "msr")
 
 
+def scale(guest):
+    """The debug kernel's interrupts are so slow that the usual period would be throttled."""
+    return 10 if guest.kernel.debug else 1
+
+
 def running_device(guest, backend):
     device = Device(guest, backend)
     names = ["instructions"] if backend == "timer" else ["instructions", "branches"]
-    period = 10**6 if backend == "timer" else 50000
+    period = 10**6 if backend == "timer" else 50000 * scale(guest)
     device.configure(*(device.event(name, abi.USER, period=period) for name in names),
                      flags=abi.WITH_VALUES)
     device.map()
@@ -27,12 +32,13 @@ def running_device(guest, backend):
 
 def assert_both_cpus_are_sampled(device):
     earlier = device.take()
-    device.guest.run("taskset 1 device-work shares 100 & taskset 2 device-work shares 100; wait")
+    rounds = 100 * scale(device.guest)
+    device.guest.run(f"taskset 1 device-work shares {rounds} & taskset 2 device-work shares {rounds}; wait")
     samples = device.take()
     for cpu in range(2):
         own = [sample for sample in samples if (sample.cpu, sample.event) == (cpu, 0)]
         found = guests.weights(own, "sixty", "thirty", "ten").total()
-        assert found > 0 if device.backend == "timer" else found == approx(10**7, rel=0.03)
+        assert found > 0 if device.backend == "timer" else found == approx(rounds * 10**5, rel=0.03)
         totals = [sample.values[0] for sample in earlier + samples if sample.cpu == cpu]
         assert totals == sorted(totals)
 
