@@ -18,7 +18,7 @@ def build() -> Path:
                    f"{sysroot}/usr/share/pkgconfig"]
     settings = {
         "BUILD_TYPE": "Quick", "SYSTEM_NAME": "Linux", "SYSTEM_PROCESSOR": "aarch64", "SYSROOT": sysroot,
-        "C_COMPILER": ARM64.gcc, "CXX_COMPILER": ARM64.gcc.replace("gcc", "g++"),
+        "C_COMPILER": ARM64.gcc, "CXX_COMPILER": ARM64.gxx,
         "LIBRARY_ARCHITECTURE": arm64_sysroot.TRIPLET, "COMPILE_WARNING_AS_ERROR": "ON", "SKIP_RPATH": "ON",
         "FIND_ROOT_PATH_MODE_PROGRAM": "NEVER", "FIND_ROOT_PATH_MODE_LIBRARY": "ONLY",
         "FIND_ROOT_PATH_MODE_INCLUDE": "ONLY",

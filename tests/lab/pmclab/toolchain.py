@@ -17,6 +17,10 @@ class Toolchain:
     gcc: str = "gcc"
     prefix: str = ""  # Of the binutils.
 
+    @property
+    def gxx(self) -> str:
+        return self.gcc.replace("gcc", "g++")
+
     def libraries(self, file: Path) -> dict[str, Path]:
         """The shared libraries that a file needs, its loader among them, by their paths in the guest."""
         if _elf_machine(file) not in self.elf_machines:
