@@ -12,6 +12,11 @@
 
 namespace pmc::os {
 
+bool guests_own_the_pmu() {
+  return read_line("/sys/module/kvm_intel/parameters/enable_mediated_pmu") == "Y" ||
+         read_line("/sys/module/kvm_amd/parameters/enable_mediated_pmu") == "Y";
+}
+
 perf_event_attr perf_attributes(const Event& event, const Encoding& encoding) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;

@@ -12,6 +12,10 @@
 
 namespace pmc::os {
 
+/// Whether KVM hands the whole PMU to its guests (the mediated PMU). A hardware event that does not set
+/// exclude_guest then keeps virtual machines from starting, and is refused while one runs.
+bool guests_own_the_pmu();
+
 /// Attributes that count `event` as `encoding` says. The caller adds what to do with the counts.
 perf_event_attr perf_attributes(const Event& event, const Encoding& encoding);
 
