@@ -13,12 +13,13 @@ struct pmcs_cpu;
 struct pmcs_stream;
 
 /*
- * All but peek() run under the control lock. Sets of events are bit masks of
+ * The operations from acquire() to close() run under the session lock alone, and
+ * the later ones but peek() under the control lock. Sets of events are bit masks of
  * their indices. Operations marked optional may be NULL.
  */
 struct pmcs_backend {
 	/*
-	 * The per-CPU operations run on that CPU with interrupts off, and halt()
+	 * The operations from attach() on run on their CPU with interrupts off, and halt()
 	 * always gets every running event. Otherwise they run anywhere and may sleep.
 	 */
 	bool local;
@@ -36,16 +37,26 @@ struct pmcs_backend {
 	enum pmcs_reason (*acquire)(void);
 	void (*release)(void);
 
-	/* Readies a CPU for cpu->countable. It undoes its own work on failure. */
-	enum pmcs_reason (*attach)(struct pmcs_cpu *cpu, u32 *bad_event);
+	/* Optional: creates what a CPU needs for cpu->countable. The CPU may go offline. */
+	enum pmcs_reason (*open)(struct pmcs_cpu *cpu, u32 *bad_event);
+	/* Undoes as much of open() as has been done, on a detached CPU. */
+	void (*close)(struct pmcs_cpu *cpu);
+
+	/* Optional: readies a CPU that is open. It undoes its own work on failure. */
+	enum pmcs_reason (*attach)(struct pmcs_cpu *cpu);
 	/* Optional: undoes attach() on a halted CPU. */
 	void (*detach)(struct pmcs_cpu *cpu);
 	/* Optional: can these events count at once on this halted CPU? */
 	enum pmcs_reason (*fit)(struct pmcs_cpu *cpu, u64 events, u32 *bad_event);
 	/* Counts on towards each stream's due. Returns all the events that have a counter. */
 	u64 (*run)(struct pmcs_cpu *cpu, u64 events);
-	/* On return the streams' counts are final, and no interrupt touches them. */
-	void (*halt)(struct pmcs_cpu *cpu, u64 events);
+	/*
+	 * On return the streams' counts are final, and no interrupt touches them. Returns
+	 * the events whose counters were disturbed; their counts are the last sound ones.
+	 */
+	u64 (*halt)(struct pmcs_cpu *cpu, u64 events);
+	/* Optional: may a running counter have been disturbed? If not, notes its count. */
+	bool (*looks_disturbed)(struct pmcs_cpu *cpu);
 	/* A running stream's total now. */
 	u64 (*read)(struct pmcs_cpu *cpu, struct pmcs_stream *stream);
 	/* The same, from within pmcs_sample_take() for another stream. */

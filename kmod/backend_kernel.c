@@ -3,6 +3,7 @@
  * Samples through the kernel's own PMU driver, which shares the counters with perf
  * and the NMI watchdog. Events are pinned, so they count all the time or not at all.
  */
+#include <linux/jiffies.h>
 #include <linux/perf_event.h>
 
 #include "arch.h"
@@ -16,6 +17,7 @@
 #define RISKY_PERIOD 512
 #define PROBE_PERIOD 100000
 #define PROBE_SPINS 8000000
+#define PROBE_TRIES 8
 /* What perf leaves in hw.interrupts once it has throttled an event itself. */
 #define PERF_THROTTLED (~0ULL)
 /* cnt_ctl and rand_en. */
@@ -25,8 +27,9 @@ struct kernel_counter {
 	struct perf_event *event;
 	struct pmcs_cpu *cpu;
 	struct pmcs_stream *stream;
-	struct irq_work stall_check;
+	struct irq_work revival;
 	u64 base; /* the stream's count less the event's */
+	unsigned long jiffy; /* of the last overflow */
 	bool needs_period; /* perf's remaining count does not lead to the stream's due */
 };
 
@@ -52,31 +55,59 @@ static u64 kernel_peek(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 	return last_count(counter);
 }
 
-static void silence(struct kernel_counter *counter)
+/*
+ * Intel's driver restarts the counters before it unmasks their interrupt, and one
+ * that overflows in between may never interrupt again.
+ */
+static bool has_stalled(struct kernel_counter *counter)
 {
-	WRITE_ONCE(counter->needs_period, true);
-	barrier();
-	counter->event->hw.sample_period = PMCS_MAX_PERIOD;
+	kernel_peek(counter->cpu, counter->stream);
+	return local64_read(&counter->event->hw.period_left) <= 0;
 }
 
 /*
- * Intel's driver restarts the counters before it unmasks their interrupt, and one
- * that overflows in between may never interrupt again. Its period was shorter than
- * the handler, which is a flood: throttling says so, and later reloads it.
+ * Perf throttles an event by stopping it until the next tick, and what happens
+ * meanwhile goes uncounted. The stream has backed off instead, so restart it now.
+ * Perf changes this CPU's events only with interrupts off, as they are here.
  */
-static void check_for_stall(struct irq_work *work)
+static void revive(struct irq_work *work)
 {
-	struct kernel_counter *counter = container_of(work, struct kernel_counter, stall_check);
+	struct kernel_counter *counter = container_of(work, struct kernel_counter, revival);
+	struct perf_event *event = counter->event;
+	struct pmu *pmu = event->pmu;
 
-	if (READ_ONCE(counter->event->state) != PERF_EVENT_STATE_ACTIVE)
+	if (READ_ONCE(event->state) != PERF_EVENT_STATE_ACTIVE)
 		return;
-	kernel_peek(counter->cpu, counter->stream);
-	if (local64_read(&counter->event->hw.period_left) > 0)
-		return;
-	/* From here on the NMI leaves the stream alone, so the test is not overtaken. */
-	silence(counter);
-	if (!READ_ONCE(counter->stream->throttled_since))
-		pmcs_sample_throttle(counter->cpu, counter->stream);
+	if (READ_ONCE(event->hw.interrupts) != PERF_THROTTLED) {
+		if (!has_stalled(counter))
+			return;
+		/* Its period was shorter than the handler, which is a flood. */
+		pmcs_throttle_back_off(counter->stream);
+	}
+	pmu->pmu_disable(pmu);
+	pmu->stop(event, PERF_EF_UPDATE);
+	event->hw.interrupts = 0;
+	local64_set(&event->hw.period_left, event->hw.sample_period);
+	pmu->start(event, PERF_EF_RELOAD);
+	pmu->pmu_enable(pmu);
+}
+
+/* Returns whether perf is stopping the event, for kernel.perf_event_max_sample_rate. */
+static bool mind_perfs_limit(struct kernel_counter *counter, struct hw_perf_event *hw)
+{
+	bool first_in_jiffy = counter->jiffy != jiffies;
+
+	counter->jiffy = jiffies;
+	if (likely(hw->interrupts != PERF_THROTTLED)) {
+		/* Perf counts interrupts from tick to tick, and a nohz_full CPU has none. */
+		if (first_in_jiffy)
+			hw->interrupts = 1;
+		return false;
+	}
+	/* At its lowest the limit stops every overflow, and longer periods would not help. */
+	if (!first_in_jiffy)
+		pmcs_throttle_back_off(counter->stream);
+	return true;
 }
 
 /*
@@ -90,10 +121,8 @@ static void counter_overflowed(struct perf_event *event, struct perf_sample_data
 	struct kernel_counter *counter = event->overflow_handler_context;
 	struct pmcs_stream *stream = counter->stream;
 	s64 left = local64_read(&event->hw.period_left);
-	u64 period;
+	bool stopping = mind_perfs_limit(counter, &event->hw);
 
-	if (unlikely(counter->needs_period))
-		return;
 	/* PEBS resets its counter, and after a read just before that the driver sees a wrap. */
 	if (unlikely(event->attr.precise_ip) &&
 	    last_count(counter) - stream->sampled_count >= PEBS_COUNTER_RANGE)
@@ -102,19 +131,10 @@ static void counter_overflowed(struct perf_event *event, struct perf_sample_data
 	/* Perf decides when samples fall, and has taken the skid off the period now loaded. */
 	stream->due = stream->count - max_t(s64, event->hw.last_period - left, 0);
 	stream->records = data;
-	period = pmcs_sample_take(counter->cpu, stream, regs);
-	/* Joining in perf's throttling is the only way to learn how long it lasts. */
-	if (unlikely(event->hw.interrupts == PERF_THROTTLED) && period) {
-		pmcs_sample_throttle(counter->cpu, stream);
-		period = 0;
-	}
-	if (likely(period))
-		event->hw.sample_period = period;
-	else
-		silence(counter);
-	if (unlikely(left < RISKY_PERIOD) && !event->attr.exclude_kernel)
-		irq_work_queue(&counter->stall_check);
-	pmcs_sample_finish(counter->cpu);
+	event->hw.sample_period = pmcs_sample_take(counter->cpu, stream, regs);
+	if (unlikely(stopping || (left < RISKY_PERIOD && !event->attr.exclude_kernel)))
+		irq_work_queue(&counter->revival);
+	pmcs_sample_finish(counter->cpu, regs);
 }
 
 static u64 kernel_min_period(void)
@@ -156,8 +176,20 @@ static void probe_overflowed(struct perf_event *event, struct perf_sample_data *
 	WRITE_ONCE(*(bool *)event->overflow_handler_context, true);
 }
 
+/* Some drivers cannot count in guests, and refuse an event that does not leave them out. */
+static struct perf_event *create_event(struct perf_event_attr *attr, unsigned int id,
+				       perf_overflow_handler_t handler, void *context)
+{
+	struct perf_event *event = perf_event_create_kernel_counter(attr, id, NULL, handler, context);
+
+	if (event != ERR_PTR(-EOPNOTSUPP) || attr->exclude_guest)
+		return event;
+	attr->exclude_guest = 1;
+	return perf_event_create_kernel_counter(attr, id, NULL, handler, context);
+}
+
 /* Spins for a number of turns, not a time: a preempted vCPU counts no cycles. */
-static enum pmcs_reason probe_this_cpu(void)
+static enum pmcs_reason probe_cpu(unsigned int id)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -165,13 +197,13 @@ static enum pmcs_reason probe_this_cpu(void)
 		.config = PERF_COUNT_HW_CPU_CYCLES,
 		.sample_period = PROBE_PERIOD,
 		.pinned = 1,
+		.exclude_guest = 1,
 	};
 	struct perf_event *event;
 	bool counting, overflowed = false;
 	unsigned int spins;
 
-	event = perf_event_create_kernel_counter(&attr, smp_processor_id(), NULL, probe_overflowed,
-						 &overflowed);
+	event = perf_event_create_kernel_counter(&attr, id, NULL, probe_overflowed, &overflowed);
 	if (IS_ERR(event))
 		return reason_for(PTR_ERR(event), PMCS_REASON_NO_PMU);
 	counting = READ_ONCE(event->state) >= PERF_EVENT_STATE_INACTIVE;
@@ -185,14 +217,17 @@ static enum pmcs_reason probe_this_cpu(void)
 
 static enum pmcs_reason kernel_acquire(void)
 {
+	unsigned int id, tries = 0;
 	enum pmcs_reason reason;
 
 	/* The kernel's driver would take firmware's counters without asking. */
 	if (pmcs_arch_firmware_counts())
 		return PMCS_REASON_FIRMWARE;
-	migrate_disable();
-	reason = probe_this_cpu();
-	migrate_enable();
+	/* Hotplug would wait for a task that is tied to its CPU, and perf may wait for hotplug. */
+	do {
+		id = raw_smp_processor_id();
+		reason = probe_cpu(id);
+	} while (reason && id != raw_smp_processor_id() && ++tries < PROBE_TRIES);
 	return reason;
 }
 
@@ -219,6 +254,7 @@ static enum pmcs_reason open_counter(struct pmcs_cpu *cpu, unsigned int index)
 		.sample_period = flags & PMCS_EVENT_COUNT_ONLY ? 0 : PMCS_MAX_PERIOD,
 		.exclude_user = !(flags & PMCS_EVENT_USER),
 		.exclude_kernel = !(flags & PMCS_EVENT_KERNEL),
+		.exclude_guest = cpu->plan->host_only && !(encoding->flags & PMCS_ENCODING_IBS),
 		.pinned = 1,
 		.disabled = 1,
 	};
@@ -228,34 +264,19 @@ static enum pmcs_reason open_counter(struct pmcs_cpu *cpu, unsigned int index)
 	counter->stream = &cpu->streams[index];
 	counter->base = counter->stream->count;
 	counter->needs_period = true;
-	counter->stall_check = IRQ_WORK_INIT_HARD(check_for_stall);
+	counter->revival = IRQ_WORK_INIT_HARD(revive);
 	/* Other drivers ignore the request, and would take ordinary samples. */
 	if (flags & PMCS_EVENT_PRECISE && !IS_ENABLED(CONFIG_X86))
 		return PMCS_REASON_UNSUPPORTED_EVENT;
 	pmcs_records_request(&attr, flags, encoding);
-	event = perf_event_create_kernel_counter(&attr, cpu->id, NULL, counter_overflowed, counter);
+	event = create_event(&attr, cpu->id, counter_overflowed, counter);
 	if (IS_ERR(event))
 		return reason_for(PTR_ERR(event), PMCS_REASON_UNSUPPORTED_EVENT);
 	counter->event = event;
 	return is_on_offer(event->pmu, encoding) ? PMCS_REASON_NONE : PMCS_REASON_BAD_ENCODING;
 }
 
-static void kernel_detach(struct pmcs_cpu *cpu)
-{
-	unsigned int i;
-
-	pmcs_for_each_bit(i, cpu->countable) {
-		struct kernel_counter *counter = counter_of(cpu, i);
-
-		if (!counter->event)
-			continue;
-		irq_work_sync(&counter->stall_check);
-		perf_event_release_kernel(counter->event);
-		counter->event = NULL;
-	}
-}
-
-static enum pmcs_reason kernel_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+static enum pmcs_reason kernel_open(struct pmcs_cpu *cpu, u32 *bad_event)
 {
 	unsigned int i;
 
@@ -264,11 +285,23 @@ static enum pmcs_reason kernel_attach(struct pmcs_cpu *cpu, u32 *bad_event)
 
 		if (reason) {
 			*bad_event = i;
-			kernel_detach(cpu);
 			return reason;
 		}
 	}
 	return PMCS_REASON_NONE;
+}
+
+static void kernel_close(struct pmcs_cpu *cpu)
+{
+	unsigned int i;
+
+	for (i = 0; i < cpu->plan->event_count; i++) {
+		struct kernel_counter *counter = counter_of(cpu, i);
+
+		if (counter->event)
+			perf_event_release_kernel(counter->event);
+		counter->event = NULL;
+	}
 }
 
 /* Returns the events that got a counter. Perf has turned the others off again. */
@@ -286,6 +319,12 @@ static u64 enable_counters(struct pmcs_cpu *cpu, u64 events)
 	return counting;
 }
 
+static void disable_counter(struct kernel_counter *counter)
+{
+	perf_event_disable(counter->event);
+	irq_work_sync(&counter->revival);
+}
+
 /* Only a trial can tell, since other pinned events hold counters too. */
 static enum pmcs_reason kernel_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_event)
 {
@@ -295,7 +334,7 @@ static enum pmcs_reason kernel_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_ev
 	pmcs_for_each_bit(i, events) {
 		struct kernel_counter *counter = counter_of(cpu, i);
 
-		perf_event_disable(counter->event);
+		disable_counter(counter);
 		counter->base = counter->stream->count - local64_read(&counter->event->count);
 	}
 	if (!homeless)
@@ -327,16 +366,17 @@ static u64 kernel_run(struct pmcs_cpu *cpu, u64 events)
 	return enable_counters(cpu, cpu->running);
 }
 
-static void kernel_halt(struct pmcs_cpu *cpu, u64 events)
+static u64 kernel_halt(struct pmcs_cpu *cpu, u64 events)
 {
 	unsigned int i;
 
 	pmcs_for_each_bit(i, events) {
 		struct kernel_counter *counter = counter_of(cpu, i);
 
-		perf_event_disable(counter->event);
+		disable_counter(counter);
 		counter->stream->count = last_count(counter);
 	}
+	return 0;
 }
 
 static u64 kernel_total(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
@@ -353,8 +393,8 @@ const struct pmcs_backend pmcs_backend_kernel = {
 	.min_period = kernel_min_period,
 	.check = kernel_check,
 	.acquire = kernel_acquire,
-	.attach = kernel_attach,
-	.detach = kernel_detach,
+	.open = kernel_open,
+	.close = kernel_close,
 	.fit = kernel_fit,
 	.run = kernel_run,
 	.halt = kernel_halt,

@@ -8,8 +8,6 @@
 
 #define TIMER_MODE HRTIMER_MODE_ABS_PINNED_HARD
 #define MIN_PERIOD_NS (5 * NSEC_PER_USEC)
-/* No machine takes this long to serve a timer, so longer periods cannot fill a CPU. */
-#define SAFE_PERIOD_NS (50 * NSEC_PER_USEC)
 
 struct timer_cpu {
 	struct hrtimer timer;
@@ -30,22 +28,16 @@ static enum hrtimer_restart timer_expired(struct hrtimer *timer)
 {
 	struct pmcs_cpu *cpu = container_of(timer, struct timer_cpu, timer)->cpu;
 	struct pmcs_stream *stream = &cpu->streams[0];
-	u64 late_ns, period;
+	struct pt_regs *regs = get_irq_regs();
 
 	WRITE_ONCE(stream->count, timer_read(cpu, stream));
-	late_ns = stream->count - stream->due;
-	period = pmcs_sample_take(cpu, stream, get_irq_regs());
-	/* Most of this interrupt's cost lies before us, where it shows as lateness. */
-	if (cpu->tariff.timing_since && stream->period.mean < SAFE_PERIOD_NS)
-		cpu->tariff.timing_since -= min_t(u64, late_ns, SAFE_PERIOD_NS);
-	pmcs_sample_finish(cpu);
-	if (!period)
-		return HRTIMER_NORESTART;
+	pmcs_sample_take(cpu, stream, regs);
+	pmcs_sample_finish(cpu, regs);
 	hrtimer_set_expires(timer, stream->origin + stream->due);
 	return HRTIMER_RESTART;
 }
 
-static enum pmcs_reason timer_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+static enum pmcs_reason timer_attach(struct pmcs_cpu *cpu)
 {
 	struct timer_cpu *state = cpu->private;
 
@@ -65,12 +57,13 @@ static u64 timer_run(struct pmcs_cpu *cpu, u64 events)
 }
 
 /* The callback runs on this CPU in a hard interrupt, so it cannot be running now. */
-static void timer_halt(struct pmcs_cpu *cpu, u64 events)
+static u64 timer_halt(struct pmcs_cpu *cpu, u64 events)
 {
 	struct timer_cpu *state = cpu->private;
 
 	hrtimer_cancel(&state->timer);
 	cpu->streams[0].count = timer_read(cpu, &cpu->streams[0]);
+	return 0;
 }
 
 const struct pmcs_backend pmcs_backend_timer = {

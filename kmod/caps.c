@@ -32,9 +32,9 @@ void pmcs_caps_probe(struct pmcs_caps *caps)
 	if (IS_ENABLED(CONFIG_PREEMPT_COUNT))
 		caps->flags |= PMCS_CAP_PREEMPT_TRACKED;
 
-	pmcs_control_lock();
+	pmcs_session_lock();
 	pmcs_arch_describe(caps);
 	for (id = 0; id < PMCS_MAX_BACKENDS; id++)
 		probe_backend(id, &caps->backends[id]);
-	pmcs_control_unlock();
+	pmcs_session_unlock();
 }

@@ -7,6 +7,7 @@
 
 #include "config.h"
 
+#define SESSION_FLAGS (PMCS_CONFIG_VALUES | PMCS_CONFIG_HOST_ONLY)
 #define EVENT_MODES (PMCS_EVENT_USER | PMCS_EVENT_KERNEL)
 #define EVENT_FLAGS \
 	(EVENT_MODES | PMCS_EVENT_COUNT_ONLY | PMCS_EVENT_EXACT_PERIOD | PMCS_EVENT_RECORDS)
@@ -152,13 +153,16 @@ static int fill_plan(struct pmcs_plan *plan, struct pmcs_config *config)
 	plan->backend = pmcs_backend_find(config->backend);
 	if (!plan->backend)
 		return refuse(config, PMCS_REASON_NO_BACKEND);
-	if (config->flags & ~PMCS_CONFIG_VALUES || config->reserved || !config->event_count ||
+	if (config->flags & ~SESSION_FLAGS || config->reserved || !config->event_count ||
 	    config->event_count > (plan->backend->counts_time ? 1 : PMCS_MAX_EVENTS) ||
 	    config->event_size < sizeof(struct pmcs_event) || config->event_size > PAGE_SIZE)
 		return refuse(config, PMCS_REASON_BAD_CONFIG);
 	if (config->tgid_count > PMCS_MAX_TGIDS)
 		return refuse(config, PMCS_REASON_BAD_FILTER);
 	plan->with_values = config->flags & PMCS_CONFIG_VALUES;
+	plan->host_only = config->flags & PMCS_CONFIG_HOST_ONLY;
+	if (plan->host_only && config->backend == PMCS_BACKEND_MSR)
+		return refuse(config, PMCS_REASON_NEEDS_DRIVER);
 	plan->selective = config->tgid_count || config->cgroup_id || plan->backend->counts_time;
 	return read_events(plan, config) ?: read_cpus(plan, config) ?: size_rings(plan, config) ?:
 	       pmcs_filter_init(&plan->filter, config);

@@ -14,6 +14,7 @@
 struct pmcs_plan {
 	const struct pmcs_backend *backend;
 	bool with_values;
+	bool host_only;
 	bool with_records; /* some event is precise or has branches */
 	bool selective; /* some samples may be unwanted */
 	struct pmcs_filter filter;

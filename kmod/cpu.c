@@ -48,16 +48,8 @@ static void init_stream(struct pmcs_stream *stream, const struct pmcs_plan *plan
 	stream->due = pmcs_period_draw(&stream->period);
 }
 
-static void schedule_resume(struct irq_work *work)
-{
-	struct pmcs_cpu *cpu = container_of(work, struct pmcs_cpu, throttle_work);
-
-	queue_delayed_work(system_highpri_wq, cpu->resume_work,
-			   msecs_to_jiffies(PMCS_THROTTLE_PAUSE_MS));
-}
-
 struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
-				 wait_queue_head_t *readers, struct delayed_work *resume_work)
+				 wait_queue_head_t *readers)
 {
 	struct pmcs_cpu *cpu;
 	size_t size = struct_size(cpu, streams, plan->event_count);
@@ -73,9 +65,8 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 	cpu->id = id;
 	cpu->plan = plan;
 	cpu->with_sections = plan->with_values || plan->with_records;
-	cpu->resume_work = resume_work;
 	cpu->private = (void *)cpu + size;
-	cpu->throttle_work = IRQ_WORK_INIT_HARD(schedule_resume);
+	pmcs_throttle_init(&cpu->throttle);
 	for (i = 0; i < plan->event_count; i++)
 		init_stream(&cpu->streams[i], plan, i);
 	return cpu;
@@ -83,7 +74,6 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 
 void pmcs_cpu_destroy(struct pmcs_cpu *cpu)
 {
-	irq_work_sync(&cpu->throttle_work);
 	pmcs_ring_destroy(&cpu->ring);
 	kvfree(cpu);
 }
@@ -95,26 +85,47 @@ static void identify(void *data)
 	cpu->core_type = pmcs_arch_core_type();
 }
 
-static void attach(void *data)
-{
-	struct call *call = data;
-
-	call->reason = call->cpu->plan->backend->attach(call->cpu, call->bad_event);
-}
-
-enum pmcs_reason pmcs_cpu_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+void pmcs_cpu_identify(struct pmcs_cpu *cpu)
 {
 	unsigned int i;
 
 	smp_call_function_single(cpu->id, identify, cpu, true);
+	cpu->unplugged = false;
 	cpu->countable = 0;
 	for (i = 0; i < cpu->plan->event_count; i++)
 		if (cpu->plan->backend->counts_time ||
 		    pmcs_cpu_encoding(cpu, i)->flags & PMCS_ENCODING_VALID)
 			cpu->countable |= BIT_ULL(i);
-	cpu->failure = invoke(attach, (struct call){ .cpu = cpu, .bad_event = bad_event });
-	cpu->attached = !cpu->failure;
-	return cpu->failure;
+}
+
+enum pmcs_reason pmcs_cpu_open(struct pmcs_cpu *cpu, u32 *bad_event)
+{
+	const struct pmcs_backend *backend = cpu->plan->backend;
+
+	return backend->open ? backend->open(cpu, bad_event) : PMCS_REASON_NONE;
+}
+
+void pmcs_cpu_close(struct pmcs_cpu *cpu)
+{
+	if (cpu->plan->backend->close)
+		cpu->plan->backend->close(cpu);
+}
+
+static void attach(void *data)
+{
+	struct call *call = data;
+
+	call->reason = call->cpu->plan->backend->attach(call->cpu);
+}
+
+enum pmcs_reason pmcs_cpu_attach(struct pmcs_cpu *cpu)
+{
+	enum pmcs_reason reason = PMCS_REASON_NONE;
+
+	if (cpu->plan->backend->attach)
+		reason = invoke(attach, (struct call){ .cpu = cpu });
+	cpu->attached = !reason;
+	return reason;
 }
 
 static void detach(void *data)
@@ -147,43 +158,40 @@ enum pmcs_reason pmcs_cpu_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_event)
 					  .bad_event = bad_event });
 }
 
-u64 pmcs_cpu_throttled(const struct pmcs_cpu *cpu)
+/*
+ * Nothing is known of the time since the counter was last sound, so that was not
+ * active. What it had counted by then is set aside: no sample can stand for it now.
+ */
+static void write_off(struct pmcs_cpu *cpu, struct pmcs_stream *stream, u64 now)
 {
-	unsigned int i;
-	u64 events = 0;
+	u64 from = clamp(stream->sound_at, stream->since, now);
 
-	pmcs_for_each_bit(i, cpu->running)
-		if (READ_ONCE(cpu->streams[i].throttled_since))
-			events |= BIT_ULL(i);
-	return events;
-}
-
-/* What was counted meanwhile is set aside: it would be a false weight for any sample. */
-static void end_throttling(struct pmcs_stream *stream, u64 now)
-{
-	stream->throttled_ns += max_t(s64, now - stream->throttled_since, 0);
-	stream->throttled_since = 0;
-	stream->throttled_weight += stream->count - stream->sampled_count;
-	stream->sampled_count = stream->count;
-	stream->due = stream->count + pmcs_period_draw(&stream->period);
+	stream->active_ns -= now - from;
+	stream->starved_ns += now - from;
+	if (stream->due != PMCS_NEVER) {
+		stream->discarded_weight += stream->count - stream->sampled_count;
+		stream->sampled_count = stream->count;
+		stream->due = stream->count + pmcs_period_draw(&stream->period);
+	}
+	if (cpu->disturbed_until != now) {
+		cpu->disturbances++;
+		cpu->disturbed_from = from;
+		cpu->disturbed_until = now;
+	}
+	cpu->disturbed_from = min(cpu->disturbed_from, from);
 }
 
 static void halt_streams(struct pmcs_cpu *cpu, u64 events)
 {
+	u64 now, disturbed = events ? cpu->plan->backend->halt(cpu, events) : 0;
 	unsigned int i;
-	u64 now;
 
-	if (events)
-		cpu->plan->backend->halt(cpu, events);
 	WRITE_ONCE(cpu->running, cpu->running & ~events);
 	now = ktime_get_ns();
-	pmcs_for_each_bit(i, events) {
-		struct pmcs_stream *stream = &cpu->streams[i];
-
-		stream->active_ns += now - stream->since;
-		if (stream->throttled_since)
-			end_throttling(stream, now);
-	}
+	pmcs_for_each_bit(i, events)
+		cpu->streams[i].active_ns += now - cpu->streams[i].since;
+	pmcs_for_each_bit(i, disturbed)
+		write_off(cpu, &cpu->streams[i], now);
 	pmcs_for_each_bit(i, cpu->starved)
 		cpu->streams[i].starved_ns += now - cpu->streams[i].since;
 	cpu->starved = 0;
@@ -192,16 +200,12 @@ static void halt_streams(struct pmcs_cpu *cpu, u64 events)
 static void run_streams(struct pmcs_cpu *cpu, u64 events)
 {
 	u64 counting, evicted, now = ktime_get_ns();
-	unsigned int i, sampled = 0;
+	unsigned int i;
 
 	pmcs_for_each_bit(i, events) {
 		cpu->streams[i].since = now;
 		cpu->streams[i].origin = now - cpu->streams[i].active_ns;
 	}
-	pmcs_for_each_bit(i, cpu->running | events)
-		sampled += !(cpu->streams[i].event->flags & PMCS_EVENT_COUNT_ONLY);
-	if (sampled != cpu->tariff.sharers)
-		pmcs_tariff_reset(&cpu->tariff, sampled);
 
 	/* Set first, for an overflow may come before run() returns. */
 	WRITE_ONCE(cpu->running, cpu->running | events);
@@ -221,12 +225,12 @@ static void switch_streams(void *data)
 {
 	struct call *call = data;
 	struct pmcs_cpu *cpu = call->cpu;
-	u64 undisturbed = 0;
+	u64 left_running = 0;
 
 	/* A local switch is one interrupt long; otherwise, halting would miss events. */
 	if (!cpu->plan->backend->local)
-		undisturbed = call->events & ~pmcs_cpu_throttled(cpu);
-	halt_streams(cpu, cpu->running & ~undisturbed);
+		left_running = call->events;
+	halt_streams(cpu, cpu->running & ~left_running);
 	if (call->events & ~cpu->running)
 		run_streams(cpu, call->events & ~cpu->running);
 }
@@ -234,6 +238,27 @@ static void switch_streams(void *data)
 void pmcs_cpu_switch(struct pmcs_cpu *cpu, u64 events)
 {
 	invoke(switch_streams, (struct call){ .cpu = cpu, .events = events & cpu->countable });
+	if (!events)
+		pmcs_throttle_rest(&cpu->throttle);
+}
+
+/* Halting decides whether the counters were disturbed, so a false alarm costs little. */
+static void audit(void *data)
+{
+	struct pmcs_cpu *cpu = ((struct call *)data)->cpu;
+	u64 now = ktime_get_ns();
+	unsigned int i;
+
+	if (cpu->plan->backend->looks_disturbed(cpu))
+		switch_streams(&(struct call){ .cpu = cpu, .events = cpu->running | cpu->starved });
+	pmcs_for_each_bit(i, cpu->running)
+		WRITE_ONCE(cpu->streams[i].sound_at, now);
+}
+
+void pmcs_cpu_audit(struct pmcs_cpu *cpu)
+{
+	if (cpu->running)
+		invoke(audit, (struct call){ .cpu = cpu });
 }
 
 static void read_running(void *data)
@@ -242,6 +267,8 @@ static void read_running(void *data)
 	struct pmcs_cpu *cpu = call->cpu;
 	unsigned int i;
 
+	if (cpu->plan->backend->looks_disturbed)
+		audit(call);
 	pmcs_for_each_bit(i, cpu->running)
 		call->counts[i] = cpu->plan->backend->read(cpu, &cpu->streams[i]);
 }

@@ -3,8 +3,6 @@
 #ifndef PMCS_CPU_H
 #define PMCS_CPU_H
 
-#include <linux/workqueue.h>
-
 #include "bits.h"
 #include "config.h"
 #include "period.h"
@@ -13,7 +11,7 @@
 
 struct perf_sample_data;
 
-/* The `due` of a stream that only counts, by design or while throttled. */
+/* The `due` of a stream that only counts. */
 #define PMCS_NEVER U64_MAX
 
 /*
@@ -24,8 +22,10 @@ struct pmcs_stream {
 	u64 count; /* the total when the backend last brought it up to date */
 	u64 due; /* the count at which the next sample is wanted */
 	u64 sampled_count; /* the count at the last sample */
+	u64 sound_at; /* when its counter was last known to be undisturbed */
 	u64 paid_until;
-	u64 throttled_since; /* 0 unless throttled */
+	u32 recent_samples;
+	u8 backoff; /* the throttle has doubled its periods so many times */
 	u64 stored;
 	u64 stored_weight;
 	struct pmcs_period period;
@@ -34,6 +34,8 @@ struct pmcs_stream {
 	u64 filtered;
 	u64 filtered_weight;
 	u64 throttles;
+	u64 backoff_since; /* in active time: backoff_ns is complete up to here */
+	u64 backoff_ns;
 	const struct perf_sample_data *records; /* the driver's, during a sample */
 
 	/* Under the control lock. */
@@ -43,22 +45,19 @@ struct pmcs_stream {
 	u64 since; /* when it began to run or starve */
 	u64 active_ns;
 	u64 starved_ns;
-	u64 throttled_ns;
-	u64 throttled_weight;
+	u64 discarded_weight;
 };
 
 struct pmcs_cpu {
 	/* Written by this CPU's interrupts. */
 	struct pmcs_ring ring;
-	struct pmcs_tariff tariff;
 	u64 sequence;
 	u64 late_interrupts;
-	struct irq_work throttle_work;
+	struct pmcs_throttle throttle;
 
 	/* Constant. */
 	unsigned int id;
 	const struct pmcs_plan *plan;
-	struct delayed_work *resume_work;
 	void *private; /* the backend's */
 
 	/* Constant while started. */
@@ -67,11 +66,15 @@ struct pmcs_cpu {
 
 	/* Under the control lock. The masks are sets of events. */
 	bool attached;
+	bool unplugged; /* has gone offline since pmcs_cpu_identify() */
 	enum pmcs_reason failure; /* of the last attempt to attach */
 	enum pmcs_core_type core_type;
 	u64 countable; /* has an encoding for this core type */
 	u64 running; /* interrupts read this */
 	u64 starved; /* wanted, but without a counter */
+	u64 disturbances;
+	u64 disturbed_from; /* the last one's span */
+	u64 disturbed_until;
 
 	struct pmcs_stream streams[];
 };
@@ -82,20 +85,28 @@ static inline const struct pmcs_encoding *pmcs_cpu_encoding(const struct pmcs_cp
 	return &cpu->plan->events[index].encodings[cpu->core_type];
 }
 
-/* resume_work is queued when a stream is throttled, and must lead to pmcs_cpu_switch(). */
 struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
-				 wait_queue_head_t *readers, struct delayed_work *resume_work);
-/* The CPU must be detached. Afterwards it can no longer queue resume_work. */
+				 wait_queue_head_t *readers);
+/* The CPU must be closed. */
 void pmcs_cpu_destroy(struct pmcs_cpu *cpu);
 
-/* These need the control lock, and but for pmcs_cpu_attach() an attached CPU. */
-enum pmcs_reason pmcs_cpu_attach(struct pmcs_cpu *cpu, u32 *bad_event);
+/*
+ * A CPU is identified, opened and attached, and later detached and closed. These two
+ * need the session lock, and must not have the control lock. Closing twice is harmless.
+ */
+enum pmcs_reason pmcs_cpu_open(struct pmcs_cpu *cpu, u32 *bad_event);
+void pmcs_cpu_close(struct pmcs_cpu *cpu);
+
+/* These need the control lock and an online CPU, which from the third on is attached. */
+void pmcs_cpu_identify(struct pmcs_cpu *cpu);
+enum pmcs_reason pmcs_cpu_attach(struct pmcs_cpu *cpu);
 void pmcs_cpu_detach(struct pmcs_cpu *cpu);
 enum pmcs_reason pmcs_cpu_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_event);
-/* Runs just these events, and ends any throttling. */
+/* Runs just these events. */
 void pmcs_cpu_switch(struct pmcs_cpu *cpu, u64 events);
-u64 pmcs_cpu_throttled(const struct pmcs_cpu *cpu);
-/* Fills in every event's present total; also for a detached CPU. */
+/* Restarts the counters if something else has disturbed them. */
+void pmcs_cpu_audit(struct pmcs_cpu *cpu);
+/* Audits, and fills in every event's present total; also for a detached CPU. */
 void pmcs_cpu_read(struct pmcs_cpu *cpu, u64 *counts);
 
 #endif /* PMCS_CPU_H */

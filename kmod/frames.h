@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What an architecture supplies for call stacks. All of it is safe in an NMI. */
+/* What an architecture supplies for call stacks. All but the first is safe in an NMI. */
 #ifndef PMCS_FRAMES_H
 #define PMCS_FRAMES_H
 
 #include <linux/uaccess.h>
 #include <asm/ptrace.h>
 #include <pmcsample/stacks.h>
+
+/* Before the first walk; not in an interrupt. */
+void pmcs_arch_prepare_frames(void);
 
 /* Writes at most `room` frames (not 0) of the interrupted kernel, and returns how many. */
 u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end);

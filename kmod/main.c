@@ -2,12 +2,15 @@
 #include <linux/module.h>
 
 #include "device.h"
+#include "frames.h"
 #include "session.h"
 
 static int __init pmcs_init(void)
 {
-	int err = pmcs_sessions_init();
+	int err;
 
+	pmcs_arch_prepare_frames();
+	err = pmcs_sessions_init();
 	if (err)
 		return err;
 	err = pmcs_device_init();

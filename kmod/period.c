@@ -95,3 +95,18 @@ void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count, u64 due)
 	set_mean(period, max3(mean, period->peak / PEAK_TO_FLOOR, floor));
 	open_window(period, time, count);
 }
+
+u64 pmcs_period_doubled_mean(const struct pmcs_period *period, u8 doublings)
+{
+	u64 mean = READ_ONCE(period->mean);
+
+	return mean > PMCS_MAX_PERIOD >> doublings ? PMCS_MAX_PERIOD : mean << doublings;
+}
+
+/* Even an exact period is jittered then: the length that was asked for is lost anyway. */
+u64 pmcs_period_draw_doubled(struct pmcs_period *period, u8 doublings)
+{
+	u64 mean = pmcs_period_doubled_mean(period, doublings);
+
+	return mean - mean / 2 + pmcs_draw_below(&period->random, mean | 1);
+}

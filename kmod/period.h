@@ -25,6 +25,9 @@ struct pmcs_period {
 void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact);
 void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 least);
 void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count, u64 due);
+/* The mean, and a period drawn around it, after so many doublings. */
+u64 pmcs_period_doubled_mean(const struct pmcs_period *period, u8 doublings);
+u64 pmcs_period_draw_doubled(struct pmcs_period *period, u8 doublings);
 
 /* To be called at each sample, with the stream's total count and where the sample was due. */
 static inline void pmcs_period_observe(struct pmcs_period *period, u64 time, u64 count, u64 due)
@@ -34,12 +37,17 @@ static inline void pmcs_period_observe(struct pmcs_period *period, u64 time, u64
 		pmcs_period_adapt(period, time, count, due);
 }
 
-static inline u64 pmcs_period_draw(struct pmcs_period *period)
+static inline u64 pmcs_draw_below(u64 *random, u64 limit)
 {
 	/* Knuth's MMIX generator; the multiplication below uses its good, high bits. */
-	period->random = period->random * 6364136223846793005ULL + 1442695040888963407ULL;
+	*random = *random * 6364136223846793005ULL + 1442695040888963407ULL;
+	return mul_u64_u64_shr(*random, limit, 64);
+}
+
+static inline u64 pmcs_period_draw(struct pmcs_period *period)
+{
 	return period->mean - period->jitter +
-	       mul_u64_u64_shr(period->random, 2 * period->jitter + 1, 64);
+	       pmcs_draw_below(&period->random, 2 * period->jitter + 1);
 }
 
 #endif /* PMCS_PERIOD_H */

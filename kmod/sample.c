@@ -156,9 +156,6 @@ static noinline bool write_long_sample(struct pmcs_cpu *cpu, struct pmcs_stream 
 	sample->header.size = size;
 	pmcs_ring_shrink(&cpu->ring, &claim, size);
 	pmcs_ring_publish(&cpu->ring, &claim);
-	if (sections.costly)
-		pmcs_tariff_surcharge(&cpu->tariff, &stream->paid_until, now,
-				      ktime_get_mono_fast_ns() - now);
 	return true;
 }
 
@@ -211,12 +208,29 @@ static noinline bool is_wanted(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
 	return pmcs_filter_accepts_current(&cpu->plan->filter);
 }
 
-void pmcs_sample_throttle(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+static noinline u64 draw_under_review(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
+				      bool overdrawn)
 {
-	stream->due = PMCS_NEVER;
-	WRITE_ONCE(stream->throttled_since, ktime_get_mono_fast_ns());
-	add(&stream->throttles, 1);
-	irq_work_queue(&cpu->throttle_work);
+	u8 backoff;
+
+	pmcs_throttle_review(cpu, stream, overdrawn);
+	backoff = READ_ONCE(stream->backoff);
+	return backoff ? pmcs_period_draw_doubled(&stream->period, backoff) :
+			 pmcs_period_draw(&stream->period);
+}
+
+/* Charges a sample to the throttle, and draws the period to the next. */
+static inline u64 charge_and_draw(struct pmcs_cpu *cpu, struct pmcs_stream *stream, u64 now)
+{
+	bool overdrawn;
+
+	stream->recent_samples++;
+	stream->paid_until = max(stream->paid_until, now) + PMCS_CHARGE_NS;
+	overdrawn = stream->paid_until - now > PMCS_MAX_DEBT_NS;
+	if (unlikely(++cpu->throttle.spent >= PMCS_SAMPLES_PER_CHECK || overdrawn ||
+		     stream->backoff))
+		return draw_under_review(cpu, stream, overdrawn);
+	return pmcs_period_draw(&stream->period);
 }
 
 u64 pmcs_sample_take(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt_regs *regs)
@@ -226,6 +240,7 @@ u64 pmcs_sample_take(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt
 	u64 period;
 
 	stream->sampled_count = stream->count;
+	stream->sound_at = now;
 	if (likely(!cpu->plan->selective) || is_wanted(cpu, stream, regs)) {
 		store(cpu, stream, regs, now, weight);
 	} else {
@@ -234,13 +249,8 @@ u64 pmcs_sample_take(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt
 	}
 
 	pmcs_period_observe(&stream->period, now - stream->origin, stream->count, stream->due);
-	if (unlikely(pmcs_tariff_charge(&cpu->tariff, &stream->paid_until, now))) {
-		pmcs_sample_throttle(cpu, stream);
-		return 0;
-	}
-
+	period = charge_and_draw(cpu, stream, now);
 	/* Measuring from the last due keeps the mean free of skid, unless that is most of it. */
-	period = pmcs_period_draw(&stream->period);
 	stream->due += period;
 	if (unlikely(stream->due < stream->count + period / 2))
 		stream->due = stream->count + period;

@@ -2,8 +2,16 @@
 /*
  * A session's life, through hotplug and suspend.
  *
- * Lock order: client->setup_lock, the hotplug lock, control_mutex, perf's locks.
- * Interrupts take none of them.
+ * Lock order, outermost first. Interrupts take none of them.
+ *
+ *   client->setup_lock, or the PM core's system_transition_mutex
+ *   session_mutex	a session coming and going; creating and releasing perf events
+ *   the hotplug lock	for reading, or for writing in the two hotplug callbacks
+ *   control_mutex	what runs on each CPU
+ *   perf's contexts	enabling, disabling and reading its events
+ *
+ * Perf may take the hotplug lock itself when it creates or releases an event. So that
+ * is never done under it, and the hotplug callbacks leave it to tidy_work.
  */
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
@@ -11,15 +19,36 @@
 #include <linux/reboot.h>
 #include <linux/slab.h>
 #include <linux/suspend.h>
+#include <linux/workqueue.h>
 
 #include "session.h"
 #include "stacks.h"
 
+#define AUDIT_INTERVAL (HZ / 2)
+
+static DEFINE_MUTEX(session_mutex);
 static DEFINE_MUTEX(control_mutex);
-/* Under control_mutex. The device admits one session at a time. */
+/* Written under both locks. The device admits one session at a time. */
 static struct pmcs_session *live_session;
+/* Under session_mutex. */
 static bool suspending;
 static enum cpuhp_state hotplug_state;
+
+/* Both are unbound, so that a real-time task which fills a CPU cannot hold them up. */
+static void tidy_cpus(struct work_struct *work);
+static void audit_cpus(struct work_struct *work);
+static DECLARE_WORK(tidy_work, tidy_cpus);
+static DECLARE_DELAYED_WORK(audit_work, audit_cpus);
+
+void pmcs_session_lock(void)
+{
+	mutex_lock(&session_mutex);
+}
+
+void pmcs_session_unlock(void)
+{
+	mutex_unlock(&session_mutex);
+}
 
 void pmcs_control_lock(void)
 {
@@ -47,95 +76,154 @@ static void switch_cpus(struct pmcs_session *session, u64 events)
 			pmcs_cpu_switch(cpu, events);
 }
 
-static void detach_cpus(struct pmcs_session *session)
+static void audit_later(const struct pmcs_session *session)
 {
-	struct pmcs_cpu *cpu;
-
-	pmcs_for_each_cpu(cpu, session)
-		if (cpu->attached)
-			pmcs_cpu_detach(cpu);
+	if (session->started && session->plan->backend->looks_disturbed)
+		queue_delayed_work(system_unbound_wq, &audit_work, AUDIT_INTERVAL);
 }
 
-/* A failure shows in the statistics. It must not keep a CPU or the machine down. */
-static void rejoin(struct pmcs_session *session, struct pmcs_cpu *cpu)
+static void audit_cpus(struct work_struct *work)
 {
-	u32 bad_event;
-
-	if (!cpu->attached && !pmcs_cpu_attach(cpu, &bad_event))
-		pmcs_cpu_switch(cpu, wanted_events(session));
-}
-
-static void resume_throttled(struct work_struct *work)
-{
-	struct pmcs_session *session = container_of(work, struct pmcs_session, resume_work.work);
 	struct pmcs_cpu *cpu;
 
 	pmcs_control_lock();
-	if (session == live_session) {
-		pmcs_for_each_cpu(cpu, session)
-			if (pmcs_cpu_throttled(cpu))
-				pmcs_cpu_switch(cpu, wanted_events(session));
+	if (live_session && live_session->plan->backend->looks_disturbed) {
+		pmcs_for_each_cpu(cpu, live_session)
+			pmcs_cpu_audit(cpu);
+		audit_later(live_session);
 	}
 	pmcs_control_unlock();
 }
 
-static enum pmcs_reason attach_and_fit(struct pmcs_cpu *cpu, u32 *bad_event)
+/* The functions from here to go_live() need the session lock. */
+static void leave_cpus(struct pmcs_session *session)
 {
-	enum pmcs_reason reason = pmcs_cpu_attach(cpu, bad_event);
+	struct pmcs_cpu *cpu;
+
+	pmcs_control_lock();
+	pmcs_for_each_cpu(cpu, session)
+		if (cpu->attached)
+			pmcs_cpu_detach(cpu);
+	pmcs_control_unlock();
+	pmcs_for_each_cpu(cpu, session)
+		pmcs_cpu_close(cpu);
+}
+
+/* Sets up a CPU if it is online and detached. One that goes offline meanwhile is left out. */
+static enum pmcs_reason join_cpu(struct pmcs_session *session, struct pmcs_cpu *cpu, u32 *bad_event)
+{
+	enum pmcs_reason reason;
+	bool attached, online;
+
+	pmcs_control_lock();
+	attached = cpu->attached;
+	online = cpu_online(cpu->id);
+	if (online && !attached)
+		pmcs_cpu_identify(cpu);
+	pmcs_control_unlock();
+	if (attached)
+		return PMCS_REASON_NONE;
+	/* Perf's events do not survive their CPU's absence. */
+	pmcs_cpu_close(cpu);
+	if (!online)
+		return PMCS_REASON_NONE;
+	reason = pmcs_cpu_open(cpu, bad_event);
+
+	pmcs_control_lock();
+	cpu->failure = cpu->unplugged ? PMCS_REASON_NONE : reason ?: pmcs_cpu_attach(cpu);
+	if (cpu->attached)
+		pmcs_cpu_switch(cpu, wanted_events(session));
+	pmcs_control_unlock();
+	if (cpu->failure)
+		pmcs_cpu_close(cpu);
+	return cpu->failure;
+}
+
+/* A failure shows in the statistics. It must not keep the other CPUs out. */
+static void rejoin_cpus(struct pmcs_session *session)
+{
+	struct pmcs_cpu *cpu;
+	u32 bad_event;
+
+	pmcs_for_each_cpu(cpu, session)
+		join_cpu(session, cpu, &bad_event);
+}
+
+static void tidy_cpus(struct work_struct *work)
+{
+	pmcs_session_lock();
+	if (live_session && !suspending)
+		rejoin_cpus(live_session);
+	pmcs_session_unlock();
+}
+
+static enum pmcs_reason fit_groups(struct pmcs_cpu *cpu, u32 *bad_event)
+{
+	enum pmcs_reason reason = PMCS_REASON_NONE;
 	const u64 *groups = cpu->plan->groups;
 	unsigned int group;
 
+	pmcs_control_lock();
 	/* Events in every group make all the unused groups alike. */
-	for (group = 0; group < PMCS_MAX_GROUPS && !reason; group++)
+	for (group = 0; group < PMCS_MAX_GROUPS && cpu->attached && !reason; group++)
 		if (groups[group] && (!group || groups[group] != groups[group - 1]))
 			reason = pmcs_cpu_fit(cpu, groups[group], bad_event);
+	pmcs_control_unlock();
 	return reason;
 }
 
-static enum pmcs_reason attach_cpus(struct pmcs_session *session, u32 *bad_event)
+static enum pmcs_reason join_and_fit(struct pmcs_session *session, u32 *bad_event)
 {
-	u64 uncounted = GENMASK_ULL(session->plan->event_count - 1, 0);
+	u64 all = GENMASK_ULL(session->plan->event_count - 1, 0), counted = 0;
+	bool any_joined = false;
 	struct pmcs_cpu *cpu;
 
 	pmcs_for_each_cpu(cpu, session) {
-		enum pmcs_reason reason;
+		enum pmcs_reason reason = join_cpu(session, cpu, bad_event) ?:
+					  fit_groups(cpu, bad_event);
 
-		if (!cpu_online(cpu->id))
-			continue;
-		reason = attach_and_fit(cpu, bad_event);
 		if (reason)
 			return reason;
-		uncounted &= ~cpu->countable;
+		any_joined |= READ_ONCE(cpu->attached);
+		counted |= cpu->countable;
 	}
-	if (!uncounted || !cpumask_intersects(session->plan->cpus, cpu_online_mask))
+	if (counted == all || !any_joined)
 		return PMCS_REASON_NONE;
-	*bad_event = __ffs64(uncounted);
+	*bad_event = __ffs64(all & ~counted);
 	return PMCS_REASON_UNSUPPORTED_EVENT;
+}
+
+static void set_live_session(struct pmcs_session *session)
+{
+	pmcs_control_lock();
+	live_session = session;
+	pmcs_control_unlock();
+}
+
+/* Afterwards no interrupt, timer, callback or work can reach the session. */
+static void end_life(struct pmcs_session *session)
+{
+	leave_cpus(session);
+	set_live_session(NULL);
+	pmcs_backend_release(session->plan->backend);
 }
 
 static enum pmcs_reason go_live(struct pmcs_session *session, u32 *bad_event)
 {
-	const struct pmcs_backend *backend = session->plan->backend;
-	enum pmcs_reason reason = pmcs_backend_acquire(backend);
+	enum pmcs_reason reason = pmcs_backend_acquire(session->plan->backend);
 
 	if (reason)
 		return reason;
-	reason = attach_cpus(session, bad_event);
-	if (reason || suspending)
-		detach_cpus(session);
+	/* First, so that the hotplug callbacks see the CPUs that have joined. */
+	set_live_session(session);
+	reason = join_and_fit(session, bad_event);
 	if (reason)
-		pmcs_backend_release(backend);
-	else
-		live_session = session;
+		end_life(session);
+	else if (suspending)
+		leave_cpus(session);
 	return reason;
 }
 
-/*
- * By now every CPU is detached, so no interrupt can reach the session or queue
- * anything new. What may be left is irq_work, which pmcs_cpu_destroy() waits for,
- * and then resume_work, which that may have queued. It finds the session no
- * longer live, and so does not look at the CPUs.
- */
 static void free_session(struct pmcs_session *session)
 {
 	unsigned int id;
@@ -143,7 +231,6 @@ static void free_session(struct pmcs_session *session)
 	for_each_cpu(id, session->plan->cpus)
 		if (session->cpus[id])
 			pmcs_cpu_destroy(session->cpus[id]);
-	cancel_delayed_work_sync(&session->resume_work);
 	pmcs_stacks_destroy(session->stacks);
 	pmcs_plan_destroy(session->plan);
 	kvfree(session);
@@ -160,9 +247,8 @@ static struct pmcs_session *allocate_session(struct pmcs_plan *plan, wait_queue_
 	}
 	session->plan = plan;
 	session->readers = readers;
-	INIT_DELAYED_WORK(&session->resume_work, resume_throttled);
 	for_each_cpu(id, plan->cpus) {
-		session->cpus[id] = pmcs_cpu_create(id, plan, readers, &session->resume_work);
+		session->cpus[id] = pmcs_cpu_create(id, plan, readers);
 		if (!session->cpus[id]) {
 			free_session(session);
 			return NULL;
@@ -180,9 +266,9 @@ struct pmcs_session *pmcs_session_create(struct pmcs_plan *plan, wait_queue_head
 		outcome->reason = PMCS_REASON_NO_MEMORY;
 		return NULL;
 	}
-	pmcs_control_lock();
+	pmcs_session_lock();
 	outcome->reason = go_live(session, &outcome->bad_event);
-	pmcs_control_unlock();
+	pmcs_session_unlock();
 	if (!outcome->reason)
 		return session;
 	free_session(session);
@@ -191,11 +277,9 @@ struct pmcs_session *pmcs_session_create(struct pmcs_plan *plan, wait_queue_head
 
 void pmcs_session_destroy(struct pmcs_session *session)
 {
-	pmcs_control_lock();
-	live_session = NULL;
-	detach_cpus(session);
-	pmcs_backend_release(session->plan->backend);
-	pmcs_control_unlock();
+	pmcs_session_lock();
+	end_life(session);
+	pmcs_session_unlock();
 	free_session(session);
 }
 
@@ -206,6 +290,7 @@ void pmcs_session_set_started(struct pmcs_session *session, bool started)
 		switch_cpus(session, started ? session->plan->groups[session->group] : 0);
 		/* A reader that sees the stop also sees the last sample. */
 		smp_store_release(&session->started, started);
+		audit_later(session);
 	}
 	pmcs_control_unlock();
 	if (!started)
@@ -230,18 +315,21 @@ int pmcs_session_select_group(struct pmcs_session *session, u32 group)
 /* The hotplug core holds its own lock around these two. */
 static int cpu_came_online(unsigned int id)
 {
-	mutex_lock(&control_mutex);
-	if (live_session && live_session->cpus[id] && !suspending)
-		rejoin(live_session, live_session->cpus[id]);
-	mutex_unlock(&control_mutex);
+	queue_work(system_unbound_wq, &tidy_work);
 	return 0;
 }
 
 static int cpu_going_offline(unsigned int id)
 {
+	struct pmcs_cpu *cpu;
+
 	mutex_lock(&control_mutex);
-	if (live_session && live_session->cpus[id] && live_session->cpus[id]->attached)
-		pmcs_cpu_detach(live_session->cpus[id]);
+	cpu = live_session ? live_session->cpus[id] : NULL;
+	if (cpu) {
+		cpu->unplugged = true;
+		if (cpu->attached)
+			pmcs_cpu_detach(cpu);
+	}
 	mutex_unlock(&control_mutex);
 	return 0;
 }
@@ -249,18 +337,13 @@ static int cpu_going_offline(unsigned int id)
 /* Sleep wipes the counters, and the boot CPU gets no hotplug callback to tell us so. */
 static void set_suspending(bool now_suspending)
 {
-	struct pmcs_cpu *cpu;
-
-	pmcs_control_lock();
+	pmcs_session_lock();
 	suspending = now_suspending;
-	if (live_session && suspending) {
-		detach_cpus(live_session);
-	} else if (live_session) {
-		pmcs_for_each_cpu(cpu, live_session)
-			if (cpu_online(cpu->id))
-				rejoin(live_session, cpu);
-	}
-	pmcs_control_unlock();
+	if (live_session && suspending)
+		leave_cpus(live_session);
+	else if (live_session)
+		rejoin_cpus(live_session);
+	pmcs_session_unlock();
 }
 
 static int power_changed(struct notifier_block *block, unsigned long action, void *unused)
@@ -311,6 +394,7 @@ unregister_power:
 	unregister_pm_notifier(&power_notifier);
 remove_state:
 	cpuhp_remove_state_nocalls(hotplug_state);
+	cancel_work_sync(&tidy_work);
 	return result;
 }
 
@@ -319,4 +403,6 @@ void pmcs_sessions_exit(void)
 	unregister_reboot_notifier(&reboot_notifier);
 	unregister_pm_notifier(&power_notifier);
 	cpuhp_remove_state_nocalls(hotplug_state);
+	cancel_work_sync(&tidy_work);
+	cancel_delayed_work_sync(&audit_work);
 }

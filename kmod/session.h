@@ -10,7 +10,6 @@
 struct pmcs_session {
 	struct pmcs_plan *plan;
 	wait_queue_head_t *readers;
-	struct delayed_work resume_work;
 	/* Written under the control lock. */
 	bool started;
 	u32 group;
@@ -34,6 +33,10 @@ static inline struct pmcs_cpu *pmcs_session_cpu_after(struct pmcs_session *sessi
 
 int pmcs_sessions_init(void);
 void pmcs_sessions_exit(void);
+
+/* Keeps the session from coming or going. It is taken before the control lock. */
+void pmcs_session_lock(void);
+void pmcs_session_unlock(void);
 
 /* Serializes every change of state, and holds off CPU hotplug. Never touch user memory under it. */
 void pmcs_control_lock(void);

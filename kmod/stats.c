@@ -22,26 +22,23 @@ static void add_samples(struct pmcs_event_stats *sum, const struct pmcs_stream *
 	sum->stored_weight += READ_ONCE(stream->stored_weight);
 	sum->lost_weight += READ_ONCE(stream->lost_weight);
 	sum->filtered_weight += READ_ONCE(stream->filtered_weight);
-	sum->throttled_weight += stream->throttled_weight;
+	sum->throttled_weight += stream->discarded_weight;
 	sum->throttles += READ_ONCE(stream->throttles);
-	sum->period = max(sum->period, READ_ONCE(stream->period.mean));
+	sum->period = max(sum->period,
+			  pmcs_period_doubled_mean(&stream->period, READ_ONCE(stream->backoff)));
 }
 
 /* Includes the spans that have not ended yet. */
 static void add_times(struct pmcs_event_stats *sum, const struct pmcs_cpu *cpu,
 		      const struct pmcs_stream *stream, u64 now)
 {
-	u64 throttled_since = READ_ONCE(stream->throttled_since);
-
 	sum->active_ns += stream->active_ns;
 	if (cpu->running & BIT_ULL(stream->index))
 		sum->active_ns += now - stream->since;
 	sum->starved_ns += stream->starved_ns;
 	if (cpu->starved & BIT_ULL(stream->index))
 		sum->starved_ns += now - stream->since;
-	sum->throttled_ns += stream->throttled_ns;
-	if (throttled_since && throttled_since < now)
-		sum->throttled_ns += now - throttled_since;
+	sum->backoff_ns += READ_ONCE(stream->backoff_ns);
 }
 
 static void tally_cpu(struct pmcs_stats *stats, struct tally *tally, struct pmcs_cpu *cpu)
@@ -62,6 +59,11 @@ static void tally_cpu(struct pmcs_stats *stats, struct tally *tally, struct pmcs
 	stats->reason = stats->reason ?: cpu->failure;
 	stats->wakeups += READ_ONCE(cpu->ring.wakeups);
 	stats->late_interrupts += READ_ONCE(cpu->late_interrupts);
+	stats->disturbances += cpu->disturbances;
+	if (cpu->disturbed_until > stats->disturbed_until) {
+		stats->disturbed_from = cpu->disturbed_from;
+		stats->disturbed_until = cpu->disturbed_until;
+	}
 }
 
 /* `taken` is derived here, so that it adds up even while interrupts move the parts. */

@@ -1,82 +1,55 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Bounds the time that a CPU spends on sampling. Each sample is charged a span of
- * time, and a stream whose charges run too far ahead of the clock is throttled.
- * The charge follows the measured cost, since a limit on the rate alone never
- * trips where interrupts are slow enough to fill the CPU below it (in a guest).
+ * Keeps sampling from filling a CPU. A throttled stream goes on counting and sampling,
+ * at a longer period, so its weights stay right. throttle.c says when that happens.
  */
 #ifndef PMCS_THROTTLE_H
 #define PMCS_THROTTLE_H
 
-#include <linux/minmax.h>
-#include <linux/time64.h>
+#include <linux/hrtimer.h>
+#include <linux/irq_work.h>
 #include <pmcsample/abi.h>
 
-/* No stream gets more than this rate, however cheap its samples. */
-#define PMCS_MIN_CHARGE_NS (NSEC_PER_SEC / PMCS_MAX_FREQUENCY)
-#define PMCS_MAX_COST_NS (250 * NSEC_PER_USEC)
-/* Entering and leaving an interrupt cannot be timed from within it. */
-#define PMCS_UNSEEN_COST_RATIO 3
-#if defined(CONFIG_KASAN) || defined(CONFIG_LOCKDEP)
-/* These slow the kernel's side of an interrupt so much that a low bound lets it fill a CPU. */
-#define PMCS_MAX_UNSEEN_COST_NS (PMCS_UNSEEN_COST_RATIO * PMCS_MAX_COST_NS)
-#else
-#define PMCS_MAX_UNSEEN_COST_NS (15 * NSEC_PER_USEC)
-#endif
-/* Sampling may take a quarter of a CPU. */
-#define PMCS_CHARGE_PER_COST 4
+/* No stream gets more than PMCS_MAX_FREQUENCY for long, however cheap its samples. */
+#define PMCS_CHARGE_NS (NSEC_PER_SEC / PMCS_MAX_FREQUENCY)
 #define PMCS_MAX_DEBT_NS (20 * NSEC_PER_MSEC)
-#define PMCS_THROTTLE_PAUSE_MS 8
-/* One sample in so many is timed. */
-#define PMCS_TIMING_INTERVAL 16
+/* Progress is checked after so many samples. */
+#define PMCS_SAMPLES_PER_CHECK 64
 
-/* One a CPU. */
-struct pmcs_tariff {
-	u64 charge_ns; /* for each sample */
-	u64 timing_since; /* not 0 while an interrupt is being timed */
-	u64 last_cost_ns;
-	u32 countdown;
-	u32 sharers; /* the sampled streams, which share that quarter evenly */
+struct pmcs_cpu;
+struct pmcs_stream;
+
+/* One a CPU. Only that CPU's interrupts touch it, until pmcs_throttle_rest(). */
+struct pmcs_throttle {
+	u32 spent; /* samples since ordinary code was last seen to progress */
+	bool checking;
+
+	/* Ordinary code's registers when they were last seen, while checking. */
+	u32 mark;
+	u64 marked_at;
+	bool marked_by_sample;
+	bool marked_just_now; /* no sample has come since */
+
+	u64 return_ns[2]; /* from a sample's end to the next interrupt, the last two times */
+	u64 requested_at;
+	u64 spread_ns; /* a check's delay is drawn from so wide a range */
+	u64 random;
+	u8 score;
+	u8 calm_checks;
+	struct irq_work request;
+	struct hrtimer check;
 };
 
-static inline void pmcs_tariff_reset(struct pmcs_tariff *tariff, u32 sharers)
-{
-	WRITE_ONCE(tariff->sharers, sharers);
-	WRITE_ONCE(tariff->charge_ns, PMCS_MIN_CHARGE_NS);
-}
+void pmcs_throttle_init(struct pmcs_throttle *throttle);
+/* Once the CPU's streams are all halted. It sleeps, and leaves nothing pending. */
+void pmcs_throttle_rest(struct pmcs_throttle *throttle);
 
-static inline void pmcs_tariff_update(struct pmcs_tariff *tariff, u64 cost_ns)
-{
-	/* The lesser of two, so that an SMI or a preempted vCPU throttles nothing. */
-	u64 cost = min3(cost_ns, tariff->last_cost_ns, (u64)PMCS_MAX_COST_NS);
+/* The rest are safe in an NMI, and act on the calling CPU. */
 
-	cost += min_t(u64, cost * PMCS_UNSEEN_COST_RATIO, PMCS_MAX_UNSEEN_COST_NS);
-	tariff->last_cost_ns = cost_ns;
-	tariff->charge_ns = max_t(u64, cost * PMCS_CHARGE_PER_COST * READ_ONCE(tariff->sharers),
-				  PMCS_MIN_CHARGE_NS);
-}
-
-/* Charges one sample to an account. Returns whether it is overdrawn. */
-static inline bool pmcs_tariff_charge(struct pmcs_tariff *tariff, u64 *paid_until, u64 now)
-{
-	if (unlikely(!(++tariff->countdown % PMCS_TIMING_INTERVAL)))
-		tariff->timing_since = now;
-	*paid_until = max(*paid_until, now) + tariff->charge_ns;
-	return *paid_until - now > PMCS_MAX_DEBT_NS;
-}
-
-/*
- * Stacks differ too much in cost for one timing in many to bound it. So a costly
- * sample is timed by itself, and pays what the usual charge leaves uncovered. One
- * alone never overdraws the account, since an SMI may have lengthened it.
- */
-static inline void pmcs_tariff_surcharge(const struct pmcs_tariff *tariff, u64 *paid_until, u64 now,
-					 s64 cost_ns)
-{
-	s64 uncovered = cost_ns * PMCS_CHARGE_PER_COST * READ_ONCE(tariff->sharers) -
-			tariff->charge_ns;
-
-	*paid_until = max(*paid_until, now) + clamp_t(s64, uncovered, 0, PMCS_MAX_DEBT_NS / 2);
-}
+/* Doubles the stream's periods, until the CPU has been calm for a while. */
+void pmcs_throttle_back_off(struct pmcs_stream *stream);
+/* The rare part of charging a sample: for a stream that is backed off, or to be. */
+void pmcs_throttle_review(struct pmcs_cpu *cpu, struct pmcs_stream *stream, bool overdrawn);
+void pmcs_throttle_mark(struct pmcs_throttle *throttle, struct pt_regs *regs);
 
 #endif /* PMCS_THROTTLE_H */

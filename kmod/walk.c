@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/ktime.h>
 #include <linux/mm.h>
 #include <linux/sched/task_stack.h>
 #include <linux/sizes.h>
@@ -6,29 +7,49 @@
 #include <pmcsample/unwind_step.h>
 
 #include "frames.h"
+#include "uprobes.h"
 #include "walk.h"
 
-/* The frames of about 30 calls, which cost as much again as the interrupt itself. */
-#define CHEAP_BYTES 256
 /* Starting a copy from user memory costs more than this much of it, which holds several frames. */
 #define WINDOW_BYTES 512
-/* Later reads take only what they need: a program can make slow device memory its stack. */
-#define MAX_WINDOWS 128
+/* A program can make slow device memory its stack, so reading is timed, in such pieces. */
+#define MAX_READING_NS (2 * NSEC_PER_MSEC)
+#define UNTIMED_READS 2
 #define LARGEST_LIKELY_STACK SZ_8M
 #define LARGEST_READ (2 * sizeof(u64))
 
 struct pmcs_walker {
 	u64 *next_frame;
+	u32 room; /* for frames, when the walk proper begins */
 	const struct pmcs_process *process;
 	const struct pmcs_code *code; /* the last frame's, which is most often the next one's */
 	u64 sp;
 	u64 stack_bytes; /* from sp up; 0 if it is not known where the stack ends */
 	u64 window_address;
 	u64 window_bytes;
-	u32 windows;
-	bool has_faulted;
+	u32 reads;
+	bool has_given_up;
+	bool is_probed;
+	u64 last_read_at;
+	u64 reading_ns;
+	u64 longest_read_ns;
 	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
+
+/* To be asked before each read. The longest is forgiven, for the vCPU may have been preempted. */
+static bool has_time_left(struct pmcs_walker *walker)
+{
+	u64 now, lap;
+
+	if (likely(++walker->reads <= UNTIMED_READS))
+		return true;
+	now = ktime_get_mono_fast_ns();
+	lap = walker->last_read_at ? max_t(s64, now - walker->last_read_at, 0) : 0;
+	walker->last_read_at = now;
+	walker->reading_ns += lap;
+	walker->longest_read_ns = max(walker->longest_read_ns, lap);
+	return walker->reading_ns - walker->longest_read_ns <= MAX_READING_NS;
+}
 
 /*
  * It reaches into no page but those that are asked for, and is wide only in the
@@ -37,13 +58,13 @@ struct pmcs_walker {
  */
 static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 bytes)
 {
-	if (address - walker->sp < walker->stack_bytes && walker->windows++ < MAX_WINDOWS)
+	if (address - walker->sp < walker->stack_bytes)
 		bytes = clamp_t(u32, PAGE_SIZE - offset_in_page(address), bytes, WINDOW_BYTES);
-	walker->has_faulted = walker->has_faulted ||
-			      !pmcs_arch_copy_user(walker->window, address, bytes);
+	walker->has_given_up = walker->has_given_up || !has_time_left(walker) ||
+			       !pmcs_arch_copy_user(walker->window, address, bytes);
 	walker->window_address = address;
-	walker->window_bytes = walker->has_faulted ? 0 : bytes;
-	return !walker->has_faulted;
+	walker->window_bytes = walker->has_given_up ? 0 : bytes;
+	return !walker->has_given_up;
 }
 
 static __always_inline bool pmcs_walker_read(struct pmcs_walker *walker, u64 address, void *to,
@@ -102,6 +123,14 @@ static void pmcs_walker_add(struct pmcs_walker *walker, u64 frame)
 	*walker->next_frame++ = frame;
 }
 
+static __always_inline void pmcs_walker_arrive(struct pmcs_walker *walker,
+					       struct pmcs_registers *regs)
+{
+	if (unlikely(walker->is_probed) && IS_ENABLED(CONFIG_UPROBES))
+		regs->pc = pmcs_uprobes_real_return(regs->pc, regs->value[PMCS_REGISTER_SP],
+						    regs->value[PMCS_REGISTER_FP], regs->flags);
+}
+
 /* The copy of the registers never escapes, so the compiler keeps it in the CPU's. */
 static __always_inline enum pmcs_stack_end follow_chain(struct pmcs_walker *walker,
 							const struct pmcs_registers *start,
@@ -117,10 +146,11 @@ static __always_inline enum pmcs_stack_end follow_chain(struct pmcs_walker *walk
 	};
 	int end;
 
-	pmcs_walker_add(walker, user.pc);
+	pmcs_walker_add(walker, pmcs_frame_address(start));
 	while ((end = pmcs_step_by_frame_pointer(walker, &user)) == PMCS_GO_ON) {
 		if (!--room)
 			return PMCS_END_DEPTH;
+		pmcs_walker_arrive(walker, &user);
 		pmcs_walker_add(walker, user.pc - 1);
 	}
 	return end;
@@ -143,6 +173,19 @@ static u64 distance_to_stack_end(u64 sp)
 	return min_t(u64, READ_ONCE(current->mm->start_stack) - sp, pmcs_arch_thread_pointer() - sp);
 }
 
+/* The probes' page has no rules, but makes a frame like any other code. */
+static noinline void begin_among_probes(struct pmcs_walker *walker, struct pt_regs *regs,
+					struct pmcs_registers *user)
+{
+	u64 pc = user->pc;
+
+	walker->is_probed = true;
+	if (walker->room > 1 && pmcs_uprobes_leave(user, !user_mode(regs))) {
+		pmcs_walker_add(walker, pc);
+		walker->room--;
+	}
+}
+
 static __always_inline bool begin_walk(struct pmcs_walker *walker, struct pt_regs *regs,
 				       bool all_registers, struct pmcs_registers *user)
 {
@@ -150,6 +193,8 @@ static __always_inline bool begin_walk(struct pmcs_walker *walker, struct pt_reg
 
 	if (!pmcs_arch_user_registers(regs, all_registers, user))
 		return false;
+	if (pmcs_is_probed())
+		begin_among_probes(walker, regs, user);
 	walker->sp = user->value[PMCS_REGISTER_SP];
 	distance = distance_to_stack_end(walker->sp);
 	walker->stack_bytes = distance <= LARGEST_LIKELY_STACK ? distance : 0;
@@ -157,16 +202,20 @@ static __always_inline bool begin_walk(struct pmcs_walker *walker, struct pt_reg
 }
 
 /* A large frame can hold pages that were never touched, so a fault is not the end. */
-static u32 copy_stack(void *to, u64 sp, u32 bytes)
+static u32 copy_stack(struct pmcs_walker *walker, void *to, u64 sp, u32 bytes)
 {
 	u32 done, part, filled = 0;
 
-	for (done = 0; done < bytes; done += part) {
-		part = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(sp + done));
-		if (pmcs_arch_copy_user(to + done, sp + done, part))
+	for (done = 0; done < bytes && has_time_left(walker); done += part) {
+		u32 in_page = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(sp + done));
+
+		part = min_t(u32, in_page, WINDOW_BYTES);
+		if (pmcs_arch_copy_user(to + done, sp + done, part)) {
 			filled = done + part;
-		else
+		} else {
+			part = in_page;
 			memset(to + done, 0, part);
+		}
 	}
 	return round_down(filled, 8);
 }
@@ -188,20 +237,27 @@ static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_w
 	slice->registers.flags = user->flags;
 	slice->registers.known = user->known;
 	slice->registers.signature_mask = user->signature_mask;
-	bytes = sizeof(*slice) + copy_stack(slice + 1, sp, round_up(bytes, 8));
+	bytes = copy_stack(walker, slice + 1, sp, round_up(bytes, 8));
+	if (pmcs_is_probed())
+		pmcs_uprobes_restore(slice + 1, sp, bytes, user->flags);
+	bytes += sizeof(*slice);
 	slice->header.size = bytes;
 	slice->header.type = PMCS_SECTION_USER_SLICE;
 	sections->end += bytes;
-	sections->costly = true;
 }
 
 static void write_link(const struct pmcs_registers *user, struct pmcs_sections *sections)
 {
+	u64 caller = user->value[PMCS_ARM64_LINK] & ~user->signature_mask;
 	struct pmcs_user_link *link = sections->end;
 
+	if (pmcs_is_probed())
+		caller = pmcs_uprobes_real_return(caller, user->value[PMCS_REGISTER_SP],
+						  user->value[PMCS_REGISTER_FP],
+						  PMCS_REGISTERS_CHAINED);
 	*link = (struct pmcs_user_link){
 		.header = { .size = sizeof(*link), .type = PMCS_SECTION_USER_LINK },
-		.link = user->value[PMCS_ARM64_LINK] & ~user->signature_mask,
+		.link = caller,
 		.sp = user->value[PMCS_REGISTER_SP],
 		.fp = user->value[PMCS_REGISTER_FP],
 	};
@@ -218,7 +274,7 @@ static noinline enum pmcs_stack_end walk_tables(struct pmcs_stacks *stacks,
 	if (!walker->process)
 		return PMCS_END_UNMAPPED;
 	*generation = walker->process->generation;
-	return pmcs_walk(walker, user, stacks->user_depth);
+	return pmcs_walk(walker, user, walker->room);
 }
 
 static void count_stack(struct pmcs_stacks *stacks, enum pmcs_stack_end end)
@@ -237,7 +293,7 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	/* A thread that still has its mm has not been released, so neither has its leader. */
 	struct pmcs_process_key key = { current->group_leader->start_time, current->self_exec_id };
 	struct pmcs_user_frames *list = sections->end;
-	struct pmcs_walker walker = { .next_frame = (u64 *)(list + 1) };
+	struct pmcs_walker walker = { .next_frame = (u64 *)(list + 1), .room = stacks->user_depth };
 	struct pmcs_registers user;
 	enum pmcs_stack_end end;
 	u32 generation = 0;
@@ -247,7 +303,7 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	else if (stacks->uses_tables)
 		end = walk_tables(stacks, &walker, &user, key, &generation);
 	else
-		end = walk_frame_pointers(&walker, &user, stacks->user_depth);
+		end = walk_frame_pointers(&walker, &user, walker.room);
 
 	if (end == PMCS_END_UNMAPPED) {
 		if (stacks->slice_room)
@@ -303,11 +359,8 @@ static bool has_user_stack(void)
 void pmcs_walk_write(struct pmcs_stacks *stacks, struct pt_regs *regs,
 		     struct pmcs_sections *sections)
 {
-	void *start = sections->end;
-
 	if (!user_mode(regs))
 		write_kernel_stack(stacks, regs, sections);
 	if (user_mode(regs) || has_user_stack())
 		write_user_stack(stacks, regs, sections);
-	sections->costly |= sections->end - start > CHEAP_BYTES;
 }

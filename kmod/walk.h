@@ -7,11 +7,10 @@
 
 #include "stacks.h"
 
-/* A sample's stack sections as they are written. They lie in a ring, so are never read back. */
+/* A sample's stack sections as they are written. They lie in a ring, so are never trusted. */
 struct pmcs_sections {
 	void *end; /* with frames_room beyond it at first, and slice_room too if may_slice */
 	bool may_slice;
-	bool costly; /* out: this may have taken far longer than a plain sample */
 };
 
 /* Writes the stacks of the current task, which was not running a guest. */

@@ -124,7 +124,7 @@ struct Loss {
   std::uint64_t samples = 0;
 };
 
-/// The kernel paused an event on one CPU, since it overflowed too often.
+/// An event overflowed too often on one CPU. For so long it had fewer samples, which weigh more.
 struct Throttle {
   Nanos time = 0;
   std::uint16_t event = 0;
@@ -138,8 +138,15 @@ struct Starvation {
   double share = 0;  ///< Of the time for which it was selected since the books were last settled.
 };
 
+/// Something else stopped or overwrote the counters, so nothing is known of this span.
+struct Disturbance {
+  Nanos time = 0;
+  Nanos from = 0;
+  Nanos until = 0;
+};
+
 using Record = std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, Loss,
-                            Throttle, Starvation>;
+                            Throttle, Starvation, Disturbance>;
 
 inline Nanos time_of(const Record& record) {
   return std::visit([](const auto& kind) { return kind.time; }, record);

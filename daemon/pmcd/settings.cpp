@@ -19,6 +19,8 @@ constexpr std::uint64_t kMostSeries = 100'000;
 void add_sampling_options(cli::Command& program, service::Options& options) {
   service::add_sampling_flags(program, options);
   service::add_window_flags(program, options);
+  program.flag("--share-counters", options.share_counters,
+               "Never lock perf and guests out of the counters, unless --backend msr asks for it");
 }
 
 void add_store_flags(cli::Command& program, Settings& settings) {

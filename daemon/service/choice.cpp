@@ -72,29 +72,41 @@ void open_backend(const std::shared_ptr<source::Device>& device, const pmcs_caps
   choice.run.sees_preemption = (caps.flags & PMCS_CAP_PREEMPT_TRACKED) != 0;
 }
 
+/// What speaks against msr, although the module offers it.
+std::optional<std::string> reason_against_msr(const events::Needs& needs) {
+  if (needs.kernel_driver) return source::explain_reason(PMCS_REASON_NEEDS_DRIVER);
+  if (os::guests_own_the_pmu())
+    return "KVM hands the PMU to its guests, which only the kernel's driver allows for; use --backend kernel";
+  return std::nullopt;
+}
+
 void open_module(const Options& options, const events::Needs& needs, Choice& choice) {
   const auto device = std::make_shared<source::Device>();
   const pmcs_caps caps = device->capabilities();
   const bool named = options.backend != "auto";
+  const std::optional<std::string> against_msr = reason_against_msr(needs);
+  const std::string best_reason = options.share_counters
+                                      ? "the counters are to be shared, and a trial overflow arrived"
+                                      : "the counters are free, and a trial overflow arrived";
   std::string why_not_best;  // What stands in the way of msr says most, and has the remedy.
   std::optional<std::string> first_failure;
   for (const Backend& backend : kBackends) {
     if (named && backend.name != options.backend) continue;
     const std::uint32_t reason = std::span(caps.backends)[backend.id].reason;
-    if (!named && reason == PMCS_REASON_NO_BACKEND) continue;
+    const bool unwanted = options.share_counters && backend.id == PMCS_BACKEND_MSR;
+    if (!named && (unwanted || reason == PMCS_REASON_NO_BACKEND)) continue;
     std::string obstacle;
     if (reason != PMCS_REASON_NONE) {
       obstacle = source::explain_reason(reason);
-    } else if (needs.kernel_driver && backend.id == PMCS_BACKEND_MSR) {
-      obstacle = source::explain_reason(PMCS_REASON_NEEDS_DRIVER);
+    } else if (against_msr && backend.id == PMCS_BACKEND_MSR) {
+      obstacle = *against_msr;
     } else if (!named && !needs.hardware && backend.id != PMCS_BACKEND_TIMER) {
       obstacle = "no hardware event was asked for";
     } else {
       try {
         open_backend(device, caps, backend, options, choice);
         choice.run.reason = named ? "chosen with --backend" : why_not_best;
-        if (choice.run.reason.empty())
-          choice.run.reason = "the counters are free, and a trial overflow arrived";
+        if (choice.run.reason.empty()) choice.run.reason = best_reason;
         return;
       } catch (const UsageError&) {
         throw;

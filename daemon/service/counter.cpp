@@ -63,6 +63,10 @@ void Counter::count_record(const Record& record, bool late) {
     running_.throttled += throttle->duration;
   } else if (const auto* starvation = std::get_if<Starvation>(&record)) {
     ledger_.add(*starvation);
+  } else if (const auto* disturbance = std::get_if<Disturbance>(&record)) {
+    open_.gaps.push_back({open_.from + (disturbance->from - open_.monotonic_from),
+                          disturbance->until - disturbance->from,
+                          "another tool, such as PCM or LIKWID, stopped or overwrote the counters"});
   } else {
     const auto* fork = std::get_if<Fork>(&record);
     if (fork != nullptr && lineage_) lineage_->apply(*fork);
@@ -109,6 +113,7 @@ void Counter::take_step(Step& step) {
   window.cpu_times = std::move(step.cpu_times);
   window.markers = std::move(open_.markers);
   window.markers_dropped = open_.markers_dropped;
+  window.gaps = std::move(open_.gaps);
   open_ = {.from = step.wall, .monotonic_from = step.time};
   cut_asked_ = false;
   wiring_.deliver(std::move(tally));

@@ -63,7 +63,7 @@ class Counter {
   aggregate::Aggregator aggregator_;
   aggregate::Ledger ledger_;
   std::vector<aggregate::OperationPlaces> operation_places_;
-  Window open_;  ///< The open window's start and markers.
+  Window open_;  ///< The open window's start, markers and gaps.
   bool cut_asked_ = false;
   Totals running_;
   mutable std::mutex totals_mutex_;

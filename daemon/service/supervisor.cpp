@@ -42,6 +42,11 @@ void Supervisor::adopt(const Choice& choice) {
   if (run.backend != status_.run.backend || run.reason != status_.run.reason) {
     spdlog::info("{}: {}", describe_choice(run), run.reason);
     for (const std::string& line : warnings_of(run)) log_warning(line);
+    if (run.backend == "msr") {
+      log_warning(
+          "while msr samples, perf and virtual machines cannot count, and the NMI watchdog cannot start; "
+          "--backend kernel shares the counters");
+    }
   }
   status_.run = run;
   status_.events.clear();
@@ -106,7 +111,8 @@ void Supervisor::begin_sampler(Choice choice) {
 }
 
 void Supervisor::take_piece(const Run& run, Window& piece, Nanos length) {
-  piece.gaps = std::exchange(gaps_, {});
+  piece.gaps.insert(piece.gaps.begin(), gaps_.begin(), gaps_.end());
+  gaps_.clear();
   observer_(run, piece);
   const std::optional<Window> whole = joiner_.add(std::move(piece), length);
   // The sampler times its next window from this cut, so the end of the whole one is up to us.

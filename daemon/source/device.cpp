@@ -96,6 +96,9 @@ std::string explain_reason(std::uint32_t reason) {
       return "this CPU miscounts it without the kernel's own driver; use --backend kernel";
     case PMCS_REASON_NEEDS_DRIVER:
       return "branch records and precise events need the kernel's own driver, as in --backend kernel";
+    case PMCS_REASON_CONSTRAINED_COUNTERS:
+      return "on AMD family 15h, only the kernel's driver knows which counter suits an event; use --backend "
+             "kernel";
     case PMCS_REASON_BAD_ENCODING:
       return "its code sets bits that the module does not offer; use --source perf";
     case PMCS_REASON_BAD_EVENT:

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "os/clock.h"
 #include "os/cpus.h"
 #include "os/file.h"
 #include "os/perf_event.h"
@@ -20,6 +21,8 @@ namespace pmc::source {
 namespace {
 
 constexpr std::uint32_t kRingBytesForSlices = 2U << 20U;
+/// The module remembers only the last disturbance, and finds one at most so often by itself.
+constexpr Nanos kDisturbancePoll = 500 * kMillisecond;
 
 pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend) {
   if (backend != PMCS_BACKEND_MSR) {
@@ -74,7 +77,8 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
 
   pmcs_config config{
       .size = sizeof config,
-      .flags = settings.counter_values ? PMCS_CONFIG_VALUES : 0,
+      .flags = (settings.counter_values ? PMCS_CONFIG_VALUES : 0) |
+               (os::guests_own_the_pmu() ? PMCS_CONFIG_HOST_ONLY : 0),
       .backend = backend,
       .ring_bytes = settings.stacks.mode == StackSettings::Mode::unwind ? kRingBytesForSlices : 0,
       .event_size = sizeof(pmcs_event),
@@ -107,6 +111,7 @@ class KmodSource final : public Source {
   KmodSource(std::shared_ptr<Device> device, pmcs_backend_id backend, const Settings& settings)
       : device_(std::move(device)),
         whole_machine_(settings.scope.whole_machine()),
+        next_poll_(backend == PMCS_BACKEND_MSR ? 0 : INT64_MAX),
         settled_(settings.events.size()) {
     os::allow_many_files();
     sideband_.follow_machine();
@@ -145,16 +150,15 @@ class KmodSource final : public Source {
       ring.decoder.decode({ring.map.data() + page_bytes_, ring_bytes_}, page->tail, head, records);
       std::atomic_ref(page->tail).store(head, std::memory_order_release);
     }
+    if (const Nanos now = os::monotonic_now(); now >= next_poll_) {
+      next_poll_ = now + kDisturbancePoll;
+      read_stats(now, {}, records);
+    }
   }
 
   void settle(Nanos time, std::vector<Record>& records) override {
     std::vector<pmcs_event_stats> totals(settled_.size());
-    pmcs_stats stats{.size = sizeof stats,
-                     .cpu = PMCS_ALL_CPUS,
-                     .events = pointer_bits(totals.data()),
-                     .event_size = sizeof(pmcs_event_stats),
-                     .event_count = static_cast<std::uint32_t>(totals.size())};
-    device_->call(PMCS_IOC_STATS, &stats, "give its statistics");
+    read_stats(time, totals, records);
     for (std::size_t event = 0; event < totals.size(); ++event) {
       append_difference(time, static_cast<std::uint16_t>(event), settled_[event], totals[event], records);
     }
@@ -167,13 +171,28 @@ class KmodSource final : public Source {
     KmodDecoder decoder;
   };
 
+  /// Fills in the totals, and appends any new Disturbance.
+  void read_stats(Nanos time, std::span<pmcs_event_stats> totals, std::vector<Record>& records) {
+    pmcs_stats stats{.size = sizeof stats,
+                     .cpu = PMCS_ALL_CPUS,
+                     .events = pointer_bits(totals.data()),
+                     .event_size = sizeof(pmcs_event_stats),
+                     .event_count = static_cast<std::uint32_t>(totals.size())};
+    device_->call(PMCS_IOC_STATS, &stats, "give its statistics");
+    const auto until = static_cast<Nanos>(stats.disturbed_until);
+    if (until == disturbed_until_) return;
+    records.emplace_back(
+        Disturbance{time, std::max(static_cast<Nanos>(stats.disturbed_from), disturbed_until_), until});
+    disturbed_until_ = until;
+  }
+
   static void append_difference(Nanos time, std::uint16_t event, const pmcs_event_stats& before,
                                 const pmcs_event_stats& now, std::vector<Record>& records) {
     const std::uint64_t lost = (now.taken - now.stored) - (before.taken - before.stored);
     const std::uint64_t no_room = now.lost[PMCS_LOSS_RING_FULL] - before.lost[PMCS_LOSS_RING_FULL];
     if (no_room > 0) records.emplace_back(Loss{time, event, LossReason::ring_full, no_room});
     if (lost > no_room) records.emplace_back(Loss{time, event, LossReason::ring_busy, lost - no_room});
-    const auto throttled = static_cast<Nanos>(now.throttled_ns - before.throttled_ns);
+    const auto throttled = static_cast<Nanos>(now.backoff_ns - before.backoff_ns);
     if (throttled > 0) records.emplace_back(Throttle{time, event, throttled});
     const auto starved = static_cast<double>(static_cast<Nanos>(now.starved_ns - before.starved_ns));
     const auto active = static_cast<double>(static_cast<Nanos>(now.active_ns - before.active_ns));
@@ -184,6 +203,8 @@ class KmodSource final : public Source {
   std::shared_ptr<Device> device_;
   std::weak_ptr<Device> uploads_;
   bool whole_machine_;
+  Nanos next_poll_;
+  Nanos disturbed_until_ = 0;
   Sideband sideband_;
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
   std::size_t ring_bytes_ = 0;

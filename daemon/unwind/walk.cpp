@@ -30,6 +30,9 @@ static void pmcs_walker_add(pmcs_walker* walker, __u64 frame) {
   walker->frames.push_back(frame);
 }
 
+// The module has put the real return addresses into its copy of the stack.
+static void pmcs_walker_arrive(pmcs_walker* /*walker*/, pmcs_registers* /*regs*/) {}
+
 namespace pmc::unwind {
 
 pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,

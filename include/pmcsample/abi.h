@@ -41,7 +41,7 @@
 #define PMCS_DEVICE "/dev/pmcsample"
 
 #define PMCS_ABI_MAJOR 1 /* differs only if old clients cannot work */
-#define PMCS_ABI_MINOR 0 /* rises with each addition */
+#define PMCS_ABI_MINOR 1 /* rises with each addition */
 
 #define PMCS_MAX_EVENTS 64
 #define PMCS_MAX_GROUPS 64
@@ -120,8 +120,10 @@ enum pmcs_reason {
 	PMCS_REASON_BAD_CONFIG = 14,
 	/* ENOMEM: the rings would take over an eighth of memory, or none is left. */
 	PMCS_REASON_NO_MEMORY = 15,
-	/* EOPNOTSUPP: only `kernel` takes branch records and precise samples. */
+	/* EOPNOTSUPP: `msr` has no branch records, precise samples or HOST_ONLY. */
 	PMCS_REASON_NEEDS_DRIVER = 16,
+	/* ENODEV: AMD family 15h, where each counter takes only some of the events. */
+	PMCS_REASON_CONSTRAINED_COUNTERS = 17,
 };
 
 struct pmcs_backend_caps {
@@ -255,6 +257,11 @@ struct pmcs_event {
 
 /* Samples carry a PMCS_SECTION_VALUES. Every backend can do this. */
 #define PMCS_CONFIG_VALUES (1U << 0)
+/*
+ * Since 1.1. `kernel` counts nothing while a guest runs, and so leaves KVM free to hand
+ * the PMU to its guests. `timer` and IBS ignore it.
+ */
+#define PMCS_CONFIG_HOST_ONLY (1U << 1)
 
 #define PMCS_NO_EVENT (~0U)
 
@@ -313,9 +320,9 @@ enum pmcs_loss {
  * Once stopped, count is the sum of the four weights and of what has been
  * counted towards the next sample.
  *
- * An event that floods a CPU is throttled there for some milliseconds at a time:
- * it takes no samples, but goes on counting (with `kernel`, unless perf's own limit
- * stops it). So the rate of what was sampled is weight / (active_ns - throttled_ns).
+ * An event that floods a CPU, or with `kernel` exceeds perf's own limit, is throttled
+ * there: its periods are doubled until the flood ends. It is counted and sampled
+ * throughout, so its rate is weight / active_ns.
  */
 struct pmcs_event_stats {
 	__u64 taken; /* samples that passed the filters */
@@ -326,12 +333,13 @@ struct pmcs_event_stats {
 	__u64 stored_weight;
 	__u64 lost_weight;
 	__u64 filtered_weight;
-	__u64 throttled_weight; /* counted while throttled */
+	__u64 throttled_weight; /* counted, and set aside when the counter was disturbed */
 	__u64 active_ns; /* started, selected, online and awake */
-	__u64 throttled_ns; /* the part of active_ns without sampling */
-	__u64 starved_ns; /* not in active_ns: `kernel` found no free counter */
+	__u64 throttled_ns; /* the part of active_ns without sampling: 0 since 1.1 */
+	__u64 starved_ns; /* not in active_ns: no counter was free, or it was disturbed */
 	__u64 throttles; /* how many times throttling began */
 	__u64 period; /* the mean period now (over all CPUs: the largest) */
+	__u64 backoff_ns; /* since 1.1: the part of active_ns with doubled periods */
 };
 
 #define PMCS_ALL_CPUS (~0U)
@@ -360,6 +368,14 @@ struct pmcs_stats {
 	__u64 lost[PMCS_MAX_LOSSES];
 	__u64 wakeups;
 	__u64 late_interrupts; /* our NMIs that came after their overflow was served */
+	/*
+	 * Since 1.1: how often something else has stopped or overwritten the counters of
+	 * `msr` on a CPU, and from when until when the last time went uncounted. The module
+	 * looks twice a second and at each STATS, and then restarts them.
+	 */
+	__u64 disturbances;
+	__u64 disturbed_from;
+	__u64 disturbed_until;
 };
 
 /* ---- Rings ---- */

@@ -10,7 +10,7 @@
 #include <pmcsample/stacks.h>
 #include <pmcsample/unwind_table.h>
 
-/* The including file defines this structure and the three functions. */
+/* The including file defines this structure and the four functions. */
 struct pmcs_walker;
 
 /* Reads 8 or 16 bytes. */
@@ -19,6 +19,8 @@ static bool pmcs_walker_read(struct pmcs_walker *walker, __u64 address, void *to
 static bool pmcs_walker_find(struct pmcs_walker *walker, __u64 address,
 			     const struct pmcs_unwind_rule **rule);
 static void pmcs_walker_add(struct pmcs_walker *walker, __u64 frame);
+/* May correct the return address by which a step has reached these registers. */
+static void pmcs_walker_arrive(struct pmcs_walker *walker, struct pmcs_registers *regs);
 
 /* Steps return this, or the enum pmcs_stack_end at which the walk stops. */
 #define PMCS_GO_ON (-1)
@@ -254,6 +256,7 @@ static inline enum pmcs_stack_end pmcs_walk(struct pmcs_walker *walker,
 		end = pmcs_step(walker, regs, rule);
 		if (end != PMCS_GO_ON)
 			return (enum pmcs_stack_end)end;
+		pmcs_walker_arrive(walker, regs);
 	}
 	return PMCS_END_DEPTH;
 }

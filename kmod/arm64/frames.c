@@ -12,6 +12,10 @@ struct record {
 	unsigned long pc;
 };
 
+void pmcs_arch_prepare_frames(void)
+{
+}
+
 static unsigned long without_signature(unsigned long kernel_address)
 {
 	return kernel_address | GENMASK_ULL(63, vabits_actual);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/cpu.h>
 #include <linux/smp.h>
 #include <asm/tsc.h>
 
@@ -71,10 +72,12 @@ void pmcs_arch_describe(struct pmcs_caps *caps)
 	caps->pmu_version = pmcs_pmu_intel_version();
 	if (boot_cpu_has(X86_FEATURE_HYBRID_CPU))
 		caps->flags |= PMCS_CAP_HYBRID;
+	cpus_read_lock();
 	for_each_online_cpu(id) {
 		smp_call_function_single(id, survey_this_cpu, &survey, true);
 		tally_cpu(&caps->cores[survey.core_type], id, &survey.pmu);
 	}
+	cpus_read_unlock();
 	if (survey.reserved)
 		pmcs_pmu_unreserve();
 }

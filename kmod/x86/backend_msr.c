@@ -5,6 +5,8 @@
 
 #include "arch.h"
 #include "assign.h"
+#include "audit.h"
+#include "debt.h"
 #include "nmi.h"
 #include "probe.h"
 
@@ -12,6 +14,7 @@
 #define AMD_MERGE_SELECT (0xf000000ffULL | PMCS_SELECT_ENABLE)
 #define INTEL_PRECISE_INSTRUCTIONS 0x01c0
 #define OVERFLOW_WAIT_US 50
+#define AMD_BULLDOZER_FAMILY 0x15
 
 /* Nehalem to Broadwell miscount short periods. Guests see any CPU as version 2. */
 static bool has_period_errata(u8 intel_version)
@@ -67,8 +70,12 @@ static void msr_release(void)
 
 static enum pmcs_reason msr_acquire(void)
 {
-	enum pmcs_reason reason = pmcs_pmu_reserve();
+	enum pmcs_reason reason;
 
+	/* Which of its counters can count an event depends on the unit that the event is in. */
+	if (boot_cpu_data.x86_vendor == X86_VENDOR_AMD && boot_cpu_data.x86 == AMD_BULLDOZER_FAMILY)
+		return PMCS_REASON_CONSTRAINED_COUNTERS;
+	reason = pmcs_pmu_reserve();
 	if (reason)
 		return reason;
 	if (pmcs_nmi_register()) {
@@ -81,7 +88,7 @@ static enum pmcs_reason msr_acquire(void)
 	return reason;
 }
 
-static enum pmcs_reason msr_attach(struct pmcs_cpu *cpu, u32 *bad_event)
+static enum pmcs_reason msr_attach(struct pmcs_cpu *cpu)
 {
 	struct pmcs_msr_cpu *state = cpu->private;
 	struct pmcs_x86_pmu *pmu = &state->pmu;
@@ -94,8 +101,6 @@ static enum pmcs_reason msr_attach(struct pmcs_cpu *cpu, u32 *bad_event)
 		return reason;
 	if (pmu->control_msr)
 		rdmsrq(pmu->control_msr, state->found_control);
-	if (upper_32_bits(pmu->usable))
-		rdmsrq(PMCS_MSR_FIXED_CONTROL, state->found_fixed_control);
 	state->frozen_control = state->found_control & ~pmu->usable;
 	return PMCS_REASON_NONE;
 }
@@ -105,7 +110,7 @@ static void msr_detach(struct pmcs_cpu *cpu)
 	struct pmcs_msr_cpu *state = cpu->private;
 
 	if (state->pmu.control_msr)
-		wrmsrq(state->pmu.control_msr, state->found_control);
+		wrmsrq(state->pmu.control_msr, state->found_control | state->frozen_control);
 }
 
 static enum pmcs_reason msr_fit(struct pmcs_cpu *cpu, u64 events, u32 *bad_event)
@@ -129,6 +134,7 @@ static void add_slot(struct pmcs_msr_cpu *state, unsigned int event, unsigned in
 
 	*slot = (struct pmcs_slot){
 		.stream = &state->cpu->streams[event],
+		.shown = state->cpu->streams[event].count,
 		.min_period = shortest_period(state->pmu.version),
 		.number = number,
 	};
@@ -169,19 +175,21 @@ static void write_select(const struct pmcs_x86_pmu *pmu, unsigned int number, u6
 	wrmsrq(pmcs_pmu_select_msr(pmu, number), select);
 }
 
-/* Sets or clears each slot's own enable. The NMI never writes these registers. */
-static void set_local_enables(struct pmcs_msr_cpu *state, bool on)
+/* Sets or clears these slots' own enables. The NMI never writes these registers. */
+static void set_local_enables(struct pmcs_msr_cpu *state, u64 slots, bool on)
 {
 	const struct pmcs_x86_pmu *pmu = &state->pmu;
-	u64 fixed_control = state->found_fixed_control;
+	u64 fixed_control = 0;
 	unsigned int i;
 
-	for (i = 0; i < state->slot_count; i++) {
+	if (upper_32_bits(state->status_mask))
+		rdmsrq(PMCS_MSR_FIXED_CONTROL, fixed_control);
+	pmcs_for_each_bit(i, slots & (BIT_ULL(state->slot_count) - 1)) {
 		const struct pmcs_slot *slot = &state->slots[i];
 		u64 select = select_for(state->cpu, slot);
 
 		if (slot->number >= PMCS_FIRST_FIXED) {
-			fixed_control &= ~(0xfULL << PMCS_FIXED_SHIFT(slot->number));
+			fixed_control &= ~(PMCS_FIXED_FIELD << PMCS_FIXED_SHIFT(slot->number));
 			fixed_control |= on ? fixed_control_for(slot) : 0;
 			continue;
 		}
@@ -204,6 +212,24 @@ static void set_global_enables(struct pmcs_msr_cpu *state, u64 counters)
 		wrmsrq(state->pmu.control_msr, state->thawed_control);
 }
 
+/*
+ * Leaves a rival the counters that it has enabled, if the others will do. If not, it
+ * loses them: it may be long gone, and the kernel has given them to us.
+ */
+static u64 assign_beside_rival(struct pmcs_msr_cpu *state, u64 events, u8 *numbers)
+{
+	const struct pmcs_x86_pmu *pmu = &state->pmu;
+	u64 taken = pmcs_pmu_enabled(pmu);
+
+	if (pmcs_assign_counters(state->cpu, events, pmu->usable & ~taken, numbers) != events) {
+		taken = 0;
+		events = pmcs_assign_counters(state->cpu, events, pmu->usable, numbers);
+	}
+	state->frozen_control = (state->frozen_control & ~pmu->usable) | taken;
+	state->contested = taken;
+	return events;
+}
+
 static u64 msr_run(struct pmcs_cpu *cpu, u64 events)
 {
 	struct pmcs_msr_cpu *state = cpu->private;
@@ -211,7 +237,10 @@ static u64 msr_run(struct pmcs_cpu *cpu, u64 events)
 	unsigned int i;
 	u64 counters = 0;
 
-	events = pmcs_assign_counters(cpu, events, state->pmu.usable, numbers);
+	if (unlikely(state->contested))
+		events = assign_beside_rival(state, events, numbers);
+	else
+		events = pmcs_assign_counters(cpu, events, state->pmu.usable, numbers);
 	state->slot_count = 0;
 	state->status_mask = 0;
 	pmcs_for_each_bit(i, events)
@@ -230,56 +259,99 @@ static u64 msr_run(struct pmcs_cpu *cpu, u64 events)
 		wrmsrq(state->pmu.clear_msr, state->status_mask);
 	pmcs_nmi_serve(state);
 	pmcs_pmu_unmask();
-	set_local_enables(state, true);
+	set_local_enables(state, U64_MAX, true);
 	set_global_enables(state, counters);
+	pmcs_audit_begin(state);
 	return events;
 }
 
-static unsigned int unserved_overflows(const struct pmcs_msr_cpu *state)
+static bool has_unserved_overflow(const struct pmcs_msr_cpu *state, u64 slots)
 {
-	unsigned int i, count = 0;
+	unsigned int i;
 
-	for (i = 0; i < state->slot_count; i++) {
+	pmcs_for_each_bit(i, slots & (BIT_ULL(state->slot_count) - 1)) {
 		const struct pmcs_counter *counter = &state->slots[i].counter;
 
-		count += pmcs_counter_overflowed(counter, pmcs_counter_read(counter));
+		if (pmcs_counter_overflowed(counter, pmcs_counter_read(counter)))
+			return true;
 	}
-	return count;
+	return false;
 }
 
 /*
- * Once the counters stand still no new overflow can happen, but the NMI of one may
- * be on its way. If it does not come soon, its stream stays due and is sampled
- * when it next runs, and the NMI is claimed as a late one.
+ * Once the counters stand still no new overflow can happen, but the NMI of one may be
+ * on its way. If none comes, its stream stays due and is sampled when it next runs.
  */
-static void msr_halt(struct pmcs_cpu *cpu, u64 events)
+static void await_overflows(const struct pmcs_msr_cpu *state, u64 slots)
+{
+	unsigned int waited;
+
+	for (waited = 0; waited < OVERFLOW_WAIT_US && has_unserved_overflow(state, slots); waited++) {
+		if (!waited)
+			pmcs_linger_for_nmi();
+		udelay(1);
+	}
+}
+
+static u64 msr_halt(struct pmcs_cpu *cpu, u64 events)
 {
 	struct pmcs_msr_cpu *state = cpu->private;
-	unsigned int i, unserved;
+	u64 changed = pmcs_audit_controls(state, PMCS_ALL_CONTROLS), disturbed = 0;
+	unsigned int i;
 
 	set_global_enables(state, 0);
-	set_local_enables(state, false);
-	for (i = 0; (unserved = unserved_overflows(state)) && i < OVERFLOW_WAIT_US; i++)
-		udelay(1);
-	if (unserved)
-		pmcs_nmi_expect(unserved);
+	/* A counter that a rival has programmed anew is left as it is. */
+	set_local_enables(state, changed ? ~pmcs_audit_controls(state, PMCS_OWN_CONTROLS) : U64_MAX,
+			  false);
+	await_overflows(state, ~changed);
 	pmcs_nmi_serve(NULL);
 
 	for (i = 0; i < state->slot_count; i++) {
 		struct pmcs_slot *slot = &state->slots[i];
+		struct pmcs_stream *stream = slot->stream;
+		u64 value = pmcs_counter_read(&slot->counter);
 
-		slot->stream->count = pmcs_slot_total(slot, pmcs_counter_read(&slot->counter));
+		if (unlikely(changed & BIT_ULL(i) || pmcs_audit_overwritten(slot, value))) {
+			disturbed |= BIT_ULL(stream->index);
+			stream->count = max(stream->count, slot->shown);
+		} else {
+			stream->count = pmcs_slot_total(slot, value);
+		}
 	}
 	if (state->pmu.clear_msr)
 		wrmsrq(state->pmu.clear_msr, state->status_mask);
+	state->contested |= disturbed != 0;
+	return disturbed;
+}
+
+static bool msr_looks_disturbed(struct pmcs_cpu *cpu)
+{
+	return pmcs_audit_suspects(cpu->private);
+}
+
+/* Until the next audit, a counter that has been overwritten must not make a total leap or fall. */
+static u64 believable_total(const struct pmcs_slot *slot)
+{
+	u64 value = pmcs_counter_read(&slot->counter);
+
+	if (unlikely(pmcs_audit_overwritten(slot, value)))
+		return max(slot->stream->count, slot->shown);
+	return pmcs_slot_total(slot, value);
+}
+
+static struct pmcs_slot *slot_of(struct pmcs_cpu *cpu, const struct pmcs_stream *stream)
+{
+	struct pmcs_msr_cpu *state = cpu->private;
+
+	return &state->slots[state->slot_of_event[stream->index]];
 }
 
 static u64 msr_peek(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 {
-	const struct pmcs_msr_cpu *state = cpu->private;
-	const struct pmcs_slot *slot = &state->slots[state->slot_of_event[stream->index]];
+	struct pmcs_slot *slot = slot_of(cpu, stream);
 
-	return pmcs_slot_total(slot, pmcs_counter_read(&slot->counter));
+	slot->shown = believable_total(slot);
+	return slot->shown;
 }
 
 /* A flood of NMIs could repeat this only until it is throttled. */
@@ -292,7 +364,7 @@ static u64 msr_read(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 	do {
 		interrupts = READ_ONCE(state->interrupts);
 		barrier();
-		total = msr_peek(cpu, stream);
+		total = believable_total(slot_of(cpu, stream));
 		barrier();
 	} while (interrupts != READ_ONCE(state->interrupts));
 	return total;
@@ -310,6 +382,7 @@ const struct pmcs_backend pmcs_backend_msr = {
 	.fit = msr_fit,
 	.run = msr_run,
 	.halt = msr_halt,
+	.looks_disturbed = msr_looks_disturbed,
 	.read = msr_read,
 	.peek = msr_peek,
 };

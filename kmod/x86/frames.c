@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/sched/task_stack.h>
-#include <asm/cpu_entry_area.h>
 #include <asm/unwind.h>
 #include <pmcsample/unwind_table.h>
 
+#include "entry.h"
 #include "frames.h"
 
 #define SLOT(name) offsetof(struct pt_regs, name)
@@ -14,7 +14,7 @@ static const u8 register_slots[PMCS_GENERAL_REGISTERS] = {
 	SLOT(r8), SLOT(r9), SLOT(r10), SLOT(r11), SLOT(r12), SLOT(r13), SLOT(r14), SLOT(r15),
 };
 
-u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end)
+static u32 unwind_kernel(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end)
 {
 	struct unwind_state state;
 	u32 count = 0;
@@ -38,51 +38,33 @@ u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pm
 	return count;
 }
 
-/*
- * An NMI can come while the kernel is pushing or popping the user's registers. Those
- * whose slots lie below its stack pointer are then in the CPU, and their slots stale.
- */
-struct user_state {
-	const struct pt_regs *live;
-	const struct pt_regs *saved;
-	unsigned long live_below; /* an offset in struct pt_regs */
-	unsigned long pc;
-};
-
-static bool locate_user_state(struct pt_regs *regs, struct user_state *state)
+/* The unwinder fails where the entry code has no stack yet. Nothing has called that code. */
+u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end)
 {
-	const struct entry_stack *entry = cpu_entry_stack(smp_processor_id());
+	u32 count = unwind_kernel(regs, frames, room, end);
 
-	state->saved = task_pt_regs(current);
-	if ((long)regs->sp >= 0) {
-		/* SYSCALL and SYSRET run on the user's stack, with its pc in rcx. */
-		state->live_below = sizeof(*regs);
-		state->pc = regs->cx;
-		return true;
-	}
-	/* Interrupts from user mode arrive on the entry stack, and leave from it. */
-	if (regs->sp - (unsigned long)entry <= sizeof(*entry))
-		state->saved = (const struct pt_regs *)(entry + 1) - 1;
-	state->live_below = regs->sp - (unsigned long)state->saved;
-	if (state->live_below > sizeof(*regs))
-		state->live_below = 0;
-	state->pc = state->saved->ip;
-	return state->live_below <= SLOT(ip) && user_mode((struct pt_regs *)state->saved);
+	if (likely(*end == PMCS_END_WHOLE) || !pmcs_entry_is_outermost(regs))
+		return count;
+	*end = PMCS_END_WHOLE;
+	return 1;
 }
 
-static u64 user_register(const struct user_state *state, unsigned int slot)
+static u64 user_register(const struct pmcs_user_state *state, unsigned int slot)
 {
+	if (slot == SLOT(sp))
+		return state->sp;
 	return *(const u64 *)((const void *)(slot < state->live_below ? state->live : state->saved) +
 			      slot);
 }
 
 bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_registers *user)
 {
-	struct user_state state = { .live = regs, .saved = regs, .pc = regs->ip };
+	struct pmcs_user_state state = { .live = regs, .saved = regs, .pc = regs->ip,
+					 .sp = regs->sp };
 	u64 width = U64_MAX;
 	unsigned int i;
 
-	if (!user_mode(regs) && !locate_user_state(regs, &state))
+	if (!user_mode(regs) && !pmcs_entry_find_user(regs, &state))
 		return false;
 	user->flags = 0;
 	if (unlikely((u16)state.saved->cs == __USER32_CS)) {
@@ -97,7 +79,7 @@ bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_regist
 			user->value[i] = user_register(&state, register_slots[i]) & width;
 		user->known = GENMASK(PMCS_GENERAL_REGISTERS - 1, 0);
 	} else {
-		user->value[PMCS_REGISTER_SP] = user_register(&state, SLOT(sp)) & width;
+		user->value[PMCS_REGISTER_SP] = state.sp & width;
 		user->value[PMCS_REGISTER_FP] = user_register(&state, SLOT(bp)) & width;
 		user->known = BIT(PMCS_REGISTER_SP) | BIT(PMCS_REGISTER_FP);
 	}

@@ -1,33 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * NMIs carry no source, and every handler sees each one. We claim one only if a
- * counter of ours has overflowed, or if one is still owed to us: an overflow that
- * was served early, along with another, raises its own NMI all the same.
+ * counter of ours has overflowed, or if one is still owed to us (debt.c).
  */
-#include <linux/delay.h>
-#include <linux/jiffies.h>
 #include <asm/nmi.h>
-#include <asm/tsc.h>
 
+#include "debt.h"
 #include "nmi.h"
 #include "sample.h"
 
 #define HANDLER_NAME "pmcsample"
-/* How long an NMI stays owed; the kernel's AMD driver allows the same. */
-#define LATE_NMI_MS 100
-/* Overflows that fall together share an NMI, so debts must not pile up. */
-#define MAX_OWED 3
-#define AMD_LATENCY_US 50
 #define MAX_STATUS_READS 8
 
-struct nmi_cpu {
-	struct pmcs_msr_cpu *state;
-	unsigned int owed;
-	unsigned long owed_until; /* jiffies */
-	cycles_t served_at; /* on AMD, the last NMI that found an overflow */
-};
-
-static DEFINE_PER_CPU(struct nmi_cpu, nmi_cpus);
+static DEFINE_PER_CPU(struct pmcs_msr_cpu *, served_states);
+static DEFINE_PER_CPU(struct pmcs_debt, debts);
 
 /* The counter runs on until it is loaded, so our own work is not charged to anyone. */
 static __always_inline void serve_slot(struct pmcs_msr_cpu *state, struct pmcs_slot *slot,
@@ -67,13 +53,20 @@ static __always_inline int serve_lone(struct pmcs_msr_cpu *state, struct pt_regs
 	return served + serve_if_overflowed(state, &state->slots[0], regs);
 }
 
+/* A zeroed counter looks overflowed, so a far one is believed only if it explains the NMI. */
 static int serve_each(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 {
 	unsigned int i;
 	int served = 0;
 
 	for (i = 0; i < state->slot_count; i++)
-		served += serve_if_overflowed(state, &state->slots[i], regs);
+		if (!pmcs_slot_is_far(&state->slots[i]))
+			served += serve_if_overflowed(state, &state->slots[i], regs);
+	if (served || pmcs_debt_stands(this_cpu_ptr(&debts)))
+		return served;
+	for (i = 0; i < state->slot_count; i++)
+		if (pmcs_slot_is_far(&state->slots[i]))
+			served += serve_if_overflowed(state, &state->slots[i], regs);
 	return served;
 }
 
@@ -145,44 +138,15 @@ static __always_inline int serve(struct pmcs_msr_cpu *state, struct pt_regs *reg
 	else
 		served = serve_several(state, regs);
 	WRITE_ONCE(state->interrupts, state->interrupts + 1);
-	pmcs_sample_finish(state->cpu);
 	return served;
 }
 
-static unsigned int still_owed(const struct nmi_cpu *nmi)
+static noinline int claim_if_late(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 {
-	return time_before(jiffies, READ_ONCE(nmi->owed_until)) ? READ_ONCE(nmi->owed) : 0;
-}
-
-/* If an NMI interrupts this, one debt may be counted twice, which is harmless. */
-void pmcs_nmi_expect(unsigned int count)
-{
-	struct nmi_cpu *nmi = this_cpu_ptr(&nmi_cpus);
-
-	WRITE_ONCE(nmi->owed, min_t(unsigned int, still_owed(nmi) + count, MAX_OWED));
-	WRITE_ONCE(nmi->owed_until, jiffies + msecs_to_jiffies(LATE_NMI_MS));
-}
-
-/*
- * AMD's NMIs lag so far that another source's can get in first. We then serve the
- * overflow without knowing that its own NMI is still on the way.
- */
-static bool may_have_been_overtaken(const struct nmi_cpu *nmi)
-{
-	return nmi->served_at &&
-	       get_cycles() - nmi->served_at < (u64)tsc_khz * AMD_LATENCY_US / USEC_PER_MSEC;
-}
-
-static noinline int claim_if_late(struct nmi_cpu *nmi)
-{
-	if (still_owed(nmi))
-		nmi->owed--;
-	else if (may_have_been_overtaken(nmi))
-		nmi->served_at = 0;
-	else
+	if (!pmcs_debt_claim(this_cpu_ptr(&debts), regs))
 		return NMI_DONE;
-	if (nmi->state)
-		WRITE_ONCE(nmi->state->cpu->late_interrupts, nmi->state->cpu->late_interrupts + 1);
+	if (state)
+		WRITE_ONCE(state->cpu->late_interrupts, state->cpu->late_interrupts + 1);
 	else
 		pmcs_pmu_unmask();
 	return NMI_HANDLED;
@@ -190,17 +154,14 @@ static noinline int claim_if_late(struct nmi_cpu *nmi)
 
 static int handle_nmi(unsigned int type, struct pt_regs *regs)
 {
-	struct nmi_cpu *nmi = this_cpu_ptr(&nmi_cpus);
-	struct pmcs_msr_cpu *state = READ_ONCE(nmi->state);
+	struct pmcs_msr_cpu *state = this_cpu_read(served_states);
 	int served = state ? serve(state, regs) : 0;
 
 	if (unlikely(!served))
-		return claim_if_late(nmi);
-	if (unlikely(served > 1))
-		pmcs_nmi_expect(served - 1);
-	if (state->pmu.kind != PMCS_PMU_INTEL)
-		nmi->served_at = get_cycles();
-	/* Not `served`: the kernel would then forgive an NMI on top of those we expect. */
+		return claim_if_late(state, regs);
+	pmcs_debt_note(this_cpu_ptr(&debts), regs, served);
+	pmcs_sample_finish(state->cpu, regs);
+	/* Not `served`: the kernel would then forgive an NMI on top of those we are owed. */
 	return NMI_HANDLED;
 }
 
@@ -208,23 +169,23 @@ void pmcs_nmi_serve(struct pmcs_msr_cpu *state)
 {
 	/* An NMI runs on this CPU, so only the compiler could reorder what it sees. */
 	barrier();
-	this_cpu_write(nmi_cpus.state, state);
+	this_cpu_write(served_states, state);
 	barrier();
 }
 
 int pmcs_nmi_register(void)
 {
+	unsigned int id;
+
+	for_each_possible_cpu(id)
+		pmcs_debt_init(per_cpu_ptr(&debts, id), pmcs_pmu_kind() != PMCS_PMU_INTEL);
 	/* First, since perf's handler clears the status of all counters while Intel PT runs. */
 	return register_nmi_handler(NMI_LOCAL, handle_nmi, NMI_FLAG_FIRST, HANDLER_NAME);
 }
 
 void pmcs_nmi_unregister(void)
 {
-	unsigned int id;
-
-	for_each_online_cpu(id)
-		while (still_owed(per_cpu_ptr(&nmi_cpus, id)))
-			msleep(LATE_NMI_MS / 5);
+	pmcs_debt_await(&debts);
 	/* Waits for any handler that is still running. */
 	unregister_nmi_handler(NMI_LOCAL, HANDLER_NAME);
 }

@@ -11,6 +11,8 @@ struct pmcs_slot {
 	struct pmcs_counter counter;
 	struct pmcs_stream *stream;
 	u64 loaded; /* the counter's value when stream->count was last right */
+	u64 shown; /* the highest total that has been given out or audited */
+	u64 controls; /* as the audit first read them */
 	u64 min_period;
 	u64 load_mask; /* the width, less any low bits that must be zero */
 	u32 partner_msr; /* the odd counter of an AMD pair, or 0 */
@@ -27,7 +29,7 @@ struct pmcs_msr_cpu {
 	u64 thawed_control; /* the global control that an NMI leaves behind */
 	u64 frozen_control; /* just the counters that are not ours */
 	u64 found_control; /* as it was before we came */
-	u64 found_fixed_control;
+	bool contested; /* someone else has programmed counters, and may still use them */
 	struct pmcs_slot slots[PMCS_MAX_COUNTERS];
 	u8 slot_of_event[PMCS_MAX_EVENTS];
 };
@@ -36,14 +38,29 @@ int pmcs_nmi_register(void);
 /* Sleeps for as long as a late NMI may still come. */
 void pmcs_nmi_unregister(void);
 
-/* The rest act on the calling CPU. From now on NMIs serve this state, or with NULL none. */
+/* From now on this CPU's NMIs serve this state, or with NULL none. */
 void pmcs_nmi_serve(struct pmcs_msr_cpu *state);
-/* So many NMIs may yet arrive for overflows that have been dealt with. */
-void pmcs_nmi_expect(unsigned int count);
+
+static inline u64 pmcs_slot_advance(const struct pmcs_slot *slot, u64 value)
+{
+	return (value - slot->loaded) & slot->counter.mask;
+}
 
 static inline u64 pmcs_slot_total(const struct pmcs_slot *slot, u64 value)
 {
-	return slot->stream->count + ((value - slot->loaded) & slot->counter.mask);
+	return slot->stream->count + pmcs_slot_advance(slot, value);
+}
+
+/* The advance at which the counter overflows. */
+static inline u64 pmcs_slot_distance(const struct pmcs_slot *slot)
+{
+	return pmcs_slot_advance(slot, 0);
+}
+
+/* So far from its overflow that a zeroed counter, if believed, would add minutes of events. */
+static inline bool pmcs_slot_is_far(const struct pmcs_slot *slot)
+{
+	return pmcs_slot_distance(slot) > BIT_ULL(36);
 }
 
 /* Makes the counter overflow when its stream is due, or as near as it can. */

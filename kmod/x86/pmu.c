@@ -240,6 +240,17 @@ static int is_enabled(const struct pmcs_x86_pmu *pmu, unsigned int number)
 	       !!(value >> PMCS_FIXED_SHIFT(number) & (PMCS_FIXED_KERNEL | PMCS_FIXED_USER));
 }
 
+u64 pmcs_pmu_enabled(const struct pmcs_x86_pmu *pmu)
+{
+	unsigned int number;
+	u64 enabled = 0;
+
+	pmcs_for_each_bit(number, pmu->usable)
+		if (is_enabled(pmu, number))
+			enabled |= BIT_ULL(number);
+	return enabled;
+}
+
 static bool keeps_writes(const struct pmcs_x86_pmu *pmu, unsigned int number)
 {
 	struct pmcs_counter counter;

@@ -22,6 +22,7 @@
 
 /* Each fixed counter has four bits of this register. */
 #define PMCS_MSR_FIXED_CONTROL 0x38d
+#define PMCS_FIXED_FIELD 0xfULL
 #define PMCS_FIXED_KERNEL 0x1ULL
 #define PMCS_FIXED_USER 0x2ULL
 #define PMCS_FIXED_INTERRUPT 0x8ULL
@@ -73,6 +74,9 @@ void pmcs_pmu_unreserve(void);
 
 /* With the counters reserved: sets aside firmware's, and checks that the rest respond. */
 enum pmcs_reason pmcs_pmu_inspect(struct pmcs_x86_pmu *pmu);
+
+/* Those of the usable counters that are enabled now. */
+u64 pmcs_pmu_enabled(const struct pmcs_x86_pmu *pmu);
 
 void pmcs_pmu_counter(const struct pmcs_x86_pmu *pmu, unsigned int number,
 		      struct pmcs_counter *counter);

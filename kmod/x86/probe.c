@@ -2,7 +2,6 @@
 /* Hypervisors may show a PMU that never interrupts, so we try one overflow first. */
 #include <asm/nmi.h>
 
-#include "nmi.h"
 #include "pmu.h"
 #include "probe.h"
 
@@ -80,11 +79,8 @@ enum pmcs_reason pmcs_probe_overflow(void)
 	preempt_disable();
 	pmcs_pmu_identify(&pmu);
 	reason = pmcs_pmu_inspect(&pmu);
-	if (!reason && !run_trial(&pmu)) {
+	if (!reason && !run_trial(&pmu))
 		reason = PMCS_REASON_NO_OVERFLOW;
-		/* It may only be very late. */
-		pmcs_nmi_expect(1);
-	}
 	preempt_enable();
 	unregister_nmi_handler(NMI_LOCAL, HANDLER_NAME);
 	return reason;

@@ -30,5 +30,5 @@ chown 1000:1000 /home/user
 hostname lab
 ip link set lo up
 
-# An emulated NMI takes long by the clock, for which perf would throttle itself.
-echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+# The kernel passes on those of its arguments that it does not know.
+[ "${LAB_PERF_THROTTLE-1}" = 1 ] || echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent

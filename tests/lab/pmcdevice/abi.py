@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Version 1.0 of the device's binary interface.
+"""Version 1.1 of the device's binary interface.
 
 It is written out again, not derived from abi.h, so that a change that would break existing
 clients breaks the tests.
@@ -19,7 +19,7 @@ VERSION, CAPS, CONFIGURE, START, STOP, SELECT_GROUP, STATS = range(0xBC40, 0xBC4
 BACKENDS = {"msr": 0, "kernel": 1, "timer": 2}
 USER, KERNEL, COUNT_ONLY, EXACT_PERIOD, BRANCHES, PRECISE = 1, 2, 4, 8, 16, 32
 VALID, PAIRED, IBS = 1, 2, 4
-WITH_VALUES = 1
+WITH_VALUES, HOST_ONLY = 1, 2
 STARTED, ONLINE = 1, 2
 PREEMPT_TRACKED, HYBRID = 1, 2
 IRQS_OFF, PREEMPT_OFF = 1, 2
@@ -33,7 +33,7 @@ SAMPLE_BYTES = 72
 class Reason(IntEnum):
     (NONE, COUNTERS_BUSY, FIRMWARE, NO_PMU, WRITES_DROPPED, NO_OVERFLOW, PERFMON_V6, NO_BACKEND,
      NO_COUNTER, UNSUPPORTED_EVENT, ERRATUM, BAD_ENCODING, BAD_EVENT, BAD_FILTER, BAD_CONFIG,
-     NO_MEMORY, NEEDS_DRIVER) = range(17)
+     NO_MEMORY, NEEDS_DRIVER, CONSTRAINED_COUNTERS) = range(18)
 
 
 class Mode(IntEnum):
@@ -87,14 +87,15 @@ class EventStats(Structure):
     _fields_ = _fields(
         (u64, "taken stored"), (u64 * 8, "lost"),
         (u64, "filtered count stored_weight lost_weight filtered_weight throttled_weight"),
-        (u64, "active_ns throttled_ns starved_ns throttles period"))
+        (u64, "active_ns throttled_ns starved_ns throttles period backoff_ns"))
 
 
 class Stats(Structure):
     _fields_ = _fields(
         (u32, "size cpu"), (u64, "events_address"),
         (u32, "event_size event_count state group core_type reason"),
-        (u64, "time overflows taken stored"), (u64 * 8, "lost"), (u64, "wakeups late_interrupts"))
+        (u64, "time overflows taken stored"), (u64 * 8, "lost"),
+        (u64, "wakeups late_interrupts disturbances disturbed_from disturbed_until"))
     events: list[EventStats]
 
 

@@ -34,6 +34,8 @@ def _parser() -> argparse.ArgumentParser:
         help="%(choices)s; default: %(default)s")
     add("--cpus", type=int, default=Machine.cpus, metavar="N", help="default: %(default)s")
     add("--exact", action="store_true", help="count instructions repeatably")
+    add("--stock", action="store_true",
+        help="keep Debian's settings: the NMI watchdog, perf's throttle, mitigations and KASLR")
     add("--share", type=Path, metavar="DIR", help="copy DIR's files to /share")
     add("--program", type=Path, action="append", default=[], metavar="FILE",
         help="put a program on the guest's PATH")

@@ -10,6 +10,8 @@ from .errors import LabError
 
 PACKAGE = "linux-source-6.12"
 CONFIG = Path(__file__).with_name("debug.config")
+# A guest spends most of its time in these, and checking them with KASAN says nothing about the module.
+CHECKERS = ["lockdep", "spinlock_debug", "kmemleak", "debugobjects", "unwind_orc", "stacktrace"]
 
 
 def build(folder: Path) -> None:
@@ -20,7 +22,8 @@ def build(folder: Path) -> None:
     shutil.rmtree(folder / "usr")
     source = folder / PACKAGE
     _configure(source)
-    host.run("make", "-j", host.JOBS, "bzImage", "modules", cwd=source)
+    unchecked = [f"KASAN_SANITIZE_{name}.o=n" for name in CHECKERS]
+    host.run("make", "-j", host.JOBS, *unchecked, "bzImage", "modules", cwd=source)
     (folder / "headers").symlink_to(source)
     (folder / "modules").symlink_to(source)
     (folder / "vmlinux").symlink_to(source / "vmlinux")

@@ -26,8 +26,8 @@ def _run(command: Sequence[str], machine: Machine, inherit: int) -> QemuProcess:
 
 
 def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs) -> QemuProcess:
-    image = kernel.image(machine.kaslr)
-    arguments = machine.kernel_arguments() + " nokaslr" * (kernel.debug and not machine.kaslr)
+    image = kernel.image(machine.moves_kernel)
+    arguments = machine.kernel_arguments() + " nokaslr" * (kernel.debug and not machine.moves_kernel)
     command = [str(program), *machine.qemu_arguments()]
     for folder in qemu.firmware_folders():
         command += ["-L", str(folder)]

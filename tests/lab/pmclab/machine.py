@@ -14,13 +14,14 @@ PMU_NAMES = [*PMUS, *ARM64_CPUS]
 SEED = os.environ.get("PMCSAMPLE_SEED", "1")
 
 KERNEL_ARGUMENTS = [
-    "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "log_buf_len=4M",
-    "printk.devkmsg=on", "nmi_watchdog=0",
+    "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "log_buf_len=4M", "printk.devkmsg=on",
     # The model's TSC runs at 1 GHz, and a busy host must not make Linux doubt its timers.
     "tsc_early_khz=1000000", "tsc=reliable", "no_timer_check",
-    # These only save time.
-    "mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0",
+    "cryptomgr.notests",  # This only saves time.
 ]
+# What a guest that is not stock does without. An emulated NMI takes long by the clock, for which perf
+# would throttle itself. The last three only save time.
+QUIET_ARGUMENTS = ["nmi_watchdog=0", "LAB_PERF_THROTTLE=0", "mitigations=off", "init_on_alloc=0", "audit=0"]
 X86_ONLY = ("console=", "tsc", "no_timer_check")
 
 
@@ -30,6 +31,7 @@ class Machine:
     pmu: str = "intel"
     cpus: int = 2
     exact: bool = False
+    stock: bool = False  # Debian's own settings.
     kaslr: bool = False
     memory_mib: int = 1024
     append: str = ""  # More for the kernel's command line.
@@ -43,6 +45,10 @@ class Machine:
     @property
     def toolchain(self) -> Toolchain:
         return ARM64 if self.pmu in ARM64_CPUS else X86
+
+    @property
+    def moves_kernel(self) -> bool:
+        return self.kaslr or self.stock
 
     def _board(self) -> list[str]:
         if self.toolchain == ARM64:
@@ -62,8 +68,8 @@ class Machine:
         return arguments + ["-accel", "tcg,thread=multi"]
 
     def kernel_arguments(self) -> str:
-        arguments = KERNEL_ARGUMENTS
+        arguments = KERNEL_ARGUMENTS + QUIET_ARGUMENTS * (not self.stock)
         if self.toolchain == ARM64:
             arguments = [word for word in arguments if not word.startswith(X86_ONLY)]
-            arguments += ["console=ttyAMA0"] + ["nokaslr"] * (not self.kaslr)
+            arguments += ["console=ttyAMA0"] + ["nokaslr"] * (not self.moves_kernel)
         return " ".join(arguments + ["norandmaps"] * self.exact + [self.append])
