@@ -8,27 +8,13 @@
 #include <filesystem>
 
 #include "events/arm64.h"
+#include "events/arm64_designs.h"
 #include "events/arm64_names.h"
 #include "os/cpus.h"
 #include "os/file.h"
 
 namespace pmc::events::arm64 {
 namespace {
-
-struct Design {
-  std::uint32_t identity;  ///< MIDR_EL1's implementer, then its part number.
-  std::string_view name;
-};
-
-constexpr auto kDesigns = std::to_array<Design>({
-    {0x41d03, "Cortex-A53"},  {0x41d04, "Cortex-A35"},  {0x41d05, "Cortex-A55"},  {0x41d07, "Cortex-A57"},
-    {0x41d08, "Cortex-A72"},  {0x41d09, "Cortex-A73"},  {0x41d0a, "Cortex-A75"},  {0x41d0b, "Cortex-A76"},
-    {0x41d0c, "Neoverse-N1"}, {0x41d0d, "Cortex-A77"},  {0x41d40, "Neoverse-V1"}, {0x41d41, "Cortex-A78"},
-    {0x41d44, "Cortex-X1"},   {0x41d46, "Cortex-A510"}, {0x41d47, "Cortex-A710"}, {0x41d48, "Cortex-X2"},
-    {0x41d49, "Neoverse-N2"}, {0x41d4d, "Cortex-A715"}, {0x41d4e, "Cortex-X3"},   {0x41d4f, "Neoverse-V2"},
-    {0x41d80, "Cortex-A520"}, {0x41d81, "Cortex-A720"}, {0x41d82, "Cortex-X4"},   {0x41d84, "Neoverse-V3"},
-    {0x41d8e, "Neoverse-N3"}, {0x46001, "A64FX"},       {0xc0ac3, "AmpereOne"},
-});
 
 std::vector<std::string> paths_in(const std::string& folder) {
   std::vector<std::string> paths;
@@ -48,9 +34,9 @@ std::string read_design(const std::string& sysfs, const std::vector<unsigned>& c
     if (text.empty()) continue;  // It is offline.
     const std::uint64_t midr = std::strtoull(text.c_str(), nullptr, 16);
     const std::uint64_t implementer = midr >> 24U & 0xffU, part = midr >> 4U & 0xfffU;
-    const auto* known = std::ranges::find(kDesigns, implementer << 12U | part, &Design::identity);
-    return known != kDesigns.end() ? std::string(known->name)
-                                   : fmt::format("arm64 implementer {:#x} part {:#x}", implementer, part);
+    const auto known = std::ranges::find(designs(), implementer << 12U | part, &Design::identity);
+    return known != designs().end() ? std::string(known->name)
+                                    : fmt::format("arm64 implementer {:#x} part {:#x}", implementer, part);
   }
   return "arm64";
 }

@@ -166,6 +166,12 @@ class X86Processor : public Processor {
 
 }  // namespace
 
+Vendor vendor_named(std::string_view signature) {
+  if (signature == "GenuineIntel") return Vendor::intel;
+  if (signature == "AuthenticAMD") return Vendor::amd;
+  return Vendor::other;
+}
+
 std::unique_ptr<Processor> make_processor(Description description) {
   return std::make_unique<X86Processor>(std::move(description));
 }

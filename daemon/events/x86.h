@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "events/processor.h"
@@ -12,6 +13,9 @@
 namespace pmc::events::x86 {
 
 enum class Vendor : std::uint8_t { other, intel, amd };
+
+/// By the twelve letters of CPUID's leaf 0, such as "GenuineIntel".
+Vendor vendor_named(std::string_view signature);
 
 inline constexpr std::uint8_t kMainCore = 0;
 inline constexpr std::uint8_t kEfficientCore = 1;

@@ -5,6 +5,7 @@
 #include <cpuid.h>
 
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -31,9 +32,9 @@ Leaf read_leaf(unsigned number) {
 }
 
 x86::Vendor read_vendor() {
-  const unsigned first_letters = read_leaf(0).ebx;
-  if (first_letters == signature_INTEL_ebx) return x86::Vendor::intel;
-  return first_letters == signature_AMD_ebx ? x86::Vendor::amd : x86::Vendor::other;
+  const Leaf leaf = read_leaf(0);
+  const auto letters = std::bit_cast<std::array<char, 12>>(std::array{leaf.ebx, leaf.edx, leaf.ecx});
+  return x86::vendor_named({letters.data(), letters.size()});
 }
 
 std::string read_brand() {

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/arm64_designs.h"
+
+#include <array>
+
+namespace pmc::events::arm64 {
+namespace {
+
+constexpr auto kDesigns = std::to_array<Design>({
+    {0x41d03, "Cortex-A53"},  {0x41d04, "Cortex-A35"},  {0x41d05, "Cortex-A55"},  {0x41d07, "Cortex-A57"},
+    {0x41d08, "Cortex-A72"},  {0x41d09, "Cortex-A73"},  {0x41d0a, "Cortex-A75"},  {0x41d0b, "Cortex-A76"},
+    {0x41d0c, "Neoverse-N1"}, {0x41d0d, "Cortex-A77"},  {0x41d40, "Neoverse-V1"}, {0x41d41, "Cortex-A78"},
+    {0x41d44, "Cortex-X1"},   {0x41d46, "Cortex-A510"}, {0x41d47, "Cortex-A710"}, {0x41d48, "Cortex-X2"},
+    {0x41d49, "Neoverse-N2"}, {0x41d4d, "Cortex-A715"}, {0x41d4e, "Cortex-X3"},   {0x41d4f, "Neoverse-V2"},
+    {0x41d80, "Cortex-A520"}, {0x41d81, "Cortex-A720"}, {0x41d82, "Cortex-X4"},   {0x41d84, "Neoverse-V3"},
+    {0x41d8e, "Neoverse-N3"}, {0x46001, "A64FX"},       {0xc0ac3, "AmpereOne"},
+});
+
+}  // namespace
+
+std::span<const Design> designs() {
+  return kDesigns;
+}
+
+}  // namespace pmc::events::arm64
