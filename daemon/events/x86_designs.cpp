@@ -21,10 +21,31 @@ constexpr auto kIntelModels = std::to_array<IntelModels>({
     {{0x8f, 0xad, 0xae, 0xcf, 0xd7}, {kGoldenCove}},
     {{0x97, 0x9a, 0xb7, 0xba, 0xbf}, {kGoldenCove, kGracemont}},
     {{0xaa, 0xac, 0xb5}, {kGoldenCove, kCrestmont, kCrestmont}},
-    {{0xbd, 0xc5, 0xc6, 0xcc, 0xd5}, {kLionCove, kSkymont, kCrestmont}},
+    {{0xbd, 0xc5, 0xc6, 0xcc, 0xd5, 0xe5}, {kLionCove, kSkymont, kCrestmont}},
     {{0xbe}, {kGracemont, kGracemont}},
     {{0xaf, 0xb6}, {kCrestmont, kCrestmont}},
     {{0xdd}, {kSkymont, kSkymont}},
+});
+
+struct AmdModels {
+  unsigned family;
+  unsigned first;
+  unsigned last;
+  Designs design;
+};
+
+/// The first row that holds a model counts. The other models of family 0x1a are Zen 6.
+constexpr auto kAmdModels = std::to_array<AmdModels>({
+    {0x17, 0x00, 0x2f, kZen1},
+    {0x17, 0x50, 0x5f, kZen1},
+    {0x17, 0x00, 0xff, kZen2},
+    {0x19, 0x00, 0x0f, kZen3},
+    {0x19, 0x20, 0x5f, kZen3},
+    {0x19, 0x00, 0xff, kZen4},
+    {0x1a, 0x00, 0x2f, kZen5},
+    {0x1a, 0x40, 0x4f, kZen5},
+    {0x1a, 0x60, 0x7f, kZen5},
+    {0x1a, 0xd0, 0xd7, kZen5},
 });
 
 constexpr auto kDesignNames = std::to_array<std::string_view>(
@@ -160,17 +181,12 @@ Designs intel_design(const Description& machine, std::uint8_t core_type) {
 }
 
 Designs amd_design(const Description& machine) {
-  const unsigned range = machine.model >> 4U;
-  switch (machine.family) {
-    case 0x17:
-      return range <= 2 ? kZen1 : kZen2;
-    case 0x19:
-      return range == 0 || range == 2 || range == 4 || range == 5 ? kZen3 : kZen4;
-    case 0x1a:  // The other models of this family are Zen 6.
-      return range <= 2 || range == 4 || range == 6 || range == 7 ? kZen5 : kOtherAmd;
-    default:
-      return kOtherAmd;
+  for (const AmdModels& row : kAmdModels) {
+    if (row.family == machine.family && row.first <= machine.model && machine.model <= row.last) {
+      return row.design;
+    }
   }
+  return kOtherAmd;
 }
 
 }  // namespace
