@@ -62,6 +62,7 @@ constexpr std::string_view kLoadMisses = "retired loads that missed the level 1 
 constexpr std::string_view kDataRequests =
     "requests from the level 1 data cache to level 2, with its prefetches";
 constexpr std::string_view kCodeRequests = "requests from the level 1 instruction cache to level 2";
+constexpr std::string_view kLevel2Requests = "requests to the level 2 cache; a core cannot count level 3";
 constexpr std::string_view kLoadWalks = "page-table walks completed for loads; not stores";
 constexpr std::string_view kNothingDelivered = "cycles in which the front end filled no issue slot";
 constexpr std::string_view kNothingAccepted = "cycles in which the back end refused every issue slot";
@@ -123,7 +124,8 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
     {"icache-miss", kZen, select(0x60, 0x10), kCodeRequests},
 
     {"llc-access", kIntel, select(0x2e, 0x4f), "requests to the last-level cache"},
-    {"llc-access", kZen, select(0x60, 0xff), "requests to the level 2 cache; a core cannot count level 3"},
+    {"llc-access", from_to(kZen1, kZen4), select(0x60, 0xff), kLevel2Requests},
+    {"llc-access", kZen5, select(0x60, 0xf7), kLevel2Requests},
     {"llc-miss", kIntel, select(0x2e, 0x41), "requests that missed the last-level cache"},
     {"llc-miss", kZen, select(0x64, 0x09), "misses in the level 2 cache; a core cannot count level 3"},
 
@@ -161,13 +163,13 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
     {"fp-ops", from_to(kZen1, kZen3), select(0x03, 0xff), kFlops},
     {"fp-ops", kZen4, select(0x03, 0x1f), kFlops},
     {"fp-ops", kZen5, select(0x03, 0x0f), kFlops},
-    {"int-ops", kZen3, select(0xab, 0x88), "integer operations dispatched, speculative ones included"},
-    {"int-ops", kZen4 | kZen5, select(0xab, 0x08),
+    {"int-ops", from_to(kZen3, kZen5), select(0xab, 0x08),
      "integer operations dispatched, speculative ones included"},
     {"issued-ops", kOldBigCores, select(0x0e, 0x01)},
     {"issued-ops", kNewBigCores, select(0xae, 0x01)},
     {"issued-ops", kAtoms, select(0x0e, 0)},
-    {"issued-ops", from_to(kZen1, kZen3), select(0xaa, 0x03)},
+    // On Zen 3 this event reads zero, by AMD's erratum 1287.
+    {"issued-ops", kZen1 | kZen2, select(0xaa, 0x03)},
     {"issued-ops", kZen4 | kZen5, select(0xaa, 0x07)},
 });
 

@@ -157,15 +157,14 @@ TEST_CASE("AMD's encodings agree with libpfm4's") {
                   {"llc-access", ""},
                   {"fp-ops", ""}});
   zen2.erase("backend-stall");
-  const Spellings zen3 =
+  Spellings zen3 =
       with(zen2, {{"locked-ops", ""},
                   {"misaligned-access", "MISALIGNED_LOADS:MA64"},
                   {"dcache-miss", either(requests, {"RD_BLK_L", "RD_BLK_X", "LS_RD_BLK_C_S", "CHANGE_TO_X"})},
                   {"icache-access", "IC_TAG_HIT_MISS:ALL_IC_ACCESS"},
                   {"itlb-miss", either(tlb, {"IF1G", "IF2M", "IF4K", "COALESCED4K"})},
-                  {"int-ops", "OPS_TYPE_DISPATCHED_FROM_DECODER:INT_DISP_RETIRE_MODE"},
-                  {"issued-ops", either("OPS_SOURCE_DISPATCHED_FROM_DECODER",
-                                        {"X86DECODER_DISPATCHED", "OPCACHE_DISPATCHED"})}});
+                  {"int-ops", "OPS_TYPE_DISPATCHED_FROM_DECODER:INT_DISP_IBS_MODE"}});
+  zen3.erase("issued-ops");
   const Spellings zen4 = with(
       zen3,
       {{"ref-cycles", "P0_FREQ_CYCLES_NOT_IN_HALT:P0_FREQ_CYCLES"},

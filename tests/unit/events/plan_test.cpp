@@ -209,7 +209,8 @@ TEST_CASE("the list is of the machine, whoever asks and whoever holds the counte
     std::erase_if(catalogue.events, [](const Offer& offer) { return offer.lacking.empty(); });
     return catalogue;
   };
-  const std::string zen3_lacks = "ref-cycles,backend-stall,barrier-stall,ibs-op,ibs-fetch,mem-loads";
+  const std::string zen3_lacks =
+      "ref-cycles,backend-stall,barrier-stall,issued-ops,ibs-op,ibs-fetch,mem-loads";
   Kernel kernel;
   CHECK(names_of(missing(kernel, true).events) == zen3_lacks);
   CHECK(missing(kernel, true).events[0].lacking == "Zen 3 cores have no such event");
