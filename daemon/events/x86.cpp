@@ -15,6 +15,9 @@ namespace {
 constexpr std::uint32_t kAnyCounter = UINT32_MAX;
 constexpr std::uint32_t kFirstFourCounters = 0xf;
 
+/// From here on, Hygon's family included, event 3 counts floating-point operations on a pair of counters.
+constexpr unsigned kFirstZenFamily = 0x17;
+
 constexpr std::uint64_t kEdgeBit = 1U << 18U;
 constexpr std::uint64_t kInvertBit = 1U << 23U;
 /// User, kernel, interrupt and enable: whoever programs the counter sets them.
@@ -71,10 +74,10 @@ std::uint32_t intel_counters(Designs design, std::uint64_t code) {
   return anywhere ? kAnyCounter : kFirstFourCounters;
 }
 
-void choose_counters(Designs design, Encoding& encoding) {
+void choose_counters(Designs design, unsigned family, Encoding& encoding) {
   if ((design & kAmd) != 0) {
     encoding.general_counters = kAnyCounter;
-    encoding.paired = (design & kZen) != 0 && (encoding.select & select(0xfff, 0)) == select(0x03, 0);
+    encoding.paired = family >= kFirstZenFamily && (encoding.select & select(0xfff, 0)) == select(0x03, 0);
     return;
   }
   const auto* fixed = std::find(kFixedSelects.begin(), kFixedSelects.end(), encoding.select);
@@ -135,7 +138,7 @@ class X86Processor : public Processor {
     recipe.encoding.perf_config = config;
     if (design != kOtherVendor && (config & ~(amd ? kAmdEventBits : kIntelEventBits)) == 0) {
       recipe.encoding.select = config;
-      choose_counters(design, recipe.encoding);
+      choose_counters(design, machine_.family, recipe.encoding);
     }
     return recipe;
   }
@@ -169,6 +172,7 @@ class X86Processor : public Processor {
 Vendor vendor_named(std::string_view signature) {
   if (signature == "GenuineIntel") return Vendor::intel;
   if (signature == "AuthenticAMD") return Vendor::amd;
+  if (signature == "HygonGenuine") return Vendor::hygon;
   return Vendor::other;
 }
 

@@ -12,7 +12,7 @@
 
 namespace pmc::events::x86 {
 
-enum class Vendor : std::uint8_t { other, intel, amd };
+enum class Vendor : std::uint8_t { other, intel, amd, hygon };
 
 /// By the twelve letters of CPUID's leaf 0, such as "GenuineIntel".
 Vendor vendor_named(std::string_view signature);

@@ -195,7 +195,9 @@ Designs amd_design(const Description& machine) {
 
 Designs design_of(const Description& machine, std::uint8_t core_type) {
   if (machine.vendor == Vendor::intel) return intel_design(machine, core_type);
-  return machine.vendor == Vendor::amd ? amd_design(machine) : kOtherVendor;
+  if (machine.vendor == Vendor::amd) return amd_design(machine);
+  // Hygon's cores have AMD's counters, but Linux has no table of their events.
+  return machine.vendor == Vendor::hygon ? kOtherAmd : kOtherVendor;
 }
 
 std::string_view design_name(Designs design) {

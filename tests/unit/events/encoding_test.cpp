@@ -230,13 +230,23 @@ TEST_CASE("an unknown model gets only the architectural events") {
   CHECK(names_of(plan_on(masked, "llc-access,llc-miss").missing) == "llc-miss");
 }
 
+// Linux pairs counters for event 3 from family 0x17 on. Before that, the number meant another event.
+TEST_CASE("only Zen and its kin take two counters for floating-point operations") {
+  const auto paired = [](const Description& machine) {
+    return plan_on(machine, "r0f03").events.at(0).encodings.at(0).paired;
+  };
+  for (const unsigned family : {0x10, 0x15, 0x16}) CHECK_FALSE(paired(amd(family, 0x02)));
+  CHECK(paired(amd(0x19, 0x11)));
+  CHECK(paired(amd(0x1a, 0x50)));
+  CHECK(paired({.vendor = pmc::events::x86::vendor_named("HygonGenuine"), .family = 0x18}));
+}
+
 TEST_CASE("raw codes, perf's terms and libpfm4's names") {
   CHECK(select_on(intel(0x55), "r01c2") == 0x01c2);
   CHECK(select_on(intel(0x55), "r5301c2") == 0x01c2);
   CHECK(select_on(intel(0x55), "cpu/event=0xb1,umask=1,cmask=2,inv,edge/") == 0x028401b1);
   CHECK(select_on(amd(0x19, 0x11), "cpu/event=0x1a0,umask=0x1e/") == 0x100001ea0);
   CHECK(select_on(intel(0x55), "skl::MEM_LOAD_RETIRED.L2_MISS:u") == 0x10d1);
-  CHECK(plan_on(amd(0x19, 0x11), "r0f03").events[0].encodings[0].paired);
   CHECK(names_of(plan_on(intel(0x55), "cycles,cpu/event=0x1a0/").missing) == "cpu/event=0x1a0/");
 
   // Any-thread, a second register, and a name that only the kernel can encode.
