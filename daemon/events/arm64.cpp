@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "events/arm64_names.h"
@@ -17,6 +18,7 @@ struct Candidate {
   std::string_view event;
   std::string_view meaning = {};  ///< Empty if the portable description says it all.
   std::string_view partner = {};  ///< Must be listed too, so that a ratio speaks of one cache.
+  Traits spoilt_by = 0;
 };
 
 /// For each portable name, the best first.
@@ -24,7 +26,7 @@ constexpr auto kCandidates = std::to_array<Candidate>({
     {"cycles", "cpu_cycles"},
     {"ref-cycles", "cnt_cycles"},
     {"instructions", "inst_retired"},
-    {"loads", "ld_retired"},
+    {.portable = "loads", .event = "ld_retired", .spoilt_by = kMiscountsRetiredLoads},
     {"stores", "st_retired"},
     {"branches", "br_retired"},
     {"branches", "pc_write_retired", "taken branches retired; some cores add those not taken"},
@@ -47,11 +49,27 @@ constexpr auto kCandidates = std::to_array<Candidate>({
     {"dtlb-miss", "l1d_tlb_refill", "refills of the level 1 data TLB"},
     {"itlb-miss", "itlb_walk"},
     {"itlb-miss", "l1i_tlb_refill", "refills of the level 1 instruction TLB"},
-    {"frontend-stall", "stall_frontend"},
+    {.portable = "frontend-stall", .event = "stall_frontend", .spoilt_by = kMiscountsFrontendStalls},
     {"backend-stall", "stall_backend"},
     {"issued-ops", "op_spec"},
     {"issued-ops", "inst_spec", "instructions executed, speculative ones included"},
     {"misaligned-access", "unaligned_ldst_retired", "misaligned loads and stores retired"},
+});
+
+/// An event beyond the numbers that a CPU lists, so that only its design tells whether it is there.
+struct Fallback {
+  std::string_view portable;
+  std::uint16_t number;
+  Traits needs;
+  std::string_view meaning;
+};
+
+/// Arm's big cores count no loads or stores at retirement.
+constexpr auto kFallbacks = std::to_array<Fallback>({
+    {"loads", 0x70, kCountsSpeculativeAccesses, "loads executed, speculative ones included"},
+    {"stores", 0x71, kCountsSpeculativeAccesses, "stores executed, speculative ones included"},
+    {"misaligned-access", 0x6a, kCountsSpeculativeMisaligned,
+     "misaligned loads and stores, speculative ones included"},
 });
 
 class Arm64Processor : public Processor {
@@ -75,17 +93,25 @@ class Arm64Processor : public Processor {
   [[nodiscard]] bool may_be_precise() const override { return false; }
 
   [[nodiscard]] Recipe portable(const Core& core, std::string_view name) const override {
-    std::string_view best;
+    const Cluster& cluster = machine_.clusters.at(core.type);
+    std::string lacking;
     for (const Candidate& candidate : kCandidates) {
       if (candidate.portable != name) continue;
-      if (best.empty()) best = candidate.event;
-      if (!lists(core, candidate.event) || (!candidate.partner.empty() && !lists(core, candidate.partner)))
-        continue;
-      Recipe recipe = raw(core, {.config = *find_common_event(candidate.event)});
-      recipe.meaning = candidate.meaning;
-      return recipe;
+      if (!lists(core, candidate.event) || (!candidate.partner.empty() && !lists(core, candidate.partner))) {
+        lacking = kNotListed;
+      } else if ((cluster.traits & candidate.spoilt_by) != 0) {
+        lacking = cluster.design + " cores miscount it, by an erratum";
+      } else {
+        return described(core, *find_common_event(candidate.event), candidate.meaning);
+      }
     }
-    return {.lacking = best.empty() ? "arm64 has no common event for this" : kNotListed};
+    // Every design with a fallback has inst_spec. An emulator or a hypervisor that leaves that out
+    // would let the fallback read zero.
+    const auto* fallback = std::ranges::find(kFallbacks, name, &Fallback::portable);
+    if (fallback != kFallbacks.end() && (cluster.traits & fallback->needs) != 0 && lists(core, "inst_spec")) {
+      return described(core, fallback->number, fallback->meaning);
+    }
+    return {.lacking = lacking.empty() ? "arm64 has no common event for this" : lacking};
   }
 
   // The kernel takes any number, and a counter that is given one that it lacks reads zero.
@@ -106,6 +132,12 @@ class Arm64Processor : public Processor {
 
  private:
   static constexpr const char* kNotListed = "the CPU does not list this event";
+
+  [[nodiscard]] Recipe described(const Core& core, std::uint16_t number, std::string_view meaning) const {
+    Recipe recipe = raw(core, {.config = number});
+    recipe.meaning = meaning;
+    return recipe;
+  }
 
   [[nodiscard]] const std::set<std::uint16_t>& listed(const Core& core) const {
     return machine_.clusters.at(core.type).listed;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "events/arm64_designs.h"
 #include "events/processor.h"
 
 namespace pmc::events::arm64 {
@@ -17,6 +18,7 @@ struct Cluster {
   Core core;
   std::string design;              ///< "Neoverse-N1".
   std::set<std::uint16_t> listed;  ///< The common events that they say they count.
+  Traits traits = 0;
 };
 
 struct Description {

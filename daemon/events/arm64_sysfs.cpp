@@ -27,18 +27,24 @@ std::vector<unsigned> read_cpus(const std::string& path) {
   return os::parse_cpu_list(os::read_line(path)).value_or(std::vector<unsigned>{});
 }
 
-std::string read_design(const std::string& sysfs, const std::vector<unsigned>& cpus) {
-  for (const unsigned cpu : cpus) {
+/// Sets the cluster's design and traits, by the first of its CPUs that is online.
+void identify(const std::string& sysfs, Cluster& cluster) {
+  cluster.design = "arm64";
+  for (const unsigned cpu : cluster.core.cpus) {
     const std::string text =
         os::read_line(fmt::format("{}/devices/system/cpu/cpu{}/regs/identification/midr_el1", sysfs, cpu));
-    if (text.empty()) continue;  // It is offline.
+    if (text.empty()) continue;
     const std::uint64_t midr = std::strtoull(text.c_str(), nullptr, 16);
     const std::uint64_t implementer = midr >> 24U & 0xffU, part = midr >> 4U & 0xfffU;
     const auto known = std::ranges::find(designs(), implementer << 12U | part, &Design::identity);
-    return known != designs().end() ? std::string(known->name)
-                                    : fmt::format("arm64 implementer {:#x} part {:#x}", implementer, part);
+    if (known == designs().end()) {
+      cluster.design = fmt::format("arm64 implementer {:#x} part {:#x}", implementer, part);
+    } else {
+      cluster.design = known->name;
+      cluster.traits = known->traits;
+    }
+    return;
   }
-  return "arm64";
 }
 
 /// The driver shows just the events that the CPU's PMCEID registers list, each as "event=0x0011".
@@ -86,7 +92,7 @@ Description read_description(const std::string& sysfs) {
 
   std::uint8_t type = 0;
   for (Cluster& cluster : clusters) {
-    cluster.design = read_design(sysfs, cluster.core.cpus);
+    identify(sysfs, cluster);
     cluster.core.type = type++;
     cluster.core.label = cluster.design + " cores";
   }

@@ -23,14 +23,14 @@ class Sysfs {
   ~Sysfs() { std::filesystem::remove_all(root_); }
 
   void add_pmu(const std::string& name, unsigned type, unsigned first_cpu, unsigned part,
-               std::initializer_list<unsigned> listed) {
+               std::initializer_list<unsigned> listed, unsigned implementer = 0x41) {
     const std::string folder = "bus/event_source/devices/" + name;
     write(folder + "/type", std::to_string(type));
     write(folder + "/cpus", fmt::format("{}-{}", first_cpu, first_cpu + 1));
     for (const unsigned number : listed)
       write(fmt::format("{}/events/e{}", folder, number), fmt::format("event={:#06x}", number));
     write(fmt::format("devices/system/cpu/cpu{}/regs/identification/midr_el1", first_cpu),
-          fmt::format("0x00000000412f{:03x}1", part));
+          fmt::format("0x00000000{:02x}2f{:03x}1", implementer, part));
   }
 
   [[nodiscard]] std::unique_ptr<events::Processor> processor() const {
@@ -101,6 +101,34 @@ TEST_CASE("an event that an arm64 CPU cannot count is missing, with the reason")
   CHECK(reason_of(machine.plan("cpu/event=0x11,umask=1/")).starts_with("an arm64 event is just a number"));
   CHECK(reason_of(machine.plan("armv8_cortex_a5/cycles/")) == "this machine has no armv8_cortex_a5");
   CHECK(reason_of(machine.plan("r11:p")).starts_with("precise sampling needs"));
+}
+
+TEST_CASE("Neoverse N2 and V2 count speculative loads and stores, unless their PMU is cut down") {
+  const unsigned part = GENERATE(0xd49, 0xd4f);
+  Sysfs machine("0-1");
+  SECTION("a whole PMU") {
+    machine.add_pmu("armv8_pmuv3_0", 8, 0, part, {0x11, 0x08, 0x1b});
+    CHECK(codes_of(machine.plan("loads")) == Codes{{PERF_TYPE_RAW, 0x70}});
+    CHECK(codes_of(machine.plan("stores")) == Codes{{PERF_TYPE_RAW, 0x71}});
+    CHECK_THAT(machine.plan("loads").events.front().meaning, Catch::Matchers::Matches(".*speculative.*"));
+  }
+  SECTION("one that lists no speculative event, as QEMU's") {
+    machine.add_pmu("armv8_pmuv3_0", 8, 0, part, {0x11, 0x08});
+    CHECK(reason_of(machine.plan("loads")) == "the CPU does not list this event");
+  }
+}
+
+TEST_CASE("a design that is not known gets only the events that it lists") {
+  Sysfs machine("0-1");
+  machine.add_pmu("armv8_pmuv3_0", 8, 0, 0xfff, {0x11, 0x08, 0x1b});
+  CHECK(reason_of(machine.plan("loads")) == "the CPU does not list this event");
+}
+
+TEST_CASE("an event that an erratum spoils is missing, but can be had by its number") {
+  Sysfs machine("0-1");
+  machine.add_pmu("armv8_pmuv3_0", 8, 0, 0xac3, {0x11, 0x23}, 0xc0);
+  CHECK(reason_of(machine.plan("frontend-stall")) == "AmpereOne cores miscount it, by an erratum");
+  CHECK(codes_of(machine.plan("r23")) == Codes{{PERF_TYPE_RAW, 0x23}});
 }
 
 TEST_CASE("big and little cores each count by their own list") {
