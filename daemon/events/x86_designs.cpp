@@ -21,10 +21,31 @@ constexpr auto kIntelModels = std::to_array<IntelModels>({
     {{0x8f, 0xad, 0xae, 0xcf, 0xd7}, {kGoldenCove}},
     {{0x97, 0x9a, 0xb7, 0xba, 0xbf}, {kGoldenCove, kGracemont}},
     {{0xaa, 0xac, 0xb5}, {kGoldenCove, kCrestmont, kCrestmont}},
-    {{0xbd, 0xc5, 0xc6, 0xcc, 0xd5}, {kLionCove, kSkymont, kCrestmont}},
+    {{0xbd, 0xc5, 0xc6, 0xcc, 0xd5, 0xe5}, {kLionCove, kSkymont, kCrestmont}},
     {{0xbe}, {kGracemont, kGracemont}},
     {{0xaf, 0xb6}, {kCrestmont, kCrestmont}},
     {{0xdd}, {kSkymont, kSkymont}},
+});
+
+struct AmdModels {
+  unsigned family;
+  unsigned first;
+  unsigned last;
+  Designs design;
+};
+
+/// The first row that holds a model counts. The other models of family 0x1a are Zen 6.
+constexpr auto kAmdModels = std::to_array<AmdModels>({
+    {0x17, 0x00, 0x2f, kZen1},
+    {0x17, 0x50, 0x5f, kZen1},
+    {0x17, 0x00, 0xff, kZen2},
+    {0x19, 0x00, 0x0f, kZen3},
+    {0x19, 0x20, 0x5f, kZen3},
+    {0x19, 0x00, 0xff, kZen4},
+    {0x1a, 0x00, 0x2f, kZen5},
+    {0x1a, 0x40, 0x4f, kZen5},
+    {0x1a, 0x60, 0x7f, kZen5},
+    {0x1a, 0xd0, 0xd7, kZen5},
 });
 
 constexpr auto kDesignNames = std::to_array<std::string_view>(
@@ -41,6 +62,7 @@ constexpr std::string_view kLoadMisses = "retired loads that missed the level 1 
 constexpr std::string_view kDataRequests =
     "requests from the level 1 data cache to level 2, with its prefetches";
 constexpr std::string_view kCodeRequests = "requests from the level 1 instruction cache to level 2";
+constexpr std::string_view kLevel2Requests = "requests to the level 2 cache; a core cannot count level 3";
 constexpr std::string_view kLoadWalks = "page-table walks completed for loads; not stores";
 constexpr std::string_view kNothingDelivered = "cycles in which the front end filled no issue slot";
 constexpr std::string_view kNothingAccepted = "cycles in which the back end refused every issue slot";
@@ -102,7 +124,8 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
     {"icache-miss", kZen, select(0x60, 0x10), kCodeRequests},
 
     {"llc-access", kIntel, select(0x2e, 0x4f), "requests to the last-level cache"},
-    {"llc-access", kZen, select(0x60, 0xff), "requests to the level 2 cache; a core cannot count level 3"},
+    {"llc-access", from_to(kZen1, kZen4), select(0x60, 0xff), kLevel2Requests},
+    {"llc-access", kZen5, select(0x60, 0xf7), kLevel2Requests},
     {"llc-miss", kIntel, select(0x2e, 0x41), "requests that missed the last-level cache"},
     {"llc-miss", kZen, select(0x64, 0x09), "misses in the level 2 cache; a core cannot count level 3"},
 
@@ -140,13 +163,13 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
     {"fp-ops", from_to(kZen1, kZen3), select(0x03, 0xff), kFlops},
     {"fp-ops", kZen4, select(0x03, 0x1f), kFlops},
     {"fp-ops", kZen5, select(0x03, 0x0f), kFlops},
-    {"int-ops", kZen3, select(0xab, 0x88), "integer operations dispatched, speculative ones included"},
-    {"int-ops", kZen4 | kZen5, select(0xab, 0x08),
+    {"int-ops", from_to(kZen3, kZen5), select(0xab, 0x08),
      "integer operations dispatched, speculative ones included"},
     {"issued-ops", kOldBigCores, select(0x0e, 0x01)},
     {"issued-ops", kNewBigCores, select(0xae, 0x01)},
     {"issued-ops", kAtoms, select(0x0e, 0)},
-    {"issued-ops", from_to(kZen1, kZen3), select(0xaa, 0x03)},
+    // On Zen 3 this event reads zero, by AMD's erratum 1287.
+    {"issued-ops", kZen1 | kZen2, select(0xaa, 0x03)},
     {"issued-ops", kZen4 | kZen5, select(0xaa, 0x07)},
 });
 
@@ -160,24 +183,21 @@ Designs intel_design(const Description& machine, std::uint8_t core_type) {
 }
 
 Designs amd_design(const Description& machine) {
-  const unsigned range = machine.model >> 4U;
-  switch (machine.family) {
-    case 0x17:
-      return range <= 2 ? kZen1 : kZen2;
-    case 0x19:
-      return range == 0 || range == 2 || range == 4 || range == 5 ? kZen3 : kZen4;
-    case 0x1a:  // The other models of this family are Zen 6.
-      return range <= 2 || range == 4 || range == 6 || range == 7 ? kZen5 : kOtherAmd;
-    default:
-      return kOtherAmd;
+  for (const AmdModels& row : kAmdModels) {
+    if (row.family == machine.family && row.first <= machine.model && machine.model <= row.last) {
+      return row.design;
+    }
   }
+  return kOtherAmd;
 }
 
 }  // namespace
 
 Designs design_of(const Description& machine, std::uint8_t core_type) {
   if (machine.vendor == Vendor::intel) return intel_design(machine, core_type);
-  return machine.vendor == Vendor::amd ? amd_design(machine) : kOtherVendor;
+  if (machine.vendor == Vendor::amd) return amd_design(machine);
+  // Hygon's cores have AMD's counters, but Linux has no table of their events.
+  return machine.vendor == Vendor::hygon ? kOtherAmd : kOtherVendor;
 }
 
 std::string_view design_name(Designs design) {
