@@ -95,9 +95,10 @@ static void revive(struct irq_work *work)
 /* Returns whether perf is stopping the event, for kernel.perf_event_max_sample_rate. */
 static bool mind_perfs_limit(struct kernel_counter *counter, struct hw_perf_event *hw)
 {
-	bool first_in_jiffy = counter->jiffy != jiffies;
+	unsigned long now = jiffies;
+	bool first_in_jiffy = counter->jiffy != now;
 
-	counter->jiffy = jiffies;
+	counter->jiffy = now;
 	if (likely(hw->interrupts != PERF_THROTTLED)) {
 		/* Perf counts interrupts from tick to tick, and a nohz_full CPU has none. */
 		if (first_in_jiffy)

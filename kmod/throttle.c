@@ -26,7 +26,7 @@
 /* A check that finds progress takes 1 off the score, so it climbs above a share of 1 in 4. */
 #define HELD_UP_POINTS 3
 #define SCORE_LIMIT 18
-#define CALM_CHECKS 8
+#define CALM_CHECKS 16
 
 #define CHECK_MODE HRTIMER_MODE_ABS_PINNED_HARD
 #define MIN_DELAY_NS (50 * NSEC_PER_USEC)
@@ -217,7 +217,8 @@ static enum hrtimer_restart check_progress(struct hrtimer *timer)
 	throttle->marked_at = now;
 	throttle->marked_by_sample = false;
 	throttle->marked_just_now = false;
-	if (!tend_streams(cpu, now, keep_score(cpu, finding)) && finding == PROGRESS) {
+	if (!tend_streams(cpu, now, keep_score(cpu, finding)) && finding == PROGRESS &&
+	    !throttle->score) {
 		WRITE_ONCE(throttle->checking, false);
 		return HRTIMER_NORESTART;
 	}

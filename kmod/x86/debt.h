@@ -9,11 +9,10 @@
 
 struct pmcs_debt {
 	bool lags; /* the CPU delivers NMIs late, as AMD's do */
-	unsigned int owed;
-	unsigned int age; /* NMIs since, that came too long after another to have been owed */
+	bool owed; /* never more than one, for pending NMIs merge */
 	unsigned int servings; /* counts the NMIs that have added to a debt or kept it */
 	unsigned int settled; /* `servings` when a settlement began; all else is the NMI's */
-	unsigned long ip; /* without a lag, where the last came if interrupts were off; else 0 */
+	unsigned long ip; /* where the last came, if interrupts were off; else 0 */
 	cycles_t served_at; /* with a lag, until the NMI after it has been claimed; else 0 */
 	struct irq_work settlement;
 };
@@ -23,14 +22,10 @@ void pmcs_debt_init(struct pmcs_debt *debt, bool lags);
 void pmcs_debt_await(struct pmcs_debt __percpu *debts);
 
 /* These are for the NMI. */
+bool pmcs_debt_stands(const struct pmcs_debt *debt, struct pt_regs *regs);
 void pmcs_debt_update(struct pmcs_debt *debt, struct pt_regs *regs, int served);
 /* Is an NMI that found no overflow ours? */
 bool pmcs_debt_claim(struct pmcs_debt *debt, struct pt_regs *regs);
-
-static inline bool pmcs_debt_stands(const struct pmcs_debt *debt)
-{
-	return READ_ONCE(debt->owed) && READ_ONCE(debt->servings) != READ_ONCE(debt->settled);
-}
 
 static inline void pmcs_debt_note(struct pmcs_debt *debt, struct pt_regs *regs, int served)
 {

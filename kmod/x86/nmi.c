@@ -62,7 +62,7 @@ static int serve_each(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 	for (i = 0; i < state->slot_count; i++)
 		if (!pmcs_slot_is_far(&state->slots[i]))
 			served += serve_if_overflowed(state, &state->slots[i], regs);
-	if (served || pmcs_debt_stands(this_cpu_ptr(&debts)))
+	if (served || pmcs_debt_stands(this_cpu_ptr(&debts), regs))
 		return served;
 	for (i = 0; i < state->slot_count; i++)
 		if (pmcs_slot_is_far(&state->slots[i]))

@@ -7,9 +7,9 @@ PROGRAMS = Path(__file__).parent / "programs"
 
 # How each way of sampling is brought about, and the flags that insist on it.
 WAYS = {
-    "msr": ("insmod pmcsample.ko", "--backend msr"),
-    "kernel": ("sysctl kernel.nmi_watchdog=1; insmod pmcsample.ko", "--backend kernel"),
-    "perf": ("sysctl kernel.nmi_watchdog=1", "--source perf"),
+    "msr": ("sysctl kernel.nmi_watchdog=0; insmod pmcsample.ko", "--backend msr"),
+    "kernel": ("insmod pmcsample.ko", "--backend kernel"),
+    "perf": ("true", "--source perf"),
 }
 
 # What programs/ratios.c does for each of its TURNS, summed over its three functions.

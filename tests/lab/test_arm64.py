@@ -10,7 +10,8 @@ from collections import Counter
 import pytest
 from call_stacks import is_descent, share, stacks_in
 from measuring import PROGRAMS, by_name, report
-from pmclab import ROOT
+from pmclab import ROOT, host, programs
+from pmclab.toolchain import ARM64
 from pytest import approx
 
 WORKLOADS = ROOT / "tests/workloads"
@@ -83,6 +84,32 @@ def test_shares(guest, flags):
     totals = {row["function"]: row["total"] for row in event["rows"]}
     shares = [totals[name] / sum(totals.values()) for name in ("sixty", "thirty", "ten")]
     assert shares == approx([0.6, 0.3, 0.1], abs=0.03)
+
+
+def test_the_commands_as_typed(guest):
+    text = guest.run("""
+        pmcd --events cycles
+        pmcctl start; shares 100; pmcctl stop; pmcctl shutdown
+        cat /var/lib/pmcd/reports/latest.txt""").stdout
+    assert "backend kernel" in text and "shares" in text
+    [event] = report(guest, "--module shares --by function")["events"]
+    assert [row["function"] for row in event["rows"][:3]] == ["sixty", "thirty", "ten"]
+
+
+@pytest.mark.parametrize("program, mode", [("bare", "unwind"), ("chained", "fp")])
+def test_stacks_lead_through_a_uretprobe(guest, program, mode):
+    """On arm64 a copied stack is not mended, so only samples after the first tables' upload are judged."""
+    file = programs.compile_c([PROGRAMS / "arm64_calls.c"], BUILDS[program], ARM64)
+    [offset] = re.findall(r"(\w+) t calls$", host.run(f"{ARM64.prefix}nm", file), re.MULTILINE)
+    tracing = "cd /sys/kernel/debug/tracing"
+    guest.run(f"{tracing}; echo r /usr/local/bin/{program}:0x{offset} >uprobe_events; "
+              "echo 1 >events/uprobes/enable")
+    stacks, _ = record(guest, f"--backend kernel --stacks {mode} -e cycles:u -c 2000003",
+                       f"{program} calls 12000000")
+    hits = guest.run(f"{tracing}; cat uprobe_profile; echo 0 >events/uprobes/enable; echo >uprobe_events")
+    assert hits.stdout.split()[-1] == "1"
+    stacks = [stack for stack in stacks[len(stacks) // 2:] if "calls" in stack.names]
+    assert share(stacks, lambda stack: stack.names[stack.names.index("calls"):][1:2] == ["main"]) == 1
 
 
 @pytest.mark.parametrize("source", SOURCES)

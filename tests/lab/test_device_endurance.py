@@ -1,28 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The module under hotplug, suspend, floods, sudden death and random calls."""
+"""The module under hotplug, suspend, sudden death and random calls."""
 
 import pytest
 from pmcdevice import abi, guests
 from pmcdevice.client import Device, config_bytes, ioctl_request
-from pmcdevice.guests import CPU_1
+from pmcdevice.guests import CPU_1, EVERY_BACKEND
 from pytest import approx
 
-# Each backend meets each kernel, and each vendor.
-EVERY_BACKEND = [("6.12", "intel", "msr"), ("6.1", "amd", "msr"), ("6.1", "intel", "kernel"),
-                 ("6.12", "amd", "kernel"), ("6.1", "intel", "timer"), ("6.12", "amd", "timer")]
 # This PMU has a global enable that the kernel clears when a CPU comes up.
 AMD_V2 = ("6.12", "amd-v2", "msr")
-
-
-def scale(guest):
-    """The debug kernel's interrupts are so slow that the usual period would be throttled."""
-    return 10 if guest.kernel.debug else 1
 
 
 def running_device(guest, backend):
     device = Device(guest, backend)
     names = ["instructions"] if backend == "timer" else ["instructions", "branches"]
-    period = 10**6 if backend == "timer" else 50000 * scale(guest)
+    period = 10**6 if backend == "timer" else 50000
     device.configure(*(device.event(name, abi.USER, period=period) for name in names),
                      flags=abi.WITH_VALUES)
     device.map()
@@ -30,9 +22,15 @@ def running_device(guest, backend):
     return device
 
 
+def wait_until_set_up(device, cpu):
+    """A kernel thread does that, a moment after the CPU has returned."""
+    assert any(device.stats(cpu).state & abi.ONLINE for _ in range(1000))
+
+
 def assert_both_cpus_are_sampled(device):
+    wait_until_set_up(device, 1)
     earlier = device.take()
-    rounds = 100 * scale(device.guest)
+    rounds = 100
     device.guest.run(f"taskset 1 device-work shares {rounds} & taskset 2 device-work shares {rounds}; wait")
     samples = device.take()
     for cpu in range(2):
@@ -67,6 +65,34 @@ def test_a_cpu_that_was_offline_at_first_joins_in(lab, backend):
     assert device.stats(1).core_type == 1
 
 
+def test_a_lone_cpu_with_branch_records_goes_offline_and_returns(lab, kernel):
+    """Its event alone needs perf's hooks in the scheduler, whose code is patched in and out."""
+    guest = guests.boot(lab, kernel=kernel)
+    device = Device(guest, "kernel")
+    device.configure(device.event("instructions", abi.USER | abi.BRANCHES, period=10**6), cpus=[1])
+    device.start()
+    # Perf takes its hooks out a second after the last such event has gone.
+    guest.run(f"echo 0 >{CPU_1}; sleep 2; echo 1 >{CPU_1}; sleep 2; echo 0 >{CPU_1}; echo 1 >{CPU_1}",
+              timeout=120)
+    wait_until_set_up(device, 1)
+    guest.run("taskset 2 device-work shares 100")
+    assert device.stats(1).events[0].count > 10**7
+
+
+@pytest.mark.parametrize("backend, flags", [("kernel", abi.BRANCHES), ("msr", 0)], ids=["kernel", "msr"])
+def test_sessions_come_and_go_amid_hotplug(lab, backend, flags):
+    guest = guests.boot(lab)
+    device = Device(guest, backend)
+    guest.run(f"(until test -e /tmp/enough; do echo 0 >{CPU_1}; echo 1 >{CPU_1}; done; rm /tmp/enough) &")
+    for _ in range(5):
+        assert device.reasons()[backend] == abi.Reason.NONE
+        device.configure(device.event("instructions", abi.USER | flags, period=10**6))
+        device.start()
+        assert device.stats().reason == 0
+        device.reopen()
+    guest.run("touch /tmp/enough; while test -e /tmp/enough; do sleep 0.1; done", timeout=120)
+
+
 @pytest.mark.parametrize("kernel, pmu, backend", [*EVERY_BACKEND, AMD_V2])
 def test_sampling_resumes_after_suspend(lab, kernel, pmu, backend):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
@@ -76,52 +102,6 @@ def test_sampling_resumes_after_suspend(lab, kernel, pmu, backend):
     after = device.stats(0)
     assert after.time - before.time - (after.events[0].active_ns - before.events[0].active_ns) > 0.9e9
     assert_both_cpus_are_sampled(device)
-
-
-@pytest.mark.parametrize("kernel, pmu, backend", EVERY_BACKEND)
-def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
-    """In exact mode time is instructions, so the work's duration is what sampling left to it."""
-    guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
-    device = Device(guest, backend)
-    device.configure(device.event("instructions", period=1), cpus=[0])
-    device.start()
-    guest.run("taskset 1 device-work shares 600")
-    device.stop()
-    [event] = device.stats().events
-    # KASAN and lockdep slow the kernel's part of each interrupt, which the module cannot time.
-    assert event.active_ns < (20 if guest.kernel.debug else 2) * 60 * 10**6
-    assert event.taken < 2500 + event.active_ns / 10000
-    assert event.throttles > 1 and 0 < event.throttled_ns < event.active_ns
-    weighed = event.stored_weight + event.lost_weight + event.throttled_weight
-    assert weighed == approx(event.count, rel=0.001)
-    assert event.count > 60 * 10**6 or backend == "kernel"
-
-
-@pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd-late", "msr"), ("amd", "kernel")])
-def test_a_flood_of_slow_interrupts_leaves_the_machine_working(lab, pmu, backend):
-    """By the real clock an emulated NMI is so slow that the limit on the rate is never reached."""
-    guest = guests.boot(lab, pmu=pmu)
-    device = Device(guest, backend)
-    device.configure(device.event("cycles", period=1), device.event("branches", period=1),
-                     device.event("instructions", abi.USER, period=10**6))
-    device.start()
-    guest.run("device-work shares 100")
-    device.stop()
-    cycles, branches, instructions = device.stats().events
-    assert cycles.throttles > 0 and branches.throttles > 0
-    assert instructions.stored_weight + instructions.lost_weight > 8 * 10**6
-
-
-def test_perfs_own_throttling_is_reported_too(lab, kernel):
-    guest = guests.boot(lab, kernel=kernel, exact=True)
-    guest.run("sysctl kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=1000")
-    device = Device(guest, "kernel")
-    device.configure(device.event("instructions", abi.USER, period=100000), cpus=[0])
-    device.start()
-    guest.run("taskset 1 device-work shares 1000")
-    device.stop()
-    [event] = device.stats().events
-    assert event.throttles > 3 and event.throttled_ns > event.active_ns / 2
 
 
 def memory_in_use(guest):

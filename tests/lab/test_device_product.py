@@ -12,8 +12,8 @@ SOURCES = [("intel", "--backend msr"), ("amd", "--backend msr"), ("intel", "--ba
 ON_BOTH_CPUS = "taskset 1 device-work shares 100 & taskset 2 device-work shares 100; wait"
 
 
-def boot(lab, **machine):
-    return guests.boot(lab, with_programs=True, **machine)
+def boot(lab, source="", **machine):
+    return guests.boot(lab, with_programs=True, watchdog="msr" not in source, **machine)
 
 
 def status(guest):
@@ -41,7 +41,7 @@ def unplug_and_return(guest):
                          ids=["hotplug", "suspend"])
 @pytest.mark.parametrize("pmu, source", SOURCES)
 def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
-    guest = boot(lab, pmu=pmu)
+    guest = boot(lab, source, pmu=pmu)
     timer = "timer" in source
     guest.run(f"pmcd --start {source} {'-e cpu-clock' if timer else '-e instructions:u -c 20011'}")
     upset(guest)
@@ -54,7 +54,7 @@ def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
 
 @pytest.mark.parametrize("pmu, source", SOURCES[:4])
 def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
-    guest = boot(lab, pmu=pmu, exact=True)
+    guest = boot(lab, source, pmu=pmu, exact=True)
     guest.run(f"pmcd {source} -C 0 -e {'cpu-clock' if 'timer' in source else 'cycles'} -c 1;"
               "pmcctl start; taskset 1 device-work shares 400; pmcctl stop")
     event = first_event(guest)
@@ -66,7 +66,7 @@ def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
 @pytest.mark.parametrize("pmu, source", [pair for pair in SOURCES if "timer" not in pair[1]])
 def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
     """The emulator counts the NMIs, and with one event in user mode each is one sample taken."""
-    guest = boot(lab, pmu=pmu, exact=True)
+    guest = boot(lab, source, pmu=pmu, exact=True)
     guest.run(f"pmcd {source} -C 0 -e instructions:u -c 12007")
     pid = status(guest)["pid"]
     # The trial overflows of each start are over before the count begins, and CPU 0 is left idle.
@@ -84,9 +84,10 @@ def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
 @pytest.mark.parametrize("pmu, backend, reason", [
     ("intel-drops-writes", "timer", "write"), ("amd-drops-writes", "timer", "write"),
     ("intel-drops-nmis", "timer", "overflow"), ("intel-v6", "kernel", "v6"),
+    ("amd-15h", "kernel", "15h"),
 ])
 def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
-    guest = boot(lab, pmu=pmu)
+    guest = boot(lab, "msr", pmu=pmu)
     guest.run(f"pmcd --start -e cycles; {ON_BOTH_CPUS}; pmcctl stop")
     said = status(guest)
     assert (said["source"], said["backend"]) == ("kmod", backend) and reason in said["reason"]
@@ -99,7 +100,7 @@ def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
 ])
 @pytest.mark.thorough
 def test_pmcd_works_around_firmware(lab, pmu, select, counters):
-    guest = boot(lab, pmu=pmu)
+    guest = boot(lab, "msr", pmu=pmu)
     guest.modprobe("msr")
     theirs = guests.read_msr(guest, 0, select)
     guest.run(f"pmcd --start; {ON_BOTH_CPUS}; pmcctl stop")
@@ -116,7 +117,7 @@ def test_pmcd_works_around_firmware(lab, pmu, select, counters):
 @pytest.mark.parametrize("source", ["--backend msr", "--backend kernel", "--source perf"])
 def test_hybrid_cores_both_count_cache_misses(lab, source):
     """The P-cores' encoding counts nothing on the E-cores."""
-    guest = boot(lab, pmu="intel-hybrid")
+    guest = boot(lab, source, pmu="intel-hybrid")
     guest.run(f"pmcd --start {source} -e dcache-miss:u -c 1009; taskset 1 device-work bursts 3;"
               "taskset 2 device-work bursts 3; pmcctl stop")
     assert totals_by_cpu(guest, "miss") == approx({0: 60000, 1: 60000}, rel=0.1)

@@ -61,6 +61,25 @@ def test_a_kvm_guests_time_is_tagged(lab, backend):
     assert {sample.pc for sample in inside} == {0}
 
 
+@pytest.mark.thorough
+def test_guests_are_left_out_where_kvm_hands_them_the_pmu(lab):
+    """These kernels have no mediated PMU, so a file stands in for KVM's parameter."""
+    guest = guests.boot(lab, with_programs=True, pmu="amd", exact=True, watchdog=False)
+    if not guest.kernel.has_module("kvm-amd"):
+        pytest.skip("this kernel has no KVM")
+    guest.modprobe("kvm-amd")
+    guest.install_c(guests.PROGRAMS.parent / "kvm_spin.c")
+
+    def record():
+        guest.run("pmcctl record -a -e instructions -c 200000 --stacks none -- kvm_spin 20000000")
+        report = guest.run("pmcctl report --run last --by mode --format json").json()
+        return report["runs"][0]["backend"], {row["mode"] for row in report["events"][0]["rows"]}
+
+    assert record() == ("msr", {"user", "kernel", "guest"})
+    guest.run("cd /sys/module/kvm_amd; mount -t tmpfs mock parameters; echo Y >parameters/enable_mediated_pmu")
+    assert record() == ("kernel", {"user", "kernel"})
+
+
 @pytest.mark.parametrize("kernel, backend", [("6.12", "msr"), ("6.1", "kernel"), ("6.1", "timer")])
 def test_process_and_cgroup_filters_select_samples(lab, kernel, backend):
     guest = guests.boot(lab, kernel=kernel)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The module beside the PMU's other users: perf, the watchdog, firmware, hypervisors, other NMIs."""
+"""The module beside the PMU's other users: perf, the watchdog, firmware, hypervisors."""
 
 import errno
 
@@ -10,7 +10,6 @@ from pmcdevice.client import Device, Refused
 from pytest import approx
 
 WORK = "device-work shares 100"
-UNKNOWN_NMI = "NMI received for unknown reason"
 
 
 def perf_counts_rightly(guest):
@@ -91,7 +90,7 @@ def rival_perf(guest):
 
 
 def test_time_without_a_counter_is_not_counted_as_active(lab):
-    guest = guests.boot(lab)
+    guest = guests.boot(lab, watchdog=False)
     tell_perf = rival_perf(guest)
     device = Device(guest, "kernel")
     device.configure(device.event("branches", period=10**6))
@@ -106,7 +105,7 @@ def test_time_without_a_counter_is_not_counted_as_active(lab):
 
 
 def test_a_starved_event_does_not_take_the_others_with_it(lab):
-    guest = guests.boot(lab)
+    guest = guests.boot(lab, watchdog=False)
     tell_perf = rival_perf(guest)
     device = Device(guest, "kernel")
     # Instructions have a fixed counter, which perf leaves free.
@@ -125,6 +124,7 @@ def test_a_starved_event_does_not_take_the_others_with_it(lab):
     ("amd-drops-writes", Reason.WRITES_DROPPED, Reason.NO_PMU),
     ("intel-drops-nmis", Reason.NO_OVERFLOW, Reason.NO_OVERFLOW),
     ("intel-v6", Reason.PERFMON_V6, Reason.NONE),
+    ("amd-15h", Reason.CONSTRAINED_COUNTERS, Reason.NONE),
     ("none", Reason.NO_PMU, Reason.NO_PMU),
 ])
 def test_an_unsafe_pmu_is_refused_with_its_reason(lab, pmu, msr, kernel_backend):
@@ -171,35 +171,3 @@ def test_firmware_may_own_every_counter(lab):
     assert refusal(device) == (errno.EBUSY, Reason.FIRMWARE)
     guest.run(take_all.format(0))  # The capabilities are tried on whichever CPU asks for them.
     assert device.reasons()["msr"] == Reason.FIRMWARE
-
-
-@pytest.mark.parametrize("pmu", ["intel", "amd"])
-@pytest.mark.parametrize("names", [["cycles"], ["cycles", "branches"]], ids=["one", "two"])
-def test_other_nmis_are_not_claimed(lab, pmu, names):
-    guest = guests.boot(lab, pmu=pmu, exact=True)
-    guest.expect_warning(UNKNOWN_NMI)
-    guest.expect_warning("Dazed and confused")
-    device = Device(guest)
-    device.configure(*(device.event(name, abi.USER, period=200000) for name in names))
-    device.start()
-    guest.run("for round in $(seq 10); do taskset 1 device-work shares 10; lab-cpu 0 nmi; done")
-    assert device.stats(0).taken >= 50
-    # On AMD, one that follows our own within 50 microseconds is taken for a late one.
-    assert guest.kernel_log().count(UNKNOWN_NMI) in ((9, 10) if pmu == "amd" else (10,))
-
-
-def test_late_nmis_are_all_claimed(lab):
-    """Overflows close together, and stops just after one. The lab fails on any unknown NMI."""
-    guest = guests.boot(lab, pmu="amd-late")
-    guest.run("device-work shares 9999999 >/dev/null 2>&1 &")
-    device = Device(guest)
-    late = 0
-    for _ in range(4):
-        device.configure(*(device.event(name, period=30000, groups=groups) for name, groups in
-                           [("cycles", 3), ("instructions", 1), ("branches", 2), ("cycles", 1)]))
-        device.start()
-        device.call("rotate 2 500")
-        guest.run("sleep 0.2")
-        late += device.stats().late_interrupts
-        device.reopen()
-    assert late > 0

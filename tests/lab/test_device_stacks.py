@@ -207,23 +207,6 @@ def test_values_come_beside_stacks(lab):
         assert {(*stack.sample.values, shape.names(stack)[3]) for stack in shape.sample()} == {(0, 1, "main")}
 
 
-def test_long_walks_are_throttled(lab):
-    """Time is instructions here, so the share of a CPU that is left to the program is exact."""
-    guest = guests.boot(lab, exact=True)
-    device = shapes.open_device(guest, "msr", "unwind", depth=4096, frequency=4999)
-    with Shape(device, "frames-static", "signal-loop") as shape:
-        shape.warm_up()
-        before = device.stats().events[0]
-        device.start()
-        guest.run("sleep 0.1")
-        device.stop()
-    after = device.stats().events[0]
-    elapsed = (after.active_ns - before.active_ns) / guest.machine.cpus
-    assert after.throttles > before.throttles
-    assert {len(stack.user) for stack in device.take_stacks() if stack.sample.pid == shape.pid} == {4096}
-    assert after.count - before.count > 0.6 * elapsed
-
-
 @pytest.mark.thorough
 def test_stacks_cost_less_than_perfs(lab):
     guest = guests.boot(lab, exact=True)

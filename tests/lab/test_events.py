@@ -12,7 +12,7 @@ def offered(guest, **options):
 
 
 def test_the_list_is_the_same_whoever_holds_the_counters(lab):
-    guest = boot(lab)
+    guest = boot(lab, watchdog=False)
     events, listing = offered(guest)
     assert "Skylake" in listing["cpu"] and events["dcache-miss"] == ["r0151"] and "int-ops" not in events
     guest.run("insmod pmcsample.ko")

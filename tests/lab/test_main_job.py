@@ -31,6 +31,7 @@ def assert_one_line(result, status, *parts):
         assert part in result.stderr
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
 def test_the_commands_as_typed(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
@@ -40,19 +41,46 @@ def test_the_commands_as_typed(lab, kernel, pmu):
         pmcd --events cycles,dcache-miss
         pmcctl start; contrast 40; pmcctl stop
         cat {REPORTS}/latest.txt""").stdout
-    for word in ("kmod", "msr", "cycles", "dcache-miss", "contrast", "[kernel]", "Idle"):
+    for word in ("kmod", "backend kernel", "cycles", "dcache-miss", "contrast", "[kernel]", "Idle"):
         assert word in text
     assert max(map(len, text.splitlines())) <= 80
     events = events_of(guest, "--by function")
     assert events["cycles"]["rows"][0]["function"] == "arithmetic"
     assert events["dcache-miss"]["rows"][0]["function"] == "chase"
     assert "chase" in guest.run("pmcctl report --zoom contrast").stdout
+    assert guest.run("sysctl -n kernel.nmi_watchdog").stdout == "1\n"
+
+
+def test_pmcd_takes_free_counters_and_says_what_that_costs(lab):
+    guest = lab.boot(exact=True, watchdog=False)
+    guest.run("insmod pmcsample.ko")
+
+    def perf_can_count():
+        return guest.run("perf stat -x, -e instructions:u true", check=False).stderr.split(",")[0].isdigit()
+
+    messages = guest.run("pmcd -e cycles --start").stderr
+    assert "backend msr" in messages and "perf and virtual machines cannot count" in messages
+    assert not perf_can_count()
+    messages = guest.run("pmcctl shutdown; pmcd -e cycles --start --share-counters").stderr
+    assert "backend kernel" in messages and "cannot count" not in messages
+    assert perf_can_count()
+    guest.write("/etc/pmcd.toml", 'backend = "msr"\n')
+    guest.run("pmcctl reload")
+    assert status_of(guest)["backend"] == "msr"
+
+
+@pytest.mark.parametrize("pmu, module, backend",
+                         [("none", "insmod pmcsample.ko", "timer"), ("intel", "", "perf")])
+def test_a_daemon_that_shares_the_counters_still_falls_back(lab, pmu, module, backend):
+    guest = lab.boot(pmu=pmu, exact=True, watchdog=False)
+    guest.run(f"{module}\n pmcd -e cycles --start --share-counters")
+    assert status_of(guest)["backend"] == backend
 
 
 @pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
 def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
-    guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
+    guest = lab.boot(kernel=kernel, pmu=pmu, exact=True, watchdog=False)
     guest.install("shares")
     counted = guest.run("perf stat -x, -e cycles:u,instructions:u shares 20").stderr
     expected = [int(line.split(",")[0]) for line in counted.splitlines()]
@@ -69,7 +97,7 @@ def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
 def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):
     guest = lab.boot(kernel=kernel, pmu="intel", exact=True)
     guest.install("shares")
-    guest.run("sysctl kernel.nmi_watchdog=1; insmod pmcsample.ko")
+    guest.run("insmod pmcsample.ko")
     refused = guest.run("pmcd --backend msr", check=False)
     assert_one_line(refused, 1, "sysctl kernel.nmi_watchdog=0")
     messages = guest.run("pmcd -e cycles -c 40000; pmcctl start; shares 20; pmcctl stop").stderr
@@ -96,7 +124,7 @@ def test_no_pmu_leads_to_the_timer(lab, kernel):
 
 @pytest.mark.parametrize("flags", ["--source perf", "--source perf -a", "--backend msr"])
 def test_a_command_and_its_children_on_each_source(lab, flags):
-    guest = lab.boot(exact=True)
+    guest = lab.boot(exact=True, watchdog="msr" not in flags)
     guest.install("shares", "contrast")
     counted = int(guest.run("perf stat -x, -e cycles:u shares 20").stderr.split(",")[0])
     guest.run(f"""

@@ -53,7 +53,7 @@ def known_counts_flags(rounds):
 
 
 def boot(lab, **choices):
-    guest = lab.boot(with_module=False, with_programs=False, **choices)
+    guest = lab.boot(with_module=False, with_programs=False, stock=False, **choices)
     guest.install_c(PROGRAMS / "known_counts.S", flags=known_counts_flags(ROUNDS))
     return guest
 

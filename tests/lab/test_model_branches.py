@@ -55,7 +55,8 @@ class Branch(NamedTuple):
 
 @pytest.fixture(scope="module")
 def guest(module_lab, kernel):
-    booted = module_lab.boot(kernel=kernel, pmu="intel", with_module=False, with_programs=False)
+    booted = module_lab.boot(kernel=kernel, pmu="intel", with_module=False, with_programs=False,
+                             stock=False)
     booted.install_c(PROGRAMS / "edges.c", flags=["-static"])
     return booted
 

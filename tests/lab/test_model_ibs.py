@@ -48,7 +48,7 @@ def guest(module_lab, request):
 
 
 def boot(lab, kernel, pmu):
-    return lab.boot(kernel=kernel, pmu=pmu, with_module=False, with_programs=False)
+    return lab.boot(kernel=kernel, pmu=pmu, with_module=False, with_programs=False, stock=False)
 
 
 def record(guest, flags, command):

@@ -64,7 +64,7 @@ def test_hidden_addresses_give_one_row_and_the_reason(lab):
 
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
 def test_work_in_step_with_the_sampler(lab, backend):
-    guest = lab.boot(exact=True)
+    guest = lab.boot(exact=True, watchdog=backend != "msr")
     guest.install_c(IN_STEP)
     guest.run(f"insmod pmcsample.ko; {RECORD} --backend {backend} -F 1000 -- in_step 1500")
     shares = code_of(guest, "--process in_step")

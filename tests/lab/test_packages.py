@@ -143,4 +143,4 @@ def test_dkms_builds_a_module_that_samples(debs, share, lab, kernel):
     guest.put(share / "pmcsample.ko", "/root/pmcsample.ko")
     guest.run("insmod pmcsample.ko; pmcd -e cycles --start; sleep 0.3; pmcctl stop")
     status = guest.run("pmcctl status --format json").json()
-    assert (status["backend"], status["samples"] > 0) == ("msr", True)
+    assert (status["backend"], status["samples"] > 0) == ("kernel", True)

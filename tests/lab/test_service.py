@@ -12,7 +12,7 @@ MANAGER = "export XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/var/lib SYSTEMD_UNIT_PAT
 
 
 def boot_with_systemd(lab):
-    guest = lab.boot(exact=True)
+    guest = lab.boot(exact=True, watchdog=False)
     guest.install("shares", *map(Path, PROGRAMS))
     folder = guest.run("dirname $(which pmcd)").stdout.strip()
     guest.run("mkdir -p /run; mount -t tmpfs -o mode=755 run /run")  # Or the unit gets an empty one.
@@ -35,7 +35,7 @@ def boot_with_systemd(lab):
 def test_the_confined_daemon_names_all_code_reloads_and_logs(lab):
     guest = boot_with_systemd(lab)
     guest.run("cp $(which shares) /home/user/private; chown -R user /home/user; chmod -R go= /home/user")
-    for module, backend in [("true", "perf"), ("insmod pmcsample.ko", "msr")]:
+    for module, backend in [("true", "perf"), ("insmod pmcsample.ko", "kernel")]:
         guest.run(module)
         guest.run(MANAGER + "timeout 30 systemctl --user restart pmcsample")
         status = guest.run("pmcctl status --format json").json()

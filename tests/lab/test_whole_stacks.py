@@ -19,8 +19,8 @@ def record(guest, flags, command):
     return list(stacks_in(guest.run("cat /tmp/raw").stdout)), float(in_place[1]) if in_place else 0
 
 
-def boot(lab, **choices):
-    guest = lab.boot(**choices)
+def boot(lab, backend="msr", **choices):
+    guest = lab.boot(watchdog=backend != "msr", **choices)
     guest.install("recursion", "recursion_fp")
     guest.run("insmod pmcsample.ko")
     return guest
@@ -50,7 +50,7 @@ def test_debians_programs_have_whole_stacks(lab, name, scale):
 @pytest.mark.parametrize("pmu, backend",
                          [("intel", "msr"), ("amd", "msr"), ("intel", "kernel"), ("none", "timer")])
 def test_a_recursion_100_deep(lab, kernel, pmu, backend):
-    guest = boot(lab, kernel=kernel, pmu=pmu, exact=True)
+    guest = boot(lab, backend, kernel=kernel, pmu=pmu, exact=True)
     stacks, _ = record(guest, f"--backend {backend} -e cycles:u -c 1000000", "recursion 100 30")
     stacks = [stack for stack in stacks if stack.names[0] == "bottom"]
     assert share(stacks,

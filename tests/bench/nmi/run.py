@@ -22,7 +22,7 @@ def nmi_cost(guest, profiler):
 
 def main():
     with Lab() as lab:
-        guest = lab.boot(kernel="6.12", pmu="intel", exact=True)
+        guest = lab.boot(kernel="6.12", pmu="intel", exact=True, stock=False)
         guest.install_c(HERE / "four_frames.c", flags=["-O1", "-fno-omit-frame-pointer"])
         guest.run("insmod pmcsample.ko")
         perf = nmi_cost(guest, f"perf record -a -o /tmp/perf.data {EVENT}")

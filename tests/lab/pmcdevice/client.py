@@ -54,7 +54,7 @@ def ioctl_request(number: int, argument: bytes = b"") -> str:
 
 
 class Device:
-    """A failed call raises OSError with the guest's errno."""
+    """A failed call raises OSError with the guest's errno. Opening it for msr stops the NMI watchdog."""
 
     def __init__(self, guest: Guest, backend: str = "msr", *, name: str = "device",
                  user: bool = False, flags: int = 0) -> None:
@@ -64,6 +64,8 @@ class Device:
         self._pipe = f"/tmp/{name}"
         self.pid = int(guest.run(["device-server", self._pipe], user=user).stdout)
         self.call(f"open {flags}")
+        if backend == "msr":
+            guest.stop_watchdog()
 
     def try_call(self, request: str) -> tuple[int, bytes]:
         answer = self.guest.run(f"echo {request} >{self._pipe}.in; exec cat {self._pipe}.out")

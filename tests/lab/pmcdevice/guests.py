@@ -14,6 +14,9 @@ from . import abi
 
 PROGRAMS = Path(__file__).parent.parent / "programs/device"
 CPU_1 = "/sys/devices/system/cpu/cpu1/online"
+# Each backend meets each kernel, and each vendor.
+EVERY_BACKEND = [("6.12", "intel", "msr"), ("6.1", "amd", "msr"), ("6.1", "intel", "kernel"),
+                 ("6.12", "amd", "kernel"), ("6.1", "intel", "timer"), ("6.12", "amd", "timer")]
 
 
 @functools.cache

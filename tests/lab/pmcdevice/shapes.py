@@ -35,6 +35,10 @@ def name_of(program: str, address: int) -> str:
     return before[-1] if before else "?"
 
 
+def address_of(program: str, function: str) -> int:
+    return next(start for start, name in _functions(program) if name == function)
+
+
 def open_device(guest: Guest, backend: str, mode: str, *, modes: int = abi.USER, ring_bytes: int = 1 << 21,
                 frequency: int = 997, **settings: int) -> StackDevice:
     device = StackDevice(guest, backend)

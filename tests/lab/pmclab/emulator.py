@@ -28,6 +28,9 @@ def _run(command: Sequence[str], machine: Machine, inherit: int) -> QemuProcess:
 def start(program: Path, machine: Machine, kernel: Kernel, initramfs: Initramfs) -> QemuProcess:
     image = kernel.image(machine.moves_kernel)
     arguments = machine.kernel_arguments() + " nokaslr" * (kernel.debug and not machine.moves_kernel)
+    if kernel.debug and machine.stock:
+        # While any counter counts, the model runs at a quarter of its speed, and this boot is long.
+        arguments += " nmi_watchdog=0 sysctl.kernel.nmi_watchdog=1"
     command = [str(program), *machine.qemu_arguments()]
     for folder in qemu.firmware_folders():
         command += ["-L", str(folder)]

@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,10 @@ from .process import QemuProcess
 
 DEFAULT_SECONDS = 600.0
 USER_ID = 1000
+OUT_OF_TREE_TAINT = 1 << 12
 # kmemleak reports a block only once it is 5 s old and two scans have found it unchanged.
-SCAN_FOR_LEAKS = "cd /sys/kernel/debug; echo scan >kmemleak; sleep 5; echo scan >kmemleak; cat kmemleak"
+SCAN_FOR_LEAKS = """
+    cd /sys/kernel/debug; sleep 5 & echo scan >kmemleak; wait; echo scan >kmemleak; cat kmemleak"""
 
 Sink = Callable[[bytes], object]
 
@@ -132,6 +135,18 @@ class Guest:
                 self.write(path, contents)
                 self.run(["insmod", path, *(parameters if position == len(modules) else ())])
 
+    def stop_watchdog(self) -> None:
+        """Frees the counter that a stock kernel keeps, as the msr backend needs."""
+        self.run("cd /proc/sys/kernel; if grep -qs 1 nmi_watchdog; then echo 0 >nmi_watchdog; fi")
+
+    def stop_perfs_throttle(self) -> None:
+        """An emulated NMI takes long by the clock, for which a stock kernel lowers perf's highest rate."""
+        self.run("echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent")
+
+    def rationed(self, running: float, stopped: float) -> AbstractContextManager[None]:
+        """Within it the guest runs and stands still by turns, of these seconds, as on a crowded host."""
+        return self._emulator.rationed(running, stopped)
+
     def set_clock(self, seconds: float) -> None:
         self._request(Kind.SET_CLOCK, value=int(seconds))
 
@@ -160,6 +175,11 @@ class Guest:
             self.close()
 
     def _check_leaks(self) -> None:
+        if not int(self.read("/proc/sys/kernel/tainted")) & OUT_OF_TREE_TAINT:
+            return
+        # What a session loses shows only when it has ended. And with no counter running, the scan is quicker.
+        self.run("kill -9 -1 || true; sleep 0.2")
+        self.stop_watchdog()
         self.expect_warning("suspected memory leak")  # The report says more.
         leaks = self.run(SCAN_FOR_LEAKS).stdout
         if leaks:

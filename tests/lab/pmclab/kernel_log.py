@@ -11,8 +11,8 @@ TROUBLE = re.compile("|".join([
     r"soft lockup", r"hard LOCKUP", r"blocked for more than", r"UBSAN:", r"KASAN:",
     r"suspected memory leak", r"irq loop stuck", r"Out of memory:",
 ]))
-# The debug kernel says this, at critical level, of an argument that every guest is given.
-HARMLESS = "^Kernel compiled without mitigations"
+# A stock kernel says this of the emulated CPUs, which lack the microcode for some mitigations.
+HARMLESS = "^(RETBleed|Speculative Return Stack Overflow): WARNING: "
 
 
 @dataclass(frozen=True)

@@ -39,10 +39,10 @@ class Lab(ExitStack):
         super().__init__()
         self._only_kernel = only_kernel
 
-    def boot(self, *, with_module: bool = True, with_programs: bool = True,
-             **choices: Any) -> Guest:
-        """A fresh guest. The choices are Machine's fields."""
-        machine = Machine(**choices)
+    def boot(self, *, with_module: bool = True, with_programs: bool = True, stock: bool = True,
+             watchdog: bool = True, **choices: Any) -> Guest:
+        """A fresh guest. The choices are Machine's other fields."""
+        machine = Machine(stock=stock, **choices)
         if self._only_kernel and (machine.toolchain == X86 or self._only_kernel in kernels.STABLE_FLAVOURS):
             machine = replace(machine, kernel=self._only_kernel)
         kernel = kernels.get(machine.kernel, machine.toolchain)
@@ -53,6 +53,8 @@ class Lab(ExitStack):
         self.callback(guest.finish)
         if not machine.exact:
             guest.set_clock(time.time())
+        if not watchdog:
+            guest.stop_watchdog()
         if module:
             guest.write(module.name, module.read_bytes())
         guest.install(*installed)

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A running QEMU, with its console and the host's end of the channel to its guest."""
 
+import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from .errors import GuestDied
 
@@ -26,6 +30,24 @@ class QemuProcess:
                 stdout=subprocess.DEVNULL if monitored else self._console, stderr=self._console,
                 pass_fds=[theirs.fileno(), *inherit], start_new_session=True)
         self.monitor = self._process.stdin
+
+    @contextmanager
+    def rationed(self, running: float, stopped: float) -> Iterator[None]:
+        done = threading.Event()
+
+        def ration() -> None:
+            while not done.wait(running):
+                self._process.send_signal(signal.SIGSTOP)
+                time.sleep(stopped)
+                self._process.send_signal(signal.SIGCONT)
+
+        thread = threading.Thread(target=ration)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def died(self, reason: str) -> GuestDied:
         """Ends the process, and returns an error with the console's last words."""

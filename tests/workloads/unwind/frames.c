@@ -73,6 +73,36 @@ FRAME static void calling(void) {
   while (spinning) getppid();
 }
 
+// Each read is of a page that is not there, and the kernel goes by IRET both ways.
+FRAME static void faulting(void) {
+  enum { kBytes = 1 << 30, kPage = 4096 };
+  const volatile char* pages = mmap(NULL, kBytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise((void*)pages, kBytes, MADV_NOHUGEPAGE);
+  for (size_t at = 0; at < kBytes; at += kPage) (void)pages[at];
+  munmap((void*)pages, kBytes);
+}
+
+FRAME static void faults(void) {
+  while (spinning) faulting();
+}
+
+// The next two are for uprobes. One begins by making room on the stack, and the other with a push.
+FRAME static void probed_inner(void) {
+  char padding[240];
+  keep(padding);
+  for (uintptr_t turn = 0; turn < number; ++turn) keep(padding);
+}
+
+FRAME static void probed_outer(const void* kept) {
+  __asm__ volatile("" : : : "rbx");
+  probed_inner();
+  keep(kept);
+}
+
+FRAME static void probing(void) {
+  while (spinning) probed_outer(&number);
+}
+
 FRAME static void generating(void) {
   void* code = mmap((void*)number, kStackBytes, PROT_READ | PROT_WRITE | PROT_EXEC,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
@@ -133,6 +163,8 @@ static const struct {
     {"signal", signalled},
     {"thread", threaded},
     {"syscalls", calling},
+    {"faults", faults},
+    {"probed", probing},
     {"jit", generating},
     {"hollow", hollow},
     {"tour", tour},

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // device-work KIND COUNT: workloads whose instruction counts are known by construction.
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,11 +72,27 @@ static void leaps(unsigned long rounds) {
   }
 }
 
+// Each round works, rests for a millisecond, and raises an NMI that no counter caused.
+static void nmis(unsigned long rounds) {
+  while (rounds--) {
+    shares(10);
+    usleep(1000);
+    lab_call(LAB_FOREIGN_NMI, 0, 0);
+  }
+}
+
+// The same as `shares`, at a real-time priority that no kernel thread has.
+static void urgent(unsigned long rounds) {
+  if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 98}) != 0) exit(1);
+  shares(rounds);
+}
+
 static const struct {
   const char* name;
   void (*run)(unsigned long);
 } kinds[] = {
-    {"shares", shares}, {"lockstep", lockstep}, {"bursts", bursts}, {"naps", naps}, {"leaps", leaps},
+    {"shares", shares}, {"lockstep", lockstep}, {"bursts", bursts}, {"naps", naps},
+    {"leaps", leaps},   {"nmis", nmis}, {"urgent", urgent},
 };
 
 int main(int argc, char** argv) {
