@@ -65,8 +65,7 @@ void Counter::count_record(const Record& record, bool late) {
     ledger_.add(*starvation);
   } else if (const auto* disturbance = std::get_if<Disturbance>(&record)) {
     open_.gaps.push_back({open_.from + (disturbance->from - open_.monotonic_from),
-                          disturbance->until - disturbance->from,
-                          "another tool disturbed the counters"});
+                          disturbance->until - disturbance->from, "another tool disturbed the counters"});
   } else {
     const auto* fork = std::get_if<Fork>(&record);
     if (fork != nullptr && lineage_) lineage_->apply(*fork);

@@ -25,8 +25,8 @@ struct Options {
   std::optional<Nanos> duration;
   std::vector<std::string> debug_dirs;
   bool share_counters = false;  ///< Leave out msr, unless `backend` names it.
-  bool keep_rows = false;   ///< Windows also list each sample.
-  bool may_borrow = false;  ///< Take the counters from a running pmcd if need be.
+  bool keep_rows = false;       ///< Windows also list each sample.
+  bool may_borrow = false;      ///< Take the counters from a running pmcd if need be.
 };
 
 /// -p, -C and --cgroup.

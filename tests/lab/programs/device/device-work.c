@@ -92,7 +92,7 @@ static const struct {
   void (*run)(unsigned long);
 } kinds[] = {
     {"shares", shares}, {"lockstep", lockstep}, {"bursts", bursts}, {"naps", naps},
-    {"leaps", leaps},   {"nmis", nmis}, {"urgent", urgent},
+    {"leaps", leaps},   {"nmis", nmis},         {"urgent", urgent},
 };
 
 int main(int argc, char** argv) {
