@@ -142,7 +142,8 @@ static enum finding look(struct pmcs_cpu *cpu, u32 mark, u64 now)
 
 	if (mark != throttle->mark)
 		return PROGRESS;
-	if (throttle->marked_by_sample && since_mark <= slack) {
+	if (throttle->marked_by_sample && since_mark <= slack &&
+	    wanted_at <= throttle->marked_at + slack / RETURN_SLACK) {
 		/* After a vCPU has been preempted, both timers are due without either's fault. */
 		if (cpu->plan->backend->counts_time && wanted_at + slack < cpu->streams[0].sound_at)
 			return UNCLEAR;

@@ -119,7 +119,7 @@ static bool take_detour(struct pmcs_registers *user, u32 pushed)
 static const u8 pushed_at[] = { [1] = 8, [2] = 16, [4] = 24, [11] = 24, [AFTER_SYSCALL] = 24,
 				[15] = 16, [16] = 8 };
 
-static bool leave_trampoline(struct pmcs_registers *user)
+static bool leave_trampoline(struct pmcs_registers *user, bool in_kernel)
 {
 	u64 offset = offset_in_page(user->pc), sp, pc;
 	u32 code;
@@ -132,10 +132,10 @@ static bool leave_trampoline(struct pmcs_registers *user)
 	/* During the system call, the kernel takes the three off the stack. */
 	if (take_detour(user, 0) || take_detour(user, pushed_at[offset]))
 		return true;
-	/* It has then dropped the detour, and put the return address in place of the third. */
+	/* It then drops the detour, and a moment later puts the return address in place of rax. */
 	sp = user->value[PMCS_REGISTER_SP] + pushed_at[offset];
 	return offset >= AFTER_SYSCALL && pmcs_arch_copy_user(&pc, sp - sizeof(pc), sizeof(pc)) &&
-	       return_to(user, pc, sp);
+	       !(in_kernel && pc == task_pt_regs(current)->ax) && return_to(user, pc, sp);
 }
 
 static bool has_just_pushed_a_register(const struct pmcs_registers *user)
@@ -154,18 +154,19 @@ static bool has_just_pushed_a_register(const struct pmcs_registers *user)
 /*
  * A breakpoint traps with the pc past it, though the instruction that it covers has not
  * run. The pc is the same once the kernel has emulated a push of one byte in its place.
+ * Linkers pad with the same instruction up to a function's aligned start.
  */
 static void back_up_to_breakpoint(struct pmcs_registers *user)
 {
 	u8 code[2];
 
-	if ((long)task_pt_regs(current)->orig_ax < 0 &&
+	if ((long)task_pt_regs(current)->orig_ax < 0 && !IS_ALIGNED(user->pc, 16) &&
 	    pmcs_arch_copy_user(code, user->pc - 1, sizeof(code)) && code[0] == INT3 &&
 	    code[1] != INT3 && !has_just_pushed_a_register(user))
 		user->pc--;
 }
 #else
-static bool leave_trampoline(struct pmcs_registers *user)
+static bool leave_trampoline(struct pmcs_registers *user, bool in_kernel)
 {
 	return PAGE_ALIGNED(user->pc) && !user->flags &&
 	       user->value[PMCS_ARM64_LINK] == user->pc && take_detour(user, 0);
@@ -178,7 +179,7 @@ static void back_up_to_breakpoint(struct pmcs_registers *user)
 
 bool pmcs_uprobes_leave(struct pmcs_registers *user, bool in_kernel)
 {
-	if (leave_slot(user) || leave_trampoline(user))
+	if (leave_slot(user) || leave_trampoline(user, in_kernel))
 		return true;
 	if (in_kernel)
 		back_up_to_breakpoint(user);

@@ -361,6 +361,7 @@ void pmcs_walk_write(struct pmcs_stacks *stacks, struct pt_regs *regs,
 {
 	if (!user_mode(regs))
 		write_kernel_stack(stacks, regs, sections);
-	if (user_mode(regs) || has_user_stack())
+	/* Under Xen, registers of user mode can be another domain's, whatever task runs here. */
+	if (user_mode(regs) ? !!current->mm : has_user_stack())
 		write_user_stack(stacks, regs, sections);
 }

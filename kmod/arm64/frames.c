@@ -118,6 +118,13 @@ unsigned long pmcs_arch_thread_pointer(void)
 	return read_sysreg(tpidr_el0);
 }
 
+/* With PAN in software the kernel runs on none, and each copy installs the thread's own. */
+static bool has_own_page_tables(void)
+{
+	return current->mm &&
+	       (system_uses_ttbr0_pan() || read_sysreg(ttbr1_el1) >> 48 == ASID(current->mm));
+}
+
 /* Not copy_from_user_nofault(): some kernels' checks in that take a lock. */
 bool pmcs_arch_copy_user(void *to, u64 address, u32 bytes)
 {
@@ -127,7 +134,7 @@ bool pmcs_arch_copy_user(void *to, u64 address, u32 bytes)
 	if (!__access_ok(from, bytes))
 		return false;
 	/* A pseudo-NMI can come when the page tables are already another process's. */
-	if (in_nmi() && (!current->mm || read_sysreg(ttbr1_el1) >> 48 != ASID(current->mm)))
+	if (in_nmi() && !has_own_page_tables())
 		return false;
 	pagefault_disable();
 	left = raw_copy_from_user(to, from, bytes);

@@ -358,15 +358,17 @@ static u64 msr_peek(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 static u64 msr_read(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 {
 	const struct pmcs_msr_cpu *state = cpu->private;
+	struct pmcs_slot *slot = slot_of(cpu, stream);
 	unsigned int interrupts;
 	u64 total;
 
 	do {
 		interrupts = READ_ONCE(state->interrupts);
 		barrier();
-		total = believable_total(slot_of(cpu, stream));
+		total = believable_total(slot);
 		barrier();
 	} while (interrupts != READ_ONCE(state->interrupts));
+	slot->shown = max(slot->shown, total);
 	return total;
 }
 

@@ -57,6 +57,16 @@ static u64 user_register(const struct pmcs_user_state *state, unsigned int slot)
 			      slot);
 }
 
+/* For a 32-bit system call the vDSO puts esp or ecx there, until the kernel fetches the real one. */
+static bool has_lent_frame_pointer(const struct pmcs_user_state *state)
+{
+	u32 fp = user_register(state, SLOT(bp));
+
+	if (state->live_below <= SLOT(orig_ax) && (long)state->saved->orig_ax < 0)
+		return false;
+	return fp == (u32)state->sp || fp == (u32)user_register(state, SLOT(cx));
+}
+
 bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_registers *user)
 {
 	struct pmcs_user_state state = { .live = regs, .saved = regs, .pc = regs->ip,
@@ -68,6 +78,8 @@ bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_regist
 		return false;
 	user->flags = 0;
 	if (unlikely((u16)state.saved->cs == __USER32_CS)) {
+		if (!user_mode(regs) && has_lent_frame_pointer(&state))
+			return false;
 		user->flags = PMCS_REGISTERS_32BIT;
 		width = U32_MAX;
 	}

@@ -28,12 +28,31 @@ static __always_inline void serve_slot(struct pmcs_msr_cpu *state, struct pmcs_s
 	pmcs_slot_load(slot);
 }
 
+static u64 read_status(const struct pmcs_msr_cpu *state)
+{
+	u64 status;
+
+	rdmsrq(state->pmu.status_msr, status);
+	return status & state->status_mask;
+}
+
+/* A counter that another tool has zeroed looks overflowed, and is left for the audit. */
+static noinline bool has_really_overflowed(const struct pmcs_msr_cpu *state,
+					   const struct pmcs_slot *slot, u64 value)
+{
+	if (state->pmu.status_msr)
+		return read_status(state) & slot->counter.status_bit;
+	return value < PMCS_LONGEST_SKID;
+}
+
 static __always_inline int serve_if_overflowed(struct pmcs_msr_cpu *state, struct pmcs_slot *slot,
 					       struct pt_regs *regs)
 {
 	u64 value = pmcs_counter_read(&slot->counter);
 
 	if (!pmcs_counter_overflowed(&slot->counter, value))
+		return 0;
+	if (unlikely(pmcs_slot_is_far(slot)) && !has_really_overflowed(state, slot, value))
 		return 0;
 	if (state->pmu.clear_msr)
 		native_wrmsrq(state->pmu.clear_msr, slot->counter.status_bit);
@@ -68,14 +87,6 @@ static int serve_each(struct pmcs_msr_cpu *state, struct pt_regs *regs)
 		if (pmcs_slot_is_far(&state->slots[i]))
 			served += serve_if_overflowed(state, &state->slots[i], regs);
 	return served;
-}
-
-static u64 read_status(const struct pmcs_msr_cpu *state)
-{
-	u64 status;
-
-	rdmsrq(state->pmu.status_msr, status);
-	return status & state->status_mask;
 }
 
 static int serve_frozen(struct pmcs_msr_cpu *state, struct pt_regs *regs)
