@@ -27,6 +27,9 @@ perf_event_attr perf_attributes(const Event& event, const Encoding& encoding) {
   attributes.exclude_user = !event.user;
   attributes.exclude_kernel = !event.kernel;
   attributes.exclude_hv = !event.kernel || !event.user;
+  // KVM does not hand IBS over, and IBS refuses the flag.
+  attributes.exclude_guest = encoding.perf_type != PERF_TYPE_SOFTWARE &&
+                             encoding.precision != Encoding::Precision::ibs && guests_own_the_pmu();
   return attributes;
 }
 
@@ -36,9 +39,17 @@ perf_event_attr dummy_attributes() {
 }
 
 Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader, unsigned long flags) {
-  perf_event_attr copy = attributes;  // The kernel writes to it on a size mismatch.
-  return Fd(
-      static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+  const auto attempt = [&](bool exclude_guest) {
+    perf_event_attr copy = attributes;  // The kernel writes to it on a size mismatch.
+    copy.exclude_guest = exclude_guest;
+    return Fd(static_cast<int>(
+        syscall(SYS_perf_event_open, &copy, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+  };
+  Fd event = attempt(attributes.exclude_guest != 0);
+  if (event || errno != EOPNOTSUPP || attributes.exclude_guest != 0) return event;
+  event = attempt(true);
+  if (!event) errno = EOPNOTSUPP;
+  return event;
 }
 
 std::string explain_perf_error(int error, bool whole_machine) {

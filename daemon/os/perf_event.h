@@ -22,7 +22,8 @@ perf_event_attr perf_attributes(const Event& event, const Encoding& encoding);
 /// Attributes of a software event that counts nothing, which any user who may use perf can open.
 perf_event_attr dummy_attributes();
 
-/// Returns no descriptor, with errno set, on failure.
+/// Returns no descriptor, with errno set, on failure. A PMU that cannot count in guests, as Apple's
+/// cannot, refuses events without exclude_guest, so an unsupported event is tried again with it.
 Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader = -1,
                    unsigned long flags = 0);
 
