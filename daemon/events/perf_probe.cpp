@@ -2,12 +2,15 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
+#include <atomic>
 #include <cerrno>
 
 #include "events/affinity.h"
 #include "events/probe.h"
+#include "os/clock.h"
 #include "os/perf_event.h"
 #include "os/perf_records.h"
+#include "os/shared_map.h"
 
 namespace pmc::events {
 namespace {
@@ -22,6 +25,19 @@ perf_event_attr trial_attributes(const Event& event, const Encoding& encoding) {
   os::ask_for_precision(attributes, encoding);
   attributes.sample_type &= ~std::uint64_t{PERF_SAMPLE_DATA_SRC};  // That alone may take a leader.
   return attributes;
+}
+
+/// Spins in user mode until the ring holds a record. A working PMU takes well under a millisecond.
+bool spin_for_sample(perf_event_mmap_page& ring) {
+  constexpr Nanos kPatience = 100 * kMillisecond;
+  constexpr int kLooksPerClockRead = 10'000;
+  const Nanos end = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + kPatience;
+  while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) {
+    for (int look = 0; look < kLooksPerClockRead; ++look) {
+      if (std::atomic_ref(ring.data_head).load(std::memory_order_relaxed) != 0) return true;
+    }
+  }
+  return false;
 }
 
 class PerfProbe : public Probe {
@@ -55,6 +71,22 @@ class PerfProbe : public Probe {
     std::uint64_t count = 0;
     return ioctl(group.front().get(), PERF_EVENT_IOC_ENABLE, 0) == 0 &&
            read(group.front().get(), &count, sizeof count) == sizeof count;
+  }
+
+  // A trial that cannot be made, for want of a counter or of locked memory, shows nothing.
+  bool drops_overflows(const Encoding& cycles) override {
+    constexpr std::uint64_t kTrialPeriod = 100'000;
+    const Visit visit(cycles.cpus);
+    perf_event_attr attributes = os::perf_attributes({.kernel = false}, cycles);
+    attributes.sample_period = kTrialPeriod;
+    attributes.pinned = attributes.disabled = 1;
+    const os::Fd event = os::open_perf_event(attributes, 0, -1);
+    if (!event || !visit.arrived()) return false;
+    const os::SharedMap ring(event.get(), 2 * static_cast<std::size_t>(getpagesize()), 0);
+    if (!ring || ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0) != 0) return false;
+    std::uint64_t count = 0;
+    return !spin_for_sample(*reinterpret_cast<perf_event_mmap_page*>(ring.data())) &&
+           read(event.get(), &count, sizeof count) == sizeof count;
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <pmcsample/abi.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "events/grouping.h"
 #include "events/resolver.h"
@@ -51,6 +52,9 @@ class Planner {
     if (spec.precise && request_->purpose != Purpose::sample) {
       found.lacking = "precise events are for record, top and pmcd";
     }
+    if (found.lacking.empty() && samples_next_event() && lacks_interrupt(found.event)) {
+      found.lacking = "this machine's counters raise no overflow interrupt, so only pmcctl stat can use them";
+    }
     if (found.lacking.empty() && request_->purpose == Purpose::trace && !fits_beside_others(found.event)) {
       found.lacking = "a trace counts all of its events at once, and no counter is left";
     }
@@ -67,6 +71,23 @@ class Planner {
     if (!optional) plan_.missing.push_back({spec.full_name(), found.lacking});
     if (spec.name == "cycles" && !spec.precise && plan_.events.size() < kMostEvents)
       stand_in_for_cycles(spec, all);
+  }
+
+  [[nodiscard]] bool samples_next_event() const {
+    return request_->purpose == Purpose::sample ||
+           (request_->purpose == Purpose::trace && plan_.events.empty());
+  }
+
+  /// Some hypervisors emulate the counters and not their interrupt. The module makes its own trial,
+  /// and IBS has another interrupt.
+  bool lacks_interrupt(const Event& event) {
+    if (driver_ != Driver::perf || !request_->try_overflow) return false;
+    if (event.software || event.precision() == Encoding::Precision::ibs) return false;
+    if (!drops_overflows_) {
+      const Resolution cycles = resolver_.resolve({.name = "cycles", .what = find_portable("cycles")});
+      drops_overflows_ = cycles.lacking.empty() && probe_->drops_overflows(cycles.event.encodings.front());
+    }
+    return *drops_overflows_;
   }
 
   void add_branches() {
@@ -99,8 +120,7 @@ class Planner {
 
   void add(Event event, const Spec& spec) {
     if (has(event.name)) return;
-    event.sampled =
-        request_->purpose == Purpose::sample || (request_->purpose == Purpose::trace && plan_.events.empty());
+    event.sampled = samples_next_event();
     if (event.sampled) set_rate(spec, event);
     if (!event.sampled && event.unit == Unit::nanoseconds && spec.user != spec.kernel) {
       plan_.notes.push_back(event.name + " includes both modes: the kernel splits time only when sampling");
@@ -148,6 +168,7 @@ class Planner {
   Driver driver_;
   Probe* probe_;
   Resolver resolver_;
+  std::optional<bool> drops_overflows_;  ///< Tried at first need.
   Plan plan_;
 };
 

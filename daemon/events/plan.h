@@ -27,7 +27,8 @@ struct Request {
   std::uint32_t frequency = kDefaultFrequency;
   bool strict = false;  ///< A missing event is an error.
   Purpose purpose = Purpose::sample;
-  bool branches = false;  ///< Samples carry the last branches; it is an error if none can.
+  bool branches = false;     ///< Samples carry the last branches; it is an error if none can.
+  bool try_overflow = true;  ///< With `perf`, counters are sampled only if a trial overflow arrives.
 };
 
 /// What programs the counters: perf_event_open, or one of the module's backends.

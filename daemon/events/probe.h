@@ -21,6 +21,8 @@ class Probe {
   virtual int try_open(const Event& event, const Encoding& encoding) = 0;
   /// Whether these encodings, all for one type of core, can count at the same time.
   virtual bool fit(const std::vector<Encoding>& encodings) = 0;
+  /// Whether a trial shows that a counter of cycles raises no interrupt when it overflows.
+  virtual bool drops_overflows(const Encoding& /*cycles*/) { return false; }
 };
 
 /// Asks the kernel, by opening events on the calling thread.

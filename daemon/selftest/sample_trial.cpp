@@ -45,6 +45,7 @@ service::Options options_for(const Bench& bench, const Way& way) {
   options.scope.pids = {static_cast<std::uint32_t>(getpid())};
   options.rotate = kHour;
   options.keep_rows = true;
+  options.request.try_overflow = false;  // Missing samples are a failure here, not a reason to skip.
   const auto with_period = [](std::string_view event, std::uint64_t total) {
     return fmt::format("{}/period={}/u", event, total / kWantedSamples + 1);
   };
