@@ -3,9 +3,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/magic.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -13,6 +10,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/untrusted_file.h"
+#include "process/mapped_inode.h"
 #include "process/snapshot.h"
 
 namespace pmc::process {
@@ -35,19 +33,16 @@ std::string moved_map_files_entry(std::uint32_t task, const Mapping& mapping) {
   return {};
 }
 
-bool is_mapped_inode(const LocatedFile& file, const Mapping& mapping) {
-  if (!S_ISREG(file.status.st_mode)) return false;
-  if (file.status.st_ino == mapping.inode &&
-      file.status.st_dev == makedev(mapping.device_major, mapping.device_minor)) {
-    return true;
-  }
-  // On these, stat() makes up a device, and overlayfs may put its layer in the inode's top bits.
-  constexpr long kBcachefsMagic = 0xca451a4e;
-  struct statfs filesystem {};
-  return static_cast<std::uint32_t>(file.status.st_ino) == static_cast<std::uint32_t>(mapping.inode) &&
-         fstatfs(file.place.get(), &filesystem) == 0 &&
-         (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == BTRFS_SUPER_MAGIC ||
-          filesystem.f_type == kBcachefsMagic);
+Nanos monotonic_time_of(const timespec& stamp) {
+  const Nanos seconds = std::clamp<Nanos>(stamp.tv_sec, 0, INT64_MAX / kSecond / 2);
+  return seconds * kSecond + stamp.tv_nsec - os::wall_now() + os::monotonic_now();
+}
+
+/// Writing to a lower file copies it up under the same number, and a mapping from before keeps the old one.
+bool may_be_later_copy(const LocatedFile& file, const Mapping& mapping) {
+  const Nanos written =
+      std::min(monotonic_time_of(file.status.st_mtim), monotonic_time_of(file.status.st_ctim));
+  return written > mapping.time && written <= os::monotonic_now() && is_on_overlayfs(file.place);
 }
 
 class FileSearch {
@@ -89,7 +84,8 @@ class FileSearch {
   /// the inode it cannot have been reused, and the time of the last write will do.
   bool accept(os::Fd place, bool held) {
     LocatedFile file{.place = std::move(place)};
-    if (!file.place || fstat(file.place.get(), &file.status) != 0 || !is_mapped_inode(file, mapping_))
+    if (!file.place || fstat(file.place.get(), &file.status) != 0) return false;
+    if (!is_mapped_inode(file.place, file.status, mapping_) || may_be_later_copy(file, mapping_))
       return false;
     file.settled = written_by(file.status.st_ctim);
     if (file.settled > mapping_.time && (held || is_still_mapped(mapping_))) {
@@ -141,8 +137,9 @@ LocatedFile locate_mapped_file(const Mapping& mapping, const std::vector<std::ui
 
 bool is_still_mapped(const Mapping& mapping) {
   struct stat status {};
-  if (stat(map_files_entry(mapping.pid, mapping).c_str(), &status) == 0) {
-    return static_cast<std::uint32_t>(status.st_ino) == static_cast<std::uint32_t>(mapping.inode);
+  if (stat(map_files_entry(mapping.pid, mapping).c_str(), &status) == 0 &&
+      static_cast<std::uint32_t>(status.st_ino) == static_cast<std::uint32_t>(mapping.inode)) {
+    return true;
   }
   return !moved_map_files_entry(mapping.pid, mapping).empty();
 }
@@ -151,8 +148,7 @@ Nanos written_by(const timespec& stamp) {
   // Filesystems stamp with the coarse clock, which lags by up to a tick.
   timespec tick{};
   clock_getres(CLOCK_REALTIME_COARSE, &tick);
-  const Nanos seconds = std::clamp<Nanos>(stamp.tv_sec, 0, INT64_MAX / kSecond / 2);
-  return seconds * kSecond + stamp.tv_nsec + tick.tv_nsec - os::wall_now() + os::monotonic_now();
+  return monotonic_time_of(stamp) + tick.tv_nsec;
 }
 
 }  // namespace pmc::process

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Whether an open file is the inode that a mapping names, where stat() does not simply say.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "model/record.h"
+#include "os/fd.h"
+
+namespace pmc::process {
+
+/// `place` is an O_PATH descriptor, and `status` is what fstat() says of it. It may block.
+bool is_mapped_inode(const os::Fd& place, const struct stat& status, const Mapping& mapping);
+
+bool is_on_overlayfs(const os::Fd& place);
+
+}  // namespace pmc::process
