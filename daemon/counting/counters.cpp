@@ -95,7 +95,7 @@ Counters::Counters(const std::vector<Event>& events, const source::Scope& scope)
   }
   if (scope.before_exec) threads = scope.pids;
   const std::vector<unsigned> cpus = scope.whole_machine() ? os::online_cpus() : std::vector<unsigned>{};
-  const os::Fd cgroup = scope.cgroup.empty() ? os::Fd() : source::open_cgroup(scope.cgroup);
+  const os::Fd cgroup = scope.cgroup.empty() ? os::Fd() : source::open_perf_cgroup(scope.cgroup);
 
   for (std::size_t i = 0; i < events.size(); ++i) {
     for (const std::uint32_t tid : threads)

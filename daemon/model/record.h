@@ -36,13 +36,18 @@ struct SampledStack {
   std::uint64_t exec_id = 0;
 };
 
+/// Each hierarchy numbers its cgroups from this one, the top.
+inline constexpr std::uint64_t kTopCgroup = 1;
+/// Marks the ID of a cgroup in perf_event's v1 hierarchy, to tell it from those of v2.
+inline constexpr std::uint64_t kV1Cgroup = 1ULL << 63U;
+
 struct Sample {
   Nanos time = 0;
   std::uint64_t tsc = 0;       ///< 0 where the source cannot tell.
   std::uint64_t sequence = 0;  ///< Counts the samples of this CPU.
   std::uint64_t pc = 0;
   std::uint64_t weight = 0;  ///< The events that this sample stands for.
-  std::uint64_t cgroup = 0;  ///< The cgroup v2 ID, or 0.
+  std::uint64_t cgroup = 0;  ///< The cgroup's ID, or 0.
   std::uint32_t pid = 0;
   std::uint32_t tid = 0;
   std::uint32_t cpu = 0;

@@ -85,7 +85,7 @@ std::string explain_perf_error(int error, bool whole_machine) {
 
 std::string explain_cgroup_error(int error) {
   if (error != ENOENT) return explain_perf_error(error, true);
-  return "the kernel's perf controller does not reach that cgroup; if it is not bound to cgroup v1, try: "
+  return "the kernel's perf controller does not reach that cgroup; try: "
          "echo +pids > /sys/fs/cgroup/cgroup.subtree_control";
 }
 

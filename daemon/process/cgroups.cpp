@@ -6,39 +6,21 @@
 
 #include <vector>
 
+#include "model/record.h"
+#include "os/cgroups.h"
 #include "os/file.h"
-#include "process/fields.h"
+#include "process/snapshot.h"
 
 namespace pmc::process {
 namespace {
 
 constexpr std::size_t kMostCgroups = 65536;
 
-struct CgroupMount {
-  std::string folder;
-  std::string root;  ///< The cgroup that the folder shows; empty for the top.
-};
-
-CgroupMount find_cgroup_mount() {
-  const std::string mounts = os::read_file("/proc/self/mountinfo").value_or("");
-  for (std::string_view rest = mounts; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    if (line.find(" - cgroup2 ") == std::string_view::npos) continue;
-    for (int skipped = 0; skipped < 3; ++skipped) take_until(line, ' ');
-    const std::string_view root = take_until(line, ' ');
-    return {std::string(take_until(line, ' ')), std::string(root == "/" ? "" : root)};
-  }
-  return {};
-}
-
-}  // namespace
-
-CgroupPaths read_cgroup_paths() {
-  const CgroupMount mount = find_cgroup_mount();
+void add_hierarchy(const os::CgroupMount& mount, std::uint64_t mark, CgroupPaths& paths) {
   struct stat top {};
-  if (stat(mount.folder.c_str(), &top) != 0) return {};
+  if (stat(mount.folder.c_str(), &top) != 0) return;
   // A cgroup's ID is the inode number of its folder.
-  CgroupPaths paths{{top.st_ino, mount.root.empty() ? "/" : mount.root}};
+  paths[top.st_ino | mark] = mount.root.empty() ? "/" : mount.root;
   for (std::vector<std::string> pending{""}; !pending.empty() && paths.size() < kMostCgroups;) {
     const std::string parent = std::move(pending.back());
     pending.pop_back();
@@ -48,11 +30,28 @@ CgroupPaths read_cgroup_paths() {
       const std::string_view name = entry->d_name;
       if (entry->d_type != DT_DIR || name == "." || name == "..") continue;
       pending.push_back(parent + "/" + entry->d_name);
-      paths[entry->d_ino] = mount.root + pending.back();
+      paths[entry->d_ino | mark] = mount.root + pending.back();
     }
     closedir(folder);
   }
+}
+
+}  // namespace
+
+CgroupPaths read_cgroup_paths() {
+  CgroupPaths paths;
+  add_hierarchy(os::find_cgroup_mount(os::kCgroupV2), 0, paths);
+  add_hierarchy(os::find_cgroup_mount(os::kPerfController), kV1Cgroup, paths);
   return paths;
+}
+
+std::string read_cgroup_of(std::uint32_t pid) {
+  const std::string membership = os::read_file(proc_path(pid, "cgroup")).value_or("");
+  for (const std::string_view hierarchy :
+       {os::kCgroupV2, std::string_view("name=systemd"), os::kPerfController}) {
+    if (std::string path = os::cgroup_in(membership, hierarchy); path.size() > 1) return path;
+  }
+  return membership.empty() ? "" : "/";
 }
 
 }  // namespace pmc::process

@@ -34,6 +34,7 @@ struct Process {
   std::string name;
   bool has_name = false;
   std::string cgroup;      ///< As last read from /proc, or inherited.
+  Nanos cgroup_asked = 0;  ///< When the table's user last asked /proc for that alone.
   Nanos born = 0;          ///< Its fork or its last exec, if that was seen.
   bool complete = false;   ///< All its mappings are known.
   Nanos scanned = 0;       ///< Records before this are already part of it.

@@ -9,6 +9,7 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "process/cgroups.h"
 #include "process/fields.h"
 
 namespace pmc::process {
@@ -119,7 +120,7 @@ Snapshot take_snapshot(std::uint32_t pid) {
     mapping.pid = pid;
     mapping.tid = witness;
   }
-  snapshot.cgroup = line_after(read_proc(pid, "cgroup"), "0::");
+  snapshot.cgroup = read_cgroup_of(pid);
   snapshot.ended = os::monotonic_now();
   return snapshot;
 }

@@ -163,6 +163,7 @@ class PerfSource final : public Source {
       return;
     }
     sample->cpu = cpu;
+    sample->cgroup = sideband_.cgroup_id(sample->cgroup);
     sample->event = stream->event;
     sample->context = context_of(*sample);
     if (!sample->counters.empty()) weigh(*sample, *stream, id);

@@ -41,7 +41,7 @@ void Stream::turn(bool on) const {
 
 PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
     : settings_(settings), rings_(rings), books_(settings.events.size()) {
-  if (!settings.scope.cgroup.empty()) cgroup_ = open_cgroup(settings.scope.cgroup);
+  if (!settings.scope.cgroup.empty()) cgroup_ = open_perf_cgroup(settings.scope.cgroup);
 }
 
 os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, const Stream& stream) {

@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "model/error.h"
+#include "os/cgroups.h"
 #include "os/cpus.h"
 #include "os/file.h"
 
@@ -40,6 +41,20 @@ void check_clock() {
   }
 }
 
+os::Fd open_cgroup_folder(const std::string& path, long filesystem_type) {
+  os::Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  struct statfs filesystem {};
+  if (folder && (fstatfs(folder.get(), &filesystem) != 0 || filesystem.f_type != filesystem_type))
+    folder.reset();
+  return folder;
+}
+
+os::Fd find_v1_perf_cgroup(const std::string& name) {
+  const std::string mount = os::find_cgroup_mount(os::kPerfController).folder;
+  if (mount.empty()) return {};
+  return open_cgroup_folder(name.starts_with(mount + "/") ? name : mount + "/" + name, CGROUP_SUPER_MAGIC);
+}
+
 }  // namespace
 
 bool Scope::has_cpu(unsigned cpu) const {
@@ -63,7 +78,7 @@ void check_scope(Scope& scope) {
   if (std::none_of(online.begin(), online.end(), [&](unsigned cpu) { return scope.has_cpu(cpu); })) {
     throw Error("none of the chosen CPUs is online", remedy);
   }
-  if (!scope.cgroup.empty()) open_cgroup(scope.cgroup);
+  if (!scope.cgroup.empty() && !find_v1_perf_cgroup(scope.cgroup)) open_cgroup(scope.cgroup);
 }
 
 std::string describe_scope(const Scope& scope) {
@@ -78,13 +93,16 @@ std::string describe_scope(const Scope& scope) {
 
 os::Fd open_cgroup(const std::string& name) {
   for (const std::string root : {"/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "/"}) {
-    os::Fd folder(open((root + name).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    struct statfs filesystem {};
-    if (folder && fstatfs(folder.get(), &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC) {
-      return folder;
-    }
+    if (os::Fd folder = open_cgroup_folder(root + name, CGROUP2_SUPER_MAGIC)) return folder;
   }
   throw Error("there is no cgroup " + name, "give a cgroup v2 path as /proc/PID/cgroup shows it after 0::");
+}
+
+os::Fd open_perf_cgroup(const std::string& name) {
+  if (!os::perf_uses_cgroup_v1()) return open_cgroup(name);
+  if (os::Fd folder = find_v1_perf_cgroup(name)) return folder;
+  throw Error("perf_event is bound to cgroup v1, and no cgroup " + name + " is mounted there",
+              "give a path as /proc/PID/cgroup shows it after perf_event:, or sample the whole machine");
 }
 
 std::vector<std::uint32_t> threads_of(std::uint32_t pid) {

@@ -31,6 +31,9 @@ std::string describe_scope(const Scope& scope);
 /// Opens a cgroup v2 folder, named as in /proc/PID/cgroup or by its full path. Throws Error.
 os::Fd open_cgroup(const std::string& name);
 
+/// The same in the hierarchy that perf_event_open takes, which is a v1 one on some machines.
+os::Fd open_perf_cgroup(const std::string& name);
+
 /// The threads that a process has now.
 std::vector<std::uint32_t> threads_of(std::uint32_t pid);
 

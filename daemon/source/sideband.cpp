@@ -114,6 +114,7 @@ std::vector<unsigned> Sideband::drain(std::vector<Record>& records) {
       records.emplace_back(SidebandLoss{last_heard_[cpu]});
     } else if (std::optional<Record> record = decode_sideband(header, body)) {
       last_heard_[cpu] = time_of(*record);
+      if (auto* cgroup = std::get_if<NewCgroup>(&*record)) cgroup->id = cgroup_id(cgroup->id);
       records.push_back(std::move(*record));
     }
   };

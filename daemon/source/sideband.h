@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/record.h"
+#include "os/cgroups.h"
 #include "source/perf_ring.h"
 
 namespace pmc::source {
@@ -26,6 +27,11 @@ class Sideband {
   /// Follows a thread and all that it starts. Returns false if it has ended. Throws Error.
   bool follow_thread(pid_t tid, bool from_exec);
 
+  /// The ID of a cgroup in one of perf's records, as model/record.h has it.
+  [[nodiscard]] std::uint64_t cgroup_id(std::uint64_t from_perf) const {
+    return from_perf != 0 && cgroup_v1_ ? from_perf | kV1Cgroup : from_perf;
+  }
+
   void wake(os::Poller& poller);
   /// Returns the CPUs that have come online since the last call, or gone and come back. The kernel
   /// ends a CPU's events when it goes offline, so the caller's must be opened again too.
@@ -40,6 +46,7 @@ class Sideband {
   std::map<std::pair<pid_t, unsigned>, os::Fd> events_;
   std::map<unsigned, Nanos> last_heard_;
   bool whole_machine_ = false;
+  bool cgroup_v1_ = os::perf_uses_cgroup_v1();
   os::Fd hotplug_news_;
   Nanos last_checked_ = 0;  ///< On CLOCK_BOOTTIME, which goes on through a suspend.
   Nanos last_drained_ = 0;

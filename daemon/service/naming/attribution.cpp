@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "os/cgroups.h"
 #include "service/naming/cgroup_names.h"
 #include "service/naming/kernel_images.h"
 #include "service/naming/process_watch.h"
@@ -15,6 +16,8 @@ namespace {
 constexpr const char* kUnknownName = "[unknown]";
 /// What the kernel reports for a thread that has already given up its IDs.
 constexpr std::uint32_t kReleasedId = UINT32_MAX;
+/// Where samples do not tell a process's cgroup, it is read from /proc this often while it is sampled.
+constexpr Nanos kReadCgroupEvery = 500 * kMillisecond;
 
 /// Code of which only one thing can be said.
 class OpaqueImage : public Image {
@@ -53,6 +56,8 @@ struct Attribution::Parts {
       : options(given), files(std::make_shared<FileImages>(given.debug_dirs, given.unwind_tables)) {}
 
   const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
+  [[nodiscard]] bool tells_cgroup(const Sample& sample) const;
+  void update_cgroup(process::Process& process);
   void describe(const Sample& sample, process::Process& process, process::Thread& thread);
   Place locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
 
@@ -62,6 +67,7 @@ struct Attribution::Parts {
   KernelImages kernel;
   const std::shared_ptr<CgroupNames> cgroups = std::make_shared<CgroupNames>();
   ProcessWatch processes{*files, jit};
+  const bool cgroup_v1 = os::perf_uses_cgroup_v1();
 
   /// In any other PID namespace, pid 0 stands for every process outside it too.
   const bool all_pids = source::in_first_pid_namespace();
@@ -92,11 +98,19 @@ void Attribution::scan() {
 
 void Attribution::notice(const Record& record) {
   if (const auto* mapping = std::get_if<Mapping>(&record)) parts_->processes.notice(*mapping);
-  if (const auto* rename = std::get_if<Rename>(&record)) parts_->processes.notice(*rename);
+  if (const auto* rename = std::get_if<Rename>(&record)) {
+    parts_->processes.notice(*rename);
+    // Service managers move a process just before its exec.
+    if (rename->exec && parts_->cgroup_v1) parts_->cgroups->read_soon(rename->pid);
+  }
   if (const auto* cgroup = std::get_if<NewCgroup>(&record)) parts_->cgroups->add(*cgroup);
 }
 
 void Attribution::apply(const Record& record) {
+  if (const auto* fork = std::get_if<Fork>(&record); fork != nullptr && parts_->cgroup_v1) {
+    if (process::Process* parent = parts_->processes.table().find(fork->parent_pid))
+      parts_->update_cgroup(*parent);
+  }
   std::visit(
       [this](const auto& kind) {
         if constexpr (requires { parts_->processes.apply(kind); }) parts_->processes.apply(kind);
@@ -117,19 +131,38 @@ const std::shared_ptr<const Task>& Attribution::Parts::task_without_process(cons
   return sample.pid == 0 && is_idle ? idle : nobody;
 }
 
+/// With cgroup v1, a process at the top of one hierarchy may be in a service or container of another:
+/// systemd, for one, leaves perf_event's alone.
+bool Attribution::Parts::tells_cgroup(const Sample& sample) const {
+  return sample.cgroup != 0 && !(cgroup_v1 && (sample.cgroup & ~kV1Cgroup) == kTopCgroup);
+}
+
+void Attribution::Parts::update_cgroup(process::Process& process) {
+  if (auto path = cgroups->path_of_process(process.pid, std::max(process.born, process.scanned))) {
+    process.cgroup = std::move(*path);
+  }
+}
+
 void Attribution::Parts::describe(const Sample& sample, process::Process& process, process::Thread& thread) {
-  const auto path = sample.cgroup != 0 ? cgroups->path_of(sample.cgroup) : std::nullopt;
-  if (!thread.has_name || !process.has_name || (sample.cgroup != 0 && !path))
-    processes.rescan(process, sample.time);
+  const bool told = tells_cgroup(sample);
+  const auto path = told ? cgroups->path_of(sample.cgroup) : std::nullopt;
+  const bool whole = thread.has_name && process.has_name && (!told || path);
+  if (!whole) processes.rescan(process, sample.time);
+  if (!told) {
+    update_cgroup(process);
+    if (sample.time - process.cgroup_asked >= kReadCgroupEvery) {
+      process.cgroup_asked = sample.time;
+      cgroups->read_soon(process.pid);
+    }
+  }
   Task task{sample.pid, sample.tid, process.has_name ? process.name : kUnknownName,
             thread.has_name ? thread.name : kUnknownName};
   // A process may have been moved since /proc was read, so that only stands in for a missing ID.
-  task.cgroup = sample.cgroup != 0 ? path.value_or("") : process.cgroup;
+  task.cgroup = told ? path.value_or("") : process.cgroup;
   task.container = cgroups->container_of(task.cgroup);
   if (!thread.task || *thread.task != task) thread.task = std::make_shared<const Task>(std::move(task));
   thread.task_cgroup = sample.cgroup;
-  const bool whole = thread.has_name && process.has_name && (sample.cgroup == 0 || path);
-  thread.task_expires = whole ? process::kNever : sample.time + 10 * kMillisecond;
+  thread.task_expires = whole && told ? process::kNever : sample.time + 10 * kMillisecond;
 }
 
 const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {

@@ -42,6 +42,27 @@ std::optional<std::string> CgroupNames::path_of(std::uint64_t id) {
   return std::nullopt;
 }
 
+void CgroupNames::read_soon(std::uint32_t pid) {
+  errands_.post(0, [self = shared_from_this(), pid] {
+    Membership found{.read = os::monotonic_now()};
+    found.path = process::read_cgroup_of(pid);
+    if (found.path.empty()) return;
+    const std::lock_guard lock(self->mutex_);
+    if (self->members_.size() >= kCgroupGeneration)
+      self->earlier_members_ = std::exchange(self->members_, {});
+    self->members_[pid] = std::move(found);
+  });
+}
+
+std::optional<std::string> CgroupNames::path_of_process(std::uint32_t pid, Nanos since) {
+  const std::lock_guard lock(mutex_);
+  for (const auto* members : {&members_, &earlier_members_}) {
+    const auto found = members->find(pid);
+    if (found != members->end() && found->second.read >= since) return found->second.path;
+  }
+  return std::nullopt;
+}
+
 std::string CgroupNames::container_of(const std::string& path) {
   if (!process::may_have_runtime_name(path)) return process::container_in_path(path);
   const Nanos now = os::monotonic_now();

@@ -21,6 +21,10 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   void add(const NewCgroup& cgroup);
   /// If it is unknown, the hierarchy is soon read again.
   std::optional<std::string> path_of(std::uint64_t id);
+  /// Soon reads a process's cgroup from /proc, for samples that do not tell it.
+  void read_soon(std::uint32_t pid);
+  /// The process's cgroup as it was last read, if that was at or after `since`.
+  std::optional<std::string> path_of_process(std::uint32_t pid, Nanos since);
   /// The best name known by now. If a runtime may have a better one, it is soon asked.
   std::string container_of(const std::string& path);
 
@@ -33,6 +37,10 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
     std::optional<std::string> name;
     Nanos asked = 0;
   };
+  struct Membership {
+    std::string path;
+    Nanos read = 0;
+  };
   /// Called with the mutex held.
   void scan_soon();
 
@@ -42,6 +50,8 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   process::CgroupPaths recent_;   ///< Announced by records, and perhaps gone already.
   process::CgroupPaths earlier_;  ///< And before that.
   Nanos next_scan_ = 0;
+  std::unordered_map<std::uint32_t, Membership> members_;
+  std::unordered_map<std::uint32_t, Membership> earlier_members_;
   std::unordered_map<std::string, Container> containers_;
   std::unordered_map<std::string, Container> earlier_containers_;
 };
