@@ -2,8 +2,8 @@
 #include "source/perf_attributes.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "model/error.h"
@@ -13,7 +13,6 @@
 #include "os/perf_records.h"
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
-#include "source/sideband.h"
 #include "unwind/machine.h"
 #include "unwind/walk.h"
 
@@ -94,18 +93,9 @@ std::size_t sample_ring_bytes(const StackSettings& stacks) {
   constexpr std::size_t kLeastForStacks = 2U << 20U;
   constexpr std::size_t kMostForStacks = 8U << 20U;
   constexpr std::size_t kAllRingsForStacks = 64U << 20U;
-  const std::size_t cpus = os::present_cpus().size();
-  const std::size_t wanted =
-      stacks.mode == StackSettings::Mode::unwind
-          ? std::clamp(std::bit_floor(kAllRingsForStacks / cpus), kLeastForStacks, kMostForStacks)
-          : kPlain;
-  rlimit lockable{};
-  getrlimit(RLIMIT_MEMLOCK, &lockable);
-  if (geteuid() == 0 || lockable.rlim_cur == RLIM_INFINITY) return wanted;
-  // What an ordinary user may lock for each CPU, less the side-band ring and both rings' first pages.
-  const std::size_t allowed = kernel_setting("perf_event_mlock_kb", 0) * 1024 + lockable.rlim_cur / cpus;
-  const std::size_t taken = kSidebandRingBytes + 2 * static_cast<std::size_t>(getpagesize());
-  return std::clamp(std::bit_floor(allowed - std::min(allowed, taken)), kPlain / 8, wanted);
+  if (stacks.mode != StackSettings::Mode::unwind) return kPlain;
+  return std::clamp(std::bit_floor(kAllRingsForStacks / os::present_cpus().size()), kLeastForStacks,
+                    kMostForStacks);
 }
 
 std::uint32_t nearest_prime(std::uint32_t frequency) {

@@ -16,7 +16,7 @@ std::uint32_t nearest_prime(std::uint32_t frequency);
 /// The most frames that the kernel follows by itself.
 std::uint32_t deepest_call_chain();
 
-/// The size of each CPU's ring for samples, within what this user may lock in memory.
+/// The size of each CPU's ring for samples, if that much may be locked in memory.
 std::size_t sample_ring_bytes(const StackSettings& stacks);
 
 /// Attributes for one of the settings' events. In a trace the first leads a group of them all.

@@ -3,6 +3,7 @@
 
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <ctime>
@@ -36,31 +37,44 @@ void use_monotonic_clock(perf_event_attr& attributes) {
   attributes.clockid = CLOCK_MONOTONIC;
 }
 
-PerfRings::Ring PerfRings::make_ring(unsigned cpu) {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  // An ordinary user may lock little memory: make do with less rather than fail.
-  for (; bytes_ >= 4 * page; bytes_ /= 2) {
-    perf_event_attr attributes = os::dummy_attributes();
-    use_monotonic_clock(attributes);
-    attributes.disabled = 1;
-    attributes.watermark = 1;
-    attributes.wakeup_watermark = eager_ ? 1 : static_cast<std::uint32_t>(bytes_ / 4);
-    os::Fd owner = os::open_perf_event(attributes, getpid(), static_cast<int>(cpu));
-    if (!owner) throw Error(os::explain_perf_error(errno, false));
-    os::SharedMap map(owner.get(), page + bytes_, 0);
-    if (map) return {std::move(owner), std::move(map)};
+bool PerfRings::add_ring(unsigned cpu) {
+  if (rings_.contains(cpu)) return true;
+  perf_event_attr attributes = os::dummy_attributes();
+  use_monotonic_clock(attributes);
+  attributes.disabled = 1;
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = eager_ ? 1 : static_cast<std::uint32_t>(bytes_ / 4);
+  os::Fd owner = os::open_perf_event(attributes, getpid(), static_cast<int>(cpu));
+  if (!owner) throw Error(os::explain_perf_error(errno, false));
+  os::SharedMap map(owner.get(), static_cast<std::size_t>(getpagesize()) + bytes_, 0);
+  if (!map) {
+    map_error_ = errno;
+    return false;
   }
-  throw Error("cannot map a ring for samples: " + os::error_text(errno),
+  if (poller_ != nullptr) poller_->watch(owner.get());
+  rings_.emplace(cpu, Ring{std::move(owner), std::move(map)});
+  return true;
+}
+
+void PerfRings::halve() {
+  bytes_ /= 2;
+  if (bytes_ >= 4 * static_cast<std::size_t>(getpagesize())) return;
+  throw Error("cannot map a ring for samples: " + os::error_text(map_error_),
               "end your other profilers, or raise ulimit -l or kernel.perf_event_mlock_kb");
 }
 
-void PerfRings::connect(int event, unsigned cpu) {
-  auto found = rings_.find(cpu);
-  if (found == rings_.end()) {
-    found = rings_.emplace(cpu, make_ring(cpu)).first;
-    if (poller_ != nullptr) poller_->watch(found->second.owner.get());
+// What may be locked depends on a capability in the first user namespace, on two limits, and on
+// this user's other profilers. Only trying tells.
+void PerfRings::reserve(const std::vector<unsigned>& cpus) {
+  while (!std::ranges::all_of(cpus, [this](unsigned cpu) { return add_ring(cpu); })) {
+    rings_.clear();
+    halve();
   }
-  if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, found->second.owner.get()) != 0) {
+}
+
+void PerfRings::connect(int event, unsigned cpu) {
+  while (!add_ring(cpu)) halve();
+  if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, rings_.at(cpu).owner.get()) != 0) {
     throw Error("cannot connect an event to its ring: " + os::error_text(errno), "please report this");
   }
 }

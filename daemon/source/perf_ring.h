@@ -33,6 +33,11 @@ class PerfRings {
   /// `bytes` is a power of two. An eager ring wakes its reader for every record.
   PerfRings(std::size_t bytes, bool eager) : bytes_(bytes), eager_(eager) {}
 
+  /// Makes these CPUs' rings before any event is connected: all of one size, the largest that this
+  /// process may lock in memory. Throws Error.
+  void reserve(const std::vector<unsigned>& cpus);
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
   /// Directs an event on `cpu` to that CPU's ring, which is made at first need. Throws Error.
   void connect(int event, unsigned cpu);
   void wake(os::Poller& poller);
@@ -46,10 +51,13 @@ class PerfRings {
     os::SharedMap map;
   };
 
-  Ring make_ring(unsigned cpu);
+  /// False if its memory cannot be had.
+  bool add_ring(unsigned cpu);
+  void halve();
 
   std::size_t bytes_;
   bool eager_;
+  int map_error_ = 0;
   os::Poller* poller_ = nullptr;
   std::map<unsigned, Ring> rings_;
   std::vector<std::byte> scratch_;

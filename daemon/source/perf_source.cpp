@@ -42,6 +42,7 @@ class PerfSource final : public Source {
         rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
     os::allow_many_files();
+    reserve_rings();
     fit_stacks();
     if (settings_.scope.whole_machine()) {
       sideband_.follow_machine();
@@ -79,14 +80,21 @@ class PerfSource final : public Source {
   }
 
  private:
+  void reserve_rings() {
+    std::vector<unsigned> cpus = settings_.scope.whole_machine() ? os::online_cpus() : os::present_cpus();
+    sideband_.reserve(cpus);
+    std::erase_if(cpus, [this](unsigned cpu) { return !settings_.scope.has_cpu(cpu); });
+    rings_.reserve(cpus);
+  }
+
   void fit_stacks() {
     StackSettings& stacks = settings_.stacks;
-    const auto most = static_cast<std::uint32_t>(sample_ring_bytes(stacks) / kLeastSamplesInRing);
+    const auto most = static_cast<std::uint32_t>(rings_.bytes() / kLeastSamplesInRing);
     if (stacks.mode == StackSettings::Mode::unwind && stacks.bytes > most) {
       stacks.bytes = most;
       notes_.push_back(
-          fmt::format("only {} KiB of each stack is copied, as this user may lock little memory; "
-                      "raise ulimit -l, or run as root",
+          fmt::format("only {} KiB of each stack is copied, as this process may lock little memory; "
+                      "raise ulimit -l, or run as root with CAP_IPC_LOCK",
                       most / 1024));
     }
     if (stacks.mode == StackSettings::Mode::frame_pointers && stacks.depth > StackSettings().depth &&

@@ -17,6 +17,7 @@
 namespace pmc::source {
 namespace {
 
+constexpr std::size_t kSidebandRingBytes = 256U << 10U;
 constexpr std::size_t kLongestSidebandRecord = PATH_MAX + 128;
 /// A suspend takes CPUs offline without an announcement, and containers hear none at all.
 constexpr Nanos kCpuCheckInterval = kSecond;
@@ -69,6 +70,7 @@ void Sideband::follow_machine() {
   whole_machine_ = true;
   hotplug_news_ = listen_to_kernel_announcements();
   last_checked_ = os::read_clock(CLOCK_BOOTTIME);
+  reserve(os::online_cpus());
   for (const unsigned cpu : os::online_cpus()) open_event(kEveryThread, cpu, false);
 }
 

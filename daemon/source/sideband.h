@@ -12,8 +12,6 @@
 
 namespace pmc::source {
 
-inline constexpr std::size_t kSidebandRingBytes = 256U << 10U;
-
 /// The pid that stands for every thread on a CPU.
 inline constexpr pid_t kEveryThread = -1;
 
@@ -22,6 +20,8 @@ class Sideband {
   /// An eager one wakes its reader for every record.
   explicit Sideband(bool eager = false);
 
+  /// Makes these CPUs' rings now, so that other rings do not take all the memory that may be locked.
+  void reserve(const std::vector<unsigned>& cpus) { rings_.reserve(cpus); }
   /// Follows everything on every CPU. Throws Error.
   void follow_machine();
   /// Follows a thread and all that it starts. Returns false if it has ended. Throws Error.
