@@ -89,10 +89,12 @@ std::string explain_cgroup_error(int error) {
          "echo +pids > /sys/fs/cgroup/cgroup.subtree_control";
 }
 
+bool may_count_whole_machine() {
+  return open_perf_event(dummy_attributes(), -1, sched_getcpu()) || errno == ENODEV;
+}
+
 void require_whole_machine() {
-  if (!open_perf_event(dummy_attributes(), -1, sched_getcpu()) && errno != ENODEV) {
-    throw Error(explain_perf_error(errno, true));
-  }
+  if (!may_count_whole_machine()) throw Error(explain_perf_error(errno, true));
 }
 
 bool may_count_kernel() {
@@ -101,11 +103,11 @@ bool may_count_kernel() {
   return static_cast<bool>(open_perf_event(attributes, 0, -1));
 }
 
-void allow_many_files() {
+std::size_t allow_many_files() {
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return SIZE_MAX;
+  const rlimit lifted{limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &lifted) == 0 ? limit.rlim_max : limit.rlim_cur;
 }
 
 }  // namespace pmc::os

@@ -33,13 +33,16 @@ std::string explain_perf_error(int error, bool whole_machine);
 /// The same, for an event on a cgroup.
 std::string explain_cgroup_error(int error);
 
-/// Throws Error unless this process may count all that runs on a CPU.
+/// Whether this process may count all that runs on a CPU. If not, errno says why.
+bool may_count_whole_machine();
+
+/// Throws Error unless it may.
 void require_whole_machine();
 
 /// Whether this process may count what the kernel does.
 bool may_count_kernel();
 
-/// Lifts the soft limit on open files, since perf takes one for each event, CPU and thread.
-void allow_many_files();
+/// Lifts the soft limit on open files, since perf takes one for each event, CPU and thread. Returns it.
+std::size_t allow_many_files();
 
 }  // namespace pmc::os

@@ -11,6 +11,7 @@
 #include "os/cpus.h"
 #include "os/perf_event.h"
 #include "source/perf_attributes.h"
+#include "source/perf_scope.h"
 #include "source/perf_streams.h"
 #include "source/sideband.h"
 
@@ -23,25 +24,20 @@ constexpr std::size_t kLeastSamplesInRing = 32;
 constexpr int kMostListings = 8;
 constexpr std::uint64_t kPebsCounterRange = 1ULL << 48U;
 
-/// IBS cannot follow a thread on every kernel, so it samples whole CPUs, as the module does.
-Settings widened_for_ibs(Settings settings) {
-  const auto is_ibs = [](const Event& event) { return event.precision() == Encoding::Precision::ibs; };
-  if (std::ranges::any_of(settings.events, is_ibs)) {
-    settings.scope.pids.clear();
-    settings.scope.before_exec = false;
-  }
+Settings with_scope(Settings settings, const Scope& scope) {
+  settings.scope = scope;
   return settings;
 }
 
 class PerfSource final : public Source {
  public:
-  explicit PerfSource(const Settings& settings)
-      : settings_(widened_for_ibs(settings)),
+  PerfSource(const Settings& settings, const PerfScope& opened)
+      : settings_(with_scope(settings, opened.scope)),
         widened_(settings_.scope.pids != settings.scope.pids),
         sideband_(settings_.counter_values && !settings_.scope.whole_machine()),
         rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
-    os::allow_many_files();
+    if (!opened.note.empty()) notes_.push_back(opened.note);
     reserve_rings();
     fit_stacks();
     if (settings_.scope.whole_machine()) {
@@ -234,7 +230,7 @@ class PerfSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_perf_source(const Settings& settings) {
-  return std::make_unique<PerfSource>(settings);
+  return std::make_unique<PerfSource>(settings, choose_perf_scope(settings));
 }
 
 }  // namespace pmc::source
