@@ -89,6 +89,8 @@ class PerfProbe : public Probe {
            read(event.get(), &count, sizeof count) == sizeof count;
   }
 
+  std::uint32_t highest_sample_rate() override { return os::highest_sample_rate(); }
+
  private:
   /// While one hardware event exists, the kernel does not set up and tear down the PMU for each.
   os::Fd keeper_;

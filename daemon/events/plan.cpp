@@ -132,6 +132,8 @@ class Planner {
     const bool own = spec.period != 0 || spec.frequency != 0;
     event.period = own ? spec.period : request_->period;
     if (event.period == 0) event.frequency = own ? spec.frequency : request_->frequency;
+    event.default_frequency = event.period == 0 && event.frequency == 0;
+    if (event.default_frequency) event.frequency = default_frequency();
     if (event.unit == Unit::nanoseconds && event.period != 0 && event.period < kShortestClockPeriod) {
       event.period = kShortestClockPeriod;
       plan_.notes.push_back(
@@ -141,6 +143,19 @@ class Planner {
       event.period = std::max(event.period, kShortestPrecisePeriod);
       if (event.precision() == Encoding::Precision::ibs) event.period -= event.period % kIbsPeriodStep;
     }
+  }
+
+  std::uint32_t default_frequency() {
+    if (default_frequency_ != 0) return default_frequency_;
+    const std::uint32_t limit = driver_ == Driver::perf ? probe_->highest_sample_rate() : UINT32_MAX;
+    default_frequency_ = std::min(kDefaultFrequency, os::unthrottled_frequency(limit));
+    if (default_frequency_ < kDefaultFrequency) {
+      plan_.notes.push_back(
+          fmt::format("the default frequency is lowered from {} to {} Hz, as "
+                      "kernel.perf_event_max_sample_rate is {}; raise that with sysctl",
+                      kDefaultFrequency, default_frequency_, limit));
+    }
+    return default_frequency_;
   }
 
   [[nodiscard]] bool has(const std::string& name) const {
@@ -169,6 +184,7 @@ class Planner {
   Probe* probe_;
   Resolver resolver_;
   std::optional<bool> drops_overflows_;  ///< Tried at first need.
+  std::uint32_t default_frequency_ = 0;
   Plan plan_;
 };
 

@@ -24,8 +24,8 @@ enum class Purpose : std::uint8_t {
 struct Request {
   std::vector<std::string> events;  ///< The `-e` words as typed; none means `overview`.
   std::uint64_t period = 0;         ///< For events that name none; 0 to follow `frequency`.
-  std::uint32_t frequency = kDefaultFrequency;
-  bool strict = false;  ///< A missing event is an error.
+  std::uint32_t frequency = 0;      ///< 0 for kDefaultFrequency, or less if the kernel allows less.
+  bool strict = false;              ///< A missing event is an error.
   Purpose purpose = Purpose::sample;
   bool branches = false;     ///< Samples carry the last branches; it is an error if none can.
   bool try_overflow = true;  ///< With `perf`, counters are sampled only if a trial overflow arrives.

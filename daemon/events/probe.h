@@ -23,6 +23,8 @@ class Probe {
   virtual bool fit(const std::vector<Encoding>& encodings) = 0;
   /// Whether a trial shows that a counter of cycles raises no interrupt when it overflows.
   virtual bool drops_overflows(const Encoding& /*cycles*/) { return false; }
+  /// The most samples a second that the driver lets an event take.
+  virtual std::uint32_t highest_sample_rate() { return UINT32_MAX; }
 };
 
 /// Asks the kernel, by opening events on the calling thread.

@@ -43,10 +43,11 @@ struct Event {
   bool software = false;  ///< The kernel counts it, so it needs no counter.
   bool user = true;
   bool kernel = true;
-  bool sampled = true;          ///< If not, its value only rides along in other events' samples.
-  bool branches = false;        ///< Samples carry the last branches.
-  std::uint64_t period = 0;     ///< Events for each sample, or 0 to follow `frequency`.
-  std::uint32_t frequency = 0;  ///< Samples a second on a busy CPU.
+  bool sampled = true;             ///< If not, its value only rides along in other events' samples.
+  bool branches = false;           ///< Samples carry the last branches.
+  std::uint64_t period = 0;        ///< Events for each sample, or 0 to follow `frequency`.
+  std::uint32_t frequency = 0;     ///< Samples a second on a busy CPU.
+  bool default_frequency = false;  ///< Nobody asked for that frequency, so it may be lowered.
   std::uint32_t group = kEveryGroup;
   std::vector<Encoding> encodings;  ///< One for each core type that has the event.
 

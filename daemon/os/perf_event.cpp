@@ -103,6 +103,11 @@ bool may_count_kernel() {
   return static_cast<bool>(open_perf_event(attributes, 0, -1));
 }
 
+std::uint32_t highest_sample_rate() {
+  const std::string limit = read_line("/proc/sys/kernel/perf_event_max_sample_rate");
+  return limit.empty() ? UINT32_MAX : static_cast<std::uint32_t>(std::strtoul(limit.c_str(), nullptr, 10));
+}
+
 std::size_t allow_many_files() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return SIZE_MAX;

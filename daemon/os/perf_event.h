@@ -42,6 +42,15 @@ void require_whole_machine();
 /// Whether this process may count what the kernel does.
 bool may_count_kernel();
 
+/// kernel.perf_event_max_sample_rate. The kernel lowers it by itself when interrupts take long.
+std::uint32_t highest_sample_rate();
+
+/// The highest frequency that escapes the throttle under that limit. The kernel throttles an event
+/// as soon as it reaches its share for one tick, so a frequency near the limit is throttled often.
+inline std::uint32_t unthrottled_frequency(std::uint32_t limit) {
+  return limit < 2 ? 1 : limit / 2;
+}
+
 /// Lifts the soft limit on open files, since perf takes one for each event, CPU and thread. Returns it.
 std::size_t allow_many_files();
 

@@ -30,19 +30,9 @@ bool is_prime(std::uint32_t number) {
   return number >= 2;
 }
 
-std::uint64_t kernel_setting(const std::string& name, std::uint64_t otherwise) {
-  const std::string value = os::read_line("/proc/sys/kernel/" + name);
-  return value.empty() ? otherwise : std::strtoull(value.c_str(), nullptr, 10);
-}
-
+/// The limit may have fallen since check_frequencies(), and a CPU or thread that comes later must still open.
 std::uint32_t allowed_frequency(std::uint32_t wanted) {
-  const std::uint64_t most = kernel_setting("perf_event_max_sample_rate", UINT32_MAX);
-  if (wanted > most) {
-    throw Error(fmt::format("the kernel allows {} samples a second, not {}", most, wanted),
-                fmt::format("use -F {}, or raise kernel.perf_event_max_sample_rate", most));
-  }
-  const std::uint32_t prime = nearest_prime(wanted);
-  return prime <= most ? prime : wanted;
+  return std::min(nearest_prime(wanted), os::highest_sample_rate());
 }
 
 void set_period(perf_event_attr& attributes, const Settings& settings, const Event& event) {
@@ -85,7 +75,19 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
 }  // namespace
 
 std::uint32_t deepest_call_chain() {
-  return static_cast<std::uint32_t>(kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH));
+  const std::string depth = os::read_line("/proc/sys/kernel/perf_event_max_stack");
+  if (depth.empty()) return PERF_MAX_STACK_DEPTH;
+  return static_cast<std::uint32_t>(std::strtoul(depth.c_str(), nullptr, 10));
+}
+
+void check_frequencies(const std::vector<Event>& events) {
+  const std::uint32_t most = os::highest_sample_rate();
+  for (const Event& event : events) {
+    if (event.default_frequency || event.frequency <= most) continue;
+    throw Error(fmt::format("the kernel allows {} samples a second, not {}", most, event.frequency),
+                fmt::format("use -F {}, or raise kernel.perf_event_max_sample_rate",
+                            os::unthrottled_frequency(most)));
+  }
 }
 
 std::size_t sample_ring_bytes(const StackSettings& stacks) {

@@ -16,6 +16,9 @@ std::uint32_t nearest_prime(std::uint32_t frequency);
 /// The most frames that the kernel follows by itself.
 std::uint32_t deepest_call_chain();
 
+/// Throws Error if a frequency that was asked for is more than the kernel allows.
+void check_frequencies(const std::vector<Event>& events);
+
 /// The size of each CPU's ring for samples, if that much may be locked in memory.
 std::size_t sample_ring_bytes(const StackSettings& stacks);
 

@@ -230,6 +230,7 @@ class PerfSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_perf_source(const Settings& settings) {
+  check_frequencies(settings.events);
   return std::make_unique<PerfSource>(settings, choose_perf_scope(settings));
 }
 
