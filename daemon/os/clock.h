@@ -17,6 +17,13 @@ inline Nanos monotonic_now() {
   return read_clock(CLOCK_MONOTONIC);
 }
 
+/// The time between two of the kernel's ticks, which is how far its coarse clocks can lag.
+inline Nanos tick_length() {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return tick.tv_nsec;
+}
+
 inline WallTime wall_now() {
   return read_clock(CLOCK_REALTIME);
 }

@@ -146,9 +146,7 @@ bool is_still_mapped(const Mapping& mapping) {
 
 Nanos written_by(const timespec& stamp) {
   // Filesystems stamp with the coarse clock, which lags by up to a tick.
-  timespec tick{};
-  clock_getres(CLOCK_REALTIME_COARSE, &tick);
-  return monotonic_time_of(stamp) + tick.tv_nsec;
+  return monotonic_time_of(stamp) + os::tick_length();
 }
 
 }  // namespace pmc::process

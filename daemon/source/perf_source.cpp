@@ -8,6 +8,7 @@
 #include <set>
 
 #include "model/error.h"
+#include "os/clock.h"
 #include "os/cpus.h"
 #include "os/perf_event.h"
 #include "source/perf_attributes.h"
@@ -65,6 +66,7 @@ class PerfSource final : public Source {
     const std::size_t end = records.size();
     rings_.drain(
         [&](unsigned cpu, const perf_event_header& header, Bytes body) { take(cpu, header, body, records); });
+    streams_.expire_watches(os::monotonic_now());
 
     // Streams are closed only now, when their last samples are out of the rings.
     for (const unsigned cpu : revived) {
@@ -147,10 +149,10 @@ class PerfSource final : public Source {
       cpus_[cpu].after_loss.assign(settings_.events.size(), true);
     } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
       const auto time = fields.take<Nanos>();
-      Stream* stream = streams_.find(fields.take<std::uint64_t>());
-      if (stream == nullptr) return;
-      streams_.unthrottle(*stream, time);
-      if (header.type == PERF_RECORD_THROTTLE) stream->throttled_since = time;
+      streams_.take_throttle(fields.take<std::uint64_t>(), header.type == PERF_RECORD_THROTTLE, time);
+    } else if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+      const ContextSwitch change = decode_switch(header, fields);
+      streams_.take_switch(cpu, change, change.tid == 0);
     }
   }
 
@@ -171,6 +173,7 @@ class PerfSource final : public Source {
     sample->event = stream->event;
     sample->context = context_of(*sample);
     if (!sample->counters.empty()) weigh(*sample, *stream, id);
+    streams_.make_up(*stream, *sample);
     const Event& event = settings_.events[stream->event];
     // IBS cannot leave out a mode.
     if (event.precise() && !(sample->mode == Mode::user ? event.user : event.kernel)) return;

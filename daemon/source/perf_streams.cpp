@@ -33,6 +33,19 @@ bool counts_everywhere(const Event& event, const Scope& scope) {
   return scope.cpus.empty() && (event.encodings.size() > 1 || event.encodings.front().cpus.empty());
 }
 
+ThrottleBooks::Traits throttle_traits(const Settings& settings, const Event& event, const Stream& stream) {
+  using Rate = ThrottleBooks::Traits::Rate;
+  const bool timer = event.unit == Unit::nanoseconds;
+  ThrottleBooks::Traits traits{
+      .rate = timer && event.user && event.kernel ? Rate::clock : Rate::measured,
+      .follows_thread = stream.tid != kEveryThread,
+      .tick = os::tick_length(),
+      .timer_period = timer ? static_cast<Nanos>(stream.attributes.sample_period) : 0};
+  // A trace has exact periods, and the kernel's other software events count through a throttle.
+  if (settings.counter_values || (event.software && !timer)) traits.rate = Rate::none;
+  return traits;
+}
+
 }  // namespace
 
 void Stream::turn(bool on) const {
@@ -107,6 +120,7 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
     }
     stream.fd = open_event(stream.attributes, event, stream);
     if (!stream.fd) return;
+    stream.throttle = ThrottleBooks(throttle_traits(settings_, event, stream));
     add_riders(stream);
     rings_.connect(stream.fd.get(), cpu);
     std::uint64_t id = 0;
@@ -134,12 +148,13 @@ bool PerfStreams::selected(std::uint16_t event) const {
 
 void PerfStreams::select(std::uint32_t group) {
   const bool by_exec = group_ == kNoGroup && settings_.scope.before_exec;
-  group_ = group;
+  const std::uint32_t before = std::exchange(group_, group);
   // All that leave go first, so that those that come find their counters free.
   for (auto& [id, stream] : streams_) {
     if (selected(stream.event)) continue;
     stream.turn(false);
-    if (stream.throttled_since != 0) unthrottle(stream, os::monotonic_now());
+    if (group == kNoGroup || settings_.events[stream.event].group == before)
+      stream.throttle.turned_off(os::monotonic_now());
   }
   for (auto& [id, stream] : streams_) {
     if (selected(stream.event) && !by_exec) stream.turn(true);
@@ -151,20 +166,36 @@ Stream* PerfStreams::find(std::uint64_t id) {
   return found == streams_.end() ? nullptr : &found->second;
 }
 
-void PerfStreams::unthrottle(Stream& stream, Nanos time) {
-  // The kernel throttles until its next tick. A thread that sleeps meanwhile is told of it later.
-  constexpr Nanos kLongestTick = 10 * kMillisecond;
-  if (stream.throttled_since == 0) return;
-  const Nanos longest = stream.tid == kEveryThread ? kDay : kLongestTick;
-  books_[stream.event].throttled += std::clamp<Nanos>(time - stream.throttled_since, 0, longest);
-  stream.throttled_since = 0;
+void PerfStreams::take_throttle(std::uint64_t id, bool throttled, Nanos time) {
+  Stream* stream = find(id);
+  if (stream == nullptr) return;
+  if (throttled) {
+    stream->throttle.throttle(time);
+    cpus_[stream->cpu].paused.insert(id);
+  } else {
+    stream->throttle.unthrottle(time);
+    cpus_[stream->cpu].paused.erase(id);
+  }
+}
+
+void PerfStreams::take_switch(unsigned cpu, const ContextSwitch& change, bool to_idle) {
+  using Running = ThrottleBooks::Running;
+  const Running running = change.leaves ? Running::other : to_idle ? Running::idle : Running::code;
+  cpus_[cpu].last_switch = change.time;
+  std::erase_if(cpus_[cpu].paused, [&](std::uint64_t id) {
+    Stream* stream = find(id);
+    if (stream != nullptr) stream->throttle.switch_to(running, change.time);
+    return stream == nullptr || !stream->throttle.paused();
+  });
+}
+
+void PerfStreams::make_up(Stream& stream, Sample& sample) {
+  stream.throttle.weigh(sample, cpus_[stream.cpu].last_switch);
+  if (stream.throttle.paused()) switches_.watch(stream.cpu, static_cast<pid_t>(sample.tid), sample.time);
 }
 
 PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
-  if (stream.throttled_since != 0 && stream.tid == kEveryThread) {
-    unthrottle(stream, time);
-    stream.throttled_since = time;
-  }
+  books_[stream.event].throttled += stream.throttle.settle(time);
   std::array<std::byte, 2048> buffer{};
   const ssize_t got = read(stream.fd.get(), buffer.data(), buffer.size());
   if (got <= 0) return {};

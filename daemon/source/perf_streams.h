@@ -2,11 +2,14 @@
 // The open events of the perf source: one stream for each event, CPU and followed thread.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
+#include "source/perf_switches.h"
+#include "source/perf_throttle.h"
 #include "source/source.h"
 
 namespace pmc::source {
@@ -20,8 +23,8 @@ struct Stream {
   std::uint16_t event = 0;
   pid_t tid = 0;
   unsigned cpu = 0;
-  PerfReading settled;                     ///< When the books were last settled.
-  Nanos throttled_since = 0;               ///< 0 unless it is throttled.
+  PerfReading settled;  ///< When the books were last settled.
+  ThrottleBooks throttle;
   std::vector<std::uint64_t> last_values;  ///< Of its last sample, if it follows a CPU.
 
   void turn(bool on) const;
@@ -45,8 +48,14 @@ class PerfStreams {
   /// Whether new threads get their streams from the kernel, or must be given their own.
   [[nodiscard]] bool inherited() const { return inherited_; }
 
-  /// A throttled stream was let go at `time`.
-  void unthrottle(Stream& stream, Nanos time);
+  /// A CPU's ring tells that the kernel has throttled a stream, or let it go.
+  void take_throttle(std::uint64_t id, bool throttled, Nanos time);
+  void take_switch(unsigned cpu, const ContextSwitch& change, bool to_idle);
+  /// Adds to the weight of a stream's sample what the stream has missed while it was throttled.
+  void make_up(Stream& stream, Sample& sample);
+  /// Call it after each drain.
+  void expire_watches(Nanos now) { switches_.expire(now); }
+
   /// Appends the Loss, Throttle and Starvation since the last call.
   void settle(Nanos time, std::vector<Record>& records);
 
@@ -54,6 +63,11 @@ class PerfStreams {
   struct Books {
     std::uint64_t lost = 0;
     Nanos throttled = 0;
+  };
+
+  struct Cpu {
+    Nanos last_switch = 0;
+    std::set<std::uint64_t> paused;  ///< The streams that may be throttled now.
   };
 
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
@@ -67,6 +81,8 @@ class PerfStreams {
   const Settings& settings_;
   PerfRings& rings_;
   os::Fd cgroup_;
+  SwitchWatch switches_{rings_, cgroup_};
+  std::unordered_map<unsigned, Cpu> cpus_;
   bool inherited_ = true;
   std::uint32_t group_ = kNoGroup;
   std::unordered_map<std::uint64_t, Stream> streams_;

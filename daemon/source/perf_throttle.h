@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Makes up for what an event misses while the kernel throttles it.
+//
+// The kernel stops a throttled event until the CPU's next tick, and the counter with it. So the
+// events of that pause are estimated, as the time for which code ran in it times the rate just
+// before it, and are added to the weight of the stream's next sample.
+#pragma once
+
+#include <cstdint>
+
+#include "model/record.h"
+
+namespace pmc::source {
+
+/// The books of one stream. It must be told of things in the order of the CPU's ring.
+class ThrottleBooks {
+ public:
+  struct Traits {
+    enum class Rate : std::uint8_t {
+      measured,  ///< By the last few samples.
+      clock,     ///< One event a nanosecond, on an idle CPU too.
+      none,      ///< Weights are to be left alone.
+    };
+    Rate rate = Rate::none;
+    bool follows_thread = false;
+    Nanos tick = 0;
+    /// Of a timer that leaves the CPU with its thread. It counts this much of a pause by itself.
+    Nanos timer_period = 0;
+  };
+  /// What has the CPU. `other` is code that the stream does not sample.
+  enum class Running : std::uint8_t { code, idle, other };
+
+  ThrottleBooks() = default;
+  explicit ThrottleBooks(const Traits& traits) : traits_(traits) {}
+
+  /// The sample that causes a throttle comes after the throttle's record.
+  void throttle(Nanos time);
+  void unthrottle(Nanos time);
+  void switch_to(Running running, Nanos time);
+  /// The stream was turned off. Records from before that may still follow.
+  void turned_off(Nanos time) { turned_off_ = time; }
+  /// Adds what is owed to the sample's weight. `last_switch` is the last one known on its CPU.
+  void weigh(Sample& sample, Nanos last_switch);
+
+  [[nodiscard]] bool paused() const { return began_ != 0; }
+  /// Returns the time for which it was throttled since the last call.
+  Nanos settle(Nanos time);
+
+ private:
+  void charge(Nanos time);
+  [[nodiscard]] double rate() const;
+
+  Traits traits_;
+  Nanos began_ = 0;    ///< The pause; 0 if there is none.
+  Nanos charged_ = 0;  ///< It is in the books up to here.
+  Nanos turned_off_ = 0;
+  bool cause_due_ = false;  ///< The sample that began the pause is yet to come.
+  Running running_ = Running::code;
+
+  Nanos counting_since_ = 0;  ///< The last sample, or the end of the last pause.
+  double recent_events_ = 0;
+  double recent_time_ = 0;
+
+  Nanos throttled_ = 0;
+  double owed_to_code_ = 0;
+  double owed_to_idle_ = 0;
+};
+
+}  // namespace pmc::source
