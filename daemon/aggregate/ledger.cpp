@@ -30,6 +30,8 @@ void Ledger::add(const Loss& loss) {
 
 void Ledger::add(const Throttle& throttle) {
   spans_.at(throttle.event).throttled += throttle.duration;
+  if (throttle.frequency == 0) return;
+  spans_.at(throttle.event).frequency = blank_.at(throttle.event).frequency = throttle.frequency;
 }
 
 void Ledger::add(const Starvation& starvation) {

@@ -134,6 +134,7 @@ struct Throttle {
   Nanos time = 0;
   std::uint16_t event = 0;
   Nanos duration = 0;
+  std::uint32_t frequency = 0;  ///< If not 0, the source has lowered the event's frequency to this.
 };
 
 /// An event was selected and did not count, since the kernel gave its counter to someone else.
