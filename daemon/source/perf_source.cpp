@@ -73,7 +73,10 @@ class PerfSource final : public Source {
       streams_.close([cpu](const Stream& stream) { return stream.cpu == cpu; });
       streams_.open(kEveryThread, cpu, false);
     }
-    if (settings_.scope.whole_machine()) return;
+    if (settings_.scope.whole_machine()) {
+      if (std::exchange(throttled_, false)) adapt_frequencies();
+      return;
+    }
     for (std::size_t i = first; i < end; ++i) follow_threads(records[i]);
   }
 
@@ -101,6 +104,17 @@ class PerfSource final : public Source {
           fmt::format("the kernel follows at most {} frame pointers; raise that with: "
                       "sysctl kernel.perf_event_max_stack={}",
                       deepest_call_chain(), stacks.depth));
+    }
+  }
+
+  /// A throttle may mean that the kernel has lowered its limit.
+  void adapt_frequencies() {
+    const std::uint32_t most = os::unthrottled_frequency(os::highest_sample_rate());
+    for (std::size_t index = 0; index < settings_.events.size(); ++index) {
+      Event& event = settings_.events[index];
+      if (!event.default_frequency || event.frequency <= most) continue;
+      event.frequency = most;
+      streams_.change_frequency(static_cast<std::uint16_t>(index));
     }
   }
 
@@ -149,6 +163,7 @@ class PerfSource final : public Source {
       cpus_[cpu].after_loss.assign(settings_.events.size(), true);
     } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
       const auto time = fields.take<Nanos>();
+      throttled_ = true;
       streams_.take_throttle(fields.take<std::uint64_t>(), header.type == PERF_RECORD_THROTTLE, time);
     } else if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
       const ContextSwitch change = decode_switch(header, fields);
@@ -226,6 +241,7 @@ class PerfSource final : public Source {
   std::vector<std::string> notes_;
   bool sees_every_pid_ = in_first_pid_namespace();
   bool may_overlap_ = false;
+  bool throttled_ = false;  ///< Since the last drain.
   std::unordered_map<unsigned, CpuState> cpus_;
   std::unordered_map<std::uint32_t, ThreadState> threads_;
 };

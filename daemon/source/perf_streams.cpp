@@ -194,6 +194,18 @@ void PerfStreams::make_up(Stream& stream, Sample& sample) {
   if (stream.throttle.paused()) switches_.watch(stream.cpu, static_cast<pid_t>(sample.tid), sample.time);
 }
 
+void PerfStreams::change_frequency(std::uint16_t event) {
+  const Event& changed = settings_.events[event];
+  // The field holds a frequency or a period, whichever the stream was opened with.
+  std::uint64_t value = sampling_attributes(settings_, changed, changed.encodings.front()).sample_period;
+  for (auto& [id, stream] : streams_) {
+    if (stream.event == event && ioctl(stream.fd.get(), PERF_EVENT_IOC_PERIOD, &value) == 0) {
+      stream.attributes.sample_period = value;
+    }
+  }
+  books_[event].new_frequency = changed.frequency;
+}
+
 PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
   books_[stream.event].throttled += stream.throttle.settle(time);
   std::array<std::byte, 2048> buffer{};
@@ -226,7 +238,9 @@ void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
     const Event& event = settings_.events[index];
     const Books books = std::exchange(books_[index], {});
     if (books.lost > 0) records.emplace_back(Loss{time, index, LossReason::ring_full, books.lost});
-    if (books.throttled > 0) records.emplace_back(Throttle{time, index, books.throttled});
+    if (books.throttled > 0 || books.new_frequency != 0) {
+      records.emplace_back(Throttle{time, index, books.throttled, books.new_frequency});
+    }
     const bool comparable = settings_.scope.whole_machine() || counts_everywhere(event, settings_.scope);
     if (!event.software && comparable && ran[index] < wanted[index] * (1 - kLeastStarvation)) {
       records.emplace_back(Starvation{time, index, 1 - ran[index] / wanted[index]});

@@ -56,6 +56,10 @@ class PerfStreams {
   /// Call it after each drain.
   void expire_watches(Nanos now) { switches_.expire(now); }
 
+  /// Gives an event's streams the frequency that the settings now have. They must follow CPUs: the
+  /// kernel does not pass a new period on to the events that threads have inherited.
+  void change_frequency(std::uint16_t event);
+
   /// Appends the Loss, Throttle and Starvation since the last call.
   void settle(Nanos time, std::vector<Record>& records);
 
@@ -63,6 +67,7 @@ class PerfStreams {
   struct Books {
     std::uint64_t lost = 0;
     Nanos throttled = 0;
+    std::uint32_t new_frequency = 0;
   };
 
   struct Cpu {
