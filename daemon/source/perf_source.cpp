@@ -166,8 +166,7 @@ class PerfSource final : public Source {
       throttled_ = true;
       streams_.take_throttle(fields.take<std::uint64_t>(), header.type == PERF_RECORD_THROTTLE, time);
     } else if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
-      const ContextSwitch change = decode_switch(header, fields);
-      streams_.take_switch(cpu, change, change.tid == 0);
+      streams_.take_switch(cpu, decode_switch(header, fields));
     }
   }
 

@@ -178,13 +178,13 @@ void PerfStreams::take_throttle(std::uint64_t id, bool throttled, Nanos time) {
   }
 }
 
-void PerfStreams::take_switch(unsigned cpu, const ContextSwitch& change, bool to_idle) {
+void PerfStreams::take_switch(unsigned cpu, const ContextSwitch& change) {
   using Running = ThrottleBooks::Running;
-  const Running running = change.leaves ? Running::other : to_idle ? Running::idle : Running::code;
+  const Running running = change.leaves ? Running::other : change.tid == 0 ? Running::idle : Running::code;
   cpus_[cpu].last_switch = change.time;
   std::erase_if(cpus_[cpu].paused, [&](std::uint64_t id) {
     Stream* stream = find(id);
-    if (stream != nullptr) stream->throttle.switch_to(running, change.time);
+    if (stream != nullptr) stream->throttle.switch_to(running, change.tid, change.time);
     return stream == nullptr || !stream->throttle.paused();
   });
 }

@@ -50,7 +50,7 @@ class PerfStreams {
 
   /// A CPU's ring tells that the kernel has throttled a stream, or let it go.
   void take_throttle(std::uint64_t id, bool throttled, Nanos time);
-  void take_switch(unsigned cpu, const ContextSwitch& change, bool to_idle);
+  void take_switch(unsigned cpu, const ContextSwitch& change);
   /// Adds to the weight of a stream's sample what the stream has missed while it was throttled.
   void make_up(Stream& stream, Sample& sample);
   /// Call it after each drain.

@@ -10,6 +10,8 @@ namespace {
 
 /// What is kept of the earlier samples' part in the rate, at each new one.
 constexpr double kRateMemory = 7.0 / 8;
+/// A thread that has no sample for so long may have ended. Any other then takes its part, to keep the total.
+constexpr Nanos kLongestDebt = 200 * kMillisecond;
 
 }  // namespace
 
@@ -30,7 +32,10 @@ void ThrottleBooks::charge(Nanos time) {
   const Nanos in_code = running_ == Running::code ? std::min(length, traits_.tick) : 0;
   const Nanos in_idle = traits_.follows_thread ? 0 : length - in_code;
   throttled_ += in_code + in_idle;
-  owed_to_code_ += rate() * static_cast<double>(in_code);
+  if (in_code > 0) {
+    Debt& debt = owed_to_threads_.try_emplace(running_tid_, Debt{.since = charged_}).first->second;
+    debt.events += rate() * static_cast<double>(in_code);
+  }
   if (traits_.rate == Traits::Rate::clock) owed_to_idle_ += static_cast<double>(in_idle);
 }
 
@@ -48,14 +53,29 @@ void ThrottleBooks::unthrottle(Nanos time) {
   counting_since_ = time;
 }
 
-void ThrottleBooks::switch_to(Running running, Nanos time) {
+void ThrottleBooks::switch_to(Running running, std::uint32_t tid, Nanos time) {
   charge(time);
+  if (paused() && traits_.follows_thread) {
+    // The next thread has its own event, and this one's is let go when it comes back.
+    if (const auto debt = owed_to_threads_.find(running_tid_); debt != owed_to_threads_.end()) {
+      const Nanos counted = std::clamp<Nanos>(time - began_, 0, traits_.timer_period);
+      debt->second.events = std::max(debt->second.events - rate() * static_cast<double>(counted), 0.0);
+    }
+    began_ = 0;
+  }
   running_ = running;
-  if (!paused() || !traits_.follows_thread) return;
-  // The next thread has its own event, and this one's is let go when it comes back.
-  const Nanos counted = std::clamp<Nanos>(time - began_, 0, traits_.timer_period);
-  owed_to_code_ = std::max(owed_to_code_ - rate() * static_cast<double>(counted), 0.0);
-  began_ = 0;
+  running_tid_ = tid;
+}
+
+double ThrottleBooks::take_debts(const Sample& sample) {
+  if (sample.context == Context::idle) return std::exchange(owed_to_idle_, 0);
+  double events = 0;
+  std::erase_if(owed_to_threads_, [&](const auto& entry) {
+    const bool due = entry.first == sample.tid || sample.time - entry.second.since > kLongestDebt;
+    if (due) events += entry.second.events;
+    return due;
+  });
+  return events;
 }
 
 void ThrottleBooks::weigh(Sample& sample, Nanos last_switch) {
@@ -68,12 +88,12 @@ void ThrottleBooks::weigh(Sample& sample, Nanos last_switch) {
   }
   if (std::exchange(cause_due_, false)) {
     running_ = idle ? Running::idle : Running::code;
+    running_tid_ = sample.tid;
   } else if (paused()) {
     unthrottle(sample.time);  // The record of that was lost.
   }
   counting_since_ = sample.time;
-  sample.weight +=
-      static_cast<std::uint64_t>(std::llround(std::exchange(idle ? owed_to_idle_ : owed_to_code_, 0)));
+  sample.weight += static_cast<std::uint64_t>(std::llround(take_debts(sample)));
 }
 
 Nanos ThrottleBooks::settle(Nanos time) {

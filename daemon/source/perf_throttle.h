@@ -3,10 +3,11 @@
 //
 // The kernel stops a throttled event until the CPU's next tick, and the counter with it. So the
 // events of that pause are estimated, as the time for which code ran in it times the rate just
-// before it, and are added to the weight of the stream's next sample.
+// before it, and are added to the weight of the next sample of the thread that ran.
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include "model/record.h"
 
@@ -36,7 +37,7 @@ class ThrottleBooks {
   /// The sample that causes a throttle comes after the throttle's record.
   void throttle(Nanos time);
   void unthrottle(Nanos time);
-  void switch_to(Running running, Nanos time);
+  void switch_to(Running running, std::uint32_t tid, Nanos time);
   /// The stream was turned off. Records from before that may still follow.
   void turned_off(Nanos time) { turned_off_ = time; }
   /// Adds what is owed to the sample's weight. `last_switch` is the last one known on its CPU.
@@ -47,7 +48,13 @@ class ThrottleBooks {
   Nanos settle(Nanos time);
 
  private:
+  struct Debt {
+    double events = 0;
+    Nanos since = 0;
+  };
+
   void charge(Nanos time);
+  double take_debts(const Sample& sample);
   [[nodiscard]] double rate() const;
 
   Traits traits_;
@@ -56,13 +63,14 @@ class ThrottleBooks {
   Nanos turned_off_ = 0;
   bool cause_due_ = false;  ///< The sample that began the pause is yet to come.
   Running running_ = Running::code;
+  std::uint32_t running_tid_ = 0;
 
   Nanos counting_since_ = 0;  ///< The last sample, or the end of the last pause.
   double recent_events_ = 0;
   double recent_time_ = 0;
 
   Nanos throttled_ = 0;
-  double owed_to_code_ = 0;
+  std::map<std::uint32_t, Debt> owed_to_threads_;
   double owed_to_idle_ = 0;
 };
 
