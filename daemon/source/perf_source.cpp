@@ -73,10 +73,8 @@ class PerfSource final : public Source {
       streams_.close([cpu](const Stream& stream) { return stream.cpu == cpu; });
       streams_.open(kEveryThread, cpu, false);
     }
-    if (settings_.scope.whole_machine()) {
-      if (std::exchange(throttled_, false)) adapt_frequencies();
-      return;
-    }
+    if (std::exchange(throttled_, false)) adapt_frequencies();
+    if (settings_.scope.whole_machine()) return;
     for (std::size_t i = first; i < end; ++i) follow_threads(records[i]);
   }
 
@@ -113,6 +111,8 @@ class PerfSource final : public Source {
     for (std::size_t index = 0; index < settings_.events.size(); ++index) {
       Event& event = settings_.events[index];
       if (!event.default_frequency || event.frequency <= most) continue;
+      // Threads may go on with the old period of a clock, and its samples would not tell.
+      if (event.unit == Unit::nanoseconds && !settings_.scope.whole_machine()) continue;
       event.frequency = most;
       streams_.change_frequency(static_cast<std::uint16_t>(index));
     }

@@ -56,8 +56,8 @@ class PerfStreams {
   /// Call it after each drain.
   void expire_watches(Nanos now) { switches_.expire(now); }
 
-  /// Gives an event's streams the frequency that the settings now have. They must follow CPUs: the
-  /// kernel does not pass a new period on to the events that threads have inherited.
+  /// Gives an event's streams the frequency that the settings now have. The kernel does not pass it on
+  /// to the events that threads have already inherited.
   void change_frequency(std::uint16_t event);
 
   /// Appends the Loss, Throttle and Starvation since the last call.
