@@ -43,6 +43,7 @@ class Planner {
     if (std::ranges::any_of(plan_.events, uses_pebs)) plan_.notes.emplace_back(kPebsNote);
     if (resolver_.user_only()) plan_.notes.emplace_back(kUserOnlyNote);
     if (request_->purpose == Purpose::sample) plan_.groups = assign_groups(plan_.events, *probe_);
+    if (request_->purpose == Purpose::sample && driver_ == Driver::perf) find_spare_counters();
     return std::move(plan_);
   }
 
@@ -169,6 +170,19 @@ class Planner {
     for (const Event& other : plan_.events) together.push_back(&other);
     together.push_back(&event);
     return fit_together(together, *probe_);
+  }
+
+  /// The first events get them, as far as they go.
+  void find_spare_counters() {
+    std::vector<const Event*> together;
+    together.reserve(2 * plan_.events.size());
+    for (const Event& event : plan_.events) together.push_back(&event);
+    for (Event& event : plan_.events) {
+      if (plan_.groups > 1 || event.software || event.precise()) continue;
+      together.push_back(&event);
+      event.spare_counter = fit_together(together, *probe_);
+      if (!event.spare_counter) together.pop_back();
+    }
   }
 
   [[nodiscard]] Error failure() const {

@@ -48,6 +48,7 @@ struct Event {
   std::uint64_t period = 0;        ///< Events for each sample, or 0 to follow `frequency`.
   std::uint32_t frequency = 0;     ///< Samples a second on a busy CPU.
   bool default_frequency = false;  ///< Nobody asked for that frequency, so it may be lowered.
+  bool spare_counter = false;      ///< A second counter could count it, and displace no other event.
   std::uint32_t group = kEveryGroup;
   std::vector<Encoding> encodings;  ///< One for each core type that has the event.
 

@@ -64,9 +64,9 @@ class PerfSource final : public Source {
     const std::size_t first = records.size();
     const std::vector<unsigned> revived = sideband_.drain(records);
     const std::size_t end = records.size();
+    streams_.update_watches(os::monotonic_now());
     rings_.drain(
         [&](unsigned cpu, const perf_event_header& header, Bytes body) { take(cpu, header, body, records); });
-    streams_.expire_watches(os::monotonic_now());
 
     // Streams are closed only now, when their last samples are out of the rings.
     for (const unsigned cpu : revived) {
@@ -187,7 +187,7 @@ class PerfSource final : public Source {
     sample->event = stream->event;
     sample->context = context_of(*sample);
     if (!sample->counters.empty()) weigh(*sample, *stream, id);
-    streams_.make_up(*stream, *sample);
+    streams_.make_up(id, *stream, *sample);
     const Event& event = settings_.events[stream->event];
     // IBS cannot leave out a mode.
     if (event.precise() && !(sample->mode == Mode::user ? event.user : event.kernel)) return;

@@ -184,14 +184,26 @@ void PerfStreams::take_switch(unsigned cpu, const ContextSwitch& change) {
   cpus_[cpu].last_switch = change.time;
   std::erase_if(cpus_[cpu].paused, [&](std::uint64_t id) {
     Stream* stream = find(id);
-    if (stream != nullptr) stream->throttle.switch_to(running, change.tid, change.time);
-    return stream == nullptr || !stream->throttle.paused();
+    if (stream == nullptr) return true;
+    stream->throttle.switch_to(running, change.tid, change.time);
+    stream->throttle.use_rate(rates_.rate_of({id, change.tid}));
+    return !stream->throttle.paused();
   });
 }
 
-void PerfStreams::make_up(Stream& stream, Sample& sample) {
+void PerfStreams::make_up(std::uint64_t id, Stream& stream, Sample& sample) {
   stream.throttle.weigh(sample, cpus_[stream.cpu].last_switch);
-  if (stream.throttle.paused()) switches_.watch(stream.cpu, static_cast<pid_t>(sample.tid), sample.time);
+  if (!stream.throttle.paused()) return;
+  stream.throttle.use_rate(rates_.rate_of({id, sample.tid}));
+  switches_.watch(stream.cpu, static_cast<pid_t>(sample.tid), sample.time);
+  if (settings_.events[stream.event].spare_counter && stream.throttle.persistent()) {
+    rates_.watch({id, sample.tid}, stream.attributes, stream.cpu, sample.time);
+  }
+}
+
+void PerfStreams::update_watches(Nanos now) {
+  switches_.expire(now);
+  rates_.update(now);
 }
 
 void PerfStreams::change_frequency(std::uint16_t event) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "source/perf_decode.h"
+#include "source/perf_rates.h"
 #include "source/perf_ring.h"
 #include "source/perf_switches.h"
 #include "source/perf_throttle.h"
@@ -52,9 +53,9 @@ class PerfStreams {
   void take_throttle(std::uint64_t id, bool throttled, Nanos time);
   void take_switch(unsigned cpu, const ContextSwitch& change);
   /// Adds to the weight of a stream's sample what the stream has missed while it was throttled.
-  void make_up(Stream& stream, Sample& sample);
-  /// Call it after each drain.
-  void expire_watches(Nanos now) { switches_.expire(now); }
+  void make_up(std::uint64_t id, Stream& stream, Sample& sample);
+  /// Call it before each drain.
+  void update_watches(Nanos now);
 
   /// Gives an event's streams the frequency that the settings now have. The kernel does not pass it on
   /// to the events that threads have already inherited.
@@ -87,6 +88,7 @@ class PerfStreams {
   PerfRings& rings_;
   os::Fd cgroup_;
   SwitchWatch switches_{rings_, cgroup_};
+  RateWatch rates_;
   std::unordered_map<unsigned, Cpu> cpus_;
   bool inherited_ = true;
   std::uint32_t group_ = kNoGroup;

@@ -12,12 +12,30 @@ namespace {
 constexpr double kRateMemory = 7.0 / 8;
 /// A thread that has no sample for so long may have ended. Any other then takes its part, to keep the total.
 constexpr Nanos kLongestDebt = 200 * kMillisecond;
+constexpr Nanos kLongestGapInStreak = 100 * kMillisecond;
+constexpr unsigned kPersistentStreak = 4;
 
 }  // namespace
 
 double ThrottleBooks::rate() const {
   if (traits_.rate == Traits::Rate::clock) return 1;
+  if (counted_rate_) return *counted_rate_;
   return traits_.rate == Traits::Rate::measured && recent_time_ > 0 ? recent_events_ / recent_time_ : 0;
+}
+
+bool ThrottleBooks::persistent() const {
+  return streak_ >= kPersistentStreak;
+}
+
+void ThrottleBooks::owe(double events) {
+  owed_to_threads_.try_emplace(running_tid_, Debt{.since = charged_}).first->second.events += events;
+}
+
+void ThrottleBooks::use_rate(std::optional<double> counted) {
+  counted_rate_ = counted;
+  // That rate is a mean over bursts and pauses. What a burst fell short of it, the pause has more.
+  if (counted && burst_time_ > 0) owe(*counted * burst_time_ - burst_events_);
+  burst_events_ = burst_time_ = 0;
 }
 
 void ThrottleBooks::charge(Nanos time) {
@@ -32,15 +50,13 @@ void ThrottleBooks::charge(Nanos time) {
   const Nanos in_code = running_ == Running::code ? std::min(length, traits_.tick) : 0;
   const Nanos in_idle = traits_.follows_thread ? 0 : length - in_code;
   throttled_ += in_code + in_idle;
-  if (in_code > 0) {
-    Debt& debt = owed_to_threads_.try_emplace(running_tid_, Debt{.since = charged_}).first->second;
-    debt.events += rate() * static_cast<double>(in_code);
-  }
+  if (in_code > 0) owe(rate() * static_cast<double>(in_code));
   if (traits_.rate == Traits::Rate::clock) owed_to_idle_ += static_cast<double>(in_idle);
 }
 
 void ThrottleBooks::throttle(Nanos time) {
   charge(time);
+  streak_ = time - charged_ > kLongestGapInStreak ? 1 : std::min(streak_ + 1, kPersistentStreak);
   began_ = charged_ = time;
   running_ = Running::code;
   cause_due_ = true;
@@ -57,10 +73,7 @@ void ThrottleBooks::switch_to(Running running, std::uint32_t tid, Nanos time) {
   charge(time);
   if (paused() && traits_.follows_thread) {
     // The next thread has its own event, and this one's is let go when it comes back.
-    if (const auto debt = owed_to_threads_.find(running_tid_); debt != owed_to_threads_.end()) {
-      const Nanos counted = std::clamp<Nanos>(time - began_, 0, traits_.timer_period);
-      debt->second.events = std::max(debt->second.events - rate() * static_cast<double>(counted), 0.0);
-    }
+    owe(-rate() * static_cast<double>(std::clamp<Nanos>(time - began_, 0, traits_.timer_period)));
     began_ = 0;
   }
   running_ = running;
@@ -72,7 +85,7 @@ double ThrottleBooks::take_debts(const Sample& sample) {
   double events = 0;
   std::erase_if(owed_to_threads_, [&](const auto& entry) {
     const bool due = entry.first == sample.tid || sample.time - entry.second.since > kLongestDebt;
-    if (due) events += entry.second.events;
+    if (due) events += std::max(entry.second.events, 0.0);
     return due;
   });
   return events;
@@ -85,6 +98,12 @@ void ThrottleBooks::weigh(Sample& sample, Nanos last_switch) {
   if (!idle && interval > 0 && interval <= traits_.tick && last_switch <= counting_since_) {
     recent_events_ = recent_events_ * kRateMemory + static_cast<double>(sample.weight);
     recent_time_ = recent_time_ * kRateMemory + static_cast<double>(interval);
+    burst_events_ += static_cast<double>(sample.weight);
+    burst_time_ += static_cast<double>(interval);
+  }
+  if (interval > traits_.tick || last_switch > counting_since_ ||
+      burst_time_ > static_cast<double>(traits_.tick)) {
+    burst_events_ = burst_time_ = 0;
   }
   if (std::exchange(cause_due_, false)) {
     running_ = idle ? Running::idle : Running::code;

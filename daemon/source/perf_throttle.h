@@ -2,12 +2,14 @@
 // Makes up for what an event misses while the kernel throttles it.
 //
 // The kernel stops a throttled event until the CPU's next tick, and the counter with it. So the
-// events of that pause are estimated, as the time for which code ran in it times the rate just
-// before it, and are added to the weight of the next sample of the thread that ran.
+// events of that pause are estimated, as the time for which a thread ran in it times a rate, and are
+// added to the weight of that thread's next sample. The rate is the thread's own where a second
+// counter tells it, and else that of the stream's last samples.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "model/record.h"
 
@@ -38,12 +40,16 @@ class ThrottleBooks {
   void throttle(Nanos time);
   void unthrottle(Nanos time);
   void switch_to(Running running, std::uint32_t tid, Nanos time);
+  /// Gives the counted rate of the thread that runs in the pause, after the sample or switch that shows it.
+  void use_rate(std::optional<double> counted);
   /// The stream was turned off. Records from before that may still follow.
   void turned_off(Nanos time) { turned_off_ = time; }
   /// Adds what is owed to the sample's weight. `last_switch` is the last one known on its CPU.
   void weigh(Sample& sample, Nanos last_switch);
 
   [[nodiscard]] bool paused() const { return began_ != 0; }
+  /// Whether this pause is one of many, and not just a frequency's period catching up.
+  [[nodiscard]] bool persistent() const;
   /// Returns the time for which it was throttled since the last call.
   Nanos settle(Nanos time);
 
@@ -54,6 +60,7 @@ class ThrottleBooks {
   };
 
   void charge(Nanos time);
+  void owe(double events);
   double take_debts(const Sample& sample);
   [[nodiscard]] double rate() const;
 
@@ -68,6 +75,10 @@ class ThrottleBooks {
   Nanos counting_since_ = 0;  ///< The last sample, or the end of the last pause.
   double recent_events_ = 0;
   double recent_time_ = 0;
+  double burst_events_ = 0;  ///< Of the samples since the last pause or switch, within a tick.
+  double burst_time_ = 0;
+  std::optional<double> counted_rate_;
+  unsigned streak_ = 0;  ///< Pauses in close succession.
 
   Nanos throttled_ = 0;
   std::map<std::uint32_t, Debt> owed_to_threads_;
