@@ -44,8 +44,12 @@ struct Kernel : pmc::events::Probe {
   bool fit(const std::vector<pmc::Encoding>& encodings) override {
     return encodings.front().perf_type == PERF_TYPE_HW_CACHE || counters->fit(encodings);
   }
+  bool drops_overflows(const pmc::Encoding& /*cycles*/) override { return !interrupts; }
+  std::uint32_t highest_sample_rate() override { return rate_limit; }
 
   std::unique_ptr<pmc::events::Probe> counters;
+  bool interrupts = true;
+  std::uint32_t rate_limit = 100'000;
   int any_error = 0;
   int hardware_error = 0;
   bool user_only = false;

@@ -151,6 +151,26 @@ TEST_CASE("an ordinary user counts user mode, and never gets a zero for the rest
   CHECK(names_of(plan_on(intel(0x55), "cycles,context-switches:u").missing) == "context-switches:u");
 }
 
+TEST_CASE("counters without an interrupt are counted, and never sampled") {
+  Kernel kernel;
+  kernel.interrupts = false;
+  const auto planned = [&](Purpose purpose) {
+    return names_of(plan_on(intel(0x55), {.events = {"cycles,loads"}, .purpose = purpose}, kernel).events);
+  };
+  CHECK(planned(Purpose::sample) == "cpu-clock");
+  CHECK(planned(Purpose::trace) == "cpu-clock,loads");
+  CHECK(planned(Purpose::count) == "cycles,loads");
+}
+
+TEST_CASE("only a default frequency gives way to the kernel's limit") {
+  Kernel kernel;
+  kernel.rate_limit = 1000;
+  const Plan plan = plan_on(intel(0x55), {.events = {"cycles,branches,loads/freq=997/"}}, kernel);
+  CHECK((plan.events[0].frequency == 500 && plan.events[2].frequency == 997));
+  CHECK(plan.notes.size() == 1);
+  CHECK(plan_on(intel(0x55), {.events = {"cycles"}, .frequency = 997}, kernel).notes.empty());
+}
+
 TEST_CASE("a trace is one group, led by its first event") {
   Kernel kernel(2, 0);
   const Plan plan = plan_on(

@@ -1,0 +1,211 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The perf source on hosts that are not set up as a developer's machine is."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from measuring import PROGRAMS, RATIOS_TURN, by_name, report, totals
+from pmclab import programs
+from pytest import approx
+
+SPIN = Path(__file__).parents[1] / "system/names/spin.c"  # `spin MS` spends that CPU time in a().
+RECORD = "pmcctl record --source perf -o /tmp/p"
+FLAT = f"{RECORD} --stacks none"
+STORE = "--dir /tmp/p"
+MS = 1_000_000
+
+
+def limit_rate(rate):
+    """The kernel takes a limit only while it may lower it by itself. Then it is kept from doing so."""
+    return (f"sysctl kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate={rate}"
+            " kernel.perf_cpu_time_max_percent=0")
+
+
+def boot(lab, rate=100000, **choices):
+    guest = lab.boot(exact=True, with_module=False, **choices)
+    guest.install_c(SPIN)
+    guest.run(f"{limit_rate(rate)} kernel.nmi_watchdog=1")
+    return guest
+
+
+def first_event(guest, flags=""):
+    return report(guest, f"{STORE} {flags}")["events"][0]
+
+
+def ms_by(guest, key, flags=""):
+    return Counter({name: total / MS for name, total in totals(guest, key, f"{STORE} {flags}").items()})
+
+
+def test_counters_without_an_interrupt_give_way_to_the_clock(lab):
+    guest = boot(lab, pmu="intel-drops-nmis")
+    guest.install_c(PROGRAMS / "ratios.c")
+    said = guest.run(f"{FLAT} -e cycles,instructions -- spin 100").stderr
+    assert "cycles and instructions: this machine's counters raise no overflow interrupt" in said
+    assert list(by_name(report(guest, STORE)["events"])) == ["cpu-clock"]
+    assert ms_by(guest, "function")["a"] == approx(100, rel=0.1)
+
+    counted = guest.run("pmcctl stat -e instructions:u --format json -o stat -- ratios 1 1000000; cat stat")
+    assert counted.json()["events"][0]["total"] == approx(RATIOS_TURN["instructions"] * 1e6, rel=0.02)
+
+
+def mount_overlay(guest):
+    if not guest.kernel.has_module("overlay"):
+        pytest.skip("this kernel has no overlayfs")
+    guest.modprobe("overlay")
+    guest.run("mkdir up work top; mount -t overlay none -o lowerdir=low,upperdir=up,workdir=work top")
+
+
+@pytest.mark.every_case
+def test_files_that_overlayfs_copies_up(lab, kernel):
+    guest = boot(lab, kernel=kernel)
+    guest.install_c(PROGRAMS / "late_library.c")
+    for name in "ab":
+        guest.put(programs.compile_c([SPIN], [f"-DHOT={name}"]), f"{name}.exe")
+        guest.put(programs.compile_c([SPIN], [f"-DHOT={name}", "-shared", "-fPIC"]), f"{name}.so")
+    # Files of this size are read only once they are sampled.
+    guest.run("truncate -s 2M a.so b.so")
+    guest.run("mkdir low; cp a.exe low/touched; cp a.exe low/rewritten; cp a.so low/lib.so")
+    mount_overlay(guest)
+    guest.run(f"""
+        chmod 700 top/touched; cat b.exe >top/rewritten; sleep 0.1
+        {FLAT} -e cpu-clock -- sh -ec 'top/touched 60; top/rewritten 60'""")
+    assert ms_by(guest, "function", "--module touched")["a"] == approx(60, rel=0.1)
+    assert ms_by(guest, "function", "--module rewritten")["b"] == approx(60, rel=0.1)
+
+    # The process goes on running the lower file, which no path leads to any more.
+    guest.run(f"""
+        rm -r /tmp/p
+        {FLAT} -e cpu-clock -- late_library top/lib.so 'sleep 0.01; cat b.so >top/lib.so' 60""")
+    in_library = ms_by(guest, "function", "--module lib.so")
+    assert in_library.total() == approx(60, rel=0.1) and "b" not in in_library
+
+
+@pytest.mark.parametrize("v2", ["with-v2", "without-v2"])
+def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
+    guest = boot(lab, kernel=kernel)
+    container = "docker/" + "c0ffee" * 10 + "c0de"
+    guest.write(f"/var/lib/docker/containers/{container[7:]}/config.v2.json", '{"Name": "/web"}')
+    guest.write("within", '#!/bin/sh\necho $$ >$1/cgroup.procs; shift; exec "$@"', 0o755)
+    # The cgroups of v2 take the numbers that those of v1 have too.
+    guest.run("cd /sys/fs/cgroup; mkdir one.service two.service three.service four.service")
+    services = "/sys/fs/cgroup" if v2 == "with-v2" else "systemd"
+    guest.run(f"""
+        mkdir perf systemd
+        mount -t cgroup -o perf_event none perf; mount -t cgroup -o none,name=systemd none systemd
+        mkdir -p perf/{container} {services}/db.service
+        [ {v2} = with-v2 ] || umount /sys/fs/cgroup""")
+    guest.write("work", f"""
+        ./within perf/{container} spin 40
+        mkdir perf/lxc.payload.late; ./within perf/lxc.payload.late spin 60; rmdir perf/lxc.payload.late
+        ./within {services}/db.service spin 200""")
+    guest.run(f"{FLAT} -a -e cpu-clock -- sh -e work")
+    expected = {"web": 40, "late": 60, "db.service": 200}
+    assert ms_by(guest, "container", "--function a") == approx(expected, rel=0.1)
+
+    guest.run(f"""
+        rm -r /tmp/p
+        {FLAT} --cgroup /docker -e cpu-clock -- sh -ec './within perf/{container} spin 40; spin 20'""")
+    assert ms_by(guest, "container", "--function a") == approx({"web": 40}, rel=0.1)
+
+
+def test_the_default_frequency_keeps_below_a_low_limit(lab, kernel):
+    guest = boot(lab, rate=750, kernel=kernel)
+    said = guest.run(f"{FLAT} -e cpu-clock,cycles -- spin 150").stderr
+    assert "lowered from 997 to 375 Hz" in said and "perf_event_max_sample_rate is 750" in said
+    clock = first_event(guest, "--function a")
+    assert (clock["frequency"], clock["throttled_seconds"]) == (375, 0)
+    assert clock["samples"] == approx(0.15 * 375, rel=0.1)
+
+    refused = guest.run(f"{FLAT} -F 997 -- true", check=False)
+    assert refused.status == 1 and "the kernel allows 750 samples a second" in refused.stderr
+
+
+def test_the_default_frequency_follows_a_limit_that_falls(lab, kernel):
+    guest = boot(lab, kernel=kernel)
+    guest.run(f"""
+        pmcd --start --source perf -e cpu-clock,cycles {STORE}
+        {limit_rate(750)}
+        taskset -c 1 spin 100
+        echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online
+        sleep 0.2; pmcctl mark later {STORE}
+        taskset -c 0 spin 100; taskset -c 1 spin 100; pmcctl stop {STORE}""")
+    events = by_name(report(guest, f"{STORE} --since mark:later --function a")["events"])
+    assert [event["frequency"] for event in events.values()] == [375, 375]
+    assert events["cpu-clock"]["samples"] == approx(0.2 * 375, rel=0.1)
+    assert ms_by(guest, "function")["a"] == approx(300, rel=0.1)
+
+
+@pytest.mark.parametrize("kernel, scope, user",
+                         [("6.1", "", True), ("6.12", "", False), ("6.12", "-a", False)])
+def test_a_throttled_event_keeps_its_total(lab, kernel, scope, user):
+    """The limit is two samples a tick, of some twenty. The bursts are shorter than a tick."""
+    guest = boot(lab, rate=500, kernel=kernel)
+    guest.install_c(PROGRAMS / "ratios.c")
+    guest.run("sysctl kernel.perf_event_paranoid=1")
+    for rounds, turns, pace in [(1, 4_000_000, 0), (100, 70_000, 9_700)]:
+        said = guest.run(f"""
+            rm -rf /tmp/p
+            {FLAT} {scope} -e instructions/period=300007/u,cpu-clock/period=200003/ -- \\
+                perf stat -x, -e task-clock ratios {rounds} {turns} {pace} 2>&1""", user=user).stdout
+        expected = {"instructions:u": rounds * turns * RATIOS_TURN["instructions"],
+                    "cpu-clock": float(re.search(r"([\d.]+),msec", said)[1]) * MS}
+        events = by_name(report(guest, f"{STORE} --process ratios")["events"])
+        assert all(event["throttled_seconds"] > 0 for event in events.values())
+        assert {name: event["total"] for name, event in events.items()} == approx(expected, rel=0.15)
+
+
+def test_a_period_shorter_than_its_interrupt_keeps_its_total(lab, kernel):
+    guest = boot(lab, rate=2000, kernel=kernel)
+    guest.install_c(PROGRAMS / "ratios.c")
+    turns = 24_000_000
+    guest.run(f"{FLAT} -e instructions:u -c 2003 -- ratios 1 {turns}")
+    assert first_event(guest)["total"] == approx(turns * RATIOS_TURN["instructions"], rel=0.15)
+
+
+def test_root_without_cap_ipc_lock_loses_no_samples(lab):
+    guest = boot(lab)
+    guest.install_c(PROGRAMS / "without_ipc_lock.c")
+    # The second limit is enough for one ring of 8 MiB, and little else. The padding makes stacks deep.
+    for kib in (64, 7730):
+        guest.run(f"""
+            export PADDING={"x" * 32768}
+            rm -rf /tmp/p; ulimit -l {kib}
+            without_ipc_lock {RECORD} -e cpu-clock -- sh -c 'taskset -c 0 spin 50; taskset -c 1 spin 50'""")
+        assert first_event(guest)["lost"] == 0
+        assert ms_by(guest, "cpu", "--function a") == approx({0: 50, 1: 50}, rel=0.1)
+
+
+def test_a_process_with_thousands_of_threads(lab):
+    guest = boot(lab)
+    guest.install_c(PROGRAMS / "crowd.c")
+    pid = int(guest.run("""
+        cd /tmp; crowd 2000 60 >/dev/null &
+        until [ -e ready ]; do sleep 0.1; done; echo $!""", user=True).stdout)
+    record = f"ulimit -n 1024; {FLAT} -e cpu-clock,cycles -p {pid} --"
+    guest.run("sysctl kernel.perf_event_paranoid=1")
+    refused = guest.run(f"{record} true", user=True, check=False)
+    assert refused.status == 1 and "following 2002 threads on 2 CPUs" in refused.stderr
+
+    guest.run(f"{record} sh -c 'kill -USR1 {pid}; spin 30; until [ -e /tmp/done ]; do sleep 0.1; done'")
+    spent = ms_by(guest, "function")
+    assert (spent["in_thread"], spent["in_child"]) == approx((60, 60), rel=0.1)
+    assert set(ms_by(guest, "process")) == {"crowd"}
+
+
+def test_guests_are_left_out_where_kvm_hands_them_the_pmu(lab):
+    guest = boot(lab, pmu="amd")
+    if not guest.kernel.has_module("kvm-amd"):
+        pytest.skip("this kernel has no KVM")
+    guest.modprobe("kvm-amd")
+    guest.install_c(PROGRAMS / "kvm_spin.c")
+    turns = 20_000_000  # Of two instructions.
+    count = f"pmcctl stat -e instructions --format json -o stat -- kvm_spin {turns}; cat stat"
+    with_guest = guest.run(count).json()["events"][0]["total"]
+    # The lab's kernels have no mediated PMU, so only its parameter is made up.
+    guest.run("""
+        cd /sys/module/kvm_amd; mount -t tmpfs none parameters
+        echo Y >parameters/enable_mediated_pmu""")
+    assert with_guest - guest.run(count).json()["events"][0]["total"] == approx(2 * turns, rel=0.1)
+    guest.run(f"{FLAT} -e ibs-op -- true")  # IBS refuses to leave guests out.
