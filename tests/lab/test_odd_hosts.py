@@ -23,10 +23,12 @@ def limit_rate(rate):
             " kernel.perf_cpu_time_max_percent=0")
 
 
-def boot(lab, rate=100000, **choices):
+def boot(lab, rate=100000, watchdog=0, **choices):
+    """While the watchdog counts, emulation is slow. So it is on only where it competes for counters."""
     guest = lab.boot(exact=True, with_module=False, **choices)
     guest.install_c(SPIN)
-    guest.run(f"{limit_rate(rate)} kernel.nmi_watchdog=1")
+    # No test needs the kernel's names, and reading them takes seconds of emulation.
+    guest.run(f"{limit_rate(rate)} kernel.nmi_watchdog={watchdog} kernel.kptr_restrict=2")
     return guest
 
 
@@ -39,7 +41,7 @@ def ms_by(guest, key, flags=""):
 
 
 def test_counters_without_an_interrupt_give_way_to_the_clock(lab):
-    guest = boot(lab, pmu="intel-drops-nmis")
+    guest = boot(lab, watchdog=1, pmu="intel-drops-nmis")
     guest.install_c(PROGRAMS / "ratios.c")
     said = guest.run(f"{FLAT} -e cycles,instructions -- spin 100").stderr
     assert "cycles and instructions: this machine's counters raise no overflow interrupt" in said
@@ -99,9 +101,9 @@ def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
     guest.write("work", f"""
         ./within perf/{container} spin 40
         mkdir perf/lxc.payload.late; ./within perf/lxc.payload.late spin 60; rmdir perf/lxc.payload.late
-        ./within {services}/db.service spin 200""")
+        ./within {services}/db.service spin 100""")
     guest.run(f"{FLAT} -a -e cpu-clock -- sh -e work")
-    expected = {"web": 40, "late": 60, "db.service": 200}
+    expected = {"web": 40, "late": 60, "db.service": 100}
     assert ms_by(guest, "container", "--function a") == approx(expected, rel=0.1)
 
     guest.run(f"""
@@ -127,28 +129,34 @@ def test_the_default_frequency_follows_a_limit_that_falls(lab, kernel):
     guest.run(f"""
         pmcd --start --source perf -e cpu-clock,cycles {STORE}
         {limit_rate(750)}
-        taskset -c 1 spin 100
+        taskset -c 1 spin 60
         echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online
         sleep 0.2; pmcctl mark later {STORE}
-        taskset -c 0 spin 100; taskset -c 1 spin 100; pmcctl stop {STORE}""")
+        taskset -c 0 spin 70; taskset -c 1 spin 70; pmcctl stop {STORE}""")
     events = by_name(report(guest, f"{STORE} --since mark:later --function a")["events"])
     assert [event["frequency"] for event in events.values()] == [375, 375]
-    assert events["cpu-clock"]["samples"] == approx(0.2 * 375, rel=0.1)
-    assert ms_by(guest, "function")["a"] == approx(300, rel=0.1)
+    assert events["cpu-clock"]["samples"] == approx(0.14 * 375, rel=0.1)
+    assert ms_by(guest, "function")["a"] == approx(200, rel=0.1)
 
 
-@pytest.mark.parametrize("kernel, scope, user",
-                         [("6.1", "", True), ("6.12", "", False), ("6.12", "-a", False)])
-def test_a_throttled_event_keeps_its_total(lab, kernel, scope, user):
-    """The limit is two samples a tick, of some twenty. The bursts are shorter than a tick."""
-    guest = boot(lab, rate=500, kernel=kernel)
+def boot_for_rates(lab, rate, kernel, paranoid):
+    """With one CPU, since exact CPUs take turns on one clock, which makes a thread's rate leap. Run
+    `ratios` as the user: as root it takes a real-time priority, and the rings are not drained."""
+    guest = boot(lab, rate=rate, watchdog=1, kernel=kernel, cpus=1)
     guest.install_c(PROGRAMS / "ratios.c")
-    guest.run("sysctl kernel.perf_event_paranoid=1")
-    for rounds, turns, pace in [(1, 4_000_000, 0), (100, 70_000, 9_700)]:
+    guest.run(f"sysctl kernel.perf_event_paranoid={paranoid}")
+    return guest
+
+
+@pytest.mark.parametrize("kernel, scope, paranoid", [("6.1", "", 1), ("6.12", "", 0), ("6.12", "-a", 0)])
+def test_a_throttled_event_keeps_its_total(lab, kernel, scope, paranoid):
+    """The limit is two samples a tick, of 13 or 20. The bursts are shorter than a tick."""
+    guest = boot_for_rates(lab, 500, kernel, paranoid)
+    for rounds, turns, pace in [(1, 4_000_000, 0), (60, 70_000, 9_700)]:
         said = guest.run(f"""
             rm -rf /tmp/p
             {FLAT} {scope} -e instructions/period=300007/u,cpu-clock/period=200003/ -- \\
-                perf stat -x, -e task-clock ratios {rounds} {turns} {pace} 2>&1""", user=user).stdout
+                perf stat -x, -e task-clock ratios {rounds} {turns} {pace} 2>&1""", user=True).stdout
         expected = {"instructions:u": rounds * turns * RATIOS_TURN["instructions"],
                     "cpu-clock": float(re.search(r"([\d.]+),msec", said)[1]) * MS}
         events = by_name(report(guest, f"{STORE} --process ratios")["events"])
@@ -157,10 +165,9 @@ def test_a_throttled_event_keeps_its_total(lab, kernel, scope, user):
 
 
 def test_a_period_shorter_than_its_interrupt_keeps_its_total(lab, kernel):
-    guest = boot(lab, rate=2000, kernel=kernel)
-    guest.install_c(PROGRAMS / "ratios.c")
+    guest = boot_for_rates(lab, 2000, kernel, paranoid=2)
     turns = 24_000_000
-    guest.run(f"{FLAT} -e instructions:u -c 2003 -- ratios 1 {turns}")
+    guest.run(f"{FLAT} -e instructions:u -c 2003 -- ratios 1 {turns}", user=True)
     assert first_event(guest)["total"] == approx(turns * RATIOS_TURN["instructions"], rel=0.15)
 
 
@@ -194,13 +201,14 @@ def test_a_process_with_thousands_of_threads(lab):
     assert set(ms_by(guest, "process")) == {"crowd"}
 
 
+@pytest.mark.thorough
 def test_guests_are_left_out_where_kvm_hands_them_the_pmu(lab):
     guest = boot(lab, pmu="amd")
     if not guest.kernel.has_module("kvm-amd"):
         pytest.skip("this kernel has no KVM")
     guest.modprobe("kvm-amd")
     guest.install_c(PROGRAMS / "kvm_spin.c")
-    turns = 20_000_000  # Of two instructions.
+    turns = 10_000_000  # Of two instructions.
     count = f"pmcctl stat -e instructions --format json -o stat -- kvm_spin {turns}; cat stat"
     with_guest = guest.run(count).json()["events"][0]["total"]
     # The lab's kernels have no mediated PMU, so only its parameter is made up.
