@@ -5,6 +5,7 @@
 #include <pmcsample/abi.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "events/grouping.h"
 #include "events/resolver.h"
@@ -42,6 +43,7 @@ class Planner {
     if (std::ranges::any_of(plan_.events, uses_pebs)) plan_.notes.emplace_back(kPebsNote);
     if (resolver_.user_only()) plan_.notes.emplace_back(kUserOnlyNote);
     if (request_->purpose == Purpose::sample) plan_.groups = assign_groups(plan_.events, *probe_);
+    if (request_->purpose == Purpose::sample && driver_ == Driver::perf) find_spare_counters();
     return std::move(plan_);
   }
 
@@ -50,6 +52,9 @@ class Planner {
     Resolution found = resolver_.resolve(spec);
     if (spec.precise && request_->purpose != Purpose::sample) {
       found.lacking = "precise events are for record, top and pmcd";
+    }
+    if (found.lacking.empty() && samples_next_event() && lacks_interrupt(found.event)) {
+      found.lacking = "this machine's counters raise no overflow interrupt, so only pmcctl stat can use them";
     }
     if (found.lacking.empty() && request_->purpose == Purpose::trace && !fits_beside_others(found.event)) {
       found.lacking = "a trace counts all of its events at once, and no counter is left";
@@ -67,6 +72,23 @@ class Planner {
     if (!optional) plan_.missing.push_back({spec.full_name(), found.lacking});
     if (spec.name == "cycles" && !spec.precise && plan_.events.size() < kMostEvents)
       stand_in_for_cycles(spec, all);
+  }
+
+  [[nodiscard]] bool samples_next_event() const {
+    return request_->purpose == Purpose::sample ||
+           (request_->purpose == Purpose::trace && plan_.events.empty());
+  }
+
+  /// Some hypervisors emulate the counters and not their interrupt. The module makes its own trial,
+  /// and IBS has another interrupt.
+  bool lacks_interrupt(const Event& event) {
+    if (driver_ != Driver::perf || !request_->try_overflow) return false;
+    if (event.software || event.precision() == Encoding::Precision::ibs) return false;
+    if (!drops_overflows_) {
+      const Resolution cycles = resolver_.resolve({.name = "cycles", .what = find_portable("cycles")});
+      drops_overflows_ = cycles.lacking.empty() && probe_->drops_overflows(cycles.event.encodings.front());
+    }
+    return *drops_overflows_;
   }
 
   void add_branches() {
@@ -99,8 +121,7 @@ class Planner {
 
   void add(Event event, const Spec& spec) {
     if (has(event.name)) return;
-    event.sampled =
-        request_->purpose == Purpose::sample || (request_->purpose == Purpose::trace && plan_.events.empty());
+    event.sampled = samples_next_event();
     if (event.sampled) set_rate(spec, event);
     if (!event.sampled && event.unit == Unit::nanoseconds && spec.user != spec.kernel) {
       plan_.notes.push_back(event.name + " includes both modes: the kernel splits time only when sampling");
@@ -112,6 +133,8 @@ class Planner {
     const bool own = spec.period != 0 || spec.frequency != 0;
     event.period = own ? spec.period : request_->period;
     if (event.period == 0) event.frequency = own ? spec.frequency : request_->frequency;
+    event.default_frequency = event.period == 0 && event.frequency == 0;
+    if (event.default_frequency) event.frequency = default_frequency();
     if (event.unit == Unit::nanoseconds && event.period != 0 && event.period < kShortestClockPeriod) {
       event.period = kShortestClockPeriod;
       plan_.notes.push_back(
@@ -121,6 +144,19 @@ class Planner {
       event.period = std::max(event.period, kShortestPrecisePeriod);
       if (event.precision() == Encoding::Precision::ibs) event.period -= event.period % kIbsPeriodStep;
     }
+  }
+
+  std::uint32_t default_frequency() {
+    if (default_frequency_ != 0) return default_frequency_;
+    const std::uint32_t limit = driver_ == Driver::perf ? probe_->highest_sample_rate() : UINT32_MAX;
+    default_frequency_ = std::min(kDefaultFrequency, os::unthrottled_frequency(limit));
+    if (default_frequency_ < kDefaultFrequency) {
+      plan_.notes.push_back(
+          fmt::format("the default frequency is lowered from {} to {} Hz, as "
+                      "kernel.perf_event_max_sample_rate is {}; raise that with sysctl",
+                      kDefaultFrequency, default_frequency_, limit));
+    }
+    return default_frequency_;
   }
 
   [[nodiscard]] bool has(const std::string& name) const {
@@ -136,6 +172,19 @@ class Planner {
     return fit_together(together, *probe_);
   }
 
+  /// The first events get them, as far as they go.
+  void find_spare_counters() {
+    std::vector<const Event*> together;
+    together.reserve(2 * plan_.events.size());
+    for (const Event& event : plan_.events) together.push_back(&event);
+    for (Event& event : plan_.events) {
+      if (plan_.groups > 1 || event.software || event.precise()) continue;
+      together.push_back(&event);
+      event.spare_counter = fit_together(together, *probe_);
+      if (!event.spare_counter) together.pop_back();
+    }
+  }
+
   [[nodiscard]] Error failure() const {
     std::string cause;
     for (const std::string& line : describe_missing(plan_.missing))
@@ -148,6 +197,8 @@ class Planner {
   Driver driver_;
   Probe* probe_;
   Resolver resolver_;
+  std::optional<bool> drops_overflows_;  ///< Tried at first need.
+  std::uint32_t default_frequency_ = 0;
   Plan plan_;
 };
 

@@ -27,6 +27,9 @@ perf_event_attr perf_attributes(const Event& event, const Encoding& encoding) {
   attributes.exclude_user = !event.user;
   attributes.exclude_kernel = !event.kernel;
   attributes.exclude_hv = !event.kernel || !event.user;
+  // KVM does not hand IBS over, and IBS refuses the flag.
+  attributes.exclude_guest = encoding.perf_type != PERF_TYPE_SOFTWARE &&
+                             encoding.precision != Encoding::Precision::ibs && guests_own_the_pmu();
   return attributes;
 }
 
@@ -36,9 +39,17 @@ perf_event_attr dummy_attributes() {
 }
 
 Fd open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader, unsigned long flags) {
-  perf_event_attr copy = attributes;  // The kernel writes to it on a size mismatch.
-  return Fd(
-      static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+  const auto attempt = [&](bool exclude_guest) {
+    perf_event_attr copy = attributes;  // The kernel writes to it on a size mismatch.
+    copy.exclude_guest = exclude_guest;
+    return Fd(static_cast<int>(
+        syscall(SYS_perf_event_open, &copy, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC)));
+  };
+  Fd event = attempt(attributes.exclude_guest != 0);
+  if (event || errno != EOPNOTSUPP || attributes.exclude_guest != 0) return event;
+  event = attempt(true);
+  if (!event) errno = EOPNOTSUPP;
+  return event;
 }
 
 std::string explain_perf_error(int error, bool whole_machine) {
@@ -74,14 +85,16 @@ std::string explain_perf_error(int error, bool whole_machine) {
 
 std::string explain_cgroup_error(int error) {
   if (error != ENOENT) return explain_perf_error(error, true);
-  return "the kernel's perf controller does not reach that cgroup; if it is not bound to cgroup v1, try: "
+  return "the kernel's perf controller does not reach that cgroup; try: "
          "echo +pids > /sys/fs/cgroup/cgroup.subtree_control";
 }
 
+bool may_count_whole_machine() {
+  return open_perf_event(dummy_attributes(), -1, sched_getcpu()) || errno == ENODEV;
+}
+
 void require_whole_machine() {
-  if (!open_perf_event(dummy_attributes(), -1, sched_getcpu()) && errno != ENODEV) {
-    throw Error(explain_perf_error(errno, true));
-  }
+  if (!may_count_whole_machine()) throw Error(explain_perf_error(errno, true));
 }
 
 bool may_count_kernel() {
@@ -90,11 +103,16 @@ bool may_count_kernel() {
   return static_cast<bool>(open_perf_event(attributes, 0, -1));
 }
 
-void allow_many_files() {
+std::uint32_t highest_sample_rate() {
+  const std::string limit = read_line("/proc/sys/kernel/perf_event_max_sample_rate");
+  return limit.empty() ? UINT32_MAX : static_cast<std::uint32_t>(std::strtoul(limit.c_str(), nullptr, 10));
+}
+
+std::size_t allow_many_files() {
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return SIZE_MAX;
+  const rlimit lifted{limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &lifted) == 0 ? limit.rlim_max : limit.rlim_cur;
 }
 
 }  // namespace pmc::os

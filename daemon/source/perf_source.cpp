@@ -8,9 +8,11 @@
 #include <set>
 
 #include "model/error.h"
+#include "os/clock.h"
 #include "os/cpus.h"
 #include "os/perf_event.h"
 #include "source/perf_attributes.h"
+#include "source/perf_scope.h"
 #include "source/perf_streams.h"
 #include "source/sideband.h"
 
@@ -23,25 +25,21 @@ constexpr std::size_t kLeastSamplesInRing = 32;
 constexpr int kMostListings = 8;
 constexpr std::uint64_t kPebsCounterRange = 1ULL << 48U;
 
-/// IBS cannot follow a thread on every kernel, so it samples whole CPUs, as the module does.
-Settings widened_for_ibs(Settings settings) {
-  const auto is_ibs = [](const Event& event) { return event.precision() == Encoding::Precision::ibs; };
-  if (std::ranges::any_of(settings.events, is_ibs)) {
-    settings.scope.pids.clear();
-    settings.scope.before_exec = false;
-  }
+Settings with_scope(Settings settings, const Scope& scope) {
+  settings.scope = scope;
   return settings;
 }
 
 class PerfSource final : public Source {
  public:
-  explicit PerfSource(const Settings& settings)
-      : settings_(widened_for_ibs(settings)),
+  PerfSource(const Settings& settings, const PerfScope& opened)
+      : settings_(with_scope(settings, opened.scope)),
         widened_(settings_.scope.pids != settings.scope.pids),
         sideband_(settings_.counter_values && !settings_.scope.whole_machine()),
         rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
-    os::allow_many_files();
+    if (!opened.note.empty()) notes_.push_back(opened.note);
+    reserve_rings();
     fit_stacks();
     if (settings_.scope.whole_machine()) {
       sideband_.follow_machine();
@@ -66,6 +64,7 @@ class PerfSource final : public Source {
     const std::size_t first = records.size();
     const std::vector<unsigned> revived = sideband_.drain(records);
     const std::size_t end = records.size();
+    streams_.update_watches(os::monotonic_now());
     rings_.drain(
         [&](unsigned cpu, const perf_event_header& header, Bytes body) { take(cpu, header, body, records); });
 
@@ -74,19 +73,27 @@ class PerfSource final : public Source {
       streams_.close([cpu](const Stream& stream) { return stream.cpu == cpu; });
       streams_.open(kEveryThread, cpu, false);
     }
+    if (std::exchange(throttled_, false)) adapt_frequencies();
     if (settings_.scope.whole_machine()) return;
     for (std::size_t i = first; i < end; ++i) follow_threads(records[i]);
   }
 
  private:
+  void reserve_rings() {
+    std::vector<unsigned> cpus = settings_.scope.whole_machine() ? os::online_cpus() : os::present_cpus();
+    sideband_.reserve(cpus);
+    std::erase_if(cpus, [this](unsigned cpu) { return !settings_.scope.has_cpu(cpu); });
+    rings_.reserve(cpus);
+  }
+
   void fit_stacks() {
     StackSettings& stacks = settings_.stacks;
-    const auto most = static_cast<std::uint32_t>(sample_ring_bytes(stacks) / kLeastSamplesInRing);
+    const auto most = static_cast<std::uint32_t>(rings_.bytes() / kLeastSamplesInRing);
     if (stacks.mode == StackSettings::Mode::unwind && stacks.bytes > most) {
       stacks.bytes = most;
       notes_.push_back(
-          fmt::format("only {} KiB of each stack is copied, as this user may lock little memory; "
-                      "raise ulimit -l, or run as root",
+          fmt::format("only {} KiB of each stack is copied, as this process may lock little memory; "
+                      "raise ulimit -l, or run as root with CAP_IPC_LOCK",
                       most / 1024));
     }
     if (stacks.mode == StackSettings::Mode::frame_pointers && stacks.depth > StackSettings().depth &&
@@ -95,6 +102,19 @@ class PerfSource final : public Source {
           fmt::format("the kernel follows at most {} frame pointers; raise that with: "
                       "sysctl kernel.perf_event_max_stack={}",
                       deepest_call_chain(), stacks.depth));
+    }
+  }
+
+  /// A throttle may mean that the kernel has lowered its limit.
+  void adapt_frequencies() {
+    const std::uint32_t most = os::unthrottled_frequency(os::highest_sample_rate());
+    for (std::size_t index = 0; index < settings_.events.size(); ++index) {
+      Event& event = settings_.events[index];
+      if (!event.default_frequency || event.frequency <= most) continue;
+      // Threads may go on with the old period of a clock, and its samples would not tell.
+      if (event.unit == Unit::nanoseconds && !settings_.scope.whole_machine()) continue;
+      event.frequency = most;
+      streams_.change_frequency(static_cast<std::uint16_t>(index));
     }
   }
 
@@ -143,10 +163,10 @@ class PerfSource final : public Source {
       cpus_[cpu].after_loss.assign(settings_.events.size(), true);
     } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
       const auto time = fields.take<Nanos>();
-      Stream* stream = streams_.find(fields.take<std::uint64_t>());
-      if (stream == nullptr) return;
-      streams_.unthrottle(*stream, time);
-      if (header.type == PERF_RECORD_THROTTLE) stream->throttled_since = time;
+      throttled_ = true;
+      streams_.take_throttle(fields.take<std::uint64_t>(), header.type == PERF_RECORD_THROTTLE, time);
+    } else if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+      streams_.take_switch(cpu, decode_switch(header, fields));
     }
   }
 
@@ -163,9 +183,11 @@ class PerfSource final : public Source {
       return;
     }
     sample->cpu = cpu;
+    sample->cgroup = sideband_.cgroup_id(sample->cgroup);
     sample->event = stream->event;
     sample->context = context_of(*sample);
     if (!sample->counters.empty()) weigh(*sample, *stream, id);
+    streams_.make_up(id, *stream, *sample);
     const Event& event = settings_.events[stream->event];
     // IBS cannot leave out a mode.
     if (event.precise() && !(sample->mode == Mode::user ? event.user : event.kernel)) return;
@@ -218,6 +240,7 @@ class PerfSource final : public Source {
   std::vector<std::string> notes_;
   bool sees_every_pid_ = in_first_pid_namespace();
   bool may_overlap_ = false;
+  bool throttled_ = false;  ///< Since the last drain.
   std::unordered_map<unsigned, CpuState> cpus_;
   std::unordered_map<std::uint32_t, ThreadState> threads_;
 };
@@ -225,7 +248,8 @@ class PerfSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_perf_source(const Settings& settings) {
-  return std::make_unique<PerfSource>(settings);
+  check_frequencies(settings.events);
+  return std::make_unique<PerfSource>(settings, choose_perf_scope(settings));
 }
 
 }  // namespace pmc::source

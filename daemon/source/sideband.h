@@ -7,11 +7,10 @@
 #include <vector>
 
 #include "model/record.h"
+#include "os/cgroups.h"
 #include "source/perf_ring.h"
 
 namespace pmc::source {
-
-inline constexpr std::size_t kSidebandRingBytes = 256U << 10U;
 
 /// The pid that stands for every thread on a CPU.
 inline constexpr pid_t kEveryThread = -1;
@@ -21,10 +20,17 @@ class Sideband {
   /// An eager one wakes its reader for every record.
   explicit Sideband(bool eager = false);
 
+  /// Makes these CPUs' rings now, so that other rings do not take all the memory that may be locked.
+  void reserve(const std::vector<unsigned>& cpus) { rings_.reserve(cpus); }
   /// Follows everything on every CPU. Throws Error.
   void follow_machine();
   /// Follows a thread and all that it starts. Returns false if it has ended. Throws Error.
   bool follow_thread(pid_t tid, bool from_exec);
+
+  /// The ID of a cgroup in one of perf's records, as model/record.h has it.
+  [[nodiscard]] std::uint64_t cgroup_id(std::uint64_t from_perf) const {
+    return from_perf != 0 && cgroup_v1_ ? from_perf | kV1Cgroup : from_perf;
+  }
 
   void wake(os::Poller& poller);
   /// Returns the CPUs that have come online since the last call, or gone and come back. The kernel
@@ -40,6 +46,7 @@ class Sideband {
   std::map<std::pair<pid_t, unsigned>, os::Fd> events_;
   std::map<unsigned, Nanos> last_heard_;
   bool whole_machine_ = false;
+  bool cgroup_v1_ = os::perf_uses_cgroup_v1();
   os::Fd hotplug_news_;
   Nanos last_checked_ = 0;  ///< On CLOCK_BOOTTIME, which goes on through a suspend.
   Nanos last_drained_ = 0;
