@@ -12,8 +12,8 @@
 
 /* Starting a copy from user memory costs more than this much of it, which holds several frames. */
 #define WINDOW_BYTES 512
-/* A program can make slow device memory its stack, so reading is timed, in such pieces. */
-#define MAX_READING_NS (2 * NSEC_PER_MSEC)
+/* A program can make slow device memory its stack, so reading is timed, a window at a time. */
+#define MAX_READING_NS (4 * NSEC_PER_MSEC)
 #define UNTIMED_READS 2
 #define LARGEST_LIKELY_STACK SZ_8M
 #define LARGEST_READ (2 * sizeof(u64))
@@ -30,25 +30,30 @@ struct pmcs_walker {
 	u32 reads;
 	bool has_given_up;
 	bool is_probed;
-	u64 last_read_at;
 	u64 reading_ns;
 	u64 longest_read_ns;
 	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
 
-/* To be asked before each read. The longest is forgiven, for the vCPU may have been preempted. */
-static bool has_time_left(struct pmcs_walker *walker)
+/* The longest read is forgiven, for the vCPU may have been preempted. */
+static bool has_time_left(const struct pmcs_walker *walker)
 {
-	u64 now, lap;
+	return walker->reading_ns - walker->longest_read_ns <= MAX_READING_NS;
+}
+
+static bool read_user(struct pmcs_walker *walker, void *to, u64 address, u32 bytes)
+{
+	u64 started, elapsed;
+	bool worked;
 
 	if (likely(++walker->reads <= UNTIMED_READS))
-		return true;
-	now = ktime_get_mono_fast_ns();
-	lap = walker->last_read_at ? max_t(s64, now - walker->last_read_at, 0) : 0;
-	walker->last_read_at = now;
-	walker->reading_ns += lap;
-	walker->longest_read_ns = max(walker->longest_read_ns, lap);
-	return walker->reading_ns - walker->longest_read_ns <= MAX_READING_NS;
+		return pmcs_arch_copy_user(to, address, bytes);
+	started = ktime_get_mono_fast_ns();
+	worked = pmcs_arch_copy_user(to, address, bytes);
+	elapsed = max_t(s64, ktime_get_mono_fast_ns() - started, 0);
+	walker->reading_ns += elapsed;
+	walker->longest_read_ns = max(walker->longest_read_ns, elapsed);
+	return worked;
 }
 
 /*
@@ -61,7 +66,7 @@ static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 by
 	if (address - walker->sp < walker->stack_bytes)
 		bytes = clamp_t(u32, PAGE_SIZE - offset_in_page(address), bytes, WINDOW_BYTES);
 	walker->has_given_up = walker->has_given_up || !has_time_left(walker) ||
-			       !pmcs_arch_copy_user(walker->window, address, bytes);
+			       !read_user(walker, walker->window, address, bytes);
 	walker->window_address = address;
 	walker->window_bytes = walker->has_given_up ? 0 : bytes;
 	return !walker->has_given_up;
@@ -210,7 +215,7 @@ static u32 copy_stack(struct pmcs_walker *walker, void *to, u64 sp, u32 bytes)
 		u32 in_page = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(sp + done));
 
 		part = min_t(u32, in_page, WINDOW_BYTES);
-		if (pmcs_arch_copy_user(to + done, sp + done, part)) {
+		if (read_user(walker, to + done, sp + done, part)) {
 			filled = done + part;
 		} else {
 			part = in_page;

@@ -73,7 +73,7 @@ std::string View::remark() const {
   if (!problem_.empty()) return problem_;
   if (code_) return code_->remark();
   for (const query::EventOverview& event : snapshot_.overview.events) {
-    if (event.throttled > 0) return event.name + " was throttled, so it has fewer samples; lower -F";
+    if (event.throttled > 0) return event.name + " was throttled, so its figures are less sure; lower -F";
   }
   std::string missing;
   for (const MissingEvent& event : snapshot_.overview.missing())

@@ -169,7 +169,7 @@ std::string event_head(const query::EventOverview& event, query::Population popu
                    width);
   if (event.throttled > 0) {
     out += paragraph("  ",
-                     fmt::format("throttled for {} of CPU time, in which samples were fewer and weigh more "
+                     fmt::format("throttled for {} of CPU time, for which its figures are less sure "
                                  "(lower --frequency)",
                                  text::format_duration(event.throttled)),
                      width);

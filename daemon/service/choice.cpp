@@ -72,7 +72,7 @@ void open_backend(const std::shared_ptr<source::Device>& device, const pmcs_caps
   choice.run.sees_preemption = (caps.flags & PMCS_CAP_PREEMPT_TRACKED) != 0;
 }
 
-/// What speaks against msr, although the module offers it.
+/// What speaks against msr, even if its counters are free.
 std::optional<std::string> reason_against_msr(const events::Needs& needs) {
   if (needs.kernel_driver) return source::explain_reason(PMCS_REASON_NEEDS_DRIVER);
   if (os::guests_own_the_pmu())
@@ -96,10 +96,11 @@ void open_module(const Options& options, const events::Needs& needs, Choice& cho
     const bool unwanted = options.share_counters && backend.id == PMCS_BACKEND_MSR;
     if (!named && (unwanted || reason == PMCS_REASON_NO_BACKEND)) continue;
     std::string obstacle;
-    if (reason != PMCS_REASON_NONE) {
-      obstacle = source::explain_reason(reason);
-    } else if (against_msr && backend.id == PMCS_BACKEND_MSR) {
+    const bool can_be_freed = reason == PMCS_REASON_NONE || reason == PMCS_REASON_COUNTERS_BUSY;
+    if (against_msr && backend.id == PMCS_BACKEND_MSR && can_be_freed) {
       obstacle = *against_msr;
+    } else if (reason != PMCS_REASON_NONE) {
+      obstacle = source::explain_reason(reason);
     } else if (!named && !needs.hardware && backend.id != PMCS_BACKEND_TIMER) {
       obstacle = "no hardware event was asked for";
     } else {

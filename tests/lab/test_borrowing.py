@@ -61,7 +61,7 @@ def test_a_start_during_a_loan_waits_for_its_end(lab):
 @pytest.mark.parametrize("watchdog, flags", [(0, ""), (1, ""), (0, "-a"), (1, "-a")])
 def test_a_trace_shows_both_phases(lab, kernel, watchdog, flags):
     guest = boot_with_daemon(lab, watchdog, kernel=kernel)
-    table = guest.run(f"""pmcctl trace {flags} -e instructions:u,cycles:u,dcache-miss:u -c 200000 \
+    table = guest.run(f"""taskset 1 pmcctl trace {flags} -e instructions:u,cycles:u,dcache-miss:u -c 200000 \
                           -- sh -c 'taskset 2 phases 4; true'""").stdout
     rows = [row for row in csv.DictReader(io.StringIO(table)) if row["module"] == "phases"]
     names = [row["function"] for row in rows]

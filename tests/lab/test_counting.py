@@ -38,7 +38,7 @@ def test_a_known_program_is_counted_exactly_beside_pmcd(lab, kernel, pmu, watchd
 
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
 def test_counts_pass_the_counters_width(lab, pmu):
-    guest = boot(lab, pmu=pmu)
+    guest = boot(lab, pmu=pmu, watchdog=False)  # It would take the skipped cycles for a lockup.
     guest.install_c(PROGRAMS / "skip_ahead.c")
     total = counts(stat(guest, "-e instructions:u", "skip_ahead"))["instructions:u"]
     assert 2**50 < total < 2**50 + 1_000_000
@@ -57,8 +57,10 @@ def test_a_hybrids_cores_add_up(lab, kernel):
 
 def test_too_many_events_are_scaled_and_marked(lab):
     guest = boot(lab, pmu="amd-legacy")
-    result = stat(guest, "-e " + ",".join(f"{name}:u" for name in RATIOS_TURN), "ratios 1500 1000")
-    expected = [1500 * 1000 * count for count in RATIOS_TURN.values()]
+    # Scaling goes by time, so the program must run for much longer than the kernel takes to start it.
+    rounds = 20000 if guest.kernel.debug else 1500
+    result = stat(guest, "-e " + ",".join(f"{name}:u" for name in RATIOS_TURN), f"ratios {rounds} 1000")
+    expected = [rounds * 1000 * count for count in RATIOS_TURN.values()]
     assert list(counts(result).values()) == approx(expected, rel=0.05)
     assert all(figure["scaled"] for figure in result["events"] + result["metrics"])
 

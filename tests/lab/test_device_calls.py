@@ -39,7 +39,7 @@ def test_capabilities_describe_the_pmu(lab, pmu, kind, general, fixed):
 
 def test_structures_may_be_shorter_or_longer(lab):
     device = Device(guests.boot(lab))
-    assert struct.unpack("IHHQ", device.ioctl(abi.VERSION, struct.pack("I12x", 16))) == (8, 1, 0, 0)
+    assert struct.unpack("IHHQ", device.ioctl(abi.VERSION, struct.pack("I12x", 16))) == (8, 1, 1, 0)
     assert errno_of(device.ioctl, abi.VERSION, struct.pack("I4xQ", 16, 1)) == errno.E2BIG
     assert errno_of(device.ioctl, abi.VERSION, struct.pack("I4x", 4)) == errno.EINVAL
     assert errno_of(device.ioctl, abi.VERSION, struct.pack("I4x", 2**31)) == errno.E2BIG
@@ -75,7 +75,8 @@ def test_bad_configurations_are_refused_with_their_reason(lab):
     device = Device(guests.boot(lab))
     good = device.event("cycles", frequency=997)
     for options, reason in [
-        ({"flags": 2}, Reason.BAD_CONFIG), ({"reserved": 1}, Reason.BAD_CONFIG),
+        ({"flags": abi.HOST_ONLY}, Reason.NEEDS_DRIVER),
+        ({"flags": 4}, Reason.BAD_CONFIG), ({"reserved": 1}, Reason.BAD_CONFIG),
         ({"event_count": 0}, Reason.BAD_CONFIG), ({"event_count": 65}, Reason.BAD_CONFIG),
         ({"event_size": 8}, Reason.BAD_CONFIG), ({"ring_bytes": 100000}, Reason.BAD_CONFIG),
         ({"ring_bytes": 4096}, Reason.BAD_CONFIG), ({"wakeup_bytes": 2**19}, Reason.BAD_CONFIG),

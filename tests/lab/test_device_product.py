@@ -100,7 +100,7 @@ def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
 ])
 @pytest.mark.thorough
 def test_pmcd_works_around_firmware(lab, pmu, select, counters):
-    guest = boot(lab, "msr", pmu=pmu)
+    guest = boot(lab, pmu=pmu, stock=False)
     guest.modprobe("msr")
     theirs = guests.read_msr(guest, 0, select)
     guest.run(f"pmcd --start; {ON_BOTH_CPUS}; pmcctl stop")

@@ -142,7 +142,7 @@ def test_an_unsafe_pmu_is_refused_with_its_reason(lab, pmu, msr, kernel_backend)
     ("intel-firmware", 0x186, 0xC1, 3, 0b10), ("amd-firmware", 0xC0010200, 0xC0010201, 5, 0),
 ])
 def test_firmware_keeps_its_counters(lab, pmu, select, counter, general, fixed):
-    guest = guests.boot(lab, pmu=pmu)
+    guest = guests.boot(lab, pmu=pmu, stock=False)  # The watchdog would take one of them as it boots.
     guest.modprobe("msr")
     controls = [select, 0x38D, 0x38F] if fixed else [select]
     before = [guests.read_msr(guest, 0, address) for address in controls]

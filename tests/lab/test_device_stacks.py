@@ -91,7 +91,7 @@ def test_32_bit_programs_go_by_frame_pointer(lab, mode):
 
 
 def test_a_200_kib_stack_is_whole_if_the_depth_allows(lab):
-    device = shapes.open_device(guests.boot(lab), "msr", "unwind", depth=4096, frequency=199)
+    device = shapes.open_device(guests.boot(lab, exact=True), "msr", "unwind", depth=4096, frequency=199)
     with Shape(device, "frames-static", "deep 810") as shape:
         status = device.guest.read(f"/proc/{shape.pid}/status").decode()
         assert int(status.split("VmStk:")[1].split()[0]) > 200

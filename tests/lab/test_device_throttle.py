@@ -146,10 +146,11 @@ def test_a_stack_in_slow_memory_is_read_for_a_bounded_time(lab):
     device = shapes.open_device(guest, "msr", "unwind", depth=4096, slice_bytes=65536, frequency=97)
     with Shape(device, "frames-static", "deep 400") as shape:
         guest.run("insmod slow_reads.ko")
-        # Whole, the slice would take 65 ms, and the walk 100. Two milliseconds are allowed, and four reads.
-        assert all(0 < len(stack.slice.stack) <= 2000 + 4 * 512 for stack in shape.sample())
+        # Whole, the slice would take 65 ms, and the walk 100. Four milliseconds are allowed, and four reads.
+        assert all(0 < len(stack.slice.stack) <= 4000 + 4 * 512 for stack in shape.sample())
         shape.warm_up()
-        assert all(stack.end.name == "UNREADABLE" and 2 < len(stack.user) < 20 for stack in shape.sample())
+        for stack in shape.sample():
+            assert stack.end.name == "UNREADABLE" and 2 < len(stack.user) <= 2 + (4000 + 4 * 512) / 256
 
 
 @pytest.mark.parametrize("limit", [1000, 250])

@@ -83,8 +83,10 @@ def perf_samples(guest, events, period):
 
 def driver_says(guest):
     """The name, version and number of general counters that Linux's driver found."""
+    # The debug kernel's test of RCU can report in the middle of that line.
+    log = re.sub(r"\n(Callback from .*\n)+", "", guest.kernel_log())
     found = re.search(r"Performance Events: (.*?) ?(?:Intel|AMD) PMU driver"
-                      r".*?version: +(\d+).*?generic \w+: +(\d+)", guest.kernel_log(), re.DOTALL)
+                      r".*?version: +(\d+).*?generic \w+: +(\d+)", log, re.DOTALL)
     return found[1], int(found[2]), int(found[3])
 
 

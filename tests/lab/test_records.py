@@ -25,6 +25,7 @@ def boot(lab, program, **choices):
     file = programs.compile_c([PROGRAMS / f"{program}.c"], ["-no-pie"])
     guest.install(file)
     guest.run("insmod pmcsample.ko")
+    guest.stop_perfs_throttle()  # The periods are short, to keep the programs short.
     listing = subprocess.run(["nm", "--defined-only", file], check=True, capture_output=True,
                              text=True).stdout
     return guest, {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}

@@ -177,6 +177,8 @@ class Guest:
     def _check_leaks(self) -> None:
         if not int(self.read("/proc/sys/kernel/tainted")) & OUT_OF_TREE_TAINT:
             return
+        if b"[none]" not in self.read("/sys/kernel/security/lockdown"):
+            return  # It forbids the scan, and cannot be lifted.
         # What a session loses shows only when it has ended. And with no counter running, the scan is quicker.
         self.run("kill -9 -1 || true; sleep 0.2")
         self.stop_watchdog()

@@ -43,7 +43,7 @@ PMUS = {
     "amd": AMD,
     "amd-legacy": replace(AMD, version=0),
     "amd-v2": Pmu(ZEN_4, version=2),
-    "amd-15h": replace(AMD, cpu="Opteron_G5"),
+    "amd-15h": replace(AMD, cpu=f"{ZEN_2},family=21,model=2"),
     "amd-late": replace(AMD, nmi_delay=2000),
     "amd-firmware": replace(AMD, firmware_counters=True),
     "amd-drops-writes": replace(AMD, drops_writes=True),
