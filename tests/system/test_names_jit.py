@@ -47,6 +47,11 @@ def test_a_map_in_a_container(here, root):
     assert_spent(store, {"first": 300, "second": 300})
 
 
+def test_a_map_that_is_written_as_its_container_ends(here, root):
+    store, _ = record(here, contained(here, "./runtime late first"))
+    assert_spent(store, {"first": 300})
+
+
 @pytest.mark.parametrize("prepare, reason", [
     ("true", "--perf-basic-prof"),
     ("mkfifo $map", "--perf-basic-prof"),

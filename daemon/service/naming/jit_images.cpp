@@ -159,7 +159,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
     }
     // The descriptor stays with the process, even if its pid is used again.
     if (os::Fd root{openat(folder_.get(), "root", O_PATH | O_CLOEXEC)}) {
-      root_ = std::move(root);
+      tmp_ = os::locate_without_links(root.get(), "/tmp");
       if (map_.fd() < 0 && now >= next_credentials_) refresh_credentials(now);
       return true;
     }
@@ -176,8 +176,8 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
 
   /// /tmp is open to all, so the file must be the process's own, and newer than the process.
   void find_map() {
-    const std::string path = fmt::format("/tmp/perf-{}.map", credentials_ ? credentials_->own_pid : pid_);
-    const os::Fd place = os::locate_without_links(root_ ? root_.get() : AT_FDCWD, path);
+    const std::string name = fmt::format("/perf-{}.map", credentials_ ? credentials_->own_pid : pid_);
+    const os::Fd place = os::locate_without_links(tmp_ ? tmp_->get() : AT_FDCWD, tmp_ ? name : "/tmp" + name);
     struct stat status {};
     if (!place || fstat(place.get(), &status) != 0 || status.st_ino == map_inode_) return;
     const uid_t owner = credentials_ ? credentials_->uid : geteuid();
@@ -197,7 +197,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
     closed_ = true;
     map_.close();
     dump_.close();
-    root_.reset();
+    tmp_.reset();
     folder_.reset();
   }
 
@@ -214,7 +214,8 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   bool looked_ = false;
   std::atomic<bool> closed_ = false;
   os::Fd folder_;
-  os::Fd root_;
+  /// Its own /tmp, once it has been seen alive. This outlasts a container, whose mounts go when it ends.
+  std::optional<os::Fd> tmp_;
   std::optional<process::Credentials> credentials_;
   Nanos next_credentials_ = 0;
   ino_t map_inode_ = 0;
