@@ -14,6 +14,8 @@
 #define WINDOW_BYTES 512
 /* A program can make slow device memory its stack, so reading is timed, a window at a time. */
 #define MAX_READING_NS (4 * NSEC_PER_MSEC)
+/* No read counts for more, since its vCPU may have been preempted. */
+#define MAX_READ_NS (500 * NSEC_PER_USEC)
 #define UNTIMED_READS 2
 #define LARGEST_LIKELY_STACK SZ_8M
 #define LARGEST_READ (2 * sizeof(u64))
@@ -31,28 +33,24 @@ struct pmcs_walker {
 	bool has_given_up;
 	bool is_probed;
 	u64 reading_ns;
-	u64 longest_read_ns;
 	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
 
-/* The longest read is forgiven, for the vCPU may have been preempted. */
 static bool has_time_left(const struct pmcs_walker *walker)
 {
-	return walker->reading_ns - walker->longest_read_ns <= MAX_READING_NS;
+	return walker->reading_ns < MAX_READING_NS;
 }
 
 static bool read_user(struct pmcs_walker *walker, void *to, u64 address, u32 bytes)
 {
-	u64 started, elapsed;
+	u64 started;
 	bool worked;
 
 	if (likely(++walker->reads <= UNTIMED_READS))
 		return pmcs_arch_copy_user(to, address, bytes);
 	started = ktime_get_mono_fast_ns();
 	worked = pmcs_arch_copy_user(to, address, bytes);
-	elapsed = max_t(s64, ktime_get_mono_fast_ns() - started, 0);
-	walker->reading_ns += elapsed;
-	walker->longest_read_ns = max(walker->longest_read_ns, elapsed);
+	walker->reading_ns += clamp_t(s64, ktime_get_mono_fast_ns() - started, 0, MAX_READ_NS);
 	return worked;
 }
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "audit.h"
 
+/* A counter runs on past its overflow for this many events at most, before the NMI reloads it. */
+#define LONGEST_SKID 65536ULL
+
 struct shared_controls {
 	u64 global;
 	u64 fixed;
@@ -86,6 +89,6 @@ bool pmcs_audit_overwritten(const struct pmcs_slot *slot, u64 value)
 	u64 limit = pmcs_slot_distance(slot);
 
 	if (!pmcs_slot_is_far(slot))
-		limit += max(limit, PMCS_LONGEST_SKID);
+		limit += max(limit, LONGEST_SKID);
 	return pmcs_slot_advance(slot, value) >= limit || pmcs_slot_total(slot, value) < slot->shown;
 }

@@ -11,6 +11,8 @@
 
 #define HANDLER_NAME "pmcsample"
 #define MAX_STATUS_READS 8
+/* In events: some milliseconds, as an SMI or another NMI can take. */
+#define LONGEST_NMI_DELAY BIT_ULL(24)
 
 static DEFINE_PER_CPU(struct pmcs_msr_cpu *, served_states);
 static DEFINE_PER_CPU(struct pmcs_debt, debts);
@@ -42,7 +44,7 @@ static noinline bool has_really_overflowed(const struct pmcs_msr_cpu *state,
 {
 	if (state->pmu.status_msr)
 		return read_status(state) & slot->counter.status_bit;
-	return value < PMCS_LONGEST_SKID;
+	return value < LONGEST_NMI_DELAY;
 }
 
 static __always_inline int serve_if_overflowed(struct pmcs_msr_cpu *state, struct pmcs_slot *slot,

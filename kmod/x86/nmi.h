@@ -6,9 +6,6 @@
 #include "cpu.h"
 #include "pmu.h"
 
-/* A counter runs on past its overflow for this many events at most, before the NMI reloads it. */
-#define PMCS_LONGEST_SKID 65536ULL
-
 /* A counter that is serving a stream. */
 struct pmcs_slot {
 	struct pmcs_counter counter;

@@ -228,6 +228,9 @@ def test_precise_events_and_branch_records_are_refused(guest):
 
 
 def test_selftest_passes(guest):
+    # So short a run needs 60,000 samples a second, and the kernel has lowered its limit by now.
+    guest.run("sysctl kernel.perf_event_max_sample_rate=100000")
+    guest.stop_perfs_throttle()
     trials = guest.run("pmcctl selftest --duration 20ms --format json").json()["trials"]
     passed = {trial["name"] for trial in trials if trial["outcome"] == "passed"}
     assert passed == {"count", "perf", "perf-clock", "kernel", "timer"}, trials

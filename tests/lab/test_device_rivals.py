@@ -33,7 +33,6 @@ def writing(registers, cpu=1):
 
 
 @pytest.mark.parametrize("meddling", MEDDLINGS)
-@pytest.mark.every_case
 def test_sampling_recovers_within_a_second(lab, meddling):
     guest = boot(lab, meddling.rpartition("-")[0])
     device = Device(guest)
@@ -79,13 +78,19 @@ def test_a_rival_keeps_its_counter_if_another_is_free(lab):
 
 def test_the_report_lists_the_gap_and_keeps_the_rate(lab):
     guest = boot(lab, "intel", with_programs=True)
-    guest.run(f"""
-        taskset 2 device-work shares 9999999 &
-        pmcd -e instructions:u -C 1 --backend msr --start
-        sleep 0.2; {writing(MEDDLINGS["intel-cleared"])}; sleep 1; pmcctl stop; kill $!""")
-    report = guest.run("pmcctl report --format json").json()
-    [gap], [event] = report["gaps"], report["events"]
-    assert "another tool disturbed" in gap["reason"] and 0.05 < gap["seconds"] < 1
-    # An instruction takes a nanosecond, and the two CPUs take turns at them while both are busy.
-    assert 0.85e9 < event["per_second"] < 1.01e9
-    assert "another tool disturbed" in " ".join(guest.run("pmcctl report").stdout.split())
+    guest.run("taskset 2 device-work shares 9999999 & pmcd -e instructions:u -C 1 --backend msr")
+
+    def report_of(script):
+        guest.run(f"pmcctl start; {script}; pmcctl stop")
+        return guest.run("pmcctl report --run last --format json").json()
+
+    report_of("sleep 0.1")  # The daemon reads symbols meanwhile, and the two CPUs share one clock.
+    undisturbed = report_of("sleep 0.3")
+    # It meddles so often that the counters stand still for most of a second, whenever the audits fall.
+    meddle = writing(MEDDLINGS["intel-stopped"])
+    report = report_of(f"sleep 0.3; for round in $(seq 10); do {meddle}; sleep 0.1; done")
+    [event] = report["events"]
+    assert {gap["reason"] for gap in report["gaps"]} == {"another tool disturbed the counters"}
+    assert sum(gap["seconds"] for gap in report["gaps"]) > 0.3 and event["active_seconds"] > 0.25
+    assert event["per_second"] == approx(undisturbed["events"][0]["per_second"], rel=0.15)
+    assert "another tool disturbed" in " ".join(guest.run("pmcctl report --run last").stdout.split())

@@ -123,8 +123,9 @@ def test_jitter_measures_work_in_step_with_the_period(lab, backend):
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 def test_period_adapts_to_the_frequency(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
+    # Not cycles: they come faster while the program is loaded, and the period sinks slowly after that.
     samples = sampled(device, "taskset 1 device-work shares 1500",
-                      device.event("cycles", frequency=5000),
+                      device.event("instructions", frequency=5000),
                       device.event("branches", abi.USER, frequency=2000))
     for index, frequency in enumerate([5000, 2000]):
         times = [s.time for s in samples if s.event == index and s.cpu == 0 and s.mode == abi.Mode.USER]

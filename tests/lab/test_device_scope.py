@@ -76,7 +76,8 @@ def test_guests_are_left_out_where_kvm_hands_them_the_pmu(lab):
         return report["runs"][0]["backend"], {row["mode"] for row in report["events"][0]["rows"]}
 
     assert record() == ("msr", {"user", "kernel", "guest"})
-    guest.run("cd /sys/module/kvm_amd; mount -t tmpfs mock parameters; echo Y >parameters/enable_mediated_pmu")
+    guest.run("cd /sys/module/kvm_amd; mount -t tmpfs mock parameters;"
+              "echo Y >parameters/enable_mediated_pmu")
     assert record() == ("kernel", {"user", "kernel"})
 
 

@@ -109,8 +109,8 @@ def words_named(program, stack):
 
 
 def test_a_process_without_ranges_gets_slices(lab):
-    guest = guests.boot(lab)
-    device = shapes.open_device(guest, "msr", "unwind")
+    guest = guests.boot(lab, exact=True)  # By the real clock, slices fill the ring while a command starts.
+    device = shapes.open_device(guest, "msr", "unwind", ring_bytes=1 << 24)
     with Shape(device, "frames-static", "hollow") as shape:
         stack = shape.sample()[0]
         start_of_stack = int(guest.read(f"/proc/{shape.pid}/stat").split()[27])
@@ -142,7 +142,7 @@ def test_a_walk_that_meets_unknown_code_goes_on_as_a_slice(lab):
 
 
 def test_ranges_do_not_outlive_an_exec_or_serve_another_process(lab, kernel):
-    device = shapes.open_device(guests.boot(lab, kernel=kernel), "msr", "unwind")
+    device = shapes.open_device(guests.boot(lab, kernel=kernel, exact=True), "msr", "unwind")
     with Shape(device, "frames-static", "exec") as shape:
         shape.warm_up()
         assert shape.outcomes() == {("spin", "replaced", *BELOW_MAIN, "WHOLE")}
@@ -180,7 +180,7 @@ def test_garbage_and_loops_cut_the_stack(lab, kernel_name, backend):
 
 
 def test_a_filling_ring_drops_slices_before_samples(lab):
-    guest = guests.boot(lab)
+    guest = guests.boot(lab, exact=True)
     device = shapes.open_device(guest, "timer", "unwind", ring_bytes=1 << 18)
     with Shape(device, "frames-static", "deep 200") as shape:
         guest.run(f"taskset -p 2 {shape.pid}")

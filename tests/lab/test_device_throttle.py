@@ -47,18 +47,22 @@ def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
 
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel")])
-@pytest.mark.every_case
 def test_another_drivers_slow_handler_is_allowed_for(lab, pmu, backend):
     guest = guests.boot(lab, with_programs=True, pmu=pmu, exact=True, watchdog=backend != "msr")
     guest.install_module(guests.PROGRAMS / "slow_nmis.c")
-    work = "taskset 1 device-work shares 2000"
-    unhurried = unhurried_ns(guest, work)
-    guest.run(f"insmod slow_nmis.ko; pmcctl record -a --backend {backend} -e cycles -c 2000 --stacks none "
-              f"-- {work}", timeout=200)
-    [event] = guest.run("pmcctl report --format json --by function --process device-work").json()["events"]
+
+    def record(rate):
+        guest.run(f"pmcctl record -a --backend {backend} -e cycles {rate} --stacks none -- "
+                  "taskset 1 device-work shares 2000", timeout=300)
+        flags = "--run last --format json --by function --process device-work"
+        return guest.run(f"pmcctl report {flags}").json()["events"][0]
+
+    unhurried = record("-F 97")["active_seconds"]
+    guest.run("insmod slow_nmis.ko")
+    event = record("-c 2000")
     totals = {row["function"]: row["total"] for row in event["rows"]}
     # The two CPUs share one clock here, and each may give a third of it to sampling.
-    assert event["throttled_seconds"] > 0 and event["active_seconds"] < 3 * unhurried / 1e9
+    assert event["throttled_seconds"] > 0 and event["active_seconds"] < 3 * unhurried
     # The other handler's cycles are counted too, and charged to whatever is sampled next.
     assert 2e8 < sum(totals[name] for name in SPINNERS) < 1e9 * event["active_seconds"]
     assert totals["sixty"] / sum(totals[name] for name in SPINNERS) == approx(0.6, abs=0.05)

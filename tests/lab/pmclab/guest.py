@@ -21,9 +21,11 @@ from .process import QemuProcess
 DEFAULT_SECONDS = 600.0
 USER_ID = 1000
 OUT_OF_TREE_TAINT = 1 << 12
-# kmemleak reports a block only once it is 5 s old and two scans have found it unchanged.
+# kmemleak reports a block only once it is 5 s old and two scans have found it unchanged. The first may be
+# interrupted: it then skips the slow search for pointers, and still notes each block's checksum.
 SCAN_FOR_LEAKS = """
-    cd /sys/kernel/debug; sleep 5 & echo scan >kmemleak; wait; echo scan >kmemleak; cat kmemleak"""
+    cd /sys/kernel/debug; sleep 5 & echo scan >kmemleak & sleep 0.3; kill $! || true; wait
+    echo scan >kmemleak; cat kmemleak"""
 
 Sink = Callable[[bytes], object]
 

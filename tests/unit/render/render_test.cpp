@@ -77,9 +77,9 @@ TEST_CASE("a report gives its head, each event's modules, each module's events, 
   for (const char* line :
        {"Range 2026-12-24 00:00:00 to 00:00:10 UTC, 10.0 s sampled",
         "Source kmod, backend msr: the counters were free", "dcache-miss: this CPU lacks it",
-        "cycles: what it counts", "10,000 samples at 997 Hz", "100 lost (1.0%)",
-        "throttled for 2.0 s", "7,500 10,000 75.0% 0.9 3.000 M app", "app 3.000 M 1.500 M",
-        "libc.so.6 1.000 M 0", "app 2.00", "cpi of libc.so.6", "total 1.00 5.0% 6.00 30.0% 13.00 65.0%",
+        "cycles: what it counts", "10,000 samples at 997 Hz", "100 lost (1.0%)", "throttled for 2.0 s",
+        "7,500 10,000 75.0% 0.9 3.000 M app", "app 3.000 M 1.500 M", "libc.so.6 1.000 M 0", "app 2.00",
+        "cpi of libc.so.6", "total 1.00 5.0% 6.00 30.0% 13.00 65.0%",
         "25.0% libc.so.6: install its debug files", "00:00:01.000 0 77 deploy v2"}) {
     CAPTURE(line);
     CHECK(mentions(lines, line));
