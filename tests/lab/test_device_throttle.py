@@ -144,8 +144,6 @@ def test_long_walks_are_throttled(lab):
 
 def test_a_stack_in_slow_memory_is_read_for_a_bounded_time(lab):
     guest = guests.boot(lab, exact=True)
-    if guest.kernel.debug:
-        pytest.skip("this kernel has no kprobes")
     guest.install_module(guests.PROGRAMS / "slow_reads.c")
     device = shapes.open_device(guest, "msr", "unwind", depth=4096, slice_bytes=65536, frequency=97)
     with Shape(device, "frames-static", "deep 400") as shape:

@@ -25,8 +25,6 @@ def code_of(guest, which):
 
 def test_modules_and_bpf_programs_that_come_and_go(lab, kernel):
     guest = lab.boot(kernel=kernel, exact=True)
-    if guest.kernel.debug:
-        pytest.skip("this kernel has no BPF")
     guest.install_c(PROGRAMS / "bpf_spin.c")
     modules = ["busy_module", "passing_module"]
     for name in modules:
