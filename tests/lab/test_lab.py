@@ -89,6 +89,7 @@ def test_an_expected_warning_is_no_failure(lab):
 
 if os.environ.get("PMCSAMPLE_KERNEL") == "debug":
 
+    @pytest.mark.every_case
     @pytest.mark.parametrize("how, message", [
         ("invert", "circular locking"), ("overrun", "KASAN: slab-out-of-bounds"),
         ("leak", "unreferenced object"),

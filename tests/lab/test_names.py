@@ -27,18 +27,20 @@ def test_modules_and_bpf_programs_that_come_and_go(lab, kernel):
     guest = lab.boot(kernel=kernel, exact=True)
     guest.install_c(PROGRAMS / "bpf_spin.c")
     modules = ["busy_module", "passing_module"]
+    # Starting a process and verifying a program take the debug kernel many times as long.
+    turns, milliseconds = (150_000_000, 500) if guest.kernel.debug else (30_000_000, 50)
     for name in modules:
         guest.install_module(PROGRAMS / f"{name}.c")
-        script = f"#!/bin/sh\necho $$ >{name}.pid; echo 30000000 >/sys/module/{name}/parameters/turns"
+        script = f"#!/bin/sh\necho $$ >{name}.pid; echo {turns} >/sys/module/{name}/parameters/turns"
         guest.write(f"use_{name}", script, 0o755)
     stays = [f"insmod {name}.ko; sleep 1; ./use_{name}; sleep 0.5; rmmod {name}" for name in modules]
     guest.run(f"""
         insmod pmcsample.ko
         for name in early first second; do cp /usr/local/bin/bpf_spin $name; done
-        ./early early 50 stop &
+        ./early early {milliseconds} stop &
         until grep -q stopped /proc/$!/status; do sleep 0.1; done
-        {RECORD} -- sh -ec "{'; '.join(stays)}; ./first first 50
-            ./second second 50; kill -CONT $!; sleep 0.5"
+        {RECORD} -- sh -ec "{'; '.join(stays)}; ./first first {milliseconds}
+            ./second second {milliseconds}; kill -CONT $!; sleep 0.5"
         """)
     for name in modules:
         assert code_of(guest, f"--pid $(cat {name}.pid)")[f"[{name}]", f"{name}_spin"] > 0.8
