@@ -29,6 +29,7 @@ int pmcs_ring_init(struct pmcs_ring *ring, unsigned int cpu, u32 bytes, u32 wake
 	ring->readers = readers;
 	/* A client may have gone to sleep in poll before there were rings. */
 	ring->reader_waits = true;
+	ring->woken_at_tail = U64_MAX;
 	ring->lock = (arch_spinlock_t)__ARCH_SPIN_LOCK_UNLOCKED;
 	init_irq_work(&ring->wake_work, wake_readers);
 	return 0;
@@ -38,6 +39,16 @@ void pmcs_ring_destroy(struct pmcs_ring *ring)
 {
 	irq_work_sync(&ring->wake_work);
 	vfree(ring->page);
+}
+
+/* The poll that a wake-up ends asks for another, which is needless until the reader has read. */
+void pmcs_ring_wake(struct pmcs_ring *ring, u64 tail)
+{
+	if (tail == ring->woken_at_tail)
+		return;
+	ring->woken_at_tail = tail;
+	WRITE_ONCE(ring->reader_waits, false);
+	irq_work_queue(&ring->wake_work);
 }
 
 bool pmcs_ring_wrap(struct pmcs_ring *ring, u32 size)

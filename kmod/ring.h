@@ -25,6 +25,7 @@ struct pmcs_ring {
 	struct pmcs_ring_page *page;
 	void *data;
 	u64 wakeups;
+	u64 woken_at_tail;
 	struct irq_work wake_work;
 	wait_queue_head_t *readers;
 };
@@ -49,6 +50,7 @@ ssize_t pmcs_ring_read(struct pmcs_ring *ring, char __user *buffer, size_t room)
 
 /* Pads out the ring's end, if that makes room for a record at its start. */
 bool pmcs_ring_wrap(struct pmcs_ring *ring, u32 size);
+void pmcs_ring_wake(struct pmcs_ring *ring, u64 tail);
 
 /* With ring->lock held. size is a multiple of 8, and at most half the ring. */
 static inline bool pmcs_ring_claim(struct pmcs_ring *ring, u32 size, struct pmcs_claim *claim)
@@ -85,10 +87,8 @@ static inline void pmcs_ring_publish(struct pmcs_ring *ring, const struct pmcs_c
 	smp_store_release(&ring->page->head, claim->head);
 
 	/* Without a full barrier a race with poll can put this off by one record. */
-	if (unlikely(claim->used >= ring->wakeup_bytes) && READ_ONCE(ring->reader_waits)) {
-		WRITE_ONCE(ring->reader_waits, false);
-		irq_work_queue(&ring->wake_work);
-	}
+	if (unlikely(claim->used >= ring->wakeup_bytes) && READ_ONCE(ring->reader_waits))
+		pmcs_ring_wake(ring, claim->head - claim->used);
 }
 
 #endif /* PMCS_RING_H */

@@ -30,11 +30,12 @@ def test_a_polling_reader_loses_nothing_as_the_ring_wraps(lab, kernel):
     device.start()
     work(device, 4000)
     device.stop()
-    samples, stats = device.take(), device.stats()
+    records, stats = device.call("take"), device.stats()
+    samples = list(abi.samples_in(records))
     assert len(samples) * abi.SAMPLE_BYTES > 2 * SMALL_RING  # The debug kernel's slow NMIs are throttled.
     assert [sample.sequence for sample in samples] == list(range(stats.taken))
-    quarters = stats.stored * abi.SAMPLE_BYTES // (SMALL_RING // 4)
-    assert quarters - 3 <= stats.wakeups <= 2 * quarters
+    quarters = len(records) // (SMALL_RING // 4)
+    assert quarters - 3 <= stats.wakeups <= quarters
 
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel"),
