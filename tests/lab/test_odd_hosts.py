@@ -86,7 +86,7 @@ def test_files_that_overlayfs_copies_up(lab, kernel):
 
 @pytest.mark.parametrize("v2", ["with-v2", "without-v2"])
 def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
-    guest = boot(lab, kernel=kernel)
+    guest = boot(lab, kernel=kernel, cpus=1)  # A second would take turns on the clock, and ticks be missed.
     container = "docker/" + "c0ffee" * 10 + "c0de"
     guest.write(f"/var/lib/docker/containers/{container[7:]}/config.v2.json", '{"Name": "/web"}')
     guest.write("within", '#!/bin/sh\necho $$ >$1/cgroup.procs; shift; exec "$@"', 0o755)
