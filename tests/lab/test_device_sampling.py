@@ -111,13 +111,15 @@ def test_samples_carry_clocks_and_counter_values(lab, kernel, backend):
 def test_jitter_measures_work_in_step_with_the_period(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     flags = abi.USER | abi.KERNEL if backend == "timer" else abi.USER
-    samples = sampled(device, "taskset 1 device-work lockstep 8000",
-                      device.event("instructions", flags, period=40000), cpus=[0, 1])
+    # The debug kernel's interrupts are so slow that the shorter period would be throttled.
+    period = 200000 if device.guest.kernel.debug else 40000
+    samples = sampled(device, f"taskset 1 device-work lockstep {period // 5}",
+                      device.event("instructions", flags, period=period), cpus=[0, 1])
     found = guests.weights(samples, "lockstep", "lockstep_short")
     assert 100 * found["lockstep_short"] / found.total() == approx(25, abs=3)
     periods = [s.weight for s in samples if guests.weights([s], "lockstep")]
-    assert mean(periods) == approx(40000, rel=0.025)
-    assert min(periods) < 22000 and max(periods) > 58000
+    assert mean(periods) == approx(period, rel=0.025)
+    assert min(periods) < 0.55 * period and max(periods) > 1.45 * period
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
