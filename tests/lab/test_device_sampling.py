@@ -122,12 +122,17 @@ def test_jitter_measures_work_in_step_with_the_period(lab, backend):
     assert min(periods) < 0.55 * period and max(periods) > 1.45 * period
 
 
+def modes_of_work(device):
+    """The debug kernel's NMIs are so long that an event in kernel mode would count much besides the work."""
+    return abi.USER if device.guest.kernel.debug else abi.USER | abi.KERNEL
+
+
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 def test_period_adapts_to_the_frequency(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     # Not cycles: they come faster while the program is loaded, and the period sinks slowly after that.
     samples = sampled(device, "taskset 1 device-work shares 1500",
-                      device.event("instructions", frequency=5000),
+                      device.event("instructions", modes_of_work(device), frequency=5000),
                       device.event("branches", abi.USER, frequency=2000))
     for index, frequency in enumerate([5000, 2000]):
         times = [s.time for s in samples if s.event == index and s.cpu == 0 and s.mode == abi.Mode.USER]
@@ -139,7 +144,8 @@ def test_period_adapts_to_the_frequency(lab, backend):
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 def test_waking_from_idle_brings_no_flood_and_no_false_weight(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
-    samples = sampled(device, "taskset 1 device-work naps 12", device.event("cycles", frequency=9973))
+    samples = sampled(device, "taskset 1 device-work naps 12",
+                      device.event("cycles", modes_of_work(device), frequency=9973))
     assert guests.weights(samples, "sixty", "thirty", "ten").total() == approx(120 * MILLION, rel=0.03)
     assert guests.shares(samples) == approx([60, 30, 10], abs=4)
     [stats] = device.stats(0).events
@@ -186,10 +192,12 @@ def test_rotation_keeps_rates_and_remaining_counts(lab, pmu, backend):
                      flags=abi.WITH_VALUES)
     device.map()
     device.call("rotate 2 1000")
-    samples = device.sample("taskset 1 device-work shares 2000")
+    # Less of a turn goes to the work on the debug kernel, so it takes more turns to even out.
+    work = (1000 if device.guest.kernel.debug else 200) * MILLION
+    samples = device.sample(f"taskset 1 device-work shares {work // 100000}")
     first, second, every = device.stats(0).events
     assert first.active_ns + second.active_ns == approx(every.active_ns, rel=0.05)
-    for event, total in ((first, 200 * MILLION), (second, 100 * MILLION), (every, 200 * MILLION)):
+    for event, total in ((first, work), (second, work / 2), (every, work)):
         assert event.stored_weight * every.active_ns / event.active_ns == approx(total, rel=0.05)
     assert {tuple(s.values) for s in samples if s.event == 0} == {(0, 2)}
     assert {tuple(s.values) for s in samples if s.event == 1} == {(1, 2)}
