@@ -67,6 +67,8 @@ def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
 def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
     """The emulator counts the NMIs, and with one event in user mode each is one sample taken."""
     guest = boot(lab, source, pmu=pmu, exact=True)
+    if guest.kernel.debug:
+        guest.stop_perfs_throttle()  # It would keep the ring from filling.
     guest.run(f"pmcd {source} -C 0 -e instructions:u -c 12007")
     pid = status(guest)["pid"]
     # The trial overflows of each start are over before the count begins, and CPU 0 is left idle.
