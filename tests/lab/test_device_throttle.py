@@ -131,10 +131,12 @@ def test_long_walks_are_throttled(lab):
     with Shape(device, "frames-static", "signal-loop") as shape:
         shape.warm_up()
         assert {len(stack.user) for stack in shape.sample()} == {4096}
+        # On the debug kernel each walk takes longer, and so does the start of each of these commands.
+        settling, measuring = (1.5, 4) if guest.kernel.debug else (0.3, 0.5)
         device.start()
-        guest.run("sleep 0.3")
+        guest.run(f"sleep {settling}")
         before = device.stats().events[0]
-        guest.run("sleep 0.5")
+        guest.run(f"sleep {measuring}")
         device.stop()
     after = device.stats().events[0]
     elapsed = (after.active_ns - before.active_ns) / guest.machine.cpus

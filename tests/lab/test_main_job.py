@@ -125,6 +125,8 @@ def test_no_pmu_leads_to_the_timer(lab, kernel):
 @pytest.mark.parametrize("flags", ["--source perf", "--source perf -a", "--backend msr"])
 def test_a_command_and_its_children_on_each_source(lab, flags):
     guest = lab.boot(exact=True, watchdog="msr" not in flags)
+    if guest.kernel.debug:
+        guest.stop_perfs_throttle()  # It would leave too few samples.
     guest.install("shares", "contrast")
     counted = int(guest.run("perf stat -x, -e cycles:u shares 20").stderr.split(",")[0])
     guest.run(f"""
