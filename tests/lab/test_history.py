@@ -7,6 +7,17 @@ PMCD = "pmcd --dir /store/p --start --events cpu-clock --window 200ms"
 WORK = "timeout 1 sh -c 'while :; do :; done' || true"
 
 
+def start(lab, preparation="true", flags=""):
+    """Returns the guest once its daemon has stored a window."""
+    guest = lab.boot(with_module=False)
+    if guest.kernel.debug:  # By the real clock, its emulated interrupts would take all the time.
+        guest.stop_watchdog()
+        flags += " --frequency 47"
+    guest.run(f"{preparation}; {PMCD} {flags}")
+    wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
+    return guest
+
+
 def ask(guest, command, *flags):
     return guest.run(["pmcctl", command, "--dir", "/store/p", "--format", "json", *flags]).json()
 
@@ -30,9 +41,7 @@ def assert_all_accounted_for(guest):
 
 
 def boot_and_fill_the_disk(lab, flags=""):
-    guest = lab.boot(with_module=False)
-    guest.run(f"mkdir /store; mount -t tmpfs -o size=8m none /store; {PMCD} {flags}")
-    wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
+    guest = start(lab, "mkdir /store; mount -t tmpfs -o size=8m none /store", flags)
     guest.run("cat /dev/zero > /store/filler", check=False)
     return guest
 
@@ -61,9 +70,7 @@ def test_pruning_works_on_a_full_disk(lab):
 
 
 def test_setting_the_clock_neither_loses_nor_doubles_a_sample(lab):
-    guest = lab.boot(with_module=False)
-    guest.run(PMCD)
-    wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
+    guest = start(lab)
     for step in (-3600, 90 * 86400):
         windows = ask(guest, "report")["windows"]
         guest.run(f"date -s @$(($(date +%s) + {step}))")

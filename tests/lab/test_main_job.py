@@ -164,6 +164,7 @@ def test_reports_are_renewed_each_minute(lab):
 
 def test_refusals_have_a_cause_and_a_remedy(lab):
     guest = lab.boot()
+    guest.run("sysctl kernel.perf_event_paranoid=3")  # As Debian's own builds have it.
 
     def refused(command, *parts, user=False):
         assert_one_line(guest.run(command, check=False, user=user), 1, *parts)

@@ -174,22 +174,25 @@ def test_a_period_shorter_than_its_interrupt_keeps_its_total(lab, kernel):
 def test_root_without_cap_ipc_lock_loses_no_samples(lab):
     guest = boot(lab)
     guest.install_c(PROGRAMS / "without_ipc_lock.c")
+    # A CPU misses ticks while the other has the clock, which the debug kernel's recorder does for longer.
+    ms = 300 if guest.kernel.debug else 50
+    spins = f"taskset -c 0 spin {ms}; taskset -c 1 spin {ms}"
     # The second limit is enough for one ring of 8 MiB, and little else. The padding makes stacks deep.
     for kib in (64, 7730):
         guest.run(f"""
             export PADDING={"x" * 32768}
             rm -rf /tmp/p; ulimit -l {kib}
-            without_ipc_lock {RECORD} -e cpu-clock -- sh -c 'taskset -c 0 spin 50; taskset -c 1 spin 50'""")
+            without_ipc_lock {RECORD} -e cpu-clock -- sh -c '{spins}'""")
         assert first_event(guest)["lost"] == 0
-        assert ms_by(guest, "cpu", "--function a") == approx({0: 50, 1: 50}, rel=0.1)
+        assert ms_by(guest, "cpu", "--function a") == approx({0: ms, 1: ms}, rel=0.1)
 
 
 def test_a_process_with_thousands_of_threads(lab):
-    guest = boot(lab)
+    guest = boot(lab, memory_mib=2048)  # The kernel limits threads by its memory.
     guest.install_c(PROGRAMS / "crowd.c")
     pid = int(guest.run("""
         cd /tmp; crowd 2000 60 >/dev/null &
-        until [ -e ready ]; do sleep 0.1; done; echo $!""", user=True).stdout)
+        until [ -e ready ]; do sleep 0.1; [ -e /proc/$!/exe ]; done; echo $!""", user=True).stdout)
     record = f"ulimit -n 1024; {FLAT} -e cpu-clock,cycles -p {pid} --"
     guest.run("sysctl kernel.perf_event_paranoid=1")
     refused = guest.run(f"{record} true", user=True, check=False)

@@ -78,9 +78,9 @@ def test_the_daemon_names_branches_into_the_kernel(lab):
 @pytest.mark.parametrize("kernel, way", WAYS)
 def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     guest, symbols = boot(lab, "loads", kernel=kernel, pmu="amd")
-    rounds = 400
+    rounds, period = (1200, 48000) if guest.kernel.debug else (400, 16000)  # Its interrupts are longer.
     for name, store in [("ibs-fetch", "/tmp/fetch"), ("ibs-op", "/var/lib/pmcd")]:
-        guest.run(f"pmcctl record {SOURCES[way]} -e {name}:u -c 16000 -o {store} -- loads {rounds}")
+        guest.run(f"pmcctl record {SOURCES[way]} -e {name}:u -c {period} -o {store} -- loads {rounds}")
         profile = report(guest, f"--dir {store} --by function")
         event = profile["events"][0]
         assert profile["backend"] == way and event["precise"]
