@@ -138,6 +138,10 @@ void ProcessTable::expire(Nanos now) {
     if (process == nullptr) continue;
     const auto thread = process->threads.find(ending.tid);
     if (thread == process->threads.end() || thread->second.ended != ending.time) continue;
+    if (thread->second.sampled_at > ending.time) {
+      end_thread(*process, ending.tid, now);
+      continue;
+    }
     process->threads.erase(thread);
     if (process->threads.empty()) {
       recent_ = nullptr;

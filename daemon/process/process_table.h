@@ -22,6 +22,7 @@ struct Thread {
   bool has_name = false;
   Nanos named_at = 0;
   Nanos ended = kNever;
+  Nanos sampled_at = 0;  ///< Set by the table's user.
   /// Kept for the table's user, and dropped when a name in it changes.
   std::shared_ptr<const Task> task;
   std::uint64_t task_cgroup = 0;
@@ -48,7 +49,8 @@ struct Process {
 
 class ProcessTable {
  public:
-  /// How long a thread is kept after its exit record, for its last samples in the kernel.
+  /// How long a thread is kept after its exit record, for its last samples in the kernel. Freeing a large
+  /// process takes longer, so each afterlife with a sample in it earns another.
   static constexpr Nanos kAfterlife = kSecond;
 
   [[nodiscard]] Process* find(std::uint32_t pid);

@@ -169,6 +169,7 @@ const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
   if (sample.pid == 0 || sample.pid == kReleasedId) return parts_->task_without_process(sample);
   process::Process& process = parts_->processes.table().at(sample.pid);
   process::Thread& thread = process.threads[sample.tid];
+  thread.sampled_at = sample.time;
   if (!thread.task || thread.task_cgroup != sample.cgroup || sample.time > thread.task_expires) {
     parts_->describe(sample, process, thread);
   }

@@ -48,6 +48,19 @@ TEST_CASE("a process lasts until its last thread has ended, and no longer") {
   CHECK(table.find(20) == nullptr);
 }
 
+TEST_CASE("a process that takes seconds to exit keeps its name while it is sampled") {
+  ProcessTable table;
+  table.apply(Rename{1, 10, 10, true, "large"});
+  table.apply(Exit{2, 10, 10});
+  for (Nanos now = kSecond / 2; now < 5 * kSecond; now += kSecond / 2) {
+    table.at(10).threads[10].sampled_at = now;
+    table.expire(now);
+    REQUIRE(table.at(10).name == "large");
+  }
+  for (const Nanos now : {10 * kSecond, 20 * kSecond}) table.expire(now);
+  CHECK(table.find(10) == nullptr);
+}
+
 TEST_CASE("records that are newer than a snapshot win over it") {
   ProcessTable table;
   const Snapshot snapshot{.pid = 10, .began = 5, .ended = 6, .threads = {{10, "scanned"}}};
