@@ -32,6 +32,11 @@ def boot(lab, rate=100000, watchdog=0, **choices):
     return guest
 
 
+def long_enough(guest, ms):
+    """On the debug kernel a short spin's samples are off by a few, perf's too, as the recorder is busier."""
+    return 6 * ms if guest.kernel.debug else ms
+
+
 def first_event(guest, flags=""):
     return report(guest, f"{STORE} {flags}")["events"][0]
 
@@ -86,7 +91,7 @@ def test_files_that_overlayfs_copies_up(lab, kernel):
 
 @pytest.mark.parametrize("v2", ["with-v2", "without-v2"])
 def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
-    guest = boot(lab, kernel=kernel, cpus=1)  # A second would take turns on the clock, and ticks be missed.
+    guest = boot(lab, kernel=kernel)
     container = "docker/" + "c0ffee" * 10 + "c0de"
     guest.write(f"/var/lib/docker/containers/{container[7:]}/config.v2.json", '{"Name": "/web"}')
     guest.write("within", '#!/bin/sh\necho $$ >$1/cgroup.procs; shift; exec "$@"', 0o755)
@@ -98,18 +103,19 @@ def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
         mount -t cgroup -o perf_event none perf; mount -t cgroup -o none,name=systemd none systemd
         mkdir -p perf/{container} {services}/db.service
         [ {v2} = with-v2 ] || umount /sys/fs/cgroup""")
+    web, late, db = (long_enough(guest, ms) for ms in (40, 60, 100))
     guest.write("work", f"""
-        ./within perf/{container} spin 40
-        mkdir perf/lxc.payload.late; ./within perf/lxc.payload.late spin 60; rmdir perf/lxc.payload.late
-        ./within {services}/db.service spin 100""")
+        ./within perf/{container} spin {web}
+        mkdir perf/lxc.payload.late; ./within perf/lxc.payload.late spin {late}; rmdir perf/lxc.payload.late
+        ./within {services}/db.service spin {db}""")
     guest.run(f"{FLAT} -a -e cpu-clock -- sh -e work")
-    expected = {"web": 40, "late": 60, "db.service": 100}
+    expected = {"web": web, "late": late, "db.service": db}
     assert ms_by(guest, "container", "--function a") == approx(expected, rel=0.1)
 
     guest.run(f"""
         rm -r /tmp/p
-        {FLAT} --cgroup /docker -e cpu-clock -- sh -ec './within perf/{container} spin 40; spin 20'""")
-    assert ms_by(guest, "container", "--function a") == approx({"web": 40}, rel=0.1)
+        {FLAT} --cgroup /docker -e cpu-clock -- sh -ec './within perf/{container} spin {web}; spin 20'""")
+    assert ms_by(guest, "container", "--function a") == approx({"web": web}, rel=0.1)
 
 
 def test_the_default_frequency_keeps_below_a_low_limit(lab, kernel):
@@ -174,8 +180,7 @@ def test_a_period_shorter_than_its_interrupt_keeps_its_total(lab, kernel):
 def test_root_without_cap_ipc_lock_loses_no_samples(lab):
     guest = boot(lab)
     guest.install_c(PROGRAMS / "without_ipc_lock.c")
-    # A CPU misses ticks while the other has the clock, which the debug kernel's recorder does for longer.
-    ms = 300 if guest.kernel.debug else 50
+    ms = long_enough(guest, 50)
     spins = f"taskset -c 0 spin {ms}; taskset -c 1 spin {ms}"
     # The second limit is enough for one ring of 8 MiB, and little else. The padding makes stacks deep.
     for kib in (64, 7730):
