@@ -7,13 +7,15 @@ PMCD = "pmcd --dir /store/p --start --events cpu-clock --window 200ms"
 WORK = "timeout 1 sh -c 'while :; do :; done' || true"
 
 
-def start(lab, preparation="true", flags=""):
+def start(lab, preparation="true", forgetful=False):
     """Returns the guest once its daemon has stored a window."""
     guest = lab.boot(with_module=False)
-    if guest.kernel.debug:  # By the real clock, its emulated interrupts would take all the time.
+    rate, keep = "", "--keep 4s"
+    if guest.kernel.debug:
+        # By the real clock its interrupts would take all the time, and a window is stored many seconds late.
         guest.stop_watchdog()
-        flags += " --frequency 47"
-    guest.run(f"{preparation}; {PMCD} {flags}")
+        rate, keep = "--frequency 47", "--keep 60s"
+    guest.run(f"{preparation}; {PMCD} {rate} {keep if forgetful else ''}")
     wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
     return guest
 
@@ -40,8 +42,8 @@ def assert_all_accounted_for(guest):
     return report
 
 
-def boot_and_fill_the_disk(lab, flags=""):
-    guest = start(lab, "mkdir /store; mount -t tmpfs -o size=8m none /store", flags)
+def boot_and_fill_the_disk(lab, forgetful=False):
+    guest = start(lab, "mkdir /store; mount -t tmpfs -o size=8m none /store", forgetful)
     guest.run("cat /dev/zero > /store/filler", check=False)
     return guest
 
@@ -63,7 +65,7 @@ def test_a_full_disk_is_survived(lab):
 
 
 def test_pruning_works_on_a_full_disk(lab):
-    guest = boot_and_fill_the_disk(lab, "--keep 4s")
+    guest = boot_and_fill_the_disk(lab, forgetful=True)
     first = ask(guest, "report")["from"]
     wait_for(guest, lambda: ask(guest, "report")["from"] != first)
     assert ask(guest, "status")["state"] == "sampling"
