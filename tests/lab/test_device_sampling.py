@@ -157,12 +157,13 @@ def test_waking_from_idle_brings_no_flood_and_no_false_weight(lab, backend):
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 def test_bursts_are_charged_to_the_code_that_causes_them(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
-    samples = sampled(device, "taskset 1 device-work bursts 30", device.event("misses", frequency=997))
+    bursts = 100  # The first may drive the period up, and it takes some 50 to sink again.
+    samples = sampled(device, f"taskset 1 device-work bursts {bursts}", device.event("misses", frequency=997))
     found = guests.weights(samples, "miss", "sixty")
-    assert found["miss"] == approx(30 * 20000, rel=0.1)
+    assert found["miss"] == approx(bursts * 20000, rel=0.1)
     assert found["sixty"] < 0.02 * found["miss"]
     [stats] = device.stats(0).events
-    assert stats.throttles == 0 and 30 < stats.taken < 600
+    assert stats.throttles == 0 and bursts < stats.taken < 20 * bursts
 
 
 @pytest.mark.parametrize("pmu", ["intel", "intel-v2", "amd", "amd-v2"])

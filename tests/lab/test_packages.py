@@ -33,11 +33,12 @@ exec chroot root env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin TOP="$2" DEBIAN_F
 
 HIDE_CHECKOUT = 'mount -t tmpfs nothing "$TOP"'
 
+# One long run's loop could fall into step with the clock's samples. Each short one has a phase of its own.
 MAIN_JOB = """
 pmcd --events cpu-clock
 trap 'pmcctl shutdown 2>/dev/null || true' EXIT
 pmcctl start
-./shares 100 >/dev/null
+for run in $(seq 300); do ./shares 2; done >/dev/null
 pmcctl shutdown
 setpriv --reuid=65534 --regid=65534 --groups=pmcd \
   pmcctl report --module shares --by function --format json >report.json
