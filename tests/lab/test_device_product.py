@@ -110,7 +110,7 @@ def test_pmcd_works_around_firmware(lab, pmu, select, counters):
 
     stride = 2 if pmu.startswith("amd") else 1
     for counter in range(counters):
-        guest.run(f"lab-cpu 0 wrmsr {select + stride * counter} {theirs}")
+        guest.run(f"for cpu in 0 1; do lab-cpu $cpu wrmsr {select + stride * counter} {theirs}; done")
     guest.run("pmcctl shutdown; pmcd --start")
     said = status(guest)
     assert said["backend"] == "timer" and "firmware" in said["reason"]

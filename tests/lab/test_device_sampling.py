@@ -32,8 +32,9 @@ def assert_ring_is_in_order(samples, cpu):
 @pytest.mark.thorough
 def test_counters_find_shares_and_totals(lab, kernel, pmu):
     """One event alone, then several at once: the NMI takes a different path for each."""
-    guest = guests.boot(lab, kernel=kernel, pmu=pmu)
-    work = "taskset 1 device-work shares 200 & taskset 2 device-work shares 200; wait"
+    # By the real clock, emulated NMIs at this period are a flood, and the throttle would leave few samples.
+    guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
+    work = "taskset 1 device-work shares 400 & taskset 2 device-work shares 400; wait"
     device = Device(guest)
     for backend, names in [("msr", ["instructions"]), ("kernel", ["instructions", "branches"]),
                            ("msr", ["instructions", "branches", "cycles"])]:
@@ -43,9 +44,9 @@ def test_counters_find_shares_and_totals(lab, kernel, pmu):
         stats = device.stats()
         for index, name in enumerate(names):
             own = [sample for sample in samples if sample.event == index]
-            expected = 20 * MILLION if name == "branches" else 40 * MILLION
+            expected = 40 * MILLION if name == "branches" else 80 * MILLION
             in_loops = guests.weights(own, "sixty", "thirty", "ten").total()
-            assert in_loops + stats.events[index].throttled_weight == approx(expected, rel=0.02)
+            assert in_loops == approx(expected, rel=0.02)
             assert guests.shares(own) == approx([60, 30, 10], abs=3)
             assert sum(sample.weight for sample in own) == stats.events[index].stored_weight
         assert stats.taken == stats.stored == len(samples)
@@ -59,15 +60,15 @@ def test_timer_finds_shares_without_a_pmu(lab, kernel):
     device = Device(guests.boot(lab, kernel=kernel, pmu="none", exact=True), "timer")
     assert device.reasons() == {"msr": abi.Reason.NO_PMU, "kernel": abi.Reason.NO_PMU,
                                 "timer": abi.Reason.NONE}
-    samples = sampled(device, "taskset 1 device-work shares 1000",
-                      abi.Event(abi.USER | abi.KERNEL, frequency=20000, groups=1), cpus=[0, 1])
+    samples = sampled(device, "taskset 1 device-work shares 4000",
+                      abi.Event(abi.USER | abi.KERNEL, frequency=5000, groups=1), cpus=[0, 1])
     assert guests.shares(samples) == approx([60, 30, 10], abs=3)
     for cpu in range(2):
         assert_ring_is_in_order(samples, cpu)
         own = [sample for sample in samples if sample.cpu == cpu]
         assert sum(sample.weight for sample in own[1:]) == approx(own[-1].time - own[0].time,
                                                                   rel=0.001)
-        assert len(own) == approx(device.stats(cpu).events[0].active_ns / 50000, rel=0.1)
+        assert len(own) == approx(device.stats(cpu).events[0].active_ns / 200000, rel=0.1)
     assert Counter(s.context for s in samples if s.cpu == 1).most_common(1)[0][0] == abi.Context.IDLE
 
 
