@@ -17,6 +17,8 @@ enum class ModuleKind : std::uint8_t {
   vdso = 4,
   jit = 5,
   kernel_generated = 6,  ///< BPF programs and trampolines.
+  idle = 7,              ///< A CPU that had nothing to do.
+  unsampled = 8,         ///< Events that were counted, and that no sample stands for.
 };
 
 /// One build of one piece of code.
