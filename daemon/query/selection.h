@@ -20,6 +20,7 @@ struct Filter {
   std::vector<std::string> functions;  ///< Whole, or without its parameters.
   std::vector<std::string> cgroups;    ///< Each with those below it.
   std::vector<std::string> containers;
+  bool idle = false;  ///< Whether the samples of idle CPUs count at all.
 };
 
 struct Selection {
