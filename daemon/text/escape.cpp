@@ -33,8 +33,8 @@ Character decode_first(std::string_view bytes) {
 }
 
 bool steers_terminal(char32_t code) {
-  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x200E || code == 0x200F ||
-         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x061C || code == 0x200E ||
+         code == 0x200F || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
 }
 
 std::string spelled_out(std::string_view bytes, bool controls) {
@@ -63,6 +63,27 @@ std::string valid_utf8(std::string_view bytes) {
 
 std::string printable(std::string_view bytes) {
   return spelled_out(bytes, true);
+}
+
+std::string printable_json(std::string json) {
+  const auto plain = [](char byte) { return static_cast<unsigned char>(byte) < 0x7F; };
+  if (std::ranges::all_of(json, plain)) return json;
+  // JSON's own syntax is plain ASCII, so all other characters stand inside its strings.
+  std::string result;
+  result.reserve(json.size());
+  for (std::string_view rest = json; !rest.empty();) {
+    const Character next = decode_first(rest);
+    const std::string_view taken = rest.substr(0, next.length == 0 ? 1 : next.length);
+    if (next.length == 0) {
+      result += fmt::format("\\\\x{:02x}", static_cast<unsigned char>(rest[0]));
+    } else if (!plain(rest[0]) && steers_terminal(next.code)) {
+      result += fmt::format("\\u{:04x}", static_cast<unsigned>(next.code));
+    } else {
+      result += taken;
+    }
+    rest.remove_prefix(taken.size());
+  }
+  return result;
 }
 
 std::string csv_field(std::string_view bytes) {

@@ -17,7 +17,7 @@ std::string json_string(std::string_view bytes) {
       quoted += c;
     }
   }
-  return quoted + '"';
+  return printable_json(quoted + '"');
 }
 
 }  // namespace pmc::text
