@@ -137,6 +137,11 @@ int run_program(const std::string& name, const std::string& summary, int argc, c
   } catch (const os::ExecError& error) {
     tell(error.what());
     return error.status;
+  } catch (const std::bad_alloc&) {
+    tell(
+        "out of memory; ask for less, as with --since, a filter or a tree's --depth, or raise the limit of "
+        "ulimit -v or of the cgroup");
+    return EXIT_FAILURE;
   } catch (const std::exception& error) {
     tell(error.what());
     return EXIT_FAILURE;

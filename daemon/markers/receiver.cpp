@@ -17,7 +17,8 @@
 namespace pmc::markers {
 namespace {
 
-constexpr int kMostPerDrain = 256;
+/// More than the kernel queues, even under systemd, so that one last drain leaves nothing.
+constexpr int kMostPerDrain = 1024;
 constexpr std::size_t kDatagramRoom = 512;  // More than any that is valid, so a cut one is invalid.
 constexpr int kPassRightsOption = 83;       // SO_PASSRIGHTS, from Linux 6.16.
 constexpr mode_t kAnyoneWrites = 0666;
@@ -54,13 +55,17 @@ std::optional<Envelope> receive_envelope(int socket) {
   return envelope;
 }
 
-/// Only to a name of the kind that the kernel makes up, so that nobody can aim us at a service.
-void reply(int socket, const Envelope& envelope, bool dropped) {
-  constexpr socklen_t kAutomaticNameSize = sizeof(sa_family_t) + 6;
-  if (envelope.address_size != kAutomaticNameSize || envelope.address.sun_path[0] != '\0') return;
-  const char answer = dropped ? 1 : 0;
-  sendto(socket, &answer, 1, MSG_DONTWAIT | MSG_NOSIGNAL,
-         reinterpret_cast<const sockaddr*>(&envelope.address), envelope.address_size);
+constexpr const char* kLinkTarget = PMCSAMPLE_MARKER_FOLDER "/" PMCSAMPLE_MARKER_SOCKET;
+
+/// Removes the socket or link that a receiver has left, and nothing else of that name.
+void remove_socket(int folder) {
+  struct stat status {};
+  std::array<char, 64> target{};
+  const bool socket =
+      fstatat(folder, PMCSAMPLE_MARKER_SOCKET, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISSOCK(status.st_mode);
+  const bool link = readlinkat(folder, PMCSAMPLE_MARKER_SOCKET, target.data(), target.size() - 1) > 0 &&
+                    std::strcmp(target.data(), kLinkTarget) == 0;
+  if (socket || link) unlinkat(folder, PMCSAMPLE_MARKER_SOCKET, 0);
 }
 
 std::string make_private_folder() {
@@ -87,11 +92,24 @@ bool set_option(int socket, int option, int value) {
 }  // namespace
 
 Receiver::Receiver(const std::string& store_dir) : dir_(absolute_folder(store_dir)) {
+  struct stat store {};
+  store_.reset(open(dir_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  require(store_ && fstat(store_.get(), &store) == 0);
+  owner_ = store.st_uid;
+  if (mkdirat(store_.get(), PMCSAMPLE_MARKER_FOLDER, kAnyoneEnters) == 0) {
+    require(fchmodat(store_.get(), PMCSAMPLE_MARKER_FOLDER, kAnyoneEnters, AT_SYMLINK_NOFOLLOW) == 0);
+  } else {
+    require(errno == EEXIST);
+  }
+  folder_.reset(openat(store_.get(), PMCSAMPLE_MARKER_FOLDER, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   bind_socket();
+  remove_socket(store_.get());
+  require(symlinkat(kLinkTarget, store_.get(), PMCSAMPLE_MARKER_SOCKET) == 0);
 }
 
-Receiver::Receiver() : dir_(make_private_folder()), private_(true) {
+Receiver::Receiver() : dir_(make_private_folder()), owner_(geteuid()), limit_(kCommandAllowance) {
   try {
+    folder_.reset(open(dir_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     bind_socket();
   } catch (const Error&) {
     rmdir(dir_.c_str());
@@ -100,31 +118,34 @@ Receiver::Receiver() : dir_(make_private_folder()), private_(true) {
 }
 
 Receiver::~Receiver() {
-  unlinkat(folder_.get(), PMCSAMPLE_MARKER_SOCKET, 0);
-  if (private_) rmdir(dir_.c_str());
+  remove_socket(folder_.get());
+  if (store_) {
+    remove_socket(store_.get());
+  } else {
+    rmdir(dir_.c_str());
+  }
+}
+
+void Receiver::require(bool done) const {
+  if (done) return;
+  const bool taken = errno == EEXIST || errno == EADDRINUSE || errno == ENOTDIR;
+  throw Error("cannot listen for markers in " + dir_ + ": " + os::error_text(errno),
+              taken ? "move away the file that is called markers or markers.sock there"
+                    : "check that the folder is writable and can hold sockets");
 }
 
 void Receiver::bind_socket() {
-  const auto require = [this](bool done) {
-    if (done) return;
-    throw Error("cannot listen for markers in " + dir_ + ": " + os::error_text(errno),
-                "check that the folder is writable and can hold sockets");
-  };
-  struct stat folder {};
-  folder_.reset(open(dir_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  require(folder_ && fstat(folder_.get(), &folder) == 0);
-  owner_ = folder.st_uid;
+  require(static_cast<bool>(folder_));
   latest_ = os::monotonic_now();
-
-  socket_.reset(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  require(socket_ && set_option(fd(), SO_PASSCRED, 1) && set_option(fd(), SO_TIMESTAMPNS, 1));
+  socket_ = std::make_shared<const os::Fd>(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  require(*socket_ && set_option(fd(), SO_PASSCRED, 1) && set_option(fd(), SO_TIMESTAMPNS, 1));
   set_option(fd(), kPassRightsOption, 0);
 
   // An address holds about 100 bytes, so the folder is named by its descriptor.
   const std::string path = "/proc/self/fd/" + std::to_string(folder_.get()) + "/" PMCSAMPLE_MARKER_SOCKET;
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(static_cast<char*>(address.sun_path), sizeof address.sun_path - 1);
-  unlinkat(folder_.get(), PMCSAMPLE_MARKER_SOCKET, 0);
+  remove_socket(folder_.get());
   require(bind(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
   require(fchmodat(folder_.get(), PMCSAMPLE_MARKER_SOCKET, kAnyoneWrites, AT_SYMLINK_NOFOLLOW) == 0);
 }
@@ -133,32 +154,45 @@ std::string Receiver::environment() const {
   return "PMCSAMPLE_DIR=" + dir_;
 }
 
+bool Receiver::admit(Datagram& datagram, bool awaited, Nanos now) {
+  Marker& marker = datagram.marker;
+  // Senders that wait for the work to be done can go no faster than we do, and each must be heard.
+  if (marker.trusted && awaited) return true;
+  if (!limit_.admit(marker.uid, marker.trusted, now)) return false;
+  marker.trusted = marker.trusted && cuts_.admit(marker.name, now);
+  return true;
+}
+
 Delivery Receiver::drain(const std::function<void(const Marker&)>& observe) {
   Delivery delivery;
   for (int taken = 0; taken < kMostPerDrain; ++taken) {
     const std::optional<Envelope> envelope = receive_envelope(fd());
     if (!envelope) break;
     std::optional<Datagram> datagram = parse_datagram(envelope->bytes);
-    const uid_t uid = envelope->sender.uid;
-    const bool trusted = uid == 0 || uid == owner_;
-    // A private socket's waiting senders can go no faster than we do, and each must be heard.
-    const bool unlimited = private_ && observe && trusted && datagram && datagram->waits;
+    delivery.dropped += datagram ? datagram->lost : 1;
+    if (!datagram) continue;
+    const auto waiter = datagram->waits
+                            ? std::make_shared<Waiter>(socket_, envelope->address, envelope->address_size)
+                            : nullptr;
+    Marker& marker = datagram->marker;
+    marker.pid = static_cast<std::uint32_t>(envelope->sender.pid);
+    marker.uid = envelope->sender.uid;
+    marker.trusted = marker.uid == 0 || marker.uid == owner_;
     const Nanos now = os::monotonic_now();
-    const bool admitted = datagram && (unlimited || limit_.admit(uid, trusted, now));
-    delivery.dropped += (admitted ? 0 : 1) + (datagram ? datagram->lost : 0);
-    if (admitted) {
-      // The kernel's stamp is on the wall clock, which may have stepped since.
-      const WallTime wall = os::wall_now();
-      latest_ = std::clamp(now - (wall - envelope->sent), latest_, now);
-      Marker& marker = datagram->marker;
-      marker.time = wall - (now - latest_);
-      marker.pid = static_cast<std::uint32_t>(envelope->sender.pid);
-      marker.uid = uid;
-      marker.trusted = trusted;
-      if (observe) observe(marker);
-      delivery.arrivals.push_back({latest_, std::move(marker)});
+    if (!admit(*datagram, observe ? datagram->waits : datagram->wants_receipt, now)) {
+      ++delivery.dropped;
+      if (waiter) waiter->answer(Answer::too_many);
+      continue;
     }
-    if (datagram && datagram->waits) reply(fd(), *envelope, !admitted);
+    // The kernel's stamp is on the wall clock, which may have stepped since.
+    const WallTime wall = os::wall_now();
+    latest_ = std::clamp(now - (wall - envelope->sent), latest_, now);
+    // Our two readings are of different moments, so only the stamp keeps a burst in its order.
+    const WallTime reckoned = wall - (now - latest_);
+    marker.time = std::abs(reckoned - envelope->sent) < kSecond ? envelope->sent : reckoned;
+    if (observe) observe(marker);
+    if (datagram->wants_receipt) delivery.receipts.push_back({marker, waiter});
+    delivery.arrivals.push_back({latest_, std::move(marker)});
   }
   return delivery;
 }

@@ -87,7 +87,7 @@ void add_daemon_request(cli::Command& program, const std::string& request, const
   command.action([flags, request] {
     const auto status = StatusJson::parse(service::ask_daemon(flags->dir, request, request == "shutdown"));
     if (flags->format == "json") {
-      cli::print(status.dump(2) + "\n");
+      cli::print(text::printable_json(status.dump(2)) + "\n");
     } else if (request == "status") {
       cli::print(status_text(status));
     } else if (request == "stop" && status.at("report").is_string()) {

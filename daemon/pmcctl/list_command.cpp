@@ -180,7 +180,7 @@ std::string listing_json(const Listing& listing) {
     root["model_events"].push_back(
         {{"name", event.name}, {"description", text::valid_utf8(event.description)}});
   }
-  return root.dump(2) + "\n";
+  return text::printable_json(root.dump(2, ' ', false, Json::error_handler_t::replace)) + "\n";
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cli/command.h"
-#include "markers/datagram.h"
+#include "markers/sender.h"
 #include "model/error.h"
 
 namespace pmc::pmcctl {
@@ -31,13 +31,16 @@ decltype(Marker::value) mark_value(const std::string& word) {
 
 void add_mark_command(cli::Command& program) {
   const auto options = std::make_shared<MarkOptions>();
-  cli::Command command = program.subcommand("mark", "Name this moment in the profile");
+  cli::Command command =
+      program.subcommand("mark", "Name this moment in the profile, and return when it is stored");
   command.option("--dir", "DIR", "The store (default: $PMCSAMPLE_DIR, else /var/lib/pmcd)", options->dir);
   command.argument("NAME", "Up to 64 bytes", options->name, true);
   command.argument("VALUE", "A 64-bit integer, or up to 256 bytes of text", options->value, false);
   command.examples("  pmcctl mark deploy v1.4.2\n  pmcctl report --since mark:deploy");
   command.action([options] {
-    markers::send_marker(options->dir, {.name = options->name, .value = mark_value(options->value)});
+    const std::string remark =
+        markers::send_marker(options->dir, {.name = options->name, .value = mark_value(options->value)});
+    if (!remark.empty()) cli::tell(remark);
     return 0;
   });
 }

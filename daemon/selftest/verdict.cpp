@@ -88,7 +88,7 @@ std::string verdict_json(const Verdict& verdict) {
                               {"reason", text::valid_utf8(trial.reason)},
                               {"checks", checks}});
   }
-  return root.dump(2) + "\n";
+  return text::printable_json(root.dump(2, ' ', false, Json::error_handler_t::replace)) + "\n";
 }
 
 }  // namespace pmc::selftest

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 
 #include "os/clock.h"
 #include "service/recording.h"
@@ -16,6 +17,14 @@ namespace {
 constexpr Nanos kInsistence = 5 * kSecond;
 constexpr Nanos kQuickRetry = 100 * kMillisecond;
 constexpr Nanos kSlowRetry = 5 * kSecond;
+/// Markers between runs are gathered for this long, so that a burst does not wait for the disk.
+constexpr Nanos kMarkerDelay = 100 * kMillisecond;
+
+/// The flag is an empty file. Anything else of its name is somebody else's.
+bool is_flag(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+}
 
 void log_warning(const std::string& line) {
   spdlog::warn("{}", text::printable(line));
@@ -27,7 +36,7 @@ Supervisor::Supervisor(Options options, Archive& archive, os::Poller& poller, Ob
                        bool start_now)
     : options_(std::move(options)), archive_(archive), poller_(poller), observer_(std::move(observer)) {
   poller_.watch(piece_waits_.fd(), [this] { piece_waits_.clear(); });
-  const bool was_sampling = access(flag_path().c_str(), F_OK) == 0;
+  const bool was_sampling = is_flag(flag_path());
   if (was_sampling && !start_now) spdlog::info("the last daemon here was sampling, so this one carries on");
   if (start_now || was_sampling) {
     start();
@@ -93,13 +102,15 @@ void Supervisor::start() {
   status_.sampling = true;
   status_.totals = {};
   stop_at_ = options_.duration ? os::monotonic_now() + *options_.duration : INT64_MAX;
-  if (!os::Fd(open(flag_path().c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666))) {
+  if (!os::Fd(open(flag_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640)) &&
+      !is_flag(flag_path())) {
     log_warning("cannot create " + flag_path() + ", so a restart would not carry on sampling");
   }
   spdlog::info("sampling {}", fmt::join(status_.events, ", "));
 }
 
 void Supervisor::begin_sampler(Choice choice) {
+  store_idle_markers();
   const Sink sink = [this, run = status_.run, length = options_.window.value_or(kDefaultWindow)](
                         Tally& tally) { take_piece(run, tally.window, length); };
   sampler_ = std::make_unique<Sampler>(std::move(choice), options_, sink);
@@ -129,8 +140,11 @@ void Supervisor::cut() {
 }
 
 void Supervisor::store(const Window& window) {
+  const std::uint64_t dropped = archive_.health().windows_dropped;
   archive_.append(window);
-  const std::string problem = archive_.health().problem;
+  const store::Health health = archive_.health();
+  receipts_.settle(window.markers, health.windows_dropped == dropped);
+  const std::string& problem = health.problem;
   if (problem == logged_problem_) return;
   log_warning(problem.empty() ? "the store can be written again" : problem);
   logged_problem_ = problem;
@@ -148,9 +162,11 @@ void Supervisor::end_sampler() {
   sampler_.reset();
   window_ends_ = INT64_MAX;
   if (const std::optional<Window> rest = joiner_.flush()) store(*rest);
+  receipts_.abandon();
 }
 
 void Supervisor::suspend() {
+  store_idle_markers();
   if (!status_.sampling) return;
   end_sampler();
   status_.sampling = false;
@@ -164,7 +180,7 @@ void Supervisor::suspend() {
 }
 
 void Supervisor::stop() {
-  unlink(flag_path().c_str());
+  if (is_flag(flag_path())) unlink(flag_path().c_str());
   suspend();
 }
 
@@ -244,12 +260,23 @@ void Supervisor::take_back() {
 
 void Supervisor::mark(markers::Delivery delivery) {
   if (sampler_) {
-    sampler_->mark(std::move(delivery));
+    sampler_->mark(receipts_.hold(std::move(delivery)));
     return;
   }
-  std::vector<Marker> markers;
-  for (markers::Arrival& arrival : delivery.arrivals) markers.push_back(std::move(arrival.marker));
-  if (!markers.empty()) archive_.writer().append_markers(markers);
+  for (markers::Arrival& arrival : delivery.arrivals) idle_markers_.push_back(std::move(arrival.marker));
+  if (!idle_markers_.empty())
+    store_markers_at_ = std::min(store_markers_at_, os::monotonic_now() + kMarkerDelay);
+  if (delivery.receipts.empty()) return;
+  for (const markers::Receipt& receipt : delivery.receipts) receipt.waiter->answer(markers::Answer::pending);
+  const auto answer = store_idle_markers() ? markers::Answer::stored_idle : markers::Answer::not_stored;
+  for (const markers::Receipt& receipt : delivery.receipts) receipt.waiter->answer(answer);
+}
+
+bool Supervisor::store_idle_markers() {
+  store_markers_at_ = INT64_MAX;
+  if (idle_markers_.empty()) return true;
+  archive_.writer().append_markers(std::exchange(idle_markers_, {}));
+  return archive_.writer().health().problem.empty();
 }
 
 Nanos Supervisor::tick() {
@@ -262,8 +289,9 @@ Nanos Supervisor::tick() {
   if (now >= retry_at_) resume();
   if (Nanos ends = window_ends_; now >= ends && window_ends_.compare_exchange_strong(ends, INT64_MAX)) cut();
   if (sampler_) return std::min<Nanos>(stop_at_, window_ends_);
+  if (now >= store_markers_at_) store_idle_markers();
   if (now >= tidy_at_) tidy_at_ = now + (archive_.tidy() ? kSecond : kHour);
-  return std::min({stop_at_, retry_at_, tidy_at_});
+  return std::min({stop_at_, retry_at_, tidy_at_, store_markers_at_});
 }
 
 Supervisor::Status Supervisor::status() const {

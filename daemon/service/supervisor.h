@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "markers/receipts.h"
 #include "service/archive.h"
 #include "service/joiner.h"
 #include "service/sampler.h"
@@ -59,6 +60,8 @@ class Supervisor {
   void end_sampler();
   void take_piece(const Run& run, Window& piece, Nanos length);
   void store(const Window& window);
+  /// Returns whether they are on disk.
+  bool store_idle_markers();
   void pause(const std::string& reason);
   void resume();
   bool lend(Loan::Need need, const std::string& borrower);
@@ -81,6 +84,9 @@ class Supervisor {
   Nanos retry_at_ = INT64_MAX;
   Nanos stop_at_ = INT64_MAX;
   Nanos tidy_at_ = 0;
+  Nanos store_markers_at_ = INT64_MAX;
+  std::vector<Marker> idle_markers_;  ///< Those that came while there was no sampler.
+  markers::Receipts receipts_;
   std::atomic<Nanos> window_ends_ = INT64_MAX;  ///< When the pieces that wait make a whole window.
   os::Doorbell piece_waits_;
   // These three are the writing thread's while there is a sampler.

@@ -9,9 +9,11 @@
  * A marker is one datagram to the pmcd of /var/lib/pmcd, or of the folder in $PMCSAMPLE_DIR, which
  * `pmcctl record` and `pmcctl stat` set for their commands. The kernel adds the time and the sender.
  *
- * The calls never block, raise no signal, keep errno and hold nothing open, so they are safe in any
- * thread and across fork(). If nobody listens, the marker is lost. The one exception to "never
- * block": under `pmcctl stat --between A B`, markers A and B wait while the counters are read.
+ * The calls raise no signal, keep errno and hold nothing open, so they are safe in any thread and
+ * across fork(). If nobody listens, the marker is lost. They wait in two cases only. When a burst has
+ * filled the kernel's queue, a call waits up to 250 ms for room; if that is in vain, no call waits
+ * again until a marker gets through. Under `pmcctl stat --between A B`, markers A and B wait while
+ * the counters are read.
  *
  * Copyright (c) the pmcsample contributors
  *
@@ -57,15 +59,19 @@ static inline void pmcsample_mark_string(const char* name, const char* value);
 /* ---- The protocol. Programs need nothing below this line. ---- */
 
 #define PMCSAMPLE_MARKER_DEFAULT_DIR "/var/lib/pmcd"
+#define PMCSAMPLE_MARKER_FOLDER "markers"
 #define PMCSAMPLE_MARKER_SOCKET "markers.sock"
 #define PMCSAMPLE_MARKER_MAGIC 0x4d50
-#define PMCSAMPLE_MARKER_STEP_MS 100
-#define PMCSAMPLE_MARKER_STEPS 50
+#define PMCSAMPLE_MARKER_STEP_MS 5
+#define PMCSAMPLE_MARKER_BURST_STEPS 50
+#define PMCSAMPLE_MARKER_STEPS 1000
 
 enum { PMCSAMPLE_VALUE_NONE = 0, PMCSAMPLE_VALUE_INT = 1, PMCSAMPLE_VALUE_STRING = 2 };
 
 /* The sender waits for one byte in reply: 0 if the marker was taken, 1 if it was dropped. */
 #define PMCSAMPLE_MARKER_WAITS 1
+/* With that flag: the sender, which is `pmcctl mark`, also wants to hear when the marker is stored. */
+#define PMCSAMPLE_MARKER_WANTS_RECEIPT 2
 
 /* In the machine's byte order. The name follows, then the string; neither ends in a zero. */
 struct pmcsample_marker_header {
@@ -91,16 +97,16 @@ static inline size_t pmcsample_marker_copy(char* to, const char* from, size_t mo
   return size;
 }
 
-/* Returns 0 or an errno value, as exchange and send below do. */
-static inline int pmcsample_marker_connect(int fd, const char* dir) {
-  static const char leaf[] = "/" PMCSAMPLE_MARKER_SOCKET;
+/* Returns 0 or an errno value, as pmcsample_marker_send() does. `leaf` starts with a slash. */
+static inline int pmcsample_marker_connect(int fd, const char* dir, const char* leaf) {
+  const size_t leaf_size = strlen(leaf) + 1;
   struct sockaddr_un address;
   int folder = -1;
   int error = 0;
   memset(&address, 0, sizeof address);
   address.sun_family = AF_UNIX;
-  if (strlen(dir) + sizeof leaf <= sizeof address.sun_path) {
-    memcpy(address.sun_path + pmcsample_marker_copy(address.sun_path, dir, strlen(dir)), leaf, sizeof leaf);
+  if (strlen(dir) + leaf_size <= sizeof address.sun_path) {
+    memcpy(address.sun_path + pmcsample_marker_copy(address.sun_path, dir, strlen(dir)), leaf, leaf_size);
   } else {
     folder = open(dir, PMCSAMPLE_MARKER_OPEN_FLAGS);
     if (folder < 0) return errno;
@@ -121,35 +127,44 @@ static inline int pmcsample_marker_pause(int fd, short event, int* steps_left) {
   return 1;
 }
 
-static inline int pmcsample_marker_exchange(int fd, const char* datagram, size_t size, int waits) {
-  struct sockaddr_un any_name;
-  int steps_left = waits ? PMCSAMPLE_MARKER_STEPS : 0;
-  char dropped = 0;
-  memset(&any_name, 0, sizeof any_name);
-  any_name.sun_family = AF_UNIX;
-  if (waits && bind(fd, (const struct sockaddr*)&any_name, sizeof any_name.sun_family) != 0) return errno;
-  while (send(fd, datagram, size, MSG_NOSIGNAL) < 0) {
-    if (!pmcsample_marker_pause(fd, POLLOUT, &steps_left)) return errno;
-  }
-  while (waits && recv(fd, &dropped, 1, 0) < 0 && pmcsample_marker_pause(fd, POLLIN, &steps_left)) {
-  }
-  return dropped ? EDQUOT : 0;
-}
-
-static inline int pmcsample_marker_send(const char* dir, struct pmcsample_marker_header header,
-                                        const char* name, const char* string) {
+/* Waits for room in the queue for at most `steps_left` steps. */
+static inline int pmcsample_marker_send(int fd, const char* dir, struct pmcsample_marker_header header,
+                                        const char* name, const char* string, int steps_left) {
   char datagram[sizeof header + PMCSAMPLE_MARKER_NAME_MAX + 1 + PMCSAMPLE_MARKER_STRING_MAX];
   size_t size = sizeof header;
-  int error;
-  const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (fd < 0) return errno;
+  int error = pmcsample_marker_connect(fd, dir, "/" PMCSAMPLE_MARKER_SOCKET);
+  /* A container may have only the socket's own folder, at the path that it has on the host. */
+  if (error == ENOENT) {
+    error = pmcsample_marker_connect(fd, dir, "/" PMCSAMPLE_MARKER_FOLDER "/" PMCSAMPLE_MARKER_SOCKET);
+  }
+  if (error) return error;
+  if (header.flags & PMCSAMPLE_MARKER_WAITS) {
+    struct sockaddr_un any_name;
+    memset(&any_name, 0, sizeof any_name);
+    any_name.sun_family = AF_UNIX;
+    if (bind(fd, (const struct sockaddr*)&any_name, sizeof any_name.sun_family) != 0) return errno;
+  }
   header.magic = PMCSAMPLE_MARKER_MAGIC;
   header.name_size = (uint16_t)pmcsample_marker_copy(datagram + size, name, PMCSAMPLE_MARKER_NAME_MAX + 1);
   size += header.name_size;
   size += pmcsample_marker_copy(datagram + size, string, PMCSAMPLE_MARKER_STRING_MAX);
   memcpy(datagram, &header, sizeof header);
-  error = pmcsample_marker_connect(fd, dir);
-  if (!error) error = pmcsample_marker_exchange(fd, datagram, size, header.flags & PMCSAMPLE_MARKER_WAITS);
+  while (send(fd, datagram, size, MSG_NOSIGNAL) < 0) {
+    if (!pmcsample_marker_pause(fd, POLLOUT, &steps_left)) return errno;
+  }
+  return 0;
+}
+
+static inline int pmcsample_marker_exchange(const char* dir, struct pmcsample_marker_header header,
+                                            const char* name, const char* string, int steps_left) {
+  char answer;
+  int error;
+  const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fd < 0) return errno;
+  error = pmcsample_marker_send(fd, dir, header, name, string, steps_left);
+  while (!error && (header.flags & PMCSAMPLE_MARKER_WAITS) && recv(fd, &answer, 1, 0) < 0 &&
+         pmcsample_marker_pause(fd, POLLIN, &steps_left)) {
+  }
   close(fd);
   return error;
 }
@@ -162,10 +177,13 @@ static inline int pmcsample_marker_is(const char* name, const char* variable) {
 static inline void pmcsample_marker_emit(const char* name, uint8_t kind, int64_t integer,
                                          const char* string) {
   static unsigned lost;
+  static int stalled;
   const int saved_errno = errno;
   /* A set-user-ID program does not let its caller redirect or delay it. */
   const char* dir = getauxval(AT_SECURE) ? NULL : getenv("PMCSAMPLE_DIR");
   const unsigned earlier = __atomic_exchange_n(&lost, 0, __ATOMIC_RELAXED);
+  int steps = __atomic_load_n(&stalled, __ATOMIC_RELAXED) ? 0 : PMCSAMPLE_MARKER_BURST_STEPS;
+  int full;
   struct pmcsample_marker_header header;
   memset(&header, 0, sizeof header);
   header.kind = kind;
@@ -174,11 +192,12 @@ static inline void pmcsample_marker_emit(const char* name, uint8_t kind, int64_t
   if (dir && (pmcsample_marker_is(name, "PMCSAMPLE_REGION_BEGIN") ||
               pmcsample_marker_is(name, "PMCSAMPLE_REGION_END"))) {
     header.flags = PMCSAMPLE_MARKER_WAITS;
+    steps = PMCSAMPLE_MARKER_STEPS;
   }
-  if (pmcsample_marker_send(dir && *dir ? dir : PMCSAMPLE_MARKER_DEFAULT_DIR, header, name, string) ==
-      EAGAIN) {
-    __atomic_fetch_add(&lost, earlier + 1, __ATOMIC_RELAXED);
-  }
+  if (!dir || !*dir) dir = PMCSAMPLE_MARKER_DEFAULT_DIR;
+  full = pmcsample_marker_exchange(dir, header, name, string, steps) == EAGAIN;
+  __atomic_store_n(&stalled, full, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&lost, full ? earlier + 1 : earlier - header.lost, __ATOMIC_RELAXED);
   errno = saved_errno;
 }
 

@@ -6,7 +6,9 @@
 #include <future>
 
 #include "markers/datagram.h"
+#include "markers/receipts.h"
 #include "markers/receiver.h"
+#include "markers/sender.h"
 #include "model/error.h"
 #include "os/clock.h"
 #include "unit/catch.h"
@@ -110,7 +112,8 @@ TEST_CASE("a store's socket works under a long path, and replaces a stale one") 
     CHECK(receiver.drain().arrivals.size() == 1);
     CHECK(std::filesystem::status(dir + "/markers.sock").permissions() == std::filesystem::perms(0666));
   }
-  CHECK(std::filesystem::is_empty(dir));
+  CHECK(std::filesystem::is_empty(dir + "/markers"));
+  CHECK(std::distance(std::filesystem::directory_iterator(dir), {}) == 1);
   std::filesystem::remove_all(top);
 }
 
@@ -126,6 +129,46 @@ TEST_CASE("a waiting sender goes on only after its marker was observed") {
   });
   CHECK(held);
   CHECK_NOTHROW(sender.get());
+}
+
+TEST_CASE("a sender hears what became of its marker") {
+  Receiver receiver;
+  const Aimed aimed(receiver);
+  Receipts receipts;
+  std::vector<Marker> held;
+  const auto send = [&](const char* name, Nanos patience) {
+    auto sender = std::async(std::launch::async,
+                             [=, &aimed] { return send_marker(aimed.dir(), {.name = name}, patience); });
+    pollfd readable{receiver.fd(), POLLIN, 0};
+    REQUIRE(poll(&readable, 1, 60'000) == 1);
+    held.push_back(receipts.hold(receiver.drain()).arrivals.at(0).marker);
+    return sender;
+  };
+  auto skipped = send("skipped", kMinute);
+  auto stored = send("stored", kMinute);
+  auto failed = send("failed", kMinute);
+  auto abandoned = send("abandoned", kMinute);
+  auto impatient = send("impatient", 100 * kMillisecond);
+  CHECK(message_of<Error>([&] { impatient.get(); }).starts_with("the marker is not stored after"));
+  CHECK(stored.wait_for(std::chrono::seconds(0)) == std::future_status::timeout);
+
+  receipts.settle({held[1]}, true);
+  receipts.settle({held[2]}, false);
+  CHECK(stored.get().empty());
+  CHECK(message_of<Error>([&] { skipped.get(); }).starts_with("the marker could not be stored"));
+  CHECK(message_of<Error>([&] { failed.get(); }).starts_with("the marker could not be stored"));
+  receipts.abandon();
+  CHECK(message_of<Error>([&] { abandoned.get(); }).starts_with("the marker could not be stored"));
+}
+
+TEST_CASE("a new name cuts a window even in a flood") {
+  CutLimit limit;
+  int cuts = 0;
+  for (int i = 0; i < 5000; ++i) cuts += limit.admit("item", kHour) ? 1 : 0;
+  CHECK(cuts == 1001);
+  CHECK(limit.admit("done", kHour));
+  for (int i = 0; i < 5000; ++i) cuts += limit.admit(std::to_string(i), kHour) ? 1 : 0;
+  CHECK(cuts == 1999);
 }
 
 TEST_CASE("malformed datagrams are refused") {
@@ -144,17 +187,17 @@ TEST_CASE("each user has a rate of their own") {
   RateLimit limit;
   const auto admitted = [&](std::uint32_t uid, bool trusted, Nanos now) {
     int count = 0;
-    for (int i = 0; i < 5000; ++i) count += limit.admit(uid, trusted, now) ? 1 : 0;
+    for (int i = 0; i < 200'000; ++i) count += limit.admit(uid, trusted, now) ? 1 : 0;
     return count;
   };
-  CHECK(admitted(1000, false, kHour) == 100);
-  CHECK(admitted(1001, false, kHour) == 100);
+  CHECK(admitted(1000, false, kHour) == 1000);
+  CHECK(admitted(1001, false, kHour) == 1000);
   CHECK(admitted(1000, false, kHour + kSecond) == 10);
-  CHECK(admitted(1000, false, 2 * kHour) == 100);
+  CHECK(admitted(1000, false, 2 * kHour) == 1000);
 
   int users = 0;
   for (std::uint32_t uid = 5000; uid < 6000; ++uid) users += limit.admit(uid, false, 3 * kHour) ? 1 : 0;
   CHECK(users == kMostSenders);
-  CHECK(admitted(0, true, 3 * kHour) == 1000);
+  CHECK(admitted(0, true, 3 * kHour) == 100'000);
   CHECK(limit.admit(7000, false, 3 * kHour + kSecond));
 }

@@ -47,6 +47,8 @@ TEST_CASE("a slip of the finger gets the name that was meant") {
 }
 
 TEST_CASE("odd names stay text") {
+  CHECK(printable_json("{\n\"a\x7f\": \"\xc2\x9b\xe2\x80\xae\xc3\xa9\xff\"}") ==
+        "{\n\"a\\u007f\": \"\\u009b\\u202e\xc3\xa9\\\\xff\"}");
   CHECK(printable("a\x1b[2Jb\n") == "a\\x1b[2Jb\\x0a");
   CHECK(valid_utf8("caf\xc3\xa9\n") == "caf\xc3\xa9\n");
   CHECK(valid_utf8("caf\xc3") == "caf\\xc3");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Sends a marker of each kind, then one from each of four threads and one from a child process.
+// marks [N]: sends a marker of each kind, then one from each of four threads and one from a child
+// process. Given N, it sends that many as fast as it can instead.
 #include <pmcsample/marker.h>
 #include <pthread.h>
 #include <sys/wait.h>
@@ -11,7 +12,12 @@ static void* mark_from_thread(void* number) {
   return NULL;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  if (argc > 1) {
+    const long count = strtol(argv[1], NULL, 10);
+    for (long item = 0; item < count; ++item) pmcsample_mark_int("item", item);
+    return 0;
+  }
   pmcsample_mark("plain");
   pmcsample_mark_int("number", INT64_MIN);
   pmcsample_mark_string("text", "two\nlines \"\x1b[2J");
