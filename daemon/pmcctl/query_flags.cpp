@@ -75,6 +75,7 @@ void QueryFlags::declare_filters(cli::Command& command) {
   command.option("--function", "NAME", "Only this function", filter.functions);
   command.option("--cgroup", "PATH", "Only this cgroup and those below it", filter.cgroups);
   command.option("--container", "NAME", "Only this container or systemd unit", filter.containers);
+  command.flag("--idle", filter.idle, "Count the samples of idle CPUs too, as [idle]");
 }
 
 void QueryFlags::declare_keys(cli::Command& command, const std::string& help) {

@@ -24,11 +24,12 @@ struct TopFlags {
   Nanos refresh = kSecond;
   Nanos span = 5 * kSecond;
   std::vector<std::string> source_dirs;
+  bool idle = false;
 };
 
 /// The flags that make sense with a daemon's samples too.
 bool leaves_sampling_alone(const cli::Use& use) {
-  static const std::array kKeys{"dir", "refresh", "span", "duration", "debug-dir", "source-dir"};
+  static const std::array kKeys{"dir", "refresh", "span", "duration", "debug-dir", "source-dir", "idle"};
   return std::ranges::count(kKeys, use.key) > 0;
 }
 
@@ -89,7 +90,9 @@ class Top {
 
   void read() {
     const Nanos span = std::max(flags_.span, flags_.refresh) + kSettling;
-    query::History history({.dirs = {state_.dir}, .since = fmt::format("{}ms", span / kMillisecond)},
+    query::History history({.dirs = {state_.dir},
+                            .since = fmt::format("{}ms", span / kMillisecond),
+                            .filter = {.idle = flags_.idle}},
                            os::wall_now());
     view_.show(live::take_snapshot(history));
   }
@@ -129,6 +132,7 @@ void add_top_command(cli::Command& program) {
   command.option("--span", "TIME", "How far back the figures reach (5s)",
                  time_between(flags->span, kSecond, kMinute));
   command.option("--source-dir", "DIR", "Look here first for source files; may repeat", flags->source_dirs);
+  command.flag("--idle", flags->idle, "Count the samples of idle CPUs too, as [idle]");
   service::add_sampling_flags(command, flags->options);
   service::add_stack_flags(command, flags->options);
   command.option("--rotate", "TIME", "Each group's turn when events outnumber counters (100ms)",

@@ -23,9 +23,12 @@ bool explains(const HostGap& known, const HostGap& found) {
 }
 
 std::vector<Unnamed> by_module_name(const std::unordered_map<const Module*, Amount>& amounts) {
-  std::map<std::string, Unnamed> merged;
+  std::map<std::pair<std::string, std::string>, Unnamed> merged;
   for (const auto& [module, amount] : amounts) {
-    Unnamed& sum = merged[module->name];
+    // Code is in [unknown] for unlike reasons, and each gets its share.
+    const bool known = module->kind != ModuleKind::unknown;
+    Unnamed& sum = merged[{module->name, known ? "" : module->unnamed_reason}];
+    sum.known = known;
     sum.module = module->name;
     sum.reason = std::max(sum.reason, module->unnamed_reason);
     sum.amount += amount;
@@ -116,7 +119,16 @@ void Bookkeeper::add_hit(const Hit& hit) {
   if (hit.has_stack) event.with_stack += hit.amount;
   if (hit.truncated) event.truncated += hit.amount;
   if (hit.operation != nullptr) event.outcomes.add(*hit.operation);
-  if (!hit.named) unnamed_[hit.event][hit.module] += hit.amount;
+  if (hit.module->kind == ModuleKind::unsampled) {
+    event.unsampled += hit.amount;
+    return;
+  }
+  const bool unknown_code = !hit.named || hit.module->kind == ModuleKind::unknown;
+  const bool unknown_process =
+      hit.owner->process.empty() || hit.owner->process == std::string_view(kUnknownName);
+  if (unknown_code) unnamed_[hit.event][hit.module] += hit.amount;
+  if (unknown_process) event.unknown_process += hit.amount;
+  if (unknown_code || unknown_process) event.nameless += hit.amount;
 }
 
 void Bookkeeper::explain_gaps() {

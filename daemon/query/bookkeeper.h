@@ -26,7 +26,9 @@ class Bookkeeper {
 
   void add_unfiltered(std::size_t event, const Amount& amount) {
     overview_.events[event].unfiltered += amount;
+    if (amount.samples == 0) overview_.events[event].unfiltered_unsampled += amount.total;
   }
+  void add_idle(std::size_t event, const Amount& amount) { overview_.events[event].idle += amount; }
   void add_hit(const Hit& hit);
 
   /// The names of all events that were met, wanted or not.

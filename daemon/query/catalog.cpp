@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/catalog.h"
 
+#include <algorithm>
+
 namespace pmc::query {
 namespace {
 
@@ -25,6 +27,21 @@ std::vector<const Name*> names_in(const std::unordered_map<store::Id, Catalog::E
 
 }  // namespace
 
+Catalog::Catalog(store::Reader& reader, const Selection& selection)
+    : reader_(reader),
+      filter_(selection.filter),
+      lines_(selection.debug_dirs),
+      late_names_(selection.debug_dirs) {
+  idle_owner_.wanted = wants(idle_owner_.name);
+  interrupts_owner_.wanted = wants(interrupts_owner_.name);
+  idle_module_.wanted = matches_module(filter_.modules, idle_module_.name);
+}
+
+bool Catalog::wants(const store::Owner& owner) const {
+  return matches_name(filter_.processes, owner.process) &&
+         matches_name(filter_.containers, owner.container) && matches_cgroup(filter_.cgroups, owner.cgroup);
+}
+
 const store::EventKind& Catalog::event(store::Id id) {
   const auto [found, added] = events_.try_emplace(id);
   if (added) found->second = read_or([&] { return reader_.event(id); }, store::EventKind{kDamagedName});
@@ -37,9 +54,7 @@ const Catalog::Entry<store::Owner>& Catalog::owner(store::Id id) {
   if (added) {
     owner =
         read_or([&] { return reader_.owner(id); }, store::Owner{kDamagedName, kDamagedName, kDamagedName});
-    wanted = matches_name(filter_.processes, owner.process) &&
-             matches_name(filter_.containers, owner.container) &&
-             matches_cgroup(filter_.cgroups, owner.cgroup);
+    wanted = wants(owner);
   }
   return found->second;
 }
@@ -72,6 +87,50 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
   return found->second;
 }
 
+store::Id Catalog::module_code(store::Id function) {
+  const auto [found, added] = module_codes_.try_emplace(function);
+  if (added) {
+    const Function stored =
+        read_or([&] { return reader_.function(function).function; }, Function{.named = false});
+    found->second = store::module_code(stored.module, stored.named);
+  }
+  return found->second;
+}
+
+Clue Catalog::clue(store::Id function) {
+  const auto [found, added] = clues_.try_emplace(function);
+  if (added) found->second = clue_in(code(function).name.name, code(function).name.named);
+  return found->second;
+}
+
+const Catalog::Entry<store::Owner>& Catalog::owner(store::Id id, Context context) {
+  if (context == Context::idle) return idle_owner_;
+  const Entry<store::Owner>& stored = owner(id);
+  const bool of_idle_task = stored.name.process == kIdleName && stored.name.cgroup.empty();
+  return of_idle_task && context != Context::task ? interrupts_owner_ : stored;
+}
+
+const Catalog::Entry<Module>& Catalog::module(store::Id id, Context context) {
+  const Entry<Module>& stored = module(id);
+  if (context != Context::idle) return stored;
+  std::string& reason = idle_module_.name.unnamed_reason;
+  if (reason.empty()) reason = stored.name.unnamed_reason;
+  return idle_module_;
+}
+
+const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
+  const Entry<Code>& stored = code(id);
+  if (context != Context::idle) return stored;
+  const auto [found, added] = idle_codes_.try_emplace(id, stored);
+  auto& [code, wanted] = found->second;
+  if (added) {
+    code.module = &module(store::module_of_code(module_code(id)), context).name;
+    if (!code.named && !code.folded) code.name = kIdleName;
+    wanted = idle_module_.wanted && matches_function(filter_.functions, code.name);
+  }
+  return found->second;
+}
+
 Function Catalog::with_late_name(const Module& module, const Function& stored) {
   const std::optional<Function> named = late_names_.name(module, stored, stored.start);
   // A name that covers only some of the stored code would be wrong for the rest.
@@ -79,11 +138,17 @@ Function Catalog::with_late_name(const Module& module, const Function& stored) {
 }
 
 std::vector<const store::Owner*> Catalog::owners() const {
-  return names_in(owners_);
+  std::vector<const store::Owner*> all = names_in(owners_);
+  if (std::ranges::any_of(all, [](const store::Owner* owner) { return owner->process == kIdleName; }))
+    all.push_back(&interrupts_owner_.name);
+  return all;
 }
 
 std::vector<const Module*> Catalog::modules() const {
-  return names_in(modules_);
+  std::vector<const Module*> all = names_in(modules_);
+  std::erase_if(all, [](const Module* module) { return module->kind == ModuleKind::idle; });
+  if (filter_.idle) all.push_back(&idle_module_.name);
+  return all;
 }
 
 std::vector<const Code*> Catalog::codes() const {

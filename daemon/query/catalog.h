@@ -8,6 +8,7 @@
 
 #include "lines/book.h"
 #include "query/hit.h"
+#include "query/idle.h"
 #include "query/recent.h"
 #include "query/selection.h"
 #include "store/reader.h"
@@ -24,11 +25,7 @@ class Catalog {
     bool wanted = true;
   };
 
-  Catalog(store::Reader& reader, const Selection& selection)
-      : reader_(reader),
-        filter_(selection.filter),
-        lines_(selection.debug_dirs),
-        late_names_(selection.debug_dirs) {}
+  Catalog(store::Reader& reader, const Selection& selection);
 
   const store::EventKind& event(store::Id id);
   const Entry<store::Owner>& owner(store::Id id);
@@ -37,6 +34,14 @@ class Catalog {
     return recent != nullptr ? **recent : read_module(id);
   }
   const Entry<Code>& code(store::Id id);
+  /// What stands for a function in a summary.
+  store::Id module_code(store::Id function);
+  Clue clue(store::Id function);
+
+  // Samples whose context is Context::idle go by these names, whatever they were stored under.
+  const Entry<store::Owner>& owner(store::Id id, Context context);
+  const Entry<Module>& module(store::Id id, Context context);
+  const Entry<Code>& code(store::Id id, Context context);
 
   /// Those that have been met so far.
   [[nodiscard]] std::vector<const store::Owner*> owners() const;
@@ -46,6 +51,7 @@ class Catalog {
 
  private:
   const Entry<Module>& read_module(store::Id id);
+  [[nodiscard]] bool wants(const store::Owner& owner) const;
   Function with_late_name(const Module& module, const Function& stored);
 
   store::Reader& reader_;
@@ -57,6 +63,12 @@ class Catalog {
   std::unordered_map<store::Id, Entry<Module>> modules_;
   std::unordered_map<store::Id, Entry<Code>> codes_;
   Recent<const Entry<Module>*> recent_modules_;
+  std::unordered_map<store::Id, store::Id> module_codes_;
+  std::unordered_map<store::Id, Clue> clues_;
+  Entry<store::Owner> idle_owner_{{kIdleName}};
+  Entry<store::Owner> interrupts_owner_{{kInterruptsName}};
+  Entry<Module> idle_module_{idle_module()};
+  std::unordered_map<store::Id, Entry<Code>> idle_codes_;
 };
 
 }  // namespace pmc::query

@@ -13,19 +13,25 @@
 namespace pmc::query {
 namespace {
 
-/// A line for each pattern that matches none of `items`.
+constexpr const char* kIdleRemedy = "idle CPUs only count with --idle";
+
+/// A line for each pattern that matches none of `items`. Each is also added to `parts`.
 template <typename Item, typename Name, typename Matches>
 std::vector<std::string> unmatched(const char* kind, const std::vector<std::string>& patterns,
-                                   const std::vector<const Item*>& items, Name name, const Matches& matches) {
+                                   const std::vector<const Item*>& items, Name name, const Matches& matches,
+                                   std::vector<std::string>* parts = nullptr) {
   std::vector<std::string> lines;
   for (const std::string& pattern : patterns) {
     const std::vector<std::string> alone{pattern};
     if (std::ranges::any_of(items, [&](const Item* item) { return matches(alone, *item); })) continue;
     std::set<std::string> known;
     for (const Item* item : items) known.emplace(without_parameters(item->*name));
-    lines.push_back(fmt::format(
-        "no {} '{}' has samples here; {}", kind, pattern,
-        text::suggestion(pattern, {known.begin(), known.end()}, fmt::format("--by {} lists them", kind))));
+    const std::string remedy = pattern == kIdleName
+                                   ? kIdleRemedy
+                                   : text::suggestion(pattern, {known.begin(), known.end()},
+                                                      fmt::format("--by {} lists them", kind));
+    lines.push_back(fmt::format("no {} '{}' has samples here; {}", kind, pattern, remedy));
+    if (parts != nullptr) parts->push_back(fmt::format("{} '{}'", kind, pattern));
   }
   return lines;
 }
@@ -49,7 +55,7 @@ std::string comma_list(const std::vector<std::string>& names) {
 
 }  // namespace
 
-History::History(Selection selection, WallTime now) : selection_(std::move(selection)) {
+History::History(Selection selection, WallTime now) : selection_(std::move(selection)), now_(now) {
   open_sources();
   if (!selection_.run.empty()) choose_run();
   range_ = parse_range(selection_.since, selection_.until, now,
@@ -155,16 +161,22 @@ Overview History::scan(Needs needs, Visitor& visitor) {
     for (const auto& source : sources_) {
       if (!selection_.run.empty()) overview.runs.push_back(source->runs.begin()->second);
     }
-    if (!overview.runs.empty()) overview.from = overview.to = overview.runs.front().stored.run.started;
   } else if (overview.windows > 0) {
     check_events(overview, scan.events_met());
     warn_of_unmatched(overview);
   }
+  if (overview.windows == 0) overview.from = overview.to = date_of_nothing(overview);
   for (const auto& source : sources_) {
     for (std::string& problem : source->catalog.line_problems())
       overview.warnings.push_back(std::move(problem));
   }
   return overview;
+}
+
+WallTime History::date_of_nothing(const Overview& overview) const {
+  if (!selection_.since.empty()) return range_.since;
+  if (!selection_.until.empty()) return range_.until;
+  return overview.runs.empty() ? now_ : overview.runs.front().stored.run.started;
 }
 
 std::string History::why_empty() const {
@@ -205,21 +217,28 @@ void History::warn_of_unmatched(Overview& overview) const {
     overview.warnings.insert(overview.warnings.end(), lines.begin(), lines.end());
   };
   const auto of_owners = [&](const char* kind, const auto& patterns, auto name, const auto& matches) {
-    warn(
-        unmatched(kind, patterns, met_in(sources_, &Catalog::owners), name,
-                  [&](const auto& alone, const store::Owner& owner) { return matches(alone, owner.*name); }));
+    warn(unmatched(
+        kind, patterns, met_in(sources_, &Catalog::owners), name,
+        [&](const auto& alone, const store::Owner& owner) { return matches(alone, owner.*name); },
+        &overview.unmatched));
   };
   of_owners("process", filter.processes, &store::Owner::process, matches_name);
   of_owners("container", filter.containers, &store::Owner::container, matches_name);
   of_owners("cgroup", filter.cgroups, &store::Owner::cgroup, matches_cgroup);
   if (overview.warnings.size() > before) return;  // Then their code was never looked at.
-  warn(unmatched_modules(filter.modules));
-  warn(unmatched("function", filter.functions, met_in(sources_, &Catalog::codes), &Code::name,
-                 [](const auto& alone, const Code& code) { return matches_function(alone, code.name); }));
+  warn(unmatched("module", filter.modules, met_in(sources_, &Catalog::modules), &Module::name, matches_module,
+                 &overview.unmatched));
+  warn(unmatched(
+      "function", filter.functions, met_in(sources_, &Catalog::codes), &Code::name,
+      [](const auto& alone, const Code& code) { return matches_function(alone, code.name); },
+      &overview.unmatched));
   if (overview.warnings.size() == before &&
-      std::ranges::all_of(overview.events,
-                          [](const EventOverview& event) { return event.amount.samples == 0; })) {
-    overview.warnings.push_back("no sample matches " + overview.filter);
+      std::ranges::none_of(overview.events, has_events, &EventOverview::amount)) {
+    const bool idle =
+        !filter.idle && std::ranges::any_of(overview.events, has_events, &EventOverview::idle) &&
+        (std::ranges::count(filter.processes, kIdleName) + std::ranges::count(filter.pids, 0U) > 0);
+    overview.warnings.push_back("no sample matches " + overview.filter +
+                                (idle ? std::string("; ") + kIdleRemedy : ""));
   }
 }
 

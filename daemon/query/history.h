@@ -50,11 +50,13 @@ class History {
   void for_each_hour(const Action& action);
   void check_events(const Overview& overview, const std::vector<std::string>& met) const;
   void warn_of_unmatched(Overview& overview) const;
+  [[nodiscard]] WallTime date_of_nothing(const Overview& overview) const;
   [[nodiscard]] std::string why_empty() const;
 
   Selection selection_;
   std::vector<std::unique_ptr<Source>> sources_;
   Range range_;
+  WallTime now_;
   std::vector<std::string> warnings_;
 };
 

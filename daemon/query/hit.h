@@ -19,6 +19,11 @@ namespace pmc::query {
 
 using store::Amount;
 
+/// Whether anything was counted. What is in [unsampled] has a total and no samples.
+inline bool has_events(const Amount& amount) {
+  return amount.samples > 0 || amount.total > 0;
+}
+
 /// How much a scan tells of each sample. Each includes those before it, and takes longer.
 enum class Grain : std::uint8_t {
   module,       ///< With the owner and the CPU's state.

@@ -16,6 +16,7 @@ struct Unnamed {
   std::string module;
   std::string reason;  ///< With the remedy; may be empty.
   Amount amount;
+  bool known = true;  ///< If not, even the module has no name.
 };
 
 struct EventOverview {
@@ -24,6 +25,8 @@ struct EventOverview {
   std::vector<store::EventKind> kinds;  ///< More than one if runs sampled it differently.
   Amount amount;                        ///< What passed the filter.
   Amount unfiltered;
+  std::uint64_t unfiltered_unsampled = 0;  ///< The part of its total that is in [unsampled].
+  Amount idle;                             ///< What idle CPUs took, if that is left out of all else.
   double active_seconds = 0;
   Nanos throttled = 0;
   Losses lost{};
@@ -33,6 +36,9 @@ struct EventOverview {
   Amount interrupts_off;
   Amount preemption_off;
   Amount folded;
+  Amount unsampled;
+  Amount unknown_process;
+  Amount nameless;    ///< Without the name of its process, its module or its function.
   Amount with_stack;  ///< These two are 0 unless the scan asked for callers.
   Amount truncated;
   Outcomes outcomes;             ///< If `amount` counts operations. `unfiltered` always counts samples.
@@ -55,7 +61,7 @@ struct HostGap {
 };
 
 struct Overview {
-  WallTime from = 0;  ///< What is really covered; equal if nothing is.
+  WallTime from = 0;  ///< What is really covered; if nothing is, both are a time of the range.
   WallTime to = 0;
   double sampled_seconds = 0;
   std::uint64_t windows = 0;  ///< As the sampler cut them.
@@ -74,6 +80,9 @@ struct Overview {
   std::vector<std::string> notes;     ///< What a reader of the figures should know.
   std::vector<std::string> warnings;  ///< Why the figures may not be what was asked for.
 
+  /// The parts of the filter that no name matched, such as "module 'libc'".
+  std::vector<std::string> unmatched;
+
   [[nodiscard]] bool several_hosts() const;
   [[nodiscard]] bool has_stacks() const;
   /// Whether every run could tell that interrupts, or preemption, were off.
@@ -82,6 +91,9 @@ struct Overview {
   /// The events that a run could not have, each once.
   [[nodiscard]] std::vector<MissingEvent> missing() const;
 };
+
+inline constexpr const char* kUnknownProcessReason =
+    "it ended before it could be read, or is outside this PID namespace; sample as root on the host";
 
 inline constexpr const char* kSkidWarning =
     "sampling was not precise, so samples skid: each lands some instructions after the one that caused it";

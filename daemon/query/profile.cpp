@@ -91,7 +91,7 @@ class Adder : public Visitor {
     Sum& sum = sums_[row];
     const auto votes = static_cast<std::int64_t>(hit.amount.samples);
     sum.owner_lead += sum.owner == hit.owner ? votes : -votes;
-    if (sum.owner_lead < 0) {
+    if (sum.owner_lead < 0 || sum.owner == nullptr) {
       sum.owner = hit.owner;
       sum.owner_lead = -sum.owner_lead;
     }
@@ -176,7 +176,7 @@ std::vector<std::size_t> Adder::ranked(std::size_t event) const {
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < sums_.size(); ++row) {
     const bool counted = sums_[row].period->second.seconds[event] > 0;
-    if (inclusive(event, row).samples > 0 || (step_ != 0 && keys_.size() == 1 && counted))
+    if (has_events(inclusive(event, row)) || (step_ != 0 && keys_.size() == 1 && counted))
       rows.push_back(row);
   }
   std::vector<std::tuple<double, std::uint64_t, std::uint64_t>> weights(sums_.size());
@@ -278,7 +278,7 @@ bool wants_callers(History& history, const Keys& keys, Totals totals) {
 }  // namespace
 
 bool Row::only_calls() const {
-  return std::ranges::all_of(figures, [](const Figures& each) { return each.amount.samples == 0; }) &&
+  return std::ranges::none_of(figures, [](const Figures& each) { return has_events(each.amount); }) &&
          std::ranges::any_of(figures, [](const Figures& each) { return each.inclusive.samples > 0; });
 }
 

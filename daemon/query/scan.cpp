@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "query/idle_split.h"
 #include "store/assembly.h"
 
 namespace pmc::query {
@@ -49,9 +50,10 @@ void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
   Slice whole{&run, hour};
   if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
       hour.to < range_.until) {
-    if (const auto summary = source_->reader.hour_summary(hour.id)) {
+    const auto summary = source_->reader.hour_summary(hour.id);
+    if (summary && !needs_idle_split(run.stored.run, *summary, source_->catalog)) {
       begin(whole, summary->ledger);
-      show_modules(summary->groups);
+      count_modules(summary->groups);
       return;
     }
   }
@@ -90,20 +92,41 @@ void Scan::read_window(Slice& slice) {
   store::Summary summary;
   store::Detail detail;
   try {
-    summary = source_->reader.summary(slice.extent.id);
-    if (needs_.grain > Grain::module) detail = source_->reader.detail(slice.extent.id, depth_for(needs_));
+    load_window(slice, summary, detail);
   } catch (const store::Damaged&) {
     ++damaged_;
     books_.add_hole(slice, store::kDamagedReason);
     return;
   }
   begin(slice, summary.ledger);
+  count_modules(summary.groups);
   if (!of_samples) {
-    show_operations(summary, detail);
-  } else if (needs_.grain == Grain::module) {
-    show_modules(summary.groups);
-  } else {
+    show_operations(detail);
+  } else if (needs_.grain > Grain::module) {
     show_functions(detail);
+  }
+}
+
+void Scan::load_window(const Slice& slice, store::Summary& summary, store::Detail& detail) {
+  const store::WindowId id = slice.extent.id;
+  const store::Depth depth = depth_for(needs_);
+  summary = source_->reader.summary(id);
+  if (!needs_idle_split(slice.run->stored.run, summary, source_->catalog)) {
+    if (needs_.grain > Grain::module) detail = source_->reader.detail(id, depth);
+    return;
+  }
+  // The split goes by stacks whatever was asked for, so that all views of a range have the same total.
+  const bool with_rows = depth == store::Depth::rows || depth == store::Depth::stacks;
+  detail = source_->reader.detail(id, with_rows ? store::Depth::stacks : store::Depth::stacks_or_groups);
+  split_idle(summary, detail, source_->catalog);
+  if (depth == store::Depth::operations) {
+    detail = source_->reader.detail(id, depth);
+    split_idle(detail.operations, source_->catalog);
+  } else if (depth == store::Depth::groups) {
+    detail = {.groups = std::move(detail.groups)};
+  } else if (depth == store::Depth::rows) {
+    detail.stacks = {};
+    for (store::Row& row : detail.rows) row.stack = kNoStack;
   }
 }
 
@@ -112,30 +135,47 @@ void Scan::begin(Slice& slice, const store::Ledger& ledger) {
   visitor_.begin(slice);
 }
 
-bool Scan::admit(const store::Group& group, Hit& hit) {
+bool Scan::identify(const store::Group& group, Hit& hit) {
+  const store::GroupKey& key = group.key;
   const bool first = last_owner_ == nullptr;
-  if (first || group.key.event != last_key_.event) {
-    last_event_ = books_.place_of(source_->catalog.event(group.key.event));
-  }
-  if (first || group.key.owner != last_key_.owner) last_owner_ = &source_->catalog.owner(group.key.owner);
-  last_key_ = group.key;
-  if (!last_event_) return false;
-  if (hit.operation == nullptr) books_.add_unfiltered(*last_event_, group.amount);
-  hit.event = *last_event_;
+  if (first || key.event != last_key_.event) last_event_ = books_.place_of(source_->catalog.event(key.event));
+  if (first || key.owner != last_key_.owner || key.state.context != last_key_.state.context)
+    last_owner_ = &source_->catalog.owner(key.owner, key.state.context);
+  last_key_ = key;
+  hit.event = last_event_.value_or(0);
   hit.amount = group.amount;
   hit.owner = &last_owner_->name;
-  hit.state = group.key.state;
-  return last_owner_->wanted;
+  hit.state = key.state;
+  return last_event_.has_value();
 }
 
-void Scan::show_modules(const std::vector<store::Group>& groups) {
+bool Scan::counts(const Module& module, Hit& hit) const {
+  hit.module = &module;
+  // A store has no count without a sample, so one that stands for none is told by its module.
+  if (module.kind == ModuleKind::unsampled) hit.amount = {.total = hit.amount.total};
+  return module.kind != ModuleKind::idle || filter_.idle;
+}
+
+bool Scan::admit(const store::Group& group, Hit& hit) {
+  if (!identify(group, hit) || !last_owner_->wanted) return false;
+  const auto& code = source_->catalog.code(group.key.code, group.key.state.context);
+  hit.code = &code.name;
+  hit.named = code.name.named;
+  return counts(*code.name.module, hit) && code.wanted;
+}
+
+void Scan::count_modules(const std::vector<store::Group>& groups) {
   Hit hit;
   for (const store::Group& group : groups) {
-    if (!admit(group, hit)) continue;
-    const auto& module = source_->catalog.module(store::module_of_code(group.key.code));
-    hit.module = &module.name;
+    if (!identify(group, hit)) continue;
+    const auto& module = source_->catalog.module(store::module_of_code(group.key.code), hit.state.context);
+    if (!counts(module.name, hit)) {
+      books_.add_idle(hit.event, hit.amount);
+      continue;
+    }
+    books_.add_unfiltered(hit.event, hit.amount);
     hit.named = store::code_is_named(group.key.code);
-    if (module.wanted) show(hit);
+    if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted) show(hit);
   }
 }
 
@@ -154,11 +194,6 @@ void Scan::show_functions(const store::Detail& detail) {
     const auto first = row;
     while (row != detail.rows.end() && row->group == index) ++row;
     if (!admit(detail.groups[index], hit)) continue;
-    const auto& code = source_->catalog.code(detail.groups[index].key.code);
-    if (!code.wanted) continue;
-    hit.code = &code.name;
-    hit.module = code.name.module;
-    hit.named = code.name.named;
     if (first == row) show(hit);
     for (auto part = first; part != row; ++part) show_row(detail, *part, hit);
   }
@@ -172,34 +207,34 @@ bool Scan::admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint
   return filter_.pids.empty() || std::ranges::find(filter_.pids, hit.thread->pid) != filter_.pids.end();
 }
 
-void Scan::show_operations(const store::Summary& summary, const store::Detail& detail) {
+void Scan::show_operations(const store::Detail& detail) {
   Hit hit;
-  for (const store::Group& group : summary.groups) admit(group, hit);  // For the head, which counts samples.
   for (const store::StoredOperation& operation : detail.operations) {
     const store::OperationKey& key = operation.key;
     if (is_branch(key.outcome) != (needs_.population == Population::branches)) continue;
     hit.operation = &operation;
     if (!admit({key.group, operation.amount}, hit)) continue;
-    const auto& code = source_->catalog.code(key.group.code);
-    hit.code = &code.name;
-    hit.module = code.name.module;
-    hit.named = code.name.named;
     if (is_branch(key.outcome)) {
       const Code& target = source_->catalog.code(key.target.function).name;
       hit.target = {&target, target.stored_start + key.target.offset};
     }
-    if (code.wanted && admit_lane(detail, key.lane, key.offset, hit)) show(hit);
+    if (admit_lane(detail, key.lane, key.offset, hit)) show(hit);
   }
 }
 
 void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
+  if (hit.module->kind == ModuleKind::unsampled) hit.amount.samples = 0;
   if (!admit_lane(detail, row.lane, row.offset, hit)) return;
   if (row.stack != kNoStack) {
     callers_.clear();
     std::uint32_t node = row.stack;
     for (; node >= store::kStackRoots; node = detail.stacks.nodes[node].parent) {
-      callers_.push_back(sites_[detail.stacks.nodes[node].site]);
+      const std::uint32_t site = detail.stacks.nodes[node].site;
+      Caller& caller = callers_.emplace_back(sites_[site]);
+      if (hit.state.context != Context::idle || caller.code == nullptr) continue;
+      const auto& [code, wanted] = source_->catalog.code(detail.stacks.sites[site].function, Context::idle);
+      caller = {&code, caller.offset, wanted};
     }
     hit.has_stack = true;
     hit.truncated = node == store::kTruncatedRoot;

@@ -32,14 +32,21 @@ class Scan {
   void note_missing(const SourceRun& run, WallTime from, WallTime to);
   void read_window(Slice& slice);
   void begin(Slice& slice, const store::Ledger& ledger);
-  /// Fills in the hit's event, owner and state, and returns whether they are wanted.
+  /// Throws store::Damaged.
+  void load_window(const Slice& slice, store::Summary& summary, store::Detail& detail);
+  /// Fills in the hit's event, owner and state, and returns whether the event is wanted.
+  bool identify(const store::Group& group, Hit& hit);
+  /// Fills in the hit's module, and returns whether such samples count at all.
+  bool counts(const Module& module, Hit& hit) const;
+  /// Fills in all that a group of a Detail tells, and returns whether it is wanted.
   bool admit(const store::Group& group, Hit& hit);
   /// The same for the thread, CPU and offset, given the hit's code.
   bool admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset, Hit& hit) const;
-  void show_modules(const std::vector<store::Group>& groups);
+  /// Adds the groups up for the head, and shows them if the grain is no finer.
+  void count_modules(const std::vector<store::Group>& groups);
   void show_functions(const store::Detail& detail);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
-  void show_operations(const store::Summary& summary, const store::Detail& detail);
+  void show_operations(const store::Detail& detail);
   void show(const Hit& hit);
   [[nodiscard]] bool can_hold_population(const SourceRun& run) const;
 

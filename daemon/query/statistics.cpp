@@ -79,8 +79,9 @@ double chance_by_windows(const Observed& base, const Observed& now) {
 }  // namespace
 
 Share share_of(const Amount& part, const Amount& whole) {
-  if (whole.total == 0 || whole.squares <= 0) return {0, 0, 1};
+  if (whole.total == 0) return {0, 0, 1};
   const double share = static_cast<double>(part.total) / static_cast<double>(whole.total);
+  if (whole.squares <= 0) return {share, share, share};  // All of it was counted, and none sampled.
   const double samples = effective_samples(part, whole, share);
   const double pull = squared(kNormal95) / samples;
   const double centre = (share + pull / 2) / (1 + pull);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "render/json.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "query/calendar.h"
@@ -98,6 +99,24 @@ Json unnamed_json(const query::EventOverview& event) {
   });
 }
 
+Json nameless_json(const query::EventOverview& event) {
+  Json parts = Json::array();
+  const auto add = [&](const char* lacks, const query::Amount& amount, const std::string& reason) {
+    Object part;
+    part.set("lacks", lacks).text("reason", reason);
+    if (amount.samples > 0) parts.push_back(add_part(part, {amount, event.active_seconds}, event).take());
+  };
+  add("process", event.unknown_process, query::kUnknownProcessReason);
+  std::map<std::pair<bool, std::string>, query::Amount> by_reason;
+  for (const query::Unnamed& part : event.unnamed) by_reason[{part.known, part.reason}] += part.amount;
+  for (const auto& [cause, amount] : by_reason)
+    add(cause.first ? "function" : "module", amount, cause.second);
+  Object object;
+  return add_part(object, {event.nameless, event.active_seconds}, event)
+      .set("parts", std::move(parts))
+      .take();
+}
+
 Json stacks_json(const query::EventOverview& event) {
   if (event.with_stack.samples == 0) return nullptr;
   return Object()
@@ -135,9 +154,12 @@ Json event_json(const query::Profile& profile, std::size_t index) {
       .seconds("throttled_seconds", event.throttled)
       .set("unfiltered_samples", event.unfiltered.samples)
       .set("unfiltered_total", event.unfiltered.total)
+      .set("idle_samples_left_out", event.idle.samples)
+      .set("unsampled_total", event.unsampled.total)
       .set("interrupts_off", part_if(overview.sees_interrupts(), event.interrupts_off))
       .set("preemption_off", part_if(overview.sees_preemption(), event.preemption_off))
       .set("unnamed", unnamed_json(event))
+      .set("nameless", nameless_json(event))
       .set("stacks", stacks_json(event))
       .set("rows_left_out", profile.rankings[index].rows_left_out)
       .set("rows", array_of(profile.rankings[index].rows,
@@ -293,7 +315,7 @@ Json compared_event_json(const query::Keys& keys, const query::EventComparison& 
 std::string json_report(const query::Profile& profile, const query::Profile* recent) {
   Object object = profile_object(profile);
   if (recent != nullptr) object.set("recent", profile_object(*recent).take());
-  return object.take().dump(1) + "\n";
+  return text::printable_json(object.take().dump(1)) + "\n";
 }
 
 std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
@@ -308,7 +330,7 @@ std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
       .set("events", array_of(comparison.events, [&](const query::EventComparison& event) {
              return compared_event_json(comparison.keys, event, limit);
            }));
-  return object.take().dump(1) + "\n";
+  return text::printable_json(object.take().dump(1)) + "\n";
 }
 
 }  // namespace pmc::render

@@ -66,7 +66,7 @@ std::string unnamed_section(const query::Overview& overview, std::size_t width) 
   std::string lines;
   std::string last_reason;
   for (std::size_t index = 0; index < event->unnamed.size(); ++index) {
-    const auto& [module, reason, amount] = event->unnamed[index];
+    const auto& [module, reason, amount, known] = event->unnamed[index];
     all += amount.total;
     if (index >= kMostUnnamedModules) continue;
     const std::string why = reason == last_reason ? "likewise" : reason;

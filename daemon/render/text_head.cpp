@@ -8,6 +8,7 @@
 
 #include "events/plan.h"
 #include "query/calendar.h"
+#include "query/statistics.h"
 #include "render/numbers.h"
 #include "render/text_parts.h"
 #include "text/quantity.h"
@@ -82,14 +83,16 @@ std::string period_words(const query::EventOverview& event) {
   for (const std::string& way : ways) words += (words.empty() ? "" : " or ") + way;
   const query::Amount& all = event.unfiltered;
   if (all.samples == 0 || (ways.size() == 1 && event.kinds.front().period != 0)) return words;
-  const double mean = static_cast<double>(all.total) / static_cast<double>(all.samples);
+  const double mean =
+      static_cast<double>(all.total - event.unfiltered_unsampled) / static_cast<double>(all.samples);
   return fmt::format("{} (mean period {})", words, format_amount(mean, event.unit));
 }
 
 std::string loss_words(const query::EventOverview& event) {
   const std::uint64_t lost = event.all_lost();
   if (lost == 0) return "none lost";
-  const double part = static_cast<double>(lost) / static_cast<double>(lost + event.unfiltered.samples);
+  const double part =
+      static_cast<double>(lost) / static_cast<double>(lost + event.unfiltered.samples + event.idle.samples);
   std::string words = fmt::format("{} lost ({})", with_commas(lost), format_percent(part));
   const char* mark = ":";
   for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
@@ -109,6 +112,46 @@ std::string stack_words(const query::EventOverview& event) {
   if (cut > 0) words += fmt::format(", {} [truncated]", with_commas(cut));
   const std::uint64_t without = event.amount.samples - event.with_stack.samples;
   return without == 0 ? words : fmt::format("{}; {} without one", words, counted(without, "sample"));
+}
+
+std::string share_words(const query::Amount& part, const query::EventOverview& event) {
+  return format_percent(query::share_of(part, event.amount).value);
+}
+
+std::string unsampled_line(const query::EventOverview& event, std::size_t width) {
+  if (event.unsampled.total == 0) return "";
+  return paragraph("  ",
+                   share_words(event.unsampled, event) +
+                       " is [unsampled]: counted in tasks too short to be sampled, or in setuid programs; "
+                       "sample as root to see them",
+                   width);
+}
+
+std::string nameless_lines(const query::EventOverview& event, std::size_t width) {
+  if (event.nameless.samples == 0) return "";
+  std::string out = paragraph("  ", share_words(event.nameless, event) + " has no name:", width);
+  const auto add = [&](const query::Amount& part, const std::string& place, const std::string& reason) {
+    if (part.samples == 0) return;
+    out += paragraph(
+        "    ", share_words(part, event) + " in " + place + (reason.empty() ? "" : ": " + reason), width);
+  };
+  add(event.unknown_process, "an [unknown] process", query::kUnknownProcessReason);
+  query::Amount code;
+  const query::Unnamed* largest = nullptr;
+  for (const query::Unnamed& part : event.unnamed) {
+    if (part.known) {
+      code += part.amount;
+      if (largest == nullptr) largest = &part;
+    } else {
+      add(part.amount, "an [unknown] module", part.reason);
+    }
+  }
+  if (largest != nullptr) {
+    const bool alone = largest->amount.samples == code.samples;
+    add(code, (alone ? "unnamed code of " : "unnamed code, most of all of ") + largest->module,
+        largest->reason);
+  }
+  return out;
 }
 
 std::string operation_words(const query::EventOverview& event, query::Population population) {
@@ -167,6 +210,11 @@ std::string event_head(const query::EventOverview& event, query::Population popu
                    fmt::format("{} at {}; {}", counted(event.unfiltered.samples, "sample"),
                                period_words(event), loss_words(event)),
                    width);
+  if (event.idle.samples > 0) {
+    out += paragraph(
+        "  ", fmt::format("{} more found a CPU idle; --idle counts them", with_commas(event.idle.samples)),
+        width);
+  }
   if (event.throttled > 0) {
     out += paragraph("  ",
                      fmt::format("throttled for {} of CPU time, for which its figures are less sure "
@@ -180,11 +228,11 @@ std::string event_head(const query::EventOverview& event, query::Population popu
       "{} in {} ms counted: {} a second", format_amount(static_cast<double>(event.amount.total), event.unit),
       with_commas(std::llround(event.active_seconds * 1000)),
       format_amount(query::per_second(event.amount, event.active_seconds), event.unit));
-  if (event.amount.samples != event.unfiltered.samples && event.unfiltered.total > 0) {
+  if (event.amount.total != event.unfiltered.total && event.unfiltered.total > 0) {
     const double part = static_cast<double>(event.amount.total) / static_cast<double>(event.unfiltered.total);
     sum = fmt::format("the filter keeps {}, which is {}", format_percent(part), sum);
   }
-  return out + paragraph("  ", sum, width) +
+  return out + paragraph("  ", sum, width) + unsampled_line(event, width) + nameless_lines(event, width) +
          (event.with_stack.samples == 0 ? "" : paragraph("  ", stack_words(event), width));
 }
 

@@ -25,7 +25,8 @@ def test_start_workload_stop_report(store, start_daemon):
     status = daemon.status()
     latest = json.loads((store / "reports/latest.json").read_text())
     assert (status["state"], status["source"], status["lost"]) == ("idle", "perf", 0)
-    assert latest["events"][0]["samples"] == status["samples"] > 0
+    (event,) = latest["events"]
+    assert event["samples"] + event["idle_samples_left_out"] == status["samples"] > 0
     text = (store / "reports/latest.txt").read_text()
     assert "shares" in text and "perf" in text
     assert max(map(len, text.splitlines())) <= 80

@@ -124,7 +124,7 @@ def test_it_watches_a_daemon_without_changing_its_windows(terminal, open_folder,
         terminal.wait_for("samples", without=seen)
     daemon.ask("stop")
     terminal.wait_for("pmcd is idle")
-    stored = report(store)
+    stored = report(store, "--idle")
     assert (stored["windows"], stored["events"][0]["samples"]) == (1, daemon.status()["samples"])
 
     terminal.tmux("new-window", *as_nobody, "--clear-groups", "sh", "-c",

@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "os/cgroups.h"
+#include "query/idle.h"
 #include "service/naming/cgroup_names.h"
+#include "service/naming/idle_samples.h"
 #include "service/naming/kernel_images.h"
 #include "service/naming/process_watch.h"
 #include "source/scope.h"
@@ -13,7 +15,8 @@
 namespace pmc::service {
 namespace {
 
-constexpr const char* kUnknownName = "[unknown]";
+using query::kUnknownName;
+
 /// What the kernel reports for a thread that has already given up its IDs.
 constexpr std::uint32_t kReleasedId = UINT32_MAX;
 /// Where samples do not tell a process's cgroup, it is read from /proc this often while it is sampled.
@@ -71,7 +74,8 @@ struct Attribution::Parts {
 
   /// In any other PID namespace, pid 0 stands for every process outside it too.
   const bool all_pids = source::in_first_pid_namespace();
-  const std::shared_ptr<const Task> idle = std::make_shared<Task>(Task{0, 0, "[idle]", "[idle]"});
+  const std::shared_ptr<const Task> idle =
+      std::make_shared<Task>(Task{0, 0, query::kIdleName, query::kIdleName});
   const std::shared_ptr<const Task> nobody = std::make_shared<Task>(Task{0, 0, kUnknownName, kUnknownName});
   const std::shared_ptr<Image> unknown = std::make_shared<OpaqueImage>(Module{
       ModuleKind::unknown, "unknown", kUnknownName, "",
@@ -241,6 +245,7 @@ void Attribution::name(Tally& tally) {
     const std::vector<Frame> frames = image.name(offsets, writer);
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });
+  set_idle_apart(tally, parts_->options.knows_contexts);
 }
 
 }  // namespace pmc::service

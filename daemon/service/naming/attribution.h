@@ -21,6 +21,7 @@ class Attribution {
     std::vector<std::uint32_t> pids;      ///< Otherwise, these processes and those that they start.
     std::vector<std::string> debug_dirs;  ///< Searched before /usr/lib/debug.
     bool unwind_tables = false;           ///< Images of files will be asked for their unwinding.
+    bool knows_contexts = false;  ///< The source tells the idle task from the interrupts that land on it.
   };
 
   explicit Attribution(const Options& options);
@@ -45,7 +46,7 @@ class Attribution {
   /// The sample's process; null unless its mappings at that time are known. Valid until the next record.
   const process::Process* process_of(const Sample& sample);
 
-  /// Fills in the window's modules, functions and frames.
+  /// Fills in the window's modules, functions and frames, and sets idle CPUs' samples apart.
   void name(Tally& tally);
 
  private:

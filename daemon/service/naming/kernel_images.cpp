@@ -124,7 +124,7 @@ Place KernelImages::locate(std::uint64_t address, Nanos time) {
     const auto& [start, function] = *--after;
     if (address - start < function->length) return {function, address - start};
   }
-  if (history.hidden) return {core_, 0};
+  if (history.hidden) return {core_, address};
   watch_->sampled_outside_core.store(true, std::memory_order_relaxed);
   if (!watch_->sampled.load(std::memory_order_relaxed)) {
     watch_->sampled = true;

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "service/naming/idle_samples.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "query/idle.h"
+
+namespace pmc::service {
+namespace {
+
+/// An idle CPU waits at one instruction or in a short loop, and interrupts run all over the kernel. So
+/// where code has no names, a block of this many bytes is taken for the wait
+constexpr std::uint64_t kIdleBlockBytes = 256;
+/// if it has at least this part of the idle task's samples.
+constexpr double kIdleBlockShare = 0.05;
+
+class IdleSorter {
+ public:
+  explicit IdleSorter(Tally& tally) : places_(tally.places), window_(tally.window) {
+    for (const Count& count : window_.counts) {
+      if (count.key.context != Context::idle) continue;
+      samples_by_event_[count.key.event] += count.samples;
+      samples_by_block_[block_of(count.key)] += count.samples;
+    }
+  }
+
+  void sort(CountKey& key, bool knows_contexts) {
+    if (key.mode != Mode::kernel || window_.tasks[key.task].pid != 0) return;
+    if (!knows_contexts) key.context = context_of(key);
+    if (key.context == Context::idle) {
+      key.frame = idle_frame(key.frame);
+      key.task = task_named(query::kIdleName, idle_task_);
+    } else if (window_.tasks[key.task].process == query::kIdleName) {
+      key.task = task_named(query::kInterruptsName, interrupts_task_);
+    }
+  }
+
+ private:
+  using Block = std::pair<std::uint16_t, std::uint64_t>;
+
+  [[nodiscard]] Block block_of(const CountKey& key) const {
+    return {key.event, places_[key.frame].offset / kIdleBlockBytes};
+  }
+
+  query::Clue clue_at(std::uint32_t frame) {
+    const std::uint32_t index = window_.frames[frame].function;
+    const auto [known, added] = clues_.try_emplace(index);
+    if (added) known->second = query::clue_in(window_.functions[index].name, window_.functions[index].named);
+    return known->second;
+  }
+
+  Context context_of(const CountKey& key) {
+    std::vector<query::Clue> clues{clue_at(key.frame)};
+    if (clues.front() == query::Clue::unnamed &&
+        static_cast<double>(samples_by_block_[block_of(key)]) <
+            kIdleBlockShare * static_cast<double>(samples_by_event_[key.event])) {
+      clues.front() = query::Clue::none;
+    }
+    if (key.stack != kNoStack) {
+      for (const std::uint32_t frame : window_.stacks[key.stack].frames) clues.push_back(clue_at(frame));
+    }
+    return query::context_by_clues(key.context, clues);
+  }
+
+  std::uint32_t idle_frame(std::uint32_t frame) {
+    const auto [known, added] = frames_.try_emplace(frame, window_.frames.size());
+    if (added) {
+      const Frame origin = window_.frames[frame];
+      window_.frames.push_back({idle_function(origin.function), origin.offset});
+    }
+    return known->second;
+  }
+
+  std::uint32_t idle_function(std::uint32_t index) {
+    const auto [known, added] = functions_.try_emplace(index, window_.functions.size());
+    if (!added) return known->second;
+    if (!module_) {
+      module_ = window_.modules.size();
+      window_.modules.push_back(query::idle_module());
+    }
+    Function function = window_.functions[index];
+    if (!function.named) {
+      function.name = query::kIdleName;
+      window_.modules[*module_].unnamed_reason = window_.modules[function.module].unnamed_reason;
+    }
+    function.module = *module_;
+    window_.functions.push_back(std::move(function));
+    return known->second;
+  }
+
+  std::uint32_t task_named(const char* name, std::optional<std::uint32_t>& index) {
+    if (!index) {
+      index = window_.tasks.size();
+      window_.tasks.push_back({0, 0, name, name});
+    }
+    return *index;
+  }
+
+  const std::vector<Place>& places_;
+  Window& window_;
+  std::map<std::uint16_t, std::uint64_t> samples_by_event_;
+  std::map<Block, std::uint64_t> samples_by_block_;
+  std::unordered_map<std::uint32_t, query::Clue> clues_;        ///< By function.
+  std::unordered_map<std::uint32_t, std::uint32_t> frames_;     ///< From the kernel's to those of [idle].
+  std::unordered_map<std::uint32_t, std::uint32_t> functions_;  ///< Likewise.
+  std::optional<std::uint32_t> module_;
+  std::optional<std::uint32_t> idle_task_;
+  std::optional<std::uint32_t> interrupts_task_;
+};
+
+}  // namespace
+
+void set_idle_apart(Tally& tally, bool knows_contexts) {
+  IdleSorter sorter(tally);
+  for (Count& count : tally.window.counts) sorter.sort(count.key, knows_contexts);
+  for (Operation& operation : tally.window.operations) sorter.sort(operation.count.key, knows_contexts);
+}
+
+}  // namespace pmc::service

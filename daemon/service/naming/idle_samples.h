@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The last step of naming: what an idle CPU did goes to [idle], and its interrupts count as work.
+#pragma once
+
+#include "model/tally.h"
+
+namespace pmc::service {
+
+/// The window has its names, and the kernel's places still hold addresses. Unless the source
+/// `knows_contexts`, those of the samples with pid 0 are worked out from their code.
+void set_idle_apart(Tally& tally, bool knows_contexts);
+
+}  // namespace pmc::service
