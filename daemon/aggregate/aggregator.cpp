@@ -90,6 +90,12 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
   if (waiting_.size() == kMostWaiting) count_waiting();
 }
 
+void Aggregator::add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task,
+                     const Place& place) {
+  unsampled_.push_back(
+      {{.task = intern(task), .frame = intern(place), .event = unsampled.event}, 0, unsampled.total});
+}
+
 void Aggregator::count_waiting() {
   std::vector<Count>& counts = tally_.window.counts;
   for (const Waiting& each : waiting_) place_index_.prefetch_entry(each.hash, tally_.places);
@@ -145,6 +151,7 @@ void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<cons
 Tally Aggregator::take() {
   count_waiting();
   Aggregator old = std::exchange(*this, Aggregator(keep_rows_));
+  std::ranges::copy(old.unsampled_, std::back_inserter(old.tally_.window.counts));
   old.tally_.window.tasks.reserve(old.tasks_.size());
   for (const std::shared_ptr<const Task>& task : old.tasks_) old.tally_.window.tasks.push_back(*task);
   return std::move(old.tally_);

@@ -43,6 +43,8 @@ class Aggregator {
   void add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place,
            const Callers* callers = nullptr);
 
+  /// Gives a count with no samples.
+  void add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task, const Place& place);
   /// `places` has an entry for each of the sample's operations.
   void add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
                       std::span<const OperationPlaces> places);
@@ -73,6 +75,7 @@ class Aggregator {
 
   bool keep_rows_;
   Tally tally_;
+  std::vector<Count> unsampled_;
   std::vector<Waiting> waiting_;
   /// Held so that no new task can take the address of one that is indexed.
   std::vector<std::shared_ptr<const Task>> tasks_;

@@ -9,11 +9,13 @@
 #include "os/clock.h"
 #include "os/cpus.h"
 #include "os/perf_event.h"
+#include "os/process_tree.h"
 
 namespace pmc::counting {
 namespace {
 
 constexpr int kAnyCpu = -1;
+constexpr Nanos kLeastHidden = 10 * kMillisecond;
 
 bool counts_on(const Encoding& encoding, unsigned cpu) {
   return encoding.cpus.empty() || std::binary_search(encoding.cpus.begin(), encoding.cpus.end(), cpu);
@@ -54,13 +56,14 @@ std::vector<os::Fd> open_on_thread(const Event& event, std::uint32_t tid, bool b
   return counter;
 }
 
-/// Empty if that CPU lacks the event.
+/// Empty if that CPU lacks the event, or has gone offline.
 std::vector<os::Fd> open_on_cpu(const Event& event, unsigned cpu, const os::Fd& cgroup) {
   std::vector<os::Fd> counter;
   for (const Encoding& encoding : event.encodings) {
     if (!counts_on(encoding, cpu)) continue;
     os::Fd opened = os::open_perf_event(counting_attributes(event, encoding), cgroup.get(),
                                         static_cast<int>(cpu), -1, cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    if (!opened && errno == ENODEV && !std::ranges::binary_search(os::online_cpus(), cpu)) return {};
     if (!opened)
       throw cannot_count(event,
                          cgroup ? os::explain_cgroup_error(errno) : os::explain_perf_error(errno, true));
@@ -86,22 +89,23 @@ Reading read_counter(const std::vector<os::Fd>& counter) {
 
 }  // namespace
 
-Counters::Counters(const std::vector<Event>& events, const source::Scope& scope) : events_(events.size()) {
+Counters::Counters(const std::vector<Event>& events, const source::Scope& scope)
+    : kinds_(events), scope_(scope), events_(events.size()) {
   os::allow_many_files();
   // Listed once: a thread that starts later inherits, and must not be counted twice.
   std::vector<std::uint32_t> threads;
   for (const std::uint32_t pid : scope.pids) {
-    for (const std::uint32_t tid : source::threads_of(pid)) threads.push_back(tid);
+    for (const std::uint32_t tid : os::threads_of(pid)) threads.push_back(tid);
   }
   if (scope.before_exec) threads = scope.pids;
   const std::vector<unsigned> cpus = scope.whole_machine() ? os::online_cpus() : std::vector<unsigned>{};
-  const os::Fd cgroup = scope.cgroup.empty() ? os::Fd() : source::open_perf_cgroup(scope.cgroup);
+  if (!scope.cgroup.empty()) cgroup_ = source::open_perf_cgroup(scope.cgroup);
 
   for (std::size_t i = 0; i < events.size(); ++i) {
     for (const std::uint32_t tid : threads)
       events_[i].push_back(open_on_thread(events[i], tid, scope.before_exec));
     for (const unsigned cpu : cpus) {
-      if (scope.has_cpu(cpu)) events_[i].push_back(open_on_cpu(events[i], cpu, cgroup));
+      if (scope.has_cpu(cpu)) events_[i].push_back(open_on_cpu(events[i], cpu, cgroup_));
     }
     std::erase_if(events_[i], [](const Counter& counter) { return counter.empty(); });
     if (!events_[i].empty()) continue;
@@ -111,7 +115,49 @@ Counters::Counters(const std::vector<Event>& events, const source::Scope& scope)
   made_ = os::monotonic_now();
 }
 
-Readings Counters::read() const {
+void Counters::add_cpu(unsigned cpu) {
+  if (!scope_.whole_machine() || !scope_.has_cpu(cpu)) return;
+  for (std::size_t i = 0; i < kinds_.size(); ++i) events_[i].push_back(open_on_cpu(kinds_[i], cpu, cgroup_));
+}
+
+bool Counters::rejoin(std::uint32_t pid) {
+  bool joined = false;
+  try {
+    for (const std::uint32_t tid : os::threads_of(pid)) {
+      for (std::size_t i = 0; i < kinds_.size(); ++i) {
+        Counter counter = open_on_thread(kinds_[i], tid, false);
+        if (counter.empty()) break;
+        events_[i].push_back(std::move(counter));
+        joined = true;
+      }
+    }
+  } catch (const Error&) {
+    // As for any other user, its time then shows as hidden.
+  }
+  return joined;
+}
+
+Readings Counters::read() {
+  // Read before the counters, so that it is never ahead of them by chance.
+  const Nanos used = scope_.before_exec ? os::usage_of_trees(scope_.pids).both() : 0;
+  Readings readings = read_counters();
+  const Nanos followed = std::ranges::max(readings.events, {}, &Reading::enabled).enabled;
+  // The kernel's account also has the moment before the exec.
+  if (os::followed_only_to_exec(followed, used) || used - followed > std::max(kLeastHidden, used / 100))
+    hidden_ = std::max(hidden_, used - followed);
+  for (std::size_t i = 0; i < kinds_.size(); ++i) {
+    Reading& reading = readings.events[i];
+    if (kinds_[i].unit == Unit::nanoseconds) {
+      reading = {reading.count + static_cast<std::uint64_t>(hidden_), reading.enabled + hidden_,
+                 reading.running + hidden_};
+    } else {
+      reading.hidden = hidden_;
+    }
+  }
+  return readings;
+}
+
+Readings Counters::read_counters() const {
   Readings readings{.duration = os::monotonic_now() - made_};
   for (const std::vector<Counter>& counters : events_) {
     Reading& sum = readings.events.emplace_back();

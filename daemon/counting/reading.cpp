@@ -5,7 +5,13 @@
 
 namespace pmc::counting {
 
+const char* Reading::why_no_total() const {
+  return nearly_all_hidden() ? "the kernel takes counters from setuid and setgid programs"
+                             : "it never got a counter";
+}
+
 std::optional<std::uint64_t> Reading::total() const {
+  if (nearly_all_hidden()) return std::nullopt;
   if (!scaled()) return count;
   if (running <= 0) return std::nullopt;
   const long double stretched = std::round(static_cast<long double>(count) * enabled / running);
@@ -19,6 +25,7 @@ Readings& Readings::operator+=(const Readings& other) {
     events[i].count += other.events[i].count;
     events[i].enabled += other.events[i].enabled;
     events[i].running += other.events[i].running;
+    events[i].hidden += other.events[i].hidden;
   }
   return *this;
 }
@@ -29,6 +36,7 @@ Readings Readings::operator-(const Readings& earlier) const {
     change.events[i].count -= earlier.events[i].count;
     change.events[i].enabled -= earlier.events[i].enabled;
     change.events[i].running -= earlier.events[i].running;
+    change.events[i].hidden -= earlier.events[i].hidden;
   }
   return change;
 }

@@ -15,10 +15,14 @@ struct Reading {
   std::uint64_t count = 0;
   Nanos enabled = 0;  ///< For how long it should have counted.
   Nanos running = 0;  ///< For how long it had a counter.
+  Nanos hidden = 0;   ///< A command's CPU time beyond those, which no counter could follow.
 
   [[nodiscard]] bool scaled() const { return running < enabled; }
+  /// Then the count says nothing of the command.
+  [[nodiscard]] bool nearly_all_hidden() const { return hidden > 9 * enabled; }
   /// The count, stretched over the time that it missed. Nothing if it missed all of it.
   [[nodiscard]] std::optional<std::uint64_t> total() const;
+  [[nodiscard]] const char* why_no_total() const;
 };
 
 /// Every event's reading for a stretch of wall time.

@@ -20,7 +20,7 @@ std::string stat_json(const Result& result) {
     const Reading& reading = result.stretch.readings.events[i];
     const auto total = reading.total();
     if (!total) {
-      missing.push_back({event.name, "it never got a counter"});
+      missing.push_back({event.name, reading.why_no_total()});
       continue;
     }
     root["events"].push_back({{"name", text::valid_utf8(event.name)},
@@ -42,7 +42,7 @@ std::string stat_json(const Result& result) {
     root["missing"].push_back({{"name", text::valid_utf8(event.name)}, {"reason", event.reason}});
   }
   root["notes"] = result.plan->notes;
-  return root.dump() + "\n";
+  return text::printable_json(root.dump()) + "\n";
 }
 
 }  // namespace pmc::counting

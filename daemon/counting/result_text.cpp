@@ -23,7 +23,7 @@ std::string event_line(const Result& result, std::size_t index) {
   const Reading& reading = result.stretch.readings.events[index];
   const std::string name = text::printable(event.name);
   const auto total = reading.total();
-  if (!total) return fmt::format("{:>20}  {:<19} it never got a counter\n", "not counted", name);
+  if (!total) return fmt::format("{:>20}  {:<19} {}\n", "not counted", name, reading.why_no_total());
   const std::string figure = event.unit == Unit::nanoseconds
                                  ? fmt::format("{:.2f} ms", static_cast<double>(*total) / kMillisecond)
                                  : render::with_commas(*total);

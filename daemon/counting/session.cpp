@@ -2,7 +2,6 @@
 #include "counting/session.h"
 
 #include <algorithm>
-#include <csignal>
 
 #include "os/clock.h"
 
@@ -12,29 +11,27 @@ std::vector<std::string> Between::environment() const {
   return {"PMCSAMPLE_REGION_BEGIN=" + begin, "PMCSAMPLE_REGION_END=" + end};
 }
 
-Session::Session(const Counters& counters, Schedule schedule, os::Child* child, markers::Receiver* receiver)
+Session::Session(Counters& counters, const source::Scope& scope, Schedule schedule, os::Child* child,
+                 markers::Receiver* receiver)
     : counters_(&counters),
+      pids_(scope.pids),
       schedule_(std::move(schedule)),
       child_(child),
       receiver_(receiver),
-      start_(counters.read()),
+      watch_(counters, scope),
+      start_(counters.read_counters()),
       regions_(start_.events.size()),
       reported_(regions_.total(start_)) {}
 
-Stretch Session::run(const std::vector<std::uint32_t>& pids,
-                     const std::function<void(const Stretch&)>& report) {
-  const os::Signals signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-  poller_.watch(signals.fd(), [&] {
-    const os::Signals::Signal signal = signals.take();
-    if (child_ == nullptr) over_ = true;
-    if (child_ != nullptr && !signal.from_terminal) kill(child_->pid(), signal.number);
-  });
+Stretch Session::run(os::SignalRelay& signals, const std::function<void(const Stretch&)>& report) {
+  signals.watch(poller_, [this] { over_ = true; });
+  watch_.wake(poller_);
   if (receiver_ != nullptr) {
     poller_.watch(receiver_->fd(), [this] { receiver_->drain([this](const Marker& m) { take_marker(m); }); });
   }
-  watch_processes(pids);
+  if (child_ == nullptr) watch_processes();
 
-  start_ = counters_->read();
+  start_ = counters_->read_counters();
   const Nanos began = os::monotonic_now();
   if (!schedule_.between) regions_.begin(start_);
   if (child_ != nullptr) child_->release();
@@ -42,8 +39,8 @@ Stretch Session::run(const std::vector<std::uint32_t>& pids,
   const Nanos last = schedule_.duration ? began + *schedule_.duration : INT64_MAX;
   Nanos next = schedule_.interval ? began + *schedule_.interval : INT64_MAX;
   while (!over_) {
-    const Nanos deadline = std::min(next, last);
-    poller_.wait(deadline == INT64_MAX ? std::nullopt : std::optional(deadline));
+    poller_.wait(std::min({next, last, os::monotonic_now() + CounterWatch::kInterval}));
+    watch_.update();
     const Nanos now = os::monotonic_now();
     over_ = over_ || now >= last;
     if (over_ || now < next || !schedule_.interval) continue;
@@ -53,12 +50,8 @@ Stretch Session::run(const std::vector<std::uint32_t>& pids,
   return cut();
 }
 
-void Session::watch_processes(const std::vector<std::uint32_t>& pids) {
-  if (child_ != nullptr) {
-    poller_.watch(child_->exit_fd(), [this] { over_ = true; });
-    return;
-  }
-  for (const std::uint32_t pid : pids) {
+void Session::watch_processes() {
+  for (const std::uint32_t pid : pids_) {
     os::Fd process = os::watch_process(static_cast<pid_t>(pid));
     if (!process) continue;
     ++alive_;
@@ -68,18 +61,18 @@ void Session::watch_processes(const std::vector<std::uint32_t>& pids) {
     });
     processes_.push_back(std::move(process));
   }
-  over_ = !pids.empty() && alive_ == 0;
+  over_ = !pids_.empty() && alive_ == 0;
 }
 
 // The sender sleeps until this returns, so its own counts stand still, however late we are.
 void Session::take_marker(const Marker& marker) {
   if (!marker.trusted || !schedule_.between) return;
-  if (marker.name == schedule_.between->begin) regions_.begin(counters_->read());
-  if (marker.name == schedule_.between->end) regions_.end(counters_->read());
+  if (marker.name == schedule_.between->begin) regions_.begin(counters_->read_counters());
+  if (marker.name == schedule_.between->end) regions_.end(counters_->read_counters());
 }
 
 Stretch Session::cut() {
-  const Readings now = counters_->read();
+  const Readings now = schedule_.between ? counters_->read_counters() : counters_->read();
   const Readings total = regions_.total(now);
   Stretch stretch{.end = now.duration - start_.duration, .readings = total - reported_};
   if (schedule_.between) {

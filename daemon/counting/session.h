@@ -7,10 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "counting/counters.h"
+#include "counting/counter_watch.h"
 #include "markers/receiver.h"
-#include "os/child.h"
-#include "os/poller.h"
+#include "os/signal_relay.h"
 
 namespace pmc::counting {
 
@@ -39,23 +38,29 @@ struct Stretch {
 
 class Session {
  public:
-  /// `child` is null without a command, and `receiver` without `between`.
-  Session(const Counters& counters, Schedule schedule, os::Child* child, markers::Receiver* receiver);
+  /// `child` is null without a command, and `receiver` without `between`. Throws Error.
+  Session(Counters& counters, const source::Scope& scope, Schedule schedule, os::Child* child,
+          markers::Receiver* receiver);
 
-  /// Releases the command and counts until it ends; without one, until all of `pids` have ended,
-  /// the duration is over or a signal comes. Reports each interval, and returns the last one.
-  Stretch run(const std::vector<std::uint32_t>& pids, const std::function<void(const Stretch&)>& report);
+  /// Releases the command and counts until it ends; without one, until all of the scope's processes have
+  /// ended, the duration is over or a signal comes. Reports each interval, and returns the last one.
+  Stretch run(os::SignalRelay& signals, const std::function<void(const Stretch&)>& report);
+
+  /// Whether a setuid or setgid program was counted from a moment after its start.
+  [[nodiscard]] bool rejoined() const { return watch_.rejoined(); }
 
  private:
-  void watch_processes(const std::vector<std::uint32_t>& pids);
+  void watch_processes();
   void take_marker(const Marker& marker);
   Stretch cut();
 
-  const Counters* counters_;
+  Counters* counters_;
+  std::vector<std::uint32_t> pids_;
   Schedule schedule_;
   os::Child* child_;
   markers::Receiver* receiver_;
   os::Poller poller_;
+  CounterWatch watch_;
   std::vector<os::Fd> processes_;
   std::size_t alive_ = 0;
   bool over_ = false;

@@ -144,15 +144,23 @@ struct Starvation {
   double share = 0;  ///< Of the time for which it was selected since the books were last settled.
 };
 
-/// Something else stopped or overwrote the counters, so nothing is known of this span.
+/// Nothing is known of this span.
 struct Disturbance {
   Nanos time = 0;
   Nanos from = 0;
   Nanos until = 0;
+  const char* reason = "another tool disturbed the counters";
+};
+
+/// Events that were counted, and that no sample stands for.
+struct Unsampled {
+  Nanos time = 0;
+  std::uint16_t event = 0;
+  std::uint64_t total = 0;
 };
 
 using Record = std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, Loss,
-                            Throttle, Starvation, Disturbance>;
+                            Throttle, Starvation, Disturbance, Unsampled>;
 
 inline Nanos time_of(const Record& record) {
   return std::visit([](const auto& kind) { return kind.time; }, record);

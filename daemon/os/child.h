@@ -19,7 +19,7 @@ class ExecError : public Error {
 };
 
 /// A command that is forked at once and held before its exec, so that counters can be attached.
-/// Create it before any thread, and before changing signals or limits that it should not inherit.
+/// It gets the signal settings, umask and limit on files that we had when the first Child was made.
 class Child {
  public:
   struct Options {
@@ -27,7 +27,12 @@ class Child {
     bool stdout_to_stderr = false;         ///< For when our own standard output carries data.
   };
 
-  Child(const std::vector<std::string>& command, const Options& options);
+  struct End {
+    int status = 0;  ///< The shell's: 128 + N for signal N.
+    int signal = 0;
+  };
+
+  Child(std::vector<std::string> command, const Options& options);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   /// One that was never released ends without running the command.
@@ -39,8 +44,7 @@ class Child {
 
   /// Lets it exec. Throws ExecError.
   void release();
-  /// Waits for its end and returns the shell's status: 128 + N for signal N.
-  int wait();
+  End wait();
 
  private:
   std::string program_;
@@ -48,6 +52,10 @@ class Child {
   Fd gate_;
   Fd pidfd_;
 };
+
+/// Keeps our own files out of the places of a standard input, output or error that our caller has closed.
+/// Commands find them closed still.
+void reserve_standard_descriptors();
 
 /// A descriptor that becomes readable when the process ends; none if there is no such process.
 Fd watch_process(pid_t pid);

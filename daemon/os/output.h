@@ -1,24 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <sys/stat.h>
+
 #include <string>
 #include <string_view>
 
+#include "model/error.h"
 #include "os/fd.h"
 
 namespace pmc::os {
 
-/// A file that the user named for a stream of results, or standard output for "-".
+/// Nothing reads the pipe any more.
+class ReaderGone : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that the user named for results, or standard output for "-". What was at that path stays
+/// until the first write has succeeded; later ones add to the new file.
 class Output {
  public:
-  /// Creates or empties it. Throws Error.
-  explicit Output(const std::string& path);
+  enum class Readers : std::uint8_t {
+    owner,  ///< For profiles, which tell what others run and where their code lies.
+    usual,  ///< Those of the old file, or as the umask says.
+  };
+
+  /// Checks that it can be written, and changes nothing. Throws Error.
+  Output(const std::string& path, Readers readers);
+
   /// Throws Error.
-  void write(std::string_view bytes) const;
+  void write(std::string_view bytes);
 
  private:
+  void replace(std::string_view bytes);
+  void overwrite(std::string_view bytes);
+  [[nodiscard]] Error failure(int error) const;
+
   std::string name_;
-  Fd file_;
+  std::string target_;  ///< The path that the first write is to replace; empty for pipes and devices.
+  Readers readers_;
+  Fd file_;  ///< Until then the old file, if there is one.
+  struct stat old_ {};
 };
 
 }  // namespace pmc::os

@@ -22,6 +22,13 @@ int or_throw(int result, const std::string& call) {
   return result;
 }
 
+sigset_t set_of(std::initializer_list<int> numbers) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : numbers) sigaddset(&set, number);
+  return set;
+}
+
 }  // namespace
 
 Poller::Poller() : epoll_(or_throw(epoll_create1(EPOLL_CLOEXEC), "epoll_create")) {}
@@ -64,10 +71,9 @@ void Doorbell::clear() const {
   eventfd_read(fd_.get(), &rings);
 }
 
-Signals::Signals(std::initializer_list<int> numbers) {
-  sigset_t set;
-  sigemptyset(&set);
-  for (const int number : numbers) sigaddset(&set, number);
+Signals::Signals(std::initializer_list<int> numbers) : Signals(set_of(numbers)) {}
+
+Signals::Signals(const sigset_t& set) {
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
   fd_.reset(or_throw(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
@@ -75,7 +81,7 @@ Signals::Signals(std::initializer_list<int> numbers) {
 Signals::Signal Signals::take() const {
   signalfd_siginfo info{};
   if (read(fd_.get(), &info, sizeof info) < 0) return {};
-  return {static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+  return {static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL, static_cast<pid_t>(info.ssi_pid)};
 }
 
 }  // namespace pmc::os

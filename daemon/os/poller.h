@@ -2,6 +2,7 @@
 // Waiting for descriptors, signals and other threads.
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <initializer_list>
 #include <map>
@@ -47,9 +48,11 @@ class Signals {
   struct Signal {
     int number = 0;
     bool from_terminal = false;  ///< If so, the rest of the process group has it too.
+    pid_t sender = 0;
   };
 
   Signals(std::initializer_list<int> numbers);
+  explicit Signals(const sigset_t& set);
   [[nodiscard]] int fd() const { return fd_.get(); }
   [[nodiscard]] Signal take() const;
 

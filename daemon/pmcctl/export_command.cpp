@@ -61,8 +61,9 @@ exports::Export exported(const ExportFlags& flags, const std::string& format) {
 int export_stacks(const ExportFlags& flags) {
   const std::string format = export_format(flags);
   check_export(flags, format);
+  os::Output output(flags.output, os::Output::Readers::owner);
   const exports::Export result = exported(flags, format);
-  os::Output(flags.output).write(result.bytes);
+  output.write(result.bytes);
   for (const std::string& message : result.messages) cli::tell(message);
   return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/command.h"
 #include "commands.h"
+#include "os/child.h"
 
 namespace {
 
@@ -22,6 +23,7 @@ void define_pmcctl(pmc::cli::Command& program) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  pmc::os::reserve_standard_descriptors();
   return pmc::cli::run_program("pmcctl", "Controls the pmcd profiler and asks it questions.", argc, argv,
                                define_pmcctl);
 }

@@ -11,22 +11,28 @@
 namespace pmc::pmcctl {
 namespace {
 
+constexpr std::uint64_t kMostRuns = 1000;
+
 struct RecordFlags {
   std::string dir;
   std::string raw;
+  std::uint64_t runs = 1;
   service::Options options;
   service::Subject subject;
 };
 
-/// Rewrites one line of the terminal.
+/// Rewrites one line of the terminal, unless there is none or we are a job in its background.
+void show_on_terminal(const std::string& line) {
+  if (tcgetpgrp(STDERR_FILENO) == getpgrp()) os::write_all(STDERR_FILENO, "\r\x1b[K" + line + "\r");
+}
+
 void show_progress(Nanos elapsed, const service::Totals& totals) {
-  os::write_all(STDERR_FILENO,
-                fmt::format("\r\x1b[Krecording: {}, {} samples, {} lost\r", text::format_duration(elapsed),
-                            totals.samples, totals.all_lost()));
+  show_on_terminal(fmt::format("recording: {}, {} samples, {} lost", text::format_duration(elapsed),
+                               totals.samples, totals.all_lost()));
 }
 
 /// Throws Error if samples did not reach the store.
-void finish_archive(service::Archive& archive, const std::string& dir) {
+void finish_archive(service::Archive& archive) {
   const store::Health health = archive.health();
   if (health.windows_dropped > 0) {
     archive.writer().end_run();
@@ -34,42 +40,95 @@ void finish_archive(service::Archive& archive, const std::string& dir) {
                             health.problem.empty() ? "the disk was full for a while" : health.problem));
   }
   archive.end();
-  cli::tell("to see them: pmcctl report --dir " + dir);
 }
 
-int record(RecordFlags& flags) {
+/// The raw stream. Beside a store, its failure waits for the end, so that the store is whole.
+class StreamCopy {
+ public:
+  StreamCopy(const std::string& path, bool beside_store) : writer_(path), beside_store_(beside_store) {}
+
+  void attempt(const std::function<void(raw::Writer&)>& write) {
+    if (failure_) return;
+    try {
+      write(writer_);
+    } catch (const Error&) {
+      if (!beside_store_) throw;
+      failure_ = std::current_exception();
+    }
+  }
+
+  void finish() {
+    if (failure_) std::rethrow_exception(failure_);
+    writer_.finish();
+  }
+
+ private:
+  raw::Writer writer_;
+  bool beside_store_;
+  std::exception_ptr failure_;
+};
+
+/// One run. The first opens the archive.
+os::Ending record_run(const RecordFlags& flags, std::optional<service::Archive>& archive) {
+  service::Recording recording(flags.options, flags.subject);
+  const Run& run = recording.run();
+  std::optional<StreamCopy> stream;
+  if (!flags.raw.empty()) stream.emplace(flags.raw, !flags.dir.empty());
+  if (!archive) {
+    if (!flags.dir.empty()) archive.emplace(flags.dir, store::Limits::none());
+    if (recording.counts_per_cpu()) cli::tell(service::describe_choice(run) + ": " + run.reason);
+    for (const std::string& line : service::warnings_of(run)) cli::tell(line);
+  }
+  if (archive) {
+    archive->begin(run);
+    recording.take_markers_at(archive->dir());
+  }
+
+  service::Recording::Hooks hooks;
+  hooks.begun = [&] {
+    if (stream) stream->attempt([&](raw::Writer& writer) { writer.begin(run); });
+  };
+  hooks.sink = [&](Tally& tally) {
+    if (archive) archive->append(tally.window);
+    if (stream) stream->attempt([&](raw::Writer& writer) { writer.write(tally); });
+    return !archive || archive->health().windows_dropped == 0;
+  };
+  // A command has the terminal to itself.
+  if (flags.subject.command.empty()) {
+    hooks.progress = show_progress;
+    hooks.ended = [] { show_on_terminal(""); };
+  }
+  const os::Ending ending = recording.sample(hooks);
+  if (archive) finish_archive(*archive);
+  if (stream) stream->finish();
+  return ending;
+}
+
+os::Ending record(RecordFlags& flags) {
   const bool streaming = !flags.raw.empty();
+  if (flags.runs > 1 && flags.subject.command.empty()) {
+    throw UsageError("--repeat needs a command to repeat", "add one after --");
+  }
+  if (flags.runs > 1 && streaming) {
+    throw UsageError("a raw stream holds one run", "leave out --repeat or --raw");
+  }
   if (!streaming && flags.dir.empty()) flags.dir = cli::kDefaultDir;
   flags.options.keep_rows = streaming;
   if (streaming && !flags.options.window) flags.options.window = kSecond;
   flags.subject.stdout_is_ours = flags.raw == "-";
 
-  service::Recording recording(flags.options, flags.subject);
   std::optional<service::Archive> archive;
-  if (!flags.dir.empty()) {
-    archive.emplace(flags.dir, store::Limits::none());
-    archive->begin(recording.run());
-    recording.take_markers_at(archive->dir());
+  os::Ending ending = record_run(flags, archive);
+  for (std::uint64_t done = 1; done < flags.runs; ++done) {
+    if (ending.status != 0 || ending.asked_to_stop) {
+      cli::tell(fmt::format("stopped after run {} of {}, which {}", done, flags.runs,
+                            ending.asked_to_stop ? "was interrupted" : "failed"));
+      break;
+    }
+    ending = record_run(flags, archive);
   }
-  std::optional<raw::Writer> stream;
-  if (streaming) stream.emplace(flags.raw, recording.run());
-  if (recording.counts_per_cpu())
-    cli::tell(service::describe_choice(recording.run()) + ": " + recording.run().reason);
-  for (const std::string& line : service::warnings_of(recording.run())) cli::tell(line);
-
-  const bool on_terminal = isatty(STDERR_FILENO) != 0;
-  const service::Totals totals = recording.sample(
-      [&](Tally& tally) {
-        if (archive) archive->append(tally.window);
-        if (stream) stream->write(tally);
-      },
-      on_terminal ? show_progress : nullptr);
-  if (on_terminal) os::write_all(STDERR_FILENO, "\x1b[K");
-  const int status = recording.finish();
-  cli::tell(service::describe_totals(totals));
-  if (stream) stream->finish();
-  if (archive) finish_archive(*archive, flags.dir);
-  return status;
+  if (archive) cli::tell("to see them: pmcctl report --dir " + flags.dir);
+  return ending;
 }
 
 }  // namespace
@@ -80,15 +139,23 @@ void add_record_command(cli::Command& program) {
       program.subcommand("record", "Sample a command, a process or the machine, with no daemon");
   command.option("-o,--output,--dir", "DIR", "The store to write (/var/lib/pmcd)", flags->dir);
   command.option("--raw", "FILE", "Write every sample to this file; - for standard output", flags->raw);
+  command.option("--repeat", "N", "Run the command N times, so that diff knows its noise (1)",
+                 [flags](const std::string& typed) {
+                   flags->runs = text::parse_count(typed);
+                   if (flags->runs >= 1 && flags->runs <= kMostRuns) return;
+                   throw UsageError(typed + " is out of range",
+                                    fmt::format("choose from 1 to {}", kMostRuns));
+                 });
   flags->options.stacks.mode = source::StackSettings::Mode::unwind;
   service::add_sampling_flags(command, flags->options);
   service::add_window_flags(command, flags->options);
   service::add_subject_flags(command, flags->subject);
   command.examples(
       "  pmcctl record -o prof -- make -j8\n"
+      "  pmcctl record -o base --repeat 5 -- ./benchmark\n"
       "  pmcctl record -o prof -p 1234 --duration 10s\n"
       "  pmcctl record -o prof -a -e cycles,dcache-miss      until Ctrl-C");
-  command.action([flags] { return record(*flags); });
+  command.action([flags] { return record(*flags).pass_on(); });
 }
 
 }  // namespace pmc::pmcctl

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <memory>
 
 #include "cli/command.h"
 #include "counting/result.h"
 #include "markers/datagram.h"
-#include "os/cpus.h"
-#include "os/file.h"
+#include "os/output.h"
 #include "os/perf_event.h"
 #include "service/loan.h"
 #include "service/options.h"
@@ -68,17 +65,13 @@ std::string stat_scope_in_words(const StatOptions& options) {
 class StatPrinter {
  public:
   explicit StatPrinter(const StatOptions& options)
-      : options_(&options), scope_(stat_scope_in_words(options)) {
-    if (options.output.empty()) return;
-    file_.reset(open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE));
-    if (!file_) throw unwritable();
-  }
+      : options_(&options),
+        scope_(stat_scope_in_words(options)),
+        output_(options.output.empty() ? "-" : options.output, os::Output::Readers::usual) {}
 
   void print(const events::Plan& plan, const counting::Stretch& stretch) {
-    const std::string bytes = render(counting::make_result(plan, scope_, stretch));
+    output_.write(render(counting::make_result(plan, scope_, stretch)));
     first_ = false;
-    if (!file_) cli::print(bytes);
-    if (file_ && !os::write_all(file_.get(), bytes)) throw unwritable();
   }
 
  private:
@@ -89,19 +82,16 @@ class StatPrinter {
                                        : counting::stat_text(result);
   }
 
-  [[nodiscard]] Error unwritable() const {
-    return {"cannot write " + options_->output + ": " + os::error_text(errno), "choose another file with -o"};
-  }
-
   const StatOptions* options_;
   std::string scope_;
-  os::Fd file_;
+  os::Output output_;
   bool first_ = true;
 };
 
 os::Child::Options stat_child_options(const StatOptions& options,
                                       const std::optional<markers::Receiver>& receiver) {
-  os::Child::Options child{.stdout_to_stderr = options.format != "text" && options.output.empty()};
+  os::Child::Options child{.stdout_to_stderr =
+                               options.format != "text" && (options.output.empty() || options.output == "-")};
   if (options.schedule.between && receiver) {
     child.environment = options.schedule.between->environment();
     child.environment.push_back(receiver->environment());
@@ -109,40 +99,64 @@ os::Child::Options stat_child_options(const StatOptions& options,
   return child;
 }
 
-int count_and_print(const StatOptions& options, os::Child* child, markers::Receiver* receiver) {
+/// What a reader must know of counts that are not all that they seem.
+std::vector<std::string> caveats_of(const counting::Session& session, const counting::Stretch& stretch) {
+  std::vector<std::string> notes;
+  if (session.rejoined())
+    notes.emplace_back("setuid and setgid programs were counted from a moment after their start");
+  const counting::Reading worst = std::ranges::max(stretch.readings.events, {}, &counting::Reading::hidden);
+  if (worst.hidden > worst.enabled / 20) {
+    notes.push_back(fmt::format(
+        "only the clocks include {} of CPU time in setuid or setgid programs, or in tasks that were ending",
+        text::format_duration(worst.hidden)));
+  }
+  return notes;
+}
+
+os::Ending count_and_print(const StatOptions& options, os::Child* child, markers::Receiver* receiver) {
+  os::SignalRelay signals(child);
   source::Scope scope = options.scope;
   if (options.counts_command()) {
     scope = {.pids = {static_cast<std::uint32_t>(child->pid())}, .before_exec = true};
   }
   if (scope.whole_machine()) os::require_whole_machine();
   events::Plan plan = events::plan(options.request, {});
-  const counting::Counters counters(plan.events, scope);
+  counting::Counters counters(plan.events, scope);
   StatPrinter printer(options);
   for (const std::string& line : events::describe_missing(plan.missing)) cli::tell(line);
   for (const std::string& note : plan.notes) cli::tell(note);
 
-  const std::vector<unsigned> cpus = os::online_cpus();
-  const counting::Stretch last =
-      counting::Session(counters, options.schedule, child, receiver)
-          .run(scope.pids, [&](const auto& stretch) { printer.print(plan, stretch); });
-  const int status = child != nullptr ? child->wait() : 0;
-  const auto note = [&](const std::string& line) { cli::tell(plan.notes.emplace_back(line)); };
-  if (scope.whole_machine() && cpus != os::online_cpus()) {
-    note("CPUs came or went: each was counted only from the start until it first went offline");
+  counting::Session session(counters, scope, options.schedule, child, receiver);
+  counting::Stretch last;
+  try {
+    last = session.run(signals, [&](const auto& stretch) { printer.print(plan, stretch); });
+  } catch (const os::ExecError&) {
+    throw;
+  } catch (const os::ReaderGone&) {
+    if (child != nullptr) kill(child->pid(), SIGTERM);  // As a pipeline would.
+    throw;
+  } catch (const Error&) {
+    signals.wait();  // Our failure is not the command's.
+    throw;
   }
+  os::Ending ending = signals.wait().value_or(os::Ending{});
+
+  const auto note = [&](const std::string& line) { cli::tell(plan.notes.emplace_back(line)); };
+  for (const std::string& line : caveats_of(session, last)) note(line);
   if (last.unfinished)
     note(fmt::format("no marker '{}' ended the last region, so it ran on", options.between[1]));
   if (options.schedule.between && last.regions == 0) {
     cli::tell(
         fmt::format("the command sent no marker '{0}'; let it call pmcsample_mark(\"{0}\"), as you or root",
                     options.between[0]));
-    return status != 0 ? status : EXIT_FAILURE;
+    if (ending.status == 0) ending.status = EXIT_FAILURE;
+    return ending;
   }
   printer.print(plan, last);
-  return status;
+  return ending;
 }
 
-int run_stat(StatOptions& options) {
+os::Ending run_stat(StatOptions& options) {
   check_stat_options(options);
   const bool hardware = events::needs(options.request).hardware;
   source::check_scope(options.scope);
@@ -185,7 +199,7 @@ void add_stat_command(cli::Command& program) {
       "  pmcctl stat -- gzip -k big.log\n"
       "  pmcctl stat -a -e cache --interval 1s\n"
       "  pmcctl stat -e instructions:u --between begin end -- ./bench");
-  command.action([options] { return run_stat(*options); });
+  command.action([options] { return run_stat(*options).pass_on(); });
 }
 
 }  // namespace pmc::pmcctl

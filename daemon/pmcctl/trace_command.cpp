@@ -16,7 +16,7 @@ struct TraceFlags {
   service::Subject subject;
 };
 
-int trace(TraceFlags& flags) {
+os::Ending trace(TraceFlags& flags) {
   constexpr Nanos kRowsAppearWithin = 250 * kMillisecond;
   service::Options& options = flags.options;
   if (options.request.events.empty()) options.request.events = {"cycles,instructions"};
@@ -26,16 +26,17 @@ int trace(TraceFlags& flags) {
   flags.subject.stdout_is_ours = flags.file == "-";
 
   service::Recording recording(options, flags.subject);
-  const os::Output output(flags.file);
+  os::Output output(flags.file, os::Output::Readers::owner);
   for (const std::string& line : service::warnings_of(recording.run())) cli::tell(line);
   raw::TraceTable table(
       recording.events(), recording.counts_per_cpu(),
       flags.format == "csv" ? raw::TraceTable::Format::csv : raw::TraceTable::Format::json_lines);
-  output.write(table.head());
-  const service::Totals totals = recording.sample([&](Tally& tally) { output.write(table.rows(tally)); });
-  const int status = recording.finish();
-  cli::tell(service::describe_totals(totals));
-  return status;
+  return recording.sample({.sink =
+                               [&](Tally& tally) {
+                                 output.write(table.rows(tally));
+                                 return true;
+                               },
+                           .begun = [&] { output.write(table.head()); }});
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ void add_trace_command(cli::Command& program) {
   command.examples(
       "  pmcctl trace -e instructions,cycles,dcache-miss -c 10M -o phases.csv -- ./solver\n"
       "  pmcctl trace -a -e cycles,instructions -c 100M --format json --duration 5s");
-  command.action([flags] { return trace(*flags); });
+  command.action([flags] { return trace(*flags).pass_on(); });
 }
 
 }  // namespace pmc::pmcctl

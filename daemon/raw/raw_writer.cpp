@@ -42,7 +42,9 @@ std::string line_of(OutJson opening, const T& value) {
 
 }  // namespace
 
-Writer::Writer(const std::string& path, const Run& run) : output_(path) {
+Writer::Writer(const std::string& path) : output_(path, os::Output::Readers::owner) {}
+
+void Writer::begin(const Run& run) {
   output_.write(line_of({{"type", "run"}, {"format", kFormatName}, {"version", kFormatVersion}}, run));
 }
 

@@ -13,7 +13,10 @@ namespace pmc::raw {
 class Writer {
  public:
   /// "-" is standard output.
-  Writer(const std::string& path, const Run& run);
+  explicit Writer(const std::string& path);
+
+  /// Only now is a file that was at the path replaced.
+  void begin(const Run& run);
   /// The tally is named, and has rows.
   void write(const Tally& tally);
   /// Without this, a reader takes the stream for one that was cut.

@@ -25,9 +25,9 @@ std::optional<double> count_alone(std::string_view name, const std::function<voi
     const std::string event = std::string(name) + ":u";
     const events::Plan plan = events::plan({.events = {event}, .purpose = events::Purpose::count}, {});
     const counting::Counters counters(plan.events, {.pids = {static_cast<std::uint32_t>(getpid())}});
-    const counting::Readings before = counters.read();
+    const counting::Readings before = counters.read_counters();
     work();
-    const counting::Reading reading = (counters.read() - before).events.front();
+    const counting::Reading reading = (counters.read_counters() - before).events.front();
     if (!reading.scaled()) return static_cast<double>(reading.count);
     problem = event + " had to share its counter";
   } catch (const Error& error) {

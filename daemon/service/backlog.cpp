@@ -26,7 +26,8 @@ std::size_t footprint(const Record& record) {
 
 bool is_bookkeeping(const Record& record) {
   return std::holds_alternative<Loss>(record) || std::holds_alternative<Throttle>(record) ||
-         std::holds_alternative<Starvation>(record) || std::holds_alternative<Disturbance>(record);
+         std::holds_alternative<Starvation>(record) || std::holds_alternative<Disturbance>(record) ||
+         std::holds_alternative<Unsampled>(record);
 }
 
 }  // namespace

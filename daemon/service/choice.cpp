@@ -51,7 +51,7 @@ std::optional<std::string> reason_for_perf(const Options& options, const events:
   if (options.source == "perf") return "chosen with --source";
   if (options.source == "kmod" || options.backend != "auto") return std::nullopt;
   if (!options.scope.whole_machine())
-    return "perf_event_open follows processes, while the module counts per CPU";
+    return "single processes are sampled through perf_event_open, which leaves the module free";
   if (needs.software || needs.clock) return "software events come from perf_event_open";
   if (needs.load_latency) return "some CPUs time loads only in a group, which takes perf_event_open";
   return std::nullopt;

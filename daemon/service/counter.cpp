@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "service/counter.h"
+#include "service/naming/unsampled.h"
 
 #include <iterator>
 
@@ -16,10 +17,8 @@ Totals& Totals::operator+=(const Totals& other) {
   return *this;
 }
 
-Counter::Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows,
-                 std::optional<source::Lineage> lineage)
+Counter::Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows)
     : wiring_(std::move(wiring)),
-      lineage_(std::move(lineage)),
       aggregator_(keep_rows),
       ledger_(events, start.time),
       open_{.from = start.wall, .monotonic_from = start.time} {}
@@ -65,17 +64,16 @@ void Counter::count_record(const Record& record, bool late) {
     ledger_.add(*starvation);
   } else if (const auto* disturbance = std::get_if<Disturbance>(&record)) {
     open_.gaps.push_back({open_.from + (disturbance->from - open_.monotonic_from),
-                          disturbance->until - disturbance->from, "another tool disturbed the counters"});
+                          disturbance->until - disturbance->from, disturbance->reason});
+  } else if (const auto* unsampled = std::get_if<Unsampled>(&record)) {
+    aggregator_.add(*unsampled, UnsampledImage::task(), {std::make_shared<UnsampledImage>()});
   } else {
-    const auto* fork = std::get_if<Fork>(&record);
-    if (fork != nullptr && lineage_) lineage_->apply(*fork);
     if (const auto* exit = std::get_if<Exit>(&record)) wiring_.walker.apply(*exit);
     wiring_.attribution.apply(record);
   }
 }
 
 void Counter::count_sample(const Sample& sample, bool late) {
-  if (lineage_ && !lineage_->includes(sample.pid)) return;
   Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
   const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
   aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);

@@ -13,7 +13,6 @@
 #include "service/backlog.h"
 #include "service/naming/attribution.h"
 #include "service/stacks/stack_walker.h"
-#include "source/lineage.h"
 #include "source/orderer.h"
 
 namespace pmc::service {
@@ -39,9 +38,7 @@ class Counter {
     std::function<void()> ask_for_cut;   ///< The open window is full.
   };
 
-  /// Given a `lineage`, it ignores the samples of other processes.
-  Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows,
-          std::optional<source::Lineage> lineage);
+  Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows);
 
   /// Returns false once it has delivered the last window.
   bool count(Batch batch);
@@ -57,7 +54,6 @@ class Counter {
   void take_step(Step& step);
 
   Wiring wiring_;
-  std::optional<source::Lineage> lineage_;
   source::Orderer orderer_;
   std::deque<Step> steps_;
   aggregate::Aggregator aggregator_;

@@ -35,9 +35,14 @@ Step Drainer::start() {
   cpu_clock_.lap();
   started_ = last_round_ = os::monotonic_now();
   source_.start();
-  window_ends_ = started_ + timing_.window;
+  window_ends_ = next_cut(started_);
   if (timing_.groups > 1) turn_ends_ = next_turn(started_);
   return step_at(Step::Kind::cut, started_);
+}
+
+Nanos Drainer::next_cut(Nanos now) const {
+  return now +
+         std::clamp((now - started_) / 10, timing_.first_window.value_or(timing_.window), timing_.window);
 }
 
 // Turns begin short and grow to their full length, so that in a run of any length each group sees
@@ -75,7 +80,7 @@ void Drainer::round(bool last) {
   } else if (now >= window_ends_ || cut_wanted_) {
     // While the counting thread is stuck, more cuts would only queue up.
     if (!backlog_.congested()) cut(step_at(Step::Kind::cut, now), batch);
-    window_ends_ = now + timing_.window;
+    window_ends_ = next_cut(now);
     cut_wanted_ = false;
   }
   if (!last && now >= turn_ends_) rotate(batch);
@@ -113,7 +118,7 @@ void Drainer::take_markers(Batch& batch) {
 void Drainer::cut(Step step, Batch& batch) {
   source_.settle(step.time - 1, batch.records);
   step.cpu_times = cpu_clock_.lap();
-  window_ends_ = step.time + timing_.window;
+  window_ends_ = next_cut(step.time);
   batch.steps.push_back(std::move(step));
 }
 

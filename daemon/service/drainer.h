@@ -20,6 +20,7 @@ class Drainer {
     std::uint32_t groups = 1;
     Nanos rotate = 0;
     Nanos window = 0;
+    std::optional<Nanos> first_window;  ///< Windows then grow, to a tenth of the time so far.
   };
 
   Drainer(source::Source& source, Backlog& backlog, const Timing& timing);
@@ -39,6 +40,7 @@ class Drainer {
   void take_markers(Batch& batch);
   void rotate(Batch& batch);
   void cut(Step step, Batch& batch);
+  [[nodiscard]] Nanos next_cut(Nanos now) const;
   [[nodiscard]] Nanos next_turn(Nanos now);
   /// A step of that kind at `time`, or just after the last one if that is later.
   Step step_at(Step::Kind kind, Nanos time);

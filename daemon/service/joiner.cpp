@@ -21,6 +21,8 @@ std::uint32_t move_behind(std::vector<Entry>& table, std::vector<Entry>& more) {
 void join_tables(Window& whole, Window& piece) {
   const std::uint32_t modules = move_behind(whole.modules, piece.modules);
   for (Function& function : piece.functions) function.module += modules;
+  for (Function& function : piece.late_names) function.module += modules;
+  move_behind(whole.late_names, piece.late_names);
   const std::uint32_t functions = move_behind(whole.functions, piece.functions);
   for (Frame& frame : piece.frames) frame.function += functions;
   const std::uint32_t frames = move_behind(whole.frames, piece.frames);

@@ -22,6 +22,7 @@ struct Options {
   std::string backend = "auto";
   Nanos rotate = kSecond;
   std::optional<Nanos> window;
+  std::optional<Nanos> first_window;  ///< If given, windows begin this short and grow.
   std::optional<Nanos> duration;
   std::vector<std::string> debug_dirs;
   bool share_counters = false;  ///< Leave out msr, unless `backend` names it.

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <future>
 
 #include "os/clock.h"
-#include "text/quantity.h"
+#include "os/output.h"
+#include "service/recording_summary.h"
 
 namespace pmc::service {
 namespace {
@@ -43,6 +45,8 @@ Recording::Recording(Options options, const Subject& subject) : options_(std::mo
   check_options(options_);
   check_subject(options_, subject);
   options_.may_borrow = true;
+  // A recorder that is killed loses its open window.
+  if (!options_.window) options_.first_window = kSecond;
   source::Scope& scope = options_.scope;
   if (!subject.command.empty()) {
     child_.emplace(subject.command,
@@ -50,10 +54,7 @@ Recording::Recording(Options options, const Subject& subject) : options_(std::mo
     scope.before_exec = !subject.whole_machine && scope.pids.empty() && scope.cgroup.empty();
     if (scope.before_exec) scope.pids = {static_cast<std::uint32_t>(child_->pid())};
   }
-  signals_ = os::Signals{SIGINT, SIGTERM, SIGHUP};
-  std::signal(SIGPIPE,
-              SIG_IGN);  // NOLINT(cert-err33-c): a reader that leaves is then an error like any other
-
+  signals_.emplace(child_ ? &*child_ : nullptr);
   Choice choice = choose(options_);
   scope = choice.scope;
   run_ = choice.run;
@@ -63,17 +64,8 @@ Recording::Recording(Options options, const Subject& subject) : options_(std::mo
 }
 
 void Recording::watch_for_end(os::Poller& poller, std::list<os::Fd>& processes) {
-  poller.watch(signals_->fd(), [this] {
-    interruption_ = signals_->take();
-    over_ = true;
-  });
-  if (child_) {
-    poller.watch(child_->exit_fd(), [this] {
-      child_status_ = child_->wait();
-      over_ = true;
-    });
-    return;
-  }
+  signals_->watch(poller, [this] { over_ = true; });
+  if (child_) return;
   for (const std::uint32_t pid : options_.scope.pids) {
     os::Fd process = os::watch_process(static_cast<pid_t>(pid));
     if (!process) continue;
@@ -87,73 +79,72 @@ void Recording::watch_for_end(os::Poller& poller, std::list<os::Fd>& processes) 
   over_ = !options_.scope.pids.empty() && processes.empty();
 }
 
-Totals Recording::sample(Sink sink, const std::function<void(Nanos, const Totals&)>& progress) {
-  Sampler sampler(std::move(choice_), options_, std::move(sink));
+void Recording::wait_for_end(Sampler& sampler, const Hooks& hooks) {
   const Nanos started = os::monotonic_now();
-  if (child_) child_->release();
-
   os::Poller poller;
   std::list<os::Fd> processes;
   watch_for_end(poller, processes);
   poller.watch(sampler.failure_fd(), [this] { over_ = true; });
   for (markers::Receiver& receiver : receivers_) {
-    poller.watch(receiver.fd(), [&sampler, &receiver] { sampler.mark(receiver.drain()); });
+    poller.watch(receiver.fd(),
+                 [this, &sampler, &receiver] { sampler.mark(receipts_.hold(receiver.drain())); });
   }
 
   const Nanos deadline = options_.duration ? started + *options_.duration : INT64_MAX;
-  Nanos next_progress = progress ? started + kSecond : INT64_MAX;
+  Nanos next_progress = hooks.progress ? started + kSecond : INT64_MAX;
   for (Nanos now = started; !over_ && now < deadline; now = os::monotonic_now()) {
     if (now >= next_progress) {
-      progress(now - started, sampler.totals());
+      hooks.progress(now - started, sampler.totals());
       next_progress = now + kSecond;
     }
     poller.wait(std::min(deadline, next_progress));
   }
-  for (markers::Receiver& receiver : receivers_) sampler.mark(receiver.drain());
+  for (markers::Receiver& receiver : receivers_) sampler.mark(receipts_.hold(receiver.drain()));
+  time_is_up_ = !over_;
+  if (hooks.ended) hooks.ended();
+}
+
+os::Ending Recording::sample(const Hooks& hooks) {
+  RecordingSummary summary;
+  std::optional<Sampler> sampler;
+  std::promise<void> begun;  // Broken, if the command does not start, before the sampler is stopped.
+  sampler.emplace(std::move(choice_), options_, [&, ready = begun.get_future().share()](Tally& tally) {
+    ready.get();
+    summary.add(tally.window);
+    const bool kept = hooks.sink(tally);
+    receipts_.settle(tally.window.markers, kept);
+  });
+  if (child_) child_->release();
   try {
-    sampler.stop();
+    hooks.begun();
+    begun.set_value();
+    wait_for_end(*sampler, hooks);
+    sampler->stop();
+  } catch (const os::ReaderGone&) {
+    end_command();  // As a pipeline would.
+    throw;
   } catch (const std::exception&) {
-    finish();
+    begun = {};
+    sampler.reset();
+    if (time_is_up_) {
+      end_command();
+    } else if (child_ && !signals_->wait(os::monotonic_now() + kSecond)) {
+      cli::tell("sampling has failed; the command runs on");
+      signals_->wait();
+    }
     throw;
   }
-  return sampler.totals();
+  const os::Ending ending = time_is_up_ ? end_command() : signals_->wait().value_or(os::Ending{});
+  for (const std::string& line : summary.lines(sampler->totals())) cli::tell(line);
+  return ending;
 }
 
-int Recording::finish() {
-  if (!child_ || child_status_) return child_status_.value_or(EXIT_SUCCESS);
-  const bool interrupted = interruption_.number != 0;
-  if (!interruption_.from_terminal) kill(child_->pid(), interrupted ? interruption_.number : SIGTERM);
-
-  os::Poller poller;
-  poller.watch(child_->exit_fd(), [this] { child_status_ = child_->wait(); });
-  poller.watch(signals_->fd());
-  poller.wait(os::monotonic_now() + kGrace);
-  if (!child_status_) cli::tell(fmt::format("the command (pid {}) is still running", child_->pid()));
-  // When the time is up, the command's end is our doing and no failure of its own.
-  return interrupted ? child_status_.value_or(128 + interruption_.number) : EXIT_SUCCESS;
-}
-
-std::string describe_totals(const Totals& totals) {
-  std::string reasons;
-  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
-    if (totals.lost.at(reason) == 0) continue;
-    reasons +=
-        fmt::format("{}{}: {}", reasons.empty() ? " (" : ", ", kLossNames.at(reason), totals.lost.at(reason));
-  }
-  std::string line = fmt::format("{} samples, {} lost{}{}", totals.samples, totals.all_lost(), reasons,
-                                 reasons.empty() ? "" : ")");
-  if (const StackTotals& stacks = totals.stacks; stacks.all > 0) {
-    const auto percent = [](std::uint64_t part, std::uint64_t whole) {
-      return 100.0 * static_cast<double>(part) / static_cast<double>(whole);
-    };
-    line += fmt::format(", {:.1f}% of stacks whole", percent(stacks.whole, stacks.all));
-    if (stacks.in_place > 0)
-      line += fmt::format(", {:.1f}% walked in place", percent(stacks.in_place, stacks.user));
-  }
-  if (totals.throttled > 0) line += ", throttled for " + text::format_duration(totals.throttled);
-  if (totals.throttled > 0 || totals.all_lost() * 100 > totals.samples)
-    line += "; sample less often with -F or -c";
-  return line;
+os::Ending Recording::end_command() {
+  if (!child_) return {};
+  kill(child_->pid(), SIGTERM);
+  const std::optional<os::Ending> ending = signals_->wait(os::monotonic_now() + kGrace);
+  if (!ending) cli::tell(fmt::format("the command (pid {}) is still running", child_->pid()));
+  return {.asked_to_stop = ending && ending->asked_to_stop};
 }
 
 }  // namespace pmc::service

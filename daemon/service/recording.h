@@ -5,8 +5,9 @@
 #include <list>
 #include <optional>
 
+#include "markers/receipts.h"
 #include "markers/receiver.h"
-#include "os/child.h"
+#include "os/signal_relay.h"
 #include "service/sampler.h"
 
 namespace pmc::service {
@@ -22,7 +23,7 @@ void add_subject_flags(cli::Command& command, Subject& subject);
 
 class Recording {
  public:
-  /// Forks the command, holds it, and claims the counters. Make it before any thread. Throws Error.
+  /// Forks the command, holds it, and claims the counters. Make the first before any thread. Throws Error.
   Recording(Options options, const Subject& subject);
 
   [[nodiscard]] const Run& run() const { return run_; }
@@ -35,28 +36,33 @@ class Recording {
   /// Also takes the markers that are sent to a store's folder.
   void take_markers_at(const std::string& dir) { receivers_.emplace_back(dir); }
 
-  /// Samples to the end, once. `progress`, if given, is called every second. Throws Error.
-  Totals sample(Sink sink, const std::function<void(Nanos elapsed, const Totals&)>& progress = {});
+  struct Hooks {
+    std::function<bool(Tally&)> sink;  ///< Returns whether the window was kept.
+    std::function<void()> begun;       ///< Called once the command has started, and before the sink.
+    std::function<void(Nanos elapsed, const Totals&)> progress;  ///< If given, called every second.
+    std::function<void()> ended;  ///< If given, called after the last of those calls.
+  };
 
-  /// Ends the command if it still runs, and returns the status to exit with.
-  int finish();
+  /// Samples to the end, once, and tells the user how that went. If sampling fails, the command still
+  /// runs to its own end. Throws Error.
+  os::Ending sample(const Hooks& hooks);
 
  private:
   void watch_for_end(os::Poller& poller, std::list<os::Fd>& processes);
+  void wait_for_end(Sampler& sampler, const Hooks& hooks);
+  /// Returns nothing of the command's own status, as its end is our doing.
+  os::Ending end_command();
 
   Options options_;
   std::list<markers::Receiver> receivers_;
+  markers::Receipts receipts_;
   std::optional<os::Child> child_;
-  std::optional<os::Signals> signals_;
+  std::optional<os::SignalRelay> signals_;
   Choice choice_;
   Run run_;
   std::vector<Event> events_;
   bool over_ = false;
-  std::optional<int> child_status_;
-  os::Signals::Signal interruption_;
+  bool time_is_up_ = false;
 };
-
-/// "1234 samples, 0 lost", and what else the user must know of them.
-std::string describe_totals(const Totals& totals);
 
 }  // namespace pmc::service

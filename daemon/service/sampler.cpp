@@ -30,13 +30,12 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
-               {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow)}) {
+               {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow),
+                options.first_window}) {
   attribution_.scan();
-  std::optional<source::Lineage> lineage;
-  if (choice_.source->samples_strangers()) lineage.emplace(choice_.scope.pids);
   const Counter::Wiring wiring{attribution_, walker_, [this](Tally tally) { hand_over(std::move(tally)); },
                                [this] { drainer_.cut_soon(); }};
-  counter_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows, std::move(lineage));
+  counter_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows);
   try {
     writing_ = std::thread([this] { write(); });
     counting_ = std::thread([this] { count(); });

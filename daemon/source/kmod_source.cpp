@@ -13,6 +13,7 @@
 #include "os/file.h"
 #include "os/perf_event.h"
 #include "os/shared_map.h"
+#include "source/descent_filter.h"
 #include "source/kmod_decode.h"
 #include "source/sideband.h"
 #include "unwind/machine.h"
@@ -110,7 +111,6 @@ class KmodSource final : public Source {
  public:
   KmodSource(std::shared_ptr<Device> device, pmcs_backend_id backend, const Settings& settings)
       : device_(std::move(device)),
-        whole_machine_(settings.scope.whole_machine()),
         next_poll_(backend == PMCS_BACKEND_MSR ? 0 : INT64_MAX),
         settled_(settings.events.size()) {
     os::allow_many_files();
@@ -138,8 +138,6 @@ class KmodSource final : public Source {
     pmcs_group choice{.size = sizeof choice, .group = group};
     device_->call(PMCS_IOC_SELECT_GROUP, &choice, "rotate events");
   }
-  /// The module's own filter knows a fixed set of processes, and not the children that they start.
-  [[nodiscard]] bool samples_strangers() const override { return !whole_machine_; }
   [[nodiscard]] std::weak_ptr<Device> uploads() const override { return uploads_; }
 
   void drain(std::vector<Record>& records) override {
@@ -202,7 +200,6 @@ class KmodSource final : public Source {
 
   std::shared_ptr<Device> device_;
   std::weak_ptr<Device> uploads_;
-  bool whole_machine_;
   Nanos next_poll_;
   Nanos disturbed_until_ = 0;
   Sideband sideband_;
@@ -216,7 +213,8 @@ class KmodSource final : public Source {
 
 std::unique_ptr<Source> open_kmod_source(const std::shared_ptr<Device>& device, pmcs_backend_id backend,
                                          const Settings& settings) {
-  return std::make_unique<KmodSource>(device, backend, settings);
+  // The module's own filter knows a fixed set of processes, and not the children that they start.
+  return filter_by_descent(std::make_unique<KmodSource>(device, backend, settings), settings);
 }
 
 }  // namespace pmc::source

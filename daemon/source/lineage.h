@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <unordered_set>
 #include <vector>
 
 #include "model/record.h"
+#include "source/scope.h"
 
 namespace pmc::source {
 
-/// Some processes, and all that they start. It must see forks in time order.
+/// Some processes, and all that they start. It must see records in time order.
 class Lineage {
  public:
-  explicit Lineage(const std::vector<std::uint32_t>& pids) : members_(pids.begin(), pids.end()) {}
+  explicit Lineage(const Scope& scope) {
+    if (scope.before_exec) {
+      awaited_ = scope.pids.front();
+    } else {
+      members_.insert(scope.pids.begin(), scope.pids.end());
+    }
+  }
 
   /// A member stays one after its exit, while the kernel tidies up, until its ID is used again.
   void apply(const Fork& fork) {
@@ -23,10 +30,22 @@ class Lineage {
     }
   }
 
+  /// A command joins at its exec.
+  void apply(const Rename& rename) {
+    if (rename.exec && rename.pid == awaited_) add(rename.pid);
+  }
+
+  /// For a process whose records were lost.
+  void add(std::uint32_t pid) {
+    members_.insert(pid);
+    if (pid == awaited_) awaited_.reset();
+  }
+
   [[nodiscard]] bool includes(std::uint32_t pid) const { return members_.contains(pid); }
 
  private:
   std::unordered_set<std::uint32_t> members_;
+  std::optional<std::uint32_t> awaited_;
 };
 
 }  // namespace pmc::source

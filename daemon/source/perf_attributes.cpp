@@ -116,6 +116,7 @@ perf_event_attr sampling_attributes(const Settings& settings, const Event& event
   if (!event.sampled) return attributes;
 
   attributes.disabled = 1;
+  attributes.exclude_idle = !settings.idle_wanted && event.unit == Unit::nanoseconds;  // Few PMUs can.
   attributes.sample_type = kSampleFields | PERF_SAMPLE_CGROUP;
   set_period(attributes, settings, event);
   if (event.branches) os::ask_for_branches(attributes);

@@ -8,12 +8,11 @@
 #include "model/error.h"
 #include "os/cpus.h"
 #include "os/perf_event.h"
+#include "os/process_tree.h"
 
 namespace pmc::source {
 namespace {
 
-/// Each is also read for every window and switched for every turn, on the thread that drains.
-constexpr std::size_t kMostThreadEvents = 16384;
 /// For the store, the rings' owners aside, and the files that are being named.
 constexpr std::size_t kLeastSpareFiles = 64;
 
@@ -30,29 +29,21 @@ std::size_t descriptors_per_thread(const Settings& settings, const std::vector<u
 
 }  // namespace
 
-PerfScope choose_perf_scope(const Settings& settings) {
+bool samples_whole_cpus(const Settings& settings) {
   const std::size_t limit = os::allow_many_files();
   const Scope& scope = settings.scope;
-  const Scope whole_cpus{.cpus = scope.cpus, .cgroup = scope.cgroup};
   // IBS cannot follow a thread on every kernel.
   const auto is_ibs = [](const Event& event) { return event.precision() == Encoding::Precision::ibs; };
-  if (scope.whole_machine() || std::ranges::any_of(settings.events, is_ibs)) return {whole_cpus};
+  if (scope.whole_machine() || std::ranges::any_of(settings.events, is_ibs)) return true;
+  // In a trace, a CPU's counters would hold the events of other processes too.
+  if (!settings.counter_values && os::may_count_whole_machine()) return true;
 
   std::size_t threads = 0;
-  for (const std::uint32_t pid : scope.pids) threads += threads_of(pid).size();
+  for (const std::uint32_t pid : scope.pids) threads += os::threads_of(pid).size();
   const std::vector<unsigned> cpus = os::present_cpus();
   const std::size_t needed = threads * descriptors_per_thread(settings, cpus);
-  if (threads <= 1 || needed <= std::min(limit / 2, kMostThreadEvents)) return {scope};
-
-  // In a trace, a CPU's counters would hold the events of other processes too.
-  if (!settings.counter_values && os::may_count_whole_machine()) {
-    return {whole_cpus,
-            fmt::format("following {} threads would take {} descriptors, so whole CPUs are sampled "
-                        "and the samples of other processes are dropped",
-                        threads, needed)};
-  }
   const std::size_t in_all = needed + 2 * cpus.size() + kLeastSpareFiles;
-  if (in_all <= limit) return {scope};
+  if (threads <= 1 || in_all <= limit) return false;
   throw Error(fmt::format("following {} threads on {} CPUs takes {} open files, and the limit is {}", threads,
                           cpus.size(), in_all, limit),
               settings.counter_values ? "raise ulimit -Hn, or choose fewer events or CPUs"

@@ -11,8 +11,11 @@
 #include "os/clock.h"
 #include "os/cpus.h"
 #include "os/perf_event.h"
+#include "os/process_tree.h"
+#include "source/descent_filter.h"
 #include "source/perf_attributes.h"
 #include "source/perf_scope.h"
+#include "source/perf_shortfall.h"
 #include "source/perf_streams.h"
 #include "source/sideband.h"
 
@@ -25,20 +28,13 @@ constexpr std::size_t kLeastSamplesInRing = 32;
 constexpr int kMostListings = 8;
 constexpr std::uint64_t kPebsCounterRange = 1ULL << 48U;
 
-Settings with_scope(Settings settings, const Scope& scope) {
-  settings.scope = scope;
-  return settings;
-}
-
 class PerfSource final : public Source {
  public:
-  PerfSource(const Settings& settings, const PerfScope& opened)
-      : settings_(with_scope(settings, opened.scope)),
-        widened_(settings_.scope.pids != settings.scope.pids),
-        sideband_(settings_.counter_values && !settings_.scope.whole_machine()),
+  explicit PerfSource(Settings settings)
+      : settings_(std::move(settings)),
+        sideband_(Sideband::Detail::code, settings_.counter_values && !settings_.scope.whole_machine()),
         rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
-    if (!opened.note.empty()) notes_.push_back(opened.note);
     reserve_rings();
     fit_stacks();
     if (settings_.scope.whole_machine()) {
@@ -46,6 +42,8 @@ class PerfSource final : public Source {
       for (const unsigned cpu : os::online_cpus()) streams_.open(kEveryThread, cpu, false);
     } else {
       attach_to_processes();
+      // Where streams overlap, so do their counts.
+      if (!may_overlap_) shortfall_.emplace(settings_.events, os::online_cpus().size());
     }
   }
 
@@ -55,10 +53,22 @@ class PerfSource final : public Source {
   }
   void start() override { streams_.select(0); }
   void select_group(std::uint32_t group) override { streams_.select(group); }
-  void stop() override { streams_.select(PerfStreams::kNoGroup); }
-  void settle(Nanos time, std::vector<Record>& records) override { streams_.settle(time, records); }
-  [[nodiscard]] bool samples_strangers() const override { return widened_; }
   [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
+
+  void stop() override {
+    streams_.select(PerfStreams::kNoGroup);
+    stopped_ = true;
+  }
+
+  void settle(Nanos time, std::vector<Record>& records) override {
+    streams_.settle(time, records);
+    if (!shortfall_) return;
+    Shortfall::Totals totals{streams_.counted(), streams_.followed()};
+    const Scope& scope = settings_.scope;
+    if (scope.before_exec && scope.cpus.empty()) totals.usage = os::usage_of_trees(scope.pids);
+    drain(records);
+    shortfall_->settle(time, totals, stopped_, records);
+  }
 
   void drain(std::vector<Record>& records) override {
     const std::size_t first = records.size();
@@ -125,7 +135,7 @@ class PerfSource final : public Source {
     for (int listing = 0; listing < kMostListings; ++listing) {
       const std::size_t before = known.size();
       for (const std::uint32_t pid : settings_.scope.pids) {
-        for (const std::uint32_t tid : threads_of(pid)) {
+        for (const std::uint32_t tid : os::threads_of(pid)) {
           if (!known.insert(tid).second || !sideband_.follow_thread(static_cast<pid_t>(tid), from_exec))
             continue;
           open_thread(tid, from_exec);
@@ -192,6 +202,7 @@ class PerfSource final : public Source {
     // IBS cannot leave out a mode.
     if (event.precise() && !(sample->mode == Mode::user ? event.user : event.kernel)) return;
     sample->sequence = cpus_[cpu].sequence++;
+    if (shortfall_) shortfall_->add(*sample);
     records.emplace_back(std::move(*sample));
   }
 
@@ -233,11 +244,12 @@ class PerfSource final : public Source {
   };
 
   Settings settings_;
-  bool widened_;
   Sideband sideband_;
   PerfRings rings_;
   PerfStreams streams_;
+  std::optional<Shortfall> shortfall_;
   std::vector<std::string> notes_;
+  bool stopped_ = false;
   bool sees_every_pid_ = in_first_pid_namespace();
   bool may_overlap_ = false;
   bool throttled_ = false;  ///< Since the last drain.
@@ -249,7 +261,11 @@ class PerfSource final : public Source {
 
 std::unique_ptr<Source> open_perf_source(const Settings& settings) {
   check_frequencies(settings.events);
-  return std::make_unique<PerfSource>(settings, choose_perf_scope(settings));
+  if (!samples_whole_cpus(settings)) return std::make_unique<PerfSource>(settings);
+  Settings wide = settings;
+  wide.scope = {.cpus = settings.scope.cpus, .cgroup = settings.scope.cgroup};
+  wide.idle_wanted = settings.scope.whole_machine();
+  return filter_by_descent(std::make_unique<PerfSource>(wide), settings);
 }
 
 }  // namespace pmc::source

@@ -53,7 +53,11 @@ void Stream::turn(bool on) const {
 }
 
 PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
-    : settings_(settings), rings_(rings), books_(settings.events.size()) {
+    : settings_(settings),
+      rings_(rings),
+      books_(settings.events.size()),
+      counted_(books_.size()),
+      enabled_(books_.size()) {
   if (!settings.scope.cgroup.empty()) cgroup_ = open_perf_cgroup(settings.scope.cgroup);
 }
 
@@ -133,7 +137,7 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
 void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
   for (auto at = streams_.begin(); at != streams_.end();) {
     if (ended(at->second)) {
-      read_books(at->second, os::monotonic_now());
+      enabled_[at->second.event] += static_cast<Nanos>(read_books(at->second, os::monotonic_now()).running);
       at = streams_.erase(at);
     } else {
       ++at;
@@ -227,9 +231,21 @@ PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
   std::vector<std::uint64_t> values;
   const PerfReading now = decode_reading(fields, stream.attributes.read_format, values);
   const PerfReading before = std::exchange(stream.settled, now);
+  if (!values.empty()) counted_[stream.event] += values[0] - std::exchange(stream.settled_count, values[0]);
   books_[stream.event].lost += now.lost - before.lost;
   const auto advance = [](std::uint64_t to, std::uint64_t from) { return to > from ? to - from : 0; };
   return {advance(now.enabled, before.enabled), advance(now.running, before.running)};
+}
+
+Nanos PerfStreams::followed() const {
+  std::map<std::uint32_t, Nanos> groups;
+  for (std::uint16_t index = 0; index < event_count(); ++index) {
+    Nanos& longest = groups[settings_.events[index].group];
+    longest = std::max(longest, enabled_[index]);
+  }
+  Nanos in_turns = 0;
+  for (const auto& [group, time] : groups) in_turns += group == kEveryGroup ? 0 : time;
+  return std::max(in_turns, groups[kEveryGroup]);
 }
 
 void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
@@ -248,6 +264,7 @@ void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
 
   for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];
+    enabled_[index] += static_cast<Nanos>(wanted[index]);
     const Books books = std::exchange(books_[index], {});
     if (books.lost > 0) records.emplace_back(Loss{time, index, LossReason::ring_full, books.lost});
     if (books.throttled > 0 || books.new_frequency != 0) {

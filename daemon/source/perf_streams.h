@@ -25,6 +25,7 @@ struct Stream {
   pid_t tid = 0;
   unsigned cpu = 0;
   PerfReading settled;  ///< When the books were last settled.
+  std::uint64_t settled_count = 0;
   ThrottleBooks throttle;
   std::vector<std::uint64_t> last_values;  ///< Of its last sample, if it follows a CPU.
 
@@ -63,6 +64,10 @@ class PerfStreams {
 
   /// Appends the Loss, Throttle and Starvation since the last call.
   void settle(Nanos time, std::vector<Record>& records);
+  /// Up to the last settling: what each event has counted,
+  [[nodiscard]] const std::vector<std::uint64_t>& counted() const { return counted_; }
+  /// and for how long threads ran with the events of any group.
+  [[nodiscard]] Nanos followed() const;
 
  private:
   struct Books {
@@ -94,6 +99,8 @@ class PerfStreams {
   std::uint32_t group_ = kNoGroup;
   std::unordered_map<std::uint64_t, Stream> streams_;
   std::vector<Books> books_;
+  std::vector<std::uint64_t> counted_;
+  std::vector<Nanos> enabled_;  ///< By event.
 };
 
 }  // namespace pmc::source

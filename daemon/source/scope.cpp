@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/scope.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
@@ -103,18 +102,6 @@ os::Fd open_perf_cgroup(const std::string& name) {
   if (os::Fd folder = find_v1_perf_cgroup(name)) return folder;
   throw Error("perf_event is bound to cgroup v1, and no cgroup " + name + " is mounted there",
               "give a path as /proc/PID/cgroup shows it after perf_event:, or sample the whole machine");
-}
-
-std::vector<std::uint32_t> threads_of(std::uint32_t pid) {
-  std::vector<std::uint32_t> tids;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(fmt::format("/proc/{}/task", pid).c_str()),
-                                                   closedir);
-  if (!folder) return tids;
-  while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): our own stream
-    const auto tid = static_cast<std::uint32_t>(std::strtoul(&entry->d_name[0], nullptr, 10));
-    if (tid != 0) tids.push_back(tid);
-  }
-  return tids;
 }
 
 bool in_first_pid_namespace() {

@@ -34,9 +34,6 @@ os::Fd open_cgroup(const std::string& name);
 /// The same in the hierarchy that perf_event_open takes, which is a v1 one on some machines.
 os::Fd open_perf_cgroup(const std::string& name);
 
-/// The threads that a process has now.
-std::vector<std::uint32_t> threads_of(std::uint32_t pid);
-
 /// Whether our /proc shows the kernel's own process IDs, rather than a container's.
 bool in_first_pid_namespace();
 

@@ -44,15 +44,18 @@ bool still_running(int event) {
 
 }  // namespace
 
-Sideband::Sideband(bool eager) : rings_(kSidebandRingBytes, eager), last_drained_(os::monotonic_now()) {}
+Sideband::Sideband(Detail detail, bool eager)
+    : detail_(detail), rings_(kSidebandRingBytes, eager), last_drained_(os::monotonic_now()) {}
 
 bool Sideband::open_event(pid_t tid, unsigned cpu, bool from_exec) {
   perf_event_attr attributes = os::dummy_attributes();
   use_monotonic_clock(attributes);
   attributes.sample_type = kSidebandFields;
   attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-  attributes.sample_id_all = attributes.mmap = attributes.mmap2 = 1;
-  attributes.comm = attributes.comm_exec = attributes.task = attributes.ksymbol = attributes.cgroup = 1;
+  attributes.sample_id_all = 1;
+  attributes.task = detail_ >= Detail::tasks;
+  attributes.comm = attributes.comm_exec = detail_ >= Detail::code;
+  attributes.mmap = attributes.mmap2 = attributes.ksymbol = attributes.cgroup = detail_ >= Detail::code;
   attributes.inherit = tid != kEveryThread;
   attributes.disabled = attributes.enable_on_exec = from_exec;
   os::Fd event = os::open_perf_event(attributes, tid, static_cast<int>(cpu));

@@ -17,8 +17,11 @@ inline constexpr pid_t kEveryThread = -1;
 
 class Sideband {
  public:
+  /// What it tells of: CPUs that come online; also forks and exits; also names, mappings and cgroups.
+  enum class Detail : std::uint8_t { cpus, tasks, code };
+
   /// An eager one wakes its reader for every record.
-  explicit Sideband(bool eager = false);
+  explicit Sideband(Detail detail = Detail::code, bool eager = false);
 
   /// Makes these CPUs' rings now, so that other rings do not take all the memory that may be locked.
   void reserve(const std::vector<unsigned>& cpus) { rings_.reserve(cpus); }
@@ -42,6 +45,7 @@ class Sideband {
   bool heard_of_hotplug();
   std::vector<unsigned> revive_cpus();
 
+  Detail detail_;
   PerfRings rings_;
   std::map<std::pair<pid_t, unsigned>, os::Fd> events_;
   std::map<unsigned, Nanos> last_heard_;

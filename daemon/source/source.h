@@ -27,6 +27,7 @@ struct Settings {
   /// Samples carry every event's advance, and periods are exact: for counter traces.
   bool counter_values = false;
   StackSettings stacks;
+  bool idle_wanted = true;  ///< If not, a source need not sample idle CPUs.
 };
 
 /// Constructing one claims the counters and begins to collect side-band records; destroying it
@@ -52,8 +53,6 @@ class Source {
   /// Appends the Loss, Throttle and Starvation since the last call, dated `time`.
   virtual void settle(Nanos time, std::vector<Record>& records) = 0;
 
-  /// Whether it also yields samples of processes outside the scope, for a Lineage to sort out.
-  [[nodiscard]] virtual bool samples_strangers() const = 0;
   /// The device that takes unwind tables, if it walks stacks by them. It expires with the source.
   [[nodiscard]] virtual std::weak_ptr<Device> uploads() const { return {}; }
   /// Where it had to make do with less than the settings ask for.

@@ -103,7 +103,7 @@ TEST_CASE("a backlog that nobody takes stays bounded, and accounts for what it d
 }
 
 TEST_CASE("a lineage follows children, and not a stranger with an old ID") {
-  source::Lineage lineage({5});
+  source::Lineage lineage({.pids = {5}});
   lineage.apply({.pid = 6, .parent_pid = 5});
   lineage.apply({.pid = 7, .parent_pid = 6});
   lineage.apply({.pid = 6, .parent_pid = 1});

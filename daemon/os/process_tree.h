@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Processes and their descendants, as /proc shows them now.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/basics.h"
+
+namespace pmc::os {
+
+/// The threads that a process has now.
+std::vector<std::uint32_t> threads_of(std::uint32_t pid);
+
+/// The processes and their descendants, each parent before its children.
+std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids);
+
+struct CpuUsage {
+  Nanos user = 0;
+  Nanos kernel = 0;
+
+  [[nodiscard]] Nanos both() const { return user + kernel; }
+};
+
+/// The CPU time of the processes, their descendants, and all that those have reaped. The kernel keeps it
+/// for setuid programs too. It is exact for a child of ours that has ended and is not yet reaped. For
+/// each other process it reads up to kUsageResolution low.
+CpuUsage usage_of_trees(const std::vector<std::uint32_t>& pids);
+inline constexpr Nanos kUsageResolution = 40 * kMillisecond;
+
+/// Whether events followed a command for so little of its CPU time that it must be a setuid program itself.
+inline bool followed_only_to_exec(Nanos followed, Nanos used) {
+  return 50 * followed < used;
+}
+
+}  // namespace pmc::os

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "source/perf_shortfall.h"
+
+#include <algorithm>
+
+#include "os/clock.h"
+
+namespace pmc::source {
+namespace {
+
+/// A clock counts in both modes, whichever it samples. That is the total that users expect of it
+/// when the kernel keeps them out of kernel mode, and not when they have asked for one mode.
+std::uint64_t exact_total(const Event& event, std::uint64_t counted,
+                          const std::optional<os::CpuUsage>& usage) {
+  if (event.unit != Unit::nanoseconds) return counted;
+  const os::CpuUsage used = usage.value_or(os::CpuUsage{});
+  if (event.name.ends_with(":u")) return static_cast<std::uint64_t>(used.user);
+  if (event.name.ends_with(":k")) return static_cast<std::uint64_t>(used.kernel);
+  return std::max(counted, static_cast<std::uint64_t>(used.both()));
+}
+
+}  // namespace
+
+Shortfall::Shortfall(const std::vector<Event>& events, unsigned cpus)
+    : cpus_(cpus), started_(os::monotonic_now()) {
+  for (const Event& event : events) books_.push_back({event, 0, event.period});
+}
+
+void Shortfall::add(const Sample& sample) {
+  Books& books = books_.at(sample.event);
+  books.accounted += sample.weight;
+  books.last_weight = sample.weight;
+}
+
+void Shortfall::settle(Nanos time, const Totals& totals, bool last, std::vector<Record>& records) {
+  for (std::size_t index = 0; index < books_.size(); ++index) {
+    Books& books = books_[index];
+    const std::uint64_t total = exact_total(books.event, totals.counted.at(index), totals.usage);
+    // The periods that are under way may yet end in samples.
+    const std::uint64_t covered = books.accounted + (last ? 0 : books.last_weight * cpus_);
+    if (!books.event.sampled || total <= covered) continue;
+    records.emplace_back(Unsampled{time, static_cast<std::uint16_t>(index), total - covered});
+    books.accounted += total - covered;
+  }
+  if (!last || !totals.usage) return;
+  // A task's last moments are out of reach too, and its first are before the exec.
+  const Nanos hidden = totals.usage->both() - totals.followed;
+  const bool much = hidden > std::max(totals.followed, os::kUsageResolution);
+  if (!much && !os::followed_only_to_exec(totals.followed, totals.usage->both())) return;
+  records.emplace_back(Disturbance{time, std::max(time - hidden, started_), time,
+                                   "setuid or setgid programs ran, or tasks were ending; only root's "
+                                   "record can sample those"});
+}
+
+}  // namespace pmc::source

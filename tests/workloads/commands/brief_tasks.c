@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// brief_tasks processes|threads|between|faults N
+// Does N pieces of work of 0.2 ms in `brief`: each in a process or thread of its own, or between two forks.
+// Then it does as much in `steady`. With `faults` it also touches N pages. It prints its CPU time in ns.
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static inline __attribute__((always_inline)) void piece(void) {
+  unsigned long x = 3;
+  for (long i = 200000; i > 0; --i) {
+    x *= x;
+    __asm__ volatile("" : "+r"(x));
+  }
+}
+
+__attribute__((noipa)) static void* brief(void* unused) {
+  piece();
+  return unused;
+}
+
+__attribute__((noipa)) static void steady(void) {
+  piece();
+}
+
+static long nanos(int who) {
+  struct rusage used;
+  getrusage(who, &used);
+  return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000000L +
+         (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1000L;
+}
+
+int main(int count, char** words) {
+  if (count != 3) return 2;
+  const long pieces = strtol(words[2], NULL, 10);
+  for (long i = 0; i < pieces; ++i) {
+    if (strcmp(words[1], "threads") == 0) {
+      pthread_t thread;
+      if (pthread_create(&thread, NULL, brief, NULL) != 0) return 1;
+      pthread_join(thread, NULL);
+    } else if (strcmp(words[1], "faults") == 0) {
+      brief(NULL);
+      *(volatile char*)mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+    } else {
+      const int in_child = strcmp(words[1], "processes") == 0;
+      if (!in_child) brief(NULL);
+      if (fork() == 0) {
+        if (in_child) brief(NULL);
+        _exit(0);
+      }
+      wait(NULL);
+    }
+  }
+  for (long i = 0; i < pieces; ++i) steady();
+  printf("%ld\n", nanos(RUSAGE_SELF) + nanos(RUSAGE_CHILDREN));
+  return 0;
+}
