@@ -26,7 +26,7 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
     : choice_(std::move(choice)),
       sink_(std::move(sink)),
       attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs,
-                    options.stacks.mode != source::StackSettings::Mode::none}),
+                    options.stacks.mode != source::StackSettings::Mode::none, choice_.run.source == "kmod"}),
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,

@@ -44,6 +44,25 @@ def test_counts_pass_the_counters_width(lab, pmu):
     assert 2**50 < total < 2**50 + 1_000_000
 
 
+def test_a_cpu_is_counted_again_when_it_comes_back(lab):
+    guest = boot(lab)
+    guest.install_c(PROGRAMS / "known_counts.S", flags=known_counts_flags(ROUNDS))
+    online = "/sys/devices/system/cpu/cpu1/online"
+    guest.run(f"echo 0 >{online}")
+    script = f"for i in 1 2; do echo 1 >{online}; sleep 0.2; taskset 2 known_counts; echo 0 >{online}; done"
+    total = counts(stat(guest, "-a -e dcache-miss:u", f"sh -c '{script}'"))["dcache-miss:u"]
+    assert total >= 2 * KNOWN["misses"]
+
+
+def test_processes_shorter_than_a_period_are_sampled(lab):
+    guest = boot(lab)
+    loop = "sh -c 'for i in $(seq 100); do ratios 1 10000; done'"
+    instructions = 100 * 10000 * RATIOS_TURN["instructions"]
+    guest.run(f"pmcctl record -o /tmp/p --stacks none -e instructions:u -c 500009 -- {loop}")
+    event = report(guest, "--dir /tmp/p --module ratios")["events"][0]
+    assert event["total"] == approx(instructions, rel=0.5)
+
+
 @pytest.mark.thorough
 def test_a_hybrids_cores_add_up(lab, kernel):
     guest = boot(lab, kernel=kernel, pmu="intel-hybrid")

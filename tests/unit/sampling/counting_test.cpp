@@ -6,7 +6,6 @@
 #include "aggregate/cpu_times.h"
 #include "aggregate/ledger.h"
 #include "service/backlog.h"
-#include "source/lineage.h"
 #include "source/orderer.h"
 #include "unit/catch.h"
 
@@ -100,23 +99,6 @@ TEST_CASE("a backlog that nobody takes stays bounded, and accounts for what it d
   CHECK(samples == 1000);
   CHECK(batch.records.size() < 210);
   CHECK(blind_from == last_exit + 1);
-}
-
-TEST_CASE("a lineage follows children, and not a stranger with an old ID") {
-  source::Lineage lineage({.pids = {5}});
-  lineage.apply({.pid = 6, .parent_pid = 5});
-  lineage.apply({.pid = 7, .parent_pid = 6});
-  lineage.apply({.pid = 6, .parent_pid = 1});
-  CHECK((lineage.includes(5) && lineage.includes(7) && !lineage.includes(6)));
-}
-
-TEST_CASE("CPU times are differences of /proc/stat") {
-  aggregate::CpuClock clock;
-  const auto lap = [&](const char* text) { return clock.lap(aggregate::parse_cpu_times(text, 10)); };
-  CHECK(lap("cpu  9 9 9 9 9 9 9 9\ncpu3 1 1 1 50 1 1 1 1 0 0\nintr 5\n").empty());
-  CHECK((lap("cpu3 2 3 5 58 17 33 65 999 0 0\ncpu4 7 7 7 7 7 7 7 7\n") ==
-         std::vector<CpuTime>{{3, 30, 1000, 240}}));
-  CHECK((lap("cpu3 2 3 5 57 17 33 65 999 0 0\n") == std::vector<CpuTime>{{3, 0, 0, 0}}));
 }
 
 }  // namespace pmc

@@ -48,6 +48,17 @@ TEST_CASE("pieces become one window in which every count keeps its names") {
   }
 }
 
+TEST_CASE("names that came late stay with their modules") {
+  Joiner joiner;
+  joiner.add(second_of(0, "a"), kHour);
+  Window piece = second_of(1, "b");
+  piece.late_names = {{.name = "compiled"}};
+  joiner.add(piece, kHour);
+  const Window whole = joiner.flush().value();
+  REQUIRE(whole.late_names.size() == 1);
+  CHECK(whole.modules.at(whole.late_names[0].module).name == "b.so");
+}
+
 TEST_CASE("only a trusted mark ends a joined window early") {
   Joiner joiner;
   Window piece = second_of(0, "a");
