@@ -5,10 +5,10 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
 #include <system_error>
 
 #include "model/error.h"
+#include "os/draft.h"
 #include "os/fd.h"
 
 namespace pmc::os {
@@ -50,16 +50,10 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
-void replace_file(const std::string& path, std::string_view bytes) {
-  const std::string draft = path + ".new";
-  unlink(draft.c_str());
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file && write_all(file.get(), bytes) && fsync(file.get()) == 0 &&
-      rename(draft.c_str(), path.c_str()) == 0) {
-    return;
-  }
+void replace_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  Draft draft(path, mode);
+  if (draft.fd() >= 0 && write_all(draft.fd(), bytes) && fsync(draft.fd()) == 0 && draft.commit()) return;
   const int error = errno;
-  unlink(draft.c_str());
   throw Error(
       "cannot write " + path + ": " + error_text(error),
       error == ENOSPC ? "free some space on that filesystem" : "check the folder and its permissions");

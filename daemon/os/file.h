@@ -2,6 +2,8 @@
 // Whole-file reads and writes, for files that the kernel or we ourselves wrote.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,7 +23,7 @@ std::string read_line(const std::string& path);
 bool write_all(int fd, std::string_view bytes);
 
 /// Replaces the file so that readers, and a machine that crashes, see the old or the new one whole.
-/// Throws Error.
-void replace_file(const std::string& path, std::string_view bytes);
+/// The umask applies to `mode`. Throws Error.
+void replace_file(const std::string& path, std::string_view bytes, mode_t mode = 0666);
 
 }  // namespace pmc::os
