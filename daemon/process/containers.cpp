@@ -65,14 +65,59 @@ MaybeName text_of(const Json& value) {
   return value.get<std::string>().substr(0, kLongestContainerName);
 }
 
+/// Kubernetes makes its suffixes without vowels, so that they spell no word.
+bool is_generated(std::string_view part, std::size_t shortest, std::size_t longest) {
+  return part.size() >= shortest && part.size() <= longest &&
+         part.find_first_not_of("bcdfghjklmnpqrstvwxz2456789") == std::string_view::npos;
+}
+
+bool is_number(std::string_view part, std::size_t shortest) {
+  return part.size() >= shortest && part.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// A runtime does not know a pod's owner, but the pod is named after it: WORKLOAD-HASH-RANDOM in a
+/// Deployment, WORKLOAD-RANDOM in a DaemonSet or Job, WORKLOAD-MINUTE-RANDOM in a CronJob, and
+/// WORKLOAD-ORDINAL in a StatefulSet.
+std::string workload_of(std::string_view pod) {
+  constexpr std::size_t kRandom = 5;
+  constexpr std::size_t kLongestGeneratedName = 63;
+  constexpr std::size_t kShortestHash = 6;
+  constexpr std::size_t kLongestHash = 10;
+  constexpr std::size_t kMinuteDigits = 8;
+  const auto last = [&pod] { return pod.substr(std::min(pod.rfind('-'), pod.size() - 1) + 1); };
+  const auto without_last = [&pod] { return pod.substr(0, pod.rfind('-')); };
+  if (is_number(last(), 1) && !is_generated(last(), kRandom, kRandom)) return std::string(without_last());
+
+  if (is_generated(last(), kRandom, kRandom)) {
+    pod = without_last();
+    const bool revision =
+        is_generated(last(), kShortestHash, kLongestHash) || is_number(last(), kMinuteDigits);
+    return std::string(revision ? without_last() : pod);
+  }
+  if (pod.size() == kLongestGeneratedName &&
+      is_generated(pod.substr(pod.size() - kRandom), kRandom, kRandom)) {
+    // What comes before the random part was cut to make room for it, perhaps within the hash.
+    pod.remove_suffix(kRandom);
+    return std::string(is_generated(last(), 1, kLongestHash) ? without_last() : pod);
+  }
+  return std::string(pod);
+}
+
 MaybeName name_in_labels(const Json& labels) {
-  for (const auto& [space_key, name_key] :
-       {std::pair("io.kubernetes.cri.sandbox-namespace", "io.kubernetes.cri.container-name"),
-        std::pair("io.kubernetes.pod.namespace", "io.kubernetes.container.name")}) {
-    // A pod's sandbox has no container name; other runtimes call it POD.
+  for (const auto& [space_key, pod_key, name_key] :
+       {std::tuple("io.kubernetes.cri.sandbox-namespace", "io.kubernetes.cri.sandbox-name",
+                   "io.kubernetes.cri.container-name"),
+        std::tuple("io.kubernetes.pod.namespace", "io.kubernetes.pod.name",
+                   "io.kubernetes.container.name")}) {
     const MaybeName space = text_of(member(labels, space_key));
+    const MaybeName pod = text_of(member(labels, pod_key));
     const MaybeName name = text_of(member(labels, name_key));
-    if (space) return *space + "/" + name.value_or("POD");
+    if (space) {
+      // A pod's sandbox has no container name; other runtimes call it POD.
+      const std::string container = name.value_or("POD");
+      const std::string workload = pod ? workload_of(*pod) : container;
+      return *space + "/" + (workload == container ? container : workload + "/" + container);
+    }
     if (name) return name;
   }
   return text_of(member(labels, "nerdctl/name"));

@@ -16,7 +16,8 @@ std::string container_in_path(std::string_view cgroup);
 bool may_have_runtime_name(std::string_view cgroup);
 
 /// Asks the state files of Docker, containerd, CRI-O and Podman, under the folder `root`.
-/// A Kubernetes container is "namespace/name", which outlasts its pod.
+/// A Kubernetes container is "namespace/workload/name", which outlasts its pod, or "namespace/name"
+/// if the workload has the same name.
 std::optional<std::string> container_in_runtime(std::string_view cgroup, const std::string& root = "");
 
 }  // namespace pmc::process

@@ -106,6 +106,29 @@ TEST_CASE("each runtime's state files name its containers") {
   CHECK(name_given(containerd, R"({"annotations": {"nerdctl/name": "web"}})") == "web");
   CHECK(name_given(containerd, R"({"annotations": {"io.kubernetes.cri.sandbox-namespace": "shop",
                                    "io.kubernetes.cri.container-name": "web"}})") == "shop/web");
+  const std::string long_name(50, 'a');
+  for (const auto& [pod, workload] :
+       std::vector<std::pair<std::string, std::string>>{{"cart-7d4b9c8f6d-x2k9p", "cart/"},
+                                                        {"cart-5c6f78b94-24567", "cart/"},
+                                                        {"cart-v2-7d4b9c8f6d-x2k9p", "cart-v2/"},
+                                                        {"shard-1-7d4b9c8f6d-x2k9p", "shard-1/"},
+                                                        {"log-agent-x2k9p", "log-agent/"},
+                                                        {"backup-29971530-x2k9p", "backup/"},
+                                                        {"db-0", "db/"},
+                                                        {"db-2-11", "db-2/"},
+                                                        {"etcd-node1", "etcd-node1/"},
+                                                        {"debug-shell", "debug-shell/"},
+                                                        {"app-7d4b9c8f6d-x2k9p", ""},
+                                                        {long_name + "-7d4b9c8x2k9p", long_name + "/"}}) {
+    CHECK(name_given(containerd, R"({"annotations": {"io.kubernetes.cri.sandbox-namespace": "shop",
+        "io.kubernetes.cri.container-name": "app", "io.kubernetes.cri.sandbox-name": ")" +
+                                     pod + "\"}}") == "shop/" + workload + "app");
+  }
+  const std::string labels = R"({"io.kubernetes.pod.namespace": "shop", "io.kubernetes.container.name": "app",
+                                 "io.kubernetes.pod.name": "cart-7d4b9c8f6d-x2k9p"})";
+  CHECK(name_given(docker, R"({"Config": {"Labels": )" + labels + "}}") == "shop/cart/app");
+  CHECK(name_given("/run/containers/storage/overlay-containers/" + id + "/userdata/config.json",
+                   R"({"annotations": )" + labels + "}") == "shop/cart/app");
   CHECK(name_given("/var/lib/containers/storage/overlay-containers/containers.json",
                    R"([{"id": "b", "names": ["no"]}, {"id": ")" + id + R"(", "names": ["web"]}])") == "web");
 }
