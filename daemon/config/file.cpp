@@ -9,6 +9,7 @@
 
 #include "model/error.h"
 #include "os/file.h"
+#include "text/limits.h"
 #include "text/suggest.h"
 
 namespace pmc::config {
@@ -26,6 +27,10 @@ std::string line_of(std::string_view bytes, std::size_t number) {
   std::string line(bytes.substr(0, bytes.find('\n')));
   line.erase(line.find_last_not_of(" \t\r") + 1);
   return line.erase(0, line.find_first_not_of(" \t"));
+}
+
+std::string without_comment(const std::string& line) {
+  return line.substr(0, line.find('#'));
 }
 
 /// Most mistakes are values such as 30d, which need quotes.
@@ -96,10 +101,14 @@ std::string value_text(const toml::node& node, const cli::Flag& flag, const std:
               "write " + flag.key() + " = \"" + flag.placeholder + "\"");
 }
 
-void add_entries(const toml::node& node, const cli::Flag& flag, const std::string& path,
-                 std::vector<Entry>& entries) {
+void add_entries(const toml::node& node, const cli::Flag& flag, std::string_view bytes,
+                 const std::string& path, std::vector<Entry>& entries) {
   const auto add = [&](const toml::node& one) {
     const std::size_t line = one.source().begin.line;
+    if (one.is_floating_point() && text::may_group_thousands(without_comment(line_of(bytes, line)))) {
+      throw Error(place(path, line) + flag.key() + " has a point that may mark thousands or a fraction",
+                  "write thousands without it, as in 2000, and a fraction as in 2.5");
+    }
     entries.push_back({{flag.key(), value_text(one, flag, place(path, line))}, line});
   };
   if (!node.is_array() || !flag.adds_up) {
@@ -130,7 +139,7 @@ std::vector<Entry> parse(std::string_view bytes, const std::string& path,
     if (std::ranges::count(seen, &flag) > 0)
       throw Error(where + flag.key() + " is given twice", "give it once");
     seen.push_back(&flag);
-    add_entries(node, flag, path, entries);
+    add_entries(node, flag, bytes, path, entries);
   }
   std::ranges::stable_sort(entries, {}, &Entry::line);
   return entries;

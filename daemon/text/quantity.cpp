@@ -11,6 +11,7 @@
 #include <span>
 
 #include "model/error.h"
+#include "text/limits.h"
 
 namespace pmc::text {
 namespace {
@@ -51,6 +52,10 @@ constexpr auto kSizeUnits = std::to_array<Suffix>({
 
 constexpr long double kLargestQuantity = 9e18L;
 
+bool in_number(char c) {
+  return c == '.' || std::isdigit(static_cast<unsigned char>(c)) != 0;
+}
+
 /// Lower case, without the blanks and underscores that people put in and between numbers.
 std::string compacted(std::string_view text) {
   std::string result;
@@ -58,9 +63,9 @@ std::string compacted(std::string_view text) {
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     if (std::isspace(byte) != 0) {
-      parted = !result.empty() && std::isdigit(static_cast<unsigned char>(result.back())) != 0;
+      parted = !result.empty();
     } else if (c != '_') {
-      if (parted && std::isdigit(byte) != 0) return "";  // "1 5" is not 15.
+      if (parted && in_number(c) == in_number(result.back())) return "";  // "1 5" is not 15, nor "m s" ms.
       parted = false;
       result += static_cast<char>(std::tolower(byte));
     }
@@ -70,7 +75,7 @@ std::string compacted(std::string_view text) {
 
 /// Takes one number and its unit from the front of `rest`.
 std::optional<long double> take_term(std::string_view& rest, std::span<const Suffix> units) {
-  if (rest.empty() || (std::isdigit(static_cast<unsigned char>(rest[0])) == 0 && rest[0] != '.')) return {};
+  if (rest.empty() || !in_number(rest[0])) return {};
   long double number = 0;
   const auto [stop, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
   if (error != std::errc()) return {};
@@ -108,13 +113,14 @@ Nanos parse_duration(std::string_view text) {
 
 std::uint64_t parse_count(std::string_view text) {
   const std::string compact = compacted(text);
+  const bool grouped = std::ranges::all_of(compact, in_number) && may_group_thousands(compact);
   if (compact.starts_with("0x")) {
     std::uint64_t value = 0;
     const char* end = compact.data() + compact.size();
     const auto [stop, error] = std::from_chars(compact.data() + 2, end, value, 16);
     if (error == std::errc() && stop == end) return value;
   } else if (const auto value = whole_term(compact, kCountUnits);
-             value && std::fabs(*value - std::round(*value)) < 1e-6L) {
+             value && !grouped && std::fabs(*value - std::round(*value)) < 1e-6L) {
     return static_cast<std::uint64_t>(std::llround(*value));
   }
   throw UsageError(fmt::format("'{}' is not a whole number", text), "write one like 997, 10k or 2.5M");

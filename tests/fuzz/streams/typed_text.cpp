@@ -5,6 +5,7 @@
 #include "model/error.h"
 #include "os/cpus.h"
 #include "text/escape.h"
+#include "text/limits.h"
 #include "text/quantity.h"
 
 namespace {
@@ -26,6 +27,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try_parser(text::parse_duration, typed);
   try_parser(text::parse_count, typed);
   try_parser(text::parse_size, typed);
+  try_parser(text::parse_retention, typed);
+  try_parser(text::parse_size_limit, typed);
   pmc::os::parse_cpu_list(typed.substr(0, 64));
 
   const std::string shown = text::printable(typed);
