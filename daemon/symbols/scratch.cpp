@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 
+#include <cstdlib>
+
 #include "os/file.h"
 
 namespace pmc::symbols {
@@ -11,6 +13,17 @@ namespace {
 constexpr std::uint64_t kSpillAbove = 256U << 10U;
 constexpr std::uint64_t kMostInMemory = 32U << 20U;
 constexpr std::uint64_t kMostInFile = 1U << 30U;
+constexpr const char* kNoRoom = "is too large to read without room in $TMPDIR, /var/tmp or /tmp";
+
+/// /tmp comes last, since it is often in memory.
+os::Fd open_nameless_file() {
+  const std::initializer_list<const char*> folders{secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
+  for (const char* folder : folders) {
+    if (folder == nullptr) continue;
+    if (os::Fd file{open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)}) return file;
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -18,7 +31,7 @@ void Scratch::append(std::string_view bytes) {
   pending_ += bytes;
   if (pending_.size() > kSpillAbove && !memory_only_) spill();
   if (size() > kMostInFile) throw BadFile("has more than 1 GiB of names or tables");
-  if (pending_.size() > kMostInMemory) throw BadFile("is too large to read without room in /var/tmp");
+  if (pending_.size() > kMostInMemory) throw BadFile(kNoRoom);
 }
 
 void Scratch::append(const Bytes& bytes) {
@@ -27,13 +40,13 @@ void Scratch::append(const Bytes& bytes) {
 }
 
 void Scratch::spill() {
-  if (!file_) file_.reset(open("/var/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+  if (!file_) file_ = open_nameless_file();
   if (file_ && os::write_all(file_.get(), pending_)) {
     written_ += pending_.size();
     pending_.clear();
     return;
   }
-  if (written_ > kMostInMemory) throw BadFile("is too large to read without room in /var/tmp");
+  if (written_ > kMostInMemory) throw BadFile(kNoRoom);
   pending_.insert(0, Bytes(std::move(file_)).text(0, written_));
   written_ = 0;
   memory_only_ = true;

@@ -9,7 +9,7 @@
 namespace pmc::symbols {
 
 /// Collects bytes that are seldom read again, such as all the names in a large program. A few stay
-/// in memory. More go to a nameless file in /var/tmp, or stay in memory if none can be written.
+/// in memory. More go to a nameless temporary file, or stay in memory if none can be written.
 class Scratch {
  public:
   /// Throws BadFile beyond 1 GiB, or beyond 32 MiB without a file.
