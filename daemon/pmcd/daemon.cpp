@@ -11,6 +11,7 @@
 #include "os/clock.h"
 #include "pmcd/readers.h"
 #include "pmcd/status.h"
+#include "symbols/debuginfod.h"
 #include "text/escape.h"
 
 namespace pmc::pmcd {
@@ -20,6 +21,10 @@ namespace {
 constexpr Nanos kShortestLivePiece = 400 * kMillisecond;
 constexpr Nanos kLongestMeteredPiece = 10 * kSecond;
 constexpr Nanos kLongestPublishingPause = 5 * kSecond;
+
+void log_debuginfod(const Settings& settings) {
+  if (!settings.debuginfod.empty()) spdlog::info("{}", text::printable(symbols::debuginfod_notice()));
+}
 
 }  // namespace
 
@@ -31,6 +36,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
       markers_(archive_.dir()),
       publisher_(archive_.dir()) {
   detachment.log_to(archive_.dir());
+  log_debuginfod(settings_);
   if (!settings_.group.empty()) share_store(archive_.dir());
   publisher_.limit_series(settings_.publishing.most_series);
   publisher_.configure(settings_.publishing);
@@ -57,6 +63,7 @@ void Daemon::run() {
   sd_notify(0, "STOPPING=1");
   supervisor_->suspend();
   publish();
+  publisher_.finish();
   spdlog::info("ended");
 }
 
@@ -162,11 +169,14 @@ void Daemon::adopt(const Settings& next) {
   }
   try {
     publisher_.configure(next.publishing);
+    symbols::set_debuginfod_servers(next.debuginfod);
     if (next.sampling_uses != settings_.sampling_uses) supervisor_->reconfigure(next.sampling);
   } catch (const Error&) {
+    symbols::set_debuginfod_servers(settings_.debuginfod);
     publisher_.configure(settings_.publishing);
     throw;
   }
+  if (next.debuginfod != settings_.debuginfod) log_debuginfod(next);
   publisher_.limit_series(next.publishing.most_series);
   archive_.set_limits(next.limits);
 }

@@ -1,16 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include "cli/command.h"
 #include "os/heap.h"
 #include "pmcd/daemon.h"
 #include "pmcd/readers.h"
+#include "symbols/debuginfod.h"
 
 namespace pmc::pmcd {
 namespace {
 
+/// Under systemd the usual folders for scratch files and downloads are read-only, and the unit has one of
+/// its own. SQLite and libdebuginfod take theirs from the environment.
+void use_cache_folder() {
+  const char* folders = secure_getenv("CACHE_DIRECTORY");
+  if (folders == nullptr) return;
+  const std::string list = folders;
+  const std::string folder = list.substr(0, list.find(':'));
+  setenv("TMPDIR", folder.c_str(), 0);
+  setenv("DEBUGINFOD_CACHE_PATH", (folder + "/debuginfod").c_str(), 0);
+}
+
 void run_daemon(const Invocation& invocation, const Settings& settings) {
   os::keep_heap_small();
+  umask(S_IWGRP | S_IRWXO);  // What it writes is for its user and its group.
+  use_cache_folder();
+  symbols::set_debuginfod_servers(settings.debuginfod);
   if (!settings.group.empty()) join_group(settings.group);
   Detachment detachment(settings.foreground);
   Daemon daemon(invocation, settings, detachment);

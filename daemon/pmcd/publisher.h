@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "pmcd/settings.h"
+#include "publish/address.h"
 #include "publish/endpoint.h"
 #include "publish/http_server.h"
 
@@ -24,6 +25,8 @@ class Publisher {
   void observe(const Run& run, const Window& window);
   /// Also writes the file.
   void update(publish::Vitals vitals);
+  /// Writes the file for the last time, so with nothing held back.
+  void finish();
 
   [[nodiscard]] bool active() const { return active_; }
   /// Empty if it does not listen.
@@ -33,7 +36,7 @@ class Publisher {
 
  private:
   void listen(const Publishing& publishing);
-  void write_file(const std::string& path) const;
+  void write_file(const std::string& metrics);
 
   std::shared_ptr<publish::Endpoint> endpoint_;
   std::atomic<bool> active_ = false;
@@ -41,6 +44,7 @@ class Publisher {
   publish::Address bound_;
   std::optional<publish::HttpServer> server_;
   std::string metrics_file_;
+  publish::Readers metrics_readers_;
   std::string file_problem_;
 };
 

@@ -2,13 +2,17 @@
 #include "pmcd/settings.h"
 
 #include <grp.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "config/file.h"
 #include "model/error.h"
-#include "publish/endpoint.h"
+#include "publish/admission.h"
+#include "symbols/debuginfod.h"
+#include "text/limits.h"
 #include "text/quantity.h"
 
 namespace pmc::pmcd {
@@ -16,11 +20,14 @@ namespace {
 
 constexpr std::uint64_t kMostSeries = 100'000;
 
-void add_sampling_options(cli::Command& program, service::Options& options) {
+void add_sampling_options(cli::Command& program, Settings& settings) {
+  service::Options& options = settings.sampling;
   service::add_sampling_flags(program, options);
   service::add_window_flags(program, options);
   program.flag("--share-counters", options.share_counters,
                "Never lock perf and guests out of the counters, unless --backend msr asks for it");
+  program.option("--debuginfod", "URL",
+                 "Ask this server for the debug files of stripped programs; may repeat", settings.debuginfod);
 }
 
 void add_store_flags(cli::Command& program, Settings& settings) {
@@ -34,30 +41,39 @@ void add_store_flags(cli::Command& program, Settings& settings) {
                    settings.group = name;
                  });
   program.option("--keep", "TIME", "How long history is kept (30d)", [&limits](const std::string& typed) {
-    limits.keep = text::parse_duration(typed);
+    limits.keep = text::parse_retention(typed);
     if (limits.keep <= 0) throw UsageError("a store cannot keep nothing", "give a time such as 30d");
   });
-  program.option("--max-size", "SIZE", "The most that the whole folder may take (1GiB)",
+  program.option("--max-size", "SIZE", "The most that the store may take (1GiB)",
                  [&limits](const std::string& typed) {
-                   limits.max_size = text::parse_size(typed);
+                   limits.max_size = text::parse_size_limit(typed);
                    if (limits.max_size >= store::kSmallestStore) return;
                    throw UsageError("a store needs more than " + typed,
                                     "give at least " + std::to_string(store::kSmallestStore >> 10U) + "KiB");
                  });
   program.option("--keep-windows", "TIME", "When windows roll up into minutes (2d)",
-                 [&limits](const std::string& typed) { limits.keep_windows = text::parse_duration(typed); });
+                 [&limits](const std::string& typed) { limits.keep_windows = text::parse_retention(typed); });
   program.option("--keep-minutes", "TIME", "When minutes roll up into hours (7d)",
-                 [&limits](const std::string& typed) { limits.keep_minutes = text::parse_duration(typed); });
+                 [&limits](const std::string& typed) { limits.keep_minutes = text::parse_retention(typed); });
 }
 
 void add_publishing_flags(cli::Command& program, Publishing& publishing) {
   program.option(
       "--listen", "ADDRESS", "Serve metrics and profiles at PORT on loopback, or at HOST:PORT",
       [&publishing](const std::string& typed) { publishing.listen = publish::parse_address(typed); });
-  program.option("--token-file", "FILE", "Serve only those who send this file's bearer token",
+  program.option("--token-file", "FILE", "Serve those who send this file's bearer token, and nobody else",
                  publishing.token_file);
   program.option("--metrics-file", "FILE", "Keep the metrics in this file, for node exporter",
                  publishing.metrics_file);
+  program.option("--metrics-reader", "USER", "Who may read that file; may repeat (node exporter's user)",
+                 publishing.metrics_reader_names);
+  program.option("--scrape-interval", "TIME", "The longest time between two scrapes of the metrics (1m)",
+                 [&publishing](const std::string& typed) {
+                   publishing.scrape_interval = text::parse_duration(typed);
+                   if (publishing.scrape_interval > 0 && publishing.scrape_interval <= kHour) return;
+                   throw UsageError(typed + " is out of range",
+                                    "give Prometheus's scrape_interval, up to 1h");
+                 });
   program.option("--max-series", "N", "The most metric series by event, module and container (2000)",
                  [&publishing](const std::string& typed) {
                    publishing.most_series = text::parse_count(typed);
@@ -65,6 +81,16 @@ void add_publishing_flags(cli::Command& program, Publishing& publishing) {
                    throw UsageError(typed + " is out of range",
                                     "choose from 0 to " + std::to_string(kMostSeries));
                  });
+}
+
+/// A user in a container has only a number here.
+uid_t user_named(const std::string& name) {
+  if (const auto user = publish::find_user(name)) return *user;
+  uid_t number = 0;
+  const char* end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data(), end, number);
+  if (error == std::errc() && stop == end && number != static_cast<uid_t>(-1)) return number;
+  throw UsageError("there is no user '" + name + "'", "give the name or number that node exporter runs as");
 }
 
 std::string absolute_from(const std::string& folder, const std::string& path) {
@@ -79,7 +105,7 @@ class Loader {
     cli::Command all(all_);
     add_daemon_flags(all, settings);
     cli::Command sampling(sampling_);
-    add_sampling_options(sampling, settings.sampling);
+    add_sampling_options(sampling, settings);
   }
 
   [[nodiscard]] const std::vector<cli::Flag>& flags() const { return all_.flags; }
@@ -90,6 +116,8 @@ class Loader {
     if (flag == all_.flags.end()) return;  // Such as --config.
     if (flag->takes_path()) use.value = absolute_from(folder, use.value);
     flag->set(use.value);
+    if (use.key == "debuginfod") symbols::check_debuginfod_servers(use.value);
+    if (use.key == "metrics-reader") settings.publishing.metrics_readers.users.insert(user_named(use.value));
     if (std::ranges::count(sampling_.flags, use.key, &cli::Flag::key) > 0)
       settings.sampling_uses.push_back(use);
   }
@@ -116,7 +144,7 @@ void apply_file(const std::string& path, const std::vector<cli::Use>& overrides,
 }  // namespace
 
 void add_daemon_flags(cli::Command& program, Settings& settings) {
-  add_sampling_options(program, settings.sampling);
+  add_sampling_options(program, settings);
   add_store_flags(program, settings);
   add_publishing_flags(program, settings.publishing);
   program.flag("--start", settings.start, "Sample at once, rather than wait for pmcctl start");
@@ -128,7 +156,8 @@ Settings load_settings(const Invocation& invocation) {
   Settings& settings = loader.settings;
   if (!invocation.config.empty()) {
     settings.config = absolute_from(invocation.working_dir, invocation.config);
-  } else if (access(kDefaultConfig, F_OK) == 0) {
+  } else if (struct stat link{}; lstat(kDefaultConfig, &link) == 0) {
+    // A link that leads nowhere is an error: the default limits might delete what the file keeps.
     settings.config = kDefaultConfig;
   }
   if (!settings.config.empty()) apply_file(settings.config, invocation.flags, loader);

@@ -8,7 +8,8 @@
 
 #include "cli/command.h"
 #include "publish/address.h"
-#include "publish/meter.h"
+#include "publish/permissions.h"
+#include "publish/series_table.h"
 #include "service/options.h"
 #include "store/writer.h"
 
@@ -21,6 +22,9 @@ struct Publishing {
   std::string token_file;
   std::string token;  ///< What that file held.
   std::string metrics_file;
+  std::vector<std::string> metrics_reader_names;
+  publish::Readers metrics_readers;  ///< If it is empty, they are guessed.
+  Nanos scrape_interval = publish::kUsualScrapeInterval;
   std::size_t most_series = publish::kUsualSeries;
 };
 
@@ -29,7 +33,8 @@ struct Settings {
   std::string dir = cli::kDefaultDir;
   std::string group;
   service::Options sampling;
-  std::vector<cli::Use> sampling_uses;  ///< Where these are equal, so is `sampling`.
+  std::vector<cli::Use> sampling_uses;  ///< Where these are equal, so are `sampling` and `debuginfod`.
+  std::vector<std::string> debuginfod;  ///< The servers' URLs.
   store::Limits limits;
   Publishing publishing;
   bool start = false;

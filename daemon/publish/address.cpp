@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "publish/address.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <memory>
@@ -16,21 +18,49 @@ namespace {
 
 constexpr int kListenBacklog = 128;
 
-Address local_address(int socket) {
+Address end_of(int socket, decltype(getsockname) ask) {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
-  if (getsockname(socket, address, &size) != 0 ||
-      getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
-                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    throw Error("cannot tell where the socket listens", "try another address");
+  if (ask(socket, address, &size) != 0 || getnameinfo(address, size, host.data(), host.size(), port.data(),
+                                                      port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    throw Error("cannot tell a socket's address", "try again");
   }
-  return {host.data(), static_cast<std::uint16_t>(std::stoi(port.data()))};
+  std::string_view number = host.data();
+  // So an IPv6 socket shows an IPv4 connection.
+  if (number.starts_with("::ffff:") && number.find('.') != std::string_view::npos) number.remove_prefix(7);
+  return {std::string(number), static_cast<std::uint16_t>(std::stoi(port.data()))};
+}
+
+/// The resolver would also take 10.1, 0x7f000001 and 010.0.0.1, and each for another address than it seems.
+bool is_host(const std::string& host, bool bracketed) {
+  in6_addr whole{};
+  if (bracketed) return inet_pton(AF_INET6, host.substr(0, host.find('%')).c_str(), &whole) == 1;
+  if (inet_pton(AF_INET, host.c_str(), &whole) == 1) return true;
+  in_addr partial{};
+  return inet_aton(host.c_str(), &partial) == 0 &&
+         host.find_first_not_of("0123456789.") != std::string::npos &&
+         std::ranges::all_of(host, [](unsigned char letter) {
+           return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+         });
 }
 
 }  // namespace
+
+Address local_address(int socket) {
+  return end_of(socket, getsockname);
+}
+
+Address peer_address(int socket) {
+  return end_of(socket, getpeername);
+}
+
+bool Address::is_loopback() const {
+  in_addr number{};
+  return host == "::1" || (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &number) == 1);
+}
 
 std::string Address::spelled() const {
   return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
@@ -45,8 +75,7 @@ Address parse_address(const std::string& typed) {
 
   const char* end = typed.data() + typed.size();
   const auto [stop, error] = std::from_chars(typed.data() + (colon + 1), end, address.port);
-  if (error != std::errc() || stop != end ||
-      address.host.find_first_of(bracketed ? "[]/ " : "[]/ :") != std::string::npos) {
+  if (error != std::errc() || stop != end || !is_host(address.host, bracketed)) {
     throw UsageError("'" + typed + "' is not an address",
                      "write a port such as 9464 for loopback, or HOST:9464, or [::1]:9464");
   }
@@ -69,7 +98,7 @@ TcpListener listen_at(const Address& address) {
     if (fd && setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0 &&
         bind(fd.get(), at->ai_addr, at->ai_addrlen) == 0 && listen(fd.get(), kListenBacklog) == 0) {
       const Address bound = local_address(fd.get());
-      return {std::move(fd), bound, bound.host.starts_with("127.") || bound.host == "::1"};
+      return {std::move(fd), bound};
     }
     error = errno;
   }

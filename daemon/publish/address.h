@@ -14,16 +14,21 @@ struct Address {
 
   /// "127.0.0.1:9464", "[::1]:9464".
   [[nodiscard]] std::string spelled() const;
+  /// Only for a host in numbers.
+  [[nodiscard]] bool is_loopback() const;
   bool operator==(const Address&) const = default;
 };
 
 /// "9464" and ":9464" mean loopback; else "HOST:9464" or "[::1]:9464". Throws UsageError.
 Address parse_address(const std::string& typed);
 
+/// The two ends of a socket, in numbers. They throw Error.
+Address local_address(int socket);
+Address peer_address(int socket);
+
 struct TcpListener {
   os::Fd socket;  ///< It does not block.
   Address bound;  ///< In numbers.
-  bool loopback = false;
 };
 
 /// Throws Error.

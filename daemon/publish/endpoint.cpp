@@ -1,20 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "publish/endpoint.h"
 
-#include <strings.h>
-#include <sys/stat.h>
+#include <sstream>
 
-#include <algorithm>
-
+#include "exports/export.h"
 #include "model/error.h"
-#include "os/file.h"
+#include "publish/address.h"
+#include "publish/admission.h"
 #include "publish/profile_request.h"
 #include "text/escape.h"
 
 namespace pmc::publish {
 namespace {
 
-constexpr off_t kLongestTokenFile = 4096;
 constexpr int kMostFreshProfiles = 8;
 constexpr int kMostStoredProfiles = 2;
 constexpr const char* kMetricsPath = "/metrics";
@@ -39,49 +37,61 @@ Response failure(int status, const std::string& line) {
   return {.status = status, .body = text::printable(line) + "\n", .headers = {{"X-Go-Pprof", "1"}}};
 }
 
-/// Its time does not depend on where they differ.
-bool same_secret(std::string_view given, std::string_view secret) {
-  volatile unsigned difference = given.size() != secret.size() ? 1 : 0;
-  for (std::size_t at = 0; at < given.size(); ++at) {
-    difference = difference | static_cast<unsigned char>(given[at] ^ secret[at % secret.size()]);
+/// Tells scrapers apart, as far as their requests do.
+std::string scraper_of(const Request& request) {
+  std::string scraper = peer_address(request.socket).host;
+  for (const char* name :
+       {"host", "user-agent", "accept", "x-prometheus-scrape-timeout-seconds", "x-forwarded-for"}) {
+    scraper.append("\n").append(request.header(name));
   }
-  return difference == 0;
+  for (const auto& [name, value] : request.parameters) {
+    scraper.append("\n").append(name).append("=").append(value);
+  }
+  return scraper;
+}
+
+bool accepts_gzip(const Request& request) {
+  std::istringstream codings(request.header("accept-encoding"));
+  for (std::string coding; std::getline(codings, coding, ',');) {
+    std::erase(coding, ' ');
+    if (coding == "gzip") return true;
+    if (coding.starts_with("gzip;q=")) return coding.find_first_of("123456789") != std::string::npos;
+  }
+  return false;
 }
 
 }  // namespace
 
-std::string read_token(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > kLongestTokenFile)) {
-    throw Error(path + " is no token file", "give a plain file of one line, and 4 KiB at most");
-  }
-  const std::optional<std::string> bytes = os::read_file(path);
-  if (!bytes) {
-    throw Error("cannot read the token file " + path + ": " + os::error_text(errno),
-                "check its path and permissions");
-  }
-  std::string token = bytes->substr(bytes->starts_with("\xef\xbb\xbf") ? 3 : 0);
-  token.erase(token.find_last_not_of(" \t\r\n") + 1);
-  token.erase(0, token.find_first_not_of(" \t\r\n"));
-  if (token.empty() ||
-      !std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
-    throw Error(path + " holds no token", "put one word of ASCII in it, as from: openssl rand -hex 32");
-  }
-  return token;
+void Endpoint::admit(Admission admission) {
+  const std::lock_guard lock(admission_mutex_);
+  admission_ = std::move(admission);
 }
 
-void Endpoint::require_token(std::string token) {
-  const std::lock_guard lock(token_mutex_);
-  token_ = std::move(token);
+std::optional<Response> Endpoint::refusal_of(const Request& request) const {
+  std::unique_lock lock(admission_mutex_);
+  const Admission admission = admission_;
+  lock.unlock();
+  if (!admission.token.empty()) {
+    if (bears_token(request.header("authorization"), admission.token)) return std::nullopt;
+    Response refusal = failure(401, "the token is missing or wrong; send it as Authorization: Bearer TOKEN");
+    refusal.headers["WWW-Authenticate"] = "Bearer realm=\"pmcd\"";
+    return refusal;
+  }
+  if (request.path == kMetricsPath) return std::nullopt;
+  const auto objection = objection_to(request, admission.listen_host, store_dir_);
+  return objection ? std::optional(failure(403, *objection)) : std::nullopt;
 }
 
-bool Endpoint::admits(std::string_view authorization) const {
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::lock_guard lock(token_mutex_);
-  if (token_.empty()) return true;
-  return authorization.size() > kScheme.size() &&
-         strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) == 0 &&
-         same_secret(authorization.substr(kScheme.size()), token_);
+Response Endpoint::metrics(const Request& request) {
+  // HEAD shows its sender nothing, so it must not count as their scrape.
+  Response response{.body = request.method == "HEAD" ? meter.totals() : meter.scrape(scraper_of(request)),
+                    .type = "text/plain; version=0.0.4; charset=utf-8",
+                    .headers = {{"Vary", "Accept-Encoding"}}};
+  if (accepts_gzip(request)) {
+    response.body = exports::gzip(response.body);
+    response.headers["Content-Encoding"] = "gzip";
+  }
+  return response;
 }
 
 Response Endpoint::profile(const Request& request) {
@@ -96,20 +106,14 @@ Response Endpoint::profile(const Request& request) {
 }
 
 Response Endpoint::answer(const Request& request) {
-  if (!admits(request.authorization)) {
-    Response refusal = failure(401, "the token is missing or wrong; send it as Authorization: Bearer TOKEN");
-    refusal.headers["WWW-Authenticate"] = "Bearer realm=\"pmcd\"";
-    return refusal;
-  }
+  if (std::optional<Response> refusal = refusal_of(request)) return *std::move(refusal);
   if (request.method != "GET" && request.method != "HEAD") {
     Response refusal = failure(405, "this endpoint is read-only; use GET");
     refusal.headers["Allow"] = "GET, HEAD";
     return refusal;
   }
   try {
-    if (request.path == kMetricsPath) {
-      return {.body = meter.exposition(), .type = "text/plain; version=0.0.4; charset=utf-8"};
-    }
+    if (request.path == kMetricsPath) return metrics(request);
     if (request.path == kProfilePath) return profile(request);
   } catch (const UsageError& error) {
     return failure(400, error.what());

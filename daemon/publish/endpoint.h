@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "publish/feed.h"
@@ -12,16 +13,19 @@
 
 namespace pmc::publish {
 
-/// The secret in a token file. Throws Error.
-std::string read_token(const std::string& path);
+/// A token is asked of every request. Without one, the metrics are for anyone, and the rest for the
+/// local users who may read the store.
+struct Admission {
+  std::string token;
+  std::string listen_host;  ///< As it was typed.
+};
 
 /// For any thread.
 class Endpoint {
  public:
   explicit Endpoint(std::string store_dir) : store_dir_(std::move(store_dir)) {}
 
-  /// With an empty one, no token is asked for.
-  void require_token(std::string token);
+  void admit(Admission admission);
 
   Response answer(const Request& request);
 
@@ -29,12 +33,13 @@ class Endpoint {
   Feed feed;
 
  private:
-  [[nodiscard]] bool admits(std::string_view authorization) const;
+  [[nodiscard]] std::optional<Response> refusal_of(const Request& request) const;
+  Response metrics(const Request& request);
   Response profile(const Request& request);
 
   std::string store_dir_;
-  mutable std::mutex token_mutex_;
-  std::string token_;
+  mutable std::mutex admission_mutex_;
+  Admission admission_;
   std::atomic<int> fresh_profiles_ = 0;
   std::atomic<int> stored_profiles_ = 0;
 };

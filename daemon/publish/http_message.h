@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One HTTP request and its response, as bytes in memory. cpp-httplib reads and writes them.
+// One HTTP request and its response.
 #pragma once
 
 #include <functional>
@@ -12,8 +12,16 @@ struct Request {
   std::string method;
   std::string path;
   std::multimap<std::string, std::string> parameters;
-  std::string authorization;
+  /// The names are in lower case. The values of one that is repeated are joined with ", ".
+  std::map<std::string, std::string> headers;
+  int socket = -1;                  ///< Only for asking who is at its other end.
   std::function<bool()> abandoned;  ///< Whether nobody waits for the response any more.
+
+  /// Empty if there is none.
+  [[nodiscard]] std::string header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : found->second;
+  }
 };
 
 struct Response {
@@ -23,9 +31,6 @@ struct Response {
   std::map<std::string, std::string> headers;
 };
 
-using Handler = std::function<Response(Request)>;
-
-/// The whole response to the request that `head` begins. Its body, if it has one, is never read.
-std::string answer_message(const std::string& head, const Handler& handler);
+using Handler = std::function<Response(const Request&)>;
 
 }  // namespace pmc::publish

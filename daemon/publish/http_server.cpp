@@ -1,164 +1,272 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "publish/http_server.h"
 
+#include <fcntl.h>
+#include <microhttpd.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include <array>
+#include <algorithm>
 #include <atomic>
-#include <condition_variable>
+#include <list>
 
+#include "model/error.h"
 #include "os/clock.h"
+#include "os/poller.h"
 
 namespace pmc::publish {
 namespace {
 
 constexpr std::size_t kLongestHead = 8192;
-constexpr std::size_t kMostCallers = 128;
-constexpr int kMostWorkers = 16;
+constexpr std::ptrdiff_t kMostCallers = 128;
+constexpr std::ptrdiff_t kMostRequests = 16;
 constexpr Nanos kTimeToAsk = 10 * kSecond;
 constexpr Nanos kTimeToRead = 30 * kSecond;
+constexpr Nanos kTimeToEnd = kSecond;
 constexpr int kGlanceMilliseconds = 100;
 constexpr int kWorkerNiceness = 5;
-
-void refuse(int socket, std::string_view status) {
-  const std::string response =
-      "HTTP/1.1 " + std::string(status) + "\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
-  send(socket, response.data(), response.size(), MSG_NOSIGNAL);
-}
 
 bool is_ready(int socket, short events, int milliseconds) {
   pollfd waiting{.fd = socket, .events = events};
   return poll(&waiting, 1, milliseconds) > 0;
 }
 
+/// No exception may pass through the library.
+MHD_Result add_to_request(void* to, MHD_ValueKind kind, const char* key, std::size_t key_size,
+                          const char* value, std::size_t value_size) try {
+  Request& request = *static_cast<Request*>(to);
+  std::string name(key, key_size);
+  const std::string_view text(value, value_size);
+  if (kind == MHD_GET_ARGUMENT_KIND) {
+    request.parameters.emplace(name, text);
+    return MHD_YES;
+  }
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (const auto [header, first] = request.headers.emplace(name, text); !first) {
+    header->second.append(", ").append(text);
+  }
+  return MHD_YES;
+} catch (const std::exception&) {
+  static_cast<Request*>(to)->method.clear();  // So that it is refused, not read in part.
+  return MHD_NO;
+}
+
+/// `response` must last as long as the connection.
+MHD_Result send_response(MHD_Connection* connection, Response& response) {
+  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> made(
+      MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_PERSISTENT),
+      MHD_destroy_response);
+  if (!made) return MHD_NO;
+  response.headers.insert(
+      {{"Content-Type", response.type}, {"Connection", "close"}, {"X-Content-Type-Options", "nosniff"}});
+  for (const auto& [name, value] : response.headers) {
+    if (MHD_add_response_header(made.get(), name.c_str(), value.c_str()) == MHD_NO) return MHD_NO;
+  }
+  return MHD_queue_response(connection, static_cast<unsigned>(response.status), made.get());
+}
+
 }  // namespace
 
-struct HttpServer::Workers {
-  Handler handler;
-  std::atomic<bool> ending = false;
-  std::mutex mutex;
-  std::condition_variable left;
-  int busy = 0;
-
-  bool enter() {
-    const std::lock_guard lock(mutex);
-    return busy < kMostWorkers && ++busy > 0;
+/// The library's own time limit is for silence, which a byte now and then defeats. So each connection
+/// has a deadline here, at which its socket is shut down. The library sees that, and closes it.
+class HttpServer::Loop {
+ public:
+  Loop(os::Fd listener, Handler handler) : listener_(std::move(listener)) {
+    workplace_->handler = std::move(handler);
+    daemon_.reset(MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0,
+                                   nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_CONNECTION,
+                                   on_connection, this, MHD_OPTION_END));
+    if (!daemon_) throw Error("cannot start the HTTP server", "check the limits in ulimit -a");
+    poller_.watch(MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    poller_.watch(listener_.get(), [this] { accept(); });
+    poller_.watch(workplace_->news.fd(), [this] { workplace_->news.clear(); });
   }
 
-  void leave() {
-    const std::lock_guard lock(mutex);
-    --busy;
-    left.notify_all();
+  void run() {
+    pthread_setname_np(pthread_self(), "pmc-http");
+    while (!workplace_->ending) turn(INT64_MAX);
+    poller_.forget(listener_.get());
+    const Nanos deadline = os::monotonic_now() + kTimeToEnd;
+    while (count(Stage::working) > 0 && os::monotonic_now() < deadline) turn(deadline);
+    // The library cannot stop while a connection is suspended.
+    for (const Exchange& exchange : exchanges_) {
+      if (exchange.stage == Stage::working) MHD_resume_connection(exchange.connection);
+    }
+    MHD_run(daemon_.get());
+    daemon_.reset();
   }
 
-  void deliver(int socket, std::string_view bytes) const {
-    const Nanos deadline = os::monotonic_now() + kTimeToRead;
-    do {
-      const ssize_t sent = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-      if (sent < 0 && errno != EAGAIN && errno != EINTR) return;
-      if (sent > 0) bytes.remove_prefix(static_cast<std::size_t>(sent));
-      if (bytes.empty()) return;
-      is_ready(socket, POLLOUT, kGlanceMilliseconds);
-    } while (!ending && os::monotonic_now() < deadline);
+  /// For any thread.
+  void end() const {
+    workplace_->ending = true;
+    workplace_->news.ring();
   }
 
-  void answer(const Caller& caller) const {
-    const int socket = caller.socket.get();
+ private:
+  /// What the loop shares with all workers.
+  struct Workplace {
+    Handler handler;
+    std::atomic<bool> ending = false;
+    os::Doorbell news;
+  };
+
+  /// One request, which is its worker's until it is `done`, and then the loop's.
+  struct Job {
+    os::Fd socket;  ///< A duplicate, since the worker may outlive the connection.
+    Request request;
+    Response response;
+    std::atomic<bool> done = false;
+  };
+
+  static void work(Job& job, const Workplace& workplace) {
     setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kWorkerNiceness);
     try {
-      deliver(socket, answer_message(caller.head, [&](Request request) {
-                request.abandoned = [&] { return ending || is_ready(socket, POLLRDHUP, 0); };
-                return handler(std::move(request));
-              }));
+      job.request.socket = job.socket.get();
+      job.request.abandoned = [&] { return workplace.ending || is_ready(job.socket.get(), POLLRDHUP, 0); };
+      job.response = workplace.handler(job.request);
     } catch (const std::exception&) {
-      refuse(socket, "500 Internal Server Error");
+      job.response.status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+    }
+    job.socket.reset();
+    job.done = true;
+    workplace.news.ring();
+  }
+
+  enum class Stage { asking, working, reading, closing };
+  struct Exchange {
+    MHD_Connection* connection = nullptr;
+    int socket = -1;
+    Nanos deadline = 0;
+    Stage stage = Stage::asking;
+    std::shared_ptr<Job> job;
+  };
+
+  [[nodiscard]] std::ptrdiff_t count(Stage stage) const {
+    return std::ranges::count(exchanges_, stage, &Exchange::stage);
+  }
+
+  static void hang_up(Exchange& exchange) {
+    shutdown(exchange.socket, SHUT_RDWR);
+    exchange.stage = Stage::closing;
+    exchange.deadline = INT64_MAX;
+  }
+
+  void turn(Nanos until) {
+    for (const Exchange& exchange : exchanges_) until = std::min(until, exchange.deadline);
+    if (MHD_UNSIGNED_LONG_LONG pause = 0; MHD_get_timeout(daemon_.get(), &pause) == MHD_YES) {
+      until = std::min(until, os::monotonic_now() + static_cast<Nanos>(pause) * kMillisecond);
+    }
+    try {
+      poller_.wait(until);
+    } catch (const std::exception&) {
+      // Short of memory. Sampling goes on, and the next turn tries again.
+    }
+    const Nanos now = os::monotonic_now();
+    for (Exchange& exchange : exchanges_) advance(exchange, now);
+    MHD_run(daemon_.get());
+  }
+
+  static void advance(Exchange& exchange, Nanos now) {
+    if (exchange.stage == Stage::working && exchange.job->done) {
+      exchange.stage = Stage::reading;
+      exchange.deadline = now + kTimeToRead;
+      MHD_resume_connection(exchange.connection);
+    } else if (now >= exchange.deadline) {
+      // The library takes no response before it has a whole request.
+      constexpr std::string_view kLate =
+          "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
+      if (!exchange.job) send(exchange.socket, kLate.data(), kLate.size(), MSG_NOSIGNAL);
+      hang_up(exchange);
     }
   }
+
+  void accept() {
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* peer = reinterpret_cast<sockaddr*>(&storage);
+    const int socket = accept4(listener_.get(), peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket < 0) {
+      // Without a free descriptor the listener stays readable, and this thread would spin.
+      if (errno == EMFILE || errno == ENFILE) is_ready(workplace_->news.fd(), POLLIN, kGlanceMilliseconds);
+      return;
+    }
+    if (count(Stage::asking) >= kMostCallers) {
+      hang_up(*std::ranges::find(exchanges_, Stage::asking, &Exchange::stage));
+    }
+    MHD_add_connection(daemon_.get(), socket, peer, size);  // It closes the socket if it fails.
+  }
+
+  MHD_Result begin(Exchange& exchange, const char* method, const char* path) {
+    MHD_Connection* connection = exchange.connection;
+    const std::shared_ptr<Job> job = exchange.job = std::make_shared<Job>();
+    const auto refuse = [&](int status, const char* reason) {
+      job->response = {status, reason};
+      return send_response(connection, job->response);
+    };
+    if (MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+        kLongestHead) {
+      return refuse(MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+                    "the request is too long; send 8 KiB at most\n");
+    }
+    job->socket.reset(fcntl(exchange.socket, F_DUPFD_CLOEXEC, 0));
+    if (!job->socket || count(Stage::working) + count(Stage::reading) >= kMostRequests) {
+      return refuse(MHD_HTTP_SERVICE_UNAVAILABLE, "too many requests are in progress; ask again\n");
+    }
+    job->request = {method, path};
+    for (const MHD_ValueKind kind : {MHD_HEADER_KIND, MHD_GET_ARGUMENT_KIND}) {
+      MHD_get_connection_values_n(connection, kind, add_to_request, &job->request);
+    }
+    std::thread([job, workplace = workplace_] { work(*job, *workplace); }).detach();
+    exchange.stage = Stage::working;
+    exchange.deadline = INT64_MAX;
+    MHD_suspend_connection(connection);
+    return MHD_YES;
+  }
+
+  /// Called when a request's head is whole, and again when its connection is resumed.
+  static MHD_Result on_request(void* self, MHD_Connection* connection, const char* path, const char* method,
+                               const char* /*version*/, const char* /*body*/, std::size_t* /*body_size*/,
+                               void** /*context*/) try {
+    Loop& loop = *static_cast<Loop*>(self);
+    const auto exchange = std::ranges::find(loop.exchanges_, connection, &Exchange::connection);
+    if (exchange == loop.exchanges_.end()) return MHD_NO;
+    if (exchange->stage == Stage::reading) return send_response(connection, exchange->job->response);
+    const bool fresh = exchange->stage == Stage::asking && !exchange->job && !loop.workplace_->ending;
+    return fresh ? loop.begin(*exchange, method, path) : MHD_NO;
+  } catch (const std::exception&) {
+    return MHD_NO;
+  }
+
+  static void on_connection(void* self, MHD_Connection* connection, void** /*context*/,
+                            MHD_ConnectionNotificationCode what) {
+    std::list<Exchange>& exchanges = static_cast<Loop*>(self)->exchanges_;
+    if (what == MHD_CONNECTION_NOTIFY_CLOSED) {
+      exchanges.remove_if([connection](const Exchange& each) { return each.connection == connection; });
+      return;
+    }
+    const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    try {
+      exchanges.push_back({connection, socket, os::monotonic_now() + kTimeToAsk});
+    } catch (const std::exception&) {
+      shutdown(socket, SHUT_RDWR);
+    }
+  }
+
+  os::Fd listener_;
+  std::shared_ptr<Workplace> workplace_ = std::make_shared<Workplace>();
+  os::Poller poller_;
+  std::list<Exchange> exchanges_;  ///< The oldest first.
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_{nullptr, MHD_stop_daemon};
 };
 
 HttpServer::HttpServer(os::Fd listener, Handler handler)
-    : listener_(std::move(listener)), workers_(std::make_shared<Workers>()) {
-  workers_->handler = std::move(handler);
-  poller_.watch(listener_.get(), [this] { accept(); });
-  poller_.watch(ending_.fd());
-  thread_ = std::thread([this] { serve(); });
-}
+    : loop_(std::make_unique<Loop>(std::move(listener), std::move(handler))),
+      thread_([this] { loop_->run(); }) {}
 
 HttpServer::~HttpServer() {
-  workers_->ending = true;
-  ending_.ring();
+  loop_->end();
   thread_.join();
-  std::unique_lock lock(workers_->mutex);
-  workers_->left.wait_for(lock, std::chrono::seconds(1), [this] { return workers_->busy == 0; });
-}
-
-void HttpServer::serve() {
-  pthread_setname_np(pthread_self(), "pmc-http");
-  while (!workers_->ending) {
-    try {
-      poller_.wait(callers_.empty() ? INT64_MAX : callers_.front().deadline);
-    } catch (const std::exception&) {
-      // Short of memory or of watches. The caller is dropped at its deadline, and sampling goes on.
-    }
-    while (!callers_.empty() && callers_.front().deadline <= os::monotonic_now()) {
-      refuse(take(callers_.begin()).socket.get(), "408 Request Timeout");
-    }
-  }
-}
-
-void HttpServer::accept() {
-  os::Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!socket) {
-    // Without a free descriptor the listener stays readable, and this thread would spin.
-    if (errno == EMFILE || errno == ENFILE) is_ready(ending_.fd(), POLLIN, kGlanceMilliseconds);
-    return;
-  }
-  if (callers_.size() >= kMostCallers) take(callers_.begin());
-  const auto at = callers_.insert(callers_.end(), {std::move(socket), os::monotonic_now() + kTimeToAsk});
-  poller_.watch(at->socket.get(), [this, at] { hear(at); });
-}
-
-HttpServer::Caller HttpServer::take(std::list<Caller>::iterator caller) {
-  poller_.forget(caller->socket.get());
-  Caller taken = std::move(*caller);
-  callers_.erase(caller);
-  return taken;
-}
-
-void HttpServer::hear(std::list<Caller>::iterator caller) {
-  std::array<char, 2 * kLongestHead> chunk{};
-  const ssize_t got = recv(caller->socket.get(), chunk.data(), chunk.size(), 0);
-  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
-  if (got <= 0) {
-    take(caller);
-    return;
-  }
-  caller->head.append(chunk.data(), static_cast<std::size_t>(got));
-  constexpr std::string_view kEndOfHead = "\r\n\r\n";
-  const std::size_t end = caller->head.find(kEndOfHead);
-  if (std::min(end, caller->head.size()) > kLongestHead) {
-    refuse(take(caller).socket.get(), "431 Request Header Fields Too Large");
-  } else if (end != std::string::npos) {
-    caller->head.resize(end + kEndOfHead.size());
-    dispatch(take(caller));
-  }
-}
-
-void HttpServer::dispatch(Caller caller) {
-  if (!workers_->enter()) {
-    refuse(caller.socket.get(), "503 Service Unavailable");
-    return;
-  }
-  try {
-    std::thread([workers = workers_, whole = std::move(caller)] {
-      workers->answer(whole);
-      workers->leave();
-    }).detach();
-  } catch (const std::system_error&) {
-    workers_->leave();
-  }
 }
 
 }  // namespace pmc::publish

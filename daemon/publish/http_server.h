@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Connections, within fixed bounds of number, size and time.
+// Serves HTTP with libmicrohttpd, within fixed bounds of number, size and time.
 #pragma once
 
-#include <list>
 #include <memory>
 #include <thread>
 
-#include "os/poller.h"
-#include "publish/address.h"
+#include "os/fd.h"
 #include "publish/http_message.h"
 
 namespace pmc::publish {
 
-/// One thread collects the heads of requests, so a silent client costs only a descriptor. Each
+/// One thread does all the reading and writing, so a silent client costs only a descriptor. Each
 /// whole request gets a thread, which may outlive the server: `handler` must own what it uses.
+/// A connection carries one request, whose body is never read.
 class HttpServer {
  public:
+  /// Throws Error.
   HttpServer(os::Fd listener, Handler handler);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
@@ -23,24 +23,9 @@ class HttpServer {
   ~HttpServer();
 
  private:
-  struct Caller {
-    os::Fd socket;
-    Nanos deadline = 0;
-    std::string head;
-  };
-  struct Workers;
+  class Loop;
 
-  void serve();
-  void accept();
-  void hear(std::list<Caller>::iterator caller);
-  Caller take(std::list<Caller>::iterator caller);
-  void dispatch(Caller caller);
-
-  os::Fd listener_;
-  std::shared_ptr<Workers> workers_;
-  os::Poller poller_;
-  os::Doorbell ending_;
-  std::list<Caller> callers_;  ///< The oldest first.
+  std::unique_ptr<Loop> loop_;
   std::thread thread_;
 };
 

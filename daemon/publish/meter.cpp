@@ -8,15 +8,13 @@
 #include <sstream>
 #include <tuple>
 
-#include "os/clock.h"
 #include "os/file.h"
 #include "text/escape.h"
 
 namespace pmc::publish {
 namespace {
 
-constexpr std::size_t kLongestLabel = 200;
-constexpr const char* kOtherLabels = R"(module="[other]",container="[other]")";
+constexpr std::size_t kLongestLabel = 256;
 
 std::string label(const char* name, std::string_view value) {
   std::string pair = std::string(name) + "=\"";
@@ -48,28 +46,58 @@ std::uint64_t resident_bytes() {
   return resident * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
-/// The window's totals by event and by the labels of module and container.
-std::map<std::pair<std::string, std::string>, std::uint64_t> totals_by_series(const Window& window) {
-  std::map<std::tuple<std::uint16_t, std::uint32_t, std::string_view>, std::uint64_t> sums;
+const Module& module_of(const Window& window, const Count& count) {
+  return window.modules[window.functions[window.frames[count.key.frame].function].module];
+}
+
+/// A count of unsampled events is stored with a sample that nobody took.
+std::uint64_t samples_of_work(const Window& window, const Count& count) {
+  const ModuleKind kind = module_of(window, count).kind;
+  return kind == ModuleKind::idle || kind == ModuleKind::unsampled ? 0 : count.samples;
+}
+
+/// The window's work by event and by the labels of module and container.
+std::map<SeriesKey, Gain> gains_of(const Window& window) {
+  std::map<std::tuple<std::uint16_t, std::string_view, std::string_view>, std::uint64_t> sums;
+  std::vector<double> samples(window.events.size());
+  std::vector<double> totals(window.events.size());
   for (const Count& count : window.counts) {
-    const std::uint32_t module = window.functions[window.frames[count.key.frame].function].module;
-    sums[{count.key.event, module, window.tasks[count.key.task].container}] += count.total;
+    const Module& module = module_of(window, count);
+    if (module.kind == ModuleKind::idle || count.total == 0) continue;
+    sums[{count.key.event, module.name, window.tasks[count.key.task].container}] += count.total;
+    samples[count.key.event] += static_cast<double>(count.samples);
+    totals[count.key.event] += static_cast<double>(count.total);
   }
-  std::map<std::pair<std::string, std::string>, std::uint64_t> totals;
+  std::map<SeriesKey, Gain> gains;
   for (const auto& [key, total] : sums) {
     const auto& [event, module, container] = key;
-    totals[{label("event", window.events[event].name),
-            label("module", window.modules[module].name) + "," + label("container", container)}] += total;
+    Gain& gain = gains[{label("event", window.events[event].name),
+                        label("module", module) + "," + label("container", container)}];
+    gain.total += total;
+    gain.samples += static_cast<double>(total) / totals[event] * samples[event];
   }
-  return totals;
+  return gains;
 }
 
 }  // namespace
 
+Nanos Meter::tick() {
+  return now_ = std::max(now_ + 1, clock_());
+}
+
+void Meter::hand_over() {
+  const Nanos now = tick();
+  table_.hand_over(audience_.all_seen(now), now);
+}
+
 void Meter::limit_series(std::size_t most) {
   const std::lock_guard lock(mutex_);
-  most_series_ = most;
-  retire(most, INT64_MAX);
+  table_.limit(most, tick());
+}
+
+void Meter::expect_scrapes(Nanos interval, bool of_file) {
+  const std::lock_guard lock(mutex_);
+  audience_.expect(interval, of_file);
 }
 
 void Meter::set_vitals(Vitals vitals) {
@@ -77,78 +105,62 @@ void Meter::set_vitals(Vitals vitals) {
   vitals_ = std::move(vitals);
 }
 
-void Meter::retire(std::size_t most, Nanos cutoff) {
-  if (series_.size() <= most) return;
-  std::multimap<Nanos, decltype(series_)::iterator> stale;
-  for (auto at = series_.begin(); at != series_.end(); ++at) {
-    if (at->second.moved_at < cutoff) stale.emplace(at->second.moved_at, at);
-  }
-  for (auto next = stale.begin(); next != stale.end() && series_.size() > most; ++next) {
-    events_[next->second->first.first].retired += next->second->second.total;
-    series_.erase(next->second);
-  }
-}
-
 void Meter::add(const Window& window) {
-  const auto totals = totals_by_series(window);
-  const Nanos now = window.monotonic_from + window.duration;
+  const auto gains = gains_of(window);
   const std::lock_guard lock(mutex_);
+  const Nanos now = tick();
 
   std::vector<EventTotals*> by_index;
   for (const EventSpan& span : window.events) {
-    EventTotals& event = *by_index.emplace_back(&events_[label("event", span.name)]);
+    EventTotals& event = events_.try_emplace(label("event", span.name), EventTotals{now}).first->second;
+    by_index.push_back(&event);
     event.active += span.active;
     event.throttled += span.throttled;
     for (std::size_t reason = 0; reason < kLossReasons; ++reason)
       event.lost.at(reason) += span.lost.at(reason);
   }
-  for (const Count& count : window.counts) by_index[count.key.event]->samples += count.samples;
-
-  std::multimap<std::uint64_t, const Key*, std::greater<>> newcomers;
-  for (const auto& [key, total] : totals) {
-    if (const auto known = series_.find(key); known != series_.end()) {
-      known->second = {known->second.total + total, now};
-    } else {
-      newcomers.emplace(total, &key);
-    }
+  for (const Count& count : window.counts) {
+    by_index[count.key.event]->samples += samples_of_work(window, count);
   }
-  retire(most_series_ - std::min(most_series_, newcomers.size()), now - kRetiringAge);
-  for (const auto& [total, key] : newcomers) {
-    if (series_.size() < most_series_ && key->second != kOtherLabels) {
-      series_[*key] = {total, now};
-    } else {
-      events_[key->first].other += total;
-    }
-  }
+  table_.add(gains, window.duration, now);
+  hand_over();
 }
 
-std::string Meter::event_metrics() const {
+std::string Meter::event_metrics(Nanos known) {
   std::string lines = family("events_total",
                              "Events (for clocks, nanoseconds) while the event had a counter. Its rate over "
                              "that of pmcsample_active_seconds_total is events a second.");
-  for (const auto& [key, series] : series_) {
-    lines += fmt::format("pmcsample_events_total{{{},{}}} {}\n", key.first, key.second, series.total);
-  }
-  for (const auto& [event, totals] : events_) {
-    lines += fmt::format("pmcsample_events_total{{{},{}}} {}\n", event, kOtherLabels, totals.other);
+  auto rest = table_.show(known, [&lines](const SeriesKey& key, std::uint64_t value) {
+    lines += fmt::format("pmcsample_events_total{{{},{}}} {}\n", key.first, key.second, value);
+  });
+  std::map<std::string, EventTotals> shown = events_;
+  for (auto& [event, totals] : shown) {
+    Remainder& remainder = rest[event];
+    if (totals.born > known) {
+      totals = {};
+      remainder = {.pending = remainder.pending + remainder.other + remainder.retired};
+    }
+    lines += fmt::format("pmcsample_events_total{{{},{}}} {}\n", event, kOtherLabels, remainder.other);
   }
   const auto by_event = [&](const char* name, const char* help, const auto& value) {
     lines += family(name, help);
-    for (const auto& [event, totals] : events_) {
-      lines += fmt::format("pmcsample_{}{{{}}} {}\n", name, event, value(totals));
+    for (const auto& [event, totals] : shown) {
+      lines += fmt::format("pmcsample_{}{{{}}} {}\n", name, event, value(totals, rest[event]));
     }
   };
-  by_event("retired_events_total", "What the series that were dropped for standing still had counted.",
-           [](const EventTotals& totals) { return totals.retired; });
+  by_event("retired_events_total", "What the series that gave up their places had counted.",
+           [](const EventTotals&, const Remainder& remainder) { return remainder.retired; });
+  by_event("pending_events", "What new series have counted, and will show once they have been scraped at 0.",
+           [](const EventTotals&, const Remainder& remainder) { return remainder.pending; });
   by_event("active_seconds_total", "Wall time for which the event had a counter.",
-           [](const EventTotals& totals) { return in_seconds(totals.active); });
+           [](const EventTotals& totals, const Remainder&) { return in_seconds(totals.active); });
   by_event("throttled_seconds_total", "Time in which the event was throttled, summed over CPUs.",
-           [](const EventTotals& totals) { return in_seconds(totals.throttled); });
+           [](const EventTotals& totals, const Remainder&) { return in_seconds(totals.throttled); });
   by_event("samples_total", "Samples that were counted.",
-           [](const EventTotals& totals) { return totals.samples; });
+           [](const EventTotals& totals, const Remainder&) { return totals.samples; });
 
   lines += family("lost_samples_total", "Samples that were taken and not counted.");
-  for (const auto& [event, totals] : events_) {
+  for (const auto& [event, totals] : shown) {
     for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
       if (reason == static_cast<std::size_t>(LossReason::store_failed)) continue;
       lines += fmt::format("pmcsample_lost_samples_total{{{},reason=\"{}\"}} {}\n", event,
@@ -164,7 +176,7 @@ std::string Meter::own_metrics() const {
                      label("source", vitals_.source), label("backend", vitals_.backend)) +
          lone_metric("sampling", "1 while samples are being taken.", vitals_.sampling ? 1 : 0) +
          lone_metric("reload_failed", "1 if the last reload was refused.", vitals_.reload_failed ? 1 : 0) +
-         lone_metric("store_bytes", "The size of the store's folder.", vitals_.store.bytes) +
+         lone_metric("store_bytes", "The size of the store's files.", vitals_.store.bytes) +
          lone_metric("store_failing", "1 while the store cannot be written.",
                      vitals_.store.problem.empty() ? 0 : 1) +
          lone_metric("store_dropped_samples_total", "Samples that were counted here and could not be stored.",
@@ -175,9 +187,21 @@ std::string Meter::own_metrics() const {
          lone_metric("daemon_resident_bytes", "The daemon's resident memory.", resident_bytes());
 }
 
-std::string Meter::exposition() const {
+std::string Meter::scrape(const std::string& scraper) {
   const std::lock_guard lock(mutex_);
-  return event_metrics() + own_metrics();
+  hand_over();
+  return event_metrics(audience_.scrape(scraper, tick())) + own_metrics();
+}
+
+std::string Meter::file_text() {
+  const std::lock_guard lock(mutex_);
+  hand_over();
+  return event_metrics(audience_.write_file(tick())) + own_metrics();
+}
+
+std::string Meter::totals() {
+  const std::lock_guard lock(mutex_);
+  return event_metrics(INT64_MAX) + own_metrics();
 }
 
 }  // namespace pmc::publish

@@ -2,18 +2,18 @@
 // Running totals of the windows, in Prometheus's text format.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
 
 #include "model/window.h"
+#include "os/clock.h"
+#include "publish/audience.h"
+#include "publish/series_table.h"
 #include "store/writer.h"
 
 namespace pmc::publish {
-
-inline constexpr std::size_t kUsualSeries = 2000;
-/// A series that has stood still for this long may give its place to a new one.
-inline constexpr Nanos kRetiringAge = 10 * kMinute;
 
 /// What the daemon says of itself.
 struct Vitals {
@@ -25,44 +25,48 @@ struct Vitals {
   store::Health store;
 };
 
-/// Each event that was counted is in exactly one place: its own series, the event's "[other]"
-/// series if there was no room, or the event's retired total once its series has been dropped. A
-/// series never takes over what another one counted, which would show as a burst in its rate.
-/// For any thread.
+/// Prometheus counts only what a counter gains between two scrapes, so each reader is first shown a
+/// new counter at 0. Idle CPUs are left out of everything. For any thread.
 class Meter {
  public:
+  explicit Meter(std::function<Nanos()> clock = os::monotonic_now) : clock_(std::move(clock)) {}
+
   /// At most `most` series by module and container, beside one "[other]" for each event.
   void limit_series(std::size_t most);
+  /// The longest time between two scrapes, and whether some are of the metrics file.
+  void expect_scrapes(Nanos interval, bool of_file);
   void add(const Window& window);
   void set_vitals(Vitals vitals);
 
-  [[nodiscard]] std::string exposition() const;
+  /// The text for one scraper, which has the same name each time.
+  std::string scrape(const std::string& scraper);
+  /// The text for the metrics file.
+  std::string file_text();
+  /// The text with nothing held at 0.
+  std::string totals();
 
  private:
   struct EventTotals {
+    Nanos born = 0;
     std::uint64_t samples = 0;
-    std::uint64_t other = 0;
-    std::uint64_t retired = 0;
     Nanos active = 0;
     Nanos throttled = 0;
     Losses lost{};
   };
-  struct Series {
-    std::uint64_t total = 0;
-    Nanos moved_at = 0;
-  };
-  /// The event's label, and the other two as they are written.
-  using Key = std::pair<std::string, std::string>;
 
-  /// Drops the stalest series, of those that last moved before `cutoff`, until `most` are left.
-  void retire(std::size_t most, Nanos cutoff);
-  [[nodiscard]] std::string event_metrics() const;
+  /// Each reading is later than the one before.
+  Nanos tick();
+  void hand_over();
+  /// Counters that were born after `known` are shown at 0.
+  std::string event_metrics(Nanos known);
   [[nodiscard]] std::string own_metrics() const;
 
-  mutable std::mutex mutex_;
-  std::size_t most_series_ = kUsualSeries;
+  std::mutex mutex_;
+  std::function<Nanos()> clock_;
+  Nanos now_ = 0;
   std::map<std::string, EventTotals> events_;
-  std::map<Key, Series> series_;
+  Audience audience_;
+  SeriesTable table_;
   Vitals vitals_;
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "publish/profile_request.h"
 
+#include <algorithm>
+#include <array>
 #include <sstream>
 
 #include "events/names.h"
@@ -22,6 +24,9 @@ constexpr Nanos kGlance = 200 * kMillisecond;
 /// How long a window may take to be named and handed over.
 constexpr Nanos kLateness = 30 * kSecond;
 
+constexpr auto kRepeatable =
+    std::to_array<std::string_view>({"pid", "process", "module", "function", "cgroup", "container"});
+
 using ParameterSetter = std::function<void(const std::string&)>;
 
 void add_listed_pids(const std::string& list, std::vector<std::uint32_t>& pids) {
@@ -31,6 +36,12 @@ void add_listed_pids(const std::string& list, std::vector<std::uint32_t>& pids) 
     if (pid > UINT32_MAX) throw UsageError(number + " is no process ID", "look it up with ps");
     pids.push_back(static_cast<std::uint32_t>(pid));
   }
+}
+
+bool parse_switch(const std::string& given) {
+  if (given.empty() || given == "1" || given == "true") return true;
+  if (given == "0" || given == "false") return false;
+  throw UsageError("'" + given + "' is neither true nor false", "write 1 or 0");
 }
 
 std::map<std::string, ParameterSetter> parameters_of(ProfileRequest& request) {
@@ -46,6 +57,7 @@ std::map<std::string, ParameterSetter> parameters_of(ProfileRequest& request) {
           {"run", one(request.selection.run)},
           {"event", [&filter](const std::string& given) { filter.events = {events::reported_name(given)}; }},
           {"pid", [&filter](const std::string& given) { add_listed_pids(given, filter.pids); }},
+          {"idle", [&filter](const std::string& given) { filter.idle = parse_switch(given); }},
           {"process", many(filter.processes)},
           {"module", many(filter.modules)},
           {"function", many(filter.functions)},
@@ -92,7 +104,10 @@ ProfileRequest parse_profile_request(const std::multimap<std::string, std::strin
       throw UsageError("unknown parameter '" + name + "'",
                        text::suggestion(name, known, "give seconds, or the query flags of pmcctl export"));
     }
-    if (value.empty()) throw UsageError(name + " is empty", "give a value");
+    if (value.empty() && name != "idle") throw UsageError(name + " is empty", "give a value");
+    if (parameters.count(name) > 1 && std::ranges::count(kRepeatable, name) == 0) {
+      throw UsageError(name + " is given twice", "give it once");
+    }
     try {
       setters.at(name)(value);
     } catch (const UsageError& error) {

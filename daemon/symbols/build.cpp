@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "os/untrusted_file.h"
+#include "symbols/debuginfod.h"
 
 namespace pmc::symbols {
 namespace {

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/debug_files.h"
 
-#include <elfutils/debuginfod.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include <cstdlib>
-
-#include "os/clock.h"
-#include "os/lazy_library.h"
 #include "os/untrusted_file.h"
 
 namespace pmc::symbols {
@@ -118,39 +113,10 @@ class DebugSearch {
   DebugFile found_;
 };
 
-/// libdebuginfod brings in an HTTP and a TLS library, which no one else should pay for.
-#define PMC_DEBUGINFOD(name) \
-  os::find_function<decltype(debuginfod_##name)>("libdebuginfod.so.1", "debuginfod_" #name)
-
-int is_overdue(debuginfod_client* client, long /*done*/, long /*total*/) {
-  return os::monotonic_now() > *static_cast<Nanos*>(PMC_DEBUGINFOD(get_user_data)(client)) ? 1 : 0;
-}
-
 }  // namespace
 
 DebugFile find_debug_file(const DebugQuery& query) {
   return DebugSearch(query).run();
-}
-
-bool debuginfod_configured() {
-  const char* servers = secure_getenv("DEBUGINFOD_URLS");
-  return servers != nullptr && std::string_view(servers).find_first_not_of(' ') != std::string_view::npos;
-}
-
-std::optional<ElfFile> fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
-  if (build_id.empty() || !debuginfod_configured() || PMC_DEBUGINFOD(get_user_data) == nullptr) return {};
-  const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(PMC_DEBUGINFOD(begin)(),
-                                                                             PMC_DEBUGINFOD(end));
-  if (!client) return {};
-  Nanos deadline = os::monotonic_now() + kMinute;
-  PMC_DEBUGINFOD(set_user_data)(client.get(), &deadline);
-  PMC_DEBUGINFOD(set_progressfn)(client.get(), is_overdue);
-  auto* find =
-      artifact == Artifact::executable ? PMC_DEBUGINFOD(find_executable) : PMC_DEBUGINFOD(find_debuginfo);
-  // With a length of 0 the ID is taken as hexadecimal text.
-  auto file = try_elf(
-      os::Fd(find(client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr)));
-  return file && file->build_id() == build_id ? file : std::nullopt;
 }
 
 std::optional<ElfFile> try_elf(os::Fd file) {

@@ -27,14 +27,6 @@ struct DebugFile {
 /// control, no symbolic link is followed and only files that the owner can read are used.
 DebugFile find_debug_file(const DebugQuery& query);
 
-/// Whether DEBUGINFOD_URLS names a server. Without it nothing is ever asked of the network.
-bool debuginfod_configured();
-
-enum class Artifact { debug_file, executable };
-
-/// Asks the configured servers, for at most a minute. Refuses a file with another build ID.
-std::optional<ElfFile> fetch_from_debuginfod(const std::string& build_id, Artifact artifact);
-
 /// The file, if it can be read and is ELF.
 std::optional<ElfFile> try_elf(os::Fd file);
 

@@ -8,7 +8,16 @@ import pytest
 
 UNIT = Path(__file__).resolve().parents[2] / "scripts/packaging/pmcsample.service"
 PROGRAMS = ["/lib/systemd/systemd", "/lib/systemd/systemd-journald", "/bin/systemctl", "/bin/journalctl"]
-MANAGER = "export XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/var/lib SYSTEMD_UNIT_PATH=/etc/units\n"
+MANAGER = "export XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/var/lib XDG_CACHE_HOME=/var/cache\n" \
+          "export SYSTEMD_UNIT_PATH=/etc/units\n"
+
+# Its names take 40 MiB, which is more than the daemon keeps in memory.
+LARGE_PROGRAM = r"""
+__asm__(".text\n.macro filler\n.type " NAME "\\@, @function\n" NAME "\\@: ret\n.size " NAME "\\@, 1\n.endm\n"
+        ".rept 10000\nfiller\n.endr");
+__attribute__((noinline)) void needle(void) { for (volatile int i = 0; i < 20000000; i++) {} }
+int main(void) { needle(); }
+""".replace("NAME", '"' + "f" * 4200 + '"')
 
 
 def boot_with_systemd(lab):
@@ -16,7 +25,8 @@ def boot_with_systemd(lab):
     guest.install("shares", *map(Path, PROGRAMS))
     folder = guest.run("dirname $(which pmcd)").stdout.strip()
     guest.run("mkdir -p /run; mount -t tmpfs -o mode=755 run /run")  # Or the unit gets an empty one.
-    guest.run("mkdir -p /etc/units /run/systemd/system /var/lib /home/user")
+    guest.run("mkdir -p /etc/units /run/systemd/system /var/lib /var/cache /home/user")
+    guest.modprobe("tcp_diag")  # A real machine loads it on demand.
     guest.write("/etc/units/pmcsample.service", UNIT.read_text().replace("@BINDIR@", folder))
     guest.write("/etc/pmcd.toml", 'events = "cycles"\nperiod = 3000000\nlisten = 9464\n')
     for target in ("default", "basic"):
@@ -32,7 +42,9 @@ def boot_with_systemd(lab):
 
 
 @pytest.mark.thorough
-def test_the_confined_daemon_names_all_code_reloads_and_logs(lab):
+def test_the_confined_daemon_names_all_code_reloads_and_logs(lab, tmp_path):
+    large_source = tmp_path / "large.c"
+    large_source.write_text(LARGE_PROGRAM)
     guest = boot_with_systemd(lab)
     guest.run("cp $(which shares) /home/user/private; chown -R user /home/user; chmod -R go= /home/user")
     for module, backend in [("true", "perf"), ("insmod pmcsample.ko", "kernel")]:
@@ -47,12 +59,19 @@ def test_the_confined_daemon_names_all_code_reloads_and_logs(lab):
         assert ("private", "sixty") in {(row["module"], row["function"]) for row in rows}
         assert "+0x" not in next(row["function"] for row in rows if row["module"] == "[kernel]")
 
+    guest.install_c(large_source)
+    guest.run("pmcctl start; large; pmcctl stop")
+    report = guest.run("pmcctl report --run last --module large --by function --format json").json()
+    assert report["events"][0]["rows"][0]["function"] == "needle"
+
     confinement = guest.run(f"cat /proc/{status['pid']}/status").stdout
     assert "Seccomp:\t2" in confinement and "NoNewPrivs:\t1" in confinement
     assert guest.run(f"touch /proc/{status['pid']}/root/etc/new", check=False).status != 0
     assert guest.run("stat -c %G /var/lib/pmcd/store.db").stdout == "pmcd\n"
 
     guest.run("pmcctl start; wget -O /tmp/profile 'http://127.0.0.1:9464/debug/pprof/profile?seconds=1'")
+    refused = guest.run("wget -O - http://127.0.0.1:9464/debug/pprof/profile", user=True, check=False)
+    assert "403" in refused.stderr
     borrowed = guest.run("pmcctl record -a -o /tmp/p -e cycles -c 1000000 -- true")
     assert "backend msr" in borrowed.stderr
 

@@ -40,4 +40,6 @@ def total(text, name, **labels):
 
 
 def metrics(daemon):
+    """The second of two scrapes, since the first shows new series at 0."""
+    fetch(daemon.status()["listen"], "/metrics")
     return fetch(daemon.status()["listen"], "/metrics").body.decode()

@@ -57,6 +57,14 @@ def test_the_packaged_file_is_right_with_its_examples_switched_on(config):
     ('events = ["cycles", "dcache-mis"]', "dcache-miss"),
     ("keep = 30d", 'write keep = "30d"'),
     ('keep = "30 dais"', "keep: "),
+    ("keep = 30", "write 30d for days"),
+    ('keep = "6M"', "write 6months, or 6min"),
+    ('keep-windows = "2"', "no unit"),
+    ('keep-minutes = "3m"', "3months"),
+    ("max-size = 2000000", "no unit"),
+    ("max-series = 2.000", "thousands"),
+    ('debuginfod = "example.org"', "https://"),
+    ('metrics-reader = "no such"', "no user"),
     ("frequency = 0", "choose from 1"),
     ("frequency = [1, 2]", 'write frequency = "HZ"'),
     ("start = yes", "true or false"),
@@ -71,6 +79,11 @@ def test_a_mistake_gets_its_line_and_a_remedy(config, store, line, remedy):
     config.write_text(f'# Ours\r\nwindow = "1s"\r\n{line}\r\n')
     assert_one_line(run(PMCD, "--dir", store, "--config", config, status=1), f"{config}:3: ", remedy)
     assert not store.exists()
+
+
+@pytest.mark.parametrize("flag", ["--keep=30", "--keep=6M", "--keep-windows=0", "--max-size=1000000"])
+def test_a_flag_that_deletes_needs_a_clear_unit(flag):
+    assert_one_line(run(PMCD, "--check", "--config", "/dev/null", flag, status=2), "history depends on it")
 
 
 def test_files_that_are_no_configuration(config):
@@ -102,7 +115,8 @@ def test_sighup_reloads(config, store, start_daemon):
     assert runs == [["cpu-clock"], ["page-faults"]]
 
 
-@pytest.mark.parametrize("wrong", ["evnts = 1", 'cgroup = "/no/such"\nmax-series = 0', 'listen = "{taken}"'])
+@pytest.mark.parametrize("wrong", ["evnts = 1", "keep = 30",
+                                   'cgroup = "/no/such"\nmax-series = 0', 'listen = "{taken}"'])
 def test_a_failed_reload_keeps_the_old_settings(config, store, start_daemon, wrong):
     address = free_address()
     config.write_text(f'events = "cpu-clock"\nlisten = "{address}"\nstart = true\nwindow = "100ms"\n')

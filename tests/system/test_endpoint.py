@@ -3,6 +3,7 @@
 
 import gzip
 import os
+import select
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,10 @@ def test_it_listens_only_when_asked_and_on_loopback(tmp_path, start_daemon):
     assert_one_line(run(PMCD, "--dir", tmp_path / "third", *CLOCK, "--listen", port, status=1), "in use")
 
 
-@pytest.mark.parametrize("address", ["localhost", "70000", "::1:80", "http://localhost:80", ""])
+@pytest.mark.parametrize("address", ["localhost", "70000", "::1:80", "http://localhost:80", "", "*:80",
+                                     "192.168.1:80", "0:80", "010.0.0.1:80", "[localhost]:80", "80 81"])
 def test_a_wrong_address(store, address):
-    assert_one_line(run(PMCD, "--dir", store, "--listen", address, status=2), "is not an address")
+    assert_one_line(run(PMCD, "--check", "--dir", store, "--listen", address, status=2), "is not an address")
 
 
 def test_the_token(tmp_path, store, start_daemon):
@@ -36,6 +38,9 @@ def test_the_token(tmp_path, store, start_daemon):
     assert_one_line(run(PMCD, "--dir", store, *flags, status=1), "cannot read")
     token.write_text("\n")
     assert_one_line(run(PMCD, "--dir", store, *flags, status=1), "holds no token")
+
+    token.write_text("sesame", encoding="utf-16")
+    assert_one_line(run(PMCD, "--dir", store, *flags, status=1), "UTF-16")
 
     token.write_bytes(b"\xef\xbb\xbfsesame\r\n")
     daemon = start_daemon(store, *flags)
@@ -60,9 +65,20 @@ def test_it_is_read_only_and_requests_are_bounded(store, start_daemon):
     assert fetch(address, "/metrics", "HEAD").status == 200
     packed = fetch(address, "/metrics", **{"Accept-Encoding": "br, gzip"}).body
     assert gzip.decompress(packed).startswith(b"# HELP")
+    assert fetch(address, "/metrics", **{"Accept-Encoding": "gzip;q=0"}).body.startswith(b"# HELP")
+    assert fetch(address, "/metrics", "POST", **{"Content-Length": str(2**40)}).status == 405
     with connect(address) as client:
-        client.sendall(b"hello\r\n\r\n")
-        assert client.recv(100).startswith(b"HTTP/1.1 400")
+        client.sendall(b"GET /metrics HTTP/1.1\r\nno colon\r\n\r\n")
+        assert not client.recv(100).startswith(b"HTTP/1.1 200")
+    assert fetch(address, "/metrics").status == 200
+
+
+def test_a_request_that_never_ends_is_cut_off(store, start_daemon):
+    address = start_daemon(store, *CLOCK, "--listen", "0").status()["listen"]
+    with connect(address) as client:
+        client.sendall(b"GET /metrics HTTP/1.1\r\nPadding: ")
+        wait_until(lambda: select.select([client], [], [], 0.5)[0] or not client.send(b"x"))
+        assert client.recv(100).startswith(b"HTTP/1.1 408")
 
 
 def test_stuck_clients_hold_nothing_up(store, start_daemon):
@@ -75,6 +91,7 @@ def test_stuck_clients_hold_nothing_up(store, start_daemon):
         clients.append(connect(address))
         clients[-1].sendall(b"GET /debug/pprof/profile?seconds=300 HTTP/1.1\r\n\r\n")
 
+    assert clients[0].recv(100) == b""
     before = total(metrics(daemon), "pmcsample_active_seconds_total")
     wait_until(lambda: total(metrics(daemon), "pmcsample_active_seconds_total") > before + 0.5)
     assert fetch(address, "/debug/pprof/profile?seconds=1").status == 429

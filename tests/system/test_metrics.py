@@ -2,6 +2,8 @@
 """/metrics and --metrics-file, with Debian's Prometheus, promtool and node exporter on loopback."""
 
 import json
+import os
+import pwd
 import shutil
 import subprocess
 from urllib.parse import quote
@@ -40,6 +42,7 @@ def test_metrics_equal_the_report_and_pass_promtool(tmp_path, store, start_daemo
     sample_work(daemon, odd.decode(errors="surrogateescape"))
     sample_work(daemon)
 
+    metrics(daemon)
     response = fetch(daemon.status()["listen"], "/metrics")
     text = response.body.decode()
     assert response.getheader("Content-Type").startswith("text/plain; version=0.0.4")
@@ -55,22 +58,22 @@ def test_metrics_equal_the_report_and_pass_promtool(tmp_path, store, start_daemo
     assert total(text, "pmcsample_sampling") == 0
 
 
-def test_folded_series_still_add_up(tmp_path, store, start_daemon):
-    daemon = start_daemon(store, *CLOCK, "--listen", "0", "--max-series", "1")
-    for name in ("one", "two"):
-        sample_work(daemon, shutil.copy(WORKLOADS / "shares", tmp_path / name))
+def test_a_hot_newcomer_gets_a_row_in_a_full_table(tmp_path, store, start_daemon):
+    daemon = start_daemon(store, *CLOCK, "--listen", "0", "--max-series", "1", "--pid", os.getpid())
+    sample_work(daemon)
+    assert total(metrics(daemon), EVENTS, module="shares") > 0
+    sample_work(daemon, shutil.copy(WORKLOADS / "shares", tmp_path / "newcomer"))
     text = metrics(daemon)
+    assert total(text, EVENTS, module="newcomer") == stored_total(store, "--module", "newcomer") > 0
     assert len(series(text, EVENTS)) == 2
-    assert total(text, EVENTS) == stored_total(store)
-    assert total(text, EVENTS, module="[other]") > 0
+    parts = (EVENTS, "pmcsample_retired_events_total", "pmcsample_pending_events")
+    assert sum(total(text, name) for name in parts) == stored_total(store)
 
 
-def test_prometheus_sums_two_daemons(tmp_path, start_daemon, spawn):
+def test_prometheus_sees_short_jobs_whole_and_sums_two_daemons(tmp_path, start_daemon, spawn):
     (tmp_path / "token").write_text("sesame\n")
     flags = (*CLOCK, "--listen", "0", "--token-file", tmp_path / "token")
     daemons = [start_daemon(tmp_path / name, *flags) for name in ("one", "two")]
-    for daemon in daemons:
-        sample_work(daemon)
     job = {"job_name": "pmcd", "scrape_interval": "200ms",
            "authorization": {"credentials_file": str(tmp_path / "token")},
            "static_configs": [{"targets": [daemon.status()["listen"] for daemon in daemons]}]}
@@ -85,8 +88,12 @@ def test_prometheus_sums_two_daemons(tmp_path, start_daemon, spawn):
         return float(rows[0]["value"][1]) if rows else None
 
     wait_until(lambda: query("count(pmcsample_info)") == 2)
+    for daemon in daemons:
+        sample_work(daemon)
     expected = sum(stored_total(daemon.store, "--module", "shares") for daemon in daemons)
-    assert query(f'sum({EVENTS}{{module="shares"}})') == expected > 0
+    ours = EVENTS + '{module="shares"}'
+    wait_until(lambda: query(f"count({ours} > 0)") == 2)
+    assert query(f"sum(max_over_time({ours}[1h]) - min_over_time({ours}[1h]))") == expected > 0
     # The query that the manual gives. Idle daemons give 0 / 0, but only if the labels match up.
     rate = f"rate({EVENTS}[1m]) / ignoring(module, container) group_left " \
            "rate(pmcsample_active_seconds_total[1m])"
@@ -94,21 +101,24 @@ def test_prometheus_sums_two_daemons(tmp_path, start_daemon, spawn):
 
 
 def test_node_exporter_serves_the_file(open_folder, store, start_daemon, spawn):
-    daemon = start_daemon(store, *CLOCK, "--metrics-file", open_folder / "pmcsample.prom")
+    daemon = start_daemon(store, *CLOCK, "--metrics-file", open_folder / "pmcsample.prom",
+                          "--scrape-interval", "100ms", "--window", "1s")
     assert daemon.status()["listen"] is None
     sample_work(daemon)
     address = free_address()
     spawn("prometheus-node-exporter", "--collector.disable-defaults", "--collector.textfile",
           f"--collector.textfile.directory={open_folder}", f"--web.listen-address={address}",
           stderr=subprocess.DEVNULL, user=NOBODY, group=NOBODY, extra_groups=[])
-    text = wait_until(lambda: answer_of(address, "/metrics"))
+    wait_until(lambda: total(answer_of(address, "/metrics") or "", EVENTS) == stored_total(store))
+    text = answer_of(address, "/metrics")
     assert [sample.value for sample in series(text, "node_textfile_scrape_error")] == [0]
     assert total(text, EVENTS) == stored_total(store) > 0
 
 
 def test_the_file_is_renewed_while_sampling(tmp_path, store, start_daemon):
     file = tmp_path / "pmcsample.prom"
-    daemon = start_daemon(store, *CLOCK, "--metrics-file", file, "--start", "--window", "200ms")
+    daemon = start_daemon(store, *CLOCK, "--metrics-file", file, "--start", "--window", "200ms",
+                          "--scrape-interval", "100ms")
     assert total(file.read_text(), "pmcsample_sampling") == 1
     wait_until(lambda: total(file.read_text(), "pmcsample_active_seconds_total") > 0)
     daemon.ask("shutdown")
@@ -118,3 +128,45 @@ def test_the_file_is_renewed_while_sampling(tmp_path, store, start_daemon):
 def test_a_file_that_cannot_be_written(tmp_path, store, root):
     result = run(PMCD, "--dir", store, *CLOCK, "--metrics-file", tmp_path / "absent/a.prom", status=1)
     assert_one_line(result, "absent/a.prom")
+
+
+def readers_of(file):
+    users = [pwd.getpwnam(name) for name in ("prometheus", "nobody", "daemon", "games")]
+    return {user.pw_name for user in users
+            if run("cat", file, status=None, user=user.pw_uid, group=user.pw_gid, extra_groups=[]).stdout}
+
+
+@pytest.mark.parametrize("owner, group, flags, readers", [
+    ("root", "root", [], {"prometheus", "nobody"}),
+    ("prometheus", "root", [], {"prometheus"}),
+    ("root", "games", [], {"prometheus", "games"}),
+    ("root", "root", ["--metrics-reader", "daemon"], {"daemon"}),
+    ("root", "root", ["--metrics-reader", NOBODY], {"nobody"}),
+])
+def test_the_file_is_for_node_exporter_alone(open_folder, store, start_daemon, owner, group, flags, readers):
+    folder = open_folder / "exporter/textfiles"
+    folder.mkdir(parents=True)
+    for each in (folder, folder.parent):
+        each.chmod(0o755)
+    shutil.chown(folder.parent, user=owner)
+    shutil.chown(folder, group=group)
+    start_daemon(store, *CLOCK, "--metrics-file", folder / "a.prom", *flags)
+    assert readers_of(folder / "a.prom") == readers
+
+
+def test_no_foreign_file_is_replaced(tmp_path, store, start_daemon):
+    precious = tmp_path / "precious"
+    precious.write_text("mine")
+    (tmp_path / "link.prom").symlink_to(precious)
+    for name in ("precious", "link.prom"):
+        assert_one_line(run(PMCD, "--dir", store, *CLOCK, "--metrics-file", tmp_path / name, status=1), name)
+
+    (store / "reports").mkdir(exist_ok=True)
+    neighbours = [tmp_path / "a.prom.new", store / "reports/latest.txt.new"]
+    for file in neighbours:
+        file.write_text("mine")
+    daemon = start_daemon(store, *CLOCK, "--metrics-file", tmp_path / "a.prom", "--start")
+    daemon.ask("shutdown")
+    assert (store / "reports/latest.txt").exists()
+    assert [file.read_text() for file in (precious, *neighbours)] == ["mine"] * 3
+    assert [name for name in os.listdir(tmp_path) if name.startswith(".")] == []

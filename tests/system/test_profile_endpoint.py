@@ -44,6 +44,8 @@ def test_the_next_seconds_and_then_the_history(tmp_path, store, start_daemon, sp
     ("seconds=soon", 400, "seconds: "),
     ("seconds=1&since=1h", 400, "only one"),
     ("modul=libc", 400, "did you mean module"),
+    ("since=1h&since=2h", 400, "twice"),
+    ("since=1h&idle=perhaps", 400, "idle: "),
     ("dir=elsewhere", 400, "unknown parameter"),
     ("since=1h&event=cycles", 400, "cycles"),
 ])

@@ -14,6 +14,7 @@
 #include "os/untrusted_file.h"
 #include "process/mapped_file.h"
 #include "process/snapshot.h"
+#include "symbols/debuginfod.h"
 #include "unwind/table.h"
 
 namespace pmc::service {

@@ -11,85 +11,172 @@ namespace {
 
 using Values = std::map<std::string, std::uint64_t>;
 
-/// A minute in which each of the containers counted its value.
-Window minute_of(int minute, const Values& containers) {
-  Window window{.monotonic_from = minute * kMinute,
-                .duration = kMinute,
-                .events = {{.name = "cycles", .active = kMinute / 2, .lost = {1, 0, 2, 0}}},
+/// Ten seconds in which each of the containers took its number of samples, of weight 1.
+Window window_of(const Values& containers) {
+  Window window{.duration = 10 * kSecond,
+                .events = {{.name = "cycles", .active = 5 * kSecond, .lost = {1, 0, 2, 0}}},
                 .modules = {{.name = "app"}},
                 .functions = {{}},
                 .frames = {{}}};
   for (const auto& [container, total] : containers) {
-    window.counts.push_back({{.task = static_cast<std::uint32_t>(window.tasks.size())}, 1, total});
+    window.counts.push_back({{.task = static_cast<std::uint32_t>(window.tasks.size())}, total, total});
     window.tasks.push_back({.container = container});
   }
   return window;
 }
 
-Values values_of(const Meter& meter, const std::string& metric) {
+/// By the value of their last label.
+Values values_of(const std::string& text, const std::string& metric = "events_total") {
   Values values;
-  std::istringstream lines(meter.exposition());
+  std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("pmcsample_" + metric + "{")) continue;
-    const std::size_t labels = line.find('{');
-    const std::size_t blank = line.rfind(' ');
-    REQUIRE(values.emplace(line.substr(labels, blank - labels), std::stoull(line.substr(blank))).second);
+    const std::size_t end = line.rfind('"');
+    const std::size_t start = line.rfind('"', end - 1) + 1;
+    REQUIRE(values.emplace(line.substr(start, end - start), std::stoull(line.substr(end + 2))).second);
   }
   return values;
 }
 
-std::string labels_of(const std::string& container) {
-  return R"({event="cycles",module=")" + std::string(container == "[other]" ? container : "app") +
-         R"(",container=")" + container + "\"}";
+std::uint64_t sum_of(const Values& values) {
+  std::uint64_t sum = 0;
+  for (const auto& [name, value] : values) sum += value;
+  return sum;
 }
 
-TEST_CASE("the largest newcomers get the room, and a stale series gives way") {
-  Meter meter;
-  meter.limit_series(2);
-  meter.add(minute_of(0, {{"a", 1}, {"b", 20}, {"c", 300}}));
-  meter.add(minute_of(5, {{"c", 4000}, {"d", 50000}}));
-  CHECK(values_of(meter, "events_total") ==
-        Values{{labels_of("b"), 20}, {labels_of("c"), 4300}, {labels_of("[other]"), 50001}});
-
-  meter.add(minute_of(12, {{"d", 600000}}));
-  CHECK(values_of(meter, "events_total") ==
-        Values{{labels_of("c"), 4300}, {labels_of("d"), 600000}, {labels_of("[other]"), 50001}});
-  CHECK(values_of(meter, "retired_events_total").begin()->second == 20);
-  CHECK(values_of(meter, "active_seconds_total").begin()->second == 90);
-  CHECK(values_of(meter, "lost_samples_total").at(R"({event="cycles",reason="queue_full"})") == 6);
-}
-
-TEST_CASE("under churn no series falls, and their increases add up to what was counted") {
-  std::minstd_rand random(7);
-  Meter meter;
-  meter.limit_series(20);
-  Values before;
-  for (int minute = 0; minute < 200; ++minute) {
-    Values containers;
-    for (int each = 0; each < 5; ++each)
-      containers[std::to_string(minute + random() % 20)] += 1 + random() % 99;
-    meter.add(minute_of(minute, containers));
-
-    std::uint64_t counted = 0;
-    for (const auto& [container, total] : containers) counted += total;
-    const Values after = values_of(meter, "events_total");
-    REQUIRE(after.size() <= 21);
-    std::uint64_t increases = 0;
-    for (const auto& [labels, value] : after) {
-      REQUIRE(value >= before[labels]);
-      increases += value - before[labels];
+/// Adds up what Prometheus would: the gains between one scrape of a series and the next.
+struct Increases {
+  void take(const std::string& text) {
+    const Values values = values_of(text);
+    for (const auto& [name, value] : values) {
+      // Only a series that has gone and come again may fall, and then to 0.
+      if (last.contains(name) && value > 0) REQUIRE(value >= last[name]);
+      if (last.contains(name) && value > 0) gained[name] += value - last[name];
     }
-    REQUIRE(increases == counted);
-    before = after;
+    last = values;
   }
-  CHECK(values_of(meter, "retired_events_total").begin()->second > 0);
+  Values last;
+  Values gained;
+};
+
+struct Metered {
+  void add(const Values& containers) {
+    now += 10 * kSecond;
+    meter.add(window_of(containers));
+  }
+  Nanos now = kDay;
+  Meter meter{[this] { return now; }};
+};
+
+TEST_CASE_METHOD(Metered, "each scraper sees a new series at 0, and then whole") {
+  add({{"old", 5}});
+  now += kHour;
+  CHECK(values_of(meter.scrape("one")) == Values{{"old", 5}, {"[other]", 0}});
+  add({{"job", 700}});
+  for (const char* scraper : {"one", "two"}) {
+    const std::string first = meter.scrape(scraper);
+    CHECK(values_of(first) == Values{{"old", 5}, {"job", 0}, {"[other]", 0}});
+    CHECK(values_of(first, "pending_events") == Values{{"cycles", 700}});
+    CHECK(values_of(meter.scrape(scraper)) == Values{{"old", 5}, {"job", 700}, {"[other]", 0}});
+  }
 }
 
-TEST_CASE("names that are cut to the same label share one series") {
-  Meter meter;
-  const std::string start(200, 'x');
-  meter.add(minute_of(0, {{start + "a", 1}, {start + "b", 2}}));
-  CHECK(values_of(meter, "events_total").at(labels_of(start)) == 3);
+TEST_CASE_METHOD(Metered, "a new event's own counters start at 0 too") {
+  add({{"job", 700}});
+  CHECK(values_of(meter.scrape("one"), "active_seconds_total") == Values{{"cycles", 0}});
+  const std::string second = meter.scrape("one");
+  CHECK(values_of(second, "active_seconds_total") == Values{{"cycles", 5}});
+  CHECK(values_of(second, "lost_samples_total").at("queue_full") == 2);
+}
+
+TEST_CASE_METHOD(Metered, "a crowd of scrapers makes no counter fall") {
+  add({{"job", 700}});
+  meter.scrape("one");
+  meter.scrape("one");
+  for (int other = 0; other < 300; ++other) meter.scrape(std::to_string(other));
+  CHECK(values_of(meter.scrape("one")).at("job") == 700);
+}
+
+TEST_CASE_METHOD(Metered, "the file holds a new series at 0 for a whole interval") {
+  meter.expect_scrapes(kMinute, true);
+  add({{"job", 700}});
+  for (const Nanos end = now + kMinute; now <= end; now += 5 * kSecond) {
+    CHECK(values_of(meter.file_text()).at("job") == 0);
+  }
+  CHECK(values_of(meter.file_text()).at("job") == 700);
+}
+
+TEST_CASE_METHOD(Metered, "a hot newcomer displaces the coldest series, and is counted whole") {
+  meter.limit_series(2);
+  Increases seen;
+  for (int round = 0; round < 6; ++round) {
+    add({{"cold", 20}, {"warm", 300}, {"tiny", 1}});
+    seen.take(meter.scrape("one"));
+  }
+  add({{"cold", 20}, {"warm", 300}, {"hot", 9000}});
+  for (int round = 0; round < 3; ++round) seen.take(meter.scrape("one"));
+  CHECK(seen.last == Values{{"warm", 2100}, {"hot", 9000}, {"[other]", 6}});
+  CHECK(seen.gained == Values{{"cold", 140}, {"warm", 2100}, {"hot", 9000}, {"[other]", 6}});
+  CHECK(values_of(meter.totals(), "retired_events_total") == Values{{"cycles", 140}});
+}
+
+TEST_CASE_METHOD(Metered, "equals do not displace each other, but a stale series gives way to any") {
+  meter.limit_series(1);
+  add({{"first", 100}});
+  for (int round = 0; round < 20; ++round) add({{"first", 100}, {"second", 150}});
+  CHECK(values_of(meter.totals()) == Values{{"first", 2100}, {"[other]", 3000}});
+  now += kHour;
+  add({{"tiny", 1}});
+  CHECK(values_of(meter.totals()) == Values{{"tiny", 1}, {"[other]", 3000}});
+}
+
+TEST_CASE_METHOD(Metered, "under churn, every reader's increases add up to what was counted") {
+  const unsigned seed = GENERATE(1, 2, 3);
+  std::minstd_rand random(seed);
+  meter.limit_series(8);
+  meter.expect_scrapes(30 * kSecond, seed > 1);
+  std::map<std::string, Increases> readers;
+  std::uint64_t counted = 0;
+  for (unsigned round = 0; round < 340; ++round) {
+    Values containers;
+    for (int each = 0; each < 5 && round < 300; ++each) {
+      containers[std::to_string(round / 4 + random() % 20)] += 1 + random() % (2U << random() % 12);
+    }
+    add(containers);
+    counted += sum_of(containers);
+
+    const std::string text = meter.scrape("often");
+    readers["often"].take(text);
+    if (round % 3 == 0) readers["seldom"].take(meter.scrape("seldom"));
+    const std::string file = seed > 1 ? meter.file_text() : "";
+    if (seed > 1 && round % 3 == 1) readers["file"].take(file);
+    REQUIRE(values_of(text).size() <= 9);
+    REQUIRE(sum_of(values_of(text)) + sum_of(values_of(text, "retired_events_total")) +
+                sum_of(values_of(text, "pending_events")) ==
+            counted);
+  }
+  for (const auto& [name, reader] : readers) {
+    CAPTURE(name);
+    CHECK(sum_of(reader.gained) == counted);
+    CHECK(reader.gained.size() > 30);
+  }
+}
+
+TEST_CASE_METHOD(Metered, "idle CPUs are in no metric") {
+  Window window = window_of({{"work", 30}, {"rest", 700}});
+  window.modules.push_back({.kind = ModuleKind::idle, .name = "[idle]"});
+  window.functions.push_back({.module = 1});
+  window.frames.push_back({.function = 1});
+  window.counts.front().key.frame = 1;
+  meter.add(window);
+  CHECK(values_of(meter.totals()) == Values{{"work", 30}, {"[other]", 0}});
+  CHECK(values_of(meter.totals(), "samples_total") == Values{{"cycles", 30}});
+}
+
+TEST_CASE_METHOD(Metered, "names that are cut to the same label share one series") {
+  const std::string start(256, 'x');
+  add({{start + "a", 1}, {start + "b", 2}});
+  CHECK(values_of(meter.totals()).at(start) == 3);
 }
 
 }  // namespace
