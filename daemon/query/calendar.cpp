@@ -24,6 +24,15 @@ Nanos zone_offset(WallTime time) {
   return local_fields(time).tm_gmtoff * kSecond;
 }
 
+std::vector<WallTime> moments_showing(WallTime shown) {
+  std::vector<WallTime> moments;
+  for (const Nanos offset : {zone_offset(shown - kDay), zone_offset(shown + kDay)}) {
+    const WallTime moment = shown - offset;
+    if (zone_offset(moment) == offset && (moments.empty() || moments[0] != moment)) moments.push_back(moment);
+  }
+  return moments;
+}
+
 std::string format_local(WallTime time, const char* format) {
   const std::tm fields = local_fields(time);
   std::array<char, 64> text{};

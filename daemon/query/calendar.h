@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "model/basics.h"
 
@@ -10,6 +11,9 @@ namespace pmc::query {
 
 /// How far local time is ahead of UTC at that moment.
 Nanos zone_offset(WallTime time);
+
+/// The moments at which the local clock shows `shown`: none or two on the days that it is changed.
+std::vector<WallTime> moments_showing(WallTime shown);
 
 /// Local time in strftime's `format`.
 std::string format_local(WallTime time, const char* format);

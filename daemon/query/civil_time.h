@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "model/basics.h"
@@ -14,10 +15,14 @@ struct CivilTime {
   std::optional<std::int64_t> day;  ///< Since 1970.
   std::optional<Nanos> clock;       ///< Since midnight.
   std::optional<Nanos> zone;        ///< Ahead of UTC; none for local time.
+  std::string zone_name;            ///< An abbreviation that the local zone must have then, or empty.
 };
 
 /// Takes lower case. Returns nothing if `text` has another form, and throws UsageError if it has
-/// this form and is impossible or ambiguous. `today` is the local day.
-std::optional<CivilTime> parse_civil_time(std::string_view text, std::int64_t today);
+/// this form and is impossible or ambiguous. A day without a year is the last before `now`.
+std::optional<CivilTime> parse_civil_time(std::string_view text, WallTime now);
+
+/// The day that a clock in `zone`, or else the local one, shows at `time`.
+std::int64_t day_in_zone(WallTime time, std::optional<Nanos> zone);
 
 }  // namespace pmc::query

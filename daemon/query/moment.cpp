@@ -4,14 +4,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "model/error.h"
 #include "query/calendar.h"
 #include "query/civil_time.h"
-#include "store/tables.h"
+#include "query/locale_time.h"
 #include "text/quantity.h"
 
 namespace pmc::query {
@@ -31,24 +33,38 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-std::int64_t day_in_zone(WallTime time, std::optional<Nanos> zone) {
-  return store::round_down(time + zone.value_or(zone_offset(time)), kDay) / kDay;
+/// With one plain blank for each run of blanks, the no-break ones of printed times included.
+std::string with_plain_blanks(std::string_view text) {
+  constexpr auto kBlanks = std::to_array<std::string_view>({" ", "\t", "\u00a0", "\u202f"});
+  std::string plain;
+  while (!text.empty()) {
+    const auto* blank =
+        std::ranges::find_if(kBlanks, [&](std::string_view one) { return text.starts_with(one); });
+    if (blank == kBlanks.end()) {
+      plain += text.front();
+    } else if (!plain.ends_with(' ')) {
+      plain += ' ';
+    }
+    text.remove_prefix(blank == kBlanks.end() ? 1 : blank->size());
+  }
+  return plain;
 }
 
-/// The moments at which the clock shows `shown`: none or two on the days that it is changed.
-std::vector<WallTime> moments_showing(WallTime shown, std::optional<Nanos> zone) {
-  if (zone) return {shown - *zone};
-  std::vector<WallTime> moments;
-  for (const Nanos offset : {zone_offset(shown - kDay), zone_offset(shown + kDay)}) {
-    const WallTime moment = shown - offset;
-    if (zone_offset(moment) == offset && (moments.empty() || moments[0] != moment)) moments.push_back(moment);
+/// "CST" is three zones and "IST" three more, so only the local zone can say what one means.
+WallTime in_named_zone(const std::vector<WallTime>& moments, const CivilTime& time) {
+  for (const WallTime moment : moments) {
+    const bool offset_agrees = time.zone.value_or(zone_offset(moment)) == zone_offset(moment);
+    if (offset_agrees && lower_case(format_local(moment, "%Z")) == time.zone_name) return moment;
   }
-  return moments;
+  throw UsageError(fmt::format("'{}' is neither UTC nor the local zone, which is {} at that time",
+                               time.zone_name, format_local(moments.front(), "%Z")),
+                   "give a zone as its offset, like +0100, or set TZ");
 }
 
 WallTime on_day(std::int64_t day, const CivilTime& time) {
   const WallTime shown = day * kDay + time.clock.value_or(0);
-  const std::vector<WallTime> moments = moments_showing(shown, time.zone);
+  const std::vector<WallTime> moments = time.zone ? std::vector{shown - *time.zone} : moments_showing(shown);
+  if (!time.zone_name.empty() && !moments.empty()) return in_named_zone(moments, time);
   if (moments.size() == 1) return moments[0];
   // Where the clocks change at midnight, a day still has a start.
   if (!time.clock) return shown - zone_offset(shown - kDay);
@@ -74,47 +90,150 @@ WallTime parse_epoch(std::string_view digits) {
   return std::llround(seconds * kSecond);
 }
 
-Nanos parse_age(std::string_view text) {
-  if (text.find_first_not_of("0123456789.") == std::string_view::npos) {
+/// Ten digits, as journalctl and traces print them. One that begins with 2 could be a date and an hour.
+bool is_bare_epoch(std::string_view text) {
+  constexpr std::size_t kDigits = 10;
+  return text.find_first_not_of("0123456789.") == std::string_view::npos &&
+         std::min(text.size(), text.find('.')) == kDigits && (text[0] == '1' || text.size() > kDigits);
+}
+
+Nanos parse_age(std::string_view typed) {
+  const std::string lower = lower_case(typed);
+  std::string_view text = lower;
+  if (text.ends_with("ago")) text.remove_suffix(3);
+  if (text.starts_with('-')) text.remove_prefix(1);
+  text = without_outer_blanks(text);
+  if (!text.empty() && text.find_first_not_of("0123456789.") == std::string_view::npos) {
     throw UsageError("a bare number is ambiguous",
                      fmt::format("write {0}m for minutes ago, @{0} for seconds since 1970, or HH:MM", text));
   }
-  if (text.ends_with("ago")) text.remove_suffix(3);
-  if (text.starts_with('-')) text.remove_prefix(1);
+  Nanos age = 0;
   try {
-    return text::parse_duration(text);
+    age = text::parse_duration(text);
   } catch (const UsageError&) {
     throw UsageError("that is not a time",
                      "write one like 03:10, 'yesterday 14:00', '2026-12-24 03:10', 15m, @EPOCH or mark:NAME");
   }
+  const std::size_t unit = typed.find('M');
+  if (unit != std::string_view::npos && std::isalpha(static_cast<unsigned char>(lower[unit + 1])) == 0) {
+    throw UsageError("M could be minutes or months", "write m for minutes, or give days, like 180d");
+  }
+  return age;
+}
+
+/// Drops what only repeats the time: systemctl's "; 2h 5min ago", and a report's ", 10 s sampled, 1 gap".
+std::string_view without_remark(std::string_view text) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"us",    "ms",     "s",    "min",   "h", "d",  "day", "days",    "week", "weeks",
+       "month", "months", "year", "years", "m", "ns", "ago", "sampled", "gap",  "gaps"});
+  const std::size_t sampled = text.find(" sampled");
+  const std::size_t start = text.ends_with(" ago")              ? text.find(';')
+                            : sampled != std::string_view::npos ? text.rfind(", ", sampled)
+                                                                : sampled;
+  if (start == std::string_view::npos) return text;
+  for (std::string_view rest = text.substr(start + 1); !rest.empty();) {
+    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of("0123456789., ")));
+    const std::string_view word = rest.substr(0, rest.find_first_of("0123456789., "));
+    if (std::ranges::find(kWords, word) == kWords.end()) return text;
+    rest.remove_prefix(word.size());
+  }
+  return text.substr(0, start);
 }
 
 class RangeParser {
  public:
   RangeParser(WallTime now, const MarkFinder& find_marks) : now_(now), find_marks_(find_marks) {}
 
-  /// Call it for the start first: the end is read in its light.
-  WallTime parse(std::string_view typed, bool is_start) {
+  /// `may_be_range` if no end is given apart.
+  void parse_start(std::string_view typed, bool may_be_range) {
+    explained("since", typed, [&](const std::string& text) {
+      const auto ends = split_range(text);
+      if (!ends) {
+        start_ = parse_one(text);
+        return;
+      }
+      if (!may_be_range) throw is_a_range(*ends);
+      auto first = civil_time(ends->first);
+      const auto second = civil_time(ends->second);
+      // A zone at the end is that of both.
+      if (first && second && !first->zone && first->zone_name.empty()) {
+        first->zone = second->zone;
+        first->zone_name = second->zone_name;
+      }
+      start_ = first ? on_calendar(*first) : parse_one(ends->first);
+      end_ = parse_one(ends->second);
+    });
+  }
+
+  /// Call it after parse_start(): the end is read in the light of the start.
+  void parse_end(std::string_view typed) {
+    explained("until", typed, [&](const std::string& text) {
+      if (const auto ends = split_range(text)) throw is_a_range(*ends);
+      end_ = parse_one(text);
+    });
+  }
+
+  [[nodiscard]] Range range() const { return {start_.value_or(INT64_MIN), end_.value_or(INT64_MAX)}; }
+
+ private:
+  using Ends = std::pair<std::string, std::string>;
+
+  template <typename Parse>
+  static void explained(const char* flag, std::string_view typed, const Parse& parse) {
     try {
-      const WallTime moment = parse_trimmed(without_outer_blanks(typed));
-      if (is_start) start_ = moment;
-      return moment;
+      const std::string_view text = without_outer_blanks(typed);
+      parse(is_mark(text) ? std::string(text) : std::string(without_remark(with_plain_blanks(text))));
     } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{} '{}': {}", is_start ? "since" : "until", typed, error.what()));
+      throw UsageError(fmt::format("{} '{}': {}", flag, typed, error.what()));
     }
   }
 
- private:
-  WallTime parse_trimmed(std::string_view typed) {
-    const std::string text = lower_case(typed);
-    if (text.starts_with(kMarkPrefix)) return find_mark(std::string(typed.substr(kMarkPrefix.size())));
-    if (text.starts_with('@')) return parse_epoch(std::string_view(text).substr(1));
-    if (text == "now") return now_;
-    const auto civil = parse_civil_time(text, day_in_zone(now_, std::nullopt));
-    if (!civil) return now_ - parse_age(text);
-    const std::int64_t day = civil->day ? *civil->day : day_for(*civil);
+  static bool is_mark(std::string_view text) { return lower_case(text).starts_with(kMarkPrefix); }
+
+  static UsageError is_a_range(const Ends& ends) {
+    return {"that is a range, where one time is needed",
+            fmt::format("write --since '{}' --until '{}'", ends.first, ends.second)};
+  }
+
+  [[nodiscard]] std::optional<CivilTime> civil_time(std::string_view text) const {
+    if (auto printed = parse_locale_time(text, now_)) return printed;
+    return parse_civil_time(lower_case(text), now_);
+  }
+
+  /// A bare hyphen parts only two times of day, and only if the whole is not one time with a zone.
+  [[nodiscard]] std::optional<Ends> split_range(const std::string& text) const {
+    if (is_mark(text)) return std::nullopt;
+    const auto cut = [&](std::size_t at, std::size_t size) {
+      return Ends(without_outer_blanks(text.substr(0, at)), without_outer_blanks(text.substr(at + size)));
+    };
+    for (const std::string_view mark : {" to ", " - ", "..", "\u2013"}) {
+      if (const std::size_t at = text.find(mark); at != std::string::npos) return cut(at, mark.size());
+    }
+    if (civil_time(text)) return std::nullopt;
+    const auto has_clock = [&](const std::string& part) {
+      const bool may = part.find(':') != std::string::npos || lower_case(part).ends_with('m');
+      const auto time = may ? civil_time(part) : std::nullopt;
+      return time && time->clock;
+    };
+    for (std::size_t at = text.find('-'); at != std::string::npos; at = text.find('-', at + 1)) {
+      if (Ends ends = cut(at, 1); has_clock(ends.first) && has_clock(ends.second)) return ends;
+    }
+    return std::nullopt;
+  }
+
+  WallTime parse_one(std::string_view text) {
+    if (is_mark(text)) return find_mark(std::string(text.substr(kMarkPrefix.size())));
+    if (text.starts_with('@')) return parse_epoch(text.substr(1));
+    if (is_bare_epoch(text)) return parse_epoch(text);
+    if (lower_case(text) == "now") return now_;
+    const auto civil = civil_time(text);
+    return civil ? on_calendar(*civil) : now_ - parse_age(text);
+  }
+
+  WallTime on_calendar(const CivilTime& time) {
+    const std::int64_t day = time.day ? *time.day : day_for(time);
     start_is_civil_ = true;
-    return on_day(day, *civil);
+    return on_day(day, time);
   }
 
   /// The last of that name; for an end, the first after the start.
@@ -139,6 +258,7 @@ class RangeParser {
   WallTime now_;
   const MarkFinder& find_marks_;
   std::optional<WallTime> start_;
+  std::optional<WallTime> end_;
   bool start_is_civil_ = false;
 };
 
@@ -147,9 +267,9 @@ class RangeParser {
 Range parse_range(std::string_view since, std::string_view until, WallTime now,
                   const MarkFinder& find_marks) {
   RangeParser parser(now, find_marks);
-  Range range;
-  if (!since.empty()) range.since = parser.parse(since, true);
-  if (!until.empty()) range.until = parser.parse(until, false);
+  if (!since.empty()) parser.parse_start(since, until.empty());
+  if (!until.empty()) parser.parse_end(until);
+  const Range range = parser.range();
   if (range.since >= range.until) {
     throw UsageError(fmt::format("the range would end at {}, and start no earlier, at {}",
                                  iso_time(range.until), iso_time(range.since)),

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/locale_time.h"
+
+#include <langinfo.h>
+
+#include <array>
+#include <clocale>
+#include <ctime>
+#include <memory>
+#include <type_traits>
+
+#include "query/calendar.h"
+#include "store/tables.h"
+
+namespace pmc::query {
+namespace {
+
+constexpr const char* kJournalFormat = "%b %d %H:%M:%S";
+constexpr int kLatestTmYear = 300;
+
+std::string without_blanks(std::string text) {
+  for (const std::string_view blank : {" ", "\u00a0", "\u202f"}) {
+    for (std::size_t at = 0; (at = text.find(blank, at)) != std::string::npos;) text.erase(at, blank.size());
+  }
+  return text;
+}
+
+class LocaleFormat {
+ public:
+  LocaleFormat(locale_t locale, const char* format) : locale_(locale), format_(format) {}
+
+  [[nodiscard]] std::optional<CivilTime> parse(const std::string& text, WallTime now) const {
+    const std::time_t seconds = now / kSecond;
+    std::tm today{};
+    localtime_r(&seconds, &today);
+    constexpr int kNoYear = -1;
+    std::tm fields{.tm_year = kNoYear};
+    if (strptime_l(text.c_str(), format_, &fields, locale_) == nullptr) return std::nullopt;
+    if (fields.tm_year == kNoYear) {
+      const bool to_come = std::pair(fields.tm_mon, fields.tm_mday) > std::pair(today.tm_mon, today.tm_mday);
+      fields.tm_year = today.tm_year - (to_come ? 1 : 0);
+    }
+    if (fields.tm_year < 0 || fields.tm_year > kLatestTmYear) return std::nullopt;
+    const WallTime shown = timegm(&fields) * kSecond;
+    const WallTime midnight = store::round_down(shown, kDay);
+    CivilTime time{midnight / kDay, shown - midnight};
+
+    const std::vector<WallTime> moments = moments_showing(shown);
+    std::size_t matches = 0;
+    for (const WallTime moment : moments) {
+      const std::time_t then = moment / kSecond;
+      std::tm local{};
+      localtime_r(&then, &local);
+      if (prints_as(local, text)) time.zone = ++matches == 1 ? std::optional(shown - moment) : std::nullopt;
+    }
+    if (matches > 0) return time;
+    fields.tm_zone = "(none)";
+    if (prints_as(fields, text)) return time;  // It names no zone, and the local clock skipped it.
+    fields.tm_zone = "UTC";
+    time.zone = 0;
+    return prints_as(fields, text) ? std::optional(time) : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] bool prints_as(const std::tm& fields, const std::string& text) const {
+    std::array<char, 256> printed{};
+    const std::size_t size = strftime_l(printed.data(), printed.size(), format_, &fields, locale_);
+    return without_blanks({printed.data(), size}) == without_blanks(text);
+  }
+
+  locale_t locale_;
+  const char* format_;
+};
+
+}  // namespace
+
+std::optional<CivilTime> parse_locale_time(std::string_view text, WallTime now) {
+  const std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> locale(
+      newlocale(LC_TIME_MASK, "", nullptr), freelocale);
+  if (!locale) return std::nullopt;
+  const std::initializer_list<const char*> formats{nl_langinfo_l(_DATE_FMT, locale.get()),
+                                                   nl_langinfo_l(D_T_FMT, locale.get()), kJournalFormat};
+  for (const char* format : formats) {
+    if (auto time = LocaleFormat(locale.get(), format).parse(std::string(text), now)) return time;
+  }
+  return std::nullopt;
+}
+
+}  // namespace pmc::query
