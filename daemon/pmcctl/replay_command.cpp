@@ -6,22 +6,51 @@
 #include "cli/command.h"
 #include "model/error.h"
 #include "raw/raw_reader.h"
+#include "render/run_reports.h"
 #include "service/archive.h"
+#include "store/replay.h"
 
 namespace pmc::pmcctl {
 namespace {
 
+/// Returns whether the run has a window.
+bool replay_run(raw::Reader& reader, service::Archive& archive, store::ReplayTotals& totals) {
+  store::Replay replay(archive.writer(), archive.dir(), reader.run(), totals);
+  while (const std::optional<Window> window = reader.next()) {
+    replay.add(*window, !reader.cut().empty());
+    archive.renew_reports(replay.run().value());
+  }
+  if (!reader.cut().empty()) cli::tell(reader.cut());
+  const std::optional<store::RunId> run = replay.run();
+  if (!run) return false;
+  if (reader.cut().empty()) replay.end();  // Else it is as a recording that was killed.
+  render::write_run_reports(archive.dir(), *run, false);
+  return true;
+}
+
 int replay(const std::string& file, const std::string& dir) {
   raw::Reader reader(file);
   service::Archive archive(dir, store::Limits::none());
-  archive.begin(reader.run());
-  while (const std::optional<Window> window = reader.next()) {
-    archive.append(*window);
-    if (archive.health().windows_dropped > 0) throw Error(archive.health().problem);
+  store::ReplayTotals totals;
+  bool any = false;
+  try {
+    do {
+      any = replay_run(reader, archive, totals) || any;
+    } while (reader.next_run());
+  } catch (const Error& error) {
+    if (totals.added == 0) throw;
+    throw Error(fmt::format("{}; {} samples are stored, and replaying again will not double them",
+                            error.what(), totals.added));
   }
-  if (!reader.damage().empty()) cli::tell(reader.damage());
-  if (archive.end().empty()) throw Error(file + " holds no whole sample", "record again");
-  cli::tell(fmt::format("{} samples replayed; to see them: pmcctl report --dir {}", reader.samples(), dir));
+  if (!any) throw Error(file + " holds no whole sample", "record again");
+  if (totals.left_out > 0) {
+    throw Error(fmt::format("{} samples could not be added, since {} has rolled up a part of their window",
+                            totals.left_out, dir),
+                "the rest is stored; for all of them, replay into another folder");
+  }
+  cli::tell(fmt::format("{} samples replayed{}; to see them: pmcctl report --dir {}", totals.added,
+                        totals.held == 0 ? "" : fmt::format(", and {} were there already", totals.held),
+                        dir));
   return EXIT_SUCCESS;
 }
 

@@ -4,16 +4,19 @@
 #include <algorithm>
 #include <map>
 
+#include "query/hit.h"
+
 namespace pmc::query {
 
-void ActiveTime::add(std::size_t store, WallTime from, WallTime to, Nanos active) {
+void ActiveTime::add(const SourceRun& run, WallTime from, WallTime to, Nanos active) {
   if (active <= 0) return;
+  const std::uint64_t timeline = std::uint64_t{run.store} << 32U | run.stored.timeline;
   active_ += active;
   Stretch* last = stretches_.empty() ? nullptr : &stretches_.back();
-  if (last != nullptr && last->store == store && std::abs(from - last->to) < kMillisecond) {
+  if (last != nullptr && last->timeline == timeline && std::abs(from - last->to) < kMillisecond) {
     last->to = to;
   } else {
-    stretches_.push_back({from, to, store});
+    stretches_.push_back({from, to, timeline});
   }
 }
 
@@ -30,13 +33,14 @@ double ActiveTime::covered(const std::vector<Stretch>& sorted) {
 
 double ActiveTime::seconds() const {
   const double seconds = static_cast<double>(active_) / kSecond;
-  if (stretches_.empty() || stretches_.front().store == stretches_.back().store) return seconds;
+  const auto differs = [&](const Stretch& stretch) { return stretch.timeline != stretches_[0].timeline; };
+  if (std::ranges::none_of(stretches_, differs)) return seconds;
   std::vector<Stretch> all = stretches_;
   std::ranges::sort(all, {}, &Stretch::from);
-  std::map<std::size_t, std::vector<Stretch>> by_store;
-  for (const Stretch& stretch : all) by_store[stretch.store].push_back(stretch);
+  std::map<std::uint64_t, std::vector<Stretch>> by_timeline;
+  for (const Stretch& stretch : all) by_timeline[stretch.timeline].push_back(stretch);
   double apart = 0;
-  for (const auto& [store, stretches] : by_store) apart += covered(stretches);
+  for (const auto& [timeline, stretches] : by_timeline) apart += covered(stretches);
   return apart > 0 ? seconds * covered(all) / apart : seconds;
 }
 

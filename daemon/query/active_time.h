@@ -1,26 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// For how long an event was counting, over one store or several.
+// For how long an event was counting, on one host or several.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "model/basics.h"
 
 namespace pmc::query {
 
-/// Time that several hosts share counts once, so that their rates add up. Within one store all
-/// time counts, even if a step of the clock makes two windows overlap.
+struct SourceRun;
+
+/// Time that several hosts share counts once, so that their rates add up. Within one timeline of one
+/// store all time counts, even if a step of the clock makes two windows overlap.
 class ActiveTime {
  public:
-  void add(std::size_t store, WallTime from, WallTime to, Nanos active);
+  void add(const SourceRun& run, WallTime from, WallTime to, Nanos active);
   [[nodiscard]] double seconds() const;
 
  private:
   struct Stretch {
     WallTime from = 0;
     WallTime to = 0;
-    std::size_t store = 0;
+    std::uint64_t timeline = 0;  ///< With its store.
   };
 
   static double covered(const std::vector<Stretch>& sorted);

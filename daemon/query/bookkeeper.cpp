@@ -64,7 +64,7 @@ void Bookkeeper::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& c
   overview_.windows += ledger.windows;
   overview_.markers_dropped += ledger.markers_dropped;
   overview_.coarsest = std::max(overview_.coarsest, extent.level);
-  sampled_.add(slice.run->store, extent.from, extent.to, ledger.duration);
+  sampled_.add(*slice.run, extent.from, extent.to, ledger.duration);
   follow(slice);
   for (const Gap& gap : ledger.gaps) add_gap(*slice.run, gap);
   store::add_ledger(cpu_times_[slice.run->stored.run.host], {.cpu_times = ledger.cpu_times});
@@ -76,7 +76,7 @@ void Bookkeeper::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& c
     event.throttled += part.throttled;
     event.late += part.late;
     for (std::size_t reason = 0; reason < kLossReasons; ++reason) event.lost[reason] += part.lost[reason];
-    active_[*place].add(slice.run->store, extent.from, extent.to, part.active);
+    active_[*place].add(*slice.run, extent.from, extent.to, part.active);
     slice.active.resize(overview_.events.size());
     slice.active[*place] += part.active;
   }
@@ -99,15 +99,15 @@ void Bookkeeper::add_gap(const SourceRun& run, const Gap& gap) {
 }
 
 void Bookkeeper::follow(const Slice& slice) {
-  if (last_run_ != slice.run) overview_.runs.push_back(*slice.run);
-  const Nanos length = slice.extent.from - last_end_;
-  if (last_run_ != nullptr && last_run_->store == slice.run->store &&
-      (std::abs(length) >= kShortestBreak || (last_run_ != slice.run && length > 0))) {
+  if (runs_met_.insert(slice.run).second) overview_.runs.push_back(*slice.run);
+  auto& [last_run, last_end] = timeline_ends_[{slice.run->store, slice.run->stored.timeline}];
+  const Nanos length = slice.extent.from - last_end;
+  if (last_run != nullptr && (std::abs(length) >= kShortestBreak || (last_run != slice.run && length > 0))) {
     breaks_.push_back(
-        {slice.run->stored.run.host, {last_end_, length, reason_for_break(*last_run_, *slice.run, length)}});
+        {slice.run->stored.run.host, {last_end, length, reason_for_break(*last_run, *slice.run, length)}});
   }
-  last_run_ = slice.run;
-  last_end_ = slice.extent.to;
+  last_run = slice.run;
+  last_end = slice.extent.to;
 }
 
 void Bookkeeper::add_hit(const Hit& hit) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "query/active_time.h"
@@ -48,8 +49,9 @@ class Bookkeeper {
   std::vector<std::unordered_map<const Module*, Amount>> unnamed_;
   std::map<std::string, store::Ledger> cpu_times_;  ///< By host.
   std::vector<HostGap> breaks_;                     ///< Between slices; ledgers may explain them better.
-  const SourceRun* last_run_ = nullptr;
-  WallTime last_end_ = 0;
+  std::set<const SourceRun*> runs_met_;
+  /// By store and timeline: the last slice's run, and its end.
+  std::map<std::pair<std::size_t, std::uint32_t>, std::pair<const SourceRun*, WallTime>> timeline_ends_;
 };
 
 }  // namespace pmc::query

@@ -72,7 +72,7 @@ class Adder : public Visitor {
     std::vector<ActiveTime>& active = period_->second.active;
     active.resize(std::max(active.size(), slice.active.size()));
     for (std::size_t event = 0; event < slice.active.size(); ++event) {
-      active[event].add(slice.run->store, extent.from, extent.to, slice.active[event]);
+      active[event].add(*slice.run, extent.from, extent.to, slice.active[event]);
     }
     longest_window_ = std::max(longest_window_, extent.to - extent.from);
     grouping_.begin(*slice.run, period.step);

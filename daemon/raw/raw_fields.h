@@ -129,7 +129,7 @@ void each_field(Is<Operation> auto& operation, auto&& field) {
   field("latency", operation.latency);
 }
 
-/// Its counts are left out: the lines that follow it add up to them.
+/// Its counts are left out: its `unsampled` list and the lines that follow it add up to them.
 void each_field(Is<Window> auto& window, auto&& field) {
   field("from", window.from);
   field("monotonic_from", window.monotonic_from);
@@ -146,6 +146,17 @@ void each_field(Is<Window> auto& window, auto&& field) {
   field("gaps", window.gaps);
   field("late_names", window.late_names);
   field("operations", window.operations);
+}
+
+/// Of a count without samples, which no sample's line can stand for.
+void each_field(Is<Count> auto& unsampled, auto&& field) {
+  field("cpu", unsampled.key.cpu);
+  field("event", unsampled.key.event);
+  field("mode", unsampled.key.mode);
+  field("context", unsampled.key.context);
+  field("task", unsampled.key.task);
+  field("frame", unsampled.key.frame);
+  field("total", unsampled.total);
 }
 
 /// A line for one sample.

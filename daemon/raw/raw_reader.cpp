@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pmcsample/abi.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -109,6 +110,9 @@ void shorten(Window& window, Nanos time) {
   for (Operation& operation : window.operations) {
     operation.count.total = static_cast<std::uint64_t>(operation.count.total * share);
   }
+  for (Count& count : window.counts) {
+    if (count.samples == 0) count.total = static_cast<std::uint64_t>(count.total * share);
+  }
   for (EventSpan& event : window.events) scale(event.active);
   for (CpuTime& cpu : window.cpu_times) {
     for (Nanos* span : {&cpu.user, &cpu.kernel, &cpu.idle}) scale(*span);
@@ -123,10 +127,37 @@ class Reader::Lines {
       : name(path == "-" ? "standard input" : path),
         file_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (!file_) throw Error("cannot read " + name + ": " + os::error_text(errno), "check the file's name");
+    struct stat status {};
+    if (fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode))
+      origin_ = lseek(file_.get(), 0, SEEK_CUR);
   }
+
+  [[nodiscard]] bool can_rewind() const { return origin_ >= 0; }
+
+  void rewind() {
+    lseek(file_.get(), origin_, SEEK_SET);
+    buffer_.clear();
+    number = start_ = 0;
+    at_end_ = false;
+  }
+
+  /// Skips blank space, and returns whether the input ends with it.
+  bool exhausted() {
+    for (;; ++start_) {
+      while (start_ >= buffer_.size() && !at_end_) read_more();
+      if (start_ >= buffer_.size()) return true;
+      if (std::string_view(" \t\r\n").find(buffer_[start_]) == std::string_view::npos) return false;
+      if (buffer_[start_] == '\n') ++number;
+    }
+  }
+
+  /// Makes it what next() returns next.
+  void put_back(InJson line) { put_back_ = std::move(line); }
+  [[nodiscard]] bool has_put_back() const { return put_back_.has_value(); }
 
   /// The next line of a type that this version knows. Throws Flaw or a JSON error.
   InJson next() {
+    if (put_back_) return *std::exchange(put_back_, std::nullopt);
     const auto shallow = [](int depth, InJson::parse_event_t, InJson&) {
       demand(depth <= kDeepestNesting, "it is nested too deeply");
       return true;
@@ -145,41 +176,69 @@ class Reader::Lines {
   std::uint64_t number = 0;
 
  private:
-  std::string next_line() {
+  void read_more() {
     constexpr std::size_t kChunk = 1U << 16U;
+    buffer_.erase(0, std::exchange(start_, 0));
+    const std::size_t held = buffer_.size();
+    buffer_.resize(held + kChunk);
+    const ssize_t got = TEMP_FAILURE_RETRY(read(file_.get(), &buffer_[held], kChunk));
+    if (got < 0)
+      throw Error("cannot read " + name + ": " + os::error_text(errno), "check the file and its disk");
+    buffer_.resize(held + static_cast<std::size_t>(got));
+    at_end_ = got == 0;
+  }
+
+  std::string next_line() {
     ++number;
     std::size_t end = buffer_.find('\n', start_);
     while (end == std::string::npos && !at_end_) {
-      buffer_.erase(0, std::exchange(start_, 0));
-      const std::size_t held = buffer_.size();
+      const std::size_t held = buffer_.size() - start_;
       demand(held <= (number == 1 ? kLongestLine >> 8U : kLongestLine), "it is too long");
-      buffer_.resize(held + kChunk);
-      const ssize_t got = TEMP_FAILURE_RETRY(read(file_.get(), &buffer_[held], kChunk));
-      if (got < 0) throw Flaw(os::error_text(errno));
-      buffer_.resize(held + static_cast<std::size_t>(got));
-      at_end_ = got == 0;
+      read_more();
       end = buffer_.find('\n', held);
     }
     demand(start_ < buffer_.size(), "it is cut short");
     end = std::min(end, buffer_.size());
-    const std::size_t begin = std::exchange(start_, end + 1);
+    const std::size_t begin = std::exchange(start_, std::min(end + 1, buffer_.size()));
     return buffer_.substr(begin, end - begin);
   }
 
   os::Fd file_;
+  off_t origin_ = -1;
   std::string buffer_;
   std::size_t start_ = 0;
   bool at_end_ = false;
+  std::optional<InJson> put_back_;
 };
 
 Reader::Reader(const std::string& path) : lines_(std::make_unique<Lines>(path)) {
+  if (lines_->can_rewind()) {
+    read_opening();
+    do {
+      while (next()) {
+      }
+    } while (next_run());
+    lines_->rewind();
+  }
+  read_opening();
+}
+
+void Reader::read_opening() {
+  const bool first = lines_->number == 0;
+  const std::uint64_t number = lines_->number + (lines_->has_put_back() ? 0 : 1);
+  run_ = {};
+  ended_ = false;
+  cut_.clear();
   int version = 0;
   try {
     const InJson opening = lines_->next();
     demand(opening.value("format", "") == kFormatName, "it names no such format");
     from_value(opening.at("version"), version);
     if (version <= kFormatVersion) from_value(opening, run_);
+  } catch (const Error&) {
+    throw;
   } catch (const std::exception&) {
+    if (!first) refuse(number, "no new run begins there, after the end of the last");
     throw Error(lines_->name + " does not begin as a raw stream does",
                 "give a file from pmcctl record --raw, in UTF-8 and not compressed");
   }
@@ -190,14 +249,32 @@ Reader::Reader(const std::string& path) : lines_(std::make_unique<Lines>(path)) 
   }
 }
 
+void Reader::refuse(std::uint64_t line, const std::string& flaw) const {
+  throw Error(fmt::format("{} is damaged at line {}: {}", lines_->name, line, flaw),
+              fmt::format("replay a sound copy, or just the lines before that one (head -n {})", line - 1));
+}
+
 Reader::~Reader() = default;
+
+bool Reader::next_run() {
+  if (!lines_->has_put_back() && lines_->exhausted()) return false;
+  read_opening();
+  return true;
+}
 
 std::optional<Window> Reader::next() {
   if (ended_) return std::nullopt;
+  const auto next_in_run = [&] {
+    InJson json = lines_->next();
+    if (json.at("type") != "run") return json;
+    lines_->put_back(std::move(json));
+    throw Flaw("a new run begins before the last has ended");
+  };
   Window window;
-  SampleLine last;
+  std::optional<Nanos> last_sample;
+  std::string flaw;
   try {
-    const InJson opening = lines_->next();
+    const InJson opening = next_in_run();
     ended_ = opening.at("type") == "end";
     if (ended_) return std::nullopt;
     demand(opening.at("type") == "window", "a window should begin there");
@@ -205,30 +282,34 @@ std::optional<Window> Reader::next() {
     from_value(opening.at("samples"), samples);
     demand(samples <= kMostWindowSamples, "the window has too many samples");
     from_value(opening, window);
+    if (opening.contains("unsampled")) from_value(opening.at("unsampled"), window.counts);
     check_tables(window);
     check_operations(window);
+    for (const Count& count : window.counts) check_key(count.key, window);
     for (; samples > 0; --samples) {
-      const InJson json = lines_->next();
+      const InJson json = next_in_run();
       demand(json.at("type") == "sample", "a sample is missing");
       SampleLine line;
       from_value(json, line);
       check_key(line.key, window);
       const auto weight = static_cast<double>(line.weight);
       window.counts.push_back({line.key, 1, line.weight, weight * weight});
-      last = line;
-      ++samples_;
+      last_sample = line.time;
     }
     return window;
-  } catch (const Flaw& flaw) {
-    damage_ = flaw.what();
+  } catch (const Flaw& found) {
+    flaw = found.what();
   } catch (const InJson::exception&) {
-    damage_ = "a field is missing or of the wrong type";
+    flaw = "a field is missing or of the wrong type";
   }
+  const std::uint64_t line = lines_->number;
+  if (!lines_->has_put_back() && !lines_->exhausted()) refuse(line, flaw);
   ended_ = true;
-  damage_ = fmt::format("{}, line {}: {}; only the whole samples before it are replayed", lines_->name,
-                        lines_->number, damage_);
-  if (window.counts.empty()) return std::nullopt;
-  shorten(window, last.time);
+  cut_ = fmt::format(
+      "{}, line {}: {}; every whole sample of that run is replayed, and a longer copy adds the rest",
+      lines_->name, line, flaw);
+  if (!last_sample) return std::nullopt;
+  shorten(window, *last_sample);
   return window;
 }
 

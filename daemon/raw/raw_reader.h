@@ -9,7 +9,9 @@
 
 namespace pmc::raw {
 
-/// Reads a raw stream back into windows, as far as it is whole.
+/// Reads a raw stream back into runs and their windows. A run that merely stops short is read to its
+/// last whole sample. Damage that more input follows is thrown as Error: from a file by the
+/// constructor, before anything has been returned, and from a pipe when it is reached.
 class Reader {
  public:
   /// "-" is standard input. Throws Error if it is no raw stream, or one of a later version.
@@ -19,21 +21,24 @@ class Reader {
   ~Reader();
 
   [[nodiscard]] const Run& run() const { return run_; }
-  /// Nothing at the end. A window that is cut ends at its last whole sample.
+  /// Nothing at the run's end. A window that is cut ends at its last whole sample.
   std::optional<Window> next();
+  /// Where and why the run stops short; empty as long as it has not.
+  [[nodiscard]] const std::string& cut() const { return cut_; }
 
-  [[nodiscard]] std::uint64_t samples() const { return samples_; }
-  /// Where and why reading ended early; empty if the stream was whole.
-  [[nodiscard]] const std::string& damage() const { return damage_; }
+  /// After a run's end: moves to the run that follows, if there is one.
+  bool next_run();
 
  private:
   class Lines;
 
+  void read_opening();
+  [[noreturn]] void refuse(std::uint64_t line, const std::string& flaw) const;
+
   std::unique_ptr<Lines> lines_;
   Run run_;
   bool ended_ = false;
-  std::uint64_t samples_ = 0;
-  std::string damage_;
+  std::string cut_;
 };
 
 }  // namespace pmc::raw

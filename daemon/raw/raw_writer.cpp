@@ -50,7 +50,11 @@ void Writer::begin(const Run& run) {
 
 void Writer::write(const Tally& tally) {
   constexpr std::size_t kChunk = 1U << 16U;
-  std::string lines = line_of({{"type", "window"}, {"samples", tally.rows.size()}}, tally.window);
+  OutJson opening{{"type", "window"}, {"samples", tally.rows.size()}};
+  for (const Count& count : tally.window.counts) {
+    if (count.samples == 0 && count.total > 0) opening["unsampled"].push_back(to_value(count));
+  }
+  std::string lines = line_of(std::move(opening), tally.window);
   for (const SampleRow& row : tally.rows) {
     if (lines.size() >= kChunk) output_.write(std::exchange(lines, {}));
     lines += line_of({{"type", "sample"}}, SampleLine{row.sequence, row.tsc, row.time, row.weight,

@@ -49,7 +49,7 @@ std::string json_row(const TraceRow& row, const std::vector<std::string>& names)
     json[names[i]] = row.values[i];
     json[names[i] + "_delta"] = row.sample.counters.at(i);
   }
-  return json.dump() + '\n';
+  return text::printable_json(json.dump()) + '\n';
 }
 
 }  // namespace

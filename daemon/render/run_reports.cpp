@@ -2,16 +2,13 @@
 #include "render/run_reports.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include "os/clock.h"
-#include "os/file.h"
-#include "query/calendar.h"
 #include "query/profile.h"
 #include "render/json.h"
 #include "render/text_parts.h"
 #include "render/text_report.h"
-#include "store/folder.h"
+#include "store/report_files.h"
 
 namespace pmc::render {
 namespace {
@@ -49,18 +46,7 @@ std::string write_run_reports(const std::string& dir, store::RunId run, bool sam
   } else {
     json = json_report(whole.all);
   }
-
-  const std::string folder = store::reports_folder(dir);
-  mkdir(folder.c_str(), 0777);  // If this fails, so does the writing, and that says why.
-  const WallTime started = whole.all.overview.runs.at(0).stored.run.started;
-  const std::string dated = fmt::format("{}/{}{}-{}", folder, store::kDatedReportPrefix,
-                                        query::format_local(started, "%Y%m%d-%H%M%S"), run);
-  const std::string latest = folder + "/latest";
-  for (const std::string& name : {latest, dated}) {
-    os::replace_file(name + ".json", json);
-    os::replace_file(name + ".txt", text);
-  }
-  return latest + ".txt";
+  return store::save_reports(dir, whole.all.overview.runs.at(0).stored, text, json);
 }
 
 }  // namespace pmc::render

@@ -3,13 +3,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <filesystem>
 
 #include "model/error.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "query/calendar.h"
 #include "render/run_reports.h"
 
 namespace pmc::service {
@@ -18,7 +21,6 @@ namespace {
 constexpr Nanos kTidyingTime = 200 * kMillisecond;
 /// Others may pass through it, to the sockets, and see nothing.
 constexpr mode_t kFolderMode = 0751;
-constexpr mode_t kFileMask = 0027;
 
 Error cannot_write(const std::string& dir, int error) {
   const bool denied = error == EACCES || error == EPERM;
@@ -32,7 +34,7 @@ std::string made_folder(const std::string& dir) {
       std::filesystem::weakly_canonical(std::filesystem::absolute(dir, error), error);
   if (!error && std::filesystem::create_directories(path, error)) chmod(path.c_str(), kFolderMode);
   if (error) throw cannot_write(dir, error.value());
-  umask(kFileMask);
+  umask(0027);
   return path;
 }
 
@@ -57,6 +59,18 @@ os::Fd lock_folder(const std::string& dir) {
       "end it (pmcctl shutdown), or name another folder with --dir");
 }
 
+std::string describe_pruning(const store::Pruning& pruning) {
+  constexpr std::array kLimits{"--keep", "--max-size", "the size of its disk"};
+  constexpr std::array kActions{"deleted", "rolled up", "deleted"};
+  const bool reports = pruning.action == store::Pruning::Action::deleted_reports;
+  return fmt::format("to hold the store to {}, {} {} {}{} from {} to {}, which freed {} KiB",
+                     kLimits.at(static_cast<std::size_t>(pruning.limit)),
+                     kActions.at(static_cast<std::size_t>(pruning.action)), pruning.count,
+                     reports ? "dated report" : "window", pruning.count == 1 ? "" : "s",
+                     query::format_local(pruning.from, "%F %T"), query::format_local(pruning.to, "%F %T %Z"),
+                     (pruning.bytes + 1023) / 1024);
+}
+
 }  // namespace
 
 Archive::Archive(const std::string& dir, const store::Limits& limits)
@@ -78,10 +92,14 @@ void Archive::append(const Window& window) {
   writer_.append(window);
   tidy();
   lock.unlock();
+  renew_reports(run_.value());
+}
+
+void Archive::renew_reports(store::RunId run) {
   if (os::monotonic_now() < next_report_) return;
   next_report_ = std::max(next_report_ + kMinute, os::monotonic_now());
   try {
-    render::write_run_reports(dir_, run_.value(), true);
+    render::write_run_reports(dir_, run, true);
   } catch (const Error& error) {
     note_health(error.what());
   }
@@ -98,10 +116,20 @@ std::string Archive::end() {
 bool Archive::tidy() {
   const std::lock_guard lock(writing_);
   const Nanos deadline = os::monotonic_now() + kTidyingTime;
-  bool more = writer_.maintain(os::wall_now());
-  while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::wall_now());
+  bool more = writer_.maintain(os::monotonic_now());
+  while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::monotonic_now());
+  // An idle daemon does not come back for an hour, and has nothing more to add.
+  if (os::monotonic_now() >= next_pruning_log_ || (!run_ && !more)) log_prunings();
   note_health();
   return more;
+}
+
+/// A full store prunes after every window, so what it takes is summed up for a minute.
+void Archive::log_prunings() {
+  for (const store::Pruning& pruning : writer_.take_prunings()) {
+    spdlog::info("{}", describe_pruning(pruning));
+    next_pruning_log_ = os::monotonic_now() + kMinute;
+  }
 }
 
 void Archive::note_health(const std::string& report_problem) {

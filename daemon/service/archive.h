@@ -14,9 +14,12 @@ namespace pmc::service {
 /// For one thread at a time, but for health() and set_limits().
 class Archive {
  public:
-  /// Creates the folder if need be. Sets the umask, so that only its owner and group read what is
+  /// Creates the folder if need be. Whatever its mode, only the owner and the group can read what is
   /// written. Throws Error, as when another process writes there.
   Archive(const std::string& dir, const store::Limits& limits);
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+  ~Archive() { log_prunings(); }
 
   [[nodiscard]] const std::string& dir() const { return dir_; }
   store::Writer& writer() { return writer_; }
@@ -28,15 +31,18 @@ class Archive {
   void begin(const Run& run);
   /// Stores a window, tidies the store a little, and renews the reports once a minute.
   void append(const Window& window);
+  /// Renews the reports of a run that goes on, if a minute has passed.
+  void renew_reports(store::RunId run);
   /// Returns the path of the run's report; empty if it had no window. Throws Error.
   std::string end();
 
-  /// Rolls up and prunes for a moment, and returns whether more is due.
+  /// Rolls up and prunes for a moment, logs what that took, and returns whether more is due.
   bool tidy();
 
   [[nodiscard]] store::Health health() const;
 
  private:
+  void log_prunings();
   void note_health(const std::string& report_problem = "");
 
   std::string dir_;
@@ -45,7 +51,8 @@ class Archive {
   store::Writer writer_;
   std::optional<Run> unstored_run_;
   std::optional<store::RunId> run_;
-  Nanos next_report_ = 0;
+  Nanos next_report_ = os::monotonic_now() + kMinute;
+  Nanos next_pruning_log_ = 0;
   mutable std::mutex health_mutex_;
   store::Health health_;
 };

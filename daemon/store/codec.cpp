@@ -98,12 +98,13 @@ Ledger decode_ledger(std::string_view blob) {
 
 }  // namespace
 
-std::string encode_run(const Run& run) {
+std::string encode_run(const RunDescription& description) {
+  const auto& [run, replayed] = description;
   std::array<Column, kRunColumns> columns;
   columns[kRunFacts].put_time(run.started);
   for (const auto text : kRunTexts) columns[kRunFacts].put_text(run.*text);
   columns[kRunFacts].put((run.sees_interrupts ? 1U : 0U) | (run.sees_preemption ? 2U : 0U) |
-                         (run.sees_branches ? 4U : 0U) | (run.sees_loads ? 8U : 0U));
+                         (run.sees_branches ? 4U : 0U) | (run.sees_loads ? 8U : 0U) | (replayed ? 16U : 0U));
   for (const MissingEvent& event : run.missing) {
     columns[kRunMissing].put_text(event.name);
     columns[kRunMissing].put_text(event.reason);
@@ -114,7 +115,7 @@ std::string encode_run(const Run& run) {
   return blob;
 }
 
-Run decode_run(std::string_view blob) {
+RunDescription decode_run(std::string_view blob) {
   const Section section(blob, Tag::run);
   section.require();
   Run run;
@@ -130,7 +131,7 @@ Run decode_run(std::string_view blob) {
     run.missing.push_back({std::string(missing.get_text()), std::string(missing.get_text())});
   }
   for (Cursor notes = section.column(kRunNotes); !notes.at_end();) run.notes.emplace_back(notes.get_text());
-  return run;
+  return {std::move(run), (sees & 16U) != 0};
 }
 
 std::string encode_summary(const Summary& summary) {

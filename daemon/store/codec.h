@@ -21,8 +21,13 @@ enum class Depth : std::uint8_t {
   operations,        ///< Rows and operations, and no stacks.
 };
 
-std::string encode_run(const Run& run);
-Run decode_run(std::string_view blob);
+struct RunDescription {
+  Run run;
+  bool replayed = false;  ///< It came from a raw stream.
+};
+
+std::string encode_run(const RunDescription& description);
+RunDescription decode_run(std::string_view blob);
 
 std::string encode_summary(const Summary& summary);
 Summary decode_summary(std::string_view blob);

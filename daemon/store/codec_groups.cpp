@@ -38,7 +38,10 @@ bool in_one_series(const GroupKey& a, const GroupKey& b) {
 std::uint64_t usual_weight(std::span<const Group> series) {
   std::vector<std::uint64_t> means;
   means.reserve(series.size());
-  for (const Group& group : series) means.push_back(group.amount.total / group.amount.samples);
+  for (const Group& group : series) {
+    if (group.amount.samples > 0) means.push_back(group.amount.total / group.amount.samples);
+  }
+  if (means.empty()) return 0;
   const auto middle = means.begin() + static_cast<std::ptrdiff_t>(means.size() / 2);
   std::ranges::nth_element(means, middle);
   return *middle;
@@ -46,7 +49,7 @@ std::uint64_t usual_weight(std::span<const Group> series) {
 
 double squares_if_equal(const Amount& amount) {
   const auto total = static_cast<double>(amount.total);
-  return total * total / static_cast<double>(amount.samples);
+  return amount.samples == 0 ? 0 : total * total / static_cast<double>(amount.samples);
 }
 
 std::uint64_t spread_of(const Amount& amount) {
@@ -121,8 +124,9 @@ std::vector<Group> decode_groups(std::string_view blob, Tag tag) {
     for (std::uint64_t left = heads.get(); left > 0; --left) {
       base.key.code += codes.get32();
       Amount amount{samples.get()};
-      if (amount.samples == 0 || amount.samples > kMostSamples) throw_damaged("a count is out of range");
+      if (amount.samples > kMostSamples) throw_damaged("a count is out of range");
       amount.total = amount.samples * base.weight + residuals.get_signed();
+      if (amount.samples == 0 && amount.total == 0) throw_damaged("a count is empty");
       amount.squares = squares_if_equal(amount);
       if (const std::uint64_t spread = amount.samples > 1 ? spreads.get() : 0; spread != 0) {
         amount.squares *= spread_factor(spread);

@@ -4,7 +4,8 @@
 // Most rows hold one sample, and a jittered weight is 20 bits of noise, more than the rest of its
 // row. So a group's exact total is cut into four parts for each sample, and a row stores how many
 // parts it has. The cuts fall at an arbitrary phase, which makes the rounding unbiased, and rows
-// with equal weights come back exactly.
+// with equal weights come back exactly. A row that was counted but not sampled has no parts, so
+// the rows of its group are spelled out.
 #include <algorithm>
 #include <array>
 #include <span>
@@ -24,6 +25,8 @@ enum RowColumn : std::uint8_t {
   kFirstOffsets,
   kNextOffsets,
   kRowLanes,
+  kSpelledGroups,
+  kSpelledRows,
   kRowColumns
 };
 
@@ -93,6 +96,15 @@ void put_amounts(std::span<Column> columns, const Amount& group, std::span<const
   }
 }
 
+void spell_amounts(std::span<Column> columns, std::span<const Row> rows) {
+  columns[kSpelledGroups].put(rows.front().group);
+  columns[kSpelledRows].put(rows.size());
+  for (const Row& row : rows) {
+    columns[kSpelledRows].put(row.samples);
+    columns[kSpelledRows].put(row.total);
+  }
+}
+
 void put_places(std::span<Column> columns, LaneRange lanes, std::span<const Row> rows) {
   std::uint64_t offset = 0;
   for (const Row& row : rows) {
@@ -109,9 +121,17 @@ class RowDecoder {
         parts_(section.column(kRowParts)),
         first_offsets_(section.column(kFirstOffsets)),
         next_offsets_(section.column(kNextOffsets)),
-        lanes_(section.column(kRowLanes)) {}
+        lanes_(section.column(kRowLanes)),
+        spelled_groups_(section.column(kSpelledGroups)),
+        spelled_rows_(section.column(kSpelledRows)) {}
 
   void get_amounts(std::uint32_t index, const Amount& group, std::vector<Row>& rows) {
+    if (Cursor next = spelled_groups_; !next.at_end() && next.get() == index) {
+      spelled_groups_ = next;
+      get_spelled_amounts(index, group, rows);
+      return;
+    }
+    if (group.samples == 0) throw_damaged("a group has no rows");
     const Wide parts = Wide{group.samples} * kPartsPerSample;
     std::uint64_t total_before = 0;
     std::uint64_t parts_before = 0;
@@ -139,11 +159,25 @@ class RowDecoder {
   }
 
  private:
+  void get_spelled_amounts(std::uint32_t index, Amount left, std::vector<Row>& rows) {
+    for (std::uint64_t count = spelled_rows_.get(); count > 0; --count) {
+      const Row row{.group = index, .samples = spelled_rows_.get(), .total = spelled_rows_.get()};
+      if (row.samples > left.samples || row.total > left.total) throw_damaged("rows outweigh their group");
+      if (row.samples == 0 && row.total == 0) throw_damaged("a count is empty");
+      left.samples -= row.samples;
+      left.total -= row.total;
+      rows.push_back(row);
+    }
+    if (left.samples != 0 || left.total != 0) throw_damaged("rows do not add up to their group");
+  }
+
   Cursor samples_;
   Cursor parts_;
   Cursor first_offsets_;
   Cursor next_offsets_;
   Cursor lanes_;
+  Cursor spelled_groups_;
+  Cursor spelled_rows_;
 };
 
 }  // namespace
@@ -155,7 +189,11 @@ void encode_rows(std::string& blob, const Detail& detail) {
     const auto end =
         std::find_if(first, detail.rows.end(), [&](const Row& row) { return row.group != first->group; });
     const Group& group = detail.groups[first->group];
-    put_amounts(columns, group.amount, {first, end});
+    if (std::any_of(first, end, [](const Row& row) { return row.samples == 0; })) {
+      spell_amounts(columns, {first, end});
+    } else {
+      put_amounts(columns, group.amount, {first, end});
+    }
     if (!detail.lanes.empty()) put_places(columns, lanes_of(detail, group.key.owner), {first, end});
     first = end;
   }

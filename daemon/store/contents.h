@@ -28,7 +28,7 @@ class Damaged : public Error {
 /// How far a window has been rolled up. Stored by number.
 enum class Level : std::uint8_t { window = 0, minute = 1, hour = 2 };
 
-/// Some samples and their weights.
+/// Some samples and their weights. Events that were counted but not sampled add to `total` alone.
 struct Amount {
   std::uint64_t samples = 0;
   std::uint64_t total = 0;

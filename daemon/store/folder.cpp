@@ -1,60 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "store/folder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <memory>
-#include <vector>
 
 #include "os/fd.h"
+#include "store/reader.h"
+#include "store/report_files.h"
+#include "store/schema.h"
 
 namespace pmc::store {
 namespace {
 
-struct Listed {
-  WallTime written = 0;
-  std::string name;
-  std::uint64_t size = 0;
-  bool folder = false;
-};
+/// The daemon starts a new file at this size, so a larger one is somebody else's.
+constexpr std::uint64_t kLargestDaemonLog = 256U << 10U;
 
-std::vector<Listed> list_folder(const std::string& dir) {
-  std::vector<Listed> files;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(dir.c_str()), closedir);
-  if (!folder) return files;
-  while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): a private stream
-    const std::string name = static_cast<const char*>(entry->d_name);
-    struct stat status {};
-    if (name == "." || name == "..") continue;
-    if (fstatat(dirfd(folder.get()), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    files.push_back({status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec, name,
-                     static_cast<std::uint64_t>(status.st_size), S_ISDIR(status.st_mode)});
+bool could_be_reserve(const std::string& path, const struct stat& status) {
+  if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid() ||
+      static_cast<std::uint64_t>(status.st_size) > kLargestReserve) {
+    return false;
   }
-  return files;
+  const os::Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+  std::array<char, 16384> chunk{};
+  for (;;) {
+    const ssize_t got = read(file.get(), chunk.data(), chunk.size());
+    if (got <= 0) return got == 0;
+    if (std::string_view(chunk.data(), got).find_first_not_of('\0') != std::string_view::npos) return false;
+  }
 }
 
 }  // namespace
 
-std::string reports_folder(const std::string& dir) {
-  return dir + (dir.ends_with('/') ? "" : "/") + "reports";
+std::vector<std::string> own_files(const std::string& dir) {
+  std::vector<std::string> paths;
+  for (const char* suffix : {"", "-wal", "-shm"}) paths.push_back(database_path(dir) + suffix);
+  for (ReportFile& report : list_reports(dir, starts_of(Reader(dir).runs()))) {
+    paths.push_back(std::move(report.path));
+  }
+  return paths;
 }
 
-std::uint64_t folder_size(const std::string& dir) {
-  std::uint64_t size = 0;
-  for (std::vector<std::string> pending{dir}; !pending.empty();) {
-    const std::string folder = pending.back() + "/";
-    pending.pop_back();
-    for (const Listed& file : list_folder(folder)) {
-      size += file.size;
-      if (file.folder) pending.push_back(folder + file.name);
-    }
+std::optional<std::uint64_t> regular_file_size(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return status.st_size;
+}
+
+std::uint64_t daemon_log_bytes(const std::string& dir) {
+  std::uint64_t bytes = 0;
+  for (const char* name : {"/pmcd.log", "/pmcd.1.log"}) {
+    const std::uint64_t size = regular_file_size(dir + name).value_or(0);
+    if (size <= kLargestDaemonLog) bytes += size;
   }
-  return size;
+  return bytes;
 }
 
 std::uint64_t disk_size(const std::string& dir) {
@@ -62,32 +64,47 @@ std::uint64_t disk_size(const std::string& dir) {
   return statvfs(dir.c_str(), &disk) == 0 && disk.f_blocks > 0 ? disk.f_blocks * disk.f_frsize : UINT64_MAX;
 }
 
-void prune_reports(const std::string& dir, WallTime oldest, std::uint64_t room) {
-  const std::string folder = reports_folder(dir) + "/";
-  std::vector<Listed> files = list_folder(folder);
-  std::ranges::sort(files, std::greater<>(), &Listed::written);
-  std::uint64_t size = 0;
-  for (const Listed& file : files) {
-    if (!file.name.starts_with(kDatedReportPrefix)) continue;
-    size += file.size;
-    if (file.written < oldest || size > room) unlink((folder + file.name).c_str());
+std::uint64_t disk_free(const std::string& dir) {
+  struct statvfs disk {};
+  return statvfs(dir.c_str(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
+}
+
+bool Reserve::is_untouched() const {
+  struct stat now {};
+  return held_ && lstat(path_.c_str(), &now) == 0 && now.st_ino == held_->st_ino &&
+         now.st_size == held_->st_size && now.st_mtim.tv_sec == held_->st_mtim.tv_sec &&
+         now.st_mtim.tv_nsec == held_->st_mtim.tv_nsec;
+}
+
+/// Takes the first name that is free, or that an earlier writer's reserve has.
+void Reserve::find() {
+  held_.reset();
+  for (int number = 0; !held_; ++number) {
+    path_ = dir_ + "/reserve" + (number == 0 ? "" : "." + std::to_string(number));
+    struct stat status {};
+    if (lstat(path_.c_str(), &status) != 0) return;
+    if (could_be_reserve(path_, status)) held_ = status;
   }
 }
 
 bool Reserve::hold(std::uint64_t size) {
   if (size == 0) return true;
-  const auto length = static_cast<off_t>(size);
-  struct stat status {};
-  if (lstat(path_.c_str(), &status) == 0 && status.st_size == length) return true;
+  if (!is_untouched()) find();
+  if (this->size() == size) return true;
   release();
-  const os::Fd file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  const int error = file ? posix_fallocate(file.get(), 0, length) : errno;
-  if (error != 0) release();
+  const os::Fd file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode));
+  const int error = file ? posix_fallocate(file.get(), 0, static_cast<off_t>(size)) : errno;
+  if (error == 0) {
+    fstat(file.get(), &held_.emplace());
+  } else if (file) {
+    unlink(path_.c_str());
+  }
   return error != ENOSPC && error != EDQUOT;
 }
 
 void Reserve::release() {
-  unlink(path_.c_str());
+  if (is_untouched()) unlink(path_.c_str());
+  held_.reset();
 }
 
 }  // namespace pmc::store

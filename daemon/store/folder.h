@@ -1,39 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The files that lie beside a store's database.
+// The files that lie beside a store's database. The folder may hold anybody else's too, and those
+// are never counted, replaced or deleted.
 #pragma once
 
-#include <cstdint>
-#include <string>
+#include <sys/stat.h>
 
-#include "model/basics.h"
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace pmc::store {
 
-/// A run's dated reports are named with this in front, so that pruning can tell them.
-inline constexpr const char* kDatedReportPrefix = "run-";
+/// The most that a new file allows, since the folder may be one that everybody can read.
+inline constexpr mode_t kFileMode = 0640;
 
-std::string reports_folder(const std::string& dir);
+/// The paths of the database's files and of our reports. Throws Error if there is no store.
+std::vector<std::string> own_files(const std::string& dir);
 
-/// The size of all files in and below a folder.
-std::uint64_t folder_size(const std::string& dir);
+/// Nothing for a link, or for anything else that is no regular file.
+std::optional<std::uint64_t> regular_file_size(const std::string& path);
 
-/// The size of the filesystem that holds a folder.
+/// The size of the log that a daemon in the background keeps there.
+std::uint64_t daemon_log_bytes(const std::string& dir);
+
+/// The size of the filesystem that holds a folder, and how much of it can still be used.
 std::uint64_t disk_size(const std::string& dir);
+std::uint64_t disk_free(const std::string& dir);
 
-/// Deletes the dated reports that were written before `oldest`, and the oldest beyond `room` bytes.
-void prune_reports(const std::string& dir, WallTime oldest, std::uint64_t room);
+inline constexpr std::uint64_t kLargestReserve = 8U << 20U;
 
-/// Disk space that is held back, because deleting from a database takes some.
+/// Disk space that is held back, because deleting from a database takes some. It is a file of zeros,
+/// named `reserve`, or `reserve.N` where that is taken.
 class Reserve {
  public:
-  explicit Reserve(const std::string& dir) : path_(dir + "/reserve") {}
+  explicit Reserve(const std::string& dir) : dir_(dir) {}
 
   /// Makes it `size` bytes large. Returns false if the disk has no room for that.
   bool hold(std::uint64_t size);
   void release();
+  [[nodiscard]] std::uint64_t size() const { return held_ ? held_->st_size : 0; }
 
  private:
+  [[nodiscard]] bool is_untouched() const;
+  void find();
+
+  std::string dir_;
   std::string path_;
+  std::optional<struct stat> held_;
 };
 
 }  // namespace pmc::store

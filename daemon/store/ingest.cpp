@@ -117,6 +117,7 @@ std::vector<std::uint32_t> list_lanes(const Window& window, Interner& interner, 
 }
 
 Amount weighed(const Count& count) {
+  if (count.samples == 0) return {.total = count.total};
   const auto total = static_cast<double>(count.total);
   return {count.samples, count.total,
           std::max(count.squares, total * total / static_cast<double>(count.samples))};
@@ -174,7 +175,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   std::vector<Entry> entries;
   entries.reserve(window.counts.size());
   for (const Count& count : window.counts) {
-    if (count.samples != 0) entries.push_back({locate(count.key), weighed(count)});
+    if (count.samples != 0 || count.total != 0) entries.push_back({locate(count.key), weighed(count)});
   }
   for (const auto& [count, outcome, target, data, latency] : window.operations) {
     if (count.samples == 0) continue;

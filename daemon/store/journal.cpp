@@ -13,12 +13,19 @@ constexpr std::size_t kMostHourGroups = 50'000;
 }  // namespace
 
 Journal::Journal(Database& database)
-    : database_(&database), run_(database.number("SELECT max(id) FROM runs").value_or(0)) {}
+    : database_(&database),
+      last_run_(database.number("SELECT max(id) FROM runs").value_or(0)),
+      run_(last_run_) {}
 
-RunId Journal::begin_run(const Run& run) {
+RunId Journal::begin_run(const RunDescription& description) {
   close_hour();
-  description_ = encode_run(run);
-  return ++run_;
+  description_ = encode_run(description);
+  return run_ = ++last_run_;
+}
+
+void Journal::resume_run(RunId run) {
+  close_hour();
+  run_ = run;
 }
 
 void Journal::save_run() {
@@ -30,7 +37,7 @@ void Journal::save_end(WallTime ended) {
   database_->run("UPDATE runs SET ended = ? WHERE id = ?", ended, run_);
 }
 
-void Journal::add(const Window& window, const Window& owed, Nanos slip) {
+void Journal::add(const Window& window, const Window& owed, Nanos steady) {
   save_run();
   const WindowId id = next_window();
   const Extent extent{id, id, window.from, window.from + window.duration, Level::window, run_};
@@ -39,7 +46,7 @@ void Journal::add(const Window& window, const Window& owed, Nanos slip) {
   Ledger arrears = ingest(owed, interner).summary.ledger;
   arrears.windows = 0;
   add_ledger(stored.summary.ledger, arrears);
-  write_window(*database_, extent, extent.to - slip, stored.summary, stored.detail);
+  write_window(*database_, extent, steady, stored.summary, stored.detail);
   add_markers(id, owed.markers, window.markers);
 
   add_to_hour(extent, stored.summary);
@@ -47,14 +54,30 @@ void Journal::add(const Window& window, const Window& owed, Nanos slip) {
   if (std::ranges::any_of(window.markers, &Marker::trusted)) close_hour();
 }
 
-void Journal::add_between_runs(const std::vector<Marker>& markers, Nanos slip) {
+void Journal::add_between_runs(const std::vector<Marker>& markers, Nanos steady) {
   const auto [first, last] = std::ranges::minmax_element(markers, {}, &Marker::time);
   const WindowId id = next_window();
   const Extent extent{id, id, first->time, last->time, Level::window, kNoRun};
   const Summary summary{.ledger = {.markers = markers.size()}};
-  write_window(*database_, extent, extent.to - slip, summary, {});
+  write_window(*database_, extent, steady, summary, {});
   add_markers(id, markers, {});
   add_to_hour(extent, summary);
+}
+
+void Journal::remove(WindowId window) {
+  close_hour();
+  database_->run("DELETE FROM markers WHERE window_id = ?", window);
+  database_->run("DELETE FROM details WHERE id = ?", window);
+  database_->run("DELETE FROM windows WHERE id = ?", window);
+  database_->run(
+      "DELETE FROM hours WHERE last = ?1 AND NOT EXISTS "
+      "(SELECT 1 FROM windows WHERE windows.id BETWEEN hours.id AND ?1)",
+      window);
+  database_->run(
+      "UPDATE hours SET summary = NULL, (last, until) = "
+      "(SELECT last, until FROM windows WHERE windows.id < ?1 ORDER BY windows.id DESC LIMIT 1) WHERE last = "
+      "?1",
+      window);
 }
 
 WindowId Journal::next_window() {

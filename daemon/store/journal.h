@@ -16,13 +16,18 @@ class Journal {
   explicit Journal(Database& database);
 
   /// Writes nothing: a run goes to disk with save_run(), which may have to be tried again.
-  RunId begin_run(const Run& run);
+  RunId begin_run(const RunDescription& description);
+  /// Goes on with a run that is in the store.
+  void resume_run(RunId run);
   void save_run();
   void save_end(WallTime ended);
 
-  /// Adds `window`, and with it the losses, gaps and markers of `owed`.
-  void add(const Window& window, const Window& owed, Nanos slip);
-  void add_between_runs(const std::vector<Marker>& markers, Nanos slip);
+  /// Adds `window`, and with it the losses, gaps and markers of `owed`. `steady` is its end on
+  /// the clock that ages it.
+  void add(const Window& window, const Window& owed, Nanos steady);
+  void add_between_runs(const std::vector<Marker>& markers, Nanos steady);
+  /// Takes out the last window of an hour, with its markers.
+  void remove(WindowId window);
 
   /// The next window begins a new hour.
   void close_hour() { hour_.reset(); }
@@ -40,6 +45,7 @@ class Journal {
   void add_markers(WindowId window, const std::vector<Marker>& first, const std::vector<Marker>& second);
 
   Database* database_;
+  RunId last_run_ = 0;
   RunId run_ = 0;
   std::string description_;
   std::optional<OpenHour> hour_;

@@ -10,18 +10,8 @@ namespace pmc::store {
 Reader::Reader(const std::string& dir) : database_(open_for_reading(dir)) {}
 
 std::vector<StoredRun> Reader::runs() {
-  std::vector<StoredRun> runs;
-  Statement rows = database_->query("SELECT id, ended, description FROM runs ORDER BY id");
-  while (rows.step()) {
-    StoredRun& stored = runs.emplace_back();
-    stored.id = rows.number(0);
-    if (!rows.is_null(1)) stored.ended = rows.number(1);
-    try {
-      stored.run = decode_run(rows.bytes(2));
-    } catch (const Damaged&) {
-      stored.run.notes = {"The description of this run is damaged."};
-    }
-  }
+  std::vector<StoredRun> runs = read_runs(*database_);
+  assign_timelines(*database_, runs);
   return runs;
 }
 

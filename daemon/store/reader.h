@@ -8,15 +8,10 @@
 #include <vector>
 
 #include "store/dictionary.h"
+#include "store/runs.h"
 #include "store/tables.h"
 
 namespace pmc::store {
-
-struct StoredRun {
-  RunId id = 0;
-  Run run;
-  std::optional<WallTime> ended;  ///< Not if it is still going on, or was interrupted.
-};
 
 /// Sees the store as it was when it was opened. Keep it for one query only: until it is closed, the
 /// writer's log cannot be reused. All but the constructor may throw Damaged.

@@ -21,12 +21,12 @@ constexpr std::int64_t kMarkersPerRollup = 1000;
 
 struct Aged {
   WindowId id = 0;
-  WallTime steady = 0;
+  Nanos steady = 0;
 };
 
 std::optional<Aged> oldest_at(Database& database, Level level) {
   Statement row =
-      database.query("SELECT id, steady FROM windows WHERE level = ? ORDER BY steady LIMIT 1", level);
+      database.query("SELECT id, steady FROM windows WHERE level = ? ORDER BY steady, id LIMIT 1", level);
   if (!row.step()) return std::nullopt;
   return Aged{row.number(0), row.number(1)};
 }
@@ -35,12 +35,13 @@ std::optional<Aged> oldest_of_all(Database& database) {
   std::optional<Aged> oldest;
   for (const Level level : {Level::window, Level::minute, Level::hour}) {
     const auto next = oldest_at(database, level);
-    if (next && (!oldest || next->steady < oldest->steady)) oldest = next;
+    if (next && (!oldest || std::pair(next->steady, next->id) < std::pair(oldest->steady, oldest->id)))
+      oldest = next;
   }
   return oldest;
 }
 
-WallTime steady_time_of(Database& database, WindowId window) {
+Nanos steady_time_of(Database& database, WindowId window) {
   return database.number("SELECT steady FROM windows WHERE id = ?", window).value_or(0);
 }
 
@@ -49,21 +50,21 @@ Nanos span_above(Level level) {
 }
 
 /// `now` less `age`, which may be as good as infinite.
-WallTime earlier_by(WallTime now, Nanos age) {
-  WallTime then = 0;
+Nanos earlier_by(Nanos now, Nanos age) {
+  Nanos then = 0;
   return __builtin_sub_overflow(now, age, &then) ? INT64_MIN : then;
 }
 
-std::optional<Chore> chore_for_age(Database& database, const Limits& limits, WallTime now) {
-  const WallTime expired = earlier_by(now, limits.keep);
+std::optional<Chore> chore_for_age(Database& database, const Limits& limits, Nanos now) {
+  const Nanos expired = earlier_by(now, limits.keep);
   if (const auto oldest = oldest_of_all(database); oldest && oldest->steady < expired) {
-    return Chore{Chore::Kind::prune, oldest->id, expired};
+    return Chore{.kind = Chore::Kind::prune, .window = oldest->id, .until = expired};
   }
   for (const Level level : {Level::window, Level::minute}) {
-    const WallTime due = earlier_by(now, level == Level::window ? limits.keep_windows : limits.keep_minutes);
+    const Nanos due = earlier_by(now, level == Level::window ? limits.keep_windows : limits.keep_minutes);
     // Waiting until all of its minute or hour is due makes that one window, and not several.
     if (const auto oldest = oldest_at(database, level); oldest && oldest->steady + span_above(level) < due) {
-      return Chore{Chore::Kind::roll_up, oldest->id};
+      return Chore{.kind = Chore::Kind::roll_up, .window = oldest->id, .until = due};
     }
   }
   return std::nullopt;
@@ -72,15 +73,17 @@ std::optional<Chore> chore_for_age(Database& database, const Limits& limits, Wal
 std::optional<Chore> chore_for_space(Database& database, std::uint64_t room) {
   const WindowId newest = database.number("SELECT max(id) FROM windows").value_or(0);
   for (const Level level : {Level::window, Level::minute}) {
-    const auto size = database.number("SELECT sum(size) FROM windows WHERE level = ?", level).value_or(0);
-    const auto oldest = oldest_at(database, level);
-    if (oldest && oldest->id != newest && static_cast<std::uint64_t>(size) > room / kFineLevelDivisor) {
-      return Chore{Chore::Kind::roll_up, oldest->id, steady_time_of(database, newest)};
+    Statement row = database.query(
+        "SELECT min(id), sum(size) FROM windows INDEXED BY windows_by_age WHERE level = ?", level);
+    if (row.step() && row.number(0) != newest &&
+        static_cast<std::uint64_t>(row.number(1)) > room / kFineLevelDivisor) {
+      return Chore{
+          .kind = Chore::Kind::roll_up, .for_space = true, .window = row.number(0), .before = newest};
     }
   }
-  const auto oldest = oldest_of_all(database);
-  if (!oldest || oldest->id == newest) return std::nullopt;
-  return Chore{Chore::Kind::prune, oldest->id, oldest->steady};
+  const WindowId first = database.number("SELECT min(id) FROM windows").value_or(0);
+  if (first == newest) return std::nullopt;
+  return Chore{.kind = Chore::Kind::prune, .for_space = true, .window = first, .before = first + 1};
 }
 
 Extent hour_of(Database& database, WindowId window) {
@@ -94,10 +97,12 @@ std::vector<Extent> members_of(Database& database, const Chore& chore, const Ext
   std::vector<Extent> windows = read_windows(database, chore.window, hour.last);
   if (windows.empty()) throw_damaged("the index of windows is wrong");
   if (windows.size() > kMostMembers) windows.resize(kMostMembers);
-  windows.erase(
-      std::find_if(windows.begin() + 1, windows.end(),
-                   [&](const Extent& next) { return steady_time_of(database, next.id) >= chore.until; }),
-      windows.end());
+  windows.erase(std::find_if(windows.begin() + 1, windows.end(),
+                             [&](const Extent& next) {
+                               return next.id >= chore.before ||
+                                      steady_time_of(database, next.id) >= chore.until;
+                             }),
+                windows.end());
   return windows;
 }
 
@@ -110,8 +115,6 @@ void delete_windows(Database& database, WindowId first, WindowId last) {
 void forget_hour(Database& database, const Extent& hour) {
   database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", hour.id, hour.last);
   database.run("DELETE FROM hours WHERE id = ?", hour.id);
-  database.run(
-      "DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND id NOT IN (SELECT run FROM hours)");
 }
 
 void prune(Database& database, const std::vector<Extent>& members, const Extent& hour) {
@@ -161,7 +164,7 @@ std::uint64_t thin_markers(Database& database, const Extent& rolled) {
 }
 
 void replace_windows(Database& database, const Extent& rolled, const Summary& summary, const Detail& detail) {
-  const WallTime steady =
+  const Nanos steady =
       database.number("SELECT max(steady) FROM windows WHERE id BETWEEN ? AND ?", rolled.id, rolled.last)
           .value_or(0);
   delete_windows(database, rolled.id, rolled.last);
@@ -201,27 +204,35 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<Extent>
   return whole && thinned == 0;
 }
 
+std::int64_t bytes_of(Database& database, WindowId first, WindowId last) {
+  return database.number("SELECT sum(size) FROM windows WHERE id BETWEEN ? AND ?", first, last).value_or(0);
+}
+
 std::uint64_t page_bytes(Database& database, std::int64_t pages) {
   return static_cast<std::uint64_t>(pages * database.number("PRAGMA page_size").value_or(0));
 }
 
 }  // namespace
 
-std::optional<Chore> next_chore(Database& database, const Limits& limits, WallTime now, std::uint64_t room) {
+std::optional<Chore> next_chore(Database& database, const Limits& limits, Nanos now, std::uint64_t room) {
   const auto chore = chore_for_age(database, limits, now);
   return chore || used_bytes(database) <= room ? chore : chore_for_space(database, room);
 }
 
-WindowId do_chore(Database& database, const Limits& limits, const Chore& chore) {
+ChoreResult do_chore(Database& database, const Limits& limits, const Chore& chore) {
   const Extent hour = hour_of(database, chore.window);
   const std::vector<Extent> members = members_of(database, chore, hour);
+  const Extent all{members.front().id, members.back().last, members.front().from, members.back().to};
+  const std::int64_t bytes = bytes_of(database, all.id, all.last);
   if (chore.kind == Chore::Kind::prune) {
     prune(database, members, hour);
-    return hour.id;
+    return {all, static_cast<std::uint64_t>(bytes), hour.id};
   }
-  if (roll_up(database, limits, members)) return 0;
-  database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
-  return hour.id;
+  const bool whole = roll_up(database, limits, members);
+  if (!whole) database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
+  const std::int64_t saved = std::max<std::int64_t>(0, bytes - bytes_of(database, all.id, all.last));
+  return {read_windows(database, all.id, all.id).at(0), static_cast<std::uint64_t>(saved),
+          whole ? 0 : hour.id};
 }
 
 std::vector<WindowId> unreadable_windows(Database& database, const Chore& chore) {

@@ -15,18 +15,26 @@ namespace pmc::store {
 struct Chore {
   enum class Kind : std::uint8_t { roll_up, prune };
   Kind kind = Kind::prune;
-  WindowId window = 0;  ///< The first one that it concerns.
-  /// It goes on through the windows of that one's hour, up to this time on the steady clock.
-  WallTime until = INT64_MAX;
+  bool for_space = false;  ///< Else for age.
+  WindowId window = 0;     ///< The first one that it concerns.
+  /// It goes on through the windows of that one's hour that come before this one,
+  WindowId before = INT64_MAX;
+  /// and that ended before this time on the store's clock.
+  Nanos until = INT64_MAX;
 };
 
-/// `now` is on the steady clock: the wall clock without the steps that the writer has seen.
-/// `room` is how many bytes the database may fill.
-std::optional<Chore> next_chore(Database& database, const Limits& limits, WallTime now, std::uint64_t room);
+/// `now` is on the StoreClock, and `room` is how many bytes the database may fill. Room is made in the
+/// order of writing, so no date has a say in either.
+std::optional<Chore> next_chore(Database& database, const Limits& limits, Nanos now, std::uint64_t room);
 
-/// To be called within a transaction. Returns the ID of the hour whose own summary no longer
-/// holds and was dropped, or 0.
-WindowId do_chore(Database& database, const Limits& limits, const Chore& chore);
+struct ChoreResult {
+  Extent taken;             ///< The windows that were deleted or rolled up.
+  std::uint64_t bytes = 0;  ///< By how much they shrank.
+  WindowId stale_hour = 0;  ///< The hour whose own summary no longer holds and was dropped, or 0.
+};
+
+/// To be called within a transaction.
+ChoreResult do_chore(Database& database, const Limits& limits, const Chore& chore);
 
 // A row with a damaged page cannot even be deleted, and fails any transaction that reads it. So
 // when a chore fails, look for those outside a transaction, and then leave their details behind.

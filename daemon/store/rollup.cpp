@@ -88,7 +88,8 @@ void Rollup::fold_functions(std::size_t room) {
   for (Entry& entry : entries_) {
     if (entry.key.group != last) ++group;
     last = entry.key.group;
-    if (samples[group] <= rare) entry.key.group.code = fold_(last.code);
+    // What was counted but not sampled has no samples, and need not be rare.
+    if (samples[group] > 0 && samples[group] <= rare) entry.key.group.code = fold_(last.code);
   }
   coalesce_entries(entries_);
 }

@@ -8,7 +8,9 @@
 
 #include <cerrno>
 
+#include "os/fd.h"
 #include "os/file.h"
+#include "store/folder.h"
 
 namespace pmc::store {
 namespace {
@@ -70,7 +72,13 @@ bool check_format(Database& database) {
 
 /// Looks at the main file alone, since opening a database in earnest writes to its log files.
 void refuse_if_foreign(const std::string& path) {
-  if (size_of_file(path) <= 0) return;
+  constexpr std::int64_t kSmallestPage = 512;
+  const std::int64_t size = size_of_file(path);
+  if (size <= 0) return;
+  // SQLite would take a single byte for an empty database, and write over it.
+  if (size < kSmallestPage) {
+    throw Damaged(path + " is damaged, or is no store", "restore it from a copy, or move it away");
+  }
   try {
     Database lone(path, "mode=ro&immutable=1");
     check_format(lone);
@@ -86,6 +94,17 @@ void make_folders(const std::string& dir) {
     if (size_of_file(part) < 0 && mkdir(part.c_str(), 0777) != 0 && errno != EEXIST) {
       throw Error("cannot create " + part + ": " + os::error_text(errno), "choose another folder");
     }
+  }
+}
+
+/// SQLite would let everybody read a new database. It gives the log files the database's mode.
+void create_privately(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) {
+    const os::Fd made(
+        open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, kFileMode));  // Opening it tells of errors.
+  } else if (S_ISREG(status.st_mode) && status.st_size == 0) {
+    chmod(path.c_str(), status.st_mode & kFileMode);
   }
 }
 
@@ -110,10 +129,21 @@ std::uint64_t log_size(const std::string& path) {
   return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path + "-wal")));
 }
 
+std::uint64_t log_index_size(const std::string& path) {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path + "-shm")));
+}
+
+std::uint64_t database_bytes(const std::string& dir) {
+  const std::string path = database_path(dir);
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path))) + log_size(path) +
+         log_index_size(path);
+}
+
 std::unique_ptr<Database> open_for_writing(const std::string& dir) {
   make_folders(dir);
   const std::string path = database_path(dir);
   refuse_if_foreign(path);
+  create_privately(path);
   auto database = std::make_unique<Database>(path, "mode=rwc");
   database->keep_log_files();
   const bool made = check_format(*database);

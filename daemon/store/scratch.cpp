@@ -57,7 +57,7 @@ void Scratch::append(const Run& run, const Window& window) {
     writer_->begin_run(part);
   }
   if (!writer_->append(window)) throw Error(writer_->health().problem);
-  writer_->maintain(os::wall_now());
+  writer_->maintain(os::monotonic_now());
 }
 
 }  // namespace pmc::store

@@ -39,7 +39,7 @@ Detail read_detail(Database& database, WindowId window, Depth depth) {
   return decode_detail(row.bytes(0), depth);
 }
 
-void write_window(Database& database, const Extent& extent, WallTime steady, const Summary& summary,
+void write_window(Database& database, const Extent& extent, Nanos steady, const Summary& summary,
                   const Detail& detail) {
   const std::string summary_blob = encode_summary(summary);
   const std::string detail_blob = encode_detail(detail);

@@ -37,7 +37,7 @@ Detail read_detail(Database& database, WindowId window, Depth depth);
 std::vector<Extent> read_hours(Database& database);
 
 /// `steady` is the window's end on the clock that ages it.
-void write_window(Database& database, const Extent& extent, WallTime steady, const Summary& summary,
+void write_window(Database& database, const Extent& extent, Nanos steady, const Summary& summary,
                   const Detail& detail);
 
 /// The reason of the gap that a damaged window leaves.

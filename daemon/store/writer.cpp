@@ -4,27 +4,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
-#include "os/clock.h"
+#include "store/ageing.h"
 #include "store/arrears.h"
 #include "store/folder.h"
 #include "store/journal.h"
+#include "store/report_files.h"
 #include "store/retention.h"
 #include "store/schema.h"
 
 namespace pmc::store {
 namespace {
 
-constexpr std::uint64_t kLargestReserve = 8U << 20U;
 // Parts of the size limit.
 constexpr std::uint64_t kReserveDivisor = 16;
 constexpr std::uint64_t kReportsDivisor = 16;
 constexpr std::uint64_t kHeadroomDivisor = 8;  ///< For the next window, the log and spare pages.
 constexpr std::uint64_t kSpareDivisor = 32;
-
-/// Reading two clocks is not atomic, so a smaller change of their difference is no step.
-constexpr Nanos kSmallestStep = kSecond;
-constexpr std::size_t kRememberedSteps = 16;
+constexpr std::uint64_t kSideFilesDivisor = 2;  ///< Logs and reports never take more from the history.
 
 const Limits& checked(const Limits& limits) {
   if (limits.max_size < kSmallestStore) {
@@ -35,47 +33,52 @@ const Limits& checked(const Limits& limits) {
   return limits;
 }
 
-}  // namespace
-
-Nanos wall_clock_offset() {
-  return os::wall_now() - os::read_clock(CLOCK_BOOTTIME);
+bool keeps_everything(const Limits& limits) {
+  return limits.keep == Limits::none().keep && limits.max_size == Limits::none().max_size;
 }
+
+}  // namespace
 
 class Writer::State {
  public:
-  State(const std::string& dir, const Limits& limits, std::function<Nanos()> clock_offset)
+  State(const std::string& dir, const Limits& limits, Nanos now)
       : dir_(dir),
         limits_(checked(limits)),
-        clock_offset_(std::move(clock_offset)),
         database_(open_for_writing(dir)),
         journal_(*database_),
         reserve_(dir),
-        seen_offset_(clock_offset_()),
-        slip_(database_->number("SELECT slip FROM clock").value_or(0)),
-        slips_{slip_} {
+        run_starts_(starts_of(read_runs(*database_))) {
+    if (!keeps_everything(limits_)) attempt([&] { clock_.emplace(*database_, now); });
     reserve_.hold(reserve_size());
   }
 
   void set_limits(const Limits& limits) { limits_ = checked(limits); }
 
-  RunId begin_run(const Run& run) {
-    slips_ = {follow_clock()};
+  RunId begin_run(const Run& run, bool replayed) {
     ended_ = run.started;
-    steady_end_ = run.started - slip_;
-    const RunId id = journal_.begin_run(run);
+    open_run_ = journal_.begin_run({run, replayed});
+    run_starts_[open_run_] = run.started;
     attempt([&] { write([&] { journal_.save_run(); }); });
-    return id;
+    return open_run_;
   }
 
-  bool append(const Window& window) {
+  void resume_run(RunId run, WallTime reached) {
+    ended_ = reached;
+    open_run_ = run;
+    journal_.resume_run(run);
+  }
+
+  bool append(const Window& window, WindowId replaced) {
     ended_ = window.from + window.duration;
-    const Nanos slip = slip_of(window);
-    steady_end_ = ended_ - slip;
+    steady_end_ = clock_ ? clock_->advance_to(window.monotonic_from + window.duration) : ended_;
     const bool stored = attempt([&] {
       if (!reserve_.hold(reserve_size())) {
         throw DiskFull("the disk that holds " + database_->path() + " is full", "free some space on it");
       }
-      write([&] { journal_.add(window, arrears_.owed(), slip); });
+      write([&] {
+        if (replaced != 0) journal_.remove(replaced);
+        journal_.add(window, arrears_.owed(), steady_end_);
+      });
     });
     if (stored) {
       arrears_ = {};
@@ -85,35 +88,44 @@ class Writer::State {
     } else {
       health_.samples_dropped += arrears_.add(window, disk_full_ ? "the disk was full" : "the store failed");
       ++health_.windows_dropped;
+      if (disk_full_) fit_the_disk();
     }
     return stored;
   }
 
+  void break_hour() { journal_.close_hour(); }
+
   void end_run() {
     const auto save = [&] {
-      if (arrears_.any()) journal_.add({.from = arrears_.owed().from}, arrears_.owed(), slip_);
+      if (arrears_.any()) journal_.add({.from = arrears_.owed().from}, arrears_.owed(), steady_end_);
       journal_.save_end(ended_);
     };
     if (attempt([&] { write_with_reserve(save); })) arrears_ = {};
+    open_run_ = kNoRun;
     empty_log();
   }
 
-  void append_markers(const std::vector<Marker>& markers) {
-    if (markers.empty()) return;
-    if (!attempt([&] { write([&] { journal_.add_between_runs(markers, follow_clock()); }); })) {
-      arrears_.add_markers(markers);
-    }
+  bool append_markers(const std::vector<Marker>& markers, Nanos now) {
+    if (markers.empty()) return true;
+    const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
+    const bool stored = attempt([&] { write([&] { journal_.add_between_runs(markers, steady); }); });
+    if (!stored) arrears_.add_markers(markers);
+    return stored;
   }
 
-  bool maintain(WallTime now) {
+  bool maintain(Nanos now) {
+    if (keeps_everything(limits_)) return false;
+    if (clock_) clock_->advance_to(now);
     bool more = false;
-    attempt([&] { more = maintain_once(now - follow_clock()); });
+    attempt([&] { more = maintain_once(); });
     return more;
   }
 
+  std::vector<Pruning> take_prunings() { return std::exchange(prunings_, {}); }
+
   [[nodiscard]] Health health() const {
     Health health = health_;
-    health.bytes = folder_size(dir_);
+    health.bytes = database_bytes(dir_) + side_bytes();
     try {
       health.oldest = database_->number("SELECT since FROM hours ORDER BY id LIMIT 1").value_or(0);
     } catch (const Error& error) {
@@ -123,26 +135,6 @@ class Writer::State {
   }
 
  private:
-  /// Returns the sum of the clock's steps so far.
-  Nanos follow_clock() {
-    const Nanos step = clock_offset_() - seen_offset_;
-    if (std::abs(step) >= kSmallestStep) {
-      seen_offset_ += step;
-      slip_ += step;
-      if (slips_.size() == kRememberedSteps) slips_.erase(slips_.begin());
-      slips_.push_back(slip_);
-    }
-    return slip_;
-  }
-
-  /// A window may have waited in a queue since before a step. It was dated under the slip that
-  /// makes it follow the one before.
-  Nanos slip_of(const Window& window) {
-    follow_clock();
-    return std::ranges::min(slips_, {},
-                            [&](Nanos slip) { return std::abs(window.from - slip - steady_end_); });
-  }
-
   [[nodiscard]] std::uint64_t reserve_size() const {
     return limits_.reserve
                ? std::min(kLargestReserve, std::min(limits_.max_size, disk_size(dir_)) / kReserveDivisor)
@@ -164,9 +156,11 @@ class Writer::State {
   /// One transaction. Copying the log back at once keeps it short, and syncs both files.
   void write(const std::function<void()>& change) {
     Transaction transaction(*database_);
+    if (clock_) clock_->begin();
     change();
-    database_->run("UPDATE clock SET slip = ?1 WHERE slip != ?1", slip_);
+    if (clock_) clock_->save();
     transaction.commit();
+    if (clock_) clock_->committed();
     try {
       database_->run("PRAGMA wal_checkpoint(PASSIVE)");
     } catch (const Error&) {
@@ -192,20 +186,62 @@ class Writer::State {
     attempt([&] { database_->truncate_log(); });
   }
 
+  /// The size of our files other than the database.
+  [[nodiscard]] std::uint64_t side_bytes() const {
+    std::uint64_t bytes = reserve_.size() + daemon_log_bytes(dir_);
+    for (const ReportFile& report : list_reports(dir_, run_starts_)) bytes += report.size;
+    return bytes;
+  }
+
+  /// A disk that others have filled is no reason to delete history. One that the store fills is.
+  void fit_the_disk() {
+    const std::uint64_t size = database_bytes(dir_) + side_bytes();
+    if (size > disk_size(dir_) / 2) disk_limit_ = std::min(disk_limit_, size);
+  }
+
+  [[nodiscard]] std::uint64_t size_limit() const { return std::min(limits_.max_size, disk_limit_); }
+  [[nodiscard]] Pruning::Limit space_limit() const {
+    return disk_limit_ < limits_.max_size ? Pruning::Limit::disk : Pruning::Limit::max_size;
+  }
+
   /// How many bytes the database may fill.
   std::uint64_t room() {
-    const std::uint64_t size = folder_size(dir_);
-    // A disk that others have filled is no reason to delete history. One that the store fills is.
-    if (disk_full_ && size > disk_size(dir_) / 2) disk_limit_ = std::min(disk_limit_, size);
-    const std::uint64_t limit = std::min(limits_.max_size, disk_limit_);
-    const std::uint64_t ours = used_bytes(*database_) + spare_bytes(*database_) + log_size(database_->path());
-    const std::uint64_t others = size - std::min(size, ours);
-    return limit - std::min(limit, limit / kHeadroomDivisor + others);
+    const std::uint64_t beside = side_bytes();
+    // Space that others have given back is ours to use again.
+    disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + disk_free(dir_));
+    const std::uint64_t limit = size_limit();
+    return limit - limit / kHeadroomDivisor -
+           std::min(limit / kSideFilesDivisor, beside + log_index_size(database_->path()));
+  }
+
+  void note(const Pruning& part) {
+    const auto sum = std::ranges::find_if(prunings_, [&](const Pruning& known) {
+      return known.limit == part.limit && known.action == part.action;
+    });
+    if (sum == prunings_.end()) {
+      prunings_.push_back(part);
+      return;
+    }
+    sum->from = std::min(sum->from, part.from);
+    sum->to = std::max(sum->to, part.to);
+    sum->count += part.count;
+    sum->bytes += part.bytes;
   }
 
   void carry_out(const Chore& chore) {
     try {
-      write_with_reserve([&] { journal_.close_hour(do_chore(*database_, limits_, chore)); });
+      ChoreResult result;
+      write_with_reserve([&] {
+        result = do_chore(*database_, limits_, chore);
+        journal_.close_hour(result.stale_hour);
+      });
+      const bool deleted = chore.kind == Chore::Kind::prune;
+      if (!deleted && !chore.for_space) return;
+      const Extent& taken = result.taken;
+      note({chore.for_space ? space_limit() : Pruning::Limit::keep,
+            deleted ? Pruning::Action::deleted_windows : Pruning::Action::rolled_up_windows, taken.from,
+            taken.to, static_cast<std::uint64_t>(taken.last - taken.id + 1), result.bytes});
+      if (deleted) last_deleting_limit_ = chore.for_space ? space_limit() : Pruning::Limit::keep;
     } catch (const Damaged&) {
       const std::vector<WindowId> unreadable = unreadable_windows(*database_, chore);
       if (unreadable.empty()) throw;
@@ -226,41 +262,76 @@ class Writer::State {
     return spare_bytes(*database_) < before;
   }
 
-  bool maintain_once(WallTime steady_now) {
-    if (limits_.keep == Limits::none().keep && limits_.max_size == Limits::none().max_size) return false;
-    if (const auto chore = next_chore(*database_, limits_, steady_now, room())) {
+  /// A run's dated reports go with its last window, and the earliest runs' if they take too much room.
+  /// A run stays until then, since it tells its reports from other files.
+  void prune_runs() {
+    std::set<RunId> empty;
+    for (Statement rows = database_->query("SELECT id FROM runs WHERE id NOT IN (SELECT run FROM hours)");
+         rows.step();) {
+      if (rows.number(0) != open_run_) empty.insert(rows.number(0));
+    }
+    const RunId newest = run_starts_.empty() ? kNoRun : run_starts_.rbegin()->first;
+    std::uint64_t size = 0;
+    for (const ReportFile& report : list_reports(dir_, run_starts_)) {
+      if (report.run == kNoRun) continue;
+      const bool expired = empty.contains(report.run);
+      if (!expired) size += report.size;
+      if (!expired && (report.run == newest || size <= size_limit() / kReportsDivisor)) continue;
+      if (!remove_report(report)) continue;
+      const WallTime started = run_starts_.at(report.run);
+      note({expired ? last_deleting_limit_ : space_limit(), Pruning::Action::deleted_reports, started,
+            started, 1, report.size});
+    }
+    empty.erase(newest);  // Or its number would be used again.
+    if (empty.empty()) return;
+    write_with_reserve([&] {
+      for (const RunId run : empty) database_->run("DELETE FROM runs WHERE id = ?", run);
+    });
+    for (const RunId run : empty) run_starts_.erase(run);
+  }
+
+  bool maintain_once() {
+    if (clock_ && !clock_->all_dated()) {
+      try {
+        write_with_reserve([&] { clock_->date_some(); });
+      } catch (const Damaged&) {
+        clock_->avoid_damage();
+      }
+      return true;
+    }
+    // A store that is too damaged to be dated does not age.
+    if (const auto chore = next_chore(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
       carry_out(*chore);
       return true;
     }
-    const std::uint64_t limit = std::min(limits_.max_size, disk_limit_);
-    if (shrink(disk_full_ ? 0 : std::min(kLargestReserve, limit / kSpareDivisor))) return true;
-    // Files are dated by the wall clock, so a report stays at least while its run's windows do.
-    const WallTime oldest = database_->number("SELECT min(since) FROM hours").value_or(INT64_MAX);
-    prune_reports(dir_, std::min(oldest, std::max<WallTime>(0, steady_now + slip_) - limits_.keep),
-                  limit / kReportsDivisor);
-    if (disk_full_ || log_size(database_->path()) > limit / kSpareDivisor) empty_log();
+    const std::uint64_t spare = size_limit() / kSpareDivisor;
+    if (shrink(disk_full_ ? 0 : std::min(kLargestReserve, spare))) return true;
+    prune_runs();
+    if (clock_ && clock_->wants_saving()) write_with_reserve([] {});
+    if (disk_full_ || log_size(database_->path()) > spare) empty_log();
     return false;
   }
 
   std::string dir_;
   Limits limits_;
-  std::function<Nanos()> clock_offset_;
   std::unique_ptr<Database> database_;
   Journal journal_;
   Reserve reserve_;
+  RunStarts run_starts_;
+  std::optional<StoreClock> clock_;  ///< Without it, windows are written undated.
   Arrears arrears_;
   Health health_;
-  Nanos seen_offset_;
-  Nanos slip_;
-  std::vector<Nanos> slips_;  ///< What slip_ has lately been in this run.
-  WallTime steady_end_ = 0;
+  std::vector<Pruning> prunings_;
+  Pruning::Limit last_deleting_limit_ = Pruning::Limit::keep;
+  RunId open_run_ = kNoRun;
+  Nanos steady_end_ = 0;
   WallTime ended_ = 0;
   bool disk_full_ = false;
   std::uint64_t disk_limit_ = UINT64_MAX;  ///< The size at which the store filled its disk.
 };
 
-Writer::Writer(const std::string& dir, const Limits& limits, std::function<Nanos()> clock_offset)
-    : state_(std::make_unique<State>(dir, limits, std::move(clock_offset))) {}
+Writer::Writer(const std::string& dir, const Limits& limits, Nanos now)
+    : state_(std::make_unique<State>(dir, limits, now)) {}
 
 Writer::~Writer() = default;
 
@@ -268,24 +339,36 @@ void Writer::set_limits(const Limits& limits) {
   state_->set_limits(limits);
 }
 
-RunId Writer::begin_run(const Run& run) {
-  return state_->begin_run(run);
+RunId Writer::begin_run(const Run& run, bool replayed) {
+  return state_->begin_run(run, replayed);
 }
 
-bool Writer::append(const Window& window) {
-  return state_->append(window);
+void Writer::resume_run(RunId run, WallTime reached) {
+  state_->resume_run(run, reached);
+}
+
+bool Writer::append(const Window& window, WindowId replaced) {
+  return state_->append(window, replaced);
+}
+
+void Writer::break_hour() {
+  state_->break_hour();
 }
 
 void Writer::end_run() {
   state_->end_run();
 }
 
-void Writer::append_markers(const std::vector<Marker>& markers) {
-  state_->append_markers(markers);
+bool Writer::append_markers(const std::vector<Marker>& markers, Nanos now) {
+  return state_->append_markers(markers, now);
 }
 
-bool Writer::maintain(WallTime now) {
+bool Writer::maintain(Nanos now) {
   return state_->maintain(now);
+}
+
+std::vector<Pruning> Writer::take_prunings() {
+  return state_->take_prunings();
 }
 
 Health Writer::health() const {

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "model/window.h"
+#include "os/clock.h"
 #include "store/contents.h"
 
 namespace pmc::store {
@@ -16,9 +16,10 @@ namespace pmc::store {
 /// A `max_size` below this leaves no room to work in, and is refused.
 inline constexpr std::uint64_t kSmallestStore = 512U << 10U;
 
+/// Ages are on the StoreClock, which runs only while a writer with limits does.
 struct Limits {
   Nanos keep = 30 * kDay;
-  std::uint64_t max_size = 1U << 30U;  ///< For everything in the folder.
+  std::uint64_t max_size = 1U << 30U;  ///< For the store's own files.
   Nanos keep_windows = 2 * kDay;       ///< Older windows roll up into minutes,
   Nanos keep_minutes = 7 * kDay;       ///< and older minutes into hours.
   /// Holds back some disk space, so that a full disk can still be pruned.
@@ -33,21 +34,29 @@ struct Health {
   std::uint64_t windows_stored = 0;
   std::uint64_t windows_dropped = 0;
   std::uint64_t samples_dropped = 0;  ///< These three count from the writer's creation.
-  std::uint64_t bytes = 0;            ///< The folder's size.
+  std::uint64_t bytes = 0;            ///< The size of the store's own files.
   WallTime oldest = 0;                ///< Where its history begins; 0 if it has none.
 };
 
-/// The wall clock less the time since boot. It changes only when the clock is set.
-Nanos wall_clock_offset();
+/// What one limit has taken in one way. Rolling up by age is routine, and is not listed.
+struct Pruning {
+  enum class Limit : std::uint8_t { keep, max_size, disk };
+  enum class Action : std::uint8_t { deleted_windows, rolled_up_windows, deleted_reports };
+  Limit limit = Limit::keep;
+  Action action = Action::deleted_windows;
+  WallTime from = 0;  ///< Of reports, these are the starts of their runs.
+  WallTime to = 0;
+  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, or of files.
+  std::uint64_t bytes = 0;
+};
 
 /// For one thread at a time. The caller makes sure that a folder has one writer.
 /// Only the constructor and set_limits throw: a disk that fails later shows in health().
 class Writer {
  public:
   /// Creates the folder and the store if need be. Throws Error, as for a store of a newer version.
-  /// Steps of `clock_offset` do not age the history, so that setting the clock cannot wipe it.
-  Writer(const std::string& dir, const Limits& limits,
-         std::function<Nanos()> clock_offset = wall_clock_offset);
+  /// `now`, here and below, is on the monotonic clock, as a window's `monotonic_from` is.
+  Writer(const std::string& dir, const Limits& limits, Nanos now = os::monotonic_now());
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer();
@@ -55,18 +64,26 @@ class Writer {
   /// Throws UsageError if they cannot be kept.
   void set_limits(const Limits& limits);
 
-  RunId begin_run(const Run& run);
+  RunId begin_run(const Run& run, bool replayed = false);
+  /// Goes on with a stored run, which so far lasts until `reached`.
+  void resume_run(RunId run, WallTime reached);
   /// Returns whether the window is on disk. If not, its samples are counted as
   /// LossReason::store_failed, and its time as a gap, with the next one that is.
-  bool append(const Window& window);
+  /// If `replaced` is not 0, that window, the last of its run, goes in the same transaction.
+  bool append(const Window& window, WindowId replaced = 0);
+  /// The next window is never rolled up with those before it.
+  void break_hour();
   /// A run that never gets this call is reported as interrupted.
   void end_run();
-  /// For markers that arrive between runs. If they cannot be written, they go with the next window.
-  void append_markers(const std::vector<Marker>& markers);
+  /// For markers that arrive between runs. Returns whether they are on disk; if not, they go with the
+  /// next window.
+  bool append_markers(const std::vector<Marker>& markers, Nanos now = os::monotonic_now());
 
   /// Does one bounded step of rolling up and pruning, and returns whether more is due.
   /// Call it after each window, and again while it returns true and no window is waiting.
-  bool maintain(WallTime now);
+  bool maintain(Nanos now);
+  /// What has been pruned since the last call.
+  std::vector<Pruning> take_prunings();
 
   [[nodiscard]] Health health() const;
 

@@ -4,9 +4,11 @@
 import csv
 import io
 import json
+import shutil
 import subprocess
 
 import pytest
+from made_up_stream import START, stream_of
 from product import PMCCTL, ROOT, WORKLOADS, assert_one_line, pmcctl, report, samples_by
 
 SHARES = WORKLOADS / "shares"
@@ -45,6 +47,65 @@ def test_a_cut_file_yields_what_is_whole(live, store, tmp_path):
     (tmp_path / "cut").write_text("".join(lines[:at]) + lines[at][:30])
     assert f"line {at + 1}: it is cut short" in pmcctl("replay", tmp_path / "cut", "-o", store).stderr
     assert sum(event["samples"] for event in report(store)["events"]) == 100
+
+
+def without_runs(found):
+    return {key: value for key, value in found.items() if key != "runs"}
+
+
+def test_a_stream_never_counts_twice(live, store, tmp_path):
+    whole = (live / "raw").read_bytes()
+    for size in (len(whole) // 3, len(whole) * 2 // 3, len(whole) // 2, len(whole), len(whole)):
+        (tmp_path / "copy").write_bytes(whole[:size])
+        said = pmcctl("replay", tmp_path / "copy", "-o", store, status=None).stderr
+    assert said.startswith("pmcctl: 0 samples replayed, and ")
+    for by in ("module", "process,thread,cpu,mode,function,address"):
+        assert report(store, "--by", by) == report(live / "store", "--by", by)
+
+
+def test_a_stream_adds_nothing_to_the_store_that_was_recorded_with_it(live, store):
+    shutil.copytree(live / "store", store, ignore=shutil.ignore_patterns("markers*"))
+    pmcctl("replay", live / "raw", "-o", store)
+    assert report(store) == report(live / "store")
+
+
+@pytest.mark.parametrize("other", [{"host": "other"}, {"boot_id": "1"}])
+def test_streams_in_one_store_are_as_in_two(store, tmp_path, other):
+    first, second = stream_of(windows=3), stream_of(windows=3, start=START + 5, **other)
+    for name, text in (("a", first), ("b", second)):
+        pmcctl("replay", "-", "-o", tmp_path / name, input=text)
+    pmcctl("replay", "-", "-o", store, input=first + second)
+    joint = report(store)
+    # Each has 30 samples of a millisecond, and together they span 35 seconds.
+    assert joint["events"][0]["per_second"] == pytest.approx(60e6 / 35)
+    assert joint["gaps"] == []
+    assert without_runs(joint) == without_runs(report(tmp_path / "a", "--dir", tmp_path / "b"))
+
+
+def test_a_run_that_follows_a_cut_one_is_read(store):
+    cut = "".join(stream_of(windows=2).splitlines(keepends=True)[:-4])
+    pmcctl("replay", "-", "-o", store, input=cut + stream_of(start=START + 100))
+    assert report(store)["events"][0]["samples"] == 17 + 10
+
+
+@pytest.mark.parametrize("line, text", [(15, "{oops\n"), (15, ""), (36, "junk\n")])
+def test_damage_within_a_file_is_refused(store, tmp_path, line, text):
+    lines = stream_of(windows=3).splitlines(keepends=True)
+    lines[line - 1:line] = [text]
+    (tmp_path / "damaged").write_text("".join(lines))
+    assert_one_line(pmcctl("replay", tmp_path / "damaged", "-o", store, status=1), "is damaged at line")
+    assert not store.exists()
+
+    assert_one_line(pmcctl("replay", "-", "-o", store, input="".join(lines), status=1), "samples are stored")
+    pmcctl("replay", "-", "-o", store, input=stream_of(windows=3))
+    assert report(store)["events"][0]["samples"] == 30
+
+
+def test_what_was_counted_but_not_sampled_is_replayed(store):
+    unsampled = [{"event": 0, "task": 0, "frame": 0, "total": 1234}]
+    pmcctl("replay", "-", "-o", store, input=stream_of(window={"unsampled": unsampled}))
+    event = report(store)["events"][0]
+    assert (event["samples"], event["total"]) == (10, 10**7 + 1234)
 
 
 def test_a_stream_saved_on_windows_reads_the_same(live, store, tmp_path):

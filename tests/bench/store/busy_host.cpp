@@ -2,9 +2,9 @@
 // Writes what a busy 64-CPU host would, at 1 kHz with jittered weights, through the real writer:
 // 200 containers, 500 modules and 100,000 functions with a long tail.
 //
-// busy_host DIR FROM SECONDS WINDOWS GENERATION NOW KEEP_WINDOWS KEEP_MINUTES
-// writes WINDOWS windows of SECONDS from the epoch time FROM, then rolls up and prunes as of
-// NOW. Each GENERATION replaces a quarter of the containers, and a tenth of the builds.
+// busy_host DIR FROM SECONDS WINDOWS GENERATION KEEP_WINDOWS KEEP_MINUTES
+// writes WINDOWS windows of SECONDS from the epoch time FROM, then rolls up and prunes as of two
+// hours later. Each GENERATION replaces a quarter of the containers, and a tenth of the builds.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -106,18 +106,19 @@ class Host {
 
 int main(int argc, char** argv) {
   const std::span<char*> words(argv, argc);
-  if (words.size() != 9) return 2;
+  if (words.size() != 8) return 2;
   const WallTime from = std::stoll(words[2]) * kSecond;
   const Nanos length = std::stoll(words[3]) * kSecond;
   Host host(std::stoul(words[5]), from);
-  store::Writer writer(words[1], {.keep_windows = std::stoll(words[7]) * kSecond,
-                                  .keep_minutes = std::stoll(words[8]) * kSecond});
+  store::Writer writer(
+      words[1],
+      {.keep_windows = std::stoll(words[6]) * kSecond, .keep_minutes = std::stoll(words[7]) * kSecond}, 0);
   writer.begin_run({.started = from, .host = "busy", .source = "generated", .backend = "none"});
   for (std::int64_t index = 0; index < std::stoll(words[4]); ++index) {
     writer.append(host.window(from + index * length, length));
   }
   writer.end_run();
-  while (writer.maintain(std::stoll(words[6]) * kSecond)) {
+  while (writer.maintain(2 * kHour)) {
   }
   fmt::print(stderr, "{}", writer.health().problem);
   return writer.health().problem.empty() ? 0 : 1;

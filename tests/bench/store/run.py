@@ -98,7 +98,7 @@ def generate_month(store, end):
     """
     def write(start, seconds, windows, generation, **limits):
         ages = [limits.get("keep_windows", 2 * DAY), limits.get("keep_minutes", 7 * DAY)]
-        output(BUILD / "tests/bin/busy_host", store, start, seconds, windows, generation, end, *ages)
+        output(BUILD / "tests/bin/busy_host", store, start, seconds, windows, generation, *ages)
 
     for generation, day in enumerate(range(30, 2, -4)):
         write(end - day * DAY, 15 * MINUTE, 4, generation, keep_windows=0, keep_minutes=0)

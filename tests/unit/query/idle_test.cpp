@@ -32,7 +32,7 @@ void record_beside_work(const std::string& dir, std::vector<Samples> samples, co
 }
 
 void roll_up(const std::string& dir) {
-  store::Writer writer(dir, {.keep_windows = 0, .keep_minutes = 0});
+  store::Writer writer(dir, {.keep_windows = 0, .keep_minutes = 0}, kMidnight);
   writer.begin_run(run_at(kMidnight + 3 * kHour));
   writer.append(window_of(kMidnight + 3 * kHour, {{.count = 0}}));
   maintain(writer, kMidnight + 3 * kHour + kWindow);

@@ -89,7 +89,7 @@ TEST_CASE("a roll-up keeps the samples, and says that the operations are gone") 
   record(dir.path(), {window_with_operations(kMidnight), window_with_operations(kMidnight + kWindow)},
          run_with_operations(kMidnight));
   {
-    store::Writer writer(dir.path(), {});
+    store::Writer writer(dir.path(), {}, kMidnight);
     maintain(writer, kMidnight + 3 * kDay);
   }
   const query::Profile profile = profile_by(dir.path(), {"branch"});

@@ -30,7 +30,8 @@ Window numbered_window(std::int64_t number) {
 
 /// Writes and rolls up until it is killed. `done` counts the windows that append() has confirmed.
 [[noreturn]] void write_for_ever(const std::string& dir, std::atomic<std::int64_t>& done, int ready) {
-  store::Writer writer(dir, {.keep_windows = kMinute, .keep_minutes = 10 * kMinute});
+  store::Writer writer(dir, {.keep_windows = kMinute, .keep_minutes = 10 * kMinute},
+                       kMidnight + done * kWindow);
   writer.begin_run(run_at(kMidnight + done * kWindow));
   close(ready);
   while (writer.append(numbered_window(done))) maintain(writer, kMidnight + ++done * kWindow);
@@ -106,7 +107,7 @@ TEST_CASE("100 kills at random moments each lose at most the window being writte
 TEST_CASE("windows that cannot be written are counted, and writing resumes") {
   const TempDir dir;
   const int status = in_child([&] {
-    store::Writer writer(dir.path(), {});
+    store::Writer writer(dir.path(), {}, kMidnight);
     writer.begin_run(run_at(kMidnight));
     writer.append(numbered_window(0));
     rlimit limit{1, RLIM_INFINITY};
@@ -142,7 +143,7 @@ TEST_CASE("a damaged window costs that window, in queries and in roll-ups") {
   CHECK(overview.events[0].active_seconds == 20);
   CHECK(mentions(overview.warnings, "1 damaged window"));
 
-  store::Writer writer(dir.path(), {});
+  store::Writer writer(dir.path(), {}, kMidnight);
   maintain(writer, kMidnight + 8 * kDay);
   const query::Overview rolled = profile_by(dir.path(), {"module"}).overview;
   CHECK(rolled.events[0].amount.samples == 2 * kSamplesPerWindow);
@@ -166,7 +167,7 @@ TEST_CASE("a page of zeros in a window stops neither queries nor upkeep") {
   os::replace_file(store::database_path(dir.path()), file);
   CHECK(mentions(profile_by(dir.path(), {"function"}).overview.warnings, "1 damaged window"));
 
-  store::Writer writer(dir.path(), {});
+  store::Writer writer(dir.path(), {}, kMidnight);
   maintain(writer, kMidnight + 8 * kDay);
   const query::Overview rolled = profile_by(dir.path(), {"function"}).overview;
   CHECK(rolled.coarsest == store::Level::hour);
@@ -201,6 +202,10 @@ TEST_CASE("a store of a newer version, or a file that is none, is refused untouc
     os::replace_file(store::database_path(dir.path()), std::string(5000, 'x'));
     words = "damaged, or is no store";
   }
+  SECTION("one byte") {
+    os::replace_file(store::database_path(dir.path()), "x");
+    words = "damaged, or is no store";
+  }
   const auto before = files_of_store(dir.path());
   CHECK(mentions({message_of<Error>([&] { store::Writer(dir.path(), {}); })}, words));
   CHECK(mentions({message_of<Error>([&] { profile_by(dir.path(), {"module"}); })}, words));
@@ -209,7 +214,7 @@ TEST_CASE("a store of a newer version, or a file that is none, is refused untouc
 
 TEST_CASE("a query sees one moment, while the writer goes on") {
   const TempDir dir;
-  store::Writer writer(dir.path(), {});
+  store::Writer writer(dir.path(), {}, kMidnight);
   writer.begin_run(run_at(kMidnight));
   for (const int number : {0, 1}) writer.append(numbered_window(number));
   query::History history({.dirs = {dir.path()}}, kMidnight);

@@ -39,8 +39,11 @@ Window fixture_window(WallTime from, std::uint64_t factor) {
 
 /// Run 1 is two windows in an hour, run 2 two in a minute, and run 3 twelve as they were written.
 void write_fixture(const std::string& dir) {
-  for (const WallTime from : {kMidnight - 10 * kDay, kMidnight - 3 * kDay}) {
+  for (const auto& [from, wait] :
+       {std::pair(kMidnight - 10 * kDay, 7 * kDay), {kMidnight - 3 * kDay, 3 * kDay}}) {
     record(dir, {fixture_window(from, 1), fixture_window(from + kWindow, 1)});
+    store::Writer writer(dir, {.reserve = false}, from);
+    maintain(writer, from + wait);
   }
   std::vector<Window> windows;
   for (WallTime from = kMidnight; from < kDeploy + kMinute; from += kWindow) {
@@ -51,8 +54,6 @@ void write_fixture(const std::string& dir) {
   Run run = run_at(kMidnight);
   run.missing = {{"dcache-miss", "this CPU lacks it"}};
   record(dir, windows, run);
-  store::Writer writer(dir, {.reserve = false});
-  maintain(writer, kMidnight + kHour);
 }
 
 void check_fixture(const std::string& dir) {
@@ -97,6 +98,20 @@ TEST_CASE("a store of each format reads as it was written, and can be added to")
                    os::read_file(store::database_path(fixture_folder(version))).value_or(""));
   record(copy.path(), {fixture_window(kMidnight + kHour, 1)});
   CHECK(samples_of(profile_by(copy.path(), {"function"}))["libc.so.6 memcpy"] == 17 * 300);
+}
+
+TEST_CASE("a store of format 1 opens whole however late, and then ages") {
+  const TempDir copy;
+  os::replace_file(store::database_path(copy.path()),
+                   os::read_file(store::database_path(fixture_folder(1))).value_or(""));
+  store::Writer writer(copy.path(), {.keep = kDay, .keep_windows = kHour, .keep_minutes = kHour}, 0);
+  maintain(writer, kMinute);
+  check_fixture(copy.path());
+  // 140 seconds were sampled after its first run, and 120 after its second.
+  maintain(writer, kDay - 125 * kSecond);
+  CHECK(profile_by(copy.path(), {"module"}).overview.windows == 14);
+  maintain(writer, kDay + 1);
+  CHECK(profile_by(copy.path(), {"module"}).overview.windows == 0);
 }
 
 TEST_CASE("write the fixture of a new format", "[.new-fixture]") {

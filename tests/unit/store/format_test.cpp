@@ -76,6 +76,47 @@ TEST_CASE("huge weights, weights of nothing and empty windows are kept") {
   CHECK(profile.overview.windows == 2);
 }
 
+TEST_CASE("what was counted but not sampled keeps its total, also when it is rolled up") {
+  const bool stacks = GENERATE(false, true);
+  std::vector<Samples> all = Dice(3).samples(1000, 2000, stacks);
+  const std::size_t first = all.size();
+  for (const std::uint32_t cpu : {0U, 1U, 2U})
+    all.push_back({.function = "missed", .module = "m", .cpu = cpu});
+  for (const std::uint32_t cpu : {0U, 1U}) all.push_back({.function = "mixed", .module = "m", .cpu = cpu});
+  all.back().count = 50'000;
+  Window window = window_of(kMidnight, all);
+  for (std::size_t index = 0; index < 4; ++index) {
+    window.counts[first + index].samples = 0;
+    window.counts[first + index].total = 7 + index * 1'000'003;
+  }
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = 8U << 20U}, kMidnight);
+  writer.begin_run(run_at(kMidnight));
+  REQUIRE(writer.append(window));
+  const auto totals_at = [&](query::Grain grain) {
+    struct Collector : query::Visitor {
+      Sums sums;
+      void hit(const query::Hit& hit) override {
+        const std::string place = hit.thread == nullptr ? "" : " " + std::to_string(hit.cpu);
+        sums[(hit.code == nullptr ? "m" : hit.code->name) + place] += hit.amount.total;
+        sums["samples"] += hit.amount.samples;
+      }
+    } collector;
+    query::History({.dirs = {dir.path()}, .filter = {.modules = {"m"}}}, kMidnight).scan({grain}, collector);
+    return collector.sums;
+  };
+  CHECK(totals_at(query::Grain::instruction) == Sums{{"missed 0", 7},
+                                                     {"missed 1", 1'000'010},
+                                                     {"missed 2", 2'000'013},
+                                                     {"mixed 0", 3'000'016},
+                                                     {"mixed 1", 50'000'000},
+                                                     {"samples", 50'000}});
+  maintain(writer, kMidnight + 8 * kDay);
+  CHECK(totals_at(query::Grain::stack) ==
+        Sums{{"missed", 3'000'030}, {"mixed", 53'000'016}, {"samples", 50'000}});
+  CHECK(totals_at(query::Grain::module) == Sums{{"m", 56'000'046}, {"samples", 50'000}});
+}
+
 TEST_CASE("sections from a later version are skipped") {
   std::array<store::Column, 1> columns;
   columns[0].put_text("branch records");

@@ -101,7 +101,7 @@ inline std::uint32_t add_stack(Window& window, const Samples& samples) {
 
 /// Its tables repeat their entries, as a window's may.
 inline Window window_of(WallTime from, const std::vector<Samples>& all, Nanos duration = kWindow) {
-  Window window{.from = from, .duration = duration};
+  Window window{.from = from, .monotonic_from = from, .duration = duration};
   for (const Samples& samples : all) {
     auto event = std::ranges::find(window.events, samples.event, &EventSpan::name);
     if (event == window.events.end()) {
@@ -146,7 +146,8 @@ inline void record(const std::string& dir, const std::vector<Window>& windows, c
   writer.end_run();
 }
 
-inline void maintain(store::Writer& writer, WallTime now) {
+/// `now` is on the monotonic clock, which here shows what a right wall clock does.
+inline void maintain(store::Writer& writer, Nanos now) {
   while (writer.maintain(now)) {
   }
 }

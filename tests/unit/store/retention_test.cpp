@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Rolling up and pruning.
-#include <sys/stat.h>
+#include <filesystem>
 
-#include "os/clock.h"
 #include "os/file.h"
-#include "store/folder.h"
+#include "store/report_files.h"
 #include "store/schema.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
@@ -22,14 +21,27 @@ std::uint64_t sum_of(const Sums& sums) {
   return sum;
 }
 
+std::uint64_t size_of_folder(const std::string& dir) {
+  std::uint64_t size = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(dir)) {
+    if (entry.is_regular_file()) size += entry.file_size();
+  }
+  return size;
+}
+
+void save_reports_of(const std::string& dir, store::RunId run, WallTime started, std::size_t size = 0) {
+  store::save_reports(dir, {run, run_at(started)}, "Range    " + std::string(size, '-'),
+                      "{\n \"schema\": 1}");
+}
+
 }  // namespace
 
 TEST_CASE("rolled-up totals equal the originals") {
   const std::uint64_t seed = GENERATE(range(0, 6));
   Dice dice(seed);
   const TempDir dir;
-  store::Writer writer(dir.path(), {});
   WallTime time = kMidnight - static_cast<Nanos>(dice.below(kHour));
+  store::Writer writer(dir.path(), {}, time);
   writer.begin_run(run_at(time));
   Sums totals;
   Sums stacks;
@@ -70,7 +82,7 @@ TEST_CASE("rolled-up totals equal the originals") {
 TEST_CASE("rare functions and stacks are folded, their modules' totals stay, and queries say so") {
   Dice dice(7);
   const TempDir dir;
-  store::Writer writer(dir.path(), {.max_size = 8U << 20U});
+  store::Writer writer(dir.path(), {.max_size = 8U << 20U}, kMidnight);
   writer.begin_run(run_at(kMidnight));
   Sums totals;
   std::uint64_t samples = 0;
@@ -108,7 +120,7 @@ TEST_CASE("rare functions and stacks are folded, their modules' totals stay, and
 
 TEST_CASE("a mark still parts the history when it is rolled up") {
   const TempDir dir;
-  store::Writer writer(dir.path(), {});
+  store::Writer writer(dir.path(), {}, kMidnight);
   writer.begin_run(run_at(kMidnight));
   for (int index = 0; index < 5; ++index) {
     Window window = window_of(kMidnight + index * kWindow, {{index < 2 ? "old" : "new"}});
@@ -124,8 +136,9 @@ TEST_CASE("a mark still parts the history when it is rolled up") {
 
 TEST_CASE("what is older than --keep goes, with its names, markers, runs and reports") {
   const TempDir dir;
-  const WallTime now = os::wall_now() + 2 * kHour;
-  store::Writer writer(dir.path(), {.keep = kHour});
+  const Zone zone("UTC0");
+  const WallTime now = kMidnight + 3 * kHour;
+  store::Writer writer(dir.path(), {.keep = kHour}, kMidnight);
   writer.begin_run(run_at(now - 3 * kHour));
   Window old = window_of(now - 3 * kHour, {{.function = "old", .module = "gone", .process = "gone"}});
   old.markers.push_back({.time = old.from, .name = "old"});
@@ -135,9 +148,12 @@ TEST_CASE("what is older than --keep goes, with its names, markers, runs and rep
   for (int index = -2; index < 3; ++index)
     writer.append(window_of(now - kHour + index * kWindow + 1, {{"new"}}));
   const std::string reports = store::reports_folder(dir.path());
-  mkdir(reports.c_str(), 0700);
-  for (const char* name : {"/run-1.txt", "/latest.txt"})
-    os::replace_file(reports + name, "written two hours ago");
+  {
+    const Zone other(kBerlin);
+    save_reports_of(dir.path(), 1, kMidnight);
+  }
+  save_reports_of(dir.path(), 2, now - kHour - 2 * kWindow);
+  REQUIRE(os::read_file(reports + "/run-20261224-010000-1.txt"));
   maintain(writer, now);
 
   CHECK(samples_of(profile_by(dir.path(), {"module"})) == Sums{{"app", 4}});
@@ -146,8 +162,57 @@ TEST_CASE("what is older than --keep goes, with its names, markers, runs and rep
     CHECK(rows_in(dir.path(), sql) == 1);
   }
   CHECK(rows_in(dir.path(), "SELECT count(*) FROM markers") == 0);
-  CHECK_FALSE(os::read_file(reports + "/run-1.txt"));
+  CHECK_FALSE(os::read_file(reports + "/run-20261224-010000-1.txt"));
+  CHECK(os::read_file(reports + "/run-20261224-015940-2.txt"));
   CHECK(os::read_file(reports + "/latest.txt"));
+
+  const std::vector<store::Pruning> taken = writer.take_prunings();
+  REQUIRE(taken.size() == 2);
+  CHECK(std::tuple(taken[0].limit, taken[0].action, taken[0].count, taken[0].from, taken[0].to) ==
+        std::tuple(store::Pruning::Limit::keep, store::Pruning::Action::deleted_windows, 2U, kMidnight,
+                   now - kHour - kWindow + 1));
+  CHECK(std::pair(taken[1].action, taken[1].count) ==
+        std::pair(store::Pruning::Action::deleted_reports, 2UL));
+}
+
+TEST_CASE("other people's files are neither counted, replaced nor deleted") {
+  const Zone zone("UTC0");
+  const TempDir dir;
+  std::map<std::string, std::string> foreign;
+  for (const char* name :
+       {"backup.tar", "copy/store.db", "store.db.bak", "reserve", "pmcd.log", "reports/latest.txt",
+        "reports/run-notes.txt", "reports/run-20261224-000000-1.txt.bak", "reports/run-20261224-000001-1.txt",
+        "reports/run-20261224-000000-01.txt", "reports/run-20261224-000000-9.txt", "reports/run-old/a.txt"}) {
+    const std::filesystem::path path = dir.path() + "/" + name;
+    std::filesystem::create_directories(path.parent_path());
+    // All but one begin as a report does, as the user's copy of one would.
+    os::replace_file(
+        path, foreign[path] = (path.stem() == "latest" ? "" : "Range    ") + std::string(600'000, 'x'));
+  }
+  store::Writer writer(dir.path(), {.max_size = store::kSmallestStore}, kMidnight);
+  for (int run = 1; run <= 4; ++run) {
+    const WallTime started = kMidnight + (run - 1) * kWindow;
+    writer.begin_run(run_at(started));
+    REQUIRE(writer.append(window_of(started, {{}})));
+    writer.end_run();
+    save_reports_of(dir.path(), run, started, 12'000);
+  }
+  maintain(writer, kMidnight + kMinute);
+  const query::Overview overview = profile_by(dir.path(), {"module"}).overview;
+  CHECK(overview.windows == 4);
+  CHECK(overview.coarsest == store::Level::window);
+  CHECK(writer.health().bytes < store::kSmallestStore);
+  // Reports may fill a sixteenth, which is 32 KiB.
+  CHECK(os::read_file(dir.path() + "/reports/run-20261224-000020-3.txt"));
+  CHECK_FALSE(os::read_file(dir.path() + "/reports/run-20261224-000010-2.txt"));
+  CHECK(std::filesystem::file_size(dir.path() + "/reserve.1") == store::kSmallestStore / 16);
+
+  maintain(writer, kMidnight + 31 * kDay);
+  CHECK_FALSE(os::read_file(dir.path() + "/reports/run-20261224-000030-4.txt"));
+  for (const auto& [path, bytes] : foreign) {
+    CAPTURE(path);
+    CHECK((os::read_file(path) == bytes));
+  }
 }
 
 TEST_CASE("the whole folder stays within --max-size, though names never repeat") {
@@ -155,14 +220,14 @@ TEST_CASE("the whole folder stays within --max-size, though names never repeat")
   Dice dice(3);
   const TempDir dir;
   os::replace_file(dir.path() + "/pmcd.log", std::string(100'000, 'x'));
-  store::Writer writer(dir.path(), {.max_size = kLimit});
+  store::Writer writer(dir.path(), {.max_size = kLimit}, kMidnight);
   writer.begin_run(run_at(kMidnight));
   std::uint64_t largest = 0;
   for (int index = 0; index < 150; ++index) {
     std::vector<Samples> all = dice.samples(60, 1000, false);
     for (Samples& samples : all) samples.function += std::string(150, '_') + std::to_string(index);
     REQUIRE(writer.append(window_of(kMidnight + index * kWindow, all)));
-    largest = std::max(largest, store::folder_size(dir.path()));
+    largest = std::max(largest, size_of_folder(dir.path()));
     maintain(writer, kMidnight + (index + 1) * kWindow);
   }
   CHECK(largest <= kLimit);
@@ -176,47 +241,19 @@ TEST_CASE("the whole folder stays within --max-size, though names never repeat")
 TEST_CASE("when space is short, history is rolled up before any is deleted") {
   Dice dice(4);
   const TempDir dir;
-  store::Writer writer(dir.path(), {.max_size = store::kSmallestStore});
+  store::Writer writer(dir.path(), {.max_size = store::kSmallestStore}, kMidnight);
   writer.begin_run(run_at(kMidnight));
   Window window = window_of(0, dice.samples(1500, 10, false));
   for (Frame& frame : window.frames) frame.offset += dice.below(3000);
   for (int index = 0; index < 60; ++index) {
-    window.from = kMidnight + index * kWindow;
+    window.from = window.monotonic_from = kMidnight + index * kWindow;
     REQUIRE(writer.append(window));
     maintain(writer, window.from + kWindow);
   }
   const query::Overview overview = profile_by(dir.path(), {"function"}).overview;
   CHECK(overview.windows == 60);
   CHECK(overview.coarsest != store::Level::window);
-  CHECK(store::folder_size(dir.path()) <= store::kSmallestStore);
-}
-
-TEST_CASE("a step of the clock neither ages, loses nor doubles a sample") {
-  const Nanos step = GENERATE(-kHour, -15 * kSecond, 400 * kDay);
-  const TempDir dir;
-  Nanos offset = 0;
-  store::Writer writer(dir.path(), {}, [&] { return offset; });
-  writer.begin_run(run_at(kMidnight));
-  for (int index = 0; index < 6; ++index) {
-    const WallTime from = kMidnight + index * kWindow + (index > 2 ? step : 0);
-    if (index == 1) offset = step;  // While this window waits to be written, and the next is open.
-    writer.maintain(kMidnight + index * kWindow + offset);
-    writer.append(window_of(from, {{.count = 10}}));
-  }
-  maintain(writer, kMidnight + kMinute + step);
-
-  const query::Overview overview = profile_by(dir.path(), {"pid"}).overview;
-  CHECK(overview.events[0].amount.samples == 60);
-  CHECK(overview.events[0].active_seconds == 60);
-  CHECK(overview.coarsest == store::Level::window);
-  REQUIRE(overview.gaps.size() == 1);
-  CHECK(overview.gaps[0].gap.duration == step);
-  CHECK(overview.gaps[0].gap.reason.starts_with("the clock was set"));
-
-  maintain(writer, kMidnight + step + 8 * kDay);
-  CHECK(samples_of(profile_by(dir.path(), {"function"})) == Sums{{"app main", 60}});
-  maintain(writer, kMidnight + step + 31 * kDay);
-  CHECK(profile_by(dir.path(), {"module"}).overview.windows == 0);
+  CHECK(size_of_folder(dir.path()) <= store::kSmallestStore);
 }
 
 TEST_CASE("limits that cannot be kept are refused") {

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/replay.h"
+
+#include <algorithm>
+#include <set>
+
+#include "store/reader.h"
+#include "text/escape.h"
+
+namespace pmc::store {
+namespace {
+
+bool is_same_run(const Run& stored, const Run& streamed) {
+  return stored.started == streamed.started && stored.boot_id == streamed.boot_id &&
+         text::valid_utf8(stored.host) == streamed.host;
+}
+
+std::uint64_t samples_in(const Window& window) {
+  std::uint64_t samples = 0;
+  for (const Count& count : window.counts) samples += count.samples;
+  return samples;
+}
+
+// A digest is the sum of each total times a factor for its function. Generated code may be named
+// later, so only the names in files count.
+
+std::uint64_t digest_factor(const Function& function, ModuleKind kind) {
+  return kind == ModuleKind::file ? std::hash<std::string>()(text::valid_utf8(function.name)) | 1U : 1;
+}
+
+std::uint64_t digest_of(const Window& window) {
+  std::vector<std::uint64_t> factors;
+  factors.reserve(window.functions.size());
+  for (const Function& function : window.functions) {
+    factors.push_back(digest_factor(function, window.modules.at(function.module).kind));
+  }
+  std::uint64_t digest = 0;
+  for (const Count& count : window.counts) {
+    digest += count.total * factors.at(window.frames.at(count.key.frame).function);
+  }
+  return digest;
+}
+
+std::uint64_t digest_of(Reader& reader, WindowId window, std::map<Id, std::uint64_t>& factors) {
+  std::uint64_t digest = 0;
+  for (const Group& group : reader.detail(window, Depth::groups).groups) {
+    std::uint64_t& factor = factors[group.key.code];
+    if (factor == 0) {
+      const Function function = reader.function(group.key.code).function;
+      factor = digest_factor(function, reader.module(function.module).kind);
+    }
+    digest += group.amount.total * factor;
+  }
+  return digest;
+}
+
+}  // namespace
+
+Replay::Replay(Writer& writer, const std::string& dir, const Run& run, ReplayTotals& totals)
+    : writer_(&writer), dir_(dir), run_(run), totals_(&totals) {
+  Reader reader(dir);
+  std::map<RunId, Held*> last_of;
+  std::set<RunId> whole;
+  for (const StoredRun& stored : reader.runs()) {
+    if (is_same_run(stored.run, run)) last_of[stored.id] = nullptr;
+    if (stored.replayed && stored.ended) whole.insert(stored.id);
+  }
+  if (last_of.empty()) return;
+  std::map<Id, std::uint64_t> factors;
+  for (const Extent& hour : reader.hours()) {
+    if (!last_of.contains(hour.run)) continue;
+    for (Extent& window : reader.windows(hour)) {
+      window.run = hour.run;
+      Held& held = held_.emplace(window.from, Held{window})->second;
+      for (const Group& group : reader.summary(window.id).groups) held.samples += group.amount.samples;
+      if (window.level == Level::window) held.digest = digest_of(reader, window.id, factors);
+      last_of[hour.run] = &held;
+      run_ends_[hour.run] = window.to;
+    }
+  }
+  for (const auto& [id, last] : last_of) {
+    if (last != nullptr) {
+      last->may_be_cut = !whole.contains(id);
+    } else {
+      stored_as_ = id;  // It was begun, but has no window.
+      writer.resume_run(id, run.started);
+    }
+  }
+}
+
+Replay::Match Replay::match(const Held& held, const Window& window, bool cut) {
+  if (held.extent.last > held.extent.id) return Match::rolled_up;
+  const std::uint64_t samples = samples_in(window);
+  const WallTime end = window.from + window.duration;
+  if (cut ? samples <= held.samples
+          : samples == held.samples && end == held.extent.to &&
+                (!held.digest || held.digest == digest_of(window))) {
+    return Match::held;
+  }
+  return held.may_be_cut && samples > held.samples && end >= held.extent.to ? Match::continued : Match::none;
+}
+
+void Replay::add(const Window& window, bool cut) {
+  const std::uint64_t samples = samples_in(window);
+  if (rolled_windows_ > 0) {
+    pass_rolled_up(samples);
+    return;
+  }
+  const auto [first, last] = held_.equal_range(window.from);
+  const auto found = std::find_if(
+      first, last, [&](const auto& entry) { return match(entry.second, window, cut) != Match::none; });
+  if (found == last) {
+    if (first != last && resumed_) {
+      throw Error("this stream begins as a run in " + dir_ + " does, and then differs from it",
+                  "replay it into another folder");
+    }
+    if (first != last) held_.clear();  // It is another run, under the same name.
+    // A run's windows are stored in order, so those that it lacks before others form a run of their own.
+    if (resumed_ &&
+        std::ranges::any_of(held_, [&](const auto& entry) { return entry.second.extent.run == stored_as_; }))
+      end();
+    store(window, cut, 0);
+    totals_->added += samples;
+    return;
+  }
+  const Held held = held_.extract(found).mapped();
+  // Runs that have another window at that time only share the name.
+  std::set<RunId> namesakes;
+  for (auto [other, stop] = held_.equal_range(window.from); other != stop; ++other) {
+    if (other->second.extent.run != held.extent.run) namesakes.insert(other->second.extent.run);
+  }
+  if (!namesakes.empty()) {
+    std::erase_if(held_, [&](const auto& entry) { return namesakes.contains(entry.second.extent.run); });
+  }
+  enter(held);
+  const Match how = match(held, window, cut);
+  if (how == Match::rolled_up) {
+    rolled_windows_ = held.extent.last - held.extent.id + 1;
+    rolled_samples_ = held.samples;
+    pass_rolled_up(samples);
+  } else if (how == Match::continued) {
+    store(window, cut, held.extent.id);
+    totals_->held += held.samples;
+    totals_->added += samples - held.samples;
+  } else {
+    totals_->held += samples;
+  }
+}
+
+void Replay::enter(const Held& held) {
+  if (stored_as_ && stored_as_ != held.extent.run) end();
+  stored_as_ = held.extent.run;
+  resumed_ = true;
+  writer_->resume_run(held.extent.run, run_ends_.at(held.extent.run));
+}
+
+void Replay::pass_rolled_up(std::uint64_t samples) {
+  const std::uint64_t held = std::min(samples, rolled_samples_);
+  rolled_samples_ -= held;
+  --rolled_windows_;
+  totals_->held += held;
+  totals_->left_out += samples - held;
+}
+
+void Replay::store(const Window& window, bool cut, WindowId replaced) {
+  if (!stored_as_) stored_as_ = writer_->begin_run(run_, true);
+  if (cut) writer_->break_hour();  // So it can be replaced, even after a roll-up.
+  if (!writer_->append(window, replaced)) throw Error(writer_->health().problem);
+}
+
+void Replay::end() {
+  writer_->end_run();
+  stored_as_.reset();
+  resumed_ = false;
+}
+
+}  // namespace pmc::store
