@@ -2,7 +2,6 @@
 #include "annotate/listing.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -87,12 +86,10 @@ void follow_branches(Listing& listing, const symbols::Build& build) {
 void add_source(Listing& listing, const symbols::Build& build, const ListingOptions& options) {
   lines::LineTable table(listing.module, build);
   if (!table.problem().empty()) listing.warnings.push_back("no source lines: " + table.problem());
-  struct stat status {};
-  fstat(build.code->bytes().fd(), &status);
-  SourceFiles sources(options.source_dirs, status.st_mtime);
+  SourceFiles sources(options.source_dirs, table);
   for (Instruction& instruction : listing.instructions) {
     instruction.place = table.at(instruction.offset);
-    instruction.source = sources.text_of(instruction.place.line);
+    instruction.source = sources.text_of(instruction.place.line, instruction.offset);
   }
   for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
 }
@@ -107,6 +104,7 @@ void list_file(Listing& listing, const FunctionSamples& samples, const ListingOp
 
 const char* why_no_code(ModuleKind kind) {
   if (kind == ModuleKind::jit) return "JIT code is gone with its process";
+  if (kind == ModuleKind::unsampled) return "these events were counted, but not sampled";
   if (kind == ModuleKind::vdso) return "the vdso is in no file";
   if (kind == ModuleKind::unknown) return "the file that held this code is unknown";
   return "the kernel rewrites its code as it runs, and no file holds what ran";

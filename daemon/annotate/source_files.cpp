@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "annotate/source_files.h"
 
-#include <fmt/core.h>
-#include <sys/stat.h>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <filesystem>
+
+#include "annotate/source_check.h"
+#include "lines/path_ends.h"
 #include "os/untrusted_file.h"
 #include "symbols/bytes.h"
 
@@ -12,69 +16,89 @@ namespace {
 
 constexpr std::uint64_t kLargestSource = 64U << 20U;
 constexpr std::size_t kLongestSourceLine = 400;
+constexpr std::size_t kMostRefusals = 3;
 
-os::Fd open_source(const std::string& path, const std::vector<std::string>& dirs) {
-  const std::string rooted = "/" + path;
-  for (const std::string& dir : dirs) {
-    for (std::size_t slash = 0; slash != std::string::npos; slash = rooted.find('/', slash + 1)) {
-      if (os::Fd file = os::open_regular(dir + rooted.substr(slash))) return file;
-    }
+/// Longer ends come first, whichever folder they are in.
+std::vector<std::string> places_to_look(const std::string& path, const std::vector<std::string>& dirs) {
+  const std::string rooted = path.starts_with('/') ? path : "/" + path;
+  std::vector<std::string> places;
+  for (std::size_t slash = 0; slash != std::string::npos; slash = rooted.find('/', slash + 1)) {
+    for (const std::string& dir : dirs) places.push_back(dir + rooted.substr(slash));
   }
-  return os::open_regular(path);
+  places.push_back(path);
+  return places;
 }
 
-std::vector<std::string> split_source(std::string_view text) {
-  std::vector<std::string> lines;
-  while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    lines.emplace_back(line.substr(0, kLongestSourceLine));
+std::optional<std::string> read_source(const std::string& path) {
+  os::Fd file = os::open_regular(path);
+  if (!file) return std::nullopt;
+  try {
+    const symbols::Bytes bytes(std::move(file));
+    if (bytes.size() <= kLargestSource) return bytes.text(0, bytes.size());
+  } catch (const symbols::BadFile&) {
+    // It shrank while it was read.
   }
-  return lines;
+  return std::nullopt;
 }
 
-std::string first_and_others(const std::vector<std::string>& paths) {
-  return paths.front() + (paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "");
+/// Whether the file at `place` is rather another of the build's files with that name, by its folders.
+bool is_namesake(const std::string& place, const std::string& path, const lines::SourceFacts& facts) {
+  std::error_code error;
+  const std::string whole = std::filesystem::absolute(place, error).lexically_normal();
+  return std::ranges::any_of(facts.namesakes, [&](const std::string& other) {
+    return lines::common_end(whole, other) > lines::common_end(whole, path);
+  });
 }
 
 }  // namespace
 
-std::vector<std::string> SourceFiles::read(const std::string& path) {
-  os::Fd file = open_source(path, dirs_);
-  struct stat status {};
-  if (file && fstat(file.get(), &status) == 0 &&
-      static_cast<std::uint64_t>(status.st_size) <= kLargestSource) {
-    try {
-      const symbols::Bytes bytes(std::move(file));
-      if (status.st_mtime > built_) changed_.push_back(path);
-      return split_source(bytes.text(0, bytes.size()));
-    } catch (const symbols::BadFile&) {
-      // It shrank while it was read.
+std::vector<std::string> SourceFiles::read(const std::string& path, const lines::SourceFacts& facts) {
+  std::string refusal;
+  for (const std::string& place : places_to_look(path, dirs_)) {
+    const std::optional<std::string> text = read_source(place);
+    if (!text) continue;
+    const bool namesake = is_namesake(place, path, facts);
+    if (namesake && facts.md5.empty()) continue;
+    const std::string why = why_not_source(*text, facts);
+    if (why.empty()) {
+      std::vector<std::string> lines;
+      for (const std::string_view line : split_lines(*text))
+        lines.emplace_back(line.substr(0, kLongestSourceLine));
+      return lines;
+    }
+    if (refusal.empty() && !namesake) {
+      refusal = fmt::format(
+          "{} does not match the build ({}), and is left out; --source-dir says where the sources of this "
+          "build are",
+          place, why);
     }
   }
-  missing_.push_back(path);
+  if (refusal.empty()) {
+    missing_.push_back(path);
+  } else {
+    refusals_.push_back(refusal);
+  }
   return {};
 }
 
-std::optional<std::string> SourceFiles::text_of(const lines::Line& line) {
+std::optional<std::string> SourceFiles::text_of(const lines::Line& line, std::uint64_t offset) {
   if (!line.known()) return std::nullopt;
   const auto [file, added] = files_.try_emplace(line.file);
-  if (added) file->second = read(line.file);
+  if (added) file->second = read(line.file, table_.facts(offset, line.file));
   if (line.number > file->second.size()) return std::nullopt;
   return file->second[line.number - 1];
 }
 
 std::vector<std::string> SourceFiles::warnings() const {
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = refusals_;
+  if (warnings.size() > kMostRefusals) {
+    warnings.resize(kMostRefusals);
+    warnings.push_back(fmt::format("{} more do not match it either", refusals_.size() - kMostRefusals));
+  }
   if (!missing_.empty()) {
     warnings.push_back(
-        fmt::format("cannot read {}; --source-dir says where the sources are", first_and_others(missing_)));
-  }
-  if (!changed_.empty()) {
-    warnings.push_back(
-        fmt::format("{} changed after the code was built, so the text shown may be of other lines",
-                    first_and_others(changed_)));
+        fmt::format("cannot read {}{}; --source-dir says where the sources are", missing_.front(),
+                    missing_.size() > 1 ? fmt::format(" and {} more", missing_.size() - 1) : ""));
   }
   return warnings;
 }

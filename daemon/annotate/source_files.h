@@ -1,37 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The text of source lines.
+// The text of source lines, from files that match the build.
 #pragma once
 
-#include <ctime>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "lines/place.h"
+#include "lines/line_table.h"
 
 namespace pmc::annotate {
 
 class SourceFiles {
  public:
   /// Under each of `dirs` it tries ever shorter ends of a file's path, and then the path itself.
-  /// `built` is when the code was.
-  SourceFiles(std::vector<std::string> dirs, std::time_t built) : dirs_(std::move(dirs)), built_(built) {}
+  /// It takes the first file that fits what the table says of it.
+  SourceFiles(std::vector<std::string> dirs, lines::LineTable& table)
+      : dirs_(std::move(dirs)), table_(table) {}
 
-  /// Nothing if the file cannot be read, or has no such line.
-  std::optional<std::string> text_of(const lines::Line& line);
-
-  /// On the files that were missing, or are younger than the code.
+  /// For the line of the instruction at `offset`. Nothing if no file fits, or it has no such line.
+  std::optional<std::string> text_of(const lines::Line& line, std::uint64_t offset);
+  /// On the files that were left out.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
-  std::vector<std::string> read(const std::string& path);
+  std::vector<std::string> read(const std::string& path, const lines::SourceFacts& facts);
 
   std::vector<std::string> dirs_;
-  std::time_t built_;
+  lines::LineTable& table_;
   std::map<std::string, std::vector<std::string>> files_;
   std::vector<std::string> missing_;
-  std::vector<std::string> changed_;
+  std::vector<std::string> refusals_;
 };
 
 }  // namespace pmc::annotate

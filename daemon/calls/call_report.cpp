@@ -5,105 +5,141 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <functional>
 
-#include "calls/stacks.h"
 #include "text/suggest.h"
 
 namespace pmc::calls {
 namespace {
 
+using query::Amount;
+
 constexpr auto kCallKeys = std::to_array<query::Key>(
     {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", query::kCodeTrait}, {"recursion"}});
-
-struct Call {
-  std::uint32_t frame = 0;
-  std::uint32_t recursion = 0;
-};
 
 struct Weight {
   Amount self;
   Amount inclusive;
 };
 
-/// The stacks, each turned and cut as the view wants it, merged again.
+/// The figures of the nodes of a StackTree.
 struct CallTree {
-  Trie trie;
   std::vector<std::uint32_t> recursion;      ///< By node.
   std::vector<std::vector<Weight>> weights;  ///< By event and node.
 };
 
-std::vector<Call> without_recursion(const std::vector<std::uint32_t>& frames) {
-  std::vector<Call> calls;
-  for (const std::uint32_t frame : frames) {
-    if (!calls.empty() && calls.back().frame == frame) {
-      ++calls.back().recursion;
-    } else {
-      calls.push_back({frame});
+/// Turns and cuts each stack as the view wants it before it is added, so that only nodes that can be
+/// shown take memory.
+class CallAdder : public query::Visitor {
+ public:
+  CallAdder(StackTree& stacks, const CallQuery& query) : stacks_(stacks), query_(query) {}
+
+  void begin(const query::Slice& slice) override { run_ = slice.run; }
+
+  void hit(const query::Hit& hit) override {
+    const std::vector<Call>& calls = stacks_.calls_of(hit, *run_);
+    const std::size_t owners = query_.view == View::callees ? query_.shape.owners.size() : 0;
+    if (!turn_to_view(calls, owners)) return;
+    if (hit.event >= tree_.weights.size()) tree_.weights.resize(hit.event + 1);
+    std::vector<Weight>& weights = tree_.weights[hit.event];
+    std::uint32_t node = 0;
+    for (std::size_t depth = 0; depth < levels_.size() && depth - std::min(depth, owners) <= query_.depth;
+         ++depth) {
+      node = stacks_.child(node, levels_[depth].frame);
+      if (node >= weights.size()) weights.resize(node + 1);
+      if (node >= tree_.recursion.size()) tree_.recursion.resize(node + 1);
+      tree_.recursion[node] = std::max(tree_.recursion[node], levels_[depth].recursion);
+      weights[node].inclusive += hit.amount;
+      const bool own = query_.view == View::callers ? calls.back().focused : depth + 1 == levels_.size();
+      if (own) weights[node].self += hit.amount;
+    }
+    weights[0].inclusive += hit.amount;
+  }
+
+  [[nodiscard]] bool empty() const { return tree_.weights.empty(); }
+
+  CallTree take(std::size_t events) {
+    const std::vector<std::uint32_t> numbers = stacks_.settle();
+    const std::size_t nodes = stacks_.trie().nodes().size();
+    tree_.weights.resize(events);
+    // No node's new number is above its old one, so they can be moved in place.
+    for (std::uint32_t node = 1; node < numbers.size(); ++node) {
+      if (numbers[node] != node) move_figures(node, numbers[node]);
+    }
+    tree_.recursion.resize(nodes);
+    for (std::vector<Weight>& weights : tree_.weights) weights.resize(nodes);
+    return std::move(tree_);
+  }
+
+ private:
+  struct Level {
+    std::uint32_t frame = 0;
+    std::uint32_t recursion = 0;
+  };
+
+  void move_figures(std::uint32_t from, std::uint32_t to) {
+    tree_.recursion[to] = std::max(tree_.recursion[to], std::exchange(tree_.recursion[from], 0));
+    for (std::vector<Weight>& weights : tree_.weights) {
+      if (from >= weights.size()) continue;
+      const Weight moved = std::exchange(weights[from], {});
+      weights[to].self += moved.self;
+      weights[to].inclusive += moved.inclusive;
     }
   }
-  return calls;
-}
 
-/// Which frames are of the function that was asked for. Throws Error if none is.
-std::vector<bool> focus_of(const std::vector<Frame>& frames, const std::string& function) {
-  std::vector<bool> focus;
-  for (const Frame& frame : frames) {
-    focus.push_back(frame.kind != Frame::Kind::owner && query::matches_function({function}, frame.function));
-  }
-  if (frames.empty() || std::ranges::find(focus, true) != focus.end()) return focus;
-  std::set<std::string> known;
-  for (const Frame& frame : frames) known.emplace(query::without_parameters(frame.function));
-  throw Error(fmt::format("no function '{}' is in any stack here", function),
-              text::suggestion(function, {known.begin(), known.end()}, "--by function lists them"));
-}
-
-/// A function may be in a stack many times. Its callers start from the innermost and its callees from the
-/// outermost, so that the sample counts once and still shows every call on its way.
-void turn_to_view(std::vector<Call>& calls, View view, const std::vector<bool>& focus) {
-  if (view == View::tree) return;
-  if (view == View::callers) std::ranges::reverse(calls);
-  calls.erase(calls.begin(),
-              std::ranges::find_if(calls, [&](const Call& call) { return focus[call.frame]; }));
-}
-
-CallTree merge_calls(const Stacks& stacks, const CallQuery& query) {
-  const std::vector<bool> focus =
-      query.view == View::tree ? std::vector<bool>() : focus_of(stacks.tree.frames(), query.function);
-  CallTree tree;
-  for (const std::vector<Leaf>& leaves : stacks.leaves) {
-    std::vector<Weight>& weights = tree.weights.emplace_back(tree.trie.nodes().size());
-    for (const Leaf& leaf : leaves) {
-      std::vector<Call> calls = without_recursion(stacks.tree.trie().path(leaf.node));
-      const std::size_t whole = calls.size();
-      turn_to_view(calls, query.view, focus);
-      std::uint32_t node = 0;
-      for (std::size_t depth = 0; depth < calls.size() && depth <= query.depth; ++depth) {
-        node = tree.trie.child(node, calls[depth].frame);
-        weights.resize(tree.trie.nodes().size());
-        tree.recursion.resize(weights.size());
-        tree.recursion[node] = std::max(tree.recursion[node], calls[depth].recursion);
-        weights[node].inclusive += leaf.amount;
-        const bool own = query.view == View::callers ? calls.size() == whole : depth + 1 == calls.size();
-        if (own) weights[node].self += leaf.amount;
+  template <typename Iterator>
+  void add_levels(Iterator call, Iterator end) {
+    for (; call != end; ++call) {
+      if (levels_.empty() || levels_.back().frame != call->frame) {
+        levels_.push_back({call->frame});
+      } else if (query_.shape.detail != Detail::module) {
+        ++levels_.back().recursion;
       }
-      if (!calls.empty()) weights[0].inclusive += leaf.amount;
     }
   }
-  for (std::vector<Weight>& weights : tree.weights) weights.resize(tree.trie.nodes().size());
-  return tree;
+
+  /// A function may be in a stack many times. Its callers start from the innermost and its callees from the
+  /// outermost, so that the sample counts once and still shows every call on its way.
+  bool turn_to_view(const std::vector<Call>& calls, std::size_t owners) {
+    levels_.clear();
+    const auto focused = std::mem_fn(&Call::focused);
+    if (query_.view == View::tree) {
+      add_levels(calls.begin(), calls.end());
+    } else if (query_.view == View::callers) {
+      add_levels(std::find_if(calls.rbegin(), calls.rend(), focused), calls.rend());
+    } else if (const auto first = std::ranges::find_if(calls, focused); first != calls.end()) {
+      add_levels(calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(owners));
+      add_levels(first, calls.end());
+    }
+    return !levels_.empty();
+  }
+
+  StackTree& stacks_;
+  const CallQuery& query_;
+  const query::SourceRun* run_ = nullptr;
+  std::vector<Level> levels_;  ///< Of the hit at hand.
+  CallTree tree_;
+};
+
+Error no_such_function(const std::string& function, const StackTree& stacks, const std::string& filter) {
+  if (!filter.empty()) {
+    return {fmt::format("no sample that passes {} has a function '{}' in its stack", filter, function),
+            "filters go by the code that was running, so loosen them, or check the name"};
+  }
+  return {fmt::format("no function '{}' is in any stack here", function),
+          text::suggestion(function, stacks.function_names(), "--by function lists them")};
 }
 
 class RowMaker {
  public:
-  RowMaker(const CallTree& tree, const std::vector<Frame>& frames, query::Profile& profile)
-      : tree_(tree), frames_(frames), profile_(profile) {}
+  RowMaker(const CallTree& tree, const StackTree& stacks, query::Profile& profile)
+      : tree_(tree), stacks_(stacks), profile_(profile) {}
 
   query::Profile::Ranking rank(std::size_t event, const CallQuery& query) {
     const std::vector<Weight>& weights = tree_.weights[event];
     std::vector<std::uint32_t> nodes;
     for (std::uint32_t node = 1; node < weights.size(); ++node) {
-      if (weights[node].inclusive.samples > 0) nodes.push_back(node);
+      if (query::has_events(weights[node].inclusive)) nodes.push_back(node);
     }
     const std::size_t all = nodes.size();
     const double least = query.least_share * static_cast<double>(weights[0].inclusive.total);
@@ -120,7 +156,8 @@ class RowMaker {
  private:
   std::vector<std::size_t> depth_first(const std::vector<std::uint32_t>& heaviest_first) {
     std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> children;
-    for (const std::uint32_t node : heaviest_first) children[tree_.trie.nodes()[node].parent].push_back(node);
+    for (const std::uint32_t node : heaviest_first)
+      children[stacks_.trie().nodes()[node].parent].push_back(node);
     std::vector<std::size_t> rows;
     for (std::vector<std::pair<std::uint32_t, std::int64_t>> pending{{0, -1}}; !pending.empty();) {
       const auto [node, depth] = pending.back();
@@ -136,14 +173,14 @@ class RowMaker {
   std::size_t row_of(std::uint32_t node, std::int64_t depth) {
     const auto [place, added] = places_.try_emplace(node, profile_.rows.size());
     if (!added) return place->second;
-    const auto [parent, frame_index] = tree_.trie.nodes()[node];
-    const Frame& frame = frames_[frame_index];
+    const auto [parent, frame_index] = stacks_.trie().nodes()[node];
+    const Frame& frame = stacks_.frames()[frame_index];
     query::Row& row = profile_.rows.emplace_back();
     row.labels = {std::int64_t{node},
                   parent == 0 ? query::Label() : std::int64_t{parent},
                   depth,
                   frame.origin == nullptr ? "" : frame.module,
-                  frame.label,
+                  frame.label(),
                   std::int64_t{tree_.recursion[node]}};
     for (std::size_t event = 0; event < tree_.weights.size(); ++event) {
       const Weight& weight = tree_.weights[event][node];
@@ -153,7 +190,7 @@ class RowMaker {
   }
 
   const CallTree& tree_;
-  const std::vector<Frame>& frames_;
+  const StackTree& stacks_;
   query::Profile& profile_;
   std::unordered_map<std::uint32_t, std::size_t> places_;
 };
@@ -163,14 +200,21 @@ class RowMaker {
 query::Profile make_call_report(query::History& history, const CallQuery& query) {
   Shape shape = query.shape;
   shape.stackless = Stackless::remark;
-  const Stacks stacks = read_stacks(history, shape);
-  if (!stacks.tree.frames().empty() && !stacks.overview.has_stacks()) {
+  StackTree stacks(shape);
+  stacks.focus_on(query.function);
+  CallAdder adder(stacks, query);
+  query::Profile profile{.overview = history.scan({query::Grain::stack}, adder), .inclusive = true};
+  query::Overview& overview = profile.overview;
+  if (shape.detail >= Detail::address) query::warn_of_skid(overview);
+  const bool sampled =
+      std::ranges::any_of(overview.events, [](const auto& event) { return event.amount.samples > 0; });
+  if (sampled && !overview.has_stacks()) {
     throw Error("these samples have no call stacks", "sample with --stacks unwind or --stacks fp");
   }
-  const CallTree tree = merge_calls(stacks, query);
-  query::Profile profile{.overview = stacks.overview, .inclusive = true};
+  if (sampled && adder.empty()) throw no_such_function(query.function, stacks, overview.filter);
+  const CallTree tree = adder.take(overview.events.size());
   for (const query::Key& key : kCallKeys) profile.keys.push_back(&key);
-  RowMaker maker(tree, stacks.tree.frames(), profile);
+  RowMaker maker(tree, stacks, profile);
   for (std::size_t event = 0; event < tree.weights.size(); ++event) {
     profile.rankings.push_back(maker.rank(event, query));
   }

@@ -15,7 +15,7 @@ struct CallQuery {
   View view = View::tree;
   std::string function;  ///< Whose callers or callees; a pattern, as for --function.
   Shape shape;
-  std::size_t depth = SIZE_MAX;  ///< Levels below the first.
+  std::size_t depth = SIZE_MAX;  ///< Levels below the first, or below the function.
   double least_share = 0;        ///< Of the event for a whole tree, else of the function's total.
   std::size_t limit = 0;         ///< The heaviest rows to keep for each event; 0 for all.
 };

@@ -4,7 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
+#include "calls/namesakes.h"
 #include "lines/book.h"
 #include "render/text_parts.h"
 
@@ -16,7 +18,7 @@ constexpr std::uint64_t kAnywhere = UINT64_MAX;
 
 void place_at(Frame& frame, const lines::Line& line) {
   frame.line = line;
-  frame.label = frame.function + (line.known() ? " " + line.brief() : "");
+  frame.after = line.known() ? " " + line.brief() : "";
 }
 
 }  // namespace
@@ -26,7 +28,7 @@ Shape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   if (query::has_key(keys, "time")) {
     throw UsageError("stacks cannot be told apart by time", "choose the range with --since and --until");
   }
-  Shape shape{.bucket = bucket, .builds = query::has_key(keys, "build")};
+  Shape shape{.bucket = bucket, .builds = query::has_key(keys, "build"), .reads_files = true};
   const unsigned traits = query::traits_of(keys);
   if (query::population_for(traits) != query::Population::samples) {
     throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
@@ -44,41 +46,34 @@ Shape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   return shape;
 }
 
-std::uint32_t Trie::child(std::uint32_t parent, std::uint32_t frame) {
-  const auto [found, added] =
-      children_.try_emplace(std::uint64_t{parent} << 32U | frame, static_cast<std::uint32_t>(nodes_.size()));
-  if (added) nodes_.push_back({parent, frame});
-  return found->second;
-}
-
-std::vector<std::uint32_t> Trie::path(std::uint32_t node) const {
-  std::vector<std::uint32_t> frames;
-  for (; node != 0; node = nodes_[node].parent) frames.push_back(nodes_[node].frame);
-  std::ranges::reverse(frames);
-  return frames;
-}
-
 std::size_t StackTree::SiteHash::operator()(const Site& site) const {
   return std::hash<const void*>()(site.first) * 31 + site.second;
 }
 
 std::uint32_t StackTree::intern(Frame frame) {
-  std::string key = frame.label;
+  std::string key = frame.label();
   key.append(1, '\0').append(frame.module).append(1, '\0').append(1, static_cast<char>(frame.kind));
-  if (shape_.builds && frame.origin != nullptr) key += frame.origin->identity;
+  // A comparison's names are unique already, and hold across builds.
+  if (frame.origin != nullptr && (shape_.builds || !matching_)) key += frame.origin->identity;
+  if (!matching_ && frame.kind == Frame::Kind::code && frame.code != nullptr &&
+      is_known_by_start(*frame.code)) {
+    key.append(1, '\0').append(std::to_string(frame.code->start));
+  }
   const auto [found, added] = frame_places_.try_emplace(std::move(key), frames_.size());
   if (added) frames_.push_back(std::move(frame));
   return found->second;
 }
 
 Frame StackTree::code_frame(const query::Code& code, Detail detail) const {
-  Frame frame{Frame::Kind::code, code.name, "", code.module->name, code.module, code.start};
+  Frame frame{Frame::Kind::code, code.name, code.module->name, code.module, &code, code.start};
   if (matching_) {
     frame.module = matching_->module_name(*code.module);
     frame.function = matching_->function_name(code);
   }
-  if (detail == Detail::module) frame.function = frame.module;
-  frame.label = frame.function;
+  if (detail == Detail::module) {
+    frame.function = frame.module;
+    frame.code = nullptr;
+  }
   return frame;
 }
 
@@ -87,68 +82,102 @@ std::vector<Frame> StackTree::frames_at(const query::Code& code, std::uint64_t o
   if (offset == kAnywhere) return frames;
   frames.back().offset = offset;
   if (shape_.detail == Detail::address) {
-    frames.back().label = code.named ? fmt::format("{}+0x{:x}", frames.back().function, offset - code.start)
-                                     : fmt::format("{}+0x{:x}", frames.back().module, offset);
+    if (code.named) {
+      frames.back().after = fmt::format("+0x{:x}", offset - code.start);
+    } else {
+      frames.back().function = fmt::format("{}+0x{:x}", frames.back().module, offset);
+    }
     return frames;
   }
   const lines::Place& place = code.lines->at(*code.module, offset);
   for (const lines::Inlined& call : place.inlined) {
     place_at(frames.back(), call.called_at);
-    frames.push_back({Frame::Kind::inlined, call.function, "", frames.front().module, code.module, offset});
+    frames.push_back(
+        {Frame::Kind::inlined, call.function, frames.front().module, code.module, &code, offset});
   }
   place_at(frames.back(), place.line);
   return frames;
 }
 
 void StackTree::push_code(const query::Code& code, std::uint64_t offset, bool exact) {
-  if (!exact || shape_.detail < Detail::address) {
+  if (!exact || shape_.detail < Detail::address || code.module->kind == ModuleKind::unsampled) {
     offset = kAnywhere;
   } else if (shape_.detail == Detail::address) {
     offset -= (offset - code.start) % shape_.bucket;
   }
   const auto [site, added] = sites_.try_emplace({&code, offset});
   if (added) {
-    for (Frame& frame : frames_at(code, offset)) site->second.push_back(intern(std::move(frame)));
+    for (Frame& frame : frames_at(code, offset)) {
+      const bool focused = !focus_.empty() && (frame.kind == Frame::Kind::inlined
+                                                   ? query::matches_function({focus_}, frame.function)
+                                                   : is_named_by(focus_, code));
+      site->second.push_back({intern(std::move(frame)), focused});
+    }
   }
-  if (shape_.detail == Detail::module && !path_.empty() && path_.back() == site->second.front()) return;
   path_.insert(path_.end(), site->second.begin(), site->second.end());
 }
 
-std::uint32_t StackTree::descend() {
-  std::size_t depth = 0;
-  while (depth < std::min(path_.size(), last_.size()) && trie_.nodes()[last_[depth]].frame == path_[depth])
-    ++depth;
-  last_.resize(depth);
-  for (; depth < path_.size(); ++depth)
-    last_.push_back(trie_.child(depth == 0 ? 0 : last_.back(), path_[depth]));
-  return last_.back();
-}
-
-std::uint32_t StackTree::node_of(const query::Hit& hit, const query::SourceRun& run) {
+const std::vector<Call>& StackTree::calls_of(const query::Hit& hit, const query::SourceRun& run) {
   path_.clear();
   for (const query::Key* key : shape_.owners) {
     const query::Label label = key->label({hit, run});
-    const std::string name = render::label_text(label);
-    const bool number = std::holds_alternative<std::int64_t>(label);
-    path_.push_back(intern({Frame::Kind::owner, name, number ? fmt::format("{} {}", key->name, name) : name,
-                            std::string(key->name)}));
+    Frame frame{Frame::Kind::owner, render::label_text(label), std::string(key->name)};
+    if (std::holds_alternative<std::int64_t>(label)) frame.before = frame.module + " ";
+    path_.push_back({intern(std::move(frame))});
   }
-  if (hit.truncated) path_.push_back(remark_frame("[truncated]"));
-  if (!hit.has_stack && shape_.stackless == Stackless::remark) path_.push_back(remark_frame("[no stack]"));
-  if (!hit.has_stack && shape_.stackless == Stackless::module && shape_.detail != Detail::module) {
-    const std::string module = code_frame(*hit.code, Detail::module).module;
-    path_.push_back(intern({Frame::Kind::owner, module, module, "module"}));
+  if (hit.truncated) path_.push_back({remark_frame("[truncated]")});
+  const bool stackless = !hit.has_stack && hit.module->kind != ModuleKind::unsampled;
+  if (stackless && shape_.stackless == Stackless::remark) path_.push_back({remark_frame("[no stack]")});
+  if (stackless && shape_.stackless == Stackless::module && shape_.detail != Detail::module) {
+    path_.push_back(
+        {intern({Frame::Kind::owner, code_frame(*hit.code, Detail::module).module, "module", hit.module})});
   }
   const bool exact = hit.thread != nullptr;
   for (auto caller = hit.callers.rbegin(); caller != hit.callers.rend(); ++caller) {
     if (caller->code == nullptr) {
-      path_.push_back(remark_frame("[rare callers]"));
+      path_.push_back({remark_frame("[rare callers]")});
     } else {
       push_code(*caller->code, caller->offset, exact);
     }
   }
   push_code(*hit.code, hit.offset, exact);
-  return descend();
+  return path_;
+}
+
+std::uint32_t StackTree::node_of(const query::Hit& hit, const query::SourceRun& run) {
+  calls_of(hit, run);
+  if (shape_.detail == Detail::module)
+    path_.erase(std::ranges::unique(path_, {}, &Call::frame).begin(), path_.end());
+  std::size_t depth = 0;
+  while (depth < std::min(path_.size(), last_.size()) &&
+         trie_.nodes()[last_[depth]].frame == path_[depth].frame)
+    ++depth;
+  last_.resize(depth);
+  for (; depth < path_.size(); ++depth)
+    last_.push_back(trie_.child(depth == 0 ? 0 : last_.back(), path_[depth].frame));
+  return last_.back();
+}
+
+std::vector<std::uint32_t> StackTree::settle() {
+  last_.clear();
+  if (!matching_) {
+    tell_files_apart(frames_);
+    tell_functions_apart(frames_, shape_.reads_files);
+  }
+  return trie_.merge(first_alike(frames_, shape_.builds));
+}
+
+void StackTree::tag_with_modules() {
+  calls::tag_with_modules(frames_, trie_);
+}
+
+std::vector<std::string> StackTree::function_names() const {
+  std::set<std::string_view> names;
+  for (const auto& [site, calls] : sites_) names.insert(query::without_parameters(site.first->name));
+  for (const Frame& frame : frames_) {
+    if (frame.kind == Frame::Kind::inlined) names.insert(query::without_parameters(frame.function));
+  }
+  return {names.begin(), names.end()};
 }
 
 }  // namespace pmc::calls

@@ -8,7 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "lines/place.h"
+#include "calls/frame.h"
+#include "calls/trie.h"
 #include "query/keys.h"
 #include "query/matching.h"
 
@@ -26,55 +27,42 @@ struct Shape {
   std::uint64_t bucket = 1;  ///< For Detail::address.
   bool builds = false;       ///< Whether two builds of a module are kept apart.
   Stackless stackless = Stackless::nothing;
+  /// Whether programs' files may be opened to tell functions of one name apart. pmcd never opens them.
+  bool reads_files = false;
 };
 
 /// From the names that --by takes: those about code choose the detail, and the others are owners.
 /// Throws UsageError.
 Shape shape_for(const std::vector<std::string>& by, std::uint64_t bucket);
 
-struct Frame {
-  enum class Kind : std::uint8_t {
-    code,
-    inlined,  ///< Into the frame above it.
-    owner,
-    remark,  ///< Such as "[truncated]".
-  };
-  Kind kind = Kind::remark;
-  std::string function;  ///< Or the module's, owner's or remark's name.
-  std::string label;     ///< With the address or line, if the detail has one.
-  std::string module;    ///< Of an owner, its key.
-
-  // Those of the first hit that had the frame. The module lives as long as the History.
-  const Module* origin = nullptr;
-  std::uint64_t offset = 0;
-  lines::Line line;
-};
-
-/// A trie of numbers. Node 0 is the root, and a parent comes before its children.
-class Trie {
- public:
-  struct Node {
-    std::uint32_t parent = 0;
-    std::uint32_t frame = 0;
-  };
-  std::uint32_t child(std::uint32_t parent, std::uint32_t frame);
-  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
-  /// The frames from the root down to `node`.
-  [[nodiscard]] std::vector<std::uint32_t> path(std::uint32_t node) const;
-
- private:
-  std::vector<Node> nodes_{Node()};
-  std::unordered_map<std::uint64_t, std::uint32_t> children_;
+/// A frame in one stack.
+struct Call {
+  std::uint32_t frame = 0;
+  bool focused = false;  ///< It is the function that StackTree::focus_on() was given.
 };
 
 class StackTree {
  public:
   explicit StackTree(Shape shape) : shape_(std::move(shape)) {}
 
-  /// From here on, names code so that it is the same on both sides of a comparison.
+  // These two come before the first hit.
+  /// Names code so that it is the same on both sides of a comparison.
   void match(query::Matching matching) { matching_ = std::move(matching); }
+  /// Marks the calls of the functions that match a pattern, whatever the detail makes of them.
+  void focus_on(std::string pattern) { focus_ = std::move(pattern); }
 
+  /// The hit's stack from the top, until the next call. It adds frames, but no nodes.
+  const std::vector<Call>& calls_of(const query::Hit& hit, const query::SourceRun& run);
+  std::uint32_t child(std::uint32_t parent, std::uint32_t frame) { return trie_.child(parent, frame); }
+  /// Adds the hit's whole stack.
   std::uint32_t node_of(const query::Hit& hit, const query::SourceRun& run);
+  /// After the last hit: tells namesakes apart, and merges what is the same code in several builds.
+  /// Returns each node's new number.
+  std::vector<std::uint32_t> settle();
+  /// After that, for formats that show no modules.
+  void tag_with_modules();
+  /// Those of all the functions that were met.
+  [[nodiscard]] std::vector<std::string> function_names() const;
   /// The node that stands for the stacks beyond a limit.
   std::uint32_t other_stacks() { return trie_.child(0, remark_frame("[other stacks]")); }
 
@@ -88,19 +76,19 @@ class StackTree {
   };
 
   std::uint32_t intern(Frame frame);
-  std::uint32_t remark_frame(const std::string& name) { return intern({Frame::Kind::remark, name, name}); }
+  std::uint32_t remark_frame(const std::string& name) { return intern({Frame::Kind::remark, name}); }
   void push_code(const query::Code& code, std::uint64_t offset, bool exact);
   [[nodiscard]] Frame code_frame(const query::Code& code, Detail detail) const;
   [[nodiscard]] std::vector<Frame> frames_at(const query::Code& code, std::uint64_t offset) const;
-  std::uint32_t descend();
 
   Shape shape_;
   std::optional<query::Matching> matching_;
+  std::string focus_;
   Trie trie_;
   std::vector<Frame> frames_;
   std::unordered_map<std::string, std::uint32_t> frame_places_;
-  std::unordered_map<Site, std::vector<std::uint32_t>, SiteHash> sites_;
-  std::vector<std::uint32_t> path_;  ///< The frames of the hit at hand.
+  std::unordered_map<Site, std::vector<Call>, SiteHash> sites_;
+  std::vector<Call> path_;           ///< The frames of the hit at hand.
   std::vector<std::uint32_t> last_;  ///< The nodes of the one before, which mostly start alike.
 };
 

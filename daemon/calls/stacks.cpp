@@ -2,6 +2,7 @@
 #include "calls/stacks.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pmc::calls {
 namespace {
@@ -12,7 +13,7 @@ class LeafAdder : public query::Visitor {
 
   void begin(const query::Slice& slice) override { run_ = slice.run; }
   void hit(const query::Hit& hit) override { sums_.add(hit.event, {tree_.node_of(hit, *run_), hit.amount}); }
-  [[nodiscard]] const LeafSums& sums() const { return sums_; }
+  LeafSums& sums() { return sums_; }
 
  private:
   StackTree& tree_;
@@ -35,10 +36,18 @@ std::vector<Leaf> LeafSums::of(std::size_t event) const {
   return leaves;
 }
 
+void LeafSums::renumber(const std::vector<std::uint32_t>& numbers) {
+  if (numbers.back() == numbers.size() - 1) return;  // No node was merged.
+  for (auto& amounts : amounts_) {
+    for (const auto& [node, amount] : std::exchange(amounts, {})) amounts[numbers[node]] += amount;
+  }
+}
+
 Stacks read_stacks(query::History& history, const Shape& shape) {
   Stacks stacks{{}, StackTree(shape)};
   LeafAdder adder(stacks.tree);
   stacks.overview = history.scan({query::Grain::stack}, adder);
+  adder.sums().renumber(stacks.tree.settle());
   for (std::size_t event = 0; event < stacks.overview.events.size(); ++event) {
     stacks.leaves.push_back(adder.sums().of(event));
   }

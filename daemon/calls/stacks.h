@@ -22,6 +22,8 @@ class LeafSums {
   void add(std::size_t event, const Leaf& leaf);
   /// In the order of their nodes.
   [[nodiscard]] std::vector<Leaf> of(std::size_t event) const;
+  /// For the numbers that StackTree::settle() gives.
+  void renumber(const std::vector<std::uint32_t>& numbers);
 
  private:
   std::vector<std::unordered_map<std::uint32_t, Amount>> amounts_;

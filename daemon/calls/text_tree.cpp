@@ -79,7 +79,8 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
   for (std::size_t place = 0; place < rows.size(); ++place) {
     const query::Figures& figures = rows[place]->figures[index];
     const auto share = [&](const query::Amount& amount) {
-      return amount.samples == 0 ? "-" : render::format_percent(query::share_of(amount, event.amount).value);
+      return !query::has_events(amount) ? "-"
+                                        : render::format_percent(query::share_of(amount, event.amount).value);
     };
     std::vector<std::string> cells{share(figures.inclusive), share(figures.amount),
                                    render::label_text(rows[place]->labels[kModuleLabel]),

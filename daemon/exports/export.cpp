@@ -15,7 +15,10 @@ OneEvent read_one_event(query::History& history, const Options& options) {
   one.messages = one.stacks.overview.warnings;
   if (events.empty()) return one;
   auto chosen = std::ranges::find_if(events, [](const auto& event) { return event.amount.samples > 0; });
+  if (chosen == events.end())
+    chosen = std::ranges::find_if(events, query::has_events, &query::EventOverview::amount);
   if (chosen == events.end()) chosen = events.begin();
+  one.stacks.tree.tag_with_modules();
   one.event = *chosen;
   one.leaves = std::move(one.stacks.leaves[chosen - events.begin()]);
   calls::keep_heaviest(one.leaves, options.limit, one.stacks.tree);
@@ -28,7 +31,7 @@ OneEvent read_one_event(query::History& history, const Options& options) {
     one.messages.push_back(fmt::format("this format holds one event, and that is {}; --event chooses from {}",
                                        chosen->name, others));
   }
-  if (!one.leaves.empty() && chosen->with_stack.samples == 0) {
+  if (chosen->amount.samples > 0 && chosen->with_stack.samples == 0) {
     one.messages.emplace_back("these samples have no callers; sample with --stacks unwind to get them");
   }
   return one;

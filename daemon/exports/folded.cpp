@@ -9,13 +9,15 @@ namespace pmc::exports {
 namespace {
 
 /// A semicolon would end the frame, and a number after a last blank would be read as a second count.
+/// Some readers skip a line that starts with "#".
 std::string folded_name(const calls::Frame& frame) {
   std::string name;
-  for (const char c : text::printable(frame.label)) name += c == ';' ? "\\x3b" : std::string(1, c);
+  for (const char c : text::printable(frame.label())) name += c == ';' ? "\\x3b" : std::string(1, c);
   const std::size_t before = name.find_last_not_of("0123456789.");
   if (frame.kind != calls::Frame::Kind::owner && before != std::string::npos && name[before] == ' ') {
     name.replace(before, 1, "\\x20");
   }
+  if (name.starts_with('#')) name.replace(0, 1, "\\x23");
   return name.empty() ? "[unknown]" : name;
 }
 
@@ -26,9 +28,9 @@ Export folded(query::History& history, const Options& options, bool samples) {
   std::vector<std::string> names;
   for (const calls::Frame& frame : one.stacks.tree.frames()) names.push_back(folded_name(frame));
 
-  // Functions of one name in two modules make one line.
   std::map<std::string, std::uint64_t> counts;
   for (const calls::Leaf& leaf : one.leaves) {
+    if (samples && leaf.amount.samples == 0) continue;
     std::string stack;
     for (const std::uint32_t frame : one.stacks.tree.trie().path(leaf.node)) {
       stack.append(stack.empty() ? "" : ";").append(names[frame]);

@@ -107,12 +107,14 @@ const char* frame_class(const calls::Frame& frame) {
   const ModuleKind kind = frame.origin->kind;
   if (kind == ModuleKind::jit) return "jit";
   if (kind == ModuleKind::unknown) return "unknown";
+  if (kind == ModuleKind::unsampled || kind == ModuleKind::idle) return "remark";
   if (kind != ModuleKind::file && kind != ModuleKind::vdso) return "kernel";
-  return kind == ModuleKind::vdso || frame.module.find(".so") != std::string::npos ? "library" : "program";
+  return kind == ModuleKind::vdso || frame.origin->name.find(".so") != std::string::npos ? "library"
+                                                                                         : "program";
 }
 
 std::string frame_json(const calls::Frame& frame) {
-  return fmt::format(R"([{},{},"{}"])", shown(frame.label), shown(frame.module), frame_class(frame));
+  return fmt::format(R"([{},{},"{}"])", shown(frame.label()), shown(frame.module), frame_class(frame));
 }
 
 std::string page_event_json(const query::EventOverview& event) {
@@ -198,6 +200,11 @@ Export html(query::History& history, query::History* base, Options options) {
   Timeline now = read_timeline(history, tree, kMostSteps);
   history.add_markers(now.overview, kMostPageMarkers);
   if (options.shape.detail >= calls::Detail::address) query::warn_of_skid(now.overview);
+  // With a base, frames are matched as they come.
+  if (base == nullptr) {
+    const std::vector<std::uint32_t> numbers = tree.settle();
+    for (Step& step : now.steps) step.sums.renumber(numbers);
+  }
   keep_heaviest(now, options.limit, tree);
 
   std::vector<std::string> warnings = now.overview.warnings;

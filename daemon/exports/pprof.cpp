@@ -88,7 +88,8 @@ class Encoder {
   }
 
  private:
-  using Names = std::pair<std::uint64_t, std::uint64_t>;  ///< Two places in the string table.
+  using Names = std::pair<std::uint64_t, std::uint64_t>;   ///< Two places in the string table.
+  using FunctionKey = std::pair<Names, std::string_view>;  ///< Its name and source file, and its module.
 
   std::uint64_t text(const std::string& bytes) {
     return bytes.empty() ? 0 : strings_(text::printable(bytes));
@@ -111,7 +112,10 @@ class Encoder {
     write_type(kSampleType, type_name(event), unit);
     write_type(kPeriodType, type_name(event), unit);
     const query::Amount& all = event.unfiltered;
-    profile_.add_uint64(kPeriod, all.samples == 0 ? 1 : std::max<std::uint64_t>(all.total / all.samples, 1));
+    profile_.add_uint64(
+        kPeriod, all.samples == 0
+                     ? 1
+                     : std::max<std::uint64_t>((all.total - event.unfiltered_unsampled) / all.samples, 1));
     profile_.add_int64(kTimeNanos, overview.from);
     // So that a total over the duration is the rate that reports give.
     profile_.add_int64(kDurationNanos, std::llround(event.active_seconds * kSecond));
@@ -196,15 +200,16 @@ class Encoder {
     for (const std::uint32_t index : frames) {
       const calls::Frame& frame = frames_[index];
       Message line(location, kLine);
-      line.add_uint64(kInFunction, functions_({text(frame.function), text(frame.line.file)}));
+      line.add_uint64(kInFunction, functions_({{text(frame.name()), text(frame.line.file)}, frame.module}));
       line.add_uint64(kLineNumber, frame.line.number);
     }
   }
 
   /// With a system name equal to its name, pprof would strip whatever stands in brackets.
-  void write_function(const Names& names) {
+  void write_function(const FunctionKey& key) {
+    const Names& names = key.first;
     Message function(profile_, kFunction);
-    function.add_uint64(kFunctionId, functions_(names));
+    function.add_uint64(kFunctionId, functions_(key));
     function.add_uint64(kFunctionName, names.first);
     function.add_uint64(kSourceFile, names.second);
   }
@@ -216,7 +221,7 @@ class Encoder {
   Message profile_{bytes_};
   Numbering<std::string> strings_;
   Numbering<Names> mappings_;
-  Numbering<Names> functions_;
+  Numbering<FunctionKey> functions_;
   Numbering<std::vector<std::uint32_t>> locations_;
 };
 

@@ -36,7 +36,7 @@ std::vector<std::string> Book::problems() const {
   std::vector<std::tuple<bool, std::size_t, std::string>> ranked;
   bool fileless = false;
   for (const auto& [module, chapter] : chapters_) {
-    fileless = fileless || !chapter.table;
+    fileless = fileless || (!chapter.table && module->kind != ModuleKind::unsampled);
     if (!chapter.table || chapter.table->problem().empty()) continue;
     ranked.emplace_back(chapter.refused, chapter.places.size(), chapter.table->problem());
   }

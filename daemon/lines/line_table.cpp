@@ -6,15 +6,14 @@
 
 #include <map>
 
+#include "lines/attributes.h"
 #include "lines/dwarf_file.h"
 #include "lines/entry_index.h"
+#include "lines/unit_facts.h"
 #include "symbols/demangle.h"
 
 namespace pmc::lines {
 namespace {
-
-/// Entries that nest deeper are taken for damage.
-constexpr int kDeepestEntry = 256;
 
 void index_functions(Dwarf_Die* scope, EntryIndex& index, int depth) {
   Dwarf_Die child;
@@ -40,47 +39,19 @@ bool enter_scope(Dwarf_Die& scope, Dwarf_Addr address) {
   return false;
 }
 
-std::string text_attribute(Dwarf_Die* entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-  return text == nullptr ? "" : text;
-}
-
-std::optional<Dwarf_Word> number_attribute(Dwarf_Die* entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word number = 0;
-  if (dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) != 0) return std::nullopt;
-  return number;
-}
-
 std::string function_name(Dwarf_Die* entry) {
   for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const std::string text = text_attribute(entry, name); !text.empty()) return symbols::demangle(text);
+    if (const std::string text{text_attribute(entry, name)}; !text.empty()) return symbols::demangle(text);
   }
   return "[unknown]";
 }
 
-std::string whole_path(Dwarf_Die* unit, const char* file) {
-  if (file == nullptr) return "";
-  const std::string folder = text_attribute(unit, DW_AT_comp_dir);
-  const std::string path = file;
-  return path.starts_with('/') || folder.empty() || path.starts_with(folder + "/") ? path
-                                                                                   : folder + "/" + path;
-}
-
-Line line_at(Dwarf_Die* unit, Dwarf_Addr address) {
-  Dwarf_Line* row = dwarf_getsrc_die(unit, address);
-  int number = 0;
-  if (dwarf_lineno(row, &number) != 0) return {};
-  return {whole_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<std::uint32_t>(number)};
-}
-
-Line line_of_call(Dwarf_Die* unit, Dwarf_Die* call) {
-  const auto file = number_attribute(call, DW_AT_call_file);
-  Dwarf_Files* files = nullptr;
-  if (!file || dwarf_getsrcfiles(unit, &files, nullptr) != 0) return {};
-  return {whole_path(unit, dwarf_filesrc(files, *file, nullptr, nullptr)),
-          static_cast<std::uint32_t>(number_attribute(call, DW_AT_call_line).value_or(0))};
+/// The unit that has the entries of a unit's functions.
+Dwarf_Die entries_of(Dwarf_Die* unit) {
+  Dwarf_Die split{};
+  std::uint8_t type = 0;
+  dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+  return type == DW_UT_skeleton && split.addr != nullptr ? split : *unit;
 }
 
 std::string why_no_dwarf(const Module& module, const symbols::Build& build) {
@@ -96,7 +67,7 @@ std::string why_no_dwarf(const Module& module, const symbols::Build& build) {
 class LineTable::Units {
  public:
   /// The units are asked for their ranges, since clang writes no .debug_aranges.
-  explicit Units(const symbols::ElfFile& file) : file_(file) {
+  explicit Units(const symbols::ElfFile& file) : file_(file), paths_(file_.get()) {
     Dwarf_Die entry;
     for (Dwarf_CU* unit = nullptr;
          dwarf_get_units(file_.get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
@@ -114,25 +85,44 @@ class LineTable::Units {
     Dwarf_Die scope = *function;
     for (int depth = 0; depth < kDeepestEntry && enter_scope(scope, address); ++depth) {
       if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
-      place.inlined.push_back({function_name(&scope), line_of_call(unit, &scope)});
+      place.inlined.push_back({function_name(&scope), line_of_call(&scope)});
     }
     return place;
   }
 
+  SourceFacts facts(Dwarf_Addr address, const std::string& path) {
+    Dwarf_Die* unit = units_.find(address);
+    if (unit == nullptr) return {};
+    Dwarf_Die entries = entries_of(unit);
+    return read_facts(unit, &entries, path, paths_);
+  }
+
  private:
+  Line line_at(Dwarf_Die* unit, Dwarf_Addr address) {
+    Dwarf_Line* row = dwarf_getsrc_die(unit, address);
+    int number = 0;
+    if (dwarf_lineno(row, &number) != 0) return {};
+    return paths_.line(paths_.whole(unit, dwarf_linesrc(row, nullptr, nullptr)),
+                       static_cast<std::uint32_t>(number));
+  }
+
+  Line line_of_call(Dwarf_Die* call) {
+    return paths_.line(paths_.whole(call, DW_AT_call_file),
+                       number_attribute(call, DW_AT_call_line).value_or(0));
+  }
+
   EntryIndex& functions_of(Dwarf_Die* unit) {
     const auto [found, added] = functions_.try_emplace(unit->cu);
     if (added) {
-      Dwarf_Die split{};
-      std::uint8_t type = 0;
-      dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-      index_functions(type == DW_UT_skeleton && split.addr != nullptr ? &split : unit, found->second, 0);
+      Dwarf_Die entries = entries_of(unit);
+      index_functions(&entries, found->second, 0);
       found->second.sort();
     }
     return found->second;
   }
 
   DwarfFile file_;
+  SourcePaths paths_;
   EntryIndex units_;
   std::map<Dwarf_CU*, EntryIndex> functions_;
 };
@@ -162,6 +152,11 @@ LineTable::~LineTable() = default;
 Place LineTable::at(std::uint64_t offset) {
   const std::optional<std::uint64_t> address = layout_.address_of(offset);
   return units_ && address ? units_->at(*address) : Place();
+}
+
+SourceFacts LineTable::facts(std::uint64_t offset, const std::string& path) {
+  const std::optional<std::uint64_t> address = layout_.address_of(offset);
+  return units_ && address ? units_->facts(*address, path) : SourceFacts();
 }
 
 }  // namespace pmc::lines

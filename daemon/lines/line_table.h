@@ -6,6 +6,7 @@
 #include <string>
 
 #include "lines/place.h"
+#include "lines/source_facts.h"
 #include "symbols/build.h"
 
 namespace pmc::lines {
@@ -20,6 +21,8 @@ class LineTable {
 
   /// For an offset in the module's file. Empty if nothing is known.
   Place at(std::uint64_t offset);
+  /// What the compilation unit that holds `offset` says of one of its files.
+  SourceFacts facts(std::uint64_t offset, const std::string& path);
 
   /// Why it knows no line at all, as "cause; remedy". Otherwise empty.
   [[nodiscard]] const std::string& problem() const { return problem_; }

@@ -9,15 +9,15 @@
 namespace pmc::lines {
 
 struct Line {
-  std::string file;  ///< As the compiler saw it; empty if it is unknown.
+  std::string file;  ///< Where the compiler found it; empty if it is unknown.
   std::uint32_t number = 0;
+  std::string short_file;  ///< Its name, with as many folders as tell it from the build's other files.
+
   bool operator==(const Line&) const = default;
 
   [[nodiscard]] bool known() const { return !file.empty() && number != 0; }
-  /// "solver.c:42".
-  [[nodiscard]] std::string brief() const {
-    return file.substr(file.rfind('/') + 1) + ":" + std::to_string(number);
-  }
+  /// "solver.c:42", or "net/util.c:7".
+  [[nodiscard]] std::string brief() const { return short_file + ":" + std::to_string(number); }
 };
 
 /// A call that the compiler replaced with the function's body.

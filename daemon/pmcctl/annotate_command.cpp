@@ -21,7 +21,16 @@ struct AnnotateFlags {
   bool hits = false;
 };
 
-int annotate_function(const AnnotateFlags& flags) {
+/// Trees and comparisons write "step [0x1139]" for one of several functions that are called "step".
+void take_start_from_name(AnnotateFlags& flags) {
+  const std::size_t tag = flags.function.rfind(" [0x");
+  if (tag == std::string::npos || !flags.function.ends_with(']')) return;
+  flags.start = text::parse_count(flags.function.substr(tag + 2, flags.function.size() - tag - 3));
+  flags.function.resize(tag);
+}
+
+int annotate_function(AnnotateFlags& flags) {
+  take_start_from_name(flags);
   query::Selection selection = flags.query.selection();
   if (!selection.filter.functions.empty()) {
     throw UsageError("annotate takes no --function", "name the function once, as its argument");

@@ -7,8 +7,8 @@ import random
 import re
 
 import pytest
-from made_up import ODD_NAMES, Samples, calls_store, make_store, odd_store
-from product import assert_one_line, pmcctl, report
+from made_up import ODD_NAMES, Code, Samples, calls_store, make_store, odd_store
+from product import PMCCTL, assert_one_line, pmcctl, report, run
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +111,44 @@ def test_callers_and_callees(calls):
     assert paths(calls, "--callees", "odd") == {"odd": (0, 15), "odd even": (0, 15), "odd even odd": (15, 15)}
 
 
+def test_a_function_is_found_whatever_the_frames_are(calls):
+    assert paths(calls, "--callees", "parse", "--by", "module") == {"app": (10, 40), "app libc.so": (30, 30)}
+    assert paths(calls, "--callers", "memcpy", "--by", "module") == {
+        "libc.so": (50, 50),
+        "libc.so app": (50, 50),
+    }
+    assert paths(calls, "--callers", "parse", "--by", "module") == {"app": (10, 40)}
+    assert paths(calls, "--callees", "parse", "--by", "process", "--depth", "1") == {
+        "app": (0, 40),
+        "app parse": (10, 40),
+        "app parse memcpy": (30, 30),
+    }
+    assert paths(calls, "--callees", "walk", "--module", "libc.so") == {
+        "walk": (0, 20),
+        "walk memcpy": (20, 20),
+    }
+    for key in ("address", "line", "file", "build", "thread", "container,module", "mode"):
+        for view in ("--callers", "--callees"):
+            assert next(iter(paths(calls, view, "parse", "--by", key).values()))[1] == 40, (view, key)
+    missed = pmcctl("report", "-d", calls, "--callees", "even", "--module", "libc.so", status=1)
+    assert_one_line(missed, "no sample that passes --module libc.so")
+
+
+def test_a_shallow_tree_needs_no_room_for_deep_stacks(store):
+    if b"__asan_init" in PMCCTL.read_bytes():
+        pytest.skip("the sanitizer reserves terabytes")
+    dice = random.Random(3)
+    codes = [Code(f"f{number}") for number in range(50)]
+    make_store(store, *([Samples(dice.choices(codes, k=100)) for _ in range(50)] for _ in range(30)))
+
+    def with_memory(mebibytes, *flags, **options):
+        words = ["report", "-d", store, "--tree", "--format", "csv", *flags]
+        return run("prlimit", f"--data={mebibytes << 20}", PMCCTL, *words, **options)
+
+    assert len(with_memory(12, "--depth", "0").stdout.splitlines()) == 1 + len(codes)
+    assert_one_line(with_memory(12, status=1), "out of memory", "--depth")
+
+
 def test_the_tree_as_text_and_csv(calls):
     text = pmcctl("report", "-d", calls, "--callees", "main", "-e", "cycles", "--limit", "5").stdout
     assert text.endswith(
@@ -161,6 +199,7 @@ def test_odd_names_stay_text(store, view):
     odd_store(store)
     text = pmcctl("report", "-d", store, "--limit", "0", *view).stdout
     assert not re.search("[\x00-\x09\x0b-\x1f\u202e]", text)
+    assert "\u202e" not in pmcctl("report", "-d", store, "--format", "json", *view).stdout
     rows = list(csv.DictReader(io.StringIO(pmcctl("report", "-d", store, "--format", "csv", *view).stdout)))
     assert not any(row["function"].startswith("=") for row in rows)
     if "--callers" in view:

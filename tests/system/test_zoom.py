@@ -166,16 +166,15 @@ def test_damaged_dwarf_costs_only_the_lines(program, tmp_path, store):
         ]
 
 
-def test_sources_that_moved_or_changed(tmp_path, store):
+def test_sources_that_moved(tmp_path, store):
     sample_everywhere(store, build(tmp_path, "-g"))
     (tmp_path / "moved").mkdir()
     moved = (tmp_path / SOURCE.name).rename(tmp_path / "moved" / SOURCE.name)
     without = annotation(store)
     assert without["lines"][0]["source"] is None and "--source-dir" in without["warnings"][0]
-    assert len(annotation(store, "--source-dir", moved.parent)["warnings"]) == 1
     os.utime(moved, (0, os.stat(tmp_path / "nested").st_mtime + 60))
-    changed = annotation(store, "--source-dir", moved.parent)
-    assert changed["lines"][0]["source"] and "changed after" in changed["warnings"][0]
+    found = annotation(store, "--source-dir", moved.parent)
+    assert found["lines"][0]["source"] and len(found["warnings"]) == 1
 
 
 def test_bytes_that_do_not_decode_lose_no_sample(program, store):
@@ -236,6 +235,7 @@ def test_one_name_in_several_places(program, store):
     assert annotation(store, *flags[0])["events"][0]["samples"] == 8
     assert_one_line(pmcctl("annotate", SPIN, "--dir", store, *flags[1], status=1), "build-id:abcdef")
     assert annotation(store, *flags[2])["events"][0]["samples"] == 6
+    assert annotation(store, "--module", "nested", function="work::spin [0x10]")["events"][0]["samples"] == 6
     assert_one_line(pmcctl("annotate", "work::spun", "--dir", store, status=1), "did you mean work::spin")
 
 

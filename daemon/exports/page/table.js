@@ -79,7 +79,7 @@ class RateTable {
     const listed = [];
     const values = this.grouping.rows.map((group, row) => {
       const sampled =
-          this.totals[row] > 0 || this.base?.hits[row] > 0 || this.own.some(({hits}) => hits[row] > 0);
+          this.totals[row] > 0 || this.base?.self[row] > 0 || this.own.some(({self}) => self[row] > 0);
       if (!group || !sampled || (matchedFrames && !group.frames.some((frame) => matchedFrames[frame])))
         return null;
       listed.push(row);

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Anyone can make a program with any debug data.
+#include <cstdlib>
+
+#include "lines/file_table.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data,
+                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+  const std::string_view bytes(data, size);
+  const std::vector<pmc::lines::FileEntry> files = pmc::lines::read_file_table({bytes, bytes, bytes}, 0);
+  if (files.size() > size) abort();
+  for (const pmc::lines::FileEntry& file : files) {
+    if (!file.md5.empty() && file.md5.size() != 16) abort();
+    for (const std::string_view text : {file.folder, file.name, file.md5}) {
+      if (bytes.find(text) == std::string_view::npos) abort();
+    }
+  }
+  return 0;
+}
