@@ -8,7 +8,8 @@ void BaseFlags::declare(cli::Command& command) {
   command.option("--base-since", "TIME", "Where the base starts", non_empty(base_.since));
   command.option("--base-until", "TIME", "Where it ends (in the same store: at --since)",
                  non_empty(base_.until));
-  command.option("--base-run", "N|last", "The run to compare with", non_empty(base_.run));
+  command.option("--base-run", "N|last", "The run to compare with; or several, as in 1-5",
+                 non_empty(base_.run));
 }
 
 bool BaseFlags::given() const {

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "os/clock.h"
 #include "pmcctl/base_flags.h"
-#include "query/comparison.h"
+#include "query/gate.h"
 #include "render/csv.h"
 #include "render/json.h"
 #include "render/text_diff.h"
@@ -17,9 +17,14 @@
 namespace pmc::pmcctl {
 namespace {
 
+/// With --fail-above, 0 and 1 are verdicts, and 2 is wrong usage.
+constexpr int kRegression = 1;
+constexpr int kNoVerdict = 3;
+
 struct DiffFlags {
   QueryFlags query;
   BaseFlags base;
+  std::string per;
   std::optional<double> fail_above;
 };
 
@@ -39,25 +44,23 @@ query::Comparison compared(const DiffFlags& flags) {
   const auto [base, now] = flags.base.sides(flags.query.selection());
   query::History before(base, time);
   query::History after(now, time);
-  return query::compare(before, after, flags.query.breakdown());
+  std::optional<query::Per> per;
+  if (!flags.per.empty()) per = flags.per == "run" ? query::Per::run : query::Per::second;
+  return query::compare(before, after, flags.query.breakdown(), per);
 }
 
 /// Names the largest rise that fails the gate, and returns whether there is one.
 bool fails_gate(const query::Comparison& comparison, double percent) {
   std::vector<std::string> rises;
   for (const query::EventComparison& event : comparison.events) {
-    for (const query::Change& change : event.rows) {
-      if (!change.rose_above(percent)) continue;
-      std::string row;
-      for (const query::Label& label : change.labels) row += " " + render::label_text(label);
-      rises.push_back(fmt::format("{} in{} ({})", event.name, row, render::change_text(change)));
-    }
-    if (event.whole.rose_above(percent)) {
-      rises.push_back(fmt::format("{} in all ({})", event.name, render::change_text(event.whole)));
+    for (const query::Change* change : query::regressions(event, comparison.per, percent)) {
+      std::string row = change->labels.empty() ? " all" : "";
+      for (const query::Label& label : change->labels) row += " " + render::label_text(label);
+      rises.push_back(fmt::format("{} in{} ({})", event.name, row, render::change_text(*change)));
     }
   }
   if (rises.empty()) return false;
-  cli::tell(fmt::format("a significant rise of more than {}%: {}{}", percent, rises.front(),
+  cli::tell(fmt::format("a rise of more than {}%: {}{}", percent, rises.front(),
                         rises.size() > 1 ? fmt::format(", and {} more", rises.size() - 1) : ""));
   return true;
 }
@@ -72,17 +75,34 @@ int diff(const DiffFlags& flags) {
                                               : render::csv_diff(comparison, limit));
     for (const std::string& warning : comparison.warnings) cli::tell(warning);
   }
-  return flags.fail_above && fails_gate(comparison, *flags.fail_above) ? 1 : 0;
+  if (!flags.fail_above) return EXIT_SUCCESS;
+  if (!comparison.doubt.empty()) throw Error(comparison.doubt);
+  return fails_gate(comparison, *flags.fail_above) ? kRegression : EXIT_SUCCESS;
+}
+
+/// No failure of a gate may read as a regression.
+int diff_as_gate(const DiffFlags& flags) {
+  try {
+    return diff(flags);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const std::exception& error) {
+    cli::tell(std::string("no verdict: ") + error.what());
+    return kNoVerdict;
+  }
 }
 
 }  // namespace
 
 void add_diff_command(cli::Command& program) {
   const auto flags = std::make_shared<DiffFlags>();
-  cli::Command command = program.subcommand("diff", "Compare the rates of two ranges, runs or stores");
+  cli::Command command = program.subcommand("diff", "Compare two ranges, runs or stores");
   flags->query.declare_selection(command);
   flags->base.declare(command);
-  command.option("--fail-above", "PERCENT", "Exit with 1 if a rate rose significantly, and by more than this",
+  command.choice("--per", {"second", "run"},
+                 "Compare rates, or totals (run for recorded commands, else second)", flags->per);
+  command.option("--fail-above", "PERCENT",
+                 "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",
                  [&gate = flags->fail_above](const std::string& text) { gate = parse_percent(text); });
   flags->query.declare_breakdown(command, "function");
   flags->query.declare_tables(command);
@@ -90,7 +110,7 @@ void add_diff_command(cli::Command& program) {
       "  pmcctl diff --since mark:deploy\n"
       "  pmcctl diff --since 03:10 --until 03:20 --base-since 02:00 --base-until 03:00\n"
       "  pmcctl diff --dir new --base-dir old --fail-above 10");
-  command.action([flags] { return diff(*flags); });
+  command.action([flags] { return flags->fail_above ? diff_as_gate(*flags) : diff(*flags); });
 }
 
 }  // namespace pmc::pmcctl

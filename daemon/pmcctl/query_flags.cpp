@@ -50,7 +50,8 @@ void QueryFlags::declare_selection(cli::Command& command) {
   command.option("--since", "TIME", "Such as 03:10, 'yesterday 14:00', 15m or mark:deploy",
                  non_empty(selection_.since));
   command.option("--until", "TIME", "Likewise", non_empty(selection_.until));
-  command.option("--run", "N|last", "Only that run, from one start to its stop", non_empty(selection_.run));
+  command.option("--run", "N|last", "Only that run, from one start to its stop; or several, as in 1-5",
+                 non_empty(selection_.run));
   declare_filters(command);
   command.option("--debug-dir", "DIR", "Also look here for debug files that name stripped code; may repeat",
                  selection_.debug_dirs);

@@ -82,7 +82,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
     code.lines = &lines_;
-    wanted = home.wanted && matches_function(filter_.functions, code.name);
+    wanted = home.wanted && matches_function(filter_.functions, code.name, code.start);
   }
   return found->second;
 }
@@ -126,7 +126,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
   if (added) {
     code.module = &module(store::module_of_code(module_code(id)), context).name;
     if (!code.named && !code.folded) code.name = kIdleName;
-    wanted = idle_module_.wanted && matches_function(filter_.functions, code.name);
+    wanted = idle_module_.wanted && matches_function(filter_.functions, code.name, code.start);
   }
   return found->second;
 }

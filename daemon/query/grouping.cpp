@@ -10,6 +10,13 @@ std::uint64_t number_of(const void* name) {
   return std::bit_cast<std::uintptr_t>(name);
 }
 
+/// Nothing is known of the CPU or the thread that took such events.
+constexpr unsigned kSampledTraits = kPidTrait | kThreadTrait | kCpuTrait | kStateTrait;
+
+bool is_unsampled(const Hit& hit) {
+  return hit.module != nullptr && hit.module->kind == ModuleKind::unsampled;
+}
+
 }  // namespace
 
 Grouping::Grouping(Keys keys, std::uint64_t bucket)
@@ -42,6 +49,7 @@ Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
                   static_cast<unsigned>(hit.state.context) << 16U |
                   static_cast<unsigned>(hit.state.flags) << 8U;
   }
+  if (is_unsampled(hit)) likeness[2] |= 2U;
   if (hit.thread == nullptr) return likeness;
   likeness[2] |= 1U;
   if (reads(kOffsetTrait)) likeness[3] = bucket_in_function(hit, reads(kLineTrait) ? 1 : bucket_);
@@ -59,13 +67,14 @@ Grouping::Likeness Grouping::likeness_of(const Hit& hit) const {
 
 std::size_t Grouping::row_by_labels(const Hit& hit) {
   std::vector<Label> labels;
-  labels.reserve(keys_.size());
-  for (const Key* key : keys_) labels.push_back(key->label({hit, *run_, step_, bucket_}));
+  labels.reserve(keys_.size() + (relabel_ ? 1 : 0));
+  for (const Key* key : keys_) {
+    const bool unknowable = is_unsampled(hit) && (key->traits & kSampledTraits) != 0;
+    labels.push_back(unknowable ? Label(hit.module->name) : key->label({hit, *run_, step_, bucket_}));
+  }
   if (relabel_) relabel_(hit, labels);
-  std::uint64_t hash = 0;
-  for (const Label& label : labels) hash = mix(hash, std::hash<Label>()(label));
   const std::size_t row =
-      row_index_.find_or_add(hash, [&](std::uint32_t known) { return rows_[known] == labels; });
+      row_index_.find_or_add(hash_of(labels), [&](std::uint32_t known) { return rows_[known] == labels; });
   if (row == rows_.size()) rows_.push_back(std::move(labels));
   return row;
 }

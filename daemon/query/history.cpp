@@ -19,7 +19,7 @@ constexpr const char* kIdleRemedy = "idle CPUs only count with --idle";
 template <typename Item, typename Name, typename Matches>
 std::vector<std::string> unmatched(const char* kind, const std::vector<std::string>& patterns,
                                    const std::vector<const Item*>& items, Name name, const Matches& matches,
-                                   std::vector<std::string>* parts = nullptr) {
+                                   std::map<std::string, std::string>* parts = nullptr) {
   std::vector<std::string> lines;
   for (const std::string& pattern : patterns) {
     const std::vector<std::string> alone{pattern};
@@ -31,7 +31,7 @@ std::vector<std::string> unmatched(const char* kind, const std::vector<std::stri
                                    : text::suggestion(pattern, {known.begin(), known.end()},
                                                       fmt::format("--by {} lists them", kind));
     lines.push_back(fmt::format("no {} '{}' has samples here; {}", kind, pattern, remedy));
-    if (parts != nullptr) parts->push_back(fmt::format("{} '{}'", kind, pattern));
+    if (parts != nullptr) parts->emplace(fmt::format("{} '{}'", kind, pattern), lines.back());
   }
   return lines;
 }
@@ -64,17 +64,21 @@ History::History(Selection selection, WallTime now) : selection_(std::move(selec
 }
 
 void History::open_sources() {
-  std::set<std::tuple<std::string, std::string, WallTime>> seen;
+  std::map<std::tuple<std::string, std::string, WallTime>, std::vector<store::Extent>> seen;
+  const auto hours_of = [&](const SourceRun& run) -> std::vector<store::Extent>& {
+    return seen[{run.stored.run.host, run.stored.run.boot_id, run.stored.run.started}];
+  };
   for (const std::string& dir : selection_.dirs) {
     Source& source = *sources_.emplace_back(std::make_unique<Source>(dir, sources_.size(), selection_));
-    const auto identity = [](const SourceRun& run) {
-      return std::tuple(run.stored.run.host, run.stored.run.boot_id, run.stored.run.started);
-    };
-    if (std::erase_if(source.runs, [&](const auto& entry) { return seen.contains(identity(entry.second)); }) >
-        0) {
-      warnings_.push_back(dir + " holds runs that an earlier --dir holds too; they are counted once");
+    for (const auto& [id, run] : source.runs) {
+      for (const store::Extent& hour : hours_of(run)) source.repeated.emplace(id, hour);
     }
-    for (const auto& [id, run] : source.runs) seen.insert(identity(run));
+    if (!source.repeated.empty())
+      warnings_.push_back(dir + " holds samples that an earlier --dir holds too; they are counted once");
+    for (const store::Extent& hour : source.hours) {
+      if (const auto run = source.runs.find(hour.run); run != source.runs.end())
+        hours_of(run->second).push_back(hour);
+    }
   }
 }
 
@@ -82,8 +86,10 @@ void History::choose_run() {
   for (const auto& source : sources_) {
     const store::RunId last = source->runs.empty() ? 0 : source->runs.rbegin()->first;
     if (!source->choose_run(selection_.run)) {
-      throw Error(fmt::format("{} holds no run '{}'", source->dir, selection_.run),
-                  fmt::format("give 'last' or a number up to {}; report --by run lists them", last));
+      throw Error(
+          fmt::format("{} holds no run '{}'", source->dir, selection_.run),
+          fmt::format("give 'last', a number up to {} or a range such as 1-5; report --by run lists them",
+                      last));
     }
   }
 }
@@ -142,6 +148,30 @@ History::Reach History::reach() {
     }
   });
   return reach;
+}
+
+History::Coverage History::coverage() {
+  Coverage coverage;
+  for (const auto& source : sources_) {
+    std::set<store::RunId> inside;
+    std::set<store::RunId> outside;
+    for (const store::Extent& hour : source->hours) {
+      if (!source->runs.contains(hour.run)) continue;
+      if (!overlaps(hour, range_)) {
+        outside.insert(hour.run);
+      } else if (hour.from >= range_.since && hour.to < range_.until) {
+        inside.insert(hour.run);
+      } else {
+        for (const store::Extent& window : source->reader.windows(hour))
+          (belongs_to(window, range_) ? inside : outside).insert(hour.run);
+      }
+    }
+    for (const store::RunId run : inside) {
+      coverage.whole_runs = coverage.whole_runs && !outside.contains(run);
+      coverage.only_commands = coverage.only_commands && !command_of(source->runs.at(run).stored.run).empty();
+    }
+  }
+  return coverage;
 }
 
 std::int64_t History::windows_near() {
@@ -230,7 +260,7 @@ void History::warn_of_unmatched(Overview& overview) const {
                  &overview.unmatched));
   warn(unmatched(
       "function", filter.functions, met_in(sources_, &Catalog::codes), &Code::name,
-      [](const auto& alone, const Code& code) { return matches_function(alone, code.name); },
+      [](const auto& alone, const Code& code) { return matches_function(alone, code.name, code.start); },
       &overview.unmatched));
   if (overview.warnings.size() == before &&
       std::ranges::none_of(overview.events, has_events, &EventOverview::amount)) {

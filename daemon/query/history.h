@@ -35,6 +35,12 @@ class History {
     Nanos longest_window = 0;
   };
   Reach reach();
+  /// What holds for the runs that have a window in the range.
+  struct Coverage {
+    bool whole_runs = true;     ///< None has a window outside it.
+    bool only_commands = true;  ///< Each is the recording of a command.
+  };
+  Coverage coverage();
   /// How many windows were cut in the hours that the range touches. It reads nothing.
   std::int64_t windows_near();
 

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "lines/book.h"
+#include "model/index.h"
 #include "query/calendar.h"
 #include "query/selection.h"
 #include "text/suggest.h"
@@ -175,6 +176,26 @@ Population population_for(unsigned traits, bool loads) {
   if ((traits & kTargetTrait) == 0) return loads ? Population::loads : Population::samples;
   if (loads) throw UsageError("a report is of branches or of loads", "ask for them one at a time");
   return Population::branches;
+}
+
+bool names_function(const Key& key) {
+  return key.name == "function" || key.name == "address" || key.name == "from" || key.name == "branch";
+}
+
+void rename_function(const Keys& keys, const Code& code, const std::string& name,
+                     std::vector<Label>& labels) {
+  for (std::size_t key = 0; key < keys.size(); ++key) {
+    auto* label = std::get_if<std::string>(&labels[key]);
+    // The address of unnamed code is from its module's start, and does not hold its name.
+    if (label != nullptr && (code.named ? names_function(*keys[key]) : keys[key]->name == "function"))
+      label->replace(0, code.name.size(), name);
+  }
+}
+
+std::uint64_t hash_of(const std::vector<Label>& labels) {
+  std::uint64_t hash = 0;
+  for (const Label& label : labels) hash = mix(hash, std::hash<Label>()(label));
+  return hash;
 }
 
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket) {

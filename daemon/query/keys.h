@@ -63,6 +63,12 @@ Grain grain_for(unsigned traits);
 /// What such keys tell apart; at least loads, if `loads` is set. Throws UsageError if that is two things.
 Population population_for(unsigned traits, bool loads = false);
 
+/// Whether the key's labels begin with the name of the hit's function.
+bool names_function(const Key& key);
+/// Puts `name` in the place of the code's own, in each of those labels.
+void rename_function(const Keys& keys, const Code& code, const std::string& name, std::vector<Label>& labels);
+std::uint64_t hash_of(const std::vector<Label>& labels);
+
 /// The start of the bucket that holds the hit's instruction, from its function's start.
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket);
 

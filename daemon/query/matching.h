@@ -1,31 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Recognising the same code in two builds.
+// Recognising the same code on two sides of a comparison: by its identity, and else by its name.
 #pragma once
 
-#include <map>
-#include <set>
 #include <string>
-#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
 
 #include "query/history.h"
 
 namespace pmc::query {
 
-/// A function's name without what a compiler adds, and changes from build to build: ".isra.0",
-/// " [clone .cold]", ".llvm.123" or Rust's "::h0123456789abcdef".
-std::string_view lasting_name(std::string_view name);
-
+/// It is for the modules and code of the two histories that it was made from.
 struct Matching {
-  /// From the name of a file that only the base has, to that of the file that took its place.
-  std::map<std::string, std::string> renamed;
-  /// The files, by their present name, of which the two sides do not have just the same builds.
-  std::set<std::string> rebuilt;
+  /// The name of each file that only the base has, and that of the file that took its place.
+  std::vector<std::pair<std::string, std::string>> renamed;
+  /// Names that several functions have, which nothing tells apart across builds.
+  std::vector<std::string> merged;
 
-  /// The names that code has on both sides.
+  std::unordered_map<const Module*, std::string> modules;
+  std::unordered_map<const Code*, std::string> functions;
+  /// Those of which the two sides do not have just the same builds.
+  std::unordered_set<const Module*> rebuilt;
+
+  /// The names that code has on both sides. What is not the same has different ones.
   [[nodiscard]] const std::string& module_name(const Module& module) const;
   [[nodiscard]] std::string function_name(const Code& code) const;
 };
 
-Matching match_modules(History& base, History& now);
+/// Matches the code that scans for `population` show, and with `callers` that of its stacks.
+Matching match_modules(History& base, History& now, bool callers = true,
+                       Population population = Population::samples);
+
+// The steps of that.
+
+/// A function on one side.
+struct Sighting {
+  const Code* code = nullptr;
+  std::size_t side = 0;  ///< 0 for the base, and 1 for the new side.
+  std::uint64_t samples = 0;
+  std::string lasting;  ///< Its lasting_name(); empty if it has no name of its own.
+};
+
+void pair_files(const std::vector<Sighting>& sightings, Matching& matching);
+/// The files are paired already.
+void pair_functions(const std::vector<Sighting>& sightings, Matching& matching);
 
 }  // namespace pmc::query

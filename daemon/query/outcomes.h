@@ -25,6 +25,15 @@ struct Outcomes {
     waited += static_cast<double>(operation.latency) * quotient(operation.amount.total, count).value_or(0);
   }
 
+  Outcomes& operator+=(const Outcomes& other) {
+    known += other.known;
+    missed += other.missed;
+    timed += other.timed;
+    cycles += other.cycles;
+    waited += other.waited;
+    return *this;
+  }
+
   [[nodiscard]] std::optional<double> miss_share() const { return quotient(missed, known); }
   [[nodiscard]] std::optional<double> mean_latency() const { return quotient(cycles, timed); }
   [[nodiscard]] double latency_share(const Outcomes& all) const {

@@ -42,6 +42,15 @@ std::vector<MissingEvent> Overview::missing() const {
   return all;
 }
 
+std::string_view command_of(const Run& run) {
+  constexpr std::string_view kOpening = " (pid ";
+  const std::string_view scope = run.scope;
+  const std::size_t open = scope.rfind(kOpening);
+  const bool command = open != std::string_view::npos && scope.find(')', open) == scope.size() - 1 &&
+                       !scope.starts_with("cgroup /");
+  return command ? scope.substr(0, open) : std::string_view();
+}
+
 void warn_of_skid(Overview& overview) {
   const auto skids = [](const EventOverview& event) {
     return !std::ranges::all_of(event.kinds, &store::EventKind::precise);

@@ -2,6 +2,7 @@
 // What a scan learns beside the samples themselves: the head of every report.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -80,8 +81,8 @@ struct Overview {
   std::vector<std::string> notes;     ///< What a reader of the figures should know.
   std::vector<std::string> warnings;  ///< Why the figures may not be what was asked for.
 
-  /// The parts of the filter that no name matched, such as "module 'libc'".
-  std::vector<std::string> unmatched;
+  /// The parts of the filter that no name matched, such as "module 'libc'", each with its warning.
+  std::map<std::string, std::string> unmatched;
 
   [[nodiscard]] bool several_hosts() const;
   [[nodiscard]] bool has_stacks() const;
@@ -91,6 +92,9 @@ struct Overview {
   /// The events that a run could not have, each once.
   [[nodiscard]] std::vector<MissingEvent> missing() const;
 };
+
+/// The command line that a run recorded; empty if its scope was anything else.
+std::string_view command_of(const Run& run);
 
 inline constexpr const char* kUnknownProcessReason =
     "it ended before it could be read, or is outside this PID namespace; sample as root on the host";

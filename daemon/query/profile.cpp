@@ -14,6 +14,7 @@
 #include "query/active_time.h"
 #include "query/calendar.h"
 #include "query/grouping.h"
+#include "query/namesakes.h"
 #include "text/quantity.h"
 
 namespace pmc::query {
@@ -61,7 +62,15 @@ struct Sum {
 class Adder : public Visitor {
  public:
   Adder(const Keys& keys, const Breakdown& breakdown, Nanos step)
-      : keys_(keys), grouping_(keys, breakdown.bucket), step_(step), totals_(breakdown.totals) {}
+      : keys_(keys),
+        namesakes_(keys),
+        grouping_(keys, breakdown.bucket),
+        step_(step),
+        totals_(breakdown.totals) {
+    if (namesakes_.matter())
+      grouping_.set_relabel(
+          [this](const Hit& hit, std::vector<Label>& labels) { namesakes_.mark(hit, labels); });
+  }
 
   void begin(const Slice& slice) override {
     const store::Extent& extent = slice.extent;
@@ -109,6 +118,8 @@ class Adder : public Visitor {
   }
 
   void count_callers(const Hit& hit, std::size_t own_row);
+  /// Row N goes into row `places[N]`.
+  void join_rows(const std::vector<std::size_t>& places);
   [[nodiscard]] Amount inclusive(std::size_t event, std::size_t row) const;
   [[nodiscard]] Outcomes outcomes(std::size_t event, std::size_t row) const;
   [[nodiscard]] std::vector<std::size_t> ranked(std::size_t event) const;
@@ -116,6 +127,7 @@ class Adder : public Visitor {
   void add_notes(Profile& profile) const;
 
   const Keys& keys_;
+  Namesakes namesakes_;
   Grouping grouping_;
   Nanos step_;
   Totals totals_;
@@ -158,6 +170,24 @@ void Adder::count_callers(const Hit& hit, std::size_t own_row) {
     if (row >= called.size()) called.resize(row + 1);
     called[row] += hit.amount;
   }
+}
+
+void Adder::join_rows(const std::vector<std::size_t>& places) {
+  if (places.size() == labels_.size()) return;
+  std::vector<Sum> sums(labels_.size());
+  for (std::size_t row = 0; row < places.size(); ++row) {
+    Sum& sum = sums[places[row]];
+    if (sum.period == nullptr || sums_[row].owner_lead > sum.owner_lead) sum = sums_[row];
+  }
+  sums_ = std::move(sums);
+  for (auto* by_event : {&amounts_, &called_}) {
+    for (std::vector<Amount>& amounts : *by_event) {
+      const std::vector<Amount> apart = std::exchange(amounts, std::vector<Amount>(labels_.size()));
+      for (std::size_t row = 0; row < apart.size(); ++row) amounts[places[row]] += apart[row];
+    }
+  }
+  for (const auto& [key, part] : std::exchange(outcomes_, {}))
+    outcomes_[{key.first, places[key.second]}] += part;
 }
 
 Amount Adder::inclusive(std::size_t event, std::size_t row) const {
@@ -209,6 +239,7 @@ Row Adder::make_row(std::size_t row, const Overview& overview) {
 void Adder::fill(Profile& profile, std::size_t limit) {
   const std::size_t events = profile.overview.events.size();
   labels_ = grouping_.take_labels();
+  if (namesakes_.matter()) join_rows(namesakes_.settle(labels_));
   amounts_.resize(events);
   for (std::vector<Amount>& amounts : amounts_) amounts.resize(sums_.size());
   for (auto& [period, times] : periods_) {

@@ -49,7 +49,7 @@ bool Scan::can_hold_population(const SourceRun& run) const {
 void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
   Slice whole{&run, hour};
   if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
-      hour.to < range_.until) {
+      hour.to < range_.until && !source_->repeated.contains(hour.run)) {
     const auto summary = source_->reader.hour_summary(hour.id);
     if (summary && !needs_idle_split(run.stored.run, *summary, source_->catalog)) {
       begin(whole, summary->ledger);
@@ -69,7 +69,7 @@ void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
     note_missing(run, reached, window.from);
     reached = window.to;
     Slice slice{&run, window};
-    if (belongs_to(window, range_)) read_window(slice);
+    if (belongs_to(window, range_) && !source_->repeats(hour.run, window.middle())) read_window(slice);
   }
   note_missing(run, reached, hour.to);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/selection.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace pmc::query {
@@ -29,6 +31,10 @@ std::string_view without_parameters(std::string_view name) {
     if (depth == 0) return name.substr(0, place);
   }
   return name;
+}
+
+std::string name_with_start(std::string_view name, std::uint64_t start) {
+  return fmt::format("{} [0x{:x}]", name, start);
 }
 
 bool matches_pattern(std::string_view pattern, std::string_view name) {
@@ -68,6 +74,12 @@ bool matches_function(const std::vector<std::string>& patterns, std::string_view
   return any_or_empty(patterns, [&](std::string_view pattern) {
     return matches_pattern(pattern, name) || matches_pattern(pattern, without_parameters(name));
   });
+}
+
+bool matches_function(const std::vector<std::string>& patterns, std::string_view name, std::uint64_t start) {
+  return matches_function(patterns, name) || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+           return pattern.ends_with(']') && pattern == name_with_start(name, start);
+         });
 }
 
 bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view path) {

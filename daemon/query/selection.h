@@ -27,13 +27,16 @@ struct Selection {
   std::vector<std::string> dirs;
   std::string since;  ///< These three are empty for no limit.
   std::string until;
-  std::string run;  ///< A run's number, or "last".
+  std::string run;  ///< A run's number, a range such as "1-5", or "last".
   Filter filter;
   std::vector<std::string> debug_dirs;  ///< May hold names for code that was stored without any.
 };
 
 /// "ns::f" for "ns::f(int) const".
 std::string_view without_parameters(std::string_view name);
+
+/// "step [0x1139]", for one of several functions of a build that have that name.
+std::string name_with_start(std::string_view name, std::uint64_t start);
 
 /// Whether all of `name` matches `pattern`.
 bool matches_pattern(std::string_view pattern, std::string_view name);
@@ -43,6 +46,8 @@ bool matches_name(const std::vector<std::string>& patterns, std::string_view nam
 bool matches_event(const std::vector<std::string>& patterns, std::string_view name);
 bool matches_module(const std::vector<std::string>& patterns, const Module& module);
 bool matches_function(const std::vector<std::string>& patterns, std::string_view name);
+/// Also takes what name_with_start() gives.
+bool matches_function(const std::vector<std::string>& patterns, std::string_view name, std::uint64_t start);
 bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view path);
 
 /// What tells a module's builds apart: the start of its build ID or content hash.

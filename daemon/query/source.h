@@ -17,14 +17,18 @@ struct Source {
   /// Throws Error.
   Source(const std::string& folder, std::size_t place, const Selection& selection);
 
-  /// Keeps only the run that `run` names, and returns whether there is one.
+  /// Keeps only the runs that `run` names, and returns whether they exist.
   bool choose_run(const std::string& run);
+
+  /// Whether an earlier store of the query holds that moment of the run too.
+  [[nodiscard]] bool repeats(store::RunId run, WallTime time) const;
 
   std::string dir;
   store::Reader reader;
   Catalog catalog;
-  std::map<store::RunId, SourceRun> runs;  ///< Those that the query is about.
-  std::vector<store::Extent> hours;        ///< Of all runs.
+  std::map<store::RunId, SourceRun> runs;               ///< Those that the query is about.
+  std::vector<store::Extent> hours;                     ///< Of all runs.
+  std::multimap<store::RunId, store::Extent> repeated;  ///< The hours that earlier stores have of its runs.
 };
 
 /// A window belongs to the range that holds its middle, so ranges that meet share none and miss none.

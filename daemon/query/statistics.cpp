@@ -10,7 +10,6 @@ namespace pmc::query {
 namespace {
 
 constexpr double kNormal95 = 1.959963984540054;
-constexpr double kFalseAlarms = 0.05;
 
 double squared(double value) {
   return value * value;
@@ -29,12 +28,12 @@ double effective_samples(const Amount& part, const Amount& whole, double share) 
 }
 
 double rate_of(const Observed& side) {
-  return static_cast<double>(side.amount.total) / side.exposure.seconds;
+  return static_cast<double>(side.amount.total) / side.exposure.length;
 }
 
 /// Rates over several hosts are sums, and so larger than the mean over their windows.
 double scale_of(const Observed& side) {
-  return side.amount.total == 0 ? 1 : side.per_second / rate_of(side);
+  return side.amount.total == 0 ? 1 : side.value / rate_of(side);
 }
 
 /// A side's variance if it had `rate`, and its samples came at random. A side without samples
@@ -42,41 +41,44 @@ double scale_of(const Observed& side) {
 double sampling_variance(const Observed& side, const Observed& other, double rate) {
   const Amount& weights = side.amount.total > 0 ? side.amount : other.amount;
   const double weight = weights.squares / static_cast<double>(weights.total);
-  return std::max(rate, side.per_second) * weight * scale_of(side) / side.exposure.seconds;
+  return std::max(rate, side.value) * weight * scale_of(side) / side.exposure.length;
 }
 
-/// The variance of a side's rate, from the scatter of its windows about that rate.
-double window_variance(const Observed& side) {
+/// The variance of a side's rate, from the scatter of its stretches about that rate.
+double stretch_variance(const Observed& side) {
   const double rate = rate_of(side);
-  const double scatter = side.series.total_squares - 2 * rate * side.series.total_by_seconds +
-                         squared(rate) * side.exposure.seconds_squares;
-  const auto windows = static_cast<double>(side.exposure.windows);
-  return std::max(0.0, scatter) * windows / (windows - 1) * squared(scale_of(side) / side.exposure.seconds);
+  const double scatter = side.series.total_squares - 2 * rate * side.series.total_by_length +
+                         squared(rate) * side.exposure.length_squares;
+  const auto stretches = static_cast<double>(side.exposure.stretches);
+  return std::max(0.0, scatter) * stretches / (stretches - 1) *
+         squared(scale_of(side) / side.exposure.length);
 }
+
+}  // namespace
 
 double chance_by_windows(const Observed& base, const Observed& now) {
-  const bool base_tells = base.exposure.windows >= kFewestWindows;
-  const bool now_tells = now.exposure.windows >= kFewestWindows;
+  const bool base_tells = base.exposure.stretches >= kFewestWindows;
+  const bool now_tells = now.exposure.stretches >= kFewestWindows;
   if (!base_tells && !now_tells) return 0;
-  const auto freedom_of = [](const Observed& side) { return static_cast<double>(side.exposure.windows - 1); };
+  const auto freedom_of = [](const Observed& side) {
+    return static_cast<double>(side.exposure.stretches - 1);
+  };
   double variance = 0;
   double freedom = 0;
   if (base_tells && now_tells) {
-    const double first = window_variance(base);
-    const double second = window_variance(now);
+    const double first = stretch_variance(base);
+    const double second = stretch_variance(now);
     variance = first + second;
     freedom = squared(variance) / (squared(first) / freedom_of(base) + squared(second) / freedom_of(now));
   } else {
     // The short side is taken to vary, second for second, as the long one does.
     const Observed& known = base_tells ? base : now;
     const Observed& other = base_tells ? now : base;
-    variance = window_variance(known) * (1 + known.exposure.seconds / other.exposure.seconds);
+    variance = stretch_variance(known) * (1 + known.exposure.length / other.exposure.length);
     freedom = freedom_of(known);
   }
-  return variance > 0 ? student_tail((now.per_second - base.per_second) / std::sqrt(variance), freedom) : 0;
+  return variance > 0 ? student_tail((now.value - base.value) / std::sqrt(variance), freedom) : 0;
 }
-
-}  // namespace
 
 Share share_of(const Amount& part, const Amount& whole) {
   if (whole.total == 0) return {0, 0, 1};
@@ -107,23 +109,42 @@ double student_tail(double t, double freedom) {
   return std::max(0.0, 1 - within);
 }
 
-double chance_of_difference(const Observed& base, const Observed& now) {
-  if (base.exposure.seconds <= 0 || now.exposure.seconds <= 0 || base.per_second == now.per_second) return 1;
-  const double pooled = (base.per_second * base.exposure.seconds + now.per_second * now.exposure.seconds) /
-                        (base.exposure.seconds + now.exposure.seconds);
-  const double variance = sampling_variance(base, now, pooled) + sampling_variance(now, base, pooled);
-  const double by_sampling = normal_tail((now.per_second - base.per_second) / std::sqrt(variance));
-  return by_sampling > kFalseAlarms ? by_sampling : std::max(by_sampling, chance_by_windows(base, now));
+double sampling_error(const Observed& side) {
+  return side.amount.total == 0 ? 0 : std::sqrt(sampling_variance(side, side, side.value));
 }
 
-std::vector<bool> significant_among(std::span<const double> chances) {
+double chance_by_sampling(const Observed& base, const Observed& now) {
+  if (base.exposure.length <= 0 || now.exposure.length <= 0 || base.value == now.value) return 1;
+  const double pooled = (base.value * base.exposure.length + now.value * now.exposure.length) /
+                        (base.exposure.length + now.exposure.length);
+  const double variance = sampling_variance(base, now, pooled) + sampling_variance(now, base, pooled);
+  return normal_tail((now.value - base.value) / std::sqrt(variance));
+}
+
+// Runs are few, so both sides' go into one estimate of their spread, as a part of their mean: a command
+// that takes twice as long varies twice as much.
+double chance_by_runs(const Observed& base, const Observed& now) {
+  double scatter = 0;
+  double freedom = 0;
+  for (const Observed* side : {&base, &now}) {
+    if (side->exposure.stretches < kFewestRuns || side->value <= 0) continue;
+    const double runs = side->exposure.length;
+    scatter += stretch_variance(*side) * runs / squared(side->value) * (runs - 1);
+    freedom += runs - 1;
+  }
+  if (scatter <= 0) return 0;
+  const double variance = scatter / freedom * (1 / base.exposure.length + 1 / now.exposure.length);
+  return student_tail(2 * (now.value - base.value) / (now.value + base.value) / std::sqrt(variance), freedom);
+}
+
+std::vector<bool> significant_among(std::span<const double> chances, double false_alarms) {
   std::vector<std::size_t> order(chances.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t index) { return chances[index]; });
   std::vector<bool> marks(chances.size());
   std::size_t left = chances.size();
   for (const std::size_t index : order) {
-    if (chances[index] * static_cast<double>(left--) > kFalseAlarms) break;
+    if (chances[index] * static_cast<double>(left--) > false_alarms) break;
     marks[index] = true;
   }
   return marks;

@@ -21,37 +21,53 @@ struct Share {
 /// Wilson's interval, for as many samples of equal weight as would be just as uncertain.
 Share share_of(const Amount& part, const Amount& whole);
 
-/// One row's totals, window by window, beside the seconds for which each window counted.
+/// The chance of a false alarm that all tests of a comparison have together.
+inline constexpr double kFalseAlarms = 0.05;
+
+// A side of a comparison is a series of stretches: windows, whose length is the seconds for which they
+// counted, or runs, whose length is 1.
+
+/// One row's totals, stretch by stretch.
 struct Series {
-  double total_squares = 0;     ///< The sum of total * total,
-  double total_by_seconds = 0;  ///< and of total * seconds.
+  double total_squares = 0;    ///< The sum of total * total,
+  double total_by_length = 0;  ///< and of total * length.
 };
 
-/// All the windows in which an event counted, whether or not a row had a sample in them.
+/// All the stretches in which an event counted, whether or not a row had a sample in them.
 struct Exposure {
-  std::size_t windows = 0;
-  double seconds = 0;
-  double seconds_squares = 0;
+  std::size_t stretches = 0;
+  double length = 0;
+  double length_squares = 0;
 };
 
-/// With fewer windows than this, nothing can be said of the variation between them.
+/// With fewer than this on each side, nothing is said of the variation between them.
 inline constexpr std::size_t kFewestWindows = 3;
+inline constexpr std::size_t kFewestRuns = 2;
 
-/// One side of a comparison.
+/// One row on one side of a comparison.
 struct Observed {
   Amount amount;
   Series series;
   Exposure exposure;
-  double per_second = 0;
+  double value = 0;      ///< Events for each unit of length.
+  double evidence = 0;   ///< The samples that it is worth.
+  double unsampled = 0;  ///< A part of `value`.
+  double lowest = 0;     ///< The values of the extreme runs.
+  double highest = 0;
 };
 
-/// The chance of a difference in rate at least this large if the work were the same: the larger of
-/// that by sampling error and that by the variation between windows.
-double chance_of_difference(const Observed& base, const Observed& now);
+/// The standard error of the side's value, by sampling alone.
+double sampling_error(const Observed& side);
 
-/// Which of these chances are small enough, by Holm's method, to keep at 5% the chance that any
-/// of them is marked wrongly.
-std::vector<bool> significant_among(std::span<const double> chances);
+// The chance of a difference at least this large if the work were the same, by each source of noise.
+// The last two are 0 if there are too few stretches to tell.
+double chance_by_sampling(const Observed& base, const Observed& now);
+double chance_by_windows(const Observed& base, const Observed& now);
+double chance_by_runs(const Observed& base, const Observed& now);
+
+/// Which of these chances are small enough, by Holm's method, to keep at `false_alarms` the chance that
+/// any of them is marked wrongly.
+std::vector<bool> significant_among(std::span<const double> chances, double false_alarms);
 
 /// The chance that Student's t lies further than `t` from 0.
 double student_tail(double t, double freedom);

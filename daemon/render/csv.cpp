@@ -68,15 +68,18 @@ std::string csv_report(const query::Profile& profile) {
 }
 
 std::string csv_diff(const query::Comparison& comparison, std::size_t limit) {
-  std::string out =
-      key_fields(comparison.keys) + ",base_samples,samples,base_per_second,per_second,change,significant\n";
+  const bool per_run = comparison.per == query::Per::run;
+  std::string out = key_fields(comparison.keys) +
+                    ",base_samples,samples,base_per_second,per_second,change,significant" +
+                    (per_run ? ",base_per_run,per_run\n" : "\n");
   for (const query::EventComparison& event : comparison.events) {
     for (std::size_t row = 0; row < event.rows.size() && (limit == 0 || row < limit); ++row) {
       const query::Change& change = event.rows[row];
       const std::optional<double> relative = change.relative();
-      out += fmt::format("{},{},{},{},{},{},{}\n", label_fields(event.name, change.labels),
+      out += fmt::format("{},{},{},{},{},{},{}", label_fields(event.name, change.labels),
                          change.base_amount.samples, change.amount.samples, change.base_per_second,
                          change.per_second, relative ? fmt::format("{}", *relative) : "", change.significant);
+      out += per_run ? fmt::format(",{},{}\n", change.base_value, change.value) : "\n";
     }
   }
   return out;

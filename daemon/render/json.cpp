@@ -284,8 +284,9 @@ Object profile_object(const query::Profile& profile) {
   return object;
 }
 
-Object& add_change(Object& object, const query::Change& change) {
+Object& add_change(Object& object, const query::Change& change, query::Per per) {
   const std::optional<double> relative = change.relative();
+  if (per == query::Per::run) object.set("base_per_run", change.base_value).set("per_run", change.value);
   return object.set("base_per_second", change.base_per_second)
       .set("per_second", change.per_second)
       .set("change", relative ? Json(*relative) : Json())
@@ -296,16 +297,18 @@ Object& add_change(Object& object, const query::Change& change) {
       .set("total", change.amount.total);
 }
 
-Json compared_event_json(const query::Keys& keys, const query::EventComparison& event, std::size_t limit) {
+Json compared_event_json(const query::Comparison& comparison, const query::EventComparison& event,
+                         std::size_t limit) {
   const auto shown =
       std::span(event.rows).first(limit == 0 ? event.rows.size() : std::min(limit, event.rows.size()));
   Object object;
-  return add_change(object.text("name", event.name).set("unit", unit_name(event.unit)), event.whole)
+  return add_change(object.text("name", event.name).set("unit", unit_name(event.unit)), event.whole,
+                    comparison.per)
       .set("rows_left_out", event.rows.size() - shown.size())
       .set("rows", array_of(shown,
                             [&](const query::Change& change) {
-                              Object row = labelled(keys, change.labels);
-                              return add_change(row, change).take();
+                              Object row = labelled(comparison.keys, change.labels);
+                              return add_change(row, change, comparison.per).take();
                             }))
       .take();
 }
@@ -323,12 +326,13 @@ std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
   Object object;
   add_range(object.set("schema", kSchema), comparison.now)
       .set("base", add_range(base, comparison.base).take())
+      .set("per", query::per_name(comparison.per))
       .set("by", key_names(comparison.keys))
       .text("filter", comparison.now.filter)
       .set("notes", texts_json(comparison.notes))
       .set("warnings", texts_json(comparison.warnings))
       .set("events", array_of(comparison.events, [&](const query::EventComparison& event) {
-             return compared_event_json(comparison.keys, event, limit);
+             return compared_event_json(comparison, event, limit);
            }));
   return text::printable_json(object.take().dump(1)) + "\n";
 }

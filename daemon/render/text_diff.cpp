@@ -12,9 +12,8 @@ namespace pmc::render {
 namespace {
 
 std::vector<std::string> change_cells(const query::Change& change, Unit unit) {
-  const double effect = change.per_second - change.base_per_second;
-  std::vector<std::string> cells{format_amount(change.base_per_second, unit),
-                                 format_amount(change.per_second, unit),
+  const double effect = change.value - change.base_value;
+  std::vector<std::string> cells{format_amount(change.base_value, unit), format_amount(change.value, unit),
                                  (effect > 0 ? "+" : "") + format_amount(effect, unit), change_text(change),
                                  change.significant ? "*" : ""};
   for (const query::Label& label : change.labels) cells.push_back(label_text(label));
@@ -39,7 +38,8 @@ std::string changes_table(const query::Comparison& comparison, const query::Even
   return out;
 }
 
-std::string side_words(const query::Overview& side) {
+std::string side_words(const query::Overview& side, query::Per per) {
+  if (per == query::Per::run) return describe_range(side) + " in " + counted(side.runs.size(), "run");
   return fmt::format("{}{}", describe_range(side),
                      side.gaps.empty() ? "" : ", " + counted(side.gaps.size(), "gap"));
 }
@@ -48,33 +48,36 @@ std::string side_words(const query::Overview& side) {
 
 std::string change_text(const query::Change& change) {
   const std::optional<double> relative = change.relative();
-  if (!relative) return change.per_second > 0 ? "new" : "0";
-  if (change.per_second == 0) return "gone";
+  if (!relative) return change.value > 0 ? "new" : "0";
+  if (change.value == 0) return "gone";
   return *relative >= 9 ? fmt::format("x{:.1f}", *relative + 1) : fmt::format("{:+.1f}%", *relative * 100);
 }
 
 std::string text_diff(const query::Comparison& comparison, const TextStyle& style) {
   const std::size_t width = style.width;
-  std::string out = head_item("Base", side_words(comparison.base), width) +
-                    head_item("New", side_words(comparison.now), width) +
+  std::string out = head_item("Base", side_words(comparison.base, comparison.per), width) +
+                    head_item("New", side_words(comparison.now, comparison.per), width) +
                     head_item("Filter", comparison.now.filter, width) +
                     head_items("Note", comparison.notes, width) +
                     head_items("Warning", comparison.warnings, width);
   for (const query::EventComparison& event : comparison.events) {
     const query::Change& whole = event.whole;
-    out += "\n" + paragraph("",
-                            fmt::format("{}, per second: from {} to {}, {}{}", event.name,
-                                        format_amount(whole.base_per_second, event.unit),
-                                        format_amount(whole.per_second, event.unit), change_text(whole),
-                                        whole.significant ? " *" : ""),
-                            width);
+    out += "\n" +
+           paragraph("",
+                     fmt::format("{}, per {}: from {} to {}, {}{}", event.name,
+                                 query::per_name(comparison.per), format_amount(whole.base_value, event.unit),
+                                 format_amount(whole.value, event.unit), change_text(whole),
+                                 whole.significant ? " *" : ""),
+                     width);
     out += changes_table(comparison, event, style);
   }
   return out + "\n" +
          paragraph(
              "* ",
-             "Significant: beyond both sampling error and the variation between windows, allowing for the "
-             "number of rows.",
+             fmt::format(
+                 "Significant: beyond both sampling error and the variation between {}, allowing for the "
+                 "number of rows.",
+                 comparison.per == query::Per::run ? "runs" : "windows"),
              width);
 }
 

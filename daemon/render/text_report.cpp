@@ -65,7 +65,7 @@ std::string step_text(const query::Profile& profile, WallTime step) {
   std::string text = query::format_local(step, profile.step % kMinute == 0 ? "%R" : "%T");
   if (profile.step % kSecond != 0) text += fmt::format(".{:03}", std::abs(step % kSecond) / kMillisecond);
   if (query::format_local(overview.from, "%F") != query::format_local(overview.to, "%F")) {
-    text.insert(0, query::format_local(step, "%m-%d "));
+    text.insert(0, query::format_local(step, "%F "));
   }
   const bool one_zone = query::zone_offset(overview.from) == query::zone_offset(overview.to);
   return one_zone ? text : text + query::format_local(step, " %Z");

@@ -8,6 +8,7 @@ import os
 import shutil
 
 import pytest
+from made_up import Code, Samples, make_store
 from product import ROOT, WORKLOADS, assert_one_line, pmcctl, report, run, samples_by
 
 FIXTURE = ROOT / "tests/fixtures/store-1"
@@ -127,3 +128,26 @@ def test_debug_files_that_come_later_name_old_history(store, tmp_path):
     program.unlink()
     after = samples_by(store, "function", "--module", "stripped", "--debug-dir", tmp_path / "debug")
     assert after["sixty"] == max(before.values())
+
+
+def test_the_head_says_what_has_no_name_and_why(store):
+    lost = [Code("[unknown]", "[unknown]", kind="unknown", identity="unknown")]
+    make_store(store, [Samples("main", 60), Samples("main", 25, process="[unknown]"), Samples(lost, 10),
+                       Samples(lost, 5, process="[unknown]")])
+    nameless = report(store)["events"][0]["nameless"]
+    assert nameless["share"] == pytest.approx(0.4)
+    assert {part["lacks"]: part["samples"] for part in nameless["parts"]} == {"process": 30, "module": 15}
+    head = " ".join(pmcctl("report", "--dir", store).stdout.split("Hits")[0].split())
+    assert "40.0% has no name: 30.0% in an [unknown] process: it ended" in head
+    assert "15.0% in an [unknown] module" in head
+    # The fixture has 720 of these 15,600 samples in stripped code.
+    text = " ".join(ask("report", "--run", "last", "--event", "cycles").stdout.split())
+    assert "4.6% has no name: 4.6% in unnamed code of app: install its debug files" in text
+
+
+@pytest.mark.parametrize("flags, date", [(["--since", "2026-12-25"], "2026-12-25"),
+                                         (["--until", "2026-01-02"], "2026-01-02")])
+def test_an_empty_range_is_dated_by_what_was_asked_for(flags, date):
+    result = json.loads(ask("report", *flags, "--format", "json").stdout)
+    assert (result["windows"], result["from"], result["to"]) == (0, *[f"{date}T00:00:00+01:00"] * 2)
+    assert "1970" not in ask("report", *flags).stdout

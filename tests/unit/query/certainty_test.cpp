@@ -3,7 +3,7 @@
 #include <random>
 
 #include "query/comparison.h"
-#include "query/matching.h"
+#include "query/lasting_name.h"
 #include "query/statistics.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"

@@ -125,6 +125,7 @@ TEST_CASE("what is unsampled counts in totals and shares, and is no sample") {
     CHECK(share.value == (sampled == 0 ? 1 : 0.75));
     CHECK((share.low <= share.value && share.value <= share.high));
   }
+  CHECK(totals_of(profile_by(dir.path(), {"cpu", "mode"}))["[unsampled] [unsampled]"] == 300'000);
   CHECK(totals_of(profile_by(dir.path(), {"time"})).begin()->second == 300'000 + 1000 * sampled);
 }
 

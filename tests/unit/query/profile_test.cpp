@@ -173,6 +173,9 @@ TEST_CASE("runs add up or can be chosen, and what lies between them is a gap wit
   CHECK(all.overview.gaps[2].gap.reason == "the machine was restarted");
   CHECK(samples_in({.dirs = {dir.path()}, .run = "2"}) == 7);
   CHECK(samples_in({.dirs = {dir.path()}, .run = "last"}) == 2);
+  CHECK(samples_in({.dirs = {dir.path()}, .run = "2-3"}) == 8);
+  for (const char* wrong : {"3-2", "2-9", "2-", "-2", "1-2-3", "2x"})
+    CHECK_THROWS_AS(samples_in({.dirs = {dir.path()}, .run = wrong}), Error);
   CHECK(samples_in({{dir.path()}, "mark:idle"}) == 10);
   CHECK_THROWS_AS(samples_in({.dirs = {dir.path()}, .run = "9"}), Error);
 }
@@ -199,6 +202,17 @@ TEST_CASE("hosts that run at the same time add their rates, and a store given tw
   CHECK(profile.overview.events[0].active_seconds == (start == kMidnight ? 10 : 20));
   CHECK(profile.overview.gaps.empty());
   CHECK(mentions(profile.overview.warnings, "counted once"));
+}
+
+TEST_CASE("a backup and the store that went on from it give all of the run, once") {
+  const TempDir backup;
+  const TempDir live;
+  record(backup.path(), {mixed_window(kMidnight), mixed_window(kMidnight + kWindow)});
+  record(live.path(), {mixed_window(kMidnight + kWindow), mixed_window(kMidnight + 2 * kWindow)},
+         run_at(kMidnight));
+  CHECK(samples_in({{backup.path(), live.path()}}) == 300);
+  CHECK(samples_in({{live.path(), backup.path()}}) == 300);
+  CHECK(profile_of({{backup.path(), live.path()}}).overview.events[0].active_seconds == 30);
 }
 
 TEST_CASE("the spread of a count's weights widens its interval, through the store") {

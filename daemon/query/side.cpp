@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/side.h"
+
+#include <algorithm>
+
+namespace pmc::query {
+namespace {
+
+/// The events that one sample stands for, or would have.
+double usual_weight(const EventOverview& event) {
+  const Amount& all = event.unfiltered;
+  if (all.samples > 0)
+    return static_cast<double>(all.total - event.unfiltered_unsampled) / static_cast<double>(all.samples);
+  const store::EventKind& kind = event.kinds.back();
+  if (kind.period != 0) return static_cast<double>(kind.period);
+  return event.unit == Unit::nanoseconds && kind.frequency != 0
+             ? static_cast<double>(kSecond) / kind.frequency
+             : 1;
+}
+
+}  // namespace
+
+void Side::Cell::add(const Amount& more, std::size_t stretch, double length) {
+  if (stretch != open_stretch) close_stretch();
+  amount += more;
+  if (more.samples == 0) unsampled += more.total;
+  open_total += static_cast<double>(more.total);
+  open_length = length;
+  open_stretch = stretch;
+}
+
+void Side::Cell::close_stretch() {
+  if (open_total == 0) return;
+  series.total_squares += open_total * open_total;
+  series.total_by_length += open_total * open_length;
+  lowest = stretches++ == 0 ? open_total : std::min(lowest, open_total);
+  highest = std::max(highest, open_total);
+  open_total = 0;
+}
+
+Side::EventCells& Side::cells_of(std::size_t event) {
+  if (event >= events_.size()) events_.resize(event + 1);
+  return events_[event];
+}
+
+void Side::begin(const Slice& slice) {
+  grouping_.begin(*slice.run, 0);
+  if (per_ == Per::second || slice.run != run_) {
+    ++stretch_;
+    for (EventCells& event : events_) event.length = 0;
+  }
+  run_ = slice.run;
+  for (std::size_t index = 0; index < slice.active.size(); ++index) {
+    EventCells& event = cells_of(index);
+    if (slice.active[index] <= 0 || event.length > 0) continue;
+    event.length = per_ == Per::run ? 1 : static_cast<double>(slice.active[index]) / kSecond;
+    ++event.exposure.stretches;
+    event.exposure.length += event.length;
+    event.exposure.length_squares += event.length * event.length;
+  }
+}
+
+void Side::hit(const Hit& hit) {
+  const std::size_t row = grouping_.row_of(hit);
+  EventCells& event = cells_of(hit.event);
+  if (row >= event.rows.size()) event.rows.resize(row + 1);
+  event.rows[row].add(hit.amount, stretch_, event.length);
+  event.whole.add(hit.amount, stretch_, event.length);
+}
+
+Observed Side::observed(const Overview& overview, std::size_t event, std::optional<std::size_t> row) {
+  const EventCells& cells = cells_of(event);
+  Cell cell = row ? Cell() : cells.whole;
+  if (row && *row < cells.rows.size()) cell = cells.rows[*row];
+  cell.close_stretch();
+
+  Observed side{cell.amount, cell.series, cells.exposure,
+                per_second(cell.amount, overview.events[event].active_seconds)};
+  // An event that took turns has counted for a part of each run, and stands for all of it.
+  if (per_ == Per::run) side.value *= overview.sampled_seconds / static_cast<double>(overview.runs.size());
+  if (cell.amount.total == 0) return side;
+
+  // What is unsampled is taken to be as sure as if it had been sampled.
+  const auto total = static_cast<double>(cell.amount.total);
+  const auto unsampled = static_cast<double>(cell.unsampled);
+  const double weight = std::max(1.0, usual_weight(overview.events[event]));
+  side.amount.squares += unsampled * weight;
+  side.evidence = static_cast<double>(cell.amount.samples) + unsampled / weight;
+  side.unsampled = side.value * unsampled / total;
+  if (per_ == Per::run) {
+    const double scale = side.value * cells.exposure.length / total;
+    side.lowest = cell.stretches < cells.exposure.stretches ? 0 : cell.lowest * scale;
+    side.highest = cell.highest * scale;
+  }
+  return side;
+}
+
+}  // namespace pmc::query
