@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "os/cgroups.h"
+#include "os/process_tree.h"
 #include "query/idle.h"
 #include "service/naming/cgroup_names.h"
 #include "service/naming/idle_samples.h"
@@ -33,15 +34,6 @@ class OpaqueImage : public Image {
  private:
   Module module_;
 };
-
-std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids) {
-  constexpr std::size_t kMostDescendants = 65536;
-  for (std::size_t i = 0; i < pids.size() && pids.size() < kMostDescendants; ++i) {
-    const std::vector<std::uint32_t> children = process::children_of(pids[i]);
-    pids.insert(pids.end(), children.begin(), children.end());
-  }
-  return pids;
-}
 
 /// The indices of the places, by image and then by offset.
 std::vector<std::uint32_t> in_naming_order(const std::vector<Place>& places) {
@@ -97,7 +89,7 @@ void Attribution::scan() {
   const Options& options = parts_->options;
   parts_->cgroups->scan();
   parts_->processes.scan(options.whole_machine ? process::running_processes()
-                                               : with_descendants(options.pids));
+                                               : os::with_descendants(options.pids));
 }
 
 void Attribution::notice(const Record& record) {
