@@ -20,6 +20,7 @@ namespace pmc::query {
 namespace {
 
 constexpr std::string_view kMarkPrefix = "mark:";
+constexpr Nanos kClockSkew = kMinute;
 constexpr long double kLatestEpoch = 7e9L;
 
 std::string_view without_outer_blanks(std::string_view text) {
@@ -150,6 +151,8 @@ class RangeParser {
       const auto ends = split_range(text);
       if (!ends) {
         start_ = parse_one(text);
+        // The last 15 minutes do not include what a clock that ran ahead has dated next month.
+        if (met_age_) end_ = now_ + kClockSkew;
         return;
       }
       if (!may_be_range) throw is_a_range(*ends);
@@ -227,6 +230,7 @@ class RangeParser {
     if (is_bare_epoch(text)) return parse_epoch(text);
     if (lower_case(text) == "now") return now_;
     const auto civil = civil_time(text);
+    met_age_ = !civil;
     return civil ? on_calendar(*civil) : now_ - parse_age(text);
   }
 
@@ -260,6 +264,7 @@ class RangeParser {
   std::optional<WallTime> start_;
   std::optional<WallTime> end_;
   bool start_is_civil_ = false;
+  bool met_age_ = false;
 };
 
 }  // namespace

@@ -34,7 +34,6 @@ std::string made_folder(const std::string& dir) {
       std::filesystem::weakly_canonical(std::filesystem::absolute(dir, error), error);
   if (!error && std::filesystem::create_directories(path, error)) chmod(path.c_str(), kFolderMode);
   if (error) throw cannot_write(dir, error.value());
-  umask(0027);
   return path;
 }
 

@@ -66,8 +66,7 @@ std::string save_reports(const std::string& dir, const StoredRun& run, std::stri
   mkdir(folder.c_str(), kReportsFolderMode);  // If this fails, so does the writing, and that says why.
   const auto save = [&](const std::string& path, std::string_view bytes) {
     if (lstat(path.c_str(), &status) == 0 && !is_report(path)) return false;
-    os::replace_file(path, bytes);
-    chmod(path.c_str(), mode);
+    os::replace_file(path, bytes, mode);
     return true;
   };
   const std::time_t seconds = run.run.started / kSecond;

@@ -49,6 +49,7 @@ def test_a_wrong_clock_at_the_start_costs_no_history(root, spawn, store):
     assert not found["rolled_up"] and samples_by(store, "process")["made-up"] == 50
     assert [round(gap["seconds"] / DAY) for gap in sorted(found["gaps"], key=lambda gap: gap["seconds"])
             if abs(gap["seconds"]) > 100 * DAY] == [-431, 400]
+    assert [each["run"] for each in report(store, "--since", "20m")["runs"]] == [4]
     assert reports < set((store / "reports").iterdir())
 
 

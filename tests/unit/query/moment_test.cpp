@@ -125,6 +125,8 @@ TEST_CASE("the end of a range is read in the light of its start") {
   CHECK(query::iso_time(range_of("23:50", "00:10").until) == "2026-12-24T00:10:00+01:00");
   CHECK(query::iso_time(range_of("2026-12-01 03:10", "03:20").until) == "2026-12-01T03:20:00+01:00");
   CHECK_THROWS_AS(range_of("03:20", "03:10"), UsageError);
+  CHECK(range_of("15m").until == kMorning + kMinute);
+  CHECK(range_of("mark:Deploy").until == INT64_MAX);
   CHECK(range_of("mark:Deploy").since == 30);
   CHECK(range_of("mark:Deploy", "mark:done").until == 40);
   CHECK(range_of("", "mark:done").until == 50);

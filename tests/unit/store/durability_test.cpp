@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Kills, failing disks, damage, and stores that are not ours to change.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -9,6 +11,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "os/fd.h"
 #include "os/file.h"
 #include "store/schema.h"
 #include "unit/catch.h"
@@ -129,6 +132,45 @@ TEST_CASE("windows that cannot be written are counted, and writing resumes") {
   REQUIRE(overview.gaps.size() == 1);
   CHECK(overview.gaps[0].gap == Gap{kMidnight + kWindow, 2 * kWindow, "the store failed"});
   CHECK(overview.markers.size() == 1);
+}
+
+TEST_CASE("a disk that others fill costs old history only if the store fills most of it, and then little") {
+  constexpr std::uint64_t kDisk = 2U << 20U;
+  constexpr int kNoMount = 77;
+  const bool large = GENERATE(false, true);
+  const TempDir dir;
+  const int status = in_child([&] {
+    if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount("none", dir.path().c_str(), "tmpfs", 0, "size=2m") != 0) {
+      return kNoMount;
+    }
+    store::Writer writer(dir.path(), {}, kMidnight);
+    writer.begin_run(run_at(kMidnight));
+    std::int64_t written = 0;
+    const auto append = [&] {
+      const std::string name = std::string(15'000, 'f') + std::to_string(written);
+      const bool stored = writer.append(window_of(kMidnight + written++ * kWindow, {{name}}));
+      maintain(writer, kMidnight + written * kWindow);
+      return stored;
+    };
+    const auto deleted = [&] { return (writer.health().oldest - kMidnight) / kWindow; };
+    while (writer.health().bytes < kDisk / 10 * (large ? 8 : 4)) append();
+    const std::string filler = dir.path() + "/filler";
+    os::write_all(os::Fd(creat(filler.c_str(), 0600)).get(), std::string(kDisk, 'x'));
+    if (append()) return 2;
+    const std::int64_t cost = deleted();
+    if (large ? cost == 0 || cost > written / 4 : cost != 0) return 3;
+    if (append() != large) return 4;
+    unlink(filler.c_str());
+    const std::int64_t before = deleted();
+    for (int more = 0; more < 10; ++more) append();
+    return deleted() == before ? 0 : 5;
+  });
+  if (status == kNoMount) {
+    WARN("skipped: it needs the right to mount");
+    return;
+  }
+  CHECK(status == 0);
 }
 
 TEST_CASE("a damaged window costs that window, in queries and in roll-ups") {
