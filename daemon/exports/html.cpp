@@ -134,7 +134,11 @@ std::string side_json(const Timeline& side) {
     return fmt::format("[{},{}]", step.from / kMillisecond, step.to / kMillisecond);
   };
   const query::Overview& overview = side.overview;
-  return fmt::format(R"({{"facts":{},"steps":{}}})", json_string(render::report_head(overview, kFactsWidth)),
+  return fmt::format(R"({{"facts":{},"secondsPerRun":{},"steps":{}}})",
+                     json_string(render::report_head(overview, kFactsWidth)),
+                     side.per_run && !overview.runs.empty()
+                         ? overview.sampled_seconds / static_cast<double>(overview.runs.size())
+                         : 0,
                      json_array(side.steps, span, ","));
 }
 
@@ -171,6 +175,11 @@ std::string filled_page(const std::string& data) {
   fill("/* script */", kPageScript);
   fill("/* data */", data);  // Last, since a name in it might look like a slot.
   return page;
+}
+
+bool holds_whole_commands(query::History& history) {
+  const query::History::Coverage coverage = history.coverage();
+  return coverage.whole_runs && coverage.only_commands;
 }
 
 Timeline read_base(query::History& base, const Timeline& now, calls::StackTree& tree) {
@@ -213,6 +222,7 @@ Export html(query::History& history, query::History* base, Options options) {
   std::optional<Timeline> before;
   if (base != nullptr) {
     before = read_base(*base, now, tree);
+    now.per_run = before->per_run = holds_whole_commands(history) && holds_whole_commands(*base);
     for (const std::string& warning : before->overview.warnings) warnings.push_back("the base: " + warning);
   }
   return {filled_page(page_data(now, before ? &*before : nullptr, tree, warnings)), warnings};

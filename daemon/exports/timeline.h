@@ -19,6 +19,7 @@ struct Step {
 struct Timeline {
   query::Overview overview;
   std::vector<Step> steps;  ///< In the order of time; about `most_steps` at most.
+  bool per_run = false;     ///< A comparison goes by its total for each run, and not by its rate.
 };
 
 /// Adds the range's stacks to `tree`. Throws Error.

@@ -274,9 +274,7 @@ void Supervisor::mark(markers::Delivery delivery) {
 
 bool Supervisor::store_idle_markers() {
   store_markers_at_ = INT64_MAX;
-  if (idle_markers_.empty()) return true;
-  archive_.writer().append_markers(std::exchange(idle_markers_, {}));
-  return archive_.writer().health().problem.empty();
+  return idle_markers_.empty() || archive_.writer().append_markers(std::exchange(idle_markers_, {}));
 }
 
 Nanos Supervisor::tick() {

@@ -40,7 +40,8 @@ class Code:
 
 @dataclass
 class Samples:
-    """`stack` is from the outermost caller to the sampled code, as Codes or as "main parse libc.so:read"."""
+    """`stack` is from the outermost caller to the sampled code, as Codes or as "main parse libc.so:read".
+    With a `count` of 0, `weight` is a total that no sample stands for."""
 
     stack: object
     count: int = 1
@@ -62,7 +63,7 @@ def place(table, thing):
 
 def window_lines(number, samples, events, marker, precise):
     modules, functions, frames, stacks, tasks = {}, {}, {}, {}, {}
-    lines = []
+    lines, unsampled = [], []
     for each in samples:
         path = []
         for code in each.codes():
@@ -78,6 +79,9 @@ def window_lines(number, samples, events, marker, precise):
         if each.has_stack:
             line["stack"] = place(stacks, (tuple(path[-2::-1]), each.truncated))
         lines += [line] * each.count
+        if each.count == 0:
+            key = {field: line[field] for field in ("cpu", "event", "mode", "context", "task", "frame")}
+            unsampled.append(dict(key, total=each.weight))
 
     begin = START + number * SECOND
     span = dict(meaning="", unit="count", period=1000, frequency=0, precise=precise, active=SECOND)
@@ -100,14 +104,14 @@ def window_lines(number, samples, events, marker, precise):
         markers_dropped=0,
         gaps=[],
     )
-    return [window, *lines]
+    return [dict(window, unsampled=unsampled) if unsampled else window, *lines]
 
 
-def make_store(store, *windows, markers=None, precise=False):
+def make_store(store, *windows, markers=None, precise=False, scope="the whole machine"):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end."""
     events = list(dict.fromkeys(each.event for window in windows for each in window))
     run = dict(type="run", format="pmcsample-raw", version=1, started=START, host="example", boot_id="0")
-    run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope="the whole machine")
+    run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]
     for number, samples in enumerate(windows):
         lines += window_lines(number, samples, events, (markers or {}).get(number), precise)
@@ -135,6 +139,21 @@ def calls_store(store):
             Samples("walk walk", 12, truncated=True),
             Samples("poll", 8, process="other", has_stack=False),
             Samples("main parse", 10, weight=7, event="dcache-miss"),
+        ],
+    )
+
+
+def partial_store(store):
+    """30 samples that are worth 1000 each, 10 of an idle CPU, and 70,000 that no sample stands for."""
+    idle, missed = (
+        Code(f"[{kind}]", f"[{kind}]", kind=kind, identity=kind) for kind in ("idle", "unsampled")
+    )
+    return make_store(
+        store,
+        [
+            Samples("main work", 30),
+            Samples([idle], 10, process="swapper", has_stack=False),
+            Samples([missed], 0, 70_000, process="[unsampled]", has_stack=False),
         ],
     )
 

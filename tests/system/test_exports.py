@@ -8,7 +8,7 @@ import re
 import subprocess
 
 import pytest
-from made_up import ODD_NAMES, Code, Samples, calls_store, make_store, odd_store
+from made_up import ODD_NAMES, Code, Samples, calls_store, make_store, odd_store, partial_store
 from product import PATIENCE, PMCCTL, WORKLOADS, assert_one_line, pmcctl, report, run
 
 
@@ -96,6 +96,23 @@ def test_odd_names_keep_their_totals(store):
     assert sorted(flat for flat, _ in functions.values() if flat) == counts
     assert functions[ODD_NAMES[0]] == (1, 1)
     assert b"\xe2\x82" not in gzip.decompress((store / "profile").read_bytes())
+
+
+def test_what_was_not_sampled_is_exported_and_idle_time_is_not(store):
+    partial_store(store)
+    assert folded(store, "--by", "function") == {"main;work": 30000, "[unsampled]": 70000}
+    assert folded(store, "--by", "address")["[unsampled]"] == 70000
+    assert folded(store, "--hits") == {"app;main;work": 30}
+    assert sum(folded(store, "--idle").values()) == 110000
+    assert top(store) == {"work": (30000, 30000), "main": (0, 30000), "[unsampled]": (70000, 70000)}
+    assert "Period: 1000\n" in pprof(store, "-raw")
+    rows = report(store, "--tree")["events"][0]["rows"]
+    assert [(row["function"], row["inclusive_share"]) for row in rows] == [
+        ("[unsampled]", 0.7),
+        ("main", 0.3),
+        ("work", 0.3),
+    ]
+    assert re.search(r"70.0% +70.0% .*unsampled", pmcctl("report", "-d", store, "--tree").stdout)
 
 
 def test_a_real_run_has_equal_totals_in_every_format(store):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The marker header and pmcctl mark."""
 
+import json
 import os
 import shutil
 import signal
@@ -65,6 +66,14 @@ def test_the_next_query_sees_a_mark_and_the_samples_before_it(start_daemon, stor
     assert daemon.ask("mark", "deploy", "7").stderr == ""
     assert markers_of(store) == [("deploy", 7)]
     assert samples_by(store, "process", "--until", "mark:deploy")["sh"] > 0
+
+
+def test_a_recordings_command_can_query_up_to_its_mark(store):
+    script = f"{PMCCTL} mark warm && {PMCCTL} report --dir {store} --until mark:warm --format json"
+    words = ["record", "-o", store, "-e", "cpu-clock", "--window", "10m", "--", "sh", "-c"]
+    result = json.loads(pmcctl(*words, f"{WORKLOADS}/shares 20 >&2; {script}").stdout)
+    assert [marker["name"] for marker in result["markers"]] == ["warm"]
+    assert "shares" in [row["module"] for row in result["events"][0]["rows"]]
 
 
 def test_a_mark_is_stored_while_nothing_samples(start_daemon, store):

@@ -2,6 +2,7 @@
 """Functions, source files and modules that share a name are never taken for each other."""
 
 import json
+import random
 import re
 from collections import Counter
 from dataclasses import replace
@@ -109,6 +110,25 @@ def test_builds_of_one_file_merge_and_other_files_do_not(store):
     assert tree(store, "--tree") == [(0, "/b/app", "work", 8), (0, "/a/app", "work", 7)]
     assert folded(store) == {"app;work [/a/app]": 7, "app;work [/b/app]": 8}
     assert folded(store, "--by", "module") == {"/a/app": 7, "/b/app": 8}
+
+
+def test_random_stacks_of_three_builds_add_up_to_one_tree(store):
+    dice = random.Random(11)
+    stacks = ["".join(dice.sample("abcde", dice.randint(1, 5))) for _ in range(200)]
+
+    def in_some_build(stack):
+        build = dice.randrange(3)
+        place = dict(identity=f"build-id:0{build}", path="/bin/app")
+        return Samples([Code(name, start=ord(name) + build, **place) for name in stack])
+
+    make_store(store, [in_some_build(stack) for stack in stacks])
+    assert folded(store, "--by", "function") == Counter(";".join(stack) for stack in stacks)
+    names, found = {None: ""}, []
+    for row in report(store, "--tree")["events"][0]["rows"]:
+        names[row["node"]] = names[row["parent"]] + row["function"]
+        found.append((names[row["node"]], row["samples"], row["inclusive_samples"]))
+    paths = Counter(stack[:end] for stack in stacks for end in range(1, len(stack) + 1))
+    assert sorted(found) == sorted((path, stacks.count(path), count) for path, count in paths.items())
 
 
 def test_formats_without_modules_name_them_where_one_process_needs_it(store):

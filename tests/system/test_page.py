@@ -2,7 +2,7 @@
 """The exported page, in headless Chromium. One test does it all, so that only one browser starts."""
 
 from browser import Browser
-from made_up import ODD_NAMES, Samples, calls_store, make_store, odd_store
+from made_up import ODD_NAMES, Samples, calls_store, make_store, odd_store, partial_store
 from product import pmcctl, wait_until
 from selenium.webdriver import Keys
 
@@ -113,6 +113,27 @@ def check_diff(browser, store):
     assert redness[0] > 80 and redness[1] < -80 and abs(redness[2]) < 15
 
 
+def check_commands(browser, folder):
+    """The same work at the same rate, for twice as long."""
+    second = [Samples("main work", 500)]
+    base = make_store(folder / "base", second, scope="app (pid 7)")
+    now = make_store(folder / "now", second, second, scope="app (pid 7)")
+    browser.open(page_of(now, "--base-dir", base))
+    assert [column(browser, title)["work"] for title in ("Change", "Base/run")] == ["+100.0%", "500.0 k"]
+    browser.drag(0.1, 0.2)
+    assert column(browser, "Change")["work"] == "+0.0%"
+
+
+def check_idle_and_unsampled(browser, store):
+    browser.open(page_of(partial_store(store)))
+    assert "100.0 k/s, 30 samples" in browser.text("range")
+    assert column(browser, "Self") == {"[unsampled]": "70.0%", "work": "30.0%", "main": "0.0%"}
+    browser.point("timeline", 50, 0.5)
+    assert "100.0 k/s" in browser.text("tip")
+    browser.open(page_of(store, "--idle"))
+    assert "110.0 k/s, 40 samples" in browser.text("range")
+
+
 def check_odd_names(browser, folder):
     browser.open(page_of(odd_store(folder)))
     hits = {row["Function"]: int(row["Hits"]) for row in browser.table() if row["Hits"] != "0"}
@@ -135,6 +156,8 @@ def test_the_page(tmp_path):
         check_schemes(browser)
         check_timeline(browser, deploy_store(tmp_path / "deploy"))
         check_diff(browser, tmp_path / "deploy")
+        check_commands(browser, tmp_path)
+        check_idle_and_unsampled(browser, tmp_path / "partial")
         check_odd_names(browser, tmp_path / "odd")
         assert browser.problems() == []
     finally:

@@ -43,9 +43,9 @@ class Flame {
   }
 
   change(node) {
-    const {sums, baseSums} = this.view;
-    return compareRates(sums.total[node], sums.samples[node], sums.seconds, baseSums.total[node],
-                        baseSums.samples[node], baseSums.seconds);
+    const {sums, baseSums, per} = this.view;
+    return compareRates(
+        sums.total[node], sums.samples[node], baseSums.total[node], baseSums.samples[node], per);
   }
 
   describe(box) {
@@ -57,11 +57,11 @@ class Flame {
         formatRate(amounts[node] / sums.seconds, event)}, ${formatSamples(samples[node])}`;
     const {name, module} = this.profile.frame(node);
     const lines = [name.slice(0, 1000), module, `Total ${figures(sums.total, sums.samples)}`];
-    if (sums.hits[node] > 0) lines.push(`Self ${figures(sums.self, sums.hits)}`);
+    if (sums.self[node] > 0) lines.push(`Self ${figures(sums.self, sums.hits)}`);
     if (baseSums) {
       const change = this.change(node);
-      lines.push(`Base ${formatRate(change.baseRate, event)}: ${formatChange(change)}${
-          change.clear ? "" : ", within noise"}`);
+      lines.push(`Base ${formatAmount(change.baseRate, event)}/${this.view.per.unit}: ${
+          formatChange(change)}${change.clear ? "" : ", within noise"}`);
     }
     return lines.filter((line) => line !== "");
   }

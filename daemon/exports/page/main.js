@@ -71,6 +71,7 @@ class Page {
     if (changed("event", "steps", "base")) {
       const sums = view.base && profile.sums(view.base, view.event);
       view.baseSums = sums?.seconds > 0 && view.sums.seconds > 0 ? sums : null;
+      view.per = view.baseSums && profile.comparison(view);
     }
     if (changed("search")) this.search(view);
     while (view.zoom !== 0 && view.sums.total[view.zoom] === 0) view.zoom = profile.parents[view.zoom];
@@ -114,8 +115,8 @@ class Page {
 
   showControls(view) {
     for (const group of document.querySelectorAll(".switch")) {
-      [...group.children].forEach((button, index) =>
-                                      (button.ariaPressed = view[group.dataset.field] === index));
+      [...group.children].forEach(
+          (button, index) => (button.ariaPressed = view[group.dataset.field] === index));
     }
     if (byId("search").value !== view.search) byId("search").value = view.search;
     byId("range").textContent = this.describeSteps(view.steps, view.sums);
@@ -123,7 +124,10 @@ class Page {
     byId("whole-range").hidden = byId("set-base").hidden = view.steps.length === this.profile.steps.length;
     byId("unzoom").hidden = view.zoom === 0;
     byId("colours").hidden = byId("base").hidden = !view.base;
-    if (view.base) byId("base").textContent = `Base: ${this.describeSteps(view.base, view.baseSums)}`;
+    if (view.base) {
+      const how = view.per?.unit === "run" ? " \u00b7 compared by the total of a run" : "";
+      byId("base").textContent = `Base: ${this.describeSteps(view.base, view.baseSums)}${how}`;
+    }
     byId("legend").replaceChildren();
     for (const [colour, meaning] of legendOf(this.profile, view.byChange)) {
       byId("legend").appendChild(element("i")).style.background = colour;

@@ -36,8 +36,9 @@ function readCells(next) {
   return {seconds, nodes, samples, totals};
 }
 
-function compareRates(total, samples, seconds, baseTotal, baseSamples, baseSeconds) {
-  const [rate, baseRate] = [total / seconds, baseTotal / baseSeconds];
+/** `per` is what Profile.comparison() returns. */
+function compareRates(total, samples, baseTotal, baseSamples, per) {
+  const [rate, baseRate] = [total / per.now, baseTotal / per.base];
   const error = Math.sqrt(rate ** 2 / (samples || 1) + baseRate ** 2 / (baseSamples || 1));
   return {rate, baseRate, clear: error > 0 && Math.abs(rate - baseRate) >= NOISE_ERRORS * error};
 }
@@ -104,6 +105,18 @@ class Profile {
       samples[this.parents[node]] += samples[node];
     }
     return {...sums, total, samples};
+  }
+
+  /** What each side's totals are divided by. Whole recordings of commands compare run by run. */
+  comparison({steps, base, sums, baseSums}) {
+    const perRun =
+        base === this.baseSteps && steps.length === this.steps.length && this.now.secondsPerRun > 0;
+    if (!perRun) return {unit: "s", now: sums.seconds, base: baseSums.seconds};
+    return {
+      unit: "run",
+      now: sums.seconds / this.now.secondsPerRun,
+      base: baseSums.seconds / this.base.secondsPerRun
+    };
   }
 
   /** By node: whether it or a node above it has one of the frames. */

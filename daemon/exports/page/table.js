@@ -52,9 +52,9 @@ class RateTable {
     const name = (title, field) =>
         ({...figure(title, (row) => rows[row][field], String), style: () => field, byName: true});
     const share = (amount) => formatShare(amount, view.sums.total[0]);
-    const rate = (title, sums, event) =>
-        figure(title, (row) => sums.self[row] / (sums.seconds || 1),
-               (value) => (sums.seconds > 0 ? formatAmount(value, event) : "-"));
+    const rate = (title, sums, event) => figure(
+        title, (row) => sums.self[row] / (sums.seconds || 1),
+        (value) => (sums.seconds > 0 ? formatAmount(value, event) : "-"));
     const columns =
         view.group === 1 ? [name("Module", "name")] : [name("Function", "name"), name("Module", "module")];
     columns.push(
@@ -63,12 +63,14 @@ class RateTable {
         figure("Total", (row) => this.totals[row], share),
     );
     if (base) {
-      const change = (row) => compareRates(own.self[row], own.hits[row], own.seconds, base.self[row],
-                                           base.hits[row], base.seconds);
-      const rise = (row) => own.self[row] / own.seconds - base.self[row] / base.seconds;
+      const {per} = view;
+      const change = (row) => compareRates(own.self[row], own.hits[row], base.self[row], base.hits[row], per);
+      const rise = (row) => own.self[row] / per.now - base.self[row] / per.base;
       const style = (row) => (!change(row).clear ? "noise" : rise(row) > 0 ? "more" : "less");
       columns.push({title: "Change", value: rise, text: (row) => formatChange(change(row)), style});
-      columns.push(rate("Base/s", base, profile.events[view.event]));
+      const event = profile.events[view.event];
+      columns.push(rate(`Base/${per.unit}`, {...base, seconds: per.base}, event));
+      if (per.unit === "run") columns.push(rate("Now/run", {...own, seconds: per.now}, event));
     }
     return columns.concat(
         profile.events.map((event, index) => rate(`${event.name}/s`, this.own[index], event)));
