@@ -18,6 +18,10 @@ void Publisher::listen(const Publishing& publishing) {
     asked_.reset();
   }
   endpoint_->admit({publishing.token, publishing.listen ? publishing.listen->host : ""});
+  if (!publishing.token.empty() && publish::may_read(publish::kNobody, publishing.token_file)) {
+    spdlog::warn("every user can read {}, and with it every profile; run chmod o= on it",
+                 text::printable(publishing.token_file));
+  }
   if (!moved || !publishing.listen) return;
 
   publish::TcpListener listener = publish::listen_at(*publishing.listen);

@@ -1,36 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pmcd/readers.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <memory>
-
 #include "model/error.h"
 #include "os/file.h"
+#include "os/untrusted_file.h"
+#include "store/folder.h"
+#include "store/report_files.h"
+#include "text/escape.h"
 
 namespace pmc::pmcd {
 namespace {
 
-/// The folder may be one that holds other things too, so only the files of a store are touched.
-void share_files(const std::string& dir, std::string_view prefix) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(
-      fdopendir(open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), closedir);
-  if (!folder) return;
-  const int fd = dirfd(folder.get());
-  const auto share = [fd](const char* name) {
-    struct stat status {};
-    const bool ours = fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == geteuid() &&
-                      (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_nlink == 1));
-    return ours && fchownat(fd, name, static_cast<uid_t>(-1), getegid(), AT_SYMLINK_NOFOLLOW) == 0;
-  };
-  share(".");
-  while (const dirent* entry = readdir(folder.get())) {
-    const std::string name = static_cast<const char*>(entry->d_name);
-    if (name.starts_with(prefix) && !name.starts_with('.')) share(name.c_str());
+void give_to_group(const std::string& path) {
+  const os::Fd file = os::locate_without_links(AT_FDCWD, path);
+  struct stat status {};
+  const bool ours = file && fstat(file.get(), &status) == 0 && status.st_uid == geteuid() &&
+                    (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_nlink == 1));
+  if (ours && fchownat(file.get(), "", static_cast<uid_t>(-1), getegid(), AT_EMPTY_PATH) != 0) {
+    spdlog::warn("cannot give {} to the group: {}", text::printable(path), os::error_text(errno));
   }
 }
 
@@ -45,8 +38,10 @@ void join_group(const std::string& name) {
 }
 
 void share_store(const std::string& dir) {
-  share_files(dir, "store.db");
-  share_files(dir + "/reports", "");
+  // The folder may hold other things too, so only the files of the store are touched.
+  give_to_group(dir);
+  give_to_group(store::reports_folder(dir));
+  for (const std::string& path : store::own_files(dir)) give_to_group(path);
 }
 
 }  // namespace pmc::pmcd

@@ -70,7 +70,8 @@ std::string read_token(const std::string& path) {
   token.erase(0, token.find_first_not_of(" \t\r\n"));
   if (token.empty() ||
       !std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
-    throw Error(path + " holds no token", "put one word of ASCII in it, as from: openssl rand -hex 32");
+    throw Error(path + " holds no token",
+                "put one word of ASCII in it, as from: umask 077; openssl rand -hex 32");
   }
   return token;
 }

@@ -13,9 +13,6 @@
 namespace pmc::publish {
 namespace {
 
-/// The kernel's overflow user, "nobody", whom node exporter's container image runs as.
-constexpr uid_t kNobody = 65534;
-
 /// A crash may leave ours empty or full of zeros, since it is not worth waiting for the disk.
 bool is_foreign(const std::string& path) {
   struct stat status {};
@@ -45,6 +42,7 @@ Readers likely_exporter(const std::string& path) {
     readers.users.insert(status.st_uid);
     break;
   }
+  // Its container image runs as nobody.
   if (readers.empty()) readers.users.insert(kNobody);
   for (const char* name : {"prometheus", "node_exporter", "node-exporter", "node-exp"}) {
     if (const auto user = find_user(name)) readers.users.insert(*user);

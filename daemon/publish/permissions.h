@@ -10,6 +10,8 @@
 
 namespace pmc::publish {
 
+inline constexpr uid_t kNobody = 65534;
+
 /// Whether the user, with the groups that the user database gives them, could open the file for
 /// reading. The kernel cannot be asked, since that takes the right to become any user.
 bool may_read(uid_t user, const std::string& path);

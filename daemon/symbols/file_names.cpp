@@ -4,12 +4,16 @@
 #include <fmt/core.h>
 
 #include "symbols/demangle.h"
+#include "symbols/scratch.h"
 
 namespace pmc::symbols {
 namespace {
 
 std::string explain_missing_names(const ElfFile& code, const DebugFile& debug,
                                   const ElfFunctions& functions) {
+  if (functions.problem == kNoRoomForScratch) {
+    return "the file " + functions.problem + "; free some in /var/tmp, or set TMPDIR";
+  }
   if (!functions.problem.empty()) return "the file " + functions.problem + "; reinstall or rebuild it";
   if (!functions.stripped) return "no symbol covers this code; give assembly functions a .type and a .size";
   if (!debug.refused.empty()) {

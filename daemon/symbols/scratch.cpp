@@ -13,7 +13,6 @@ namespace {
 constexpr std::uint64_t kSpillAbove = 256U << 10U;
 constexpr std::uint64_t kMostInMemory = 32U << 20U;
 constexpr std::uint64_t kMostInFile = 1U << 30U;
-constexpr const char* kNoRoom = "is too large to read without room in $TMPDIR, /var/tmp or /tmp";
 
 /// /tmp comes last, since it is often in memory.
 os::Fd open_nameless_file() {
@@ -31,7 +30,7 @@ void Scratch::append(std::string_view bytes) {
   pending_ += bytes;
   if (pending_.size() > kSpillAbove && !memory_only_) spill();
   if (size() > kMostInFile) throw BadFile("has more than 1 GiB of names or tables");
-  if (pending_.size() > kMostInMemory) throw BadFile(kNoRoom);
+  if (pending_.size() > kMostInMemory) throw BadFile(kNoRoomForScratch);
 }
 
 void Scratch::append(const Bytes& bytes) {
@@ -46,7 +45,7 @@ void Scratch::spill() {
     pending_.clear();
     return;
   }
-  if (written_ > kMostInMemory) throw BadFile(kNoRoom);
+  if (written_ > kMostInMemory) throw BadFile(kNoRoomForScratch);
   pending_.insert(0, Bytes(std::move(file_)).text(0, written_));
   written_ = 0;
   memory_only_ = true;

@@ -8,6 +8,8 @@
 
 namespace pmc::symbols {
 
+inline constexpr const char* kNoRoomForScratch = "is too large to read without room for temporary files";
+
 /// Collects bytes that are seldom read again, such as all the names in a large program. A few stay
 /// in memory. More go to a nameless temporary file, or stay in memory if none can be written.
 class Scratch {

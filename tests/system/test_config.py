@@ -159,7 +159,11 @@ def test_it_tells_the_service_manager_when_it_is_ready(open_folder, spawn, root)
 def test_the_group_reads_and_only_root_controls(open_folder, start_daemon):
     store = open_folder / "store"
     start_daemon(store, "-e", "cpu-clock", "--start").ask("shutdown")
+    foreign = [store / "store.db.backup", store / "reports/notes.txt"]
+    for file in foreign:
+        file.write_text("mine")
     daemon = start_daemon(store, "-e", "cpu-clock", "--start", "--group", "staff")
+    assert [file.group() for file in foreign] == ["root", "root"]
     run(WORKLOADS / "shares", 50)
     daemon.ask("stop")
 

@@ -10,7 +10,7 @@ import urllib.request
 import pytest
 from naming import (address_of, assert_spent, build, build_id_path, functions, hottest, need, record,
                     unnamed_reason)
-from product import pmcctl, report, run, samples_by, wait_until
+from product import PMCCTL, pmcctl, report, run, samples_by, wait_until
 
 LINKERS = ["bfd", "gold", "lld", "mold"]
 
@@ -203,3 +203,15 @@ def test_work_in_step_with_the_sampler(tmp_path, root):
     build(tmp_path / "in_step", source="in_step.c")
     found = functions(record(tmp_path, "./in_step 4000", "-a", "-F", "1000")[0], "--process", "in_step")
     assert found["a"] / (found["a"] + found["b"]) == pytest.approx(0.2, abs=0.03)
+
+
+def test_a_large_program_is_named_where_var_tmp_is_read_only(tmp_path, root):
+    name = "f" * 4200 + r"\@"  # Together 40 MiB, which is more than is kept in memory.
+    (tmp_path / "names.s").write_text(
+        f".macro filler\n.type {name}, @function\n{name}: ret\n.size {name}, 1\n"
+        '.endm\n.rept 10000\nfiller\n.endr\n.section .note.GNU-stack, ""\n')
+    build(tmp_path / "A", tmp_path / "names.s")
+    run("unshare", "--mount", "sh", "-ec", 'mount -t tmpfs -o ro none /var/tmp; exec "$@"', "-",
+        PMCCTL, "record", "-e", "cpu-clock", "-o", "store", "--", "./A", 100, cwd=tmp_path)
+    (tmp_path / "A").unlink()  # So that the report cannot name it afterwards.
+    assert "a" in functions(tmp_path / "store")
