@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """/debug/pprof/profile, with the real `go tool pprof URL`."""
 
+import gzip
 import os
 import re
 
 import pytest
 from fleet import CLOCK, fetch
+from made_up import Code, Samples, make_store
 from product import PATIENCE, WORKLOADS, report, run
 
 
@@ -54,3 +56,12 @@ def test_refusals_say_why(store, start_daemon, parameters, status, words):
     daemon.ask("stop")
     response = fetch(daemon.status()["listen"], "/debug/pprof/profile?" + parameters)
     assert response.status == status and words in response.body.decode()
+
+
+def test_idle_samples_come_only_when_asked_for(store, start_daemon):
+    idling = [Code("[idle]", "[idle]", kind="idle", identity="idle")]
+    make_store(store, [Samples("main", 3), Samples(idling, 5)])
+    address = start_daemon(store, *CLOCK, "--listen", "0").status()["listen"]
+    for parameter, expected in [("", False), ("&idle=0", False), ("&idle=1", True), ("&idle", True)]:
+        profile = gzip.decompress(fetch(address, "/debug/pprof/profile?run=1" + parameter).body)
+        assert b"main" in profile and (b"[idle]" in profile) == expected
