@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <random>
 #include <utility>
 
+#include "os/draft.h"
 #include "os/file.h"
 
 namespace pmc::os {
@@ -70,22 +70,20 @@ void Output::write(std::string_view bytes) {
 }
 
 void Output::replace(std::string_view bytes) {
-  const std::string draft = folder_of(target_) + "/.pmcctl-" + std::to_string(std::random_device()());
   const bool like_old = file_ && readers_ == Readers::usual;
   const mode_t mode = readers_ == Readers::owner || like_old ? kOwnerOnly : DEFFILEMODE;
-  Fd fresh(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  Draft draft(target_, mode);
+  Fd fresh(draft.fd() < 0 ? -1 : fcntl(draft.fd(), F_DUPFD_CLOEXEC, 0));
   if (fresh && like_old) {
     const bool same_group = fchown(fresh.get(), old_.st_uid, old_.st_gid) == 0 ||
                             fchown(fresh.get(), static_cast<uid_t>(-1), old_.st_gid) == 0;
     fchmod(fresh.get(), old_.st_mode & (same_group ? ACCESSPERMS : S_IRWXU | S_IRWXO));
   }
-  if (fresh && write_all(fresh.get(), bytes) && (!file_ || fdatasync(fresh.get()) == 0) &&
-      rename(draft.c_str(), target_.c_str()) == 0) {
+  if (fresh && write_all(fresh.get(), bytes) && (!file_ || fdatasync(fresh.get()) == 0) && draft.commit()) {
     file_ = std::move(fresh);
     return;
   }
   const int error = errno;
-  if (fresh) unlink(draft.c_str());
   // The file may be a mount of its own, or lie in a folder that is not ours.
   if (!file_ || (error != EBUSY && error != EACCES && error != EPERM && error != EROFS)) throw failure(error);
   overwrite(bytes);

@@ -72,15 +72,6 @@ std::vector<std::uint32_t> running_processes() {
   return numbered_entries("/proc");
 }
 
-std::vector<std::uint32_t> children_of(std::uint32_t pid) {
-  std::vector<std::uint32_t> children;
-  for (const std::uint32_t tid : numbered_entries(proc_path(pid, "task"))) {
-    const std::string text = read_proc(pid, fmt::format("task/{}/children", tid));
-    for (std::string_view rest = text; !rest.empty();) children.push_back(number_in(take_until(rest, ' ')));
-  }
-  return children;
-}
-
 std::vector<Mapping> parse_maps(std::string_view text) {
   std::vector<Mapping> mappings;
   while (!text.empty()) {

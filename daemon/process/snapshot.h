@@ -30,8 +30,6 @@ struct Snapshot {
 
 Snapshot take_snapshot(std::uint32_t pid);
 std::vector<std::uint32_t> running_processes();
-std::vector<std::uint32_t> children_of(std::uint32_t pid);
-
 /// The executable mappings in the text of a `maps` file.
 std::vector<Mapping> parse_maps(std::string_view text);
 

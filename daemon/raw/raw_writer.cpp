@@ -37,7 +37,7 @@ OutJson to_value(const T& value) {
 template <typename T>
 std::string line_of(OutJson opening, const T& value) {
   each_field(value, [&](const char* name, const auto& member) { opening[name] = to_value(member); });
-  return opening.dump() + '\n';
+  return text::printable_json(opening.dump()) + '\n';
 }
 
 }  // namespace
