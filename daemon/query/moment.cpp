@@ -203,7 +203,7 @@ class RangeParser {
     return parse_civil_time(lower_case(text), now_);
   }
 
-  /// A bare hyphen parts only two times of day, and only if the whole is not one time with a zone.
+  /// A bare hyphen between two times of day is refused, since other programs take it for a zone.
   [[nodiscard]] std::optional<Ends> split_range(const std::string& text) const {
     if (is_mark(text)) return std::nullopt;
     const auto cut = [&](std::size_t at, std::size_t size) {
@@ -219,7 +219,8 @@ class RangeParser {
       return time && time->clock;
     };
     for (std::size_t at = text.find('-'); at != std::string::npos; at = text.find('-', at + 1)) {
-      if (Ends ends = cut(at, 1); has_clock(ends.first) && has_clock(ends.second)) return ends;
+      if (const Ends ends = cut(at, 1); has_clock(ends.first) && has_clock(ends.second))
+        throw is_a_range(ends);
     }
     return std::nullopt;
   }

@@ -95,6 +95,11 @@ TEST_CASE("a time that is ambiguous or impossible gets the reason") {
       {"2026-07-01 03:10 CET", "which is CEST at that time"},
       {"2026-07-01 03:10 +0100 CEST", "nor the local zone"},
       {"2026-12-20 03:00-04:00", "a zone or the end of a range"},
+      {"03:10-03:20", "write --since '03:10' --until '03:20'"},
+      {"03:00-04:00", "write --since '03:00' --until '04:00'"},
+      {"3am-4am", "that is a range"},
+      {"03:10:05-04:00:05", "that is a range"},
+      {"2026-12-20T03:10-03:20", "that is a range"},
       {"03:10:00-05:00", "a zone or the end of a range"},
       {"2026-12-20-05", "a zone or the end of a range"},
       {"2026-12-280", "there is no date"},
@@ -132,15 +137,12 @@ TEST_CASE("the end of a range is read in the light of its start") {
   CHECK(range_of("", "mark:done").until == 50);
 }
 
-TEST_CASE("a range in one piece is read as a range, and never as a zone") {
+TEST_CASE("a range in one piece gives both ends") {
   const Zone zone(kBerlin);
   const auto [typed, since, until] = GENERATE(table<const char*, const char*, const char*>({
-      {"03:10-03:20", "2026-12-24T03:10:00+01:00", "2026-12-24T03:20:00+01:00"},
-      {"03:00-04:00", "2026-12-24T03:00:00+01:00", "2026-12-24T04:00:00+01:00"},
+      {"03:10 to 03:20", "2026-12-24T03:10:00+01:00", "2026-12-24T03:20:00+01:00"},
       {"23:50 - 00:10", "2026-12-23T23:50:00+01:00", "2026-12-24T00:10:00+01:00"},
-      {"3am-4am", "2026-12-24T03:00:00+01:00", "2026-12-24T04:00:00+01:00"},
-      {"03:10:05-04:00:05 UTC", "2026-12-24T04:10:05+01:00", "2026-12-24T05:00:05+01:00"},
-      {"2026-12-20 03:10-03:20", "2026-12-20T03:10:00+01:00", "2026-12-20T03:20:00+01:00"},
+      {"03:10:05 to 04:00:05 UTC", "2026-12-24T04:10:05+01:00", "2026-12-24T05:00:05+01:00"},
       {"2026-12-20..2026-12-22", "2026-12-20T00:00:00+01:00", "2026-12-22T00:00:00+01:00"},
       {"2h to 1h", "2026-12-24T07:30:00+01:00", "2026-12-24T08:30:00+01:00"},
       {"2026-10-25 02:10:00 to 02:20:00 CET, 10 min sampled, 2 gaps", "2026-10-25T02:10:00+01:00",
