@@ -151,8 +151,6 @@ bool Scan::identify(const store::Group& group, Hit& hit) {
 
 bool Scan::counts(const Module& module, Hit& hit) const {
   hit.module = &module;
-  // A store has no count without a sample, so one that stands for none is told by its module.
-  if (module.kind == ModuleKind::unsampled) hit.amount = {.total = hit.amount.total};
   return module.kind != ModuleKind::idle || filter_.idle;
 }
 
@@ -224,7 +222,6 @@ void Scan::show_operations(const store::Detail& detail) {
 
 void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
-  if (hit.module->kind == ModuleKind::unsampled) hit.amount.samples = 0;
   if (!admit_lane(detail, row.lane, row.offset, hit)) return;
   if (row.stack != kNoStack) {
     callers_.clear();

@@ -26,7 +26,10 @@ class Runs {
     }
     Window window = window_of(kMidnight + count_ * kMinute, samples, duration);
     window.events[0].active /= counted_part;
-    if (work.begin()->first == "[unsampled]") window.modules[0] = {ModuleKind::unsampled, "", "[unsampled]"};
+    if (work.begin()->first == "[unsampled]") {
+      window.modules[0] = {ModuleKind::unsampled, "", "[unsampled]"};
+      window.counts[0].samples = 0;
+    }
     Run run = run_at(window.from);
     run.scope = scope;
     record(dir_.path(), {window}, run);

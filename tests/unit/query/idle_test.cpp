@@ -112,6 +112,7 @@ TEST_CASE("what is unsampled counts in totals and shares, and is no sample") {
   Window window =
       window_of(kMidnight, {{"?[unsampled]", 1, 300'000, "cycles", "[unsampled]"}, {"f", sampled}});
   window.modules[0].kind = ModuleKind::unsampled;
+  window.counts[0].samples = 0;
   record(dir.path(), {window});
   for (const char* key : {"module", "function", "address"}) {
     const query::Profile profile = profile_by(dir.path(), {key});

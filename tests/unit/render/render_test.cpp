@@ -138,4 +138,17 @@ TEST_CASE("a run's reports cover that run, and while it goes on its last five mi
   CHECK(os::read_file(dir.path() + "/reports/latest.json"));
 }
 
+TEST_CASE("the head explains [unsampled], and the mean period is that of the samples") {
+  const TempDir dir;
+  Window window = window_of(kMidnight, {{"?[unsampled]", 300, 1000, "cycles", "[unsampled]"}, {"f", 100}});
+  window.modules[0].kind = ModuleKind::unsampled;
+  window.counts[0].samples = 0;
+  record(dir.path(), {window});
+  const auto lines = squeezed(render::text_report(profile_by(dir.path(), {"module"}), {200}));
+  CHECK(mentions(lines, "100 samples at 997 Hz (mean period 1.000 k)"));
+  CHECK(mentions(lines, "75.0% is [unsampled]: counted in tasks too short to be sampled"));
+  CHECK(mentions(lines, "0 10,000 75.0%"));
+  CHECK_FALSE(mentions(lines, "has no name"));
+}
+
 }  // namespace made_up
