@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "query/idle.h"
@@ -24,6 +25,9 @@ class IdleSorter {
       if (count.key.context != Context::idle) continue;
       samples_by_event_[count.key.event] += count.samples;
       samples_by_block_[block_of(count.key)] += count.samples;
+    }
+    for (const auto& [event, samples] : samples_by_event_) {
+      if (window_.events[event].unit == Unit::nanoseconds) find_unlisted_routine(event);
     }
   }
 
@@ -50,6 +54,29 @@ class IdleSorter {
     const auto [known, added] = clues_.try_emplace(index);
     if (added) known->second = query::clue_in(window_.functions[index].name, window_.functions[index].named);
     return known->second;
+  }
+
+  /// A hypervisor or a new driver may idle in a function that no list has. The known routines then fall far
+  /// short of the idle time that the kernel accounts for, and one other function has about that much.
+  void find_unlisted_routine(std::uint16_t event) {
+    std::map<std::uint32_t, double> times;  // By function.
+    std::set<std::uint32_t> cpus;
+    double explained = 0;
+    for (const Count& count : window_.counts) {
+      if (count.key.context != Context::idle || count.key.event != event) continue;
+      cpus.insert(count.key.cpu);
+      const auto time = static_cast<double>(count.total);
+      const Context context = context_of(count.key);
+      if (context == Context::idle) explained += time;
+      if (context == Context::unknown) times[window_.frames[count.key.frame].function] += time;
+    }
+    double accounted = 0;
+    for (const CpuTime& time : window_.cpu_times)
+      accounted += cpus.contains(time.cpu) ? static_cast<double>(time.idle) : 0;
+    if (times.empty() || 2 * explained >= accounted) return;
+    const auto& [function, time] =
+        *std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
+    if (time >= accounted / 2 && time <= accounted * 2) clues_[function] = query::Clue::idle_too;
   }
 
   Context context_of(const CountKey& key) {

@@ -13,6 +13,7 @@ class IdleTask {
  public:
   IdleTask() {
     tally_.window.modules = {{ModuleKind::kernel, "kernel:6.1", "[kernel]"}};
+    tally_.window.events = {{.name = "cpu-clock", .unit = Unit::nanoseconds}};
     tally_.window.tasks = {{0, 0, "[idle]", "[idle]"}};
   }
 
@@ -28,6 +29,9 @@ class IdleTask {
     }
     window.counts.push_back({key, samples, samples});
   }
+
+  /// By the kernel's accounting. A sample stands for 1 ns.
+  void set_idle_time(Nanos time) { tally_.window.cpu_times = {{.idle = time}}; }
 
   /// Samples by process, context and module.
   std::map<std::string, std::uint64_t> sorted(bool knows_contexts = false) {
@@ -76,6 +80,25 @@ TEST_CASE("naming puts idling in [idle], and leaves the interrupts of an idle CP
   }
   SECTION("unless the source knows better") {
     CHECK(task.sorted(true) == IdleSums{{"[idle] idle [idle]", 980}});
+  }
+}
+
+TEST_CASE("an idle routine that is in no list is found by the kernel's accounting") {
+  IdleTask task;
+  task.add(800, {"mystery"});
+  task.add(100, {"tcp_v4_rcv"});
+  SECTION("which says that the CPU was idle") {
+    task.set_idle_time(790);
+    CHECK(task.sorted() == IdleSums{{"[idle] idle [idle]", 800}, {"[interrupts] unknown [kernel]", 100}});
+  }
+  SECTION("unless a known routine has that time") {
+    task.add(700, {"default_idle"});
+    task.set_idle_time(700);
+    CHECK(task.sorted() == IdleSums{{"[idle] idle [idle]", 700}, {"[interrupts] unknown [kernel]", 900}});
+  }
+  SECTION("or interrupts left the CPU no rest") {
+    task.set_idle_time(10);
+    CHECK(task.sorted() == IdleSums{{"[interrupts] unknown [kernel]", 900}});
   }
 }
 
