@@ -82,7 +82,8 @@ FunctionSamples samples_of(Gathered gathered, const query::Overview& overview) {
 
 }  // namespace
 
-Found find_function(query::History& history, std::optional<std::uint64_t> start) {
+Found find_function(query::History& history, std::optional<std::uint64_t> start,
+                    const std::function<bool(const query::Code&)>& eligible) {
   Gatherer gatherer;
   Found found{history.scan({query::Grain::instruction}, gatherer)};
   std::vector<Gathered> all = gatherer.take_ranked();
@@ -90,8 +91,12 @@ Found find_function(query::History& history, std::optional<std::uint64_t> start)
     const std::vector<std::string>& why = found.overview.warnings;
     throw Error(why.empty() ? "no function has samples here; widen the range" : why.back());
   }
-  const auto chosen =
-      std::ranges::find_if(all, [&](const Gathered& each) { return !start || each.code->start == *start; });
+  const auto chosen = std::ranges::find_if(all, [&](const Gathered& each) {
+    return (!start || each.code->start == *start) && (!eligible || eligible(*each.code));
+  });
+  if (chosen == all.end() && !start) {
+    throw Error("no function of that name has that tag", "leave the part in brackets out to list them");
+  }
   if (chosen == all.end()) {
     throw Error(fmt::format("no function of that name starts at 0x{:x}", *start),
                 "leave --start out to list them");

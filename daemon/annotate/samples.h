@@ -2,6 +2,7 @@
 // One function's samples, instruction by instruction.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -47,7 +48,9 @@ struct Found {
 };
 
 /// Of the functions that pass the history's filter, the one with the most samples, or the one that
-/// starts at the offset `start`. Throws Error, with the nearest names, if there is none.
-Found find_function(query::History& history, std::optional<std::uint64_t> start = std::nullopt);
+/// starts at the offset `start`. Those that are not `eligible` are only listed as others.
+/// Throws Error, with the nearest names, if there is none.
+Found find_function(query::History& history, std::optional<std::uint64_t> start = std::nullopt,
+                    const std::function<bool(const query::Code&)>& eligible = {});
 
 }  // namespace pmc::annotate

@@ -88,7 +88,7 @@ class CallAdder : public query::Visitor {
   }
 
   template <typename Iterator>
-  void add_levels(Iterator call, Iterator end) {
+  void add_levels(Iterator call, const Iterator& end) {
     for (; call != end; ++call) {
       if (levels_.empty() || levels_.back().frame != call->frame) {
         levels_.push_back({call->frame});

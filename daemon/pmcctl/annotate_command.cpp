@@ -3,6 +3,7 @@
 
 #include "annotate/json.h"
 #include "annotate/text.h"
+#include "calls/namesakes.h"
 #include "cli/command.h"
 #include "os/clock.h"
 #include "pmcctl/query_flags.h"
@@ -21,23 +22,26 @@ struct AnnotateFlags {
   bool hits = false;
 };
 
-/// Trees and comparisons write "step [0x1139]" for one of several functions that are called "step".
-void take_start_from_name(AnnotateFlags& flags) {
-  const std::size_t tag = flags.function.rfind(" [0x");
-  if (tag == std::string::npos || !flags.function.ends_with(']')) return;
-  flags.start = text::parse_count(flags.function.substr(tag + 2, flags.function.size() - tag - 3));
-  flags.function.resize(tag);
+/// "step" for "step [0x1139]" or "step [net/util.c]", as reports write one of several such functions.
+std::string without_tag(const std::string& name) {
+  const std::size_t open = name.rfind(" [");
+  if (open == std::string::npos || !name.ends_with(']')) return name;
+  const std::string_view tag = std::string_view(name).substr(open + 2);
+  const bool ours =
+      tag.starts_with("0x") || (tag.find('.') != std::string_view::npos && !tag.starts_with("clone "));
+  return ours ? name.substr(0, open) : name;
 }
 
-int annotate_function(AnnotateFlags& flags) {
-  take_start_from_name(flags);
+int annotate_function(const AnnotateFlags& flags) {
   query::Selection selection = flags.query.selection();
   if (!selection.filter.functions.empty()) {
     throw UsageError("annotate takes no --function", "name the function once, as its argument");
   }
-  selection.filter.functions = {flags.function};
+  selection.filter.functions = {without_tag(flags.function)};
   query::History history(selection, os::wall_now());
-  annotate::Found found = annotate::find_function(history, flags.start);
+  annotate::Found found = annotate::find_function(history, flags.start, [&](const query::Code& code) {
+    return calls::is_named_by(flags.function, code);
+  });
   found.overview.filter = query::describe(flags.query.selection().filter);
 
   const auto syntax = flags.syntax == "intel" ? annotate::Syntax::intel : annotate::Syntax::att;

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 from made_up import Code, Samples, make_store
-from product import pmcctl, report, run, samples_by
+from product import assert_one_line, pmcctl, report, run, samples_by
 from programs import compile_c, functions_named
 
 PART = """\
@@ -65,6 +65,9 @@ def test_trees_and_exports(steps):
     assert {name: count for depth, _, name, count in tree(steps, "--tree") if depth == 1} == names
     callers = tree(steps, "--callers", "step [net/util.c]")
     assert callers == [(0, "app", "step [net/util.c]", 25), (1, "app", "main", 25)]
+    listing = pmcctl("annotate", "step [net/util.c]", "--dir", steps).stdout
+    assert "net/util.c:2  static int step(void) { return 25; }" in listing
+    assert_one_line(pmcctl("annotate", "step [other.c]", "--dir", steps, status=1), "in brackets")
     page = pmcctl("export", "--dir", steps, "--format", "html").stdout
     assert all(f'["{name}","app","program"]' in page for name in names)
 
