@@ -15,7 +15,7 @@ namespace pmc::text {
 namespace {
 
 constexpr std::string_view kDecimalDigits = "0123456789";
-constexpr std::uint64_t kSmallestBareSize = 64U << 20U;
+constexpr std::uint64_t kSmallestBareSize = 1U << 20U;
 
 /// Its runs of letters, in lower case.
 std::vector<std::string> units_in(std::string_view text) {

@@ -61,7 +61,7 @@ def test_the_packaged_file_is_right_with_its_examples_switched_on(config):
     ('keep = "6M"', "write 6months, or 6min"),
     ('keep-windows = "2"', "no unit"),
     ('keep-minutes = "3m"', "3months"),
-    ("max-size = 2000000", "no unit"),
+    ("max-size = 600000", "no unit"),
     ("max-series = 2.000", "thousands"),
     ('debuginfod = "example.org"', "https://"),
     ('metrics-reader = "no such"', "no user"),

@@ -27,8 +27,8 @@ TEST_CASE("the room for history has one meaning, or is refused") {
   CHECK(parse_size_limit("2G") == 2ULL << 30U);
   CHECK(parse_size_limit("1.5 GB") == 1'500'000'000);
   CHECK(parse_size_limit("600000B") == 600'000);
-  CHECK(parse_size_limit("1073741824") == 1U << 30U);
-  for (const char* bad : {"", "500", "1048576", "1e6", "1.500MB", "1,500MB", "10%", "1GiB 500MiB"}) {
+  CHECK(parse_size_limit("5649203") == 5'649'203);
+  for (const char* bad : {"", "500", "1000000", "1e6", "1.500MB", "1,500MB", "10%", "1GiB 500MiB"}) {
     CAPTURE(bad);
     CHECK_THROWS_AS(parse_size_limit(bad), UsageError);
   }
