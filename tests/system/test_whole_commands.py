@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -45,10 +46,10 @@ def make_setgid(path):
 
 @pytest.mark.parametrize("tasks", ["processes", "threads", "between"])
 def test_brief_tasks_are_sampled_like_long_ones(store, root, tasks):
-    used = int(pmcctl(*RECORD, "-F", 5000, "-o", store, "--", BRIEF, tasks, 2000).stdout)
-    assert event_of(store)["total"] == approx(used, rel=0.05)
+    result = pmcctl(*RECORD, "-F", 5000, "-o", store, "--", BRIEF, tasks, 2000)
+    assert event_of(store)["total"] == approx(int(result.stdout), rel=0.05)
     totals = totals_by_function(store)
-    assert totals["brief"] == approx(totals["steady"], rel=0.2)
+    assert totals["brief"] == approx(int(re.search(r"in brief: (\d+)", result.stderr)[1]), rel=0.15)
     assert "[unsampled]" not in totals
 
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // brief_tasks processes|threads|between|faults N
 // Does N pieces of work of 0.2 ms in `brief`: each in a process or thread of its own, or between two forks.
-// Then it does as much in `steady`. With `faults` it also touches N pages. It prints its CPU time in ns.
+// Then it does as much in `steady`. With `faults` it also touches N pages. It prints its CPU time
+// in ns, and on standard error the part that `brief` took.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static inline __attribute__((always_inline)) void piece(void) {
@@ -19,9 +21,22 @@ static inline __attribute__((always_inline)) void piece(void) {
   }
 }
 
-__attribute__((noipa)) static void* brief(void* unused) {
+__attribute__((noipa)) static void brief(void) {
   piece();
-  return unused;
+}
+
+static long thread_nanos(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec * 1000000000L + now.tv_nsec;
+}
+
+static void* timed_brief(void* sum) {
+  thread_nanos();  // A new process first has to fault this code in.
+  const long before = thread_nanos();
+  brief();
+  *(long*)sum += thread_nanos() - before;
+  return NULL;
 }
 
 __attribute__((noipa)) static void steady(void) {
@@ -38,25 +53,27 @@ static long nanos(int who) {
 int main(int count, char** words) {
   if (count != 3) return 2;
   const long pieces = strtol(words[2], NULL, 10);
+  long* in_brief = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   for (long i = 0; i < pieces; ++i) {
     if (strcmp(words[1], "threads") == 0) {
       pthread_t thread;
-      if (pthread_create(&thread, NULL, brief, NULL) != 0) return 1;
+      if (pthread_create(&thread, NULL, timed_brief, in_brief) != 0) return 1;
       pthread_join(thread, NULL);
     } else if (strcmp(words[1], "faults") == 0) {
-      brief(NULL);
+      timed_brief(in_brief);
       *(volatile char*)mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
     } else {
       const int in_child = strcmp(words[1], "processes") == 0;
-      if (!in_child) brief(NULL);
+      if (!in_child) timed_brief(in_brief);
       if (fork() == 0) {
-        if (in_child) brief(NULL);
+        if (in_child) timed_brief(in_brief);
         _exit(0);
       }
       wait(NULL);
     }
   }
   for (long i = 0; i < pieces; ++i) steady();
+  fprintf(stderr, "in brief: %ld\n", *in_brief);
   printf("%ld\n", nanos(RUSAGE_SELF) + nanos(RUSAGE_CHILDREN));
   return 0;
 }
