@@ -60,7 +60,7 @@ History::History(Selection selection, WallTime now) : selection_(std::move(selec
   if (!selection_.run.empty()) choose_run();
   range_ = parse_range(selection_.since, selection_.until, now,
                        [&](const std::string& name) { return find_marks(name); });
-  if (!selection_.since.empty() && !selection_.until.empty()) widen_to_a_window();
+  if (range_.since != INT64_MIN && range_.until != INT64_MAX) widen_to_a_window();
 }
 
 void History::open_sources() {

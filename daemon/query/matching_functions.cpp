@@ -41,6 +41,10 @@ Partition by_build(const Members& members) {
                     [](const Member& each) -> std::string_view { return each.code().module->identity; });
 }
 
+Partition by_untagged_name(const Members& members) {
+  return members_by(members, [](const Member& each) -> std::string_view { return each.untagged; });
+}
+
 Partition by_size(const Members& members) {
   return members_by(members, [](const Member& each) { return each.code().size; });
 }
@@ -88,10 +92,33 @@ Partition split_namesakes(const Members& namesakes, Matching& matching) {
   return {namesakes};
 }
 
+/// Whether they are one of the base alone, and one of the new side alone.
+bool replace_each_other(const Members& members) {
+  if (members.size() != 2) return false;
+  const auto& [first, second] = std::pair(members[0]->samples, members[1]->samples);
+  return (first[0] == 0 && second[1] == 0) || (first[1] == 0 && second[0] == 0);
+}
+
+/// Each function has a row. But one place may have had other names on the two sides, and a runtime may
+/// have generated a class anew.
+Partition split_in_one_build(const Members& family) {
+  Partition rows;
+  for (const Members& place :
+       members_by(family, [](const Member& each) { return each.generated() ? 0 : each.code().start; })) {
+    for (const Members& alike : replace_each_other(place) ? Partition{place} : by_untagged_name(place)) {
+      if (replace_each_other(alike)) {
+        rows.push_back(alike);
+      } else {
+        for (const Member* member : alike) rows.push_back({member});
+      }
+    }
+  }
+  return rows;
+}
+
 Partition split_family(const Members& family, Matching& matching) {
-  if (by_build(family).size() == 1) return members_by(family, [](const Member& each) { return &each; });
-  const Partition names =
-      members_by(family, [](const Member& each) -> std::string_view { return each.untagged; });
+  if (by_build(family).size() == 1) return split_in_one_build(family);
+  const Partition names = by_untagged_name(family);
   // If the compiler has cut the function up in another way, only the sum of its pieces is comparable.
   const std::array<double, 2> all = samples_of(family);
   const auto one_sided = [&](const Members& namesakes) {

@@ -123,6 +123,15 @@ TEST_CASE("Java's lambdas pair across runs, and stay apart from each other") {
               {"[jit] A$$Lambda/0x00007e0000000c10.get()", {80, 20}}});
 }
 
+TEST_CASE("in one build, only a place or a generated class can change its name") {
+  CHECK(paired({{"f.isra.0", 5, "aa11", 0x100}}, {{"f", 6, "aa11", 0x100}}) == Pairs{{"app f", {5, 6}}});
+  CHECK(paired({{"f.isra.0", 5, "aa11", 0x100}}, {{"f", 6, "aa11", 0x200}}) ==
+        Pairs{{"app f.isra.0", {5, 0}}, {"app f", {0, 6}}});
+  CHECK(paired({{"A$$Lambda/0x00007f0000000a08.get()", 5, "p1", 0, 64, "[jit]"}},
+               {{"A$$Lambda/0x00007f0000000c10.get()", 6, "p1", 0, 64, "[jit]"}}) ==
+        Pairs{{"[jit] A$$Lambda.get()", {5, 6}}});
+}
+
 TEST_CASE("files of one name are paired by build, by path, or by what they run") {
   const auto file = [](const char* path, const char* build, std::uint64_t count,
                        const char* function = "main") { return Placed{function, count, build, 0, 64, path}; };
