@@ -16,6 +16,7 @@ constexpr Nanos kRound = 50 * kMillisecond;
 /// A record is dated a moment before it is in its ring. Rounds can come closer together than that.
 constexpr Nanos kLeastHold = 10 * kMillisecond;
 constexpr Nanos kShortestTurn = 10 * kMillisecond;
+constexpr std::size_t kMostCongestedMarkers = 1000;
 constexpr int kDrainingNiceness = -10;
 
 }  // namespace
@@ -93,7 +94,8 @@ void Drainer::take_markers(Batch& batch) {
   std::unique_lock lock(markers_mutex_);
   markers::Delivery delivery = std::exchange(markers_, {});
   lock.unlock();
-  if (!delivery.arrivals.empty() && backlog_.congested()) {
+  congested_markers_ = backlog_.congested() ? congested_markers_ + delivery.arrivals.size() : 0;
+  if (!delivery.arrivals.empty() && congested_markers_ > kMostCongestedMarkers) {
     mark({.dropped = delivery.dropped + delivery.arrivals.size()});
     return;
   }

@@ -61,6 +61,7 @@ class Drainer {
 
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> cut_wanted_ = false;
+  std::size_t congested_markers_ = 0;  ///< Taken since the backlog became congested.
   std::mutex markers_mutex_;
   markers::Delivery markers_;
 };

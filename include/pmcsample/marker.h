@@ -9,11 +9,9 @@
  * A marker is one datagram to the pmcd of /var/lib/pmcd, or of the folder in $PMCSAMPLE_DIR, which
  * `pmcctl record` and `pmcctl stat` set for their commands. The kernel adds the time and the sender.
  *
- * The calls raise no signal, keep errno and hold nothing open, so they are safe in any thread and
- * across fork(). If nobody listens, the marker is lost. They wait in two cases only. When a burst has
- * filled the kernel's queue, a call waits up to 250 ms for room; if that is in vain, no call waits
- * again until a marker gets through. Under `pmcctl stat --between A B`, markers A and B wait while
- * the counters are read.
+ * The calls never block, raise no signal, keep errno and hold nothing open, so they are safe in any
+ * thread and across fork(). If nobody listens, the marker is lost. The one exception to "never
+ * block": under `pmcctl stat --between A B`, markers A and B wait while the counters are read.
  *
  * Copyright (c) the pmcsample contributors
  *
@@ -63,7 +61,6 @@ static inline void pmcsample_mark_string(const char* name, const char* value);
 #define PMCSAMPLE_MARKER_SOCKET "markers.sock"
 #define PMCSAMPLE_MARKER_MAGIC 0x4d50
 #define PMCSAMPLE_MARKER_STEP_MS 5
-#define PMCSAMPLE_MARKER_BURST_STEPS 50
 #define PMCSAMPLE_MARKER_STEPS 1000
 
 enum { PMCSAMPLE_VALUE_NONE = 0, PMCSAMPLE_VALUE_INT = 1, PMCSAMPLE_VALUE_STRING = 2 };
@@ -177,12 +174,11 @@ static inline int pmcsample_marker_is(const char* name, const char* variable) {
 static inline void pmcsample_marker_emit(const char* name, uint8_t kind, int64_t integer,
                                          const char* string) {
   static unsigned lost;
-  static int stalled;
   const int saved_errno = errno;
   /* A set-user-ID program does not let its caller redirect or delay it. */
   const char* dir = getauxval(AT_SECURE) ? NULL : getenv("PMCSAMPLE_DIR");
   const unsigned earlier = __atomic_exchange_n(&lost, 0, __ATOMIC_RELAXED);
-  int steps = __atomic_load_n(&stalled, __ATOMIC_RELAXED) ? 0 : PMCSAMPLE_MARKER_BURST_STEPS;
+  int steps = 0;
   int full;
   struct pmcsample_marker_header header;
   memset(&header, 0, sizeof header);
@@ -196,7 +192,6 @@ static inline void pmcsample_marker_emit(const char* name, uint8_t kind, int64_t
   }
   if (!dir || !*dir) dir = PMCSAMPLE_MARKER_DEFAULT_DIR;
   full = pmcsample_marker_exchange(dir, header, name, string, steps) == EAGAIN;
-  __atomic_store_n(&stalled, full, __ATOMIC_RELAXED);
   __atomic_fetch_add(&lost, full ? earlier + 1 : earlier - header.lost, __ATOMIC_RELAXED);
   errno = saved_errno;
 }

@@ -77,7 +77,7 @@ def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
         pmcctl start >&2; nmi-cost >/dev/null
         kill -STOP {pid}; taskset 1 device-work shares 2000; kill -CONT {pid}
         nmi-cost; pmcctl stop >&2"""]).json()
-    event, said = first_event(guest), status(guest)
+    event, said = first_event(guest, "--idle"), status(guest)
     assert event["lost"] > 1000 and said["lost_by_reason"]["ring_full"] == event["lost"] == said["lost"]
     assert event["samples"] + event["lost"] == counts["nmis"]
     assert "lost" in latest_report(guest)

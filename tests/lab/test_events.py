@@ -130,7 +130,7 @@ def test_contexts_and_code_that_runs_with_interrupts_off(lab, version, way):
     assert result["interrupts_off"]["share"] == approx(0.4, abs=0.03)
     preemption = {row["function"]: row["preemption"] for row in rows}
     assert (preemption["spin_in_task"], preemption["spin_without_preemption"]) == ("on", "off")
-    assert set(totals(guest, "context")) == {"task", "softirq", "hardirq", "idle"}
+    assert set(totals(guest, "context", "--idle")) == {"task", "softirq", "hardirq", "idle"}
 
 
 @pytest.mark.parametrize("way", ["msr", "perf"])

@@ -35,7 +35,7 @@ def wait_for(guest, condition):
 def assert_all_accounted_for(guest):
     """Stops the daemon. Returns its report, in which each sample that it took is stored or lost."""
     guest.run("pmcctl stop --dir /store/p")
-    status, report = ask(guest, "status"), ask(guest, "report", "--by", "function")
+    status, report = ask(guest, "status"), ask(guest, "report", "--by", "function", "--idle")
     event = report["events"][0]
     assert event["samples"] + event["lost_by_reason"]["store_failed"] == status["samples"]
     assert not report["warnings"]

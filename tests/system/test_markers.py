@@ -132,7 +132,9 @@ def test_a_file_in_the_sockets_way_is_kept(store, name):
     assert (store / name).read_text() == "mine"
 
 
-def test_a_burst_is_kept_whole(start_daemon, store):
+def test_a_burst_that_fits_the_kernels_queue_is_kept_whole(private_network, start_daemon, store):
+    with open("/proc/sys/net/unix/max_dgram_qlen", "w") as limit:  # Of this test's own network.
+        limit.write("4000")
     daemon = start_daemon(store, "-e", "cpu-clock")
     run(WORKLOADS / "marks", 3000, env=os.environ | {"PMCSAMPLE_DIR": str(store)})
     daemon.ask("mark", "last")
