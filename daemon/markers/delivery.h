@@ -20,8 +20,9 @@ struct Arrival {
 /// A sender that waits. If nothing else was said when this is destroyed, the sender hears `done`.
 class Waiter {
  public:
-  Waiter(std::shared_ptr<const os::Fd> socket, const sockaddr_un& address, std::size_t address_size)
-      : socket_(std::move(socket)), address_(address), address_size_(address_size) {}
+  Waiter(std::shared_ptr<const os::Fd> socket, const sockaddr_un& address, std::size_t address_size,
+         bool trusted)
+      : socket_(std::move(socket)), address_(address), address_size_(address_size), trusted_(trusted) {}
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
   ~Waiter() { answer(Answer::done); }
@@ -33,6 +34,7 @@ class Waiter {
   std::shared_ptr<const os::Fd> socket_;  ///< Null after the last answer.
   sockaddr_un address_;
   std::size_t address_size_;
+  bool trusted_;
 };
 
 /// Owed to a sender that waits until its marker is stored.

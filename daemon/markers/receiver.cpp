@@ -171,13 +171,13 @@ Delivery Receiver::drain(const std::function<void(const Marker&)>& observe) {
     std::optional<Datagram> datagram = parse_datagram(envelope->bytes);
     delivery.dropped += datagram ? datagram->lost : 1;
     if (!datagram) continue;
-    const auto waiter = datagram->waits
-                            ? std::make_shared<Waiter>(socket_, envelope->address, envelope->address_size)
-                            : nullptr;
     Marker& marker = datagram->marker;
     marker.pid = static_cast<std::uint32_t>(envelope->sender.pid);
     marker.uid = envelope->sender.uid;
     marker.trusted = marker.uid == 0 || marker.uid == owner_;
+    const auto waiter = datagram->waits ? std::make_shared<Waiter>(socket_, envelope->address,
+                                                                   envelope->address_size, marker.trusted)
+                                        : nullptr;
     const Nanos now = os::monotonic_now();
     if (!admit(*datagram, observe ? datagram->waits : datagram->wants_receipt, now)) {
       ++delivery.dropped;

@@ -9,12 +9,22 @@
 
 namespace pmc::os {
 
-/// A new file that takes the place of `path` once it is whole. Until then it lies beside that, under a
+/// A name in a folder that is held open, so that no later change of the path can lead elsewhere.
+struct FolderEntry {
+  /// If the folder cannot be opened, `folder` is empty and errno says why.
+  static FolderEntry at(const std::string& path);
+
+  Fd folder;
+  std::string name;
+};
+
+/// A new file that takes an entry's place once it is whole. Until then it lies beside that, under a
 /// hidden name that nobody can foresee. No link is followed. Unless it is committed, it is removed.
 class Draft {
  public:
   /// The umask applies to `mode`.
-  Draft(std::string path, mode_t mode);
+  Draft(FolderEntry entry, mode_t mode);
+  Draft(const std::string& path, mode_t mode) : Draft(FolderEntry::at(path), mode) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
@@ -25,8 +35,8 @@ class Draft {
   bool commit();
 
  private:
-  std::string path_;
-  std::string hidden_path_;
+  FolderEntry entry_;
+  std::string hidden_name_;
   Fd file_;
 };
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include <cerrno>
-#include <csignal>
 #include <filesystem>
 #include <utility>
 
@@ -22,35 +21,58 @@ bool names_descriptor(const std::string& path) {
          path.starts_with("/proc/");
 }
 
-std::string folder_of(const std::string& path) {
-  return std::filesystem::absolute(path).parent_path();
+/// As in /tmp, where anybody can lay a file in wait at a name that we will use.
+bool was_planted(const struct stat& file, const Fd& folder) {
+  struct stat around {};
+  return fstat(folder.get(), &around) == 0 && (around.st_mode & S_ISVTX) != 0 &&
+         (around.st_mode & S_IWOTH) != 0 && file.st_uid != geteuid() && file.st_uid != around.st_uid;
 }
 
 }  // namespace
 
 Output::Output(const std::string& path, Readers readers)
     : name_(path == "-" ? "standard output" : path), readers_(readers) {
-  std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
-  if (path == "-") {
-    file_.reset(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (path == "-" || names_descriptor(path)) {
+    file_.reset(path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                            : open(path.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
     if (!file_) throw failure(errno);
     return;
   }
-  // Opening it leaves the kernel to judge its permissions, and the links that lead to it.
-  const bool borrowed = names_descriptor(path);
-  file_.reset(open(path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC | (borrowed ? O_APPEND : 0)));
-  if (file_) {
-    if (borrowed || fstat(file_.get(), &old_) != 0 || !S_ISREG(old_.st_mode)) return;
-    std::error_code error;
-    target_ = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file_.get()), error);
-    if (error) throw failure(error.value());
+  // Opening it leaves the kernel to judge the links that lead to it.
+  Fd found(open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!found && errno != ENOENT) throw failure(errno);
+  std::error_code ignored;
+  if (!found && std::filesystem::is_symlink(path, ignored)) {
+    found.reset(open(path.c_str(), O_RDONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, DEFFILEMODE));
+    if (!found) throw failure(errno);
+  }
+  if (found) {
+    open_existing(found);
     return;
   }
-  if (errno != ENOENT || path.empty() ||
-      faccessat(AT_FDCWD, folder_of(path).c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+  target_ = FolderEntry::at(path);
+  if (!target_.folder || faccessat(target_.folder.get(), ".", W_OK | X_OK, AT_EACCESS) != 0)
     throw failure(errno);
+  if (target_.name.empty()) throw failure(ENOENT);
+}
+
+void Output::open_existing(const Fd& found) {
+  const std::string by_descriptor = "/proc/self/fd/" + std::to_string(found.get());
+  std::error_code ignored;
+  FolderEntry entry = FolderEntry::at(std::filesystem::read_symlink(by_descriptor, ignored));
+  struct stat named {};
+  if (fstat(found.get(), &old_) != 0) throw failure(errno);
+  const bool regular = S_ISREG(old_.st_mode);
+  if (regular && (fstatat(entry.folder.get(), entry.name.c_str(), &named, AT_SYMLINK_NOFOLLOW) != 0 ||
+                  named.st_dev != old_.st_dev || named.st_ino != old_.st_ino)) {
+    throw Error(name_ + " was moved while it was being opened", "try again");
   }
-  target_ = path;
+  if (!regular && was_planted(old_, entry.folder)) {
+    throw Error(name_ + " is another user's, who would get the results", "name another file");
+  }
+  file_.reset(open(by_descriptor.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC));
+  if (!file_) throw failure(errno);
+  if (regular) target_ = std::move(entry);
 }
 
 Error Output::failure(int error) const {
@@ -60,9 +82,8 @@ Error Output::failure(int error) const {
 }
 
 void Output::write(std::string_view bytes) {
-  if (!target_.empty()) {
+  if (target_.folder) {
     replace(bytes);
-    target_.clear();
   } else if (!write_all(file_.get(), bytes)) {
     if (errno == EPIPE) throw ReaderGone("the reader of " + name_ + " has gone");
     throw failure(errno);
@@ -72,7 +93,7 @@ void Output::write(std::string_view bytes) {
 void Output::replace(std::string_view bytes) {
   const bool like_old = file_ && readers_ == Readers::usual;
   const mode_t mode = readers_ == Readers::owner || like_old ? kOwnerOnly : DEFFILEMODE;
-  Draft draft(target_, mode);
+  Draft draft(std::move(target_), mode);
   Fd fresh(draft.fd() < 0 ? -1 : fcntl(draft.fd(), F_DUPFD_CLOEXEC, 0));
   if (fresh && like_old) {
     const bool same_group = fchown(fresh.get(), old_.st_uid, old_.st_gid) == 0 ||

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "model/error.h"
-#include "os/fd.h"
+#include "os/draft.h"
 
 namespace pmc::os {
 
@@ -26,19 +26,20 @@ class Output {
     usual,  ///< Those of the old file, or as the umask says.
   };
 
-  /// Checks that it can be written, and changes nothing. Throws Error.
+  /// Checks that it can be written, and changes no file. A pipe waits for its reader. Throws Error.
   Output(const std::string& path, Readers readers);
 
   /// Throws Error.
   void write(std::string_view bytes);
 
  private:
+  void open_existing(const Fd& found);
   void replace(std::string_view bytes);
   void overwrite(std::string_view bytes);
   [[nodiscard]] Error failure(int error) const;
 
   std::string name_;
-  std::string target_;  ///< The path that the first write is to replace; empty for pipes and devices.
+  FolderEntry target_;  ///< What the first write is to replace. Pipes and devices have none.
   Readers readers_;
   Fd file_;  ///< Until then the old file, if there is one.
   struct stat old_ {};

@@ -20,7 +20,8 @@ struct Ending {
 };
 
 /// Catches the signals that would end this process, and sees that the command gets each just once,
-/// whether it was sent to us alone or to the process group. Make it after the child and before any thread.
+/// whether it was sent to us alone or to the process group. Make it before any thread, and after
+/// the child and any Output, which may wait for a reader.
 class SignalRelay {
  public:
   /// Without a command, `child` is null.

@@ -3,6 +3,8 @@
 
 #include <memory>
 
+#include <csignal>
+
 #include "cli/command.h"
 #include "exports/folded.h"
 #include "exports/html.h"
@@ -61,6 +63,7 @@ exports::Export exported(const ExportFlags& flags, const std::string& format) {
 int export_stacks(const ExportFlags& flags) {
   const std::string format = export_format(flags);
   check_export(flags, format);
+  std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
   os::Output output(flags.output, os::Output::Readers::owner);
   const exports::Export result = exported(flags, format);
   output.write(result.bytes);

@@ -70,10 +70,10 @@ class StreamCopy {
 
 /// One run. The first opens the archive.
 os::Ending record_run(const RecordFlags& flags, std::optional<service::Archive>& archive) {
-  service::Recording recording(flags.options, flags.subject);
-  const Run& run = recording.run();
   std::optional<StreamCopy> stream;
   if (!flags.raw.empty()) stream.emplace(flags.raw, !flags.dir.empty());
+  service::Recording recording(flags.options, flags.subject);
+  const Run& run = recording.run();
   if (!archive) {
     if (!flags.dir.empty()) archive.emplace(flags.dir, store::Limits::none());
     if (recording.counts_per_cpu()) cli::tell(service::describe_choice(run) + ": " + run.reason);

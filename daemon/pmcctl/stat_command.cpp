@@ -114,6 +114,7 @@ std::vector<std::string> caveats_of(const counting::Session& session, const coun
 }
 
 os::Ending count_and_print(const StatOptions& options, os::Child* child, markers::Receiver* receiver) {
+  StatPrinter printer(options);
   os::SignalRelay signals(child);
   source::Scope scope = options.scope;
   if (options.counts_command()) {
@@ -122,7 +123,6 @@ os::Ending count_and_print(const StatOptions& options, os::Child* child, markers
   if (scope.whole_machine()) os::require_whole_machine();
   events::Plan plan = events::plan(options.request, {});
   counting::Counters counters(plan.events, scope);
-  StatPrinter printer(options);
   for (const std::string& line : events::describe_missing(plan.missing)) cli::tell(line);
   for (const std::string& note : plan.notes) cli::tell(note);
 

@@ -25,8 +25,8 @@ os::Ending trace(TraceFlags& flags) {
   options.window = kRowsAppearWithin;
   flags.subject.stdout_is_ours = flags.file == "-";
 
-  service::Recording recording(options, flags.subject);
   os::Output output(flags.file, os::Output::Readers::owner);
+  service::Recording recording(options, flags.subject);
   for (const std::string& line : service::warnings_of(recording.run())) cli::tell(line);
   raw::TraceTable table(
       recording.events(), recording.counts_per_cpu(),

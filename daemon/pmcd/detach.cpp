@@ -11,6 +11,7 @@
 #include <systemd/sd-daemon.h>
 
 #include <array>
+#include <ctime>
 
 #include "model/error.h"
 #include "os/file.h"
@@ -19,6 +20,7 @@ namespace pmc::pmcd {
 namespace {
 
 constexpr std::size_t kLogBytes = 256U << 10U;
+constexpr const char* kLogTime = "%Y-%m-%d %H:%M:%S";
 
 [[noreturn]] void wait_for_daemon(int pipe_end, pid_t daemon) {
   char byte = 0;
@@ -34,6 +36,18 @@ bool speaks_to_journal() {
   struct stat status {};
   return stream != nullptr && fstat(STDERR_FILENO, &status) == 0 &&
          fmt::format("{}:{}", status.st_dev, status.st_ino) == stream;
+}
+
+/// Whether logging may add to what is at `path`, and in time delete it.
+bool is_free_or_our_log(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return errno == ENOENT;
+  if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid() ||
+      static_cast<std::size_t>(status.st_size) > kLogBytes) {
+    return false;
+  }
+  std::tm time{};
+  return status.st_size == 0 || strptime(os::read_line(path).c_str(), kLogTime, &time) != nullptr;
 }
 
 }  // namespace
@@ -60,9 +74,14 @@ Detachment::Detachment(bool foreground) {
 
 void Detachment::log_to(const std::string& dir) const {
   if (!caller_) return;
+  for (const std::string& path : {dir + "/pmcd.log", dir + "/pmcd.1.log"}) {
+    if (is_free_or_our_log(path)) continue;
+    spdlog::warn("there will be no log: {} is not one of pmcd's; move it away", path);
+    return;
+  }
   try {
     const auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(dir + "/pmcd.log", kLogBytes, 1);
-    file->set_pattern("%Y-%m-%d %H:%M:%S %l: %v");
+    file->set_pattern(std::string(kLogTime) + " %l: %v");
     spdlog::default_logger()->sinks().push_back(file);
   } catch (const spdlog::spdlog_ex& error) {
     spdlog::warn("there will be no log: {}", error.what());

@@ -266,6 +266,11 @@ void Supervisor::mark(markers::Delivery delivery) {
   for (markers::Arrival& arrival : delivery.arrivals) idle_markers_.push_back(std::move(arrival.marker));
   if (!idle_markers_.empty())
     store_markers_at_ = std::min(store_markers_at_, os::monotonic_now() + kMarkerDelay);
+  // Whoever may not cut windows may not force writes either.
+  std::erase_if(delivery.receipts, [](const markers::Receipt& receipt) {
+    if (!receipt.marker.trusted) receipt.waiter->answer(markers::Answer::with_next_window);
+    return !receipt.marker.trusted;
+  });
   if (delivery.receipts.empty()) return;
   for (const markers::Receipt& receipt : delivery.receipts) receipt.waiter->answer(markers::Answer::pending);
   const auto answer = store_idle_markers() ? markers::Answer::stored_idle : markers::Answer::not_stored;

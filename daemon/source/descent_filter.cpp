@@ -99,6 +99,7 @@ class DescentFilter final : public Source {
 
   bool admit(SidebandLoss& /*loss*/) {
     if (std::exchange(rescanned_, true)) return true;
+    lineage_.forget_ended();
     std::set<std::uint32_t> outside;
     for (const std::uint32_t pid : os::with_descendants({older_children_.begin(), older_children_.end()}))
       outside.insert(pid);

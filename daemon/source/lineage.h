@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "model/record.h"
@@ -23,6 +24,7 @@ class Lineage {
 
   /// A member stays one after its exit, while the kernel tidies up, until its ID is used again.
   void apply(const Fork& fork) {
+    if (fork.pid == fork.tid) ended_.erase(fork.pid);
     if (includes(fork.parent_pid)) {
       members_.insert(fork.pid);
     } else {
@@ -35,6 +37,14 @@ class Lineage {
     if (rename.exec && rename.pid == awaited_) add(rename.pid);
   }
 
+  /// After records were lost, the ID of a member that has ended may have gone to a stranger unseen.
+  void apply(const Exit& exit) {
+    if (exit.tid == exit.pid && includes(exit.pid)) ended_.insert(exit.pid);
+  }
+  void forget_ended() {
+    for (const std::uint32_t pid : std::exchange(ended_, {})) members_.erase(pid);
+  }
+
   /// For a process whose records were lost.
   void add(std::uint32_t pid) {
     members_.insert(pid);
@@ -45,6 +55,7 @@ class Lineage {
 
  private:
   std::unordered_set<std::uint32_t> members_;
+  std::unordered_set<std::uint32_t> ended_;
   std::optional<std::uint32_t> awaited_;
 };
 

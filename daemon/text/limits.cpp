@@ -71,7 +71,8 @@ Nanos parse_retention(std::string_view text) {
   std::string spelled(text);
   if (days > 0) {
     const std::size_t unit = spelled.find_first_of("mMyY");
-    spelled.replace(unit, units[0].size(), "d");
+    spelled.erase(unit + 1, units[0].size() - 1);
+    spelled[unit] = 'd';
   }
   Nanos duration = 0;
   try {

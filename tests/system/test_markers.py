@@ -141,6 +141,23 @@ def test_a_burst_that_fits_the_kernels_queue_is_kept_whole(private_network, star
     assert [value for name, value in markers_of(store) if name == "item"] == list(range(3000))
 
 
+def test_a_sender_that_reads_no_answers_does_not_silence_them(start_daemon, spawn, open_folder):
+    daemon = start_daemon(open_folder / "store", "-e", "cpu-clock")
+    deaf = f"""if True:
+        import socket, struct, sys
+        line = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        line.bind("")
+        line.connect("{daemon.store}/markers.sock")
+        for _ in range(600):
+            line.send(struct.pack("=HBBHHq", 0x4D50, 0, 3, 1, 0, 0) + b"m")
+        print(flush=True)
+        sys.stdin.read()"""
+    sender = spawn("/usr/bin/python3", "-c", deaf, user=NOBODY, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert sender.stdout.readline() == b"\n"
+    assert "takes no samples" in daemon.ask("mark", "heard").stderr
+    assert report(daemon.store)["windows"] < 100
+
+
 def test_mark_says_what_is_wrong(tmp_path):
     environment = os.environ | {"PMCSAMPLE_DIR": str(tmp_path)}
     assert_one_line(pmcctl("mark", "a", status=1, env=environment), f"no pmcd is running for {tmp_path}")

@@ -3,10 +3,12 @@
 
 import os
 import resource
+import signal
 import stat
+from pathlib import Path
 
 import pytest
-from product import NOBODY, PMCCTL, ROOT, pmcctl, run
+from product import NOBODY, PATIENCE, PMCCTL, ROOT, assert_one_line, pmcctl, run, wait_until
 
 OLD = "what was here before\n" * 1000
 WRAPPERS = [["record", "--raw"], ["trace", "-o"], ["stat", "-o"]]
@@ -81,6 +83,9 @@ def test_links_and_descriptors_lead_where_they_did(old, export):
     assert link.is_symlink() and old.read_text() == folded
     run("sh", "-c", f'"$@" /dev/stdout >>{old}', "sh", PMCCTL, *export)
     assert old.read_text() == 2 * folded
+    old.unlink()
+    pmcctl(*export, link)
+    assert link.is_symlink() and old.read_text() == folded
 
 
 def test_a_file_of_ones_own_in_a_folder_that_is_not(open_folder, root):
@@ -93,3 +98,37 @@ def test_a_file_of_ones_own_in_a_folder_that_is_not(open_folder, root):
     words = ["./pmcctl", "export", "--dir", "store", "--format", "folded", "-o"]
     run(*words, mine, cwd=open_folder, user=NOBODY)
     assert mine.read_text() == run(*words, "-", cwd=open_folder, user=NOBODY).stdout and mode(mine) == 0o600
+
+
+def test_a_folder_that_is_swapped_meanwhile_leads_nowhere_else(old, tmp_path):
+    (tmp_path / "chosen").mkdir()
+    (tmp_path / "chosen/file").touch()
+    script = f"cd {tmp_path}; mv chosen moved; ln -s out chosen"
+    pmcctl("stat", "-e", "cpu-clock", "-o", tmp_path / "chosen/file", "--", "sh", "-c", script)
+    assert_untouched(old)
+    assert "cpu-clock" in (tmp_path / "moved/file").read_text()
+
+
+def test_another_users_pipe_in_a_shared_folder_gets_no_profile(open_folder, export, root):
+    open_folder.chmod(0o1777)
+    os.mkfifo(open_folder / "pipe")
+    os.chown(open_folder / "pipe", NOBODY, NOBODY)
+    assert_one_line(pmcctl(*export, open_folder / "pipe", status=1), "another user's")
+
+
+@pytest.mark.parametrize("words", WRAPPERS)
+def test_the_wait_for_a_pipes_reader_can_be_ended(tmp_path, spawn, words):
+    os.mkfifo(tmp_path / "pipe")
+    process = spawn(PMCCTL, *words, tmp_path / "pipe", "-e", "cpu-clock", "--", "true")
+    wait_until(lambda: Path(f"/proc/{process.pid}/wchan").read_text() in ("wait_for_partner", "fifo_open"))
+    process.terminate()
+    assert process.wait(PATIENCE) == -signal.SIGTERM
+
+
+def test_the_daemons_log_leaves_other_files_alone(start_daemon, store, old):
+    store.mkdir()
+    (store / "pmcd.log").symlink_to(old)
+    daemon = start_daemon(store, "-e", "cpu-clock", "--start")
+    daemon.ask("shutdown")
+    assert "there will be no log" in daemon.messages
+    assert_untouched(old)

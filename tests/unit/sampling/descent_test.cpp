@@ -69,6 +69,17 @@ TEST_CASE("only a command's descendants pass, in whatever order the rings are re
   }
 }
 
+TEST_CASE("after lost records, the ID of a process that has ended is a stranger's") {
+  constexpr std::uint32_t kChild = kCommand + 1;
+  std::vector<Record> passed;
+  filtered({Rename{.time = 1, .pid = kCommand, .exec = true}, Fork{2, kChild, kChild, kCommand, kCommand},
+            Exit{3, kChild, kChild}, Sample{.time = 4, .pid = kChild}, SidebandLoss{5},
+            Sample{.time = 6, .pid = kChild}})
+      ->drain(passed);
+  REQUIRE(passed.size() == 5);
+  CHECK(time_of(passed.back()) == 5);
+}
+
 TEST_CASE("records that are newer than a drain wait, until the last one") {
   const auto source = filtered({Rename{.time = INT64_MAX - 1, .pid = kCommand, .exec = true}});
   std::vector<Record> passed;
