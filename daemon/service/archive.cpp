@@ -60,14 +60,13 @@ os::Fd lock_folder(const std::string& dir) {
 
 std::string describe_pruning(const store::Pruning& pruning) {
   constexpr std::array kLimits{"--keep", "--max-size", "the size of its disk"};
-  constexpr std::array kActions{"deleted", "rolled up", "deleted"};
-  const bool reports = pruning.action == store::Pruning::Action::deleted_reports;
+  constexpr std::array kThings{"window", "window", "dated report", "untrusted marker"};
+  const bool rolled_up = pruning.action == store::Pruning::Action::rolled_up_windows;
   return fmt::format("to hold the store to {}, {} {} {}{} from {} to {}, which freed {} KiB",
-                     kLimits.at(static_cast<std::size_t>(pruning.limit)),
-                     kActions.at(static_cast<std::size_t>(pruning.action)), pruning.count,
-                     reports ? "dated report" : "window", pruning.count == 1 ? "" : "s",
-                     query::format_local(pruning.from, "%F %T"), query::format_local(pruning.to, "%F %T %Z"),
-                     (pruning.bytes + 1023) / 1024);
+                     kLimits.at(static_cast<std::size_t>(pruning.limit)), rolled_up ? "rolled up" : "deleted",
+                     pruning.count, kThings.at(static_cast<std::size_t>(pruning.action)),
+                     pruning.count == 1 ? "" : "s", query::format_local(pruning.from, "%F %T"),
+                     query::format_local(pruning.to, "%F %T %Z"), (pruning.bytes + 1023) / 1024);
 }
 
 }  // namespace

@@ -46,8 +46,8 @@ void Journal::add(const Window& window, const Window& owed, Nanos steady) {
   Ledger arrears = ingest(owed, interner).summary.ledger;
   arrears.windows = 0;
   add_ledger(stored.summary.ledger, arrears);
-  write_window(*database_, extent, steady, stored.summary, stored.detail);
   add_markers(id, owed.markers, window.markers);
+  write_window(*database_, extent, steady, stored.summary, stored.detail);
 
   add_to_hour(extent, stored.summary);
   // A marker that closed a window must still part it from the next when they are rolled up.
@@ -59,16 +59,15 @@ void Journal::add_between_runs(const std::vector<Marker>& markers, Nanos steady)
   const WindowId id = next_window();
   const Extent extent{id, id, first->time, last->time, Level::window, kNoRun};
   const Summary summary{.ledger = {.markers = markers.size()}};
-  write_window(*database_, extent, steady, summary, {});
   add_markers(id, markers, {});
+  write_window(*database_, extent, steady, summary, {});
   add_to_hour(extent, summary);
 }
 
 void Journal::remove(WindowId window) {
   close_hour();
   database_->run("DELETE FROM markers WHERE window_id = ?", window);
-  database_->run("DELETE FROM details WHERE id = ?", window);
-  database_->run("DELETE FROM windows WHERE id = ?", window);
+  delete_windows(*database_, window, window);
   database_->run(
       "DELETE FROM hours WHERE last = ?1 AND NOT EXISTS "
       "(SELECT 1 FROM windows WHERE windows.id BETWEEN hours.id AND ?1)",

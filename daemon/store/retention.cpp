@@ -86,12 +86,6 @@ std::optional<Chore> chore_for_space(Database& database, std::uint64_t room) {
   return Chore{.kind = Chore::Kind::prune, .for_space = true, .window = first, .before = first + 1};
 }
 
-Extent hour_of(Database& database, WindowId window) {
-  Statement row = database.query("SELECT id, last FROM hours WHERE id <= ? ORDER BY id DESC LIMIT 1", window);
-  if (!row.step() || row.number(1) < window) return {.id = window, .last = window};
-  return {.id = row.number(0), .last = row.number(1)};
-}
-
 /// The chore's first window, and those after it in its hour that are old enough.
 std::vector<Extent> members_of(Database& database, const Chore& chore, const Extent& hour) {
   std::vector<Extent> windows = read_windows(database, chore.window, hour.last);
@@ -104,12 +98,6 @@ std::vector<Extent> members_of(Database& database, const Chore& chore, const Ext
                              }),
                 windows.end());
   return windows;
-}
-
-void delete_windows(Database& database, WindowId first, WindowId last) {
-  database.run("DELETE FROM details WHERE id IN (SELECT id FROM windows WHERE id BETWEEN ? AND ?)", first,
-               last);
-  database.run("DELETE FROM windows WHERE id BETWEEN ? AND ?", first, last);
 }
 
 void forget_hour(Database& database, const Extent& hour) {

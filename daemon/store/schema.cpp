@@ -8,9 +8,8 @@
 
 #include <cerrno>
 
-#include "os/fd.h"
 #include "os/file.h"
-#include "store/folder.h"
+#include "store/ownership.h"
 
 namespace pmc::store {
 namespace {
@@ -97,17 +96,6 @@ void make_folders(const std::string& dir) {
   }
 }
 
-/// SQLite would let everybody read a new database. It gives the log files the database's mode.
-void create_privately(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) {
-    const os::Fd made(
-        open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, kFileMode));  // Opening it tells of errors.
-  } else if (S_ISREG(status.st_mode) && status.st_size == 0) {
-    chmod(path.c_str(), status.st_mode & kFileMode);
-  }
-}
-
 std::unique_ptr<Database> open_read_only(const std::string& path) {
   if (size_of_file(path + "-shm") >= 0 && size_of_file(path + "-wal") >= 0) {
     return std::make_unique<Database>(path, "mode=ro");
@@ -142,8 +130,8 @@ std::uint64_t database_bytes(const std::string& dir) {
 std::unique_ptr<Database> open_for_writing(const std::string& dir) {
   make_folders(dir);
   const std::string path = database_path(dir);
+  claim_database(dir);
   refuse_if_foreign(path);
-  create_privately(path);
   auto database = std::make_unique<Database>(path, "mode=rwc");
   database->keep_log_files();
   const bool made = check_format(*database);

@@ -4,8 +4,6 @@
 namespace pmc::store {
 namespace {
 
-constexpr std::uint64_t kBytesPerMarker = 64;
-
 Extent extent_in(const Statement& row) {
   return {row.number(0), row.number(1), row.number(2), row.number(3)};
 }
@@ -39,12 +37,32 @@ Detail read_detail(Database& database, WindowId window, Depth depth) {
   return decode_detail(row.bytes(0), depth);
 }
 
+Extent hour_of(Database& database, WindowId window) {
+  Statement row = database.query("SELECT id, last FROM hours WHERE id <= ? ORDER BY id DESC LIMIT 1", window);
+  if (!row.step() || row.number(1) < window) return {.id = window, .last = window};
+  return {.id = row.number(0), .last = row.number(1)};
+}
+
+void delete_windows(Database& database, WindowId first, WindowId last) {
+  database.run("DELETE FROM details WHERE id IN (SELECT id FROM windows WHERE id BETWEEN ? AND ?)", first,
+               last);
+  database.run("DELETE FROM windows WHERE id BETWEEN ? AND ?", first, last);
+}
+
+std::uint64_t marker_bytes(Database& database, const Extent& window) {
+  return static_cast<std::uint64_t>(
+      database
+          .number("SELECT sum(? + length(CAST(name || ifnull(value, '') AS BLOB))) "
+                  "FROM markers WHERE window_id BETWEEN ? AND ?",
+                  kBytesPerMarker, window.id, window.last)
+          .value_or(0));
+}
+
 void write_window(Database& database, const Extent& extent, Nanos steady, const Summary& summary,
                   const Detail& detail) {
   const std::string summary_blob = encode_summary(summary);
   const std::string detail_blob = encode_detail(detail);
-  const std::uint64_t size =
-      summary_blob.size() + detail_blob.size() + summary.ledger.markers * kBytesPerMarker;
+  const std::uint64_t size = summary_blob.size() + detail_blob.size() + marker_bytes(database, extent);
   database.run(
       "INSERT INTO windows (id, last, level, since, until, steady, size, summary) VALUES (?, ?, ?, ?, ?, ?, "
       "?, ?)",

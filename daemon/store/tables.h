@@ -36,7 +36,16 @@ Summary read_summary(Database& database, WindowId window);
 Detail read_detail(Database& database, WindowId window, Depth depth);
 std::vector<Extent> read_hours(Database& database);
 
-/// `steady` is the window's end on the clock that ages it.
+/// Only the IDs of a window's hour; its own if it is in none.
+Extent hour_of(Database& database, WindowId window);
+/// Leaves their markers and their hour.
+void delete_windows(Database& database, WindowId first, WindowId last);
+
+/// What a marker's row takes beside its name and its value.
+inline constexpr std::uint64_t kBytesPerMarker = 40;
+std::uint64_t marker_bytes(Database& database, const Extent& window);
+
+/// `steady` is the window's end on the clock that ages it. Its markers are to be written first.
 void write_window(Database& database, const Extent& extent, Nanos steady, const Summary& summary,
                   const Detail& detail);
 

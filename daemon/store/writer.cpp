@@ -10,6 +10,7 @@
 #include "store/arrears.h"
 #include "store/folder.h"
 #include "store/journal.h"
+#include "store/marker_budget.h"
 #include "store/report_files.h"
 #include "store/retention.h"
 #include "store/schema.h"
@@ -20,6 +21,7 @@ namespace {
 // Parts of the size limit.
 constexpr std::uint64_t kReserveDivisor = 16;
 constexpr std::uint64_t kReportsDivisor = 16;
+constexpr std::uint64_t kMarkersDivisor = 16;  ///< For untrusted ones, when space is short.
 constexpr std::uint64_t kHeadroomDivisor = 8;  ///< For the next window, the log and spare pages.
 constexpr std::uint64_t kSpareDivisor = 32;
 constexpr std::uint64_t kSideFilesDivisor = 2;  ///< Logs and reports never take more from the history.
@@ -46,6 +48,7 @@ class Writer::State {
         limits_(checked(limits)),
         database_(open_for_writing(dir)),
         journal_(*database_),
+        marker_budget_(*database_),
         reserve_(dir),
         run_starts_(starts_of(read_runs(*database_))) {
     if (!keeps_everything(limits_)) attempt([&] { clock_.emplace(*database_, now); });
@@ -81,6 +84,8 @@ class Writer::State {
       });
     });
     if (stored) {
+      marker_budget_.add(arrears_.owed().markers);
+      marker_budget_.add(window.markers);
       arrears_ = {};
       health_.problem.clear();
       disk_full_ = false;
@@ -109,6 +114,7 @@ class Writer::State {
     if (markers.empty()) return true;
     const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
     const bool stored = attempt([&] { write([&] { journal_.add_between_runs(markers, steady); }); });
+    marker_budget_.add(markers);
     if (!stored) arrears_.add_markers(markers);
     return stored;
   }
@@ -250,6 +256,21 @@ class Writer::State {
     }
   }
 
+  /// Returns whether any were over their share.
+  bool drop_markers() {
+    Pruning dropped;
+    try {
+      if (!marker_budget_.any_due(size_limit() / kMarkersDivisor)) return false;
+      journal_.close_hour();
+      write_with_reserve([&] { dropped = marker_budget_.drop_some(); });
+    } catch (const Damaged&) {
+      return false;  // Pruning windows gets past damage.
+    }
+    dropped.limit = space_limit();
+    note(dropped);
+    return true;
+  }
+
   /// Gives some of the database's unused pages back to the disk, and returns whether it did.
   bool shrink(std::uint64_t allowed) {
     const std::uint64_t before = spare_bytes(*database_);
@@ -301,7 +322,7 @@ class Writer::State {
     }
     // A store that is too damaged to be dated does not age.
     if (const auto chore = next_chore(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
-      carry_out(*chore);
+      if (!chore->for_space || !drop_markers()) carry_out(*chore);
       return true;
     }
     const std::uint64_t spare = size_limit() / kSpareDivisor;
@@ -316,6 +337,7 @@ class Writer::State {
   Limits limits_;
   std::unique_ptr<Database> database_;
   Journal journal_;
+  MarkerBudget marker_budget_;
   Reserve reserve_;
   RunStarts run_starts_;
   std::optional<StoreClock> clock_;  ///< Without it, windows are written undated.

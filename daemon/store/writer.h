@@ -41,12 +41,12 @@ struct Health {
 /// What one limit has taken in one way. Rolling up by age is routine, and is not listed.
 struct Pruning {
   enum class Limit : std::uint8_t { keep, max_size, disk };
-  enum class Action : std::uint8_t { deleted_windows, rolled_up_windows, deleted_reports };
+  enum class Action : std::uint8_t { deleted_windows, rolled_up_windows, deleted_reports, deleted_markers };
   Limit limit = Limit::keep;
   Action action = Action::deleted_windows;
   WallTime from = 0;  ///< Of reports, these are the starts of their runs.
   WallTime to = 0;
-  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, or of files.
+  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, of files or of markers.
   std::uint64_t bytes = 0;
 };
 

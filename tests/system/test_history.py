@@ -10,7 +10,7 @@ import time
 
 import pytest
 from made_up_stream import START, stream_of
-from product import PMCD, pmcctl, report, run, samples_by, wait_until
+from product import NOBODY, PMCD, assert_one_line, pmcctl, report, run, samples_by, wait_until
 
 DAY = 86400
 
@@ -89,6 +89,47 @@ def test_files_are_private_in_a_folder_that_is_not(store, umask, most):
     pmcctl("replay", "-", "-o", store, input=stream_of(), umask=umask)
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in store.rglob("*") if path.is_file()}
     assert len(modes) == 8 and all(mode & ~most == 0 for mode in modes.values()), modes
+
+
+def replay_into(store, status=0, **variables):
+    env = {name: value for name, value in os.environ.items() if name != "SUDO_UID"}
+    return pmcctl("replay", "-", "-o", store, input=stream_of(), status=status, env={**env, **variables})
+
+
+@pytest.mark.parametrize("name", ["store.db", "store.db-wal", "store.db-shm", "reports"])
+@pytest.mark.parametrize("link", [False, True])
+def test_a_strangers_file_is_not_written_through(root, store, tmp_path, name, link):
+    store.mkdir()
+    store.chmod(0o1777)
+    target = tmp_path / "target" if link else store / name
+    target.touch()
+    target.chmod(0o666)
+    if link:
+        (store / name).symlink_to(target)
+    os.lchown(store / name, NOBODY, NOBODY)
+    assert_one_line(replay_into(store, status=1), f"{name} belongs to user {NOBODY}")
+    assert (target.stat().st_size, stat.S_IMODE(target.stat().st_mode)) == (0, 0o666)
+
+
+def test_a_strangers_folder_in_a_public_place_is_refused(root, store, tmp_path):
+    tmp_path.chmod(0o1777)
+    store.mkdir()
+    os.chown(store, NOBODY, NOBODY)
+    assert_one_line(replay_into(store, status=1), f"store belongs to user {NOBODY}")
+    replay_into(store, SUDO_UID=str(NOBODY))
+
+
+def test_a_link_leads_only_where_its_owner_could_write(root, store, tmp_path):
+    store.mkdir()
+    (store / "store.db").symlink_to(tmp_path / "elsewhere")
+    for path in (store, store / "store.db"):
+        os.lchown(path, NOBODY, NOBODY)
+    replay_into(store, status=1)
+    assert not (tmp_path / "elsewhere").exists()
+    os.lchown(store / "store.db", 0, 0)
+    replay_into(store)
+    assert samples_by(store, "process") == {"made-up": 10}
+    assert (tmp_path / "elsewhere").stat().st_mode & 0o007 == 0
 
 
 @pytest.mark.parametrize("language", ["C", "de_DE", "fr_FR"])

@@ -3,8 +3,8 @@
 // never pass a section's checksum.
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include <array>
 #include <cstdlib>
+#include <vector>
 
 #include "store/codec.h"
 #include "store/rollup.h"
@@ -16,7 +16,7 @@ namespace {
 std::string blob_of(FuzzedDataProvider& input, std::initializer_list<Tag> tags) {
   std::string blob;
   for (const Tag tag : tags) {
-    std::array<Column, 8> columns;
+    std::vector<Column> columns(tag == Tag::rows ? 10 : 8);
     for (Column& column : columns) {
       for (const char byte : input.ConsumeRandomLengthString()) {
         const auto value = static_cast<std::uint8_t>(byte);

@@ -256,6 +256,38 @@ TEST_CASE("when space is short, history is rolled up before any is deleted") {
   CHECK(size_of_folder(dir.path()) <= store::kSmallestStore);
 }
 
+TEST_CASE("a flood of untrusted markers displaces no sample and no trusted marker") {
+  enum Flood : std::uint8_t { in_windows, between_runs, one_by_one };
+  const Flood flood = GENERATE(in_windows, between_runs, one_by_one);
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = store::kSmallestStore}, kMidnight);
+  writer.begin_run(run_at(kMidnight));
+  for (int index = 0; index < 6; ++index) {
+    const WallTime now = kMidnight + index * kWindow;
+    Window window = window_of(now, {{}});
+    const std::vector<Marker> burst(flood == one_by_one ? 1 : 700,
+                                    {now, std::string(100, 'n'), std::string(256, 'v')});
+    if (flood == in_windows) window.markers = burst;
+    window.markers.push_back({.time = now, .name = "deploy", .trusted = true});
+    REQUIRE(writer.append(window));
+    for (int sent = 0; flood != in_windows && sent < (flood == one_by_one ? 200 : 1); ++sent) {
+      REQUIRE(writer.append_markers(burst, now));
+    }
+    maintain(writer, now + kWindow);
+    CHECK(size_of_folder(dir.path()) <= store::kSmallestStore);
+  }
+  const query::Overview overview = profile_by(dir.path(), {"module"}).overview;
+  CHECK(overview.windows == 6);
+  CHECK(overview.coarsest == store::Level::window);
+  CHECK(overview.gaps.empty());
+  CHECK(std::ranges::count_if(overview.markers, &Marker::trusted) == 6);
+  if (flood == in_windows) CHECK(overview.markers.size() + overview.markers_dropped == 6 * 701);
+  const std::vector<store::Pruning> taken = writer.take_prunings();
+  REQUIRE(taken.size() == 1);
+  CHECK(taken[0].action == store::Pruning::Action::deleted_markers);
+  CHECK(taken[0].count + overview.markers.size() == (flood == one_by_one ? 6 * 201 : 6 * 701));
+}
+
 TEST_CASE("limits that cannot be kept are refused") {
   const TempDir dir;
   CHECK_THROWS_AS(store::Writer(dir.path(), {.max_size = 1000}), UsageError);
