@@ -75,6 +75,10 @@ void Counter::count_record(const Record& record, bool late) {
 
 void Counter::count_sample(const Sample& sample, bool late) {
   Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
+  if (!whole_windows_asked_ && place.image && place.image->is_named_late()) {
+    whole_windows_asked_ = true;
+    wiring_.ask_for_whole_windows();
+  }
   const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
   aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
   if (!sample.operations.empty()) count_operations(sample);

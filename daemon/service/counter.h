@@ -34,8 +34,9 @@ class Counter {
   struct Wiring {
     Attribution& attribution;
     StackWalker& walker;
-    std::function<void(Tally)> deliver;  ///< Gets each window as it ends.
-    std::function<void()> ask_for_cut;   ///< The open window is full.
+    std::function<void(Tally)> deliver;           ///< Gets each window as it ends.
+    std::function<void()> ask_for_cut;            ///< The open window is full.
+    std::function<void()> ask_for_whole_windows;  ///< Code was sampled that is named late.
   };
 
   Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows);
@@ -61,6 +62,7 @@ class Counter {
   std::vector<aggregate::OperationPlaces> operation_places_;
   Window open_;  ///< The open window's start, markers and gaps.
   bool cut_asked_ = false;
+  bool whole_windows_asked_ = false;
   Totals running_;
   mutable std::mutex totals_mutex_;
   Totals published_;

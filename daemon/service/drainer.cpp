@@ -36,14 +36,14 @@ Step Drainer::start() {
   cpu_clock_.lap();
   started_ = last_round_ = os::monotonic_now();
   source_.start();
-  window_ends_ = next_cut(started_);
+  window_began_ = started_;
   if (timing_.groups > 1) turn_ends_ = next_turn(started_);
   return step_at(Step::Kind::cut, started_);
 }
 
-Nanos Drainer::next_cut(Nanos now) const {
-  return now +
-         std::clamp((now - started_) / 10, timing_.first_window.value_or(timing_.window), timing_.window);
+Nanos Drainer::window_ends() const {
+  const Nanos shortest = whole_windows_ ? timing_.window : timing_.first_window.value_or(timing_.window);
+  return window_began_ + std::clamp((window_began_ - started_) / 10, shortest, timing_.window);
 }
 
 // Turns begin short and grow to their full length, so that in a run of any length each group sees
@@ -59,7 +59,7 @@ void Drainer::run() {
   setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kDrainingNiceness);  // Where that is allowed.
   try {
     while (!stopping_) {
-      poller_.wait(std::min({last_round_ + kRound, turn_ends_, window_ends_}));
+      poller_.wait(std::min({last_round_ + kRound, turn_ends_, window_ends()}));
       round(false);
     }
     round(true);
@@ -78,10 +78,10 @@ void Drainer::round(bool last) {
 
   if (last) {
     cut(step_at(Step::Kind::stop, now), batch);
-  } else if (now >= window_ends_ || cut_wanted_) {
+  } else if (now >= window_ends() || cut_wanted_) {
     // While the counting thread is stuck, more cuts would only queue up.
     if (!backlog_.congested()) cut(step_at(Step::Kind::cut, now), batch);
-    window_ends_ = next_cut(now);
+    window_began_ = now;
     cut_wanted_ = false;
   }
   if (!last && now >= turn_ends_) rotate(batch);
@@ -120,7 +120,7 @@ void Drainer::take_markers(Batch& batch) {
 void Drainer::cut(Step step, Batch& batch) {
   source_.settle(step.time - 1, batch.records);
   step.cpu_times = cpu_clock_.lap();
-  window_ends_ = next_cut(step.time);
+  window_began_ = step.time;
   batch.steps.push_back(std::move(step));
 }
 

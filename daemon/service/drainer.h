@@ -33,6 +33,8 @@ class Drainer {
   // For any thread.
   void stop();
   void cut_soon();
+  /// From now on, and for the open one, windows have their full length.
+  void use_whole_windows() { whole_windows_ = true; }
   void mark(markers::Delivery delivery);
 
  private:
@@ -40,7 +42,7 @@ class Drainer {
   void take_markers(Batch& batch);
   void rotate(Batch& batch);
   void cut(Step step, Batch& batch);
-  [[nodiscard]] Nanos next_cut(Nanos now) const;
+  [[nodiscard]] Nanos window_ends() const;
   [[nodiscard]] Nanos next_turn(Nanos now);
   /// A step of that kind at `time`, or just after the last one if that is later.
   Step step_at(Step::Kind kind, Nanos time);
@@ -57,10 +59,11 @@ class Drainer {
   Nanos last_step_ = 0;
   Nanos last_round_ = 0;
   Nanos turn_ends_ = INT64_MAX;
-  Nanos window_ends_ = 0;
+  Nanos window_began_ = 0;
 
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> cut_wanted_ = false;
+  std::atomic<bool> whole_windows_ = false;
   std::size_t congested_markers_ = 0;  ///< Taken since the backlog became congested.
   std::mutex markers_mutex_;
   markers::Delivery markers_;

@@ -34,7 +34,7 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
                 options.first_window}) {
   attribution_.scan();
   const Counter::Wiring wiring{attribution_, walker_, [this](Tally tally) { hand_over(std::move(tally)); },
-                               [this] { drainer_.cut_soon(); }};
+                               [this] { drainer_.cut_soon(); }, [this] { drainer_.use_whole_windows(); }};
   counter_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows);
   try {
     writing_ = std::thread([this] { write(); });

@@ -36,6 +36,11 @@ def test_an_address_is_used_again(here, how):
     assert_spent(store, {"first": 300, "second": 300}, "--module", "[jit]")
 
 
+def test_a_dump_that_is_written_after_some_seconds(here):
+    store, _ = record(here, "./runtime dump first second third fourth fifth; rm -f jit-*.dump")
+    assert_spent(store, {"first": 300, "third": 300, "fifth": 300}, "--module", "[jit]")
+
+
 @pytest.mark.parametrize("window", ["10s", "50ms"])
 @pytest.mark.parametrize("how", ["late", "half"])
 def test_a_map_that_is_late_or_half_written(here, how, window):

@@ -53,6 +53,8 @@ class Image {
 
   /// For the counting thread. With `wait`, it gives a file that is being read a moment to finish.
   virtual Unwinding unwinding(bool /*wait*/) { return {.known = true}; }
+  /// Whether its names may be written long after it ran. They fit best while its window is still open.
+  [[nodiscard]] virtual bool is_named_late() const { return false; }
   /// Starts the errands that name() depends on.
   virtual void prepare() {}
   /// A frame for each of the sorted offsets, from what is known by now. It waits for no file.

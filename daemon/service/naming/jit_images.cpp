@@ -231,6 +231,7 @@ class JitImages::Slice : public Image {
     if (time > to_.load(std::memory_order_relaxed)) to_.store(time, std::memory_order_relaxed);
     return true;
   }
+  [[nodiscard]] bool is_named_late() const override { return true; }
   void prepare() override { runtime_->look_soon(); }
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
     std::vector<Frame> frames = runtime_->name(offsets, from_, to_, writer);
