@@ -54,6 +54,7 @@ class Tracee {
   bool attached_ = false;
   std::string maps_;
   std::vector<Mapping> mappings_;
-  std::map<std::string, std::optional<pmc::unwind::Table>> tables_;
+  /// Compiling is slow under the sanitizers, and a program may have to be run many times.
+  static inline std::map<std::string, std::optional<pmc::unwind::Table>> tables_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> dwfl_;
 };

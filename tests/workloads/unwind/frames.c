@@ -130,7 +130,8 @@ FRAME static void tour(void) {
   struct timespec now;
   spinning = 0;
   raise(SIGSTOP);
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  // The vdso starts over if a tick comes while it reads, so its single steps must be few.
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   realigned(now.tv_nsec % 8, 1, 2, 3, 4, 5, 6);
   signalled();
   descend(3);
