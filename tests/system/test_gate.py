@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """pmcctl diff --fail-above, on real recordings of a command whose CPU time is known."""
 
 import csv

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Idle CPUs on this machine's cpu-clock, against the kernel's own accounting."""
 
 import json

@@ -91,8 +91,8 @@ std::uint64_t replay(const std::string& dir, Host& host, Nanos duration) {
     writer.append(tally.window);
   };
   const Step start{.time = os::monotonic_now(), .wall = os::wall_now()};
-  service::Counter counter({attribution, walker, store, [&] { cut = true; }}, {{.name = "cycles"}}, start,
-                           false, {});
+  service::Counter counter({attribution, walker, store, [&] { cut = true; }, [] {}}, {{.name = "cycles"}},
+                           start, false);
 
   for (Nanos elapsed = 0; elapsed < duration; elapsed += kGeneratedRound) {
     const Nanos end = elapsed + kGeneratedRound;
