@@ -180,7 +180,8 @@ def test_refusals_have_a_cause_and_a_remedy(lab):
     guest.install("shares")
     guest.run("pmcctl record --stacks none -o /tmp/mine -e cycles -c 10000 -- shares 2", user=True)
     event, = events_of(guest, "--dir /tmp/mine --by function").values()
-    assert event["rows"][0]["function"] == "sixty"
+    # Not by total: a throttled sample's weight is estimated by the clock, which a busy host makes leap.
+    assert max(event["rows"], key=lambda row: row["samples"])["function"] == "sixty"
 
 
 def test_a_module_of_another_abi(lab):
