@@ -43,7 +43,7 @@ Step Drainer::start() {
 
 Nanos Drainer::window_ends() const {
   const Nanos shortest = whole_windows_ ? timing_.window : timing_.first_window.value_or(timing_.window);
-  return window_began_ + std::clamp((window_began_ - started_) / 10, shortest, timing_.window);
+  return window_began_ + std::clamp((window_began_ - started_) / 3, shortest, timing_.window);
 }
 
 // Turns begin short and grow to their full length, so that in a run of any length each group sees

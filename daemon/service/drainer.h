@@ -20,7 +20,7 @@ class Drainer {
     std::uint32_t groups = 1;
     Nanos rotate = 0;
     Nanos window = 0;
-    std::optional<Nanos> first_window;  ///< Windows then grow, to a tenth of the time so far.
+    std::optional<Nanos> first_window;  ///< Windows then grow, to a third of the time so far.
   };
 
   Drainer(source::Source& source, Backlog& backlog, const Timing& timing);

@@ -26,7 +26,7 @@ def to_a_report(work, title, frequency, seconds, stacks, perf_flags, report_flag
         theirs = cost_of("perf", "record", "-N", "-o", data, *sampling, *perf_flags, "--", "sleep", seconds)
     our_report = cost_of(PMCCTL, "report", "--dir", store, "--by", "function", "--limit", 0)
     their_report = cost_of("perf", "report", "-i", data, "--stdio", "--sort", "dso,sym", *report_flags)
-    event = json.loads(output(PMCCTL, "report", "--dir", store, "--format", "json"))["events"][0]
+    event = json.loads(output(PMCCTL, "report", "--dir", store, "--idle", "--format", "json"))["events"][0]
     stats = output("perf", "report", "-i", data, "--stats")
     their_samples = re.search(r"SAMPLE events: +(\d+)", stats)[1]
     data.unlink()

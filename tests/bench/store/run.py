@@ -35,7 +35,7 @@ def history_size(store):
 
 
 def report(store, *flags):
-    return json.loads(output(PMCCTL, "report", "--dir", store, "--format", "json", *flags))
+    return json.loads(output(PMCCTL, "report", "--dir", store, "--idle", "--format", "json", *flags))
 
 
 def growth(work, name, our_flags, perf_flags, options):
@@ -46,7 +46,7 @@ def growth(work, name, our_flags, perf_flags, options):
         # This meets as many functions as twenty such runs would, and so fills our dictionaries.
         output(PMCCTL, "record", "-o", store, "-a", "-e", "cpu-clock", "-F", 20000, "--stacks", "none",
                "--duration", seconds)
-        ours = [PMCCTL, "record", "-o", store, *pace, *our_flags]
+        ours = [PMCCTL, "record", "-o", store, "--window", "10s", *pace, *our_flags]
         warm = history_size(store)
         perf = subprocess.Popen(["perf", "record", "-z", "-N", *pace, "-o", data, *perf_flags,
                                  "--", "sleep", str(seconds)], stderr=subprocess.DEVNULL)
