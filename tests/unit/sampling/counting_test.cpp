@@ -101,4 +101,13 @@ TEST_CASE("a backlog that nobody takes stays bounded, and accounts for what it d
   CHECK(blind_from == last_exit + 1);
 }
 
+TEST_CASE("CPU times are differences of /proc/stat") {
+  aggregate::CpuClock clock;
+  const auto lap = [&](const char* text) { return clock.lap(aggregate::parse_cpu_times(text, 10)); };
+  CHECK(lap("cpu  9 9 9 9 9 9 9 9\ncpu3 1 1 1 50 1 1 1 1 0 0\nintr 5\n").empty());
+  CHECK((lap("cpu3 2 3 5 58 17 33 65 999 0 0\ncpu4 7 7 7 7 7 7 7 7\n") ==
+         std::vector<CpuTime>{{3, 30, 1000, 240}}));
+  CHECK((lap("cpu3 2 3 5 57 17 33 65 999 0 0\n") == std::vector<CpuTime>{{3, 0, 0, 0}}));
+}
+
 }  // namespace pmc
