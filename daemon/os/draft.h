@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <string>
 
 #include "os/fd.h"
 
 namespace pmc::os {
+
+/// As /tmp is, where anybody can lay a file in wait at a name that we will use.
+inline bool is_public_folder(const struct stat& folder) {
+  return (folder.st_mode & S_ISVTX) != 0 && (folder.st_mode & S_IWOTH) != 0;
+}
 
 /// A name in a folder that is held open, so that no later change of the path can lead elsewhere.
 struct FolderEntry {

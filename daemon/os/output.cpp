@@ -21,11 +21,10 @@ bool names_descriptor(const std::string& path) {
          path.starts_with("/proc/");
 }
 
-/// As in /tmp, where anybody can lay a file in wait at a name that we will use.
 bool was_planted(const struct stat& file, const Fd& folder) {
   struct stat around {};
-  return fstat(folder.get(), &around) == 0 && (around.st_mode & S_ISVTX) != 0 &&
-         (around.st_mode & S_IWOTH) != 0 && file.st_uid != geteuid() && file.st_uid != around.st_uid;
+  return fstat(folder.get(), &around) == 0 && is_public_folder(around) && file.st_uid != geteuid() &&
+         file.st_uid != around.st_uid;
 }
 
 }  // namespace

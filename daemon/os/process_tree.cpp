@@ -45,15 +45,19 @@ CpuUsage usage_in_proc(std::uint32_t pid) {
 
 }  // namespace
 
-std::vector<std::uint32_t> threads_of(std::uint32_t pid) {
-  std::vector<std::uint32_t> tids;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir((proc_folder(pid) + "/task").c_str()), closedir);
-  if (!folder) return tids;
+std::vector<std::uint32_t> numbered_entries(const std::string& path) {
+  std::vector<std::uint32_t> ids;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  if (!folder) return ids;
   while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): our own stream
-    const auto tid = static_cast<std::uint32_t>(std::strtoul(&entry->d_name[0], nullptr, 10));
-    if (tid != 0) tids.push_back(tid);
+    const auto id = static_cast<std::uint32_t>(std::strtoul(&entry->d_name[0], nullptr, 10));
+    if (id != 0) ids.push_back(id);
   }
-  return tids;
+  return ids;
+}
+
+std::vector<std::uint32_t> threads_of(std::uint32_t pid) {
+  return numbered_entries(proc_folder(pid) + "/task");
 }
 
 std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids) {

@@ -3,11 +3,15 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "model/basics.h"
 
 namespace pmc::os {
+
+/// The IDs that a folder of /proc lists.
+std::vector<std::uint32_t> numbered_entries(const std::string& path);
 
 /// The threads that a process has now.
 std::vector<std::uint32_t> threads_of(std::uint32_t pid);

@@ -110,7 +110,7 @@ os::Ending record(RecordFlags& flags) {
     throw UsageError("--repeat needs a command to repeat", "add one after --");
   }
   if (flags.runs > 1 && streaming) {
-    throw UsageError("a raw stream holds one run", "leave out --repeat or --raw");
+    throw UsageError("--raw takes one run at a time", "leave out --repeat or --raw");
   }
   if (!streaming && flags.dir.empty()) flags.dir = cli::kDefaultDir;
   flags.options.keep_rows = streaming;
@@ -139,13 +139,9 @@ void add_record_command(cli::Command& program) {
       program.subcommand("record", "Sample a command, a process or the machine, with no daemon");
   command.option("-o,--output,--dir", "DIR", "The store to write (/var/lib/pmcd)", flags->dir);
   command.option("--raw", "FILE", "Write every sample to this file; - for standard output", flags->raw);
-  command.option("--repeat", "N", "Run the command N times, so that diff knows its noise (1)",
-                 [flags](const std::string& typed) {
-                   flags->runs = text::parse_count(typed);
-                   if (flags->runs >= 1 && flags->runs <= kMostRuns) return;
-                   throw UsageError(typed + " is out of range",
-                                    fmt::format("choose from 1 to {}", kMostRuns));
-                 });
+  command.option(
+      "--repeat", "N", "Run the command N times, so that diff knows its noise (1)",
+      [flags](const std::string& typed) { flags->runs = service::count_between(typed, 1, kMostRuns); });
   flags->options.stacks.mode = source::StackSettings::Mode::unwind;
   service::add_sampling_flags(command, flags->options);
   service::add_window_flags(command, flags->options);

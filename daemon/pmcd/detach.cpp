@@ -15,11 +15,11 @@
 
 #include "model/error.h"
 #include "os/file.h"
+#include "store/folder.h"
 
 namespace pmc::pmcd {
 namespace {
 
-constexpr std::size_t kLogBytes = 256U << 10U;
 constexpr const char* kLogTime = "%Y-%m-%d %H:%M:%S";
 
 [[noreturn]] void wait_for_daemon(int pipe_end, pid_t daemon) {
@@ -43,7 +43,7 @@ bool is_free_or_our_log(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return errno == ENOENT;
   if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid() ||
-      static_cast<std::size_t>(status.st_size) > kLogBytes) {
+      static_cast<std::size_t>(status.st_size) > store::kLargestDaemonLog) {
     return false;
   }
   std::tm time{};
@@ -80,7 +80,8 @@ void Detachment::log_to(const std::string& dir) const {
     return;
   }
   try {
-    const auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(dir + "/pmcd.log", kLogBytes, 1);
+    const auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(dir + "/pmcd.log",
+                                                                             store::kLargestDaemonLog, 1);
     file->set_pattern(std::string(kLogTime) + " %l: %v");
     spdlog::default_logger()->sinks().push_back(file);
   } catch (const spdlog::spdlog_ex& error) {

@@ -9,6 +9,7 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/process_tree.h"
 #include "process/cgroups.h"
 #include "process/fields.h"
 
@@ -17,14 +18,6 @@ namespace {
 
 std::string read_proc(std::uint32_t pid, std::string_view entry) {
   return os::read_file(proc_path(pid, entry)).value_or("");
-}
-
-std::vector<std::uint32_t> numbered_entries(const std::string& folder) {
-  std::vector<std::uint32_t> numbers;
-  for (const std::string& name : list_folder(folder)) {
-    if (const std::uint64_t number = number_in(name)) numbers.push_back(number);
-  }
-  return numbers;
 }
 
 /// Fields are numbered as in proc(5). The second, the name, may hold any character.
@@ -69,7 +62,7 @@ std::vector<std::string> list_folder(const std::string& path) {
 }
 
 std::vector<std::uint32_t> running_processes() {
-  return numbered_entries("/proc");
+  return os::numbered_entries("/proc");
 }
 
 std::vector<Mapping> parse_maps(std::string_view text) {
@@ -95,7 +88,7 @@ Snapshot take_snapshot(std::uint32_t pid) {
   Snapshot snapshot{.pid = pid, .began = os::monotonic_now()};
   const std::string stat = read_proc(pid, "stat");
   snapshot.parent = number_in(stat_field(stat, 4));
-  for (const std::uint32_t tid : numbered_entries(proc_path(pid, "task"))) {
+  for (const std::uint32_t tid : os::threads_of(pid)) {
     std::string name = read_proc(pid, fmt::format("task/{}/comm", tid));
     if (name.empty()) continue;
     name.pop_back();

@@ -50,12 +50,6 @@ const Module& module_of(const Window& window, const Count& count) {
   return window.modules[window.functions[window.frames[count.key.frame].function].module];
 }
 
-/// A count of unsampled events is stored with a sample that nobody took.
-std::uint64_t samples_of_work(const Window& window, const Count& count) {
-  const ModuleKind kind = module_of(window, count).kind;
-  return kind == ModuleKind::idle || kind == ModuleKind::unsampled ? 0 : count.samples;
-}
-
 /// The window's work by event and by the labels of module and container.
 std::map<SeriesKey, Gain> gains_of(const Window& window) {
   std::map<std::tuple<std::uint16_t, std::string_view, std::string_view>, std::uint64_t> sums;
@@ -120,7 +114,8 @@ void Meter::add(const Window& window) {
       event.lost.at(reason) += span.lost.at(reason);
   }
   for (const Count& count : window.counts) {
-    by_index[count.key.event]->samples += samples_of_work(window, count);
+    if (module_of(window, count).kind != ModuleKind::idle)
+      by_index[count.key.event]->samples += count.samples;
   }
   table_.add(gains, window.duration, now);
   hand_over();

@@ -12,13 +12,14 @@
 #include "text/suggest.h"
 
 namespace pmc::service {
-namespace {
 
 std::uint64_t count_between(const std::string& typed, std::uint64_t least, std::uint64_t most) {
   const std::uint64_t count = text::parse_count(typed);
   if (count >= least && count <= most) return count;
   throw UsageError(typed + " is out of range", fmt::format("choose from {} to {}", least, most));
 }
+
+namespace {
 
 Nanos duration_between(const std::string& typed, Nanos least, Nanos most) {
   const Nanos duration = text::parse_duration(typed);

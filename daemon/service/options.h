@@ -30,6 +30,9 @@ struct Options {
   bool may_borrow = false;      ///< Take the counters from a running pmcd if need be.
 };
 
+/// A flag's number. Throws UsageError if it is out of that range.
+std::uint64_t count_between(const std::string& typed, std::uint64_t least, std::uint64_t most);
+
 /// -p, -C and --cgroup.
 void add_scope_flags(cli::Command& command, source::Scope& scope);
 

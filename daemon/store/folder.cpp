@@ -16,9 +16,6 @@
 namespace pmc::store {
 namespace {
 
-/// The daemon starts a new file at this size, so a larger one is somebody else's.
-constexpr std::uint64_t kLargestDaemonLog = 256U << 10U;
-
 bool could_be_reserve(const std::string& path, const struct stat& status) {
   if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid() ||
       static_cast<std::uint64_t>(status.st_size) > kLargestReserve) {

@@ -21,6 +21,8 @@ std::vector<std::string> own_files(const std::string& dir);
 /// Nothing for a link, or for anything else that is no regular file.
 std::optional<std::uint64_t> regular_file_size(const std::string& path);
 
+/// The daemon starts a new log at this size, so a larger one is somebody else's.
+inline constexpr std::size_t kLargestDaemonLog = 256U << 10U;
 /// The size of the log that a daemon in the background keeps there.
 std::uint64_t daemon_log_bytes(const std::string& dir);
 

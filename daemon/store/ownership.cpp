@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 
+#include "os/draft.h"
 #include "os/fd.h"
 #include "store/folder.h"
 #include "store/report_files.h"
@@ -45,7 +46,7 @@ void claim_database(const std::string& dir) {
   if (stat(dir.c_str(), &folder) != 0) return;  // Opening the database tells of this.
   // In a place like /tmp, anybody may have made it first.
   if (!is_trusted_user(folder.st_uid) && stat((dir + "/..").c_str(), &parent) == 0 &&
-      (parent.st_mode & S_ISVTX) != 0 && (parent.st_mode & S_IWOTH) != 0) {
+      os::is_public_folder(parent)) {
     throw belongs_to_a_stranger(dir, folder.st_uid);
   }
   const std::string path = database_path(dir);
