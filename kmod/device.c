@@ -167,6 +167,13 @@ static int select_group(struct pmcs_session *session, void __user *argument)
 	return err ?: pmcs_session_select_group(session, group.group);
 }
 
+static int set_stacks(struct pmcs_session *session, void __user *argument)
+{
+	struct pmcs_stacks *stacks = pmcs_stacks_create(argument);
+
+	return IS_ERR(stacks) ? PTR_ERR(stacks) : pmcs_session_set_stacks(session, stacks);
+}
+
 static long device_ioctl(struct file *file, unsigned int request, unsigned long value)
 {
 	struct pmcs_client *client = file->private_data;
@@ -187,8 +194,11 @@ static long device_ioctl(struct file *file, unsigned int request, unsigned long 
 		return session ? select_group(session, argument) : -ENODATA;
 	case PMCS_IOC_STATS:
 		return session ? pmcs_stats_report(session, argument) : -ENODATA;
+	case PMCS_IOC_SET_STACKS:
+		return session ? set_stacks(session, argument) : -ENODATA;
 	default:
-		return pmcs_stacks_ioctl(session, request, argument);
+		return pmcs_stacks_ioctl(session ? pmcs_session_stacks(session) : NULL, request,
+					 argument);
 	}
 }
 

@@ -63,9 +63,9 @@ static u64 decay(u64 value, u64 goal, u64 elapsed_ns, u32 decay_ms)
 {
 	u64 decay_us = (u64)decay_ms * USEC_PER_MSEC;
 	u64 elapsed_us = min(elapsed_ns / NSEC_PER_USEC, decay_us / 2);
-	u64 step = mul_u64_u64_div_u64(value - goal, elapsed_us, decay_us);
+	u64 fall = mul_u64_u64_div_u64(value - goal, elapsed_us, decay_us);
 
-	return value > goal ? value - max(step, 1ULL) : value;
+	return value > goal ? value - max(fall, 1ULL) : value;
 }
 
 /* The period that would have given the wanted frequency during the window. */

@@ -312,6 +312,38 @@ int pmcs_session_select_group(struct pmcs_session *session, u32 group)
 	return 0;
 }
 
+/* With the control lock. No interrupt samples while stopped, and START orders these writes. */
+static int install_stacks(struct pmcs_session *session, struct pmcs_stacks *stacks)
+{
+	struct pmcs_cpu *cpu;
+
+	if (session->stacks)
+		return -EALREADY;
+	if (session->started)
+		return -EBUSY;
+	if (pmcs_stacks_largest_sample(stacks) > session->plan->ring_bytes / 2)
+		return -ENOSPC;
+	pmcs_for_each_cpu(cpu, session) {
+		cpu->stacks = stacks;
+		cpu->with_sections = true;
+	}
+	/* Pairs with pmcs_session_stacks(). */
+	smp_store_release(&session->stacks, stacks);
+	return 0;
+}
+
+int pmcs_session_set_stacks(struct pmcs_session *session, struct pmcs_stacks *stacks)
+{
+	int err;
+
+	pmcs_control_lock();
+	err = install_stacks(session, stacks);
+	pmcs_control_unlock();
+	if (err)
+		pmcs_stacks_destroy(stacks);
+	return err;
+}
+
 /* The hotplug core holds its own lock around these two. */
 static int cpu_came_online(unsigned int id)
 {

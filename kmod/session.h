@@ -27,6 +27,13 @@ static inline struct pmcs_cpu *pmcs_session_cpu_after(struct pmcs_session *sessi
 	return pmcs_session_cpu(session, cpumask_next(id, session->plan->cpus));
 }
 
+/* NULL before SET_STACKS. */
+static inline struct pmcs_stacks *pmcs_session_stacks(struct pmcs_session *session)
+{
+	/* Pairs with install_stacks(). */
+	return smp_load_acquire(&session->stacks);
+}
+
 #define pmcs_for_each_cpu(cpu, session) \
 	for (cpu = pmcs_session_cpu_after(session, -1); cpu; \
 	     cpu = pmcs_session_cpu_after(session, cpu->id))
@@ -48,5 +55,7 @@ struct pmcs_session *pmcs_session_create(struct pmcs_plan *plan, wait_queue_head
 void pmcs_session_destroy(struct pmcs_session *session);
 void pmcs_session_set_started(struct pmcs_session *session, bool started);
 int pmcs_session_select_group(struct pmcs_session *session, u32 group);
+/* Owns the stacks from now on, and destroys them on failure. */
+int pmcs_session_set_stacks(struct pmcs_session *session, struct pmcs_stacks *stacks);
 
 #endif /* PMCS_SESSION_H */

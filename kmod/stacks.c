@@ -4,7 +4,6 @@
 
 #include "argument.h"
 #include "records.h"
-#include "session.h"
 #include "stacks.h"
 
 #define MAX_SHARE_OF_MEMORY 8
@@ -52,6 +51,19 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 	return stacks;
 }
 
+struct pmcs_stacks *pmcs_stacks_create(void __user *argument)
+{
+	struct pmcs_stack_config config;
+	int err;
+
+	/* The answer is written first, so that a bad pointer leaves nothing behind. */
+	err = pmcs_argument_read(&config, sizeof(config), sizeof(config), argument) ?:
+	      complete_config(&config) ?: pmcs_argument_write(argument, &config);
+	if (err)
+		return ERR_PTR(err);
+	return create_stacks(&config) ?: ERR_PTR(-ENOMEM);
+}
+
 void pmcs_stacks_destroy(struct pmcs_stacks *stacks)
 {
 	if (!stacks)
@@ -61,47 +73,9 @@ void pmcs_stacks_destroy(struct pmcs_stacks *stacks)
 	kfree(stacks);
 }
 
-/* With the control lock. No interrupt samples while stopped, and START orders these writes. */
-static int install(struct pmcs_session *session, struct pmcs_stacks *stacks)
+size_t pmcs_stacks_largest_sample(const struct pmcs_stacks *stacks)
 {
-	struct pmcs_cpu *cpu;
-
-	if (session->stacks)
-		return -EALREADY;
-	if (session->started)
-		return -EBUSY;
-	if (LARGEST_PLAIN_SAMPLE + stacks->frames_room + stacks->slice_room >
-	    session->plan->ring_bytes / 2)
-		return -ENOSPC;
-	pmcs_for_each_cpu(cpu, session) {
-		cpu->stacks = stacks;
-		cpu->with_sections = true;
-	}
-	/* Pairs with pmcs_stacks_ioctl(). */
-	smp_store_release(&session->stacks, stacks);
-	return 0;
-}
-
-static int set_stacks(struct pmcs_session *session, void __user *argument)
-{
-	struct pmcs_stack_config config;
-	struct pmcs_stacks *stacks;
-	int err;
-
-	/* The answer is written first, so that a bad pointer leaves nothing behind. */
-	err = pmcs_argument_read(&config, sizeof(config), sizeof(config), argument) ?:
-	      complete_config(&config) ?: pmcs_argument_write(argument, &config);
-	if (err)
-		return err;
-	stacks = create_stacks(&config);
-	if (!stacks)
-		return -ENOMEM;
-	pmcs_control_lock();
-	err = install(session, stacks);
-	pmcs_control_unlock();
-	if (err)
-		pmcs_stacks_destroy(stacks);
-	return err;
+	return LARGEST_PLAIN_SAMPLE + stacks->frames_room + stacks->slice_room;
 }
 
 static int report_stats(struct pmcs_stacks *stacks, void __user *argument)
@@ -127,14 +101,9 @@ static int report_stats(struct pmcs_stacks *stacks, void __user *argument)
 	       pmcs_argument_write(argument, &stats);
 }
 
-long pmcs_stacks_ioctl(struct pmcs_session *session, unsigned int request, void __user *argument)
+long pmcs_stacks_ioctl(struct pmcs_stacks *stacks, unsigned int request, void __user *argument)
 {
-	/* Pairs with install(). */
-	struct pmcs_stacks *stacks = session ? smp_load_acquire(&session->stacks) : NULL;
-
 	switch (request) {
-	case PMCS_IOC_SET_STACKS:
-		return session ? set_stacks(session, argument) : -ENODATA;
 	case PMCS_IOC_STACK_STATS:
 		return stacks ? report_stats(stacks, argument) : -ENODATA;
 	case PMCS_IOC_ADD_TABLE:

@@ -7,8 +7,6 @@
 
 #include "uploads.h"
 
-struct pmcs_session;
-
 /* Each is written by its CPU's interrupts, under the ring's lock. */
 struct pmcs_stack_counts {
 	u64 whole;
@@ -27,8 +25,14 @@ struct pmcs_stacks {
 	struct pmcs_uploads uploads;
 };
 
-/* The session is NULL before CONFIGURE. ENOTTY if the request is not about stacks. */
-long pmcs_stacks_ioctl(struct pmcs_session *session, unsigned int request, void __user *argument);
+/* Reads and answers the argument of SET_STACKS. Returns an ERR_PTR on failure. */
+struct pmcs_stacks *pmcs_stacks_create(void __user *argument);
+
+/* The most bytes that one sample takes in a ring, with these stacks. */
+size_t pmcs_stacks_largest_sample(const struct pmcs_stacks *stacks);
+
+/* The other ioctls. Stacks are NULL before SET_STACKS. ENOTTY if the request is not about them. */
+long pmcs_stacks_ioctl(struct pmcs_stacks *stacks, unsigned int request, void __user *argument);
 
 /* Accepts NULL. No interrupt may be left. */
 void pmcs_stacks_destroy(struct pmcs_stacks *stacks);

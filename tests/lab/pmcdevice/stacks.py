@@ -43,7 +43,7 @@ class Stats(NamedTuple):
     processes: int
 
 
-class Slice(NamedTuple):
+class StackSlice(NamedTuple):
     pc: int
     flags: int
     registers: dict[int, int]
@@ -62,7 +62,7 @@ class Stack:
     end: End | None = None
     generation: int = 0
     key: Key = (0, 0)
-    slice: Slice | None = None
+    slice: StackSlice | None = None
 
 
 def _frames(body: bytes, at: int) -> tuple[list[int], End]:
@@ -70,10 +70,10 @@ def _frames(body: bytes, at: int) -> tuple[list[int], End]:
     return list(struct.unpack(f"{count}Q", body[at:])), End(end)
 
 
-def _slice(body: bytes) -> Slice:
+def _slice(body: bytes) -> StackSlice:
     pc, flags, known, spilled, _, _, *values = struct.unpack_from("Q4IQ32Q", body)
     assert not spilled and not any(value for n, value in enumerate(values) if not known >> n & 1)
-    return Slice(pc, flags, {n: value for n, value in enumerate(values) if known >> n & 1}, body[288:])
+    return StackSlice(pc, flags, {n: value for n, value in enumerate(values) if known >> n & 1}, body[288:])
 
 
 def _stack(record: bytes) -> Stack:
