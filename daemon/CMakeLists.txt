@@ -2,18 +2,23 @@
 cmake_minimum_required(VERSION 3.25)
 project(pmcsample VERSION 0.1.0 LANGUAGES C CXX ASM)
 
-include(cmake/toolchain.cmake)
-include(cmake/stage.cmake)
+include(toolchain.cmake)
+include(wing.cmake)
 
-# Each folder's own list says which stages and libraries it may use.
-file(GLOB stage_lists CONFIGURE_DEPENDS */CMakeLists.txt)
-add_custom_target(programs)
-foreach(stage_list IN LISTS stage_lists)
-  get_filename_component(folder ${stage_list} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
+# Each wing, and the wings that it may use beside base.
+pmc_wing(base)
+pmc_wing(events)
+pmc_wing(code)
+pmc_wing(store)
+pmc_wing(collect USES events code store)
+pmc_wing(query USES events code store)
+pmc_wing(present USES query code events store)
+pmc_wing(web USES query present store events code)
+pmc_program(pmcd USES events code store collect query present web)
+pmc_program(pmcctl USES events code store collect query present)
+
 if(CMAKE_BUILD_TYPE STREQUAL Quick)
-  include(cmake/quick.cmake)
+  include(quick.cmake)
 endif()
 
 if(WITH_TESTS)

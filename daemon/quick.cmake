@@ -9,15 +9,13 @@ target_precompile_headers(common_headers PRIVATE
   <algorithm> <array> <atomic> <charconv> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory>
   <mutex> <numeric> <optional> <set> <span> <sstream> <string> <thread> <unordered_map> <variant> <vector>)
 
-foreach(stage_list IN LISTS stage_lists)
-  get_filename_component(folder ${stage_list} DIRECTORY)
-  get_property(target DIRECTORY ${folder} PROPERTY BUILDSYSTEM_TARGETS)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
-  if(target MATCHES "^pmc_(symbols|unwind)$")
+get_property(parts GLOBAL PROPERTY PMC_PARTS)
+foreach(part IN LISTS parts)
+  if(part MATCHES "^pmc_code[.](symbols|unwind)$")
     # These read whole symbol tables and frame sections.
-    target_compile_options(${target} PRIVATE -O1)
-  elseif(NOT target MATCHES "^(pmc_live|pmcctl)$")
+    target_compile_options(${part} PRIVATE -O1)
+  elseif(NOT part MATCHES "^pmc_pmcctl")
     # The flags of ncurses change what the C library's headers declare.
-    target_precompile_headers(${target} REUSE_FROM common_headers)
+    target_precompile_headers(${part} REUSE_FROM common_headers)
   endif()
 endforeach()

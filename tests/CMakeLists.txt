@@ -7,7 +7,7 @@ add_custom_target(test_programs)
 add_custom_target(bench_programs)
 add_custom_target(fuzzers)
 
-# Tests are compiled without optimisation: they spend their time in the stages, and in the compiler.
+# Tests are compiled without optimisation: they spend their time in the wings, and in the compiler.
 add_library(catch_main STATIC unit/catch_main.cpp)
 target_compile_options(catch_main PRIVATE -O0 -fno-sanitize=all)
 find_package(Catch2 3 QUIET)
@@ -15,10 +15,19 @@ if(Catch2_FOUND)
   target_link_libraries(catch_main PUBLIC Catch2::Catch2WithMain)
 endif()
 
-# pmc_unit_test(NAME [USES ...] [PACKAGES ...]) makes NAME_test from this folder's sources.
+# pmc_use(TARGET WING...) links a test's program with wings, and lets it see all that they see.
+function(pmc_use target)
+  foreach(wing IN LISTS ARGN)
+    target_link_libraries(${target} PRIVATE pmc_${wing} pmc_${wing}_needs)
+  endforeach()
+endfunction()
+
+# pmc_unit_test(NAME WING...) makes NAME_test from this folder's sources.
 function(pmc_unit_test name)
   add_executable(${name}_test)
-  pmc_sources(${name}_test ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  pmc_compile(${name}_test ${sources})
+  pmc_use(${name}_test ${ARGN})
   target_link_libraries(${name}_test PRIVATE catch_main)
   target_include_directories(${name}_test PRIVATE ${tests_dir})
   target_compile_options(${name}_test PRIVATE -O0)
@@ -39,10 +48,10 @@ function(pmc_bench_program name)
   add_dependencies(bench_programs ${name})
 endfunction()
 
-# pmc_fuzzer(NAME STAGE...) makes fuzz_NAME from NAME.cpp. It links only in the build type Sanitize.
+# pmc_fuzzer(NAME WING...) makes fuzz_NAME from NAME.cpp. It links only in the build type Sanitize.
 function(pmc_fuzzer name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
-  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  pmc_use(fuzz_${name} ${ARGN})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()

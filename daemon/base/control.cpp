@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/control.h"
+#include "base/control.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "model/error.h"
-#include "os/child.h"
-#include "os/clock.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/child.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
 
-namespace pmc::service {
+namespace pmc::control {
 namespace {
 
 constexpr const char* kControlSocket = "pmcd.sock";
@@ -108,4 +108,4 @@ void ControlServer::drop(std::list<os::Fd>::iterator connection) {
   connections_.erase(connection);
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::control

@@ -7,10 +7,10 @@
 #include <list>
 #include <string>
 
-#include "os/local_socket.h"
-#include "os/poller.h"
+#include "base/os/local_socket.h"
+#include "base/os/poller.h"
 
-namespace pmc::service {
+namespace pmc::control {
 
 /// Sends a request to the folder's daemon, and returns its answer. Throws Error, which also stands
 /// for one that the daemon reports. With `until_exit` it returns when the daemon has ended.
@@ -43,4 +43,4 @@ class ControlServer {
   std::list<os::Fd> connections_;  ///< Those that have yet to speak, the oldest first.
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::control

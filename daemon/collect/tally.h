@@ -6,7 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "model/window.h"
+#include "base/model/sample_row.h"
+#include "base/model/window.h"
 
 namespace pmc {
 
@@ -17,18 +18,6 @@ class Image;
 struct Place {
   std::shared_ptr<Image> image;  ///< Null if nothing is known of the address.
   std::uint64_t offset = 0;
-};
-
-/// One sample, for those who want more than counts.
-struct SampleRow {
-  Nanos time = 0;
-  std::uint64_t tsc = 0;
-  std::uint64_t sequence = 0;
-  std::uint64_t pc = 0;  ///< 0 in kernel mode: kernel addresses go no further than locating.
-  std::uint64_t weight = 0;
-  std::uint32_t count = 0;  ///< The index of the window's count that holds it.
-  std::vector<std::uint64_t> counters;
-  bool operator==(const SampleRow&) const = default;
 };
 
 struct Tally {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "events/affinity.h"
 
-#include "os/cpus.h"
+#include "base/os/cpus.h"
 
 namespace pmc::events {
 namespace {

@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/os/cpus.h"
+#include "base/os/file.h"
 #include "events/arm64.h"
 #include "events/arm64_designs.h"
 #include "events/arm64_names.h"
-#include "os/cpus.h"
-#include "os/file.h"
 
 namespace pmc::events::arm64 {
 namespace {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/os/file.h"
+#include "base/os/perf_event.h"
 #include "events/resolver.h"
-#include "os/file.h"
-#include "os/perf_event.h"
 
 namespace pmc::events {
 namespace {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <set>
 
+#include "base/model/error.h"
+#include "base/os/perf_records.h"
 #include "events/metrics.h"
-#include "model/error.h"
-#include "os/perf_records.h"
 
 namespace pmc::events {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/model/event.h"
 #include "events/probe.h"
-#include "model/event.h"
 
 namespace pmc::events {
 

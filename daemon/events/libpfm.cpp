@@ -5,8 +5,8 @@
 #include <linux/perf_event.h>
 #include <perfmon/pfmlib.h>
 
-#include "model/error.h"
-#include "os/lazy_library.h"
+#include "base/model/error.h"
+#include "base/os/lazy_library.h"
 
 namespace pmc::events {
 namespace {

@@ -5,12 +5,12 @@
 #include <atomic>
 #include <cerrno>
 
+#include "base/os/clock.h"
+#include "base/os/perf_event.h"
+#include "base/os/perf_records.h"
+#include "base/os/shared_map.h"
 #include "events/affinity.h"
 #include "events/probe.h"
-#include "os/clock.h"
-#include "os/perf_event.h"
-#include "os/perf_records.h"
-#include "os/shared_map.h"
 
 namespace pmc::events {
 namespace {

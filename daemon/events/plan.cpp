@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/model/error.h"
+#include "base/os/perf_event.h"
 #include "events/grouping.h"
 #include "events/resolver.h"
-#include "model/error.h"
-#include "os/perf_event.h"
 
 namespace pmc::events {
 namespace {

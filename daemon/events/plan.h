@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/event.h"
+#include "base/model/event.h"
 
 namespace pmc::events {
 

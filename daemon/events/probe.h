@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/model/event.h"
 #include "events/plan.h"
-#include "model/event.h"
 
 namespace pmc::events {
 

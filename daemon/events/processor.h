@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/event.h"
+#include "base/model/event.h"
 
 namespace pmc::events {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/os/file.h"
 #include "events/grouping.h"
-#include "os/file.h"
 
 namespace pmc::events {
 namespace {

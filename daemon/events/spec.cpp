@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/model/error.h"
+#include "base/text/quantity.h"
+#include "base/text/suggest.h"
 #include "events/arm64_names.h"
 #include "events/plan.h"
-#include "model/error.h"
-#include "text/quantity.h"
-#include "text/suggest.h"
 
 namespace pmc::events {
 namespace {

@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/os/cpus.h"
+#include "base/os/file.h"
 #include "events/affinity.h"
 #include "events/x86.h"
-#include "os/cpus.h"
-#include "os/file.h"
 
 namespace pmc::events {
 namespace {

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <memory>
 
-#include "annotate/json.h"
-#include "annotate/text.h"
-#include "calls/namesakes.h"
-#include "cli/command.h"
-#include "os/clock.h"
+#include "base/cli/command.h"
+#include "base/os/clock.h"
+#include "base/text/quantity.h"
 #include "pmcctl/query_flags.h"
-#include "text/quantity.h"
+#include "present/annotate/json.h"
+#include "present/annotate/text.h"
+#include "query/calls/namesakes.h"
 
 namespace pmc::pmcctl {
 namespace {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pmcctl/call_flags.h"
 
-#include "text/quantity.h"
+#include "base/text/quantity.h"
 
 namespace pmc::pmcctl {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "calls/call_report.h"
 #include "pmcctl/query_flags.h"
+#include "query/calls/call_report.h"
 
 namespace pmc::pmcctl {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "cli/command.h"
-#include "service/control.h"
-#include "text/escape.h"
+#include "base/cli/command.h"
+#include "base/control.h"
+#include "base/text/escape.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -85,7 +85,7 @@ void add_daemon_request(cli::Command& program, const std::string& request, const
   command.choice("--format", {"text", "json"}, "json prints the daemon's status (text)", flags->format);
   command.examples("  pmcctl " + request + "\n  pmcctl " + request + " --dir /srv/profiles --format json");
   command.action([flags, request] {
-    const auto status = StatusJson::parse(service::ask_daemon(flags->dir, request, request == "shutdown"));
+    const auto status = StatusJson::parse(control::ask_daemon(flags->dir, request, request == "shutdown"));
     if (flags->format == "json") {
       cli::print(text::printable_json(status.dump(2)) + "\n");
     } else if (request == "status") {

@@ -5,14 +5,14 @@
 #include <cmath>
 #include <memory>
 
-#include "cli/command.h"
-#include "os/clock.h"
+#include "base/cli/command.h"
+#include "base/os/clock.h"
 #include "pmcctl/base_flags.h"
-#include "query/gate.h"
-#include "render/csv.h"
-#include "render/json.h"
-#include "render/text_diff.h"
-#include "render/text_parts.h"
+#include "present/csv.h"
+#include "present/json.h"
+#include "present/text/text_diff.h"
+#include "present/text/text_parts.h"
+#include "query/compare/gate.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -55,7 +55,7 @@ bool fails_gate(const query::Comparison& comparison, double percent) {
   for (const query::EventComparison& event : comparison.events) {
     for (const query::Change* change : query::regressions(event, comparison.per, percent)) {
       std::string row = change->labels.empty() ? " all" : "";
-      for (const query::Label& label : change->labels) row += " " + render::label_text(label);
+      for (const query::Label& label : change->labels) row += " " + query::label_text(label);
       rises.push_back(fmt::format("{} in{} ({})", event.name, row, render::change_text(*change)));
     }
   }

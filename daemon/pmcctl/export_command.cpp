@@ -5,13 +5,13 @@
 
 #include <csignal>
 
-#include "cli/command.h"
-#include "exports/folded.h"
-#include "exports/html.h"
-#include "exports/pprof.h"
-#include "os/clock.h"
-#include "os/output.h"
+#include "base/cli/command.h"
+#include "base/os/clock.h"
+#include "base/os/output.h"
 #include "pmcctl/base_flags.h"
+#include "present/folded.h"
+#include "present/html.h"
+#include "present/pprof.h"
 
 namespace pmc::pmcctl {
 namespace {

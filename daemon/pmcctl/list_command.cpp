@@ -5,14 +5,14 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "cli/command.h"
+#include "base/cli/command.h"
+#include "base/model/error.h"
+#include "base/text/escape.h"
+#include "base/text/suggest.h"
 #include "events/catalogue.h"
 #include "events/libpfm.h"
 #include "events/names.h"
-#include "model/error.h"
-#include "render/layout.h"
-#include "text/escape.h"
-#include "text/suggest.h"
+#include "present/text/layout.h"
 
 namespace pmc::pmcctl {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "os/poller.h"
-#include "service/control.h"
-#include "service/sampler.h"
-#include "store/scratch.h"
+#include "base/control.h"
+#include "base/os/poller.h"
+#include "collect/sampler/sampler.h"
+#include "store/local/scratch.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -25,10 +25,10 @@ class DaemonSource : public LiveSource {
   explicit DaemonSource(std::string dir) : dir_(std::move(dir)) {}
 
   State renew() override {
-    const auto status = nlohmann::json::parse(service::ask_daemon(dir_, "live"));
+    const auto status = nlohmann::json::parse(control::ask_daemon(dir_, "live"));
     const Run run{.source = status.value("source", ""), .backend = status.value("backend", "")};
     return {status.value("live_dir", ""),
-            fmt::format("pmcd, {} | {}", service::describe_choice(run), status.value("scope", "")),
+            fmt::format("pmcd, {} | {}", collect::describe_choice(run), status.value("scope", "")),
             why_no_samples(status)};
   }
 
@@ -38,7 +38,7 @@ class DaemonSource : public LiveSource {
 
 class OwnSource : public LiveSource {
  public:
-  OwnSource(service::Choice choice, const service::Options& options)
+  OwnSource(collect::Choice choice, const collect::Options& options)
       : run_(choice.run),
         sampler_(std::move(choice), options, [this](Tally& tally) { scratch_.append(run_, tally.window); }) {
     failures_.watch(sampler_.failure_fd(), [this] { sampler_.stop(); });
@@ -47,21 +47,21 @@ class OwnSource : public LiveSource {
   State renew() override {
     failures_.wait(0);
     sampler_.cut();
-    return {scratch_.dir(), fmt::format("by itself, {} | {}", service::describe_choice(run_), run_.scope)};
+    return {scratch_.dir(), fmt::format("by itself, {} | {}", collect::describe_choice(run_), run_.scope)};
   }
 
  private:
   Run run_;
   store::Scratch scratch_{kOwnLiveHistory};
   os::Poller failures_;
-  service::Sampler sampler_;
+  collect::Sampler sampler_;
 };
 
 }  // namespace
 
 bool daemon_samples(const std::string& dir) {
   try {
-    return nlohmann::json::parse(service::ask_daemon(dir, "status")).at("state") == "sampling";
+    return nlohmann::json::parse(control::ask_daemon(dir, "status")).at("state") == "sampling";
   } catch (const Error&) {
     return false;
   }
@@ -71,8 +71,8 @@ std::unique_ptr<LiveSource> watch_daemon(const std::string& dir) {
   return std::make_unique<DaemonSource>(dir);
 }
 
-std::unique_ptr<LiveSource> sample_live(const service::Options& options) {
-  return std::make_unique<OwnSource>(service::choose(options), options);
+std::unique_ptr<LiveSource> sample_live(const collect::Options& options) {
+  return std::make_unique<OwnSource>(collect::choose(options), options);
 }
 
 }  // namespace pmc::pmcctl

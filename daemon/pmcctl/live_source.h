@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "service/options.h"
+#include "collect/sampler/options.h"
 
 namespace pmc::pmcctl {
 
@@ -32,6 +32,6 @@ bool daemon_samples(const std::string& dir);
 std::unique_ptr<LiveSource> watch_daemon(const std::string& dir);
 
 /// Starts sampling. Throws Error.
-std::unique_ptr<LiveSource> sample_live(const service::Options& options);
+std::unique_ptr<LiveSource> sample_live(const collect::Options& options);
 
 }  // namespace pmc::pmcctl

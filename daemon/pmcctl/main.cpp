@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/command.h"
+#include "base/cli/command.h"
+#include "base/os/child.h"
 #include "commands.h"
-#include "os/child.h"
 
 namespace {
 

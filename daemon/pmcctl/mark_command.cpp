@@ -2,9 +2,9 @@
 #include <charconv>
 #include <memory>
 
-#include "cli/command.h"
-#include "markers/sender.h"
-#include "model/error.h"
+#include "base/cli/command.h"
+#include "base/model/error.h"
+#include "collect/markers/sender.h"
 
 namespace pmc::pmcctl {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "base/text/quantity.h"
 #include "events/names.h"
-#include "render/layout.h"
-#include "text/quantity.h"
+#include "present/text/layout.h"
 
 namespace pmc::pmcctl {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "base/cli/command.h"
 #include "query/profile.h"
 #include "query/selection.h"
 

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fmt/core.h>
 
-#include "cli/command.h"
-#include "os/file.h"
-#include "raw/raw_writer.h"
-#include "service/archive.h"
-#include "service/recording.h"
-#include "text/quantity.h"
+#include "base/cli/command.h"
+#include "base/os/file.h"
+#include "base/text/quantity.h"
+#include "pmcctl/recording.h"
+#include "present/run_reports.h"
+#include "store/archive.h"
+#include "store/raw/raw_writer.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -17,8 +18,8 @@ struct RecordFlags {
   std::string dir;
   std::string raw;
   std::uint64_t runs = 1;
-  service::Options options;
-  service::Subject subject;
+  collect::Options options;
+  Subject subject;
 };
 
 /// Rewrites one line of the terminal, unless there is none or we are a job in its background.
@@ -26,13 +27,13 @@ void show_on_terminal(const std::string& line) {
   if (tcgetpgrp(STDERR_FILENO) == getpgrp()) os::write_all(STDERR_FILENO, "\r\x1b[K" + line + "\r");
 }
 
-void show_progress(Nanos elapsed, const service::Totals& totals) {
+void show_progress(Nanos elapsed, const collect::Totals& totals) {
   show_on_terminal(fmt::format("recording: {}, {} samples, {} lost", text::format_duration(elapsed),
                                totals.samples, totals.all_lost()));
 }
 
 /// Throws Error if samples did not reach the store.
-void finish_archive(service::Archive& archive) {
+void finish_archive(store::Archive& archive) {
   const store::Health health = archive.health();
   if (health.windows_dropped > 0) {
     archive.writer().end_run();
@@ -69,28 +70,28 @@ class StreamCopy {
 };
 
 /// One run. The first opens the archive.
-os::Ending record_run(const RecordFlags& flags, std::optional<service::Archive>& archive) {
+os::Ending record_run(const RecordFlags& flags, std::optional<store::Archive>& archive) {
   std::optional<StreamCopy> stream;
   if (!flags.raw.empty()) stream.emplace(flags.raw, !flags.dir.empty());
-  service::Recording recording(flags.options, flags.subject);
+  Recording recording(flags.options, flags.subject);
   const Run& run = recording.run();
   if (!archive) {
-    if (!flags.dir.empty()) archive.emplace(flags.dir, store::Limits::none());
-    if (recording.counts_per_cpu()) cli::tell(service::describe_choice(run) + ": " + run.reason);
-    for (const std::string& line : service::warnings_of(run)) cli::tell(line);
+    if (!flags.dir.empty()) archive.emplace(flags.dir, store::Limits::none(), render::write_run_reports);
+    if (recording.counts_per_cpu()) cli::tell(collect::describe_choice(run) + ": " + run.reason);
+    for (const std::string& line : collect::warnings_of(run)) cli::tell(line);
   }
   if (archive) {
     archive->begin(run);
     recording.take_markers_at(archive->dir());
   }
 
-  service::Recording::Hooks hooks;
+  Recording::Hooks hooks;
   hooks.begun = [&] {
     if (stream) stream->attempt([&](raw::Writer& writer) { writer.begin(run); });
   };
   hooks.sink = [&](Tally& tally) {
     if (archive) archive->append(tally.window);
-    if (stream) stream->attempt([&](raw::Writer& writer) { writer.write(tally); });
+    if (stream) stream->attempt([&](raw::Writer& writer) { writer.write(tally.window, tally.rows); });
     return !archive || archive->health().windows_dropped == 0;
   };
   // A command has the terminal to itself.
@@ -117,7 +118,7 @@ os::Ending record(RecordFlags& flags) {
   if (streaming && !flags.options.window) flags.options.window = kSecond;
   flags.subject.stdout_is_ours = flags.raw == "-";
 
-  std::optional<service::Archive> archive;
+  std::optional<store::Archive> archive;
   os::Ending ending = record_run(flags, archive);
   for (std::uint64_t done = 1; done < flags.runs; ++done) {
     if (ending.status != 0 || ending.asked_to_stop) {
@@ -141,11 +142,11 @@ void add_record_command(cli::Command& program) {
   command.option("--raw", "FILE", "Write every sample to this file; - for standard output", flags->raw);
   command.option(
       "--repeat", "N", "Run the command N times, so that diff knows its noise (1)",
-      [flags](const std::string& typed) { flags->runs = service::count_between(typed, 1, kMostRuns); });
+      [flags](const std::string& typed) { flags->runs = collect::count_between(typed, 1, kMostRuns); });
   flags->options.stacks.mode = source::StackSettings::Mode::unwind;
-  service::add_sampling_flags(command, flags->options);
-  service::add_window_flags(command, flags->options);
-  service::add_subject_flags(command, flags->subject);
+  collect::add_sampling_flags(command, flags->options);
+  collect::add_window_flags(command, flags->options);
+  add_subject_flags(command, flags->subject);
   command.examples(
       "  pmcctl record -o prof -- make -j8\n"
       "  pmcctl record -o base --repeat 5 -- ./benchmark\n"

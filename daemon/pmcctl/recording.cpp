@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/recording.h"
+#include "pmcctl/recording.h"
 
 #include <fmt/core.h>
 
 #include <csignal>
 #include <future>
 
-#include "os/clock.h"
-#include "os/output.h"
-#include "service/recording_summary.h"
+#include "base/os/clock.h"
+#include "base/os/output.h"
+#include "pmcctl/recording_summary.h"
 
-namespace pmc::service {
+namespace pmc::pmcctl {
 namespace {
 
 /// How long a command that was asked to end may take.
@@ -23,7 +23,7 @@ std::string joined(const std::vector<std::string>& words) {
   return line.size() <= kLongest ? line : line.substr(0, kLongest) + "...";
 }
 
-void check_subject(const Options& options, const Subject& subject) {
+void check_subject(const collect::Options& options, const Subject& subject) {
   const source::Scope& scope = options.scope;
   if (subject.whole_machine && !scope.pids.empty()) {
     throw UsageError("-a and --pid cannot be combined", "leave one of them out");
@@ -41,7 +41,7 @@ void add_subject_flags(cli::Command& command, Subject& subject) {
   command.trailing("COMMAND", "The command to run, after --", subject.command);
 }
 
-Recording::Recording(Options options, const Subject& subject) : options_(std::move(options)) {
+Recording::Recording(collect::Options options, const Subject& subject) : options_(std::move(options)) {
   check_options(options_);
   check_subject(options_, subject);
   options_.may_borrow = true;
@@ -55,7 +55,7 @@ Recording::Recording(Options options, const Subject& subject) : options_(std::mo
     if (scope.before_exec) scope.pids = {static_cast<std::uint32_t>(child_->pid())};
   }
   signals_.emplace(child_ ? &*child_ : nullptr);
-  Choice choice = choose(options_);
+  collect::Choice choice = choose(options_);
   scope = choice.scope;
   run_ = choice.run;
   if (scope.before_exec) run_.scope = joined(subject.command) + " (" + run_.scope + ")";
@@ -79,7 +79,7 @@ void Recording::watch_for_end(os::Poller& poller, std::list<os::Fd>& processes) 
   over_ = !options_.scope.pids.empty() && processes.empty();
 }
 
-void Recording::wait_for_end(Sampler& sampler, const Hooks& hooks) {
+void Recording::wait_for_end(collect::Sampler& sampler, const Hooks& hooks) {
   const Nanos started = os::monotonic_now();
   os::Poller poller;
   std::list<os::Fd> processes;
@@ -106,7 +106,7 @@ void Recording::wait_for_end(Sampler& sampler, const Hooks& hooks) {
 
 os::Ending Recording::sample(const Hooks& hooks) {
   RecordingSummary summary;
-  std::optional<Sampler> sampler;
+  std::optional<collect::Sampler> sampler;
   std::promise<void> begun;  // Broken, if the command does not start, before the sampler is stopped.
   sampler.emplace(std::move(choice_), options_, [&, ready = begun.get_future().share()](Tally& tally) {
     ready.get();
@@ -147,4 +147,4 @@ os::Ending Recording::end_command() {
   return {.asked_to_stop = ending && ending->asked_to_stop};
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::pmcctl

@@ -5,12 +5,12 @@
 #include <list>
 #include <optional>
 
-#include "markers/receipts.h"
-#include "markers/receiver.h"
-#include "os/signal_relay.h"
-#include "service/sampler.h"
+#include "base/os/signal_relay.h"
+#include "collect/markers/receipts.h"
+#include "collect/markers/receiver.h"
+#include "collect/sampler/sampler.h"
 
-namespace pmc::service {
+namespace pmc::pmcctl {
 
 /// What `record` and its kin take beside the sampling flags.
 struct Subject {
@@ -24,7 +24,7 @@ void add_subject_flags(cli::Command& command, Subject& subject);
 class Recording {
  public:
   /// Forks the command, holds it, and claims the counters. Make the first before any thread. Throws Error.
-  Recording(Options options, const Subject& subject);
+  Recording(collect::Options options, const Subject& subject);
 
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const std::vector<Event>& events() const { return events_; }
@@ -39,7 +39,7 @@ class Recording {
   struct Hooks {
     std::function<bool(Tally&)> sink;  ///< Returns whether the window was kept.
     std::function<void()> begun;       ///< Called once the command has started, and before the sink.
-    std::function<void(Nanos elapsed, const Totals&)> progress;  ///< If given, called every second.
+    std::function<void(Nanos elapsed, const collect::Totals&)> progress;  ///< If given, called every second.
     std::function<void()> ended;  ///< If given, called after the last of those calls.
   };
 
@@ -49,20 +49,20 @@ class Recording {
 
  private:
   void watch_for_end(os::Poller& poller, std::list<os::Fd>& processes);
-  void wait_for_end(Sampler& sampler, const Hooks& hooks);
+  void wait_for_end(collect::Sampler& sampler, const Hooks& hooks);
   /// Returns nothing of the command's own status, as its end is our doing.
   os::Ending end_command();
 
-  Options options_;
+  collect::Options options_;
   std::list<markers::Receiver> receivers_;
   markers::Receipts receipts_;
   std::optional<os::Child> child_;
   std::optional<os::SignalRelay> signals_;
-  Choice choice_;
+  collect::Choice choice_;
   Run run_;
   std::vector<Event> events_;
   bool over_ = false;
   bool time_is_up_ = false;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::pmcctl

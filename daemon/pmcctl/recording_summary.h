@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "service/counter.h"
+#include "collect/sampler/counter.h"
 
-namespace pmc::service {
+namespace pmc::pmcctl {
 
 class RecordingSummary {
  public:
   void add(const Window& window);
   /// "1234 samples, 0 lost", and what else the user must know of them.
-  [[nodiscard]] std::vector<std::string> lines(const Totals& totals) const;
+  [[nodiscard]] std::vector<std::string> lines(const collect::Totals& totals) const;
 
  private:
   struct Sums {
@@ -26,4 +26,4 @@ class RecordingSummary {
   std::map<std::string, Nanos> gaps_;  ///< By reason.
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::pmcctl

@@ -3,18 +3,18 @@
 
 #include <memory>
 
-#include "cli/command.h"
-#include "model/error.h"
-#include "raw/raw_reader.h"
-#include "render/run_reports.h"
-#include "service/archive.h"
-#include "store/replay.h"
+#include "base/cli/command.h"
+#include "base/model/error.h"
+#include "present/run_reports.h"
+#include "store/archive.h"
+#include "store/local/replay.h"
+#include "store/raw/raw_reader.h"
 
 namespace pmc::pmcctl {
 namespace {
 
 /// Returns whether the run has a window.
-bool replay_run(raw::Reader& reader, service::Archive& archive, store::ReplayTotals& totals) {
+bool replay_run(raw::Reader& reader, store::Archive& archive, store::ReplayTotals& totals) {
   store::Replay replay(archive.writer(), archive.dir(), reader.run(), totals);
   while (const std::optional<Window> window = reader.next()) {
     replay.add(*window, !reader.cut().empty());
@@ -30,7 +30,7 @@ bool replay_run(raw::Reader& reader, service::Archive& archive, store::ReplayTot
 
 int replay(const std::string& file, const std::string& dir) {
   raw::Reader reader(file);
-  service::Archive archive(dir, store::Limits::none());
+  store::Archive archive(dir, store::Limits::none(), render::write_run_reports);
   store::ReplayTotals totals;
   bool any = false;
   try {

@@ -3,16 +3,16 @@
 
 #include <memory>
 
-#include "calls/text_tree.h"
-#include "cli/command.h"
-#include "os/clock.h"
-#include "os/heap.h"
+#include "base/cli/command.h"
+#include "base/os/clock.h"
+#include "base/os/heap.h"
 #include "pmcctl/call_flags.h"
 #include "pmcctl/query_flags.h"
+#include "present/csv.h"
+#include "present/json.h"
+#include "present/text/text_report.h"
+#include "present/text/text_tree.h"
 #include "query/profile.h"
-#include "render/csv.h"
-#include "render/json.h"
-#include "render/text_report.h"
 
 namespace pmc::pmcctl {
 namespace {

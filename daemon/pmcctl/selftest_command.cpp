@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <memory>
 
-#include "cli/command.h"
-#include "model/error.h"
-#include "selftest/trials.h"
-#include "text/quantity.h"
-#include "text/suggest.h"
+#include "base/cli/command.h"
+#include "base/model/error.h"
+#include "base/text/quantity.h"
+#include "base/text/suggest.h"
+#include "pmcctl/selftest/trials.h"
 
 namespace pmc::pmcctl {
 namespace {

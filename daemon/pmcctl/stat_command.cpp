@@ -3,14 +3,14 @@
 
 #include <memory>
 
-#include "cli/command.h"
-#include "counting/result.h"
-#include "markers/datagram.h"
-#include "os/output.h"
-#include "os/perf_event.h"
-#include "service/loan.h"
-#include "service/options.h"
-#include "text/quantity.h"
+#include "base/cli/command.h"
+#include "base/os/output.h"
+#include "base/os/perf_event.h"
+#include "base/text/quantity.h"
+#include "collect/markers/datagram.h"
+#include "collect/sampler/loan.h"
+#include "collect/sampler/options.h"
+#include "pmcctl/stat/result.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -164,8 +164,8 @@ os::Ending run_stat(StatOptions& options) {
   if (options.schedule.between) receiver.emplace();
   std::optional<os::Child> child;
   if (!options.command.empty()) child.emplace(options.command, stat_child_options(options, receiver));
-  std::optional<service::Loan> loan;
-  if (hardware) loan.emplace(service::Loan::Need::counters);
+  std::optional<collect::Loan> loan;
+  if (hardware) loan.emplace(collect::Loan::Need::counters);
   return count_and_print(options, child ? &*child : nullptr, receiver ? &*receiver : nullptr);
 }
 
@@ -178,7 +178,7 @@ void add_stat_command(cli::Command& program) {
                  options->request.events);
   command.flag("--strict", options->request.strict, "Fail if an event is missing");
   command.flag("-a,--all", options->all, "Count the whole machine");
-  service::add_scope_flags(command, options->scope);
+  collect::add_scope_flags(command, options->scope);
   command.option("--duration", "TIME", "Stop after this long", [options](const std::string& given) {
     options->schedule.duration = text::parse_duration(given);
   });

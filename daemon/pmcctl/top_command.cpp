@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cli/command.h"
-#include "live/terminal.h"
-#include "live/view.h"
-#include "os/clock.h"
-#include "os/poller.h"
+#include "base/cli/command.h"
+#include "base/os/clock.h"
+#include "base/os/poller.h"
+#include "base/text/quantity.h"
 #include "pmcctl/live_source.h"
-#include "text/quantity.h"
+#include "pmcctl/top/terminal.h"
+#include "pmcctl/top/view.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -20,7 +20,7 @@ constexpr Nanos kSettling = 300 * kMillisecond;
 
 struct TopFlags {
   std::string dir;
-  service::Options options{.rotate = 100 * kMillisecond, .may_borrow = true};
+  collect::Options options{.rotate = 100 * kMillisecond, .may_borrow = true};
   Nanos refresh = kSecond;
   Nanos span = 5 * kSecond;
   std::vector<std::string> source_dirs;
@@ -94,19 +94,19 @@ class Top {
                             .since = fmt::format("{}ms", span / kMillisecond),
                             .filter = {.idle = flags_.idle}},
                            os::wall_now());
-    view_.show(live::take_snapshot(history));
+    view_.show(top::take_snapshot(history));
   }
 
   void take_keys() {
-    while (const std::optional<live::Key> key = terminal_.next_key()) over_ = !view_.press(*key) || over_;
+    while (const std::optional<top::Key> key = terminal_.next_key()) over_ = !view_.press(*key) || over_;
     over_ = over_ || isatty(STDIN_FILENO) == 0;  // It has hung up.
   }
 
   const TopFlags& flags_;
   LiveSource& source_;
   LiveSource::State state_;
-  live::View view_;
-  live::Terminal terminal_;
+  top::View view_;
+  top::Terminal terminal_;
   os::Poller poller_;
   bool over_ = false;
 };
@@ -133,8 +133,8 @@ void add_top_command(cli::Command& program) {
                  time_between(flags->span, kSecond, kMinute));
   command.option("--source-dir", "DIR", "Look here first for source files; may repeat", flags->source_dirs);
   command.flag("--idle", flags->idle, "Count the samples of idle CPUs too, as [idle]");
-  service::add_sampling_flags(command, flags->options);
-  service::add_stack_flags(command, flags->options);
+  collect::add_sampling_flags(command, flags->options);
+  collect::add_stack_flags(command, flags->options);
   command.option("--rotate", "TIME", "Each group's turn when events outnumber counters (100ms)",
                  time_between(flags->options.rotate, 10 * kMillisecond, kMinute));
   command.examples(
@@ -142,8 +142,8 @@ void add_top_command(cli::Command& program) {
       "  pmcctl top -e cycles,dcache-miss        with a sampling flag, always its own\n"
       "  pmcctl top -p 1234 --span 30s");
   command.action([flags, command] {
-    service::check_options(flags->options);
-    live::prepare_terminal();
+    collect::check_options(flags->options);
+    top::prepare_terminal();
     const os::Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGWINCH};
     const std::unique_ptr<LiveSource> source = choose_live_source(*flags, command.given());
     Top(*flags, *source, signals).run();

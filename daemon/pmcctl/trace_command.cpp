@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <memory>
 
-#include "cli/command.h"
-#include "os/output.h"
-#include "raw/trace_table.h"
-#include "service/recording.h"
+#include "base/cli/command.h"
+#include "base/os/output.h"
+#include "pmcctl/recording.h"
+#include "store/raw/trace_table.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -12,13 +12,13 @@ namespace {
 struct TraceFlags {
   std::string file = "-";
   std::string format = "csv";
-  service::Options options;
-  service::Subject subject;
+  collect::Options options;
+  Subject subject;
 };
 
 os::Ending trace(TraceFlags& flags) {
   constexpr Nanos kRowsAppearWithin = 250 * kMillisecond;
-  service::Options& options = flags.options;
+  collect::Options& options = flags.options;
   if (options.request.events.empty()) options.request.events = {"cycles,instructions"};
   options.request.purpose = events::Purpose::trace;
   options.keep_rows = true;
@@ -26,14 +26,14 @@ os::Ending trace(TraceFlags& flags) {
   flags.subject.stdout_is_ours = flags.file == "-";
 
   os::Output output(flags.file, os::Output::Readers::owner);
-  service::Recording recording(options, flags.subject);
-  for (const std::string& line : service::warnings_of(recording.run())) cli::tell(line);
+  Recording recording(options, flags.subject);
+  for (const std::string& line : collect::warnings_of(recording.run())) cli::tell(line);
   raw::TraceTable table(
       recording.events(), recording.counts_per_cpu(),
       flags.format == "csv" ? raw::TraceTable::Format::csv : raw::TraceTable::Format::json_lines);
   return recording.sample({.sink =
                                [&](Tally& tally) {
-                                 output.write(table.rows(tally));
+                                 output.write(table.rows(tally.window, tally.rows));
                                  return true;
                                },
                            .begun = [&] { output.write(table.head()); }});
@@ -48,8 +48,8 @@ void add_trace_command(cli::Command& program) {
   command.option("-o,--output", "FILE", "Where the rows go (standard output)", flags->file);
   command.choice("--format", {"csv", "json", "jsonl"}, "json and jsonl both give JSON Lines (csv)",
                  flags->format);
-  service::add_sampling_flags(command, flags->options);
-  service::add_subject_flags(command, flags->subject);
+  collect::add_sampling_flags(command, flags->options);
+  add_subject_flags(command, flags->subject);
   command.examples(
       "  pmcctl trace -e instructions,cycles,dcache-miss -c 10M -o phases.csv -- ./solver\n"
       "  pmcctl trace -a -e cycles,instructions -c 100M --format json --duration 5s");

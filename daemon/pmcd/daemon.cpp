@@ -8,11 +8,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
+#include "base/text/escape.h"
+#include "code/symbols/debuginfod.h"
 #include "pmcd/readers.h"
 #include "pmcd/status.h"
-#include "symbols/debuginfod.h"
-#include "text/escape.h"
+#include "present/run_reports.h"
 
 namespace pmc::pmcd {
 namespace {
@@ -32,7 +33,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     : invocation_(std::move(invocation)),
       settings_(std::move(settings)),
       signals_{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ},
-      archive_(settings_.dir, settings_.limits),
+      archive_(settings_.dir, settings_.limits, render::write_run_reports),
       markers_(archive_.dir()),
       publisher_(archive_.dir()) {
   detachment.log_to(archive_.dir());
@@ -45,7 +46,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     live_.offer(run, window);
   };
   supervisor_.emplace(settings_.sampling, archive_, poller_, observe, settings_.start);
-  control_.emplace(archive_.dir(), poller_, [this](const std::string& request, service::Access access) {
+  control_.emplace(archive_.dir(), poller_, [this](const std::string& request, control::Access access) {
     return serve(request, access);
   });
   poller_.watch(markers_.fd(), [this] { supervisor_->mark(markers_.drain()); });
@@ -88,25 +89,25 @@ void Daemon::publish() {
   published_sampling_ = supervisor_->takes_samples();
   publisher_.update({cli::version(), run.source, run.backend, published_sampling_, !reload_problem_.empty(),
                      archive_.health()});
-  const Nanos pause = std::clamp(settings_.sampling.window.value_or(service::kDefaultWindow), kSecond,
+  const Nanos pause = std::clamp(settings_.sampling.window.value_or(collect::kDefaultWindow), kSecond,
                                  kLongestPublishingPause);
   publish_at_ = publisher_.active() ? os::monotonic_now() + pause : INT64_MAX;
   sd_notify(0, fmt::format("STATUS={}; {}{}", published_sampling_ ? "Sampling" : "Not sampling",
-                           service::describe_choice(run),
+                           collect::describe_choice(run),
                            reload_problem_.empty() ? "" : "; the last reload was refused")
                    .c_str());
 }
 
-std::string Daemon::serve(const std::string& request, service::Access access) {
+std::string Daemon::serve(const std::string& request, control::Access access) {
   supervisor_->mark(markers_.drain());  // A marker that was sent before a stop belongs to the run.
   std::string live_dir;
   if (request == "live") {
-    if (access < service::Access::read) {
+    if (access < control::Access::read) {
       throw Error("no permission to watch this pmcd", "run as root, or join the group of " + archive_.dir());
     }
     live_dir = show_live();
   } else if (request != "status") {
-    if (access < service::Access::control) throw Error("no permission to control this pmcd", "run as root");
+    if (access < control::Access::control) throw Error("no permission to control this pmcd", "run as root");
     control(request);
     publish();
   }

@@ -2,12 +2,12 @@
 // The running daemon: its parts, its requests and its signals.
 #pragma once
 
+#include "base/control.h"
 #include "pmcd/detach.h"
 #include "pmcd/live_store.h"
 #include "pmcd/publisher.h"
 #include "pmcd/settings.h"
-#include "service/control.h"
-#include "service/supervisor.h"
+#include "pmcd/supervisor.h"
 
 namespace pmc::pmcd {
 
@@ -20,7 +20,7 @@ class Daemon {
   void run();
 
  private:
-  std::string serve(const std::string& request, service::Access access);
+  std::string serve(const std::string& request, control::Access access);
   void control(const std::string& request);
   std::string show_live();
   void take_signal();
@@ -34,13 +34,13 @@ class Daemon {
   Invocation invocation_;
   Settings settings_;
   os::Signals signals_;
-  service::Archive archive_;
+  store::Archive archive_;
   os::Poller poller_;
   markers::Receiver markers_;
   LiveStore live_;
   Publisher publisher_;
-  std::optional<service::Supervisor> supervisor_;  ///< After all that its threads use.
-  std::optional<service::ControlServer> control_;
+  std::optional<Supervisor> supervisor_;  ///< After all that its threads use.
+  std::optional<control::ControlServer> control_;
 
   std::string reload_problem_;
   bool ending_ = false;

@@ -13,9 +13,9 @@
 #include <array>
 #include <ctime>
 
-#include "model/error.h"
-#include "os/file.h"
-#include "store/folder.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
+#include "store/local/folder.h"
 
 namespace pmc::pmcd {
 namespace {

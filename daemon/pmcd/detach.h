@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 namespace pmc::pmcd {
 

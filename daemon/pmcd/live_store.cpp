@@ -6,8 +6,8 @@
 
 #include <utility>
 
-#include "model/error.h"
-#include "os/clock.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
 
 namespace pmc::pmcd {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "store/scratch.h"
+#include "store/local/scratch.h"
 
 namespace pmc::pmcd {
 

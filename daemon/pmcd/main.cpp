@@ -3,11 +3,11 @@
 
 #include <filesystem>
 
-#include "cli/command.h"
-#include "os/heap.h"
+#include "base/cli/command.h"
+#include "base/os/heap.h"
+#include "code/symbols/debuginfod.h"
 #include "pmcd/daemon.h"
 #include "pmcd/readers.h"
-#include "symbols/debuginfod.h"
 
 namespace pmc::pmcd {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "model/error.h"
-#include "publish/metrics_file.h"
-#include "text/escape.h"
+#include "base/model/error.h"
+#include "base/text/escape.h"
+#include "web/metrics_file.h"
 
 namespace pmc::pmcd {
 
@@ -18,16 +18,15 @@ void Publisher::listen(const Publishing& publishing) {
     asked_.reset();
   }
   endpoint_->admit({publishing.token, publishing.listen ? publishing.listen->host : ""});
-  if (!publishing.token.empty() && publish::may_read(publish::kNobody, publishing.token_file)) {
+  if (!publishing.token.empty() && web::may_read(web::kNobody, publishing.token_file)) {
     spdlog::warn("every user can read {}, and with it every profile; run chmod o= on it",
                  text::printable(publishing.token_file));
   }
   if (!moved || !publishing.listen) return;
 
-  publish::TcpListener listener = publish::listen_at(*publishing.listen);
-  server_.emplace(std::move(listener.socket), [endpoint = endpoint_](const publish::Request& request) {
-    return endpoint->answer(request);
-  });
+  web::TcpListener listener = web::listen_at(*publishing.listen);
+  server_.emplace(std::move(listener.socket),
+                  [endpoint = endpoint_](const web::Request& request) { return endpoint->answer(request); });
   asked_ = publishing.listen;
   bound_ = listener.bound;
   spdlog::info("serving http://{}/metrics", bound_.spelled());
@@ -42,8 +41,8 @@ void Publisher::configure(const Publishing& publishing) {
   endpoint_->meter.expect_scrapes(publishing.scrape_interval, !file.empty());
   if (!file.empty()) {
     metrics_readers_ =
-        publishing.metrics_readers.empty() ? publish::likely_exporter(file) : publishing.metrics_readers;
-    if (!publish::write_metrics_file(file, endpoint_->meter.file_text(), metrics_readers_)) {
+        publishing.metrics_readers.empty() ? web::likely_exporter(file) : publishing.metrics_readers;
+    if (!web::write_metrics_file(file, endpoint_->meter.file_text(), metrics_readers_)) {
       spdlog::warn(
           "the filesystem of {} has no ACLs, so only the file's group can read it; give its folder node "
           "exporter's group, and chmod g+s",
@@ -51,7 +50,7 @@ void Publisher::configure(const Publishing& publishing) {
     }
   }
   // Node exporter would go on serving a file that nobody keeps.
-  if (!metrics_file_.empty() && file != metrics_file_) publish::remove_metrics_file(metrics_file_);
+  if (!metrics_file_.empty() && file != metrics_file_) web::remove_metrics_file(metrics_file_);
   metrics_file_ = file;
   listen(publishing);
   active_ = server_ || !metrics_file_.empty();
@@ -63,7 +62,7 @@ void Publisher::observe(const Run& run, const Window& window) {
   endpoint_->feed.offer(run, window);
 }
 
-void Publisher::update(publish::Vitals vitals) {
+void Publisher::update(web::Vitals vitals) {
   endpoint_->feed.sampling = vitals.sampling;
   endpoint_->meter.set_vitals(std::move(vitals));
   if (!metrics_file_.empty()) write_file(endpoint_->meter.file_text());
@@ -75,7 +74,7 @@ void Publisher::finish() {
 
 void Publisher::write_file(const std::string& metrics) {
   try {
-    publish::write_metrics_file(metrics_file_, metrics, metrics_readers_);
+    web::write_metrics_file(metrics_file_, metrics, metrics_readers_);
     file_problem_.clear();
   } catch (const Error& error) {
     if (file_problem_ != error.what()) spdlog::warn("{}", text::printable(file_problem_ = error.what()));

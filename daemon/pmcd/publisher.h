@@ -6,16 +6,16 @@
 #include <optional>
 
 #include "pmcd/settings.h"
-#include "publish/address.h"
-#include "publish/endpoint.h"
-#include "publish/http_server.h"
+#include "web/address.h"
+#include "web/endpoint.h"
+#include "web/http_server.h"
 
 namespace pmc::pmcd {
 
 /// observe() is for the writing thread, and the rest for the main one.
 class Publisher {
  public:
-  explicit Publisher(const std::string& dir) : endpoint_(std::make_shared<publish::Endpoint>(dir)) {}
+  explicit Publisher(const std::string& dir) : endpoint_(std::make_shared<web::Endpoint>(dir)) {}
 
   /// Opens what is new and closes what is gone. If it throws Error, some of that has been done.
   void configure(const Publishing& publishing);
@@ -24,7 +24,7 @@ class Publisher {
 
   void observe(const Run& run, const Window& window);
   /// Also writes the file.
-  void update(publish::Vitals vitals);
+  void update(web::Vitals vitals);
   /// Writes the file for the last time, so with nothing held back.
   void finish();
 
@@ -38,13 +38,13 @@ class Publisher {
   void listen(const Publishing& publishing);
   void write_file(const std::string& metrics);
 
-  std::shared_ptr<publish::Endpoint> endpoint_;
+  std::shared_ptr<web::Endpoint> endpoint_;
   std::atomic<bool> active_ = false;
-  std::optional<publish::Address> asked_;
-  publish::Address bound_;
-  std::optional<publish::HttpServer> server_;
+  std::optional<web::Address> asked_;
+  web::Address bound_;
+  std::optional<web::HttpServer> server_;
   std::string metrics_file_;
-  publish::Readers metrics_readers_;
+  web::Readers metrics_readers_;
   std::string file_problem_;
 };
 

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "model/error.h"
-#include "os/file.h"
-#include "os/untrusted_file.h"
-#include "store/folder.h"
-#include "store/report_files.h"
-#include "text/escape.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
+#include "base/os/untrusted_file.h"
+#include "base/text/escape.h"
+#include "store/local/folder.h"
+#include "store/local/report_files.h"
 
 namespace pmc::pmcd {
 namespace {

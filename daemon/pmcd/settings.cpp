@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <charconv>
 
-#include "config/file.h"
-#include "model/error.h"
-#include "publish/admission.h"
-#include "symbols/debuginfod.h"
-#include "text/limits.h"
-#include "text/quantity.h"
+#include "base/config/file.h"
+#include "base/model/error.h"
+#include "base/text/limits.h"
+#include "base/text/quantity.h"
+#include "code/symbols/debuginfod.h"
+#include "web/admission.h"
 
 namespace pmc::pmcd {
 namespace {
@@ -21,9 +21,9 @@ namespace {
 constexpr std::uint64_t kMostSeries = 100'000;
 
 void add_sampling_options(cli::Command& program, Settings& settings) {
-  service::Options& options = settings.sampling;
-  service::add_sampling_flags(program, options);
-  service::add_window_flags(program, options);
+  collect::Options& options = settings.sampling;
+  collect::add_sampling_flags(program, options);
+  collect::add_window_flags(program, options);
   program.flag("--share-counters", options.share_counters,
                "Never lock perf and guests out of the counters, unless --backend msr asks for it");
   program.option("--debuginfod", "URL",
@@ -58,9 +58,8 @@ void add_store_flags(cli::Command& program, Settings& settings) {
 }
 
 void add_publishing_flags(cli::Command& program, Publishing& publishing) {
-  program.option(
-      "--listen", "ADDRESS", "Serve metrics and profiles at PORT on loopback, or at HOST:PORT",
-      [&publishing](const std::string& typed) { publishing.listen = publish::parse_address(typed); });
+  program.option("--listen", "ADDRESS", "Serve metrics and profiles at PORT on loopback, or at HOST:PORT",
+                 [&publishing](const std::string& typed) { publishing.listen = web::parse_address(typed); });
   program.option("--token-file", "FILE", "Serve those who send this file's bearer token, and nobody else",
                  publishing.token_file);
   program.option("--metrics-file", "FILE", "Keep the metrics in this file, for node exporter",
@@ -85,7 +84,7 @@ void add_publishing_flags(cli::Command& program, Publishing& publishing) {
 
 /// A user in a container has only a number here.
 uid_t user_named(const std::string& name) {
-  if (const auto user = publish::find_user(name)) return *user;
+  if (const auto user = web::find_user(name)) return *user;
   uid_t number = 0;
   const char* end = name.data() + name.size();
   const auto [stop, error] = std::from_chars(name.data(), end, number);
@@ -134,7 +133,7 @@ void apply_file(const std::string& path, const std::vector<cli::Use>& overrides,
     if (std::ranges::count(overrides, entry.use.key, &cli::Use::key) > 0) continue;
     try {
       loader.apply(entry.use, path.substr(0, path.rfind('/')));
-      service::check_options(loader.settings.sampling);
+      collect::check_options(loader.settings.sampling);
     } catch (const UsageError& error) {
       throw Error(config::place(path, entry.line) + entry.use.key + ": " + error.what());
     }
@@ -163,9 +162,9 @@ Settings load_settings(const Invocation& invocation) {
   if (!settings.config.empty()) apply_file(settings.config, invocation.flags, loader);
   for (const cli::Use& use : invocation.flags) loader.apply(use, invocation.working_dir);
 
-  service::check_options(settings.sampling);
+  collect::check_options(settings.sampling);
   Publishing& publishing = settings.publishing;
-  if (!publishing.token_file.empty()) publishing.token = publish::read_token(publishing.token_file);
+  if (!publishing.token_file.empty()) publishing.token = web::read_token(publishing.token_file);
   if (settings.group.empty() && settings.dir == cli::kDefaultDir && geteuid() == 0 &&
       getgrnam("pmcd") != nullptr) {
     settings.group = "pmcd";

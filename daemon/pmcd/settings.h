@@ -6,33 +6,33 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
-#include "publish/address.h"
-#include "publish/permissions.h"
-#include "publish/series_table.h"
-#include "service/options.h"
-#include "store/writer.h"
+#include "base/cli/command.h"
+#include "collect/sampler/options.h"
+#include "store/local/writer.h"
+#include "web/address.h"
+#include "web/permissions.h"
+#include "web/series_table.h"
 
 namespace pmc::pmcd {
 
 inline constexpr const char* kDefaultConfig = "/etc/pmcd.toml";
 
 struct Publishing {
-  std::optional<publish::Address> listen;
+  std::optional<web::Address> listen;
   std::string token_file;
   std::string token;  ///< What that file held.
   std::string metrics_file;
   std::vector<std::string> metrics_reader_names;
-  publish::Readers metrics_readers;  ///< If it is empty, they are guessed.
-  Nanos scrape_interval = publish::kUsualScrapeInterval;
-  std::size_t most_series = publish::kUsualSeries;
+  web::Readers metrics_readers;  ///< If it is empty, they are guessed.
+  Nanos scrape_interval = web::kUsualScrapeInterval;
+  std::size_t most_series = web::kUsualSeries;
 };
 
 struct Settings {
   std::string config;  ///< The file that was read, if any.
   std::string dir = cli::kDefaultDir;
   std::string group;
-  service::Options sampling;
+  collect::Options sampling;
   std::vector<cli::Use> sampling_uses;  ///< Where these are equal, so are `sampling` and `debuginfod`.
   std::vector<std::string> debuginfod;  ///< The servers' URLs.
   store::Limits limits;

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "text/escape.h"
+#include "base/text/escape.h"
 
 namespace pmc::pmcd {
 namespace {
@@ -20,7 +20,7 @@ double seconds(std::int64_t nanoseconds) {
 
 }  // namespace
 
-std::string status_json(const service::Supervisor::Status& status, const service::Archive& archive,
+std::string status_json(const Supervisor::Status& status, const store::Archive& archive,
                         const Surroundings& surroundings) {
   const store::Health health = archive.health();
   Json missing = Json::array();

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "service/supervisor.h"
+#include "pmcd/supervisor.h"
 
 namespace pmc::pmcd {
 
@@ -16,7 +16,7 @@ struct Surroundings {
   std::string live_dir;  ///< Only in the answer to "live".
 };
 
-std::string status_json(const service::Supervisor::Status& status, const service::Archive& archive,
+std::string status_json(const Supervisor::Status& status, const store::Archive& archive,
                         const Surroundings& surroundings);
 
 }  // namespace pmc::pmcd

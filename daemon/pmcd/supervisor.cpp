@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/supervisor.h"
+#include "pmcd/supervisor.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include "os/clock.h"
-#include "service/recording.h"
-#include "text/escape.h"
+#include "base/os/clock.h"
+#include "base/text/escape.h"
 
-namespace pmc::service {
+namespace pmc::pmcd {
 namespace {
 
 /// A borrower that is killed may drop its connection before its counters. So for a while after a
@@ -32,8 +31,8 @@ void log_warning(const std::string& line) {
 
 }  // namespace
 
-Supervisor::Supervisor(Options options, Archive& archive, os::Poller& poller, Observer observer,
-                       bool start_now)
+Supervisor::Supervisor(collect::Options options, store::Archive& archive, os::Poller& poller,
+                       Observer observer, bool start_now)
     : options_(std::move(options)), archive_(archive), poller_(poller), observer_(std::move(observer)) {
   poller_.watch(piece_waits_.fd(), [this] { piece_waits_.clear(); });
   const bool was_sampling = is_flag(flag_path());
@@ -46,11 +45,11 @@ Supervisor::Supervisor(Options options, Archive& archive, os::Poller& poller, Ob
   hold_module();
 }
 
-void Supervisor::adopt(const Choice& choice) {
+void Supervisor::adopt(const collect::Choice& choice) {
   const Run& run = choice.run;
   if (run.backend != status_.run.backend || run.reason != status_.run.reason) {
-    spdlog::info("{}: {}", describe_choice(run), run.reason);
-    for (const std::string& line : warnings_of(run)) log_warning(line);
+    spdlog::info("{}: {}", collect::describe_choice(run), run.reason);
+    for (const std::string& line : collect::warnings_of(run)) log_warning(line);
     if (run.backend == "msr") {
       log_warning(
           "while msr samples, perf and virtual machines cannot count, and the NMI watchdog cannot start; "
@@ -65,8 +64,9 @@ void Supervisor::adopt(const Choice& choice) {
   } else if (!lender_) {
     try {
       lender_.emplace(
-          poller_, Lender::Owner{[this](Loan::Need need, const std::string& who) { return lend(need, who); },
-                                 [this] { take_back(); }});
+          poller_, collect::Lender::Owner{
+                       [this](collect::Loan::Need need, const std::string& who) { return lend(need, who); },
+                       [this] { take_back(); }});
     } catch (const Error& error) {
       log_warning(std::string("record and stat cannot borrow the counters: ") + error.what());
     }
@@ -90,7 +90,7 @@ void Supervisor::start() {
   } else {
     idle_device_.reset();
     try {
-      Choice choice = choose(options_);
+      collect::Choice choice = choose(options_);
       adopt(choice);
       archive_.begin(status_.run);
       begin_sampler(std::move(choice));
@@ -109,11 +109,13 @@ void Supervisor::start() {
   spdlog::info("sampling {}", fmt::join(status_.events, ", "));
 }
 
-void Supervisor::begin_sampler(Choice choice) {
+void Supervisor::begin_sampler(collect::Choice choice) {
   store_idle_markers();
-  const Sink sink = [this, run = status_.run, length = options_.window.value_or(kDefaultWindow)](
-                        Tally& tally) { take_piece(run, tally.window, length); };
-  sampler_ = std::make_unique<Sampler>(std::move(choice), options_, sink);
+  const collect::Sink sink = [this, run = status_.run,
+                              length = options_.window.value_or(collect::kDefaultWindow)](Tally& tally) {
+    take_piece(run, tally.window, length);
+  };
+  sampler_ = std::make_unique<collect::Sampler>(std::move(choice), options_, sink);
   poller_.watch(sampler_->failure_fd(), [this] {
     if (!sampler_) return;
     pause("the sampler failed");
@@ -175,7 +177,7 @@ void Supervisor::suspend() {
   gaps_.clear();
   retry_at_ = stop_at_ = INT64_MAX;
   hold_module();
-  spdlog::info("stopped after {}", describe_totals(status_.totals));
+  spdlog::info("stopped after {}", collect::describe_totals(status_.totals));
   status_.report = archive_.end();
 }
 
@@ -197,10 +199,10 @@ void Supervisor::pause(const std::string& reason) {
 
 void Supervisor::resume() {
   const bool insisting = os::monotonic_now() < insist_until_;
-  Options options = options_;
+  collect::Options options = options_;
   if (insisting) options.backend = status_.run.backend;
   try {
-    Choice choice = choose(options);
+    collect::Choice choice = choose(options);
     if (options_changed_ || choice.run.backend != status_.run.backend ||
         choice.plan.events.size() != status_.events.size()) {
       archive_.end();  // A run is sampled in one way throughout.
@@ -220,12 +222,12 @@ void Supervisor::resume() {
   }
 }
 
-void Supervisor::reconfigure(Options options) {
+void Supervisor::reconfigure(collect::Options options) {
   if (lent()) throw Error("the counters are lent just now", "reload when the borrower has ended");
   if (status_.sampling) pause("a reload changed what is sampled");
   idle_device_.reset();
   try {
-    const Choice trial = choose(options);
+    const collect::Choice trial = choose(options);
     options_ = std::move(options);
     if (!status_.sampling) adopt(trial);
   } catch (const Error&) {
@@ -242,8 +244,8 @@ void Supervisor::reconfigure(Options options) {
   resume();
 }
 
-bool Supervisor::lend(Loan::Need need, const std::string& borrower) {
-  if (sampler_ && need == Loan::Need::counters && status_.run.backend == "timer") return false;
+bool Supervisor::lend(collect::Loan::Need need, const std::string& borrower) {
+  if (sampler_ && need == collect::Loan::Need::counters && status_.run.backend == "timer") return false;
   if (status_.sampling) pause("the counters were lent to " + borrower);
   idle_device_.reset();
   return true;
@@ -303,4 +305,4 @@ Supervisor::Status Supervisor::status() const {
   return status;
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::pmcd

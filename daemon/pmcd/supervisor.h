@@ -6,13 +6,13 @@
 #include <memory>
 #include <optional>
 
-#include "markers/receipts.h"
-#include "service/archive.h"
-#include "service/joiner.h"
-#include "service/sampler.h"
-#include "source/device.h"
+#include "collect/markers/receipts.h"
+#include "collect/sampler/joiner.h"
+#include "collect/sampler/sampler.h"
+#include "collect/source/device.h"
+#include "store/archive.h"
 
-namespace pmc::service {
+namespace pmc::pmcd {
 
 /// For the daemon's main thread. While a sampler exists, its writing thread has the archive.
 class Supervisor {
@@ -21,9 +21,9 @@ class Supervisor {
     bool sampling = false;
     Run run;  ///< The current run, the last one, or how the first would be.
     std::vector<std::string> events;
-    Totals totals;       ///< Of that run.
-    std::string paused;  ///< Why it takes no samples just now, though it should.
-    std::string report;  ///< The path of the last report that a stop wrote.
+    collect::Totals totals;  ///< Of that run.
+    std::string paused;      ///< Why it takes no samples just now, though it should.
+    std::string report;      ///< The path of the last report that a stop wrote.
   };
 
   /// Sees each window as it is cut, on the writing thread. It must not throw.
@@ -31,7 +31,8 @@ class Supervisor {
 
   /// Starts at once if told to, or if the last daemon on the folder ended while it was sampling.
   /// Either way it throws Error if the options cannot work on this machine.
-  Supervisor(Options options, Archive& archive, os::Poller& poller, Observer observer, bool start_now);
+  Supervisor(collect::Options options, store::Archive& archive, os::Poller& poller, Observer observer,
+             bool start_now);
 
   /// Both are idempotent, and throw Error.
   void start();
@@ -41,7 +42,7 @@ class Supervisor {
 
   /// Ends the run, if there is one, and begins another with these options. If they cannot work it
   /// throws Error, and the run goes on as it was.
-  void reconfigure(Options options);
+  void reconfigure(collect::Options options);
 
   void mark(markers::Delivery delivery);
   /// Shows the observer what has been counted so far. The store's windows keep their length.
@@ -55,8 +56,8 @@ class Supervisor {
   [[nodiscard]] bool takes_samples() const { return sampler_ != nullptr; }
 
  private:
-  void adopt(const Choice& choice);
-  void begin_sampler(Choice choice);
+  void adopt(const collect::Choice& choice);
+  void begin_sampler(collect::Choice choice);
   void end_sampler();
   void take_piece(const Run& run, Window& piece, Nanos length);
   void store(const Window& window);
@@ -64,19 +65,19 @@ class Supervisor {
   bool store_idle_markers();
   void pause(const std::string& reason);
   void resume();
-  bool lend(Loan::Need need, const std::string& borrower);
+  bool lend(collect::Loan::Need need, const std::string& borrower);
   void take_back();
   void hold_module();
   [[nodiscard]] bool lent() const { return lender_ && lender_->lent(); }
   [[nodiscard]] std::string flag_path() const { return archive_.dir() + "/sampling"; }
 
-  Options options_;
-  Archive& archive_;
+  collect::Options options_;
+  store::Archive& archive_;
   os::Poller& poller_;
   Observer observer_;
   Status status_;
   std::optional<source::Device> idle_device_;  ///< Keeps the module ours, and the counters free.
-  std::optional<Lender> lender_;
+  std::optional<collect::Lender> lender_;
   bool options_changed_ = false;  ///< The next sampler belongs to a new run.
   Nanos paused_at_ = 0;
   WallTime paused_at_wall_ = 0;
@@ -90,10 +91,10 @@ class Supervisor {
   std::atomic<Nanos> window_ends_ = INT64_MAX;  ///< When the pieces that wait make a whole window.
   os::Doorbell piece_waits_;
   // These three are the writing thread's while there is a sampler.
-  Joiner joiner_;
+  collect::Joiner joiner_;
   std::vector<Gap> gaps_;
   std::string logged_problem_;
-  std::unique_ptr<Sampler> sampler_;
+  std::unique_ptr<collect::Sampler> sampler_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::pmcd

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_stage(exports USES pmc_calls PACKAGES zlib)
-
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
-target_include_directories(pmc_exports SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+pmc_packages(fmt libmd nlohmann_json zlib)
+pmc_headers(Capstone capstone/capstone.h)
+pmc_headers(protozero protozero/pbf_builder.hpp)
 
 # The page's sources become string constants. The scripts share one scope, in this order.
 function(read_page_sources variable)
@@ -18,4 +17,4 @@ read_page_sources(page_html page.html)
 read_page_sources(page_style page.css)
 read_page_sources(page_script words.js profile.js colours.js timeline.js flame.js table.js main.js)
 configure_file(page_sources.h.in page_sources.h @ONLY)
-target_include_directories(pmc_exports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(pmc_present.present PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/csv.h"
+#include "present/csv.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "render/outcome_figures.h"
-#include "render/text_parts.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "present/outcome_figures.h"
+#include "present/text/text_parts.h"
 
 namespace pmc::render {
 namespace {
@@ -21,7 +21,7 @@ std::string key_fields(const query::Keys& keys) {
 std::string label_fields(const std::string& event, const std::vector<query::Label>& labels) {
   std::string fields = text::csv_field(event);
   for (const query::Label& label : labels) {
-    fields += "," + (label == query::Label() ? "" : text::csv_field(label_text(label)));
+    fields += "," + (label == query::Label() ? "" : text::csv_field(query::label_text(label)));
   }
   return fields;
 }

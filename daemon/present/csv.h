@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "query/comparison.h"
+#include "query/compare/comparison.h"
 #include "query/profile.h"
 
 namespace pmc::render {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "exports/export.h"
+#include "present/export.h"
 
 #include <fmt/core.h>
 #define ZLIB_CONST

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "calls/stacks.h"
+#include "query/calls/stacks.h"
 
 namespace pmc::exports {
 

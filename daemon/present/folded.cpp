@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "exports/folded.h"
+#include "present/folded.h"
 
 #include <map>
 
-#include "text/escape.h"
+#include "base/text/escape.h"
 
 namespace pmc::exports {
 namespace {

@@ -2,7 +2,7 @@
 // Folded stacks, as flamegraph.pl, inferno and speedscope read them: "outer;inner COUNT".
 #pragma once
 
-#include "exports/export.h"
+#include "present/export.h"
 
 namespace pmc::exports {
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The page's data, which page/profile.js reads: JSON, with the bulk of it as packed numbers.
-#include "exports/html.h"
+#include "present/html.h"
 
 #include <fmt/core.h>
 
@@ -9,12 +9,12 @@
 #include <protozero/varint.hpp>
 #include <utility>
 
-#include "exports/timeline.h"
+#include "base/text/calendar.h"
+#include "base/text/escape.h"
+#include "base/text/json_string.h"
 #include "page_sources.h"
-#include "query/calendar.h"
-#include "render/text_parts.h"
-#include "text/escape.h"
-#include "text/json_string.h"
+#include "present/text/text_parts.h"
+#include "present/timeline.h"
 
 namespace pmc::exports {
 namespace {
@@ -126,7 +126,7 @@ std::string page_event_json(const query::EventOverview& event) {
 std::string page_marker_json(const Marker& marker) {
   const bool valued = marker.value != query::Label();
   return fmt::format("[{},{}]", marker.time / kMillisecond,
-                     shown(marker.name + (valued ? " " + render::label_text(marker.value) : "")));
+                     shown(marker.name + (valued ? " " + query::label_text(marker.value) : "")));
 }
 
 std::string side_json(const Timeline& side) {
@@ -159,8 +159,8 @@ std::string page_data(const Timeline& now, const Timeline* base, const calls::St
       R"({{"title":{},"zone":{},"zoneOffset":{},"warnings":{},"events":{},"markers":{},"now":{},)"
       "\n"
       R"("base":{},"frames":{},"packed":"{}"}})",
-      shown(page_title(overview)), shown(query::format_local(overview.from, "%Z")),
-      query::zone_offset(overview.from) / kMillisecond, json_array(warnings, shown),
+      shown(page_title(overview)), shown(text::format_local(overview.from, "%Z")),
+      text::zone_offset(overview.from) / kMillisecond, json_array(warnings, shown),
       json_array(overview.events, page_event_json), json_array(overview.markers, page_marker_json),
       side_json(now), base == nullptr ? "null" : side_json(*base),
       json_array(tree.frames(), frame_json, ",\n"), packed_numbers(tree.trie(), cells));

@@ -2,7 +2,7 @@
 // One page with a timeline, a flame graph and tables, which needs nothing but a browser.
 #pragma once
 
-#include "exports/export.h"
+#include "present/export.h"
 
 namespace pmc::exports {
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/json.h"
+#include "present/json.h"
 
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "query/calendar.h"
-#include "render/numbers.h"
-#include "render/outcome_figures.h"
-#include "text/escape.h"
+#include "base/text/calendar.h"
+#include "base/text/escape.h"
+#include "present/outcome_figures.h"
+#include "present/text/numbers.h"
 
 namespace pmc::render {
 namespace {
@@ -27,7 +27,7 @@ class Object {
   }
   Object& text(std::string_view key, std::string_view bytes) { return set(key, valid_utf8(bytes)); }
   Object& seconds(std::string_view key, Nanos time) { return set(key, static_cast<double>(time) / kSecond); }
-  Object& time(std::string_view key, WallTime time) { return set(key, query::iso_time(time)); }
+  Object& time(std::string_view key, WallTime time) { return set(key, text::iso_time(time)); }
   Json take() { return std::move(json_); }
 
  private:
@@ -188,7 +188,7 @@ Json run_json(const query::SourceRun& source) {
       .set("run", source.stored.id)
       .set("store", source.store)
       .time("started", run.started)
-      .set("ended", source.stored.ended ? Json(query::iso_time(*source.stored.ended)) : Json())
+      .set("ended", source.stored.ended ? Json(text::iso_time(*source.stored.ended)) : Json())
       .set("interrupted", source.interrupted)
       .text("host", run.host)
       .text("kernel", run.kernel)

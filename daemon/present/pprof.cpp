@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "exports/pprof.h"
+#include "present/pprof.h"
 
 #include <algorithm>
 #include <cctype>
@@ -7,8 +7,8 @@
 #include <map>
 #include <protozero/pbf_writer.hpp>
 
-#include "symbols/build.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "code/symbols/build.h"
 
 namespace pmc::exports {
 namespace {

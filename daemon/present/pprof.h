@@ -2,7 +2,7 @@
 // pprof's profile.proto, in the shape that Pyroscope and Parca take as well.
 #pragma once
 
-#include "exports/export.h"
+#include "present/export.h"
 
 namespace pmc::exports {
 

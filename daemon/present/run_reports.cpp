@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/run_reports.h"
+#include "present/run_reports.h"
 
 #include <fmt/core.h>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
+#include "present/json.h"
+#include "present/text/text_parts.h"
+#include "present/text/text_report.h"
 #include "query/profile.h"
-#include "render/json.h"
-#include "render/text_parts.h"
-#include "render/text_report.h"
-#include "store/report_files.h"
+#include "store/local/report_files.h"
 
 namespace pmc::render {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "store/writer.h"
+#include "store/local/writer.h"
 
 namespace pmc::render {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "exports/timeline.h"
+#include "present/timeline.h"
 
 #include <algorithm>
 #include <map>
@@ -13,7 +13,7 @@ class StepAdder : public query::Visitor {
 
   void begin(const query::Slice& slice) override {
     run_ = slice.run;
-    step_ = &steps_[store::round_down(slice.extent.middle(), length_)];
+    step_ = &steps_[round_down(slice.extent.middle(), length_)];
     step_->from = std::min(step_->from, slice.extent.from);
     step_->to = std::max(step_->to, slice.extent.to);
     step_->seconds.resize(std::max(step_->seconds.size(), slice.active.size()));

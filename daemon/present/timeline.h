@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "calls/stacks.h"
+#include "query/calls/stacks.h"
 
 namespace pmc::exports {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::query {
 

@@ -6,13 +6,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "lines/book.h"
+#include "base/model/idle.h"
+#include "code/lines/book.h"
+#include "code/symbols/late_names.h"
 #include "query/hit.h"
-#include "query/idle.h"
 #include "query/recent.h"
 #include "query/selection.h"
-#include "store/reader.h"
-#include "symbols/late_names.h"
+#include "store/local/reader.h"
 
 namespace pmc::query {
 

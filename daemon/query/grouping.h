@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "model/index.h"
+#include "base/model/index.h"
 #include "query/keys.h"
 #include "query/recent.h"
 

@@ -7,8 +7,8 @@
 #include <set>
 #include <tuple>
 
-#include "query/calendar.h"
-#include "text/suggest.h"
+#include "base/text/calendar.h"
+#include "base/text/suggest.h"
 
 namespace pmc::query {
 namespace {
@@ -219,7 +219,7 @@ std::string History::why_empty() const {
   }
   if (stored.since > stored.until) return "no samples are stored yet";
   return fmt::format("no samples are stored for this range; the history runs from {} to {}",
-                     format_local(stored.since, "%F %T"), format_local(stored.until, "%F %T %Z"));
+                     text::format_local(stored.since, "%F %T"), text::format_local(stored.until, "%F %T %Z"));
 }
 
 void History::check_events(const Overview& overview, const std::vector<std::string>& met) const {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "model/frame.h"
-#include "store/reader.h"
+#include "base/model/frame.h"
+#include "store/local/reader.h"
 
 namespace pmc::lines {
 class Book;

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "store/assembly.h"
+#include "store/local/assembly.h"
 
 namespace pmc::query {
 namespace {

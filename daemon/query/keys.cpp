@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 
-#include "lines/book.h"
-#include "model/index.h"
-#include "query/calendar.h"
+#include "base/model/index.h"
+#include "base/text/calendar.h"
+#include "base/text/suggest.h"
+#include "code/lines/book.h"
 #include "query/selection.h"
-#include "text/suggest.h"
 
 namespace pmc::query {
 namespace {
@@ -119,7 +119,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); }},
     {"preemption", kStateTrait | kRunTrait,
      [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); }},
-    {"time", kStepTrait, [](const Subject& of) { return Label(iso_time(of.step)); }},
+    {"time", kStepTrait, [](const Subject& of) { return Label(text::iso_time(of.step)); }},
     {"run", kRunTrait, [](const Subject& of) { return Label(of.run.stored.id); }},
     {"host", kRunTrait, [](const Subject& of) { return Label(of.run.stored.run.host); }},
 });
@@ -200,6 +200,12 @@ std::uint64_t hash_of(const std::vector<Label>& labels) {
 
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket) {
   return (hit.offset - hit.code->start) / bucket * bucket;
+}
+
+std::string label_text(const Label& label) {
+  if (const auto* name = std::get_if<std::string>(&label)) return *name;
+  if (const auto* number = std::get_if<std::int64_t>(&label)) return std::to_string(*number);
+  return "[rolled up]";
 }
 
 }  // namespace pmc::query

@@ -72,4 +72,6 @@ std::uint64_t hash_of(const std::vector<Label>& labels);
 /// The start of the bucket that holds the hit's instruction, from its function's start.
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket);
 
+std::string label_text(const Label& label);
+
 }  // namespace pmc::query

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "model/index.h"
+#include "base/model/index.h"
 #include "query/selection.h"
 
 namespace pmc::query {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "store/contents.h"
+#include "store/local/contents.h"
 
 namespace pmc::query {
 

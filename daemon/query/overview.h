@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/window.h"
+#include "base/model/window.h"
 #include "query/hit.h"
 #include "query/outcomes.h"
 

@@ -11,11 +11,11 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/text/calendar.h"
+#include "base/text/quantity.h"
 #include "query/active_time.h"
-#include "query/calendar.h"
 #include "query/grouping.h"
 #include "query/namesakes.h"
-#include "text/quantity.h"
 
 namespace pmc::query {
 namespace {
@@ -74,7 +74,7 @@ class Adder : public Visitor {
 
   void begin(const Slice& slice) override {
     const store::Extent& extent = slice.extent;
-    const Period period{step_ == 0 ? 0 : step_start(extent.middle(), step_),
+    const Period period{step_ == 0 ? 0 : text::step_start(extent.middle(), step_),
                         has_key(keys_, "run") ? slice.run->stored.id : 0,
                         has_key(keys_, "host") ? slice.run->stored.run.host : ""};
     period_ = &*periods_.try_emplace(period).first;

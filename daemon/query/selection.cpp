@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/selection.h"
 
+#include "base/text/pattern.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -37,22 +39,9 @@ std::string name_with_start(std::string_view name, std::uint64_t start) {
   return fmt::format("{} [0x{:x}]", name, start);
 }
 
-bool matches_pattern(std::string_view pattern, std::string_view name) {
-  std::size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return pattern == name;
-  if (!name.starts_with(pattern.substr(0, star))) return false;
-  for (name.remove_prefix(star);;) {
-    pattern.remove_prefix(star + 1);
-    star = pattern.find('*');
-    if (star == std::string_view::npos) return name.ends_with(pattern);
-    const std::size_t found = name.find(pattern.substr(0, star));
-    if (found == std::string_view::npos) return false;
-    name.remove_prefix(found + star);
-  }
-}
-
 bool matches_name(const std::vector<std::string>& patterns, std::string_view name) {
-  return any_or_empty(patterns, [&](std::string_view pattern) { return matches_pattern(pattern, name); });
+  return any_or_empty(patterns,
+                      [&](std::string_view pattern) { return text::matches_pattern(pattern, name); });
 }
 
 bool matches_event(const std::vector<std::string>& patterns, std::string_view name) {
@@ -62,17 +51,17 @@ bool matches_event(const std::vector<std::string>& patterns, std::string_view na
 
 bool matches_module(const std::vector<std::string>& patterns, const Module& module) {
   return any_or_empty(patterns, [&](std::string_view pattern) {
-    if (matches_pattern(pattern, module.name) || (!module.path.empty() && pattern == module.path))
+    if (text::matches_pattern(pattern, module.name) || (!module.path.empty() && pattern == module.path))
       return true;
     const std::size_t at = pattern.rfind('@');
-    return at != std::string_view::npos && matches_pattern(pattern.substr(0, at), module.name) &&
+    return at != std::string_view::npos && text::matches_pattern(pattern.substr(0, at), module.name) &&
            without_scheme(module.identity).starts_with(pattern.substr(at + 1));
   });
 }
 
 bool matches_function(const std::vector<std::string>& patterns, std::string_view name) {
   return any_or_empty(patterns, [&](std::string_view pattern) {
-    return matches_pattern(pattern, name) || matches_pattern(pattern, without_parameters(name));
+    return text::matches_pattern(pattern, name) || text::matches_pattern(pattern, without_parameters(name));
   });
 }
 
@@ -88,7 +77,7 @@ bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view p
     if (pattern.starts_with(kMount)) pattern.erase(0, kMount.size());
     if (!pattern.starts_with('/') && !pattern.starts_with('*')) pattern.insert(pattern.begin(), '/');
     if (pattern.ends_with('/')) pattern.pop_back();
-    return matches_pattern(pattern, path) || matches_pattern(pattern + "/*", path);
+    return text::matches_pattern(pattern, path) || text::matches_pattern(pattern + "/*", path);
   });
 }
 

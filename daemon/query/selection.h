@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/frame.h"
+#include "base/model/frame.h"
 
 namespace pmc::query {
 
@@ -37,9 +37,6 @@ std::string_view without_parameters(std::string_view name);
 
 /// "step [0x1139]", for one of several functions of a build that have that name.
 std::string name_with_start(std::string_view name, std::uint64_t start);
-
-/// Whether all of `name` matches `pattern`.
-bool matches_pattern(std::string_view pattern, std::string_view name);
 
 // Each is true for an empty list, too.
 bool matches_name(const std::vector<std::string>& patterns, std::string_view name);

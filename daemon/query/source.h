@@ -8,8 +8,8 @@
 
 #include "query/catalog.h"
 #include "query/hit.h"
-#include "query/moment.h"
-#include "store/reader.h"
+#include "query/time/moment.h"
+#include "store/local/reader.h"
 
 namespace pmc::query {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "store/contents.h"
+#include "store/local/contents.h"
 
 namespace pmc::query {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/archive.h"
+#include "store/archive.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,13 +9,12 @@
 #include <array>
 #include <filesystem>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/file.h"
-#include "query/calendar.h"
-#include "render/run_reports.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/text/calendar.h"
 
-namespace pmc::service {
+namespace pmc::store {
 namespace {
 
 constexpr Nanos kTidyingTime = 200 * kMillisecond;
@@ -58,23 +57,27 @@ os::Fd lock_folder(const std::string& dir) {
       "end it (pmcctl shutdown), or name another folder with --dir");
 }
 
-std::string describe_pruning(const store::Pruning& pruning) {
+std::string describe_pruning(const Pruning& pruning) {
   constexpr std::array kLimits{"--keep", "--max-size", "the size of its disk"};
   constexpr std::array kThings{"window", "window", "dated report", "untrusted marker"};
-  const bool rolled_up = pruning.action == store::Pruning::Action::rolled_up_windows;
+  const bool rolled_up = pruning.action == Pruning::Action::rolled_up_windows;
   return fmt::format("to hold the store to {}, {} {} {}{} from {} to {}, which freed {} KiB",
                      kLimits.at(static_cast<std::size_t>(pruning.limit)), rolled_up ? "rolled up" : "deleted",
                      pruning.count, kThings.at(static_cast<std::size_t>(pruning.action)),
-                     pruning.count == 1 ? "" : "s", query::format_local(pruning.from, "%F %T"),
-                     query::format_local(pruning.to, "%F %T %Z"), (pruning.bytes + 1023) / 1024);
+                     pruning.count == 1 ? "" : "s", text::format_local(pruning.from, "%F %T"),
+                     text::format_local(pruning.to, "%F %T %Z"), (pruning.bytes + 1023) / 1024);
 }
 
 }  // namespace
 
-Archive::Archive(const std::string& dir, const store::Limits& limits)
-    : dir_(made_folder(dir)), lock_(lock_folder(dir_)), writer_(dir_, limits), health_(writer_.health()) {}
+Archive::Archive(const std::string& dir, const Limits& limits, ReportWriter write_reports)
+    : dir_(made_folder(dir)),
+      lock_(lock_folder(dir_)),
+      writer_(dir_, limits),
+      health_(writer_.health()),
+      write_reports_(write_reports) {}
 
-void Archive::set_limits(const store::Limits& limits) {
+void Archive::set_limits(const Limits& limits) {
   const std::lock_guard lock(writing_);
   writer_.set_limits(limits);
 }
@@ -93,11 +96,11 @@ void Archive::append(const Window& window) {
   renew_reports(run_.value());
 }
 
-void Archive::renew_reports(store::RunId run) {
+void Archive::renew_reports(RunId run) {
   if (os::monotonic_now() < next_report_) return;
   next_report_ = std::max(next_report_ + kMinute, os::monotonic_now());
   try {
-    render::write_run_reports(dir_, run, true);
+    write_reports_(dir_, run, true);
   } catch (const Error& error) {
     note_health(error.what());
   }
@@ -108,7 +111,7 @@ std::string Archive::end() {
   if (!run_) return "";
   writer_.end_run();
   note_health();
-  return render::write_run_reports(dir_, *std::exchange(run_, std::nullopt), false);
+  return write_reports_(dir_, *std::exchange(run_, std::nullopt), false);
 }
 
 bool Archive::tidy() {
@@ -124,7 +127,7 @@ bool Archive::tidy() {
 
 /// A full store prunes after every window, so what it takes is summed up for a minute.
 void Archive::log_prunings() {
-  for (const store::Pruning& pruning : writer_.take_prunings()) {
+  for (const Pruning& pruning : writer_.take_prunings()) {
     spdlog::info("{}", describe_pruning(pruning));
     next_pruning_log_ = os::monotonic_now() + kMinute;
   }
@@ -132,15 +135,15 @@ void Archive::log_prunings() {
 
 void Archive::note_health(const std::string& report_problem) {
   const std::lock_guard writing(writing_);
-  store::Health health = writer_.health();
+  Health health = writer_.health();
   if (health.problem.empty()) health.problem = report_problem;
   const std::lock_guard lock(health_mutex_);
   health_ = std::move(health);
 }
 
-store::Health Archive::health() const {
+Health Archive::health() const {
   const std::lock_guard lock(health_mutex_);
   return health_;
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::store

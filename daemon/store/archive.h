@@ -6,40 +6,43 @@
 #include <optional>
 #include <string>
 
-#include "os/fd.h"
-#include "store/writer.h"
+#include "base/os/fd.h"
+#include "store/local/writer.h"
 
-namespace pmc::service {
+namespace pmc::store {
 
 /// For one thread at a time, but for health() and set_limits().
 class Archive {
  public:
+  /// Writes a run's reports into the folder, and returns the path of their text. Throws Error.
+  using ReportWriter = std::string (*)(const std::string& dir, RunId run, bool sampling);
+
   /// Creates the folder if need be. Whatever its mode, only the owner and the group can read what is
   /// written. Throws Error, as when another process writes there.
-  Archive(const std::string& dir, const store::Limits& limits);
+  Archive(const std::string& dir, const Limits& limits, ReportWriter write_reports);
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
   ~Archive() { log_prunings(); }
 
   [[nodiscard]] const std::string& dir() const { return dir_; }
-  store::Writer& writer() { return writer_; }
+  Writer& writer() { return writer_; }
 
   /// Throws UsageError if they cannot be kept.
-  void set_limits(const store::Limits& limits);
+  void set_limits(const Limits& limits);
 
   /// The run enters the store with its first window.
   void begin(const Run& run);
   /// Stores a window, tidies the store a little, and renews the reports once a minute.
   void append(const Window& window);
   /// Renews the reports of a run that goes on, if a minute has passed.
-  void renew_reports(store::RunId run);
+  void renew_reports(RunId run);
   /// Returns the path of the run's report; empty if it had no window. Throws Error.
   std::string end();
 
   /// Rolls up and prunes for a moment, logs what that took, and returns whether more is due.
   bool tidy();
 
-  [[nodiscard]] store::Health health() const;
+  [[nodiscard]] Health health() const;
 
  private:
   void log_prunings();
@@ -48,13 +51,14 @@ class Archive {
   std::string dir_;
   os::Fd lock_;
   std::recursive_mutex writing_;  ///< Held while windows are written or pruned.
-  store::Writer writer_;
+  Writer writer_;
   std::optional<Run> unstored_run_;
-  std::optional<store::RunId> run_;
+  std::optional<RunId> run_;
   Nanos next_report_ = os::monotonic_now() + kMinute;
   Nanos next_pruning_log_ = 0;
   mutable std::mutex health_mutex_;
-  store::Health health_;
+  Health health_;
+  ReportWriter write_reports_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::store

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/address.h"
+#include "web/address.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -10,10 +10,10 @@
 #include <charconv>
 #include <memory>
 
-#include "model/error.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr int kListenBacklog = 128;
@@ -106,4 +106,4 @@ TcpListener listen_at(const Address& address) {
               error == EADDRNOTAVAIL ? "give one of this machine's addresses" : "choose another port");
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 struct Address {
   std::string host;
@@ -34,4 +34,4 @@ struct TcpListener {
 /// Throws Error.
 TcpListener listen_at(const Address& address);
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/admission.h"
+#include "web/admission.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -9,13 +9,13 @@
 #include <array>
 #include <climits>
 
-#include "model/error.h"
-#include "os/file.h"
-#include "publish/address.h"
-#include "publish/peer.h"
-#include "publish/permissions.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
+#include "web/address.h"
+#include "web/peer.h"
+#include "web/permissions.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr off_t kLongestTokenFile = 4096;
@@ -106,4 +106,4 @@ std::optional<std::string> objection_to(const Request& request, const std::strin
   return std::nullopt;
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

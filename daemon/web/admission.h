@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "publish/http_message.h"
+#include "web/http_message.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// The secret in a token file. Throws Error.
 std::string read_token(const std::string& path);
@@ -20,4 +20,4 @@ bool bears_token(std::string_view authorization, std::string_view token);
 std::optional<std::string> objection_to(const Request& request, const std::string& listen_host,
                                         const std::string& store_dir);
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/audience.h"
+#include "web/audience.h"
 
 #include <algorithm>
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr std::size_t kMostScrapers = 256;
@@ -54,4 +54,4 @@ Seen Audience::all_seen(Nanos now) const {
   return all;
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -7,9 +7,9 @@
 #include <map>
 #include <string>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// Prometheus's default.
 inline constexpr Nanos kUsualScrapeInterval = kMinute;
@@ -55,4 +55,4 @@ class Audience {
   Nanos file_known_ = INT64_MIN;
 };
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

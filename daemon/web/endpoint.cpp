@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/endpoint.h"
+#include "web/endpoint.h"
 
 #include <sstream>
 
-#include "exports/export.h"
-#include "model/error.h"
-#include "publish/address.h"
-#include "publish/admission.h"
-#include "publish/profile_request.h"
-#include "text/escape.h"
+#include "base/model/error.h"
+#include "base/text/escape.h"
+#include "present/export.h"
+#include "web/address.h"
+#include "web/admission.h"
+#include "web/profile_request.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr int kMostFreshProfiles = 8;
@@ -126,4 +126,4 @@ Response Endpoint::answer(const Request& request) {
                              : failure(404, "there is no such page; " + paths);
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -7,11 +7,11 @@
 #include <optional>
 #include <string>
 
-#include "publish/feed.h"
-#include "publish/http_message.h"
-#include "publish/meter.h"
+#include "web/feed.h"
+#include "web/http_message.h"
+#include "web/meter.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// A token is asked of every request. Without one, the metrics are for anyone, and the rest for the
 /// local users who may read the store.
@@ -44,4 +44,4 @@ class Endpoint {
   std::atomic<int> stored_profiles_ = 0;
 };
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

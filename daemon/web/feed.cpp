@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/feed.h"
+#include "web/feed.h"
 
-#include "model/error.h"
+#include "base/model/error.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr std::size_t kMostEntriesBehind = 500'000;
@@ -49,4 +49,4 @@ void Feed::offer(const Run& run, const Window& window) {
   offered_.notify_all();
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

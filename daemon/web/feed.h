@@ -9,10 +9,10 @@
 #include <memory>
 #include <mutex>
 
-#include "model/window.h"
-#include "os/poller.h"
+#include "base/model/window.h"
+#include "base/os/poller.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// For any thread. Offering a window never waits for a reader.
 class Feed {
@@ -53,4 +53,4 @@ class Feed {
   std::list<Tap*> taps_;
 };
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-namespace pmc::publish {
+namespace pmc::web {
 
 struct Request {
   std::string method;
@@ -33,4 +33,4 @@ struct Response {
 
 using Handler = std::function<Response(const Request&)>;
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

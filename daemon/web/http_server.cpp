@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/http_server.h"
+#include "web/http_server.h"
 
 #include <fcntl.h>
 #include <microhttpd.h>
@@ -11,11 +11,11 @@
 #include <atomic>
 #include <list>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/poller.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/poller.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr std::size_t kLongestHead = 8192;
@@ -269,4 +269,4 @@ HttpServer::~HttpServer() {
   thread_.join();
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -5,10 +5,10 @@
 #include <memory>
 #include <thread>
 
-#include "os/fd.h"
-#include "publish/http_message.h"
+#include "base/os/fd.h"
+#include "web/http_message.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// One thread does all the reading and writing, so a silent client costs only a descriptor. Each
 /// whole request gets a thread, which may outlive the server: `handler` must own what it uses.
@@ -29,4 +29,4 @@ class HttpServer {
   std::thread thread_;
 };
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

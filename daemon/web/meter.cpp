@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/meter.h"
+#include "web/meter.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -8,10 +8,10 @@
 #include <sstream>
 #include <tuple>
 
-#include "os/file.h"
-#include "text/escape.h"
+#include "base/os/file.h"
+#include "base/text/escape.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr std::size_t kLongestLabel = 256;
@@ -199,4 +199,4 @@ std::string Meter::totals() {
   return event_metrics(INT64_MAX) + own_metrics();
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -7,13 +7,13 @@
 #include <mutex>
 #include <string>
 
-#include "model/window.h"
-#include "os/clock.h"
-#include "publish/audience.h"
-#include "publish/series_table.h"
-#include "store/writer.h"
+#include "base/model/window.h"
+#include "base/os/clock.h"
+#include "store/local/writer.h"
+#include "web/audience.h"
+#include "web/series_table.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// What the daemon says of itself.
 struct Vitals {
@@ -70,4 +70,4 @@ class Meter {
   Vitals vitals_;
 };
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/metrics_file.h"
+#include "web/metrics_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 
-#include "model/error.h"
-#include "os/draft.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/draft.h"
+#include "base/os/file.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 /// A crash may leave ours empty or full of zeros, since it is not worth waiting for the disk.
@@ -73,4 +73,4 @@ void remove_metrics_file(const std::string& path) {
   if (!is_foreign(path)) unlink(path.c_str());
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "publish/permissions.h"
+#include "web/permissions.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 /// Whom node exporter runs as, as far as the file's folder and the user database tell.
 Readers likely_exporter(const std::string& path);
@@ -19,4 +19,4 @@ bool write_metrics_file(const std::string& path, std::string_view metrics, const
 /// Unless it is not ours any more.
 void remove_metrics_file(const std::string& path);
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/peer.h"
+#include "web/peer.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -10,9 +10,9 @@
 
 #include <cstring>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 union SocketAddress {
@@ -73,4 +73,4 @@ std::optional<uid_t> user_of_peer(int connection) {
   return found.idiag_uid;
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

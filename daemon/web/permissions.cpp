@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/permissions.h"
+#include "web/permissions.h"
 
 #include <endian.h>
 #include <grp.h>
@@ -15,7 +15,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr const char* kAccessAcl = "system.posix_acl_access";
@@ -129,4 +129,4 @@ bool grant_reading(int file, const Readers& readers) {
   return fsetxattr(file, kAccessAcl, bytes.data(), bytes.size(), 0) == 0;
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -8,7 +8,7 @@
 #include <set>
 #include <string>
 
-namespace pmc::publish {
+namespace pmc::web {
 
 inline constexpr uid_t kNobody = 65534;
 
@@ -32,4 +32,4 @@ Readers inherited_readers(const std::string& folder);
 /// Lets only these read the file, beside its owner and its group. Returns false with errno set.
 bool grant_reading(int file, const Readers& readers);
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

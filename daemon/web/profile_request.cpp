@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/profile_request.h"
+#include "web/profile_request.h"
 
 #include <algorithm>
 #include <array>
 #include <sstream>
 
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/text/quantity.h"
+#include "base/text/suggest.h"
 #include "events/names.h"
-#include "exports/pprof.h"
-#include "model/error.h"
-#include "os/clock.h"
-#include "store/scratch.h"
-#include "text/quantity.h"
-#include "text/suggest.h"
+#include "present/pprof.h"
+#include "store/local/scratch.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr Nanos kUsualProfile = 30 * kSecond;
@@ -149,4 +149,4 @@ std::string fresh_profile(const ProfileRequest& request, Feed& feed, const std::
   return stored_profile(request, scratch.dir());
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

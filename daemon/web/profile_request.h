@@ -7,10 +7,10 @@
 #include <optional>
 #include <string>
 
-#include "publish/feed.h"
 #include "query/selection.h"
+#include "web/feed.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 struct ProfileRequest {
   query::Selection selection;  ///< Without a folder.
@@ -25,4 +25,4 @@ ProfileRequest parse_profile_request(const std::multimap<std::string, std::strin
 std::string stored_profile(const ProfileRequest& request, const std::string& dir);
 std::string fresh_profile(const ProfileRequest& request, Feed& feed, const std::function<bool()>& abandoned);
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

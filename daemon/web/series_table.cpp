@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/series_table.h"
+#include "web/series_table.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 constexpr double kCoolingSeconds = 60;
@@ -130,4 +130,4 @@ std::map<std::string, Remainder> SeriesTable::show(
   return remainders;
 }
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "publish/audience.h"
+#include "web/audience.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 
 inline constexpr std::size_t kUsualSeries = 2000;
 inline constexpr const char* kOtherLabels = R"(module="[other]",container="[other]")";
@@ -72,4 +72,4 @@ class SeriesTable {
   std::map<std::string, Remainder> remainders_;
 };
 
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/command.h"
+#include "base/cli/command.h"
 
 #include <algorithm>
 #include <cerrno>
 
-#include "cli/completion.h"
-#include "cli/manual.h"
-#include "cli/parser.h"
-#include "model/error.h"
-#include "os/child.h"
-#include "os/file.h"
-#include "text/escape.h"
-#include "text/suggest.h"
+#include "base/cli/completion.h"
+#include "base/cli/manual.h"
+#include "base/cli/parser.h"
+#include "base/model/error.h"
+#include "base/os/child.h"
+#include "base/os/file.h"
+#include "base/text/escape.h"
+#include "base/text/suggest.h"
 
 namespace pmc::cli {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/completion.h"
+#include "base/cli/completion.h"
 
 namespace pmc::cli {
 namespace {

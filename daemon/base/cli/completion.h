@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "cli/description.h"
+#include "base/cli/description.h"
 
 namespace pmc::cli {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/manual.h"
+#include "base/cli/manual.h"
 
 #include <sstream>
 
-#include "cli/command.h"
+#include "base/cli/command.h"
 
 namespace pmc::cli {
 namespace {

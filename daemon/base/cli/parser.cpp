@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/parser.h"
+#include "base/cli/parser.h"
 
 #include <CLI/CLI.hpp>
 
-#include "cli/command.h"
-#include "model/error.h"
-#include "text/suggest.h"
+#include "base/cli/command.h"
+#include "base/model/error.h"
+#include "base/text/suggest.h"
 
 namespace pmc::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "cli/description.h"
+#include "base/cli/description.h"
 
 namespace pmc::cli {
 

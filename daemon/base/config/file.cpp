@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "config/file.h"
+#include "base/config/file.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
-#include "model/error.h"
-#include "os/file.h"
-#include "text/limits.h"
-#include "text/suggest.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
+#include "base/text/limits.h"
+#include "base/text/suggest.h"
 
 namespace pmc::config {
 namespace {

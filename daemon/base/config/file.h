@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/description.h"
+#include "base/cli/description.h"
 
 namespace pmc::config {
 

@@ -19,6 +19,11 @@ inline constexpr Nanos kMinute = 60 * kSecond;
 inline constexpr Nanos kHour = 60 * kMinute;
 inline constexpr Nanos kDay = 24 * kHour;
 
+/// `time` rounded down to a multiple of `unit`, also before 1970.
+inline WallTime round_down(WallTime time, Nanos unit) {
+  return time - (time % unit + unit) % unit;
+}
+
 // The numbers of the enumerations below are stored: add to them, never renumber.
 
 enum class Mode : std::uint8_t { user = 0, kernel = 1, guest = 2 };

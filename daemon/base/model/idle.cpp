@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/idle.h"
+#include "base/model/idle.h"
 
 #include <algorithm>
 #include <array>
 
-#include "query/selection.h"
+#include "base/text/pattern.h"
 
-namespace pmc::query {
+namespace pmc {
 namespace {
 
 // The names are those of Linux 4.19 and later, on x86 and arm64.
@@ -74,7 +74,8 @@ constexpr auto kIdleToo = std::to_array<std::string_view>({"cpuidle_*",
                                                            "xen_hypercall_pv"});
 
 bool is_among(std::span<const std::string_view> patterns, std::string_view name) {
-  return std::ranges::any_of(patterns, [&](std::string_view each) { return matches_pattern(each, name); });
+  return std::ranges::any_of(patterns,
+                             [&](std::string_view each) { return text::matches_pattern(each, name); });
 }
 
 }  // namespace
@@ -105,4 +106,4 @@ Context context_by_clues(Context told, std::span<const Clue> clues) {
   return told == Context::idle && likely_idle ? Context::idle : Context::unknown;
 }
 
-}  // namespace pmc::query
+}  // namespace pmc

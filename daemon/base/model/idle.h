@@ -6,10 +6,10 @@
 #include <span>
 #include <string_view>
 
-#include "model/basics.h"
-#include "model/frame.h"
+#include "base/model/basics.h"
+#include "base/model/frame.h"
 
-namespace pmc::query {
+namespace pmc {
 
 /// The module of an idle CPU's samples, and their process.
 inline constexpr const char* kIdleName = "[idle]";
@@ -38,4 +38,4 @@ Clue clue_in(std::string_view function, bool named);
 /// other PID namespaces. Work of which no more is known is Context::unknown.
 Context context_by_clues(Context told, std::span<const Clue> clues);
 
-}  // namespace pmc::query
+}  // namespace pmc

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "model/basics.h"
-#include "model/operation.h"
+#include "base/model/basics.h"
+#include "base/model/operation.h"
 
 namespace pmc {
 

@@ -7,10 +7,10 @@
 #include <variant>
 #include <vector>
 
-#include "model/basics.h"
-#include "model/event.h"
-#include "model/frame.h"
-#include "model/operation.h"
+#include "base/model/basics.h"
+#include "base/model/event.h"
+#include "base/model/frame.h"
+#include "base/model/operation.h"
 
 namespace pmc {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/cgroups.h"
+#include "base/os/cgroups.h"
 
 #include <sstream>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

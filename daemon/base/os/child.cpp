@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/child.h"
+#include "base/os/child.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -15,7 +15,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/cpus.h"
+#include "base/os/cpus.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include <numeric>
 #include <set>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/draft.h"
+#include "base/os/draft.h"
 
 #include <fcntl.h>
 #include <sys/random.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/file.h"
+#include "base/os/file.h"
 
 #include <fcntl.h>
 
@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <system_error>
 
-#include "model/error.h"
-#include "os/draft.h"
-#include "os/fd.h"
+#include "base/model/error.h"
+#include "base/os/draft.h"
+#include "base/os/fd.h"
 
 namespace pmc::os {
 

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "model/error.h"
+#include "base/model/error.h"
 
 namespace pmc::os {
 

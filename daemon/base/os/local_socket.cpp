@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/local_socket.h"
+#include "base/os/local_socket.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,8 +8,8 @@
 
 #include <cerrno>
 
-#include "model/error.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

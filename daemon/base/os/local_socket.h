@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/basics.h"
-#include "os/fd.h"
+#include "base/model/basics.h"
+#include "base/os/fd.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/output.h"
+#include "base/os/output.h"
 
 #include <fcntl.h>
 
@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "os/draft.h"
-#include "os/file.h"
+#include "base/os/draft.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

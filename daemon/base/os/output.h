@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/error.h"
-#include "os/draft.h"
+#include "base/model/error.h"
+#include "base/os/draft.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/perf_event.h"
+#include "base/os/perf_event.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -7,8 +7,8 @@
 
 #include <cerrno>
 
-#include "model/error.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 

@@ -7,8 +7,8 @@
 
 #include <string>
 
-#include "model/event.h"
-#include "os/fd.h"
+#include "base/model/event.h"
+#include "base/os/fd.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/perf_records.h"
+#include "base/os/perf_records.h"
 
 namespace pmc::os {
 

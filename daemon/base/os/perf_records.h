@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "model/event.h"
+#include "base/model/event.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/poller.h"
+#include "base/os/poller.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -10,9 +10,9 @@
 #include <cerrno>
 #include <csignal>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/process_tree.h"
+#include "base/os/process_tree.h"
 
 #include <dirent.h>
 #include <sys/resource.h>
@@ -10,7 +10,7 @@
 #include <memory>
 #include <sstream>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/signal_relay.h"
+#include "base/os/signal_relay.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -9,8 +9,8 @@
 #include <map>
 #include <utility>
 
-#include "os/clock.h"
-#include "os/file.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
 
 namespace pmc::os {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "os/child.h"
-#include "os/poller.h"
+#include "base/os/child.h"
+#include "base/os/poller.h"
 
 namespace pmc::os {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "os/untrusted_file.h"
+#include "base/os/untrusted_file.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

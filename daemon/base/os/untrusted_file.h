@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 namespace pmc::os {
 

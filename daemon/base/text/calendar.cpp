@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/calendar.h"
+#include "base/text/calendar.h"
 
 #include <fmt/core.h>
 
 #include <array>
 #include <ctime>
 
-#include "store/tables.h"
-
-namespace pmc::query {
+namespace pmc::text {
 namespace {
 
 std::tm local_fields(WallTime time) {
@@ -40,17 +38,17 @@ std::string format_local(WallTime time, const char* format) {
 }
 
 std::string iso_time(WallTime time) {
-  const Nanos milliseconds = (time - store::round_down(time, kSecond)) / kMillisecond;
+  const Nanos milliseconds = (time - round_down(time, kSecond)) / kMillisecond;
   return format_local(time, "%FT%T") + (milliseconds == 0 ? "" : fmt::format(".{:03}", milliseconds)) +
          format_local(time, "%z").insert(3, ":");
 }
 
 WallTime step_start(WallTime time, Nanos step) {
   const Nanos offset = zone_offset(time);
-  const WallTime on_the_clock = store::round_down(time + offset, step);
+  const WallTime on_the_clock = round_down(time + offset, step);
   // A day on which the clocks change is still one step, but the hour that repeats is two.
   if (step <= kHour) return on_the_clock - offset;
   return on_the_clock - zone_offset(on_the_clock - offset);
 }
 
-}  // namespace pmc::query
+}  // namespace pmc::text

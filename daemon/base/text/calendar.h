@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
-namespace pmc::query {
+namespace pmc::text {
 
 /// How far local time is ahead of UTC at that moment.
 Nanos zone_offset(WallTime time);
@@ -24,4 +24,4 @@ std::string iso_time(WallTime time);
 /// The start of the step that holds `time`. Steps are in line with the local clock and calendar.
 WallTime step_start(WallTime time, Nanos step);
 
-}  // namespace pmc::query
+}  // namespace pmc::text

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "text/escape.h"
+#include "base/text/escape.h"
 
 #include <fmt/core.h>
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "text/json_string.h"
+#include "base/text/json_string.h"
 
 #include <fmt/core.h>
 
-#include "text/escape.h"
+#include "base/text/escape.h"
 
 namespace pmc::text {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "text/limits.h"
+#include "base/text/limits.h"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "model/error.h"
-#include "text/quantity.h"
+#include "base/model/error.h"
+#include "base/text/quantity.h"
 
 namespace pmc::text {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::text {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "text/quantity.h"
+#include "base/text/quantity.h"
 
 #include <fmt/core.h>
 
@@ -10,8 +10,8 @@
 #include <optional>
 #include <span>
 
-#include "model/error.h"
-#include "text/limits.h"
+#include "base/model/error.h"
+#include "base/text/limits.h"
 
 namespace pmc::text {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "text/suggest.h"
+#include "base/text/suggest.h"
 
 #include <algorithm>
 #include <cctype>

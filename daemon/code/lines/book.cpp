@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lines/book.h"
+#include "code/lines/book.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <tuple>
 
-#include "lines/line_table.h"
+#include "code/lines/line_table.h"
 
 namespace pmc::lines {
 namespace {

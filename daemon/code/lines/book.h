@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "lines/place.h"
-#include "model/frame.h"
+#include "base/model/frame.h"
+#include "code/lines/place.h"
 
 namespace pmc::lines {
 

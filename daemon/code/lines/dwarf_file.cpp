@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lines/dwarf_file.h"
+#include "code/lines/dwarf_file.h"
 
 #include <elf.h>
 

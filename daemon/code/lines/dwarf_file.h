@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "symbols/elf_file.h"
+#include "code/symbols/elf_file.h"
 
 namespace pmc::lines {
 

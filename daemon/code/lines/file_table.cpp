@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lines/file_table.h"
+#include "code/lines/file_table.h"
 
 #include <dwarf.h>
 

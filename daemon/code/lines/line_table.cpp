@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lines/line_table.h"
+#include "code/lines/line_table.h"
 
 #include <dwarf.h>
 #include <fmt/core.h>
 
 #include <map>
 
-#include "lines/attributes.h"
-#include "lines/dwarf_file.h"
-#include "lines/entry_index.h"
-#include "lines/unit_facts.h"
-#include "symbols/demangle.h"
+#include "code/lines/attributes.h"
+#include "code/lines/dwarf_file.h"
+#include "code/lines/entry_index.h"
+#include "code/lines/unit_facts.h"
+#include "code/symbols/demangle.h"
 
 namespace pmc::lines {
 namespace {

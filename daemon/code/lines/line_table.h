@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "lines/place.h"
-#include "lines/source_facts.h"
-#include "symbols/build.h"
+#include "code/lines/place.h"
+#include "code/lines/source_facts.h"
+#include "code/symbols/build.h"
 
 namespace pmc::lines {
 

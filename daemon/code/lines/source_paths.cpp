@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lines/source_paths.h"
+#include "code/lines/source_paths.h"
 
 #include <gelf.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "lines/attributes.h"
-#include "lines/path_ends.h"
+#include "code/lines/attributes.h"
+#include "code/lines/path_ends.h"
 
 namespace pmc::lines {
 namespace {

@@ -10,8 +10,8 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "lines/file_table.h"
-#include "lines/place.h"
+#include "code/lines/file_table.h"
+#include "code/lines/place.h"
 
 namespace pmc::lines {
 

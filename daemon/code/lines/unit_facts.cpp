@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "lines/unit_facts.h"
+#include "code/lines/unit_facts.h"
 
 #include <algorithm>
 #include <array>
 
-#include "lines/attributes.h"
+#include "code/lines/attributes.h"
 
 namespace pmc::lines {
 namespace {

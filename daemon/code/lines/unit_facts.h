@@ -2,8 +2,8 @@
 // Gathers what one compilation unit says of a source file.
 #pragma once
 
-#include "lines/source_facts.h"
-#include "lines/source_paths.h"
+#include "code/lines/source_facts.h"
+#include "code/lines/source_paths.h"
 
 namespace pmc::lines {
 

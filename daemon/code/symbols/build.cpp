@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/build.h"
+#include "code/symbols/build.h"
 
 #include <fcntl.h>
 
-#include "os/untrusted_file.h"
-#include "symbols/debuginfod.h"
+#include "base/os/untrusted_file.h"
+#include "code/symbols/debuginfod.h"
 
 namespace pmc::symbols {
 namespace {

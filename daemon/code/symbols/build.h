@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/frame.h"
-#include "symbols/debug_files.h"
+#include "base/model/frame.h"
+#include "code/symbols/debug_files.h"
 
 namespace pmc::symbols {
 

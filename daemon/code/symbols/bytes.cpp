@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/bytes.h"
+#include "code/symbols/bytes.h"
 
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::symbols {
 

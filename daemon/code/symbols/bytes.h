@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/error.h"
-#include "os/fd.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
 
 namespace pmc::symbols {
 

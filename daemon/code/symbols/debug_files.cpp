@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/debug_files.h"
+#include "code/symbols/debug_files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "os/untrusted_file.h"
+#include "base/os/untrusted_file.h"
 
 namespace pmc::symbols {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/debuginfod.h"
+#include "code/symbols/debuginfod.h"
 
 #include <elfutils/debuginfod.h>
 #include <fmt/core.h>
@@ -9,12 +9,12 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/file.h"
-#include "os/lazy_library.h"
-#include "symbols/debug_files.h"
-#include "text/escape.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/lazy_library.h"
+#include "base/text/escape.h"
+#include "code/symbols/debug_files.h"
 
 namespace pmc::symbols {
 namespace {

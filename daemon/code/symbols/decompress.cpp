@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/decompress.h"
+#include "code/symbols/decompress.h"
 
 #include <lzma.h>
 #include <zlib.h>
@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "symbols/scratch.h"
+#include "code/symbols/scratch.h"
 
 namespace pmc::symbols {
 namespace {

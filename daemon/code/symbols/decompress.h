@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "symbols/bytes.h"
+#include "code/symbols/bytes.h"
 
 namespace pmc::symbols {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/demangle.h"
+#include "code/symbols/demangle.h"
 
 #include <optional>
 
-#include "symbols/bytes.h"
+#include "code/symbols/bytes.h"
 
 // Keeps libiberty from declaring a basename() that conflicts with the C library's.
 #define HAVE_DECL_BASENAME 1

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "symbols/bytes.h"
+#include "code/symbols/bytes.h"
 
 namespace pmc::symbols {
 

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/elf_functions.h"
+#include "code/symbols/elf_functions.h"
 
 #include <elf.h>
 
 #include <algorithm>
 #include <tuple>
 
-#include "symbols/decompress.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/frame_bounds.h"
-#include "symbols/go_functions.h"
-#include "symbols/plt.h"
+#include "code/symbols/decompress.h"
+#include "code/symbols/elf_symbols.h"
+#include "code/symbols/frame_bounds.h"
+#include "code/symbols/go_functions.h"
+#include "code/symbols/plt.h"
 
 namespace pmc::symbols {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "symbols/elf_file.h"
-#include "symbols/symbol_table.h"
+#include "code/symbols/elf_file.h"
+#include "code/symbols/symbol_table.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/elf_symbols.h"
+#include "code/symbols/elf_symbols.h"
 
 #include <elf.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/file_names.h"
+#include "code/symbols/file_names.h"
 
 #include <fmt/core.h>
 
-#include "symbols/demangle.h"
-#include "symbols/scratch.h"
+#include "code/symbols/demangle.h"
+#include "code/symbols/scratch.h"
 
 namespace pmc::symbols {
 namespace {

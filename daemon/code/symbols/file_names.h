@@ -4,9 +4,9 @@
 
 #include <string>
 
-#include "model/frame.h"
-#include "symbols/debug_files.h"
-#include "symbols/elf_functions.h"
+#include "base/model/frame.h"
+#include "code/symbols/debug_files.h"
+#include "code/symbols/elf_functions.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/frame_bounds.h"
+#include "code/symbols/frame_bounds.h"
 
 #include <elf.h>
 

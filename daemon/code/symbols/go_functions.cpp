@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/go_functions.h"
+#include "code/symbols/go_functions.h"
 
 namespace pmc::symbols {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "symbols/elf_file.h"
-#include "symbols/symbol_table.h"
+#include "code/symbols/elf_file.h"
+#include "code/symbols/symbol_table.h"
 
 namespace pmc::symbols {
 

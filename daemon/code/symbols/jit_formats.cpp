@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/jit_formats.h"
+#include "code/symbols/jit_formats.h"
 
 #include <charconv>
 
-#include "symbols/jit_table.h"
+#include "code/symbols/jit_table.h"
 
 namespace pmc::symbols {
 namespace {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <string_view>
 
-#include "model/basics.h"
-#include "symbols/bytes.h"
+#include "base/model/basics.h"
+#include "code/symbols/bytes.h"
 
 namespace pmc::symbols {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/kallsyms.h"
+#include "code/symbols/kallsyms.h"
 
 #include <fcntl.h>
 

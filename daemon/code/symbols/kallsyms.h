@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "symbols/symbol_table.h"
+#include "code/symbols/symbol_table.h"
 
 namespace pmc::symbols {
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/late_names.h"
+#include "code/symbols/late_names.h"
 
 #include <elf.h>
 
 #include <charconv>
 
-#include "symbols/build.h"
-#include "symbols/demangle.h"
-#include "symbols/elf_functions.h"
+#include "code/symbols/build.h"
+#include "code/symbols/demangle.h"
+#include "code/symbols/elf_functions.h"
 
 namespace pmc::symbols {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/frame.h"
+#include "base/model/frame.h"
 
 namespace pmc::symbols {
 

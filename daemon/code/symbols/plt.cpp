@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/plt.h"
+#include "code/symbols/plt.h"
 
 #include <elf.h>
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "symbols/elf_symbols.h"
+#include "code/symbols/elf_symbols.h"
 
 namespace pmc::symbols {
 namespace {

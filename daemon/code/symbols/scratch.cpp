@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/scratch.h"
+#include "code/symbols/scratch.h"
 
 #include <fcntl.h>
 
 #include <cstdlib>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::symbols {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "symbols/bytes.h"
+#include "code/symbols/bytes.h"
 
 namespace pmc::symbols {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "symbols/bytes.h"
-#include "symbols/scratch.h"
+#include "code/symbols/bytes.h"
+#include "code/symbols/scratch.h"
 
 namespace pmc::symbols {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "unwind/arm64_tracer.h"
-#include "unwind/stock_code.h"
+#include "code/unwind/arm64_tracer.h"
+#include "code/unwind/stock_code.h"
 
 namespace pmc::unwind {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "unwind/elf_headers.h"
+#include "code/unwind/elf_headers.h"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "model/error.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
 
 namespace pmc::unwind {
 namespace {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "unwind/machine.h"
+#include "code/unwind/machine.h"
 
 namespace pmc::unwind {
 

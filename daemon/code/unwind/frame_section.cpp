@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "unwind/frame_section.h"
+#include "code/unwind/frame_section.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -9,7 +9,7 @@
 #include <array>
 #include <string_view>
 
-#include "model/error.h"
+#include "base/model/error.h"
 
 namespace pmc::unwind {
 namespace {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "unwind/byte_reader.h"
-#include "unwind/elf_headers.h"
+#include "code/unwind/byte_reader.h"
+#include "code/unwind/elf_headers.h"
 
 namespace pmc::unwind {
 

@@ -6,8 +6,8 @@
 
 #include <cstdint>
 
-#include "unwind/byte_reader.h"
-#include "unwind/machine.h"
+#include "code/unwind/byte_reader.h"
+#include "code/unwind/machine.h"
 
 namespace pmc::unwind {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "unwind/link_register.h"
+#include "code/unwind/link_register.h"
 
 #include <pmcsample/unwind_table.h>
 

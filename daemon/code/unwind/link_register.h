@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "unwind/walk.h"
+#include "code/unwind/walk.h"
 
 namespace pmc::unwind {
 

@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "unwind/link_register.h"
-#include "unwind/machine.h"
-#include "unwind/walk.h"
+#include "code/unwind/link_register.h"
+#include "code/unwind/machine.h"
+#include "code/unwind/walk.h"
 
 namespace pmc::unwind {
 namespace {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "unwind/elf_headers.h"
-#include "unwind/frame_section.h"
+#include "code/unwind/elf_headers.h"
+#include "code/unwind/frame_section.h"
 
 namespace pmc::unwind {
 

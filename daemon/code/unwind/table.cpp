@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "unwind/table.h"
+#include "code/unwind/table.h"
 
 #include <pmcsample/unwind_table.h>
 #include <sys/auxv.h>
@@ -8,13 +8,13 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "model/error.h"
-#include "os/fd.h"
-#include "os/file.h"
-#include "unwind/frame_program.h"
-#include "unwind/frame_section.h"
-#include "unwind/stock_code.h"
-#include "unwind/table_builder.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "code/unwind/frame_program.h"
+#include "code/unwind/frame_section.h"
+#include "code/unwind/stock_code.h"
+#include "code/unwind/table_builder.h"
 
 namespace pmc::unwind {
 namespace {

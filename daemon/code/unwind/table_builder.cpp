@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "unwind/table_builder.h"
+#include "code/unwind/table_builder.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "model/error.h"
+#include "base/model/error.h"
 
 namespace pmc::unwind {
 namespace {

@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "unwind/machine.h"
-#include "unwind/table.h"
+#include "code/unwind/machine.h"
+#include "code/unwind/table.h"
 
 namespace pmc::unwind {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "unwind/walk.h"
+#include "code/unwind/walk.h"
 
 #include <pmcsample/unwind_step.h>
 

@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "unwind/table.h"
+#include "code/unwind/table.h"
 
 namespace pmc::unwind {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "unwind/frame_state.h"
-#include "unwind/stock_code.h"
+#include "code/unwind/frame_state.h"
+#include "code/unwind/stock_code.h"
 
 namespace pmc::unwind {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "aggregate/aggregator.h"
+#include "collect/aggregate/aggregator.h"
 
 #include <algorithm>
 #include <utility>

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "model/index.h"
-#include "model/record.h"
-#include "model/tally.h"
+#include "base/model/index.h"
+#include "base/model/record.h"
+#include "collect/tally.h"
 
 namespace pmc::aggregate {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "aggregate/cpu_times.h"
+#include "collect/aggregate/cpu_times.h"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include <cctype>
 #include <sstream>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::aggregate {
 

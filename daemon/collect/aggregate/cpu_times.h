@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
 namespace pmc::aggregate {
 

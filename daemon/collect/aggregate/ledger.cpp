@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "aggregate/ledger.h"
+#include "collect/aggregate/ledger.h"
 
 #include <algorithm>
 #include <utility>

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "model/record.h"
-#include "model/window.h"
+#include "base/model/record.h"
+#include "base/model/window.h"
 
 namespace pmc::aggregate {
 

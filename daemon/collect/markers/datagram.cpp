@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "markers/datagram.h"
+#include "collect/markers/datagram.h"
 
 #include <cstring>
 
-#include "model/error.h"
+#include "base/model/error.h"
 #include "pmcsample/marker.h"
 
 namespace pmc::markers {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
 namespace pmc::markers {
 

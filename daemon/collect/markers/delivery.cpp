@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "markers/delivery.h"
+#include "collect/markers/delivery.h"
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>

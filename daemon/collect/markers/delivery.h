@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "markers/datagram.h"
-#include "os/fd.h"
+#include "base/os/fd.h"
+#include "collect/markers/datagram.h"
 
 namespace pmc::markers {
 

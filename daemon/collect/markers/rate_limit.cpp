@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "markers/rate_limit.h"
+#include "collect/markers/rate_limit.h"
 
 #include <algorithm>
 

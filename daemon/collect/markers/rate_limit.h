@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::markers {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "markers/receipts.h"
+#include "collect/markers/receipts.h"
 
 #include <algorithm>
 #include <utility>

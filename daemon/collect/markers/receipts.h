@@ -5,7 +5,7 @@
 #include <deque>
 #include <mutex>
 
-#include "markers/delivery.h"
+#include "collect/markers/delivery.h"
 
 namespace pmc::markers {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "markers/receiver.h"
+#include "collect/markers/receiver.h"
 
 #include <sys/stat.h>
 
@@ -8,10 +8,10 @@
 #include <cstring>
 #include <memory>
 
-#include "markers/datagram.h"
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "collect/markers/datagram.h"
 #include "pmcsample/marker.h"
 
 namespace pmc::markers {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "markers/delivery.h"
-#include "markers/rate_limit.h"
-#include "model/window.h"
-#include "os/fd.h"
+#include "base/model/window.h"
+#include "base/os/fd.h"
+#include "collect/markers/delivery.h"
+#include "collect/markers/rate_limit.h"
 
 namespace pmc::markers {
 

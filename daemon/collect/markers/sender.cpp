@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "markers/sender.h"
+#include "collect/markers/sender.h"
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include "markers/datagram.h"
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/fd.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "collect/markers/datagram.h"
 #include "pmcsample/marker.h"
 
 namespace pmc::markers {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
 namespace pmc::markers {
 

@@ -1,22 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/attribution.h"
+#include "collect/naming/attribution.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "os/cgroups.h"
-#include "os/process_tree.h"
-#include "query/idle.h"
-#include "service/naming/cgroup_names.h"
-#include "service/naming/idle_samples.h"
-#include "service/naming/kernel_images.h"
-#include "service/naming/process_watch.h"
-#include "source/scope.h"
+#include "base/model/idle.h"
+#include "base/os/cgroups.h"
+#include "base/os/process_tree.h"
+#include "collect/naming/cgroup_names.h"
+#include "collect/naming/idle_samples.h"
+#include "collect/naming/kernel_images.h"
+#include "collect/naming/process_watch.h"
+#include "collect/source/scope.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
-
-using query::kUnknownName;
 
 /// What the kernel reports for a thread that has already given up its IDs.
 constexpr std::uint32_t kReleasedId = UINT32_MAX;
@@ -66,8 +64,7 @@ struct Attribution::Parts {
 
   /// In any other PID namespace, pid 0 stands for every process outside it too.
   const bool all_pids = source::in_first_pid_namespace();
-  const std::shared_ptr<const Task> idle =
-      std::make_shared<Task>(Task{0, 0, query::kIdleName, query::kIdleName});
+  const std::shared_ptr<const Task> idle = std::make_shared<Task>(Task{0, 0, kIdleName, kIdleName});
   const std::shared_ptr<const Task> nobody = std::make_shared<Task>(Task{0, 0, kUnknownName, kUnknownName});
   const std::shared_ptr<Image> unknown = std::make_shared<OpaqueImage>(Module{
       ModuleKind::unknown, "unknown", kUnknownName, "",
@@ -240,4 +237,4 @@ void Attribution::name(Tally& tally) {
   set_idle_apart(tally, parts_->options.knows_contexts);
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "model/record.h"
-#include "model/tally.h"
-#include "process/process_table.h"
+#include "base/model/record.h"
+#include "collect/process/process_table.h"
+#include "collect/tally.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// Two threads use it. The counting thread calls all but name(), and is never made to wait for a
 /// file. The writing thread calls name(), which may wait, though never without bound.
@@ -54,4 +54,4 @@ class Attribution {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

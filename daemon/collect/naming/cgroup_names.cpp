@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/cgroup_names.h"
+#include "collect/naming/cgroup_names.h"
 
-#include "os/clock.h"
-#include "process/containers.h"
+#include "base/os/clock.h"
+#include "collect/process/containers.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// Each cache keeps two generations of this size, since nothing says when a cgroup is removed.
@@ -82,4 +82,4 @@ std::string CgroupNames::container_of(const std::string& path) {
   return process::container_in_path(path);
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

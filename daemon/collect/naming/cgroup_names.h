@@ -7,11 +7,11 @@
 #include <string>
 #include <unordered_map>
 
-#include "model/record.h"
-#include "process/cgroups.h"
-#include "service/naming/errands.h"
+#include "base/model/record.h"
+#include "collect/naming/errands.h"
+#include "collect/process/cgroups.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// The paths of cgroups and the names of their containers. Any thread may call; only wait() waits.
 class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
@@ -56,4 +56,4 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   std::unordered_map<std::string, Container> earlier_containers_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

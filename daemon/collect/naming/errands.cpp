@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/errands.h"
+#include "collect/naming/errands.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -13,9 +13,9 @@
 #include <thread>
 #include <utility>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// A job counts as blocked by how long its thread has used no CPU, so a slow machine is no cause.
 class Errands::Crew : public std::enable_shared_from_this<Crew> {
@@ -199,4 +199,4 @@ void Errands::stop() {
   crew_->stop();
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -5,9 +5,9 @@
 #include <functional>
 #include <memory>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// Runs jobs that touch files, one at a time and off the caller's thread. Any of them may block for
 /// ever; then another thread takes over, and only the jobs in the same lane stay behind. A job may
@@ -35,4 +35,4 @@ class Errands {
   std::shared_ptr<Crew> crew_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/file_images.h"
+#include "collect/naming/file_images.h"
 
 #include <elf.h>
 #include <fmt/core.h>
@@ -10,14 +10,14 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "os/clock.h"
-#include "os/untrusted_file.h"
-#include "process/mapped_file.h"
-#include "process/snapshot.h"
-#include "symbols/debuginfod.h"
-#include "unwind/table.h"
+#include "base/os/clock.h"
+#include "base/os/untrusted_file.h"
+#include "code/symbols/debuginfod.h"
+#include "code/unwind/table.h"
+#include "collect/process/mapped_file.h"
+#include "collect/process/snapshot.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// A file stays open this long after its process was last seen to map it, for its last samples.
@@ -391,4 +391,4 @@ void FileImages::stop() {
   for (Errands* errands : {&opener_, &loader_, &fetcher_}) errands->stop();
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

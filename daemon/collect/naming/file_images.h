@@ -12,12 +12,12 @@
 #include <string>
 #include <vector>
 
-#include "model/record.h"
-#include "service/naming/errands.h"
-#include "service/naming/image.h"
-#include "symbols/file_names.h"
+#include "base/model/record.h"
+#include "code/symbols/file_names.h"
+#include "collect/naming/errands.h"
+#include "collect/naming/image.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 class FileImages;
 
@@ -125,4 +125,4 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   std::map<std::string, Shared> special_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/idle_samples.h"
+#include "collect/naming/idle_samples.h"
 
 #include <algorithm>
 #include <map>
@@ -7,9 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "query/idle.h"
+#include "base/model/idle.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// An idle CPU waits at one instruction or in a short loop, and interrupts run all over the kernel. So
@@ -36,9 +36,9 @@ class IdleSorter {
     if (!knows_contexts) key.context = context_of(key);
     if (key.context == Context::idle) {
       key.frame = idle_frame(key.frame);
-      key.task = task_named(query::kIdleName, idle_task_);
-    } else if (window_.tasks[key.task].process == query::kIdleName) {
-      key.task = task_named(query::kInterruptsName, interrupts_task_);
+      key.task = task_named(kIdleName, idle_task_);
+    } else if (window_.tasks[key.task].process == kIdleName) {
+      key.task = task_named(kInterruptsName, interrupts_task_);
     }
   }
 
@@ -49,10 +49,10 @@ class IdleSorter {
     return {key.event, places_[key.frame].offset / kIdleBlockBytes};
   }
 
-  query::Clue clue_at(std::uint32_t frame) {
+  Clue clue_at(std::uint32_t frame) {
     const std::uint32_t index = window_.frames[frame].function;
     const auto [known, added] = clues_.try_emplace(index);
-    if (added) known->second = query::clue_in(window_.functions[index].name, window_.functions[index].named);
+    if (added) known->second = clue_in(window_.functions[index].name, window_.functions[index].named);
     return known->second;
   }
 
@@ -76,20 +76,20 @@ class IdleSorter {
     if (times.empty() || 2 * explained >= accounted) return;
     const auto& [function, time] =
         *std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
-    if (time >= accounted / 2 && time <= accounted * 2) clues_[function] = query::Clue::idle_too;
+    if (time >= accounted / 2 && time <= accounted * 2) clues_[function] = Clue::idle_too;
   }
 
   Context context_of(const CountKey& key) {
-    std::vector<query::Clue> clues{clue_at(key.frame)};
-    if (clues.front() == query::Clue::unnamed &&
+    std::vector<Clue> clues{clue_at(key.frame)};
+    if (clues.front() == Clue::unnamed &&
         static_cast<double>(samples_by_block_[block_of(key)]) <
             kIdleBlockShare * static_cast<double>(samples_by_event_[key.event])) {
-      clues.front() = query::Clue::none;
+      clues.front() = Clue::none;
     }
     if (key.stack != kNoStack) {
       for (const std::uint32_t frame : window_.stacks[key.stack].frames) clues.push_back(clue_at(frame));
     }
-    return query::context_by_clues(key.context, clues);
+    return context_by_clues(key.context, clues);
   }
 
   std::uint32_t idle_frame(std::uint32_t frame) {
@@ -106,11 +106,11 @@ class IdleSorter {
     if (!added) return known->second;
     if (!module_) {
       module_ = window_.modules.size();
-      window_.modules.push_back(query::idle_module());
+      window_.modules.push_back(idle_module());
     }
     Function function = window_.functions[index];
     if (!function.named) {
-      function.name = query::kIdleName;
+      function.name = kIdleName;
       window_.modules[*module_].unnamed_reason = window_.modules[function.module].unnamed_reason;
     }
     function.module = *module_;
@@ -130,7 +130,7 @@ class IdleSorter {
   Window& window_;
   std::map<std::uint16_t, std::uint64_t> samples_by_event_;
   std::map<Block, std::uint64_t> samples_by_block_;
-  std::unordered_map<std::uint32_t, query::Clue> clues_;        ///< By function.
+  std::unordered_map<std::uint32_t, Clue> clues_;               ///< By function.
   std::unordered_map<std::uint32_t, std::uint32_t> frames_;     ///< From the kernel's to those of [idle].
   std::unordered_map<std::uint32_t, std::uint32_t> functions_;  ///< Likewise.
   std::optional<std::uint32_t> module_;
@@ -146,4 +146,4 @@ void set_idle_apart(Tally& tally, bool knows_contexts) {
   for (Operation& operation : tally.window.operations) sorter.sort(operation.count.key, knows_contexts);
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

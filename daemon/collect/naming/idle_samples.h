@@ -2,12 +2,12 @@
 // The last step of naming: what an idle CPU did goes to [idle], and its interrupts count as work.
 #pragma once
 
-#include "model/tally.h"
+#include "collect/tally.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// The window has its names, and the kernel's places still hold addresses. Unless the source
 /// `knows_contexts`, those of the samples with pid 0 are worked out from their code.
 void set_idle_apart(Tally& tally, bool knows_contexts);
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

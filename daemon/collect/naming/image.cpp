@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/image.h"
+#include "collect/naming/image.h"
 
 namespace pmc {
 

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "model/tally.h"
+#include "collect/tally.h"
 
 namespace pmc {
 

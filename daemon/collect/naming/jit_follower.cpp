@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/jit_follower.h"
+#include "collect/naming/jit_follower.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
-#include "os/clock.h"
-#include "process/mapped_file.h"
+#include "base/os/clock.h"
+#include "collect/process/mapped_file.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 constexpr std::uint64_t kLargestJitFile = 1ULL << 30U;
@@ -116,4 +116,4 @@ std::string JitFollower::problem() {
   return problem_;
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

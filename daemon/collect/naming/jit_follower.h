@@ -5,12 +5,12 @@
 #include <mutex>
 #include <string>
 
-#include "model/frame.h"
-#include "os/fd.h"
-#include "symbols/jit_formats.h"
-#include "symbols/jit_table.h"
+#include "base/model/frame.h"
+#include "base/os/fd.h"
+#include "code/symbols/jit_formats.h"
+#include "code/symbols/jit_table.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// Follows one perf map or jitdump as it grows. One thread at a time reads, and any may find().
 class JitFollower {
@@ -60,4 +60,4 @@ class JitFollower {
   std::string problem_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

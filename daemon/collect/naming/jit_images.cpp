@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/jit_images.h"
+#include "collect/naming/jit_images.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "os/clock.h"
-#include "os/untrusted_file.h"
-#include "process/mapped_file.h"
-#include "process/process_table.h"
-#include "service/naming/jit_follower.h"
-#include "symbols/demangle.h"
+#include "base/os/clock.h"
+#include "base/os/untrusted_file.h"
+#include "code/symbols/demangle.h"
+#include "collect/naming/jit_follower.h"
+#include "collect/process/mapped_file.h"
+#include "collect/process/process_table.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 constexpr std::size_t kMostRuntimes = 1024;
@@ -315,4 +315,4 @@ void JitImages::name_late(FrameWriter& writer) {
   std::erase_if(owing_, [&](const std::shared_ptr<Runtime>& runtime) { return !runtime->name_late(writer); });
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

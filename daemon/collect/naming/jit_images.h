@@ -8,11 +8,11 @@
 #include <memory>
 #include <set>
 
-#include "model/record.h"
-#include "service/naming/errands.h"
-#include "service/naming/image.h"
+#include "base/model/record.h"
+#include "collect/naming/errands.h"
+#include "collect/naming/image.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// The counting thread calls all but wait() and name_late().
 class JitImages {
@@ -53,4 +53,4 @@ class JitImages {
   std::uint64_t samples_ = 0;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

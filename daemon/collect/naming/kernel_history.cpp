@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/kernel_history.h"
+#include "collect/naming/kernel_history.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "os/clock.h"
-#include "os/file.h"
-#include "symbols/demangle.h"
-#include "symbols/file_names.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "code/symbols/demangle.h"
+#include "code/symbols/file_names.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 constexpr std::uint64_t kModulePage = 4096;
@@ -226,4 +226,4 @@ Module describe_generated(const std::string& function) {
           function.starts_with("bpf_") ? "[bpf]" : "[trampoline]"};
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -9,11 +9,11 @@
 #include <optional>
 #include <vector>
 
-#include "process/kernel_modules.h"
-#include "service/naming/image.h"
-#include "symbols/kallsyms.h"
+#include "code/symbols/kallsyms.h"
+#include "collect/naming/image.h"
+#include "collect/process/kernel_modules.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// One thread at a time calls look(), and any may call the rest.
 class KernelHistory {
@@ -80,4 +80,4 @@ class KernelHistory {
 /// Each function that the kernel generates is a module of its own, shown as [bpf] or [trampoline].
 Module describe_generated(const std::string& function);
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

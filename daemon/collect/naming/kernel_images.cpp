@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/kernel_images.h"
+#include "collect/naming/kernel_images.h"
 
-#include "os/clock.h"
-#include "service/naming/errands.h"
-#include "service/naming/kernel_history.h"
+#include "base/os/clock.h"
+#include "collect/naming/errands.h"
+#include "collect/naming/kernel_history.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 constexpr Nanos kKernelLookEvery = 50 * kMillisecond;
@@ -151,4 +151,4 @@ void KernelImages::wait() {
   watch_->errands.wait(kMinute);
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -5,10 +5,10 @@
 #include <map>
 #include <memory>
 
-#include "model/record.h"
-#include "service/naming/image.h"
+#include "base/model/record.h"
+#include "collect/naming/image.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// The counting thread calls all but wait().
 class KernelImages {
@@ -37,4 +37,4 @@ class KernelImages {
   std::map<std::uint64_t, std::shared_ptr<Generated>> generated_;  ///< By start.
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/process_watch.h"
+#include "collect/naming/process_watch.h"
 
 #include <mutex>
 
-#include "os/clock.h"
-#include "process/mapped_file.h"
+#include "base/os/clock.h"
+#include "collect/process/mapped_file.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// How often one process is read again: while little is known of it, and for a stray address.
@@ -150,4 +150,4 @@ std::vector<std::uint32_t> ProcessWatch::ancestors_of(const process::Process& pr
   return ancestors;
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

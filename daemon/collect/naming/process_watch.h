@@ -6,12 +6,12 @@
 #include <memory>
 #include <vector>
 
-#include "process/process_table.h"
-#include "service/naming/errands.h"
-#include "service/naming/file_images.h"
-#include "service/naming/jit_images.h"
+#include "collect/naming/errands.h"
+#include "collect/naming/file_images.h"
+#include "collect/naming/jit_images.h"
+#include "collect/process/process_table.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// For the counting thread only.
 class ProcessWatch {
@@ -58,4 +58,4 @@ class ProcessWatch {
   std::shared_ptr<Inbox> inbox_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

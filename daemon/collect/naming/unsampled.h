@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "service/naming/image.h"
+#include "collect/naming/image.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 class UnsampledImage : public Image {
  public:
@@ -23,4 +23,4 @@ class UnsampledImage : public Image {
   }
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

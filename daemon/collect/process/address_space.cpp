@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/address_space.h"
+#include "collect/process/address_space.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "model/tally.h"
+#include "collect/tally.h"
 
 namespace pmc::process {
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/cgroups.h"
+#include "collect/process/cgroups.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
 
 #include <vector>
 
-#include "model/record.h"
-#include "os/cgroups.h"
-#include "os/file.h"
-#include "process/snapshot.h"
+#include "base/model/record.h"
+#include "base/os/cgroups.h"
+#include "base/os/file.h"
+#include "collect/process/snapshot.h"
 
 namespace pmc::process {
 namespace {

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/containers.h"
+#include "collect/process/containers.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 
-#include "os/file.h"
-#include "os/untrusted_file.h"
-#include "process/fields.h"
-#include "process/snapshot.h"
+#include "base/os/file.h"
+#include "base/os/untrusted_file.h"
+#include "collect/process/fields.h"
+#include "collect/process/snapshot.h"
 
 namespace pmc::process {
 namespace {

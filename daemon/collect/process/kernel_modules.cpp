@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/kernel_modules.h"
+#include "collect/process/kernel_modules.h"
 
 #include <linux/bpf.h>
 #include <sys/stat.h>
@@ -8,9 +8,9 @@
 #include <array>
 #include <cstring>
 
-#include "os/fd.h"
-#include "os/file.h"
-#include "process/fields.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "collect/process/fields.h"
 
 namespace pmc::process {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/mapped_file.h"
+#include "collect/process/mapped_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "os/clock.h"
-#include "os/file.h"
-#include "os/untrusted_file.h"
-#include "process/mapped_inode.h"
-#include "process/snapshot.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/untrusted_file.h"
+#include "collect/process/mapped_inode.h"
+#include "collect/process/snapshot.h"
 
 namespace pmc::process {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "model/record.h"
-#include "os/fd.h"
+#include "base/model/record.h"
+#include "base/os/fd.h"
 
 namespace pmc::process {
 

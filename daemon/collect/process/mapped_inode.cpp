@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/mapped_inode.h"
+#include "collect/process/mapped_inode.h"
 
 #include <linux/magic.h>
 #include <sys/sysmacros.h>
@@ -7,9 +7,9 @@
 
 #include <cstring>
 
-#include "os/perf_event.h"
-#include "os/shared_map.h"
-#include "os/untrusted_file.h"
+#include "base/os/perf_event.h"
+#include "base/os/shared_map.h"
+#include "base/os/untrusted_file.h"
 
 namespace pmc::process {
 namespace {

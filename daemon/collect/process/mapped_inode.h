@@ -4,8 +4,8 @@
 
 #include <sys/stat.h>
 
-#include "model/record.h"
-#include "os/fd.h"
+#include "base/model/record.h"
+#include "base/os/fd.h"
 
 namespace pmc::process {
 

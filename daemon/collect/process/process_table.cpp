@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/process_table.h"
+#include "collect/process/process_table.h"
 
 #include <unordered_set>
 

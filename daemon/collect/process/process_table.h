@@ -9,9 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/record.h"
-#include "process/address_space.h"
-#include "process/snapshot.h"
+#include "base/model/record.h"
+#include "collect/process/address_space.h"
+#include "collect/process/snapshot.h"
 
 namespace pmc::process {
 

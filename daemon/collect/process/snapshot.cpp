@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "process/snapshot.h"
+#include "collect/process/snapshot.h"
 
 #include <dirent.h>
 #include <fmt/core.h>
@@ -7,11 +7,11 @@
 
 #include <memory>
 
-#include "os/clock.h"
-#include "os/file.h"
-#include "os/process_tree.h"
-#include "process/cgroups.h"
-#include "process/fields.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/process_tree.h"
+#include "collect/process/cgroups.h"
+#include "collect/process/fields.h"
 
 namespace pmc::process {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/record.h"
+#include "base/model/record.h"
 
 namespace pmc::process {
 

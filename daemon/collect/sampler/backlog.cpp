@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/backlog.h"
+#include "collect/sampler/backlog.h"
 
 #include <pmcsample/stacks.h>
 
@@ -7,7 +7,7 @@
 #include <iterator>
 #include <utility>
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 std::size_t footprint(const Record& record) {
@@ -93,4 +93,4 @@ Batch Backlog::take() {
   return std::exchange(waiting_, {});
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

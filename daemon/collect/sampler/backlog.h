@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
-#include "model/record.h"
-#include "model/window.h"
+#include "base/model/record.h"
+#include "base/model/window.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// Something that the sampler itself did, to be put in its place among the records.
 struct Step {
@@ -56,4 +56,4 @@ class Backlog {
   std::optional<SidebandLoss> sideband_loss_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

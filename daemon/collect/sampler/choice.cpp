@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/choice.h"
+#include "collect/sampler/choice.h"
 
 #include <sys/utsname.h>
 
@@ -9,13 +9,13 @@
 
 #include "events/processor.h"
 
-#include "os/clock.h"
-#include "os/file.h"
-#include "os/perf_event.h"
-#include "source/kmod_source.h"
-#include "source/perf_source.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/perf_event.h"
+#include "collect/source/kmod_source.h"
+#include "collect/source/perf_source.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 struct Backend {
@@ -177,4 +177,4 @@ std::string describe_choice(const Run& run) {
   return "source " + run.source + (run.source == "kmod" ? ", backend " + run.backend : "");
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

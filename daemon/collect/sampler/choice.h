@@ -5,13 +5,13 @@
 #include <memory>
 #include <optional>
 
+#include "base/model/window.h"
+#include "collect/sampler/loan.h"
+#include "collect/sampler/options.h"
+#include "collect/source/source.h"
 #include "events/plan.h"
-#include "model/window.h"
-#include "service/loan.h"
-#include "service/options.h"
-#include "source/source.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 struct Choice {
   std::optional<Loan> loan;  ///< Before the source, so that it is returned after the counters are.
@@ -31,4 +31,4 @@ std::vector<std::string> warnings_of(const Run& run);
 /// "source kmod, backend msr".
 std::string describe_choice(const Run& run);
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

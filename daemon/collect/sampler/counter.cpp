@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/counter.h"
-#include "service/naming/unsampled.h"
+#include "collect/sampler/counter.h"
+
+#include <fmt/format.h>
+
+#include "base/text/quantity.h"
+#include "collect/naming/unsampled.h"
 
 #include <iterator>
 
-namespace pmc::service {
+namespace pmc::collect {
 
 Totals& Totals::operator+=(const Totals& other) {
   samples += other.samples;
@@ -125,4 +129,27 @@ Totals Counter::totals() const {
   return published_;
 }
 
-}  // namespace pmc::service
+std::string describe_totals(const Totals& totals) {
+  std::string reasons;
+  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
+    if (totals.lost.at(reason) == 0) continue;
+    reasons +=
+        fmt::format("{}{}: {}", reasons.empty() ? " (" : ", ", kLossNames.at(reason), totals.lost.at(reason));
+  }
+  std::string line = fmt::format("{} samples, {} lost{}{}", totals.samples, totals.all_lost(), reasons,
+                                 reasons.empty() ? "" : ")");
+  if (const StackTotals& stacks = totals.stacks; stacks.all > 0) {
+    const auto percent = [](std::uint64_t part, std::uint64_t whole) {
+      return 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+    };
+    line += fmt::format(", {:.1f}% of stacks whole", percent(stacks.whole, stacks.all));
+    if (stacks.in_place > 0)
+      line += fmt::format(", {:.1f}% walked in place", percent(stacks.in_place, stacks.user));
+  }
+  if (totals.throttled > 0) line += ", throttled for " + text::format_duration(totals.throttled);
+  if (totals.throttled > 0 || totals.all_lost() * 100 > totals.samples)
+    line += "; sample less often with -F or -c";
+  return line;
+}
+
+}  // namespace pmc::collect

@@ -8,14 +8,14 @@
 #include <numeric>
 #include <optional>
 
-#include "aggregate/aggregator.h"
-#include "aggregate/ledger.h"
-#include "service/backlog.h"
-#include "service/naming/attribution.h"
-#include "service/stacks/stack_walker.h"
-#include "source/orderer.h"
+#include "collect/aggregate/aggregator.h"
+#include "collect/aggregate/ledger.h"
+#include "collect/naming/attribution.h"
+#include "collect/sampler/backlog.h"
+#include "collect/source/orderer.h"
+#include "collect/stacks/stack_walker.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 struct Totals {
   std::uint64_t samples = 0;
@@ -28,6 +28,9 @@ struct Totals {
   }
   Totals& operator+=(const Totals& other);
 };
+
+/// "1234 samples, 0 lost", and what else the user must know of them.
+std::string describe_totals(const Totals& totals);
 
 class Counter {
  public:
@@ -68,4 +71,4 @@ class Counter {
   Totals published_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/drainer.h"
+#include "collect/sampler/drainer.h"
 
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <iterator>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// Short enough for the files of a process that lives 200 ms to be opened while it does.
@@ -152,4 +152,4 @@ void Drainer::mark(markers::Delivery delivery) {
   doorbell_.ring();
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

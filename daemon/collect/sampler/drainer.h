@@ -6,12 +6,12 @@
 #include <mutex>
 #include <random>
 
-#include "aggregate/cpu_times.h"
-#include "markers/receiver.h"
-#include "service/backlog.h"
-#include "source/source.h"
+#include "collect/aggregate/cpu_times.h"
+#include "collect/markers/receiver.h"
+#include "collect/sampler/backlog.h"
+#include "collect/source/source.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// It never waits for the other threads or for a disk.
 class Drainer {
@@ -69,4 +69,4 @@ class Drainer {
   markers::Delivery markers_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

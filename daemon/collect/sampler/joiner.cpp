@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/joiner.h"
+#include "collect/sampler/joiner.h"
 
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
-#include "aggregate/aggregator.h"
+#include "collect/aggregate/aggregator.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// Returns the index that the first of `more` gets.
@@ -96,4 +96,4 @@ std::optional<Nanos> Joiner::open_since() const {
   return open_ ? std::optional(open_->monotonic_from) : std::nullopt;
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// For the windows of one sampler, in their order.
 class Joiner {
@@ -24,4 +24,4 @@ class Joiner {
   std::size_t entries_ = 0;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/loan.h"
+#include "collect/sampler/loan.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
-#include "model/error.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 // One for the machine, as there is one module, and where only root can bind it.
@@ -79,4 +79,4 @@ void Lender::hear(int connection) {
   os::send_message(connection, granted ? "lent" : "not needed");
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -6,11 +6,11 @@
 #include <map>
 #include <optional>
 
-#include "os/fd.h"
-#include "os/local_socket.h"
-#include "os/poller.h"
+#include "base/os/fd.h"
+#include "base/os/local_socket.h"
+#include "base/os/poller.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// While one exists, the pmcd that holds the module leaves it alone. A loan is a connection, so it
 /// ends however its process does. It does nothing for an ordinary user, or without such a pmcd.
@@ -61,4 +61,4 @@ class Lender {
   std::map<int, Borrower> borrowers_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

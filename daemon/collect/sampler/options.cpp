@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/options.h"
+#include "collect/sampler/options.h"
 
 #include <fmt/core.h>
 #include <pmcsample/stacks.h>
 
 #include <sstream>
 
-#include "model/error.h"
-#include "os/cpus.h"
-#include "text/quantity.h"
-#include "text/suggest.h"
+#include "base/model/error.h"
+#include "base/os/cpus.h"
+#include "base/text/quantity.h"
+#include "base/text/suggest.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 std::uint64_t count_between(const std::string& typed, std::uint64_t least, std::uint64_t most) {
   const std::uint64_t count = text::parse_count(typed);
@@ -126,4 +126,4 @@ void check_options(const Options& options) {
   }
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "base/cli/command.h"
+#include "collect/source/source.h"
 #include "events/plan.h"
-#include "source/source.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 inline constexpr Nanos kDefaultWindow = 10 * kSecond;
 
@@ -48,4 +48,4 @@ void add_stack_flags(cli::Command& command, Options& options);
 /// Throws UsageError for flags that contradict each other or name no event.
 void check_options(const Options& options);
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/sampler.h"
+#include "collect/sampler/sampler.h"
 
 #include <pthread.h>
 
-#include "model/error.h"
-#include "os/cpus.h"
+#include "base/model/error.h"
+#include "base/os/cpus.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// Markers can cut many small windows at once, so the writer's queue is bounded by both.
@@ -115,4 +115,4 @@ void Sampler::write() {
   }
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -8,11 +8,11 @@
 #include <functional>
 #include <thread>
 
-#include "service/choice.h"
-#include "service/counter.h"
-#include "service/drainer.h"
+#include "collect/sampler/choice.h"
+#include "collect/sampler/counter.h"
+#include "collect/sampler/drainer.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// Gets each window, named, on the writing thread. If it throws, the sampler has failed.
 using Sink = std::function<void(Tally&)>;
@@ -65,4 +65,4 @@ class Sampler {
   std::thread writing_;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/descent_filter.h"
+#include "collect/source/descent_filter.h"
 
 #include <algorithm>
 #include <set>
 #include <unordered_map>
 
-#include "os/clock.h"
-#include "os/process_tree.h"
-#include "source/lineage.h"
+#include "base/os/clock.h"
+#include "base/os/process_tree.h"
+#include "collect/source/lineage.h"
 
 namespace pmc::source {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/device.h"
+#include "collect/source/device.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -7,8 +7,8 @@
 
 #include <cerrno>
 
-#include "os/file.h"
-#include "source/scope.h"
+#include "base/os/file.h"
+#include "collect/source/scope.h"
 
 namespace pmc::source {
 namespace {

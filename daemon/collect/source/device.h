@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "model/error.h"
-#include "os/fd.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
 
 namespace pmc::source {
 

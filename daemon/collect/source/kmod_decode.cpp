@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/kmod_decode.h"
+#include "collect/source/kmod_decode.h"
 
 #include <pmcsample/stacks.h>
 #include <pmcsample/unwind_table.h>
 
 #include <utility>
 
-#include "source/operations.h"
+#include "collect/source/operations.h"
 
 namespace pmc::source {
 namespace {

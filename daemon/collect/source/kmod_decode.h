@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "model/record.h"
-#include "source/cursor.h"
+#include "base/model/record.h"
+#include "collect/source/cursor.h"
 
 namespace pmc::source {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/kmod_source.h"
+#include "collect/source/kmod_source.h"
 
 #include <pmcsample/stacks.h>
 
@@ -8,15 +8,15 @@
 #include <atomic>
 #include <cerrno>
 
-#include "os/clock.h"
-#include "os/cpus.h"
-#include "os/file.h"
-#include "os/perf_event.h"
-#include "os/shared_map.h"
-#include "source/descent_filter.h"
-#include "source/kmod_decode.h"
-#include "source/sideband.h"
-#include "unwind/machine.h"
+#include "base/os/clock.h"
+#include "base/os/cpus.h"
+#include "base/os/file.h"
+#include "base/os/perf_event.h"
+#include "base/os/shared_map.h"
+#include "code/unwind/machine.h"
+#include "collect/source/descent_filter.h"
+#include "collect/source/kmod_decode.h"
+#include "collect/source/sideband.h"
 
 namespace pmc::source {
 namespace {

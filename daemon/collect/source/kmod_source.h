@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "source/device.h"
-#include "source/source.h"
+#include "collect/source/device.h"
+#include "collect/source/source.h"
 
 namespace pmc::source {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "model/record.h"
-#include "source/scope.h"
+#include "base/model/record.h"
+#include "collect/source/scope.h"
 
 namespace pmc::source {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/operations.h"
+#include "collect/source/operations.h"
 
 #include <linux/perf_event.h>
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "model/operation.h"
+#include "base/model/operation.h"
 
 namespace pmc::source {
 

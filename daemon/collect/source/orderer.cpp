@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/orderer.h"
+#include "collect/source/orderer.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "model/record.h"
+#include "base/model/record.h"
 
 namespace pmc::source {
 

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_attributes.h"
+#include "collect/source/perf_attributes.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "model/error.h"
-#include "os/cpus.h"
-#include "os/file.h"
-#include "os/perf_event.h"
-#include "os/perf_records.h"
-#include "source/perf_decode.h"
-#include "source/perf_ring.h"
-#include "unwind/machine.h"
-#include "unwind/walk.h"
+#include "base/model/error.h"
+#include "base/os/cpus.h"
+#include "base/os/file.h"
+#include "base/os/perf_event.h"
+#include "base/os/perf_records.h"
+#include "code/unwind/machine.h"
+#include "code/unwind/walk.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/perf_ring.h"
 
 namespace pmc::source {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "source/source.h"
+#include "collect/source/source.h"
 
 namespace pmc::source {
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_decode.h"
+#include "collect/source/perf_decode.h"
 
 #include <pmcsample/unwind_table.h>
 
 #include <bit>
 
-#include "source/operations.h"
-#include "unwind/walk.h"
+#include "code/unwind/walk.h"
+#include "collect/source/operations.h"
 
 namespace pmc::source {
 namespace {

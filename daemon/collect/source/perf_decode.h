@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "model/record.h"
-#include "source/cursor.h"
+#include "base/model/record.h"
+#include "collect/source/cursor.h"
 
 namespace pmc::source {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_rates.h"
+#include "collect/source/perf_rates.h"
 
-#include "os/perf_event.h"
+#include "base/os/perf_event.h"
 
 namespace pmc::source {
 namespace {

@@ -9,8 +9,8 @@
 #include <optional>
 #include <utility>
 
-#include "model/basics.h"
-#include "os/fd.h"
+#include "base/model/basics.h"
+#include "base/os/fd.h"
 
 namespace pmc::source {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_ring.h"
+#include "collect/source/perf_ring.h"
 
 #include <sys/ioctl.h>
 
@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <ctime>
 
-#include "model/error.h"
-#include "os/file.h"
-#include "os/perf_event.h"
+#include "base/model/error.h"
+#include "base/os/file.h"
+#include "base/os/perf_event.h"
 
 namespace pmc::source {
 

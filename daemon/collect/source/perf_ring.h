@@ -8,10 +8,10 @@
 #include <map>
 #include <vector>
 
-#include "os/fd.h"
-#include "os/poller.h"
-#include "os/shared_map.h"
-#include "source/cursor.h"
+#include "base/os/fd.h"
+#include "base/os/poller.h"
+#include "base/os/shared_map.h"
+#include "collect/source/cursor.h"
 
 namespace pmc::source {
 

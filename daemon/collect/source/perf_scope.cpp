@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_scope.h"
+#include "collect/source/perf_scope.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "model/error.h"
-#include "os/cpus.h"
-#include "os/perf_event.h"
-#include "os/process_tree.h"
+#include "base/model/error.h"
+#include "base/os/cpus.h"
+#include "base/os/perf_event.h"
+#include "base/os/process_tree.h"
 
 namespace pmc::source {
 namespace {

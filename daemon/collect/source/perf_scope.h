@@ -2,7 +2,7 @@
 // Whether the perf source samples whole CPUs, or follows each thread.
 #pragma once
 
-#include "source/source.h"
+#include "collect/source/source.h"
 
 namespace pmc::source {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_shortfall.h"
+#include "collect/source/perf_shortfall.h"
 
 #include <algorithm>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
 namespace pmc::source {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "os/process_tree.h"
-#include "source/source.h"
+#include "base/os/process_tree.h"
+#include "collect/source/source.h"
 
 namespace pmc::source {
 

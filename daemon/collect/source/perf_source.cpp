@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_source.h"
+#include "collect/source/perf_source.h"
 
 #include <fmt/core.h>
 
@@ -7,17 +7,17 @@
 #include <map>
 #include <set>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/cpus.h"
-#include "os/perf_event.h"
-#include "os/process_tree.h"
-#include "source/descent_filter.h"
-#include "source/perf_attributes.h"
-#include "source/perf_scope.h"
-#include "source/perf_shortfall.h"
-#include "source/perf_streams.h"
-#include "source/sideband.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/cpus.h"
+#include "base/os/perf_event.h"
+#include "base/os/process_tree.h"
+#include "collect/source/descent_filter.h"
+#include "collect/source/perf_attributes.h"
+#include "collect/source/perf_scope.h"
+#include "collect/source/perf_shortfall.h"
+#include "collect/source/perf_streams.h"
+#include "collect/source/sideband.h"
 
 namespace pmc::source {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "source/source.h"
+#include "collect/source/source.h"
 
 namespace pmc::source {
 

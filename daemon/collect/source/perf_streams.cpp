@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_streams.h"
+#include "collect/source/perf_streams.h"
 
 #include <sys/ioctl.h>
 
@@ -8,12 +8,12 @@
 #include <cerrno>
 #include <map>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/perf_event.h"
-#include "os/perf_records.h"
-#include "source/perf_attributes.h"
-#include "source/sideband.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/perf_event.h"
+#include "base/os/perf_records.h"
+#include "collect/source/perf_attributes.h"
+#include "collect/source/sideband.h"
 
 namespace pmc::source {
 namespace {

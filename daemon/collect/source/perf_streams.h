@@ -6,12 +6,12 @@
 #include <unordered_map>
 #include <vector>
 
-#include "source/perf_decode.h"
-#include "source/perf_rates.h"
-#include "source/perf_ring.h"
-#include "source/perf_switches.h"
-#include "source/perf_throttle.h"
-#include "source/source.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/perf_rates.h"
+#include "collect/source/perf_ring.h"
+#include "collect/source/perf_switches.h"
+#include "collect/source/perf_throttle.h"
+#include "collect/source/source.h"
 
 namespace pmc::source {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_switches.h"
+#include "collect/source/perf_switches.h"
 
-#include "os/perf_event.h"
-#include "source/perf_decode.h"
-#include "source/sideband.h"
+#include "base/os/perf_event.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/sideband.h"
 
 namespace pmc::source {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "source/perf_ring.h"
+#include "collect/source/perf_ring.h"
 
 namespace pmc::source {
 

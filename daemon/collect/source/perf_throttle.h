@@ -11,7 +11,7 @@
 #include <map>
 #include <optional>
 
-#include "model/record.h"
+#include "base/model/record.h"
 
 namespace pmc::source {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/scope.h"
+#include "collect/source/scope.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,10 +11,10 @@
 #include <memory>
 #include <sstream>
 
-#include "model/error.h"
-#include "os/cgroups.h"
-#include "os/cpus.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/cgroups.h"
+#include "base/os/cpus.h"
+#include "base/os/file.h"
 
 namespace pmc::source {
 namespace {

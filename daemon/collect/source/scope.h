@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
 
 namespace pmc::source {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/sideband.h"
+#include "collect/source/sideband.h"
 
 #include <linux/netlink.h>
 #include <sys/socket.h>
@@ -8,11 +8,11 @@
 #include <cerrno>
 #include <climits>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/cpus.h"
-#include "os/perf_event.h"
-#include "source/perf_decode.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/cpus.h"
+#include "base/os/perf_event.h"
+#include "collect/source/perf_decode.h"
 
 namespace pmc::source {
 namespace {

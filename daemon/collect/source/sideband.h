@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "model/record.h"
-#include "os/cgroups.h"
-#include "source/perf_ring.h"
+#include "base/model/record.h"
+#include "base/os/cgroups.h"
+#include "collect/source/perf_ring.h"
 
 namespace pmc::source {
 

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/event.h"
-#include "model/record.h"
-#include "os/poller.h"
-#include "source/scope.h"
+#include "base/model/event.h"
+#include "base/model/record.h"
+#include "base/os/poller.h"
+#include "collect/source/scope.h"
 
 namespace pmc::source {
 

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/stacks/stack_uploader.h"
+#include "collect/stacks/stack_uploader.h"
+
+#include "code/unwind/table.h"
 
 #include <algorithm>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 constexpr Nanos kRefreshEvery = 20 * kMillisecond;
@@ -130,4 +132,4 @@ void StackUploader::expire(Nanos now) {
   });
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -9,11 +9,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "service/naming/attribution.h"
-#include "service/stacks/unwind_rules.h"
-#include "source/device.h"
+#include "collect/naming/attribution.h"
+#include "collect/source/device.h"
+#include "collect/stacks/unwind_rules.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// For the counting thread. An upload that fails only means that the module goes on copying.
 class StackUploader {
@@ -73,4 +73,4 @@ class StackUploader {
   std::uint32_t last_id_ = 0;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

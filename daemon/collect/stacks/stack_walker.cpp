@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/stacks/stack_walker.h"
+#include "collect/stacks/stack_walker.h"
 
 #include <cstring>
 
-#include "unwind/link_register.h"
-#include "unwind/machine.h"
+#include "code/unwind/link_register.h"
+#include "code/unwind/machine.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 const aggregate::Callers& StackWalker::callers_of(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
@@ -117,4 +117,4 @@ void StackWalker::advance(Nanos released) {
   uploader_.expire(released);
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -5,11 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "aggregate/aggregator.h"
-#include "service/stacks/stack_uploader.h"
-#include "unwind/walk.h"
+#include "code/unwind/walk.h"
+#include "collect/aggregate/aggregator.h"
+#include "collect/stacks/stack_uploader.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 struct StackTotals {
   std::uint64_t all = 0;
@@ -50,4 +50,4 @@ class StackWalker {
   Nanos next_sweep_ = 0;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

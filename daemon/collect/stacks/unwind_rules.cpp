@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/stacks/unwind_rules.h"
+#include "collect/stacks/unwind_rules.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 const Unwinding& UnwindRules::of(const std::shared_ptr<Image>& image, Nanos now, bool patient) {
   constexpr Nanos kAskEvery = 10 * kMillisecond;
@@ -26,4 +26,4 @@ void UnwindRules::expire(Nanos now) {
   std::erase_if(entries_, [now](const auto& entry) { return entry.second.used < now - kUnusedFor; });
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -5,9 +5,9 @@
 #include <memory>
 #include <unordered_map>
 
-#include "service/naming/image.h"
+#include "collect/naming/image.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 
 /// Remembers each image's answer, which otherwise takes a lock. For the counting thread.
 class UnwindRules {
@@ -31,4 +31,4 @@ class UnwindRules {
   Entry* recent_ = nullptr;
 };
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

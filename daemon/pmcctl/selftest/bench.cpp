@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "selftest/bench.h"
+#include "pmcctl/selftest/bench.h"
 
 #include <algorithm>
 
+#include "base/os/clock.h"
 #include "events/affinity.h"
-#include "os/clock.h"
-#include "selftest/workloads.h"
+#include "pmcctl/selftest/workloads.h"
 
 namespace pmc::selftest {
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 
-#include "model/basics.h"
-#include "selftest/verdict.h"
+#include "base/model/basics.h"
+#include "pmcctl/selftest/verdict.h"
 
 namespace pmc::selftest {
 

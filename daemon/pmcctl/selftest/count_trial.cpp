@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <functional>
 
-#include "counting/counters.h"
+#include "base/model/error.h"
 #include "events/affinity.h"
 #include "events/plan.h"
-#include "model/error.h"
-#include "selftest/bench.h"
-#include "selftest/maze.h"
-#include "selftest/workloads.h"
+#include "pmcctl/selftest/bench.h"
+#include "pmcctl/selftest/maze.h"
+#include "pmcctl/selftest/workloads.h"
+#include "pmcctl/stat/counters.h"
 
 namespace pmc::selftest {
 namespace {

@@ -5,14 +5,14 @@
 #include <functional>
 #include <map>
 
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "collect/sampler/sampler.h"
 #include "events/affinity.h"
-#include "model/error.h"
-#include "os/clock.h"
+#include "pmcctl/selftest/bench.h"
+#include "pmcctl/selftest/maze.h"
+#include "pmcctl/selftest/workloads.h"
 #include "query/outcomes.h"
-#include "selftest/bench.h"
-#include "selftest/maze.h"
-#include "selftest/workloads.h"
-#include "service/sampler.h"
 
 namespace pmc::selftest {
 namespace {
@@ -60,16 +60,16 @@ struct Recorded {
 /// Throws Error, and leaves the trial broken if sampling had begun.
 Recorded record_work(const Way& way, const std::string& event, const std::function<void()>& work,
                      Trial& trial) {
-  service::Options options{.source = std::string(way.source), .backend = std::string(way.backend)};
+  collect::Options options{.source = std::string(way.source), .backend = std::string(way.backend)};
   options.scope.pids = {static_cast<std::uint32_t>(getpid())};
   options.keep_rows = true;
   options.request.events = {event};
   options.request.branches = way.records == Way::Records::branches;
-  service::Choice choice = service::choose(options);
+  collect::Choice choice = collect::choose(options);
   if (!choice.plan.missing.empty()) throw Error(events::describe_missing(choice.plan.missing).front());
   Recorded recorded;
   trial.broke = true;
-  service::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { recorded.add(tally); });
+  collect::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { recorded.add(tally); });
   work();
   sampler.stop();
   trial.broke = false;

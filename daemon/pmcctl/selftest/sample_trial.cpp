@@ -3,10 +3,10 @@
 
 #include <numeric>
 
-#include "model/error.h"
-#include "selftest/bench.h"
-#include "selftest/workloads.h"
-#include "service/sampler.h"
+#include "base/model/error.h"
+#include "collect/sampler/sampler.h"
+#include "pmcctl/selftest/bench.h"
+#include "pmcctl/selftest/workloads.h"
 
 namespace pmc::selftest {
 namespace {
@@ -40,8 +40,8 @@ struct Findings {
   }
 };
 
-service::Options options_for(const Bench& bench, const Way& way) {
-  service::Options options{.source = std::string(way.source), .backend = std::string(way.backend)};
+collect::Options options_for(const Bench& bench, const Way& way) {
+  collect::Options options{.source = std::string(way.source), .backend = std::string(way.backend)};
   options.scope.pids = {static_cast<std::uint32_t>(getpid())};
   options.rotate = kHour;
   options.keep_rows = true;
@@ -80,9 +80,9 @@ void judge(const Event& event, const Weights& weights, const Bench& bench, Nanos
 }  // namespace
 
 void try_sampling(const Bench& bench, const Way& way, Trial& trial) {
-  const service::Options options = options_for(bench, way);
+  const collect::Options options = options_for(bench, way);
   try {
-    service::Choice choice = service::choose(options);
+    collect::Choice choice = collect::choose(options);
     if (!choice.plan.missing.empty()) {
       trial.reason = events::describe_missing(choice.plan.missing).front();
       // Many arm64 cores count no retired branches.
@@ -92,7 +92,7 @@ void try_sampling(const Bench& bench, const Way& way, Trial& trial) {
     Findings findings{.weights = std::vector<Weights>(events.size())};
 
     trial.broke = true;
-    service::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { findings.add(tally); });
+    collect::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { findings.add(tally); });
     const Nanos cpu_time = bench.run();
     sampler.stop();
     trial.broke = false;

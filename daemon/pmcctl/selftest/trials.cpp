@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "selftest/trials.h"
+#include "pmcctl/selftest/trials.h"
 
 #include <fmt/core.h>
 #include <sched.h>
@@ -8,13 +8,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/os/cpus.h"
+#include "base/os/file.h"
+#include "collect/sampler/loan.h"
+#include "collect/source/device.h"
 #include "events/affinity.h"
 #include "events/processor.h"
-#include "os/cpus.h"
-#include "os/file.h"
-#include "selftest/bench.h"
-#include "service/loan.h"
-#include "source/device.h"
+#include "pmcctl/selftest/bench.h"
 
 namespace pmc::selftest {
 namespace {
@@ -92,7 +92,7 @@ std::vector<std::string> trial_names() {
 }
 
 Verdict run_trials(Nanos duration, const std::vector<std::string>& only) {
-  const service::Loan loan(service::Loan::Need::module);
+  const collect::Loan loan(collect::Loan::Need::module);
   const auto processor = events::this_processor();
   Verdict verdict{.machine = describe_machine(*processor)};
   for (const events::Core& core : processor->cores()) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/basics.h"
-#include "selftest/verdict.h"
+#include "base/model/basics.h"
+#include "pmcctl/selftest/verdict.h"
 
 namespace pmc::selftest {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "selftest/verdict.h"
+#include "pmcctl/selftest/verdict.h"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "render/layout.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "present/text/layout.h"
 
 namespace pmc::selftest {
 namespace {

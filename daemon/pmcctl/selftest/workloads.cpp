@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "selftest/workloads.h"
+#include "pmcctl/selftest/workloads.h"
 
 extern "C" {
 void pmc_selftest_loop0(std::uint64_t turns, std::uint64_t* words);

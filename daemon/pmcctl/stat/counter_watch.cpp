@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "counting/counter_watch.h"
+#include "pmcctl/stat/counter_watch.h"
 
-#include "os/clock.h"
-#include "os/perf_event.h"
-#include "os/process_tree.h"
+#include "base/os/clock.h"
+#include "base/os/perf_event.h"
+#include "base/os/process_tree.h"
 
 namespace pmc::counting {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "counting/counters.h"
-#include "source/orderer.h"
-#include "source/sideband.h"
+#include "collect/source/orderer.h"
+#include "collect/source/sideband.h"
+#include "pmcctl/stat/counters.h"
 
 namespace pmc::counting {
 

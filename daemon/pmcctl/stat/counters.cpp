@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "counting/counters.h"
+#include "pmcctl/stat/counters.h"
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/cpus.h"
-#include "os/perf_event.h"
-#include "os/process_tree.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/cpus.h"
+#include "base/os/perf_event.h"
+#include "base/os/process_tree.h"
 
 namespace pmc::counting {
 namespace {

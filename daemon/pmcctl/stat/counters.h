@@ -4,10 +4,10 @@
 
 #include <vector>
 
-#include "counting/reading.h"
-#include "model/event.h"
-#include "os/fd.h"
-#include "source/scope.h"
+#include "base/model/event.h"
+#include "base/os/fd.h"
+#include "collect/source/scope.h"
+#include "pmcctl/stat/reading.h"
 
 namespace pmc::counting {
 

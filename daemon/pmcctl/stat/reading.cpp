@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "counting/reading.h"
+#include "pmcctl/stat/reading.h"
 
 #include <cmath>
 

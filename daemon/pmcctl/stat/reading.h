@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/basics.h"
+#include "base/model/basics.h"
 
 namespace pmc::counting {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "counting/session.h"
 #include "events/metrics.h"
 #include "events/plan.h"
+#include "pmcctl/stat/session.h"
 
 namespace pmc::counting {
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <nlohmann/json.hpp>
 
-#include "counting/result.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "pmcctl/stat/result.h"
 
 namespace pmc::counting {
 

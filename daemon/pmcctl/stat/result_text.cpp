@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "counting/result.h"
+#include "base/text/escape.h"
+#include "base/text/quantity.h"
 #include "events/names.h"
-#include "render/layout.h"
-#include "render/numbers.h"
-#include "text/escape.h"
-#include "text/quantity.h"
+#include "pmcctl/stat/result.h"
+#include "present/text/layout.h"
+#include "present/text/numbers.h"
 
 namespace pmc::counting {
 namespace {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "counting/session.h"
+#include "pmcctl/stat/session.h"
 
 #include <algorithm>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
 namespace pmc::counting {
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "counting/counter_watch.h"
-#include "markers/receiver.h"
-#include "os/signal_relay.h"
+#include "base/os/signal_relay.h"
+#include "collect/markers/receiver.h"
+#include "pmcctl/stat/counter_watch.h"
 
 namespace pmc::counting {
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/code_page.h"
+#include "pmcctl/top/code_page.h"
 
 #include <algorithm>
 
-namespace pmc::live {
+namespace pmc::top {
 
 CodePage::CodePage(const annotate::FunctionSamples& samples, annotate::ListingOptions options)
     : options_(std::move(options)), listing_(annotate::make_listing(samples, options_)) {}
@@ -37,4 +37,4 @@ std::string CodePage::remark() const {
   return listing_.warnings.empty() ? "" : listing_.warnings.front();
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

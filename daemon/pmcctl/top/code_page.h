@@ -2,9 +2,9 @@
 // One function's annotated code, kept up to date without reading its files again.
 #pragma once
 
-#include "annotate/text.h"
+#include "present/annotate/text.h"
 
-namespace pmc::live {
+namespace pmc::top {
 
 class CodePage {
  public:
@@ -21,4 +21,4 @@ class CodePage {
   annotate::Listing listing_;
 };
 
-}  // namespace pmc::live
+}  // namespace pmc::top

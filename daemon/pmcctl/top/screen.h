@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace pmc::live {
+namespace pmc::top {
 
 struct Size {
   std::size_t width = 0;
@@ -42,4 +42,4 @@ struct Key {
   char byte = 0;
 };
 
-}  // namespace pmc::live
+}  // namespace pmc::top

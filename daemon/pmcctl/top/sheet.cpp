@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/sheet.h"
+#include "pmcctl/top/sheet.h"
 
 #include <algorithm>
 #include <map>
 
+#include "base/text/escape.h"
 #include "events/metrics.h"
-#include "render/numbers.h"
-#include "text/escape.h"
+#include "present/text/numbers.h"
 
-namespace pmc::live {
+namespace pmc::top {
 namespace {
 
 using Amounts = std::vector<query::Amount>;
@@ -128,4 +128,4 @@ annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const st
   return samples;
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

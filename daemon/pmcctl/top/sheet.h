@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "live/snapshot.h"
+#include "pmcctl/top/snapshot.h"
 
-namespace pmc::live {
+namespace pmc::top {
 
 enum class By : std::uint8_t { module, function, process, container };
 inline constexpr std::array kByNames{"module", "function", "process", "container"};
@@ -45,4 +45,4 @@ Sheet make_sheet(const Snapshot& snapshot, By by, const std::optional<Within>& w
 annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
                                               const std::optional<Within>& within);
 
-}  // namespace pmc::live
+}  // namespace pmc::top

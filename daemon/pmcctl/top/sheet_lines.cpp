@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/sheet_lines.h"
+#include "pmcctl/top/sheet_lines.h"
 
 #include <algorithm>
 
-#include "render/layout.h"
-#include "symbols/shorten.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "code/symbols/shorten.h"
+#include "present/text/layout.h"
 
-namespace pmc::live {
+namespace pmc::top {
 namespace {
 
 constexpr std::size_t kColumnGap = 2;
@@ -86,4 +86,4 @@ std::vector<std::string> sheet_lines(const Sheet& sheet, std::span<const SheetRo
   return lines;
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

@@ -4,9 +4,9 @@
 
 #include <span>
 
-#include "live/sheet.h"
+#include "pmcctl/top/sheet.h"
 
-namespace pmc::live {
+namespace pmc::top {
 
 struct SheetLayout {
   std::string heading;  ///< Over the names.
@@ -19,4 +19,4 @@ struct SheetLayout {
 std::vector<std::string> sheet_lines(const Sheet& sheet, std::span<const SheetRow> rows,
                                      const SheetLayout& layout);
 
-}  // namespace pmc::live
+}  // namespace pmc::top

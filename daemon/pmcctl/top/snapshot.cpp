@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/snapshot.h"
+#include "pmcctl/top/snapshot.h"
 
 #include <unordered_map>
 
-namespace pmc::live {
+namespace pmc::top {
 namespace {
 
 class Copier : public query::Visitor {
@@ -48,4 +48,4 @@ Snapshot take_snapshot(query::History& history) {
   return snapshot;
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "annotate/samples.h"
+#include "present/annotate/samples.h"
 #include "query/history.h"
 
-namespace pmc::live {
+namespace pmc::top {
 
 struct Snapshot {
   struct Entry {
@@ -32,4 +32,4 @@ struct Snapshot {
 /// Throws Error.
 Snapshot take_snapshot(query::History& history);
 
-}  // namespace pmc::live
+}  // namespace pmc::top

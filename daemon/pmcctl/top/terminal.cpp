@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/terminal.h"
+#include "pmcctl/top/terminal.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -9,12 +9,12 @@
 #include <cwchar>
 #include <map>
 
-#include "model/error.h"
+#include "base/model/error.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
 
-namespace pmc::live {
+namespace pmc::top {
 namespace {
 
 constexpr int kEscapeMilliseconds = 50;
@@ -122,4 +122,4 @@ std::optional<Key> Terminal::next_key() {
   return std::nullopt;
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

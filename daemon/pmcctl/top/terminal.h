@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "live/screen.h"
+#include "pmcctl/top/screen.h"
 
-namespace pmc::live {
+namespace pmc::top {
 
 /// Takes on the user's character set, so call it before any thread starts. Throws UsageError unless
 /// both streams are a terminal.
@@ -28,4 +28,4 @@ class Terminal {
   std::optional<Key> next_key();
 };
 
-}  // namespace pmc::live
+}  // namespace pmc::top

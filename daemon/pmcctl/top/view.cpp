@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/view.h"
+#include "pmcctl/top/view.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "model/error.h"
+#include "base/model/error.h"
 
-namespace pmc::live {
+namespace pmc::top {
 namespace {
 
 constexpr std::size_t kLongestFilter = 200;
@@ -152,4 +152,4 @@ bool View::press(Key key) {
   return true;
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

@@ -4,11 +4,11 @@
 
 #include <optional>
 
-#include "live/code_page.h"
-#include "live/screen.h"
-#include "live/sheet.h"
+#include "pmcctl/top/code_page.h"
+#include "pmcctl/top/screen.h"
+#include "pmcctl/top/sheet.h"
 
-namespace pmc::live {
+namespace pmc::top {
 
 class View {
  public:
@@ -65,4 +65,4 @@ class View {
   bool helping_ = false;
 };
 
-}  // namespace pmc::live
+}  // namespace pmc::top

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "live/sheet_lines.h"
-#include "live/view.h"
-#include "render/numbers.h"
-#include "text/escape.h"
-#include "text/quantity.h"
+#include "base/text/escape.h"
+#include "base/text/quantity.h"
+#include "pmcctl/top/sheet_lines.h"
+#include "pmcctl/top/view.h"
+#include "present/text/numbers.h"
 
-namespace pmc::live {
+namespace pmc::top {
 namespace {
 
 /// Below this many lines, only the table and its titles are shown.
@@ -133,4 +133,4 @@ Screen View::draw(Size size) {
   return screen;
 }
 
-}  // namespace pmc::live
+}  // namespace pmc::top

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/disassembler.h"
+#include "present/annotate/disassembler.h"
 
 #include <capstone/capstone.h>
 #include <elf.h>
 #include <fmt/core.h>
 
-#include "annotate/vector_size.h"
-#include "model/error.h"
-#include "os/lazy_library.h"
-#include "symbols/bytes.h"
+#include "base/model/error.h"
+#include "base/os/lazy_library.h"
+#include "code/symbols/bytes.h"
+#include "present/annotate/vector_size.h"
 
 namespace pmc::annotate {
 namespace {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/json.h"
+#include "present/annotate/json.h"
 
 #include <fmt/core.h>
 
-#include "query/calendar.h"
+#include "base/text/calendar.h"
+#include "base/text/json_string.h"
+#include "code/symbols/bytes.h"
 #include "query/statistics.h"
-#include "symbols/bytes.h"
-#include "text/json_string.h"
 
 namespace pmc::annotate {
 namespace {
@@ -82,7 +82,7 @@ std::string json_annotation(const Found& found, const Listing& listing) {
  "instructions": {}
 }}
 )",
-      query::iso_time(found.overview.from), query::iso_time(found.overview.to),
+      text::iso_time(found.overview.from), text::iso_time(found.overview.to),
       json_string(found.overview.filter), json_string(listing.function.name), listing.function.start,
       listing.function.size, json_string(listing.module.name), string_or_null(listing.module.path),
       string_or_null(query::build_label(listing.module)), text::json_strings(listing.warnings),

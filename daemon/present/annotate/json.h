@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "annotate/listing.h"
+#include "present/annotate/listing.h"
 
 namespace pmc::annotate {
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/listing.h"
+#include "present/annotate/listing.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "annotate/source_files.h"
-#include "lines/line_table.h"
+#include "code/lines/line_table.h"
+#include "code/symbols/file_names.h"
+#include "present/annotate/source_files.h"
 #include "query/overview.h"
-#include "symbols/file_names.h"
 
 namespace pmc::annotate {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "annotate/disassembler.h"
-#include "annotate/samples.h"
-#include "lines/place.h"
+#include "code/lines/place.h"
+#include "present/annotate/disassembler.h"
+#include "present/annotate/samples.h"
 
 namespace pmc::annotate {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/samples.h"
+#include "present/annotate/samples.h"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,7 @@
 // A checksum settles it. Without one, the text must have each function's name on its declared line, and
 // code wherever the line table points. Macros make names and columns that are in no text, so a line that
 // may use one proves nothing.
-#include "annotate/source_check.h"
+#include "present/annotate/source_check.h"
 
 #include <fmt/format.h>
 #include <md5.h>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lines/source_facts.h"
+#include "code/lines/source_facts.h"
 
 namespace pmc::annotate {
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/source_files.h"
+#include "present/annotate/source_files.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "annotate/source_check.h"
-#include "lines/path_ends.h"
-#include "os/untrusted_file.h"
-#include "symbols/bytes.h"
+#include "base/os/untrusted_file.h"
+#include "code/lines/path_ends.h"
+#include "code/symbols/bytes.h"
+#include "present/annotate/source_check.h"
 
 namespace pmc::annotate {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "lines/line_table.h"
+#include "code/lines/line_table.h"
 
 namespace pmc::annotate {
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/text.h"
+#include "present/annotate/text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "base/text/escape.h"
+#include "code/symbols/shorten.h"
+#include "present/text/numbers.h"
+#include "present/text/text_parts.h"
 #include "query/statistics.h"
-#include "render/numbers.h"
-#include "render/text_parts.h"
-#include "symbols/shorten.h"
-#include "text/escape.h"
 
 namespace pmc::annotate {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "annotate/listing.h"
-#include "render/layout.h"
+#include "present/annotate/listing.h"
+#include "present/text/layout.h"
 
 namespace pmc::annotate {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "annotate/vector_size.h"
+#include "present/annotate/vector_size.h"
 
 namespace pmc::annotate {
 namespace {

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/layout.h"
+#include "present/text/layout.h"
 
 #include <algorithm>
 #include <clocale>
 #include <cwchar>
 #include <numeric>
 
-#include "symbols/shorten.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "code/symbols/shorten.h"
 
 namespace pmc::render {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/numbers.h"
+#include "present/text/numbers.h"
 
 #include <fmt/core.h>
 

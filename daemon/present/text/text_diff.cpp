@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/text_diff.h"
+#include "present/text/text_diff.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "render/numbers.h"
-#include "render/text_parts.h"
+#include "present/text/numbers.h"
+#include "present/text/text_parts.h"
 
 namespace pmc::render {
 namespace {
@@ -16,7 +16,7 @@ std::vector<std::string> change_cells(const query::Change& change, Unit unit) {
   std::vector<std::string> cells{format_amount(change.base_value, unit), format_amount(change.value, unit),
                                  (effect > 0 ? "+" : "") + format_amount(effect, unit), change_text(change),
                                  change.significant ? "*" : ""};
-  for (const query::Label& label : change.labels) cells.push_back(label_text(label));
+  for (const query::Label& label : change.labels) cells.push_back(query::label_text(label));
   return cells;
 }
 

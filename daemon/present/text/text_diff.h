@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "query/comparison.h"
-#include "render/text_report.h"
+#include "present/text/text_report.h"
+#include "query/compare/comparison.h"
 
 namespace pmc::render {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <span>
 
-#include "query/calendar.h"
-#include "render/numbers.h"
-#include "render/text_parts.h"
-#include "text/quantity.h"
+#include "base/text/calendar.h"
+#include "base/text/quantity.h"
+#include "present/text/numbers.h"
+#include "present/text/text_parts.h"
 
 namespace pmc::render {
 namespace {
@@ -85,7 +85,7 @@ std::string gap_section(const query::Overview& overview, std::size_t limit, std:
   Table table({{"From", Table::Kind::word}, {"Length"}, {"Reason", Table::Kind::name}});
   const auto shown = last_of(overview.gaps, limit);
   for (const auto& [host, gap] : shown) {
-    table.add_row({query::format_local(gap.from, "%F %T"), text::format_duration(std::abs(gap.duration)),
+    table.add_row({text::format_local(gap.from, "%F %T"), text::format_duration(std::abs(gap.duration)),
                    (overview.several_hosts() ? host + ": " : "") + gap.reason});
   }
   return list_title("Gaps", shown.size() < overview.gaps.size(), shown.size()) + table.render(width);
@@ -106,7 +106,7 @@ std::string marker_section(const query::Overview& overview, std::size_t limit, s
                {"Value", Table::Kind::name}});
   const auto shown = last_of(overview.markers, limit);
   for (const Marker& marker : shown) {
-    const std::string time = query::format_local(marker.time, "%F %T") +
+    const std::string time = text::format_local(marker.time, "%F %T") +
                              fmt::format(".{:03}", std::abs(marker.time % kSecond) / kMillisecond);
     table.add_row(
         {time, std::to_string(marker.uid), std::to_string(marker.pid), marker.name, marker_value(marker)});

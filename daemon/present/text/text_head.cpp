@@ -6,12 +6,12 @@
 #include <cmath>
 #include <functional>
 
+#include "base/text/calendar.h"
+#include "base/text/quantity.h"
 #include "events/plan.h"
-#include "query/calendar.h"
+#include "present/text/numbers.h"
+#include "present/text/text_parts.h"
 #include "query/statistics.h"
-#include "render/numbers.h"
-#include "render/text_parts.h"
-#include "text/quantity.h"
 
 namespace pmc::render {
 namespace {
@@ -50,7 +50,7 @@ std::string run_words(const query::SourceRun& run, bool with_host) {
   std::string end = run.interrupted ? "interrupted" : "not ended";
   if (stored.ended) end = text::format_duration(std::max<Nanos>(0, *stored.ended - stored.run.started));
   return fmt::format("{}: {}{}, {}, {}", stored.id, with_host ? stored.run.host + ", " : "",
-                     query::format_local(stored.run.started, "%F %T"), end, stored.run.scope);
+                     text::format_local(stored.run.started, "%F %T"), end, stored.run.scope);
 }
 
 std::string runs_item(const query::Overview& overview, std::size_t width) {
@@ -180,11 +180,11 @@ std::string head_items(const std::string& label, const std::vector<std::string>&
 
 std::string describe_range(const query::Overview& overview) {
   if (overview.windows == 0) return "nothing sampled";
-  const bool one_day = query::format_local(overview.from, "%F%z") == query::format_local(overview.to, "%F%z");
-  const bool one_zone = query::zone_offset(overview.from) == query::zone_offset(overview.to);
+  const bool one_day = text::format_local(overview.from, "%F%z") == text::format_local(overview.to, "%F%z");
+  const bool one_zone = text::zone_offset(overview.from) == text::zone_offset(overview.to);
   return fmt::format("{} to {}, {} sampled",
-                     query::format_local(overview.from, one_zone ? "%F %T" : "%F %T %Z"),
-                     query::format_local(overview.to, one_day ? "%T %Z" : "%F %T %Z"),
+                     text::format_local(overview.from, one_zone ? "%F %T" : "%F %T %Z"),
+                     text::format_local(overview.to, one_day ? "%T %Z" : "%F %T %Z"),
                      text::format_duration(std::llround(overview.sampled_seconds * kSecond)));
 }
 
@@ -252,12 +252,6 @@ std::vector<Table::Column> key_columns(const query::Keys& keys) {
     columns.push_back({title, kind});
   }
   return columns;
-}
-
-std::string label_text(const query::Label& label) {
-  if (const auto* name = std::get_if<std::string>(&label)) return *name;
-  if (const auto* number = std::get_if<std::int64_t>(&label)) return std::to_string(*number);
-  return "[rolled up]";
 }
 
 }  // namespace pmc::render

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "present/text/layout.h"
 #include "query/keys.h"
 #include "query/overview.h"
-#include "render/layout.h"
 
 namespace pmc::render {
 
@@ -28,6 +28,5 @@ std::string event_head(const query::EventOverview& event, query::Population popu
 std::string report_foot(const query::Overview& overview, std::size_t limit, std::size_t width);
 
 std::vector<Table::Column> key_columns(const query::Keys& keys);
-std::string label_text(const query::Label& label);
 
 }  // namespace pmc::render

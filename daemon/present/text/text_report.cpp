@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "render/text_report.h"
+#include "present/text/text_report.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "query/calendar.h"
-#include "render/numbers.h"
-#include "render/text_parts.h"
+#include "base/text/calendar.h"
+#include "present/text/numbers.h"
+#include "present/text/text_parts.h"
 
 namespace pmc::render {
 namespace {
@@ -61,21 +61,21 @@ std::vector<Table::Column> name_columns(const query::Profile& profile) {
 /// As much of a step's time as tells it from the others.
 std::string step_text(const query::Profile& profile, WallTime step) {
   const query::Overview& overview = profile.overview;
-  if (profile.step % kDay == 0) return query::format_local(step, "%F");
-  std::string text = query::format_local(step, profile.step % kMinute == 0 ? "%R" : "%T");
+  if (profile.step % kDay == 0) return text::format_local(step, "%F");
+  std::string text = text::format_local(step, profile.step % kMinute == 0 ? "%R" : "%T");
   if (profile.step % kSecond != 0) text += fmt::format(".{:03}", std::abs(step % kSecond) / kMillisecond);
-  if (query::format_local(overview.from, "%F") != query::format_local(overview.to, "%F")) {
-    text.insert(0, query::format_local(step, "%F "));
+  if (text::format_local(overview.from, "%F") != text::format_local(overview.to, "%F")) {
+    text.insert(0, text::format_local(step, "%F "));
   }
-  const bool one_zone = query::zone_offset(overview.from) == query::zone_offset(overview.to);
-  return one_zone ? text : text + query::format_local(step, " %Z");
+  const bool one_zone = text::zone_offset(overview.from) == text::zone_offset(overview.to);
+  return one_zone ? text : text + text::format_local(step, " %Z");
 }
 
 Cells name_cells(const query::Profile& profile, const query::Row& row) {
   Cells cells;
   for (const std::size_t key : shown_keys(profile.keys)) {
     cells.push_back(profile.keys[key]->name == "time" ? step_text(profile, row.step)
-                                                      : label_text(row.labels[key]));
+                                                      : query::label_text(row.labels[key]));
   }
   if (shows_process(profile)) cells.push_back(row.process);
   return cells;

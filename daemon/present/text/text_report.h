@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "present/text/layout.h"
 #include "query/profile.h"
-#include "render/layout.h"
 
 namespace pmc::render {
 

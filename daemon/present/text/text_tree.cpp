@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "calls/text_tree.h"
+#include "present/text/text_tree.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "render/numbers.h"
-#include "render/text_parts.h"
-#include "symbols/shorten.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "code/symbols/shorten.h"
+#include "present/text/numbers.h"
+#include "present/text/text_parts.h"
 
 namespace pmc::calls {
 namespace {
@@ -52,7 +52,7 @@ std::string tree_cell(std::string branches, const query::Row& row, std::size_t r
   const std::string depth = recursion == 0 ? "" : fmt::format(" ({} deep)", recursion + 1);
   const std::size_t used = std::min(branches.size() + depth.size(), room - kNarrowestTree / 2);
   return branches +
-         symbols::shorten(text::printable(render::label_text(row.labels[kFunctionLabel])), room - used) +
+         symbols::shorten(text::printable(query::label_text(row.labels[kFunctionLabel])), room - used) +
          depth;
 }
 
@@ -63,8 +63,7 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
   std::size_t modules = std::string_view("Module").size();
   for (const std::size_t place : profile.rankings[index].rows) {
     rows.push_back(&profile.rows[place]);
-    modules =
-        std::max(modules, text::printable(render::label_text(rows.back()->labels[kModuleLabel])).size());
+    modules = std::max(modules, text::printable(query::label_text(rows.back()->labels[kModuleLabel])).size());
   }
   const bool rates = width >= kWidthForRates;
   const std::size_t used = kShareColumns + (rates ? kRateColumn : 0) + std::min(modules, width / 5) + 4;
@@ -83,7 +82,7 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
                                         : render::format_percent(query::share_of(amount, event.amount).value);
     };
     std::vector<std::string> cells{share(figures.inclusive), share(figures.amount),
-                                   render::label_text(rows[place]->labels[kModuleLabel]),
+                                   query::label_text(rows[place]->labels[kModuleLabel]),
                                    tree_cell(branches[place], *rows[place], room)};
     const double rate = query::per_second(figures.inclusive, figures.active_seconds);
     if (rates) cells.insert(cells.begin(), render::format_amount(rate, event.unit));

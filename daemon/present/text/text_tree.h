@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "calls/call_report.h"
+#include "query/calls/call_report.h"
 
 namespace pmc::calls {
 

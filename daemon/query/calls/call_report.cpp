@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "calls/call_report.h"
+#include "query/calls/call_report.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <array>
 #include <functional>
 
-#include "text/suggest.h"
+#include "base/text/suggest.h"
 
 namespace pmc::calls {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "calls/stack_tree.h"
+#include "query/calls/stack_tree.h"
 #include "query/profile.h"
 
 namespace pmc::calls {

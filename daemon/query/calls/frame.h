@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "lines/place.h"
+#include "code/lines/place.h"
 #include "query/hit.h"
 
 namespace pmc::calls {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "calls/namesakes.h"
+#include "query/calls/namesakes.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <set>
 #include <tuple>
 
-#include "lines/book.h"
+#include "code/lines/book.h"
 #include "query/selection.h"
 
 namespace pmc::calls {

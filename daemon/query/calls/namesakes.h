@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "calls/frame.h"
-#include "calls/trie.h"
+#include "query/calls/frame.h"
+#include "query/calls/trie.h"
 
 namespace pmc::calls {
 

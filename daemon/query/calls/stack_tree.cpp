@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "calls/stack_tree.h"
+#include "query/calls/stack_tree.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "calls/namesakes.h"
-#include "lines/book.h"
-#include "render/text_parts.h"
+#include "code/lines/book.h"
+#include "query/calls/namesakes.h"
 
 namespace pmc::calls {
 namespace {
@@ -121,7 +120,7 @@ const std::vector<Call>& StackTree::calls_of(const query::Hit& hit, const query:
   path_.clear();
   for (const query::Key* key : shape_.owners) {
     const query::Label label = key->label({hit, run});
-    Frame frame{Frame::Kind::owner, render::label_text(label), std::string(key->name)};
+    Frame frame{Frame::Kind::owner, query::label_text(label), std::string(key->name)};
     if (std::holds_alternative<std::int64_t>(label)) frame.before = frame.module + " ";
     path_.push_back({intern(std::move(frame))});
   }

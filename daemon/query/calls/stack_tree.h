@@ -8,10 +8,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "calls/frame.h"
-#include "calls/trie.h"
+#include "query/calls/frame.h"
+#include "query/calls/trie.h"
+#include "query/compare/matching.h"
 #include "query/keys.h"
-#include "query/matching.h"
 
 namespace pmc::calls {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "calls/stacks.h"
+#include "query/calls/stacks.h"
 
 #include <algorithm>
 #include <utility>

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "calls/stack_tree.h"
+#include "query/calls/stack_tree.h"
 #include "query/history.h"
 
 namespace pmc::calls {

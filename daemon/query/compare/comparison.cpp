@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/comparison.h"
+#include "query/compare/comparison.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "query/matching.h"
-#include "query/side.h"
+#include "query/compare/matching.h"
+#include "query/compare/side.h"
 
 namespace pmc::query {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/gate.h"
+#include "query/compare/gate.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "query/comparison.h"
+#include "query/compare/comparison.h"
 
 namespace pmc::query {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/lasting_name.h"
+#include "query/compare/lasting_name.h"
 
 #include <algorithm>
 #include <array>

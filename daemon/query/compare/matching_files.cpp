@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "query/matching.h"
+#include "query/compare/matching.h"
 
 namespace pmc::query {
 namespace {

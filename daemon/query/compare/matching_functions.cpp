@@ -6,8 +6,8 @@
 #include <map>
 #include <optional>
 
-#include "query/lasting_name.h"
-#include "query/matching.h"
+#include "query/compare/lasting_name.h"
+#include "query/compare/matching.h"
 
 namespace pmc::query {
 namespace {

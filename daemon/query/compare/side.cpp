@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/side.h"
+#include "query/compare/side.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "query/comparison.h"
+#include "query/compare/comparison.h"
 #include "query/grouping.h"
 #include "query/statistics.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/civil_time.h"
+#include "query/time/civil_time.h"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 #include <chrono>
 #include <span>
 
-#include "model/error.h"
-#include "query/calendar.h"
-#include "store/tables.h"
+#include "base/model/error.h"
+#include "base/text/calendar.h"
+#include "store/local/tables.h"
 
 namespace pmc::query {
 namespace {
@@ -322,7 +322,7 @@ std::optional<std::int64_t> day_of(const Parts& parts, WallTime now) {
 }  // namespace
 
 std::int64_t day_in_zone(WallTime time, std::optional<Nanos> zone) {
-  return store::round_down(time + zone.value_or(zone_offset(time)), kDay) / kDay;
+  return round_down(time + zone.value_or(text::zone_offset(time)), kDay) / kDay;
 }
 
 std::optional<CivilTime> parse_civil_time(std::string_view text, WallTime now) {

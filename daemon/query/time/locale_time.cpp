@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/locale_time.h"
+#include "query/time/locale_time.h"
 
 #include <langinfo.h>
 
@@ -9,8 +9,8 @@
 #include <memory>
 #include <type_traits>
 
-#include "query/calendar.h"
-#include "store/tables.h"
+#include "base/text/calendar.h"
+#include "store/local/tables.h"
 
 namespace pmc::query {
 namespace {
@@ -42,10 +42,10 @@ class LocaleFormat {
     }
     if (fields.tm_year < 0 || fields.tm_year > kLatestTmYear) return std::nullopt;
     const WallTime shown = timegm(&fields) * kSecond;
-    const WallTime midnight = store::round_down(shown, kDay);
+    const WallTime midnight = round_down(shown, kDay);
     CivilTime time{midnight / kDay, shown - midnight};
 
-    const std::vector<WallTime> moments = moments_showing(shown);
+    const std::vector<WallTime> moments = text::moments_showing(shown);
     std::size_t matches = 0;
     for (const WallTime moment : moments) {
       const std::time_t then = moment / kSecond;

@@ -2,7 +2,7 @@
 // Times as date and journalctl print them in the user's language.
 #pragma once
 
-#include "query/civil_time.h"
+#include "query/time/civil_time.h"
 
 namespace pmc::query {
 

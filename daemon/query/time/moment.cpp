@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/moment.h"
+#include "query/time/moment.h"
 
 #include <fmt/core.h>
 
@@ -10,11 +10,11 @@
 #include <cmath>
 #include <utility>
 
-#include "model/error.h"
-#include "query/calendar.h"
-#include "query/civil_time.h"
-#include "query/locale_time.h"
-#include "text/quantity.h"
+#include "base/model/error.h"
+#include "base/text/calendar.h"
+#include "base/text/quantity.h"
+#include "query/time/civil_time.h"
+#include "query/time/locale_time.h"
 
 namespace pmc::query {
 namespace {
@@ -54,31 +54,32 @@ std::string with_plain_blanks(std::string_view text) {
 /// "CST" is three zones and "IST" three more, so only the local zone can say what one means.
 WallTime in_named_zone(const std::vector<WallTime>& moments, const CivilTime& time) {
   for (const WallTime moment : moments) {
-    const bool offset_agrees = time.zone.value_or(zone_offset(moment)) == zone_offset(moment);
-    if (offset_agrees && lower_case(format_local(moment, "%Z")) == time.zone_name) return moment;
+    const bool offset_agrees = time.zone.value_or(text::zone_offset(moment)) == text::zone_offset(moment);
+    if (offset_agrees && lower_case(text::format_local(moment, "%Z")) == time.zone_name) return moment;
   }
   throw UsageError(fmt::format("'{}' is neither UTC nor the local zone, which is {} at that time",
-                               time.zone_name, format_local(moments.front(), "%Z")),
+                               time.zone_name, text::format_local(moments.front(), "%Z")),
                    "give a zone as its offset, like +0100, or set TZ");
 }
 
 WallTime on_day(std::int64_t day, const CivilTime& time) {
   const WallTime shown = day * kDay + time.clock.value_or(0);
-  const std::vector<WallTime> moments = time.zone ? std::vector{shown - *time.zone} : moments_showing(shown);
+  const std::vector<WallTime> moments =
+      time.zone ? std::vector{shown - *time.zone} : text::moments_showing(shown);
   if (!time.zone_name.empty() && !moments.empty()) return in_named_zone(moments, time);
   if (moments.size() == 1) return moments[0];
   // Where the clocks change at midnight, a day still has a start.
-  if (!time.clock) return shown - zone_offset(shown - kDay);
+  if (!time.clock) return shown - text::zone_offset(shown - kDay);
   if (moments.empty()) {
     throw UsageError("that time never came, since the clocks went forward over it",
                      "choose a time before or after the change");
   }
   throw UsageError("that time is ambiguous: it came twice, since the clocks went back",
-                   fmt::format("write {} or {}", iso_time(moments[0]), iso_time(moments[1])));
+                   fmt::format("write {} or {}", text::iso_time(moments[0]), text::iso_time(moments[1])));
 }
 
 bool comes_after(std::int64_t day, const CivilTime& time, WallTime moment) {
-  return day * kDay + time.clock.value_or(0) > moment + time.zone.value_or(zone_offset(moment));
+  return day * kDay + time.clock.value_or(0) > moment + time.zone.value_or(text::zone_offset(moment));
 }
 
 WallTime parse_epoch(std::string_view digits) {
@@ -278,7 +279,7 @@ Range parse_range(std::string_view since, std::string_view until, WallTime now,
   const Range range = parser.range();
   if (range.since >= range.until) {
     throw UsageError(fmt::format("the range would end at {}, and start no earlier, at {}",
-                                 iso_time(range.until), iso_time(range.since)),
+                                 text::iso_time(range.until), text::iso_time(range.since)),
                      "swap the two times");
   }
   return range;

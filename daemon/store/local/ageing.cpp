@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/ageing.h"
+#include "store/local/ageing.h"
 
 #include <algorithm>
 #include <map>
 
-#include "os/clock.h"
-#include "store/runs.h"
+#include "base/os/clock.h"
+#include "store/local/runs.h"
 
 namespace pmc::store {
 namespace {

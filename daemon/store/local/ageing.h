@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "store/database.h"
+#include "store/local/database.h"
 
 namespace pmc::store {
 

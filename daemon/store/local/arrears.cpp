@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/arrears.h"
+#include "store/local/arrears.h"
 
 #include <algorithm>
 

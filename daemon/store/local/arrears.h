@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
 namespace pmc::store {
 

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "model/index.h"
-#include "store/contents.h"
+#include "base/model/index.h"
+#include "store/local/contents.h"
 
 namespace pmc::store {
 

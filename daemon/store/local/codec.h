@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "store/contents.h"
-#include "store/section.h"
+#include "store/local/contents.h"
+#include "store/local/section.h"
 
 namespace pmc::store {
 

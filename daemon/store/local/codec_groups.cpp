@@ -6,7 +6,7 @@
 #include <cmath>
 #include <span>
 
-#include "store/codec.h"
+#include "store/local/codec.h"
 
 namespace pmc::store {
 namespace {

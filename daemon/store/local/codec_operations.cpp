@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "store/codec.h"
+#include "store/local/codec.h"
 
 namespace pmc::store {
 namespace {

@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "store/codec.h"
+#include "store/local/codec.h"
 
 namespace pmc::store {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "model/error.h"
-#include "model/window.h"
+#include "base/model/error.h"
+#include "base/model/window.h"
 
 namespace pmc::store {
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/database.h"
+#include "store/local/database.h"
 
 #include <fmt/core.h>
 #include <sqlite3.h>
 
 #include <cerrno>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace pmc::store {
 namespace {

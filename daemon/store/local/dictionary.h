@@ -7,8 +7,8 @@
 
 #include <string>
 
-#include "store/contents.h"
-#include "store/database.h"
+#include "store/local/contents.h"
+#include "store/local/database.h"
 
 namespace pmc::store {
 

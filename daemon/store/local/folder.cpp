@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/folder.h"
+#include "store/local/folder.h"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
@@ -8,10 +8,10 @@
 #include <array>
 #include <cerrno>
 
-#include "os/fd.h"
-#include "store/reader.h"
-#include "store/report_files.h"
-#include "store/schema.h"
+#include "base/os/fd.h"
+#include "store/local/reader.h"
+#include "store/local/report_files.h"
+#include "store/local/schema.h"
 
 namespace pmc::store {
 namespace {

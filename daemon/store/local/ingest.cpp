@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/ingest.h"
+#include "store/local/ingest.h"
 
 #include <algorithm>
 
-#include "store/assembly.h"
+#include "store/local/assembly.h"
 
 namespace pmc::store {
 namespace {

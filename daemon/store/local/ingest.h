@@ -2,8 +2,8 @@
 // From the sampler's window, which is complete in itself, to the stored form, which shares names.
 #pragma once
 
-#include "store/contents.h"
-#include "store/dictionary.h"
+#include "store/local/contents.h"
+#include "store/local/dictionary.h"
 
 namespace pmc::store {
 

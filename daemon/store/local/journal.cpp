@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/journal.h"
+#include "store/local/journal.h"
 
 #include <algorithm>
 
-#include "store/ingest.h"
+#include "store/local/ingest.h"
 
 namespace pmc::store {
 namespace {

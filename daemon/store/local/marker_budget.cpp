@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/marker_budget.h"
+#include "store/local/marker_budget.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "store/tables.h"
-#include "store/writer.h"
+#include "store/local/tables.h"
+#include "store/local/writer.h"
 
 namespace pmc::store {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/ownership.h"
+#include "store/local/ownership.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,11 +8,11 @@
 
 #include <cstdlib>
 
-#include "os/draft.h"
-#include "os/fd.h"
-#include "store/folder.h"
-#include "store/report_files.h"
-#include "store/schema.h"
+#include "base/os/draft.h"
+#include "base/os/fd.h"
+#include "store/local/folder.h"
+#include "store/local/report_files.h"
+#include "store/local/schema.h"
 
 namespace pmc::store {
 namespace {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/reader.h"
+#include "store/local/reader.h"
 
 #include <algorithm>
 
-#include "store/schema.h"
+#include "store/local/schema.h"
 
 namespace pmc::store {
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "store/dictionary.h"
-#include "store/runs.h"
-#include "store/tables.h"
+#include "store/local/dictionary.h"
+#include "store/local/runs.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/replay.h"
+#include "store/local/replay.h"
 
 #include <algorithm>
 #include <set>
 
-#include "store/reader.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "store/local/reader.h"
 
 namespace pmc::store {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "store/tables.h"
-#include "store/writer.h"
+#include "store/local/tables.h"
+#include "store/local/writer.h"
 
 namespace pmc::store {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/report_files.h"
+#include "store/local/report_files.h"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
@@ -12,10 +12,10 @@
 #include <ctime>
 #include <filesystem>
 
-#include "os/fd.h"
-#include "os/file.h"
-#include "store/folder.h"
-#include "store/schema.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "store/local/folder.h"
+#include "store/local/schema.h"
 
 namespace pmc::store {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "store/runs.h"
+#include "store/local/runs.h"
 
 namespace pmc::store {
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/retention.h"
+#include "store/local/retention.h"
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "store/dictionary.h"
-#include "store/rollup.h"
+#include "store/local/dictionary.h"
+#include "store/local/rollup.h"
 
 namespace pmc::store {
 namespace {

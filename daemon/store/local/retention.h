@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "store/database.h"
-#include "store/tables.h"
-#include "store/writer.h"
+#include "store/local/database.h"
+#include "store/local/tables.h"
+#include "store/local/writer.h"
 
 namespace pmc::store {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/rollup.h"
+#include "store/local/rollup.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
-#include "store/assembly.h"
-#include "store/contents.h"
+#include "store/local/assembly.h"
+#include "store/local/contents.h"
 
 namespace pmc::store {
 

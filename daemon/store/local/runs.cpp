@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/runs.h"
+#include "store/local/runs.h"
 
 #include <algorithm>
 #include <map>

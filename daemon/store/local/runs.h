@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "store/database.h"
-#include "store/tables.h"
+#include "store/local/database.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 

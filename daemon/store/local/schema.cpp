@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/schema.h"
+#include "store/local/schema.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,8 +8,8 @@
 
 #include <cerrno>
 
-#include "os/file.h"
-#include "store/ownership.h"
+#include "base/os/file.h"
+#include "store/local/ownership.h"
 
 namespace pmc::store {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "store/database.h"
+#include "store/local/database.h"
 
 namespace pmc::store {
 

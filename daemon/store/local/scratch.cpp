@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/scratch.h"
+#include "store/local/scratch.h"
 
 #include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 
-#include "model/error.h"
-#include "os/clock.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
 
 namespace pmc::store {
 namespace {

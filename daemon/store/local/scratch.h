@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "store/writer.h"
+#include "store/local/writer.h"
 
 namespace pmc::store {
 

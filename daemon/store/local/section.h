@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "store/contents.h"
+#include "store/local/contents.h"
 
 namespace pmc::store {
 

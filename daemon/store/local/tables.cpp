@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/tables.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 namespace {

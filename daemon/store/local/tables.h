@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "store/codec.h"
-#include "store/contents.h"
-#include "store/database.h"
+#include "store/local/codec.h"
+#include "store/local/contents.h"
+#include "store/local/database.h"
 
 namespace pmc::store {
 
@@ -51,10 +51,5 @@ void write_window(Database& database, const Extent& extent, Nanos steady, const 
 
 /// The reason of the gap that a damaged window leaves.
 inline constexpr const char* kDamagedReason = "stored data is damaged";
-
-/// `time` rounded down to a multiple of `unit`, also before 1970.
-inline WallTime round_down(WallTime time, Nanos unit) {
-  return time - (time % unit + unit) % unit;
-}
 
 }  // namespace pmc::store

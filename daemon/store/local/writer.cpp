@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/writer.h"
+#include "store/local/writer.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "store/ageing.h"
-#include "store/arrears.h"
-#include "store/folder.h"
-#include "store/journal.h"
-#include "store/marker_budget.h"
-#include "store/report_files.h"
-#include "store/retention.h"
-#include "store/schema.h"
+#include "store/local/ageing.h"
+#include "store/local/arrears.h"
+#include "store/local/folder.h"
+#include "store/local/journal.h"
+#include "store/local/marker_budget.h"
+#include "store/local/report_files.h"
+#include "store/local/retention.h"
+#include "store/local/schema.h"
 
 namespace pmc::store {
 namespace {

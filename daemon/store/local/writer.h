@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "model/window.h"
-#include "os/clock.h"
-#include "store/contents.h"
+#include "base/model/window.h"
+#include "base/os/clock.h"
+#include "store/local/contents.h"
 
 namespace pmc::store {
 

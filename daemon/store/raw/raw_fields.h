@@ -5,7 +5,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
 namespace pmc::raw {
 

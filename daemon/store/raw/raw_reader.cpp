@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "raw/raw_reader.h"
+#include "store/raw/raw_reader.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,10 +10,10 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "model/error.h"
-#include "os/fd.h"
-#include "os/file.h"
-#include "raw/raw_fields.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "store/raw/raw_fields.h"
 
 namespace pmc::raw {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "model/window.h"
+#include "base/model/window.h"
 
 namespace pmc::raw {
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "raw/raw_writer.h"
+#include "store/raw/raw_writer.h"
 
 #include <nlohmann/json.hpp>
 
-#include "raw/raw_fields.h"
-#include "text/escape.h"
+#include "base/text/escape.h"
+#include "store/raw/raw_fields.h"
 
 namespace pmc::raw {
 namespace {
@@ -48,17 +48,17 @@ void Writer::begin(const Run& run) {
   output_.write(line_of({{"type", "run"}, {"format", kFormatName}, {"version", kFormatVersion}}, run));
 }
 
-void Writer::write(const Tally& tally) {
+void Writer::write(const Window& window, const std::vector<SampleRow>& samples) {
   constexpr std::size_t kChunk = 1U << 16U;
-  OutJson opening{{"type", "window"}, {"samples", tally.rows.size()}};
-  for (const Count& count : tally.window.counts) {
+  OutJson opening{{"type", "window"}, {"samples", samples.size()}};
+  for (const Count& count : window.counts) {
     if (count.samples == 0 && count.total > 0) opening["unsampled"].push_back(to_value(count));
   }
-  std::string lines = line_of(std::move(opening), tally.window);
-  for (const SampleRow& row : tally.rows) {
+  std::string lines = line_of(std::move(opening), window);
+  for (const SampleRow& row : samples) {
     if (lines.size() >= kChunk) output_.write(std::exchange(lines, {}));
-    lines += line_of({{"type", "sample"}}, SampleLine{row.sequence, row.tsc, row.time, row.weight,
-                                                      tally.window.counts[row.count].key});
+    lines += line_of({{"type", "sample"}},
+                     SampleLine{row.sequence, row.tsc, row.time, row.weight, window.counts[row.count].key});
   }
   output_.write(lines);
 }

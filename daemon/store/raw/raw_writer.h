@@ -4,8 +4,9 @@
 
 #include <string>
 
-#include "model/tally.h"
-#include "os/output.h"
+#include "base/model/sample_row.h"
+#include "base/model/window.h"
+#include "base/os/output.h"
 
 namespace pmc::raw {
 
@@ -18,7 +19,7 @@ class Writer {
   /// Only now is a file that was at the path replaced.
   void begin(const Run& run);
   /// The tally is named, and has rows.
-  void write(const Tally& tally);
+  void write(const Window& window, const std::vector<SampleRow>& samples);
   /// Without this, a reader takes the stream for one that was cut.
   void finish();
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "raw/trace_table.h"
+#include "store/raw/trace_table.h"
 
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
-#include "text/escape.h"
+#include "base/text/escape.h"
 
 namespace pmc::raw {
 namespace {
@@ -67,10 +67,9 @@ std::string TraceTable::head() const {
   return line + '\n';
 }
 
-std::string TraceTable::rows(const Tally& tally) {
-  const Window& window = tally.window;
+std::string TraceTable::rows(const Window& window, const std::vector<SampleRow>& samples) {
   std::string lines;
-  for (const SampleRow& sample : tally.rows) {
+  for (const SampleRow& sample : samples) {
     const CountKey& key = window.counts[sample.count].key;
     const Task& task = window.tasks[key.task];
     const Frame& frame = window.frames[key.frame];

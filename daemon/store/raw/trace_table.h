@@ -6,7 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/tally.h"
+#include "base/model/sample_row.h"
+#include "base/model/window.h"
 
 namespace pmc::raw {
 
@@ -19,7 +20,7 @@ class TraceTable {
 
   [[nodiscard]] std::string head() const;
   /// The tally is named, and its rows have counters.
-  std::string rows(const Tally& tally);
+  std::string rows(const Window& window, const std::vector<SampleRow>& samples);
 
  private:
   std::vector<std::string> names_;

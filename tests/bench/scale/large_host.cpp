@@ -9,9 +9,9 @@
 #include <iostream>
 #include <random>
 
-#include "os/clock.h"
-#include "service/counter.h"
-#include "store/writer.h"
+#include "base/os/clock.h"
+#include "collect/sampler/counter.h"
+#include "store/local/writer.h"
 
 namespace pmc {
 namespace {
@@ -80,23 +80,23 @@ struct Host {
 };
 
 std::uint64_t replay(const std::string& dir, Host& host, Nanos duration) {
-  using service::Step;
+  using collect::Step;
   store::Writer writer(dir, store::Limits::none());
   writer.begin_run({.started = os::wall_now(), .source = "kmod", .backend = "msr"});
-  service::Attribution attribution({});
-  service::StackWalker walker(attribution, kFramesInAStack, {});
+  collect::Attribution attribution({});
+  collect::StackWalker walker(attribution, kFramesInAStack, {});
   bool cut = false;
   const auto store = [&](Tally tally) {
     attribution.name(tally);
     writer.append(tally.window);
   };
   const Step start{.time = os::monotonic_now(), .wall = os::wall_now()};
-  service::Counter counter({attribution, walker, store, [&] { cut = true; }, [] {}}, {{.name = "cycles"}},
+  collect::Counter counter({attribution, walker, store, [&] { cut = true; }, [] {}}, {{.name = "cycles"}},
                            start, false);
 
   for (Nanos elapsed = 0; elapsed < duration; elapsed += kGeneratedRound) {
     const Nanos end = elapsed + kGeneratedRound;
-    service::Batch batch{.complete = end < duration ? start.time + elapsed : INT64_MAX};
+    collect::Batch batch{.complete = end < duration ? start.time + elapsed : INT64_MAX};
     if (elapsed == 0) host.start_processes(start.time, batch.records);
     host.run_round(start.time + elapsed, batch.records);
     if (std::exchange(cut, false) || end % (10 * kSecond) == 0 || end >= duration) {

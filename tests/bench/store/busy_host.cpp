@@ -12,7 +12,7 @@
 #include <random>
 #include <span>
 
-#include "store/writer.h"
+#include "store/local/writer.h"
 
 namespace {
 

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "store/reader.h"
+#include "store/local/reader.h"
 
 namespace {
 

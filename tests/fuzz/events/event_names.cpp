@@ -2,9 +2,9 @@
 // Whatever is typed after -e gives a sound plan, or an error that is meant for the user.
 #include <cstdlib>
 
+#include "base/model/error.h"
 #include "events/probe.h"
 #include "events/x86.h"
-#include "model/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data,
                                       std::size_t size) {  // NOLINT(readability-identifier-naming)

@@ -2,7 +2,7 @@
 // Any user can send the daemon any bytes.
 #include <pmcsample/marker.h>
 
-#include "markers/datagram.h"
+#include "collect/markers/datagram.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data,
                                       std::size_t size) {  // NOLINT(readability-identifier-naming)

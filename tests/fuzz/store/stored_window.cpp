@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "store/codec.h"
-#include "store/rollup.h"
+#include "store/local/codec.h"
+#include "store/local/rollup.h"
 
 using namespace pmc::store;
 

@@ -2,8 +2,8 @@
 // Any two texts are a range that runs forward, or a usage error.
 #include <cstdlib>
 
-#include "model/error.h"
-#include "query/moment.h"
+#include "base/model/error.h"
+#include "query/time/moment.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);

@@ -2,10 +2,10 @@
 // The input is a raw stream. Whatever the reader passes on must be safe to follow.
 #include <sys/mman.h>
 
-#include "model/error.h"
-#include "os/fd.h"
-#include "os/file.h"
-#include "raw/raw_reader.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "store/raw/raw_reader.h"
 
 namespace {
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The input is a ring's contents, read as perf's and as the module's.
-#include "source/kmod_decode.h"
-#include "source/perf_decode.h"
-#include "source/perf_ring.h"
+#include "collect/source/kmod_decode.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/perf_ring.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   namespace source = pmc::source;

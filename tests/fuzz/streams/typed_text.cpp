@@ -2,11 +2,11 @@
 // The input is what a user typed, or a name that a process gave itself.
 #include <algorithm>
 
-#include "model/error.h"
-#include "os/cpus.h"
-#include "text/escape.h"
-#include "text/limits.h"
-#include "text/quantity.h"
+#include "base/model/error.h"
+#include "base/os/cpus.h"
+#include "base/text/escape.h"
+#include "base/text/limits.h"
+#include "base/text/quantity.h"
 
 namespace {
 

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_fuzzer(elf_names pmc_symbols)
-pmc_fuzzer(symbol_lists pmc_symbols pmc_process)
+pmc_fuzzer(elf_names code)
+pmc_fuzzer(symbol_lists code collect)

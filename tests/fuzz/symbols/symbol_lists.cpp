@@ -2,13 +2,13 @@
 // Any bytes as a perf map, a jitdump, kallsyms, a file in /proc, a cgroup's path and a name.
 #include <cstdlib>
 
-#include "process/containers.h"
-#include "process/kernel_modules.h"
-#include "process/snapshot.h"
-#include "symbols/jit_formats.h"
-#include "symbols/jit_table.h"
-#include "symbols/kallsyms.h"
-#include "symbols/shorten.h"
+#include "code/symbols/jit_formats.h"
+#include "code/symbols/jit_table.h"
+#include "code/symbols/kallsyms.h"
+#include "code/symbols/shorten.h"
+#include "collect/process/containers.h"
+#include "collect/process/kernel_modules.h"
+#include "collect/process/snapshot.h"
 
 namespace {
 

@@ -8,11 +8,11 @@
 #include <cstdlib>
 #include <string>
 
-#include "model/error.h"
-#include "os/fd.h"
-#include "os/file.h"
-#include "unwind/arm64_tracer.h"
-#include "unwind/table.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "code/unwind/arm64_tracer.h"
+#include "code/unwind/table.h"
 
 namespace {
 

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "model/error.h"
-#include "unwind/walk.h"
+#include "base/model/error.h"
+#include "code/unwind/walk.h"
 
 using namespace pmc::unwind;
 

@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "os/fd.h"
+#include "base/os/fd.h"
+#include "code/unwind/arm64_tracer.h"
+#include "code/unwind/frame_program.h"
+#include "code/unwind/link_register.h"
 #include "unit/catch.h"
-#include "unwind/arm64_tracer.h"
-#include "unwind/frame_program.h"
-#include "unwind/link_register.h"
 
 using namespace pmc::unwind;
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "text/limits.h"
+#include "base/text/limits.h"
 
-#include "model/error.h"
-#include "text/quantity.h"
+#include "base/model/error.h"
+#include "base/text/quantity.h"
 #include "unit/catch.h"
 
 namespace pmc::text {

@@ -2,11 +2,11 @@
 #include <random>
 #include <set>
 
-#include "model/error.h"
-#include "os/cpus.h"
-#include "text/escape.h"
-#include "text/quantity.h"
-#include "text/suggest.h"
+#include "base/model/error.h"
+#include "base/os/cpus.h"
+#include "base/text/escape.h"
+#include "base/text/quantity.h"
+#include "base/text/suggest.h"
 #include "unit/catch.h"
 
 namespace pmc::text {

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_unit_test(sampling USES pmc_service)
+pmc_unit_test(collect collect)

@@ -2,11 +2,11 @@
 #include <map>
 #include <random>
 
-#include "aggregate/aggregator.h"
-#include "aggregate/cpu_times.h"
-#include "aggregate/ledger.h"
-#include "service/backlog.h"
-#include "source/orderer.h"
+#include "collect/aggregate/aggregator.h"
+#include "collect/aggregate/cpu_times.h"
+#include "collect/aggregate/ledger.h"
+#include "collect/sampler/backlog.h"
+#include "collect/source/orderer.h"
 #include "unit/catch.h"
 
 namespace pmc {
@@ -81,12 +81,12 @@ TEST_CASE("an event is active only during its group's turns") {
 }
 
 TEST_CASE("a backlog that nobody takes stays bounded, and accounts for what it drops") {
-  service::Backlog backlog(100 * sizeof(Record));
+  collect::Backlog backlog(100 * sizeof(Record));
   for (Nanos time = 0; time < 1000; ++time)
     backlog.push({.records = {Sample{.time = time, .event = 1}, Exit{.time = time}}});
   CHECK(backlog.congested());
 
-  const service::Batch batch = backlog.take();
+  const collect::Batch batch = backlog.take();
   std::uint64_t samples = 0;
   Nanos last_exit = -1;
   std::optional<Nanos> blind_from;

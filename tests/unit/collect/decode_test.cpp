@@ -5,13 +5,13 @@
 #include <numeric>
 #include <random>
 
-#include "source/device.h"
-#include "source/kmod_decode.h"
-#include "source/perf_attributes.h"
-#include "source/perf_decode.h"
-#include "source/perf_ring.h"
+#include "collect/source/device.h"
+#include "collect/source/kmod_decode.h"
+#include "collect/source/perf_attributes.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/perf_ring.h"
 #include "unit/catch.h"
-#include "unit/sampling/packed.h"
+#include "unit/collect/packed.h"
 
 namespace pmc::source {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <random>
 
-#include "source/descent_filter.h"
-#include "source/perf_shortfall.h"
+#include "collect/source/descent_filter.h"
+#include "collect/source/perf_shortfall.h"
 #include "unit/catch.h"
 
 namespace pmc::source {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/naming/idle_samples.h"
+#include "collect/naming/idle_samples.h"
 
 #include <map>
 
 #include "unit/catch.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// Samples of the idle task, as the perf source gives them.
@@ -111,4 +111,4 @@ TEST_CASE("without the kernel's symbols, a CPU idles where its samples pile up")
   CHECK(task.sorted() == IdleSums{{"[idle] idle [idle]", 700}, {"[interrupts] unknown [kernel]", 300}});
 }
 
-}  // namespace pmc::service
+}  // namespace pmc::collect

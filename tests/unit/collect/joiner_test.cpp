@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "service/joiner.h"
+#include "collect/sampler/joiner.h"
 
 #include "unit/catch.h"
 
-namespace pmc::service {
+namespace pmc::collect {
 namespace {
 
 /// One second in which `name` was sampled, and called from `name` + "_caller".
@@ -69,4 +69,4 @@ TEST_CASE("only a trusted mark ends a joined window early") {
 }
 
 }  // namespace
-}  // namespace pmc::service
+}  // namespace pmc::collect

@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Branches and loads, from constructed records. For PEBS, which the lab lacks, these stand in for a CPU.
-#include "source/operations.h"
+#include "collect/source/operations.h"
 
 #include <pmcsample/abi.h>
 #include <unistd.h>
 
 #include <random>
 
-#include "aggregate/aggregator.h"
-#include "os/clock.h"
-#include "os/perf_event.h"
-#include "source/kmod_decode.h"
-#include "source/perf_attributes.h"
-#include "source/perf_decode.h"
-#include "source/perf_source.h"
+#include "base/os/clock.h"
+#include "base/os/perf_event.h"
+#include "collect/aggregate/aggregator.h"
+#include "collect/source/kmod_decode.h"
+#include "collect/source/perf_attributes.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/perf_source.h"
 #include "unit/catch.h"
-#include "unit/sampling/packed.h"
+#include "unit/collect/packed.h"
 
 namespace pmc::source {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "source/perf_throttle.h"
+#include "collect/source/perf_throttle.h"
 #include "unit/catch.h"
 
 namespace pmc::source {

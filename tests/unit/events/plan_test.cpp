@@ -3,10 +3,10 @@
 #include <random>
 #include <set>
 
+#include "base/model/error.h"
 #include "events/catalogue.h"
 #include "events/grouping.h"
 #include "events/names.h"
-#include "model/error.h"
 #include "unit/catch.h"
 #include "unit/events/machines.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/model/error.h"
 #include "events/catalogue.h"
 #include "events/metrics.h"
-#include "model/error.h"
 #include "unit/catch.h"
 #include "unit/events/machines.h"
 

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_unit_test(markers USES pmc_markers)
+pmc_unit_test(markers collect)

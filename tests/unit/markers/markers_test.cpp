@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <future>
 
-#include "markers/datagram.h"
-#include "markers/receipts.h"
-#include "markers/receiver.h"
-#include "markers/sender.h"
-#include "model/error.h"
-#include "os/clock.h"
+#include "base/model/error.h"
+#include "base/os/clock.h"
+#include "collect/markers/datagram.h"
+#include "collect/markers/receipts.h"
+#include "collect/markers/receiver.h"
+#include "collect/markers/sender.h"
 #include "unit/catch.h"
 
 using namespace pmc;

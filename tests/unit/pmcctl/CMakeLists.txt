@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_unit_test(counting USES pmc_counting)
+pmc_unit_test(pmcctl pmcctl)

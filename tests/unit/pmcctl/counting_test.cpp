@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "counting/result.h"
+#include "pmcctl/stat/result.h"
 #include "unit/catch.h"
 
 using namespace pmc;

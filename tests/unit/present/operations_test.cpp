@@ -2,9 +2,9 @@
 // Branches and loads, from a made-up window through the store to each format.
 #include <nlohmann/json.hpp>
 
-#include "render/csv.h"
-#include "render/json.h"
-#include "render/text_report.h"
+#include "present/csv.h"
+#include "present/json.h"
+#include "present/text/text_report.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sstream>
 
-#include "os/clock.h"
-#include "os/file.h"
-#include "render/csv.h"
-#include "render/layout.h"
-#include "render/numbers.h"
-#include "render/run_reports.h"
-#include "render/text_diff.h"
-#include "render/text_report.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "present/csv.h"
+#include "present/run_reports.h"
+#include "present/text/layout.h"
+#include "present/text/numbers.h"
+#include "present/text/text_diff.h"
+#include "present/text/text_report.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"
 

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <random>
 
-#include "process/containers.h"
-#include "process/process_table.h"
+#include "collect/process/containers.h"
+#include "collect/process/process_table.h"
 #include "unit/catch.h"
 
 namespace pmc::process {

@@ -2,8 +2,8 @@
 // Intervals and comparisons, against simulations whose truth is known.
 #include <random>
 
-#include "query/comparison.h"
-#include "query/lasting_name.h"
+#include "query/compare/comparison.h"
+#include "query/compare/lasting_name.h"
 #include "query/statistics.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"

@@ -2,8 +2,8 @@
 // Which code gets one row, in comparisons and in reports.
 #include <random>
 
-#include "query/comparison.h"
-#include "query/lasting_name.h"
+#include "query/compare/comparison.h"
+#include "query/compare/lasting_name.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/moment.h"
+#include "query/time/moment.h"
 
-#include "query/calendar.h"
+#include "base/text/calendar.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 
@@ -73,7 +73,7 @@ TEST_CASE("times are read as people type them") {
       {"now", "2026-12-24T09:30:00+01:00"},
   }));
   CAPTURE(typed);
-  CHECK(query::iso_time(range_of(typed).since) == meant);
+  CHECK(text::iso_time(range_of(typed).since) == meant);
 }
 
 TEST_CASE("a time that is ambiguous or impossible gets the reason") {
@@ -125,10 +125,10 @@ TEST_CASE("a time that is ambiguous or impossible gets the reason") {
 
 TEST_CASE("the end of a range is read in the light of its start") {
   const Zone zone(kBerlin);
-  CHECK(query::iso_time(range_of("09:00", "10:00").until) == "2026-12-24T10:00:00+01:00");
-  CHECK(query::iso_time(range_of("1h", "10:00").until) == "2026-12-24T10:00:00+01:00");
-  CHECK(query::iso_time(range_of("23:50", "00:10").until) == "2026-12-24T00:10:00+01:00");
-  CHECK(query::iso_time(range_of("2026-12-01 03:10", "03:20").until) == "2026-12-01T03:20:00+01:00");
+  CHECK(text::iso_time(range_of("09:00", "10:00").until) == "2026-12-24T10:00:00+01:00");
+  CHECK(text::iso_time(range_of("1h", "10:00").until) == "2026-12-24T10:00:00+01:00");
+  CHECK(text::iso_time(range_of("23:50", "00:10").until) == "2026-12-24T00:10:00+01:00");
+  CHECK(text::iso_time(range_of("2026-12-01 03:10", "03:20").until) == "2026-12-01T03:20:00+01:00");
   CHECK_THROWS_AS(range_of("03:20", "03:10"), UsageError);
   CHECK(range_of("15m").until == kMorning + kMinute);
   CHECK(range_of("mark:Deploy").until == INT64_MAX);
@@ -151,8 +151,8 @@ TEST_CASE("a range in one piece gives both ends") {
        "2026-10-25T02:10:00+01:00"},
   }));
   CAPTURE(typed);
-  CHECK(query::iso_time(range_of(typed).since) == since);
-  CHECK(query::iso_time(range_of(typed).until) == until);
+  CHECK(text::iso_time(range_of(typed).since) == since);
+  CHECK(text::iso_time(range_of(typed).until) == until);
   CHECK(mentions({message_of<UsageError>([text = typed] { range_of(text, "now"); })}, "that is a range"));
   CHECK(mentions({message_of<UsageError>([text = typed] { range_of("", text); })}, "that is a range"));
 }
@@ -169,12 +169,12 @@ TEST_CASE("what strftime prints of any moment is read back, and refused with any
     const WallTime moment = (kMidnight - back) / kSecond * kSecond;
     for (const char* format : {"%a %b %e %T %Z %Y", "%a %b %e %r %Z %Y", "%a %d %b %Y %r %Z",
                                "%a, %d %b %Y %T %z", "%a %F %T %Z", "%F %T %Z", "%FT%T%z"}) {
-      const std::string text = query::format_local(moment, format);
+      const std::string text = text::format_local(moment, format);
       CAPTURE(rule, text);
       REQUIRE(range_of(text).since == moment);
       REQUIRE_THROWS_AS(range_of(text + std::array{" x", " junk", ":", " 7", "-"}.at(round % 5)), UsageError);
     }
-    REQUIRE(range_of(query::iso_time(moment)).since == moment);
+    REQUIRE(range_of(text::iso_time(moment)).since == moment);
   }
 }
 
@@ -186,10 +186,10 @@ TEST_CASE("a date without a year may be tomorrow's here") {
 TEST_CASE("the day on which the clocks go back is one step, and its repeated hour two") {
   const Zone zone(kBerlin);
   const WallTime change = range_of("2026-10-25T01:00Z").since;
-  CHECK(query::iso_time(query::step_start(change - kMinute, kHour)) == "2026-10-25T02:00:00+02:00");
-  CHECK(query::iso_time(query::step_start(change + kMinute, kHour)) == "2026-10-25T02:00:00+01:00");
+  CHECK(text::iso_time(text::step_start(change - kMinute, kHour)) == "2026-10-25T02:00:00+02:00");
+  CHECK(text::iso_time(text::step_start(change + kMinute, kHour)) == "2026-10-25T02:00:00+01:00");
   for (const Nanos later : {-3 * kHour, 22 * kHour - 1}) {
-    CHECK(query::iso_time(query::step_start(change + later, kDay)) == "2026-10-25T00:00:00+02:00");
+    CHECK(text::iso_time(text::step_start(change + later, kDay)) == "2026-10-25T00:00:00+02:00");
   }
 }
 

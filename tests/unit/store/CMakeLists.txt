@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_unit_test(store USES pmc_query)
+pmc_unit_test(store query)

@@ -11,9 +11,9 @@
 #include <atomic>
 #include <csignal>
 
-#include "os/fd.h"
-#include "os/file.h"
-#include "store/schema.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "store/local/schema.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // A store of each released format must read the same for ever. Never rewrite one: add another.
-#include "os/file.h"
-#include "store/schema.h"
+#include "base/os/file.h"
+#include "store/local/schema.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"
 

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "query/profile.h"
-#include "store/writer.h"
+#include "store/local/writer.h"
 
 namespace made_up {
 

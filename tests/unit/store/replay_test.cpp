@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Replaying runs into a store that holds other hosts' runs, or parts of the same.
-#include "store/replay.h"
+#include "store/local/replay.h"
 
-#include "store/reader.h"
+#include "store/local/reader.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 

@@ -2,9 +2,9 @@
 // Rolling up and pruning.
 #include <filesystem>
 
-#include "os/file.h"
-#include "store/report_files.h"
-#include "store/schema.h"
+#include "base/os/file.h"
+#include "store/local/report_files.h"
+#include "store/local/schema.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 

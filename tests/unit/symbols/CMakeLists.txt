@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_unit_test(symbols USES pmc_symbols)
+pmc_unit_test(symbols code)

@@ -7,13 +7,13 @@
 #include <cstring>
 #include <random>
 
-#include "model/error.h"
-#include "os/fd.h"
-#include "os/file.h"
+#include "base/model/error.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
+#include "code/unwind/elf_headers.h"
+#include "code/unwind/frame_program.h"
+#include "code/unwind/table.h"
 #include "unit/catch.h"
-#include "unwind/elf_headers.h"
-#include "unwind/frame_program.h"
-#include "unwind/table.h"
 
 using namespace pmc::unwind;
 

@@ -12,8 +12,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "os/fd.h"
-#include "os/file.h"
+#include "base/os/fd.h"
+#include "base/os/file.h"
 #include "unit/catch.h"
 
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "unwind/walk.h"
+#include "code/unwind/walk.h"
 
 struct Unwound {
   std::vector<uint64_t> frames;

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Tables and stacks made by hand.
-#include "unwind/walk.h"
+#include "code/unwind/walk.h"
 
 #include <pmcsample/unwind_table.h>
 
 #include <cstring>
 #include <random>
 
-#include "model/error.h"
+#include "base/model/error.h"
+#include "code/unwind/table_builder.h"
 #include "unit/catch.h"
-#include "unwind/table_builder.h"
 
 using namespace pmc::unwind;
 

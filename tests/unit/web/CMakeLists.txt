@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_unit_test(publish USES pmc_publish)
+pmc_unit_test(web web)

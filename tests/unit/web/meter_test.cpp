@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/meter.h"
+#include "web/meter.h"
 
 #include <random>
 #include <sstream>
 
 #include "unit/catch.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 using Values = std::map<std::string, std::uint64_t>;
@@ -180,4 +180,4 @@ TEST_CASE_METHOD(Metered, "names that are cut to the same label share one series
 }
 
 }  // namespace
-}  // namespace pmc::publish
+}  // namespace pmc::web

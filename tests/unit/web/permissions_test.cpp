@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "publish/permissions.h"
+#include "web/permissions.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -15,11 +15,11 @@
 #include <fstream>
 #include <random>
 
-#include "publish/address.h"
-#include "publish/peer.h"
 #include "unit/catch.h"
+#include "web/address.h"
+#include "web/peer.h"
 
-namespace pmc::publish {
+namespace pmc::web {
 namespace {
 
 bool kernel_lets_read(const passwd& user, const std::string& path) {
@@ -97,4 +97,4 @@ TEST_CASE("a peer that has closed its socket is nobody, not root") {
 }
 
 }  // namespace
-}  // namespace pmc::publish
+}  // namespace pmc::web

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 pmc_test_program(encodings encodings.cpp)
-target_link_libraries(encodings PRIVATE pmc_events)
+pmc_use(encodings events)
 target_compile_options(encodings PRIVATE -O0)

@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "unwind/table.h"
+#include "code/unwind/table.h"
 
 int main() {
   const auto table = pmc::unwind::compile(STDIN_FILENO);
