@@ -15,15 +15,15 @@ namespace pmc {
 class Image;
 
 /// An instruction that has been located and not yet named.
-struct Place {
+struct CodeLocation {
   std::shared_ptr<Image> image;  ///< Null if nothing is known of the address.
   std::uint64_t offset = 0;
 };
 
 struct Tally {
-  Window window;                ///< Whole but for its modules, functions and frames.
-  std::vector<Place> places;    ///< Frame N will be the name of place N.
-  std::vector<SampleRow> rows;  ///< In time order; only on request.
+  Window window;                        ///< Whole but for its modules, functions and frames.
+  std::vector<CodeLocation> locations;  ///< Frame N will be the name of location N.
+  std::vector<SampleRow> rows;          ///< In time order; only on request.
 };
 
 }  // namespace pmc

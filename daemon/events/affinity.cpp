@@ -11,17 +11,17 @@ constexpr std::size_t kCpuSetBytes = kCpuSets * sizeof(cpu_set_t);
 
 }  // namespace
 
-Visit::Visit(const std::vector<unsigned>& cpus) {
+ScopedAffinity::ScopedAffinity(const std::vector<unsigned>& cpus) {
   if (cpus.empty()) return;
   before_.resize(kCpuSets);
   std::vector<cpu_set_t> wanted(kCpuSets);
   for (const unsigned cpu : cpus) CPU_SET_S(cpu, kCpuSetBytes, wanted.data());
-  arrived_ = sched_getaffinity(0, kCpuSetBytes, before_.data()) == 0 &&
+  applied_ = sched_getaffinity(0, kCpuSetBytes, before_.data()) == 0 &&
              sched_setaffinity(0, kCpuSetBytes, wanted.data()) == 0;
 }
 
-Visit::~Visit() {
-  if (arrived_ && !before_.empty()) sched_setaffinity(0, kCpuSetBytes, before_.data());
+ScopedAffinity::~ScopedAffinity() {
+  if (applied_ && !before_.empty()) sched_setaffinity(0, kCpuSetBytes, before_.data());
 }
 
 }  // namespace pmc::events

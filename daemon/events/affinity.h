@@ -8,20 +8,20 @@
 namespace pmc::events {
 
 /// Keeps the calling thread on some CPUs while it lives.
-class Visit {
+class ScopedAffinity {
  public:
   /// With no CPUs the thread stays free.
-  explicit Visit(const std::vector<unsigned>& cpus);
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit();
+  explicit ScopedAffinity(const std::vector<unsigned>& cpus);
+  ScopedAffinity(const ScopedAffinity&) = delete;
+  ScopedAffinity& operator=(const ScopedAffinity&) = delete;
+  ~ScopedAffinity();
 
   /// False if the thread may run on none of them.
-  [[nodiscard]] bool arrived() const { return arrived_; }
+  [[nodiscard]] bool applied() const { return applied_; }
 
  private:
   std::vector<cpu_set_t> before_;
-  bool arrived_ = true;
+  bool applied_ = true;
 };
 
 }  // namespace pmc::events

@@ -57,7 +57,7 @@ class PerfProbe : public Probe {
   // group must also get onto the counters that the NMI watchdog and other pinned events leave;
   // if it cannot, it reads as an empty file.
   bool fit(const std::vector<Encoding>& encodings) override {
-    const Visit visit(encodings.front().cpus);
+    const ScopedAffinity affinity(encodings.front().cpus);
     Event user_only;
     user_only.kernel = false;
     std::vector<os::Fd> group;
@@ -67,7 +67,7 @@ class PerfProbe : public Probe {
       group.push_back(os::open_perf_event(attributes, 0, -1, group.empty() ? -1 : group.front().get()));
       if (!group.back()) return false;
     }
-    if (!visit.arrived()) return true;
+    if (!affinity.applied()) return true;
     std::uint64_t count = 0;
     return ioctl(group.front().get(), PERF_EVENT_IOC_ENABLE, 0) == 0 &&
            read(group.front().get(), &count, sizeof count) == sizeof count;
@@ -76,12 +76,12 @@ class PerfProbe : public Probe {
   // A trial that cannot be made, for want of a counter or of locked memory, shows nothing.
   bool drops_overflows(const Encoding& cycles) override {
     constexpr std::uint64_t kTrialPeriod = 100'000;
-    const Visit visit(cycles.cpus);
+    const ScopedAffinity affinity(cycles.cpus);
     perf_event_attr attributes = os::perf_attributes({.kernel = false}, cycles);
     attributes.sample_period = kTrialPeriod;
     attributes.pinned = attributes.disabled = 1;
     const os::Fd event = os::open_perf_event(attributes, 0, -1);
-    if (!event || !visit.arrived()) return false;
+    if (!event || !affinity.applied()) return false;
     const os::SharedMap ring(event.get(), 2 * static_cast<std::size_t>(getpagesize()), 0);
     if (!ring || ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0) != 0) return false;
     std::uint64_t count = 0;

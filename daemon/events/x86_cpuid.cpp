@@ -58,8 +58,8 @@ void sort_cpus_by_cpuid(unsigned model, std::vector<Core>& cores) {
   constexpr unsigned kArrowLakeH = 0xc5;
   constexpr unsigned kCrestmontId = 2;
   for (const unsigned cpu : os::online_cpus()) {
-    const Visit visit({cpu});
-    if (!visit.arrived()) continue;
+    const ScopedAffinity affinity({cpu});
+    if (!affinity.applied()) continue;
     const unsigned identity = read_leaf(0x1a).eax;
     std::uint8_t type = identity >> 24U == kAtom ? x86::kEfficientCore : x86::kMainCore;
     if (model == kArrowLakeH && identity == (kAtom << 24U | kCrestmontId)) type = x86::kLowPowerCore;

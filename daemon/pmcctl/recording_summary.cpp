@@ -7,7 +7,11 @@
 
 namespace pmc::pmcctl {
 
+namespace {
+
 constexpr double kUnsampledWorthTelling = 0.05;
+
+}  // namespace
 
 void RecordingSummary::add(const Window& window) {
   std::vector<Sums*> sums;

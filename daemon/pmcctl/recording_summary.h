@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "collect/sampler/counter.h"
+#include "collect/sampler/window_builder.h"
 
 namespace pmc::pmcctl {
 

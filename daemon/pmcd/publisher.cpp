@@ -38,11 +38,11 @@ void Publisher::listen(const Publishing& publishing) {
 
 void Publisher::configure(const Publishing& publishing) {
   const std::string& file = publishing.metrics_file;
-  endpoint_->meter.expect_scrapes(publishing.scrape_interval, !file.empty());
+  endpoint_->registry.expect_scrapes(publishing.scrape_interval, !file.empty());
   if (!file.empty()) {
     metrics_readers_ =
         publishing.metrics_readers.empty() ? web::likely_exporter(file) : publishing.metrics_readers;
-    if (!web::write_metrics_file(file, endpoint_->meter.file_text(), metrics_readers_)) {
+    if (!web::write_metrics_file(file, endpoint_->registry.file_text(), metrics_readers_)) {
       spdlog::warn(
           "the filesystem of {} has no ACLs, so only the file's group can read it; give its folder node "
           "exporter's group, and chmod g+s",
@@ -58,18 +58,18 @@ void Publisher::configure(const Publishing& publishing) {
 
 void Publisher::observe(const Run& run, const Window& window) {
   if (!active_) return;
-  endpoint_->meter.add(window);
+  endpoint_->registry.add(window);
   endpoint_->feed.offer(run, window);
 }
 
-void Publisher::update(web::Vitals vitals) {
-  endpoint_->feed.sampling = vitals.sampling;
-  endpoint_->meter.set_vitals(std::move(vitals));
-  if (!metrics_file_.empty()) write_file(endpoint_->meter.file_text());
+void Publisher::update(web::DaemonState state) {
+  endpoint_->feed.sampling = state.sampling;
+  endpoint_->registry.set_state(std::move(state));
+  if (!metrics_file_.empty()) write_file(endpoint_->registry.file_text());
 }
 
 void Publisher::finish() {
-  if (!metrics_file_.empty()) write_file(endpoint_->meter.totals());
+  if (!metrics_file_.empty()) write_file(endpoint_->registry.totals());
 }
 
 void Publisher::write_file(const std::string& metrics) {

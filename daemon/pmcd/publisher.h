@@ -20,11 +20,11 @@ class Publisher {
   /// Opens what is new and closes what is gone. If it throws Error, some of that has been done.
   void configure(const Publishing& publishing);
   /// Apart from configure(), since series that it drops cannot be brought back.
-  void limit_series(std::size_t most) { endpoint_->meter.limit_series(most); }
+  void limit_series(std::size_t most) { endpoint_->registry.limit_series(most); }
 
   void observe(const Run& run, const Window& window);
   /// Also writes the file.
-  void update(web::Vitals vitals);
+  void update(web::DaemonState state);
   /// Writes the file for the last time, so with nothing held back.
   void finish();
 
@@ -32,7 +32,7 @@ class Publisher {
   /// Empty if it does not listen.
   [[nodiscard]] std::string address() const { return server_ ? bound_.spelled() : ""; }
   /// Rung by requests that want the open window to end.
-  [[nodiscard]] const os::Doorbell& cut_wanted() const { return endpoint_->feed.cut_wanted; }
+  [[nodiscard]] const os::EventFd& cut_wanted() const { return endpoint_->feed.cut_wanted; }
 
  private:
   void listen(const Publishing& publishing);

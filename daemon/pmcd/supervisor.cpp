@@ -127,13 +127,13 @@ void Supervisor::take_piece(const Run& run, Window& piece, Nanos length) {
   piece.gaps.insert(piece.gaps.begin(), gaps_.begin(), gaps_.end());
   gaps_.clear();
   observer_(run, piece);
-  const std::optional<Window> whole = joiner_.add(std::move(piece), length);
+  const std::optional<Window> whole = merger_.add(std::move(piece), length);
   // The sampler times its next window from this cut, so the end of the whole one is up to us.
-  window_ends_ = whole ? INT64_MAX : joiner_.open_since().value() + length;
+  window_ends_ = whole ? INT64_MAX : merger_.open_since().value() + length;
   if (whole) {
     store(*whole);
   } else {
-    piece_waits_.ring();
+    piece_waits_.notify();
   }
 }
 
@@ -163,7 +163,7 @@ void Supervisor::end_sampler() {
   status_.totals += sampler_->totals();
   sampler_.reset();
   window_ends_ = INT64_MAX;
-  if (const std::optional<Window> rest = joiner_.flush()) store(*rest);
+  if (const std::optional<Window> rest = merger_.flush()) store(*rest);
   receipts_.abandon();
 }
 

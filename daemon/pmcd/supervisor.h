@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "collect/markers/receipts.h"
-#include "collect/sampler/joiner.h"
 #include "collect/sampler/sampler.h"
+#include "collect/sampler/window_merger.h"
 #include "collect/source/device.h"
 #include "store/archive.h"
 
@@ -89,9 +89,9 @@ class Supervisor {
   std::vector<Marker> idle_markers_;  ///< Those that came while there was no sampler.
   markers::Receipts receipts_;
   std::atomic<Nanos> window_ends_ = INT64_MAX;  ///< When the pieces that wait make a whole window.
-  os::Doorbell piece_waits_;
+  os::EventFd piece_waits_;
   // These three are the writing thread's while there is a sampler.
-  collect::Joiner joiner_;
+  collect::WindowMerger merger_;
   std::vector<Gap> gaps_;
   std::string logged_problem_;
   std::unique_ptr<collect::Sampler> sampler_;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/model/idle.h"
-#include "code/lines/book.h"
+#include "code/lines/line_cache.h"
 #include "code/symbols/late_names.h"
 #include "query/hit.h"
 #include "query/recent.h"
@@ -56,7 +56,7 @@ class Catalog {
 
   store::Reader& reader_;
   const Filter& filter_;
-  lines::Book lines_;
+  lines::LineCache lines_;
   symbols::LateNames late_names_;
   std::unordered_map<store::Id, store::EventKind> events_;
   std::unordered_map<store::Id, Entry<store::Owner>> owners_;

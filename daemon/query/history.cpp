@@ -64,18 +64,18 @@ History::History(Selection selection, WallTime now) : selection_(std::move(selec
 }
 
 void History::open_sources() {
-  std::map<std::tuple<std::string, std::string, WallTime>, std::vector<store::Extent>> seen;
-  const auto hours_of = [&](const SourceRun& run) -> std::vector<store::Extent>& {
+  std::map<std::tuple<std::string, std::string, WallTime>, std::vector<store::WindowSpan>> seen;
+  const auto hours_of = [&](const SourceRun& run) -> std::vector<store::WindowSpan>& {
     return seen[{run.stored.run.host, run.stored.run.boot_id, run.stored.run.started}];
   };
   for (const std::string& dir : selection_.dirs) {
     Source& source = *sources_.emplace_back(std::make_unique<Source>(dir, sources_.size(), selection_));
     for (const auto& [id, run] : source.runs) {
-      for (const store::Extent& hour : hours_of(run)) source.repeated.emplace(id, hour);
+      for (const store::WindowSpan& hour : hours_of(run)) source.repeated.emplace(id, hour);
     }
     if (!source.repeated.empty())
       warnings_.push_back(dir + " holds samples that an earlier --dir holds too; they are counted once");
-    for (const store::Extent& hour : source.hours) {
+    for (const store::WindowSpan& hour : source.hours) {
       if (const auto run = source.runs.find(hour.run); run != source.runs.end())
         hours_of(run->second).push_back(hour);
     }
@@ -113,7 +113,7 @@ std::vector<WallTime> History::find_marks(const std::string& name) {
 template <typename Action>
 void History::for_each_hour(const Action& action) {
   for (const auto& source : sources_) {
-    for (const store::Extent& hour : source->hours) {
+    for (const store::WindowSpan& hour : source->hours) {
       if (source->runs.contains(hour.run) && overlaps(hour, range_)) action(*source, hour);
     }
   }
@@ -123,9 +123,9 @@ void History::for_each_hour(const Action& action) {
 void History::widen_to_a_window() {
   bool any = false;
   Range wider = range_;
-  for_each_hour([&](Source& source, const store::Extent& hour) {
+  for_each_hour([&](Source& source, const store::WindowSpan& hour) {
     if (any) return;
-    for (const store::Extent& window : source.reader.windows(hour)) {
+    for (const store::WindowSpan& window : source.reader.windows(hour)) {
       any = any || belongs_to(window, range_);
       if (window.from <= range_.since && window.to >= range_.until) {
         wider = {std::min(wider.since, window.middle()), std::max(wider.until, window.middle() + 1)};
@@ -140,8 +140,8 @@ void History::widen_to_a_window() {
 History::Reach History::reach() {
   Range stored{INT64_MAX, INT64_MIN};
   Reach reach;
-  for_each_hour([&](Source& source, const store::Extent& hour) {
-    for (const store::Extent& window : source.reader.windows(hour)) {
+  for_each_hour([&](Source& source, const store::WindowSpan& hour) {
+    for (const store::WindowSpan& window : source.reader.windows(hour)) {
       if (!belongs_to(window, range_)) continue;
       stored = {std::min(stored.since, window.from), std::max(stored.until, window.to)};
       reach = {stored.until - stored.since, std::max(reach.longest_window, window.to - window.from)};
@@ -155,14 +155,14 @@ History::Coverage History::coverage() {
   for (const auto& source : sources_) {
     std::set<store::RunId> inside;
     std::set<store::RunId> outside;
-    for (const store::Extent& hour : source->hours) {
+    for (const store::WindowSpan& hour : source->hours) {
       if (!source->runs.contains(hour.run)) continue;
       if (!overlaps(hour, range_)) {
         outside.insert(hour.run);
       } else if (hour.from >= range_.since && hour.to < range_.until) {
         inside.insert(hour.run);
       } else {
-        for (const store::Extent& window : source->reader.windows(hour))
+        for (const store::WindowSpan& window : source->reader.windows(hour))
           (belongs_to(window, range_) ? inside : outside).insert(hour.run);
       }
     }
@@ -176,7 +176,8 @@ History::Coverage History::coverage() {
 
 std::int64_t History::windows_near() {
   std::int64_t windows = 0;
-  for_each_hour([&](Source& /*source*/, const store::Extent& hour) { windows += hour.last - hour.id + 1; });
+  for_each_hour(
+      [&](Source& /*source*/, const store::WindowSpan& hour) { windows += hour.last - hour.id + 1; });
   return windows;
 }
 
@@ -212,7 +213,7 @@ WallTime History::date_of_nothing(const Overview& overview) const {
 std::string History::why_empty() const {
   Range stored{INT64_MAX, INT64_MIN};
   for (const auto& source : sources_) {
-    for (const store::Extent& hour : source->hours) {
+    for (const store::WindowSpan& hour : source->hours) {
       if (!source->runs.contains(hour.run)) continue;
       stored = {std::min(stored.since, hour.from), std::max(stored.until, hour.to)};
     }
@@ -275,8 +276,8 @@ void History::warn_of_unmatched(Overview& overview) const {
 void History::add_markers(Overview& overview, std::size_t most) {
   const std::size_t asked = std::max(most, most + 1);
   for (const auto& source : sources_) {
-    store::Extent within{INT64_MAX, 0, range_.since, range_.until};
-    for (const store::Extent& hour : source->hours) {
+    store::WindowSpan within{INT64_MAX, 0, range_.since, range_.until};
+    for (const store::WindowSpan& hour : source->hours) {
       const bool wanted =
           source->runs.contains(hour.run) || (hour.run == store::kNoRun && selection_.run.empty());
       // A marker is stored with the window that it closes, which may end just before the range.

@@ -12,7 +12,7 @@
 #include "store/local/reader.h"
 
 namespace pmc::lines {
-class Book;
+class LineCache;
 }
 
 namespace pmc::query {
@@ -51,7 +51,7 @@ struct Code {
   bool folded = false;  ///< It stands for the rare functions that a roll-up folded.
   /// What stored offsets count from. Not `start` if a debug file has since told the true bounds.
   std::uint64_t stored_start = 0;
-  lines::Book* lines = nullptr;  ///< Knows its source lines.
+  lines::LineCache* lines = nullptr;  ///< Knows its source lines.
 };
 
 struct Caller {
@@ -85,7 +85,7 @@ struct Hit {
 /// A stored window, or an hour of them that is read as one.
 struct Slice {
   const SourceRun* run = nullptr;
-  store::Extent extent;
+  store::WindowSpan extent;
   std::vector<Nanos> active;  ///< By event; it may be shorter than Overview::events will be.
 };
 

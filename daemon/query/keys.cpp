@@ -9,7 +9,7 @@
 #include "base/model/index.h"
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
-#include "code/lines/book.h"
+#include "code/lines/line_cache.h"
 #include "query/selection.h"
 
 namespace pmc::query {
@@ -55,21 +55,21 @@ constexpr unsigned kBranchTraits = kCodeTrait | kOffsetTrait | kLineTrait | kTar
 
 constexpr unsigned kSourceTraits = kCodeTrait | kOffsetTrait | kLineTrait;
 
-template <std::string (*Spell)(const lines::Place&, const Module&)>
+template <std::string (*Spell)(const lines::SourceLocation&, const Module&)>
 Label source_label(const Subject& of) {
   if (of.hit.thread == nullptr) return {};
   return Spell(of.hit.code->lines->at(*of.hit.module, of.hit.offset), *of.hit.module);
 }
 
-std::string line_name(const lines::Place& place, const Module& module) {
+std::string line_name(const lines::SourceLocation& place, const Module& module) {
   return place.line.known() ? place.line.brief() : module.name + ":?";
 }
 
-std::string file_name(const lines::Place& place, const Module& /*module*/) {
+std::string file_name(const lines::SourceLocation& place, const Module& /*module*/) {
   return place.line.known() ? place.line.file : "[unknown]";
 }
 
-std::string inlined_name(const lines::Place& place, const Module& /*module*/) {
+std::string inlined_name(const lines::SourceLocation& place, const Module& /*module*/) {
   return place.inlined.empty() ? "" : place.inlined.back().function;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/bookkeeper.h"
+#include "query/overview_builder.h"
 
 #include <algorithm>
 
@@ -42,7 +42,7 @@ std::vector<Unnamed> by_module_name(const std::unordered_map<const Module*, Amou
 
 }  // namespace
 
-std::optional<std::size_t> Bookkeeper::place_of(const store::EventKind& kind) {
+std::optional<std::size_t> OverviewBuilder::place_of(const store::EventKind& kind) {
   if (std::ranges::find(events_met_, kind.name) == events_met_.end()) events_met_.push_back(kind.name);
   if (!matches_event(filter_.events, kind.name)) return std::nullopt;
   std::vector<EventOverview>& events = overview_.events;
@@ -56,8 +56,8 @@ std::optional<std::size_t> Bookkeeper::place_of(const store::EventKind& kind) {
   return event - events.begin();
 }
 
-void Bookkeeper::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& catalog) {
-  const store::Extent& extent = slice.extent;
+void OverviewBuilder::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& catalog) {
+  const store::WindowSpan& extent = slice.extent;
   const bool first = overview_.from == overview_.to;
   overview_.from = first ? extent.from : std::min(overview_.from, extent.from);
   overview_.to = first ? extent.to : std::max(overview_.to, extent.to);
@@ -82,12 +82,12 @@ void Bookkeeper::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& c
   }
 }
 
-void Bookkeeper::add_hole(const Slice& slice, const std::string& reason) {
+void OverviewBuilder::add_hole(const Slice& slice, const std::string& reason) {
   follow(slice);
   add_gap(*slice.run, {slice.extent.from, slice.extent.to - slice.extent.from, reason});
 }
 
-void Bookkeeper::add_gap(const SourceRun& run, const Gap& gap) {
+void OverviewBuilder::add_gap(const SourceRun& run, const Gap& gap) {
   const std::string& host = run.stored.run.host;
   HostGap* last = overview_.gaps.empty() ? nullptr : &overview_.gaps.back();
   if (last != nullptr && last->host == host && last->gap.reason == gap.reason &&
@@ -98,7 +98,7 @@ void Bookkeeper::add_gap(const SourceRun& run, const Gap& gap) {
   }
 }
 
-void Bookkeeper::follow(const Slice& slice) {
+void OverviewBuilder::follow(const Slice& slice) {
   if (runs_met_.insert(slice.run).second) overview_.runs.push_back(*slice.run);
   auto& [last_run, last_end] = timeline_ends_[{slice.run->store, slice.run->stored.timeline}];
   const Nanos length = slice.extent.from - last_end;
@@ -110,7 +110,7 @@ void Bookkeeper::follow(const Slice& slice) {
   last_end = slice.extent.to;
 }
 
-void Bookkeeper::add_hit(const Hit& hit) {
+void OverviewBuilder::add_hit(const Hit& hit) {
   EventOverview& event = overview_.events[hit.event];
   event.amount += hit.amount;
   if ((hit.state.flags & kInterruptsOff) != 0) event.interrupts_off += hit.amount;
@@ -131,7 +131,7 @@ void Bookkeeper::add_hit(const Hit& hit) {
   if (unknown_code || unknown_process) event.nameless += hit.amount;
 }
 
-void Bookkeeper::explain_gaps() {
+void OverviewBuilder::explain_gaps() {
   std::vector<HostGap>& gaps = overview_.gaps;
   std::erase_if(breaks_, [&](const HostGap& found) {
     return std::ranges::any_of(gaps, [&](const HostGap& known) { return explains(known, found); });
@@ -140,7 +140,7 @@ void Bookkeeper::explain_gaps() {
   std::ranges::stable_sort(gaps, {}, [](const HostGap& entry) { return entry.gap.from; });
 }
 
-Overview Bookkeeper::finish() {
+Overview OverviewBuilder::finish() {
   overview_.filter = describe(filter_);
   overview_.sampled_seconds = sampled_.seconds();
   for (std::size_t event = 0; event < overview_.events.size(); ++event) {

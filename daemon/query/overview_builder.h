@@ -13,9 +13,9 @@
 
 namespace pmc::query {
 
-class Bookkeeper {
+class OverviewBuilder {
  public:
-  explicit Bookkeeper(const Filter& filter) : filter_(filter) {}
+  explicit OverviewBuilder(const Filter& filter) : filter_(filter) {}
 
   /// An event's place in the overview; nothing if the filter leaves it out.
   std::optional<std::size_t> place_of(const store::EventKind& kind);

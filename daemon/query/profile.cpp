@@ -73,7 +73,7 @@ class Adder : public Visitor {
   }
 
   void begin(const Slice& slice) override {
-    const store::Extent& extent = slice.extent;
+    const store::WindowSpan& extent = slice.extent;
     const Period period{step_ == 0 ? 0 : text::step_start(extent.middle(), step_),
                         has_key(keys_, "run") ? slice.run->stored.id : 0,
                         has_key(keys_, "host") ? slice.run->stored.run.host : ""};

@@ -30,7 +30,7 @@ Scan::Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visit
 void Scan::read(Source& source) {
   source_ = &source;
   last_owner_ = nullptr;
-  for (const store::Extent& hour : source.hours) {
+  for (const store::WindowSpan& hour : source.hours) {
     const auto run = source.runs.find(hour.run);
     if (run == source.runs.end() || !overlaps(hour, range_)) continue;
     if (can_hold_population(run->second)) {
@@ -46,7 +46,7 @@ bool Scan::can_hold_population(const SourceRun& run) const {
   return needs_.population == Population::branches ? run.stored.run.sees_branches : run.stored.run.sees_loads;
 }
 
-void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
+void Scan::read_hour(const SourceRun& run, const store::WindowSpan& hour) {
   Slice whole{&run, hour};
   if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
       hour.to < range_.until && !source_->repeated.contains(hour.run)) {
@@ -57,7 +57,7 @@ void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
       return;
     }
   }
-  std::vector<store::Extent> windows;
+  std::vector<store::WindowSpan> windows;
   try {
     windows = source_->reader.windows(hour);
   } catch (const store::Damaged&) {
@@ -65,7 +65,7 @@ void Scan::read_hour(const SourceRun& run, const store::Extent& hour) {
   }
   // An hour's windows follow one another, so any that is missing was damaged.
   WallTime reached = hour.from;
-  for (const store::Extent& window : windows) {
+  for (const store::WindowSpan& window : windows) {
     note_missing(run, reached, window.from);
     reached = window.to;
     Slice slice{&run, window};

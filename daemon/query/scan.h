@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "query/bookkeeper.h"
 #include "query/hit.h"
+#include "query/overview_builder.h"
 #include "query/source.h"
 
 namespace pmc::query {
@@ -28,7 +28,7 @@ class Scan {
   Overview finish();
 
  private:
-  void read_hour(const SourceRun& run, const store::Extent& hour);
+  void read_hour(const SourceRun& run, const store::WindowSpan& hour);
   void note_missing(const SourceRun& run, WallTime from, WallTime to);
   void read_window(Slice& slice);
   void begin(Slice& slice, const store::Ledger& ledger);
@@ -54,7 +54,7 @@ class Scan {
   Range range_;
   Needs needs_;
   Visitor& visitor_;
-  Bookkeeper books_;
+  OverviewBuilder books_;
   Source* source_ = nullptr;
 
   // Groups come sorted by event and owner, so the last of each is worth remembering.

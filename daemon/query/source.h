@@ -26,17 +26,18 @@ struct Source {
   std::string dir;
   store::Reader reader;
   Catalog catalog;
-  std::map<store::RunId, SourceRun> runs;               ///< Those that the query is about.
-  std::vector<store::Extent> hours;                     ///< Of all runs.
-  std::multimap<store::RunId, store::Extent> repeated;  ///< The hours that earlier stores have of its runs.
+  std::map<store::RunId, SourceRun> runs;  ///< Those that the query is about.
+  std::vector<store::WindowSpan> hours;    ///< Of all runs.
+  std::multimap<store::RunId, store::WindowSpan>
+      repeated;  ///< The hours that earlier stores have of its runs.
 };
 
 /// A window belongs to the range that holds its middle, so ranges that meet share none and miss none.
-inline bool belongs_to(const store::Extent& window, const Range& range) {
+inline bool belongs_to(const store::WindowSpan& window, const Range& range) {
   return window.middle() >= range.since && window.middle() < range.until;
 }
 
-inline bool overlaps(const store::Extent& extent, const Range& range) {
+inline bool overlaps(const store::WindowSpan& extent, const Range& range) {
   return extent.to >= range.since && extent.from < range.until;
 }
 

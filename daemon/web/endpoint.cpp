@@ -84,9 +84,10 @@ std::optional<Response> Endpoint::refusal_of(const Request& request) const {
 
 Response Endpoint::metrics(const Request& request) {
   // HEAD shows its sender nothing, so it must not count as their scrape.
-  Response response{.body = request.method == "HEAD" ? meter.totals() : meter.scrape(scraper_of(request)),
-                    .type = "text/plain; version=0.0.4; charset=utf-8",
-                    .headers = {{"Vary", "Accept-Encoding"}}};
+  Response response{
+      .body = request.method == "HEAD" ? registry.totals() : registry.scrape(scraper_of(request)),
+      .type = "text/plain; version=0.0.4; charset=utf-8",
+      .headers = {{"Vary", "Accept-Encoding"}}};
   if (accepts_gzip(request)) {
     response.body = exports::gzip(response.body);
     response.headers["Content-Encoding"] = "gzip";

@@ -9,7 +9,7 @@
 
 #include "web/feed.h"
 #include "web/http_message.h"
-#include "web/meter.h"
+#include "web/metrics_registry.h"
 
 namespace pmc::web {
 
@@ -29,7 +29,7 @@ class Endpoint {
 
   Response answer(const Request& request);
 
-  Meter meter;
+  MetricsRegistry registry;
   Feed feed;
 
  private:

@@ -44,7 +44,7 @@ class Feed {
   void offer(const Run& run, const Window& window);
 
   /// Rung by those who want the open window to end now.
-  os::Doorbell cut_wanted;
+  os::EventFd cut_wanted;
   std::atomic<bool> sampling = false;
 
  private:

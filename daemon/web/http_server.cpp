@@ -100,7 +100,7 @@ class HttpServer::Loop {
   /// For any thread.
   void end() const {
     workplace_->ending = true;
-    workplace_->news.ring();
+    workplace_->news.notify();
   }
 
  private:
@@ -108,7 +108,7 @@ class HttpServer::Loop {
   struct Workplace {
     Handler handler;
     std::atomic<bool> ending = false;
-    os::Doorbell news;
+    os::EventFd news;
   };
 
   /// One request, which is its worker's until it is `done`, and then the loop's.
@@ -130,7 +130,7 @@ class HttpServer::Loop {
     }
     job.socket.reset();
     job.done = true;
-    workplace.news.ring();
+    workplace.news.notify();
   }
 
   enum class Stage { asking, working, reading, closing };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "web/meter.h"
+#include "web/metrics_registry.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -75,31 +75,31 @@ std::map<SeriesKey, Gain> gains_of(const Window& window) {
 
 }  // namespace
 
-Nanos Meter::tick() {
+Nanos MetricsRegistry::tick() {
   return now_ = std::max(now_ + 1, clock_());
 }
 
-void Meter::hand_over() {
+void MetricsRegistry::hand_over() {
   const Nanos now = tick();
   table_.hand_over(audience_.all_seen(now), now);
 }
 
-void Meter::limit_series(std::size_t most) {
+void MetricsRegistry::limit_series(std::size_t most) {
   const std::lock_guard lock(mutex_);
   table_.limit(most, tick());
 }
 
-void Meter::expect_scrapes(Nanos interval, bool of_file) {
+void MetricsRegistry::expect_scrapes(Nanos interval, bool of_file) {
   const std::lock_guard lock(mutex_);
   audience_.expect(interval, of_file);
 }
 
-void Meter::set_vitals(Vitals vitals) {
+void MetricsRegistry::set_state(DaemonState state) {
   const std::lock_guard lock(mutex_);
-  vitals_ = std::move(vitals);
+  state_ = std::move(state);
 }
 
-void Meter::add(const Window& window) {
+void MetricsRegistry::add(const Window& window) {
   const auto gains = gains_of(window);
   const std::lock_guard lock(mutex_);
   const Nanos now = tick();
@@ -121,7 +121,7 @@ void Meter::add(const Window& window) {
   hand_over();
 }
 
-std::string Meter::event_metrics(Nanos known) {
+std::string MetricsRegistry::event_metrics(Nanos known) {
   std::string lines = family("events_total",
                              "Events (for clocks, nanoseconds) while the event had a counter. Its rate over "
                              "that of pmcsample_active_seconds_total is events a second.");
@@ -165,36 +165,36 @@ std::string Meter::event_metrics(Nanos known) {
   return lines;
 }
 
-std::string Meter::own_metrics() const {
+std::string MetricsRegistry::own_metrics() const {
   return family("info", "The daemon's release, and how it samples.") +
-         fmt::format("pmcsample_info{{{},{},{}}} 1\n", label("version", vitals_.version),
-                     label("source", vitals_.source), label("backend", vitals_.backend)) +
-         lone_metric("sampling", "1 while samples are being taken.", vitals_.sampling ? 1 : 0) +
-         lone_metric("reload_failed", "1 if the last reload was refused.", vitals_.reload_failed ? 1 : 0) +
-         lone_metric("store_bytes", "The size of the store's files.", vitals_.store.bytes) +
+         fmt::format("pmcsample_info{{{},{},{}}} 1\n", label("version", state_.version),
+                     label("source", state_.source), label("backend", state_.backend)) +
+         lone_metric("sampling", "1 while samples are being taken.", state_.sampling ? 1 : 0) +
+         lone_metric("reload_failed", "1 if the last reload was refused.", state_.reload_failed ? 1 : 0) +
+         lone_metric("store_bytes", "The size of the store's files.", state_.store.bytes) +
          lone_metric("store_failing", "1 while the store cannot be written.",
-                     vitals_.store.problem.empty() ? 0 : 1) +
+                     state_.store.problem.empty() ? 0 : 1) +
          lone_metric("store_dropped_samples_total", "Samples that were counted here and could not be stored.",
-                     vitals_.store.samples_dropped) +
+                     state_.store.samples_dropped) +
          lone_metric("daemon_cpu_seconds_total",
                      "The daemon's own CPU time, without the sampling interrupts.",
                      in_seconds(os::read_clock(CLOCK_PROCESS_CPUTIME_ID))) +
          lone_metric("daemon_resident_bytes", "The daemon's resident memory.", resident_bytes());
 }
 
-std::string Meter::scrape(const std::string& scraper) {
+std::string MetricsRegistry::scrape(const std::string& scraper) {
   const std::lock_guard lock(mutex_);
   hand_over();
   return event_metrics(audience_.scrape(scraper, tick())) + own_metrics();
 }
 
-std::string Meter::file_text() {
+std::string MetricsRegistry::file_text() {
   const std::lock_guard lock(mutex_);
   hand_over();
   return event_metrics(audience_.write_file(tick())) + own_metrics();
 }
 
-std::string Meter::totals() {
+std::string MetricsRegistry::totals() {
   const std::lock_guard lock(mutex_);
   return event_metrics(INT64_MAX) + own_metrics();
 }

@@ -16,7 +16,7 @@
 namespace pmc::web {
 
 /// What the daemon says of itself.
-struct Vitals {
+struct DaemonState {
   std::string version;
   std::string source;
   std::string backend;
@@ -27,16 +27,16 @@ struct Vitals {
 
 /// Prometheus counts only what a counter gains between two scrapes, so each reader is first shown a
 /// new counter at 0. Idle CPUs are left out of everything. For any thread.
-class Meter {
+class MetricsRegistry {
  public:
-  explicit Meter(std::function<Nanos()> clock = os::monotonic_now) : clock_(std::move(clock)) {}
+  explicit MetricsRegistry(std::function<Nanos()> clock = os::monotonic_now) : clock_(std::move(clock)) {}
 
   /// At most `most` series by module and container, beside one "[other]" for each event.
   void limit_series(std::size_t most);
   /// The longest time between two scrapes, and whether some are of the metrics file.
   void expect_scrapes(Nanos interval, bool of_file);
   void add(const Window& window);
-  void set_vitals(Vitals vitals);
+  void set_state(DaemonState state);
 
   /// The text for one scraper, which has the same name each time.
   std::string scrape(const std::string& scraper);
@@ -67,7 +67,7 @@ class Meter {
   std::map<std::string, EventTotals> events_;
   Audience audience_;
   SeriesTable table_;
-  Vitals vitals_;
+  DaemonState state_;
 };
 
 }  // namespace pmc::web

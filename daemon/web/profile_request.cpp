@@ -75,7 +75,7 @@ bool capture(Feed& feed, Nanos from, Nanos to, store::Scratch& scratch,
   for (Nanos now = from; now < to + kLateness; now = os::monotonic_now()) {
     if (abandoned()) throw Error("the request was abandoned", "ask again");
     if (now >= ask_at) {
-      feed.cut_wanted.ring();
+      feed.cut_wanted.notify();
       ask_at = now + kSecond;  // A sampler that is behind skips cuts.
     }
     const bool was_sampling = feed.sampling;

@@ -60,13 +60,13 @@ void Poller::wait(std::optional<Nanos> deadline) {
   }
 }
 
-Doorbell::Doorbell() : fd_(or_throw(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
+EventFd::EventFd() : fd_(or_throw(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
 
-void Doorbell::ring() const {
+void EventFd::notify() const {
   eventfd_write(fd_.get(), 1);
 }
 
-void Doorbell::clear() const {
+void EventFd::clear() const {
   eventfd_t rings = 0;
   eventfd_read(fd_.get(), &rings);
 }

@@ -31,11 +31,11 @@ class Poller {
 };
 
 /// Lets any thread make a descriptor readable.
-class Doorbell {
+class EventFd {
  public:
-  Doorbell();
+  EventFd();
   [[nodiscard]] int fd() const { return fd_.get(); }
-  void ring() const;
+  void notify() const;
   void clear() const;
 
  private:

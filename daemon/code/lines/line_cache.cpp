@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/lines/book.h"
+#include "code/lines/line_cache.h"
 
 #include <fmt/core.h>
 
@@ -15,30 +15,30 @@ constexpr std::size_t kMostProblems = 3;
 
 }  // namespace
 
-Book::Book(std::vector<std::string> debug_dirs) : debug_dirs_(std::move(debug_dirs)) {}
+LineCache::LineCache(std::vector<std::string> debug_dirs) : debug_dirs_(std::move(debug_dirs)) {}
 
-Book::~Book() = default;
+LineCache::~LineCache() = default;
 
-const Place& Book::at(const Module& module, std::uint64_t offset) {
-  const auto [found, opened] = chapters_.try_emplace(&module);
-  Chapter& chapter = found->second;
+const SourceLocation& LineCache::at(const Module& module, std::uint64_t offset) {
+  const auto [found, opened] = modules_.try_emplace(&module);
+  ModuleLines& cached = found->second;
   if (opened && module.kind == ModuleKind::file) {
     const symbols::Build build = symbols::find_build(module, debug_dirs_);
-    chapter.table = std::make_unique<LineTable>(module, build);
-    chapter.refused = !build.code;
+    cached.table = std::make_unique<LineTable>(module, build);
+    cached.refused = !build.code;
   }
-  const auto [place, added] = chapter.places.try_emplace(offset);
-  if (added && chapter.table) place->second = chapter.table->at(offset);
+  const auto [place, added] = cached.places.try_emplace(offset);
+  if (added && cached.table) place->second = cached.table->at(offset);
   return place->second;
 }
 
-std::vector<std::string> Book::problems() const {
+std::vector<std::string> LineCache::problems() const {
   std::vector<std::tuple<bool, std::size_t, std::string>> ranked;
   bool fileless = false;
-  for (const auto& [module, chapter] : chapters_) {
-    fileless = fileless || (!chapter.table && module->kind != ModuleKind::unsampled);
-    if (!chapter.table || chapter.table->problem().empty()) continue;
-    ranked.emplace_back(chapter.refused, chapter.places.size(), chapter.table->problem());
+  for (const auto& [module, cached] : modules_) {
+    fileless = fileless || (!cached.table && module->kind != ModuleKind::unsampled);
+    if (!cached.table || cached.table->problem().empty()) continue;
+    ranked.emplace_back(cached.refused, cached.places.size(), cached.table->problem());
   }
   std::ranges::sort(ranked, std::greater());
   std::vector<std::string> problems;

@@ -9,35 +9,35 @@
 #include <vector>
 
 #include "base/model/frame.h"
-#include "code/lines/place.h"
+#include "code/lines/source_location.h"
 
 namespace pmc::lines {
 
 class LineTable;
 
 /// Opens nothing until it is asked. The modules must stay in place for as long as it does.
-class Book {
+class LineCache {
  public:
-  explicit Book(std::vector<std::string> debug_dirs);
-  Book(const Book&) = delete;
-  Book& operator=(const Book&) = delete;
-  ~Book();
+  explicit LineCache(std::vector<std::string> debug_dirs);
+  LineCache(const LineCache&) = delete;
+  LineCache& operator=(const LineCache&) = delete;
+  ~LineCache();
 
   /// The result stays in place. It is empty if nothing is known.
-  const Place& at(const Module& module, std::uint64_t offset);
+  const SourceLocation& at(const Module& module, std::uint64_t offset);
 
   /// A few lines on the modules that were asked for and have no source lines.
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
-  struct Chapter {
+  struct ModuleLines {
     std::unique_ptr<LineTable> table;  ///< Null if the module is no file.
-    std::unordered_map<std::uint64_t, Place> places;
+    std::unordered_map<std::uint64_t, SourceLocation> places;
     bool refused = false;  ///< The build that ran was not found.
   };
 
   std::vector<std::string> debug_dirs_;
-  std::map<const Module*, Chapter> chapters_;
+  std::map<const Module*, ModuleLines> modules_;
 };
 
 }  // namespace pmc::lines

@@ -76,10 +76,10 @@ class LineTable::Units {
     units_.sort();
   }
 
-  Place at(Dwarf_Addr address) {
+  SourceLocation at(Dwarf_Addr address) {
     Dwarf_Die* unit = units_.find(address);
     if (unit == nullptr) return {};
-    Place place{line_at(unit, address)};
+    SourceLocation place{line_at(unit, address)};
     const Dwarf_Die* function = functions_of(unit).find(address);
     if (function == nullptr) return place;
     Dwarf_Die scope = *function;
@@ -149,9 +149,9 @@ LineTable::LineTable(const Module& module, const symbols::Build& build) {
 
 LineTable::~LineTable() = default;
 
-Place LineTable::at(std::uint64_t offset) {
+SourceLocation LineTable::at(std::uint64_t offset) {
   const std::optional<std::uint64_t> address = layout_.address_of(offset);
-  return units_ && address ? units_->at(*address) : Place();
+  return units_ && address ? units_->at(*address) : SourceLocation();
 }
 
 SourceFacts LineTable::facts(std::uint64_t offset, const std::string& path) {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "code/lines/place.h"
 #include "code/lines/source_facts.h"
+#include "code/lines/source_location.h"
 #include "code/symbols/build.h"
 
 namespace pmc::lines {
@@ -20,7 +20,7 @@ class LineTable {
   ~LineTable();
 
   /// For an offset in the module's file. Empty if nothing is known.
-  Place at(std::uint64_t offset);
+  SourceLocation at(std::uint64_t offset);
   /// What the compilation unit that holds `offset` says of one of its files.
   SourceFacts facts(std::uint64_t offset, const std::string& path);
 

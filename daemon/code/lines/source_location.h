@@ -27,10 +27,10 @@ struct Inlined {
   bool operator==(const Inlined&) const = default;
 };
 
-struct Place {
+struct SourceLocation {
   Line line;                     ///< In the innermost of `inlined`, if there is one.
   std::vector<Inlined> inlined;  ///< Outermost first.
-  bool operator==(const Place&) const = default;
+  bool operator==(const SourceLocation&) const = default;
 };
 
 }  // namespace pmc::lines

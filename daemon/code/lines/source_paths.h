@@ -11,7 +11,7 @@
 #include <unordered_map>
 
 #include "code/lines/file_table.h"
-#include "code/lines/place.h"
+#include "code/lines/source_location.h"
 
 namespace pmc::lines {
 

@@ -16,7 +16,7 @@ constexpr std::uint64_t kMostUnpacked = 256U << 20U;
 constexpr int kWindowBits = 27;
 
 /// What one call of a decoder did.
-struct Step {
+struct Progress {
   std::size_t consumed = 0;
   std::size_t produced = 0;
   bool failed = false;
@@ -33,7 +33,7 @@ Bytes pump(const Bytes& packed, Decode decode) {
   for (std::uint64_t at = 0;;) {
     in.resize(std::min<std::uint64_t>(in.size(), packed.size() - at));
     packed.read(at, in.data(), in.size());
-    const Step step = decode(in, out);
+    const Progress step = decode(in, out);
     const bool stalled = step.consumed == 0 && step.produced == 0 && !step.ended;
     if (step.failed || stalled) throw BadFile("has a malformed compressed section");
     result.append({reinterpret_cast<const char*>(out.data()), step.produced});
@@ -52,8 +52,8 @@ Bytes pump_stream(const Bytes& packed, Stream& stream, int more, int end, Run ru
     stream.next_out = out.data();
     stream.avail_out = out.size();
     const int status = run();
-    return Step{in.size() - stream.avail_in, out.size() - stream.avail_out, status != more && status != end,
-                status == end};
+    return Progress{in.size() - stream.avail_in, out.size() - stream.avail_out,
+                    status != more && status != end, status == end};
   });
 }
 
@@ -82,7 +82,7 @@ Bytes unpack_zstd(const Bytes& packed) {
     const std::size_t status = ZSTD_decompressStream(context.get(), &to, &from);
     consumed += from.pos;
     // Linkers that compress in parallel write several frames.
-    return Step{from.pos, to.pos, ZSTD_isError(status) != 0, status == 0 && consumed == packed.size()};
+    return Progress{from.pos, to.pos, ZSTD_isError(status) != 0, status == 0 && consumed == packed.size()};
   });
 }
 

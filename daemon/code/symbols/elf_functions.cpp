@@ -15,7 +15,7 @@
 namespace pmc::symbols {
 namespace {
 
-using Extents = std::vector<Extent>;
+using Extents = std::vector<SymbolRange>;
 
 /// Makes sorted extents disjoint: where one lies within another, the inner one wins.
 Extents flatten(const Extents& sorted) {
@@ -33,7 +33,7 @@ Extents flatten(const Extents& sorted) {
     }
     reached = limit;
   };
-  for (const Extent& extent : sorted) {
+  for (const SymbolRange& extent : sorted) {
     emit_until(extent.start);
     open.push_back(extent);
   }
@@ -45,22 +45,22 @@ Extents flatten(const Extents& sorted) {
 void fill_gaps(Extents& stronger, const Extents& weaker) {
   const std::size_t count = stronger.size();
   std::size_t next = 0;
-  for (const Extent& extent : weaker) {
+  for (const SymbolRange& extent : weaker) {
     for (std::uint64_t at = extent.start; at < extent.end();) {
       while (next < count && stronger[next].end() <= at) ++next;
-      const Extent taken = next < count ? stronger[next] : Extent{UINT64_MAX, 0};
+      const SymbolRange taken = next < count ? stronger[next] : SymbolRange{UINT64_MAX, 0};
       const std::uint64_t end = std::min(extent.end(), taken.start);
       if (end > at) stronger.push_back({at, static_cast<std::uint32_t>(end - at), extent.name});
       at = taken.end();
     }
   }
   std::ranges::inplace_merge(stronger, stronger.begin() + static_cast<std::ptrdiff_t>(count), {},
-                             &Extent::start);
+                             &SymbolRange::start);
 }
 
 /// The start of the first of the sorted extents after `address`.
 std::uint64_t next_start(const Extents& extents, std::uint64_t address) {
-  const auto next = std::ranges::upper_bound(extents, address, {}, &Extent::start);
+  const auto next = std::ranges::upper_bound(extents, address, {}, &SymbolRange::start);
   return next == extents.end() ? UINT64_MAX : next->start;
 }
 
@@ -141,13 +141,13 @@ class FunctionReader {
   /// Sorts, outer extents first, and keeps one name of each set of aliases.
   static void drop_aliases(Extents& extents, const Bytes& names) {
     constexpr int kMostCompared = 16;
-    std::ranges::sort(extents, [](const Extent& a, const Extent& b) {
+    std::ranges::sort(extents, [](const SymbolRange& a, const SymbolRange& b) {
       return std::tie(a.start, b.size, a.name) < std::tie(b.start, a.size, b.name);
     });
     std::size_t kept = 0;
     int compared = 0;
-    for (const Extent& extent : extents) {
-      Extent* last = kept > 0 ? &extents[kept - 1] : nullptr;
+    for (const SymbolRange& extent : extents) {
+      SymbolRange* last = kept > 0 ? &extents[kept - 1] : nullptr;
       if (last == nullptr || last->start != extent.start || last->size != extent.size) {
         extents[kept++] = extent;
         compared = 0;
@@ -163,9 +163,9 @@ class FunctionReader {
   /// that, a stripped file may hide any number of functions in between, so there it names nothing.
   Extents bound_labels(const Extents& functions) const {
     Extents bounded;
-    for (const Extent& label : labels_) {
+    for (const SymbolRange& label : labels_) {
       if (find_extent(functions, label.start) != nullptr) continue;
-      const Extent* frame = find_extent(bounds_, label.start);
+      const SymbolRange* frame = find_extent(bounds_, label.start);
       if (frame == nullptr && result_.stripped) continue;
       const std::uint64_t end =
           std::min({label.end(), next_start(labels_, label.start), next_start(functions, label.start),
@@ -185,12 +185,12 @@ class FunctionReader {
         add_extent(named, section.address, section.size, add_name(pool, section.name));
     }
     for (const PltStub& stub : stubs_) {
-      const Extent* chooser = stub.resolver != 0 ? find_extent(indirect_, stub.resolver) : nullptr;
+      const SymbolRange* chooser = stub.resolver != 0 ? find_extent(indirect_, stub.resolver) : nullptr;
       std::string target = chooser != nullptr ? names.c_string(chooser->name) : stub.target;
       target.resize(std::min(target.size(), target.find('@')));
       if (!target.empty()) add_extent(named, stub.start, stub.size, add_name(pool, target + "@plt"));
     }
-    std::ranges::stable_sort(named, {}, &Extent::start);
+    std::ranges::stable_sort(named, {}, &SymbolRange::start);
     return flatten(named);
   }
 

@@ -36,8 +36,9 @@ FileNames::FileNames(const ElfFile& code, const DebugFile& debug)
 Function FileNames::function_at(std::uint64_t offset, const std::string& module_name) const {
   const auto address = layout_.address_of(offset);
   if (!address) return bare_offset(offset, module_name);
-  const Extent* found = functions_.table.find(*address);
-  const Extent extent = found != nullptr && *address - found->start <= offset ? *found : Extent{*address, 1};
+  const SymbolRange* found = functions_.table.find(*address);
+  const SymbolRange extent =
+      found != nullptr && *address - found->start <= offset ? *found : SymbolRange{*address, 1};
   Function function{.start = offset - (*address - extent.start), .size = extent.size};
   function.name = demangle(functions_.table.name_of(extent));
   function.named = !function.name.empty();

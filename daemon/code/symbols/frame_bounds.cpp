@@ -38,7 +38,7 @@ class FrameWalker {
     return take_pointer(encoding);
   }
 
-  void walk(bool debug_frame, std::vector<Extent>& bounds) {
+  void walk(bool debug_frame, std::vector<SymbolRange>& bounds) {
     for (std::size_t records = 0; cursor_.left() >= 8 && records < 2 * kMostFunctions; ++records) {
       const std::uint64_t record = cursor_.position();
       std::uint64_t length = cursor_.take<std::uint32_t>();
@@ -111,11 +111,11 @@ class FrameWalker {
     return version == 1 ? cursor_.take<std::uint8_t>() : cursor_.take_leb128();
   }
 
-  void read_function(std::uint8_t encoding, std::vector<Extent>& bounds) {
+  void read_function(std::uint8_t encoding, std::vector<SymbolRange>& bounds) {
     const std::uint64_t start = take_pointer(encoding);
     const std::uint64_t size = take_number(encoding);
     // Linkers leave the records of discarded functions at address 0.
-    if (start != 0) add_extent(bounds, start, size, Extent::kNameless);
+    if (start != 0) add_extent(bounds, start, size, SymbolRange::kNameless);
   }
 
   Cursor cursor_;
@@ -124,7 +124,7 @@ class FrameWalker {
   std::unordered_map<std::uint64_t, std::uint8_t> encodings_;
 };
 
-void walk_eh_frame(const ElfFile& file, std::vector<Extent>& bounds) {
+void walk_eh_frame(const ElfFile& file, std::vector<SymbolRange>& bounds) {
   if (const Section* section = file.section(".eh_frame")) {
     FrameWalker(file.contents(*section), section->address, file.wide()).walk(false, bounds);
     return;
@@ -138,8 +138,8 @@ void walk_eh_frame(const ElfFile& file, std::vector<Extent>& bounds) {
 
 }  // namespace
 
-std::vector<Extent> frame_bounds(const ElfFile& file) {
-  std::vector<Extent> bounds;
+std::vector<SymbolRange> frame_bounds(const ElfFile& file) {
+  std::vector<SymbolRange> bounds;
   try {
     walk_eh_frame(file, bounds);
     if (const Section* section = file.section(".debug_frame")) {
@@ -148,9 +148,9 @@ std::vector<Extent> frame_bounds(const ElfFile& file) {
   } catch (const BadFile&) {
     // Each record stands alone, so those read so far are good.
   }
-  std::ranges::sort(bounds, {}, &Extent::start);
+  std::ranges::sort(bounds, {}, &SymbolRange::start);
   std::size_t kept = 0;
-  for (const Extent& bound : bounds) {
+  for (const SymbolRange& bound : bounds) {
     if (kept == 0 || bound.start >= bounds[kept - 1].end()) bounds[kept++] = bound;
   }
   bounds.resize(kept);

@@ -10,6 +10,6 @@ namespace pmc::symbols {
 
 /// The bounds of each function that has unwind data (.eh_frame, .debug_frame): sorted, disjoint and
 /// nameless. Damaged data yields what came before the damage.
-std::vector<Extent> frame_bounds(const ElfFile& file);
+std::vector<SymbolRange> frame_bounds(const ElfFile& file);
 
 }  // namespace pmc::symbols

@@ -27,7 +27,7 @@ GoHeader take_go_header(Cursor& cursor, bool wide) {
 
 }  // namespace
 
-std::vector<Extent> go_functions(const ElfFile& file, Scratch& pool) {
+std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool) {
   const Section* section = file.section(".gopclntab");
   if (section == nullptr) section = file.section(".data.rel.ro.gopclntab");
   if (section == nullptr) return {};
@@ -45,7 +45,7 @@ std::vector<Extent> go_functions(const ElfFile& file, Scratch& pool) {
   pool.append(names);
   add_name(pool, "");
 
-  std::vector<Extent> functions;
+  std::vector<SymbolRange> functions;
   Cursor details(table);
   index.seek(header.functions_offset);
   auto entry = index.take<std::uint32_t>();

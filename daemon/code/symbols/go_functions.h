@@ -10,6 +10,6 @@ namespace pmc::symbols {
 
 /// The functions in the table that Go's runtime (1.18 and later) keeps even in a stripped program.
 /// Their names are added to `pool`. Empty for other programs.
-std::vector<Extent> go_functions(const ElfFile& file, Scratch& pool);
+std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool);
 
 }  // namespace pmc::symbols

@@ -26,7 +26,7 @@ bool is_better_kernel_alias(std::string_view name, std::string_view other) {
 }
 
 /// Each function ends where the next begins, and the last at `end`.
-void end_at_next(std::vector<Extent>& extents, std::uint64_t end) {
+void end_at_next(std::vector<SymbolRange>& extents, std::uint64_t end) {
   for (std::size_t i = 0; i < extents.size(); ++i) {
     const std::uint64_t next = i + 1 < extents.size() ? extents[i + 1].start : end;
     extents[i].size = std::min<std::uint64_t>(next - extents[i].start, UINT32_MAX);
@@ -78,21 +78,21 @@ void KallsymsParser::add(Starts& starts, Scratch& pool, std::uint64_t address, s
     return;
   }
   if (!starts.extents.empty()) starts.extents.back().name = add_name(pool, starts.last_name);
-  add_extent(starts.extents, address, 1, Extent::kNameless);
+  add_extent(starts.extents, address, 1, SymbolRange::kNameless);
   starts.last_name = name;
 }
 
-std::vector<Extent> KallsymsParser::close(Starts& starts, Scratch& pool) {
+std::vector<SymbolRange> KallsymsParser::close(Starts& starts, Scratch& pool) {
   if (!starts.extents.empty()) starts.extents.back().name = add_name(pool, starts.last_name);
-  std::ranges::stable_sort(starts.extents, {}, &Extent::start);
-  const auto repeats = std::ranges::unique(starts.extents, {}, &Extent::start);
+  std::ranges::stable_sort(starts.extents, {}, &SymbolRange::start);
+  const auto repeats = std::ranges::unique(starts.extents, {}, &SymbolRange::start);
   starts.extents.erase(repeats.begin(), repeats.end());
   return std::move(starts.extents);
 }
 
 KernelSymbols KallsymsParser::finish() && {
-  std::vector<Extent> core = close(core_, core_names_);
-  std::erase_if(core, [&](const Extent& function) {
+  std::vector<SymbolRange> core = close(core_, core_names_);
+  std::erase_if(core, [&](const SymbolRange& function) {
     return function.start < result_.text_start || function.start >= result_.text_end;
   });
   end_at_next(core, result_.text_end);
@@ -101,7 +101,7 @@ KernelSymbols KallsymsParser::finish() && {
   std::vector<std::uint64_t> all_starts;
   for (auto& [owner, starts] : others_) {
     const auto& extents = result_.others[owner] = close(starts, other_names_);
-    for (const Extent& extent : extents) all_starts.push_back(extent.start);
+    for (const SymbolRange& extent : extents) all_starts.push_back(extent.start);
   }
   std::ranges::sort(all_starts);
   constexpr std::uint64_t kLongestFunction = 16 * kKernelPage;

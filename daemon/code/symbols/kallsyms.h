@@ -18,7 +18,7 @@ struct KernelSymbols {
   SymbolTable core;
   /// By the name in brackets: a module, "bpf" or "__builtin__ftrace". Sorted and disjoint. The
   /// kernel gives no sizes, so where no symbol of the same owner follows, one ends with its page.
-  std::map<std::string, std::vector<Extent>, std::less<>> others;
+  std::map<std::string, std::vector<SymbolRange>, std::less<>> others;
   Bytes other_names;
 };
 
@@ -33,12 +33,12 @@ class KallsymsParser {
  private:
   /// Addresses in the order read; the name of the last is held back in case a better alias follows.
   struct Starts {
-    std::vector<Extent> extents;
+    std::vector<SymbolRange> extents;
     std::string last_name;
   };
   void parse_line(std::string_view line);
   static void add(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name);
-  static std::vector<Extent> close(Starts& starts, Scratch& pool);
+  static std::vector<SymbolRange> close(Starts& starts, Scratch& pool);
 
   bool wants_core_;
   std::string partial_line_;

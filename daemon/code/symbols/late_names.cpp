@@ -52,7 +52,7 @@ std::optional<Function> LateNames::name(const Module& module, const Function& st
   const Source& source = source_of(module);
   if (source.table.empty()) return std::nullopt;
   const auto address = source.layout ? source.layout->address_of(offset) : address_from_name(stored, offset);
-  const Extent* extent = address ? source.table.find(*address) : nullptr;
+  const SymbolRange* extent = address ? source.table.find(*address) : nullptr;
   if (extent == nullptr) return std::nullopt;
   std::string name = demangle(source.table.name_of(*extent));
   if (name.empty()) return std::nullopt;

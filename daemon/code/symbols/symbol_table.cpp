@@ -6,14 +6,15 @@
 
 namespace pmc::symbols {
 
-void add_extent(std::vector<Extent>& extents, std::uint64_t start, std::uint64_t size, std::uint32_t name) {
+void add_extent(std::vector<SymbolRange>& extents, std::uint64_t start, std::uint64_t size,
+                std::uint32_t name) {
   if (size == 0 || size > UINT32_MAX || start + size < start) return;
   if (extents.size() >= kMostFunctions) throw BadFile("has more than 2,000,000 functions");
   extents.push_back({start, static_cast<std::uint32_t>(size), name});
 }
 
-const Extent* find_extent(const std::vector<Extent>& extents, std::uint64_t address) {
-  const auto after = std::ranges::upper_bound(extents, address, {}, &Extent::start);
+const SymbolRange* find_extent(const std::vector<SymbolRange>& extents, std::uint64_t address) {
+  const auto after = std::ranges::upper_bound(extents, address, {}, &SymbolRange::start);
   return after != extents.begin() && after[-1].holds(address) ? &after[-1] : nullptr;
 }
 
@@ -24,12 +25,12 @@ std::uint32_t add_name(Scratch& pool, std::string_view name) {
   return place;
 }
 
-SymbolTable::SymbolTable(std::vector<Extent> extents, Bytes names)
+SymbolTable::SymbolTable(std::vector<SymbolRange> extents, Bytes names)
     : extents_(std::move(extents)), names_(std::move(names)) {
   extents_.shrink_to_fit();
 }
 
-std::string SymbolTable::name_of(const Extent& extent) const {
+std::string SymbolTable::name_of(const SymbolRange& extent) const {
   try {
     return names_.c_string(extent.name);
   } catch (const BadFile&) {
@@ -40,7 +41,7 @@ std::string SymbolTable::name_of(const Extent& extent) const {
 std::size_t SymbolTable::memory() const {
   // A scratch file is charged a nominal amount, so that a budget bounds their number too.
   constexpr std::size_t kPerScratchFile = 128U << 10U;
-  return sizeof *this + extents_.size() * sizeof(Extent) +
+  return sizeof *this + extents_.size() * sizeof(SymbolRange) +
          (names_.fd() < 0 ? names_.size() : kPerScratchFile);
 }
 

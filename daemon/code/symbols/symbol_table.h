@@ -14,7 +14,7 @@
 namespace pmc::symbols {
 
 /// A stretch of code, and where its name lies in a pool of NUL-ended strings.
-struct Extent {
+struct SymbolRange {
   static constexpr std::uint32_t kNameless = UINT32_MAX;
 
   std::uint64_t start = 0;
@@ -29,10 +29,11 @@ struct Extent {
 inline constexpr std::size_t kMostFunctions = 2'000'000;
 
 /// Appends, or throws BadFile beyond kMostFunctions. Drops an extent that is empty or wraps.
-void add_extent(std::vector<Extent>& extents, std::uint64_t start, std::uint64_t size, std::uint32_t name);
+void add_extent(std::vector<SymbolRange>& extents, std::uint64_t start, std::uint64_t size,
+                std::uint32_t name);
 
 /// The one among sorted, disjoint extents that holds `address`, or null.
-const Extent* find_extent(const std::vector<Extent>& extents, std::uint64_t address);
+const SymbolRange* find_extent(const std::vector<SymbolRange>& extents, std::uint64_t address);
 
 /// Adds a name to a pool and returns its place.
 std::uint32_t add_name(Scratch& pool, std::string_view name);
@@ -41,16 +42,18 @@ class SymbolTable {
  public:
   SymbolTable() = default;
   /// The extents are sorted and disjoint.
-  SymbolTable(std::vector<Extent> extents, Bytes names);
+  SymbolTable(std::vector<SymbolRange> extents, Bytes names);
 
-  [[nodiscard]] const Extent* find(std::uint64_t address) const { return find_extent(extents_, address); }
+  [[nodiscard]] const SymbolRange* find(std::uint64_t address) const {
+    return find_extent(extents_, address);
+  }
   /// As the linker spells it; empty if it has none.
-  [[nodiscard]] std::string name_of(const Extent& extent) const;
+  [[nodiscard]] std::string name_of(const SymbolRange& extent) const;
   [[nodiscard]] bool empty() const { return extents_.empty(); }
   [[nodiscard]] std::size_t memory() const;
 
  private:
-  std::vector<Extent> extents_;
+  std::vector<SymbolRange> extents_;
   Bytes names_;
 };
 

@@ -41,7 +41,7 @@ std::vector<uint8_t> signal_frame_program() {
   return program;
 }
 
-std::vector<uint32_t> read_instructions(const ElfHeaders& file, const Extent& code) {
+std::vector<uint32_t> read_instructions(const ElfHeaders& file, const LoadedRange& code) {
   std::vector<uint32_t> words(std::min(code.size, kMaxTracedBytes) / kInstructionBytes);
   file.read(code.offset, words.data(), words.size() * kInstructionBytes);
   return words;
@@ -65,7 +65,7 @@ void StockCode::add_arm64(Origin origin) {
   if (const auto text = origin == Origin::vdso ? code_of_section(".text") : std::nullopt) add_vdso(*text);
 }
 
-void StockCode::add_traced(Extent code) {
+void StockCode::add_traced(LoadedRange code) {
   const std::vector<uint32_t> words = read_instructions(file_, code);
   code.size = words.size() * kInstructionBytes;
   if (!words.empty()) add(code, kArm64Prelude, trace_arm64_frames(words));
@@ -73,7 +73,7 @@ void StockCode::add_traced(Extent code) {
 
 // A walk looks up a return address less 1, so the trampoline's rule starts an instruction early. The
 // kernel puts a nop there for that purpose.
-void StockCode::add_vdso(const Extent& text) {
+void StockCode::add_vdso(const LoadedRange& text) {
   const std::vector<uint32_t> words = read_instructions(file_, text);
   const auto found = std::ranges::search(words, kSignalReturn);
   if (!found || found.begin() == words.begin()) return add_traced(text);

@@ -67,11 +67,11 @@ const Elf64_Phdr* ElfHeaders::segment(uint32_t type) const {
   return found == segments_.end() ? nullptr : &*found;
 }
 
-std::optional<Extent> ElfHeaders::loaded_from(uint64_t address, uint32_t flags) const {
+std::optional<LoadedRange> ElfHeaders::loaded_from(uint64_t address, uint32_t flags) const {
   for (const Elf64_Phdr& each : segments_) {
     const uint64_t inside = address - each.p_vaddr;
     if (each.p_type == PT_LOAD && (each.p_flags & flags) == flags && inside < each.p_filesz)
-      return Extent{address, each.p_offset + inside, each.p_filesz - inside};
+      return LoadedRange{address, each.p_offset + inside, each.p_filesz - inside};
   }
   return std::nullopt;
 }

@@ -16,7 +16,7 @@
 namespace pmc::unwind {
 
 /// Bytes of the file that are loaded at an address.
-struct Extent {
+struct LoadedRange {
   uint64_t address = 0;
   uint64_t offset = 0;
   uint64_t size = 0;
@@ -36,7 +36,7 @@ class ElfHeaders {
   [[nodiscard]] const Elf64_Shdr* section(std::string_view name) const;
   [[nodiscard]] const Elf64_Phdr* segment(uint32_t type) const;
   /// From the address to the end of the loaded segment that holds it, which must have these PF_ flags.
-  [[nodiscard]] std::optional<Extent> loaded_from(uint64_t address, uint32_t flags) const;
+  [[nodiscard]] std::optional<LoadedRange> loaded_from(uint64_t address, uint32_t flags) const;
 
   /// Throws Error unless all the bytes are there.
   void read(uint64_t offset, void* to, size_t size) const;

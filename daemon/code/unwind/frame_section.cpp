@@ -63,9 +63,9 @@ uint64_t read_address(ByteReader& reader, uint8_t encoding, uint64_t here) {
 }
 
 /// Without section headers, the index that exceptions use tells where .eh_frame starts. A zero ends it.
-std::optional<Extent> find_eh_frame(const ElfHeaders& file) {
+std::optional<LoadedRange> find_eh_frame(const ElfHeaders& file) {
   if (const Elf64_Shdr* section = file.section(".eh_frame"))
-    return Extent{section->sh_addr, section->sh_offset, section->sh_size};
+    return LoadedRange{section->sh_addr, section->sh_offset, section->sh_size};
   const Elf64_Phdr* index = file.segment(PT_GNU_EH_FRAME);
   std::array<uint8_t, 12> head{};
   constexpr size_t kEncodingAt = 1, kPointerAt = 4;

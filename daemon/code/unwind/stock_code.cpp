@@ -13,14 +13,14 @@ StockCode::StockCode(const ElfHeaders& file, Origin origin) : file_(file) {
   }
 }
 
-std::optional<Extent> StockCode::code_of_section(std::string_view name) const {
+std::optional<LoadedRange> StockCode::code_of_section(std::string_view name) const {
   const Elf64_Shdr* section = file_.section(name);
   auto code = section ? file_.loaded_from(section->sh_addr, PF_X) : std::nullopt;
   if (code) code->size = std::min<uint64_t>({code->size, section->sh_size, UINT32_MAX});
   return code;
 }
 
-void StockCode::add(const Extent& code, const Prelude& prelude, std::vector<uint8_t> program) {
+void StockCode::add(const LoadedRange& code, const Prelude& prelude, std::vector<uint8_t> program) {
   const std::vector<uint8_t>& kept = programs_.emplace_back(std::move(program));
   functions_.push_back({code.offset, &prelude, kept.data(), static_cast<uint32_t>(kept.size()),
                         static_cast<uint32_t>(code.size)});

@@ -32,11 +32,11 @@ class StockCode {
   void add_stubs(std::string_view section);
 
   void add_arm64(Origin origin);
-  void add_traced(Extent code);
-  void add_vdso(const Extent& text);
+  void add_traced(LoadedRange code);
+  void add_vdso(const LoadedRange& text);
 
-  [[nodiscard]] std::optional<Extent> code_of_section(std::string_view name) const;
-  void add(const Extent& code, const Prelude& prelude, std::vector<uint8_t> program);
+  [[nodiscard]] std::optional<LoadedRange> code_of_section(std::string_view name) const;
+  void add(const LoadedRange& code, const Prelude& prelude, std::vector<uint8_t> program);
 
   const ElfHeaders& file_;
   std::deque<std::vector<uint8_t>> programs_;

@@ -30,7 +30,7 @@ constexpr std::array<std::string_view, 3> kEntryOpenings{
 constexpr uint64_t kEntryBytes = 96;
 constexpr uint64_t kMaxInitializerBytes = 255;
 
-std::string read_code(const ElfHeaders& file, const Extent& code, uint64_t limit) {
+std::string read_code(const ElfHeaders& file, const LoadedRange& code, uint64_t limit) {
   std::string bytes(std::min(code.size, limit), '\0');
   file.read(code.offset, bytes.data(), bytes.size());
   return bytes;

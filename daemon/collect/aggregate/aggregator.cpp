@@ -11,7 +11,7 @@ std::uint64_t hash_of(const void* pointer) {
   return mix(0, reinterpret_cast<std::uintptr_t>(pointer));
 }
 
-std::uint64_t hash_of(const Place& place) {
+std::uint64_t hash_of(const CodeLocation& place) {
   return mix(hash_of(place.image.get()), place.offset);
 }
 
@@ -50,12 +50,12 @@ std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
   return at;
 }
 
-std::uint32_t Aggregator::intern(const Place& place) {
-  std::vector<Place>& places = tally_.places;
+std::uint32_t Aggregator::intern(const CodeLocation& place) {
+  std::vector<CodeLocation>& locations = tally_.locations;
   const std::uint32_t at = place_index_.find_or_add(hash_of(place), [&](std::uint32_t known) {
-    return places[known].offset == place.offset && places[known].image == place.image;
+    return locations[known].offset == place.offset && locations[known].image == place.image;
   });
-  if (at == places.size()) places.push_back(place);
+  if (at == locations.size()) locations.push_back(place);
   return at;
 }
 
@@ -63,7 +63,8 @@ std::uint32_t Aggregator::intern(const Callers& callers) {
   scratch_.truncated = callers.truncated;
   scratch_.frames.clear();
   std::uint64_t hash = 0;
-  for (const Place& place : callers.places) hash = mix(hash, scratch_.frames.emplace_back(intern(place)) + 1);
+  for (const CodeLocation& place : callers.locations)
+    hash = mix(hash, scratch_.frames.emplace_back(intern(place)) + 1);
   std::vector<Stack>& stacks = tally_.window.stacks;
   const std::uint32_t at =
       stack_index_.find_or_add(hash, [&](std::uint32_t known) { return stacks[known] == scratch_; });
@@ -71,7 +72,7 @@ std::uint32_t Aggregator::intern(const Callers& callers) {
   return at;
 }
 
-void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place,
+void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, CodeLocation place,
                      const Callers* callers) {
   const std::uint64_t hash = hash_of(place);
   place_index_.prefetch_slot(hash);
@@ -91,14 +92,14 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
 }
 
 void Aggregator::add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task,
-                     const Place& place) {
+                     const CodeLocation& place) {
   unsampled_.push_back(
       {{.task = intern(task), .frame = intern(place), .event = unsampled.event}, 0, unsampled.total});
 }
 
 void Aggregator::count_waiting() {
   std::vector<Count>& counts = tally_.window.counts;
-  for (const Waiting& each : waiting_) place_index_.prefetch_entry(each.hash, tally_.places);
+  for (const Waiting& each : waiting_) place_index_.prefetch_entry(each.hash, tally_.locations);
   for (Waiting& each : waiting_) {
     each.key.frame = intern(each.place);
     each.hash = hash_of(each.key);
@@ -119,18 +120,18 @@ void Aggregator::count_waiting() {
 }
 
 void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
-                                std::span<const OperationPlaces> places) {
+                                std::span<const OperationLocations> locations) {
   auto branches_left = static_cast<std::uint64_t>(
       std::ranges::count_if(sample.operations, is_branch, &SampledOperation::outcome));
   std::uint64_t weight_left = sample.weight;
   std::vector<Operation>& sums = tally_.window.operations;
-  for (std::size_t i = 0; i < places.size(); ++i) {
+  for (std::size_t i = 0; i < locations.size(); ++i) {
     const SampledOperation& sampled = sample.operations[i];
     Operation one{{key_of(sampled, sample), 1, sample.weight}, sampled.outcome, 0, 0, sampled.latency};
     one.count.key.task = intern(task);
-    one.count.key.frame = intern(places[i].instruction);
+    one.count.key.frame = intern(locations[i].instruction);
     if (is_branch(sampled.outcome)) {
-      one.target = intern(places[i].target);
+      one.target = intern(locations[i].target);
       one.count.total = weight_left / branches_left--;
       weight_left -= one.count.total;
     } else if (!is_kernel_address(sampled.operand)) {

@@ -14,20 +14,20 @@ namespace pmc::aggregate {
 
 /// The callers of a sampled instruction, innermost first.
 struct Callers {
-  std::vector<Place> places;
+  std::vector<CodeLocation> locations;
   bool truncated = false;
 };
 
 /// Where an operation's instruction lies, and a branch's target.
-struct OperationPlaces {
-  Place instruction;
-  Place target;
+struct OperationLocations {
+  CodeLocation instruction;
+  CodeLocation target;
 };
 
 /// A measure of the memory that a tally takes.
 inline std::size_t entries_of(const Tally& tally) {
   const Window& window = tally.window;
-  return window.counts.size() + window.stacks.size() + 2 * window.operations.size() + tally.places.size() +
+  return window.counts.size() + window.stacks.size() + 2 * window.operations.size() + tally.locations.size() +
          tally.rows.size();
 }
 
@@ -40,26 +40,26 @@ class Aggregator {
   explicit Aggregator(bool keep_rows) : keep_rows_(keep_rows) {}
 
   /// `callers` is null for a sample without a stack.
-  void add(const Sample& sample, const std::shared_ptr<const Task>& task, Place place,
+  void add(const Sample& sample, const std::shared_ptr<const Task>& task, CodeLocation place,
            const Callers* callers = nullptr);
 
   /// Gives a count with no samples.
-  void add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task, const Place& place);
+  void add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task, const CodeLocation& place);
   /// `places` has an entry for each of the sample's operations.
   void add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
-                      std::span<const OperationPlaces> places);
+                      std::span<const OperationLocations> locations);
 
   [[nodiscard]] bool full() const {
     return entries_of(tally_) + stack_frames_ / kFramesInAnEntry >= kMostEntries;
   }
 
-  /// The window's tasks, places, stacks, counts, operations and rows. The next sample begins a new one.
+  /// The window's tasks, locations, stacks, counts, operations and rows. The next sample begins a new one.
   Tally take();
 
  private:
   /// A sample that has yet to be looked up.
   struct Waiting {
-    Place place;
+    CodeLocation place;
     CountKey key;
     std::uint64_t weight = 0;
     std::uint64_t hash = 0;
@@ -67,7 +67,7 @@ class Aggregator {
 
   void count_waiting();
   std::uint32_t intern(const std::shared_ptr<const Task>& task);
-  std::uint32_t intern(const Place& place);
+  std::uint32_t intern(const CodeLocation& place);
   std::uint32_t intern(const Callers& callers);
 
   static constexpr std::size_t kFramesInAnEntry = 12;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/aggregate/ledger.h"
+#include "collect/aggregate/span_tracker.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace pmc::aggregate {
 
-Ledger::Ledger(const std::vector<Event>& events, Nanos start) : since_(start) {
+SpanTracker::SpanTracker(const std::vector<Event>& events, Nanos start) : since_(start) {
   for (const Event& event : events) {
     groups_.push_back(event.group);
     blank_.push_back({event.name, event.meaning, event.unit, event.period,
@@ -15,7 +15,7 @@ Ledger::Ledger(const std::vector<Event>& events, Nanos start) : since_(start) {
   spans_ = blank_;
 }
 
-void Ledger::select(Nanos time, std::optional<std::uint32_t> group) {
+void SpanTracker::select(Nanos time, std::optional<std::uint32_t> group) {
   time = std::max(time, since_);
   for (std::size_t event = 0; selected_ && event < groups_.size(); ++event) {
     if (groups_[event] == *selected_ || groups_[event] == kEveryGroup) spans_[event].active += time - since_;
@@ -24,23 +24,23 @@ void Ledger::select(Nanos time, std::optional<std::uint32_t> group) {
   selected_ = group;
 }
 
-void Ledger::add(const Loss& loss) {
+void SpanTracker::add(const Loss& loss) {
   spans_.at(loss.event).lost.at(static_cast<std::size_t>(loss.reason)) += loss.samples;
 }
 
-void Ledger::add(const Throttle& throttle) {
+void SpanTracker::add(const Throttle& throttle) {
   spans_.at(throttle.event).throttled += throttle.duration;
   if (throttle.frequency == 0) return;
   spans_.at(throttle.event).frequency = blank_.at(throttle.event).frequency = throttle.frequency;
 }
 
-void Ledger::add(const Starvation& starvation) {
+void SpanTracker::add(const Starvation& starvation) {
   select(starvation.time, selected_);
   Nanos& active = spans_.at(starvation.event).active;
   active -= static_cast<Nanos>(static_cast<double>(active) * std::clamp(starvation.share, 0.0, 1.0));
 }
 
-std::vector<EventSpan> Ledger::take(Nanos time) {
+std::vector<EventSpan> SpanTracker::take(Nanos time) {
   select(time, selected_);
   return std::exchange(spans_, blank_);
 }

@@ -11,10 +11,10 @@
 namespace pmc::aggregate {
 
 /// Calls come in time order.
-class Ledger {
+class SpanTracker {
  public:
   /// Rotation group 0 counts from `start`.
-  Ledger(const std::vector<Event>& events, Nanos start);
+  SpanTracker(const std::vector<Event>& events, Nanos start);
 
   /// From `time` on `group` counts, or none does.
   void select(Nanos time, std::optional<std::uint32_t> group);

@@ -33,12 +33,12 @@ class OpaqueImage : public Image {
   Module module_;
 };
 
-/// The indices of the places, by image and then by offset.
-std::vector<std::uint32_t> in_naming_order(const std::vector<Place>& places) {
-  std::vector<std::uint32_t> order(places.size());
+/// The indices of the locations, by image and then by offset.
+std::vector<std::uint32_t> in_naming_order(const std::vector<CodeLocation>& locations) {
+  std::vector<std::uint32_t> order(locations.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {},
-                    [&](std::uint32_t i) { return std::pair(places[i].image.get(), places[i].offset); });
+  std::ranges::sort(
+      order, {}, [&](std::uint32_t i) { return std::pair(locations[i].image.get(), locations[i].offset); });
   return order;
 }
 
@@ -52,7 +52,7 @@ struct Attribution::Parts {
   [[nodiscard]] bool tells_cgroup(const Sample& sample) const;
   void update_cgroup(process::Process& process);
   void describe(const Sample& sample, process::Process& process, process::Thread& thread);
-  Place locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
+  CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
 
   const Options options;
   const std::shared_ptr<FileImages> files;
@@ -169,7 +169,8 @@ const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
   return thread.task;
 }
 
-Place Attribution::Parts::locate_in(process::Process& process, const Sample& sample, std::uint64_t address) {
+CodeLocation Attribution::Parts::locate_in(process::Process& process, const Sample& sample,
+                                           std::uint64_t address) {
   process::Range* range = process.space.find(address);
   if (range == nullptr) {
     processes.rescan(process, sample.time);
@@ -196,11 +197,11 @@ Place Attribution::Parts::locate_in(process::Process& process, const Sample& sam
   return {range->image, address - range->start + range->offset};
 }
 
-Place Attribution::locate(const Sample& sample, std::uint64_t address, Mode mode) {
+CodeLocation Attribution::locate(const Sample& sample, std::uint64_t address, Mode mode) {
   if (mode == Mode::kernel) return parts_->kernel.locate(address, sample.time);
   if (mode == Mode::guest) return {parts_->guest, 0};
   process::Process* process = parts_->processes.trusted(sample.pid, sample.time);
-  return process != nullptr ? parts_->locate_in(*process, sample, address) : Place{};
+  return process != nullptr ? parts_->locate_in(*process, sample, address) : CodeLocation{};
 }
 
 const process::Process* Attribution::process_of(const Sample& sample) {
@@ -208,12 +209,12 @@ const process::Process* Attribution::process_of(const Sample& sample) {
 }
 
 void Attribution::name(Tally& tally) {
-  const std::vector<Place>& places = tally.places;
-  const std::vector<std::uint32_t> order = in_naming_order(places);
+  const std::vector<CodeLocation>& locations = tally.locations;
+  const std::vector<std::uint32_t> order = in_naming_order(locations);
   const auto each_image = [&](const auto& use) {
     for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-      const auto& image = places[*first].image;
-      last = std::find_if(first, order.end(), [&](std::uint32_t i) { return places[i].image != image; });
+      const auto& image = locations[*first].image;
+      last = std::find_if(first, order.end(), [&](std::uint32_t i) { return locations[i].image != image; });
       use(image ? *image : *parts_->unknown, std::span(first, last));
     }
   };
@@ -227,10 +228,10 @@ void Attribution::name(Tally& tally) {
   for (Task& task : tally.window.tasks) task.container = parts_->cgroups->container_of(task.cgroup);
   FrameWriter writer(tally.window);
   parts_->jit.name_late(writer);
-  tally.window.frames.resize(places.size());
+  tally.window.frames.resize(locations.size());
   each_image([&](Image& image, std::span<const std::uint32_t> indices) {
     std::vector<std::uint64_t> offsets;
-    for (const std::uint32_t i : indices) offsets.push_back(places[i].offset);
+    for (const std::uint32_t i : indices) offsets.push_back(locations[i].offset);
     const std::vector<Frame> frames = image.name(offsets, writer);
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });

@@ -41,7 +41,7 @@ class Attribution {
   /// Never null, and the same pointer until one of its names changes. Valid until the next call.
   const std::shared_ptr<const Task>& task_of(const Sample& sample);
   /// Where `address` lay, in the sample's process or in the kernel, at the sample's time.
-  Place locate(const Sample& sample, std::uint64_t address, Mode mode);
+  CodeLocation locate(const Sample& sample, std::uint64_t address, Mode mode);
 
   /// The sample's process; null unless its mappings at that time are known. Valid until the next record.
   const process::Process* process_of(const Sample& sample);

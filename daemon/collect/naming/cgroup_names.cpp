@@ -24,7 +24,7 @@ void CgroupNames::scan_soon() {
   const Nanos now = os::monotonic_now();
   if (now < next_scan_) return;
   next_scan_ = now + kScanCgroupsEvery;
-  errands_.post(0, [self = shared_from_this()] { self->scan(); });
+  io_pool_.post(0, [self = shared_from_this()] { self->scan(); });
 }
 
 void CgroupNames::add(const NewCgroup& cgroup) {
@@ -43,7 +43,7 @@ std::optional<std::string> CgroupNames::path_of(std::uint64_t id) {
 }
 
 void CgroupNames::read_soon(std::uint32_t pid) {
-  errands_.post(0, [self = shared_from_this(), pid] {
+  io_pool_.post(0, [self = shared_from_this(), pid] {
     Membership found{.read = os::monotonic_now()};
     found.path = process::read_cgroup_of(pid);
     if (found.path.empty()) return;
@@ -73,7 +73,7 @@ std::string CgroupNames::container_of(const std::string& path) {
   if (container.name) return *container.name;
   if (now - container.asked >= kAskRuntimeEvery) {
     container.asked = now;
-    errands_.post(std::hash<std::string>()(path), [self = shared_from_this(), path] {
+    io_pool_.post(std::hash<std::string>()(path), [self = shared_from_this(), path] {
       auto name = process::container_in_runtime(path);
       const std::lock_guard found(self->mutex_);
       self->containers_[path].name = std::move(name);

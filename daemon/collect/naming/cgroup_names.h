@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "base/model/record.h"
-#include "collect/naming/errands.h"
+#include "collect/naming/io_pool.h"
 #include "collect/process/cgroups.h"
 
 namespace pmc::collect {
@@ -28,9 +28,9 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   /// The best name known by now. If a runtime may have a better one, it is soon asked.
   std::string container_of(const std::string& path);
 
-  void supervise() { errands_.supervise(); }
-  void wait() { errands_.wait(5 * kSecond); }
-  void stop() { errands_.stop(); }
+  void supervise() { io_pool_.supervise(); }
+  void wait() { io_pool_.wait(5 * kSecond); }
+  void stop() { io_pool_.stop(); }
 
  private:
   struct Container {
@@ -44,7 +44,7 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   /// Called with the mutex held.
   void scan_soon();
 
-  Errands errands_;
+  IoPool io_pool_;
   std::mutex mutex_;
   process::CgroupPaths paths_;
   process::CgroupPaths recent_;   ///< Announced by records, and perhaps gone already.

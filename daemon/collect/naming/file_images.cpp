@@ -373,7 +373,7 @@ void FileImages::evict(Nanos now) {
 }
 
 void FileImages::supervise() {
-  for (Errands* errands : {&opener_, &loader_, &fetcher_}) errands->supervise();
+  for (IoPool* io_pool : {&opener_, &loader_, &fetcher_}) io_pool->supervise();
   const Nanos now = os::monotonic_now();
   if (now < next_sweep_) return;
   next_sweep_ = now + kSweepEvery;
@@ -388,7 +388,7 @@ void FileImages::wait() {
 }
 
 void FileImages::stop() {
-  for (Errands* errands : {&opener_, &loader_, &fetcher_}) errands->stop();
+  for (IoPool* io_pool : {&opener_, &loader_, &fetcher_}) io_pool->stop();
 }
 
 }  // namespace pmc::collect

@@ -14,8 +14,8 @@
 
 #include "base/model/record.h"
 #include "code/symbols/file_names.h"
-#include "collect/naming/errands.h"
 #include "collect/naming/image.h"
+#include "collect/naming/io_pool.h"
 
 namespace pmc::collect {
 
@@ -113,9 +113,9 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   const std::vector<std::string> debug_dirs_;
   const bool with_tables_;
   const std::size_t most_held_;
-  Errands opener_;
-  Errands loader_;
-  Errands fetcher_;
+  IoPool opener_;
+  IoPool loader_;
+  IoPool fetcher_;
   std::atomic<Nanos> next_sweep_ = 0;
 
   std::mutex mutex_;

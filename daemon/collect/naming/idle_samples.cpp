@@ -20,7 +20,7 @@ constexpr double kIdleBlockShare = 0.05;
 
 class IdleSorter {
  public:
-  explicit IdleSorter(Tally& tally) : places_(tally.places), window_(tally.window) {
+  explicit IdleSorter(Tally& tally) : locations_(tally.locations), window_(tally.window) {
     for (const Count& count : window_.counts) {
       if (count.key.context != Context::idle) continue;
       samples_by_event_[count.key.event] += count.samples;
@@ -46,7 +46,7 @@ class IdleSorter {
   using Block = std::pair<std::uint16_t, std::uint64_t>;
 
   [[nodiscard]] Block block_of(const CountKey& key) const {
-    return {key.event, places_[key.frame].offset / kIdleBlockBytes};
+    return {key.event, locations_[key.frame].offset / kIdleBlockBytes};
   }
 
   Clue clue_at(std::uint32_t frame) {
@@ -126,7 +126,7 @@ class IdleSorter {
     return *index;
   }
 
-  const std::vector<Place>& places_;
+  const std::vector<CodeLocation>& locations_;
   Window& window_;
   std::map<std::uint16_t, std::uint64_t> samples_by_event_;
   std::map<Block, std::uint64_t> samples_by_block_;

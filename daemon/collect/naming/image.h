@@ -55,7 +55,7 @@ class Image {
   virtual Unwinding unwinding(bool /*wait*/) { return {.known = true}; }
   /// Whether its names may be written long after it ran. They fit best while its window is still open.
   [[nodiscard]] virtual bool is_named_late() const { return false; }
-  /// Starts the errands that name() depends on.
+  /// Starts the io_pool that name() depends on.
   virtual void prepare() {}
   /// A frame for each of the sorted offsets, from what is known by now. It waits for no file.
   virtual std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) = 0;

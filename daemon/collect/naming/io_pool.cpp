@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/naming/errands.h"
+#include "collect/naming/io_pool.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -18,14 +18,14 @@
 namespace pmc::collect {
 
 /// A job counts as blocked by how long its thread has used no CPU, so a slow machine is no cause.
-class Errands::Crew : public std::enable_shared_from_this<Crew> {
+class IoPool::Workers : public std::enable_shared_from_this<Workers> {
  public:
   bool post(std::uint64_t lane, Job job, Nanos delay) {
     const Nanos now = os::monotonic_now();
     const std::lock_guard lock(mutex_);
     if (stopped_ || queue_.size() >= kMostWaiting || is_given_up(lane, now)) return false;
     const auto added = queue_.emplace(now + delay, Entry{lane, std::move(job)});
-    if (workers_.empty()) hire();
+    if (workers_.empty()) spawn();
     if (added == queue_.begin() || workers_.size() > 1) work_.notify_one();
     return true;
   }
@@ -101,10 +101,10 @@ class Errands::Crew : public std::enable_shared_from_this<Crew> {
       if (std::exchange(worker.cpu_time, cpu_time) != cpu_time) worker.progressed = now;
     }
     const auto blocked = [&](const Worker& worker) { return worker.blocked_for(kReplaceAfter, now); };
-    if (!queue_.empty() && workers_.size() < kMostThreads && std::ranges::all_of(workers_, blocked)) hire();
+    if (!queue_.empty() && workers_.size() < kMostThreads && std::ranges::all_of(workers_, blocked)) spawn();
   }
 
-  void hire() {
+  void spawn() {
     // Signals are for the threads that asked for them.
     sigset_t all;
     sigset_t before;
@@ -177,26 +177,26 @@ class Errands::Crew : public std::enable_shared_from_this<Crew> {
   bool stopped_ = false;
 };
 
-Errands::Errands() : crew_(std::make_shared<Crew>()) {}
+IoPool::IoPool() : workers_(std::make_shared<Workers>()) {}
 
-Errands::~Errands() {
-  crew_->stop();
+IoPool::~IoPool() {
+  workers_->stop();
 }
 
-bool Errands::post(std::uint64_t lane, Job job, Nanos delay) {
-  return crew_->post(lane, std::move(job), delay);
+bool IoPool::post(std::uint64_t lane, Job job, Nanos delay) {
+  return workers_->post(lane, std::move(job), delay);
 }
 
-void Errands::supervise() {
-  crew_->supervise();
+void IoPool::supervise() {
+  workers_->supervise();
 }
 
-void Errands::wait(Nanos limit) {
-  crew_->wait(limit);
+void IoPool::wait(Nanos limit) {
+  workers_->wait(limit);
 }
 
-void Errands::stop() {
-  crew_->stop();
+void IoPool::stop() {
+  workers_->stop();
 }
 
 }  // namespace pmc::collect

@@ -12,14 +12,14 @@ namespace pmc::collect {
 /// Runs jobs that touch files, one at a time and off the caller's thread. Any of them may block for
 /// ever; then another thread takes over, and only the jobs in the same lane stay behind. A job may
 /// outlive this object, so it must share the ownership of what it uses. Any thread may call.
-class Errands {
+class IoPool {
  public:
   using Job = std::function<void()>;
 
-  Errands();
-  Errands(const Errands&) = delete;
-  Errands& operator=(const Errands&) = delete;
-  ~Errands();
+  IoPool();
+  IoPool(const IoPool&) = delete;
+  IoPool& operator=(const IoPool&) = delete;
+  ~IoPool();
 
   /// False, and the job is dropped, if too many wait or its lane has long been blocked.
   bool post(std::uint64_t lane, Job job, Nanos delay = 0);
@@ -31,8 +31,8 @@ class Errands {
   void stop();
 
  private:
-  class Crew;
-  std::shared_ptr<Crew> crew_;
+  class Workers;
+  std::shared_ptr<Workers> workers_;
 };
 
 }  // namespace pmc::collect

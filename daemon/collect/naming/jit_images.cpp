@@ -31,7 +31,7 @@ constexpr Nanos kForgetMaplessAfter = kMinute;
 
 }  // namespace
 
-/// One program in one process. Its errands share a lane, so only one of them runs at a time.
+/// One program in one process. Its io_pool share a lane, so only one of them runs at a time.
 class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
  public:
   Runtime(std::uint32_t pid, Nanos since, const JitImages& owner)
@@ -39,7 +39,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
         pid_(pid),
         since_(since),
         identity_(fmt::format("jit:{}:{}", pid, os::wall_now())),
-        errands_(owner.errands_),
+        io_pool_(owner.io_pool_),
         map_(symbols::parse_perf_map, owner.memory_),
         dump_(symbols::parse_jitdump, owner.memory_) {}
 
@@ -48,7 +48,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   std::atomic<bool> has_file = false;
 
   void keep_looking(Nanos delay) {
-    errands_->post(
+    io_pool_->post(
         pid_,
         [self = shared_from_this()] {
           self->look();
@@ -63,7 +63,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
 
   void look_soon() {
     if (look_asked_.exchange(true)) return;
-    const bool posted = errands_->post(pid_, [self = shared_from_this()] {
+    const bool posted = io_pool_->post(pid_, [self = shared_from_this()] {
       self->look_asked_ = false;
       self->look();
     });
@@ -71,7 +71,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   }
 
   void open_dump(const Mapping& mapping) {
-    errands_->post(pid_, [self = shared_from_this(), mapping] {
+    io_pool_->post(pid_, [self = shared_from_this(), mapping] {
       if (self->closed_ || self->dump_.fd() >= 0) return;
       self->dump_.follow(os::open_located(process::locate_mapped_file(mapping, {}).place), false);
       if (self->dump_.fd() >= 0) self->has_file = true;
@@ -204,7 +204,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   const std::uint32_t pid_;
   const Nanos since_;
   const std::string identity_;
-  const std::shared_ptr<Errands> errands_;
+  const std::shared_ptr<IoPool> io_pool_;
   std::atomic<bool> look_asked_ = false;
   JitFollower map_;
   JitFollower dump_;
@@ -247,12 +247,12 @@ class JitImages::Slice : public Image {
 };
 
 JitImages::JitImages()
-    : errands_(std::make_shared<Errands>()),
+    : io_pool_(std::make_shared<IoPool>()),
       memory_(std::make_shared<std::atomic<std::size_t>>(0)),
       slice_length_(kShortestSlice) {}
 
 JitImages::~JitImages() {
-  errands_->stop();
+  io_pool_->stop();
 }
 
 JitImages::Entry* JitImages::entry_for(std::uint32_t pid, Nanos born, Nanos time) {
@@ -292,7 +292,7 @@ std::shared_ptr<Image> JitImages::image_at(std::uint32_t pid, Nanos born, Nanos 
 }
 
 void JitImages::supervise(Nanos released) {
-  errands_->supervise();
+  io_pool_->supervise();
   if (released - counted_since_ < kSecond) return;
   // Samples in different slices are counted apart. On a large machine longer slices keep that cheap.
   const Nanos busy_cpus = static_cast<Nanos>(samples_) * kMillisecond / (released - counted_since_);
@@ -308,7 +308,7 @@ void JitImages::supervise(Nanos released) {
 
 void JitImages::wait() {
   for (const std::shared_ptr<Runtime>& runtime : owing_) runtime->look_soon();
-  errands_->wait(10 * kSecond);
+  io_pool_->wait(10 * kSecond);
 }
 
 void JitImages::name_late(FrameWriter& writer) {

@@ -9,8 +9,8 @@
 #include <set>
 
 #include "base/model/record.h"
-#include "collect/naming/errands.h"
 #include "collect/naming/image.h"
+#include "collect/naming/io_pool.h"
 
 namespace pmc::collect {
 
@@ -44,7 +44,7 @@ class JitImages {
   };
   Entry* entry_for(std::uint32_t pid, Nanos born, Nanos time);
 
-  std::shared_ptr<Errands> errands_;
+  std::shared_ptr<IoPool> io_pool_;
   std::shared_ptr<std::atomic<std::size_t>> memory_;
   std::map<std::pair<std::uint32_t, Nanos>, Entry> entries_;  ///< By pid, and when it was first seen.
   std::set<std::shared_ptr<Runtime>> owing_;  ///< Those that owe names. For the writing thread.

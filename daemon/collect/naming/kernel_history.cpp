@@ -136,10 +136,10 @@ void KernelHistory::add_generated(symbols::KernelSymbols& read, Nanos began) {
     if (owner != "bpf" && !owner.starts_with("__builtin__")) continue;
     region.functions.insert(region.functions.end(), functions.begin(), functions.end());
   }
-  std::ranges::sort(region.functions, {}, &symbols::Extent::start);
+  std::ranges::sort(region.functions, {}, &symbols::SymbolRange::start);
   if (read.others.contains("bpf")) {
     const auto lengths = process::bpf_function_lengths();
-    for (symbols::Extent& function : region.functions) {
+    for (symbols::SymbolRange& function : region.functions) {
       if (const auto exact = lengths.find(function.start); exact != lengths.end())
         function.size = exact->second;
     }
@@ -170,7 +170,7 @@ void KernelHistory::forget_generated(Nanos time) {
 
 std::optional<KernelHistory::Finding> KernelHistory::find_in(const Region& region,
                                                              std::uint64_t address) const {
-  const symbols::Extent* extent = symbols::find_extent(region.functions, address);
+  const symbols::SymbolRange* extent = symbols::find_extent(region.functions, address);
   if (extent == nullptr) {
     // Without its symbols, only a module's first page is sure to be its text.
     const std::uint64_t offset = region.loaded ? address - region.loaded->base : kModulePage;
@@ -192,7 +192,7 @@ std::optional<KernelHistory::Finding> KernelHistory::find_in(const Region& regio
 }
 
 Frame KernelHistory::name_in_core(std::uint64_t address, FrameWriter& writer) {
-  const symbols::Extent* extent = core_.find(address);
+  const symbols::SymbolRange* extent = core_.find(address);
   if (extent == nullptr) return writer.unnamed(kernel_, "[kernel]");
   return writer.frame(writer.add(kernel_),
                       {.start = extent->start - text_start,

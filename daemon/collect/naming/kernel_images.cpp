@@ -2,7 +2,7 @@
 #include "collect/naming/kernel_images.h"
 
 #include "base/os/clock.h"
-#include "collect/naming/errands.h"
+#include "collect/naming/io_pool.h"
 #include "collect/naming/kernel_history.h"
 
 namespace pmc::collect {
@@ -18,12 +18,12 @@ constexpr std::size_t kMostGenerated = 65536;
 class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
  public:
   KernelHistory history;
-  Errands errands;
+  IoPool io_pool;
   std::atomic<bool> sampled = false;
   std::atomic<bool> sampled_outside_core = false;
 
   void keep_looking(Nanos delay) {
-    errands.post(
+    io_pool.post(
         0,
         [self = shared_from_this()] {
           const Nanos began = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
@@ -37,7 +37,7 @@ class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
 
   void look_soon() {
     if (look_asked_.exchange(true)) return;
-    look_asked_ = errands.post(0, [self = shared_from_this()] {
+    look_asked_ = io_pool.post(0, [self = shared_from_this()] {
       self->look_asked_ = false;
       self->look(true);
     });
@@ -99,7 +99,7 @@ KernelImages::KernelImages()
 }
 
 KernelImages::~KernelImages() {
-  watch_->errands.stop();
+  watch_->io_pool.stop();
 }
 
 void KernelImages::apply(const KernelCode& code) {
@@ -117,7 +117,7 @@ void KernelImages::apply(const SidebandLoss& loss) {
   watch_->history.forget_generated(loss.time);
 }
 
-Place KernelImages::locate(std::uint64_t address, Nanos time) {
+CodeLocation KernelImages::locate(std::uint64_t address, Nanos time) {
   const KernelHistory& history = watch_->history;
   if (address < history.text_end && address >= history.text_start) return {core_, address};
   if (auto after = generated_.upper_bound(address); after != generated_.begin()) {
@@ -148,7 +148,7 @@ const std::shared_ptr<KernelImages::Moment>& KernelImages::moment_at(Nanos time)
 }
 
 void KernelImages::wait() {
-  watch_->errands.wait(kMinute);
+  watch_->io_pool.wait(kMinute);
 }
 
 }  // namespace pmc::collect

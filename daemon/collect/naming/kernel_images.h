@@ -20,7 +20,7 @@ class KernelImages {
 
   void apply(const KernelCode& code);
   void apply(const SidebandLoss& loss);
-  Place locate(std::uint64_t address, Nanos time);
+  CodeLocation locate(std::uint64_t address, Nanos time);
   /// Waits for the symbols that prepared images have asked for.
   void wait();
 

@@ -110,7 +110,7 @@ void ProcessWatch::apply(const SidebandLoss& /*loss*/) {
 }
 
 void ProcessWatch::advance(Nanos released) {
-  errands_.supervise();
+  io_pool_.supervise();
   table_.expire(released);
   noticed_.erase(noticed_.begin(), noticed_.lower_bound({released - kMinute, 0, 0}));
   OpenedFiles opened;
@@ -132,7 +132,7 @@ void ProcessWatch::rescan(process::Process& process, Nanos time) {
   if (process.asked != 0 && time - process.asked < (process.complete ? kRescanComplete : kRescanIncomplete))
     return;
   process.asked = time;
-  errands_.post(process.pid, [inbox = inbox_, pid = process.pid] {
+  io_pool_.post(process.pid, [inbox = inbox_, pid = process.pid] {
     process::Snapshot snapshot = process::take_snapshot(pid);
     const std::lock_guard lock(inbox->mutex);
     inbox->by_end.emplace(snapshot.ended, std::move(snapshot));

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "collect/naming/errands.h"
 #include "collect/naming/file_images.h"
+#include "collect/naming/io_pool.h"
 #include "collect/naming/jit_images.h"
 #include "collect/process/process_table.h"
 
@@ -54,7 +54,7 @@ class ProcessWatch {
   process::ProcessTable table_;
   std::map<MappingId, std::shared_ptr<Image>> noticed_;
   Nanos blind_until_ = 0;
-  Errands errands_;
+  IoPool io_pool_;
   std::shared_ptr<Inbox> inbox_;
 };
 

@@ -71,7 +71,7 @@ void Backlog::push(Batch batch) {
     } else {
       for (Record& record : batch.records) admit(record);
     }
-    std::move(batch.steps.begin(), batch.steps.end(), std::back_inserter(waiting_.steps));
+    std::move(batch.actions.begin(), batch.actions.end(), std::back_inserter(waiting_.actions));
     waiting_.complete = batch.complete;
     fresh_ = true;
   }

@@ -13,7 +13,7 @@
 namespace pmc::collect {
 
 /// Something that the sampler itself did, to be put in its place among the records.
-struct Step {
+struct SamplerAction {
   enum class Kind { rotate, mark, cut, stop };
   Kind kind = Kind::cut;
   Nanos time = 0;
@@ -26,8 +26,8 @@ struct Step {
 
 struct Batch {
   std::vector<Record> records;
-  std::vector<Step> steps;  ///< In time order.
-  Nanos complete = 0;       ///< No record that is older than this is still in a ring.
+  std::vector<SamplerAction> actions;  ///< In time order.
+  Nanos complete = 0;                  ///< No record that is older than this is still in a ring.
 };
 
 class Backlog {

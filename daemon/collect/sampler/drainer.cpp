@@ -24,21 +24,21 @@ constexpr int kDrainingNiceness = -10;
 Drainer::Drainer(source::Source& source, Backlog& backlog, const Timing& timing)
     : source_(source), backlog_(backlog), timing_(timing) {
   source_.wake(poller_);
-  poller_.watch(doorbell_.fd(), [this] { doorbell_.clear(); });
+  poller_.watch(wakeup_.fd(), [this] { wakeup_.clear(); });
 }
 
-Step Drainer::step_at(Step::Kind kind, Nanos time) {
+SamplerAction Drainer::step_at(SamplerAction::Kind kind, Nanos time) {
   last_step_ = std::max(time, last_step_ + 1);
   return {.kind = kind, .time = last_step_, .wall = os::wall_now() - (os::monotonic_now() - last_step_)};
 }
 
-Step Drainer::start() {
+SamplerAction Drainer::start() {
   cpu_clock_.lap();
   started_ = last_round_ = os::monotonic_now();
   source_.start();
   window_began_ = started_;
   if (timing_.groups > 1) turn_ends_ = next_turn(started_);
-  return step_at(Step::Kind::cut, started_);
+  return step_at(SamplerAction::Kind::cut, started_);
 }
 
 Nanos Drainer::window_ends() const {
@@ -64,7 +64,8 @@ void Drainer::run() {
     }
     round(true);
   } catch (...) {
-    backlog_.push({.steps = {step_at(Step::Kind::stop, os::monotonic_now())}, .complete = INT64_MAX});
+    backlog_.push(
+        {.actions = {step_at(SamplerAction::Kind::stop, os::monotonic_now())}, .complete = INT64_MAX});
     throw;
   }
 }
@@ -77,10 +78,10 @@ void Drainer::round(bool last) {
   source_.drain(batch.records);
 
   if (last) {
-    cut(step_at(Step::Kind::stop, now), batch);
+    cut(step_at(SamplerAction::Kind::stop, now), batch);
   } else if (now >= window_ends() || cut_wanted_) {
     // While the counting thread is stuck, more cuts would only queue up.
-    if (!backlog_.congested()) cut(step_at(Step::Kind::cut, now), batch);
+    if (!backlog_.congested()) cut(step_at(SamplerAction::Kind::cut, now), batch);
     window_began_ = now;
     cut_wanted_ = false;
   }
@@ -101,27 +102,27 @@ void Drainer::take_markers(Batch& batch) {
   }
   for (markers::Arrival& arrival : delivery.arrivals) {
     const bool cuts = arrival.marker.trusted;
-    Step step =
-        step_at(cuts ? Step::Kind::cut : Step::Kind::mark, std::min(arrival.time, os::monotonic_now()));
-    step.marker = std::move(arrival.marker);
+    SamplerAction action = step_at(cuts ? SamplerAction::Kind::cut : SamplerAction::Kind::mark,
+                                   std::min(arrival.time, os::monotonic_now()));
+    action.marker = std::move(arrival.marker);
     if (cuts) {
-      step.marker->time = step.wall;
-      cut(std::move(step), batch);
+      action.marker->time = action.wall;
+      cut(std::move(action), batch);
     } else {
-      batch.steps.push_back(std::move(step));
+      batch.actions.push_back(std::move(action));
     }
   }
   if (delivery.dropped > 0) {
-    batch.steps.push_back(step_at(Step::Kind::mark, 0));
-    batch.steps.back().markers_dropped = delivery.dropped;
+    batch.actions.push_back(step_at(SamplerAction::Kind::mark, 0));
+    batch.actions.back().markers_dropped = delivery.dropped;
   }
 }
 
-void Drainer::cut(Step step, Batch& batch) {
-  source_.settle(step.time - 1, batch.records);
-  step.cpu_times = cpu_clock_.lap();
-  window_began_ = step.time;
-  batch.steps.push_back(std::move(step));
+void Drainer::cut(SamplerAction action, Batch& batch) {
+  source_.settle(action.time - 1, batch.records);
+  action.cpu_times = cpu_clock_.lap();
+  window_began_ = action.time;
+  batch.actions.push_back(std::move(action));
 }
 
 void Drainer::rotate(Batch& batch) {
@@ -129,19 +130,19 @@ void Drainer::rotate(Batch& batch) {
   const Nanos before = os::monotonic_now();
   source_.select_group(group_);
   const Nanos after = os::monotonic_now();
-  batch.steps.push_back(step_at(Step::Kind::rotate, before + (after - before) / 2));
-  batch.steps.back().group = group_;
+  batch.actions.push_back(step_at(SamplerAction::Kind::rotate, before + (after - before) / 2));
+  batch.actions.back().group = group_;
   turn_ends_ = next_turn(after);
 }
 
 void Drainer::stop() {
   stopping_ = true;
-  doorbell_.ring();
+  wakeup_.notify();
 }
 
 void Drainer::cut_soon() {
   cut_wanted_ = true;
-  doorbell_.ring();
+  wakeup_.notify();
 }
 
 void Drainer::mark(markers::Delivery delivery) {
@@ -149,7 +150,7 @@ void Drainer::mark(markers::Delivery delivery) {
   markers_.dropped += delivery.dropped;
   if (delivery.arrivals.empty()) return;
   std::move(delivery.arrivals.begin(), delivery.arrivals.end(), std::back_inserter(markers_.arrivals));
-  doorbell_.ring();
+  wakeup_.notify();
 }
 
 }  // namespace pmc::collect

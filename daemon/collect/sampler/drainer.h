@@ -26,8 +26,8 @@ class Drainer {
   Drainer(source::Source& source, Backlog& backlog, const Timing& timing);
 
   /// Starts the source, and returns the moment at which it did.
-  Step start();
-  /// Drains until stop(). Its last batch ends with a `stop` step, even if it throws.
+  SamplerAction start();
+  /// Drains until stop(). Its last batch ends with a `stop` action, even if it throws.
   void run();
 
   // For any thread.
@@ -41,17 +41,17 @@ class Drainer {
   void round(bool last);
   void take_markers(Batch& batch);
   void rotate(Batch& batch);
-  void cut(Step step, Batch& batch);
+  void cut(SamplerAction action, Batch& batch);
   [[nodiscard]] Nanos window_ends() const;
   [[nodiscard]] Nanos next_turn(Nanos now);
-  /// A step of that kind at `time`, or just after the last one if that is later.
-  Step step_at(Step::Kind kind, Nanos time);
+  /// An action of that kind at `time`, or just after the last one if that is later.
+  SamplerAction step_at(SamplerAction::Kind kind, Nanos time);
 
   source::Source& source_;
   Backlog& backlog_;
   Timing timing_;
   os::Poller poller_;
-  os::Doorbell doorbell_;
+  os::EventFd wakeup_;
   aggregate::CpuClock cpu_clock_;
   std::minstd_rand jitter_{std::random_device()()};
   std::uint32_t group_ = 0;

@@ -33,15 +33,16 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
                {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow),
                 options.first_window}) {
   attribution_.scan();
-  const Counter::Wiring wiring{attribution_, walker_, [this](Tally tally) { hand_over(std::move(tally)); },
-                               [this] { drainer_.cut_soon(); }, [this] { drainer_.use_whole_windows(); }};
-  counter_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows);
+  const WindowBuilder::Wiring wiring{
+      attribution_, walker_, [this](Tally tally) { hand_over(std::move(tally)); },
+      [this] { drainer_.cut_soon(); }, [this] { drainer_.use_whole_windows(); }};
+  builder_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows);
   try {
     writing_ = std::thread([this] { write(); });
     counting_ = std::thread([this] { count(); });
     draining_ = std::thread([this] { guarded("pmc-drain", [this] { drainer_.run(); }); });
   } catch (const std::system_error& error) {
-    backlog_.push({.steps = {{.kind = Step::Kind::stop}}, .complete = INT64_MAX});
+    backlog_.push({.actions = {{.kind = SamplerAction::Kind::stop}}, .complete = INT64_MAX});
     hand_over(std::nullopt);
     join();
     throw Error(std::string("cannot start a thread: ") + error.what(), "check the limits in ulimit -a");
@@ -73,13 +74,13 @@ void Sampler::guarded(const char* thread_name, const std::function<void()>& work
   } catch (...) {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::current_exception();
-    failed_.ring();
+    failed_.notify();
   }
 }
 
 void Sampler::count() {
   guarded("pmc-count", [this] {
-    while (counter_->count(backlog_.take())) {
+    while (builder_->count(backlog_.take())) {
     }
   });
   hand_over(std::nullopt);

@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "collect/sampler/choice.h"
-#include "collect/sampler/counter.h"
 #include "collect/sampler/drainer.h"
+#include "collect/sampler/window_builder.h"
 
 namespace pmc::collect {
 
@@ -35,7 +35,7 @@ class Sampler {
   /// Ends the open window now.
   void cut() { drainer_.cut_soon(); }
 
-  [[nodiscard]] Totals totals() const { return counter_->totals(); }
+  [[nodiscard]] Totals totals() const { return builder_->totals(); }
   /// Becomes readable if it has failed, and should be stopped.
   [[nodiscard]] int failure_fd() const { return failed_.fd(); }
 
@@ -52,13 +52,13 @@ class Sampler {
   StackWalker walker_;
   Backlog backlog_;
   Drainer drainer_;
-  std::optional<Counter> counter_;
+  std::optional<WindowBuilder> builder_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::optional<Tally>> windows_;  ///< They wait for the writer; an empty one ends it.
   std::exception_ptr failure_;
-  os::Doorbell failed_;
+  os::EventFd failed_;
 
   std::thread draining_;
   std::thread counting_;

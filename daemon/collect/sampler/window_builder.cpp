@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/sampler/counter.h"
+#include "collect/sampler/window_builder.h"
 
 #include <fmt/format.h>
 
@@ -21,24 +21,25 @@ Totals& Totals::operator+=(const Totals& other) {
   return *this;
 }
 
-Counter::Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows)
+WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, const SamplerAction& start,
+                             bool keep_rows)
     : wiring_(std::move(wiring)),
       aggregator_(keep_rows),
-      ledger_(events, start.time),
+      spans_(events, start.time),
       open_{.from = start.wall, .monotonic_from = start.time} {}
 
-bool Counter::count(Batch batch) {
+bool WindowBuilder::count(Batch batch) {
   for (const Record& record : batch.records) {
     if (!std::holds_alternative<Sample>(record)) wiring_.attribution.notice(record);
   }
   orderer_.add(std::move(batch.records));
-  std::move(batch.steps.begin(), batch.steps.end(), std::back_inserter(steps_));
+  std::move(batch.actions.begin(), batch.actions.end(), std::back_inserter(actions_));
 
-  for (; !steps_.empty() && steps_.front().time <= batch.complete; steps_.pop_front()) {
-    Step& step = steps_.front();
-    const bool last = step.kind == Step::Kind::stop;
-    release(last ? INT64_MAX : step.time);
-    take_step(step);
+  for (; !actions_.empty() && actions_.front().time <= batch.complete; actions_.pop_front()) {
+    SamplerAction& action = actions_.front();
+    const bool last = action.kind == SamplerAction::Kind::stop;
+    release(last ? INT64_MAX : action.time);
+    apply(action);
     if (last) return false;
   }
   release(batch.complete);
@@ -48,24 +49,24 @@ bool Counter::count(Batch batch) {
   return true;
 }
 
-void Counter::release(Nanos limit) {
+void WindowBuilder::release(Nanos limit) {
   orderer_.release(limit, [this](const Record& record, bool late) { count_record(record, late); });
   const std::lock_guard lock(totals_mutex_);
   published_ = running_;
   published_.stacks = wiring_.walker.totals();
 }
 
-void Counter::count_record(const Record& record, bool late) {
+void WindowBuilder::count_record(const Record& record, bool late) {
   if (const auto* sample = std::get_if<Sample>(&record)) {
     count_sample(*sample, late);
   } else if (const auto* loss = std::get_if<Loss>(&record)) {
-    ledger_.add(*loss);
+    spans_.add(*loss);
     running_.lost.at(static_cast<std::size_t>(loss->reason)) += loss->samples;
   } else if (const auto* throttle = std::get_if<Throttle>(&record)) {
-    ledger_.add(*throttle);
+    spans_.add(*throttle);
     running_.throttled += throttle->duration;
   } else if (const auto* starvation = std::get_if<Starvation>(&record)) {
-    ledger_.add(*starvation);
+    spans_.add(*starvation);
   } else if (const auto* disturbance = std::get_if<Disturbance>(&record)) {
     open_.gaps.push_back({open_.from + (disturbance->from - open_.monotonic_from),
                           disturbance->until - disturbance->from, disturbance->reason});
@@ -77,8 +78,8 @@ void Counter::count_record(const Record& record, bool late) {
   }
 }
 
-void Counter::count_sample(const Sample& sample, bool late) {
-  Place place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
+void WindowBuilder::count_sample(const Sample& sample, bool late) {
+  CodeLocation place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
   if (!whole_windows_asked_ && place.image && place.image->is_named_late()) {
     whole_windows_asked_ = true;
     wiring_.ask_for_whole_windows();
@@ -86,45 +87,46 @@ void Counter::count_sample(const Sample& sample, bool late) {
   const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
   aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
   if (!sample.operations.empty()) count_operations(sample);
-  if (late) ledger_.add_late_sample(sample.event);
+  if (late) spans_.add_late_sample(sample.event);
   running_.samples += 1;
 }
 
-void Counter::count_operations(const Sample& sample) {
+void WindowBuilder::count_operations(const Sample& sample) {
   const auto locate = [&](std::uint64_t address) {
     return wiring_.attribution.locate(sample, address,
                                       is_kernel_address(address) ? Mode::kernel : Mode::user);
   };
   for (const SampledOperation& operation : sample.operations) {
-    operation_places_.push_back(
-        {locate(operation.instruction), is_branch(operation.outcome) ? locate(operation.operand) : Place()});
+    operation_locations_.push_back({locate(operation.instruction), is_branch(operation.outcome)
+                                                                       ? locate(operation.operand)
+                                                                       : CodeLocation()});
   }
-  aggregator_.add_operations(sample, wiring_.attribution.task_of(sample), operation_places_);
-  operation_places_.clear();
+  aggregator_.add_operations(sample, wiring_.attribution.task_of(sample), operation_locations_);
+  operation_locations_.clear();
 }
 
-void Counter::take_step(Step& step) {
-  if (step.marker) open_.markers.push_back(std::move(*step.marker));
-  open_.markers_dropped += step.markers_dropped;
-  if (step.kind == Step::Kind::rotate) ledger_.select(step.time, step.group);
-  if (step.kind != Step::Kind::cut && step.kind != Step::Kind::stop) return;
+void WindowBuilder::apply(SamplerAction& action) {
+  if (action.marker) open_.markers.push_back(std::move(*action.marker));
+  open_.markers_dropped += action.markers_dropped;
+  if (action.kind == SamplerAction::Kind::rotate) spans_.select(action.time, action.group);
+  if (action.kind != SamplerAction::Kind::cut && action.kind != SamplerAction::Kind::stop) return;
 
   Tally tally = aggregator_.take();
   Window& window = tally.window;
   window.from = open_.from;
   window.monotonic_from = open_.monotonic_from;
-  window.duration = step.time - open_.monotonic_from;
-  window.events = ledger_.take(step.time);
-  window.cpu_times = std::move(step.cpu_times);
+  window.duration = action.time - open_.monotonic_from;
+  window.events = spans_.take(action.time);
+  window.cpu_times = std::move(action.cpu_times);
   window.markers = std::move(open_.markers);
   window.markers_dropped = open_.markers_dropped;
   window.gaps = std::move(open_.gaps);
-  open_ = {.from = step.wall, .monotonic_from = step.time};
+  open_ = {.from = action.wall, .monotonic_from = action.time};
   cut_asked_ = false;
   wiring_.deliver(std::move(tally));
 }
 
-Totals Counter::totals() const {
+Totals WindowBuilder::totals() const {
   const std::lock_guard lock(totals_mutex_);
   return published_;
 }

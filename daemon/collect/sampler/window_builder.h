@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "collect/aggregate/aggregator.h"
-#include "collect/aggregate/ledger.h"
+#include "collect/aggregate/span_tracker.h"
 #include "collect/naming/attribution.h"
 #include "collect/sampler/backlog.h"
 #include "collect/source/orderer.h"
@@ -32,7 +32,7 @@ struct Totals {
 /// "1234 samples, 0 lost", and what else the user must know of them.
 std::string describe_totals(const Totals& totals);
 
-class Counter {
+class WindowBuilder {
  public:
   struct Wiring {
     Attribution& attribution;
@@ -42,7 +42,7 @@ class Counter {
     std::function<void()> ask_for_whole_windows;  ///< Code was sampled that is named late.
   };
 
-  Counter(Wiring wiring, const std::vector<Event>& events, const Step& start, bool keep_rows);
+  WindowBuilder(Wiring wiring, const std::vector<Event>& events, const SamplerAction& start, bool keep_rows);
 
   /// Returns false once it has delivered the last window.
   bool count(Batch batch);
@@ -55,14 +55,14 @@ class Counter {
   void count_record(const Record& record, bool late);
   void count_sample(const Sample& sample, bool late);
   void count_operations(const Sample& sample);
-  void take_step(Step& step);
+  void apply(SamplerAction& action);
 
   Wiring wiring_;
   source::Orderer orderer_;
-  std::deque<Step> steps_;
+  std::deque<SamplerAction> actions_;
   aggregate::Aggregator aggregator_;
-  aggregate::Ledger ledger_;
-  std::vector<aggregate::OperationPlaces> operation_places_;
+  aggregate::SpanTracker spans_;
+  std::vector<aggregate::OperationLocations> operation_locations_;
   Window open_;  ///< The open window's start, markers and gaps.
   bool cut_asked_ = false;
   bool whole_windows_asked_ = false;

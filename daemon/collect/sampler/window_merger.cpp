@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/sampler/joiner.h"
+#include "collect/sampler/window_merger.h"
 
 #include <algorithm>
 #include <iterator>
@@ -70,7 +70,7 @@ void join_ledgers(Window& whole, Window& piece) {
 
 }  // namespace
 
-std::optional<Window> Joiner::add(Window piece, Nanos length) {
+std::optional<Window> WindowMerger::add(Window piece, Nanos length) {
   const bool marked = std::ranges::any_of(piece.markers, &Marker::trusted);
   // A function's name takes the room of several counts.
   entries_ += piece.counts.size() + piece.frames.size() + 4 * (piece.functions.size() + piece.tasks.size());
@@ -87,12 +87,12 @@ std::optional<Window> Joiner::add(Window piece, Nanos length) {
   return due ? flush() : std::nullopt;
 }
 
-std::optional<Window> Joiner::flush() {
+std::optional<Window> WindowMerger::flush() {
   entries_ = 0;
   return std::exchange(open_, std::nullopt);
 }
 
-std::optional<Nanos> Joiner::open_since() const {
+std::optional<Nanos> WindowMerger::open_since() const {
   return open_ ? std::optional(open_->monotonic_from) : std::nullopt;
 }
 

@@ -9,7 +9,7 @@
 namespace pmc::collect {
 
 /// For the windows of one sampler, in their order.
-class Joiner {
+class WindowMerger {
  public:
   /// Returns a window that is due for the store: it has lasted `length`, is full, or a mark ends it.
   std::optional<Window> add(Window piece, Nanos length);

@@ -10,15 +10,15 @@ namespace pmc::collect {
 
 const aggregate::Callers& StackWalker::callers_of(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
-  callers_.places.clear();
+  callers_.locations.clear();
   for (std::size_t i = 1; i < stack.kernel.size(); ++i) {
-    callers_.places.push_back(attribution_.locate(sample, stack.kernel[i], Mode::kernel));
+    callers_.locations.push_back(attribution_.locate(sample, stack.kernel[i], Mode::kernel));
   }
   // User frames above a cut in the kernel would seem to call what they did not.
   frames_.clear();
   callers_.truncated = stack.kernel_cut || !walk_user(sample);
   for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i) {
-    callers_.places.push_back(attribution_.locate(sample, frames_[i], Mode::user));
+    callers_.locations.push_back(attribution_.locate(sample, frames_[i], Mode::user));
   }
   totals_.all += 1;
   totals_.whole += callers_.truncated ? 0 : 1;
@@ -52,7 +52,7 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
     return true;
   }
   for (const std::uint64_t address : stack.user) {
-    const Place place = attribution_.locate(sample, address, Mode::user);
+    const CodeLocation place = attribution_.locate(sample, address, Mode::user);
     if (!place.image && !frames_.empty()) return false;  // What was taken for a frame pointer was none.
     frames_.push_back(address);
     if (stack.generation == 0) continue;
@@ -64,7 +64,7 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
   return true;
 }
 
-std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const Place& place) {
+std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const CodeLocation& place) {
   if (!place.image) return std::nullopt;
   const Unwinding& unwinding = rules_.of(place.image, sample.time, true);
   if (!unwinding.known) return std::nullopt;

@@ -20,7 +20,7 @@ Bench::Bench(unsigned cpu, Nanos duration) : cpu_(cpu), duration_(duration), ten
 }
 
 Nanos Bench::run() const {
-  const events::Visit visit({cpu_});
+  const events::ScopedAffinity affinity({cpu_});
   const Nanos before = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
   for (std::size_t i = 0; i < kTenths.size(); ++i) loops().at(i).run(kTenths.at(i) * tenth_, words_.data());
   return os::read_clock(CLOCK_THREAD_CPUTIME_ID) - before;

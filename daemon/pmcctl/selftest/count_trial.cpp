@@ -6,7 +6,7 @@
 #include "events/affinity.h"
 #include "events/plan.h"
 #include "pmcctl/selftest/bench.h"
-#include "pmcctl/selftest/maze.h"
+#include "pmcctl/selftest/pointer_chase.h"
 #include "pmcctl/selftest/workloads.h"
 #include "pmcctl/stat/counters.h"
 
@@ -40,7 +40,7 @@ std::optional<double> count_alone(std::string_view name, const std::function<voi
 }  // namespace
 
 void try_counting(const Bench& bench, Trial& trial) {
-  const events::Visit visit({bench.cpu()});
+  const events::ScopedAffinity affinity({bench.cpu()});
   const auto turns = static_cast<double>(bench.turns());
   const auto run_loops = [&] { bench.run(); };
   for (const PerTurn& known : kPerTurn) {
@@ -57,10 +57,11 @@ void try_counting(const Bench& bench, Trial& trial) {
       trial.checks.push_back({std::string(rare) + " in a tight loop", *count, 0, turns / 100 + kOwnEvents});
     }
   }
-  const Maze maze;
+  const PointerChase chase;
   if (const auto count = count_alone(
-          "dcache-miss", [&] { maze.walk(); }, trial)) {
-    trial.checks.push_back({"dcache-miss in a random walk", *count, 0.5 * Maze::kHops, 4.0 * Maze::kHops});
+          "dcache-miss", [&] { chase.walk(); }, trial)) {
+    trial.checks.push_back(
+        {"dcache-miss in a random walk", *count, 0.5 * PointerChase::kHops, 4.0 * PointerChase::kHops});
   }
 }
 

@@ -8,12 +8,12 @@
 namespace pmc::selftest {
 
 /// 1 MiB of cache lines in one random cycle: too large for any level 1 cache, and hard to prefetch.
-class Maze {
+class PointerChase {
  public:
   static constexpr std::size_t kLines = 16384;
   static constexpr std::size_t kHops = 16 * kLines;
 
-  Maze() : lines_(kLines) {
+  PointerChase() : lines_(kLines) {
     for (Line& line : lines_) line.next = &line;
     std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same work on every machine
     for (std::size_t i = kLines - 1; i > 0; --i) std::swap(lines_[i].next, lines_[random() % i].next);

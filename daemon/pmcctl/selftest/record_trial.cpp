@@ -10,7 +10,7 @@
 #include "collect/sampler/sampler.h"
 #include "events/affinity.h"
 #include "pmcctl/selftest/bench.h"
-#include "pmcctl/selftest/maze.h"
+#include "pmcctl/selftest/pointer_chase.h"
 #include "pmcctl/selftest/workloads.h"
 #include "query/outcomes.h"
 
@@ -43,12 +43,12 @@ struct Recorded {
     // Operations have only offsets, and a sample tells where their image lies.
     std::map<const Image*, std::uint64_t> bases;
     for (const SampleRow& row : tally.rows) {
-      const Place& place = tally.places.at(tally.window.counts.at(row.count).key.frame);
+      const CodeLocation& place = tally.locations.at(tally.window.counts.at(row.count).key.frame);
       if (row.pc != 0) bases[place.image.get()] = row.pc - place.offset;
       samples.push_back({row.pc, 0, {{.samples = 1, .total = row.weight}}});
     }
     const auto address_of = [&](std::uint32_t frame) {
-      return bases[tally.places.at(frame).image.get()] + tally.places.at(frame).offset;
+      return bases[tally.locations.at(frame).image.get()] + tally.locations.at(frame).offset;
     };
     for (const Operation& each : tally.window.operations) {
       operations.push_back({address_of(each.count.key.frame),
@@ -135,16 +135,16 @@ void check_branches(const Bench& bench, const Way& way, Trial& trial) {
 void check_misses(const Bench& bench, const Way& way, const std::string& event, Trial& trial) {
   constexpr double kLeastMissCycles = 5;
   constexpr double kMostMissCycles = 2000;
-  const Maze maze;
+  const PointerChase chase;
   const auto walk = [&] {
-    const events::Visit visit({bench.cpu()});
+    const events::ScopedAffinity affinity({bench.cpu()});
     const Nanos end = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + bench.duration();
-    while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) maze.walk();
+    while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) chase.walk();
   };
   query::Outcomes outcomes;
   for (const Sighting& load : record_work(way, event + "/freq=4000/u", walk, trial).operations) {
     const auto& [count, outcome, target, data, latency] = load.what;
-    if (maze.holds(data))
+    if (chase.holds(data))
       outcomes.add({{.outcome = outcome, .timed = latency != 0}, {count.samples, count.total}, latency});
   }
   trial.checks.push_back({"scattered loads missing L1", outcomes.miss_share().value_or(0), 0.9, 1});

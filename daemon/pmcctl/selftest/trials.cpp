@@ -78,8 +78,8 @@ decltype(Verdict::machine) describe_machine(const events::Processor& processor) 
 
 /// A CPU of that type that we may run on. The scheduler picks it, so it tends to be an idle one.
 std::optional<unsigned> pick_cpu(const events::Core& core) {
-  const events::Visit visit(core.cpus);
-  return visit.arrived() ? std::optional(static_cast<unsigned>(sched_getcpu())) : std::nullopt;
+  const events::ScopedAffinity affinity(core.cpus);
+  return affinity.applied() ? std::optional(static_cast<unsigned>(sched_getcpu())) : std::nullopt;
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "pmcctl/top/sheet.h"
+#include "pmcctl/top/grid.h"
 
 #include <algorithm>
 #include <map>
@@ -69,7 +69,7 @@ std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<st
 
 }  // namespace
 
-Sheet make_sheet(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates) {
+Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates) {
   struct Sum {
     const Function* function = nullptr;
     Amounts amounts;
@@ -90,17 +90,17 @@ Sheet make_sheet(const Snapshot& snapshot, By by, const std::optional<Within>& w
     all[entry.event] += entry.amount;
   }
 
-  Sheet sheet{titles_of(overview)};
-  sheet.all = {.name = "all", .cells = cells_of(overview, sheet.titles, all, true)};
+  Grid grid{titles_of(overview)};
+  grid.all = {.name = "all", .cells = cells_of(overview, grid.titles, all, true)};
   for (const auto& [key, sum] : sums) {
-    SheetRow& row = sheet.rows.emplace_back(SheetRow{std::string(key)});
+    GridRow& row = grid.rows.emplace_back(GridRow{std::string(key)});
     row.name = key.empty() ? "[none]" : text::printable(by == By::function ? sum.function->name : key);
     if (by == By::function && !(within && within->by == By::module)) {
       row.module = text::printable(snapshot.modules[sum.function->module].name);
     }
-    row.cells = cells_of(overview, sheet.titles, sum.amounts, rates);
+    row.cells = cells_of(overview, grid.titles, sum.amounts, rates);
   }
-  return sheet;
+  return grid;
 }
 
 annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,

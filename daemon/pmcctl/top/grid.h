@@ -25,21 +25,21 @@ struct Cell {
   double value = -1;  ///< For sorting.
 };
 
-struct SheetRow {
+struct GridRow {
   std::string key;
   std::string name;    ///< Printable, as is the next.
   std::string module;  ///< Of a function, where they may differ.
   std::vector<Cell> cells;
 };
 
-struct Sheet {
+struct Grid {
   std::vector<std::string> titles;
-  SheetRow all;  ///< The sum of the rows, always as rates.
-  std::vector<SheetRow> rows;
+  GridRow all;  ///< The sum of the rows, always as rates.
+  std::vector<GridRow> rows;
 };
 
 /// An event's cell is its share of the whole, or with `rates` its events a second.
-Sheet make_sheet(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates);
+Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates);
 
 /// One function's samples. It has none if the function is no longer in the snapshot.
 annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "pmcctl/top/sheet_lines.h"
+#include "pmcctl/top/grid_lines.h"
 
 #include <algorithm>
 
@@ -31,7 +31,7 @@ std::string fitted_name(const std::string& name, std::size_t width) {
   return fitted + blanks_for(fitted, width);
 }
 
-std::string name_cell(const SheetRow& row, std::size_t width) {
+std::string name_cell(const GridRow& row, std::size_t width) {
   const std::size_t module = std::min(kWidestModule, width / 3);
   if (row.module.empty() || module < kNarrowestNames) return fitted_name(row.name, width);
   return fitted_name(row.name, width - module - 1) + " " + fitted_name(row.module, module);
@@ -56,15 +56,15 @@ Shown columns_within(const std::vector<std::size_t>& widths, std::size_t sorted,
 
 }  // namespace
 
-std::vector<std::string> sheet_lines(const Sheet& sheet, std::span<const SheetRow> rows,
-                                     const SheetLayout& layout) {
-  SheetRow titles{.name = layout.heading};
+std::vector<std::string> grid_lines(const Grid& grid, std::span<const GridRow> rows,
+                                    const GridLayout& layout) {
+  GridRow titles{.name = layout.heading};
   std::vector<std::size_t> widths;
-  for (std::size_t column = 0; column < sheet.titles.size(); ++column) {
-    const std::string title = text::printable(sheet.titles[column]);
+  for (std::size_t column = 0; column < grid.titles.size(); ++column) {
+    const std::string title = text::printable(grid.titles[column]);
     titles.cells.push_back({(column != layout.sorted ? "" : layout.ascending ? "^" : "*") + title});
-    std::size_t width = std::max({kNarrowestFigure, title.size() + 1, sheet.all.cells[column].text.size()});
-    for (const SheetRow& row : rows) width = std::max(width, row.cells[column].text.size());
+    std::size_t width = std::max({kNarrowestFigure, title.size() + 1, grid.all.cells[column].text.size()});
+    for (const GridRow& row : rows) width = std::max(width, row.cells[column].text.size());
     widths.push_back(kColumnGap + width);
   }
   const std::size_t room = layout.width - std::min(layout.width, kMarkWidth);
@@ -73,16 +73,16 @@ std::vector<std::string> sheet_lines(const Sheet& sheet, std::span<const SheetRo
   const std::size_t names = std::clamp(room - std::min(room, shown.width), kNarrowestNames,
                                        functions ? kWidestNames : kWidestNames / 2);
 
-  const auto line_of = [&](const SheetRow& row) {
+  const auto line_of = [&](const GridRow& row) {
     std::string line = name_cell(row, names);
     for (std::size_t column = shown.first; column < shown.end; ++column) {
       line += blanks_for(row.cells[column].text, widths[column]) + row.cells[column].text;
     }
     return line;
   };
-  std::vector<std::string> lines{line_of(titles), line_of(sheet.all)};
+  std::vector<std::string> lines{line_of(titles), line_of(grid.all)};
   lines[0] += std::string(shown.first > 0 ? "<" : " ") + (shown.end < widths.size() ? ">" : "");
-  for (const SheetRow& row : rows) lines.push_back(line_of(row));
+  for (const GridRow& row : rows) lines.push_back(line_of(row));
   return lines;
 }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kLongestFilter = 200;
 constexpr std::ptrdiff_t kAllTheWay = INT32_MAX;
 
-bool mentions(const SheetRow& row, const std::string& words) {
+bool mentions(const GridRow& row, const std::string& words) {
   return strcasestr(row.name.c_str(), words.c_str()) != nullptr ||
          strcasestr(row.module.c_str(), words.c_str()) != nullptr;
 }
@@ -40,19 +40,18 @@ std::optional<Within> View::within() const {
 void View::rebuild() {
   if (code_) return;
   Level& level = levels_.back();
-  sheet_ = make_sheet(snapshot_, level.by, within(), rates_);
-  std::vector<SheetRow>& rows = sheet_.rows;
-  std::erase_if(rows, [&](const SheetRow& row) { return !mentions(row, level.filter); });
-  if (sorted_ >= sheet_.titles.size() && !sheet_.titles.empty()) sorted_ = 0;
-  std::ranges::stable_sort(rows, [this](const SheetRow& one, const SheetRow& other) {
+  grid_ = make_grid(snapshot_, level.by, within(), rates_);
+  std::vector<GridRow>& rows = grid_.rows;
+  std::erase_if(rows, [&](const GridRow& row) { return !mentions(row, level.filter); });
+  if (sorted_ >= grid_.titles.size() && !grid_.titles.empty()) sorted_ = 0;
+  std::ranges::stable_sort(rows, [this](const GridRow& one, const GridRow& other) {
     const double first = one.cells[sorted_].value;
     const double second = other.cells[sorted_].value;
     if (first == second) return one.cells.front().value > other.cells.front().value;
     return ascending_ && first >= 0 && second >= 0 ? first < second : first > second;
   });
   // The cursor stays on its row while the others move, so that Enter opens what the user saw.
-  const auto kept =
-      std::ranges::find_if(rows, [&](const SheetRow& row) { return row.key == level.selected; });
+  const auto kept = std::ranges::find_if(rows, [&](const GridRow& row) { return row.key == level.selected; });
   if (kept != rows.end()) level.cursor = static_cast<std::size_t>(kept - rows.begin());
 }
 
@@ -60,22 +59,22 @@ void View::move(std::ptrdiff_t rows) {
   Level& level = levels_.back();
   level.cursor =
       static_cast<std::size_t>(std::max<std::ptrdiff_t>(0, static_cast<std::ptrdiff_t>(level.cursor) + rows));
-  if (code_ || sheet_.rows.empty()) return;
-  level.cursor = std::min(level.cursor, sheet_.rows.size() - 1);
-  level.selected = level.cursor == 0 ? std::nullopt : std::optional(sheet_.rows[level.cursor].key);
+  if (code_ || grid_.rows.empty()) return;
+  level.cursor = std::min(level.cursor, grid_.rows.size() - 1);
+  level.selected = level.cursor == 0 ? std::nullopt : std::optional(grid_.rows[level.cursor].key);
 }
 
 void View::sort_by_neighbour(std::ptrdiff_t step) {
-  const std::size_t columns = sheet_.titles.size();
+  const std::size_t columns = grid_.titles.size();
   if (code_ || columns == 0) return;
   sorted_ = (sorted_ + columns + static_cast<std::size_t>(step)) % columns;
   move(-kAllTheWay);
 }
 
 void View::open_row() {
-  if (code_ || sheet_.rows.empty()) return;
+  if (code_ || grid_.rows.empty()) return;
   Level& level = levels_.back();
-  const SheetRow& row = sheet_.rows[std::min(level.cursor, sheet_.rows.size() - 1)];
+  const GridRow& row = grid_.rows[std::min(level.cursor, grid_.rows.size() - 1)];
   level.selected = row.key;
   const bool function = level.by == By::function;
   levels_.push_back({.by = By::function, .name = row.name});

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "pmcctl/top/code_page.h"
+#include "pmcctl/top/grid.h"
 #include "pmcctl/top/screen.h"
-#include "pmcctl/top/sheet.h"
 
 namespace pmc::top {
 
@@ -53,7 +53,7 @@ class View {
   std::string origin_;
   std::string problem_;
   Snapshot snapshot_;
-  Sheet sheet_;
+  Grid grid_;
   std::vector<Level> levels_{1};
   std::optional<CodePage> code_;  ///< If it is there, the last level is its.
   std::size_t sorted_ = 0;

@@ -6,7 +6,7 @@
 
 #include "base/text/escape.h"
 #include "base/text/quantity.h"
-#include "pmcctl/top/sheet_lines.h"
+#include "pmcctl/top/grid_lines.h"
 #include "pmcctl/top/view.h"
 #include "present/text/numbers.h"
 
@@ -94,14 +94,14 @@ Screen View::body(Size size) {
     lines = listing.head;
     lines.insert(lines.end(), listing.rows.begin() + static_cast<std::ptrdiff_t>(level.top),
                  listing.rows.end());
-  } else if (sheet_.titles.empty()) {
+  } else if (grid_.titles.empty()) {
     return {{"Waiting for samples"}};
   } else {
     page_ = std::max(size.height, head + 1) - head;
-    scroll_to(level.cursor, level.top, sheet_.rows.size(), page_);
-    const std::span<const SheetRow> rest = std::span(sheet_.rows).subspan(level.top);
-    lines = sheet_lines(sheet_, rest.first(std::min(page_, rest.size())),
-                        {kByNames.at(static_cast<std::size_t>(level.by)), sorted_, ascending_, size.width});
+    scroll_to(level.cursor, level.top, grid_.rows.size(), page_);
+    const std::span<const GridRow> rest = std::span(grid_.rows).subspan(level.top);
+    lines = grid_lines(grid_, rest.first(std::min(page_, rest.size())),
+                       {kByNames.at(static_cast<std::size_t>(level.by)), sorted_, ascending_, size.width});
   }
   Screen screen;
   for (std::size_t at = 0; at < std::min(lines.size(), size.height); ++at) {

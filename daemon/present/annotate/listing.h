@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "code/lines/place.h"
+#include "code/lines/source_location.h"
 #include "present/annotate/disassembler.h"
 #include "present/annotate/samples.h"
 
@@ -26,7 +26,7 @@ struct Instruction {
   std::optional<std::uint64_t> target;  ///< The address that it jumps to or calls.
   std::string target_name;              ///< If that lies outside the function.
   bool jumped_to = false;
-  lines::Place place;
+  lines::SourceLocation place;
   std::optional<std::string> source;  ///< The text of its line.
   std::vector<Amount> amounts;        ///< By event.
 };

@@ -84,9 +84,9 @@ std::string line_text(const Instruction& instruction, const Columns& columns) {
 }
 
 /// The source of an instruction, as far as it differs from that of the one before.
-void add_place(std::vector<std::string>& rows, const Instruction& instruction, const lines::Place& before,
-               const Columns& columns) {
-  const lines::Place& place = instruction.place;
+void add_place(std::vector<std::string>& rows, const Instruction& instruction,
+               const lines::SourceLocation& before, const Columns& columns) {
+  const lines::SourceLocation& place = instruction.place;
   if (place == before) return;
   const std::string blank = columns.figures({});
   auto call = std::ranges::mismatch(place.inlined, before.inlined).in1;
@@ -179,7 +179,7 @@ TextListing text_listing(const Listing& listing, const ListingStyle& style) {
   const Columns columns(listing, style);
   TextListing text{columns.titles()};
   const std::vector<bool> shown = shown_instructions(listing, style.whole);
-  lines::Place before;
+  lines::SourceLocation before;
   std::uint64_t most = 0;
   for (std::size_t index = 0; index < shown.size(); ++index) {
     if (!shown[index]) {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "code/lines/place.h"
+#include "code/lines/source_location.h"
 #include "query/hit.h"
 
 namespace pmc::calls {

@@ -8,7 +8,7 @@
 #include <set>
 #include <tuple>
 
-#include "code/lines/book.h"
+#include "code/lines/line_cache.h"
 #include "query/selection.h"
 
 namespace pmc::calls {
@@ -22,7 +22,7 @@ std::string start_tag(const query::Code& code) {
 
 /// Empty if the file is unknown.
 std::string file_tag(const query::Code& code) {
-  const lines::Place& place = code.lines->at(*code.module, code.start);
+  const lines::SourceLocation& place = code.lines->at(*code.module, code.start);
   return (place.inlined.empty() ? place.line : place.inlined.front().called_at).short_file;
 }
 

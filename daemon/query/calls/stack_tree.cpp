@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "code/lines/book.h"
+#include "code/lines/line_cache.h"
 #include "query/calls/namesakes.h"
 
 namespace pmc::calls {
@@ -88,7 +88,7 @@ std::vector<Frame> StackTree::frames_at(const query::Code& code, std::uint64_t o
     }
     return frames;
   }
-  const lines::Place& place = code.lines->at(*code.module, offset);
+  const lines::SourceLocation& place = code.lines->at(*code.module, offset);
   for (const lines::Inlined& call : place.inlined) {
     place_at(frames.back(), call.called_at);
     frames.push_back(

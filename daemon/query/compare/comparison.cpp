@@ -46,9 +46,9 @@ Keys keys_to_compare(const Breakdown& breakdown) {
 }
 
 /// Tests every change of a family, and then marks those that stand out among so many.
-class Judge {
+class SignificanceTest {
  public:
-  Judge(Per per, double false_alarms) : per_(per), false_alarms_(false_alarms) {}
+  SignificanceTest(Per per, double false_alarms) : per_(per), false_alarms_(false_alarms) {}
 
   Change weigh(const Observed& base, const Observed& now) {
     const bool tested = base.evidence + now.evidence >= kFewestTestedSamples;
@@ -89,7 +89,8 @@ class Judge {
   std::vector<double> by_both_;
 };
 
-void mark_changes(std::vector<EventComparison>& events, const Judge& of_wholes, const Judge& of_rows) {
+void mark_changes(std::vector<EventComparison>& events, const SignificanceTest& of_wholes,
+                  const SignificanceTest& of_rows) {
   std::vector<Change*> wholes;
   std::vector<Change*> rows;
   for (EventComparison& event : events) {
@@ -129,14 +130,14 @@ void warn_of_few_stretches(Comparison& result, std::size_t stretches) {
 
 void compare_events(Comparison& result, Side& base, Side& now,
                     const std::vector<std::vector<Label>>& labels) {
-  Judge of_wholes(result.per, kFalseAlarmsInWholes);
-  Judge of_rows(result.per, kFalseAlarmsInRows);
+  SignificanceTest of_wholes(result.per, kFalseAlarmsInWholes);
+  SignificanceTest of_rows(result.per, kFalseAlarmsInRows);
   std::size_t stretches = SIZE_MAX;
   for (const EventOverview& event : result.now.events) {
     const auto before = counted_event(result.base, event.name);
     const auto after = counted_event(result.now, event.name);
     if (!before || !after) continue;
-    const auto weigh = [&](Judge& judge, std::optional<std::size_t> row) -> std::optional<Change> {
+    const auto weigh = [&](SignificanceTest& judge, std::optional<std::size_t> row) -> std::optional<Change> {
       const Observed first = base.observed(result.base, *before, row);
       const Observed second = now.observed(result.now, *after, row);
       if (row && !has_events(first.amount) && !has_events(second.amount)) return std::nullopt;

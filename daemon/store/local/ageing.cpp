@@ -44,21 +44,21 @@ void StoreClock::find_undated(WindowId last_dated) {
     sequence_of[stored.id] = {stored.run.host, stored.replayed ? stored.id : kNoRun};
   }
   std::map<Sequence, Later> sequences;
-  std::vector<Extent> hours = read_hours(*database_);
+  std::vector<WindowSpan> hours = read_hours(*database_);
   std::ranges::reverse(hours);
-  for (const Extent& hour : hours) {
+  for (const WindowSpan& hour : hours) {
     if (hour.last <= last_dated) break;
     // A marker between runs is as old as the run that follows it.
     const Nanos following = undated_.empty() ? now_ : undated_.front().steady;
     Later& later = sequences[sequence_of[hour.run]];
-    std::vector<Extent> windows;
+    std::vector<WindowSpan> windows;
     try {
       windows = read_windows(*database_, std::max(hour.id, last_dated + 1), hour.last);
     } catch (const Damaged&) {
       continue;
     }
     std::ranges::reverse(windows);
-    for (const Extent& window : windows) {
+    for (const WindowSpan& window : windows) {
       if (hour.run == kNoRun) {
         undated_.push_front({window.id, following});
         continue;

@@ -40,7 +40,7 @@ void Journal::save_end(WallTime ended) {
 void Journal::add(const Window& window, const Window& owed, Nanos steady) {
   save_run();
   const WindowId id = next_window();
-  const Extent extent{id, id, window.from, window.from + window.duration, Level::window, run_};
+  const WindowSpan extent{id, id, window.from, window.from + window.duration, Level::window, run_};
   Interner interner(*database_, id);
   Ingested stored = ingest(window, interner);
   Ledger arrears = ingest(owed, interner).summary.ledger;
@@ -57,7 +57,7 @@ void Journal::add(const Window& window, const Window& owed, Nanos steady) {
 void Journal::add_between_runs(const std::vector<Marker>& markers, Nanos steady) {
   const auto [first, last] = std::ranges::minmax_element(markers, {}, &Marker::time);
   const WindowId id = next_window();
-  const Extent extent{id, id, first->time, last->time, Level::window, kNoRun};
+  const WindowSpan extent{id, id, first->time, last->time, Level::window, kNoRun};
   const Summary summary{.ledger = {.markers = markers.size()}};
   add_markers(id, markers, {});
   write_window(*database_, extent, steady, summary, {});
@@ -87,16 +87,16 @@ void Journal::close_hour(WindowId id) {
   if (hour_ && hour_->extent.id == id) close_hour();
 }
 
-bool Journal::continues_hour(const Extent& window) const {
+bool Journal::continues_hour(const WindowSpan& window) const {
   if (!hour_ || hour_->extent.run != window.run) return false;
   const Nanos seam = window.from - hour_->extent.to;
   return seam >= -kWidestSeam && (seam <= kWidestSeam || window.run == kNoRun) &&
          round_down(window.middle(), kHour) == round_down(hour_->extent.middle(), kHour);
 }
 
-void Journal::add_to_hour(const Extent& window, const Summary& summary) {
+void Journal::add_to_hour(const WindowSpan& window, const Summary& summary) {
   if (!continues_hour(window)) hour_ = OpenHour{window, Summary()};
-  Extent& extent = hour_->extent;
+  WindowSpan& extent = hour_->extent;
   extent.last = window.id;
   extent.to = window.to;
   std::optional<Summary>& sum = hour_->summary;

@@ -35,13 +35,13 @@ class Journal {
 
  private:
   struct OpenHour {
-    Extent extent;
+    WindowSpan extent;
     std::optional<Summary> summary;  ///< Given up if it grows too large to rewrite with each window.
   };
 
   WindowId next_window();
-  [[nodiscard]] bool continues_hour(const Extent& window) const;
-  void add_to_hour(const Extent& window, const Summary& summary);
+  [[nodiscard]] bool continues_hour(const WindowSpan& window) const;
+  void add_to_hour(const WindowSpan& window, const Summary& summary);
   void add_markers(WindowId window, const std::vector<Marker>& first, const std::vector<Marker>& second);
 
   Database* database_;

@@ -52,13 +52,13 @@ Pruning MarkerBudget::drop_some() {
     if (!id) break;
     // After a roll-up, they are still under the ID that their window had.
     const WindowId first = database_->number("SELECT max(id) FROM windows WHERE id <= ?", *id).value_or(*id);
-    const std::vector<Extent> found = read_windows(*database_, first, first);
-    drop_from(found.empty() || found[0].last < *id ? Extent{*id, *id} : found[0], dropped);
+    const std::vector<WindowSpan> found = read_windows(*database_, first, first);
+    drop_from(found.empty() || found[0].last < *id ? WindowSpan{*id, *id} : found[0], dropped);
   }
   return dropped;
 }
 
-void MarkerBudget::drop_from(const Extent& window, Pruning& dropped) {
+void MarkerBudget::drop_from(const WindowSpan& window, Pruning& dropped) {
   {
     Statement times = database_->query(
         "SELECT min(time), max(time) FROM markers WHERE window_id BETWEEN ? AND ? AND NOT trusted", window.id,
@@ -74,7 +74,7 @@ void MarkerBudget::drop_from(const Extent& window, Pruning& dropped) {
   dropped.count += count;
   dropped.bytes += before - left;
 
-  const Extent hour = hour_of(*database_, window.id);
+  const WindowSpan hour = hour_of(*database_, window.id);
   database_->run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
   if (left == 0 && database_->number("SELECT run FROM hours WHERE id = ?", hour.id) == kNoRun) {
     delete_windows(*database_, window.id, window.last);

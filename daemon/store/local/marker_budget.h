@@ -23,7 +23,7 @@ class MarkerBudget {
   Pruning drop_some();
 
  private:
-  void drop_from(const Extent& window, Pruning& dropped);
+  void drop_from(const WindowSpan& window, Pruning& dropped);
 
   Database* database_;
   /// At least what they fill. It saves reading them all after each window.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/arrears.h"
+#include "store/local/pending_losses.h"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ EventSpan& owed_span(std::vector<EventSpan>& spans, const EventSpan& like) {
 
 }  // namespace
 
-std::uint64_t Arrears::add(const Window& dropped, const std::string& reason) {
+std::uint64_t PendingLosses::add(const Window& dropped, const std::string& reason) {
   std::vector<std::uint64_t> samples(dropped.events.size());
   for (const Count& count : dropped.counts) {
     if (count.key.event < samples.size()) samples[count.key.event] += count.samples;
@@ -44,7 +44,7 @@ std::uint64_t Arrears::add(const Window& dropped, const std::string& reason) {
   return all;
 }
 
-void Arrears::add_markers(const std::vector<Marker>& markers) {
+void PendingLosses::add_markers(const std::vector<Marker>& markers) {
   for (const Marker& marker : markers) {
     if (owed_.markers.size() < kMostOwedMarkers) {
       owed_.markers.push_back(marker);

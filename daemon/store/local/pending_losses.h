@@ -9,7 +9,7 @@
 
 namespace pmc::store {
 
-class Arrears {
+class PendingLosses {
  public:
   /// Returns how many samples the window held.
   std::uint64_t add(const Window& dropped, const std::string& reason);

@@ -25,7 +25,7 @@ std::optional<Summary> Reader::hour_summary(WindowId hour) {
   }
 }
 
-std::vector<Marker> Reader::markers(const Extent& within, std::size_t most) {
+std::vector<Marker> Reader::markers(const WindowSpan& within, std::size_t most) {
   std::vector<Marker> markers;
   Statement rows = database_->query(
       "SELECT time, name, value, pid, uid, trusted FROM markers WHERE window_id BETWEEN ? AND ? "

@@ -22,8 +22,10 @@ class Reader {
 
   /// These three are in the order of writing.
   std::vector<StoredRun> runs();
-  std::vector<Extent> hours() { return read_hours(*database_); }
-  std::vector<Extent> windows(const Extent& hour) { return read_windows(*database_, hour.id, hour.last); }
+  std::vector<WindowSpan> hours() { return read_hours(*database_); }
+  std::vector<WindowSpan> windows(const WindowSpan& hour) {
+    return read_windows(*database_, hour.id, hour.last);
+  }
 
   /// The sum of an hour's summaries, if it is at hand and sound.
   std::optional<Summary> hour_summary(WindowId hour);
@@ -36,7 +38,7 @@ class Reader {
   StoredFunction function(Id id) { return read_function(*database_, id); }
 
   /// The last `most` markers of the windows and the times that `within` spans, oldest first.
-  std::vector<Marker> markers(const Extent& within, std::size_t most);
+  std::vector<Marker> markers(const WindowSpan& within, std::size_t most);
   /// The times of the trusted markers of that name, oldest first.
   std::vector<WallTime> marks(const std::string& name);
   std::vector<std::string> mark_names();

@@ -67,9 +67,9 @@ Replay::Replay(Writer& writer, const std::string& dir, const Run& run, ReplayTot
   }
   if (last_of.empty()) return;
   std::map<Id, std::uint64_t> factors;
-  for (const Extent& hour : reader.hours()) {
+  for (const WindowSpan& hour : reader.hours()) {
     if (!last_of.contains(hour.run)) continue;
-    for (Extent& window : reader.windows(hour)) {
+    for (WindowSpan& window : reader.windows(hour)) {
       window.run = hour.run;
       Held& held = held_.emplace(window.from, Held{window})->second;
       for (const Group& group : reader.summary(window.id).groups) held.samples += group.amount.samples;

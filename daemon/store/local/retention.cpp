@@ -55,57 +55,59 @@ Nanos earlier_by(Nanos now, Nanos age) {
   return __builtin_sub_overflow(now, age, &then) ? INT64_MIN : then;
 }
 
-std::optional<Chore> chore_for_age(Database& database, const Limits& limits, Nanos now) {
+std::optional<MaintenanceJob> job_for_age(Database& database, const Limits& limits, Nanos now) {
   const Nanos expired = earlier_by(now, limits.keep);
   if (const auto oldest = oldest_of_all(database); oldest && oldest->steady < expired) {
-    return Chore{.kind = Chore::Kind::prune, .window = oldest->id, .until = expired};
+    return MaintenanceJob{.kind = MaintenanceJob::Kind::prune, .window = oldest->id, .until = expired};
   }
   for (const Level level : {Level::window, Level::minute}) {
     const Nanos due = earlier_by(now, level == Level::window ? limits.keep_windows : limits.keep_minutes);
     // Waiting until all of its minute or hour is due makes that one window, and not several.
     if (const auto oldest = oldest_at(database, level); oldest && oldest->steady + span_above(level) < due) {
-      return Chore{.kind = Chore::Kind::roll_up, .window = oldest->id, .until = due};
+      return MaintenanceJob{.kind = MaintenanceJob::Kind::roll_up, .window = oldest->id, .until = due};
     }
   }
   return std::nullopt;
 }
 
-std::optional<Chore> chore_for_space(Database& database, std::uint64_t room) {
+std::optional<MaintenanceJob> job_for_space(Database& database, std::uint64_t room) {
   const WindowId newest = database.number("SELECT max(id) FROM windows").value_or(0);
   for (const Level level : {Level::window, Level::minute}) {
     Statement row = database.query(
         "SELECT min(id), sum(size) FROM windows INDEXED BY windows_by_age WHERE level = ?", level);
     if (row.step() && row.number(0) != newest &&
         static_cast<std::uint64_t>(row.number(1)) > room / kFineLevelDivisor) {
-      return Chore{
-          .kind = Chore::Kind::roll_up, .for_space = true, .window = row.number(0), .before = newest};
+      return MaintenanceJob{.kind = MaintenanceJob::Kind::roll_up,
+                            .for_space = true,
+                            .window = row.number(0),
+                            .before = newest};
     }
   }
   const WindowId first = database.number("SELECT min(id) FROM windows").value_or(0);
   if (first == newest) return std::nullopt;
-  return Chore{.kind = Chore::Kind::prune, .for_space = true, .window = first, .before = first + 1};
+  return MaintenanceJob{
+      .kind = MaintenanceJob::Kind::prune, .for_space = true, .window = first, .before = first + 1};
 }
 
-/// The chore's first window, and those after it in its hour that are old enough.
-std::vector<Extent> members_of(Database& database, const Chore& chore, const Extent& hour) {
-  std::vector<Extent> windows = read_windows(database, chore.window, hour.last);
+/// The job's first window, and those after it in its hour that are old enough.
+std::vector<WindowSpan> members_of(Database& database, const MaintenanceJob& job, const WindowSpan& hour) {
+  std::vector<WindowSpan> windows = read_windows(database, job.window, hour.last);
   if (windows.empty()) throw_damaged("the index of windows is wrong");
   if (windows.size() > kMostMembers) windows.resize(kMostMembers);
   windows.erase(std::find_if(windows.begin() + 1, windows.end(),
-                             [&](const Extent& next) {
-                               return next.id >= chore.before ||
-                                      steady_time_of(database, next.id) >= chore.until;
+                             [&](const WindowSpan& next) {
+                               return next.id >= job.before || steady_time_of(database, next.id) >= job.until;
                              }),
                 windows.end());
   return windows;
 }
 
-void forget_hour(Database& database, const Extent& hour) {
+void forget_hour(Database& database, const WindowSpan& hour) {
   database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", hour.id, hour.last);
   database.run("DELETE FROM hours WHERE id = ?", hour.id);
 }
 
-void prune(Database& database, const std::vector<Extent>& members, const Extent& hour) {
+void prune(Database& database, const std::vector<WindowSpan>& members, const WindowSpan& hour) {
   delete_windows(database, members.front().id, members.back().id);
   database.run("DELETE FROM markers WHERE window_id BETWEEN ? AND ?", hour.id, members.back().last);
   const auto since = database.number("SELECT since FROM windows WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1",
@@ -144,14 +146,15 @@ Rollup::Fold fold_into_modules(Database& database, WindowId window) {
 }
 
 /// Returns how many were deleted.
-std::uint64_t thin_markers(Database& database, const Extent& rolled) {
+std::uint64_t thin_markers(Database& database, const WindowSpan& rolled) {
   return database.run(
       "DELETE FROM markers WHERE (window_id, place) IN (SELECT window_id, place FROM markers WHERE "
       "window_id BETWEEN ? AND ? AND NOT trusted ORDER BY window_id, place LIMIT -1 OFFSET ?)",
       rolled.id, rolled.last, kMarkersPerRollup);
 }
 
-void replace_windows(Database& database, const Extent& rolled, const Summary& summary, const Detail& detail) {
+void replace_windows(Database& database, const WindowSpan& rolled, const Summary& summary,
+                     const Detail& detail) {
   const Nanos steady =
       database.number("SELECT max(steady) FROM windows WHERE id BETWEEN ? AND ?", rolled.id, rolled.last)
           .value_or(0);
@@ -160,15 +163,15 @@ void replace_windows(Database& database, const Extent& rolled, const Summary& su
 }
 
 /// Returns whether the sum is all that its members were.
-bool roll_up(Database& database, const Limits& limits, const std::vector<Extent>& members) {
-  const Extent& first = members.front();
+bool roll_up(Database& database, const Limits& limits, const std::vector<WindowSpan>& members) {
+  const WindowSpan& first = members.front();
   const Nanos span = span_above(first.level);
-  Extent rolled = first;
+  WindowSpan rolled = first;
   rolled.level = first.level == Level::window ? Level::minute : Level::hour;
   Rollup rollup(room_for(rolled.level, limits), fold_into_modules(database, first.id));
   Summary summary;
   bool whole = true;
-  for (const Extent& member : members) {
+  for (const WindowSpan& member : members) {
     if (rollup.overfull() || round_down(member.middle(), span) != round_down(first.middle(), span)) break;
     if (member.level > first.level) break;
     if (member.id > rolled.last + 1) {
@@ -202,17 +205,18 @@ std::uint64_t page_bytes(Database& database, std::int64_t pages) {
 
 }  // namespace
 
-std::optional<Chore> next_chore(Database& database, const Limits& limits, Nanos now, std::uint64_t room) {
-  const auto chore = chore_for_age(database, limits, now);
-  return chore || used_bytes(database) <= room ? chore : chore_for_space(database, room);
+std::optional<MaintenanceJob> next_job(Database& database, const Limits& limits, Nanos now,
+                                       std::uint64_t room) {
+  const auto job = job_for_age(database, limits, now);
+  return job || used_bytes(database) <= room ? job : job_for_space(database, room);
 }
 
-ChoreResult do_chore(Database& database, const Limits& limits, const Chore& chore) {
-  const Extent hour = hour_of(database, chore.window);
-  const std::vector<Extent> members = members_of(database, chore, hour);
-  const Extent all{members.front().id, members.back().last, members.front().from, members.back().to};
+MaintenanceResult run_job(Database& database, const Limits& limits, const MaintenanceJob& job) {
+  const WindowSpan hour = hour_of(database, job.window);
+  const std::vector<WindowSpan> members = members_of(database, job, hour);
+  const WindowSpan all{members.front().id, members.back().last, members.front().from, members.back().to};
   const std::int64_t bytes = bytes_of(database, all.id, all.last);
-  if (chore.kind == Chore::Kind::prune) {
+  if (job.kind == MaintenanceJob::Kind::prune) {
     prune(database, members, hour);
     return {all, static_cast<std::uint64_t>(bytes), hour.id};
   }
@@ -223,9 +227,9 @@ ChoreResult do_chore(Database& database, const Limits& limits, const Chore& chor
           whole ? 0 : hour.id};
 }
 
-std::vector<WindowId> unreadable_windows(Database& database, const Chore& chore) {
+std::vector<WindowId> unreadable_windows(Database& database, const MaintenanceJob& job) {
   std::vector<WindowId> windows;
-  for (const Extent& member : members_of(database, chore, hour_of(database, chore.window))) {
+  for (const WindowSpan& member : members_of(database, job, hour_of(database, job.window))) {
     try {
       read_detail(database, member.id, Depth::groups);
     } catch (const Damaged&) {
@@ -236,7 +240,7 @@ std::vector<WindowId> unreadable_windows(Database& database, const Chore& chore)
 }
 
 void abandon_windows(Database& database, const std::vector<WindowId>& windows) {
-  const Extent hour = hour_of(database, windows.front());
+  const WindowSpan hour = hour_of(database, windows.front());
   for (const WindowId window : windows) database.run("DELETE FROM windows WHERE id = ?", window);
   database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
   if (read_windows(database, hour.id, hour.last).empty()) forget_hour(database, hour);

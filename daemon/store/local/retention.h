@@ -12,7 +12,7 @@
 namespace pmc::store {
 
 /// One bounded piece of upkeep.
-struct Chore {
+struct MaintenanceJob {
   enum class Kind : std::uint8_t { roll_up, prune };
   Kind kind = Kind::prune;
   bool for_space = false;  ///< Else for age.
@@ -25,20 +25,21 @@ struct Chore {
 
 /// `now` is on the StoreClock, and `room` is how many bytes the database may fill. Room is made in the
 /// order of writing, so no date has a say in either.
-std::optional<Chore> next_chore(Database& database, const Limits& limits, Nanos now, std::uint64_t room);
+std::optional<MaintenanceJob> next_job(Database& database, const Limits& limits, Nanos now,
+                                       std::uint64_t room);
 
-struct ChoreResult {
-  Extent taken;             ///< The windows that were deleted or rolled up.
+struct MaintenanceResult {
+  WindowSpan taken;         ///< The windows that were deleted or rolled up.
   std::uint64_t bytes = 0;  ///< By how much they shrank.
   WindowId stale_hour = 0;  ///< The hour whose own summary no longer holds and was dropped, or 0.
 };
 
 /// To be called within a transaction.
-ChoreResult do_chore(Database& database, const Limits& limits, const Chore& chore);
+MaintenanceResult run_job(Database& database, const Limits& limits, const MaintenanceJob& job);
 
 // A row with a damaged page cannot even be deleted, and fails any transaction that reads it. So
-// when a chore fails, look for those outside a transaction, and then leave their details behind.
-std::vector<WindowId> unreadable_windows(Database& database, const Chore& chore);
+// when a job fails, look for those outside a transaction, and then leave their details behind.
+std::vector<WindowId> unreadable_windows(Database& database, const MaintenanceJob& job);
 void abandon_windows(Database& database, const std::vector<WindowId>& windows);
 
 /// The bytes of the database's pages that are in use, and of those that are not.

@@ -25,7 +25,7 @@ std::set<Origin> origins_out_of_order(Database& database, const std::vector<Stor
   };
   if (runs.size() < 2 || std::ranges::none_of(runs, unlike_first)) return unordered;
   std::map<Origin, std::pair<const StoredRun*, WallTime>> reached;
-  for (const Extent& hour : read_hours(database)) {
+  for (const WindowSpan& hour : read_hours(database)) {
     const auto run = std::ranges::lower_bound(runs, hour.run, {}, &StoredRun::id);
     if (run == runs.end() || run->id != hour.run) continue;
     auto& [last, end] = reached[origin_of(*run)];

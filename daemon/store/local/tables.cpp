@@ -4,22 +4,22 @@
 namespace pmc::store {
 namespace {
 
-Extent extent_in(const Statement& row) {
+WindowSpan extent_in(const Statement& row) {
   return {row.number(0), row.number(1), row.number(2), row.number(3)};
 }
 
 }  // namespace
 
-std::vector<Extent> read_windows(Database& database, WindowId first, WindowId last) {
-  std::vector<Extent> windows;
+std::vector<WindowSpan> read_windows(Database& database, WindowId first, WindowId last) {
+  std::vector<WindowSpan> windows;
   Statement rows = database.query(
       "SELECT id, last, since, until, level FROM windows WHERE id BETWEEN ? AND ? ORDER BY id", first, last);
   while (rows.step()) windows.emplace_back(extent_in(rows)).level = static_cast<Level>(rows.number(4));
   return windows;
 }
 
-std::vector<Extent> read_hours(Database& database) {
-  std::vector<Extent> hours;
+std::vector<WindowSpan> read_hours(Database& database) {
+  std::vector<WindowSpan> hours;
   Statement rows = database.query("SELECT id, last, since, until, run FROM hours ORDER BY id");
   while (rows.step()) hours.emplace_back(extent_in(rows)).run = rows.number(4);
   return hours;
@@ -37,7 +37,7 @@ Detail read_detail(Database& database, WindowId window, Depth depth) {
   return decode_detail(row.bytes(0), depth);
 }
 
-Extent hour_of(Database& database, WindowId window) {
+WindowSpan hour_of(Database& database, WindowId window) {
   Statement row = database.query("SELECT id, last FROM hours WHERE id <= ? ORDER BY id DESC LIMIT 1", window);
   if (!row.step() || row.number(1) < window) return {.id = window, .last = window};
   return {.id = row.number(0), .last = row.number(1)};
@@ -49,7 +49,7 @@ void delete_windows(Database& database, WindowId first, WindowId last) {
   database.run("DELETE FROM windows WHERE id BETWEEN ? AND ?", first, last);
 }
 
-std::uint64_t marker_bytes(Database& database, const Extent& window) {
+std::uint64_t marker_bytes(Database& database, const WindowSpan& window) {
   return static_cast<std::uint64_t>(
       database
           .number("SELECT sum(? + length(CAST(name || ifnull(value, '') AS BLOB))) "
@@ -58,7 +58,7 @@ std::uint64_t marker_bytes(Database& database, const Extent& window) {
           .value_or(0));
 }
 
-void write_window(Database& database, const Extent& extent, Nanos steady, const Summary& summary,
+void write_window(Database& database, const WindowSpan& extent, Nanos steady, const Summary& summary,
                   const Detail& detail) {
   const std::string summary_blob = encode_summary(summary);
   const std::string detail_blob = encode_detail(detail);

@@ -18,7 +18,7 @@ inline constexpr RunId kNoRun = 0;
 
 /// Where a stored window lies, or an hour: a run's windows that follow one another without a
 /// break, a trusted marker or a new hour on the clock. Roll-ups never reach across hours.
-struct Extent {
+struct WindowSpan {
   WindowId id = 0;    ///< That of the first window that the sampler cut in it,
   WindowId last = 0;  ///< and that of the last.
   WallTime from = 0;
@@ -31,22 +31,22 @@ struct Extent {
 };
 
 /// The windows with IDs from `first` to `last`. These four throw Damaged.
-std::vector<Extent> read_windows(Database& database, WindowId first, WindowId last);
+std::vector<WindowSpan> read_windows(Database& database, WindowId first, WindowId last);
 Summary read_summary(Database& database, WindowId window);
 Detail read_detail(Database& database, WindowId window, Depth depth);
-std::vector<Extent> read_hours(Database& database);
+std::vector<WindowSpan> read_hours(Database& database);
 
 /// Only the IDs of a window's hour; its own if it is in none.
-Extent hour_of(Database& database, WindowId window);
+WindowSpan hour_of(Database& database, WindowId window);
 /// Leaves their markers and their hour.
 void delete_windows(Database& database, WindowId first, WindowId last);
 
 /// What a marker's row takes beside its name and its value.
 inline constexpr std::uint64_t kBytesPerMarker = 40;
-std::uint64_t marker_bytes(Database& database, const Extent& window);
+std::uint64_t marker_bytes(Database& database, const WindowSpan& window);
 
 /// `steady` is the window's end on the clock that ages it. Its markers are to be written first.
-void write_window(Database& database, const Extent& extent, Nanos steady, const Summary& summary,
+void write_window(Database& database, const WindowSpan& extent, Nanos steady, const Summary& summary,
                   const Detail& detail);
 
 /// The reason of the gap that a damaged window leaves.

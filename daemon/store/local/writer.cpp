@@ -7,10 +7,10 @@
 #include <set>
 
 #include "store/local/ageing.h"
-#include "store/local/arrears.h"
 #include "store/local/folder.h"
 #include "store/local/journal.h"
 #include "store/local/marker_budget.h"
+#include "store/local/pending_losses.h"
 #include "store/local/report_files.h"
 #include "store/local/retention.h"
 #include "store/local/schema.h"
@@ -80,18 +80,19 @@ class Writer::State {
       }
       write([&] {
         if (replaced != 0) journal_.remove(replaced);
-        journal_.add(window, arrears_.owed(), steady_end_);
+        journal_.add(window, pending_losses_.owed(), steady_end_);
       });
     });
     if (stored) {
-      marker_budget_.add(arrears_.owed().markers);
+      marker_budget_.add(pending_losses_.owed().markers);
       marker_budget_.add(window.markers);
-      arrears_ = {};
+      pending_losses_ = {};
       health_.problem.clear();
       disk_full_ = false;
       ++health_.windows_stored;
     } else {
-      health_.samples_dropped += arrears_.add(window, disk_full_ ? "the disk was full" : "the store failed");
+      health_.samples_dropped +=
+          pending_losses_.add(window, disk_full_ ? "the disk was full" : "the store failed");
       ++health_.windows_dropped;
       if (disk_full_) fit_the_disk();
     }
@@ -102,10 +103,11 @@ class Writer::State {
 
   void end_run() {
     const auto save = [&] {
-      if (arrears_.any()) journal_.add({.from = arrears_.owed().from}, arrears_.owed(), steady_end_);
+      if (pending_losses_.any())
+        journal_.add({.from = pending_losses_.owed().from}, pending_losses_.owed(), steady_end_);
       journal_.save_end(ended_);
     };
-    if (attempt([&] { write_with_reserve(save); })) arrears_ = {};
+    if (attempt([&] { write_with_reserve(save); })) pending_losses_ = {};
     open_run_ = kNoRun;
     empty_log();
   }
@@ -115,7 +117,7 @@ class Writer::State {
     const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
     const bool stored = attempt([&] { write([&] { journal_.add_between_runs(markers, steady); }); });
     marker_budget_.add(markers);
-    if (!stored) arrears_.add_markers(markers);
+    if (!stored) pending_losses_.add_markers(markers);
     return stored;
   }
 
@@ -234,22 +236,22 @@ class Writer::State {
     sum->bytes += part.bytes;
   }
 
-  void carry_out(const Chore& chore) {
+  void carry_out(const MaintenanceJob& job) {
     try {
-      ChoreResult result;
+      MaintenanceResult result;
       write_with_reserve([&] {
-        result = do_chore(*database_, limits_, chore);
+        result = run_job(*database_, limits_, job);
         journal_.close_hour(result.stale_hour);
       });
-      const bool deleted = chore.kind == Chore::Kind::prune;
-      if (!deleted && !chore.for_space) return;
-      const Extent& taken = result.taken;
-      note({chore.for_space ? space_limit() : Pruning::Limit::keep,
+      const bool deleted = job.kind == MaintenanceJob::Kind::prune;
+      if (!deleted && !job.for_space) return;
+      const WindowSpan& taken = result.taken;
+      note({job.for_space ? space_limit() : Pruning::Limit::keep,
             deleted ? Pruning::Action::deleted_windows : Pruning::Action::rolled_up_windows, taken.from,
             taken.to, static_cast<std::uint64_t>(taken.last - taken.id + 1), result.bytes});
-      if (deleted) last_deleting_limit_ = chore.for_space ? space_limit() : Pruning::Limit::keep;
+      if (deleted) last_deleting_limit_ = job.for_space ? space_limit() : Pruning::Limit::keep;
     } catch (const Damaged&) {
-      const std::vector<WindowId> unreadable = unreadable_windows(*database_, chore);
+      const std::vector<WindowId> unreadable = unreadable_windows(*database_, job);
       if (unreadable.empty()) throw;
       journal_.close_hour();
       write_with_reserve([&] { abandon_windows(*database_, unreadable); });
@@ -321,8 +323,8 @@ class Writer::State {
       return true;
     }
     // A store that is too damaged to be dated does not age.
-    if (const auto chore = next_chore(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
-      if (!chore->for_space || !drop_markers()) carry_out(*chore);
+    if (const auto job = next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
+      if (!job->for_space || !drop_markers()) carry_out(*job);
       return true;
     }
     const std::uint64_t spare = size_limit() / kSpareDivisor;
@@ -341,7 +343,7 @@ class Writer::State {
   Reserve reserve_;
   RunStarts run_starts_;
   std::optional<StoreClock> clock_;  ///< Without it, windows are written undated.
-  Arrears arrears_;
+  PendingLosses pending_losses_;
   Health health_;
   std::vector<Pruning> prunings_;
   Pruning::Limit last_deleting_limit_ = Pruning::Limit::keep;

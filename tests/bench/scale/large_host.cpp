@@ -10,7 +10,7 @@
 #include <random>
 
 #include "base/os/clock.h"
-#include "collect/sampler/counter.h"
+#include "collect/sampler/window_builder.h"
 #include "store/local/writer.h"
 
 namespace pmc {
@@ -80,7 +80,7 @@ struct Host {
 };
 
 std::uint64_t replay(const std::string& dir, Host& host, Nanos duration) {
-  using collect::Step;
+  using collect::SamplerAction;
   store::Writer writer(dir, store::Limits::none());
   writer.begin_run({.started = os::wall_now(), .source = "kmod", .backend = "msr"});
   collect::Attribution attribution({});
@@ -90,9 +90,9 @@ std::uint64_t replay(const std::string& dir, Host& host, Nanos duration) {
     attribution.name(tally);
     writer.append(tally.window);
   };
-  const Step start{.time = os::monotonic_now(), .wall = os::wall_now()};
-  collect::Counter counter({attribution, walker, store, [&] { cut = true; }, [] {}}, {{.name = "cycles"}},
-                           start, false);
+  const SamplerAction start{.time = os::monotonic_now(), .wall = os::wall_now()};
+  collect::WindowBuilder counter({attribution, walker, store, [&] { cut = true; }, [] {}},
+                                 {{.name = "cycles"}}, start, false);
 
   for (Nanos elapsed = 0; elapsed < duration; elapsed += kGeneratedRound) {
     const Nanos end = elapsed + kGeneratedRound;
@@ -100,8 +100,8 @@ std::uint64_t replay(const std::string& dir, Host& host, Nanos duration) {
     if (elapsed == 0) host.start_processes(start.time, batch.records);
     host.run_round(start.time + elapsed, batch.records);
     if (std::exchange(cut, false) || end % (10 * kSecond) == 0 || end >= duration) {
-      batch.steps.push_back(
-          {end < duration ? Step::Kind::cut : Step::Kind::stop, start.time + end, start.wall + end});
+      batch.actions.push_back({end < duration ? SamplerAction::Kind::cut : SamplerAction::Kind::stop,
+                               start.time + end, start.wall + end});
     }
     counter.count(std::move(batch));
   }

@@ -4,7 +4,7 @@
 
 #include "collect/aggregate/aggregator.h"
 #include "collect/aggregate/cpu_times.h"
-#include "collect/aggregate/ledger.h"
+#include "collect/aggregate/span_tracker.h"
 #include "collect/sampler/backlog.h"
 #include "collect/source/orderer.h"
 #include "unit/catch.h"
@@ -57,8 +57,8 @@ TEST_CASE("counts hold every sample once, under its own key") {
   const Tally tally = aggregator.take();
   decltype(put) got;
   for (const auto& [key, samples, total, squares] : tally.window.counts) {
-    got[{tally.window.tasks[key.task].tid, tally.places[key.frame].offset, key.cpu, key.event}] = {samples,
-                                                                                                   total};
+    got[{tally.window.tasks[key.task].tid, tally.locations[key.frame].offset, key.cpu, key.event}] = {samples,
+                                                                                                      total};
   }
   CHECK((got == put));
   CHECK(tally.rows.size() == 20000);
@@ -67,16 +67,16 @@ TEST_CASE("counts hold every sample once, under its own key") {
 }
 
 TEST_CASE("an event is active only during its group's turns") {
-  aggregate::Ledger ledger({{.group = 0}, {.group = 1}, {.group = kEveryGroup}}, 100);
+  aggregate::SpanTracker tracker({{.group = 0}, {.group = 1}, {.group = kEveryGroup}}, 100);
   const auto active_until = [&](Nanos time) {
     std::vector<Nanos> active;
-    for (const EventSpan& span : ledger.take(time)) active.push_back(span.active);
+    for (const EventSpan& span : tracker.take(time)) active.push_back(span.active);
     return active;
   };
-  ledger.select(130, 1);
+  tracker.select(130, 1);
   CHECK(active_until(200) == std::vector<Nanos>{30, 70, 100});
-  ledger.select(240, 0);
-  ledger.add(Starvation{300, 2, 0.25});
+  tracker.select(240, 0);
+  tracker.add(Starvation{300, 2, 0.25});
   CHECK(active_until(300) == std::vector<Nanos>{60, 40, 75});
 }
 

@@ -97,7 +97,7 @@ TEST_CASE("samples and the unsampled rest add up to the count, and never pass it
   std::uint64_t counted = 0;
   std::uint64_t accounted = 0;
   std::uint64_t under_way = 0;
-  for (int step = 1; step <= 1000; ++step) {
+  for (int action = 1; action <= 1000; ++action) {
     const std::uint64_t events = random() % 300;
     counted += events;
     for (under_way += events; under_way >= kPeriod; under_way -= kPeriod) {
@@ -106,7 +106,7 @@ TEST_CASE("samples and the unsampled rest add up to the count, and never pass it
     }
     if (random() % 20 == 0) under_way = 0;  // The thread ends.
     std::vector<Record> records;
-    shortfall.settle(step, {{counted}}, step == 1000, records);
+    shortfall.settle(action, {{counted}}, action == 1000, records);
     for (const Record& record : records) accounted += std::get<Unsampled>(record).total;
     REQUIRE(accounted <= counted);
   }

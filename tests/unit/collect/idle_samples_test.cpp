@@ -54,7 +54,7 @@ class IdleTask {
     Window& window = tally_.window;
     window.frames.push_back({static_cast<std::uint32_t>(window.functions.size())});
     window.functions.push_back({.name = name.empty() ? "[kernel]" : name, .named = !name.empty()});
-    tally_.places.push_back({nullptr, address});
+    tally_.locations.push_back({nullptr, address});
     return window.frames.size() - 1;
   }
 

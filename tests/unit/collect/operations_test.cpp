@@ -131,9 +131,10 @@ TEST_CASE("branches share their sample's weight exactly, and kernel data keeps i
     sample.operations.push_back(
         {Outcome::l2, kKernelText, kKernelText + i, static_cast<std::uint32_t>(random() % 50)});
     expected[2] += sample.operations.back().latency;
-    std::vector<aggregate::OperationPlaces> places(sample.operations.size());
-    for (auto& [from, to] : places) std::tie(from.offset, to.offset) = std::pair(random() % 5, random() % 5);
-    aggregator.add_operations(sample, task, places);
+    std::vector<aggregate::OperationLocations> locations(sample.operations.size());
+    for (auto& [from, to] : locations)
+      std::tie(from.offset, to.offset) = std::pair(random() % 5, random() % 5);
+    aggregator.add_operations(sample, task, locations);
   }
   std::array<std::uint64_t, 3> found{};
   const Tally tally = aggregator.take();

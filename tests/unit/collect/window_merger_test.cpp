@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/sampler/joiner.h"
+#include "collect/sampler/window_merger.h"
 
 #include "unit/catch.h"
 
@@ -22,13 +22,13 @@ Window second_of(int second, const std::string& name) {
 }
 
 TEST_CASE("pieces become one window in which every count keeps its names") {
-  Joiner joiner;
+  WindowMerger merger;
   const std::vector<std::string> names{"a", "b", "c"};
-  CHECK(!joiner.add(second_of(7, "a"), 3 * kSecond));
-  CHECK(!joiner.add(second_of(8, "b"), 3 * kSecond));
-  CHECK(joiner.open_since() == 7 * kSecond);
-  const Window whole = joiner.add(second_of(9, "c"), 3 * kSecond).value();
-  CHECK(!joiner.flush());
+  CHECK(!merger.add(second_of(7, "a"), 3 * kSecond));
+  CHECK(!merger.add(second_of(8, "b"), 3 * kSecond));
+  CHECK(merger.open_since() == 7 * kSecond);
+  const Window whole = merger.add(second_of(9, "c"), 3 * kSecond).value();
+  CHECK(!merger.flush());
 
   CHECK((whole.from == 7 * kSecond && whole.duration == 3 * kSecond));
   CHECK(whole.events ==
@@ -49,23 +49,23 @@ TEST_CASE("pieces become one window in which every count keeps its names") {
 }
 
 TEST_CASE("names that came late stay with their modules") {
-  Joiner joiner;
-  joiner.add(second_of(0, "a"), kHour);
+  WindowMerger merger;
+  merger.add(second_of(0, "a"), kHour);
   Window piece = second_of(1, "b");
   piece.late_names = {{.name = "compiled"}};
-  joiner.add(piece, kHour);
-  const Window whole = joiner.flush().value();
+  merger.add(piece, kHour);
+  const Window whole = merger.flush().value();
   REQUIRE(whole.late_names.size() == 1);
   CHECK(whole.modules.at(whole.late_names[0].module).name == "b.so");
 }
 
 TEST_CASE("only a trusted mark ends a joined window early") {
-  Joiner joiner;
+  WindowMerger merger;
   Window piece = second_of(0, "a");
   piece.markers = {{.name = "anyone's"}};
-  CHECK(!joiner.add(piece, kHour));
+  CHECK(!merger.add(piece, kHour));
   piece.markers = {{.name = "deploy", .trusted = true}};
-  CHECK(joiner.add(piece, kHour).value().markers.size() == 2);
+  CHECK(merger.add(piece, kHour).value().markers.size() == 2);
 }
 
 }  // namespace

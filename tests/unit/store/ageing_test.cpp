@@ -13,8 +13,8 @@ using Levels = std::map<store::WindowId, store::Level>;
 Levels levels_in(const std::string& dir) {
   Levels levels;
   store::Reader reader(dir);
-  for (const store::Extent& hour : reader.hours()) {
-    for (const store::Extent& window : reader.windows(hour)) {
+  for (const store::WindowSpan& hour : reader.hours()) {
+    for (const store::WindowSpan& window : reader.windows(hour)) {
       for (store::WindowId id = window.id; id <= window.last; ++id) levels[id] = window.level;
     }
   }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "web/meter.h"
+#include "web/metrics_registry.h"
 
 #include <random>
 #include <sstream>
@@ -62,79 +62,79 @@ struct Increases {
 struct Metered {
   void add(const Values& containers) {
     now += 10 * kSecond;
-    meter.add(window_of(containers));
+    registry.add(window_of(containers));
   }
   Nanos now = kDay;
-  Meter meter{[this] { return now; }};
+  MetricsRegistry registry{[this] { return now; }};
 };
 
 TEST_CASE_METHOD(Metered, "each scraper sees a new series at 0, and then whole") {
   add({{"old", 5}});
   now += kHour;
-  CHECK(values_of(meter.scrape("one")) == Values{{"old", 5}, {"[other]", 0}});
+  CHECK(values_of(registry.scrape("one")) == Values{{"old", 5}, {"[other]", 0}});
   add({{"job", 700}});
   for (const char* scraper : {"one", "two"}) {
-    const std::string first = meter.scrape(scraper);
+    const std::string first = registry.scrape(scraper);
     CHECK(values_of(first) == Values{{"old", 5}, {"job", 0}, {"[other]", 0}});
     CHECK(values_of(first, "pending_events") == Values{{"cycles", 700}});
-    CHECK(values_of(meter.scrape(scraper)) == Values{{"old", 5}, {"job", 700}, {"[other]", 0}});
+    CHECK(values_of(registry.scrape(scraper)) == Values{{"old", 5}, {"job", 700}, {"[other]", 0}});
   }
 }
 
 TEST_CASE_METHOD(Metered, "a new event's own counters start at 0 too") {
   add({{"job", 700}});
-  CHECK(values_of(meter.scrape("one"), "active_seconds_total") == Values{{"cycles", 0}});
-  const std::string second = meter.scrape("one");
+  CHECK(values_of(registry.scrape("one"), "active_seconds_total") == Values{{"cycles", 0}});
+  const std::string second = registry.scrape("one");
   CHECK(values_of(second, "active_seconds_total") == Values{{"cycles", 5}});
   CHECK(values_of(second, "lost_samples_total").at("queue_full") == 2);
 }
 
 TEST_CASE_METHOD(Metered, "a crowd of scrapers makes no counter fall") {
   add({{"job", 700}});
-  meter.scrape("one");
-  meter.scrape("one");
-  for (int other = 0; other < 300; ++other) meter.scrape(std::to_string(other));
-  CHECK(values_of(meter.scrape("one")).at("job") == 700);
+  registry.scrape("one");
+  registry.scrape("one");
+  for (int other = 0; other < 300; ++other) registry.scrape(std::to_string(other));
+  CHECK(values_of(registry.scrape("one")).at("job") == 700);
 }
 
 TEST_CASE_METHOD(Metered, "the file holds a new series at 0 for a whole interval") {
-  meter.expect_scrapes(kMinute, true);
+  registry.expect_scrapes(kMinute, true);
   add({{"job", 700}});
   for (const Nanos end = now + kMinute; now <= end; now += 5 * kSecond) {
-    CHECK(values_of(meter.file_text()).at("job") == 0);
+    CHECK(values_of(registry.file_text()).at("job") == 0);
   }
-  CHECK(values_of(meter.file_text()).at("job") == 700);
+  CHECK(values_of(registry.file_text()).at("job") == 700);
 }
 
 TEST_CASE_METHOD(Metered, "a hot newcomer displaces the coldest series, and is counted whole") {
-  meter.limit_series(2);
+  registry.limit_series(2);
   Increases seen;
   for (int round = 0; round < 6; ++round) {
     add({{"cold", 20}, {"warm", 300}, {"tiny", 1}});
-    seen.take(meter.scrape("one"));
+    seen.take(registry.scrape("one"));
   }
   add({{"cold", 20}, {"warm", 300}, {"hot", 9000}});
-  for (int round = 0; round < 3; ++round) seen.take(meter.scrape("one"));
+  for (int round = 0; round < 3; ++round) seen.take(registry.scrape("one"));
   CHECK(seen.last == Values{{"warm", 2100}, {"hot", 9000}, {"[other]", 6}});
   CHECK(seen.gained == Values{{"cold", 140}, {"warm", 2100}, {"hot", 9000}, {"[other]", 6}});
-  CHECK(values_of(meter.totals(), "retired_events_total") == Values{{"cycles", 140}});
+  CHECK(values_of(registry.totals(), "retired_events_total") == Values{{"cycles", 140}});
 }
 
 TEST_CASE_METHOD(Metered, "equals do not displace each other, but a stale series gives way to any") {
-  meter.limit_series(1);
+  registry.limit_series(1);
   add({{"first", 100}});
   for (int round = 0; round < 20; ++round) add({{"first", 100}, {"second", 150}});
-  CHECK(values_of(meter.totals()) == Values{{"first", 2100}, {"[other]", 3000}});
+  CHECK(values_of(registry.totals()) == Values{{"first", 2100}, {"[other]", 3000}});
   now += kHour;
   add({{"tiny", 1}});
-  CHECK(values_of(meter.totals()) == Values{{"tiny", 1}, {"[other]", 3000}});
+  CHECK(values_of(registry.totals()) == Values{{"tiny", 1}, {"[other]", 3000}});
 }
 
 TEST_CASE_METHOD(Metered, "under churn, every reader's increases add up to what was counted") {
   const unsigned seed = GENERATE(1, 2, 3);
   std::minstd_rand random(seed);
-  meter.limit_series(8);
-  meter.expect_scrapes(30 * kSecond, seed > 1);
+  registry.limit_series(8);
+  registry.expect_scrapes(30 * kSecond, seed > 1);
   std::map<std::string, Increases> readers;
   std::uint64_t counted = 0;
   for (unsigned round = 0; round < 340; ++round) {
@@ -145,10 +145,10 @@ TEST_CASE_METHOD(Metered, "under churn, every reader's increases add up to what 
     add(containers);
     counted += sum_of(containers);
 
-    const std::string text = meter.scrape("often");
+    const std::string text = registry.scrape("often");
     readers["often"].take(text);
-    if (round % 3 == 0) readers["seldom"].take(meter.scrape("seldom"));
-    const std::string file = seed > 1 ? meter.file_text() : "";
+    if (round % 3 == 0) readers["seldom"].take(registry.scrape("seldom"));
+    const std::string file = seed > 1 ? registry.file_text() : "";
     if (seed > 1 && round % 3 == 1) readers["file"].take(file);
     REQUIRE(values_of(text).size() <= 9);
     REQUIRE(sum_of(values_of(text)) + sum_of(values_of(text, "retired_events_total")) +
@@ -168,15 +168,15 @@ TEST_CASE_METHOD(Metered, "idle CPUs are in no metric") {
   window.functions.push_back({.module = 1});
   window.frames.push_back({.function = 1});
   window.counts.front().key.frame = 1;
-  meter.add(window);
-  CHECK(values_of(meter.totals()) == Values{{"work", 30}, {"[other]", 0}});
-  CHECK(values_of(meter.totals(), "samples_total") == Values{{"cycles", 30}});
+  registry.add(window);
+  CHECK(values_of(registry.totals()) == Values{{"work", 30}, {"[other]", 0}});
+  CHECK(values_of(registry.totals(), "samples_total") == Values{{"cycles", 30}});
 }
 
 TEST_CASE_METHOD(Metered, "names that are cut to the same label share one series") {
   const std::string start(256, 'x');
   add({{start + "a", 1}, {start + "b", 2}});
-  CHECK(values_of(meter.totals()).at(start) == 3);
+  CHECK(values_of(registry.totals()).at(start) == 3);
 }
 
 }  // namespace
