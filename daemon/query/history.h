@@ -8,7 +8,7 @@
 
 #include "query/hit.h"
 #include "query/overview.h"
-#include "query/scan.h"
+#include "query/hit_reader.h"
 #include "query/selection.h"
 
 namespace pmc::query {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/scan.h"
+#include "query/hit_reader.h"
 
 #include <fmt/core.h>
 
