@@ -11,14 +11,14 @@ class StepAdder : public query::Visitor {
  public:
   StepAdder(calls::StackTree& tree, Nanos length) : tree_(tree), length_(length) {}
 
-  void begin(const query::Slice& slice) override {
-    run_ = slice.run;
-    step_ = &steps_[round_down(slice.extent.middle(), length_)];
-    step_->from = std::min(step_->from, slice.extent.from);
-    step_->to = std::max(step_->to, slice.extent.to);
-    step_->seconds.resize(std::max(step_->seconds.size(), slice.active.size()));
-    for (std::size_t event = 0; event < slice.active.size(); ++event) {
-      step_->seconds[event] += static_cast<double>(slice.active[event]) / kSecond;
+  void begin(const query::ScannedWindow& window) override {
+    run_ = window.run;
+    step_ = &steps_[round_down(window.extent.middle(), length_)];
+    step_->from = std::min(step_->from, window.extent.from);
+    step_->to = std::max(step_->to, window.extent.to);
+    step_->seconds.resize(std::max(step_->seconds.size(), window.active.size()));
+    for (std::size_t event = 0; event < window.active.size(); ++event) {
+      step_->seconds[event] += static_cast<double>(window.active[event]) / kSecond;
     }
   }
 

@@ -182,9 +182,9 @@ std::int64_t History::windows_near() {
 }
 
 Overview History::scan(Needs needs, Visitor& visitor) {
-  Scan scan(selection_.filter, range_, needs, visitor);
-  for (const auto& source : sources_) scan.read(*source);
-  Overview overview = scan.finish();
+  HitReader reader(selection_.filter, range_, needs, visitor);
+  for (const auto& source : sources_) reader.read(*source);
+  Overview overview = reader.finish();
   overview.warnings.insert(overview.warnings.begin(), warnings_.begin(), warnings_.end());
   if (overview.runs.empty()) {
     overview.warnings.push_back(why_empty());
@@ -193,7 +193,7 @@ Overview History::scan(Needs needs, Visitor& visitor) {
       if (!selection_.run.empty()) overview.runs.push_back(source->runs.begin()->second);
     }
   } else if (overview.windows > 0) {
-    check_events(overview, scan.events_met());
+    check_events(overview, reader.events_met());
     warn_of_unmatched(overview);
   }
   if (overview.windows == 0) overview.from = overview.to = date_of_nothing(overview);

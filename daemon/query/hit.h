@@ -83,7 +83,7 @@ struct Hit {
 };
 
 /// A stored window, or an hour of them that is read as one.
-struct Slice {
+struct ScannedWindow {
   const SourceRun* run = nullptr;
   store::WindowSpan extent;
   std::vector<Nanos> active;  ///< By event; it may be shorter than Overview::events will be.
@@ -96,8 +96,8 @@ class Visitor {
   Visitor& operator=(const Visitor&) = delete;
   virtual ~Visitor() = default;
 
-  /// Comes before the slice's hits. Slices come store by store, in the order they were written.
-  virtual void begin(const Slice& /*slice*/) {}
+  /// Comes before the window's hits. Windows come store by store, in the order they were written.
+  virtual void begin(const ScannedWindow& /*window*/) {}
   /// Hits that are alike may come many times.
   virtual void hit(const Hit& hit) = 0;
 };

@@ -20,14 +20,14 @@ store::Depth depth_for(Needs needs) {
 
 }  // namespace
 
-Scan::Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
+HitReader::HitReader(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
     : filter_(filter), range_(range), needs_(needs), visitor_(visitor), books_(filter) {
   if (!filter.functions.empty() || needs.callers) needs_.grain = std::max(needs_.grain, Grain::function);
   if (!filter.pids.empty() || needs.population != Population::samples)
     needs_.grain = std::max(needs_.grain, Grain::instruction);
 }
 
-void Scan::read(Source& source) {
+void HitReader::read(Source& source) {
   source_ = &source;
   last_owner_ = nullptr;
   for (const store::WindowSpan& hour : source.hours) {
@@ -41,13 +41,13 @@ void Scan::read(Source& source) {
   }
 }
 
-bool Scan::can_hold_population(const SourceRun& run) const {
+bool HitReader::can_hold_population(const SourceRun& run) const {
   if (needs_.population == Population::samples) return true;
   return needs_.population == Population::branches ? run.stored.run.sees_branches : run.stored.run.sees_loads;
 }
 
-void Scan::read_hour(const SourceRun& run, const store::WindowSpan& hour) {
-  Slice whole{&run, hour};
+void HitReader::read_hour(const SourceRun& run, const store::WindowSpan& hour) {
+  ScannedWindow whole{&run, hour};
   if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
       hour.to < range_.until && !source_->repeated.contains(hour.run)) {
     const auto summary = source_->reader.hour_summary(hour.id);
@@ -66,39 +66,39 @@ void Scan::read_hour(const SourceRun& run, const store::WindowSpan& hour) {
   // An hour's windows follow one another, so any that is missing was damaged.
   WallTime reached = hour.from;
   for (const store::WindowSpan& window : windows) {
-    note_missing(run, reached, window.from);
-    reached = window.to;
-    Slice slice{&run, window};
-    if (belongs_to(window, range_) && !source_->repeats(hour.run, window.middle())) read_window(slice);
+    note_missing(run, reached, extent.from);
+    reached = extent.to;
+    ScannedWindow window{&run, extent};
+    if (belongs_to(extent, range_) && !source_->repeats(hour.run, extent.middle())) read_window(window);
   }
   note_missing(run, reached, hour.to);
 }
 
-void Scan::note_missing(const SourceRun& run, WallTime from, WallTime to) {
-  const Slice hole{&run, {.from = from, .to = to}};
+void HitReader::note_missing(const SourceRun& run, WallTime from, WallTime to) {
+  const ScannedWindow hole{&run, {.from = from, .to = to}};
   if (to - from <= store::kWidestSeam || !overlaps(hole.extent, range_)) return;
   ++damaged_;
   books_.add_hole(hole, store::kDamagedReason);
 }
 
-void Scan::read_window(Slice& slice) {
+void HitReader::read_window(ScannedWindow& window) {
   const bool of_samples = needs_.population == Population::samples;
-  if ((!filter_.pids.empty() || !of_samples) && slice.extent.level != store::Level::window) {
+  if ((!filter_.pids.empty() || !of_samples) && window.extent.level != store::Level::window) {
     skipped_rollups_ = true;
-    books_.add_hole(slice, of_samples ? "rolled up, and so without pids"
-                                      : "rolled up, and so without branches and loads");
+    books_.add_hole(window, of_samples ? "rolled up, and so without pids"
+                                       : "rolled up, and so without branches and loads");
     return;
   }
   store::Summary summary;
   store::Detail detail;
   try {
-    load_window(slice, summary, detail);
+    load_window(window, summary, detail);
   } catch (const store::Damaged&) {
     ++damaged_;
-    books_.add_hole(slice, store::kDamagedReason);
+    books_.add_hole(window, store::kDamagedReason);
     return;
   }
-  begin(slice, summary.ledger);
+  begin(window, summary.ledger);
   count_modules(summary.groups);
   if (!of_samples) {
     show_operations(detail);
@@ -107,11 +107,11 @@ void Scan::read_window(Slice& slice) {
   }
 }
 
-void Scan::load_window(const Slice& slice, store::Summary& summary, store::Detail& detail) {
-  const store::WindowId id = slice.extent.id;
+void HitReader::load_window(const ScannedWindow& window, store::Summary& summary, store::Detail& detail) {
+  const store::WindowId id = window.extent.id;
   const store::Depth depth = depth_for(needs_);
   summary = source_->reader.summary(id);
-  if (!needs_idle_split(slice.run->stored.run, summary, source_->catalog)) {
+  if (!needs_idle_split(window.run->stored.run, summary, source_->catalog)) {
     if (needs_.grain > Grain::module) detail = source_->reader.detail(id, depth);
     return;
   }
@@ -130,12 +130,12 @@ void Scan::load_window(const Slice& slice, store::Summary& summary, store::Detai
   }
 }
 
-void Scan::begin(Slice& slice, const store::Ledger& ledger) {
-  books_.add_slice(slice, ledger, source_->catalog);
-  visitor_.begin(slice);
+void HitReader::begin(ScannedWindow& window, const store::Ledger& ledger) {
+  books_.add_window(window, ledger, source_->catalog);
+  visitor_.begin(window);
 }
 
-bool Scan::identify(const store::Group& group, Hit& hit) {
+bool HitReader::identify(const store::Group& group, Hit& hit) {
   const store::GroupKey& key = group.key;
   const bool first = last_owner_ == nullptr;
   if (first || key.event != last_key_.event) last_event_ = books_.place_of(source_->catalog.event(key.event));
@@ -149,12 +149,12 @@ bool Scan::identify(const store::Group& group, Hit& hit) {
   return last_event_.has_value();
 }
 
-bool Scan::counts(const Module& module, Hit& hit) const {
+bool HitReader::counts(const Module& module, Hit& hit) const {
   hit.module = &module;
   return module.kind != ModuleKind::idle || filter_.idle;
 }
 
-bool Scan::admit(const store::Group& group, Hit& hit) {
+bool HitReader::admit(const store::Group& group, Hit& hit) {
   if (!identify(group, hit) || !last_owner_->wanted) return false;
   const auto& code = source_->catalog.code(group.key.code, group.key.state.context);
   hit.code = &code.name;
@@ -162,7 +162,7 @@ bool Scan::admit(const store::Group& group, Hit& hit) {
   return counts(*code.name.module, hit) && code.wanted;
 }
 
-void Scan::count_modules(const std::vector<store::Group>& groups) {
+void HitReader::count_modules(const std::vector<store::Group>& groups) {
   Hit hit;
   for (const store::Group& group : groups) {
     if (!identify(group, hit)) continue;
@@ -177,7 +177,7 @@ void Scan::count_modules(const std::vector<store::Group>& groups) {
   }
 }
 
-void Scan::show_functions(const store::Detail& detail) {
+void HitReader::show_functions(const store::Detail& detail) {
   sites_.clear();
   for (const store::Site& site : detail.stacks.sites) {
     Caller& caller = sites_.emplace_back();
@@ -197,7 +197,8 @@ void Scan::show_functions(const store::Detail& detail) {
   }
 }
 
-bool Scan::admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset, Hit& hit) const {
+bool HitReader::admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset,
+                           Hit& hit) const {
   if (detail.lanes.empty()) return filter_.pids.empty();
   hit.thread = &detail.threads[detail.lanes[lane].thread];
   hit.cpu = detail.lanes[lane].cpu;
@@ -205,7 +206,7 @@ bool Scan::admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint
   return filter_.pids.empty() || std::ranges::find(filter_.pids, hit.thread->pid) != filter_.pids.end();
 }
 
-void Scan::show_operations(const store::Detail& detail) {
+void HitReader::show_operations(const store::Detail& detail) {
   Hit hit;
   for (const store::StoredOperation& operation : detail.operations) {
     const store::OperationKey& key = operation.key;
@@ -220,7 +221,7 @@ void Scan::show_operations(const store::Detail& detail) {
   }
 }
 
-void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
+void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
   if (!admit_lane(detail, row.lane, row.offset, hit)) return;
   if (row.stack != kNoStack) {
@@ -240,12 +241,12 @@ void Scan::show_row(const store::Detail& detail, const store::Row& row, Hit hit)
   show(hit);
 }
 
-void Scan::show(const Hit& hit) {
+void HitReader::show(const Hit& hit) {
   books_.add_hit(hit);
   visitor_.hit(hit);
 }
 
-Overview Scan::finish() {
+Overview HitReader::finish() {
   Overview overview = books_.finish();
   overview.population = needs_.population;
   if (skipped_runs_) {

@@ -13,14 +13,14 @@ namespace pmc::query {
 
 struct Needs {
   Grain grain = Grain::module;
-  bool each_window = false;  ///< If not, an hour's windows may come as one slice, which is quicker.
+  bool each_window = false;  ///< If not, an hour's windows may come as one, which is quicker.
   bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
   Population population = Population::samples;
 };
 
-class Scan {
+class HitReader {
  public:
-  Scan(const Filter& filter, const Range& range, Needs needs, Visitor& visitor);
+  HitReader(const Filter& filter, const Range& range, Needs needs, Visitor& visitor);
 
   void read(Source& source);
 
@@ -30,10 +30,10 @@ class Scan {
  private:
   void read_hour(const SourceRun& run, const store::WindowSpan& hour);
   void note_missing(const SourceRun& run, WallTime from, WallTime to);
-  void read_window(Slice& slice);
-  void begin(Slice& slice, const store::Ledger& ledger);
+  void read_window(ScannedWindow& window);
+  void begin(ScannedWindow& window, const store::Ledger& ledger);
   /// Throws store::Damaged.
-  void load_window(const Slice& slice, store::Summary& summary, store::Detail& detail);
+  void load_window(const ScannedWindow& window, store::Summary& summary, store::Detail& detail);
   /// Fills in the hit's event, owner and state, and returns whether the event is wanted.
   bool identify(const store::Group& group, Hit& hit);
   /// Fills in the hit's module, and returns whether such samples count at all.

@@ -119,7 +119,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); }},
     {"preemption", kStateTrait | kRunTrait,
      [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); }},
-    {"time", kStepTrait, [](const Subject& of) { return Label(text::iso_time(of.step)); }},
+    {"time", kTimeTrait, [](const Subject& of) { return Label(text::iso_time(of.step)); }},
     {"run", kRunTrait, [](const Subject& of) { return Label(of.run.stored.id); }},
     {"host", kRunTrait, [](const Subject& of) { return Label(of.run.stored.run.host); }},
 });

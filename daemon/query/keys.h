@@ -27,7 +27,7 @@ enum Trait : std::uint16_t {
   kCpuTrait = 1U << 6U,
   kStateTrait = 1U << 7U,
   kRunTrait = 1U << 8U,
-  kStepTrait = 1U << 9U,
+  kTimeTrait = 1U << 9U,
   kLineTrait = 1U << 10U,  ///< With kOffsetTrait: the very instruction, and not its bucket.
   kTargetTrait = 1U << 11U,
   kLevelTrait = 1U << 12U,

@@ -56,18 +56,18 @@ std::optional<std::size_t> OverviewBuilder::place_of(const store::EventKind& kin
   return event - events.begin();
 }
 
-void OverviewBuilder::add_slice(Slice& slice, const store::Ledger& ledger, Catalog& catalog) {
-  const store::WindowSpan& extent = slice.extent;
+void OverviewBuilder::add_window(ScannedWindow& window, const store::Ledger& ledger, Catalog& catalog) {
+  const store::WindowSpan& extent = window.extent;
   const bool first = overview_.from == overview_.to;
   overview_.from = first ? extent.from : std::min(overview_.from, extent.from);
   overview_.to = first ? extent.to : std::max(overview_.to, extent.to);
   overview_.windows += ledger.windows;
   overview_.markers_dropped += ledger.markers_dropped;
   overview_.coarsest = std::max(overview_.coarsest, extent.level);
-  sampled_.add(*slice.run, extent.from, extent.to, ledger.duration);
-  follow(slice);
-  for (const Gap& gap : ledger.gaps) add_gap(*slice.run, gap);
-  store::add_ledger(cpu_times_[slice.run->stored.run.host], {.cpu_times = ledger.cpu_times});
+  sampled_.add(*window.run, extent.from, extent.to, ledger.duration);
+  follow(window);
+  for (const Gap& gap : ledger.gaps) add_gap(*window.run, gap);
+  store::add_ledger(cpu_times_[window.run->stored.run.host], {.cpu_times = ledger.cpu_times});
 
   for (const store::EventLedger& part : ledger.events) {
     const auto place = place_of(catalog.event(part.event));
@@ -76,15 +76,15 @@ void OverviewBuilder::add_slice(Slice& slice, const store::Ledger& ledger, Catal
     event.throttled += part.throttled;
     event.late += part.late;
     for (std::size_t reason = 0; reason < kLossReasons; ++reason) event.lost[reason] += part.lost[reason];
-    active_[*place].add(*slice.run, extent.from, extent.to, part.active);
-    slice.active.resize(overview_.events.size());
-    slice.active[*place] += part.active;
+    active_[*place].add(*window.run, extent.from, extent.to, part.active);
+    window.active.resize(overview_.events.size());
+    window.active[*place] += part.active;
   }
 }
 
-void OverviewBuilder::add_hole(const Slice& slice, const std::string& reason) {
-  follow(slice);
-  add_gap(*slice.run, {slice.extent.from, slice.extent.to - slice.extent.from, reason});
+void OverviewBuilder::add_hole(const ScannedWindow& window, const std::string& reason) {
+  follow(window);
+  add_gap(*window.run, {window.extent.from, window.extent.to - window.extent.from, reason});
 }
 
 void OverviewBuilder::add_gap(const SourceRun& run, const Gap& gap) {
@@ -98,16 +98,16 @@ void OverviewBuilder::add_gap(const SourceRun& run, const Gap& gap) {
   }
 }
 
-void OverviewBuilder::follow(const Slice& slice) {
-  if (runs_met_.insert(slice.run).second) overview_.runs.push_back(*slice.run);
-  auto& [last_run, last_end] = timeline_ends_[{slice.run->store, slice.run->stored.timeline}];
-  const Nanos length = slice.extent.from - last_end;
-  if (last_run != nullptr && (std::abs(length) >= kShortestBreak || (last_run != slice.run && length > 0))) {
+void OverviewBuilder::follow(const ScannedWindow& window) {
+  if (runs_met_.insert(window.run).second) overview_.runs.push_back(*window.run);
+  auto& [last_run, last_end] = timeline_ends_[{window.run->store, window.run->stored.timeline}];
+  const Nanos length = window.extent.from - last_end;
+  if (last_run != nullptr && (std::abs(length) >= kShortestBreak || (last_run != window.run && length > 0))) {
     breaks_.push_back(
-        {slice.run->stored.run.host, {last_end, length, reason_for_break(*last_run, *slice.run, length)}});
+        {window.run->stored.run.host, {last_end, length, reason_for_break(*last_run, *window.run, length)}});
   }
-  last_run = slice.run;
-  last_end = slice.extent.to;
+  last_run = window.run;
+  last_end = window.extent.to;
 }
 
 void OverviewBuilder::add_hit(const Hit& hit) {

@@ -20,10 +20,10 @@ class OverviewBuilder {
   /// An event's place in the overview; nothing if the filter leaves it out.
   std::optional<std::size_t> place_of(const store::EventKind& kind);
 
-  /// Fills in the slice's active times, too.
-  void add_slice(Slice& slice, const store::Ledger& ledger, Catalog& catalog);
+  /// Fills in the window's active times, too.
+  void add_window(ScannedWindow& window, const store::Ledger& ledger, Catalog& catalog);
   /// For a window in the range that cannot be used.
-  void add_hole(const Slice& slice, const std::string& reason);
+  void add_hole(const ScannedWindow& window, const std::string& reason);
 
   void add_unfiltered(std::size_t event, const Amount& amount) {
     overview_.events[event].unfiltered += amount;
@@ -38,7 +38,7 @@ class OverviewBuilder {
 
  private:
   void add_gap(const SourceRun& run, const Gap& gap);
-  void follow(const Slice& slice);
+  void follow(const ScannedWindow& window);
   void explain_gaps();
 
   const Filter& filter_;
@@ -48,9 +48,9 @@ class OverviewBuilder {
   std::vector<ActiveTime> active_;
   std::vector<std::unordered_map<const Module*, Amount>> unnamed_;
   std::map<std::string, store::Ledger> cpu_times_;  ///< By host.
-  std::vector<HostGap> breaks_;                     ///< Between slices; ledgers may explain them better.
+  std::vector<HostGap> breaks_;                     ///< Between windows; ledgers may explain them better.
   std::set<const SourceRun*> runs_met_;
-  /// By store and timeline: the last slice's run, and its end.
+  /// By store and timeline: the last window's run, and its end.
   std::map<std::pair<std::size_t, std::uint32_t>, std::pair<const SourceRun*, WallTime>> timeline_ends_;
 };
 

@@ -72,21 +72,21 @@ class Adder : public Visitor {
           [this](const Hit& hit, std::vector<Label>& labels) { namesakes_.mark(hit, labels); });
   }
 
-  void begin(const Slice& slice) override {
-    const store::WindowSpan& extent = slice.extent;
+  void begin(const ScannedWindow& window) override {
+    const store::WindowSpan& extent = window.extent;
     const Period period{step_ == 0 ? 0 : text::step_start(extent.middle(), step_),
-                        has_key(keys_, "run") ? slice.run->stored.id : 0,
-                        has_key(keys_, "host") ? slice.run->stored.run.host : ""};
+                        has_key(keys_, "run") ? window.run->stored.id : 0,
+                        has_key(keys_, "host") ? window.run->stored.run.host : ""};
     period_ = &*periods_.try_emplace(period).first;
     std::vector<ActiveTime>& active = period_->second.active;
-    active.resize(std::max(active.size(), slice.active.size()));
-    for (std::size_t event = 0; event < slice.active.size(); ++event) {
-      active[event].add(*slice.run, extent.from, extent.to, slice.active[event]);
+    active.resize(std::max(active.size(), window.active.size()));
+    for (std::size_t event = 0; event < window.active.size(); ++event) {
+      active[event].add(*window.run, extent.from, extent.to, window.active[event]);
     }
     longest_window_ = std::max(longest_window_, extent.to - extent.from);
-    grouping_.begin(*slice.run, period.step);
+    grouping_.begin(*window.run, period.step);
     // A step in which nothing ran is a row too.
-    if ((traits_of(keys_) & ~(kStepTrait | kRunTrait)) == 0) row_of({});
+    if ((traits_of(keys_) & ~(kTimeTrait | kRunTrait)) == 0) row_of({});
   }
 
   void hit(const Hit& hit) override {

@@ -34,7 +34,7 @@ class CallAdder : public query::Visitor {
  public:
   CallAdder(StackTree& stacks, const CallQuery& query) : stacks_(stacks), query_(query) {}
 
-  void begin(const query::Slice& slice) override { run_ = slice.run; }
+  void begin(const query::ScannedWindow& window) override { run_ = window.run; }
 
   void hit(const query::Hit& hit) override {
     const std::vector<Call>& calls = stacks_.calls_of(hit, *run_);

@@ -11,7 +11,7 @@ class LeafAdder : public query::Visitor {
  public:
   explicit LeafAdder(StackTree& tree) : tree_(tree) {}
 
-  void begin(const query::Slice& slice) override { run_ = slice.run; }
+  void begin(const query::ScannedWindow& window) override { run_ = window.run; }
   void hit(const query::Hit& hit) override { sums_.add(hit.event, {tree_.node_of(hit, *run_), hit.amount}); }
   LeafSums& sums() { return sums_; }
 

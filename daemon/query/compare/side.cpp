@@ -43,17 +43,17 @@ Side::EventCells& Side::cells_of(std::size_t event) {
   return events_[event];
 }
 
-void Side::begin(const Slice& slice) {
-  grouping_.begin(*slice.run, 0);
-  if (per_ == Per::second || slice.run != run_) {
+void Side::begin(const ScannedWindow& window) {
+  grouping_.begin(*window.run, 0);
+  if (per_ == Per::second || window.run != run_) {
     ++stretch_;
     for (EventCells& event : events_) event.length = 0;
   }
-  run_ = slice.run;
-  for (std::size_t index = 0; index < slice.active.size(); ++index) {
+  run_ = window.run;
+  for (std::size_t index = 0; index < window.active.size(); ++index) {
     EventCells& event = cells_of(index);
-    if (slice.active[index] <= 0 || event.length > 0) continue;
-    event.length = per_ == Per::run ? 1 : static_cast<double>(slice.active[index]) / kSecond;
+    if (window.active[index] <= 0 || event.length > 0) continue;
+    event.length = per_ == Per::run ? 1 : static_cast<double>(window.active[index]) / kSecond;
     ++event.exposure.stretches;
     event.exposure.length += event.length;
     event.exposure.length_squares += event.length * event.length;

@@ -15,7 +15,7 @@ class Side : public Visitor {
  public:
   Side(Grouping& grouping, Per per) : grouping_(grouping), per_(per) {}
 
-  void begin(const Slice& slice) override;
+  void begin(const ScannedWindow& window) override;
   void hit(const Hit& hit) override;
 
   /// After the scan that gave `overview`. Without a row, the whole event.
