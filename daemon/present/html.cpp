@@ -14,7 +14,7 @@
 #include "base/text/json_string.h"
 #include "page_sources.h"
 #include "present/text/text_parts.h"
-#include "present/timeline.h"
+#include "query/calls/timeline.h"
 
 namespace pmc::exports {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "present/annotate/samples.h"
+#include "query/function_samples.h"
 #include "query/history.h"
 
 namespace pmc::top {

@@ -8,7 +8,7 @@
 
 #include "code/lines/source_location.h"
 #include "present/annotate/disassembler.h"
-#include "present/annotate/samples.h"
+#include "query/function_samples.h"
 
 namespace pmc::annotate {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/annotate/samples.h"
+#include "query/function_samples.h"
 
 #include <fmt/core.h>
 

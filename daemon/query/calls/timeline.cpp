@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/timeline.h"
+#include "query/calls/timeline.h"
 
 #include <algorithm>
 #include <map>
