@@ -39,23 +39,23 @@ int annotate_function(const AnnotateFlags& flags) {
   }
   selection.filter.functions = {without_tag(flags.function)};
   query::History history(selection, os::wall_now());
-  annotate::Found found = annotate::find_function(history, flags.start, [&](const query::Code& code) {
-    return calls::is_named_by(flags.function, code);
+  query::FoundFunction found = query::find_function(history, flags.start, [&](const query::Code& code) {
+    return query::is_named_by(flags.function, code);
   });
   found.overview.filter = query::describe(flags.query.selection().filter);
 
-  const auto syntax = flags.syntax == "intel" ? annotate::Syntax::intel : annotate::Syntax::att;
-  const annotate::Listing listing =
-      annotate::make_listing(found.samples, {selection.debug_dirs, flags.source_dirs, syntax});
+  const auto syntax = flags.syntax == "intel" ? present::Syntax::intel : present::Syntax::att;
+  const present::Listing listing =
+      present::make_listing(found.samples, {selection.debug_dirs, flags.source_dirs, syntax});
   if (!listing.refusal.empty()) {
     throw Error(listing.refusal +
                 (found.others.empty() ? "" : ", or choose another with " + found.others.front().flags));
   }
   if (flags.query.format() == "text") {
-    cli::print(annotate::text_annotation(found, listing, {flags.query.width(), flags.whole, flags.hits}));
+    cli::print(present::text_annotation(found, listing, {flags.query.width(), flags.whole, flags.hits}));
     return 0;
   }
-  cli::print(annotate::json_annotation(found, listing));
+  cli::print(present::json_annotation(found, listing));
   for (const std::string& warning : listing.warnings) cli::tell(warning);
   return 0;
 }

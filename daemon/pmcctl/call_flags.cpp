@@ -20,7 +20,7 @@ void CallFlags::declare(cli::Command& command) {
                  [this](const std::string& count) { depth_ = text::parse_count(count); });
 }
 
-std::optional<calls::CallQuery> CallFlags::query(const QueryFlags& flags) const {
+std::optional<query::CallQuery> CallFlags::query(const QueryFlags& flags) const {
   const int views = (tree_ ? 1 : 0) + (callers_.empty() ? 0 : 1) + (callees_.empty() ? 0 : 1);
   if (views > 1) throw UsageError("--tree, --callers and --callees are three reports", "give one of them");
   if (views == 0) {
@@ -30,9 +30,9 @@ std::optional<calls::CallQuery> CallFlags::query(const QueryFlags& flags) const 
   if (sort_ == "self") throw UsageError("a tree is always ranked by total", "leave --sort out");
   const query::Breakdown breakdown = flags.breakdown();
   if (breakdown.loads) throw UsageError("loads have no stacks", "leave out --memory, or the tree");
-  calls::CallQuery query{.function = callers_ + callees_};
-  if (!tree_) query.view = callers_.empty() ? calls::View::callees : calls::View::callers;
-  query.shape = calls::shape_for(flags.keys().empty() && breakdown.step == 0 ? flags.keys() : breakdown.by,
+  query::CallQuery query{.function = callers_ + callees_};
+  if (!tree_) query.view = callers_.empty() ? query::CallView::callees : query::CallView::callers;
+  query.shape = query::shape_for(flags.keys().empty() && breakdown.step == 0 ? flags.keys() : breakdown.by,
                                  breakdown.bucket);
   query.depth = depth_.value_or(SIZE_MAX);
   query.limit = flags.limit().value_or(0);

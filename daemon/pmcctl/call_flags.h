@@ -16,7 +16,7 @@ class CallFlags {
   void declare(cli::Command& command);
 
   /// Nothing if a plain table is wanted. Throws UsageError.
-  [[nodiscard]] std::optional<calls::CallQuery> query(const QueryFlags& flags) const;
+  [[nodiscard]] std::optional<query::CallQuery> query(const QueryFlags& flags) const;
   [[nodiscard]] query::Totals totals() const {
     return sort_ == "total" ? query::Totals::ranked : query::Totals::beside;
   }

@@ -56,7 +56,7 @@ bool fails_gate(const query::Comparison& comparison, double percent) {
     for (const query::Change* change : query::regressions(event, comparison.per, percent)) {
       std::string row = change->labels.empty() ? " all" : "";
       for (const query::Label& label : change->labels) row += " " + query::label_text(label);
-      rises.push_back(fmt::format("{} in{} ({})", event.name, row, render::change_text(*change)));
+      rises.push_back(fmt::format("{} in{} ({})", event.name, row, present::change_text(*change)));
     }
   }
   if (rises.empty()) return false;
@@ -69,10 +69,10 @@ int diff(const DiffFlags& flags) {
   const query::Comparison comparison = compared(flags);
   const std::size_t limit = flags.query.breakdown().limit;
   if (flags.query.format() == "text") {
-    cli::print(render::text_diff(comparison, {flags.query.width(), limit}));
+    cli::print(present::text_diff(comparison, {flags.query.width(), limit}));
   } else {
-    cli::print(flags.query.format() == "json" ? render::json_diff(comparison, limit)
-                                              : render::csv_diff(comparison, limit));
+    cli::print(flags.query.format() == "json" ? present::json_diff(comparison, limit)
+                                              : present::csv_diff(comparison, limit));
     for (const std::string& warning : comparison.warnings) cli::tell(warning);
   }
   if (!flags.fail_above) return EXIT_SUCCESS;

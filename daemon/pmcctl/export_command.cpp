@@ -45,19 +45,19 @@ void check_export(const ExportFlags& flags, const std::string& format) {
   }
 }
 
-exports::Export exported(const ExportFlags& flags, const std::string& format) {
+present::Export exported(const ExportFlags& flags, const std::string& format) {
   const query::Breakdown breakdown = flags.query.breakdown();
-  const exports::Options options{calls::shape_for(breakdown.by, breakdown.bucket), breakdown.limit};
+  const present::ExportOptions options{query::shape_for(breakdown.by, breakdown.bucket), breakdown.limit};
   const WallTime time = os::wall_now();
   if (flags.base.given()) {
     const auto [before, after] = flags.base.sides(flags.query.selection());
     query::History base(before, time);
     query::History now(after, time);
-    return exports::html(now, &base, options);
+    return present::html(now, &base, options);
   }
   query::History history(flags.query.selection(), time);
-  if (format == "html") return exports::html(history, nullptr, options);
-  return format == "pprof" ? exports::pprof(history, options) : exports::folded(history, options, flags.hits);
+  if (format == "html") return present::html(history, nullptr, options);
+  return format == "pprof" ? present::pprof(history, options) : present::folded(history, options, flags.hits);
 }
 
 int export_stacks(const ExportFlags& flags) {
@@ -65,7 +65,7 @@ int export_stacks(const ExportFlags& flags) {
   check_export(flags, format);
   std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
   os::Output output(flags.output, os::Output::Readers::owner);
-  const exports::Export result = exported(flags, format);
+  const present::Export result = exported(flags, format);
   output.write(result.bytes);
   for (const std::string& message : result.messages) cli::tell(message);
   return 0;

@@ -73,12 +73,12 @@ Listing gather_listing(const ListOptions& options) {
 
 std::string list_entry(std::string_view name, const std::string& words) {
   const std::string lead = fmt::format("  {:<{}}", name, kListIndent - 2);
-  if (lead.back() == ' ') return render::paragraph(lead, words, render::kUsualWidth);
-  return lead + "\n" + render::paragraph(std::string(kListIndent, ' '), words, render::kUsualWidth);
+  if (lead.back() == ' ') return present::paragraph(lead, words, present::kUsualWidth);
+  return lead + "\n" + present::paragraph(std::string(kListIndent, ' '), words, present::kUsualWidth);
 }
 
 std::string list_section(const std::string& title, const std::string& entries) {
-  return entries.empty() ? "" : "\n" + render::paragraph("", title + ":", render::kUsualWidth) + entries;
+  return entries.empty() ? "" : "\n" + present::paragraph("", title + ":", present::kUsualWidth) + entries;
 }
 
 /// What the project's tests cannot run says so.
@@ -123,9 +123,9 @@ std::string lacking_text(const std::vector<events::Offer>& offers) {
 }
 
 std::string listing_text(const Listing& listing, bool with_aliases) {
-  std::string lines = render::paragraph("CPU: ", listing.catalogue.cpu, render::kUsualWidth);
+  std::string lines = present::paragraph("CPU: ", listing.catalogue.cpu, present::kUsualWidth);
   for (const std::string& note : listing.catalogue.notes) {
-    lines += render::paragraph("Note: ", note, render::kUsualWidth);
+    lines += present::paragraph("Note: ", note, present::kUsualWidth);
   }
   lines += list_section("Hardware events", offered_text(listing, false, with_aliases));
   lines += list_section("Software events", offered_text(listing, true, with_aliases));

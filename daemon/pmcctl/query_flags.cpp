@@ -154,7 +154,7 @@ std::size_t QueryFlags::width() const {
   if (width_) return *width_ == 0 ? SIZE_MAX : std::max(*width_, kNarrowestReport);
   winsize terminal{};
   const bool known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col > 0;
-  return known ? std::max<std::size_t>(terminal.ws_col, kNarrowestReport) : render::kUsualWidth;
+  return known ? std::max<std::size_t>(terminal.ws_col, kNarrowestReport) : present::kUsualWidth;
 }
 
 }  // namespace pmc::pmcctl

@@ -24,13 +24,13 @@ bool replay_run(raw::Reader& reader, store::Archive& archive, store::ReplayTotal
   const std::optional<store::RunId> run = replay.run();
   if (!run) return false;
   if (reader.cut().empty()) replay.end();  // Else it is as a recording that was killed.
-  render::write_run_reports(archive.dir(), *run, false);
+  present::write_run_reports(archive.dir(), *run, false);
   return true;
 }
 
 int replay(const std::string& file, const std::string& dir) {
   raw::Reader reader(file);
-  store::Archive archive(dir, store::Limits::none(), render::write_run_reports);
+  store::Archive archive(dir, store::Limits::none(), present::write_run_reports);
   store::ReplayTotals totals;
   bool any = false;
   try {

@@ -19,13 +19,13 @@ namespace {
 
 constexpr std::size_t kMostReportedMarkers = 1000;
 
-query::Profile reported_profile(const QueryFlags& flags, const std::optional<calls::CallQuery>& tree,
+query::Profile reported_profile(const QueryFlags& flags, const std::optional<query::CallQuery>& tree,
                                 query::Totals totals) {
   query::History history(flags.selection(), os::wall_now());
   query::Breakdown breakdown = flags.breakdown();
   breakdown.totals = totals;
   query::Profile profile =
-      tree ? calls::make_call_report(history, *tree) : query::make_profile(history, breakdown);
+      tree ? query::make_call_report(history, *tree) : query::make_profile(history, breakdown);
   const std::vector<std::string> unknown = history.unmatched_modules(flags.zoom());
   if (!unknown.empty() && profile.overview.windows > 0) throw Error(unknown.front());
   history.add_markers(profile.overview, flags.wants_all() ? SIZE_MAX : kMostReportedMarkers);
@@ -34,15 +34,15 @@ query::Profile reported_profile(const QueryFlags& flags, const std::optional<cal
 
 int report(const QueryFlags& flags, const CallFlags& call_flags) {
   os::keep_heap_small();
-  const std::optional<calls::CallQuery> tree = call_flags.query(flags);
+  const std::optional<query::CallQuery> tree = call_flags.query(flags);
   const query::Profile profile = reported_profile(flags, tree, call_flags.totals());
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
   if (flags.format() == "text") {
-    cli::print(tree ? calls::text_tree(profile, *tree, flags.width())
-                    : render::text_report(profile, {flags.width(), flags.breakdown().limit}));
+    cli::print(tree ? present::text_tree(profile, *tree, flags.width())
+                    : present::text_report(profile, {flags.width(), flags.breakdown().limit}));
     return 0;
   }
-  cli::print(flags.format() == "json" ? render::json_report(profile) : render::csv_report(profile));
+  cli::print(flags.format() == "json" ? present::json_report(profile) : present::csv_report(profile));
   for (const std::string& warning : profile.overview.warnings) cli::tell(warning);
   return 0;
 }

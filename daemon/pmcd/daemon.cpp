@@ -33,7 +33,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     : invocation_(std::move(invocation)),
       settings_(std::move(settings)),
       signals_{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ},
-      archive_(settings_.dir, settings_.limits, render::write_run_reports),
+      archive_(settings_.dir, settings_.limits, present::write_run_reports),
       markers_(archive_.dir()),
       publisher_(archive_.dir()) {
   detachment.log_to(archive_.dir());

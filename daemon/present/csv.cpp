@@ -9,7 +9,7 @@
 #include "present/outcome_figures.h"
 #include "present/text/text_parts.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 std::string key_fields(const query::Keys& keys) {
@@ -85,4 +85,4 @@ std::string csv_diff(const query::Comparison& comparison, std::size_t limit) {
   return out;
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -7,11 +7,11 @@
 #include "query/compare/comparison.h"
 #include "query/profile.h"
 
-namespace pmc::render {
+namespace pmc::present {
 
 std::string csv_report(const query::Profile& profile);
 
 /// With at most `limit` rows for each event, unless that is 0.
 std::string csv_diff(const query::Comparison& comparison, std::size_t limit);
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
-namespace pmc::exports {
+namespace pmc::present {
 
-OneEvent read_one_event(query::History& history, const Options& options) {
-  OneEvent one{calls::read_stacks(history, options.shape)};
+OneEvent read_one_event(query::History& history, const ExportOptions& options) {
+  OneEvent one{query::read_stacks(history, options.shape)};
   const std::vector<query::EventOverview>& events = one.stacks.overview.events;
   one.messages = one.stacks.overview.warnings;
   if (events.empty()) return one;
@@ -21,7 +21,7 @@ OneEvent read_one_event(query::History& history, const Options& options) {
   one.stacks.tree.tag_with_modules();
   one.event = *chosen;
   one.leaves = std::move(one.stacks.leaves[chosen - events.begin()]);
-  calls::keep_heaviest(one.leaves, options.limit, one.stacks.tree);
+  query::keep_heaviest(one.leaves, options.limit, one.stacks.tree);
 
   std::string others;
   for (const query::EventOverview& event : events) {
@@ -56,4 +56,4 @@ std::string gzip(std::string_view bytes) {
   return packed;
 }
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

@@ -7,10 +7,10 @@
 
 #include "query/calls/stacks.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 
-struct Options {
-  calls::Shape shape;
+struct ExportOptions {
+  query::StackShape shape;
   std::size_t limit = 0;  ///< The heaviest stacks to keep; the rest are summed up in one. 0 keeps all.
 };
 
@@ -21,15 +21,15 @@ struct Export {
 
 /// For a format that holds one event: the first that has samples.
 struct OneEvent {
-  calls::Stacks stacks;
+  query::StackProfile stacks;
   query::EventOverview event;  ///< Without a name if the range is empty.
-  std::vector<calls::Leaf> leaves;
+  std::vector<query::Leaf> leaves;
   std::vector<std::string> messages;
 };
 
 /// Throws Error.
-OneEvent read_one_event(query::History& history, const Options& options);
+OneEvent read_one_event(query::History& history, const ExportOptions& options);
 
 std::string gzip(std::string_view bytes);
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

@@ -5,16 +5,16 @@
 
 #include "base/text/escape.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 namespace {
 
 /// A semicolon would end the frame, and a number after a last blank would be read as a second count.
 /// Some readers skip a line that starts with "#".
-std::string folded_name(const calls::Frame& frame) {
+std::string folded_name(const query::TreeFrame& frame) {
   std::string name;
   for (const char c : text::printable(frame.label())) name += c == ';' ? "\\x3b" : std::string(1, c);
   const std::size_t before = name.find_last_not_of("0123456789.");
-  if (frame.kind != calls::Frame::Kind::owner && before != std::string::npos && name[before] == ' ') {
+  if (frame.kind != query::TreeFrame::Kind::owner && before != std::string::npos && name[before] == ' ') {
     name.replace(before, 1, "\\x20");
   }
   if (name.starts_with('#')) name.replace(0, 1, "\\x23");
@@ -23,13 +23,13 @@ std::string folded_name(const calls::Frame& frame) {
 
 }  // namespace
 
-Export folded(query::History& history, const Options& options, bool samples) {
+Export folded(query::History& history, const ExportOptions& options, bool samples) {
   const OneEvent one = read_one_event(history, options);
   std::vector<std::string> names;
-  for (const calls::Frame& frame : one.stacks.tree.frames()) names.push_back(folded_name(frame));
+  for (const query::TreeFrame& frame : one.stacks.tree.frames()) names.push_back(folded_name(frame));
 
   std::map<std::string, std::uint64_t> counts;
-  for (const calls::Leaf& leaf : one.leaves) {
+  for (const query::Leaf& leaf : one.leaves) {
     if (samples && leaf.amount.samples == 0) continue;
     std::string stack;
     for (const std::uint32_t frame : one.stacks.tree.trie().path(leaf.node)) {
@@ -44,4 +44,4 @@ Export folded(query::History& history, const Options& options, bool samples) {
   return result;
 }
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

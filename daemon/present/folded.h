@@ -4,9 +4,9 @@
 
 #include "present/export.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 
 /// The counts are `samples`, or else the sums of their weights. Throws Error.
-Export folded(query::History& history, const Options& options, bool samples);
+Export folded(query::History& history, const ExportOptions& options, bool samples);
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

@@ -16,7 +16,7 @@
 #include "present/text/text_parts.h"
 #include "query/calls/timeline.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 namespace {
 
 using text::json_array;
@@ -29,7 +29,7 @@ constexpr std::size_t kFactsWidth = 120;
 /// One event in one step.
 struct Cells {
   double seconds = 0;
-  std::vector<calls::Leaf> leaves;
+  std::vector<query::Leaf> leaves;
 };
 
 std::string base64(std::string_view bytes) {
@@ -46,10 +46,10 @@ std::string base64(std::string_view bytes) {
 }
 
 /// Step by step and, in each, for every one of `events`.
-void add_cells(std::vector<Cells>& cells, const Timeline& side,
+void add_cells(std::vector<Cells>& cells, const query::Timeline& side,
                const std::vector<query::EventOverview>& events) {
   const std::vector<query::EventOverview>& own = side.overview.events;
-  for (const Step& step : side.steps) {
+  for (const query::TimeStep& step : side.steps) {
     for (const query::EventOverview& event : events) {
       const std::size_t index = std::ranges::find(own, event.name, &query::EventOverview::name) - own.begin();
       cells.push_back(index == own.size() ? Cells() : Cells{step.seconds[index], step.sums.of(index)});
@@ -58,10 +58,10 @@ void add_cells(std::vector<Cells>& cells, const Timeline& side,
 }
 
 /// New numbers, in the old order, for the nodes that lie on some leaf's stack. The others get 0.
-std::vector<std::uint32_t> renumbered(const calls::Trie& trie, const std::vector<Cells>& all) {
+std::vector<std::uint32_t> renumbered(const query::Trie& trie, const std::vector<Cells>& all) {
   std::vector<std::uint32_t> numbers(trie.nodes().size());
   for (const Cells& cells : all) {
-    for (const calls::Leaf& leaf : cells.leaves) {
+    for (const query::Leaf& leaf : cells.leaves) {
       for (auto node = leaf.node; node != 0 && numbers[node] == 0; node = trie.nodes()[node].parent)
         numbers[node] = 1;
     }
@@ -74,7 +74,7 @@ std::vector<std::uint32_t> renumbered(const calls::Trie& trie, const std::vector
 /// Varints: the count of nodes below the root, and for each the distance back to its parent and its frame.
 /// Then for all cells in turn: nanoseconds, the count of leaves, and for each the distance from the node
 /// before, its samples and its total.
-std::string packed_numbers(const calls::Trie& trie, const std::vector<Cells>& all) {
+std::string packed_numbers(const query::Trie& trie, const std::vector<Cells>& all) {
   const std::vector<std::uint32_t> numbers = renumbered(trie, all);
   std::string bytes;
   const auto put = [&](std::uint64_t number) { protozero::write_varint(std::back_inserter(bytes), number); };
@@ -88,7 +88,7 @@ std::string packed_numbers(const calls::Trie& trie, const std::vector<Cells>& al
     put(std::llround(cells.seconds * kSecond));
     put(cells.leaves.size());
     std::uint32_t before = 0;
-    for (const calls::Leaf& leaf : cells.leaves) {
+    for (const query::Leaf& leaf : cells.leaves) {
       put(numbers[leaf.node] - std::exchange(before, numbers[leaf.node]));
       put(leaf.amount.samples);
       put(leaf.amount.total);
@@ -101,8 +101,8 @@ std::string shown(std::string_view bytes) {
   return json_string(text::printable(bytes));
 }
 
-const char* frame_class(const calls::Frame& frame) {
-  if (frame.kind == calls::Frame::Kind::owner) return "owner";
+const char* frame_class(const query::TreeFrame& frame) {
+  if (frame.kind == query::TreeFrame::Kind::owner) return "owner";
   if (frame.origin == nullptr) return "remark";
   const ModuleKind kind = frame.origin->kind;
   if (kind == ModuleKind::jit) return "jit";
@@ -113,14 +113,14 @@ const char* frame_class(const calls::Frame& frame) {
                                                                                          : "program";
 }
 
-std::string frame_json(const calls::Frame& frame) {
+std::string frame_json(const query::TreeFrame& frame) {
   return fmt::format(R"([{},{},"{}"])", shown(frame.label()), shown(frame.module), frame_class(frame));
 }
 
 std::string page_event_json(const query::EventOverview& event) {
   return fmt::format(R"({{"name":{},"time":{},"facts":{}}})", shown(event.name),
                      event.unit == Unit::nanoseconds,
-                     json_string(render::event_head(event, query::Population::samples, kFactsWidth)));
+                     json_string(event_head(event, query::Population::samples, kFactsWidth)));
 }
 
 std::string page_marker_json(const Marker& marker) {
@@ -129,13 +129,13 @@ std::string page_marker_json(const Marker& marker) {
                      shown(marker.name + (valued ? " " + query::label_text(marker.value) : "")));
 }
 
-std::string side_json(const Timeline& side) {
-  const auto span = [](const Step& step) {
+std::string side_json(const query::Timeline& side) {
+  const auto span = [](const query::TimeStep& step) {
     return fmt::format("[{},{}]", step.from / kMillisecond, step.to / kMillisecond);
   };
   const query::Overview& overview = side.overview;
   return fmt::format(R"({{"facts":{},"secondsPerRun":{},"steps":{}}})",
-                     json_string(render::report_head(overview, kFactsWidth)),
+                     json_string(report_head(overview, kFactsWidth)),
                      side.per_run && !overview.runs.empty()
                          ? overview.sampled_seconds / static_cast<double>(overview.runs.size())
                          : 0,
@@ -149,7 +149,7 @@ std::string page_title(const query::Overview& overview) {
          (overview.filter.empty() ? "" : ", " + overview.filter);
 }
 
-std::string page_data(const Timeline& now, const Timeline* base, const calls::StackTree& tree,
+std::string page_data(const query::Timeline& now, const query::Timeline* base, const query::StackTree& tree,
                       const std::vector<std::string>& warnings) {
   const query::Overview& overview = now.overview;
   std::vector<Cells> cells;
@@ -182,8 +182,8 @@ bool holds_whole_commands(query::History& history) {
   return coverage.whole_runs && coverage.only_commands;
 }
 
-Timeline read_base(query::History& base, const Timeline& now, calls::StackTree& tree) {
-  Timeline side = read_timeline(base, tree, 1);
+query::Timeline read_base(query::History& base, const query::Timeline& now, query::StackTree& tree) {
+  query::Timeline side = query::read_timeline(base, tree, 1);
   const query::Overview& overview = side.overview;
   if (overview.windows == 0) {
     throw Error("the base: " + (overview.warnings.empty() ? "no samples" : overview.warnings.back()));
@@ -199,27 +199,27 @@ Timeline read_base(query::History& base, const Timeline& now, calls::StackTree& 
 
 }  // namespace
 
-Export html(query::History& history, query::History* base, Options options) {
+Export html(query::History& history, query::History* base, ExportOptions options) {
   if (base != nullptr && options.limit != 0) {
     throw UsageError("a stack that --limit dropped on one side would look new or gone", "leave --limit out");
   }
-  options.shape.stackless = calls::Stackless::module;
-  calls::StackTree tree(options.shape);
+  options.shape.stackless = query::Stackless::module;
+  query::StackTree tree(options.shape);
   if (base != nullptr) tree.match(query::match_modules(*base, history));
-  Timeline now = read_timeline(history, tree, kMostSteps);
+  query::Timeline now = query::read_timeline(history, tree, kMostSteps);
   history.add_markers(now.overview, kMostPageMarkers);
-  if (options.shape.detail >= calls::Detail::address) query::warn_of_skid(now.overview);
+  if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
   // With a base, frames are matched as they come.
   if (base == nullptr) {
     const std::vector<std::uint32_t> numbers = tree.settle();
-    for (Step& step : now.steps) step.sums.renumber(numbers);
+    for (query::TimeStep& step : now.steps) step.sums.renumber(numbers);
   }
-  keep_heaviest(now, options.limit, tree);
+  query::keep_heaviest(now, options.limit, tree);
 
   std::vector<std::string> warnings = now.overview.warnings;
   if (now.overview.more_markers)
     warnings.push_back(fmt::format("only the last {} markers are shown", kMostPageMarkers));
-  std::optional<Timeline> before;
+  std::optional<query::Timeline> before;
   if (base != nullptr) {
     before = read_base(*base, now, tree);
     now.per_run = before->per_run = holds_whole_commands(history) && holds_whole_commands(*base);
@@ -228,4 +228,4 @@ Export html(query::History& history, query::History* base, Options options) {
   return {filled_page(page_data(now, before ? &*before : nullptr, tree, warnings)), warnings};
 }
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

@@ -4,9 +4,9 @@
 
 #include "present/export.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 
 /// With a `base`, the page colours each frame by the change in its rate. Throws Error.
-Export html(query::History& history, query::History* base, Options options);
+Export html(query::History& history, query::History* base, ExportOptions options);
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

@@ -9,7 +9,7 @@
 #include "present/outcome_figures.h"
 #include "present/text/numbers.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -337,4 +337,4 @@ std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
   return text::printable_json(object.take().dump(1)) + "\n";
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -7,7 +7,7 @@
 #include "query/compare/comparison.h"
 #include "query/profile.h"
 
-namespace pmc::render {
+namespace pmc::present {
 
 /// `recent`, if given, goes under the key "recent", in the same form.
 std::string json_report(const query::Profile& profile, const query::Profile* recent = nullptr);
@@ -15,4 +15,4 @@ std::string json_report(const query::Profile& profile, const query::Profile* rec
 /// With at most `limit` rows for each event, unless that is 0.
 std::string json_diff(const query::Comparison& comparison, std::size_t limit);
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -8,7 +8,7 @@
 
 #include "query/profile.h"
 
-namespace pmc::render {
+namespace pmc::present {
 
 struct OutcomeFigure {
   std::string_view name;        ///< In JSON and CSV.
@@ -32,4 +32,4 @@ inline std::vector<OutcomeFigure> outcome_figures(const query::Profile& profile,
                          profile.overview.events[event].outcomes);
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -10,11 +10,11 @@
 #include "base/text/escape.h"
 #include "code/symbols/build.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 namespace {
 
 using Message = protozero::pbf_writer;
-using FrameKind = calls::Frame::Kind;
+using FrameKind = query::TreeFrame::Kind;
 
 // The numbers of profile.proto's fields.
 enum ProfileField : std::uint8_t {
@@ -78,7 +78,7 @@ class Encoder {
 
   std::string encode() {
     write_head();
-    for (const calls::Leaf& leaf : one_.leaves) write_sample(leaf);
+    for (const query::Leaf& leaf : one_.leaves) write_sample(leaf);
     write_mappings();
     for (const auto* frames : locations_.things()) write_location(*frames);
     for (const auto* function : functions_.things()) write_function(*function);
@@ -124,13 +124,13 @@ class Encoder {
     if (!overview.filter.empty()) profile_.add_uint64(kComment, text("filter: " + overview.filter));
   }
 
-  void write_sample(const calls::Leaf& leaf) {
+  void write_sample(const query::Leaf& leaf) {
     const std::vector<std::uint32_t> path = one_.stacks.tree.trie().path(leaf.node);
     Message sample(profile_, kSample);
     std::vector<std::uint64_t> locations;
     std::vector<std::uint32_t> location;
     for (auto index = path.rbegin(); index != path.rend(); ++index) {
-      const calls::Frame& frame = frames_[*index];
+      const query::TreeFrame& frame = frames_[*index];
       if (frame.kind == FrameKind::owner) {
         Message label(sample, kLabel);
         label.add_uint64(kLabelKey, text(frame.module));
@@ -150,7 +150,7 @@ class Encoder {
   /// pprof takes the first mapping for the main program: that is the one on most of the stacks' weight.
   [[nodiscard]] const Module* main_program() const {
     std::map<const Module*, std::uint64_t> weights;
-    for (const calls::Leaf& leaf : one_.leaves) {
+    for (const query::Leaf& leaf : one_.leaves) {
       for (const std::uint32_t frame : one_.stacks.tree.trie().path(leaf.node)) {
         const Module* module = frames_[frame].origin;
         if (module == nullptr || module->kind != ModuleKind::file ||
@@ -170,7 +170,7 @@ class Encoder {
     if (const Module* program = main_program()) mappings_(names_of(*program));
     std::map<Names, std::uint64_t> limits;
     for (const auto* location : locations_.things()) {
-      const calls::Frame& frame = frames_[location->back()];
+      const query::TreeFrame& frame = frames_[location->back()];
       if (frame.origin == nullptr) continue;
       const Names names = names_of(*frame.origin);
       mappings_(names);
@@ -192,13 +192,13 @@ class Encoder {
   void write_location(const std::vector<std::uint32_t>& frames) {
     Message location(profile_, kLocation);
     location.add_uint64(kLocationId, locations_(frames));
-    const calls::Frame& outer = frames_[frames.back()];
+    const query::TreeFrame& outer = frames_[frames.back()];
     if (outer.origin != nullptr) {
       location.add_uint64(kInMapping, mappings_(names_of(*outer.origin)));
       location.add_uint64(kAddress, frames_[frames.front()].offset);
     }
     for (const std::uint32_t index : frames) {
-      const calls::Frame& frame = frames_[index];
+      const query::TreeFrame& frame = frames_[index];
       Message line(location, kLine);
       line.add_uint64(kInFunction, functions_({{text(frame.name()), text(frame.line.file)}, frame.module}));
       line.add_uint64(kLineNumber, frame.line.number);
@@ -215,7 +215,7 @@ class Encoder {
   }
 
   const OneEvent& one_;
-  const std::vector<calls::Frame>& frames_;
+  const std::vector<query::TreeFrame>& frames_;
   bool lines_;
   std::string bytes_;
   Message profile_{bytes_};
@@ -227,10 +227,10 @@ class Encoder {
 
 }  // namespace
 
-Export pprof(query::History& history, Options options) {
+Export pprof(query::History& history, ExportOptions options) {
   options.shape.builds = true;
   const OneEvent one = read_one_event(history, options);
-  return {gzip(Encoder(one, options.shape.detail == calls::Detail::line).encode()), one.messages};
+  return {gzip(Encoder(one, options.shape.detail == query::FrameDetail::line).encode()), one.messages};
 }
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

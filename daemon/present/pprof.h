@@ -4,10 +4,10 @@
 
 #include "present/export.h"
 
-namespace pmc::exports {
+namespace pmc::present {
 
 /// Gzipped. The shape's owners become the samples' labels. Only Detail::line opens the modules' files.
 /// Throws Error.
-Export pprof(query::History& history, Options options = {});
+Export pprof(query::History& history, ExportOptions options = {});
 
-}  // namespace pmc::exports
+}  // namespace pmc::present

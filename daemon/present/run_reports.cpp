@@ -10,10 +10,10 @@
 #include "query/profile.h"
 #include "store/local/report_files.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
-constexpr TextStyle kRunReportStyle{kUsualWidth, 20};
+constexpr OutputStyle kRunReportStyle{kUsualWidth, 20};
 constexpr std::size_t kRunReportMarkers = 100;
 
 /// Text shows the largest rows, and JSON all.
@@ -49,4 +49,4 @@ std::string write_run_reports(const std::string& dir, store::RunId run, bool sam
   return store::save_reports(dir, whole.all.overview.runs.at(0).stored, text, json);
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -6,25 +6,25 @@
 #include <algorithm>
 #include <tuple>
 
-namespace pmc::annotate {
+namespace pmc::query {
 namespace {
 
 struct Gathered {
-  const query::Code* code = nullptr;
+  const Code* code = nullptr;
   std::uint64_t samples = 0;
   std::vector<Amount> by_event;
   std::map<std::uint64_t, std::vector<Amount>> by_offset;
 };
 
-void add_hit(std::vector<Amount>& by_event, const query::Hit& hit) {
+void add_hit(std::vector<Amount>& by_event, const Hit& hit) {
   by_event.resize(std::max(by_event.size(), hit.event + 1));
   by_event[hit.event] += hit.amount;
 }
 
-class Gatherer : public query::Visitor {
+class Gatherer : public Visitor {
  public:
-  void hit(const query::Hit& hit) override {
-    const query::Code& code = *hit.code;
+  void hit(const Hit& hit) override {
+    const Code& code = *hit.code;
     // Each store has its own entry for a function.
     Gathered& gathered = functions_[{code.module->name, code.module->identity, code.start, code.name}];
     gathered.code = &code;
@@ -46,7 +46,7 @@ class Gatherer : public query::Visitor {
 };
 
 /// The fewest flags that tell `code` from all the others.
-std::string flags_for(const query::Code& code, const std::vector<Gathered>& all) {
+std::string flags_for(const Code& code, const std::vector<Gathered>& all) {
   bool other_module = false;
   bool other_build = false;
   bool same_build = false;
@@ -60,18 +60,18 @@ std::string flags_for(const query::Code& code, const std::vector<Gathered>& all)
     }
   }
   std::string flags = other_module || other_build ? "--module " + code.module->name : "";
-  if (other_build) flags += "@" + query::build_label(*code.module);
+  if (other_build) flags += "@" + build_label(*code.module);
   if (same_build) flags += fmt::format("{}--start 0x{:x}", flags.empty() ? "" : " ", code.start);
   return flags;
 }
 
-FunctionSamples samples_of(Gathered gathered, const query::Overview& overview) {
-  const query::Code& code = *gathered.code;
+FunctionSamples samples_of(Gathered gathered, const Overview& overview) {
+  const Code& code = *gathered.code;
   FunctionSamples samples{
       *code.module, {0, code.start, code.size, code.name, code.named}, {}, std::move(gathered.by_offset)};
   gathered.by_event.resize(overview.events.size());
   for (std::size_t index = 0; index < overview.events.size(); ++index) {
-    const query::EventOverview& event = overview.events[index];
+    const EventOverview& event = overview.events[index];
     samples.events.push_back({event.name, event.unit,
                               std::ranges::all_of(event.kinds, &store::EventKind::precise),
                               gathered.by_event[index], event.unfiltered, event.active_seconds});
@@ -82,10 +82,10 @@ FunctionSamples samples_of(Gathered gathered, const query::Overview& overview) {
 
 }  // namespace
 
-Found find_function(query::History& history, std::optional<std::uint64_t> start,
-                    const std::function<bool(const query::Code&)>& eligible) {
+FoundFunction find_function(History& history, std::optional<std::uint64_t> start,
+                            const std::function<bool(const Code&)>& eligible) {
   Gatherer gatherer;
-  Found found{history.scan({query::Grain::instruction}, gatherer)};
+  FoundFunction found{history.scan({Grain::instruction}, gatherer)};
   std::vector<Gathered> all = gatherer.take_ranked();
   if (all.empty()) {
     const std::vector<std::string>& why = found.overview.warnings;
@@ -103,12 +103,12 @@ Found find_function(query::History& history, std::optional<std::uint64_t> start,
   }
   for (const Gathered& other : all) {
     if (&other == &*chosen) continue;
-    const query::Code& code = *other.code;
-    found.others.push_back({code.module->name, query::build_label(*code.module), code.name, other.samples,
-                            flags_for(code, all)});
+    const Code& code = *other.code;
+    found.others.push_back(
+        {code.module->name, build_label(*code.module), code.name, other.samples, flags_for(code, all)});
   }
   found.samples = samples_of(std::move(*chosen), found.overview);
   return found;
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::query

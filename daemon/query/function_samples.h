@@ -10,9 +10,7 @@
 
 #include "query/history.h"
 
-namespace pmc::annotate {
-
-using query::Amount;
+namespace pmc::query {
 
 struct EventColumn {
   std::string name;
@@ -33,7 +31,7 @@ struct FunctionSamples {
 };
 
 /// A function that has the name which was asked for.
-struct Candidate {
+struct OtherFunction {
   std::string module;
   std::string build;
   std::string function;
@@ -41,16 +39,16 @@ struct Candidate {
   std::string flags;  ///< What chooses it: "--module libc.so.6".
 };
 
-struct Found {
-  query::Overview overview;
+struct FoundFunction {
+  Overview overview;
   FunctionSamples samples;
-  std::vector<Candidate> others;  ///< The most sampled first.
+  std::vector<OtherFunction> others;  ///< The most sampled first.
 };
 
 /// Of the functions that pass the history's filter, the one with the most samples, or the one that
 /// starts at the offset `start`. Those that are not `eligible` are only listed as others.
 /// Throws Error, with the nearest names, if there is none.
-Found find_function(query::History& history, std::optional<std::uint64_t> start = std::nullopt,
-                    const std::function<bool(const query::Code&)>& eligible = {});
+FoundFunction find_function(History& history, std::optional<std::uint64_t> start = std::nullopt,
+                            const std::function<bool(const Code&)>& eligible = {});
 
-}  // namespace pmc::annotate
+}  // namespace pmc::query

@@ -89,7 +89,7 @@ Response Endpoint::metrics(const Request& request) {
       .type = "text/plain; version=0.0.4; charset=utf-8",
       .headers = {{"Vary", "Accept-Encoding"}}};
   if (accepts_gzip(request)) {
-    response.body = exports::gzip(response.body);
+    response.body = present::gzip(response.body);
     response.headers["Content-Encoding"] = "gzip";
   }
   return response;

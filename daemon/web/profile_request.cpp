@@ -132,7 +132,7 @@ std::string stored_profile(const ProfileRequest& request, const std::string& dir
   selection.dirs = {dir};
   try {
     query::History history(selection, os::wall_now());
-    return exports::pprof(history, {.limit = request.limit}).bytes;
+    return present::pprof(history, {.limit = request.limit}).bytes;
   } catch (const Error& error) {
     throw UsageError(error.what());  // Such as an event or a mark that is not there.
   }

@@ -30,7 +30,7 @@ std::string trial_text(const Trial& trial) {
     lines += fmt::format("  {:<5}{:<30}{:>12}  of {} to {}\n", check.passed() ? "ok" : "BAD", check.name,
                          figure(check.measured), figure(check.least), figure(check.most));
   }
-  return trial.reason.empty() ? lines : lines + render::paragraph("  ", trial.reason, render::kUsualWidth);
+  return trial.reason.empty() ? lines : lines + present::paragraph("  ", trial.reason, present::kUsualWidth);
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ Outcome Verdict::outcome() const {
 std::string verdict_text(const Verdict& verdict) {
   std::string lines;
   for (const auto& [name, value] : verdict.machine) {
-    lines += render::paragraph(fmt::format("{:<21}", name), value, render::kUsualWidth);
+    lines += present::paragraph(fmt::format("{:<21}", name), value, present::kUsualWidth);
   }
   std::array<int, 3> tally{};
   for (const Trial& trial : verdict.trials) {

@@ -15,7 +15,7 @@ namespace {
 
 std::string rate_text(const Event& event, double per_second) {
   if (event.unit == Unit::nanoseconds) return fmt::format("{:.2f} CPUs", per_second / kSecond);
-  return render::format_amount(per_second, event.unit) + "/s";
+  return present::format_amount(per_second, event.unit) + "/s";
 }
 
 std::string event_line(const Result& result, std::size_t index) {
@@ -26,7 +26,7 @@ std::string event_line(const Result& result, std::size_t index) {
   if (!total) return fmt::format("{:>20}  {:<19} {}\n", "not counted", name, reading.why_no_total());
   const std::string figure = event.unit == Unit::nanoseconds
                                  ? fmt::format("{:.2f} ms", static_cast<double>(*total) / kMillisecond)
-                                 : render::with_commas(*total);
+                                 : present::with_commas(*total);
   const std::string mark =
       reading.scaled() ? fmt::format("  scaled from {:.1f}%", 100 * counted_share(reading)) : "";
   return fmt::format("{:>20}  {:<19}{:>11}{}\n", figure, name, rate_text(event, result.per_second(*total)),
@@ -44,7 +44,7 @@ std::string meanings_text(const events::Plan& plan) {
   for (const Event& event : plan.events) {
     const events::PortableEvent* portable = events::find_portable(event.name.substr(0, event.name.find(':')));
     if (portable != nullptr && portable->description == event.meaning) continue;
-    lines += render::paragraph(fmt::format("  {:<19} ", event.name), event.meaning, render::kUsualWidth);
+    lines += present::paragraph(fmt::format("  {:<19} ", event.name), event.meaning, present::kUsualWidth);
   }
   return lines.empty() ? "" : "\nOn this CPU:\n" + lines;
 }
@@ -53,7 +53,8 @@ std::string meanings_text(const events::Plan& plan) {
 
 std::string stat_text(const Result& result) {
   const Stretch& stretch = result.stretch;
-  const std::string regions = stretch.regions == 0 ? "" : " in " + render::counted(stretch.regions, "region");
+  const std::string regions =
+      stretch.regions == 0 ? "" : " in " + present::counted(stretch.regions, "region");
   std::string lines = fmt::format("Counted {} for {}{}:\n\n", text::printable(result.scope),
                                   text::format_duration(stretch.readings.duration), regions);
   for (std::size_t i = 0; i < result.plan->events.size(); ++i) lines += event_line(result, i);

@@ -9,16 +9,16 @@ namespace pmc::top {
 class CodePage {
  public:
   /// Reads the function's files, which may take a while.
-  CodePage(const annotate::FunctionSamples& samples, annotate::ListingOptions options);
+  CodePage(const query::FunctionSamples& samples, present::ListingOptions options);
 
-  void update(annotate::FunctionSamples samples);
-  [[nodiscard]] annotate::TextListing text(std::size_t width) const;
+  void update(query::FunctionSamples samples);
+  [[nodiscard]] present::TextListing text(std::size_t width) const;
   /// Why the code is not shown, or what else its reader should know; may be empty.
   [[nodiscard]] std::string remark() const;
 
  private:
-  annotate::ListingOptions options_;
-  annotate::Listing listing_;
+  present::ListingOptions options_;
+  present::Listing listing_;
 };
 
 }  // namespace pmc::top

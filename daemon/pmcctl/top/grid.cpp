@@ -48,9 +48,9 @@ std::vector<std::string> titles_of(const query::Overview& overview) {
 Cell event_cell(const query::EventOverview& event, const query::Amount& amount, bool rates) {
   if (event.active_seconds <= 0) return {};
   const double rate = query::per_second(amount, event.active_seconds);
-  if (rates) return {render::format_amount(rate, event.unit) + "/s", rate};
+  if (rates) return {present::format_amount(rate, event.unit) + "/s", rate};
   const auto whole = static_cast<double>(std::max<std::uint64_t>(event.amount.total, 1));
-  return {render::format_percent(static_cast<double>(amount.total) / whole), rate};
+  return {present::format_percent(static_cast<double>(amount.total) / whole), rate};
 }
 
 std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<std::string>& titles,
@@ -103,9 +103,9 @@ Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& wit
   return grid;
 }
 
-annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
-                                              const std::optional<Within>& within) {
-  annotate::FunctionSamples samples;
+query::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
+                                           const std::optional<Within>& within) {
+  query::FunctionSamples samples;
   for (const query::EventOverview& event : snapshot.overview.events) {
     const bool precise = std::ranges::all_of(event.kinds, &store::EventKind::precise);
     samples.events.push_back({event.name, event.unit, precise, {}, event.unfiltered, event.active_seconds});

@@ -42,7 +42,7 @@ struct Grid {
 Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates);
 
 /// One function's samples. It has none if the function is no longer in the snapshot.
-annotate::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
-                                              const std::optional<Within>& within);
+query::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
+                                           const std::optional<Within>& within);
 
 }  // namespace pmc::top

@@ -19,13 +19,13 @@ constexpr std::size_t kWidestModule = 16;
 constexpr std::size_t kMarkWidth = 2;
 
 std::string blanks_for(std::string_view text, std::size_t width) {
-  return std::string(width - std::min(width, render::width_of(text)), ' ');
+  return std::string(width - std::min(width, present::width_of(text)), ' ');
 }
 
 std::string fitted_name(const std::string& name, std::size_t width) {
   std::string fitted = symbols::shorten(name, width);
   // Wide characters take two columns each.
-  for (std::size_t letters = width; render::width_of(fitted) > width && letters > 1;) {
+  for (std::size_t letters = width; present::width_of(fitted) > width && letters > 1;) {
     fitted = symbols::shorten(name, --letters);
   }
   return fitted + blanks_for(fitted, width);

@@ -81,7 +81,7 @@ void View::open_row() {
   if (!function) return;
   try {
     code_.emplace(samples_of_function(snapshot_, row.key, within()), options_);
-    levels_.back().cursor = code_->text(render::kUsualWidth).hottest;
+    levels_.back().cursor = code_->text(present::kUsualWidth).hottest;
     levels_.back().top = levels_.back().cursor - std::min(levels_.back().cursor, page_ / 2);
   } catch (const Error& error) {
     problem_ = error.what();

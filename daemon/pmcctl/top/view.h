@@ -12,7 +12,7 @@ namespace pmc::top {
 
 class View {
  public:
-  explicit View(annotate::ListingOptions options) : options_(std::move(options)) {}
+  explicit View(present::ListingOptions options) : options_(std::move(options)) {}
 
   /// Where the samples come from, and what is wrong there, if anything.
   void set_origin(std::string origin, std::string problem);
@@ -49,7 +49,7 @@ class View {
   [[nodiscard]] std::string remark() const;
   Screen body(Size size);
 
-  annotate::ListingOptions options_;
+  present::ListingOptions options_;
   std::string origin_;
   std::string problem_;
   Snapshot snapshot_;

@@ -48,9 +48,9 @@ std::string View::title_line() const {
     lost += event.all_lost();
   }
   return fmt::format("{}{} in {}, {} lost | {}", paused_ ? "PAUSED | " : "",
-                     render::counted(samples, "sample"),
+                     present::counted(samples, "sample"),
                      text::format_duration(static_cast<Nanos>(overview.sampled_seconds * kSecond)),
-                     render::with_commas(lost), text::printable(origin_));
+                     present::with_commas(lost), text::printable(origin_));
 }
 
 std::string View::place_line() const {
@@ -87,7 +87,7 @@ Screen View::body(Size size) {
   std::vector<std::string> lines;
   std::size_t head = 2;
   if (code_) {
-    const annotate::TextListing listing = code_->text(size.width);
+    const present::TextListing listing = code_->text(size.width);
     head = listing.head.size();
     page_ = std::max(size.height, head + 1) - head;
     scroll_to(level.cursor, level.top, listing.rows.size(), page_);

@@ -10,7 +10,7 @@
 #include "code/symbols/bytes.h"
 #include "present/annotate/vector_size.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 #define PMC_SPELLED(number) #number
@@ -75,4 +75,4 @@ std::optional<Decoded> Disassembler::by_capstone(std::string_view code, std::uin
   return decoded;
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

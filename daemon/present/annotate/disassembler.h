@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace pmc::annotate {
+namespace pmc::present {
 
 enum class Syntax : std::uint8_t { att, intel };
 
@@ -37,4 +37,4 @@ class Disassembler {
   bool x86_64_;
 };
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

@@ -8,7 +8,7 @@
 #include "code/symbols/bytes.h"
 #include "query/statistics.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 using text::json_array;
@@ -30,10 +30,11 @@ std::string source_fields(const Instruction& instruction) {
                      instruction.source ? json_string(*instruction.source) : "null");
 }
 
-std::string amount_fields(const std::vector<Amount>& amounts) {
-  return fmt::format(R"("samples": {}, "total": {})",
-                     json_array(amounts, [](const Amount& amount) { return std::to_string(amount.samples); }),
-                     json_array(amounts, [](const Amount& amount) { return std::to_string(amount.total); }));
+std::string amount_fields(const std::vector<query::Amount>& amounts) {
+  return fmt::format(
+      R"("samples": {}, "total": {})",
+      json_array(amounts, [](const query::Amount& amount) { return std::to_string(amount.samples); }),
+      json_array(amounts, [](const query::Amount& amount) { return std::to_string(amount.total); }));
 }
 
 std::string instruction_json(const Instruction& instruction) {
@@ -53,7 +54,7 @@ std::string line_sum_json(const LineSum& sum) {
   return fmt::format("{{{}, {}}}", source_fields(*sum.first), amount_fields(sum.amounts));
 }
 
-std::string column_json(const EventColumn& event) {
+std::string column_json(const query::EventColumn& event) {
   return fmt::format(
       R"({{"name": {}, "unit": "{}", "precise": {}, "samples": {}, "total": {}, "per_second": {}, "share": {}}})",
       json_string(event.name), event.unit == Unit::nanoseconds ? "ns" : "count", event.precise,
@@ -61,7 +62,7 @@ std::string column_json(const EventColumn& event) {
       query::share_of(event.amount, event.all).value);
 }
 
-std::string candidate_json(const Candidate& other) {
+std::string candidate_json(const query::OtherFunction& other) {
   return fmt::format(R"({{"module": {}, "build": {}, "function": {}, "samples": {}, "flags": {}}})",
                      json_string(other.module), string_or_null(other.build), json_string(other.function),
                      other.samples, json_string(other.flags));
@@ -69,7 +70,7 @@ std::string candidate_json(const Candidate& other) {
 
 }  // namespace
 
-std::string json_annotation(const Found& found, const Listing& listing) {
+std::string json_annotation(const query::FoundFunction& found, const Listing& listing) {
   return fmt::format(
       R"({{
  "schema": 1, "from": "{}", "to": "{}", "filter": {},
@@ -91,4 +92,4 @@ std::string json_annotation(const Found& found, const Listing& listing) {
       json_array(listing.instructions, instruction_json, kOneALine));
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

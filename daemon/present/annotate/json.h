@@ -6,8 +6,8 @@
 
 #include "present/annotate/listing.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 
-std::string json_annotation(const Found& found, const Listing& listing);
+std::string json_annotation(const query::FoundFunction& found, const Listing& listing);
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

@@ -10,21 +10,22 @@
 #include "present/annotate/source_files.h"
 #include "query/overview.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 constexpr std::uint64_t kLargestFunction = 4U << 20U;
 /// How much is shown of code whose bounds are unknown, after its last sample.
 constexpr std::uint64_t kUnboundedTail = 32;
 
-std::vector<Amount> amounts_at(const FunctionSamples& samples, std::uint64_t offset) {
+std::vector<query::Amount> amounts_at(const query::FunctionSamples& samples, std::uint64_t offset) {
   const auto found = samples.by_offset.find(offset);
-  std::vector<Amount> amounts = found == samples.by_offset.end() ? std::vector<Amount>() : found->second;
+  std::vector<query::Amount> amounts =
+      found == samples.by_offset.end() ? std::vector<query::Amount>() : found->second;
   amounts.resize(samples.events.size());
   return amounts;
 }
 
-std::vector<Instruction> sampled_offsets(const FunctionSamples& samples) {
+std::vector<Instruction> sampled_offsets(const query::FunctionSamples& samples) {
   std::vector<Instruction> instructions;
   for (const auto& entry : samples.by_offset) {
     instructions.push_back({.offset = entry.first, .address = entry.first});
@@ -33,7 +34,7 @@ std::vector<Instruction> sampled_offsets(const FunctionSamples& samples) {
   return instructions;
 }
 
-std::string read_code(const FunctionSamples& samples, const symbols::ElfFile& file) {
+std::string read_code(const query::FunctionSamples& samples, const symbols::ElfFile& file) {
   const Function& function = samples.function;
   std::uint64_t size = function.size;
   if (!samples.by_offset.empty() && samples.by_offset.rbegin()->first >= function.start + size) {
@@ -45,7 +46,7 @@ std::string read_code(const FunctionSamples& samples, const symbols::ElfFile& fi
 
 /// A sampled address is certain to start an instruction. So decoding takes up again at the next one,
 /// after bytes of unknown meaning, and an instruction that would reach across one is not believed.
-std::vector<Instruction> disassemble(const FunctionSamples& samples, const symbols::ElfFile& file,
+std::vector<Instruction> disassemble(const query::FunctionSamples& samples, const symbols::ElfFile& file,
                                      Syntax syntax) {
   const Disassembler disassembler(file.machine(), syntax);
   const std::uint64_t start = samples.function.start;
@@ -94,7 +95,7 @@ void add_source(Listing& listing, const symbols::Build& build, const ListingOpti
   for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
 }
 
-void list_file(Listing& listing, const FunctionSamples& samples, const ListingOptions& options) {
+void list_file(Listing& listing, const query::FunctionSamples& samples, const ListingOptions& options) {
   const symbols::Build build = symbols::find_build(samples.module, options.debug_dirs);
   if (!build.code) throw Error(build.problem);
   listing.instructions = disassemble(samples, *build.code, options.syntax);
@@ -113,9 +114,9 @@ const char* why_no_code(ModuleKind kind) {
 void warn_of_rollups(Listing& listing) {
   std::uint64_t all = 0;
   std::uint64_t placed = 0;
-  for (const EventColumn& event : listing.events) all += event.amount.samples;
+  for (const query::EventColumn& event : listing.events) all += event.amount.samples;
   for (const Instruction& instruction : listing.instructions) {
-    for (const Amount& amount : instruction.amounts) placed += amount.samples;
+    for (const query::Amount& amount : instruction.amounts) placed += amount.samples;
   }
   if (placed >= all) return;
   listing.warnings.push_back(
@@ -125,7 +126,7 @@ void warn_of_rollups(Listing& listing) {
 
 }  // namespace
 
-Listing make_listing(const FunctionSamples& samples, const ListingOptions& options) {
+Listing make_listing(const query::FunctionSamples& samples, const ListingOptions& options) {
   Listing listing{samples.module, samples.function, samples.events, {}, samples.warnings};
   if (samples.module.kind != ModuleKind::file) {
     listing.warnings.push_back(
@@ -142,7 +143,7 @@ Listing make_listing(const FunctionSamples& samples, const ListingOptions& optio
   }
   if (listing.instructions.empty()) listing.instructions = sampled_offsets(samples);
   warn_of_rollups(listing);
-  if (!std::ranges::all_of(listing.events, &EventColumn::precise)) {
+  if (!std::ranges::all_of(listing.events, &query::EventColumn::precise)) {
     listing.warnings.emplace_back(query::kSkidWarning);
   }
   return listing;
@@ -155,7 +156,7 @@ std::vector<LineSum> sampled_lines(const Listing& listing) {
     const lines::Line& line = instruction.place.line;
     if (!line.known() || !has_samples(instruction.amounts)) continue;
     const auto [place, added] = places.try_emplace({line.file, line.number}, sums.size());
-    if (added) sums.push_back({&instruction, std::vector<Amount>(listing.events.size())});
+    if (added) sums.push_back({&instruction, std::vector<query::Amount>(listing.events.size())});
     for (std::size_t event = 0; event < listing.events.size(); ++event) {
       sums[place->second].amounts[event] += instruction.amounts[event];
     }
@@ -165,12 +166,12 @@ std::vector<LineSum> sampled_lines(const Listing& listing) {
   return sums;
 }
 
-double share_in(const Amount& amount, const EventColumn& event) {
+double share_in(const query::Amount& amount, const query::EventColumn& event) {
   return amount.total == 0 ? 0 : static_cast<double>(amount.total) / static_cast<double>(event.amount.total);
 }
 
-bool has_samples(const std::vector<Amount>& amounts) {
-  return std::ranges::any_of(amounts, [](const Amount& amount) { return amount.samples > 0; });
+bool has_samples(const std::vector<query::Amount>& amounts) {
+  return std::ranges::any_of(amounts, [](const query::Amount& amount) { return amount.samples > 0; });
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

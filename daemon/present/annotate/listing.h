@@ -10,7 +10,7 @@
 #include "present/annotate/disassembler.h"
 #include "query/function_samples.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 
 struct ListingOptions {
   std::vector<std::string> debug_dirs;
@@ -27,14 +27,14 @@ struct Instruction {
   std::string target_name;              ///< If that lies outside the function.
   bool jumped_to = false;
   lines::SourceLocation place;
-  std::optional<std::string> source;  ///< The text of its line.
-  std::vector<Amount> amounts;        ///< By event.
+  std::optional<std::string> source;   ///< The text of its line.
+  std::vector<query::Amount> amounts;  ///< By event.
 };
 
 struct Listing {
   Module module;
   Function function;
-  std::vector<EventColumn> events;
+  std::vector<query::EventColumn> events;
   /// In the order of their addresses. If the code is not at hand, only those that have samples.
   std::vector<Instruction> instructions;
   std::vector<std::string> warnings;
@@ -43,20 +43,20 @@ struct Listing {
 };
 
 /// Opens the module's file, its debug data and its sources, which may take a while.
-Listing make_listing(const FunctionSamples& samples, const ListingOptions& options);
+Listing make_listing(const query::FunctionSamples& samples, const ListingOptions& options);
 
 /// One source line's part of a listing.
 struct LineSum {
   const Instruction* first = nullptr;
-  std::vector<Amount> amounts;  ///< By event.
+  std::vector<query::Amount> amounts;  ///< By event.
 };
 
 /// The lines that have samples, with most of the first event first.
 std::vector<LineSum> sampled_lines(const Listing& listing);
 
 /// The part of the function's events.
-double share_in(const Amount& amount, const EventColumn& event);
+double share_in(const query::Amount& amount, const query::EventColumn& event);
 
-bool has_samples(const std::vector<Amount>& amounts);
+bool has_samples(const std::vector<query::Amount>& amounts);
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

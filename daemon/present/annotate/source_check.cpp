@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <array>
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 using Lines = std::vector<std::string_view>;
@@ -207,4 +207,4 @@ std::string why_not_source(std::string_view text, const lines::SourceFacts& fact
   return why.empty() ? why_not_code(lines, facts) : why;
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

@@ -8,7 +8,7 @@
 
 #include "code/lines/source_facts.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 
 /// Without their ends.
 std::vector<std::string_view> split_lines(std::string_view text);
@@ -16,4 +16,4 @@ std::vector<std::string_view> split_lines(std::string_view text);
 /// Why the text cannot be the source, such as "line 12 does not declare solve". Empty if it fits.
 std::string why_not_source(std::string_view text, const lines::SourceFacts& facts);
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

@@ -11,7 +11,7 @@
 #include "code/symbols/bytes.h"
 #include "present/annotate/source_check.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 constexpr std::uint64_t kLargestSource = 64U << 20U;
@@ -103,4 +103,4 @@ std::vector<std::string> SourceFiles::warnings() const {
   return warnings;
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

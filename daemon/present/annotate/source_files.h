@@ -9,7 +9,7 @@
 
 #include "code/lines/line_table.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 
 class SourceFiles {
  public:
@@ -33,4 +33,4 @@ class SourceFiles {
   std::vector<std::string> refusals_;
 };
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

@@ -11,7 +11,7 @@
 #include "present/text/text_parts.h"
 #include "query/statistics.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 constexpr std::size_t kAlwaysWhole = 120;  ///< Instructions.
@@ -24,7 +24,7 @@ constexpr std::size_t kLeastRoom = 24;
 class Columns {
  public:
   Columns(const Listing& listing, const ListingStyle& style) : events_(listing.events), style_(style) {
-    for (const EventColumn& event : events_) {
+    for (const query::EventColumn& event : events_) {
       if (style.hits) cell_ = std::max(cell_, std::to_string(event.amount.samples).size() + 1);
     }
   }
@@ -33,14 +33,14 @@ class Columns {
   [[nodiscard]] std::vector<std::string> titles() const {
     std::vector<std::string> lines;
     std::string rules;
-    for (const EventColumn& event : events_) {
+    for (const query::EventColumn& event : events_) {
       lines.push_back(rules + "  " + text::printable(event.name));
       rules += fmt::format("{:<{}}", "  |", cell_);
     }
     return lines;
   }
 
-  [[nodiscard]] std::string figures(const std::vector<Amount>& amounts) const {
+  [[nodiscard]] std::string figures(const std::vector<query::Amount>& amounts) const {
     std::string cells;
     for (std::size_t event = 0; event < events_.size(); ++event) {
       cells +=
@@ -56,14 +56,14 @@ class Columns {
   }
 
  private:
-  [[nodiscard]] std::string figure(const Amount& amount, const EventColumn& event) const {
+  [[nodiscard]] std::string figure(const query::Amount& amount, const query::EventColumn& event) const {
     if (amount.samples == 0) return "";
     if (style_.hits) return std::to_string(amount.samples);
-    const std::string percent = render::format_percent(share_in(amount, event));
+    const std::string percent = format_percent(share_in(amount, event));
     return percent.substr(0, percent.size() - 1);
   }
 
-  const std::vector<EventColumn>& events_;
+  const std::vector<query::EventColumn>& events_;
   ListingStyle style_;
   std::size_t cell_ = 6;
 };
@@ -129,35 +129,32 @@ std::string joined_lines(const std::vector<std::string>& lines) {
   return out;
 }
 
-std::string annotation_head(const Found& found, const Listing& listing, std::size_t width) {
+std::string annotation_head(const query::FoundFunction& found, const Listing& listing, std::size_t width) {
   const std::string build = query::build_label(listing.module);
   std::vector<std::string> others;
-  for (const Candidate& other : found.others) {
+  for (const query::OtherFunction& other : found.others) {
     if (others.size() == kMostOthers) {
       others.push_back(fmt::format("and {} more", found.others.size() - kMostOthers));
       break;
     }
     others.push_back(fmt::format("{} in {} has {}; choose it with {}", other.function, other.module,
-                                 render::counted(other.samples, "sample"), other.flags));
+                                 counted(other.samples, "sample"), other.flags));
   }
-  return render::head_item("Function", listing.function.name, width) +
-         render::head_item("Module",
-                           (listing.module.path.empty() ? listing.module.name : listing.module.path) +
-                               (build.empty() ? "" : ", build " + build),
-                           width) +
-         render::head_items("Others", others, width) +
-         render::head_item("Range", render::describe_range(found.overview), width) +
-         render::head_item("Filter", found.overview.filter, width) +
-         render::head_items("Warning", listing.warnings, width);
+  return head_item("Function", listing.function.name, width) +
+         head_item("Module",
+                   (listing.module.path.empty() ? listing.module.name : listing.module.path) +
+                       (build.empty() ? "" : ", build " + build),
+                   width) +
+         head_items("Others", others, width) + head_item("Range", describe_range(found.overview), width) +
+         head_item("Filter", found.overview.filter, width) + head_items("Warning", listing.warnings, width);
 }
 
 std::string event_totals(const Listing& listing, std::size_t width) {
-  render::Table table({{"Hits"}, {"Of all"}, {"Per second"}, {"Event", render::Table::Kind::name}});
-  for (const EventColumn& event : listing.events) {
-    table.add_row({render::with_commas(event.amount.samples),
-                   render::format_percent(query::share_of(event.amount, event.all).value),
-                   render::format_amount(query::per_second(event.amount, event.active_seconds), event.unit),
-                   event.name});
+  Table table({{"Hits"}, {"Of all"}, {"Per second"}, {"Event", Table::Kind::name}});
+  for (const query::EventColumn& event : listing.events) {
+    table.add_row(
+        {with_commas(event.amount.samples), format_percent(query::share_of(event.amount, event.all).value),
+         format_amount(query::per_second(event.amount, event.active_seconds), event.unit), event.name});
   }
   return "\n" + table.render(width);
 }
@@ -185,7 +182,7 @@ TextListing text_listing(const Listing& listing, const ListingStyle& style) {
     if (!shown[index]) {
       const std::size_t first = index;
       while (index + 1 < shown.size() && !shown[index + 1]) ++index;
-      text.rows.push_back(columns.figures({}) + "... " + render::counted(index + 1 - first, "instruction") +
+      text.rows.push_back(columns.figures({}) + "... " + counted(index + 1 - first, "instruction") +
                           " without samples");
       before = {};
       continue;
@@ -203,7 +200,8 @@ TextListing text_listing(const Listing& listing, const ListingStyle& style) {
   return text;
 }
 
-std::string text_annotation(const Found& found, const Listing& listing, const ListingStyle& style) {
+std::string text_annotation(const query::FoundFunction& found, const Listing& listing,
+                            const ListingStyle& style) {
   const std::string unit = style.hits ? "in samples" : "in percent of the function's events";
   const TextListing code = text_listing(listing, style);
   return annotation_head(found, listing, style.width) + event_totals(listing, style.width) +
@@ -212,4 +210,4 @@ std::string text_annotation(const Found& found, const Listing& listing, const Li
                             : "\nCode, " + unit + "\n" + joined_lines(code.head) + joined_lines(code.rows));
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

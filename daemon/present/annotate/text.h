@@ -8,12 +8,12 @@
 #include "present/annotate/listing.h"
 #include "present/text/layout.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 
 struct ListingStyle {
-  std::size_t width = render::kUsualWidth;  ///< Source text and names are cut to it; instructions never are.
-  bool whole = true;                        ///< If not, long stretches without samples are left out.
-  bool hits = false;                        ///< Numbers of samples, in place of percentages.
+  std::size_t width = kUsualWidth;  ///< Source text and names are cut to it; instructions never are.
+  bool whole = true;                ///< If not, long stretches without samples are left out.
+  bool hits = false;                ///< Numbers of samples, in place of percentages.
 };
 
 struct TextListing {
@@ -25,6 +25,7 @@ struct TextListing {
 TextListing text_listing(const Listing& listing, const ListingStyle& style);
 
 /// All that `pmcctl annotate` prints, with line ends.
-std::string text_annotation(const Found& found, const Listing& listing, const ListingStyle& style);
+std::string text_annotation(const query::FoundFunction& found, const Listing& listing,
+                            const ListingStyle& style);
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "present/annotate/vector_size.h"
 
-namespace pmc::annotate {
+namespace pmc::present {
 namespace {
 
 constexpr unsigned kShortVex = 0xC5;
@@ -40,4 +40,4 @@ std::size_t vector_instruction_size(std::string_view code) {
   return size <= code.size() ? size : 0;
 }
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

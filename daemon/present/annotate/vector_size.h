@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <string_view>
 
-namespace pmc::annotate {
+namespace pmc::present {
 
 /// The size of the x86-64 instruction that `code` starts with, if it has a VEX or EVEX prefix and is
 /// whole. Otherwise 0.
 std::size_t vector_instruction_size(std::string_view code);
 
-}  // namespace pmc::annotate
+}  // namespace pmc::present

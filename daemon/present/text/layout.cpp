@@ -9,7 +9,7 @@
 #include "base/text/escape.h"
 #include "code/symbols/shorten.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 constexpr std::string_view kGutter = "  ";
@@ -155,4 +155,4 @@ std::string Table::render(std::size_t width) const {
   return out;
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

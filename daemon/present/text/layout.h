@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pmc::render {
+namespace pmc::present {
 
 inline constexpr std::size_t kUsualWidth = 80;
 
@@ -48,4 +48,4 @@ class Table {
   std::string cells_;  ///< Row after row, each cell ended by a newline, which printable text never holds.
 };
 
-}  // namespace pmc::render
+}  // namespace pmc::present

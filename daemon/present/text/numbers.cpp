@@ -7,7 +7,7 @@
 #include <cmath>
 #include <span>
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 constexpr auto kCountPrefixes = std::to_array<const char*>({"", " k", " M", " G", " T", " P", " E"});
@@ -42,4 +42,4 @@ std::string counted(std::uint64_t number, const std::string& noun) {
   return with_commas(number) + " " + noun + (number == 1 ? "" : "s");
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

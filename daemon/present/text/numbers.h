@@ -7,7 +7,7 @@
 
 #include "base/model/basics.h"
 
-namespace pmc::render {
+namespace pmc::present {
 
 /// "1,234,567".
 std::string with_commas(std::uint64_t number);
@@ -21,4 +21,4 @@ std::string format_percent(double part, int decimals = 1);
 /// "1 window", "2 windows".
 std::string counted(std::uint64_t number, const std::string& noun);
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -8,7 +8,7 @@
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 std::vector<std::string> change_cells(const query::Change& change, Unit unit) {
@@ -21,7 +21,7 @@ std::vector<std::string> change_cells(const query::Change& change, Unit unit) {
 }
 
 std::string changes_table(const query::Comparison& comparison, const query::EventComparison& event,
-                          const TextStyle& style) {
+                          const OutputStyle& style) {
   std::vector<Table::Column> columns{{"Base"}, {"New"}, {"Effect"}, {"Change"}, {""}};
   for (Table::Column& column : key_columns(comparison.keys)) columns.push_back(std::move(column));
   Table table(columns);
@@ -53,7 +53,7 @@ std::string change_text(const query::Change& change) {
   return *relative >= 9 ? fmt::format("x{:.1f}", *relative + 1) : fmt::format("{:+.1f}%", *relative * 100);
 }
 
-std::string text_diff(const query::Comparison& comparison, const TextStyle& style) {
+std::string text_diff(const query::Comparison& comparison, const OutputStyle& style) {
   const std::size_t width = style.width;
   std::string out = head_item("Base", side_words(comparison.base, comparison.per), width) +
                     head_item("New", side_words(comparison.now, comparison.per), width) +
@@ -81,4 +81,4 @@ std::string text_diff(const query::Comparison& comparison, const TextStyle& styl
              width);
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -9,7 +9,7 @@
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 constexpr std::size_t kMostUnnamedModules = 5;
@@ -128,4 +128,4 @@ std::string report_foot(const query::Overview& overview, std::size_t limit, std:
          gap_section(overview, limit, width) + marker_section(overview, limit, width);
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

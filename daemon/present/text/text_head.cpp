@@ -13,7 +13,7 @@
 #include "present/text/text_parts.h"
 #include "query/statistics.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 constexpr std::size_t kMostListedRuns = 5;
@@ -254,4 +254,4 @@ std::vector<Table::Column> key_columns(const query::Keys& keys) {
   return columns;
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

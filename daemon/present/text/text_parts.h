@@ -9,7 +9,7 @@
 #include "query/keys.h"
 #include "query/overview.h"
 
-namespace pmc::render {
+namespace pmc::present {
 
 /// One line or more of a head: "  Source   perf".
 std::string head_item(const std::string& label, const std::string& words, std::size_t width);
@@ -29,4 +29,4 @@ std::string report_foot(const query::Overview& overview, std::size_t limit, std:
 
 std::vector<Table::Column> key_columns(const query::Keys& keys);
 
-}  // namespace pmc::render
+}  // namespace pmc::present

@@ -11,7 +11,7 @@
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 
-namespace pmc::render {
+namespace pmc::present {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -299,7 +299,7 @@ const char* legend(query::Population population) {
 
 }  // namespace
 
-std::string text_tables(const query::Profile& profile, const TextStyle& style) {
+std::string text_tables(const query::Profile& profile, const OutputStyle& style) {
   const query::Overview& overview = profile.overview;
   std::string out;
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
@@ -311,10 +311,10 @@ std::string text_tables(const query::Profile& profile, const TextStyle& style) {
          metrics_by_row(profile, style.width);
 }
 
-std::string text_report(const query::Profile& profile, const TextStyle& style) {
+std::string text_report(const query::Profile& profile, const OutputStyle& style) {
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
          report_foot(profile.overview, style.limit, style.width) +
          (profile.rows.empty() ? "" : "\n" + paragraph("", legend(profile.overview.population), style.width));
 }
 
-}  // namespace pmc::render
+}  // namespace pmc::present

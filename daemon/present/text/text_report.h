@@ -7,16 +7,16 @@
 #include "present/text/layout.h"
 #include "query/profile.h"
 
-namespace pmc::render {
+namespace pmc::present {
 
-struct TextStyle {
+struct OutputStyle {
   std::size_t width = kUsualWidth;
   std::size_t limit = 0;  ///< For the lists whose length the profile leaves open; 0 for none.
 };
 
-std::string text_report(const query::Profile& profile, const TextStyle& style);
+std::string text_report(const query::Profile& profile, const OutputStyle& style);
 
 /// Only the part between the head and the foot: each event's table, and the metrics.
-std::string text_tables(const query::Profile& profile, const TextStyle& style);
+std::string text_tables(const query::Profile& profile, const OutputStyle& style);
 
-}  // namespace pmc::render
+}  // namespace pmc::present

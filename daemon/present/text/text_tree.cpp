@@ -10,7 +10,7 @@
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 
-namespace pmc::calls {
+namespace pmc::present {
 namespace {
 
 constexpr std::size_t kShareColumns = 16;
@@ -18,7 +18,7 @@ constexpr std::size_t kRateColumn = 12;
 constexpr std::size_t kWidthForRates = 100;
 constexpr std::size_t kNarrowestTree = 16;
 
-std::size_t number_in(const query::Row& row, CallLabel label) {
+std::size_t number_in(const query::Row& row, query::CallLabel label) {
   const auto* number = std::get_if<std::int64_t>(&row.labels[label]);
   return number == nullptr ? 0 : static_cast<std::size_t>(*number);
 }
@@ -32,14 +32,14 @@ std::vector<std::string> branch_lines(const std::vector<const query::Row*>& rows
     std::string indent;
   };
   std::unordered_map<std::size_t, Family> families;
-  for (const query::Row* row : rows) ++families[number_in(*row, kParentLabel)].children;
+  for (const query::Row* row : rows) ++families[number_in(*row, query::kParentLabel)].children;
   std::vector<std::string> lines;
   for (const query::Row* row : rows) {
-    Family& family = families[number_in(*row, kParentLabel)];
+    Family& family = families[number_in(*row, query::kParentLabel)];
     const bool last = ++family.drawn == family.children;
     const bool fork = family.children > 1;
     lines.push_back(family.indent + (!fork ? "" : last ? "`- " : "|- "));
-    families[number_in(*row, kNodeLabel)].indent = family.indent + (!fork ? "" : last ? "   " : "|  ");
+    families[number_in(*row, query::kNodeLabel)].indent = family.indent + (!fork ? "" : last ? "   " : "|  ");
   }
   return lines;
 }
@@ -48,11 +48,12 @@ std::string tree_cell(std::string branches, const query::Row& row, std::size_t r
   if (const std::size_t most = room / 6 * 3; branches.size() > most) {
     branches = fmt::format("{:<3}{}", branches.size() / 3, branches.substr(branches.size() - most + 3));
   }
-  const std::size_t recursion = number_in(row, kRecursionLabel);
+  const std::size_t recursion = number_in(row, query::kRecursionLabel);
   const std::string depth = recursion == 0 ? "" : fmt::format(" ({} deep)", recursion + 1);
   const std::size_t used = std::min(branches.size() + depth.size(), room - kNarrowestTree / 2);
   return branches +
-         symbols::shorten(text::printable(query::label_text(row.labels[kFunctionLabel])), room - used) +
+         symbols::shorten(text::printable(query::label_text(row.labels[query::kFunctionLabel])),
+                          room - used) +
          depth;
 }
 
@@ -63,51 +64,50 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
   std::size_t modules = std::string_view("Module").size();
   for (const std::size_t place : profile.rankings[index].rows) {
     rows.push_back(&profile.rows[place]);
-    modules = std::max(modules, text::printable(query::label_text(rows.back()->labels[kModuleLabel])).size());
+    modules = std::max(modules,
+                       text::printable(query::label_text(rows.back()->labels[query::kModuleLabel])).size());
   }
   const bool rates = width >= kWidthForRates;
   const std::size_t used = kShareColumns + (rates ? kRateColumn : 0) + std::min(modules, width / 5) + 4;
   const std::size_t room = std::max(width - std::min(width, used), kNarrowestTree);
 
-  using Kind = render::Table::Kind;
-  std::vector<render::Table::Column> columns{
-      {"Total"}, {"Self"}, {"Module", Kind::name}, {title, Kind::word}};
+  using Kind = Table::Kind;
+  std::vector<Table::Column> columns{{"Total"}, {"Self"}, {"Module", Kind::name}, {title, Kind::word}};
   if (rates) columns.insert(columns.begin(), {"Per second"});
-  render::Table table(columns);
+  Table table(columns);
   const std::vector<std::string> branches = branch_lines(rows);
   for (std::size_t place = 0; place < rows.size(); ++place) {
     const query::Figures& figures = rows[place]->figures[index];
     const auto share = [&](const query::Amount& amount) {
-      return !query::has_events(amount) ? "-"
-                                        : render::format_percent(query::share_of(amount, event.amount).value);
+      return !query::has_events(amount) ? "-" : format_percent(query::share_of(amount, event.amount).value);
     };
     std::vector<std::string> cells{share(figures.inclusive), share(figures.amount),
-                                   query::label_text(rows[place]->labels[kModuleLabel]),
+                                   query::label_text(rows[place]->labels[query::kModuleLabel]),
                                    tree_cell(branches[place], *rows[place], room)};
     const double rate = query::per_second(figures.inclusive, figures.active_seconds);
-    if (rates) cells.insert(cells.begin(), render::format_amount(rate, event.unit));
+    if (rates) cells.insert(cells.begin(), format_amount(rate, event.unit));
     table.add_row(cells);
   }
   return rows.empty() ? "" : "\n" + table.render(width);
 }
 
-const char* title_of(View view) {
-  if (view == View::tree) return "Function, then what it calls";
-  return view == View::callers ? "Function, then its callers" : "Function, then its callees";
+const char* title_of(query::CallView view) {
+  if (view == query::CallView::tree) return "Function, then what it calls";
+  return view == query::CallView::callers ? "Function, then its callers" : "Function, then its callees";
 }
 
 }  // namespace
 
-std::string text_tree(const query::Profile& profile, const CallQuery& query, std::size_t width) {
-  std::string out = render::report_head(profile.overview, width);
+std::string text_tree(const query::Profile& profile, const query::CallQuery& query, std::size_t width) {
+  std::string out = report_head(profile.overview, width);
   for (std::size_t event = 0; event < profile.overview.events.size(); ++event) {
-    out += "\n" + render::event_head(profile.overview.events[event], query::Population::samples, width) +
+    out += "\n" + event_head(profile.overview.events[event], query::Population::samples, width) +
            tree_table(profile, event, title_of(query.view), width);
     if (const std::size_t left_out = profile.rankings[event].rows_left_out; left_out > 0) {
-      out += fmt::format("  and {}; --limit 0 lists all\n", render::counted(left_out, "smaller row"));
+      out += fmt::format("  and {}; --limit 0 lists all\n", counted(left_out, "smaller row"));
     }
   }
   return out;
 }
 
-}  // namespace pmc::calls
+}  // namespace pmc::present

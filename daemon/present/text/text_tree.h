@@ -6,8 +6,8 @@
 
 #include "query/calls/call_report.h"
 
-namespace pmc::calls {
+namespace pmc::present {
 
-std::string text_tree(const query::Profile& profile, const CallQuery& query, std::size_t width);
+std::string text_tree(const query::Profile& profile, const query::CallQuery& query, std::size_t width);
 
-}  // namespace pmc::calls
+}  // namespace pmc::present

@@ -9,13 +9,11 @@
 
 #include "base/text/suggest.h"
 
-namespace pmc::calls {
+namespace pmc::query {
 namespace {
 
-using query::Amount;
-
-constexpr auto kCallKeys = std::to_array<query::Key>(
-    {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", query::kCodeTrait}, {"recursion"}});
+constexpr auto kCallKeys = std::to_array<Key>(
+    {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", kCodeTrait}, {"recursion"}});
 
 struct Weight {
   Amount self;
@@ -30,15 +28,15 @@ struct CallTree {
 
 /// Turns and cuts each stack as the view wants it before it is added, so that only nodes that can be
 /// shown take memory.
-class CallAdder : public query::Visitor {
+class CallAdder : public Visitor {
  public:
   CallAdder(StackTree& stacks, const CallQuery& query) : stacks_(stacks), query_(query) {}
 
-  void begin(const query::ScannedWindow& window) override { run_ = window.run; }
+  void begin(const ScannedWindow& window) override { run_ = window.run; }
 
-  void hit(const query::Hit& hit) override {
+  void hit(const Hit& hit) override {
     const std::vector<Call>& calls = stacks_.calls_of(hit, *run_);
-    const std::size_t owners = query_.view == View::callees ? query_.shape.owners.size() : 0;
+    const std::size_t owners = query_.view == CallView::callees ? query_.shape.owners.size() : 0;
     if (!turn_to_view(calls, owners)) return;
     if (hit.event >= tree_.weights.size()) tree_.weights.resize(hit.event + 1);
     std::vector<Weight>& weights = tree_.weights[hit.event];
@@ -50,7 +48,7 @@ class CallAdder : public query::Visitor {
       if (node >= tree_.recursion.size()) tree_.recursion.resize(node + 1);
       tree_.recursion[node] = std::max(tree_.recursion[node], levels_[depth].recursion);
       weights[node].inclusive += hit.amount;
-      const bool own = query_.view == View::callers ? calls.back().focused : depth + 1 == levels_.size();
+      const bool own = query_.view == CallView::callers ? calls.back().focused : depth + 1 == levels_.size();
       if (own) weights[node].self += hit.amount;
     }
     weights[0].inclusive += hit.amount;
@@ -92,7 +90,7 @@ class CallAdder : public query::Visitor {
     for (; call != end; ++call) {
       if (levels_.empty() || levels_.back().frame != call->frame) {
         levels_.push_back({call->frame});
-      } else if (query_.shape.detail != Detail::module) {
+      } else if (query_.shape.detail != FrameDetail::module) {
         ++levels_.back().recursion;
       }
     }
@@ -103,9 +101,9 @@ class CallAdder : public query::Visitor {
   bool turn_to_view(const std::vector<Call>& calls, std::size_t owners) {
     levels_.clear();
     const auto focused = std::mem_fn(&Call::focused);
-    if (query_.view == View::tree) {
+    if (query_.view == CallView::tree) {
       add_levels(calls.begin(), calls.end());
-    } else if (query_.view == View::callers) {
+    } else if (query_.view == CallView::callers) {
       add_levels(std::find_if(calls.rbegin(), calls.rend(), focused), calls.rend());
     } else if (const auto first = std::ranges::find_if(calls, focused); first != calls.end()) {
       add_levels(calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(owners));
@@ -116,7 +114,7 @@ class CallAdder : public query::Visitor {
 
   StackTree& stacks_;
   const CallQuery& query_;
-  const query::SourceRun* run_ = nullptr;
+  const SourceRun* run_ = nullptr;
   std::vector<Level> levels_;  ///< Of the hit at hand.
   CallTree tree_;
 };
@@ -132,14 +130,14 @@ Error no_such_function(const std::string& function, const StackTree& stacks, con
 
 class RowMaker {
  public:
-  RowMaker(const CallTree& tree, const StackTree& stacks, query::Profile& profile)
+  RowMaker(const CallTree& tree, const StackTree& stacks, Profile& profile)
       : tree_(tree), stacks_(stacks), profile_(profile) {}
 
-  query::Profile::Ranking rank(std::size_t event, const CallQuery& query) {
+  Profile::Ranking rank(std::size_t event, const CallQuery& query) {
     const std::vector<Weight>& weights = tree_.weights[event];
     std::vector<std::uint32_t> nodes;
     for (std::uint32_t node = 1; node < weights.size(); ++node) {
-      if (query::has_events(weights[node].inclusive)) nodes.push_back(node);
+      if (has_events(weights[node].inclusive)) nodes.push_back(node);
     }
     const std::size_t all = nodes.size();
     const double least = query.least_share * static_cast<double>(weights[0].inclusive.total);
@@ -174,10 +172,10 @@ class RowMaker {
     const auto [place, added] = places_.try_emplace(node, profile_.rows.size());
     if (!added) return place->second;
     const auto [parent, frame_index] = stacks_.trie().nodes()[node];
-    const Frame& frame = stacks_.frames()[frame_index];
-    query::Row& row = profile_.rows.emplace_back();
+    const TreeFrame& frame = stacks_.frames()[frame_index];
+    Row& row = profile_.rows.emplace_back();
     row.labels = {std::int64_t{node},
-                  parent == 0 ? query::Label() : std::int64_t{parent},
+                  parent == 0 ? Label() : std::int64_t{parent},
                   depth,
                   frame.origin == nullptr ? "" : frame.module,
                   frame.label(),
@@ -191,21 +189,21 @@ class RowMaker {
 
   const CallTree& tree_;
   const StackTree& stacks_;
-  query::Profile& profile_;
+  Profile& profile_;
   std::unordered_map<std::uint32_t, std::size_t> places_;
 };
 
 }  // namespace
 
-query::Profile make_call_report(query::History& history, const CallQuery& query) {
-  Shape shape = query.shape;
+Profile make_call_report(History& history, const CallQuery& query) {
+  StackShape shape = query.shape;
   shape.stackless = Stackless::remark;
   StackTree stacks(shape);
   stacks.focus_on(query.function);
   CallAdder adder(stacks, query);
-  query::Profile profile{.overview = history.scan({query::Grain::stack}, adder), .inclusive = true};
-  query::Overview& overview = profile.overview;
-  if (shape.detail >= Detail::address) query::warn_of_skid(overview);
+  Profile profile{.overview = history.scan({Grain::stack}, adder), .inclusive = true};
+  Overview& overview = profile.overview;
+  if (shape.detail >= FrameDetail::address) warn_of_skid(overview);
   const bool sampled =
       std::ranges::any_of(overview.events, [](const auto& event) { return event.amount.samples > 0; });
   if (sampled && !overview.has_stacks()) {
@@ -213,7 +211,7 @@ query::Profile make_call_report(query::History& history, const CallQuery& query)
   }
   if (sampled && adder.empty()) throw no_such_function(query.function, stacks, overview.filter);
   const CallTree tree = adder.take(overview.events.size());
-  for (const query::Key& key : kCallKeys) profile.keys.push_back(&key);
+  for (const Key& key : kCallKeys) profile.keys.push_back(&key);
   RowMaker maker(tree, stacks, profile);
   for (std::size_t event = 0; event < tree.weights.size(); ++event) {
     profile.rankings.push_back(maker.rank(event, query));
@@ -221,4 +219,4 @@ query::Profile make_call_report(query::History& history, const CallQuery& query)
   return profile;
 }
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

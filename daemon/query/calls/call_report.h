@@ -7,14 +7,14 @@
 #include "query/calls/stack_tree.h"
 #include "query/profile.h"
 
-namespace pmc::calls {
+namespace pmc::query {
 
-enum class View : std::uint8_t { tree, callers, callees };
+enum class CallView : std::uint8_t { tree, callers, callees };
 
 struct CallQuery {
-  View view = View::tree;
+  CallView view = CallView::tree;
   std::string function;  ///< Whose callers or callees; a pattern, as for --function.
-  Shape shape;
+  StackShape shape;
   std::size_t depth = SIZE_MAX;  ///< Levels below the first, or below the function.
   double least_share = 0;        ///< Of the event for a whole tree, else of the function's total.
   std::size_t limit = 0;         ///< The heaviest rows to keep for each event; 0 for all.
@@ -33,6 +33,6 @@ enum CallLabel : std::uint8_t {
 /// A profile whose rankings list a tree depth first, the heavier branches first. A row's inclusive
 /// figures are of the samples that took that path. Its own are those of them that were taken in the
 /// row's function or, among callers, in the function whose callers they are. Throws Error.
-query::Profile make_call_report(query::History& history, const CallQuery& query);
+Profile make_call_report(History& history, const CallQuery& query);
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

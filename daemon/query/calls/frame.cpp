@@ -11,35 +11,35 @@
 #include "code/lines/line_cache.h"
 #include "query/selection.h"
 
-namespace pmc::calls {
+namespace pmc::query {
 namespace {
 
 using NamePair = std::pair<std::string_view, std::string_view>;
 
-std::string start_tag(const query::Code& code) {
+std::string start_tag(const Code& code) {
   return fmt::format("0x{:x}", code.start);
 }
 
 /// Empty if the file is unknown.
-std::string file_tag(const query::Code& code) {
+std::string file_tag(const Code& code) {
   const lines::SourceLocation& place = code.lines->at(*code.module, code.start);
   return (place.inlined.empty() ? place.line : place.inlined.front().called_at).short_file;
 }
 
-void tag_namesakes(const std::vector<Frame*>& frames, bool read_files) {
+void tag_namesakes(const std::vector<TreeFrame*>& frames, bool read_files) {
   std::map<NamePair, std::set<std::uint64_t>> starts;  // By build and file.
-  for (const Frame* frame : frames) starts[{frame->origin->identity, ""}].insert(frame->code->start);
+  for (const TreeFrame* frame : frames) starts[{frame->origin->identity, ""}].insert(frame->code->start);
   if (std::ranges::all_of(starts, [](const auto& build) { return build.second.size() == 1; })) return;
 
   std::vector<std::string> files;
   files.reserve(frames.size());
   starts.clear();
-  for (const Frame* frame : frames) {
+  for (const TreeFrame* frame : frames) {
     files.push_back(read_files ? file_tag(*frame->code) : "");
     starts[{frame->origin->identity, files.back()}].insert(frame->code->start);
   }
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    Frame& frame = *frames[index];
+    TreeFrame& frame = *frames[index];
     const std::string& file = files[index];
     const bool by_file = !file.empty() && starts[{frame.origin->identity, file}].size() == 1;
     if (by_file && frame.line.known() && frame.line.short_file == file) continue;  // Its label says so.
@@ -55,30 +55,30 @@ int claim_to_name(const Module& module, bool begins_stacks) {
 
 }  // namespace
 
-bool is_known_by_start(const query::Code& code) {
+bool is_known_by_start(const Code& code) {
   const ModuleKind kind = code.module->kind;
   return code.named && !code.folded && !code.name.ends_with("@plt") &&
          (kind == ModuleKind::file || kind == ModuleKind::kernel || kind == ModuleKind::kernel_module);
 }
 
-bool is_named_by(const std::string& pattern, const query::Code& code) {
-  if (query::matches_function({pattern}, code.name)) return true;
+bool is_named_by(const std::string& pattern, const Code& code) {
+  if (matches_function({pattern}, code.name)) return true;
   const std::size_t open = pattern.rfind(" [");
   if (open == std::string::npos || !pattern.ends_with(']') ||
-      !query::matches_function({pattern.substr(0, open)}, code.name)) {
+      !matches_function({pattern.substr(0, open)}, code.name)) {
     return false;
   }
   const std::string tag = pattern.substr(open + 2, pattern.size() - open - 3);
   return tag == start_tag(code) || (!tag.empty() && tag == file_tag(code));
 }
 
-void tell_files_apart(std::vector<Frame>& frames) {
+void tell_files_apart(std::vector<TreeFrame>& frames) {
   // Copies of one build are one file, and so are the builds that followed one another at one path.
   std::map<NamePair, std::string_view> path_of_build;
-  const auto is_file = [](const Frame& frame) {
+  const auto is_file = [](const TreeFrame& frame) {
     return frame.origin != nullptr && frame.origin->kind == ModuleKind::file && !frame.origin->path.empty();
   };
-  for (const Frame& frame : frames) {
+  for (const TreeFrame& frame : frames) {
     if (!is_file(frame)) continue;
     const Module& module = *frame.origin;
     std::string_view& path =
@@ -87,18 +87,18 @@ void tell_files_apart(std::vector<Frame>& frames) {
   }
   std::map<std::string_view, std::set<std::string_view>> paths_of_name;
   for (const auto& [build, path] : path_of_build) paths_of_name[build.first].insert(path);
-  for (Frame& frame : frames) {
+  for (TreeFrame& frame : frames) {
     if (!is_file(frame) || paths_of_name[frame.origin->name].size() == 1) continue;
     const std::string_view path = path_of_build[{frame.origin->name, frame.origin->identity}];
-    if (frame.kind != Frame::Kind::owner) frame.module = path;
+    if (frame.kind != TreeFrame::Kind::owner) frame.module = path;
     if (frame.code == nullptr) frame.function = path;
   }
 }
 
-void tell_functions_apart(std::vector<Frame>& frames, bool read_files) {
-  std::map<NamePair, std::vector<Frame*>> by_name;
-  for (Frame& frame : frames) {
-    if (frame.kind == Frame::Kind::code && frame.code != nullptr && is_known_by_start(*frame.code)) {
+void tell_functions_apart(std::vector<TreeFrame>& frames, bool read_files) {
+  std::map<NamePair, std::vector<TreeFrame*>> by_name;
+  for (TreeFrame& frame : frames) {
+    if (frame.kind == TreeFrame::Kind::code && frame.code != nullptr && is_known_by_start(*frame.code)) {
       by_name[{frame.module, frame.function}].push_back(&frame);
     }
   }
@@ -107,11 +107,12 @@ void tell_functions_apart(std::vector<Frame>& frames, bool read_files) {
   }
 }
 
-std::vector<std::uint32_t> first_alike(const std::vector<Frame>& frames, bool builds) {
-  std::map<std::tuple<std::string, std::string_view, Frame::Kind, std::string_view>, std::uint32_t> firsts;
+std::vector<std::uint32_t> first_alike(const std::vector<TreeFrame>& frames, bool builds) {
+  std::map<std::tuple<std::string, std::string_view, TreeFrame::Kind, std::string_view>, std::uint32_t>
+      firsts;
   std::vector<std::uint32_t> same;
   same.reserve(frames.size());
-  for (const Frame& frame : frames) {
+  for (const TreeFrame& frame : frames) {
     const std::string_view build =
         builds && frame.origin != nullptr ? std::string_view(frame.origin->identity) : "";
     same.push_back(
@@ -120,7 +121,7 @@ std::vector<std::uint32_t> first_alike(const std::vector<Frame>& frames, bool bu
   return same;
 }
 
-void tag_with_modules(std::vector<Frame>& frames, const Trie& trie) {
+void tag_with_modules(std::vector<TreeFrame>& frames, const Trie& trie) {
   std::vector<std::uint32_t> owners(trie.nodes().size());  // By node: the lowest owner's node above it.
   std::set<std::string_view> outermost;
   for (std::uint32_t node = 1; node < owners.size(); ++node) {
@@ -132,8 +133,8 @@ void tag_with_modules(std::vector<Frame>& frames, const Trie& trie) {
   std::map<std::pair<std::uint32_t, std::string>, std::map<std::string_view, int>> claims;
   for (std::uint32_t node = 1; node < owners.size(); ++node) {
     const auto [parent, index] = trie.nodes()[node];
-    const Frame& frame = frames[index];
-    owners[node] = frame.kind == Frame::Kind::owner ? node : owners[parent];
+    const TreeFrame& frame = frames[index];
+    owners[node] = frame.kind == TreeFrame::Kind::owner ? node : owners[parent];
     if (frame.code == nullptr || std::exchange(last_owner[index], owners[node]) == owners[node]) continue;
     claims[{owners[node], frame.name()}][frame.module] =
         claim_to_name(*frame.origin, outermost.contains(frame.module));
@@ -148,10 +149,10 @@ void tag_with_modules(std::vector<Frame>& frames, const Trie& trie) {
     }
   }
   if (tagged.empty()) return;
-  for (Frame& frame : frames) {
+  for (TreeFrame& frame : frames) {
     if (frame.code == nullptr || !tagged.contains({frame.name(), frame.module})) continue;
     frame.tag += frame.module.starts_with('[') ? " " + frame.module : " [" + frame.module + "]";
   }
 }
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

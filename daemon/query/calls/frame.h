@@ -7,9 +7,9 @@
 #include "code/lines/source_location.h"
 #include "query/hit.h"
 
-namespace pmc::calls {
+namespace pmc::query {
 
-struct Frame {
+struct TreeFrame {
   enum class Kind : std::uint8_t {
     code,
     inlined,  ///< Into the frame above it.
@@ -22,7 +22,7 @@ struct Frame {
   std::string module;    ///< Its path, where two different files have one name. Of an owner, its key.
   // Those of the first hit that had the frame. They live as long as the History.
   const Module* origin = nullptr;
-  const query::Code* code = nullptr;  ///< Null if the frame stands for a whole module.
+  const Code* code = nullptr;  ///< Null if the frame stands for a whole module.
   std::uint64_t offset = 0;
   lines::Line line;
   std::string before;  ///< What a label has before the name: "pid ".
@@ -33,4 +33,4 @@ struct Frame {
   [[nodiscard]] std::string label() const { return before + function + tag + after; }
 };
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

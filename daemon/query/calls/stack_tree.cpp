@@ -9,38 +9,38 @@
 #include "code/lines/line_cache.h"
 #include "query/calls/namesakes.h"
 
-namespace pmc::calls {
+namespace pmc::query {
 namespace {
 
 /// Stands for the offset of a frame that is only told by its function.
 constexpr std::uint64_t kAnywhere = UINT64_MAX;
 
-void place_at(Frame& frame, const lines::Line& line) {
+void place_at(TreeFrame& frame, const lines::Line& line) {
   frame.line = line;
   frame.after = line.known() ? " " + line.brief() : "";
 }
 
 }  // namespace
 
-Shape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
-  const query::Keys keys = query::keys_named(by);
-  if (query::has_key(keys, "time")) {
+StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
+  const Keys keys = keys_named(by);
+  if (has_key(keys, "time")) {
     throw UsageError("stacks cannot be told apart by time", "choose the range with --since and --until");
   }
-  Shape shape{.bucket = bucket, .builds = query::has_key(keys, "build"), .reads_files = true};
-  const unsigned traits = query::traits_of(keys);
-  if (query::population_for(traits) != query::Population::samples) {
+  StackShape shape{.bucket = bucket, .builds = has_key(keys, "build"), .reads_files = true};
+  const unsigned traits = traits_of(keys);
+  if (population_for(traits) != Population::samples) {
     throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
   }
-  if (std::ranges::find(by, "module") != by.end() && (traits & query::kCodeTrait) == 0) {
-    shape.detail = Detail::module;
+  if (std::ranges::find(by, "module") != by.end() && (traits & kCodeTrait) == 0) {
+    shape.detail = FrameDetail::module;
   }
-  if ((traits & query::kOffsetTrait) != 0) shape.detail = Detail::address;
-  if ((traits & query::kLineTrait) != 0) shape.detail = Detail::line;
-  for (const query::Key* key : keys) {
+  if ((traits & kOffsetTrait) != 0) shape.detail = FrameDetail::address;
+  if ((traits & kLineTrait) != 0) shape.detail = FrameDetail::line;
+  for (const Key* key : keys) {
     // A thread's name is what a reader knows it by; its number comes only if it is asked for.
     const bool asked = std::ranges::find(by, key->name) != by.end();
-    if (asked && (key->traits & (query::kModuleTrait | query::kCodeTrait)) == 0) shape.owners.push_back(key);
+    if (asked && (key->traits & (kModuleTrait | kCodeTrait)) == 0) shape.owners.push_back(key);
   }
   return shape;
 }
@@ -49,12 +49,12 @@ std::size_t StackTree::SiteHash::operator()(const Site& site) const {
   return std::hash<const void*>()(site.first) * 31 + site.second;
 }
 
-std::uint32_t StackTree::intern(Frame frame) {
+std::uint32_t StackTree::intern(TreeFrame frame) {
   std::string key = frame.label();
   key.append(1, '\0').append(frame.module).append(1, '\0').append(1, static_cast<char>(frame.kind));
   // A comparison's names are unique already, and hold across builds.
   if (frame.origin != nullptr && (shape_.builds || !matching_)) key += frame.origin->identity;
-  if (!matching_ && frame.kind == Frame::Kind::code && frame.code != nullptr &&
+  if (!matching_ && frame.kind == TreeFrame::Kind::code && frame.code != nullptr &&
       is_known_by_start(*frame.code)) {
     key.append(1, '\0').append(std::to_string(frame.code->start));
   }
@@ -63,24 +63,24 @@ std::uint32_t StackTree::intern(Frame frame) {
   return found->second;
 }
 
-Frame StackTree::code_frame(const query::Code& code, Detail detail) const {
-  Frame frame{Frame::Kind::code, code.name, code.module->name, code.module, &code, code.start};
+TreeFrame StackTree::code_frame(const Code& code, FrameDetail detail) const {
+  TreeFrame frame{TreeFrame::Kind::code, code.name, code.module->name, code.module, &code, code.start};
   if (matching_) {
     frame.module = matching_->module_name(*code.module);
     frame.function = matching_->function_name(code);
   }
-  if (detail == Detail::module) {
+  if (detail == FrameDetail::module) {
     frame.function = frame.module;
     frame.code = nullptr;
   }
   return frame;
 }
 
-std::vector<Frame> StackTree::frames_at(const query::Code& code, std::uint64_t offset) const {
-  std::vector<Frame> frames{code_frame(code, shape_.detail)};
+std::vector<TreeFrame> StackTree::frames_at(const Code& code, std::uint64_t offset) const {
+  std::vector<TreeFrame> frames{code_frame(code, shape_.detail)};
   if (offset == kAnywhere) return frames;
   frames.back().offset = offset;
-  if (shape_.detail == Detail::address) {
+  if (shape_.detail == FrameDetail::address) {
     if (code.named) {
       frames.back().after = fmt::format("+0x{:x}", offset - code.start);
     } else {
@@ -92,23 +92,23 @@ std::vector<Frame> StackTree::frames_at(const query::Code& code, std::uint64_t o
   for (const lines::Inlined& call : place.inlined) {
     place_at(frames.back(), call.called_at);
     frames.push_back(
-        {Frame::Kind::inlined, call.function, frames.front().module, code.module, &code, offset});
+        {TreeFrame::Kind::inlined, call.function, frames.front().module, code.module, &code, offset});
   }
   place_at(frames.back(), place.line);
   return frames;
 }
 
-void StackTree::push_code(const query::Code& code, std::uint64_t offset, bool exact) {
-  if (!exact || shape_.detail < Detail::address || code.module->kind == ModuleKind::unsampled) {
+void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
+  if (!exact || shape_.detail < FrameDetail::address || code.module->kind == ModuleKind::unsampled) {
     offset = kAnywhere;
-  } else if (shape_.detail == Detail::address) {
+  } else if (shape_.detail == FrameDetail::address) {
     offset -= (offset - code.start) % shape_.bucket;
   }
   const auto [site, added] = sites_.try_emplace({&code, offset});
   if (added) {
-    for (Frame& frame : frames_at(code, offset)) {
-      const bool focused = !focus_.empty() && (frame.kind == Frame::Kind::inlined
-                                                   ? query::matches_function({focus_}, frame.function)
+    for (TreeFrame& frame : frames_at(code, offset)) {
+      const bool focused = !focus_.empty() && (frame.kind == TreeFrame::Kind::inlined
+                                                   ? matches_function({focus_}, frame.function)
                                                    : is_named_by(focus_, code));
       site->second.push_back({intern(std::move(frame)), focused});
     }
@@ -116,20 +116,20 @@ void StackTree::push_code(const query::Code& code, std::uint64_t offset, bool ex
   path_.insert(path_.end(), site->second.begin(), site->second.end());
 }
 
-const std::vector<Call>& StackTree::calls_of(const query::Hit& hit, const query::SourceRun& run) {
+const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SourceRun& run) {
   path_.clear();
-  for (const query::Key* key : shape_.owners) {
-    const query::Label label = key->label({hit, run});
-    Frame frame{Frame::Kind::owner, query::label_text(label), std::string(key->name)};
+  for (const Key* key : shape_.owners) {
+    const Label label = key->label({hit, run});
+    TreeFrame frame{TreeFrame::Kind::owner, label_text(label), std::string(key->name)};
     if (std::holds_alternative<std::int64_t>(label)) frame.before = frame.module + " ";
     path_.push_back({intern(std::move(frame))});
   }
   if (hit.truncated) path_.push_back({remark_frame("[truncated]")});
   const bool stackless = !hit.has_stack && hit.module->kind != ModuleKind::unsampled;
   if (stackless && shape_.stackless == Stackless::remark) path_.push_back({remark_frame("[no stack]")});
-  if (stackless && shape_.stackless == Stackless::module && shape_.detail != Detail::module) {
-    path_.push_back(
-        {intern({Frame::Kind::owner, code_frame(*hit.code, Detail::module).module, "module", hit.module})});
+  if (stackless && shape_.stackless == Stackless::module && shape_.detail != FrameDetail::module) {
+    path_.push_back({intern(
+        {TreeFrame::Kind::owner, code_frame(*hit.code, FrameDetail::module).module, "module", hit.module})});
   }
   const bool exact = hit.thread != nullptr;
   for (auto caller = hit.callers.rbegin(); caller != hit.callers.rend(); ++caller) {
@@ -143,9 +143,9 @@ const std::vector<Call>& StackTree::calls_of(const query::Hit& hit, const query:
   return path_;
 }
 
-std::uint32_t StackTree::node_of(const query::Hit& hit, const query::SourceRun& run) {
+std::uint32_t StackTree::node_of(const Hit& hit, const SourceRun& run) {
   calls_of(hit, run);
-  if (shape_.detail == Detail::module)
+  if (shape_.detail == FrameDetail::module)
     path_.erase(std::ranges::unique(path_, {}, &Call::frame).begin(), path_.end());
   std::size_t depth = 0;
   while (depth < std::min(path_.size(), last_.size()) &&
@@ -167,16 +167,16 @@ std::vector<std::uint32_t> StackTree::settle() {
 }
 
 void StackTree::tag_with_modules() {
-  calls::tag_with_modules(frames_, trie_);
+  query::tag_with_modules(frames_, trie_);
 }
 
 std::vector<std::string> StackTree::function_names() const {
   std::set<std::string_view> names;
-  for (const auto& [site, calls] : sites_) names.insert(query::without_parameters(site.first->name));
-  for (const Frame& frame : frames_) {
-    if (frame.kind == Frame::Kind::inlined) names.insert(query::without_parameters(frame.function));
+  for (const auto& [site, calls] : sites_) names.insert(without_parameters(site.first->name));
+  for (const TreeFrame& frame : frames_) {
+    if (frame.kind == TreeFrame::Kind::inlined) names.insert(without_parameters(frame.function));
   }
   return {names.begin(), names.end()};
 }
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

@@ -13,17 +13,17 @@
 #include "query/compare/matching.h"
 #include "query/keys.h"
 
-namespace pmc::calls {
+namespace pmc::query {
 
 /// What tells one frame from another.
-enum class Detail : std::uint8_t { module, function, address, line };
+enum class FrameDetail : std::uint8_t { module, function, address, line };
 
 /// What stands above the function of a sample that has no stack.
 enum class Stackless : std::uint8_t { nothing, module, remark };
 
-struct Shape {
-  query::Keys owners;  ///< Each puts a frame above the stacks, such as the process.
-  Detail detail = Detail::function;
+struct StackShape {
+  Keys owners;  ///< Each puts a frame above the stacks, such as the process.
+  FrameDetail detail = FrameDetail::function;
   std::uint64_t bucket = 1;  ///< For Detail::address.
   bool builds = false;       ///< Whether two builds of a module are kept apart.
   Stackless stackless = Stackless::nothing;
@@ -33,7 +33,7 @@ struct Shape {
 
 /// From the names that --by takes: those about code choose the detail, and the others are owners.
 /// Throws UsageError.
-Shape shape_for(const std::vector<std::string>& by, std::uint64_t bucket);
+StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket);
 
 /// A frame in one stack.
 struct Call {
@@ -43,19 +43,19 @@ struct Call {
 
 class StackTree {
  public:
-  explicit StackTree(Shape shape) : shape_(std::move(shape)) {}
+  explicit StackTree(StackShape shape) : shape_(std::move(shape)) {}
 
   // These two come before the first hit.
   /// Names code so that it is the same on both sides of a comparison.
-  void match(query::Matching matching) { matching_ = std::move(matching); }
+  void match(Matching matching) { matching_ = std::move(matching); }
   /// Marks the calls of the functions that match a pattern, whatever the detail makes of them.
   void focus_on(std::string pattern) { focus_ = std::move(pattern); }
 
   /// The hit's stack from the top, until the next call. It adds frames, but no nodes.
-  const std::vector<Call>& calls_of(const query::Hit& hit, const query::SourceRun& run);
+  const std::vector<Call>& calls_of(const Hit& hit, const SourceRun& run);
   std::uint32_t child(std::uint32_t parent, std::uint32_t frame) { return trie_.child(parent, frame); }
   /// Adds the hit's whole stack.
-  std::uint32_t node_of(const query::Hit& hit, const query::SourceRun& run);
+  std::uint32_t node_of(const Hit& hit, const SourceRun& run);
   /// After the last hit: tells namesakes apart, and merges what is the same code in several builds.
   /// Returns each node's new number.
   std::vector<std::uint32_t> settle();
@@ -67,29 +67,29 @@ class StackTree {
   std::uint32_t other_stacks() { return trie_.child(0, remark_frame("[other stacks]")); }
 
   [[nodiscard]] const Trie& trie() const { return trie_; }
-  [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
+  [[nodiscard]] const std::vector<TreeFrame>& frames() const { return frames_; }
 
  private:
-  using Site = std::pair<const query::Code*, std::uint64_t>;
+  using Site = std::pair<const Code*, std::uint64_t>;
   struct SiteHash {
     std::size_t operator()(const Site& site) const;
   };
 
-  std::uint32_t intern(Frame frame);
-  std::uint32_t remark_frame(const std::string& name) { return intern({Frame::Kind::remark, name}); }
-  void push_code(const query::Code& code, std::uint64_t offset, bool exact);
-  [[nodiscard]] Frame code_frame(const query::Code& code, Detail detail) const;
-  [[nodiscard]] std::vector<Frame> frames_at(const query::Code& code, std::uint64_t offset) const;
+  std::uint32_t intern(TreeFrame frame);
+  std::uint32_t remark_frame(const std::string& name) { return intern({TreeFrame::Kind::remark, name}); }
+  void push_code(const Code& code, std::uint64_t offset, bool exact);
+  [[nodiscard]] TreeFrame code_frame(const Code& code, FrameDetail detail) const;
+  [[nodiscard]] std::vector<TreeFrame> frames_at(const Code& code, std::uint64_t offset) const;
 
-  Shape shape_;
-  std::optional<query::Matching> matching_;
+  StackShape shape_;
+  std::optional<Matching> matching_;
   std::string focus_;
   Trie trie_;
-  std::vector<Frame> frames_;
+  std::vector<TreeFrame> frames_;
   std::unordered_map<std::string, std::uint32_t> frame_places_;
   std::unordered_map<Site, std::vector<Call>, SiteHash> sites_;
   std::vector<Call> path_;           ///< The frames of the hit at hand.
   std::vector<std::uint32_t> last_;  ///< The nodes of the one before, which mostly start alike.
 };
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

@@ -4,20 +4,20 @@
 #include <algorithm>
 #include <utility>
 
-namespace pmc::calls {
+namespace pmc::query {
 namespace {
 
-class LeafAdder : public query::Visitor {
+class LeafAdder : public Visitor {
  public:
   explicit LeafAdder(StackTree& tree) : tree_(tree) {}
 
-  void begin(const query::ScannedWindow& window) override { run_ = window.run; }
-  void hit(const query::Hit& hit) override { sums_.add(hit.event, {tree_.node_of(hit, *run_), hit.amount}); }
+  void begin(const ScannedWindow& window) override { run_ = window.run; }
+  void hit(const Hit& hit) override { sums_.add(hit.event, {tree_.node_of(hit, *run_), hit.amount}); }
   LeafSums& sums() { return sums_; }
 
  private:
   StackTree& tree_;
-  const query::SourceRun* run_ = nullptr;
+  const SourceRun* run_ = nullptr;
   LeafSums sums_;
 };
 
@@ -43,15 +43,15 @@ void LeafSums::renumber(const std::vector<std::uint32_t>& numbers) {
   }
 }
 
-Stacks read_stacks(query::History& history, const Shape& shape) {
-  Stacks stacks{{}, StackTree(shape)};
+StackProfile read_stacks(History& history, const StackShape& shape) {
+  StackProfile stacks{{}, StackTree(shape)};
   LeafAdder adder(stacks.tree);
-  stacks.overview = history.scan({query::Grain::stack}, adder);
+  stacks.overview = history.scan({Grain::stack}, adder);
   adder.sums().renumber(stacks.tree.settle());
   for (std::size_t event = 0; event < stacks.overview.events.size(); ++event) {
     stacks.leaves.push_back(adder.sums().of(event));
   }
-  if (shape.detail >= Detail::address) query::warn_of_skid(stacks.overview);
+  if (shape.detail >= FrameDetail::address) warn_of_skid(stacks.overview);
   return stacks;
 }
 
@@ -66,4 +66,4 @@ void keep_heaviest(std::vector<Leaf>& leaves, std::size_t most, StackTree& tree)
   std::ranges::sort(leaves, {}, &Leaf::node);
 }
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

@@ -7,9 +7,7 @@
 #include "query/calls/stack_tree.h"
 #include "query/history.h"
 
-namespace pmc::calls {
-
-using query::Amount;
+namespace pmc::query {
 
 /// A stack that was sampled, and its figures.
 struct Leaf {
@@ -29,16 +27,16 @@ class LeafSums {
   std::vector<std::unordered_map<std::uint32_t, Amount>> amounts_;
 };
 
-struct Stacks {
-  query::Overview overview;
+struct StackProfile {
+  Overview overview;
   StackTree tree;
   std::vector<std::vector<Leaf>> leaves;  ///< By event, in the order of their nodes.
 };
 
 /// The result points into the history. Throws Error.
-Stacks read_stacks(query::History& history, const Shape& shape);
+StackProfile read_stacks(History& history, const StackShape& shape);
 
 /// Keeps the `most` heaviest leaves, unless that is 0, and sums the rest up in the tree's other_stacks().
 void keep_heaviest(std::vector<Leaf>& leaves, std::size_t most, StackTree& tree);
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

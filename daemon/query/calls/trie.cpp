@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-namespace pmc::calls {
+namespace pmc::query {
 
 std::uint32_t Trie::child(std::uint32_t parent, std::uint32_t frame) {
   const auto [found, added] =
@@ -36,4 +36,4 @@ std::vector<std::uint32_t> Trie::merge(const std::vector<std::uint32_t>& same) {
   return numbers;
 }
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace pmc::calls {
+namespace pmc::query {
 
 /// A trie of numbers. Node 0 is the root, and a parent comes before its children.
 class Trie {
@@ -27,4 +27,4 @@ class Trie {
   std::unordered_map<std::uint64_t, std::uint32_t> children_;
 };
 
-}  // namespace pmc::calls
+}  // namespace pmc::query

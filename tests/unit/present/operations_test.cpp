@@ -39,7 +39,7 @@ Run run_with_operations(WallTime started) {
 }
 
 nlohmann::json rows_of(const query::Profile& profile) {
-  return nlohmann::json::parse(render::json_report(profile))["events"][0]["rows"];
+  return nlohmann::json::parse(present::json_report(profile))["events"][0]["rows"];
 }
 
 }  // namespace
@@ -59,8 +59,8 @@ TEST_CASE("branches are ranked with their mispredictions, over the runs that too
   CHECK((rows[1]["from"] == "seldom+0x3" && rows[1]["mispredicted_share"].is_null()));
   CHECK(mentions(profile.overview.notes, "Runs without branch records are left out"));
   CHECK(profile.overview.warnings.empty());
-  CHECK(render::csv_report(profile).find(",0.25\n") != std::string::npos);
-  CHECK(render::text_report(profile, {}).find("100 branch records, 25.0% of them mispredicted") !=
+  CHECK(present::csv_report(profile).find(",0.25\n") != std::string::npos);
+  CHECK(present::text_report(profile, {}).find("100 branch records, 25.0% of them mispredicted") !=
         std::string::npos);
   CHECK(samples_of(profile_of({.dirs = {dir.path()}, .filter = {.functions = {"seldom"}}},
                               {.by = {"target"}})) == Sums{{"app seldom callee", 20}});

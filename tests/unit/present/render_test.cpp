@@ -48,13 +48,13 @@ Window crowded_window() {
 }  // namespace
 
 TEST_CASE("figures keep four digits") {
-  CHECK(render::format_amount(2'991'400'000, Unit::count) == "2.991 G");
-  CHECK(render::format_amount(999'970, Unit::count) == "1.000 M");
-  CHECK(render::format_amount(-42.126, Unit::count) == "-42.13");
-  CHECK(render::format_amount(598'210'000, Unit::nanoseconds) == "598.2 ms");
-  CHECK(render::format_percent(1e-6) == "<0.1%");
-  CHECK(render::with_commas(1'234'567) == "1,234,567");
-  CHECK(render::width_of("a\u6f22e\u0301") == 4);
+  CHECK(present::format_amount(2'991'400'000, Unit::count) == "2.991 G");
+  CHECK(present::format_amount(999'970, Unit::count) == "1.000 M");
+  CHECK(present::format_amount(-42.126, Unit::count) == "-42.13");
+  CHECK(present::format_amount(598'210'000, Unit::nanoseconds) == "598.2 ms");
+  CHECK(present::format_percent(1e-6) == "<0.1%");
+  CHECK(present::with_commas(1'234'567) == "1,234,567");
+  CHECK(present::width_of("a\u6f22e\u0301") == 4);
 }
 
 TEST_CASE("a report gives its head, each event's modules, each module's events, and CPU times") {
@@ -71,7 +71,7 @@ TEST_CASE("a report gives its head, each event's modules, each module's events, 
   run.missing = {{"dcache-miss", "this CPU lacks it"}};
   record(dir.path(), {window}, run);
 
-  const std::string text = render::text_report(profile_by(dir.path(), {"module"}), {});
+  const std::string text = present::text_report(profile_by(dir.path(), {"module"}), {});
   const std::vector<std::string> lines = squeezed(text);
   CAPTURE(text);
   for (const char* line :
@@ -93,11 +93,11 @@ TEST_CASE("many events and long or hostile names stay text, within 80 columns") 
       {{"module"}, {"function"}, {"address"}, {"context"}, {"time"}, {"pid"}, {"container", "function"}}));
   query::History base({{dir.path()}}, kMidnight);
   query::History now({{dir.path()}}, kMidnight);
-  const std::string text = render::text_report(profile_by(dir.path(), by), {}) +
-                           render::text_diff(query::compare(base, now, {.by = {"function"}}), {});
+  const std::string text = present::text_report(profile_by(dir.path(), by), {}) +
+                           present::text_diff(query::compare(base, now, {.by = {"function"}}), {});
   for (const std::string& line : lines_of(text)) {
     CAPTURE(line);
-    REQUIRE(render::width_of(line) <= 80);
+    REQUIRE(present::width_of(line) <= 80);
     REQUIRE(line.find_first_of("\x1b\xff") == std::string::npos);
   }
   CHECK(mentions({text}, "skid") == (by[0] == "address"));
@@ -106,7 +106,7 @@ TEST_CASE("many events and long or hostile names stay text, within 80 columns") 
 TEST_CASE("CSV has a line for each event and row, and no formula") {
   const TempDir dir;
   record(dir.path(), {window_of(kMidnight, {{"=sum(a, b)", 30, 1000}, {"plain", 10, 1000}})});
-  const std::vector<std::string> lines = lines_of(render::csv_report(profile_by(dir.path(), {"function"})));
+  const std::vector<std::string> lines = lines_of(present::csv_report(profile_by(dir.path(), {"function"})));
   REQUIRE(lines.size() == 3);
   CHECK(lines[0] ==
         "event,module,function,samples,total,active_seconds,per_second,share,share_low,share_high");
@@ -120,7 +120,7 @@ TEST_CASE("a run's reports cover that run, and while it goes on its last five mi
   store::Writer writer(dir.path(), {});
   const store::RunId run = writer.begin_run(run_at(now - kHour));
   const auto report = [&](bool sampling) {
-    return os::read_file(render::write_run_reports(dir.path(), run, sampling)).value_or("");
+    return os::read_file(present::write_run_reports(dir.path(), run, sampling)).value_or("");
   };
   CHECK(mentions({report(true)}, "backend msr"));
 
@@ -144,7 +144,7 @@ TEST_CASE("the head explains [unsampled], and the mean period is that of the sam
   window.modules[0].kind = ModuleKind::unsampled;
   window.counts[0].samples = 0;
   record(dir.path(), {window});
-  const auto lines = squeezed(render::text_report(profile_by(dir.path(), {"module"}), {200}));
+  const auto lines = squeezed(present::text_report(profile_by(dir.path(), {"module"}), {200}));
   CHECK(mentions(lines, "100 samples at 997 Hz (mean period 1.000 k)"));
   CHECK(mentions(lines, "75.0% is [unsampled]: counted in tasks too short to be sampled"));
   CHECK(mentions(lines, "0 10,000 75.0%"));
