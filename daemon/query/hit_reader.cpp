@@ -65,11 +65,11 @@ void HitReader::read_hour(const SourceRun& run, const store::WindowSpan& hour) {
   }
   // An hour's windows follow one another, so any that is missing was damaged.
   WallTime reached = hour.from;
-  for (const store::WindowSpan& window : windows) {
-    note_missing(run, reached, extent.from);
-    reached = extent.to;
-    ScannedWindow window{&run, extent};
-    if (belongs_to(extent, range_) && !source_->repeats(hour.run, extent.middle())) read_window(window);
+  for (const store::WindowSpan& span : windows) {
+    note_missing(run, reached, span.from);
+    reached = span.to;
+    ScannedWindow window{&run, span};
+    if (belongs_to(span, range_) && !source_->repeats(hour.run, span.middle())) read_window(window);
   }
   note_missing(run, reached, hour.to);
 }
