@@ -31,11 +31,9 @@ class Grouper {
       clusters.push_back(alone);
     }
     const std::vector<EventSet> loose = first_fit(clusters, resident);
-    // Many metrics divide by instructions; the few that do not get the first pick.
     for (const bool first_pick : {true, false}) {
       for (const Metric& metric : metric_table()) {
-        if ((metric.form == MetricForm::hit_rate || metric.name == "cpi") != first_pick) continue;
-        join(named(metric.numerator), named(metric.denominator), resident, clusters);
+        if (metric.grouped_first == first_pick) join(metric.expression.events(), resident, clusters);
       }
     }
     std::stable_sort(clusters.begin(), clusters.end(),
@@ -64,10 +62,18 @@ class Grouper {
   }
 
  private:
-  void join(EventSet a, EventSet b, EventSet resident, std::vector<EventSet>& clusters) {
-    if ((a & ~resident) == 0 || (b & ~resident) == 0) return;
+  /// Puts a metric's events into one cluster, if all of them are measured and they fit together.
+  void join(const std::vector<std::string_view>& names, EventSet resident, std::vector<EventSet>& clusters) {
+    EventSet wanted = 0;
+    int rotating = 0;
+    for (const std::string_view name : names) {
+      if (named(name) == 0) return;
+      wanted |= named(name);
+      rotating += (named(name) & ~resident) != 0 ? 1 : 0;
+    }
+    if (rotating < 2) return;
     EventSet merged = 0;
-    for (const EventSet cluster : clusters) merged |= (cluster & (a | b)) != 0 ? cluster : 0;
+    for (const EventSet cluster : clusters) merged |= (cluster & wanted) != 0 ? cluster : 0;
     if (!fits(resident | merged)) return;
     std::erase_if(clusters, [&](EventSet cluster) { return (cluster & merged) != 0; });
     clusters.push_back(merged);

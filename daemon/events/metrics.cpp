@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "events/metrics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -9,32 +9,17 @@
 namespace pmc::events {
 namespace {
 
-using enum MetricForm;
+constexpr bool kPercentage = true;
+constexpr bool kGroupedFirst = true;
 
-// Scripts read these names: add to them, never change one.
-constexpr auto kMetrics = std::to_array<Metric>({
-    {"cpi", "cycles per instruction", ratio, "cycles", "instructions"},
-    {"issue-width", "operations issued per cycle", ratio, "issued-ops", "cycles"},
-    {"clock-ratio", "cycles per reference cycle", ratio, "cycles", "ref-cycles"},
-    {"load-share", "share of loads", share, "loads", "instructions"},
-    {"store-share", "share of stores", share, "stores", "instructions"},
-    {"branch-share", "share of branches", share, "branches", "instructions"},
-    {"fp-share", "share of floating-point work", share, "fp-ops", "instructions"},
-    {"int-share", "share of integer work", share, "int-ops", "instructions"},
-    {"dcache-hit-rate", "data cache hit rate", hit_rate, "dcache-miss", "dcache-access"},
-    {"icache-hit-rate", "instruction cache hit rate", hit_rate, "icache-miss", "icache-access"},
-    {"llc-hit-rate", "last cache hit rate", hit_rate, "llc-miss", "llc-access"},
-    {"branch-hit-rate", "branch prediction hit rate", hit_rate, "branch-misses", "branches"},
-    {"dcache-mpki", "data cache misses per 1000 instructions", per_thousand, "dcache-miss", "instructions"},
-    {"icache-mpki", "code cache misses per 1000 instructions", per_thousand, "icache-miss", "instructions"},
-    {"llc-mpki", "last cache misses per 1000 instructions", per_thousand, "llc-miss", "instructions"},
-    {"dtlb-mpki", "data TLB misses per 1000 instructions", per_thousand, "dtlb-miss", "instructions"},
-    {"itlb-mpki", "code TLB misses per 1000 instructions", per_thousand, "itlb-miss", "instructions"},
-    {"branch-mpki", "branch misses per 1000 instructions", per_thousand, "branch-misses", "instructions"},
-    {"frontend-stall-share", "cycles stalled in the front end", share, "frontend-stall", "cycles"},
-    {"backend-stall-share", "cycles stalled in the back end", share, "backend-stall", "cycles"},
-    {"barrier-stall-share", "cycles stalled by barriers", share, "barrier-stall", "cycles"},
-});
+Expression hit_rate(std::string_view misses, std::string_view accesses) {
+  // Prefetches, or the noise of sampling, can make more misses than accesses.
+  return max(0, 1 - rate(misses) / rate(accesses));
+}
+
+Expression per_thousand_instructions(std::string_view event) {
+  return 1000 * (rate(event) / rate("instructions"));
+}
 
 struct ModeName {
   std::string_view suffix;
@@ -54,51 +39,78 @@ const Rate* find_rate(std::span<const Rate> rates, std::string_view name, std::s
   return found == rates.end() ? nullptr : &*found;
 }
 
-std::string why_omitted(const Rate& numerator, const Rate& denominator) {
-  for (const Rate* rate : {&denominator, &numerator}) {
-    if (rate->samples && *rate->samples < kFewestMetricSamples) {
-      return fmt::format("too few samples of {}: {}, where {} are needed", rate->event, *rate->samples,
-                         kFewestMetricSamples);
+void derive_metric(const Metric& metric, const ModeName& mode, std::span<const Rate> rates, Metrics& result) {
+  const auto rate_of = [&](std::string_view event) { return find_rate(rates, event, mode.suffix); };
+  if (!std::ranges::all_of(metric.expression.events(), rate_of)) return;
+  MetricValue derived{std::string(metric.name).append(mode.suffix),
+                      std::string(metric.label).append(mode.label), 0, metric.percentage};
+  std::string reason;
+  for (const std::string_view event : metric.expression.events()) {
+    const Rate& measured = *rate_of(event);
+    derived.scaled |= measured.scaled;
+    if (measured.samples && *measured.samples < kFewestMetricSamples) {
+      reason = fmt::format("too few samples of {}: {}, where {} are needed", measured.event,
+                           *measured.samples, kFewestMetricSamples);
     }
   }
-  return denominator.per_second > 0 ? "" : fmt::format("no {} counted", denominator.event);
-}
-
-double metric_value(MetricForm form, double quotient) {
-  // Prefetches, or the noise of sampling, can make more misses than accesses.
-  if (form == hit_rate) return std::max(0.0, 1 - quotient);
-  return form == per_thousand ? 1000 * quotient : quotient;
+  const Expression* divisor = nullptr;
+  const auto value =
+      metric.expression.evaluate([&](std::string_view event) { return rate_of(event)->per_second; }, divisor);
+  if (reason.empty() && value) {
+    derived.value = *value;
+    result.values.push_back(std::move(derived));
+    return;
+  }
+  if (reason.empty()) {
+    reason = divisor->events().size() == 1
+                 ? fmt::format("no {} counted", rate_of(divisor->events()[0])->event)
+                 : fmt::format("its divisor, from {}, is zero", fmt::join(divisor->events(), " and "));
+  }
+  result.omitted.push_back({std::move(derived.name), std::move(derived.label), std::move(reason)});
 }
 
 }  // namespace
 
 std::span<const Metric> metric_table() {
-  return kMetrics;
+  // Scripts read these names: add to them, never change one.
+  static const std::vector<Metric> table{
+      {"cpi", "cycles per instruction", rate("cycles") / rate("instructions"), false, kGroupedFirst},
+      {"issue-width", "operations issued per cycle", rate("issued-ops") / rate("cycles")},
+      {"clock-ratio", "cycles per reference cycle", rate("cycles") / rate("ref-cycles")},
+      {"load-share", "share of loads", rate("loads") / rate("instructions"), kPercentage},
+      {"store-share", "share of stores", rate("stores") / rate("instructions"), kPercentage},
+      {"branch-share", "share of branches", rate("branches") / rate("instructions"), kPercentage},
+      {"fp-share", "share of floating-point work", rate("fp-ops") / rate("instructions"), kPercentage},
+      {"int-share", "share of integer work", rate("int-ops") / rate("instructions"), kPercentage},
+      {"dcache-hit-rate", "data cache hit rate", hit_rate("dcache-miss", "dcache-access"), kPercentage,
+       kGroupedFirst},
+      {"icache-hit-rate", "instruction cache hit rate", hit_rate("icache-miss", "icache-access"), kPercentage,
+       kGroupedFirst},
+      {"llc-hit-rate", "last cache hit rate", hit_rate("llc-miss", "llc-access"), kPercentage, kGroupedFirst},
+      {"branch-hit-rate", "branch prediction hit rate", hit_rate("branch-misses", "branches"), kPercentage,
+       kGroupedFirst},
+      {"dcache-mpki", "data cache misses per 1000 instructions", per_thousand_instructions("dcache-miss")},
+      {"icache-mpki", "code cache misses per 1000 instructions", per_thousand_instructions("icache-miss")},
+      {"llc-mpki", "last cache misses per 1000 instructions", per_thousand_instructions("llc-miss")},
+      {"dtlb-mpki", "data TLB misses per 1000 instructions", per_thousand_instructions("dtlb-miss")},
+      {"itlb-mpki", "code TLB misses per 1000 instructions", per_thousand_instructions("itlb-miss")},
+      {"branch-mpki", "branch misses per 1000 instructions", per_thousand_instructions("branch-misses")},
+      {"frontend-stall-share", "cycles stalled in the front end", rate("frontend-stall") / rate("cycles"),
+       kPercentage},
+      {"backend-stall-share", "cycles stalled in the back end", rate("backend-stall") / rate("cycles"),
+       kPercentage},
+      {"barrier-stall-share", "cycles stalled by barriers", rate("barrier-stall") / rate("cycles"),
+       kPercentage},
+  };
+  return table;
 }
 
-Metrics derive_metrics(std::span<const Rate> rates) {
+Metrics derive_metrics(std::span<const Rate> rates, std::span<const Metric> table) {
   Metrics result;
   for (const ModeName& mode : kModeNames) {
-    for (const Metric& metric : kMetrics) {
-      const Rate* numerator = find_rate(rates, metric.numerator, mode.suffix);
-      const Rate* denominator = find_rate(rates, metric.denominator, mode.suffix);
-      if (numerator == nullptr || denominator == nullptr) continue;
-      std::string name = std::string(metric.name).append(mode.suffix);
-      std::string label = std::string(metric.label).append(mode.label);
-      if (std::string reason = why_omitted(*numerator, *denominator); !reason.empty()) {
-        result.omitted.push_back({std::move(name), std::move(label), std::move(reason)});
-      } else {
-        const double value = metric_value(metric.form, numerator->per_second / denominator->per_second);
-        result.values.push_back({&metric, std::move(name), std::move(label), value});
-      }
-    }
+    for (const Metric& metric : table) derive_metric(metric, mode, rates, result);
   }
   return result;
-}
-
-std::string format_metric(const MetricValue& value) {
-  const bool percentage = value.metric->form == share || value.metric->form == hit_rate;
-  return percentage ? fmt::format("{:.1f}%", 100 * value.value) : fmt::format("{:.2f}", value.value);
 }
 
 }  // namespace pmc::events

@@ -26,10 +26,10 @@ std::string label_fields(const std::string& event, const std::vector<query::Labe
   return fields;
 }
 
-std::string metric_fields(const events::Metrics& all, const events::Metrics& of_row) {
+std::string metric_fields(const Metrics& all, const Metrics& of_row) {
   std::string fields;
-  for (const events::MetricValue& metric : all.values) {
-    const auto value = std::ranges::find(of_row.values, metric.name, &events::MetricValue::name);
+  for (const MetricValue& metric : all.values) {
+    const auto value = std::ranges::find(of_row.values, metric.name, &MetricValue::name);
     fields += value == of_row.values.end() ? "," : fmt::format(",{}", value->value);
   }
   return fields;
@@ -40,7 +40,7 @@ std::string metric_fields(const events::Metrics& all, const events::Metrics& of_
 std::string csv_report(const query::Profile& profile) {
   std::string out =
       key_fields(profile.keys) + ",samples,total,active_seconds,per_second,share,share_low,share_high";
-  for (const events::MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
+  for (const MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
   if (profile.inclusive) out += ",inclusive_samples,inclusive_total,inclusive_per_second,inclusive_share";
   for (const OutcomeFigure& figure : outcome_figures(profile.overview.population, {}, {}))
     out.append(",").append(figure.name);

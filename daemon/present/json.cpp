@@ -171,11 +171,11 @@ struct MetricLists {
   Json values = Json::array();
   Json omitted = Json::array();
 
-  void add(const query::Keys& keys, const std::vector<query::Label>& labels, const events::Metrics& metrics) {
-    for (const events::MetricValue& value : metrics.values) {
+  void add(const query::Keys& keys, const std::vector<query::Label>& labels, const Metrics& metrics) {
+    for (const MetricValue& value : metrics.values) {
       values.push_back(labelled(keys, labels).text("name", value.name).set("value", value.value).take());
     }
-    for (const events::OmittedMetric& metric : metrics.omitted) {
+    for (const OmittedMetric& metric : metrics.omitted) {
       omitted.push_back(
           labelled(keys, labels).text("name", metric.name).text("reason", metric.reason).take());
     }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/profile.h"
 
+#include "events/metrics.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -143,7 +145,7 @@ class Adder : public Visitor {
   Nanos longest_window_ = 0;
 };
 
-events::Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
+Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
   if (overview.population != Population::samples || figures.size() < 2) return {};
   std::vector<events::Rate> rates;
   for (std::size_t event = 0; event < figures.size(); ++event) {
@@ -151,7 +153,7 @@ events::Metrics metrics_of(const Overview& overview, const std::vector<Figures>&
     if (seconds > 0)
       rates.push_back({overview.events[event].name, per_second(amount, seconds), amount.samples});
   }
-  return rates.size() < 2 ? events::Metrics() : events::derive_metrics(rates);
+  return rates.size() < 2 ? Metrics() : events::derive_metrics(rates);
 }
 
 void Adder::count_callers(const Hit& hit, std::size_t own_row) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "events/metrics.h"
+#include "base/model/metrics.h"
 #include "query/history.h"
 #include "query/keys.h"
 #include "query/overview.h"
@@ -43,7 +43,7 @@ struct Row {
   std::vector<Figures> figures;  ///< By event.
   WallTime step = 0;
   std::string process;  ///< In rows by pid and not by process: the name that it mostly had.
-  events::Metrics metrics;
+  Metrics metrics;
   std::vector<Outcomes> outcomes;  ///< By event, unless the rows are of samples.
 
   /// Whether it has no samples of its own, but what it called has.
@@ -62,7 +62,7 @@ struct Profile {
     Amount left_out;
   };
   std::vector<Ranking> rankings;  ///< By event.
-  events::Metrics metrics;        ///< Of everything that passed the filter.
+  Metrics metrics;                ///< Of everything that passed the filter.
   bool inclusive = false;  ///< Whether Figures::inclusive is worth showing. Rows may then be pure callers.
 };
 

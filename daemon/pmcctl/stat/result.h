@@ -11,17 +11,11 @@
 
 namespace pmc::counting {
 
-struct StatMetric {
-  events::MetricValue value;
-  bool scaled = false;  ///< One of its events is.
-};
-
 struct Result {
   const events::Plan* plan = nullptr;
   std::string scope;  ///< What was counted, in words.
   Stretch stretch;
-  std::vector<StatMetric> metrics;
-  std::vector<events::OmittedMetric> omitted;
+  Metrics metrics;
 
   [[nodiscard]] double seconds() const;
   /// 0 if no time has passed.

@@ -32,10 +32,10 @@ std::string stat_json(const Result& result) {
                               {"counted", reading.count},
                               {"counted_share", counted_share(reading)}});
   }
-  for (const auto& [metric, scaled] : result.metrics) {
-    root["metrics"].push_back({{"name", metric.name}, {"value", metric.value}, {"scaled", scaled}});
+  for (const MetricValue& metric : result.metrics.values) {
+    root["metrics"].push_back({{"name", metric.name}, {"value", metric.value}, {"scaled", metric.scaled}});
   }
-  for (const events::OmittedMetric& metric : result.omitted) {
+  for (const OmittedMetric& metric : result.metrics.omitted) {
     root["omitted_metrics"].push_back({{"name", metric.name}, {"reason", metric.reason}});
   }
   for (const MissingEvent& event : missing) {

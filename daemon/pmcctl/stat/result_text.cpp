@@ -33,9 +33,8 @@ std::string event_line(const Result& result, std::size_t index) {
                      mark);
 }
 
-std::string metric_line(const StatMetric& metric) {
-  return fmt::format("{:>20}  {}{}\n", events::format_metric(metric.value), metric.value.label,
-                     metric.scaled ? ", scaled" : "");
+std::string metric_line(const MetricValue& metric) {
+  return fmt::format("{:>20}  {}{}\n", format_metric(metric), metric.label, metric.scaled ? ", scaled" : "");
 }
 
 /// What each event counts on this CPU, where its name does not say it all.
@@ -58,9 +57,9 @@ std::string stat_text(const Result& result) {
   std::string lines = fmt::format("Counted {} for {}{}:\n\n", text::printable(result.scope),
                                   text::format_duration(stretch.readings.duration), regions);
   for (std::size_t i = 0; i < result.plan->events.size(); ++i) lines += event_line(result, i);
-  if (!result.metrics.empty() || !result.omitted.empty()) lines += '\n';
-  for (const StatMetric& metric : result.metrics) lines += metric_line(metric);
-  for (const events::OmittedMetric& metric : result.omitted) {
+  if (!result.metrics.values.empty() || !result.metrics.omitted.empty()) lines += '\n';
+  for (const MetricValue& metric : result.metrics.values) lines += metric_line(metric);
+  for (const OmittedMetric& metric : result.metrics.omitted) {
     lines += fmt::format("{:>20}  {}: {}\n", "-", metric.label, metric.reason);
   }
   const auto& readings = stretch.readings.events;
@@ -78,7 +77,7 @@ std::string interval_text(const Result& result, bool first) {
   std::string lines =
       first ? fmt::format("{:>9}{:>20}  {:<19}{:>11}\n", "seconds", "count", "event", "rate") : "\n";
   for (std::size_t i = 0; i < result.plan->events.size(); ++i) lines += time + event_line(result, i);
-  for (const StatMetric& metric : result.metrics) lines += time + metric_line(metric);
+  for (const MetricValue& metric : result.metrics.values) lines += time + metric_line(metric);
   return lines;
 }
 
@@ -95,9 +94,8 @@ std::string stat_csv(const Result& result, bool first) {
                          total ? fmt::format("{},{:.3f}", *total, result.per_second(*total)) : ",",
                          reading.scaled(), counted_share(reading));
   }
-  for (const StatMetric& metric : result.metrics) {
-    lines += fmt::format("{},metric,{},,{:.6g},,{},\n", times, metric.value.name, metric.value.value,
-                         metric.scaled);
+  for (const MetricValue& metric : result.metrics.values) {
+    lines += fmt::format("{},metric,{},,{:.6g},,{},\n", times, metric.name, metric.value, metric.scaled);
   }
   return lines;
 }

@@ -25,7 +25,7 @@ bool lies_within(const Snapshot& snapshot, const Snapshot::Entry& entry,
   return !within || name_by(snapshot, entry, within->by) == within->key;
 }
 
-events::Metrics metrics_of(const query::Overview& overview, const Amounts& amounts) {
+Metrics metrics_of(const query::Overview& overview, const Amounts& amounts) {
   std::vector<events::Rate> rates;
   for (std::size_t index = 0; index < amounts.size(); ++index) {
     const query::EventOverview& event = overview.events[index];
@@ -60,9 +60,9 @@ std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<st
     cells[event] = event_cell(overview.events[event], amounts[event], rates);
   }
   if (titles.size() == amounts.size()) return cells;
-  for (const events::MetricValue& metric : metrics_of(overview, amounts).values) {
+  for (const MetricValue& metric : metrics_of(overview, amounts).values) {
     const auto title = std::ranges::find(titles, metric.name);
-    if (title != titles.end()) cells[title - titles.begin()] = {events::format_metric(metric), metric.value};
+    if (title != titles.end()) cells[title - titles.begin()] = {format_metric(metric), metric.value};
   }
   return cells;
 }

@@ -249,15 +249,15 @@ std::string events_by_row(const query::Profile& profile, std::size_t width) {
 }
 
 std::string overall_metrics(const query::Profile& profile, std::size_t width) {
-  const events::Metrics& metrics = profile.metrics;
+  const Metrics& metrics = profile.metrics;
   if (metrics.values.empty() && metrics.omitted.empty()) return "";
   Table table({{"Metric", Table::Kind::word}, {"Value"}, {"Meaning", Table::Kind::name}});
-  for (const events::MetricValue& value : metrics.values) {
-    table.add_row({value.name, events::format_metric(value), value.label});
+  for (const MetricValue& value : metrics.values) {
+    table.add_row({value.name, format_metric(value), value.label});
   }
   std::string out =
       "\nDerived metrics, over all rows\n" + (metrics.values.empty() ? "" : table.render(width));
-  for (const events::OmittedMetric& metric : metrics.omitted) {
+  for (const OmittedMetric& metric : metrics.omitted) {
     out += paragraph("  ", fmt::format("{} is left out: {}", metric.name, metric.reason), width);
   }
   return out;
@@ -269,7 +269,7 @@ std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
       std::ranges::find_if(rows, [](const query::Row* row) { return !row->metrics.omitted.empty(); });
   std::string foot;
   if (omitting != rows.end()) {
-    const events::OmittedMetric& metric = (*omitting)->metrics.omitted.front();
+    const OmittedMetric& metric = (*omitting)->metrics.omitted.front();
     foot = paragraph("  ",
                      fmt::format("Others are left out, such as {} of {}: {}. JSON gives each reason.",
                                  metric.name, name_cells(profile, **omitting).back(), metric.reason),
@@ -278,11 +278,11 @@ std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
   std::erase_if(rows, [](const query::Row* row) { return row->metrics.values.empty(); });
   if (profile.metrics.values.empty()) return "";
   std::vector<FigureColumn> columns;
-  for (const events::MetricValue& metric : profile.metrics.values) {
+  for (const MetricValue& metric : profile.metrics.values) {
     FigureColumn& column = columns.emplace_back(FigureColumn{metric.name});
     for (const query::Row* row : rows) {
-      const auto value = std::ranges::find(row->metrics.values, metric.name, &events::MetricValue::name);
-      column.cells.push_back(value == row->metrics.values.end() ? "-" : events::format_metric(*value));
+      const auto value = std::ranges::find(row->metrics.values, metric.name, &MetricValue::name);
+      column.cells.push_back(value == row->metrics.values.end() ? "-" : format_metric(*value));
     }
   }
   return fmt::format("\nEach {}'s metrics\n", rows_noun(profile)) +

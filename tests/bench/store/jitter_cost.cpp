@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
   double as_they_are = 0;
   double with_jitter = 0;
   for (const WindowSpan& hour : reader.hours()) {
-    for (const WindowSpan& window : hour.run == run ? reader.windows(hour) : std::vector<Extent>()) {
+    for (const WindowSpan& window : hour.run == run ? reader.windows(hour) : std::vector<WindowSpan>()) {
       Summary summary = reader.summary(window.id);
       Detail detail = reader.detail(window.id, Depth::stacks);
       const auto size = [&] {

@@ -6,12 +6,14 @@
 #include "events/names.h"
 #include "unit/catch.h"
 
+using namespace pmc;
 using namespace pmc::events;
 
 namespace {
 
-std::map<std::string, std::string> shown(const std::vector<Rate>& rates) {
-  const Metrics metrics = derive_metrics(rates);
+std::map<std::string, std::string> shown(const std::vector<Rate>& rates,
+                                         std::span<const Metric> table = metric_table()) {
+  const Metrics metrics = derive_metrics(rates, table);
   std::map<std::string, std::string> texts;
   for (const MetricValue& value : metrics.values) texts[value.name] = format_metric(value);
   for (const OmittedMetric& omitted : metrics.omitted) texts[omitted.name] = omitted.reason;
@@ -43,9 +45,34 @@ TEST_CASE("a metric that cannot be trusted is left out, with the reason") {
   CHECK(shown({{"cycles", 2}, {"instructions", 0}}) == Shown{{"cpi", "no instructions counted"}});
 }
 
+TEST_CASE("a metric is any arithmetic over any number of events") {
+  const Expression slots = 4 * rate("cycles");
+  const std::vector<Metric> table{
+      {"wasted", "", max(0, (rate("issued-ops") - rate("instructions") + 2 * rate("branch-misses")) / slots),
+       true},
+      {"spill", "", rate("llc-miss") / (rate("loads") - rate("stores"))}};
+  CHECK(shown({{"cycles", 100}, {"issued-ops", 300}, {"instructions", 220}, {"branch-misses", 10}}, table) ==
+        Shown{{"wasted", "25.0%"}});
+  CHECK(shown({{"cycles", 100}, {"issued-ops", 300}, {"instructions", 220}}, table).empty());
+  // A division by zero is not hidden by what is done with its result.
+  CHECK(shown({{"cycles", 0}, {"issued-ops", 3}, {"instructions", 2}, {"branch-misses", 1}}, table) ==
+        Shown{{"wasted", "no cycles counted"}});
+  CHECK(shown({{"llc-miss", 1}, {"loads", 5}, {"stores", 5}}, table) ==
+        Shown{{"spill", "its divisor, from loads and stores, is zero"}});
+  CHECK(slots.events() == (slots + slots).events());
+}
+
+TEST_CASE("a metric is scaled if one of its own events is") {
+  const Metrics metrics =
+      derive_metrics(std::vector<Rate>{{"cycles", 2}, {"instructions", 1}, {"loads", 1, std::nullopt, true}});
+  REQUIRE(metrics.values.size() == 2);
+  for (const MetricValue& value : metrics.values) CHECK(value.scaled == (value.name == "load-share"));
+}
+
 TEST_CASE("metrics and presets use portable names") {
   std::vector<std::string_view> used;
-  for (const Metric& metric : metric_table()) used.insert(used.end(), {metric.numerator, metric.denominator});
+  for (const Metric& metric : metric_table())
+    std::ranges::copy(metric.expression.events(), std::back_inserter(used));
   for (const Preset& preset : presets()) used.insert(used.end(), preset.events.begin(), preset.events.end());
   for (const std::string_view name : used) {
     REQUIRE(find_portable(name) != nullptr);
