@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/model/trie.h"
 #include "query/calls/frame.h"
-#include "query/calls/trie.h"
 
 namespace pmc::query {
 

@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/model/trie.h"
 #include "query/calls/frame.h"
-#include "query/calls/trie.h"
 #include "query/compare/matching.h"
 #include "query/keys.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/calls/trie.h"
+#include "base/model/trie.h"
 
 #include <algorithm>
 #include <numeric>
