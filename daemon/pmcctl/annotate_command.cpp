@@ -5,9 +5,9 @@
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
 #include "pmcctl/query_flags.h"
-#include "present/annotate/json.h"
-#include "present/annotate/text.h"
-#include "query/calls/namesakes.h"
+#include "present/annotate/listing.h"
+#include "present/format.h"
+#include "query/namesakes.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -22,25 +22,15 @@ struct AnnotateFlags {
   bool hits = false;
 };
 
-/// "step" for "step [0x1139]" or "step [net/util.c]", as reports write one of several such functions.
-std::string without_tag(const std::string& name) {
-  const std::size_t open = name.rfind(" [");
-  if (open == std::string::npos || !name.ends_with(']')) return name;
-  const std::string_view tag = std::string_view(name).substr(open + 2);
-  const bool ours =
-      tag.starts_with("0x") || (tag.find('.') != std::string_view::npos && !tag.starts_with("clone "));
-  return ours ? name.substr(0, open) : name;
-}
-
 int annotate_function(const AnnotateFlags& flags) {
   query::Selection selection = flags.query.selection();
   if (!selection.filter.functions.empty()) {
     throw UsageError("annotate takes no --function", "name the function once, as its argument");
   }
-  selection.filter.functions = {without_tag(flags.function)};
+  selection.filter.functions = {query::without_tag(flags.function)};
   query::History history(selection, os::wall_now());
   query::FoundFunction found = query::find_function(history, flags.start, [&](const query::Code& code) {
-    return query::is_named_by(flags.function, code);
+    return query::is_named_by(flags.function, code, true);
   });
   found.overview.filter = query::describe(flags.query.selection().filter);
 
@@ -51,12 +41,10 @@ int annotate_function(const AnnotateFlags& flags) {
     throw Error(listing.refusal +
                 (found.others.empty() ? "" : ", or choose another with " + found.others.front().flags));
   }
-  if (flags.query.format() == "text") {
-    cli::print(present::text_annotation(found, listing, {flags.query.width(), flags.whole, flags.hits}));
-    return 0;
-  }
-  cli::print(present::json_annotation(found, listing));
-  for (const std::string& warning : listing.warnings) cli::tell(warning);
+  const present::OutputFormat& format = present::format_named(flags.query.format());
+  cli::print(format.annotation(found, listing,
+                               {.width = flags.query.width(), .whole = flags.whole, .hits = flags.hits}));
+  if (!format.shows_warnings) std::ranges::for_each(listing.warnings, cli::tell);
   return 0;
 }
 
@@ -74,7 +62,7 @@ void add_annotate_command(cli::Command& program) {
   command.choice("--syntax", {"att", "intel"}, "How to spell x86 instructions (att)", flags->syntax);
   command.flag("--whole", flags->whole, "Also list long stretches of code without samples");
   command.flag("--hits", flags->hits, "Show numbers of samples, not percentages");
-  flags->query.declare_tables(command, {"text", "json"});
+  flags->query.declare_tables(command, present::formats_with(&present::OutputFormat::annotation));
   command.examples(
       "  pmcctl annotate solve --since 15m\n"
       "  pmcctl annotate 'Matrix::multiply' --event cycles,dcache-miss --source-dir ~/src/solver\n"

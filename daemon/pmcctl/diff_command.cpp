@@ -8,8 +8,7 @@
 #include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "pmcctl/base_flags.h"
-#include "present/csv.h"
-#include "present/json.h"
+#include "present/format.h"
 #include "present/text/text_diff.h"
 #include "present/text/text_parts.h"
 #include "query/compare/gate.h"
@@ -67,14 +66,9 @@ bool fails_gate(const query::Comparison& comparison, double percent) {
 
 int diff(const DiffFlags& flags) {
   const query::Comparison comparison = compared(flags);
-  const std::size_t limit = flags.query.breakdown().limit;
-  if (flags.query.format() == "text") {
-    cli::print(present::text_diff(comparison, {flags.query.width(), limit}));
-  } else {
-    cli::print(flags.query.format() == "json" ? present::json_diff(comparison, limit)
-                                              : present::csv_diff(comparison, limit));
-    for (const std::string& warning : comparison.warnings) cli::tell(warning);
-  }
+  const present::OutputFormat& format = present::format_named(flags.query.format());
+  cli::print(format.diff(comparison, {flags.query.width(), flags.query.breakdown().limit}));
+  if (!format.shows_warnings) std::ranges::for_each(comparison.warnings, cli::tell);
   if (!flags.fail_above) return EXIT_SUCCESS;
   if (!comparison.doubt.empty()) throw Error(comparison.doubt);
   return fails_gate(comparison, *flags.fail_above) ? kRegression : EXIT_SUCCESS;
@@ -105,7 +99,7 @@ void add_diff_command(cli::Command& program) {
                  "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",
                  [&gate = flags->fail_above](const std::string& text) { gate = parse_percent(text); });
   flags->query.declare_breakdown(command, "function");
-  flags->query.declare_tables(command);
+  flags->query.declare_tables(command, present::formats_with(&present::OutputFormat::diff));
   command.examples(
       "  pmcctl diff --since mark:deploy\n"
       "  pmcctl diff --since 03:10 --until 03:20 --base-since 02:00 --base-until 03:00\n"

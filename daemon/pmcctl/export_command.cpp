@@ -1,20 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include <memory>
-
 #include <csignal>
+#include <memory>
 
 #include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "base/os/output.h"
 #include "pmcctl/base_flags.h"
-#include "present/folded.h"
-#include "present/html.h"
-#include "present/pprof.h"
+#include "present/format.h"
 
 namespace pmc::pmcctl {
 namespace {
+
+using present::OutputFormat;
 
 struct ExportFlags {
   QueryFlags query;
@@ -24,44 +23,58 @@ struct ExportFlags {
   bool hits = false;
 };
 
-std::string export_format(const ExportFlags& flags) {
-  if (!flags.format.empty()) return flags.format;
-  const std::string& file = flags.output;
-  if (file.ends_with(".html") || file.ends_with(".htm")) return "html";
-  if (file.ends_with(".pprof") || file.ends_with(".pb.gz")) return "pprof";
-  if (file.ends_with(".folded")) return "folded";
-  throw UsageError("no format is given", "add --format folded, pprof or html");
+/// "folded, pprof or html".
+std::string alternatives(const std::vector<std::string>& names) {
+  std::string words = names.front();
+  for (const std::string& name : std::span(names).subspan(1))
+    words += (&name == &names.back() ? " or " : ", ") + name;
+  return words;
 }
 
-void check_export(const ExportFlags& flags, const std::string& format) {
-  if (flags.base.given() && format != "html") {
-    throw UsageError("only html can hold a base", "export each side by itself, or use --format html");
+const OutputFormat& export_format(const ExportFlags& flags) {
+  if (!flags.format.empty()) return present::format_named(flags.format);
+  for (const OutputFormat& format : present::output_formats()) {
+    for (const std::string_view ending : format.endings) {
+      if (!ending.empty() && flags.output.ends_with(ending)) return format;
+    }
   }
-  if (flags.hits && format != "folded") {
-    throw UsageError(format + " holds the numbers of samples anyway", "leave --hits out");
+  throw UsageError("no format is given",
+                   "add --format " + alternatives(present::formats_with(&OutputFormat::stacks)));
+}
+
+void check_export(const ExportFlags& flags, const OutputFormat& format) {
+  const std::string name(format.name);
+  if (flags.base.given() && !format.holds_base) {
+    const std::string others = alternatives(present::formats_with(&OutputFormat::holds_base));
+    throw UsageError("only " + others + " can hold a base",
+                     "export each side by itself, or use --format " + others);
   }
-  if (format != "folded" && flags.output == "-" && isatty(STDOUT_FILENO) != 0) {
-    throw UsageError(format + " is not for a terminal", "give -o FILE, or redirect the output");
+  if (flags.hits && !format.one_count) {
+    throw UsageError(name + " holds the numbers of samples anyway", "leave --hits out");
+  }
+  if (format.binary && flags.output == "-" && isatty(STDOUT_FILENO) != 0) {
+    throw UsageError(name + " is not for a terminal", "give -o FILE, or redirect the output");
   }
 }
 
-present::Export exported(const ExportFlags& flags, const std::string& format) {
+present::Export exported(const ExportFlags& flags, const OutputFormat& format) {
   const query::Breakdown breakdown = flags.query.breakdown();
-  const present::ExportOptions options{query::shape_for(breakdown.by, breakdown.bucket), breakdown.limit};
+  present::ExportOptions options{query::shape_for(breakdown.by, breakdown.bucket), breakdown.limit, nullptr,
+                                 flags.hits};
   const WallTime time = os::wall_now();
+  query::Selection selection = flags.query.selection();
+  std::optional<query::History> base;
   if (flags.base.given()) {
-    const auto [before, after] = flags.base.sides(flags.query.selection());
-    query::History base(before, time);
-    query::History now(after, time);
-    return present::html(now, &base, options);
+    const auto [before, after] = flags.base.sides(selection);
+    options.base = &base.emplace(before, time);
+    selection = after;
   }
-  query::History history(flags.query.selection(), time);
-  if (format == "html") return present::html(history, nullptr, options);
-  return format == "pprof" ? present::pprof(history, options) : present::folded(history, options, flags.hits);
+  query::History history(selection, time);
+  return format.stacks(history, options);
 }
 
 int export_stacks(const ExportFlags& flags) {
-  const std::string format = export_format(flags);
+  const OutputFormat& format = export_format(flags);
   check_export(flags, format);
   std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
   os::Output output(flags.output, os::Output::Readers::owner);
@@ -76,8 +89,8 @@ int export_stacks(const ExportFlags& flags) {
 void add_export_command(cli::Command& program) {
   const auto flags = std::make_shared<ExportFlags>();
   cli::Command command = program.subcommand("export", "Write a flame graph's page, pprof or folded stacks");
-  command.choice("--format", {"folded", "pprof", "html"}, "What to write (by the file's ending)",
-                 flags->format);
+  command.choice("--format", present::formats_with(&OutputFormat::stacks),
+                 "What to write (by the file's ending)", flags->format);
   command.option("-o,--output", "FILE", "Where to write it (standard output)", non_empty(flags->output));
   flags->query.declare_selection(command);
   flags->query.declare_stacks(command);

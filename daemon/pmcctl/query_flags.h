@@ -24,8 +24,7 @@ class QueryFlags {
   /// --by, --bucket and --limit, as they apply to whole stacks.
   void declare_stacks(cli::Command& command);
   /// --format and --width.
-  void declare_tables(cli::Command& command,
-                      const std::vector<std::string>& formats = {"text", "json", "csv"});
+  void declare_tables(cli::Command& command, const std::vector<std::string>& formats);
 
   [[nodiscard]] query::Selection selection() const;
   /// Without --limit, text has a screenful of rows and every other format has all.

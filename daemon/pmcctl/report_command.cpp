@@ -8,10 +8,7 @@
 #include "base/os/heap.h"
 #include "pmcctl/call_flags.h"
 #include "pmcctl/query_flags.h"
-#include "present/csv.h"
-#include "present/json.h"
-#include "present/text/text_report.h"
-#include "present/text/text_tree.h"
+#include "present/format.h"
 #include "query/profile.h"
 
 namespace pmc::pmcctl {
@@ -37,13 +34,11 @@ int report(const QueryFlags& flags, const CallFlags& call_flags) {
   const std::optional<query::CallQuery> tree = call_flags.query(flags);
   const query::Profile profile = reported_profile(flags, tree, call_flags.totals());
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
-  if (flags.format() == "text") {
-    cli::print(tree ? present::text_tree(profile, *tree, flags.width())
-                    : present::text_report(profile, {flags.width(), flags.breakdown().limit}));
-    return 0;
-  }
-  cli::print(flags.format() == "json" ? present::json_report(profile) : present::csv_report(profile));
-  for (const std::string& warning : profile.overview.warnings) cli::tell(warning);
+  present::OutputStyle style{flags.width(), flags.breakdown().limit};
+  if (tree) style.tree = tree->view;
+  const present::OutputFormat& format = present::format_named(flags.format());
+  cli::print(format.report(profile, style));
+  if (!format.shows_warnings) std::ranges::for_each(profile.overview.warnings, cli::tell);
   return 0;
 }
 
@@ -57,7 +52,7 @@ void add_report_command(cli::Command& program) {
   flags->declare_loads(command);
   const auto call_flags = std::make_shared<CallFlags>();
   call_flags->declare(command);
-  flags->declare_tables(command);
+  flags->declare_tables(command, present::formats_with(&present::OutputFormat::report));
   command.examples(
       "  pmcctl report --since 15m\n"
       "  pmcctl report --since 03:10 --until 03:20 --by container,function\n"

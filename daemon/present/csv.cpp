@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/csv.h"
-
+// Profiles and comparisons as one table each, with a line for every event and row.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/text/escape.h"
+#include "present/format.h"
 #include "present/outcome_figures.h"
 #include "present/text/text_parts.h"
 
@@ -37,7 +37,7 @@ std::string metric_fields(const Metrics& all, const Metrics& of_row) {
 
 }  // namespace
 
-std::string csv_report(const query::Profile& profile) {
+std::string csv_report(const query::Profile& profile, const OutputStyle& /*style*/) {
   std::string out =
       key_fields(profile.keys) + ",samples,total,active_seconds,per_second,share,share_low,share_high";
   for (const MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
@@ -47,8 +47,8 @@ std::string csv_report(const query::Profile& profile) {
   out += '\n';
   for (std::size_t index = 0; index < profile.rankings.size(); ++index) {
     const query::EventOverview& event = profile.overview.events[index];
-    for (const std::size_t place : profile.rankings[index].rows) {
-      const query::Row& row = profile.rows[place];
+    for (const std::size_t ranked : profile.rankings[index].rows) {
+      const query::Row& row = profile.rows[ranked];
       const auto& [amount, seconds, inclusive] = row.figures[index];
       const query::Share share = query::share_of(amount, event.amount);
       out += fmt::format("{},{},{},{},{},{},{},{}{}", label_fields(event.name, row.labels), amount.samples,
@@ -67,13 +67,13 @@ std::string csv_report(const query::Profile& profile) {
   return out;
 }
 
-std::string csv_diff(const query::Comparison& comparison, std::size_t limit) {
+std::string csv_diff(const query::Comparison& comparison, const OutputStyle& style) {
   const bool per_run = comparison.per == query::Per::run;
   std::string out = key_fields(comparison.keys) +
                     ",base_samples,samples,base_per_second,per_second,change,significant" +
                     (per_run ? ",base_per_run,per_run\n" : "\n");
   for (const query::EventComparison& event : comparison.events) {
-    for (std::size_t row = 0; row < event.rows.size() && (limit == 0 || row < limit); ++row) {
+    for (std::size_t row = 0; row < event.rows.size() && (style.limit == 0 || row < style.limit); ++row) {
       const query::Change& change = event.rows[row];
       const std::optional<double> relative = change.relative();
       out += fmt::format("{},{},{},{},{},{},{}", label_fields(event.name, change.labels),

@@ -1,27 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What the formats of other tools share.
+// The stacks of one event, for the formats that hold no more.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "present/format.h"
 #include "query/calls/stacks.h"
 
 namespace pmc::present {
 
-struct ExportOptions {
-  query::StackShape shape;
-  std::size_t limit = 0;  ///< The heaviest stacks to keep; the rest are summed up in one. 0 keeps all.
-};
-
-struct Export {
-  std::string bytes;
-  std::vector<std::string> messages;  ///< For standard error.
-};
-
-/// For a format that holds one event: the first that has samples.
+/// The first event that has samples.
 struct OneEvent {
-  query::StackProfile stacks;
+  query::StackTree tree;
+  query::Overview overview;
   query::EventOverview event;  ///< Without a name if the range is empty.
   std::vector<query::Leaf> leaves;
   std::vector<std::string> messages;
@@ -29,7 +21,5 @@ struct OneEvent {
 
 /// Throws Error.
 OneEvent read_one_event(query::History& history, const ExportOptions& options);
-
-std::string gzip(std::string_view bytes);
 
 }  // namespace pmc::present

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/folded.h"
-
+// Folded stacks, as flamegraph.pl, inferno and speedscope read them: "outer;inner COUNT".
 #include <map>
 
 #include "base/text/escape.h"
+#include "present/export.h"
 
 namespace pmc::present {
 namespace {
@@ -23,19 +23,19 @@ std::string folded_name(const query::TreeFrame& frame) {
 
 }  // namespace
 
-Export folded(query::History& history, const ExportOptions& options, bool samples) {
+Export folded(query::History& history, const ExportOptions& options) {
   const OneEvent one = read_one_event(history, options);
   std::vector<std::string> names;
-  for (const query::TreeFrame& frame : one.stacks.tree.frames()) names.push_back(folded_name(frame));
+  for (const query::TreeFrame& frame : one.tree.frames()) names.push_back(folded_name(frame));
 
   std::map<std::string, std::uint64_t> counts;
   for (const query::Leaf& leaf : one.leaves) {
-    if (samples && leaf.amount.samples == 0) continue;
+    if (options.hits && leaf.amount.samples == 0) continue;
     std::string stack;
-    for (const std::uint32_t frame : one.stacks.tree.trie().path(leaf.node)) {
+    for (const std::uint32_t frame : one.tree.trie().path(leaf.node)) {
       stack.append(stack.empty() ? "" : ";").append(names[frame]);
     }
-    counts[std::move(stack)] += samples ? leaf.amount.samples : leaf.amount.total;
+    counts[std::move(stack)] += options.hits ? leaf.amount.samples : leaf.amount.total;
   }
   Export result{"", one.messages};
   for (const auto& [stack, count] : counts) {

@@ -1,36 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The page's data, which page/profile.js reads: JSON, with the bulk of it as packed numbers.
-#include "present/html.h"
-
+// One page with a timeline, a flame graph and tables, which needs nothing but a browser. With a base, it
+// colours each frame by the change in its rate. page/profile.js reads its data: JSON, with the bulk of it as
+// packed numbers.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <protozero/varint.hpp>
 #include <utility>
 
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
-#include "base/text/json_string.h"
 #include "page_sources.h"
+#include "present/format.h"
+#include "present/gzip.h"
 #include "present/text/text_parts.h"
-#include "query/calls/timeline.h"
+#include "query/calls/stacks.h"
 
 namespace pmc::present {
 namespace {
 
-using text::json_array;
-using text::json_string;
+using Json = nlohmann::ordered_json;
+using text::printable;
 
 constexpr Nanos kMostSteps = 300;
 constexpr std::size_t kMostPageMarkers = 1000;
 constexpr std::size_t kFactsWidth = 120;
-
-/// One event in one step.
-struct Cells {
-  double seconds = 0;
-  std::vector<query::Leaf> leaves;
-};
 
 std::string base64(std::string_view bytes) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -45,22 +41,22 @@ std::string base64(std::string_view bytes) {
   return digits.append((4 - digits.size() % 4) % 4, '=');
 }
 
-/// Step by step and, in each, for every one of `events`.
-void add_cells(std::vector<Cells>& cells, const query::Timeline& side,
-               const std::vector<query::EventOverview>& events) {
+/// Takes the side's stacks step by step and, in each, for every one of `events`.
+void take_cells(std::vector<query::EventStacks>& cells, query::StackProfile& side,
+                const std::vector<query::EventOverview>& events) {
   const std::vector<query::EventOverview>& own = side.overview.events;
-  for (const query::TimeStep& step : side.steps) {
+  for (query::TimeStep& step : side.steps) {
     for (const query::EventOverview& event : events) {
       const std::size_t index = std::ranges::find(own, event.name, &query::EventOverview::name) - own.begin();
-      cells.push_back(index == own.size() ? Cells() : Cells{step.seconds[index], step.sums.of(index)});
+      cells.push_back(index == own.size() ? query::EventStacks() : std::move(step.events[index]));
     }
   }
 }
 
 /// New numbers, in the old order, for the nodes that lie on some leaf's stack. The others get 0.
-std::vector<std::uint32_t> renumbered(const query::Trie& trie, const std::vector<Cells>& all) {
+std::vector<std::uint32_t> renumbered(const Trie& trie, const std::vector<query::EventStacks>& all) {
   std::vector<std::uint32_t> numbers(trie.nodes().size());
-  for (const Cells& cells : all) {
+  for (const query::EventStacks& cells : all) {
     for (const query::Leaf& leaf : cells.leaves) {
       for (auto node = leaf.node; node != 0 && numbers[node] == 0; node = trie.nodes()[node].parent)
         numbers[node] = 1;
@@ -74,7 +70,7 @@ std::vector<std::uint32_t> renumbered(const query::Trie& trie, const std::vector
 /// Varints: the count of nodes below the root, and for each the distance back to its parent and its frame.
 /// Then for all cells in turn: nanoseconds, the count of leaves, and for each the distance from the node
 /// before, its samples and its total.
-std::string packed_numbers(const query::Trie& trie, const std::vector<Cells>& all) {
+std::string packed_numbers(const Trie& trie, const std::vector<query::EventStacks>& all) {
   const std::vector<std::uint32_t> numbers = renumbered(trie, all);
   std::string bytes;
   const auto put = [&](std::uint64_t number) { protozero::write_varint(std::back_inserter(bytes), number); };
@@ -84,7 +80,7 @@ std::string packed_numbers(const query::Trie& trie, const std::vector<Cells>& al
     put(numbers[node] - numbers[trie.nodes()[node].parent]);
     put(trie.nodes()[node].frame);
   }
-  for (const Cells& cells : all) {
+  for (const query::EventStacks& cells : all) {
     put(std::llround(cells.seconds * kSecond));
     put(cells.leaves.size());
     std::uint32_t before = 0;
@@ -95,10 +91,6 @@ std::string packed_numbers(const query::Trie& trie, const std::vector<Cells>& al
     }
   }
   return base64(gzip(bytes));
-}
-
-std::string shown(std::string_view bytes) {
-  return json_string(text::printable(bytes));
 }
 
 const char* frame_class(const query::TreeFrame& frame) {
@@ -113,33 +105,16 @@ const char* frame_class(const query::TreeFrame& frame) {
                                                                                          : "program";
 }
 
-std::string frame_json(const query::TreeFrame& frame) {
-  return fmt::format(R"([{},{},"{}"])", shown(frame.label()), shown(frame.module), frame_class(frame));
-}
-
-std::string page_event_json(const query::EventOverview& event) {
-  return fmt::format(R"({{"name":{},"time":{},"facts":{}}})", shown(event.name),
-                     event.unit == Unit::nanoseconds,
-                     json_string(event_head(event, query::Population::samples, kFactsWidth)));
-}
-
-std::string page_marker_json(const Marker& marker) {
-  const bool valued = marker.value != query::Label();
-  return fmt::format("[{},{}]", marker.time / kMillisecond,
-                     shown(marker.name + (valued ? " " + query::label_text(marker.value) : "")));
-}
-
-std::string side_json(const query::Timeline& side) {
-  const auto span = [](const query::TimeStep& step) {
-    return fmt::format("[{},{}]", step.from / kMillisecond, step.to / kMillisecond);
-  };
+/// With `per_run`, a comparison goes by the side's total for each run, and not by its rate.
+Json side_json(const query::StackProfile& side, bool per_run) {
   const query::Overview& overview = side.overview;
-  return fmt::format(R"({{"facts":{},"secondsPerRun":{},"steps":{}}})",
-                     json_string(report_head(overview, kFactsWidth)),
-                     side.per_run && !overview.runs.empty()
-                         ? overview.sampled_seconds / static_cast<double>(overview.runs.size())
-                         : 0,
-                     json_array(side.steps, span, ","));
+  const auto runs = static_cast<double>(overview.runs.size());
+  Json steps = Json::array();
+  for (const query::TimeStep& step : side.steps)
+    steps.push_back({step.from / kMillisecond, step.to / kMillisecond});
+  return {{"facts", text::valid_utf8(report_head(overview, kFactsWidth))},
+          {"secondsPerRun", per_run && runs > 0 ? overview.sampled_seconds / runs : 0},
+          {"steps", std::move(steps)}};
 }
 
 std::string page_title(const query::Overview& overview) {
@@ -149,21 +124,32 @@ std::string page_title(const query::Overview& overview) {
          (overview.filter.empty() ? "" : ", " + overview.filter);
 }
 
-std::string page_data(const query::Timeline& now, const query::Timeline* base, const query::StackTree& tree,
-                      const std::vector<std::string>& warnings) {
-  const query::Overview& overview = now.overview;
-  std::vector<Cells> cells;
-  add_cells(cells, now, overview.events);
-  if (base != nullptr) add_cells(cells, *base, overview.events);
-  return fmt::format(
-      R"({{"title":{},"zone":{},"zoneOffset":{},"warnings":{},"events":{},"markers":{},"now":{},)"
-      "\n"
-      R"("base":{},"frames":{},"packed":"{}"}})",
-      shown(page_title(overview)), shown(text::format_local(overview.from, "%Z")),
-      text::zone_offset(overview.from) / kMillisecond, json_array(warnings, shown),
-      json_array(overview.events, page_event_json), json_array(overview.markers, page_marker_json),
-      side_json(now), base == nullptr ? "null" : side_json(*base),
-      json_array(tree.frames(), frame_json, ",\n"), packed_numbers(tree.trie(), cells));
+/// All of the page's data that is neither a side's nor a stack's.
+Json head_json(const query::Overview& overview, const std::vector<std::string>& warnings) {
+  Json data{{"title", printable(page_title(overview))},
+            {"zone", printable(text::format_local(overview.from, "%Z"))},
+            {"zoneOffset", text::zone_offset(overview.from) / kMillisecond}};
+  for (const char* key : {"warnings", "events", "markers"}) data[key] = Json::array();
+  for (const std::string& warning : warnings) data["warnings"].push_back(printable(warning));
+  for (const query::EventOverview& event : overview.events) {
+    data["events"].push_back(
+        {{"name", printable(event.name)},
+         {"time", event.unit == Unit::nanoseconds},
+         {"facts", text::valid_utf8(event_head(event, query::Population::samples, kFactsWidth))}});
+  }
+  for (const Marker& marker : overview.markers) {
+    const std::string value = marker.value == query::Label() ? "" : " " + query::label_text(marker.value);
+    data["markers"].push_back({marker.time / kMillisecond, printable(marker.name + value)});
+  }
+  return data;
+}
+
+/// Without a '<', which JSON has only in its strings, no name can end the script element.
+std::string script_text(const Json& data) {
+  std::string safe;
+  for (const char c : text::printable_json(data.dump()))
+    safe += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  return safe;
 }
 
 std::string filled_page(const std::string& data) {
@@ -182,8 +168,8 @@ bool holds_whole_commands(query::History& history) {
   return coverage.whole_runs && coverage.only_commands;
 }
 
-query::Timeline read_base(query::History& base, const query::Timeline& now, query::StackTree& tree) {
-  query::Timeline side = query::read_timeline(base, tree, 1);
+query::StackProfile read_base(query::History& base, const query::StackProfile& now, query::StackTree& tree) {
+  query::StackProfile side = query::read_stacks(base, tree, 1);
   const query::Overview& overview = side.overview;
   if (overview.windows == 0) {
     throw Error("the base: " + (overview.warnings.empty() ? "no samples" : overview.warnings.back()));
@@ -199,33 +185,38 @@ query::Timeline read_base(query::History& base, const query::Timeline& now, quer
 
 }  // namespace
 
-Export html(query::History& history, query::History* base, ExportOptions options) {
+Export html(query::History& history, const ExportOptions& options) {
+  query::History* const base = options.base;
   if (base != nullptr && options.limit != 0) {
     throw UsageError("a stack that --limit dropped on one side would look new or gone", "leave --limit out");
   }
-  options.shape.stackless = query::Stackless::module;
-  query::StackTree tree(options.shape);
+  query::StackShape shape = options.shape;
+  shape.stackless = query::Stackless::module;
+  query::StackTree tree(shape);
   if (base != nullptr) tree.match(query::match_modules(*base, history));
-  query::Timeline now = query::read_timeline(history, tree, kMostSteps);
+  query::StackProfile now = query::read_stacks(history, tree, kMostSteps);
   history.add_markers(now.overview, kMostPageMarkers);
-  if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
-  // With a base, frames are matched as they come.
-  if (base == nullptr) {
-    const std::vector<std::uint32_t> numbers = tree.settle();
-    for (query::TimeStep& step : now.steps) step.sums.renumber(numbers);
-  }
+  if (shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
   query::keep_heaviest(now, options.limit, tree);
 
   std::vector<std::string> warnings = now.overview.warnings;
   if (now.overview.more_markers)
     warnings.push_back(fmt::format("only the last {} markers are shown", kMostPageMarkers));
-  std::optional<query::Timeline> before;
-  if (base != nullptr) {
-    before = read_base(*base, now, tree);
-    now.per_run = before->per_run = holds_whole_commands(history) && holds_whole_commands(*base);
-    for (const std::string& warning : before->overview.warnings) warnings.push_back("the base: " + warning);
+  query::StackProfile before = base == nullptr ? query::StackProfile() : read_base(*base, now, tree);
+  for (const std::string& warning : before.overview.warnings) warnings.push_back("the base: " + warning);
+  const bool per_run = base != nullptr && holds_whole_commands(history) && holds_whole_commands(*base);
+
+  Json data = head_json(now.overview, warnings);
+  data["now"] = side_json(now, per_run);
+  data["base"] = base == nullptr ? Json() : side_json(before, per_run);
+  Json& frames = data["frames"] = Json::array();
+  for (const query::TreeFrame& frame : tree.frames()) {
+    frames.push_back({printable(frame.label()), printable(frame.module), frame_class(frame)});
   }
-  return {filled_page(page_data(now, before ? &*before : nullptr, tree, warnings)), warnings};
+  std::vector<query::EventStacks> cells;
+  for (query::StackProfile* side : {&now, &before}) take_cells(cells, *side, now.overview.events);
+  data["packed"] = packed_numbers(tree.trie(), cells);
+  return {filled_page(script_text(data)), warnings};
 }
 
 }  // namespace pmc::present

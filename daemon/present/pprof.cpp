@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/pprof.h"
-
+// pprof's profile.proto, gzipped, in the shape that Pyroscope and Parca take as well. The shape's owners
+// become the samples' labels.
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -9,6 +9,8 @@
 
 #include "base/text/escape.h"
 #include "code/symbols/build.h"
+#include "present/export.h"
+#include "present/gzip.h"
 
 namespace pmc::present {
 namespace {
@@ -74,7 +76,7 @@ std::string type_name(const query::EventOverview& event) {
 
 class Encoder {
  public:
-  Encoder(const OneEvent& one, bool lines) : one_(one), frames_(one.stacks.tree.frames()), lines_(lines) {}
+  Encoder(const OneEvent& one, bool lines) : one_(one), frames_(one.tree.frames()), lines_(lines) {}
 
   std::string encode() {
     write_head();
@@ -88,7 +90,7 @@ class Encoder {
   }
 
  private:
-  using Names = std::pair<std::uint64_t, std::uint64_t>;   ///< Two places in the string table.
+  using Names = std::pair<std::uint64_t, std::uint64_t>;   ///< Two indices into the string table.
   using FunctionKey = std::pair<Names, std::string_view>;  ///< Its name and source file, and its module.
 
   std::uint64_t text(const std::string& bytes) {
@@ -106,7 +108,7 @@ class Encoder {
 
   void write_head() {
     const query::EventOverview& event = one_.event;
-    const query::Overview& overview = one_.stacks.overview;
+    const query::Overview& overview = one_.overview;
     const std::string unit = type_name(event) == "cpu" ? "nanoseconds" : "count";
     write_type(kSampleType, "samples", "count");
     write_type(kSampleType, type_name(event), unit);
@@ -125,7 +127,7 @@ class Encoder {
   }
 
   void write_sample(const query::Leaf& leaf) {
-    const std::vector<std::uint32_t> path = one_.stacks.tree.trie().path(leaf.node);
+    const std::vector<std::uint32_t> path = one_.tree.trie().path(leaf.node);
     Message sample(profile_, kSample);
     std::vector<std::uint64_t> locations;
     std::vector<std::uint32_t> location;
@@ -151,7 +153,7 @@ class Encoder {
   [[nodiscard]] const Module* main_program() const {
     std::map<const Module*, std::uint64_t> weights;
     for (const query::Leaf& leaf : one_.leaves) {
-      for (const std::uint32_t frame : one_.stacks.tree.trie().path(leaf.node)) {
+      for (const std::uint32_t frame : one_.tree.trie().path(leaf.node)) {
         const Module* module = frames_[frame].origin;
         if (module == nullptr || module->kind != ModuleKind::file ||
             module->name.find(".so") != std::string::npos)
@@ -227,7 +229,8 @@ class Encoder {
 
 }  // namespace
 
-Export pprof(query::History& history, ExportOptions options) {
+Export pprof(query::History& history, const ExportOptions& given) {
+  ExportOptions options = given;
   options.shape.builds = true;
   const OneEvent one = read_one_event(history, options);
   return {gzip(Encoder(one, options.shape.detail == query::FrameDetail::line).encode()), one.messages};

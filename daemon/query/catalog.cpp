@@ -3,8 +3,15 @@
 
 #include <algorithm>
 
+#include "query/namesakes.h"
+
 namespace pmc::query {
 namespace {
+
+bool is_named_by_any(const std::vector<std::string>& patterns, const Code& code) {
+  const auto names = [&](const std::string& pattern) { return is_named_by(pattern, code, false); };
+  return patterns.empty() || std::ranges::any_of(patterns, names);
+}
 
 constexpr const char* kDamagedName = "[damaged]";
 
@@ -82,7 +89,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
     code.lines = &lines_;
-    wanted = home.wanted && matches_function(filter_.functions, code.name, code.start);
+    wanted = home.wanted && is_named_by_any(filter_.functions, code);
   }
   return found->second;
 }
@@ -126,7 +133,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
   if (added) {
     code.module = &module(store::module_of_code(module_code(id)), context).name;
     if (!code.named && !code.folded) code.name = kIdleName;
-    wanted = idle_module_.wanted && matches_function(filter_.functions, code.name, code.start);
+    wanted = idle_module_.wanted && is_named_by_any(filter_.functions, code);
   }
   return found->second;
 }

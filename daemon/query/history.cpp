@@ -9,6 +9,7 @@
 
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
+#include "query/namesakes.h"
 
 namespace pmc::query {
 namespace {
@@ -261,7 +262,7 @@ void History::warn_of_unmatched(Overview& overview) const {
                  &overview.unmatched));
   warn(unmatched(
       "function", filter.functions, met_in(sources_, &Catalog::codes), &Code::name,
-      [](const auto& alone, const Code& code) { return matches_function(alone, code.name, code.start); },
+      [](const auto& alone, const Code& code) { return is_named_by(alone.front(), code, false); },
       &overview.unmatched));
   if (overview.warnings.size() == before &&
       std::ranges::none_of(overview.events, has_events, &EventOverview::amount)) {

@@ -1,70 +1,139 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/namesakes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "base/model/index.h"
+#include "code/lines/line_cache.h"
 #include "query/selection.h"
 
 namespace pmc::query {
 namespace {
 
-/// By their place in `codes`: whether another function of the same build has the same name.
-std::vector<bool> shared_names(const std::vector<const Code*>& codes) {
-  std::vector<bool> shared(codes.size());
-  std::vector<std::size_t> firsts;
-  std::vector<std::size_t> first_of;
+using ScopedName = std::pair<std::string_view, std::string_view>;
+
+std::string start_tag(std::uint64_t start) {
+  return fmt::format("0x{:x}", start);
+}
+
+/// Empty if the file is unknown.
+std::string_view file_tag(const Code& code) {
+  const auto& source = code.lines->at(*code.module, code.start);
+  return (source.inlined.empty() ? source.line : source.inlined.front().called_at).short_file;
+}
+
+/// The name and the tag, which is empty if there is none.
+std::pair<std::string, std::string> split_tag(const std::string& name) {
+  const std::size_t open = name.rfind(" [");
+  if (open == std::string::npos || !name.ends_with(']')) return {name, ""};
+  return {name.substr(0, open), name.substr(open + 2, name.size() - open - 3)};
+}
+
+/// The names that one build has at two starts, each with its scope.
+std::set<ScopedName> shared_names(std::span<const ScopedCode> functions) {
+  std::set<ScopedName> shared;
+  std::vector<const ScopedCode*> firsts;
   Index index;
-  for (std::size_t place = 0; place < codes.size(); ++place) {
-    const Code& code = *codes[place];
+  for (const ScopedCode& function : functions) {
+    if (function.code == nullptr) continue;
+    const Code& code = *function.code;
     const std::hash<std::string> hash;
-    const std::size_t at =
+    const std::size_t first =
         index.find_or_add(mix(hash(code.name), hash(code.module->identity)), [&](std::uint32_t known) {
-          const Code& other = *codes[firsts[known]];
-          return other.name == code.name && other.module->identity == code.module->identity;
+          const auto& [other, scope] = *firsts[known];
+          return other->name == code.name && other->module->identity == code.module->identity &&
+                 scope == function.scope;
         });
-    if (at == firsts.size()) firsts.push_back(place);
-    first_of.push_back(firsts[at]);
-    if (codes[firsts[at]]->start != code.start) shared[firsts[at]] = true;
+    if (first == firsts.size()) firsts.push_back(&function);
+    if (firsts[first]->code->start != code.start) shared.emplace(code.name, function.scope);
   }
-  for (std::size_t place = 0; place < codes.size(); ++place) shared[place] = shared[first_of[place]];
   return shared;
 }
 
 }  // namespace
 
-bool Namesakes::matter() const {
+bool is_known_by_start(const Code& code) {
+  // A JIT compiles one function many times, and [idle] gathers the code of all kernels.
+  const ModuleKind kind = code.module->kind;
+  return code.named && !code.folded && kind != ModuleKind::jit && kind != ModuleKind::idle;
+}
+
+std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> functions, bool reads_files) {
+  const std::set<ScopedName> shared = shared_names(functions);
+  // By name, scope, build and file: the index of each function, and its start.
+  std::map<std::array<std::string_view, 4>, std::map<std::size_t, std::uint64_t>> groups;
+  for (std::size_t index = 0; index < functions.size(); ++index) {
+    const auto& [code, scope] = functions[index];
+    if (code == nullptr || !shared.contains({code->name, scope})) continue;
+    groups[{code->name, scope, code->module->identity, reads_files ? file_tag(*code) : ""}][index] =
+        code->start;
+  }
+  std::map<std::size_t, std::string> tags;
+  for (const auto& [key, starts] : groups) {
+    const auto differ = [](const auto& a, const auto& b) { return a.second != b.second; };
+    const bool by_file = !key.back().empty() && std::ranges::adjacent_find(starts, differ) == starts.end();
+    for (const auto& [index, start] : starts)
+      tags[index] = by_file ? std::string(key.back()) : start_tag(start);
+  }
+  return tags;
+}
+
+std::string name_with_tag(std::string_view name, std::string_view tag) {
+  return fmt::format("{} [{}]", name, tag);
+}
+
+std::string name_with_start(std::string_view name, std::uint64_t start) {
+  return name_with_tag(name, start_tag(start));
+}
+
+std::string without_tag(const std::string& name) {
+  const auto [plain, tag] = split_tag(name);
+  const bool ours =
+      tag.starts_with("0x") || (tag.find('.') != std::string::npos && !tag.starts_with("clone "));
+  return ours ? plain : name;
+}
+
+bool is_named_by(const std::string& pattern, const Code& code, bool reads_files) {
+  if (matches_function({pattern}, code.name)) return true;
+  const auto [name, tag] = split_tag(pattern);
+  return !tag.empty() && matches_function({name}, code.name) &&
+         (tag == start_tag(code.start) || (reads_files && tag == file_tag(code)));
+}
+
+bool NamesakeRows::matter() const {
   return std::ranges::any_of(keys_, [](const Key* key) { return names_function(*key); });
 }
 
-void Namesakes::mark(const Hit& hit, std::vector<Label>& labels) {
+void NamesakeRows::mark(const Hit& hit, std::vector<Label>& labels) {
   const Code& code = *hit.code;
-  const ModuleKind kind = code.module->kind;
-  // A JIT compiles one function many times, and [idle] gathers the code of all kernels.
-  if (!code.named || code.folded || kind == ModuleKind::jit || kind == ModuleKind::idle) return;
-  const auto [known, added] = marks_.try_emplace({code.module, code.start, code.name}, codes_.size());
-  if (added) codes_.push_back(&code);
+  if (!is_known_by_start(code)) return;
+  const auto [known, added] = marks_.try_emplace({code.module, code.start, code.name}, functions_.size());
+  if (added) functions_.push_back({&code, code.module->identity});
   labels.emplace_back(known->second);
 }
 
-std::vector<std::size_t> Namesakes::settle(std::vector<std::vector<Label>>& rows) const {
-  const std::vector<bool> shared = shared_names(codes_);
-  std::vector<std::size_t> places;
+std::vector<std::uint32_t> NamesakeRows::settle(std::vector<std::vector<Label>>& rows) const {
+  const std::map<std::size_t, std::string> tags = namesake_tags(functions_, false);
+  std::vector<std::uint32_t> numbers;
   std::size_t kept = 0;
   Index index;
   for (std::vector<Label>& labels : rows) {
     if (labels.size() > keys_.size()) {
       const auto mark = static_cast<std::size_t>(std::get<std::int64_t>(labels.back()));
       labels.pop_back();
-      const Code& code = *codes_[mark];
-      if (shared[mark]) rename_function(keys_, code, name_with_start(code.name, code.start), labels);
+      const Code& code = *functions_[mark].code;
+      if (tags.contains(mark)) rename_function(keys_, code, name_with_tag(code.name, tags.at(mark)), labels);
     }
-    places.push_back(
+    numbers.push_back(
         index.find_or_add(hash_of(labels), [&](std::uint32_t known) { return rows[known] == labels; }));
-    if (places.back() == kept) rows[kept++].swap(labels);
+    if (numbers.back() == kept) rows[kept++].swap(labels);
   }
   rows.resize(kept);
-  return places;
+  return numbers;
 }
 
 }  // namespace pmc::query

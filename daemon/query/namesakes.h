@@ -1,31 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Keeps a report's rows apart where one build has several functions of one name, such as two static ones.
+// Namesakes are functions of one build that have one name, such as two static ones. A tag tells them apart:
+// "step [0x1139]" has the function's start, and "step [net/util.c]" its source file.
 #pragma once
 
 #include <map>
+#include <span>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "query/keys.h"
 
 namespace pmc::query {
 
-/// Which names are shared is only known after a scan. So during it, each function of each build gets rows
-/// of its own, and those that need not be apart are joined afterwards.
-class Namesakes {
+/// Whether a function's start says which one it is.
+bool is_known_by_start(const Code& code);
+
+struct ScopedCode {
+  const Code* code = nullptr;  ///< Null for what needs no tag.
+  std::string_view scope;      ///< Where one build has a name twice, all of that name in the scope get tags.
+};
+
+/// The tags of those that need one, by their index. A tag is the source file if `reads_files` allows
+/// looking for it and that settles it, and otherwise the start.
+std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> functions, bool reads_files);
+
+std::string name_with_tag(std::string_view name, std::string_view tag);
+std::string name_with_start(std::string_view name, std::uint64_t start);
+/// Keeps brackets that look like a part of the name itself, as in "f() [clone .cold]".
+std::string without_tag(const std::string& name);
+
+/// Whether a pattern of --function, with or without a tag, names the code. A source file as a tag matches
+/// only if `reads_files` allows opening the module's file.
+bool is_named_by(const std::string& pattern, const Code& code, bool reads_files);
+
+/// Tags the rows of a table. Which names are shared is only known after a scan. So during it, each function
+/// of each build gets rows of its own, and those that need not be apart are joined afterwards.
+class NamesakeRows {
  public:
-  explicit Namesakes(const Keys& keys) : keys_(keys) {}
+  explicit NamesakeRows(const Keys& keys) : keys_(keys) {}
 
   /// Whether rows by these keys are of functions.
   [[nodiscard]] bool matter() const;
   /// Adds a label that tells the hit's function from all others.
   void mark(const Hit& hit, std::vector<Label>& labels);
-  /// Takes the marks off, and leaves each distinct row once. Returns where each row went.
-  std::vector<std::size_t> settle(std::vector<std::vector<Label>>& rows) const;
+  /// Takes the marks off, and leaves each distinct row once. Returns each row's new number.
+  std::vector<std::uint32_t> settle(std::vector<std::vector<Label>>& rows) const;
 
  private:
   const Keys& keys_;
   std::map<std::tuple<const Module*, std::uint64_t, std::string_view>, std::int64_t> marks_;
-  std::vector<const Code*> codes_;  ///< By mark.
+  std::vector<ScopedCode> functions_;  ///< By mark.
 };
 
 }  // namespace pmc::query

@@ -17,6 +17,7 @@
 #include "base/text/quantity.h"
 #include "query/active_time.h"
 #include "query/grouping.h"
+#include "query/inclusive.h"
 #include "query/namesakes.h"
 
 namespace pmc::query {
@@ -57,7 +58,6 @@ struct Sum {
   const std::pair<const Period, PeriodTimes>* period = nullptr;
   const store::Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
   std::int64_t owner_lead = 0;
-  std::uint64_t last_stack = 0;    ///< The last one that was counted here, since recursion counts once.
   const Module* module = nullptr;  ///< That of the last hit.
 };
 
@@ -92,11 +92,8 @@ class Adder : public Visitor {
   }
 
   void hit(const Hit& hit) override {
-    const std::size_t row = row_of(hit);
-    if (hit.event >= amounts_.size()) amounts_.resize(hit.event + 1);
-    std::vector<Amount>& amounts = amounts_[hit.event];
-    if (row >= amounts.size()) amounts.resize(row + 1);
-    amounts[row] += hit.amount;
+    const std::uint32_t row = row_of(hit);
+    amounts_.add_self(hit, row);
     if (hit.operation != nullptr) outcomes_[{hit.event, row}].add(*hit.operation);
 
     Sum& sum = sums_[row];
@@ -107,39 +104,37 @@ class Adder : public Visitor {
       sum.owner_lead = -sum.owner_lead;
     }
     if (hit.module != sum.module) modules_.insert(sum.module = hit.module);
-    if (!hit.callers.empty()) count_callers(hit, row);
+    if (hit.callers.empty()) return;
+    amounts_.add_callers(hit, caller_rows_.of(hit, row, [this](const Hit& call) { return row_of(call); }));
   }
 
   void fill(Profile& profile, std::size_t limit);
 
  private:
-  std::size_t row_of(const Hit& hit) {
+  std::uint32_t row_of(const Hit& hit) {
     const std::size_t row = grouping_.row_of(hit);
     if (row == sums_.size()) sums_.push_back({period_});
     return row;
   }
 
-  void count_callers(const Hit& hit, std::size_t own_row);
-  /// Row N goes into row `places[N]`.
-  void join_rows(const std::vector<std::size_t>& places);
-  [[nodiscard]] Amount inclusive(std::size_t event, std::size_t row) const;
+  /// Row N goes into row `numbers[N]`.
+  void join_rows(const std::vector<std::uint32_t>& numbers);
   [[nodiscard]] Outcomes outcomes(std::size_t event, std::size_t row) const;
   [[nodiscard]] std::vector<std::size_t> ranked(std::size_t event) const;
   Row make_row(std::size_t row, const Overview& overview);
   void add_notes(Profile& profile) const;
 
   const Keys& keys_;
-  Namesakes namesakes_;
+  NamesakeRows namesakes_;
   Grouping grouping_;
   Nanos step_;
   Totals totals_;
   std::map<Period, PeriodTimes> periods_;
   std::pair<const Period, PeriodTimes>* period_ = nullptr;
   std::vector<Sum> sums_;
-  std::vector<std::vector<Amount>> amounts_;  ///< By event and row.
-  std::vector<std::vector<Amount>> called_;   ///< Likewise: the samples in what the row called.
-  std::map<std::pair<std::size_t, std::size_t>, Outcomes> outcomes_;  ///< Likewise.
-  std::uint64_t stacks_ = 0;
+  InclusiveSums amounts_;
+  CallerRows caller_rows_;
+  std::map<std::pair<std::size_t, std::size_t>, Outcomes> outcomes_;  ///< By event and row.
   std::vector<std::vector<Label>> labels_;
   std::unordered_set<const Module*> modules_;
   Nanos longest_window_ = 0;
@@ -156,46 +151,17 @@ Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures
   return rates.size() < 2 ? Metrics() : events::derive_metrics(rates);
 }
 
-void Adder::count_callers(const Hit& hit, std::size_t own_row) {
-  called_.resize(amounts_.size());
-  std::vector<Amount>& called = called_[hit.event];
-  sums_[own_row].last_stack = ++stacks_;
-  Hit call = hit;
-  for (const Caller& caller : hit.callers) {
-    if (!caller.wanted) continue;
-    call.code = caller.code;
-    call.module = caller.code->module;
-    call.named = caller.code->named;
-    call.offset = caller.offset;
-    const std::size_t row = row_of(call);
-    if (std::exchange(sums_[row].last_stack, stacks_) == stacks_) continue;
-    if (row >= called.size()) called.resize(row + 1);
-    called[row] += hit.amount;
-  }
-}
-
-void Adder::join_rows(const std::vector<std::size_t>& places) {
-  if (places.size() == labels_.size()) return;
+void Adder::join_rows(const std::vector<std::uint32_t>& numbers) {
+  if (numbers.size() == labels_.size()) return;
   std::vector<Sum> sums(labels_.size());
-  for (std::size_t row = 0; row < places.size(); ++row) {
-    Sum& sum = sums[places[row]];
+  for (std::size_t row = 0; row < numbers.size(); ++row) {
+    Sum& sum = sums[numbers[row]];
     if (sum.period == nullptr || sums_[row].owner_lead > sum.owner_lead) sum = sums_[row];
   }
   sums_ = std::move(sums);
-  for (auto* by_event : {&amounts_, &called_}) {
-    for (std::vector<Amount>& amounts : *by_event) {
-      const std::vector<Amount> apart = std::exchange(amounts, std::vector<Amount>(labels_.size()));
-      for (std::size_t row = 0; row < apart.size(); ++row) amounts[places[row]] += apart[row];
-    }
-  }
+  amounts_.renumber(numbers);
   for (const auto& [key, part] : std::exchange(outcomes_, {}))
-    outcomes_[{key.first, places[key.second]}] += part;
-}
-
-Amount Adder::inclusive(std::size_t event, std::size_t row) const {
-  Amount amount = amounts_[event][row];
-  if (event < called_.size() && row < called_[event].size()) amount += called_[event][row];
-  return amount;
+    outcomes_[{key.first, numbers[key.second]}] += part;
 }
 
 Outcomes Adder::outcomes(std::size_t event, std::size_t row) const {
@@ -204,16 +170,16 @@ Outcomes Adder::outcomes(std::size_t event, std::size_t row) const {
 }
 
 std::vector<std::size_t> Adder::ranked(std::size_t event) const {
-  const std::vector<Amount>& amounts = amounts_[event];
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < sums_.size(); ++row) {
     const bool counted = sums_[row].period->second.seconds[event] > 0;
-    if (has_events(inclusive(event, row)) || (step_ != 0 && keys_.size() == 1 && counted))
+    if (has_events(amounts_.inclusive(event, row)) || (step_ != 0 && keys_.size() == 1 && counted))
       rows.push_back(row);
   }
   std::vector<std::tuple<double, std::uint64_t, std::uint64_t>> weights(sums_.size());
   for (const std::size_t row : rows) {
-    weights[row] = {outcomes(event, row).waited, amounts[row].total, inclusive(event, row).total};
+    weights[row] = {outcomes(event, row).waited, amounts_.self(event, row).total,
+                    amounts_.inclusive(event, row).total};
     if (totals_ == Totals::ranked) std::swap(std::get<1>(weights[row]), std::get<2>(weights[row]));
   }
   std::ranges::sort(rows, [&](std::size_t a, std::size_t b) {
@@ -226,8 +192,9 @@ std::vector<std::size_t> Adder::ranked(std::size_t event) const {
 Row Adder::make_row(std::size_t row, const Overview& overview) {
   const Sum& sum = sums_[row];
   Row made{.labels = std::move(labels_[row]), .step = sum.period->first.step};
-  for (std::size_t event = 0; event < amounts_.size(); ++event) {
-    made.figures.push_back({amounts_[event][row], sum.period->second.seconds[event], inclusive(event, row)});
+  for (std::size_t event = 0; event < overview.events.size(); ++event) {
+    made.figures.push_back(
+        {amounts_.self(event, row), sum.period->second.seconds[event], amounts_.inclusive(event, row)});
     if (overview.population != Population::samples) made.outcomes.push_back(outcomes(event, row));
   }
   if (has_key(keys_, "pid") && !has_key(keys_, "process") && sum.owner != nullptr) {
@@ -242,8 +209,6 @@ void Adder::fill(Profile& profile, std::size_t limit) {
   const std::size_t events = profile.overview.events.size();
   labels_ = grouping_.take_labels();
   if (namesakes_.matter()) join_rows(namesakes_.settle(labels_));
-  amounts_.resize(events);
-  for (std::vector<Amount>& amounts : amounts_) amounts.resize(sums_.size());
   for (auto& [period, times] : periods_) {
     times.active.resize(events);
     for (const ActiveTime& active : times.active) times.seconds.push_back(active.seconds());
@@ -257,7 +222,7 @@ void Adder::fill(Profile& profile, std::size_t limit) {
     for (const std::size_t row : ranked(event)) {
       if (limit != 0 && shown_in_step[sums_[row].period->first.step]++ >= limit) {
         ++ranking.rows_left_out;
-        ranking.left_out += amounts_[event][row];
+        ranking.left_out += amounts_.self(event, row);
         continue;
       }
       if (places[row] == SIZE_MAX) {

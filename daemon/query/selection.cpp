@@ -35,10 +35,6 @@ std::string_view without_parameters(std::string_view name) {
   return name;
 }
 
-std::string name_with_start(std::string_view name, std::uint64_t start) {
-  return fmt::format("{} [0x{:x}]", name, start);
-}
-
 bool matches_name(const std::vector<std::string>& patterns, std::string_view name) {
   return any_or_empty(patterns,
                       [&](std::string_view pattern) { return text::matches_pattern(pattern, name); });
@@ -63,12 +59,6 @@ bool matches_function(const std::vector<std::string>& patterns, std::string_view
   return any_or_empty(patterns, [&](std::string_view pattern) {
     return text::matches_pattern(pattern, name) || text::matches_pattern(pattern, without_parameters(name));
   });
-}
-
-bool matches_function(const std::vector<std::string>& patterns, std::string_view name, std::uint64_t start) {
-  return matches_function(patterns, name) || std::ranges::any_of(patterns, [&](const std::string& pattern) {
-           return pattern.ends_with(']') && pattern == name_with_start(name, start);
-         });
 }
 
 bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view path) {

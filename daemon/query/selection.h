@@ -35,16 +35,11 @@ struct Selection {
 /// "ns::f" for "ns::f(int) const".
 std::string_view without_parameters(std::string_view name);
 
-/// "step [0x1139]", for one of several functions of a build that have that name.
-std::string name_with_start(std::string_view name, std::uint64_t start);
-
 // Each is true for an empty list, too.
 bool matches_name(const std::vector<std::string>& patterns, std::string_view name);
 bool matches_event(const std::vector<std::string>& patterns, std::string_view name);
 bool matches_module(const std::vector<std::string>& patterns, const Module& module);
 bool matches_function(const std::vector<std::string>& patterns, std::string_view name);
-/// Also takes what name_with_start() gives.
-bool matches_function(const std::vector<std::string>& patterns, std::string_view name, std::uint64_t start);
 bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view path);
 
 /// What tells a module's builds apart: the start of its build ID or content hash.

@@ -5,7 +5,8 @@
 
 #include "base/model/error.h"
 #include "base/text/escape.h"
-#include "present/export.h"
+#include "present/format.h"
+#include "present/gzip.h"
 #include "web/address.h"
 #include "web/admission.h"
 #include "web/profile_request.h"
@@ -102,7 +103,7 @@ Response Endpoint::profile(const Request& request) {
   if (!slot) return failure(429, "too many profiles are being made; ask again when one is done");
   return {.body = wanted.fresh ? fresh_profile(wanted, feed, request.abandoned)
                                : stored_profile(wanted, store_dir_),
-          .type = "application/octet-stream",
+          .type = std::string(present::format_named("pprof").media_type),
           .headers = {{"Content-Disposition", "attachment; filename=\"profile.pb.gz\""}}};
 }
 

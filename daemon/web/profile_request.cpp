@@ -10,7 +10,7 @@
 #include "base/text/quantity.h"
 #include "base/text/suggest.h"
 #include "events/names.h"
-#include "present/pprof.h"
+#include "present/format.h"
 #include "store/local/scratch.h"
 
 namespace pmc::web {
@@ -132,7 +132,7 @@ std::string stored_profile(const ProfileRequest& request, const std::string& dir
   selection.dirs = {dir};
   try {
     query::History history(selection, os::wall_now());
-    return present::pprof(history, {.limit = request.limit}).bytes;
+    return present::format_named("pprof").stacks(history, {.limit = request.limit}).bytes;
   } catch (const Error& error) {
     throw UsageError(error.what());  // Such as an event or a mark that is not there.
   }

@@ -2,38 +2,36 @@
 #include "base/model/trie.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
-namespace pmc::query {
+namespace pmc {
 
 std::uint32_t Trie::child(std::uint32_t parent, std::uint32_t frame) {
-  const auto [found, added] =
-      children_.try_emplace(std::uint64_t{parent} << 32U | frame, static_cast<std::uint32_t>(nodes_.size()));
-  if (added) nodes_.push_back({parent, frame});
-  return found->second;
+  const auto matches = [&](std::uint32_t known) {
+    return nodes_[roots_ + known].parent == parent && nodes_[roots_ + known].frame == frame;
+  };
+  const std::uint32_t node =
+      roots_ + children_.find_or_add(mix(0, std::uint64_t{parent} << 32U | frame), matches);
+  if (node == nodes_.size()) nodes_.push_back({parent, frame});
+  return node;
 }
 
 std::vector<std::uint32_t> Trie::path(std::uint32_t node) const {
   std::vector<std::uint32_t> frames;
-  for (; node != 0; node = nodes_[node].parent) frames.push_back(nodes_[node].frame);
+  for (; node >= roots_; node = nodes_[node].parent) frames.push_back(nodes_[node].frame);
   std::ranges::reverse(frames);
   return frames;
 }
 
-std::vector<std::uint32_t> Trie::merge(const std::vector<std::uint32_t>& same) {
-  std::vector<std::uint32_t> numbers(nodes_.size());
-  if (std::all_of(nodes_.begin() + 1, nodes_.end(),
-                  [&](Node node) { return same[node.frame] == node.frame; })) {
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return numbers;
-  }
-  const std::vector<Node> old = std::exchange(nodes_, {Node()});
-  children_.clear();
-  for (std::size_t node = 1; node < old.size(); ++node) {
-    numbers[node] = child(numbers[old[node].parent], same[old[node].frame]);
+std::vector<std::uint32_t> Trie::merge(std::span<const std::uint32_t> same) {
+  const auto stays = [&](TrieNode node) { return same[node.frame] == node.frame; };
+  if (std::all_of(nodes_.begin() + roots_, nodes_.end(), stays)) return {};
+  const std::vector<TrieNode> old = std::exchange(*this, Trie(roots_)).nodes_;
+  std::vector<std::uint32_t> numbers(old.size());
+  for (std::uint32_t node = 0; node < old.size(); ++node) {
+    numbers[node] = node < roots_ ? node : child(numbers[old[node].parent], same[old[node].frame]);
   }
   return numbers;
 }
 
-}  // namespace pmc::query
+}  // namespace pmc

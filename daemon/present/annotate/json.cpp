@@ -1,95 +1,97 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/annotate/json.h"
-
-#include <fmt/core.h>
+// A listing as JSON. Keys are only ever added.
+#include <nlohmann/json.hpp>
 
 #include "base/text/calendar.h"
-#include "base/text/json_string.h"
+#include "base/text/escape.h"
 #include "code/symbols/bytes.h"
+#include "present/annotate/listing.h"
+#include "present/format.h"
 #include "query/statistics.h"
 
 namespace pmc::present {
 namespace {
 
-using text::json_array;
-using text::json_string;
+using Json = nlohmann::ordered_json;
+using text::valid_utf8;
 
-constexpr std::string_view kOneALine = ",\n  ";
-
-std::string string_or_null(const std::string& text) {
-  return text.empty() ? "null" : json_string(text);
+Json text_or_null(const std::string& bytes) {
+  return bytes.empty() ? Json() : Json(valid_utf8(bytes));
 }
 
-std::string line_fields(const lines::Line& line) {
-  if (!line.known()) return R"("file": null, "line": null)";
-  return fmt::format(R"("file": {}, "line": {})", json_string(line.file), line.number);
+void add_line(Json& object, const lines::Line& line) {
+  object["file"] = line.known() ? Json(valid_utf8(line.file)) : Json();
+  object["line"] = line.known() ? Json(line.number) : Json();
 }
 
-std::string source_fields(const Instruction& instruction) {
-  return fmt::format(R"({}, "source": {})", line_fields(instruction.place.line),
-                     instruction.source ? json_string(*instruction.source) : "null");
+void add_source_line(Json& object, const Instruction& instruction) {
+  add_line(object, instruction.place.line);
+  object["source"] = instruction.source ? Json(valid_utf8(*instruction.source)) : Json();
 }
 
-std::string amount_fields(const std::vector<query::Amount>& amounts) {
-  return fmt::format(
-      R"("samples": {}, "total": {})",
-      json_array(amounts, [](const query::Amount& amount) { return std::to_string(amount.samples); }),
-      json_array(amounts, [](const query::Amount& amount) { return std::to_string(amount.total); }));
+void add_amounts(Json& object, const std::vector<query::Amount>& amounts) {
+  for (const char* key : {"samples", "total"}) object[key] = Json::array();
+  for (const query::Amount& amount : amounts) {
+    object["samples"].push_back(amount.samples);
+    object["total"].push_back(amount.total);
+  }
 }
 
-std::string instruction_json(const Instruction& instruction) {
-  const std::string inlined = json_array(instruction.place.inlined, [](const lines::Inlined& call) {
-    return fmt::format(R"({{"function": {}, {}}})", json_string(call.function), line_fields(call.called_at));
-  });
-  return fmt::format(
-      R"({{"address": {}, "offset": {}, "bytes": {}, "text": {}, "target": {}, "target_name": {}, {}, )"
-      R"("inlined": {}, {}}})",
-      instruction.address, instruction.offset, string_or_null(symbols::to_hex(instruction.bytes)),
-      string_or_null(instruction.text), instruction.target ? std::to_string(*instruction.target) : "null",
-      string_or_null(instruction.target_name), source_fields(instruction), inlined,
-      amount_fields(instruction.amounts));
-}
-
-std::string line_sum_json(const LineSum& sum) {
-  return fmt::format("{{{}, {}}}", source_fields(*sum.first), amount_fields(sum.amounts));
-}
-
-std::string column_json(const query::EventColumn& event) {
-  return fmt::format(
-      R"({{"name": {}, "unit": "{}", "precise": {}, "samples": {}, "total": {}, "per_second": {}, "share": {}}})",
-      json_string(event.name), event.unit == Unit::nanoseconds ? "ns" : "count", event.precise,
-      event.amount.samples, event.amount.total, query::per_second(event.amount, event.active_seconds),
-      query::share_of(event.amount, event.all).value);
-}
-
-std::string candidate_json(const query::OtherFunction& other) {
-  return fmt::format(R"({{"module": {}, "build": {}, "function": {}, "samples": {}, "flags": {}}})",
-                     json_string(other.module), string_or_null(other.build), json_string(other.function),
-                     other.samples, json_string(other.flags));
+Json instruction_json(const Instruction& instruction) {
+  Json object{{"address", instruction.address},
+              {"offset", instruction.offset},
+              {"bytes", text_or_null(symbols::to_hex(instruction.bytes))},
+              {"text", text_or_null(instruction.text)},
+              {"target", instruction.target ? Json(*instruction.target) : Json()},
+              {"target_name", text_or_null(instruction.target_name)}};
+  add_source_line(object, instruction);
+  Json& inlined = object["inlined"] = Json::array();
+  for (const lines::Inlined& call : instruction.place.inlined) {
+    add_line(inlined.emplace_back(Json{{"function", valid_utf8(call.function)}}), call.called_at);
+  }
+  add_amounts(object, instruction.amounts);
+  return object;
 }
 
 }  // namespace
 
-std::string json_annotation(const query::FoundFunction& found, const Listing& listing) {
-  return fmt::format(
-      R"({{
- "schema": 1, "from": "{}", "to": "{}", "filter": {},
- "function": {}, "start": {}, "size": {},
- "module": {}, "path": {}, "build": {},
- "warnings": {},
- "others": {},
- "events": {},
- "lines": {},
- "instructions": {}
-}}
-)",
-      text::iso_time(found.overview.from), text::iso_time(found.overview.to),
-      json_string(found.overview.filter), json_string(listing.function.name), listing.function.start,
-      listing.function.size, json_string(listing.module.name), string_or_null(listing.module.path),
-      string_or_null(query::build_label(listing.module)), text::json_strings(listing.warnings),
-      json_array(found.others, candidate_json, kOneALine), json_array(listing.events, column_json, kOneALine),
-      json_array(sampled_lines(listing), line_sum_json, kOneALine),
-      json_array(listing.instructions, instruction_json, kOneALine));
+std::string json_annotation(const query::FoundFunction& found, const Listing& listing,
+                            const OutputStyle& /*style*/) {
+  Json all{{"schema", 1},
+           {"from", text::iso_time(found.overview.from)},
+           {"to", text::iso_time(found.overview.to)},
+           {"filter", valid_utf8(found.overview.filter)},
+           {"function", valid_utf8(listing.function.name)},
+           {"start", listing.function.start},
+           {"size", listing.function.size},
+           {"module", valid_utf8(listing.module.name)},
+           {"path", text_or_null(listing.module.path)},
+           {"build", text_or_null(query::build_label(listing.module))}};
+  for (const char* key : {"warnings", "others", "events", "lines", "instructions"}) all[key] = Json::array();
+  for (const std::string& warning : listing.warnings) all["warnings"].push_back(valid_utf8(warning));
+  for (const query::OtherFunction& other : found.others) {
+    all["others"].push_back({{"module", valid_utf8(other.module)},
+                             {"build", text_or_null(other.build)},
+                             {"function", valid_utf8(other.function)},
+                             {"samples", other.samples},
+                             {"flags", valid_utf8(other.flags)}});
+  }
+  for (const query::EventColumn& event : listing.events) {
+    all["events"].push_back({{"name", valid_utf8(event.name)},
+                             {"unit", event.unit == Unit::nanoseconds ? "ns" : "count"},
+                             {"precise", event.precise},
+                             {"samples", event.amount.samples},
+                             {"total", event.amount.total},
+                             {"per_second", query::per_second(event.amount, event.active_seconds)},
+                             {"share", query::share_of(event.amount, event.all).value}});
+  }
+  for (const LineSum& sum : sampled_lines(listing)) {
+    Json& line = all["lines"].emplace_back();
+    add_source_line(line, *sum.first);
+    add_amounts(line, sum.amounts);
+  }
+  for (const Instruction& each : listing.instructions) all["instructions"].push_back(instruction_json(each));
+  return text::printable_json(all.dump(1)) + "\n";
 }
 
 }  // namespace pmc::present

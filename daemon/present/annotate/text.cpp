@@ -23,7 +23,7 @@ constexpr std::size_t kLeastRoom = 24;
 /// A column for each event, and then text.
 class Columns {
  public:
-  Columns(const Listing& listing, const ListingStyle& style) : events_(listing.events), style_(style) {
+  Columns(const Listing& listing, const OutputStyle& style) : events_(listing.events), style_(style) {
     for (const query::EventColumn& event : events_) {
       if (style.hits) cell_ = std::max(cell_, std::to_string(event.amount.samples).size() + 1);
     }
@@ -64,7 +64,7 @@ class Columns {
   }
 
   const std::vector<query::EventColumn>& events_;
-  ListingStyle style_;
+  OutputStyle style_;
   std::size_t cell_ = 6;
 };
 
@@ -84,8 +84,8 @@ std::string line_text(const Instruction& instruction, const Columns& columns) {
 }
 
 /// The source of an instruction, as far as it differs from that of the one before.
-void add_place(std::vector<std::string>& rows, const Instruction& instruction,
-               const lines::SourceLocation& before, const Columns& columns) {
+void add_source(std::vector<std::string>& rows, const Instruction& instruction,
+                const lines::SourceLocation& before, const Columns& columns) {
   const lines::SourceLocation& place = instruction.place;
   if (place == before) return;
   const std::string blank = columns.figures({});
@@ -159,7 +159,7 @@ std::string event_totals(const Listing& listing, std::size_t width) {
   return "\n" + table.render(width);
 }
 
-std::string hottest_lines(const Listing& listing, const ListingStyle& style, const std::string& unit) {
+std::string hottest_lines(const Listing& listing, const OutputStyle& style, const std::string& unit) {
   std::vector<LineSum> sums = sampled_lines(listing);
   if (sums.empty()) return "";
   sums.resize(std::min(sums.size(), kHottestLines));
@@ -172,7 +172,7 @@ std::string hottest_lines(const Listing& listing, const ListingStyle& style, con
 
 }  // namespace
 
-TextListing text_listing(const Listing& listing, const ListingStyle& style) {
+TextListing text_listing(const Listing& listing, const OutputStyle& style) {
   const Columns columns(listing, style);
   TextListing text{columns.titles()};
   const std::vector<bool> shown = shown_instructions(listing, style.whole);
@@ -188,7 +188,7 @@ TextListing text_listing(const Listing& listing, const ListingStyle& style) {
       continue;
     }
     const Instruction& instruction = listing.instructions[index];
-    add_place(text.rows, instruction, before, columns);
+    add_source(text.rows, instruction, before, columns);
     before = instruction.place;
     if (!instruction.amounts.empty() && instruction.amounts.front().total > most) {
       most = instruction.amounts.front().total;
@@ -201,7 +201,7 @@ TextListing text_listing(const Listing& listing, const ListingStyle& style) {
 }
 
 std::string text_annotation(const query::FoundFunction& found, const Listing& listing,
-                            const ListingStyle& style) {
+                            const OutputStyle& style) {
   const std::string unit = style.hits ? "in samples" : "in percent of the function's events";
   const TextListing code = text_listing(listing, style);
   return annotation_head(found, listing, style.width) + event_totals(listing, style.width) +

@@ -6,15 +6,9 @@
 #include <vector>
 
 #include "present/annotate/listing.h"
-#include "present/text/layout.h"
+#include "present/format.h"
 
 namespace pmc::present {
-
-struct ListingStyle {
-  std::size_t width = kUsualWidth;  ///< Source text and names are cut to it; instructions never are.
-  bool whole = true;                ///< If not, long stretches without samples are left out.
-  bool hits = false;                ///< Numbers of samples, in place of percentages.
-};
 
 struct TextListing {
   std::vector<std::string> head;  ///< The columns' titles.
@@ -22,10 +16,6 @@ struct TextListing {
   std::size_t hottest = 0;  ///< The row with most of the first event.
 };
 
-TextListing text_listing(const Listing& listing, const ListingStyle& style);
-
-/// All that `pmcctl annotate` prints, with line ends.
-std::string text_annotation(const query::FoundFunction& found, const Listing& listing,
-                            const ListingStyle& style);
+TextListing text_listing(const Listing& listing, const OutputStyle& style);
 
 }  // namespace pmc::present

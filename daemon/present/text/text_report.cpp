@@ -10,6 +10,7 @@
 #include "base/text/calendar.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
+#include "present/text/text_tree.h"
 
 namespace pmc::present {
 namespace {
@@ -30,29 +31,28 @@ bool shows_process(const query::Profile& profile) {
   return query::has_key(profile.keys, "pid") && !query::has_key(profile.keys, "process");
 }
 
-/// The places of the keys, in the order of their columns. Beside lines the functions come last, where
+/// The indices of the keys, in the order of their columns. Beside lines the functions come last, where
 /// long names can hang, and the module gives up its room: it stands in for any line that is unknown.
 std::vector<std::size_t> shown_keys(const query::Keys& keys) {
-  std::vector<std::size_t> places(keys.size());
-  std::iota(places.begin(), places.end(), 0);
+  std::vector<std::size_t> indices(keys.size());
+  std::iota(indices.begin(), indices.end(), 0);
   // A branch is shown as its two ends, and they take all the room.
   if (query::has_key(keys, "branch") && query::has_key(keys, "from") && query::has_key(keys, "to")) {
-    std::erase_if(places, [&](std::size_t place) {
-      return keys[place]->name == "branch" || keys[place]->name == "module";
-    });
+    std::erase_if(
+        indices, [&](std::size_t key) { return keys[key]->name == "branch" || keys[key]->name == "module"; });
   }
-  if (!query::has_key(keys, "line")) return places;
-  std::erase_if(places, [&](std::size_t place) { return keys[place]->name == "module"; });
+  if (!query::has_key(keys, "line")) return indices;
+  std::erase_if(indices, [&](std::size_t key) { return keys[key]->name == "module"; });
   for (const std::string_view name : {"inlined", "function"}) {
-    const auto found = std::ranges::find(places, name, [&](std::size_t place) { return keys[place]->name; });
-    if (found != places.end()) std::rotate(found, found + 1, places.end());
+    const auto found = std::ranges::find(indices, name, [&](std::size_t key) { return keys[key]->name; });
+    if (found != indices.end()) std::rotate(found, found + 1, indices.end());
   }
-  return places;
+  return indices;
 }
 
 std::vector<Table::Column> name_columns(const query::Profile& profile) {
   query::Keys keys;
-  for (const std::size_t place : shown_keys(profile.keys)) keys.push_back(profile.keys[place]);
+  for (const std::size_t key : shown_keys(profile.keys)) keys.push_back(profile.keys[key]);
   std::vector<Table::Column> columns = key_columns(keys);
   if (shows_process(profile)) columns.push_back({"Process", Table::Kind::name});
   return columns;
@@ -103,8 +103,8 @@ Table operation_table(const query::Profile& profile, std::size_t index) {
   if (branches) columns = {{"Records"}, {"Share"}, {"+/-"}, {"Mispredicted"}};
   append_all(columns, name_columns(profile));
   Table table(columns);
-  for (const std::size_t place : profile.rankings[index].rows) {
-    const query::Row& row = profile.rows[place];
+  for (const std::size_t ranked : profile.rankings[index].rows) {
+    const query::Row& row = profile.rows[ranked];
     const query::Outcomes& outcomes = row.outcomes[index];
     Cells cells{with_commas(row.figures[index].amount.samples)};
     if (branches) {
@@ -136,8 +136,8 @@ Table sample_table(const query::Profile& profile, std::size_t index) {
   if (timed) columns.insert(columns.begin() + 1, {"ms counted"});
   append_all(columns, name_columns(profile));
   Table table(columns);
-  for (const std::size_t place : profile.rankings[index].rows) {
-    const query::Row& row = profile.rows[place];
+  for (const std::size_t ranked : profile.rankings[index].rows) {
+    const query::Row& row = profile.rows[ranked];
     const query::Figures& figures = row.figures[index];
     const query::Share share = query::share_of(figures.amount, event.amount);
     Cells cells{with_commas(figures.amount.samples), format_percent(share.value, decimals_for(event)),
@@ -312,6 +312,7 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
 }
 
 std::string text_report(const query::Profile& profile, const OutputStyle& style) {
+  if (style.tree) return text_tree(profile, *style.tree, style.width);
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
          report_foot(profile.overview, style.limit, style.width) +
          (profile.rows.empty() ? "" : "\n" + paragraph("", legend(profile.overview.population), style.width));

@@ -4,15 +4,9 @@
 
 #include <string>
 
-#include "present/text/layout.h"
-#include "query/profile.h"
+#include "present/format.h"
 
 namespace pmc::present {
-
-struct OutputStyle {
-  std::size_t width = kUsualWidth;
-  std::size_t limit = 0;  ///< For the lists whose length the profile leaves open; 0 for none.
-};
 
 std::string text_report(const query::Profile& profile, const OutputStyle& style);
 

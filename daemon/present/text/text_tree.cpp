@@ -62,8 +62,8 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
   const query::EventOverview& event = profile.overview.events[index];
   std::vector<const query::Row*> rows;
   std::size_t modules = std::string_view("Module").size();
-  for (const std::size_t place : profile.rankings[index].rows) {
-    rows.push_back(&profile.rows[place]);
+  for (const std::size_t ranked : profile.rankings[index].rows) {
+    rows.push_back(&profile.rows[ranked]);
     modules = std::max(modules,
                        text::printable(query::label_text(rows.back()->labels[query::kModuleLabel])).size());
   }
@@ -76,14 +76,14 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
   if (rates) columns.insert(columns.begin(), {"Per second"});
   Table table(columns);
   const std::vector<std::string> branches = branch_lines(rows);
-  for (std::size_t place = 0; place < rows.size(); ++place) {
-    const query::Figures& figures = rows[place]->figures[index];
+  for (std::size_t line = 0; line < rows.size(); ++line) {
+    const query::Figures& figures = rows[line]->figures[index];
     const auto share = [&](const query::Amount& amount) {
       return !query::has_events(amount) ? "-" : format_percent(query::share_of(amount, event.amount).value);
     };
     std::vector<std::string> cells{share(figures.inclusive), share(figures.amount),
-                                   query::label_text(rows[place]->labels[query::kModuleLabel]),
-                                   tree_cell(branches[place], *rows[place], room)};
+                                   query::label_text(rows[line]->labels[query::kModuleLabel]),
+                                   tree_cell(branches[line], *rows[line], room)};
     const double rate = query::per_second(figures.inclusive, figures.active_seconds);
     if (rates) cells.insert(cells.begin(), format_amount(rate, event.unit));
     table.add_row(cells);
@@ -98,11 +98,11 @@ const char* title_of(query::CallView view) {
 
 }  // namespace
 
-std::string text_tree(const query::Profile& profile, const query::CallQuery& query, std::size_t width) {
+std::string text_tree(const query::Profile& profile, query::CallView view, std::size_t width) {
   std::string out = report_head(profile.overview, width);
   for (std::size_t event = 0; event < profile.overview.events.size(); ++event) {
     out += "\n" + event_head(profile.overview.events[event], query::Population::samples, width) +
-           tree_table(profile, event, title_of(query.view), width);
+           tree_table(profile, event, title_of(view), width);
     if (const std::size_t left_out = profile.rankings[event].rows_left_out; left_out > 0) {
       out += fmt::format("  and {}; --limit 0 lists all\n", counted(left_out, "smaller row"));
     }

@@ -8,6 +8,6 @@
 
 namespace pmc::present {
 
-std::string text_tree(const query::Profile& profile, const query::CallQuery& query, std::size_t width);
+std::string text_tree(const query::Profile& profile, query::CallView view, std::size_t width);
 
 }  // namespace pmc::present

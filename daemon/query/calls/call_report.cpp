@@ -8,6 +8,8 @@
 #include <functional>
 
 #include "base/text/suggest.h"
+#include "query/calls/stack_tree.h"
+#include "query/inclusive.h"
 
 namespace pmc::query {
 namespace {
@@ -15,15 +17,10 @@ namespace {
 constexpr auto kCallKeys = std::to_array<Key>(
     {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", kCodeTrait}, {"recursion"}});
 
-struct Weight {
-  Amount self;
-  Amount inclusive;
-};
-
-/// The figures of the nodes of a StackTree.
-struct CallTree {
-  std::vector<std::uint32_t> recursion;      ///< By node.
-  std::vector<std::vector<Weight>> weights;  ///< By event and node.
+/// The figures of the nodes of a StackTree. The root has all samples that the view shows.
+struct NodeFigures {
+  InclusiveSums sums;
+  std::vector<std::uint32_t> recursion;
 };
 
 /// Turns and cuts each stack as the view wants it before it is added, so that only nodes that can be
@@ -38,35 +35,31 @@ class CallAdder : public Visitor {
     const std::vector<Call>& calls = stacks_.calls_of(hit, *run_);
     const std::size_t owners = query_.view == CallView::callees ? query_.shape.owners.size() : 0;
     if (!turn_to_view(calls, owners)) return;
-    if (hit.event >= tree_.weights.size()) tree_.weights.resize(hit.event + 1);
-    std::vector<Weight>& weights = tree_.weights[hit.event];
-    std::uint32_t node = 0;
+    path_.assign(1, 0);
     for (std::size_t depth = 0; depth < levels_.size() && depth - std::min(depth, owners) <= query_.depth;
          ++depth) {
-      node = stacks_.child(node, levels_[depth].frame);
-      if (node >= weights.size()) weights.resize(node + 1);
-      if (node >= tree_.recursion.size()) tree_.recursion.resize(node + 1);
-      tree_.recursion[node] = std::max(tree_.recursion[node], levels_[depth].recursion);
-      weights[node].inclusive += hit.amount;
-      const bool own = query_.view == CallView::callers ? calls.back().focused : depth + 1 == levels_.size();
-      if (own) weights[node].self += hit.amount;
+      const std::uint32_t node = path_.emplace_back(stacks_.child(path_.back(), levels_[depth].frame));
+      if (node >= figures_.recursion.size()) figures_.recursion.resize(node + 1);
+      figures_.recursion[node] = std::max(figures_.recursion[node], levels_[depth].recursion);
     }
-    weights[0].inclusive += hit.amount;
+    // Among callers, a sample in the function itself is every level's own. Otherwise it is the last level's.
+    std::size_t own = path_.size() > levels_.size() ? 1 : 0;
+    if (query_.view == CallView::callers) own = calls.back().focused ? path_.size() - 1 : 0;
+    for (const std::uint32_t node : std::span(path_).last(own)) figures_.sums.add_self(hit, node);
+    figures_.sums.add_callers(hit, std::span(path_).first(path_.size() - own));
   }
 
-  [[nodiscard]] bool empty() const { return tree_.weights.empty(); }
+  [[nodiscard]] bool empty() const { return path_.empty(); }
 
-  CallTree take(std::size_t events) {
+  NodeFigures take() {
     const std::vector<std::uint32_t> numbers = stacks_.settle();
-    const std::size_t nodes = stacks_.trie().nodes().size();
-    tree_.weights.resize(events);
-    // No node's new number is above its old one, so they can be moved in place.
-    for (std::uint32_t node = 1; node < numbers.size(); ++node) {
-      if (numbers[node] != node) move_figures(node, numbers[node]);
+    figures_.sums.renumber(numbers);
+    std::vector<std::uint32_t>& recursion = figures_.recursion;
+    for (std::size_t node = 1; node < numbers.size(); ++node) {
+      const std::uint32_t moved = std::exchange(recursion[node], 0);
+      recursion[numbers[node]] = std::max(recursion[numbers[node]], moved);
     }
-    tree_.recursion.resize(nodes);
-    for (std::vector<Weight>& weights : tree_.weights) weights.resize(nodes);
-    return std::move(tree_);
+    return std::move(figures_);
   }
 
  private:
@@ -74,16 +67,6 @@ class CallAdder : public Visitor {
     std::uint32_t frame = 0;
     std::uint32_t recursion = 0;
   };
-
-  void move_figures(std::uint32_t from, std::uint32_t to) {
-    tree_.recursion[to] = std::max(tree_.recursion[to], std::exchange(tree_.recursion[from], 0));
-    for (std::vector<Weight>& weights : tree_.weights) {
-      if (from >= weights.size()) continue;
-      const Weight moved = std::exchange(weights[from], {});
-      weights[to].self += moved.self;
-      weights[to].inclusive += moved.inclusive;
-    }
-  }
 
   template <typename Iterator>
   void add_levels(Iterator call, const Iterator& end) {
@@ -115,8 +98,9 @@ class CallAdder : public Visitor {
   StackTree& stacks_;
   const CallQuery& query_;
   const SourceRun* run_ = nullptr;
-  std::vector<Level> levels_;  ///< Of the hit at hand.
-  CallTree tree_;
+  std::vector<Level> levels_;        ///< Of the hit at hand.
+  std::vector<std::uint32_t> path_;  ///< Its nodes, from the root.
+  NodeFigures figures_;
 };
 
 Error no_such_function(const std::string& function, const StackTree& stacks, const std::string& filter) {
@@ -130,23 +114,20 @@ Error no_such_function(const std::string& function, const StackTree& stacks, con
 
 class RowMaker {
  public:
-  RowMaker(const CallTree& tree, const StackTree& stacks, Profile& profile)
-      : tree_(tree), stacks_(stacks), profile_(profile) {}
+  RowMaker(const NodeFigures& figures, const StackTree& stacks, Profile& profile)
+      : figures_(figures), stacks_(stacks), profile_(profile) {}
 
   Profile::Ranking rank(std::size_t event, const CallQuery& query) {
-    const std::vector<Weight>& weights = tree_.weights[event];
+    const auto total = [&](std::uint32_t node) { return figures_.sums.inclusive(event, node).total; };
     std::vector<std::uint32_t> nodes;
-    for (std::uint32_t node = 1; node < weights.size(); ++node) {
-      if (has_events(weights[node].inclusive)) nodes.push_back(node);
+    for (std::uint32_t node = 1; node < stacks_.trie().nodes().size(); ++node) {
+      if (has_events(figures_.sums.inclusive(event, node))) nodes.push_back(node);
     }
     const std::size_t all = nodes.size();
-    const double least = query.least_share * static_cast<double>(weights[0].inclusive.total);
-    std::erase_if(nodes, [&](std::uint32_t node) {
-      return static_cast<double>(weights[node].inclusive.total) < least;
-    });
-    // No node outweighs its parent or comes before it, so the heaviest ones hang together.
-    std::ranges::stable_sort(nodes, std::greater(),
-                             [&](std::uint32_t node) { return weights[node].inclusive.total; });
+    const double least = query.least_share * static_cast<double>(total(0));
+    std::erase_if(nodes, [&](std::uint32_t node) { return static_cast<double>(total(node)) < least; });
+    // No node outweighs its parent or comes before it, so the parent of a node that is kept is kept too.
+    std::ranges::stable_sort(nodes, std::greater(), total);
     if (query.limit != 0 && nodes.size() > query.limit) nodes.resize(query.limit);
     return {depth_first(nodes), all - nodes.size()};
   }
@@ -169,8 +150,8 @@ class RowMaker {
   }
 
   std::size_t row_of(std::uint32_t node, std::int64_t depth) {
-    const auto [place, added] = places_.try_emplace(node, profile_.rows.size());
-    if (!added) return place->second;
+    const auto [known, added] = rows_of_nodes_.try_emplace(node, profile_.rows.size());
+    if (!added) return known->second;
     const auto [parent, frame_index] = stacks_.trie().nodes()[node];
     const TreeFrame& frame = stacks_.frames()[frame_index];
     Row& row = profile_.rows.emplace_back();
@@ -179,18 +160,19 @@ class RowMaker {
                   depth,
                   frame.origin == nullptr ? "" : frame.module,
                   frame.label(),
-                  std::int64_t{tree_.recursion[node]}};
-    for (std::size_t event = 0; event < tree_.weights.size(); ++event) {
-      const Weight& weight = tree_.weights[event][node];
-      row.figures.push_back({weight.self, profile_.overview.events[event].active_seconds, weight.inclusive});
+                  std::int64_t{figures_.recursion[node]}};
+    const std::vector<EventOverview>& events = profile_.overview.events;
+    for (std::size_t event = 0; event < events.size(); ++event) {
+      row.figures.push_back({figures_.sums.self(event, node), events[event].active_seconds,
+                             figures_.sums.inclusive(event, node)});
     }
-    return place->second;
+    return known->second;
   }
 
-  const CallTree& tree_;
+  const NodeFigures& figures_;
   const StackTree& stacks_;
   Profile& profile_;
-  std::unordered_map<std::uint32_t, std::size_t> places_;
+  std::unordered_map<std::uint32_t, std::size_t> rows_of_nodes_;
 };
 
 }  // namespace
@@ -210,10 +192,10 @@ Profile make_call_report(History& history, const CallQuery& query) {
     throw Error("these samples have no call stacks", "sample with --stacks unwind or --stacks fp");
   }
   if (sampled && adder.empty()) throw no_such_function(query.function, stacks, overview.filter);
-  const CallTree tree = adder.take(overview.events.size());
+  const NodeFigures figures = adder.take();
   for (const Key& key : kCallKeys) profile.keys.push_back(&key);
-  RowMaker maker(tree, stacks, profile);
-  for (std::size_t event = 0; event < tree.weights.size(); ++event) {
+  RowMaker maker(figures, stacks, profile);
+  for (std::size_t event = 0; event < overview.events.size(); ++event) {
     profile.rankings.push_back(maker.rank(event, query));
   }
   return profile;

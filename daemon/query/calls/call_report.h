@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "query/calls/stack_tree.h"
+#include "query/calls/shape.h"
 #include "query/profile.h"
 
 namespace pmc::query {
@@ -20,7 +20,7 @@ struct CallQuery {
   std::size_t limit = 0;         ///< The heaviest rows to keep for each event; 0 for all.
 };
 
-/// The places of a call report's labels.
+/// The indices of a call report's labels.
 enum CallLabel : std::uint8_t {
   kNodeLabel,
   kParentLabel,  ///< Nothing at depth 0.

@@ -1,75 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/calls/namesakes.h"
-
-#include <fmt/format.h>
+#include "query/calls/frame.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
-#include "code/lines/line_cache.h"
-#include "query/selection.h"
+#include "query/namesakes.h"
 
 namespace pmc::query {
 namespace {
 
 using NamePair = std::pair<std::string_view, std::string_view>;
 
-std::string start_tag(const Code& code) {
-  return fmt::format("0x{:x}", code.start);
-}
-
-/// Empty if the file is unknown.
-std::string file_tag(const Code& code) {
-  const lines::SourceLocation& place = code.lines->at(*code.module, code.start);
-  return (place.inlined.empty() ? place.line : place.inlined.front().called_at).short_file;
-}
-
-void tag_namesakes(const std::vector<TreeFrame*>& frames, bool read_files) {
-  std::map<NamePair, std::set<std::uint64_t>> starts;  // By build and file.
-  for (const TreeFrame* frame : frames) starts[{frame->origin->identity, ""}].insert(frame->code->start);
-  if (std::ranges::all_of(starts, [](const auto& build) { return build.second.size() == 1; })) return;
-
-  std::vector<std::string> files;
-  files.reserve(frames.size());
-  starts.clear();
-  for (const TreeFrame* frame : frames) {
-    files.push_back(read_files ? file_tag(*frame->code) : "");
-    starts[{frame->origin->identity, files.back()}].insert(frame->code->start);
-  }
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    TreeFrame& frame = *frames[index];
-    const std::string& file = files[index];
-    const bool by_file = !file.empty() && starts[{frame.origin->identity, file}].size() == 1;
-    if (by_file && frame.line.known() && frame.line.short_file == file) continue;  // Its label says so.
-    frame.tag = fmt::format(" [{}]", by_file ? file : start_tag(*frame.code));
-  }
-}
-
-/// Of the modules that have a name, the only one of the highest rank keeps it plain.
-int claim_to_name(const Module& module, bool begins_stacks) {
+/// Of the modules that have a function of one name, the only one of the highest rank needs no tag.
+int rank_for_plain_name(const Module& module, bool begins_stacks) {
   if (module.kind != ModuleKind::file || module.name.starts_with("ld-")) return 0;
   return begins_stacks && module.name.find(".so") == std::string::npos ? 2 : 1;
 }
 
 }  // namespace
 
-bool is_known_by_start(const Code& code) {
-  const ModuleKind kind = code.module->kind;
-  return code.named && !code.folded && !code.name.ends_with("@plt") &&
-         (kind == ModuleKind::file || kind == ModuleKind::kernel || kind == ModuleKind::kernel_module);
-}
-
-bool is_named_by(const std::string& pattern, const Code& code) {
-  if (matches_function({pattern}, code.name)) return true;
-  const std::size_t open = pattern.rfind(" [");
-  if (open == std::string::npos || !pattern.ends_with(']') ||
-      !matches_function({pattern.substr(0, open)}, code.name)) {
-    return false;
-  }
-  const std::string tag = pattern.substr(open + 2, pattern.size() - open - 3);
-  return tag == start_tag(code) || (!tag.empty() && tag == file_tag(code));
+bool TreeFrame::has_fixed_start() const {
+  // A file may have several stubs for one function, and the kernel loads one BPF program many times.
+  return kind == Kind::code && code != nullptr && is_known_by_start(*code) && !code->name.ends_with("@plt") &&
+         origin->kind != ModuleKind::kernel_generated;
 }
 
 void tell_files_apart(std::vector<TreeFrame>& frames) {
@@ -95,15 +51,15 @@ void tell_files_apart(std::vector<TreeFrame>& frames) {
   }
 }
 
-void tell_functions_apart(std::vector<TreeFrame>& frames, bool read_files) {
-  std::map<NamePair, std::vector<TreeFrame*>> by_name;
-  for (TreeFrame& frame : frames) {
-    if (frame.kind == TreeFrame::Kind::code && frame.code != nullptr && is_known_by_start(*frame.code)) {
-      by_name[{frame.module, frame.function}].push_back(&frame);
-    }
-  }
-  for (const auto& [name, namesakes] : by_name) {
-    if (namesakes.size() > 1) tag_namesakes(namesakes, read_files);
+void tell_functions_apart(std::vector<TreeFrame>& frames, bool reads_files) {
+  std::vector<ScopedCode> functions;
+  functions.reserve(frames.size());
+  for (const TreeFrame& frame : frames)
+    functions.push_back({frame.has_fixed_start() ? frame.code : nullptr, frame.module});
+  for (const auto& [index, tag] : namesake_tags(functions, reads_files)) {
+    TreeFrame& frame = frames[index];
+    // A label that ends with a line of that file needs no tag.
+    if (!frame.line.known() || frame.line.short_file != tag) frame.tag = name_with_tag("", tag);
   }
 }
 
@@ -137,7 +93,7 @@ void tag_with_modules(std::vector<TreeFrame>& frames, const Trie& trie) {
     owners[node] = frame.kind == TreeFrame::Kind::owner ? node : owners[parent];
     if (frame.code == nullptr || std::exchange(last_owner[index], owners[node]) == owners[node]) continue;
     claims[{owners[node], frame.name()}][frame.module] =
-        claim_to_name(*frame.origin, outermost.contains(frame.module));
+        rank_for_plain_name(*frame.origin, outermost.contains(frame.module));
   }
   std::set<std::pair<std::string, std::string_view>> tagged;
   for (const auto& [name, modules] : claims) {
@@ -151,7 +107,7 @@ void tag_with_modules(std::vector<TreeFrame>& frames, const Trie& trie) {
   if (tagged.empty()) return;
   for (TreeFrame& frame : frames) {
     if (frame.code == nullptr || !tagged.contains({frame.name(), frame.module})) continue;
-    frame.tag += frame.module.starts_with('[') ? " " + frame.module : " [" + frame.module + "]";
+    frame.tag += frame.module.starts_with('[') ? " " + frame.module : name_with_tag("", frame.module);
   }
 }
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One level of a stack, as trees and exports show it.
+// The frames of call trees and exports, and how they are named so that different code never has one label.
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "base/model/trie.h"
 #include "code/lines/source_location.h"
 #include "query/hit.h"
 
@@ -31,6 +33,21 @@ struct TreeFrame {
 
   [[nodiscard]] std::string name() const { return function + tag; }
   [[nodiscard]] std::string label() const { return before + function + tag + after; }
+  /// Whether it is a function that its build and its start identify, and not its name alone.
+  [[nodiscard]] bool has_fixed_start() const;
 };
+
+/// Gives the path as their module to the frames of different files that have one name.
+void tell_files_apart(std::vector<TreeFrame>& frames);
+
+/// Gives namesakes their tags, in all builds of their module.
+void tell_functions_apart(std::vector<TreeFrame>& frames, bool reads_files);
+
+/// For each frame, the first one that has its label and module and, with `builds`, its build.
+std::vector<std::uint32_t> first_alike(const std::vector<TreeFrame>& frames, bool builds);
+
+/// For formats whose readers go by names alone: tags with their module the functions whose name
+/// another module has below the same owners. A program keeps its plain names among libraries.
+void tag_with_modules(std::vector<TreeFrame>& frames, const Trie& trie);
 
 }  // namespace pmc::query

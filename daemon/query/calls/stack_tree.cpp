@@ -7,7 +7,7 @@
 #include <set>
 
 #include "code/lines/line_cache.h"
-#include "query/calls/namesakes.h"
+#include "query/namesakes.h"
 
 namespace pmc::query {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 /// Stands for the offset of a frame that is only told by its function.
 constexpr std::uint64_t kAnywhere = UINT64_MAX;
 
-void place_at(TreeFrame& frame, const lines::Line& line) {
+void set_line(TreeFrame& frame, const lines::Line& line) {
   frame.line = line;
   frame.after = line.known() ? " " + line.brief() : "";
 }
@@ -54,11 +54,10 @@ std::uint32_t StackTree::intern(TreeFrame frame) {
   key.append(1, '\0').append(frame.module).append(1, '\0').append(1, static_cast<char>(frame.kind));
   // A comparison's names are unique already, and hold across builds.
   if (frame.origin != nullptr && (shape_.builds || !matching_)) key += frame.origin->identity;
-  if (!matching_ && frame.kind == TreeFrame::Kind::code && frame.code != nullptr &&
-      is_known_by_start(*frame.code)) {
+  if (!matching_ && frame.has_fixed_start()) {
     key.append(1, '\0').append(std::to_string(frame.code->start));
   }
-  const auto [found, added] = frame_places_.try_emplace(std::move(key), frames_.size());
+  const auto [found, added] = frame_numbers_.try_emplace(std::move(key), frames_.size());
   if (added) frames_.push_back(std::move(frame));
   return found->second;
 }
@@ -90,11 +89,11 @@ std::vector<TreeFrame> StackTree::frames_at(const Code& code, std::uint64_t offs
   }
   const lines::SourceLocation& place = code.lines->at(*code.module, offset);
   for (const lines::Inlined& call : place.inlined) {
-    place_at(frames.back(), call.called_at);
+    set_line(frames.back(), call.called_at);
     frames.push_back(
         {TreeFrame::Kind::inlined, call.function, frames.front().module, code.module, &code, offset});
   }
-  place_at(frames.back(), place.line);
+  set_line(frames.back(), place.line);
   return frames;
 }
 
@@ -109,7 +108,7 @@ void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
     for (TreeFrame& frame : frames_at(code, offset)) {
       const bool focused = !focus_.empty() && (frame.kind == TreeFrame::Kind::inlined
                                                    ? matches_function({focus_}, frame.function)
-                                                   : is_named_by(focus_, code));
+                                                   : is_named_by(focus_, code, shape_.reads_files));
       site->second.push_back({intern(std::move(frame)), focused});
     }
   }
@@ -159,15 +158,10 @@ std::uint32_t StackTree::node_of(const Hit& hit, const SourceRun& run) {
 
 std::vector<std::uint32_t> StackTree::settle() {
   last_.clear();
-  if (!matching_) {
-    tell_files_apart(frames_);
-    tell_functions_apart(frames_, shape_.reads_files);
-  }
+  if (matching_) return {};  // Frames were matched as they came.
+  tell_files_apart(frames_);
+  tell_functions_apart(frames_, shape_.reads_files);
   return trie_.merge(first_alike(frames_, shape_.builds));
-}
-
-void StackTree::tag_with_modules() {
-  query::tag_with_modules(frames_, trie_);
 }
 
 std::vector<std::string> StackTree::function_names() const {

@@ -10,30 +10,10 @@
 
 #include "base/model/trie.h"
 #include "query/calls/frame.h"
+#include "query/calls/shape.h"
 #include "query/compare/matching.h"
-#include "query/keys.h"
 
 namespace pmc::query {
-
-/// What tells one frame from another.
-enum class FrameDetail : std::uint8_t { module, function, address, line };
-
-/// What stands above the function of a sample that has no stack.
-enum class Stackless : std::uint8_t { nothing, module, remark };
-
-struct StackShape {
-  Keys owners;  ///< Each puts a frame above the stacks, such as the process.
-  FrameDetail detail = FrameDetail::function;
-  std::uint64_t bucket = 1;  ///< For Detail::address.
-  bool builds = false;       ///< Whether two builds of a module are kept apart.
-  Stackless stackless = Stackless::nothing;
-  /// Whether programs' files may be opened to tell functions of one name apart. pmcd never opens them.
-  bool reads_files = false;
-};
-
-/// From the names that --by takes: those about code choose the detail, and the others are owners.
-/// Throws UsageError.
-StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket);
 
 /// A frame in one stack.
 struct Call {
@@ -57,11 +37,11 @@ class StackTree {
   /// Adds the hit's whole stack.
   std::uint32_t node_of(const Hit& hit, const SourceRun& run);
   /// After the last hit: tells namesakes apart, and merges what is the same code in several builds.
-  /// Returns each node's new number.
+  /// Returns the nodes' new numbers, as Trie::merge() does.
   std::vector<std::uint32_t> settle();
-  /// After that, for formats that show no modules.
-  void tag_with_modules();
-  /// Those of all the functions that were met.
+  /// After settle(), for formats that show no modules.
+  void tag_with_modules() { query::tag_with_modules(frames_, trie_); }
+  /// The names of all functions that were met, without their parameters.
   [[nodiscard]] std::vector<std::string> function_names() const;
   /// The node that stands for the stacks beyond a limit.
   std::uint32_t other_stacks() { return trie_.child(0, remark_frame("[other stacks]")); }
@@ -86,7 +66,7 @@ class StackTree {
   std::string focus_;
   Trie trie_;
   std::vector<TreeFrame> frames_;
-  std::unordered_map<std::string, std::uint32_t> frame_places_;
+  std::unordered_map<std::string, std::uint32_t> frame_numbers_;
   std::unordered_map<Site, std::vector<Call>, SiteHash> sites_;
   std::vector<Call> path_;           ///< The frames of the hit at hand.
   std::vector<std::uint32_t> last_;  ///< The nodes of the one before, which mostly start alike.

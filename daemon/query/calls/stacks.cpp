@@ -2,68 +2,109 @@
 #include "query/calls/stacks.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace pmc::query {
 namespace {
 
-class LeafAdder : public Visitor {
- public:
-  explicit LeafAdder(StackTree& tree) : tree_(tree) {}
+/// Gives the leaves their nodes' new `numbers`, if there are any, sorts them, and adds up those of one node.
+void coalesce(std::vector<Leaf>& leaves, std::span<const std::uint32_t> numbers = {}) {
+  for (Leaf& leaf : leaves) leaf.node = numbers.empty() ? leaf.node : numbers[leaf.node];
+  std::ranges::sort(leaves, {}, &Leaf::node);
+  std::size_t kept = 0;
+  for (const Leaf& leaf : leaves) {
+    if (kept > 0 && leaves[kept - 1].node == leaf.node) {
+      leaves[kept - 1].amount += leaf.amount;
+    } else {
+      leaves[kept++] = leaf;
+    }
+  }
+  leaves.resize(kept);
+}
 
-  void begin(const ScannedWindow& window) override { run_ = window.run; }
-  void hit(const Hit& hit) override { sums_.add(hit.event, {tree_.node_of(hit, *run_), hit.amount}); }
-  LeafSums& sums() { return sums_; }
+class StackAdder : public Visitor {
+ public:
+  StackAdder(StackTree& tree, Nanos step_length) : tree_(tree), step_length_(step_length) {}
+
+  void begin(const ScannedWindow& window) override {
+    run_ = window.run;
+    open_ = &steps_[step_length_ == 0 ? 0 : round_down(window.extent.middle(), step_length_)];
+    TimeStep& step = open_->step;
+    step.from = std::min(step.from, window.extent.from);
+    step.to = std::max(step.to, window.extent.to);
+    step.events.resize(std::max(step.events.size(), window.active.size()));
+    for (std::size_t event = 0; event < window.active.size(); ++event) {
+      step.events[event].seconds += static_cast<double>(window.active[event]) / kSecond;
+    }
+  }
+
+  void hit(const Hit& hit) override {
+    if (hit.event >= open_->sums.size()) open_->sums.resize(hit.event + 1);
+    open_->sums[hit.event][tree_.node_of(hit, *run_)] += hit.amount;
+  }
+
+  std::vector<TimeStep> take_steps(std::size_t events) {
+    const std::vector<std::uint32_t> numbers = tree_.settle();
+    std::vector<TimeStep> steps;
+    for (auto& [start, open] : steps_) {
+      TimeStep& step = steps.emplace_back(std::move(open.step));
+      step.events.resize(events);
+      for (std::size_t event = 0; event < open.sums.size(); ++event) {
+        std::vector<Leaf>& leaves = step.events[event].leaves;
+        leaves.reserve(open.sums[event].size());
+        for (const auto& [node, amount] : std::exchange(open.sums[event], {}))
+          leaves.push_back({node, amount});
+        coalesce(leaves, numbers);
+      }
+    }
+    return steps;
+  }
 
  private:
+  struct OpenStep {
+    TimeStep step;
+    std::vector<std::unordered_map<std::uint32_t, Amount>> sums;  ///< By event and node.
+  };
+
   StackTree& tree_;
+  Nanos step_length_;
+  std::map<WallTime, OpenStep> steps_;
+  OpenStep* open_ = nullptr;
   const SourceRun* run_ = nullptr;
-  LeafSums sums_;
 };
 
 }  // namespace
 
-void LeafSums::add(std::size_t event, const Leaf& leaf) {
-  if (event >= amounts_.size()) amounts_.resize(event + 1);
-  amounts_[event][leaf.node] += leaf.amount;
-}
-
-std::vector<Leaf> LeafSums::of(std::size_t event) const {
-  if (event >= amounts_.size()) return {};
-  std::vector<Leaf> leaves;
-  for (const auto& [node, amount] : amounts_[event]) leaves.push_back({node, amount});
-  std::ranges::sort(leaves, {}, &Leaf::node);
-  return leaves;
-}
-
-void LeafSums::renumber(const std::vector<std::uint32_t>& numbers) {
-  if (numbers.back() == numbers.size() - 1) return;  // No node was merged.
-  for (auto& amounts : amounts_) {
-    for (const auto& [node, amount] : std::exchange(amounts, {})) amounts[numbers[node]] += amount;
+StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps) {
+  StackAdder adder(tree, most_steps == 0 ? 0 : std::max<Nanos>(history.reach().span / most_steps, 1));
+  StackProfile profile{history.scan({Grain::stack, most_steps != 0}, adder)};
+  const std::vector<EventOverview>& events = profile.overview.events;
+  profile.steps = adder.take_steps(events.size());
+  // Time that several hosts share has been counted for each of them, and must count once.
+  for (std::size_t event = 0; event < events.size(); ++event) {
+    double sum = 0;
+    for (const TimeStep& step : profile.steps) sum += step.events[event].seconds;
+    if (sum <= 0) continue;
+    for (TimeStep& step : profile.steps) step.events[event].seconds *= events[event].active_seconds / sum;
   }
+  return profile;
 }
 
-StackProfile read_stacks(History& history, const StackShape& shape) {
-  StackProfile stacks{{}, StackTree(shape)};
-  LeafAdder adder(stacks.tree);
-  stacks.overview = history.scan({Grain::stack}, adder);
-  adder.sums().renumber(stacks.tree.settle());
-  for (std::size_t event = 0; event < stacks.overview.events.size(); ++event) {
-    stacks.leaves.push_back(adder.sums().of(event));
+void keep_heaviest(StackProfile& profile, std::size_t most, StackTree& tree) {
+  for (std::size_t event = 0; most != 0 && event < profile.overview.events.size(); ++event) {
+    std::vector<Leaf> all;
+    for (const TimeStep& step : profile.steps) {
+      all.insert(all.end(), step.events[event].leaves.begin(), step.events[event].leaves.end());
+    }
+    coalesce(all);
+    if (all.size() <= most) continue;
+    std::ranges::stable_sort(all, std::greater(), [](const Leaf& leaf) { return leaf.amount.total; });
+    const std::uint32_t other = tree.other_stacks();
+    std::vector<std::uint32_t> numbers(tree.trie().nodes().size(), other);
+    for (const Leaf& leaf : std::span(all).first(most)) numbers[leaf.node] = leaf.node;
+    for (TimeStep& step : profile.steps) coalesce(step.events[event].leaves, numbers);
   }
-  if (shape.detail >= FrameDetail::address) warn_of_skid(stacks.overview);
-  return stacks;
-}
-
-void keep_heaviest(std::vector<Leaf>& leaves, std::size_t most, StackTree& tree) {
-  if (most == 0 || leaves.size() <= most) return;
-  std::ranges::sort(leaves, [](const Leaf& a, const Leaf& b) {
-    return std::pair(b.amount.total, a.node) < std::pair(a.amount.total, b.node);
-  });
-  Leaf rest{tree.other_stacks()};
-  for (; leaves.size() > most; leaves.pop_back()) rest.amount += leaves.back().amount;
-  leaves.push_back(rest);
-  std::ranges::sort(leaves, {}, &Leaf::node);
 }
 
 }  // namespace pmc::query

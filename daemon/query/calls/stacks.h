@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// How much each event counted in each stack of a range.
+// How much each event counted in each stack of a range, as a whole or step by step.
 #pragma once
 
 #include <vector>
@@ -15,28 +15,30 @@ struct Leaf {
   Amount amount;
 };
 
-class LeafSums {
- public:
-  void add(std::size_t event, const Leaf& leaf);
-  /// In the order of their nodes.
-  [[nodiscard]] std::vector<Leaf> of(std::size_t event) const;
-  /// For the numbers that StackTree::settle() gives.
-  void renumber(const std::vector<std::uint32_t>& numbers);
+/// One event in one step.
+struct EventStacks {
+  double seconds = 0;        ///< Over all steps they add up to the event's active_seconds.
+  std::vector<Leaf> leaves;  ///< In the order of their nodes.
+};
 
- private:
-  std::vector<std::unordered_map<std::uint32_t, Amount>> amounts_;
+/// One stored window, or several if the range has too many.
+struct TimeStep {
+  WallTime from = INT64_MAX;
+  WallTime to = INT64_MIN;
+  std::vector<EventStacks> events;
 };
 
 struct StackProfile {
   Overview overview;
-  StackTree tree;
-  std::vector<std::vector<Leaf>> leaves;  ///< By event, in the order of their nodes.
+  std::vector<TimeStep> steps;  ///< In the order of time. An empty range has none.
 };
 
-/// The result points into the history. Throws Error.
-StackProfile read_stacks(History& history, const StackShape& shape);
+/// Adds the range's stacks to `tree`, which then points into the history, and settles it. The result has
+/// about `most_steps` steps at most, or for 0 just one, which is quicker. Throws Error.
+StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps = 0);
 
-/// Keeps the `most` heaviest leaves, unless that is 0, and sums the rest up in the tree's other_stacks().
-void keep_heaviest(std::vector<Leaf>& leaves, std::size_t most, StackTree& tree);
+/// Keeps each event's `most` heaviest stacks, unless that is 0. In every step the rest are summed up in the
+/// tree's other_stacks().
+void keep_heaviest(StackProfile& profile, std::size_t most, StackTree& tree);
 
 }  // namespace pmc::query

@@ -8,6 +8,7 @@
 
 #include "query/compare/lasting_name.h"
 #include "query/compare/matching.h"
+#include "query/namesakes.h"
 
 namespace pmc::query {
 namespace {

@@ -2,7 +2,7 @@
 // Branches and loads, from a made-up window through the store to each format.
 #include <nlohmann/json.hpp>
 
-#include "present/csv.h"
+#include "present/format.h"
 #include "present/json.h"
 #include "present/text/text_report.h"
 #include "unit/catch.h"
@@ -59,7 +59,7 @@ TEST_CASE("branches are ranked with their mispredictions, over the runs that too
   CHECK((rows[1]["from"] == "seldom+0x3" && rows[1]["mispredicted_share"].is_null()));
   CHECK(mentions(profile.overview.notes, "Runs without branch records are left out"));
   CHECK(profile.overview.warnings.empty());
-  CHECK(present::csv_report(profile).find(",0.25\n") != std::string::npos);
+  CHECK(present::format_named("csv").report(profile, {}).find(",0.25\n") != std::string::npos);
   CHECK(present::text_report(profile, {}).find("100 branch records, 25.0% of them mispredicted") !=
         std::string::npos);
   CHECK(samples_of(profile_of({.dirs = {dir.path()}, .filter = {.functions = {"seldom"}}},

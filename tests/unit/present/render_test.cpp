@@ -3,7 +3,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
-#include "present/csv.h"
+#include "present/format.h"
 #include "present/run_reports.h"
 #include "present/text/layout.h"
 #include "present/text/numbers.h"
@@ -106,7 +106,8 @@ TEST_CASE("many events and long or hostile names stay text, within 80 columns") 
 TEST_CASE("CSV has a line for each event and row, and no formula") {
   const TempDir dir;
   record(dir.path(), {window_of(kMidnight, {{"=sum(a, b)", 30, 1000}, {"plain", 10, 1000}})});
-  const std::vector<std::string> lines = lines_of(present::csv_report(profile_by(dir.path(), {"function"})));
+  const std::vector<std::string> lines =
+      lines_of(present::format_named("csv").report(profile_by(dir.path(), {"function"}), {}));
   REQUIRE(lines.size() == 3);
   CHECK(lines[0] ==
         "event,module,function,samples,total,active_seconds,per_second,share,share_low,share_high");

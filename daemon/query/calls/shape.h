@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// How samples' stacks become the frames of a call tree or an export.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "query/keys.h"
+
+namespace pmc::query {
+
+/// What tells one frame from another.
+enum class FrameDetail : std::uint8_t { module, function, address, line };
+
+/// What stands above the function of a sample that has no stack.
+enum class Stackless : std::uint8_t { nothing, module, remark };
+
+struct StackShape {
+  Keys owners;  ///< Each puts a frame above the stacks, such as the process.
+  FrameDetail detail = FrameDetail::function;
+  std::uint64_t bucket = 1;  ///< For Detail::address.
+  bool builds = false;       ///< Whether two builds of a module are kept apart.
+  Stackless stackless = Stackless::nothing;
+  /// Whether programs' files may be opened to tell functions of one name apart. pmcd never opens them.
+  bool reads_files = false;
+};
+
+/// From the names that --by takes: those about code choose the detail, and the others are owners.
+/// Throws UsageError.
+StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket);
+
+}  // namespace pmc::query
