@@ -2,7 +2,6 @@
 """Fixtures for tests that run in a guest. See docs/lab.md."""
 
 import os
-import zlib
 
 
 import pytest
@@ -10,27 +9,31 @@ from pmclab import Lab
 
 # Names one kernel for every guest, whichever a test asks for.
 ONLY_KERNEL = os.environ.get("PMCSAMPLE_KERNEL")
-ONE_CASE = os.environ.get("PMCSAMPLE_CASES") == "one"
 
 
-def pytest_collection_modifyitems(config, items):
-    """A case costs seconds of emulation, so the usual run keeps one of each test that is not marked
-    `every_case` or `thorough`. Its name picks it, which spreads the run over kernels, PMUs and backends."""
-    cases_of = {}
-    left_out = []
-    for item in items:
-        if not ONE_CASE or "lab" not in item.path.parts[-2:]:
-            continue
-        if item.get_closest_marker("thorough"):
-            left_out.append(item)
-        elif not item.get_closest_marker("every_case"):
-            cases_of.setdefault((item.path, item.originalname), []).append(item)
-    for (_, name), cases in cases_of.items():
-        cases.sort(key=lambda case: case.name)
-        del cases[zlib.crc32(name.encode()) % len(cases)]
-        left_out += cases
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+def usual_cases(cases):
+    """Those of one test's cases that its `usual` marks name. Each mark must name exactly one."""
+    def fits(case, wanted):
+        has = case.callspec.params
+        return all(has[name] == value or (name, has[name]) == ("kernel", ONLY_KERNEL)
+                   for name, value in wanted.items())
+
+    choices = [[case for case in cases if fits(case, mark.kwargs)] for mark in cases[0].iter_markers("usual")]
+    if not choices or any(len(choice) != 1 for choice in choices):
+        pytest.fail(f"{cases[0].originalname} has several cases. Name each that the usual run takes with "
+                    "`usual`, or mark the test `every_case` or `thorough`", pytrace=False)
+    return [case for case, in choices]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_pycollect_makeitem():
+    """A case costs seconds of emulation, so those that a test does not choose are marked `thorough`."""
+    cases = (yield).get_result()
+    if not isinstance(cases, list) or len(cases) < 2:
+        return
+    if not any(cases[0].get_closest_marker(name) for name in ("every_case", "thorough")):
+        for case in set(cases) - set(usual_cases(cases)):
+            case.add_marker("thorough")
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 instruction takes one. All but the last test share one guest."""
 
 import json
-import os
 import re
 from collections import Counter
 
@@ -29,7 +28,7 @@ BELOW_MAIN = ["__libc_start_main", "_start"]
 
 pytestmark = pytest.mark.every_case
 # A second kernel costs a download, so only --every-case takes it.
-KERNELS = ["6.12"] if os.environ.get("PMCSAMPLE_CASES") == "one" else ["6.12", "6.1"]
+KERNELS = ["6.12", pytest.param("6.1", marks=pytest.mark.thorough)]
 
 
 def boot(lab, builds, **choices):

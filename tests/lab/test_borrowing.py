@@ -26,6 +26,7 @@ def modules_of(guest, flags=""):
 
 
 @pytest.mark.parametrize("watchdog, backend", [(0, "msr"), (1, "kernel")])
+@pytest.mark.usual(backend="msr")
 def test_the_daemon_lends_and_takes_back(lab, watchdog, backend):
     guest = boot_with_daemon(lab, watchdog)
     borrowed = guest.run("pmcctl record --stacks none -a -o /tmp/p -e cycles -- shares 5; sleep 0.2")
@@ -59,6 +60,7 @@ def test_a_start_during_a_loan_waits_for_its_end(lab):
 
 
 @pytest.mark.parametrize("watchdog, flags", [(0, ""), (1, ""), (0, "-a"), (1, "-a")])
+@pytest.mark.usual(kernel="6.12", watchdog=0, flags="-a")
 def test_a_trace_shows_both_phases(lab, kernel, watchdog, flags):
     guest = boot_with_daemon(lab, watchdog, kernel=kernel)
     table = guest.run(f"""taskset 1 pmcctl trace {flags} -e instructions:u,cycles:u,dcache-miss:u -c 200000 \

@@ -21,6 +21,7 @@ def counts(result):
 
 
 @pytest.mark.parametrize("pmu, watchdog", [("intel", 1), ("amd", 0)])
+@pytest.mark.usual(kernel="6.12", pmu="intel")
 def test_a_known_program_is_counted_exactly_beside_pmcd(lab, kernel, pmu, watchdog):
     guest = boot(lab, kernel=kernel, pmu=pmu)
     guest.install_c(PROGRAMS / "known_counts.S", flags=known_counts_flags(ROUNDS))
@@ -37,6 +38,7 @@ def test_a_known_program_is_counted_exactly_beside_pmcd(lab, kernel, pmu, watchd
 
 
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.usual(pmu="amd")
 def test_counts_pass_the_counters_width(lab, pmu):
     guest = boot(lab, pmu=pmu, watchdog=False)  # It would take the skipped cycles for a lockup.
     guest.install_c(PROGRAMS / "skip_ahead.c")
@@ -123,6 +125,7 @@ def selftest(guest, flags=""):
 
 
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.usual(pmu="amd")
 def test_selftest_passes_beside_pmcd(lab, pmu):
     guest = boot(lab, "msr", pmu=pmu)
     guest.run("pmcd -e cycles --start")

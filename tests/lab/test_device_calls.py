@@ -26,6 +26,7 @@ def refusal(device, *events, **options):
 @pytest.mark.parametrize("pmu, kind, general, fixed", [
     ("intel", 1, 0xF, 0b111), ("amd-legacy", 2, 0xF, 0), ("amd", 3, 0x3F, 0), ("amd-v2", 4, 0x3F, 0),
 ])
+@pytest.mark.usual(pmu="amd-legacy")
 def test_capabilities_describe_the_pmu(lab, pmu, kind, general, fixed):
     device = Device(guests.boot(lab, pmu=pmu))
     caps = device.caps()
@@ -103,6 +104,8 @@ def test_bad_configurations_are_refused_with_their_reason(lab):
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 @pytest.mark.parametrize("pmu, offered", [("intel", 0xFF84FFFF), ("amd", 0xFFF84FFFF)])
+@pytest.mark.usual(pmu="intel", backend="msr")
+@pytest.mark.usual(pmu="amd", backend="kernel")
 def test_raw_encodings_cannot_set_other_bits(lab, pmu, offered, backend):
     device = Device(guests.boot(lab, pmu=pmu), backend)
     assert device.caps().select_mask == offered
@@ -126,6 +129,7 @@ def test_kernel_backend_takes_only_the_core_pmu(lab):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
+@pytest.mark.usual(backend="msr")
 def test_every_group_must_fit(lab, backend):
     device = Device(guests.boot(lab), backend)
     four = [device.event("loads", period=10**6, groups=abi.EVERY_GROUP)] * 4
@@ -176,6 +180,7 @@ def test_there_is_one_owner_until_its_last_mapping_goes(lab):
     guest.run("rmmod pmcsample")
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_unprivileged_callers_are_refused(lab, kernel):
     guest = guests.boot(lab, kernel=kernel)
     assert errno_of(Device, guest, name="first", user=True) == errno.EACCES
@@ -183,6 +188,7 @@ def test_unprivileged_callers_are_refused(lab, kernel):
     assert errno_of(Device, guest, name="second", user=True) == errno.EPERM
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_lockdown_is_obeyed_as_perf_obeys_it(lab, kernel):
     guest = guests.boot(lab, kernel=kernel)
     guest.run("echo integrity >/sys/kernel/security/lockdown")

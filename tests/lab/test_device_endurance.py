@@ -42,6 +42,8 @@ def assert_both_cpus_are_sampled(device):
 
 
 @pytest.mark.parametrize("kernel, pmu, backend", [*EVERY_BACKEND, AMD_V2])
+@pytest.mark.usual(pmu="amd-v2")
+@pytest.mark.usual(pmu="intel", backend="kernel")
 def test_cpus_go_offline_and_return(lab, kernel, pmu, backend):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = running_device(guest, backend)
@@ -56,6 +58,7 @@ def test_cpus_go_offline_and_return(lab, kernel, pmu, backend):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
+@pytest.mark.usual(backend="timer")
 def test_a_cpu_that_was_offline_at_first_joins_in(lab, backend):
     guest = guests.boot(lab, pmu="intel-hybrid")
     guest.run(f"echo 0 >{CPU_1}")
@@ -65,6 +68,7 @@ def test_a_cpu_that_was_offline_at_first_joins_in(lab, backend):
     assert device.stats(1).core_type == 1
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_a_lone_cpu_with_branch_records_goes_offline_and_returns(lab, kernel):
     """Its event alone needs perf's hooks in the scheduler, whose code is patched in and out."""
     guest = guests.boot(lab, kernel=kernel)
@@ -80,6 +84,7 @@ def test_a_lone_cpu_with_branch_records_goes_offline_and_returns(lab, kernel):
 
 
 @pytest.mark.parametrize("backend, flags", [("kernel", abi.BRANCHES), ("msr", 0)], ids=["kernel", "msr"])
+@pytest.mark.usual(backend="kernel")
 def test_sessions_come_and_go_amid_hotplug(lab, backend, flags):
     guest = guests.boot(lab)
     device = Device(guest, backend)
@@ -94,6 +99,7 @@ def test_sessions_come_and_go_amid_hotplug(lab, backend, flags):
 
 
 @pytest.mark.parametrize("kernel, pmu, backend", [*EVERY_BACKEND, AMD_V2])
+@pytest.mark.usual(pmu="intel", backend="msr")
 def test_sampling_resumes_after_suspend(lab, kernel, pmu, backend):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = running_device(guest, backend)
@@ -136,6 +142,7 @@ def test_200_rounds_of_load_kill_and_unload_leak_nothing(lab, kernel, pmu):
 @pytest.mark.parametrize("kernel, pmu, seed", [
     ("6.12", "intel", 1), ("6.12", "amd-late", 2), ("6.1", "amd-v2", 3),
 ])
+@pytest.mark.usual(pmu="amd-late")
 def test_random_calls_get_errors_and_never_an_oops(lab, kernel, pmu, seed):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     guest.install_c(guests.PROGRAMS / "device-fuzz.c")

@@ -25,6 +25,8 @@ def unclaimed(device):
 
 @pytest.mark.parametrize("pmu", ["intel", "amd", "amd-v2", "amd-late"])
 @pytest.mark.parametrize("events", [2, 3])
+@pytest.mark.usual(pmu="amd-v2", events=3)
+@pytest.mark.usual(pmu="intel", events=2)
 def test_every_other_nmi_gets_through(lab, pmu, events):
     device = device_in_debt(lab, pmu, abi.USER, events)
     assert len(device.sample(f"taskset 1 device-work nmis {PRESSES}")) > 2 * events * PRESSES
@@ -32,6 +34,7 @@ def test_every_other_nmi_gets_through(lab, pmu, events):
 
 
 @pytest.mark.parametrize("pmu", ["intel", "amd-late"])
+@pytest.mark.usual(pmu="amd-late")
 def test_the_button_works_in_a_hang(lab, pmu):
     device = device_in_debt(lab, pmu, abi.KERNEL)
     device.guest.install_module(guests.PROGRAMS / "hang.c")

@@ -37,9 +37,13 @@ def unplug_and_return(guest):
     guest.run(f"for round in 1 2 3; do echo 0 >{guests.CPU_1}; echo 1 >{guests.CPU_1}; done")
 
 
-@pytest.mark.parametrize("upset", [unplug_and_return, lambda guest: guests.suspend(guest, "core")],
-                         ids=["hotplug", "suspend"])
+def suspend(guest):
+    guests.suspend(guest, "core")
+
+
+@pytest.mark.parametrize("upset", [unplug_and_return, suspend])
 @pytest.mark.parametrize("pmu, source", SOURCES)
+@pytest.mark.usual(pmu="intel", source="--source perf", upset=unplug_and_return)
 def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
     guest = boot(lab, source, pmu=pmu)
     timer = "timer" in source
@@ -53,6 +57,7 @@ def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
 
 
 @pytest.mark.parametrize("pmu, source", SOURCES[:4])
+@pytest.mark.usual(pmu="intel", source="--backend msr")
 def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
     guest = boot(lab, source, pmu=pmu, exact=True)
     guest.run(f"pmcd {source} -C 0 -e {'cpu-clock' if 'timer' in source else 'cycles'} -c 1;"
@@ -64,6 +69,7 @@ def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
 
 
 @pytest.mark.parametrize("pmu, source", [pair for pair in SOURCES if "timer" not in pair[1]])
+@pytest.mark.usual(pmu="intel", source="--source perf")
 def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
     """The emulator counts the NMIs, and with one event in user mode each is one sample taken."""
     guest = boot(lab, source, pmu=pmu, exact=True)
@@ -88,6 +94,7 @@ def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
     ("intel-drops-nmis", "timer", "overflow"), ("intel-v6", "kernel", "v6"),
     ("amd-15h", "kernel", "15h"),
 ])
+@pytest.mark.usual(pmu="intel-v6")
 def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
     guest = boot(lab, "msr", pmu=pmu)
     guest.run(f"pmcd --start -e cycles; {ON_BOTH_CPUS}; pmcctl stop")
@@ -117,6 +124,7 @@ def test_pmcd_works_around_firmware(lab, pmu, select, counters):
 
 
 @pytest.mark.parametrize("source", ["--backend msr", "--backend kernel", "--source perf"])
+@pytest.mark.usual(source="--backend msr")
 def test_hybrid_cores_both_count_cache_misses(lab, source):
     """The P-cores' encoding counts nothing on the E-cores."""
     guest = boot(lab, source, pmu="intel-hybrid")

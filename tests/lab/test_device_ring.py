@@ -23,6 +23,7 @@ def work(device, samples):
     device.guest.run(f"taskset 1 device-work shares {samples // 5}")
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_a_polling_reader_loses_nothing_as_the_ring_wraps(lab, kernel):
     device = small_ring_device(lab, machine={"kernel": kernel})
     device.map(0)
@@ -40,6 +41,7 @@ def test_a_polling_reader_loses_nothing_as_the_ring_wraps(lab, kernel):
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel"),
                                           ("intel", "timer")])
+@pytest.mark.usual(pmu="amd")
 def test_a_stalled_reader_loses_samples_and_all_are_accounted_for(lab, pmu, backend):
     device = small_ring_device(lab, backend, machine={"pmu": pmu})
     device.map(0)
@@ -77,6 +79,7 @@ def test_poll_waits_for_the_watermark_or_the_stop(lab):
     assert device.try_call("poll 0")[0] == 0
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_read_gives_whole_records_of_every_cpu(lab, kernel):
     device = Device(guests.boot(lab, kernel=kernel, exact=True), flags=os.O_NONBLOCK)
     device.configure(device.event("instructions", abi.USER, period=20000), ring_bytes=SMALL_RING)
@@ -95,6 +98,7 @@ def test_read_gives_whole_records_of_every_cpu(lab, kernel):
 
 
 @pytest.mark.parametrize("flags", [0, os.O_NONBLOCK])
+@pytest.mark.usual(flags=0)
 def test_read_waits_unless_told_not_to(lab, flags):
     device = Device(guests.boot(lab, exact=True), "timer", flags=flags)
     device.configure(device.event("cycles", period=2 * 10**9), cpus=[0], wakeup_bytes=1)
@@ -106,6 +110,8 @@ def test_read_waits_unless_told_not_to(lab, flags):
 @pytest.mark.parametrize("offset, value", [
     (abi.TAIL_OFFSET, 2**63), (abi.TAIL_OFFSET, 3), (abi.PAGE, 0), (abi.PAGE, 2**31), (abi.PAGE, 12),
 ], ids=["tail-ahead", "tail-unaligned", "empty-record", "huge-record", "unaligned-record"])
+@pytest.mark.usual(value=2**63)
+@pytest.mark.usual(value=2**31)
 def test_nonsense_in_the_mapping_is_an_error(lab, offset, value):
     device = small_ring_device(lab)
     device.map(0)

@@ -33,6 +33,7 @@ def writing(registers, cpu=1):
 
 
 @pytest.mark.parametrize("meddling", MEDDLINGS)
+@pytest.mark.usual(meddling="intel-taken")
 def test_sampling_recovers_within_a_second(lab, meddling):
     guest = boot(lab, meddling.rpartition("-")[0])
     device = Device(guest)

@@ -73,6 +73,7 @@ def test_timer_finds_shares_without_a_pmu(lab, kernel):
 
 
 @pytest.mark.parametrize("kernel, pmu", [("6.1", "intel"), ("6.12", "amd")])
+@pytest.mark.usual(pmu="amd")
 def test_totals_agree_with_perf_stat(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
     misses = "r08d1" if pmu == "intel" else "rc860"
@@ -92,6 +93,7 @@ def test_totals_agree_with_perf_stat(lab, kernel, pmu):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
+@pytest.mark.usual(kernel="6.12", backend="msr")
 def test_samples_carry_clocks_and_counter_values(lab, kernel, backend):
     device = Device(guests.boot(lab, kernel=kernel, exact=True), backend)
     tsc_khz = device.caps().tsc_khz
@@ -109,6 +111,7 @@ def test_samples_carry_clocks_and_counter_values(lab, kernel, backend):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
+@pytest.mark.usual(backend="timer")
 def test_jitter_measures_work_in_step_with_the_period(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     flags = abi.USER | abi.KERNEL if backend == "timer" else abi.USER
@@ -129,6 +132,7 @@ def modes_of_work(device):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
+@pytest.mark.usual(backend="kernel")
 def test_period_adapts_to_the_frequency(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     # Not cycles: they come faster while the program is loaded, and the period sinks slowly after that.
@@ -143,6 +147,7 @@ def test_period_adapts_to_the_frequency(lab, backend):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
+@pytest.mark.usual(backend="msr")
 def test_waking_from_idle_brings_no_flood_and_no_false_weight(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     samples = sampled(device, "taskset 1 device-work naps 12",
@@ -156,6 +161,7 @@ def test_waking_from_idle_brings_no_flood_and_no_false_weight(lab, backend):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
+@pytest.mark.usual(backend="msr")
 def test_bursts_are_charged_to_the_code_that_causes_them(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     bursts = 100  # The first may drive the period up, and it takes some 50 to sink again.
@@ -168,6 +174,7 @@ def test_bursts_are_charged_to_the_code_that_causes_them(lab, backend):
 
 
 @pytest.mark.parametrize("pmu", ["intel", "intel-v2", "amd", "amd-v2"])
+@pytest.mark.usual(pmu="intel-v2")
 def test_counts_survive_counter_wraps(lab, pmu):
     device = Device(guests.boot(lab, pmu=pmu))
     # Without full-width writes a general counter overflows every 2^31 events.
@@ -185,6 +192,7 @@ def test_periods_may_be_longer_than_a_counter(lab):
 
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel")])
+@pytest.mark.usual(pmu="intel", backend="msr")
 def test_rotation_keeps_rates_and_remaining_counts(lab, pmu, backend):
     """A turn is shorter than a period, so an event that started afresh would never be sampled."""
     device = Device(guests.boot(lab, pmu=pmu, exact=True), backend)

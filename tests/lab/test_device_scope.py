@@ -20,6 +20,7 @@ def kernel_function_at(guest, module):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.usual(kernel="6.12", backend="msr")
 def test_kernel_contexts_are_told_apart(lab, kernel, backend):
     guest = guests.boot(lab, kernel=kernel, exact=True)
     guest.install_module(guests.PROGRAMS / "contexts.c")
@@ -82,6 +83,7 @@ def test_guests_are_left_out_where_kvm_hands_them_the_pmu(lab):
 
 
 @pytest.mark.parametrize("kernel, backend", [("6.12", "msr"), ("6.1", "kernel"), ("6.1", "timer")])
+@pytest.mark.usual(backend="timer")
 def test_process_and_cgroup_filters_select_samples(lab, kernel, backend):
     guest = guests.boot(lab, kernel=kernel)
     guest.run("cd /sys/fs/cgroup; mkdir -p wanted/inner other")

@@ -37,6 +37,7 @@ def refusal(device):
 
 
 @pytest.mark.parametrize("kernel, pmu", [("6.12", "intel"), ("6.1", "amd"), ("6.12", "amd-v2")])
+@pytest.mark.usual(pmu="amd")
 def test_perf_works_before_and_after(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     assert perf_counts_rightly(guest)
@@ -50,6 +51,7 @@ def test_perf_works_before_and_after(lab, kernel, pmu):
 
 
 @pytest.mark.parametrize("kernel, pmu", [("6.1", "intel"), ("6.12", "amd")])
+@pytest.mark.usual(pmu="amd")
 def test_kernel_backend_lives_beside_the_watchdog_and_perf(lab, kernel, pmu):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu)
     device = Device(guest)
@@ -127,6 +129,9 @@ def test_a_starved_event_does_not_take_the_others_with_it(lab):
     ("amd-15h", Reason.CONSTRAINED_COUNTERS, Reason.NONE),
     ("none", Reason.NO_PMU, Reason.NO_PMU),
 ])
+@pytest.mark.usual(pmu="amd-15h")
+@pytest.mark.usual(pmu="amd-drops-writes")
+@pytest.mark.usual(pmu="intel-drops-nmis")
 def test_an_unsafe_pmu_is_refused_with_its_reason(lab, pmu, msr, kernel_backend):
     device = Device(guests.boot(lab, pmu=pmu))
     assert device.reasons() == {"msr": msr, "kernel": kernel_backend, "timer": Reason.NONE}
@@ -141,6 +146,7 @@ def test_an_unsafe_pmu_is_refused_with_its_reason(lab, pmu, msr, kernel_backend)
 @pytest.mark.parametrize("pmu, select, counter, general, fixed", [
     ("intel-firmware", 0x186, 0xC1, 3, 0b10), ("amd-firmware", 0xC0010200, 0xC0010201, 5, 0),
 ])
+@pytest.mark.usual(pmu="intel-firmware")
 def test_firmware_keeps_its_counters(lab, pmu, select, counter, general, fixed):
     guest = guests.boot(lab, pmu=pmu, stock=False)  # The watchdog would take one of them as it boots.
     guest.modprobe("msr")

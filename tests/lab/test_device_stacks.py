@@ -19,6 +19,7 @@ def deep(depth):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.usual(kernel="6.12", backend="kernel")
 def test_both_modes_find_the_callers(lab, kernel, backend):
     device = shapes.open_device(guests.boot(lab, kernel=kernel), backend, "fp")
     with Shape(device, "frames-fp", "deep 5") as shape:
@@ -34,6 +35,7 @@ def test_both_modes_find_the_callers(lab, kernel, backend):
 
 
 @pytest.mark.parametrize("kernel_name, backend", [("6.1", "msr"), ("6.12", "kernel"), ("6.12", "timer")])
+@pytest.mark.usual(backend="msr")
 def test_samples_in_the_kernel_have_both_stacks(lab, kernel_name, backend):
     guest = guests.boot(lab, kernel=kernel_name)
     device = shapes.open_device(guest, backend, "unwind", modes=abi.KERNEL, frequency=2003)
@@ -80,6 +82,7 @@ def test_signals_threads_and_generated_code(lab):
 
 
 @pytest.mark.parametrize("mode", ["fp", "unwind"])
+@pytest.mark.usual(mode="unwind")
 def test_32_bit_programs_go_by_frame_pointer(lab, mode):
     device = shapes.open_device(guests.boot(lab), "msr", mode)
     with Shape(device, "frames-32") as shape:
@@ -141,6 +144,7 @@ def test_a_walk_that_meets_unknown_code_goes_on_as_a_slice(lab):
     assert words_named("frames-static", stack)[1] == "generating"
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_ranges_do_not_outlive_an_exec_or_serve_another_process(lab, kernel):
     device = shapes.open_device(guests.boot(lab, kernel=kernel, exact=True), "msr", "unwind")
     with Shape(device, "frames-static", "exec") as shape:
@@ -159,6 +163,7 @@ def test_ranges_do_not_outlive_an_exec_or_serve_another_process(lab, kernel):
 
 
 @pytest.mark.parametrize("kernel_name, backend", [("6.1", "timer"), ("6.12", "msr")])
+@pytest.mark.usual(backend="timer")
 def test_garbage_and_loops_cut_the_stack(lab, kernel_name, backend):
     device = shapes.open_device(guests.boot(lab, kernel=kernel_name), backend, "unwind", depth=64)
     for sp in (0, 0x7FFFFFFFEFFC, 0x8000000000000000, 0xFFFFFFFF81000000, 2**64 - 4):

@@ -30,6 +30,10 @@ def assert_counted_through(event):
 
 
 @pytest.mark.parametrize("kernel, pmu, backend", EVERY_BACKEND)
+@pytest.mark.usual(pmu="intel", backend="msr")
+@pytest.mark.usual(pmu="amd", backend="msr")
+@pytest.mark.usual(pmu="amd", backend="kernel")
+@pytest.mark.usual(pmu="intel", backend="timer")
 def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
     work = "taskset 1 device-work shares 600"
@@ -47,6 +51,7 @@ def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
 
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel")])
+@pytest.mark.usual(pmu="intel", backend="msr")
 def test_another_drivers_slow_handler_is_allowed_for(lab, pmu, backend):
     guest = guests.boot(lab, with_programs=True, pmu=pmu, exact=True, watchdog=backend != "msr")
     guest.install_module(guests.PROGRAMS / "slow_nmis.c")
@@ -70,6 +75,8 @@ def test_another_drivers_slow_handler_is_allowed_for(lab, pmu, backend):
 
 @pytest.mark.parametrize("pmu, backend",
                          [("amd", "msr"), ("intel", "msr"), ("amd", "kernel"), ("amd", "timer")])
+@pytest.mark.usual(pmu="amd", backend="msr")
+@pytest.mark.usual(pmu="amd", backend="kernel")
 def test_a_guest_with_a_fifth_of_a_real_cpu_gets_its_work_done(lab, pmu, backend):
     """The lab fails on a soft lockup. How long it takes is for tests/bench/flood."""
     guest = guests.boot(lab, pmu=pmu)
@@ -87,6 +94,7 @@ def test_a_guest_with_a_fifth_of_a_real_cpu_gets_its_work_done(lab, pmu, backend
 
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd-late", "msr"), ("amd", "kernel")])
+@pytest.mark.usual(pmu="amd-late")
 def test_an_event_beside_a_flood_is_still_counted_rightly(lab, pmu, backend):
     """By the real clock an emulated NMI is so slow that the limit on the rate is never reached."""
     guest = guests.boot(lab, pmu=pmu)
@@ -102,6 +110,7 @@ def test_an_event_beside_a_flood_is_still_counted_rightly(lab, pmu, backend):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
+@pytest.mark.usual(backend="msr")
 def test_a_real_time_task_that_fills_the_cpu_is_sampled_throughout(lab, backend):
     guest = guests.boot(lab, exact=True)
     device = Device(guest, backend)
@@ -158,6 +167,7 @@ def test_a_stack_in_slow_memory_is_read_for_a_bounded_time(lab):
 
 
 @pytest.mark.parametrize("limit", [1000, 250])
+@pytest.mark.usual(kernel="6.1", limit=250)
 def test_perfs_own_limit_is_kept_and_nothing_goes_uncounted(lab, kernel, limit):
     guest = guests.boot(lab, kernel=kernel, exact=True)
     guest.run(f"sysctl kernel.perf_event_max_sample_rate={limit}")

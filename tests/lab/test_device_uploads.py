@@ -68,6 +68,7 @@ def test_stacks_are_set_once_and_while_stopped(lab):
     assert device.set_stacks("unwind", depth=4096, slice_bytes=65536)[:2] == (4096, 65536)
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_malformed_uploads_are_refused_and_change_nothing(lab, kernel):
     device = shapes.open_device(guests.boot(lab, kernel=kernel), "timer", "unwind")
     device.add_table(1, table())
@@ -86,6 +87,7 @@ def test_malformed_uploads_are_refused_and_change_nothing(lab, kernel):
     assert device.stack_stats() == before
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_uploads_are_capped_and_a_table_lives_while_it_is_used(lab, kernel):
     device = shapes.open_device(guests.boot(lab, kernel=kernel), "timer", "unwind", upload_bytes=1500)
     large = table(rules=[rule()] * 40)
@@ -105,6 +107,7 @@ def test_uploads_are_capped_and_a_table_lives_while_it_is_used(lab, kernel):
 
 
 @pytest.mark.parametrize("kernel_name, backend", [("6.1", "timer"), ("6.12", "msr")])
+@pytest.mark.usual(backend="msr")
 def test_uploads_can_be_replaced_under_a_running_walk(lab, kernel_name, backend):
     guest = guests.boot(lab, kernel=kernel_name)
     guest.install_c(guests.PROGRAMS / "device-churn.c")

@@ -47,6 +47,7 @@ def rates(guest, events, flags, seconds):
 
 
 @pytest.mark.parametrize("pmu, way", [("amd-legacy", "msr"), ("intel", "kernel"), ("intel", "perf")])
+@pytest.mark.usual(way="perf")
 def test_rotation_keeps_each_rate(lab, pmu, way):
     guest = boot(lab, way, pmu=pmu)
     turns, rounds_a_second = 1000, 200
@@ -66,6 +67,7 @@ def test_rotation_keeps_each_rate(lab, pmu, way):
 
 
 @pytest.mark.parametrize("pmu, way", [("amd", "msr"), ("intel-hybrid", "msr"), ("intel-hybrid", "kernel")])
+@pytest.mark.usual(pmu="intel-hybrid", way="msr")
 def test_each_functions_metrics(lab, pmu, way):
     guest = boot(lab, way, pmu=pmu)
     events = ("cycles/period=10007/u,instructions/period=5003/u,branches/period=2003/u,"
@@ -92,6 +94,7 @@ def test_each_functions_metrics(lab, pmu, way):
 
 
 @pytest.mark.parametrize("way", ["msr", "perf"])
+@pytest.mark.usual(way="msr")
 def test_filters_apply_when_sampling(lab, way):
     guest = boot(lab, way)
     # Linux extends perf to child cgroups only once some controller is enabled, as systemd sees to.
@@ -108,6 +111,7 @@ def test_filters_apply_when_sampling(lab, way):
 
 
 @pytest.mark.parametrize("version, way", [("6.12", "msr"), ("6.1", "kernel")])
+@pytest.mark.usual(way="msr")
 def test_contexts_and_code_that_runs_with_interrupts_off(lab, version, way):
     guest = boot(lab, way, kernel=version)
     guest.install_module(PROGRAMS / "device/contexts.c")
@@ -134,6 +138,7 @@ def test_contexts_and_code_that_runs_with_interrupts_off(lab, version, way):
 
 
 @pytest.mark.parametrize("way", ["msr", "perf"])
+@pytest.mark.usual(way="msr")
 def test_a_kvm_guests_time_has_its_own_mode(lab, way):
     guest = boot(lab, way, pmu="amd")
     if not guest.kernel.has_module("kvm-amd"):

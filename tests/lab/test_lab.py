@@ -33,6 +33,7 @@ def test_output_and_status_pass_through_unchanged(tmp_path):
     (["--timeout", "1", "--", "sleep", "1000"], b"the guest hung"),
     (["--modprobe", "no-such", "--", "true"], b"no module named no_such"),
 ])
+@pytest.mark.usual(message=b"NMI received for unknown reason")
 def test_a_failure_has_its_own_status_and_leaves_standard_output_alone(arguments, message):
     done = scripts_lab(*arguments)
     assert (done.returncode, done.stdout) == (125, b"")
@@ -73,6 +74,7 @@ def test_a_breakpoint_that_was_removed_is_not_hit(lab):
     ("warn", KernelWarning, "WARNING:"),
     ("panic", GuestDied, "Kernel panic - not syncing: as asked"),
 ])
+@pytest.mark.usual(how="panic")
 def test_kernel_trouble_fails_the_command(lab, how, failure, message):
     guest = lab.boot(**BARE)
     guest.install_module(MISBEHAVE)

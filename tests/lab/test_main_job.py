@@ -31,8 +31,9 @@ def assert_one_line(result, status, *parts):
         assert part in result.stderr
 
 
-@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.usual(kernel="6.1", pmu="amd")
+@pytest.mark.usual(kernel="6.12", pmu="intel")
 def test_the_commands_as_typed(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
     guest.install("contrast")
@@ -71,14 +72,16 @@ def test_pmcd_takes_free_counters_and_says_what_that_costs(lab):
 
 @pytest.mark.parametrize("pmu, module, backend",
                          [("none", "insmod pmcsample.ko", "timer"), ("intel", "", "perf")])
+@pytest.mark.usual(backend="perf")
 def test_a_daemon_that_shares_the_counters_still_falls_back(lab, pmu, module, backend):
     guest = lab.boot(pmu=pmu, exact=True, watchdog=False)
     guest.run(f"{module}\n pmcd -e cycles --start --share-counters")
     assert status_of(guest)["backend"] == backend
 
 
-@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.usual(kernel="6.1", pmu="intel")
+@pytest.mark.usual(kernel="6.12", pmu="amd")
 def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True, watchdog=False)
     guest.install("shares")
@@ -94,6 +97,7 @@ def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
     assert_shares(events_of(guest, "--module shares --by function")["cycles:u"])
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):
     guest = lab.boot(kernel=kernel, pmu="intel", exact=True)
     guest.install("shares")
@@ -107,6 +111,7 @@ def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):
     assert_shares(events_of(guest, "--module shares --by function")["cycles"])
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_no_pmu_leads_to_the_timer(lab, kernel):
     guest = lab.boot(kernel=kernel, pmu="none", exact=True)
     guest.install("shares")
@@ -123,6 +128,7 @@ def test_no_pmu_leads_to_the_timer(lab, kernel):
 
 
 @pytest.mark.parametrize("flags", ["--source perf", "--source perf -a", "--backend msr"])
+@pytest.mark.usual(flags="--source perf -a")
 def test_a_command_and_its_children_on_each_source(lab, flags):
     guest = lab.boot(exact=True, watchdog="msr" not in flags)
     if guest.kernel.debug:
@@ -140,6 +146,7 @@ def test_a_command_and_its_children_on_each_source(lab, flags):
     assert "-a" in flags or "contrast" not in processes
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_time_in_a_loadable_module(lab, kernel):
     guest = lab.boot(kernel=kernel, exact=True)
     guest.install_module(PROGRAMS / "busy_module.c")

@@ -100,6 +100,7 @@ ACCEPTED = {
 
 
 @pytest.mark.parametrize("pmu", ACCEPTED)
+@pytest.mark.usual(kernel="6.1", pmu="intel-v2")
 def test_perf_accepts_the_pmu_and_counts_exactly(lab, kernel, pmu):
     events, found = ACCEPTED[pmu]
     guest = boot(lab, kernel=kernel, pmu=pmu)
@@ -109,6 +110,7 @@ def test_perf_accepts_the_pmu_and_counts_exactly(lab, kernel, pmu):
 
 
 @pytest.mark.parametrize("pmu", ["intel", "amd", "amd-v2", "amd-late"])
+@pytest.mark.usual(pmu="intel")
 def test_perf_gets_a_sample_for_each_period(lab, pmu):
     events, period = ["instructions", "branches"], 5000
     samples = perf_samples(boot(lab, pmu=pmu), events, period)
@@ -121,6 +123,7 @@ def test_a_late_nmi_lengthens_each_period(lab):
     assert samples == pytest.approx(KNOWN["cycles"] / (period + delay), rel=0.1)
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_each_core_of_a_hybrid_cpu_has_its_own_events(lab, kernel):
     guest = boot(lab, kernel=kernel, pmu="intel-hybrid")
     assert guest.run("cat /sys/devices/cpu_core/cpus /sys/devices/cpu_atom/cpus").stdout == "0\n1\n"
@@ -147,6 +150,7 @@ def test_perf_counts_across_the_wraps_of_a_narrow_counter(lab):
 
 
 @pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.usual(pmu="intel")
 def test_skipped_instructions_wrap_a_wide_counter(lab, pmu):
     guest = boot(lab, pmu=pmu)
     guest.install_c(PROGRAMS / "skip_ahead.c")
@@ -166,6 +170,8 @@ def test_the_crystal_ticks_once_in_100_cycles(lab):
     ("amd-drops-writes", "PMU not available due to virtualization"),
     ("none", "no PMU driver, software events only"),
 ])
+@pytest.mark.usual(pmu="intel-drops-writes")
+@pytest.mark.usual(pmu="amd-firmware")
 def test_linux_recognises_a_pmu_that_is_unfit(lab, pmu, verdict):
     guest = boot(lab, pmu=pmu)
     assert verdict in guest.kernel_log()
@@ -188,6 +194,7 @@ def test_reserved_bits_and_absent_counters_fault(lab):
 
 
 @pytest.mark.parametrize("pmu, accesses", [("intel", 7), ("amd", 2)])
+@pytest.mark.usual(pmu="amd")
 def test_nmi_cost_sees_each_of_perfs_nmis(lab, pmu, accesses):
     guest = boot(lab, pmu=pmu)
     guest.run("nmi-cost")

@@ -78,6 +78,7 @@ def record_edges(guest, flags, samples):
     return inside
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_perf_reads_a_programs_edges(guest):
     samples = record_edges(guest, "-b", samples=300)
     assert max(map(len, samples)) == DEPTH
@@ -127,6 +128,7 @@ def test_the_records_keep_only_what_ends_in_the_chosen_privilege(guest):
     assert crossings("u") - {(True, False)} == {(False, False)}
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_the_records_freeze_at_the_overflow(guest):
     """Otherwise the latest branches would be those of the NMI's handler."""
     samples = record(guest, "-e instructions:u -c 5801 -j any,u,k", "edges 5000", "brstack")

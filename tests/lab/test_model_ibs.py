@@ -106,15 +106,18 @@ def share_of_the_missing_load(guest, event, events_per_sweep):
     return in_loop.count(code.start) / len(in_loop)
 
 
+@pytest.mark.usual(guest=("6.12", "amd"))
 def test_sampling_by_cycles_favours_the_load_that_waits(guest):
     assert share_of_the_missing_load(guest, "ibs_op//", CYCLES) == pytest.approx(21 / 25, abs=0.1)
 
 
+@pytest.mark.usual(guest=("6.12", "amd-v2"))
 def test_sampling_by_ops_treats_all_instructions_alike(guest):
     share = share_of_the_missing_load(guest, "ibs_op/cnt_ctl=1/", INSTRUCTIONS)
     assert share == pytest.approx(1 / 5, abs=0.2)
 
 
+@pytest.mark.usual(guest=("6.12", "amd-v2"))
 def test_linux_serves_precise_cycles_through_ibs(guest):
     loads, period = Program(guest, "loads"), 32000
     record(guest, f"-e cycles:p -c {period}", f"loads {SWEEPS}")
@@ -124,12 +127,14 @@ def test_linux_serves_precise_cycles_through_ibs(guest):
     assert Counter(addresses).most_common(1)[0][0] == loads.symbols["always_misses"].start
 
 
+@pytest.mark.usual(guest=("6.12", "amd-v2"))
 def test_fetches_are_sampled_in_proportion(guest):
     loads, period = Program(guest, "loads"), 16000
     record(guest, f"-e ibs_fetch/rand_en=1/ -c {period}", f"loads {SWEEPS}")
     assert_in_proportion(guest, loads, [int(line, 16) for line in script(guest, "ip")], INSTRUCTIONS, period)
 
 
+@pytest.mark.usual(guest=("6.1", "amd"))
 def test_three_samplers_share_the_nmi(guest):
     Program(guest, "loads")
     period = 48000

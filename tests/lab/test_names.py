@@ -23,6 +23,7 @@ def code_of(guest, which):
     return Counter({(row["module"], row["function"]): row["total"] / total for row in rows})
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_modules_and_bpf_programs_that_come_and_go(lab, kernel):
     guest = lab.boot(kernel=kernel, exact=True)
     guest.install_c(PROGRAMS / "bpf_spin.c")
@@ -65,6 +66,7 @@ def test_hidden_addresses_give_one_row_and_the_reason(lab):
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
+@pytest.mark.usual(backend="msr")
 def test_work_in_step_with_the_sampler(lab, backend):
     guest = lab.boot(exact=True, watchdog=backend != "msr")
     guest.install_c(IN_STEP)

@@ -90,6 +90,7 @@ def test_files_that_overlayfs_copies_up(lab, kernel):
 
 
 @pytest.mark.parametrize("v2", ["with-v2", "without-v2"])
+@pytest.mark.usual(kernel="6.1", v2="with-v2")
 def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
     guest = boot(lab, kernel=kernel)
     container = "docker/" + "c0ffee" * 10 + "c0de"
@@ -118,6 +119,7 @@ def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
     assert ms_by(guest, "container", "--function a") == approx({"web": web}, rel=0.1)
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_the_default_frequency_keeps_below_a_low_limit(lab, kernel):
     guest = boot(lab, rate=750, kernel=kernel)
     said = guest.run(f"{FLAT} -e cpu-clock,cycles -- spin 150").stderr
@@ -130,6 +132,7 @@ def test_the_default_frequency_keeps_below_a_low_limit(lab, kernel):
     assert refused.status == 1 and "the kernel allows 750 samples a second" in refused.stderr
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_the_default_frequency_follows_a_limit_that_falls(lab, kernel):
     guest = boot(lab, kernel=kernel)
     guest.run(f"""
@@ -155,6 +158,7 @@ def boot_for_rates(lab, rate, kernel, paranoid):
 
 
 @pytest.mark.parametrize("kernel, scope, paranoid", [("6.1", "", 1), ("6.12", "", 0), ("6.12", "-a", 0)])
+@pytest.mark.usual(scope="-a")
 def test_a_throttled_event_keeps_its_total(lab, kernel, scope, paranoid):
     """The limit is two samples a tick, of 13 or 20. The bursts are shorter than a tick."""
     guest = boot_for_rates(lab, 500, kernel, paranoid)
@@ -170,6 +174,7 @@ def test_a_throttled_event_keeps_its_total(lab, kernel, scope, paranoid):
         assert {name: event["total"] for name, event in events.items()} == approx(expected, rel=0.15)
 
 
+@pytest.mark.usual(kernel="6.1")
 def test_a_period_shorter_than_its_interrupt_keeps_its_total(lab, kernel):
     guest = boot_for_rates(lab, 2000, kernel, paranoid=2)
     turns = 24_000_000

@@ -11,10 +11,6 @@ from pmcdevice.client import Device, Refused
 from pmclab import programs
 
 SOURCES = {"kernel": "--source kmod", "perf": "--source perf"}
-WAYS = [
-    *(pytest.param(*way, marks=pytest.mark.every_case) for way in [("6.12", "kernel"), ("6.1", "perf")]),
-    *(pytest.param(*way, marks=pytest.mark.thorough) for way in [("6.1", "kernel"), ("6.12", "perf")]),
-]
 EDGES_IN_A_TURN = 34.5
 MISS_CYCLES = 20
 
@@ -35,7 +31,9 @@ def rows(guest, flags):
     return report(guest, flags)["events"][0]["rows"]
 
 
-@pytest.mark.parametrize("kernel, way", WAYS)
+@pytest.mark.parametrize("way", SOURCES)
+@pytest.mark.usual(kernel="6.12", way="kernel")
+@pytest.mark.usual(kernel="6.1", way="perf")
 def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
     guest, _ = boot(lab, "edges", kernel=kernel, pmu="intel")
     guest.run(f"pmcctl record {SOURCES[way]} -e branches:u -c 4001 --branches --stacks fp --raw /tmp/raw"
@@ -75,7 +73,9 @@ def test_the_daemon_names_branches_into_the_kernel(lab):
     assert any(mode == "kernel" and target == "vfs_read" for mode, _, target in pairs)
 
 
-@pytest.mark.parametrize("kernel, way", WAYS)
+@pytest.mark.parametrize("way", SOURCES)
+@pytest.mark.usual(kernel="6.12", way="kernel")
+@pytest.mark.usual(kernel="6.1", way="perf")
 def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     guest, symbols = boot(lab, "loads", kernel=kernel, pmu="amd")
     rounds, period = (1200, 48000) if guest.kernel.debug else (400, 16000)  # Its interrupts are longer.
@@ -139,6 +139,7 @@ def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
         "-e ibs-op --backend msr": "--backend kernel"
     }, "EVENT:p"),
 ])
+@pytest.mark.usual(pmu="amd")
 def test_a_machine_without_the_feature_gets_one_line(lab, pmu, lacks, has):
     guest, _ = boot(lab, "edges", pmu=pmu)
     for flags, word in lacks.items():

@@ -40,6 +40,8 @@ def open_device(guest, backend):
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("intel", "kernel"), ("amd", "msr")])
 @pytest.mark.parametrize("loop, frames",
                          [("syscalls", ["getppid", "calling"]), ("faults", ["faulting", "faults"])])
+@pytest.mark.usual(kernel="6.12", pmu="intel", backend="msr", loop="syscalls")
+@pytest.mark.usual(kernel="6.1", pmu="amd", loop="faults")
 def test_a_loop_through_the_kernel(lab, kernel, pmu, backend, loop, frames):
     guest = guests.boot(lab, kernel=kernel, pmu=pmu, exact=True)
     meltdown = guest.read("/sys/devices/system/cpu/vulnerabilities/meltdown")
@@ -79,6 +81,7 @@ def test_under_uretprobes(lab, kernel, turns, least):
 
 
 @pytest.mark.parametrize("mode", ["unwind", "fp"])
+@pytest.mark.usual(mode="unwind")
 def test_a_recording_under_uretprobes_is_whole_from_its_first_samples(lab, mode):
     guest = guests.boot(lab, with_programs=True, exact=True)
     program = {"unwind": PROGRAM, "fp": "frames-fp"}[mode]

@@ -31,6 +31,7 @@ def in_bottom(stacks):
 
 
 @pytest.mark.parametrize("name, scale", [("sqlite3", 20), ("xz", 15), ("python3", 15), ("cc1plus", 10)])
+@pytest.mark.usual(name="cc1plus")
 def test_debians_programs_have_whole_stacks(lab, name, scale):
     cc1plus = subprocess.check_output(["/usr/bin/g++", "-print-prog-name=cc1plus"], text=True).strip()
     program = Path(cc1plus if name == "cc1plus" else f"/usr/bin/{name}")
@@ -49,6 +50,7 @@ def test_debians_programs_have_whole_stacks(lab, name, scale):
 
 @pytest.mark.parametrize("pmu, backend",
                          [("intel", "msr"), ("amd", "msr"), ("intel", "kernel"), ("none", "timer")])
+@pytest.mark.usual(kernel="6.12", backend="kernel")
 def test_a_recursion_100_deep(lab, kernel, pmu, backend):
     guest = boot(lab, backend, kernel=kernel, pmu=pmu, exact=True)
     stacks, _ = record(guest, f"--backend {backend} -e cycles:u -c 1000000", "recursion 100 30")
@@ -74,6 +76,7 @@ def test_once_warm_a_deep_stack_is_walked_whole_in_the_nmi(lab):
         assert "_start;" in line and ";main;" + "descend;" * 800 + "bottom " in line
 
 
+@pytest.mark.usual(kernel="6.12")
 def test_samples_in_the_kernel_have_both_sides(lab, kernel):
     guest = boot(lab, kernel=kernel, exact=True)
     stacks, _ = record(guest, "--backend msr -e cycles -c 500000", "recursion 10 30 kernel")
