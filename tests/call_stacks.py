@@ -4,6 +4,8 @@
 import json
 from collections import namedtuple
 
+import bounds
+
 # `names` and `modules` run from the sampled function outwards.
 Stack = namedtuple("Stack", "names modules truncated mode process offset")
 
@@ -37,16 +39,24 @@ def share(stacks, holds):
     return sum(map(holds, stacks)) / len(stacks)
 
 
-def whole_share_in_main(stacks, program):
-    """Of the samples from the first below the C library's call of main() to the last, the share that
-    reaches the entry point, which the ELF header gives."""
+def assert_nearly_all(stacks, holds, exceptions=1 / 1000):
+    """By default, the exceptions are the samples in the middle of a context switch or of a kernel entry."""
+    assert len(stacks) >= 150
+    failures = [stack for stack in stacks if not holds(stack)]
+    assert len(failures) <= bounds.most(len(stacks), exceptions), failures
+
+
+def assert_whole_in_main(stacks, program):
+    """The samples from the first below the C library's call of main() to the last reach the entry point,
+    which the ELF header gives. Up to one in 200 of gcc's stacks is cut."""
     def in_main(stack):
         return "__libc_start_main" in stack.names
 
     inside = [index for index, stack in enumerate(stacks) if in_main(stack)]
     entry = entry_offset(program)
-    return share(stacks[inside[0]:inside[-1] + 1],
-                 lambda stack: in_main(stack) and not stack.truncated and 0 <= stack.offset - entry < 64)
+    assert_nearly_all(stacks[inside[0]:inside[-1] + 1],
+                      lambda stack: in_main(stack) and not stack.truncated and 0 <= stack.offset - entry < 64,
+                      exceptions=1 / 200)
 
 
 def entry_offset(program):

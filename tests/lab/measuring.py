@@ -3,6 +3,8 @@
 
 from pathlib import Path
 
+import bounds
+
 PROGRAMS = Path(__file__).parent / "programs"
 
 # How each way of sampling is brought about, and the flags that insist on it.
@@ -39,3 +41,16 @@ def report(guest, flags=""):
 def totals(guest, key, flags=""):
     """The first event's total for each value of one --by key."""
     return {row[key]: row["total"] for row in report(guest, f"--by {key} {flags}")["events"][0]["rows"]}
+
+
+def assert_shares(event, millions, allowance=0):
+    """Those of `shares MILLIONS`, in an event's rows by function. A million is ten rounds."""
+    rows = {row["function"]: row for row in event["rows"]}
+    total, samples = (sum(row[key] for row in rows.values()) for key in ("total", "samples"))
+    for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
+        assert rows[name]["total"] / total == bounds.share(share, samples, 10 * millions, allowance)
+
+
+def wait_for(condition, tries=1000):
+    """The condition must run something in the guest, or its clock stands still."""
+    assert any(condition() for _ in range(tries)), "it never happened"

@@ -29,7 +29,8 @@ def modules_of(guest, flags=""):
 @pytest.mark.usual(backend="msr")
 def test_the_daemon_lends_and_takes_back(lab, watchdog, backend):
     guest = boot_with_daemon(lab, watchdog)
-    borrowed = guest.run("pmcctl record --stacks none -a -o /tmp/p -e cycles -- shares 5; sleep 0.2")
+    borrowed = guest.run("pmcctl record --stacks none -a -o /tmp/p -e cycles -- shares 5")
+    guest.run(WAIT_FOR_RESUMPTION)
     assert f"backend {backend}" in borrowed.stderr
     assert "shares" in modules_of(guest, "--dir /tmp/p")
 

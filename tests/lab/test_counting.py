@@ -3,6 +3,7 @@
 
 import json
 
+import bounds
 import pytest
 from measuring import PROGRAMS, RATIOS_TURN, boot, by_name, report
 from pytest import approx
@@ -58,11 +59,12 @@ def test_a_cpu_is_counted_again_when_it_comes_back(lab):
 
 def test_processes_shorter_than_a_period_are_sampled(lab):
     guest = boot(lab)
-    loop = "sh -c 'for i in $(seq 100); do ratios 1 10000; done'"
-    instructions = 100 * 10000 * RATIOS_TURN["instructions"]
+    processes = 200
+    loop = f"sh -c 'for i in $(seq {processes}); do ratios 1 15000; done'"
+    instructions = processes * 15000 * RATIOS_TURN["instructions"]
     guest.run(f"pmcctl record -o /tmp/p --stacks none -e instructions:u -c 500009 -- {loop}")
     event = report(guest, "--dir /tmp/p --module ratios")["events"][0]
-    assert event["total"] == approx(instructions, rel=0.5)
+    assert event["total"] == bounds.total(instructions, 500009, processes)
 
 
 @pytest.mark.thorough
@@ -82,6 +84,7 @@ def test_too_many_events_are_scaled_and_marked(lab):
     rounds = 20000 if guest.kernel.debug else 1500
     result = stat(guest, "-e " + ",".join(f"{name}:u" for name in RATIOS_TURN), f"ratios {rounds} 1000")
     expected = [rounds * 1000 * count for count in RATIOS_TURN.values()]
+    # The start's time counts for the scaling, though none of the program's events fall in it.
     assert list(counts(result).values()) == approx(expected, rel=0.05)
     assert all(figure["scaled"] for figure in result["events"] + result["metrics"])
 
@@ -91,6 +94,7 @@ def test_intervals_of_the_whole_machine(lab):
     guest.run("ratios 1000000 2500 10000 &")
     lines = guest.run("pmcctl stat -a -e loads:u --interval 1s --duration 2s --format json").stdout
     loads = [counts(json.loads(line))["loads:u"] for line in lines.splitlines()]
+    # An interval may gain or lose a round, and has pmcctl's own loads too.
     assert loads == approx([100 * 2500 * RATIOS_TURN["loads"]] * 2, rel=0.05)
 
 
@@ -114,7 +118,7 @@ def test_any_users_markers_reach_the_default_daemon(lab):
     assert (markers["middle"]["value"], markers["middle"]["trusted"]) == (7, True)
     assert (markers["plain"]["uid"], markers["plain"]["trusted"]) == (1000, False)
     later = report(guest, "--since mark:middle --module ratios")["events"][0]["total"]
-    assert later == approx(3 * 100000 * RATIOS_TURN["instructions"], rel=0.05)
+    assert later == bounds.total(3 * 100000 * RATIOS_TURN["instructions"], 100003, stretches=2)
     assert guest.run("pmcctl report --since mark:theirs", check=False).status != 0
 
 

@@ -2,20 +2,24 @@
 """The module under hotplug, suspend, sudden death and random calls."""
 
 import pytest
+from measuring import wait_for
 from pmcdevice import abi, guests
 from pmcdevice.client import Device, config_bytes, ioctl_request
 from pmcdevice.guests import CPU_1, EVERY_BACKEND
-from pytest import approx
 
 # This PMU has a global enable that the kernel clears when a CPU comes up.
 AMD_V2 = ("6.12", "amd-v2", "msr")
 
 
+def boot(lab, backend, **machine):
+    """The timer's weights are times, which are known only where an instruction takes a nanosecond."""
+    return guests.boot(lab, exact=backend == "timer", **machine)
+
+
 def running_device(guest, backend):
     device = Device(guest, backend)
     names = ["instructions"] if backend == "timer" else ["instructions", "branches"]
-    period = 10**6 if backend == "timer" else 50000
-    device.configure(*(device.event(name, abi.USER, period=period) for name in names),
+    device.configure(*(device.event(name, abi.USER, period=100000) for name in names),
                      flags=abi.WITH_VALUES)
     device.map()
     device.start()
@@ -24,19 +28,18 @@ def running_device(guest, backend):
 
 def wait_until_set_up(device, cpu):
     """A kernel thread does that, a moment after the CPU has returned."""
-    assert any(device.stats(cpu).state & abi.ONLINE for _ in range(1000))
+    wait_for(lambda: device.stats(cpu).state & abi.ONLINE)
 
 
 def assert_both_cpus_are_sampled(device):
     wait_until_set_up(device, 1)
     earlier = device.take()
-    rounds = 100
-    device.guest.run(f"taskset 1 device-work shares {rounds} & taskset 2 device-work shares {rounds}; wait")
+    device.guest.run("taskset 1 device-work shares 200; taskset 2 device-work shares 200")
     samples = device.take()
     for cpu in range(2):
         own = [sample for sample in samples if (sample.cpu, sample.event) == (cpu, 0)]
-        found = guests.weights(own, "sixty", "thirty", "ten").total()
-        assert found > 0 if device.backend == "timer" else found == approx(rounds * 10**5, rel=0.03)
+        # The timer's weights include the time of its own interrupts.
+        guests.assert_work(own, 2 * 10**7, allowance=0.1 if device.backend == "timer" else 0)
         totals = [sample.values[0] for sample in earlier + samples if sample.cpu == cpu]
         assert totals == sorted(totals)
 
@@ -45,7 +48,7 @@ def assert_both_cpus_are_sampled(device):
 @pytest.mark.usual(pmu="amd-v2")
 @pytest.mark.usual(pmu="intel", backend="kernel")
 def test_cpus_go_offline_and_return(lab, kernel, pmu, backend):
-    guest = guests.boot(lab, kernel=kernel, pmu=pmu)
+    guest = boot(lab, backend, kernel=kernel, pmu=pmu)
     device = running_device(guest, backend)
     guest.run(f"device-work shares 9999999 & for round in 1 2 3; do echo 0 >{CPU_1}; echo 1 >{CPU_1}; "
               f"done; kill $!; echo 0 >{CPU_1}")
@@ -60,7 +63,7 @@ def test_cpus_go_offline_and_return(lab, kernel, pmu, backend):
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
 @pytest.mark.usual(backend="timer")
 def test_a_cpu_that_was_offline_at_first_joins_in(lab, backend):
-    guest = guests.boot(lab, pmu="intel-hybrid")
+    guest = boot(lab, backend, pmu="intel-hybrid")
     guest.run(f"echo 0 >{CPU_1}")
     device = running_device(guest, backend)
     guest.run(f"echo 1 >{CPU_1}")
@@ -79,8 +82,10 @@ def test_a_lone_cpu_with_branch_records_goes_offline_and_returns(lab, kernel):
     guest.run(f"echo 0 >{CPU_1}; sleep 2; echo 1 >{CPU_1}; sleep 2; echo 0 >{CPU_1}; echo 1 >{CPU_1}",
               timeout=120)
     wait_until_set_up(device, 1)
+    before = device.stats(1).events[0].count
     guest.run("taskset 2 device-work shares 100")
-    assert device.stats(1).events[0].count > 10**7
+    # The rest is the shells', and the device server's.
+    assert 10**7 < device.stats(1).events[0].count - before < 1.2 * 10**7
 
 
 @pytest.mark.parametrize("backend, flags", [("kernel", abi.BRANCHES), ("msr", 0)], ids=["kernel", "msr"])
@@ -101,7 +106,7 @@ def test_sessions_come_and_go_amid_hotplug(lab, backend, flags):
 @pytest.mark.parametrize("kernel, pmu, backend", [*EVERY_BACKEND, AMD_V2])
 @pytest.mark.usual(pmu="intel", backend="msr")
 def test_sampling_resumes_after_suspend(lab, kernel, pmu, backend):
-    guest = guests.boot(lab, kernel=kernel, pmu=pmu)
+    guest = boot(lab, backend, kernel=kernel, pmu=pmu)
     device = running_device(guest, backend)
     before = device.stats(0)
     guests.suspend(guest, "processors")
@@ -148,7 +153,5 @@ def test_random_calls_get_errors_and_never_an_oops(lab, kernel, pmu, seed):
     guest.install_c(guests.PROGRAMS / "device-fuzz.c")
     outcomes = guest.run(f"(while sleep 0.3; do echo 0 >{CPU_1}; echo 1 >{CPU_1}; done) >/dev/null 2>&1 &"
                          f"device-fuzz {seed} 1200; kill $!").json()
-    # The threads race, so a call that needs several others to have worked may never work itself.
-    assert all(failed > 0 for _, failed in outcomes.values()), outcomes
-    assert outcomes["configure"][0] > 0 and sum(worked == 0 for worked, _ in outcomes.values()) <= 3, outcomes
+    assert all(worked > 0 and failed > 0 for worked, failed in outcomes.values()), outcomes
     guest.run("rmmod pmcsample")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The msr backend claims its own NMIs, late ones too, and no others."""
 
+import bounds
 import pytest
 from pmcdevice import abi, guests
 from pmcdevice.client import Device
@@ -41,7 +42,7 @@ def test_the_button_works_in_a_hang(lab, pmu):
     samples = device.sample("taskset 1 insmod hang.ko")
     assert sum(bool(sample.flags & abi.IRQS_OFF) for sample in samples) > 4 * PRESSES
     # An overflow comes every 400 microseconds, so an eighth of the presses fall within a lag.
-    assert PRESSES >= unclaimed(device) >= (PRESSES * 3 / 4 if "amd" in pmu else PRESSES)
+    assert 0 <= PRESSES - unclaimed(device) <= (bounds.most(PRESSES, 1 / 8) if "amd" in pmu else 0)
 
 
 def test_late_nmis_are_all_claimed(lab):

@@ -3,7 +3,9 @@
 
 import re
 
+import bounds
 import pytest
+from measuring import wait_for
 from pmcdevice import guests
 from pytest import approx
 
@@ -46,14 +48,26 @@ def suspend(guest):
 @pytest.mark.usual(pmu="intel", source="--source perf", upset=unplug_and_return)
 def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
     guest = boot(lab, source, pmu=pmu)
+    guest.stop_perfs_throttle()  # It would have weights estimated by the clock.
     timer = "timer" in source
-    guest.run(f"pmcd --start {source} {'-e cpu-clock' if timer else '-e instructions:u -c 20011'}")
+    guest.run(f"pmcd --start {source} {'-e cpu-clock' if timer else '-e instructions:u -c 100003'}")
     upset(guest)
+
+    def both_are_named():
+        guest.run(f"{ON_BOTH_CPUS}; pmcctl mark latest")
+        return {row["cpu"] for row in first_event(guest, "--by cpu,function")["rows"]
+                if row["function"] == "sixty"} == {0, 1}
+
     # The perf source has to notice a CPU's return, and so has the watch on new processes.
-    guest.run(f"sleep 2; {ON_BOTH_CPUS}; pmcctl stop")
-    totals = totals_by_cpu(guest, "sixty")
-    assert set(totals) == {0, 1}
-    assert timer or totals == approx({0: 6e6, 1: 6e6}, rel=0.1)
+    wait_for(both_are_named, tries=10)
+    if timer:
+        return  # By the real clock the work takes no known time. test_device_endurance.py has its totals.
+    guest.run(f"pmcctl mark ready; {ON_BOTH_CPUS}; pmcctl stop")
+    rows = first_event(guest, "--since mark:ready --module device-work --by cpu")["rows"]
+    assert len(rows) == 2
+    for row in rows:
+        # The throttle may lengthen the periods, and the program's start takes some instructions.
+        assert row["total"] == bounds.total(10**7, row["total"] / row["samples"], 4, allowance=0.01)
 
 
 @pytest.mark.parametrize("pmu, source", SOURCES[:4])
@@ -127,7 +141,7 @@ def test_pmcd_works_around_firmware(lab, pmu, select, counters):
 @pytest.mark.usual(source="--backend msr")
 def test_hybrid_cores_both_count_cache_misses(lab, source):
     """The P-cores' encoding counts nothing on the E-cores."""
-    guest = boot(lab, source, pmu="intel-hybrid")
+    guest = boot(lab, source, pmu="intel-hybrid", exact=True)  # By the real clock it would be a flood.
     guest.run(f"pmcd --start {source} -e dcache-miss:u -c 1009; taskset 1 device-work bursts 3;"
               "taskset 2 device-work bursts 3; pmcctl stop")
-    assert totals_by_cpu(guest, "miss") == approx({0: 60000, 1: 60000}, rel=0.1)
+    assert totals_by_cpu(guest, "miss") == dict.fromkeys([0, 1], bounds.total(60000, 1009, stretches=3))

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The msr backend beside tools that write the PMU's registers themselves, as PCM and LIKWID do."""
 
+import bounds
 import pytest
 from pmcdevice import abi, guests
 from pmcdevice.client import Device
@@ -50,7 +51,7 @@ def test_sampling_recovers_within_a_second(lab, meddling):
     samples = device.take()
     stats = device.stats()
     recent = [sample for sample in samples if sample.time > stats.disturbed_until]
-    assert guests.weights(recent, "sixty", "thirty", "ten").total() >= 0.97e7
+    assert guests.weights(recent, *guests.SPINNERS).total() >= bounds.total(10**7, 100000, stretches=2).low
     assert stats.disturbances >= 1 and 0 < stats.disturbed_until - stats.disturbed_from < 1e9
     branches = [sample.values[1] for sample in earlier + samples]
     assert branches == sorted(branches) and branches[-1] <= stats.events[1].count < 2e7
@@ -71,7 +72,7 @@ def test_a_rival_keeps_its_counter_if_another_is_free(lab):
     before = guests.read_msr(guest, 1, counter)
     device.take()
     guest.run("taskset 2 device-work shares 100")
-    assert sum(sample.weight for sample in device.take()) == approx(5e6, rel=0.05)
+    guests.assert_work(device.take(), 5 * 10**6)
     assert guests.read_msr(guest, 1, ours) == STORES_IN_BOTH_MODES
     assert guests.read_msr(guest, 1, counter) > before
     assert device.stats().disturbances == 1
@@ -93,5 +94,6 @@ def test_the_report_lists_the_gap_and_keeps_the_rate(lab):
     [event] = report["events"]
     assert {gap["reason"] for gap in report["gaps"]} == {"another tool disturbed the counters"}
     assert sum(gap["seconds"] for gap in report["gaps"]) > 0.3 and event["active_seconds"] > 0.25
+    # The meddler's processes take some of the clock that the two CPUs share.
     assert event["per_second"] == approx(undisturbed["events"][0]["per_second"], rel=0.15)
     assert "another tool disturbed" in " ".join(guest.run("pmcctl report --run last").stdout.split())

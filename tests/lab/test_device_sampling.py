@@ -4,6 +4,7 @@
 from collections import Counter
 from statistics import mean
 
+import bounds
 import pytest
 from pmcdevice import abi, guests
 from pmcdevice.client import Device
@@ -44,10 +45,9 @@ def test_counters_find_shares_and_totals(lab, kernel, pmu):
         stats = device.stats()
         for index, name in enumerate(names):
             own = [sample for sample in samples if sample.event == index]
-            expected = 40 * MILLION if name == "branches" else 80 * MILLION
-            in_loops = guests.weights(own, "sixty", "thirty", "ten").total()
-            assert in_loops == approx(expected, rel=0.02)
-            assert guests.shares(own) == approx([60, 30, 10], abs=3)
+            # Each loop's end is mispredicted, which costs cycles.
+            guests.assert_work(own, 40 * MILLION if name == "branches" else 80 * MILLION, allowance=0.005)
+            guests.assert_shares(own, rounds=800)
             assert sum(sample.weight for sample in own) == stats.events[index].stored_weight
         assert stats.taken == stats.stored == len(samples)
         for cpu in range(2):
@@ -62,13 +62,15 @@ def test_timer_finds_shares_without_a_pmu(lab, kernel):
                                 "timer": abi.Reason.NONE}
     samples = sampled(device, "taskset 1 device-work shares 4000",
                       abi.Event(abi.USER | abi.KERNEL, frequency=5000, groups=1), cpus=[0, 1])
-    assert guests.shares(samples) == approx([60, 30, 10], abs=3)
+    guests.assert_shares(samples, rounds=4000)
     for cpu in range(2):
         assert_ring_is_in_order(samples, cpu)
         own = [sample for sample in samples if sample.cpu == cpu]
         assert sum(sample.weight for sample in own[1:]) == approx(own[-1].time - own[0].time,
                                                                   rel=0.001)
-        assert len(own) == approx(device.stats(cpu).events[0].active_ns / 200000, rel=0.1)
+        # A timer is served late while the other CPU has the clock that they share.
+        mean_period = device.stats(cpu).events[0].active_ns / len(own)
+        assert mean_period == bounds.mean_period(200000, len(own), allowance=0.07)
     assert Counter(s.context for s in samples if s.cpu == 1).most_common(1)[0][0] == abi.Context.IDLE
 
 
@@ -120,9 +122,9 @@ def test_jitter_measures_work_in_step_with_the_period(lab, backend):
     samples = sampled(device, f"taskset 1 device-work lockstep {period // 5}",
                       device.event("instructions", flags, period=period), cpus=[0, 1])
     found = guests.weights(samples, "lockstep", "lockstep_short")
-    assert 100 * found["lockstep_short"] / found.total() == approx(25, abs=3)
+    assert found["lockstep_short"] / found.total() == bounds.share(0.25, found.total() / period)
     periods = [s.weight for s in samples if guests.weights([s], "lockstep")]
-    assert mean(periods) == approx(period, rel=0.025)
+    assert mean(periods) == bounds.mean_period(period, len(periods))
     assert min(periods) < 0.55 * period and max(periods) > 1.45 * period
 
 
@@ -142,7 +144,9 @@ def test_period_adapts_to_the_frequency(lab, backend):
     for index, frequency in enumerate([5000, 2000]):
         times = [s.time for s in samples if s.event == index and s.cpu == 0 and s.mode == abi.Mode.USER]
         late = times[len(times) // 3:-len(times) // 10]
-        assert (len(late) - 1) * 1e9 / (late[-1] - late[0]) == approx(frequency, rel=0.15)
+        # The period rises quickly and sinks slowly, so it stays a little long.
+        interval = (late[-1] - late[0]) / (len(late) - 1)
+        assert interval == bounds.mean_period(1e9 / frequency, len(late) - 1, allowance=0.05)
     assert [event.throttles for event in device.stats().events] == [0, 0]
 
 
@@ -152,8 +156,9 @@ def test_waking_from_idle_brings_no_flood_and_no_false_weight(lab, backend):
     device = Device(guests.boot(lab, exact=True), backend)
     samples = sampled(device, "taskset 1 device-work naps 12",
                       device.event("cycles", modes_of_work(device), frequency=9973))
-    assert guests.weights(samples, "sixty", "thirty", "ten").total() == approx(120 * MILLION, rel=0.03)
-    assert guests.shares(samples) == approx([60, 30, 10], abs=4)
+    # The kernel's cycles just before a sample in the loops are charged to them, and the other way round.
+    assert guests.weights(samples, *guests.SPINNERS).total() == bounds.total(120 * MILLION, 150000, 12, 0.02)
+    guests.assert_shares(samples, rounds=1200)
     [stats] = device.stats(0).events
     assert stats.throttles == 0
     # 120 ms of work is worth 1200 samples, and the whole run 25,000.
@@ -208,7 +213,9 @@ def test_rotation_keeps_rates_and_remaining_counts(lab, pmu, backend):
     first, second, every = device.stats(0).events
     assert first.active_ns + second.active_ns == approx(every.active_ns, rel=0.05)
     for event, total in ((first, work), (second, work / 2), (every, work)):
-        assert event.stored_weight * every.active_ns / event.active_ns == approx(total, rel=0.05)
+        # The turns do not share out the work quite as they do the time.
+        scale = every.active_ns / event.active_ns
+        assert event.stored_weight * scale == bounds.total(total, event.period * scale, allowance=0.03)
     assert {tuple(s.values) for s in samples if s.event == 0} == {(0, 2)}
     assert {tuple(s.values) for s in samples if s.event == 1} == {(1, 2)}
 
@@ -216,7 +223,7 @@ def test_rotation_keeps_rates_and_remaining_counts(lab, pmu, backend):
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 @pytest.mark.thorough
 def test_hybrid_cores_use_their_own_encodings(lab, kernel, backend):
-    device = Device(guests.boot(lab, kernel=kernel, pmu="intel-hybrid"), backend)
+    device = Device(guests.boot(lab, kernel=kernel, pmu="intel-hybrid", exact=True), backend)
     caps = device.caps()
     assert caps.flags & abi.HYBRID
     assert [(core.cpus, core.first_cpu) for core in caps.cores[:2]] == [(1, 0), (1, 1)]
@@ -227,9 +234,10 @@ def test_hybrid_cores_use_their_own_encodings(lab, kernel, backend):
     big_only.encodings[1].flags = 0
     samples = sampled(device, "taskset 1 device-work bursts 3; taskset 2 device-work bursts 3",
                       misses, big_only)
-    for cpu, event, expected in [(0, 0, 60000), (1, 0, 60000), (0, 1, 60000), (1, 1, 0)]:
+    bursts = bounds.total(60000, 1009, stretches=3)
+    for cpu, event, expected in [(0, 0, bursts), (1, 0, bursts), (0, 1, bursts), (1, 1, 0)]:
         own = [sample for sample in samples if (sample.cpu, sample.event) == (cpu, event)]
-        assert guests.weights(own, "miss")["miss"] == approx(expected, rel=0.1)
+        assert guests.weights(own, "miss")["miss"] == expected
     assert [device.stats(cpu).core_type for cpu in range(2)] == [0, 1]
     assert device.stats(1).events[1].active_ns == 0
 

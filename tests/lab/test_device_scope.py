@@ -5,6 +5,7 @@ import errno
 from collections import defaultdict
 
 import pytest
+from measuring import wait_for
 from pmcdevice import abi, guests
 from pmcdevice.abi import Context
 from pmcdevice.client import Device
@@ -58,6 +59,7 @@ def test_a_kvm_guests_time_is_tagged(lab, backend):
     device.configure(device.event("instructions", period=200000))
     device.map()
     inside = [s for s in device.sample("kvm_spin 20000000") if s.mode == abi.Mode.GUEST]
+    # The host's own work around each exit may pass for the guest's.
     assert sum(sample.weight for sample in inside) == approx(40e6, rel=0.1)
     assert {sample.pc for sample in inside} == {0}
 
@@ -102,8 +104,14 @@ def test_process_and_cgroup_filters_select_samples(lab, kernel, backend):
         device.reopen()
         device.configure(device.event("cycles", frequency=997), **options)
         device.map()
-        samples = device.sample("sleep 0.2")
-        assert {sample.pid for sample in samples} == {pids[name] for name in expected}
+        samples, chosen = [], {pids[name] for name in expected}
+
+        def all_have_run():
+            samples.extend(device.sample("sleep 0.2"))
+            return {sample.pid for sample in samples} >= chosen and device.stats().events[0].filtered
+
+        wait_for(all_have_run, tries=100)
+        assert {sample.pid for sample in samples} == chosen
         stats = device.stats()
         assert stats.overflows == len(samples) + stats.events[0].filtered > len(samples)
     assert {sample.cgroup_id for sample in samples} == {inner}
@@ -114,7 +122,7 @@ def test_cpu_mask_leaves_other_cpus_alone(lab):
     device.configure(device.event("instructions", abi.USER, period=50000), cpus=[1, 200])
     device.map(1)
     samples = device.sample("taskset 1 device-work shares 100; taskset 2 device-work shares 50")
-    assert guests.weights(samples, "sixty", "thirty", "ten").total() == approx(5e6, rel=0.03)
+    guests.assert_work(samples, 5 * 10**6)
     assert {sample.cpu for sample in samples} == {1}
     for call in (lambda: device.map(0), lambda: device.stats(0), lambda: device.stats(200)):
         with pytest.raises(OSError) as failure:

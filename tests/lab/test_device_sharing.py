@@ -19,6 +19,7 @@ def perf_counts_rightly(guest):
 
 
 def perf_samples_rightly(guest):
+    guest.stop_perfs_throttle()  # On a busy host it would hold samples back.
     guest.run(f"nmi-cost; perf record -q -B -N -e instructions:u -c 100000 -o /tmp/perf.data {WORK}")
     return guest.run("nmi-cost").json()["nmis"] == approx(100, abs=5)
 
@@ -27,7 +28,7 @@ def assert_samples_rightly(device, *names):
     device.configure(*(device.event(name, abi.USER, period=50000) for name in ("instructions", *names)))
     device.map()
     samples = [sample for sample in device.sample(WORK) if sample.event == 0]
-    assert guests.weights(samples, "sixty", "thirty", "ten").total() == approx(10**7, rel=0.03)
+    guests.assert_work(samples, 10**7)
 
 
 def refusal(device):

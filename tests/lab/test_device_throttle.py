@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Floods of samples leave the machine working, and the rates right."""
 
+import bounds
 import pytest
 from pmcdevice import abi, guests, shapes
 from pmcdevice.client import Device
-from pmcdevice.guests import EVERY_BACKEND
+from pmcdevice.guests import EVERY_BACKEND, SPINNERS
 from pmcdevice.shapes import Shape
 from pytest import approx
-
-SPINNERS = ("sixty", "thirty", "ten")
 
 
 def unhurried_ns(guest, command):
@@ -47,7 +46,7 @@ def test_a_period_of_one_is_throttled(lab, kernel, pmu, backend):
     assert event.taken < 2500 + event.active_ns / 10000
     assert_counted_through(event)
     assert event.count > 60 * 10**6
-    assert guests.shares(samples) == approx([60, 30, 10], abs=4)
+    guests.assert_shares(samples, rounds=600)
 
 
 @pytest.mark.parametrize("pmu, backend", [("intel", "msr"), ("amd", "msr"), ("intel", "kernel")])
@@ -70,7 +69,9 @@ def test_another_drivers_slow_handler_is_allowed_for(lab, pmu, backend):
     assert event["throttled_seconds"] > 0 and event["active_seconds"] < 3 * unhurried
     # The other handler's cycles are counted too, and charged to whatever is sampled next.
     assert 2e8 < sum(totals[name] for name in SPINNERS) < 1e9 * event["active_seconds"]
-    assert totals["sixty"] / sum(totals[name] for name in SPINNERS) == approx(0.6, abs=0.05)
+    # The longest periods, which carry most of the weight, are a part of the samples only.
+    worth = sum(row["samples"] for row in event["rows"]) / 2
+    assert totals["sixty"] / sum(totals[name] for name in SPINNERS) == bounds.share(0.6, worth)
 
 
 @pytest.mark.parametrize("pmu, backend",
@@ -102,11 +103,12 @@ def test_an_event_beside_a_flood_is_still_counted_rightly(lab, pmu, backend):
     device.configure(device.event("cycles", period=1), device.event("branches", period=1),
                      device.event("instructions", abi.USER, period=10**6))
     device.start()
-    guest.run("device-work shares 100")
+    guest.run("taskset 1 device-work shares 100")
     device.stop()
-    cycles, branches, instructions = device.stats().events
+    cycles, branches, instructions = device.stats(0).events
     assert cycles.throttles > 0 and branches.throttles > 0
-    assert instructions.stored_weight + instructions.lost_weight > 8 * 10**6
+    # The shells and the device server run some instructions too.
+    assert instructions.stored_weight + instructions.lost_weight == bounds.total(10**7, 10**6, allowance=0.1)
 
 
 @pytest.mark.parametrize("backend", ["msr", "kernel", "timer"])
@@ -119,7 +121,8 @@ def test_a_real_time_task_that_fills_the_cpu_is_sampled_throughout(lab, backend)
     guest.run("sysctl kernel.sched_rt_runtime_us=-1")
     samples = device.sample("taskset 2 device-work urgent 1000")
     weights = guests.weights(samples, *SPINNERS)
-    assert weights.total() > 10**8 if backend == "timer" else weights.total() == approx(10**8, rel=0.01)
+    # The timer's weights include the time of sampling, which may be up to a third.
+    assert weights.total() == (bounds.Between(1e8, 1.5e8) if backend == "timer" else approx(1e8, rel=0.01))
     assert max(sample.weight for sample in samples if guests.weights([sample], *SPINNERS)) < 10**7
 
 
@@ -196,4 +199,4 @@ def test_a_cpu_without_ticks_does_not_trip_perfs_limit(lab):
     guest.run("taskset 2 device-work shares 5000")
     assert ticks() - before < 60  # It would have 125.
     [event] = device.stats().events
-    assert event.throttles == 0 and event.taken == approx(500, rel=0.05)
+    assert event.throttles == 0 and 5e8 / event.taken == bounds.mean_period(10**6, event.taken)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pmcctl list, rotation, derived metrics and scope, through pmcd and pmcctl."""
 
+import bounds
 import pytest
 from measuring import PROGRAMS, RATIOS_TURN, WAYS, boot, by_name, report, totals
 from pytest import approx
@@ -61,6 +62,7 @@ def test_rotation_keeps_each_rate(lab, pmu, way):
 
     rotated, shares = rates(guest, known, flags, 2)
     assert sum(share < 0.6 for share in shares) >= 8
+    # A turn of a group may gain or lose a round of the program, which has 20 in each.
     assert rotated == approx([count * turns * rounds_a_second for count in known.values()], rel=0.05)
     if (pmu, way) == ("amd-legacy", "msr"):
         assert rotated == approx([rates(guest, [name], flags, 0.5)[0][0] for name in known], rel=0.05)
@@ -77,20 +79,26 @@ def test_each_functions_metrics(lab, pmu, way):
     guest.run(f"""
         taskset -p 1 $$
         pmcd -e {events} {WAYS[way][1]} --strict -C 1
-        pmcctl start; taskset 2 ratios 300 2500 4000; pmcctl stop""")
+        pmcctl start; taskset 2 ratios 100 7500 12000; pmcctl stop""")
     result = report(guest, "--module ratios --by function")
     metrics = {(metric["function"], metric["name"].removesuffix(":u")): metric["value"]
                for metric in result["metrics"]}
-    cpi = [metrics[name, "cpi"] for name in ("steady", "missing", "guessing")]
-    assert cpi == approx([1, 28 / 8, 15 / 5], rel=0.05)
-    assert metrics["missing", "dcache-hit-rate"] == approx(0.75, abs=0.02)
-    assert metrics["missing", "dcache-mpki"] == approx(125, rel=0.05)
-    assert metrics["guessing", "branch-hit-rate"] == approx(0.5, abs=0.03)
-    assert metrics["guessing", "branch-share"] == approx(0.4, abs=0.03)
+    periods = {event["name"].removesuffix(":u"): event["total"] / event["samples"]
+               for event in result["events"]}
+
+    def known(event, in_a_turn):
+        return bounds.total(100 * 7500 * in_a_turn, periods[event], stretches=100)
+
+    for name, cycles, instructions in [("steady", 8, 8), ("missing", 28, 8), ("guessing", 15, 5)]:
+        assert metrics[name, "cpi"] == known("cycles", cycles) / known("instructions", instructions)
+    assert 1 - metrics["missing", "dcache-hit-rate"] == known("dcache-miss", 1) / known("dcache-access", 4)
+    assert metrics["missing", "dcache-mpki"] / 1000 == known("dcache-miss", 1) / known("instructions", 8)
+    assert 1 - metrics["guessing", "branch-hit-rate"] == known("branch-misses", 1) / known("branches", 2)
+    assert metrics["guessing", "branch-share"] == known("branches", 2) / known("instructions", 5)
     omitted = {(metric["function"], metric["name"]): metric["reason"] for metric in result["omitted_metrics"]}
     assert omitted["steady", "dcache-hit-rate:u"].startswith("too few samples of dcache-miss")
     by_module = report(guest, "--module ratios")["metrics"]
-    assert by_name(by_module)["cpi:u"]["value"] == approx(51 / 21, rel=0.03)
+    assert by_name(by_module)["cpi:u"]["value"] == known("cycles", 51) / known("instructions", 21)
 
 
 @pytest.mark.parametrize("way", ["msr", "perf"])
@@ -130,7 +138,8 @@ def test_contexts_and_code_that_runs_with_interrupts_off(lab, version, way):
         "spin_in_softirq": ("softirq", "on"),
         "spin_in_hardirq": ("hardirq", "off"),
     }
-    assert [row["total"] for row in rows] == approx([2e6] * 5, rel=0.1)
+    # Each NMI's own instructions are counted too.
+    assert [row["total"] for row in rows] == [bounds.total(2e6, 50000, allowance=0.05)] * 5
     assert result["interrupts_off"]["share"] == approx(0.4, abs=0.03)
     preemption = {row["function"]: row["preemption"] for row in rows}
     assert (preemption["spin_in_task"], preemption["spin_without_preemption"]) == ("on", "off")

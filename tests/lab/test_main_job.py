@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from measuring import assert_shares
 
 PROGRAMS = Path(__file__).parent / "programs"
 REPORTS = "/var/lib/pmcd/reports"
@@ -17,12 +18,6 @@ def events_of(guest, flags):
 
 def status_of(guest):
     return guest.run("pmcctl status --format json").json()
-
-
-def assert_shares(event):
-    totals = {row["function"]: row["total"] for row in event["rows"]}
-    shares = [totals[name] / sum(totals.values()) for name in ("sixty", "thirty", "ten")]
-    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
 
 
 def assert_one_line(result, status, *parts):
@@ -94,7 +89,7 @@ def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
     by_mode = events_of(guest, "--process shares --by mode").values()
     user = [row["total"] for event in by_mode for row in event["rows"] if row["mode"] == "user"]
     assert user == pytest.approx(expected, rel=0.02)
-    assert_shares(events_of(guest, "--module shares --by function")["cycles:u"])
+    assert_shares(events_of(guest, "--module shares --by function")["cycles:u"], 20)
 
 
 @pytest.mark.usual(kernel="6.1")
@@ -108,7 +103,7 @@ def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):
     assert "backend kernel" in messages and "sysctl kernel.nmi_watchdog=0" in messages
     assert status_of(guest)["backend"] == "kernel"
     assert guest.run("sysctl -n kernel.nmi_watchdog").stdout == "1\n"
-    assert_shares(events_of(guest, "--module shares --by function")["cycles"])
+    assert_shares(events_of(guest, "--module shares --by function")["cycles"], 20)
 
 
 @pytest.mark.usual(kernel="6.12")
@@ -124,7 +119,8 @@ def test_no_pmu_leads_to_the_timer(lab, kernel):
     assert "dcache-miss" in guest.run(f"cat {REPORTS}/latest.txt").stdout
     events = events_of(guest, "--module shares --by function")
     assert list(events) == ["cpu-clock"]
-    assert_shares(events["cpu-clock"])
+    # The timer also counts the other CPU's turns on the clock that they share.
+    assert_shares(events["cpu-clock"], 20, allowance=0.015)
 
 
 @pytest.mark.parametrize("flags", ["--source perf", "--source perf -a", "--backend msr"])
@@ -140,7 +136,8 @@ def test_a_command_and_its_children_on_each_source(lab, flags):
         contrast 10 &
         pmcctl record --stacks none -e cycles:u -F 20000 {flags} -- sh -c 'shares 20; true'""")
     event = events_of(guest, "--module shares --by function")["cycles:u"]
-    assert_shares(event)
+    # Perf's periods are not jittered, so their errors do not cancel as quickly.
+    assert_shares(event, 20, allowance=0.015 if "perf" in flags else 0)
     assert sum(row["total"] for row in event["rows"]) == pytest.approx(counted, rel=0.02)
     processes = {row["process"] for row in events_of(guest, "--by process")["cycles:u"]["rows"]}
     assert "-a" in flags or "contrast" not in processes

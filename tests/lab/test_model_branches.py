@@ -88,6 +88,7 @@ def test_perf_reads_a_programs_edges(guest):
     assert taken.keys() == EDGES.keys()
     per_turn = sum(edge.per_turn for edge in EDGES.values())
     for names, edge in EDGES.items():
+        # Nothing is random here: the samples go evenly round the loop, and end part of the way through it.
         assert taken[names] / len(branches) == pytest.approx(edge.per_turn / per_turn, rel=0.15), names
         slack = 0.03 if 0 < edge.mispredicted < 1 else 0
         assert missed[names] / taken[names] == pytest.approx(edge.mispredicted, abs=slack), names

@@ -7,12 +7,12 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+import bounds
 import pytest
 from pmclab import programs
 
 PROGRAMS = Path(__file__).parent / "programs"
 MISS_CYCLES = 20
-SWEEPS = 100
 
 # What programs/loads.c does in a sweep.
 INSTRUCTIONS = {"always_misses": 5 * 2048, "always_hits": 15 * 2048, "only_stores": 5 * 2048}
@@ -64,15 +64,21 @@ def script(guest, fields):
     return result.stdout.splitlines()
 
 
-def assert_in_proportion(guest, loads, addresses, events_per_sweep, period):
+def record_loads(guest, flags, period, sweeps=100):
+    """Returns the periods in each event of a sweep. The debug kernel's longer NMIs need longer periods."""
+    scale = 4 if guest.kernel.debug else 1
+    record(guest, f"{flags} -c {period * scale}", f"loads {sweeps * scale}")
+    return sweeps / period
+
+
+def assert_in_proportion(loads, addresses, events_per_sweep, periods_per_event):
     found = Counter(name for name in map(loads.name_of, addresses) if name in events_per_sweep)
     events = sum(events_per_sweep.values())
-    assert {name: count / found.total() for name, count in found.items()} == pytest.approx(
-        {name: count / events for name, count in events_per_sweep.items()}, abs=0.03)
+    for name, count in events_per_sweep.items():
+        # The handler's part of a period varies a little from loop to loop.
+        assert found[name] / found.total() == bounds.share(count / events, found.total(), 1, allowance=0.02)
     # Linux restarts the count before its NMI ends, so the handler uses up a part of each period.
-    periods = SWEEPS * events / period
-    assert 0.95 * periods < found.total()
-    assert found.total() < 1.25 * periods or guest.kernel.debug
+    assert 0.95 < found.total() / (events * periods_per_event) < 1.25
 
 
 def parse_access(line):
@@ -81,12 +87,12 @@ def parse_access(line):
     return Access(int(ip, 16), kind, level, int(weight), int(address, 16), int(physical, 16))
 
 
-def share_of_the_missing_load(guest, event, events_per_sweep):
-    """Checks what samples say of each access, and returns that load's share of its loop."""
-    loads, period = Program(guest, "loads"), 12000
-    record(guest, f"-e {event} -c {period} -d -W --phys-data", f"loads {SWEEPS}")
+def share_of_the_missing_load(guest, event, events_per_sweep, sweeps):
+    """Checks what samples say of each access, and returns that load's share and its loop's samples."""
+    loads = Program(guest, "loads")
+    periods = record_loads(guest, f"-e {event} -d -W --phys-data", 12000, sweeps)
     samples = [parse_access(line) for line in script(guest, "ip,addr,data_src,weight,phys_addr")]
-    assert_in_proportion(guest, loads, [sample.ip for sample in samples], events_per_sweep, period)
+    assert_in_proportion(loads, [sample.ip for sample in samples], events_per_sweep, periods)
 
     for function, array, expected in [("always_misses", "large_array", ("LOAD", "Local RAM", MISS_CYCLES)),
                                       ("always_hits", "small_array", ("LOAD", "L1", 0)),
@@ -95,7 +101,7 @@ def share_of_the_missing_load(guest, event, events_per_sweep):
         first = [sample for sample in samples if sample.ip == code.start]
         seen = Counter((sample.kind, sample.level, sample.weight) for sample in first)
         # Another task on this CPU may evict a line now and then.
-        assert seen[expected] >= max(len(first) - 1, 2), (function, seen)
+        assert len(first) - seen[expected] <= bounds.most(len(first), 1 / 1000), (function, seen)
         assert {loads.name_of(sample.address) for sample in first} == {array}
         assert len({sample.address for sample in first}) > 1
         assert all(sample.physical and (sample.physical - sample.address) % 4096 == 0 for sample in first)
@@ -103,44 +109,46 @@ def share_of_the_missing_load(guest, event, events_per_sweep):
 
     code = loads.symbols["always_misses"]
     in_loop = [sample.ip for sample in samples if sample.ip in code]
-    return in_loop.count(code.start) / len(in_loop)
+    return in_loop.count(code.start) / len(in_loop), len(in_loop)
 
 
 @pytest.mark.usual(guest=("6.12", "amd"))
 def test_sampling_by_cycles_favours_the_load_that_waits(guest):
-    assert share_of_the_missing_load(guest, "ibs_op//", CYCLES) == pytest.approx(21 / 25, abs=0.1)
+    """The load has 21 of a turn's 25 cycles. A sample falls on one of 16 cycles in a row, and which 16
+    depends on the length of the kernel's handler. At least 12 of them are the load's."""
+    share, samples = share_of_the_missing_load(guest, "ibs_op//", CYCLES, sweeps=100)
+    assert share >= bounds.share(12 / 16, samples).low
 
 
 @pytest.mark.usual(guest=("6.12", "amd-v2"))
 def test_sampling_by_ops_treats_all_instructions_alike(guest):
-    share = share_of_the_missing_load(guest, "ibs_op/cnt_ctl=1/", INSTRUCTIONS)
-    assert share == pytest.approx(1 / 5, abs=0.2)
+    share, samples = share_of_the_missing_load(guest, "ibs_op/cnt_ctl=1/", INSTRUCTIONS, sweeps=700)
+    assert share == bounds.share(1 / 5, samples)
 
 
 @pytest.mark.usual(guest=("6.12", "amd-v2"))
 def test_linux_serves_precise_cycles_through_ibs(guest):
-    loads, period = Program(guest, "loads"), 32000
-    record(guest, f"-e cycles:p -c {period}", f"loads {SWEEPS}")
+    loads = Program(guest, "loads")
+    periods = record_loads(guest, "-e cycles:p", 32000)
     addresses = [int(line, 16) for line in script(guest, "ip")]
-    assert_in_proportion(guest, loads, addresses, CYCLES, period)
+    assert_in_proportion(loads, addresses, CYCLES, periods)
     # A counter would blame the instruction after it.
     assert Counter(addresses).most_common(1)[0][0] == loads.symbols["always_misses"].start
 
 
 @pytest.mark.usual(guest=("6.12", "amd-v2"))
 def test_fetches_are_sampled_in_proportion(guest):
-    loads, period = Program(guest, "loads"), 16000
-    record(guest, f"-e ibs_fetch/rand_en=1/ -c {period}", f"loads {SWEEPS}")
-    assert_in_proportion(guest, loads, [int(line, 16) for line in script(guest, "ip")], INSTRUCTIONS, period)
+    loads = Program(guest, "loads")
+    periods = record_loads(guest, "-e ibs_fetch/rand_en=1/", 16000)
+    assert_in_proportion(loads, [int(line, 16) for line in script(guest, "ip")], INSTRUCTIONS, periods)
 
 
 @pytest.mark.usual(guest=("6.1", "amd"))
 def test_three_samplers_share_the_nmi(guest):
     Program(guest, "loads")
-    period = 48000
-    record(guest, f"-e ibs_op//,ibs_fetch//,instructions -c {period}", f"loads {SWEEPS}")
+    periods = record_loads(guest, "-e ibs_op//,ibs_fetch//,instructions", 48000)
     found = Counter(line.strip() for line in script(guest, "event"))
-    assert len(found) == 3 and min(found.values()) > 0.95 * SWEEPS * sum(INSTRUCTIONS.values()) / period
+    assert len(found) == 3 and min(found.values()) > 0.95 * periods * sum(INSTRUCTIONS.values())
 
 
 @pytest.mark.thorough

@@ -4,6 +4,7 @@
 from collections import Counter
 from pathlib import Path
 
+import bounds
 import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -73,4 +74,4 @@ def test_work_in_step_with_the_sampler(lab, backend):
     guest.run(f"insmod pmcsample.ko; {RECORD} --backend {backend} -F 1000 -- in_step 1500")
     shares = code_of(guest, "--process in_step")
     a, b = shares["in_step", "a"], shares["in_step", "b"]
-    assert a / (a + b) == pytest.approx(0.2, abs=0.03)
+    assert a / (a + b) == bounds.share(0.2, samples=1500)

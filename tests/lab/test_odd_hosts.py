@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import bounds
 import pytest
+from bounds import MS
 from measuring import PROGRAMS, RATIOS_TURN, by_name, report, totals
 from pmclab import programs
 from pytest import approx
@@ -14,7 +16,6 @@ SPIN = Path(__file__).parents[1] / "system/names/spin.c"  # `spin MS` spends tha
 RECORD = "pmcctl record --source perf -o /tmp/p"
 FLAT = f"{RECORD} --stacks none"
 STORE = "--dir /tmp/p"
-MS = 1_000_000
 
 
 def limit_rate(rate):
@@ -37,6 +38,11 @@ def long_enough(guest, ms):
     return 6 * ms if guest.kernel.debug else ms
 
 
+def spent(ms, frequency=997):
+    """The bound for a spin of this length, which overruns by a turn and reads its clock in the kernel."""
+    return bounds.total(ms, 1000 / frequency, stretches=2, allowance=0.05)
+
+
 def first_event(guest, flags=""):
     return report(guest, f"{STORE} {flags}")["events"][0]
 
@@ -51,7 +57,7 @@ def test_counters_without_an_interrupt_give_way_to_the_clock(lab):
     said = guest.run(f"{FLAT} -e cycles,instructions -- spin 100").stderr
     assert "cycles and instructions: this machine's counters raise no overflow interrupt" in said
     assert list(by_name(report(guest, STORE)["events"])) == ["cpu-clock"]
-    assert ms_by(guest, "function")["a"] == approx(100, rel=0.1)
+    assert ms_by(guest, "function")["a"] == spent(100)
 
     counted = guest.run("pmcctl stat -e instructions:u --format json -o stat -- ratios 1 1000000; cat stat")
     assert counted.json()["events"][0]["total"] == approx(RATIOS_TURN["instructions"] * 1e6, rel=0.02)
@@ -78,15 +84,15 @@ def test_files_that_overlayfs_copies_up(lab, kernel):
     guest.run(f"""
         chmod 700 top/touched; cat b.exe >top/rewritten; sleep 0.1
         {FLAT} -e cpu-clock -- sh -ec 'top/touched 60; top/rewritten 60'""")
-    assert ms_by(guest, "function", "--module touched")["a"] == approx(60, rel=0.1)
-    assert ms_by(guest, "function", "--module rewritten")["b"] == approx(60, rel=0.1)
+    assert ms_by(guest, "function", "--module touched")["a"] == spent(60)
+    assert ms_by(guest, "function", "--module rewritten")["b"] == spent(60)
 
     # The process goes on running the lower file, which no path leads to any more.
     guest.run(f"""
         rm -r /tmp/p
         {FLAT} -e cpu-clock -- late_library top/lib.so 'sleep 0.01; cat b.so >top/lib.so' 60""")
     in_library = ms_by(guest, "function", "--module lib.so")
-    assert in_library.total() == approx(60, rel=0.1) and "b" not in in_library
+    assert in_library.total() == spent(60) and "b" not in in_library
 
 
 @pytest.mark.parametrize("v2", ["with-v2", "without-v2"])
@@ -110,13 +116,13 @@ def test_containers_keep_their_names_with_cgroup_v1(lab, kernel, v2):
         mkdir perf/lxc.payload.late; ./within perf/lxc.payload.late spin {late}; rmdir perf/lxc.payload.late
         ./within {services}/db.service spin {db}""")
     guest.run(f"{FLAT} -a -e cpu-clock -- sh -e work")
-    expected = {"web": web, "late": late, "db.service": db}
-    assert ms_by(guest, "container", "--function a") == approx(expected, rel=0.1)
+    expected = {"web": spent(web), "late": spent(late), "db.service": spent(db)}
+    assert ms_by(guest, "container", "--function a") == expected
 
     guest.run(f"""
         rm -r /tmp/p
         {FLAT} --cgroup /docker -e cpu-clock -- sh -ec './within perf/{container} spin {web}; spin 20'""")
-    assert ms_by(guest, "container", "--function a") == approx({"web": web}, rel=0.1)
+    assert ms_by(guest, "container", "--function a") == {"web": spent(web)}
 
 
 @pytest.mark.usual(kernel="6.12")
@@ -126,7 +132,7 @@ def test_the_default_frequency_keeps_below_a_low_limit(lab, kernel):
     assert "lowered from 997 to 375 Hz" in said and "perf_event_max_sample_rate is 750" in said
     clock = first_event(guest, "--function a")
     assert (clock["frequency"], clock["throttled_seconds"]) == (375, 0)
-    assert clock["samples"] == approx(0.15 * 375, rel=0.1)
+    assert clock["samples"] * 1000 / 375 == spent(150, 375)
 
     refused = guest.run(f"{FLAT} -F 997 -- true", check=False)
     assert refused.status == 1 and "the kernel allows 750 samples a second" in refused.stderr
@@ -144,8 +150,8 @@ def test_the_default_frequency_follows_a_limit_that_falls(lab, kernel):
         taskset -c 0 spin 70; taskset -c 1 spin 70; pmcctl stop {STORE}""")
     events = by_name(report(guest, f"{STORE} --since mark:later --function a")["events"])
     assert [event["frequency"] for event in events.values()] == [375, 375]
-    assert events["cpu-clock"]["samples"] == approx(0.14 * 375, rel=0.1)
-    assert ms_by(guest, "function")["a"] == approx(200, rel=0.1)
+    assert events["cpu-clock"]["samples"] * 1000 / 375 == spent(140, 375)
+    assert ms_by(guest, "function")["a"] == spent(200, 375)
 
 
 def boot_for_rates(lab, rate, kernel, paranoid):
@@ -171,6 +177,7 @@ def test_a_throttled_event_keeps_its_total(lab, kernel, scope, paranoid):
                     "cpu-clock": float(re.search(r"([\d.]+),msec", said)[1]) * MS}
         events = by_name(report(guest, f"{STORE} --process ratios")["events"])
         assert all(event["throttled_seconds"] > 0 for event in events.values())
+        # What passes while perf throttles an event is estimated from the time.
         assert {name: event["total"] for name, event in events.items()} == approx(expected, rel=0.15)
 
 
@@ -194,7 +201,7 @@ def test_root_without_cap_ipc_lock_loses_no_samples(lab):
             rm -rf /tmp/p; ulimit -l {kib}
             without_ipc_lock {RECORD} -e cpu-clock -- sh -c '{spins}'""")
         assert first_event(guest)["lost"] == 0
-        assert ms_by(guest, "cpu", "--function a") == approx({0: ms, 1: ms}, rel=0.1)
+        assert ms_by(guest, "cpu", "--function a") == {0: spent(ms), 1: spent(ms)}
 
 
 def test_a_process_with_thousands_of_threads(lab):
@@ -209,8 +216,8 @@ def test_a_process_with_thousands_of_threads(lab):
     assert refused.status == 1 and "following 2002 threads on 2 CPUs" in refused.stderr
 
     guest.run(f"{record} sh -c 'kill -USR1 {pid}; spin 30; until [ -e /tmp/done ]; do sleep 0.1; done'")
-    spent = ms_by(guest, "function")
-    assert (spent["in_thread"], spent["in_child"]) == approx((60, 60), rel=0.1)
+    found = ms_by(guest, "function")
+    assert (found["in_thread"], found["in_child"]) == (spent(60), spent(60))
     assert set(ms_by(guest, "process")) == {"crowd"}
 
 

@@ -4,6 +4,7 @@
 import errno
 import subprocess
 
+import bounds
 import pytest
 from measuring import PROGRAMS, by_name, report
 from pmcdevice import abi, guests
@@ -48,6 +49,7 @@ def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
         (("warm_caller", "warm_caller"), 2, 1 / 2),
         (("guessing", "guessing"), 1 / 2, 1),
     ]:
+        # A sample lacks 2.5 of a turn's edges. Over 300 samples, these are five standard deviations or more.
         assert pairs[pair]["share"] == pytest.approx(in_a_turn / EDGES_IN_A_TURN, abs=0.01), pair
         assert pairs[pair]["mispredicted_share"] == pytest.approx(mispredicted, abs=0.03), pair
     ranked = rows(guest, "--by branch")
@@ -78,7 +80,7 @@ def test_the_daemon_names_branches_into_the_kernel(lab):
 @pytest.mark.usual(kernel="6.1", way="perf")
 def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     guest, symbols = boot(lab, "loads", kernel=kernel, pmu="amd")
-    rounds, period = (1200, 48000) if guest.kernel.debug else (400, 16000)  # Its interrupts are longer.
+    rounds, period = (2400, 48000) if guest.kernel.debug else (800, 16000)  # Its interrupts are longer.
     for name, store in [("ibs-fetch", "/tmp/fetch"), ("ibs-op", "/var/lib/pmcd")]:
         guest.run(f"pmcctl record {SOURCES[way]} -e {name}:u -c {period} -o {store} -- loads {rounds}")
         profile = report(guest, f"--dir {store} --by function")
@@ -94,9 +96,8 @@ def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     assert [(row["address"], row["level"], row["mean_latency"], row["miss_share"])
             for row in loads] == [("always_misses+0x0", "memory", MISS_CYCLES, 1),
                                   ("always_hits+0x0", "L1", None, 0)]
-    # One load in four misses. The count of those is binomial, and may be four standard deviations off.
     sampled = loads[0]["samples"] + loads[1]["samples"]
-    assert sampled > 150 and loads[0]["samples"] == pytest.approx(sampled / 4, abs=(3 * sampled) ** 0.5)
+    assert loads[0]["samples"] / sampled == bounds.share(1 / 4, sampled)
     assert not rows(guest, "--memory --function only_stores")
     for function, array, size in [("always_misses", "large_array", 64 * 2048),
                                   ("always_hits", "small_array", 64)]:
@@ -116,7 +117,8 @@ def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
         "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
         "taskset -c 1 loads 200; pmcctl stop")
     hottest = rows(guest, "--by address --bucket 1 --module loads")[0]
-    assert hottest["address"] == "always_misses+0x0" and hottest["share"] == pytest.approx(21 / 45, abs=0.1)
+    samples = report(guest, "--module loads")["events"][0]["samples"]
+    assert (hottest["address"], hottest["share"]) == ("always_misses+0x0", bounds.share(21 / 45, samples))
     assert report(guest, "--since mark:back --module loads")["events"][0]["total"] == pytest.approx(
         200 * 45 * 2048, rel=0.1)
     data = {row["data"] for row in rows(guest, "--by data")}

@@ -3,8 +3,9 @@
 
 from collections import Counter
 
+import bounds
 import pytest
-from call_stacks import share, stacks_in
+from call_stacks import assert_nearly_all, stacks_in
 from pmcdevice import abi, guests, shapes
 from pmcdevice.shapes import BELOW_MAIN, Shape
 from pmcdevice.stacks import End
@@ -15,8 +16,9 @@ TRACING = "/sys/kernel/debug/tracing"
 PROBED = ["probed_inner", "probed_outer", "probing", *BELOW_MAIN]
 
 
-def assert_whole_and_right(shape, expected, least=0.98):
-    """A right stack is `expected` less some of its innermost frames. One that is cut lacks outer ones too."""
+def assert_whole_and_right(shape, expected, cut=0.008):
+    """A right stack is `expected` less some of its innermost frames. One that is cut lacks outer ones too.
+    `cut` is the share of the time for which the kernel has the registers where no walk can find them."""
     taken = []
     while len(taken) < 2000:
         taken += shape.sample()
@@ -28,7 +30,7 @@ def assert_whole_and_right(shape, expected, least=0.98):
         assert any(names == (each if whole else each[:len(names)]) for each in right), stack
         outcomes[whole and stack.kernel_end in (None, End.WHOLE)] += 1
     print(f"{outcomes[True] / len(taken):.2%} of {len(taken)} stacks are whole")
-    assert outcomes[True] >= least * len(taken)
+    assert outcomes[False] <= bounds.most(len(taken), cut)
     return taken
 
 
@@ -65,9 +67,9 @@ def hits(guest):
     return [int(line.split()[-1]) for line in guest.read(f"{TRACING}/uprobe_profile").splitlines()]
 
 
-@pytest.mark.parametrize("turns, least", [(10000, 0.98), (1, 0.9)], ids=["working", "empty"])
+@pytest.mark.parametrize("turns, cut", [(10000, 0.013), (1, 0.05)], ids=["working", "empty"])
 @pytest.mark.every_case
-def test_under_uretprobes(lab, kernel, turns, least):
+def test_under_uretprobes(lab, kernel, turns, cut):
     """With empty functions nearly all the time goes to the probes, and for a few percent of that the kernel
     has the return address in a register of its own. Those stacks must be cut, and not wrong."""
     guest = guests.boot(lab, kernel=kernel, exact=True)
@@ -76,7 +78,7 @@ def test_under_uretprobes(lab, kernel, turns, least):
     device.installed |= {PROGRAM}
     with Shape(device, PROGRAM, f"probed {turns}") as shape:
         shape.warm_up()
-        assert_whole_and_right(shape, PROBED, least)
+        assert_whole_and_right(shape, PROBED, cut)
     assert min(hits(guest)) > 100
 
 
@@ -89,6 +91,7 @@ def test_a_recording_under_uretprobes_is_whole_from_its_first_samples(lab, mode)
     guest.run(f"pmcctl record -a --raw /tmp/raw --stacks {mode} -e cycles -- "
               f"sh -c '{program} probed 1000000 & sleep 0.4; kill $!'")
     stacks = [stack for stack in stacks_in(guest.run("cat /tmp/raw").stdout) if PROBED[0] in stack.names]
-    assert len(stacks) > 100 and min(hits(guest)) > 10
-    assert share(stacks, lambda stack: stack.names[stack.names.index(PROBED[0]):][:4] == PROBED[:4]) >= 0.98
-    assert mode == "fp" or share(stacks, lambda stack: not stack.truncated) >= 0.98
+    assert min(hits(guest)) > 10
+    assert_nearly_all(stacks, lambda stack: stack.names[stack.names.index(PROBED[0]):][:4] == PROBED[:4])
+    if mode == "unwind":  # The C library keeps no frame pointers.
+        assert_nearly_all(stacks, lambda stack: not stack.truncated)

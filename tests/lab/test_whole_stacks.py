@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from call_stacks import DEBIAN_PROGRAMS, is_descent, share, stacks_in, whole_share_in_main
+from call_stacks import DEBIAN_PROGRAMS, assert_whole_in_main, is_descent, share, stacks_in
 from pmclab import ROOT
 
 WORKLOADS = ROOT / "build/tests/bin"
@@ -45,7 +45,7 @@ def test_debians_programs_have_whole_stacks(lab, name, scale):
                                           python="PYTHONHOME=/usr /opt/python3")
     guest.write("/tmp/work", re.sub(r"(^|\| )(sqlite3|xz) ", r"\1/opt/\2 ", script))
     stacks, _ = record(guest, "--backend msr -e cycles -c 400000", "sh /tmp/work")
-    assert whole_share_in_main([stack for stack in stacks if stack.process == name], program) >= 0.99
+    assert_whole_in_main([stack for stack in stacks if stack.process == name], program)
 
 
 @pytest.mark.parametrize("pmu, backend",
@@ -55,8 +55,7 @@ def test_a_recursion_100_deep(lab, kernel, pmu, backend):
     guest = boot(lab, backend, kernel=kernel, pmu=pmu, exact=True)
     stacks, _ = record(guest, f"--backend {backend} -e cycles:u -c 1000000", "recursion 100 30")
     stacks = [stack for stack in stacks if stack.names[0] == "bottom"]
-    assert share(stacks,
-                 lambda stack: not stack.truncated and is_descent(stack, 100, "main", "_start")) >= 0.99
+    assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 100, "main", "_start")) == 1
 
 
 def test_once_warm_a_deep_stack_is_walked_whole_in_the_nmi(lab):
@@ -81,13 +80,13 @@ def test_samples_in_the_kernel_have_both_sides(lab, kernel):
     guest = boot(lab, kernel=kernel, exact=True)
     stacks, _ = record(guest, "--backend msr -e cycles -c 500000", "recursion 10 30 kernel")
     stacks = [stack for stack in stacks if "do_syscall_64" in stack.names and "getppid" in stack.names]
-    assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 10, "main")) >= 0.99
+    assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 10, "main")) == 1
 
 
 def test_frame_pointers(lab):
     stacks, _ = record(boot(lab, exact=True), "--backend msr -e cycles:u -c 500000 --stacks fp",
                        "recursion_fp 50 10")
-    assert share(in_bottom(stacks), lambda stack: is_descent(stack, 50, "main")) >= 0.99
+    assert share(in_bottom(stacks), lambda stack: is_descent(stack, 50, "main")) == 1
 
 
 def test_a_library_that_takes_anothers_place_is_not_walked_by_its_table(lab):

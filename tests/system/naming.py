@@ -5,7 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
+import bounds
 import pytest
+from bounds import MS
 from product import pmcctl, report, run, samples_by
 
 SOURCES = Path(__file__).parent / "names"
@@ -23,10 +25,10 @@ def build(output, *flags, hot="a", source="spin.c"):
     return output
 
 
-def record(folder, script, *flags, **options):
+def record(folder, script, *flags, frequency=4000, **options):
     """Samples a shell script that runs in `folder`. Returns the store and the script's output."""
     store = folder / f"store{len(list(folder.glob('store*')))}"
-    words = ["record", "-e", "cpu-clock", "--stacks", "none", "-o", store, *flags]
+    words = ["record", "-e", "cpu-clock", "--stacks", "none", "-F", frequency, "-o", store, *flags]
     return store, pmcctl(*words, "--", "sh", "-ec", script, cwd=folder, errors="replace", **options).stdout
 
 
@@ -39,11 +41,26 @@ def functions(store, *flags):
     return found
 
 
-def assert_spent(store, milliseconds, *flags):
-    """Each function has about one sample for each millisecond that it ran; 0 means none at all."""
-    found = functions(store, *flags)
+def assert_spent(store, milliseconds, *flags, unnamed=0, overrun=0):
+    """Each function has the CPU time that it ran for, where 0 means no sample at all, and hardly a sample in
+    their modules has another name or none. `unnamed` and `overrun` are allowances in milliseconds."""
+    event = report(store, "--by", "mode,module,function", *flags)["events"][0]
+    rows = [row for row in event["rows"] if row["mode"] == "user" and row["samples"] > 0]
+    found = {(row["module"], row["function"]): row["samples"] for row in rows}
+    period = 1e9 / event["frequency"]
     for name, expected in milliseconds.items():
-        assert 0.6 * expected <= found.get(name, 0) <= 1.5 * expected, (name, found)
+        spent = period * sum(samples for (_, function), samples in found.items() if function == name)
+        if expected == 0:
+            assert spent == 0, (name, found)
+        else:
+            bound = bounds.cpu_time(expected * MS, event["frequency"])
+            assert bound.low - unnamed * MS <= spent <= bound.high + overrun * MS, (name, found)
+
+    # A program spends up to a hundredth of its time in starting, and in reading its clock.
+    modules = {"[unknown]"} | {module for module, function in found if function in milliseconds}
+    others = sum(samples for (module, function), samples in found.items()
+                 if module in modules and function not in milliseconds)
+    assert others <= bounds.most(event["samples"], 1 / 100) + unnamed * MS / period, found
 
 
 def hottest(store, key="function", *flags):

@@ -53,6 +53,15 @@ def wait_until(condition):
     return result
 
 
+def wait_until_recording(store):
+    """Until a recorder has stored a window. Give it a short --window."""
+    def has_window():
+        result = pmcctl("report", "--dir", store, "--format", "json", status=None)
+        return result.returncode == 0 and json.loads(result.stdout)["windows"] > 0
+
+    wait_until(has_window)
+
+
 def assert_one_line(result, *parts):
     """A failure is one line on standard error, with a cause and a remedy."""
     assert result.stdout == ""

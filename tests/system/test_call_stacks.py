@@ -4,14 +4,14 @@
 import shutil
 
 import pytest
-from call_stacks import DEBIAN_PROGRAMS, is_descent, share, stacks_in, whole_share_in_main
+from call_stacks import DEBIAN_PROGRAMS, assert_nearly_all, assert_whole_in_main, is_descent, share, stacks_in
 from product import NOBODY, WORKLOADS, pmcctl, run
 
 RECURSION = WORKLOADS / "recursion"
 
 
 def record(*words):
-    return list(stacks_in(pmcctl("record", "-e", "cpu-clock", "--raw", "-", *words).stdout))
+    return list(stacks_in(pmcctl("record", "-e", "cpu-clock", "-F", 3000, "--raw", "-", *words).stdout))
 
 
 def in_bottom(stacks):
@@ -26,7 +26,7 @@ def test_debians_programs_have_whole_stacks(root, name, scale):
     script = DEBIAN_PROGRAMS[name].format(scale=scale, cc1plus=cc1plus, python="/usr/bin/python3")
     stacks = [stack for stack in record("--", "env", "PATH=/usr/bin", "sh", "-c",
                                         script) if stack.process == name]
-    assert whole_share_in_main(stacks, cc1plus if name == "cc1plus" else f"/usr/bin/{name}") >= 0.99
+    assert_whole_in_main(stacks, cc1plus if name == "cc1plus" else f"/usr/bin/{name}")
 
 
 @pytest.mark.parametrize("way, outer", [
@@ -37,9 +37,9 @@ def test_debians_programs_have_whole_stacks(root, name, scale):
     ("kernel", ["main", "_start"]),
 ])
 def test_a_recursion_100_deep(root, way, outer):
-    stacks = [stack for stack in in_bottom(record("--", RECURSION, 100, 300, way))]
-    assert share(stacks,
-                 lambda s: not s.truncated and "bottom" in s.names and is_descent(s, 100, *outer)) >= 0.99
+    stacks = in_bottom(record("--", RECURSION, 100, 600, way))
+    assert_nearly_all(stacks,
+                      lambda s: not s.truncated and "bottom" in s.names and is_descent(s, 100, *outer))
     if way == "clock":
         assert any(stack.modules[0] == "[vdso]" for stack in stacks)
     if way == "kernel":
@@ -58,14 +58,14 @@ def test_a_stack_beyond_a_limit_is_marked_as_cut(root, flags, depth, frames):
 
 
 def test_a_larger_copy_makes_it_whole(root):
-    stacks = in_bottom(record("--stack-bytes", "64KiB", "--", RECURSION, 200, 200))
-    assert share(stacks, lambda stack: not stack.truncated) >= 0.99
+    stacks = in_bottom(record("--stack-bytes", "64KiB", "--", RECURSION, 200, 600))
+    assert_nearly_all(stacks, lambda stack: not stack.truncated)
 
 
 def test_frame_pointers(root):
     stacks = record("--stacks", "fp", "--", WORKLOADS / "recursion_fp", 50, 200)
     stacks = [stack for stack in stacks if stack.names[0] == "bottom"]
-    assert share(stacks, lambda stack: is_descent(stack, 50, "main")) >= 0.99
+    assert share(stacks, lambda stack: is_descent(stack, 50, "main")) == 1
 
 
 def test_code_without_frame_pointers_is_not_called_whole(root):
@@ -74,20 +74,20 @@ def test_code_without_frame_pointers_is_not_called_whole(root):
 
 
 def test_short_processes(root):
-    stacks = record("-F", 4000, "--", "sh", "-c", f"for i in $(seq 60); do {RECURSION} 10 3; done")
+    stacks = record("--", "sh", "-c", f"for i in $(seq 60); do {RECURSION} 10 3; done")
     stacks = [stack for stack in stacks if stack.names[0] == "bottom"]
-    assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 10, "main")) >= 0.99
+    assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 10, "main")) == 1
 
 
 def test_an_ordinary_user_gets_stacks_from_a_small_ring(open_folder, root):
     shutil.copy(RECURSION, open_folder)
-    result = run("sh", "-c", "ulimit -l 0; ./pmcctl record -e cpu-clock --raw - -- ./recursion 10 200",
+    result = run("sh", "-c", "ulimit -l 0; ./pmcctl record -e cpu-clock --raw - -- ./recursion 10 1500",
                  cwd=open_folder, user=NOBODY, status=None)
     if "no permission" in result.stderr:
         assert result.returncode == 1  # Debian's default: test_main_job.py allows it in the lab.
         return
     assert "KiB of each stack is copied" in result.stderr
-    assert share(in_bottom(list(stacks_in(result.stdout))), lambda stack: not stack.truncated) >= 0.99
+    assert_nearly_all(in_bottom(list(stacks_in(result.stdout))), lambda stack: not stack.truncated)
 
 
 def test_stack_contents_reach_no_file(store, tmp_path):

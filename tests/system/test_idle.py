@@ -4,6 +4,7 @@
 import json
 import os
 
+import bounds
 import pytest
 from product import pmcctl, report, samples_by
 
@@ -16,7 +17,10 @@ def test_the_total_is_the_time_that_was_not_idle(root, store, stacks):
     idle = sum(row["total"] for row in whole["rows"] if row["module"] == "[idle]")
     # Other tests may keep the CPUs busy or not; /proc/stat tells which.
     accounted = sum(cpu["idle_seconds"] for cpu in work["cpus"])
-    assert idle / 1e9 == pytest.approx(accounted, abs=0.08 * 1.5 * os.cpu_count())
+    # /proc/stat counts in hundredths, and takes an idle CPU's interrupts for idle time.
+    allowance = (0.02 + 0.02 * 1.5) * os.cpu_count()
+    chance = bounds.edge_error(whole["samples"]) / whole["frequency"]
+    assert idle / 1e9 == pytest.approx(accounted, abs=chance + allowance)
     assert event["total"] == event["unfiltered_total"] == whole["total"] - idle
     assert event["samples"] + event["idle_samples_left_out"] == whole["samples"]
 

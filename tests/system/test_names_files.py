@@ -57,7 +57,7 @@ def test_a_file_that_is_rewritten_at_once_never_gets_the_other_name(here):
 
 def test_a_file_that_is_first_sampled_as_it_vanishes(here, root):
     os.truncate(here / "A", 4 << 20)  # Too large to be read before a sample asks for it.
-    assert_spent(record(here, "./A 30 doze")[0], {"a": 30})
+    assert_spent(record(here, "./A 100 doze")[0], {"a": 100})
 
 
 @pytest.mark.parametrize("script", [
@@ -94,8 +94,9 @@ def test_a_process_that_was_already_running_from_a_deleted_file(here, root, spaw
 
 def test_a_storm_of_short_processes(here):
     store, _ = record(here, "sleep 0.1; for i in $(seq 150); do ./A 2; ./B 2; done")
-    assert_spent(store, {"a": 300, "b": 0}, "--process", "A")
-    assert_spent(store, {"a": 0, "b": 300}, "--process", "B")
+    overrun = 150 * 0.4  # Each process finishes its last turn.
+    assert_spent(store, {"a": 300, "b": 0}, "--process", "A", overrun=overrun)
+    assert_spent(store, {"a": 0, "b": 300}, "--process", "B", overrun=overrun)
 
 
 def test_fork_without_exec_and_exec_at_the_same_addresses(here):
@@ -131,7 +132,7 @@ def test_lost_records_never_give_the_old_program_s_names(here, root, spawn):
     sampler.send_signal(signal.SIGSTOP)
     process.stdin.close()
     wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe").endswith("/B"))
-    time.sleep(0.3)
+    time.sleep(0.3)  # B runs unseen meanwhile. Any length will do.
     sampler.send_signal(signal.SIGCONT)
     wait_until(lambda: "b" in functions(here / "p"))
     assert "a" not in functions(here / "p")

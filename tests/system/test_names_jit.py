@@ -13,6 +13,9 @@ CLASS = """public class Shop {
     static int hotLoop(int x) { for (int i = 0; i < 100000; i++) x = x * x + i; return x; }
     public static void main(String[] a) {
         int x = 1; for (int i = 0; i < 8000; i++) x = hotLoop(x); System.out.println(x); } }"""
+# A perf map is read every 20 ms, or later on a busy machine. Samples between the readings around a change
+# stay unnamed.
+AROUND_A_CHANGE = 100
 
 
 @pytest.fixture
@@ -33,12 +36,14 @@ def contained(folder, command):
 @pytest.mark.parametrize("how", ["map", "delete", "dump"])
 def test_an_address_is_used_again(here, how):
     store, _ = record(here, f"./runtime {how} first second; rm -f jit-*.dump")
-    assert_spent(store, {"first": 300, "second": 300}, "--module", "[jit]")
+    assert_spent(store, {"first": 300, "second": 300}, "--module", "[jit]",
+                 unnamed=0 if how == "dump" else AROUND_A_CHANGE)
 
 
 def test_a_dump_that_is_written_after_some_seconds(here):
-    store, _ = record(here, "./runtime dump first second third fourth fifth; rm -f jit-*.dump")
-    assert_spent(store, {"first": 300, "third": 300, "fifth": 300}, "--module", "[jit]")
+    names = "first second third fourth fifth"
+    store, _ = record(here, f"./runtime dump {names}; rm -f jit-*.dump")
+    assert_spent(store, dict.fromkeys(names.split(), 300), "--module", "[jit]")
 
 
 @pytest.mark.parametrize("window", ["10s", "50ms"])
@@ -49,7 +54,7 @@ def test_a_map_that_is_late_or_half_written(here, how, window):
 
 def test_a_map_in_a_container(here, root):
     store, _ = record(here, contained(here, "./runtime map first second"))
-    assert_spent(store, {"first": 300, "second": 300})
+    assert_spent(store, {"first": 300, "second": 300}, unnamed=AROUND_A_CHANGE)
 
 
 def test_a_map_that_is_written_as_its_container_ends(here, root):

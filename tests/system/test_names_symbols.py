@@ -7,6 +7,7 @@ import os
 import socket
 import urllib.request
 
+import bounds
 import pytest
 from naming import (address_of, assert_spent, build, build_id_path, functions, hottest, need, record,
                     unnamed_reason)
@@ -37,16 +38,16 @@ def test_layouts(tmp_path, linker):
                "-no-pie -DSECTION -Wl,--section-start=.far=0x10000000"]
     for number, flags in enumerate(layouts):
         build(tmp_path / f"p{number}", f"-fuse-ld={linker}", *flags.split())
-    store, _ = record(tmp_path, "for program in p?; do ./$program 80; done")
+    store, _ = record(tmp_path, "for program in p?; do ./$program 100; done")
     for number in range(len(layouts)):
-        assert_spent(store, {"a": 80}, "--module", f"p{number}")
+        assert_spent(store, {"a": 100}, "--module", f"p{number}")
 
 
 @pytest.mark.parametrize("flags", [f"-fuse-ld={linker} -m{bits}" for linker in LINKERS for bits in (64, 32)]
                          + ["-fcf-protection -Wl,-z,ibtplt", "-Wl,-z,now"])
 def test_plt_stubs(tmp_path, flags):
     special(tmp_path, *flags.split())
-    found = functions(record(tmp_path, "./special plt", "-F", "4000")[0], "--module", "special")
+    found = functions(record(tmp_path, "./special plt")[0], "--module", "special")
     assert {name for name, samples in found.items() if samples > 15} <= {"main", "through_stub", "callee@plt"}
     assert "callee@plt" in found
 
@@ -181,9 +182,9 @@ def test_odd_text_stays_text_in_every_format(tmp_path):
         program = build(tmp_path / name, hot=stand_in)
         program.write_bytes(program.read_bytes().replace(f"{stand_in}\0".encode(), f"{name}\0".encode()))
     settings = os.environ | {f"N{number}": name for number, name in enumerate(ODD)}
-    store, _ = record(tmp_path, "; ".join(f'"./$N{number}" 60' for number in range(len(ODD))), env=settings)
+    store, _ = record(tmp_path, "; ".join(f'"./$N{number}" 100' for number in range(len(ODD))), env=settings)
 
-    assert_spent(store, dict.fromkeys(ODD, 60))
+    assert_spent(store, dict.fromkeys(ODD, 100))
     assert set(ODD) <= set(samples_by(store, "module"))
     assert set(ODD[:-1]) | {"a" * 14 + "\\xc3"} <= set(samples_by(store, "process"))
     total = report(store)["events"][0]["samples"]
@@ -201,8 +202,9 @@ def test_odd_text_stays_text_in_every_format(tmp_path):
 
 def test_work_in_step_with_the_sampler(tmp_path, root):
     build(tmp_path / "in_step", source="in_step.c")
-    found = functions(record(tmp_path, "./in_step 4000", "-a", "-F", "1000")[0], "--process", "in_step")
-    assert found["a"] / (found["a"] + found["b"]) == pytest.approx(0.2, abs=0.03)
+    found = functions(record(tmp_path, "./in_step 4000", "-a", frequency=1000)[0], "--process", "in_step")
+    samples = found["a"] + found["b"]
+    assert found["a"] / samples == bounds.share(0.2, samples)
 
 
 def test_a_large_program_is_named_where_var_tmp_is_read_only(tmp_path, root):

@@ -22,14 +22,14 @@ def pprof_samples(tmp_path, address, parameters):
 
 
 def test_the_next_seconds_and_then_the_history(tmp_path, store, start_daemon, spawn):
-    daemon = start_daemon(store, *CLOCK, "--listen", "0", "--start", "--window", "1h")
+    daemon = start_daemon(store, *CLOCK, "--listen", "0", "--start", "--window", "1h", "-F", 4000)
     address = daemon.status()["listen"]
     past = spawn(WORKLOADS / "contrast", 100)
     past.wait()
     busy = spawn(WORKLOADS / "shares", 1000000)
     samples, seconds = pprof_samples(tmp_path, address, f"seconds=1&pid={busy.pid},{past.pid}")
     busy.kill()
-    assert samples["sixty"] > samples["ten"] > 0
+    assert max(samples, key=samples.get) == "sixty"
     assert "arithmetic" not in samples
     assert seconds > 0.5
 

@@ -6,9 +6,10 @@ import signal
 import subprocess
 from pathlib import Path
 
+import bounds
 import pytest
 from product import (NOBODY, PMCCTL, WORKLOADS, assert_one_line, pmcctl, report, run, samples_by,
-                     wait_until)
+                     wait_until, wait_until_recording)
 
 SHARES = WORKLOADS / "shares"
 FOREVER = 10**9
@@ -22,9 +23,11 @@ def test_shares_and_cpu_time_are_right(store):
     used = int(record(store, "-F", "4000", "--", SHARES, 1000).stdout)
     event = report(store, "--by", "function")["events"][0]
     assert (event["name"], event["unit"], event["lost"]) == ("cpu-clock", "ns", 0)
-    assert event["total"] == pytest.approx(used, rel=0.05)
+    assert event["total"] == bounds.cpu_time(used, 4000)
     shares = {row["function"]: row["share"] for row in event["rows"]}
-    assert [shares["sixty"], shares["thirty"], shares["ten"]] == pytest.approx([.6, .3, .1], abs=.03)
+    for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
+        # The kernel's interrupts have a share too.
+        assert shares[name] == bounds.share(share, event["samples"], allowance=0.02 * share)
     assert sum(row["samples"] for row in event["rows"]) == event["samples"]
 
 
@@ -41,8 +44,8 @@ def test_attaches_to_every_thread_of_a_running_process(store, spawn):
 
 def test_attaching_ends_with_the_process(store, spawn):
     process = spawn("sh", "-c", f"read go; {SHARES} 100", stdin=subprocess.PIPE)
-    recorder = spawn(PMCCTL, "record", "-o", store, "-e", "cpu-clock", "-p", process.pid)
-    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 3)
+    recorder = spawn(PMCCTL, "record", "-o", store, "-e", "cpu-clock", "--window", "100ms", "-p", process.pid)
+    wait_until_recording(store)
     process.communicate(b"\n")
     assert recorder.wait(timeout=120) == 0
     assert samples_by(store, "module")["shares"] > 10
@@ -69,12 +72,10 @@ def test_cpu_filter(store, root):
 
 
 def test_software_events_are_counted_exactly(store):
-    touch = "import mmap; m = mmap.mmap(-1, 5000 * 4096); m[::4096] = bytes(5000)"
-    for name, code in (("base", "import mmap"), ("more", touch)):
-        pmcctl("record", "-o", store / name, "-e", "page-faults", "-c", 10, "--",
-               "/usr/bin/python3", "-c", code)
-    base, more = (report(store / name)["events"][0]["total"] for name in ("base", "more"))
-    assert more - base == pytest.approx(5000, abs=100)
+    pmcctl("record", "-o", store, "-e", "page-faults", "-c", 1, "--stacks", "none", "--",
+           WORKLOADS / "regions", 1, 2000, 1)
+    # The program's own code, data and stack take a few pages too.
+    assert 3 * 2000 <= report(store, "--module", "regions")["events"][0]["total"] <= 3 * 2000 + 10
 
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
@@ -109,7 +110,8 @@ def test_a_stalled_recorder_counts_what_it_loses(store):
     used = int(record(store, "-c", 50000, "--", "sh", "-c", script).stdout)
     event = report(store)["events"][0]
     assert event["lost"] > 0
-    assert (event["samples"] + event["lost"]) * 50000 == pytest.approx(used, rel=0.1)
+    # The losses are the most that can have been the command's, which doubles the usual allowance.
+    assert (event["samples"] + event["lost"]) * 50000 == pytest.approx(used, rel=2 * bounds.CLOCKS_DIFFER)
 
 
 def test_an_ordinary_user_records_their_own_command(open_folder, root):

@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 
+import bounds
 import pytest
 from made_up_stream import START, stream_of
 from product import PMCCTL, ROOT, WORKLOADS, assert_one_line, pmcctl, report, samples_by
@@ -148,7 +149,7 @@ def test_trace_rows_add_up():
         own = [row for row in rows if row["tid"] == thread]
         assert sum(int(row["cpu-clock_delta"]) for row in own) == int(own[-1]["cpu-clock"])
     used = int(next(line for line in result.stderr.splitlines() if line.isdigit()))
-    assert len(rows) * 1e6 == pytest.approx(used, rel=0.1)
+    assert len(rows) * 1e6 == bounds.cpu_time(used, 1000, tasks=2)
 
 
 def test_trace_ends_when_its_reader_does(spawn):

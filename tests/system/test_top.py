@@ -9,6 +9,7 @@ import shutil
 import signal
 import time
 
+import bounds
 import pytest
 from fleet import CLOCK
 from product import NOBODY, PATIENCE, PMCCTL, WORKLOADS, assert_one_line, pmcctl, report, run
@@ -72,8 +73,8 @@ def test_from_module_to_function_to_code(terminal, busy):
     terminal.press("p")
     screen = terminal.wait_for(r"\APAUSED.*\nBy module > shares\nfunction")
     assert names(screen) == ["sixty", "thirty", "ten"]
-    assert float(re.search(r"^sixty +([\d.]+)%", screen, re.MULTILINE)[1]) == pytest.approx(60, abs=15)
-    time.sleep(1.5)
+    assert float(re.search(r"^sixty +([\d.]+)%", screen, re.MULTILINE)[1]) / 100 == bounds.share(0.6, 500)
+    time.sleep(1.5)  # Longer than a refresh, in which nothing may change.
     assert terminal.screen() == screen
 
     terminal.press("R")

@@ -8,8 +8,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import bounds
 import pytest
-from product import NOBODY, PMCCTL, WORKLOADS, pmcctl, report, run, samples_by, wait_until
+from product import NOBODY, PMCCTL, WORKLOADS, pmcctl, report, run, samples_by, wait_until_recording
 from pytest import approx
 
 BRIEF = WORKLOADS / "brief_tasks"
@@ -47,20 +48,21 @@ def make_setgid(path):
 @pytest.mark.parametrize("tasks", ["processes", "threads", "between"])
 def test_brief_tasks_are_sampled_like_long_ones(store, root, tasks):
     result = pmcctl(*RECORD, "-F", 5000, "-o", store, "--", BRIEF, tasks, 2000)
-    assert event_of(store)["total"] == approx(int(result.stdout), rel=0.05)
+    assert event_of(store)["total"] == bounds.cpu_time(int(result.stdout), 5000, tasks=2000)
     totals = totals_by_function(store)
-    assert totals["brief"] == approx(int(re.search(r"in brief: (\d+)", result.stderr)[1]), rel=0.15)
+    in_brief = int(re.search(r"in brief: (\d+)", result.stderr)[1])
+    assert totals["brief"] == bounds.cpu_time(in_brief, 5000, tasks=2000)
     assert "[unsampled]" not in totals
 
 
 def test_so_are_those_of_a_process_that_was_already_running(store, root, spawn):
     process = spawn("sh", "-c", f"read go; {BRIEF} processes 2000", stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE)
-    recorder = spawn(PMCCTL, *RECORD, "-F", 5000, "-o", store, "-p", process.pid)
-    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 3)
+    recorder = spawn(PMCCTL, *RECORD, "-F", 5000, "-o", store, "--window", "100ms", "-p", process.pid)
+    wait_until_recording(store)
     used = int(process.communicate(b"\n")[0])
     assert recorder.wait(timeout=120) == 0
-    assert event_of(store)["total"] == approx(used, rel=0.05)
+    assert event_of(store)["total"] == bounds.cpu_time(used, 5000, tasks=2000)
 
 
 def test_neighbours_stay_out_of_the_profile_and_of_its_losses(store, root, spawn):
@@ -76,14 +78,14 @@ def test_neighbours_stay_out_of_the_profile_and_of_its_losses(store, root, spawn
 def test_root_samples_and_counts_a_setgid_program(store, tmp_path, root, wrapper):
     command = [*wrapper, make_setgid(tmp_path / "privileged")]
     used = int(pmcctl(*RECORD, "-F", 5000, "-o", store, "--", *command, "processes", 1000).stdout)
-    assert event_of(store)["total"] == approx(used, rel=0.05)
+    assert event_of(store)["total"] == bounds.cpu_time(used, 5000, tasks=1000)
     assert totals_by_function(store)["steady"] > used / 10
 
     counts = tmp_path / "counts"
     used = int(pmcctl("stat", "-e", "cpu-clock,page-faults", "--format", "json", "-o", counts, "--",
                       *command, "faults", 4000).stdout)
     totals = {event["name"]: event["total"] for event in json.loads(counts.read_text())["events"]}
-    assert totals["cpu-clock"] == approx(used, rel=0.05)
+    assert totals["cpu-clock"] == approx(used, rel=bounds.CLOCKS_DIFFER)
     assert totals["page-faults"] == approx(4000, rel=0.1)
 
 
@@ -95,7 +97,7 @@ def test_what_an_ordinary_user_cannot_sample_is_a_row(as_nobody, open_folder, pr
     assert "[unsampled]" in result.stderr and ("setuid" in result.stderr or program == "./brief")
     pmcctl("replay", open_folder / "raw", "-o", open_folder / "replayed")
     for store in ("mine", "replayed"):
-        assert event_of(open_folder / store)["total"] == approx(used, rel=0.05)
+        assert event_of(open_folder / store)["total"] == approx(used, rel=bounds.CLOCKS_DIFFER)
         assert totals_by_function(open_folder / store)["[unsampled]"] > least_unsampled * used
 
 
@@ -109,7 +111,8 @@ def test_an_ordinary_users_count_of_a_setgid_program_is_never_zero(as_nobody, op
     result = as_nobody("stat", "-e", "cpu-clock,page-faults", "--format", "json", "-o", "counts", "--",
                        "./privileged", "faults", 1000)
     counts = json.loads((open_folder / "counts").read_text())
-    assert [event["total"] for event in counts["events"]] == [approx(int(result.stdout), rel=0.05)]
+    used = int(result.stdout)
+    assert [event["total"] for event in counts["events"]] == [approx(used, rel=bounds.CLOCKS_DIFFER)]
     assert counts["missing"][0]["name"] == "page-faults" and "setuid" in counts["missing"][0]["reason"]
 
 

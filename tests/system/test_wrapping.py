@@ -8,8 +8,10 @@ import signal
 import subprocess
 import sys
 
+import bounds
 import pytest
-from product import PATIENCE, PMCCTL, WORKLOADS, pmcctl, report, run, samples_by, wait_until
+from product import (PATIENCE, PMCCTL, WORKLOADS, pmcctl, report, run, samples_by, wait_until,
+                     wait_until_recording)
 
 SHARES = WORKLOADS / "shares"
 
@@ -84,16 +86,16 @@ def test_ctrl_c_ends_a_scripts_loop(wrapper, spawn):
 
 def test_sampling_outlasts_a_hangup_under_nohup(store):
     script = f"kill -HUP 0; {SHARES} 300"
-    used = int(run("nohup", PMCCTL, "record", "-e", "cpu-clock", "-o", store, "--", "sh", "-c", script,
-                   start_new_session=True).stdout)
-    assert report(store)["events"][0]["total"] == pytest.approx(used, rel=0.1)
+    used = int(run("nohup", PMCCTL, "record", "-e", "cpu-clock", "-F", 4000, "-o", store, "--",
+                   "sh", "-c", script, start_new_session=True).stdout)
+    assert report(store)["events"][0]["total"] == bounds.cpu_time(used, 4000)
 
 
 def test_so_does_the_sampling_of_a_process(store, spawn):
     process = spawn("sh", "-c", f"read go; {SHARES} 100", stdin=subprocess.PIPE)
     recorder = spawn("nohup", PMCCTL, "record", "-o", store, "-e", "cpu-clock", "-p", process.pid,
-                     stdout=subprocess.DEVNULL)
-    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 3)
+                     "--window", "100ms", stdout=subprocess.DEVNULL)
+    wait_until_recording(store)
     recorder.send_signal(signal.SIGHUP)
     process.communicate(b"\n")
     assert recorder.wait(timeout=PATIENCE) == 0

@@ -3,16 +3,18 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import bounds
 from pmclab import Lab, host, programs
 from pmclab.guest import Guest
 
 from . import abi
 
 PROGRAMS = Path(__file__).parent.parent / "programs/device"
+SPINNERS = ("sixty", "thirty", "ten")
 CPU_1 = "/sys/devices/system/cpu/cpu1/online"
 # Each backend meets each kernel, and each vendor.
 EVERY_BACKEND = [("6.12", "intel", "msr"), ("6.1", "amd", "msr"), ("6.1", "intel", "kernel"),
@@ -48,10 +50,20 @@ def weights(samples: Iterable[abi.Sample], *names: str) -> Counter[str]:
     return totals
 
 
-def shares(samples: Iterable[abi.Sample]) -> list[float]:
-    """The percentages of `device-work shares` that should be 60, 30 and 10."""
-    totals = weights(samples, "sixty", "thirty", "ten")
-    return [100 * totals[name] / totals.total() for name in ("sixty", "thirty", "ten")]
+def assert_work(samples: Sequence[abi.Sample], expected: float, allowance: float = 0) -> None:
+    """The weight in `device-work shares`. Other tasks may break it into a few stretches, and by the real
+    clock the throttle may lengthen its periods."""
+    longest = max(sample.weight for sample in samples if weights([sample], *SPINNERS))
+    assert weights(samples, *SPINNERS).total() == bounds.total(expected, longest, 3, allowance)
+
+
+def assert_shares(samples: Sequence[abi.Sample], rounds: int) -> None:
+    """Those of `device-work shares`. Samples of unequal weight are worth fewer of equal weight."""
+    own = [sample.weight for sample in samples if weights([sample], *SPINNERS)]
+    worth = sum(own) ** 2 / sum(weight ** 2 for weight in own)
+    totals = weights(samples, *SPINNERS)
+    for name, share in [("sixty", 0.6), ("thirty", 0.3)]:
+        assert totals[name] / totals.total() == bounds.share(share, worth, rounds)
 
 
 def perf_counts(guest: Guest, events: str, command: str) -> list[int]:

@@ -64,12 +64,19 @@ class Shape:
             device.installed |= {program}
         self.pid = int(device.guest.run(f"{program} {arguments} & echo $!").stdout)
         self.wait(30)
+        # By the real clock, a busy host can let that time pass while the program is still starting.
+        faults = None
+        while not device.guest.machine.exact and faults != (faults := self._page_faults()):
+            self.wait(20)
 
     def __enter__(self) -> "Shape":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.device.guest.run(f"kill -KILL {self.pid}")
+
+    def _page_faults(self) -> int:
+        return int(self.device.guest.read(f"/proc/{self.pid}/stat").split()[9])
 
     def wait(self, milliseconds: int) -> None:
         """Until it has had so much more CPU time."""

@@ -233,9 +233,16 @@ static struct Kind {
 
 enum { kKinds = sizeof kinds / sizeof kinds[0] };
 
+static int each_kind_has_worked(void) {
+  for (int i = 0; i < kKinds; ++i)
+    if (kinds[i].worked == 0) return 0;
+  return 1;
+}
+
+// Some calls work only after several others have, so a thread goes on until they do.
 static void* make_calls(void* number) {
   seed[1] = *(unsigned short*)number;
-  for (long i = 0; i < calls; ++i) {
+  for (long i = 0; i < calls || (i < 100 * calls && !each_kind_has_worked()); ++i) {
     struct Kind* kind = &kinds[below(kKinds)];
     ++*(kind->call() < 0 ? &kind->failed : &kind->worked);
   }
