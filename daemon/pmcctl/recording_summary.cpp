@@ -15,7 +15,7 @@ constexpr double kUnsampledWorthTelling = 0.05;
 
 void RecordingSummary::add(const Window& window) {
   std::vector<Sums*> sums;
-  for (const EventSpan& event : window.events) sums.push_back(&events_[event.name]);
+  for (const EventSpan& event : window.events) sums.push_back(&events_[event.kind.name]);
   for (const Count& count : window.counts) {
     sums[count.key.event]->total += static_cast<double>(count.total);
     if (count.samples == 0) sums[count.key.event]->unsampled += static_cast<double>(count.total);

@@ -14,10 +14,6 @@ Json text_or_null(const std::string& line) {
   return line.empty() ? Json() : Json(text::valid_utf8(line));
 }
 
-double seconds(std::int64_t nanoseconds) {
-  return static_cast<double>(nanoseconds) / kSecond;
-}
-
 }  // namespace
 
 std::string status_json(const Supervisor::Status& status, const store::Archive& archive,
@@ -26,10 +22,6 @@ std::string status_json(const Supervisor::Status& status, const store::Archive& 
   Json missing = Json::array();
   for (const MissingEvent& event : status.run.missing)
     missing.push_back({{"name", event.name}, {"reason", event.reason}});
-  Json lost_by_reason = Json::object();
-  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
-    lost_by_reason[kLossNames.at(reason)] = status.totals.lost.at(reason);
-  }
   Json all = {{"schema", 1},
               {"state", status.sampling ? "sampling" : "idle"},
               {"pid", getpid()},
@@ -42,9 +34,6 @@ std::string status_json(const Supervisor::Status& status, const store::Archive& 
               {"notes", status.run.notes},
               {"paused", text_or_null(status.paused)},
               {"samples", status.totals.samples},
-              {"lost", status.totals.all_lost()},
-              {"lost_by_reason", lost_by_reason},
-              {"throttled_seconds", seconds(status.totals.throttled)},
               {"stacks",
                {{"all", status.totals.stacks.all},
                 {"whole", status.totals.stacks.whole},
@@ -61,6 +50,8 @@ std::string status_json(const Supervisor::Status& status, const store::Archive& 
                 {"windows_stored", health.windows_stored},
                 {"windows_dropped", health.windows_dropped},
                 {"samples_dropped", health.samples_dropped}}}};
+  add_to_json<EventCounters>(all, status.totals);
+  add_to_json(all, status.totals.window);
   if (!surroundings.live_dir.empty()) all["live_dir"] = surroundings.live_dir;
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

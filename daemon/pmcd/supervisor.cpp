@@ -160,7 +160,7 @@ void Supervisor::end_sampler() {
   } catch (const std::exception& error) {
     spdlog::error("{}", text::printable(error.what()));
   }
-  status_.totals += sampler_->totals();
+  status_.totals.add(sampler_->totals());
   sampler_.reset();
   window_ends_ = INT64_MAX;
   if (const std::optional<Window> rest = merger_.flush()) store(*rest);
@@ -301,7 +301,7 @@ Nanos Supervisor::tick() {
 
 Supervisor::Status Supervisor::status() const {
   Status status = status_;
-  if (sampler_) status.totals += sampler_->totals();
+  if (sampler_) status.totals.add(sampler_->totals());
   return status;
 }
 

@@ -28,6 +28,11 @@ class Object {
   Object& text(std::string_view key, std::string_view bytes) { return set(key, valid_utf8(bytes)); }
   Object& seconds(std::string_view key, Nanos time) { return set(key, static_cast<double>(time) / kSecond); }
   Object& time(std::string_view key, WallTime time) { return set(key, text::iso_time(time)); }
+  template <typename Counters>
+  Object& counters(const Counters& counters) {
+    add_to_json(json_, counters);
+    return *this;
+  }
   Json take() { return std::move(json_); }
 
  private:
@@ -134,9 +139,6 @@ Json event_json(const query::Profile& profile, std::size_t index) {
     Object object;
     return seen ? add_part(object, {amount, event.active_seconds}, event).take() : Json();
   };
-  Object losses;
-  for (std::size_t reason = 0; reason < kLossReasons; ++reason)
-    losses.set(kLossNames[reason], event.lost[reason]);
   return Object()
       .text("name", event.name)
       .text("meaning", kind.meaning)
@@ -145,13 +147,10 @@ Json event_json(const query::Profile& profile, std::size_t index) {
       .set("frequency", kind.period == 0 ? Json(kind.frequency) : Json())
       .set("precise", kind.precise)
       .set("samples", event.amount.samples)
-      .set("lost", event.all_lost())
-      .set("lost_by_reason", losses.take())
-      .set("late", event.late)
+      .counters<EventCounters>(event)
       .set("total", event.amount.total)
       .set("active_seconds", event.active_seconds)
       .set("per_second", query::per_second(event.amount, event.active_seconds))
-      .seconds("throttled_seconds", event.throttled)
       .set("unfiltered_samples", event.unfiltered.samples)
       .set("unfiltered_total", event.unfiltered.total)
       .set("idle_samples_left_out", event.idle.samples)
@@ -280,7 +279,7 @@ Object profile_object(const query::Profile& profile) {
       .set("cpus", array_of(overview.cpu_times, cpu_json))
       .set("markers", array_of(overview.markers, marker_json))
       .set("more_markers", overview.more_markers)
-      .set("markers_dropped", overview.markers_dropped);
+      .counters(overview.counters);
   return object;
 }
 

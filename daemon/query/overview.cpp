@@ -2,13 +2,8 @@
 #include "query/overview.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace pmc::query {
-
-std::uint64_t EventOverview::all_lost() const {
-  return std::accumulate(lost.begin(), lost.end(), std::uint64_t{0});
-}
 
 double EventOverview::whole_share() const {
   return 1 - static_cast<double>(truncated.samples) /

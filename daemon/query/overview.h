@@ -20,7 +20,7 @@ struct Unnamed {
   bool known = true;  ///< If not, even the module has no name.
 };
 
-struct EventOverview {
+struct EventOverview : EventCounters {
   std::string name;
   Unit unit = Unit::count;
   std::vector<store::EventKind> kinds;  ///< More than one if runs sampled it differently.
@@ -29,9 +29,6 @@ struct EventOverview {
   std::uint64_t unfiltered_unsampled = 0;  ///< The part of its total that is in [unsampled].
   Amount idle;                             ///< What idle CPUs took, if that is left out of all else.
   double active_seconds = 0;
-  Nanos throttled = 0;
-  Losses lost{};
-  std::uint64_t late = 0;
 
   // Parts of `amount`.
   Amount interrupts_off;
@@ -45,7 +42,6 @@ struct EventOverview {
   Outcomes outcomes;             ///< If `amount` counts operations. `unfiltered` always counts samples.
   std::vector<Unnamed> unnamed;  ///< The largest first.
 
-  [[nodiscard]] std::uint64_t all_lost() const;
   /// Of the samples that have a stack.
   [[nodiscard]] double whole_share() const;
 };
@@ -76,7 +72,7 @@ struct Overview {
   std::vector<HostGap> gaps;
   std::vector<Marker> markers;
   bool more_markers = false;  ///< Earlier ones were left out.
-  std::uint64_t markers_dropped = 0;
+  WindowCounters counters;
 
   std::vector<std::string> notes;     ///< What a reader of the figures should know.
   std::vector<std::string> warnings;  ///< Why the figures may not be what was asked for.

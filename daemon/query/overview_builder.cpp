@@ -48,7 +48,7 @@ std::optional<std::size_t> OverviewBuilder::place_of(const store::EventKind& kin
   std::vector<EventOverview>& events = overview_.events;
   auto event = std::ranges::find(events, kind.name, &EventOverview::name);
   if (event == events.end()) {
-    event = events.insert(event, {kind.name, kind.unit});
+    event = events.insert(event, {{}, kind.name, kind.unit});
     active_.emplace_back();
     unnamed_.emplace_back();
   }
@@ -62,20 +62,18 @@ void OverviewBuilder::add_window(ScannedWindow& window, const store::Ledger& led
   overview_.from = first ? extent.from : std::min(overview_.from, extent.from);
   overview_.to = first ? extent.to : std::max(overview_.to, extent.to);
   overview_.windows += ledger.windows;
-  overview_.markers_dropped += ledger.markers_dropped;
+  overview_.counters += ledger.counters;
   overview_.coarsest = std::max(overview_.coarsest, extent.level);
   sampled_.add(*window.run, extent.from, extent.to, ledger.duration);
   follow(window);
   for (const Gap& gap : ledger.gaps) add_gap(*window.run, gap);
-  store::add_ledger(cpu_times_[window.run->stored.run.host], {.cpu_times = ledger.cpu_times});
+  std::vector<CpuTime>& cpu_times = cpu_times_[window.run->stored.run.host];
+  for (const CpuTime& time : ledger.cpu_times) add_cpu_time(cpu_times, time);
 
   for (const store::EventLedger& part : ledger.events) {
     const auto place = place_of(catalog.event(part.event));
     if (!place) continue;
-    EventOverview& event = overview_.events[*place];
-    event.throttled += part.throttled;
-    event.late += part.late;
-    for (std::size_t reason = 0; reason < kLossReasons; ++reason) event.lost[reason] += part.lost[reason];
+    overview_.events[*place] += part.counters;
     active_[*place].add(*window.run, extent.from, extent.to, part.active);
     window.active.resize(overview_.events.size());
     window.active[*place] += part.active;
@@ -147,8 +145,8 @@ Overview OverviewBuilder::finish() {
     overview_.events[event].active_seconds = active_[event].seconds();
     overview_.events[event].unnamed = by_module_name(unnamed_[event]);
   }
-  for (const auto& [host, ledger] : cpu_times_) {
-    for (const CpuTime& time : ledger.cpu_times) overview_.cpu_times.push_back({host, time});
+  for (const auto& [host, times] : cpu_times_) {
+    for (const CpuTime& time : times) overview_.cpu_times.push_back({host, time});
   }
   explain_gaps();
   return std::move(overview_);

@@ -47,8 +47,8 @@ class OverviewBuilder {
   ActiveTime sampled_;
   std::vector<ActiveTime> active_;
   std::vector<std::unordered_map<const Module*, Amount>> unnamed_;
-  std::map<std::string, store::Ledger> cpu_times_;  ///< By host.
-  std::vector<HostGap> breaks_;                     ///< Between windows; ledgers may explain them better.
+  std::map<std::string, std::vector<CpuTime>> cpu_times_;  ///< By host.
+  std::vector<HostGap> breaks_;  ///< Between windows; ledgers may explain them better.
   std::set<const SourceRun*> runs_met_;
   /// By store and timeline: the last window's run, and its end.
   std::map<std::pair<std::size_t, std::uint32_t>, std::pair<const SourceRun*, WallTime>> timeline_ends_;

@@ -30,13 +30,27 @@ std::string family(std::string_view name, std::string_view help) {
                      name.ends_with("_total") ? "counter" : "gauge");
 }
 
+/// Takes a count, or Nanos, which are shown in seconds.
 template <typename Value>
-std::string lone_metric(std::string_view name, std::string_view help, Value value) {
-  return family(name, help) + fmt::format("pmcsample_{} {}\n", name, value);
+std::string series(std::string_view name, const std::string& labels, Value value) {
+  const std::string head = fmt::format("pmcsample_{}{}", name, labels.empty() ? "" : "{" + labels + "}");
+  if (std::is_same_v<Value, Nanos>) return fmt::format("{} {}\n", head, static_cast<double>(value) / kSecond);
+  return fmt::format("{} {}\n", head, value);
 }
 
-double in_seconds(Nanos time) {
-  return static_cast<double>(time) / kSecond;
+std::string series(std::string_view name, const std::string& labels, const Losses& losses) {
+  std::string lines;
+  for (std::size_t reason = 0; reason < losses.size(); ++reason) {
+    // Windows are counted here before they are stored, so that loss has a metric of its own.
+    if (reason == static_cast<std::size_t>(LossReason::store_failed)) continue;
+    lines += series(name, labels + "," + label("reason", kLossKinds[reason].name), losses[reason]);
+  }
+  return lines;
+}
+
+template <typename Value>
+std::string lone_metric(std::string_view name, std::string_view help, Value value) {
+  return family(name, help) + series(name, "", value);
 }
 
 std::uint64_t resident_bytes() {
@@ -65,7 +79,7 @@ std::map<SeriesKey, Gain> gains_of(const Window& window) {
   std::map<SeriesKey, Gain> gains;
   for (const auto& [key, total] : sums) {
     const auto& [event, module, container] = key;
-    Gain& gain = gains[{label("event", window.events[event].name),
+    Gain& gain = gains[{label("event", window.events[event].kind.name),
                         label("module", module) + "," + label("container", container)}];
     gain.total += total;
     gain.samples += static_cast<double>(total) / totals[event] * samples[event];
@@ -106,13 +120,12 @@ void MetricsRegistry::add(const Window& window) {
 
   std::vector<EventTotals*> by_index;
   for (const EventSpan& span : window.events) {
-    EventTotals& event = events_.try_emplace(label("event", span.name), EventTotals{now}).first->second;
+    EventTotals& event = events_.try_emplace(label("event", span.kind.name), EventTotals{now}).first->second;
     by_index.push_back(&event);
     event.active += span.active;
-    event.throttled += span.throttled;
-    for (std::size_t reason = 0; reason < kLossReasons; ++reason)
-      event.lost.at(reason) += span.lost.at(reason);
+    event.counters += span.counters;
   }
+  counters_ += window.counters;
   for (const Count& count : window.counts) {
     if (module_of(window, count).kind != ModuleKind::idle)
       by_index[count.key.event]->samples += count.samples;
@@ -139,29 +152,25 @@ std::string MetricsRegistry::event_metrics(Nanos known) {
   }
   const auto by_event = [&](const char* name, const char* help, const auto& value) {
     lines += family(name, help);
-    for (const auto& [event, totals] : shown) {
-      lines += fmt::format("pmcsample_{}{{{}}} {}\n", name, event, value(totals, rest[event]));
-    }
+    for (const auto& [event, totals] : shown) lines += series(name, event, value(totals, rest[event]));
   };
   by_event("retired_events_total", "What the series that gave up their places had counted.",
            [](const EventTotals&, const Remainder& remainder) { return remainder.retired; });
   by_event("pending_events", "What new series have counted, and will show once they have been scraped at 0.",
            [](const EventTotals&, const Remainder& remainder) { return remainder.pending; });
   by_event("active_seconds_total", "Wall time for which the event had a counter.",
-           [](const EventTotals& totals, const Remainder&) { return in_seconds(totals.active); });
-  by_event("throttled_seconds_total", "Time in which the event was throttled, summed over CPUs.",
-           [](const EventTotals& totals, const Remainder&) { return in_seconds(totals.throttled); });
+           [](const EventTotals& totals, const Remainder&) { return totals.active; });
   by_event("samples_total", "Samples that were counted.",
            [](const EventTotals& totals, const Remainder&) { return totals.samples; });
 
-  lines += family("lost_samples_total", "Samples that were taken and not counted.");
-  for (const auto& [event, totals] : shown) {
-    for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
-      if (reason == static_cast<std::size_t>(LossReason::store_failed)) continue;
-      lines += fmt::format("pmcsample_lost_samples_total{{{},reason=\"{}\"}} {}\n", event,
-                           kLossNames.at(reason), totals.lost.at(reason));
-    }
-  }
+  each_counter<EventCounters>([&](const auto& field) {
+    lines += family(field.metric, field.help);
+    for (const auto& [event, totals] : shown)
+      lines += series(field.metric, event, totals.counters.*field.member);
+  });
+  each_counter<WindowCounters>([&](const auto& field) {
+    lines += family(field.metric, field.help) + series(field.metric, "", counters_.*field.member);
+  });
   return lines;
 }
 
@@ -178,7 +187,7 @@ std::string MetricsRegistry::own_metrics() const {
                      state_.store.samples_dropped) +
          lone_metric("daemon_cpu_seconds_total",
                      "The daemon's own CPU time, without the sampling interrupts.",
-                     in_seconds(os::read_clock(CLOCK_PROCESS_CPUTIME_ID))) +
+                     os::read_clock(CLOCK_PROCESS_CPUTIME_ID)) +
          lone_metric("daemon_resident_bytes", "The daemon's resident memory.", resident_bytes());
 }
 

@@ -50,8 +50,7 @@ class MetricsRegistry {
     Nanos born = 0;
     std::uint64_t samples = 0;
     Nanos active = 0;
-    Nanos throttled = 0;
-    Losses lost{};
+    EventCounters counters;
   };
 
   /// Each reading is later than the one before.
@@ -65,6 +64,7 @@ class MetricsRegistry {
   std::function<Nanos()> clock_;
   Nanos now_ = 0;
   std::map<std::string, EventTotals> events_;
+  WindowCounters counters_;
   Audience audience_;
   SeriesTable table_;
   DaemonState state_;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 
 namespace pmc {
@@ -38,16 +37,5 @@ inline constexpr std::uint8_t kInterruptsOff = 1U << 0U;
 inline constexpr std::uint8_t kPreemptionOff = 1U << 1U;
 
 enum class Unit : std::uint8_t { count = 0, nanoseconds = 1 };
-
-/// Why a sample that was taken is not in the store.
-enum class LossReason : std::uint8_t {
-  ring_full = 0,     ///< The kernel's ring had no room.
-  ring_busy = 1,     ///< The NMI interrupted another producer.
-  queue_full = 2,    ///< The daemon fell behind its own draining.
-  store_failed = 3,  ///< A window could not be written.
-};
-inline constexpr std::array kLossNames{"ring_full", "ring_busy", "queue_full", "store_failed"};
-inline constexpr std::size_t kLossReasons = kLossNames.size();
-using Losses = std::array<std::uint64_t, kLossReasons>;
 
 }  // namespace pmc

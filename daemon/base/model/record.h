@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/model/basics.h"
+#include "base/model/counters.h"
 #include "base/model/operation.h"
 
 namespace pmc {
@@ -141,7 +141,7 @@ struct Throttle {
 struct Starvation {
   Nanos time = 0;
   std::uint16_t event = 0;
-  double share = 0;  ///< Of the time for which it was selected since the books were last settled.
+  double share = 0;  ///< Of the time for which it was selected since the source last reported.
 };
 
 /// Nothing is known of this span.

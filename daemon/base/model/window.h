@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/model/basics.h"
+#include "base/model/counters.h"
 #include "base/model/event.h"
 #include "base/model/frame.h"
 #include "base/model/operation.h"
@@ -33,18 +33,22 @@ struct Run {
   bool sees_loads = false;         ///< Windows hold operations that are loads.
 };
 
-/// One event's bookkeeping for one window.
-struct EventSpan {
+/// How an event was sampled.
+struct EventKind {
   std::string name;
   std::string meaning;
   Unit unit = Unit::count;
   std::uint64_t period = 0;  ///< As configured: a period, or else a frequency.
   std::uint32_t frequency = 0;
-  bool precise = false;    ///< Samples name the very instruction, with no skid.
-  Nanos active = 0;        ///< The wall time for which it was counting.
-  Nanos throttled = 0;     ///< Summed over CPUs.
-  Losses lost{};           ///< By LossReason. Taken = the counts' samples + these.
-  std::uint64_t late = 0;  ///< Samples that arrived out of order; they are counted all the same.
+  bool precise = false;  ///< Samples name the very instruction, with no skid.
+  auto operator<=>(const EventKind&) const = default;
+};
+
+/// One event in one window.
+struct EventSpan {
+  EventKind kind;
+  Nanos active = 0;  ///< The wall time for which it was counting.
+  EventCounters counters;
   bool operator==(const EventSpan&) const = default;
 };
 
@@ -131,11 +135,18 @@ struct Window {
   std::vector<Operation> operations;
   std::vector<CpuTime> cpu_times;
   std::vector<Marker> markers;
-  std::uint64_t markers_dropped = 0;  ///< Over their limits of size or rate.
+  WindowCounters counters;
   std::vector<Gap> gaps;
   /// Names that have come for generated code since earlier windows held it: each is for the
   /// function of that module, start and size that was not `named`.
   std::vector<Function> late_names;
+  bool operator==(const Window&) const = default;
 };
+
+/// Adds `part` to the entry of its CPU. `times` are sorted by CPU.
+void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& part);
+
+/// Extends `whole` by the window that the same sampler cut after it.
+void merge(Window& whole, Window piece);
 
 }  // namespace pmc

@@ -9,8 +9,8 @@ namespace pmc::aggregate {
 SpanTracker::SpanTracker(const std::vector<Event>& events, Nanos start) : since_(start) {
   for (const Event& event : events) {
     groups_.push_back(event.group);
-    blank_.push_back({event.name, event.meaning, event.unit, event.period,
-                      event.period == 0 ? event.frequency : 0, event.precise()});
+    blank_.push_back({{event.name, event.meaning, event.unit, event.period,
+                       event.period == 0 ? event.frequency : 0, event.precise()}});
   }
   spans_ = blank_;
 }
@@ -24,14 +24,10 @@ void SpanTracker::select(Nanos time, std::optional<std::uint32_t> group) {
   selected_ = group;
 }
 
-void SpanTracker::add(const Loss& loss) {
-  spans_.at(loss.event).lost.at(static_cast<std::size_t>(loss.reason)) += loss.samples;
-}
-
 void SpanTracker::add(const Throttle& throttle) {
-  spans_.at(throttle.event).throttled += throttle.duration;
+  counters(throttle.event).throttled += throttle.duration;
   if (throttle.frequency == 0) return;
-  spans_.at(throttle.event).frequency = blank_.at(throttle.event).frequency = throttle.frequency;
+  spans_.at(throttle.event).kind.frequency = blank_.at(throttle.event).kind.frequency = throttle.frequency;
 }
 
 void SpanTracker::add(const Starvation& starvation) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Each event's bookkeeping: how long it counted, and what became of the samples that are missing.
+// For how long each event has counted in the open window, and its counters.
 #pragma once
 
 #include <optional>
@@ -19,10 +19,10 @@ class SpanTracker {
   /// From `time` on `group` counts, or none does.
   void select(Nanos time, std::optional<std::uint32_t> group);
 
-  void add(const Loss& loss);
   void add(const Throttle& throttle);
   void add(const Starvation& starvation);
-  void add_late_sample(std::uint16_t event) { spans_.at(event).late += 1; }
+  EventCounters& counters(std::uint16_t event) { return spans_.at(event).counters; }
+  [[nodiscard]] const std::vector<EventSpan>& open() const { return spans_; }
 
   /// The events' spans up to `time`. The next window's begin there.
   std::vector<EventSpan> take(Nanos time);

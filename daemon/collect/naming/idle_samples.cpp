@@ -27,7 +27,7 @@ class IdleSorter {
       samples_by_block_[block_of(count.key)] += count.samples;
     }
     for (const auto& [event, samples] : samples_by_event_) {
-      if (window_.events[event].unit == Unit::nanoseconds) find_unlisted_routine(event);
+      if (window_.events[event].kind.unit == Unit::nanoseconds) find_unlisted_routine(event);
     }
   }
 

@@ -3,22 +3,26 @@
 
 #include <fmt/format.h>
 
+#include <iterator>
+
 #include "base/text/quantity.h"
 #include "collect/naming/unsampled.h"
 
-#include <iterator>
-
 namespace pmc::collect {
 
-Totals& Totals::operator+=(const Totals& other) {
+void Totals::add(const std::vector<EventSpan>& events, const WindowCounters& counters) {
+  for (const EventSpan& event : events) *this += event.counters;
+  window += counters;
+}
+
+void Totals::add(const Totals& other) {
+  *this += static_cast<const EventCounters&>(other);
   samples += other.samples;
-  for (std::size_t reason = 0; reason < lost.size(); ++reason) lost.at(reason) += other.lost.at(reason);
-  throttled += other.throttled;
+  window += other.window;
   stacks.all += other.stacks.all;
   stacks.whole += other.stacks.whole;
   stacks.user += other.stacks.user;
   stacks.in_place += other.stacks.in_place;
-  return *this;
 }
 
 WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, const SamplerAction& start,
@@ -53,6 +57,7 @@ void WindowBuilder::release(Nanos limit) {
   orderer_.release(limit, [this](const Record& record, bool late) { count_record(record, late); });
   const std::lock_guard lock(totals_mutex_);
   published_ = running_;
+  published_.add(spans_.open(), open_.counters);
   published_.stacks = wiring_.walker.totals();
 }
 
@@ -60,11 +65,9 @@ void WindowBuilder::count_record(const Record& record, bool late) {
   if (const auto* sample = std::get_if<Sample>(&record)) {
     count_sample(*sample, late);
   } else if (const auto* loss = std::get_if<Loss>(&record)) {
-    spans_.add(*loss);
-    running_.lost.at(static_cast<std::size_t>(loss->reason)) += loss->samples;
+    spans_.counters(loss->event).lost_to(loss->reason) += loss->samples;
   } else if (const auto* throttle = std::get_if<Throttle>(&record)) {
     spans_.add(*throttle);
-    running_.throttled += throttle->duration;
   } else if (const auto* starvation = std::get_if<Starvation>(&record)) {
     spans_.add(*starvation);
   } else if (const auto* disturbance = std::get_if<Disturbance>(&record)) {
@@ -87,7 +90,7 @@ void WindowBuilder::count_sample(const Sample& sample, bool late) {
   const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
   aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
   if (!sample.operations.empty()) count_operations(sample);
-  if (late) spans_.add_late_sample(sample.event);
+  if (late) spans_.counters(sample.event).late += 1;
   running_.samples += 1;
 }
 
@@ -107,21 +110,19 @@ void WindowBuilder::count_operations(const Sample& sample) {
 
 void WindowBuilder::apply(SamplerAction& action) {
   if (action.marker) open_.markers.push_back(std::move(*action.marker));
-  open_.markers_dropped += action.markers_dropped;
+  open_.counters.markers_dropped += action.markers_dropped;
   if (action.kind == SamplerAction::Kind::rotate) spans_.select(action.time, action.group);
   if (action.kind != SamplerAction::Kind::cut && action.kind != SamplerAction::Kind::stop) return;
 
+  open_.duration = action.time - open_.monotonic_from;
+  open_.events = spans_.take(action.time);
+  open_.cpu_times = std::move(action.cpu_times);
+  running_.add(open_.events, open_.counters);
+
   Tally tally = aggregator_.take();
-  Window& window = tally.window;
-  window.from = open_.from;
-  window.monotonic_from = open_.monotonic_from;
-  window.duration = action.time - open_.monotonic_from;
-  window.events = spans_.take(action.time);
-  window.cpu_times = std::move(action.cpu_times);
-  window.markers = std::move(open_.markers);
-  window.markers_dropped = open_.markers_dropped;
-  window.gaps = std::move(open_.gaps);
-  open_ = {.from = action.wall, .monotonic_from = action.time};
+  tally.window.from = open_.from;
+  tally.window.monotonic_from = open_.monotonic_from;
+  merge(tally.window, std::exchange(open_, {.from = action.wall, .monotonic_from = action.time}));
   cut_asked_ = false;
   wiring_.deliver(std::move(tally));
 }
@@ -133,10 +134,10 @@ Totals WindowBuilder::totals() const {
 
 std::string describe_totals(const Totals& totals) {
   std::string reasons;
-  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
+  for (std::size_t reason = 0; reason < kLossKinds.size(); ++reason) {
     if (totals.lost.at(reason) == 0) continue;
-    reasons +=
-        fmt::format("{}{}: {}", reasons.empty() ? " (" : ", ", kLossNames.at(reason), totals.lost.at(reason));
+    reasons += fmt::format("{}{}: {}", reasons.empty() ? " (" : ", ", kLossKinds.at(reason).name,
+                           totals.lost.at(reason));
   }
   std::string line = fmt::format("{} samples, {} lost{}{}", totals.samples, totals.all_lost(), reasons,
                                  reasons.empty() ? "" : ")");

@@ -5,7 +5,6 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <numeric>
 #include <optional>
 
 #include "collect/aggregate/aggregator.h"
@@ -17,16 +16,14 @@
 
 namespace pmc::collect {
 
-struct Totals {
+/// The counters of all events, and what else a sampler has counted since it started.
+struct Totals : EventCounters {
   std::uint64_t samples = 0;
-  Losses lost{};
-  Nanos throttled = 0;
+  WindowCounters window;
   StackTotals stacks;
 
-  [[nodiscard]] std::uint64_t all_lost() const {
-    return std::accumulate(lost.begin(), lost.end(), std::uint64_t{0});
-  }
-  Totals& operator+=(const Totals& other);
+  void add(const std::vector<EventSpan>& events, const WindowCounters& counters);
+  void add(const Totals& other);
 };
 
 /// "1234 samples, 0 lost", and what else the user must know of them.
@@ -63,10 +60,10 @@ class WindowBuilder {
   aggregate::Aggregator aggregator_;
   aggregate::SpanTracker spans_;
   std::vector<aggregate::OperationLocations> operation_locations_;
-  Window open_;  ///< The open window's start, markers and gaps.
+  Window open_;  ///< The open window's start, markers, gaps and counters.
   bool cut_asked_ = false;
   bool whole_windows_asked_ = false;
-  Totals running_;
+  Totals running_;  ///< Without the counters of the open window.
   mutable std::mutex totals_mutex_;
   Totals published_;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Live views cut the sampler's windows short. This joins the pieces again for the store.
+// Live views cut the sampler's windows short. This merges the pieces again for the store.
 #pragma once
 
 #include <optional>

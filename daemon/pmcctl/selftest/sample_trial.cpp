@@ -35,8 +35,7 @@ struct Findings {
         }
       }
     }
-    for (const EventSpan& span : tally.window.events)
-      lost = std::accumulate(span.lost.begin(), span.lost.end(), lost);
+    for (const EventSpan& span : tally.window.events) lost += static_cast<double>(span.counters.all_lost());
   }
 };
 

@@ -98,7 +98,7 @@ std::string marker_value(const Marker& marker) {
 }
 
 std::string marker_section(const query::Overview& overview, std::size_t limit, std::size_t width) {
-  if (overview.markers.empty() && overview.markers_dropped == 0) return "";
+  if (overview.markers.empty() && overview.counters.markers_dropped == 0) return "";
   Table table({{"Time", Table::Kind::word},
                {"UID"},
                {"PID"},
@@ -114,9 +114,9 @@ std::string marker_section(const query::Overview& overview, std::size_t limit, s
   std::string out =
       list_title("Markers", overview.more_markers || shown.size() < overview.markers.size(), shown.size());
   if (!shown.empty()) out += table.render(width);
-  if (overview.markers_dropped > 0) {
-    out +=
-        fmt::format("  {} dropped, over the limits of size or rate\n", with_commas(overview.markers_dropped));
+  if (overview.counters.markers_dropped > 0) {
+    out += fmt::format("  {} dropped, over the limits of size or rate\n",
+                       with_commas(overview.counters.markers_dropped));
   }
   return out;
 }

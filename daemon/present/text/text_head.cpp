@@ -18,12 +18,6 @@ namespace {
 
 constexpr std::size_t kMostListedRuns = 5;
 
-/// By LossReason.
-constexpr std::array kLossWords{"to a full ring (lower --frequency)", "to a busy ring",
-                                "while the daemon was behind (lower --frequency)",
-                                "while the store could not be written"};
-static_assert(kLossWords.size() == kLossReasons);
-
 void add_once(std::vector<std::string>& lines, const std::string& line) {
   if (!line.empty() && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
 }
@@ -95,10 +89,10 @@ std::string loss_words(const query::EventOverview& event) {
       static_cast<double>(lost) / static_cast<double>(lost + event.unfiltered.samples + event.idle.samples);
   std::string words = fmt::format("{} lost ({})", with_commas(lost), format_percent(part));
   const char* mark = ":";
-  for (std::size_t reason = 0; reason < kLossReasons; ++reason) {
+  for (std::size_t reason = 0; reason < kLossKinds.size(); ++reason) {
     if (event.lost[reason] == 0) continue;
     words += fmt::format("{} {} {}", std::exchange(mark, ","), with_commas(event.lost[reason]),
-                         kLossWords[reason]);
+                         kLossKinds[reason].words);
   }
   return words;
 }

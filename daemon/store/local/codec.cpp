@@ -8,33 +8,51 @@ namespace pmc::store {
 namespace {
 
 enum RunColumn : std::uint8_t { kRunFacts, kRunMissing, kRunNotes, kRunColumns };
-enum LedgerColumn : std::uint8_t { kLedgerFacts, kLedgerEvents, kLedgerCpus, kLedgerGaps, kLedgerColumns };
+enum LedgerColumn : std::uint8_t {
+  kLedgerFacts,
+  kLedgerEvents,
+  kLedgerCpus,
+  kLedgerGaps,
+  kLaterCounters,
+  kLedgerColumns
+};
 
 constexpr std::array kRunTexts{&Run::host,   &Run::boot_id, &Run::kernel, &Run::cpu,
                                &Run::source, &Run::backend, &Run::reason, &Run::scope};
 constexpr std::array kCpuParts{&CpuTime::user, &CpuTime::kernel, &CpuTime::idle};
 
-void put_event_ledger(Column& column, const EventLedger& event) {
-  column.put(event.event);
-  column.put_time(event.active);
-  column.put_time(event.throttled);
-  column.put(event.late);
-  column.put(event.lost.size());
-  for (const std::uint64_t lost : event.lost) column.put(lost);
+void put_counter(Column& column, std::uint64_t count) {
+  column.put(count);
+}
+void put_counter(Column& column, Nanos time) {
+  column.put_time(time);
+}
+void put_counter(Column& column, const Losses& losses) {
+  column.put(losses.size());
+  for (const std::uint64_t lost : losses) column.put(lost);
 }
 
-EventLedger get_event_ledger(Cursor& column) {
-  EventLedger event;
-  event.event = column.get32();
-  event.active = column.get_time();
-  event.throttled = column.get_time();
-  event.late = column.get();
+void get_counter(Cursor& column, std::uint64_t& count) {
+  count = column.get();
+}
+void get_counter(Cursor& column, Nanos& time) {
+  time = column.get_time();
+}
+void get_counter(Cursor& column, Losses& losses) {
   const std::uint64_t reasons = column.get();
-  // Losses for a reason from a later version still count, under the last one that this knows.
-  for (std::uint64_t reason = 0; reason < reasons; ++reason) {
-    event.lost[std::min<std::uint64_t>(reason, kLossReasons - 1)] += column.get();
-  }
-  return event;
+  for (std::uint64_t reason = 0; reason < reasons; ++reason) known_loss(losses, reason) += column.get();
+}
+
+/// The counters that stand with each event. They have no room to grow, so all others are in kLaterCounters.
+constexpr std::tuple kFirstCounters{&EventCounters::throttled, &EventCounters::late, &EventCounters::lost};
+
+/// Calls `use` with one counter after the other, each for all events. So a new one only lengthens the column.
+void each_later_counter(auto& events, const auto& use) {
+  std::size_t place = 0;
+  each_counter<EventCounters>([&](const auto& field) {
+    if (place++ < std::tuple_size_v<decltype(kFirstCounters)>) return;
+    for (auto& event : events) use(event.counters.*field.member);
+  });
 }
 
 /// The kernel accounts in ticks, so the times have a large common divisor.
@@ -66,15 +84,23 @@ void encode_ledger(std::string& blob, const Ledger& ledger) {
   columns[kLedgerFacts].put_time(ledger.duration);
   columns[kLedgerFacts].put(ledger.windows);
   columns[kLedgerFacts].put(ledger.markers);
-  columns[kLedgerFacts].put(ledger.markers_dropped);
-  for (const EventLedger& event : ledger.events) put_event_ledger(columns[kLedgerEvents], event);
+  each_counter<WindowCounters>(
+      [&](const auto& field) { put_counter(columns[kLedgerFacts], ledger.counters.*field.member); });
+  for (const EventLedger& event : ledger.events) {
+    Column& column = columns[kLedgerEvents];
+    column.put(event.event);
+    column.put_time(event.active);
+    std::apply([&](auto... member) { (put_counter(column, event.counters.*member), ...); }, kFirstCounters);
+  }
+  each_later_counter(ledger.events, [&](const auto& value) { put_counter(columns[kLaterCounters], value); });
   put_cpu_times(columns[kLedgerCpus], ledger.cpu_times);
   for (const Gap& gap : ledger.gaps) {
     columns[kLedgerGaps].put_time(gap.from);
     columns[kLedgerGaps].put_time(gap.duration);
     columns[kLedgerGaps].put_text(gap.reason);
   }
-  add_section(blob, Tag::ledger, columns);
+  const bool later = !columns[kLaterCounters].bytes().empty();
+  add_section(blob, Tag::ledger, std::span(columns).first(later ? kLedgerColumns : kLaterCounters));
 }
 
 Ledger decode_ledger(std::string_view blob) {
@@ -85,10 +111,18 @@ Ledger decode_ledger(std::string_view blob) {
   ledger.duration = facts.get_time();
   ledger.windows = facts.get();
   ledger.markers = facts.get();
-  ledger.markers_dropped = facts.get();
+  // A counter that is newer than the store stays 0.
+  each_counter<WindowCounters>([&](const auto& field) {
+    if (!facts.at_end()) get_counter(facts, ledger.counters.*field.member);
+  });
   for (Cursor events = section.column(kLedgerEvents); !events.at_end();) {
-    ledger.events.push_back(get_event_ledger(events));
+    EventLedger& event = ledger.events.emplace_back(EventLedger{events.get32(), events.get_time()});
+    std::apply([&](auto... member) { (get_counter(events, event.counters.*member), ...); }, kFirstCounters);
   }
+  Cursor later = section.column(kLaterCounters);
+  each_later_counter(ledger.events, [&](auto& value) {
+    if (!later.at_end()) get_counter(later, value);
+  });
   ledger.cpu_times = get_cpu_times(section.column(kLedgerCpus));
   for (Cursor gaps = section.column(kLedgerGaps); !gaps.at_end();) {
     ledger.gaps.push_back({gaps.get_time(), gaps.get_time(), std::string(gaps.get_text())});

@@ -13,17 +13,7 @@ void add_event_ledger(std::vector<EventLedger>& events, const EventLedger& part)
     return;
   }
   sum->active += part.active;
-  sum->throttled += part.throttled;
-  sum->late += part.late;
-  for (std::size_t reason = 0; reason < kLossReasons; ++reason) sum->lost[reason] += part.lost[reason];
-}
-
-void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& part) {
-  auto sum = std::ranges::lower_bound(times, part.cpu, {}, &CpuTime::cpu);
-  if (sum == times.end() || sum->cpu != part.cpu) sum = times.insert(sum, {.cpu = part.cpu});
-  sum->user += part.user;
-  sum->kernel += part.kernel;
-  sum->idle += part.idle;
+  sum->counters += part.counters;
 }
 
 /// A gap that goes on through many windows stays one gap.
@@ -55,7 +45,7 @@ void add_ledger(Ledger& sum, const Ledger& part) {
   sum.duration += part.duration;
   sum.windows += part.windows;
   sum.markers += part.markers;
-  sum.markers_dropped += part.markers_dropped;
+  sum.counters += part.counters;
   for (const EventLedger& event : part.events) add_event_ledger(sum.events, event);
   for (const CpuTime& time : part.cpu_times) add_cpu_time(sum.cpu_times, time);
   for (const Gap& gap : part.gaps) add_gap(sum.gaps, gap);

@@ -77,9 +77,7 @@ inline bool code_is_named(Id code) {
 struct EventLedger {
   Id event = 0;
   Nanos active = 0;
-  Nanos throttled = 0;
-  Losses lost{};
-  std::uint64_t late = 0;
+  EventCounters counters;
 };
 
 /// Everything about a window but its samples.
@@ -87,7 +85,7 @@ struct Ledger {
   Nanos duration = 0;
   std::uint64_t windows = 0;  ///< How many the sampler cut.
   std::uint64_t markers = 0;
-  std::uint64_t markers_dropped = 0;
+  WindowCounters counters;
   std::vector<EventLedger> events;
   std::vector<CpuTime> cpu_times;  ///< Sorted, one for each CPU.
   std::vector<Gap> gaps;

@@ -65,10 +65,10 @@ Id Interner::renew(Statement found, const char* update) {
   return id;
 }
 
-Id Interner::event(const EventSpan& span) {
+Id Interner::event(const EventKind& kind) {
   const auto ask = [&](const char* sql) {
-    return database_->number(sql, span.name, span.meaning, span.unit, span.period, span.frequency,
-                             span.precise);
+    return database_->number(sql, kind.name, kind.meaning, kind.unit, kind.period, kind.frequency,
+                             kind.precise);
   };
   const auto known = ask(
       "SELECT id FROM events WHERE (name, meaning, unit, period, frequency, precise) = (?, ?, ?, ?, ?, ?)");

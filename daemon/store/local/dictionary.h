@@ -12,17 +12,6 @@
 
 namespace pmc::store {
 
-/// How an event was sampled.
-struct EventKind {
-  std::string name;
-  std::string meaning;
-  Unit unit = Unit::count;
-  std::uint64_t period = 0;
-  std::uint32_t frequency = 0;
-  bool precise = false;
-  bool operator==(const EventKind&) const = default;
-};
-
 /// Whom samples are charged to, in the terms that outlive a process.
 struct Owner {
   std::string process;
@@ -46,7 +35,7 @@ class Interner {
  public:
   Interner(Database& database, WindowId window);
 
-  Id event(const EventSpan& span);
+  Id event(const EventKind& kind);
   Id owner(const Task& task);
   Id module(const Module& module);
   Id function(Id module, const Function& function);

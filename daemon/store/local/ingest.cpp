@@ -124,10 +124,9 @@ Amount weighed(const Count& count) {
 }
 
 Ledger ledger_of(const Window& window, Interner& interner) {
-  Ledger loose{window.duration,  1,          window.markers.size(), window.markers_dropped, {},
-               window.cpu_times, window.gaps};
+  Ledger loose{window.duration, 1, window.markers.size(), window.counters, {}, window.cpu_times, window.gaps};
   for (const EventSpan& span : window.events) {
-    loose.events.push_back({interner.event(span), span.active, span.throttled, span.lost, span.late});
+    loose.events.push_back({interner.event(span.kind), span.active, span.counters});
   }
   Ledger ledger;
   add_ledger(ledger, loose);
@@ -158,7 +157,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   result.summary.ledger = ledger_of(window, interner);
   std::vector<Id> events;
   events.reserve(window.events.size());
-  for (const EventSpan& span : window.events) events.push_back(interner.event(span));
+  for (const EventSpan& span : window.events) events.push_back(interner.event(span.kind));
   Detail& detail = result.detail;
   const std::vector<std::uint32_t> threads = list_lanes(window, interner, detail);
 

@@ -37,16 +37,16 @@ void Journal::save_end(WallTime ended) {
   database_->run("UPDATE runs SET ended = ? WHERE id = ?", ended, run_);
 }
 
-void Journal::add(const Window& window, const Window& owed, Nanos steady) {
+void Journal::add(const Window& window, const Window& pending, Nanos steady) {
   save_run();
   const WindowId id = next_window();
   const WindowSpan extent{id, id, window.from, window.from + window.duration, Level::window, run_};
   Interner interner(*database_, id);
+  Ledger earlier = ingest(pending, interner).summary.ledger;
+  earlier.windows = 0;
   Ingested stored = ingest(window, interner);
-  Ledger arrears = ingest(owed, interner).summary.ledger;
-  arrears.windows = 0;
-  add_ledger(stored.summary.ledger, arrears);
-  add_markers(id, owed.markers, window.markers);
+  add_ledger(stored.summary.ledger, earlier);
+  add_markers(id, pending.markers, window.markers);
   write_window(*database_, extent, steady, stored.summary, stored.detail);
 
   add_to_hour(extent, stored.summary);

@@ -22,9 +22,9 @@ class Journal {
   void save_run();
   void save_end(WallTime ended);
 
-  /// Adds `window`, and with it the losses, gaps and markers of `owed`. `steady` is its end on
-  /// the clock that ages it.
-  void add(const Window& window, const Window& owed, Nanos steady);
+  /// Adds `window`, and with it the counters, gaps, markers and late names of `pending`. `steady` is its end
+  /// on the clock that ages it.
+  void add(const Window& window, const Window& pending, Nanos steady);
   void add_between_runs(const std::vector<Marker>& markers, Nanos steady);
   /// Takes out the last window of an hour, with its markers.
   void remove(WindowId window);

@@ -90,7 +90,7 @@ void MarkerBudget::drop_from(const WindowSpan& window, Pruning& dropped) {
     return;  // Queries list the window as a gap.
   }
   summary.ledger.markers -= std::min(count, summary.ledger.markers);
-  summary.ledger.markers_dropped += count;
+  summary.ledger.counters.markers_dropped += count;
   database_->run("UPDATE windows SET summary = ?, size = max(0, size - ?) WHERE id = ?",
                  Blob{encode_summary(summary)}, before - left, window.id);
 }

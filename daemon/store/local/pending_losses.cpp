@@ -6,14 +6,13 @@
 namespace pmc::store {
 namespace {
 
-constexpr std::size_t kMostOwedMarkers = 1000;
-constexpr std::size_t kMostOwedGaps = 100;
+constexpr std::size_t kMostPendingMarkers = 1000;
+constexpr std::size_t kMostPendingGaps = 100;
+constexpr std::size_t kMostPendingNames = 10'000;
 
-EventSpan& owed_span(std::vector<EventSpan>& spans, const EventSpan& like) {
-  const auto found = std::ranges::find(spans, like.name, &EventSpan::name);
-  if (found != spans.end()) return *found;
-  spans.push_back({like.name, like.meaning, like.unit, like.period, like.frequency, like.precise});
-  return spans.back();
+EventCounters& counters_of(std::vector<EventSpan>& spans, const EventKind& kind) {
+  const auto found = std::ranges::find(spans, kind, &EventSpan::kind);
+  return found != spans.end() ? found->counters : spans.emplace_back(EventSpan{kind}).counters;
 }
 
 }  // namespace
@@ -25,31 +24,36 @@ std::uint64_t PendingLosses::add(const Window& dropped, const std::string& reaso
   }
   std::uint64_t all = 0;
   for (std::size_t event = 0; event < samples.size(); ++event) {
-    Losses& lost = owed_span(owed_.events, dropped.events[event]).lost;
-    for (std::size_t why = 0; why < kLossReasons; ++why) lost[why] += dropped.events[event].lost[why];
-    lost[static_cast<std::size_t>(LossReason::store_failed)] += samples[event];
+    EventCounters& counters = counters_of(pending_.events, dropped.events[event].kind);
+    counters += dropped.events[event].counters;
+    counters.lost_to(LossReason::store_failed) += samples[event];
     all += samples[event];
   }
 
-  owed_.markers_dropped += dropped.markers_dropped;
+  pending_.counters += dropped.counters;
   add_markers(dropped.markers);
+  for (const Function& late : dropped.late_names) {
+    if (late.module >= dropped.modules.size() || pending_.late_names.size() == kMostPendingNames) break;
+    pending_.late_names.emplace_back(late).module = static_cast<std::uint32_t>(pending_.modules.size());
+    pending_.modules.push_back(dropped.modules[late.module]);
+  }
 
-  owed_.from = dropped.from + dropped.duration;
-  Gap* last = any() ? &owed_.gaps.back() : nullptr;
+  pending_.from = dropped.from + dropped.duration;
+  Gap* last = any() ? &pending_.gaps.back() : nullptr;
   if (last != nullptr && std::abs(last->from + last->duration - dropped.from) < kSecond) {
-    last->duration = owed_.from - last->from;
-  } else if (owed_.gaps.size() < kMostOwedGaps) {
-    owed_.gaps.push_back({dropped.from, dropped.duration, reason});
+    last->duration = pending_.from - last->from;
+  } else if (pending_.gaps.size() < kMostPendingGaps) {
+    pending_.gaps.push_back({dropped.from, dropped.duration, reason});
   }
   return all;
 }
 
 void PendingLosses::add_markers(const std::vector<Marker>& markers) {
   for (const Marker& marker : markers) {
-    if (owed_.markers.size() < kMostOwedMarkers) {
-      owed_.markers.push_back(marker);
+    if (pending_.markers.size() < kMostPendingMarkers) {
+      pending_.markers.push_back(marker);
     } else {
-      ++owed_.markers_dropped;
+      ++pending_.counters.markers_dropped;
     }
   }
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What is owed to the store for the windows that could not be written.
+// What must still be stored of the windows that could not be written.
 #pragma once
 
 #include <string>
@@ -15,12 +15,13 @@ class PendingLosses {
   std::uint64_t add(const Window& dropped, const std::string& reason);
   void add_markers(const std::vector<Marker>& markers);
 
-  /// A window without counts or time: the losses, the gaps, and the markers that there was room for.
-  [[nodiscard]] const Window& owed() const { return owed_; }
-  [[nodiscard]] bool any() const { return !owed_.gaps.empty(); }
+  /// A window without counts or time: the counters, and the gaps, markers and late names that there was room
+  /// for.
+  [[nodiscard]] const Window& window() const { return pending_; }
+  [[nodiscard]] bool any() const { return !pending_.gaps.empty(); }
 
  private:
-  Window owed_;
+  Window pending_;
 };
 
 }  // namespace pmc::store

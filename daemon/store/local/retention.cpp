@@ -190,7 +190,7 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
   }
   const std::uint64_t thinned = std::min(thin_markers(database, rolled), summary.ledger.markers);
   summary.ledger.markers -= thinned;
-  summary.ledger.markers_dropped += thinned;
+  summary.ledger.counters.markers_dropped += thinned;
   replace_windows(database, rolled, summary, rollup.finish());
   return whole && thinned == 0;
 }

@@ -80,11 +80,11 @@ class Writer::State {
       }
       write([&] {
         if (replaced != 0) journal_.remove(replaced);
-        journal_.add(window, pending_losses_.owed(), steady_end_);
+        journal_.add(window, pending_losses_.window(), steady_end_);
       });
     });
     if (stored) {
-      marker_budget_.add(pending_losses_.owed().markers);
+      marker_budget_.add(pending_losses_.window().markers);
       marker_budget_.add(window.markers);
       pending_losses_ = {};
       health_.problem.clear();
@@ -104,7 +104,7 @@ class Writer::State {
   void end_run() {
     const auto save = [&] {
       if (pending_losses_.any())
-        journal_.add({.from = pending_losses_.owed().from}, pending_losses_.owed(), steady_end_);
+        journal_.add({.from = pending_losses_.window().from}, pending_losses_.window(), steady_end_);
       journal_.save_end(ended_);
     };
     if (attempt([&] { write_with_reserve(save); })) pending_losses_ = {};

@@ -41,17 +41,24 @@ void each_field(Is<Run> auto& run, auto&& field) {
   field("sees_loads", run.sees_loads);
 }
 
+void each_counter_field(auto& counters, auto&& field) {
+  each_counter<std::remove_cvref_t<decltype(counters)>>(
+      [&](const auto& counter) { field(counter.name, counters.*counter.member); });
+}
+
+// The members of a span and a window are bound by place, so that a new one does not compile until it is
+// listed.
 void each_field(Is<EventSpan> auto& span, auto&& field) {
-  field("name", span.name);
-  field("meaning", span.meaning);
-  field("unit", span.unit);
-  field("period", span.period);
-  field("frequency", span.frequency);
-  field("precise", span.precise);
-  field("active", span.active);
-  field("throttled", span.throttled);
-  field("lost", span.lost);
-  field("late", span.late);
+  auto& [kind, active, counters] = span;
+  auto& [name, meaning, unit, period, frequency, precise] = kind;
+  field("name", name);
+  field("meaning", meaning);
+  field("unit", unit);
+  field("period", period);
+  field("frequency", frequency);
+  field("precise", precise);
+  field("active", active);
+  each_counter_field(counters, field);
 }
 
 void each_field(Is<Module> auto& module, auto&& field) {
@@ -131,21 +138,23 @@ void each_field(Is<Operation> auto& operation, auto&& field) {
 
 /// Its counts are left out: its `unsampled` list and the lines that follow it add up to them.
 void each_field(Is<Window> auto& window, auto&& field) {
-  field("from", window.from);
-  field("monotonic_from", window.monotonic_from);
-  field("duration", window.duration);
-  field("events", window.events);
-  field("modules", window.modules);
-  field("functions", window.functions);
-  field("frames", window.frames);
-  field("stacks", window.stacks);
-  field("tasks", window.tasks);
-  field("cpu_times", window.cpu_times);
-  field("markers", window.markers);
-  field("markers_dropped", window.markers_dropped);
-  field("gaps", window.gaps);
-  field("late_names", window.late_names);
-  field("operations", window.operations);
+  auto& [from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, counts,
+         operations, cpu_times, markers, counters, gaps, late_names] = window;
+  field("from", from);
+  field("monotonic_from", monotonic_from);
+  field("duration", duration);
+  field("events", events);
+  field("modules", modules);
+  field("functions", functions);
+  field("frames", frames);
+  field("stacks", stacks);
+  field("tasks", tasks);
+  field("cpu_times", cpu_times);
+  field("markers", markers);
+  each_counter_field(counters, field);
+  field("gaps", gaps);
+  field("late_names", late_names);
+  field("operations", operations);
 }
 
 /// Of a count without samples, which no sample's line can stand for.

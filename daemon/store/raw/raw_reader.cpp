@@ -41,8 +41,15 @@ void from_value(const InJson& json, T& value);
 template <typename T>
 void from_list(const InJson& json, T& list) {
   demand(json.is_array(), "a list is not one");
-  if constexpr (requires { list.resize(0); }) list.resize(json.size());
-  for (std::size_t i = 0; i < std::min(list.size(), json.size()); ++i) from_value(json[i], list.at(i));
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    typename T::value_type item{};
+    from_value(json[i], item);
+    if constexpr (std::is_same_v<T, Losses>) {
+      known_loss(list, i) += item;
+    } else {
+      list.push_back(std::move(item));
+    }
+  }
 }
 
 template <typename T>

@@ -49,7 +49,7 @@ class Host {
     Window window = names_;
     window.from = from;
     window.duration = duration;
-    window.events = {{.name = "cycles", .meaning = "core cycles", .frequency = 1000, .active = duration}};
+    window.events = {{{.name = "cycles", .meaning = "core cycles", .frequency = 1000}, duration}};
     const std::uint64_t samples = kCpus * static_cast<std::uint64_t>(duration / kMillisecond);
     const std::uint64_t draws = duration > 10 * kSecond ? kDrawsWhenLong : samples;
     for (std::uint64_t draw = 0; draw < draws; ++draw) add_count(window, samples / draws);

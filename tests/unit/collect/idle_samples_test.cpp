@@ -13,7 +13,7 @@ class IdleTask {
  public:
   IdleTask() {
     tally_.window.modules = {{ModuleKind::kernel, "kernel:6.1", "[kernel]"}};
-    tally_.window.events = {{.name = "cpu-clock", .unit = Unit::nanoseconds}};
+    tally_.window.events = {{.kind = {.name = "cpu-clock", .unit = Unit::nanoseconds}}};
     tally_.window.tasks = {{0, 0, "[idle]", "[idle]"}};
   }
 

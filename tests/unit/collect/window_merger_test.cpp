@@ -11,7 +11,7 @@ Window second_of(int second, const std::string& name) {
   return {.from = second * kSecond,
           .monotonic_from = second * kSecond,
           .duration = kSecond,
-          .events = {{.name = "cycles", .active = 5, .throttled = 1, .lost = {2, 0, 0, 0}, .late = 3}},
+          .events = {{{.name = "cycles"}, 5, {.throttled = 1, .lost = {2}, .late = 3}}},
           .modules = {{.name = name + ".so"}},
           .functions = {{.name = name + "_caller"}, {.name = name}},
           .frames = {{0}, {1}},
@@ -32,8 +32,7 @@ TEST_CASE("pieces become one window in which every count keeps its names") {
 
   CHECK((whole.from == 7 * kSecond && whole.duration == 3 * kSecond));
   CHECK(whole.events ==
-        std::vector<EventSpan>{
-            {.name = "cycles", .active = 15, .throttled = 3, .lost = {6, 0, 0, 0}, .late = 9}});
+        std::vector<EventSpan>{{{.name = "cycles"}, 15, {.throttled = 3, .lost = {6}, .late = 9}}});
   CHECK(whole.cpu_times == std::vector<CpuTime>{{0, 3, 6, 9}});
   REQUIRE(whole.counts.size() == 6);
   for (std::size_t piece = 0; piece < names.size(); ++piece) {

@@ -63,8 +63,8 @@ TEST_CASE("a report gives its head, each event's modules, each module's events, 
   Window window = window_of(
       kMidnight,
       {{"f", 7500, 4000}, {"?g", 2500, 4000, "cycles", "libc.so.6"}, {"f", 1000, 15'000, "instructions"}});
-  window.events[0].lost = {100, 0, 0, 0};
-  window.events[0].throttled = 2 * kSecond;
+  window.events[0].counters.lost = {100, 0, 0, 0};
+  window.events[0].counters.throttled = 2 * kSecond;
   window.cpu_times = {{0, 6 * kSecond, kSecond, 3 * kSecond}, {1, 0, 0, 10 * kSecond}};
   window.markers = {{kMidnight + kSecond, "deploy", std::string("v2"), 77, 0, true}};
   Run run = run_at(kMidnight);

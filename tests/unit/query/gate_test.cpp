@@ -119,7 +119,7 @@ TEST_CASE("a side that lost many samples, or whose run never ended, gives no ver
     return query::compare(before, after, {}).doubt;
   };
   SECTION("lost") {
-    window.events[0].lost[0] = 1000;
+    window.events[0].counters.lost[0] = 1000;
     record(now.path(), {window}, run);
     CHECK(mentions({doubt()}, "lost 1000 samples"));
   }

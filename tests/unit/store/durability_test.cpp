@@ -117,7 +117,7 @@ TEST_CASE("windows that cannot be written are counted, and writing resumes") {
     if (signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0) return 2;
     Window marked = numbered_window(1);
     marked.markers.push_back({.time = marked.from, .name = "kept"});
-    marked.events[0].lost[0] = 3;
+    marked.events[0].counters.lost[0] = 3;
     if (writer.append(marked) || writer.append(numbered_window(2)) || writer.health().problem.empty())
       return 3;
     limit.rlim_cur = RLIM_INFINITY;

@@ -31,7 +31,7 @@ Window fixture_window(WallTime from, std::uint64_t factor) {
         .context = Context::hardirq,
         .flags = kInterruptsOff},
        {.function = "parse(char*)", .count = 150 * factor, .event = "instructions"}});
-  window.events[0].lost = {1, 0, 2, 0};
+  window.events[0].counters.lost = {1, 0, 2, 0};
   window.events[1].active = kWindow / 2;
   window.cpu_times = {{0, 6 * kSecond, kSecond, 3 * kSecond}, {1, kSecond, 0, 9 * kSecond}};
   return window;

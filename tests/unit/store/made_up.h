@@ -103,10 +103,11 @@ inline std::uint32_t add_stack(Window& window, const Samples& samples) {
 inline Window window_of(WallTime from, const std::vector<Samples>& all, Nanos duration = kWindow) {
   Window window{.from = from, .monotonic_from = from, .duration = duration};
   for (const Samples& samples : all) {
-    auto event = std::ranges::find(window.events, samples.event, &EventSpan::name);
+    auto event =
+        std::ranges::find(window.events, samples.event, [](const EventSpan& span) { return span.kind.name; });
     if (event == window.events.end()) {
       event = window.events.insert(
-          event, {.name = samples.event, .meaning = "what it counts", .frequency = 997, .active = duration});
+          event, {{.name = samples.event, .meaning = "what it counts", .frequency = 997}, duration});
     }
     window.tasks.push_back({samples.pid, samples.pid + 1, samples.process, "worker",
                             "/pods/" + samples.container, samples.container});

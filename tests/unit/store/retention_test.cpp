@@ -56,7 +56,7 @@ TEST_CASE("rolled-up totals equal the originals") {
     Window window =
         window_of(time, all, 1 + static_cast<Nanos>(dice.below(count % 5 == 0 ? 20 * kMinute : kWindow)));
     active += window.events[0].active /= 2;
-    lost += window.events[0].lost[0] = dice.below(9);
+    lost += window.events[0].counters.lost[0] = dice.below(9);
     time += window.duration;
     REQUIRE(writer.append(window));
   }
@@ -281,7 +281,7 @@ TEST_CASE("a flood of untrusted markers displaces no sample and no trusted marke
   CHECK(overview.coarsest == store::Level::window);
   CHECK(overview.gaps.empty());
   CHECK(std::ranges::count_if(overview.markers, &Marker::trusted) == 6);
-  if (flood == in_windows) CHECK(overview.markers.size() + overview.markers_dropped == 6 * 701);
+  if (flood == in_windows) CHECK(overview.markers.size() + overview.counters.markers_dropped == 6 * 701);
   const std::vector<store::Pruning> taken = writer.take_prunings();
   REQUIRE(taken.size() == 1);
   CHECK(taken[0].action == store::Pruning::Action::deleted_markers);

@@ -14,7 +14,7 @@ using Values = std::map<std::string, std::uint64_t>;
 /// Ten seconds in which each of the containers took its number of samples, of weight 1.
 Window window_of(const Values& containers) {
   Window window{.duration = 10 * kSecond,
-                .events = {{.name = "cycles", .active = 5 * kSecond, .lost = {1, 0, 2, 0}}},
+                .events = {{{.name = "cycles"}, 5 * kSecond, {.lost = {1, 0, 2, 0}}}},
                 .modules = {{.name = "app"}},
                 .functions = {{}},
                 .frames = {{}}};
