@@ -12,7 +12,7 @@
 #include "query/hit.h"
 #include "query/recent.h"
 #include "query/selection.h"
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 
 namespace pmc::query {
 

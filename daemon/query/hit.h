@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/model/frame.h"
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 
 namespace pmc::lines {
 class LineCache;

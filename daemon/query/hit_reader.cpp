@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "query/idle_split.h"
-#include "store/local/assembly.h"
+#include "store/codec/assembly.h"
 
 namespace pmc::query {
 namespace {

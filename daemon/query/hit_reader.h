@@ -7,7 +7,7 @@
 
 #include "query/hit.h"
 #include "query/overview_builder.h"
-#include "query/source.h"
+#include "query/open_store.h"
 
 namespace pmc::query {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "store/local/assembly.h"
+#include "store/codec/assembly.h"
 
 namespace pmc::query {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 namespace pmc::query {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 namespace pmc::query {
 

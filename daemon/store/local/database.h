@@ -12,7 +12,7 @@
 #include <utility>
 #include <variant>
 
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

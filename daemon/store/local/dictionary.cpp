@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "store/local/dictionary.h"
 
-#include "store/local/section.h"
+#include "store/codec/section.h"
 
 namespace pmc::store {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <string>
 
-#include "store/local/contents.h"
+#include "store/contents.h"
 #include "store/local/database.h"
 
 namespace pmc::store {

@@ -9,7 +9,7 @@
 #include <cerrno>
 
 #include "base/os/fd.h"
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 #include "store/local/report_files.h"
 #include "store/local/schema.h"
 

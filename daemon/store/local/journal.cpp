@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "store/local/ingest.h"
+#include "store/codec/ingest.h"
 
 namespace pmc::store {
 namespace {

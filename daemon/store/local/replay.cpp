@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/text/escape.h"
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 
 namespace pmc::store {
 namespace {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
-#include "store/local/assembly.h"
-#include "store/local/contents.h"
+#include "store/codec/assembly.h"
+#include "store/contents.h"
 
 namespace pmc::store {
 

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "store/local/codec.h"
-#include "store/local/contents.h"
+#include "store/codec/codec.h"
+#include "store/contents.h"
 #include "store/local/database.h"
 
 namespace pmc::store {

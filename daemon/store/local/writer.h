@@ -9,7 +9,7 @@
 
 #include "base/model/window.h"
 #include "base/os/clock.h"
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 namespace pmc::store {
 

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 
 namespace {
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "store/local/codec.h"
+#include "store/codec/codec.h"
 #include "store/local/rollup.h"
 
 using namespace pmc::store;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // History ages by the time that writers have seen pass, whatever the wall clock shows.
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 

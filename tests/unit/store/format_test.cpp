@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // What is written is what is read.
 
-#include "store/local/codec.h"
+#include "store/codec/codec.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 

@@ -2,7 +2,7 @@
 // Replaying runs into a store that holds other hosts' runs, or parts of the same.
 #include "store/local/replay.h"
 
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <span>
 
-#include "store/local/codec.h"
+#include "store/codec/codec.h"
 
 namespace pmc::store {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/model/index.h"
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 namespace pmc::store {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/source.h"
+#include "query/open_store.h"
 
 #include <algorithm>
 #include <charconv>

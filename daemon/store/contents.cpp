@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 // From the sampler's window, which is complete in itself, to the stored form, which shares names.
 #pragma once
 
-#include "store/local/contents.h"
+#include "store/contents.h"
 #include "store/local/dictionary.h"
 
 namespace pmc::store {

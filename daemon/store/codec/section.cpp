@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/section.h"
+#include "store/codec/section.h"
 
 #include <zstd.h>
 

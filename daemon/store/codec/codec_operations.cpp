@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "store/local/codec.h"
+#include "store/codec/codec.h"
 
 namespace pmc::store {
 namespace {

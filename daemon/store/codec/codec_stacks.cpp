@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "store/local/codec.h"
+#include "store/codec/codec.h"
 
 namespace pmc::store {
 namespace {

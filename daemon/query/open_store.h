@@ -9,7 +9,7 @@
 #include "query/catalog.h"
 #include "query/hit.h"
 #include "query/time/moment.h"
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 
 namespace pmc::query {
 

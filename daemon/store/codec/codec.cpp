@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/codec.h"
+#include "store/codec/codec.h"
 
 #include <array>
 #include <numeric>

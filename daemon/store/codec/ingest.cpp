@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/ingest.h"
+#include "store/codec/ingest.h"
 
 #include <algorithm>
 
-#include "store/local/assembly.h"
+#include "store/codec/assembly.h"
 
 namespace pmc::store {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "store/local/contents.h"
+#include "store/contents.h"
 
 namespace pmc::store {
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "store/local/contents.h"
-#include "store/local/section.h"
+#include "store/contents.h"
+#include "store/codec/section.h"
 
 namespace pmc::store {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/reader.h"
+#include "store/local/local_scan.h"
 
 #include <algorithm>
 
