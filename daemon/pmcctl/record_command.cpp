@@ -76,7 +76,7 @@ os::Ending record_run(const RecordFlags& flags, std::optional<store::Archive>& a
   Recording recording(flags.options, flags.subject);
   const Run& run = recording.run();
   if (!archive) {
-    if (!flags.dir.empty()) archive.emplace(flags.dir, store::Limits::none(), present::write_run_reports);
+    if (!flags.dir.empty()) archive.emplace(flags.dir, store::Limits::none(), present::run_reports);
     if (recording.counts_per_cpu()) cli::tell(collect::describe_choice(run) + ": " + run.reason);
     for (const std::string& line : collect::warnings_of(run)) cli::tell(line);
   }

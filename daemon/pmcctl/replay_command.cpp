@@ -21,16 +21,16 @@ bool replay_run(raw::Reader& reader, store::Archive& archive, store::ReplayTotal
     archive.renew_reports(replay.run().value());
   }
   if (!reader.cut().empty()) cli::tell(reader.cut());
-  const std::optional<store::RunId> run = replay.run();
+  const std::optional<RunId> run = replay.run();
   if (!run) return false;
   if (reader.cut().empty()) replay.end();  // Else it is as a recording that was killed.
-  present::write_run_reports(archive.dir(), *run, false);
+  archive.write_reports(*run, false);
   return true;
 }
 
 int replay(const std::string& file, const std::string& dir) {
   raw::Reader reader(file);
-  store::Archive archive(dir, store::Limits::none(), present::write_run_reports);
+  store::Archive archive(dir, store::Limits::none(), present::run_reports);
   store::ReplayTotals totals;
   bool any = false;
   try {

@@ -20,7 +20,7 @@ namespace {
 
 /// However many people watch, and however long the store's windows are.
 constexpr Nanos kShortestLivePiece = 400 * kMillisecond;
-constexpr Nanos kLongestMeteredPiece = 10 * kSecond;
+constexpr Nanos kLongestPieceForMetrics = 10 * kSecond;
 constexpr Nanos kLongestPublishingPause = 5 * kSecond;
 
 void log_debuginfod(const Settings& settings) {
@@ -33,7 +33,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     : invocation_(std::move(invocation)),
       settings_(std::move(settings)),
       signals_{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ},
-      archive_(settings_.dir, settings_.limits, present::write_run_reports),
+      archive_(settings_.dir, settings_.limits, present::run_reports),
       markers_(archive_.dir()),
       publisher_(archive_.dir()) {
   detachment.log_to(archive_.dir());
@@ -72,8 +72,8 @@ Nanos Daemon::tick() {
   const Nanos due = std::min(supervisor_->tick(), live_.tick());
   const Nanos now = os::monotonic_now();
   if (now >= publish_at_ || published_sampling_ != supervisor_->takes_samples()) publish();
-  if (publisher_.active() && settings_.sampling.window > kLongestMeteredPiece &&
-      now >= last_cut_ + kLongestMeteredPiece) {
+  if (publisher_.active() && settings_.sampling.window > kLongestPieceForMetrics &&
+      now >= last_cut_ + kLongestPieceForMetrics) {
     cut();
   }
   return std::min(due, publish_at_);

@@ -295,7 +295,7 @@ Nanos Supervisor::tick() {
   if (Nanos ends = window_ends_; now >= ends && window_ends_.compare_exchange_strong(ends, INT64_MAX)) cut();
   if (sampler_) return std::min<Nanos>(stop_at_, window_ends_);
   if (now >= store_markers_at_) store_idle_markers();
-  if (now >= tidy_at_) tidy_at_ = now + (archive_.tidy() ? kSecond : kHour);
+  if (now >= tidy_at_) tidy_at_ = now + (archive_.maintain() ? kSecond : kHour);
   return std::min({stop_at_, retry_at_, tidy_at_, store_markers_at_});
 }
 

@@ -106,13 +106,13 @@ Json unnamed_json(const query::EventOverview& event) {
 
 Json nameless_json(const query::EventOverview& event) {
   Json parts = Json::array();
-  const auto add = [&](const char* lacks, const query::Amount& amount, const std::string& reason) {
+  const auto add = [&](const char* lacks, const Amount& amount, const std::string& reason) {
     Object part;
     part.set("lacks", lacks).text("reason", reason);
     if (amount.samples > 0) parts.push_back(add_part(part, {amount, event.active_seconds}, event).take());
   };
   add("process", event.unknown_process, query::kUnknownProcessReason);
-  std::map<std::pair<bool, std::string>, query::Amount> by_reason;
+  std::map<std::pair<bool, std::string>, Amount> by_reason;
   for (const query::Unnamed& part : event.unnamed) by_reason[{part.known, part.reason}] += part.amount;
   for (const auto& [cause, amount] : by_reason)
     add(cause.first ? "function" : "module", amount, cause.second);
@@ -134,8 +134,8 @@ Json stacks_json(const query::EventOverview& event) {
 Json event_json(const query::Profile& profile, std::size_t index) {
   const query::Overview& overview = profile.overview;
   const query::EventOverview& event = overview.events[index];
-  const store::EventKind& kind = event.kinds.back();
-  const auto part_if = [&](bool seen, const query::Amount& amount) {
+  const EventKind& kind = event.kinds.back();
+  const auto part_if = [&](bool seen, const Amount& amount) {
     Object object;
     return seen ? add_part(object, {amount, event.active_seconds}, event).take() : Json();
   };
@@ -181,7 +181,7 @@ struct MetricLists {
   }
 };
 
-Json run_json(const query::SourceRun& source) {
+Json run_json(const query::SelectedRun& source) {
   const Run& run = source.stored.run;
   return Object()
       .set("run", source.stored.id)
@@ -236,7 +236,7 @@ Object& add_range(Object& object, const query::Overview& overview) {
       .time("to", overview.to)
       .set("sampled_seconds", overview.sampled_seconds)
       .set("windows", overview.windows)
-      .set("rolled_up", overview.coarsest != store::Level::window)
+      .set("rolled_up", overview.coarsest != RollupLevel::window)
       .set("gaps", array_of(overview.gaps, gap_json))
       .set("runs", array_of(overview.runs, run_json));
 }

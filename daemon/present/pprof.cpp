@@ -113,7 +113,7 @@ class Encoder {
     write_type(kSampleType, "samples", "count");
     write_type(kSampleType, type_name(event), unit);
     write_type(kPeriodType, type_name(event), unit);
-    const query::Amount& all = event.unfiltered;
+    const Amount& all = event.unfiltered;
     profile_.add_uint64(
         kPeriod, all.samples == 0
                      ? 1

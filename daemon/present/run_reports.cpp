@@ -8,7 +8,6 @@
 #include "present/text/text_parts.h"
 #include "present/text/text_report.h"
 #include "query/profile.h"
-#include "store/local/report_files.h"
 
 namespace pmc::present {
 namespace {
@@ -22,7 +21,7 @@ struct RunProfiles {
   query::Profile all;
 };
 
-RunProfiles profiles_of(const std::string& dir, store::RunId run, const std::string& since) {
+RunProfiles profiles_of(const std::string& dir, RunId run, const std::string& since) {
   query::History history({.dirs = {dir}, .since = since, .run = std::to_string(run)}, os::wall_now());
   RunProfiles profiles{.all = query::make_profile(history, {})};
   history.add_markers(profiles.all.overview, kRunReportMarkers);
@@ -32,7 +31,7 @@ RunProfiles profiles_of(const std::string& dir, store::RunId run, const std::str
 
 }  // namespace
 
-std::string write_run_reports(const std::string& dir, store::RunId run, bool sampling) {
+RunReports run_reports(const std::string& dir, RunId run, bool sampling) {
   const RunProfiles whole = profiles_of(dir, run, "");
   std::string text = text_report(whole.largest, kRunReportStyle);
   std::string json;
@@ -46,7 +45,7 @@ std::string write_run_reports(const std::string& dir, store::RunId run, bool sam
   } else {
     json = json_report(whole.all);
   }
-  return store::save_reports(dir, whole.all.overview.runs.at(0).stored, text, json);
+  return {whole.all.overview.runs.at(0).stored, text, json};
 }
 
 }  // namespace pmc::present

@@ -8,7 +8,7 @@
 
 namespace pmc::query {
 
-void ActiveTime::add(const SourceRun& run, WallTime from, WallTime to, Nanos active) {
+void ActiveTime::add(const SelectedRun& run, WallTime from, WallTime to, Nanos active) {
   if (active <= 0) return;
   const std::uint64_t timeline = std::uint64_t{run.store} << 32U | run.stored.timeline;
   active_ += active;

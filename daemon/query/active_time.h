@@ -9,13 +9,13 @@
 
 namespace pmc::query {
 
-struct SourceRun;
+struct SelectedRun;
 
 /// Time that several hosts share counts once, so that their rates add up. Within one timeline of one
 /// store all time counts, even if a step of the clock makes two windows overlap.
 class ActiveTime {
  public:
-  void add(const SourceRun& run, WallTime from, WallTime to, Nanos active);
+  void add(const SelectedRun& run, WallTime from, WallTime to, Nanos active);
   [[nodiscard]] double seconds() const;
 
  private:

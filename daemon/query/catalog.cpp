@@ -34,8 +34,8 @@ std::vector<const Name*> names_in(const std::unordered_map<store::Id, Catalog::E
 
 }  // namespace
 
-Catalog::Catalog(store::Reader& reader, const Selection& selection)
-    : reader_(reader),
+Catalog::Catalog(store::Scan& scan, const Selection& selection)
+    : scan_(scan),
       filter_(selection.filter),
       lines_(selection.debug_dirs),
       late_names_(selection.debug_dirs) {
@@ -44,23 +44,22 @@ Catalog::Catalog(store::Reader& reader, const Selection& selection)
   idle_module_.wanted = matches_module(filter_.modules, idle_module_.name);
 }
 
-bool Catalog::wants(const store::Owner& owner) const {
+bool Catalog::wants(const Owner& owner) const {
   return matches_name(filter_.processes, owner.process) &&
          matches_name(filter_.containers, owner.container) && matches_cgroup(filter_.cgroups, owner.cgroup);
 }
 
-const store::EventKind& Catalog::event(store::Id id) {
+const EventKind& Catalog::event(store::Id id) {
   const auto [found, added] = events_.try_emplace(id);
-  if (added) found->second = read_or([&] { return reader_.event(id); }, store::EventKind{kDamagedName});
+  if (added) found->second = read_or([&] { return scan_.event(id); }, EventKind{kDamagedName});
   return found->second;
 }
 
-const Catalog::Entry<store::Owner>& Catalog::owner(store::Id id) {
+const Catalog::Entry<Owner>& Catalog::owner(store::Id id) {
   const auto [found, added] = owners_.try_emplace(id);
   auto& [owner, wanted] = found->second;
   if (added) {
-    owner =
-        read_or([&] { return reader_.owner(id); }, store::Owner{kDamagedName, kDamagedName, kDamagedName});
+    owner = read_or([&] { return scan_.owner(id); }, Owner{kDamagedName, kDamagedName, kDamagedName});
     wanted = wants(owner);
   }
   return found->second;
@@ -70,7 +69,7 @@ const Catalog::Entry<Module>& Catalog::read_module(store::Id id) {
   const auto [found, added] = modules_.try_emplace(id);
   auto& [module, wanted] = found->second;
   if (added) {
-    module = read_or([&] { return reader_.module(id); }, Module{.name = kDamagedName});
+    module = read_or([&] { return scan_.module(id); }, Module{.name = kDamagedName});
     wanted = matches_module(filter_.modules, module);
   }
   recent_modules_.keep(id, &found->second);
@@ -81,7 +80,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
   const auto [found, added] = codes_.try_emplace(id);
   auto& [code, wanted] = found->second;
   if (added) {
-    auto [function, folded] = read_or([&] { return reader_.function(id); },
+    auto [function, folded] = read_or([&] { return scan_.function(id); },
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
@@ -98,7 +97,7 @@ store::Id Catalog::module_code(store::Id function) {
   const auto [found, added] = module_codes_.try_emplace(function);
   if (added) {
     const Function stored =
-        read_or([&] { return reader_.function(function).function; }, Function{.named = false});
+        read_or([&] { return scan_.function(function).function; }, Function{.named = false});
     found->second = store::module_code(stored.module, stored.named);
   }
   return found->second;
@@ -110,9 +109,9 @@ Clue Catalog::clue(store::Id function) {
   return found->second;
 }
 
-const Catalog::Entry<store::Owner>& Catalog::owner(store::Id id, Context context) {
+const Catalog::Entry<Owner>& Catalog::owner(store::Id id, Context context) {
   if (context == Context::idle) return idle_owner_;
-  const Entry<store::Owner>& stored = owner(id);
+  const Entry<Owner>& stored = owner(id);
   const bool of_idle_task = stored.name.process == kIdleName && stored.name.cgroup.empty();
   return of_idle_task && context != Context::task ? interrupts_owner_ : stored;
 }
@@ -144,9 +143,9 @@ Function Catalog::with_late_name(const Module& module, const Function& stored) {
   return named && named->start + named->size >= stored.start + stored.size ? *named : stored;
 }
 
-std::vector<const store::Owner*> Catalog::owners() const {
-  std::vector<const store::Owner*> all = names_in(owners_);
-  if (std::ranges::any_of(all, [](const store::Owner* owner) { return owner->process == kIdleName; }))
+std::vector<const Owner*> Catalog::owners() const {
+  std::vector<const Owner*> all = names_in(owners_);
+  if (std::ranges::any_of(all, [](const Owner* owner) { return owner->process == kIdleName; }))
     all.push_back(&interrupts_owner_.name);
   return all;
 }

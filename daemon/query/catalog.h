@@ -12,7 +12,7 @@
 #include "query/hit.h"
 #include "query/recent.h"
 #include "query/selection.h"
-#include "store/local/local_scan.h"
+#include "store/scan.h"
 
 namespace pmc::query {
 
@@ -25,10 +25,10 @@ class Catalog {
     bool wanted = true;
   };
 
-  Catalog(store::Reader& reader, const Selection& selection);
+  Catalog(store::Scan& scan, const Selection& selection);
 
-  const store::EventKind& event(store::Id id);
-  const Entry<store::Owner>& owner(store::Id id);
+  const EventKind& event(store::Id id);
+  const Entry<Owner>& owner(store::Id id);
   const Entry<Module>& module(store::Id id) {
     const auto* recent = recent_modules_.find(id);
     return recent != nullptr ? **recent : read_module(id);
@@ -39,34 +39,34 @@ class Catalog {
   Clue clue(store::Id function);
 
   // Samples whose context is Context::idle go by these names, whatever they were stored under.
-  const Entry<store::Owner>& owner(store::Id id, Context context);
+  const Entry<Owner>& owner(store::Id id, Context context);
   const Entry<Module>& module(store::Id id, Context context);
   const Entry<Code>& code(store::Id id, Context context);
 
   /// Those that have been met so far.
-  [[nodiscard]] std::vector<const store::Owner*> owners() const;
+  [[nodiscard]] std::vector<const Owner*> owners() const;
   [[nodiscard]] std::vector<const Module*> modules() const;
   [[nodiscard]] std::vector<const Code*> codes() const;
   [[nodiscard]] std::vector<std::string> line_problems() const { return lines_.problems(); }
 
  private:
   const Entry<Module>& read_module(store::Id id);
-  [[nodiscard]] bool wants(const store::Owner& owner) const;
+  [[nodiscard]] bool wants(const Owner& owner) const;
   Function with_late_name(const Module& module, const Function& stored);
 
-  store::Reader& reader_;
+  store::Scan& scan_;
   const Filter& filter_;
   lines::LineCache lines_;
   symbols::LateNames late_names_;
-  std::unordered_map<store::Id, store::EventKind> events_;
-  std::unordered_map<store::Id, Entry<store::Owner>> owners_;
+  std::unordered_map<store::Id, EventKind> events_;
+  std::unordered_map<store::Id, Entry<Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;
   std::unordered_map<store::Id, Entry<Code>> codes_;
   Recent<const Entry<Module>*> recent_modules_;
   std::unordered_map<store::Id, store::Id> module_codes_;
   std::unordered_map<store::Id, Clue> clues_;
-  Entry<store::Owner> idle_owner_{{kIdleName}};
-  Entry<store::Owner> interrupts_owner_{{kInterruptsName}};
+  Entry<Owner> idle_owner_{{kIdleName}};
+  Entry<Owner> interrupts_owner_{{kInterruptsName}};
   Entry<Module> idle_module_{idle_module()};
   std::unordered_map<store::Id, Entry<Code>> idle_codes_;
 };

@@ -3,6 +3,8 @@
 
 #include <bit>
 
+#include "store/contents.h"
+
 namespace pmc::query {
 namespace {
 
@@ -22,7 +24,7 @@ bool is_unsampled(const Hit& hit) {
 Grouping::Grouping(Keys keys, std::uint64_t bucket)
     : keys_(std::move(keys)), traits_(traits_of(keys_)), bucket_(bucket) {}
 
-void Grouping::begin(const SourceRun& run, WallTime step) {
+void Grouping::begin(const SelectedRun& run, WallTime step) {
   // A likeness leaves out what is the same for a whole window. A thread is only known within its own.
   if (((traits_ & kRunTrait) != 0 && run_ != &run) || ((traits_ & kTimeTrait) != 0 && step_ != step) ||
       (traits_ & kThreadTrait) != 0) {

@@ -21,7 +21,7 @@ class Grouping {
   Grouping(Keys keys, std::uint64_t bucket);
 
   /// For the hits that follow.
-  void begin(const SourceRun& run, WallTime step);
+  void begin(const SelectedRun& run, WallTime step);
   void set_relabel(Relabel relabel);
 
   /// Rows are numbered from 0 as they are met.
@@ -45,7 +45,7 @@ class Grouping {
   unsigned traits_;
   std::uint64_t bucket_;
   Relabel relabel_;
-  const SourceRun* run_ = nullptr;
+  const SelectedRun* run_ = nullptr;
   WallTime step_ = 0;
   std::deque<Known> known_;
   Index known_index_;

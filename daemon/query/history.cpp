@@ -9,6 +9,7 @@
 
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
+#include "query/hit_reader.h"
 #include "query/namesakes.h"
 
 namespace pmc::query {
@@ -38,11 +39,11 @@ std::vector<std::string> unmatched(const char* kind, const std::vector<std::stri
 }
 
 template <typename Item>
-std::vector<const Item*> met_in(const std::vector<std::unique_ptr<Source>>& sources,
+std::vector<const Item*> met_in(const std::vector<std::unique_ptr<OpenStore>>& stores,
                                 std::vector<const Item*> (Catalog::*list)() const) {
   std::vector<const Item*> all;
-  for (const auto& source : sources) {
-    const std::vector<const Item*> part = (source->catalog.*list)();
+  for (const auto& opened : stores) {
+    const std::vector<const Item*> part = (opened->catalog.*list)();
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -56,39 +57,44 @@ std::string comma_list(const std::vector<std::string>& names) {
 
 }  // namespace
 
-History::History(Selection selection, WallTime now) : selection_(std::move(selection)), now_(now) {
-  open_sources();
+History::History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live)
+    : selection_(std::move(selection)), now_(now) {
+  if (live) stores_.push_back(std::make_unique<OpenStore>("memory", live, 0, selection_));
+  open_stores();
   if (!selection_.run.empty()) choose_run();
   range_ = parse_range(selection_.since, selection_.until, now,
                        [&](const std::string& name) { return find_marks(name); });
   if (range_.since != INT64_MIN && range_.until != INT64_MAX) widen_to_a_window();
 }
 
-void History::open_sources() {
-  std::map<std::tuple<std::string, std::string, WallTime>, std::vector<store::WindowSpan>> seen;
-  const auto hours_of = [&](const SourceRun& run) -> std::vector<store::WindowSpan>& {
+History::~History() = default;
+
+void History::open_stores() {
+  std::map<std::tuple<std::string, std::string, WallTime>, std::vector<WindowSpan>> seen;
+  const auto hours_of = [&](const SelectedRun& run) -> std::vector<WindowSpan>& {
     return seen[{run.stored.run.host, run.stored.run.boot_id, run.stored.run.started}];
   };
   for (const std::string& dir : selection_.dirs) {
-    Source& source = *sources_.emplace_back(std::make_unique<Source>(dir, sources_.size(), selection_));
-    for (const auto& [id, run] : source.runs) {
-      for (const store::WindowSpan& hour : hours_of(run)) source.repeated.emplace(id, hour);
+    OpenStore& opened = *stores_.emplace_back(
+        std::make_unique<OpenStore>(dir, store::open_scan(dir), stores_.size(), selection_));
+    for (const auto& [id, run] : opened.runs) {
+      for (const WindowSpan& hour : hours_of(run)) opened.repeated.emplace(id, hour);
     }
-    if (!source.repeated.empty())
+    if (!opened.repeated.empty())
       warnings_.push_back(dir + " holds samples that an earlier --dir holds too; they are counted once");
-    for (const store::WindowSpan& hour : source.hours) {
-      if (const auto run = source.runs.find(hour.run); run != source.runs.end())
+    for (const WindowSpan& hour : opened.hours) {
+      if (const auto run = opened.runs.find(hour.run); run != opened.runs.end())
         hours_of(run->second).push_back(hour);
     }
   }
 }
 
 void History::choose_run() {
-  for (const auto& source : sources_) {
-    const store::RunId last = source->runs.empty() ? 0 : source->runs.rbegin()->first;
-    if (!source->choose_run(selection_.run)) {
+  for (const auto& opened : stores_) {
+    const RunId last = opened->runs.empty() ? 0 : opened->runs.rbegin()->first;
+    if (!opened->choose_run(selection_.run)) {
       throw Error(
-          fmt::format("{} holds no run '{}'", source->dir, selection_.run),
+          fmt::format("{} holds no run '{}'", opened->dir, selection_.run),
           fmt::format("give 'last', a number up to {} or a range such as 1-5; report --by run lists them",
                       last));
     }
@@ -98,14 +104,14 @@ void History::choose_run() {
 std::vector<WallTime> History::find_marks(const std::string& name) {
   std::vector<WallTime> times;
   std::vector<std::string> known;
-  for (const auto& source : sources_) {
-    const std::vector<WallTime> found = source->reader.marks(name);
+  for (const auto& opened : stores_) {
+    const std::vector<WallTime> found = opened->scan->marks(name);
     times.insert(times.end(), found.begin(), found.end());
   }
-  if (sources_.size() > 1) std::ranges::sort(times);
+  if (stores_.size() > 1) std::ranges::sort(times);
   if (!times.empty()) return times;
-  for (const auto& source : sources_) {
-    for (std::string& other : source->reader.mark_names()) known.push_back(std::move(other));
+  for (const auto& opened : stores_) {
+    for (std::string& other : opened->scan->mark_names()) known.push_back(std::move(other));
   }
   throw Error(fmt::format("there is no mark '{}' from root or the store's owner", name),
               text::suggestion(name, known, "pmcctl mark sets one, and reports list them"));
@@ -113,9 +119,9 @@ std::vector<WallTime> History::find_marks(const std::string& name) {
 
 template <typename Action>
 void History::for_each_hour(const Action& action) {
-  for (const auto& source : sources_) {
-    for (const store::WindowSpan& hour : source->hours) {
-      if (source->runs.contains(hour.run) && overlaps(hour, range_)) action(*source, hour);
+  for (const auto& opened : stores_) {
+    for (const WindowSpan& hour : opened->hours) {
+      if (opened->runs.contains(hour.run) && overlaps(hour, range_)) action(*opened, hour);
     }
   }
 }
@@ -124,9 +130,9 @@ void History::for_each_hour(const Action& action) {
 void History::widen_to_a_window() {
   bool any = false;
   Range wider = range_;
-  for_each_hour([&](Source& source, const store::WindowSpan& hour) {
+  for_each_hour([&](OpenStore& opened, const WindowSpan& hour) {
     if (any) return;
-    for (const store::WindowSpan& window : source.reader.windows(hour)) {
+    for (const WindowSpan& window : opened.scan->windows(hour)) {
       any = any || belongs_to(window, range_);
       if (window.from <= range_.since && window.to >= range_.until) {
         wider = {std::min(wider.since, window.middle()), std::max(wider.until, window.middle() + 1)};
@@ -141,8 +147,8 @@ void History::widen_to_a_window() {
 History::Reach History::reach() {
   Range stored{INT64_MAX, INT64_MIN};
   Reach reach;
-  for_each_hour([&](Source& source, const store::WindowSpan& hour) {
-    for (const store::WindowSpan& window : source.reader.windows(hour)) {
+  for_each_hour([&](OpenStore& opened, const WindowSpan& hour) {
+    for (const WindowSpan& window : opened.scan->windows(hour)) {
       if (!belongs_to(window, range_)) continue;
       stored = {std::min(stored.since, window.from), std::max(stored.until, window.to)};
       reach = {stored.until - stored.since, std::max(reach.longest_window, window.to - window.from)};
@@ -153,23 +159,23 @@ History::Reach History::reach() {
 
 History::Coverage History::coverage() {
   Coverage coverage;
-  for (const auto& source : sources_) {
-    std::set<store::RunId> inside;
-    std::set<store::RunId> outside;
-    for (const store::WindowSpan& hour : source->hours) {
-      if (!source->runs.contains(hour.run)) continue;
+  for (const auto& opened : stores_) {
+    std::set<RunId> inside;
+    std::set<RunId> outside;
+    for (const WindowSpan& hour : opened->hours) {
+      if (!opened->runs.contains(hour.run)) continue;
       if (!overlaps(hour, range_)) {
         outside.insert(hour.run);
       } else if (hour.from >= range_.since && hour.to < range_.until) {
         inside.insert(hour.run);
       } else {
-        for (const store::WindowSpan& window : source->reader.windows(hour))
+        for (const WindowSpan& window : opened->scan->windows(hour))
           (belongs_to(window, range_) ? inside : outside).insert(hour.run);
       }
     }
-    for (const store::RunId run : inside) {
+    for (const RunId run : inside) {
       coverage.whole_runs = coverage.whole_runs && !outside.contains(run);
-      coverage.only_commands = coverage.only_commands && !command_of(source->runs.at(run).stored.run).empty();
+      coverage.only_commands = coverage.only_commands && !command_of(opened->runs.at(run).stored.run).empty();
     }
   }
   return coverage;
@@ -177,29 +183,28 @@ History::Coverage History::coverage() {
 
 std::int64_t History::windows_near() {
   std::int64_t windows = 0;
-  for_each_hour(
-      [&](Source& /*source*/, const store::WindowSpan& hour) { windows += hour.last - hour.id + 1; });
+  for_each_hour([&](OpenStore& /*opened*/, const WindowSpan& hour) { windows += hour.last - hour.id + 1; });
   return windows;
 }
 
 Overview History::scan(Needs needs, Visitor& visitor) {
   HitReader reader(selection_.filter, range_, needs, visitor);
-  for (const auto& source : sources_) reader.read(*source);
+  for (const auto& opened : stores_) reader.read(*opened);
   Overview overview = reader.finish();
   overview.warnings.insert(overview.warnings.begin(), warnings_.begin(), warnings_.end());
   if (overview.runs.empty()) {
     overview.warnings.push_back(why_empty());
     // A run that has no window yet still says how it samples.
-    for (const auto& source : sources_) {
-      if (!selection_.run.empty()) overview.runs.push_back(source->runs.begin()->second);
+    for (const auto& opened : stores_) {
+      if (!selection_.run.empty()) overview.runs.push_back(opened->runs.begin()->second);
     }
   } else if (overview.windows > 0) {
     check_events(overview, reader.events_met());
     warn_of_unmatched(overview);
   }
   if (overview.windows == 0) overview.from = overview.to = date_of_nothing(overview);
-  for (const auto& source : sources_) {
-    for (std::string& problem : source->catalog.line_problems())
+  for (const auto& opened : stores_) {
+    for (std::string& problem : opened->catalog.line_problems())
       overview.warnings.push_back(std::move(problem));
   }
   return overview;
@@ -213,9 +218,9 @@ WallTime History::date_of_nothing(const Overview& overview) const {
 
 std::string History::why_empty() const {
   Range stored{INT64_MAX, INT64_MIN};
-  for (const auto& source : sources_) {
-    for (const store::WindowSpan& hour : source->hours) {
-      if (!source->runs.contains(hour.run)) continue;
+  for (const auto& opened : stores_) {
+    for (const WindowSpan& hour : opened->hours) {
+      if (!opened->runs.contains(hour.run)) continue;
       stored = {std::min(stored.since, hour.from), std::max(stored.until, hour.to)};
     }
   }
@@ -238,7 +243,7 @@ void History::check_events(const Overview& overview, const std::vector<std::stri
 }
 
 std::vector<std::string> History::unmatched_modules(const std::vector<std::string>& patterns) const {
-  return unmatched("module", patterns, met_in(sources_, &Catalog::modules), &Module::name, matches_module);
+  return unmatched("module", patterns, met_in(stores_, &Catalog::modules), &Module::name, matches_module);
 }
 
 void History::warn_of_unmatched(Overview& overview) const {
@@ -250,18 +255,18 @@ void History::warn_of_unmatched(Overview& overview) const {
   };
   const auto of_owners = [&](const char* kind, const auto& patterns, auto name, const auto& matches) {
     warn(unmatched(
-        kind, patterns, met_in(sources_, &Catalog::owners), name,
-        [&](const auto& alone, const store::Owner& owner) { return matches(alone, owner.*name); },
+        kind, patterns, met_in(stores_, &Catalog::owners), name,
+        [&](const auto& alone, const Owner& owner) { return matches(alone, owner.*name); },
         &overview.unmatched));
   };
-  of_owners("process", filter.processes, &store::Owner::process, matches_name);
-  of_owners("container", filter.containers, &store::Owner::container, matches_name);
-  of_owners("cgroup", filter.cgroups, &store::Owner::cgroup, matches_cgroup);
+  of_owners("process", filter.processes, &Owner::process, matches_name);
+  of_owners("container", filter.containers, &Owner::container, matches_name);
+  of_owners("cgroup", filter.cgroups, &Owner::cgroup, matches_cgroup);
   if (overview.warnings.size() > before) return;  // Then their code was never looked at.
-  warn(unmatched("module", filter.modules, met_in(sources_, &Catalog::modules), &Module::name, matches_module,
+  warn(unmatched("module", filter.modules, met_in(stores_, &Catalog::modules), &Module::name, matches_module,
                  &overview.unmatched));
   warn(unmatched(
-      "function", filter.functions, met_in(sources_, &Catalog::codes), &Code::name,
+      "function", filter.functions, met_in(stores_, &Catalog::codes), &Code::name,
       [](const auto& alone, const Code& code) { return is_named_by(alone.front(), code, false); },
       &overview.unmatched));
   if (overview.warnings.size() == before &&
@@ -276,21 +281,20 @@ void History::warn_of_unmatched(Overview& overview) const {
 
 void History::add_markers(Overview& overview, std::size_t most) {
   const std::size_t asked = std::max(most, most + 1);
-  for (const auto& source : sources_) {
-    store::WindowSpan within{INT64_MAX, 0, range_.since, range_.until};
-    for (const store::WindowSpan& hour : source->hours) {
-      const bool wanted =
-          source->runs.contains(hour.run) || (hour.run == store::kNoRun && selection_.run.empty());
+  for (const auto& opened : stores_) {
+    WindowSpan within{INT64_MAX, 0, range_.since, range_.until};
+    for (const WindowSpan& hour : opened->hours) {
+      const bool wanted = opened->runs.contains(hour.run) || (hour.run == kNoRun && selection_.run.empty());
       // A marker is stored with the window that it closes, which may end just before the range.
       if (!wanted || hour.to + kSecond < range_.since || hour.from - kSecond > range_.until) continue;
       within.id = std::min(within.id, hour.id);
       within.last = hour.last;
     }
     try {
-      for (Marker& marker : source->reader.markers(within, asked))
+      for (Marker& marker : opened->scan->markers(within, asked))
         overview.markers.push_back(std::move(marker));
     } catch (const store::Damaged&) {
-      overview.warnings.push_back("the markers in " + source->dir + " are damaged");
+      overview.warnings.push_back("the markers in " + opened->dir + " are damaged");
     }
   }
   std::ranges::stable_sort(overview.markers, {}, &Marker::time);

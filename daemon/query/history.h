@@ -6,21 +6,28 @@
 #include <string>
 #include <vector>
 
+#include "base/model/error.h"
 #include "query/hit.h"
 #include "query/overview.h"
-#include "query/hit_reader.h"
 #include "query/selection.h"
+#include "query/time/moment.h"
+
+namespace pmc::store {
+class Scan;
+}
 
 namespace pmc::query {
 
-/// The selected stores, as they were when it was made. Do not keep it for long: see store::Reader.
+struct OpenStore;
+
+/// The selected stores, as they were when it was made. Do not keep it for long: see store::open_scan().
 class History {
  public:
-  /// `now` is what "15m" and "03:10" count from. Throws Error.
-  History(Selection selection, WallTime now);
+  /// `now` is what "15m" and "03:10" count from. With `live` the selection names no folder. Throws Error.
+  History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live = nullptr);
   History(const History&) = delete;
   History& operator=(const History&) = delete;
-  ~History() = default;
+  ~History();
 
   /// Shows the visitor all samples that pass the filter. It may be called again.
   /// Throws Error if the filter names an event that was not sampled.
@@ -48,7 +55,7 @@ class History {
   [[nodiscard]] std::vector<std::string> unmatched_modules(const std::vector<std::string>& patterns) const;
 
  private:
-  void open_sources();
+  void open_stores();
   void choose_run();
   std::vector<WallTime> find_marks(const std::string& name);
   void widen_to_a_window();
@@ -60,7 +67,7 @@ class History {
   [[nodiscard]] std::string why_empty() const;
 
   Selection selection_;
-  std::vector<std::unique_ptr<Source>> sources_;
+  std::vector<std::unique_ptr<OpenStore>> stores_;
   Range range_;
   WallTime now_;
   std::vector<std::string> warnings_;

@@ -8,16 +8,17 @@
 #include <string>
 #include <vector>
 
-#include "base/model/frame.h"
-#include "store/local/local_scan.h"
+#include "base/model/stored.h"
+
+namespace pmc::store {
+struct StoredOperation;
+}
 
 namespace pmc::lines {
 class LineCache;
 }
 
 namespace pmc::query {
-
-using store::Amount;
 
 /// Whether anything was counted. What is in [unsampled] has a total and no samples.
 inline bool has_events(const Amount& amount) {
@@ -35,8 +36,15 @@ enum class Grain : std::uint8_t {
 /// What a scan's hits are: samples, or the operations that the CPU recorded with them.
 enum class Population : std::uint8_t { samples, branches, loads };
 
-struct SourceRun {
-  store::StoredRun stored;
+struct Needs {
+  Grain grain = Grain::module;
+  bool each_window = false;  ///< If not, an hour's windows may come as one, which is quicker.
+  bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
+  Population population = Population::samples;
+};
+
+struct SelectedRun {
+  StoredRun stored;
   std::size_t store = 0;     ///< Its place among the selection's folders.
   bool interrupted = false;  ///< It never ended, and a later one began.
 };
@@ -63,13 +71,13 @@ struct Caller {
 struct Hit {
   std::size_t event = 0;  ///< An index into Overview::events.
   Amount amount;
-  const store::Owner* owner = nullptr;
-  store::CpuState state;
+  const Owner* owner = nullptr;
+  CpuState state;
   const Module* module = nullptr;
   bool named = true;
   const Code* code = nullptr;
 
-  const store::Thread* thread = nullptr;  ///< If it is null, the next two are unknown as well.
+  const Thread* thread = nullptr;  ///< If it is null, the next two are unknown as well.
   std::uint32_t cpu = 0;
   std::uint64_t offset = 0;  ///< As Frame::offset.
 
@@ -84,8 +92,8 @@ struct Hit {
 
 /// A stored window, or an hour of them that is read as one.
 struct ScannedWindow {
-  const SourceRun* run = nullptr;
-  store::WindowSpan extent;
+  const SelectedRun* run = nullptr;
+  WindowSpan span;
   std::vector<Nanos> active;  ///< By event; it may be shorter than Overview::events will be.
 };
 

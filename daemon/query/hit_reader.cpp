@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "query/idle_split.h"
-#include "store/codec/assembly.h"
 
 namespace pmc::query {
 namespace {
@@ -21,18 +20,18 @@ store::Depth depth_for(Needs needs) {
 }  // namespace
 
 HitReader::HitReader(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
-    : filter_(filter), range_(range), needs_(needs), visitor_(visitor), books_(filter) {
+    : filter_(filter), range_(range), needs_(needs), visitor_(visitor), overview_(filter) {
   if (!filter.functions.empty() || needs.callers) needs_.grain = std::max(needs_.grain, Grain::function);
   if (!filter.pids.empty() || needs.population != Population::samples)
     needs_.grain = std::max(needs_.grain, Grain::instruction);
 }
 
-void HitReader::read(Source& source) {
-  source_ = &source;
+void HitReader::read(OpenStore& opened) {
+  store_ = &opened;
   last_owner_ = nullptr;
-  for (const store::WindowSpan& hour : source.hours) {
-    const auto run = source.runs.find(hour.run);
-    if (run == source.runs.end() || !overlaps(hour, range_)) continue;
+  for (const WindowSpan& hour : opened.hours) {
+    const auto run = opened.runs.find(hour.run);
+    if (run == opened.runs.end() || !overlaps(hour, range_)) continue;
     if (can_hold_population(run->second)) {
       read_hour(run->second, hour);
     } else {
@@ -41,52 +40,52 @@ void HitReader::read(Source& source) {
   }
 }
 
-bool HitReader::can_hold_population(const SourceRun& run) const {
+bool HitReader::can_hold_population(const SelectedRun& run) const {
   if (needs_.population == Population::samples) return true;
   return needs_.population == Population::branches ? run.stored.run.sees_branches : run.stored.run.sees_loads;
 }
 
-void HitReader::read_hour(const SourceRun& run, const store::WindowSpan& hour) {
+void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
   ScannedWindow whole{&run, hour};
   if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
-      hour.to < range_.until && !source_->repeated.contains(hour.run)) {
-    const auto summary = source_->reader.hour_summary(hour.id);
-    if (summary && !needs_idle_split(run.stored.run, *summary, source_->catalog)) {
-      begin(whole, summary->ledger);
+      hour.to < range_.until && !store_->repeated.contains(hour.run)) {
+    const auto summary = store_->scan->hour_summary(hour.id);
+    if (summary && !needs_idle_split(run.stored.run, *summary, store_->catalog)) {
+      begin(whole, summary->stats);
       count_modules(summary->groups);
       return;
     }
   }
-  std::vector<store::WindowSpan> windows;
+  std::vector<WindowSpan> windows;
   try {
-    windows = source_->reader.windows(hour);
+    windows = store_->scan->windows(hour);
   } catch (const store::Damaged&) {
     windows.clear();
   }
   // An hour's windows follow one another, so any that is missing was damaged.
   WallTime reached = hour.from;
-  for (const store::WindowSpan& span : windows) {
+  for (const WindowSpan& span : windows) {
     note_missing(run, reached, span.from);
     reached = span.to;
     ScannedWindow window{&run, span};
-    if (belongs_to(span, range_) && !source_->repeats(hour.run, span.middle())) read_window(window);
+    if (belongs_to(span, range_) && !store_->repeats(hour.run, span.middle())) read_window(window);
   }
   note_missing(run, reached, hour.to);
 }
 
-void HitReader::note_missing(const SourceRun& run, WallTime from, WallTime to) {
+void HitReader::note_missing(const SelectedRun& run, WallTime from, WallTime to) {
   const ScannedWindow hole{&run, {.from = from, .to = to}};
-  if (to - from <= store::kWidestSeam || !overlaps(hole.extent, range_)) return;
+  if (to - from <= store::kWidestSeam || !overlaps(hole.span, range_)) return;
   ++damaged_;
-  books_.add_hole(hole, store::kDamagedReason);
+  overview_.add_hole(hole, store::kDamagedReason);
 }
 
 void HitReader::read_window(ScannedWindow& window) {
   const bool of_samples = needs_.population == Population::samples;
-  if ((!filter_.pids.empty() || !of_samples) && window.extent.level != store::Level::window) {
+  if ((!filter_.pids.empty() || !of_samples) && window.span.level != RollupLevel::window) {
     skipped_rollups_ = true;
-    books_.add_hole(window, of_samples ? "rolled up, and so without pids"
-                                       : "rolled up, and so without branches and loads");
+    overview_.add_hole(window, of_samples ? "rolled up, and so without pids"
+                                          : "rolled up, and so without branches and loads");
     return;
   }
   store::Summary summary;
@@ -95,10 +94,10 @@ void HitReader::read_window(ScannedWindow& window) {
     load_window(window, summary, detail);
   } catch (const store::Damaged&) {
     ++damaged_;
-    books_.add_hole(window, store::kDamagedReason);
+    overview_.add_hole(window, store::kDamagedReason);
     return;
   }
-  begin(window, summary.ledger);
+  begin(window, summary.stats);
   count_modules(summary.groups);
   if (!of_samples) {
     show_operations(detail);
@@ -108,20 +107,20 @@ void HitReader::read_window(ScannedWindow& window) {
 }
 
 void HitReader::load_window(const ScannedWindow& window, store::Summary& summary, store::Detail& detail) {
-  const store::WindowId id = window.extent.id;
+  const WindowId id = window.span.id;
   const store::Depth depth = depth_for(needs_);
-  summary = source_->reader.summary(id);
-  if (!needs_idle_split(window.run->stored.run, summary, source_->catalog)) {
-    if (needs_.grain > Grain::module) detail = source_->reader.detail(id, depth);
+  summary = store_->scan->summary(id);
+  if (!needs_idle_split(window.run->stored.run, summary, store_->catalog)) {
+    if (needs_.grain > Grain::module) detail = store_->scan->detail(id, depth);
     return;
   }
   // The split goes by stacks whatever was asked for, so that all views of a range have the same total.
   const bool with_rows = depth == store::Depth::rows || depth == store::Depth::stacks;
-  detail = source_->reader.detail(id, with_rows ? store::Depth::stacks : store::Depth::stacks_or_groups);
-  split_idle(summary, detail, source_->catalog);
+  detail = store_->scan->detail(id, with_rows ? store::Depth::stacks : store::Depth::stacks_or_groups);
+  split_idle(summary, detail, store_->catalog);
   if (depth == store::Depth::operations) {
-    detail = source_->reader.detail(id, depth);
-    split_idle(detail.operations, source_->catalog);
+    detail = store_->scan->detail(id, depth);
+    split_idle(detail.operations, store_->catalog);
   } else if (depth == store::Depth::groups) {
     detail = {.groups = std::move(detail.groups)};
   } else if (depth == store::Depth::rows) {
@@ -130,17 +129,18 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
   }
 }
 
-void HitReader::begin(ScannedWindow& window, const store::Ledger& ledger) {
-  books_.add_window(window, ledger, source_->catalog);
+void HitReader::begin(ScannedWindow& window, const store::WindowStats& stats) {
+  overview_.add_window(window, stats, store_->catalog);
   visitor_.begin(window);
 }
 
 bool HitReader::identify(const store::Group& group, Hit& hit) {
   const store::GroupKey& key = group.key;
   const bool first = last_owner_ == nullptr;
-  if (first || key.event != last_key_.event) last_event_ = books_.place_of(source_->catalog.event(key.event));
+  if (first || key.event != last_key_.event)
+    last_event_ = overview_.place_of(store_->catalog.event(key.event));
   if (first || key.owner != last_key_.owner || key.state.context != last_key_.state.context)
-    last_owner_ = &source_->catalog.owner(key.owner, key.state.context);
+    last_owner_ = &store_->catalog.owner(key.owner, key.state.context);
   last_key_ = key;
   hit.event = last_event_.value_or(0);
   hit.amount = group.amount;
@@ -156,7 +156,7 @@ bool HitReader::counts(const Module& module, Hit& hit) const {
 
 bool HitReader::admit(const store::Group& group, Hit& hit) {
   if (!identify(group, hit) || !last_owner_->wanted) return false;
-  const auto& code = source_->catalog.code(group.key.code, group.key.state.context);
+  const auto& code = store_->catalog.code(group.key.code, group.key.state.context);
   hit.code = &code.name;
   hit.named = code.name.named;
   return counts(*code.name.module, hit) && code.wanted;
@@ -166,12 +166,12 @@ void HitReader::count_modules(const std::vector<store::Group>& groups) {
   Hit hit;
   for (const store::Group& group : groups) {
     if (!identify(group, hit)) continue;
-    const auto& module = source_->catalog.module(store::module_of_code(group.key.code), hit.state.context);
+    const auto& module = store_->catalog.module(store::module_of_code(group.key.code), hit.state.context);
     if (!counts(module.name, hit)) {
-      books_.add_idle(hit.event, hit.amount);
+      overview_.add_idle(hit.event, hit.amount);
       continue;
     }
-    books_.add_unfiltered(hit.event, hit.amount);
+    overview_.add_unfiltered(hit.event, hit.amount);
     hit.named = store::code_is_named(group.key.code);
     if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted) show(hit);
   }
@@ -183,7 +183,7 @@ void HitReader::show_functions(const store::Detail& detail) {
     Caller& caller = sites_.emplace_back();
     folded_stacks_ = folded_stacks_ || site.function == 0;
     if (site.function == 0) continue;
-    const auto& [code, wanted] = source_->catalog.code(site.function);
+    const auto& [code, wanted] = store_->catalog.code(site.function);
     caller = {&code, code.stored_start + site.offset, wanted};
   }
   auto row = detail.rows.begin();
@@ -197,11 +197,11 @@ void HitReader::show_functions(const store::Detail& detail) {
   }
 }
 
-bool HitReader::admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset,
-                           Hit& hit) const {
-  if (detail.lanes.empty()) return filter_.pids.empty();
-  hit.thread = &detail.threads[detail.lanes[lane].thread];
-  hit.cpu = detail.lanes[lane].cpu;
+bool HitReader::admit_thread_cpu(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset,
+                                 Hit& hit) const {
+  if (detail.thread_cpus.empty()) return filter_.pids.empty();
+  hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
+  hit.cpu = detail.thread_cpus[thread_cpu].cpu;
   hit.offset = hit.code->stored_start + offset;
   return filter_.pids.empty() || std::ranges::find(filter_.pids, hit.thread->pid) != filter_.pids.end();
 }
@@ -214,16 +214,16 @@ void HitReader::show_operations(const store::Detail& detail) {
     hit.operation = &operation;
     if (!admit({key.group, operation.amount}, hit)) continue;
     if (is_branch(key.outcome)) {
-      const Code& target = source_->catalog.code(key.target.function).name;
+      const Code& target = store_->catalog.code(key.target.function).name;
       hit.target = {&target, target.stored_start + key.target.offset};
     }
-    if (admit_lane(detail, key.lane, key.offset, hit)) show(hit);
+    if (admit_thread_cpu(detail, key.thread_cpu, key.offset, hit)) show(hit);
   }
 }
 
 void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
-  if (!admit_lane(detail, row.lane, row.offset, hit)) return;
+  if (!admit_thread_cpu(detail, row.thread_cpu, row.offset, hit)) return;
   if (row.stack != kNoStack) {
     callers_.clear();
     std::uint32_t node = row.stack;
@@ -231,7 +231,7 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
       const std::uint32_t site = detail.stacks.nodes[node].site;
       Caller& caller = callers_.emplace_back(sites_[site]);
       if (hit.state.context != Context::idle || caller.code == nullptr) continue;
-      const auto& [code, wanted] = source_->catalog.code(detail.stacks.sites[site].function, Context::idle);
+      const auto& [code, wanted] = store_->catalog.code(detail.stacks.sites[site].function, Context::idle);
       caller = {&code, caller.offset, wanted};
     }
     hit.has_stack = true;
@@ -242,12 +242,12 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
 }
 
 void HitReader::show(const Hit& hit) {
-  books_.add_hit(hit);
+  overview_.add_hit(hit);
   visitor_.hit(hit);
 }
 
 Overview HitReader::finish() {
-  Overview overview = books_.finish();
+  Overview overview = overview_.finish();
   overview.population = needs_.population;
   if (skipped_runs_) {
     const bool branches = needs_.population == Population::branches;
@@ -267,7 +267,7 @@ Overview HitReader::finish() {
     overview.warnings.emplace_back("rolled-up history keeps no branches or loads, and is left out");
   } else if (skipped_rollups_) {
     overview.warnings.emplace_back("rolled-up history keeps no pids, and is left out; --process can read it");
-  } else if (needs_.grain == Grain::instruction && overview.coarsest != store::Level::window) {
+  } else if (needs_.grain == Grain::instruction && overview.coarsest != RollupLevel::window) {
     overview.warnings.emplace_back(
         "part of this range is rolled up and keeps no addresses, threads, pids or CPUs; a later --since "
         "avoids it");
@@ -275,7 +275,7 @@ Overview HitReader::finish() {
   if (folded_stacks_) overview.notes.emplace_back("Rolling up has folded rare stacks into their callers.");
   if (std::ranges::any_of(overview.events,
                           [](const EventOverview& event) { return event.folded.samples > 0; }) ||
-      (!filter_.functions.empty() && overview.coarsest != store::Level::window)) {
+      (!filter_.functions.empty() && overview.coarsest != RollupLevel::window)) {
     overview.notes.emplace_back(
         "Part of this range is rolled up, where rare functions are folded into one row for their module.");
   }

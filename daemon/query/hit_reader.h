@@ -6,32 +6,25 @@
 #include <vector>
 
 #include "query/hit.h"
-#include "query/overview_builder.h"
 #include "query/open_store.h"
+#include "query/overview_builder.h"
 
 namespace pmc::query {
-
-struct Needs {
-  Grain grain = Grain::module;
-  bool each_window = false;  ///< If not, an hour's windows may come as one, which is quicker.
-  bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
-  Population population = Population::samples;
-};
 
 class HitReader {
  public:
   HitReader(const Filter& filter, const Range& range, Needs needs, Visitor& visitor);
 
-  void read(Source& source);
+  void read(OpenStore& opened);
 
-  [[nodiscard]] const std::vector<std::string>& events_met() const { return books_.events_met(); }
+  [[nodiscard]] const std::vector<std::string>& events_met() const { return overview_.events_met(); }
   Overview finish();
 
  private:
-  void read_hour(const SourceRun& run, const store::WindowSpan& hour);
-  void note_missing(const SourceRun& run, WallTime from, WallTime to);
+  void read_hour(const SelectedRun& run, const WindowSpan& hour);
+  void note_missing(const SelectedRun& run, WallTime from, WallTime to);
   void read_window(ScannedWindow& window);
-  void begin(ScannedWindow& window, const store::Ledger& ledger);
+  void begin(ScannedWindow& window, const store::WindowStats& stats);
   /// Throws store::Damaged.
   void load_window(const ScannedWindow& window, store::Summary& summary, store::Detail& detail);
   /// Fills in the hit's event, owner and state, and returns whether the event is wanted.
@@ -41,26 +34,27 @@ class HitReader {
   /// Fills in all that a group of a Detail tells, and returns whether it is wanted.
   bool admit(const store::Group& group, Hit& hit);
   /// The same for the thread, CPU and offset, given the hit's code.
-  bool admit_lane(const store::Detail& detail, std::uint32_t lane, std::uint64_t offset, Hit& hit) const;
+  bool admit_thread_cpu(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset,
+                        Hit& hit) const;
   /// Adds the groups up for the head, and shows them if the grain is no finer.
   void count_modules(const std::vector<store::Group>& groups);
   void show_functions(const store::Detail& detail);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
   void show_operations(const store::Detail& detail);
   void show(const Hit& hit);
-  [[nodiscard]] bool can_hold_population(const SourceRun& run) const;
+  [[nodiscard]] bool can_hold_population(const SelectedRun& run) const;
 
   const Filter& filter_;
   Range range_;
   Needs needs_;
   Visitor& visitor_;
-  OverviewBuilder books_;
-  Source* source_ = nullptr;
+  OverviewBuilder overview_;
+  OpenStore* store_ = nullptr;
 
   // Groups come sorted by event and owner, so the last of each is worth remembering.
   store::GroupKey last_key_;
   std::optional<std::size_t> last_event_;
-  const Catalog::Entry<store::Owner>* last_owner_ = nullptr;
+  const Catalog::Entry<Owner>* last_owner_ = nullptr;
 
   std::vector<Caller> sites_;  ///< Those of the window at hand.
   std::vector<Caller> callers_;

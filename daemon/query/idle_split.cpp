@@ -3,8 +3,7 @@
 
 #include <algorithm>
 #include <map>
-
-#include "store/codec/assembly.h"
+#include <utility>
 
 namespace pmc::query {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 bool may_be_idle(const store::GroupKey& key, Catalog& catalog) {
   if (key.state.context == Context::idle) return true;
   if (key.state.context != Context::unknown || key.state.mode != Mode::kernel) return false;
-  const store::Owner& owner = catalog.owner(key.owner).name;
+  const Owner& owner = catalog.owner(key.owner).name;
   return owner.process == kUnknownName && owner.cgroup.empty();
 }
 

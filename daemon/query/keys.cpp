@@ -11,6 +11,7 @@
 #include "base/text/suggest.h"
 #include "code/lines/line_cache.h"
 #include "query/selection.h"
+#include "store/contents.h"
 
 namespace pmc::query {
 namespace {
@@ -106,9 +107,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"build", kModuleTrait, [](const Subject& of) { return name_or(build_label(*of.hit.module), "[none]"); },
      "module"},
     {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); }},
-    {"pid", kPidTrait, thread_label<&store::Thread::pid>},
-    {"thread", kThreadTrait, thread_label<&store::Thread::name>, "tid"},
-    {"tid", kThreadTrait, thread_label<&store::Thread::tid>},
+    {"pid", kPidTrait, thread_label<&Thread::pid>},
+    {"thread", kThreadTrait, thread_label<&Thread::name>, "tid"},
+    {"tid", kThreadTrait, thread_label<&Thread::tid>},
     {"cgroup", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); }},
     {"container", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->container, "[none]"); }},
     {"cpu", kCpuTrait, [](const Subject& of) { return thread_number(of, of.hit.cpu); }},

@@ -37,7 +37,7 @@ enum Trait : std::uint16_t {
 /// What a label is made from.
 struct Subject {
   const Hit& hit;
-  const SourceRun& run;
+  const SelectedRun& run;
   WallTime step = 0;         ///< The start of its step of the timeline.
   std::uint64_t bucket = 1;  ///< Addresses are rounded down to this many bytes from their function's start.
 };

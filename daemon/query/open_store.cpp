@@ -7,33 +7,35 @@
 namespace pmc::query {
 namespace {
 
-store::RunId run_number(const std::string& text) {
-  store::RunId number = store::kNoRun;
+RunId run_number(const std::string& text) {
+  RunId number = kNoRun;
   const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end ? number : store::kNoRun;
+  return std::from_chars(text.data(), end, number).ptr == end ? number : kNoRun;
 }
 
 }  // namespace
 
-Source::Source(const std::string& folder, std::size_t place, const Selection& selection)
-    : dir(folder), reader(folder), catalog(reader, selection), hours(reader.hours()) {
-  const std::vector<store::StoredRun> stored = reader.runs();
-  for (const store::StoredRun& run : stored) {
+OpenStore::OpenStore(std::string path, std::shared_ptr<store::Scan> windows, std::size_t place,
+                     const Selection& selection)
+    : dir(std::move(path)), scan(std::move(windows)), catalog(*scan, selection), hours(scan->hours()) {
+  std::vector<StoredRun> stored = scan->runs();
+  store::assign_timelines(stored, hours);
+  for (const StoredRun& run : stored) {
     runs[run.id] = {run, place, !run.ended && run.id != stored.back().id};
   }
 }
 
-bool Source::repeats(store::RunId run, WallTime time) const {
+bool OpenStore::repeats(RunId run, WallTime time) const {
   const auto [first, last] = repeated.equal_range(run);
   return std::any_of(first, last,
                      [&](const auto& entry) { return entry.second.from <= time && time <= entry.second.to; });
 }
 
-bool Source::choose_run(const std::string& run) {
+bool OpenStore::choose_run(const std::string& run) {
   const std::string span = run == "last" && !runs.empty() ? std::to_string(runs.rbegin()->first) : run;
   const std::size_t dash = span.find('-');
-  const store::RunId first = run_number(span.substr(0, dash));
-  const store::RunId last = dash == std::string::npos ? first : run_number(span.substr(dash + 1));
+  const RunId first = run_number(span.substr(0, dash));
+  const RunId last = dash == std::string::npos ? first : run_number(span.substr(dash + 1));
   if (!runs.contains(first) || !runs.contains(last)) return false;
   std::erase_if(runs, [&](const auto& entry) { return entry.first < first || entry.first > last; });
   return !runs.empty();

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "store/contents.h"
+#include "query/hit.h"
 
 namespace pmc::query {
 
@@ -16,14 +16,7 @@ struct Outcomes {
   std::uint64_t cycles = 0;  ///< and the sum of it.
   double waited = 0;         ///< The same, with each load standing for its sample's weight.
 
-  void add(const store::StoredOperation& operation) {
-    const std::uint64_t count = operation.amount.samples;
-    if (is_known(operation.key.outcome)) known += count;
-    if (is_miss(operation.key.outcome)) missed += count;
-    if (operation.key.timed) timed += count;
-    cycles += operation.latency;
-    waited += static_cast<double>(operation.latency) * quotient(operation.amount.total, count).value_or(0);
-  }
+  void add(const store::StoredOperation& operation);
 
   Outcomes& operator+=(const Outcomes& other) {
     known += other.known;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "events/plan.h"
+
 namespace pmc::query {
 
 double EventOverview::whole_share() const {
@@ -12,7 +14,7 @@ double EventOverview::whole_share() const {
 
 bool Overview::several_hosts() const {
   return std::ranges::any_of(
-      runs, [&](const SourceRun& run) { return run.stored.run.host != runs.front().stored.run.host; });
+      runs, [&](const SelectedRun& run) { return run.stored.run.host != runs.front().stored.run.host; });
 }
 
 bool Overview::has_stacks() const {
@@ -20,21 +22,25 @@ bool Overview::has_stacks() const {
 }
 
 bool Overview::sees_interrupts() const {
-  return std::ranges::all_of(runs, [](const SourceRun& run) { return run.stored.run.sees_interrupts; });
+  return std::ranges::all_of(runs, [](const SelectedRun& run) { return run.stored.run.sees_interrupts; });
 }
 
 bool Overview::sees_preemption() const {
-  return std::ranges::all_of(runs, [](const SourceRun& run) { return run.stored.run.sees_preemption; });
+  return std::ranges::all_of(runs, [](const SelectedRun& run) { return run.stored.run.sees_preemption; });
 }
 
 std::vector<MissingEvent> Overview::missing() const {
   std::vector<MissingEvent> all;
-  for (const SourceRun& run : runs) {
+  for (const SelectedRun& run : runs) {
     for (const MissingEvent& event : run.stored.run.missing) {
       if (std::ranges::find(all, event.name, &MissingEvent::name) == all.end()) all.push_back(event);
     }
   }
   return all;
+}
+
+std::vector<std::string> Overview::describe_missing() const {
+  return events::describe_missing(missing());
 }
 
 std::string_view command_of(const Run& run) {
@@ -48,7 +54,7 @@ std::string_view command_of(const Run& run) {
 
 void warn_of_skid(Overview& overview) {
   const auto skids = [](const EventOverview& event) {
-    return !std::ranges::all_of(event.kinds, &store::EventKind::precise);
+    return !std::ranges::all_of(event.kinds, &EventKind::precise);
   };
   if (overview.population == Population::samples && std::ranges::any_of(overview.events, skids))
     overview.warnings.emplace_back(kSkidWarning);

@@ -23,8 +23,8 @@ struct Unnamed {
 struct EventOverview : EventCounters {
   std::string name;
   Unit unit = Unit::count;
-  std::vector<store::EventKind> kinds;  ///< More than one if runs sampled it differently.
-  Amount amount;                        ///< What passed the filter.
+  std::vector<EventKind> kinds;  ///< More than one if runs sampled it differently.
+  Amount amount;                 ///< What passed the filter.
   Amount unfiltered;
   std::uint64_t unfiltered_unsampled = 0;  ///< The part of its total that is in [unsampled].
   Amount idle;                             ///< What idle CPUs took, if that is left out of all else.
@@ -62,11 +62,11 @@ struct Overview {
   WallTime to = 0;
   double sampled_seconds = 0;
   std::uint64_t windows = 0;  ///< As the sampler cut them.
-  store::Level coarsest = store::Level::window;
+  RollupLevel coarsest = RollupLevel::window;
   Population population = Population::samples;
   std::string filter;  ///< In words; empty for none.
 
-  std::vector<SourceRun> runs;
+  std::vector<SelectedRun> runs;
   std::vector<EventOverview> events;
   std::vector<HostCpuTime> cpu_times;
   std::vector<HostGap> gaps;
@@ -87,6 +87,8 @@ struct Overview {
   [[nodiscard]] bool sees_preemption() const;
   /// The events that a run could not have, each once.
   [[nodiscard]] std::vector<MissingEvent> missing() const;
+  /// The same in words, with a line for each reason.
+  [[nodiscard]] std::vector<std::string> describe_missing() const;
 };
 
 /// The command line that a run recorded; empty if its scope was anything else.

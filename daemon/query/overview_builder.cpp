@@ -9,7 +9,7 @@ namespace {
 /// Within a run, windows that lie closer than this follow one another.
 constexpr Nanos kShortestBreak = 500 * kMillisecond;
 
-std::string reason_for_break(const SourceRun& before, const SourceRun& after, Nanos length) {
+std::string reason_for_break(const SelectedRun& before, const SelectedRun& after, Nanos length) {
   if (length < 0) return "the clock was set back";
   if (&before == &after) return "the clock was set forward, or the machine slept";
   if (before.stored.run.boot_id != after.stored.run.boot_id) return "the machine was restarted";
@@ -42,7 +42,7 @@ std::vector<Unnamed> by_module_name(const std::unordered_map<const Module*, Amou
 
 }  // namespace
 
-std::optional<std::size_t> OverviewBuilder::place_of(const store::EventKind& kind) {
+std::optional<std::size_t> OverviewBuilder::place_of(const EventKind& kind) {
   if (std::ranges::find(events_met_, kind.name) == events_met_.end()) events_met_.push_back(kind.name);
   if (!matches_event(filter_.events, kind.name)) return std::nullopt;
   std::vector<EventOverview>& events = overview_.events;
@@ -56,25 +56,25 @@ std::optional<std::size_t> OverviewBuilder::place_of(const store::EventKind& kin
   return event - events.begin();
 }
 
-void OverviewBuilder::add_window(ScannedWindow& window, const store::Ledger& ledger, Catalog& catalog) {
-  const store::WindowSpan& extent = window.extent;
+void OverviewBuilder::add_window(ScannedWindow& window, const store::WindowStats& stats, Catalog& catalog) {
+  const WindowSpan& span = window.span;
   const bool first = overview_.from == overview_.to;
-  overview_.from = first ? extent.from : std::min(overview_.from, extent.from);
-  overview_.to = first ? extent.to : std::max(overview_.to, extent.to);
-  overview_.windows += ledger.windows;
-  overview_.counters += ledger.counters;
-  overview_.coarsest = std::max(overview_.coarsest, extent.level);
-  sampled_.add(*window.run, extent.from, extent.to, ledger.duration);
+  overview_.from = first ? span.from : std::min(overview_.from, span.from);
+  overview_.to = first ? span.to : std::max(overview_.to, span.to);
+  overview_.windows += stats.windows;
+  overview_.counters += stats.counters;
+  overview_.coarsest = std::max(overview_.coarsest, span.level);
+  sampled_.add(*window.run, span.from, span.to, stats.duration);
   follow(window);
-  for (const Gap& gap : ledger.gaps) add_gap(*window.run, gap);
+  for (const Gap& gap : stats.gaps) add_gap(*window.run, gap);
   std::vector<CpuTime>& cpu_times = cpu_times_[window.run->stored.run.host];
-  for (const CpuTime& time : ledger.cpu_times) add_cpu_time(cpu_times, time);
+  for (const CpuTime& time : stats.cpu_times) add_cpu_time(cpu_times, time);
 
-  for (const store::EventLedger& part : ledger.events) {
+  for (const store::EventStats& part : stats.events) {
     const auto place = place_of(catalog.event(part.event));
     if (!place) continue;
     overview_.events[*place] += part.counters;
-    active_[*place].add(*window.run, extent.from, extent.to, part.active);
+    active_[*place].add(*window.run, span.from, span.to, part.active);
     window.active.resize(overview_.events.size());
     window.active[*place] += part.active;
   }
@@ -82,10 +82,10 @@ void OverviewBuilder::add_window(ScannedWindow& window, const store::Ledger& led
 
 void OverviewBuilder::add_hole(const ScannedWindow& window, const std::string& reason) {
   follow(window);
-  add_gap(*window.run, {window.extent.from, window.extent.to - window.extent.from, reason});
+  add_gap(*window.run, {window.span.from, window.span.to - window.span.from, reason});
 }
 
-void OverviewBuilder::add_gap(const SourceRun& run, const Gap& gap) {
+void OverviewBuilder::add_gap(const SelectedRun& run, const Gap& gap) {
   const std::string& host = run.stored.run.host;
   HostGap* last = overview_.gaps.empty() ? nullptr : &overview_.gaps.back();
   if (last != nullptr && last->host == host && last->gap.reason == gap.reason &&
@@ -99,13 +99,13 @@ void OverviewBuilder::add_gap(const SourceRun& run, const Gap& gap) {
 void OverviewBuilder::follow(const ScannedWindow& window) {
   if (runs_met_.insert(window.run).second) overview_.runs.push_back(*window.run);
   auto& [last_run, last_end] = timeline_ends_[{window.run->store, window.run->stored.timeline}];
-  const Nanos length = window.extent.from - last_end;
+  const Nanos length = window.span.from - last_end;
   if (last_run != nullptr && (std::abs(length) >= kShortestBreak || (last_run != window.run && length > 0))) {
     breaks_.push_back(
         {window.run->stored.run.host, {last_end, length, reason_for_break(*last_run, *window.run, length)}});
   }
   last_run = window.run;
-  last_end = window.extent.to;
+  last_end = window.span.to;
 }
 
 void OverviewBuilder::add_hit(const Hit& hit) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Adds a scan's ledgers and hits up into its Overview.
+// Adds a scan's windows and hits up into its Overview.
 #pragma once
 
 #include <map>
@@ -18,10 +18,10 @@ class OverviewBuilder {
   explicit OverviewBuilder(const Filter& filter) : filter_(filter) {}
 
   /// An event's place in the overview; nothing if the filter leaves it out.
-  std::optional<std::size_t> place_of(const store::EventKind& kind);
+  std::optional<std::size_t> place_of(const EventKind& kind);
 
   /// Fills in the window's active times, too.
-  void add_window(ScannedWindow& window, const store::Ledger& ledger, Catalog& catalog);
+  void add_window(ScannedWindow& window, const store::WindowStats& stats, Catalog& catalog);
   /// For a window in the range that cannot be used.
   void add_hole(const ScannedWindow& window, const std::string& reason);
 
@@ -37,7 +37,7 @@ class OverviewBuilder {
   Overview finish();
 
  private:
-  void add_gap(const SourceRun& run, const Gap& gap);
+  void add_gap(const SelectedRun& run, const Gap& gap);
   void follow(const ScannedWindow& window);
   void explain_gaps();
 
@@ -48,10 +48,10 @@ class OverviewBuilder {
   std::vector<ActiveTime> active_;
   std::vector<std::unordered_map<const Module*, Amount>> unnamed_;
   std::map<std::string, std::vector<CpuTime>> cpu_times_;  ///< By host.
-  std::vector<HostGap> breaks_;  ///< Between windows; ledgers may explain them better.
-  std::set<const SourceRun*> runs_met_;
+  std::vector<HostGap> breaks_;  ///< Between windows; their own gaps may explain them better.
+  std::set<const SelectedRun*> runs_met_;
   /// By store and timeline: the last window's run, and its end.
-  std::map<std::pair<std::size_t, std::uint32_t>, std::pair<const SourceRun*, WallTime>> timeline_ends_;
+  std::map<std::pair<std::size_t, std::uint32_t>, std::pair<const SelectedRun*, WallTime>> timeline_ends_;
 };
 
 }  // namespace pmc::query

@@ -43,7 +43,7 @@ Nanos step_for(const History::Reach& reach) {
 /// The stretch of time that a row's rates are over.
 struct Period {
   WallTime step = 0;
-  store::RunId run = 0;
+  RunId run = 0;
   std::string host;
   auto operator<=>(const Period&) const = default;
 };
@@ -56,7 +56,7 @@ struct PeriodTimes {
 /// What is kept for every row, shown or not.
 struct Sum {
   const std::pair<const Period, PeriodTimes>* period = nullptr;
-  const store::Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
+  const Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
   std::int64_t owner_lead = 0;
   const Module* module = nullptr;  ///< That of the last hit.
 };
@@ -75,17 +75,17 @@ class Adder : public Visitor {
   }
 
   void begin(const ScannedWindow& window) override {
-    const store::WindowSpan& extent = window.extent;
-    const Period period{step_ == 0 ? 0 : text::step_start(extent.middle(), step_),
+    const WindowSpan& span = window.span;
+    const Period period{step_ == 0 ? 0 : text::step_start(span.middle(), step_),
                         has_key(keys_, "run") ? window.run->stored.id : 0,
                         has_key(keys_, "host") ? window.run->stored.run.host : ""};
     period_ = &*periods_.try_emplace(period).first;
     std::vector<ActiveTime>& active = period_->second.active;
     active.resize(std::max(active.size(), window.active.size()));
     for (std::size_t event = 0; event < window.active.size(); ++event) {
-      active[event].add(*window.run, extent.from, extent.to, window.active[event]);
+      active[event].add(*window.run, span.from, span.to, window.active[event]);
     }
-    longest_window_ = std::max(longest_window_, extent.to - extent.from);
+    longest_window_ = std::max(longest_window_, span.to - span.from);
     grouping_.begin(*window.run, period.step);
     // A step in which nothing ran is a row too.
     if ((traits_of(keys_) & ~(kTimeTrait | kRunTrait)) == 0) row_of({});

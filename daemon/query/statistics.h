@@ -6,11 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "store/contents.h"
+#include "base/model/stored.h"
 
 namespace pmc::query {
-
-using store::Amount;
 
 struct Share {
   double value = 0;

@@ -13,11 +13,12 @@
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/text/calendar.h"
+#include "store/local/report_files.h"
 
 namespace pmc::store {
 namespace {
 
-constexpr Nanos kTidyingTime = 200 * kMillisecond;
+constexpr Nanos kMaintenanceTime = 200 * kMillisecond;
 /// Others may pass through it, to the sockets, and see nothing.
 constexpr mode_t kFolderMode = 0751;
 
@@ -70,12 +71,12 @@ std::string describe_pruning(const Pruning& pruning) {
 
 }  // namespace
 
-Archive::Archive(const std::string& dir, const Limits& limits, ReportWriter write_reports)
+Archive::Archive(const std::string& dir, const Limits& limits, Reporter reporter)
     : dir_(made_folder(dir)),
       lock_(lock_folder(dir_)),
       writer_(dir_, limits),
       health_(writer_.health()),
-      write_reports_(write_reports) {}
+      reporter_(reporter) {}
 
 void Archive::set_limits(const Limits& limits) {
   const std::lock_guard lock(writing_);
@@ -91,16 +92,20 @@ void Archive::append(const Window& window) {
   std::unique_lock lock(writing_);
   if (unstored_run_) run_ = writer_.begin_run(*std::exchange(unstored_run_, std::nullopt));
   writer_.append(window);
-  tidy();
+  maintain();
   lock.unlock();
   renew_reports(run_.value());
+}
+
+std::string Archive::write_reports(RunId run, bool sampling) {
+  return save_reports(dir_, reporter_(dir_, run, sampling));
 }
 
 void Archive::renew_reports(RunId run) {
   if (os::monotonic_now() < next_report_) return;
   next_report_ = std::max(next_report_ + kMinute, os::monotonic_now());
   try {
-    write_reports_(dir_, run, true);
+    write_reports(run, true);
   } catch (const Error& error) {
     note_health(error.what());
   }
@@ -111,12 +116,12 @@ std::string Archive::end() {
   if (!run_) return "";
   writer_.end_run();
   note_health();
-  return write_reports_(dir_, *std::exchange(run_, std::nullopt), false);
+  return write_reports(*std::exchange(run_, std::nullopt), false);
 }
 
-bool Archive::tidy() {
+bool Archive::maintain() {
   const std::lock_guard lock(writing_);
-  const Nanos deadline = os::monotonic_now() + kTidyingTime;
+  const Nanos deadline = os::monotonic_now() + kMaintenanceTime;
   bool more = writer_.maintain(os::monotonic_now());
   while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::monotonic_now());
   // An idle daemon does not come back for an hour, and has nothing more to add.

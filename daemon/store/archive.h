@@ -14,12 +14,12 @@ namespace pmc::store {
 /// For one thread at a time, but for health() and set_limits().
 class Archive {
  public:
-  /// Writes a run's reports into the folder, and returns the path of their text. Throws Error.
-  using ReportWriter = std::string (*)(const std::string& dir, RunId run, bool sampling);
+  /// Throws Error.
+  using Reporter = RunReports (*)(const std::string& dir, RunId run, bool sampling);
 
   /// Creates the folder if need be. Whatever its mode, only the owner and the group can read what is
   /// written. Throws Error, as when another process writes there.
-  Archive(const std::string& dir, const Limits& limits, ReportWriter write_reports);
+  Archive(const std::string& dir, const Limits& limits, Reporter reporter);
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
   ~Archive() { log_prunings(); }
@@ -32,15 +32,18 @@ class Archive {
 
   /// The run enters the store with its first window.
   void begin(const Run& run);
-  /// Stores a window, tidies the store a little, and renews the reports once a minute.
+  /// Stores a window, maintains the store for a moment, and renews the reports once a minute.
   void append(const Window& window);
+  /// Replaces the latest reports and the run's dated pair, and returns the path of the text. Throws Error.
+  std::string write_reports(RunId run, bool sampling);
+
   /// Renews the reports of a run that goes on, if a minute has passed.
   void renew_reports(RunId run);
   /// Returns the path of the run's report; empty if it had no window. Throws Error.
   std::string end();
 
   /// Rolls up and prunes for a moment, logs what that took, and returns whether more is due.
-  bool tidy();
+  bool maintain();
 
   [[nodiscard]] Health health() const;
 
@@ -58,7 +61,7 @@ class Archive {
   Nanos next_pruning_log_ = 0;
   mutable std::mutex health_mutex_;
   Health health_;
-  ReportWriter write_reports_;
+  Reporter reporter_;
 };
 
 }  // namespace pmc::store

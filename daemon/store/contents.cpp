@@ -6,8 +6,8 @@
 namespace pmc::store {
 namespace {
 
-void add_event_ledger(std::vector<EventLedger>& events, const EventLedger& part) {
-  const auto sum = std::ranges::find(events, part.event, &EventLedger::event);
+void add_event_stats(std::vector<EventStats>& events, const EventStats& part) {
+  const auto sum = std::ranges::find(events, part.event, &EventStats::event);
   if (sum == events.end()) {
     events.push_back(part);
     return;
@@ -41,18 +41,24 @@ void add_equal_neighbours(std::vector<Group>& groups) {
 
 }  // namespace
 
-void add_ledger(Ledger& sum, const Ledger& part) {
+Amount amount_of(const Row& row, const Amount& group) {
+  const double part =
+      group.total == 0 ? 0 : static_cast<double>(row.total) / static_cast<double>(group.total);
+  return {row.samples, row.total, group.squares * part};
+}
+
+void add_stats(WindowStats& sum, const WindowStats& part) {
   sum.duration += part.duration;
   sum.windows += part.windows;
   sum.markers += part.markers;
   sum.counters += part.counters;
-  for (const EventLedger& event : part.events) add_event_ledger(sum.events, event);
+  for (const EventStats& event : part.events) add_event_stats(sum.events, event);
   for (const CpuTime& time : part.cpu_times) add_cpu_time(sum.cpu_times, time);
   for (const Gap& gap : part.gaps) add_gap(sum.gaps, gap);
 }
 
 void add_summary(Summary& sum, const Summary& part) {
-  add_ledger(sum.ledger, part.ledger);
+  add_stats(sum.stats, part.stats);
   const auto added = sum.groups.insert(sum.groups.end(), part.groups.begin(), part.groups.end());
   std::ranges::inplace_merge(sum.groups, added, {}, &Group::key);
   add_equal_neighbours(sum.groups);

@@ -8,14 +8,10 @@
 #include <vector>
 
 #include "base/model/error.h"
-#include "base/model/window.h"
+#include "base/model/stored.h"
 
 namespace pmc::store {
 
-/// Counts a store's runs from 1.
-using RunId = std::int64_t;
-/// Counts a store's windows from 1, in the order they were written, whatever the clock did.
-using WindowId = std::int64_t;
 /// An entry of a dictionary. None has the ID 0.
 using Id = std::uint32_t;
 
@@ -25,29 +21,15 @@ class Damaged : public Error {
   using Error::Error;
 };
 
-/// How far a window has been rolled up. Stored by number.
-enum class Level : std::uint8_t { window = 0, minute = 1, hour = 2 };
+/// The reason of the gap that a damaged window leaves.
+inline constexpr const char* kDamagedReason = "stored data is damaged";
 
-/// Some samples and their weights. Events that were counted but not sampled add to `total` alone.
-struct Amount {
-  std::uint64_t samples = 0;
-  std::uint64_t total = 0;
-  double squares = 0;  ///< The sum of the weights' squares: the variance of `total`.
+/// Windows that lie further apart, or overlap by more, do not follow one another.
+inline constexpr Nanos kWidestSeam = 200 * kMillisecond;
 
-  Amount& operator+=(const Amount& other) {
-    samples += other.samples;
-    total += other.total;
-    squares += other.squares;
-    return *this;
-  }
-};
-
-/// What the CPU was in the middle of.
-struct CpuState {
-  Mode mode = Mode::user;
-  Context context = Context::unknown;
-  std::uint8_t flags = 0;
-  auto operator<=>(const CpuState&) const = default;
+struct StoredFunction {
+  Function function;    ///< Its `module` is an ID.
+  bool folded = false;  ///< It stands for the rare functions of its module.
 };
 
 /// What a roll-up keeps apart, and totals are exact for.
@@ -74,42 +56,34 @@ inline bool code_is_named(Id code) {
   return code % 2 == 0;
 }
 
-struct EventLedger {
+struct EventStats {
   Id event = 0;
   Nanos active = 0;
   EventCounters counters;
 };
 
 /// Everything about a window but its samples.
-struct Ledger {
+struct WindowStats {
   Nanos duration = 0;
   std::uint64_t windows = 0;  ///< How many the sampler cut.
   std::uint64_t markers = 0;
   WindowCounters counters;
-  std::vector<EventLedger> events;
+  std::vector<EventStats> events;
   std::vector<CpuTime> cpu_times;  ///< Sorted, one for each CPU.
   std::vector<Gap> gaps;
 };
 
 /// A window by module: enough for most questions about long ranges.
 struct Summary {
-  Ledger ledger;
+  WindowStats stats;
   std::vector<Group> groups;  ///< Sorted by key, each key once.
 };
 
-struct Thread {
-  Id owner = 0;
-  std::uint32_t pid = 0;
-  std::uint32_t tid = 0;
-  std::string name;
-  auto operator<=>(const Thread&) const = default;
-};
-
 /// One thread on one CPU.
-struct Lane {
+struct ThreadCpu {
   std::uint32_t thread = 0;  ///< An index into the detail's threads.
   std::uint32_t cpu = 0;
-  auto operator<=>(const Lane&) const = default;
+  auto operator<=>(const ThreadCpu&) const = default;
 };
 
 /// An instruction that made a call.
@@ -138,21 +112,21 @@ struct Stacks {
 /// A part of a group. Its total is off by less than a quarter of the group's mean weight.
 struct Row {
   std::uint32_t group = 0;  ///< An index into the detail's groups.
-  std::uint32_t lane = 0;
+  std::uint32_t thread_cpu = 0;
   std::uint32_t stack = kNoStack;
   std::uint64_t offset = 0;  ///< From the function's start.
   std::uint64_t samples = 0;
   std::uint64_t total = 0;
 };
 
-/// What tells branches or loads apart. They share the threads and lanes of their window's rows.
+/// What tells branches or loads apart. They share the threads and CPUs of their window's rows.
 struct OperationKey {
   GroupKey group;
   std::uint64_t offset = 0;  ///< From the function's start.
   Outcome outcome = Outcome::branch;
   Site target;             ///< Of a branch.
   std::uint64_t data = 0;  ///< Of a load.
-  std::uint32_t lane = 0;
+  std::uint32_t thread_cpu = 0;
   bool timed = false;  ///< The loads have a latency.
   auto operator<=>(const OperationKey&) const = default;
 };
@@ -165,16 +139,28 @@ struct StoredOperation {
 
 /// A window by function, and finer.
 struct Detail {
-  std::vector<Group> groups;    ///< Sorted by key, each key once.
-  std::vector<Row> rows;        ///< Sorted by group and offset. None after a roll-up without stacks.
-  std::vector<Thread> threads;  ///< Sorted.
-  std::vector<Lane> lanes;      ///< Sorted. None after a roll-up, whose rows have no lane or offset.
+  std::vector<Group> groups;           ///< Sorted by key, each key once.
+  std::vector<Row> rows;               ///< Sorted by group and offset. None after a roll-up without stacks.
+  std::vector<Thread> threads;         ///< Sorted.
+  std::vector<ThreadCpu> thread_cpus;  ///< Sorted. None after a roll-up.
   Stacks stacks;
   std::vector<StoredOperation> operations;  ///< Sorted by key. None after a roll-up.
 };
 
+/// How much of a Detail to read. Each of the first three includes those before it.
+enum class Depth : std::uint8_t {
+  groups,
+  rows,
+  stacks,
+  stacks_or_groups,  ///< Only groups if no sample has a stack.
+  operations,        ///< Rows and operations, and no stacks.
+};
+
+/// The part of its group's amount that a row holds.
+Amount amount_of(const Row& row, const Amount& group);
+
 /// Adds `part` to `sum`.
-void add_ledger(Ledger& sum, const Ledger& part);
+void add_stats(WindowStats& sum, const WindowStats& part);
 void add_summary(Summary& sum, const Summary& part);
 
 /// Sorts groups, and adds up those with equal keys.

@@ -27,9 +27,9 @@ Drainer::Drainer(source::Source& source, Backlog& backlog, const Timing& timing)
   poller_.watch(wakeup_.fd(), [this] { wakeup_.clear(); });
 }
 
-SamplerAction Drainer::step_at(SamplerAction::Kind kind, Nanos time) {
-  last_step_ = std::max(time, last_step_ + 1);
-  return {.kind = kind, .time = last_step_, .wall = os::wall_now() - (os::monotonic_now() - last_step_)};
+SamplerAction Drainer::action_at(SamplerAction::Kind kind, Nanos time) {
+  last_action_ = std::max(time, last_action_ + 1);
+  return {.kind = kind, .time = last_action_, .wall = os::wall_now() - (os::monotonic_now() - last_action_)};
 }
 
 SamplerAction Drainer::start() {
@@ -38,7 +38,7 @@ SamplerAction Drainer::start() {
   source_.start();
   window_began_ = started_;
   if (timing_.groups > 1) turn_ends_ = next_turn(started_);
-  return step_at(SamplerAction::Kind::cut, started_);
+  return action_at(SamplerAction::Kind::cut, started_);
 }
 
 Nanos Drainer::window_ends() const {
@@ -65,7 +65,7 @@ void Drainer::run() {
     round(true);
   } catch (...) {
     backlog_.push(
-        {.actions = {step_at(SamplerAction::Kind::stop, os::monotonic_now())}, .complete = INT64_MAX});
+        {.actions = {action_at(SamplerAction::Kind::stop, os::monotonic_now())}, .complete = INT64_MAX});
     throw;
   }
 }
@@ -78,10 +78,10 @@ void Drainer::round(bool last) {
   source_.drain(batch.records);
 
   if (last) {
-    cut(step_at(SamplerAction::Kind::stop, now), batch);
+    cut(action_at(SamplerAction::Kind::stop, now), batch);
   } else if (now >= window_ends() || cut_wanted_) {
     // While the counting thread is stuck, more cuts would only queue up.
-    if (!backlog_.congested()) cut(step_at(SamplerAction::Kind::cut, now), batch);
+    if (!backlog_.congested()) cut(action_at(SamplerAction::Kind::cut, now), batch);
     window_began_ = now;
     cut_wanted_ = false;
   }
@@ -102,8 +102,8 @@ void Drainer::take_markers(Batch& batch) {
   }
   for (markers::Arrival& arrival : delivery.arrivals) {
     const bool cuts = arrival.marker.trusted;
-    SamplerAction action = step_at(cuts ? SamplerAction::Kind::cut : SamplerAction::Kind::mark,
-                                   std::min(arrival.time, os::monotonic_now()));
+    SamplerAction action = action_at(cuts ? SamplerAction::Kind::cut : SamplerAction::Kind::mark,
+                                     std::min(arrival.time, os::monotonic_now()));
     action.marker = std::move(arrival.marker);
     if (cuts) {
       action.marker->time = action.wall;
@@ -113,7 +113,7 @@ void Drainer::take_markers(Batch& batch) {
     }
   }
   if (delivery.dropped > 0) {
-    batch.actions.push_back(step_at(SamplerAction::Kind::mark, 0));
+    batch.actions.push_back(action_at(SamplerAction::Kind::mark, 0));
     batch.actions.back().markers_dropped = delivery.dropped;
   }
 }
@@ -130,7 +130,7 @@ void Drainer::rotate(Batch& batch) {
   const Nanos before = os::monotonic_now();
   source_.select_group(group_);
   const Nanos after = os::monotonic_now();
-  batch.actions.push_back(step_at(SamplerAction::Kind::rotate, before + (after - before) / 2));
+  batch.actions.push_back(action_at(SamplerAction::Kind::rotate, before + (after - before) / 2));
   batch.actions.back().group = group_;
   turn_ends_ = next_turn(after);
 }

@@ -45,7 +45,7 @@ class Drainer {
   [[nodiscard]] Nanos window_ends() const;
   [[nodiscard]] Nanos next_turn(Nanos now);
   /// An action of that kind at `time`, or just after the last one if that is later.
-  SamplerAction step_at(SamplerAction::Kind kind, Nanos time);
+  SamplerAction action_at(SamplerAction::Kind kind, Nanos time);
 
   source::Source& source_;
   Backlog& backlog_;
@@ -56,7 +56,7 @@ class Drainer {
   std::minstd_rand jitter_{std::random_device()()};
   std::uint32_t group_ = 0;
   Nanos started_ = 0;
-  Nanos last_step_ = 0;
+  Nanos last_action_ = 0;
   Nanos last_round_ = 0;
   Nanos turn_ends_ = INT64_MAX;
   Nanos window_began_ = 0;

@@ -13,6 +13,7 @@
 #include "pmcctl/selftest/pointer_chase.h"
 #include "pmcctl/selftest/workloads.h"
 #include "query/outcomes.h"
+#include "store/contents.h"
 
 namespace pmc::selftest {
 namespace {

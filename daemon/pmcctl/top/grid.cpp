@@ -11,12 +11,12 @@
 namespace pmc::top {
 namespace {
 
-using Amounts = std::vector<query::Amount>;
+using Amounts = std::vector<Amount>;
 
 /// For rows that are not functions.
 const std::string& name_by(const Snapshot& snapshot, const Snapshot::Entry& entry, By by) {
   if (by == By::module) return snapshot.modules[snapshot.functions[entry.function].module].name;
-  const store::Owner& owner = snapshot.owners[entry.owner];
+  const Owner& owner = snapshot.owners[entry.owner];
   return by == By::process ? owner.process : owner.container;
 }
 
@@ -45,7 +45,7 @@ std::vector<std::string> titles_of(const query::Overview& overview) {
   return titles;
 }
 
-Cell event_cell(const query::EventOverview& event, const query::Amount& amount, bool rates) {
+Cell event_cell(const query::EventOverview& event, const Amount& amount, bool rates) {
   if (event.active_seconds <= 0) return {};
   const double rate = query::per_second(amount, event.active_seconds);
   if (rates) return {present::format_amount(rate, event.unit) + "/s", rate};
@@ -107,7 +107,7 @@ query::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::
                                            const std::optional<Within>& within) {
   query::FunctionSamples samples;
   for (const query::EventOverview& event : snapshot.overview.events) {
-    const bool precise = std::ranges::all_of(event.kinds, &store::EventKind::precise);
+    const bool precise = std::ranges::all_of(event.kinds, &EventKind::precise);
     samples.events.push_back({event.name, event.unit, precise, {}, event.unfiltered, event.active_seconds});
   }
   std::vector<bool> wanted;

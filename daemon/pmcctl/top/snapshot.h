@@ -16,13 +16,13 @@ struct Snapshot {
     std::uint32_t owner = 0;
     std::size_t event = 0;
     std::optional<std::uint64_t> offset;
-    query::Amount amount;
+    Amount amount;
   };
 
   query::Overview overview;
   std::vector<Module> modules;
   std::vector<Function> functions;
-  std::vector<store::Owner> owners;
+  std::vector<Owner> owners;
   std::vector<Entry> entries;
 
   /// Tells a function from all others, in this snapshot and in the next.

@@ -29,9 +29,9 @@ void add_source_line(Json& object, const Instruction& instruction) {
   object["source"] = instruction.source ? Json(valid_utf8(*instruction.source)) : Json();
 }
 
-void add_amounts(Json& object, const std::vector<query::Amount>& amounts) {
+void add_amounts(Json& object, const std::vector<Amount>& amounts) {
   for (const char* key : {"samples", "total"}) object[key] = Json::array();
-  for (const query::Amount& amount : amounts) {
+  for (const Amount& amount : amounts) {
     object["samples"].push_back(amount.samples);
     object["total"].push_back(amount.total);
   }

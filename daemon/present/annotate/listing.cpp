@@ -17,10 +17,9 @@ constexpr std::uint64_t kLargestFunction = 4U << 20U;
 /// How much is shown of code whose bounds are unknown, after its last sample.
 constexpr std::uint64_t kUnboundedTail = 32;
 
-std::vector<query::Amount> amounts_at(const query::FunctionSamples& samples, std::uint64_t offset) {
+std::vector<Amount> amounts_at(const query::FunctionSamples& samples, std::uint64_t offset) {
   const auto found = samples.by_offset.find(offset);
-  std::vector<query::Amount> amounts =
-      found == samples.by_offset.end() ? std::vector<query::Amount>() : found->second;
+  std::vector<Amount> amounts = found == samples.by_offset.end() ? std::vector<Amount>() : found->second;
   amounts.resize(samples.events.size());
   return amounts;
 }
@@ -116,7 +115,7 @@ void warn_of_rollups(Listing& listing) {
   std::uint64_t placed = 0;
   for (const query::EventColumn& event : listing.events) all += event.amount.samples;
   for (const Instruction& instruction : listing.instructions) {
-    for (const query::Amount& amount : instruction.amounts) placed += amount.samples;
+    for (const Amount& amount : instruction.amounts) placed += amount.samples;
   }
   if (placed >= all) return;
   listing.warnings.push_back(
@@ -156,7 +155,7 @@ std::vector<LineSum> sampled_lines(const Listing& listing) {
     const lines::Line& line = instruction.place.line;
     if (!line.known() || !has_samples(instruction.amounts)) continue;
     const auto [place, added] = places.try_emplace({line.file, line.number}, sums.size());
-    if (added) sums.push_back({&instruction, std::vector<query::Amount>(listing.events.size())});
+    if (added) sums.push_back({&instruction, std::vector<Amount>(listing.events.size())});
     for (std::size_t event = 0; event < listing.events.size(); ++event) {
       sums[place->second].amounts[event] += instruction.amounts[event];
     }
@@ -166,12 +165,12 @@ std::vector<LineSum> sampled_lines(const Listing& listing) {
   return sums;
 }
 
-double share_in(const query::Amount& amount, const query::EventColumn& event) {
+double share_in(const Amount& amount, const query::EventColumn& event) {
   return amount.total == 0 ? 0 : static_cast<double>(amount.total) / static_cast<double>(event.amount.total);
 }
 
-bool has_samples(const std::vector<query::Amount>& amounts) {
-  return std::ranges::any_of(amounts, [](const query::Amount& amount) { return amount.samples > 0; });
+bool has_samples(const std::vector<Amount>& amounts) {
+  return std::ranges::any_of(amounts, [](const Amount& amount) { return amount.samples > 0; });
 }
 
 }  // namespace pmc::present

@@ -27,8 +27,8 @@ struct Instruction {
   std::string target_name;              ///< If that lies outside the function.
   bool jumped_to = false;
   lines::SourceLocation place;
-  std::optional<std::string> source;   ///< The text of its line.
-  std::vector<query::Amount> amounts;  ///< By event.
+  std::optional<std::string> source;  ///< The text of its line.
+  std::vector<Amount> amounts;        ///< By event.
 };
 
 struct Listing {
@@ -48,15 +48,15 @@ Listing make_listing(const query::FunctionSamples& samples, const ListingOptions
 /// One source line's part of a listing.
 struct LineSum {
   const Instruction* first = nullptr;
-  std::vector<query::Amount> amounts;  ///< By event.
+  std::vector<Amount> amounts;  ///< By event.
 };
 
 /// The lines that have samples, with most of the first event first.
 std::vector<LineSum> sampled_lines(const Listing& listing);
 
 /// The part of the function's events.
-double share_in(const query::Amount& amount, const query::EventColumn& event);
+double share_in(const Amount& amount, const query::EventColumn& event);
 
-bool has_samples(const std::vector<query::Amount>& amounts);
+bool has_samples(const std::vector<Amount>& amounts);
 
 }  // namespace pmc::present

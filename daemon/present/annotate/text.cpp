@@ -40,7 +40,7 @@ class Columns {
     return lines;
   }
 
-  [[nodiscard]] std::string figures(const std::vector<query::Amount>& amounts) const {
+  [[nodiscard]] std::string figures(const std::vector<Amount>& amounts) const {
     std::string cells;
     for (std::size_t event = 0; event < events_.size(); ++event) {
       cells +=
@@ -56,7 +56,7 @@ class Columns {
   }
 
  private:
-  [[nodiscard]] std::string figure(const query::Amount& amount, const query::EventColumn& event) const {
+  [[nodiscard]] std::string figure(const Amount& amount, const query::EventColumn& event) const {
     if (amount.samples == 0) return "";
     if (style_.hits) return std::to_string(amount.samples);
     const std::string percent = format_percent(share_in(amount, event));

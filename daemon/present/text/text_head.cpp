@@ -5,10 +5,10 @@
 #include <cctype>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "base/text/calendar.h"
 #include "base/text/quantity.h"
-#include "events/plan.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 #include "query/statistics.h"
@@ -25,7 +25,7 @@ void add_once(std::vector<std::string>& lines, const std::string& line) {
 std::vector<std::string> of_runs(const query::Overview& overview,
                                  const std::function<std::string(const Run&)>& say) {
   std::vector<std::string> lines;
-  for (const query::SourceRun& run : overview.runs) add_once(lines, say(run.stored.run));
+  for (const query::SelectedRun& run : overview.runs) add_once(lines, say(run.stored.run));
   return lines;
 }
 
@@ -39,8 +39,8 @@ std::string source_words(const Run& run) {
                      run.reason);
 }
 
-std::string run_words(const query::SourceRun& run, bool with_host) {
-  const store::StoredRun& stored = run.stored;
+std::string run_words(const query::SelectedRun& run, bool with_host) {
+  const StoredRun& stored = run.stored;
   std::string end = run.interrupted ? "interrupted" : "not ended";
   if (stored.ended) end = text::format_duration(std::max<Nanos>(0, *stored.ended - stored.run.started));
   return fmt::format("{}: {}{}, {}, {}", stored.id, with_host ? stored.run.host + ", " : "",
@@ -48,7 +48,7 @@ std::string run_words(const query::SourceRun& run, bool with_host) {
 }
 
 std::string runs_item(const query::Overview& overview, std::size_t width) {
-  const std::vector<query::SourceRun>& runs = overview.runs;
+  const std::vector<query::SelectedRun>& runs = overview.runs;
   if (runs.size() < 2) return runs.empty() ? "" : head_item("Scope", runs.front().stored.run.scope, width);
   std::vector<std::string> lines{fmt::format("{}, added up; --run N or --run last chooses one", runs.size())};
   for (std::size_t index = runs.size() - std::min(runs.size(), kMostListedRuns); index < runs.size();
@@ -60,7 +60,7 @@ std::string runs_item(const query::Overview& overview, std::size_t width) {
 
 std::vector<std::string> all_notes(const query::Overview& overview) {
   std::vector<std::string> notes;
-  for (const query::SourceRun& run : overview.runs) {
+  for (const query::SelectedRun& run : overview.runs) {
     for (const std::string& note : run.stored.run.notes) add_once(notes, note);
   }
   notes.insert(notes.end(), overview.notes.begin(), overview.notes.end());
@@ -69,13 +69,13 @@ std::vector<std::string> all_notes(const query::Overview& overview) {
 
 std::string period_words(const query::EventOverview& event) {
   std::vector<std::string> ways;
-  for (const store::EventKind& kind : event.kinds) {
+  for (const EventKind& kind : event.kinds) {
     add_once(ways, kind.period != 0 ? "a period of " + with_commas(kind.period)
                                     : fmt::format("{} Hz", with_commas(kind.frequency)));
   }
   std::string words;
   for (const std::string& way : ways) words += (words.empty() ? "" : " or ") + way;
-  const query::Amount& all = event.unfiltered;
+  const Amount& all = event.unfiltered;
   if (all.samples == 0 || (ways.size() == 1 && event.kinds.front().period != 0)) return words;
   const double mean =
       static_cast<double>(all.total - event.unfiltered_unsampled) / static_cast<double>(all.samples);
@@ -108,7 +108,7 @@ std::string stack_words(const query::EventOverview& event) {
   return without == 0 ? words : fmt::format("{}; {} without one", words, counted(without, "sample"));
 }
 
-std::string share_words(const query::Amount& part, const query::EventOverview& event) {
+std::string share_words(const Amount& part, const query::EventOverview& event) {
   return format_percent(query::share_of(part, event.amount).value);
 }
 
@@ -124,13 +124,13 @@ std::string unsampled_line(const query::EventOverview& event, std::size_t width)
 std::string nameless_lines(const query::EventOverview& event, std::size_t width) {
   if (event.nameless.samples == 0) return "";
   std::string out = paragraph("  ", share_words(event.nameless, event) + " has no name:", width);
-  const auto add = [&](const query::Amount& part, const std::string& place, const std::string& reason) {
+  const auto add = [&](const Amount& part, const std::string& place, const std::string& reason) {
     if (part.samples == 0) return;
     out += paragraph(
         "    ", share_words(part, event) + " in " + place + (reason.empty() ? "" : ": " + reason), width);
   };
   add(event.unknown_process, "an [unknown] process", query::kUnknownProcessReason);
-  query::Amount code;
+  Amount code;
   const query::Unnamed* largest = nullptr;
   for (const query::Unnamed& part : event.unnamed) {
     if (part.known) {
@@ -189,13 +189,13 @@ std::string report_head(const query::Overview& overview, std::size_t width) {
          head_items("Machine", of_runs(overview, machine_words), width) +
          head_items("Source", of_runs(overview, source_words), width) +
          head_item("Filter", overview.filter, width) +
-         head_items("Missing", events::describe_missing(overview.missing()), width) +
+         head_items("Missing", overview.describe_missing(), width) +
          head_items("Note", all_notes(overview), width) + head_items("Warning", overview.warnings, width);
 }
 
 std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width) {
   std::vector<std::string> meanings;
-  for (const store::EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
+  for (const EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
   std::string title = event.name;
   for (const std::string& meaning : meanings) title += (title == event.name ? ": " : "; or ") + meaning;
   std::string out = paragraph("", title, width);

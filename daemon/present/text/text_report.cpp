@@ -171,7 +171,7 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
 }
 
 std::string switched_off_lines(const query::Overview& overview, const query::EventOverview& event) {
-  const auto line = [&](const char* what, bool seen, const query::Amount& amount, const char* otherwise) {
+  const auto line = [&](const char* what, bool seen, const Amount& amount, const char* otherwise) {
     if (!seen) return fmt::format("  With {} off: not seen; {}\n", what, otherwise);
     return fmt::format("  With {} off: {}, {} a second\n", what,
                        format_percent(query::share_of(amount, event.amount).value),

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <utility>
 
 #include "base/text/suggest.h"
 #include "query/calls/stack_tree.h"
@@ -97,7 +98,7 @@ class CallAdder : public Visitor {
 
   StackTree& stacks_;
   const CallQuery& query_;
-  const SourceRun* run_ = nullptr;
+  const SelectedRun* run_ = nullptr;
   std::vector<Level> levels_;        ///< Of the hit at hand.
   std::vector<std::uint32_t> path_;  ///< Its nodes, from the root.
   NodeFigures figures_;

@@ -115,7 +115,7 @@ void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
   path_.insert(path_.end(), site->second.begin(), site->second.end());
 }
 
-const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SourceRun& run) {
+const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SelectedRun& run) {
   path_.clear();
   for (const Key* key : shape_.owners) {
     const Label label = key->label({hit, run});
@@ -142,7 +142,7 @@ const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SourceRun& ru
   return path_;
 }
 
-std::uint32_t StackTree::node_of(const Hit& hit, const SourceRun& run) {
+std::uint32_t StackTree::node_of(const Hit& hit, const SelectedRun& run) {
   calls_of(hit, run);
   if (shape_.detail == FrameDetail::module)
     path_.erase(std::ranges::unique(path_, {}, &Call::frame).begin(), path_.end());

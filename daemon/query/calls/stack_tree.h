@@ -32,10 +32,10 @@ class StackTree {
   void focus_on(std::string pattern) { focus_ = std::move(pattern); }
 
   /// The hit's stack from the top, until the next call. It adds frames, but no nodes.
-  const std::vector<Call>& calls_of(const Hit& hit, const SourceRun& run);
+  const std::vector<Call>& calls_of(const Hit& hit, const SelectedRun& run);
   std::uint32_t child(std::uint32_t parent, std::uint32_t frame) { return trie_.child(parent, frame); }
   /// Adds the hit's whole stack.
-  std::uint32_t node_of(const Hit& hit, const SourceRun& run);
+  std::uint32_t node_of(const Hit& hit, const SelectedRun& run);
   /// After the last hit: tells namesakes apart, and merges what is the same code in several builds.
   /// Returns the nodes' new numbers, as Trie::merge() does.
   std::vector<std::uint32_t> settle();

@@ -29,10 +29,10 @@ class StackAdder : public Visitor {
 
   void begin(const ScannedWindow& window) override {
     run_ = window.run;
-    open_ = &steps_[step_length_ == 0 ? 0 : round_down(window.extent.middle(), step_length_)];
+    open_ = &steps_[step_length_ == 0 ? 0 : round_down(window.span.middle(), step_length_)];
     TimeStep& step = open_->step;
-    step.from = std::min(step.from, window.extent.from);
-    step.to = std::max(step.to, window.extent.to);
+    step.from = std::min(step.from, window.span.from);
+    step.to = std::max(step.to, window.span.to);
     step.events.resize(std::max(step.events.size(), window.active.size()));
     for (std::size_t event = 0; event < window.active.size(); ++event) {
       step.events[event].seconds += static_cast<double>(window.active[event]) / kSecond;
@@ -71,7 +71,7 @@ class StackAdder : public Visitor {
   Nanos step_length_;
   std::map<WallTime, OpenStep> steps_;
   OpenStep* open_ = nullptr;
-  const SourceRun* run_ = nullptr;
+  const SelectedRun* run_ = nullptr;
 };
 
 }  // namespace

@@ -184,7 +184,7 @@ std::string doubt_of(const Overview& side, const Overview& other, Per per) {
       return fmt::format("it lost {} samples of {}; sample with a lower --frequency", event.all_lost(),
                          event.name);
   }
-  for (const SourceRun& run : side.runs) {
+  for (const SelectedRun& run : side.runs) {
     if (per == Per::run && !run.stored.ended)
       return fmt::format("run {} has not ended, so its total is not known; choose another, or --per second",
                          run.stored.id);
@@ -204,7 +204,7 @@ void gather_remarks(Comparison& result, const Overview& side, const Overview& ot
   for (const std::string& note : side.notes) {
     if (std::ranges::find(result.notes, note) == result.notes.end()) result.notes.push_back(note);
   }
-  const auto command = [](const SourceRun& run) { return command_of(run.stored.run); };
+  const auto command = [](const SelectedRun& run) { return command_of(run.stored.run); };
   if (result.per == Per::run &&
       std::ranges::count(side.runs, command(side.runs.front()), command) < std::ssize(side.runs)) {
     result.warnings.push_back(fmt::format(

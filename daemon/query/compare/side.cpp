@@ -11,7 +11,7 @@ double usual_weight(const EventOverview& event) {
   const Amount& all = event.unfiltered;
   if (all.samples > 0)
     return static_cast<double>(all.total - event.unfiltered_unsampled) / static_cast<double>(all.samples);
-  const store::EventKind& kind = event.kinds.back();
+  const EventKind& kind = event.kinds.back();
   if (kind.period != 0) return static_cast<double>(kind.period);
   return event.unit == Unit::nanoseconds && kind.frequency != 0
              ? static_cast<double>(kSecond) / kind.frequency

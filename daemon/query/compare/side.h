@@ -49,7 +49,7 @@ class Side : public Visitor {
   Grouping& grouping_;
   Per per_;
   std::vector<EventCells> events_;
-  const SourceRun* run_ = nullptr;
+  const SelectedRun* run_ = nullptr;
   std::size_t stretch_ = 0;
 };
 

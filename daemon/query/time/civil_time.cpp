@@ -10,7 +10,6 @@
 
 #include "base/model/error.h"
 #include "base/text/calendar.h"
-#include "store/local/tables.h"
 
 namespace pmc::query {
 namespace {

@@ -10,7 +10,6 @@
 #include <type_traits>
 
 #include "base/text/calendar.h"
-#include "store/local/tables.h"
 
 namespace pmc::query {
 namespace {

@@ -35,14 +35,8 @@ void assemble(const std::vector<Entry>& entries, Detail& detail) {
       detail.groups.push_back({key.group, {}});
     detail.groups.back().amount += amount;
     const auto group = static_cast<std::uint32_t>(detail.groups.size() - 1);
-    detail.rows.push_back({group, key.lane, key.stack, key.offset, amount.samples, amount.total});
+    detail.rows.push_back({group, key.thread_cpu, key.stack, key.offset, amount.samples, amount.total});
   }
-}
-
-Amount amount_of(const Row& row, const Amount& group) {
-  const double part =
-      group.total == 0 ? 0 : static_cast<double>(row.total) / static_cast<double>(group.total);
-  return {row.samples, row.total, group.squares * part};
 }
 
 std::uint32_t StackTree::site(const Site& site) {

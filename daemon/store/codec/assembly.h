@@ -12,7 +12,7 @@ namespace pmc::store {
 struct EntryKey {
   GroupKey group;
   std::uint64_t offset = 0;
-  std::uint32_t lane = 0;
+  std::uint32_t thread_cpu = 0;
   std::uint32_t stack = kNoStack;
   auto operator<=>(const EntryKey&) const = default;
 };
@@ -28,9 +28,6 @@ void coalesce_entries(std::vector<Entry>& entries, std::size_t sorted = 0);
 
 /// Fills the detail's groups and rows from coalesced entries.
 void assemble(const std::vector<Entry>& entries, Detail& detail);
-
-/// The part of its group's amount that a row holds.
-Amount amount_of(const Row& row, const Amount& group);
 
 /// Grows a stack tree in which each path appears once.
 class StackTree {

@@ -9,12 +9,12 @@ namespace {
 
 enum RunColumn : std::uint8_t { kRunFacts, kRunMissing, kRunNotes, kRunColumns };
 enum LedgerColumn : std::uint8_t {
-  kLedgerFacts,
-  kLedgerEvents,
-  kLedgerCpus,
-  kLedgerGaps,
+  kStatsFacts,
+  kStatsEvents,
+  kStatsCpus,
+  kStatsGaps,
   kLaterCounters,
-  kLedgerColumns
+  kStatsColumns
 };
 
 constexpr std::array kRunTexts{&Run::host,   &Run::boot_id, &Run::kernel, &Run::cpu,
@@ -79,55 +79,55 @@ std::vector<CpuTime> get_cpu_times(Cursor column) {
   return times;
 }
 
-void encode_ledger(std::string& blob, const Ledger& ledger) {
-  std::array<Column, kLedgerColumns> columns;
-  columns[kLedgerFacts].put_time(ledger.duration);
-  columns[kLedgerFacts].put(ledger.windows);
-  columns[kLedgerFacts].put(ledger.markers);
+void encode_stats(std::string& blob, const WindowStats& stats) {
+  std::array<Column, kStatsColumns> columns;
+  columns[kStatsFacts].put_time(stats.duration);
+  columns[kStatsFacts].put(stats.windows);
+  columns[kStatsFacts].put(stats.markers);
   each_counter<WindowCounters>(
-      [&](const auto& field) { put_counter(columns[kLedgerFacts], ledger.counters.*field.member); });
-  for (const EventLedger& event : ledger.events) {
-    Column& column = columns[kLedgerEvents];
+      [&](const auto& field) { put_counter(columns[kStatsFacts], stats.counters.*field.member); });
+  for (const EventStats& event : stats.events) {
+    Column& column = columns[kStatsEvents];
     column.put(event.event);
     column.put_time(event.active);
     std::apply([&](auto... member) { (put_counter(column, event.counters.*member), ...); }, kFirstCounters);
   }
-  each_later_counter(ledger.events, [&](const auto& value) { put_counter(columns[kLaterCounters], value); });
-  put_cpu_times(columns[kLedgerCpus], ledger.cpu_times);
-  for (const Gap& gap : ledger.gaps) {
-    columns[kLedgerGaps].put_time(gap.from);
-    columns[kLedgerGaps].put_time(gap.duration);
-    columns[kLedgerGaps].put_text(gap.reason);
+  each_later_counter(stats.events, [&](const auto& value) { put_counter(columns[kLaterCounters], value); });
+  put_cpu_times(columns[kStatsCpus], stats.cpu_times);
+  for (const Gap& gap : stats.gaps) {
+    columns[kStatsGaps].put_time(gap.from);
+    columns[kStatsGaps].put_time(gap.duration);
+    columns[kStatsGaps].put_text(gap.reason);
   }
   const bool later = !columns[kLaterCounters].bytes().empty();
-  add_section(blob, Tag::ledger, std::span(columns).first(later ? kLedgerColumns : kLaterCounters));
+  add_section(blob, Tag::stats, std::span(columns).first(later ? kStatsColumns : kLaterCounters));
 }
 
-Ledger decode_ledger(std::string_view blob) {
-  const Section section(blob, Tag::ledger);
+WindowStats decode_stats(std::string_view blob) {
+  const Section section(blob, Tag::stats);
   section.require();
-  Ledger ledger;
-  Cursor facts = section.column(kLedgerFacts);
-  ledger.duration = facts.get_time();
-  ledger.windows = facts.get();
-  ledger.markers = facts.get();
+  WindowStats stats;
+  Cursor facts = section.column(kStatsFacts);
+  stats.duration = facts.get_time();
+  stats.windows = facts.get();
+  stats.markers = facts.get();
   // A counter that is newer than the store stays 0.
   each_counter<WindowCounters>([&](const auto& field) {
-    if (!facts.at_end()) get_counter(facts, ledger.counters.*field.member);
+    if (!facts.at_end()) get_counter(facts, stats.counters.*field.member);
   });
-  for (Cursor events = section.column(kLedgerEvents); !events.at_end();) {
-    EventLedger& event = ledger.events.emplace_back(EventLedger{events.get32(), events.get_time()});
+  for (Cursor events = section.column(kStatsEvents); !events.at_end();) {
+    EventStats& event = stats.events.emplace_back(EventStats{events.get32(), events.get_time()});
     std::apply([&](auto... member) { (get_counter(events, event.counters.*member), ...); }, kFirstCounters);
   }
   Cursor later = section.column(kLaterCounters);
-  each_later_counter(ledger.events, [&](auto& value) {
+  each_later_counter(stats.events, [&](auto& value) {
     if (!later.at_end()) get_counter(later, value);
   });
-  ledger.cpu_times = get_cpu_times(section.column(kLedgerCpus));
-  for (Cursor gaps = section.column(kLedgerGaps); !gaps.at_end();) {
-    ledger.gaps.push_back({gaps.get_time(), gaps.get_time(), std::string(gaps.get_text())});
+  stats.cpu_times = get_cpu_times(section.column(kStatsCpus));
+  for (Cursor gaps = section.column(kStatsGaps); !gaps.at_end();) {
+    stats.gaps.push_back({gaps.get_time(), gaps.get_time(), std::string(gaps.get_text())});
   }
-  return ledger;
+  return stats;
 }
 
 }  // namespace
@@ -170,13 +170,13 @@ RunDescription decode_run(std::string_view blob) {
 
 std::string encode_summary(const Summary& summary) {
   std::string blob;
-  encode_ledger(blob, summary.ledger);
+  encode_stats(blob, summary.stats);
   encode_groups(blob, Tag::modules, summary.groups);
   return blob;
 }
 
 Summary decode_summary(std::string_view blob) {
-  return {decode_ledger(blob), decode_groups(blob, Tag::modules)};
+  return {decode_stats(blob), decode_groups(blob, Tag::modules)};
 }
 
 std::string encode_detail(const Detail& detail) {

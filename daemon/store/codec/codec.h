@@ -7,19 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "store/contents.h"
 #include "store/codec/section.h"
+#include "store/contents.h"
 
 namespace pmc::store {
-
-/// How much of a Detail to decode. Each of the first three includes those before it.
-enum class Depth : std::uint8_t {
-  groups,
-  rows,
-  stacks,
-  stacks_or_groups,  ///< Only groups if no sample has a stack.
-  operations,        ///< Rows and operations, and no stacks.
-};
 
 struct RunDescription {
   Run run;
@@ -49,7 +40,7 @@ void decode_rows(std::string_view blob, Detail& detail);
 void encode_stacks(std::string& blob, const Detail& detail);
 void decode_stacks(std::string_view blob, Detail& detail);
 
-/// These need the detail's lanes.
+/// These need the detail's threads and CPUs.
 void encode_operations(std::string& blob, const Detail& detail);
 void decode_operations(std::string_view blob, Detail& detail);
 

@@ -11,7 +11,7 @@ namespace {
 enum OperationColumn : std::uint8_t {
   kOperationOffsets,
   kOperationOutcomes,
-  kOperationLanes,
+  kOperationThreadCpus,
   kTargetFunctions,
   kTargetOffsets,
   kDataAddresses,
@@ -30,7 +30,7 @@ void encode_operations(std::string& blob, const Detail& detail) {
     groups.push_back({key.group, amount});
     columns[kOperationOffsets].put(key.offset);
     columns[kOperationOutcomes].put(static_cast<std::uint8_t>(key.outcome));
-    columns[kOperationLanes].put(key.lane);
+    columns[kOperationThreadCpus].put(key.thread_cpu);
     if (is_branch(key.outcome)) {
       columns[kTargetFunctions].put_signed(std::uint64_t{key.target.function} - key.group.code);
       columns[kTargetOffsets].put(key.target.offset);
@@ -48,7 +48,7 @@ void decode_operations(std::string_view blob, Detail& detail) {
   if (!section.found()) return;
   Cursor offsets = section.column(kOperationOffsets);
   Cursor outcomes = section.column(kOperationOutcomes);
-  Cursor lanes = section.column(kOperationLanes);
+  Cursor thread_cpus = section.column(kOperationThreadCpus);
   Cursor target_functions = section.column(kTargetFunctions);
   Cursor target_offsets = section.column(kTargetOffsets);
   Cursor addresses = section.column(kDataAddresses);
@@ -60,7 +60,7 @@ void decode_operations(std::string_view blob, Detail& detail) {
     const std::uint64_t outcome = outcomes.get();
     // An outcome from a later version is a level that this one cannot name.
     key.outcome = outcome < kOutcomeNames.size() ? static_cast<Outcome>(outcome) : Outcome::load;
-    key.lane = checked_index(lanes.get(), detail.lanes.size());
+    key.thread_cpu = checked_index(thread_cpus.get(), detail.thread_cpus.size());
     if (is_branch(key.outcome)) {
       key.target = {key.group.code + static_cast<Id>(target_functions.get_signed()), target_offsets.get()};
     } else {

@@ -19,12 +19,12 @@ namespace {
 enum RowColumn : std::uint8_t {
   kThreads,
   kThreadNames,
-  kLanes,
+  kThreadCpus,
   kRowSamples,
   kRowParts,
   kFirstOffsets,
   kNextOffsets,
-  kRowLanes,
+  kRowThreadCpus,
   kSpelledGroups,
   kSpelledRows,
   kRowColumns
@@ -33,19 +33,20 @@ enum RowColumn : std::uint8_t {
 constexpr std::uint64_t kPartsPerSample = 4;
 using Wide = __uint128_t;
 
-/// The lanes of one owner's threads are neighbours, so a row only says which of those it is.
-struct LaneRange {
+/// The entries of one owner's threads are neighbours, so a row only says which of those it is.
+struct ThreadCpuRange {
   std::size_t first = 0;
   std::size_t size = 0;
 };
 
-LaneRange lanes_of(const Detail& detail, Id owner) {
+ThreadCpuRange thread_cpus_of(const Detail& detail, Id owner) {
   const auto found = std::ranges::equal_range(
-      detail.lanes, owner, {}, [&](const Lane& lane) { return detail.threads[lane.thread].owner; });
-  return {static_cast<std::size_t>(found.begin() - detail.lanes.begin()), found.size()};
+      detail.thread_cpus, owner, {},
+      [&](const ThreadCpu& thread_cpu) { return detail.threads[thread_cpu.thread].owner; });
+  return {static_cast<std::size_t>(found.begin() - detail.thread_cpus.begin()), found.size()};
 }
 
-void put_lanes(std::span<Column> columns, const Detail& detail) {
+void put_thread_cpus(std::span<Column> columns, const Detail& detail) {
   Thread last;
   for (const Thread& thread : detail.threads) {
     columns[kThreads].put(thread.owner - last.owner);
@@ -55,13 +56,13 @@ void put_lanes(std::span<Column> columns, const Detail& detail) {
     last = thread;
   }
   std::uint32_t thread = 0;
-  for (const Lane& lane : detail.lanes) {
-    columns[kLanes].put(lane.thread - std::exchange(thread, lane.thread));
-    columns[kLanes].put(lane.cpu);
+  for (const ThreadCpu& thread_cpu : detail.thread_cpus) {
+    columns[kThreadCpus].put(thread_cpu.thread - std::exchange(thread, thread_cpu.thread));
+    columns[kThreadCpus].put(thread_cpu.cpu);
   }
 }
 
-void get_lanes(const Section& section, Detail& detail) {
+void get_thread_cpus(const Section& section, Detail& detail) {
   Cursor names = section.column(kThreadNames);
   Thread thread;
   for (Cursor threads = section.column(kThreads); !threads.at_end();) {
@@ -71,11 +72,12 @@ void get_lanes(const Section& section, Detail& detail) {
     thread.name = names.get_text();
     detail.threads.push_back(thread);
   }
-  Lane lane;
-  for (Cursor lanes = section.column(kLanes); !lanes.at_end();) {
-    lane.thread = checked_index(lane.thread + std::uint64_t{lanes.get32()}, detail.threads.size());
-    lane.cpu = lanes.get32();
-    detail.lanes.push_back(lane);
+  ThreadCpu thread_cpu;
+  for (Cursor thread_cpus = section.column(kThreadCpus); !thread_cpus.at_end();) {
+    thread_cpu.thread =
+        checked_index(thread_cpu.thread + std::uint64_t{thread_cpus.get32()}, detail.threads.size());
+    thread_cpu.cpu = thread_cpus.get32();
+    detail.thread_cpus.push_back(thread_cpu);
   }
 }
 
@@ -105,12 +107,12 @@ void spell_amounts(std::span<Column> columns, std::span<const Row> rows) {
   }
 }
 
-void put_places(std::span<Column> columns, LaneRange lanes, std::span<const Row> rows) {
+void put_places(std::span<Column> columns, ThreadCpuRange thread_cpus, std::span<const Row> rows) {
   std::uint64_t offset = 0;
   for (const Row& row : rows) {
     columns[&row == rows.data() ? kFirstOffsets : kNextOffsets].put(row.offset - offset);
     offset = row.offset;
-    if (lanes.size > 1) columns[kRowLanes].put(row.lane - lanes.first);
+    if (thread_cpus.size > 1) columns[kRowThreadCpus].put(row.thread_cpu - thread_cpus.first);
   }
 }
 
@@ -121,7 +123,7 @@ class RowDecoder {
         parts_(section.column(kRowParts)),
         first_offsets_(section.column(kFirstOffsets)),
         next_offsets_(section.column(kNextOffsets)),
-        lanes_(section.column(kRowLanes)),
+        thread_cpus_(section.column(kRowThreadCpus)),
         spelled_groups_(section.column(kSpelledGroups)),
         spelled_rows_(section.column(kSpelledRows)) {}
 
@@ -149,12 +151,13 @@ class RowDecoder {
     }
   }
 
-  void get_places(LaneRange lanes, std::span<Row> rows) {
+  void get_places(ThreadCpuRange thread_cpus, std::span<Row> rows) {
     std::uint64_t offset = 0;
     for (Row& row : rows) {
       offset += (&row == rows.data() ? first_offsets_ : next_offsets_).get();
       row.offset = offset;
-      row.lane = lanes.first + checked_index(lanes.size > 1 ? lanes_.get() : 0, lanes.size);
+      row.thread_cpu =
+          thread_cpus.first + checked_index(thread_cpus.size > 1 ? thread_cpus_.get() : 0, thread_cpus.size);
     }
   }
 
@@ -175,7 +178,7 @@ class RowDecoder {
   Cursor parts_;
   Cursor first_offsets_;
   Cursor next_offsets_;
-  Cursor lanes_;
+  Cursor thread_cpus_;
   Cursor spelled_groups_;
   Cursor spelled_rows_;
 };
@@ -184,7 +187,7 @@ class RowDecoder {
 
 void encode_rows(std::string& blob, const Detail& detail) {
   std::array<Column, kRowColumns> columns;
-  put_lanes(columns, detail);
+  put_thread_cpus(columns, detail);
   for (auto first = detail.rows.begin(); first != detail.rows.end();) {
     const auto end =
         std::find_if(first, detail.rows.end(), [&](const Row& row) { return row.group != first->group; });
@@ -194,7 +197,8 @@ void encode_rows(std::string& blob, const Detail& detail) {
     } else {
       put_amounts(columns, group.amount, {first, end});
     }
-    if (!detail.lanes.empty()) put_places(columns, lanes_of(detail, group.key.owner), {first, end});
+    if (!detail.thread_cpus.empty())
+      put_places(columns, thread_cpus_of(detail, group.key.owner), {first, end});
     first = end;
   }
   add_section(blob, Tag::rows, columns);
@@ -203,14 +207,14 @@ void encode_rows(std::string& blob, const Detail& detail) {
 void decode_rows(std::string_view blob, Detail& detail) {
   const Section section(blob, Tag::rows);
   if (!section.found()) return;
-  get_lanes(section, detail);
+  get_thread_cpus(section, detail);
   RowDecoder decoder(section);
   for (std::uint32_t index = 0; index < detail.groups.size(); ++index) {
     const Group& group = detail.groups[index];
     const std::size_t first = detail.rows.size();
     decoder.get_amounts(index, group.amount, detail.rows);
-    if (!detail.lanes.empty()) {
-      decoder.get_places(lanes_of(detail, group.key.owner), std::span(detail.rows).subspan(first));
+    if (!detail.thread_cpus.empty()) {
+      decoder.get_places(thread_cpus_of(detail, group.key.owner), std::span(detail.rows).subspan(first));
     }
   }
 }

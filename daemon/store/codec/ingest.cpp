@@ -91,28 +91,30 @@ class Translation {
   bool has_stacks_ = false;
 };
 
-/// Fills the detail's threads and lanes, and returns each task's place among the threads.
-std::vector<std::uint32_t> list_lanes(const Window& window, Interner& interner, Detail& detail) {
+/// Fills the detail's threads and their CPUs, and returns each task's place among the threads.
+std::vector<std::uint32_t> list_thread_cpus(const Window& window, Interner& interner, Detail& detail) {
   std::vector<Thread> of_task;
   of_task.reserve(window.tasks.size());
   for (const Task& task : window.tasks)
-    of_task.push_back({interner.owner(task), task.pid, task.tid, task.thread});
+    of_task.push_back(
+        {interner.owner({task.process, task.container, task.cgroup}), task.pid, task.tid, task.thread});
   detail.threads = of_task;
   sort_distinct(detail.threads);
   std::vector<std::uint32_t> places;
   places.reserve(of_task.size());
   for (const Thread& thread : of_task) places.push_back(place_in(detail.threads, thread));
 
-  Index lanes;
-  const auto add_lane = [&](const CountKey& key) {
-    const Lane lane{places.at(key.task), key.cpu};
-    const auto matches = [&](std::uint32_t known) { return detail.lanes[known] == lane; };
-    if (lanes.find_or_add(mix(mix(0, lane.thread), lane.cpu), matches) == detail.lanes.size())
-      detail.lanes.push_back(lane);
+  Index thread_cpus;
+  const auto add_thread_cpu = [&](const CountKey& key) {
+    const ThreadCpu thread_cpu{places.at(key.task), key.cpu};
+    const auto matches = [&](std::uint32_t known) { return detail.thread_cpus[known] == thread_cpu; };
+    if (thread_cpus.find_or_add(mix(mix(0, thread_cpu.thread), thread_cpu.cpu), matches) ==
+        detail.thread_cpus.size())
+      detail.thread_cpus.push_back(thread_cpu);
   };
-  for (const Count& count : window.counts) add_lane(count.key);
-  for (const Operation& operation : window.operations) add_lane(operation.count.key);
-  std::ranges::sort(detail.lanes);
+  for (const Count& count : window.counts) add_thread_cpu(count.key);
+  for (const Operation& operation : window.operations) add_thread_cpu(operation.count.key);
+  std::ranges::sort(detail.thread_cpus);
   return places;
 }
 
@@ -123,14 +125,15 @@ Amount weighed(const Count& count) {
           std::max(count.squares, total * total / static_cast<double>(count.samples))};
 }
 
-Ledger ledger_of(const Window& window, Interner& interner) {
-  Ledger loose{window.duration, 1, window.markers.size(), window.counters, {}, window.cpu_times, window.gaps};
+WindowStats stats_of(const Window& window, Interner& interner) {
+  WindowStats loose{window.duration,  1,          window.markers.size(), window.counters, {},
+                    window.cpu_times, window.gaps};
   for (const EventSpan& span : window.events) {
     loose.events.push_back({interner.event(span.kind), span.active, span.counters});
   }
-  Ledger ledger;
-  add_ledger(ledger, loose);
-  return ledger;
+  WindowStats stats;
+  add_stats(stats, loose);
+  return stats;
 }
 
 void coalesce_operations(std::vector<StoredOperation>& operations) {
@@ -154,22 +157,23 @@ Ingested ingest(const Window& window, Interner& interner) {
     interner.name_late(interner.module(window.modules.at(function.module)), function);
   }
   Ingested result;
-  result.summary.ledger = ledger_of(window, interner);
+  result.summary.stats = stats_of(window, interner);
   std::vector<Id> events;
   events.reserve(window.events.size());
   for (const EventSpan& span : window.events) events.push_back(interner.event(span.kind));
   Detail& detail = result.detail;
-  const std::vector<std::uint32_t> threads = list_lanes(window, interner, detail);
+  const std::vector<std::uint32_t> threads = list_thread_cpus(window, interner, detail);
 
   Translation translation(window, interner);
   const auto locate = [&](const CountKey& key) {
     const Site site = translation.site(key.frame);
-    const Lane lane{threads.at(key.task), key.cpu};
+    const ThreadCpu thread_cpu{threads.at(key.task), key.cpu};
     const GroupKey group{events.at(key.event),
-                         detail.threads[lane.thread].owner,
+                         detail.threads[thread_cpu.thread].owner,
                          {key.mode, key.context, key.flags},
                          site.function};
-    return EntryKey{group, site.offset, place_in(detail.lanes, lane), translation.stack(key.stack)};
+    return EntryKey{group, site.offset, place_in(detail.thread_cpus, thread_cpu),
+                    translation.stack(key.stack)};
   };
   std::vector<Entry> entries;
   entries.reserve(window.counts.size());
@@ -181,7 +185,9 @@ Ingested ingest(const Window& window, Interner& interner) {
     const EntryKey place = locate(count.key);
     const Site to = is_branch(outcome) ? translation.site(target) : Site();
     detail.operations.push_back(
-        {{place.group, place.offset, outcome, to, data, place.lane, latency != 0}, weighed(count), latency});
+        {{place.group, place.offset, outcome, to, data, place.thread_cpu, latency != 0},
+         weighed(count),
+         latency});
   }
   coalesce_operations(detail.operations);
   coalesce_entries(entries);

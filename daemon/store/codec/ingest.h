@@ -3,9 +3,21 @@
 #pragma once
 
 #include "store/contents.h"
-#include "store/local/dictionary.h"
 
 namespace pmc::store {
+
+/// Finds or adds the names that one window needs, and returns their IDs.
+class Interner {
+ public:
+  virtual ~Interner() = default;
+
+  virtual Id event(const EventKind& kind) = 0;
+  virtual Id owner(const Owner& owner) = 0;
+  virtual Id module(const Module& module) = 0;
+  virtual Id function(Id module, const Function& function) = 0;
+  /// Names the entry that has the function's start and size and no name, in every window that refers to it.
+  virtual void name_late(Id module, const Function& function) = 0;
+};
 
 struct Ingested {
   Summary summary;

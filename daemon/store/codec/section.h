@@ -17,7 +17,7 @@ namespace pmc::store {
 /// Stored by number: add to it, never renumber.
 enum class Tag : std::uint8_t {
   run = 1,
-  ledger = 2,
+  stats = 2,
   modules = 3,
   functions = 4,
   rows = 5,

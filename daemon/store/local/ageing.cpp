@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/os/clock.h"
-#include "store/local/runs.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 namespace {

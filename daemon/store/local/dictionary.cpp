@@ -52,20 +52,20 @@ StoredFunction read_function(Database& database, Id id) {
           (flags & kFoldedFlag) != 0};
 }
 
-Interner::Interner(Database& database, WindowId window)
+DatabaseInterner::DatabaseInterner(Database& database, WindowId window)
     : database_(&database),
       window_(window),
       lease_(window +
              (window - database.number("SELECT min(id) FROM windows").value_or(window)) / kLeaseDivisor) {}
 
-Id Interner::renew(Statement found, const char* update) {
+Id DatabaseInterner::renew(Statement found, const char* update) {
   if (!found.step()) return 0;
   const auto id = static_cast<Id>(found.number(0));
   if (found.number(1) < window_) database_->run(update, lease_, id);
   return id;
 }
 
-Id Interner::event(const EventKind& kind) {
+Id DatabaseInterner::event(const EventKind& kind) {
   const auto ask = [&](const char* sql) {
     return database_->number(sql, kind.name, kind.meaning, kind.unit, kind.period, kind.frequency,
                              kind.precise);
@@ -77,18 +77,18 @@ Id Interner::event(const EventKind& kind) {
   return static_cast<Id>(database_->last_id());
 }
 
-Id Interner::owner(const Task& task) {
+Id DatabaseInterner::owner(const Owner& owner) {
   const Id known = renew(
       database_->query("SELECT id, lease FROM owners WHERE process = ? AND container = ? AND cgroup = ?",
-                       task.process, task.container, task.cgroup),
+                       owner.process, owner.container, owner.cgroup),
       "UPDATE owners SET lease = ? WHERE id = ?");
   if (known != 0) return known;
   database_->run("INSERT INTO owners (lease, process, container, cgroup) VALUES (?, ?, ?, ?)", lease_,
-                 task.process, task.container, task.cgroup);
+                 owner.process, owner.container, owner.cgroup);
   return static_cast<Id>(database_->last_id());
 }
 
-Id Interner::module(const Module& module) {
+Id DatabaseInterner::module(const Module& module) {
   const Id known =
       renew(database_->query("SELECT id, lease FROM modules WHERE identity = ? AND name = ? AND kind = ?",
                              module.identity, module.name, module.kind),
@@ -105,22 +105,22 @@ Id Interner::module(const Module& module) {
   return known;
 }
 
-Id Interner::function(Id module, const Function& function) {
+Id DatabaseInterner::function(Id module, const Function& function) {
   return this->function(module, function, function.named ? kNamedFlag : 0);
 }
 
-void Interner::name_late(Id module, const Function& function) {
+void DatabaseInterner::name_late(Id module, const Function& function) {
   database_->run(
       "UPDATE functions SET name = ?, flags = ? WHERE module = ? AND start = ? AND size = ? AND flags = 0",
       function.name, kNamedFlag, module, function.start, function.size);
 }
 
-Id Interner::rare_functions(Id module, bool named) {
+Id DatabaseInterner::rare_functions(Id module, bool named) {
   return function(module, {.name = named ? "[rare functions]" : "[rare unnamed code]"},
                   kFoldedFlag | (named ? kNamedFlag : 0));
 }
 
-Id Interner::function(Id module, const Function& function, int flags) {
+Id DatabaseInterner::function(Id module, const Function& function, int flags) {
   const Id known = renew(database_->query("SELECT id, lease FROM functions WHERE module = ? AND start = ? "
                                           "AND size = ? AND flags = ? AND name = ?",
                                           module, function.start, function.size, flags, function.name),

@@ -7,22 +7,10 @@
 
 #include <string>
 
-#include "store/contents.h"
+#include "store/codec/ingest.h"
 #include "store/local/database.h"
 
 namespace pmc::store {
-
-/// Whom samples are charged to, in the terms that outlive a process.
-struct Owner {
-  std::string process;
-  std::string container;
-  std::string cgroup;
-};
-
-struct StoredFunction {
-  Function function;    ///< Its `module` is an ID.
-  bool folded = false;  ///< It stands for the rare functions of its module.
-};
 
 // These throw Damaged if there is no such entry.
 EventKind read_event(Database& database, Id id);
@@ -30,17 +18,16 @@ Owner read_owner(Database& database, Id id);
 Module read_module(Database& database, Id id);
 StoredFunction read_function(Database& database, Id id);
 
-/// Finds or adds the entries that one window needs, within the transaction that writes it.
-class Interner {
+/// For one window, within the transaction that writes it.
+class DatabaseInterner : public Interner {
  public:
-  Interner(Database& database, WindowId window);
+  DatabaseInterner(Database& database, WindowId window);
 
-  Id event(const EventKind& kind);
-  Id owner(const Task& task);
-  Id module(const Module& module);
-  Id function(Id module, const Function& function);
-  /// Names the entry that has the function's place and no name, in every window that refers to it.
-  void name_late(Id module, const Function& function);
+  Id event(const EventKind& kind) override;
+  Id owner(const Owner& owner) override;
+  Id module(const Module& module) override;
+  Id function(Id module, const Function& function) override;
+  void name_late(Id module, const Function& function) override;
   /// The entry that a module's rare functions are folded into.
   Id rare_functions(Id module, bool named);
 

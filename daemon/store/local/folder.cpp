@@ -35,7 +35,7 @@ bool could_be_reserve(const std::string& path, const struct stat& status) {
 std::vector<std::string> own_files(const std::string& dir) {
   std::vector<std::string> paths;
   for (const char* suffix : {"", "-wal", "-shm"}) paths.push_back(database_path(dir) + suffix);
-  for (ReportFile& report : list_reports(dir, starts_of(Reader(dir).runs()))) {
+  for (ReportFile& report : list_reports(dir, starts_of(LocalScan(dir).runs()))) {
     paths.push_back(std::move(report.path));
   }
   return paths;

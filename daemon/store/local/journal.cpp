@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "store/codec/ingest.h"
+#include "store/local/dictionary.h"
 
 namespace pmc::store {
 namespace {
@@ -40,16 +40,16 @@ void Journal::save_end(WallTime ended) {
 void Journal::add(const Window& window, const Window& pending, Nanos steady) {
   save_run();
   const WindowId id = next_window();
-  const WindowSpan extent{id, id, window.from, window.from + window.duration, Level::window, run_};
-  Interner interner(*database_, id);
-  Ledger earlier = ingest(pending, interner).summary.ledger;
+  const WindowSpan span{id, id, window.from, window.from + window.duration, RollupLevel::window, run_};
+  DatabaseInterner interner(*database_, id);
+  WindowStats earlier = ingest(pending, interner).summary.stats;
   earlier.windows = 0;
   Ingested stored = ingest(window, interner);
-  add_ledger(stored.summary.ledger, earlier);
+  add_stats(stored.summary.stats, earlier);
   add_markers(id, pending.markers, window.markers);
-  write_window(*database_, extent, steady, stored.summary, stored.detail);
+  write_window(*database_, span, steady, stored.summary, stored.detail);
 
-  add_to_hour(extent, stored.summary);
+  add_to_hour(span, stored.summary);
   // A marker that closed a window must still part it from the next when they are rolled up.
   if (std::ranges::any_of(window.markers, &Marker::trusted)) close_hour();
 }
@@ -57,11 +57,11 @@ void Journal::add(const Window& window, const Window& pending, Nanos steady) {
 void Journal::add_between_runs(const std::vector<Marker>& markers, Nanos steady) {
   const auto [first, last] = std::ranges::minmax_element(markers, {}, &Marker::time);
   const WindowId id = next_window();
-  const WindowSpan extent{id, id, first->time, last->time, Level::window, kNoRun};
-  const Summary summary{.ledger = {.markers = markers.size()}};
+  const WindowSpan span{id, id, first->time, last->time, RollupLevel::window, kNoRun};
+  const Summary summary{.stats = {.markers = markers.size()}};
   add_markers(id, markers, {});
-  write_window(*database_, extent, steady, summary, {});
-  add_to_hour(extent, summary);
+  write_window(*database_, span, steady, summary, {});
+  add_to_hour(span, summary);
 }
 
 void Journal::remove(WindowId window) {
@@ -84,29 +84,29 @@ WindowId Journal::next_window() {
 }
 
 void Journal::close_hour(WindowId id) {
-  if (hour_ && hour_->extent.id == id) close_hour();
+  if (hour_ && hour_->span.id == id) close_hour();
 }
 
 bool Journal::continues_hour(const WindowSpan& window) const {
-  if (!hour_ || hour_->extent.run != window.run) return false;
-  const Nanos seam = window.from - hour_->extent.to;
+  if (!hour_ || hour_->span.run != window.run) return false;
+  const Nanos seam = window.from - hour_->span.to;
   return seam >= -kWidestSeam && (seam <= kWidestSeam || window.run == kNoRun) &&
-         round_down(window.middle(), kHour) == round_down(hour_->extent.middle(), kHour);
+         round_down(window.middle(), kHour) == round_down(hour_->span.middle(), kHour);
 }
 
 void Journal::add_to_hour(const WindowSpan& window, const Summary& summary) {
   if (!continues_hour(window)) hour_ = OpenHour{window, Summary()};
-  WindowSpan& extent = hour_->extent;
-  extent.last = window.id;
-  extent.to = window.to;
+  WindowSpan& span = hour_->span;
+  span.last = window.id;
+  span.to = window.to;
   std::optional<Summary>& sum = hour_->summary;
   if (sum) add_summary(*sum, summary);
   if (sum && sum->groups.size() > kMostHourGroups) sum.reset();
-  const std::string blob = sum && extent.last != extent.id ? encode_summary(*sum) : "";
+  const std::string blob = sum && span.last != span.id ? encode_summary(*sum) : "";
   database_->run(
       "INSERT OR REPLACE INTO hours (id, last, run, since, until, summary) VALUES (?, ?, ?, ?, ?, nullif(?, "
       "x''))",
-      extent.id, extent.last, extent.run, extent.from, extent.to, Blob{blob});
+      span.id, span.last, span.run, span.from, span.to, Blob{blob});
 }
 
 void Journal::add_markers(WindowId window, const std::vector<Marker>& first,

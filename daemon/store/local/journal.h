@@ -35,7 +35,7 @@ class Journal {
 
  private:
   struct OpenHour {
-    WindowSpan extent;
+    WindowSpan span;
     std::optional<Summary> summary;  ///< Given up if it grows too large to rewrite with each window.
   };
 

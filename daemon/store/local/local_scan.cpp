@@ -3,19 +3,9 @@
 
 #include <algorithm>
 
-#include "store/local/schema.h"
-
 namespace pmc::store {
 
-Reader::Reader(const std::string& dir) : database_(open_for_reading(dir)) {}
-
-std::vector<StoredRun> Reader::runs() {
-  std::vector<StoredRun> runs = read_runs(*database_);
-  assign_timelines(*database_, runs);
-  return runs;
-}
-
-std::optional<Summary> Reader::hour_summary(WindowId hour) {
+std::optional<Summary> LocalScan::hour_summary(WindowId hour) {
   try {
     Statement row = database_->query("SELECT summary FROM hours WHERE id = ?", hour);
     if (!row.step() || row.is_null(0)) return std::nullopt;
@@ -25,7 +15,7 @@ std::optional<Summary> Reader::hour_summary(WindowId hour) {
   }
 }
 
-std::vector<Marker> Reader::markers(const WindowSpan& within, std::size_t most) {
+std::vector<Marker> LocalScan::markers(const WindowSpan& within, std::size_t most) {
   std::vector<Marker> markers;
   Statement rows = database_->query(
       "SELECT time, name, value, pid, uid, trusted FROM markers WHERE window_id BETWEEN ? AND ? "
@@ -48,7 +38,7 @@ std::vector<Marker> Reader::markers(const WindowSpan& within, std::size_t most) 
   return markers;
 }
 
-std::vector<WallTime> Reader::marks(const std::string& name) {
+std::vector<WallTime> LocalScan::marks(const std::string& name) {
   std::vector<WallTime> times;
   Statement rows =
       database_->query("SELECT time FROM markers WHERE name = ? AND trusted ORDER BY window_id, place", name);
@@ -56,7 +46,7 @@ std::vector<WallTime> Reader::marks(const std::string& name) {
   return times;
 }
 
-std::vector<std::string> Reader::mark_names() {
+std::vector<std::string> LocalScan::mark_names() {
   std::vector<std::string> names;
   Statement rows = database_->query("SELECT DISTINCT name FROM markers WHERE trusted");
   while (rows.step()) names.push_back(rows.text(0));

@@ -89,8 +89,8 @@ void MarkerBudget::drop_from(const WindowSpan& window, Pruning& dropped) {
   } catch (const Damaged&) {
     return;  // Queries list the window as a gap.
   }
-  summary.ledger.markers -= std::min(count, summary.ledger.markers);
-  summary.ledger.counters.markers_dropped += count;
+  summary.stats.markers -= std::min(count, summary.stats.markers);
+  summary.stats.counters.markers_dropped += count;
   database_->run("UPDATE windows SET summary = ?, size = max(0, size - ?) WHERE id = ?",
                  Blob{encode_summary(summary)}, before - left, window.id);
 }

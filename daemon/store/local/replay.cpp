@@ -41,7 +41,7 @@ std::uint64_t digest_of(const Window& window) {
   return digest;
 }
 
-std::uint64_t digest_of(Reader& reader, WindowId window, std::map<Id, std::uint64_t>& factors) {
+std::uint64_t digest_of(LocalScan& reader, WindowId window, std::map<Id, std::uint64_t>& factors) {
   std::uint64_t digest = 0;
   for (const Group& group : reader.detail(window, Depth::groups).groups) {
     std::uint64_t& factor = factors[group.key.code];
@@ -58,7 +58,7 @@ std::uint64_t digest_of(Reader& reader, WindowId window, std::map<Id, std::uint6
 
 Replay::Replay(Writer& writer, const std::string& dir, const Run& run, ReplayTotals& totals)
     : writer_(&writer), dir_(dir), run_(run), totals_(&totals) {
-  Reader reader(dir);
+  LocalScan reader(dir);
   std::map<RunId, Held*> last_of;
   std::set<RunId> whole;
   for (const StoredRun& stored : reader.runs()) {
@@ -73,7 +73,7 @@ Replay::Replay(Writer& writer, const std::string& dir, const Run& run, ReplayTot
       window.run = hour.run;
       Held& held = held_.emplace(window.from, Held{window})->second;
       for (const Group& group : reader.summary(window.id).groups) held.samples += group.amount.samples;
-      if (window.level == Level::window) held.digest = digest_of(reader, window.id, factors);
+      if (window.level == RollupLevel::window) held.digest = digest_of(reader, window.id, factors);
       last_of[hour.run] = &held;
       run_ends_[hour.run] = window.to;
     }
@@ -89,15 +89,15 @@ Replay::Replay(Writer& writer, const std::string& dir, const Run& run, ReplayTot
 }
 
 Replay::Match Replay::match(const Held& held, const Window& window, bool cut) {
-  if (held.extent.last > held.extent.id) return Match::rolled_up;
+  if (held.span.last > held.span.id) return Match::rolled_up;
   const std::uint64_t samples = samples_in(window);
   const WallTime end = window.from + window.duration;
   if (cut ? samples <= held.samples
-          : samples == held.samples && end == held.extent.to &&
+          : samples == held.samples && end == held.span.to &&
                 (!held.digest || held.digest == digest_of(window))) {
     return Match::held;
   }
-  return held.may_be_cut && samples > held.samples && end >= held.extent.to ? Match::continued : Match::none;
+  return held.may_be_cut && samples > held.samples && end >= held.span.to ? Match::continued : Match::none;
 }
 
 void Replay::add(const Window& window, bool cut) {
@@ -117,7 +117,7 @@ void Replay::add(const Window& window, bool cut) {
     if (first != last) held_.clear();  // It is another run, under the same name.
     // A run's windows are stored in order, so those that it lacks before others form a run of their own.
     if (resumed_ &&
-        std::ranges::any_of(held_, [&](const auto& entry) { return entry.second.extent.run == stored_as_; }))
+        std::ranges::any_of(held_, [&](const auto& entry) { return entry.second.span.run == stored_as_; }))
       end();
     store(window, cut, 0);
     totals_->added += samples;
@@ -127,19 +127,19 @@ void Replay::add(const Window& window, bool cut) {
   // Runs that have another window at that time only share the name.
   std::set<RunId> namesakes;
   for (auto [other, stop] = held_.equal_range(window.from); other != stop; ++other) {
-    if (other->second.extent.run != held.extent.run) namesakes.insert(other->second.extent.run);
+    if (other->second.span.run != held.span.run) namesakes.insert(other->second.span.run);
   }
   if (!namesakes.empty()) {
-    std::erase_if(held_, [&](const auto& entry) { return namesakes.contains(entry.second.extent.run); });
+    std::erase_if(held_, [&](const auto& entry) { return namesakes.contains(entry.second.span.run); });
   }
   enter(held);
   const Match how = match(held, window, cut);
   if (how == Match::rolled_up) {
-    rolled_windows_ = held.extent.last - held.extent.id + 1;
+    rolled_windows_ = held.span.last - held.span.id + 1;
     rolled_samples_ = held.samples;
     pass_rolled_up(samples);
   } else if (how == Match::continued) {
-    store(window, cut, held.extent.id);
+    store(window, cut, held.span.id);
     totals_->held += held.samples;
     totals_->added += samples - held.samples;
   } else {
@@ -148,10 +148,10 @@ void Replay::add(const Window& window, bool cut) {
 }
 
 void Replay::enter(const Held& held) {
-  if (stored_as_ && stored_as_ != held.extent.run) end();
-  stored_as_ = held.extent.run;
+  if (stored_as_ && stored_as_ != held.span.run) end();
+  stored_as_ = held.span.run;
   resumed_ = true;
-  writer_->resume_run(held.extent.run, run_ends_.at(held.extent.run));
+  writer_->resume_run(held.span.run, run_ends_.at(held.span.run));
 }
 
 void Replay::pass_rolled_up(std::uint64_t samples) {

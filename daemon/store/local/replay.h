@@ -36,7 +36,7 @@ class Replay {
 
  private:
   struct Held {
-    WindowSpan extent;
+    WindowSpan span;
     std::uint64_t samples = 0;
     std::optional<std::uint64_t> digest;  ///< Of one that is not rolled up.
     bool may_be_cut = false;

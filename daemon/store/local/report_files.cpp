@@ -58,8 +58,8 @@ std::string reports_folder(const std::string& dir) {
   return dir + (dir.ends_with('/') ? "" : "/") + "reports";
 }
 
-std::string save_reports(const std::string& dir, const StoredRun& run, std::string_view text,
-                         std::string_view json) {
+std::string save_reports(const std::string& dir, const RunReports& reports) {
+  const auto& [run, text, json] = reports;
   struct stat status {};
   const mode_t mode = stat(database_path(dir).c_str(), &status) == 0 ? status.st_mode & kFileMode : kFileMode;
   const std::string folder = reports_folder(dir) + "/";

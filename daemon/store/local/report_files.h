@@ -4,10 +4,9 @@
 
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "store/local/runs.h"
+#include "base/model/stored.h"
 
 namespace pmc::store {
 
@@ -15,8 +14,7 @@ std::string reports_folder(const std::string& dir);
 
 /// Replaces latest.txt and latest.json, and the run's dated pair, but never a file that is not a report.
 /// They are no more readable than the store. Returns the path of the text. Throws Error.
-std::string save_reports(const std::string& dir, const StoredRun& run, std::string_view text,
-                         std::string_view json);
+std::string save_reports(const std::string& dir, const RunReports& reports);
 
 using RunStarts = std::map<RunId, WallTime>;
 RunStarts starts_of(const std::vector<StoredRun>& runs);

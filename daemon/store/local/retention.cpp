@@ -24,7 +24,7 @@ struct Aged {
   Nanos steady = 0;
 };
 
-std::optional<Aged> oldest_at(Database& database, Level level) {
+std::optional<Aged> oldest_at(Database& database, RollupLevel level) {
   Statement row =
       database.query("SELECT id, steady FROM windows WHERE level = ? ORDER BY steady, id LIMIT 1", level);
   if (!row.step()) return std::nullopt;
@@ -33,7 +33,7 @@ std::optional<Aged> oldest_at(Database& database, Level level) {
 
 std::optional<Aged> oldest_of_all(Database& database) {
   std::optional<Aged> oldest;
-  for (const Level level : {Level::window, Level::minute, Level::hour}) {
+  for (const RollupLevel level : {RollupLevel::window, RollupLevel::minute, RollupLevel::hour}) {
     const auto next = oldest_at(database, level);
     if (next && (!oldest || std::pair(next->steady, next->id) < std::pair(oldest->steady, oldest->id)))
       oldest = next;
@@ -45,8 +45,8 @@ Nanos steady_time_of(Database& database, WindowId window) {
   return database.number("SELECT steady FROM windows WHERE id = ?", window).value_or(0);
 }
 
-Nanos span_above(Level level) {
-  return level == Level::window ? kMinute : kHour;
+Nanos span_above(RollupLevel level) {
+  return level == RollupLevel::window ? kMinute : kHour;
 }
 
 /// `now` less `age`, which may be as good as infinite.
@@ -60,8 +60,9 @@ std::optional<MaintenanceJob> job_for_age(Database& database, const Limits& limi
   if (const auto oldest = oldest_of_all(database); oldest && oldest->steady < expired) {
     return MaintenanceJob{.kind = MaintenanceJob::Kind::prune, .window = oldest->id, .until = expired};
   }
-  for (const Level level : {Level::window, Level::minute}) {
-    const Nanos due = earlier_by(now, level == Level::window ? limits.keep_windows : limits.keep_minutes);
+  for (const RollupLevel level : {RollupLevel::window, RollupLevel::minute}) {
+    const Nanos due =
+        earlier_by(now, level == RollupLevel::window ? limits.keep_windows : limits.keep_minutes);
     // Waiting until all of its minute or hour is due makes that one window, and not several.
     if (const auto oldest = oldest_at(database, level); oldest && oldest->steady + span_above(level) < due) {
       return MaintenanceJob{.kind = MaintenanceJob::Kind::roll_up, .window = oldest->id, .until = due};
@@ -72,7 +73,7 @@ std::optional<MaintenanceJob> job_for_age(Database& database, const Limits& limi
 
 std::optional<MaintenanceJob> job_for_space(Database& database, std::uint64_t room) {
   const WindowId newest = database.number("SELECT max(id) FROM windows").value_or(0);
-  for (const Level level : {Level::window, Level::minute}) {
+  for (const RollupLevel level : {RollupLevel::window, RollupLevel::minute}) {
     Statement row = database.query(
         "SELECT min(id), sum(size) FROM windows INDEXED BY windows_by_age WHERE level = ?", level);
     if (row.step() && row.number(0) != newest &&
@@ -121,28 +122,29 @@ void prune(Database& database, const std::vector<WindowSpan>& members, const Win
 }
 
 /// How many rows a rolled-up window may have, if hours are to fill half of the store at most.
-std::size_t room_for(Level level, const Limits& limits) {
+std::size_t room_for(RollupLevel level, const Limits& limits) {
   const auto hours = static_cast<std::uint64_t>(std::max<Nanos>(1, limits.keep / kHour));
   const std::uint64_t rows =
       std::clamp(limits.max_size / 2 / hours / kBytesPerRolledRow, kLeastRoom, kMostRoom);
-  return level == Level::hour ? rows : rows / 2;
+  return level == RollupLevel::hour ? rows : rows / 2;
 }
 
 Rollup::Fold fold_into_modules(Database& database, WindowId window) {
-  return [&database, interner = Interner(database, window), of_function = std::unordered_map<Id, Id>(),
-          of_module = std::unordered_map<Id, Id>()](Id id) mutable {
-    Id& folded = of_function[id];
-    if (folded != 0) return folded;
-    try {
-      const Function function = read_function(database, id).function;
-      Id& shared = of_module[module_code(function.module, function.named)];
-      if (shared == 0) shared = interner.rare_functions(function.module, function.named);
-      folded = shared;
-    } catch (const Damaged&) {
-      folded = id;
-    }
-    return folded;
-  };
+  return
+      [&database, interner = DatabaseInterner(database, window), of_function = std::unordered_map<Id, Id>(),
+       of_module = std::unordered_map<Id, Id>()](Id id) mutable {
+        Id& folded = of_function[id];
+        if (folded != 0) return folded;
+        try {
+          const Function function = read_function(database, id).function;
+          Id& shared = of_module[module_code(function.module, function.named)];
+          if (shared == 0) shared = interner.rare_functions(function.module, function.named);
+          folded = shared;
+        } catch (const Damaged&) {
+          folded = id;
+        }
+        return folded;
+      };
 }
 
 /// Returns how many were deleted.
@@ -167,7 +169,7 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
   const WindowSpan& first = members.front();
   const Nanos span = span_above(first.level);
   WindowSpan rolled = first;
-  rolled.level = first.level == Level::window ? Level::minute : Level::hour;
+  rolled.level = first.level == RollupLevel::window ? RollupLevel::minute : RollupLevel::hour;
   Rollup rollup(room_for(rolled.level, limits), fold_into_modules(database, first.id));
   Summary summary;
   bool whole = true;
@@ -175,22 +177,22 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
     if (rollup.overfull() || round_down(member.middle(), span) != round_down(first.middle(), span)) break;
     if (member.level > first.level) break;
     if (member.id > rolled.last + 1) {
-      add_ledger(summary.ledger, {.gaps = {{rolled.to, member.from - rolled.to, kDamagedReason}}});
+      add_stats(summary.stats, {.gaps = {{rolled.to, member.from - rolled.to, kDamagedReason}}});
     }
     try {
       const Summary part = read_summary(database, member.id);
       rollup.add(read_detail(database, member.id, Depth::stacks));
       add_summary(summary, part);
     } catch (const Damaged&) {
-      add_ledger(summary.ledger, {.gaps = {{member.from, member.to - member.from, kDamagedReason}}});
+      add_stats(summary.stats, {.gaps = {{member.from, member.to - member.from, kDamagedReason}}});
       whole = false;
     }
     rolled.last = member.last;
     rolled.to = member.to;
   }
-  const std::uint64_t thinned = std::min(thin_markers(database, rolled), summary.ledger.markers);
-  summary.ledger.markers -= thinned;
-  summary.ledger.counters.markers_dropped += thinned;
+  const std::uint64_t thinned = std::min(thin_markers(database, rolled), summary.stats.markers);
+  summary.stats.markers -= thinned;
+  summary.stats.counters.markers_dropped += thinned;
   replace_windows(database, rolled, summary, rollup.finish());
   return whole && thinned == 0;
 }

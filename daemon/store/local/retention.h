@@ -11,7 +11,7 @@
 
 namespace pmc::store {
 
-/// One bounded piece of upkeep.
+/// One bounded piece of maintenance.
 struct MaintenanceJob {
   enum class Kind : std::uint8_t { roll_up, prune };
   Kind kind = Kind::prune;

@@ -4,7 +4,7 @@
 namespace pmc::store {
 namespace {
 
-WindowSpan extent_in(const Statement& row) {
+WindowSpan span_in(const Statement& row) {
   return {row.number(0), row.number(1), row.number(2), row.number(3)};
 }
 
@@ -14,15 +14,33 @@ std::vector<WindowSpan> read_windows(Database& database, WindowId first, WindowI
   std::vector<WindowSpan> windows;
   Statement rows = database.query(
       "SELECT id, last, since, until, level FROM windows WHERE id BETWEEN ? AND ? ORDER BY id", first, last);
-  while (rows.step()) windows.emplace_back(extent_in(rows)).level = static_cast<Level>(rows.number(4));
+  while (rows.step()) windows.emplace_back(span_in(rows)).level = static_cast<RollupLevel>(rows.number(4));
   return windows;
 }
 
 std::vector<WindowSpan> read_hours(Database& database) {
   std::vector<WindowSpan> hours;
   Statement rows = database.query("SELECT id, last, since, until, run FROM hours ORDER BY id");
-  while (rows.step()) hours.emplace_back(extent_in(rows)).run = rows.number(4);
+  while (rows.step()) hours.emplace_back(span_in(rows)).run = rows.number(4);
   return hours;
+}
+
+std::vector<StoredRun> read_runs(Database& database) {
+  std::vector<StoredRun> runs;
+  Statement rows = database.query("SELECT id, ended, description FROM runs ORDER BY id");
+  while (rows.step()) {
+    StoredRun& stored = runs.emplace_back();
+    stored.id = rows.number(0);
+    if (!rows.is_null(1)) stored.ended = rows.number(1);
+    try {
+      RunDescription description = decode_run(rows.bytes(2));
+      stored.run = std::move(description.run);
+      stored.replayed = description.replayed;
+    } catch (const Damaged&) {
+      stored.run.notes = {"The description of this run is damaged."};
+    }
+  }
+  return runs;
 }
 
 Summary read_summary(Database& database, WindowId window) {
@@ -58,16 +76,16 @@ std::uint64_t marker_bytes(Database& database, const WindowSpan& window) {
           .value_or(0));
 }
 
-void write_window(Database& database, const WindowSpan& extent, Nanos steady, const Summary& summary,
+void write_window(Database& database, const WindowSpan& span, Nanos steady, const Summary& summary,
                   const Detail& detail) {
   const std::string summary_blob = encode_summary(summary);
   const std::string detail_blob = encode_detail(detail);
-  const std::uint64_t size = summary_blob.size() + detail_blob.size() + marker_bytes(database, extent);
+  const std::uint64_t size = summary_blob.size() + detail_blob.size() + marker_bytes(database, span);
   database.run(
       "INSERT INTO windows (id, last, level, since, until, steady, size, summary) VALUES (?, ?, ?, ?, ?, ?, "
       "?, ?)",
-      extent.id, extent.last, extent.level, extent.from, extent.to, steady, size, Blob{summary_blob});
-  database.run("INSERT INTO details (id, detail) VALUES (?, ?)", extent.id, Blob{detail_blob});
+      span.id, span.last, span.level, span.from, span.to, steady, size, Blob{summary_blob});
+  database.run("INSERT INTO details (id, detail) VALUES (?, ?)", span.id, Blob{detail_blob});
 }
 
 }  // namespace pmc::store

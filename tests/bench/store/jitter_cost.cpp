@@ -36,7 +36,7 @@ void jitter(Summary& summary, Detail& detail, std::mt19937_64& random) {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
-  Reader reader(argv[1]);
+  LocalScan reader(argv[1]);
   const RunId run = reader.runs().back().id;
   std::mt19937_64 random(run);
   double samples = 0;

@@ -51,7 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         decode_run(blob_of(input, {Tag::run}));
         break;
       case 1:
-        decode_summary(blob_of(input, {Tag::ledger, Tag::modules}));
+        decode_summary(blob_of(input, {Tag::stats, Tag::modules}));
         break;
       case 2:
         roll_up(decode_detail(blob_of(input, {Tag::functions, Tag::rows, Tag::stacks}), Depth::stacks));

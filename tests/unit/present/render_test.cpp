@@ -119,10 +119,8 @@ TEST_CASE("a run's reports cover that run, and while it goes on its last five mi
   const WallTime now = os::wall_now();
   record(dir.path(), {window_of(now - kDay, {{.module = "earlier-run"}})});
   store::Writer writer(dir.path(), {});
-  const store::RunId run = writer.begin_run(run_at(now - kHour));
-  const auto report = [&](bool sampling) {
-    return os::read_file(present::write_run_reports(dir.path(), run, sampling)).value_or("");
-  };
+  const RunId run = writer.begin_run(run_at(now - kHour));
+  const auto report = [&](bool sampling) { return present::run_reports(dir.path(), run, sampling).text; };
   CHECK(mentions({report(true)}, "backend msr"));
 
   writer.append(window_of(now - kHour, {{.module = "long-ago"}}));
@@ -136,7 +134,7 @@ TEST_CASE("a run's reports cover that run, and while it goes on its last five mi
 
   writer.end_run();
   CHECK_FALSE(mentions({report(false)}, "five minutes"));
-  CHECK(os::read_file(dir.path() + "/reports/latest.json"));
+  CHECK(mentions({present::run_reports(dir.path(), run, false).json}, "just-now"));
 }
 
 TEST_CASE("the head explains [unsampled], and the mean period is that of the samples") {

@@ -71,7 +71,7 @@ TEST_CASE("intervals cover the truth in 93 to 97% of 2,000 trials") {
   int covered = 0;
   for (int trial = 0; trial < 2000; ++trial) {
     const auto draw = [&](double expected, double mean_weight) {
-      store::Amount amount;
+      Amount amount;
       // Nine in ten samples are light, and the tenth is eleven times as heavy.
       for (const auto& [part, scale] : {std::pair(0.9, 0.5), {0.1, 5.5}}) {
         const auto samples = std::poisson_distribution<std::uint64_t>(expected * part)(random);
@@ -80,8 +80,8 @@ TEST_CASE("intervals cover the truth in 93 to 97% of 2,000 trials") {
       }
       return amount;
     };
-    const store::Amount part = draw(10'000 * chance, 1000 * heavier);
-    store::Amount whole = draw(10'000 * (1 - chance), 1000);
+    const Amount part = draw(10'000 * chance, 1000 * heavier);
+    Amount whole = draw(10'000 * (1 - chance), 1000);
     const query::Share share = query::share_of(part, whole += part);
     covered += share.low <= truth && truth <= share.high ? 1 : 0;
   }

@@ -55,7 +55,7 @@ TEST_CASE("an idle CPU's interrupts are told by their stacks, in every view and 
   const bool rolled = GENERATE(false, true);
   if (rolled) roll_up(dir.path());
   const query::Profile modules = profile_by(dir.path(), {"module"});
-  CHECK((modules.overview.coarsest != store::Level::window) == rolled);
+  CHECK((modules.overview.coarsest != RollupLevel::window) == rolled);
   CHECK(samples_of(modules) == Sums{{"app", 100}, {"[kernel]", 23}});
   CHECK(modules.overview.events[0].unfiltered.total == 123'000);
   CHECK(modules.overview.events[0].idle.samples == 840);
@@ -117,7 +117,7 @@ TEST_CASE("what is unsampled counts in totals and shares, and is no sample") {
   for (const char* key : {"module", "function", "address"}) {
     const query::Profile profile = profile_by(dir.path(), {key});
     const query::EventOverview& event = profile.overview.events.at(0);
-    const store::Amount& row = profile.rows.at(0).figures[0].amount;
+    const Amount& row = profile.rows.at(0).figures[0].amount;
     CHECK(joined(profile.rows[0].labels).starts_with("[unsampled]"));
     CHECK(std::tuple(row.samples, event.amount.samples, event.unfiltered.samples) ==
           std::tuple(0, sampled, sampled));

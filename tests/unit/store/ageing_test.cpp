@@ -8,14 +8,14 @@ namespace made_up {
 namespace {
 
 /// The level of each window that is still stored, by its number from 1.
-using Levels = std::map<store::WindowId, store::Level>;
+using Levels = std::map<WindowId, RollupLevel>;
 
 Levels levels_in(const std::string& dir) {
   Levels levels;
-  store::Reader reader(dir);
-  for (const store::WindowSpan& hour : reader.hours()) {
-    for (const store::WindowSpan& window : reader.windows(hour)) {
-      for (store::WindowId id = window.id; id <= window.last; ++id) levels[id] = window.level;
+  store::LocalScan reader(dir);
+  for (const WindowSpan& hour : reader.hours()) {
+    for (const WindowSpan& window : reader.windows(hour)) {
+      for (WindowId id = window.id; id <= window.last; ++id) levels[id] = window.level;
     }
   }
   return levels;
@@ -28,7 +28,7 @@ Window dated_window(WallTime from, Nanos monotonic, Nanos duration, const std::v
 }
 
 /// 0 to 2 are the levels, and 3 is deleted.
-int stage_of(const Levels& levels, store::WindowId id) {
+int stage_of(const Levels& levels, WindowId id) {
   return levels.contains(id) ? static_cast<int>(levels.at(id)) : 3;
 }
 
@@ -80,7 +80,7 @@ TEST_CASE("no clock makes a store keep less than a right one does, or than its l
       // A window gets its next stage at a limit, or a little later with those of its minute or hour.
       const Levels kept = levels_in(wrong.path());
       const Levels kept_by_twin = levels_in(right.path());
-      for (store::WindowId id = 1; id <= std::ssize(ends); ++id) {
+      for (WindowId id = 1; id <= std::ssize(ends); ++id) {
         const Nanos seen_age = now.uptime - ends[id - 1].uptime;
         const int latest = stage_at(seen_age, limits);
         const int earliest = stage_at(seen_age - kLongestRollup, limits);
@@ -127,8 +127,7 @@ TEST_CASE("a step of the clock neither ages, loses, doubles nor merges a sample"
     writer.append(dated_window(kMidnight + index * kWindow + (index > 2 ? step : 0), index * kWindow, kWindow,
                                {{.count = 10}}));
   }
-  for (const auto& [age, level] :
-       {std::pair(kMinute, store::Level::window), {8 * kDay, store::Level::hour}}) {
+  for (const auto& [age, level] : {std::pair(kMinute, RollupLevel::window), {8 * kDay, RollupLevel::hour}}) {
     maintain(writer, age);
     const query::Overview overview = profile_by(dir.path(), {"function"}).overview;
     CHECK(overview.events[0].amount.samples == 60);
@@ -148,7 +147,7 @@ TEST_CASE("an idle writer ages the history, and its markers, across restarts") {
   for (int days = 10; days <= 40; days += 10) {
     store::Writer writer(dir.path(), {}, 5 * kDay);
     maintain(writer, 15 * kDay);
-    CHECK(store::Reader(dir.path()).marks("in 1970").size() == (days <= 30 ? 1 : 0));
+    CHECK(store::LocalScan(dir.path()).marks("in 1970").size() == (days <= 30 ? 1 : 0));
   }
 }
 
@@ -169,8 +168,8 @@ TEST_CASE("recordings are as old as the time that their host sampled after them"
   const Levels kept = levels_in(dir.path());
   CHECK(kept.begin()->first == 12);
   CHECK(kept.size() == 91);
-  CHECK(kept.at(91) == store::Level::minute);
-  CHECK(kept.at(92) == store::Level::window);
+  CHECK(kept.at(91) == RollupLevel::minute);
+  CHECK(kept.at(92) == RollupLevel::window);
 }
 
 TEST_CASE("a recording does not age what a daemon has stored") {
@@ -184,7 +183,7 @@ TEST_CASE("a recording does not age what a daemon has stored") {
          {window_of(kMidnight + kDay, {{}}, 40 * kDay), window_of(kMidnight + 41 * kDay, {{}}, 40 * kDay)});
   store::Writer writer(dir.path(), {}, 0);
   maintain(writer, kDay);
-  CHECK(levels_in(dir.path()) == Levels{{1, store::Level::window}, {3, store::Level::window}});
+  CHECK(levels_in(dir.path()) == Levels{{1, RollupLevel::window}, {3, RollupLevel::window}});
 }
 
 }  // namespace made_up

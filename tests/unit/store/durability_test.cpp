@@ -193,7 +193,7 @@ TEST_CASE("a damaged window costs that window, in queries and in roll-ups") {
   CHECK(rolled.gaps[0].gap.from == kMidnight + kWindow);
 }
 
-TEST_CASE("a page of zeros in a window stops neither queries nor upkeep") {
+TEST_CASE("a page of zeros in a window stops neither queries nor maintenance") {
   const TempDir dir;
   Window large = window_of(kMidnight + kWindow, Dice(5).samples(4000, 300, true));
   record(dir.path(), {numbered_window(0), large, numbered_window(2)});
@@ -212,7 +212,7 @@ TEST_CASE("a page of zeros in a window stops neither queries nor upkeep") {
   store::Writer writer(dir.path(), {}, kMidnight);
   maintain(writer, kMidnight + 8 * kDay);
   const query::Overview rolled = profile_by(dir.path(), {"function"}).overview;
-  CHECK(rolled.coarsest == store::Level::hour);
+  CHECK(rolled.coarsest == RollupLevel::hour);
   CHECK(rolled.events[0].amount.samples == 2 * kSamplesPerWindow);
   REQUIRE(rolled.gaps.size() == 1);
   CHECK(rolled.gaps[0].gap == Gap{kMidnight + kWindow, kWindow, store::kDamagedReason});
@@ -274,7 +274,7 @@ TEST_CASE("a read-only copy can be read, whichever of the log's files came along
   store::Writer writer(dir.path(), store::Limits::none());
   writer.begin_run(run_at(kMidnight));
   writer.append(numbered_window(0));
-  const store::Reader reader(dir.path());
+  const store::LocalScan reader(dir.path());
   writer.append(numbered_window(1));
 
   const auto [names, windows] =

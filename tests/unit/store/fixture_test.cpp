@@ -72,7 +72,7 @@ void check_fixture(const std::string& dir) {
   CHECK(stacks["...;serve;parse(char*)"] == 22 * 100);
 
   const query::Overview& overview = profile.overview;
-  CHECK(overview.coarsest == store::Level::hour);
+  CHECK(overview.coarsest == RollupLevel::hour);
   CHECK(overview.to == kDeploy + kMinute);
   CHECK(overview.events.at(0).lost == Losses{16, 0, 32, 0});
   CHECK(overview.events.at(0).interrupts_off.samples == 16 * 30);

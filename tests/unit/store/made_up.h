@@ -182,8 +182,7 @@ inline std::string joined(const std::vector<query::Label>& labels) {
 using Sums = std::map<std::string, std::uint64_t>;
 
 /// By the rows' labels, with blanks between them.
-inline Sums sums_of(const query::Profile& profile, std::uint64_t store::Amount::*field,
-                    std::size_t event = 0) {
+inline Sums sums_of(const query::Profile& profile, std::uint64_t Amount::*field, std::size_t event = 0) {
   Sums sums;
   for (const std::size_t row : profile.rankings.at(event).rows) {
     sums[joined(profile.rows[row].labels)] = profile.rows[row].figures[event].amount.*field;
@@ -192,11 +191,11 @@ inline Sums sums_of(const query::Profile& profile, std::uint64_t store::Amount::
 }
 
 inline Sums samples_of(const query::Profile& profile, std::size_t event = 0) {
-  return sums_of(profile, &store::Amount::samples, event);
+  return sums_of(profile, &Amount::samples, event);
 }
 
 inline Sums totals_of(const query::Profile& profile, std::size_t event = 0) {
-  return sums_of(profile, &store::Amount::total, event);
+  return sums_of(profile, &Amount::total, event);
 }
 
 /// Samples by stack: "main;work;leaf".

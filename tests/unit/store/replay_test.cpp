@@ -38,7 +38,10 @@ void age_by(const std::string& dir, Nanos time) {
 
 std::vector<std::uint32_t> timelines_in(const std::string& dir) {
   std::vector<std::uint32_t> timelines;
-  for (const store::StoredRun& run : store::Reader(dir).runs()) timelines.push_back(run.timeline);
+  store::LocalScan scan(dir);
+  std::vector<StoredRun> runs = scan.runs();
+  store::assign_timelines(runs, scan.hours());
+  for (const StoredRun& run : runs) timelines.push_back(run.timeline);
   return timelines;
 }
 

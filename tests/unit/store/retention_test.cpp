@@ -29,9 +29,9 @@ std::uint64_t size_of_folder(const std::string& dir) {
   return size;
 }
 
-void save_reports_of(const std::string& dir, store::RunId run, WallTime started, std::size_t size = 0) {
-  store::save_reports(dir, {run, run_at(started)}, "Range    " + std::string(size, '-'),
-                      "{\n \"schema\": 1}");
+void save_reports_of(const std::string& dir, RunId run, WallTime started, std::size_t size = 0) {
+  store::save_reports(dir,
+                      {{run, run_at(started)}, "Range    " + std::string(size, '-'), "{\n \"schema\": 1}"});
 }
 
 }  // namespace
@@ -62,8 +62,7 @@ TEST_CASE("rolled-up totals equal the originals") {
   }
 
   std::int64_t stored = 50;
-  for (const auto& [age, level] :
-       {std::pair(3 * kDay, store::Level::minute), {8 * kDay, store::Level::hour}}) {
+  for (const auto& [age, level] : {std::pair(3 * kDay, RollupLevel::minute), {8 * kDay, RollupLevel::hour}}) {
     maintain(writer, time + age);
     const query::Profile profile = profile_by(dir.path(), {"container", "process", "function"});
     CHECK(profile.overview.coarsest == level);
@@ -200,7 +199,7 @@ TEST_CASE("other people's files are neither counted, replaced nor deleted") {
   maintain(writer, kMidnight + kMinute);
   const query::Overview overview = profile_by(dir.path(), {"module"}).overview;
   CHECK(overview.windows == 4);
-  CHECK(overview.coarsest == store::Level::window);
+  CHECK(overview.coarsest == RollupLevel::window);
   CHECK(writer.health().bytes < store::kSmallestStore);
   // Reports may fill a sixteenth, which is 32 KiB.
   CHECK(os::read_file(dir.path() + "/reports/run-20261224-000020-3.txt"));
@@ -252,7 +251,7 @@ TEST_CASE("when space is short, history is rolled up before any is deleted") {
   }
   const query::Overview overview = profile_by(dir.path(), {"function"}).overview;
   CHECK(overview.windows == 60);
-  CHECK(overview.coarsest != store::Level::window);
+  CHECK(overview.coarsest != RollupLevel::window);
   CHECK(size_of_folder(dir.path()) <= store::kSmallestStore);
 }
 
@@ -278,7 +277,7 @@ TEST_CASE("a flood of untrusted markers displaces no sample and no trusted marke
   }
   const query::Overview overview = profile_by(dir.path(), {"module"}).overview;
   CHECK(overview.windows == 6);
-  CHECK(overview.coarsest == store::Level::window);
+  CHECK(overview.coarsest == RollupLevel::window);
   CHECK(overview.gaps.empty());
   CHECK(std::ranges::count_if(overview.markers, &Marker::trusted) == 6);
   if (flood == in_windows) CHECK(overview.markers.size() + overview.counters.markers_dropped == 6 * 701);

@@ -59,7 +59,7 @@ struct Increases {
   Values gained;
 };
 
-struct Metered {
+struct Scraped {
   void add(const Values& containers) {
     now += 10 * kSecond;
     registry.add(window_of(containers));
@@ -68,7 +68,7 @@ struct Metered {
   MetricsRegistry registry{[this] { return now; }};
 };
 
-TEST_CASE_METHOD(Metered, "each scraper sees a new series at 0, and then whole") {
+TEST_CASE_METHOD(Scraped, "each scraper sees a new series at 0, and then whole") {
   add({{"old", 5}});
   now += kHour;
   CHECK(values_of(registry.scrape("one")) == Values{{"old", 5}, {"[other]", 0}});
@@ -81,7 +81,7 @@ TEST_CASE_METHOD(Metered, "each scraper sees a new series at 0, and then whole")
   }
 }
 
-TEST_CASE_METHOD(Metered, "a new event's own counters start at 0 too") {
+TEST_CASE_METHOD(Scraped, "a new event's own counters start at 0 too") {
   add({{"job", 700}});
   CHECK(values_of(registry.scrape("one"), "active_seconds_total") == Values{{"cycles", 0}});
   const std::string second = registry.scrape("one");
@@ -89,7 +89,7 @@ TEST_CASE_METHOD(Metered, "a new event's own counters start at 0 too") {
   CHECK(values_of(second, "lost_samples_total").at("queue_full") == 2);
 }
 
-TEST_CASE_METHOD(Metered, "a crowd of scrapers makes no counter fall") {
+TEST_CASE_METHOD(Scraped, "a crowd of scrapers makes no counter fall") {
   add({{"job", 700}});
   registry.scrape("one");
   registry.scrape("one");
@@ -97,7 +97,7 @@ TEST_CASE_METHOD(Metered, "a crowd of scrapers makes no counter fall") {
   CHECK(values_of(registry.scrape("one")).at("job") == 700);
 }
 
-TEST_CASE_METHOD(Metered, "the file holds a new series at 0 for a whole interval") {
+TEST_CASE_METHOD(Scraped, "the file holds a new series at 0 for a whole interval") {
   registry.expect_scrapes(kMinute, true);
   add({{"job", 700}});
   for (const Nanos end = now + kMinute; now <= end; now += 5 * kSecond) {
@@ -106,7 +106,7 @@ TEST_CASE_METHOD(Metered, "the file holds a new series at 0 for a whole interval
   CHECK(values_of(registry.file_text()).at("job") == 700);
 }
 
-TEST_CASE_METHOD(Metered, "a hot newcomer displaces the coldest series, and is counted whole") {
+TEST_CASE_METHOD(Scraped, "a hot newcomer displaces the coldest series, and is counted whole") {
   registry.limit_series(2);
   Increases seen;
   for (int round = 0; round < 6; ++round) {
@@ -120,7 +120,7 @@ TEST_CASE_METHOD(Metered, "a hot newcomer displaces the coldest series, and is c
   CHECK(values_of(registry.totals(), "retired_events_total") == Values{{"cycles", 140}});
 }
 
-TEST_CASE_METHOD(Metered, "equals do not displace each other, but a stale series gives way to any") {
+TEST_CASE_METHOD(Scraped, "equals do not displace each other, but a stale series gives way to any") {
   registry.limit_series(1);
   add({{"first", 100}});
   for (int round = 0; round < 20; ++round) add({{"first", 100}, {"second", 150}});
@@ -130,7 +130,7 @@ TEST_CASE_METHOD(Metered, "equals do not displace each other, but a stale series
   CHECK(values_of(registry.totals()) == Values{{"tiny", 1}, {"[other]", 3000}});
 }
 
-TEST_CASE_METHOD(Metered, "under churn, every reader's increases add up to what was counted") {
+TEST_CASE_METHOD(Scraped, "under churn, every reader's increases add up to what was counted") {
   const unsigned seed = GENERATE(1, 2, 3);
   std::minstd_rand random(seed);
   registry.limit_series(8);
@@ -162,7 +162,7 @@ TEST_CASE_METHOD(Metered, "under churn, every reader's increases add up to what 
   }
 }
 
-TEST_CASE_METHOD(Metered, "idle CPUs are in no metric") {
+TEST_CASE_METHOD(Scraped, "idle CPUs are in no metric") {
   Window window = window_of({{"work", 30}, {"rest", 700}});
   window.modules.push_back({.kind = ModuleKind::idle, .name = "[idle]"});
   window.functions.push_back({.module = 1});
@@ -173,7 +173,7 @@ TEST_CASE_METHOD(Metered, "idle CPUs are in no metric") {
   CHECK(values_of(registry.totals(), "samples_total") == Values{{"cycles", 30}});
 }
 
-TEST_CASE_METHOD(Metered, "names that are cut to the same label share one series") {
+TEST_CASE_METHOD(Scraped, "names that are cut to the same label share one series") {
   const std::string start(256, 'x');
   add({{start + "a", 1}, {start + "b", 2}});
   CHECK(values_of(registry.totals()).at(start) == 3);
