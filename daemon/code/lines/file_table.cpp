@@ -6,29 +6,31 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/byte_cursor.h"
+
 namespace pmc::lines {
 namespace {
 
-/// After a read past the end, or of an unknown form, it has failed and gives only zeroes.
 class HeaderReader {
  public:
   HeaderReader(const LineSections& sections, std::uint64_t offset)
-      : sections_(sections), rest_(sections.line) {
-    bytes(offset);
-    std::uint64_t length = number(4);
-    if (length == UINT32_MAX) length = number(offset_size_ = 8);
-    rest_ = bytes(length);
+      : sections_(sections), fields_(sections.line) {
+    fields_.take_bytes(offset);
+    std::uint64_t length = fields_.take<std::uint32_t>();
+    long_form_ = length == UINT32_MAX;
+    if (long_form_) length = fields_.take<std::uint64_t>();
+    fields_ = ByteCursor(fields_.take_bytes(length));
   }
 
   std::vector<FileEntry> files() {
-    const std::uint64_t version = number(2);
+    const std::uint64_t version = fields_.take<std::uint16_t>();
     if (version < 2 || version > 5) return {};
-    if (version == 5) bytes(2);  // The sizes of an address and of a segment selector.
-    rest_ = bytes(number(offset_size_));
-    bytes(version >= 4 ? 5 : 4);  // How rows are encoded.
-    bytes(number(1) - 1);         // The lengths of the standard opcodes.
+    if (version == 5) fields_.take_bytes(2);  // The sizes of an address and of a segment selector.
+    fields_ = ByteCursor(fields_.take_bytes(fields_.take_word(long_form_)));
+    fields_.take_bytes(version >= 4 ? 5 : 4);     // How rows are encoded.
+    fields_.take_bytes(fields_.take_byte() - 1);  // The lengths of the standard opcodes.
     std::vector<FileEntry> files = version == 5 ? described_entries(described_entries({})) : plain_entries();
-    if (failed_) files.clear();
+    if (!fields_.ok()) files.clear();
     return files;
   }
 
@@ -38,49 +40,16 @@ class HeaderReader {
     std::string_view text;
   };
 
-  void fail() {
-    failed_ = true;
-    rest_ = {};
-  }
-
-  std::string_view bytes(std::uint64_t size) {
-    if (size > rest_.size()) {
-      fail();
-      return {};
-    }
-    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
-  }
-
-  std::uint64_t number(std::size_t size) {
-    std::uint64_t value = 0;
-    const std::string_view digits = bytes(size);
-    for (std::size_t at = digits.size(); at-- > 0;)
-      value = value << 8U | static_cast<unsigned char>(digits[at]);
-    return value;
-  }
-
-  std::uint64_t leb128() {
-    std::uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-      const std::uint64_t byte = number(1);
-      value |= (byte & 0x7FU) << shift;
-      if (byte < 0x80) return value;
-    }
-    fail();
-    return 0;
-  }
-
   std::string_view text() {
-    const std::string_view found = bytes(rest_.find('\0'));
-    bytes(1);
-    return found;
+    if (fields_.at_end()) fields_.fail();
+    return fields_.take_c_string();
   }
 
   std::string_view text_in(std::string_view section) {
-    const std::uint64_t start = number(offset_size_);
+    const std::uint64_t start = fields_.take_word(long_form_);
     const std::size_t end = section.find('\0', start);
     if (end != std::string_view::npos) return section.substr(start, end - start);
-    fail();
+    fields_.fail();
     return {};
   }
 
@@ -93,36 +62,36 @@ class HeaderReader {
       case DW_FORM_strp:
         return {0, text_in(sections_.str)};
       case DW_FORM_udata:
-        return {leb128()};
+        return {fields_.take_uleb()};
       case DW_FORM_data1:
-        return {number(1)};
+        return {fields_.take_byte()};
       case DW_FORM_data2:
-        return {number(2)};
+        return {fields_.take<std::uint16_t>()};
       case DW_FORM_data4:
-        return {number(4)};
+        return {fields_.take<std::uint32_t>()};
       case DW_FORM_data8:
-        return {number(8)};
+        return {fields_.take<std::uint64_t>()};
       case DW_FORM_data16:
-        return {0, bytes(16)};
+        return {0, fields_.take_text(16)};
       case DW_FORM_block:
-        return {0, bytes(leb128())};
+        return {0, fields_.take_text(fields_.take_uleb())};
       default:
-        fail();
+        fields_.fail();
         return {};
     }
   }
 
   /// DWARF 5 lists folders and files alike: first what each entry holds, and then the entries.
   std::vector<FileEntry> described_entries(const std::vector<FileEntry>& folders) {
-    std::vector<std::pair<std::uint64_t, std::uint64_t>> fields(number(1));
-    for (auto& [content, form] : fields) {
-      content = leb128();
-      form = leb128();
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> formats(fields_.take_byte());
+    for (auto& [content, form] : formats) {
+      content = fields_.take_uleb();
+      form = fields_.take_uleb();
     }
     std::vector<FileEntry> entries;
-    for (std::uint64_t left = leb128(); left > 0 && !failed_ && !fields.empty(); --left) {
+    for (std::uint64_t left = fields_.take_uleb(); left > 0 && fields_.ok() && !formats.empty(); --left) {
       FileEntry& entry = entries.emplace_back();
-      for (const auto& [content, form] : fields) {
+      for (const auto& [content, form] : formats) {
         const auto [index, string] = value(form);
         if (content == DW_LNCT_path) entry.name = string;
         if (content == DW_LNCT_directory_index && index < folders.size()) entry.folder = folders[index].name;
@@ -141,18 +110,17 @@ class HeaderReader {
     for (std::string_view folder = text(); !folder.empty(); folder = text()) folders.push_back(folder);
     std::vector<FileEntry> entries;
     for (std::string_view name = text(); !name.empty(); name = text()) {
-      const std::uint64_t index = leb128();
+      const std::uint64_t index = fields_.take_uleb();
       entries.push_back({index < folders.size() ? folders[index] : std::string_view(), name});
-      leb128();  // Its time,
-      leb128();  // and its size.
+      fields_.take_uleb();  // Its time,
+      fields_.take_uleb();  // and its size.
     }
     return entries;
   }
 
   const LineSections& sections_;
-  std::string_view rest_;
-  std::size_t offset_size_ = 4;
-  bool failed_ = false;
+  ByteCursor fields_;
+  bool long_form_ = false;  ///< Offsets have 64 bits.
 };
 
 }  // namespace

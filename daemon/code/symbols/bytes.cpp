@@ -65,30 +65,11 @@ std::string Bytes::c_string(std::uint64_t offset) const {
   return result;
 }
 
-void Cursor::refill(std::size_t least) {
+void ReadBuffer::refill(std::uint64_t offset, std::size_t least) {
   constexpr std::uint64_t kBuffer = 16384;
-  buffer_ = bytes_.text(position_, std::max<std::uint64_t>(least, std::min(kBuffer, left())));
-  buffered_from_ = position_;
-}
-
-std::uint64_t Cursor::take_leb128() {
-  std::uint64_t value = 0;
-  for (unsigned shift = 0; shift < 64; shift += 7) {
-    const auto byte = take<std::uint8_t>();
-    value |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
-  throw BadFile("holds a malformed number");
-}
-
-std::string Cursor::take_c_string(std::size_t longest) {
-  std::string result;
-  while (result.size() < longest) {
-    const char next = take<char>();
-    if (next == '\0') break;
-    result += next;
-  }
-  return result;
+  const std::uint64_t left = bytes_.size() - std::min(offset, bytes_.size());
+  buffer_ = bytes_.text(offset, std::max<std::uint64_t>(least, std::min(kBuffer, left)));
+  start_ = offset;
 }
 
 std::string to_hex(std::string_view bytes) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/byte_cursor.h"
 #include "base/model/error.h"
 #include "base/os/fd.h"
 
@@ -66,43 +67,37 @@ class Bytes {
   std::uint64_t size_ = 0;
 };
 
-/// Reads little-endian values in sequence, through a buffer. Throws BadFile at the end.
-class Cursor {
+/// For many small reads that lie near each other, which then cost one system call.
+class ReadBuffer {
  public:
-  explicit Cursor(Bytes bytes) : bytes_(std::move(bytes)) {}
+  explicit ReadBuffer(Bytes bytes) : bytes_(std::move(bytes)) {}
 
-  [[nodiscard]] std::uint64_t position() const { return position_; }
-  [[nodiscard]] std::uint64_t left() const {
-    return position_ < bytes_.size() ? bytes_.size() - position_ : 0;
+  /// The result is valid until the next call. Throws BadFile if it would pass the end.
+  ByteSpan read(std::uint64_t offset, std::size_t size) {
+    const std::uint64_t inside = offset - start_;
+    if (inside > buffer_.size() || size > buffer_.size() - inside) refill(offset, size);
+    return std::as_bytes(std::span(buffer_)).subspan(offset - start_, size);
   }
-  void seek(std::uint64_t position) { position_ = position; }
-
   template <typename T>
-  T take() {
-    T value;
-    std::memcpy(&value, advance(sizeof value), sizeof value);
-    return value;
+  T get(std::uint64_t offset) {
+    return ByteCursor(read(offset, sizeof(T))).take<T>();
   }
-  std::uint64_t take_word(bool wide) { return wide ? take<std::uint64_t>() : take<std::uint32_t>(); }
-  std::uint64_t take_leb128();
-  /// Up to a NUL, or `longest` bytes.
-  std::string take_c_string(std::size_t longest);
 
  private:
-  const char* advance(std::size_t size) {
-    const std::uint64_t inside = position_ - buffered_from_;
-    const bool buffered = inside < buffer_.size() && size <= buffer_.size() - inside;
-    if (!buffered) refill(size);
-    position_ += size;
-    return buffer_.data() + (buffered ? inside : 0);
-  }
-  void refill(std::size_t least);
+  void refill(std::uint64_t offset, std::size_t least);
 
   Bytes bytes_;
   std::string buffer_;
-  std::uint64_t buffered_from_ = 0;
-  std::uint64_t position_ = 0;
+  std::uint64_t start_ = 0;
 };
+
+/// Calls `use(ByteCursor)` on each whole record of a table.
+template <typename Use>
+void each_record(const Bytes& table, std::size_t record_size, Use use) {
+  ReadBuffer buffer(table);
+  for (std::uint64_t at = 0; record_size <= table.size() - at; at += record_size)
+    use(ByteCursor(buffer.read(at, record_size)));
+}
 
 /// Lower-case hexadecimal digits, two a byte.
 std::string to_hex(std::string_view bytes);

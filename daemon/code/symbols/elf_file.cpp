@@ -78,11 +78,11 @@ void ElfFile::read_headers() {
   const auto header = bytes_.get<Header>(0);
   machine_ = header.e_machine;
   if (header.e_phnum > kMostSegments) throw BadFile("has more than 1024 segments");
-  Cursor cursor(bytes_.slice(header.e_phoff, header.e_phnum * sizeof(ProgramHeader)));
-  while (cursor.left() > 0) {
-    const auto raw = cursor.take<ProgramHeader>();
-    segments_.push_back({raw.p_type, raw.p_flags, raw.p_offset, raw.p_vaddr, raw.p_filesz});
-  }
+  each_record(bytes_.slice(header.e_phoff, header.e_phnum * sizeof(ProgramHeader)), sizeof(ProgramHeader),
+              [&](ByteCursor cursor) {
+                const auto raw = cursor.take<ProgramHeader>();
+                segments_.push_back({raw.p_type, raw.p_flags, raw.p_offset, raw.p_vaddr, raw.p_filesz});
+              });
   try {
     if (header.e_shoff != 0) read_sections<SectionHeader>(header.e_shoff, header.e_shnum, header.e_shstrndx);
   } catch (const BadFile&) {
@@ -101,12 +101,12 @@ void ElfFile::read_sections(std::uint64_t offset, std::uint64_t count, std::uint
   const auto names_header = table.get<SectionHeader>(names_index * sizeof(SectionHeader));
   const Bytes names(
       bytes_.text(names_header.sh_offset, std::min<std::uint64_t>(names_header.sh_size, 1U << 20U)));
-  for (Cursor cursor(table); cursor.left() > 0;) {
+  each_record(table, sizeof(SectionHeader), [&](ByteCursor cursor) {
     const auto raw = cursor.take<SectionHeader>();
     const Bytes name = names.slice(raw.sh_name, std::min(names.size() - raw.sh_name, kLongestSectionName));
     sections_.push_back(
         {name.c_string(0), raw.sh_type, raw.sh_link, raw.sh_flags, raw.sh_offset, raw.sh_addr, raw.sh_size});
-  }
+  });
 }
 
 const Section* ElfFile::section(std::string_view name) const {
@@ -143,8 +143,8 @@ Bytes ElfFile::loaded_at(std::uint64_t address) const {
 std::uint64_t ElfFile::dynamic_value(std::uint64_t tag) const {
   const auto dynamic = std::ranges::find(segments_, std::uint32_t{PT_DYNAMIC}, &Segment::type);
   if (dynamic == segments_.end()) return 0;
-  for (Cursor cursor(bytes_.slice(dynamic->offset, std::min(dynamic->size, Bytes::kPiece)));
-       cursor.left() > 0;) {
+  const std::string entries = bytes_.text(dynamic->offset, std::min(dynamic->size, Bytes::kPiece));
+  for (ByteCursor cursor(entries); !cursor.at_end();) {
     const std::uint64_t found = cursor.take_word(wide_);
     const std::uint64_t value = cursor.take_word(wide_);
     if (found == tag) return value;

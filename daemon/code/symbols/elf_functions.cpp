@@ -124,10 +124,10 @@ class FunctionReader {
     const std::uint64_t first_name = pool_.size();
     pool_.append(symbols.strings);
     add_name(pool_, "");
-    for (Cursor cursor(symbols.entries); cursor.left() >= symbols.entry_size();) {
+    each_record(symbols.entries, symbols.entry_size(), [&](ByteCursor cursor) {
       const ElfSymbol symbol = symbols.take(cursor);
       const std::uint64_t room = std::min<std::uint64_t>(room_after(file, symbol), UINT32_MAX);
-      if (room == 0 || symbol.name == 0 || symbol.name >= symbols.strings.size()) continue;
+      if (room == 0 || symbol.name == 0 || symbol.name >= symbols.strings.size()) return;
       const auto name = static_cast<std::uint32_t>(first_name + symbol.name);
       if (symbol.size != 0) {
         add_extent(sized_, symbol.address, std::min(symbol.size, room), name);
@@ -135,7 +135,7 @@ class FunctionReader {
         add_extent(labels_, symbol.address, room, name);  // arm64's $x and $d only mark code and data.
       }
       if (symbol.type == STT_GNU_IFUNC) add_extent(indirect_, symbol.address, 1, name);
-    }
+    });
   }
 
   /// Sorts, outer extents first, and keeps one name of each set of aliases.

@@ -3,6 +3,8 @@
 
 #include <elf.h>
 
+#include <array>
+
 namespace pmc::symbols {
 namespace {
 
@@ -22,19 +24,17 @@ std::uint64_t count_dynamic_symbols(const ElfFile& file) {
     return file.loaded_at(hash).get<std::uint32_t>(4);
   const std::uint64_t gnu_hash = file.dynamic_value(DT_GNU_HASH);
   if (gnu_hash == 0) return 0;
-  Cursor cursor(file.loaded_at(gnu_hash));
-  const std::uint64_t buckets = cursor.take<std::uint32_t>();
-  const std::uint64_t first_hashed = cursor.take<std::uint32_t>();
-  const std::uint64_t bloom_words = cursor.take<std::uint32_t>();
+  ReadBuffer table(file.loaded_at(gnu_hash));
+  const auto [buckets, first_hashed, bloom_words] = table.get<std::array<std::uint32_t, 3>>(0);
   constexpr std::uint64_t kMost = kLargestSymbolTable / sizeof(Elf64_Sym);
   if (buckets > kMost) throw BadFile("has a malformed hash table");
-  cursor.seek(16 + bloom_words * (file.wide() ? 8 : 4));
+  const std::uint64_t first_bucket = 16 + std::uint64_t{bloom_words} * (file.wide() ? 8 : 4);
+  // The chains follow the buckets.
+  const auto word = [&](std::uint64_t index) { return table.get<std::uint32_t>(first_bucket + 4 * index); };
   std::uint64_t last = 0;
-  for (std::uint64_t i = 0; i < buckets; ++i)
-    last = std::max<std::uint64_t>(last, cursor.take<std::uint32_t>());
+  for (std::uint64_t i = 0; i < buckets; ++i) last = std::max<std::uint64_t>(last, word(i));
   if (last < first_hashed) return first_hashed;
-  cursor.seek(cursor.position() + (last - first_hashed) * 4);
-  while (last < kMost && (cursor.take<std::uint32_t>() & 1U) == 0) ++last;
+  while (last < kMost && (word(buckets + last - first_hashed) & 1U) == 0) ++last;
   return last + 1;
 }
 
@@ -54,13 +54,12 @@ std::uint64_t ElfSymbols::entry_size() const {
   return wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-ElfSymbol ElfSymbols::take(Cursor& cursor) const {
+ElfSymbol ElfSymbols::take(ByteCursor cursor) const {
   return wide ? widen(cursor.take<Elf64_Sym>()) : widen(cursor.take<Elf32_Sym>());
 }
 
 ElfSymbol ElfSymbols::at(std::uint64_t index) const {
-  Cursor cursor(entries.slice(index * entry_size(), entry_size()));
-  return take(cursor);
+  return take(ByteCursor(entries.text(index * entry_size(), entry_size())));
 }
 
 std::optional<ElfSymbols> full_symbols(const ElfFile& file) {

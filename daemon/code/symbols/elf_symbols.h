@@ -24,7 +24,7 @@ struct ElfSymbols {
   bool wide = true;
 
   [[nodiscard]] std::uint64_t entry_size() const;
-  [[nodiscard]] ElfSymbol take(Cursor& cursor) const;
+  [[nodiscard]] ElfSymbol take(ByteCursor cursor) const;
   [[nodiscard]] ElfSymbol at(std::uint64_t index) const;
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/symbols/go_functions.h"
 
+#include <array>
+
 namespace pmc::symbols {
 namespace {
 
@@ -19,9 +21,9 @@ struct GoHeader {
   std::uint64_t functions_offset = 0;
 };
 
-GoHeader take_go_header(Cursor& cursor, bool wide) {
+GoHeader read_go_header(ReadBuffer& table, bool wide) {
+  ByteCursor cursor(table.read(8, wide ? 64 : 32));
   const auto word = [&] { return cursor.take_word(wide); };
-  cursor.seek(8);
   return {word(), word(), word(), word(), word(), word(), word(), word()};
 }
 
@@ -32,10 +34,10 @@ std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool) {
   if (section == nullptr) section = file.section(".data.rel.ro.gopclntab");
   if (section == nullptr) return {};
   const Bytes table = file.contents(*section);
-  Cursor index(table);
-  const auto magic = index.take<std::uint32_t>();
+  ReadBuffer index(table);
+  const auto magic = index.get<std::uint32_t>(0);
   if (magic != kGo118Magic && magic != kGo120Magic) return {};
-  const GoHeader header = take_go_header(index, file.wide());
+  const GoHeader header = read_go_header(index, file.wide());
   // Where the start is left to a relocation, a guess could shift every name.
   if (header.text_start == 0) return {};
   if (header.functions > kMostFunctions) throw BadFile("has more than 2,000,000 functions");
@@ -46,16 +48,14 @@ std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool) {
   add_name(pool, "");
 
   std::vector<SymbolRange> functions;
-  Cursor details(table);
-  index.seek(header.functions_offset);
-  auto entry = index.take<std::uint32_t>();
+  ReadBuffer details(table);
   for (std::uint64_t i = 0; i < header.functions; ++i) {
-    details.seek(header.functions_offset + index.take<std::uint32_t>() + sizeof entry);
-    const auto name = details.take<std::uint32_t>();
-    const auto next = index.take<std::uint32_t>();
+    // A function's entry point and the offset of its details, and then the next one's entry point.
+    const auto [entry, detail, next] =
+        index.get<std::array<std::uint32_t, 3>>(header.functions_offset + 8 * i);
+    const auto name = details.get<std::uint32_t>(header.functions_offset + detail + sizeof entry);
     if (next < entry || name >= names.size()) throw BadFile("has a malformed Go function table");
     add_extent(functions, header.text_start + entry, next - entry, first_name + name);
-    entry = next;
   }
   return functions;
 }

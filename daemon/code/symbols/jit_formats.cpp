@@ -48,12 +48,12 @@ constexpr std::uint64_t kTimesAreCycles = 1;
 constexpr std::uint32_t kCodeLoad = 0;
 constexpr std::uint32_t kCodeMove = 1;
 
-void parse_dump_record(Cursor& cursor, const DumpRecord& record, std::optional<Nanos> time,
+void parse_dump_record(ByteCursor cursor, const DumpRecord& record, std::optional<Nanos> time,
                        const JitSink& sink) {
-  const std::uint64_t body = record.size - sizeof record;
+  const std::size_t body = cursor.left();
   if (record.kind == kCodeLoad && body > sizeof(DumpLoad)) {
     const auto load = cursor.take<DumpLoad>();
-    const std::string name = cursor.take_c_string(std::min(body - sizeof load, JitTable::kLongestName));
+    const std::string_view name = cursor.take_c_string();
     sink({load.start, load.size, name, time});
   } else if (record.kind == kCodeMove && body >= sizeof(DumpMove)) {
     const auto move = cursor.take<DumpMove>();
@@ -87,16 +87,18 @@ std::uint64_t parse_jitdump(const Bytes& file, std::uint64_t from, const JitSink
   if (file.size() < sizeof(DumpHeader)) return 0;
   const auto header = file.get<DumpHeader>(0);
   if (header.magic != kDumpMagic || header.size < sizeof header) throw BadFile("is not a jitdump");
-  Cursor cursor(file);
+  ReadBuffer buffer(file);
   for (std::uint64_t at = std::max<std::uint64_t>(from, header.size);;) {
-    cursor.seek(at);
-    if (cursor.left() < sizeof(DumpRecord)) return std::min(at, file.size());
-    const auto record = cursor.take<DumpRecord>();
+    if (at + sizeof(DumpRecord) > file.size()) return std::min(at, file.size());
+    const auto record = buffer.get<DumpRecord>(at);
     if (record.size < sizeof record) throw BadFile("has a malformed record");
-    if (record.size - sizeof record > cursor.left()) return at;
+    if (record.size > file.size() - at) return at;
     const bool timed = (header.flags & kTimesAreCycles) == 0;
-    parse_dump_record(cursor, record, timed ? std::optional(static_cast<Nanos>(record.time)) : std::nullopt,
-                      sink);
+    // The code itself follows the name, and is not read.
+    const std::size_t head =
+        std::min<std::uint64_t>(record.size - sizeof record, sizeof(DumpLoad) + JitTable::kLongestName);
+    parse_dump_record(ByteCursor(buffer.read(at + sizeof record, head)), record,
+                      timed ? std::optional(static_cast<Nanos>(record.time)) : std::nullopt, sink);
     at += record.size;
   }
 }

@@ -110,18 +110,19 @@ bool is_indirect(const ElfFile& file, std::uint64_t type) {
 
 void read_relocations(const ElfFile& file, const Section& section, Slots& slots) {
   const bool wide = file.wide();
-  for (Cursor cursor(file.bytes().slice(section.offset, section.size)); cursor.left() > 0;) {
+  const std::size_t entry_size = std::size_t{wide ? 8U : 4U} * (section.type == SHT_RELA ? 3 : 2);
+  each_record(file.bytes().slice(section.offset, section.size), entry_size, [&](ByteCursor cursor) {
     const std::uint64_t slot = cursor.take_word(wide);
     const std::uint64_t info = cursor.take_word(wide);
     const std::uint64_t addend = section.type == SHT_RELA ? cursor.take_word(wide) : 0;
     const std::uint64_t symbol = wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
     const bool indirect = is_indirect(file, wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
     const auto wanted = symbol != 0 || indirect ? slots.find(slot) : slots.end();
-    if (wanted == slots.end()) continue;
+    if (wanted == slots.end()) return;
     wanted->second = {symbol, addend};
     if (indirect && section.type == SHT_REL)
       wanted->second.resolver = file.loaded_at(slot).get<std::uint32_t>(0);
-  }
+  });
 }
 
 Slots relocations_of(const ElfFile& file, const std::vector<Jump>& jumps) {

@@ -20,7 +20,7 @@ constexpr uint64_t kArm64EntryBytes = 64;
 
 /// The interrupted pc needs a column of its own, since the link register is live too.
 constexpr uint8_t kInterruptedPcColumn = 32;
-constexpr Prelude kArm64SignalPrelude{
+constexpr Cie kArm64SignalCie{
     .return_column = kInterruptedPcColumn, .is_signal_frame = true, .machine = kArm64};
 
 /// The kernel's signal frame is a siginfo_t and a ucontext_t, whose sigcontext has the address of the
@@ -57,7 +57,7 @@ void StockCode::add_arm64(Origin origin) {
     const std::array opening{kClearFp, kClearLink};
     const auto found = std::ranges::search(words, opening);
     if (found && found.begin() - words.begin() <= 1)
-      add(*entry, kArm64Prelude, {DW_CFA_undefined, PMCS_ARM64_LINK});
+      add(*entry, kArm64Cie, {DW_CFA_undefined, PMCS_ARM64_LINK});
   }
   for (const char* section : {".init", ".fini", ".plt", ".iplt"}) {
     if (const auto code = code_of_section(section)) add_traced(*code);
@@ -68,7 +68,7 @@ void StockCode::add_arm64(Origin origin) {
 void StockCode::add_traced(LoadedRange code) {
   const std::vector<uint32_t> words = read_instructions(file_, code);
   code.size = words.size() * kInstructionBytes;
-  if (!words.empty()) add(code, kArm64Prelude, trace_arm64_frames(words));
+  if (!words.empty()) add(code, kArm64Cie, trace_arm64_frames(words));
 }
 
 // A walk looks up a return address less 1, so the trampoline's rule starts an instruction early. The
@@ -80,7 +80,7 @@ void StockCode::add_vdso(const LoadedRange& text) {
   const uint64_t begin = (found.begin() - words.begin() - 1) * kInstructionBytes;
   const uint64_t end = (found.end() - words.begin()) * kInstructionBytes;
   add_traced({.offset = text.offset, .size = begin});
-  add({.offset = text.offset + begin, .size = end - begin}, kArm64SignalPrelude, signal_frame_program());
+  add({.offset = text.offset + begin, .size = end - begin}, kArm64SignalCie, signal_frame_program());
   add_traced({.offset = text.offset + end, .size = text.size - end});
 }
 

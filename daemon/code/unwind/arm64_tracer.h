@@ -14,13 +14,13 @@
 
 namespace pmc::unwind {
 
-/// The prelude that the programs below go with.
+/// The cie that the programs below go with.
 inline constexpr std::array<uint8_t, 3> kArm64JustCalled{DW_CFA_def_cfa, PMCS_ARM64_SP, 0};
-inline constexpr Prelude kArm64Prelude{.program = kArm64JustCalled,
-                                       .code_factor = 4,
-                                       .data_factor = -1,
-                                       .return_column = PMCS_ARM64_LINK,
-                                       .machine = kArm64};
+inline constexpr Cie kArm64Cie{.program = kArm64JustCalled,
+                               .code_factor = 4,
+                               .data_factor = -1,
+                               .return_column = PMCS_ARM64_LINK,
+                               .machine = kArm64};
 
 /// A frame program for whole functions. Whatever no earlier code leads to is taken for the start of one,
 /// so they must not use jump tables. Where the stack pointer cannot be followed, the frame is unsupported.

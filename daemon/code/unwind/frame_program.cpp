@@ -16,12 +16,12 @@ constexpr uint8_t kNegateWithPc = 0x2c;  // DW_CFA_AARCH64_negate_ra_state_with_
 
 class Interpreter {
  public:
-  Interpreter(const Described& function, TableBuilder& table)
-      : prelude_(*function.prelude), table_(table), here_(function.offset), end_(here_ + function.size) {}
+  Interpreter(const Fde& function, TableBuilder& table)
+      : cie_(*function.cie), table_(table), here_(function.offset), end_(here_ + function.size) {}
 
-  void run_all(Bytes program) {
-    save(prelude_.return_column, {});
-    bool sound = run(prelude_.program);
+  void run_all(std::span<const uint8_t> program) {
+    save(cie_.return_column, {});
+    bool sound = run(cie_.program);
     initial_ = state_;
     sound = sound && run(program);
     if (!sound) state_ = {};
@@ -29,15 +29,15 @@ class Interpreter {
   }
 
  private:
-  bool run(Bytes program) {
-    reader_ = ByteReader(program);
+  bool run(std::span<const uint8_t> program) {
+    reader_ = ByteCursor(std::as_bytes(program));
     while (!reader_.at_end() && here_ < end_) {
-      const uint8_t code = reader_.byte();
+      const uint8_t code = reader_.take_byte();
       if (!run_short(code) && !run_advance(code) && !run_frame(code) && !run_register(code) &&
           !run_other(code))
         return false;
     }
-    return !reader_.failed();
+    return reader_.ok();
   }
 
   /// The instructions that hold an operand in their own byte.
@@ -48,7 +48,7 @@ class Interpreter {
         advance(operand);
         return true;
       case DW_CFA_offset:
-        save_at_frame(operand, reader_.unsigned_leb());
+        save_at_frame(operand, reader_.take_uleb());
         return true;
       case DW_CFA_restore:
         restore(operand);
@@ -60,11 +60,11 @@ class Interpreter {
 
   bool run_advance(uint8_t code) {
     if (code == DW_CFA_advance_loc1) {
-      advance(reader_.fixed<uint8_t>());
+      advance(reader_.take<uint8_t>());
     } else if (code == DW_CFA_advance_loc2) {
-      advance(reader_.fixed<uint16_t>());
+      advance(reader_.take<uint16_t>());
     } else if (code == DW_CFA_advance_loc4) {
-      advance(reader_.fixed<uint32_t>());
+      advance(reader_.take<uint32_t>());
     } else {
       return false;
     }
@@ -75,23 +75,23 @@ class Interpreter {
     FrameAddress& address = state_.address;
     switch (code) {
       case DW_CFA_def_cfa:
-        address = {FrameAddress::Form::direct, reader_.unsigned_leb(),
-                   static_cast<int64_t>(reader_.unsigned_leb())};
+        address = {FrameAddress::Form::direct, reader_.take_uleb(),
+                   static_cast<int64_t>(reader_.take_uleb())};
         return true;
       case DW_CFA_def_cfa_sf:
-        address = {FrameAddress::Form::direct, reader_.unsigned_leb(), scaled(reader_.signed_leb())};
+        address = {FrameAddress::Form::direct, reader_.take_uleb(), scaled(reader_.take_sleb())};
         return true;
       case DW_CFA_def_cfa_expression:
-        address = decode_frame_expression(reader_.block());
+        address = decode_frame_expression(reader_.take_block());
         return true;
       case DW_CFA_def_cfa_register:
-        address.base = reader_.unsigned_leb();
+        address.base = reader_.take_uleb();
         break;
       case DW_CFA_def_cfa_offset:
-        address.offset = static_cast<int64_t>(reader_.unsigned_leb());
+        address.offset = static_cast<int64_t>(reader_.take_uleb());
         break;
       case DW_CFA_def_cfa_offset_sf:
-        address.offset = scaled(reader_.signed_leb());
+        address.offset = scaled(reader_.take_sleb());
         break;
       default:
         return false;
@@ -102,37 +102,36 @@ class Interpreter {
   }
 
   bool run_register(uint8_t code) {
-    const ByteReader before = reader_;
-    const uint64_t column = reader_.unsigned_leb();
+    const ByteCursor before = reader_;
+    const uint64_t column = reader_.take_uleb();
     switch (code) {
       case DW_CFA_offset_extended:
-        save_at_frame(column, reader_.unsigned_leb());
+        save_at_frame(column, reader_.take_uleb());
         return true;
       case DW_CFA_offset_extended_sf:
-        save_at_frame(column, reader_.signed_leb());
+        save_at_frame(column, reader_.take_sleb());
         return true;
       case DW_CFA_GNU_negative_offset_extended:
-        save_at_frame(column, -reader_.unsigned_leb());
+        save_at_frame(column, -reader_.take_uleb());
         return true;
       case DW_CFA_register:
-        save(column, make_saved(PMCS_SAVED_IN_BASE, reader_.unsigned_leb(), 0));
+        save(column, make_saved(PMCS_SAVED_IN_BASE, reader_.take_uleb(), 0));
         return true;
       case DW_CFA_expression:
-        save(column, decode_saved_expression(reader_.block()));
+        save(column, decode_saved_expression(reader_.take_block()));
         return true;
       case DW_CFA_val_offset:
       case DW_CFA_val_offset_sf:
         // That the caller's stack pointer is the frame's address goes without saying.
-        save(column,
-             reader_.unsigned_leb() == 0 && column == prelude_.machine.sp ? pmcs_saved{} : kLostRegister);
+        save(column, reader_.take_uleb() == 0 && column == cie_.machine.sp ? pmcs_saved{} : kLostRegister);
         return true;
       case DW_CFA_val_expression:
-        reader_.block();
+        reader_.take_block();
         save(column, kLostRegister);
         return true;
       case DW_CFA_undefined:
         save(column, kLostRegister);
-        state_.is_outermost |= column == prelude_.return_column;
+        state_.is_outermost |= column == cie_.return_column;
         return true;
       case DW_CFA_same_value:
         save(column, {});
@@ -153,18 +152,18 @@ class Interpreter {
       state_ = remembered_.back();
       remembered_.pop_back();
     } else if (code == DW_CFA_GNU_args_size) {
-      reader_.unsigned_leb();
+      reader_.take_uleb();
     } else {
       // Whether a return address is signed does not matter: the walk strips them all.
-      return code == DW_CFA_nop || (prelude_.machine.is_arm64() &&
-                                    (code == DW_CFA_AARCH64_negate_ra_state || code == kNegateWithPc));
+      return code == DW_CFA_nop ||
+             (cie_.machine.is_arm64() && (code == DW_CFA_AARCH64_negate_ra_state || code == kNegateWithPc));
     }
     return true;
   }
 
   /// Wraps, rather than overflows, on nonsense.
   [[nodiscard]] int64_t scaled(uint64_t count) const {
-    return static_cast<int64_t>(count * static_cast<uint64_t>(prelude_.data_factor));
+    return static_cast<int64_t>(count * static_cast<uint64_t>(cie_.data_factor));
   }
 
   void save_at_frame(uint64_t column, uint64_t count) {
@@ -172,37 +171,37 @@ class Interpreter {
   }
 
   void save(uint64_t column, pmcs_saved saved) {
-    if (column == prelude_.return_column) {
-      const bool in_link = saved.how == PMCS_SAVED_UNCHANGED && prelude_.machine.is_arm64();
+    if (column == cie_.return_column) {
+      const bool in_link = saved.how == PMCS_SAVED_UNCHANGED && cie_.machine.is_arm64();
       state_.pc = in_link ? make_saved(PMCS_SAVED_IN_BASE, column, 0) : saved;
       state_.is_outermost = false;
-    } else if (column == prelude_.machine.fp) {
+    } else if (column == cie_.machine.fp) {
       state_.fp = saved;
-    } else if (column == prelude_.machine.base) {
+    } else if (column == cie_.machine.base) {
       state_.base = saved;
-    } else if (column == prelude_.machine.sp) {
+    } else if (column == cie_.machine.sp) {
       state_.switches_stacks = saved.how != PMCS_SAVED_UNCHANGED;
     }
   }
 
   void restore(uint64_t column) {
-    if (column == prelude_.return_column) {
+    if (column == cie_.return_column) {
       state_.pc = initial_.pc;
       state_.is_outermost = initial_.is_outermost;
-    } else if (column == prelude_.machine.fp) {
+    } else if (column == cie_.machine.fp) {
       state_.fp = initial_.fp;
-    } else if (column == prelude_.machine.base) {
+    } else if (column == cie_.machine.base) {
       state_.base = initial_.base;
-    } else if (column == prelude_.machine.sp) {
+    } else if (column == cie_.machine.sp) {
       state_.switches_stacks = initial_.switches_stacks;
     }
   }
 
-  void advance(uint64_t count) { emit_until(here_ + std::min(count * prelude_.code_factor, end_ - here_)); }
+  void advance(uint64_t count) { emit_until(here_ + std::min(count * cie_.code_factor, end_ - here_)); }
 
   void emit_until(uint64_t until) {
-    const pmcs_unwind_rule rule = make_rule(state_, prelude_.is_signal_frame, prelude_.machine);
-    if (prelude_.only_frameless && rule.kind != PMCS_FRAME_OUTERMOST &&
+    const pmcs_unwind_rule rule = make_rule(state_, cie_.is_signal_frame, cie_.machine);
+    if (cie_.only_frameless && rule.kind != PMCS_FRAME_OUTERMOST &&
         rule.caller_pc.how != PMCS_SAVED_IN_BASE) {
       table_.add(here_, until, {});
     } else if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
@@ -225,11 +224,11 @@ class Interpreter {
     }
   }
 
-  const Prelude& prelude_;
+  const Cie& cie_;
   TableBuilder& table_;
   uint64_t here_;
   uint64_t end_;
-  ByteReader reader_{{}};
+  ByteCursor reader_;
   FrameState state_;
   FrameState initial_;
   std::vector<FrameState> remembered_;
@@ -237,7 +236,7 @@ class Interpreter {
 
 }  // namespace
 
-void run_frame_program(const Described& function, TableBuilder& table) {
+void run_frame_program(const Fde& function, TableBuilder& table) {
   Interpreter(function, table).run_all({function.program, function.program_size});
 }
 

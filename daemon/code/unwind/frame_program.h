@@ -9,6 +9,6 @@
 namespace pmc::unwind {
 
 /// Adds rules for all of the function. From a damaged or unknown instruction on, they are "unsupported".
-void run_frame_program(const Described& function, TableBuilder& table);
+void run_frame_program(const Fde& function, TableBuilder& table);
 
 }  // namespace pmc::unwind

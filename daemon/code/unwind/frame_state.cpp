@@ -14,19 +14,19 @@ namespace {
 constexpr uint8_t kPcColumn = 16;
 
 /// Reads "a register plus an offset".
-FrameAddress read_based(ByteReader& reader) {
-  const uint8_t operation = reader.byte();
+FrameAddress read_based(ByteCursor& reader) {
+  const uint8_t operation = reader.take_byte();
   if (operation < DW_OP_breg0 || operation > DW_OP_breg31) reader.fail();
-  return {FrameAddress::Form::direct, static_cast<uint64_t>(operation - DW_OP_breg0), reader.signed_leb()};
+  return {FrameAddress::Form::direct, static_cast<uint64_t>(operation - DW_OP_breg0), reader.take_sleb()};
 }
 
 /// Matches "+ (((pc & 15) >= N) << 3)", and returns N; or 0.
-uint64_t match_plt(Bytes rest) {
+uint64_t match_plt(ByteCursor cursor) {
   constexpr size_t kThresholdAt = 4;
   std::array<uint8_t, 9> pattern{
       DW_OP_breg0 + kPcColumn, 0, DW_OP_lit15, DW_OP_and, 0, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
-  if (rest.size() != pattern.size() || rest[kThresholdAt] <= DW_OP_lit0 || rest[kThresholdAt] > DW_OP_lit15)
-    return 0;
+  const auto rest = cursor.take<decltype(pattern)>();
+  if (!cursor.at_end() || rest[kThresholdAt] <= DW_OP_lit0 || rest[kThresholdAt] > DW_OP_lit15) return 0;
   pattern[kThresholdAt] = rest[kThresholdAt];
   return std::ranges::equal(rest, pattern) ? rest[kThresholdAt] - DW_OP_lit0 : 0;
 }
@@ -64,26 +64,26 @@ pmcs_saved make_saved(pmcs_saved_how how, uint64_t base, int64_t offset) {
   return {static_cast<uint8_t>(how), static_cast<uint8_t>(base), static_cast<int16_t>(offset)};
 }
 
-FrameAddress decode_frame_expression(Bytes expression) {
-  ByteReader reader(expression);
+FrameAddress decode_frame_expression(ByteSpan expression) {
+  ByteCursor reader(expression);
   FrameAddress address = read_based(reader);
-  if (const uint64_t threshold = match_plt(reader.rest()))
+  if (const uint64_t threshold = match_plt(reader))
     return {FrameAddress::Form::plt, address.base, address.offset, threshold};
   if (!reader.at_end()) {
-    if (reader.byte() != DW_OP_deref) return {};
+    if (reader.take_byte() != DW_OP_deref) return {};
     address.form = FrameAddress::Form::indirect;
   }
   if (!reader.at_end()) {
-    if (reader.byte() != DW_OP_plus_uconst) return {};
-    address.extra = reader.unsigned_leb();
+    if (reader.take_byte() != DW_OP_plus_uconst) return {};
+    address.extra = reader.take_uleb();
   }
-  return reader.at_end() && !reader.failed() ? address : FrameAddress{};
+  return reader.at_end() && reader.ok() ? address : FrameAddress{};
 }
 
-pmcs_saved decode_saved_expression(Bytes expression) {
-  ByteReader reader(expression);
+pmcs_saved decode_saved_expression(ByteSpan expression) {
+  ByteCursor reader(expression);
   const FrameAddress place = read_based(reader);
-  if (!reader.at_end() || reader.failed()) return kLostRegister;
+  if (!reader.at_end() || !reader.ok()) return kLostRegister;
   return make_saved(PMCS_SAVED_AT_BASE, place.base, place.offset);
 }
 

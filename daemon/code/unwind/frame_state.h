@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "code/unwind/byte_reader.h"
+#include "base/byte_cursor.h"
 #include "code/unwind/machine.h"
 
 namespace pmc::unwind {
@@ -38,8 +38,8 @@ constexpr uint64_t kPltStubBytes = 16;
 pmcs_saved make_saved(pmcs_saved_how how, uint64_t base, int64_t offset);
 
 /// These know the few DWARF expressions that compilers, linkers and the C library write.
-FrameAddress decode_frame_expression(Bytes expression);
-pmcs_saved decode_saved_expression(Bytes expression);
+FrameAddress decode_frame_expression(ByteSpan expression);
+pmcs_saved decode_saved_expression(ByteSpan expression);
 
 /// A PLT's form gives the rule for the start of a stub.
 pmcs_unwind_rule make_rule(FrameState state, bool is_signal_frame, const Machine& machine);

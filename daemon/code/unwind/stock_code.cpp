@@ -20,10 +20,10 @@ std::optional<LoadedRange> StockCode::code_of_section(std::string_view name) con
   return code;
 }
 
-void StockCode::add(const LoadedRange& code, const Prelude& prelude, std::vector<uint8_t> program) {
+void StockCode::add(const LoadedRange& code, const Cie& cie, std::vector<uint8_t> program) {
   const std::vector<uint8_t>& kept = programs_.emplace_back(std::move(program));
-  functions_.push_back({code.offset, &prelude, kept.data(), static_cast<uint32_t>(kept.size()),
-                        static_cast<uint32_t>(code.size)});
+  functions_.push_back(
+      {code.offset, &cie, kept.data(), static_cast<uint32_t>(kept.size()), static_cast<uint32_t>(code.size)});
 }
 
 }  // namespace pmc::unwind

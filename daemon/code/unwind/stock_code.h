@@ -23,7 +23,7 @@ class StockCode {
   StockCode& operator=(const StockCode&) = delete;
 
   /// They point into this object, and hold only where the file itself describes nothing.
-  [[nodiscard]] const std::vector<Described>& functions() const { return functions_; }
+  [[nodiscard]] const std::vector<Fde>& functions() const { return functions_; }
 
  private:
   void add_x86();
@@ -36,11 +36,11 @@ class StockCode {
   void add_vdso(const LoadedRange& text);
 
   [[nodiscard]] std::optional<LoadedRange> code_of_section(std::string_view name) const;
-  void add(const LoadedRange& code, const Prelude& prelude, std::vector<uint8_t> program);
+  void add(const LoadedRange& code, const Cie& cie, std::vector<uint8_t> program);
 
   const ElfHeaders& file_;
   std::deque<std::vector<uint8_t>> programs_;
-  std::vector<Described> functions_;
+  std::vector<Fde> functions_;
 };
 
 }  // namespace pmc::unwind

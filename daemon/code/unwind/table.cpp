@@ -36,8 +36,8 @@ std::unique_ptr<FrameSection> find_debug_frame(const ElfHeaders& file, int debug
 }
 
 /// Inserts it where it starts in a gap, and ends it with the gap.
-void fill_gap(std::vector<Described>& sorted, Described filler) {
-  const auto next = std::ranges::upper_bound(sorted, filler.offset, {}, &Described::offset);
+void fill_gap(std::vector<Fde>& sorted, Fde filler) {
+  const auto next = std::ranges::upper_bound(sorted, filler.offset, {}, &Fde::offset);
   if (next != sorted.begin() && filler.offset - std::prev(next)->offset < std::prev(next)->size) return;
   if (next != sorted.end()) filler.size = std::min<uint64_t>(filler.size, next->offset - filler.offset);
   sorted.insert(next, filler);
@@ -45,7 +45,7 @@ void fill_gap(std::vector<Described>& sorted, Described filler) {
 
 /// The sections are freed on return, before the table is copied together.
 void add_functions(const ElfHeaders& file, int debug_fd, Origin origin, TableBuilder& table) {
-  std::vector<Described> functions;
+  std::vector<Fde> functions;
   const auto eh_frame = FrameSection::read_eh_frame(file);
   if (eh_frame) eh_frame->list(file, functions);
   std::unique_ptr<FrameSection> debug_frame;
@@ -58,10 +58,10 @@ void add_functions(const ElfHeaders& file, int debug_fd, Origin origin, TableBui
   }
   if (functions.empty() && origin == Origin::file) return;
 
-  std::ranges::sort(functions, {}, &Described::offset);
+  std::ranges::sort(functions, {}, &Fde::offset);
   const StockCode stock(file, origin);
-  for (const Described& filler : stock.functions()) fill_gap(functions, filler);
-  for (const Described& function : functions) run_frame_program(function, table);
+  for (const Fde& filler : stock.functions()) fill_gap(functions, filler);
+  for (const Fde& function : functions) run_frame_program(function, table);
 }
 
 std::optional<Table> compile_from(const Machine& machine, int fd, int debug_fd, Origin origin) {

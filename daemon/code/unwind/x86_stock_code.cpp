@@ -13,7 +13,7 @@ namespace {
 constexpr uint8_t kReturnColumn = 16;
 constexpr std::array<uint8_t, 5> kJustCalled{DW_CFA_def_cfa, PMCS_X86_SP, 8, DW_CFA_offset | kReturnColumn,
                                              1};
-constexpr Prelude kStockPrelude{
+constexpr Cie kStockCie{
     .program = kJustCalled, .data_factor = -8, .return_column = kReturnColumn, .machine = kX86};
 
 constexpr std::string_view kBranchTarget = "\xf3\x0f\x1e\xfa";  // endbr64
@@ -57,8 +57,7 @@ void StockCode::add_entry_point() {
   const auto opens = [&](std::string_view opening) {
     return after_branch_target(bytes).starts_with(opening);
   };
-  if (std::ranges::any_of(kEntryOpenings, opens))
-    add(*code, kStockPrelude, {DW_CFA_undefined, kReturnColumn});
+  if (std::ranges::any_of(kEntryOpenings, opens)) add(*code, kStockCie, {DW_CFA_undefined, kReturnColumn});
 }
 
 void StockCode::add_initializer(std::string_view section) {
@@ -69,7 +68,7 @@ void StockCode::add_initializer(std::string_view section) {
   if (!body.starts_with(kAlignStack) || !body.ends_with(kLeave)) return;
   const auto opening = static_cast<uint8_t>(bytes.size() - body.size() + kAlignStack.size());
   const auto until_return = static_cast<uint8_t>(bytes.size() - opening - 1);
-  add(*code, kStockPrelude,
+  add(*code, kStockCie,
       {DW_CFA_advance_loc1, opening, DW_CFA_def_cfa_offset, 16,  //
        DW_CFA_advance_loc1, until_return, DW_CFA_def_cfa_offset, 8});
 }
@@ -80,12 +79,11 @@ void StockCode::add_stubs(std::string_view section) {
   const auto code = code_of_section(section);
   if (!code) return;
   const std::string bytes = read_code(file_, *code, 2 * kPltStubBytes);
-  if (bytes.size() < 2 * kPltStubBytes || !bytes.starts_with(kPushGotEntry))
-    return add(*code, kStockPrelude, {});
+  if (bytes.size() < 2 * kPltStubBytes || !bytes.starts_with(kPushGotEntry)) return add(*code, kStockCie, {});
   const uint8_t pushed_from =
       bytes.substr(kPltStubBytes).starts_with(kBranchTarget) ? DW_OP_lit9 : DW_OP_lit11;
   // clang-format off
-  add(*code, kStockPrelude,
+  add(*code, kStockCie,
              {DW_CFA_def_cfa_offset, 16, DW_CFA_advance_loc | 6,
               DW_CFA_def_cfa_offset, 24, DW_CFA_advance_loc | 10,
               DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and,

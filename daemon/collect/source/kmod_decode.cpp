@@ -31,7 +31,7 @@ Context context_from_module(std::uint8_t context) {
   }
 }
 
-std::vector<std::uint64_t> take_frames(Cursor& fields, std::size_t count) {
+std::vector<std::uint64_t> take_frames(ByteCursor& fields, std::size_t count) {
   std::vector<std::uint64_t> frames(std::min(count, fields.left() / sizeof(std::uint64_t)));
   for (std::uint64_t& frame : frames) frame = fields.take<std::uint64_t>();
   return frames;
@@ -44,11 +44,11 @@ void decode_link(const pmcs_user_link& link, SampledStack& stack) {
   registers.value[PMCS_ARM64_FP] = link.fp;
   registers.value[PMCS_ARM64_LINK] = link.link;
   registers.value[PMCS_ARM64_SP] = link.sp;
-  const Bytes bytes = std::as_bytes(std::span(&registers, 1));
+  const ByteSpan bytes = std::as_bytes(std::span(&registers, 1));
   stack.slice.assign(bytes.begin(), bytes.end());
 }
 
-void decode_stack(std::uint16_t type, Cursor fields, SampledStack& stack) {
+void decode_stack(std::uint16_t type, ByteCursor fields, SampledStack& stack) {
   if (type == PMCS_SECTION_KERNEL_FRAMES) {
     const auto head = fields.take<pmcs_kernel_frames>();
     stack.kernel = take_frames(fields, head.count);
@@ -64,13 +64,13 @@ void decode_stack(std::uint16_t type, Cursor fields, SampledStack& stack) {
     decode_link(fields.take<pmcs_user_link>(), stack);
   } else if (fields.left() >= sizeof(pmcs_user_slice)) {
     fields.take<pmcs_section>();
-    const Bytes slice = fields.take_bytes(fields.left());
+    const ByteSpan slice = fields.take_bytes(fields.left());
     stack.slice.assign(slice.begin(), slice.end());
     stack.end = SampledStack::End::slice;
   }
 }
 
-void decode_module_branches(Cursor fields, Sample& sample) {
+void decode_module_branches(ByteCursor fields, Sample& sample) {
   fields.take<pmcs_section>();
   while (fields.left() >= sizeof(pmcs_branch)) {
     const auto [from, to, flags] = fields.take<pmcs_branch>();
@@ -80,7 +80,7 @@ void decode_module_branches(Cursor fields, Sample& sample) {
   }
 }
 
-void decode_module_load(Cursor fields, Sample& sample) {
+void decode_module_load(ByteCursor fields, Sample& sample) {
   const auto raw = fields.take<pmcs_load>();
   const auto load = load_from(sample.pc, raw.address, raw.source, static_cast<std::uint32_t>(raw.latency));
   if (load && fields.ok()) sample.operations.push_back(*load);
@@ -90,18 +90,19 @@ static_assert(PMCS_SAMPLE_IRQS_OFF == kInterruptsOff && PMCS_SAMPLE_PREEMPT_OFF 
 
 }  // namespace
 
-void KmodDecoder::decode(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<Record>& records) {
+void KmodDecoder::decode(ByteSpan ring, std::uint64_t tail, std::uint64_t head,
+                         std::vector<Record>& records) {
   while (tail != head) {
-    const Bytes rest = ring.subspan(tail & (ring.size() - 1));
-    const auto header = Cursor(rest).take<pmcs_record>();
+    const ByteSpan rest = ring.subspan(tail & (ring.size() - 1));
+    const auto header = ByteCursor(rest).take<pmcs_record>();
     if (header.size < sizeof header || header.size > rest.size() || header.size > head - tail) return;
     if (header.type == PMCS_RECORD_SAMPLE) decode_sample(rest.first(header.size), records);
     tail += header.size;
   }
 }
 
-void KmodDecoder::decode_sample(Bytes record, std::vector<Record>& records) {
-  Cursor fields(record);
+void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
+  ByteCursor fields(record);
   const auto raw = fields.take<pmcs_sample>();
   if (!fields.ok() || raw.event >= last_values_.size()) return;
   Sample sample{.time = static_cast<Nanos>(raw.time),
@@ -118,12 +119,12 @@ void KmodDecoder::decode_sample(Bytes record, std::vector<Record>& records) {
                 .context = context_from_module(raw.context),
                 .flags = static_cast<std::uint8_t>(raw.flags & (kInterruptsOff | kPreemptionOff))};
 
-  Cursor sections(record);
+  ByteCursor sections(record);
   sections.take_bytes(raw.header.sections);
   while (sections.left() > 0) {
-    const auto section = Cursor(sections).take<pmcs_section>();
+    const auto section = ByteCursor(sections).take<pmcs_section>();
     if (section.size < sizeof section) break;
-    const Cursor whole(sections.take_bytes(section.size));
+    const ByteCursor whole(sections.take_bytes(section.size));
     if (section.type == PMCS_SECTION_VALUES) {
       decode_values(whole, sample);
     } else if (section.type == PMCS_SECTION_BRANCHES) {
@@ -138,7 +139,7 @@ void KmodDecoder::decode_sample(Bytes record, std::vector<Record>& records) {
   records.emplace_back(std::move(sample));
 }
 
-void KmodDecoder::decode_values(Cursor fields, Sample& sample) {
+void KmodDecoder::decode_values(ByteCursor fields, Sample& sample) {
   const std::uint64_t counting = fields.take<pmcs_values>().events;
   sample.counters.assign(last_values_.size(), 0);
   for (std::size_t event = 0; event < last_values_.size(); ++event) {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "base/byte_cursor.h"
 #include "base/model/record.h"
-#include "collect/source/cursor.h"
 
 namespace pmc::source {
 
@@ -15,11 +15,11 @@ class KmodDecoder {
   explicit KmodDecoder(std::size_t events) : last_values_(events) {}
 
   /// Appends the samples between two positions. Records and sections of unknown types are skipped.
-  void decode(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<Record>& records);
+  void decode(ByteSpan ring, std::uint64_t tail, std::uint64_t head, std::vector<Record>& records);
 
  private:
-  void decode_sample(Bytes record, std::vector<Record>& records);
-  void decode_values(Cursor fields, Sample& sample);
+  void decode_sample(ByteSpan record, std::vector<Record>& records);
+  void decode_values(ByteCursor fields, Sample& sample);
 
   std::vector<std::uint64_t> last_values_;
 };

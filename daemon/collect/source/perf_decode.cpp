@@ -23,7 +23,7 @@ struct Trailer {
 
 // We ask for inodes. The header's build-ID bit is not to be believed: the kernel leaves it set after
 // writing the same mapping for another profiler that did ask for build IDs.
-Mapping decode_mapping(Cursor& fields, Nanos time) {
+Mapping decode_mapping(ByteCursor& fields, Nanos time) {
   Mapping mapping{.time = time,
                   .pid = fields.take<U32>(),
                   .tid = fields.take<U32>(),
@@ -35,18 +35,18 @@ Mapping decode_mapping(Cursor& fields, Nanos time) {
                   .inode = fields.take<U64>(),
                   .inode_generation = fields.take<U64>()};
   fields.take<U64>();  // Protection and flags.
-  mapping.path = fields.take_text();
+  mapping.path = std::string(fields.take_c_string());
   return mapping;
 }
 
 // Braced initialisers are evaluated from left to right, which is the order of the fields.
-std::optional<Record> decode_kind(const perf_event_header& header, Cursor& fields, Nanos time) {
+std::optional<Record> decode_kind(const perf_event_header& header, ByteCursor& fields, Nanos time) {
   switch (header.type) {
     case PERF_RECORD_MMAP2:
       return decode_mapping(fields, time);
     case PERF_RECORD_COMM:
       return Rename{time, fields.take<U32>(), fields.take<U32>(),
-                    (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0, fields.take_text()};
+                    (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0, std::string(fields.take_c_string())};
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: {
       const auto [pid, parent_pid, tid, parent_tid] = fields.take<std::array<U32, 4>>();
@@ -59,9 +59,9 @@ std::optional<Record> decode_kind(const perf_event_header& header, Cursor& field
                         fields.take<U32>(),
                         fields.take<std::uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF,
                         (fields.take<std::uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0,
-                        fields.take_text()};
+                        std::string(fields.take_c_string())};
     case PERF_RECORD_CGROUP:
-      return NewCgroup{time, fields.take<U64>(), fields.take_text()};
+      return NewCgroup{time, fields.take<U64>(), std::string(fields.take_c_string())};
     default:
       return std::nullopt;
   }
@@ -80,7 +80,7 @@ Mode mode_of(const perf_event_header& header) {
 }
 
 /// The kernel gives return addresses, with a marker before each side's part.
-void decode_call_chain(Cursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
+void decode_call_chain(ByteCursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
   std::vector<U64>* side = nullptr;
   for (auto left = fields.take<U64>(); left > 0 && fields.ok(); --left) {
     const auto entry = fields.take<U64>();
@@ -97,14 +97,14 @@ void decode_call_chain(Cursor& fields, const perf_event_attr& attributes, Sample
   if (!stack.user.empty()) stack.end = at_limit ? SampledStack::End::cut : SampledStack::End::unknown;
 }
 
-void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
+void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
   const auto abi = fields.take<U64>();
   std::array<U64, 64> values{};
   const auto count = static_cast<std::size_t>(
       abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : std::popcount(attributes.sample_regs_user));
   for (std::size_t i = 0; i < count; ++i) values.at(i) = fields.take<U64>();
   const bool copied = (attributes.sample_type & PERF_SAMPLE_STACK_USER) != 0;
-  Bytes copy = fields.take_bytes(copied ? fields.take<U64>() : 0);
+  ByteSpan copy = fields.take_bytes(copied ? fields.take<U64>() : 0);
   if (!copy.empty()) copy = copy.first(std::min<U64>(fields.take<U64>(), copy.size()));
   if (count == 0) return;
 
@@ -116,7 +116,7 @@ void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, Sample
       !copied || (!stack.user.empty() &&
                   registers.value[PMCS_REGISTER_FP] == registers.value[PMCS_REGISTER_SP] - sizeof(U64));
   if (by_chain) copy = {};
-  const Bytes head = std::as_bytes(std::span(&registers, 1));
+  const ByteSpan head = std::as_bytes(std::span(&registers, 1));
   stack.slice.reserve(head.size() + copy.size());
   stack.slice.assign(head.begin(), head.end());
   stack.slice.insert(stack.slice.end(), copy.begin(), copy.end());
@@ -125,7 +125,7 @@ void decode_user_stack(Cursor& fields, const perf_event_attr& attributes, Sample
   stack.end = SampledStack::End::slice;
 }
 
-void decode_branches(Cursor& fields, Sample& sample) {
+void decode_branches(ByteCursor& fields, Sample& sample) {
   for (auto left = fields.take<U64>(); left > 0 && fields.ok(); --left) {
     const auto entry = fields.take<perf_branch_entry>();
     const auto branch = branch_from(entry.from, entry.to, entry.mispred != 0, entry.predicted != 0);
@@ -133,7 +133,7 @@ void decode_branches(Cursor& fields, Sample& sample) {
   }
 }
 
-void decode_load(const perf_event_header& header, Cursor& fields, U64 address, Sample& sample) {
+void decode_load(const perf_event_header& header, ByteCursor& fields, U64 address, Sample& sample) {
   const auto latency = static_cast<U32>(fields.take<U64>());  // The upper half times the whole instruction.
   const auto load = load_from(sample.pc, address, fields.take<U64>(), latency);
   if (load && (header.misc & PERF_RECORD_MISC_EXACT_IP) != 0) sample.operations.push_back(*load);
@@ -141,7 +141,7 @@ void decode_load(const perf_event_header& header, Cursor& fields, U64 address, S
 
 }  // namespace
 
-PerfReading decode_reading(Cursor& fields, U64 read_format, std::vector<U64>& values) {
+PerfReading decode_reading(ByteCursor& fields, U64 read_format, std::vector<U64>& values) {
   const bool group = (read_format & PERF_FORMAT_GROUP) != 0;
   const auto count_or_value = fields.take<U64>();
   PerfReading reading{fields.take<U64>(), fields.take<U64>()};
@@ -152,16 +152,16 @@ PerfReading decode_reading(Cursor& fields, U64 read_format, std::vector<U64>& va
   return reading;
 }
 
-std::optional<Record> decode_sideband(const perf_event_header& header, Bytes body) {
+std::optional<Record> decode_sideband(const perf_event_header& header, ByteSpan body) {
   if (body.size() < sizeof(Trailer)) return std::nullopt;
-  const auto trailer = Cursor(body.last(sizeof(Trailer))).take<Trailer>();
-  Cursor fields(body.first(body.size() - sizeof(Trailer)));
+  const auto trailer = ByteCursor(body.last(sizeof(Trailer))).take<Trailer>();
+  ByteCursor fields(body.first(body.size() - sizeof(Trailer)));
   std::optional<Record> record = decode_kind(header, fields, trailer.time);
   if (!fields.ok()) return std::nullopt;
   return record;
 }
 
-std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor fields,
+std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCursor fields,
                                          const perf_event_attr& attributes) {
   const auto has = [&](U64 field) { return (attributes.sample_type & field) != 0; };
   Sample sample;

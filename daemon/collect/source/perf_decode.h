@@ -6,8 +6,8 @@
 
 #include <optional>
 
+#include "base/byte_cursor.h"
 #include "base/model/record.h"
-#include "collect/source/cursor.h"
 
 namespace pmc::source {
 
@@ -30,13 +30,13 @@ struct PerfReading {
 };
 
 /// Takes a reading, and appends its counts to `values`.
-PerfReading decode_reading(Cursor& fields, std::uint64_t read_format, std::vector<std::uint64_t>& values);
+PerfReading decode_reading(ByteCursor& fields, std::uint64_t read_format, std::vector<std::uint64_t>& values);
 
 /// Nothing for a record of another kind, or one that is cut short.
-std::optional<Record> decode_sideband(const perf_event_header& header, Bytes body);
+std::optional<Record> decode_sideband(const perf_event_header& header, ByteSpan body);
 
 /// Decodes what follows the identifier. `counters` are as the kernel gave them: running totals.
-std::optional<Sample> decode_perf_sample(const perf_event_header& header, Cursor fields,
+std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCursor fields,
                                          const perf_event_attr& attributes);
 
 }  // namespace pmc::source

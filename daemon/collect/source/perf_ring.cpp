@@ -14,15 +14,15 @@
 
 namespace pmc::source {
 
-void visit_perf_records(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<std::byte>& scratch,
-                        const PerfVisitor& visit) {
+void visit_perf_records(ByteSpan ring, std::uint64_t tail, std::uint64_t head,
+                        std::vector<std::byte>& scratch, const PerfVisitor& visit) {
   while (head - tail >= sizeof(perf_event_header)) {
-    const Bytes rest = ring.subspan(tail & (ring.size() - 1));
-    const auto header = Cursor(rest).take<perf_event_header>();
+    const ByteSpan rest = ring.subspan(tail & (ring.size() - 1));
+    const auto header = ByteCursor(rest).take<perf_event_header>();
     if (header.size < sizeof header || header.size > head - tail || header.size > ring.size()) return;
-    Bytes record = rest.first(std::min<std::size_t>(header.size, rest.size()));
+    ByteSpan record = rest.first(std::min<std::size_t>(header.size, rest.size()));
     if (record.size() < header.size) {
-      const Bytes wrapped = ring.first(header.size - record.size());
+      const ByteSpan wrapped = ring.first(header.size - record.size());
       scratch.assign(record.begin(), record.end());
       scratch.insert(scratch.end(), wrapped.begin(), wrapped.end());
       record = scratch;
@@ -85,7 +85,7 @@ void PerfRings::wake(os::Poller& poller) {
 }
 
 std::vector<unsigned> PerfRings::drain(
-    const std::function<void(unsigned, const perf_event_header&, Bytes)>& visit, std::size_t spare) {
+    const std::function<void(unsigned, const perf_event_header&, ByteSpan)>& visit, std::size_t spare) {
   std::vector<unsigned> full;
   for (auto& entry : rings_) {
     std::byte* start = entry.second.map.data();
@@ -96,7 +96,7 @@ std::vector<unsigned> PerfRings::drain(
     if (head - page->data_tail + spare > page->data_size) full.push_back(entry.first);
     visit_perf_records(
         {start + page->data_offset, page->data_size}, page->data_tail, head, scratch_,
-        [&](const perf_event_header& header, Bytes body) { visit(entry.first, header, body); });
+        [&](const perf_event_header& header, ByteSpan body) { visit(entry.first, header, body); });
     std::atomic_ref(page->data_tail).store(head, std::memory_order_release);
   }
   return full;

@@ -8,20 +8,20 @@
 #include <map>
 #include <vector>
 
+#include "base/byte_cursor.h"
 #include "base/os/fd.h"
 #include "base/os/poller.h"
 #include "base/os/shared_map.h"
-#include "collect/source/cursor.h"
 
 namespace pmc::source {
 
 /// Receives one record's header, and the bytes after it.
-using PerfVisitor = std::function<void(const perf_event_header&, Bytes)>;
+using PerfVisitor = std::function<void(const perf_event_header&, ByteSpan)>;
 
 /// Visits the records between two positions of a ring whose size is a power of two. `scratch`
 /// joins the one that wraps around.
-void visit_perf_records(Bytes ring, std::uint64_t tail, std::uint64_t head, std::vector<std::byte>& scratch,
-                        const PerfVisitor& visit);
+void visit_perf_records(ByteSpan ring, std::uint64_t tail, std::uint64_t head,
+                        std::vector<std::byte>& scratch, const PerfVisitor& visit);
 
 /// Puts an event's records on the monotonic clock, which all events of a ring must share.
 void use_monotonic_clock(perf_event_attr& attributes);
@@ -42,8 +42,9 @@ class PerfRings {
   void connect(int event, unsigned cpu);
   void wake(os::Poller& poller);
   /// Returns the CPUs whose rings had no room left for `spare` bytes.
-  std::vector<unsigned> drain(const std::function<void(unsigned cpu, const perf_event_header&, Bytes)>& visit,
-                              std::size_t spare = 0);
+  std::vector<unsigned> drain(
+      const std::function<void(unsigned cpu, const perf_event_header&, ByteSpan)>& visit,
+      std::size_t spare = 0);
 
  private:
   struct Ring {

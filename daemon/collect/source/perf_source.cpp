@@ -75,8 +75,9 @@ class PerfSource final : public Source {
     const std::vector<unsigned> revived = sideband_.drain(records);
     const std::size_t end = records.size();
     streams_.update_watches(os::monotonic_now());
-    rings_.drain(
-        [&](unsigned cpu, const perf_event_header& header, Bytes body) { take(cpu, header, body, records); });
+    rings_.drain([&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
+      take(cpu, header, body, records);
+    });
 
     // Streams are closed only now, when their last samples are out of the rings.
     for (const unsigned cpu : revived) {
@@ -162,8 +163,8 @@ class PerfSource final : public Source {
     }
   }
 
-  void take(unsigned cpu, const perf_event_header& header, Bytes body, std::vector<Record>& records) {
-    Cursor fields(body);
+  void take(unsigned cpu, const perf_event_header& header, ByteSpan body, std::vector<Record>& records) {
+    ByteCursor fields(body);
     if (header.type == PERF_RECORD_SAMPLE) {
       take_sample(cpu, header, fields, records);
     } else if (header.type == PERF_RECORD_LOST) {
@@ -180,7 +181,7 @@ class PerfSource final : public Source {
     }
   }
 
-  void take_sample(unsigned cpu, const perf_event_header& header, Cursor fields,
+  void take_sample(unsigned cpu, const perf_event_header& header, ByteCursor fields,
                    std::vector<Record>& records) {
     const auto id = fields.take<std::uint64_t>();
     Stream* stream = streams_.find(id);

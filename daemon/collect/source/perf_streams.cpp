@@ -227,7 +227,7 @@ PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
   std::array<std::byte, 2048> buffer{};
   const ssize_t got = read(stream.fd.get(), buffer.data(), buffer.size());
   if (got <= 0) return {};
-  Cursor fields(Bytes(buffer).first(static_cast<std::size_t>(got)));
+  ByteCursor fields(ByteSpan(buffer).first(static_cast<std::size_t>(got)));
   std::vector<std::uint64_t> values;
   const PerfReading now = decode_reading(fields, stream.attributes.read_format, values);
   const PerfReading before = std::exchange(stream.settled, now);

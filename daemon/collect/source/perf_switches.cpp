@@ -13,7 +13,7 @@ constexpr std::size_t kMostWatches = 1024;
 
 }  // namespace
 
-ContextSwitch decode_switch(const perf_event_header& header, Cursor fields) {
+ContextSwitch decode_switch(const perf_event_header& header, ByteCursor fields) {
   if (header.type == PERF_RECORD_SWITCH_CPU_WIDE) fields.take<std::uint64_t>();  // The other thread.
   fields.take<std::uint32_t>();
   const auto tid = fields.take<std::uint32_t>();

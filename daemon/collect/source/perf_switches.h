@@ -16,7 +16,7 @@ struct ContextSwitch {
   std::uint32_t tid = 0;
 };
 
-ContextSwitch decode_switch(const perf_event_header& header, Cursor fields);
+ContextSwitch decode_switch(const perf_event_header& header, ByteCursor fields);
 
 class SwitchWatch {
  public:

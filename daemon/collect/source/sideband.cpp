@@ -114,7 +114,7 @@ std::vector<unsigned> Sideband::revive_cpus() {
 
 std::vector<unsigned> Sideband::drain(std::vector<Record>& records) {
   const Nanos now = os::monotonic_now();
-  const auto take = [&](unsigned cpu, const perf_event_header& header, Bytes body) {
+  const auto take = [&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
     if (header.type == PERF_RECORD_LOST) {
       records.emplace_back(SidebandLoss{last_heard_[cpu]});
     } else if (std::optional<Record> record = decode_sideband(header, body)) {

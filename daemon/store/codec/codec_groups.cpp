@@ -117,7 +117,7 @@ std::vector<Group> decode_groups(std::string_view blob, Tag tag) {
   Cursor residuals = section.column(kResiduals);
   Cursor spreads = section.column(kSpreads);
   std::vector<Group> groups;
-  groups.reserve(samples.rest().size());
+  groups.reserve(samples.left());
   SeriesBase base;
   for (Cursor heads = section.column(kSeries); !heads.at_end();) {
     get_series_head(heads, base);

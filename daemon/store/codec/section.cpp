@@ -79,12 +79,9 @@ void throw_damaged(const char* what) {
   throw Damaged(what);
 }
 
-std::string_view Cursor::get_text() {
-  const std::uint64_t size = get();
-  if (size > rest_.size()) throw_damaged("some bytes are cut short");
-  const std::string_view text = rest_.substr(0, size);
-  rest_.remove_prefix(size);
-  return text;
+std::string_view Cursor::get_bytes(std::uint64_t size) {
+  if (size > bytes_.left()) throw_damaged("some bytes are cut short");
+  return bytes_.take_text(size);
 }
 
 void add_section(std::string& blob, Tag tag, std::span<const Column> columns) {
@@ -104,12 +101,7 @@ Section::Section(std::string_view blob, Tag tag) {
   Cursor head(bytes_);
   std::vector<std::uint64_t> sizes;
   for (std::uint64_t left = head.get(); left > 0; --left) sizes.push_back(head.get());
-  std::string_view rest = head.rest();
-  for (const std::uint64_t size : sizes) {
-    if (size > rest.size()) throw_damaged("a column is cut short");
-    columns_.push_back(rest.substr(0, size));
-    rest.remove_prefix(size);
-  }
+  for (const std::uint64_t size : sizes) columns_.push_back(head.get_bytes(size));
 }
 
 void Section::require() const {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "store/contents.h"
+#include "base/byte_cursor.h"
 
 namespace pmc::store {
 
@@ -51,20 +52,12 @@ class Column {
 /// Reads a Column back. Throws Damaged rather than pass its end.
 class Cursor {
  public:
-  explicit Cursor(std::string_view bytes) : rest_(bytes) {}
+  explicit Cursor(std::string_view bytes) : bytes_(bytes) {}
 
   std::uint64_t get() {
-    const std::size_t most = std::min<std::size_t>(rest_.size(), 10);
-    std::uint64_t value = 0;
-    for (std::size_t at = 0; at < most; ++at) {
-      const auto byte = static_cast<std::uint8_t>(rest_[at]);
-      value |= std::uint64_t{byte & 0x7FU} << 7 * at;
-      if (byte < 0x80) {
-        rest_.remove_prefix(at + 1);
-        return value;
-      }
-    }
-    throw_damaged("a number is cut short");
+    const std::uint64_t value = bytes_.take_uleb();
+    if (!bytes_.ok()) throw_damaged("a number is cut short");
+    return value;
   }
   std::uint64_t get_signed() {
     const std::uint64_t value = get();
@@ -73,12 +66,13 @@ class Cursor {
   Nanos get_time() { return static_cast<Nanos>(get_signed()); }
   std::uint32_t get32() { return static_cast<std::uint32_t>(get()); }
   std::uint8_t get8() { return static_cast<std::uint8_t>(get()); }
-  std::string_view get_text();
-  [[nodiscard]] bool at_end() const { return rest_.empty(); }
-  [[nodiscard]] std::string_view rest() const { return rest_; }
+  std::string_view get_bytes(std::uint64_t size);
+  std::string_view get_text() { return get_bytes(get()); }
+  [[nodiscard]] bool at_end() const { return bytes_.at_end(); }
+  [[nodiscard]] std::size_t left() const { return bytes_.left(); }
 
  private:
-  std::string_view rest_;
+  ByteCursor bytes_;
 };
 
 /// Returns `index`, or throws Damaged if it is not below `size`.

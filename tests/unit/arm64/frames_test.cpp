@@ -23,21 +23,20 @@ struct Library {
   ElfHeaders file{fd.get(), kArm64};
   Table table = compile_for(kArm64, fd.get()).value();
   std::unique_ptr<FrameSection> frames = FrameSection::read_eh_frame(file);
-  std::vector<Described> functions;
+  std::vector<Fde> functions;
 
   Library() { frames->list(file, functions); }
 
-  [[nodiscard]] std::vector<uint32_t> code_of(const Described& function) const {
+  [[nodiscard]] std::vector<uint32_t> code_of(const Fde& function) const {
     std::vector<uint32_t> code(function.size / 4);
     file.read(function.offset, code.data(), code.size() * 4);
     return code;
   }
 };
 
-Table table_of(const std::vector<uint8_t>& program, size_t instructions,
-               const Prelude& prelude = kArm64Prelude) {
+Table table_of(const std::vector<uint8_t>& program, size_t instructions, const Cie& cie = kArm64Cie) {
   TableBuilder builder(kArm64);
-  run_frame_program({0, &prelude, program.data(), static_cast<uint32_t>(program.size()),
+  run_frame_program({0, &cie, program.data(), static_cast<uint32_t>(program.size()),
                      static_cast<uint32_t>(4 * instructions)},
                     builder);
   return builder.finish().value();
@@ -84,7 +83,7 @@ TEST_CASE("arm64 rules are those that libdw reads") {
   Elf* elf = elf_begin(library.fd.get(), ELF_C_READ_MMAP, nullptr);
   Dwarf_CFI* information = dwarf_getcfi_elf(elf);
   size_t compared = 0, in_link = 0, without_rule = 0;
-  for (const Described& function : library.functions) {
+  for (const Fde& function : library.functions) {
     // In this library, code is loaded at its file offset. Large functions are only sampled.
     for (uint64_t at = function.offset;
          at<function.offset + function.size; at += function.size> 256 ? 52 : 4) {
@@ -109,7 +108,7 @@ TEST_CASE("arm64 rules are those that libdw reads") {
 TEST_CASE("frames traced from instructions are those that the compiler describes") {
   const Library library;
   size_t compared = 0, wrong = 0;
-  for (const Described& function : library.functions) {
+  for (const Fde& function : library.functions) {
     const std::vector<uint32_t> code = library.code_of(function);
     const auto is_indirect_jump = [](uint32_t word) { return (word & 0xfffffc1f) == 0xd61f0000; };
     if (std::ranges::any_of(code, is_indirect_jump)) continue;
@@ -154,7 +153,7 @@ TEST_CASE("signing a return address changes no rule") {
 }
 
 TEST_CASE("Go's frame information only tells where there is no frame") {
-  Prelude go = kArm64Prelude;
+  Cie go = kArm64Cie;
   go.only_frameless = true;
   constexpr uint8_t kNext = DW_CFA_advance_loc | 1;
   const Table table = table_of(

@@ -30,7 +30,7 @@ TEST_CASE("perf records come out whole wherever the ring wraps") {
     for (const std::byte byte : record) ring[head++ % ring.size()] = byte;
 
     int seen = 0;
-    visit_perf_records(ring, tail, head, scratch, [&](const perf_event_header& header, Bytes got) {
+    visit_perf_records(ring, tail, head, scratch, [&](const perf_event_header& header, ByteSpan got) {
       seen += header.type == round && std::equal(got.begin(), got.end(), body.begin(), body.end()) ? 1 : 100;
     });
     REQUIRE(seen == 1);
@@ -42,7 +42,7 @@ TEST_CASE("a fork's fields are in the kernel's order") {
   const Fork fork = std::get<Fork>(decode_sideband({PERF_RECORD_FORK, 0, 0}, body).value());
   CHECK(std::tuple(fork.time, fork.pid, fork.tid, fork.parent_pid, fork.parent_tid) ==
         std::tuple(999, 10U, 11U, 20U, 21U));
-  CHECK_FALSE(decode_sideband({PERF_RECORD_FORK, 0, 0}, Bytes(body).first(24)));
+  CHECK_FALSE(decode_sideband({PERF_RECORD_FORK, 0, 0}, ByteSpan(body).first(24)));
 }
 
 TEST_CASE("the module's samples are read past padding and sections of later versions") {

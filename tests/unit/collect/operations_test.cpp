@@ -48,8 +48,8 @@ TEST_CASE("a PEBS sample gives its branches and its load, if it is exact") {
                            0b01ULL, 0ULL, 0ULL, 0ULL, 0x400f00ULL, 0x400f80ULL, 0b10ULL, 230U,
                            std::uint16_t{250}, std::uint16_t{0}, kFromMemory, 42ULL);
   const perf_event_attr attributes = attributes_for(Encoding::Precision::pebs, true);
-  const auto decoded = [&](std::uint16_t misc, Bytes bytes) {
-    return decode_perf_sample({PERF_RECORD_SAMPLE, misc, 0}, Cursor(bytes), attributes);
+  const auto decoded = [&](std::uint16_t misc, ByteSpan bytes) {
+    return decode_perf_sample({PERF_RECORD_SAMPLE, misc, 0}, ByteCursor(bytes), attributes);
   };
   const Sample sample = decoded(PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP, body).value();
   CHECK(sample.operations == Operations{{Outcome::mispredicted, 0x400ff0, 0x401000},
@@ -58,7 +58,7 @@ TEST_CASE("a PEBS sample gives its branches and its load, if it is exact") {
   CHECK(sample.cgroup == 42);
   CHECK(decoded(PERF_RECORD_MISC_USER, body).value().operations.size() == 2);
   CHECK(decoded(PERF_RECORD_MISC_GUEST_USER, body).value().operations.empty());
-  CHECK_FALSE(decoded(PERF_RECORD_MISC_USER, Bytes(body).first(body.size() - 16)));
+  CHECK_FALSE(decoded(PERF_RECORD_MISC_USER, ByteSpan(body).first(body.size() - 16)));
 }
 
 TEST_CASE("an event that needs a leader samples in its turn, and only then") {

@@ -67,9 +67,9 @@ bool same_rules(const Table& one, const Table& other, const Elf64_Shdr& code) {
 /// The kind of rule for each byte of a function with this program.
 std::vector<int> kinds_after(const std::vector<uint8_t>& program) {
   const std::array<uint8_t, 5> called{DW_CFA_def_cfa, 7, 8, DW_CFA_offset | 16, 1};
-  const Prelude prelude{.program = called, .data_factor = -8, .return_column = 16};
+  const Cie cie{.program = called, .data_factor = -8, .return_column = 16};
   TableBuilder builder;
-  run_frame_program({0, &prelude, program.data(), static_cast<uint32_t>(program.size()), 3}, builder);
+  run_frame_program({0, &cie, program.data(), static_cast<uint32_t>(program.size()), 3}, builder);
   const Table table = *builder.finish();
   std::vector<int> kinds;
   for (int offset = 0; offset < 3; offset++)

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Splits call frame information (.eh_frame, .debug_frame) into its entries. Unwind tables are compiled
+// from them, and naming takes the bounds of functions from them. libdw's reader needs a whole section in
+// memory, which naming cannot afford.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "base/byte_cursor.h"
+#include "code/unwind/machine.h"
+
+namespace pmc::unwind {
+
+/// A common information entry: what the frame programs of many functions share.
+struct Cie {
+  std::span<const uint8_t> program;
+  uint64_t code_factor = 1;
+  int64_t data_factor = 1;
+  uint64_t return_column = 0;
+  uint8_t address_encoding = 0;
+  bool has_augmentation_size = false;
+  bool is_signal_frame = false;
+  bool only_frameless = false;  ///< Whatever has a frame, and a caller, is left to frame pointers.
+  Machine machine = kThisMachine;
+};
+
+struct CfiSection {
+  /// Gives bytes that lie within the section. A Cie's program is valid for as long as they are.
+  std::function<ByteSpan(uint64_t offset, size_t size)> read;
+  uint64_t size = 0;
+  uint64_t address = 0;  ///< Where it is loaded.
+  bool is_eh_frame = true;
+  bool wide = true;  ///< Addresses have 64 bits.
+};
+
+class CfiReader {
+ public:
+  /// A frame description entry, as it stands in the section.
+  struct Entry {
+    const Cie* cie = nullptr;  ///< It lives as long as the reader.
+    uint64_t address = 0;
+    uint64_t size = 0;
+    uint64_t program_offset = 0;
+    uint64_t program_size = 0;
+  };
+
+  /// Each Cie starts as a copy of `defaults`.
+  explicit CfiReader(CfiSection section, const Cie& defaults = {})
+      : section_(std::move(section)), defaults_(defaults) {}
+
+  /// Skips entries that are damaged or describe discarded code. Throws Error if there are too many.
+  std::optional<Entry> next();
+
+ private:
+  struct Record;
+
+  std::optional<Record> record_at(uint64_t offset) const;
+  const Cie* cie_at(uint64_t offset);
+
+  CfiSection section_;
+  Cie defaults_;
+  uint64_t position_ = 0;
+  size_t records_ = 0;
+  std::map<uint64_t, std::optional<Cie>> cies_;
+};
+
+/// How much of .eh_frame_hdr eh_frame_address() needs at most.
+inline constexpr size_t kEhFrameHeaderBytes = 12;
+
+/// Where .eh_frame is loaded, for a file without section headers. `header` is loaded at `address`.
+std::optional<uint64_t> eh_frame_address(ByteSpan header, uint64_t address, bool wide);
+
+}  // namespace pmc::unwind
