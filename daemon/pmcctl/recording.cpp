@@ -112,7 +112,7 @@ os::Ending Recording::sample(const Hooks& hooks) {
     ready.get();
     summary.add(tally.window);
     const bool kept = hooks.sink(tally);
-    receipts_.settle(tally.window.markers, kept);
+    receipts_.answer(tally.window.markers, kept);
   });
   if (child_) child_->release();
   try {

@@ -32,8 +32,12 @@ void log_warning(const std::string& line) {
 }  // namespace
 
 Supervisor::Supervisor(collect::Options options, store::Archive& archive, os::Poller& poller,
-                       Observer observer, bool start_now)
-    : options_(std::move(options)), archive_(archive), poller_(poller), observer_(std::move(observer)) {
+                       Observer observer, bool start_now, Chooser chooser)
+    : options_(std::move(options)),
+      archive_(archive),
+      poller_(poller),
+      observer_(std::move(observer)),
+      choose_(std::move(chooser)) {
   poller_.watch(piece_waits_.fd(), [this] { piece_waits_.clear(); });
   const bool was_sampling = is_flag(flag_path());
   if (was_sampling && !start_now) spdlog::info("the last daemon here was sampling, so this one carries on");
@@ -41,7 +45,7 @@ Supervisor::Supervisor(collect::Options options, store::Archive& archive, os::Po
     start();
     return;
   }
-  adopt(choose(options_));
+  adopt(choose_(options_));
   hold_module();
 }
 
@@ -90,7 +94,7 @@ void Supervisor::start() {
   } else {
     idle_device_.reset();
     try {
-      collect::Choice choice = choose(options_);
+      collect::Choice choice = choose_(options_);
       adopt(choice);
       archive_.begin(status_.run);
       begin_sampler(std::move(choice));
@@ -145,7 +149,7 @@ void Supervisor::store(const Window& window) {
   const std::uint64_t dropped = archive_.health().windows_dropped;
   archive_.append(window);
   const store::Health health = archive_.health();
-  receipts_.settle(window.markers, health.windows_dropped == dropped);
+  receipts_.answer(window.markers, health.windows_dropped == dropped);
   const std::string& problem = health.problem;
   if (problem == logged_problem_) return;
   log_warning(problem.empty() ? "the store can be written again" : problem);
@@ -202,7 +206,7 @@ void Supervisor::resume() {
   collect::Options options = options_;
   if (insisting) options.backend = status_.run.backend;
   try {
-    collect::Choice choice = choose(options);
+    collect::Choice choice = choose_(options);
     if (options_changed_ || choice.run.backend != status_.run.backend ||
         choice.plan.events.size() != status_.events.size()) {
       archive_.end();  // A run is sampled in one way throughout.
@@ -227,7 +231,7 @@ void Supervisor::reconfigure(collect::Options options) {
   if (status_.sampling) pause("a reload changed what is sampled");
   idle_device_.reset();
   try {
-    const collect::Choice trial = choose(options);
+    const collect::Choice trial = choose_(options);
     options_ = std::move(options);
     if (!status_.sampling) adopt(trial);
   } catch (const Error&) {
@@ -295,8 +299,8 @@ Nanos Supervisor::tick() {
   if (Nanos ends = window_ends_; now >= ends && window_ends_.compare_exchange_strong(ends, INT64_MAX)) cut();
   if (sampler_) return std::min<Nanos>(stop_at_, window_ends_);
   if (now >= store_markers_at_) store_idle_markers();
-  if (now >= tidy_at_) tidy_at_ = now + (archive_.maintain() ? kSecond : kHour);
-  return std::min({stop_at_, retry_at_, tidy_at_, store_markers_at_});
+  if (now >= maintain_at_) maintain_at_ = now + (archive_.maintain() ? kSecond : kHour);
+  return std::min({stop_at_, retry_at_, maintain_at_, store_markers_at_});
 }
 
 Supervisor::Status Supervisor::status() const {

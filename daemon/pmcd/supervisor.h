@@ -28,16 +28,17 @@ class Supervisor {
 
   /// Sees each window as it is cut, on the writing thread. It must not throw.
   using Observer = std::function<void(const Run&, const Window&)>;
+  using Chooser = std::function<collect::Choice(const collect::Options&)>;
 
   /// Starts at once if told to, or if the last daemon on the folder ended while it was sampling.
   /// Either way it throws Error if the options cannot work on this machine.
   Supervisor(collect::Options options, store::Archive& archive, os::Poller& poller, Observer observer,
-             bool start_now);
+             bool start_now, Chooser chooser = collect::choose);
 
   /// Both are idempotent, and throw Error.
   void start();
   void stop();
-  /// Stops, and leaves word for the next daemon to carry on.
+  /// Stops, but leaves the file `sampling` in the folder, so that the next daemon resumes.
   void suspend();
 
   /// Ends the run, if there is one, and begins another with these options. If they cannot work it
@@ -75,6 +76,7 @@ class Supervisor {
   store::Archive& archive_;
   os::Poller& poller_;
   Observer observer_;
+  Chooser choose_;
   Status status_;
   std::optional<source::Device> idle_device_;  ///< Keeps the module ours, and the counters free.
   std::optional<collect::Lender> lender_;
@@ -84,7 +86,7 @@ class Supervisor {
   Nanos insist_until_ = 0;
   Nanos retry_at_ = INT64_MAX;
   Nanos stop_at_ = INT64_MAX;
-  Nanos tidy_at_ = 0;
+  Nanos maintain_at_ = 0;
   Nanos store_markers_at_ = INT64_MAX;
   std::vector<Marker> idle_markers_;  ///< Those that came while there was no sampler.
   markers::Receipts receipts_;

@@ -30,7 +30,7 @@ Delivery Receipts::hold(Delivery delivery) {
   return delivery;
 }
 
-void Receipts::settle(const std::vector<Marker>& markers, bool stored) {
+void Receipts::answer(const std::vector<Marker>& markers, bool stored) {
   const std::lock_guard lock(mutex_);
   for (const Marker& marker : markers) {
     const auto owed =

@@ -20,7 +20,7 @@ class Receipts {
   /// Takes over the receipts of a delivery that is on its way to a sampler.
   Delivery hold(Delivery delivery);
   /// Answers the senders of a window's markers.
-  void settle(const std::vector<Marker>& markers, bool stored);
+  void answer(const std::vector<Marker>& markers, bool stored);
   /// Tells all who still wait that their markers were not stored.
   void abandon();
 

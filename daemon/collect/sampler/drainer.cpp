@@ -119,7 +119,7 @@ void Drainer::take_markers(Batch& batch) {
 }
 
 void Drainer::cut(SamplerAction action, Batch& batch) {
-  source_.settle(action.time - 1, batch.records);
+  source_.report_counters(action.time - 1, batch.records);
   action.cpu_times = cpu_clock_.lap();
   window_began_ = action.time;
   batch.actions.push_back(std::move(action));

@@ -64,17 +64,17 @@ class DescentFilter final : public Source {
     }
   }
 
-  void settle(Nanos time, std::vector<Record>& records) override {
-    std::vector<Record> books;
-    inner_->settle(time, books);
-    for (Record& record : books) {
+  void report_counters(Nanos time, std::vector<Record>& records) override {
+    std::vector<Record> reported;
+    inner_->report_counters(time, reported);
+    for (Record& record : reported) {
       if (auto* loss = std::get_if<Loss>(&record)) limit_to_ours(*loss);
       records.push_back(std::move(record));
     }
   }
 
  private:
-  struct EventBooks {
+  struct EventState {
     std::optional<Nanos> time_per_sample;
     std::uint64_t taken = 0;  ///< Passed on, or counted as lost.
   };
@@ -111,7 +111,7 @@ class DescentFilter final : public Source {
 
   /// Nobody knows whose samples a full ring has lost, but ours are no more than our CPU time allows.
   void limit_to_ours(Loss& loss) {
-    EventBooks& event = events_.at(loss.event);
+    EventState& event = events_.at(loss.event);
     if (!event.time_per_sample) return;
     const Nanos used = os::usage_of_trees(roots_).both() - used_before_;
     if (used < 0) return;  // A process has ended, and taken its figures with it.
@@ -126,7 +126,7 @@ class DescentFilter final : public Source {
   std::set<std::uint32_t> older_children_;  ///< They began before we did, so they are not in the scope.
   Lineage lineage_;
   Nanos used_before_;
-  std::vector<EventBooks> events_;
+  std::vector<EventState> events_;
   std::unordered_map<std::uint32_t, std::uint64_t> strangers_;  ///< Their samples, by CPU.
   std::vector<Record> held_;
   bool rescanned_ = false;  ///< In this drain.

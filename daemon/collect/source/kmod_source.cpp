@@ -112,7 +112,7 @@ class KmodSource final : public Source {
   KmodSource(std::shared_ptr<Device> device, pmcs_backend_id backend, const Settings& settings)
       : device_(std::move(device)),
         next_poll_(backend == PMCS_BACKEND_MSR ? 0 : INT64_MAX),
-        settled_(settings.events.size()) {
+        reported_(settings.events.size()) {
     os::allow_many_files();
     sideband_.follow_machine();
     ring_bytes_ = configure(*device_, backend, settings);
@@ -154,13 +154,13 @@ class KmodSource final : public Source {
     }
   }
 
-  void settle(Nanos time, std::vector<Record>& records) override {
-    std::vector<pmcs_event_stats> totals(settled_.size());
+  void report_counters(Nanos time, std::vector<Record>& records) override {
+    std::vector<pmcs_event_stats> totals(reported_.size());
     read_stats(time, totals, records);
     for (std::size_t event = 0; event < totals.size(); ++event) {
-      append_difference(time, static_cast<std::uint16_t>(event), settled_[event], totals[event], records);
+      append_difference(time, static_cast<std::uint16_t>(event), reported_[event], totals[event], records);
     }
-    settled_ = std::move(totals);
+    reported_ = std::move(totals);
   }
 
  private:
@@ -206,7 +206,7 @@ class KmodSource final : public Source {
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
   std::size_t ring_bytes_ = 0;
   std::vector<Ring> rings_;
-  std::vector<pmcs_event_stats> settled_;
+  std::vector<pmcs_event_stats> reported_;
 };
 
 }  // namespace

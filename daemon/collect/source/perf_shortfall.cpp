@@ -23,24 +23,24 @@ std::uint64_t exact_total(const Event& event, std::uint64_t counted,
 
 Shortfall::Shortfall(const std::vector<Event>& events, unsigned cpus)
     : cpus_(cpus), started_(os::monotonic_now()) {
-  for (const Event& event : events) books_.push_back({event, 0, event.period});
+  for (const Event& event : events) event_states_.push_back({event, 0, event.period});
 }
 
 void Shortfall::add(const Sample& sample) {
-  Books& books = books_.at(sample.event);
-  books.accounted += sample.weight;
-  books.last_weight = sample.weight;
+  EventState& state = event_states_.at(sample.event);
+  state.accounted += sample.weight;
+  state.last_weight = sample.weight;
 }
 
-void Shortfall::settle(Nanos time, const Totals& totals, bool last, std::vector<Record>& records) {
-  for (std::size_t index = 0; index < books_.size(); ++index) {
-    Books& books = books_[index];
-    const std::uint64_t total = exact_total(books.event, totals.counted.at(index), totals.usage);
+void Shortfall::report_counters(Nanos time, const Totals& totals, bool last, std::vector<Record>& records) {
+  for (std::size_t index = 0; index < event_states_.size(); ++index) {
+    EventState& state = event_states_[index];
+    const std::uint64_t total = exact_total(state.event, totals.counted.at(index), totals.usage);
     // The periods that are under way may yet end in samples.
-    const std::uint64_t covered = books.accounted + (last ? 0 : books.last_weight * cpus_);
-    if (!books.event.sampled || total <= covered) continue;
+    const std::uint64_t covered = state.accounted + (last ? 0 : state.last_weight * cpus_);
+    if (!state.event.sampled || total <= covered) continue;
     records.emplace_back(Unsampled{time, static_cast<std::uint16_t>(index), total - covered});
-    books.accounted += total - covered;
+    state.accounted += total - covered;
   }
   if (!last || !totals.usage) return;
   // A task's last moments are out of reach too, and its first are before the exec.

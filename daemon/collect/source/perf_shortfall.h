@@ -13,7 +13,8 @@ namespace pmc::source {
 
 class Shortfall {
  public:
-  /// Since the start. Read it before the drain that comes before settle(), so that no sample is outstanding.
+  /// Since the start. Read it before the drain that comes before report_counters(), so that no sample is
+  /// outstanding.
   struct Totals {
     std::vector<std::uint64_t> counted;  ///< By event.
     Nanos followed = 0;                  ///< The CPU time of the threads, while they had the events.
@@ -25,16 +26,16 @@ class Shortfall {
   void add(const Sample& sample);
   /// Appends an Unsampled for each event that has fallen further short, and at the `last` call a
   /// Disturbance if most of the command was out of reach.
-  void settle(Nanos time, const Totals& totals, bool last, std::vector<Record>& records);
+  void report_counters(Nanos time, const Totals& totals, bool last, std::vector<Record>& records);
 
  private:
-  struct Books {
+  struct EventState {
     Event event;
     std::uint64_t accounted = 0;  ///< By samples, or as unsampled.
     std::uint64_t last_weight = 0;
   };
 
-  std::vector<Books> books_;
+  std::vector<EventState> event_states_;
   unsigned cpus_;
   Nanos started_;
 };

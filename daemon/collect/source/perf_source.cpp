@@ -60,14 +60,14 @@ class PerfSource final : public Source {
     stopped_ = true;
   }
 
-  void settle(Nanos time, std::vector<Record>& records) override {
-    streams_.settle(time, records);
+  void report_counters(Nanos time, std::vector<Record>& records) override {
+    streams_.report_counters(time, records);
     if (!shortfall_) return;
     Shortfall::Totals totals{streams_.counted(), streams_.followed()};
     const Scope& scope = settings_.scope;
     if (scope.before_exec && scope.cpus.empty()) totals.usage = os::usage_of_trees(scope.pids);
     drain(records);
-    shortfall_->settle(time, totals, stopped_, records);
+    shortfall_->report_counters(time, totals, stopped_, records);
   }
 
   void drain(std::vector<Record>& records) override {

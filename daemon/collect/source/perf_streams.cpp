@@ -33,10 +33,10 @@ bool counts_everywhere(const Event& event, const Scope& scope) {
   return scope.cpus.empty() && (event.encodings.size() > 1 || event.encodings.front().cpus.empty());
 }
 
-ThrottleBooks::Traits throttle_traits(const Settings& settings, const Event& event, const Stream& stream) {
-  using Rate = ThrottleBooks::Traits::Rate;
+ThrottleTracker::Traits throttle_traits(const Settings& settings, const Event& event, const Stream& stream) {
+  using Rate = ThrottleTracker::Traits::Rate;
   const bool timer = event.unit == Unit::nanoseconds;
-  ThrottleBooks::Traits traits{
+  ThrottleTracker::Traits traits{
       .rate = timer && event.user && event.kernel ? Rate::clock : Rate::measured,
       .follows_thread = stream.tid != kEveryThread,
       .tick = os::tick_length(),
@@ -55,9 +55,9 @@ void Stream::turn(bool on) const {
 PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
     : settings_(settings),
       rings_(rings),
-      books_(settings.events.size()),
-      counted_(books_.size()),
-      enabled_(books_.size()) {
+      event_states_(settings.events.size()),
+      counted_(event_states_.size()),
+      enabled_(event_states_.size()) {
   if (!settings.scope.cgroup.empty()) cgroup_ = open_perf_cgroup(settings.scope.cgroup);
 }
 
@@ -124,7 +124,7 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
     }
     stream.fd = open_event(stream.attributes, event, stream);
     if (!stream.fd) return;
-    stream.throttle = ThrottleBooks(throttle_traits(settings_, event, stream));
+    stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
     add_riders(stream);
     rings_.connect(stream.fd.get(), cpu);
     std::uint64_t id = 0;
@@ -183,7 +183,7 @@ void PerfStreams::take_throttle(std::uint64_t id, bool throttled, Nanos time) {
 }
 
 void PerfStreams::take_switch(unsigned cpu, const ContextSwitch& change) {
-  using Running = ThrottleBooks::Running;
+  using Running = ThrottleTracker::Running;
   const Running running = change.leaves ? Running::other : change.tid == 0 ? Running::idle : Running::code;
   cpus_[cpu].last_switch = change.time;
   std::erase_if(cpus_[cpu].paused, [&](std::uint64_t id) {
@@ -219,20 +219,20 @@ void PerfStreams::change_frequency(std::uint16_t event) {
       stream.attributes.sample_period = value;
     }
   }
-  books_[event].new_frequency = changed.frequency;
+  event_states_[event].new_frequency = changed.frequency;
 }
 
 PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
-  books_[stream.event].throttled += stream.throttle.settle(time);
+  event_states_[stream.event].throttled += stream.throttle.take_throttled_time(time);
   std::array<std::byte, 2048> buffer{};
   const ssize_t got = read(stream.fd.get(), buffer.data(), buffer.size());
   if (got <= 0) return {};
   ByteCursor fields(ByteSpan(buffer).first(static_cast<std::size_t>(got)));
   std::vector<std::uint64_t> values;
   const PerfReading now = decode_reading(fields, stream.attributes.read_format, values);
-  const PerfReading before = std::exchange(stream.settled, now);
-  if (!values.empty()) counted_[stream.event] += values[0] - std::exchange(stream.settled_count, values[0]);
-  books_[stream.event].lost += now.lost - before.lost;
+  const PerfReading before = std::exchange(stream.reported, now);
+  if (!values.empty()) counted_[stream.event] += values[0] - std::exchange(stream.reported_count, values[0]);
+  event_states_[stream.event].lost += now.lost - before.lost;
   const auto advance = [](std::uint64_t to, std::uint64_t from) { return to > from ? to - from : 0; };
   return {advance(now.enabled, before.enabled), advance(now.running, before.running)};
 }
@@ -248,10 +248,10 @@ Nanos PerfStreams::followed() const {
   return std::max(in_turns, groups[kEveryGroup]);
 }
 
-void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
+void PerfStreams::report_counters(Nanos time, std::vector<Record>& records) {
   // A CPU's stream should run whenever it is enabled. A thread's streams are all enabled while it
   // runs on any CPU, so between them they should run for as long as one is enabled.
-  std::vector<double> ran(books_.size());
+  std::vector<double> ran(event_states_.size());
   std::map<std::pair<std::uint16_t, std::int64_t>, std::uint64_t> enabled;
   for (auto& [id, stream] : streams_) {
     const PerfReading advance = read_books(stream, time);
@@ -259,16 +259,16 @@ void PerfStreams::settle(Nanos time, std::vector<Record>& records) {
     std::uint64_t& longest = enabled[{stream.event, stream.tid == kEveryThread ? stream.cpu : stream.tid}];
     longest = std::max(longest, advance.enabled);
   }
-  std::vector<double> wanted(books_.size());
+  std::vector<double> wanted(event_states_.size());
   for (const auto& [key, duration] : enabled) wanted[key.first] += static_cast<double>(duration);
 
   for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];
     enabled_[index] += static_cast<Nanos>(wanted[index]);
-    const Books books = std::exchange(books_[index], {});
-    if (books.lost > 0) records.emplace_back(Loss{time, index, LossReason::ring_full, books.lost});
-    if (books.throttled > 0 || books.new_frequency != 0) {
-      records.emplace_back(Throttle{time, index, books.throttled, books.new_frequency});
+    const EventState state = std::exchange(event_states_[index], {});
+    if (state.lost > 0) records.emplace_back(Loss{time, index, LossReason::ring_full, state.lost});
+    if (state.throttled > 0 || state.new_frequency != 0) {
+      records.emplace_back(Throttle{time, index, state.throttled, state.new_frequency});
     }
     const bool comparable = settings_.scope.whole_machine() || counts_everywhere(event, settings_.scope);
     if (!event.software && comparable && ran[index] < wanted[index] * (1 - kLeastStarvation)) {

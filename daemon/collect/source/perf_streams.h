@@ -24,9 +24,9 @@ struct Stream {
   std::uint16_t event = 0;
   pid_t tid = 0;
   unsigned cpu = 0;
-  PerfReading settled;  ///< When the books were last settled.
-  std::uint64_t settled_count = 0;
-  ThrottleBooks throttle;
+  PerfReading reported;  ///< As of the last report_counters().
+  std::uint64_t reported_count = 0;
+  ThrottleTracker throttle;
   std::vector<std::uint64_t> last_values;  ///< Of its last sample, if it follows a CPU.
 
   void turn(bool on) const;
@@ -63,14 +63,14 @@ class PerfStreams {
   void change_frequency(std::uint16_t event);
 
   /// Appends the Loss, Throttle and Starvation since the last call.
-  void settle(Nanos time, std::vector<Record>& records);
+  void report_counters(Nanos time, std::vector<Record>& records);
   /// Up to the last settling: what each event has counted,
   [[nodiscard]] const std::vector<std::uint64_t>& counted() const { return counted_; }
   /// and for how long threads ran with the events of any group.
   [[nodiscard]] Nanos followed() const;
 
  private:
-  struct Books {
+  struct EventState {
     std::uint64_t lost = 0;
     Nanos throttled = 0;
     std::uint32_t new_frequency = 0;
@@ -84,7 +84,7 @@ class PerfStreams {
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
   os::Fd open_leader(const Event& event, const Encoding& encoding, Stream& stream);
   void add_riders(Stream& stream);
-  [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(books_.size()); }
+  [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(event_states_.size()); }
   [[nodiscard]] bool selected(std::uint16_t event) const;
   /// Returns how far the stream's clocks have advanced.
   PerfReading read_books(Stream& stream, Nanos time);
@@ -98,7 +98,7 @@ class PerfStreams {
   bool inherited_ = true;
   std::uint32_t group_ = kNoGroup;
   std::unordered_map<std::uint64_t, Stream> streams_;
-  std::vector<Books> books_;
+  std::vector<EventState> event_states_;
   std::vector<std::uint64_t> counted_;
   std::vector<Nanos> enabled_;  ///< By event.
 };

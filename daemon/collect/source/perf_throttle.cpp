@@ -17,28 +17,28 @@ constexpr unsigned kPersistentStreak = 4;
 
 }  // namespace
 
-double ThrottleBooks::rate() const {
+double ThrottleTracker::rate() const {
   if (traits_.rate == Traits::Rate::clock) return 1;
   if (counted_rate_) return *counted_rate_;
   return traits_.rate == Traits::Rate::measured && recent_time_ > 0 ? recent_events_ / recent_time_ : 0;
 }
 
-bool ThrottleBooks::persistent() const {
+bool ThrottleTracker::persistent() const {
   return streak_ >= kPersistentStreak;
 }
 
-void ThrottleBooks::owe(double events) {
-  owed_to_threads_.try_emplace(running_tid_, Debt{.since = charged_}).first->second.events += events;
+void ThrottleTracker::add_missed(double events) {
+  missed_by_thread_.try_emplace(running_tid_, Missed{.since = charged_}).first->second.events += events;
 }
 
-void ThrottleBooks::use_rate(std::optional<double> counted) {
+void ThrottleTracker::use_rate(std::optional<double> counted) {
   counted_rate_ = counted;
   // That rate is a mean over bursts and pauses. What a burst fell short of it, the pause has more.
-  if (counted && burst_time_ > 0) owe(*counted * burst_time_ - burst_events_);
+  if (counted && burst_time_ > 0) add_missed(*counted * burst_time_ - burst_events_);
   burst_events_ = burst_time_ = 0;
 }
 
-void ThrottleBooks::charge(Nanos time) {
+void ThrottleTracker::charge(Nanos time) {
   if (!paused()) return;
   const bool over = began_ <= turned_off_ && turned_off_ <= time;
   const Nanos length = std::max<Nanos>((over ? turned_off_ : time) - charged_, 0);
@@ -50,11 +50,11 @@ void ThrottleBooks::charge(Nanos time) {
   const Nanos in_code = running_ == Running::code ? std::min(length, traits_.tick) : 0;
   const Nanos in_idle = traits_.follows_thread ? 0 : length - in_code;
   throttled_ += in_code + in_idle;
-  if (in_code > 0) owe(rate() * static_cast<double>(in_code));
+  if (in_code > 0) add_missed(rate() * static_cast<double>(in_code));
   if (traits_.rate == Traits::Rate::clock) owed_to_idle_ += static_cast<double>(in_idle);
 }
 
-void ThrottleBooks::throttle(Nanos time) {
+void ThrottleTracker::throttle(Nanos time) {
   charge(time);
   streak_ = time - charged_ > kLongestGapInStreak ? 1 : std::min(streak_ + 1, kPersistentStreak);
   began_ = charged_ = time;
@@ -62,28 +62,28 @@ void ThrottleBooks::throttle(Nanos time) {
   cause_due_ = true;
 }
 
-void ThrottleBooks::unthrottle(Nanos time) {
+void ThrottleTracker::unthrottle(Nanos time) {
   charge(time);
   began_ = 0;
   cause_due_ = false;
   counting_since_ = time;
 }
 
-void ThrottleBooks::switch_to(Running running, std::uint32_t tid, Nanos time) {
+void ThrottleTracker::switch_to(Running running, std::uint32_t tid, Nanos time) {
   charge(time);
   if (paused() && traits_.follows_thread) {
     // The next thread has its own event, and this one's is let go when it comes back.
-    owe(-rate() * static_cast<double>(std::clamp<Nanos>(time - began_, 0, traits_.timer_period)));
+    add_missed(-rate() * static_cast<double>(std::clamp<Nanos>(time - began_, 0, traits_.timer_period)));
     began_ = 0;
   }
   running_ = running;
   running_tid_ = tid;
 }
 
-double ThrottleBooks::take_debts(const Sample& sample) {
+double ThrottleTracker::take_missed(const Sample& sample) {
   if (sample.context == Context::idle) return std::exchange(owed_to_idle_, 0);
   double events = 0;
-  std::erase_if(owed_to_threads_, [&](const auto& entry) {
+  std::erase_if(missed_by_thread_, [&](const auto& entry) {
     const bool due = entry.first == sample.tid || sample.time - entry.second.since > kLongestDebt;
     if (due) events += std::max(entry.second.events, 0.0);
     return due;
@@ -91,7 +91,7 @@ double ThrottleBooks::take_debts(const Sample& sample) {
   return events;
 }
 
-void ThrottleBooks::weigh(Sample& sample, Nanos last_switch) {
+void ThrottleTracker::weigh(Sample& sample, Nanos last_switch) {
   const bool idle = sample.context == Context::idle;
   const Nanos interval = sample.time - counting_since_;
   // An interval with a switch in it, seen or not, says nothing of the rate of the code that runs now.
@@ -112,10 +112,10 @@ void ThrottleBooks::weigh(Sample& sample, Nanos last_switch) {
     unthrottle(sample.time);  // The record of that was lost.
   }
   counting_since_ = sample.time;
-  sample.weight += static_cast<std::uint64_t>(std::llround(take_debts(sample)));
+  sample.weight += static_cast<std::uint64_t>(std::llround(take_missed(sample)));
 }
 
-Nanos ThrottleBooks::settle(Nanos time) {
+Nanos ThrottleTracker::take_throttled_time(Nanos time) {
   if (!traits_.follows_thread || began_ <= turned_off_) charge(time);
   owed_to_idle_ = 0;  // It may be long, and must not show up in a later window.
   return std::exchange(throttled_, 0);

@@ -15,8 +15,8 @@
 
 namespace pmc::source {
 
-/// The books of one stream. It must be told of things in the order of the CPU's ring.
-class ThrottleBooks {
+/// Tracks the throttling of one stream. It must be told of things in the order of the CPU's ring.
+class ThrottleTracker {
  public:
   struct Traits {
     enum class Rate : std::uint8_t {
@@ -33,8 +33,8 @@ class ThrottleBooks {
   /// What has the CPU. `other` is code that the stream does not sample.
   enum class Running : std::uint8_t { code, idle, other };
 
-  ThrottleBooks() = default;
-  explicit ThrottleBooks(const Traits& traits) : traits_(traits) {}
+  ThrottleTracker() = default;
+  explicit ThrottleTracker(const Traits& traits) : traits_(traits) {}
 
   /// The sample that causes a throttle comes after the throttle's record.
   void throttle(Nanos time);
@@ -44,29 +44,29 @@ class ThrottleBooks {
   void use_rate(std::optional<double> counted);
   /// The stream was turned off. Records from before that may still follow.
   void turned_off(Nanos time) { turned_off_ = time; }
-  /// Adds what is owed to the sample's weight. `last_switch` is the last one known on its CPU.
+  /// Adds the missed events to the sample's weight. `last_switch` is the last one known on its CPU.
   void weigh(Sample& sample, Nanos last_switch);
 
   [[nodiscard]] bool paused() const { return began_ != 0; }
   /// Whether this pause is one of many, and not just a frequency's period catching up.
   [[nodiscard]] bool persistent() const;
   /// Returns the time for which it was throttled since the last call.
-  Nanos settle(Nanos time);
+  Nanos take_throttled_time(Nanos time);
 
  private:
-  struct Debt {
+  struct Missed {
     double events = 0;
     Nanos since = 0;
   };
 
   void charge(Nanos time);
-  void owe(double events);
-  double take_debts(const Sample& sample);
+  void add_missed(double events);
+  double take_missed(const Sample& sample);
   [[nodiscard]] double rate() const;
 
   Traits traits_;
   Nanos began_ = 0;    ///< The pause; 0 if there is none.
-  Nanos charged_ = 0;  ///< It is in the books up to here.
+  Nanos charged_ = 0;  ///< It is accounted for up to here.
   Nanos turned_off_ = 0;
   bool cause_due_ = false;  ///< The sample that began the pause is yet to come.
   Running running_ = Running::code;
@@ -81,7 +81,7 @@ class ThrottleBooks {
   unsigned streak_ = 0;  ///< Pauses in close succession.
 
   Nanos throttled_ = 0;
-  std::map<std::uint32_t, Debt> owed_to_threads_;
+  std::map<std::uint32_t, Missed> missed_by_thread_;
   double owed_to_idle_ = 0;
 };
 

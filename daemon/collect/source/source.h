@@ -51,7 +51,7 @@ class Source {
   /// Appends all that the rings hold. Only the records of one ring are in time order.
   virtual void drain(std::vector<Record>& records) = 0;
   /// Appends the Loss, Throttle and Starvation since the last call, dated `time`.
-  virtual void settle(Nanos time, std::vector<Record>& records) = 0;
+  virtual void report_counters(Nanos time, std::vector<Record>& records) = 0;
 
   /// The device that takes unwind tables, if it walks stacks by them. It expires with the source.
   [[nodiscard]] virtual std::weak_ptr<Device> uploads() const { return {}; }

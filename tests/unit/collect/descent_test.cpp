@@ -21,7 +21,7 @@ class ScriptedSource final : public Source {
   void drain(std::vector<Record>& records) override {
     for (Record& record : std::exchange(records_, {})) records.push_back(std::move(record));
   }
-  void settle(Nanos /*time*/, std::vector<Record>& /*records*/) override {}
+  void report_counters(Nanos /*time*/, std::vector<Record>& /*records*/) override {}
 
  private:
   std::vector<Record> records_;
@@ -97,7 +97,7 @@ TEST_CASE("samples and the unsampled rest add up to the count, and never pass it
   std::uint64_t counted = 0;
   std::uint64_t accounted = 0;
   std::uint64_t under_way = 0;
-  for (int action = 1; action <= 1000; ++action) {
+  for (int step = 1; step <= 1000; ++step) {
     const std::uint64_t events = random() % 300;
     counted += events;
     for (under_way += events; under_way >= kPeriod; under_way -= kPeriod) {
@@ -106,7 +106,7 @@ TEST_CASE("samples and the unsampled rest add up to the count, and never pass it
     }
     if (random() % 20 == 0) under_way = 0;  // The thread ends.
     std::vector<Record> records;
-    shortfall.settle(action, {{counted}}, action == 1000, records);
+    shortfall.report_counters(step, {{counted}}, step == 1000, records);
     for (const Record& record : records) accounted += std::get<Unsampled>(record).total;
     REQUIRE(accounted <= counted);
   }

@@ -152,8 +152,8 @@ TEST_CASE("a sender hears what became of its marker") {
   CHECK(message_of<Error>([&] { impatient.get(); }).starts_with("the marker is not stored after"));
   CHECK(stored.wait_for(std::chrono::seconds(0)) == std::future_status::timeout);
 
-  receipts.settle({held[1]}, true);
-  receipts.settle({held[2]}, false);
+  receipts.answer({held[1]}, true);
+  receipts.answer({held[2]}, false);
   CHECK(stored.get().empty());
   CHECK(message_of<Error>([&] { skipped.get(); }).starts_with("the marker could not be stored"));
   CHECK(message_of<Error>([&] { failed.get(); }).starts_with("the marker could not be stored"));

@@ -2,7 +2,6 @@
 // Made-up windows and stores, whose contents the tests know by construction.
 #pragma once
 
-#include <ftw.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 
 #include "query/profile.h"
 #include "store/local/writer.h"
+#include "unit/temp_dir.h"
 
 namespace made_up {
 
@@ -23,24 +23,6 @@ using namespace pmc;  // NOLINT(*-using-namespace)
 /// 2026-12-24 00:00:00 UTC, a Thursday.
 inline constexpr WallTime kMidnight = 1'798'070'400 * kSecond;
 inline constexpr Nanos kWindow = 10 * kSecond;
-
-/// In memory where that is possible, since every window is synced.
-class TempDir {
- public:
-  TempDir() : path_(access("/dev/shm", W_OK) == 0 ? "/dev/shm/pmc-XXXXXX" : "/tmp/pmc-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot make " + path_);
-  }
-  TempDir(const TempDir&) = delete;
-  TempDir& operator=(const TempDir&) = delete;
-  ~TempDir() {
-    const auto erase = [](const char* path, const struct stat*, int, FTW*) { return std::remove(path); };
-    nftw(path_.c_str(), erase, 8, FTW_DEPTH | FTW_PHYS);  // NOLINT(concurrency-mt-unsafe)
-  }
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 /// Sets the local time zone, by a POSIX rule, while it lives.
 class Zone {
