@@ -10,7 +10,7 @@
 
 #include "base/os/clock.h"
 #include "base/text/escape.h"
-#include "code/symbols/debuginfod.h"
+#include "code/elf/debuginfod.h"
 #include "pmcd/readers.h"
 #include "pmcd/status.h"
 #include "present/run_reports.h"

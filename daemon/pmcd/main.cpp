@@ -5,7 +5,7 @@
 
 #include "base/cli/command.h"
 #include "base/os/heap.h"
-#include "code/symbols/debuginfod.h"
+#include "code/elf/debuginfod.h"
 #include "pmcd/daemon.h"
 #include "pmcd/readers.h"
 

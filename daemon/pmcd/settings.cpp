@@ -12,7 +12,7 @@
 #include "base/model/error.h"
 #include "base/text/limits.h"
 #include "base/text/quantity.h"
-#include "code/symbols/debuginfod.h"
+#include "code/elf/debuginfod.h"
 #include "web/admission.h"
 
 namespace pmc::pmcd {

@@ -8,7 +8,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/text/escape.h"
-#include "code/symbols/build.h"
+#include "code/elf/build.h"
 #include "present/export.h"
 #include "present/gzip.h"
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 
 namespace pmc::lines {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
+#include "code/elf/build.h"
 #include "code/lines/source_facts.h"
 #include "code/lines/source_location.h"
-#include "code/symbols/build.h"
 
 namespace pmc::lines {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text/path_ends.h"
 #include "code/lines/attributes.h"
-#include "code/lines/path_ends.h"
 
 namespace pmc::lines {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "code/symbols/decompress.h"
+#include "code/elf/decompress.h"
 #include "code/symbols/elf_symbols.h"
 #include "code/symbols/frame_bounds.h"
 #include "code/symbols/go_functions.h"

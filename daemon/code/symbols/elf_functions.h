@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 #include "code/symbols/symbol_table.h"
 
 namespace pmc::symbols {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 
 namespace pmc::symbols {
 

@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "code/elf/scratch.h"
 #include "code/symbols/demangle.h"
-#include "code/symbols/scratch.h"
 
 namespace pmc::symbols {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/model/frame.h"
-#include "code/symbols/debug_files.h"
+#include "code/elf/debug_files.h"
 #include "code/symbols/elf_functions.h"
 
 namespace pmc::symbols {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 #include "code/symbols/symbol_table.h"
 
 namespace pmc::symbols {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/model/basics.h"
-#include "code/symbols/bytes.h"
+#include "code/elf/bytes.h"
 
 namespace pmc::symbols {
 

@@ -5,7 +5,7 @@
 
 #include <charconv>
 
-#include "code/symbols/build.h"
+#include "code/elf/build.h"
 #include "code/symbols/demangle.h"
 #include "code/symbols/elf_functions.h"
 

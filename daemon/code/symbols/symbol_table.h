@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "code/symbols/bytes.h"
-#include "code/symbols/scratch.h"
+#include "code/elf/bytes.h"
+#include "code/elf/scratch.h"
 
 namespace pmc::symbols {
 

@@ -12,7 +12,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/untrusted_file.h"
-#include "code/symbols/debuginfod.h"
+#include "code/elf/debuginfod.h"
 #include "code/unwind/table.h"
 #include "collect/process/mapped_file.h"
 #include "collect/process/snapshot.h"

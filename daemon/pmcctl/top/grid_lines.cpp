@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text/escape.h"
-#include "code/symbols/shorten.h"
+#include "base/text/shorten.h"
 #include "present/text/layout.h"
 
 namespace pmc::top {

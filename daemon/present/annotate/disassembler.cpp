@@ -7,7 +7,7 @@
 
 #include "base/model/error.h"
 #include "base/os/lazy_library.h"
-#include "code/symbols/bytes.h"
+#include "code/elf/bytes.h"
 #include "present/annotate/vector_size.h"
 
 namespace pmc::present {

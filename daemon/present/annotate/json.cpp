@@ -4,7 +4,7 @@
 
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
-#include "code/symbols/bytes.h"
+#include "code/elf/bytes.h"
 #include "present/annotate/listing.h"
 #include "present/format.h"
 #include "query/statistics.h"

@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "base/os/untrusted_file.h"
-#include "code/lines/path_ends.h"
-#include "code/symbols/bytes.h"
+#include "base/text/path_ends.h"
+#include "code/elf/bytes.h"
 #include "present/annotate/source_check.h"
 
 namespace pmc::present {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/text/escape.h"
-#include "code/symbols/shorten.h"
+#include "base/text/shorten.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 #include "query/statistics.h"

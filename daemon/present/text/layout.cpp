@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "base/text/escape.h"
-#include "code/symbols/shorten.h"
+#include "base/text/shorten.h"
 
 namespace pmc::present {
 namespace {

@@ -2,10 +2,10 @@
 // Any bytes as a perf map, a jitdump, kallsyms, a file in /proc, a cgroup's path and a name.
 #include <cstdlib>
 
+#include "base/text/shorten.h"
 #include "code/symbols/jit_formats.h"
 #include "code/symbols/jit_table.h"
 #include "code/symbols/kallsyms.h"
-#include "code/symbols/shorten.h"
 #include "collect/process/containers.h"
 #include "collect/process/kernel_modules.h"
 #include "collect/process/snapshot.h"

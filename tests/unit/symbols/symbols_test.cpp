@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <random>
 
+#include "base/text/shorten.h"
 #include "code/symbols/demangle.h"
 #include "code/symbols/jit_formats.h"
 #include "code/symbols/jit_table.h"
 #include "code/symbols/kallsyms.h"
-#include "code/symbols/shorten.h"
 #include "unit/catch.h"
 
 namespace pmc::symbols {

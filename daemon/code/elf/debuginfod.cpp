@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/debuginfod.h"
+#include "code/elf/debuginfod.h"
 
 #include <elfutils/debuginfod.h>
 #include <fmt/core.h>
@@ -14,7 +14,7 @@
 #include "base/os/file.h"
 #include "base/os/lazy_library.h"
 #include "base/text/escape.h"
-#include "code/symbols/debug_files.h"
+#include "code/elf/debug_files.h"
 
 namespace pmc::symbols {
 namespace {

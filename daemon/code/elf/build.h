@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/model/frame.h"
-#include "code/symbols/debug_files.h"
+#include "code/elf/debug_files.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/shorten.h"
+#include "base/text/shorten.h"
 
 #include <algorithm>
 #include <vector>

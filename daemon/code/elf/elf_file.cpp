@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 
 #include <elf.h>
 #include <xxhash.h>
 
 #include <algorithm>
 
-#include "code/symbols/decompress.h"
+#include "code/elf/decompress.h"
 
 namespace pmc::symbols {
 namespace {

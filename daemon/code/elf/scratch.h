@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "code/symbols/bytes.h"
+#include "code/elf/bytes.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/decompress.h"
+#include "code/elf/decompress.h"
 
 #include <lzma.h>
 #include <zlib.h>
@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "code/symbols/scratch.h"
+#include "code/elf/scratch.h"
 
 namespace pmc::symbols {
 namespace {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/build.h"
+#include "code/elf/build.h"
 
 #include <fcntl.h>
 
 #include "base/os/untrusted_file.h"
-#include "code/symbols/debuginfod.h"
+#include "code/elf/debuginfod.h"
 
 namespace pmc::symbols {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/debug_files.h"
+#include "code/elf/debug_files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 
 namespace pmc::symbols {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "code/symbols/bytes.h"
+#include "code/elf/bytes.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/lines/path_ends.h"
+#include "base/text/path_ends.h"
 
 #include <algorithm>
 
