@@ -14,7 +14,7 @@ namespace pmc {
 /// Code as it was loaded. Counting only compares these pointers and keeps them alive.
 class Image;
 
-/// An instruction that has been located and not yet named.
+/// An instruction, or a position in interpreted code, that has been located and not yet named.
 struct CodeLocation {
   std::shared_ptr<Image> image;  ///< Null if nothing is known of the address.
   std::uint64_t offset = 0;

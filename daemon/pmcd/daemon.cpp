@@ -10,7 +10,7 @@
 
 #include "base/os/clock.h"
 #include "base/text/escape.h"
-#include "code/elf/debuginfod.h"
+#include "code/symbolizer.h"
 #include "pmcd/readers.h"
 #include "pmcd/status.h"
 #include "present/run_reports.h"
@@ -24,7 +24,7 @@ constexpr Nanos kLongestPieceForMetrics = 10 * kSecond;
 constexpr Nanos kLongestPublishingPause = 5 * kSecond;
 
 void log_debuginfod(const Settings& settings) {
-  if (!settings.debuginfod.empty()) spdlog::info("{}", text::printable(symbols::debuginfod_notice()));
+  if (!settings.debuginfod.empty()) spdlog::info("{}", text::printable(code::debuginfod_notice()));
 }
 
 }  // namespace
@@ -170,10 +170,10 @@ void Daemon::adopt(const Settings& next) {
   }
   try {
     publisher_.configure(next.publishing);
-    symbols::set_debuginfod_servers(next.debuginfod);
+    code::set_debuginfod_servers(next.debuginfod);
     if (next.sampling_uses != settings_.sampling_uses) supervisor_->reconfigure(next.sampling);
   } catch (const Error&) {
-    symbols::set_debuginfod_servers(settings_.debuginfod);
+    code::set_debuginfod_servers(settings_.debuginfod);
     publisher_.configure(settings_.publishing);
     throw;
   }

@@ -5,7 +5,7 @@
 
 #include "base/cli/command.h"
 #include "base/os/heap.h"
-#include "code/elf/debuginfod.h"
+#include "code/symbolizer.h"
 #include "pmcd/daemon.h"
 #include "pmcd/readers.h"
 
@@ -27,7 +27,7 @@ void run_daemon(const Invocation& invocation, const Settings& settings) {
   os::keep_heap_small();
   umask(S_IWGRP | S_IRWXO);  // What it writes is for its user and its group.
   use_cache_folder();
-  symbols::set_debuginfod_servers(settings.debuginfod);
+  code::set_debuginfod_servers(settings.debuginfod);
   if (!settings.group.empty()) join_group(settings.group);
   Detachment detachment(settings.foreground);
   Daemon daemon(invocation, settings, detachment);

@@ -12,7 +12,7 @@
 #include "base/model/error.h"
 #include "base/text/limits.h"
 #include "base/text/quantity.h"
-#include "code/elf/debuginfod.h"
+#include "code/symbolizer.h"
 #include "web/admission.h"
 
 namespace pmc::pmcd {
@@ -115,7 +115,7 @@ class Loader {
     if (flag == all_.flags.end()) return;  // Such as --config.
     if (flag->takes_path()) use.value = absolute_from(folder, use.value);
     flag->set(use.value);
-    if (use.key == "debuginfod") symbols::check_debuginfod_servers(use.value);
+    if (use.key == "debuginfod") code::check_debuginfod_servers(use.value);
     if (use.key == "metrics-reader") settings.publishing.metrics_readers.users.insert(user_named(use.value));
     if (std::ranges::count(sampling_.flags, use.key, &cli::Flag::key) > 0)
       settings.sampling_uses.push_back(use);

@@ -8,7 +8,6 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/text/escape.h"
-#include "code/elf/build.h"
 #include "present/export.h"
 #include "present/gzip.h"
 
@@ -97,7 +96,7 @@ class Encoder {
     return bytes.empty() ? 0 : strings_(text::printable(bytes));
   }
   Names names_of(const Module& module) {
-    return {text(module.path.empty() ? module.name : module.path), text(symbols::build_id_of(module))};
+    return {text(module.path.empty() ? module.name : module.path), text(build_id_of(module))};
   }
 
   void write_type(ProfileField field, const std::string& type, const std::string& unit) {

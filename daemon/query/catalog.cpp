@@ -35,10 +35,7 @@ std::vector<const Name*> names_in(const std::unordered_map<store::Id, Catalog::E
 }  // namespace
 
 Catalog::Catalog(store::Scan& scan, const Selection& selection)
-    : scan_(scan),
-      filter_(selection.filter),
-      lines_(selection.debug_dirs),
-      late_names_(selection.debug_dirs) {
+    : scan_(scan), filter_(selection.filter), code_cache_(selection.debug_dirs) {
   idle_owner_.wanted = wants(idle_owner_.name);
   interrupts_owner_.wanted = wants(interrupts_owner_.name);
   idle_module_.wanted = matches_module(filter_.modules, idle_module_.name);
@@ -84,10 +81,10 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
-    if (!function.named && !folded) function = with_late_name(home.name, function);
+    if (!function.named && !folded) function = code_cache_.with_late_name(home.name, function);
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
-    code.lines = &lines_;
+    code.lines = &code_cache_;
     wanted = home.wanted && is_named_by_any(filter_.functions, code);
   }
   return found->second;
@@ -135,12 +132,6 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
     wanted = idle_module_.wanted && is_named_by_any(filter_.functions, code);
   }
   return found->second;
-}
-
-Function Catalog::with_late_name(const Module& module, const Function& stored) {
-  const std::optional<Function> named = late_names_.name(module, stored, stored.start);
-  // A name that covers only some of the stored code would be wrong for the rest.
-  return named && named->start + named->size >= stored.start + stored.size ? *named : stored;
 }
 
 std::vector<const Owner*> Catalog::owners() const {

@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "base/model/idle.h"
-#include "code/lines/line_cache.h"
-#include "code/symbols/late_names.h"
+#include "query/code_cache.h"
 #include "query/hit.h"
 #include "query/recent.h"
 #include "query/selection.h"
@@ -47,17 +46,15 @@ class Catalog {
   [[nodiscard]] std::vector<const Owner*> owners() const;
   [[nodiscard]] std::vector<const Module*> modules() const;
   [[nodiscard]] std::vector<const Code*> codes() const;
-  [[nodiscard]] std::vector<std::string> line_problems() const { return lines_.problems(); }
+  [[nodiscard]] std::vector<std::string> line_problems() const { return code_cache_.problems(); }
 
  private:
   const Entry<Module>& read_module(store::Id id);
   [[nodiscard]] bool wants(const Owner& owner) const;
-  Function with_late_name(const Module& module, const Function& stored);
 
   store::Scan& scan_;
   const Filter& filter_;
-  lines::LineCache lines_;
-  symbols::LateNames late_names_;
+  CodeCache code_cache_;
   std::unordered_map<store::Id, EventKind> events_;
   std::unordered_map<store::Id, Entry<Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;

@@ -14,11 +14,9 @@ namespace pmc::store {
 struct StoredOperation;
 }
 
-namespace pmc::lines {
-class LineCache;
-}
-
 namespace pmc::query {
+
+class CodeCache;
 
 /// Whether anything was counted. What is in [unsampled] has a total and no samples.
 inline bool has_events(const Amount& amount) {
@@ -59,7 +57,7 @@ struct Code {
   bool folded = false;  ///< It stands for the rare functions that a roll-up folded.
   /// What stored offsets count from. Not `start` if a debug file has since told the true bounds.
   std::uint64_t stored_start = 0;
-  lines::LineCache* lines = nullptr;  ///< Knows its source lines.
+  CodeCache* lines = nullptr;  ///< Knows its source lines.
 };
 
 struct Caller {

@@ -9,7 +9,7 @@
 #include "base/model/index.h"
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
-#include "code/lines/line_cache.h"
+#include "query/code_cache.h"
 #include "query/selection.h"
 #include "store/contents.h"
 

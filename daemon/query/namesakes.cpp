@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/model/index.h"
-#include "code/lines/line_cache.h"
+#include "query/code_cache.h"
 #include "query/selection.h"
 
 namespace pmc::query {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace pmc {
 
@@ -19,7 +20,23 @@ enum class ModuleKind : std::uint8_t {
   kernel_generated = 6,  ///< BPF programs and trampolines.
   idle = 7,              ///< A CPU that had nothing to do.
   unsampled = 8,         ///< Events that were counted, and that no sample stands for.
+  /// One source file that an interpreter ran. The module's name is the language's, such as "[python]", and
+  /// its path is the file's. Offsets, and the starts and sizes of functions, count lines.
+  interpreted = 9,
 };
+
+/// What the modules of one kind have.
+struct ModuleTraits {
+  bool in_file = false;    ///< Its path names a file of machine code, which a query can read again.
+  bool has_lines = false;  ///< Its offsets can lead to source lines.
+  /// A function has one start, so two with the same name and different starts are different functions.
+  bool lasting_offsets = false;
+  const char* category = "";     ///< Whose code it is, as a flame graph colours it.
+  const char* why_no_code = "";  ///< Why its instructions cannot be shown, unless it is `in_file`.
+};
+
+/// A kind that a later release stored counts as unknown.
+const ModuleTraits& traits_of(ModuleKind kind);
 
 /// One build of one piece of code.
 struct Module {
@@ -33,6 +50,11 @@ struct Module {
   bool operator==(const Module&) const = default;
 };
 
+inline constexpr std::string_view kBuildIdPrefix = "build-id:";
+
+/// The module's build ID in hexadecimal; empty if it has none.
+std::string build_id_of(const Module& module);
+
 struct Function {
   std::uint32_t module = 0;  ///< An index into the window's modules.
   std::uint64_t start = 0;   ///< In the same space as a frame's offset.
@@ -42,10 +64,15 @@ struct Function {
   bool operator==(const Function&) const = default;
 };
 
-/// One instruction. Code that nothing is known of has a function too, which is not `named`.
+/// `module_name+0xOFFSET`, of no size: all that can be said of code whose file was not read.
+Function bare_offset(std::uint64_t offset, const std::string& module_name);
+
+/// One instruction, or one line of interpreted code. Code that nothing is known of has a function too, which
+/// is not `named`.
 struct Frame {
   std::uint32_t function = 0;  ///< An index into the window's functions.
   /// For a file, the offset in it. For the kernel and its modules, from the start of their text.
+  /// For interpreted code, the number of the line.
   std::uint64_t offset = 0;
   bool operator==(const Frame&) const = default;
 };

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-namespace pmc::lines {
+namespace pmc::text {
 namespace {
 
 std::string_view take_last_part(std::string_view& path) {
@@ -21,18 +21,22 @@ std::size_t common_end(std::string_view a, std::string_view b) {
   return parts;
 }
 
+std::string_view last_parts(std::string_view path, std::size_t count) {
+  std::string_view front = path;
+  std::string_view part;
+  for (std::size_t parts = 0; parts < count; ++parts) {
+    if (front.empty()) return path;
+    part = take_last_part(front);
+  }
+  return part.data() == nullptr ? part : path.substr(static_cast<std::size_t>(part.data() - path.data()));
+}
+
 std::string_view shortest_end(std::string_view path, const std::vector<std::string>& others) {
   std::size_t shared = 0;
   for (const std::string& other : others) {
     if (other != path) shared = std::max(shared, common_end(path, other));
   }
-  std::string_view front = path;
-  std::string_view part;
-  for (std::size_t parts = 0; parts <= shared; ++parts) {
-    if (front.empty()) return path;
-    part = take_last_part(front);
-  }
-  return path.substr(static_cast<std::size_t>(part.data() - path.data()));
+  return last_parts(path, shared + 1);
 }
 
-}  // namespace pmc::lines
+}  // namespace pmc::text

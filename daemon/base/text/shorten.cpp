@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace pmc::symbols {
+namespace pmc::text {
 namespace {
 
 constexpr std::string_view kDots = "..";
@@ -141,4 +141,4 @@ std::string shorten(std::string_view name, std::size_t width) {
   return too_long() ? cut_middle(text, width) : text;
 }
 
-}  // namespace pmc::symbols
+}  // namespace pmc::text

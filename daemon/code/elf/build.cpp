@@ -26,21 +26,13 @@ std::optional<ElfFile> find_in_trees(const Module& module, std::vector<std::stri
     auto file = try_elf(os::open_regular(tree + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2)));
     if (file && is_same_build(*file, module)) return file;
   }
-  return fetch_from_debuginfod(id, Artifact::executable);
+  return code::fetch_from_debuginfod(id, code::Artifact::executable);
 }
 
 }  // namespace
 
-std::string build_id_of(const Module& module) {
-  if (!module.identity.starts_with(kBuildIdPrefix)) return {};
-  std::string id = module.identity.substr(kBuildIdPrefix.size());
-  return id.size() > 2 && id.find_first_not_of("0123456789abcdef") == std::string::npos ? id : "";
-}
-
 Build find_build(const Module& module, const std::vector<std::string>& debug_dirs) {
-  if (module.kind != ModuleKind::file) {
-    return {.problem = module.name + " is not a file; choose a function in a program or a library"};
-  }
+  if (!traits_of(module.kind).in_file) return {};
   Build build;
   build.code = try_elf(os::open_located(os::locate_without_links(AT_FDCWD, module.path)));
   const bool replaced = build.code && !is_same_build(*build.code, module);
@@ -55,7 +47,7 @@ Build find_build(const Module& module, const std::vector<std::string>& debug_dir
                                  .path = module.path,
                                  .debug_dirs = debug_dirs});
   if (!build.debug.file && (!build.code || build.code->section(".debug_info") == nullptr)) {
-    build.debug.file = fetch_from_debuginfod(id, Artifact::debug_file);
+    build.debug.file = code::fetch_from_debuginfod(id, code::Artifact::debug_file);
   }
   return build;
 }

@@ -15,14 +15,11 @@ namespace pmc::symbols {
 struct Build {
   std::optional<ElfFile> code;  ///< The file that ran, or a copy with the same identity.
   DebugFile debug;              ///< Its separate debug file, which may be found without the code.
-  std::string problem;          ///< If there is no `code`: "cause; remedy".
+  std::string problem;          ///< If the file that ran was not found: "cause; remedy".
 };
 
 /// Tries the module's path, the build-ID trees under `debug_dirs` and /usr/lib/debug, the debug
 /// link, and debuginfod if it is configured. A file of another build is never returned.
 Build find_build(const Module& module, const std::vector<std::string>& debug_dirs);
-
-/// The module's build ID in hexadecimal; empty if it has none.
-std::string build_id_of(const Module& module);
 
 }  // namespace pmc::symbols

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/elf/bytes.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -16,6 +17,10 @@ Bytes::Bytes(std::string memory)
 Bytes::Bytes(os::Fd file) : file_(std::make_shared<const os::Fd>(std::move(file))) {
   struct stat status {};
   if (fstat(file_->get(), &status) == 0) size_ = status.st_size;
+}
+
+Bytes Bytes::of_borrowed(int file, std::uint64_t size) {
+  return {os::Fd(fcntl(file, F_DUPFD_CLOEXEC, 0)), size};
 }
 
 void Bytes::check(std::uint64_t offset, std::uint64_t size) const {
@@ -70,16 +75,6 @@ void ReadBuffer::refill(std::uint64_t offset, std::size_t least) {
   const std::uint64_t left = bytes_.size() - std::min(offset, bytes_.size());
   buffer_ = bytes_.text(offset, std::max<std::uint64_t>(least, std::min(kBuffer, left)));
   start_ = offset;
-}
-
-std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string hex;
-  for (const unsigned char byte : bytes) {
-    hex += kDigits[byte >> 4U];
-    hex += kDigits[byte & 15U];
-  }
-  return hex;
 }
 
 }  // namespace pmc::symbols

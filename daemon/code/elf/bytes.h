@@ -30,6 +30,8 @@ class Bytes {
   explicit Bytes(os::Fd file);
   Bytes(os::Fd file, std::uint64_t size)
       : file_(std::make_shared<const os::Fd>(std::move(file))), size_(size) {}
+  /// It reads through a descriptor of its own.
+  static Bytes of_borrowed(int file, std::uint64_t size);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// The file behind it, or -1.
@@ -98,8 +100,5 @@ void each_record(const Bytes& table, std::size_t record_size, Use use) {
   for (std::uint64_t at = 0; record_size <= table.size() - at; at += record_size)
     use(ByteCursor(buffer.read(at, record_size)));
 }
-
-/// Lower-case hexadecimal digits, two a byte.
-std::string to_hex(std::string_view bytes);
 
 }  // namespace pmc::symbols

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "base/model/frame.h"
+#include "base/text/hex.h"
 #include "code/elf/decompress.h"
 
 namespace pmc::symbols {
@@ -32,7 +34,7 @@ std::string content_hash(const Bytes& bytes) {
   bytes.slice(bytes.size() - tail, tail).each_piece(add);
   XXH128_canonical_t digest;
   XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(state.get()));
-  return to_hex({reinterpret_cast<const char*>(&digest), sizeof digest});
+  return text::to_hex({reinterpret_cast<const char*>(&digest), sizeof digest});
 }
 
 }  // namespace
@@ -185,7 +187,7 @@ std::string build_id_in_notes(const Bytes& notes) {
     if (value + note.n_descsz > held.size()) break;
     if (note.n_type == NT_GNU_BUILD_ID && held.c_string(name) == "GNU" && note.n_descsz >= kShortest &&
         note.n_descsz <= kLongest) {
-      return to_hex(held.text(value, note.n_descsz));
+      return text::to_hex(held.text(value, note.n_descsz));
     }
     at = value + padded(note.n_descsz);
   }

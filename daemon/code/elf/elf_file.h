@@ -87,8 +87,6 @@ class ElfFile {
   std::vector<Section> sections_;
 };
 
-inline constexpr std::string_view kBuildIdPrefix = "build-id:";
-
 /// The GNU build ID among ELF notes, in hexadecimal; empty if there is none.
 std::string build_id_in_notes(const Bytes& notes);
 

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "base/text/path_ends.h"
 #include "code/lines/attributes.h"
 #include "code/lines/dwarf_file.h"
 #include "code/lines/entry_index.h"
@@ -128,6 +129,11 @@ class LineTable::Units {
 };
 
 LineTable::LineTable(const Module& module, const symbols::Build& build) {
+  if (module.kind == ModuleKind::interpreted) {
+    // The program's other files are unknown, and packages repeat names such as __init__.py.
+    script_ = {module.path, 0, std::string(text::last_parts(module.path, 2))};
+    return;
+  }
   // Only the file that ran relates offsets to addresses: a debug file's own segments have been moved.
   if (!build.code) {
     problem_ = build.problem;
@@ -150,6 +156,7 @@ LineTable::LineTable(const Module& module, const symbols::Build& build) {
 LineTable::~LineTable() = default;
 
 SourceLocation LineTable::at(std::uint64_t offset) {
+  if (!script_.file.empty()) return {{script_.file, static_cast<std::uint32_t>(offset), script_.short_file}};
   const std::optional<std::uint64_t> address = layout_.address_of(offset);
   return units_ && address ? units_->at(*address) : SourceLocation();
 }

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Source lines and inlined functions in one build of one file.
+// Source lines and inlined functions in one build of one file, or the lines of an interpreted one.
 #pragma once
 
 #include <memory>
 #include <string>
 
 #include "code/elf/build.h"
-#include "code/lines/source_facts.h"
 #include "code/lines/source_location.h"
 
 namespace pmc::lines {
 
-/// Reads a compilation unit only when it is first asked for a place in it.
+/// Reads a compilation unit only when it is first asked for an offset in it.
 class LineTable {
  public:
   LineTable(const Module& module, const symbols::Build& build);
@@ -31,6 +30,7 @@ class LineTable {
   class Units;
   std::unique_ptr<Units> units_;
   symbols::Layout layout_;
+  Line script_;  ///< The file of an interpreted module.
   std::string problem_;
 };
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Where in the source an instruction came from.
+// Where in the source an instruction came from, and what is known of that source.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,23 @@ struct SourceLocation {
   Line line;                     ///< In the innermost of `inlined`, if there is one.
   std::vector<Inlined> inlined;  ///< Outermost first.
   bool operator==(const SourceLocation&) const = default;
+};
+
+struct Declaration {
+  std::string name;
+  std::uint32_t line = 0;
+  std::uint32_t column = 0;  ///< From 1; 0 if it is unknown.
+  bool function = false;     ///< Otherwise a variable or a parameter.
+};
+
+/// What a build's debug data says of a source file's text.
+struct SourceFacts {
+  std::string md5;  ///< 16 bytes, or none. With it the next three are left empty.
+  std::vector<Declaration> declarations;
+  /// The lines that code came from, each with the columns, where those are known.
+  std::map<std::uint32_t, std::vector<std::uint32_t>> code;
+  bool c_family = false;               ///< Its compilers place a function at the very line of its name.
+  std::vector<std::string> namesakes;  ///< The paths of the build's files that have its base name.
 };
 
 }  // namespace pmc::lines

@@ -92,7 +92,7 @@ const std::string& SourcePaths::whole(Dwarf_Die* entry, unsigned attribute) {
 
 Line SourcePaths::line(const std::string& path, std::uint64_t number) {
   if (path.empty()) return {};
-  return {path, static_cast<std::uint32_t>(number), std::string(shortest_end(path, namesakes(path)))};
+  return {path, static_cast<std::uint32_t>(number), std::string(text::shortest_end(path, namesakes(path)))};
 }
 
 std::vector<FileEntry> SourcePaths::files_of(Dwarf_Die* unit) const {

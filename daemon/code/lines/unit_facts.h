@@ -2,7 +2,7 @@
 // Gathers what one compilation unit says of a source file.
 #pragma once
 
-#include "code/lines/source_facts.h"
+#include "code/lines/source_location.h"
 #include "code/lines/source_paths.h"
 
 namespace pmc::lines {

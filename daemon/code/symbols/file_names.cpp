@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "code/elf/scratch.h"
-#include "code/symbols/demangle.h"
 
 namespace pmc::symbols {
 namespace {
@@ -28,26 +27,23 @@ std::string explain_missing_names(const ElfFile& code, const DebugFile& debug,
 
 }  // namespace
 
-FileNames::FileNames(const ElfFile& code, const DebugFile& debug)
-    : layout_(code.layout()),
-      functions_(read_functions(&code, debug.file ? &*debug.file : nullptr)),
-      unnamed_reason_(explain_missing_names(code, debug, functions_)) {}
+FileNames::FileNames(const ElfFile* code, const DebugFile& debug, std::string module_name)
+    : module_name_(std::move(module_name)),
+      layout_(code != nullptr ? code->layout() : Layout()),
+      functions_(read_functions(code, debug.file ? &*debug.file : nullptr)),
+      unnamed_reason_(code != nullptr ? explain_missing_names(*code, debug, functions_) : "") {}
 
-Function FileNames::function_at(std::uint64_t offset, const std::string& module_name) const {
-  const auto address = layout_.address_of(offset);
-  if (!address) return bare_offset(offset, module_name);
+Function FileNames::function_at(std::uint64_t offset, std::uint64_t known_address) const {
+  const auto address = known_address != 0 ? known_address : layout_.address_of(offset);
+  if (!address) return bare_offset(offset, module_name_);
   const SymbolRange* found = functions_.table.find(*address);
-  const SymbolRange extent =
+  const SymbolRange range =
       found != nullptr && *address - found->start <= offset ? *found : SymbolRange{*address, 1};
-  Function function{.start = offset - (*address - extent.start), .size = extent.size};
-  function.name = demangle(functions_.table.name_of(extent));
+  Function function{.start = offset - (*address - range.start), .size = range.size};
+  function.name = functions_.table.name_of(range);
   function.named = !function.name.empty();
-  if (!function.named) function.name = fmt::format("{}+{:#x}", module_name, extent.start);
+  if (!function.named) function.name = fmt::format("{}+{:#x}", module_name_, range.start);
   return function;
-}
-
-Function bare_offset(std::uint64_t offset, const std::string& module_name) {
-  return {.start = offset, .name = fmt::format("{}+{:#x}", module_name, offset), .named = false};
 }
 
 }  // namespace pmc::symbols

@@ -13,11 +13,12 @@ namespace pmc::symbols {
 /// Holds all that it needs, so the file may change or vanish afterwards.
 class FileNames {
  public:
-  FileNames(const ElfFile& code, const DebugFile& debug);
+  /// `code` may be null if there is a debug file.
+  FileNames(const ElfFile* code, const DebugFile& debug, std::string module_name);
 
   /// The function around a file offset, with `module` left 0. One without a name is called
-  /// `module_name+0xSTART`, where START is its link-time address.
-  [[nodiscard]] Function function_at(std::uint64_t offset, const std::string& module_name) const;
+  /// `module_name+0xSTART`, where START is its link-time address. `known_address` is as in code::Lookup.
+  [[nodiscard]] Function function_at(std::uint64_t offset, std::uint64_t known_address = 0) const;
 
   [[nodiscard]] bool stripped() const { return functions_.stripped; }
   /// Why some of its code may have no name, and the remedy.
@@ -25,12 +26,10 @@ class FileNames {
   [[nodiscard]] std::size_t memory() const { return functions_.table.memory(); }
 
  private:
+  std::string module_name_;
   Layout layout_;
   ElfFunctions functions_;
   std::string unnamed_reason_;
 };
-
-/// `module_name+0xOFFSET`, of no size: all that can be said of code whose file was not read.
-Function bare_offset(std::uint64_t offset, const std::string& module_name);
 
 }  // namespace pmc::symbols

@@ -62,7 +62,7 @@ JitTable::Match JitTable::find(std::uint64_t address, Nanos from, Nanos to) {
     const Entry& rival = entries_[history[later]];
     if (rival.arrival.earliest <= to && name_of(rival) != name_of(entry)) return {Match::ambiguous};
   }
-  return {Match::found, entry.start, entry.size, name_of(entry)};
+  return {Match::found, entry.start, entry.size, std::string(name_of(entry))};
 }
 
 void JitTable::shrink() {

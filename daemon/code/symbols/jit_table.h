@@ -23,7 +23,7 @@ class JitTable {
     enum Kind { absent, ambiguous, found } kind = absent;
     std::uint64_t start = 0;
     std::uint64_t size = 0;
-    std::string_view name;  ///< Valid until the table changes.
+    std::string name;
   };
 
   /// Call it in the order in which the runtime announced the code.

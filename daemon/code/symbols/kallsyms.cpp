@@ -6,6 +6,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/model/frame.h"
+#include "base/os/file.h"
+#include "code/elf/elf_file.h"
+
 namespace pmc::symbols {
 namespace {
 
@@ -131,6 +135,11 @@ KernelSymbols read_kallsyms(const std::string& path, bool core) {
   } catch (const BadFile&) {
     return {};
   }
+}
+
+std::string identity_in_notes(const std::string& path, const std::string& otherwise) {
+  const std::string id = build_id_in_notes(Bytes(os::read_file(path).value_or("")));
+  return id.empty() ? otherwise : std::string(kBuildIdPrefix) + id;
 }
 
 }  // namespace pmc::symbols

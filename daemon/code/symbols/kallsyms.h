@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The kernel's symbols, from /proc/kallsyms.
+// The kernel's symbols, from /proc/kallsyms. No user can craft them, so they need no Symbolizer.
 #pragma once
 
 #include <cstdint>
@@ -51,5 +51,8 @@ class KallsymsParser {
 
 /// Empty if the file cannot be read.
 KernelSymbols read_kallsyms(const std::string& path, bool core);
+
+/// The identity of the kernel or of a module, from its file of notes in /sys; `otherwise` without a build ID.
+std::string identity_in_notes(const std::string& path, const std::string& otherwise);
 
 }  // namespace pmc::symbols

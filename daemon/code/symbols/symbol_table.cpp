@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "code/symbols/demangle.h"
+
 namespace pmc::symbols {
 
 void add_extent(std::vector<SymbolRange>& extents, std::uint64_t start, std::uint64_t size,
@@ -32,7 +34,7 @@ SymbolTable::SymbolTable(std::vector<SymbolRange> extents, Bytes names)
 
 std::string SymbolTable::name_of(const SymbolRange& extent) const {
   try {
-    return names_.c_string(extent.name);
+    return demangle(names_.c_string(extent.name));
   } catch (const BadFile&) {
     return {};  // The scratch file's disk failed.
   }

@@ -47,7 +47,7 @@ class SymbolTable {
   [[nodiscard]] const SymbolRange* find(std::uint64_t address) const {
     return find_extent(extents_, address);
   }
-  /// As the linker spells it; empty if it has none.
+  /// Demangled; empty if it has none.
   [[nodiscard]] std::string name_of(const SymbolRange& extent) const;
   [[nodiscard]] bool empty() const { return extents_.empty(); }
   [[nodiscard]] std::size_t memory() const;

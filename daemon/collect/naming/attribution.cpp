@@ -46,7 +46,8 @@ std::vector<std::uint32_t> in_naming_order(const std::vector<CodeLocation>& loca
 
 struct Attribution::Parts {
   explicit Parts(const Options& given)
-      : options(given), files(std::make_shared<FileImages>(given.debug_dirs, given.unwind_tables)) {}
+      : options(given),
+        symbolizer(std::make_shared<code::Symbolizer>(given.debug_dirs, given.unwind_tables)) {}
 
   const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
   [[nodiscard]] bool tells_cgroup(const Sample& sample) const;
@@ -55,8 +56,10 @@ struct Attribution::Parts {
   CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
 
   const Options options;
-  const std::shared_ptr<FileImages> files;
-  JitImages jit;
+  const std::shared_ptr<code::Symbolizer> symbolizer;
+  const std::shared_ptr<FileImages> files = std::make_shared<FileImages>(symbolizer);
+  JitImages jit{symbolizer};
+  LateNames late_names;
   KernelImages kernel;
   const std::shared_ptr<CgroupNames> cgroups = std::make_shared<CgroupNames>();
   ProcessWatch processes{*files, jit};
@@ -211,14 +214,18 @@ const process::Process* Attribution::process_of(const Sample& sample) {
 void Attribution::name(Tally& tally) {
   const std::vector<CodeLocation>& locations = tally.locations;
   const std::vector<std::uint32_t> order = in_naming_order(locations);
+  std::vector<std::uint64_t> offsets;
   const auto each_image = [&](const auto& use) {
     for (auto first = order.begin(), last = first; first != order.end(); first = last) {
       const auto& image = locations[*first].image;
       last = std::find_if(first, order.end(), [&](std::uint32_t i) { return locations[i].image != image; });
+      offsets.clear();
+      for (const std::uint32_t i : std::span(first, last)) offsets.push_back(locations[i].offset);
       use(image ? *image : *parts_->unknown, std::span(first, last));
     }
   };
-  each_image([](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(); });
+  each_image([&](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(offsets); });
+  parts_->late_names.refresh();
   for (const Task& task : tally.window.tasks) parts_->cgroups->container_of(task.cgroup);
   parts_->files->wait();
   parts_->jit.wait();
@@ -226,12 +233,10 @@ void Attribution::name(Tally& tally) {
   parts_->cgroups->wait();
 
   for (Task& task : tally.window.tasks) task.container = parts_->cgroups->container_of(task.cgroup);
-  FrameWriter writer(tally.window);
-  parts_->jit.name_late(writer);
+  FrameWriter writer(tally.window, parts_->late_names);
+  parts_->late_names.collect(*parts_->symbolizer, writer, tally.window.late_names);
   tally.window.frames.resize(locations.size());
   each_image([&](Image& image, std::span<const std::uint32_t> indices) {
-    std::vector<std::uint64_t> offsets;
-    for (const std::uint32_t i : indices) offsets.push_back(locations[i].offset);
     const std::vector<Frame> frames = image.name(offsets, writer);
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });

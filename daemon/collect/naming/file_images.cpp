@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/file_images.h"
 
-#include <elf.h>
 #include <fmt/core.h>
-#include <malloc.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -12,8 +9,6 @@
 
 #include "base/os/clock.h"
 #include "base/os/untrusted_file.h"
-#include "code/elf/debuginfod.h"
-#include "code/unwind/table.h"
 #include "collect/process/mapped_file.h"
 #include "collect/process/snapshot.h"
 
@@ -27,10 +22,6 @@ constexpr Nanos kTableWait = 10 * kSecond;
 constexpr Nanos kAskAgainAfter = kSecond;
 /// A new file up to this size is read before any sample asks, in case it is soon rewritten in place.
 constexpr off_t kReadAtOnce = 1 << 20;
-/// Above the first limit, the names of idle files are dropped; above the second, any. With unwind
-/// tables beside the names, both are doubled.
-constexpr std::size_t kNamesMemory = 12U << 20U;
-constexpr std::size_t kMostNamesMemory = 40U << 20U;
 constexpr std::size_t kMostUnusedImages = 1024;
 constexpr Nanos kIdleAfter = 30 * kSecond;
 
@@ -62,15 +53,6 @@ std::size_t affordable_descriptors() {
   return std::min<rlim_t>(limit.rlim_cur / 4, 1024);
 }
 
-/// Every 64-bit process has the same one as we do.
-symbols::ElfFile own_vdso() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands over its address as a number.
-  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-  if (header == nullptr) throw symbols::BadFile("is missing");
-  const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
-  return symbols::ElfFile(symbols::Bytes(std::string(reinterpret_cast<const char*>(header), size)));
-}
-
 /// A rewrite that keeps size and time still moves the change time, but so do rename and unlink.
 bool is_unchanged(int file, const struct stat& before, const Mapping& holder) {
   struct stat now {};
@@ -79,18 +61,14 @@ bool is_unchanged(int file, const struct stat& before, const Mapping& holder) {
          process::is_still_mapped(holder);
 }
 
-/// Null if frame pointers are all that is left.
-template <typename Compile>
-std::shared_ptr<const unwind::Table> table_from(const Compile& compile) {
-  try {
-    std::optional<unwind::Table> table = compile();
-    return table ? std::make_shared<const unwind::Table>(std::move(*table)) : nullptr;
-  } catch (const Error&) {
-    return nullptr;
-  }
+std::shared_ptr<const unwind::Table> take_table(code::LoadedFile& file) {
+  return file.unwind_table ? std::make_shared<const unwind::Table>(std::move(*file.unwind_table)) : nullptr;
 }
 
 }  // namespace
+
+FileImage::FileImage(FileImages& owner, Mapping mapping)
+    : NamedCode(owner.symbolizer_->new_id()), owner_(owner.weak_from_this()), mapping_(std::move(mapping)) {}
 
 Unwinding FileImage::unwinding(bool wait) {
   const auto owner = owner_.lock();
@@ -98,7 +76,7 @@ Unwinding FileImage::unwinding(bool wait) {
     const auto shared = successor();
     const FileImage& source = shared ? *shared : *this;
     const std::lock_guard lock(owner->mutex_);
-    return Unwinding{source.names_ || source.is_jit_memory(), source.table_};
+    return Unwinding{source.loaded_ || source.is_jit_memory(), source.table_};
   };
   if (Unwinding found = look(); found.known || !wait) return found;
   owner->opener_.wait(kTableWait);
@@ -106,41 +84,54 @@ Unwinding FileImage::unwinding(bool wait) {
   return look();
 }
 
-void FileImage::prepare() {
+void FileImage::prepare(std::span<const std::uint64_t> /*offsets*/) {
   const auto owner = owner_.lock();
   const auto shared = successor();
   if ((shared ? shared : shared_from_this())->ask_after_ != kNotYet)
     owner->want(shared_from_this(), mapping_, {});
 }
 
-std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, FrameWriter& writer) {
-  const auto owner = owner_.lock();
-  const auto shared = successor();
-  const FileImage& source = shared ? *shared : *this;
+Module FileImage::module(const std::string& unnamed_reason) {
   Module module{.kind = mapping_.inode == 0 ? ModuleKind::vdso : ModuleKind::file,
                 .path = process::plain_path(mapping_)};
   module.name = module.path.substr(module.path.rfind('/') + 1);
-  std::unique_lock lock(owner->mutex_);
-  const auto names = source.names_;
-  module.identity = source.identity_;
-  module.unnamed_reason = names && source.problem_.empty() ? names->unnamed_reason() : source.problem_;
-  if (module.unnamed_reason.empty()) module.unnamed_reason = !shared && shared_ ? kFileGone : kFileBlocked;
-  lock.unlock();
+  const auto owner = owner_.lock();
+  const std::lock_guard lock(owner->mutex_);
+  module.identity = identity_;
   if (module.identity.empty()) {
     module.identity =
         fmt::format("unread:{}:{}:{}", mapping_.device_major, mapping_.device_minor, mapping_.inode);
   }
+  module.unnamed_reason = problem_.empty() ? unnamed_reason : problem_;
+  if (module.unnamed_reason.empty()) module.unnamed_reason = shared_ ? kFileGone : kFileBlocked;
+  return module;
+}
 
-  const std::uint32_t index = writer.add(module);
+std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, FrameWriter& writer) {
+  if (const auto shared = successor()) return shared->name(offsets, writer);
+  const auto owner = owner_.lock();
+  std::unique_lock lock(owner->mutex_);
+  // Until the file is known not to have changed while it was read, its names are not to be used.
+  const code::TableId table = loaded_ ? id : 0;
+  const bool fetching = expects_names;
+  lock.unlock();
+  std::vector<code::Lookup> lookups;
+  for (const std::uint64_t offset : offsets) lookups.push_back({offset});
+  const code::Names names = owner->symbolizer_->name(table, lookups);
+
+  const Module home = module(names.unnamed_reason);
+  const std::uint32_t index = writer.add(home);
   std::vector<Frame> frames;
-  Function last;
-  for (const std::uint64_t offset : offsets) {
-    if (offset - last.start < last.size) {
-      frames.push_back({frames.back().function, offset});
-      continue;
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    const Function* function = names.of(i);
+    if (function == nullptr) {
+      frames.push_back(writer.frame(index, bare_offset(offsets[i], home.name), offsets[i]));
+    } else if (i > 0 && function == names.of(i - 1)) {
+      frames.push_back({frames.back().function, offsets[i]});
+    } else {
+      frames.push_back(writer.frame(index, *function, offsets[i]));
+      if (fetching && !function->named) writer.late_names().expect(shared_from_this(), *function, 0, 0);
     }
-    last = names ? names->function_at(offset, module.name) : symbols::bare_offset(offset, module.name);
-    frames.push_back(writer.frame(index, last, offset));
   }
   return frames;
 }
@@ -153,11 +144,11 @@ struct FileImages::Opening {
   bool wanted = false;
 };
 
-FileImages::FileImages(std::vector<std::string> debug_dirs, bool with_tables)
-    : debug_dirs_(std::move(debug_dirs)), with_tables_(with_tables), most_held_(affordable_descriptors()) {}
+FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer)
+    : symbolizer_(std::move(symbolizer)), most_held_(affordable_descriptors()) {}
 
 std::shared_ptr<FileImage> FileImages::open(const Mapping& mapping, bool fresh) {
-  auto image = std::make_shared<FileImage>(weak_from_this(), mapping);
+  auto image = std::make_shared<FileImage>(*this, mapping);
   opener_.post(lane_of(mapping), [self = shared_from_this(), image, fresh] {
     self->run_opening({.image = image, .seen = image->mapping_, .fresh = fresh});
   });
@@ -170,19 +161,18 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
   const std::lock_guard lock(mutex_);
   Shared& image = special_[kind];
   if (image) return image;
-  image = std::make_shared<FileImage>(weak_from_this(), Mapping{.path = mapping.path});
+  image = std::make_shared<FileImage>(*this, Mapping{.path = mapping.path});
   image->ask_after_ = FileImage::kNotYet;
   image->identity_ = kind;
   image->problem_ = "the kernel names only the entry points of this code; see which function calls it";
-  try {
-    if (!ours) return image;
-    const symbols::ElfFile code = own_vdso();
-    image->identity_ = code.identity();
-    image->names_ = std::make_shared<symbols::FileNames>(code, symbols::DebugFile());
-    if (with_tables_) image->table_ = table_from(unwind::compile_vdso);
-  } catch (const symbols::BadFile&) {
-    // Its samples keep their offsets.
-  }
+  if (!ours) return image;
+  loader_.post(0, [self = shared_from_this(), image] {
+    code::LoadedFile vdso = self->symbolizer_->load_vdso(image->id);
+    const std::lock_guard relock(self->mutex_);
+    if (vdso.loaded) image->identity_ = vdso.identity;
+    image->loaded_ = vdso.loaded;
+    image->table_ = take_table(vdso);
+  });
   return image;
 }
 
@@ -199,9 +189,9 @@ void FileImages::run_opening(const Opening& opening) {
   Shared shared = image.status_.st_ino != 0 ? opening.image : image.shared_;
   const auto needs_file = [&] {
     shared->wanted_ = shared->wanted_ || opening.wanted;
-    if (shared->names_ || shared->unreadable_) shared->ask_after_ = FileImage::kNotYet;
+    if (shared->loaded_ || shared->unreadable_) shared->ask_after_ = FileImage::kNotYet;
     if (shared->wanted_) start_loading(shared);
-    return !shared->names_ && !shared->unreadable_ && !shared->file_ && !shared->loading_;
+    return !shared->loaded_ && !shared->unreadable_ && !shared->file_ && !shared->loading_;
   };
   if (shared && !needs_file()) return;
   lock.unlock();
@@ -221,7 +211,7 @@ void FileImages::run_opening(const Opening& opening) {
   lock.lock();
   shared->problem_ = problem;
   if (!file || shared->file_) return;
-  shared->file_.emplace(std::move(file), located.status.st_size);
+  shared->file_ = std::make_shared<os::Fd>(std::move(file));
   shared->holder_ = opening.seen;
   shared->held_until_ = os::monotonic_now() + kFileLease;
   holding_.push_back(shared);
@@ -233,7 +223,7 @@ FileImages::Shared FileImages::adopt(FileImage& image, const struct stat& status
   Shared& shared = shared_[{status.st_dev, status.st_ino, status.st_size, stamp_of(status.st_mtim),
                             stamp_of(status.st_ctim), process::plain_path(image.mapping_)}];
   if (!shared) {
-    shared = std::make_shared<FileImage>(weak_from_this(), image.mapping_);
+    shared = std::make_shared<FileImage>(*this, image.mapping_);
     shared->status_ = status;
   }
   shared->last_sample_ = std::max(shared->last_sample_.load(), image.mapping_.time);
@@ -245,83 +235,44 @@ FileImages::Shared FileImages::adopt(FileImage& image, const struct stat& status
 
 /// Called with the mutex held.
 void FileImages::start_loading(const Shared& image) {
-  if (image->loading_ || !image->file_ || image->names_ || image->unreadable_) return;
+  if (image->loading_ || !image->file_ || image->loaded_ || image->unreadable_) return;
   image->loading_ =
       loader_.post(lane_of(image->mapping_), [self = shared_from_this(), image] { self->load(image); });
 }
 
 void FileImages::load(const Shared& image) {
   std::unique_lock lock(mutex_);
-  const symbols::Bytes file = image->file_.value_or(symbols::Bytes());
+  const std::shared_ptr<const os::Fd> file = image->file_;
   const Mapping holder = image->holder_;
   lock.unlock();
 
-  std::string identity;
-  std::string problem;
-  std::shared_ptr<const symbols::FileNames> names;
-  std::shared_ptr<const unwind::Table> table;
-  std::optional<symbols::ElfFile> code;
-  try {
-    if (!symbols::ElfFile::has_magic(file)) image->jit_memory_ = process::is_shared_memory(image->mapping_);
-    identity = code.emplace(file).identity();
-    const os::Fd root = os::locate(process::proc_path(holder.pid, "root"));
-    const symbols::DebugFile debug = symbols::find_debug_file(
-        {code->build_id(), &*code, process::plain_path(holder), root.get(), debug_dirs_});
-    names = std::make_shared<symbols::FileNames>(*code, debug);
-    if (with_tables_)
-      table =
-          table_from([&] { return unwind::compile(file.fd(), debug.file ? debug.file->bytes().fd() : -1); });
-  } catch (const symbols::BadFile& damage) {
-    problem = fmt::format("the file {}; reinstall or rebuild it", damage.what());
-  }
-  const bool unchanged = is_unchanged(file.fd(), image->status_, holder);
-  if (names && names->memory() > kReadAtOnce / 2) malloc_trim(0);
+  const code::ProgramFile program{file->get(), static_cast<std::uint64_t>(image->status_.st_size),
+                                  process::plain_path(holder)};
+  const os::Fd root = os::locate(process::proc_path(holder.pid, "root"));
+  code::LoadedFile result = symbolizer_->load(image->id, program, root.get());
+  if (result.not_elf) image->jit_memory_ = process::is_shared_memory(image->mapping_);
+  const bool unchanged = is_unchanged(file->get(), image->status_, holder);
+  if (!unchanged) symbolizer_->forget(image->id);
 
   lock.lock();
   image->loading_ = false;
   image->file_.reset();
   std::erase(holding_, image);
-  image->unreadable_ = !unchanged || !names;
+  image->loaded_ = unchanged && result.loaded;
+  image->unreadable_ = !image->loaded_;
   image->ask_after_ = FileImage::kNotYet;
-  image->problem_ = unchanged ? problem : kFileGone;
-  if (unchanged) image->identity_ = identity;
-  if (image->unreadable_) return;
-  if (names->stripped() && symbols::debuginfod_configured()) {
-    fetcher_.post(0, [self = shared_from_this(), image, code] { self->fetch(image, *code); });
-  }
-  publish(*image, std::move(names));
-  publish(*image, std::move(table));
-}
-
-void FileImages::fetch(const Shared& image, const symbols::ElfFile& code) {
-  const std::string id = code.build_id();
-  if (image->identity_ != std::string(symbols::kBuildIdPrefix) + id) return;
-  const symbols::DebugFile debug{symbols::fetch_from_debuginfod(id, symbols::Artifact::debug_file)};
-  if (!debug.file) return;
-  auto names = std::make_shared<symbols::FileNames>(code, debug);
-  if (code.build_id() != id) return;  // It was rewritten meanwhile.
-  const std::lock_guard lock(mutex_);
-  publish(*image, std::move(names));
-}
-
-/// Called with the mutex held.
-void FileImages::publish(FileImage& image, std::shared_ptr<const symbols::FileNames> names) {
-  if (image.names_) memory_ -= image.names_->memory();
-  if (names) memory_ += names->memory();
-  image.names_ = std::move(names);
-}
-
-/// Called with the mutex held.
-void FileImages::publish(FileImage& image, std::shared_ptr<const unwind::Table> table) {
-  if (image.table_) memory_ -= image.table_->bytes().size();
-  if (table) memory_ += table->bytes().size();
-  image.table_ = std::move(table);
-}
-
-/// Called with the mutex held.
-void FileImages::unload(FileImage& image) {
-  publish(image, std::shared_ptr<const symbols::FileNames>());
-  publish(image, std::shared_ptr<const unwind::Table>());
+  image->problem_ = unchanged ? result.problem : kFileGone;
+  if (unchanged) image->identity_ = result.identity;
+  if (!image->loaded_) return;
+  image->table_ = take_table(result);
+  image->has_late_names = false;
+  image->expects_names =
+      result.may_fetch && fetcher_.post(0, [self = shared_from_this(), image, file, program] {
+        const bool fetched = self->symbolizer_->fetch(image->id, program);
+        const std::lock_guard relock(self->mutex_);
+        image->has_late_names = fetched;
+        image->expects_names = false;
+      });
 }
 
 /// A process's own mapping pins a file no less than we do. But we hear of no unmapping, so we ask.
@@ -334,7 +285,7 @@ void FileImages::release_files(Nanos now) {
   for (const auto& [image, holder] : due) {
     lock.unlock();
     const bool mapped = holder.pid != 0 && process::is_still_mapped(holder);
-    std::optional<symbols::Bytes> closing;
+    std::shared_ptr<const os::Fd> closing;
     lock.lock();
     image->held_until_ = now + (mapped ? kFileLease : kSweepEvery);
     if (mapped || image->loading_ || std::exchange(image->holder_.pid, 0) != 0) continue;
@@ -347,29 +298,32 @@ void FileImages::release_files(Nanos now) {
 }
 
 void FileImages::evict(Nanos now) {
-  const std::size_t idle_memory = kNamesMemory * (with_tables_ ? 2 : 1);
-  const std::size_t most_memory = kMostNamesMemory * (with_tables_ ? 2 : 1);
-  const std::lock_guard lock(mutex_);
-  std::vector<std::pair<Nanos, decltype(shared_)::iterator>> by_age;
-  std::size_t unused = 0;
-  for (const auto& entry : shared_) unused += entry.second.use_count() == 1 ? 1 : 0;
-  if (unused <= kMostUnusedImages && memory_ <= idle_memory) return;
+  std::vector<code::FileUse> uses;
+  std::unique_lock lock(mutex_);
+  for (const auto& [key, image] : shared_) {
+    const bool idle = image.use_count() == 1 || image->last_sample_ < now - kIdleAfter;
+    if (image->loaded_) uses.push_back({image->id, image->last_sample_, idle});
+  }
+  lock.unlock();
+  const std::vector<code::TableId> forgotten = symbolizer_->trim(std::move(uses));
+
+  lock.lock();
+  std::vector<decltype(shared_)::iterator> unused;
   for (auto entry = shared_.begin(); entry != shared_.end(); ++entry) {
-    by_age.emplace_back(entry->second->last_sample_, entry);
-  }
-  std::ranges::sort(by_age, {}, [](const auto& aged) { return aged.first; });
-  for (const auto& [last_sample, entry] : by_age) {
     FileImage& image = *entry->second;
-    if (entry->second.use_count() == 1 && (unused > kMostUnusedImages || memory_ > idle_memory)) {
-      unload(image);
-      shared_.erase(entry);
-      --unused;
-    } else if (image.names_ && memory_ > (last_sample < now - kIdleAfter ? idle_memory : most_memory)) {
-      unload(image);
-      image.wanted_ = false;
-      image.ask_after_ = 0;
-    }
+    if (entry->second.use_count() == 1) unused.push_back(entry);
+    if (!std::ranges::binary_search(forgotten, image.id)) continue;
+    image.loaded_ = image.wanted_ = false;
+    image.table_.reset();
+    image.ask_after_ = 0;
   }
+  if (unused.size() <= kMostUnusedImages) return;
+  std::ranges::sort(unused, {}, [](const auto& entry) { return entry->second->last_sample_.load(); });
+  unused.resize(unused.size() - kMostUnusedImages);
+  std::vector<Shared> dropped;
+  for (const auto& entry : unused) dropped.push_back(std::move(shared_.extract(entry).mapped()));
+  lock.unlock();
+  for (const Shared& image : dropped) symbolizer_->forget(image->id);
 }
 
 void FileImages::supervise() {

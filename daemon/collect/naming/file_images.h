@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The files that processes map: opened at once, read when they are first sampled, and soon closed.
+// The files that processes map: opened at once, told apart by their contents, given to the Symbolizer
+// when they are first sampled, and soon closed.
 #pragma once
 
 #include <sys/stat.h>
@@ -8,14 +9,13 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/model/record.h"
-#include "code/symbols/file_names.h"
-#include "collect/naming/image.h"
+#include "base/os/fd.h"
 #include "collect/naming/io_pool.h"
+#include "collect/naming/late_names.h"
 
 namespace pmc::collect {
 
@@ -23,10 +23,9 @@ class FileImages;
 
 /// Each mapping starts with an image of its own, since only an errand can tell which contents its
 /// inode had. That errand points it to the one shared image of those contents.
-class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
+class FileImage : public Image, public NamedCode, public std::enable_shared_from_this<FileImage> {
  public:
-  FileImage(std::weak_ptr<FileImages> owner, Mapping mapping)
-      : owner_(std::move(owner)), mapping_(std::move(mapping)) {}
+  FileImage(FileImages& owner, Mapping mapping);
 
   /// The image to use in place of this one from now on, or null.
   [[nodiscard]] std::shared_ptr<FileImage> successor() const {
@@ -43,8 +42,9 @@ class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
   [[nodiscard]] const Mapping& mapping() const { return mapping_; }
 
   Unwinding unwinding(bool wait) override;
-  void prepare() override;
+  void prepare(std::span<const std::uint64_t> offsets) override;
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override;
+  Module module(const std::string& unnamed_reason) override;
 
  private:
   friend class FileImages;
@@ -62,10 +62,10 @@ class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
   // The rest is guarded by the owner's mutex.
   std::string problem_;  ///< "cause; remedy", if there are no names.
   std::string identity_;
-  std::shared_ptr<const symbols::FileNames> names_;
-  std::shared_ptr<const unwind::Table> table_;  ///< Comes and goes with `names_`.
+  bool loaded_ = false;                         ///< The Symbolizer holds its names.
+  std::shared_ptr<const unwind::Table> table_;  ///< Comes and goes with the names.
   struct stat status_ {};
-  std::optional<symbols::Bytes> file_;
+  std::shared_ptr<const os::Fd> file_;
   Mapping holder_;  ///< The mapping through which `file_` was opened.
   Nanos held_until_ = 0;
   bool wanted_ = false;
@@ -76,8 +76,7 @@ class FileImage : public Image, public std::enable_shared_from_this<FileImage> {
 /// Any thread may call, and none is made to wait for a file, but in wait().
 class FileImages : public std::enable_shared_from_this<FileImages> {
  public:
-  /// `with_tables` has it compile a file's unwind table whenever it reads its names.
-  FileImages(std::vector<std::string> debug_dirs, bool with_tables);
+  explicit FileImages(std::shared_ptr<code::Symbolizer> symbolizer);
 
   /// Starts to open the mapping's file. `fresh` says that it was mapped just now.
   std::shared_ptr<FileImage> open(const Mapping& mapping, bool fresh);
@@ -103,15 +102,10 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   Shared adopt(FileImage& image, const struct stat& status, Nanos settled);
   void start_loading(const Shared& image);
   void load(const Shared& image);
-  void fetch(const Shared& image, const symbols::ElfFile& code);
-  void publish(FileImage& image, std::shared_ptr<const symbols::FileNames> names);
-  void publish(FileImage& image, std::shared_ptr<const unwind::Table> table);
-  void unload(FileImage& image);
   void release_files(Nanos now);
   void evict(Nanos now);
 
-  const std::vector<std::string> debug_dirs_;
-  const bool with_tables_;
+  const std::shared_ptr<code::Symbolizer> symbolizer_;
   const std::size_t most_held_;
   IoPool opener_;
   IoPool loader_;
@@ -121,7 +115,6 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   std::mutex mutex_;
   std::map<Key, Shared> shared_;
   std::vector<Shared> holding_;  ///< Those with an open file.
-  std::size_t memory_ = 0;       ///< Of all their names and tables.
   std::map<std::string, Shared> special_;
 };
 

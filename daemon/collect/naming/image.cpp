@@ -19,11 +19,6 @@ Frame FrameWriter::frame(std::uint32_t module, Function function, std::uint64_t 
   return {entry->second, offset};
 }
 
-void FrameWriter::name_late(const Module& module, Function function) {
-  function.module = add(module);
-  window_.late_names.push_back(std::move(function));
-}
-
 Frame FrameWriter::unnamed(const Module& module, std::string name) {
   return frame(add(module), {.name = std::move(name), .named = false}, 0);
 }

@@ -8,8 +8,6 @@
 
 #include "base/os/clock.h"
 #include "base/os/untrusted_file.h"
-#include "code/symbols/demangle.h"
-#include "collect/naming/jit_follower.h"
 #include "collect/process/mapped_file.h"
 #include "collect/process/process_table.h"
 
@@ -17,10 +15,8 @@ namespace pmc::collect {
 namespace {
 
 constexpr std::size_t kMostRuntimes = 1024;
-/// For each runtime, this many addresses without a name are stored apart, in case a map comes later.
-constexpr std::size_t kMostOwed = 4096;
-constexpr Nanos kShortestSlice = 2 * kMillisecond;
-constexpr Nanos kLongestSlice = 500 * kMillisecond;
+constexpr Nanos kShortestInterval = 2 * kMillisecond;
+constexpr Nanos kLongestInterval = 500 * kMillisecond;
 // How often a map is looked at: while its process is being sampled, and otherwise.
 constexpr Nanos kBusyLook = 20 * kMillisecond;
 constexpr Nanos kIdleLook = 500 * kMillisecond;
@@ -31,21 +27,23 @@ constexpr Nanos kForgetMaplessAfter = kMinute;
 
 }  // namespace
 
-/// One program in one process. Its io_pool share a lane, so only one of them runs at a time.
-class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
+/// One program in one process. Its jobs share a lane, so only one of them runs at a time.
+class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this<Runtime> {
  public:
   Runtime(std::uint32_t pid, Nanos since, const JitImages& owner)
-      : last_sample(since),
+      : NamedCode(owner.symbolizer_->new_id()),
+        last_sample(since),
         pid_(pid),
         since_(since),
         identity_(fmt::format("jit:{}:{}", pid, os::wall_now())),
         io_pool_(owner.io_pool_),
-        map_(symbols::parse_perf_map, owner.memory_),
-        dump_(symbols::parse_jitdump, owner.memory_) {}
+        symbolizer_(owner.symbolizer_) {
+    expects_names = true;
+  }
+  ~Runtime() override { symbolizer_->forget(id); }
 
   std::atomic<Nanos> last_sample;
   std::atomic<Nanos> ended = process::kNever;
-  std::atomic<bool> has_file = false;
 
   void keep_looking(Nanos delay) {
     io_pool_->post(
@@ -61,7 +59,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
         delay);
   }
 
-  void look_soon() {
+  void refresh() override {
     if (look_asked_.exchange(true)) return;
     const bool posted = io_pool_->post(pid_, [self = shared_from_this()] {
       self->look_asked_ = false;
@@ -72,81 +70,79 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
 
   void open_dump(const Mapping& mapping) {
     io_pool_->post(pid_, [self = shared_from_this(), mapping] {
-      if (self->closed_ || self->dump_.fd() >= 0) return;
-      self->dump_.follow(os::open_located(process::locate_mapped_file(mapping, {}).place), false);
-      if (self->dump_.fd() >= 0) self->has_file = true;
+      if (!self->expects_names || self->dump_.file) return;
+      self->dump_.file = os::open_located(process::locate_mapped_file(mapping, {}).place);
+      if (self->dump_.file) self->has_late_names = true;
     });
   }
 
-  std::vector<Frame> name(std::span<const std::uint64_t> addresses, Nanos from, Nanos to,
-                          FrameWriter& writer) {
-    const Module module = as_module();
-    const std::uint32_t index = writer.add(module);
+  /// A window has thousands of intervals, so one request names them all. Returns the first of these in it.
+  std::size_t add_lookups(std::span<const std::uint64_t> addresses, Nanos from, Nanos to) {
+    if (batch_.names) batch_ = {};
+    for (const std::uint64_t address : addresses) batch_.lookups.push_back({address, from, to});
+    return batch_.lookups.size() - addresses.size();
+  }
+
+  std::vector<Frame> name(std::size_t first, std::size_t count, FrameWriter& writer) {
+    if (!batch_.names) batch_.names = symbolizer_->name(id, batch_.lookups);
+    const Module home = module(batch_.names->unnamed_reason);
+    const std::uint32_t index = writer.add(home);
     std::vector<Frame> frames;
-    for (const std::uint64_t address : addresses) {
-      JitFollower::Answer answer = find(address, from, to);
-      if (answer.kind == symbols::JitTable::Match::absent && owe(address, from, to)) {
-        answer.function = {.start = address, .size = 1, .name = "[jit]", .named = false};
-      }
-      frames.push_back(answer.function.name.empty()
-                           ? writer.unnamed(module, "[jit]")
-                           : writer.frame(index, std::move(answer.function), address));
+    for (std::size_t i = first; i < first + count; ++i) {
+      const code::Lookup& lookup = batch_.lookups[i];
+      // An address that has not been announced is stored apart, in case a map comes later.
+      const Function unnamed{.start = lookup.offset, .size = 1, .name = "[jit]", .named = false};
+      const bool waits = batch_.names->indices[i] == code::Names::kAbsent &&
+                         writer.late_names().expect(shared_from_this(), unnamed, lookup.from, lookup.to);
+      const Function* function = waits ? &unnamed : batch_.names->of(i);
+      frames.push_back(function != nullptr ? writer.frame(index, *function, lookup.offset)
+                                           : writer.unnamed(home, "[jit]"));
     }
+    if (first + count == batch_.lookups.size()) batch_ = {};
     return frames;
   }
 
-  /// Returns whether more names may yet come.
-  bool name_late(FrameWriter& writer) {
-    const bool last_chance = closed_;
-    if (has_file) {
-      const Module module = as_module();
-      std::erase_if(owed_, [&](const auto& entry) {
-        const auto& [address, times] = entry;
-        const JitFollower::Answer answer = find(address, times.first, times.second);
-        if (!answer.function.name.empty())
-          writer.name_late(module, {.start = address, .size = 1, .name = answer.function.name});
-        return answer.kind != symbols::JitTable::Match::absent;
-      });
-    }
-    return owes() && !last_chance;
+  Module module(const std::string& unnamed_reason) override {
+    const char* usual =
+        has_late_names
+            ? "the runtime had not announced this code, or was replacing it; have it write its map as it runs"
+            : "the process wrote no /tmp/perf-PID.map of its own; run node with --perf-basic-prof, or "
+              "`jcmd PID Compiler.perfmap` for java";
+    return {ModuleKind::jit, identity_, "[jit]", "", unnamed_reason.empty() ? usual : unnamed_reason};
   }
-  [[nodiscard]] bool owes() const { return !owed_.empty(); }
 
  private:
-  Module as_module() { return {ModuleKind::jit, identity_, "[jit]", "", unnamed_reason()}; }
-
-  JitFollower::Answer find(std::uint64_t address, Nanos from, Nanos to) {
-    JitFollower::Answer answer = dump_.find(address, from, to);
-    if (answer.kind == symbols::JitTable::Match::absent) answer = map_.find(address, from, to);
-    if (answer.function.name.starts_with('_')) answer.function.name = symbols::demangle(answer.function.name);
-    return answer;
-  }
-
-  /// A late name must hold for all the time in which its address was sampled.
-  bool owe(std::uint64_t address, Nanos from, Nanos to) {
-    if (owed_.size() >= kMostOwed && !owed_.contains(address)) return false;
-    auto& [first, last] = owed_.try_emplace(address, from, to).first->second;
-    first = std::min(first, from);
-    last = std::max(last, to);
-    return true;
-  }
-
-  std::string unnamed_reason() {
-    for (JitFollower* follower : {&map_, &dump_}) {
-      const std::string problem = follower->problem();
-      if (!problem.empty()) return "the runtime's map " + problem + "; delete it and restart the process";
-    }
-    if (has_file)
-      return "the runtime had not announced this code, or was replacing it; have it write its map as it runs";
-    return "the process wrote no /tmp/perf-PID.map of its own; run node with --perf-basic-prof, or "
-           "`jcmd PID Compiler.perfmap` for java";
-  }
+  using Update = code::JitUpdate;
+  struct JitFile {
+    Update::Format format;
+    os::Fd file;
+    Update::From from = Update::From::start;
+    std::pair<off_t, Nanos> seen;  ///< Its size and the time of its last change.
+    Nanos looked = 0;
+  };
+  struct Batch {
+    std::vector<code::Lookup> lookups;
+    std::optional<code::Names> names;
+  };
 
   void look() {
-    if (closed_) return;
+    if (!expects_names) return;
     if (check_process()) find_map();
-    map_.read();
-    dump_.read();
+    read(map_);
+    read(dump_);
+  }
+
+  /// The Symbolizer is called only if the file has changed.
+  void read(JitFile& jit) {
+    const Nanos before = std::exchange(jit.looked, os::monotonic_now());
+    struct stat status {};
+    if (!jit.file || fstat(jit.file.get(), &status) != 0) return;
+    const std::pair<off_t, Nanos> now(status.st_size,
+                                      status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec);
+    if (std::exchange(jit.seen, now) == now && jit.from == Update::From::last_read) return;
+    const Nanos latest = std::clamp(process::written_by(status.st_ctim), before, os::monotonic_now());
+    symbolizer_->read_jit(id, {jit.format, std::exchange(jit.from, Update::From::last_read), jit.file.get(),
+                               static_cast<std::uint64_t>(status.st_size), before, latest});
   }
 
   /// Whether a map under its pid would still be its own.
@@ -160,7 +156,7 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
     // The descriptor stays with the process, even if its pid is used again.
     if (os::Fd root{openat(folder_.get(), "root", O_PATH | O_CLOEXEC)}) {
       tmp_ = os::locate_without_links(root.get(), "/tmp");
-      if (map_.fd() < 0 && now >= next_credentials_) refresh_credentials(now);
+      if (!map_.file && now >= next_credentials_) refresh_credentials(now);
       return true;
     }
     if (faccessat(folder_.get(), "stat", F_OK, 0) == 0) return true;
@@ -187,16 +183,17 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
     const Nanos suspended = os::read_clock(CLOCK_BOOTTIME) - os::monotonic_now();
     const Nanos started = credentials_ ? credentials_->started - suspended : since_ - kSecond;
     const bool stale = process::written_by(status.st_mtim) < started;
-    map_.read();  // The last of the file that this one replaces.
-    map_.follow(std::move(file), stale);
+    read(map_);  // The last of the file that this one replaces.
+    map_.file = std::move(file);
+    map_.from = stale ? Update::From::end : Update::From::start;
     map_inode_ = status.st_ino;
-    if (!stale) has_file = true;
+    if (!stale) has_late_names = true;
   }
 
   void close() {
-    closed_ = true;
-    map_.close();
-    dump_.close();
+    expects_names = false;
+    map_.file.reset();
+    dump_.file.reset();
     tmp_.reset();
     folder_.reset();
   }
@@ -206,13 +203,12 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   const std::string identity_;
   const std::shared_ptr<IoPool> io_pool_;
   std::atomic<bool> look_asked_ = false;
-  JitFollower map_;
-  JitFollower dump_;
+  const std::shared_ptr<code::Symbolizer> symbolizer_;
+  Batch batch_;  ///< For the writing thread.
 
-  std::map<std::uint64_t, std::pair<Nanos, Nanos>> owed_;  ///< For the writing thread.
-
+  JitFile map_{Update::Format::perf_map};
+  JitFile dump_{Update::Format::jitdump};
   bool looked_ = false;
-  std::atomic<bool> closed_ = false;
   os::Fd folder_;
   /// Its own /tmp, once it has been seen alive. This outlasts a container, whose mounts go when it ends.
   std::optional<os::Fd> tmp_;
@@ -221,10 +217,10 @@ class JitImages::Runtime : public std::enable_shared_from_this<Runtime> {
   ino_t map_inode_ = 0;
 };
 
-class JitImages::Slice : public Image {
+class JitImages::Interval : public Image {
  public:
-  Slice(JitImages& owner, std::shared_ptr<Runtime> runtime, Nanos from)
-      : owner_(owner), runtime_(std::move(runtime)), from_(from), to_(from) {}
+  Interval(std::shared_ptr<Runtime> runtime, Nanos from)
+      : runtime_(std::move(runtime)), from_(from), to_(from) {}
 
   bool extend(Nanos time, Nanos longest) {
     if (time < from_ || time > from_ + longest) return false;
@@ -232,24 +228,25 @@ class JitImages::Slice : public Image {
     return true;
   }
   [[nodiscard]] bool is_named_late() const override { return true; }
-  void prepare() override { runtime_->look_soon(); }
+  void prepare(std::span<const std::uint64_t> offsets) override {
+    runtime_->refresh();
+    first_lookup_ = runtime_->add_lookups(offsets, from_, to_);
+  }
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
-    std::vector<Frame> frames = runtime_->name(offsets, from_, to_, writer);
-    if (runtime_->owes()) owner_.owing_.insert(runtime_);
-    return frames;
+    return runtime_->name(first_lookup_, offsets.size(), writer);
   }
 
  private:
-  JitImages& owner_;
   const std::shared_ptr<Runtime> runtime_;
   const Nanos from_;
   std::atomic<Nanos> to_;
+  std::size_t first_lookup_ = 0;
 };
 
-JitImages::JitImages()
+JitImages::JitImages(std::shared_ptr<code::Symbolizer> symbolizer)
     : io_pool_(std::make_shared<IoPool>()),
-      memory_(std::make_shared<std::atomic<std::size_t>>(0)),
-      slice_length_(kShortestSlice) {}
+      symbolizer_(std::move(symbolizer)),
+      interval_length_(kShortestInterval) {}
 
 JitImages::~JitImages() {
   io_pool_->stop();
@@ -284,35 +281,30 @@ std::shared_ptr<Image> JitImages::image_at(std::uint32_t pid, Nanos born, Nanos 
   Entry* entry = entry_for(pid, born, time);
   if (entry == nullptr) return nullptr;
   ++samples_;
-  if (!entry->slice || !entry->slice->extend(time, slice_length_)) {
-    entry->slice = std::make_shared<Slice>(*this, entry->runtime, time);
+  if (!entry->interval || !entry->interval->extend(time, interval_length_)) {
+    entry->interval = std::make_shared<Interval>(entry->runtime, time);
     entry->runtime->last_sample = time;
   }
-  return entry->slice;
+  return entry->interval;
 }
 
 void JitImages::supervise(Nanos released) {
   io_pool_->supervise();
   if (released - counted_since_ < kSecond) return;
-  // Samples in different slices are counted apart. On a large machine longer slices keep that cheap.
+  // Samples in different intervals are counted apart. On a large machine longer intervals keep that cheap.
   const Nanos busy_cpus = static_cast<Nanos>(samples_) * kMillisecond / (released - counted_since_);
-  slice_length_ = std::clamp(busy_cpus * kShortestSlice, kShortestSlice, kLongestSlice);
+  interval_length_ = std::clamp(busy_cpus * kShortestInterval, kShortestInterval, kLongestInterval);
   counted_since_ = released;
   samples_ = 0;
   std::erase_if(entries_, [released](const auto& entry) {
     Runtime& runtime = *entry.second.runtime;
-    if (!runtime.has_file && runtime.last_sample < released - kForgetMaplessAfter) runtime.ended = 0;
+    if (!runtime.has_late_names && runtime.last_sample < released - kForgetMaplessAfter) runtime.ended = 0;
     return runtime.ended < released;
   });
 }
 
 void JitImages::wait() {
-  for (const std::shared_ptr<Runtime>& runtime : owing_) runtime->look_soon();
   io_pool_->wait(10 * kSecond);
-}
-
-void JitImages::name_late(FrameWriter& writer) {
-  std::erase_if(owing_, [&](const std::shared_ptr<Runtime>& runtime) { return !runtime->name_late(writer); });
 }
 
 }  // namespace pmc::collect

@@ -7,8 +7,6 @@
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
-#include "code/symbols/demangle.h"
-#include "code/symbols/file_names.h"
 
 namespace pmc::collect {
 namespace {
@@ -22,15 +20,10 @@ constexpr const char* kAddressesHidden =
 constexpr const char* kKernelCodeUnknown =
     "this code was loaded or freed between two looks at the kernel; keep modules loaded for a second";
 
-std::string identity_in_notes(const std::string& path, const std::string& otherwise) {
-  const std::string id = symbols::build_id_in_notes(symbols::Bytes(os::read_file(path).value_or("")));
-  return id.empty() ? otherwise : std::string(symbols::kBuildIdPrefix) + id;
-}
-
 Module describe_module(const process::LoadedModule& loaded) {
   const std::string notes = "/sys/module/" + loaded.name + "/notes/.note.gnu.build-id";
   return {ModuleKind::kernel_module,
-          identity_in_notes(notes, fmt::format("module:{}:{}", loaded.name, loaded.size)),
+          symbols::identity_in_notes(notes, fmt::format("module:{}:{}", loaded.name, loaded.size)),
           "[" + loaded.name + "]", "", kKernelCodeUnknown};
 }
 
@@ -48,8 +41,8 @@ struct KernelHistory::Finding {
 
 KernelHistory::KernelHistory() {
   const std::string release = os::read_line("/proc/sys/kernel/osrelease");
-  kernel_ = {ModuleKind::kernel, identity_in_notes("/sys/kernel/notes", "kernel:" + release), "[kernel]", "",
-             kKernelCodeUnknown};
+  kernel_ = {ModuleKind::kernel, symbols::identity_in_notes("/sys/kernel/notes", "kernel:" + release),
+             "[kernel]", "", kKernelCodeUnknown};
 }
 
 void KernelHistory::look(bool thorough) {
@@ -118,8 +111,7 @@ void KernelHistory::read_symbols() {
     };
     if (region.has_symbols || std::ranges::none_of(after, same_stay)) continue;
     region.has_symbols = true;
-    region.functions = read.others[region.loaded->name];
-    region.names = read.other_names;
+    region.functions = {read.others[region.loaded->name], read.other_names};
   }
   if (std::exchange(has_core_, true)) return;
   core_ = std::move(read.core);
@@ -130,20 +122,22 @@ void KernelHistory::read_symbols() {
 }
 
 void KernelHistory::add_generated(symbols::KernelSymbols& read, Nanos began) {
-  Region region{
-      .module = {.kind = ModuleKind::kernel_generated}, .has_symbols = true, .names = read.other_names};
+  std::vector<symbols::SymbolRange> generated;
   for (const auto& [owner, functions] : read.others) {
     if (owner != "bpf" && !owner.starts_with("__builtin__")) continue;
-    region.functions.insert(region.functions.end(), functions.begin(), functions.end());
+    generated.insert(generated.end(), functions.begin(), functions.end());
   }
-  std::ranges::sort(region.functions, {}, &symbols::SymbolRange::start);
+  std::ranges::sort(generated, {}, &symbols::SymbolRange::start);
   if (read.others.contains("bpf")) {
     const auto lengths = process::bpf_function_lengths();
-    for (symbols::SymbolRange& function : region.functions) {
+    for (symbols::SymbolRange& function : generated) {
       if (const auto exact = lengths.find(function.start); exact != lengths.end())
         function.size = exact->second;
     }
   }
+  Region region{.module = {.kind = ModuleKind::kernel_generated},
+                .has_symbols = true,
+                .functions = {std::move(generated), read.other_names}};
   const std::lock_guard lock(mutex_);
   if (generated_from_ > began) return;
   region.maybe_from = region.sure_from = generated_from_ == 0 ? 0 : began;
@@ -170,35 +164,33 @@ void KernelHistory::forget_generated(Nanos time) {
 
 std::optional<KernelHistory::Finding> KernelHistory::find_in(const Region& region,
                                                              std::uint64_t address) const {
-  const symbols::SymbolRange* extent = symbols::find_extent(region.functions, address);
-  if (extent == nullptr) {
+  const symbols::SymbolRange* symbol = region.functions.find(address);
+  if (symbol == nullptr) {
     // Without its symbols, only a module's first page is sure to be its text.
     const std::uint64_t offset = region.loaded ? address - region.loaded->base : kModulePage;
     if (offset >= kModulePage) return std::nullopt;
-    return Finding{region.module, symbols::bare_offset(offset, region.module.name), offset};
+    return Finding{region.module, bare_offset(offset, region.module.name), offset};
   }
-  Finding found{region.module,
-                {.size = extent->size, .name = symbols::demangle(region.names.c_string(extent->name))}};
+  Finding found{region.module, {.size = symbol->size, .name = region.functions.name_of(*symbol)}};
   if (!region.loaded) {
-    if (announced_.contains(extent->start)) return std::nullopt;
+    if (announced_.contains(symbol->start)) return std::nullopt;
     found.module = describe_generated(found.function.name);
-  } else if (extent->start - region.loaded->base < region.loaded->size) {
-    found.function.start = extent->start - region.loaded->base;
+  } else if (symbol->start - region.loaded->base < region.loaded->size) {
+    found.function.start = symbol->start - region.loaded->base;
   } else {
     found.module.identity += ":" + found.function.name;  // Init code, which lies apart from the text.
   }
-  found.offset = found.function.start + (address - extent->start);
+  found.offset = found.function.start + (address - symbol->start);
   return found;
 }
 
 Frame KernelHistory::name_in_core(std::uint64_t address, FrameWriter& writer) {
-  const symbols::SymbolRange* extent = core_.find(address);
-  if (extent == nullptr) return writer.unnamed(kernel_, "[kernel]");
-  return writer.frame(writer.add(kernel_),
-                      {.start = extent->start - text_start,
-                       .size = extent->size,
-                       .name = symbols::demangle(core_.name_of(*extent))},
-                      address - text_start);
+  const symbols::SymbolRange* symbol = core_.find(address);
+  if (symbol == nullptr) return writer.unnamed(kernel_, "[kernel]");
+  return writer.frame(
+      writer.add(kernel_),
+      {.start = symbol->start - text_start, .size = symbol->size, .name = core_.name_of(*symbol)},
+      address - text_start);
 }
 
 Frame KernelHistory::name(std::uint64_t address, Nanos from, Nanos to, FrameWriter& writer) {

@@ -52,8 +52,7 @@ class KernelHistory {
     Nanos sure_until = kStill;
     Nanos maybe_until = kStill;
     bool has_symbols = false;
-    std::vector<symbols::SymbolRange> functions;
-    symbols::Bytes names;
+    symbols::SymbolTable functions;
   };
   struct Finding;
 

@@ -9,7 +9,7 @@ namespace pmc::collect {
 namespace {
 
 constexpr Nanos kKernelLookEvery = 50 * kMillisecond;
-constexpr Nanos kKernelSlice = 10 * kMillisecond;
+constexpr Nanos kKernelInterval = 10 * kMillisecond;
 constexpr std::size_t kMostGenerated = 65536;
 
 }  // namespace
@@ -53,12 +53,12 @@ class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
 };
 
 /// The whole kernel, during a stretch of time.
-class KernelImages::Moment : public Image {
+class KernelImages::Interval : public Image {
  public:
-  Moment(std::shared_ptr<Watch> watch, Nanos begin, Nanos end)
+  Interval(std::shared_ptr<Watch> watch, Nanos begin, Nanos end)
       : from(begin), to(end), watch_(std::move(watch)) {}
 
-  void prepare() override { watch_->look_soon(); }
+  void prepare(std::span<const std::uint64_t> /*offsets*/) override { watch_->look_soon(); }
 
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
     std::vector<Frame> frames;
@@ -94,7 +94,7 @@ class KernelImages::Generated : public Image {
 };
 
 KernelImages::KernelImages()
-    : watch_(std::make_shared<Watch>()), core_(std::make_shared<Moment>(watch_, 0, 0)) {
+    : watch_(std::make_shared<Watch>()), core_(std::make_shared<Interval>(watch_, 0, 0)) {
   watch_->keep_looking(0);
 }
 
@@ -130,21 +130,21 @@ CodeLocation KernelImages::locate(std::uint64_t address, Nanos time) {
     watch_->sampled = true;
     watch_->look_soon();
   }
-  return {moment_at(time), address};
+  return {interval_at(time), address};
 }
 
-const std::shared_ptr<KernelImages::Moment>& KernelImages::moment_at(Nanos time) {
+const std::shared_ptr<KernelImages::Interval>& KernelImages::interval_at(Nanos time) {
   const Nanos quiet_until = watch_->history.quiet_until;
   const Nanos quiet_from = watch_->history.quiet_from;
   if (time > quiet_from && time <= quiet_until) {
     // While nothing changes, one instant stands for all.
-    if (!quiet_ || quiet_->from <= quiet_from) quiet_ = std::make_shared<Moment>(watch_, time, time);
+    if (!quiet_ || quiet_->from <= quiet_from) quiet_ = std::make_shared<Interval>(watch_, time, time);
     return quiet_;
   }
-  if (!slice_ || time < slice_->from || time > slice_->to) {
-    slice_ = std::make_shared<Moment>(watch_, time, time + kKernelSlice);
+  if (!changing_ || time < changing_->from || time > changing_->to) {
+    changing_ = std::make_shared<Interval>(watch_, time, time + kKernelInterval);
   }
-  return slice_;
+  return changing_;
 }
 
 void KernelImages::wait() {

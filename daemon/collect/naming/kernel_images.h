@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The kernel's code. A place in it holds the absolute address, which goes no further than naming.
+// The kernel's code. A location in it holds the absolute address, which goes no further than naming.
 #pragma once
 
 #include <map>
@@ -26,14 +26,14 @@ class KernelImages {
 
  private:
   class Watch;
-  class Moment;
+  class Interval;
   class Generated;
-  const std::shared_ptr<Moment>& moment_at(Nanos time);
+  const std::shared_ptr<Interval>& interval_at(Nanos time);
 
   std::shared_ptr<Watch> watch_;
-  std::shared_ptr<Moment> core_;
-  std::shared_ptr<Moment> quiet_;
-  std::shared_ptr<Moment> slice_;
+  std::shared_ptr<Interval> core_;
+  std::shared_ptr<Interval> quiet_;
+  std::shared_ptr<Interval> changing_;
   std::map<std::uint64_t, std::shared_ptr<Generated>> generated_;  ///< By start.
 };
 

@@ -23,10 +23,10 @@ std::string blanks_for(std::string_view text, std::size_t width) {
 }
 
 std::string fitted_name(const std::string& name, std::size_t width) {
-  std::string fitted = symbols::shorten(name, width);
+  std::string fitted = text::shorten(name, width);
   // Wide characters take two columns each.
   for (std::size_t letters = width; present::width_of(fitted) > width && letters > 1;) {
-    fitted = symbols::shorten(name, --letters);
+    fitted = text::shorten(name, --letters);
   }
   return fitted + blanks_for(fitted, width);
 }

@@ -7,7 +7,7 @@
 
 #include "base/model/error.h"
 #include "base/os/lazy_library.h"
-#include "code/elf/bytes.h"
+#include "base/text/hex.h"
 #include "present/annotate/vector_size.h"
 
 namespace pmc::present {
@@ -56,7 +56,7 @@ Decoded Disassembler::decode(std::string_view code, std::uint64_t address) const
   const std::optional<Decoded> decoded = by_capstone(code, address);
   if (decoded && (size == 0 || size == decoded->size)) return *decoded;
   if (size == 0) return {code.size(), fmt::format("({} bytes that Capstone cannot decode)", code.size())};
-  return {size, fmt::format("({}: unknown to Capstone)", symbols::to_hex(code.substr(0, size)))};
+  return {size, fmt::format("({}: unknown to Capstone)", text::to_hex(code.substr(0, size)))};
 }
 
 std::optional<Decoded> Disassembler::by_capstone(std::string_view code, std::uint64_t address) const {

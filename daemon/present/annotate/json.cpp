@@ -4,7 +4,7 @@
 
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
-#include "code/elf/bytes.h"
+#include "base/text/hex.h"
 #include "present/annotate/listing.h"
 #include "present/format.h"
 #include "query/statistics.h"
@@ -40,7 +40,7 @@ void add_amounts(Json& object, const std::vector<Amount>& amounts) {
 Json instruction_json(const Instruction& instruction) {
   Json object{{"address", instruction.address},
               {"offset", instruction.offset},
-              {"bytes", text_or_null(symbols::to_hex(instruction.bytes))},
+              {"bytes", text_or_null(text::to_hex(instruction.bytes))},
               {"text", text_or_null(instruction.text)},
               {"target", instruction.target ? Json(*instruction.target) : Json()},
               {"target_name", text_or_null(instruction.target_name)}};

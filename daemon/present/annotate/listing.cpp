@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "code/lines/line_table.h"
-#include "code/symbols/file_names.h"
 #include "present/annotate/source_files.h"
 #include "query/overview.h"
 
@@ -33,24 +31,26 @@ std::vector<Instruction> sampled_offsets(const query::FunctionSamples& samples) 
   return instructions;
 }
 
-std::string read_code(const query::FunctionSamples& samples, const symbols::ElfFile& file) {
+code::MachineCode read_code(const query::FunctionSamples& samples, code::Symbolizer& symbolizer) {
   const Function& function = samples.function;
-  std::uint64_t size = function.size;
-  if (!samples.by_offset.empty() && samples.by_offset.rbegin()->first >= function.start + size) {
-    size = std::min(samples.by_offset.rbegin()->first + kUnboundedTail, file.bytes().size()) - function.start;
-  }
+  const std::uint64_t last = samples.by_offset.rbegin()->first;
+  const bool bounded = last < function.start + function.size;
+  const std::uint64_t size = bounded ? function.size : last - function.start;
   if (size > kLargestFunction) throw Error(function.name + " is over 4 MiB long", "use report --by line");
-  return file.bytes().text(function.start, size);
+  code::MachineCode code =
+      symbolizer.machine_code(samples.module, function.start, size, bounded ? 0 : kUnboundedTail);
+  if (!code.problem.empty()) throw Error(code.problem);
+  return code;
 }
 
 /// A sampled address is certain to start an instruction. So decoding takes up again at the next one,
 /// after bytes of unknown meaning, and an instruction that would reach across one is not believed.
-std::vector<Instruction> disassemble(const query::FunctionSamples& samples, const symbols::ElfFile& file,
-                                     Syntax syntax) {
-  const Disassembler disassembler(file.machine(), syntax);
+std::vector<Instruction> disassemble(const query::FunctionSamples& samples,
+                                     const code::MachineCode& machine_code, Syntax syntax) {
+  const Disassembler disassembler(machine_code.machine, syntax);
   const std::uint64_t start = samples.function.start;
-  const std::uint64_t base = file.layout().address_of(start).value_or(start);
-  const std::string code = read_code(samples, file);
+  const std::uint64_t base = machine_code.address;
+  const std::string& code = machine_code.bytes;
   std::vector<Instruction> instructions;
   for (std::size_t at = 0; at < code.size(); at += instructions.back().bytes.size()) {
     const auto next = samples.by_offset.upper_bound(start + at);
@@ -64,50 +64,45 @@ std::vector<Instruction> disassemble(const query::FunctionSamples& samples, cons
   return instructions;
 }
 
-void follow_branches(Listing& listing, const symbols::Build& build) {
-  const symbols::Layout layout = build.code->layout();
-  std::optional<symbols::FileNames> names;
+void follow_branches(Listing& listing, code::Symbolizer& symbolizer) {
   std::vector<Instruction>& all = listing.instructions;
+  std::vector<Instruction*> leaving;
+  std::vector<code::Lookup> targets;
   for (Instruction& branch : all) {
     if (!branch.target) continue;
     const auto inside = std::ranges::lower_bound(all, *branch.target, {}, &Instruction::address);
     if (inside != all.end() && inside->address == *branch.target) {
       inside->jumped_to = true;
-    } else if (const auto offset = layout.offset_of(*branch.target)) {
-      if (!names) names.emplace(*build.code, build.debug);
-      const Function callee = names->function_at(*offset, listing.module.name);
-      if (!callee.named) continue;
-      branch.target_name = callee.name;
-      if (*offset != callee.start) branch.target_name += fmt::format("+0x{:x}", *offset - callee.start);
+    } else {
+      leaving.push_back(&branch);
+      // With the address for an offset, the callee's start is an address too.
+      targets.push_back({.offset = *branch.target, .address = *branch.target});
     }
   }
+  if (targets.empty()) return;
+  const code::Names names = symbolizer.name(symbolizer.open_symbols(listing.module, true), targets);
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    const Function* callee = names.of(index);
+    if (callee == nullptr || !callee->named) continue;
+    const std::uint64_t inside = targets[index].address - callee->start;
+    leaving[index]->target_name = callee->name + (inside != 0 ? fmt::format("+0x{:x}", inside) : "");
+  }
 }
 
-void add_source(Listing& listing, const symbols::Build& build, const ListingOptions& options) {
-  lines::LineTable table(listing.module, build);
-  if (!table.problem().empty()) listing.warnings.push_back("no source lines: " + table.problem());
-  SourceFiles sources(options.source_dirs, table);
-  for (Instruction& instruction : listing.instructions) {
-    instruction.place = table.at(instruction.offset);
-    instruction.source = sources.text_of(instruction.place.line, instruction.offset);
+/// Source text is shown only where a build can tell that it is the right text.
+void add_source(Listing& listing, code::Symbolizer& symbolizer, const ListingOptions& options) {
+  const code::OpenedLines opened = symbolizer.open_lines(listing.module);
+  if (!opened.problem.empty()) listing.warnings.push_back("no source lines: " + opened.problem);
+  std::vector<std::uint64_t> offsets;
+  for (const Instruction& instruction : listing.instructions) offsets.push_back(instruction.offset);
+  std::vector<lines::SourceLocation> locations = symbolizer.locate(opened.id, offsets);
+  SourceFiles sources(options.source_dirs, symbolizer, opened.id);
+  for (std::size_t index = 0; index < offsets.size(); ++index) {
+    Instruction& instruction = listing.instructions[index];
+    instruction.place = std::move(locations[index]);
+    if (opened.build_found) instruction.source = sources.text_of(instruction.place.line, instruction.offset);
   }
   for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
-}
-
-void list_file(Listing& listing, const query::FunctionSamples& samples, const ListingOptions& options) {
-  const symbols::Build build = symbols::find_build(samples.module, options.debug_dirs);
-  if (!build.code) throw Error(build.problem);
-  listing.instructions = disassemble(samples, *build.code, options.syntax);
-  follow_branches(listing, build);
-  add_source(listing, build, options);
-}
-
-const char* why_no_code(ModuleKind kind) {
-  if (kind == ModuleKind::jit) return "JIT code is gone with its process";
-  if (kind == ModuleKind::unsampled) return "these events were counted, but not sampled";
-  if (kind == ModuleKind::vdso) return "the vdso is in no file";
-  if (kind == ModuleKind::unknown) return "the file that held this code is unknown";
-  return "the kernel rewrites its code as it runs, and no file holds what ran";
 }
 
 void warn_of_rollups(Listing& listing) {
@@ -127,20 +122,22 @@ void warn_of_rollups(Listing& listing) {
 
 Listing make_listing(const query::FunctionSamples& samples, const ListingOptions& options) {
   Listing listing{samples.module, samples.function, samples.events, {}, samples.warnings};
-  if (samples.module.kind != ModuleKind::file) {
-    listing.warnings.push_back(
-        fmt::format("no source or disassembly, only sampled offsets: {}", why_no_code(samples.module.kind)));
+  const ModuleTraits& traits = traits_of(samples.module.kind);
+  code::Symbolizer symbolizer(options.debug_dirs);
+  if (!traits.in_file) {
+    listing.warnings.push_back(fmt::format("no source or disassembly, only sampled {}: {}",
+                                           traits.has_lines ? "lines" : "offsets", traits.why_no_code));
   } else if (!samples.by_offset.empty()) {
     try {
-      list_file(listing, samples, options);
-    } catch (const symbols::BadFile& damage) {
-      listing.refusal =
-          fmt::format("{} {}; put the build that ran back there", samples.module.path, damage.what());
+      listing.instructions = disassemble(samples, read_code(samples, symbolizer), options.syntax);
+      follow_branches(listing, symbolizer);
     } catch (const Error& error) {
       listing.refusal = error.what();
     }
   }
   if (listing.instructions.empty()) listing.instructions = sampled_offsets(samples);
+  if (traits.has_lines && listing.refusal.empty() && !samples.by_offset.empty())
+    add_source(listing, symbolizer, options);
   warn_of_rollups(listing);
   if (!std::ranges::all_of(listing.events, &query::EventColumn::precise)) {
     listing.warnings.emplace_back(query::kSkidWarning);

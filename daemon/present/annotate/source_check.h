@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "code/lines/source_facts.h"
+#include "code/lines/source_location.h"
 
 namespace pmc::present {
 

@@ -2,19 +2,19 @@
 #include "present/annotate/source_files.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/os/untrusted_file.h"
 #include "base/text/path_ends.h"
-#include "code/elf/bytes.h"
 #include "present/annotate/source_check.h"
 
 namespace pmc::present {
 namespace {
 
-constexpr std::uint64_t kLargestSource = 64U << 20U;
+constexpr off_t kLargestSource = 64 << 20;
 constexpr std::size_t kLongestSourceLine = 400;
 constexpr std::size_t kMostRefusals = 3;
 
@@ -30,15 +30,12 @@ std::vector<std::string> places_to_look(const std::string& path, const std::vect
 }
 
 std::optional<std::string> read_source(const std::string& path) {
-  os::Fd file = os::open_regular(path);
-  if (!file) return std::nullopt;
-  try {
-    const symbols::Bytes bytes(std::move(file));
-    if (bytes.size() <= kLargestSource) return bytes.text(0, bytes.size());
-  } catch (const symbols::BadFile&) {
-    // It shrank while it was read.
-  }
-  return std::nullopt;
+  const os::Fd file = os::open_regular(path);
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || status.st_size > kLargestSource) return std::nullopt;
+  std::string text(status.st_size, '\0');
+  if (read(file.get(), text.data(), text.size()) != status.st_size) return std::nullopt;
+  return text;
 }
 
 /// Whether the file at `place` is rather another of the build's files with that name, by its folders.
@@ -46,7 +43,7 @@ bool is_namesake(const std::string& place, const std::string& path, const lines:
   std::error_code error;
   const std::string whole = std::filesystem::absolute(place, error).lexically_normal();
   return std::ranges::any_of(facts.namesakes, [&](const std::string& other) {
-    return lines::common_end(whole, other) > lines::common_end(whole, path);
+    return text::common_end(whole, other) > text::common_end(whole, path);
   });
 }
 
@@ -84,7 +81,7 @@ std::vector<std::string> SourceFiles::read(const std::string& path, const lines:
 std::optional<std::string> SourceFiles::text_of(const lines::Line& line, std::uint64_t offset) {
   if (!line.known()) return std::nullopt;
   const auto [file, added] = files_.try_emplace(line.file);
-  if (added) file->second = read(line.file, table_.facts(offset, line.file));
+  if (added) file->second = read(line.file, symbolizer_.source_facts(lines_, offset, line.file));
   if (line.number > file->second.size()) return std::nullopt;
   return file->second[line.number - 1];
 }

@@ -7,16 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "code/lines/line_table.h"
+#include "code/symbolizer.h"
 
 namespace pmc::present {
 
 class SourceFiles {
  public:
   /// Under each of `dirs` it tries ever shorter ends of a file's path, and then the path itself.
-  /// It takes the first file that fits what the table says of it.
-  SourceFiles(std::vector<std::string> dirs, lines::LineTable& table)
-      : dirs_(std::move(dirs)), table_(table) {}
+  /// It takes the first file that fits what the build's debug data says of it.
+  SourceFiles(std::vector<std::string> dirs, code::Symbolizer& symbolizer, code::TableId lines)
+      : dirs_(std::move(dirs)), symbolizer_(symbolizer), lines_(lines) {}
 
   /// For the line of the instruction at `offset`. Nothing if no file fits, or it has no such line.
   std::optional<std::string> text_of(const lines::Line& line, std::uint64_t offset);
@@ -27,7 +27,8 @@ class SourceFiles {
   std::vector<std::string> read(const std::string& path, const lines::SourceFacts& facts);
 
   std::vector<std::string> dirs_;
-  lines::LineTable& table_;
+  code::Symbolizer& symbolizer_;
+  code::TableId lines_;
   std::map<std::string, std::vector<std::string>> files_;
   std::vector<std::string> missing_;
   std::vector<std::string> refusals_;

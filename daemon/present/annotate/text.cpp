@@ -94,7 +94,7 @@ void add_source(std::vector<std::string>& rows, const Instruction& instruction,
   for (; call != place.inlined.end(); ++call) {
     const std::string where = text::printable(call->called_at.brief()) + "  inlines ";
     rows.push_back(blank + where +
-                   symbols::shorten(text::printable(call->function), columns.room(where.size())));
+                   text::shorten(text::printable(call->function), columns.room(where.size())));
   }
   rows.push_back(blank + (place.line.known() ? line_text(instruction, columns) : "(no line)"));
 }
@@ -105,9 +105,8 @@ std::string instruction_text(const Listing& listing, const Instruction& instruct
   const std::string text = fmt::format("  {} {:>{}x}  {}", instruction.jumped_to ? '>' : ' ',
                                        instruction.address, digits, instruction.text);
   if (instruction.target_name.empty()) return text;
-  return fmt::format(
-      "{} <{}>", text,
-      symbols::shorten(text::printable(instruction.target_name), columns.room(text.size() + 3)));
+  return fmt::format("{} <{}>", text,
+                     text::shorten(text::printable(instruction.target_name), columns.room(text.size() + 3)));
 }
 
 std::vector<bool> shown_instructions(const Listing& listing, bool whole) {

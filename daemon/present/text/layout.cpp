@@ -55,7 +55,7 @@ bool can_shrink(const Table::Column& column) {
 
 std::string fitted(const Table::Column& column, std::string_view cell, std::size_t width) {
   if (column.kind != Table::Kind::function) return cut_in_the_middle(cell, width);
-  return cut_in_the_middle(symbols::shorten(cell, width), width);
+  return cut_in_the_middle(text::shorten(cell, width), width);
 }
 
 void add_cell(std::string& out, const Table::Column& column, std::string_view cell, std::size_t width) {

@@ -52,8 +52,7 @@ std::string tree_cell(std::string branches, const query::Row& row, std::size_t r
   const std::string depth = recursion == 0 ? "" : fmt::format(" ({} deep)", recursion + 1);
   const std::size_t used = std::min(branches.size() + depth.size(), room - kNarrowestTree / 2);
   return branches +
-         symbols::shorten(text::printable(query::label_text(row.labels[query::kFunctionLabel])),
-                          room - used) +
+         text::shorten(text::printable(query::label_text(row.labels[query::kFunctionLabel])), room - used) +
          depth;
 }
 

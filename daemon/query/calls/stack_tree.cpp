@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "code/lines/line_cache.h"
+#include "query/code_cache.h"
 #include "query/namesakes.h"
 
 namespace pmc::query {

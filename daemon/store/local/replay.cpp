@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/model/index.h"
 #include "base/text/escape.h"
 #include "store/local/local_scan.h"
 
@@ -21,18 +22,18 @@ std::uint64_t samples_in(const Window& window) {
   return samples;
 }
 
-// A digest is the sum of each total times a factor for its function. Generated code may be named
-// later, so only the names in files count.
+// A digest is the sum of each total times a factor for its function. A function may be named later,
+// so the factor goes by its start.
 
-std::uint64_t digest_factor(const Function& function, ModuleKind kind) {
-  return kind == ModuleKind::file ? std::hash<std::string>()(text::valid_utf8(function.name)) | 1U : 1;
+std::uint64_t digest_factor(const Function& function) {
+  return mix(1, function.start) | 1U;
 }
 
 std::uint64_t digest_of(const Window& window) {
   std::vector<std::uint64_t> factors;
   factors.reserve(window.functions.size());
   for (const Function& function : window.functions) {
-    factors.push_back(digest_factor(function, window.modules.at(function.module).kind));
+    factors.push_back(digest_factor(function));
   }
   std::uint64_t digest = 0;
   for (const Count& count : window.counts) {
@@ -47,7 +48,7 @@ std::uint64_t digest_of(LocalScan& reader, WindowId window, std::map<Id, std::ui
     std::uint64_t& factor = factors[group.key.code];
     if (factor == 0) {
       const Function function = reader.function(group.key.code).function;
-      factor = digest_factor(function, reader.module(function.module).kind);
+      factor = digest_factor(function);
     }
     digest += group.amount.total * factor;
   }

@@ -208,8 +208,9 @@ inline constexpr std::array kUnitWords{"count", "ns"};
 constexpr const auto& words_for(Unit /*unused*/) {
   return kUnitWords;
 }
-inline constexpr std::array kModuleKindWords{
-    "unknown", "file", "kernel", "kernel_module", "vdso", "jit", "kernel_generated", "idle", "unsampled"};
+inline constexpr std::array kModuleKindWords{"unknown",   "file",       "kernel",           "kernel_module",
+                                             "vdso",      "jit",        "kernel_generated", "idle",
+                                             "unsampled", "interpreted"};
 constexpr const auto& words_for(ModuleKind /*unused*/) {
   return kModuleKindWords;
 }

@@ -9,9 +9,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const ElfFile file(Bytes(std::string(reinterpret_cast<const char*>(data), size)));
     if (file.identity().empty()) std::abort();
-    const FileNames names(file, {});
+    const FileNames names(&file, {}, "module");
     for (std::uint64_t offset = 0; offset < size; offset += 16) {
-      const pmc::Function function = names.function_at(offset, "module");
+      const pmc::Function function = names.function_at(offset);
       const bool holds = offset - function.start < std::max<std::uint64_t>(function.size, 1);
       if (function.name.empty() || !holds) std::abort();
     }

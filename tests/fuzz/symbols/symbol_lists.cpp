@@ -46,6 +46,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   pmc::process::parse_maps(text);
   pmc::process::parse_modules(text);
   pmc::process::container_in_path(text);
-  shorten(text, size % 61);
+  pmc::text::shorten(text, size % 61);
   return 0;
 }

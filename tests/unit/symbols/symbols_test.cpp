@@ -10,6 +10,8 @@
 
 namespace pmc::symbols {
 
+using text::shorten;
+
 TEST_CASE("linker names are spelled as people write them") {
   CHECK(demangle("_ZN4shop6Basket5totalEi") == "shop::Basket::total(int)");
   CHECK(demangle("_ZN4shop5totalEv@plt") == "shop::total()@plt");

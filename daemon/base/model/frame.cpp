@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/model/frame.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace pmc {
+
+const ModuleTraits& traits_of(ModuleKind kind) {
+  constexpr const char* kRewritten = "the kernel rewrites its code as it runs, and no file holds what ran";
+  // In the order of ModuleKind.
+  static constexpr std::array<ModuleTraits, 10> kTraits{{
+      {false, false, false, "unknown", "the file that held this code is unknown"},
+      {true, true, true, "program"},
+      {false, false, true, "kernel", kRewritten},
+      {false, false, true, "kernel", kRewritten},
+      {false, false, true, "library", "the vdso is in no file"},
+      {false, false, false, "jit", "JIT code is gone with its process"},
+      {false, false, true, "kernel", kRewritten},
+      {false, false, false, "remark", kRewritten},
+      {false, false, false, "remark", "these events were counted, but not sampled"},
+      {false, true, true, "interpreted", "an interpreter ran this code"},
+  }};
+  const auto number = static_cast<std::size_t>(kind);
+  return kTraits[number < kTraits.size() ? number : 0];
+}
+
+std::string build_id_of(const Module& module) {
+  if (!module.identity.starts_with(kBuildIdPrefix)) return {};
+  std::string id = module.identity.substr(kBuildIdPrefix.size());
+  return id.size() > 2 && id.find_first_not_of("0123456789abcdef") == std::string::npos ? id : "";
+}
+
+Function bare_offset(std::uint64_t offset, const std::string& module_name) {
+  return {.start = offset, .name = fmt::format("{}+{:#x}", module_name, offset), .named = false};
+}
+
+}  // namespace pmc

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The one way to ask what a program's bytes mean, while sampling and in queries.
+//
+// Anyone can craft the files that it reads, so its interface would serve between two processes: only
+// values and file descriptors cross it. A descriptor is borrowed for the length of the call.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/model/basics.h"
+#include "base/model/frame.h"
+#include "code/lines/source_location.h"
+#include "code/unwind/table.h"
+
+namespace pmc::code {
+
+/// Stands for a table that the Symbolizer holds: a file's symbols, its lines, or a runtime's code. Never 0.
+using TableId = std::uint64_t;
+
+/// An open file that a process has mapped.
+struct ProgramFile {
+  int fd = -1;
+  std::uint64_t size = 0;
+  std::string path;  ///< As the process saw it.
+};
+
+struct LoadedFile {
+  bool loaded = false;
+  bool not_elf = false;
+  bool may_fetch = false;                     ///< It is stripped, and there is a debuginfod server to ask.
+  std::string identity;                       ///< As in Module; empty if the file is too damaged to tell.
+  std::string problem;                        ///< "cause; remedy", unless it was loaded.
+  std::optional<unwind::Table> unwind_table;  ///< None if frame pointers are all that is left.
+};
+
+struct FileUse {
+  TableId id = 0;
+  Nanos last_sample = 0;
+  bool idle = false;  ///< It is unlikely to be asked about soon.
+};
+
+/// A perf map or a jitdump that has changed since it was last read.
+struct JitUpdate {
+  enum class Format : std::uint8_t { perf_map, jitdump };
+  enum class From : std::uint8_t {
+    last_read,
+    start,  ///< It is another file than before.
+    end,    ///< Likewise, and what it holds now is an earlier process's.
+  };
+  Format format = Format::perf_map;
+  From from = From::start;
+  int fd = -1;
+  std::uint64_t size = 0;
+  /// The change came between these times. They stand for those of entries that have none.
+  Nanos earliest = 0;
+  Nanos latest = 0;
+};
+
+/// Code to be named.
+struct Lookup {
+  std::uint64_t offset = 0;  ///< As Frame::offset.
+  /// In a runtime, the name must hold for all of this time.
+  Nanos from = 0;
+  Nanos to = 0;
+  /// In a file, the link-time address, or 0. With it, a debug file alone can name the code.
+  std::uint64_t address = 0;
+};
+
+struct Names {
+  /// The table is not held, or the runtime has not announced the code. A name may yet come.
+  static constexpr std::uint32_t kAbsent = UINT32_MAX;
+  /// The runtime had different code there during that time.
+  static constexpr std::uint32_t kAmbiguous = UINT32_MAX - 1;
+
+  std::vector<Function> functions;     ///< Demangled, with `module` left 0.
+  std::vector<std::uint32_t> indices;  ///< For each lookup: into `functions`, or one of the two above.
+  std::string unnamed_reason;          ///< As in Module.
+
+  /// Null if the code is absent or ambiguous.
+  [[nodiscard]] const Function* of(std::size_t lookup) const {
+    return indices[lookup] < functions.size() ? &functions[indices[lookup]] : nullptr;
+  }
+};
+
+struct OpenedLines {
+  TableId id = 0;
+  bool build_found = false;
+  std::string problem;  ///< "cause; remedy", if no line is known.
+};
+
+struct MachineCode {
+  unsigned machine = 0;       ///< As in an ELF header.
+  std::uint64_t address = 0;  ///< The link-time address of the first byte.
+  std::string bytes;
+  std::string problem;  ///< "cause; remedy", if the build that ran cannot be read.
+};
+
+/// Any thread may call, but only one at a time may ask about stored modules. A call that is given a file
+/// or a module may block on a filesystem or a server, and holds up no other call meanwhile.
+class Symbolizer {
+ public:
+  /// `debug_dirs` are searched before /usr/lib/debug. With `unwind_tables`, loading compiles those too.
+  explicit Symbolizer(std::vector<std::string> debug_dirs, bool unwind_tables = false);
+  Symbolizer(const Symbolizer&) = delete;
+  Symbolizer& operator=(const Symbolizer&) = delete;
+  ~Symbolizer();
+
+  /// The functions of a file or a runtime. Code of a file that has no name is `FILE+0xADDRESS`.
+  Names name(TableId id, std::span<const Lookup> lookups);
+  void forget(TableId id);
+
+  // Code that is running.
+
+  TableId new_id();
+  /// Reads the symbols of the file and of its debug file. The file may change or vanish afterwards.
+  /// `root` is the process's root folder, or -1.
+  LoadedFile load(TableId id, const ProgramFile& file, int root);
+  /// Likewise for the vdso, which is the same in every 64-bit process.
+  LoadedFile load_vdso(TableId id);
+  /// Asks debuginfod about a loaded file, and returns whether that has brought new symbols.
+  bool fetch(TableId id, const ProgramFile& file);
+  /// Forgets the least recently used of these files until the rest fit in memory, and returns which, sorted.
+  std::vector<TableId> trim(std::vector<FileUse> files);
+  /// Adds to the code of a runtime. Calls for one runtime must not overlap.
+  void read_jit(TableId id, const JitUpdate& update);
+
+  // Stored modules. The very build that ran is looked for: at its path, in build-ID trees, and on debuginfod.
+
+  /// For name(). It returns 0 if the symbols cannot be found, or if they are only those that stripping
+  /// leaves and `even_stripped` is false.
+  TableId open_symbols(const Module& module, bool even_stripped);
+  OpenedLines open_lines(const Module& module);
+  /// A location for each offset, which is empty if nothing is known.
+  std::vector<lines::SourceLocation> locate(TableId lines, std::span<const std::uint64_t> offsets);
+  /// What the compilation unit that holds `offset` says of one of its source files.
+  lines::SourceFacts source_facts(TableId lines, std::uint64_t offset, const std::string& path);
+  /// `size` bytes from the offset `start`, and as many of the next `extra` as the file has.
+  MachineCode machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
+                           std::uint64_t extra);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// A debuginfod server learns the build IDs of what runs here. Without one, the network is never used.
+
+/// Throws UsageError unless these are URLs, with blanks between.
+void check_debuginfod_servers(const std::string& urls);
+
+/// Makes these the servers, whatever DEBUGINFOD_URLS said. It must first be called before any thread
+/// starts. A program that never calls it follows the variable, and says so once on standard error.
+void set_debuginfod_servers(const std::vector<std::string>& urls);
+
+/// A line that tells who is asked, without passwords.
+std::string debuginfod_notice();
+
+}  // namespace pmc::code

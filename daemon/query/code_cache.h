@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What the Symbolizer has told a query about the modules that it met: source lines, and late names.
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "code/symbolizer.h"
+
+namespace pmc::query {
+
+/// Opens nothing until it is asked, and asks nothing twice. The modules must stay in place for as long as it
+/// does.
+class CodeCache {
+ public:
+  explicit CodeCache(std::vector<std::string> debug_dirs) : symbolizer_(std::move(debug_dirs)) {}
+
+  /// The result stays in place. It is empty if nothing is known.
+  const lines::SourceLocation& at(const Module& module, std::uint64_t offset);
+  /// A few lines on the modules that were asked for and have no source lines.
+  [[nodiscard]] std::vector<std::string> problems() const;
+
+  /// For a function that was stored without a name: the one that holds it, by symbols that have been
+  /// installed since, or else itself. A module that has gained none costs a few failed opens.
+  Function with_late_name(const Module& module, const Function& stored);
+
+ private:
+  struct ModuleLines {
+    code::OpenedLines opened;  ///< Its ID is 0 for a kind of module that has no lines.
+    std::unordered_map<std::uint64_t, lines::SourceLocation> locations;
+  };
+
+  code::Symbolizer symbolizer_;
+  std::map<const Module*, ModuleLines> lines_;
+  std::map<const Module*, code::TableId> symbols_;
+};
+
+}  // namespace pmc::query
