@@ -96,13 +96,8 @@ std::string packed_numbers(const Trie& trie, const std::vector<query::EventStack
 const char* frame_class(const query::TreeFrame& frame) {
   if (frame.kind == query::TreeFrame::Kind::owner) return "owner";
   if (frame.origin == nullptr) return "remark";
-  const ModuleKind kind = frame.origin->kind;
-  if (kind == ModuleKind::jit) return "jit";
-  if (kind == ModuleKind::unknown) return "unknown";
-  if (kind == ModuleKind::unsampled || kind == ModuleKind::idle) return "remark";
-  if (kind != ModuleKind::file && kind != ModuleKind::vdso) return "kernel";
-  return kind == ModuleKind::vdso || frame.origin->name.find(".so") != std::string::npos ? "library"
-                                                                                         : "program";
+  const ModuleTraits& traits = traits_of(frame.origin->kind);
+  return traits.in_file && frame.origin->name.find(".so") != std::string::npos ? "library" : traits.category;
 }
 
 /// With `per_run`, a comparison goes by the side's total for each run, and not by its rate.

@@ -154,7 +154,7 @@ class Encoder {
     for (const query::Leaf& leaf : one_.leaves) {
       for (const std::uint32_t frame : one_.tree.trie().path(leaf.node)) {
         const Module* module = frames_[frame].origin;
-        if (module == nullptr || module->kind != ModuleKind::file ||
+        if (module == nullptr || !traits_of(module->kind).in_file ||
             module->name.find(".so") != std::string::npos)
           continue;
         weights[module] += leaf.amount.total;

@@ -20,8 +20,19 @@ std::string start_tag(std::uint64_t start) {
   return fmt::format("0x{:x}", start);
 }
 
-/// Empty if the file is unknown.
-std::string_view file_tag(const Code& code) {
+/// Each source file of an interpreted program is a module, and its functions are told from those of the
+/// others.
+bool is_interpreted(const Code& code) {
+  return code.module->kind == ModuleKind::interpreted;
+}
+
+const std::string& program_of(const Code& code) {
+  return is_interpreted(code) ? code.module->name : code.module->identity;
+}
+
+/// Empty if the file is unknown. An interpreted function tells its own, with no file to read.
+std::string_view file_tag(const Code& code, bool reads_files) {
+  if (!reads_files && !is_interpreted(code)) return "";
   const auto& source = code.lines->at(*code.module, code.start);
   return (source.inlined.empty() ? source.line : source.inlined.front().called_at).short_file;
 }
@@ -33,7 +44,7 @@ std::pair<std::string, std::string> split_tag(const std::string& name) {
   return {name.substr(0, open), name.substr(open + 2, name.size() - open - 3)};
 }
 
-/// The names that one build has at two starts, each with its scope.
+/// The names that one program has in two places, each with its scope.
 std::set<ScopedName> shared_names(std::span<const ScopedCode> functions) {
   std::set<ScopedName> shared;
   std::vector<const ScopedCode*> firsts;
@@ -43,13 +54,15 @@ std::set<ScopedName> shared_names(std::span<const ScopedCode> functions) {
     const Code& code = *function.code;
     const std::hash<std::string> hash;
     const std::size_t first =
-        index.find_or_add(mix(hash(code.name), hash(code.module->identity)), [&](std::uint32_t known) {
+        index.find_or_add(mix(hash(code.name), hash(program_of(code))), [&](std::uint32_t known) {
           const auto& [other, scope] = *firsts[known];
-          return other->name == code.name && other->module->identity == code.module->identity &&
+          return other->name == code.name && program_of(*other) == program_of(code) &&
                  scope == function.scope;
         });
     if (first == firsts.size()) firsts.push_back(&function);
-    if (firsts[first]->code->start != code.start) shared.emplace(code.name, function.scope);
+    const Code& other = *firsts[first]->code;
+    if (other.start != code.start || (is_interpreted(code) && other.module->path != code.module->path))
+      shared.emplace(code.name, function.scope);
   }
   return shared;
 }
@@ -57,9 +70,7 @@ std::set<ScopedName> shared_names(std::span<const ScopedCode> functions) {
 }  // namespace
 
 bool is_known_by_start(const Code& code) {
-  // A JIT compiles one function many times, and [idle] gathers the code of all kernels.
-  const ModuleKind kind = code.module->kind;
-  return code.named && !code.folded && kind != ModuleKind::jit && kind != ModuleKind::idle;
+  return code.named && !code.folded && traits_of(code.module->kind).lasting_offsets;
 }
 
 std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> functions, bool reads_files) {
@@ -69,8 +80,7 @@ std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> fun
   for (std::size_t index = 0; index < functions.size(); ++index) {
     const auto& [code, scope] = functions[index];
     if (code == nullptr || !shared.contains({code->name, scope})) continue;
-    groups[{code->name, scope, code->module->identity, reads_files ? file_tag(*code) : ""}][index] =
-        code->start;
+    groups[{code->name, scope, code->module->identity, file_tag(*code, reads_files)}][index] = code->start;
   }
   std::map<std::size_t, std::string> tags;
   for (const auto& [key, starts] : groups) {
@@ -101,7 +111,7 @@ bool is_named_by(const std::string& pattern, const Code& code, bool reads_files)
   if (matches_function({pattern}, code.name)) return true;
   const auto [name, tag] = split_tag(pattern);
   return !tag.empty() && matches_function({name}, code.name) &&
-         (tag == start_tag(code.start) || (reads_files && tag == file_tag(code)));
+         (tag == start_tag(code.start) || tag == file_tag(code, reads_files));
 }
 
 bool NamesakeRows::matter() const {
@@ -112,7 +122,7 @@ void NamesakeRows::mark(const Hit& hit, std::vector<Label>& labels) {
   const Code& code = *hit.code;
   if (!is_known_by_start(code)) return;
   const auto [known, added] = marks_.try_emplace({code.module, code.start, code.name}, functions_.size());
-  if (added) functions_.push_back({&code, code.module->identity});
+  if (added) functions_.push_back({&code, program_of(code)});
   labels.emplace_back(known->second);
 }
 

@@ -241,7 +241,7 @@ void Adder::fill(Profile& profile, std::size_t limit) {
 std::vector<std::string> names_of_several_builds(const std::unordered_set<const Module*>& modules) {
   std::map<std::string, std::set<std::string>> builds;
   for (const Module* module : modules) {
-    if (module->kind == ModuleKind::file) builds[module->name].insert(module->identity);
+    if (traits_of(module->kind).in_file) builds[module->name].insert(module->identity);
   }
   std::vector<std::string> names;
   for (const auto& [name, identities] : builds) {

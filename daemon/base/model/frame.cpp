@@ -9,7 +9,7 @@ namespace pmc {
 
 const ModuleTraits& traits_of(ModuleKind kind) {
   constexpr const char* kRewritten = "the kernel rewrites its code as it runs, and no file holds what ran";
-  // In the order of ModuleKind.
+  // In the order of ModuleKind. A JIT compiles one function many times, and [idle] gathers all kernels.
   static constexpr std::array<ModuleTraits, 10> kTraits{{
       {false, false, false, "unknown", "the file that held this code is unknown"},
       {true, true, true, "program"},

@@ -187,14 +187,17 @@ TextListing text_listing(const Listing& listing, const OutputStyle& style) {
       continue;
     }
     const Instruction& instruction = listing.instructions[index];
-    add_source(text.rows, instruction, before, columns);
+    // Interpreted code has lines in the place of instructions.
+    const bool line_only = instruction.text.empty() && instruction.place.line.known();
+    if (!line_only) add_source(text.rows, instruction, before, columns);
     before = instruction.place;
     if (!instruction.amounts.empty() && instruction.amounts.front().total > most) {
       most = instruction.amounts.front().total;
       text.hottest = text.rows.size();
     }
-    text.rows.push_back(columns.figures(instruction.amounts) +
-                        instruction_text(listing, instruction, columns));
+    text.rows.push_back(
+        columns.figures(instruction.amounts) +
+        (line_only ? line_text(instruction, columns) : instruction_text(listing, instruction, columns)));
   }
   return text;
 }

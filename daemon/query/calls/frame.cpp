@@ -16,7 +16,7 @@ using NamePair = std::pair<std::string_view, std::string_view>;
 
 /// Of the modules that have a function of one name, the only one of the highest rank needs no tag.
 int rank_for_plain_name(const Module& module, bool begins_stacks) {
-  if (module.kind != ModuleKind::file || module.name.starts_with("ld-")) return 0;
+  if (!traits_of(module.kind).in_file || module.name.starts_with("ld-")) return 0;
   return begins_stacks && module.name.find(".so") == std::string::npos ? 2 : 1;
 }
 
@@ -32,7 +32,7 @@ void tell_files_apart(std::vector<TreeFrame>& frames) {
   // Copies of one build are one file, and so are the builds that followed one another at one path.
   std::map<NamePair, std::string_view> path_of_build;
   const auto is_file = [](const TreeFrame& frame) {
-    return frame.origin != nullptr && frame.origin->kind == ModuleKind::file && !frame.origin->path.empty();
+    return frame.origin != nullptr && traits_of(frame.origin->kind).in_file && !frame.origin->path.empty();
   };
   for (const TreeFrame& frame : frames) {
     if (!is_file(frame)) continue;

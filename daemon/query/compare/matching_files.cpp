@@ -210,7 +210,7 @@ void pair_files(const std::vector<Sighting>& sightings, Matching& matching) {
   std::unordered_map<const Module*, SeenFile*> known;
   for (const Sighting& sighting : sightings) {
     const Module& module = *sighting.code->module;
-    if (module.kind != ModuleKind::file) continue;
+    if (!traits_of(module.kind).in_file) continue;
     SeenFile*& file = known[&module];
     if (file == nullptr) {
       file = &builds[{module.name, module.identity}];
