@@ -149,7 +149,7 @@ def test_200_rounds_of_load_kill_and_unload_leak_nothing(lab, kernel, pmu):
 ])
 @pytest.mark.usual(pmu="amd-late")
 def test_random_calls_get_errors_and_never_an_oops(lab, kernel, pmu, seed):
-    guest = guests.boot(lab, kernel=kernel, pmu=pmu)
+    guest = guests.boot(lab, kernel=kernel, pmu=pmu, watchdog=False)  # Or msr would refuse every session.
     guest.install_c(guests.PROGRAMS / "device-fuzz.c")
     outcomes = guest.run(f"(while sleep 0.3; do echo 0 >{CPU_1}; echo 1 >{CPU_1}; done) >/dev/null 2>&1 &"
                          f"device-fuzz {seed} 1200; kill $!").json()

@@ -109,7 +109,7 @@ def test_uploads_are_capped_and_a_table_lives_while_it_is_used(lab, kernel):
 @pytest.mark.parametrize("kernel_name, backend", [("6.1", "timer"), ("6.12", "msr")])
 @pytest.mark.usual(backend="msr")
 def test_uploads_can_be_replaced_under_a_running_walk(lab, kernel_name, backend):
-    guest = guests.boot(lab, kernel=kernel_name)
+    guest = guests.boot(lab, kernel=kernel_name, watchdog=False)
     guest.install_c(guests.PROGRAMS / "device-churn.c")
     counts = guest.run(f"device-churn {abi.BACKENDS[backend]} 300").json()
     assert counts["whole"] >= 300 and counts["generations"] > 30
