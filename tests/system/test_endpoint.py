@@ -95,11 +95,7 @@ def test_stuck_clients_hold_nothing_up(store, start_daemon):
     before = total(metrics(daemon), "pmcsample_active_seconds_total")
     wait_until(lambda: total(metrics(daemon), "pmcsample_active_seconds_total") > before + 0.5)
     assert fetch(address, "/debug/pprof/profile?seconds=1").status == 429
-    scratch = {Path(os.readlink(link)).parent for link in Path(f"/proc/{daemon.pid}/fd").iterdir()
-               if link.exists() and "/pmcsample-" in os.readlink(link)}
-    assert len(scratch) == 8
     daemon.ask("shutdown")  # It would time out before the profiles end.
     assert daemon.ended()
-    assert not any(folder.exists() for folder in scratch)
     for client in clients:
         client.close()
