@@ -10,7 +10,7 @@ CMAKE_FLAGS ?=
 
 cmake_build = cmake --build $(1) --parallel $(JOBS) --target
 
-.PHONY: all programs module test-programs tests sanitize fuzz bench install deb clean
+.PHONY: all programs module test-programs tests sanitize threads fuzz bench install deb clean
 
 all: programs
 ifneq ($(wildcard $(KDIR)/Makefile),)
@@ -27,6 +27,9 @@ $(BUILD)/build.ninja:
 $(BUILD)/sanitize/build.ninja:
 	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_COMPILER=clang++-19 $(CMAKE_FLAGS)
 
+$(BUILD)/threads/build.ninja:
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Threads -DCMAKE_CXX_COMPILER=clang++-19 $(CMAKE_FLAGS)
+
 programs: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs
 
@@ -42,6 +45,9 @@ tests: test-programs
 
 sanitize: $(BUILD)/sanitize/build.ninja
 	$(call cmake_build,$(BUILD)/sanitize) unit_tests
+
+threads: $(BUILD)/threads/build.ninja
+	$(call cmake_build,$(BUILD)/threads) programs threaded_unit_tests
 
 fuzz: $(BUILD)/sanitize/build.ninja
 	$(call cmake_build,$(BUILD)/sanitize) fuzzers

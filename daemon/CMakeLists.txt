@@ -17,7 +17,7 @@ pmc_wing(web USES query present store events code)
 pmc_program(pmcd USES events code store collect query present web)
 pmc_program(pmcctl USES events code store collect query present)
 
-if(CMAKE_BUILD_TYPE STREQUAL Quick)
+if(CMAKE_BUILD_TYPE MATCHES "^(Quick|Threads)$")
   include(quick.cmake)
 endif()
 

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Compiler settings. Beside CMake's build types there are Sanitize, which needs Clang and serves
-# the unit tests and the fuzzers, and Quick, which takes the least time to compile.
+# Compiler settings. Beside CMake's build types there are Sanitize, for the unit tests and the fuzzers;
+# Threads, with ThreadSanitizer; and Quick, which takes the least time to compile. The first two need Clang.
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+if(CMAKE_BUILD_TYPE MATCHES "^(Sanitize|Threads)$")
   set(WITH_TESTS ON)
 endif()
 option(WITH_TESTS "Configure the tests, and treat warnings as errors" OFF)
@@ -17,6 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_QUICK "-O0")
+set(CMAKE_CXX_FLAGS_THREADS "-g1 -fsanitize=thread")
 set(CMAKE_CXX_FLAGS_SANITIZE
     "-g1 -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<COMPILE_LANGUAGE:CXX>:-Wshadow>)

@@ -3,6 +3,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 set(tests_dir ${CMAKE_CURRENT_SOURCE_DIR})
 add_custom_target(unit_tests)
+add_custom_target(threaded_unit_tests)
 add_custom_target(test_programs)
 add_custom_target(bench_programs)
 add_custom_target(fuzzers)
@@ -34,6 +35,10 @@ function(pmc_unit_test name)
   target_compile_definitions(${name}_test PRIVATE TESTS_DIR="${tests_dir}")
   add_test(NAME ${name} COMMAND ${name}_test)
   add_dependencies(unit_tests ${name}_test)
+  if(ARGN MATCHES "collect|web|pmcd") # Only these wings start threads.
+    set_tests_properties(${name} PROPERTIES LABELS threads)
+    add_dependencies(threaded_unit_tests ${name}_test)
+  endif()
 endfunction()
 
 # pmc_test_program(NAME SOURCE...) makes a program that system or lab tests run.

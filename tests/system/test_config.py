@@ -93,6 +93,7 @@ def test_files_that_are_no_configuration(config):
     assert_one_line(run(PMCD, "--check", "--config", config, status=1), "UTF-8")
 
 
+@pytest.mark.threads
 def test_sighup_reloads(config, store, start_daemon):
     config.write_text('events = "cpu-clock"\nlisten = 0\nstart = true\n')
     daemon = start_daemon(store, "--config", config)

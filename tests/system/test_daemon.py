@@ -12,6 +12,7 @@ from product import (NOBODY, PMCD, WORKLOADS, assert_one_line, pmcctl, report, r
 CLOCK = ("--events", "cpu-clock")
 
 
+@pytest.mark.threads
 def test_start_workload_stop_report(store, start_daemon):
     daemon = start_daemon(store, *CLOCK)
     assert (daemon.status()["state"], daemon.status()["samples"]) == ("idle", 0)

@@ -59,6 +59,7 @@ def test_a_flood_from_one_user_is_bounded(start_daemon, open_folder):
 
 
 @pytest.mark.parametrize("watched", [False, True])
+@pytest.mark.threads
 def test_the_next_query_sees_a_mark_and_the_samples_before_it(start_daemon, store, watched):
     flags = ["--metrics-file", store.parent / "metrics"] if watched else []
     daemon = start_daemon(store, "-e", "cpu-clock", "--window", "10m", "--start", *flags)

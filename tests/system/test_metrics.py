@@ -33,6 +33,7 @@ def answer_of(address, path):
     return response.body.decode() if response.status == 200 else None
 
 
+@pytest.mark.threads
 def test_metrics_equal_the_report_and_pass_promtool(tmp_path, store, start_daemon):
     odd = shutil.copy(WORKLOADS / "shares", bytes(tmp_path) + b'/a"b\\c\nd\xff')
     daemon = start_daemon(store, *CLOCK, "--listen", "0")

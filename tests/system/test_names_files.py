@@ -122,6 +122,7 @@ def test_another_library_at_the_same_address(here):
     assert_spent(store, {"b": 200}, "--module", "B.so")
 
 
+@pytest.mark.threads
 def test_lost_records_never_give_the_old_program_s_names(here, root, spawn):
     """While the sampler is stopped its ring overflows, and A becomes B unseen."""
     cpu = min(os.sched_getaffinity(0))

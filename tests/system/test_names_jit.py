@@ -57,6 +57,7 @@ def test_a_map_in_a_container(here, root):
     assert_spent(store, {"first": 300, "second": 300}, unnamed=AROUND_A_CHANGE)
 
 
+@pytest.mark.threads
 def test_a_map_that_is_written_as_its_container_ends(here, root):
     store, _ = record(here, contained(here, "./runtime late first"))
     assert_spent(store, {"first": 300})

@@ -21,6 +21,7 @@ def pprof_samples(tmp_path, address, parameters):
     return {name: int(flat) for flat, name in rows}, float(length) / (1000 if unit == "ms" else 1)
 
 
+@pytest.mark.threads
 def test_the_next_seconds_and_then_the_history(tmp_path, store, start_daemon, spawn):
     daemon = start_daemon(store, *CLOCK, "--listen", "0", "--start", "--window", "1h", "-F", 4000)
     address = daemon.status()["listen"]

@@ -116,6 +116,7 @@ def test_a_stream_saved_on_windows_reads_the_same(live, store, tmp_path):
     assert report(store) == report(live / "store")
 
 
+@pytest.mark.threads
 def test_through_a_pipe(store):
     stream = pmcctl("record", "-e", "cpu-clock", "--raw", "-", "--", SHARES, 100).stdout
     pmcctl("replay", "-", "-o", store, input=stream)

@@ -96,6 +96,7 @@ def test_from_module_to_function_to_code(terminal, busy):
     terminal.quit()
 
 
+@pytest.mark.threads
 def test_small_and_resized_windows(terminal, spawn, tmp_path):
     name = "\u6f22\u5b57 \x1b[2J" + "long" * 30
     busy = spawn(shutil.copy(WORKLOADS / "shares", tmp_path / name), 1000000)
@@ -114,6 +115,7 @@ def test_small_and_resized_windows(terminal, spawn, tmp_path):
     terminal.quit("C-c")
 
 
+@pytest.mark.threads
 def test_it_watches_a_daemon_without_changing_its_windows(terminal, open_folder, start_daemon, busy):
     store = open_folder / "store"
     daemon = start_daemon(store, *CLOCK, "--start", "--window", "1h", "--group", "staff")
