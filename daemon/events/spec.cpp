@@ -20,23 +20,6 @@ constexpr std::uint64_t kLongestPeriod = 1ULL << 46U;
 constexpr std::uint64_t kHighestFrequency = 100'000;
 constexpr std::uint64_t kLargestField = 0xff;
 
-/// Splits at `separator`, but not between a pair of slashes. Trims the parts, and drops empty ones.
-std::vector<std::string> split_outside_slashes(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  bool inside = false;
-  for (const char c : text) {
-    if (c == '/') inside = !inside;
-    if (c == separator && !inside) {
-      parts.emplace_back();
-    } else if (c != ' ' || !parts.back().empty()) {
-      parts.back() += c;
-    }
-  }
-  for (std::string& part : parts) part.erase(part.find_last_not_of(' ') + 1);
-  std::erase(parts, "");
-  return parts;
-}
-
 std::uint64_t term_value(const std::string& term, std::uint64_t least, std::uint64_t most) {
   const std::size_t equals = term.find('=');
   const std::uint64_t value = equals == std::string::npos ? 1 : text::parse_count(term.substr(equals + 1));
@@ -245,6 +228,22 @@ void merge_spec(const Spec& spec, std::vector<Spec>& specs) {
 }
 
 }  // namespace
+
+std::vector<std::string> split_outside_slashes(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  bool inside = false;
+  for (const char c : text) {
+    if (c == '/') inside = !inside;
+    if (c == separator && !inside) {
+      parts.emplace_back();
+    } else if (c != ' ' || !parts.back().empty()) {
+      parts.back() += c;
+    }
+  }
+  for (std::string& part : parts) part.erase(part.find_last_not_of(' ') + 1);
+  std::erase(parts, "");
+  return parts;
+}
 
 std::string Spec::full_name() const {
   std::string modifiers;

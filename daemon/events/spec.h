@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -33,6 +34,9 @@ struct Spec {
   [[nodiscard]] std::string full_name() const;
   [[nodiscard]] Kind kind() const;
 };
+
+/// Splits at `separator`, but not between a pair of slashes. Trims the parts, and drops empty ones.
+std::vector<std::string> split_outside_slashes(std::string_view text, char separator);
 
 /// Expands presets and merges repeats. Throws UsageError.
 std::vector<Spec> parse_specs(const std::vector<std::string>& words);

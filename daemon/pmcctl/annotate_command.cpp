@@ -4,16 +4,19 @@
 #include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
-#include "pmcctl/query_flags.h"
+#include "pmcctl/table_flags.h"
 #include "present/annotate/listing.h"
 #include "present/format.h"
+#include "query/matcher.h"
 #include "query/namesakes.h"
+#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
 
 struct AnnotateFlags {
-  QueryFlags query;
+  query::RequestParser query;
+  TableFlags table;
   std::string function;
   std::optional<std::uint64_t> start;
   std::vector<std::string> source_dirs;
@@ -23,16 +26,18 @@ struct AnnotateFlags {
 };
 
 int annotate_function(const AnnotateFlags& flags) {
-  query::Selection selection = flags.query.selection();
-  if (!selection.filter.functions.empty()) {
+  query::Selection selection = flags.query.finish().selection;
+  if (selection.filter.patterns.contains("function")) {
     throw UsageError("annotate takes no --function", "name the function once, as its argument");
   }
-  selection.filter.functions = {query::without_tag(flags.function)};
+  const std::string typed_filter = query::describe(selection.filter);
+  selection.filter.bucket = 1;
+  selection.filter.patterns["function"] = {query::without_tag(flags.function)};
   query::History history(selection, os::wall_now());
   query::FoundFunction found = query::find_function(history, flags.start, [&](const query::Code& code) {
     return query::is_named_by(flags.function, code, true);
   });
-  found.overview.filter = query::describe(flags.query.selection().filter);
+  found.overview.filter = typed_filter;
 
   const auto syntax = flags.syntax == "intel" ? present::Syntax::intel : present::Syntax::att;
   const present::Listing listing =
@@ -41,9 +46,9 @@ int annotate_function(const AnnotateFlags& flags) {
     throw Error(listing.refusal +
                 (found.others.empty() ? "" : ", or choose another with " + found.others.front().flags));
   }
-  const present::OutputFormat& format = present::format_named(flags.query.format());
+  const present::OutputFormat& format = present::format_named(flags.table.format());
   cli::print(format.annotation(found, listing,
-                               {.width = flags.query.width(), .whole = flags.whole, .hits = flags.hits}));
+                               {.width = flags.table.width(), .whole = flags.whole, .hits = flags.hits}));
   if (!format.shows_warnings) std::ranges::for_each(listing.warnings, cli::tell);
   return 0;
 }
@@ -62,7 +67,7 @@ void add_annotate_command(cli::Command& program) {
   command.choice("--syntax", {"att", "intel"}, "How to spell x86 instructions (att)", flags->syntax);
   command.flag("--whole", flags->whole, "Also list long stretches of code without samples");
   command.flag("--hits", flags->hits, "Show numbers of samples, not percentages");
-  flags->query.declare_tables(command, present::formats_with(&present::OutputFormat::annotation));
+  flags->table.declare(command, present::formats_with(&present::OutputFormat::annotation));
   command.examples(
       "  pmcctl annotate solve --since 15m\n"
       "  pmcctl annotate 'Matrix::multiply' --event cycles,dcache-miss --source-dir ~/src/solver\n"

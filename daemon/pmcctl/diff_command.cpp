@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fmt/core.h>
 
-#include <charconv>
-#include <cmath>
 #include <memory>
 
 #include "base/cli/command.h"
 #include "base/os/clock.h"
-#include "pmcctl/base_flags.h"
+#include "pmcctl/table_flags.h"
 #include "present/format.h"
 #include "present/text/text_diff.h"
 #include "present/text/text_parts.h"
 #include "query/compare/gate.h"
+#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -21,32 +20,9 @@ constexpr int kRegression = 1;
 constexpr int kNoVerdict = 3;
 
 struct DiffFlags {
-  QueryFlags query;
-  BaseFlags base;
-  std::string per;
-  std::optional<double> fail_above;
+  query::RequestParser query;
+  TableFlags table;
 };
-
-double parse_percent(std::string_view text) {
-  const std::string_view number = text.substr(0, text.find_last_not_of("% ") + 1);
-  double percent = 0;
-  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), percent);
-  if (error != std::errc() || stop != number.data() + number.size() || !std::isfinite(percent) ||
-      percent < 0) {
-    throw UsageError(fmt::format("'{}' is not a percentage", text), "write one like 10 or 2.5%");
-  }
-  return percent;
-}
-
-query::Comparison compared(const DiffFlags& flags) {
-  const WallTime time = os::wall_now();
-  const auto [base, now] = flags.base.sides(flags.query.selection());
-  query::History before(base, time);
-  query::History after(now, time);
-  std::optional<query::Per> per;
-  if (!flags.per.empty()) per = flags.per == "run" ? query::Per::run : query::Per::second;
-  return query::compare(before, after, flags.query.breakdown(), per);
-}
 
 /// Names the largest rise that fails the gate, and returns whether there is one.
 bool fails_gate(const query::Comparison& comparison, double percent) {
@@ -64,20 +40,20 @@ bool fails_gate(const query::Comparison& comparison, double percent) {
   return true;
 }
 
-int diff(const DiffFlags& flags) {
-  const query::Comparison comparison = compared(flags);
-  const present::OutputFormat& format = present::format_named(flags.query.format());
-  cli::print(format.diff(comparison, {flags.query.width(), flags.query.breakdown().limit}));
+int diff(const query::Request& request, const TableFlags& table) {
+  const query::Comparison comparison = query::make_diff(request, os::wall_now());
+  const present::OutputFormat& format = present::format_named(table.format());
+  cli::print(format.diff(comparison, {table.width(), request.breakdown.limit}));
   if (!format.shows_warnings) std::ranges::for_each(comparison.warnings, cli::tell);
-  if (!flags.fail_above) return EXIT_SUCCESS;
+  if (!request.fail_above) return EXIT_SUCCESS;
   if (!comparison.doubt.empty()) throw Error(comparison.doubt);
-  return fails_gate(comparison, *flags.fail_above) ? kRegression : EXIT_SUCCESS;
+  return fails_gate(comparison, *request.fail_above) ? kRegression : EXIT_SUCCESS;
 }
 
 /// No failure of a gate may read as a regression.
-int diff_as_gate(const DiffFlags& flags) {
+int diff_as_gate(const query::Request& request, const TableFlags& table) {
   try {
-    return diff(flags);
+    return diff(request, table);
   } catch (const UsageError&) {
     throw;
   } catch (const std::exception& error) {
@@ -91,20 +67,16 @@ int diff_as_gate(const DiffFlags& flags) {
 void add_diff_command(cli::Command& program) {
   const auto flags = std::make_shared<DiffFlags>();
   cli::Command command = program.subcommand("diff", "Compare two ranges, runs or stores");
-  flags->query.declare_selection(command);
-  flags->base.declare(command);
-  command.choice("--per", {"second", "run"},
-                 "Compare rates, or totals (run for recorded commands, else second)", flags->per);
-  command.option("--fail-above", "PERCENT",
-                 "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",
-                 [&gate = flags->fail_above](const std::string& text) { gate = parse_percent(text); });
-  flags->query.declare_breakdown(command, "function");
-  flags->query.declare_tables(command, present::formats_with(&present::OutputFormat::diff));
+  flags->query.declare_diff(command);
+  flags->table.declare(command, present::formats_with(&present::OutputFormat::diff));
   command.examples(
       "  pmcctl diff --since mark:deploy\n"
       "  pmcctl diff --since 03:10 --until 03:20 --base-since 02:00 --base-until 03:00\n"
       "  pmcctl diff --dir new --base-dir old --fail-above 10");
-  command.action([flags] { return flags->fail_above ? diff_as_gate(*flags) : diff(*flags); });
+  command.action([flags] {
+    const query::Request request = flags->query.finish(flags->table.is_text());
+    return (request.fail_above ? diff_as_gate : diff)(request, flags->table);
+  });
 }
 
 }  // namespace pmc::pmcctl

@@ -7,8 +7,8 @@
 #include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "base/os/output.h"
-#include "pmcctl/base_flags.h"
 #include "present/format.h"
+#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -16,8 +16,7 @@ namespace {
 using present::OutputFormat;
 
 struct ExportFlags {
-  QueryFlags query;
-  BaseFlags base;
+  query::RequestParser query;
   std::string format;
   std::string output = "-";
   bool hits = false;
@@ -42,9 +41,9 @@ const OutputFormat& export_format(const ExportFlags& flags) {
                    "add --format " + alternatives(present::formats_with(&OutputFormat::stacks)));
 }
 
-void check_export(const ExportFlags& flags, const OutputFormat& format) {
+void check_export(const ExportFlags& flags, const query::Request& request, const OutputFormat& format) {
   const std::string name(format.name);
-  if (flags.base.given() && !format.holds_base) {
+  if (request.base && !format.holds_base) {
     const std::string others = alternatives(present::formats_with(&OutputFormat::holds_base));
     throw UsageError("only " + others + " can hold a base",
                      "export each side by itself, or use --format " + others);
@@ -57,28 +56,21 @@ void check_export(const ExportFlags& flags, const OutputFormat& format) {
   }
 }
 
-present::Export exported(const ExportFlags& flags, const OutputFormat& format) {
-  const query::Breakdown breakdown = flags.query.breakdown();
-  present::ExportOptions options{query::shape_for(breakdown.by, breakdown.bucket), breakdown.limit, nullptr,
-                                 flags.hits};
+present::Export exported(const query::Request& request, const OutputFormat& format, bool hits) {
   const WallTime time = os::wall_now();
-  query::Selection selection = flags.query.selection();
   std::optional<query::History> base;
-  if (flags.base.given()) {
-    const auto [before, after] = flags.base.sides(selection);
-    options.base = &base.emplace(before, time);
-    selection = after;
-  }
-  query::History history(selection, time);
-  return format.stacks(history, options);
+  if (request.base) base.emplace(*request.base, time);
+  query::History history(request.selection, time);
+  return format.stacks(history, {request.shape, request.breakdown.limit, base ? &*base : nullptr, hits});
 }
 
 int export_stacks(const ExportFlags& flags) {
   const OutputFormat& format = export_format(flags);
-  check_export(flags, format);
+  const query::Request request = flags.query.finish();
+  check_export(flags, request, format);
   std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
   os::Output output(flags.output, os::Output::Readers::owner);
-  const present::Export result = exported(flags, format);
+  const present::Export result = exported(request, format, flags.hits);
   output.write(result.bytes);
   for (const std::string& message : result.messages) cli::tell(message);
   return 0;
@@ -91,11 +83,11 @@ void add_export_command(cli::Command& program) {
   cli::Command command = program.subcommand("export", "Write a flame graph's page, pprof or folded stacks");
   command.choice("--format", present::formats_with(&OutputFormat::stacks),
                  "What to write (by the file's ending)", flags->format);
-  command.option("-o,--output", "FILE", "Where to write it (standard output)", non_empty(flags->output));
+  command.option("-o,--output", "FILE", "Where to write it (standard output)", cli::non_empty(flags->output));
   flags->query.declare_selection(command);
-  flags->query.declare_stacks(command);
+  flags->query.declare_stacks(command, "process");
   command.flag("--hits", flags->hits, "In folded stacks, count samples and not events");
-  flags->base.declare(command);
+  flags->query.declare_base(command);
   command.examples(
       "  pmcctl export --since 1h -o last-hour.html\n"
       "  pmcctl export --since mark:deploy --base-until mark:deploy -o deploy.html\n"

@@ -6,37 +6,26 @@
 #include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "base/os/heap.h"
-#include "pmcctl/call_flags.h"
-#include "pmcctl/query_flags.h"
+#include "pmcctl/table_flags.h"
 #include "present/format.h"
-#include "query/profile.h"
+#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
 
-constexpr std::size_t kMostReportedMarkers = 1000;
+struct ReportFlags {
+  query::RequestParser query;
+  TableFlags table;
+};
 
-query::Profile reported_profile(const QueryFlags& flags, const std::optional<query::CallQuery>& tree,
-                                query::Totals totals) {
-  query::History history(flags.selection(), os::wall_now());
-  query::Breakdown breakdown = flags.breakdown();
-  breakdown.totals = totals;
-  query::Profile profile =
-      tree ? query::make_call_report(history, *tree) : query::make_profile(history, breakdown);
-  const std::vector<std::string> unknown = history.unmatched_modules(flags.zoom());
-  if (!unknown.empty() && profile.overview.windows > 0) throw Error(unknown.front());
-  history.add_markers(profile.overview, flags.wants_all() ? SIZE_MAX : kMostReportedMarkers);
-  return profile;
-}
-
-int report(const QueryFlags& flags, const CallFlags& call_flags) {
+int report(const ReportFlags& flags) {
   os::keep_heap_small();
-  const std::optional<query::CallQuery> tree = call_flags.query(flags);
-  const query::Profile profile = reported_profile(flags, tree, call_flags.totals());
+  const query::Request request = flags.query.finish(flags.table.is_text());
+  const query::Profile profile = query::make_report(request, os::wall_now());
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
-  present::OutputStyle style{flags.width(), flags.breakdown().limit};
-  if (tree) style.tree = tree->view;
-  const present::OutputFormat& format = present::format_named(flags.format());
+  present::OutputStyle style{flags.table.width(), request.breakdown.limit};
+  if (request.tree) style.tree = request.tree->view;
+  const present::OutputFormat& format = present::format_named(flags.table.format());
   cli::print(format.report(profile, style));
   if (!format.shows_warnings) std::ranges::for_each(profile.overview.warnings, cli::tell);
   return 0;
@@ -45,14 +34,10 @@ int report(const QueryFlags& flags, const CallFlags& call_flags) {
 }  // namespace
 
 void add_report_command(cli::Command& program) {
-  const auto flags = std::make_shared<QueryFlags>();
+  const auto flags = std::make_shared<ReportFlags>();
   cli::Command command = program.subcommand("report", "Show where the events went, and at what rates");
-  flags->declare_selection(command);
-  flags->declare_breakdown(command, "module");
-  flags->declare_loads(command);
-  const auto call_flags = std::make_shared<CallFlags>();
-  call_flags->declare(command);
-  flags->declare_tables(command, present::formats_with(&present::OutputFormat::report));
+  flags->query.declare_report(command);
+  flags->table.declare(command, present::formats_with(&present::OutputFormat::report));
   command.examples(
       "  pmcctl report --since 15m\n"
       "  pmcctl report --since 03:10 --until 03:20 --by container,function\n"
@@ -62,7 +47,7 @@ void add_report_command(cli::Command& program) {
       "  pmcctl report --by branch                  after record --branches\n"
       "  pmcctl report --memory                     after record -e ibs-op, or -e mem-loads\n"
       "  pmcctl report --since yesterday --by time --step 1h --format csv");
-  command.action([flags, call_flags] { return report(*flags, *call_flags); });
+  command.action([flags] { return report(*flags); });
 }
 
 }  // namespace pmc::pmcctl

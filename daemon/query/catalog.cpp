@@ -1,17 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/catalog.h"
 
-#include <algorithm>
-
-#include "query/namesakes.h"
-
 namespace pmc::query {
 namespace {
-
-bool is_named_by_any(const std::vector<std::string>& patterns, const Code& code) {
-  const auto names = [&](const std::string& pattern) { return is_named_by(pattern, code, false); };
-  return patterns.empty() || std::ranges::any_of(patterns, names);
-}
 
 constexpr const char* kDamagedName = "[damaged]";
 
@@ -24,26 +15,16 @@ Value read_or(const Read& read, Value otherwise) {
   }
 }
 
-template <typename Name>
-std::vector<const Name*> names_in(const std::unordered_map<store::Id, Catalog::Entry<Name>>& entries) {
-  std::vector<const Name*> names;
-  names.reserve(entries.size());
-  for (const auto& [id, entry] : entries) names.push_back(&entry.name);
-  return names;
-}
-
 }  // namespace
 
-Catalog::Catalog(store::Scan& scan, const Selection& selection)
-    : scan_(scan), filter_(selection.filter), code_cache_(selection.debug_dirs) {
-  idle_owner_.wanted = wants(idle_owner_.name);
-  interrupts_owner_.wanted = wants(interrupts_owner_.name);
-  idle_module_.wanted = matches_module(filter_.modules, idle_module_.name);
+Catalog::Catalog(store::Scan& scan, const Selection& selection, Matcher& matcher)
+    : scan_(scan), matcher_(matcher), code_cache_(selection.debug_dirs) {
+  idle_module_.wanted = wants(idle_module_.name);
 }
 
-bool Catalog::wants(const Owner& owner) const {
-  return matches_name(filter_.processes, owner.process) &&
-         matches_name(filter_.containers, owner.container) && matches_cgroup(filter_.cgroups, owner.cgroup);
+/// Without --idle, a pattern that names the idle module has matched nothing.
+bool Catalog::wants(const Module& module) {
+  return (module.kind != ModuleKind::idle || matcher_.filter().idle) && matcher_.passes(module);
 }
 
 const EventKind& Catalog::event(store::Id id) {
@@ -57,7 +38,7 @@ const Catalog::Entry<Owner>& Catalog::owner(store::Id id) {
   auto& [owner, wanted] = found->second;
   if (added) {
     owner = read_or([&] { return scan_.owner(id); }, Owner{kDamagedName, kDamagedName, kDamagedName});
-    wanted = wants(owner);
+    wanted = matcher_.passes(owner);
   }
   return found->second;
 }
@@ -67,7 +48,7 @@ const Catalog::Entry<Module>& Catalog::read_module(store::Id id) {
   auto& [module, wanted] = found->second;
   if (added) {
     module = read_or([&] { return scan_.module(id); }, Module{.name = kDamagedName});
-    wanted = matches_module(filter_.modules, module);
+    wanted = wants(module);
   }
   recent_modules_.keep(id, &found->second);
   return found->second;
@@ -85,7 +66,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
     code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
             stored_start};
     code.lines = &code_cache_;
-    wanted = home.wanted && is_named_by_any(filter_.functions, code);
+    wanted = matcher_.passes(code) && home.wanted;
   }
   return found->second;
 }
@@ -106,11 +87,17 @@ Clue Catalog::clue(store::Id function) {
   return found->second;
 }
 
+const Catalog::Entry<Owner>& Catalog::special_owner(const char* process) {
+  const auto [found, added] = special_owners_.try_emplace(process);
+  if (added) found->second = {{process}, matcher_.passes(Owner{process})};
+  return found->second;
+}
+
 const Catalog::Entry<Owner>& Catalog::owner(store::Id id, Context context) {
-  if (context == Context::idle) return idle_owner_;
+  if (context == Context::idle) return special_owner(kIdleName);
   const Entry<Owner>& stored = owner(id);
   const bool of_idle_task = stored.name.process == kIdleName && stored.name.cgroup.empty();
-  return of_idle_task && context != Context::task ? interrupts_owner_ : stored;
+  return of_idle_task && context != Context::task ? special_owner(kInterruptsName) : stored;
 }
 
 const Catalog::Entry<Module>& Catalog::module(store::Id id, Context context) {
@@ -129,27 +116,9 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
   if (added) {
     code.module = &module(store::module_of_code(module_code(id)), context).name;
     if (!code.named && !code.folded) code.name = kIdleName;
-    wanted = idle_module_.wanted && is_named_by_any(filter_.functions, code);
+    wanted = idle_module_.wanted && matcher_.passes(code);
   }
   return found->second;
-}
-
-std::vector<const Owner*> Catalog::owners() const {
-  std::vector<const Owner*> all = names_in(owners_);
-  if (std::ranges::any_of(all, [](const Owner* owner) { return owner->process == kIdleName; }))
-    all.push_back(&interrupts_owner_.name);
-  return all;
-}
-
-std::vector<const Module*> Catalog::modules() const {
-  std::vector<const Module*> all = names_in(modules_);
-  std::erase_if(all, [](const Module* module) { return module->kind == ModuleKind::idle; });
-  if (filter_.idle) all.push_back(&idle_module_.name);
-  return all;
-}
-
-std::vector<const Code*> Catalog::codes() const {
-  return names_in(codes_);
 }
 
 }  // namespace pmc::query

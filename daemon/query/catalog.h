@@ -9,8 +9,8 @@
 #include "base/model/idle.h"
 #include "query/code_cache.h"
 #include "query/hit.h"
+#include "query/matcher.h"
 #include "query/recent.h"
-#include "query/selection.h"
 #include "store/scan.h"
 
 namespace pmc::query {
@@ -24,7 +24,7 @@ class Catalog {
     bool wanted = true;
   };
 
-  Catalog(store::Scan& scan, const Selection& selection);
+  Catalog(store::Scan& scan, const Selection& selection, Matcher& matcher);
 
   const EventKind& event(store::Id id);
   const Entry<Owner>& owner(store::Id id);
@@ -42,18 +42,15 @@ class Catalog {
   const Entry<Module>& module(store::Id id, Context context);
   const Entry<Code>& code(store::Id id, Context context);
 
-  /// Those that have been met so far.
-  [[nodiscard]] std::vector<const Owner*> owners() const;
-  [[nodiscard]] std::vector<const Module*> modules() const;
-  [[nodiscard]] std::vector<const Code*> codes() const;
   [[nodiscard]] std::vector<std::string> line_problems() const { return code_cache_.problems(); }
 
  private:
   const Entry<Module>& read_module(store::Id id);
-  [[nodiscard]] bool wants(const Owner& owner) const;
+  bool wants(const Module& module);
+  const Entry<Owner>& special_owner(const char* process);
 
   store::Scan& scan_;
-  const Filter& filter_;
+  Matcher& matcher_;
   CodeCache code_cache_;
   std::unordered_map<store::Id, EventKind> events_;
   std::unordered_map<store::Id, Entry<Owner>> owners_;
@@ -62,8 +59,7 @@ class Catalog {
   Recent<const Entry<Module>*> recent_modules_;
   std::unordered_map<store::Id, store::Id> module_codes_;
   std::unordered_map<store::Id, Clue> clues_;
-  Entry<Owner> idle_owner_{{kIdleName}};
-  Entry<Owner> interrupts_owner_{{kInterruptsName}};
+  std::unordered_map<const char*, Entry<Owner>> special_owners_;
   Entry<Module> idle_module_{idle_module()};
   std::unordered_map<store::Id, Entry<Code>> idle_codes_;
 };

@@ -2,13 +2,10 @@
 // Sorting hits into rows by their labels.
 #pragma once
 
-#include <array>
-#include <deque>
 #include <functional>
 #include <vector>
 
-#include "base/model/index.h"
-#include "query/keys.h"
+#include "query/hit_cache.h"
 #include "query/recent.h"
 
 namespace pmc::query {
@@ -21,7 +18,7 @@ class Grouping {
   Grouping(Keys keys, std::uint64_t bucket);
 
   /// For the hits that follow.
-  void begin(const SelectedRun& run, WallTime step);
+  void begin(const SelectedRun& run, WallTime step) { cache_.begin(run, step); }
   void set_relabel(Relabel relabel);
 
   /// Rows are numbered from 0 as they are met.
@@ -30,26 +27,13 @@ class Grouping {
   std::vector<std::vector<Label>> take_labels();
 
  private:
-  /// The traits of a hit that the keys read. Making labels is slow, and comparing these is not.
-  using Likeness = std::array<std::uint64_t, 8>;
-  struct Known {
-    Likeness likeness;
-    std::size_t row = 0;
-  };
-
-  [[nodiscard]] Likeness likeness_of(const Hit& hit) const;
-  std::size_t row_by_labels(const Hit& hit);
-  void forget_likenesses();
+  std::size_t row_by_labels(const Subject& subject);
 
   Keys keys_;
-  unsigned traits_;
-  std::uint64_t bucket_;
+  bool by_module_;
   Relabel relabel_;
-  const SelectedRun* run_ = nullptr;
-  WallTime step_ = 0;
-  std::deque<Known> known_;
-  Index known_index_;
-  Recent<std::size_t> recent_modules_;  ///< In front of known_, where the module alone decides.
+  HitCache cache_;
+  Recent<std::size_t> recent_modules_;  ///< In front of the cache, where the module alone decides.
   std::vector<std::vector<Label>> rows_;
   Index row_index_;
 };

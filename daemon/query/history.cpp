@@ -10,44 +10,9 @@
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
 #include "query/hit_reader.h"
-#include "query/namesakes.h"
 
 namespace pmc::query {
 namespace {
-
-constexpr const char* kIdleRemedy = "idle CPUs only count with --idle";
-
-/// A line for each pattern that matches none of `items`. Each is also added to `parts`.
-template <typename Item, typename Name, typename Matches>
-std::vector<std::string> unmatched(const char* kind, const std::vector<std::string>& patterns,
-                                   const std::vector<const Item*>& items, Name name, const Matches& matches,
-                                   std::map<std::string, std::string>* parts = nullptr) {
-  std::vector<std::string> lines;
-  for (const std::string& pattern : patterns) {
-    const std::vector<std::string> alone{pattern};
-    if (std::ranges::any_of(items, [&](const Item* item) { return matches(alone, *item); })) continue;
-    std::set<std::string> known;
-    for (const Item* item : items) known.emplace(without_parameters(item->*name));
-    const std::string remedy = pattern == kIdleName
-                                   ? kIdleRemedy
-                                   : text::suggestion(pattern, {known.begin(), known.end()},
-                                                      fmt::format("--by {} lists them", kind));
-    lines.push_back(fmt::format("no {} '{}' has samples here; {}", kind, pattern, remedy));
-    if (parts != nullptr) parts->emplace(fmt::format("{} '{}'", kind, pattern), lines.back());
-  }
-  return lines;
-}
-
-template <typename Item>
-std::vector<const Item*> met_in(const std::vector<std::unique_ptr<OpenStore>>& stores,
-                                std::vector<const Item*> (Catalog::*list)() const) {
-  std::vector<const Item*> all;
-  for (const auto& opened : stores) {
-    const std::vector<const Item*> part = (opened->catalog.*list)();
-    all.insert(all.end(), part.begin(), part.end());
-  }
-  return all;
-}
 
 std::string comma_list(const std::vector<std::string>& names) {
   std::string list;
@@ -59,11 +24,13 @@ std::string comma_list(const std::vector<std::string>& names) {
 
 History::History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live)
     : selection_(std::move(selection)), now_(now) {
-  if (live) stores_.push_back(std::make_unique<OpenStore>("memory", live, 0, selection_));
+  if (live) stores_.push_back(std::make_unique<OpenStore>("memory", live, 0, selection_, matcher_));
   open_stores();
+  drop_filtered_runs();
   if (!selection_.run.empty()) choose_run();
-  range_ = parse_range(selection_.since, selection_.until, now,
-                       [&](const std::string& name) { return find_marks(name); });
+  range_ = parse_range(
+      selection_.since, selection_.until, now, [&](const std::string& name) { return find_marks(name); },
+      selection_.names);
   if (range_.since != INT64_MIN && range_.until != INT64_MAX) widen_to_a_window();
 }
 
@@ -76,7 +43,7 @@ void History::open_stores() {
   };
   for (const std::string& dir : selection_.dirs) {
     OpenStore& opened = *stores_.emplace_back(
-        std::make_unique<OpenStore>(dir, store::open_scan(dir), stores_.size(), selection_));
+        std::make_unique<OpenStore>(dir, store::open_scan(dir), stores_.size(), selection_, matcher_));
     for (const auto& [id, run] : opened.runs) {
       for (const WindowSpan& hour : hours_of(run)) opened.repeated.emplace(id, hour);
     }
@@ -99,6 +66,14 @@ void History::choose_run() {
                       last));
     }
   }
+}
+
+/// A run that the filter leaves out adds nothing to the time that rates are over.
+void History::drop_filtered_runs() {
+  std::erase_if(stores_, [&](const auto& opened) {
+    return std::erase_if(opened->runs, [&](const auto& run) { return !matcher_.passes(run.second); }) > 0 &&
+           opened->runs.empty();
+  });
 }
 
 std::vector<WallTime> History::find_marks(const std::string& name) {
@@ -188,20 +163,20 @@ std::int64_t History::windows_near() {
 }
 
 Overview History::scan(Needs needs, Visitor& visitor) {
-  HitReader reader(selection_.filter, range_, needs, visitor);
+  HitReader reader(matcher_, range_, needs, visitor);
   for (const auto& opened : stores_) reader.read(*opened);
   Overview overview = reader.finish();
   overview.warnings.insert(overview.warnings.begin(), warnings_.begin(), warnings_.end());
   if (overview.runs.empty()) {
-    overview.warnings.push_back(why_empty());
+    if (!stores_.empty()) overview.warnings.push_back(why_empty());
     // A run that has no window yet still says how it samples.
     for (const auto& opened : stores_) {
       if (!selection_.run.empty()) overview.runs.push_back(opened->runs.begin()->second);
     }
   } else if (overview.windows > 0) {
     check_events(overview, reader.events_met());
-    warn_of_unmatched(overview);
   }
+  matcher_.warn_of_unmatched(overview);
   if (overview.windows == 0) overview.from = overview.to = date_of_nothing(overview);
   for (const auto& opened : stores_) {
     for (std::string& problem : opened->catalog.line_problems())
@@ -239,43 +214,6 @@ void History::check_events(const Overview& overview, const std::vector<std::stri
         throw Error(fmt::format("{} was not sampled ({})", typed, event.reason), choices);
     }
     throw Error(fmt::format("no event '{}' was sampled", typed), text::suggestion(typed, met, choices));
-  }
-}
-
-std::vector<std::string> History::unmatched_modules(const std::vector<std::string>& patterns) const {
-  return unmatched("module", patterns, met_in(stores_, &Catalog::modules), &Module::name, matches_module);
-}
-
-void History::warn_of_unmatched(Overview& overview) const {
-  const Filter& filter = selection_.filter;
-  if (overview.filter.empty()) return;
-  const std::size_t before = overview.warnings.size();
-  const auto warn = [&](const std::vector<std::string>& lines) {
-    overview.warnings.insert(overview.warnings.end(), lines.begin(), lines.end());
-  };
-  const auto of_owners = [&](const char* kind, const auto& patterns, auto name, const auto& matches) {
-    warn(unmatched(
-        kind, patterns, met_in(stores_, &Catalog::owners), name,
-        [&](const auto& alone, const Owner& owner) { return matches(alone, owner.*name); },
-        &overview.unmatched));
-  };
-  of_owners("process", filter.processes, &Owner::process, matches_name);
-  of_owners("container", filter.containers, &Owner::container, matches_name);
-  of_owners("cgroup", filter.cgroups, &Owner::cgroup, matches_cgroup);
-  if (overview.warnings.size() > before) return;  // Then their code was never looked at.
-  warn(unmatched("module", filter.modules, met_in(stores_, &Catalog::modules), &Module::name, matches_module,
-                 &overview.unmatched));
-  warn(unmatched(
-      "function", filter.functions, met_in(stores_, &Catalog::codes), &Code::name,
-      [](const auto& alone, const Code& code) { return is_named_by(alone.front(), code, false); },
-      &overview.unmatched));
-  if (overview.warnings.size() == before &&
-      std::ranges::none_of(overview.events, has_events, &EventOverview::amount)) {
-    const bool idle =
-        !filter.idle && std::ranges::any_of(overview.events, has_events, &EventOverview::idle) &&
-        (std::ranges::count(filter.processes, kIdleName) + std::ranges::count(filter.pids, 0U) > 0);
-    overview.warnings.push_back("no sample matches " + overview.filter +
-                                (idle ? std::string("; ") + kIdleRemedy : ""));
   }
 }
 

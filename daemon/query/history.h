@@ -8,6 +8,7 @@
 
 #include "base/model/error.h"
 #include "query/hit.h"
+#include "query/matcher.h"
 #include "query/overview.h"
 #include "query/selection.h"
 #include "query/time/moment.h"
@@ -51,22 +52,20 @@ class History {
   /// How many windows were cut in the hours that the range touches. It reads nothing.
   std::int64_t windows_near();
 
-  /// After a scan: a line, with the nearest names, for each of `patterns` that matched no module.
-  [[nodiscard]] std::vector<std::string> unmatched_modules(const std::vector<std::string>& patterns) const;
-
  private:
   void open_stores();
   void choose_run();
+  void drop_filtered_runs();
   std::vector<WallTime> find_marks(const std::string& name);
   void widen_to_a_window();
   template <typename Action>
   void for_each_hour(const Action& action);
   void check_events(const Overview& overview, const std::vector<std::string>& met) const;
-  void warn_of_unmatched(Overview& overview) const;
   [[nodiscard]] WallTime date_of_nothing(const Overview& overview) const;
   [[nodiscard]] std::string why_empty() const;
 
   Selection selection_;
+  Matcher matcher_{selection_.filter};
   std::vector<std::unique_ptr<OpenStore>> stores_;
   Range range_;
   WallTime now_;

@@ -86,6 +86,8 @@ struct Hit {
   /// Null for samples. With it, `amount` counts operations, and the code and offset are the operation's.
   const store::StoredOperation* operation = nullptr;
   Caller target;  ///< Of a branch.
+
+  [[nodiscard]] bool unsampled() const { return module != nullptr && module->kind == ModuleKind::unsampled; }
 };
 
 /// A stored window, or an hour of them that is read as one.

@@ -8,7 +8,23 @@
 #include "query/idle_split.h"
 
 namespace pmc::query {
+
+/// What only the windows have that are not rolled up.
+struct NotRolledUp {
+  unsigned traits = 0;
+  const char* what = "";
+  const char* remedy = "";
+};
+
 namespace {
+
+constexpr auto kNotRolledUp = std::to_array<NotRolledUp>({
+    {kTargetTrait | kLevelTrait | kDataTrait, "branches or loads"},
+    {kPidTrait, "pids", "; --process can read it"},
+    {kThreadTrait, "threads", "; --process can read it"},
+    {kCpuTrait, "CPUs"},
+    {kOffsetTrait, "addresses or lines", "; --function can read it"},
+});
 
 store::Depth depth_for(Needs needs) {
   if (needs.population != Population::samples) return store::Depth::operations;
@@ -19,11 +35,16 @@ store::Depth depth_for(Needs needs) {
 
 }  // namespace
 
-HitReader::HitReader(const Filter& filter, const Range& range, Needs needs, Visitor& visitor)
-    : filter_(filter), range_(range), needs_(needs), visitor_(visitor), overview_(filter) {
-  if (!filter.functions.empty() || needs.callers) needs_.grain = std::max(needs_.grain, Grain::function);
-  if (!filter.pids.empty() || needs.population != Population::samples)
-    needs_.grain = std::max(needs_.grain, Grain::instruction);
+HitReader::HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor)
+    : matcher_(matcher), range_(range), needs_(needs), visitor_(visitor), overview_(matcher.filter()) {
+  unsigned traits = matcher.traits();
+  if (needs.population != Population::samples)
+    traits |= needs.population == Population::loads ? kLevelTrait : kTargetTrait;
+  needs_.population = population_for(traits);
+  needs_.grain = std::max({needs.grain, grain_for(traits), needs.callers ? Grain::function : Grain::module});
+  for (const NotRolledUp& each : kNotRolledUp) {
+    if (not_rolled_up_ == nullptr && (traits & each.traits) != 0) not_rolled_up_ = &each;
+  }
 }
 
 void HitReader::read(OpenStore& opened) {
@@ -81,11 +102,9 @@ void HitReader::note_missing(const SelectedRun& run, WallTime from, WallTime to)
 }
 
 void HitReader::read_window(ScannedWindow& window) {
-  const bool of_samples = needs_.population == Population::samples;
-  if ((!filter_.pids.empty() || !of_samples) && window.span.level != RollupLevel::window) {
+  if (not_rolled_up_ != nullptr && window.span.level != RollupLevel::window) {
     skipped_rollups_ = true;
-    overview_.add_hole(window, of_samples ? "rolled up, and so without pids"
-                                          : "rolled up, and so without branches and loads");
+    overview_.add_hole(window, std::string("rolled up, and so without ") + not_rolled_up_->what);
     return;
   }
   store::Summary summary;
@@ -99,7 +118,7 @@ void HitReader::read_window(ScannedWindow& window) {
   }
   begin(window, summary.stats);
   count_modules(summary.groups);
-  if (!of_samples) {
+  if (needs_.population != Population::samples) {
     show_operations(detail);
   } else if (needs_.grain > Grain::module) {
     show_functions(detail);
@@ -131,6 +150,7 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
 
 void HitReader::begin(ScannedWindow& window, const store::WindowStats& stats) {
   overview_.add_window(window, stats, store_->catalog);
+  matcher_.begin(*window.run);
   visitor_.begin(window);
 }
 
@@ -151,7 +171,7 @@ bool HitReader::identify(const store::Group& group, Hit& hit) {
 
 bool HitReader::counts(const Module& module, Hit& hit) const {
   hit.module = &module;
-  return module.kind != ModuleKind::idle || filter_.idle;
+  return module.kind != ModuleKind::idle || matcher_.filter().idle;
 }
 
 bool HitReader::admit(const store::Group& group, Hit& hit) {
@@ -173,7 +193,8 @@ void HitReader::count_modules(const std::vector<store::Group>& groups) {
     }
     overview_.add_unfiltered(hit.event, hit.amount);
     hit.named = store::code_is_named(group.key.code);
-    if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted) show(hit);
+    if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted && matcher_.passes(hit))
+      show(hit);
   }
 }
 
@@ -192,18 +213,30 @@ void HitReader::show_functions(const store::Detail& detail) {
     const auto first = row;
     while (row != detail.rows.end() && row->group == index) ++row;
     if (!admit(detail.groups[index], hit)) continue;
-    if (first == row) show(hit);
+    if (first == row && matcher_.passes(hit)) show(hit);
     for (auto part = first; part != row; ++part) show_row(detail, *part, hit);
   }
 }
 
 bool HitReader::admit_thread_cpu(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset,
-                                 Hit& hit) const {
-  if (detail.thread_cpus.empty()) return filter_.pids.empty();
-  hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
-  hit.cpu = detail.thread_cpus[thread_cpu].cpu;
-  hit.offset = hit.code->stored_start + offset;
-  return filter_.pids.empty() || std::ranges::find(filter_.pids, hit.thread->pid) != filter_.pids.end();
+                                 Hit& hit) {
+  if (!detail.thread_cpus.empty()) {
+    hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
+    hit.cpu = detail.thread_cpus[thread_cpu].cpu;
+    hit.offset = hit.code->stored_start + offset;
+  }
+  return matcher_.passes(hit);
+}
+
+/// A filter on lines or addresses also decides which call sites have rows.
+void HitReader::filter_callers(Hit hit) {
+  for (Caller& caller : callers_) {
+    if (!caller.wanted) continue;
+    hit.code = caller.code;
+    hit.module = caller.code->module;
+    hit.offset = caller.offset;
+    caller.wanted = matcher_.passes(hit);
+  }
 }
 
 void HitReader::show_operations(const store::Detail& detail) {
@@ -234,6 +267,7 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
       const auto& [code, wanted] = store_->catalog.code(detail.stacks.sites[site].function, Context::idle);
       caller = {&code, caller.offset, wanted};
     }
+    if (needs_.callers && (matcher_.traits() & kOffsetTrait) != 0) filter_callers(hit);
     hit.has_stack = true;
     hit.truncated = node == store::kTruncatedRoot;
     hit.callers = callers_;
@@ -263,10 +297,9 @@ Overview HitReader::finish() {
     overview.warnings.push_back(
         fmt::format("{} damaged {} left out", damaged_, damaged_ == 1 ? "window is" : "windows are"));
   }
-  if (skipped_rollups_ && needs_.population != Population::samples) {
-    overview.warnings.emplace_back("rolled-up history keeps no branches or loads, and is left out");
-  } else if (skipped_rollups_) {
-    overview.warnings.emplace_back("rolled-up history keeps no pids, and is left out; --process can read it");
+  if (skipped_rollups_) {
+    overview.warnings.push_back(fmt::format("rolled-up history keeps no {}, and is left out{}",
+                                            not_rolled_up_->what, not_rolled_up_->remedy));
   } else if (needs_.grain == Grain::instruction && overview.coarsest != RollupLevel::window) {
     overview.warnings.emplace_back(
         "part of this range is rolled up and keeps no addresses, threads, pids or CPUs; a later --since "
@@ -275,7 +308,7 @@ Overview HitReader::finish() {
   if (folded_stacks_) overview.notes.emplace_back("Rolling up has folded rare stacks into their callers.");
   if (std::ranges::any_of(overview.events,
                           [](const EventOverview& event) { return event.folded.samples > 0; }) ||
-      (!filter_.functions.empty() && overview.coarsest != RollupLevel::window)) {
+      ((matcher_.traits() & kCodeTrait) != 0 && overview.coarsest != RollupLevel::window)) {
     overview.notes.emplace_back(
         "Part of this range is rolled up, where rare functions are folded into one row for their module.");
   }

@@ -11,9 +11,11 @@
 
 namespace pmc::query {
 
+struct NotRolledUp;
+
 class HitReader {
  public:
-  HitReader(const Filter& filter, const Range& range, Needs needs, Visitor& visitor);
+  HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor);
 
   void read(OpenStore& opened);
 
@@ -35,16 +37,17 @@ class HitReader {
   bool admit(const store::Group& group, Hit& hit);
   /// The same for the thread, CPU and offset, given the hit's code.
   bool admit_thread_cpu(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset,
-                        Hit& hit) const;
+                        Hit& hit);
   /// Adds the groups up for the head, and shows them if the grain is no finer.
   void count_modules(const std::vector<store::Group>& groups);
   void show_functions(const store::Detail& detail);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
+  void filter_callers(Hit hit);
   void show_operations(const store::Detail& detail);
   void show(const Hit& hit);
   [[nodiscard]] bool can_hold_population(const SelectedRun& run) const;
 
-  const Filter& filter_;
+  Matcher& matcher_;
   Range range_;
   Needs needs_;
   Visitor& visitor_;
@@ -59,6 +62,7 @@ class HitReader {
   std::vector<Caller> sites_;  ///< Those of the window at hand.
   std::vector<Caller> callers_;
   std::uint64_t damaged_ = 0;
+  const NotRolledUp* not_rolled_up_ = nullptr;  ///< What the scan cannot do without, if roll-ups lack any.
   bool skipped_rollups_ = false;
   bool skipped_runs_ = false;
   bool folded_stacks_ = false;

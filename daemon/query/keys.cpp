@@ -7,9 +7,13 @@
 #include <array>
 
 #include "base/model/index.h"
+#include "base/os/cpus.h"
 #include "base/text/calendar.h"
+#include "base/text/pattern.h"
+#include "base/text/quantity.h"
 #include "base/text/suggest.h"
 #include "query/code_cache.h"
+#include "query/namesakes.h"
 #include "query/selection.h"
 #include "store/contents.h"
 
@@ -88,60 +92,174 @@ Label thread_label(const Subject& of) {
   return of.hit.thread == nullptr ? Label() : Label(of.hit.thread->*Field);
 }
 
+std::vector<std::string> parse_ids(const std::string& list) {
+  std::vector<std::string> ids = parse_list(list);
+  for (std::string& id : ids) {
+    const std::uint64_t number = text::parse_count(id);
+    if (number > UINT32_MAX) throw UsageError(id + " is no process or thread ID", "look it up with ps");
+    id = std::to_string(number);
+  }
+  return ids;
+}
+
+std::vector<std::string> parse_cpus(const std::string& list) {
+  const auto numbers = os::parse_cpu_list(list);
+  if (!numbers) throw UsageError("'" + list + "' is not a list of CPUs", "write one like 0,2-5");
+  std::vector<std::string> cpus;
+  for (const unsigned number : *numbers) cpus.push_back(std::to_string(number));
+  return cpus;
+}
+
+std::vector<std::string> parse_address(const std::string& typed) {
+  if (typed.find("+0x") != std::string::npos || typed.find('*') != std::string::npos) return {typed};
+  throw UsageError("'" + typed + "' is no address in code", "write one like main+0x10, or main+*");
+}
+
+/// A path also matches by its last parts.
+template <Label (*LabelOf)(const Subject&)>
+bool matches_path(const std::string& pattern, const Subject& of) {
+  const std::string path = label_text(LabelOf(of));
+  return text::matches_pattern(pattern, path) || text::matches_pattern("*/" + pattern, path);
+}
+
+template <auto Field>
+bool matches_owner(const std::string& pattern, const Subject& of) {
+  return text::matches_pattern(pattern, of.hit.owner->*Field);
+}
+
+template <Label (*LabelOf)(const Subject&)>
+bool matches_name_of_function(const std::string& pattern, const Subject& of) {
+  return matches_function(pattern, label_text(LabelOf(of)));
+}
+
+bool matches_cgroup(const std::string& typed, const Subject& of) {
+  constexpr std::string_view kMount = "/sys/fs/cgroup";
+  std::string pattern = typed.substr(typed.starts_with(kMount) ? kMount.size() : 0);
+  if (!pattern.starts_with('/') && !pattern.starts_with('*')) pattern.insert(pattern.begin(), '/');
+  if (pattern.ends_with('/')) pattern.pop_back();
+  const std::string& path = of.hit.owner->cgroup;
+  return text::matches_pattern(pattern, path) || text::matches_pattern(pattern + "/*", path);
+}
+
+Label target_label(const Subject& of) {
+  return of.hit.target.code->name;
+}
+
+bool matches_module_of(const std::string& pattern, const Subject& of) {
+  return matches_module(pattern, *of.hit.module);
+}
+
+bool matches_build_of(const std::string& start, const Subject& of) {
+  return !start.empty() && matches_build(start, *of.hit.module);
+}
+
+bool matches_code_of(const std::string& pattern, const Subject& of) {
+  return is_named_by(pattern, *of.hit.code, false);
+}
+
+constexpr KeyFilter by_pattern(std::string_view placeholder, std::string_view help,
+                               KeyFilter::Matches matches = nullptr) {
+  return {placeholder, help, matches};
+}
+
+constexpr KeyFilter by_numbers(std::string_view help, KeyFilter::Parse parse) {
+  return {.placeholder = "LIST", .help = help, .parse = parse};
+}
+
+constexpr KeyFilter by_address(std::string_view help) {
+  return {.placeholder = "NAME+OFFSET", .help = help, .parse = parse_address};
+}
+
+constexpr KeyFilter by_choice(std::string_view help, std::span<const char* const> choices) {
+  return {.help = help, .choices = choices};
+}
+
+constexpr KeyFilter kByRange{.placeholder = ""};
+constexpr auto kSwitchNames = std::to_array({"on", "off", "unknown"});
+
 constexpr auto kKeys = std::to_array<Key>({
-    {"module", kModuleTrait, [](const Subject& of) { return Label(of.hit.module->name); }},
-    {"function", kCodeTrait, [](const Subject& of) { return Label(of.hit.code->name); }, "module"},
-    {"address", kCodeTrait | kOffsetTrait, address_label, "module"},
-    {"line", kSourceTraits, source_label<line_name>, "inlined"},
-    {"inlined", kSourceTraits, source_label<inlined_name>, "function"},
-    {"file", kSourceTraits, source_label<file_name>, "module"},
+    {"module", kModuleTrait, [](const Subject& of) { return Label(of.hit.module->name); }, "",
+     by_pattern("NAME[@BUILD]", "Only this file, [kernel] or [kernel_module]", matches_module_of)},
+    {"function", kCodeTrait, [](const Subject& of) { return Label(of.hit.code->name); }, "module",
+     by_pattern("NAME", "Only this function", matches_code_of)},
+    {"address", kCodeTrait | kOffsetTrait, address_label, "module",
+     by_address("Only the bucket of code that starts here")},
+    {"line", kSourceTraits, source_label<line_name>, "inlined",
+     by_pattern("NAME:LINE", "Only this source line", matches_path<source_label<line_name>>)},
+    {"inlined", kSourceTraits, source_label<inlined_name>, "function",
+     by_pattern("NAME", "Only this inlined function", matches_name_of_function<source_label<inlined_name>>)},
+    {"file", kSourceTraits, source_label<file_name>, "module",
+     by_pattern("PATH", "Only this source file", matches_path<source_label<file_name>>)},
     {"branch", kBranchTraits,
      [](const Subject& of) { return Label(branch_source(of) + " -> " + branch_target(of)); }, "to"},
-    {"from", kBranchTraits, [](const Subject& of) { return Label(branch_source(of)); }, "module"},
-    {"to", kBranchTraits, [](const Subject& of) { return Label(branch_target(of)); }, "from"},
-    {"target", kCodeTrait | kTargetTrait, [](const Subject& of) { return Label(of.hit.target.code->name); },
-     "function"},
+    {"from", kBranchTraits, [](const Subject& of) { return Label(branch_source(of)); }, "module",
+     by_address("Only the branches at this address")},
+    {"to", kBranchTraits, [](const Subject& of) { return Label(branch_target(of)); }, "from",
+     by_address("Only the branches to this address")},
+    {"target", kCodeTrait | kTargetTrait, target_label, "function",
+     by_pattern("NAME", "Only the branches into this function", matches_name_of_function<target_label>)},
     {"level", kLevelTrait,
      [](const Subject& of) { return enum_label(kOutcomeNames, of.hit.operation->key.outcome); }},
-    {"data", kDataTrait | kStateTrait | kPidTrait, data_label, "pid"},
+    {"data", kDataTrait | kStateTrait | kPidTrait, data_label, "pid",
+     by_pattern("ADDRESS", "Only the loads from this address")},
     {"build", kModuleTrait, [](const Subject& of) { return name_or(build_label(*of.hit.module), "[none]"); },
-     "module"},
-    {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); }},
-    {"pid", kPidTrait, thread_label<&Thread::pid>},
-    {"thread", kThreadTrait, thread_label<&Thread::name>, "tid"},
-    {"tid", kThreadTrait, thread_label<&Thread::tid>},
-    {"cgroup", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); }},
-    {"container", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->container, "[none]"); }},
-    {"cpu", kCpuTrait, [](const Subject& of) { return thread_number(of, of.hit.cpu); }},
-    {"mode", kStateTrait, [](const Subject& of) { return enum_label(kModeNames, of.hit.state.mode); }},
+     "module", by_pattern("ID", "Only the build whose ID starts so", matches_build_of)},
+    {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); },
+     "",
+     by_pattern("NAME", "Only this program; filters may repeat, and * matches anything",
+                matches_owner<&Owner::process>)},
+    {"pid", kPidTrait, thread_label<&Thread::pid>, "", by_numbers("Only these processes", parse_ids)},
+    {"thread", kThreadTrait, thread_label<&Thread::name>, "tid",
+     by_pattern("NAME", "Only threads of this name")},
+    {"tid", kThreadTrait, thread_label<&Thread::tid>, "", by_numbers("Only these threads", parse_ids)},
+    {"cgroup", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); }, "",
+     by_pattern("PATH", "Only this cgroup and those below it", matches_cgroup)},
+    {"container", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->container, "[none]"); },
+     "", by_pattern("NAME", "Only this container or systemd unit", matches_owner<&Owner::container>)},
+    {"cpu", kCpuTrait, [](const Subject& of) { return thread_number(of, of.hit.cpu); }, "",
+     by_numbers("Only these CPUs, as in 0,2-5", parse_cpus)},
+    {"mode", kStateTrait, [](const Subject& of) { return enum_label(kModeNames, of.hit.state.mode); }, "",
+     by_choice("Only code that ran in this mode", kModeNames)},
     {"context", kStateTrait,
-     [](const Subject& of) { return enum_label(kContextNames, of.hit.state.context); }},
+     [](const Subject& of) { return enum_label(kContextNames, of.hit.state.context); }, "",
+     by_choice("Only code that ran in this context", kContextNames)},
     {"interrupts", kStateTrait | kRunTrait,
-     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); }},
+     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); },
+     "", by_choice("Only code that ran with interrupts on, or off", kSwitchNames)},
     {"preemption", kStateTrait | kRunTrait,
-     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); }},
-    {"time", kTimeTrait, [](const Subject& of) { return Label(text::iso_time(of.step)); }},
-    {"run", kRunTrait, [](const Subject& of) { return Label(of.run.stored.id); }},
-    {"host", kRunTrait, [](const Subject& of) { return Label(of.run.stored.run.host); }},
+     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); },
+     "", by_choice("Only code that ran with preemption on, or off", kSwitchNames)},
+    {"time", kTimeTrait, [](const Subject& of) { return Label(text::iso_time(of.step)); }, "", kByRange},
+    {"run", kRunTrait, [](const Subject& of) { return Label(of.run.stored.id); }, "", kByRange},
+    {"host", kRunTrait, [](const Subject& of) { return Label(of.run.stored.run.host); }, "",
+     by_pattern("NAME", "Only the runs on this host")},
 });
 
 const Key& key_named(std::string_view name) {
   const auto* const key = std::ranges::find(kKeys, name, &Key::name);
   if (key != kKeys.end()) return *key;
   std::vector<std::string> known;
-  std::string listed;
-  for (const Key& other : kKeys) {
-    known.emplace_back(other.name);
-    listed.append(listed.empty() ? "" : ", ").append(other.name);
-  }
+  for (const Key& other : kKeys) known.emplace_back(other.name);
   throw UsageError(fmt::format("there is no key '{}'", name),
-                   text::suggestion(name, known, "choose from " + listed));
+                   text::suggestion(name, known, "choose from " + key_list()));
 }
 
 }  // namespace
 
-std::span<const Key> key_table() {
-  return kKeys;
+std::string key_list() {
+  std::string list;
+  for (const Key& key : kKeys) list.append(list.empty() ? "" : ", ").append(key.name);
+  return list;
+}
+
+Keys filter_keys() {
+  Keys keys;
+  for (const char* usual : {"pid", "process", "module", "function", "cgroup", "container"})
+    keys.push_back(&key_named(usual));
+  for (const Key& key : kKeys) {
+    if (!key.filter.placeholder.empty() && !has_key(keys, key.name)) keys.push_back(&key);
+  }
+  return keys;
 }
 
 Keys keys_named(const std::vector<std::string>& names) {
@@ -168,7 +286,9 @@ unsigned traits_of(const Keys& keys) {
 }
 
 Grain grain_for(unsigned traits) {
-  if ((traits & (kOffsetTrait | kPidTrait | kThreadTrait | kCpuTrait)) != 0) return Grain::instruction;
+  constexpr unsigned kOperationTraits = kTargetTrait | kLevelTrait | kDataTrait;
+  if ((traits & (kOffsetTrait | kPidTrait | kThreadTrait | kCpuTrait | kOperationTraits)) != 0)
+    return Grain::instruction;
   return (traits & kCodeTrait) != 0 ? Grain::function : Grain::module;
 }
 
@@ -177,6 +297,13 @@ Population population_for(unsigned traits, bool loads) {
   if ((traits & kTargetTrait) == 0) return loads ? Population::loads : Population::samples;
   if (loads) throw UsageError("a report is of branches or of loads", "ask for them one at a time");
   return Population::branches;
+}
+
+Label label_of(const Key& key, const Subject& subject) {
+  // Nothing is known of the CPU or the thread that took such events.
+  constexpr unsigned kSampledTraits = kPidTrait | kThreadTrait | kCpuTrait | kStateTrait;
+  if ((key.traits & kSampledTraits) != 0 && subject.hit.unsampled()) return subject.hit.module->name;
+  return key.label(subject);
 }
 
 bool names_function(const Key& key) {

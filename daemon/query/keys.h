@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What rows can be told apart by: the names that --by takes.
+// What rows can be told apart by, and samples chosen by: the names that --by takes, each also a filter.
 #pragma once
 
 #include <cstdint>
@@ -42,17 +42,36 @@ struct Subject {
   std::uint64_t bucket = 1;  ///< Addresses are rounded down to this many bytes from their function's start.
 };
 
+/// How a key's flag and URL parameter select samples. A pattern always matches a label that equals it.
+struct KeyFilter {
+  using Matches = bool (*)(const std::string& pattern, const Subject&);
+  using Parse = std::vector<std::string> (*)(const std::string& typed);
+
+  /// "LIST" is for numbers. It is empty if the range selects by this key already.
+  std::string_view placeholder = "NAME";
+  std::string_view help;  ///< Without it, the help refers to --by.
+  /// Without it, a pattern is matched against the label, with `*` for any text.
+  Matches matches = nullptr;
+  /// Checks what was typed, and gives the patterns that it stands for. Throws UsageError.
+  Parse parse = nullptr;
+  std::span<const char* const> choices;  ///< All labels, if they are few.
+};
+
 struct Key {
   std::string_view name;
   unsigned traits = 0;  ///< All that `label` reads: it is called once for each combination of them.
   Label (*label)(const Subject&) = nullptr;
   /// A key that comes with it, because its values mean nothing without that one's.
   std::string_view companion;
+  KeyFilter filter;
 };
 
 using Keys = std::vector<const Key*>;
 
-std::span<const Key> key_table();
+/// "module, function, ...".
+std::string key_list();
+/// The keys that have a filter, in the order in which help and reports list them.
+Keys filter_keys();
 
 /// The keys of these names, each once, with their companions. Throws UsageError.
 Keys keys_named(const std::vector<std::string>& names);
@@ -62,6 +81,9 @@ unsigned traits_of(const Keys& keys);
 Grain grain_for(unsigned traits);
 /// What such keys tell apart; at least loads, if `loads` is set. Throws UsageError if that is two things.
 Population population_for(unsigned traits, bool loads = false);
+
+/// The key's label, or "[unsampled]" where only a sample could tell it.
+Label label_of(const Key& key, const Subject& subject);
 
 /// Whether the key's labels begin with the name of the hit's function.
 bool names_function(const Key& key);

@@ -16,8 +16,11 @@ RunId run_number(const std::string& text) {
 }  // namespace
 
 OpenStore::OpenStore(std::string path, std::shared_ptr<store::Scan> windows, std::size_t place,
-                     const Selection& selection)
-    : dir(std::move(path)), scan(std::move(windows)), catalog(*scan, selection), hours(scan->hours()) {
+                     const Selection& selection, Matcher& matcher)
+    : dir(std::move(path)),
+      scan(std::move(windows)),
+      catalog(*scan, selection, matcher),
+      hours(scan->hours()) {
   std::vector<StoredRun> stored = scan->runs();
   store::assign_timelines(stored, hours);
   for (const StoredRun& run : stored) {

@@ -17,7 +17,7 @@ namespace pmc::query {
 struct OpenStore {
   /// Throws Error.
   OpenStore(std::string path, std::shared_ptr<store::Scan> windows, std::size_t place,
-            const Selection& selection);
+            const Selection& selection, Matcher& matcher);
 
   /// Keeps only the runs that `run` names, and returns whether they exist.
   bool choose_run(const std::string& run);

@@ -3,24 +3,22 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/model/frame.h"
+#include "query/time/moment.h"
 
 namespace pmc::query {
 
-/// A sample passes if it matches one entry of each list that has any. In names, `*` matches anything.
+/// A sample passes if it matches one pattern of each list. In names, `*` matches anything.
 struct Filter {
-  std::vector<std::string> events;
-  std::vector<std::uint32_t> pids;
-  std::vector<std::string> processes;
-  std::vector<std::string> modules;    ///< "NAME", or "NAME@BUILD" with the start of a build's ID.
-  std::vector<std::string> functions;  ///< Whole, or without its parameters.
-  std::vector<std::string> cgroups;    ///< Each with those below it.
-  std::vector<std::string> containers;
-  bool idle = false;  ///< Whether the samples of idle CPUs count at all.
+  std::vector<std::string> events;                           ///< Empty for all.
+  std::map<std::string, std::vector<std::string>> patterns;  ///< By the name of their key.
+  bool idle = false;         ///< Whether the samples of idle CPUs count at all.
+  std::uint64_t bucket = 1;  ///< How many bytes an address in a pattern spans.
 };
 
 struct Selection {
@@ -30,22 +28,28 @@ struct Selection {
   std::string run;  ///< A run's number, a range such as "1-5", or "last".
   Filter filter;
   std::vector<std::string> debug_dirs;  ///< May hold names for code that was stored without any.
+  RangeNames names;
+
+  [[nodiscard]] bool has_range() const { return !since.empty() || !until.empty() || !run.empty(); }
 };
+
+/// The parts of "a, b". An event such as "cpu/event=1,umask=2/" is one part. Throws UsageError if there is
+/// none.
+std::vector<std::string> parse_list(std::string_view list);
 
 /// "ns::f" for "ns::f(int) const".
 std::string_view without_parameters(std::string_view name);
 
-// Each is true for an empty list, too.
-bool matches_name(const std::vector<std::string>& patterns, std::string_view name);
+/// It is true for an empty list, too.
 bool matches_event(const std::vector<std::string>& patterns, std::string_view name);
-bool matches_module(const std::vector<std::string>& patterns, const Module& module);
-bool matches_function(const std::vector<std::string>& patterns, std::string_view name);
-bool matches_cgroup(const std::vector<std::string>& patterns, std::string_view path);
+/// By the whole name, or without its parameters.
+bool matches_function(std::string_view pattern, std::string_view name);
+/// By its path, by its name, or as "NAME@BUILD".
+bool matches_module(std::string_view pattern, const Module& module);
+/// By the start of the build's ID or content hash.
+bool matches_build(std::string_view start, const Module& module);
 
 /// What tells a module's builds apart: the start of its build ID or content hash.
 std::string build_label(const Module& module);
-
-/// The filters on samples, as flags: "--module libc.so.6 --pid 42". Empty if there is none.
-std::string describe(const Filter& filter);
 
 }  // namespace pmc::query

@@ -7,19 +7,18 @@
 #include <optional>
 #include <string>
 
-#include "query/selection.h"
+#include "query/request.h"
 #include "web/feed.h"
 
 namespace pmc::web {
 
 struct ProfileRequest {
-  query::Selection selection;  ///< Without a folder.
+  query::Request query;        ///< Its selection's folder is yet to be chosen.
   std::optional<Nanos> fresh;  ///< How long to watch, unless it asks for the history.
-  std::size_t limit = 0;       ///< The heaviest stacks that are kept apart; 0 for all.
 };
 
 /// Throws UsageError.
-ProfileRequest parse_profile_request(const std::multimap<std::string, std::string>& parameters);
+ProfileRequest parse_profile_request(std::multimap<std::string, std::string> parameters);
 
 /// Both return a gzipped pprof profile, or throw Error.
 std::string stored_profile(const ProfileRequest& request, const std::string& dir);

@@ -59,18 +59,17 @@ Command Command::subcommand(const std::string& name, const std::string& summary)
 }
 
 void Command::flag(const std::string& names, bool& value, const std::string& help) {
-  option(names, "", help, [&value](const std::string& given) { value = given == "true"; });
-  description_->flags.back().words = 0;
+  option(names, "", help, [&value](const std::string& given) { value = given == "true"; }).words = 0;
 }
 
-void Command::option(const std::string& names, const std::string& placeholder, const std::string& help,
-                     Setter set) {
-  description_->flags.push_back({.names = split_at(',', names),
-                                 .placeholder = placeholder,
-                                 .help = help,
-                                 .choices = choices_in(placeholder),
-                                 .adds_up = placeholder == "LIST",
-                                 .set = std::move(set)});
+Flag& Command::option(const std::string& names, const std::string& placeholder, const std::string& help,
+                      Setter set) {
+  return description_->flags.emplace_back(Flag{.names = split_at(',', names),
+                                               .placeholder = placeholder,
+                                               .help = help,
+                                               .choices = choices_in(placeholder),
+                                               .adds_up = placeholder == "LIST",
+                                               .set = std::move(set)});
 }
 
 void Command::option(const std::string& names, const std::string& placeholder, const std::string& help,
@@ -80,8 +79,8 @@ void Command::option(const std::string& names, const std::string& placeholder, c
 
 void Command::option(const std::string& names, const std::string& placeholder, const std::string& help,
                      std::vector<std::string>& values) {
-  option(names, placeholder, help, [&values](const std::string& given) { values.push_back(given); });
-  description_->flags.back().adds_up = true;
+  option(names, placeholder, help, [&values](const std::string& given) { values.push_back(given); }).adds_up =
+      true;
 }
 
 void Command::words(const std::string& names, const std::string& placeholder, int count,
@@ -92,14 +91,19 @@ void Command::words(const std::string& names, const std::string& placeholder, in
 
 void Command::choice(const std::string& names, const std::vector<std::string>& choices,
                      const std::string& help, std::string& value) {
+  choice(names, choices, help, [&value](const std::string& given) { value = given; });
+}
+
+Flag& Command::choice(const std::string& names, const std::vector<std::string>& choices,
+                      const std::string& help, const Setter& set) {
   std::string listed;
   for (const std::string& choice : choices) listed += (listed.empty() ? "" : "|") + choice;
-  option(names, listed, help, [&value, choices, listed](const std::string& given) {
+  return option(names, listed, help, [set, choices, listed](const std::string& given) {
     if (std::find(choices.begin(), choices.end(), given) == choices.end()) {
       throw UsageError("'" + given + "' is not one of " + listed,
                        text::suggestion(given, choices, "choose one of them"));
     }
-    value = given;
+    set(given);
   });
 }
 
@@ -122,6 +126,13 @@ void Command::manual(int section, std::vector<Section> sections) {
 
 void Command::action(std::function<int()> run) {
   description_->action = std::move(run);
+}
+
+Command::Setter non_empty(std::string& value) {
+  return [&value](const std::string& given) {
+    if (given.find_first_not_of(' ') == std::string::npos) throw UsageError("it is empty", "give a value");
+    value = given;
+  };
 }
 
 int run_program(const std::string& name, const std::string& summary, int argc, char** argv,

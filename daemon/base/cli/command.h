@@ -24,8 +24,8 @@ class Command {
   Command subcommand(const std::string& name, const std::string& summary);
 
   void flag(const std::string& names, bool& value, const std::string& help);
-  /// `set` is called for each use, in order.
-  void option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
+  /// `set` is called for each use, in order. The result lasts until the next flag is declared.
+  Flag& option(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
   void option(const std::string& names, const std::string& placeholder, const std::string& help,
               std::string& value);
   /// May repeat.
@@ -36,6 +36,8 @@ class Command {
              std::vector<std::string>& values);
   void choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
               std::string& value);
+  Flag& choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
+               const Setter& set);
   void argument(const std::string& name, const std::string& help, std::string& value, bool required);
   /// A command to run: everything from the first word that is no flag, or after "--".
   void trailing(const std::string& name, const std::string& help, std::vector<std::string>& values);
@@ -53,6 +55,9 @@ class Command {
  private:
   Description* description_;
 };
+
+/// For a flag that takes a time, or anything else that must not be empty, as an unset variable would make it.
+Command::Setter non_empty(std::string& value);
 
 /// All of a main(): lets `define` declare the program, parses, acts, and reports failure in one line.
 int run_program(const std::string& name, const std::string& summary, int argc, char** argv,

@@ -26,7 +26,6 @@ struct StackShape {
 };
 
 /// From the names that --by takes: those about code choose the detail, and the others are owners.
-/// Throws UsageError.
 StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket);
 
 }  // namespace pmc::query

@@ -24,14 +24,8 @@ void set_line(TreeFrame& frame, const lines::Line& line) {
 
 StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   const Keys keys = keys_named(by);
-  if (has_key(keys, "time")) {
-    throw UsageError("stacks cannot be told apart by time", "choose the range with --since and --until");
-  }
   StackShape shape{.bucket = bucket, .builds = has_key(keys, "build"), .reads_files = true};
   const unsigned traits = traits_of(keys);
-  if (population_for(traits) != Population::samples) {
-    throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
-  }
   if (std::ranges::find(by, "module") != by.end() && (traits & kCodeTrait) == 0) {
     shape.detail = FrameDetail::module;
   }
@@ -107,7 +101,7 @@ void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
   if (added) {
     for (TreeFrame& frame : frames_at(code, offset)) {
       const bool focused = !focus_.empty() && (frame.kind == TreeFrame::Kind::inlined
-                                                   ? matches_function({focus_}, frame.function)
+                                                   ? matches_function(focus_, frame.function)
                                                    : is_named_by(focus_, code, shape_.reads_files));
       site->second.push_back({intern(std::move(frame)), focused});
     }
@@ -118,7 +112,7 @@ void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
 const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SelectedRun& run) {
   path_.clear();
   for (const Key* key : shape_.owners) {
-    const Label label = key->label({hit, run});
+    const Label label = label_of(*key, {hit, run});
     TreeFrame frame{TreeFrame::Kind::owner, label_text(label), std::string(key->name)};
     if (std::holds_alternative<std::int64_t>(label)) frame.before = frame.module + " ";
     path_.push_back({intern(std::move(frame))});

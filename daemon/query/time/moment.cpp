@@ -144,11 +144,12 @@ std::string_view without_remark(std::string_view text) {
 
 class RangeParser {
  public:
-  RangeParser(WallTime now, const MarkFinder& find_marks) : now_(now), find_marks_(find_marks) {}
+  RangeParser(WallTime now, const MarkFinder& find_marks, const RangeNames& names)
+      : now_(now), find_marks_(find_marks), names_(names) {}
 
   /// `may_be_range` if no end is given apart.
   void parse_start(std::string_view typed, bool may_be_range) {
-    explained("since", typed, [&](const std::string& text) {
+    with_name_in_errors(names_.since, typed, [&](const std::string& text) {
       const auto ends = split_range(text);
       if (!ends) {
         start_ = parse_one(text);
@@ -171,7 +172,7 @@ class RangeParser {
 
   /// Call it after parse_start(): the end is read in the light of the start.
   void parse_end(std::string_view typed) {
-    explained("until", typed, [&](const std::string& text) {
+    with_name_in_errors(names_.until, typed, [&](const std::string& text) {
       if (const auto ends = split_range(text)) throw is_a_range(*ends);
       end_ = parse_one(text);
     });
@@ -183,20 +184,20 @@ class RangeParser {
   using Ends = std::pair<std::string, std::string>;
 
   template <typename Parse>
-  static void explained(const char* flag, std::string_view typed, const Parse& parse) {
+  static void with_name_in_errors(const std::string& name, std::string_view typed, const Parse& parse) {
     try {
       const std::string_view text = without_outer_blanks(typed);
       parse(is_mark(text) ? std::string(text) : std::string(without_remark(with_plain_blanks(text))));
     } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{} '{}': {}", flag, typed, error.what()));
+      throw UsageError(fmt::format("{} '{}': {}", name, typed, error.what()));
     }
   }
 
   static bool is_mark(std::string_view text) { return lower_case(text).starts_with(kMarkPrefix); }
 
-  static UsageError is_a_range(const Ends& ends) {
+  [[nodiscard]] UsageError is_a_range(const Ends& ends) const {
     return {"that is a range, where one time is needed",
-            fmt::format("write --since '{}' --until '{}'", ends.first, ends.second)};
+            fmt::format("write {} '{}' {} '{}'", names_.since, ends.first, names_.until, ends.second)};
   }
 
   [[nodiscard]] std::optional<CivilTime> civil_time(std::string_view text) const {
@@ -263,6 +264,7 @@ class RangeParser {
 
   WallTime now_;
   const MarkFinder& find_marks_;
+  const RangeNames& names_;
   std::optional<WallTime> start_;
   std::optional<WallTime> end_;
   bool start_is_civil_ = false;
@@ -271,9 +273,9 @@ class RangeParser {
 
 }  // namespace
 
-Range parse_range(std::string_view since, std::string_view until, WallTime now,
-                  const MarkFinder& find_marks) {
-  RangeParser parser(now, find_marks);
+Range parse_range(std::string_view since, std::string_view until, WallTime now, const MarkFinder& find_marks,
+                  const RangeNames& names) {
+  RangeParser parser(now, find_marks, names);
   if (!since.empty()) parser.parse_start(since, until.empty());
   if (!until.empty()) parser.parse_end(until);
   const Range range = parser.range();

@@ -62,7 +62,7 @@ TEST_CASE("branches are ranked with their mispredictions, over the runs that too
   CHECK(present::format_named("csv").report(profile, {}).find(",0.25\n") != std::string::npos);
   CHECK(present::text_report(profile, {}).find("100 branch records, 25.0% of them mispredicted") !=
         std::string::npos);
-  CHECK(samples_of(profile_of({.dirs = {dir.path()}, .filter = {.functions = {"seldom"}}},
+  CHECK(samples_of(profile_of({.dirs = {dir.path()}, .filter = {.patterns = {{"function", {"seldom"}}}}},
                               {.by = {"target"}})) == Sums{{"app seldom callee", 20}});
   CHECK(samples_of(profile_by(dir.path(), {"function"})) == Sums{{"app main", 107}});
 }
@@ -82,6 +82,21 @@ TEST_CASE("loads are ranked by the latency that they stand for") {
   CHECK(samples_of(profile_of({.dirs = {dir.path()}}, {.by = {"data"}, .bucket = 64})) ==
         Sums{{"100 0x1000", 90}, {"100 0x2000", 3}, {"100 0x3000", 1}});
   CHECK_THROWS_AS(profile_by(dir.path(), {"branch", "level"}), UsageError);
+}
+
+TEST_CASE("a filter on branches or loads makes the report one of them") {
+  const TempDir dir;
+  record(dir.path(), {window_with_operations(kMidnight)}, run_with_operations(kMidnight));
+  const auto with = [&](const std::string& key, const std::string& pattern) {
+    return samples_of(
+        profile_of({.dirs = {dir.path()}, .filter = {.patterns = {{key, {pattern}}}}}, {.by = {"function"}}));
+  };
+  CHECK(with("branch", "often+0x0 -> callee+0x8") == Sums{{"app often", 80}});
+  CHECK(with("from", "seldom+0x3") == Sums{{"app seldom", 20}});
+  CHECK(with("to", "callee+0x8") == Sums{{"app often", 80}, {"app seldom", 20}});
+  CHECK(with("target", "often").empty());
+  CHECK(with("level", "memory") == Sums{{"app slow", 2}});
+  CHECK(with("data", "0x20*") == Sums{{"app slow", 3}});
 }
 
 TEST_CASE("a roll-up keeps the samples, and says that the operations are gone") {

@@ -91,8 +91,9 @@ TEST_CASE("the module's word on a sample's context stands") {
   record_beside_work(dir.path(), {on_idle_cpu("ktime_get", 70), interrupt}, "kmod");
   CHECK(with_idle(dir.path(), {"process", "module"}) ==
         Sums{{"app app", 100}, {"[idle] [idle]", 70}, {"[interrupts] [kernel]", 9}});
-  CHECK(mentions(profile_of({.dirs = {dir.path()}, .filter = {.modules = {"[idle]"}}}).overview.warnings,
-                 "--idle"));
+  CHECK(mentions(
+      profile_of({.dirs = {dir.path()}, .filter = {.patterns = {{"module", {"[idle]"}}}}}).overview.warnings,
+      "--idle"));
 }
 
 TEST_CASE("in a PID namespace, only the idle task's own code tells it from the processes outside") {

@@ -181,7 +181,8 @@ TEST_CASE("a report keeps one build's namesakes apart, and joins a function's bu
   CHECK(samples_of(profile_by(dir.path(), {"function"})) ==
         Sums{{"app step [0x100]", 20}, {"app step [0x200]", 80}, {"app main", 7}, {"[jit] hot", 2}});
   CHECK(samples_of(profile_by(dir.path(), {"address"}))["app step [0x200]+0x0"] == 80);
-  CHECK(samples_of(profile_of({.dirs = {dir.path()}, .filter = {.functions = {"step [0x200]"}}})) ==
+  CHECK(samples_of(
+            profile_of({.dirs = {dir.path()}, .filter = {.patterns = {{"function", {"step [0x200]"}}}}})) ==
         Sums{{"app", 80}});
 }
 

@@ -64,22 +64,22 @@ TEST_CASE("filters select samples, and one that matches nothing says what is nea
   const auto with = [&](const query::Filter& filter) {
     return samples_in({.dirs = {dir.path()}, .filter = filter});
   };
-  CHECK(with({.pids = {7}}) == 25);
-  CHECK(with({.processes = {"cron", "app"}}) == 100);
-  CHECK(with({.modules = {"[kernel]"}}) == 5);
-  CHECK(with({.modules = {"lib*.6"}}) == 25);
-  CHECK(with({.functions = {"parse"}}) == 60);
-  CHECK(with({.functions = {"parse(char*)"}}) == 60);
-  CHECK(with({.cgroups = {"pods/web/"}}) == 95);
-  CHECK(with({.containers = {"web"}}) == 70);
-  CHECK(with({.processes = {"cron"}, .modules = {"app"}}) == 0);
+  CHECK(with({.patterns = {{"pid", {"7"}}}}) == 25);
+  CHECK(with({.patterns = {{"process", {"cron", "app"}}}}) == 100);
+  CHECK(with({.patterns = {{"module", {"[kernel]"}}}}) == 5);
+  CHECK(with({.patterns = {{"module", {"lib*.6"}}}}) == 25);
+  CHECK(with({.patterns = {{"function", {"parse"}}}}) == 60);
+  CHECK(with({.patterns = {{"function", {"parse(char*)"}}}}) == 60);
+  CHECK(with({.patterns = {{"cgroup", {"pods/web/"}}}}) == 95);
+  CHECK(with({.patterns = {{"container", {"web"}}}}) == 70);
+  CHECK(with({.patterns = {{"process", {"cron"}}, {"module", {"app"}}}}) == 0);
 
   const auto warnings = [&](const query::Filter& filter) {
     return profile_of({.dirs = {dir.path()}, .filter = filter}).overview.warnings;
   };
-  CHECK(mentions(warnings({.modules = {"libc"}}), "did you mean libc.so.6"));
-  CHECK(mentions(warnings({.functions = {"cpoy"}}), "did you mean copy"));
-  CHECK(mentions(warnings({.pids = {9}}), "no sample matches --pid 9"));
+  CHECK(mentions(warnings({.patterns = {{"module", {"libc"}}}}), "did you mean libc.so.6"));
+  CHECK(mentions(warnings({.patterns = {{"function", {"cpoy"}}}}), "did you mean copy"));
+  CHECK(mentions(warnings({.patterns = {{"pid", {"9"}}}}), "no sample matches --pid 9"));
   CHECK(mentions({message_of<Error>([&] { with({.events = {"cycels"}}); })}, "did you mean cycles"));
 }
 
@@ -90,7 +90,7 @@ TEST_CASE("two builds of one name share a row until they are told apart") {
   CHECK(samples_of(merged) == Sums{{"app", 7}});
   CHECK(mentions(merged.overview.notes, "Several builds of app"));
   CHECK(samples_of(profile_by(dir.path(), {"build"})) == Sums{{"app aa11", 3}, {"app bb22", 4}});
-  CHECK(samples_in({.dirs = {dir.path()}, .filter = {.modules = {"app@bb"}}}) == 4);
+  CHECK(samples_in({.dirs = {dir.path()}, .filter = {.patterns = {{"module", {"app@bb"}}}}}) == 4);
 }
 
 TEST_CASE("ranges that meet share no sample and miss none") {

@@ -102,7 +102,8 @@ TEST_CASE("what was counted but not sampled keeps its total, also when it is rol
         sums["samples"] += hit.amount.samples;
       }
     } collector;
-    query::History({.dirs = {dir.path()}, .filter = {.modules = {"m"}}}, kMidnight).scan({grain}, collector);
+    query::History({.dirs = {dir.path()}, .filter = {.patterns = {{"module", {"m"}}}}}, kMidnight)
+        .scan({grain}, collector);
     return collector.sums;
   };
   CHECK(totals_at(query::Grain::instruction) == Sums{{"missed 0", 7},

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/request.h"
+
+#include "base/model/error.h"
+
+namespace pmc::query {
+
+Profile make_report(const Request& request, WallTime now) {
+  History history(request.selection, now);
+  Profile profile =
+      request.tree ? make_call_report(history, *request.tree) : make_profile(history, request.breakdown);
+  for (const std::string& module : request.zoom) {
+    const auto warning = profile.overview.unmatched.find("module '" + module + "'");
+    if (warning != profile.overview.unmatched.end()) throw Error(warning->second);
+  }
+  history.add_markers(profile.overview, request.markers);
+  return profile;
+}
+
+Comparison make_diff(const Request& request, WallTime now) {
+  History before(request.base.value(), now);
+  History after(request.selection, now);
+  return compare(before, after, request.breakdown, request.per);
+}
+
+}  // namespace pmc::query

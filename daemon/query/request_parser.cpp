@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "query/request_parser.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/model/error.h"
+#include "base/text/quantity.h"
+#include "events/names.h"
+#include "query/matcher.h"
+
+namespace pmc::query {
+namespace {
+
+constexpr std::size_t kScreenful = 20;
+constexpr double kLeastShareAsText = 0.01;
+
+double parse_percent(std::string_view text) {
+  const std::string_view number = text.substr(0, text.find_last_not_of("% ") + 1);
+  double percent = 0;
+  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), percent);
+  if (error != std::errc() || stop != number.data() + number.size() || !std::isfinite(percent) ||
+      percent < 0) {
+    throw UsageError(fmt::format("'{}' is not a percentage", text), "write one like 10 or 2.5%");
+  }
+  return percent;
+}
+
+bool is_of_samples(const Key& key) {
+  return population_for(key.traits) == Population::samples;
+}
+
+}  // namespace
+
+void RequestParser::declare_selection(cli::Command& command) {
+  Selection& selection = typed_.selection;
+  command.option("-d,--dir", "DIR",
+                 std::string("The store (") + cli::kDefaultDir + "); repeat it to add hosts up",
+                 selection.dirs);
+  command.option("--since", "TIME", "Such as 03:10, 'yesterday 14:00', 15m or mark:deploy",
+                 cli::non_empty(selection.since));
+  command.option("--until", "TIME", "Likewise", cli::non_empty(selection.until));
+  command.option("--run", "N|last", "Only that run, from one start to its stop; or several, as in 1-5",
+                 cli::non_empty(selection.run));
+  command.option("-e,--event,--events", "LIST", "Only these events", [&selection](const std::string& list) {
+    for (const std::string& name : parse_list(list))
+      selection.filter.events.push_back(events::reported_name(name));
+  });
+  for (const Key* key : filter_keys()) {
+    if (is_of_samples(*key)) declare_filter(command, *key);
+  }
+  command.flag("--idle", selection.filter.idle, "Count the samples of idle CPUs too, as [idle]");
+  command.option("--debug-dir", "DIR", "Also look here for debug files that name stripped code; may repeat",
+                 selection.debug_dirs);
+}
+
+void RequestParser::declare_filter(cli::Command& command, const Key& key) {
+  const KeyFilter& filter = key.filter;
+  const std::string names = fmt::format("{}--{}", key.name == "pid" ? "-p," : "", key.name);
+  const std::string help =
+      filter.help.empty() ? fmt::format("Only this row of --by {}", key.name) : std::string(filter.help);
+  const auto add = [this, &key](const std::string& typed) {
+    for (std::string& pattern : key.filter.parse != nullptr ? key.filter.parse(typed) : std::vector{typed})
+      typed_.selection.filter.patterns[std::string(key.name)].push_back(std::move(pattern));
+  };
+  cli::Flag& flag = filter.choices.empty()
+                        ? command.option(names, std::string(filter.placeholder), help, add)
+                        : command.choice(names, {filter.choices.begin(), filter.choices.end()}, help, add);
+  flag.adds_up = true;
+}
+
+void RequestParser::declare_keys(cli::Command& command, const std::string& help) {
+  const auto add_keys = [&by = typed_.breakdown.by](const std::string& list) {
+    for (std::string& key : parse_list(list)) by.push_back(std::move(key));
+    keys_named(by);
+  };
+  command.option("--by", "KEYS", help, add_keys).adds_up = true;
+  command.option("--bucket", "BYTES", "How much one row by address or data spans (16; for loads, 1)",
+                 [this](const std::string& size) {
+                   bucket_ = size.starts_with("0x") ? text::parse_count(size) : text::parse_size(size);
+                   if (bucket_ == 0U)
+                     throw UsageError("a bucket cannot be empty", "give 1 for single instructions");
+                 });
+}
+
+void RequestParser::declare_limit(cli::Command& command, const std::string& help) {
+  command.option("-n,--limit", "N", help,
+                 [this](const std::string& count) { limit_ = text::parse_count(count); });
+}
+
+void RequestParser::declare_stacks(cli::Command& command, const std::string& usual_key) {
+  usual_key_ = usual_key;
+  of_stacks_ = true;
+  declare_keys(command, "Frames by function, module, address or line; other keys go above the stacks (" +
+                            usual_key + ")");
+  declare_limit(command, "Keep the heaviest N stacks, and sum the rest up (0: all)");
+}
+
+void RequestParser::declare_rows(cli::Command& command, const std::string& usual_key) {
+  usual_key_ = usual_key;
+  // Only rows can be of branches or loads.
+  for (const Key* key : filter_keys()) {
+    if (!is_of_samples(*key)) declare_filter(command, *key);
+  }
+  declare_keys(command, "Rows by any of " + key_list() + " (" + usual_key + ")");
+  command.option("--zoom", "MODULE", "List this module's functions; may repeat", typed_.zoom);
+  command.option("--step", "DURATION", "How much time one row by time spans (to suit the range)",
+                 [&step = typed_.breakdown.step](const std::string& length) {
+                   step = text::parse_duration(length);
+                   if (step < kMillisecond || step > 3660 * kDay)
+                     throw UsageError("a step is from 1 ms to ten years", "try 1m");
+                 });
+  declare_limit(command, "Rows for each event; 0 for all (20 as text, else all)");
+}
+
+void RequestParser::declare_report(cli::Command& command) {
+  declare_selection(command);
+  declare_rows(command, "module");
+  command.flag("--memory", typed_.breakdown.loads, "Rank precisely sampled loads by their latency");
+  command.choice("--sort", {"self", "total"}, "Rank code by its own events, or with its callees' (self)",
+                 sort_);
+  command.flag("--tree", tree_, "Show the call tree; as text, the branches of 1% and more");
+  command.option("--callers", "FUNCTION", "Show who calls this function", cli::non_empty(callers_));
+  command.option("--callees", "FUNCTION", "Show what this function calls", cli::non_empty(callees_));
+  command.option("--depth", "N", "Follow calls only this far (all the way)",
+                 [this](const std::string& count) { depth_ = text::parse_count(count); });
+}
+
+void RequestParser::declare_base(cli::Command& command) {
+  command.option("--base-dir", "DIR", "The store to compare with (the same one)", base_.dirs);
+  command.option("--base-since", "TIME", "Where the base starts", cli::non_empty(base_.since));
+  command.option("--base-until", "TIME", "Where it ends (in the same store: at --since)",
+                 cli::non_empty(base_.until));
+  command.option("--base-run", "N|last", "The run to compare with; or several, as in 1-5",
+                 cli::non_empty(base_.run));
+}
+
+void RequestParser::declare_diff(cli::Command& command) {
+  needs_base_ = true;
+  declare_selection(command);
+  declare_base(command);
+  command.choice("--per", {"second", "run"},
+                 "Compare rates, or totals (run for recorded commands, else second)",
+                 [this](const std::string& per) { typed_.per = per == "run" ? Per::run : Per::second; });
+  command.option("--fail-above", "PERCENT",
+                 "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",
+                 [this](const std::string& text) { typed_.fail_above = parse_percent(text); });
+  declare_rows(command, "function");
+}
+
+std::string RequestParser::spelt(std::string_view name) const {
+  return (origin_ == Origin::flags ? "--" : "") + std::string(name);
+}
+
+Request RequestParser::finish(bool for_text) const {
+  Request request = typed_;
+  Selection& selection = request.selection;
+  selection.names = {spelt("since"), spelt("until")};
+  if (selection.dirs.empty() && origin_ == Origin::flags) selection.dirs = {cli::kDefaultDir};
+  for (const std::string& module : request.zoom) selection.filter.patterns["module"].push_back(module);
+  if (limit_ == 0) request.markers = SIZE_MAX;
+  finish_breakdown(request, for_text);
+  finish_tree(request, for_text);
+  if (of_stacks_) request.shape = shape_of(request, request.breakdown.by);
+  if (needs_base_ || !base_.dirs.empty() || base_.has_range()) finish_base(request);
+  return request;
+}
+
+void RequestParser::finish_breakdown(Request& request, bool for_text) const {
+  Breakdown& breakdown = request.breakdown;
+  std::vector<std::string>& by = breakdown.by;
+  if (breakdown.step != 0 && std::ranges::find(by, "time") == by.end()) by.insert(by.begin(), "time");
+  if (typed_.breakdown.by.empty() && !request.zoom.empty()) by.emplace_back("function");
+  if (by.empty() && breakdown.loads) by = {"level", "address"};
+  if (by.empty() && !usual_key_.empty()) by = {usual_key_};
+
+  Keys keys = keys_named(by);
+  for (const Key* key : keys_of(request.selection.filter)) keys.push_back(key);
+  for (const Key* key : keys) {
+    if (origin_ == Origin::url && (key->traits & kLineTrait) != 0 && is_of_samples(*key)) {
+      throw UsageError(fmt::format("{} needs the programs' files, which a URL cannot have opened", key->name),
+                       "use pmcctl on the host");
+    }
+  }
+  const bool of_loads = population_for(traits_of(keys), breakdown.loads) == Population::loads;
+  request.selection.filter.bucket = breakdown.bucket = bucket_.value_or(of_loads ? 1 : breakdown.bucket);
+  breakdown.limit = limit_.value_or(for_text ? kScreenful : 0);
+  breakdown.totals = sort_ == "total" ? Totals::ranked : Totals::beside;
+}
+
+StackShape RequestParser::shape_of(const Request& request, const std::vector<std::string>& by) const {
+  const Keys keys = keys_named(by);
+  if (has_key(keys, "time")) {
+    throw UsageError("stacks cannot be told apart by time",
+                     fmt::format("choose the range with {} and {}", spelt("since"), spelt("until")));
+  }
+  if (population_for(traits_of(keys) | traits_of(keys_of(request.selection.filter))) != Population::samples)
+    throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
+  StackShape shape = shape_for(by, request.breakdown.bucket);
+  shape.reads_files = origin_ == Origin::flags;
+  return shape;
+}
+
+void RequestParser::finish_tree(Request& request, bool for_text) const {
+  const int views = (tree_ ? 1 : 0) + (callers_.empty() ? 0 : 1) + (callees_.empty() ? 0 : 1);
+  const std::string names = fmt::format("{0}tree, {0}callers", spelt(""));
+  if (views > 1)
+    throw UsageError(names + " and " + spelt("callees") + " are three reports", "give one of them");
+  if (views == 0) {
+    if (depth_)
+      throw UsageError("a table has no " + spelt("depth"), "add " + names + " or " + spelt("callees"));
+    return;
+  }
+  if (sort_ == "self")
+    throw UsageError("a tree is always ranked by total", "leave " + spelt("sort") + " out");
+  const Breakdown& typed = typed_.breakdown;
+  if (typed.loads) throw UsageError("loads have no stacks", "leave out " + spelt("memory") + ", or the tree");
+  request.tree = CallQuery{.view = tree_              ? CallView::tree
+                                   : callers_.empty() ? CallView::callees
+                                                      : CallView::callers,
+                           .function = callers_ + callees_,
+                           .shape = shape_of(request, typed.step == 0 ? typed.by : request.breakdown.by),
+                           .depth = depth_.value_or(SIZE_MAX),
+                           .least_share = !limit_ && for_text ? kLeastShareAsText : 0,
+                           .limit = limit_.value_or(0)};
+}
+
+/// Within one store, a side with an open end stops where the other begins.
+void RequestParser::finish_base(Request& request) const {
+  Selection& now = request.selection;
+  Selection& base = request.base.emplace(base_);
+  base.filter = now.filter;
+  base.debug_dirs = now.debug_dirs;
+  base.names = {spelt("base-since"), spelt("base-until")};
+  if (!base.dirs.empty() && base.dirs != now.dirs) return;
+  base.dirs = now.dirs;
+  if (base.run.empty() && base.until.empty()) {
+    base.until = now.since;
+    base.names.until = now.names.since;
+  }
+  if (!now.has_range()) {
+    now.since = base.until;
+    now.names.since = base.names.until;
+  }
+  if (!base.run.empty() && !now.has_range()) now.run = "last";
+  if (base_.dirs.empty() && !base.has_range()) {
+    throw UsageError("there is nothing to compare with",
+                     fmt::format("give {0}base-dir, {0}base-run, {0}base-since or {0}since", spelt("")));
+  }
+}
+
+}  // namespace pmc::query
