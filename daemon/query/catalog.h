@@ -10,7 +10,7 @@
 #include "query/code_cache.h"
 #include "query/hit.h"
 #include "query/matcher.h"
-#include "query/recent.h"
+#include "query/direct_mapped_cache.h"
 #include "store/scan.h"
 
 namespace pmc::query {

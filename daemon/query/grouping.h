@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "query/hit_cache.h"
-#include "query/recent.h"
+#include "query/direct_mapped_cache.h"
 
 namespace pmc::query {
 

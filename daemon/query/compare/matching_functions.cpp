@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-#include "query/compare/lasting_name.h"
+#include "query/compare/stable_name.h"
 #include "query/compare/matching.h"
 #include "query/namesakes.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/compare/lasting_name.h"
+#include "query/compare/stable_name.h"
 
 #include <algorithm>
 #include <array>
