@@ -90,7 +90,7 @@ Json row_json(const query::Profile& profile, const query::Row& row, std::size_t 
   }
   for (const auto& [name, value] : outcome_figures(profile, row, event))
     object.set(name, value ? Json(*value) : Json());
-  if ((query::traits_of(profile.keys) & (query::kTimeTrait | query::kRunTrait)) != 0) {
+  if ((query::fields_of(profile.keys) & (query::kTimeField | query::kRunField)) != 0) {
     object.set("active_seconds", row.figures[event].active_seconds);
   }
   return object.take();

@@ -8,9 +8,9 @@
 
 #include "base/model/idle.h"
 #include "query/code_cache.h"
+#include "query/direct_mapped_cache.h"
 #include "query/hit.h"
 #include "query/matcher.h"
-#include "query/direct_mapped_cache.h"
 #include "store/scan.h"
 
 namespace pmc::query {
@@ -56,7 +56,7 @@ class Catalog {
   std::unordered_map<store::Id, Entry<Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;
   std::unordered_map<store::Id, Entry<Code>> codes_;
-  Recent<const Entry<Module>*> recent_modules_;
+  DirectMappedCache<const Entry<Module>*> recent_modules_;
   std::unordered_map<store::Id, store::Id> module_codes_;
   std::unordered_map<store::Id, Clue> clues_;
   std::unordered_map<const char*, Entry<Owner>> special_owners_;

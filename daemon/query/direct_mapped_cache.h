@@ -8,7 +8,7 @@ namespace pmc::query {
 
 /// A direct-mapped cache, in front of a hash map that a long range asks millions of times.
 template <typename Value>
-class Recent {
+class DirectMappedCache {
  public:
   [[nodiscard]] const Value* find(std::uint64_t key) const {
     if (slots_.empty()) return nullptr;

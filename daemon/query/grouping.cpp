@@ -7,8 +7,8 @@ namespace pmc::query {
 
 Grouping::Grouping(Keys keys, std::uint64_t bucket)
     : keys_(std::move(keys)),
-      by_module_(traits_of(keys_) == kModuleTrait),
-      cache_(traits_of(keys_), bucket) {}
+      by_module_(fields_of(keys_) == kModuleField),
+      cache_(fields_of(keys_), bucket) {}
 
 void Grouping::set_relabel(Relabel relabel) {
   relabel_ = std::move(relabel);
@@ -16,11 +16,11 @@ void Grouping::set_relabel(Relabel relabel) {
   cache_.clear();
 }
 
-std::size_t Grouping::row_by_labels(const Subject& subject) {
+std::size_t Grouping::row_by_labels(const LabelInput& input) {
   std::vector<Label> labels;
   labels.reserve(keys_.size() + (relabel_ ? 1 : 0));
-  for (const Key* key : keys_) labels.push_back(label_of(*key, subject));
-  if (relabel_) relabel_(subject.hit, labels);
+  for (const Key* key : keys_) labels.push_back(label_of(*key, input));
+  if (relabel_) relabel_(input.hit, labels);
   const std::size_t row =
       row_index_.find_or_add(hash_of(labels), [&](std::uint32_t known) { return rows_[known] == labels; });
   if (row == rows_.size()) rows_.push_back(std::move(labels));
@@ -30,7 +30,7 @@ std::size_t Grouping::row_by_labels(const Subject& subject) {
 std::size_t Grouping::row_of(const Hit& hit) {
   const auto module = std::bit_cast<std::uintptr_t>(hit.module);
   if (const std::size_t* row = by_module_ ? recent_modules_.find(module) : nullptr) return *row;
-  const std::size_t row = cache_.find(hit, [this](const Subject& subject) { return row_by_labels(subject); });
+  const std::size_t row = cache_.find(hit, [this](const LabelInput& input) { return row_by_labels(input); });
   if (by_module_) recent_modules_.keep(module, row);
   return row;
 }

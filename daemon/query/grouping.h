@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
-#include "query/hit_cache.h"
 #include "query/direct_mapped_cache.h"
+#include "query/hit_cache.h"
 
 namespace pmc::query {
 
@@ -27,13 +27,13 @@ class Grouping {
   std::vector<std::vector<Label>> take_labels();
 
  private:
-  std::size_t row_by_labels(const Subject& subject);
+  std::size_t row_by_labels(const LabelInput& input);
 
   Keys keys_;
   bool by_module_;
   Relabel relabel_;
   HitCache cache_;
-  Recent<std::size_t> recent_modules_;  ///< In front of the cache, where the module alone decides.
+  DirectMappedCache<std::size_t> recent_modules_;  ///< In front of the cache, where the module alone decides.
   std::vector<std::vector<Label>> rows_;
   Index row_index_;
 };

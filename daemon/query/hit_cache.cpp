@@ -16,8 +16,8 @@ std::uint64_t address_of(const void* name) {
 
 void HitCache::begin(const SelectedRun& run, WallTime step) {
   // A thread is known by its address, which lasts only for its window.
-  if (((traits_ & kRunTrait) != 0 && run_ != &run) || ((traits_ & kTimeTrait) != 0 && step_ != step) ||
-      (traits_ & kThreadTrait) != 0) {
+  if (((fields_ & kRunField) != 0 && run_ != &run) || ((fields_ & kTimeField) != 0 && step_ != step) ||
+      (fields_ & kThreadField) != 0) {
     clear();
   }
   run_ = &run;
@@ -31,12 +31,12 @@ void HitCache::clear() {
 }
 
 HitCache::Signature HitCache::signature_of(const Hit& hit) const {
-  const auto reads = [&](unsigned trait) { return (traits_ & trait) != 0; };
+  const auto reads = [&](unsigned field) { return (fields_ & field) != 0; };
   Signature signature{};
-  if (reads(kModuleTrait)) signature[0] = address_of(hit.module);
-  if (reads(kCodeTrait)) signature[0] = address_of(hit.code);
-  if (reads(kOwnerTrait)) signature[1] = address_of(hit.owner);
-  if (reads(kStateTrait)) {
+  if (reads(kModuleField)) signature[0] = address_of(hit.module);
+  if (reads(kCodeField)) signature[0] = address_of(hit.code);
+  if (reads(kOwnerField)) signature[1] = address_of(hit.owner);
+  if (reads(kStateField)) {
     signature[2] = static_cast<unsigned>(hit.state.mode) << 24U |
                    static_cast<unsigned>(hit.state.context) << 16U |
                    static_cast<unsigned>(hit.state.flags) << 8U;
@@ -44,16 +44,16 @@ HitCache::Signature HitCache::signature_of(const Hit& hit) const {
   if (hit.unsampled()) signature[2] |= 2U;
   if (hit.thread == nullptr) return signature;
   signature[2] |= 1U;
-  if (reads(kOffsetTrait)) signature[3] = bucket_in_function(hit, reads(kLineTrait) ? 1 : bucket_);
-  if (reads(kPidTrait)) signature[4] = hit.thread->pid;
-  if (reads(kThreadTrait)) signature[4] = address_of(hit.thread);
-  if (reads(kCpuTrait)) signature[5] = hit.cpu;
-  if (reads(kTargetTrait)) {
+  if (reads(kOffsetField)) signature[3] = bucket_in_function(hit, reads(kLineField) ? 1 : bucket_);
+  if (reads(kPidField)) signature[4] = hit.thread->pid;
+  if (reads(kThreadField)) signature[4] = address_of(hit.thread);
+  if (reads(kCpuField)) signature[5] = hit.cpu;
+  if (reads(kTargetField)) {
     signature[6] = address_of(hit.target.code);
     signature[7] = hit.target.offset;
   }
-  if (reads(kLevelTrait)) signature[6] = static_cast<std::uint64_t>(hit.operation->key.outcome);
-  if (reads(kDataTrait)) signature[7] = hit.operation->key.data;
+  if (reads(kLevelField)) signature[6] = static_cast<std::uint64_t>(hit.operation->key.outcome);
+  if (reads(kDataField)) signature[7] = hit.operation->key.data;
   return signature;
 }
 

@@ -11,7 +11,7 @@ namespace pmc::query {
 
 /// What only the windows have that are not rolled up.
 struct NotRolledUp {
-  unsigned traits = 0;
+  unsigned fields = 0;
   const char* what = "";
   const char* remedy = "";
 };
@@ -19,11 +19,11 @@ struct NotRolledUp {
 namespace {
 
 constexpr auto kNotRolledUp = std::to_array<NotRolledUp>({
-    {kTargetTrait | kLevelTrait | kDataTrait, "branches or loads"},
-    {kPidTrait, "pids", "; --process can read it"},
-    {kThreadTrait, "threads", "; --process can read it"},
-    {kCpuTrait, "CPUs"},
-    {kOffsetTrait, "addresses or lines", "; --function can read it"},
+    {kTargetField | kLevelField | kDataField, "branches or loads"},
+    {kPidField, "pids", "; --process can read it"},
+    {kThreadField, "threads", "; --process can read it"},
+    {kCpuField, "CPUs"},
+    {kOffsetField, "addresses or lines", "; --function can read it"},
 });
 
 store::Depth depth_for(Needs needs) {
@@ -37,13 +37,13 @@ store::Depth depth_for(Needs needs) {
 
 HitReader::HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor)
     : matcher_(matcher), range_(range), needs_(needs), visitor_(visitor), overview_(matcher.filter()) {
-  unsigned traits = matcher.traits();
+  unsigned fields = matcher.fields();
   if (needs.population != Population::samples)
-    traits |= needs.population == Population::loads ? kLevelTrait : kTargetTrait;
-  needs_.population = population_for(traits);
-  needs_.grain = std::max({needs.grain, grain_for(traits), needs.callers ? Grain::function : Grain::module});
+    fields |= needs.population == Population::loads ? kLevelField : kTargetField;
+  needs_.population = population_for(fields);
+  needs_.grain = std::max({needs.grain, grain_for(fields), needs.callers ? Grain::function : Grain::module});
   for (const NotRolledUp& each : kNotRolledUp) {
-    if (not_rolled_up_ == nullptr && (traits & each.traits) != 0) not_rolled_up_ = &each;
+    if (not_rolled_up_ == nullptr && (fields & each.fields) != 0) not_rolled_up_ = &each;
   }
 }
 
@@ -267,7 +267,7 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
       const auto& [code, wanted] = store_->catalog.code(detail.stacks.sites[site].function, Context::idle);
       caller = {&code, caller.offset, wanted};
     }
-    if (needs_.callers && (matcher_.traits() & kOffsetTrait) != 0) filter_callers(hit);
+    if (needs_.callers && (matcher_.fields() & kOffsetField) != 0) filter_callers(hit);
     hit.has_stack = true;
     hit.truncated = node == store::kTruncatedRoot;
     hit.callers = callers_;
@@ -308,7 +308,7 @@ Overview HitReader::finish() {
   if (folded_stacks_) overview.notes.emplace_back("Rolling up has folded rare stacks into their callers.");
   if (std::ranges::any_of(overview.events,
                           [](const EventOverview& event) { return event.folded.samples > 0; }) ||
-      ((matcher_.traits() & kCodeTrait) != 0 && overview.coarsest != RollupLevel::window)) {
+      ((matcher_.fields() & kCodeField) != 0 && overview.coarsest != RollupLevel::window)) {
     overview.notes.emplace_back(
         "Part of this range is rolled up, where rare functions are folded into one row for their module.");
   }

@@ -13,7 +13,6 @@
 #include "base/text/quantity.h"
 #include "base/text/suggest.h"
 #include "query/code_cache.h"
-#include "query/namesakes.h"
 #include "query/selection.h"
 #include "store/contents.h"
 
@@ -36,32 +35,32 @@ std::string address_in(const Code& code, std::uint64_t offset) {
   return fmt::format("{}+0x{:x}", code.module->name, code.start + offset);
 }
 
-Label address_label(const Subject& of) {
+Label address_label(const LabelInput& of) {
   if (of.hit.thread == nullptr) return {};
   return address_in(*of.hit.code, bucket_in_function(of.hit, of.bucket));
 }
 
-std::string branch_source(const Subject& of) {
+std::string branch_source(const LabelInput& of) {
   return address_in(*of.hit.code, bucket_in_function(of.hit, 1));
 }
 
-std::string branch_target(const Subject& of) {
+std::string branch_target(const LabelInput& of) {
   const Code& code = *of.hit.target.code;
   return address_in(code, of.hit.target.offset - code.start);
 }
 
-Label data_label(const Subject& of) {
+Label data_label(const LabelInput& of) {
   const std::uint64_t data = of.hit.operation->key.data;
   if (data != 0) return fmt::format("0x{:x}", data / of.bucket * of.bucket);
   return of.hit.state.mode == Mode::kernel ? "[kernel]" : "[unknown]";
 }
 
-constexpr unsigned kBranchTraits = kCodeTrait | kOffsetTrait | kLineTrait | kTargetTrait;
+constexpr unsigned kBranchFields = kCodeField | kOffsetField | kLineField | kTargetField;
 
-constexpr unsigned kSourceTraits = kCodeTrait | kOffsetTrait | kLineTrait;
+constexpr unsigned kSourceFields = kCodeField | kOffsetField | kLineField;
 
 template <std::string (*Spell)(const lines::SourceLocation&, const Module&)>
-Label source_label(const Subject& of) {
+Label source_label(const LabelInput& of) {
   if (of.hit.thread == nullptr) return {};
   return Spell(of.hit.code->lines->at(*of.hit.module, of.hit.offset), *of.hit.module);
 }
@@ -78,17 +77,17 @@ std::string inlined_name(const lines::SourceLocation& place, const Module& /*mod
   return place.inlined.empty() ? "" : place.inlined.back().function;
 }
 
-Label switch_label(const Subject& of, bool seen, std::uint8_t flag) {
+Label switch_label(const LabelInput& of, bool seen, std::uint8_t flag) {
   if (!seen) return "unknown";
   return (of.hit.state.flags & flag) != 0 ? "off" : "on";
 }
 
-Label thread_number(const Subject& of, std::uint32_t number) {
+Label thread_number(const LabelInput& of, std::uint32_t number) {
   return of.hit.thread == nullptr ? Label() : Label(std::int64_t{number});
 }
 
 template <auto Field>
-Label thread_label(const Subject& of) {
+Label thread_label(const LabelInput& of) {
   return of.hit.thread == nullptr ? Label() : Label(of.hit.thread->*Field);
 }
 
@@ -116,23 +115,23 @@ std::vector<std::string> parse_address(const std::string& typed) {
 }
 
 /// A path also matches by its last parts.
-template <Label (*LabelOf)(const Subject&)>
-bool matches_path(const std::string& pattern, const Subject& of) {
+template <Label (*LabelOf)(const LabelInput&)>
+bool matches_path(const std::string& pattern, const LabelInput& of) {
   const std::string path = label_text(LabelOf(of));
   return text::matches_pattern(pattern, path) || text::matches_pattern("*/" + pattern, path);
 }
 
 template <auto Field>
-bool matches_owner(const std::string& pattern, const Subject& of) {
+bool matches_owner(const std::string& pattern, const LabelInput& of) {
   return text::matches_pattern(pattern, of.hit.owner->*Field);
 }
 
-template <Label (*LabelOf)(const Subject&)>
-bool matches_name_of_function(const std::string& pattern, const Subject& of) {
+template <Label (*LabelOf)(const LabelInput&)>
+bool matches_name_of_function(const std::string& pattern, const LabelInput& of) {
   return matches_function(pattern, label_text(LabelOf(of)));
 }
 
-bool matches_cgroup(const std::string& typed, const Subject& of) {
+bool matches_cgroup(const std::string& typed, const LabelInput& of) {
   constexpr std::string_view kMount = "/sys/fs/cgroup";
   std::string pattern = typed.substr(typed.starts_with(kMount) ? kMount.size() : 0);
   if (!pattern.starts_with('/') && !pattern.starts_with('*')) pattern.insert(pattern.begin(), '/');
@@ -141,20 +140,16 @@ bool matches_cgroup(const std::string& typed, const Subject& of) {
   return text::matches_pattern(pattern, path) || text::matches_pattern(pattern + "/*", path);
 }
 
-Label target_label(const Subject& of) {
+Label target_label(const LabelInput& of) {
   return of.hit.target.code->name;
 }
 
-bool matches_module_of(const std::string& pattern, const Subject& of) {
+bool matches_module_of(const std::string& pattern, const LabelInput& of) {
   return matches_module(pattern, *of.hit.module);
 }
 
-bool matches_build_of(const std::string& start, const Subject& of) {
+bool matches_build_of(const std::string& start, const LabelInput& of) {
   return !start.empty() && matches_build(start, *of.hit.module);
-}
-
-bool matches_code_of(const std::string& pattern, const Subject& of) {
-  return is_named_by(pattern, *of.hit.code, false);
 }
 
 constexpr KeyFilter by_pattern(std::string_view placeholder, std::string_view help,
@@ -178,60 +173,62 @@ constexpr KeyFilter kByRange{.placeholder = ""};
 constexpr auto kSwitchNames = std::to_array({"on", "off", "unknown"});
 
 constexpr auto kKeys = std::to_array<Key>({
-    {"module", kModuleTrait, [](const Subject& of) { return Label(of.hit.module->name); }, "",
+    {"module", kModuleField, [](const LabelInput& of) { return Label(of.hit.module->name); }, "",
      by_pattern("NAME[@BUILD]", "Only this file, [kernel] or [kernel_module]", matches_module_of)},
-    {"function", kCodeTrait, [](const Subject& of) { return Label(of.hit.code->name); }, "module",
-     by_pattern("NAME", "Only this function", matches_code_of)},
-    {"address", kCodeTrait | kOffsetTrait, address_label, "module",
+    {"function", kCodeField, [](const LabelInput& of) { return Label(of.hit.code->name); }, "module",
+     by_pattern("NAME", "Only this function")},
+    {"address", kCodeField | kOffsetField, address_label, "module",
      by_address("Only the bucket of code that starts here")},
-    {"line", kSourceTraits, source_label<line_name>, "inlined",
+    {"line", kSourceFields, source_label<line_name>, "inlined",
      by_pattern("NAME:LINE", "Only this source line", matches_path<source_label<line_name>>)},
-    {"inlined", kSourceTraits, source_label<inlined_name>, "function",
+    {"inlined", kSourceFields, source_label<inlined_name>, "function",
      by_pattern("NAME", "Only this inlined function", matches_name_of_function<source_label<inlined_name>>)},
-    {"file", kSourceTraits, source_label<file_name>, "module",
+    {"file", kSourceFields, source_label<file_name>, "module",
      by_pattern("PATH", "Only this source file", matches_path<source_label<file_name>>)},
-    {"branch", kBranchTraits,
-     [](const Subject& of) { return Label(branch_source(of) + " -> " + branch_target(of)); }, "to"},
-    {"from", kBranchTraits, [](const Subject& of) { return Label(branch_source(of)); }, "module",
+    {"branch", kBranchFields,
+     [](const LabelInput& of) { return Label(branch_source(of) + " -> " + branch_target(of)); }, "to"},
+    {"from", kBranchFields, [](const LabelInput& of) { return Label(branch_source(of)); }, "module",
      by_address("Only the branches at this address")},
-    {"to", kBranchTraits, [](const Subject& of) { return Label(branch_target(of)); }, "from",
+    {"to", kBranchFields, [](const LabelInput& of) { return Label(branch_target(of)); }, "from",
      by_address("Only the branches to this address")},
-    {"target", kCodeTrait | kTargetTrait, target_label, "function",
+    {"target", kCodeField | kTargetField, target_label, "function",
      by_pattern("NAME", "Only the branches into this function", matches_name_of_function<target_label>)},
-    {"level", kLevelTrait,
-     [](const Subject& of) { return enum_label(kOutcomeNames, of.hit.operation->key.outcome); }},
-    {"data", kDataTrait | kStateTrait | kPidTrait, data_label, "pid",
+    {"level", kLevelField,
+     [](const LabelInput& of) { return enum_label(kOutcomeNames, of.hit.operation->key.outcome); }},
+    {"data", kDataField | kStateField | kPidField, data_label, "pid",
      by_pattern("ADDRESS", "Only the loads from this address")},
-    {"build", kModuleTrait, [](const Subject& of) { return name_or(build_label(*of.hit.module), "[none]"); },
-     "module", by_pattern("ID", "Only the build whose ID starts so", matches_build_of)},
-    {"process", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->process, "[unknown]"); },
+    {"build", kModuleField,
+     [](const LabelInput& of) { return name_or(build_label(*of.hit.module), "[none]"); }, "module",
+     by_pattern("ID", "Only the build whose ID starts so", matches_build_of)},
+    {"process", kOwnerField, [](const LabelInput& of) { return name_or(of.hit.owner->process, "[unknown]"); },
      "",
      by_pattern("NAME", "Only this program; filters may repeat, and * matches anything",
                 matches_owner<&Owner::process>)},
-    {"pid", kPidTrait, thread_label<&Thread::pid>, "", by_numbers("Only these processes", parse_ids)},
-    {"thread", kThreadTrait, thread_label<&Thread::name>, "tid",
+    {"pid", kPidField, thread_label<&Thread::pid>, "", by_numbers("Only these processes", parse_ids)},
+    {"thread", kThreadField, thread_label<&Thread::name>, "tid",
      by_pattern("NAME", "Only threads of this name")},
-    {"tid", kThreadTrait, thread_label<&Thread::tid>, "", by_numbers("Only these threads", parse_ids)},
-    {"cgroup", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); }, "",
-     by_pattern("PATH", "Only this cgroup and those below it", matches_cgroup)},
-    {"container", kOwnerTrait, [](const Subject& of) { return name_or(of.hit.owner->container, "[none]"); },
-     "", by_pattern("NAME", "Only this container or systemd unit", matches_owner<&Owner::container>)},
-    {"cpu", kCpuTrait, [](const Subject& of) { return thread_number(of, of.hit.cpu); }, "",
+    {"tid", kThreadField, thread_label<&Thread::tid>, "", by_numbers("Only these threads", parse_ids)},
+    {"cgroup", kOwnerField, [](const LabelInput& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); },
+     "", by_pattern("PATH", "Only this cgroup and those below it", matches_cgroup)},
+    {"container", kOwnerField,
+     [](const LabelInput& of) { return name_or(of.hit.owner->container, "[none]"); }, "",
+     by_pattern("NAME", "Only this container or systemd unit", matches_owner<&Owner::container>)},
+    {"cpu", kCpuField, [](const LabelInput& of) { return thread_number(of, of.hit.cpu); }, "",
      by_numbers("Only these CPUs, as in 0,2-5", parse_cpus)},
-    {"mode", kStateTrait, [](const Subject& of) { return enum_label(kModeNames, of.hit.state.mode); }, "",
+    {"mode", kStateField, [](const LabelInput& of) { return enum_label(kModeNames, of.hit.state.mode); }, "",
      by_choice("Only code that ran in this mode", kModeNames)},
-    {"context", kStateTrait,
-     [](const Subject& of) { return enum_label(kContextNames, of.hit.state.context); }, "",
+    {"context", kStateField,
+     [](const LabelInput& of) { return enum_label(kContextNames, of.hit.state.context); }, "",
      by_choice("Only code that ran in this context", kContextNames)},
-    {"interrupts", kStateTrait | kRunTrait,
-     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); },
+    {"interrupts", kStateField | kRunField,
+     [](const LabelInput& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); },
      "", by_choice("Only code that ran with interrupts on, or off", kSwitchNames)},
-    {"preemption", kStateTrait | kRunTrait,
-     [](const Subject& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); },
+    {"preemption", kStateField | kRunField,
+     [](const LabelInput& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); },
      "", by_choice("Only code that ran with preemption on, or off", kSwitchNames)},
-    {"time", kTimeTrait, [](const Subject& of) { return Label(text::iso_time(of.step)); }, "", kByRange},
-    {"run", kRunTrait, [](const Subject& of) { return Label(of.run.stored.id); }, "", kByRange},
-    {"host", kRunTrait, [](const Subject& of) { return Label(of.run.stored.run.host); }, "",
+    {"time", kTimeField, [](const LabelInput& of) { return Label(text::iso_time(of.step)); }, "", kByRange},
+    {"run", kRunField, [](const LabelInput& of) { return Label(of.run.stored.id); }, "", kByRange},
+    {"host", kRunField, [](const LabelInput& of) { return Label(of.run.stored.run.host); }, "",
      by_pattern("NAME", "Only the runs on this host")},
 });
 
@@ -279,31 +276,31 @@ bool has_key(const Keys& keys, std::string_view name) {
   return std::ranges::find(keys, name, &Key::name) != keys.end();
 }
 
-unsigned traits_of(const Keys& keys) {
-  unsigned traits = 0;
-  for (const Key* key : keys) traits |= key->traits;
-  return traits;
+unsigned fields_of(const Keys& keys) {
+  unsigned fields = 0;
+  for (const Key* key : keys) fields |= key->fields;
+  return fields;
 }
 
-Grain grain_for(unsigned traits) {
-  constexpr unsigned kOperationTraits = kTargetTrait | kLevelTrait | kDataTrait;
-  if ((traits & (kOffsetTrait | kPidTrait | kThreadTrait | kCpuTrait | kOperationTraits)) != 0)
+Grain grain_for(unsigned fields) {
+  constexpr unsigned kOperationFields = kTargetField | kLevelField | kDataField;
+  if ((fields & (kOffsetField | kPidField | kThreadField | kCpuField | kOperationFields)) != 0)
     return Grain::instruction;
-  return (traits & kCodeTrait) != 0 ? Grain::function : Grain::module;
+  return (fields & kCodeField) != 0 ? Grain::function : Grain::module;
 }
 
-Population population_for(unsigned traits, bool loads) {
-  loads = loads || (traits & (kLevelTrait | kDataTrait)) != 0;
-  if ((traits & kTargetTrait) == 0) return loads ? Population::loads : Population::samples;
+Population population_for(unsigned fields, bool loads) {
+  loads = loads || (fields & (kLevelField | kDataField)) != 0;
+  if ((fields & kTargetField) == 0) return loads ? Population::loads : Population::samples;
   if (loads) throw UsageError("a report is of branches or of loads", "ask for them one at a time");
   return Population::branches;
 }
 
-Label label_of(const Key& key, const Subject& subject) {
+Label label_of(const Key& key, const LabelInput& input) {
   // Nothing is known of the CPU or the thread that took such events.
-  constexpr unsigned kSampledTraits = kPidTrait | kThreadTrait | kCpuTrait | kStateTrait;
-  if ((key.traits & kSampledTraits) != 0 && subject.hit.unsampled()) return subject.hit.module->name;
-  return key.label(subject);
+  constexpr unsigned kSampledFields = kPidField | kThreadField | kCpuField | kStateField;
+  if ((key.fields & kSampledFields) != 0 && input.hit.unsampled()) return input.hit.module->name;
+  return key.label(input);
 }
 
 bool names_function(const Key& key) {

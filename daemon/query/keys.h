@@ -17,25 +17,25 @@ namespace pmc::query {
 using Label = std::variant<std::monostate, std::int64_t, std::string>;
 
 /// The parts of a hit that a key reads, a bit each.
-enum Trait : std::uint16_t {
-  kModuleTrait = 1U << 0U,
-  kCodeTrait = 1U << 1U,
-  kOffsetTrait = 1U << 2U,
-  kOwnerTrait = 1U << 3U,
-  kPidTrait = 1U << 4U,
-  kThreadTrait = 1U << 5U,
-  kCpuTrait = 1U << 6U,
-  kStateTrait = 1U << 7U,
-  kRunTrait = 1U << 8U,
-  kTimeTrait = 1U << 9U,
-  kLineTrait = 1U << 10U,  ///< With kOffsetTrait: the very instruction, and not its bucket.
-  kTargetTrait = 1U << 11U,
-  kLevelTrait = 1U << 12U,
-  kDataTrait = 1U << 13U,
+enum HitField : std::uint16_t {
+  kModuleField = 1U << 0U,
+  kCodeField = 1U << 1U,
+  kOffsetField = 1U << 2U,
+  kOwnerField = 1U << 3U,
+  kPidField = 1U << 4U,
+  kThreadField = 1U << 5U,
+  kCpuField = 1U << 6U,
+  kStateField = 1U << 7U,
+  kRunField = 1U << 8U,
+  kTimeField = 1U << 9U,
+  kLineField = 1U << 10U,  ///< With kOffsetField: the very instruction, and not its bucket.
+  kTargetField = 1U << 11U,
+  kLevelField = 1U << 12U,
+  kDataField = 1U << 13U,
 };
 
 /// What a label is made from.
-struct Subject {
+struct LabelInput {
   const Hit& hit;
   const SelectedRun& run;
   WallTime step = 0;         ///< The start of its step of the timeline.
@@ -44,7 +44,7 @@ struct Subject {
 
 /// How a key's flag and URL parameter select samples. A pattern always matches a label that equals it.
 struct KeyFilter {
-  using Matches = bool (*)(const std::string& pattern, const Subject&);
+  using Matches = bool (*)(const std::string& pattern, const LabelInput&);
   using Parse = std::vector<std::string> (*)(const std::string& typed);
 
   /// "LIST" is for numbers. It is empty if the range selects by this key already.
@@ -59,8 +59,8 @@ struct KeyFilter {
 
 struct Key {
   std::string_view name;
-  unsigned traits = 0;  ///< All that `label` reads: it is called once for each combination of them.
-  Label (*label)(const Subject&) = nullptr;
+  unsigned fields = 0;  ///< All that `label` reads: it is called once for each combination of them.
+  Label (*label)(const LabelInput&) = nullptr;
   /// A key that comes with it, because its values mean nothing without that one's.
   std::string_view companion;
   KeyFilter filter;
@@ -77,13 +77,13 @@ Keys filter_keys();
 Keys keys_named(const std::vector<std::string>& names);
 
 bool has_key(const Keys& keys, std::string_view name);
-unsigned traits_of(const Keys& keys);
-Grain grain_for(unsigned traits);
+unsigned fields_of(const Keys& keys);
+Grain grain_for(unsigned fields);
 /// What such keys tell apart; at least loads, if `loads` is set. Throws UsageError if that is two things.
-Population population_for(unsigned traits, bool loads = false);
+Population population_for(unsigned fields, bool loads = false);
 
 /// The key's label, or "[unsampled]" where only a sample could tell it.
-Label label_of(const Key& key, const Subject& subject);
+Label label_of(const Key& key, const LabelInput& input);
 
 /// Whether the key's labels begin with the name of the hit's function.
 bool names_function(const Key& key);

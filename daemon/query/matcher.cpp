@@ -17,29 +17,29 @@ namespace {
 constexpr const char* kIdleRemedy = "idle CPUs only count with --idle";
 constexpr unsigned kWholeHit = 0;
 
-/// The test that a key belongs to: that of its only trait, or kWholeHit.
+/// The test that a key belongs to: that of its only field, or kWholeHit.
 unsigned test_of(const Key& key) {
-  const bool of_name = std::has_single_bit(key.traits) &&
-                       (key.traits & (kRunTrait | kOwnerTrait | kModuleTrait | kCodeTrait)) != 0;
-  return of_name ? key.traits : kWholeHit;
+  const bool of_name = std::has_single_bit(key.fields) &&
+                       (key.fields & (kRunField | kOwnerField | kModuleField | kCodeField)) != 0;
+  return of_name ? key.fields : kWholeHit;
 }
 
-unsigned traits_of_whole_hits(Keys keys) {
+unsigned fields_of_whole_hits(Keys keys) {
   std::erase_if(keys, [](const Key* key) { return test_of(*key) != kWholeHit; });
-  return traits_of(keys);
+  return fields_of(keys);
 }
 
-bool matches_label(const std::string& pattern, const Key& key, const Subject& subject,
+bool matches_label(const std::string& pattern, const Key& key, const LabelInput& input,
                    const std::string& label) {
   if (pattern == label) return true;
-  if (key.filter.matches != nullptr ? key.filter.matches(pattern, subject)
+  if (key.filter.matches != nullptr ? key.filter.matches(pattern, input)
                                     : text::matches_pattern(pattern, label))
     return true;
-  // Reports add a tag to the names that several functions of a build have.
-  if (!names_function(key) || pattern.find(" [") == std::string::npos) return false;
-  const Code& code = *subject.hit.code;
-  return label.starts_with(code.name) &&
-         pattern == name_with_start(code.name, code.start) + label.substr(code.name.size());
+  // The function's name may lack its parameters, or have the tag that tells it from its namesakes.
+  if (!names_function(key) || !label.starts_with(input.hit.code->name)) return false;
+  const std::string rest = label.substr(input.hit.code->name.size());
+  return pattern.ends_with(rest) &&
+         is_named_by(pattern.substr(0, pattern.size() - rest.size()), *input.hit.code, false);
 }
 
 /// Numbers and choices are checked as they are parsed, so they are never misspelt.
@@ -74,9 +74,9 @@ std::string describe(const Filter& filter) {
 
 Matcher::Matcher(const Filter& filter)
     : filter_(filter),
-      traits_(traits_of(keys_of(filter))),
-      hit_traits_(traits_of_whole_hits(keys_of(filter))),
-      cache_(hit_traits_, filter.bucket) {
+      fields_(fields_of(keys_of(filter))),
+      hit_fields_(fields_of_whole_hits(keys_of(filter))),
+      cache_(hit_fields_, filter.bucket) {
   for (const Key* key : keys_of(filter)) {
     const std::vector<std::string>& patterns = filter.patterns.at(std::string(key->name));
     conditions_.push_back({key, patterns});
@@ -84,13 +84,13 @@ Matcher::Matcher(const Filter& filter)
   }
 }
 
-bool Matcher::test(unsigned trait, const Subject& subject) {
+bool Matcher::test(unsigned field, const LabelInput& input) {
   bool passed = true;
   for (Condition& condition : conditions_) {
-    if (test_of(*condition.key) != trait) continue;
-    const std::string label = label_text(label_of(*condition.key, subject));
+    if (test_of(*condition.key) != field) continue;
+    const std::string label = label_text(label_of(*condition.key, input));
     const auto matches = [&](const std::string& pattern) {
-      return matches_label(pattern, *condition.key, subject, label);
+      return matches_label(pattern, *condition.key, input, label);
     };
     passed = std::ranges::any_of(condition.patterns, matches) && passed;
     std::erase_if(condition.unmatched, matches);
@@ -100,16 +100,16 @@ bool Matcher::test(unsigned trait, const Subject& subject) {
 }
 
 bool Matcher::test_hit(const Hit& hit) {
-  return cache_.find(hit, [this](const Subject& subject) { return test(kWholeHit, subject) ? 1U : 0U; }) != 0;
+  return cache_.find(hit, [this](const LabelInput& input) { return test(kWholeHit, input) ? 1U : 0U; }) != 0;
 }
 
 void Matcher::warn_of_unmatched(Overview& overview) const {
   // If an owner is missing, then its code was never looked at.
   const bool lacks_owner = std::ranges::any_of(conditions_, [](const Condition& condition) {
-    return condition.key->traits == kOwnerTrait && !condition.unmatched.empty();
+    return condition.key->fields == kOwnerField && !condition.unmatched.empty();
   });
   for (const auto& [key, patterns, unmatched, labels] : conditions_) {
-    if (labels.empty() || (lacks_owner && (key->traits & kCodeTrait) != 0)) continue;
+    if (labels.empty() || (lacks_owner && (key->fields & kCodeField) != 0)) continue;
     for (const std::string& pattern : unmatched) {
       const std::string part = fmt::format("{} '{}'", key->name, pattern);
       const std::string remedy = pattern == kIdleName

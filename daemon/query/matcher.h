@@ -18,25 +18,25 @@ Keys keys_of(const Filter& filter);
 /// The filter's patterns as flags: "--pid 42 --module libc.so.6". Empty if there is none.
 std::string describe(const Filter& filter);
 
-/// A sample must pass five tests. Each key belongs to one of them, by its traits.
+/// A sample must pass five tests. Each key belongs to one of them, by its fields.
 class Matcher {
  public:
   explicit Matcher(const Filter& filter);
 
   [[nodiscard]] const Filter& filter() const { return filter_; }
   /// Those of all the filter's keys.
-  [[nodiscard]] unsigned traits() const { return traits_; }
+  [[nodiscard]] unsigned fields() const { return fields_; }
 
   // These test the keys that read nothing else. They are slow, so ask once for each name.
-  bool passes(const SelectedRun& run) { return test(kRunTrait, {{}, run}); }
-  bool passes(const Owner& owner) { return test(kOwnerTrait, {{.owner = &owner}, {}}); }
-  bool passes(const Module& module) { return test(kModuleTrait, {{.module = &module}, {}}); }
-  bool passes(const Code& code) { return test(kCodeTrait, {{.module = code.module, .code = &code}, {}}); }
+  bool passes(const SelectedRun& run) { return test(kRunField, {{}, run}); }
+  bool passes(const Owner& owner) { return test(kOwnerField, {{.owner = &owner}, {}}); }
+  bool passes(const Module& module) { return test(kModuleField, {{.module = &module}, {}}); }
+  bool passes(const Code& code) { return test(kCodeField, {{.module = code.module, .code = &code}, {}}); }
 
   /// For the hits of a window.
   void begin(const SelectedRun& run) { cache_.begin(run, 0); }
   /// Tests all other keys.
-  bool passes(const Hit& hit) { return hit_traits_ == 0 || test_hit(hit); }
+  bool passes(const Hit& hit) { return hit_fields_ == 0 || test_hit(hit); }
 
   /// After a scan: warns of the patterns that matched no name, or else of a filter that no sample passed.
   void warn_of_unmatched(Overview& overview) const;
@@ -49,12 +49,12 @@ class Matcher {
     std::set<std::string> labels;        ///< What was met meanwhile, for suggestions.
   };
 
-  bool test(unsigned trait, const Subject& subject);
+  bool test(unsigned field, const LabelInput& input);
   bool test_hit(const Hit& hit);
 
   const Filter& filter_;
-  unsigned traits_;
-  unsigned hit_traits_;
+  unsigned fields_;
+  unsigned hit_fields_;
   std::vector<Condition> conditions_;
   HitCache cache_;
 };

@@ -54,16 +54,16 @@ struct PeriodTimes {
 };
 
 /// What is kept for every row, shown or not.
-struct Sum {
+struct RowState {
   const std::pair<const Period, PeriodTimes>* period = nullptr;
   const Owner* owner = nullptr;  ///< The one with most samples, if any has over half.
   std::int64_t owner_lead = 0;
   const Module* module = nullptr;  ///< That of the last hit.
 };
 
-class Adder : public Visitor {
+class ProfileBuilder : public Visitor {
  public:
-  Adder(const Keys& keys, const Breakdown& breakdown, Nanos step)
+  ProfileBuilder(const Keys& keys, const Breakdown& breakdown, Nanos step)
       : keys_(keys),
         namesakes_(keys),
         grouping_(keys, breakdown.bucket),
@@ -88,7 +88,7 @@ class Adder : public Visitor {
     longest_window_ = std::max(longest_window_, span.to - span.from);
     grouping_.begin(*window.run, period.step);
     // A step in which nothing ran is a row too.
-    if ((traits_of(keys_) & ~(kTimeTrait | kRunTrait)) == 0) row_of({});
+    if ((fields_of(keys_) & ~(kTimeField | kRunField)) == 0) row_of({});
   }
 
   void hit(const Hit& hit) override {
@@ -96,14 +96,14 @@ class Adder : public Visitor {
     amounts_.add_self(hit, row);
     if (hit.operation != nullptr) outcomes_[{hit.event, row}].add(*hit.operation);
 
-    Sum& sum = sums_[row];
+    RowState& state = states_[row];
     const auto votes = static_cast<std::int64_t>(hit.amount.samples);
-    sum.owner_lead += sum.owner == hit.owner ? votes : -votes;
-    if (sum.owner_lead < 0 || sum.owner == nullptr) {
-      sum.owner = hit.owner;
-      sum.owner_lead = -sum.owner_lead;
+    state.owner_lead += state.owner == hit.owner ? votes : -votes;
+    if (state.owner_lead < 0 || state.owner == nullptr) {
+      state.owner = hit.owner;
+      state.owner_lead = -state.owner_lead;
     }
-    if (hit.module != sum.module) modules_.insert(sum.module = hit.module);
+    if (hit.module != state.module) modules_.insert(state.module = hit.module);
     if (hit.callers.empty()) return;
     amounts_.add_callers(hit, caller_rows_.of(hit, row, [this](const Hit& call) { return row_of(call); }));
   }
@@ -113,7 +113,7 @@ class Adder : public Visitor {
  private:
   std::uint32_t row_of(const Hit& hit) {
     const std::size_t row = grouping_.row_of(hit);
-    if (row == sums_.size()) sums_.push_back({period_});
+    if (row == states_.size()) states_.push_back({period_});
     return row;
   }
 
@@ -131,7 +131,7 @@ class Adder : public Visitor {
   Totals totals_;
   std::map<Period, PeriodTimes> periods_;
   std::pair<const Period, PeriodTimes>* period_ = nullptr;
-  std::vector<Sum> sums_;
+  std::vector<RowState> states_;
   InclusiveSums amounts_;
   CallerRows caller_rows_;
   std::map<std::pair<std::size_t, std::size_t>, Outcomes> outcomes_;  ///< By event and row.
@@ -151,61 +151,61 @@ Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures
   return rates.size() < 2 ? Metrics() : events::derive_metrics(rates);
 }
 
-void Adder::join_rows(const std::vector<std::uint32_t>& numbers) {
+void ProfileBuilder::join_rows(const std::vector<std::uint32_t>& numbers) {
   if (numbers.size() == labels_.size()) return;
-  std::vector<Sum> sums(labels_.size());
+  std::vector<RowState> states(labels_.size());
   for (std::size_t row = 0; row < numbers.size(); ++row) {
-    Sum& sum = sums[numbers[row]];
-    if (sum.period == nullptr || sums_[row].owner_lead > sum.owner_lead) sum = sums_[row];
+    RowState& state = states[numbers[row]];
+    if (state.period == nullptr || states_[row].owner_lead > state.owner_lead) state = states_[row];
   }
-  sums_ = std::move(sums);
+  states_ = std::move(states);
   amounts_.renumber(numbers);
   for (const auto& [key, part] : std::exchange(outcomes_, {}))
     outcomes_[{key.first, numbers[key.second]}] += part;
 }
 
-Outcomes Adder::outcomes(std::size_t event, std::size_t row) const {
+Outcomes ProfileBuilder::outcomes(std::size_t event, std::size_t row) const {
   const auto found = outcomes_.find({event, row});
   return found == outcomes_.end() ? Outcomes() : found->second;
 }
 
-std::vector<std::size_t> Adder::ranked(std::size_t event) const {
+std::vector<std::size_t> ProfileBuilder::ranked(std::size_t event) const {
   std::vector<std::size_t> rows;
-  for (std::size_t row = 0; row < sums_.size(); ++row) {
-    const bool counted = sums_[row].period->second.seconds[event] > 0;
+  for (std::size_t row = 0; row < states_.size(); ++row) {
+    const bool counted = states_[row].period->second.seconds[event] > 0;
     if (has_events(amounts_.inclusive(event, row)) || (step_ != 0 && keys_.size() == 1 && counted))
       rows.push_back(row);
   }
-  std::vector<std::tuple<double, std::uint64_t, std::uint64_t>> weights(sums_.size());
+  std::vector<std::tuple<double, std::uint64_t, std::uint64_t>> weights(states_.size());
   for (const std::size_t row : rows) {
     weights[row] = {outcomes(event, row).waited, amounts_.self(event, row).total,
                     amounts_.inclusive(event, row).total};
     if (totals_ == Totals::ranked) std::swap(std::get<1>(weights[row]), std::get<2>(weights[row]));
   }
   std::ranges::sort(rows, [&](std::size_t a, std::size_t b) {
-    return std::tie(sums_[a].period->first.step, weights[b], labels_[a]) <
-           std::tie(sums_[b].period->first.step, weights[a], labels_[b]);
+    return std::tie(states_[a].period->first.step, weights[b], labels_[a]) <
+           std::tie(states_[b].period->first.step, weights[a], labels_[b]);
   });
   return rows;
 }
 
-Row Adder::make_row(std::size_t row, const Overview& overview) {
-  const Sum& sum = sums_[row];
-  Row made{.labels = std::move(labels_[row]), .step = sum.period->first.step};
+Row ProfileBuilder::make_row(std::size_t row, const Overview& overview) {
+  const RowState& state = states_[row];
+  Row made{.labels = std::move(labels_[row]), .step = state.period->first.step};
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
     made.figures.push_back(
-        {amounts_.self(event, row), sum.period->second.seconds[event], amounts_.inclusive(event, row)});
+        {amounts_.self(event, row), state.period->second.seconds[event], amounts_.inclusive(event, row)});
     if (overview.population != Population::samples) made.outcomes.push_back(outcomes(event, row));
   }
-  if (has_key(keys_, "pid") && !has_key(keys_, "process") && sum.owner != nullptr) {
+  if (has_key(keys_, "pid") && !has_key(keys_, "process") && state.owner != nullptr) {
     const auto pid = std::ranges::find(keys_, "pid", &Key::name) - keys_.begin();
-    if (made.labels[pid] != Label()) made.process = sum.owner->process;
+    if (made.labels[pid] != Label()) made.process = state.owner->process;
   }
   if (!made.only_calls()) made.metrics = metrics_of(overview, made.figures);
   return made;
 }
 
-void Adder::fill(Profile& profile, std::size_t limit) {
+void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
   const std::size_t events = profile.overview.events.size();
   labels_ = grouping_.take_labels();
   if (namesakes_.matter()) join_rows(namesakes_.settle(labels_));
@@ -215,21 +215,21 @@ void Adder::fill(Profile& profile, std::size_t limit) {
   }
 
   std::vector<std::size_t> shown;
-  std::vector<std::size_t> places(sums_.size(), SIZE_MAX);
+  std::vector<std::size_t> indices(states_.size(), SIZE_MAX);
   for (std::size_t event = 0; event < events; ++event) {
     Profile::Ranking& ranking = profile.rankings.emplace_back();
     std::map<WallTime, std::size_t> shown_in_step;
     for (const std::size_t row : ranked(event)) {
-      if (limit != 0 && shown_in_step[sums_[row].period->first.step]++ >= limit) {
+      if (limit != 0 && shown_in_step[states_[row].period->first.step]++ >= limit) {
         ++ranking.rows_left_out;
         ranking.left_out += amounts_.self(event, row);
         continue;
       }
-      if (places[row] == SIZE_MAX) {
-        places[row] = shown.size();
+      if (indices[row] == SIZE_MAX) {
+        indices[row] = shown.size();
         shown.push_back(row);
       }
-      ranking.rows.push_back(places[row]);
+      ranking.rows.push_back(indices[row]);
     }
   }
   profile.rows.reserve(shown.size());
@@ -250,7 +250,7 @@ std::vector<std::string> names_of_several_builds(const std::unordered_set<const 
   return names;
 }
 
-void Adder::add_notes(Profile& profile) const {
+void ProfileBuilder::add_notes(Profile& profile) const {
   Overview& overview = profile.overview;
   if (step_ != 0 && !fits_step(longest_window_, step_)) {
     overview.warnings.push_back(
@@ -263,13 +263,13 @@ void Adder::add_notes(Profile& profile) const {
         fmt::format("Several builds of {}{} share their rows; add build to --by to tell them apart.",
                     names.front(), names.size() > 1 ? fmt::format(" and of {} more", names.size() - 1) : ""));
   }
-  if ((traits_of(keys_) & kOffsetTrait) != 0) warn_of_skid(overview);
+  if ((fields_of(keys_) & kOffsetField) != 0) warn_of_skid(overview);
 }
 
 bool wants_callers(History& history, const Keys& keys, Totals totals) {
-  const unsigned traits = traits_of(keys);
-  if (totals == Totals::none || (traits & (kModuleTrait | kCodeTrait)) == 0) return false;
-  return totals == Totals::ranked || (traits & kCodeTrait) != 0 ||
+  const unsigned fields = fields_of(keys);
+  if (totals == Totals::none || (fields & (kModuleField | kCodeField)) == 0) return false;
+  return totals == Totals::ranked || (fields & kCodeField) != 0 ||
          history.windows_near() <= kMostWindowsForModuleTotals;
 }
 
@@ -285,14 +285,14 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
   profile.keys = keys_named(breakdown.by);
   const bool timeline = has_key(profile.keys, "time");
   if (timeline) profile.step = breakdown.step != 0 ? breakdown.step : step_for(history.reach());
-  Adder adder(profile.keys, breakdown, profile.step);
-  const unsigned traits = traits_of(profile.keys);
-  const Population population = population_for(traits, breakdown.loads);
+  ProfileBuilder builder(profile.keys, breakdown, profile.step);
+  const unsigned fields = fields_of(profile.keys);
+  const Population population = population_for(fields, breakdown.loads);
   const bool callers =
       population == Population::samples && wants_callers(history, profile.keys, breakdown.totals);
-  profile.overview = history.scan({grain_for(traits), timeline, callers, population}, adder);
+  profile.overview = history.scan({grain_for(fields), timeline, callers, population}, builder);
   profile.inclusive = profile.overview.has_stacks();
-  adder.fill(profile, breakdown.limit);
+  builder.fill(profile, breakdown.limit);
 
   std::vector<Figures> all;
   for (const EventOverview& event : profile.overview.events)
@@ -303,7 +303,7 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
 
 Profile with_limit(Profile profile, std::size_t limit) {
   const std::vector<Row> all = std::exchange(profile.rows, {});
-  std::unordered_map<std::size_t, std::size_t> places;
+  std::unordered_map<std::size_t, std::size_t> indices;
   for (std::size_t event = 0; event < profile.rankings.size(); ++event) {
     Profile::Ranking& ranking = profile.rankings[event];
     for (; ranking.rows.size() > limit; ranking.rows.pop_back()) {
@@ -311,9 +311,9 @@ Profile with_limit(Profile profile, std::size_t limit) {
       ranking.left_out += all[ranking.rows.back()].figures[event].amount;
     }
     for (std::size_t& row : ranking.rows) {
-      const auto [place, added] = places.try_emplace(row, profile.rows.size());
+      const auto [index, added] = indices.try_emplace(row, profile.rows.size());
       if (added) profile.rows.push_back(all[row]);
-      row = place->second;
+      row = index->second;
     }
   }
   return profile;

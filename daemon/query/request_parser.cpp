@@ -30,7 +30,7 @@ double parse_percent(std::string_view text) {
 }
 
 bool is_of_samples(const Key& key) {
-  return population_for(key.traits) == Population::samples;
+  return population_for(key.fields) == Population::samples;
 }
 
 }  // namespace
@@ -180,12 +180,12 @@ void RequestParser::finish_breakdown(Request& request, bool for_text) const {
   Keys keys = keys_named(by);
   for (const Key* key : keys_of(request.selection.filter)) keys.push_back(key);
   for (const Key* key : keys) {
-    if (origin_ == Origin::url && (key->traits & kLineTrait) != 0 && is_of_samples(*key)) {
+    if (origin_ == Origin::url && (key->fields & kLineField) != 0 && is_of_samples(*key)) {
       throw UsageError(fmt::format("{} needs the programs' files, which a URL cannot have opened", key->name),
                        "use pmcctl on the host");
     }
   }
-  const bool of_loads = population_for(traits_of(keys), breakdown.loads) == Population::loads;
+  const bool of_loads = population_for(fields_of(keys), breakdown.loads) == Population::loads;
   request.selection.filter.bucket = breakdown.bucket = bucket_.value_or(of_loads ? 1 : breakdown.bucket);
   breakdown.limit = limit_.value_or(for_text ? kScreenful : 0);
   breakdown.totals = sort_ == "total" ? Totals::ranked : Totals::beside;
@@ -197,7 +197,7 @@ StackShape RequestParser::shape_of(const Request& request, const std::vector<std
     throw UsageError("stacks cannot be told apart by time",
                      fmt::format("choose the range with {} and {}", spelt("since"), spelt("until")));
   }
-  if (population_for(traits_of(keys) | traits_of(keys_of(request.selection.filter))) != Population::samples)
+  if (population_for(fields_of(keys) | fields_of(keys_of(request.selection.filter))) != Population::samples)
     throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
   StackShape shape = shape_for(by, request.breakdown.bucket);
   shape.reads_files = origin_ == Origin::flags;

@@ -234,7 +234,7 @@ std::vector<Table::Column> key_columns(const query::Keys& keys) {
   std::vector<Table::Column> columns;
   for (const query::Key* key : keys) {
     std::string title(key->name);
-    Table::Kind kind = (key->traits & query::kCodeTrait) != 0 ? Table::Kind::function : Table::Kind::name;
+    Table::Kind kind = (key->fields & query::kCodeField) != 0 ? Table::Kind::function : Table::Kind::name;
     if (title == "file") kind = Table::Kind::name;
     if (title == "time" || title == "build" || title == "line" || title == "level" || title == "data")
       kind = Table::Kind::word;

@@ -126,8 +126,8 @@ Table operation_table(const query::Profile& profile, std::size_t index) {
 Table sample_table(const query::Profile& profile, std::size_t index) {
   const query::EventOverview& event = profile.overview.events[index];
   // Where the time is the same in every row, long names need its room more.
-  const unsigned traits = query::traits_of(profile.keys);
-  const bool timed = traits == query::kModuleTrait || (traits & (query::kTimeTrait | query::kRunTrait)) != 0;
+  const unsigned fields = query::fields_of(profile.keys);
+  const bool timed = fields == query::kModuleField || (fields & (query::kTimeField | query::kRunField)) != 0;
   std::vector<Table::Column> columns{{"Hits"}, {"Share"}, {"+/-"}, {"Per sec"}};
   if (profile.inclusive) {
     columns[1].title = "Self";

@@ -16,7 +16,7 @@ namespace pmc::query {
 namespace {
 
 constexpr auto kCallKeys = std::to_array<Key>(
-    {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", kCodeTrait}, {"recursion"}});
+    {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", kCodeField}, {"recursion"}});
 
 /// The figures of the nodes of a StackTree. The root has all samples that the view shows.
 struct NodeFigures {

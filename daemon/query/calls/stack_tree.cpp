@@ -25,16 +25,16 @@ void set_line(TreeFrame& frame, const lines::Line& line) {
 StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   const Keys keys = keys_named(by);
   StackShape shape{.bucket = bucket, .builds = has_key(keys, "build"), .reads_files = true};
-  const unsigned traits = traits_of(keys);
-  if (std::ranges::find(by, "module") != by.end() && (traits & kCodeTrait) == 0) {
+  const unsigned fields = fields_of(keys);
+  if (std::ranges::find(by, "module") != by.end() && (fields & kCodeField) == 0) {
     shape.detail = FrameDetail::module;
   }
-  if ((traits & kOffsetTrait) != 0) shape.detail = FrameDetail::address;
-  if ((traits & kLineTrait) != 0) shape.detail = FrameDetail::line;
+  if ((fields & kOffsetField) != 0) shape.detail = FrameDetail::address;
+  if ((fields & kLineField) != 0) shape.detail = FrameDetail::line;
   for (const Key* key : keys) {
     // A thread's name is what a reader knows it by; its number comes only if it is asked for.
     const bool asked = std::ranges::find(by, key->name) != by.end();
-    if (asked && (key->traits & (kModuleTrait | kCodeTrait)) == 0) shape.owners.push_back(key);
+    if (asked && (key->fields & (kModuleField | kCodeField)) == 0) shape.owners.push_back(key);
   }
   return shape;
 }

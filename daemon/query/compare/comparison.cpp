@@ -50,7 +50,7 @@ class SignificanceTest {
  public:
   SignificanceTest(Per per, double false_alarms) : per_(per), false_alarms_(false_alarms) {}
 
-  Change weigh(const Observed& base, const Observed& now) {
+  Change add(const Observed& base, const Observed& now) {
     const bool tested = base.evidence + now.evidence >= kFewestTestedSamples;
     tested_.push_back(tested);
     if (tested) {
@@ -137,21 +137,21 @@ void compare_events(Comparison& result, Side& base, Side& now,
     const auto before = counted_event(result.base, event.name);
     const auto after = counted_event(result.now, event.name);
     if (!before || !after) continue;
-    const auto weigh = [&](SignificanceTest& judge, std::optional<std::size_t> row) -> std::optional<Change> {
+    const auto add = [&](SignificanceTest& judge, std::optional<std::size_t> row) -> std::optional<Change> {
       const Observed first = base.observed(result.base, *before, row);
       const Observed second = now.observed(result.now, *after, row);
       if (row && !has_events(first.amount) && !has_events(second.amount)) return std::nullopt;
       stretches = std::min(stretches, std::max(first.exposure.stretches, second.exposure.stretches));
-      Change change = judge.weigh(first, second);
+      Change change = judge.add(first, second);
       change.base_per_second = per_second(first.amount, result.base.events[*before].active_seconds);
       change.per_second = per_second(second.amount, event.active_seconds);
       if (row) change.labels = labels[*row];
       return change;
     };
     EventComparison& compared =
-        result.events.emplace_back(EventComparison{event.name, event.unit, weigh(of_wholes, {}).value()});
+        result.events.emplace_back(EventComparison{event.name, event.unit, add(of_wholes, {}).value()});
     for (std::size_t row = 0; row < labels.size(); ++row) {
-      if (std::optional<Change> change = weigh(of_rows, row)) compared.rows.push_back(std::move(*change));
+      if (std::optional<Change> change = add(of_rows, row)) compared.rows.push_back(std::move(*change));
     }
   }
   mark_changes(result.events, of_wholes, of_rows);
@@ -222,11 +222,11 @@ void gather_remarks(Comparison& result, const Overview& side, const Overview& ot
 
 void note_matching(Comparison& result, const Matching& matching) {
   const std::size_t noted = std::min(matching.renamed.size(), kMostNotedRenames);
-  for (const auto& [gone, come] : std::span(matching.renamed).first(noted))
-    result.notes.push_back(fmt::format("The base's {} is taken to be {}.", gone, come));
+  for (const auto& [removed, added] : std::span(matching.renamed).first(noted))
+    result.notes.push_back(fmt::format("The base's {} is taken to be {}.", removed, added));
   if (noted < matching.renamed.size())
     result.notes.push_back(fmt::format("{} more files are paired so.", matching.renamed.size() - noted));
-  if (!matching.merged.empty() && (traits_of(result.keys) & kCodeTrait) != 0) {
+  if (!matching.merged.empty() && (fields_of(result.keys) & kCodeField) != 0) {
     result.notes.push_back(fmt::format(
         "Functions that share a name and cannot be paired across builds share a row: {}{}.",
         matching.merged.front(),
@@ -259,8 +259,8 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   Comparison result;
   result.keys = keys_to_compare(breakdown);
   result.per = choose_per(base, now, per, result.warnings);
-  const unsigned traits = traits_of(result.keys);
-  const Needs needs{grain_for(traits), result.per == Per::second, false, population_for(traits)};
+  const unsigned fields = fields_of(result.keys);
+  const Needs needs{grain_for(fields), result.per == Per::second, false, population_for(fields)};
   const Matching matching =
       has_key(result.keys, "module") ? match_modules(base, now, false, needs.population) : Matching();
   Grouping grouping(result.keys, breakdown.bucket);

@@ -6,9 +6,10 @@
 namespace pmc::query {
 namespace {
 
-class Census : public Visitor {
+class FunctionCollector : public Visitor {
  public:
-  Census(std::vector<Sighting>& sightings, std::size_t side) : sightings_(sightings), side_(side) {}
+  FunctionCollector(std::vector<SampledFunction>& sampled, std::size_t side)
+      : sampled_(sampled), side_(side) {}
 
   void hit(const Hit& hit) override {
     add(*hit.code, hit.amount.samples);
@@ -19,15 +20,15 @@ class Census : public Visitor {
 
  private:
   void add(const Code& code, std::uint64_t samples) {
-    const auto [place, added] = places_.try_emplace(&code, sightings_.size());
+    const auto [place, added] = indices_.try_emplace(&code, sampled_.size());
     if (added)
-      sightings_.push_back({&code, side_, 0, code.named && !code.folded ? lasting_name(code.name) : ""});
-    sightings_[place->second].samples += samples;
+      sampled_.push_back({&code, side_, 0, code.named && !code.folded ? stable_name(code.name) : ""});
+    sampled_[place->second].samples += samples;
   }
 
-  std::vector<Sighting>& sightings_;
+  std::vector<SampledFunction>& sampled_;
   std::size_t side_;
-  std::unordered_map<const Code*, std::size_t> places_;
+  std::unordered_map<const Code*, std::size_t> indices_;
 };
 
 }  // namespace
@@ -47,14 +48,14 @@ std::string Matching::function_name(const Code& code) const {
 }
 
 Matching match_modules(History& base, History& now, bool callers, Population population) {
-  std::vector<Sighting> sightings;
-  Census before(sightings, 0);
-  Census after(sightings, 1);
+  std::vector<SampledFunction> sampled;
+  FunctionCollector before(sampled, 0);
+  FunctionCollector after(sampled, 1);
   base.scan({Grain::function, false, callers, population}, before);
   now.scan({Grain::function, false, callers, population}, after);
   Matching matching;
-  pair_files(sightings, matching);
-  pair_functions(sightings, matching);
+  pair_files(sampled, matching);
+  pair_functions(sampled, matching);
   return matching;
 }
 

@@ -35,15 +35,15 @@ Matching match_modules(History& base, History& now, bool callers = true,
 // The steps of that.
 
 /// A function on one side.
-struct Sighting {
+struct SampledFunction {
   const Code* code = nullptr;
   std::size_t side = 0;  ///< 0 for the base, and 1 for the new side.
   std::uint64_t samples = 0;
-  std::string lasting;  ///< Its lasting_name(); empty if it has no name of its own.
+  std::string stable;  ///< Its stable_name(); empty if it has no name of its own.
 };
 
-void pair_files(const std::vector<Sighting>& sightings, Matching& matching);
+void pair_files(const std::vector<SampledFunction>& sampled, Matching& matching);
 /// The files are paired already.
-void pair_functions(const std::vector<Sighting>& sightings, Matching& matching);
+void pair_functions(const std::vector<SampledFunction>& sampled, Matching& matching);
 
 }  // namespace pmc::query

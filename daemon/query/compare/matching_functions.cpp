@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Which functions get one row. Within a build, a function is known by where it starts. Across builds,
-// the functions of one module and lasting name are a family, which is split as finely as all builds allow.
+// the functions of one module and stable name are a family, which is split as finely as all builds allow.
 #include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
 
-#include "query/compare/stable_name.h"
 #include "query/compare/matching.h"
+#include "query/compare/stable_name.h"
 #include "query/namesakes.h"
 
 namespace pmc::query {
@@ -135,24 +135,25 @@ Partition split_family(const Members& family, Matching& matching) {
 }
 
 /// As much of the name as all members have.
-std::string common_name(const Members& row, std::string_view lasting) {
+std::string common_name(const Members& row, std::string_view stable) {
   const Member& first = *row.front();
   if (std::ranges::all_of(row, [&](const Member* each) { return each->code().name == first.code().name; }))
     return first.code().name;
   if (std::ranges::all_of(row, [&](const Member* each) { return each->untagged == first.untagged; }))
     return first.untagged;
-  return std::string(lasting);
+  return std::string(stable);
 }
 
-void name_rows(const Partition& rows, std::string_view lasting, Matching& matching) {
+void name_rows(const Partition& rows, std::string_view stable, Matching& matching) {
   std::map<std::string, int> uses;
-  for (const Members& row : rows) ++uses[common_name(row, lasting)];
+  for (const Members& row : rows) ++uses[common_name(row, stable)];
   for (const Members& row : rows) {
-    std::string name = common_name(row, lasting);
+    std::string name = common_name(row, stable);
     if (uses[name] > 1) {
-      const Member& face =
+      const Member& representative =
           **std::ranges::max_element(row, {}, [](const Member* each) { return each->samples[1]; });
-      name = face.generated() ? face.code().name : name_with_start(name, face.code().start);
+      name = representative.generated() ? representative.code().name
+                                        : name_with_start(name, representative.code().start);
     }
     for (const Member* member : row) {
       for (const Code* code : member->codes) matching.functions[code] = name;
@@ -162,20 +163,20 @@ void name_rows(const Partition& rows, std::string_view lasting, Matching& matchi
 
 }  // namespace
 
-void pair_functions(const std::vector<Sighting>& sightings, Matching& matching) {
+void pair_functions(const std::vector<SampledFunction>& sampled, Matching& matching) {
   // A build's members come in the order of their addresses. A JIT compiles one function many times, to
   // many places, so its code goes by name; that of a hidden class holds the class's address.
   using Identity = std::tuple<std::string_view, std::uint64_t, std::size_t, std::string_view>;
   std::map<std::pair<std::string_view, std::string_view>, std::map<Identity, Member>> families;
-  for (const Sighting& sighting : sightings) {
-    if (sighting.lasting.empty()) continue;
-    const Code& code = *sighting.code;
+  for (const SampledFunction& each : sampled) {
+    if (each.stable.empty()) continue;
+    const Code& code = *each.code;
     const std::uint64_t start = code.module->kind == ModuleKind::jit ? 0 : code.start;
-    Member& member = families[{matching.module_name(*code.module), sighting.lasting}]
+    Member& member = families[{matching.module_name(*code.module), each.stable}]
                              [{code.module->identity, start, code.name.size(), code.name}];
     if (member.codes.empty()) member.untagged = untagged_name(code.name);
     member.codes.push_back(&code);
-    member.samples.at(sighting.side) += static_cast<double>(sighting.samples);
+    member.samples.at(each.side) += static_cast<double>(each.samples);
   }
   for (const auto& [key, members] : families) {
     if (members.size() == 1) continue;  // It keeps its name.

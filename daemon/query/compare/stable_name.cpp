@@ -95,14 +95,14 @@ std::string untagged_name(std::string_view name) {
   return strip_name(name, false);
 }
 
-std::string lasting_name(std::string_view name) {
-  std::string lasting = strip_name(name, true);
+std::string stable_name(std::string_view name) {
+  std::string stable = strip_name(name, true);
   for (const std::string_view kind : kNumberedClasses) {
-    const std::size_t found = lasting.find(kind);
+    const std::size_t found = stable.find(kind);
     if (found == std::string::npos) continue;
-    lasting.erase(found + kind.size(), digits_at(lasting, found + kind.size(), kDecimalDigits));
+    stable.erase(found + kind.size(), digits_at(stable, found + kind.size(), kDecimalDigits));
   }
-  return lasting;
+  return stable;
 }
 
 }  // namespace pmc::query

@@ -13,6 +13,6 @@ std::string untagged_name(std::string_view name);
 
 /// Also without what marks a compiler's clone or piece of a function, such as ".isra.0" or
 /// " [clone .cold]", and without the serial number of a class that Java generated.
-std::string lasting_name(std::string_view name);
+std::string stable_name(std::string_view name);
 
 }  // namespace pmc::query

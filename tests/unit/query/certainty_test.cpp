@@ -149,9 +149,9 @@ TEST_CASE("functions match across rebuilds and renamed files") {
   CHECK(rows["green [unnamed code]"] == std::pair(50, 50));
   CHECK(rows["old-tool main"] == std::pair(9, 0));
   CHECK(rows["stranger main"] == std::pair(0, 9));
-  CHECK(query::lasting_name("f(int) [clone .cold]") == "f(int)");
-  CHECK(query::lasting_name("core::fmt::write::h0123456789abcdef") == "core::fmt::write");
-  CHECK(query::lasting_name("net/http.partition") == "net/http.partition");
+  CHECK(query::stable_name("f(int) [clone .cold]") == "f(int)");
+  CHECK(query::stable_name("core::fmt::write::h0123456789abcdef") == "core::fmt::write");
+  CHECK(query::stable_name("net/http.partition") == "net/http.partition");
 }
 
 TEST_CASE("an event that one side lacks is left out, never compared with zero") {

@@ -57,14 +57,14 @@ TEST_CASE("a lasting name lacks only what a compiler or a runtime made up") {
   for (const char* name :
        {"main.part.weigh", "main.isra.Run", "main.init.0", "solve._omp_fn.1", "f(int) [clone ._omp_fn.0]",
         "f() [clone .resume]", "f.avx2", "net/http.(*conn).serve", "a/1234567.b", ".cold", "operator[]"})
-    CHECK(query::lasting_name(name) == name);
-  CHECK(query::lasting_name("f.isra.0.constprop.12.cold") == "f");
-  CHECK(query::lasting_name("f(int) [clone ._omp_fn.1] [clone .cold]") == "f(int) [clone ._omp_fn.1]");
+    CHECK(query::stable_name(name) == name);
+  CHECK(query::stable_name("f.isra.0.constprop.12.cold") == "f");
+  CHECK(query::stable_name("f(int) [clone ._omp_fn.1] [clone .cold]") == "f(int) [clone ._omp_fn.1]");
   CHECK(query::untagged_name("f.lto_priv.3.part.0") == "f.part.0");
   CHECK(query::untagged_name("f(int) [clone .llvm.8123]") == "f(int)");
   CHECK(query::untagged_name("void A$$Lambda$7/1831932724.run()") == "void A$$Lambda$7.run()");
-  CHECK(query::lasting_name("LA$$Lambda$7.0x0000000800c00a08;run()V") == "LA$$Lambda$;run()V");
-  CHECK(query::lasting_name("LambdaForm$MH/0x00007f8e44000400.invoke") == "LambdaForm$MH.invoke");
+  CHECK(query::stable_name("LA$$Lambda$7.0x0000000800c00a08;run()V") == "LA$$Lambda$;run()V");
+  CHECK(query::stable_name("LambdaForm$MH/0x00007f8e44000400.invoke") == "LambdaForm$MH.invoke");
 }
 
 TEST_CASE("stripping any text leaves a part of it, and tags never tell lasting names apart") {
@@ -75,8 +75,8 @@ TEST_CASE("stripping any text leaves a part of it, and tags never tell lasting n
     std::string name = "g";
     for (auto left = random() % 8; left > 0; --left) name += pieces[random() % pieces.size()];
     CAPTURE(name);
-    REQUIRE(query::lasting_name(name).size() <= query::untagged_name(name).size());
-    REQUIRE(query::lasting_name(name + ".llvm.77") == query::lasting_name(name));
+    REQUIRE(query::stable_name(name).size() <= query::untagged_name(name).size());
+    REQUIRE(query::stable_name(name + ".llvm.77") == query::stable_name(name));
   }
 }
 
