@@ -8,7 +8,7 @@
 #include "base/os/clock.h"
 #include "base/os/poller.h"
 #include "base/text/quantity.h"
-#include "pmcctl/live_source.h"
+#include "pmcctl/live_feed.h"
 #include "pmcctl/top/terminal.h"
 #include "pmcctl/top/view.h"
 

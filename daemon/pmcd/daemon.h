@@ -4,7 +4,7 @@
 
 #include "base/control.h"
 #include "pmcd/detach.h"
-#include "pmcd/live_store.h"
+#include "pmcd/live_windows.h"
 #include "pmcd/publisher.h"
 #include "pmcd/settings.h"
 #include "pmcd/supervisor.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "pmcctl/live_source.h"
+#include "pmcctl/live_feed.h"
 
 #include <fmt/core.h>
 

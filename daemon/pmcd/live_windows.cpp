@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "pmcd/live_store.h"
+#include "pmcd/live_windows.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
