@@ -62,7 +62,7 @@ std::string ask_daemon(const std::string& dir, const std::string& request, bool 
   os::send_message(connection.get(), request);
 
   // The others may have to wait for a report to be written.
-  const Nanos patience = request == "status" || request == "live" ? 30 * kSecond : 5 * kMinute;
+  const Nanos patience = request == "status" || request.starts_with("live") ? 30 * kSecond : 5 * kMinute;
   const std::optional<std::string> answer = os::receive_message(connection.get(), patience);
   if (!answer)
     throw Error(fmt::format("pmcd (pid {}) does not answer", pid), "see whether it is stopped or stuck");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The control socket in a store's folder. A request is one word, and its answer one message: "ok"
-// or "error", a newline, and then the daemon's status as JSON or the error's line.
+// The control socket in a store's folder. A request is a word and its arguments, and its answer one
+// message: "ok" or "error", a newline, and then the result or the error's line. The result is the daemon's
+// status as JSON, unless a part of a live window was asked for.
 #pragma once
 
 #include <functional>

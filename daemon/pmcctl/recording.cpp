@@ -135,7 +135,8 @@ os::Ending Recording::sample(const Hooks& hooks) {
     throw;
   }
   const os::Ending ending = time_is_up_ ? end_command() : signals_->wait().value_or(os::Ending{});
-  for (const std::string& line : summary.lines(sampler->totals())) cli::tell(line);
+  const bool trace = options_.request.purpose == events::Purpose::trace;
+  for (const std::string& line : summary.lines(sampler->totals(), trace)) cli::tell(line);
   return ending;
 }
 

@@ -2,6 +2,7 @@
 #include "pmcctl/recording_summary.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/text/quantity.h"
 
@@ -23,13 +24,14 @@ void RecordingSummary::add(const Window& window) {
   for (const Gap& gap : window.gaps) gaps_[gap.reason] += gap.duration;
 }
 
-std::vector<std::string> RecordingSummary::lines(const collect::Totals& totals) const {
+std::vector<std::string> RecordingSummary::lines(const collect::Totals& totals, bool trace) const {
   std::vector<std::string> lines{describe_totals(totals)};
   for (const auto& [name, sums] : events_) {
     if (sums.unsampled <= kUnsampledWorthTelling * sums.total) continue;
-    lines.push_back(
-        fmt::format("{:.0f}% of {} has no samples, and is in the row [unsampled]; record as root to see it",
-                    100 * sums.unsampled / sums.total, name));
+    std::string& line = lines.emplace_back(
+        fmt::format("{:.0f}% of {} has no samples", 100 * sums.unsampled / sums.total, name));
+    if (!trace) line += ", and is in the row [unsampled]";
+    if (!trace && geteuid() != 0) line += "; record as root to see it";
   }
   for (const auto& [reason, duration] : gaps_) {
     lines.push_back(fmt::format("no samples for {}: {}", text::format_duration(duration), reason));

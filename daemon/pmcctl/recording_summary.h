@@ -14,7 +14,7 @@ class RecordingSummary {
  public:
   void add(const Window& window);
   /// "1234 samples, 0 lost", and what else the user must know of them.
-  [[nodiscard]] std::vector<std::string> lines(const collect::Totals& totals) const;
+  [[nodiscard]] std::vector<std::string> lines(const collect::Totals& totals, bool trace) const;
 
  private:
   struct Sums {

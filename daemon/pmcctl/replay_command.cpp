@@ -30,6 +30,7 @@ bool replay_run(raw::Reader& reader, store::Archive& archive, store::ReplayTotal
 
 int replay(const std::string& file, const std::string& dir) {
   raw::Reader reader(file);
+  reader.check_ahead();
   store::Archive archive(dir, store::Limits::none(), present::run_reports);
   store::ReplayTotals totals;
   bool any = false;

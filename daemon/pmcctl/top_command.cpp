@@ -15,8 +15,10 @@
 namespace pmc::pmcctl {
 namespace {
 
-/// From asking for a cut until its window is in the store, as a rule.
-constexpr Nanos kSettling = 300 * kMillisecond;
+/// From asking for a cut until its window is ready, as a rule.
+constexpr Nanos kCutDelay = 300 * kMillisecond;
+/// It is above the longest --span.
+constexpr Nanos kTopHistory = 70 * kSecond;
 
 struct TopFlags {
   std::string dir;
@@ -33,7 +35,7 @@ bool leaves_sampling_alone(const cli::Use& use) {
   return std::ranges::count(kKeys, use.key) > 0;
 }
 
-std::unique_ptr<LiveSource> choose_live_source(const TopFlags& flags, const std::vector<cli::Use>& given) {
+std::unique_ptr<LiveFeed> choose_feed(const TopFlags& flags, const std::vector<cli::Use>& given) {
   const auto own = std::ranges::find_if_not(given, leaves_sampling_alone);
   if (!flags.dir.empty() && own != given.end()) {
     throw UsageError("--dir shows what a daemon samples, and --" + own->key + " makes top sample by itself",
@@ -46,10 +48,10 @@ std::unique_ptr<LiveSource> choose_live_source(const TopFlags& flags, const std:
 
 class Top {
  public:
-  Top(const TopFlags& flags, LiveSource& source, const os::Signals& signals)
+  Top(const TopFlags& flags, LiveFeed& feed, const os::Signals& signals)
       : flags_(flags),
-        source_(source),
-        state_(source.renew()),
+        feed_(feed),
+        state_(feed.renew()),
         view_({flags.options.debug_dirs, flags.source_dirs}) {
     poller_.watch(signals.fd(), [this, &signals] { over_ = signals.take().number != SIGWINCH || over_; });
     poller_.watch(STDIN_FILENO, [this] { take_keys(); });
@@ -64,10 +66,10 @@ class Top {
     for (Nanos now = started; !over_ && now < end; now = os::monotonic_now()) {
       if (now >= read_at) {
         read_at = INT64_MAX;
-        if (!view_.paused()) guarded([this] { read(); });
+        guarded([this] { read(); });
       }
       if (now >= renew_at) {
-        if (guarded([this] { state_ = source_.renew(); })) read_at = os::monotonic_now() + kSettling;
+        if (guarded([this] { state_ = feed_.renew(); })) read_at = os::monotonic_now() + kCutDelay;
         renew_at = os::monotonic_now() + flags_.refresh;
       }
       terminal_.draw(view_.draw(terminal_.size()));
@@ -89,11 +91,12 @@ class Top {
   }
 
   void read() {
-    const Nanos span = std::max(flags_.span, flags_.refresh) + kSettling;
-    query::History history({.dirs = {state_.dir},
-                            .since = fmt::format("{}ms", span / kMillisecond),
-                            .filter = {.idle = flags_.idle}},
-                           os::wall_now());
+    feed_.add_to(*windows_);
+    if (view_.paused()) return;
+    const Nanos span = std::max(flags_.span, flags_.refresh) + kCutDelay;
+    query::History history(
+        {.since = fmt::format("{}ms", span / kMillisecond), .filter = {.idle = flags_.idle}}, os::wall_now(),
+        windows_);
     view_.show(top::take_snapshot(history));
   }
 
@@ -103,8 +106,9 @@ class Top {
   }
 
   const TopFlags& flags_;
-  LiveSource& source_;
-  LiveSource::State state_;
+  LiveFeed& feed_;
+  LiveFeed::State state_;
+  std::shared_ptr<store::MemoryScan> windows_ = std::make_shared<store::MemoryScan>(kTopHistory);
   top::View view_;
   top::Terminal terminal_;
   os::Poller poller_;
@@ -145,8 +149,8 @@ void add_top_command(cli::Command& program) {
     collect::check_options(flags->options);
     top::prepare_terminal();
     const os::Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGWINCH};
-    const std::unique_ptr<LiveSource> source = choose_live_source(*flags, command.given());
-    Top(*flags, *source, signals).run();
+    const std::unique_ptr<LiveFeed> feed = choose_feed(*flags, command.given());
+    Top(*flags, *feed, signals).run();
     return EXIT_SUCCESS;
   });
 }

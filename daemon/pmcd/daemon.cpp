@@ -2,7 +2,6 @@
 #include "pmcd/daemon.h"
 
 #include <spdlog/spdlog.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include <algorithm>
@@ -35,15 +34,15 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
       signals_{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ},
       archive_(settings_.dir, settings_.limits, present::run_reports),
       markers_(archive_.dir()),
-      publisher_(archive_.dir()) {
+      publisher_(archive_.dir(), std::bind_front(&LiveWindows::capture, live_)) {
   detachment.log_to(archive_.dir());
   log_debuginfod(settings_);
   if (!settings_.group.empty()) share_store(archive_.dir());
   publisher_.limit_series(settings_.publishing.most_series);
   publisher_.configure(settings_.publishing);
   const auto observe = [this](const Run& run, const Window& window) {
-    publisher_.observe(run, window);
-    live_.offer(run, window);
+    publisher_.observe(window);
+    live_->offer(run, window);
   };
   supervisor_.emplace(settings_.sampling, archive_, poller_, observe, settings_.start);
   control_.emplace(archive_.dir(), poller_, [this](const std::string& request, control::Access access) {
@@ -51,8 +50,8 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
   });
   poller_.watch(markers_.fd(), [this] { supervisor_->mark(markers_.drain()); });
   poller_.watch(signals_.fd(), [this] { take_signal(); });
-  poller_.watch(publisher_.cut_wanted().fd(), [this] {
-    publisher_.cut_wanted().clear();
+  poller_.watch(live_->cut_wanted.fd(), [this] {
+    live_->cut_wanted.clear();
     cut();
   });
   last_cut_ = os::monotonic_now();
@@ -69,9 +68,9 @@ void Daemon::run() {
 }
 
 Nanos Daemon::tick() {
-  const Nanos due = std::min(supervisor_->tick(), live_.tick());
+  const Nanos due = supervisor_->tick();
   const Nanos now = os::monotonic_now();
-  if (now >= publish_at_ || published_sampling_ != supervisor_->takes_samples()) publish();
+  if (now >= publish_at_ || live_->sampling != supervisor_->takes_samples()) publish();
   if (publisher_.active() && settings_.sampling.window > kLongestPieceForMetrics &&
       now >= last_cut_ + kLongestPieceForMetrics) {
     cut();
@@ -86,13 +85,13 @@ void Daemon::cut() {
 
 void Daemon::publish() {
   const Run& run = supervisor_->run();
-  published_sampling_ = supervisor_->takes_samples();
-  publisher_.update({cli::version(), run.source, run.backend, published_sampling_, !reload_problem_.empty(),
+  live_->sampling = supervisor_->takes_samples();
+  publisher_.update({cli::version(), run.source, run.backend, live_->sampling, !reload_problem_.empty(),
                      archive_.health()});
   const Nanos pause = std::clamp(settings_.sampling.window.value_or(collect::kDefaultWindow), kSecond,
                                  kLongestPublishingPause);
   publish_at_ = publisher_.active() ? os::monotonic_now() + pause : INT64_MAX;
-  sd_notify(0, fmt::format("STATUS={}; {}{}", published_sampling_ ? "Sampling" : "Not sampling",
+  sd_notify(0, fmt::format("STATUS={}; {}{}", live_->sampling ? "Sampling" : "Not sampling",
                            collect::describe_choice(run),
                            reload_problem_.empty() ? "" : "; the last reload was refused")
                    .c_str());
@@ -100,19 +99,20 @@ void Daemon::publish() {
 
 std::string Daemon::serve(const std::string& request, control::Access access) {
   supervisor_->mark(markers_.drain());  // A marker that was sent before a stop belongs to the run.
-  std::string live_dir;
-  if (request == "live") {
+  if (request.starts_with("live")) {
     if (access < control::Access::read) {
       throw Error("no permission to watch this pmcd", "run as root, or join the group of " + archive_.dir());
     }
-    live_dir = show_live();
+    if (std::optional<std::string> part = live_->part(request)) return *std::move(part);
+    live_->renew();
+    if (os::monotonic_now() >= last_cut_ + kShortestLivePiece) cut();
   } else if (request != "status") {
     if (access < control::Access::control) throw Error("no permission to control this pmcd", "run as root");
     control(request);
     publish();
   }
   return status_json(supervisor_->status(), archive_,
-                     {publisher_.address(), settings_.config, reload_problem_, live_dir});
+                     {publisher_.address(), settings_.config, reload_problem_});
 }
 
 void Daemon::control(const std::string& request) {
@@ -126,13 +126,6 @@ void Daemon::control(const std::string& request) {
   } else {
     throw Error("this pmcd does not know that request", "restart it, so that it is of pmcctl's release");
   }
-}
-
-std::string Daemon::show_live() {
-  struct stat folder {};
-  std::string dir = live_.renew(stat(archive_.dir().c_str(), &folder) == 0 ? folder.st_gid : getegid());
-  if (os::monotonic_now() >= last_cut_ + kShortestLivePiece) cut();
-  return dir;
 }
 
 void Daemon::take_signal() {

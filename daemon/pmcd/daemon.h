@@ -22,7 +22,6 @@ class Daemon {
  private:
   std::string serve(const std::string& request, control::Access access);
   void control(const std::string& request);
-  std::string show_live();
   void take_signal();
   /// Throws Error, and then everything is as it was.
   void reload();
@@ -37,14 +36,14 @@ class Daemon {
   store::Archive archive_;
   os::Poller poller_;
   markers::Receiver markers_;
-  LiveStore live_;
+  /// Requests over HTTP share it, and may outlast the daemon.
+  std::shared_ptr<LiveWindows> live_ = std::make_shared<LiveWindows>();
   Publisher publisher_;
   std::optional<Supervisor> supervisor_;  ///< After all that its threads use.
   std::optional<control::ControlServer> control_;
 
   std::string reload_problem_;
   bool ending_ = false;
-  bool published_sampling_ = false;
   Nanos publish_at_ = 0;
   Nanos last_cut_ = 0;
 };

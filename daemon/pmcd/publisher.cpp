@@ -56,14 +56,11 @@ void Publisher::configure(const Publishing& publishing) {
   active_ = server_ || !metrics_file_.empty();
 }
 
-void Publisher::observe(const Run& run, const Window& window) {
-  if (!active_) return;
-  endpoint_->registry.add(window);
-  endpoint_->feed.offer(run, window);
+void Publisher::observe(const Window& window) {
+  if (active_) endpoint_->registry.add(window);
 }
 
 void Publisher::update(web::DaemonState state) {
-  endpoint_->feed.sampling = state.sampling;
   endpoint_->registry.set_state(std::move(state));
   if (!metrics_file_.empty()) write_file(endpoint_->registry.file_text());
 }

@@ -15,14 +15,15 @@ namespace pmc::pmcd {
 /// observe() is for the writing thread, and the rest for the main one.
 class Publisher {
  public:
-  explicit Publisher(const std::string& dir) : endpoint_(std::make_shared<web::Endpoint>(dir)) {}
+  Publisher(const std::string& dir, web::Endpoint::Capture capture)
+      : endpoint_(std::make_shared<web::Endpoint>(dir, std::move(capture))) {}
 
   /// Opens what is new and closes what is gone. If it throws Error, some of that has been done.
   void configure(const Publishing& publishing);
   /// Apart from configure(), since series that it drops cannot be brought back.
   void limit_series(std::size_t most) { endpoint_->registry.limit_series(most); }
 
-  void observe(const Run& run, const Window& window);
+  void observe(const Window& window);
   /// Also writes the file.
   void update(web::DaemonState state);
   /// Writes the file for the last time, so with nothing held back.
@@ -31,8 +32,6 @@ class Publisher {
   [[nodiscard]] bool active() const { return active_; }
   /// Empty if it does not listen.
   [[nodiscard]] std::string address() const { return server_ ? bound_.spelled() : ""; }
-  /// Rung by requests that want the open window to end.
-  [[nodiscard]] const os::EventFd& cut_wanted() const { return endpoint_->feed.cut_wanted; }
 
  private:
   void listen(const Publishing& publishing);

@@ -52,7 +52,6 @@ std::string status_json(const Supervisor::Status& status, const store::Archive& 
                 {"samples_dropped", health.samples_dropped}}}};
   add_to_json<EventCounters>(all, status.totals);
   add_to_json(all, status.totals.window);
-  if (!surroundings.live_dir.empty()) all["live_dir"] = surroundings.live_dir;
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The daemon's answer to every request on its control socket.
+// The daemon's answer to requests on its control socket.
 #pragma once
 
 #include <string>
@@ -13,7 +13,6 @@ struct Surroundings {
   std::string listen;
   std::string config;
   std::string reload_problem;
-  std::string live_dir;  ///< Only in the answer to "live".
 };
 
 std::string status_json(const Supervisor::Status& status, const store::Archive& archive,

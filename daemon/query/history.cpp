@@ -37,9 +37,9 @@ History::History(Selection selection, WallTime now, const std::shared_ptr<store:
 History::~History() = default;
 
 void History::open_stores() {
-  std::map<std::tuple<std::string, std::string, WallTime>, std::vector<WindowSpan>> seen;
-  const auto hours_of = [&](const SelectedRun& run) -> std::vector<WindowSpan>& {
-    return seen[{run.stored.run.host, run.stored.run.boot_id, run.stored.run.started}];
+  std::map<store::RunIdentity, std::vector<WindowSpan>> seen;
+  const auto hours_of = [&](const SelectedRun& run) -> auto& {
+    return seen[store::identity_of(run.stored.run)];
   };
   for (const std::string& dir : selection_.dirs) {
     OpenStore& opened = *stores_.emplace_back(

@@ -5,6 +5,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/model/error.h"
@@ -26,6 +27,12 @@ inline constexpr const char* kDamagedReason = "stored data is damaged";
 
 /// Windows that lie further apart, or overlap by more, do not follow one another.
 inline constexpr Nanos kWidestSeam = 200 * kMillisecond;
+
+/// What tells a run from all others.
+using RunIdentity = std::tuple<std::string, std::string, WallTime>;
+inline RunIdentity identity_of(const Run& run) {
+  return {run.host, run.boot_id, run.started};
+}
 
 struct StoredFunction {
   Function function;    ///< Its `module` is an ID.

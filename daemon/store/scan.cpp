@@ -2,11 +2,13 @@
 #include "store/scan.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "store/local/local_scan.h"
+#include "store/raw/raw_scan.h"
 
 namespace pmc::store {
 namespace {
@@ -41,6 +43,7 @@ std::set<Origin> origins_out_of_order(const std::vector<StoredRun>& runs,
 }  // namespace
 
 std::unique_ptr<Scan> open_scan(const std::string& path) {
+  if (std::error_code error; std::filesystem::is_regular_file(path, error)) return raw::scan_stream(path);
   return std::make_unique<LocalScan>(path);
 }
 

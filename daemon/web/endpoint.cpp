@@ -101,8 +101,8 @@ Response Endpoint::profile(const Request& request) {
   const Slot slot(wanted.fresh ? fresh_profiles_ : stored_profiles_,
                   wanted.fresh ? kMostFreshProfiles : kMostStoredProfiles);
   if (!slot) return failure(429, "too many profiles are being made; ask again when one is done");
-  return {.body = wanted.fresh ? fresh_profile(wanted, feed, request.abandoned)
-                               : stored_profile(wanted, store_dir_),
+  return {.body = pprof_profile(wanted, store_dir_,
+                                wanted.fresh ? capture_(*wanted.fresh, request.abandoned) : nullptr),
           .type = std::string(present::format_named("pprof").media_type),
           .headers = {{"Content-Disposition", "attachment; filename=\"profile.pb.gz\""}}};
 }

@@ -3,11 +3,12 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
 
-#include "web/feed.h"
+#include "store/scan.h"
 #include "web/http_message.h"
 #include "web/metrics_registry.h"
 
@@ -23,14 +24,18 @@ struct Admission {
 /// For any thread.
 class Endpoint {
  public:
-  explicit Endpoint(std::string store_dir) : store_dir_(std::move(store_dir)) {}
+  /// Waits for the windows of the next `length` of time, unless the request is abandoned. Throws Error.
+  using Capture =
+      std::function<std::shared_ptr<store::Scan>(Nanos length, const std::function<bool()>& abandoned)>;
+
+  Endpoint(std::string store_dir, Capture capture)
+      : store_dir_(std::move(store_dir)), capture_(std::move(capture)) {}
 
   void admit(Admission admission);
 
   Response answer(const Request& request);
 
   MetricsRegistry registry;
-  Feed feed;
 
  private:
   [[nodiscard]] std::optional<Response> refusal_of(const Request& request) const;
@@ -38,6 +43,7 @@ class Endpoint {
   Response profile(const Request& request);
 
   std::string store_dir_;
+  Capture capture_;
   mutable std::mutex admission_mutex_;
   Admission admission_;
   std::atomic<int> fresh_profiles_ = 0;

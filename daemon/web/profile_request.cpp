@@ -9,7 +9,6 @@
 #include "base/text/quantity.h"
 #include "present/format.h"
 #include "query/request_parser.h"
-#include "store/local/scratch.h"
 
 namespace pmc::web {
 namespace {
@@ -18,36 +17,6 @@ constexpr Nanos kUsualProfile = 30 * kSecond;
 constexpr Nanos kLongestProfile = 5 * kMinute;
 /// Pyroscope refuses more than 16,000.
 constexpr const char* kUsualStacks = "15000";
-constexpr Nanos kGlance = 200 * kMillisecond;
-/// How long a window may take to be named and handed over.
-constexpr Nanos kLateness = 30 * kSecond;
-
-/// Stores the windows from `from` to `to`. The sampler is asked for a cut at each of the two.
-bool capture(Feed& feed, Nanos from, Nanos to, store::Scratch& scratch,
-             const std::function<bool()>& abandoned) {
-  Feed::Tap tap(feed);
-  bool any = false;
-  Nanos cut_at = from;
-  Nanos ask_at = from;
-  for (Nanos now = from; now < to + kLateness; now = os::monotonic_now()) {
-    if (abandoned()) throw Error("the request was abandoned", "ask again");
-    if (now >= ask_at) {
-      feed.cut_wanted.notify();
-      ask_at = now + kSecond;  // A sampler that is behind skips cuts.
-    }
-    const bool was_sampling = feed.sampling;
-    const auto piece = tap.next(std::min(kGlance, ask_at - now));
-    if (!piece && !was_sampling) break;
-    if (!piece) continue;
-    const Window& window = piece->window;
-    if (window.monotonic_from >= from) scratch.append(piece->run, window);
-    any = any || window.monotonic_from >= from;
-    const Nanos end = window.monotonic_from + window.duration;
-    if (end >= to && any) break;
-    if (end >= cut_at) ask_at = cut_at = to;
-  }
-  return any;
-}
 
 }  // namespace
 
@@ -78,28 +47,18 @@ ProfileRequest parse_profile_request(std::multimap<std::string, std::string> par
   return request;
 }
 
-std::string stored_profile(const ProfileRequest& request, const std::string& dir) {
+std::string pprof_profile(const ProfileRequest& request, const std::string& dir,
+                          const std::shared_ptr<store::Scan>& live) {
   query::Selection selection = request.query.selection;
-  selection.dirs = {dir};
+  if (!live) selection.dirs = {dir};
   try {
-    query::History history(selection, os::wall_now());
+    query::History history(selection, os::wall_now(), live);
     return present::format_named("pprof")
         .stacks(history, {request.query.shape, request.query.breakdown.limit})
         .bytes;
   } catch (const Error& error) {
     throw UsageError(error.what());  // Such as an event or a mark that is not there.
   }
-}
-
-std::string fresh_profile(const ProfileRequest& request, Feed& feed, const std::function<bool()>& abandoned) {
-  const auto idle = [] {
-    return Error("pmcd is not sampling", "run pmcctl start, or ask for the past with since");
-  };
-  if (!feed.sampling) throw idle();
-  store::Scratch scratch(kHour);
-  const Nanos now = os::monotonic_now();
-  if (!capture(feed, now, now + request.fresh.value(), scratch, abandoned)) throw idle();
-  return stored_profile(request, scratch.dir());
 }
 
 }  // namespace pmc::web

@@ -2,13 +2,12 @@
 // /debug/pprof/profile: the next few seconds, or a range of the history.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 
 #include "query/request.h"
-#include "web/feed.h"
+#include "store/scan.h"
 
 namespace pmc::web {
 
@@ -20,8 +19,8 @@ struct ProfileRequest {
 /// Throws UsageError.
 ProfileRequest parse_profile_request(std::multimap<std::string, std::string> parameters);
 
-/// Both return a gzipped pprof profile, or throw Error.
-std::string stored_profile(const ProfileRequest& request, const std::string& dir);
-std::string fresh_profile(const ProfileRequest& request, Feed& feed, const std::function<bool()>& abandoned);
+/// A gzipped pprof profile of `live`, or else of the store in `dir`. Throws UsageError.
+std::string pprof_profile(const ProfileRequest& request, const std::string& dir,
+                          const std::shared_ptr<store::Scan>& live);
 
 }  // namespace pmc::web

@@ -219,14 +219,16 @@ class Reader::Lines {
 };
 
 Reader::Reader(const std::string& path) : lines_(std::make_unique<Lines>(path)) {
-  if (lines_->can_rewind()) {
-    read_opening();
-    do {
-      while (next()) {
-      }
-    } while (next_run());
-    lines_->rewind();
-  }
+  read_opening();
+}
+
+void Reader::check_ahead() {
+  if (!lines_->can_rewind()) return;
+  do {
+    while (next()) {
+    }
+  } while (next_run());
+  lines_->rewind();
   read_opening();
 }
 

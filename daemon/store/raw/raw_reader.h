@@ -10,8 +10,7 @@
 namespace pmc::raw {
 
 /// Reads a raw stream back into runs and their windows. A run that merely stops short is read to its
-/// last whole sample. Damage that more input follows is thrown as Error: from a file by the
-/// constructor, before anything has been returned, and from a pipe when it is reached.
+/// last whole sample. Damage that more input follows is thrown as Error when it is reached.
 class Reader {
  public:
   /// "-" is standard input. Throws Error if it is no raw stream, or one of a later version.
@@ -19,6 +18,9 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader();
+
+  /// Of a file, reads all of it and starts again, so that damage is thrown before anything has been returned.
+  void check_ahead();
 
   [[nodiscard]] const Run& run() const { return run_; }
   /// Nothing at the run's end. A window that is cut ends at its last whole sample.

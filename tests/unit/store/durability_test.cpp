@@ -112,12 +112,16 @@ TEST_CASE("windows that cannot be written are counted, and writing resumes") {
   const int status = in_child([&] {
     store::Writer writer(dir.path(), {}, kMidnight);
     writer.begin_run(run_at(kMidnight));
-    writer.append(numbered_window(0));
+    Window first = numbered_window(0);
+    first.functions[0].named = false;
+    writer.append(first);
     rlimit limit{1, RLIM_INFINITY};
     if (signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0) return 2;
     Window marked = numbered_window(1);
     marked.markers.push_back({.time = marked.from, .name = "kept"});
-    marked.events[0].counters.lost[0] = 3;
+    marked.events[0].counters = {.throttled = 7, .lost = {3}, .late = 5};
+    marked.late_names = {first.functions[0]};
+    marked.late_names[0].name = "named_late";
     if (writer.append(marked) || writer.append(numbered_window(2)) || writer.health().problem.empty())
       return 3;
     limit.rlim_cur = RLIM_INFINITY;
@@ -128,6 +132,8 @@ TEST_CASE("windows that cannot be written are counted, and writing resumes") {
   const query::Overview overview = profile_by(dir.path(), {"function"}).overview;
   CHECK(overview.events[0].amount.samples == 2 * kSamplesPerWindow);
   CHECK(overview.events[0].lost == Losses{3, 0, 0, 2 * kSamplesPerWindow});
+  CHECK((overview.events[0].throttled == 7 && overview.events[0].late == 5));
+  CHECK(samples_of(profile_by(dir.path(), {"function"})).contains("app named_late"));
   CHECK(overview.events[0].active_seconds == 20);
   REQUIRE(overview.gaps.size() == 1);
   CHECK(overview.gaps[0].gap == Gap{kMidnight + kWindow, 2 * kWindow, "the store failed"});
