@@ -115,12 +115,14 @@ def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
     guest.run(
         f"pmcd {SOURCES[way]} -e cycles:p -F 5000 --start; loads 50; pmcctl mark back;"
         "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
-        "taskset -c 1 loads 200; pmcctl stop")
+        "taskset -c 1 loads 1500; pmcctl stop")
     hottest = rows(guest, "--by address --bucket 1 --module loads")[0]
     samples = report(guest, "--module loads")["events"][0]["samples"]
-    assert (hottest["address"], hottest["share"]) == ("always_misses+0x0", bounds.share(21 / 45, samples))
+    assert hottest["address"] == "always_misses+0x0"
+    # The model's samples keep a little in step with the loop, as test_model_ibs.py explains.
+    assert hottest["share"] == bounds.share(21 / 45, samples, allowance=0.05)
     assert report(guest, "--since mark:back --module loads")["events"][0]["total"] == pytest.approx(
-        200 * 45 * 2048, rel=0.1)
+        1500 * 45 * 2048, rel=0.1)
     data = {row["data"] for row in rows(guest, "--by data")}
     assert "[kernel]" in data and all(int(each, 16) < 2**63 for each in data if each.startswith("0x"))
     guest.run("pmcctl shutdown; pmcctl record -a --backend kernel -o /tmp/flood -e ibs-op -c 1 -- loads 5")
