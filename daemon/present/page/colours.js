@@ -8,7 +8,8 @@ const KIND_COLOURS = {
   program: [40, 85],
   library: [150, 42],
   kernel: [212, 66],
-  jit: [265, 55]
+  jit: [265, 55],
+  interpreted: [330, 50]
 };
 const [MORE_HUE, LESS_HUE] = [5, 215];
 
