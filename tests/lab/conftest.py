@@ -7,6 +7,9 @@ import os
 import pytest
 from pmclab import Lab
 
+# So that a failure in these helpers shows its figures.
+pytest.register_assert_rewrite("measuring", "pmcdevice")
+
 # Names one kernel for every guest, whichever a test asks for.
 ONLY_KERNEL = os.environ.get("PMCSAMPLE_KERNEL")
 

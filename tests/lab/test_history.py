@@ -2,7 +2,6 @@
 """The store under what only a whole machine can do to it: a full disk, and a clock that is set."""
 
 import pytest
-from measuring import wait_for
 
 PMCD = "pmcd --dir /store/p --start --events cpu-clock --window 200ms"
 WORK = "timeout 1 sh -c 'while :; do :; done' || true"
@@ -17,7 +16,7 @@ def start(lab, preparation="true", forgetful=False):
         guest.stop_watchdog()
         rate, keep = "--frequency 47", "--keep 60s"
     guest.run(f"{preparation}; {PMCD} {rate} {keep if forgetful else ''}")
-    work_until(guest, lambda: ask(guest, "report")["windows"] > 0)
+    wait_for(guest, lambda: ask(guest, "report")["windows"] > 0)
     return guest
 
 
@@ -25,8 +24,12 @@ def ask(guest, command, *flags):
     return guest.run(["pmcctl", command, "--dir", "/store/p", "--format", "json", *flags]).json()
 
 
-def work_until(guest, condition):
-    wait_for(lambda: condition() or not guest.run(WORK), tries=120)
+def wait_for(guest, condition):
+    for _ in range(120):
+        if condition():
+            return
+        guest.run(WORK)
+    raise AssertionError("it never happened")
 
 
 def assert_all_accounted_for(guest):
@@ -48,12 +51,12 @@ def boot_and_fill_the_disk(lab, forgetful=False):
 @pytest.mark.thorough
 def test_a_full_disk_is_survived(lab):
     guest = boot_and_fill_the_disk(lab)
-    work_until(guest, lambda: "is full" in guest.run("pmcctl status --dir /store/p").stdout)
+    wait_for(guest, lambda: "is full" in guest.run("pmcctl status --dir /store/p").stdout)
     guest.run(WORK)
     during = ask(guest, "report")
 
     guest.run("rm /store/filler")
-    work_until(guest, lambda: ask(guest, "report")["windows"] > during["windows"] + 2)
+    wait_for(guest, lambda: ask(guest, "report")["windows"] > during["windows"] + 2)
     assert "is full" not in guest.run("pmcctl status --dir /store/p").stdout
     report = assert_all_accounted_for(guest)
     assert report["from"] == during["from"]
@@ -64,7 +67,7 @@ def test_a_full_disk_is_survived(lab):
 def test_pruning_works_on_a_full_disk(lab):
     guest = boot_and_fill_the_disk(lab, forgetful=True)
     first = ask(guest, "report")["from"]
-    work_until(guest, lambda: ask(guest, "report")["from"] != first)
+    wait_for(guest, lambda: ask(guest, "report")["from"] != first)
     assert ask(guest, "status")["state"] == "sampling"
 
 
@@ -73,7 +76,7 @@ def test_setting_the_clock_neither_loses_nor_doubles_a_sample(lab):
     for step in (-3600, 90 * 86400):
         windows = ask(guest, "report")["windows"]
         guest.run(f"date -s @$(($(date +%s) + {step}))")
-        work_until(guest, lambda: ask(guest, "report")["windows"] > windows + 3)
+        wait_for(guest, lambda: ask(guest, "report")["windows"] > windows + 3)
     report = assert_all_accounted_for(guest)
     assert sorted(round(gap["seconds"] / 3600) for gap in report["gaps"]) == [-1, 90 * 24]
     assert not report["rolled_up"]
