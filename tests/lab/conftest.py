@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Fixtures for tests that run in a guest. See docs/lab.md."""
+"""Fixtures for tests that run in a guest. See docs/internals/lab.md."""
 
 import os
 

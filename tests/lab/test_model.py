@@ -12,7 +12,7 @@ LAB_FORGET = 0x4C414207
 
 
 def known_counts(rounds):
-    """What programs/known_counts.S does, by the rules in docs/lab.md."""
+    """What programs/known_counts.S does, by the rules in docs/internals/lab.md."""
     instructions = 8 + rounds * (2 + 7 * LINES + 3 + 5) + 3
     loads, stores = rounds * (3 * LINES + 1), rounds * (3 * LINES + 1 + 64)
     misses = rounds * (2 * LINES + 2)

@@ -7,7 +7,7 @@ import re
 import pytest
 from pmu_events import folder_of, read_entries, read_mapfile, report_unchecked
 
-# The choices of docs/arm64.md, the best first. An event counts only if those after its `+` are there too.
+# The choices of docs/events.md, the best first. An event counts only if those after its `+` are there too.
 CHOICES = {
     "cycles": "cpu_cycles",
     "ref-cycles": "cnt_cycles",

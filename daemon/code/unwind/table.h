@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One file's unwind table, and how it is compiled. docs/unwinding.md has the format.
+// One file's unwind table, and how it is compiled. docs/internals/unwinding.md has the format.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Contents to blobs and back, as docs/store-format.md lays them out. Decoders throw Damaged, and
+// Contents to blobs and back, as docs/internals/store-format.md lays them out. Decoders throw Damaged, and
 // every index in what they return is in range.
 #pragma once
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::int64_t kApplicationId = 0x504D4353;  // "PMCS"
 
-// docs/store-format.md explains each column.
+// docs/internals/store-format.md explains each column.
 constexpr const char* kTables = R"(
 CREATE TABLE clock (slip INTEGER NOT NULL);
 INSERT INTO clock VALUES (0);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The raw stream: every sample, as JSON Lines. docs/streams.md gives the format.
+// The raw stream: every sample, as JSON Lines. docs/exports.md gives the format.
 #pragma once
 
 #include <string>

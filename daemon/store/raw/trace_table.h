@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A counter trace: a row for each sample, with every counter's value. See docs/streams.md.
+// A counter trace: a row for each sample, with every counter's value. See docs/counting.md.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// An x86 performance monitoring unit for QEMU's translator. docs/lab.md describes it as seen from
+// An x86 performance monitoring unit for QEMU's translator. docs/internals/lab.md describes it as seen from
 // the guest.
 //
 // Translated code counts down a budget of cycles before each instruction (instrument.c) and reports

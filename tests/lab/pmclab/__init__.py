@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs Linux in QEMU with an emulated PMU. See docs/lab.md."""
+"""Runs Linux in QEMU with an emulated PMU. See docs/internals/lab.md."""
 
 from .errors import CommandFailed, GuestDied, KernelWarning, LabError
 from .guest import Guest, Result

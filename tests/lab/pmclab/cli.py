@@ -25,7 +25,7 @@ LAB_FAILED = 125
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="scripts/lab", usage="%(prog)s [OPTION]... -- COMMAND...", allow_abbrev=False,
-        description="Runs COMMAND as root in a guest with an emulated PMU. See docs/lab.md.",
+        description="Runs COMMAND as root in a guest with an emulated PMU. See docs/internals/lab.md.",
         epilog=f"The exit status is COMMAND's, or {LAB_FAILED} after a kernel warning, a hang or "
                "any other failure of the lab.")
     add = parser.add_argument

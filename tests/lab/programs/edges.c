@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// edges TURNS: taken branches whose numbers and mispredictions follow from the predictor in docs/lab.md.
-// No two of them join the same functions, so this table holds by address and by name alike.
+// edges TURNS: taken branches whose numbers and mispredictions follow from the predictor in
+// docs/internals/lab.md. No two of them join the same functions, so this table holds by address and by name
+// alike.
 //
 //   From         To           Kind           In a turn  Mispredicted
 //   hot_caller   hot_leaf     call           6          never

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // loads SWEEPS: three loops, one after the other, whose accesses hit or miss by the rules of the cache in
-// docs/lab.md. A turn of each is 5 instructions, and its only access is the function's first instruction.
+// docs/internals/lab.md. A turn of each is 5 instructions, and its only access is the function's first
+// instruction.
 //
 //   Function       Access              Turns a sweep  Cycles a turn  Of instructions  Of cycles
 //   always_misses  loads large_array   2048           25             20%              25/45

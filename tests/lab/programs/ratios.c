@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // ratios ROUNDS TURNS [MICROSECONDS]: three functions whose metrics follow from the costs in
-// docs/lab.md. Each round runs TURNS turns of each, and starts that many microseconds after the last.
+// docs/internals/lab.md. Each round runs TURNS turns of each, and starts that many microseconds after the
+// last.
 #include <sched.h>
 #include <stdlib.h>
 #include <time.h>
