@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/text/escape.h"
-#include "present/export.h"
+#include "present/one_event.h"
 
 namespace pmc::present {
 namespace {

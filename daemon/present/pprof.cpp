@@ -8,8 +8,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/text/escape.h"
-#include "present/export.h"
 #include "present/gzip.h"
+#include "present/one_event.h"
 
 namespace pmc::present {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/export.h"
+#include "present/one_event.h"
 
 #include <fmt/core.h>
 
