@@ -7,7 +7,7 @@
 
 namespace pmc::present {
 
-ReportWriter text_report, csv_report;
+ReportWriter text_report, text_tree, csv_report;
 DiffWriter text_diff, csv_diff;
 AnnotationWriter text_annotation, json_annotation;
 StackWriter folded, pprof, html;
@@ -17,7 +17,10 @@ namespace {
 constexpr auto kOutputFormats = std::to_array<OutputFormat>({
     {.name = "text",
      .media_type = "text/plain; charset=utf-8",
-     .report = text_report,
+     .report =
+         [](const query::Profile& profile, const OutputStyle& style) {
+           return (style.tree ? text_tree : text_report)(profile, style);
+         },
      .diff = text_diff,
      .annotation = text_annotation,
      .shows_warnings = true},

@@ -10,7 +10,6 @@
 #include "base/text/calendar.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
-#include "present/text/text_tree.h"
 
 namespace pmc::present {
 namespace {
@@ -312,7 +311,6 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
 }
 
 std::string text_report(const query::Profile& profile, const OutputStyle& style) {
-  if (style.tree) return text_tree(profile, *style.tree, style.width);
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
          report_foot(profile.overview, style.limit, style.width) +
          (profile.rows.empty() ? "" : "\n" + paragraph("", legend(profile.overview.population), style.width));

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/text/text_tree.h"
-
+// A call report for people.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/text/escape.h"
 #include "base/text/shorten.h"
+#include "present/format.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 
@@ -97,11 +97,12 @@ const char* title_of(query::CallView view) {
 
 }  // namespace
 
-std::string text_tree(const query::Profile& profile, query::CallView view, std::size_t width) {
+std::string text_tree(const query::Profile& profile, const OutputStyle& style) {
+  const std::size_t width = style.width;
   std::string out = report_head(profile.overview, width);
   for (std::size_t event = 0; event < profile.overview.events.size(); ++event) {
     out += "\n" + event_head(profile.overview.events[event], query::Population::samples, width) +
-           tree_table(profile, event, title_of(view), width);
+           tree_table(profile, event, title_of(*style.tree), width);
     if (const std::size_t left_out = profile.rankings[event].rows_left_out; left_out > 0) {
       out += fmt::format("  and {}; --limit 0 lists all\n", counted(left_out, "smaller row"));
     }

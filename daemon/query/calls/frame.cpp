@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "query/namesakes.h"
@@ -61,20 +60,6 @@ void tell_functions_apart(std::vector<TreeFrame>& frames, bool reads_files) {
     // A label that ends with a line of that file needs no tag.
     if (!frame.line.known() || frame.line.short_file != tag) frame.tag = name_with_tag("", tag);
   }
-}
-
-std::vector<std::uint32_t> first_alike(const std::vector<TreeFrame>& frames, bool builds) {
-  std::map<std::tuple<std::string, std::string_view, TreeFrame::Kind, std::string_view>, std::uint32_t>
-      firsts;
-  std::vector<std::uint32_t> same;
-  same.reserve(frames.size());
-  for (const TreeFrame& frame : frames) {
-    const std::string_view build =
-        builds && frame.origin != nullptr ? std::string_view(frame.origin->identity) : "";
-    same.push_back(
-        firsts.try_emplace({frame.label(), frame.module, frame.kind, build}, same.size()).first->second);
-  }
-  return same;
 }
 
 void tag_with_modules(std::vector<TreeFrame>& frames, const Trie& trie) {

@@ -43,9 +43,6 @@ void tell_files_apart(std::vector<TreeFrame>& frames);
 /// Gives namesakes their tags, in all builds of their module.
 void tell_functions_apart(std::vector<TreeFrame>& frames, bool reads_files);
 
-/// For each frame, the first one that has its label and module and, with `builds`, its build.
-std::vector<std::uint32_t> first_alike(const std::vector<TreeFrame>& frames, bool builds);
-
 /// For formats whose readers go by names alone: tags with their module the functions whose name
 /// another module has below the same owners. A program keeps its plain names among libraries.
 void tag_with_modules(std::vector<TreeFrame>& frames, const Trie& trie);

@@ -15,6 +15,12 @@ namespace {
 /// Stands for the offset of a frame that is only told by its function.
 constexpr std::uint64_t kAnywhere = UINT64_MAX;
 
+/// Equal for frames that are shown alike and, with `builds`, are of one build.
+std::string frame_key(const TreeFrame& frame, bool builds) {
+  return frame.label() + '\0' + frame.module + '\0' + static_cast<char>(frame.kind) +
+         (builds && frame.origin != nullptr ? frame.origin->identity : "");
+}
+
 void set_line(TreeFrame& frame, const lines::Line& line) {
   frame.line = line;
   frame.after = line.known() ? " " + line.brief() : "";
@@ -44,10 +50,8 @@ std::size_t StackTree::SiteHash::operator()(const Site& site) const {
 }
 
 std::uint32_t StackTree::intern(TreeFrame frame) {
-  std::string key = frame.label();
-  key.append(1, '\0').append(frame.module).append(1, '\0').append(1, static_cast<char>(frame.kind));
   // A comparison's names are unique already, and hold across builds.
-  if (frame.origin != nullptr && (shape_.builds || !matching_)) key += frame.origin->identity;
+  std::string key = frame_key(frame, shape_.builds || !matching_);
   if (!matching_ && frame.has_fixed_start()) {
     key.append(1, '\0').append(std::to_string(frame.code->start));
   }
@@ -155,7 +159,13 @@ std::vector<std::uint32_t> StackTree::settle() {
   if (matching_) return {};  // Frames were matched as they came.
   tell_files_apart(frames_);
   tell_functions_apart(frames_, shape_.reads_files);
-  return trie_.merge(first_alike(frames_, shape_.builds));
+  frame_numbers_.clear();
+  std::vector<std::uint32_t> same;
+  same.reserve(frames_.size());
+  for (const TreeFrame& frame : frames_) {
+    same.push_back(frame_numbers_.try_emplace(frame_key(frame, shape_.builds), same.size()).first->second);
+  }
+  return trie_.merge(same);
 }
 
 std::vector<std::string> StackTree::function_names() const {
