@@ -14,7 +14,7 @@ std::string valid_utf8(std::string_view bytes);
 std::string printable(std::string_view bytes);
 
 /// The same JSON document, safe on a terminal: the characters that printable() spells out, and that
-/// JSON lets stand, become `\uXXXX`. Every JSON output goes through this or through json_string().
+/// JSON lets stand, become `\uXXXX`. Every JSON output goes through this.
 std::string printable_json(std::string json);
 
 /// One CSV field: printable, quoted where needed, and never a spreadsheet's formula.
