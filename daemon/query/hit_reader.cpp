@@ -261,7 +261,7 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
     callers_.clear();
     std::uint32_t node = row.stack;
     for (; node >= store::kStackRoots; node = detail.stacks.nodes[node].parent) {
-      const std::uint32_t site = detail.stacks.nodes[node].site;
+      const std::uint32_t site = detail.stacks.nodes[node].frame;
       Caller& caller = callers_.emplace_back(sites_[site]);
       if (hit.state.context != Context::idle || caller.code == nullptr) continue;
       const auto& [code, wanted] = store_->catalog.code(detail.stacks.sites[site].function, Context::idle);

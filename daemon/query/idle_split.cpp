@@ -19,7 +19,7 @@ Context context_of(const store::GroupKey& key, std::uint32_t stack, const store:
                    Catalog& catalog) {
   std::vector<Clue> clues{catalog.clue(key.code)};
   for (; stack != kNoStack && stack >= store::kStackRoots; stack = stacks.nodes[stack].parent) {
-    const store::Id caller = stacks.sites[stacks.nodes[stack].site].function;
+    const store::Id caller = stacks.sites[stacks.nodes[stack].frame].function;
     clues.push_back(caller == 0 ? Clue::folded : catalog.clue(caller));
   }
   return context_by_clues(key.state.context, clues);

@@ -10,6 +10,7 @@
 
 #include "base/model/error.h"
 #include "base/model/stored.h"
+#include "base/model/trie.h"
 
 namespace pmc::store {
 
@@ -100,20 +101,14 @@ struct Site {
   auto operator<=>(const Site&) const = default;
 };
 
-/// Stacks form a tree, and a stack is its innermost node. A parent comes before its children.
-struct StackNode {
-  std::uint32_t parent = 0;
-  std::uint32_t site = 0;  ///< An index into the sites.
-};
-
-/// The tree's first two nodes are its roots. They have no parent and no site.
+/// The roots of the stacks' trie.
 inline constexpr std::uint32_t kWholeRoot = 0;
 inline constexpr std::uint32_t kTruncatedRoot = 1;
 inline constexpr std::uint32_t kStackRoots = 2;
 
 struct Stacks {
   std::vector<Site> sites;
-  std::vector<StackNode> nodes;  ///< Empty if no sample has a stack.
+  std::vector<TrieNode> nodes;  ///< Their frames index the sites. Empty if no sample has a stack.
 };
 
 /// A part of a group. Its total is off by less than a quarter of the group's mean weight.

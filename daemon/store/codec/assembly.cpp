@@ -39,22 +39,10 @@ void assemble(const std::vector<Entry>& entries, Detail& detail) {
   }
 }
 
-std::uint32_t StackTree::site(const Site& site) {
-  std::vector<Site>& sites = stacks_.sites;
-  const std::uint32_t at = sites_.find_or_add(mix(mix(0, site.function), site.offset),
-                                              [&](std::uint32_t known) { return sites[known] == site; });
-  if (at == sites.size()) sites.push_back(site);
-  return at;
-}
-
-std::uint32_t StackTree::child(std::uint32_t parent, std::uint32_t site) {
-  std::vector<StackNode>& nodes = stacks_.nodes;
-  const auto matches = [&](std::uint32_t known) {
-    return nodes[kStackRoots + known].parent == parent && nodes[kStackRoots + known].site == site;
-  };
-  const std::uint32_t at =
-      kStackRoots + children_.find_or_add(mix(0, std::uint64_t{parent} << 32U | site), matches);
-  if (at == nodes.size()) nodes.push_back({parent, site});
+std::uint32_t StacksBuilder::site(const Site& site) {
+  const std::uint32_t at = site_index_.find_or_add(
+      mix(mix(0, site.function), site.offset), [&](std::uint32_t known) { return sites_[known] == site; });
+  if (at == sites_.size()) sites_.push_back(site);
   return at;
 }
 

@@ -29,19 +29,18 @@ void coalesce_entries(std::vector<Entry>& entries, std::size_t sorted = 0);
 /// Fills the detail's groups and rows from coalesced entries.
 void assemble(const std::vector<Entry>& entries, Detail& detail);
 
-/// Grows a stack tree in which each path appears once.
-class StackTree {
+/// Grows stacks in which each site and each path appears once.
+class StacksBuilder {
  public:
-  std::uint32_t site(const Site& site);
-  std::uint32_t child(std::uint32_t parent, std::uint32_t site);
+  Trie trie{kStackRoots};
 
-  /// It always has its roots.
-  [[nodiscard]] const Stacks& stacks() const { return stacks_; }
+  /// Its number as a frame of the trie.
+  std::uint32_t site(const Site& site);
+  [[nodiscard]] Stacks stacks() const { return {sites_, trie.nodes()}; }
 
  private:
-  Stacks stacks_{{}, std::vector<StackNode>(kStackRoots)};
-  Index sites_;
-  Index children_;  ///< Of the nodes after the roots.
+  std::vector<Site> sites_;
+  Index site_index_;
 };
 
 }  // namespace pmc::store

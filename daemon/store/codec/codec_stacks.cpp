@@ -89,7 +89,7 @@ Indices inverted(const Indices& order) {
 
 /// The nodes after the roots in the order of a field, and otherwise as they are. `starts` gets where the
 /// nodes of each value, which is below `values`, begin.
-Indices nodes_by(const std::vector<StackNode>& nodes, std::uint32_t StackNode::*field, std::size_t values,
+Indices nodes_by(const std::vector<TrieNode>& nodes, std::uint32_t TrieNode::*field, std::size_t values,
                  Indices& starts) {
   starts.assign(values + 2, 0);
   for (std::size_t node = kStackRoots; node < nodes.size(); ++node) ++starts[nodes[node].*field + 2];
@@ -101,9 +101,9 @@ Indices nodes_by(const std::vector<StackNode>& nodes, std::uint32_t StackNode::*
 }
 
 /// The rows of a group share their callers' sites, so in this order their stacks lie close.
-Indices nodes_by_site(const std::vector<StackNode>& nodes, std::size_t sites) {
+Indices nodes_by_site(const std::vector<TrieNode>& nodes, std::size_t sites) {
   Indices starts;
-  Indices order = nodes_by(nodes, &StackNode::site, sites, starts);
+  Indices order = nodes_by(nodes, &TrieNode::frame, sites, starts);
   order.insert(order.begin(), {kWholeRoot, kTruncatedRoot});
   return order;
 }
@@ -135,23 +135,23 @@ std::vector<Site> get_sites(const Section& section) {
 }
 
 /// Writes the tree, and returns each node's place among nodes_by_site() of the decoded tree.
-Indices put_tree(std::span<Column> columns, const std::vector<StackNode>& nodes, const Indices& site_places) {
+Indices put_tree(std::span<Column> columns, const std::vector<TrieNode>& nodes, const Indices& site_places) {
   Indices starts;
-  const Indices by_parent = nodes_by(nodes, &StackNode::parent, nodes.size(), starts);
+  const Indices by_parent = nodes_by(nodes, &TrieNode::parent, nodes.size(), starts);
 
   Followers followers(site_places.size());
-  std::vector<StackNode> decoded(kStackRoots);
+  std::vector<TrieNode> decoded(kStackRoots);
   Indices renumbered = counting_up(nodes.size());
   for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
     const std::uint32_t node = pending.back();
     pending.pop_back();
     const auto children = std::span(by_parent).subspan(starts[node], starts[node + 1] - starts[node]);
     columns[kChildCounts].put(children.size());
-    const std::size_t after = node < kStackRoots ? followers.of_root(node) : site_places[nodes[node].site];
+    const std::size_t after = node < kStackRoots ? followers.of_root(node) : site_places[nodes[node].frame];
     for (const std::uint32_t child : children) {
-      followers.put(columns, after, site_places[nodes[child].site]);
+      followers.put(columns, after, site_places[nodes[child].frame]);
       renumbered[child] = static_cast<std::uint32_t>(decoded.size());
-      decoded.push_back({renumbered[node], site_places[nodes[child].site]});
+      decoded.push_back({renumbered[node], site_places[nodes[child].frame]});
       pending.push_back(child);
     }
   }
@@ -160,16 +160,16 @@ Indices put_tree(std::span<Column> columns, const std::vector<StackNode>& nodes,
   return renumbered;
 }
 
-std::vector<StackNode> get_tree(const Section& section, std::size_t sites) {
+std::vector<TrieNode> get_tree(const Section& section, std::size_t sites) {
   Cursor counts = section.column(kChildCounts);
   Cursor known = section.column(kFollowers);
   Cursor fresh = section.column(kNewFollowers);
   Followers followers(sites);
-  std::vector<StackNode> nodes(kStackRoots);
+  std::vector<TrieNode> nodes(kStackRoots);
   for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
     const std::uint32_t node = pending.back();
     pending.pop_back();
-    const std::size_t after = node < kStackRoots ? followers.of_root(node) : nodes[node].site;
+    const std::size_t after = node < kStackRoots ? followers.of_root(node) : nodes[node].frame;
     for (std::uint64_t left = counts.get(); left > 0; --left) {
       pending.push_back(static_cast<std::uint32_t>(nodes.size()));
       nodes.push_back({node, followers.get(known, fresh, after)});

@@ -57,9 +57,10 @@ class Translation {
       std::uint32_t& known = sites_.at(stack.frames[depth]);
       if (known == kNotYet) known = tree_.site(site(stack.frames[depth]));
       // Stacks share most of their calls with the latest one that passed the same caller.
-      last_children_.resize(tree_.stacks().nodes.size());
+      last_children_.resize(tree_.trie.nodes().size());
       auto& [last_site, last_child] = last_children_[node];
-      if (last_child == kWholeRoot || last_site != known) last_child = tree_.child(node, last_site = known);
+      if (last_child == kWholeRoot || last_site != known)
+        last_child = tree_.trie.child(node, last_site = known);
       node = last_child;
     }
     return node;
@@ -86,7 +87,7 @@ class Translation {
   std::vector<Id> functions_;
   std::vector<std::uint32_t> sites_;
   std::vector<std::uint32_t> stacks_;
-  StackTree tree_;
+  StacksBuilder tree_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> last_children_;  ///< By node: a site, and its node.
   bool has_stacks_ = false;
 };

@@ -15,7 +15,7 @@ std::uint64_t highest_left_out(std::vector<std::uint64_t> counts, std::size_t ro
 }
 
 /// The samples at or below each node.
-std::vector<std::uint64_t> samples_under(const std::vector<StackNode>& nodes,
+std::vector<std::uint64_t> samples_under(const std::vector<TrieNode>& nodes,
                                          const std::vector<Entry>& entries) {
   std::vector<std::uint64_t> samples(nodes.size());
   for (const Entry& entry : entries) {
@@ -34,8 +34,9 @@ void Rollup::add(const Detail& detail) {
   } else {
     std::vector<std::uint32_t> moved{kWholeRoot, kTruncatedRoot};
     for (std::size_t index = kStackRoots; index < detail.stacks.nodes.size(); ++index) {
-      const StackNode& node = detail.stacks.nodes[index];
-      moved.push_back(tree_.child(moved[node.parent], tree_.site({detail.stacks.sites[node.site].function})));
+      const TrieNode& node = detail.stacks.nodes[index];
+      moved.push_back(
+          tree_.trie.child(moved[node.parent], tree_.site({detail.stacks.sites[node.frame].function})));
     }
     for (const Row& row : detail.rows) {
       const Group& group = detail.groups[row.group];
@@ -44,7 +45,7 @@ void Rollup::add(const Detail& detail) {
     }
   }
   coalesce_entries(entries_, sorted);
-  if (overfull() || tree_.stacks().nodes.size() > kSlack * room_) shrink_to(kSlack / 2 * room_);
+  if (overfull() || tree_.trie.nodes().size() > kSlack * room_) shrink_to(kSlack / 2 * room_);
 }
 
 Detail Rollup::finish() {
@@ -74,7 +75,7 @@ void Rollup::shrink_to(std::size_t room) {
   fold_functions(room);
   const std::size_t groups = group_samples().size();
   for (std::size_t nodes = room / 2; nodes > 0; nodes /= 2) {
-    if (tree_.stacks().nodes.size() <= room && entries_.size() <= groups + room / 2) break;
+    if (tree_.trie.nodes().size() <= room && entries_.size() <= groups + room / 2) break;
     fold_stacks(nodes);
   }
 }
@@ -95,18 +96,18 @@ void Rollup::fold_functions(std::size_t room) {
 }
 
 void Rollup::fold_stacks(std::size_t nodes) {
-  const Stacks& old = tree_.stacks();
+  const Stacks old = tree_.stacks();
   const std::vector<std::uint64_t> samples = samples_under(old.nodes, entries_);
   const std::uint64_t rare = highest_left_out(samples, nodes);
-  StackTree kept;
+  StacksBuilder kept;
   std::vector<std::uint32_t> moved{kWholeRoot, kTruncatedRoot};
   for (std::size_t index = kStackRoots; index < old.nodes.size(); ++index) {
-    const StackNode& node = old.nodes[index];
+    const TrieNode& node = old.nodes[index];
     if (node.parent >= kStackRoots && samples[node.parent] <= rare) {
       moved.push_back(moved[node.parent]);
     } else {
-      const Site site = samples[index] <= rare ? Site() : old.sites[node.site];
-      moved.push_back(kept.child(moved[node.parent], kept.site(site)));
+      const Site site = samples[index] <= rare ? Site() : old.sites[node.frame];
+      moved.push_back(kept.trie.child(moved[node.parent], kept.site(site)));
     }
   }
   for (Entry& entry : entries_) {

@@ -39,7 +39,7 @@ class Rollup {
   std::size_t room_;
   Fold fold_;
   std::vector<Entry> entries_;  ///< Coalesced.
-  StackTree tree_;
+  StacksBuilder tree_;
 };
 
 }  // namespace pmc::store
