@@ -97,12 +97,6 @@ void require_whole_machine() {
   if (!may_count_whole_machine()) throw Error(explain_perf_error(errno, true));
 }
 
-bool may_count_kernel() {
-  perf_event_attr attributes = dummy_attributes();
-  attributes.exclude_kernel = 0;
-  return static_cast<bool>(open_perf_event(attributes, 0, -1));
-}
-
 std::uint32_t highest_sample_rate() {
   const std::string limit = read_line("/proc/sys/kernel/perf_event_max_sample_rate");
   return limit.empty() ? UINT32_MAX : static_cast<std::uint32_t>(std::strtoul(limit.c_str(), nullptr, 10));

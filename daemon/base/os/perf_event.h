@@ -39,9 +39,6 @@ bool may_count_whole_machine();
 /// Throws Error unless it may.
 void require_whole_machine();
 
-/// Whether this process may count what the kernel does.
-bool may_count_kernel();
-
 /// kernel.perf_event_max_sample_rate. The kernel lowers it by itself when interrupts take long.
 std::uint32_t highest_sample_rate();
 

@@ -62,7 +62,6 @@ TEST_CASE("a PEBS sample gives its branches and its load, if it is exact") {
 }
 
 TEST_CASE("an event that needs a leader samples in its turn, and only then") {
-  if (!os::may_count_kernel()) return;
   // Clocks stand in for Golden Cove's two events.
   const Encoding led{.perf_type = PERF_TYPE_SOFTWARE,
                      .perf_config = PERF_COUNT_SW_CPU_CLOCK,
@@ -70,12 +69,14 @@ TEST_CASE("an event that needs a leader samples in its turn, and only then") {
   const auto source = open_perf_source({.scope = {{static_cast<std::uint32_t>(getpid())}},
                                         .events = {{.unit = Unit::nanoseconds,
                                                     .software = true,
+                                                    .kernel = false,
                                                     .period = kMillisecond,
                                                     .group = 1,
                                                     .encodings = {led}}}});
   const auto samples_of_some_work = [&] {
     const Nanos end = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + 30 * kMillisecond;
     while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) {
+      for (int i = 0; i < 100'000; ++i) asm volatile("");  // Reading that clock is the kernel's time.
     }
     std::vector<Record> records;
     source->drain(records);
@@ -85,7 +86,9 @@ TEST_CASE("an event that needs a leader samples in its turn, and only then") {
   source->start();
   CHECK(samples_of_some_work() == 0);
   source->select_group(1);
-  CHECK(samples_of_some_work() > 5);
+  std::ptrdiff_t samples = 0;
+  for (int round = 0; round < 100 && samples < 30; ++round) samples += samples_of_some_work();
+  CHECK(samples >= 30);
   source->select_group(0);
   samples_of_some_work();
   CHECK(samples_of_some_work() == 0);

@@ -62,7 +62,9 @@ TEST_CASE("frames agree with libdw's at 1200 distinct points in Debian's program
   for (int run = 0; run < 200 && points.compared.size() < kPointsEach; run++)
     sample_one_run(command, kPointsEach, points);
   CHECK(points.compared.size() == kPointsEach);
-  CHECK(points.whole >= 0.97 * points.sampled);
+  // Under one point in 1000 lies in code without unwind data. At that rate, four programs fail this once in 5
+  // million runs.
+  CHECK(points.whole >= 0.98 * points.sampled);
 }
 
 TEST_CASE("every instruction of a tour through odd frames unwinds to the entry point") {
