@@ -8,7 +8,7 @@
 
 #include "base/os/file.h"
 #include "base/os/untrusted_file.h"
-#include "collect/process/fields.h"
+#include "base/text/fields.h"
 #include "collect/process/snapshot.h"
 
 namespace pmc::process {

@@ -10,7 +10,7 @@
 
 #include "base/os/fd.h"
 #include "base/os/file.h"
-#include "collect/process/fields.h"
+#include "base/text/fields.h"
 
 namespace pmc::process {
 namespace {

@@ -10,8 +10,8 @@
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
+#include "base/text/fields.h"
 #include "collect/process/cgroups.h"
-#include "collect/process/fields.h"
 
 namespace pmc::process {
 namespace {
