@@ -2,22 +2,21 @@
 #include "base/os/process_tree.h"
 
 #include <dirent.h>
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <memory>
 #include <sstream>
 
 #include "base/os/file.h"
+#include "base/text/fields.h"
 
 namespace pmc::os {
 namespace {
-
-std::string proc_folder(std::uint32_t pid) {
-  return "/proc/" + std::to_string(pid);
-}
 
 std::optional<CpuUsage> usage_of_ended_child(std::uint32_t pid) {
   siginfo_t info{};
@@ -30,41 +29,57 @@ std::optional<CpuUsage> usage_of_ended_child(std::uint32_t pid) {
   return CpuUsage{nanos(usage.ru_utime), nanos(usage.ru_stime)};
 }
 
-CpuUsage usage_in_proc(std::uint32_t pid) {
-  constexpr int kFieldsBetweenNameAndTimes = 11;
-  const std::string stat = read_file(proc_folder(pid) + "/stat").value_or("");
-  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
-  std::string skipped;
-  for (int field = 0; field < kFieldsBetweenNameAndTimes; ++field) fields >> skipped;
-  CpuUsage own;
-  CpuUsage reaped;
-  fields >> own.user >> own.kernel >> reaped.user >> reaped.kernel;
-  const Nanos tick = kSecond / sysconf(_SC_CLK_TCK);
-  return {(own.user + reaped.user) * tick, (own.kernel + reaped.kernel) * tick};
+}  // namespace
+
+std::string proc_path(std::uint32_t pid, std::string_view entry) {
+  return fmt::format("/proc/{}/{}", pid, entry);
 }
 
-}  // namespace
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  const auto close = [](DIR* open) { closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> folder(opendir(path.c_str()), close);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
+std::optional<ProcessStat> read_stat(std::uint32_t pid) {
+  const std::string stat = read_file(proc_path(pid, "stat")).value_or("");
+  // Fields are numbered as in proc(5). The second, the name, may hold any character.
+  const std::size_t name_end = stat.rfind(") ");
+  if (name_end == std::string::npos) return std::nullopt;
+  std::string_view rest = std::string_view(stat).substr(name_end + 2);
+  std::array<std::string_view, 23> fields;
+  for (std::size_t field = 3; field < fields.size(); ++field) fields[field] = text::take_until(rest, ' ');
+  const auto time = [&](std::size_t field) {
+    return static_cast<Nanos>(text::number_in(fields[field])) * (kSecond / sysconf(_SC_CLK_TCK));
+  };
+  return ProcessStat{fields[3] == "Z",
+                     static_cast<std::uint32_t>(text::number_in(fields[4])),
+                     time(22),
+                     {time(14) + time(16), time(15) + time(17)}};
+}
 
 std::vector<std::uint32_t> numbered_entries(const std::string& path) {
   std::vector<std::uint32_t> ids;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  if (!folder) return ids;
-  while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): our own stream
-    const auto id = static_cast<std::uint32_t>(std::strtoul(&entry->d_name[0], nullptr, 10));
-    if (id != 0) ids.push_back(id);
+  for (const std::string& name : list_folder(path)) {
+    if (const std::uint64_t id = text::number_in(name)) ids.push_back(id);
   }
   return ids;
 }
 
 std::vector<std::uint32_t> threads_of(std::uint32_t pid) {
-  return numbered_entries(proc_folder(pid) + "/task");
+  return numbered_entries(proc_path(pid, "task"));
 }
 
 std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids) {
   constexpr std::size_t kMostDescendants = 65536;
   for (std::size_t i = 0; i < pids.size() && pids.size() < kMostDescendants; ++i) {
     for (const std::uint32_t tid : threads_of(pids[i])) {
-      const std::string path = proc_folder(pids[i]) + "/task/" + std::to_string(tid) + "/children";
+      const std::string path = proc_path(pids[i], fmt::format("task/{}/children", tid));
       std::istringstream children(read_file(path).value_or(""));
       for (std::uint32_t child = 0; children >> child;) pids.push_back(child);
     }
@@ -77,7 +92,7 @@ CpuUsage usage_of_trees(const std::vector<std::uint32_t>& pids) {
   CpuUsage sum;
   for (const std::uint32_t pid : with_descendants(pids)) {
     const std::optional<CpuUsage> exact = usage_of_ended_child(pid);
-    const CpuUsage usage = exact ? *exact : usage_in_proc(pid);
+    const CpuUsage usage = exact ? *exact : read_stat(pid).value_or(ProcessStat()).usage;
     sum.user += usage.user;
     sum.kernel += usage.kernel;
   }

@@ -3,12 +3,19 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/model/basics.h"
 
 namespace pmc::os {
+
+/// "/proc/PID/" followed by `entry`.
+std::string proc_path(std::uint32_t pid, std::string_view entry);
+
+/// The entries of a folder, without "." and "..".
+std::vector<std::string> list_folder(const std::string& path);
 
 /// The IDs that a folder of /proc lists.
 std::vector<std::uint32_t> numbered_entries(const std::string& path);
@@ -25,6 +32,16 @@ struct CpuUsage {
 
   [[nodiscard]] Nanos both() const { return user + kernel; }
 };
+
+struct ProcessStat {
+  bool zombie = false;  ///< Its first thread has ended.
+  std::uint32_t parent = 0;
+  Nanos started = 0;  ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
+  CpuUsage usage;     ///< With that of the children that it has reaped.
+};
+
+/// From /proc/PID/stat; nothing if the process is gone.
+std::optional<ProcessStat> read_stat(std::uint32_t pid);
 
 /// The CPU time of the processes, their descendants, and all that those have reaped. The kernel keeps it
 /// for setuid programs too. It is exact for a child of ours that has ended and is not yet reaped. For

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace pmc::process {
+namespace pmc::text {
 
 /// Removes and returns the text up to `separator`, and removes that too.
 inline std::string_view take_until(std::string_view& text, char separator) {
@@ -24,4 +24,4 @@ inline std::uint64_t number_in(std::string_view text, int base = 10) {
   return value;
 }
 
-}  // namespace pmc::process
+}  // namespace pmc::text

@@ -8,9 +8,9 @@
 #include <cerrno>
 
 #include "base/os/clock.h"
+#include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "collect/process/mapped_file.h"
-#include "collect/process/snapshot.h"
 
 namespace pmc::collect {
 namespace {
@@ -248,7 +248,7 @@ void FileImages::load(const Shared& image) {
 
   const code::ProgramFile program{file->get(), static_cast<std::uint64_t>(image->status_.st_size),
                                   process::plain_path(holder)};
-  const os::Fd root = os::locate(process::proc_path(holder.pid, "root"));
+  const os::Fd root = os::locate(os::proc_path(holder.pid, "root"));
   code::LoadedFile result = symbolizer_->load(image->id, program, root.get());
   if (result.not_elf) image->jit_memory_ = process::is_shared_memory(image->mapping_);
   const bool unchanged = is_unchanged(file->get(), image->status_, holder);

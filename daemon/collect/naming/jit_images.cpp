@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/os/clock.h"
+#include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "collect/process/mapped_file.h"
 #include "collect/process/process_table.h"
@@ -150,7 +151,7 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
     const Nanos now = os::monotonic_now();
     if (!looked_) {
       looked_ = true;
-      folder_ = os::locate(process::proc_path(pid_, ""));
+      folder_ = os::locate(os::proc_path(pid_, ""));
       credentials_ = process::credentials_of(pid_);
     }
     // The descriptor stays with the process, even if its pid is used again.
@@ -161,7 +162,7 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
     }
     if (faccessat(folder_.get(), "stat", F_OK, 0) == 0) return true;
     if (ended == process::kNever) ended = now;
-    return !os::locate(process::proc_path(pid_, ""));
+    return !os::locate(os::proc_path(pid_, ""));
   }
 
   /// A service may drop its privileges after it has started.

@@ -9,7 +9,7 @@
 #include "base/model/record.h"
 #include "base/os/cgroups.h"
 #include "base/os/file.h"
-#include "collect/process/snapshot.h"
+#include "base/os/process_tree.h"
 
 namespace pmc::process {
 namespace {
@@ -46,7 +46,7 @@ CgroupPaths read_cgroup_paths() {
 }
 
 std::string read_cgroup_of(std::uint32_t pid) {
-  const std::string membership = os::read_file(proc_path(pid, "cgroup")).value_or("");
+  const std::string membership = os::read_file(os::proc_path(pid, "cgroup")).value_or("");
   for (const std::string_view hierarchy :
        {os::kCgroupV2, std::string_view("name=systemd"), os::kPerfController}) {
     if (std::string path = os::cgroup_in(membership, hierarchy); path.size() > 1) return path;

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/os/file.h"
+#include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "base/text/fields.h"
-#include "collect/process/snapshot.h"
 
 namespace pmc::process {
 namespace {
@@ -25,7 +25,7 @@ constexpr std::size_t kLongestContainerName = 256;
 /// The outermost part of the path that is `ID`, `runtime-ID`, `runtime-ID.scope` or `slice:runtime:ID`.
 std::string container_id(std::string_view cgroup) {
   while (!cgroup.empty()) {
-    std::string_view part = take_until(cgroup, '/');
+    std::string_view part = text::take_until(cgroup, '/');
     if (part.ends_with(".scope")) part.remove_suffix(6);
     // conmon watches a container from outside it.
     if (part.find("conmon-") != std::string_view::npos) continue;
@@ -136,7 +136,7 @@ MaybeName ask_docker(const std::string& root, const std::string& id) {
 MaybeName ask_containerd(const std::string& root, const std::string& id) {
   for (const char* state : {"/run/containerd", "/run/k3s/containerd"}) {
     const std::string tasks = root + state + "/io.containerd.runtime.v2.task/";
-    for (std::string space : list_folder(tasks)) {
+    for (std::string space : os::list_folder(tasks)) {
       const Json bundle = read_state(tasks + space.append("/").append(id).append("/config.json"));
       if (MaybeName name = name_in_labels(member(bundle, "annotations"))) return name;
     }
@@ -174,10 +174,10 @@ MaybeName ask_storage(const std::string& root, const std::string& id) {
 std::string home_of(const std::string& root, std::uint64_t uid) {
   const std::string users = os::read_file(root + "/etc/passwd").value_or("");
   for (std::string_view rest = users; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
+    std::string_view line = text::take_until(rest, '\n');
     std::array<std::string_view, 6> fields;
-    for (std::string_view& field : fields) field = take_until(line, ':');
-    if (number_in(fields[2]) == uid) return std::string(fields[5]);
+    for (std::string_view& field : fields) field = text::take_until(line, ':');
+    if (text::number_in(fields[2]) == uid) return std::string(fields[5]);
   }
   return {};
 }
@@ -186,7 +186,7 @@ std::string home_of(const std::string& root, std::uint64_t uid) {
 MaybeName ask_rootless(const std::string& root, std::string_view cgroup, const std::string& id) {
   constexpr std::string_view kUserSlice = "/user.slice/user-";
   if (!cgroup.starts_with(kUserSlice)) return std::nullopt;
-  const std::uint64_t uid = number_in(cgroup.substr(kUserSlice.size()));
+  const std::uint64_t uid = text::number_in(cgroup.substr(kUserSlice.size()));
   const os::Fd home = os::locate(root + home_of(root, uid));
   const auto read_own = [&](const std::string& path) {
     const os::Fd place = os::locate_without_links(home.get(), "/.local/share/" + path);
@@ -210,7 +210,7 @@ std::string container_in_path(std::string_view cgroup) {
   constexpr std::string_view kLxc = "lxc.payload.";
   std::string_view unit;
   while (!cgroup.empty()) {
-    const std::string_view part = take_until(cgroup, '/');
+    const std::string_view part = text::take_until(cgroup, '/');
     if (part.starts_with(kLxc)) return std::string(part.substr(kLxc.size()));
     if (part.ends_with(".service") || part.ends_with(".scope")) unit = part;
     // A machine runs a systemd of its own, whose units are not the host's.

@@ -51,14 +51,14 @@ void add_bpf_lengths(std::uint32_t id, std::unordered_map<std::uint64_t, std::ui
 std::vector<LoadedModule> parse_modules(std::string_view text) {
   std::vector<LoadedModule> modules;
   while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
+    std::string_view line = text::take_until(text, '\n');
     LoadedModule& module = modules.emplace_back();
-    module.name = take_until(line, ' ');
-    module.size = number_in(take_until(line, ' '));
-    take_until(line, ' ');  // How many users it has,
-    take_until(line, ' ');  // and which.
-    module.starting = take_until(line, ' ') == "Loading";
-    module.base = number_in(take_until(line, ' '), 16);
+    module.name = text::take_until(line, ' ');
+    module.size = text::number_in(text::take_until(line, ' '));
+    text::take_until(line, ' ');  // How many users it has,
+    text::take_until(line, ' ');  // and which.
+    module.starting = text::take_until(line, ' ') == "Loading";
+    module.base = text::number_in(text::take_until(line, ' '), 16);
   }
   return modules;
 }
@@ -74,7 +74,7 @@ std::vector<LoadedModule> loaded_modules() {
 }
 
 std::uint64_t uevent_count() {
-  return number_in(os::read_line("/sys/kernel/uevent_seqnum"));
+  return text::number_in(os::read_line("/sys/kernel/uevent_seqnum"));
 }
 
 std::unordered_map<std::uint64_t, std::uint32_t> bpf_function_lengths() {

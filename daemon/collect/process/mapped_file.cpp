@@ -9,6 +9,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "collect/process/mapped_inode.h"
 #include "collect/process/snapshot.h"
@@ -19,12 +20,13 @@ namespace {
 constexpr std::string_view kDeletedMark = " (deleted)";
 
 std::string map_files_entry(std::uint32_t task, const Mapping& mapping) {
-  return proc_path(task, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.start + mapping.length));
+  return os::proc_path(task,
+                       fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.start + mapping.length));
 }
 
 /// The kernel splits and merges ranges without a record, so their bounds may have moved.
 std::string moved_map_files_entry(std::uint32_t task, const Mapping& mapping) {
-  for (const Mapping& now : parse_maps(os::read_file(proc_path(task, "maps")).value_or(""))) {
+  for (const Mapping& now : parse_maps(os::read_file(os::proc_path(task, "maps")).value_or(""))) {
     if (now.start < mapping.start + mapping.length && mapping.start < now.start + now.length &&
         static_cast<std::uint32_t>(now.inode) == static_cast<std::uint32_t>(mapping.inode)) {
       return map_files_entry(task, now);
@@ -52,12 +54,12 @@ class FileSearch {
   bool through_process(std::uint32_t task) {
     if (accept(os::locate(map_files_entry(task, mapping_)), true)) return true;
     const bool privileged = errno != EPERM && errno != EACCES;
-    if (accept(os::locate(proc_path(task, "exe")), true)) return true;
+    if (accept(os::locate(os::proc_path(task, "exe")), true)) return true;
     return privileged && accept(os::locate(moved_map_files_entry(task, mapping_)), true);
   }
 
   bool by_path_of(std::uint32_t pid) {
-    const os::Fd root = os::locate(proc_path(pid, "root"));
+    const os::Fd root = os::locate(os::proc_path(pid, "root"));
     return root && by_path(root.get());
   }
 
@@ -70,10 +72,10 @@ class FileSearch {
   /// Without privilege, a file that has no path can only be had from a descriptor that is still open.
   bool through_descriptors(std::uint32_t pid) {
     constexpr std::size_t kMostTried = 256;
-    std::vector<std::string> numbers = list_folder(proc_path(pid, "fd"));
+    std::vector<std::string> numbers = os::list_folder(os::proc_path(pid, "fd"));
     numbers.resize(std::min(numbers.size(), kMostTried));
     return std::ranges::any_of(numbers, [&](const std::string& number) {
-      return accept(os::locate(proc_path(pid, "fd/" + number)), true);
+      return accept(os::locate(os::proc_path(pid, "fd/" + number)), true);
     });
   }
 

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/process/snapshot.h"
 
-#include <dirent.h>
 #include <fmt/core.h>
 #include <unistd.h>
-
-#include <memory>
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
@@ -17,20 +14,13 @@ namespace pmc::process {
 namespace {
 
 std::string read_proc(std::uint32_t pid, std::string_view entry) {
-  return os::read_file(proc_path(pid, entry)).value_or("");
-}
-
-/// Fields are numbered as in proc(5). The second, the name, may hold any character.
-std::string_view stat_field(std::string_view stat, int number) {
-  stat.remove_prefix(std::min(stat.size(), stat.rfind(')') + 2));
-  for (int field = 3; field < number; ++field) take_until(stat, ' ');
-  return take_until(stat, ' ');
+  return os::read_file(os::proc_path(pid, entry)).value_or("");
 }
 
 /// What follows `key` in the line that begins with it.
 std::string_view line_after(std::string_view text, std::string_view key) {
   while (!text.empty()) {
-    const std::string_view line = take_until(text, '\n');
+    const std::string_view line = text::take_until(text, '\n');
     if (line.starts_with(key)) return line.substr(key.size());
   }
   return {};
@@ -46,21 +36,6 @@ std::string unescape_newlines(std::string_view path) {
 
 }  // namespace
 
-std::string proc_path(std::uint32_t pid, std::string_view entry) {
-  return fmt::format("/proc/{}/{}", pid, entry);
-}
-
-std::vector<std::string> list_folder(const std::string& path) {
-  std::vector<std::string> names;
-  const auto close = [](DIR* open) { closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> folder(opendir(path.c_str()), close);
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
-  return names;
-}
-
 std::vector<std::uint32_t> running_processes() {
   return os::numbered_entries("/proc");
 }
@@ -68,16 +43,16 @@ std::vector<std::uint32_t> running_processes() {
 std::vector<Mapping> parse_maps(std::string_view text) {
   std::vector<Mapping> mappings;
   while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
+    std::string_view line = text::take_until(text, '\n');
     Mapping mapping;
-    mapping.start = number_in(take_until(line, '-'), 16);
-    const std::uint64_t end = number_in(take_until(line, ' '), 16);
-    if (take_until(line, ' ').find('x') == std::string_view::npos || end <= mapping.start) continue;
+    mapping.start = text::number_in(text::take_until(line, '-'), 16);
+    const std::uint64_t end = text::number_in(text::take_until(line, ' '), 16);
+    if (text::take_until(line, ' ').find('x') == std::string_view::npos || end <= mapping.start) continue;
     mapping.length = end - mapping.start;
-    mapping.offset = number_in(take_until(line, ' '), 16);
-    mapping.device_major = number_in(take_until(line, ':'), 16);
-    mapping.device_minor = number_in(take_until(line, ' '), 16);
-    mapping.inode = number_in(take_until(line, ' '));
+    mapping.offset = text::number_in(text::take_until(line, ' '), 16);
+    mapping.device_major = text::number_in(text::take_until(line, ':'), 16);
+    mapping.device_minor = text::number_in(text::take_until(line, ' '), 16);
+    mapping.inode = text::number_in(text::take_until(line, ' '));
     mapping.path = unescape_newlines(line.substr(std::min(line.size(), line.find_first_not_of(' '))));
     mappings.push_back(std::move(mapping));
   }
@@ -86,8 +61,8 @@ std::vector<Mapping> parse_maps(std::string_view text) {
 
 Snapshot take_snapshot(std::uint32_t pid) {
   Snapshot snapshot{.pid = pid, .began = os::monotonic_now()};
-  const std::string stat = read_proc(pid, "stat");
-  snapshot.parent = number_in(stat_field(stat, 4));
+  const os::ProcessStat stat = os::read_stat(pid).value_or(os::ProcessStat());
+  snapshot.parent = stat.parent;
   for (const std::uint32_t tid : os::threads_of(pid)) {
     std::string name = read_proc(pid, fmt::format("task/{}/comm", tid));
     if (name.empty()) continue;
@@ -95,14 +70,14 @@ Snapshot take_snapshot(std::uint32_t pid) {
     snapshot.threads.push_back({tid, std::move(name)});
   }
   // Once the first thread has ended, the process's memory shows only through the others.
-  const bool leaderless = stat_field(stat, 3) == "Z" && !snapshot.threads.empty();
-  const std::uint32_t witness = leaderless ? snapshot.threads.back().tid : pid;
-  if (leaderless && witness == pid) snapshot.threads.clear();
-  snapshot.mappings = parse_maps(read_proc(witness, "maps"));
+  const bool leaderless = stat.zombie && !snapshot.threads.empty();
+  const std::uint32_t live_thread = leaderless ? snapshot.threads.back().tid : pid;
+  if (leaderless && live_thread == pid) snapshot.threads.clear();
+  snapshot.mappings = parse_maps(read_proc(live_thread, "maps"));
   for (Mapping& mapping : snapshot.mappings) {
     mapping.time = snapshot.began;
     mapping.pid = pid;
-    mapping.tid = witness;
+    mapping.tid = live_thread;
   }
   snapshot.cgroup = read_cgroup_of(pid);
   snapshot.ended = os::monotonic_now();
@@ -111,17 +86,14 @@ Snapshot take_snapshot(std::uint32_t pid) {
 
 std::optional<Credentials> credentials_of(std::uint32_t pid) {
   const std::string status = read_proc(pid, "status");
-  const std::string stat = read_proc(pid, "stat");
-  if (status.empty() || stat.empty()) return std::nullopt;
+  const std::optional<os::ProcessStat> stat = os::read_stat(pid);
+  if (status.empty() || !stat) return std::nullopt;
   const std::string_view pids = line_after(status, "NStgid:");
   const std::string_view uids = line_after(status, "Uid:");
   const auto last_number = [](std::string_view list) {
-    return static_cast<std::uint32_t>(number_in(list.substr(list.rfind('\t') + 1)));
+    return static_cast<std::uint32_t>(text::number_in(list.substr(list.rfind('\t') + 1)));
   };
-  constexpr int kStartTimeField = 22;
-  const auto ticks = static_cast<Nanos>(number_in(stat_field(stat, kStartTimeField)));
-  return Credentials{pids.empty() ? pid : last_number(pids), last_number(uids),
-                     ticks * (kSecond / sysconf(_SC_CLK_TCK))};
+  return Credentials{pids.empty() ? pid : last_number(pids), last_number(uids), stat->started};
 }
 
 }  // namespace pmc::process

@@ -42,10 +42,4 @@ struct Credentials {
 };
 std::optional<Credentials> credentials_of(std::uint32_t pid);
 
-/// "/proc/PID/" followed by `entry`.
-std::string proc_path(std::uint32_t pid, std::string_view entry);
-
-/// The entries of a folder, without "." and "..".
-std::vector<std::string> list_folder(const std::string& path);
-
 }  // namespace pmc::process

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 #include <random>
 
+#include "base/os/clock.h"
+#include "base/os/process_tree.h"
 #include "collect/process/containers.h"
 #include "collect/process/process_table.h"
 #include "unit/catch.h"
@@ -29,6 +32,19 @@ TEST_CASE("an address space agrees with a byte-by-byte model") {
     }
     REQUIRE(found == offsets);
   }
+}
+
+TEST_CASE("a process's stat is read whatever its name holds") {
+  std::array<char, 16> name{};
+  prctl(PR_GET_NAME, name.data());
+  prctl(PR_SET_NAME, "a) Z 7 (b) Z 8");
+  const std::optional<os::ProcessStat> stat = os::read_stat(getpid());
+  prctl(PR_SET_NAME, name.data());
+  REQUIRE(stat);
+  CHECK(!stat->zombie);
+  CHECK(stat->parent == static_cast<std::uint32_t>(getppid()));
+  CHECK((stat->started > 0 && stat->started <= os::read_clock(CLOCK_BOOTTIME)));
+  CHECK(!os::read_stat(0));
 }
 
 TEST_CASE("a process lasts until its last thread has ended, and no longer") {
