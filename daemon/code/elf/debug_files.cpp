@@ -79,13 +79,13 @@ class DebugSearch {
   }
 
   [[nodiscard]] os::Fd open_as_owner(int root, const std::string& path) const {
-    const os::Fd place = os::locate_without_links(root, path);
+    const os::Fd path_fd = os::locate_without_links(root, path);
     struct stat debug {};
     struct stat code {};
-    if (!place || fstat(place.get(), &debug) != 0) return {};
+    if (!path_fd || fstat(path_fd.get(), &debug) != 0) return {};
     const bool same_owner =
         query_.code != nullptr && fstat(query_.code->bytes().fd(), &code) == 0 && code.st_uid == debug.st_uid;
-    return same_owner || (debug.st_mode & S_IROTH) != 0 ? os::open_located(place) : os::Fd();
+    return same_owner || (debug.st_mode & S_IROTH) != 0 ? os::open_located(path_fd) : os::Fd();
   }
 
   [[nodiscard]] bool matches(const ElfFile& file) const {

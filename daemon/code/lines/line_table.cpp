@@ -80,15 +80,15 @@ class LineTable::Units {
   SourceLocation at(Dwarf_Addr address) {
     Dwarf_Die* unit = units_.find(address);
     if (unit == nullptr) return {};
-    SourceLocation place{line_at(unit, address)};
+    SourceLocation location{line_at(unit, address)};
     const Dwarf_Die* function = functions_of(unit).find(address);
-    if (function == nullptr) return place;
+    if (function == nullptr) return location;
     Dwarf_Die scope = *function;
     for (int depth = 0; depth < kDeepestEntry && enter_scope(scope, address); ++depth) {
       if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
-      place.inlined.push_back({function_name(&scope), line_of_call(&scope)});
+      location.inlined.push_back({function_name(&scope), line_of_call(&scope)});
     }
-    return place;
+    return location;
   }
 
   SourceFacts facts(Dwarf_Addr address, const std::string& path) {

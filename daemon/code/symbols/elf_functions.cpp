@@ -15,13 +15,13 @@
 namespace pmc::symbols {
 namespace {
 
-using Extents = std::vector<SymbolRange>;
+using Ranges = std::vector<SymbolRange>;
 
-/// Makes sorted extents disjoint: where one lies within another, the inner one wins.
-Extents flatten(const Extents& sorted) {
-  Extents flat;
+/// Makes sorted ranges disjoint: where one lies within another, the inner one wins.
+Ranges flatten(const Ranges& sorted) {
+  Ranges flat;
   flat.reserve(sorted.size());
-  Extents open;
+  Ranges open;
   std::uint64_t reached = 0;
   const auto emit_until = [&](std::uint64_t limit) {
     for (; !open.empty(); open.pop_back()) {
@@ -33,24 +33,24 @@ Extents flatten(const Extents& sorted) {
     }
     reached = limit;
   };
-  for (const SymbolRange& extent : sorted) {
-    emit_until(extent.start);
-    open.push_back(extent);
+  for (const SymbolRange& range : sorted) {
+    emit_until(range.start);
+    open.push_back(range);
   }
   emit_until(UINT64_MAX);
   return flat;
 }
 
 /// Adds the parts of `weaker` that `stronger` leaves free. Both are sorted and disjoint.
-void fill_gaps(Extents& stronger, const Extents& weaker) {
+void fill_gaps(Ranges& stronger, const Ranges& weaker) {
   const std::size_t count = stronger.size();
   std::size_t next = 0;
-  for (const SymbolRange& extent : weaker) {
-    for (std::uint64_t at = extent.start; at < extent.end();) {
+  for (const SymbolRange& range : weaker) {
+    for (std::uint64_t at = range.start; at < range.end();) {
       while (next < count && stronger[next].end() <= at) ++next;
       const SymbolRange taken = next < count ? stronger[next] : SymbolRange{UINT64_MAX, 0};
-      const std::uint64_t end = std::min(extent.end(), taken.start);
-      if (end > at) stronger.push_back({at, static_cast<std::uint32_t>(end - at), extent.name});
+      const std::uint64_t end = std::min(range.end(), taken.start);
+      if (end > at) stronger.push_back({at, static_cast<std::uint32_t>(end - at), range.name});
       at = taken.end();
     }
   }
@@ -58,10 +58,10 @@ void fill_gaps(Extents& stronger, const Extents& weaker) {
                              &SymbolRange::start);
 }
 
-/// The start of the first of the sorted extents after `address`.
-std::uint64_t next_start(const Extents& extents, std::uint64_t address) {
-  const auto next = std::ranges::upper_bound(extents, address, {}, &SymbolRange::start);
-  return next == extents.end() ? UINT64_MAX : next->start;
+/// The start of the first of the sorted ranges after `address`.
+std::uint64_t next_start(const Ranges& ranges, std::uint64_t address) {
+  const auto next = std::ranges::upper_bound(ranges, address, {}, &SymbolRange::start);
+  return next == ranges.end() ? UINT64_MAX : next->start;
 }
 
 class FunctionReader {
@@ -104,7 +104,7 @@ class FunctionReader {
       if (packed != nullptr) add_full(ElfFile(decompress(file.contents(*packed), Packing::xz)));
     });
     attempt([&] {
-      const Extents functions = go_functions(file, pool_);
+      const Ranges functions = go_functions(file, pool_);
       sized_.insert(sized_.end(), functions.begin(), functions.end());
     });
   }
@@ -130,65 +130,65 @@ class FunctionReader {
       if (room == 0 || symbol.name == 0 || symbol.name >= symbols.strings.size()) return;
       const auto name = static_cast<std::uint32_t>(first_name + symbol.name);
       if (symbol.size != 0) {
-        add_extent(sized_, symbol.address, std::min(symbol.size, room), name);
+        add_range(sized_, symbol.address, std::min(symbol.size, room), name);
       } else if (file.machine() != EM_AARCH64 || symbols.strings.get<char>(symbol.name) != '$') {
-        add_extent(labels_, symbol.address, room, name);  // arm64's $x and $d only mark code and data.
+        add_range(labels_, symbol.address, room, name);  // arm64's $x and $d only mark code and data.
       }
-      if (symbol.type == STT_GNU_IFUNC) add_extent(indirect_, symbol.address, 1, name);
+      if (symbol.type == STT_GNU_IFUNC) add_range(indirect_, symbol.address, 1, name);
     });
   }
 
-  /// Sorts, outer extents first, and keeps one name of each set of aliases.
-  static void drop_aliases(Extents& extents, const Bytes& names) {
+  /// Sorts, outer ranges first, and keeps one name of each set of aliases.
+  static void drop_aliases(Ranges& ranges, const Bytes& names) {
     constexpr int kMostCompared = 16;
-    std::ranges::sort(extents, [](const SymbolRange& a, const SymbolRange& b) {
+    std::ranges::sort(ranges, [](const SymbolRange& a, const SymbolRange& b) {
       return std::tie(a.start, b.size, a.name) < std::tie(b.start, a.size, b.name);
     });
     std::size_t kept = 0;
     int compared = 0;
-    for (const SymbolRange& extent : extents) {
-      SymbolRange* last = kept > 0 ? &extents[kept - 1] : nullptr;
-      if (last == nullptr || last->start != extent.start || last->size != extent.size) {
-        extents[kept++] = extent;
+    for (const SymbolRange& range : ranges) {
+      SymbolRange* last = kept > 0 ? &ranges[kept - 1] : nullptr;
+      if (last == nullptr || last->start != range.start || last->size != range.size) {
+        ranges[kept++] = range;
         compared = 0;
       } else if (++compared < kMostCompared &&
-                 is_better_alias(names.c_string(extent.name), names.c_string(last->name))) {
-        last->name = extent.name;
+                 is_better_alias(names.c_string(range.name), names.c_string(last->name))) {
+        last->name = range.name;
       }
     }
-    extents.resize(kept);
+    ranges.resize(kept);
   }
 
   /// A label reaches to the next thing that is known to begin. Without unwind data to vouch for
   /// that, a stripped file may hide any number of functions in between, so there it names nothing.
-  Extents bound_labels(const Extents& functions) const {
-    Extents bounded;
+  Ranges bound_labels(const Ranges& functions) const {
+    Ranges bounded;
     for (const SymbolRange& label : labels_) {
-      if (find_extent(functions, label.start) != nullptr) continue;
-      const SymbolRange* frame = find_extent(bounds_, label.start);
+      if (find_range(functions, label.start) != nullptr) continue;
+      const SymbolRange* frame = find_range(bounds_, label.start);
       if (frame == nullptr && result_.stripped) continue;
       const std::uint64_t end =
           std::min({label.end(), next_start(labels_, label.start), next_start(functions, label.start),
                     frame != nullptr ? frame->end() : next_start(bounds_, label.start)});
       if (bounded.empty() || bounded.back().end() <= label.start) {
-        add_extent(bounded, label.start, end - label.start, label.name);
+        add_range(bounded, label.start, end - label.start, label.name);
       }
     }
     return bounded;
   }
 
   /// The stubs, and the rest of their sections (which bind lazily) under the sections' names.
-  Extents name_stubs(const ElfFile& file, const Bytes& names, Scratch& pool) const {
-    Extents named;
+  Ranges name_stubs(const ElfFile& file, const Bytes& names, Scratch& pool) const {
+    Ranges named;
     for (const Section& section : file.sections()) {
       if (is_plt(section) && !stubs_.empty())
-        add_extent(named, section.address, section.size, add_name(pool, section.name));
+        add_range(named, section.address, section.size, add_name(pool, section.name));
     }
     for (const PltStub& stub : stubs_) {
-      const SymbolRange* chooser = stub.resolver != 0 ? find_extent(indirect_, stub.resolver) : nullptr;
+      const SymbolRange* chooser = stub.resolver != 0 ? find_range(indirect_, stub.resolver) : nullptr;
       std::string target = chooser != nullptr ? names.c_string(chooser->name) : stub.target;
       target.resize(std::min(target.size(), target.find('@')));
-      if (!target.empty()) add_extent(named, stub.start, stub.size, add_name(pool, target + "@plt"));
+      if (!target.empty()) add_range(named, stub.start, stub.size, add_name(pool, target + "@plt"));
     }
     std::ranges::stable_sort(named, {}, &SymbolRange::start);
     return flatten(named);
@@ -197,8 +197,8 @@ class FunctionReader {
   void combine(const ElfFile* file) {
     if (file == nullptr) return;
     const Bytes names = pool_.so_far();
-    for (Extents* extents : {&sized_, &labels_, &indirect_}) drop_aliases(*extents, names);
-    Extents functions = name_stubs(*file, names, pool_);
+    for (Ranges* ranges : {&sized_, &labels_, &indirect_}) drop_aliases(*ranges, names);
+    Ranges functions = name_stubs(*file, names, pool_);
     fill_gaps(functions, flatten(std::exchange(sized_, {})));
     fill_gaps(functions, bound_labels(functions));
     fill_gaps(functions, std::exchange(bounds_, {}));
@@ -207,10 +207,10 @@ class FunctionReader {
 
   ElfFunctions result_;
   Scratch pool_;
-  Extents sized_;
-  Extents labels_;    ///< Each reaches to the end of its section.
-  Extents indirect_;  ///< The resolvers of indirect functions.
-  Extents bounds_;
+  Ranges sized_;
+  Ranges labels_;    ///< Each reaches to the end of its section.
+  Ranges indirect_;  ///< The resolvers of indirect functions.
+  Ranges bounds_;
   std::vector<PltStub> stubs_;
 };
 

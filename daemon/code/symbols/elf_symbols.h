@@ -12,7 +12,7 @@ namespace pmc::symbols {
 struct ElfSymbol {
   std::uint64_t address = 0;
   std::uint64_t size = 0;
-  std::uint32_t name = 0;  ///< Its place in the table's strings.
+  std::uint32_t name = 0;  ///< Its offset in the table's strings.
   std::uint16_t section = 0;
   std::uint8_t type = 0;
   std::uint8_t binding = 0;

@@ -17,7 +17,7 @@ void add_bounds(const ElfFile& file, const Bytes& bytes, std::uint64_t address, 
   unwind::CfiReader reader(
       {std::bind_front(&ReadBuffer::read, &buffer), bytes.size(), address, is_eh_frame, file.wide()});
   while (const auto entry = reader.next())
-    add_extent(bounds, entry->address, entry->size, SymbolRange::kNameless);
+    add_range(bounds, entry->address, entry->size, SymbolRange::kNameless);
 }
 
 void add_eh_frame(const ElfFile& file, std::vector<SymbolRange>& bounds) {

@@ -55,7 +55,7 @@ std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool) {
         index.get<std::array<std::uint32_t, 3>>(header.functions_offset + 8 * i);
     const auto name = details.get<std::uint32_t>(header.functions_offset + detail + sizeof entry);
     if (next < entry || name >= names.size()) throw BadFile("has a malformed Go function table");
-    add_extent(functions, header.text_start + entry, next - entry, first_name + name);
+    add_range(functions, header.text_start + entry, next - entry, first_name + name);
   }
   return functions;
 }

@@ -30,10 +30,10 @@ bool is_better_kernel_alias(std::string_view name, std::string_view other) {
 }
 
 /// Each function ends where the next begins, and the last at `end`.
-void end_at_next(std::vector<SymbolRange>& extents, std::uint64_t end) {
-  for (std::size_t i = 0; i < extents.size(); ++i) {
-    const std::uint64_t next = i + 1 < extents.size() ? extents[i + 1].start : end;
-    extents[i].size = std::min<std::uint64_t>(next - extents[i].start, UINT32_MAX);
+void end_at_next(std::vector<SymbolRange>& ranges, std::uint64_t end) {
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    const std::uint64_t next = i + 1 < ranges.size() ? ranges[i + 1].start : end;
+    ranges[i].size = std::min<std::uint64_t>(next - ranges[i].start, UINT32_MAX);
   }
 }
 
@@ -77,21 +77,21 @@ void KallsymsParser::parse_line(std::string_view line) {
 }
 
 void KallsymsParser::add(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name) {
-  if (!starts.extents.empty() && starts.extents.back().start == address) {
+  if (!starts.ranges.empty() && starts.ranges.back().start == address) {
     if (is_better_kernel_alias(name, starts.last_name)) starts.last_name = name;
     return;
   }
-  if (!starts.extents.empty()) starts.extents.back().name = add_name(pool, starts.last_name);
-  add_extent(starts.extents, address, 1, SymbolRange::kNameless);
+  if (!starts.ranges.empty()) starts.ranges.back().name = add_name(pool, starts.last_name);
+  add_range(starts.ranges, address, 1, SymbolRange::kNameless);
   starts.last_name = name;
 }
 
 std::vector<SymbolRange> KallsymsParser::close(Starts& starts, Scratch& pool) {
-  if (!starts.extents.empty()) starts.extents.back().name = add_name(pool, starts.last_name);
-  std::ranges::stable_sort(starts.extents, {}, &SymbolRange::start);
-  const auto repeats = std::ranges::unique(starts.extents, {}, &SymbolRange::start);
-  starts.extents.erase(repeats.begin(), repeats.end());
-  return std::move(starts.extents);
+  if (!starts.ranges.empty()) starts.ranges.back().name = add_name(pool, starts.last_name);
+  std::ranges::stable_sort(starts.ranges, {}, &SymbolRange::start);
+  const auto repeats = std::ranges::unique(starts.ranges, {}, &SymbolRange::start);
+  starts.ranges.erase(repeats.begin(), repeats.end());
+  return std::move(starts.ranges);
 }
 
 KernelSymbols KallsymsParser::finish() && {
@@ -104,19 +104,19 @@ KernelSymbols KallsymsParser::finish() && {
 
   std::vector<std::uint64_t> all_starts;
   for (auto& [owner, starts] : others_) {
-    const auto& extents = result_.others[owner] = close(starts, other_names_);
-    for (const SymbolRange& extent : extents) all_starts.push_back(extent.start);
+    const auto& ranges = result_.others[owner] = close(starts, other_names_);
+    for (const SymbolRange& range : ranges) all_starts.push_back(range.start);
   }
   std::ranges::sort(all_starts);
   constexpr std::uint64_t kLongestFunction = 16 * kKernelPage;
-  for (auto& [owner, extents] : result_.others) {
-    for (std::size_t i = 0; i < extents.size(); ++i) {
-      const std::uint64_t start = extents[i].start;
+  for (auto& [owner, ranges] : result_.others) {
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      const std::uint64_t start = ranges[i].start;
       const auto after = std::ranges::upper_bound(all_starts, start);
       const std::uint64_t next = after == all_starts.end() ? UINT64_MAX : *after;
       const bool continues =
-          i + 1 < extents.size() && extents[i + 1].start == next && next - start <= kLongestFunction;
-      extents[i].size = (continues ? next : std::min(next, page_end(start))) - start;
+          i + 1 < ranges.size() && ranges[i + 1].start == next && next - start <= kLongestFunction;
+      ranges[i].size = (continues ? next : std::min(next, page_end(start))) - start;
     }
   }
   result_.other_names = std::move(other_names_).finish();

@@ -33,7 +33,7 @@ class KallsymsParser {
  private:
   /// Addresses in the order read; the name of the last is held back in case a better alias follows.
   struct Starts {
-    std::vector<SymbolRange> extents;
+    std::vector<SymbolRange> ranges;
     std::string last_name;
   };
   void parse_line(std::string_view line);

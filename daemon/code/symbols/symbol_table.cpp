@@ -8,33 +8,33 @@
 
 namespace pmc::symbols {
 
-void add_extent(std::vector<SymbolRange>& extents, std::uint64_t start, std::uint64_t size,
-                std::uint32_t name) {
+void add_range(std::vector<SymbolRange>& ranges, std::uint64_t start, std::uint64_t size,
+               std::uint32_t name) {
   if (size == 0 || size > UINT32_MAX || start + size < start) return;
-  if (extents.size() >= kMostFunctions) throw BadFile("has more than 2,000,000 functions");
-  extents.push_back({start, static_cast<std::uint32_t>(size), name});
+  if (ranges.size() >= kMostFunctions) throw BadFile("has more than 2,000,000 functions");
+  ranges.push_back({start, static_cast<std::uint32_t>(size), name});
 }
 
-const SymbolRange* find_extent(const std::vector<SymbolRange>& extents, std::uint64_t address) {
-  const auto after = std::ranges::upper_bound(extents, address, {}, &SymbolRange::start);
-  return after != extents.begin() && after[-1].holds(address) ? &after[-1] : nullptr;
+const SymbolRange* find_range(const std::vector<SymbolRange>& ranges, std::uint64_t address) {
+  const auto after = std::ranges::upper_bound(ranges, address, {}, &SymbolRange::start);
+  return after != ranges.begin() && after[-1].holds(address) ? &after[-1] : nullptr;
 }
 
 std::uint32_t add_name(Scratch& pool, std::string_view name) {
-  const auto place = static_cast<std::uint32_t>(pool.size());
+  const auto offset = static_cast<std::uint32_t>(pool.size());
   pool.append(name);
   pool.append(std::string(1, '\0'));
-  return place;
+  return offset;
 }
 
-SymbolTable::SymbolTable(std::vector<SymbolRange> extents, Bytes names)
-    : extents_(std::move(extents)), names_(std::move(names)) {
-  extents_.shrink_to_fit();
+SymbolTable::SymbolTable(std::vector<SymbolRange> ranges, Bytes names)
+    : ranges_(std::move(ranges)), names_(std::move(names)) {
+  ranges_.shrink_to_fit();
 }
 
-std::string SymbolTable::name_of(const SymbolRange& extent) const {
+std::string SymbolTable::name_of(const SymbolRange& range) const {
   try {
-    return demangle(names_.c_string(extent.name));
+    return demangle(names_.c_string(range.name));
   } catch (const BadFile&) {
     return {};  // The scratch file's disk failed.
   }
@@ -43,7 +43,7 @@ std::string SymbolTable::name_of(const SymbolRange& extent) const {
 std::size_t SymbolTable::memory() const {
   // A scratch file is charged a nominal amount, so that a budget bounds their number too.
   constexpr std::size_t kPerScratchFile = 128U << 10U;
-  return sizeof *this + extents_.size() * sizeof(SymbolRange) +
+  return sizeof *this + ranges_.size() * sizeof(SymbolRange) +
          (names_.fd() < 0 ? names_.size() : kPerScratchFile);
 }
 

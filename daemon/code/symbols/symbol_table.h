@@ -28,32 +28,29 @@ struct SymbolRange {
 /// A file with more functions than this gets no names.
 inline constexpr std::size_t kMostFunctions = 2'000'000;
 
-/// Appends, or throws BadFile beyond kMostFunctions. Drops an extent that is empty or wraps.
-void add_extent(std::vector<SymbolRange>& extents, std::uint64_t start, std::uint64_t size,
-                std::uint32_t name);
+/// Appends, or throws BadFile beyond kMostFunctions. Drops a range that is empty or wraps.
+void add_range(std::vector<SymbolRange>& ranges, std::uint64_t start, std::uint64_t size, std::uint32_t name);
 
-/// The one among sorted, disjoint extents that holds `address`, or null.
-const SymbolRange* find_extent(const std::vector<SymbolRange>& extents, std::uint64_t address);
+/// The one among sorted, disjoint ranges that holds `address`, or null.
+const SymbolRange* find_range(const std::vector<SymbolRange>& ranges, std::uint64_t address);
 
-/// Adds a name to a pool and returns its place.
+/// Adds a name to a pool and returns its offset.
 std::uint32_t add_name(Scratch& pool, std::string_view name);
 
 class SymbolTable {
  public:
   SymbolTable() = default;
-  /// The extents are sorted and disjoint.
-  SymbolTable(std::vector<SymbolRange> extents, Bytes names);
+  /// The ranges are sorted and disjoint.
+  SymbolTable(std::vector<SymbolRange> ranges, Bytes names);
 
-  [[nodiscard]] const SymbolRange* find(std::uint64_t address) const {
-    return find_extent(extents_, address);
-  }
+  [[nodiscard]] const SymbolRange* find(std::uint64_t address) const { return find_range(ranges_, address); }
   /// Demangled; empty if it has none.
-  [[nodiscard]] std::string name_of(const SymbolRange& extent) const;
-  [[nodiscard]] bool empty() const { return extents_.empty(); }
+  [[nodiscard]] std::string name_of(const SymbolRange& range) const;
+  [[nodiscard]] bool empty() const { return ranges_.empty(); }
   [[nodiscard]] std::size_t memory() const;
 
  private:
-  std::vector<SymbolRange> extents_;
+  std::vector<SymbolRange> ranges_;
   Bytes names_;
 };
 

@@ -40,7 +40,7 @@ bool has_same_contents(const struct stat& a, const struct stat& b) {
 }
 
 /// Files that block tend to share a filesystem, or at least the top of a path.
-std::uint64_t lane_of(const Mapping& mapping) {
+std::uint64_t strand_of(const Mapping& mapping) {
   const std::string_view path = mapping.path;
   const std::size_t top = path.find('/', path.find('/', 1) + 1);
   return std::hash<std::string_view>()(path.substr(0, top)) + (std::uint64_t{mapping.device_major} << 32U) +
@@ -149,7 +149,7 @@ FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer)
 
 std::shared_ptr<FileImage> FileImages::open(const Mapping& mapping, bool fresh) {
   auto image = std::make_shared<FileImage>(*this, mapping);
-  opener_.post(lane_of(mapping), [self = shared_from_this(), image, fresh] {
+  opener_.post(strand_of(mapping), [self = shared_from_this(), image, fresh] {
     self->run_opening({.image = image, .seen = image->mapping_, .fresh = fresh});
   });
   return image;
@@ -178,7 +178,7 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
 
 void FileImages::want(const Shared& image, Mapping seen, std::vector<std::uint32_t> relatives) {
   image->ask_after_ = image->last_sample_ + kAskAgainAfter;
-  opener_.post(lane_of(image->mapping_),
+  opener_.post(strand_of(image->mapping_),
                [self = shared_from_this(), opening = Opening{image, std::move(seen), std::move(relatives),
                                                              false, true}] { self->run_opening(opening); });
 }
@@ -197,7 +197,7 @@ void FileImages::run_opening(const Opening& opening) {
   lock.unlock();
   const process::LocatedFile located = process::locate_mapped_file(opening.seen, opening.relatives);
   lock.lock();
-  if (!located.place || (shared && !has_same_contents(shared->status_, located.status))) {
+  if (!located.path_fd || (shared && !has_same_contents(shared->status_, located.status))) {
     (shared ? *shared : image).problem_ = located.forbidden ? kFileForbidden : kFileGone;
     return;
   }
@@ -206,7 +206,7 @@ void FileImages::run_opening(const Opening& opening) {
   if (!needs_file() || (!shared->wanted_ && holding_.size() >= most_held_)) return;
 
   lock.unlock();
-  os::Fd file = os::open_located(located.place);
+  os::Fd file = os::open_located(located.path_fd);
   const char* problem = file ? "" : errno == EACCES ? kFileForbidden : kFileBlocked;
   lock.lock();
   shared->problem_ = problem;
@@ -237,7 +237,7 @@ FileImages::Shared FileImages::adopt(FileImage& image, const struct stat& status
 void FileImages::start_loading(const Shared& image) {
   if (image->loading_ || !image->file_ || image->loaded_ || image->unreadable_) return;
   image->loading_ =
-      loader_.post(lane_of(image->mapping_), [self = shared_from_this(), image] { self->load(image); });
+      loader_.post(strand_of(image->mapping_), [self = shared_from_this(), image] { self->load(image); });
 }
 
 void FileImages::load(const Shared& image) {

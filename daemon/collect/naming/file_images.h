@@ -21,8 +21,8 @@ namespace pmc::collect {
 
 class FileImages;
 
-/// Each mapping starts with an image of its own, since only an errand can tell which contents its
-/// inode had. That errand points it to the one shared image of those contents.
+/// Each mapping starts with an image of its own, since only a job can tell which contents its
+/// inode had. That job points it to the one shared image of those contents.
 class FileImage : public Image, public NamedCode, public std::enable_shared_from_this<FileImage> {
  public:
   FileImage(FileImages& owner, Mapping mapping);

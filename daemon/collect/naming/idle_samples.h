@@ -6,7 +6,7 @@
 
 namespace pmc::collect {
 
-/// The window has its names, and the kernel's places still hold addresses. Unless the source
+/// The window has its names, and the kernel's locations still hold addresses. Unless the source
 /// `knows_contexts`, those of the samples with pid 0 are worked out from their code.
 void set_idle_apart(Tally& tally, bool knows_contexts);
 

@@ -20,11 +20,11 @@ namespace pmc::collect {
 /// A job counts as blocked by how long its thread has used no CPU, so a slow machine is no cause.
 class IoPool::Workers : public std::enable_shared_from_this<Workers> {
  public:
-  bool post(std::uint64_t lane, Job job, Nanos delay) {
+  bool post(std::uint64_t strand, Job job, Nanos delay) {
     const Nanos now = os::monotonic_now();
     const std::lock_guard lock(mutex_);
-    if (stopped_ || queue_.size() >= kMostWaiting || is_given_up(lane, now)) return false;
-    const auto added = queue_.emplace(now + delay, Entry{lane, std::move(job)});
+    if (stopped_ || queue_.size() >= kMostWaiting || is_given_up(strand, now)) return false;
+    const auto added = queue_.emplace(now + delay, Entry{strand, std::move(job)});
     if (workers_.empty()) spawn();
     if (added == queue_.begin() || workers_.size() > 1) work_.notify_one();
     return true;
@@ -62,13 +62,13 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
   static constexpr Nanos kGiveUpAfter = 3 * kSecond;
 
   struct Entry {
-    std::uint64_t lane;
+    std::uint64_t strand;
     Job job;
   };
   struct Worker {
     clockid_t clock = 0;
     bool busy = false;
-    std::uint64_t lane = 0;
+    std::uint64_t strand = 0;
     Nanos due = 0;
     Nanos cpu_time = 0;
     Nanos progressed = 0;
@@ -76,12 +76,12 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
     [[nodiscard]] bool blocked_for(Nanos time, Nanos now) const { return busy && now - progressed > time; }
   };
 
-  [[nodiscard]] bool is_given_up(std::uint64_t lane, Nanos now) const {
+  [[nodiscard]] bool is_given_up(std::uint64_t strand, Nanos now) const {
     // Progress is only seen by supervising, so go by the last look.
     const Nanos seen = std::min(now, supervised_);
     const auto lost = [&](const Worker& worker) { return worker.blocked_for(kGiveUpAfter, seen); };
-    return std::ranges::any_of(workers_,
-                               [&](const Worker& worker) { return worker.lane == lane && lost(worker); }) ||
+    return std::ranges::any_of(
+               workers_, [&](const Worker& worker) { return worker.strand == strand && lost(worker); }) ||
            (workers_.size() == kMostThreads && std::ranges::all_of(workers_, lost));
   }
 
@@ -91,7 +91,7 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
     };
     return std::ranges::any_of(workers_, running) ||
            std::any_of(queue_.begin(), queue_.upper_bound(due),
-                       [&](const auto& entry) { return !is_given_up(entry.second.lane, now); });
+                       [&](const auto& entry) { return !is_given_up(entry.second.strand, now); });
   }
 
   void replace_blocked(Nanos now) {
@@ -112,7 +112,7 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const auto worker = workers_.emplace(workers_.end());
     try {
-      std::thread([crew = shared_from_this(), worker] { crew->run(worker); }).detach();
+      std::thread([workers = shared_from_this(), worker] { workers->run(worker); }).detach();
     } catch (const std::system_error&) {
       workers_.erase(worker);  // The next look tries again.
     }
@@ -127,14 +127,14 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
     pthread_getcpuclockid(pthread_self(), &self->clock);
     while (!stopped_ && !is_spare(*self)) {
       const auto next =
-          std::ranges::find_if(queue_, [this](const auto& entry) { return is_free(entry.second.lane); });
+          std::ranges::find_if(queue_, [this](const auto& entry) { return is_free(entry.second.strand); });
       const Nanos now = os::monotonic_now();
       if (next == queue_.end()) {
         work_.wait(lock);
       } else if (next->first > now) {
         work_.wait_for(lock, std::chrono::nanoseconds(next->first - now));
       } else {
-        *self = {self->clock, true, next->second.lane, next->first, self->cpu_time, now};
+        *self = {self->clock, true, next->second.strand, next->first, self->cpu_time, now};
         perform(std::move(queue_.extract(next).mapped().job), lock);
         self->busy = false;
         if (self->due <= awaited_until_) done_.notify_all();
@@ -156,9 +156,9 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
     lock.lock();
   }
 
-  [[nodiscard]] bool is_free(std::uint64_t lane) const {
+  [[nodiscard]] bool is_free(std::uint64_t strand) const {
     return std::ranges::none_of(workers_,
-                                [&](const Worker& worker) { return worker.busy && worker.lane == lane; });
+                                [&](const Worker& worker) { return worker.busy && worker.strand == strand; });
   }
 
   [[nodiscard]] bool is_spare(const Worker& self) const {
@@ -183,8 +183,8 @@ IoPool::~IoPool() {
   workers_->stop();
 }
 
-bool IoPool::post(std::uint64_t lane, Job job, Nanos delay) {
-  return workers_->post(lane, std::move(job), delay);
+bool IoPool::post(std::uint64_t strand, Job job, Nanos delay) {
+  return workers_->post(strand, std::move(job), delay);
 }
 
 void IoPool::supervise() {

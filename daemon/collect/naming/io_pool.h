@@ -10,8 +10,9 @@
 namespace pmc::collect {
 
 /// Runs jobs that touch files, one at a time and off the caller's thread. Any of them may block for
-/// ever; then another thread takes over, and only the jobs in the same lane stay behind. A job may
-/// outlive this object, so it must share the ownership of what it uses. Any thread may call.
+/// ever; then another thread takes over, and only the jobs in the same strand stay behind: those of one
+/// strand never overlap. A job may outlive this object, so it must share the ownership of what it uses. Any
+/// thread may call.
 class IoPool {
  public:
   using Job = std::function<void()>;
@@ -21,8 +22,8 @@ class IoPool {
   IoPool& operator=(const IoPool&) = delete;
   ~IoPool();
 
-  /// False, and the job is dropped, if too many wait or its lane has long been blocked.
-  bool post(std::uint64_t lane, Job job, Nanos delay = 0);
+  /// False, and the job is dropped, if too many wait or its strand has long been blocked.
+  bool post(std::uint64_t strand, Job job, Nanos delay = 0);
   /// Looks for a blocked job. Call it a few times a second.
   void supervise();
   /// Until the jobs that are due now have run or are blocked, or `limit` has passed.

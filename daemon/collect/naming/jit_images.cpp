@@ -28,7 +28,7 @@ constexpr Nanos kForgetMaplessAfter = kMinute;
 
 }  // namespace
 
-/// One program in one process. Its jobs share a lane, so only one of them runs at a time.
+/// One program in one process. Its jobs share a strand, so only one of them runs at a time.
 class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this<Runtime> {
  public:
   Runtime(std::uint32_t pid, Nanos since, const JitImages& owner)
@@ -72,7 +72,7 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
   void open_dump(const Mapping& mapping) {
     io_pool_->post(pid_, [self = shared_from_this(), mapping] {
       if (!self->expects_names || self->dump_.file) return;
-      self->dump_.file = os::open_located(process::locate_mapped_file(mapping, {}).place);
+      self->dump_.file = os::open_located(process::locate_mapped_file(mapping, {}).path_fd);
       if (self->dump_.file) self->has_late_names = true;
     });
   }
@@ -174,12 +174,13 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
   /// /tmp is open to all, so the file must be the process's own, and newer than the process.
   void find_map() {
     const std::string name = fmt::format("/perf-{}.map", credentials_ ? credentials_->own_pid : pid_);
-    const os::Fd place = os::locate_without_links(tmp_ ? tmp_->get() : AT_FDCWD, tmp_ ? name : "/tmp" + name);
+    const os::Fd path_fd =
+        os::locate_without_links(tmp_ ? tmp_->get() : AT_FDCWD, tmp_ ? name : "/tmp" + name);
     struct stat status {};
-    if (!place || fstat(place.get(), &status) != 0 || status.st_ino == map_inode_) return;
+    if (!path_fd || fstat(path_fd.get(), &status) != 0 || status.st_ino == map_inode_) return;
     const uid_t owner = credentials_ ? credentials_->uid : geteuid();
     if (status.st_uid != owner && (status.st_uid != 0 || status.st_nlink != 1)) return;
-    os::Fd file = os::open_located(place);
+    os::Fd file = os::open_located(path_fd);
     if (!file) return;
     const Nanos suspended = os::read_clock(CLOCK_BOOTTIME) - os::monotonic_now();
     const Nanos started = credentials_ ? credentials_->started - suspended : since_ - kSecond;

@@ -104,12 +104,12 @@ void KernelHistory::read_symbols() {
 
   lock.lock();
   for (Region& region : regions_) {
-    // The symbols are this stay's only if it lasted through the reading.
-    const auto same_stay = [&](const process::LoadedModule& module) {
+    // The symbols are this load's only if it lasted through the reading.
+    const auto same_load = [&](const process::LoadedModule& module) {
       return module.load == region.loaded->load && module.name == region.loaded->name &&
              module.base == region.loaded->base;
     };
-    if (region.has_symbols || std::ranges::none_of(after, same_stay)) continue;
+    if (region.has_symbols || std::ranges::none_of(after, same_load)) continue;
     region.has_symbols = true;
     region.functions = {read.others[region.loaded->name], read.other_names};
   }

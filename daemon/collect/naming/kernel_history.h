@@ -43,7 +43,7 @@ class KernelHistory {
  private:
   static constexpr Nanos kStill = INT64_MAX;
 
-  /// One stay of a module, or the generated code that /proc/kallsyms showed at one time.
+  /// One load of a module, or the generated code that /proc/kallsyms showed at one time.
   struct Region {
     Module module;
     std::optional<process::LoadedModule> loaded;

@@ -22,13 +22,13 @@ process::Range range_of(const Mapping& mapping, std::shared_ptr<Image> image) {
 }  // namespace
 
 /// Snapshots wait here until the stream of records has caught up with them.
-struct ProcessWatch::Inbox {
+struct ProcessWatch::SnapshotQueue {
   std::mutex mutex;
   std::multimap<Nanos, process::Snapshot> by_end;
 };
 
 ProcessWatch::ProcessWatch(FileImages& files, JitImages& jit)
-    : files_(files), jit_(jit), inbox_(std::make_shared<Inbox>()) {}
+    : files_(files), jit_(jit), queue_(std::make_shared<SnapshotQueue>()) {}
 
 std::shared_ptr<Image> ProcessWatch::image_for(const Mapping& mapping, bool fresh) {
   switch (process::kind_of(mapping)) {
@@ -114,9 +114,9 @@ void ProcessWatch::advance(Nanos released) {
   table_.expire(released);
   noticed_.erase(noticed_.begin(), noticed_.lower_bound({released - kMinute, 0, 0}));
   OpenedFiles opened;
-  std::unique_lock lock(inbox_->mutex);
-  while (!inbox_->by_end.empty() && inbox_->by_end.begin()->first <= released) {
-    const auto arrived = inbox_->by_end.extract(inbox_->by_end.begin());
+  std::unique_lock lock(queue_->mutex);
+  while (!queue_->by_end.empty() && queue_->by_end.begin()->first <= released) {
+    const auto arrived = queue_->by_end.extract(queue_->by_end.begin());
     lock.unlock();
     if (!is_blind(arrived.mapped().began)) install(arrived.mapped(), opened);
     lock.lock();
@@ -132,10 +132,10 @@ void ProcessWatch::rescan(process::Process& process, Nanos time) {
   if (process.asked != 0 && time - process.asked < (process.complete ? kRescanComplete : kRescanIncomplete))
     return;
   process.asked = time;
-  io_pool_.post(process.pid, [inbox = inbox_, pid = process.pid] {
+  io_pool_.post(process.pid, [queue = queue_, pid = process.pid] {
     process::Snapshot snapshot = process::take_snapshot(pid);
-    const std::lock_guard lock(inbox->mutex);
-    inbox->by_end.emplace(snapshot.ended, std::move(snapshot));
+    const std::lock_guard lock(queue->mutex);
+    queue->by_end.emplace(snapshot.ended, std::move(snapshot));
   });
 }
 

@@ -40,7 +40,7 @@ class ProcessWatch {
   [[nodiscard]] std::vector<std::uint32_t> ancestors_of(const process::Process& process);
 
  private:
-  struct Inbox;
+  struct SnapshotQueue;
   using MappingId = std::tuple<Nanos, std::uint32_t, std::uint64_t>;
   /// Device, inode and path.
   using OpenedFiles = std::map<std::tuple<std::uint64_t, std::uint64_t, std::string>, std::shared_ptr<Image>>;
@@ -55,7 +55,7 @@ class ProcessWatch {
   std::map<MappingId, std::shared_ptr<Image>> noticed_;
   Nanos blind_until_ = 0;
   IoPool io_pool_;
-  std::shared_ptr<Inbox> inbox_;
+  std::shared_ptr<SnapshotQueue> queue_;
 };
 
 }  // namespace pmc::collect

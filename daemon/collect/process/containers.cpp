@@ -189,10 +189,10 @@ MaybeName ask_rootless(const std::string& root, std::string_view cgroup, const s
   const std::uint64_t uid = text::number_in(cgroup.substr(kUserSlice.size()));
   const os::Fd home = os::locate(root + home_of(root, uid));
   const auto read_own = [&](const std::string& path) {
-    const os::Fd place = os::locate_without_links(home.get(), "/.local/share/" + path);
+    const os::Fd path_fd = os::locate_without_links(home.get(), "/.local/share/" + path);
     struct stat status {};
-    const bool own = place && fstat(place.get(), &status) == 0 && status.st_uid == uid;
-    return own ? read_state(os::open_located(place)) : Json();
+    const bool own = path_fd && fstat(path_fd.get(), &status) == 0 && status.st_uid == uid;
+    return own ? read_state(os::open_located(path_fd)) : Json();
   };
   if (MaybeName name =
           name_in_storage(read_own("containers/storage/overlay-containers/containers.json"), id)) {

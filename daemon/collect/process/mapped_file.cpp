@@ -44,7 +44,7 @@ Nanos monotonic_time_of(const timespec& stamp) {
 bool may_be_later_copy(const LocatedFile& file, const Mapping& mapping) {
   const Nanos written =
       std::min(monotonic_time_of(file.status.st_mtim), monotonic_time_of(file.status.st_ctim));
-  return written > mapping.time && written <= os::monotonic_now() && is_on_overlayfs(file.place);
+  return written > mapping.time && written <= os::monotonic_now() && is_on_overlayfs(file.path_fd);
 }
 
 class FileSearch {
@@ -64,9 +64,9 @@ class FileSearch {
   }
 
   bool by_path(int root) {
-    os::Fd place = os::locate_without_links(root, mapping_.path);
-    if (!place && errno == EACCES) result_.forbidden = true;
-    return accept(std::move(place), false);
+    os::Fd path_fd = os::locate_without_links(root, mapping_.path);
+    if (!path_fd && errno == EACCES) result_.forbidden = true;
+    return accept(std::move(path_fd), false);
   }
 
   /// Without privilege, a file that has no path can only be had from a descriptor that is still open.
@@ -84,10 +84,10 @@ class FileSearch {
  private:
   /// The change time cannot be forged, but also moves on unlink and rename. While the process holds
   /// the inode it cannot have been reused, and the time of the last write will do.
-  bool accept(os::Fd place, bool held) {
-    LocatedFile file{.place = std::move(place)};
-    if (!file.place || fstat(file.place.get(), &file.status) != 0) return false;
-    if (!is_mapped_inode(file.place, file.status, mapping_) || may_be_later_copy(file, mapping_))
+  bool accept(os::Fd path_fd, bool held) {
+    LocatedFile file{.path_fd = std::move(path_fd)};
+    if (!file.path_fd || fstat(file.path_fd.get(), &file.status) != 0) return false;
+    if (!is_mapped_inode(file.path_fd, file.status, mapping_) || may_be_later_copy(file, mapping_))
       return false;
     file.settled = written_by(file.status.st_ctim);
     if (file.settled > mapping_.time && (held || is_still_mapped(mapping_))) {

@@ -23,7 +23,7 @@ bool is_shared_memory(const Mapping& mapping);
 std::string plain_path(const Mapping& mapping);
 
 struct LocatedFile {
-  os::Fd place;  ///< O_PATH; none if the file was not found.
+  os::Fd path_fd;  ///< O_PATH; none if the file was not found.
   struct stat status {};
   /// An inode can be rewritten in place. From this time on it has held what it holds now, so it
   /// is what ran if it was mapped, or sampled, at or after this time.

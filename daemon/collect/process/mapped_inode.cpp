@@ -27,17 +27,17 @@ struct MappingRecord {
   std::uint64_t inode;
 };
 
-long filesystem_of(const os::Fd& place) {
+long filesystem_of(const os::Fd& path_fd) {
   struct statfs filesystem {};
-  return fstatfs(place.get(), &filesystem) == 0 ? filesystem.f_type : 0;
+  return fstatfs(path_fd.get(), &filesystem) == 0 ? filesystem.f_type : 0;
 }
 
 /// Maps the file, and returns what the kernel tells a profiler of that; zeros if it cannot be done.
-MappingRecord trial_mapping(const os::Fd& place) {
+MappingRecord trial_mapping(const os::Fd& path_fd) {
   const auto page = static_cast<std::size_t>(getpagesize());
   perf_event_attr attributes = os::dummy_attributes();
   attributes.mmap_data = attributes.mmap2 = 1;
-  const os::Fd file = os::open_located(place);
+  const os::Fd file = os::open_located(path_fd);
   const os::Fd event = os::open_perf_event(attributes, 0, -1);
   const os::SharedMap ring(event.get(), 3 * page, 0);  // A record with the longest path takes two.
   if (!file || !ring) return {};
@@ -55,7 +55,7 @@ MappingRecord trial_mapping(const os::Fd& place) {
 
 }  // namespace
 
-bool is_mapped_inode(const os::Fd& place, const struct stat& status, const Mapping& mapping) {
+bool is_mapped_inode(const os::Fd& path_fd, const struct stat& status, const Mapping& mapping) {
   if (!S_ISREG(status.st_mode)) return false;
   if (status.st_ino == mapping.inode &&
       status.st_dev == makedev(mapping.device_major, mapping.device_minor)) {
@@ -63,20 +63,20 @@ bool is_mapped_inode(const os::Fd& place, const struct stat& status, const Mappi
   }
   // On these, stat() makes up a device, and overlayfs may put its layer in the inode's top bits.
   constexpr long kBcachefsMagic = 0xca451a4e;
-  const long type = filesystem_of(place);
+  const long type = filesystem_of(path_fd);
   if (static_cast<std::uint32_t>(status.st_ino) == static_cast<std::uint32_t>(mapping.inode)) {
     return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == kBcachefsMagic;
   }
   if (type != OVERLAYFS_SUPER_MAGIC) return false;
   // After a copy-up stat() keeps the lower file's number, while older kernels, such as 6.1, name a
   // mapping by the upper file's. No system call gives that number, but a mapping of our own does.
-  const MappingRecord ours = trial_mapping(place);
+  const MappingRecord ours = trial_mapping(path_fd);
   return ours.inode != 0 && ours.inode == mapping.inode && ours.device_major == mapping.device_major &&
          ours.device_minor == mapping.device_minor;
 }
 
-bool is_on_overlayfs(const os::Fd& place) {
-  return filesystem_of(place) == OVERLAYFS_SUPER_MAGIC;
+bool is_on_overlayfs(const os::Fd& path_fd) {
+  return filesystem_of(path_fd) == OVERLAYFS_SUPER_MAGIC;
 }
 
 }  // namespace pmc::process

@@ -9,9 +9,9 @@
 
 namespace pmc::process {
 
-/// `place` is an O_PATH descriptor, and `status` is what fstat() says of it. It may block.
-bool is_mapped_inode(const os::Fd& place, const struct stat& status, const Mapping& mapping);
+/// `path_fd` is an O_PATH descriptor, and `status` is what fstat() says of it. It may block.
+bool is_mapped_inode(const os::Fd& path_fd, const struct stat& status, const Mapping& mapping);
 
-bool is_on_overlayfs(const os::Fd& place);
+bool is_on_overlayfs(const os::Fd& path_fd);
 
 }  // namespace pmc::process

@@ -52,23 +52,23 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
     return true;
   }
   for (const std::uint64_t address : stack.user) {
-    const CodeLocation place = attribution_.locate(sample, address, Mode::user);
-    if (!place.image && !frames_.empty()) return false;  // What was taken for a frame pointer was none.
+    const CodeLocation location = attribution_.locate(sample, address, Mode::user);
+    if (!location.image && !frames_.empty()) return false;  // What was taken for a frame pointer was none.
     frames_.push_back(address);
     if (stack.generation == 0) continue;
     const StackUploader::Range* told = upload != nullptr ? upload->find(address) : nullptr;
-    const std::optional<unwind::Code> code = code_at(sample, place);
+    const std::optional<unwind::Code> code = code_at(sample, location);
     if (told == nullptr || !code || code->table != told->table.get()) return false;
     if (code->table != nullptr && code->file_offset != address - told->start + told->offset) return false;
   }
   return true;
 }
 
-std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const CodeLocation& place) {
-  if (!place.image) return std::nullopt;
-  const Unwinding& unwinding = rules_.of(place.image, sample.time, true);
+std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const CodeLocation& location) {
+  if (!location.image) return std::nullopt;
+  const Unwinding& unwinding = rules_.of(location.image, sample.time, true);
   if (!unwinding.known) return std::nullopt;
-  return unwind::Code{unwinding.table.get(), place.offset};
+  return unwind::Code{unwinding.table.get(), location.offset};
 }
 
 bool StackWalker::walk_slice(const Sample& sample) {

@@ -38,7 +38,7 @@ class StackWalker {
   bool walk_slice(const Sample& sample);
   void add_linked_caller(const Sample& sample);
   bool ends_at_entry_point(const Sample& sample);
-  std::optional<unwind::Code> code_at(const Sample& sample, const CodeLocation& place);
+  std::optional<unwind::Code> code_at(const Sample& sample, const CodeLocation& location);
 
   Attribution& attribution_;
   std::size_t depth_;

@@ -25,7 +25,7 @@ void add_line(Json& object, const lines::Line& line) {
 }
 
 void add_source_line(Json& object, const Instruction& instruction) {
-  add_line(object, instruction.place.line);
+  add_line(object, instruction.location.line);
   object["source"] = instruction.source ? Json(valid_utf8(*instruction.source)) : Json();
 }
 
@@ -46,7 +46,7 @@ Json instruction_json(const Instruction& instruction) {
               {"target_name", text_or_null(instruction.target_name)}};
   add_source_line(object, instruction);
   Json& inlined = object["inlined"] = Json::array();
-  for (const lines::Inlined& call : instruction.place.inlined) {
+  for (const lines::Inlined& call : instruction.location.inlined) {
     add_line(inlined.emplace_back(Json{{"function", valid_utf8(call.function)}}), call.called_at);
   }
   add_amounts(object, instruction.amounts);

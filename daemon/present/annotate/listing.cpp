@@ -99,8 +99,9 @@ void add_source(Listing& listing, code::Symbolizer& symbolizer, const ListingOpt
   SourceFiles sources(options.source_dirs, symbolizer, opened.id);
   for (std::size_t index = 0; index < offsets.size(); ++index) {
     Instruction& instruction = listing.instructions[index];
-    instruction.place = std::move(locations[index]);
-    if (opened.build_found) instruction.source = sources.text_of(instruction.place.line, instruction.offset);
+    instruction.location = std::move(locations[index]);
+    if (opened.build_found)
+      instruction.source = sources.text_of(instruction.location.line, instruction.offset);
   }
   for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
 }
@@ -147,14 +148,14 @@ Listing make_listing(const query::FunctionSamples& samples, const ListingOptions
 
 std::vector<LineSum> sampled_lines(const Listing& listing) {
   std::vector<LineSum> sums;
-  std::map<std::pair<std::string_view, std::uint32_t>, std::size_t> places;
+  std::map<std::pair<std::string_view, std::uint32_t>, std::size_t> indices;
   for (const Instruction& instruction : listing.instructions) {
-    const lines::Line& line = instruction.place.line;
+    const lines::Line& line = instruction.location.line;
     if (!line.known() || !has_samples(instruction.amounts)) continue;
-    const auto [place, added] = places.try_emplace({line.file, line.number}, sums.size());
+    const auto [index, added] = indices.try_emplace({line.file, line.number}, sums.size());
     if (added) sums.push_back({&instruction, std::vector<Amount>(listing.events.size())});
     for (std::size_t event = 0; event < listing.events.size(); ++event) {
-      sums[place->second].amounts[event] += instruction.amounts[event];
+      sums[index->second].amounts[event] += instruction.amounts[event];
     }
   }
   std::ranges::stable_sort(sums, std::greater(),

@@ -26,7 +26,7 @@ struct Instruction {
   std::optional<std::uint64_t> target;  ///< The address that it jumps to or calls.
   std::string target_name;              ///< If that lies outside the function.
   bool jumped_to = false;
-  lines::SourceLocation place;
+  lines::SourceLocation location;
   std::optional<std::string> source;  ///< The text of its line.
   std::vector<Amount> amounts;        ///< By event.
 };

@@ -19,14 +19,14 @@ constexpr std::size_t kLongestSourceLine = 400;
 constexpr std::size_t kMostRefusals = 3;
 
 /// Longer ends come first, whichever folder they are in.
-std::vector<std::string> places_to_look(const std::string& path, const std::vector<std::string>& dirs) {
+std::vector<std::string> paths_to_try(const std::string& path, const std::vector<std::string>& dirs) {
   const std::string rooted = path.starts_with('/') ? path : "/" + path;
-  std::vector<std::string> places;
+  std::vector<std::string> candidates;
   for (std::size_t slash = 0; slash != std::string::npos; slash = rooted.find('/', slash + 1)) {
-    for (const std::string& dir : dirs) places.push_back(dir + rooted.substr(slash));
+    for (const std::string& dir : dirs) candidates.push_back(dir + rooted.substr(slash));
   }
-  places.push_back(path);
-  return places;
+  candidates.push_back(path);
+  return candidates;
 }
 
 std::optional<std::string> read_source(const std::string& path) {
@@ -38,10 +38,10 @@ std::optional<std::string> read_source(const std::string& path) {
   return text;
 }
 
-/// Whether the file at `place` is rather another of the build's files with that name, by its folders.
-bool is_namesake(const std::string& place, const std::string& path, const lines::SourceFacts& facts) {
+/// Whether the file at `candidate` is rather another of the build's files with that name, by its folders.
+bool is_namesake(const std::string& candidate, const std::string& path, const lines::SourceFacts& facts) {
   std::error_code error;
-  const std::string whole = std::filesystem::absolute(place, error).lexically_normal();
+  const std::string whole = std::filesystem::absolute(candidate, error).lexically_normal();
   return std::ranges::any_of(facts.namesakes, [&](const std::string& other) {
     return text::common_end(whole, other) > text::common_end(whole, path);
   });
@@ -51,10 +51,10 @@ bool is_namesake(const std::string& place, const std::string& path, const lines:
 
 std::vector<std::string> SourceFiles::read(const std::string& path, const lines::SourceFacts& facts) {
   std::string refusal;
-  for (const std::string& place : places_to_look(path, dirs_)) {
-    const std::optional<std::string> text = read_source(place);
+  for (const std::string& candidate : paths_to_try(path, dirs_)) {
+    const std::optional<std::string> text = read_source(candidate);
     if (!text) continue;
-    const bool namesake = is_namesake(place, path, facts);
+    const bool namesake = is_namesake(candidate, path, facts);
     if (namesake && facts.md5.empty()) continue;
     const std::string why = why_not_source(*text, facts);
     if (why.empty()) {
@@ -67,7 +67,7 @@ std::vector<std::string> SourceFiles::read(const std::string& path, const lines:
       refusal = fmt::format(
           "{} does not match the build ({}), and is left out; --source-dir says where the sources of this "
           "build are",
-          place, why);
+          candidate, why);
     }
   }
   if (refusal.empty()) {

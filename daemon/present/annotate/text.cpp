@@ -78,7 +78,7 @@ std::string source_text(std::string source, std::size_t room) {
 }
 
 std::string line_text(const Instruction& instruction, const Columns& columns) {
-  const std::string where = text::printable(instruction.place.line.brief());
+  const std::string where = text::printable(instruction.location.line.brief());
   if (!instruction.source) return where;
   return where + "  " + source_text(*instruction.source, columns.room(where.size() + 2));
 }
@@ -86,7 +86,7 @@ std::string line_text(const Instruction& instruction, const Columns& columns) {
 /// The source of an instruction, as far as it differs from that of the one before.
 void add_source(std::vector<std::string>& rows, const Instruction& instruction,
                 const lines::SourceLocation& before, const Columns& columns) {
-  const lines::SourceLocation& place = instruction.place;
+  const lines::SourceLocation& place = instruction.location;
   if (place == before) return;
   const std::string blank = columns.figures({});
   auto call = std::ranges::mismatch(place.inlined, before.inlined).in1;
@@ -188,9 +188,9 @@ TextListing text_listing(const Listing& listing, const OutputStyle& style) {
     }
     const Instruction& instruction = listing.instructions[index];
     // Interpreted code has lines in the place of instructions.
-    const bool line_only = instruction.text.empty() && instruction.place.line.known();
+    const bool line_only = instruction.text.empty() && instruction.location.line.known();
     if (!line_only) add_source(text.rows, instruction, before, columns);
-    before = instruction.place;
+    before = instruction.location;
     if (!instruction.amounts.empty() && instruction.amounts.front().total > most) {
       most = instruction.amounts.front().total;
       text.hottest = text.rows.size();

@@ -90,8 +90,8 @@ TEST_CASE("kernel functions end at the next one, and a module's last with its pa
   CHECK(symbols.core.name_of(*symbols.core.find(0xffffffff810001ff)) == "second");
   CHECK(symbols.core.find(0xffffffff83000000) == nullptr);
   const auto& demo = symbols.others.at("demo");
-  CHECK(symbols.other_names.c_string(find_extent(demo, 0xffffffffc0000fff)->name) == "later");
-  CHECK(find_extent(demo, 0xffffffffc0001000) == nullptr);
+  CHECK(symbols.other_names.c_string(find_range(demo, 0xffffffffc0000fff)->name) == "later");
+  CHECK(find_range(demo, 0xffffffffc0001000) == nullptr);
 }
 
 TEST_CASE("a large pool of names leaves memory and reads the same") {
