@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/mman.h>
+
+#include <fstream>
+
+#include "base/os/file.h"
+#include "base/text/hex.h"
+#include "unit/naming/program.h"
+
+namespace pmc::testing {
+namespace {
+
+using code::JitUpdate;
+using code::Names;
+using code::Symbolizer;
+
+std::string name_at(Symbolizer& symbolizer, code::TableId id, const code::Lookup& lookup) {
+  const Names names = symbolizer.name(id, {&lookup, 1});
+  if (names.of(0) != nullptr) return names.of(0)->name;
+  return names.indices.at(0) == Names::kAbsent ? "absent" : "ambiguous";
+}
+
+struct JitFile {
+  /// Appends the text, as if between the times `at` and `at + 10`.
+  void write(const std::string& text, Nanos at) {
+    REQUIRE(os::write_all(file.get(), text));
+    size += text.size();
+    symbolizer.read_jit(
+        id, {format, std::exchange(from, JitUpdate::From::last_read), file.get(), size, at, at + 10});
+  }
+
+  Symbolizer symbolizer{{}};
+  code::TableId id = symbolizer.new_id();
+  os::Fd file{memfd_create("map", MFD_CLOEXEC)};
+  std::uint64_t size = 0;
+  JitUpdate::Format format = JitUpdate::Format::perf_map;
+  JitUpdate::From from = JitUpdate::From::start;
+};
+
+}  // namespace
+
+TEST_CASE("a loaded file names its code as nm does, even after it is gone") {
+  const Program program;
+  const bool unwind_tables = GENERATE(false, true);
+  Symbolizer symbolizer({}, unwind_tables);
+  const code::TableId id = symbolizer.new_id();
+  const code::LoadedFile loaded = program.load(symbolizer, id);
+  CHECK(loaded.identity == "build-id:" + Program::build_id());
+  CHECK(loaded.unwind_table.has_value() == unwind_tables);
+  std::filesystem::resize_file(program.path, 0);
+
+  const Symbol first = symbol("first");
+  const Symbol second = symbol("second");
+  const Names names = symbolizer.name(
+      id, std::vector<code::Lookup>{{first.offset}, {first.offset + first.size - 1}, {second.offset + 1}});
+  CHECK(names.indices == std::vector<std::uint32_t>{0, 0, 1});
+  CHECK(names.functions == std::vector<Function>{{0, first.offset, first.size, "first"},
+                                                 {0, second.offset, second.size, "second"}});
+  symbolizer.forget(id);
+  CHECK(name_at(symbolizer, id, {first.offset}) == "absent");
+}
+
+TEST_CASE("a stripped file's functions go by their addresses, unless it has a debug file") {
+  const Program program;
+  program.strip();
+  const Symbol first = symbol("first");
+  Symbolizer symbolizer({program.folder});
+  program.load(symbolizer, 1);
+  CHECK(name_at(symbolizer, 1, {first.offset + 1}) == fmt::format("app+{:#x}", first.address));
+  CHECK(symbolizer.name(1, {}).unnamed_reason.starts_with("it is stripped; install"));
+  program.install_debug_file();
+  program.load(symbolizer, 2);
+  CHECK(name_at(symbolizer, 2, {first.offset + 1}) == "first");
+}
+
+TEST_CASE("a file that is no program is told from a damaged one") {
+  const Program program;
+  const bool elf = GENERATE(false, true);
+  std::filesystem::resize_file(program.path, 40);
+  if (!elf) std::ofstream(program.path) << std::string(4096, 'x');
+  Symbolizer symbolizer({});
+  const code::LoadedFile loaded = program.load(symbolizer, 1);
+  CHECK(!loaded.loaded);
+  CHECK(loaded.not_elf == !elf);
+  CHECK(loaded.problem.ends_with("; reinstall or rebuild it"));
+}
+
+TEST_CASE("over its budget, the Symbolizer forgets the idle files that were sampled longest ago") {
+  // One name of 200 kB makes each copy of the file take a sixtieth of the 12 MiB.
+  const Program program;
+  std::ofstream(program.folder + "/names") << "main " << std::string(200'000, 'm') << "\n";
+  output_of(fmt::format("objcopy --redefine-syms={}/names {}", program.folder, program.path));
+  Symbolizer symbolizer({});
+  std::vector<code::FileUse> uses;
+  for (code::TableId id = 1; id <= 70; ++id) {
+    program.load(symbolizer, id);
+    uses.push_back({.id = id, .last_sample = 100 - static_cast<Nanos>(id), .idle = id != 70});
+    if (id == 55) CHECK(symbolizer.trim(uses).empty());
+  }
+  const std::vector<code::TableId> forgotten = symbolizer.trim(uses);
+  REQUIRE((forgotten.size() >= 8 && forgotten.size() <= 15));
+  CHECK(forgotten.front() == 70 - forgotten.size());
+  CHECK(forgotten.back() == 69);
+  CHECK(name_at(symbolizer, 69, {symbol("first").offset}) == "absent");
+  CHECK(name_at(symbolizer, 70, {symbol("first").offset}) == "first");
+}
+
+TEST_CASE("a runtime's code is named only for times at which it is sure") {
+  JitFile map;
+  map.write("1000 20 old\n2000 10 _Z3runv\n3000 10 unfin", 100);
+  CHECK(name_at(map.symbolizer, map.id, {0x2000, 150, 150}) == "run()");
+  CHECK(name_at(map.symbolizer, map.id, {0x3000, 150, 150}) == "absent");
+  map.write("ished\n1000 20 new\n", 200);
+  CHECK(name_at(map.symbolizer, map.id, {0x3000, 150, 150}) == "unfinished");
+  CHECK(name_at(map.symbolizer, map.id, {0x101f, 150, 199}) == "old");
+  CHECK(name_at(map.symbolizer, map.id, {0x101f, 205, 205}) == "ambiguous");
+  CHECK(name_at(map.symbolizer, map.id, {0x101f, 210, 300}) == "new");
+  CHECK(name_at(map.symbolizer, map.id, {0x1020, 210, 300}) == "absent");
+}
+
+TEST_CASE("what an earlier process left in a map is passed over") {
+  JitFile map{.from = JitUpdate::From::end};
+  map.write("1000 20 stale\n", 100);
+  map.write("2000 20 fresh\n", 200);
+  CHECK(name_at(map.symbolizer, map.id, {0x1000, 300, 300}) == "absent");
+  CHECK(name_at(map.symbolizer, map.id, {0x2000, 300, 300}) == "fresh");
+}
+
+TEST_CASE("a damaged jitdump is explained") {
+  JitFile dump{.format = JitUpdate::Format::jitdump};
+  dump.write(std::string(100, 'x'), 100);
+  CHECK(dump.symbolizer.name(dump.id, {}).unnamed_reason.starts_with("the runtime's map is not a jitdump; "));
+}
+
+TEST_CASE("a stored module's machine code is its file's, and never another build's") {
+  const Program program;
+  const Symbol second = symbol("second");
+  const code::MachineCode code = Symbolizer({}).machine_code(program.module(), second.offset, 8, 4);
+  CHECK(code.address == second.address);
+  CHECK(text::to_hex(code.bytes) ==
+        output_of(fmt::format("od -An -v -tx1 -j{} -N12 {} | tr -d ' '", second.offset, program.path)));
+  const std::uint64_t size = std::filesystem::file_size(program.path);
+  CHECK(Symbolizer({}).machine_code(program.module(), size - 5, 2, 32).bytes.size() == 5);
+  CHECK(Symbolizer({}).machine_code(program.module(), size - 5, 6, 0).problem.find("cut short") !=
+        std::string::npos);
+
+  Module other = program.module();
+  other.identity = "build-id:0123456789";
+  CHECK(Symbolizer({})
+            .machine_code(other, second.offset, 8, 0)
+            .problem.starts_with(program.path + " is not the build that ran; "));
+}
+
+}  // namespace pmc::testing
