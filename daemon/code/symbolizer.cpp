@@ -176,8 +176,11 @@ bool Symbolizer::fetch(TableId id, const ProgramFile& file) try {
 
 std::vector<TableId> Symbolizer::trim(std::vector<FileUse> files) {
   const std::size_t factor = parts_->unwind_tables ? 2 : 1;
+  std::unique_lock lock(parts_->mutex);
   std::size_t memory = 0;
-  for (const FileUse& file : files) memory += parts_->find(parts_->files, file.id).memory();
+  for (const auto& [id, held] : parts_->files) memory += held.memory();
+  lock.unlock();
+  if (memory <= factor * kNamesMemory) return {};
   std::vector<TableId> forgotten;
   std::ranges::sort(files, {}, &FileUse::last_sample);
   for (const FileUse& file : files) {

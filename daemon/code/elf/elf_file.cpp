@@ -53,13 +53,6 @@ std::optional<std::uint64_t> Layout::address_of(std::uint64_t offset) const {
   return std::nullopt;
 }
 
-std::optional<std::uint64_t> Layout::offset_of(std::uint64_t address) const {
-  for (const Segment& load : loads_) {
-    if (address - load.address < load.size) return load.offset + (address - load.address);
-  }
-  return std::nullopt;
-}
-
 bool ElfFile::has_magic(const Bytes& bytes) {
   return bytes.size() >= SELFMAG && bytes.text(0, SELFMAG) == ELFMAG;
 }

@@ -31,13 +31,12 @@ struct Section {
   std::uint64_t size = 0;
 };
 
-/// Converts between offsets in a file and link-time addresses, which nm, objdump and DWARF use.
+/// Converts offsets in a file to link-time addresses, which nm, objdump and DWARF use.
 class Layout {
  public:
   Layout() = default;
   explicit Layout(const std::vector<Segment>& segments);
   [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
-  [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 
  private:
   std::vector<Segment> loads_;

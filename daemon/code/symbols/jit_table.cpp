@@ -57,7 +57,7 @@ JitTable::Match JitTable::find(std::uint64_t address, Nanos from, Nanos to) {
   std::size_t holder = history.size() - 1;
   while (holder > 0 && entries_[history[holder]].arrival.latest > from) --holder;
   const Entry& entry = entries_[history[holder]];
-  if (has_shrunk() && entry.arrival.latest > from) return {Match::ambiguous};
+  if (has_shrunk_ && entry.arrival.latest > from) return {Match::ambiguous};
   for (std::size_t later = holder + 1; later < history.size(); ++later) {
     const Entry& rival = entries_[history[later]];
     if (rival.arrival.earliest <= to && name_of(rival) != name_of(entry)) return {Match::ambiguous};

@@ -35,8 +35,6 @@ class JitTable {
 
   /// Forgets the older half. What replaced a forgotten entry is newer, so no stale name surfaces.
   void shrink();
-  [[nodiscard]] bool has_shrunk() const { return has_shrunk_; }
-  [[nodiscard]] bool empty() const { return entries_.empty(); }
   [[nodiscard]] std::size_t memory() const { return entries_.size() * (sizeof(Entry) + 4) + names_.size(); }
 
   static constexpr std::size_t kLongestName = 1024;

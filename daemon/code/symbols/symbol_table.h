@@ -46,7 +46,6 @@ class SymbolTable {
   [[nodiscard]] const SymbolRange* find(std::uint64_t address) const { return find_range(ranges_, address); }
   /// Demangled; empty if it has none.
   [[nodiscard]] std::string name_of(const SymbolRange& range) const;
-  [[nodiscard]] bool empty() const { return ranges_.empty(); }
   [[nodiscard]] std::size_t memory() const;
 
  private:

@@ -23,6 +23,8 @@ constexpr Nanos kAskAgainAfter = kSecond;
 /// A new file up to this size is read before any sample asks, in case it is soon rewritten in place.
 constexpr off_t kReadAtOnce = 1 << 20;
 constexpr std::size_t kMostUnusedImages = 1024;
+/// A request for more names at once would add to the peak of memory.
+constexpr std::size_t kMostLookups = 4096;
 constexpr Nanos kIdleAfter = 30 * kSecond;
 
 constexpr const char* kFileGone =
@@ -108,7 +110,16 @@ Module FileImage::module(const std::string& unnamed_reason) {
 }
 
 std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, FrameWriter& writer) {
-  if (const auto shared = successor()) return shared->name(offsets, writer);
+  const auto shared = successor();
+  std::vector<Frame> frames;
+  for (std::size_t at = 0; at < offsets.size(); at += kMostLookups)
+    (shared ? *shared : *this)
+        .add_frames(offsets.subspan(at, std::min(kMostLookups, offsets.size() - at)), writer, frames);
+  return frames;
+}
+
+void FileImage::add_frames(std::span<const std::uint64_t> offsets, FrameWriter& writer,
+                           std::vector<Frame>& frames) {
   const auto owner = owner_.lock();
   std::unique_lock lock(owner->mutex_);
   // Until the file is known not to have changed while it was read, its names are not to be used.
@@ -121,7 +132,6 @@ std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, Frame
 
   const Module home = module(names.unnamed_reason);
   const std::uint32_t index = writer.add(home);
-  std::vector<Frame> frames;
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     const Function* function = names.of(i);
     if (function == nullptr) {
@@ -133,7 +143,6 @@ std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, Frame
       if (fetching && !function->named) writer.late_names().expect(shared_from_this(), *function, 0, 0);
     }
   }
-  return frames;
 }
 
 struct FileImages::Opening {

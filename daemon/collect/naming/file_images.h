@@ -49,6 +49,7 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
  private:
   friend class FileImages;
   static constexpr Nanos kNotYet = INT64_MAX;
+  void add_frames(std::span<const std::uint64_t> offsets, FrameWriter& writer, std::vector<Frame>& frames);
 
   const std::weak_ptr<FileImages> owner_;
   const Mapping mapping_;

@@ -29,6 +29,7 @@ constexpr Nanos kForgetMaplessAfter = kMinute;
 }  // namespace
 
 /// One program in one process. Its jobs share a strand, so only one of them runs at a time.
+/// It `has_late_names` once it has a map or a jitdump, and `expects_names` until those are closed.
 class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this<Runtime> {
  public:
   Runtime(std::uint32_t pid, Nanos since, const JitImages& owner)

@@ -60,6 +60,22 @@ TEST_CASE("a tally's frames are named in its own order, whatever their images") 
         program.module().identity);
 }
 
+TEST_CASE("every one of many offsets in a file gets its own frame") {
+  const Program program;
+  SampledProcess process;
+  process.map(SampledProcess::mapping_of(program.path));
+  std::vector<CodeLocation> locations;
+  for (std::uint64_t offset = 0; offset < 10'000; ++offset)
+    locations.push_back(process.locate(kFile + offset));
+  const Window window = process.named(locations);
+  std::uint64_t next = 0;
+  CHECK(std::ranges::all_of(window.frames, [&](const Frame& frame) { return frame.offset == next++; }));
+  const Labels labels = labels_of(window);
+  CHECK(std::ranges::count_if(labels, [](const std::string& label) {
+          return label.starts_with("app second+");
+        }) == static_cast<std::ptrdiff_t>(symbol("second").size));
+}
+
 TEST_CASE("a file that another has replaced lends no names to what ran") {
   const Program program;
   const Mapping mapping = SampledProcess::mapping_of(program.path);

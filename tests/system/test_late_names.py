@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A debug file that arrives after windows were stored. The server is a mock on loopback."""
+
+import os
+import subprocess
+import threading
+
+from naming import functions
+from product import PMCCTL, pmcctl, wait_until
+from test_debuginfod import server  # noqa: F401
+
+
+def test_a_slow_download_names_the_windows_before_it(tmp_path, server):  # noqa: F811
+    released = threading.Event()
+
+    class Held(list):
+        def append(self, path):
+            released.wait(60)
+
+    server.asked = Held()
+    store, stream = tmp_path / "store", tmp_path / "stream"
+    words = ["record", "-e", "cpu-clock", "--stacks", "none", "--window", "200ms", "-o", store,
+             "--raw", stream, "--", "sh", "-c", "./A 100; exec cat"]
+    with subprocess.Popen([PMCCTL, *words], cwd=tmp_path, stdin=subprocess.PIPE,
+                          env={**os.environ, "DEBUGINFOD_URLS": server.url}) as recording:
+        try:
+            wait_until(lambda: stream.exists() and '"A+0x' in stream.read_text())
+        finally:
+            released.set()
+        wait_until(lambda: '"name":"a"' in stream.read_text().replace(" ", ""))
+    assert recording.returncode == 0
+    # These reports know of no server, so the name is in the store.
+    assert "a" in functions(store, "--module", "A")
+    for _ in range(2):
+        pmcctl("replay", stream, "-o", tmp_path / "copy")
+        assert functions(tmp_path / "copy", "--module", "A") == functions(store, "--module", "A")
