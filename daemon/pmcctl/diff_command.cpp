@@ -9,7 +9,6 @@
 #include "present/format.h"
 #include "present/text/text_diff.h"
 #include "present/text/text_parts.h"
-#include "query/compare/gate.h"
 #include "query/request_parser.h"
 
 namespace pmc::pmcctl {

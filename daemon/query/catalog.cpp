@@ -15,6 +15,13 @@ Value read_or(const Read& read, Value otherwise) {
   }
 }
 
+/// The map's value for `key`, which `make` gives the first time.
+template <typename Map, typename Make>
+typename Map::mapped_type& cached(Map& map, typename Map::key_type key, const Make& make) {
+  const auto found = map.find(key);
+  return (found != map.end() ? found : map.emplace(key, make()).first)->second;
+}
+
 }  // namespace
 
 Catalog::Catalog(store::Scan& scan, const Selection& selection, Matcher& matcher)
@@ -28,69 +35,58 @@ bool Catalog::wants(const Module& module) {
 }
 
 const EventKind& Catalog::event(store::Id id) {
-  const auto [found, added] = events_.try_emplace(id);
-  if (added) found->second = read_or([&] { return scan_.event(id); }, EventKind{kDamagedName});
-  return found->second;
+  return cached(events_, id,
+                [&] { return read_or([&] { return scan_.event(id); }, EventKind{kDamagedName}); });
 }
 
 const Catalog::Entry<Owner>& Catalog::owner(store::Id id) {
-  const auto [found, added] = owners_.try_emplace(id);
-  auto& [owner, wanted] = found->second;
-  if (added) {
-    owner = read_or([&] { return scan_.owner(id); }, Owner{kDamagedName, kDamagedName, kDamagedName});
-    wanted = matcher_.passes(owner);
-  }
-  return found->second;
+  return cached(owners_, id, [&] {
+    const Owner owner =
+        read_or([&] { return scan_.owner(id); }, Owner{kDamagedName, kDamagedName, kDamagedName});
+    return Entry<Owner>{owner, matcher_.passes(owner)};
+  });
 }
 
 const Catalog::Entry<Module>& Catalog::read_module(store::Id id) {
-  const auto [found, added] = modules_.try_emplace(id);
-  auto& [module, wanted] = found->second;
-  if (added) {
-    module = read_or([&] { return scan_.module(id); }, Module{.name = kDamagedName});
-    wanted = wants(module);
-  }
-  recent_modules_.keep(id, &found->second);
-  return found->second;
+  const Entry<Module>& entry = cached(modules_, id, [&] {
+    const Module module = read_or([&] { return scan_.module(id); }, Module{.name = kDamagedName});
+    return Entry<Module>{module, wants(module)};
+  });
+  recent_modules_.keep(id, &entry);
+  return entry;
 }
 
 const Catalog::Entry<Code>& Catalog::code(store::Id id) {
-  const auto [found, added] = codes_.try_emplace(id);
-  auto& [code, wanted] = found->second;
-  if (added) {
+  return cached(codes_, id, [&] {
     auto [function, folded] = read_or([&] { return scan_.function(id); },
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
     if (!function.named && !folded) function = code_cache_.with_late_name(home.name, function);
-    code = {&home.name,  std::move(function.name), function.start, function.size, function.named, folded,
-            stored_start};
-    code.lines = &code_cache_;
-    wanted = matcher_.passes(code) && home.wanted;
-  }
-  return found->second;
+    Entry<Code> entry{{&home.name, std::move(function.name), function.start, function.size, function.named,
+                       folded, stored_start, &code_cache_}};
+    entry.wanted = matcher_.passes(entry.name) && home.wanted;
+    return entry;
+  });
 }
 
 store::Id Catalog::module_code(store::Id function) {
-  const auto [found, added] = module_codes_.try_emplace(function);
-  if (added) {
+  return cached(module_codes_, function, [&] {
     const Function stored =
         read_or([&] { return scan_.function(function).function; }, Function{.named = false});
-    found->second = store::module_code(stored.module, stored.named);
-  }
-  return found->second;
+    return store::module_code(stored.module, stored.named);
+  });
 }
 
 Clue Catalog::clue(store::Id function) {
-  const auto [found, added] = clues_.try_emplace(function);
-  if (added) found->second = clue_in(code(function).name.name, code(function).name.named);
-  return found->second;
+  return cached(clues_, function,
+                [&] { return clue_in(code(function).name.name, code(function).name.named); });
 }
 
 const Catalog::Entry<Owner>& Catalog::special_owner(const char* process) {
-  const auto [found, added] = special_owners_.try_emplace(process);
-  if (added) found->second = {{process}, matcher_.passes(Owner{process})};
-  return found->second;
+  return cached(special_owners_, process, [&] {
+    return Entry<Owner>{{process}, matcher_.passes(Owner{process})};
+  });
 }
 
 const Catalog::Entry<Owner>& Catalog::owner(store::Id id, Context context) {
@@ -111,14 +107,12 @@ const Catalog::Entry<Module>& Catalog::module(store::Id id, Context context) {
 const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
   const Entry<Code>& stored = code(id);
   if (context != Context::idle) return stored;
-  const auto [found, added] = idle_codes_.try_emplace(id, stored);
-  auto& [code, wanted] = found->second;
-  if (added) {
+  return cached(idle_codes_, id, [&] {
+    Code code = stored.name;
     code.module = &module(store::module_of_code(module_code(id)), context).name;
     if (!code.named && !code.folded) code.name = kIdleName;
-    wanted = idle_module_.wanted && matcher_.passes(code);
-  }
-  return found->second;
+    return Entry<Code>{code, idle_module_.wanted && matcher_.passes(code)};
+  });
 }
 
 }  // namespace pmc::query

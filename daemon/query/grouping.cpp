@@ -3,24 +3,60 @@
 
 #include <bit>
 
+#include "store/contents.h"
+
 namespace pmc::query {
+namespace {
 
-Grouping::Grouping(Keys keys, std::uint64_t bucket)
-    : keys_(std::move(keys)),
-      by_module_(fields_of(keys_) == kModuleField),
-      cache_(fields_of(keys_), bucket) {}
+std::uint64_t address_of(const void* name) {
+  return std::bit_cast<std::uintptr_t>(name);
+}
 
-void Grouping::set_relabel(Relabel relabel) {
-  relabel_ = std::move(relabel);
-  recent_modules_ = {};
-  cache_.clear();
+}  // namespace
+
+void Grouping::begin(const SelectedRun& run, WallTime step) {
+  // A signature leaves out what is the same for a whole window. It has a thread's address, which lasts only
+  // for that window.
+  if (((fields_ & kRunField) != 0 && run_ != &run) || ((fields_ & kTimeField) != 0 && step_ != step) ||
+      (fields_ & kThreadField) != 0) {
+    forget_signatures();
+  }
+  run_ = &run;
+  step_ = step;
+}
+
+Grouping::Signature Grouping::signature_of(const Hit& hit) const {
+  const auto reads = [&](unsigned field) { return (fields_ & field) != 0; };
+  Signature signature{};
+  if (reads(kModuleField)) signature[0] = address_of(hit.module);
+  if (reads(kCodeField)) signature[0] = address_of(hit.code);
+  if (reads(kOwnerField)) signature[1] = address_of(hit.owner);
+  if (reads(kStateField)) {
+    signature[2] = static_cast<unsigned>(hit.state.mode) << 24U |
+                   static_cast<unsigned>(hit.state.context) << 16U |
+                   static_cast<unsigned>(hit.state.flags) << 8U;
+  }
+  if (hit.unsampled()) signature[2] |= 2U;
+  if (hit.thread == nullptr) return signature;
+  signature[2] |= 1U;
+  if (reads(kOffsetField)) signature[3] = bucket_in_function(hit, reads(kLineField) ? 1 : bucket_);
+  if (reads(kPidField)) signature[4] = hit.thread->pid;
+  if (reads(kThreadField)) signature[4] = address_of(hit.thread);
+  if (reads(kCpuField)) signature[5] = hit.cpu;
+  if (reads(kTargetField)) {
+    signature[6] = address_of(hit.target.code);
+    signature[7] = hit.target.offset;
+  }
+  if (reads(kLevelField)) signature[6] = static_cast<std::uint64_t>(hit.operation->key.outcome);
+  if (reads(kDataField)) signature[7] = hit.operation->key.data;
+  return signature;
 }
 
 std::size_t Grouping::row_by_labels(const LabelInput& input) {
   std::vector<Label> labels;
   labels.reserve(keys_.size() + (relabel_ ? 1 : 0));
   for (const Key* key : keys_) labels.push_back(label_of(*key, input));
-  if (relabel_) relabel_(input.hit, labels);
+  if (relabel_) relabel_(input, labels);
   const std::size_t row =
       row_index_.find_or_add(hash_of(labels), [&](std::uint32_t known) { return rows_[known] == labels; });
   if (row == rows_.size()) rows_.push_back(std::move(labels));
@@ -28,15 +64,26 @@ std::size_t Grouping::row_by_labels(const LabelInput& input) {
 }
 
 std::size_t Grouping::row_of(const Hit& hit) {
-  const auto module = std::bit_cast<std::uintptr_t>(hit.module);
-  if (const std::size_t* row = by_module_ ? recent_modules_.find(module) : nullptr) return *row;
-  const std::size_t row = cache_.find(hit, [this](const LabelInput& input) { return row_by_labels(input); });
-  if (by_module_) recent_modules_.keep(module, row);
-  return row;
+  const bool by_module = fields_ == kModuleField;
+  if (const std::size_t* row = by_module ? recent_modules_.find(address_of(hit.module)) : nullptr)
+    return *row;
+  const Signature signature = signature_of(hit);
+  std::uint64_t hash = 0;
+  for (const std::uint64_t part : signature) hash = mix(hash, part);
+  const std::size_t at =
+      known_index_.find_or_add(hash, [&](std::uint32_t known) { return known_[known].first == signature; });
+  if (at == known_.size()) known_.emplace_back(signature, row_by_labels({hit, *run_, step_, bucket_}));
+  if (by_module) recent_modules_.keep(address_of(hit.module), known_[at].second);
+  return known_[at].second;
+}
+
+void Grouping::forget_signatures() {
+  known_.clear();
+  known_index_ = {};
 }
 
 std::vector<std::vector<Label>> Grouping::take_labels() {
-  cache_.clear();
+  forget_signatures();
   return std::move(rows_);
 }
 

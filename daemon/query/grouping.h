@@ -2,38 +2,50 @@
 // Sorting hits into rows by their labels.
 #pragma once
 
+#include <array>
+#include <deque>
 #include <functional>
 #include <vector>
 
+#include "base/model/index.h"
 #include "query/direct_mapped_cache.h"
-#include "query/hit_cache.h"
+#include "query/keys.h"
 
 namespace pmc::query {
 
 class Grouping {
  public:
   /// May change a hit's labels before its row is found. It may read only what the keys read.
-  using Relabel = std::function<void(const Hit&, std::vector<Label>&)>;
+  using Relabel = std::function<void(const LabelInput&, std::vector<Label>&)>;
 
-  Grouping(Keys keys, std::uint64_t bucket);
+  Grouping(const Keys& keys, std::uint64_t bucket, Relabel relabel)
+      : keys_(keys), fields_(fields_of(keys)), bucket_(bucket), relabel_(std::move(relabel)) {}
 
   /// For the hits that follow.
-  void begin(const SelectedRun& run, WallTime step) { cache_.begin(run, step); }
-  void set_relabel(Relabel relabel);
-
+  void begin(const SelectedRun& run, WallTime step);
   /// Rows are numbered from 0 as they are met.
   std::size_t row_of(const Hit& hit);
+  [[nodiscard]] const std::vector<Label>& labels(std::size_t row) const { return rows_[row]; }
   /// Every row's labels. Nothing else may be called after it.
   std::vector<std::vector<Label>> take_labels();
 
  private:
+  /// The fields of a hit that the keys read. Making labels is slow, and comparing these is not.
+  using Signature = std::array<std::uint64_t, 8>;
+
+  [[nodiscard]] Signature signature_of(const Hit& hit) const;
   std::size_t row_by_labels(const LabelInput& input);
+  void forget_signatures();
 
   Keys keys_;
-  bool by_module_;
+  unsigned fields_;
+  std::uint64_t bucket_;
   Relabel relabel_;
-  HitCache cache_;
-  DirectMappedCache<std::size_t> recent_modules_;  ///< In front of the cache, where the module alone decides.
+  const SelectedRun* run_ = nullptr;
+  WallTime step_ = 0;
+  std::deque<std::pair<Signature, std::size_t>> known_;  ///< Each with its row.
+  Index known_index_;
+  DirectMappedCache<std::size_t> recent_modules_;  ///< In front of known_, where the module alone decides.
   std::vector<std::vector<Label>> rows_;
   Index row_index_;
 };

@@ -8,23 +8,15 @@
 #include "query/idle_split.h"
 
 namespace pmc::query {
-
-/// What only the windows have that are not rolled up.
-struct NotRolledUp {
-  unsigned fields = 0;
-  const char* what = "";
-  const char* remedy = "";
-};
-
 namespace {
 
-constexpr auto kNotRolledUp = std::to_array<NotRolledUp>({
-    {kTargetField | kLevelField | kDataField, "branches or loads"},
-    {kPidField, "pids", "; --process can read it"},
-    {kThreadField, "threads", "; --process can read it"},
-    {kCpuField, "CPUs"},
-    {kOffsetField, "addresses or lines", "; --function can read it"},
-});
+const char* lacking_in_rollups(unsigned fields) {
+  if (population_for(fields) != Population::samples) return "branches or loads";
+  if ((fields & kPidField) != 0) return "pids";
+  if ((fields & kThreadField) != 0) return "threads";
+  if ((fields & kCpuField) != 0) return "CPUs";
+  return (fields & kOffsetField) != 0 ? "addresses or lines" : "";
+}
 
 store::Depth depth_for(Needs needs) {
   if (needs.population != Population::samples) return store::Depth::operations;
@@ -42,9 +34,7 @@ HitReader::HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor&
     fields |= needs.population == Population::loads ? kLevelField : kTargetField;
   needs_.population = population_for(fields);
   needs_.grain = std::max({needs.grain, grain_for(fields), needs.callers ? Grain::function : Grain::module});
-  for (const NotRolledUp& each : kNotRolledUp) {
-    if (not_rolled_up_ == nullptr && (fields & each.fields) != 0) not_rolled_up_ = &each;
-  }
+  not_rolled_up_ = lacking_in_rollups(fields);
 }
 
 void HitReader::read(OpenStore& opened) {
@@ -102,9 +92,9 @@ void HitReader::note_missing(const SelectedRun& run, WallTime from, WallTime to)
 }
 
 void HitReader::read_window(ScannedWindow& window) {
-  if (not_rolled_up_ != nullptr && window.span.level != RollupLevel::window) {
+  if (!not_rolled_up_.empty() && window.span.level != RollupLevel::window) {
     skipped_rollups_ = true;
-    overview_.add_hole(window, std::string("rolled up, and so without ") + not_rolled_up_->what);
+    overview_.add_hole(window, "rolled up, and so without " + not_rolled_up_);
     return;
   }
   store::Summary summary;
@@ -298,8 +288,9 @@ Overview HitReader::finish() {
         fmt::format("{} damaged {} left out", damaged_, damaged_ == 1 ? "window is" : "windows are"));
   }
   if (skipped_rollups_) {
-    overview.warnings.push_back(fmt::format("rolled-up history keeps no {}, and is left out{}",
-                                            not_rolled_up_->what, not_rolled_up_->remedy));
+    const bool by_process = not_rolled_up_ == "pids" || not_rolled_up_ == "threads";
+    overview.warnings.push_back("rolled-up history keeps no " + not_rolled_up_ + ", and is left out" +
+                                (by_process ? "; --process can read it" : ""));
   } else if (needs_.grain == Grain::instruction && overview.coarsest != RollupLevel::window) {
     overview.warnings.emplace_back(
         "part of this range is rolled up and keeps no addresses, threads, pids or CPUs; a later --since "

@@ -11,8 +11,6 @@
 
 namespace pmc::query {
 
-struct NotRolledUp;
-
 class HitReader {
  public:
   HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor);
@@ -62,7 +60,7 @@ class HitReader {
   std::vector<Caller> sites_;  ///< Those of the window at hand.
   std::vector<Caller> callers_;
   std::uint64_t damaged_ = 0;
-  const NotRolledUp* not_rolled_up_ = nullptr;  ///< What the scan cannot do without, if roll-ups lack any.
+  std::string not_rolled_up_;  ///< What the scan needs and roll-ups lack, such as "pids"; or empty.
   bool skipped_rollups_ = false;
   bool skipped_runs_ = false;
   bool folded_stacks_ = false;

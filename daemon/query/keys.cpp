@@ -82,10 +82,6 @@ Label switch_label(const LabelInput& of, bool seen, std::uint8_t flag) {
   return (of.hit.state.flags & flag) != 0 ? "off" : "on";
 }
 
-Label thread_number(const LabelInput& of, std::uint32_t number) {
-  return of.hit.thread == nullptr ? Label() : Label(std::int64_t{number});
-}
-
 template <auto Field>
 Label thread_label(const LabelInput& of) {
   return of.hit.thread == nullptr ? Label() : Label(of.hit.thread->*Field);
@@ -115,121 +111,102 @@ std::vector<std::string> parse_address(const std::string& typed) {
 }
 
 /// A path also matches by its last parts.
-template <Label (*LabelOf)(const LabelInput&)>
-bool matches_path(const std::string& pattern, const LabelInput& of) {
-  const std::string path = label_text(LabelOf(of));
-  return text::matches_pattern(pattern, path) || text::matches_pattern("*/" + pattern, path);
+bool matches_path(std::string_view pattern, std::string_view path, const Hit& /*hit*/) {
+  return text::matches_pattern(pattern, path) || text::matches_pattern(fmt::format("*/{}", pattern), path);
 }
 
-template <auto Field>
-bool matches_owner(const std::string& pattern, const LabelInput& of) {
-  return text::matches_pattern(pattern, of.hit.owner->*Field);
+bool matches_function_name(std::string_view pattern, std::string_view name, const Hit& /*hit*/) {
+  return matches_function(pattern, name);
 }
 
-template <Label (*LabelOf)(const LabelInput&)>
-bool matches_name_of_function(const std::string& pattern, const LabelInput& of) {
-  return matches_function(pattern, label_text(LabelOf(of)));
+/// By the name as it is stored, which is empty where the label says that there is none.
+template <auto Name>
+bool matches_owner(std::string_view pattern, std::string_view /*label*/, const Hit& hit) {
+  return text::matches_pattern(pattern, hit.owner->*Name);
 }
 
-bool matches_cgroup(const std::string& typed, const LabelInput& of) {
+bool matches_cgroup(std::string_view typed, std::string_view /*label*/, const Hit& hit) {
   constexpr std::string_view kMount = "/sys/fs/cgroup";
-  std::string pattern = typed.substr(typed.starts_with(kMount) ? kMount.size() : 0);
+  std::string pattern(typed.substr(typed.starts_with(kMount) ? kMount.size() : 0));
   if (!pattern.starts_with('/') && !pattern.starts_with('*')) pattern.insert(pattern.begin(), '/');
   if (pattern.ends_with('/')) pattern.pop_back();
-  const std::string& path = of.hit.owner->cgroup;
-  return text::matches_pattern(pattern, path) || text::matches_pattern(pattern + "/*", path);
+  return text::matches_pattern(pattern, hit.owner->cgroup) ||
+         text::matches_pattern(pattern + "/*", hit.owner->cgroup);
 }
 
-Label target_label(const LabelInput& of) {
-  return of.hit.target.code->name;
+std::string_view without_scheme(std::string_view identity) {
+  return identity.substr(identity.find(':') + 1);
 }
 
-bool matches_module_of(const std::string& pattern, const LabelInput& of) {
-  return matches_module(pattern, *of.hit.module);
+bool matches_build(std::string_view start, std::string_view /*label*/, const Hit& hit) {
+  return !start.empty() && without_scheme(hit.module->identity).starts_with(start);
 }
 
-bool matches_build_of(const std::string& start, const LabelInput& of) {
-  return !start.empty() && matches_build(start, *of.hit.module);
+/// By its name, by its path, or as "NAME@BUILD".
+bool matches_module(std::string_view pattern, std::string_view name, const Hit& hit) {
+  if (text::matches_pattern(pattern, name) || (!pattern.empty() && pattern == hit.module->path)) return true;
+  const std::size_t at = pattern.rfind('@');
+  return at != std::string_view::npos && text::matches_pattern(pattern.substr(0, at), name) &&
+         without_scheme(hit.module->identity).starts_with(pattern.substr(at + 1));
 }
-
-constexpr KeyFilter by_pattern(std::string_view placeholder, std::string_view help,
-                               KeyFilter::Matches matches = nullptr) {
-  return {placeholder, help, matches};
-}
-
-constexpr KeyFilter by_numbers(std::string_view help, KeyFilter::Parse parse) {
-  return {.placeholder = "LIST", .help = help, .parse = parse};
-}
-
-constexpr KeyFilter by_address(std::string_view help) {
-  return {.placeholder = "NAME+OFFSET", .help = help, .parse = parse_address};
-}
-
-constexpr KeyFilter by_choice(std::string_view help, std::span<const char* const> choices) {
-  return {.help = help, .choices = choices};
-}
-
-constexpr KeyFilter kByRange{.placeholder = ""};
-constexpr auto kSwitchNames = std::to_array({"on", "off", "unknown"});
 
 constexpr auto kKeys = std::to_array<Key>({
     {"module", kModuleField, [](const LabelInput& of) { return Label(of.hit.module->name); }, "",
-     by_pattern("NAME[@BUILD]", "Only this file, [kernel] or [kernel_module]", matches_module_of)},
-    {"function", kCodeField, [](const LabelInput& of) { return Label(of.hit.code->name); }, "module",
-     by_pattern("NAME", "Only this function")},
-    {"address", kCodeField | kOffsetField, address_label, "module",
-     by_address("Only the bucket of code that starts here")},
-    {"line", kSourceFields, source_label<line_name>, "inlined",
-     by_pattern("NAME:LINE", "Only this source line", matches_path<source_label<line_name>>)},
-    {"inlined", kSourceFields, source_label<inlined_name>, "function",
-     by_pattern("NAME", "Only this inlined function", matches_name_of_function<source_label<inlined_name>>)},
-    {"file", kSourceFields, source_label<file_name>, "module",
-     by_pattern("PATH", "Only this source file", matches_path<source_label<file_name>>)},
+     "NAME[@BUILD]", "Only this file, [kernel] or [kernel_module]", matches_module},
+    {"function", kCodeField, [](const LabelInput& of) { return Label(of.hit.code->name); }, "module", "NAME",
+     "Only this function"},
+    {"address", kCodeField | kOffsetField, address_label, "module", "NAME+OFFSET",
+     "Only the bucket of code that starts here", nullptr, parse_address},
+    {"line", kSourceFields, source_label<line_name>, "inlined", "NAME:LINE", "Only this source line",
+     matches_path},
+    {"inlined", kSourceFields, source_label<inlined_name>, "function", "NAME", "Only this inlined function",
+     matches_function_name},
+    {"file", kSourceFields, source_label<file_name>, "module", "PATH", "Only this source file", matches_path},
     {"branch", kBranchFields,
      [](const LabelInput& of) { return Label(branch_source(of) + " -> " + branch_target(of)); }, "to"},
     {"from", kBranchFields, [](const LabelInput& of) { return Label(branch_source(of)); }, "module",
-     by_address("Only the branches at this address")},
+     "NAME+OFFSET", "Only the branches at this address", nullptr, parse_address},
     {"to", kBranchFields, [](const LabelInput& of) { return Label(branch_target(of)); }, "from",
-     by_address("Only the branches to this address")},
-    {"target", kCodeField | kTargetField, target_label, "function",
-     by_pattern("NAME", "Only the branches into this function", matches_name_of_function<target_label>)},
+     "NAME+OFFSET", "Only the branches to this address", nullptr, parse_address},
+    {"target", kCodeField | kTargetField,
+     [](const LabelInput& of) { return Label(of.hit.target.code->name); }, "function", "NAME",
+     "Only the branches into this function", matches_function_name},
     {"level", kLevelField,
      [](const LabelInput& of) { return enum_label(kOutcomeNames, of.hit.operation->key.outcome); }},
-    {"data", kDataField | kStateField | kPidField, data_label, "pid",
-     by_pattern("ADDRESS", "Only the loads from this address")},
+    {"data", kDataField | kStateField | kPidField, data_label, "pid", "ADDRESS",
+     "Only the loads from this address"},
     {"build", kModuleField,
-     [](const LabelInput& of) { return name_or(build_label(*of.hit.module), "[none]"); }, "module",
-     by_pattern("ID", "Only the build whose ID starts so", matches_build_of)},
+     [](const LabelInput& of) { return name_or(build_label(*of.hit.module), "[none]"); }, "module", "ID",
+     "Only the build whose ID starts so", matches_build},
     {"process", kOwnerField, [](const LabelInput& of) { return name_or(of.hit.owner->process, "[unknown]"); },
-     "",
-     by_pattern("NAME", "Only this program; filters may repeat, and * matches anything",
-                matches_owner<&Owner::process>)},
-    {"pid", kPidField, thread_label<&Thread::pid>, "", by_numbers("Only these processes", parse_ids)},
-    {"thread", kThreadField, thread_label<&Thread::name>, "tid",
-     by_pattern("NAME", "Only threads of this name")},
-    {"tid", kThreadField, thread_label<&Thread::tid>, "", by_numbers("Only these threads", parse_ids)},
+     "", "NAME", "Only this program; filters may repeat, and * matches anything",
+     matches_owner<&Owner::process>},
+    {"pid", kPidField, thread_label<&Thread::pid>, "", "LIST", "Only these processes", nullptr, parse_ids},
+    {"thread", kThreadField, thread_label<&Thread::name>, "tid", "NAME", "Only threads of this name"},
+    {"tid", kThreadField, thread_label<&Thread::tid>, "", "LIST", "Only these threads", nullptr, parse_ids},
     {"cgroup", kOwnerField, [](const LabelInput& of) { return name_or(of.hit.owner->cgroup, "[unknown]"); },
-     "", by_pattern("PATH", "Only this cgroup and those below it", matches_cgroup)},
+     "", "PATH", "Only this cgroup and those below it", matches_cgroup},
     {"container", kOwnerField,
-     [](const LabelInput& of) { return name_or(of.hit.owner->container, "[none]"); }, "",
-     by_pattern("NAME", "Only this container or systemd unit", matches_owner<&Owner::container>)},
-    {"cpu", kCpuField, [](const LabelInput& of) { return thread_number(of, of.hit.cpu); }, "",
-     by_numbers("Only these CPUs, as in 0,2-5", parse_cpus)},
+     [](const LabelInput& of) { return name_or(of.hit.owner->container, "[none]"); }, "", "NAME",
+     "Only this container or systemd unit", matches_owner<&Owner::container>},
+    {"cpu", kCpuField,
+     [](const LabelInput& of) { return of.hit.thread == nullptr ? Label() : Label(of.hit.cpu); }, "", "LIST",
+     "Only these CPUs, as in 0,2-5", nullptr, parse_cpus},
     {"mode", kStateField, [](const LabelInput& of) { return enum_label(kModeNames, of.hit.state.mode); }, "",
-     by_choice("Only code that ran in this mode", kModeNames)},
+     "user|kernel|guest", "Only code that ran in this mode"},
     {"context", kStateField,
      [](const LabelInput& of) { return enum_label(kContextNames, of.hit.state.context); }, "",
-     by_choice("Only code that ran in this context", kContextNames)},
+     "unknown|task|softirq|hardirq|idle", "Only code that ran in this context"},
     {"interrupts", kStateField | kRunField,
      [](const LabelInput& of) { return switch_label(of, of.run.stored.run.sees_interrupts, kInterruptsOff); },
-     "", by_choice("Only code that ran with interrupts on, or off", kSwitchNames)},
+     "", "on|off|unknown", "Only code that ran with interrupts on, or off"},
     {"preemption", kStateField | kRunField,
      [](const LabelInput& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); },
-     "", by_choice("Only code that ran with preemption on, or off", kSwitchNames)},
-    {"time", kTimeField, [](const LabelInput& of) { return Label(text::iso_time(of.step)); }, "", kByRange},
-    {"run", kRunField, [](const LabelInput& of) { return Label(of.run.stored.id); }, "", kByRange},
-    {"host", kRunField, [](const LabelInput& of) { return Label(of.run.stored.run.host); }, "",
-     by_pattern("NAME", "Only the runs on this host")},
+     "", "on|off|unknown", "Only code that ran with preemption on, or off"},
+    {"time", kTimeField, [](const LabelInput& of) { return Label(text::iso_time(of.step)); }, "", ""},
+    {"run", kRunField, [](const LabelInput& of) { return Label(of.run.stored.id); }, "", ""},
+    {"host", kRunField, [](const LabelInput& of) { return Label(of.run.stored.run.host); }, "", "NAME",
+     "Only the runs on this host"},
 });
 
 const Key& key_named(std::string_view name) {
@@ -254,7 +231,7 @@ Keys filter_keys() {
   for (const char* usual : {"pid", "process", "module", "function", "cgroup", "container"})
     keys.push_back(&key_named(usual));
   for (const Key& key : kKeys) {
-    if (!key.filter.placeholder.empty() && !has_key(keys, key.name)) keys.push_back(&key);
+    if (!key.placeholder.empty() && !has_key(keys, key.name)) keys.push_back(&key);
   }
   return keys;
 }
@@ -321,6 +298,11 @@ std::uint64_t hash_of(const std::vector<Label>& labels) {
   std::uint64_t hash = 0;
   for (const Label& label : labels) hash = mix(hash, std::hash<Label>()(label));
   return hash;
+}
+
+std::string build_label(const Module& module) {
+  constexpr std::size_t kLength = 12;
+  return std::string(without_scheme(module.identity).substr(0, kLength));
 }
 
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket) {

@@ -42,28 +42,23 @@ struct LabelInput {
   std::uint64_t bucket = 1;  ///< Addresses are rounded down to this many bytes from their function's start.
 };
 
-/// How a key's flag and URL parameter select samples. A pattern always matches a label that equals it.
-struct KeyFilter {
-  using Matches = bool (*)(const std::string& pattern, const LabelInput&);
-  using Parse = std::vector<std::string> (*)(const std::string& typed);
-
-  /// "LIST" is for numbers. It is empty if the range selects by this key already.
-  std::string_view placeholder = "NAME";
-  std::string_view help;  ///< Without it, the help refers to --by.
-  /// Without it, a pattern is matched against the label, with `*` for any text.
-  Matches matches = nullptr;
-  /// Checks what was typed, and gives the patterns that it stands for. Throws UsageError.
-  Parse parse = nullptr;
-  std::span<const char* const> choices;  ///< All labels, if they are few.
-};
-
 struct Key {
   std::string_view name;
   unsigned fields = 0;  ///< All that `label` reads: it is called once for each combination of them.
   Label (*label)(const LabelInput&) = nullptr;
   /// A key that comes with it, because its values mean nothing without that one's.
   std::string_view companion;
-  KeyFilter filter;
+
+  // Its filter, for which the defaults will do. A pattern always matches a label that equals it.
+  /// "LIST" is for numbers, and "on|off" for a choice. It is empty if the range selects by this key already.
+  std::string_view placeholder = "NAME";
+  std::string_view help;  ///< Without it, the help refers to --by.
+  /// Without it, a pattern is matched against the label, with `*` for any text.
+  bool (*matches)(std::string_view pattern, std::string_view label, const Hit&) = nullptr;
+  /// Checks what was typed, and gives the patterns that it stands for. Throws UsageError.
+  std::vector<std::string> (*parse)(const std::string& typed) = nullptr;
+
+  [[nodiscard]] bool has_choices() const { return placeholder.find('|') != std::string_view::npos; }
 };
 
 using Keys = std::vector<const Key*>;
@@ -90,6 +85,9 @@ bool names_function(const Key& key);
 /// Puts `name` in the place of the code's own, in each of those labels.
 void rename_function(const Keys& keys, const Code& code, const std::string& name, std::vector<Label>& labels);
 std::uint64_t hash_of(const std::vector<Label>& labels);
+
+/// What tells a module's builds apart: the start of its build ID or content hash.
+std::string build_label(const Module& module);
 
 /// The start of the bucket that holds the hit's instruction, from its function's start.
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket);

@@ -24,35 +24,22 @@ unsigned test_of(const Key& key) {
   return of_name ? key.fields : kWholeHit;
 }
 
-unsigned fields_of_whole_hits(Keys keys) {
+Keys keys_of_whole_hits(const Filter& filter) {
+  Keys keys = keys_of(filter);
   std::erase_if(keys, [](const Key* key) { return test_of(*key) != kWholeHit; });
-  return fields_of(keys);
+  return keys;
 }
 
 bool matches_label(const std::string& pattern, const Key& key, const LabelInput& input,
                    const std::string& label) {
   if (pattern == label) return true;
-  if (key.filter.matches != nullptr ? key.filter.matches(pattern, input)
-                                    : text::matches_pattern(pattern, label))
-    return true;
+  if (key.matches != nullptr) return key.matches(pattern, label, input.hit);
+  if (text::matches_pattern(pattern, label)) return true;
   // The function's name may lack its parameters, or have the tag that tells it from its namesakes.
   if (!names_function(key) || !label.starts_with(input.hit.code->name)) return false;
   const std::string rest = label.substr(input.hit.code->name.size());
   return pattern.ends_with(rest) &&
          is_named_by(pattern.substr(0, pattern.size() - rest.size()), *input.hit.code, false);
-}
-
-/// Numbers and choices are checked as they are parsed, so they are never misspelt.
-bool takes_names(const Key& key) {
-  return key.filter.placeholder != "LIST" && key.filter.choices.empty();
-}
-
-bool asks_for_idle(const Filter& filter) {
-  return std::ranges::any_of(filter.patterns, [](const auto& entry) {
-    return std::ranges::any_of(entry.second, [](const std::string& pattern) {
-      return pattern == kIdleName || pattern == "idle" || pattern == "0";
-    });
-  });
 }
 
 }  // namespace
@@ -75,12 +62,17 @@ std::string describe(const Filter& filter) {
 Matcher::Matcher(const Filter& filter)
     : filter_(filter),
       fields_(fields_of(keys_of(filter))),
-      hit_fields_(fields_of_whole_hits(keys_of(filter))),
-      cache_(hit_fields_, filter.bucket) {
+      verdicts_(keys_of_whole_hits(filter), filter.bucket, [this](const LabelInput& input, auto& labels) {
+        labels = {Label(test(kWholeHit, input) ? 1 : 0)};
+      }) {
   for (const Key* key : keys_of(filter)) {
     const std::vector<std::string>& patterns = filter.patterns.at(std::string(key->name));
     conditions_.push_back({key, patterns});
-    if (takes_names(*key)) conditions_.back().unmatched = patterns;
+    // Numbers and choices are checked as they are parsed, so they are never misspelt.
+    if (key->placeholder != "LIST" && !key->has_choices()) conditions_.back().unmatched = patterns;
+    tests_hits_ = tests_hits_ || test_of(*key) == kWholeHit;
+    for (const char* label : {kIdleName, "idle", "0"})
+      asks_for_idle_ |= std::ranges::count(patterns, label) > 0;
   }
 }
 
@@ -97,10 +89,6 @@ bool Matcher::test(unsigned field, const LabelInput& input) {
     if (!condition.unmatched.empty()) condition.labels.emplace(without_parameters(label));
   }
   return passed;
-}
-
-bool Matcher::test_hit(const Hit& hit) {
-  return cache_.find(hit, [this](const LabelInput& input) { return test(kWholeHit, input) ? 1U : 0U; }) != 0;
 }
 
 void Matcher::warn_of_unmatched(Overview& overview) const {
@@ -124,7 +112,7 @@ void Matcher::warn_of_unmatched(Overview& overview) const {
   if (conditions_.empty() || overview.windows == 0 || !overview.unmatched.empty() ||
       any(&EventOverview::amount))
     return;
-  const bool idle = any(&EventOverview::idle) && asks_for_idle(filter_);
+  const bool idle = any(&EventOverview::idle) && asks_for_idle_;
   overview.warnings.push_back("no sample matches " + describe(filter_) +
                               (idle ? std::string("; ") + kIdleRemedy : ""));
 }

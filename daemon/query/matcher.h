@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "query/hit_cache.h"
+#include "query/grouping.h"
 #include "query/overview.h"
 #include "query/selection.h"
 
@@ -34,9 +34,11 @@ class Matcher {
   bool passes(const Code& code) { return test(kCodeField, {{.module = code.module, .code = &code}, {}}); }
 
   /// For the hits of a window.
-  void begin(const SelectedRun& run) { cache_.begin(run, 0); }
+  void begin(const SelectedRun& run) { verdicts_.begin(run, 0); }
   /// Tests all other keys.
-  bool passes(const Hit& hit) { return hit_fields_ == 0 || test_hit(hit); }
+  bool passes(const Hit& hit) {
+    return !tests_hits_ || std::get<std::int64_t>(verdicts_.labels(verdicts_.row_of(hit))[0]) != 0;
+  }
 
   /// After a scan: warns of the patterns that matched no name, or else of a filter that no sample passed.
   void warn_of_unmatched(Overview& overview) const;
@@ -50,13 +52,13 @@ class Matcher {
   };
 
   bool test(unsigned field, const LabelInput& input);
-  bool test_hit(const Hit& hit);
 
   const Filter& filter_;
   unsigned fields_;
-  unsigned hit_fields_;
+  bool tests_hits_ = false;
+  bool asks_for_idle_ = false;
   std::vector<Condition> conditions_;
-  HitCache cache_;
+  Grouping verdicts_;  ///< Its two rows are labelled 1 for the hits that pass, and 0 for the others.
 };
 
 }  // namespace pmc::query

@@ -66,13 +66,9 @@ class ProfileBuilder : public Visitor {
   ProfileBuilder(const Keys& keys, const Breakdown& breakdown, Nanos step)
       : keys_(keys),
         namesakes_(keys),
-        grouping_(keys, breakdown.bucket),
+        grouping_(keys, breakdown.bucket, namesakes_.matter() ? mark_namesakes() : nullptr),
         step_(step),
-        totals_(breakdown.totals) {
-    if (namesakes_.matter())
-      grouping_.set_relabel(
-          [this](const Hit& hit, std::vector<Label>& labels) { namesakes_.mark(hit, labels); });
-  }
+        totals_(breakdown.totals) {}
 
   void begin(const ScannedWindow& window) override {
     const WindowSpan& span = window.span;
@@ -111,6 +107,10 @@ class ProfileBuilder : public Visitor {
   void fill(Profile& profile, std::size_t limit);
 
  private:
+  Grouping::Relabel mark_namesakes() {
+    return [this](const LabelInput& of, std::vector<Label>& labels) { namesakes_.mark(of.hit, labels); };
+  }
+
   std::uint32_t row_of(const Hit& hit) {
     const std::size_t row = grouping_.row_of(hit);
     if (row == states_.size()) states_.push_back({period_});

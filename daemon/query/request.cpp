@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/request.h"
 
+#include <algorithm>
+
 #include "base/model/error.h"
 
 namespace pmc::query {
@@ -13,6 +15,9 @@ Profile make_report(const Request& request, WallTime now) {
     const auto warning = profile.overview.unmatched.find("module '" + module + "'");
     if (warning != profile.overview.unmatched.end()) throw Error(warning->second);
   }
+  const bool by_instruction = (fields_of(keys_of(request.selection.filter)) & kOffsetField) != 0;
+  if (by_instruction && std::ranges::count(profile.overview.warnings, kSkidWarning) == 0)
+    warn_of_skid(profile.overview);
   history.add_markers(profile.overview, request.markers);
   return profile;
 }

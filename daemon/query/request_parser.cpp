@@ -58,18 +58,17 @@ void RequestParser::declare_selection(cli::Command& command) {
 }
 
 void RequestParser::declare_filter(cli::Command& command, const Key& key) {
-  const KeyFilter& filter = key.filter;
-  const std::string names = fmt::format("{}--{}", key.name == "pid" ? "-p," : "", key.name);
-  const std::string help =
-      filter.help.empty() ? fmt::format("Only this row of --by {}", key.name) : std::string(filter.help);
-  const auto add = [this, &key](const std::string& typed) {
-    for (std::string& pattern : key.filter.parse != nullptr ? key.filter.parse(typed) : std::vector{typed})
-      typed_.selection.filter.patterns[std::string(key.name)].push_back(std::move(pattern));
+  const std::string name(key.name);
+  const std::string names = (name == "pid" ? "-p,--" : "--") + name;
+  const std::string placeholder(key.placeholder);
+  const std::string help = key.help.empty() ? "Only this row of --by " + name : std::string(key.help);
+  const auto add = [this, name, parse = key.parse](const std::string& typed) {
+    for (std::string& pattern : parse != nullptr ? parse(typed) : std::vector{typed})
+      typed_.selection.filter.patterns[name].push_back(std::move(pattern));
   };
-  cli::Flag& flag = filter.choices.empty()
-                        ? command.option(names, std::string(filter.placeholder), help, add)
-                        : command.choice(names, {filter.choices.begin(), filter.choices.end()}, help, add);
-  flag.adds_up = true;
+  (key.has_choices() ? command.choice(names, placeholder, help, add)
+                     : command.option(names, placeholder, help, add))
+      .adds_up = true;
 }
 
 void RequestParser::declare_keys(cli::Command& command, const std::string& help) {
@@ -142,8 +141,7 @@ void RequestParser::declare_diff(cli::Command& command) {
   needs_base_ = true;
   declare_selection(command);
   declare_base(command);
-  command.choice("--per", {"second", "run"},
-                 "Compare rates, or totals (run for recorded commands, else second)",
+  command.choice("--per", "second|run", "Compare rates, or totals (run for recorded commands, else second)",
                  [this](const std::string& per) { typed_.per = per == "run" ? Per::run : Per::second; });
   command.option("--fail-above", "PERCENT",
                  "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",

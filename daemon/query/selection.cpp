@@ -8,15 +8,6 @@
 #include <algorithm>
 
 namespace pmc::query {
-namespace {
-
-constexpr std::size_t kBuildLabelLength = 12;
-
-std::string_view without_scheme(std::string_view identity) {
-  return identity.substr(identity.find(':') + 1);
-}
-
-}  // namespace
 
 std::vector<std::string> parse_list(std::string_view list) {
   std::vector<std::string> parts = events::split_outside_slashes(list, ',');
@@ -46,22 +37,6 @@ bool matches_event(const std::vector<std::string>& patterns, std::string_view na
 
 bool matches_function(std::string_view pattern, std::string_view name) {
   return text::matches_pattern(pattern, name) || text::matches_pattern(pattern, without_parameters(name));
-}
-
-bool matches_module(std::string_view pattern, const Module& module) {
-  if (text::matches_pattern(pattern, module.name) || (!module.path.empty() && pattern == module.path))
-    return true;
-  const std::size_t at = pattern.rfind('@');
-  return at != std::string_view::npos && text::matches_pattern(pattern.substr(0, at), module.name) &&
-         matches_build(pattern.substr(at + 1), module);
-}
-
-bool matches_build(std::string_view start, const Module& module) {
-  return without_scheme(module.identity).starts_with(start);
-}
-
-std::string build_label(const Module& module) {
-  return std::string(without_scheme(module.identity).substr(0, kBuildLabelLength));
 }
 
 }  // namespace pmc::query

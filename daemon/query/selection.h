@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/model/frame.h"
 #include "query/time/moment.h"
 
 namespace pmc::query {
@@ -44,12 +43,5 @@ std::string_view without_parameters(std::string_view name);
 bool matches_event(const std::vector<std::string>& patterns, std::string_view name);
 /// By the whole name, or without its parameters.
 bool matches_function(std::string_view pattern, std::string_view name);
-/// By its path, by its name, or as "NAME@BUILD".
-bool matches_module(std::string_view pattern, const Module& module);
-/// By the start of the build's ID or content hash.
-bool matches_build(std::string_view start, const Module& module);
-
-/// What tells a module's builds apart: the start of its build ID or content hash.
-std::string build_label(const Module& module);
 
 }  // namespace pmc::query

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/cli/url_parameters.h"
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/text/quantity.h"

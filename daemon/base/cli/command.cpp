@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/cli/command.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
 
-#include "base/cli/completion.h"
-#include "base/cli/manual.h"
-#include "base/cli/parser.h"
 #include "base/model/error.h"
 #include "base/os/child.h"
 #include "base/os/file.h"
@@ -91,20 +90,20 @@ void Command::words(const std::string& names, const std::string& placeholder, in
 
 void Command::choice(const std::string& names, const std::vector<std::string>& choices,
                      const std::string& help, std::string& value) {
-  choice(names, choices, help, [&value](const std::string& given) { value = given; });
+  choice(names, fmt::to_string(fmt::join(choices, "|")), help,
+         [&value](const std::string& given) { value = given; });
 }
 
-Flag& Command::choice(const std::string& names, const std::vector<std::string>& choices,
-                      const std::string& help, const Setter& set) {
-  std::string listed;
-  for (const std::string& choice : choices) listed += (listed.empty() ? "" : "|") + choice;
-  return option(names, listed, help, [set, choices, listed](const std::string& given) {
-    if (std::find(choices.begin(), choices.end(), given) == choices.end()) {
-      throw UsageError("'" + given + "' is not one of " + listed,
-                       text::suggestion(given, choices, "choose one of them"));
-    }
-    set(given);
-  });
+Flag& Command::choice(const std::string& names, const std::string& listed, const std::string& help,
+                      const Setter& set) {
+  return option(names, listed, help,
+                [set, listed, choices = split_at('|', listed)](const std::string& given) {
+                  if (std::find(choices.begin(), choices.end(), given) == choices.end()) {
+                    throw UsageError("'" + given + "' is not one of " + listed,
+                                     text::suggestion(given, choices, "choose one of them"));
+                  }
+                  set(given);
+                });
 }
 
 void Command::argument(const std::string& name, const std::string& help, std::string& value, bool required) {

@@ -36,7 +36,8 @@ class Command {
              std::vector<std::string>& values);
   void choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
               std::string& value);
-  Flag& choice(const std::string& names, const std::vector<std::string>& choices, const std::string& help,
+  /// Likewise, with the choices as a placeholder such as "on|off".
+  Flag& choice(const std::string& names, const std::string& listed, const std::string& help,
                const Setter& set);
   void argument(const std::string& name, const std::string& help, std::string& value, bool required);
   /// A command to run: everything from the first word that is no flag, or after "--".

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/cli/completion.h"
+// Scripts that complete a program's commands, flags, choices and paths.
+#include <fmt/format.h>
+
+#include "base/cli/description.h"
 
 namespace pmc::cli {
 namespace {
 
 std::string joined_by(const std::vector<std::string>& words, const std::string& between) {
-  std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : between) + word;
-  return line;
+  return fmt::to_string(fmt::join(words, between));
 }
 
 std::string bash_offer(const std::string& source) {

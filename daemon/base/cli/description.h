@@ -5,6 +5,8 @@
 
 #include <functional>
 #include <list>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -57,5 +59,20 @@ struct Description {
   std::function<int()> action;
   std::vector<Use> given;  ///< What the command line held, once it is parsed.
 };
+
+/// Sets the flags and arguments, and returns the command that was named, or else the program.
+/// Returns null if it has answered --help or --version. Throws UsageError.
+const Description* parse(Description& program, std::span<char*> words);
+
+/// A URL's parameters are the command's long flags without their dashes, but for those that take a path.
+/// The command's summary is the remedy for an unknown name. Throws UsageError.
+void read_url_parameters(const Description& command,
+                         const std::multimap<std::string, std::string>& parameters);
+
+/// The program's manual page, in roff with the man macros.
+std::string manual_page(const Description& program);
+
+std::string bash_completion(const Description& program);
+std::string zsh_completion(const Description& program);
 
 }  // namespace pmc::cli

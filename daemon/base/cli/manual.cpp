@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/cli/manual.h"
-
 #include <sstream>
 
 #include "base/cli/command.h"

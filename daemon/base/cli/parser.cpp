@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/cli/parser.h"
-
+// Reads a command line with CLI11, which is slow to compile and so stays in this file.
 #include <CLI/CLI.hpp>
 
 #include "base/cli/command.h"

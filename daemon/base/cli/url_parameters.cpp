@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/cli/url_parameters.h"
-
+#include "base/cli/description.h"
 #include "base/model/error.h"
 #include "base/text/suggest.h"
 

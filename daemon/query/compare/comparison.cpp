@@ -26,7 +26,8 @@ constexpr std::size_t kMostNotedRenames = 5;
 
 /// Gives code the labels that it has on both sides.
 Grouping::Relabel relabel_for(const Keys& keys, const Matching& matching) {
-  return [&keys, &matching](const Hit& hit, std::vector<Label>& labels) {
+  return [&keys, &matching](const LabelInput& input, std::vector<Label>& labels) {
+    const Hit& hit = input.hit;
     for (std::size_t key = 0; key < keys.size(); ++key) {
       if (keys[key]->name == "module") labels[key] = matching.module_name(*hit.module);
     }
@@ -263,8 +264,7 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   const Needs needs{grain_for(fields), result.per == Per::second, false, population_for(fields)};
   const Matching matching =
       has_key(result.keys, "module") ? match_modules(base, now, false, needs.population) : Matching();
-  Grouping grouping(result.keys, breakdown.bucket);
-  grouping.set_relabel(relabel_for(result.keys, matching));
+  Grouping grouping(result.keys, breakdown.bucket, relabel_for(result.keys, matching));
   Side before(grouping, result.per);
   Side after(grouping, result.per);
   result.base = base.scan(needs, before);

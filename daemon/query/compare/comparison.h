@@ -67,4 +67,8 @@ struct Comparison {
 /// Ignores the breakdown's limit. Throws Error, as when the sides have no event in common.
 Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per = {});
 
+/// The event's rows that rose by more than `percent` and matter, the largest first, and then its whole
+/// if that rose so.
+std::vector<const Change*> regressions(const EventComparison& event, Per per, double percent);
+
 }  // namespace pmc::query

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/compare/gate.h"
-
+// Which changes of a comparison are regressions.
 #include <algorithm>
 #include <cmath>
+
+#include "query/compare/comparison.h"
 
 namespace pmc::query {
 namespace {

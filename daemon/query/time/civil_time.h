@@ -22,6 +22,10 @@ struct CivilTime {
 /// this form and is impossible or ambiguous. A day without a year is the last before `now`.
 std::optional<CivilTime> parse_civil_time(std::string_view text, WallTime now);
 
+/// Takes the forms of the environment's LC_TIME, in local time or UTC, and only if printing the result
+/// gives `text` again; so the weekday and the zone are checked too. Returns nothing for other text.
+std::optional<CivilTime> parse_locale_time(std::string_view text, WallTime now);
+
 /// The day that a clock in `zone`, or else the local one, shows at `time`.
 std::int64_t day_in_zone(WallTime time, std::optional<Nanos> zone);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/time/locale_time.h"
-
+// Times as date and journalctl print them in the user's language.
 #include <langinfo.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include <type_traits>
 
 #include "base/text/calendar.h"
+#include "query/time/civil_time.h"
 
 namespace pmc::query {
 namespace {

@@ -14,7 +14,6 @@
 #include "base/text/calendar.h"
 #include "base/text/quantity.h"
 #include "query/time/civil_time.h"
-#include "query/time/locale_time.h"
 
 namespace pmc::query {
 namespace {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The gate, on made-up runs of a command that keeps one CPU busy.
-#include "query/compare/gate.h"
+#include "query/compare/comparison.h"
 
 #include <random>
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/cli/url_parameters.h"
 #include "query/matcher.h"
 #include "query/request_parser.h"
 #include "unit/catch.h"
@@ -41,6 +40,9 @@ TEST_CASE("a URL can ask a report's whole question") {
   CHECK(samples_of(report({{"by", "function"}, {"since", "1h"}, {"limit", "1"}})) == Sums{{"app other", 9}});
   CHECK(samples_of(report({{"zoom", "app"}, {"cpu", "1-3"}, {"sort", "total"}, {"limit", "1"}})) ==
         Sums{{"app main", 1}});
+  for (const char* key : {"module", "address"})
+    CHECK(report({{"address", "leaf+0x0"}, {"by", key}}).overview.warnings ==
+          std::vector<std::string>{query::kSkidWarning});
   const query::Profile callers = report({{"callers", "leaf"}, {"depth", "1"}});
   REQUIRE(callers.rows.size() == 2);
   CHECK(query::label_text(callers.rows[1].labels[query::kFunctionLabel]) == "main");
@@ -58,6 +60,11 @@ TEST_CASE("every key but time and run is a parameter that filters") {
     CHECK(query::describe(parsed({{key, value}}, Origin::flags).selection.filter) ==
           "--" + key + " " + value);
   }
+}
+
+TEST_CASE("every mode and context can be chosen") {
+  for (const char* mode : kModeNames) CHECK_NOTHROW(parsed({{"mode", mode}}));
+  for (const char* context : kContextNames) CHECK_NOTHROW(parsed({{"context", context}}));
 }
 
 TEST_CASE("lists are split, but not within an event") {
