@@ -34,9 +34,7 @@ int annotate_function(const AnnotateFlags& flags) {
   selection.filter.bucket = 1;
   selection.filter.patterns["function"] = {query::without_tag(flags.function)};
   query::History history(selection, os::wall_now());
-  query::FoundFunction found = query::find_function(history, flags.start, [&](const query::Code& code) {
-    return query::is_named_by(flags.function, code, true);
-  });
+  query::FoundFunction found = query::find_function(history, flags.function, flags.start);
   found.overview.filter = typed_filter;
 
   const auto syntax = flags.syntax == "intel" ? present::Syntax::intel : present::Syntax::att;

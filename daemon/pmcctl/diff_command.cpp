@@ -7,7 +7,6 @@
 #include "base/os/clock.h"
 #include "pmcctl/table_flags.h"
 #include "present/format.h"
-#include "present/text/text_diff.h"
 #include "present/text/text_parts.h"
 #include "query/request_parser.h"
 

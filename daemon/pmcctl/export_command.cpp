@@ -56,21 +56,18 @@ void check_export(const ExportFlags& flags, const query::Request& request, const
   }
 }
 
-present::Export exported(const query::Request& request, const OutputFormat& format, bool hits) {
-  const WallTime time = os::wall_now();
-  std::optional<query::History> base;
-  if (request.base) base.emplace(*request.base, time);
-  query::History history(request.selection, time);
-  return format.stacks(history, {request.shape, request.breakdown.limit, base ? &*base : nullptr, hits});
-}
-
 int export_stacks(const ExportFlags& flags) {
   const OutputFormat& format = export_format(flags);
   const query::Request request = flags.query.finish();
   check_export(flags, request, format);
   std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
   os::Output output(flags.output, os::Output::Readers::owner);
-  const present::Export result = exported(request, format, flags.hits);
+  const WallTime time = os::wall_now();
+  std::optional<query::History> base;
+  if (request.base) base.emplace(*request.base, time);
+  query::History history(request.selection, time);
+  const present::Export result =
+      format.stacks(history, {request.shape, request.breakdown.limit, base ? &*base : nullptr, flags.hits});
   output.write(result.bytes);
   for (const std::string& message : result.messages) cli::tell(message);
   return 0;

@@ -42,8 +42,7 @@ std::string csv_report(const query::Profile& profile, const OutputStyle& /*style
       key_fields(profile.keys) + ",samples,total,active_seconds,per_second,share,share_low,share_high";
   for (const MetricValue& metric : profile.metrics.values) out += "," + text::csv_field(metric.name);
   if (profile.inclusive) out += ",inclusive_samples,inclusive_total,inclusive_per_second,inclusive_share";
-  for (const OutcomeFigure& figure : outcome_figures(profile.overview.population, {}, {}))
-    out.append(",").append(figure.name);
+  for (const OutcomeFigure& figure : outcome_figures(profile, {}, 0)) out.append(",").append(figure.name);
   out += '\n';
   for (std::size_t index = 0; index < profile.rankings.size(); ++index) {
     const query::EventOverview& event = profile.overview.events[index];

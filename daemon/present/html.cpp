@@ -185,13 +185,11 @@ Export html(query::History& history, const ExportOptions& options) {
   if (base != nullptr && options.limit != 0) {
     throw UsageError("a stack that --limit dropped on one side would look new or gone", "leave --limit out");
   }
-  query::StackShape shape = options.shape;
-  shape.stackless = query::Stackless::module;
-  query::StackTree tree(shape);
+  query::StackTree tree(options.shape, query::Stackless::module);
   if (base != nullptr) tree.match(query::match_modules(*base, history));
   query::StackProfile now = query::read_stacks(history, tree, kMostSteps);
   history.add_markers(now.overview, kMostPageMarkers);
-  if (shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
+  if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
   query::keep_heaviest(now, options.limit, tree);
 
   std::vector<std::string> warnings = now.overview.warnings;

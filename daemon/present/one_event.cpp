@@ -8,7 +8,7 @@
 namespace pmc::present {
 
 OneEvent read_one_event(query::History& history, const ExportOptions& options) {
-  OneEvent one{query::StackTree(options.shape)};
+  OneEvent one{query::StackTree(options.shape, query::Stackless::nothing)};
   query::StackProfile profile = query::read_stacks(history, one.tree);
   if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(profile.overview);
   one.overview = profile.overview;

@@ -15,21 +15,16 @@ struct OutcomeFigure {
   std::optional<double> value;  ///< Nothing where the CPU did not say.
 };
 
-/// None for rows of samples. `all` is the event's.
-inline std::vector<OutcomeFigure> outcome_figures(query::Population population, const query::Outcomes& row,
-                                                  const query::Outcomes& all) {
-  if (population == query::Population::samples) return {};
-  if (population == query::Population::branches) return {{"mispredicted_share", row.miss_share()}};
-  return {{"latency_share", row.latency_share(all)},
-          {"mean_latency", row.mean_latency()},
-          {"miss_share", row.miss_share()}};
-}
-
+/// None for rows of samples. A row without outcomes gives the names alone.
 inline std::vector<OutcomeFigure> outcome_figures(const query::Profile& profile, const query::Row& row,
                                                   std::size_t event) {
-  if (row.outcomes.empty()) return {};
-  return outcome_figures(profile.overview.population, row.outcomes[event],
-                         profile.overview.events[event].outcomes);
+  const query::Overview& overview = profile.overview;
+  if (overview.population == query::Population::samples) return {};
+  const query::Outcomes own = row.outcomes.empty() ? query::Outcomes() : row.outcomes[event];
+  if (overview.population == query::Population::branches) return {{"mispredicted_share", own.miss_share()}};
+  return {{"latency_share", own.latency_share(row.outcomes.empty() ? own : overview.events[event].outcomes)},
+          {"mean_latency", own.mean_latency()},
+          {"miss_share", own.miss_share()}};
 }
 
 }  // namespace pmc::present

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "query/namesakes.h"
+
 namespace pmc::query {
 namespace {
 
@@ -21,28 +23,19 @@ void add_hit(std::vector<Amount>& by_event, const Hit& hit) {
   by_event[hit.event] += hit.amount;
 }
 
-class Gatherer : public Visitor {
- public:
+struct Gatherer : Visitor {
+  /// By module, build, start and name, since each store has its own entry for a function.
+  std::map<std::tuple<std::string_view, std::string_view, std::uint64_t, std::string_view>, Gathered>
+      functions;
+
   void hit(const Hit& hit) override {
     const Code& code = *hit.code;
-    // Each store has its own entry for a function.
-    Gathered& gathered = functions_[{code.module->name, code.module->identity, code.start, code.name}];
+    Gathered& gathered = functions[{code.module->name, code.module->identity, code.start, code.name}];
     gathered.code = &code;
     gathered.samples += hit.amount.samples;
     add_hit(gathered.by_event, hit);
     if (hit.thread != nullptr) add_hit(gathered.by_offset[hit.offset], hit);
   }
-
-  std::vector<Gathered> take_ranked() {
-    std::vector<Gathered> all;
-    for (auto& [key, gathered] : functions_) all.push_back(std::move(gathered));
-    std::ranges::stable_sort(all, std::greater(), &Gathered::samples);
-    return all;
-  }
-
- private:
-  std::map<std::tuple<std::string_view, std::string_view, std::uint64_t, std::string_view>, Gathered>
-      functions_;
 };
 
 /// The fewest flags that tell `code` from all the others.
@@ -81,17 +74,18 @@ FunctionSamples samples_of(Gathered gathered, const Overview& overview) {
 
 }  // namespace
 
-FoundFunction find_function(History& history, std::optional<std::uint64_t> start,
-                            const std::function<bool(const Code&)>& eligible) {
+FoundFunction find_function(History& history, const std::string& name, std::optional<std::uint64_t> start) {
   Gatherer gatherer;
   FoundFunction found{history.scan({Grain::instruction}, gatherer)};
-  std::vector<Gathered> all = gatherer.take_ranked();
+  std::vector<Gathered> all;
+  for (auto& [key, gathered] : gatherer.functions) all.push_back(std::move(gathered));
+  std::ranges::stable_sort(all, std::greater(), &Gathered::samples);
   if (all.empty()) {
     const std::vector<std::string>& why = found.overview.warnings;
     throw Error(why.empty() ? "no function has samples here; widen the range" : why.back());
   }
   const auto chosen = std::ranges::find_if(all, [&](const Gathered& each) {
-    return (!start || each.code->start == *start) && (!eligible || eligible(*each.code));
+    return (!start || each.code->start == *start) && is_named_by(name, *each.code, true);
   });
   if (chosen == all.end() && !start) {
     throw Error("no function of that name has that tag", "leave the part in brackets out to list them");

@@ -2,7 +2,6 @@
 // One function's samples, instruction by instruction.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -45,10 +44,8 @@ struct FoundFunction {
   std::vector<OtherFunction> others;  ///< The most sampled first.
 };
 
-/// Of the functions that pass the history's filter, the one with the most samples, or the one that
-/// starts at the offset `start`. Those that are not `eligible` are only listed as others.
-/// Throws Error, with the nearest names, if there is none.
-FoundFunction find_function(History& history, std::optional<std::uint64_t> start = std::nullopt,
-                            const std::function<bool(const Code&)>& eligible = {});
+/// Of the functions that pass the history's filter, the most sampled one that has `name`, with its tag if it
+/// has one, and starts at the offset `start`. Throws Error, with the nearest names, if there is none.
+FoundFunction find_function(History& history, const std::string& name, std::optional<std::uint64_t> start);
 
 }  // namespace pmc::query

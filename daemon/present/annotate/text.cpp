@@ -86,17 +86,17 @@ std::string line_text(const Instruction& instruction, const Columns& columns) {
 /// The source of an instruction, as far as it differs from that of the one before.
 void add_source(std::vector<std::string>& rows, const Instruction& instruction,
                 const lines::SourceLocation& before, const Columns& columns) {
-  const lines::SourceLocation& place = instruction.location;
-  if (place == before) return;
+  const lines::SourceLocation& source = instruction.location;
+  if (source == before) return;
   const std::string blank = columns.figures({});
-  auto call = std::ranges::mismatch(place.inlined, before.inlined).in1;
-  if (call == place.inlined.end() && !place.inlined.empty() && place.inlined != before.inlined) --call;
-  for (; call != place.inlined.end(); ++call) {
+  auto call = std::ranges::mismatch(source.inlined, before.inlined).in1;
+  if (call == source.inlined.end() && !source.inlined.empty() && source.inlined != before.inlined) --call;
+  for (; call != source.inlined.end(); ++call) {
     const std::string where = text::printable(call->called_at.brief()) + "  inlines ";
     rows.push_back(blank + where +
                    text::shorten(text::printable(call->function), columns.room(where.size())));
   }
-  rows.push_back(blank + (place.line.known() ? line_text(instruction, columns) : "(no line)"));
+  rows.push_back(blank + (source.line.known() ? line_text(instruction, columns) : "(no line)"));
 }
 
 std::string instruction_text(const Listing& listing, const Instruction& instruction, const Columns& columns) {

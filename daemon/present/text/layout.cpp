@@ -140,7 +140,7 @@ std::vector<std::size_t> Table::widths_within(std::size_t width, std::size_t cou
 std::string Table::render(std::size_t width) const {
   std::vector<std::size_t> widths = widths_within(width, columns_.size());
   const bool cramped = columns_.back().kind == Kind::function && widths.back() < kNarrowestFunction &&
-                       widths.back() < widths_within(SIZE_MAX, columns_.size()).back();
+                       widths.back() < widest_.back();
   if (cramped) widths = widths_within(width, columns_.size() - 1);
 
   std::string out;

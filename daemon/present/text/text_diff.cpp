@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/text/text_diff.h"
-
+// A comparison for people.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "present/format.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "present/text/layout.h"
-#include "query/keys.h"
-#include "query/overview.h"
+#include "query/compare/comparison.h"
 
 namespace pmc::present {
 
@@ -28,5 +27,8 @@ std::string event_head(const query::EventOverview& event, query::Population popu
 std::string report_foot(const query::Overview& overview, std::size_t limit, std::size_t width);
 
 std::vector<Table::Column> key_columns(const query::Keys& keys);
+
+/// "+20.0%", "x12.5", "new" or "gone".
+std::string change_text(const query::Change& change);
 
 }  // namespace pmc::present

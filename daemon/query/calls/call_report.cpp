@@ -18,17 +18,22 @@ namespace {
 constexpr auto kCallKeys = std::to_array<Key>(
     {{"node"}, {"parent"}, {"depth"}, {"module"}, {"function", kCodeField}, {"recursion"}});
 
-/// The figures of the nodes of a StackTree. The root has all samples that the view shows.
-struct NodeFigures {
-  InclusiveSums sums;
-  std::vector<std::uint32_t> recursion;
-};
+Error no_such_function(const std::string& function, const StackTree& stacks, const std::string& filter) {
+  if (!filter.empty()) {
+    return {fmt::format("no sample that passes {} has a function '{}' in its stack", filter, function),
+            "filters go by the code that was running, so loosen them, or check the name"};
+  }
+  return {fmt::format("no function '{}' is in any stack here", function),
+          text::suggestion(function, stacks.function_names(), "--by function lists them")};
+}
 
 /// Turns and cuts each stack as the view wants it before it is added, so that only nodes that can be
 /// shown take memory.
-class CallAdder : public Visitor {
+class CallTree : public Visitor {
  public:
-  CallAdder(StackTree& stacks, const CallQuery& query) : stacks_(stacks), query_(query) {}
+  explicit CallTree(const CallQuery& query) : query_(query), stacks_(query.shape, Stackless::remark) {
+    stacks_.focus_on(query.function);
+  }
 
   void begin(const ScannedWindow& window) override { run_ = window.run; }
 
@@ -40,27 +45,37 @@ class CallAdder : public Visitor {
     for (std::size_t depth = 0; depth < levels_.size() && depth - std::min(depth, owners) <= query_.depth;
          ++depth) {
       const std::uint32_t node = path_.emplace_back(stacks_.child(path_.back(), levels_[depth].frame));
-      if (node >= figures_.recursion.size()) figures_.recursion.resize(node + 1);
-      figures_.recursion[node] = std::max(figures_.recursion[node], levels_[depth].recursion);
+      if (node >= recursion_.size()) recursion_.resize(node + 1);
+      recursion_[node] = std::max(recursion_[node], levels_[depth].recursion);
     }
     // Among callers, a sample in the function itself is every level's own. Otherwise it is the last level's.
     std::size_t own = path_.size() > levels_.size() ? 1 : 0;
     if (query_.view == CallView::callers) own = calls.back().focused ? path_.size() - 1 : 0;
-    for (const std::uint32_t node : std::span(path_).last(own)) figures_.sums.add_self(hit, node);
-    figures_.sums.add_callers(hit, std::span(path_).first(path_.size() - own));
+    for (const std::uint32_t node : std::span(path_).last(own)) sums_.add_self(hit, node);
+    sums_.add_callers(hit, std::span(path_).first(path_.size() - own));
   }
 
-  [[nodiscard]] bool empty() const { return path_.empty(); }
-
-  NodeFigures take() {
-    const std::vector<std::uint32_t> numbers = stacks_.settle();
-    figures_.sums.renumber(numbers);
-    std::vector<std::uint32_t>& recursion = figures_.recursion;
-    for (std::size_t node = 1; node < numbers.size(); ++node) {
-      const std::uint32_t moved = std::exchange(recursion[node], 0);
-      recursion[numbers[node]] = std::max(recursion[numbers[node]], moved);
+  /// Scans the history, once.
+  Profile report(History& history) {
+    profile_.overview = history.scan({Grain::stack}, *this);
+    Overview& overview = profile_.overview;
+    if (query_.shape.detail >= FrameDetail::address) warn_of_skid(overview);
+    if (std::ranges::any_of(overview.events, [](const auto& event) { return event.amount.samples > 0; })) {
+      if (!overview.has_stacks()) {
+        throw Error("these samples have no call stacks", "sample with --stacks unwind or --stacks fp");
+      }
+      if (path_.empty()) throw no_such_function(query_.function, stacks_, overview.filter);
     }
-    return std::move(figures_);
+    const std::vector<std::uint32_t> numbers = stacks_.settle();
+    sums_.renumber(numbers);
+    for (std::size_t node = 1; node < numbers.size(); ++node) {
+      const std::uint32_t moved = std::exchange(recursion_[node], 0);
+      recursion_[numbers[node]] = std::max(recursion_[numbers[node]], moved);
+    }
+    for (const Key& key : kCallKeys) profile_.keys.push_back(&key);
+    for (std::size_t event = 0; event < overview.events.size(); ++event)
+      profile_.rankings.push_back(rank(event));
+    return std::move(profile_);
   }
 
  private:
@@ -96,44 +111,21 @@ class CallAdder : public Visitor {
     return !levels_.empty();
   }
 
-  StackTree& stacks_;
-  const CallQuery& query_;
-  const SelectedRun* run_ = nullptr;
-  std::vector<Level> levels_;        ///< Of the hit at hand.
-  std::vector<std::uint32_t> path_;  ///< Its nodes, from the root.
-  NodeFigures figures_;
-};
-
-Error no_such_function(const std::string& function, const StackTree& stacks, const std::string& filter) {
-  if (!filter.empty()) {
-    return {fmt::format("no sample that passes {} has a function '{}' in its stack", filter, function),
-            "filters go by the code that was running, so loosen them, or check the name"};
-  }
-  return {fmt::format("no function '{}' is in any stack here", function),
-          text::suggestion(function, stacks.function_names(), "--by function lists them")};
-}
-
-class RowMaker {
- public:
-  RowMaker(const NodeFigures& figures, const StackTree& stacks, Profile& profile)
-      : figures_(figures), stacks_(stacks), profile_(profile) {}
-
-  Profile::Ranking rank(std::size_t event, const CallQuery& query) {
-    const auto total = [&](std::uint32_t node) { return figures_.sums.inclusive(event, node).total; };
+  Profile::Ranking rank(std::size_t event) {
+    const auto total = [&](std::uint32_t node) { return sums_.inclusive(event, node).total; };
     std::vector<std::uint32_t> nodes;
     for (std::uint32_t node = 1; node < stacks_.trie().nodes().size(); ++node) {
-      if (has_events(figures_.sums.inclusive(event, node))) nodes.push_back(node);
+      if (has_events(sums_.inclusive(event, node))) nodes.push_back(node);
     }
     const std::size_t all = nodes.size();
-    const double least = query.least_share * static_cast<double>(total(0));
+    const double least = query_.least_share * static_cast<double>(total(0));
     std::erase_if(nodes, [&](std::uint32_t node) { return static_cast<double>(total(node)) < least; });
     // No node outweighs its parent or comes before it, so the parent of a node that is kept is kept too.
     std::ranges::stable_sort(nodes, std::greater(), total);
-    if (query.limit != 0 && nodes.size() > query.limit) nodes.resize(query.limit);
+    if (query_.limit != 0 && nodes.size() > query_.limit) nodes.resize(query_.limit);
     return {depth_first(nodes), all - nodes.size()};
   }
 
- private:
   std::vector<std::size_t> depth_first(const std::vector<std::uint32_t>& heaviest_first) {
     std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> children;
     for (const std::uint32_t node : heaviest_first)
@@ -161,45 +153,30 @@ class RowMaker {
                   depth,
                   frame.origin == nullptr ? "" : frame.module,
                   frame.label(),
-                  std::int64_t{figures_.recursion[node]}};
+                  std::int64_t{recursion_[node]}};
     const std::vector<EventOverview>& events = profile_.overview.events;
     for (std::size_t event = 0; event < events.size(); ++event) {
-      row.figures.push_back({figures_.sums.self(event, node), events[event].active_seconds,
-                             figures_.sums.inclusive(event, node)});
+      row.figures.push_back(
+          {sums_.self(event, node), events[event].active_seconds, sums_.inclusive(event, node)});
     }
     return known->second;
   }
 
-  const NodeFigures& figures_;
-  const StackTree& stacks_;
-  Profile& profile_;
+  const CallQuery& query_;
+  StackTree stacks_;
+  const SelectedRun* run_ = nullptr;
+  std::vector<Level> levels_;        ///< Of the hit at hand.
+  std::vector<std::uint32_t> path_;  ///< Its nodes, from the root.
+  InclusiveSums sums_;               ///< By node. The root has all samples that the view shows.
+  std::vector<std::uint32_t> recursion_;
+  Profile profile_{.inclusive = true};
   std::unordered_map<std::uint32_t, std::size_t> rows_of_nodes_;
 };
 
 }  // namespace
 
 Profile make_call_report(History& history, const CallQuery& query) {
-  StackShape shape = query.shape;
-  shape.stackless = Stackless::remark;
-  StackTree stacks(shape);
-  stacks.focus_on(query.function);
-  CallAdder adder(stacks, query);
-  Profile profile{.overview = history.scan({Grain::stack}, adder), .inclusive = true};
-  Overview& overview = profile.overview;
-  if (shape.detail >= FrameDetail::address) warn_of_skid(overview);
-  const bool sampled =
-      std::ranges::any_of(overview.events, [](const auto& event) { return event.amount.samples > 0; });
-  if (sampled && !overview.has_stacks()) {
-    throw Error("these samples have no call stacks", "sample with --stacks unwind or --stacks fp");
-  }
-  if (sampled && adder.empty()) throw no_such_function(query.function, stacks, overview.filter);
-  const NodeFigures figures = adder.take();
-  for (const Key& key : kCallKeys) profile.keys.push_back(&key);
-  RowMaker maker(figures, stacks, profile);
-  for (std::size_t event = 0; event < overview.events.size(); ++event) {
-    profile.rankings.push_back(maker.rank(event, query));
-  }
-  return profile;
+  return CallTree(query).report(history);
 }
 
 }  // namespace pmc::query

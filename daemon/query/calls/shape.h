@@ -12,15 +12,11 @@ namespace pmc::query {
 /// What tells one frame from another.
 enum class FrameDetail : std::uint8_t { module, function, address, line };
 
-/// What stands above the function of a sample that has no stack.
-enum class Stackless : std::uint8_t { nothing, module, remark };
-
 struct StackShape {
   Keys owners;  ///< Each puts a frame above the stacks, such as the process.
   FrameDetail detail = FrameDetail::function;
   std::uint64_t bucket = 1;  ///< For Detail::address.
   bool builds = false;       ///< Whether two builds of a module are kept apart.
-  Stackless stackless = Stackless::nothing;
   /// Whether programs' files may be opened to tell functions of one name apart. pmcd never opens them.
   bool reads_files = false;
 };

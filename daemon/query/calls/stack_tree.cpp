@@ -45,10 +45,6 @@ StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   return shape;
 }
 
-std::size_t StackTree::SiteHash::operator()(const Site& site) const {
-  return std::hash<const void*>()(site.first) * 31 + site.second;
-}
-
 std::uint32_t StackTree::intern(TreeFrame frame) {
   // A comparison's names are unique already, and hold across builds.
   std::string key = frame_key(frame, shape_.builds || !matching_);
@@ -85,13 +81,13 @@ std::vector<TreeFrame> StackTree::frames_at(const Code& code, std::uint64_t offs
     }
     return frames;
   }
-  const lines::SourceLocation& place = code.lines->at(*code.module, offset);
-  for (const lines::Inlined& call : place.inlined) {
+  const lines::SourceLocation& source = code.lines->at(*code.module, offset);
+  for (const lines::Inlined& call : source.inlined) {
     set_line(frames.back(), call.called_at);
     frames.push_back(
         {TreeFrame::Kind::inlined, call.function, frames.front().module, code.module, &code, offset});
   }
-  set_line(frames.back(), place.line);
+  set_line(frames.back(), source.line);
   return frames;
 }
 
@@ -123,8 +119,8 @@ const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SelectedRun& 
   }
   if (hit.truncated) path_.push_back({remark_frame("[truncated]")});
   const bool stackless = !hit.has_stack && hit.module->kind != ModuleKind::unsampled;
-  if (stackless && shape_.stackless == Stackless::remark) path_.push_back({remark_frame("[no stack]")});
-  if (stackless && shape_.stackless == Stackless::module && shape_.detail != FrameDetail::module) {
+  if (stackless && stackless_ == Stackless::remark) path_.push_back({remark_frame("[no stack]")});
+  if (stackless && stackless_ == Stackless::module && shape_.detail != FrameDetail::module) {
     path_.push_back({intern(
         {TreeFrame::Kind::owner, code_frame(*hit.code, FrameDetail::module).module, "module", hit.module})});
   }

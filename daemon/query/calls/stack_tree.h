@@ -15,6 +15,9 @@
 
 namespace pmc::query {
 
+/// What stands above the function of a sample that has no stack.
+enum class Stackless : std::uint8_t { nothing, module, remark };
+
 /// A frame in one stack.
 struct Call {
   std::uint32_t frame = 0;
@@ -23,7 +26,7 @@ struct Call {
 
 class StackTree {
  public:
-  explicit StackTree(StackShape shape) : shape_(std::move(shape)) {}
+  StackTree(StackShape shape, Stackless stackless) : shape_(std::move(shape)), stackless_(stackless) {}
 
   // These two come before the first hit.
   /// Names code so that it is the same on both sides of a comparison.
@@ -52,7 +55,9 @@ class StackTree {
  private:
   using Site = std::pair<const Code*, std::uint64_t>;
   struct SiteHash {
-    std::size_t operator()(const Site& site) const;
+    std::size_t operator()(const Site& site) const {
+      return std::hash<const void*>()(site.first) * 31 + site.second;
+    }
   };
 
   std::uint32_t intern(TreeFrame frame);
@@ -62,6 +67,7 @@ class StackTree {
   [[nodiscard]] std::vector<TreeFrame> frames_at(const Code& code, std::uint64_t offset) const;
 
   StackShape shape_;
+  Stackless stackless_;
   std::optional<Matching> matching_;
   std::string focus_;
   Trie trie_;

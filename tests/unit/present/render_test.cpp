@@ -7,7 +7,6 @@
 #include "present/run_reports.h"
 #include "present/text/layout.h"
 #include "present/text/numbers.h"
-#include "present/text/text_diff.h"
 #include "present/text/text_report.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"
@@ -93,8 +92,9 @@ TEST_CASE("many events and long or hostile names stay text, within 80 columns") 
       {{"module"}, {"function"}, {"address"}, {"context"}, {"time"}, {"pid"}, {"container", "function"}}));
   query::History base({{dir.path()}}, kMidnight);
   query::History now({{dir.path()}}, kMidnight);
-  const std::string text = present::text_report(profile_by(dir.path(), by), {}) +
-                           present::text_diff(query::compare(base, now, {.by = {"function"}}), {});
+  const std::string text =
+      present::text_report(profile_by(dir.path(), by), {}) +
+      present::format_named("text").diff(query::compare(base, now, {.by = {"function"}}), {});
   for (const std::string& line : lines_of(text)) {
     CAPTURE(line);
     REQUIRE(present::width_of(line) <= 80);
