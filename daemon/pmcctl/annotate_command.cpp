@@ -9,13 +9,11 @@
 #include "present/format.h"
 #include "query/matcher.h"
 #include "query/namesakes.h"
-#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
 
 struct AnnotateFlags {
-  query::RequestParser query;
   TableFlags table;
   std::string function;
   std::optional<std::uint64_t> start;
@@ -26,7 +24,7 @@ struct AnnotateFlags {
 };
 
 int annotate_function(const AnnotateFlags& flags) {
-  query::Selection selection = flags.query.finish().selection;
+  query::Selection selection = flags.table.request().selection;
   if (selection.filter.patterns.contains("function")) {
     throw UsageError("annotate takes no --function", "name the function once, as its argument");
   }
@@ -58,7 +56,7 @@ void add_annotate_command(cli::Command& program) {
   cli::Command command =
       program.subcommand("annotate", "Show a function's source and instructions, with their events");
   command.argument("FUNCTION", "Its name, as report --by function shows it", flags->function, true);
-  flags->query.declare_selection(command);
+  flags->table.query.declare_selection(command);
   command.option("--start", "OFFSET", "Of several functions with that name, the one that starts here",
                  [&start = flags->start](const std::string& offset) { start = text::parse_count(offset); });
   command.option("--source-dir", "DIR", "Look here first for source files; may repeat", flags->source_dirs);

@@ -3,12 +3,10 @@
 
 #include <memory>
 
-#include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "pmcctl/table_flags.h"
 #include "present/format.h"
 #include "present/text/text_parts.h"
-#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -16,11 +14,6 @@ namespace {
 /// With --fail-above, 0 and 1 are verdicts, and 2 is wrong usage.
 constexpr int kRegression = 1;
 constexpr int kNoVerdict = 3;
-
-struct DiffFlags {
-  query::RequestParser query;
-  TableFlags table;
-};
 
 /// Names the largest rise that fails the gate, and returns whether there is one.
 bool fails_gate(const query::Comparison& comparison, double percent) {
@@ -63,17 +56,17 @@ int diff_as_gate(const query::Request& request, const TableFlags& table) {
 }  // namespace
 
 void add_diff_command(cli::Command& program) {
-  const auto flags = std::make_shared<DiffFlags>();
+  const auto flags = std::make_shared<TableFlags>();
   cli::Command command = program.subcommand("diff", "Compare two ranges, runs or stores");
   flags->query.declare_diff(command);
-  flags->table.declare(command, present::formats_with(&present::OutputFormat::diff));
+  flags->declare(command, present::formats_with(&present::OutputFormat::diff));
   command.examples(
       "  pmcctl diff --since mark:deploy\n"
       "  pmcctl diff --since 03:10 --until 03:20 --base-since 02:00 --base-until 03:00\n"
       "  pmcctl diff --dir new --base-dir old --fail-above 10");
   command.action([flags] {
-    const query::Request request = flags->query.finish(flags->table.is_text());
-    return (request.fail_above ? diff_as_gate : diff)(request, flags->table);
+    const query::Request request = flags->request();
+    return (request.fail_above ? diff_as_gate : diff)(request, *flags);
   });
 }
 

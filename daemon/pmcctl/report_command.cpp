@@ -3,29 +3,22 @@
 
 #include <memory>
 
-#include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "base/os/heap.h"
 #include "pmcctl/table_flags.h"
 #include "present/format.h"
-#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 namespace {
 
-struct ReportFlags {
-  query::RequestParser query;
-  TableFlags table;
-};
-
-int report(const ReportFlags& flags) {
+int report(const TableFlags& flags) {
   os::keep_heap_small();
-  const query::Request request = flags.query.finish(flags.table.is_text());
+  const query::Request request = flags.request();
   const query::Profile profile = query::make_report(request, os::wall_now());
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
-  present::OutputStyle style{flags.table.width(), request.breakdown.limit};
+  present::OutputStyle style{flags.width(), request.breakdown.limit};
   if (request.tree) style.tree = request.tree->view;
-  const present::OutputFormat& format = present::format_named(flags.table.format());
+  const present::OutputFormat& format = present::format_named(flags.format());
   cli::print(format.report(profile, style));
   if (!format.shows_warnings) std::ranges::for_each(profile.overview.warnings, cli::tell);
   return 0;
@@ -34,10 +27,10 @@ int report(const ReportFlags& flags) {
 }  // namespace
 
 void add_report_command(cli::Command& program) {
-  const auto flags = std::make_shared<ReportFlags>();
+  const auto flags = std::make_shared<TableFlags>();
   cli::Command command = program.subcommand("report", "Show where the events went, and at what rates");
   flags->query.declare_report(command);
-  flags->table.declare(command, present::formats_with(&present::OutputFormat::report));
+  flags->declare(command, present::formats_with(&present::OutputFormat::report));
   command.examples(
       "  pmcctl report --since 15m\n"
       "  pmcctl report --since 03:10 --until 03:20 --by container,function\n"

@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// --format and --width, for the commands that print tables.
+// The flags of the commands that print tables.
 #pragma once
 
 #include <optional>
 
-#include "base/cli/command.h"
+#include "query/request_parser.h"
 
 namespace pmc::pmcctl {
 
 /// It must outlive the parsing: let the command's action own it.
 class TableFlags {
  public:
+  query::RequestParser query;
+
+  /// --format and --width.
   void declare(cli::Command& command, const std::vector<std::string>& formats);
 
   [[nodiscard]] const std::string& format() const { return format_; }
-  [[nodiscard]] bool is_text() const { return format_ == "text"; }
+  [[nodiscard]] query::Request request() const { return query.finish(format_ == "text"); }
   [[nodiscard]] std::size_t width() const;
 
  private:

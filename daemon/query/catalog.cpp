@@ -6,15 +6,6 @@ namespace {
 
 constexpr const char* kDamagedName = "[damaged]";
 
-template <typename Value, typename Read>
-Value read_or(const Read& read, Value otherwise) {
-  try {
-    return read();
-  } catch (const store::Damaged&) {
-    return otherwise;
-  }
-}
-
 /// The map's value for `key`, which `make` gives the first time.
 template <typename Map, typename Make>
 typename Map::mapped_type& cached(Map& map, typename Map::key_type key, const Make& make) {

@@ -15,6 +15,16 @@
 
 namespace pmc::query {
 
+/// What `read` gives, unless the store is damaged there.
+template <typename Value, typename Read>
+Value read_or(const Read& read, Value otherwise) {
+  try {
+    return read();
+  } catch (const store::Damaged&) {
+    return otherwise;
+  }
+}
+
 /// What it returns stays in place. A name that is damaged reads as "[damaged]".
 class Catalog {
  public:

@@ -68,13 +68,14 @@ std::size_t Grouping::row_of(const Hit& hit) {
   if (const std::size_t* row = by_module ? recent_modules_.find(address_of(hit.module)) : nullptr)
     return *row;
   const Signature signature = signature_of(hit);
+  if (last_ < known_.size() && known_[last_].first == signature) return known_[last_].second;
   std::uint64_t hash = 0;
   for (const std::uint64_t part : signature) hash = mix(hash, part);
-  const std::size_t at =
+  last_ =
       known_index_.find_or_add(hash, [&](std::uint32_t known) { return known_[known].first == signature; });
-  if (at == known_.size()) known_.emplace_back(signature, row_by_labels({hit, *run_, step_, bucket_}));
-  if (by_module) recent_modules_.keep(address_of(hit.module), known_[at].second);
-  return known_[at].second;
+  if (last_ == known_.size()) known_.emplace_back(signature, row_by_labels({hit, *run_, step_, bucket_}));
+  if (by_module) recent_modules_.keep(address_of(hit.module), known_[last_].second);
+  return known_[last_].second;
 }
 
 void Grouping::forget_signatures() {

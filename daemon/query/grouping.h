@@ -45,6 +45,7 @@ class Grouping {
   WallTime step_ = 0;
   std::deque<std::pair<Signature, std::size_t>> known_;  ///< Each with its row.
   Index known_index_;
+  std::size_t last_ = 0;  ///< In known_: that of the hit before, which is often alike.
   DirectMappedCache<std::size_t> recent_modules_;  ///< In front of known_, where the module alone decides.
   std::vector<std::vector<Label>> rows_;
   Index row_index_;

@@ -67,12 +67,7 @@ void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
       return;
     }
   }
-  std::vector<WindowSpan> windows;
-  try {
-    windows = store_->scan->windows(hour);
-  } catch (const store::Damaged&) {
-    windows.clear();
-  }
+  const auto windows = read_or([&] { return store_->scan->windows(hour); }, std::vector<WindowSpan>());
   // An hour's windows follow one another, so any that is missing was damaged.
   WallTime reached = hour.from;
   for (const WindowSpan& span : windows) {

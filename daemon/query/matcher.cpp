@@ -34,12 +34,15 @@ bool matches_label(const std::string& pattern, const Key& key, const LabelInput&
                    const std::string& label) {
   if (pattern == label) return true;
   if (key.matches != nullptr) return key.matches(pattern, label, input.hit);
-  if (text::matches_pattern(pattern, label)) return true;
+  if (!names_function(key) || !label.starts_with(input.hit.code->name))
+    return text::matches_pattern(pattern, label);
   // The function's name may lack its parameters, or have the tag that tells it from its namesakes.
-  if (!names_function(key) || !label.starts_with(input.hit.code->name)) return false;
-  const std::string rest = label.substr(input.hit.code->name.size());
-  return pattern.ends_with(rest) &&
-         is_named_by(pattern.substr(0, pattern.size() - rest.size()), *input.hit.code, false);
+  const Code& code = *input.hit.code;
+  if (label.size() == code.name.size()) return is_named_by(pattern, code, false);
+  const std::string_view rest = std::string_view(label).substr(code.name.size());
+  return text::matches_pattern(pattern, label) ||
+         (pattern.ends_with(rest) &&
+          is_named_by(pattern.substr(0, pattern.size() - rest.size()), code, false));
 }
 
 }  // namespace

@@ -29,9 +29,11 @@ class Matcher {
 
   // These test the keys that read nothing else. They are slow, so ask once for each name.
   bool passes(const SelectedRun& run) { return test(kRunField, {{}, run}); }
-  bool passes(const Owner& owner) { return test(kOwnerField, {{.owner = &owner}, {}}); }
-  bool passes(const Module& module) { return test(kModuleField, {{.module = &module}, {}}); }
-  bool passes(const Code& code) { return test(kCodeField, {{.module = code.module, .code = &code}, {}}); }
+  bool passes(const Owner& owner) { return test(kOwnerField, {{.owner = &owner}, no_run_}); }
+  bool passes(const Module& module) { return test(kModuleField, {{.module = &module}, no_run_}); }
+  bool passes(const Code& code) {
+    return test(kCodeField, {{.module = code.module, .code = &code}, no_run_});
+  }
 
   /// For the hits of a window.
   void begin(const SelectedRun& run) { verdicts_.begin(run, 0); }
@@ -55,6 +57,7 @@ class Matcher {
 
   const Filter& filter_;
   unsigned fields_;
+  SelectedRun no_run_;
   bool tests_hits_ = false;
   bool asks_for_idle_ = false;
   std::vector<Condition> conditions_;

@@ -237,19 +237,6 @@ void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
   add_notes(profile);
 }
 
-/// The names of which more than one file was sampled.
-std::vector<std::string> names_of_several_builds(const std::unordered_set<const Module*>& modules) {
-  std::map<std::string, std::set<std::string>> builds;
-  for (const Module* module : modules) {
-    if (traits_of(module->kind).in_file) builds[module->name].insert(module->identity);
-  }
-  std::vector<std::string> names;
-  for (const auto& [name, identities] : builds) {
-    if (identities.size() > 1) names.push_back(name);
-  }
-  return names;
-}
-
 void ProfileBuilder::add_notes(Profile& profile) const {
   Overview& overview = profile.overview;
   if (step_ != 0 && !fits_step(longest_window_, step_)) {
@@ -257,11 +244,15 @@ void ProfileBuilder::add_notes(Profile& profile) const {
         fmt::format("stored windows of up to {} are longer than the step; each is shown at its middle",
                     text::format_duration(longest_window_)));
   }
-  const std::vector<std::string> names = names_of_several_builds(modules_);
-  if (!names.empty() && has_key(keys_, "module") && !has_key(keys_, "build")) {
-    overview.notes.push_back(
-        fmt::format("Several builds of {}{} share their rows; add build to --by to tell them apart.",
-                    names.front(), names.size() > 1 ? fmt::format(" and of {} more", names.size() - 1) : ""));
+  std::map<std::string, std::set<std::string>> builds;  // By the name of their file.
+  for (const Module* module : modules_) {
+    if (traits_of(module->kind).in_file) builds[module->name].insert(module->identity);
+  }
+  std::erase_if(builds, [](const auto& file) { return file.second.size() == 1; });
+  if (!builds.empty() && has_key(keys_, "module") && !has_key(keys_, "build")) {
+    overview.notes.push_back(fmt::format(
+        "Several builds of {}{} share their rows; add build to --by to tell them apart.",
+        builds.begin()->first, builds.size() > 1 ? fmt::format(" and of {} more", builds.size() - 1) : ""));
   }
   if ((fields_of(keys_) & kOffsetField) != 0) warn_of_skid(overview);
 }

@@ -247,15 +247,6 @@ Per choose_per(History& base, History& now, std::optional<Per> asked, std::vecto
 
 }  // namespace
 
-std::optional<double> Change::relative() const {
-  if (base_value <= 0) return std::nullopt;
-  return value / base_value - 1;
-}
-
-bool Change::rose_above(double percent) const {
-  return significant && value > base_value * (1 + percent / 100);
-}
-
 Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per) {
   Comparison result;
   result.keys = keys_to_compare(breakdown);

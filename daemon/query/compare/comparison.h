@@ -40,9 +40,13 @@ struct Change {
   bool significant = false;      ///< Nor does the variation between windows or runs.
 
   /// 1 for doubled work; nothing if the base had none.
-  [[nodiscard]] std::optional<double> relative() const;
+  [[nodiscard]] std::optional<double> relative() const {
+    return base_value > 0 ? std::optional(value / base_value - 1) : std::nullopt;
+  }
   /// Whether it is significant, and a rise of more than `percent`.
-  [[nodiscard]] bool rose_above(double percent) const;
+  [[nodiscard]] bool rose_above(double percent) const {
+    return significant && value > base_value * (1 + percent / 100);
+  }
 };
 
 struct EventComparison {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/compare/matching.h"
 
-#include "query/compare/stable_name.h"
-
 namespace pmc::query {
 namespace {
 

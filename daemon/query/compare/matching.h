@@ -34,6 +34,14 @@ Matching match_modules(History& base, History& now, bool callers = true,
 
 // The steps of that.
 
+/// Without the tags that only make a name unique: ".llvm.123", ".lto_priv.0", Rust's
+/// "::h0123456789abcdef", or the address in a Java hidden class. Different functions may then share it.
+std::string untagged_name(std::string_view name);
+
+/// Also without what marks a compiler's clone or piece of a function, such as ".isra.0" or
+/// " [clone .cold]", and without the serial number of a class that Java generated.
+std::string stable_name(std::string_view name);
+
 /// A function on one side.
 struct SampledFunction {
   const Code* code = nullptr;

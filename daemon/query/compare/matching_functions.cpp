@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "query/compare/matching.h"
-#include "query/compare/stable_name.h"
 #include "query/namesakes.h"
 
 namespace pmc::query {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "query/compare/stable_name.h"
-
+// The parts of a function's name that change from build to build, or from run to run.
 #include <algorithm>
 #include <array>
 #include <optional>
+
+#include "query/compare/matching.h"
 
 namespace pmc::query {
 namespace {

@@ -24,52 +24,43 @@ std::string without_blanks(std::string text) {
   return text;
 }
 
-class LocaleFormat {
- public:
-  LocaleFormat(locale_t locale, const char* format) : locale_(locale), format_(format) {}
-
-  [[nodiscard]] std::optional<CivilTime> parse(const std::string& text, WallTime now) const {
-    const std::time_t seconds = now / kSecond;
-    std::tm today{};
-    localtime_r(&seconds, &today);
-    constexpr int kNoYear = -1;
-    std::tm fields{.tm_year = kNoYear};
-    if (strptime_l(text.c_str(), format_, &fields, locale_) == nullptr) return std::nullopt;
-    if (fields.tm_year == kNoYear) {
-      const bool to_come = std::pair(fields.tm_mon, fields.tm_mday) > std::pair(today.tm_mon, today.tm_mday);
-      fields.tm_year = today.tm_year - (to_come ? 1 : 0);
-    }
-    if (fields.tm_year < 0 || fields.tm_year > kLatestTmYear) return std::nullopt;
-    const WallTime shown = timegm(&fields) * kSecond;
-    const WallTime midnight = round_down(shown, kDay);
-    CivilTime time{midnight / kDay, shown - midnight};
-
-    const std::vector<WallTime> moments = text::moments_showing(shown);
-    std::size_t matches = 0;
-    for (const WallTime moment : moments) {
-      const std::time_t then = moment / kSecond;
-      std::tm local{};
-      localtime_r(&then, &local);
-      if (prints_as(local, text)) time.zone = ++matches == 1 ? std::optional(shown - moment) : std::nullopt;
-    }
-    if (matches > 0) return time;
-    fields.tm_zone = "(none)";
-    if (prints_as(fields, text)) return time;  // It names no zone, and the local clock skipped it.
-    fields.tm_zone = "UTC";
-    time.zone = 0;
-    return prints_as(fields, text) ? std::optional(time) : std::nullopt;
-  }
-
- private:
-  [[nodiscard]] bool prints_as(const std::tm& fields, const std::string& text) const {
+std::optional<CivilTime> parse_in_format(const std::string& text, const char* format, locale_t locale,
+                                         WallTime now) {
+  const auto prints_as_typed = [&](const std::tm& fields) {
     std::array<char, 256> printed{};
-    const std::size_t size = strftime_l(printed.data(), printed.size(), format_, &fields, locale_);
+    const std::size_t size = strftime_l(printed.data(), printed.size(), format, &fields, locale);
     return without_blanks({printed.data(), size}) == without_blanks(text);
+  };
+  const std::time_t seconds = now / kSecond;
+  std::tm today{};
+  localtime_r(&seconds, &today);
+  constexpr int kNoYear = -1;
+  std::tm fields{.tm_year = kNoYear};
+  if (strptime_l(text.c_str(), format, &fields, locale) == nullptr) return std::nullopt;
+  if (fields.tm_year == kNoYear) {
+    const bool to_come = std::pair(fields.tm_mon, fields.tm_mday) > std::pair(today.tm_mon, today.tm_mday);
+    fields.tm_year = today.tm_year - (to_come ? 1 : 0);
   }
+  if (fields.tm_year < 0 || fields.tm_year > kLatestTmYear) return std::nullopt;
+  const WallTime shown = timegm(&fields) * kSecond;
+  const WallTime midnight = round_down(shown, kDay);
+  CivilTime time{midnight / kDay, shown - midnight};
 
-  locale_t locale_;
-  const char* format_;
-};
+  const std::vector<WallTime> moments = text::moments_showing(shown);
+  std::size_t matches = 0;
+  for (const WallTime moment : moments) {
+    const std::time_t then = moment / kSecond;
+    std::tm local{};
+    localtime_r(&then, &local);
+    if (prints_as_typed(local)) time.zone = ++matches == 1 ? std::optional(shown - moment) : std::nullopt;
+  }
+  if (matches > 0) return time;
+  fields.tm_zone = "(none)";
+  if (prints_as_typed(fields)) return time;  // It names no zone, and the local clock skipped it.
+  fields.tm_zone = "UTC";
+  time.zone = 0;
+  return prints_as_typed(fields) ? std::optional(time) : std::nullopt;
+}
 
 }  // namespace
 
@@ -80,7 +71,7 @@ std::optional<CivilTime> parse_locale_time(std::string_view text, WallTime now) 
   const std::initializer_list<const char*> formats{nl_langinfo_l(_DATE_FMT, locale.get()),
                                                    nl_langinfo_l(D_T_FMT, locale.get()), kJournalFormat};
   for (const char* format : formats) {
-    if (auto time = LocaleFormat(locale.get(), format).parse(std::string(text), now)) return time;
+    if (auto time = parse_in_format(std::string(text), format, locale.get(), now)) return time;
   }
   return std::nullopt;
 }

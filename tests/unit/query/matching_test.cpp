@@ -3,7 +3,7 @@
 #include <random>
 
 #include "query/compare/comparison.h"
-#include "query/compare/stable_name.h"
+#include "query/compare/matching.h"
 #include "unit/catch.h"
 #include "unit/store/made_up.h"
 
