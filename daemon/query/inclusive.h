@@ -2,51 +2,25 @@
 // Self and inclusive totals, for the rows of a table and the nodes of a call tree alike.
 #pragma once
 
+#include <map>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "base/model/index.h"
 #include "query/hit.h"
 
 namespace pmc::query {
-
-/// Finds the rows of a table that a hit counts for through its callers.
-class CallerRows {
- public:
-  /// Each row once, however deep it recurses, and never the hit's `own`. They last until the next call.
-  /// `row_of` gives the row that a hit in a caller would have.
-  template <typename RowOf>
-  std::span<const std::uint32_t> of(const Hit& hit, std::uint32_t own, const RowOf& row_of) {
-    rows_.clear();
-    ++hits_;
-    Hit call = hit;
-    for (const Caller& caller : hit.callers) {
-      if (!caller.wanted) continue;
-      call.code = caller.code;
-      call.module = caller.code->module;
-      call.named = caller.code->named;
-      call.offset = caller.offset;
-      const std::uint32_t row = row_of(call);
-      if (row >= last_hit_.size()) last_hit_.resize(row + 1);
-      if (row != own && std::exchange(last_hit_[row], hits_) != hits_) rows_.push_back(row);
-    }
-    return rows_;
-  }
-
- private:
-  std::vector<std::uint32_t> rows_;
-  std::uint64_t hits_ = 0;
-  std::vector<std::uint64_t> last_hit_;  ///< By row: the last hit that counted for it.
-};
 
 /// A row that nothing was added to has zeros.
 class InclusiveSums {
  public:
   /// For a row whose own code was running.
   void add_self(const Hit& hit, std::uint32_t row) { entry(self_, hit.event, row) += hit.amount; }
-  /// For the other rows in the hit's stack, which must all differ.
-  void add_callers(const Hit& hit, std::span<const std::uint32_t> rows) {
-    for (const std::uint32_t row : rows) entry(called_, hit.event, row) += hit.amount;
+  /// Once for each other row in a stack.
+  void add_caller(std::size_t event, std::uint32_t row, const Amount& amount) {
+    entry(called_, event, row) += amount;
   }
 
   /// Moves row N into row `numbers[N]`, which is never a later one. Without numbers, nothing moves.
@@ -79,6 +53,72 @@ class InclusiveSums {
 
   Amounts self_;
   Amounts called_;  ///< The samples in what the row called. It stays empty where there are no stacks.
+};
+
+/// Counts hits for the rows of a table that their callers have, each once however deep it recurses. Rows of
+/// one family may be joined after the scan, so where a stack has several, they are counted only then.
+class CallerRows {
+ public:
+  [[nodiscard]] std::size_t size() const { return rows_.size(); }
+  /// Call it for each new row, in order.
+  void add_row(std::uint64_t family_hash) {
+    rows_.push_back({.family = families_.find_or_add(family_hash, [](std::uint32_t) { return true; })});
+    if (rows_.back().family == first_in_family_.size()) first_in_family_.emplace_back();
+  }
+
+  /// `own` is the hit's row, and `row_of` gives the row that a hit in a caller would have.
+  template <typename RowOf>
+  void add(const Hit& hit, std::uint32_t own, const RowOf& row_of, InclusiveSums& sums) {
+    ++hits_;
+    std::vector<Pair> later;
+    const auto is_first = [&](std::uint32_t row) {
+      if (std::exchange(rows_[row].last_hit, hits_) == hits_) return false;
+      auto& [last_hit, first] = first_in_family_[rows_[row].family];
+      if (std::exchange(last_hit, hits_) == hits_) {
+        later.emplace_back(first, row);
+        return false;
+      }
+      first = row;
+      return true;
+    };
+    is_first(own);
+    Hit call = hit;
+    for (const Caller& caller : hit.callers) {
+      if (!caller.wanted) continue;
+      call.code = caller.code;
+      call.module = caller.code->module;
+      call.named = caller.code->named;
+      call.offset = caller.offset;
+      if (const std::uint32_t row = row_of(call); is_first(row)) sums.add_caller(hit.event, row, hit.amount);
+    }
+    if (!later.empty()) waiting_[{hit.event, std::move(later)}] += hit.amount;
+  }
+
+  /// Counts the rest, given that row N has been joined into row `numbers[N]`, or none if that is empty.
+  void finish(std::span<const std::uint32_t> numbers, InclusiveSums& sums) const {
+    const auto joined = [&](std::uint32_t row) { return numbers.empty() ? row : numbers[row]; };
+    for (const auto& [key, amount] : waiting_) {
+      std::set<std::uint32_t> counted;
+      for (const auto& [first, row] : key.second) {
+        counted.insert(joined(first));
+        if (counted.insert(joined(row)).second) sums.add_caller(key.first, joined(row), amount);
+      }
+    }
+  }
+
+ private:
+  /// The first row of a family in a stack, which has been counted, and a later one.
+  using Pair = std::pair<std::uint32_t, std::uint32_t>;
+  struct RowMark {
+    std::uint64_t last_hit = 0;
+    std::uint32_t family = 0;
+  };
+
+  std::uint64_t hits_ = 0;
+  std::vector<RowMark> rows_;
+  Index families_;
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> first_in_family_;  ///< The last hit, and its row.
+  std::map<std::pair<std::size_t, std::vector<Pair>>, Amount> waiting_;   ///< By event.
 };
 
 }  // namespace pmc::query

@@ -294,7 +294,7 @@ void rename_function(const Keys& keys, const Code& code, const std::string& name
   }
 }
 
-std::uint64_t hash_of(const std::vector<Label>& labels) {
+std::uint64_t hash_of(std::span<const Label> labels) {
   std::uint64_t hash = 0;
   for (const Label& label : labels) hash = mix(hash, std::hash<Label>()(label));
   return hash;

@@ -84,7 +84,7 @@ Label label_of(const Key& key, const LabelInput& input);
 bool names_function(const Key& key);
 /// Puts `name` in the place of the code's own, in each of those labels.
 void rename_function(const Keys& keys, const Code& code, const std::string& name, std::vector<Label>& labels);
-std::uint64_t hash_of(const std::vector<Label>& labels);
+std::uint64_t hash_of(std::span<const Label> labels);
 
 /// What tells a module's builds apart: the start of its build ID or content hash.
 std::string build_label(const Module& module);

@@ -101,7 +101,8 @@ class ProfileBuilder : public Visitor {
     }
     if (hit.module != state.module) modules_.insert(state.module = hit.module);
     if (hit.callers.empty()) return;
-    amounts_.add_callers(hit, caller_rows_.of(hit, row, [this](const Hit& call) { return row_of(call); }));
+    const auto row_of_caller = [this](const Hit& call) { return with_family(row_of(call)); };
+    caller_rows_.add(hit, with_family(row), row_of_caller, amounts_);
   }
 
   void fill(Profile& profile, std::size_t limit);
@@ -114,6 +115,13 @@ class ProfileBuilder : public Visitor {
   std::uint32_t row_of(const Hit& hit) {
     const std::size_t row = grouping_.row_of(hit);
     if (row == states_.size()) states_.push_back({period_});
+    return row;
+  }
+
+  /// Rows that differ only by their namesakes' marks are a family. Tables without stacks never ask.
+  std::uint32_t with_family(std::uint32_t row) {
+    while (caller_rows_.size() <= row)
+      caller_rows_.add_row(hash_of(std::span(grouping_.labels(caller_rows_.size())).first(keys_.size())));
     return row;
   }
 
@@ -152,7 +160,7 @@ Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures
 }
 
 void ProfileBuilder::join_rows(const std::vector<std::uint32_t>& numbers) {
-  if (numbers.size() == labels_.size()) return;
+  if (numbers.size() <= labels_.size()) return;
   std::vector<RowState> states(labels_.size());
   for (std::size_t row = 0; row < numbers.size(); ++row) {
     RowState& state = states[numbers[row]];
@@ -208,7 +216,9 @@ Row ProfileBuilder::make_row(std::size_t row, const Overview& overview) {
 void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
   const std::size_t events = profile.overview.events.size();
   labels_ = grouping_.take_labels();
-  if (namesakes_.matter()) join_rows(namesakes_.settle(labels_));
+  const auto numbers = namesakes_.matter() ? namesakes_.settle(labels_) : std::vector<std::uint32_t>();
+  join_rows(numbers);
+  caller_rows_.finish(numbers, amounts_);
   for (auto& [period, times] : periods_) {
     times.active.resize(events);
     for (const ActiveTime& active : times.active) times.seconds.push_back(active.seconds());

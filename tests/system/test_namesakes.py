@@ -150,3 +150,17 @@ def test_generated_code_that_moved_is_one_function(store):
     first = Code("Cart.total", "[jit]", 64, kind="jit")
     make_store(store, [Samples([first], 1), Samples([replace(first, start=640)], 2)])
     assert folded(store) == {"app;Cart.total": 3}
+
+
+def test_a_row_counts_a_sample_once_whichever_builds_are_in_its_stack(store):
+    """Both builds have `a` and `b` once, so those are one row each. One has two `c`, which stay apart."""
+    rows = {Code(name, start=start, identity=f"build-id:0{build}", path=f"/{build}/app"): label
+            for name, start, build, label in [
+                ("a", 16, 1, "a"), ("a", 32, 2, "a"), ("b", 48, 1, "b"), ("b", 48, 2, "b"),
+                ("c", 64, 1, "c [0x40]"), ("c", 80, 1, "c [0x50]"), ("c", 96, 2, "c"), ("c", 96, 3, "c")]}
+    dice = random.Random(3)
+    stacks = [dice.choices(list(rows), k=dice.randint(1, 7)) for _ in range(300)]
+    make_store(store, [Samples(stack) for stack in stacks])
+    found = report(store, "--by", "function")["events"][0]["rows"]
+    assert {row["function"]: row["inclusive_samples"] for row in found} == Counter(
+        label for stack in stacks for label in {rows[code] for code in stack})

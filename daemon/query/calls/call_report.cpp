@@ -52,7 +52,8 @@ class CallTree : public Visitor {
     std::size_t own = path_.size() > levels_.size() ? 1 : 0;
     if (query_.view == CallView::callers) own = calls.back().focused ? path_.size() - 1 : 0;
     for (const std::uint32_t node : std::span(path_).last(own)) sums_.add_self(hit, node);
-    sums_.add_callers(hit, std::span(path_).first(path_.size() - own));
+    for (const std::uint32_t node : std::span(path_).first(path_.size() - own))
+      sums_.add_caller(hit.event, node, hit.amount);
   }
 
   /// Scans the history, once.
