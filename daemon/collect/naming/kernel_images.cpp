@@ -37,10 +37,11 @@ class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
 
   void look_soon() {
     if (look_asked_.exchange(true)) return;
-    look_asked_ = io_pool.post(0, [self = shared_from_this()] {
+    const bool posted = io_pool.post(0, [self = shared_from_this()] {
       self->look_asked_ = false;
       self->look(true);
     });
+    if (!posted) look_asked_ = false;
   }
 
  private:
