@@ -1,15 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/os/cgroups.h"
 
-#include <sstream>
+#include <dirent.h>
+#include <sys/stat.h>
 
+#include <sstream>
+#include <vector>
+
+#include "base/model/record.h"
 #include "base/os/file.h"
+#include "base/os/process_tree.h"
 
 namespace pmc::os {
 namespace {
 
 bool lists_controller(const std::string& list, std::string_view controller) {
   return ("," + list + ",").find("," + std::string(controller) + ",") != std::string::npos;
+}
+
+constexpr std::size_t kMostCgroups = 65536;
+
+void add_hierarchy(const CgroupMount& mount, std::uint64_t mark, CgroupPaths& paths) {
+  struct stat top {};
+  if (stat(mount.folder.c_str(), &top) != 0) return;
+  // A cgroup's ID is the inode number of its folder.
+  paths[top.st_ino | mark] = mount.root.empty() ? "/" : mount.root;
+  for (std::vector<std::string> pending{""}; !pending.empty() && paths.size() < kMostCgroups;) {
+    const std::string parent = std::move(pending.back());
+    pending.pop_back();
+    DIR* folder = opendir((mount.folder + parent).c_str());
+    if (folder == nullptr) continue;
+    while (const dirent* entry = readdir(folder)) {
+      const std::string_view name = entry->d_name;
+      if (entry->d_type != DT_DIR || name == "." || name == "..") continue;
+      pending.push_back(parent + "/" + entry->d_name);
+      paths[entry->d_ino | mark] = mount.root + pending.back();
+    }
+    closedir(folder);
+  }
 }
 
 }  // namespace
@@ -45,6 +73,21 @@ std::string cgroup_in(const std::string& membership, std::string_view hierarchy)
 
 bool perf_uses_cgroup_v1() {
   return !cgroup_in(read_file("/proc/self/cgroup").value_or(""), kPerfController).empty();
+}
+
+CgroupPaths read_cgroup_paths() {
+  CgroupPaths paths;
+  add_hierarchy(find_cgroup_mount(kCgroupV2), 0, paths);
+  add_hierarchy(find_cgroup_mount(kPerfController), kV1Cgroup, paths);
+  return paths;
+}
+
+std::string read_cgroup_of(std::uint32_t pid) {
+  const std::string membership = read_file(proc_path(pid, "cgroup")).value_or("");
+  for (const std::string_view hierarchy : {kCgroupV2, std::string_view("name=systemd"), kPerfController}) {
+    if (std::string path = cgroup_in(membership, hierarchy); path.size() > 1) return path;
+  }
+  return membership.empty() ? "" : "/";
 }
 
 }  // namespace pmc::os

@@ -2,8 +2,10 @@
 // Which cgroup hierarchies this machine has, and where they are mounted.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace pmc::os {
 
@@ -22,5 +24,15 @@ std::string cgroup_in(const std::string& membership, std::string_view hierarchy)
 
 /// Whether perf_event is bound to a v1 hierarchy. Perf's records then name the cgroups of that one.
 bool perf_uses_cgroup_v1();
+
+using CgroupPaths = std::unordered_map<std::uint64_t, std::string>;
+
+/// The path of each cgroup by its ID, in the v2 hierarchy and in perf_event's v1 hierarchy, as far as
+/// they are mounted; at most 65536.
+CgroupPaths read_cgroup_paths();
+
+/// A process's cgroup in v2 or, if it is at the top there, in systemd's or perf_event's v1 hierarchy.
+/// Empty if the process is gone.
+std::string read_cgroup_of(std::uint32_t pid);
 
 }  // namespace pmc::os

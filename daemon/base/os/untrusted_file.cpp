@@ -26,4 +26,12 @@ Fd open_located(const Fd& place) {
   return Fd(open(same_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
+std::optional<std::string> read_at_most(const Fd& file, off_t most) {
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || status.st_size > most) return std::nullopt;
+  std::string bytes(status.st_size, '\0');
+  if (read(file.get(), bytes.data(), bytes.size()) != status.st_size) return std::nullopt;
+  return bytes;
+}
+
 }  // namespace pmc::os

@@ -3,6 +3,7 @@
 // could block or act, and a lease is not waited for.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/os/fd.h"
@@ -18,6 +19,9 @@ Fd locate(const std::string& path);
 
 /// Opens what was located for reading, if it is a regular file.
 Fd open_located(const Fd& place);
+
+/// The bytes that an open file has now; nothing if they are more than `most`, or cannot be read.
+std::optional<std::string> read_at_most(const Fd& file, off_t most);
 
 inline Fd open_regular(const std::string& path) {
   return open_located(locate(path));

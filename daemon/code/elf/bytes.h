@@ -7,7 +7,6 @@
 #include <cstring>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "base/byte_cursor.h"
 #include "base/model/error.h"

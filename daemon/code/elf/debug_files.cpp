@@ -6,12 +6,17 @@
 #include <zlib.h>
 
 #include "base/os/untrusted_file.h"
+#include "code/elf/debuginfod.h"
 
 namespace pmc::symbols {
 namespace {
 
 constexpr std::string_view kSystemDebugDir = "/usr/lib/debug";
 constexpr std::uint64_t kLargestChecksummed = 2ULL << 30U;
+
+std::string path_in_tree(const std::string& tree, const std::string& build_id) {
+  return tree + "/.build-id/" + build_id.substr(0, 2) + "/" + build_id.substr(2);
+}
 
 struct DebugLink {
   std::string name;
@@ -63,8 +68,7 @@ class DebugSearch {
   [[nodiscard]] std::vector<std::string> paths_in(const std::string& tree) const {
     std::vector<std::string> paths;
     const std::string& id = query_.build_id;
-    if (id.size() > 2)
-      paths.push_back(tree + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug");
+    if (id.size() > 2) paths.push_back(path_in_tree(tree, id) + ".debug");
     if (!link_.name.empty())
       paths.insert(paths.end(), {tree + folder() + link_.name, tree + "/" + link_.name});
     return paths;
@@ -113,6 +117,26 @@ class DebugSearch {
   DebugFile found_;
 };
 
+bool is_same_build(const ElfFile& file, const Module& module) {
+  try {
+    // Spares hashing a file that cannot match.
+    return file.build_id() == build_id_of(module) && file.identity() == module.identity;
+  } catch (const BadFile&) {
+    return false;
+  }
+}
+
+std::optional<ElfFile> find_in_trees(const Module& module, std::vector<std::string> trees) {
+  const std::string id = build_id_of(module);
+  if (id.empty()) return std::nullopt;
+  trees.insert(trees.end(), {"/usr/lib/debug", "/usr/lib"});
+  for (const std::string& tree : trees) {
+    auto file = try_elf(os::open_regular(path_in_tree(tree, id)));
+    if (file && is_same_build(*file, module)) return file;
+  }
+  return code::fetch_from_debuginfod(id, code::Artifact::executable);
+}
+
 }  // namespace
 
 DebugFile find_debug_file(const DebugQuery& query) {
@@ -126,6 +150,27 @@ std::optional<ElfFile> try_elf(os::Fd file) {
     // The caller has other places to look.
   }
   return std::nullopt;
+}
+
+Build find_build(const Module& module, const std::vector<std::string>& debug_dirs) {
+  if (!traits_of(module.kind).in_file) return {};
+  Build build;
+  build.code = try_elf(os::open_located(os::locate_without_links(AT_FDCWD, module.path)));
+  const bool replaced = build.code && !is_same_build(*build.code, module);
+  if (replaced || !build.code) build.code = find_in_trees(module, debug_dirs);
+  if (!build.code) {
+    build.problem = module.path + (replaced ? " is not the build that ran" : " cannot be read") +
+                    "; put that build (" + module.identity + ") back there, or set DEBUGINFOD_URLS";
+  }
+  const std::string id = build_id_of(module);
+  build.debug = find_debug_file({.build_id = id,
+                                 .code = build.code ? &*build.code : nullptr,
+                                 .path = module.path,
+                                 .debug_dirs = debug_dirs});
+  if (!build.debug.file && (!build.code || build.code->section(".debug_info") == nullptr)) {
+    build.debug.file = code::fetch_from_debuginfod(id, code::Artifact::debug_file);
+  }
+  return build;
 }
 
 }  // namespace pmc::symbols

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Finds the separate debug file of one build.
+// Finds the files of one build: its debug file and, long after the run, the very file that ran.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/model/frame.h"
 #include "code/elf/elf_file.h"
 
 namespace pmc::symbols {
@@ -29,5 +30,15 @@ DebugFile find_debug_file(const DebugQuery& query);
 
 /// The file, if it can be read and is ELF.
 std::optional<ElfFile> try_elf(os::Fd file);
+
+struct Build {
+  std::optional<ElfFile> code;  ///< The file that ran, or a copy with the same identity.
+  DebugFile debug;              ///< Its separate debug file, which may be found without the code.
+  std::string problem;          ///< If the file that ran was not found: "cause; remedy".
+};
+
+/// Tries the module's path, the build-ID trees under `debug_dirs` and /usr/lib/debug, the debug
+/// link, and debuginfod if it is configured. A file of another build is never returned.
+Build find_build(const Module& module, const std::vector<std::string>& debug_dirs);
 
 }  // namespace pmc::symbols

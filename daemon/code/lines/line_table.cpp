@@ -4,12 +4,7 @@
 #include <dwarf.h>
 #include <fmt/core.h>
 
-#include <map>
-
 #include "base/text/path_ends.h"
-#include "code/lines/attributes.h"
-#include "code/lines/dwarf_file.h"
-#include "code/lines/entry_index.h"
 #include "code/lines/unit_facts.h"
 #include "code/symbols/demangle.h"
 
@@ -65,69 +60,6 @@ std::string why_no_dwarf(const Module& module, const symbols::Build& build) {
 
 }  // namespace
 
-class LineTable::Units {
- public:
-  /// The units are asked for their ranges, since clang writes no .debug_aranges.
-  explicit Units(const symbols::ElfFile& file) : file_(file), paths_(file_.get()) {
-    Dwarf_Die entry;
-    for (Dwarf_CU* unit = nullptr;
-         dwarf_get_units(file_.get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
-      if (entry.addr != nullptr) units_.add(entry);
-    }
-    units_.sort();
-  }
-
-  SourceLocation at(Dwarf_Addr address) {
-    Dwarf_Die* unit = units_.find(address);
-    if (unit == nullptr) return {};
-    SourceLocation location{line_at(unit, address)};
-    const Dwarf_Die* function = functions_of(unit).find(address);
-    if (function == nullptr) return location;
-    Dwarf_Die scope = *function;
-    for (int depth = 0; depth < kDeepestEntry && enter_scope(scope, address); ++depth) {
-      if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
-      location.inlined.push_back({function_name(&scope), line_of_call(&scope)});
-    }
-    return location;
-  }
-
-  SourceFacts facts(Dwarf_Addr address, const std::string& path) {
-    Dwarf_Die* unit = units_.find(address);
-    if (unit == nullptr) return {};
-    Dwarf_Die entries = entries_of(unit);
-    return read_facts(unit, &entries, path, paths_);
-  }
-
- private:
-  Line line_at(Dwarf_Die* unit, Dwarf_Addr address) {
-    Dwarf_Line* row = dwarf_getsrc_die(unit, address);
-    int number = 0;
-    if (dwarf_lineno(row, &number) != 0) return {};
-    return paths_.line(paths_.whole(unit, dwarf_linesrc(row, nullptr, nullptr)),
-                       static_cast<std::uint32_t>(number));
-  }
-
-  Line line_of_call(Dwarf_Die* call) {
-    return paths_.line(paths_.whole(call, DW_AT_call_file),
-                       number_attribute(call, DW_AT_call_line).value_or(0));
-  }
-
-  EntryIndex& functions_of(Dwarf_Die* unit) {
-    const auto [found, added] = functions_.try_emplace(unit->cu);
-    if (added) {
-      Dwarf_Die entries = entries_of(unit);
-      index_functions(&entries, found->second, 0);
-      found->second.sort();
-    }
-    return found->second;
-  }
-
-  DwarfFile file_;
-  SourcePaths paths_;
-  EntryIndex units_;
-  std::map<Dwarf_CU*, EntryIndex> functions_;
-};
-
 LineTable::LineTable(const Module& module, const symbols::Build& build) {
   if (module.kind == ModuleKind::interpreted) {
     // The program's other files are unknown, and packages repeat names such as __init__.py.
@@ -147,23 +79,64 @@ LineTable::LineTable(const Module& module, const symbols::Build& build) {
     return;
   }
   try {
-    units_ = std::make_unique<Units>(file);
+    paths_.emplace(file_.emplace(file).get());
+    // The units are asked for their ranges, since clang writes no .debug_aranges.
+    Dwarf_Die entry;
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(file_->get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
+      if (entry.addr != nullptr) units_.add(entry);
+    }
+    units_.sort();
   } catch (const symbols::BadFile& damage) {
     problem_ = fmt::format("{} {}; install its debug data again", module.name, damage.what());
   }
 }
 
-LineTable::~LineTable() = default;
+Line LineTable::line_at(Dwarf_Die* unit, Dwarf_Addr address) {
+  Dwarf_Line* row = dwarf_getsrc_die(unit, address);
+  int number = 0;
+  if (dwarf_lineno(row, &number) != 0) return {};
+  return paths_->line(paths_->whole(unit, dwarf_linesrc(row, nullptr, nullptr)),
+                      static_cast<std::uint32_t>(number));
+}
+
+Line LineTable::line_of_call(Dwarf_Die* call) {
+  return paths_->line(paths_->whole(call, DW_AT_call_file),
+                      number_attribute(call, DW_AT_call_line).value_or(0));
+}
+
+EntryIndex& LineTable::functions_of(Dwarf_Die* unit) {
+  const auto [found, added] = functions_.try_emplace(unit->cu);
+  if (added) {
+    Dwarf_Die entries = entries_of(unit);
+    index_functions(&entries, found->second, 0);
+    found->second.sort();
+  }
+  return found->second;
+}
 
 SourceLocation LineTable::at(std::uint64_t offset) {
   if (!script_.file.empty()) return {{script_.file, static_cast<std::uint32_t>(offset), script_.short_file}};
   const std::optional<std::uint64_t> address = layout_.address_of(offset);
-  return units_ && address ? units_->at(*address) : SourceLocation();
+  Dwarf_Die* unit = address ? units_.find(*address) : nullptr;
+  if (unit == nullptr) return {};
+  SourceLocation location{line_at(unit, *address)};
+  const Dwarf_Die* function = functions_of(unit).find(*address);
+  if (function == nullptr) return location;
+  Dwarf_Die scope = *function;
+  for (int depth = 0; depth < kDeepestEntry && enter_scope(scope, *address); ++depth) {
+    if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
+    location.inlined.push_back({function_name(&scope), line_of_call(&scope)});
+  }
+  return location;
 }
 
 SourceFacts LineTable::facts(std::uint64_t offset, const std::string& path) {
   const std::optional<std::uint64_t> address = layout_.address_of(offset);
-  return units_ && address ? units_->facts(*address, path) : SourceFacts();
+  Dwarf_Die* unit = address ? units_.find(*address) : nullptr;
+  if (unit == nullptr) return {};
+  Dwarf_Die entries = entries_of(unit);
+  return read_facts(unit, &entries, path, *paths_);
 }
 
 }  // namespace pmc::lines

@@ -2,11 +2,12 @@
 // Source lines and inlined functions in one build of one file, or the lines of an interpreted one.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <string>
 
-#include "code/elf/build.h"
-#include "code/lines/source_location.h"
+#include "code/elf/debug_files.h"
+#include "code/lines/dwarf_file.h"
+#include "code/lines/source_paths.h"
 
 namespace pmc::lines {
 
@@ -14,9 +15,6 @@ namespace pmc::lines {
 class LineTable {
  public:
   LineTable(const Module& module, const symbols::Build& build);
-  LineTable(const LineTable&) = delete;
-  LineTable& operator=(const LineTable&) = delete;
-  ~LineTable();
 
   /// For an offset in the module's file. Empty if nothing is known.
   SourceLocation at(std::uint64_t offset);
@@ -27,8 +25,14 @@ class LineTable {
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
-  class Units;
-  std::unique_ptr<Units> units_;
+  Line line_at(Dwarf_Die* unit, Dwarf_Addr address);
+  Line line_of_call(Dwarf_Die* call);
+  EntryIndex& functions_of(Dwarf_Die* unit);
+
+  std::optional<DwarfFile> file_;
+  std::optional<SourcePaths> paths_;
+  EntryIndex units_;
+  std::map<Dwarf_CU*, EntryIndex> functions_;
   symbols::Layout layout_;
   Line script_;  ///< The file of an interpreted module.
   std::string problem_;

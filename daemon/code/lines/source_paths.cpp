@@ -3,11 +3,10 @@
 
 #include <gelf.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "base/text/path_ends.h"
-#include "code/lines/attributes.h"
+#include "code/lines/dwarf_file.h"
 
 namespace pmc::lines {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "code/lines/attributes.h"
+#include "code/lines/dwarf_file.h"
 
 namespace pmc::lines {
 namespace {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Names offsets in one build of one file.
+// Decides which function each byte of an ELF file's code belongs to.
 #pragma once
 
 #include <string>
 
 #include "base/model/frame.h"
 #include "code/elf/debug_files.h"
-#include "code/symbols/elf_functions.h"
+#include "code/symbols/symbol_table.h"
 
 namespace pmc::symbols {
 
@@ -20,15 +20,16 @@ class FileNames {
   /// `module_name+0xSTART`, where START is its link-time address. `known_address` is as in code::Lookup.
   [[nodiscard]] Function function_at(std::uint64_t offset, std::uint64_t known_address = 0) const;
 
-  [[nodiscard]] bool stripped() const { return functions_.stripped; }
+  [[nodiscard]] bool stripped() const { return stripped_; }
   /// Why some of its code may have no name, and the remedy.
   [[nodiscard]] const std::string& unnamed_reason() const { return unnamed_reason_; }
-  [[nodiscard]] std::size_t memory() const { return functions_.table.memory(); }
+  [[nodiscard]] std::size_t memory() const { return table_.memory(); }
 
  private:
   std::string module_name_;
   Layout layout_;
-  ElfFunctions functions_;
+  SymbolTable table_;
+  bool stripped_ = true;
   std::string unnamed_reason_;
 };
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/symbols/kallsyms.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cstdio>
+#include <cstring>
 
 #include "base/model/frame.h"
 #include "base/os/file.h"
@@ -41,42 +42,13 @@ std::uint64_t page_end(std::uint64_t address) {
   return (address | (kKernelPage - 1)) + 1;
 }
 
-}  // namespace
+/// Addresses in the order read; the name of the last is held back in case a better alias follows.
+struct Starts {
+  std::vector<SymbolRange> ranges;
+  std::string last_name;
+};
 
-void KallsymsParser::feed(std::string_view piece) {
-  constexpr std::size_t kLongestLine = 1024;
-  for (std::size_t end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
-    parse_line(partial_line_.empty() ? piece.substr(0, end) : partial_line_.append(piece, 0, end));
-    partial_line_.clear();
-    piece.remove_prefix(end + 1);
-  }
-  if (partial_line_.size() < kLongestLine) partial_line_ += piece;
-}
-
-void KallsymsParser::parse_line(std::string_view line) {
-  std::uint64_t address = 0;
-  line.remove_prefix(std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr - line.data());
-  if (address == 0 || line.size() < 4) return;
-  const char type = line[1];
-  const std::size_t tab = std::min(line.find("\t["), line.size());
-  if (tab < 4) return;
-  const std::string_view name = line.substr(3, tab - 3);
-  const bool in_core = tab == line.size();
-  if (in_core && name == "_stext") result_.text_start = address;
-  if (in_core && name == "_etext") result_.text_end = address;
-  if ((type != 't' && type != 'T' && type != 'w' && type != 'W') || name.starts_with('$')) return;
-  if (in_core) {
-    // The padding before each function has a symbol too, which would double the table.
-    if (wants_core_ && !name.starts_with("__pfx_")) add(core_, core_names_, address, name);
-    return;
-  }
-  const std::string_view owner = line.substr(tab + 2, line.find(']', tab) - tab - 2);
-  auto found = others_.find(owner);
-  if (found == others_.end()) found = others_.emplace(owner, Starts()).first;
-  add(found->second, other_names_, address, name);
-}
-
-void KallsymsParser::add(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name) {
+void add_start(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name) {
   if (!starts.ranges.empty() && starts.ranges.back().start == address) {
     if (is_better_kernel_alias(name, starts.last_name)) starts.last_name = name;
     return;
@@ -86,7 +58,7 @@ void KallsymsParser::add(Starts& starts, Scratch& pool, std::uint64_t address, s
   starts.last_name = name;
 }
 
-std::vector<SymbolRange> KallsymsParser::close(Starts& starts, Scratch& pool) {
+std::vector<SymbolRange> close_starts(Starts& starts, Scratch& pool) {
   if (!starts.ranges.empty()) starts.ranges.back().name = add_name(pool, starts.last_name);
   std::ranges::stable_sort(starts.ranges, {}, &SymbolRange::start);
   const auto repeats = std::ranges::unique(starts.ranges, {}, &SymbolRange::start);
@@ -94,43 +66,83 @@ std::vector<SymbolRange> KallsymsParser::close(Starts& starts, Scratch& pool) {
   return std::move(starts.ranges);
 }
 
-KernelSymbols KallsymsParser::finish() && {
-  std::vector<SymbolRange> core = close(core_, core_names_);
-  std::erase_if(core, [&](const SymbolRange& function) {
-    return function.start < result_.text_start || function.start >= result_.text_end;
-  });
-  end_at_next(core, result_.text_end);
-  result_.core = SymbolTable(std::move(core), std::move(core_names_).finish());
+class KallsymsParser {
+ public:
+  explicit KallsymsParser(bool core) : wants_core_(core) {}
 
-  std::vector<std::uint64_t> all_starts;
-  for (auto& [owner, starts] : others_) {
-    const auto& ranges = result_.others[owner] = close(starts, other_names_);
-    for (const SymbolRange& range : ranges) all_starts.push_back(range.start);
-  }
-  std::ranges::sort(all_starts);
-  constexpr std::uint64_t kLongestFunction = 16 * kKernelPage;
-  for (auto& [owner, ranges] : result_.others) {
-    for (std::size_t i = 0; i < ranges.size(); ++i) {
-      const std::uint64_t start = ranges[i].start;
-      const auto after = std::ranges::upper_bound(all_starts, start);
-      const std::uint64_t next = after == all_starts.end() ? UINT64_MAX : *after;
-      const bool continues =
-          i + 1 < ranges.size() && ranges[i + 1].start == next && next - start <= kLongestFunction;
-      ranges[i].size = (continues ? next : std::min(next, page_end(start))) - start;
+  void parse_line(std::string_view line) {
+    std::uint64_t address = 0;
+    line.remove_prefix(std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr -
+                       line.data());
+    if (address == 0 || line.size() < 4) return;
+    const char type = line[1];
+    const std::size_t tab = std::min(line.find("\t["), line.size());
+    if (tab < 4) return;
+    const std::string_view name = line.substr(3, tab - 3);
+    const bool in_core = tab == line.size();
+    if (in_core && name == "_stext") result_.text_start = address;
+    if (in_core && name == "_etext") result_.text_end = address;
+    if ((type != 't' && type != 'T' && type != 'w' && type != 'W') || name.starts_with('$')) return;
+    if (in_core) {
+      // The padding before each function has a symbol too, which would double the table.
+      if (wants_core_ && !name.starts_with("__pfx_")) add_start(core_, core_names_, address, name);
+      return;
     }
+    const std::string_view owner = line.substr(tab + 2, line.find(']', tab) - tab - 2);
+    auto found = others_.find(owner);
+    if (found == others_.end()) found = others_.emplace(owner, Starts()).first;
+    add_start(found->second, other_names_, address, name);
   }
-  result_.other_names = std::move(other_names_).finish();
-  return std::move(result_);
-}
+
+  KernelSymbols finish() && {
+    std::vector<SymbolRange> core = close_starts(core_, core_names_);
+    std::erase_if(core, [&](const SymbolRange& function) {
+      return function.start < result_.text_start || function.start >= result_.text_end;
+    });
+    end_at_next(core, result_.text_end);
+    result_.core = SymbolTable(std::move(core), std::move(core_names_).finish());
+
+    std::vector<std::uint64_t> all_starts;
+    for (auto& [owner, starts] : others_) {
+      const auto& ranges = result_.others[owner] = close_starts(starts, other_names_);
+      for (const SymbolRange& range : ranges) all_starts.push_back(range.start);
+    }
+    std::ranges::sort(all_starts);
+    constexpr std::uint64_t kLongestFunction = 16 * kKernelPage;
+    for (auto& [owner, ranges] : result_.others) {
+      for (std::size_t i = 0; i < ranges.size(); ++i) {
+        const std::uint64_t start = ranges[i].start;
+        const auto after = std::ranges::upper_bound(all_starts, start);
+        const std::uint64_t next = after == all_starts.end() ? UINT64_MAX : *after;
+        const bool continues =
+            i + 1 < ranges.size() && ranges[i + 1].start == next && next - start <= kLongestFunction;
+        ranges[i].size = (continues ? next : std::min(next, page_end(start))) - start;
+      }
+    }
+    result_.other_names = std::move(other_names_).finish();
+    return std::move(result_);
+  }
+
+ private:
+  bool wants_core_;
+  KernelSymbols result_;
+  Starts core_;
+  Scratch core_names_;
+  std::map<std::string, Starts, std::less<>> others_;
+  Scratch other_names_;
+};
+
+}  // namespace
 
 KernelSymbols read_kallsyms(const std::string& path, bool core) {
-  const os::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::vector<char> buffer(Bytes::kPiece);
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "re"), fclose);
+  if (!file || setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size()) != 0) return {};
   KallsymsParser parser(core);
-  std::string buffer(Bytes::kPiece, '\0');
   try {
-    for (ssize_t got = 0; (got = read(file.get(), buffer.data(), buffer.size())) > 0;) {
-      parser.feed({buffer.data(), static_cast<std::size_t>(got)});
-    }
+    // The kernel's names have at most 512 bytes.
+    for (std::array<char, 1024> line; fgets_unlocked(line.data(), line.size(), file.get()) != nullptr;)
+      parser.parse_line({line.data(), std::strcspn(line.data(), "\n")});
     return std::move(parser).finish();
   } catch (const BadFile&) {
     return {};

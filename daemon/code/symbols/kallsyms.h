@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "code/symbols/symbol_table.h"
@@ -22,34 +21,7 @@ struct KernelSymbols {
   Bytes other_names;
 };
 
-/// Takes the file's text in pieces of any size, and keeps only the code.
-class KallsymsParser {
- public:
-  /// Without `core`, only what lies outside the kernel's own image is kept.
-  explicit KallsymsParser(bool core) : wants_core_(core) {}
-  void feed(std::string_view piece);
-  KernelSymbols finish() &&;
-
- private:
-  /// Addresses in the order read; the name of the last is held back in case a better alias follows.
-  struct Starts {
-    std::vector<SymbolRange> ranges;
-    std::string last_name;
-  };
-  void parse_line(std::string_view line);
-  static void add(Starts& starts, Scratch& pool, std::uint64_t address, std::string_view name);
-  static std::vector<SymbolRange> close(Starts& starts, Scratch& pool);
-
-  bool wants_core_;
-  std::string partial_line_;
-  KernelSymbols result_;
-  Starts core_;
-  Scratch core_names_;
-  std::map<std::string, Starts, std::less<>> others_;
-  Scratch other_names_;
-};
-
-/// Empty if the file cannot be read.
+/// Without `core`, only what lies outside the kernel's own image is kept. Empty if the file cannot be read.
 KernelSymbols read_kallsyms(const std::string& path, bool core);
 
 /// The identity of the kernel or of a module, from its file of notes in /sys; `otherwise` without a build ID.

@@ -4,13 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/model/idle.h"
 #include "base/os/cgroups.h"
 #include "base/os/process_tree.h"
-#include "collect/naming/cgroup_names.h"
 #include "collect/naming/idle_samples.h"
-#include "collect/naming/kernel_images.h"
-#include "collect/naming/process_watch.h"
 #include "collect/source/scope.h"
 
 namespace pmc::collect {
@@ -21,17 +17,10 @@ constexpr std::uint32_t kReleasedId = UINT32_MAX;
 /// Where samples do not tell a process's cgroup, it is read from /proc this often while it is sampled.
 constexpr Nanos kReadCgroupEvery = 500 * kMillisecond;
 
-/// Code of which only one thing can be said.
-class OpaqueImage : public Image {
- public:
-  explicit OpaqueImage(Module module) : module_(std::move(module)) {}
-  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
-    return {offsets.size(), writer.unnamed(module_, module_.name)};
-  }
-
- private:
-  Module module_;
-};
+std::shared_ptr<Image> unknown_code(const char* identity, const char* reason) {
+  return std::make_shared<OpaqueImage>(Module{ModuleKind::unknown, identity, kUnknownName, "", reason},
+                                       false);
+}
 
 /// The indices of the locations, by image and then by offset.
 std::vector<std::uint32_t> in_naming_order(const std::vector<CodeLocation>& locations) {
@@ -44,139 +33,110 @@ std::vector<std::uint32_t> in_naming_order(const std::vector<CodeLocation>& loca
 
 }  // namespace
 
-struct Attribution::Parts {
-  explicit Parts(const Options& given)
-      : options(given),
-        symbolizer(std::make_shared<code::Symbolizer>(given.debug_dirs, given.unwind_tables)) {}
-
-  const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
-  [[nodiscard]] bool tells_cgroup(const Sample& sample) const;
-  void update_cgroup(process::Process& process);
-  void describe(const Sample& sample, process::Process& process, process::Thread& thread);
-  CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
-
-  const Options options;
-  const std::shared_ptr<code::Symbolizer> symbolizer;
-  const std::shared_ptr<FileImages> files = std::make_shared<FileImages>(symbolizer);
-  JitImages jit{symbolizer};
-  LateNames late_names;
-  KernelImages kernel;
-  const std::shared_ptr<CgroupNames> cgroups = std::make_shared<CgroupNames>();
-  ProcessWatch processes{*files, jit};
-  const bool cgroup_v1 = os::perf_uses_cgroup_v1();
-
-  /// In any other PID namespace, pid 0 stands for every process outside it too.
-  const bool all_pids = source::in_first_pid_namespace();
-  const std::shared_ptr<const Task> idle = std::make_shared<Task>(Task{0, 0, kIdleName, kIdleName});
-  const std::shared_ptr<const Task> nobody = std::make_shared<Task>(Task{0, 0, kUnknownName, kUnknownName});
-  const std::shared_ptr<Image> unknown = std::make_shared<OpaqueImage>(Module{
-      ModuleKind::unknown, "unknown", kUnknownName, "",
-      "no mapping was known there, as records were lost or the process is out of sight; sample as root "
-      "on the host"});
-  const std::shared_ptr<Image> guest =
-      std::make_shared<OpaqueImage>(Module{ModuleKind::unknown, "guest", kUnknownName, "",
-                                           "a virtual machine was running; sample inside the guest"});
-};
-
-Attribution::Attribution(const Options& options) : parts_(std::make_unique<Parts>(options)) {}
+Attribution::Attribution(const Options& options)
+    : options_(options),
+      symbolizer_(std::make_shared<code::Symbolizer>(options.debug_dirs, options.unwind_tables)),
+      cgroup_v1_(os::perf_uses_cgroup_v1()),
+      all_pids_(source::in_first_pid_namespace()),
+      unknown_(unknown_code("unknown",
+                            "no mapping was known there, as records were lost or the process is out of "
+                            "sight; sample as root on the host")),
+      guest_(unknown_code("guest", "a virtual machine was running; sample inside the guest")) {}
 
 Attribution::~Attribution() {
-  parts_->files->stop();
-  parts_->cgroups->stop();
+  files_->stop();
+  cgroups_->stop();
 }
 
 void Attribution::scan() {
-  const Options& options = parts_->options;
-  parts_->cgroups->scan();
-  parts_->processes.scan(options.whole_machine ? process::running_processes()
-                                               : os::with_descendants(options.pids));
+  cgroups_->scan();
+  processes_.scan(options_.whole_machine ? os::numbered_entries("/proc")
+                                         : os::with_descendants(options_.pids));
 }
 
 void Attribution::notice(const Record& record) {
-  if (const auto* mapping = std::get_if<Mapping>(&record)) parts_->processes.notice(*mapping);
+  if (const auto* mapping = std::get_if<Mapping>(&record)) processes_.notice(*mapping);
   if (const auto* rename = std::get_if<Rename>(&record)) {
-    parts_->processes.notice(*rename);
+    processes_.notice(*rename);
     // Service managers move a process just before its exec.
-    if (rename->exec && parts_->cgroup_v1) parts_->cgroups->read_soon(rename->pid);
+    if (rename->exec && cgroup_v1_) cgroups_->read_soon(rename->pid);
   }
-  if (const auto* cgroup = std::get_if<NewCgroup>(&record)) parts_->cgroups->add(*cgroup);
+  if (const auto* cgroup = std::get_if<NewCgroup>(&record)) cgroups_->add(*cgroup);
 }
 
 void Attribution::apply(const Record& record) {
-  if (const auto* fork = std::get_if<Fork>(&record); fork != nullptr && parts_->cgroup_v1) {
-    if (process::Process* parent = parts_->processes.table().find(fork->parent_pid))
-      parts_->update_cgroup(*parent);
+  if (const auto* fork = std::get_if<Fork>(&record); fork != nullptr && cgroup_v1_) {
+    if (process::Process* parent = processes_.table().find(fork->parent_pid)) update_cgroup(*parent);
   }
   std::visit(
       [this](const auto& kind) {
-        if constexpr (requires { parts_->processes.apply(kind); }) parts_->processes.apply(kind);
-        if constexpr (requires { parts_->kernel.apply(kind); }) parts_->kernel.apply(kind);
+        if constexpr (requires { processes_.apply(kind); }) processes_.apply(kind);
+        if constexpr (requires { kernel_.apply(kind); }) kernel_.apply(kind);
       },
       record);
 }
 
 void Attribution::advance(Nanos released) {
-  parts_->processes.advance(released);
-  parts_->files->supervise();
-  parts_->jit.supervise(released);
-  parts_->cgroups->supervise();
+  processes_.advance(released);
+  files_->supervise();
+  jit_.supervise(released);
+  cgroups_->supervise();
 }
 
-const std::shared_ptr<const Task>& Attribution::Parts::task_without_process(const Sample& sample) {
-  const bool is_idle = sample.context == Context::idle || (all_pids && sample.mode == Mode::kernel);
-  return sample.pid == 0 && is_idle ? idle : nobody;
+const std::shared_ptr<const Task>& Attribution::task_without_process(const Sample& sample) {
+  const bool is_idle = sample.context == Context::idle || (all_pids_ && sample.mode == Mode::kernel);
+  return sample.pid == 0 && is_idle ? idle_ : nobody_;
 }
 
 /// With cgroup v1, a process at the top of one hierarchy may be in a service or container of another:
 /// systemd, for one, leaves perf_event's alone.
-bool Attribution::Parts::tells_cgroup(const Sample& sample) const {
-  return sample.cgroup != 0 && !(cgroup_v1 && (sample.cgroup & ~kV1Cgroup) == kTopCgroup);
+bool Attribution::tells_cgroup(const Sample& sample) const {
+  return sample.cgroup != 0 && !(cgroup_v1_ && (sample.cgroup & ~kV1Cgroup) == kTopCgroup);
 }
 
-void Attribution::Parts::update_cgroup(process::Process& process) {
-  if (auto path = cgroups->path_of_process(process.pid, std::max(process.born, process.scanned))) {
+void Attribution::update_cgroup(process::Process& process) {
+  if (auto path = cgroups_->path_of_process(process.pid, std::max(process.born, process.scanned))) {
     process.cgroup = std::move(*path);
   }
 }
 
-void Attribution::Parts::describe(const Sample& sample, process::Process& process, process::Thread& thread) {
+void Attribution::describe(const Sample& sample, process::Process& process, process::Thread& thread) {
   const bool told = tells_cgroup(sample);
-  const auto path = told ? cgroups->path_of(sample.cgroup) : std::nullopt;
+  const auto path = told ? cgroups_->path_of(sample.cgroup) : std::nullopt;
   const bool whole = thread.has_name && process.has_name && (!told || path);
-  if (!whole) processes.rescan(process, sample.time);
+  if (!whole) processes_.rescan(process, sample.time);
   if (!told) {
     update_cgroup(process);
     if (sample.time - process.cgroup_asked >= kReadCgroupEvery) {
       process.cgroup_asked = sample.time;
-      cgroups->read_soon(process.pid);
+      cgroups_->read_soon(process.pid);
     }
   }
   Task task{sample.pid, sample.tid, process.has_name ? process.name : kUnknownName,
             thread.has_name ? thread.name : kUnknownName};
   // A process may have been moved since /proc was read, so that only stands in for a missing ID.
   task.cgroup = told ? path.value_or("") : process.cgroup;
-  task.container = cgroups->container_of(task.cgroup);
+  task.container = cgroups_->container_of(task.cgroup);
   if (!thread.task || *thread.task != task) thread.task = std::make_shared<const Task>(std::move(task));
   thread.task_cgroup = sample.cgroup;
   thread.task_expires = whole && told ? process::kNever : sample.time + 10 * kMillisecond;
 }
 
 const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
-  if (sample.pid == 0 || sample.pid == kReleasedId) return parts_->task_without_process(sample);
-  process::Process& process = parts_->processes.table().at(sample.pid);
+  if (sample.pid == 0 || sample.pid == kReleasedId) return task_without_process(sample);
+  process::Process& process = processes_.table().at(sample.pid);
   process::Thread& thread = process.threads[sample.tid];
   thread.sampled_at = sample.time;
   if (!thread.task || thread.task_cgroup != sample.cgroup || sample.time > thread.task_expires) {
-    parts_->describe(sample, process, thread);
+    describe(sample, process, thread);
   }
   return thread.task;
 }
 
-CodeLocation Attribution::Parts::locate_in(process::Process& process, const Sample& sample,
-                                           std::uint64_t address) {
+CodeLocation Attribution::locate_in(process::Process& process, const Sample& sample, std::uint64_t address) {
   process::Range* range = process.space.find(address);
   if (range == nullptr) {
-    processes.rescan(process, sample.time);
+    processes_.rescan(process, sample.time);
     return {};
   }
   // Ranges hold no other kind of image.
@@ -186,7 +146,7 @@ CodeLocation Attribution::Parts::locate_in(process::Process& process, const Samp
     range->image = std::move(successor);
   }
   if (file == nullptr || file->is_jit_memory()) {
-    auto image = jit.image_at(sample.pid, process.born, sample.time);
+    auto image = jit_.image_at(sample.pid, process.born, sample.time);
     return {image, image ? address : 0};
   }
   if (file->note_sample(sample.time)) {
@@ -195,20 +155,20 @@ CodeLocation Attribution::Parts::locate_in(process::Process& process, const Samp
     seen.tid = sample.tid;
     seen.start = range->start;
     seen.length = range->end - range->start;
-    files->want(file->shared_from_this(), std::move(seen), processes.ancestors_of(process));
+    files_->want(file->shared_from_this(), std::move(seen), processes_.ancestors_of(process));
   }
   return {range->image, address - range->start + range->offset};
 }
 
 CodeLocation Attribution::locate(const Sample& sample, std::uint64_t address, Mode mode) {
-  if (mode == Mode::kernel) return parts_->kernel.locate(address, sample.time);
-  if (mode == Mode::guest) return {parts_->guest, 0};
-  process::Process* process = parts_->processes.trusted(sample.pid, sample.time);
-  return process != nullptr ? parts_->locate_in(*process, sample, address) : CodeLocation{};
+  if (mode == Mode::kernel) return kernel_.locate(address, sample.time);
+  if (mode == Mode::guest) return {guest_, 0};
+  process::Process* process = processes_.trusted(sample.pid, sample.time);
+  return process != nullptr ? locate_in(*process, sample, address) : CodeLocation{};
 }
 
 const process::Process* Attribution::process_of(const Sample& sample) {
-  return parts_->processes.trusted(sample.pid, sample.time);
+  return processes_.trusted(sample.pid, sample.time);
 }
 
 void Attribution::name(Tally& tally) {
@@ -221,26 +181,26 @@ void Attribution::name(Tally& tally) {
       last = std::find_if(first, order.end(), [&](std::uint32_t i) { return locations[i].image != image; });
       offsets.clear();
       for (const std::uint32_t i : std::span(first, last)) offsets.push_back(locations[i].offset);
-      use(image ? *image : *parts_->unknown, std::span(first, last));
+      use(image ? *image : *unknown_, std::span(first, last));
     }
   };
   each_image([&](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(offsets); });
-  parts_->late_names.refresh();
-  for (const Task& task : tally.window.tasks) parts_->cgroups->container_of(task.cgroup);
-  parts_->files->wait();
-  parts_->jit.wait();
-  parts_->kernel.wait();
-  parts_->cgroups->wait();
+  late_names_.refresh();
+  for (const Task& task : tally.window.tasks) cgroups_->container_of(task.cgroup);
+  files_->wait();
+  jit_.wait();
+  kernel_.wait();
+  cgroups_->wait();
 
-  for (Task& task : tally.window.tasks) task.container = parts_->cgroups->container_of(task.cgroup);
-  FrameWriter writer(tally.window, parts_->late_names);
-  parts_->late_names.collect(*parts_->symbolizer, writer, tally.window.late_names);
+  for (Task& task : tally.window.tasks) task.container = cgroups_->container_of(task.cgroup);
+  FrameWriter writer(tally.window, late_names_);
+  late_names_.collect(*symbolizer_, writer, tally.window.late_names);
   tally.window.frames.resize(locations.size());
   each_image([&](Image& image, std::span<const std::uint32_t> indices) {
     const std::vector<Frame> frames = image.name(offsets, writer);
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });
-  set_idle_apart(tally, parts_->options.knows_contexts);
+  set_idle_apart(tally, options_.knows_contexts);
 }
 
 }  // namespace pmc::collect

@@ -6,11 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "base/model/record.h"
-#include "collect/process/process_table.h"
-#include "collect/tally.h"
+#include "base/model/idle.h"
+#include "collect/naming/cgroup_names.h"
+#include "collect/naming/kernel_images.h"
+#include "collect/naming/process_watch.h"
 
 namespace pmc::collect {
+
+/// For samples that belong to no process.
+inline std::shared_ptr<const Task> task_called(const char* name) {
+  return std::make_shared<const Task>(Task{0, 0, name, name});
+}
 
 /// Two threads use it. The counting thread calls all but name(), and is never made to wait for a
 /// file. The writing thread calls name(), which may wait, though never without bound.
@@ -50,8 +56,26 @@ class Attribution {
   void name(Tally& tally);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
+  [[nodiscard]] bool tells_cgroup(const Sample& sample) const;
+  void update_cgroup(process::Process& process);
+  void describe(const Sample& sample, process::Process& process, process::Thread& thread);
+  CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
+
+  const Options options_;
+  const std::shared_ptr<code::Symbolizer> symbolizer_;
+  const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_);
+  JitImages jit_{symbolizer_};
+  LateNames late_names_;
+  KernelImages kernel_;
+  const std::shared_ptr<CgroupNames> cgroups_ = std::make_shared<CgroupNames>();
+  ProcessWatch processes_{*files_, jit_};
+  const bool cgroup_v1_;
+  const bool all_pids_;  ///< In a nested PID namespace, pid 0 stands for every process outside it too.
+  const std::shared_ptr<const Task> idle_ = task_called(kIdleName);
+  const std::shared_ptr<const Task> nobody_ = task_called(kUnknownName);
+  const std::shared_ptr<Image> unknown_;
+  const std::shared_ptr<Image> guest_;
 };
 
 }  // namespace pmc::collect

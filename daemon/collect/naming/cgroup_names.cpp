@@ -15,7 +15,7 @@ constexpr Nanos kAskRuntimeEvery = kSecond;
 }  // namespace
 
 void CgroupNames::scan() {
-  process::CgroupPaths paths = process::read_cgroup_paths();
+  os::CgroupPaths paths = os::read_cgroup_paths();
   const std::lock_guard lock(mutex_);
   paths_.swap(paths);
 }
@@ -35,7 +35,7 @@ void CgroupNames::add(const NewCgroup& cgroup) {
 
 std::optional<std::string> CgroupNames::path_of(std::uint64_t id) {
   const std::lock_guard lock(mutex_);
-  for (const process::CgroupPaths* paths : {&paths_, &recent_, &earlier_}) {
+  for (const os::CgroupPaths* paths : {&paths_, &recent_, &earlier_}) {
     if (const auto found = paths->find(id); found != paths->end()) return found->second;
   }
   scan_soon();
@@ -45,7 +45,7 @@ std::optional<std::string> CgroupNames::path_of(std::uint64_t id) {
 void CgroupNames::read_soon(std::uint32_t pid) {
   io_pool_.post(0, [self = shared_from_this(), pid] {
     Membership found{.read = os::monotonic_now()};
-    found.path = process::read_cgroup_of(pid);
+    found.path = os::read_cgroup_of(pid);
     if (found.path.empty()) return;
     const std::lock_guard lock(self->mutex_);
     if (self->members_.size() >= kCgroupGeneration)

@@ -8,8 +8,8 @@
 #include <unordered_map>
 
 #include "base/model/record.h"
+#include "base/os/cgroups.h"
 #include "collect/naming/io_pool.h"
-#include "collect/process/cgroups.h"
 
 namespace pmc::collect {
 
@@ -46,9 +46,9 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
 
   IoPool io_pool_;
   std::mutex mutex_;
-  process::CgroupPaths paths_;
-  process::CgroupPaths recent_;   ///< Announced by records, and perhaps gone already.
-  process::CgroupPaths earlier_;  ///< And before that.
+  os::CgroupPaths paths_;
+  os::CgroupPaths recent_;   ///< Announced by records, and perhaps gone already.
+  os::CgroupPaths earlier_;  ///< And before that.
   Nanos next_scan_ = 0;
   std::unordered_map<std::uint32_t, Membership> members_;
   std::unordered_map<std::uint32_t, Membership> earlier_members_;

@@ -64,4 +64,17 @@ class Image {
   virtual std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) = 0;
 };
 
+/// Code of which only its module is known. It has one function, which is called like the module.
+class OpaqueImage : public Image {
+ public:
+  OpaqueImage(Module module, bool named) : module_(std::move(module)), named_(named) {}
+  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
+    return {offsets.size(), writer.frame(writer.add(module_), {.name = module_.name, .named = named_}, 0)};
+  }
+
+ private:
+  Module module_;
+  bool named_;
+};
+
 }  // namespace pmc

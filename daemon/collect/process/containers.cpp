@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/os/file.h"
@@ -19,7 +18,7 @@ using MaybeName = std::optional<std::string>;
 
 constexpr std::size_t kIdDigits = 64;
 constexpr std::size_t kShortIdDigits = 12;
-constexpr std::size_t kLargestStateFile = 2U << 20U;
+constexpr off_t kLargestStateFile = 2 << 20;
 constexpr std::size_t kLongestContainerName = 256;
 
 /// The outermost part of the path that is `ID`, `runtime-ID`, `runtime-ID.scope` or `slice:runtime:ID`.
@@ -39,11 +38,7 @@ std::string container_id(std::string_view cgroup) {
 
 /// Null if it is missing, too large or malformed.
 Json read_state(const os::Fd& file) {
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || status.st_size > static_cast<off_t>(kLargestStateFile))
-    return {};
-  std::string text(status.st_size, '\0');
-  text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
+  const std::string text = os::read_at_most(file, kLargestStateFile).value_or("");
   // Each bracket costs some 60 bytes of memory.
   constexpr std::ptrdiff_t kMostValues = 100'000;
   if (std::ranges::count_if(text, [](char c) { return c == '[' || c == '{' || c == ','; }) > kMostValues)

@@ -56,7 +56,6 @@ class ProcessTable {
   [[nodiscard]] Process* find(std::uint32_t pid);
   /// Makes an incomplete one if there is none.
   Process& at(std::uint32_t pid);
-  [[nodiscard]] std::size_t size() const { return processes_.size(); }
 
   void apply(const Fork& fork);
   void apply(const Rename& rename);

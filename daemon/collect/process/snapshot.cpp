@@ -2,13 +2,12 @@
 #include "collect/process/snapshot.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include "base/os/cgroups.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
 #include "base/text/fields.h"
-#include "collect/process/cgroups.h"
 
 namespace pmc::process {
 namespace {
@@ -35,10 +34,6 @@ std::string unescape_newlines(std::string_view path) {
 }
 
 }  // namespace
-
-std::vector<std::uint32_t> running_processes() {
-  return os::numbered_entries("/proc");
-}
 
 std::vector<Mapping> parse_maps(std::string_view text) {
   std::vector<Mapping> mappings;
@@ -79,7 +74,7 @@ Snapshot take_snapshot(std::uint32_t pid) {
     mapping.pid = pid;
     mapping.tid = live_thread;
   }
-  snapshot.cgroup = read_cgroup_of(pid);
+  snapshot.cgroup = os::read_cgroup_of(pid);
   snapshot.ended = os::monotonic_now();
   return snapshot;
 }

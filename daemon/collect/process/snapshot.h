@@ -29,7 +29,6 @@ struct Snapshot {
 };
 
 Snapshot take_snapshot(std::uint32_t pid);
-std::vector<std::uint32_t> running_processes();
 
 /// The executable mappings in the text of a `maps` file.
 std::vector<Mapping> parse_maps(std::string_view text);

@@ -6,7 +6,6 @@
 #include <iterator>
 
 #include "base/text/quantity.h"
-#include "collect/naming/unsampled.h"
 
 namespace pmc::collect {
 
@@ -74,7 +73,9 @@ void WindowBuilder::count_record(const Record& record, bool late) {
     open_.gaps.push_back({open_.from + (disturbance->from - open_.monotonic_from),
                           disturbance->until - disturbance->from, disturbance->reason});
   } else if (const auto* unsampled = std::get_if<Unsampled>(&record)) {
-    aggregator_.add(*unsampled, UnsampledImage::task(), {std::make_shared<UnsampledImage>()});
+    static const auto nobody = task_called("[unsampled]");
+    const Module nowhere{ModuleKind::unsampled, "unsampled", nobody->process};
+    aggregator_.add(*unsampled, nobody, {std::make_shared<OpaqueImage>(nowhere, true)});
   } else {
     if (const auto* exit = std::get_if<Exit>(&record)) wiring_.walker.apply(*exit);
     wiring_.attribution.apply(record);

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/stacks/stack_uploader.h"
 
-#include "code/unwind/table.h"
-
 #include <algorithm>
 
 #include "base/os/clock.h"
+#include "code/unwind/table.h"
 
 namespace pmc::collect {
 namespace {

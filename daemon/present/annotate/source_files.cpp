@@ -2,7 +2,6 @@
 #include "present/annotate/source_files.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -29,15 +28,6 @@ std::vector<std::string> paths_to_try(const std::string& path, const std::vector
   return candidates;
 }
 
-std::optional<std::string> read_source(const std::string& path) {
-  const os::Fd file = os::open_regular(path);
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || status.st_size > kLargestSource) return std::nullopt;
-  std::string text(status.st_size, '\0');
-  if (read(file.get(), text.data(), text.size()) != status.st_size) return std::nullopt;
-  return text;
-}
-
 /// Whether the file at `candidate` is rather another of the build's files with that name, by its folders.
 bool is_namesake(const std::string& candidate, const std::string& path, const lines::SourceFacts& facts) {
   std::error_code error;
@@ -52,7 +42,7 @@ bool is_namesake(const std::string& candidate, const std::string& path, const li
 std::vector<std::string> SourceFiles::read(const std::string& path, const lines::SourceFacts& facts) {
   std::string refusal;
   for (const std::string& candidate : paths_to_try(path, dirs_)) {
-    const std::optional<std::string> text = read_source(candidate);
+    const std::optional<std::string> text = os::read_at_most(os::open_regular(candidate), kLargestSource);
     if (!text) continue;
     const bool namesake = is_namesake(candidate, path, facts);
     if (namesake && facts.md5.empty()) continue;

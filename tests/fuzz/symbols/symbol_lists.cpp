@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Any bytes as a perf map, a jitdump, kallsyms, a file in /proc, a cgroup's path and a name.
+#include <sys/mman.h>
+
 #include <cstdlib>
 
+#include "base/os/file.h"
 #include "base/text/shorten.h"
 #include "code/symbols/jit_formats.h"
 #include "code/symbols/jit_table.h"
@@ -39,10 +42,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string text(reinterpret_cast<const char*>(data), size);
   read_jit_file(parse_perf_map, text);
   read_jit_file(parse_jitdump, std::string("DTiJ\1\0\0\0\x28\0\0\0", 12) + text);
-  KallsymsParser kallsyms(true);
-  kallsyms.feed(text.substr(0, size / 2));
-  kallsyms.feed(text.substr(size / 2));
-  std::move(kallsyms).finish();
+  const pmc::os::Fd file(memfd_create("kallsyms", MFD_CLOEXEC));
+  if (!pmc::os::write_all(file.get(), text)) std::abort();
+  read_kallsyms("/proc/self/fd/" + std::to_string(file.get()), true);
   pmc::process::parse_maps(text);
   pmc::process::parse_modules(text);
   pmc::process::container_in_path(text);

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/mman.h>
+
 #include <random>
 
+#include "base/os/file.h"
 #include "base/text/shorten.h"
 #include "code/symbols/demangle.h"
 #include "code/symbols/jit_formats.h"
@@ -80,12 +83,12 @@ TEST_CASE("a perf map gives the same entries wherever its writer paused") {
 }
 
 TEST_CASE("kernel functions end at the next one, and a module's last with its page") {
-  KallsymsParser parser(true);
-  parser.feed(
-      "ffffffff81000000 T _stext\nffffffff81000000 T startup_code\nffffffff81000100 t second\n"
-      "ffffffff81000200 T _etext\nffffffff83000000 t freed_init\nffffffffc0000040 t later\t[demo]\n"
-      "ffffffffc0000000 t earlier\t[demo]\nffffffffc0002000 d data\t[demo]\n");
-  const KernelSymbols symbols = std::move(parser).finish();
+  const os::Fd file(memfd_create("kallsyms", MFD_CLOEXEC));
+  os::write_all(file.get(),
+                "ffffffff81000000 T _stext\nffffffff81000000 T startup_code\nffffffff81000100 t second\n"
+                "ffffffff81000200 T _etext\nffffffff83000000 t freed_init\nffffffffc0000040 t later\t[demo]\n"
+                "ffffffffc0000000 t earlier\t[demo]\nffffffffc0002000 d data\t[demo]\n");
+  const KernelSymbols symbols = read_kallsyms("/proc/self/fd/" + std::to_string(file.get()), true);
   CHECK(symbols.core.name_of(*symbols.core.find(0xffffffff810000ff)) == "startup_code");
   CHECK(symbols.core.name_of(*symbols.core.find(0xffffffff810001ff)) == "second");
   CHECK(symbols.core.find(0xffffffff83000000) == nullptr);
