@@ -5,16 +5,57 @@
 
 #include <csignal>
 #include <future>
+#include <map>
 
 #include "base/os/clock.h"
 #include "base/os/output.h"
-#include "pmcctl/recording_summary.h"
+#include "base/text/quantity.h"
 
 namespace pmc::pmcctl {
 namespace {
 
 /// How long a command that was asked to end may take.
 constexpr Nanos kGrace = 5 * kSecond;
+constexpr double kUnsampledWorthTelling = 0.05;
+
+/// What a recording tells its user at the end.
+class RecordingSummary {
+ public:
+  void add(const Window& window) {
+    std::vector<Sums*> sums;
+    for (const EventSpan& event : window.events) sums.push_back(&events_[event.kind.name]);
+    for (const Count& count : window.counts) {
+      sums[count.key.event]->total += static_cast<double>(count.total);
+      if (count.samples == 0) sums[count.key.event]->unsampled += static_cast<double>(count.total);
+    }
+    for (const Gap& gap : window.gaps) gaps_[gap.reason] += gap.duration;
+  }
+
+  /// "1234 samples, 0 lost", and what else the user must know of them.
+  [[nodiscard]] std::vector<std::string> lines(const collect::Totals& totals, bool trace) const {
+    std::vector<std::string> lines{describe_totals(totals)};
+    for (const auto& [name, sums] : events_) {
+      if (sums.unsampled <= kUnsampledWorthTelling * sums.total) continue;
+      std::string& line = lines.emplace_back(
+          fmt::format("{:.0f}% of {} has no samples", 100 * sums.unsampled / sums.total, name));
+      if (!trace) line += ", and is in the row [unsampled]";
+      if (!trace && geteuid() != 0) line += "; record as root to see it";
+    }
+    for (const auto& [reason, duration] : gaps_) {
+      lines.push_back(fmt::format("no samples for {}: {}", text::format_duration(duration), reason));
+    }
+    return lines;
+  }
+
+ private:
+  struct Sums {
+    double total = 0;
+    double unsampled = 0;
+  };
+
+  std::map<std::string, Sums> events_;
+  std::map<std::string, Nanos> gaps_;  ///< By reason.
+};
 
 std::string joined(const std::vector<std::string>& words) {
   constexpr std::size_t kLongest = 200;

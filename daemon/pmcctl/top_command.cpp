@@ -7,7 +7,6 @@
 #include "base/cli/command.h"
 #include "base/os/clock.h"
 #include "base/os/poller.h"
-#include "base/text/quantity.h"
 #include "pmcctl/live_feed.h"
 #include "pmcctl/top/terminal.h"
 #include "pmcctl/top/view.h"
@@ -117,10 +116,7 @@ class Top {
 
 cli::Command::Setter time_between(Nanos& value, Nanos least, Nanos most) {
   return [&value, least, most](const std::string& typed) {
-    value = text::parse_duration(typed);
-    if (value >= least && value <= most) return;
-    throw UsageError(typed + " is out of range",
-                     "choose from " + text::format_duration(least) + " to " + text::format_duration(most));
+    value = collect::duration_between(typed, least, most);
   };
 }
 

@@ -11,7 +11,6 @@
 #include "base/text/escape.h"
 #include "code/symbolizer.h"
 #include "pmcd/readers.h"
-#include "pmcd/status.h"
 #include "present/run_reports.h"
 
 namespace pmc::pmcd {
@@ -111,8 +110,7 @@ std::string Daemon::serve(const std::string& request, control::Access access) {
     control(request);
     publish();
   }
-  return status_json(supervisor_->status(), archive_,
-                     {publisher_.address(), settings_.config, reload_problem_});
+  return status_json();
 }
 
 void Daemon::control(const std::string& request) {

@@ -22,6 +22,7 @@ class Daemon {
  private:
   std::string serve(const std::string& request, control::Access access);
   void control(const std::string& request);
+  [[nodiscard]] std::string status_json() const;
   void take_signal();
   /// Throws Error, and then everything is as it was.
   void reload();

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "pmcd/status.h"
-
+// The daemon's answer to requests on its control socket.
 #include <nlohmann/json.hpp>
 
 #include "base/text/escape.h"
+#include "pmcd/daemon.h"
 
 namespace pmc::pmcd {
 namespace {
@@ -16,9 +16,9 @@ Json text_or_null(const std::string& line) {
 
 }  // namespace
 
-std::string status_json(const Supervisor::Status& status, const store::Archive& archive,
-                        const Surroundings& surroundings) {
-  const store::Health health = archive.health();
+std::string Daemon::status_json() const {
+  const Supervisor::Status status = supervisor_->status();
+  const store::Health health = archive_.health();
   Json missing = Json::array();
   for (const MissingEvent& event : status.run.missing)
     missing.push_back({{"name", event.name}, {"reason", event.reason}});
@@ -40,11 +40,11 @@ std::string status_json(const Supervisor::Status& status, const store::Archive& 
                 {"user", status.totals.stacks.user},
                 {"in_place", status.totals.stacks.in_place}}},
               {"report", text_or_null(status.report)},
-              {"listen", text_or_null(surroundings.listen)},
-              {"config", text_or_null(surroundings.config)},
-              {"reload_problem", text_or_null(surroundings.reload_problem)},
+              {"listen", text_or_null(publisher_.address())},
+              {"config", text_or_null(settings_.config)},
+              {"reload_problem", text_or_null(reload_problem_)},
               {"store",
-               {{"dir", text::valid_utf8(archive.dir())},
+               {{"dir", text::valid_utf8(archive_.dir())},
                 {"bytes", health.bytes},
                 {"problem", text_or_null(health.problem)},
                 {"windows_stored", health.windows_stored},

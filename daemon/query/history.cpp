@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <set>
-#include <tuple>
 
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/idle_split.h"
 
-#include <algorithm>
 #include <map>
 #include <utility>
 

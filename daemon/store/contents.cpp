@@ -27,18 +27,6 @@ void add_gap(std::vector<Gap>& gaps, const Gap& part) {
   }
 }
 
-void add_equal_neighbours(std::vector<Group>& groups) {
-  std::size_t kept = 0;
-  for (const Group& group : groups) {
-    if (kept > 0 && groups[kept - 1].key == group.key) {
-      groups[kept - 1].amount += group.amount;
-    } else {
-      groups[kept++] = group;
-    }
-  }
-  groups.resize(kept);
-}
-
 }  // namespace
 
 Amount amount_of(const Row& row, const Amount& group) {
@@ -62,11 +50,6 @@ void add_summary(Summary& sum, const Summary& part) {
   const auto added = sum.groups.insert(sum.groups.end(), part.groups.begin(), part.groups.end());
   std::ranges::inplace_merge(sum.groups, added, {}, &Group::key);
   add_equal_neighbours(sum.groups);
-}
-
-void coalesce_groups(std::vector<Group>& groups) {
-  std::ranges::sort(groups, {}, &Group::key);
-  add_equal_neighbours(groups);
 }
 
 }  // namespace pmc::store

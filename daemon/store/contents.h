@@ -165,7 +165,19 @@ Amount amount_of(const Row& row, const Amount& group);
 void add_stats(WindowStats& sum, const WindowStats& part);
 void add_summary(Summary& sum, const Summary& part);
 
-/// Sorts groups, and adds up those with equal keys.
-void coalesce_groups(std::vector<Group>& groups);
+/// Adds up the items of a sorted list that have equal keys.
+template <typename Item>
+void add_equal_neighbours(std::vector<Item>& items) {
+  std::size_t kept = 0;
+  for (const Item& item : items) {
+    if (kept == 0 || items[kept - 1].key != item.key) {
+      items[kept++] = item;
+    } else {
+      items[kept - 1].amount += item.amount;
+      if constexpr (std::is_same_v<Item, StoredOperation>) items[kept - 1].latency += item.latency;
+    }
+  }
+  items.resize(kept);
+}
 
 }  // namespace pmc::store

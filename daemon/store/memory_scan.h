@@ -3,40 +3,70 @@
 #pragma once
 
 #include <deque>
+#include <map>
+#include <unordered_map>
 
+#include "store/codec/codec.h"
+#include "store/codec/ingest.h"
 #include "store/scan.h"
 
 namespace pmc::store {
 
 /// It encodes windows as a store does, so it is as compact and gives the same answers. Each window is an
 /// hour of its own. For one thread at a time, and nothing may be added during a query.
-class MemoryScan : public Scan {
+class MemoryScan : public Scan, private Interner {
  public:
   /// The oldest windows are dropped beyond that much sampled time, or that many bytes.
-  explicit MemoryScan(Nanos keep = INT64_MAX, std::int64_t most_bytes = 128U << 20U);
-  ~MemoryScan() override;
+  explicit MemoryScan(Nanos keep = INT64_MAX, std::int64_t most_bytes = 128U << 20U)
+      : time_left_(keep), bytes_left_(most_bytes) {}
 
   /// Adds a window to the last run, or to a new one if `run` is another. Throws Error.
   void add(const Run& run, const Window& window, bool replayed = false);
   /// A run that another follows without this call is reported as interrupted.
-  void end_run();
+  void end_run() { runs_.back().ended = windows_.back().span.to; }
 
   std::vector<StoredRun> runs() override { return runs_; }
   std::vector<WindowSpan> hours() override;
   std::vector<WindowSpan> windows(const WindowSpan& hour) override { return {hour}; }
   std::optional<Summary> hour_summary(WindowId /*hour*/) override { return std::nullopt; }
-  Summary summary(WindowId window) override;
-  Detail detail(WindowId window, Depth depth) override;
-  EventKind event(Id id) override;
-  Owner owner(Id id) override;
-  Module module(Id id) override;
-  StoredFunction function(Id id) override;
+  Summary summary(WindowId window) override { return decode_summary(kept(window).summary); }
+  Detail detail(WindowId window, Depth depth) override { return decode_detail(kept(window).detail, depth); }
+  EventKind event(Id id) override { return events_.entries.at(id).name; }
+  Owner owner(Id id) override { return owners_.entries.at(id).name; }
+  Module module(Id id) override { return modules_.entries.at(id).name; }
+  StoredFunction function(Id id) override { return {functions_.entries.at(id).name}; }
   std::vector<Marker> markers(const WindowSpan& within, std::size_t most) override;
   std::vector<WallTime> marks(const std::string& name) override;
   std::vector<std::string> mark_names() override;
 
  private:
-  class Names;
+  template <typename Key, typename Name>
+  struct NameTable {
+    struct Entry {
+      Name name;
+      WindowId last_use = 0;
+    };
+
+    Id intern(const Key& key, const Name& name, WindowId window) {
+      const auto [found, added] = ids.try_emplace(key, last_id + 1);
+      if (added) entries[++last_id].name = name;
+      entries[found->second].last_use = window;
+      return found->second;
+    }
+
+    void drop_unused_since(WindowId oldest) {
+      if (std::erase_if(entries, [&](const auto& entry) { return entry.second.last_use < oldest; }) > 0)
+        std::erase_if(ids, [&](const auto& id) { return !entries.contains(id.second); });
+    }
+
+    std::map<Key, Id> ids;
+    std::unordered_map<Id, Entry> entries;
+    Id last_id = 0;
+  };
+
+  /// A function's module, start and size, and whether it is named.
+  using Code = std::tuple<Id, std::uint64_t, std::uint64_t, bool>;
+
   struct Kept {
     WindowSpan span;
     std::string summary;
@@ -44,12 +74,22 @@ class MemoryScan : public Scan {
     std::vector<Marker> markers;
   };
 
+  Id event(const EventKind& kind) override { return events_.intern(kind, kind, last_window_ + 1); }
+  Id owner(const Owner& owner) override { return owners_.intern(owner, owner, last_window_ + 1); }
+  Id module(const Module& module) override;
+  Id function(Id module, const Function& function) override;
+  void name_late(Id module, const Function& function) override;
+
   [[nodiscard]] const Kept& kept(WindowId id) const { return windows_.at(id - windows_.front().span.id); }
   void drop_oldest();
 
   Nanos time_left_;
   std::int64_t bytes_left_;
-  std::unique_ptr<Names> names_;
+  WindowId last_window_ = 0;
+  NameTable<EventKind, EventKind> events_;
+  NameTable<Owner, Owner> owners_;
+  NameTable<std::tuple<std::string, std::string, ModuleKind>, Module> modules_;
+  NameTable<std::pair<Code, std::string>, Function> functions_;
   std::vector<StoredRun> runs_;
   std::deque<Kept> windows_;
 };

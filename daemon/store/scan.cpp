@@ -8,7 +8,8 @@
 #include <tuple>
 
 #include "store/local/local_scan.h"
-#include "store/raw/raw_scan.h"
+#include "store/memory_scan.h"
+#include "store/raw/raw_reader.h"
 
 namespace pmc::store {
 namespace {
@@ -40,10 +41,26 @@ std::set<Origin> origins_out_of_order(const std::vector<StoredRun>& runs,
   return unordered;
 }
 
+/// Reads the whole stream. It answers as the store would that the stream was replayed into.
+std::unique_ptr<Scan> scan_stream(const std::string& path) {
+  auto scan = std::make_unique<MemoryScan>(INT64_MAX, INT64_MAX);
+  std::set<RunIdentity> runs;
+  raw::Reader reader(path);
+  do {
+    bool any = false;
+    for (; const std::optional<Window> window = reader.next(); any = true)
+      scan->add(reader.run(), *window, true);
+    if (any && !runs.insert(identity_of(reader.run())).second)
+      throw Error(path + " holds one run twice", "pmcctl replay makes a store that holds it once");
+    if (any && reader.cut().empty()) scan->end_run();
+  } while (reader.next_run());
+  return scan;
+}
+
 }  // namespace
 
 std::unique_ptr<Scan> open_scan(const std::string& path) {
-  if (std::error_code error; std::filesystem::is_regular_file(path, error)) return raw::scan_stream(path);
+  if (std::error_code error; std::filesystem::is_regular_file(path, error)) return scan_stream(path);
   return std::make_unique<LocalScan>(path);
 }
 

@@ -2,7 +2,6 @@
 // For how long each event has counted in the open window, and its counters.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "base/model/record.h"
@@ -16,8 +15,8 @@ class SpanTracker {
   /// Rotation group 0 counts from `start`.
   SpanTracker(const std::vector<Event>& events, Nanos start);
 
-  /// From `time` on `group` counts, or none does.
-  void select(Nanos time, std::optional<std::uint32_t> group);
+  /// From `time` on `group` counts.
+  void select(Nanos time, std::uint32_t group);
 
   void add(const Throttle& throttle);
   void add(const Starvation& starvation);
@@ -29,9 +28,8 @@ class SpanTracker {
 
  private:
   std::vector<std::uint32_t> groups_;
-  std::vector<EventSpan> blank_;
   std::vector<EventSpan> spans_;
-  std::optional<std::uint32_t> selected_ = 0;
+  std::uint32_t selected_ = 0;
   Nanos since_;
 };
 

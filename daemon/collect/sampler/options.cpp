@@ -19,14 +19,14 @@ std::uint64_t count_between(const std::string& typed, std::uint64_t least, std::
   throw UsageError(typed + " is out of range", fmt::format("choose from {} to {}", least, most));
 }
 
-namespace {
-
 Nanos duration_between(const std::string& typed, Nanos least, Nanos most) {
   const Nanos duration = text::parse_duration(typed);
   if (duration >= least && duration <= most) return duration;
   throw UsageError(typed + " is out of range",
                    "choose from " + text::format_duration(least) + " to " + text::format_duration(most));
 }
+
+namespace {
 
 void add_pids(const std::string& list, std::vector<std::uint32_t>& pids) {
   // Blanks part them too, as in the output of pidof.

@@ -30,8 +30,9 @@ struct Options {
   bool may_borrow = false;      ///< Take the counters from a running pmcd if need be.
 };
 
-/// A flag's number. Throws UsageError if it is out of that range.
+/// A flag's number or time. Both throw UsageError if it is out of that range.
 std::uint64_t count_between(const std::string& typed, std::uint64_t least, std::uint64_t most);
+Nanos duration_between(const std::string& typed, Nanos least, Nanos most);
 
 /// -p, -C and --cgroup.
 void add_scope_flags(cli::Command& command, source::Scope& scope);

@@ -17,15 +17,7 @@ void coalesce_entries(std::vector<Entry>& entries, std::size_t sorted) {
   };
   if (!std::is_sorted(loose, entries.end(), before)) std::sort(loose, entries.end(), before);
   std::inplace_merge(entries.begin(), loose, entries.end(), before);
-  std::size_t kept = 0;
-  for (const Entry& entry : entries) {
-    if (kept > 0 && entries[kept - 1].key == entry.key) {
-      entries[kept - 1].amount += entry.amount;
-    } else {
-      entries[kept++] = entry;
-    }
-  }
-  entries.resize(kept);
+  add_equal_neighbours(entries);
 }
 
 void assemble(const std::vector<Entry>& entries, Detail& detail) {

@@ -8,175 +8,124 @@ namespace pmc::store {
 namespace {
 
 enum RunColumn : std::uint8_t { kRunFacts, kRunMissing, kRunNotes, kRunColumns };
-enum LedgerColumn : std::uint8_t {
-  kStatsFacts,
-  kStatsEvents,
-  kStatsCpus,
-  kStatsGaps,
-  kLaterCounters,
-  kStatsColumns
-};
+enum StatsColumn : std::uint8_t { kFacts, kEvents, kCpus, kGaps, kLaterCounters, kStatsColumns };
 
-constexpr std::array kRunTexts{&Run::host,   &Run::boot_id, &Run::kernel, &Run::cpu,
-                               &Run::source, &Run::backend, &Run::reason, &Run::scope};
+/// By their bits. The next bit says that the run was replayed.
+constexpr std::array kRunFlags{&Run::sees_interrupts, &Run::sees_preemption, &Run::sees_branches,
+                               &Run::sees_loads};
 constexpr std::array kCpuParts{&CpuTime::user, &CpuTime::kernel, &CpuTime::idle};
+/// So many counters stand with each event, where there is no room for more.
+constexpr std::size_t kFirstCounters = 3;
 
-void put_counter(Column& column, std::uint64_t count) {
-  column.put(count);
-}
-void put_counter(Column& column, Nanos time) {
-  column.put_time(time);
-}
-void put_counter(Column& column, const Losses& losses) {
-  column.put(losses.size());
-  for (const std::uint64_t lost : losses) column.put(lost);
+void transfer_all(auto& column, auto&... values) {
+  (transfer(column, values), ...);
 }
 
-void get_counter(Cursor& column, std::uint64_t& count) {
-  count = column.get();
-}
-void get_counter(Cursor& column, Nanos& time) {
-  time = column.get_time();
-}
-void get_counter(Cursor& column, Losses& losses) {
-  const std::uint64_t reasons = column.get();
-  for (std::uint64_t reason = 0; reason < reasons; ++reason) known_loss(losses, reason) += column.get();
+/// A list fills the rest of its column. `fields` ties the fields of an item.
+void transfer_list(auto& column, auto& items, const auto& fields) {
+  const auto transfer_item = [&](auto&... values) { transfer_all(column, values...); };
+  if constexpr (requires { column.at_end(); }) {
+    while (!column.at_end()) std::apply(transfer_item, fields(items.emplace_back()));
+  } else {
+    for (const auto& item : items) std::apply(transfer_item, fields(item));
+  }
 }
 
-/// The counters that stand with each event. They have no room to grow, so all others are in kLaterCounters.
-constexpr std::tuple kFirstCounters{&EventCounters::throttled, &EventCounters::late, &EventCounters::lost};
+/// A counter that is newer than the store stays 0.
+void transfer_counter(auto& column, auto& value) {
+  if constexpr (requires { column.at_end(); }) {
+    if (column.at_end()) return;
+  }
+  transfer(column, value);
+}
 
-/// Calls `use` with one counter after the other, each for all events. So a new one only lengthens the column.
-void each_later_counter(auto& events, const auto& use) {
+void transfer_run(auto& columns, auto& run, std::uint64_t& flags) {
+  transfer_all(columns[kRunFacts], run.started, run.host, run.boot_id, run.kernel, run.cpu, run.source,
+               run.backend, run.reason, run.scope, flags);
+  transfer_list(columns[kRunMissing], run.missing,
+                [](auto& event) { return std::tie(event.name, event.reason); });
+  transfer_list(columns[kRunNotes], run.notes, [](auto& note) { return std::tie(note); });
+}
+
+/// The CPUs' times are in ticks.
+void transfer_stats(auto& columns, auto& stats, Nanos& tick) {
+  transfer_all(columns[kFacts], stats.duration, stats.windows, stats.markers);
+  each_counter<WindowCounters>(
+      [&](const auto& field) { transfer_counter(columns[kFacts], stats.counters.*field.member); });
+  transfer_list(columns[kEvents], stats.events, [](auto& event) {
+    return std::tie(event.event, event.active, event.counters.throttled, event.counters.late,
+                    event.counters.lost);
+  });
+  // Each later counter follows the last, with its value for every event.
   std::size_t place = 0;
   each_counter<EventCounters>([&](const auto& field) {
-    if (place++ < std::tuple_size_v<decltype(kFirstCounters)>) return;
-    for (auto& event : events) use(event.counters.*field.member);
+    if (place++ < kFirstCounters) return;
+    for (auto& event : stats.events) transfer_counter(columns[kLaterCounters], event.counters.*field.member);
   });
+  transfer(columns[kCpus], tick);
+  transfer_list(columns[kCpus], stats.cpu_times,
+                [](auto& time) { return std::tie(time.cpu, time.user, time.kernel, time.idle); });
+  transfer_list(columns[kGaps], stats.gaps,
+                [](auto& gap) { return std::tie(gap.from, gap.duration, gap.reason); });
 }
 
-/// The kernel accounts in ticks, so the times have a large common divisor.
-void put_cpu_times(Column& column, const std::vector<CpuTime>& times) {
-  Nanos tick = 0;
-  for (const CpuTime& time : times) {
-    for (const auto part : kCpuParts) tick = std::gcd(tick, time.*part);
+void each_cpu_part(WindowStats& stats, const auto& use) {
+  for (CpuTime& time : stats.cpu_times) {
+    for (const auto part : kCpuParts) use(time.*part);
   }
-  column.put_time(tick);
-  for (const CpuTime& time : times) {
-    column.put(time.cpu);
-    for (const auto part : kCpuParts) column.put_time(tick == 0 ? 0 : time.*part / tick);
-  }
-}
-
-std::vector<CpuTime> get_cpu_times(Cursor column) {
-  std::vector<CpuTime> times;
-  const std::uint64_t tick = column.get_signed();
-  while (!column.at_end()) {
-    CpuTime& time = times.emplace_back();
-    time.cpu = column.get32();
-    for (const auto part : kCpuParts) time.*part = static_cast<Nanos>(column.get_signed() * tick);
-  }
-  return times;
-}
-
-void encode_stats(std::string& blob, const WindowStats& stats) {
-  std::array<Column, kStatsColumns> columns;
-  columns[kStatsFacts].put_time(stats.duration);
-  columns[kStatsFacts].put(stats.windows);
-  columns[kStatsFacts].put(stats.markers);
-  each_counter<WindowCounters>(
-      [&](const auto& field) { put_counter(columns[kStatsFacts], stats.counters.*field.member); });
-  for (const EventStats& event : stats.events) {
-    Column& column = columns[kStatsEvents];
-    column.put(event.event);
-    column.put_time(event.active);
-    std::apply([&](auto... member) { (put_counter(column, event.counters.*member), ...); }, kFirstCounters);
-  }
-  each_later_counter(stats.events, [&](const auto& value) { put_counter(columns[kLaterCounters], value); });
-  put_cpu_times(columns[kStatsCpus], stats.cpu_times);
-  for (const Gap& gap : stats.gaps) {
-    columns[kStatsGaps].put_time(gap.from);
-    columns[kStatsGaps].put_time(gap.duration);
-    columns[kStatsGaps].put_text(gap.reason);
-  }
-  const bool later = !columns[kLaterCounters].bytes().empty();
-  add_section(blob, Tag::stats, std::span(columns).first(later ? kStatsColumns : kLaterCounters));
-}
-
-WindowStats decode_stats(std::string_view blob) {
-  const Section section(blob, Tag::stats);
-  section.require();
-  WindowStats stats;
-  Cursor facts = section.column(kStatsFacts);
-  stats.duration = facts.get_time();
-  stats.windows = facts.get();
-  stats.markers = facts.get();
-  // A counter that is newer than the store stays 0.
-  each_counter<WindowCounters>([&](const auto& field) {
-    if (!facts.at_end()) get_counter(facts, stats.counters.*field.member);
-  });
-  for (Cursor events = section.column(kStatsEvents); !events.at_end();) {
-    EventStats& event = stats.events.emplace_back(EventStats{events.get32(), events.get_time()});
-    std::apply([&](auto... member) { (get_counter(events, event.counters.*member), ...); }, kFirstCounters);
-  }
-  Cursor later = section.column(kLaterCounters);
-  each_later_counter(stats.events, [&](auto& value) {
-    if (!later.at_end()) get_counter(later, value);
-  });
-  stats.cpu_times = get_cpu_times(section.column(kStatsCpus));
-  for (Cursor gaps = section.column(kStatsGaps); !gaps.at_end();) {
-    stats.gaps.push_back({gaps.get_time(), gaps.get_time(), std::string(gaps.get_text())});
-  }
-  return stats;
 }
 
 }  // namespace
 
-std::string encode_run(const RunDescription& description) {
-  const auto& [run, replayed] = description;
+std::string encode_run(const StoredRun& stored) {
+  std::uint64_t flags = stored.replayed ? 1U << kRunFlags.size() : 0;
+  for (std::size_t bit = 0; bit < kRunFlags.size(); ++bit)
+    flags |= stored.run.*kRunFlags[bit] ? 1U << bit : 0;
   std::array<Column, kRunColumns> columns;
-  columns[kRunFacts].put_time(run.started);
-  for (const auto text : kRunTexts) columns[kRunFacts].put_text(run.*text);
-  columns[kRunFacts].put((run.sees_interrupts ? 1U : 0U) | (run.sees_preemption ? 2U : 0U) |
-                         (run.sees_branches ? 4U : 0U) | (run.sees_loads ? 8U : 0U) | (replayed ? 16U : 0U));
-  for (const MissingEvent& event : run.missing) {
-    columns[kRunMissing].put_text(event.name);
-    columns[kRunMissing].put_text(event.reason);
-  }
-  for (const std::string& note : run.notes) columns[kRunNotes].put_text(note);
+  transfer_run(columns, stored.run, flags);
   std::string blob;
   add_section(blob, Tag::run, columns);
   return blob;
 }
 
-RunDescription decode_run(std::string_view blob) {
+StoredRun decode_run(std::string_view blob) {
   const Section section(blob, Tag::run);
   section.require();
-  Run run;
-  Cursor facts = section.column(kRunFacts);
-  run.started = facts.get_time();
-  for (const auto text : kRunTexts) run.*text = facts.get_text();
-  const std::uint64_t sees = facts.get();
-  run.sees_interrupts = (sees & 1U) != 0;
-  run.sees_preemption = (sees & 2U) != 0;
-  run.sees_branches = (sees & 4U) != 0;
-  run.sees_loads = (sees & 8U) != 0;
-  for (Cursor missing = section.column(kRunMissing); !missing.at_end();) {
-    run.missing.push_back({std::string(missing.get_text()), std::string(missing.get_text())});
-  }
-  for (Cursor notes = section.column(kRunNotes); !notes.at_end();) run.notes.emplace_back(notes.get_text());
-  return {std::move(run), (sees & 16U) != 0};
+  auto columns = section.columns<kRunColumns>();
+  StoredRun stored;
+  std::uint64_t flags = 0;
+  transfer_run(columns, stored.run, flags);
+  for (std::size_t bit = 0; bit < kRunFlags.size(); ++bit)
+    stored.run.*kRunFlags[bit] = (flags >> bit & 1U) != 0;
+  stored.replayed = (flags >> kRunFlags.size() & 1U) != 0;
+  return stored;
 }
 
 std::string encode_summary(const Summary& summary) {
+  // The kernel accounts in ticks, so the CPUs' times have a large common divisor.
+  WindowStats stats = summary.stats;
+  Nanos tick = 0;
+  each_cpu_part(stats, [&](Nanos time) { tick = std::gcd(tick, time); });
+  if (tick != 0) each_cpu_part(stats, [&](Nanos& time) { time /= tick; });
+  std::array<Column, kStatsColumns> columns;
+  transfer_stats(columns, stats, tick);
   std::string blob;
-  encode_stats(blob, summary.stats);
+  const bool later = !columns[kLaterCounters].bytes().empty();
+  add_section(blob, Tag::stats, std::span(columns).first(later ? kStatsColumns : kLaterCounters));
   encode_groups(blob, Tag::modules, summary.groups);
   return blob;
 }
 
 Summary decode_summary(std::string_view blob) {
-  return {decode_stats(blob), decode_groups(blob, Tag::modules)};
+  const Section section(blob, Tag::stats);
+  section.require();
+  auto columns = section.columns<kStatsColumns>();
+  Summary summary{.groups = decode_groups(blob, Tag::modules)};
+  Nanos tick = 0;
+  transfer_stats(columns, summary.stats, tick);
+  each_cpu_part(summary.stats,
+                [&](Nanos& time) { time = static_cast<Nanos>(static_cast<std::uint64_t>(time) * tick); });
+  return summary;
 }
 
 std::string encode_detail(const Detail& detail) {

@@ -12,13 +12,9 @@
 
 namespace pmc::store {
 
-struct RunDescription {
-  Run run;
-  bool replayed = false;  ///< It came from a raw stream.
-};
-
-std::string encode_run(const RunDescription& description);
-RunDescription decode_run(std::string_view blob);
+/// Only how it was sampled, and whether it was replayed.
+std::string encode_run(const StoredRun& stored);
+StoredRun decode_run(std::string_view blob);
 
 std::string encode_summary(const Summary& summary);
 Summary decode_summary(std::string_view blob);

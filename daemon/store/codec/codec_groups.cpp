@@ -87,7 +87,7 @@ void put_series(std::span<Column> columns, std::span<const Group> series, Series
   }
 }
 
-void get_series_head(Cursor& head, SeriesBase& base) {
+void get_series_head(ColumnReader& head, SeriesBase& base) {
   base.key.event = head.get32();
   base.key.owner += static_cast<Id>(head.get_signed());
   base.key.state = {static_cast<Mode>(head.get8()), static_cast<Context>(head.get8()), head.get8()};
@@ -112,14 +112,14 @@ void encode_groups(std::string& blob, Tag tag, const std::vector<Group>& groups)
 std::vector<Group> decode_groups(std::string_view blob, Tag tag) {
   const Section section(blob, tag);
   section.require();
-  Cursor codes = section.column(kCodes);
-  Cursor samples = section.column(kSamples);
-  Cursor residuals = section.column(kResiduals);
-  Cursor spreads = section.column(kSpreads);
+  ColumnReader codes = section.column(kCodes);
+  ColumnReader samples = section.column(kSamples);
+  ColumnReader residuals = section.column(kResiduals);
+  ColumnReader spreads = section.column(kSpreads);
   std::vector<Group> groups;
   groups.reserve(samples.left());
   SeriesBase base;
-  for (Cursor heads = section.column(kSeries); !heads.at_end();) {
+  for (ColumnReader heads = section.column(kSeries); !heads.at_end();) {
     get_series_head(heads, base);
     for (std::uint64_t left = heads.get(); left > 0; --left) {
       base.key.code += codes.get32();

@@ -46,13 +46,13 @@ void encode_operations(std::string& blob, const Detail& detail) {
 void decode_operations(std::string_view blob, Detail& detail) {
   const Section section(blob, Tag::operations);
   if (!section.found()) return;
-  Cursor offsets = section.column(kOperationOffsets);
-  Cursor outcomes = section.column(kOperationOutcomes);
-  Cursor thread_cpus = section.column(kOperationThreadCpus);
-  Cursor target_functions = section.column(kTargetFunctions);
-  Cursor target_offsets = section.column(kTargetOffsets);
-  Cursor addresses = section.column(kDataAddresses);
-  Cursor latencies = section.column(kLatencies);
+  ColumnReader offsets = section.column(kOperationOffsets);
+  ColumnReader outcomes = section.column(kOperationOutcomes);
+  ColumnReader thread_cpus = section.column(kOperationThreadCpus);
+  ColumnReader target_functions = section.column(kTargetFunctions);
+  ColumnReader target_offsets = section.column(kTargetOffsets);
+  ColumnReader addresses = section.column(kDataAddresses);
+  ColumnReader latencies = section.column(kLatencies);
   std::uint64_t data = 0;
   for (const Group& group : decode_groups(blob, Tag::operation_amounts)) {
     auto& [key, amount, latency] = detail.operations.emplace_back(StoredOperation{{group.key}, group.amount});

@@ -63,9 +63,9 @@ void put_thread_cpus(std::span<Column> columns, const Detail& detail) {
 }
 
 void get_thread_cpus(const Section& section, Detail& detail) {
-  Cursor names = section.column(kThreadNames);
+  ColumnReader names = section.column(kThreadNames);
   Thread thread;
-  for (Cursor threads = section.column(kThreads); !threads.at_end();) {
+  for (ColumnReader threads = section.column(kThreads); !threads.at_end();) {
     thread.owner = checked_index(thread.owner + std::uint64_t{threads.get32()}, UINT32_MAX);
     thread.pid += static_cast<std::uint32_t>(threads.get_signed());
     thread.tid = thread.pid + static_cast<std::uint32_t>(threads.get_signed());
@@ -73,7 +73,7 @@ void get_thread_cpus(const Section& section, Detail& detail) {
     detail.threads.push_back(thread);
   }
   ThreadCpu thread_cpu;
-  for (Cursor thread_cpus = section.column(kThreadCpus); !thread_cpus.at_end();) {
+  for (ColumnReader thread_cpus = section.column(kThreadCpus); !thread_cpus.at_end();) {
     thread_cpu.thread =
         checked_index(thread_cpu.thread + std::uint64_t{thread_cpus.get32()}, detail.threads.size());
     thread_cpu.cpu = thread_cpus.get32();
@@ -128,7 +128,7 @@ class RowDecoder {
         spelled_rows_(section.column(kSpelledRows)) {}
 
   void get_amounts(std::uint32_t index, const Amount& group, std::vector<Row>& rows) {
-    if (Cursor next = spelled_groups_; !next.at_end() && next.get() == index) {
+    if (ColumnReader next = spelled_groups_; !next.at_end() && next.get() == index) {
       spelled_groups_ = next;
       get_spelled_amounts(index, group, rows);
       return;
@@ -174,13 +174,13 @@ class RowDecoder {
     if (left.samples != 0 || left.total != 0) throw_damaged("rows do not add up to their group");
   }
 
-  Cursor samples_;
-  Cursor parts_;
-  Cursor first_offsets_;
-  Cursor next_offsets_;
-  Cursor thread_cpus_;
-  Cursor spelled_groups_;
-  Cursor spelled_rows_;
+  ColumnReader samples_;
+  ColumnReader parts_;
+  ColumnReader first_offsets_;
+  ColumnReader next_offsets_;
+  ColumnReader thread_cpus_;
+  ColumnReader spelled_groups_;
+  ColumnReader spelled_rows_;
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ class Followers {
     promote(list, place, site);
   }
 
-  std::uint32_t get(Cursor& followers, Cursor& new_followers, std::size_t after) {
+  std::uint32_t get(ColumnReader& followers, ColumnReader& new_followers, std::size_t after) {
     Indices& list = lists_[after];
     const std::uint64_t code = followers.get();
     const std::size_t place = code == 0 ? list.size() : checked_index(code - 1, list.size());
@@ -124,9 +124,9 @@ Indices put_sites(std::span<Column> columns, const std::vector<Site>& sites) {
 
 std::vector<Site> get_sites(const Section& section) {
   std::vector<Site> sites;
-  Cursor offsets = section.column(kSiteOffsets);
+  ColumnReader offsets = section.column(kSiteOffsets);
   Site site;
-  for (Cursor functions = section.column(kSiteFunctions); !functions.at_end();) {
+  for (ColumnReader functions = section.column(kSiteFunctions); !functions.at_end();) {
     const Id step = functions.get32();
     site = {site.function + step, (step == 0 ? site.offset : 0) + offsets.get()};
     sites.push_back(site);
@@ -161,9 +161,9 @@ Indices put_tree(std::span<Column> columns, const std::vector<TrieNode>& nodes, 
 }
 
 std::vector<TrieNode> get_tree(const Section& section, std::size_t sites) {
-  Cursor counts = section.column(kChildCounts);
-  Cursor known = section.column(kFollowers);
-  Cursor fresh = section.column(kNewFollowers);
+  ColumnReader counts = section.column(kChildCounts);
+  ColumnReader known = section.column(kFollowers);
+  ColumnReader fresh = section.column(kNewFollowers);
   Followers followers(sites);
   std::vector<TrieNode> nodes(kStackRoots);
   for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
@@ -201,8 +201,8 @@ void decode_stacks(std::string_view blob, Detail& detail) {
   detail.stacks.sites = get_sites(section);
   detail.stacks.nodes = get_tree(section, detail.stacks.sites.size());
   const Indices order = nodes_by_site(detail.stacks.nodes, detail.stacks.sites.size());
-  Cursor low = section.column(kRowStacksLow);
-  Cursor high = section.column(kRowStacksHigh);
+  ColumnReader low = section.column(kRowStacksLow);
+  ColumnReader high = section.column(kRowStacksHigh);
   std::uint64_t place = 0;
   for (Row& row : detail.rows) {
     place += high.get_signed() * 128 + low.get() - 64;

@@ -126,29 +126,10 @@ Amount weighed(const Count& count) {
           std::max(count.squares, total * total / static_cast<double>(count.samples))};
 }
 
-WindowStats stats_of(const Window& window, Interner& interner) {
-  WindowStats loose{window.duration,  1,          window.markers.size(), window.counters, {},
-                    window.cpu_times, window.gaps};
-  for (const EventSpan& span : window.events) {
-    loose.events.push_back({interner.event(span.kind), span.active, span.counters});
-  }
-  WindowStats stats;
-  add_stats(stats, loose);
-  return stats;
-}
-
-void coalesce_operations(std::vector<StoredOperation>& operations) {
-  std::ranges::sort(operations, {}, &StoredOperation::key);
-  std::size_t kept = 0;
-  for (const StoredOperation& operation : operations) {
-    if (kept > 0 && operations[kept - 1].key == operation.key) {
-      operations[kept - 1].amount += operation.amount;
-      operations[kept - 1].latency += operation.latency;
-    } else {
-      operations[kept++] = operation;
-    }
-  }
-  operations.resize(kept);
+template <typename Item>
+void coalesce(std::vector<Item>& items) {
+  std::ranges::sort(items, {}, &Item::key);
+  add_equal_neighbours(items);
 }
 
 }  // namespace
@@ -158,10 +139,11 @@ Ingested ingest(const Window& window, Interner& interner) {
     interner.name_late(interner.module(window.modules.at(function.module)), function);
   }
   Ingested result;
-  result.summary.stats = stats_of(window, interner);
-  std::vector<Id> events;
-  events.reserve(window.events.size());
-  for (const EventSpan& span : window.events) events.push_back(interner.event(span.kind));
+  WindowStats stats{window.duration,  1,          window.markers.size(), window.counters, {},
+                    window.cpu_times, window.gaps};
+  for (const auto& [kind, active, counters] : window.events)
+    stats.events.push_back({interner.event(kind), active, counters});
+  add_stats(result.summary.stats, stats);  // It adds up what the window lists twice.
   Detail& detail = result.detail;
   const std::vector<std::uint32_t> threads = list_thread_cpus(window, interner, detail);
 
@@ -169,7 +151,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   const auto locate = [&](const CountKey& key) {
     const Site site = translation.site(key.frame);
     const ThreadCpu thread_cpu{threads.at(key.task), key.cpu};
-    const GroupKey group{events.at(key.event),
+    const GroupKey group{stats.events.at(key.event).event,
                          detail.threads[thread_cpu.thread].owner,
                          {key.mode, key.context, key.flags},
                          site.function};
@@ -190,7 +172,7 @@ Ingested ingest(const Window& window, Interner& interner) {
          weighed(count),
          latency});
   }
-  coalesce_operations(detail.operations);
+  coalesce(detail.operations);
   coalesce_entries(entries);
   assemble(entries, detail);
   detail.stacks = translation.stacks();
@@ -200,7 +182,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   for (Group& group : result.summary.groups) {
     group.key.code = std::ranges::lower_bound(module_codes, std::pair<Id, Id>(group.key.code, 0))->second;
   }
-  coalesce_groups(result.summary.groups);
+  coalesce(result.summary.groups);
   return result;
 }
 

@@ -79,7 +79,7 @@ void throw_damaged(const char* what) {
   throw Damaged(what);
 }
 
-std::string_view Cursor::get_bytes(std::uint64_t size) {
+std::string_view ColumnReader::get_bytes(std::uint64_t size) {
   if (size > bytes_.left()) throw_damaged("some bytes are cut short");
   return bytes_.take_text(size);
 }
@@ -92,13 +92,13 @@ void add_section(std::string& blob, Tag tag, std::span<const Column> columns) {
 }
 
 Section::Section(std::string_view blob, Tag tag) {
-  for (Cursor sections(blob); !sections.at_end() && !found();) {
+  for (ColumnReader sections(blob); !sections.at_end() && !found();) {
     const std::uint64_t next = sections.get();
     const std::string_view frame = sections.get_text();
     if (next == static_cast<std::uint64_t>(tag)) bytes_ = unpack_frame(frame);
   }
   if (!found()) return;
-  Cursor head(bytes_);
+  ColumnReader head(bytes_);
   std::vector<std::uint64_t> sizes;
   for (std::uint64_t left = head.get(); left > 0; --left) sizes.push_back(head.get());
   for (const std::uint64_t size : sizes) columns_.push_back(head.get_bytes(size));
@@ -108,8 +108,8 @@ void Section::require() const {
   if (!found()) throw_damaged("a section is missing");
 }
 
-Cursor Section::column(std::size_t index) const {
-  return Cursor(index < columns_.size() ? columns_[index] : std::string_view());
+ColumnReader Section::column(std::size_t index) const {
+  return ColumnReader(index < columns_.size() ? columns_[index] : std::string_view());
 }
 
 }  // namespace pmc::store

@@ -3,15 +3,16 @@
 // Readers skip the sections and columns that they do not know, so later versions may add both.
 #pragma once
 
-#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "store/contents.h"
 #include "base/byte_cursor.h"
+#include "store/contents.h"
 
 namespace pmc::store {
 
@@ -36,7 +37,6 @@ class Column {
   }
   /// Takes a two's complement number, such as the difference of two unsigned ones.
   void put_signed(std::uint64_t value) { put(value << 1U ^ (0 - (value >> 63U))); }
-  void put_time(Nanos value) { put_signed(static_cast<std::uint64_t>(value)); }
   void put_text(std::string_view text) {
     put(text.size());
     bytes_ += text;
@@ -50,9 +50,10 @@ class Column {
 [[noreturn]] void throw_damaged(const char* what);
 
 /// Reads a Column back. Throws Damaged rather than pass its end.
-class Cursor {
+class ColumnReader {
  public:
-  explicit Cursor(std::string_view bytes) : bytes_(bytes) {}
+  ColumnReader() : bytes_(std::string_view()) {}
+  explicit ColumnReader(std::string_view bytes) : bytes_(bytes) {}
 
   std::uint64_t get() {
     const std::uint64_t value = bytes_.take_uleb();
@@ -63,7 +64,6 @@ class Cursor {
     const std::uint64_t value = get();
     return value >> 1U ^ (0 - (value & 1U));
   }
-  Nanos get_time() { return static_cast<Nanos>(get_signed()); }
   std::uint32_t get32() { return static_cast<std::uint32_t>(get()); }
   std::uint8_t get8() { return static_cast<std::uint8_t>(get()); }
   std::string_view get_bytes(std::uint64_t size);
@@ -75,6 +75,35 @@ class Cursor {
   ByteCursor bytes_;
 };
 
+/// Writes a value to a Column, or reads it from a ColumnReader. So one function can lay out both directions.
+template <typename T>
+void transfer(Column& column, const T& value) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    column.put_text(value);
+  } else if constexpr (std::is_same_v<T, Losses>) {
+    column.put(value.size());
+    for (const std::uint64_t lost : value) column.put(lost);
+  } else if constexpr (std::is_signed_v<T>) {
+    column.put_signed(std::bit_cast<std::uint64_t>(value));
+  } else {
+    column.put(static_cast<std::uint64_t>(value));
+  }
+}
+
+template <typename T>
+void transfer(ColumnReader& column, T& value) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    value = column.get_text();
+  } else if constexpr (std::is_same_v<T, Losses>) {
+    const std::uint64_t reasons = column.get();
+    for (std::uint64_t reason = 0; reason < reasons; ++reason) known_loss(value, reason) += column.get();
+  } else if constexpr (std::is_signed_v<T>) {
+    value = std::bit_cast<T>(column.get_signed());
+  } else {
+    value = static_cast<T>(column.get());
+  }
+}
+
 /// Returns `index`, or throws Damaged if it is not below `size`.
 inline std::uint32_t checked_index(std::uint64_t index, std::size_t size) {
   if (index >= size) throw_damaged("an index is out of range");
@@ -83,7 +112,7 @@ inline std::uint32_t checked_index(std::uint64_t index, std::size_t size) {
 
 void add_section(std::string& blob, Tag tag, std::span<const Column> columns);
 
-/// One section, unpacked. Its cursors point into it.
+/// One section, unpacked. Its readers point into it.
 class Section {
  public:
   /// Throws Damaged.
@@ -96,7 +125,13 @@ class Section {
   /// Throws Damaged if the blob has no such section.
   void require() const;
   /// A column that was not written is empty.
-  [[nodiscard]] Cursor column(std::size_t index) const;
+  [[nodiscard]] ColumnReader column(std::size_t index) const;
+  template <std::size_t kCount>
+  [[nodiscard]] std::array<ColumnReader, kCount> columns() const {
+    std::array<ColumnReader, kCount> readers;
+    for (std::size_t index = 0; index < kCount; ++index) readers[index] = column(index);
+    return readers;
+  }
 
  private:
   std::string bytes_;

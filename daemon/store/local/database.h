@@ -126,18 +126,4 @@ class Database {
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
 };
 
-/// Rolls back unless it is committed.
-class Transaction {
- public:
-  explicit Transaction(Database& database) : database_(&database) { database.run("BEGIN IMMEDIATE"); }
-  Transaction(const Transaction&) = delete;
-  Transaction& operator=(const Transaction&) = delete;
-  ~Transaction() { database_->roll_back(); }
-
-  void commit() { database_->run("COMMIT"); }
-
- private:
-  Database* database_;
-};
-
 }  // namespace pmc::store

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/statvfs.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 

@@ -18,6 +18,10 @@ inline constexpr mode_t kFileMode = 0640;
 /// The paths of the database's files and of our reports. Throws Error if there is no store.
 std::vector<std::string> own_files(const std::string& dir);
 
+/// Throws Error if the folder, or anything under one of the store's names in it, is a stranger's.
+/// Otherwise, a database that is missing or empty is left empty and private.
+void claim_database(const std::string& dir);
+
 /// Nothing for a link, or for anything else that is no regular file.
 std::optional<std::uint64_t> regular_file_size(const std::string& path);
 

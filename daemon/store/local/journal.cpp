@@ -17,9 +17,9 @@ Journal::Journal(Database& database)
       last_run_(database.number("SELECT max(id) FROM runs").value_or(0)),
       run_(last_run_) {}
 
-RunId Journal::begin_run(const RunDescription& description) {
+RunId Journal::begin_run(const StoredRun& run) {
   close_hour();
-  description_ = encode_run(description);
+  description_ = encode_run(run);
   return run_ = ++last_run_;
 }
 

@@ -16,7 +16,7 @@ class Journal {
   explicit Journal(Database& database);
 
   /// Writes nothing: a run goes to disk with save_run(), which may have to be tried again.
-  RunId begin_run(const RunDescription& description);
+  RunId begin_run(const StoredRun& run);
   /// Goes on with a run that is in the store.
   void resume_run(RunId run);
   void save_run();

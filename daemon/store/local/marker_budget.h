@@ -5,8 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "store/local/tables.h"
-#include "store/local/writer.h"
+#include "store/local/retention.h"
 
 namespace pmc::store {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "store/local/ownership.h"
+// Making sure that nobody has laid out a store's files for its writer to fill.
 
 #include <fcntl.h>
 #include <fmt/core.h>

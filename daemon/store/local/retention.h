@@ -7,9 +7,36 @@
 
 #include "store/local/database.h"
 #include "store/local/tables.h"
-#include "store/local/writer.h"
 
 namespace pmc::store {
+
+/// A `max_size` below this leaves no room to work in, and is refused.
+inline constexpr std::uint64_t kSmallestStore = 512U << 10U;
+
+/// Ages are on the StoreClock, which runs only while a writer with limits does.
+struct Limits {
+  Nanos keep = 30 * kDay;
+  std::uint64_t max_size = 1U << 30U;  ///< For the store's own files.
+  Nanos keep_windows = 2 * kDay;       ///< Older windows roll up into minutes,
+  Nanos keep_minutes = 7 * kDay;       ///< and older minutes into hours.
+  /// Holds back some disk space, so that a full disk can still be pruned.
+  bool reserve = true;
+
+  /// For a recording, which is kept whole.
+  static Limits none() { return {INT64_MAX, UINT64_MAX, INT64_MAX, INT64_MAX, false}; }
+};
+
+/// What one limit has taken in one way. Rolling up by age is routine, and is not listed.
+struct Pruning {
+  enum class Limit : std::uint8_t { keep, max_size, disk };
+  enum class Action : std::uint8_t { deleted_windows, rolled_up_windows, deleted_reports, deleted_markers };
+  Limit limit = Limit::keep;
+  Action action = Action::deleted_windows;
+  WallTime from = 0;  ///< Of reports, these are the starts of their runs.
+  WallTime to = 0;
+  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, of files or of markers.
+  std::uint64_t bytes = 0;
+};
 
 /// One bounded piece of maintenance.
 struct MaintenanceJob {

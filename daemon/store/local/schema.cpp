@@ -9,7 +9,7 @@
 #include <cerrno>
 
 #include "base/os/file.h"
-#include "store/local/ownership.h"
+#include "store/local/folder.h"
 
 namespace pmc::store {
 namespace {
@@ -101,7 +101,7 @@ std::unique_ptr<Database> open_read_only(const std::string& path) {
     return std::make_unique<Database>(path, "mode=ro");
   }
   // A writer always leaves both of those files, so this is a copy, and nothing writes to it.
-  if (log_size(path) == 0) return std::make_unique<Database>(path, "mode=ro&immutable=1");
+  if (file_bytes(path + "-wal") == 0) return std::make_unique<Database>(path, "mode=ro&immutable=1");
   auto database = std::make_unique<Database>(path, "mode=ro&vfs=unix-none");
   database->run_script("PRAGMA locking_mode = EXCLUSIVE");  // Keeps the log's index in memory.
   return database;
@@ -113,18 +113,13 @@ std::string database_path(const std::string& dir) {
   return dir + (dir.ends_with('/') ? "" : "/") + "store.db";
 }
 
-std::uint64_t log_size(const std::string& path) {
-  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path + "-wal")));
-}
-
-std::uint64_t log_index_size(const std::string& path) {
-  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path + "-shm")));
+std::uint64_t file_bytes(const std::string& path) {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path)));
 }
 
 std::uint64_t database_bytes(const std::string& dir) {
   const std::string path = database_path(dir);
-  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, size_of_file(path))) + log_size(path) +
-         log_index_size(path);
+  return file_bytes(path) + file_bytes(path + "-wal") + file_bytes(path + "-shm");
 }
 
 std::unique_ptr<Database> open_for_writing(const std::string& dir) {

@@ -13,9 +13,8 @@ namespace pmc::store {
 inline constexpr std::int64_t kFormatVersion = 1;
 
 std::string database_path(const std::string& dir);
-/// The size of the write-ahead log of the database at `path`.
-std::uint64_t log_size(const std::string& path);
-std::uint64_t log_index_size(const std::string& path);
+/// 0 if there is no such file.
+std::uint64_t file_bytes(const std::string& path);
 /// The size of the database in `dir`, with its log and the log's index.
 std::uint64_t database_bytes(const std::string& dir);
 

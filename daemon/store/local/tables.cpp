@@ -30,15 +30,13 @@ std::vector<StoredRun> read_runs(Database& database) {
   Statement rows = database.query("SELECT id, ended, description FROM runs ORDER BY id");
   while (rows.step()) {
     StoredRun& stored = runs.emplace_back();
-    stored.id = rows.number(0);
-    if (!rows.is_null(1)) stored.ended = rows.number(1);
     try {
-      RunDescription description = decode_run(rows.bytes(2));
-      stored.run = std::move(description.run);
-      stored.replayed = description.replayed;
+      stored = decode_run(rows.bytes(2));
     } catch (const Damaged&) {
       stored.run.notes = {"The description of this run is damaged."};
     }
+    stored.id = rows.number(0);
+    if (!rows.is_null(1)) stored.ended = rows.number(1);
   }
   return runs;
 }

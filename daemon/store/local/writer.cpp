@@ -6,13 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "store/local/ageing.h"
-#include "store/local/folder.h"
-#include "store/local/journal.h"
-#include "store/local/marker_budget.h"
-#include "store/local/pending_losses.h"
-#include "store/local/report_files.h"
-#include "store/local/retention.h"
 #include "store/local/schema.h"
 
 namespace pmc::store {
@@ -41,362 +34,294 @@ bool keeps_everything(const Limits& limits) {
 
 }  // namespace
 
-class Writer::State {
- public:
-  State(const std::string& dir, const Limits& limits, Nanos now)
-      : dir_(dir),
-        limits_(checked(limits)),
-        database_(open_for_writing(dir)),
-        journal_(*database_),
-        marker_budget_(*database_),
-        reserve_(dir),
-        run_starts_(starts_of(read_runs(*database_))) {
-    if (!keeps_everything(limits_)) attempt([&] { clock_.emplace(*database_, now); });
-    reserve_.hold(reserve_size());
-  }
-
-  void set_limits(const Limits& limits) { limits_ = checked(limits); }
-
-  RunId begin_run(const Run& run, bool replayed) {
-    ended_ = run.started;
-    open_run_ = journal_.begin_run({run, replayed});
-    run_starts_[open_run_] = run.started;
-    attempt([&] { write([&] { journal_.save_run(); }); });
-    return open_run_;
-  }
-
-  void resume_run(RunId run, WallTime reached) {
-    ended_ = reached;
-    open_run_ = run;
-    journal_.resume_run(run);
-  }
-
-  bool append(const Window& window, WindowId replaced) {
-    ended_ = window.from + window.duration;
-    steady_end_ = clock_ ? clock_->advance_to(window.monotonic_from + window.duration) : ended_;
-    const bool stored = attempt([&] {
-      if (!reserve_.hold(reserve_size())) {
-        throw DiskFull("the disk that holds " + database_->path() + " is full", "free some space on it");
-      }
-      write([&] {
-        if (replaced != 0) journal_.remove(replaced);
-        journal_.add(window, pending_losses_.window(), steady_end_);
-      });
-    });
-    if (stored) {
-      marker_budget_.add(pending_losses_.window().markers);
-      marker_budget_.add(window.markers);
-      pending_losses_ = {};
-      health_.problem.clear();
-      disk_full_ = false;
-      ++health_.windows_stored;
-    } else {
-      health_.samples_dropped +=
-          pending_losses_.add(window, disk_full_ ? "the disk was full" : "the store failed");
-      ++health_.windows_dropped;
-      if (disk_full_) fit_the_disk();
-    }
-    return stored;
-  }
-
-  void break_hour() { journal_.close_hour(); }
-
-  void end_run() {
-    const auto save = [&] {
-      if (pending_losses_.any())
-        journal_.add({.from = pending_losses_.window().from}, pending_losses_.window(), steady_end_);
-      journal_.save_end(ended_);
-    };
-    if (attempt([&] { write_with_reserve(save); })) pending_losses_ = {};
-    open_run_ = kNoRun;
-    empty_log();
-  }
-
-  bool append_markers(const std::vector<Marker>& markers, Nanos now) {
-    if (markers.empty()) return true;
-    const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
-    const bool stored = attempt([&] { write([&] { journal_.add_between_runs(markers, steady); }); });
-    marker_budget_.add(markers);
-    if (!stored) pending_losses_.add_markers(markers);
-    return stored;
-  }
-
-  bool maintain(Nanos now) {
-    if (keeps_everything(limits_)) return false;
-    if (clock_) clock_->advance_to(now);
-    bool more = false;
-    attempt([&] { more = maintain_once(); });
-    return more;
-  }
-
-  std::vector<Pruning> take_prunings() { return std::exchange(prunings_, {}); }
-
-  [[nodiscard]] Health health() const {
-    Health health = health_;
-    health.bytes = database_bytes(dir_) + side_bytes();
-    try {
-      health.oldest = database_->number("SELECT since FROM hours ORDER BY id LIMIT 1").value_or(0);
-    } catch (const Error& error) {
-      health.problem = error.what();
-    }
-    return health;
-  }
-
- private:
-  [[nodiscard]] std::uint64_t reserve_size() const {
-    return limits_.reserve
-               ? std::min(kLargestReserve, std::min(limits_.max_size, disk_size(dir_)) / kReserveDivisor)
-               : 0;
-  }
-
-  bool attempt(const std::function<void()>& work) {
-    try {
-      work();
-      return true;
-    } catch (const std::exception& error) {
-      disk_full_ = dynamic_cast<const DiskFull*>(&error) != nullptr;
-      health_.problem = error.what();
-      journal_.close_hour();
-      return false;
-    }
-  }
-
-  /// One transaction. Copying the log back at once keeps it short, and syncs both files.
-  void write(const std::function<void()>& change) {
-    Transaction transaction(*database_);
-    if (clock_) clock_->begin();
-    change();
-    if (clock_) clock_->save();
-    transaction.commit();
-    if (clock_) clock_->committed();
-    try {
-      database_->run("PRAGMA wal_checkpoint(PASSIVE)");
-    } catch (const Error&) {
-      return;  // The change is safe in the log, and a later write copies it.
-    }
-  }
-
-  void write_with_reserve(const std::function<void()>& change) {
-    try {
-      write(change);
-    } catch (const DiskFull&) {
-      journal_.close_hour();
-      reserve_.release();
-      empty_log();
-      write(change);
-      empty_log();
-      reserve_.hold(reserve_size());
-    }
-  }
-
-  /// Gives the log's space back, unless a query is using it or the disk is too full.
-  void empty_log() {
-    attempt([&] { database_->truncate_log(); });
-  }
-
-  /// The size of our files other than the database.
-  [[nodiscard]] std::uint64_t side_bytes() const {
-    std::uint64_t bytes = reserve_.size() + daemon_log_bytes(dir_);
-    for (const ReportFile& report : list_reports(dir_, run_starts_)) bytes += report.size;
-    return bytes;
-  }
-
-  /// A disk that others have filled is no reason to delete history. One that the store fills is.
-  void fit_the_disk() {
-    const std::uint64_t size = database_bytes(dir_) + side_bytes();
-    if (size > disk_size(dir_) / 2) disk_limit_ = std::min(disk_limit_, size);
-  }
-
-  [[nodiscard]] std::uint64_t size_limit() const { return std::min(limits_.max_size, disk_limit_); }
-  [[nodiscard]] Pruning::Limit space_limit() const {
-    return disk_limit_ < limits_.max_size ? Pruning::Limit::disk : Pruning::Limit::max_size;
-  }
-
-  /// How many bytes the database may fill.
-  std::uint64_t room() {
-    const std::uint64_t beside = side_bytes();
-    // Space that others have given back is ours to use again.
-    disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + disk_free(dir_));
-    const std::uint64_t limit = size_limit();
-    return limit - limit / kHeadroomDivisor -
-           std::min(limit / kSideFilesDivisor, beside + log_index_size(database_->path()));
-  }
-
-  void note(const Pruning& part) {
-    const auto sum = std::ranges::find_if(prunings_, [&](const Pruning& known) {
-      return known.limit == part.limit && known.action == part.action;
-    });
-    if (sum == prunings_.end()) {
-      prunings_.push_back(part);
-      return;
-    }
-    sum->from = std::min(sum->from, part.from);
-    sum->to = std::max(sum->to, part.to);
-    sum->count += part.count;
-    sum->bytes += part.bytes;
-  }
-
-  void carry_out(const MaintenanceJob& job) {
-    try {
-      MaintenanceResult result;
-      write_with_reserve([&] {
-        result = run_job(*database_, limits_, job);
-        journal_.close_hour(result.stale_hour);
-      });
-      const bool deleted = job.kind == MaintenanceJob::Kind::prune;
-      if (!deleted && !job.for_space) return;
-      const WindowSpan& taken = result.taken;
-      note({job.for_space ? space_limit() : Pruning::Limit::keep,
-            deleted ? Pruning::Action::deleted_windows : Pruning::Action::rolled_up_windows, taken.from,
-            taken.to, static_cast<std::uint64_t>(taken.last - taken.id + 1), result.bytes});
-      if (deleted) last_deleting_limit_ = job.for_space ? space_limit() : Pruning::Limit::keep;
-    } catch (const Damaged&) {
-      const std::vector<WindowId> unreadable = unreadable_windows(*database_, job);
-      if (unreadable.empty()) throw;
-      journal_.close_hour();
-      write_with_reserve([&] { abandon_windows(*database_, unreadable); });
-    }
-  }
-
-  /// Returns whether any were over their share.
-  bool drop_markers() {
-    Pruning dropped;
-    try {
-      if (!marker_budget_.any_due(size_limit() / kMarkersDivisor)) return false;
-      journal_.close_hour();
-      write_with_reserve([&] { dropped = marker_budget_.drop_some(); });
-    } catch (const Damaged&) {
-      return false;  // Pruning windows gets past damage.
-    }
-    dropped.limit = space_limit();
-    note(dropped);
-    return true;
-  }
-
-  /// Gives some of the database's unused pages back to the disk, and returns whether it did.
-  bool shrink(std::uint64_t allowed) {
-    const std::uint64_t before = spare_bytes(*database_);
-    if (before <= allowed) return false;
-    try {
-      write_with_reserve([&] { database_->run("PRAGMA incremental_vacuum(256)"); });
-    } catch (const Damaged&) {
-      return false;  // A damaged page cannot be moved. The unused ones will be used again.
-    }
-    return spare_bytes(*database_) < before;
-  }
-
-  /// A run's dated reports go with its last window, and the earliest runs' if they take too much room.
-  /// A run stays until then, since it tells its reports from other files.
-  void prune_runs() {
-    std::set<RunId> empty;
-    for (Statement rows = database_->query("SELECT id FROM runs WHERE id NOT IN (SELECT run FROM hours)");
-         rows.step();) {
-      if (rows.number(0) != open_run_) empty.insert(rows.number(0));
-    }
-    const RunId newest = run_starts_.empty() ? kNoRun : run_starts_.rbegin()->first;
-    std::uint64_t size = 0;
-    for (const ReportFile& report : list_reports(dir_, run_starts_)) {
-      if (report.run == kNoRun) continue;
-      const bool expired = empty.contains(report.run);
-      if (!expired) size += report.size;
-      if (!expired && (report.run == newest || size <= size_limit() / kReportsDivisor)) continue;
-      if (!remove_report(report)) continue;
-      const WallTime started = run_starts_.at(report.run);
-      note({expired ? last_deleting_limit_ : space_limit(), Pruning::Action::deleted_reports, started,
-            started, 1, report.size});
-    }
-    empty.erase(newest);  // Or its number would be used again.
-    if (empty.empty()) return;
-    write_with_reserve([&] {
-      for (const RunId run : empty) database_->run("DELETE FROM runs WHERE id = ?", run);
-    });
-    for (const RunId run : empty) run_starts_.erase(run);
-  }
-
-  bool maintain_once() {
-    if (clock_ && !clock_->all_dated()) {
-      try {
-        write_with_reserve([&] { clock_->date_some(); });
-      } catch (const Damaged&) {
-        clock_->avoid_damage();
-      }
-      return true;
-    }
-    // A store that is too damaged to be dated does not age.
-    if (const auto job = next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
-      if (!job->for_space || !drop_markers()) carry_out(*job);
-      return true;
-    }
-    const std::uint64_t spare = size_limit() / kSpareDivisor;
-    if (shrink(disk_full_ ? 0 : std::min(kLargestReserve, spare))) return true;
-    prune_runs();
-    if (clock_ && clock_->wants_saving()) write_with_reserve([] {});
-    if (disk_full_ || log_size(database_->path()) > spare) empty_log();
-    return false;
-  }
-
-  std::string dir_;
-  Limits limits_;
-  std::unique_ptr<Database> database_;
-  Journal journal_;
-  MarkerBudget marker_budget_;
-  Reserve reserve_;
-  RunStarts run_starts_;
-  std::optional<StoreClock> clock_;  ///< Without it, windows are written undated.
-  PendingLosses pending_losses_;
-  Health health_;
-  std::vector<Pruning> prunings_;
-  Pruning::Limit last_deleting_limit_ = Pruning::Limit::keep;
-  RunId open_run_ = kNoRun;
-  Nanos steady_end_ = 0;
-  WallTime ended_ = 0;
-  bool disk_full_ = false;
-  std::uint64_t disk_limit_ = UINT64_MAX;  ///< The size at which the store filled its disk.
-};
-
 Writer::Writer(const std::string& dir, const Limits& limits, Nanos now)
-    : state_(std::make_unique<State>(dir, limits, now)) {}
-
-Writer::~Writer() = default;
+    : dir_(dir),
+      limits_(checked(limits)),
+      database_(open_for_writing(dir)),
+      journal_(*database_),
+      marker_budget_(*database_),
+      reserve_(dir),
+      run_starts_(starts_of(read_runs(*database_))) {
+  if (!keeps_everything(limits_)) attempt([&] { clock_.emplace(*database_, now); });
+  reserve_.hold(reserve_size());
+}
 
 void Writer::set_limits(const Limits& limits) {
-  state_->set_limits(limits);
+  limits_ = checked(limits);
 }
 
 RunId Writer::begin_run(const Run& run, bool replayed) {
-  return state_->begin_run(run, replayed);
+  ended_ = run.started;
+  open_run_ = journal_.begin_run({.run = run, .replayed = replayed});
+  run_starts_[open_run_] = run.started;
+  attempt([&] { write([&] { journal_.save_run(); }); });
+  return open_run_;
 }
 
 void Writer::resume_run(RunId run, WallTime reached) {
-  state_->resume_run(run, reached);
+  ended_ = reached;
+  open_run_ = run;
+  journal_.resume_run(run);
 }
 
 bool Writer::append(const Window& window, WindowId replaced) {
-  return state_->append(window, replaced);
+  ended_ = window.from + window.duration;
+  steady_end_ = clock_ ? clock_->advance_to(window.monotonic_from + window.duration) : ended_;
+  const bool stored = attempt([&] {
+    if (!reserve_.hold(reserve_size())) {
+      throw DiskFull("the disk that holds " + database_->path() + " is full", "free some space on it");
+    }
+    write([&] {
+      if (replaced != 0) journal_.remove(replaced);
+      journal_.add(window, pending_losses_.window(), steady_end_);
+    });
+  });
+  if (stored) {
+    marker_budget_.add(pending_losses_.window().markers);
+    marker_budget_.add(window.markers);
+    pending_losses_ = {};
+    health_.problem.clear();
+    disk_full_ = false;
+    ++health_.windows_stored;
+  } else {
+    health_.samples_dropped +=
+        pending_losses_.add(window, disk_full_ ? "the disk was full" : "the store failed");
+    ++health_.windows_dropped;
+    if (disk_full_) fit_the_disk();
+  }
+  return stored;
 }
 
 void Writer::break_hour() {
-  state_->break_hour();
+  journal_.close_hour();
 }
 
 void Writer::end_run() {
-  state_->end_run();
+  const auto save = [&] {
+    if (pending_losses_.any())
+      journal_.add({.from = pending_losses_.window().from}, pending_losses_.window(), steady_end_);
+    journal_.save_end(ended_);
+  };
+  if (attempt([&] { write_with_reserve(save); })) pending_losses_ = {};
+  open_run_ = kNoRun;
+  empty_log();
 }
 
 bool Writer::append_markers(const std::vector<Marker>& markers, Nanos now) {
-  return state_->append_markers(markers, now);
+  if (markers.empty()) return true;
+  const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
+  const bool stored = attempt([&] { write([&] { journal_.add_between_runs(markers, steady); }); });
+  marker_budget_.add(markers);
+  if (!stored) pending_losses_.add_markers(markers);
+  return stored;
 }
 
 bool Writer::maintain(Nanos now) {
-  return state_->maintain(now);
+  if (keeps_everything(limits_)) return false;
+  if (clock_) clock_->advance_to(now);
+  bool more = false;
+  attempt([&] { more = maintain_once(); });
+  return more;
 }
 
 std::vector<Pruning> Writer::take_prunings() {
-  return state_->take_prunings();
+  return std::exchange(prunings_, {});
 }
 
 Health Writer::health() const {
-  return state_->health();
+  Health health = health_;
+  health.bytes = database_bytes(dir_) + side_bytes();
+  return health;
+}
+
+std::uint64_t Writer::reserve_size() const {
+  return limits_.reserve
+             ? std::min(kLargestReserve, std::min(limits_.max_size, disk_size(dir_)) / kReserveDivisor)
+             : 0;
+}
+
+bool Writer::attempt(const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const std::exception& error) {
+    disk_full_ = dynamic_cast<const DiskFull*>(&error) != nullptr;
+    health_.problem = error.what();
+    journal_.close_hour();
+    return false;
+  }
+}
+
+void Writer::write(const std::function<void()>& change) {
+  try {
+    database_->run("BEGIN IMMEDIATE");
+    if (clock_) clock_->begin();
+    change();
+    if (clock_) clock_->save();
+    database_->run("COMMIT");
+  } catch (...) {
+    database_->roll_back();
+    throw;
+  }
+  if (clock_) clock_->committed();
+  try {
+    database_->run("PRAGMA wal_checkpoint(PASSIVE)");
+  } catch (const Error&) {
+    return;  // The change is safe in the log, and a later write copies it.
+  }
+}
+
+void Writer::write_with_reserve(const std::function<void()>& change) {
+  try {
+    write(change);
+  } catch (const DiskFull&) {
+    journal_.close_hour();
+    reserve_.release();
+    empty_log();
+    write(change);
+    empty_log();
+    reserve_.hold(reserve_size());
+  }
+}
+
+void Writer::empty_log() {
+  attempt([&] { database_->truncate_log(); });
+}
+
+std::uint64_t Writer::side_bytes() const {
+  std::uint64_t bytes = reserve_.size() + daemon_log_bytes(dir_);
+  for (const ReportFile& report : list_reports(dir_, run_starts_)) bytes += report.size;
+  return bytes;
+}
+
+void Writer::fit_the_disk() {
+  const std::uint64_t size = database_bytes(dir_) + side_bytes();
+  if (size > disk_size(dir_) / 2) disk_limit_ = std::min(disk_limit_, size);
+}
+
+std::uint64_t Writer::size_limit() const {
+  return std::min(limits_.max_size, disk_limit_);
+}
+Pruning::Limit Writer::space_limit() const {
+  return disk_limit_ < limits_.max_size ? Pruning::Limit::disk : Pruning::Limit::max_size;
+}
+
+std::uint64_t Writer::room() {
+  const std::uint64_t beside = side_bytes();
+  // Space that others have given back is ours to use again.
+  disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + disk_free(dir_));
+  const std::uint64_t limit = size_limit();
+  return limit - limit / kHeadroomDivisor -
+         std::min(limit / kSideFilesDivisor, beside + file_bytes(database_->path() + "-shm"));
+}
+
+void Writer::note(const Pruning& part) {
+  const auto sum = std::ranges::find_if(prunings_, [&](const Pruning& known) {
+    return known.limit == part.limit && known.action == part.action;
+  });
+  if (sum == prunings_.end()) {
+    prunings_.push_back(part);
+    return;
+  }
+  sum->from = std::min(sum->from, part.from);
+  sum->to = std::max(sum->to, part.to);
+  sum->count += part.count;
+  sum->bytes += part.bytes;
+}
+
+void Writer::carry_out(const MaintenanceJob& job) {
+  try {
+    MaintenanceResult result;
+    write_with_reserve([&] {
+      result = run_job(*database_, limits_, job);
+      journal_.close_hour(result.stale_hour);
+    });
+    const bool deleted = job.kind == MaintenanceJob::Kind::prune;
+    if (!deleted && !job.for_space) return;
+    const WindowSpan& taken = result.taken;
+    note({job.for_space ? space_limit() : Pruning::Limit::keep,
+          deleted ? Pruning::Action::deleted_windows : Pruning::Action::rolled_up_windows, taken.from,
+          taken.to, static_cast<std::uint64_t>(taken.last - taken.id + 1), result.bytes});
+    if (deleted) last_deleting_limit_ = job.for_space ? space_limit() : Pruning::Limit::keep;
+  } catch (const Damaged&) {
+    const std::vector<WindowId> unreadable = unreadable_windows(*database_, job);
+    if (unreadable.empty()) throw;
+    journal_.close_hour();
+    write_with_reserve([&] { abandon_windows(*database_, unreadable); });
+  }
+}
+
+bool Writer::drop_markers() {
+  Pruning dropped;
+  try {
+    if (!marker_budget_.any_due(size_limit() / kMarkersDivisor)) return false;
+    journal_.close_hour();
+    write_with_reserve([&] { dropped = marker_budget_.drop_some(); });
+  } catch (const Damaged&) {
+    return false;  // Pruning windows gets past damage.
+  }
+  dropped.limit = space_limit();
+  note(dropped);
+  return true;
+}
+
+bool Writer::shrink(std::uint64_t allowed) {
+  const std::uint64_t before = spare_bytes(*database_);
+  if (before <= allowed) return false;
+  try {
+    write_with_reserve([&] { database_->run("PRAGMA incremental_vacuum(256)"); });
+  } catch (const Damaged&) {
+    return false;  // A damaged page cannot be moved. The unused ones will be used again.
+  }
+  return spare_bytes(*database_) < before;
+}
+
+void Writer::prune_runs() {
+  std::set<RunId> empty;
+  for (Statement rows = database_->query("SELECT id FROM runs WHERE id NOT IN (SELECT run FROM hours)");
+       rows.step();) {
+    if (rows.number(0) != open_run_) empty.insert(rows.number(0));
+  }
+  const RunId newest = run_starts_.empty() ? kNoRun : run_starts_.rbegin()->first;
+  std::uint64_t size = 0;
+  for (const ReportFile& report : list_reports(dir_, run_starts_)) {
+    if (report.run == kNoRun) continue;
+    const bool expired = empty.contains(report.run);
+    if (!expired) size += report.size;
+    if (!expired && (report.run == newest || size <= size_limit() / kReportsDivisor)) continue;
+    if (!remove_report(report)) continue;
+    const WallTime started = run_starts_.at(report.run);
+    note({expired ? last_deleting_limit_ : space_limit(), Pruning::Action::deleted_reports, started, started,
+          1, report.size});
+  }
+  empty.erase(newest);  // Or its number would be used again.
+  if (empty.empty()) return;
+  write_with_reserve([&] {
+    for (const RunId run : empty) database_->run("DELETE FROM runs WHERE id = ?", run);
+  });
+  for (const RunId run : empty) run_starts_.erase(run);
+}
+
+bool Writer::maintain_once() {
+  if (clock_ && !clock_->all_dated()) {
+    try {
+      write_with_reserve([&] { clock_->date_some(); });
+    } catch (const Damaged&) {
+      clock_->avoid_damage();
+    }
+    return true;
+  }
+  // A store that is too damaged to be dated does not age.
+  if (const auto job = next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
+    if (!job->for_space || !drop_markers()) carry_out(*job);
+    return true;
+  }
+  const std::uint64_t spare = size_limit() / kSpareDivisor;
+  if (shrink(disk_full_ ? 0 : std::min(kLargestReserve, spare))) return true;
+  prune_runs();
+  if (clock_ && clock_->wants_saving()) write_with_reserve([] {});
+  if (disk_full_ || file_bytes(database_->path() + "-wal") > spare) empty_log();
+  return false;
 }
 
 }  // namespace pmc::store

@@ -3,31 +3,21 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "base/model/window.h"
 #include "base/os/clock.h"
-#include "store/contents.h"
+#include "store/local/ageing.h"
+#include "store/local/folder.h"
+#include "store/local/journal.h"
+#include "store/local/marker_budget.h"
+#include "store/local/pending_losses.h"
+#include "store/local/report_files.h"
+#include "store/local/retention.h"
 
 namespace pmc::store {
-
-/// A `max_size` below this leaves no room to work in, and is refused.
-inline constexpr std::uint64_t kSmallestStore = 512U << 10U;
-
-/// Ages are on the StoreClock, which runs only while a writer with limits does.
-struct Limits {
-  Nanos keep = 30 * kDay;
-  std::uint64_t max_size = 1U << 30U;  ///< For the store's own files.
-  Nanos keep_windows = 2 * kDay;       ///< Older windows roll up into minutes,
-  Nanos keep_minutes = 7 * kDay;       ///< and older minutes into hours.
-  /// Holds back some disk space, so that a full disk can still be pruned.
-  bool reserve = true;
-
-  /// For a recording, which is kept whole.
-  static Limits none() { return {INT64_MAX, UINT64_MAX, INT64_MAX, INT64_MAX, false}; }
-};
 
 struct Health {
   std::string problem;  ///< "cause; remedy" while writing fails, else empty.
@@ -35,19 +25,6 @@ struct Health {
   std::uint64_t windows_dropped = 0;
   std::uint64_t samples_dropped = 0;  ///< These three count from the writer's creation.
   std::uint64_t bytes = 0;            ///< The size of the store's own files.
-  WallTime oldest = 0;                ///< Where its history begins; 0 if it has none.
-};
-
-/// What one limit has taken in one way. Rolling up by age is routine, and is not listed.
-struct Pruning {
-  enum class Limit : std::uint8_t { keep, max_size, disk };
-  enum class Action : std::uint8_t { deleted_windows, rolled_up_windows, deleted_reports, deleted_markers };
-  Limit limit = Limit::keep;
-  Action action = Action::deleted_windows;
-  WallTime from = 0;  ///< Of reports, these are the starts of their runs.
-  WallTime to = 0;
-  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, of files or of markers.
-  std::uint64_t bytes = 0;
 };
 
 /// For one thread at a time. The caller makes sure that a folder has one writer.
@@ -57,9 +34,6 @@ class Writer {
   /// Creates the folder and the store if need be. Throws Error, as for a store of a newer version.
   /// `now`, here and below, is on the monotonic clock, as a window's `monotonic_from` is.
   Writer(const std::string& dir, const Limits& limits, Nanos now = os::monotonic_now());
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  ~Writer();
 
   /// Throws UsageError if they cannot be kept.
   void set_limits(const Limits& limits);
@@ -88,8 +62,49 @@ class Writer {
   [[nodiscard]] Health health() const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  [[nodiscard]] std::uint64_t reserve_size() const;
+  bool attempt(const std::function<void()>& work);
+  /// One transaction. Copying the log back at once keeps it short, and syncs both files.
+  void write(const std::function<void()>& change);
+  void write_with_reserve(const std::function<void()>& change);
+  /// Gives the log's space back, unless a query is using it or the disk is too full.
+  void empty_log();
+  /// The size of our files other than the database.
+  [[nodiscard]] std::uint64_t side_bytes() const;
+  /// A disk that others have filled is no reason to delete history. One that the store fills is.
+  void fit_the_disk();
+  [[nodiscard]] std::uint64_t size_limit() const;
+  [[nodiscard]] Pruning::Limit space_limit() const;
+  /// How many bytes the database may fill.
+  std::uint64_t room();
+  void note(const Pruning& part);
+  void carry_out(const MaintenanceJob& job);
+  /// Returns whether any were over their share.
+  bool drop_markers();
+  /// Gives some of the database's unused pages back to the disk, and returns whether it did.
+  bool shrink(std::uint64_t allowed);
+  /// A run's dated reports go with its last window, and the earliest runs' if they take too much room.
+  /// A run stays until then, since it tells its reports from other files.
+  void prune_runs();
+  bool maintain_once();
+
+  std::string dir_;
+  Limits limits_;
+  std::unique_ptr<Database> database_;
+  Journal journal_;
+  MarkerBudget marker_budget_;
+  Reserve reserve_;
+  RunStarts run_starts_;
+  std::optional<StoreClock> clock_;  ///< Without it, windows are written undated.
+  PendingLosses pending_losses_;
+  Health health_;
+  std::vector<Pruning> prunings_;
+  Pruning::Limit last_deleting_limit_ = Pruning::Limit::keep;
+  RunId open_run_ = kNoRun;
+  Nanos steady_end_ = 0;
+  WallTime ended_ = 0;
+  bool disk_full_ = false;
+  std::uint64_t disk_limit_ = UINT64_MAX;  ///< The size at which the store filled its disk.
 };
 
 }  // namespace pmc::store

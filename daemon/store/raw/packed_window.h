@@ -13,7 +13,7 @@ namespace pmc::raw {
 
 std::string pack_window(const Run& run, const Window& window);
 
-/// Throws store::Damaged. The window's indices are not checked.
+/// Throws if it is damaged. The window's indices are not checked.
 std::pair<Run, Window> unpack_window(std::string_view packed);
 
 }  // namespace pmc::raw

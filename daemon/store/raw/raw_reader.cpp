@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "store/raw/raw_reader.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <pmcsample/abi.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/model/error.h"
-#include "base/os/fd.h"
 #include "base/os/file.h"
 #include "store/raw/raw_fields.h"
 
@@ -57,7 +56,7 @@ void from_value(const InJson& json, T& value) {
   if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, bool>) {
     value = json.get<T>();
   } else if constexpr (std::is_enum_v<T>) {
-    const auto& words = words_for(value);
+    const auto& words = kWords<T>;
     const auto found = std::find(words.begin(), words.end(), json.get<std::string>());
     demand(found != words.end(), "a word is unknown");
     value = static_cast<T>(found - words.begin());
@@ -75,8 +74,8 @@ void from_value(const InJson& json, T& value) {
     from_list(json, value);
   } else {
     demand(json.is_object(), "an object is not one");
-    each_field(value, [&](const char* name, auto& member) {
-      if (const auto found = json.find(name); found != json.end()) from_value(*found, member);
+    each_field(value, [&](std::string_view name, auto& member) {
+      if (const auto found = json.find(std::string(name)); found != json.end()) from_value(*found, member);
     });
   }
 }
@@ -132,30 +131,24 @@ class Reader::Lines {
  public:
   explicit Lines(const std::string& path)
       : name(path == "-" ? "standard input" : path),
-        file_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+        file_(path == "-" ? fdopen(dup(STDIN_FILENO), "r") : fopen(path.c_str(), "re"), fclose) {
     if (!file_) throw Error("cannot read " + name + ": " + os::error_text(errno), "check the file's name");
     struct stat status {};
-    if (fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode))
-      origin_ = lseek(file_.get(), 0, SEEK_CUR);
+    if (fstat(fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode)) origin_ = ftello(file_.get());
   }
 
   [[nodiscard]] bool can_rewind() const { return origin_ >= 0; }
-
   void rewind() {
-    lseek(file_.get(), origin_, SEEK_SET);
-    buffer_.clear();
-    number = start_ = 0;
-    at_end_ = false;
+    fseeko(file_.get(), origin_, SEEK_SET);
+    number = 0;
   }
 
   /// Skips blank space, and returns whether the input ends with it.
   bool exhausted() {
-    for (;; ++start_) {
-      while (start_ >= buffer_.size() && !at_end_) read_more();
-      if (start_ >= buffer_.size()) return true;
-      if (std::string_view(" \t\r\n").find(buffer_[start_]) == std::string_view::npos) return false;
-      if (buffer_[start_] == '\n') ++number;
-    }
+    int byte = next_byte();
+    for (; byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n'; byte = next_byte())
+      number += byte == '\n' ? 1 : 0;
+    return ungetc(byte, file_.get()) == EOF;
   }
 
   /// Makes it what next() returns next.
@@ -173,7 +166,7 @@ class Reader::Lines {
       const std::string line = next_line();
       if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
       InJson json = InJson::parse(line, shallow, false);
-      demand(json.is_object(), at_end_ ? "it is cut short" : "it is not a JSON object");
+      demand(json.is_object(), feof(file_.get()) != 0 ? "it is cut short" : "it is not a JSON object");
       const std::string type = json.value("type", "");
       if (type == "sample" || type == "window" || type == "run" || type == "end" || number == 1) return json;
     }
@@ -183,38 +176,27 @@ class Reader::Lines {
   std::uint64_t number = 0;
 
  private:
-  void read_more() {
-    constexpr std::size_t kChunk = 1U << 16U;
-    buffer_.erase(0, std::exchange(start_, 0));
-    const std::size_t held = buffer_.size();
-    buffer_.resize(held + kChunk);
-    const ssize_t got = TEMP_FAILURE_RETRY(read(file_.get(), &buffer_[held], kChunk));
-    if (got < 0)
+  int next_byte() {
+    const int byte = getc_unlocked(file_.get());
+    if (byte == EOF && ferror(file_.get()) != 0)
       throw Error("cannot read " + name + ": " + os::error_text(errno), "check the file and its disk");
-    buffer_.resize(held + static_cast<std::size_t>(got));
-    at_end_ = got == 0;
+    return byte;
   }
 
   std::string next_line() {
-    ++number;
-    std::size_t end = buffer_.find('\n', start_);
-    while (end == std::string::npos && !at_end_) {
-      const std::size_t held = buffer_.size() - start_;
-      demand(held <= (number == 1 ? kLongestLine >> 8U : kLongestLine), "it is too long");
-      read_more();
-      end = buffer_.find('\n', held);
+    const std::size_t longest = ++number == 1 ? kLongestLine >> 8U : kLongestLine;
+    std::string line;
+    int byte = next_byte();
+    demand(byte != EOF, "it is cut short");
+    for (; byte != '\n' && byte != EOF; byte = next_byte()) {
+      demand(line.size() < longest, "it is too long");
+      line += static_cast<char>(byte);
     }
-    demand(start_ < buffer_.size(), "it is cut short");
-    end = std::min(end, buffer_.size());
-    const std::size_t begin = std::exchange(start_, std::min(end + 1, buffer_.size()));
-    return buffer_.substr(begin, end - begin);
+    return line;
   }
 
-  os::Fd file_;
+  std::unique_ptr<FILE, int (*)(FILE*)> file_;
   off_t origin_ = -1;
-  std::string buffer_;
-  std::size_t start_ = 0;
-  bool at_end_ = false;
   std::optional<InJson> put_back_;
 };
 

@@ -16,7 +16,7 @@ OutJson to_value(const T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     return text::valid_utf8(value);
   } else if constexpr (std::is_enum_v<T>) {
-    return words_for(value).at(static_cast<std::size_t>(value));
+    return kWords<T>.at(static_cast<std::size_t>(value));
   } else if constexpr (std::is_arithmetic_v<T>) {
     return value;
   } else if constexpr (std::is_same_v<T, std::monostate>) {
@@ -29,14 +29,18 @@ OutJson to_value(const T& value) {
     return list;
   } else {
     OutJson object = OutJson::object();
-    each_field(value, [&](const char* name, const auto& member) { object[name] = to_value(member); });
+    each_field(value, [&](std::string_view name, const auto& member) {
+      object[std::string(name)] = to_value(member);
+    });
     return object;
   }
 }
 
 template <typename T>
 std::string line_of(OutJson opening, const T& value) {
-  each_field(value, [&](const char* name, const auto& member) { opening[name] = to_value(member); });
+  each_field(value, [&](std::string_view name, const auto& member) {
+    opening[std::string(name)] = to_value(member);
+  });
   return text::printable_json(opening.dump()) + '\n';
 }
 

@@ -159,7 +159,9 @@ TEST_CASE("a disk that others fill costs old history only if the store fills mos
       maintain(writer, kMidnight + written * kWindow);
       return stored;
     };
-    const auto deleted = [&] { return (writer.health().oldest - kMidnight) / kWindow; };
+    const auto deleted = [&] {
+      return (store::LocalScan(dir.path()).hours().at(0).from - kMidnight) / kWindow;
+    };
     while (writer.health().bytes < kDisk / 10 * (large ? 8 : 4)) append();
     const std::string filler = dir.path() + "/filler";
     os::write_all(os::Fd(creat(filler.c_str(), 0600)).get(), std::string(kDisk, 'x'));
@@ -224,7 +226,7 @@ TEST_CASE("a page of zeros in a window stops neither queries nor maintenance") {
   CHECK(rolled.gaps[0].gap == Gap{kMidnight + kWindow, kWindow, store::kDamagedReason});
   maintain(writer, kMidnight + 31 * kDay);
   CHECK(writer.health().problem.empty());
-  CHECK(writer.health().oldest == 0);
+  CHECK(store::LocalScan(dir.path()).hours().empty());
 }
 
 TEST_CASE("a damaged summary of an hour costs nothing") {

@@ -144,7 +144,7 @@ Sums totals_by_function(const Window& window) {
 
 TEST_CASE("merged pieces equal the window that was never cut, in every field") {
   Seconds seconds(GENERATE(range(0, 20)));
-  raw::each_field(seconds.whole, [](const char* name, const auto& member) {
+  raw::each_field(seconds.whole, [](std::string_view name, const auto& member) {
     INFO(name << " is not exercised");
     CHECK(member != std::remove_cvref_t<decltype(member)>{});
   });
