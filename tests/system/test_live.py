@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Queries that read no store: of a daemon's open window, and of a raw stream."""
+"""Views that need no store: of a daemon's open window, of a raw stream, and of a trace."""
 
 import os
 import pty
@@ -49,3 +49,9 @@ def test_a_raw_stream_answers_as_its_store_does(store, tmp_path):
 
     (tmp_path / "twice").write_text(stream.read_text() * 2)
     assert_one_line(pmcctl("report", "--dir", tmp_path / "twice", status=1), "holds one run twice")
+
+
+def test_a_trace_promises_no_row_for_what_it_missed():
+    # The period is longer than the command, so nothing is sampled.
+    said = pmcctl("trace", "-e", "cpu-clock", "-c", "100G", "--", WORKLOADS / "shares", 20).stderr
+    assert "100% of cpu-clock has no samples\n" in said
