@@ -51,6 +51,8 @@ struct CounterField {
   const char* metric;  ///< For Prometheus, after "pmcsample_".
   const char* help;
 };
+template <typename Counters, typename Value, typename... Texts>
+CounterField(Value Counters::*, Texts...) -> CounterField<Counters, Value>;
 
 /// Of one event. The samples that were taken are those that were counted and those that were lost.
 struct EventCounters {
@@ -98,8 +100,7 @@ void each_counter(const auto& use) {
   std::apply(use_all, Counters::fields());
 }
 
-template <typename Counters>
-requires std::is_same_v<Counters, EventCounters> || std::is_same_v<Counters, WindowCounters>
+template <typename Counters, typename = decltype(Counters::fields())>
 void operator+=(std::type_identity_t<Counters>& sum, const Counters& part) {
   each_counter<Counters>([&]<typename Value>(const CounterField<Counters, Value>& field) {
     if constexpr (std::is_same_v<Value, Losses>) {

@@ -9,6 +9,7 @@
 
 namespace {
 
+using namespace pmc;
 using namespace pmc::store;
 
 constexpr std::uint64_t kPeriod = 3'000'000;
