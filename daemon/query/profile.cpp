@@ -43,8 +43,7 @@ Nanos step_for(const History::Reach& reach) {
 /// The stretch of time that a row's rates are over.
 struct Period {
   WallTime step = 0;
-  RunId run = 0;
-  std::string host;
+  std::vector<Label> of_run;  ///< By those keys that read only the run, such as the host.
   auto operator<=>(const Period&) const = default;
 };
 
@@ -72,9 +71,10 @@ class ProfileBuilder : public Visitor {
 
   void begin(const ScannedWindow& window) override {
     const WindowSpan& span = window.span;
-    const Period period{step_ == 0 ? 0 : text::step_start(span.middle(), step_),
-                        has_key(keys_, "run") ? window.run->stored.id : 0,
-                        has_key(keys_, "host") ? window.run->stored.run.host : ""};
+    Period period{step_ == 0 ? 0 : text::step_start(span.middle(), step_)};
+    for (const Key* key : keys_) {
+      if (key->fields == kRunField) period.of_run.push_back(key->label({{}, *window.run}));
+    }
     period_ = &*periods_.try_emplace(period).first;
     std::vector<ActiveTime>& active = period_->second.active;
     active.resize(std::max(active.size(), window.active.size()));
