@@ -18,6 +18,14 @@ const char* lacking_in_rollups(unsigned fields) {
   return (fields & kOffsetField) != 0 ? "addresses or lines" : "";
 }
 
+/// Fills in the thread, CPU and offset, given the hit's code.
+void locate(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset, Hit& hit) {
+  if (detail.thread_cpus.empty()) return;
+  hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
+  hit.cpu = detail.thread_cpus[thread_cpu].cpu;
+  hit.offset = hit.code->stored_start + offset;
+}
+
 store::Depth depth_for(Needs needs) {
   if (needs.population != Population::samples) return store::Depth::operations;
   if (needs.grain == Grain::stack) return store::Depth::stacks;
@@ -178,8 +186,7 @@ void HitReader::count_modules(const std::vector<store::Group>& groups) {
     }
     overview_.add_unfiltered(hit.event, hit.amount);
     hit.named = store::code_is_named(group.key.code);
-    if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted && matcher_.passes(hit))
-      show(hit);
+    if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted) show(hit);
   }
 }
 
@@ -198,19 +205,9 @@ void HitReader::show_functions(const store::Detail& detail) {
     const auto first = row;
     while (row != detail.rows.end() && row->group == index) ++row;
     if (!admit(detail.groups[index], hit)) continue;
-    if (first == row && matcher_.passes(hit)) show(hit);
+    if (first == row) show(hit);
     for (auto part = first; part != row; ++part) show_row(detail, *part, hit);
   }
-}
-
-bool HitReader::admit_thread_cpu(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset,
-                                 Hit& hit) {
-  if (!detail.thread_cpus.empty()) {
-    hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
-    hit.cpu = detail.thread_cpus[thread_cpu].cpu;
-    hit.offset = hit.code->stored_start + offset;
-  }
-  return matcher_.passes(hit);
 }
 
 /// A filter on lines or addresses also decides which call sites have rows.
@@ -235,14 +232,17 @@ void HitReader::show_operations(const store::Detail& detail) {
       const Code& target = store_->catalog.code(key.target.function).name;
       hit.target = {&target, target.stored_start + key.target.offset};
     }
-    if (admit_thread_cpu(detail, key.thread_cpu, key.offset, hit)) show(hit);
+    locate(detail, key.thread_cpu, key.offset, hit);
+    show(hit);
   }
 }
 
 void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
-  if (!admit_thread_cpu(detail, row.thread_cpu, row.offset, hit)) return;
+  locate(detail, row.thread_cpu, row.offset, hit);
   if (row.stack != kNoStack) {
+    // Listing the callers is slow, so a filter that does not read them is asked first.
+    if (grain_for(matcher_.fields()) < Grain::stack && !matcher_.passes(hit)) return;
     callers_.clear();
     std::uint32_t node = row.stack;
     for (; node >= store::kStackRoots; node = detail.stacks.nodes[node].parent) {
@@ -261,6 +261,7 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
 }
 
 void HitReader::show(const Hit& hit) {
+  if (!matcher_.passes(hit)) return;
   overview_.add_hit(hit);
   visitor_.hit(hit);
 }

@@ -33,15 +33,13 @@ class HitReader {
   bool counts(const Module& module, Hit& hit) const;
   /// Fills in all that a group of a Detail tells, and returns whether it is wanted.
   bool admit(const store::Group& group, Hit& hit);
-  /// The same for the thread, CPU and offset, given the hit's code.
-  bool admit_thread_cpu(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset,
-                        Hit& hit);
   /// Adds the groups up for the head, and shows them if the grain is no finer.
   void count_modules(const std::vector<store::Group>& groups);
   void show_functions(const store::Detail& detail);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
   void filter_callers(Hit hit);
   void show_operations(const store::Detail& detail);
+  /// Hands a complete hit to the visitor, if it passes the rest of the filter.
   void show(const Hit& hit);
   [[nodiscard]] bool can_hold_population(const SelectedRun& run) const;
 
