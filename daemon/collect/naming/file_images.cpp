@@ -23,8 +23,6 @@ constexpr Nanos kAskAgainAfter = kSecond;
 /// A new file up to this size is read before any sample asks, in case it is soon rewritten in place.
 constexpr off_t kReadAtOnce = 1 << 20;
 constexpr std::size_t kMostUnusedImages = 1024;
-/// A request for more names at once would add to the peak of memory.
-constexpr std::size_t kMostLookups = 4096;
 constexpr Nanos kIdleAfter = 30 * kSecond;
 
 constexpr const char* kFileGone =

@@ -78,29 +78,34 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
     });
   }
 
-  /// A window has thousands of intervals, so one request names them all. Returns the first of these in it.
-  std::size_t add_lookups(std::span<const std::uint64_t> addresses, Nanos from, Nanos to) {
-    if (batch_.names) batch_ = {};
-    for (const std::uint64_t address : addresses) batch_.lookups.push_back({address, from, to});
-    return batch_.lookups.size() - addresses.size();
+  /// A window has thousands of intervals, so one request names many. Returns this one's number in the queue.
+  std::size_t enqueue(std::span<const std::uint64_t> addresses, Nanos from, Nanos to) {
+    const std::size_t first = queue_.addresses.size();
+    queue_.addresses.insert(queue_.addresses.end(), addresses.begin(), addresses.end());
+    queue_.intervals.push_back({first, queue_.addresses.size(), from, to});
+    return queue_.intervals.size() - 1;
   }
 
-  std::vector<Frame> name(std::size_t first, std::size_t count, FrameWriter& writer) {
-    if (!batch_.names) batch_.names = symbolizer_->name(id, batch_.lookups);
-    const Module home = module(batch_.names->unnamed_reason);
+  std::vector<Frame> name(std::size_t number, FrameWriter& writer) {
+    const Queued& interval = queue_.intervals[number];
+    if (interval.first - batch_.first >= batch_.lookups.size()) ask_from(number);
+    const Module home = module(batch_.names.unnamed_reason);
     const std::uint32_t index = writer.add(home);
     std::vector<Frame> frames;
-    for (std::size_t i = first; i < first + count; ++i) {
+    for (std::size_t i = interval.first - batch_.first; i < interval.end - batch_.first; ++i) {
       const code::Lookup& lookup = batch_.lookups[i];
       // An address that has not been announced is stored apart, in case a map comes later.
       const Function unnamed{.start = lookup.offset, .size = 1, .name = "[jit]", .named = false};
-      const bool waits = batch_.names->indices[i] == code::Names::kAbsent &&
+      const bool waits = batch_.names.indices[i] == code::Names::kAbsent &&
                          writer.late_names().expect(shared_from_this(), unnamed, lookup.from, lookup.to);
-      const Function* function = waits ? &unnamed : batch_.names->of(i);
+      const Function* function = waits ? &unnamed : batch_.names.of(i);
       frames.push_back(function != nullptr ? writer.frame(index, *function, lookup.offset)
                                            : writer.unnamed(home, "[jit]"));
     }
-    if (first + count == batch_.lookups.size()) batch_ = {};
+    if (number + 1 == queue_.intervals.size()) {
+      queue_ = {};
+      batch_ = {};
+    }
     return frames;
   }
 
@@ -122,10 +127,30 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
     std::pair<off_t, Nanos> seen;  ///< Its size and the time of its last change.
     Nanos looked = 0;
   };
-  struct Batch {
-    std::vector<code::Lookup> lookups;
-    std::optional<code::Names> names;
+  struct Queued {
+    std::size_t first;  ///< Its addresses in the queue.
+    std::size_t end;
+    Nanos from;
+    Nanos to;
   };
+  struct Queue {
+    std::vector<std::uint64_t> addresses;
+    std::vector<Queued> intervals;
+  };
+  struct Batch {
+    std::size_t first = 0;
+    std::vector<code::Lookup> lookups;
+    code::Names names;
+  };
+
+  void ask_from(std::size_t number) {
+    batch_ = {queue_.intervals[number].first};
+    for (; number < queue_.intervals.size() && batch_.lookups.size() < kMostLookups; ++number) {
+      const auto& [first, end, from, to] = queue_.intervals[number];
+      for (std::size_t i = first; i < end; ++i) batch_.lookups.push_back({queue_.addresses[i], from, to});
+    }
+    batch_.names = symbolizer_->name(id, batch_.lookups);
+  }
 
   void look() {
     if (!expects_names) return;
@@ -207,7 +232,8 @@ class JitImages::Runtime : public NamedCode, public std::enable_shared_from_this
   const std::shared_ptr<IoPool> io_pool_;
   std::atomic<bool> look_asked_ = false;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
-  Batch batch_;  ///< For the writing thread.
+  Queue queue_;  ///< These two are for the writing thread.
+  Batch batch_;
 
   JitFile map_{Update::Format::perf_map};
   JitFile dump_{Update::Format::jitdump};
@@ -233,17 +259,17 @@ class JitImages::Interval : public Image {
   [[nodiscard]] bool is_named_late() const override { return true; }
   void prepare(std::span<const std::uint64_t> offsets) override {
     runtime_->refresh();
-    first_lookup_ = runtime_->add_lookups(offsets, from_, to_);
+    number_ = runtime_->enqueue(offsets, from_, to_);
   }
-  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override {
-    return runtime_->name(first_lookup_, offsets.size(), writer);
+  std::vector<Frame> name(std::span<const std::uint64_t> /*offsets*/, FrameWriter& writer) override {
+    return runtime_->name(number_, writer);
   }
 
  private:
   const std::shared_ptr<Runtime> runtime_;
   const Nanos from_;
   std::atomic<Nanos> to_;
-  std::size_t first_lookup_ = 0;
+  std::size_t number_ = 0;
 };
 
 JitImages::JitImages(std::shared_ptr<code::Symbolizer> symbolizer)

@@ -12,6 +12,9 @@
 
 namespace pmc {
 
+/// A request for more names at once would add to the peak of memory.
+inline constexpr std::size_t kMostLookups = 1024;
+
 /// A file or a runtime, whose names the Symbolizer holds.
 class NamedCode {
  public:

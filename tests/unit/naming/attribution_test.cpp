@@ -125,6 +125,23 @@ TEST_CASE("a map that comes late names earlier windows, once") {
   CHECK(process.named({}).late_names == std::vector<Function>{{0, kJit + 0x108, 1, "cold"}});
 }
 
+TEST_CASE("a runtime's samples keep their own names across intervals and requests") {
+  const PerfMap map;
+  for (std::uint64_t i = 0; i < 7; ++i) map.add(kJit + i * 0x40, fmt::format("f{}", i));
+  SampledProcess process;
+  process.map();
+  for (int window = 0; window < 2; ++window) {
+    std::vector<CodeLocation> locations;
+    Labels expected;
+    for (std::uint64_t i = window; i < 3 * kMostLookups; ++i) {
+      process.now += 300'000;
+      locations.push_back(process.locate(kJit + i % 7 * 0x40 + i % 5));
+      expected.push_back(fmt::format("[jit] f{}+{}", i % 7, i % 5));
+    }
+    CHECK((labels_of(process.named(locations)) == expected));
+  }
+}
+
 TEST_CASE("only so many addresses wait for a map") {
   const PerfMap map;
   SampledProcess process;
