@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/symbolizer.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 #include <malloc.h>
-#include <sys/auxv.h>
 
 #include <algorithm>
 #include <map>
@@ -30,14 +28,6 @@ constexpr std::size_t kMostNamesMemory = 40U << 20U;
 /// Reading a larger table leaves enough free memory behind to give it back to the kernel.
 constexpr std::size_t kTrimHeapAbove = 512U << 10U;
 
-ElfFile own_vdso() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands over its address as a number.
-  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-  if (header == nullptr) throw BadFile("is missing");
-  const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
-  return ElfFile(Bytes(std::string(reinterpret_cast<const char*>(header), size)));
-}
-
 std::string file_name(const ProgramFile& file) {
   return file.path.substr(file.path.rfind('/') + 1);
 }
@@ -61,10 +51,10 @@ struct Symbolizer::Parts {
     return found != held.end() ? found->second : Held();
   }
 
-  template <typename Compile>
-  void hold(TableId id, LoadedFile& result, FileNames names, const Compile& compile) {
+  void hold(TableId id, LoadedFile& result, FileNames names, const ElfFile& code, const ElfFile* debug,
+            unwind::Origin origin) {
     try {
-      if (unwind_tables) result.unwind_table = compile();
+      if (unwind_tables) result.unwind_table = unwind::compile(code, debug, origin);
     } catch (const Error&) {
       // The names are of use without it.
     }
@@ -138,8 +128,8 @@ LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root) {
         symbols::find_debug_file({code.build_id(), &code, file.path, root, parts_->debug_dirs});
     FileNames names(&code, debug, file_name(file));
     result.may_fetch = names.stripped() && debuginfod_configured();
-    parts_->hold(id, result, std::move(names),
-                 [&] { return unwind::compile(file.fd, debug.file ? debug.file->bytes().fd() : -1); });
+    parts_->hold(id, result, std::move(names), code, debug.file ? &*debug.file : nullptr,
+                 unwind::Origin::file);
   } catch (const BadFile& damage) {
     result.problem = fmt::format("the file {}; reinstall or rebuild it", damage.what());
   }
@@ -149,9 +139,9 @@ LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root) {
 LoadedFile Symbolizer::load_vdso(TableId id) {
   LoadedFile result;
   try {
-    const ElfFile code = own_vdso();
+    const ElfFile code = symbols::own_vdso();
     result.identity = code.identity();
-    parts_->hold(id, result, FileNames(&code, {}, "[vdso]"), unwind::compile_vdso);
+    parts_->hold(id, result, FileNames(&code, {}, "[vdso]"), code, nullptr, unwind::Origin::vdso);
   } catch (const BadFile& damage) {
     result.problem = fmt::format("the vdso {}; see which function calls it", damage.what());
   }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/elf/bytes.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,13 +13,16 @@ namespace pmc::symbols {
 Bytes::Bytes(std::string memory)
     : memory_(std::make_shared<const std::string>(std::move(memory))), size_(memory_->size()) {}
 
-Bytes::Bytes(os::Fd file) : file_(std::make_shared<const os::Fd>(std::move(file))) {
+Bytes::Bytes(os::Fd file) : Bytes(std::move(file), 0) {
   struct stat status {};
-  if (fstat(file_->get(), &status) == 0) size_ = status.st_size;
+  if (fstat(fd_, &status) == 0) size_ = status.st_size;
 }
 
 Bytes Bytes::of_borrowed(int file, std::uint64_t size) {
-  return {os::Fd(fcntl(file, F_DUPFD_CLOEXEC, 0)), size};
+  Bytes bytes;
+  bytes.fd_ = file;
+  bytes.size_ = size;
+  return bytes;
 }
 
 void Bytes::check(std::uint64_t offset, std::uint64_t size) const {

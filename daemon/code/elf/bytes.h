@@ -28,13 +28,13 @@ class Bytes {
   /// The whole file, at its present size.
   explicit Bytes(os::Fd file);
   Bytes(os::Fd file, std::uint64_t size)
-      : file_(std::make_shared<const os::Fd>(std::move(file))), size_(size) {}
-  /// It reads through a descriptor of its own.
+      : fd_(file.get()), file_(std::make_shared<const os::Fd>(std::move(file))), size_(size) {}
+  /// The descriptor must stay open for as long as it is read.
   static Bytes of_borrowed(int file, std::uint64_t size);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// The file behind it, or -1.
-  [[nodiscard]] int fd() const { return file_ ? file_->get() : -1; }
+  [[nodiscard]] int fd() const { return fd_; }
 
   // These throw BadFile if they would pass the end.
   [[nodiscard]] Bytes slice(std::uint64_t offset, std::uint64_t size) const;
@@ -62,7 +62,8 @@ class Bytes {
  private:
   void check(std::uint64_t offset, std::uint64_t size) const;
 
-  std::shared_ptr<const os::Fd> file_;
+  int fd_ = -1;
+  std::shared_ptr<const os::Fd> file_;  ///< Null if it is borrowed.
   std::shared_ptr<const std::string> memory_;
   std::uint64_t start_ = 0;
   std::uint64_t size_ = 0;

@@ -2,6 +2,7 @@
 #include "code/elf/elf_file.h"
 
 #include <elf.h>
+#include <sys/auxv.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -72,6 +73,7 @@ template <typename Header, typename ProgramHeader, typename SectionHeader>
 void ElfFile::read_headers() {
   const auto header = bytes_.get<Header>(0);
   machine_ = header.e_machine;
+  entry_point_ = header.e_entry;
   if (header.e_phnum > kMostSegments) throw BadFile("has more than 1024 segments");
   each_record(bytes_.slice(header.e_phoff, header.e_phnum * sizeof(ProgramHeader)), sizeof(ProgramHeader),
               [&](ByteCursor cursor) {
@@ -135,6 +137,15 @@ Bytes ElfFile::loaded_at(std::uint64_t address) const {
   return {};
 }
 
+std::optional<FileRange> ElfFile::code_from(std::uint64_t address) const {
+  for (const Segment& segment : segments_) {
+    const std::uint64_t inside = address - segment.address;
+    if (segment.type == PT_LOAD && (segment.flags & PF_X) != 0 && inside < segment.size)
+      return FileRange{segment.offset + inside, segment.size - inside};
+  }
+  return std::nullopt;
+}
+
 std::uint64_t ElfFile::dynamic_value(std::uint64_t tag) const {
   const auto dynamic = std::ranges::find(segments_, std::uint32_t{PT_DYNAMIC}, &Segment::type);
   if (dynamic == segments_.end()) return 0;
@@ -166,6 +177,14 @@ std::string ElfFile::build_id() const {
 std::string ElfFile::identity() const {
   const std::string id = build_id();
   return id.empty() ? "xxh128:" + content_hash(bytes_) : std::string(kBuildIdPrefix) + id;
+}
+
+ElfFile own_vdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands over its address as a number.
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) throw BadFile("is missing");
+  const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
+  return ElfFile(Bytes(std::string(reinterpret_cast<const char*>(header), size)));
 }
 
 std::string build_id_in_notes(const Bytes& notes) {

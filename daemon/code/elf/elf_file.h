@@ -21,6 +21,12 @@ struct Segment {
   std::uint64_t size = 0;  ///< In the file.
 };
 
+/// A part of a file.
+struct FileRange {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
 struct Section {
   std::string name;
   std::uint32_t type = 0;
@@ -52,6 +58,7 @@ class ElfFile {
   [[nodiscard]] const Bytes& bytes() const { return bytes_; }
   [[nodiscard]] bool wide() const { return wide_; }
   [[nodiscard]] unsigned machine() const { return machine_; }
+  [[nodiscard]] std::uint64_t entry_point() const { return entry_point_; }
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] bool sections_damaged() const { return sections_damaged_; }
@@ -64,6 +71,8 @@ class ElfFile {
   [[nodiscard]] Bytes contents(const Section& section) const;
   /// What is loaded from `address` to the end of its segment; empty if nothing is.
   [[nodiscard]] Bytes loaded_at(std::uint64_t address) const;
+  /// Likewise, if that segment is executable.
+  [[nodiscard]] std::optional<FileRange> code_from(std::uint64_t address) const;
   /// The value of a tag in the dynamic segment, or 0.
   [[nodiscard]] std::uint64_t dynamic_value(std::uint64_t tag) const;
 
@@ -82,9 +91,13 @@ class ElfFile {
   bool wide_ = true;
   bool sections_damaged_ = false;
   unsigned machine_ = 0;
+  std::uint64_t entry_point_ = 0;
   std::vector<Segment> segments_;
   std::vector<Section> sections_;
 };
+
+/// A copy of this process's vdso. Throws BadFile.
+ElfFile own_vdso();
 
 /// The GNU build ID among ELF notes, in hexadecimal; empty if there is none.
 std::string build_id_in_notes(const Bytes& notes);

@@ -41,16 +41,16 @@ std::vector<uint8_t> signal_frame_program() {
   return program;
 }
 
-std::vector<uint32_t> read_instructions(const ElfHeaders& file, const LoadedRange& code) {
+std::vector<uint32_t> read_instructions(const symbols::ElfFile& file, const symbols::FileRange& code) {
   std::vector<uint32_t> words(std::min(code.size, kMaxTracedBytes) / kInstructionBytes);
-  file.read(code.offset, words.data(), words.size() * kInstructionBytes);
+  file.bytes().read(code.offset, words.data(), words.size() * kInstructionBytes);
   return words;
 }
 
 }  // namespace
 
 void StockCode::add_arm64(Origin origin) {
-  if (auto entry = file_.loaded_from(file_.header().e_entry, PF_X)) {
+  if (auto entry = file_.code_from(file_.entry_point())) {
     entry->size = std::min(entry->size, kArm64EntryBytes);
     const std::vector<uint32_t> words = read_instructions(file_, *entry);
     // They come first, or after a branch target's mark.
@@ -65,7 +65,7 @@ void StockCode::add_arm64(Origin origin) {
   if (const auto text = origin == Origin::vdso ? code_of_section(".text") : std::nullopt) add_vdso(*text);
 }
 
-void StockCode::add_traced(LoadedRange code) {
+void StockCode::add_traced(symbols::FileRange code) {
   const std::vector<uint32_t> words = read_instructions(file_, code);
   code.size = words.size() * kInstructionBytes;
   if (!words.empty()) add(code, kArm64Cie, trace_arm64_frames(words));
@@ -73,7 +73,7 @@ void StockCode::add_traced(LoadedRange code) {
 
 // A walk looks up a return address less 1, so the trampoline's rule starts an instruction early. The
 // kernel puts a nop there for that purpose.
-void StockCode::add_vdso(const LoadedRange& text) {
+void StockCode::add_vdso(const symbols::FileRange& text) {
   const std::vector<uint32_t> words = read_instructions(file_, text);
   const auto found = std::ranges::search(words, kSignalReturn);
   if (!found || found.begin() == words.begin()) return add_traced(text);

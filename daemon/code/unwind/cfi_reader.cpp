@@ -2,7 +2,9 @@
 #include "code/unwind/cfi_reader.h"
 
 #include <dwarf.h>
+#include <elf.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/model/error.h"
@@ -12,8 +14,9 @@ namespace {
 
 constexpr size_t kMaxRecords = 4'000'000;
 constexpr size_t kMaxCies = 1 << 16;
-/// So much of a record is read: all of a CIE, and an FDE as far as its program.
-constexpr uint64_t kRecordHeadBytes = 1024;
+constexpr size_t kMaxCieBytes = 256;
+/// So much of an FDE is read, to find where its program starts.
+constexpr uint64_t kFdeHeadBytes = 1024;
 
 constexpr uint8_t kFormatBits = 0x0f;
 
@@ -92,10 +95,10 @@ struct CfiReader::Record {
   uint64_t end = 0;
 };
 
-std::optional<CfiReader::Record> CfiReader::record_at(uint64_t offset) const {
-  if (offset >= section_.size) return std::nullopt;
-  const size_t head_size = std::min<uint64_t>(section_.size - offset, 20);
-  ByteCursor head(section_.read(offset, head_size));
+std::optional<CfiReader::Record> CfiReader::record_at(uint64_t offset) {
+  if (offset >= section_.bytes.size()) return std::nullopt;
+  const size_t head_size = std::min<uint64_t>(section_.bytes.size() - offset, 20);
+  ByteCursor head(buffer_.read(offset, head_size));
   uint64_t length = head.take<uint32_t>();
   const bool long_form = length == UINT32_MAX;
   if (long_form) length = head.take<uint64_t>();
@@ -103,7 +106,7 @@ std::optional<CfiReader::Record> CfiReader::record_at(uint64_t offset) const {
   const uint64_t pointer = head.take_word(long_form && !section_.is_eh_frame);
   Record record{.fields = offset + head_size - head.left(), .end = body + length};
   // A length of zero ends the section.
-  if (!head.ok() || length > section_.size - body || record.fields > record.end) return std::nullopt;
+  if (!head.ok() || length > section_.bytes.size() - body || record.fields > record.end) return std::nullopt;
   if (section_.is_eh_frame && pointer != 0) record.cie = body - pointer;
   if (!section_.is_eh_frame && pointer != (long_form ? UINT64_MAX : UINT32_MAX)) record.cie = pointer;
   return record;
@@ -113,9 +116,9 @@ const Cie* CfiReader::cie_at(uint64_t offset) {
   const auto [known, is_new] = cies_.try_emplace(offset);
   if (cies_.size() > kMaxCies) throw Error("its frame information has over 65536 common entries");
   const auto record = is_new ? record_at(offset) : std::nullopt;
-  if (record && !record->cie && record->end - record->fields <= kRecordHeadBytes) {
-    known->second = decode_cie(ByteCursor(section_.read(record->fields, record->end - record->fields)),
-                               section_.wide, defaults_);
+  if (record && !record->cie && record->end - record->fields <= kMaxCieBytes) {
+    cie_bytes_.push_back(section_.bytes.text(record->fields, record->end - record->fields));
+    known->second = decode_cie(ByteCursor(cie_bytes_.back()), section_.wide, defaults_);
   }
   return known->second ? &*known->second : nullptr;
 }
@@ -124,10 +127,10 @@ std::optional<CfiReader::Entry> CfiReader::next() {
   while (const auto record = record_at(position_)) {
     if (++records_ > kMaxRecords) throw Error("its frame information has over 4,000,000 entries");
     position_ = record->end;
-    const Cie* cie = record->cie && *record->cie < section_.size ? cie_at(*record->cie) : nullptr;
+    const Cie* cie = record->cie && *record->cie < section_.bytes.size() ? cie_at(*record->cie) : nullptr;
     if (cie == nullptr) continue;
-    const size_t head_size = std::min(record->end - record->fields, kRecordHeadBytes);
-    ByteCursor fields(section_.read(record->fields, head_size));
+    const size_t head_size = std::min(record->end - record->fields, kFdeHeadBytes);
+    ByteCursor fields(buffer_.read(record->fields, head_size));
     const uint64_t address =
         take_address(fields, cie->address_encoding, section_.address + record->fields, section_.wide);
     const uint64_t size = take_encoded(fields, cie->address_encoding, section_.wide);
@@ -140,11 +143,23 @@ std::optional<CfiReader::Entry> CfiReader::next() {
   return std::nullopt;
 }
 
-std::optional<uint64_t> eh_frame_address(ByteSpan header, uint64_t address, bool wide) {
-  ByteCursor fields(header);
+CfiSection eh_frame_of(const symbols::ElfFile& file) {
+  if (const auto* section = file.section(".eh_frame"))
+    return {file.contents(*section), section->address, true, file.wide()};
+  // Without section headers, the index that exceptions use tells where it starts.
+  const auto index = std::ranges::find(file.segments(), uint32_t{PT_GNU_EH_FRAME}, &symbols::Segment::type);
+  using Head = std::array<std::byte, 12>;
+  if (index == file.segments().end() || index->size < sizeof(Head)) return {};
+  const auto head = file.bytes().get<Head>(index->offset);
+  ByteCursor fields(head);
   const auto [version, encoding, count_encoding, table_encoding] = fields.take<std::array<uint8_t, 4>>();
-  const uint64_t found = take_address(fields, encoding, address + 4, wide);
-  return fields.ok() ? std::optional(found) : std::nullopt;
+  const uint64_t address = take_address(fields, encoding, index->address + 4, file.wide());
+  return fields.ok() ? CfiSection{file.loaded_at(address), address, true, file.wide(), false} : CfiSection{};
+}
+
+CfiSection debug_frame_of(const symbols::ElfFile& file) {
+  const auto* section = file.section(".debug_frame");
+  return section != nullptr ? CfiSection{file.contents(*section), 0, false, file.wide()} : CfiSection{};
 }
 
 }  // namespace pmc::unwind

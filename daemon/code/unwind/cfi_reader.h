@@ -4,11 +4,11 @@
 // memory, which naming cannot afford.
 #pragma once
 
-#include <functional>
+#include <deque>
 #include <map>
 #include <optional>
 
-#include "base/byte_cursor.h"
+#include "code/elf/elf_file.h"
 #include "code/unwind/machine.h"
 
 namespace pmc::unwind {
@@ -27,13 +27,16 @@ struct Cie {
 };
 
 struct CfiSection {
-  /// Gives bytes that lie within the section. A Cie's program is valid for as long as they are.
-  std::function<ByteSpan(uint64_t offset, size_t size)> read;
-  uint64_t size = 0;
+  symbols::Bytes bytes;
   uint64_t address = 0;  ///< Where it is loaded.
   bool is_eh_frame = true;
-  bool wide = true;  ///< Addresses have 64 bits.
+  bool wide = true;           ///< Addresses have 64 bits.
+  bool size_is_known = true;  ///< If not, a zero somewhere among the bytes ends it.
 };
+
+/// Both are empty if the file has no such section, and throw BadFile.
+CfiSection eh_frame_of(const symbols::ElfFile& file);
+CfiSection debug_frame_of(const symbols::ElfFile& file);
 
 class CfiReader {
  public:
@@ -47,8 +50,8 @@ class CfiReader {
   };
 
   /// Each Cie starts as a copy of `defaults`.
-  explicit CfiReader(CfiSection section, const Cie& defaults = {})
-      : section_(std::move(section)), defaults_(defaults) {}
+  explicit CfiReader(const CfiSection& section, const Cie& defaults = {})
+      : section_(section), buffer_(section.bytes), defaults_(defaults) {}
 
   /// Skips entries that are damaged or describe discarded code. Throws Error if there are too many.
   std::optional<Entry> next();
@@ -56,20 +59,16 @@ class CfiReader {
  private:
   struct Record;
 
-  std::optional<Record> record_at(uint64_t offset) const;
+  std::optional<Record> record_at(uint64_t offset);
   const Cie* cie_at(uint64_t offset);
 
   CfiSection section_;
+  symbols::ReadBuffer buffer_;
   Cie defaults_;
   uint64_t position_ = 0;
   size_t records_ = 0;
   std::map<uint64_t, std::optional<Cie>> cies_;
+  std::deque<std::string> cie_bytes_;  ///< Their programs point into these.
 };
-
-/// How much of .eh_frame_hdr eh_frame_address() needs at most.
-inline constexpr size_t kEhFrameHeaderBytes = 12;
-
-/// Where .eh_frame is loaded, for a file without section headers. `header` is loaded at `address`.
-std::optional<uint64_t> eh_frame_address(ByteSpan header, uint64_t address, bool wide);
 
 }  // namespace pmc::unwind

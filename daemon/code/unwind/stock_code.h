@@ -9,16 +9,14 @@
 #include <string_view>
 #include <vector>
 
-#include "code/unwind/elf_headers.h"
 #include "code/unwind/frame_section.h"
+#include "code/unwind/table.h"
 
 namespace pmc::unwind {
 
-enum class Origin : uint8_t { file, vdso };
-
 class StockCode {
  public:
-  StockCode(const ElfHeaders& file, Origin origin);
+  StockCode(const symbols::ElfFile& file, Origin origin);
   StockCode(const StockCode&) = delete;
   StockCode& operator=(const StockCode&) = delete;
 
@@ -32,13 +30,13 @@ class StockCode {
   void add_stubs(std::string_view section);
 
   void add_arm64(Origin origin);
-  void add_traced(LoadedRange code);
-  void add_vdso(const LoadedRange& text);
+  void add_traced(symbols::FileRange code);
+  void add_vdso(const symbols::FileRange& text);
 
-  [[nodiscard]] std::optional<LoadedRange> code_of_section(std::string_view name) const;
-  void add(const LoadedRange& code, const Cie& cie, std::vector<uint8_t> program);
+  [[nodiscard]] std::optional<symbols::FileRange> code_of_section(std::string_view name) const;
+  void add(const symbols::FileRange& code, const Cie& cie, std::vector<uint8_t> program);
 
-  const ElfHeaders& file_;
+  const symbols::ElfFile& file_;
   std::deque<std::vector<uint8_t>> programs_;
   std::vector<Fde> functions_;
 };

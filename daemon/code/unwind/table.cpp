@@ -2,15 +2,10 @@
 #include "code/unwind/table.h"
 
 #include <pmcsample/unwind_table.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/model/error.h"
-#include "base/os/fd.h"
-#include "base/os/file.h"
 #include "code/unwind/frame_program.h"
 #include "code/unwind/frame_section.h"
 #include "code/unwind/stock_code.h"
@@ -21,18 +16,8 @@ namespace {
 
 /// Go's .debug_frame does not follow the frame pointer, but its frame pointers are sound. On arm64 they
 /// pass over the callers of leaves, so there it serves to tell which functions those are.
-bool is_written_in_go(const ElfHeaders& file) {
+bool is_written_in_go(const symbols::ElfFile& file) {
   return file.section(".go.buildinfo") || file.section(".note.go.buildid");
-}
-
-std::unique_ptr<FrameSection> find_debug_frame(const ElfHeaders& file, int debug_fd) {
-  const bool is_go = is_written_in_go(file);
-  if (is_go && !file.machine().is_arm64()) return nullptr;
-  auto section = FrameSection::read_debug_frame(file);
-  if (!section && debug_fd >= 0)
-    section = FrameSection::read_debug_frame(ElfHeaders(debug_fd, file.machine()));
-  if (section && is_go) section->keep_only_frameless();
-  return section;
 }
 
 /// Inserts it where it starts in a gap, and ends it with the gap.
@@ -44,14 +29,18 @@ void fill_gap(std::vector<Fde>& sorted, Fde filler) {
 }
 
 /// The sections are freed on return, before the table is copied together.
-void add_functions(const ElfHeaders& file, int debug_fd, Origin origin, TableBuilder& table) {
+void add_functions(const symbols::ElfFile& file, const symbols::ElfFile* debug, Origin origin,
+                   const Machine& machine, TableBuilder& table) {
   std::vector<Fde> functions;
-  const auto eh_frame = FrameSection::read_eh_frame(file);
-  if (eh_frame) eh_frame->list(file, functions);
-  std::unique_ptr<FrameSection> debug_frame;
+  FrameSection eh_frame;
+  FrameSection debug_frame;
+  eh_frame.list(eh_frame_of(file), {.machine = machine}, file, functions);
   try {
-    debug_frame = find_debug_frame(file, debug_fd);
-    if (debug_frame) debug_frame->list(file, functions);
+    const bool is_go = is_written_in_go(file);
+    const symbols::ElfFile& holder = debug != nullptr && !file.section(".debug_frame") ? *debug : file;
+    if (!is_go || machine.is_arm64())
+      debug_frame.list(debug_frame_of(holder), {.only_frameless = is_go, .machine = machine}, file,
+                       functions);
   } catch (const Error&) {
     // Beside an .eh_frame, it seldom adds much.
     if (functions.empty()) throw;
@@ -64,12 +53,6 @@ void add_functions(const ElfHeaders& file, int debug_fd, Origin origin, TableBui
   for (const Fde& function : functions) run_frame_program(function, table);
 }
 
-std::optional<Table> compile_from(const Machine& machine, int fd, int debug_fd, Origin origin) {
-  TableBuilder table(machine);
-  add_functions(ElfHeaders(fd, machine), debug_fd, origin, table);
-  return table.finish();
-}
-
 }  // namespace
 
 Table::Table(std::vector<uint32_t> words) : words_(std::move(words)) {
@@ -80,23 +63,14 @@ const pmcs_unwind_header* Table::header() const {
   return reinterpret_cast<const pmcs_unwind_header*>(words_.data());
 }
 
-std::optional<Table> compile(int fd, int debug_fd) {
-  return compile_for(kThisMachine, fd, debug_fd);
-}
-
-std::optional<Table> compile_for(const Machine& machine, int fd, int debug_fd) {
-  return compile_from(machine, fd, debug_fd, Origin::file);
-}
-
-std::optional<Table> compile_vdso() {
-  const auto* image = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-  if (!image) return std::nullopt;
-  // The section headers come last, and are mapped with the rest.
-  const size_t size = image->e_shoff + size_t{image->e_shnum} * image->e_shentsize;
-  const os::Fd copy(memfd_create("vdso", MFD_CLOEXEC));
-  if (!copy || !os::write_all(copy.get(), {reinterpret_cast<const char*>(image), size}))
-    throw Error("the vdso cannot be copied: " + os::error_text(errno));
-  return compile_from(kThisMachine, copy.get(), -1, Origin::vdso);
+std::optional<Table> compile(const symbols::ElfFile& file, const symbols::ElfFile* debug, Origin origin,
+                             const Machine& machine) {
+  if (!file.wide() || file.machine() != machine.elf_machine) return std::nullopt;
+  // They are searched for each function.
+  if (file.segments().size() > 64) throw Error("it has over 64 program headers");
+  TableBuilder table(machine);
+  add_functions(file, debug, origin, machine, table);
+  return table.finish();
 }
 
 }  // namespace pmc::unwind

@@ -8,11 +8,13 @@
 #include <span>
 #include <vector>
 
-struct pmcs_unwind_header;
+#include "code/unwind/machine.h"
+
+namespace pmc::symbols {
+class ElfFile;
+}
 
 namespace pmc::unwind {
-
-struct Machine;
 
 /// Says, for each file offset of code, how to find the caller. Immutable, so threads may share it.
 class Table {
@@ -28,15 +30,13 @@ class Table {
   std::vector<uint32_t> words_;
 };
 
+enum class Origin : uint8_t { file, vdso };
+
 /// Compiles an ELF file's .eh_frame and .debug_frame, and the .debug_frame of its debug file if one
 /// is given. Returns nothing for a file that only frame pointers can unwind: 32-bit, x86 Go, or
-/// without frame information. Throws Error if the file is not ELF, is damaged or passes the limits;
-/// frame pointers are then the best that is left. Reads with pread only, and keeps no descriptor.
-std::optional<Table> compile(int fd, int debug_fd = -1);
-/// The same for a file of another machine, whose table no walk here can use.
-std::optional<Table> compile_for(const Machine& machine, int fd, int debug_fd = -1);
-
-/// The table of the running kernel's 64-bit vdso, by offset from the start of its mapping.
-std::optional<Table> compile_vdso();
+/// without frame information. Throws Error if the file is damaged or passes the limits; frame
+/// pointers are then the best that is left. No walk here can use a table for another machine.
+std::optional<Table> compile(const symbols::ElfFile& file, const symbols::ElfFile* debug = nullptr,
+                             Origin origin = Origin::file, const Machine& machine = kThisMachine);
 
 }  // namespace pmc::unwind

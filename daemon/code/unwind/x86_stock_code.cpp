@@ -30,10 +30,8 @@ constexpr std::array<std::string_view, 3> kEntryOpenings{
 constexpr uint64_t kEntryBytes = 96;
 constexpr uint64_t kMaxInitializerBytes = 255;
 
-std::string read_code(const ElfHeaders& file, const LoadedRange& code, uint64_t limit) {
-  std::string bytes(std::min(code.size, limit), '\0');
-  file.read(code.offset, bytes.data(), bytes.size());
-  return bytes;
+std::string read_code(const symbols::ElfFile& file, const symbols::FileRange& code, uint64_t limit) {
+  return file.bytes().text(code.offset, std::min(code.size, limit));
 }
 
 std::string_view after_branch_target(std::string_view code) {
@@ -50,7 +48,7 @@ void StockCode::add_x86() {
 
 // The instructions matter, since a library's "entry point" is often just its first function.
 void StockCode::add_entry_point() {
-  auto code = file_.loaded_from(file_.header().e_entry, PF_X);
+  auto code = file_.code_from(file_.entry_point());
   if (!code) return;
   code->size = std::min(code->size, kEntryBytes);
   const std::string bytes = read_code(file_, *code, kEntryBytes);

@@ -2,15 +2,13 @@
 // Compiles the input as a whole file if it looks like one, else as the frame sections of a small program.
 // It is also traced as arm64 code.
 #include <elf.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <string>
 
 #include "base/model/error.h"
-#include "base/os/fd.h"
-#include "base/os/file.h"
+#include "code/elf/elf_file.h"
 #include "code/unwind/arm64_tracer.h"
 #include "code/unwind/table.h"
 
@@ -47,11 +45,10 @@ std::string program_around(std::string_view frames, const pmc::unwind::Machine& 
 }
 
 void compile_input(std::string_view input, const pmc::unwind::Machine& machine) {
-  const pmc::os::Fd file(memfd_create("elf", MFD_CLOEXEC));
-  pmc::os::write_all(file.get(),
-                     input.starts_with(ELFMAG) ? std::string(input) : program_around(input, machine));
+  const pmc::symbols::Bytes bytes(input.starts_with(ELFMAG) ? std::string(input)
+                                                            : program_around(input, machine));
   try {
-    pmc::unwind::compile_for(machine, file.get());
+    pmc::unwind::compile(pmc::symbols::ElfFile(bytes), nullptr, pmc::unwind::Origin::file, machine);
   } catch (const pmc::Error& error) {
     // Whatever the file, the compiler's own output must pass the check.
     if (std::string_view(error.what()).ends_with("malformed")) std::abort();

@@ -19,17 +19,17 @@ using namespace pmc::unwind;
 namespace {
 
 struct Library {
-  pmc::os::Fd fd{open("/usr/aarch64-linux-gnu/lib/libc.so.6", O_RDONLY | O_CLOEXEC)};
-  ElfHeaders file{fd.get(), kArm64};
-  Table table = compile_for(kArm64, fd.get()).value();
-  std::unique_ptr<FrameSection> frames = FrameSection::read_eh_frame(file);
+  pmc::symbols::ElfFile file{
+      pmc::symbols::Bytes(pmc::os::Fd(open("/usr/aarch64-linux-gnu/lib/libc.so.6", O_RDONLY | O_CLOEXEC)))};
+  Table table = compile(file, nullptr, Origin::file, kArm64).value();
+  FrameSection frames;
   std::vector<Fde> functions;
 
-  Library() { frames->list(file, functions); }
+  Library() { frames.list(eh_frame_of(file), {.machine = kArm64}, file, functions); }
 
   [[nodiscard]] std::vector<uint32_t> code_of(const Fde& function) const {
     std::vector<uint32_t> code(function.size / 4);
-    file.read(function.offset, code.data(), code.size() * 4);
+    file.bytes().read(function.offset, code.data(), code.size() * 4);
     return code;
   }
 };
@@ -80,7 +80,7 @@ bool agrees_with_libdw(const pmcs_unwind_rule& rule, Dwarf_Frame* frame) {
 TEST_CASE("arm64 rules are those that libdw reads") {
   const Library library;
   elf_version(EV_CURRENT);
-  Elf* elf = elf_begin(library.fd.get(), ELF_C_READ_MMAP, nullptr);
+  Elf* elf = elf_begin(library.file.bytes().fd(), ELF_C_READ_MMAP, nullptr);
   Dwarf_CFI* information = dwarf_getcfi_elf(elf);
   size_t compared = 0, in_link = 0, without_rule = 0;
   for (const Fde& function : library.functions) {
@@ -169,5 +169,5 @@ TEST_CASE("a table is valid only on its own machine") {
   const Library library;
   CHECK(pmcs_unwind_table_is_valid(library.table.header(), library.table.bytes().size()) ==
         kThisMachine.is_arm64());
-  CHECK_FALSE(compile_for(kX86, library.fd.get()));
+  CHECK_FALSE(compile(library.file, nullptr, Origin::file, kX86));
 }

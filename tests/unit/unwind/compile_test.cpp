@@ -2,7 +2,6 @@
 // Files that are unusual, damaged or made to do harm.
 #include <dwarf.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 
 #include <cstring>
 #include <random>
@@ -10,7 +9,7 @@
 #include "base/model/error.h"
 #include "base/os/fd.h"
 #include "base/os/file.h"
-#include "code/unwind/elf_headers.h"
+#include "code/elf/elf_file.h"
 #include "code/unwind/frame_program.h"
 #include "code/unwind/table.h"
 #include "unit/catch.h"
@@ -23,14 +22,12 @@ std::string workload(const std::string& name) {
   return pmc::os::read_file(PROGRAMS_DIR "/" + name).value();
 }
 
-pmc::os::Fd file_with(const std::string& bytes) {
-  pmc::os::Fd file(memfd_create("elf", MFD_CLOEXEC));
-  if (!pmc::os::write_all(file.get(), bytes)) FAIL("no memory");
-  return file;
+pmc::symbols::ElfFile file_with(const std::string& bytes) {
+  return pmc::symbols::ElfFile(pmc::symbols::Bytes(bytes));
 }
 
 std::optional<Table> compiled(const std::string& bytes) {
-  return compile(file_with(bytes).get());
+  return compile(file_with(bytes));
 }
 
 std::string failure_of(const std::string& bytes) {
@@ -38,8 +35,9 @@ std::string failure_of(const std::string& bytes) {
 }
 
 Elf64_Shdr section_of(const std::string& bytes, const char* name) {
-  const pmc::os::Fd file = file_with(bytes);
-  return *ElfHeaders(file.get()).section(name);
+  const auto file = file_with(bytes);
+  const auto index = file.section(name) - file.sections().data();
+  return file.bytes().get<Elf64_Shdr>(file.bytes().get<Elf64_Ehdr>(0).e_shoff + index * sizeof(Elf64_Shdr));
 }
 
 template <typename Part, typename Edit>
@@ -93,9 +91,11 @@ TEST_CASE("a debug file supplies the .debug_frame that its program lacks") {
   REQUIRE((section_of(whole, ".debug_frame").sh_flags & SHF_COMPRESSED) != 0);
   const Table expected = compiled(whole).value();
   CHECK_FALSE(same_rules(expected, compiled(stripped).value(), text));
-  CHECK(same_rules(expected, compile(file_with(stripped).get(), file_with(whole).get()).value(), text));
-  CHECK(same_rules(*compiled(stripped), compile(file_with(stripped).get(), file_with("junk").get()).value(),
-                   text));
+  const auto debug = file_with(whole);
+  CHECK(same_rules(expected, compile(file_with(stripped), &debug).value(), text));
+  const auto damaged = file_with(
+      edited(whole, section_of(whole, ".debug_frame"), [](Elf64_Shdr& section) { section.sh_offset += 1; }));
+  CHECK(same_rules(*compiled(stripped), compile(file_with(stripped), &damaged).value(), text));
 }
 
 TEST_CASE("Go and 32-bit code are left to frame pointers") {
@@ -108,12 +108,11 @@ TEST_CASE("Go and 32-bit code are left to frame pointers") {
 TEST_CASE("a file that cannot be compiled says why") {
   const std::string whole = workload("frames-plain");
   const Elf64_Shdr frames = section_of(whole, ".eh_frame");
-  CHECK(failure_of("") == "it is cut short");
-  CHECK(failure_of(std::string(100, '#')) == "it is not an ELF file");
-  CHECK(failure_of(whole.substr(0, frames.sh_offset + 10)) == "it is cut short");
-  CHECK(failure_of(edited(whole, frames, [](Elf64_Shdr& section) { section.sh_size = uint64_t{1} << 40; })) ==
+  CHECK(failure_of(std::string(100, '#')) == "is not ELF");
+  CHECK(failure_of(whole.substr(0, frames.sh_offset + 10)) == "is cut short or malformed");
+  const std::string padded = whole + std::string(33 << 20, '\0');
+  CHECK(failure_of(edited(padded, frames, [](Elf64_Shdr& section) { section.sh_size = 33 << 20; })) ==
         "its frame information takes over 32 MiB");
-  CHECK(message_of<pmc::Error>([] { compile(-1); }) == "it cannot be read: Bad file descriptor");
 }
 
 TEST_CASE("a frame program is trusted only as far as it is understood") {

@@ -4,9 +4,11 @@
 
 #include <cstdio>
 
+#include "code/elf/elf_file.h"
 #include "code/unwind/table.h"
 
 int main() {
-  const auto table = pmc::unwind::compile(STDIN_FILENO);
+  const auto table =
+      pmc::unwind::compile(pmc::symbols::ElfFile(pmc::symbols::Bytes(pmc::os::Fd(STDIN_FILENO))));
   return table && std::fwrite(table->bytes().data(), table->bytes().size(), 1, stdout) == 1 ? 0 : 1;
 }
