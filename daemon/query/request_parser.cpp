@@ -63,8 +63,9 @@ void RequestParser::declare_filter(cli::Command& command, const Key& key) {
   const std::string placeholder(key.placeholder);
   const std::string help = key.help.empty() ? "Only this row of --by " + name : std::string(key.help);
   const auto add = [this, name, parse = key.parse](const std::string& typed) {
-    for (std::string& pattern : parse != nullptr ? parse(typed) : std::vector{typed})
-      typed_.selection.filter.patterns[name].push_back(std::move(pattern));
+    std::vector<std::string>& patterns = typed_.selection.filter.patterns[name];
+    std::ranges::move(parse != nullptr ? parse(typed) : std::vector{typed}, std::back_inserter(patterns));
+    if (patterns.size() > 8192) throw UsageError("a filter takes 8192 values at most", "give fewer");
   };
   (key.has_choices() ? command.choice(names, placeholder, help, add)
                      : command.option(names, placeholder, help, add))
@@ -179,7 +180,7 @@ void RequestParser::finish_breakdown(Request& request, bool for_text) const {
   for (const Key* key : keys_of(request.selection.filter)) keys.push_back(key);
   for (const Key* key : keys) {
     if (origin_ == Origin::url && (key->fields & kLineField) != 0 && is_of_samples(*key)) {
-      throw UsageError(fmt::format("{} needs the programs' files, which a URL cannot have opened", key->name),
+      throw UsageError(fmt::format("{} needs source lines, which are not read for a URL", key->name),
                        "use pmcctl on the host");
     }
   }

@@ -12,7 +12,7 @@ namespace pmc::query {
 /// It must stay in place meanwhile.
 class RequestParser {
  public:
-  /// A request that comes by URL names its parameters without dashes, and never has a program's file opened.
+  /// A request that comes by URL names its parameters without dashes, and never has source lines read.
   enum class Origin : std::uint8_t { flags, url };
 
   explicit RequestParser(Origin origin = Origin::flags) : origin_(origin) {}

@@ -70,7 +70,8 @@ def test_a_url_takes_the_filters_and_keys(store, start_daemon):
     of_cron = gzip.decompress(profile("tid=8&cpu=0&mode=user").body)
     assert b"sweep" in of_cron and b"serve" not in of_cron and b"cron" not in of_cron
     assert b"cron" in gzip.decompress(profile("by=thread").body)
-    for parameters, words in [("line=a.c:1", b"programs' files"), ("by=time", b"with since and until"),
+    for parameters, words in [("line=a.c:1", b"source lines"), ("by=time", b"with since and until"),
+                              ("cpu=0-8191&cpu=0", b"8192 values at most"),
                               ("debug-dir=x", b"unknown parameter"), ("event=a&event=b", b"holds one")]:
         response = profile(parameters)
         assert response.status == 400 and words in response.body

@@ -173,13 +173,10 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
   image->identity_ = kind;
   image->problem_ = "the kernel names only the entry points of this code; see which function calls it";
   if (!ours) return image;
-  loader_.post(0, [self = shared_from_this(), image] {
-    code::LoadedFile vdso = self->symbolizer_->load_vdso(image->id);
-    const std::lock_guard relock(self->mutex_);
-    if (vdso.loaded) image->identity_ = vdso.identity;
-    image->loaded_ = vdso.loaded;
-    image->table_ = take_table(vdso);
-  });
+  code::LoadedFile vdso = symbolizer_->load_vdso(image->id);  // It is in memory, so this never waits.
+  if (vdso.loaded) image->identity_ = vdso.identity;
+  image->loaded_ = vdso.loaded;
+  image->table_ = take_table(vdso);
   return image;
 }
 

@@ -17,7 +17,7 @@ struct StackShape {
   FrameDetail detail = FrameDetail::function;
   std::uint64_t bucket = 1;  ///< For Detail::address.
   bool builds = false;       ///< Whether two builds of a module are kept apart.
-  /// Whether programs' files may be opened to tell functions of one name apart. pmcd never opens them.
+  /// Whether source lines may be read, to tell functions of one name apart. pmcd never reads them.
   bool reads_files = false;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Files that are unusual, damaged or made to do harm.
 #include <dwarf.h>
+#include <elf.h>
 #include <fcntl.h>
 
 #include <cstring>
