@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "base/cli/command.h"
-#include "base/model/error.h"
 #include "collect/markers/sender.h"
 
 namespace pmc::pmcctl {

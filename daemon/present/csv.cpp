@@ -7,7 +7,6 @@
 #include "base/text/escape.h"
 #include "present/format.h"
 #include "present/outcome_figures.h"
-#include "present/text/text_parts.h"
 
 namespace pmc::present {
 namespace {

@@ -7,7 +7,6 @@
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
 #include "present/outcome_figures.h"
-#include "present/text/numbers.h"
 
 namespace pmc::present {
 namespace {

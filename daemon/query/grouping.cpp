@@ -3,8 +3,6 @@
 
 #include <bit>
 
-#include "store/contents.h"
-
 namespace pmc::query {
 namespace {
 

@@ -3,7 +3,6 @@
 // thread and its callers last only for the call.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>

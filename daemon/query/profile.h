@@ -9,7 +9,6 @@
 #include "query/history.h"
 #include "query/keys.h"
 #include "query/overview.h"
-#include "query/statistics.h"
 
 namespace pmc::query {
 

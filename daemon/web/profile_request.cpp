@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "web/profile_request.h"
 
-#include <algorithm>
-
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/text/quantity.h"

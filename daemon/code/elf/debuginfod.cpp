@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <atomic>
-#include <cerrno>
 #include <cstdlib>
 #include <sstream>
 

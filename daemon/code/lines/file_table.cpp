@@ -3,7 +3,6 @@
 
 #include <dwarf.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/byte_cursor.h"

@@ -5,7 +5,6 @@
 #include <array>
 #include <charconv>
 #include <cstdio>
-#include <cstring>
 
 #include "base/model/frame.h"
 #include "base/os/file.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/process/containers.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <nlohmann/json.hpp>
 

@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 
 #include "base/os/fd.h"
 #include "base/os/local_socket.h"

@@ -5,7 +5,6 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <optional>
 
 #include "collect/aggregate/aggregator.h"
 #include "collect/aggregate/span_tracker.h"

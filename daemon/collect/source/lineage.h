@@ -4,7 +4,6 @@
 #include <optional>
 #include <unordered_set>
 #include <utility>
-#include <vector>
 
 #include "base/model/record.h"
 #include "collect/source/scope.h"

@@ -8,7 +8,6 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <memory>
 #include <sstream>
 
 #include "base/model/error.h"

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "code/unwind/link_register.h"
-#include "code/unwind/machine.h"
 
 namespace pmc::collect {
 

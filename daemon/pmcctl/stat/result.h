@@ -3,7 +3,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "events/metrics.h"
 #include "events/plan.h"

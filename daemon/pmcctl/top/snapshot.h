@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "query/function_samples.h"
 #include "query/history.h"
 
 namespace pmc::top {

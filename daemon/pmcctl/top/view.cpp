@@ -2,7 +2,6 @@
 #include "pmcctl/top/view.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/model/error.h"
 

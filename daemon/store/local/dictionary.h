@@ -5,8 +5,6 @@
 // window is past its lease, with no need to read any window.
 #pragma once
 
-#include <string>
-
 #include "store/codec/ingest.h"
 #include "store/local/database.h"
 

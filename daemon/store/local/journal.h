@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "store/local/database.h"
-#include "store/local/tables.h"
 
 namespace pmc::store {
 

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "store/local/tables.h"
 #include "store/local/writer.h"
 
 namespace pmc::store {

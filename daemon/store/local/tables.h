@@ -4,7 +4,6 @@
 
 #include <vector>
 
-#include "store/codec/codec.h"
 #include "store/contents.h"
 #include "store/local/database.h"
 

@@ -82,8 +82,8 @@ TEST_CASE("a URL names no folder, and has no program's file opened") {
                  })},
                  "unknown parameter"));
   for (const char* key : {"line", "inlined", "file"}) {
-    CHECK(mentions({refusal({{"by", key}})}, "needs the programs' files"));
-    CHECK(mentions({refusal({{key, "x"}})}, "needs the programs' files"));
+    CHECK(mentions({refusal({{"by", key}})}, "needs source lines"));
+    CHECK(mentions({refusal({{key, "x"}})}, "needs source lines"));
   }
   CHECK_FALSE(parsed({{"tree", ""}}).tree.value().shape.reads_files);
   CHECK(parsed({{"tree", ""}}, Origin::flags).tree.value().shape.reads_files);
