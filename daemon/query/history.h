@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/model/error.h"
 #include "query/hit.h"
 #include "query/matcher.h"
 #include "query/overview.h"

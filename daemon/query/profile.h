@@ -9,6 +9,7 @@
 #include "query/history.h"
 #include "query/keys.h"
 #include "query/overview.h"
+#include "query/statistics.h"
 
 namespace pmc::query {
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "query/function_samples.h"
 #include "query/history.h"
 
 namespace pmc::top {

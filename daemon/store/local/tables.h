@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "store/codec/codec.h"
 #include "store/contents.h"
 #include "store/local/database.h"
 
