@@ -102,12 +102,10 @@ struct MachineCode {
 
 /// Any thread may call, but only one at a time may ask about stored modules. A call that is given a file
 /// or a module may block on a filesystem or a server, and holds up no other call meanwhile.
-class Symbolizer {
+class Symbolizer : NonCopyable {
  public:
   /// `debug_dirs` are searched before /usr/lib/debug. With `unwind_tables`, loading compiles those too.
   explicit Symbolizer(std::vector<std::string> debug_dirs, bool unwind_tables = false);
-  Symbolizer(const Symbolizer&) = delete;
-  Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
 
   /// The functions of a file or a runtime. Code of a file that has no name is `FILE+0xADDRESS`.

@@ -5,15 +5,15 @@
 
 #include <vector>
 
+#include "base/model/basics.h"
+
 namespace pmc::events {
 
 /// Keeps the calling thread on some CPUs while it lives.
-class ScopedAffinity {
+class ScopedAffinity : NonCopyable {
  public:
   /// With no CPUs the thread stays free.
   explicit ScopedAffinity(const std::vector<unsigned>& cpus);
-  ScopedAffinity(const ScopedAffinity&) = delete;
-  ScopedAffinity& operator=(const ScopedAffinity&) = delete;
   ~ScopedAffinity();
 
   /// False if the thread may run on none of them.

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+
+#include "base/text/suggest.h"
 
 namespace pmc::events {
 namespace {
@@ -71,12 +72,6 @@ constexpr auto kCacheAccesses = std::to_array<std::string_view>({"-loads", "-sto
 constexpr auto kCacheMisses =
     std::to_array<std::string_view>({"-load-misses", "-store-misses", "-prefetch-misses"});
 
-std::string plain_spelling(std::string_view name) {
-  std::string result(name);
-  for (char& c : result) c = c == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return result;
-}
-
 std::vector<Preset> make_presets() {
   std::vector<Preset> all = {
       {"overview",
@@ -130,11 +125,11 @@ std::vector<std::string> aliases_of(const PortableEvent& event) {
 }
 
 const PortableEvent* find_portable(std::string_view name) {
-  const std::string wanted = plain_spelling(name);
+  const std::string wanted = text::plain_spelling(name);
   for (const PortableEvent& event : kPortableEvents) {
     if (event.name == wanted) return &event;
     for (const std::string& alias : aliases_of(event)) {
-      if (plain_spelling(alias) == wanted) return &event;
+      if (text::plain_spelling(alias) == wanted) return &event;
     }
   }
   return nullptr;
@@ -143,12 +138,12 @@ const PortableEvent* find_portable(std::string_view name) {
 const Preset* find_preset(std::string_view name) {
   const auto found =
       std::find_if(presets().begin(), presets().end(),
-                   [wanted = plain_spelling(name)](const Preset& p) { return p.name == wanted; });
+                   [wanted = text::plain_spelling(name)](const Preset& p) { return p.name == wanted; });
   return found == presets().end() ? nullptr : &*found;
 }
 
 std::optional<std::uint64_t> find_cache_event(std::string_view name) {
-  const std::string wanted = plain_spelling(name);
+  const std::string wanted = text::plain_spelling(name);
   for (std::uint64_t cache = 0; cache < kCacheNames.size(); ++cache) {
     if (!wanted.starts_with(kCacheNames.at(cache))) continue;
     const std::string rest = wanted.substr(kCacheNames.at(cache).size());

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "events/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pmcsample/abi.h>
 
 #include <algorithm>
@@ -186,9 +186,7 @@ class Planner {
   }
 
   [[nodiscard]] Error failure() const {
-    std::string cause;
-    for (const std::string& line : describe_missing(plan_.missing))
-      cause += (cause.empty() ? "" : "; ") + line;
+    const std::string cause = fmt::to_string(fmt::join(describe_missing(plan_.missing), "; "));
     if (!plan_.events.empty()) return {cause, "choose other events (see pmcctl list), or leave out --strict"};
     return {cause, driver_ == Driver::timer ? "choose cpu-clock" : "choose events that pmcctl list shows"};
   }

@@ -10,11 +10,8 @@
 
 namespace pmc::events {
 
-class Probe {
+class Probe : NonCopyable {
  public:
-  Probe() = default;
-  Probe(const Probe&) = delete;
-  Probe& operator=(const Probe&) = delete;
   virtual ~Probe() = default;
 
   /// 0 if the driver accepts the event, else perf_event_open's errno.

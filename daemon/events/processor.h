@@ -40,11 +40,8 @@ struct Recipe {
   std::string lacking;  ///< If not empty, why it cannot; the rest is then void.
 };
 
-class Processor {
+class Processor : NonCopyable {
  public:
-  Processor() = default;
-  Processor(const Processor&) = delete;
-  Processor& operator=(const Processor&) = delete;
   virtual ~Processor() = default;
 
   /// "AMD EPYC 7763 (Zen 3)".

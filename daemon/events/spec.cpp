@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/model/error.h"
+#include "base/text/fields.h"
 #include "base/text/quantity.h"
 #include "base/text/suggest.h"
 #include "events/arm64_names.h"
@@ -76,9 +76,8 @@ bool take_field(const std::string& term, RawCode& code) {
 std::optional<RawCode> parse_raw(std::string_view name) {
   if (!name.starts_with('r')) return std::nullopt;
   name.remove_prefix(name.starts_with("r0x") ? 3 : 1);
-  RawCode code;
-  const auto [stop, error] = std::from_chars(name.data(), name.data() + name.size(), code.config, 16);
-  return error == std::errc() && stop == name.data() + name.size() ? std::optional(code) : std::nullopt;
+  const auto config = text::as_number<std::uint64_t>(name, 16);
+  return config ? std::optional(RawCode{.config = *config}) : std::nullopt;
 }
 
 UsageError unknown_event(const std::string& name) {

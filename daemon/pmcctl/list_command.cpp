@@ -39,12 +39,6 @@ bool mentions(const std::vector<std::string>& texts, const std::string& word) {
   });
 }
 
-std::string comma_list(const std::vector<std::string>& names) {
-  std::string line;
-  for (const std::string& name : names) line += (line.empty() ? "" : ", ") + name;
-  return line;
-}
-
 Listing gather_listing(const ListOptions& options) {
   Listing listing{events::this_catalogue(), events::presets()};
   if (listing.catalogue.has_counters) listing.model_events = events::model_event_names();
@@ -101,8 +95,8 @@ std::string offered_text(const Listing& listing, bool software, bool with_aliase
   for (const events::Offer& offer : listing.catalogue.events) {
     if (offer.software != software || !offer.lacking.empty()) continue;
     const bool aliased = with_aliases && !offer.aliases.empty();
-    entries += list_entry(offer.name,
-                          described(offer) + (aliased ? " (also " + comma_list(offer.aliases) + ")" : ""));
+    entries += list_entry(
+        offer.name, described(offer) + (aliased ? " (also " + text::comma_list(offer.aliases) + ")" : ""));
   }
   return entries;
 }
@@ -132,7 +126,7 @@ std::string listing_text(const Listing& listing, bool with_aliases) {
   lines += features_text(listing.catalogue.features) + lacking_text(listing.catalogue.events);
   std::string presets;
   for (const events::Preset& preset : listing.presets) {
-    const std::string members = preset.name == "all" ? "" : ": " + comma_list(preset.events);
+    const std::string members = preset.name == "all" ? "" : ": " + text::comma_list(preset.events);
     presets += list_entry(preset.name, std::string(preset.description) + members);
   }
   std::string models;

@@ -10,16 +10,13 @@
 
 namespace pmc::pmcctl {
 
-class LiveFeed {
+class LiveFeed : NonCopyable {
  public:
   struct State {
     std::string origin;   ///< Who samples, and how.
     std::string problem;  ///< Why no samples are coming, if none are.
   };
 
-  LiveFeed() = default;
-  LiveFeed(const LiveFeed&) = delete;
-  LiveFeed& operator=(const LiveFeed&) = delete;
   virtual ~LiveFeed() = default;
 
   /// What has been sampled up to now will be ready in a moment. Throws Error.

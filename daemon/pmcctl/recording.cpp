@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pmcctl/recording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <future>
@@ -59,8 +59,7 @@ class RecordingSummary {
 
 std::string joined(const std::vector<std::string>& words) {
   constexpr std::size_t kLongest = 200;
-  std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : " ") + word;
+  const std::string line = fmt::to_string(fmt::join(words, " "));
   return line.size() <= kLongest ? line : line.substr(0, kLongest) + "...";
 }
 

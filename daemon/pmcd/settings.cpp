@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/config/file.h"
 #include "base/model/error.h"
+#include "base/text/fields.h"
 #include "base/text/limits.h"
 #include "base/text/quantity.h"
 #include "code/symbolizer.h"
@@ -85,10 +85,8 @@ void add_publishing_flags(cli::Command& program, Publishing& publishing) {
 /// A user in a container has only a number here.
 uid_t user_named(const std::string& name) {
   if (const auto user = web::find_user(name)) return *user;
-  uid_t number = 0;
-  const char* end = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data(), end, number);
-  if (error == std::errc() && stop == end && number != static_cast<uid_t>(-1)) return number;
+  if (const auto number = text::as_number<uid_t>(name); number && *number != static_cast<uid_t>(-1))
+    return *number;
   throw UsageError("there is no user '" + name + "'", "give the name or number that node exporter runs as");
 }
 

@@ -4,8 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
+
+#include "base/text/fields.h"
 
 namespace pmc::query {
 namespace {
@@ -17,9 +18,7 @@ constexpr std::size_t kMostLineProblems = 3;
 std::uint64_t address_in_name(const Function& stored) {
   const std::size_t digits = stored.name.rfind("+0x");
   if (stored.size == 0 || digits == std::string::npos) return 0;
-  std::uint64_t address = 0;
-  const char* end = stored.name.data() + stored.name.size();
-  return std::from_chars(stored.name.data() + digits + 3, end, address, 16).ptr == end ? address : 0;
+  return text::as_number<std::uint64_t>(stored.name.substr(digits + 3), 16).value_or(0);
 }
 
 }  // namespace

@@ -11,15 +11,7 @@
 #include "query/hit_reader.h"
 
 namespace pmc::query {
-namespace {
-
-std::string comma_list(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  return list;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 History::History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live)
     : selection_(std::move(selection)), now_(now) {
@@ -207,7 +199,7 @@ void History::check_events(const Overview& overview, const std::vector<std::stri
   for (const std::string& typed : selection_.filter.events) {
     if (std::ranges::any_of(met, [&](const std::string& name) { return matches_event({typed}, name); }))
       continue;
-    const std::string choices = "this range has " + comma_list(met);
+    const std::string choices = "this range has " + text::comma_list(met);
     for (const MissingEvent& event : overview.missing()) {
       if (event.name == typed)
         throw Error(fmt::format("{} was not sampled ({})", typed, event.reason), choices);

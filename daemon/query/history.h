@@ -22,12 +22,10 @@ namespace pmc::query {
 struct OpenStore;
 
 /// The selected stores, as they were when it was made. Do not keep it for long: see store::open_scan().
-class History {
+class History : NonCopyable {
  public:
   /// `now` is what "15m" and "03:10" count from. With `live` the selection names no folder. Throws Error.
   History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live = nullptr);
-  History(const History&) = delete;
-  History& operator=(const History&) = delete;
   ~History();
 
   /// Shows the visitor all samples that pass the filter. It may be called again.

@@ -96,11 +96,8 @@ struct ScannedWindow {
   std::vector<Nanos> active;  ///< By event; it may be shorter than Overview::events will be.
 };
 
-class Visitor {
+class Visitor : NonCopyable {
  public:
-  Visitor() = default;
-  Visitor(const Visitor&) = delete;
-  Visitor& operator=(const Visitor&) = delete;
   virtual ~Visitor() = default;
 
   /// Comes before the window's hits. Windows come store by store, in the order they were written.

@@ -2,15 +2,14 @@
 #include "query/open_store.h"
 
 #include <algorithm>
-#include <charconv>
+
+#include "base/text/fields.h"
 
 namespace pmc::query {
 namespace {
 
-RunId run_number(const std::string& text) {
-  RunId number = kNoRun;
-  const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end ? number : kNoRun;
+RunId run_number(const std::string& typed) {
+  return text::as_number<RunId>(typed).value_or(kNoRun);
 }
 
 }  // namespace

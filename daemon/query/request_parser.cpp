@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/model/error.h"
+#include "base/text/fields.h"
 #include "base/text/quantity.h"
 #include "events/names.h"
 #include "query/matcher.h"
@@ -19,11 +19,9 @@ constexpr std::size_t kScreenful = 20;
 constexpr double kLeastShareAsText = 0.01;
 
 double parse_percent(std::string_view text) {
-  const std::string_view number = text.substr(0, text.find_last_not_of("% ") + 1);
-  double percent = 0;
-  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), percent);
-  if (error != std::errc() || stop != number.data() + number.size() || !std::isfinite(percent) ||
-      percent < 0) {
+  const double percent =
+      text::as_number<double>(text.substr(0, text.find_last_not_of("% ") + 1)).value_or(-1);
+  if (!std::isfinite(percent) || percent < 0) {
     throw UsageError(fmt::format("'{}' is not a percentage", text), "write one like 10 or 2.5%");
   }
   return percent;

@@ -12,7 +12,7 @@
 namespace pmc::store {
 
 /// For one thread at a time, but for health() and set_limits().
-class Archive {
+class Archive : NonCopyable {
  public:
   /// Throws Error.
   using Reporter = RunReports (*)(const std::string& dir, RunId run, bool sampling);
@@ -20,8 +20,6 @@ class Archive {
   /// Creates the folder if need be. Whatever its mode, only the owner and the group can read what is
   /// written. Throws Error, as when another process writes there.
   Archive(const std::string& dir, const Limits& limits, Reporter reporter);
-  Archive(const Archive&) = delete;
-  Archive& operator=(const Archive&) = delete;
   ~Archive() { log_prunings(); }
 
   [[nodiscard]] const std::string& dir() const { return dir_; }

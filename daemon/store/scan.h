@@ -13,11 +13,8 @@ namespace pmc::store {
 
 /// A query goes from the hours to their windows, and from a window's summary to its detail, only as far as
 /// it must, and asks for each name once. Every call may throw Damaged.
-class Scan {
+class Scan : NonCopyable {
  public:
-  Scan() = default;
-  Scan(const Scan&) = delete;
-  Scan& operator=(const Scan&) = delete;
   virtual ~Scan() = default;
 
   /// These three are in the order of writing. The runs have no timelines yet.

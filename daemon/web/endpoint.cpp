@@ -20,11 +20,9 @@ constexpr const char* kMetricsPath = "/metrics";
 constexpr const char* kProfilePath = "/debug/pprof/profile";
 
 /// One of a bounded number of things in progress.
-class Slot {
+class Slot : NonCopyable {
  public:
   Slot(std::atomic<int>& taken, int most) : taken_(taken), granted_(++taken <= most) {}
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
   ~Slot() { --taken_; }
   explicit operator bool() const { return granted_; }
 

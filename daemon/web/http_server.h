@@ -5,6 +5,7 @@
 #include <memory>
 #include <thread>
 
+#include "base/model/basics.h"
 #include "base/os/fd.h"
 #include "web/http_message.h"
 
@@ -13,12 +14,10 @@ namespace pmc::web {
 /// One thread does all the reading and writing, so a silent client costs only a descriptor. Each
 /// whole request gets a thread, which may outlive the server: `handler` must own what it uses.
 /// A connection carries one request, whose body is never read.
-class HttpServer {
+class HttpServer : NonCopyable {
  public:
   /// Throws Error.
   HttpServer(os::Fd listener, Handler handler);
-  HttpServer(const HttpServer&) = delete;
-  HttpServer& operator=(const HttpServer&) = delete;
   /// Abandons the requests in progress, and waits a second at most for them to notice.
   ~HttpServer();
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Reads a command line with CLI11, which is slow to compile and so stays in this file.
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 
 #include "base/cli/command.h"
@@ -18,7 +20,7 @@ void declare_flag(CLI::App& app, const Flag& flag, std::vector<Use>& given) {
     }
     given.push_back({flag.key(), value});
   };
-  const std::string names = CLI::detail::join(flag.names, ",");
+  const std::string names = fmt::to_string(fmt::join(flag.names, ","));
   if (flag.words == 0) {
     app.add_flag_function(
         names, [use](std::int64_t count) { use(count > 0 ? "true" : "false"); }, flag.help);
@@ -43,7 +45,7 @@ void declare_argument(CLI::App& app, const Argument& argument) {
   CLI::Option* option = app.add_option(argument.name, take, argument.help);
   option->type_name("")->required(argument.required);
   if (argument.command == nullptr) return;
-  option->expected(1, CLI::detail::expected_max_vector_size)->allow_extra_args();
+  option->expected(1, -1)->allow_extra_args();
   app.positionals_at_end();
 }
 

@@ -7,6 +7,17 @@
 
 namespace pmc {
 
+/// A base for classes that own something, or that others point into. They can be neither copied nor moved.
+class NonCopyable {
+ public:
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
+
+ protected:
+  NonCopyable() = default;
+  ~NonCopyable() = default;
+};
+
 /// A duration, or a time on CLOCK_MONOTONIC.
 using Nanos = std::int64_t;
 /// Nanoseconds since 1970 in UTC.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/model/basics.h"
 #include "base/model/error.h"
 #include "base/os/fd.h"
 
@@ -20,7 +21,7 @@ class ExecError : public Error {
 
 /// A command that is forked at once and held before its exec, so that counters can be attached.
 /// It gets the signal settings, umask and limit on files that we had when the first Child was made.
-class Child {
+class Child : NonCopyable {
  public:
   struct Options {
     std::vector<std::string> environment;  ///< Added "NAME=value" entries.
@@ -33,8 +34,6 @@ class Child {
   };
 
   Child(std::vector<std::string> command, const Options& options);
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
   /// One that was never released ends without running the command.
   ~Child();
 

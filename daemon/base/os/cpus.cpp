@@ -4,22 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 #include <set>
 
 #include "base/os/file.h"
+#include "base/text/fields.h"
 
 namespace pmc::os {
 namespace {
-
-std::optional<unsigned> parse_cpu(std::string_view text) {
-  unsigned cpu = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, cpu);
-  if (error != std::errc() || stop != end || cpu >= kMaxCpus) return std::nullopt;
-  return cpu;
-}
 
 std::vector<unsigned> listed_cpus(const std::string& file, int count_without_sysfs) {
   if (auto cpus = parse_cpu_list(read_line("/sys/devices/system/cpu/" + file))) return *cpus;
@@ -35,9 +27,10 @@ std::optional<std::vector<unsigned>> parse_cpu_list(std::string_view list) {
   for (std::size_t at = 0; at <= list.size();) {
     const std::string_view item = list.substr(at, list.find(',', at) - at);
     const std::size_t dash = item.find('-');
-    const auto first = parse_cpu(item.substr(0, dash));
-    const auto last = dash == std::string_view::npos ? first : parse_cpu(item.substr(dash + 1));
-    if (!first || !last || *last < *first) return std::nullopt;
+    const auto first = text::as_number<unsigned>(item.substr(0, dash));
+    const auto last =
+        dash == std::string_view::npos ? first : text::as_number<unsigned>(item.substr(dash + 1));
+    if (!first || !last || *last < *first || *last >= kMaxCpus) return std::nullopt;
     for (unsigned cpu = *first; cpu <= *last; ++cpu) cpus.insert(cpu);
     at += item.size() + 1;
   }

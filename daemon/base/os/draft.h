@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "base/model/basics.h"
 #include "base/os/fd.h"
 
 namespace pmc::os {
@@ -25,13 +26,11 @@ struct FolderEntry {
 
 /// A new file that takes an entry's place once it is whole. Until then it lies beside that, under a
 /// hidden name that nobody can foresee. No link is followed. Unless it is committed, it is removed.
-class Draft {
+class Draft : NonCopyable {
  public:
   /// The umask applies to `mode`.
   Draft(FolderEntry entry, mode_t mode);
   Draft(const std::string& path, mode_t mode) : Draft(FolderEntry::at(path), mode) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
   ~Draft();
 
   /// Negative, with errno set, if the file could not be made.

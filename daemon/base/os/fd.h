@@ -17,8 +17,6 @@ class Fd {
     reset(other.release());
     return *this;
   }
-  Fd(const Fd&) = delete;
-  Fd& operator=(const Fd&) = delete;
   ~Fd() { reset(); }
 
   [[nodiscard]] int get() const { return fd_; }

@@ -15,12 +15,10 @@ namespace pmc::os {
 
 /// A listening socket that anyone who can reach its folder may call. It replaces a stale one, so
 /// the caller must know that nobody else listens there.
-class Listener {
+class Listener : NonCopyable {
  public:
   /// Throws Error.
   Listener(const std::string& dir, std::string name);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
   ~Listener();
 
   [[nodiscard]] int fd() const { return socket_.get(); }

@@ -23,8 +23,6 @@ class SharedMap {
     std::swap(bytes_, other.bytes_);
     return *this;
   }
-  SharedMap(const SharedMap&) = delete;
-  SharedMap& operator=(const SharedMap&) = delete;
   ~SharedMap() {
     if (start_ != nullptr) munmap(start_, bytes_);
   }

@@ -22,12 +22,10 @@ struct Ending {
 /// Catches the signals that would end this process, and sees that the command gets each just once,
 /// whether it was sent to us alone or to the process group. Make it before any thread, and after
 /// the child and any Output, which may wait for a reader.
-class SignalRelay {
+class SignalRelay : NonCopyable {
  public:
   /// Without a command, `child` is null.
   explicit SignalRelay(Child* child);
-  SignalRelay(const SignalRelay&) = delete;
-  SignalRelay& operator=(const SignalRelay&) = delete;
   ~SignalRelay();
 
   /// Calls `over` when the command has ended, which leaves it unreaped; without one, at a signal.

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Takes apart the lines that the kernel writes in /proc.
+// Takes text apart: the lines that the kernel writes in /proc, and numbers that people type.
 #pragma once
 
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace pmc::text {
@@ -22,6 +23,14 @@ inline std::uint64_t number_in(std::string_view text, int base = 10) {
   std::uint64_t value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value, base);
   return value;
+}
+
+/// Nothing unless all of `text` is one number. `base` is only for integers.
+template <typename Number, typename... Base>
+std::optional<Number> as_number(std::string_view text, Base... base) {
+  Number value{};
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
+  return error == std::errc() && stop == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace pmc::text

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "base/model/error.h"
+#include "base/text/fields.h"
 #include "base/text/limits.h"
 
 namespace pmc::text {
@@ -115,10 +116,7 @@ std::uint64_t parse_count(std::string_view text) {
   const std::string compact = compacted(text);
   const bool grouped = std::ranges::all_of(compact, in_number) && may_group_thousands(compact);
   if (compact.starts_with("0x")) {
-    std::uint64_t value = 0;
-    const char* end = compact.data() + compact.size();
-    const auto [stop, error] = std::from_chars(compact.data() + 2, end, value, 16);
-    if (error == std::errc() && stop == end) return value;
+    if (const auto value = as_number<std::uint64_t>(compact.substr(2), 16)) return *value;
   } else if (const auto value = whole_term(compact, kCountUnits);
              value && !grouped && std::fabs(*value - std::round(*value)) < 1e-6L) {
     return static_cast<std::uint64_t>(std::llround(*value));

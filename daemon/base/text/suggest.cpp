@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/text/suggest.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <numeric>
@@ -10,12 +12,6 @@ namespace pmc::text {
 namespace {
 
 constexpr std::size_t kLongestCompared = 200;
-
-std::string folded(std::string_view name) {
-  std::string result(name.substr(0, kLongestCompared));
-  for (char& c : result) c = c == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return result;
-}
 
 /// Insertions, deletions, replacements and swaps of neighbours.
 std::size_t edit_distance(const std::string& a, const std::string& b) {
@@ -39,13 +35,23 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
 
 }  // namespace
 
+std::string plain_spelling(std::string_view name) {
+  std::string result(name);
+  for (char& c : result) c = c == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+std::string comma_list(const std::vector<std::string>& names) {
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
 std::vector<std::string> nearest(std::string_view typed, const std::vector<std::string>& known,
                                  std::size_t most) {
-  const std::string wanted = folded(typed);
+  const std::string wanted = plain_spelling(typed.substr(0, kLongestCompared));
   const std::size_t tolerance = 1 + wanted.size() / 4;
   std::set<std::pair<std::size_t, std::string>> ranked;
   for (const std::string& name : known) {
-    const std::string candidate = folded(name);
+    const std::string candidate = plain_spelling(name.substr(0, kLongestCompared));
     const std::size_t distance = edit_distance(wanted, candidate);
     const bool part = wanted.size() >= 3 && candidate.find(wanted) != std::string::npos;
     if (distance <= tolerance || part) ranked.emplace(distance, name);

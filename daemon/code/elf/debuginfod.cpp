@@ -2,7 +2,7 @@
 #include "code/elf/debuginfod.h"
 
 #include <elfutils/debuginfod.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -50,8 +50,7 @@ void check_debuginfod_servers(const std::string& urls) {
 // The library takes its servers only from the variable. Once that exists, glibc changes it by swapping
 // one pointer and frees nothing, so other threads may be reading the environment.
 void set_debuginfod_servers(const std::vector<std::string>& urls) {
-  std::string list;
-  for (const std::string& url : urls) list.append(list.empty() ? "" : " ").append(url);
+  const std::string list = fmt::to_string(fmt::join(urls, " "));
   if (setenv(DEBUGINFOD_URLS_ENV_VAR, list.c_str(), 1) != 0) throw std::bad_alloc();
   user_was_told = true;
 }

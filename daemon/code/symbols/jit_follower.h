@@ -13,12 +13,10 @@
 namespace pmc::symbols {
 
 /// One of the two files. One thread at a time reads, and any may find().
-class JitFollower {
+class JitFollower : NonCopyable {
  public:
   /// `all_memory` is shared by all followers, which together keep to one budget.
   explicit JitFollower(std::atomic<std::size_t>& all_memory) : all_memory_(all_memory) {}
-  JitFollower(const JitFollower&) = delete;
-  JitFollower& operator=(const JitFollower&) = delete;
   ~JitFollower() { all_memory_ -= accounted_; }
 
   /// Takes in what has been added, or all of it if it was rewritten.

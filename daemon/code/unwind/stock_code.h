@@ -8,16 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/model/basics.h"
 #include "code/unwind/frame_section.h"
 #include "code/unwind/table.h"
 
 namespace pmc::unwind {
 
-class StockCode {
+class StockCode : NonCopyable {
  public:
   StockCode(const symbols::ElfFile& file, Origin origin);
-  StockCode(const StockCode&) = delete;
-  StockCode& operator=(const StockCode&) = delete;
 
   /// They point into this object, and hold only where the file itself describes nothing.
   [[nodiscard]] const std::vector<Fde>& functions() const { return functions_; }

@@ -18,13 +18,11 @@ struct Arrival {
 };
 
 /// A sender that waits. If nothing else was said when this is destroyed, the sender hears `done`.
-class Waiter {
+class Waiter : NonCopyable {
  public:
   Waiter(std::shared_ptr<const os::Fd> socket, const sockaddr_un& address, std::size_t address_size,
          bool trusted)
       : socket_(std::move(socket)), address_(address), address_size_(address_size), trusted_(trusted) {}
-  Waiter(const Waiter&) = delete;
-  Waiter& operator=(const Waiter&) = delete;
   ~Waiter() { answer(Answer::done); }
 
   /// Only `pending` may be followed by another.

@@ -10,11 +10,8 @@
 namespace pmc::markers {
 
 /// For any thread.
-class Receipts {
+class Receipts : NonCopyable {
  public:
-  Receipts() = default;
-  Receipts(const Receipts&) = delete;
-  Receipts& operator=(const Receipts&) = delete;
   ~Receipts() { abandon(); }
 
   /// Takes over the receipts of a delivery that is on its way to a sampler.

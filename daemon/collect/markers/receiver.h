@@ -13,15 +13,13 @@
 
 namespace pmc::markers {
 
-class Receiver {
+class Receiver : NonCopyable {
  public:
   /// Binds `markers/markers.sock` in a store's folder, and links `markers.sock` to it. Any user who can
   /// reach it may write to it. It replaces a socket that is there, so hold the store's lock. Throws Error.
   explicit Receiver(const std::string& store_dir);
   /// Binds a private socket, for the commands that are given environment(). Throws Error.
   Receiver();
-  Receiver(const Receiver&) = delete;
-  Receiver& operator=(const Receiver&) = delete;
   /// Removes the socket. A store's folder for it stays, since containers may have it mounted.
   ~Receiver();
 

@@ -20,7 +20,7 @@ inline std::shared_ptr<const Task> task_called(const char* name) {
 
 /// Two threads use it. The counting thread calls all but name(), and is never made to wait for a
 /// file. The writing thread calls name(), which may wait, though never without bound.
-class Attribution {
+class Attribution : NonCopyable {
  public:
   struct Options {
     bool whole_machine = true;
@@ -31,8 +31,6 @@ class Attribution {
   };
 
   explicit Attribution(const Options& options);
-  Attribution(const Attribution&) = delete;
-  Attribution& operator=(const Attribution&) = delete;
   ~Attribution();
 
   /// Learns of the processes that already run. Call it once side-band records are being collected.

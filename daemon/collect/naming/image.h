@@ -47,11 +47,8 @@ class FrameWriter {
 
 /// An image need not be machine code: its offsets mean whatever its name() takes them to mean.
 /// The counting thread hands out images, and the writing thread calls them.
-class Image {
+class Image : NonCopyable {
  public:
-  Image() = default;
-  Image(const Image&) = delete;
-  Image& operator=(const Image&) = delete;
   virtual ~Image() = default;
 
   /// For the counting thread. With `wait`, it gives a file that is being read a moment to finish.

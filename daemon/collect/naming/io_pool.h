@@ -13,13 +13,11 @@ namespace pmc::collect {
 /// ever; then another thread takes over, and only the jobs in the same strand stay behind: those of one
 /// strand never overlap. A job may outlive this object, so it must share the ownership of what it uses. Any
 /// thread may call.
-class IoPool {
+class IoPool : NonCopyable {
  public:
   using Job = std::function<void()>;
 
   IoPool();
-  IoPool(const IoPool&) = delete;
-  IoPool& operator=(const IoPool&) = delete;
   ~IoPool();
 
   /// False, and the job is dropped, if too many wait or its strand has long been blocked.

@@ -13,11 +13,9 @@
 namespace pmc::collect {
 
 /// The counting thread calls all but wait().
-class JitImages {
+class JitImages : NonCopyable {
  public:
   explicit JitImages(std::shared_ptr<code::Symbolizer> symbolizer);
-  JitImages(const JitImages&) = delete;
-  JitImages& operator=(const JitImages&) = delete;
   ~JitImages();
 
   /// Starts to look for the process's perf map, given an anonymous mapping, or opens its jitdump.

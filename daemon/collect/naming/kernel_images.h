@@ -11,11 +11,9 @@
 namespace pmc::collect {
 
 /// The counting thread calls all but wait().
-class KernelImages {
+class KernelImages : NonCopyable {
  public:
   KernelImages();
-  KernelImages(const KernelImages&) = delete;
-  KernelImages& operator=(const KernelImages&) = delete;
   ~KernelImages();
 
   void apply(const KernelCode& code);

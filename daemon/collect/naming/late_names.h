@@ -16,11 +16,9 @@ namespace pmc {
 inline constexpr std::size_t kMostLookups = 1024;
 
 /// A file or a runtime, whose names the Symbolizer holds.
-class NamedCode {
+class NamedCode : NonCopyable {
  public:
   explicit NamedCode(code::TableId table) : id(table) {}
-  NamedCode(const NamedCode&) = delete;
-  NamedCode& operator=(const NamedCode&) = delete;
   virtual ~NamedCode() = default;
 
   /// `unnamed_reason` is the Symbolizer's, and may be empty.

@@ -28,7 +28,7 @@ class Loan {
 };
 
 /// The daemon's side.
-class Lender {
+class Lender : NonCopyable {
  public:
   struct Owner {
     /// Lets go of the module for `borrower`, or returns false if it is not in the way.
@@ -39,8 +39,6 @@ class Lender {
 
   /// Only the holder of the module may make one. Throws Error.
   Lender(os::Poller& poller, Owner owner);
-  Lender(const Lender&) = delete;
-  Lender& operator=(const Lender&) = delete;
   ~Lender();
 
   [[nodiscard]] bool lent() const;

@@ -20,12 +20,10 @@ using Sink = std::function<void(Tally&)>;
 /// Three threads share the work. The first drains and never waits. The second counts, and waits
 /// only for the third, which names windows and hands them to the sink. When that one falls behind,
 /// samples are dropped and counted where the first meets the second.
-class Sampler {
+class Sampler : NonCopyable {
  public:
   /// Starts sampling. Throws Error.
   Sampler(Choice choice, const Options& options, Sink sink);
-  Sampler(const Sampler&) = delete;
-  Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
 
   /// Frees the counters, and returns when the sink has had every sample. Rethrows a failure.

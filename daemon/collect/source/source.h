@@ -32,11 +32,8 @@ struct Settings {
 
 /// Constructing one claims the counters and begins to collect side-band records; destroying it
 /// lets go of both. It is for one thread at a time.
-class Source {
+class Source : NonCopyable {
  public:
-  Source() = default;
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
   /// Makes `poller` wake when a ring fills up.

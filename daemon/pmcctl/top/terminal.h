@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/model/basics.h"
 #include "pmcctl/top/screen.h"
 
 namespace pmc::top {
@@ -13,12 +14,10 @@ namespace pmc::top {
 void prepare_terminal();
 
 /// It takes the whole screen over, and gives it back when it ends.
-class Terminal {
+class Terminal : NonCopyable {
  public:
   /// Throws Error for a type of terminal that cannot do it.
   Terminal();
-  Terminal(const Terminal&) = delete;
-  Terminal& operator=(const Terminal&) = delete;
   ~Terminal();
 
   /// As it is now, also after the window was resized.

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/model/basics.h"
+
 namespace pmc::present {
 
 enum class Syntax : std::uint8_t { att, intel };
@@ -17,12 +19,10 @@ struct Decoded {
   std::optional<std::uint64_t> target;  ///< Of a direct jump or call.
 };
 
-class Disassembler {
+class Disassembler : NonCopyable {
  public:
   /// `machine` is an ELF header's. Throws Error for one that is neither x86 nor arm64.
   Disassembler(unsigned machine, Syntax syntax);
-  Disassembler(const Disassembler&) = delete;
-  Disassembler& operator=(const Disassembler&) = delete;
   ~Disassembler();
 
   /// The first instruction of `code`. If Capstone does not know it the text says so, and if its size

@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text/fields.h"
+
 namespace pmc::present {
 namespace {
 
@@ -186,8 +188,7 @@ std::string why_not_code(const Lines& lines, const lines::SourceFacts& facts) {
 std::vector<std::string_view> split_lines(std::string_view text) {
   Lines lines;
   while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    std::string_view line = text::take_until(text, '\n');
     if (line.ends_with('\r')) line.remove_suffix(1);
     lines.push_back(line);
   }

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "base/model/error.h"
 #include "base/text/calendar.h"
+#include "base/text/fields.h"
 #include "base/text/quantity.h"
 #include "query/time/civil_time.h"
 
@@ -82,10 +82,8 @@ bool comes_after(std::int64_t day, const CivilTime& time, WallTime moment) {
 }
 
 WallTime parse_epoch(std::string_view digits) {
-  long double seconds = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, seconds);
-  if (error != std::errc() || stop != end || !(seconds >= 0 && seconds <= kLatestEpoch)) {
+  const long double seconds = text::as_number<long double>(digits).value_or(-1);
+  if (!(seconds >= 0 && seconds <= kLatestEpoch)) {
     throw UsageError("that is no number of seconds since 1970", "write one like @1798081800");
   }
   return std::llround(seconds * kSecond);

@@ -113,12 +113,10 @@ inline std::uint32_t checked_index(std::uint64_t index, std::size_t size) {
 void add_section(std::string& blob, Tag tag, std::span<const Column> columns);
 
 /// One section, unpacked. Its readers point into it.
-class Section {
+class Section : NonCopyable {
  public:
   /// Throws Damaged.
   Section(std::string_view blob, Tag tag);
-  Section(const Section&) = delete;
-  Section& operator=(const Section&) = delete;
   ~Section() = default;
 
   [[nodiscard]] bool found() const { return !bytes_.empty(); }

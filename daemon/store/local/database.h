@@ -38,8 +38,6 @@ class Statement {
   Statement(Database& database, sqlite3_stmt* statement) : database_(&database), statement_(statement) {}
   Statement(Statement&& other) noexcept
       : database_(other.database_), statement_(std::exchange(other.statement_, nullptr)) {}
-  Statement(const Statement&) = delete;
-  Statement& operator=(const Statement&) = delete;
   Statement& operator=(Statement&&) = delete;
   ~Statement();
 
@@ -62,12 +60,10 @@ class Statement {
 };
 
 /// Failures are thrown as DiskFull, Damaged or Error.
-class Database {
+class Database : NonCopyable {
  public:
   /// `parameters` are those of an SQLite URI, such as "mode=ro".
   Database(std::string path, const std::string& parameters);
-  Database(const Database&) = delete;
-  Database& operator=(const Database&) = delete;
   ~Database();
 
   /// `sql` is a literal: its address is the key to its compiled form, so it cannot run inside itself.

@@ -11,12 +11,10 @@ namespace pmc::raw {
 
 /// Reads a raw stream back into runs and their windows. A run that merely stops short is read to its
 /// last whole sample. Damage that more input follows is thrown as Error when it is reached.
-class Reader {
+class Reader : NonCopyable {
  public:
   /// "-" is standard input. Throws Error if it is no raw stream, or one of a later version.
   explicit Reader(const std::string& path);
-  Reader(const Reader&) = delete;
-  Reader& operator=(const Reader&) = delete;
   ~Reader();
 
   /// Of a file, reads all of it and starts again, so that damage is thrown before anything has been returned.
