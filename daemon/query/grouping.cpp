@@ -62,9 +62,11 @@ std::size_t Grouping::row_by_labels(const LabelInput& input) {
 }
 
 std::size_t Grouping::row_of(const Hit& hit) {
-  const bool by_module = fields_ == kModuleField;
-  if (const std::size_t* row = by_module ? recent_modules_.find(address_of(hit.module)) : nullptr)
-    return *row;
+  const bool by_code = (fields_ & ~kModuleField) == kCodeField;
+  const std::uint64_t only_field = by_code                   ? address_of(hit.code)
+                                   : fields_ == kModuleField ? address_of(hit.module)
+                                                             : 0;
+  if (const std::size_t* row = only_field != 0 ? recent_.find(only_field) : nullptr) return *row;
   const Signature signature = signature_of(hit);
   if (last_ < known_.size() && known_[last_].first == signature) return known_[last_].second;
   std::uint64_t hash = 0;
@@ -72,7 +74,7 @@ std::size_t Grouping::row_of(const Hit& hit) {
   last_ =
       known_index_.find_or_add(hash, [&](std::uint32_t known) { return known_[known].first == signature; });
   if (last_ == known_.size()) known_.emplace_back(signature, row_by_labels({hit, *run_, step_, bucket_}));
-  if (by_module) recent_modules_.keep(address_of(hit.module), known_[last_].second);
+  if (only_field != 0) recent_.keep(only_field, known_[last_].second);
   return known_[last_].second;
 }
 

@@ -46,7 +46,8 @@ class Grouping {
   std::deque<std::pair<Signature, std::size_t>> known_;  ///< Each with its row.
   Index known_index_;
   std::size_t last_ = 0;  ///< In known_: that of the hit before, which is often alike.
-  DirectMappedCache<std::size_t> recent_modules_;  ///< In front of known_, where the module alone decides.
+  DirectMappedCache<std::size_t>
+      recent_;  ///< In front of known_, where the module or the code alone decides.
   std::vector<std::vector<Label>> rows_;
   Index row_index_;
 };

@@ -62,8 +62,15 @@ class CallerRows {
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
   /// Call it for each new row, in order.
   void add_row(std::uint64_t family_hash) {
-    rows_.push_back({.family = families_.find_or_add(family_hash, [](std::uint32_t) { return true; })});
-    if (rows_.back().family == first_in_family_.size()) first_in_family_.emplace_back();
+    const std::uint32_t family = family_index_.find_or_add(family_hash, [](std::uint32_t) { return true; });
+    const bool shared = family < first_in_family_.size();
+    if (!shared) first_in_family_.emplace_back(0, rows_.size());
+    if (auto& [last_hit, first] = first_in_family_[family]; shared && !rows_[first].shared) {
+      rows_[first].shared = true;
+      last_hit = rows_[first].last_hit;
+    }
+    rows_.push_back({0, shared});
+    families_.push_back(family);
   }
 
   /// `own` is the hit's row, and `row_of` gives the row that a hit in a caller would have.
@@ -72,8 +79,10 @@ class CallerRows {
     ++hits_;
     std::vector<Pair> later;
     const auto is_first = [&](std::uint32_t row) {
-      if (std::exchange(rows_[row].last_hit, hits_) == hits_) return false;
-      auto& [last_hit, first] = first_in_family_[rows_[row].family];
+      if (rows_[row].last_hit == hits_) return false;
+      rows_[row].last_hit = hits_;
+      if (!rows_[row].shared) return true;
+      auto& [last_hit, first] = first_in_family_[families_[row]];
       if (std::exchange(last_hit, hits_) == hits_) {
         later.emplace_back(first, row);
         return false;
@@ -110,13 +119,14 @@ class CallerRows {
   /// The first row of a family in a stack, which has been counted, and a later one.
   using Pair = std::pair<std::uint32_t, std::uint32_t>;
   struct RowMark {
-    std::uint64_t last_hit = 0;
-    std::uint32_t family = 0;
+    std::uint64_t last_hit : 63;
+    bool shared : 1;  ///< Its family has other rows.
   };
 
   std::uint64_t hits_ = 0;
   std::vector<RowMark> rows_;
-  Index families_;
+  std::vector<std::uint32_t> families_;  ///< By row.
+  Index family_index_;
   std::vector<std::pair<std::uint64_t, std::uint32_t>> first_in_family_;  ///< The last hit, and its row.
   std::map<std::pair<std::size_t, std::vector<Pair>>, Amount> waiting_;   ///< By event.
 };
