@@ -6,7 +6,6 @@
 #include "base/text/quantity.h"
 #include "pmcctl/table_flags.h"
 #include "present/annotate/listing.h"
-#include "present/format.h"
 #include "query/matcher.h"
 #include "query/namesakes.h"
 
@@ -42,10 +41,9 @@ int annotate_function(const AnnotateFlags& flags) {
     throw Error(listing.refusal +
                 (found.others.empty() ? "" : ", or choose another with " + found.others.front().flags));
   }
-  const present::OutputFormat& format = present::format_named(flags.table.format());
-  cli::print(format.annotation(found, listing,
-                               {.width = flags.table.width(), .whole = flags.whole, .hits = flags.hits}));
-  if (!format.shows_warnings) std::ranges::for_each(listing.warnings, cli::tell);
+  cli::print(flags.table.format().annotation(
+      found, listing, {.width = flags.table.width(), .whole = flags.whole, .hits = flags.hits}));
+  if (!flags.table.format().shows_warnings) std::ranges::for_each(listing.warnings, cli::tell);
   return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "base/cli/command.h"
 #include "base/control.h"
 #include "base/text/escape.h"
+#include "base/text/suggest.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -37,9 +38,6 @@ std::string status_text(const StatusJson& status) {
   };
   const auto number = [](const StatusJson& value) { return value.get<std::uint64_t>(); };
   const StatusJson& store = status.at("store");
-  std::string events;
-  for (const StatusJson& name : status.at("events")) events += (events.empty() ? "" : ", ") + words(name);
-
   std::string lines =
       status_field("state", fmt::format("{} (pid {})", words(status.at("state")), number(status.at("pid"))));
   lines += status_field("paused", words(status.at("paused")));
@@ -47,7 +45,7 @@ std::string status_text(const StatusJson& status) {
   lines += status_field("backend", words(status.at("backend")));
   lines += status_field("why", words(status.at("reason")));
   lines += status_field("scope", words(status.at("scope")));
-  lines += status_field("events", events);
+  lines += status_field("events", text::comma_list(status.at("events")));
   for (const StatusJson& event : status.at("missing")) {
     lines += status_field("missing", words(event.at("name")) + ": " + words(event.at("reason")));
   }

@@ -5,7 +5,6 @@
 
 #include "base/os/clock.h"
 #include "pmcctl/table_flags.h"
-#include "present/format.h"
 #include "present/text/text_parts.h"
 
 namespace pmc::pmcctl {
@@ -33,9 +32,8 @@ bool fails_gate(const query::Comparison& comparison, double percent) {
 
 int diff(const query::Request& request, const TableFlags& table) {
   const query::Comparison comparison = query::make_diff(request, os::wall_now());
-  const present::OutputFormat& format = present::format_named(table.format());
-  cli::print(format.diff(comparison, {table.width(), request.breakdown.limit}));
-  if (!format.shows_warnings) std::ranges::for_each(comparison.warnings, cli::tell);
+  cli::print(table.format().diff(comparison, {table.width(), request.breakdown.limit}));
+  if (!table.format().shows_warnings) std::ranges::for_each(comparison.warnings, cli::tell);
   if (!request.fail_above) return EXIT_SUCCESS;
   if (!comparison.doubt.empty()) throw Error(comparison.doubt);
   return fails_gate(comparison, *request.fail_above) ? kRegression : EXIT_SUCCESS;

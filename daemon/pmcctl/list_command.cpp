@@ -13,6 +13,7 @@
 #include "events/libpfm.h"
 #include "events/names.h"
 #include "present/text/layout.h"
+#include "present/text/numbers.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -34,9 +35,8 @@ struct Listing {
 };
 
 bool mentions(const std::vector<std::string>& texts, const std::string& word) {
-  return std::any_of(texts.begin(), texts.end(), [&](const std::string& text) {
-    return strcasestr(text.c_str(), word.c_str()) != nullptr;
-  });
+  return std::ranges::any_of(
+      texts, [&](const std::string& text) { return strcasestr(text.c_str(), word.c_str()) != nullptr; });
 }
 
 Listing gather_listing(const ListOptions& options) {
@@ -148,7 +148,7 @@ std::string listing_json(const Listing& listing) {
     Json entry = {{"name", offer.name},
                   {"aliases", offer.aliases},
                   {"kind", offer.software ? "software" : "hardware"},
-                  {"unit", offer.unit == Unit::nanoseconds ? "ns" : "count"},
+                  {"unit", present::unit_name(offer.unit)},
                   {"description", offer.description},
                   {"available", offer.lacking.empty()}};
     if (!offer.lacking.empty()) entry["reason"] = offer.lacking;

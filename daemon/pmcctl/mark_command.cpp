@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <charconv>
 #include <memory>
 
 #include "base/cli/command.h"
+#include "base/text/fields.h"
 #include "collect/markers/sender.h"
 
 namespace pmc::pmcctl {
@@ -20,9 +20,8 @@ struct MarkOptions {
 /// A number only if it reads back the same: "007" and "1.10" stay text.
 decltype(Marker::value) mark_value(const std::string& word) {
   if (word == kNoMarkValue) return std::monostate{};
-  std::int64_t number = 0;
-  std::from_chars(word.data(), word.data() + word.size(), number);
-  if (std::to_string(number) == word) return number;
+  const auto number = text::as_number<std::int64_t>(word);
+  if (number && std::to_string(*number) == word) return *number;
   return word;
 }
 

@@ -6,7 +6,6 @@
 #include "base/os/clock.h"
 #include "base/os/heap.h"
 #include "pmcctl/table_flags.h"
-#include "present/format.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -18,9 +17,8 @@ int report(const TableFlags& flags) {
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
   present::OutputStyle style{flags.width(), request.breakdown.limit};
   if (request.tree) style.tree = request.tree->view;
-  const present::OutputFormat& format = present::format_named(flags.format());
-  cli::print(format.report(profile, style));
-  if (!format.shows_warnings) std::ranges::for_each(profile.overview.warnings, cli::tell);
+  cli::print(flags.format().report(profile, style));
+  if (!flags.format().shows_warnings) std::ranges::for_each(profile.overview.warnings, cli::tell);
   return 0;
 }
 

@@ -57,36 +57,12 @@ void check_stat_options(StatOptions& options) {
   if (options.request.events.empty()) options.request.events = {"overview", "software"};
 }
 
-std::string stat_scope_in_words(const StatOptions& options) {
-  return options.counts_command() ? options.command.front() : source::describe_scope(options.scope);
+/// `first` is whether it is the first result, which carries the columns' titles.
+std::string render_stat(const StatOptions& options, const counting::Result& result, bool first) {
+  if (options.format == "json") return counting::stat_json(result);
+  if (options.format == "csv") return counting::stat_csv(result, first);
+  return options.schedule.interval ? counting::interval_text(result, first) : counting::stat_text(result);
 }
-
-/// Writes each stretch as it comes.
-class StatPrinter {
- public:
-  explicit StatPrinter(const StatOptions& options)
-      : options_(&options),
-        scope_(stat_scope_in_words(options)),
-        output_(options.output.empty() ? "-" : options.output, os::Output::Readers::usual) {}
-
-  void print(const events::Plan& plan, const counting::Stretch& stretch) {
-    output_.write(render(counting::make_result(plan, scope_, stretch)));
-    first_ = false;
-  }
-
- private:
-  [[nodiscard]] std::string render(const counting::Result& result) const {
-    if (options_->format == "json") return counting::stat_json(result);
-    if (options_->format == "csv") return counting::stat_csv(result, first_);
-    return options_->schedule.interval ? counting::interval_text(result, first_)
-                                       : counting::stat_text(result);
-  }
-
-  const StatOptions* options_;
-  std::string scope_;
-  os::Output output_;
-  bool first_ = true;
-};
 
 os::Child::Options stat_child_options(const StatOptions& options,
                                       const std::optional<markers::Receiver>& receiver) {
@@ -114,7 +90,9 @@ std::vector<std::string> caveats_of(const counting::Session& session, const coun
 }
 
 os::Ending count_and_print(const StatOptions& options, os::Child* child, markers::Receiver* receiver) {
-  StatPrinter printer(options);
+  const std::string subject =
+      options.counts_command() ? options.command.front() : source::describe_scope(options.scope);
+  os::Output output(options.output.empty() ? "-" : options.output, os::Output::Readers::usual);
   os::SignalRelay signals(child);
   source::Scope scope = options.scope;
   if (options.counts_command()) {
@@ -127,9 +105,14 @@ os::Ending count_and_print(const StatOptions& options, os::Child* child, markers
   for (const std::string& note : plan.notes) cli::tell(note);
 
   counting::Session session(counters, scope, options.schedule, child, receiver);
+  bool first = true;
+  const auto print = [&](const counting::Stretch& stretch) {
+    output.write(
+        render_stat(options, counting::make_result(plan, subject, stretch), std::exchange(first, false)));
+  };
   counting::Stretch last;
   try {
-    last = session.run(signals, [&](const auto& stretch) { printer.print(plan, stretch); });
+    last = session.run(signals, print);
   } catch (const os::ExecError&) {
     throw;
   } catch (const os::ReaderGone&) {
@@ -152,7 +135,7 @@ os::Ending count_and_print(const StatOptions& options, os::Child* child, markers
     if (ending.status == 0) ending.status = EXIT_FAILURE;
     return ending;
   }
-  printer.print(plan, last);
+  print(last);
   return ending;
 }
 

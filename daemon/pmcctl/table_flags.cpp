@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/text/quantity.h"
-#include "present/text/layout.h"
 
 namespace pmc::pmcctl {
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "present/format.h"
 #include "query/request_parser.h"
 
 namespace pmc::pmcctl {
@@ -16,7 +17,7 @@ class TableFlags {
   /// --format and --width.
   void declare(cli::Command& command, const std::vector<std::string>& formats);
 
-  [[nodiscard]] const std::string& format() const { return format_; }
+  [[nodiscard]] const present::OutputFormat& format() const { return present::format_named(format_); }
   [[nodiscard]] query::Request request() const { return query.finish(format_ == "text"); }
   [[nodiscard]] std::size_t width() const;
 

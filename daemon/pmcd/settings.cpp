@@ -75,10 +75,7 @@ void add_publishing_flags(cli::Command& program, Publishing& publishing) {
                  });
   program.option("--max-series", "N", "The most metric series by event, module and container (2000)",
                  [&publishing](const std::string& typed) {
-                   publishing.most_series = text::parse_count(typed);
-                   if (publishing.most_series <= kMostSeries) return;
-                   throw UsageError(typed + " is out of range",
-                                    "choose from 0 to " + std::to_string(kMostSeries));
+                   publishing.most_series = collect::count_between(typed, 0, kMostSeries);
                  });
 }
 

@@ -4,17 +4,12 @@
 
 #include "base/text/escape.h"
 #include "pmcd/daemon.h"
+#include "present/json.h"
 
 namespace pmc::pmcd {
-namespace {
 
 using Json = nlohmann::ordered_json;
-
-Json text_or_null(const std::string& line) {
-  return line.empty() ? Json() : Json(text::valid_utf8(line));
-}
-
-}  // namespace
+using present::text_or_null;
 
 std::string Daemon::status_json() const {
   const Supervisor::Status status = supervisor_->status();

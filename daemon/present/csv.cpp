@@ -71,8 +71,7 @@ std::string csv_diff(const query::Comparison& comparison, const OutputStyle& sty
                     ",base_samples,samples,base_per_second,per_second,change,significant" +
                     (per_run ? ",base_per_run,per_run\n" : "\n");
   for (const query::EventComparison& event : comparison.events) {
-    for (std::size_t row = 0; row < event.rows.size() && (style.limit == 0 || row < style.limit); ++row) {
-      const query::Change& change = event.rows[row];
+    for (const query::Change& change : std::span(event.rows).first(style.shown(event.rows.size()))) {
       const std::optional<double> relative = change.relative();
       out += fmt::format("{},{},{},{},{},{},{}", label_fields(event.name, change.labels),
                          change.base_amount.samples, change.amount.samples, change.base_per_second,

@@ -8,7 +8,7 @@
 namespace pmc::present {
 
 ReportWriter text_report, text_tree, csv_report;
-DiffWriter text_diff, csv_diff;
+DiffWriter text_diff, json_diff, csv_diff;
 AnnotationWriter text_annotation, json_annotation;
 StackWriter folded, pprof, html;
 
@@ -27,8 +27,7 @@ constexpr auto kOutputFormats = std::to_array<OutputFormat>({
     {.name = "json",
      .media_type = "application/json",
      .report = [](const query::Profile& profile, const OutputStyle&) { return json_report(profile); },
-     .diff = [](const query::Comparison& sides,
-                const OutputStyle& style) { return json_diff(sides, style.limit); },
+     .diff = json_diff,
      .annotation = json_annotation},
     {.name = "csv", .media_type = "text/csv; charset=utf-8", .report = csv_report, .diff = csv_diff},
     {.name = "folded",

@@ -2,6 +2,7 @@
 // The table of output formats. A new format is a file with its writers, and a row in format.cpp.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -24,6 +25,11 @@ struct OutputStyle {
   std::optional<query::CallView> tree;  ///< Set if the profile is from make_call_report().
   bool whole = true;                    ///< If not, a listing leaves out long stretches without samples.
   bool hits = false;                    ///< A listing has numbers of samples, in place of percentages.
+
+  /// How many of a list's `count` items are within the limit.
+  [[nodiscard]] std::size_t shown(std::size_t count) const {
+    return limit == 0 ? count : std::min(limit, count);
+  }
 };
 
 struct ExportOptions {

@@ -6,7 +6,9 @@
 
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
+#include "present/format.h"
 #include "present/outcome_figures.h"
+#include "present/text/numbers.h"
 
 namespace pmc::present {
 namespace {
@@ -61,10 +63,6 @@ Object labelled(const query::Keys& keys, const std::vector<query::Label>& labels
   return object;
 }
 
-const char* unit_name(Unit unit) {
-  return unit == Unit::nanoseconds ? "ns" : "count";
-}
-
 Object& add_part(Object& object, const query::Figures& part, const query::EventOverview& event) {
   const query::Share share = query::share_of(part.amount, event.amount);
   return object.set("samples", part.amount.samples)
@@ -97,9 +95,9 @@ Json row_json(const query::Profile& profile, const query::Row& row, std::size_t 
 
 Json unnamed_json(const query::EventOverview& event) {
   return array_of(event.unnamed, [&](const query::Unnamed& part) {
-    Object object;
-    object.text("module", part.module).text("reason", part.reason);
-    return add_part(object, {part.amount, event.active_seconds}, event).take();
+    return add_part(Object().text("module", part.module).text("reason", part.reason),
+                    {part.amount, event.active_seconds}, event)
+        .take();
   });
 }
 
@@ -296,11 +294,9 @@ Object& add_change(Object& object, const query::Change& change, query::Per per) 
 }
 
 Json compared_event_json(const query::Comparison& comparison, const query::EventComparison& event,
-                         std::size_t limit) {
-  const auto shown =
-      std::span(event.rows).first(limit == 0 ? event.rows.size() : std::min(limit, event.rows.size()));
-  Object object;
-  return add_change(object.text("name", event.name).set("unit", unit_name(event.unit)), event.whole,
+                         const OutputStyle& style) {
+  const auto shown = std::span(event.rows).first(style.shown(event.rows.size()));
+  return add_change(Object().text("name", event.name).set("unit", unit_name(event.unit)), event.whole,
                     comparison.per)
       .set("rows_left_out", event.rows.size() - shown.size())
       .set("rows", array_of(shown,
@@ -313,13 +309,17 @@ Json compared_event_json(const query::Comparison& comparison, const query::Event
 
 }  // namespace
 
+Json text_or_null(const std::string& bytes) {
+  return bytes.empty() ? Json() : Json(valid_utf8(bytes));
+}
+
 std::string json_report(const query::Profile& profile, const query::Profile* recent) {
   Object object = profile_object(profile);
   if (recent != nullptr) object.set("recent", profile_object(*recent).take());
   return text::printable_json(object.take().dump(1)) + "\n";
 }
 
-std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
+std::string json_diff(const query::Comparison& comparison, const OutputStyle& style) {
   Object base;
   Object object;
   add_range(object.set("schema", kSchema), comparison.now)
@@ -330,7 +330,7 @@ std::string json_diff(const query::Comparison& comparison, std::size_t limit) {
       .set("notes", texts_json(comparison.notes))
       .set("warnings", texts_json(comparison.warnings))
       .set("events", array_of(comparison.events, [&](const query::EventComparison& event) {
-             return compared_event_json(comparison, event, limit);
+             return compared_event_json(comparison, event, style);
            }));
   return text::printable_json(object.take().dump(1)) + "\n";
 }

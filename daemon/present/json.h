@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Profiles and comparisons as JSON. Keys are only ever added.
+// Profiles as JSON. Keys are only ever added.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "query/compare/comparison.h"
 #include "query/profile.h"
 
 namespace pmc::present {
@@ -12,7 +12,7 @@ namespace pmc::present {
 /// `recent`, if given, goes under the key "recent", in the same form.
 std::string json_report(const query::Profile& profile, const query::Profile* recent = nullptr);
 
-/// With at most `limit` rows for each event, unless that is 0.
-std::string json_diff(const query::Comparison& comparison, std::size_t limit);
+/// The text as valid UTF-8, or null if it is empty.
+nlohmann::ordered_json text_or_null(const std::string& bytes);
 
 }  // namespace pmc::present

@@ -34,18 +34,14 @@ RunProfiles profiles_of(const std::string& dir, RunId run, const std::string& si
 RunReports run_reports(const std::string& dir, RunId run, bool sampling) {
   const RunProfiles whole = profiles_of(dir, run, "");
   std::string text = text_report(whole.largest, kRunReportStyle);
-  std::string json;
-  if (sampling) {
-    const RunProfiles recent = profiles_of(dir, run, "5m");
-    text = "Still sampling. The last five minutes follow at the end.\n\n" + text +
-           fmt::format("\n{:=<{}}\n", "The last five minutes ", kUsualWidth) +
-           head_item("Range", describe_range(recent.all.overview), kUsualWidth) +
-           text_tables(recent.largest, kRunReportStyle);
-    json = json_report(whole.all, &recent.all);
-  } else {
-    json = json_report(whole.all);
-  }
-  return {whole.all.overview.runs.at(0).stored, text, json};
+  const StoredRun& stored = whole.all.overview.runs.at(0).stored;
+  if (!sampling) return {stored, text, json_report(whole.all)};
+  const RunProfiles recent = profiles_of(dir, run, "5m");
+  text = "Still sampling. The last five minutes follow at the end.\n\n" + text +
+         fmt::format("\n{:=<{}}\n", "The last five minutes ", kUsualWidth) +
+         head_item("Range", describe_range(recent.all.overview), kUsualWidth) +
+         text_tables(recent.largest, kRunReportStyle);
+  return {stored, text, json_report(whole.all, &recent.all)};
 }
 
 }  // namespace pmc::present

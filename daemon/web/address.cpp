@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <memory>
 
 #include "base/model/error.h"
 #include "base/os/file.h"
+#include "base/text/fields.h"
 
 namespace pmc::web {
 namespace {
@@ -73,13 +73,12 @@ Address parse_address(const std::string& typed) {
       address.host.size() > 2 && address.host.starts_with('[') && address.host.ends_with(']');
   if (bracketed) address.host = address.host.substr(1, address.host.size() - 2);
 
-  const char* end = typed.data() + typed.size();
-  const auto [stop, error] = std::from_chars(typed.data() + (colon + 1), end, address.port);
-  if (error != std::errc() || stop != end || !is_host(address.host, bracketed)) {
+  const auto port = text::as_number<std::uint16_t>(typed.substr(colon + 1));
+  if (!port || !is_host(address.host, bracketed)) {
     throw UsageError("'" + typed + "' is not an address",
                      "write a port such as 9464 for loopback, or HOST:9464, or [::1]:9464");
   }
-  return address;
+  return {address.host, *port};
 }
 
 TcpListener listen_at(const Address& address) {

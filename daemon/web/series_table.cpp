@@ -36,11 +36,6 @@ double SeriesTable::Series::heat(Nanos now) const {
   return moved == now ? std::max(mean_rate, last_rate) : mean_rate * cooling(now - moved);
 }
 
-std::size_t SeriesTable::count(State state) const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(series_, [state](const auto& each) { return each.second.state == state; }));
-}
-
 std::vector<SeriesTable::Table::iterator> SeriesTable::coldest_first(State state, Nanos now) {
   std::multimap<double, Table::iterator> by_heat;
   for (auto at = series_.begin(); at != series_.end(); ++at) {
@@ -83,7 +78,9 @@ void SeriesTable::add(const std::map<SeriesKey, Gain>& gains, Nanos duration, Na
     }
   }
 
-  std::size_t room = most_ - std::min(most_, series_.size() - count(State::displaced));
+  const std::size_t placed =
+      std::ranges::count_if(series_, [](const auto& each) { return each.second.state != State::displaced; });
+  std::size_t room = most_ - std::min(most_, placed);
   const auto rivals =
       newcomers.size() > room ? coldest_first(State::counting, now) : std::vector<Table::iterator>();
   auto rival = rivals.begin();

@@ -63,7 +63,6 @@ class SeriesTable {
   };
   using Table = std::map<SeriesKey, Series>;
 
-  [[nodiscard]] std::size_t count(State state) const;
   std::vector<Table::iterator> coldest_first(State state, Nanos now);
   void drop(Table::iterator series);
 

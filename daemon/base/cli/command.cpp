@@ -10,6 +10,7 @@
 #include "base/os/child.h"
 #include "base/os/file.h"
 #include "base/text/escape.h"
+#include "base/text/fields.h"
 #include "base/text/suggest.h"
 
 namespace pmc::cli {
@@ -17,11 +18,9 @@ namespace {
 
 constexpr int kWrongUsage = 2;
 
-std::vector<std::string> split_at(char between, const std::string& names) {
+std::vector<std::string> split_at(char between, std::string_view names) {
   std::vector<std::string> parts;
-  for (std::size_t start = 0; start < names.size(); start += parts.back().size() + 1) {
-    parts.push_back(names.substr(start, names.find(between, start) - start));
-  }
+  while (!names.empty()) parts.emplace_back(text::take_until(names, between));
   return parts;
 }
 

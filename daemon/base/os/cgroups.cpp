@@ -10,6 +10,7 @@
 #include "base/model/record.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
+#include "base/text/fields.h"
 
 namespace pmc::os {
 namespace {
@@ -60,13 +61,11 @@ CgroupMount find_cgroup_mount(std::string_view hierarchy) {
 }
 
 std::string cgroup_in(const std::string& membership, std::string_view hierarchy) {
-  std::istringstream lines(membership);
-  std::string number;
-  std::string controllers;
-  std::string path;
-  while (std::getline(lines, number, ':') && std::getline(lines, controllers, ':') &&
-         std::getline(lines, path)) {
-    if (lists_controller(controllers, hierarchy)) return path;
+  for (std::string_view rest = membership; !rest.empty();) {
+    text::take_until(rest, ':');  // The hierarchy's number.
+    const std::string controllers(text::take_until(rest, ':'));
+    const std::string_view path = text::take_until(rest, '\n');
+    if (lists_controller(controllers, hierarchy)) return std::string(path);
   }
   return {};
 }

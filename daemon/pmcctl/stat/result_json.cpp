@@ -3,6 +3,7 @@
 
 #include "base/text/escape.h"
 #include "pmcctl/stat/result.h"
+#include "present/text/numbers.h"
 
 namespace pmc::counting {
 
@@ -25,7 +26,7 @@ std::string stat_json(const Result& result) {
     }
     root["events"].push_back({{"name", text::valid_utf8(event.name)},
                               {"meaning", text::valid_utf8(event.meaning)},
-                              {"unit", event.unit == Unit::nanoseconds ? "ns" : "count"},
+                              {"unit", present::unit_name(event.unit)},
                               {"total", *total},
                               {"per_second", result.per_second(*total)},
                               {"scaled", reading.scaled()},

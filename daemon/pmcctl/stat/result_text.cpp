@@ -90,7 +90,7 @@ std::string stat_csv(const Result& result, bool first) {
     const Reading& reading = result.stretch.readings.events[i];
     const auto total = reading.total();
     lines += fmt::format("{},event,{},{},{},{},{:.4f}\n", times, text::csv_field(event.name),
-                         event.unit == Unit::nanoseconds ? "ns" : "count",
+                         present::unit_name(event.unit),
                          total ? fmt::format("{},{:.3f}", *total, result.per_second(*total)) : ",",
                          reading.scaled(), counted_share(reading));
   }

@@ -49,8 +49,7 @@ Cell event_cell(const query::EventOverview& event, const Amount& amount, bool ra
   if (event.active_seconds <= 0) return {};
   const double rate = query::per_second(amount, event.active_seconds);
   if (rates) return {present::format_amount(rate, event.unit) + "/s", rate};
-  const auto whole = static_cast<double>(std::max<std::uint64_t>(event.amount.total, 1));
-  return {present::format_percent(static_cast<double>(amount.total) / whole), rate};
+  return {present::format_share(amount, event.amount), rate};
 }
 
 std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<std::string>& titles,

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/model/error.h"
+#include "present/text/layout.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -41,9 +42,7 @@ std::string in_columns(std::string_view text, std::size_t width) {
     used += columns;
     shown += known ? text.substr(0, length) : "?";
     text.remove_prefix(known ? length : 1);
-    while (!known && !text.empty() && (static_cast<unsigned char>(text.front()) & 0xC0U) == 0x80) {
-      text.remove_prefix(1);
-    }
+    while (!known && !text.empty() && present::continues_character(text.front())) text.remove_prefix(1);
   }
   return shown.append(width - used, ' ');
 }

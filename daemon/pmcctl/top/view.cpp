@@ -102,7 +102,7 @@ void View::edit_filter(Key key) {
   if (key.kind == Key::Kind::byte && filter.size() < kLongestFilter) filter += key.byte;
   if (key.kind == Key::Kind::escape) filter.clear();
   for (bool more = key.kind == Key::Kind::erase; more && !filter.empty(); filter.pop_back()) {
-    more = (static_cast<unsigned char>(filter.back()) & 0xC0U) == 0x80;  // The middle of a character.
+    more = present::continues_character(filter.back());
   }
   typing_ = key.kind == Key::Kind::byte || key.kind == Key::Kind::erase;
   move(-kAllTheWay);

@@ -7,6 +7,8 @@
 #include "base/text/hex.h"
 #include "present/annotate/listing.h"
 #include "present/format.h"
+#include "present/json.h"
+#include "present/text/numbers.h"
 #include "query/statistics.h"
 
 namespace pmc::present {
@@ -14,10 +16,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using text::valid_utf8;
-
-Json text_or_null(const std::string& bytes) {
-  return bytes.empty() ? Json() : Json(valid_utf8(bytes));
-}
 
 void add_line(Json& object, const lines::Line& line) {
   object["file"] = line.known() ? Json(valid_utf8(line.file)) : Json();
@@ -78,7 +76,7 @@ std::string json_annotation(const query::FoundFunction& found, const Listing& li
   }
   for (const query::EventColumn& event : listing.events) {
     all["events"].push_back({{"name", valid_utf8(event.name)},
-                             {"unit", event.unit == Unit::nanoseconds ? "ns" : "count"},
+                             {"unit", unit_name(event.unit)},
                              {"precise", event.precise},
                              {"samples", event.amount.samples},
                              {"total", event.amount.total},

@@ -163,10 +163,6 @@ std::vector<LineSum> sampled_lines(const Listing& listing) {
   return sums;
 }
 
-double share_in(const Amount& amount, const query::EventColumn& event) {
-  return amount.total == 0 ? 0 : static_cast<double>(amount.total) / static_cast<double>(event.amount.total);
-}
-
 bool has_samples(const std::vector<Amount>& amounts) {
   return std::ranges::any_of(amounts, [](const Amount& amount) { return amount.samples > 0; });
 }

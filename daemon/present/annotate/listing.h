@@ -54,9 +54,6 @@ struct LineSum {
 /// The lines that have samples, with most of the first event first.
 std::vector<LineSum> sampled_lines(const Listing& listing);
 
-/// The part of the function's events.
-double share_in(const Amount& amount, const query::EventColumn& event);
-
 bool has_samples(const std::vector<Amount>& amounts);
 
 }  // namespace pmc::present

@@ -59,7 +59,7 @@ class Columns {
   [[nodiscard]] std::string figure(const Amount& amount, const query::EventColumn& event) const {
     if (amount.samples == 0) return "";
     if (style_.hits) return std::to_string(amount.samples);
-    const std::string percent = format_percent(share_in(amount, event));
+    const std::string percent = format_share(amount, event.amount);
     return percent.substr(0, percent.size() - 1);
   }
 
@@ -73,7 +73,7 @@ std::string source_text(std::string source, std::size_t room) {
   source = text::printable(source.erase(0, source.find_first_not_of(' ')));
   if (source.size() <= room) return source;
   std::size_t end = room - 2;
-  while ((static_cast<unsigned char>(source[end]) & 0xC0U) == 0x80) --end;
+  while (continues_character(source[end])) --end;
   return source.substr(0, end) + "..";
 }
 
@@ -151,9 +151,9 @@ std::string annotation_head(const query::FoundFunction& found, const Listing& li
 std::string event_totals(const Listing& listing, std::size_t width) {
   Table table({{"Hits"}, {"Of all"}, {"Per second"}, {"Event", Table::Kind::name}});
   for (const query::EventColumn& event : listing.events) {
-    table.add_row(
-        {with_commas(event.amount.samples), format_percent(query::share_of(event.amount, event.all).value),
-         format_amount(query::per_second(event.amount, event.active_seconds), event.unit), event.name});
+    table.add_row({with_commas(event.amount.samples), format_share(event.amount, event.all),
+                   format_amount(query::per_second(event.amount, event.active_seconds), event.unit),
+                   event.name});
   }
   return "\n" + table.render(width);
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text/escape.h"
+#include "base/text/fields.h"
 #include "base/text/shorten.h"
 
 namespace pmc::present {
@@ -17,10 +18,6 @@ constexpr std::string_view kCutMark = "..";
 constexpr std::string_view kHang = "          ";
 constexpr std::size_t kNarrowestName = 10;
 constexpr std::size_t kNarrowestFunction = 24;
-
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
-}
 
 /// The C library knows the wide and the combining characters, but only in a UTF-8 locale.
 std::size_t width_beyond_ascii(std::string_view text) {
@@ -49,10 +46,6 @@ std::string cut_in_the_middle(std::string_view text, std::size_t width) {
   return std::string(text.substr(0, head)).append(kCutMark).append(text.substr(tail));
 }
 
-bool can_shrink(const Table::Column& column) {
-  return column.kind == Table::Kind::name || column.kind == Table::Kind::function;
-}
-
 std::string fitted(const Table::Column& column, std::string_view cell, std::size_t width) {
   if (column.kind != Table::Kind::function) return cut_in_the_middle(cell, width);
   return cut_in_the_middle(text::shorten(cell, width), width);
@@ -69,12 +62,6 @@ void add_cell(std::string& out, const Table::Column& column, std::string_view ce
       .append(to_the_right ? 0 : padding, ' ');
 }
 
-std::string_view take_cell(std::string_view& cells) {
-  const std::string_view cell = cells.substr(0, cells.find('\n'));
-  cells.remove_prefix(cell.size() + 1);
-  return cell;
-}
-
 }  // namespace
 
 std::size_t width_of(std::string_view text) {
@@ -89,8 +76,7 @@ std::string paragraph(std::string_view lead, std::string_view words, std::size_t
   const std::size_t indent = width_of(out);
   std::size_t column = indent;
   for (std::string_view rest = safe; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find(' '));
-    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
+    const std::string_view word = text::take_until(rest, ' ');
     if (column > indent && column + 1 + width_of(word) > width) {
       out.append("\n").append(indent, ' ');
       column = indent;
@@ -123,8 +109,9 @@ std::vector<std::size_t> Table::widths_within(std::size_t width, std::size_t cou
   widths.resize(count);
   // The widest name gives way. A function's says the most, so it may be twice as wide as another.
   const auto claim = [&](std::size_t index) -> std::size_t {
-    if (!can_shrink(columns_[index]) || widths[index] <= kNarrowestName) return 0;
-    return widths[index] * (columns_[index].kind == Kind::function ? 1 : 2);
+    const Kind kind = columns_[index].kind;
+    if ((kind != Kind::name && kind != Kind::function) || widths[index] <= kNarrowestName) return 0;
+    return widths[index] * (kind == Kind::function ? 1 : 2);
   };
   for (std::size_t used = std::accumulate(widths.begin(), widths.end(), kGutter.size() * widths.size());
        used > width; --used) {
@@ -146,11 +133,12 @@ std::string Table::render(std::size_t width) const {
   std::string out;
   for (std::string_view rest = cells_; !rest.empty();) {
     for (std::size_t index = 0; index < widths.size(); ++index)
-      add_cell(out, columns_[index], take_cell(rest), widths[index]);
+      add_cell(out, columns_[index], text::take_until(rest, '\n'), widths[index]);
     out.erase(out.find_last_not_of(' ') + 1);
     out += '\n';
     if (cramped)
-      out.append(kHang).append(fitted(columns_.back(), take_cell(rest), width - kHang.size())) += '\n';
+      out.append(kHang).append(fitted(columns_.back(), text::take_until(rest, '\n'), width - kHang.size())) +=
+          '\n';
   }
   return out;
 }

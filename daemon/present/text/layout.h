@@ -12,6 +12,11 @@ namespace pmc::present {
 
 inline constexpr std::size_t kUsualWidth = 80;
 
+/// Whether the byte is in the middle of a UTF-8 character.
+inline bool continues_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
+}
+
 /// The columns that printable text takes up.
 std::size_t width_of(std::string_view text);
 

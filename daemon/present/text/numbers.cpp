@@ -7,6 +7,8 @@
 #include <cmath>
 #include <span>
 
+#include "query/statistics.h"
+
 namespace pmc::present {
 namespace {
 
@@ -32,10 +34,18 @@ std::string format_amount(double amount, Unit unit) {
   return fmt::format("{:.{}f}{}", amount, decimals, prefixes[prefix]);
 }
 
+const char* unit_name(Unit unit) {
+  return unit == Unit::nanoseconds ? "ns" : "count";
+}
+
 std::string format_percent(double part, int decimals) {
   const double least = std::pow(10, -decimals);
   const bool tiny = part > 0 && part * 100 < least / 2;
   return fmt::format("{}{:.{}f}%", tiny ? "<" : "", tiny ? least : part * 100, decimals);
+}
+
+std::string format_share(const Amount& part, const Amount& whole, int decimals) {
+  return format_percent(query::share_of(part, whole).value, decimals);
 }
 
 std::string counted(std::uint64_t number, const std::string& noun) {

@@ -25,7 +25,7 @@ std::string changes_table(const query::Comparison& comparison, const query::Even
   std::vector<Table::Column> columns{{"Base"}, {"New"}, {"Effect"}, {"Change"}, {""}};
   for (Table::Column& column : key_columns(comparison.keys)) columns.push_back(std::move(column));
   Table table(columns);
-  const std::size_t shown = style.limit == 0 ? event.rows.size() : std::min(style.limit, event.rows.size());
+  const std::size_t shown = style.shown(event.rows.size());
   for (std::size_t row = 0; row < shown; ++row) table.add_row(change_cells(event.rows[row], event.unit));
   std::string out = shown == 0 ? "" : "\n" + table.render(style.width);
   if (shown < event.rows.size()) {

@@ -14,11 +14,6 @@ namespace {
 
 constexpr std::size_t kMostUnnamedModules = 5;
 
-template <typename Item>
-std::span<const Item> last_of(const std::vector<Item>& items, std::size_t limit) {
-  return std::span(items).last(limit == 0 ? items.size() : std::min(limit, items.size()));
-}
-
 std::string list_title(const char* title, bool cut, std::size_t shown) {
   return cut ? fmt::format("\n{} (the last {}; --limit 0 lists all)\n", title, shown)
              : fmt::format("\n{}\n", title);
@@ -80,40 +75,34 @@ std::string unnamed_section(const query::Overview& overview, std::size_t width) 
   return "\n" + paragraph("", fmt::format("Unnamed code: {} of {}", share(all), event->name), width) + lines;
 }
 
-std::string gap_section(const query::Overview& overview, std::size_t limit, std::size_t width) {
+std::string gap_section(const query::Overview& overview, const OutputStyle& style) {
   if (overview.gaps.empty()) return "";
   Table table({{"From", Table::Kind::word}, {"Length"}, {"Reason", Table::Kind::name}});
-  const auto shown = last_of(overview.gaps, limit);
+  const auto shown = std::span(overview.gaps).last(style.shown(overview.gaps.size()));
   for (const auto& [host, gap] : shown) {
     table.add_row({text::format_local(gap.from, "%F %T"), text::format_duration(std::abs(gap.duration)),
                    (overview.several_hosts() ? host + ": " : "") + gap.reason});
   }
-  return list_title("Gaps", shown.size() < overview.gaps.size(), shown.size()) + table.render(width);
+  return list_title("Gaps", shown.size() < overview.gaps.size(), shown.size()) + table.render(style.width);
 }
 
-std::string marker_value(const Marker& marker) {
-  if (const auto* number = std::get_if<std::int64_t>(&marker.value)) return std::to_string(*number);
-  const auto* words = std::get_if<std::string>(&marker.value);
-  return words == nullptr ? "" : *words;
-}
-
-std::string marker_section(const query::Overview& overview, std::size_t limit, std::size_t width) {
+std::string marker_section(const query::Overview& overview, const OutputStyle& style) {
   if (overview.markers.empty() && overview.counters.markers_dropped == 0) return "";
   Table table({{"Time", Table::Kind::word},
                {"UID"},
                {"PID"},
                {"Name", Table::Kind::name},
                {"Value", Table::Kind::name}});
-  const auto shown = last_of(overview.markers, limit);
+  const auto shown = std::span(overview.markers).last(style.shown(overview.markers.size()));
   for (const Marker& marker : shown) {
     const std::string time = text::format_local(marker.time, "%F %T") +
                              fmt::format(".{:03}", std::abs(marker.time % kSecond) / kMillisecond);
-    table.add_row(
-        {time, std::to_string(marker.uid), std::to_string(marker.pid), marker.name, marker_value(marker)});
+    table.add_row({time, std::to_string(marker.uid), std::to_string(marker.pid), marker.name,
+                   marker.value == query::Label() ? "" : query::label_text(marker.value)});
   }
   std::string out =
       list_title("Markers", overview.more_markers || shown.size() < overview.markers.size(), shown.size());
-  if (!shown.empty()) out += table.render(width);
+  if (!shown.empty()) out += table.render(style.width);
   if (overview.counters.markers_dropped > 0) {
     out += fmt::format("  {} dropped, over the limits of size or rate\n",
                        with_commas(overview.counters.markers_dropped));
@@ -123,9 +112,9 @@ std::string marker_section(const query::Overview& overview, std::size_t limit, s
 
 }  // namespace
 
-std::string report_foot(const query::Overview& overview, std::size_t limit, std::size_t width) {
-  return cpu_section(overview, width) + unnamed_section(overview, width) +
-         gap_section(overview, limit, width) + marker_section(overview, limit, width);
+std::string report_foot(const query::Overview& overview, const OutputStyle& style) {
+  return cpu_section(overview, style.width) + unnamed_section(overview, style.width) +
+         gap_section(overview, style) + marker_section(overview, style);
 }
 
 }  // namespace pmc::present

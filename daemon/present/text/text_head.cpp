@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
@@ -73,8 +73,7 @@ std::string period_words(const query::EventOverview& event) {
     add_once(ways, kind.period != 0 ? "a period of " + with_commas(kind.period)
                                     : fmt::format("{} Hz", with_commas(kind.frequency)));
   }
-  std::string words;
-  for (const std::string& way : ways) words += (words.empty() ? "" : " or ") + way;
+  std::string words = fmt::to_string(fmt::join(ways, " or "));
   const Amount& all = event.unfiltered;
   if (all.samples == 0 || (ways.size() == 1 && event.kinds.front().period != 0)) return words;
   const double mean =
@@ -108,14 +107,10 @@ std::string stack_words(const query::EventOverview& event) {
   return without == 0 ? words : fmt::format("{}; {} without one", words, counted(without, "sample"));
 }
 
-std::string share_words(const Amount& part, const query::EventOverview& event) {
-  return format_percent(query::share_of(part, event.amount).value);
-}
-
 std::string unsampled_line(const query::EventOverview& event, std::size_t width) {
   if (event.unsampled.total == 0) return "";
   return paragraph("  ",
-                   share_words(event.unsampled, event) +
+                   format_share(event.unsampled, event.amount) +
                        " is [unsampled]: counted in tasks too short to be sampled, or in setuid programs; "
                        "sample as root to see them",
                    width);
@@ -123,11 +118,12 @@ std::string unsampled_line(const query::EventOverview& event, std::size_t width)
 
 std::string nameless_lines(const query::EventOverview& event, std::size_t width) {
   if (event.nameless.samples == 0) return "";
-  std::string out = paragraph("  ", share_words(event.nameless, event) + " has no name:", width);
+  std::string out = paragraph("  ", format_share(event.nameless, event.amount) + " has no name:", width);
   const auto add = [&](const Amount& part, const std::string& place, const std::string& reason) {
     if (part.samples == 0) return;
     out += paragraph(
-        "    ", share_words(part, event) + " in " + place + (reason.empty() ? "" : ": " + reason), width);
+        "    ", format_share(part, event.amount) + " in " + place + (reason.empty() ? "" : ": " + reason),
+        width);
   };
   add(event.unknown_process, "an [unknown] process", query::kUnknownProcessReason);
   Amount code;
@@ -196,9 +192,9 @@ std::string report_head(const query::Overview& overview, std::size_t width) {
 std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width) {
   std::vector<std::string> meanings;
   for (const EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
-  std::string title = event.name;
-  for (const std::string& meaning : meanings) title += (title == event.name ? ": " : "; or ") + meaning;
-  std::string out = paragraph("", title, width);
+  std::string out = paragraph(
+      "", fmt::format("{}{}{}", event.name, meanings.empty() ? "" : ": ", fmt::join(meanings, "; or ")),
+      width);
 
   out += paragraph("  ",
                    fmt::format("{} at {}; {}", counted(event.unfiltered.samples, "sample"),

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "present/text/layout.h"
-#include "query/compare/comparison.h"
+#include "present/format.h"
 
 namespace pmc::present {
 
@@ -23,8 +22,8 @@ std::string report_head(const query::Overview& overview, std::size_t width);
 /// What an event counts, how it was sampled, and what was lost.
 std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width);
 
-/// CPU times, unnamed code, gaps and markers. A list longer than `limit`, unless that is 0, is cut.
-std::string report_foot(const query::Overview& overview, std::size_t limit, std::size_t width);
+/// CPU times, unnamed code, gaps and markers. A list is cut at the style's limit.
+std::string report_foot(const query::Overview& overview, const OutputStyle& style);
 
 std::vector<Table::Column> key_columns(const query::Keys& keys);
 

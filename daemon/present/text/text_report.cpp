@@ -142,10 +142,8 @@ Table sample_table(const query::Profile& profile, std::size_t index) {
     Cells cells{with_commas(figures.amount.samples), format_percent(share.value, decimals_for(event)),
                 fmt::format("{:.{}f}", 100 * margin_of(share), decimals_for(event)),
                 rate_text(figures, event.unit)};
-    if (profile.inclusive) {
-      cells.push_back(
-          format_percent(query::share_of(figures.inclusive, event.amount).value, decimals_for(event)));
-    }
+    if (profile.inclusive)
+      cells.push_back(format_share(figures.inclusive, event.amount, decimals_for(event)));
     if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
     append_all(cells, name_cells(profile, row));
     table.add_row(cells);
@@ -162,9 +160,9 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
       "\n" + (of_samples ? sample_table(profile, index) : operation_table(profile, index)).render(width);
   if (ranking.rows_left_out > 0) {
     const bool of_loads = profile.overview.population == query::Population::loads;
-    out += fmt::format("  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
-                       of_loads ? counted(ranking.left_out.samples, "load")
-                                : format_percent(query::share_of(ranking.left_out, event.amount).value));
+    out += fmt::format(
+        "  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
+        of_loads ? counted(ranking.left_out.samples, "load") : format_share(ranking.left_out, event.amount));
   }
   return out;
 }
@@ -172,8 +170,7 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
 std::string switched_off_lines(const query::Overview& overview, const query::EventOverview& event) {
   const auto line = [&](const char* what, bool seen, const Amount& amount, const char* otherwise) {
     if (!seen) return fmt::format("  With {} off: not seen; {}\n", what, otherwise);
-    return fmt::format("  With {} off: {}, {} a second\n", what,
-                       format_percent(query::share_of(amount, event.amount).value),
+    return fmt::format("  With {} off: {}, {} a second\n", what, format_share(amount, event.amount),
                        rate_text({amount, event.active_seconds}, event.unit));
   };
   return "\n" +
@@ -312,7 +309,7 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
 
 std::string text_report(const query::Profile& profile, const OutputStyle& style) {
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
-         report_foot(profile.overview, style.limit, style.width) +
+         report_foot(profile.overview, style) +
          (profile.rows.empty() ? "" : "\n" + paragraph("", legend(profile.overview.population), style.width));
 }
 

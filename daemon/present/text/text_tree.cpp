@@ -78,7 +78,7 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
   for (std::size_t line = 0; line < rows.size(); ++line) {
     const query::Figures& figures = rows[line]->figures[index];
     const auto share = [&](const Amount& amount) {
-      return !query::has_events(amount) ? "-" : format_percent(query::share_of(amount, event.amount).value);
+      return !query::has_events(amount) ? "-" : format_share(amount, event.amount);
     };
     std::vector<std::string> cells{share(figures.inclusive), share(figures.amount),
                                    query::label_text(rows[line]->labels[query::kModuleLabel]),
