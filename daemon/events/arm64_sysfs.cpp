@@ -5,23 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/os/cpus.h"
 #include "base/os/file.h"
+#include "base/os/process_tree.h"
 #include "events/arm64.h"
 #include "events/arm64_designs.h"
 #include "events/arm64_names.h"
 
 namespace pmc::events::arm64 {
 namespace {
-
-std::vector<std::string> paths_in(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) paths.push_back(entry.path());
-  return paths;
-}
 
 std::vector<unsigned> read_cpus(const std::string& path) {
   return os::parse_cpu_list(os::read_line(path)).value_or(std::vector<unsigned>{});
@@ -51,8 +44,8 @@ void identify(const std::string& sysfs, Cluster& cluster) {
 std::set<std::uint16_t> read_listed(const std::string& pmu) {
   std::set<std::uint16_t> listed;
   constexpr std::string_view kKey = "event=";
-  for (const std::string& path : paths_in(pmu + "/events")) {
-    const std::string text = os::read_line(path);
+  for (const std::string& name : os::list_folder(pmu + "/events")) {
+    const std::string text = os::read_line(fmt::format("{}/events/{}", pmu, name));
     if (text.starts_with(kKey)) listed.insert(std::strtoul(text.c_str() + kKey.size(), nullptr, 16));
   }
   return listed;
@@ -61,8 +54,10 @@ std::set<std::uint16_t> read_listed(const std::string& pmu) {
 /// Only a core's PMU has a file `cpus`; those of caches and buses have `cpumask`.
 std::vector<Cluster> read_clusters(const std::string& sysfs) {
   std::vector<Cluster> clusters;
-  for (const std::string& path : paths_in(sysfs + "/bus/event_source/devices")) {
-    Core core{.pmu = path.substr(path.rfind('/') + 1), .cpus = read_cpus(path + "/cpus")};
+  const std::string devices = sysfs + "/bus/event_source/devices/";
+  for (const std::string& name : os::list_folder(devices)) {
+    const std::string path = devices + name;
+    Core core{.pmu = name, .cpus = read_cpus(path + "/cpus")};
     if (core.cpus.empty() || !is_pmu_name(core.pmu)) continue;
     core.perf_type = std::strtoul(os::read_line(path + "/type").c_str(), nullptr, 10);
     clusters.push_back({.core = std::move(core), .listed = read_listed(path)});

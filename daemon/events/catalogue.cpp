@@ -8,6 +8,7 @@
 
 #include "base/os/file.h"
 #include "base/os/perf_event.h"
+#include "base/text/fields.h"
 #include "events/resolver.h"
 
 namespace pmc::events {
@@ -27,25 +28,23 @@ class MachineProbe : public Probe {
     const bool claimed = (records_.branches || !event.branches) &&
                          (records_.pebs || encoding.precision != Encoding::Precision::pebs);
     if (error == EBUSY) {
-      busy_ = true;
+      busy = true;
       return claimed ? 0 : ENOENT;
     }
     if (error != EACCES && error != EPERM && error != ENOSYS) return error;
-    refusal_ = error;
+    refusal = error;
     return event.software || (has_driver_ && claimed) ? 0 : ENOENT;
   }
 
   bool fit(const std::vector<Encoding>& /*encodings*/) override { return true; }
 
-  [[nodiscard]] bool busy() const { return busy_; }
-  [[nodiscard]] int refusal() const { return refusal_; }
+  bool busy = false;
+  int refusal = 0;
 
  private:
   Probe* kernel_;
   bool has_driver_;
   DriverRecords records_;
-  bool busy_ = false;
-  int refusal_ = 0;
 };
 
 std::vector<Feature> features_of(Resolver& resolver) {
@@ -78,13 +77,13 @@ Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driv
     catalogue.has_counters = catalogue.has_counters || (!event.software && lacking.empty());
   }
   catalogue.features = features_of(resolver);
-  if (machine.busy()) {
+  if (machine.busy) {
     catalogue.notes.emplace_back(
         "another profiler, such as pmcd, holds the counters now; root's record, stat and trace borrow them "
         "from pmcd");
   }
-  if (machine.refusal() != 0) {
-    catalogue.notes.push_back(os::explain_perf_error(machine.refusal(), false));
+  if (machine.refusal != 0) {
+    catalogue.notes.push_back(os::explain_perf_error(machine.refusal, false));
   } else if (Resolver(processor, Driver::perf, probe).user_only()) {
     catalogue.notes.emplace_back(kUserOnlyNote);
   }
@@ -93,15 +92,12 @@ Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driv
 
 Catalogue this_catalogue() {
   const auto processor = this_processor();
-  const bool has_driver =
-      std::any_of(processor->cores().begin(), processor->cores().end(), [](const Core& core) {
-        return access(("/sys/bus/event_source/devices/" + core.pmu).c_str(), F_OK) == 0;
-      });
+  const auto folder_of = [](const Core& core) { return "/sys/bus/event_source/devices/" + core.pmu; };
+  const auto listed = [&](const Core& core) { return access(folder_of(core).c_str(), F_OK) == 0; };
   const auto capability = [&](const char* name) {
-    const std::string folder = "/sys/bus/event_source/devices/" + processor->cores().front().pmu + "/caps/";
-    return std::strtoul(os::read_line(folder + name).c_str(), nullptr, 10);
+    return text::number_in(os::read_line(folder_of(processor->cores().front()) + "/caps/" + name));
   };
-  return make_catalogue(*processor, *make_perf_probe(), has_driver,
+  return make_catalogue(*processor, *make_perf_probe(), std::ranges::any_of(processor->cores(), listed),
                         {capability("branches") > 0, capability("max_precise") >= 2});
 }
 

@@ -11,29 +11,22 @@ using CounterSet = std::uint64_t;
 constexpr unsigned kFirstFixed = 32;
 constexpr std::uint32_t kEvenCounters = 0x55555555;
 
-/// Gives each event one counter from its set, moving earlier events aside where that helps.
-class Matching {
- public:
-  bool add(CounterSet allowed) {
-    CounterSet visited = 0;
-    return place(allowed, visited);
-  }
+/// For each counter, the set of the event that has it.
+using Holders = std::array<CounterSet, 64>;
 
- private:
-  bool place(CounterSet allowed, CounterSet& visited) {  // NOLINT(misc-no-recursion): once for each counter
-    while ((allowed & ~visited) != 0) {
-      const int counter = std::countr_zero(allowed & ~visited);
-      visited |= CounterSet{1} << counter;
-      if (holders_.at(counter) == 0 || place(holders_.at(counter), visited)) {
-        holders_.at(counter) = allowed;
-        return true;
-      }
+/// Gives an event one counter from its set, moving earlier events aside where that helps.
+// NOLINTNEXTLINE(misc-no-recursion): once for each counter
+bool assign_counter(CounterSet allowed, Holders& holders, CounterSet& visited) {
+  while ((allowed & ~visited) != 0) {
+    const int counter = std::countr_zero(allowed & ~visited);
+    visited |= CounterSet{1} << counter;
+    if (holders.at(counter) == 0 || assign_counter(holders.at(counter), holders, visited)) {
+      holders.at(counter) = allowed;
+      return true;
     }
-    return false;
   }
-
-  std::array<CounterSet, 64> holders_{};  ///< For each counter, the set of the event that has it.
-};
+  return false;
+}
 
 class CounterProbe : public Probe {
  public:
@@ -50,13 +43,12 @@ class CounterProbe : public Probe {
       if (pairs == 0) return false;
       left.general &= ~(3U << std::countr_zero(pairs));
     }
-    Matching matching;
+    Holders holders{};
     for (const Encoding& encoding : encodings) {
       const CounterSet fixed = encoding.fixed_counter < 0 ? 0 : left.fixed & 1U << encoding.fixed_counter;
-      if (!encoding.paired &&
-          !matching.add((encoding.general_counters & left.general) | fixed << kFirstFixed)) {
-        return false;
-      }
+      const CounterSet allowed = (encoding.general_counters & left.general) | fixed << kFirstFixed;
+      CounterSet visited = 0;
+      if (!encoding.paired && !assign_counter(allowed, holders, visited)) return false;
     }
     return true;
   }

@@ -82,8 +82,8 @@ class Grouper {
   std::vector<EventSet> first_fit(const std::vector<EventSet>& clusters, EventSet resident) {
     std::vector<EventSet> groups;
     for (const EventSet cluster : clusters) {
-      const auto room = std::find_if(groups.begin(), groups.end(),
-                                     [&](EventSet group) { return fits(resident | group | cluster); });
+      const auto room =
+          std::ranges::find_if(groups, [&](EventSet group) { return fits(resident | group | cluster); });
       if (room == groups.end()) {
         groups.push_back(cluster);
       } else {
@@ -114,8 +114,7 @@ bool fit_together(const std::vector<const Event*>& events, Probe& probe) {
       by_core[encoding.core_type].push_back(encoding);
     }
   }
-  return std::all_of(by_core.begin(), by_core.end(),
-                     [&](const auto& core) { return probe.fit(core.second); });
+  return std::ranges::all_of(by_core, [&](const auto& core) { return probe.fit(core.second); });
 }
 
 std::uint32_t assign_groups(std::vector<Event>& events, Probe& probe) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text/fields.h"
 #include "base/text/suggest.h"
 
 namespace pmc::events {
@@ -117,10 +118,8 @@ const std::vector<Preset>& presets() {
 
 std::vector<std::string> aliases_of(const PortableEvent& event) {
   std::vector<std::string> aliases;
-  for (std::string_view rest = event.aliases; !rest.empty();) {
-    aliases.emplace_back(rest.substr(0, rest.find(' ')));
-    rest.remove_prefix(std::min(rest.size(), aliases.back().size() + 1));
-  }
+  for (std::string_view rest = event.aliases; !rest.empty();)
+    aliases.emplace_back(text::take_until(rest, ' '));
   return aliases;
 }
 
@@ -137,8 +136,7 @@ const PortableEvent* find_portable(std::string_view name) {
 
 const Preset* find_preset(std::string_view name) {
   const auto found =
-      std::find_if(presets().begin(), presets().end(),
-                   [wanted = text::plain_spelling(name)](const Preset& p) { return p.name == wanted; });
+      std::ranges::find(presets(), std::string_view(text::plain_spelling(name)), &Preset::name);
   return found == presets().end() ? nullptr : &*found;
 }
 

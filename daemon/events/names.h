@@ -12,6 +12,8 @@
 namespace pmc::events {
 
 inline constexpr std::string_view kClockEvent = "cpu-clock";
+/// The kernel's timers raise shorter periods to this, and do not say so.
+inline constexpr std::uint64_t kShortestClockPeriod = 10'000;
 inline constexpr std::string_view kLoadLatencyEvent = "mem-loads";
 
 enum class Kind : std::uint8_t {

@@ -58,11 +58,9 @@ class PerfProbe : public Probe {
   // if it cannot, it reads as an empty file.
   bool fit(const std::vector<Encoding>& encodings) override {
     const ScopedAffinity affinity(encodings.front().cpus);
-    Event user_only;
-    user_only.kernel = false;
     std::vector<os::Fd> group;
     for (const Encoding& encoding : encodings) {
-      perf_event_attr attributes = trial_attributes(user_only, encoding);
+      perf_event_attr attributes = trial_attributes({.kernel = false}, encoding);
       attributes.pinned = attributes.disabled = group.empty() ? 1 : 0;
       group.push_back(os::open_perf_event(attributes, 0, -1, group.empty() ? -1 : group.front().get()));
       if (!group.back()) return false;

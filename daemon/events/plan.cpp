@@ -15,18 +15,11 @@
 namespace pmc::events {
 namespace {
 
-/// The kernel's timer fires no faster, whatever it is told.
-constexpr std::uint64_t kShortestClockPeriod = 10'000;
-constexpr std::uint64_t kShortestPrecisePeriod = PMCS_MIN_PRECISE_PERIOD;
 constexpr std::uint64_t kIbsPeriodStep = 16;
 
 std::string list_in_words(const std::vector<std::string>& names) {
-  std::string line;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (i > 0) line += i + 1 < names.size() ? ", " : " and ";
-    line += names[i];
-  }
-  return line;
+  if (names.size() == 1) return names.front();
+  return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 class Planner {
@@ -56,7 +49,8 @@ class Planner {
     if (found.lacking.empty() && samples_next_event() && lacks_interrupt(found.event)) {
       found.lacking = "this machine's counters raise no overflow interrupt, so only pmcctl stat can use them";
     }
-    if (found.lacking.empty() && request_->purpose == Purpose::trace && !fits_beside_others(found.event)) {
+    if (found.lacking.empty() && request_->purpose == Purpose::trace &&
+        !fits_beside_planned({&found.event})) {
       found.lacking = "a trace counts all of its events at once, and no counter is left";
     }
     if (found.lacking.empty()) {
@@ -111,7 +105,7 @@ class Planner {
     if (request_->purpose == Purpose::count) clock.user = clock.kernel = true;
     Resolution found = resolver_.resolve(clock);
     if (!found.lacking.empty() || has(found.event.name)) return;
-    const bool named = std::any_of(all.begin(), all.end(), [&](const Spec& spec) {
+    const bool named = std::ranges::any_of(all, [&](const Spec& spec) {
       return spec.preset == nullptr && spec.full_name() == found.event.name;
     });
     if (named) return;
@@ -141,7 +135,7 @@ class Planner {
           fmt::format("{}'s period is raised to the least, {} ns", event.name, event.period));
     }
     if (event.precise() && event.period != 0) {
-      event.period = std::max(event.period, kShortestPrecisePeriod);
+      event.period = std::max<std::uint64_t>(event.period, PMCS_MIN_PRECISE_PERIOD);
       if (event.precision() == Encoding::Precision::ibs) event.period -= event.period % kIbsPeriodStep;
     }
   }
@@ -160,28 +154,25 @@ class Planner {
   }
 
   [[nodiscard]] bool has(const std::string& name) const {
-    return std::any_of(plan_.events.begin(), plan_.events.end(),
-                       [&](const Event& event) { return event.name == name; });
+    return std::ranges::any_of(plan_.events, [&](const Event& event) { return event.name == name; });
   }
 
-  bool fits_beside_others(const Event& event) {
+  bool fits_beside_planned(const std::vector<const Event*>& more) {
     std::vector<const Event*> together;
-    together.reserve(plan_.events.size() + 1);
-    for (const Event& other : plan_.events) together.push_back(&other);
-    together.push_back(&event);
+    together.reserve(plan_.events.size() + more.size());
+    for (const Event& event : plan_.events) together.push_back(&event);
+    together.insert(together.end(), more.begin(), more.end());
     return fit_together(together, *probe_);
   }
 
   /// The first events get them, as far as they go.
   void find_spare_counters() {
-    std::vector<const Event*> together;
-    together.reserve(2 * plan_.events.size());
-    for (const Event& event : plan_.events) together.push_back(&event);
+    std::vector<const Event*> spares;
     for (Event& event : plan_.events) {
       if (plan_.groups > 1 || event.software || event.precise()) continue;
-      together.push_back(&event);
-      event.spare_counter = fit_together(together, *probe_);
-      if (!event.spare_counter) together.pop_back();
+      spares.push_back(&event);
+      event.spare_counter = fits_beside_planned(spares);
+      if (!event.spare_counter) spares.pop_back();
     }
   }
 

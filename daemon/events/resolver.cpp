@@ -18,13 +18,6 @@ bool is_unsupported(int error) {
   return error == ENOENT || error == ENODEV || error == EOPNOTSUPP || error == EINVAL;
 }
 
-Event probe_event(bool software, bool kernel) {
-  Event event;
-  event.software = software;
-  event.kernel = kernel;
-  return event;
-}
-
 /// As in perf, "armv8_pmuv3" also stands for "armv8_pmuv3_0" and its like.
 bool names_pmu(const std::string& name, const Core& core) {
   return name == core.pmu || name + "_" == core.pmu.substr(0, core.pmu.find_last_not_of("0123456789") + 1);
@@ -40,8 +33,7 @@ bool counts_alike(const std::vector<Encoding>& encodings, std::size_t cores) {
 std::string join_meanings(const std::vector<std::pair<const Core*, std::string>>& meanings,
                           std::size_t cores) {
   const std::string& first = meanings.front().second;
-  const bool alike =
-      std::all_of(meanings.begin(), meanings.end(), [&](const auto& other) { return other.second == first; });
+  const bool alike = std::ranges::all_of(meanings, [&](const auto& other) { return other.second == first; });
   if (alike && meanings.size() == cores) return first;
   std::string joined;
   for (const auto& [core, meaning] : meanings) {
@@ -53,27 +45,18 @@ std::string join_meanings(const std::vector<std::pair<const Core*, std::string>>
 
 }  // namespace
 
-Encoding software_encoding(std::uint64_t config) {
-  Encoding encoding;
-  encoding.perf_type = PERF_TYPE_SOFTWARE;
-  encoding.perf_config = config;
-  return encoding;
-}
-
 Resolver::Resolver(const Processor& processor, Driver driver, Probe& probe)
     : processor_(&processor), driver_(driver), probe_(&probe) {
   if (driver == Driver::timer) {
     no_counters_ = "the timer backend uses no performance counters";
     return;
   }
-  const Encoding dummy = software_encoding(PERF_COUNT_SW_DUMMY);
-  user_only_ = probe.try_open(probe_event(true, true), dummy) != 0;
-  if (user_only_) refusal_ = probe.try_open(probe_event(true, false), dummy);
+  const Encoding dummy{.perf_type = PERF_TYPE_SOFTWARE, .perf_config = PERF_COUNT_SW_DUMMY};
+  user_only_ = probe.try_open({.software = true}, dummy) != 0;
+  if (user_only_) refusal_ = probe.try_open({.software = true, .kernel = false}, dummy);
 
-  Encoding cycles;
-  cycles.perf_type = PERF_TYPE_HARDWARE;
-  cycles.perf_config = PERF_COUNT_HW_CPU_CYCLES;
-  const int error = probe.try_open(probe_event(false, false), cycles);
+  const Encoding cycles{.perf_type = PERF_TYPE_HARDWARE, .perf_config = PERF_COUNT_HW_CPU_CYCLES};
+  const int error = probe.try_open({.kernel = false}, cycles);
   if (error == EBUSY) {
     no_counters_ = "another profiler, such as pmcd, holds the counters (root borrows them from pmcd)";
   } else if (is_unsupported(error)) {
@@ -166,10 +149,9 @@ void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
   std::string first_reason;
   for (const Core& core : processor_->cores()) {
     Recipe recipe = recipe_for(spec, core);
-    if (spec.precise && recipe.encoding.precision == Encoding::Precision::none) {
-      recipe.encoding.precision =
-          Encoding::Precision::pebs;  // A code or a model's name is taken at its word.
-    }
+    // A code or a model's name is taken at its word.
+    if (spec.precise && recipe.encoding.precision == Encoding::Precision::none)
+      recipe.encoding.precision = Encoding::Precision::pebs;
     recipe.encoding.core_type = core.type;
     recipe.encoding.cpus = core.cpus;
     if (recipe.lacking.empty()) recipe.lacking = why_not_counted(result.event, recipe.encoding);
@@ -210,7 +192,7 @@ Resolution Resolver::resolve(const Spec& spec) {
   if (event.software) {
     const PortableEvent& portable = *std::get<const PortableEvent*>(spec.what);
     event.meaning = portable.description;
-    event.encodings = {software_encoding(portable.software_config)};
+    event.encodings = {{.perf_type = PERF_TYPE_SOFTWARE, .perf_config = portable.software_config}};
   } else {
     resolve_hardware(spec, result);
   }

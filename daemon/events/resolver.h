@@ -50,7 +50,4 @@ class Resolver {
   std::string no_counters_;  ///< Why no hardware event can be had; empty if some can.
 };
 
-/// The encoding of a PERF_COUNT_SW_* event.
-Encoding software_encoding(std::uint64_t config);
-
 }  // namespace pmc::events

@@ -2,6 +2,7 @@
 #include "events/spec.h"
 
 #include <fmt/core.h>
+#include <pmcsample/abi.h>
 
 #include <algorithm>
 
@@ -16,8 +17,6 @@ namespace pmc::events {
 namespace {
 
 constexpr std::size_t kLongestSpec = 200;
-constexpr std::uint64_t kLongestPeriod = 1ULL << 46U;
-constexpr std::uint64_t kHighestFrequency = 100'000;
 constexpr std::uint64_t kLargestField = 0xff;
 
 std::uint64_t term_value(const std::string& term, std::uint64_t least, std::uint64_t most) {
@@ -31,9 +30,9 @@ std::uint64_t term_value(const std::string& term, std::uint64_t least, std::uint
 
 bool take_rate(const std::string& term, Spec& spec) {
   if (term.starts_with("period=")) {
-    spec.period = term_value(term, 1, kLongestPeriod);
+    spec.period = term_value(term, 1, PMCS_MAX_PERIOD);
   } else if (term.starts_with("freq=") || term.starts_with("frequency=")) {
-    spec.frequency = static_cast<std::uint32_t>(term_value(term, 1, kHighestFrequency));
+    spec.frequency = static_cast<std::uint32_t>(term_value(term, 1, PMCS_MAX_FREQUENCY));
   } else {
     return false;
   }
@@ -213,8 +212,7 @@ std::vector<Spec> parse_one(const std::string& text) {
 
 /// An event that is named replaces the same one from a preset, in its place.
 void merge_spec(const Spec& spec, std::vector<Spec>& specs) {
-  const auto same = std::find_if(specs.begin(), specs.end(),
-                                 [&](const Spec& other) { return other.full_name() == spec.full_name(); });
+  const auto same = std::ranges::find(specs, spec.full_name(), &Spec::full_name);
   if (same == specs.end()) {
     specs.push_back(spec);
   } else if (spec.preset != nullptr) {

@@ -105,8 +105,7 @@ class X86Processor : public Processor {
 
   [[nodiscard]] Recipe portable(const Core& core, std::string_view name) const override {
     const Designs design = design_of(machine_, core.type);
-    const auto* architectural = std::find_if(kArchitectural.begin(), kArchitectural.end(),
-                                             [&](const Architectural& event) { return event.name == name; });
+    const auto* architectural = std::ranges::find(kArchitectural, name, &Architectural::name);
     const bool is_architectural = architectural != kArchitectural.end();
     const TableEvent* event = find_table_event(design, name);
     if (event == nullptr && !(design == kOtherVendor && is_architectural))

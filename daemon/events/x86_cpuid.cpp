@@ -6,11 +6,11 @@
 
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 
 #include "base/os/cpus.h"
 #include "base/os/file.h"
+#include "base/text/fields.h"
 #include "events/affinity.h"
 #include "events/x86.h"
 
@@ -69,8 +69,7 @@ void sort_cpus_by_cpuid(unsigned model, std::vector<Core>& cores) {
 
 /// 0 if the kernel has no such PMU.
 std::uint32_t read_perf_type(const std::string& pmu) {
-  const std::string type = os::read_line("/sys/bus/event_source/devices/" + pmu + "/type");
-  return static_cast<std::uint32_t>(std::strtoul(type.c_str(), nullptr, 10));
+  return text::number_in(os::read_line("/sys/bus/event_source/devices/" + pmu + "/type"));
 }
 
 std::vector<Core> read_hybrid_cores(unsigned model) {

@@ -45,7 +45,7 @@ class Aggregator {
 
   /// Gives a count with no samples.
   void add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task, const CodeLocation& place);
-  /// `places` has an entry for each of the sample's operations.
+  /// `locations` has an entry for each of the sample's operations.
   void add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
                       std::span<const OperationLocations> locations);
 

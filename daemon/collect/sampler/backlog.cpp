@@ -24,23 +24,13 @@ std::size_t footprint(const Record& record) {
   return sizeof record;
 }
 
-bool is_bookkeeping(const Record& record) {
+bool is_accounting(const Record& record) {
   return std::holds_alternative<Loss>(record) || std::holds_alternative<Throttle>(record) ||
          std::holds_alternative<Starvation>(record) || std::holds_alternative<Disturbance>(record) ||
          std::holds_alternative<Unsampled>(record);
 }
 
 }  // namespace
-
-void Backlog::count_loss(const Loss& loss) {
-  const auto known = std::find_if(losses_.begin(), losses_.end(),
-                                  [&](const Loss& other) { return other.event == loss.event; });
-  if (known == losses_.end()) {
-    losses_.push_back(loss);
-  } else {
-    known->samples += loss.samples;
-  }
-}
 
 void Backlog::admit(Record& record) {
   const auto* sample = std::get_if<Sample>(&record);
@@ -51,8 +41,9 @@ void Backlog::admit(Record& record) {
       slice = std::vector(slice.begin(), slice.begin() + sizeof(pmcs_registers));
   }
   if (sample != nullptr && bytes_ >= most_bytes_) {
-    count_loss({sample->time, sample->event, LossReason::queue_full, 1});
-  } else if (bytes_ >= 2 * most_bytes_ && !is_bookkeeping(record)) {
+    const Loss none_yet{sample->time, sample->event, LossReason::queue_full, 0};
+    losses_.try_emplace(sample->event, none_yet).first->second.samples += 1;
+  } else if (bytes_ >= 2 * most_bytes_ && !is_accounting(record)) {
     sideband_loss_ = {std::min(time_of(record), sideband_loss_ ? sideband_loss_->time : INT64_MAX)};
   } else {
     bytes_ += footprint(record);
@@ -88,7 +79,7 @@ Batch Backlog::take() {
   pushed_.wait(lock, [this] { return fresh_; });
   fresh_ = false;
   bytes_ = 0;
-  for (const Loss& loss : std::exchange(losses_, {})) waiting_.records.emplace_back(loss);
+  for (const auto& [event, loss] : std::exchange(losses_, {})) waiting_.records.emplace_back(loss);
   if (sideband_loss_) waiting_.records.emplace_back(*std::exchange(sideband_loss_, std::nullopt));
   return std::exchange(waiting_, {});
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -44,7 +45,6 @@ class Backlog {
 
  private:
   void admit(Record& record);
-  void count_loss(const Loss& loss);
 
   std::size_t most_bytes_;
   mutable std::mutex mutex_;
@@ -52,7 +52,7 @@ class Backlog {
   bool fresh_ = false;
   Batch waiting_;
   std::size_t bytes_ = 0;
-  std::vector<Loss> losses_;  ///< At most one for each event.
+  std::map<std::uint16_t, Loss> losses_;  ///< By event.
   std::optional<SidebandLoss> sideband_loss_;
 };
 

@@ -48,8 +48,7 @@ Lender::~Lender() {
 }
 
 bool Lender::lent() const {
-  return std::any_of(borrowers_.begin(), borrowers_.end(),
-                     [](const auto& entry) { return entry.second.granted; });
+  return std::ranges::any_of(borrowers_, [](const auto& entry) { return entry.second.granted; });
 }
 
 void Lender::accept() {

@@ -16,7 +16,7 @@ namespace pmc::collect {
 class Loan {
  public:
   enum class Need {
-    counters,  ///< Hardware counters, by any road.
+    counters,  ///< Hardware counters, through any source.
     module,    ///< The module itself, even if it only runs a timer.
   };
 

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "base/text/quantity.h"
+#include "base/text/suggest.h"
 
 namespace pmc::collect {
 
@@ -134,14 +135,13 @@ Totals WindowBuilder::totals() const {
 }
 
 std::string describe_totals(const Totals& totals) {
-  std::string reasons;
+  std::vector<std::string> reasons;
   for (std::size_t reason = 0; reason < kLossKinds.size(); ++reason) {
     if (totals.lost.at(reason) == 0) continue;
-    reasons += fmt::format("{}{}: {}", reasons.empty() ? " (" : ", ", kLossKinds.at(reason).name,
-                           totals.lost.at(reason));
+    reasons.push_back(fmt::format("{}: {}", kLossKinds.at(reason).name, totals.lost.at(reason)));
   }
-  std::string line = fmt::format("{} samples, {} lost{}{}", totals.samples, totals.all_lost(), reasons,
-                                 reasons.empty() ? "" : ")");
+  std::string line = fmt::format("{} samples, {} lost", totals.samples, totals.all_lost());
+  if (!reasons.empty()) line += " (" + text::comma_list(reasons) + ")";
   if (const StackTotals& stacks = totals.stacks; stacks.all > 0) {
     const auto percent = [](std::uint64_t part, std::uint64_t whole) {
       return 100.0 * static_cast<double>(part) / static_cast<double>(whole);

@@ -25,11 +25,11 @@ class DescentFilter final : public Source {
   DescentFilter(std::unique_ptr<Source> inner, const Settings& settings)
       : inner_(std::move(inner)),
         roots_(settings.scope.pids),
+        older_children_(os::with_descendants(roots_)),
         lineage_(settings.scope),
         used_before_(os::usage_of_trees(roots_).both()) {
     for (const Event& event : settings.events) events_.push_back({time_per_sample(event)});
-    for (const std::uint32_t pid : os::with_descendants(roots_)) older_children_.insert(pid);
-    for (const std::uint32_t pid : roots_) older_children_.erase(pid);
+    for (const std::uint32_t pid : roots_) std::erase(older_children_, pid);
   }
 
   void wake(os::Poller& poller) override { inner_->wake(poller); }
@@ -87,7 +87,7 @@ class DescentFilter final : public Source {
   }
 
   bool admit(Sample& sample) {
-    std::uint64_t& dropped = strangers_[sample.cpu];
+    std::uint64_t& dropped = dropped_[sample.cpu];
     if (!lineage_.includes(sample.pid)) {
       ++dropped;
       return false;
@@ -100,9 +100,8 @@ class DescentFilter final : public Source {
   bool admit(SidebandLoss& /*loss*/) {
     if (std::exchange(rescanned_, true)) return true;
     lineage_.forget_ended();
-    std::set<std::uint32_t> outside;
-    for (const std::uint32_t pid : os::with_descendants({older_children_.begin(), older_children_.end()}))
-      outside.insert(pid);
+    const std::vector<std::uint32_t> older = os::with_descendants(older_children_);
+    const std::set<std::uint32_t> outside(older.begin(), older.end());
     for (const std::uint32_t pid : os::with_descendants(roots_)) {
       if (!outside.contains(pid)) lineage_.add(pid);
     }
@@ -123,11 +122,11 @@ class DescentFilter final : public Source {
 
   std::unique_ptr<Source> inner_;
   std::vector<std::uint32_t> roots_;
-  std::set<std::uint32_t> older_children_;  ///< They began before we did, so they are not in the scope.
+  std::vector<std::uint32_t> older_children_;  ///< They began before we did, so they are not in the scope.
   Lineage lineage_;
   Nanos used_before_;
   std::vector<EventState> events_;
-  std::unordered_map<std::uint32_t, std::uint64_t> strangers_;  ///< Their samples, by CPU.
+  std::unordered_map<std::uint32_t, std::uint64_t> dropped_;  ///< Other processes' samples, by CPU.
   std::vector<Record> held_;
   bool rescanned_ = false;  ///< In this drain.
   bool stopped_ = false;

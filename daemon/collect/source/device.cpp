@@ -18,17 +18,17 @@ DeviceError cannot_open(int error) {
     case ENOENT:
     case ENODEV:
     case ENXIO:
-      return {"the module is not loaded", "load it with: insmod pmcsample.ko", ENOENT};
+      return {"the module is not loaded", "load it with: insmod pmcsample.ko"};
     case EBUSY:
       return {PMCS_DEVICE " is busy with another pmcd or pmcctl",
-              "end that one (pmcctl shutdown), or use --source perf", error};
+              "end that one (pmcctl shutdown), or use --source perf"};
     case EACCES:
     case EPERM:
-      if (geteuid() != 0) return {"no permission to open " PMCS_DEVICE, "run as root", error};
+      if (geteuid() != 0) return {"no permission to open " PMCS_DEVICE, "run as root"};
       return {"no permission to open " PMCS_DEVICE,
-              "it needs CAP_SYS_ADMIN, and a kernel that is not locked down for confidentiality", error};
+              "it needs CAP_SYS_ADMIN, and a kernel that is not locked down for confidentiality"};
     default:
-      return {"cannot open " PMCS_DEVICE ": " + os::error_text(error), "see dmesg", error};
+      return {"cannot open " PMCS_DEVICE ": " + os::error_text(error), "see dmesg"};
   }
 }
 
@@ -39,14 +39,14 @@ void check_version(const pmcs_version& version) {
   if (version.major == PMCS_ABI_MAJOR && additions_missing <= 0) return;
   throw DeviceError(fmt::format("the loaded module has ABI {}.{}, and this program needs {}.{}",
                                 version.major, version.minor, PMCS_ABI_MAJOR, PMCS_ABI_MINOR),
-                    "rmmod pmcsample, and load the module of this release", EPROTO);
+                    "rmmod pmcsample, and load the module of this release");
 }
 
 Device::Device() : fd_(open(PMCS_DEVICE, O_RDWR | O_CLOEXEC | O_NONBLOCK)) {
   if (!fd_) throw cannot_open(errno);
   if (!in_first_pid_namespace()) {
     throw DeviceError("the module reports the host's process IDs, which this container cannot see",
-                      "share the host's PID namespace (--pid=host)", EXDEV);
+                      "share the host's PID namespace (--pid=host)");
   }
   pmcs_version version{.size = sizeof version};
   ioctl(fd_.get(), PMCS_IOC_VERSION, &version);  // If it fails, version 0.0 is refused.

@@ -11,12 +11,10 @@
 
 namespace pmc::source {
 
-/// The module cannot be used. `error` is ENOENT if it is not loaded, and EBUSY if it is taken.
+/// The module cannot be used.
 class DeviceError : public Error {
  public:
-  DeviceError(const std::string& cause, const std::string& remedy, int number)
-      : Error(cause, remedy), error(number) {}
-  int error;
+  using Error::Error;
 };
 
 /// A session with the module, which has one at a time.

@@ -64,8 +64,7 @@ void decode_stack(std::uint16_t type, ByteCursor fields, SampledStack& stack) {
     decode_link(fields.take<pmcs_user_link>(), stack);
   } else if (fields.left() >= sizeof(pmcs_user_slice)) {
     fields.take<pmcs_section>();
-    const ByteSpan slice = fields.take_bytes(fields.left());
-    stack.slice.assign(slice.begin(), slice.end());
+    stack.slice.assign(fields.rest().begin(), fields.rest().end());
     stack.end = SampledStack::End::slice;
   }
 }

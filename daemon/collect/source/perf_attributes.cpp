@@ -11,16 +11,16 @@
 #include "base/os/file.h"
 #include "base/os/perf_event.h"
 #include "base/os/perf_records.h"
+#include "base/text/fields.h"
 #include "code/unwind/machine.h"
 #include "code/unwind/walk.h"
 #include "collect/source/perf_decode.h"
 #include "collect/source/perf_ring.h"
+#include "events/names.h"
 
 namespace pmc::source {
 namespace {
 
-/// The kernel's timers raise shorter periods to this, and do not say so.
-constexpr std::uint64_t kShortestClockPeriod = 10'000;
 constexpr std::uint32_t kRoomForBranches = 64 * sizeof(perf_branch_entry);
 
 bool is_prime(std::uint32_t number) {
@@ -39,7 +39,7 @@ void set_period(perf_event_attr& attributes, const Settings& settings, const Eve
   if (event.unit == Unit::nanoseconds) {
     const std::uint64_t period =
         event.period != 0 ? event.period : kSecond / allowed_frequency(event.frequency);
-    attributes.sample_period = std::max(period, kShortestClockPeriod);
+    attributes.sample_period = std::max(period, events::kShortestClockPeriod);
   } else if (event.period != 0) {
     // Not with PERF_SAMPLE_PERIOD, which makes a software event ignore its period.
     attributes.sample_period = event.period;
@@ -76,8 +76,7 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
 
 std::uint32_t deepest_call_chain() {
   const std::string depth = os::read_line("/proc/sys/kernel/perf_event_max_stack");
-  if (depth.empty()) return PERF_MAX_STACK_DEPTH;
-  return static_cast<std::uint32_t>(std::strtoul(depth.c_str(), nullptr, 10));
+  return text::as_number<std::uint32_t>(depth).value_or(PERF_MAX_STACK_DEPTH);
 }
 
 void check_frequencies(const std::vector<Event>& events) {

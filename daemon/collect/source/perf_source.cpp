@@ -188,9 +188,9 @@ class PerfSource final : public Source {
     if (stream == nullptr) return;
     std::optional<Sample> sample = decode_perf_sample(header, fields, stream->attributes);
     if (!sample) return;
-    // A thread that was attached late may also have inherited streams. The first to speak counts.
+    // A thread that was attached late may also have inherited streams. The first to yield a sample counts.
     if (may_overlap_ &&
-        threads_[sample->tid].speaker.try_emplace({cpu, stream->event}, id).first->second != id) {
+        threads_[sample->tid].first_stream.try_emplace({cpu, stream->event}, id).first->second != id) {
       return;
     }
     sample->cpu = cpu;
@@ -198,7 +198,7 @@ class PerfSource final : public Source {
     sample->event = stream->event;
     sample->context = context_of(*sample);
     if (!sample->counters.empty()) weigh(*sample, *stream, id);
-    streams_.make_up(id, *stream, *sample);
+    streams_.compensate(id, *stream, *sample);
     const Event& event = settings_.events[stream->event];
     // IBS cannot leave out a mode.
     if (event.precise() && !(sample->mode == Mode::user ? event.user : event.kernel)) return;
@@ -240,8 +240,8 @@ class PerfSource final : public Source {
     std::vector<bool> after_loss;  ///< For each event: it has had no sample since the last loss.
   };
   struct ThreadState {
-    std::map<std::pair<unsigned, std::uint16_t>, std::uint64_t> speaker;  ///< By CPU and event.
-    std::map<std::uint64_t, std::vector<std::uint64_t>> last_values;      ///< By stream.
+    std::map<std::pair<unsigned, std::uint16_t>, std::uint64_t> first_stream;  ///< By CPU and event.
+    std::map<std::uint64_t, std::vector<std::uint64_t>> last_values;           ///< By stream.
   };
 
   Settings settings_;

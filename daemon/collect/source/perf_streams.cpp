@@ -23,8 +23,7 @@ constexpr double kLeastStarvation = 0.005;
 
 const Encoding* encoding_on(const Event& event, unsigned cpu) {
   for (const Encoding& encoding : event.encodings) {
-    if (encoding.cpus.empty() || std::count(encoding.cpus.begin(), encoding.cpus.end(), cpu) > 0)
-      return &encoding;
+    if (encoding.cpus.empty() || std::ranges::count(encoding.cpus, cpu) > 0) return &encoding;
   }
   return nullptr;
 }
@@ -93,15 +92,15 @@ os::Fd PerfStreams::open_leader(const Event& event, const Encoding& encoding, St
   return open_event(attributes, leader, stream);
 }
 
-void PerfStreams::add_riders(Stream& stream) {
+void PerfStreams::add_group_members(Stream& stream) {
   stream.group_events = {stream.event};
   for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];
     const Encoding* encoding = encoding_on(event, stream.cpu);
     if (event.sampled || encoding == nullptr) continue;
     perf_event_attr attributes = sampling_attributes(settings_, event, *encoding);
-    if (os::Fd rider = open_event(attributes, event, stream)) {
-      stream.riders.push_back(std::move(rider));
+    if (os::Fd member = open_event(attributes, event, stream)) {
+      stream.members.push_back(std::move(member));
       stream.group_events.push_back(index);
     }
   }
@@ -125,7 +124,7 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
     stream.fd = open_event(stream.attributes, event, stream);
     if (!stream.fd) return;
     stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
-    add_riders(stream);
+    add_group_members(stream);
     rings_.connect(stream.fd.get(), cpu);
     std::uint64_t id = 0;
     ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
@@ -137,7 +136,7 @@ void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
 void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
   for (auto at = streams_.begin(); at != streams_.end();) {
     if (ended(at->second)) {
-      enabled_[at->second.event] += static_cast<Nanos>(read_books(at->second, os::monotonic_now()).running);
+      enabled_[at->second.event] += static_cast<Nanos>(read_stream(at->second, os::monotonic_now()).running);
       at = streams_.erase(at);
     } else {
       ++at;
@@ -195,7 +194,7 @@ void PerfStreams::take_switch(unsigned cpu, const ContextSwitch& change) {
   });
 }
 
-void PerfStreams::make_up(std::uint64_t id, Stream& stream, Sample& sample) {
+void PerfStreams::compensate(std::uint64_t id, Stream& stream, Sample& sample) {
   stream.throttle.weigh(sample, cpus_[stream.cpu].last_switch);
   if (!stream.throttle.paused()) return;
   stream.throttle.use_rate(rates_.rate_of({id, sample.tid}));
@@ -222,7 +221,7 @@ void PerfStreams::change_frequency(std::uint16_t event) {
   event_states_[event].new_frequency = changed.frequency;
 }
 
-PerfReading PerfStreams::read_books(Stream& stream, Nanos time) {
+PerfReading PerfStreams::read_stream(Stream& stream, Nanos time) {
   event_states_[stream.event].throttled += stream.throttle.take_throttled_time(time);
   std::array<std::byte, 2048> buffer{};
   const ssize_t got = read(stream.fd.get(), buffer.data(), buffer.size());
@@ -254,7 +253,7 @@ void PerfStreams::report_counters(Nanos time, std::vector<Record>& records) {
   std::vector<double> ran(event_states_.size());
   std::map<std::pair<std::uint16_t, std::int64_t>, std::uint64_t> enabled;
   for (auto& [id, stream] : streams_) {
-    const PerfReading advance = read_books(stream, time);
+    const PerfReading advance = read_stream(stream, time);
     ran[stream.event] += static_cast<double>(advance.running);
     std::uint64_t& longest = enabled[{stream.event, stream.tid == kEveryThread ? stream.cpu : stream.tid}];
     longest = std::max(longest, advance.enabled);

@@ -18,7 +18,7 @@ namespace pmc::source {
 struct Stream {
   os::Fd leader;  ///< If its encoding needs one. It is then what turns the stream on and off.
   os::Fd fd;
-  std::vector<os::Fd> riders;               ///< In a trace, the rest of its group,
+  std::vector<os::Fd> members;              ///< In a trace, the rest of its group,
   std::vector<std::uint16_t> group_events;  ///< and which event each of the group's values is.
   perf_event_attr attributes{};
   std::uint16_t event = 0;
@@ -38,7 +38,7 @@ class PerfStreams {
 
   /// Opens every event for a thread, or for kEveryThread, on one CPU. Throws Error.
   void open(pid_t tid, unsigned cpu, bool from_exec);
-  /// Closes the streams that `ended` picks, keeping their losses for the next settling.
+  /// Closes the streams that `ended` picks, keeping their losses for the next report_counters().
   void close(const std::function<bool(const Stream&)>& ended);
 
   /// Enables the events of a rotation group, and no others; kNoGroup stops them all.
@@ -54,7 +54,7 @@ class PerfStreams {
   void take_throttle(std::uint64_t id, bool throttled, Nanos time);
   void take_switch(unsigned cpu, const ContextSwitch& change);
   /// Adds to the weight of a stream's sample what the stream has missed while it was throttled.
-  void make_up(std::uint64_t id, Stream& stream, Sample& sample);
+  void compensate(std::uint64_t id, Stream& stream, Sample& sample);
   /// Call it before each drain.
   void update_watches(Nanos now);
 
@@ -64,7 +64,7 @@ class PerfStreams {
 
   /// Appends the Loss, Throttle and Starvation since the last call.
   void report_counters(Nanos time, std::vector<Record>& records);
-  /// Up to the last settling: what each event has counted,
+  /// Up to the last report_counters(): what each event has counted,
   [[nodiscard]] const std::vector<std::uint64_t>& counted() const { return counted_; }
   /// and for how long threads ran with the events of any group.
   [[nodiscard]] Nanos followed() const;
@@ -83,11 +83,11 @@ class PerfStreams {
 
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
   os::Fd open_leader(const Event& event, const Encoding& encoding, Stream& stream);
-  void add_riders(Stream& stream);
+  void add_group_members(Stream& stream);
   [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(event_states_.size()); }
   [[nodiscard]] bool selected(std::uint16_t event) const;
   /// Returns how far the stream's clocks have advanced.
-  PerfReading read_books(Stream& stream, Nanos time);
+  PerfReading read_stream(Stream& stream, Nanos time);
 
   const Settings& settings_;
   PerfRings& rings_;

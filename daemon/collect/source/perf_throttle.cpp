@@ -11,7 +11,7 @@ namespace {
 /// What is kept of the earlier samples' part in the rate, at each new one.
 constexpr double kRateMemory = 7.0 / 8;
 /// A thread that has no sample for so long may have ended. Any other then takes its part, to keep the total.
-constexpr Nanos kLongestDebt = 200 * kMillisecond;
+constexpr Nanos kLongestWaitForSample = 200 * kMillisecond;
 constexpr Nanos kLongestGapInStreak = 100 * kMillisecond;
 constexpr unsigned kPersistentStreak = 4;
 
@@ -51,7 +51,7 @@ void ThrottleTracker::charge(Nanos time) {
   const Nanos in_idle = traits_.follows_thread ? 0 : length - in_code;
   throttled_ += in_code + in_idle;
   if (in_code > 0) add_missed(rate() * static_cast<double>(in_code));
-  if (traits_.rate == Traits::Rate::clock) owed_to_idle_ += static_cast<double>(in_idle);
+  if (traits_.rate == Traits::Rate::clock) missed_in_idle_ += static_cast<double>(in_idle);
 }
 
 void ThrottleTracker::throttle(Nanos time) {
@@ -81,10 +81,10 @@ void ThrottleTracker::switch_to(Running running, std::uint32_t tid, Nanos time) 
 }
 
 double ThrottleTracker::take_missed(const Sample& sample) {
-  if (sample.context == Context::idle) return std::exchange(owed_to_idle_, 0);
+  if (sample.context == Context::idle) return std::exchange(missed_in_idle_, 0);
   double events = 0;
   std::erase_if(missed_by_thread_, [&](const auto& entry) {
-    const bool due = entry.first == sample.tid || sample.time - entry.second.since > kLongestDebt;
+    const bool due = entry.first == sample.tid || sample.time - entry.second.since > kLongestWaitForSample;
     if (due) events += std::max(entry.second.events, 0.0);
     return due;
   });
@@ -117,7 +117,7 @@ void ThrottleTracker::weigh(Sample& sample, Nanos last_switch) {
 
 Nanos ThrottleTracker::take_throttled_time(Nanos time) {
   if (!traits_.follows_thread || began_ <= turned_off_) charge(time);
-  owed_to_idle_ = 0;  // It may be long, and must not show up in a later window.
+  missed_in_idle_ = 0;  // It may be long, and must not show up in a later window.
   return std::exchange(throttled_, 0);
 }
 

@@ -82,7 +82,7 @@ class ThrottleTracker {
 
   Nanos throttled_ = 0;
   std::map<std::uint32_t, Missed> missed_by_thread_;
-  double owed_to_idle_ = 0;
+  double missed_in_idle_ = 0;
 };
 
 }  // namespace pmc::source

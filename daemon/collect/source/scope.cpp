@@ -2,7 +2,7 @@
 #include "collect/source/scope.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -69,7 +69,7 @@ void check_scope(Scope& scope) {
   const std::vector<unsigned> online = os::online_cpus();
   const std::string remedy = "choose among " + os::format_cpu_list(online);
   for (const unsigned cpu : scope.cpus) {
-    if (!std::binary_search(possible.begin(), possible.end(), cpu)) {
+    if (!std::ranges::binary_search(possible, cpu)) {
       throw Error(fmt::format("this machine has no CPU {}", cpu), remedy);
     }
   }
@@ -81,11 +81,7 @@ void check_scope(Scope& scope) {
 
 std::string describe_scope(const Scope& scope) {
   std::string words = scope.cgroup.empty() ? "the whole machine" : "cgroup " + scope.cgroup;
-  if (!scope.whole_machine()) {
-    words = "pid";
-    for (const std::uint32_t pid : scope.pids)
-      words += fmt::format("{}{}", words.size() == 3 ? ' ' : ',', pid);
-  }
+  if (!scope.whole_machine()) words = fmt::format("pid {}", fmt::join(scope.pids, ","));
   return scope.cpus.empty() ? words : words + ", on CPU " + os::format_cpu_list(scope.cpus);
 }
 

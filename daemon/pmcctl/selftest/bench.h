@@ -38,21 +38,21 @@ class Bench {
 /// A check that `measured` is within that share of `expected`.
 Check near(std::string name, double measured, double expected, double tolerance);
 
-/// Counts events one at a time, as `pmcctl stat` does.
-void try_counting(const Bench& bench, Trial& trial);
-
 struct Way {
-  enum class Records : std::uint8_t { none, branches, precise };
   std::string_view source;
   std::string_view backend;
   bool by_clock = false;  ///< Samples time, not hardware events.
-  Records records = Records::none;
+  bool branches = false;  ///< Samples carry the last branches.
 };
 
+// These throw Error, and leave the trial broken if sampling had begun.
+/// Counts events one at a time, as `pmcctl stat` does.
+void try_counting(const Bench& bench, const Way& way, Trial& trial);
 /// Samples the work, as `pmcctl record` does.
 void try_sampling(const Bench& bench, const Way& way, Trial& trial);
 
-/// Checks what the CPU records beside samples: the way's branches or precise samples.
-void try_records(const Bench& bench, const Way& way, Trial& trial);
+/// Checks what the CPU records beside samples.
+void try_branches(const Bench& bench, const Way& way, Trial& trial);
+void try_precision(const Bench& bench, const Way& way, Trial& trial);
 
 }  // namespace pmc::selftest

@@ -38,7 +38,7 @@ std::optional<double> count_alone(std::string_view name, const std::function<voi
 
 }  // namespace
 
-void try_counting(const Bench& bench, Trial& trial) {
+void try_counting(const Bench& bench, const Way& /*way*/, Trial& trial) {
   const events::ScopedAffinity affinity({bench.cpu()});
   const auto turns = static_cast<double>(bench.turns());
   const auto run_loops = [&] { bench.run(); };
@@ -57,8 +57,8 @@ void try_counting(const Bench& bench, Trial& trial) {
     }
   }
   const PointerChase chase;
-  if (const auto count = count_alone(
-          "dcache-miss", [&] { chase.walk(); }, trial)) {
+  const auto walk = [&] { chase.walk(); };
+  if (const auto count = count_alone("dcache-miss", walk, trial)) {
     trial.checks.push_back(
         {"dcache-miss in a random walk", *count, 0.5 * PointerChase::kHops, 4.0 * PointerChase::kHops});
   }

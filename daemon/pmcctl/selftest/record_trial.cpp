@@ -28,17 +28,17 @@ constexpr double kLeastExactShare = 0.97;
 constexpr double kEdgeShareTolerance = 0.04;
 
 /// A sample, a branch or a load, at its address in this process.
-struct Sighting {
+struct Observation {
   std::uint64_t pc = 0;
   std::uint64_t operand = 0;  ///< A branch's target, or a load's data.
   Operation what;
 };
-using Sightings = std::vector<Sighting>;
-using Test = std::function<bool(const Sighting&)>;
+using Observations = std::vector<Observation>;
+using Test = std::function<bool(const Observation&)>;
 
 struct Recorded {
-  Sightings samples;
-  Sightings operations;
+  Observations samples;
+  Observations operations;
 
   void add(const Tally& tally) {
     // Operations have only offsets, and a sample tells where their image lies.
@@ -65,7 +65,7 @@ Recorded record_work(const Way& way, const std::string& event, const std::functi
   options.scope.pids = {static_cast<std::uint32_t>(getpid())};
   options.keep_rows = true;
   options.request.events = {event};
-  options.request.branches = way.records == Way::Records::branches;
+  options.request.branches = way.branches;
   collect::Choice choice = collect::choose(options);
   if (!choice.plan.missing.empty()) throw Error(events::describe_missing(choice.plan.missing).front());
   Recorded recorded;
@@ -77,15 +77,10 @@ Recorded record_work(const Way& way, const std::string& event, const std::functi
   return recorded;
 }
 
-Sightings those(Sightings all, const Test& test) {
-  std::erase_if(all, std::not_fn(test));
-  return all;
-}
-
-double share_that(const Sightings& all, const Test& test) {
+double share_that(const Observations& all, const Test& test) {
   double passed = 0;
   double sum = 0;
-  for (const Sighting& each : all) {
+  for (const Observation& each : all) {
     sum += static_cast<double>(each.what.count.total);
     passed += test(each) ? static_cast<double>(each.what.count.total) : 0;
   }
@@ -100,37 +95,18 @@ std::optional<std::uint64_t> in_loop(std::uint64_t address) {
   return std::nullopt;
 }
 
-Sightings in_loops(const Sightings& all) {
-  return those(all, [](const Sighting& each) { return in_loop(each.pc).has_value(); });
+Observations in_loops(Observations all) {
+  std::erase_if(all, [](const Observation& each) { return !in_loop(each.pc); });
+  return all;
 }
 
-Check nearly_all(std::string name, const Sightings& all, const Test& test) {
+Check nearly_all(std::string name, const Observations& all, const Test& test) {
   return {std::move(name), share_that(all, test), kLeastExactShare, 1};
 }
 
 /// The period is odd, and so out of step with the loops.
 std::string paced(std::string_view event, std::uint64_t total) {
   return fmt::format("{}/period={}/u", event, total / kRecordedSamples | 1U);
-}
-
-void check_branches(const Bench& bench, const Way& way, Trial& trial) {
-  const Sightings edges = in_loops(record_work(
-                                       way, paced("branches", bench.turns()), [&] { bench.run(); }, trial)
-                                       .operations);
-  trial.checks.push_back(nearly_all("edges that close a loop", edges, [](const Sighting& edge) {
-    return in_loop(edge.pc) == kBranchAt && edge.pc - edge.operand == kBranchAt - kLoadAt;
-  }));
-  trial.checks.push_back(nearly_all("edges that were predicted", edges,
-                                    [](const Sighting& edge) { return !is_miss(edge.what.outcome); }));
-  for (std::size_t i = 0; i < kTenths.size(); ++i) {
-    const double share = kTenths.at(i) / 10.0;
-    const auto of_this_loop = [&](const Sighting& edge) {
-      return edge.pc == loops().at(i).begin + kBranchAt;
-    };
-    trial.checks.push_back({fmt::format("edges of the {}0% loop", kTenths.at(i)),
-                            share_that(edges, of_this_loop), share - kEdgeShareTolerance,
-                            share + kEdgeShareTolerance});
-  }
 }
 
 void check_misses(const Bench& bench, const Way& way, const std::string& event, Trial& trial) {
@@ -143,7 +119,7 @@ void check_misses(const Bench& bench, const Way& way, const std::string& event, 
     while (os::read_clock(CLOCK_THREAD_CPUTIME_ID) < end) chase.walk();
   };
   query::Outcomes outcomes;
-  for (const Sighting& load : record_work(way, event + "/freq=4000/u", walk, trial).operations) {
+  for (const Observation& load : record_work(way, event + "/freq=4000/u", walk, trial).operations) {
     const auto& [count, outcome, target, data, latency] = load.what;
     if (chase.holds(data))
       outcomes.add({{.outcome = outcome, .timed = latency != 0}, {count.samples, count.total}, latency});
@@ -153,37 +129,50 @@ void check_misses(const Bench& bench, const Way& way, const std::string& event, 
       {"their latency in cycles", outcomes.mean_latency().value_or(0), kLeastMissCycles, kMostMissCycles});
 }
 
-void check_precision(const Bench& bench, const Way& way, Trial& trial) {
+}  // namespace
+
+void try_branches(const Bench& bench, const Way& way, Trial& trial) {
+  const auto run = [&] { bench.run(); };
+  const Observations edges =
+      in_loops(record_work(way, paced("branches", bench.turns()), run, trial).operations);
+  trial.checks.push_back(nearly_all("edges that close a loop", edges, [](const Observation& edge) {
+    return in_loop(edge.pc) == kBranchAt && edge.pc - edge.operand == kBranchAt - kLoadAt;
+  }));
+  trial.checks.push_back(nearly_all("edges that were predicted", edges,
+                                    [](const Observation& edge) { return !is_miss(edge.what.outcome); }));
+  for (std::size_t i = 0; i < kTenths.size(); ++i) {
+    const double share = kTenths.at(i) / 10.0;
+    const auto of_this_loop = [&](const Observation& edge) {
+      return edge.pc == loops().at(i).begin + kBranchAt;
+    };
+    trial.checks.push_back({fmt::format("edges of the {}0% loop", kTenths.at(i)),
+                            share_that(edges, of_this_loop), share - kEdgeShareTolerance,
+                            share + kEdgeShareTolerance});
+  }
+}
+
+void try_precision(const Bench& bench, const Way& way, Trial& trial) {
   const bool ibs = access("/sys/bus/event_source/devices/ibs_op", F_OK) == 0;
   const auto run = [&] { bench.run(); };
   if (!ibs) {
-    const Sightings stores =
+    const Observations stores =
         in_loops(record_work(way, paced("stores", bench.turns()) + "p", run, trial).samples);
-    trial.checks.push_back(nearly_all("stores at their instruction", stores,
-                                      [](const Sighting& store) { return in_loop(store.pc) == kStoreAt; }));
+    trial.checks.push_back(nearly_all("stores at their instruction", stores, [](const Observation& store) {
+      return in_loop(store.pc) == kStoreAt;
+    }));
   }
   const std::string event = ibs ? "ibs-op" : "mem-loads";
-  const Sightings loads = in_loops(record_work(way, event + "/freq=4000/u", run, trial).operations);
+  const Observations loads = in_loops(record_work(way, event + "/freq=4000/u", run, trial).operations);
   trial.checks.push_back(nearly_all("loads at their instruction", loads,
-                                    [](const Sighting& load) { return in_loop(load.pc) == kLoadAt; }));
-  trial.checks.push_back(nearly_all("loads with their address", loads, [&](const Sighting& load) {
+                                    [](const Observation& load) { return in_loop(load.pc) == kLoadAt; }));
+  trial.checks.push_back(nearly_all("loads with their address", loads, [&](const Observation& load) {
     return load.operand == reinterpret_cast<std::uintptr_t>(bench.loaded_word());
   }));
   trial.checks.push_back(
       {"of those, hits in L1",
-       share_that(loads, [](const Sighting& load) { return load.what.outcome == pmc::Outcome::l1; }), 0.9,
+       share_that(loads, [](const Observation& load) { return load.what.outcome == pmc::Outcome::l1; }), 0.9,
        1});
   check_misses(bench, way, event, trial);
-}
-
-}  // namespace
-
-void try_records(const Bench& bench, const Way& way, Trial& trial) {
-  try {
-    (way.records == Way::Records::branches ? check_branches : check_precision)(bench, way, trial);
-  } catch (const Error& error) {
-    trial.reason = error.what();
-  }
 }
 
 }  // namespace pmc::selftest

@@ -80,30 +80,26 @@ void judge(const Event& event, const Weights& weights, const Bench& bench, Nanos
 
 void try_sampling(const Bench& bench, const Way& way, Trial& trial) {
   const collect::Options options = options_for(bench, way);
-  try {
-    collect::Choice choice = collect::choose(options);
-    if (!choice.plan.missing.empty()) {
-      trial.reason = events::describe_missing(choice.plan.missing).front();
-      // Many arm64 cores count no retired branches.
-      if (choice.plan.missing.size() > 1 || choice.plan.missing.front().name != "branches:u") return;
-    }
-    const std::vector<Event> events = choice.plan.events;
-    Findings findings{.weights = std::vector<Weights>(events.size())};
-
-    trial.broke = true;
-    collect::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { findings.add(tally); });
-    const Nanos cpu_time = bench.run();
-    sampler.stop();
-    trial.broke = false;
-
-    for (std::size_t i = 0; i < events.size(); ++i) {
-      const bool had_counter = events[i].group == kEveryGroup || events[i].group == 0;
-      if (had_counter) judge(events[i], findings.weights[i], bench, cpu_time, trial);
-    }
-    trial.checks.push_back({"lost samples", findings.lost, 0, 0});
-  } catch (const Error& error) {
-    trial.reason = error.what();
+  collect::Choice choice = collect::choose(options);
+  if (!choice.plan.missing.empty()) {
+    trial.reason = events::describe_missing(choice.plan.missing).front();
+    // Many arm64 cores count no retired branches.
+    if (choice.plan.missing.size() > 1 || choice.plan.missing.front().name != "branches:u") return;
   }
+  const std::vector<Event> events = choice.plan.events;
+  Findings findings{.weights = std::vector<Weights>(events.size())};
+
+  trial.broke = true;
+  collect::Sampler sampler(std::move(choice), options, [&](const Tally& tally) { findings.add(tally); });
+  const Nanos cpu_time = bench.run();
+  sampler.stop();
+  trial.broke = false;
+
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    const bool had_counter = events[i].group == kEveryGroup || events[i].group == 0;
+    if (had_counter) judge(events[i], findings.weights[i], bench, cpu_time, trial);
+  }
+  trial.checks.push_back({"lost samples", findings.lost, 0, 0});
 }
 
 }  // namespace pmc::selftest

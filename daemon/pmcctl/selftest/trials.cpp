@@ -22,22 +22,24 @@ namespace {
 struct Method {
   std::string_view name;
   std::string_view description;
-  std::optional<Way> sampling;
+  void (*run)(const Bench&, const Way&, Trial&);
+  Way way;
 };
 
 constexpr auto kMethods = std::to_array<Method>({
-    {"count", "counting, as in pmcctl stat", std::nullopt},
-    {"perf", "source perf, hardware events", Way{"perf", "auto"}},
-    {"perf-clock", "source perf, cpu-clock", Way{"perf", "auto", true}},
-    {"msr", "the module's msr backend", Way{"kmod", "msr"}},
-    {"kernel", "the module's kernel backend", Way{"kmod", "kernel"}},
-    {"timer", "the module's timer backend", Way{"kmod", "timer", true}},
-    {"perf-branches", "source perf, last-branch records", Way{"perf", "auto", false, Way::Records::branches}},
-    {"kernel-branches", "the kernel backend, last-branch records",
-     Way{"kmod", "kernel", false, Way::Records::branches}},
-    {"perf-precise", "source perf, IBS or PEBS", Way{"perf", "auto", false, Way::Records::precise}},
-    {"kernel-precise", "the kernel backend, IBS or PEBS",
-     Way{"kmod", "kernel", false, Way::Records::precise}},
+    {"count", "counting, as in pmcctl stat", try_counting},
+    {"perf", "source perf, hardware events", try_sampling, {"perf", "auto"}},
+    {"perf-clock", "source perf, cpu-clock", try_sampling, {"perf", "auto", true}},
+    {"msr", "the module's msr backend", try_sampling, {"kmod", "msr"}},
+    {"kernel", "the module's kernel backend", try_sampling, {"kmod", "kernel"}},
+    {"timer", "the module's timer backend", try_sampling, {"kmod", "timer", true}},
+    {"perf-branches", "source perf, last-branch records", try_branches, {"perf", "auto", false, true}},
+    {"kernel-branches",
+     "the kernel backend, last-branch records",
+     try_branches,
+     {"kmod", "kernel", false, true}},
+    {"perf-precise", "source perf, IBS or PEBS", try_precision, {"perf", "auto"}},
+    {"kernel-precise", "the kernel backend, IBS or PEBS", try_precision, {"kmod", "kernel"}},
 });
 
 std::string describe_module() {
@@ -101,14 +103,11 @@ Verdict run_trials(Nanos duration, const std::vector<std::string>& only) {
     for (const Method& method : kMethods) {
       if (!only.empty() && std::find(only.begin(), only.end(), method.name) == only.end()) continue;
       Trial trial{std::string(method.name), std::string(method.description), core.label};
-      if (!bench) {
-        trial.reason = "this process may not run on those CPUs";
-      } else if (method.sampling && method.sampling->records != Way::Records::none) {
-        try_records(*bench, *method.sampling, trial);
-      } else if (method.sampling) {
-        try_sampling(*bench, *method.sampling, trial);
-      } else {
-        try_counting(*bench, trial);
+      try {
+        if (!bench) throw Error("this process may not run on those CPUs");
+        method.run(*bench, method.way, trial);
+      } catch (const Error& error) {
+        trial.reason = error.what();
       }
       verdict.trials.push_back(std::move(trial));
     }

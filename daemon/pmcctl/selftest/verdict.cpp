@@ -36,10 +36,7 @@ std::string trial_text(const Trial& trial) {
 }  // namespace
 
 Outcome Trial::outcome() const {
-  if (broke ||
-      std::any_of(checks.begin(), checks.end(), [](const Check& check) { return !check.passed(); })) {
-    return Outcome::failed;
-  }
+  if (broke || !std::ranges::all_of(checks, &Check::passed)) return Outcome::failed;
   return checks.empty() ? Outcome::skipped : Outcome::passed;
 }
 

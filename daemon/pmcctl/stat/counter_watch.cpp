@@ -39,9 +39,10 @@ void CounterWatch::follow(const Record& record) {
     } else if (fork->pid == fork->parent_pid) {
       found->second.threads += 1;
     } else {
-      const bool bare = fork->time >= found->second.bare_from && fork->time < found->second.bare_until;
+      const Process& parent = found->second;
+      const bool uncounted = fork->time >= parent.uncounted_from && fork->time < parent.uncounted_until;
       processes_[fork->pid] = {.threads = 1};
-      if (bare) rejoin(fork->pid, fork->time);
+      if (uncounted) rejoin(fork->pid, fork->time);
     }
   } else if (const auto* exit = std::get_if<Exit>(&record)) {
     const auto found = processes_.find(exit->pid);
@@ -49,16 +50,16 @@ void CounterWatch::follow(const Record& record) {
     Process& process = found->second;
     if (process.threads > 1) {
       process.threads -= 1;
-    } else if (exit->tid == exit->pid && exit->time >= process.bare_until) {
+    } else if (exit->tid == exit->pid && exit->time >= process.uncounted_until) {
       rejoin(exit->pid, exit->time);
     }
   }
 }
 
-void CounterWatch::rejoin(std::uint32_t pid, Nanos bare_from) {
+void CounterWatch::rejoin(std::uint32_t pid, Nanos uncounted_from) {
   Process& process = processes_[pid];
-  process.bare_from = bare_from;
-  process.bare_until = os::monotonic_now();
+  process.uncounted_from = uncounted_from;
+  process.uncounted_until = os::monotonic_now();
   rejoined_ = counters_->rejoin(pid) || rejoined_;
 }
 

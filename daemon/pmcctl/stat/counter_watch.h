@@ -28,13 +28,13 @@ class CounterWatch {
 
  private:
   struct Process {
-    std::size_t threads = 0;  ///< That perf has not seen end.
-    Nanos bare_from = 0;      ///< From then it had no counters,
-    Nanos bare_until = 0;     ///< and by then it had them again.
+    std::size_t threads = 0;    ///< That perf has not seen end.
+    Nanos uncounted_from = 0;   ///< From then it had no counters,
+    Nanos uncounted_until = 0;  ///< and by then it had them again.
   };
 
   void follow(const Record& record);
-  void rejoin(std::uint32_t pid, Nanos bare_from);
+  void rejoin(std::uint32_t pid, Nanos uncounted_from);
 
   Counters* counters_;
   std::optional<source::Sideband> sideband_;

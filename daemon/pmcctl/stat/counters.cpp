@@ -17,10 +17,6 @@ namespace {
 constexpr int kAnyCpu = -1;
 constexpr Nanos kLeastHidden = 10 * kMillisecond;
 
-bool counts_on(const Encoding& encoding, unsigned cpu) {
-  return encoding.cpus.empty() || std::binary_search(encoding.cpus.begin(), encoding.cpus.end(), cpu);
-}
-
 perf_event_attr counting_attributes(const Event& event, const Encoding& encoding) {
   perf_event_attr attributes = os::perf_attributes(event, encoding);
   attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -60,7 +56,7 @@ std::vector<os::Fd> open_on_thread(const Event& event, std::uint32_t tid, bool b
 std::vector<os::Fd> open_on_cpu(const Event& event, unsigned cpu, const os::Fd& cgroup) {
   std::vector<os::Fd> counter;
   for (const Encoding& encoding : event.encodings) {
-    if (!counts_on(encoding, cpu)) continue;
+    if (!encoding.cpus.empty() && !std::ranges::binary_search(encoding.cpus, cpu)) continue;
     os::Fd opened = os::open_perf_event(counting_attributes(event, encoding), cgroup.get(),
                                         static_cast<int>(cpu), -1, cgroup ? PERF_FLAG_PID_CGROUP : 0);
     if (!opened && errno == ENODEV && !std::ranges::binary_search(os::online_cpus(), cpu)) return {};
@@ -148,8 +144,7 @@ Readings Counters::read() {
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
     Reading& reading = readings.events[i];
     if (kinds_[i].unit == Unit::nanoseconds) {
-      reading = {reading.count + static_cast<std::uint64_t>(hidden_), reading.enabled + hidden_,
-                 reading.running + hidden_};
+      reading += {static_cast<std::uint64_t>(hidden_), hidden_, hidden_};
     } else {
       reading.hidden = hidden_;
     }
@@ -161,12 +156,7 @@ Readings Counters::read_counters() const {
   Readings readings{.duration = os::monotonic_now() - made_};
   for (const std::vector<Counter>& counters : events_) {
     Reading& sum = readings.events.emplace_back();
-    for (const Counter& counter : counters) {
-      const Reading part = read_counter(counter);
-      sum.count += part.count;
-      sum.enabled += part.enabled;
-      sum.running += part.running;
-    }
+    for (const Counter& counter : counters) sum += read_counter(counter);
   }
   return readings;
 }

@@ -19,14 +19,11 @@ std::optional<std::uint64_t> Reading::total() const {
                                                           : UINT64_MAX;
 }
 
-Readings& Readings::operator+=(const Readings& other) {
-  duration += other.duration;
-  for (std::size_t i = 0; i < events.size(); ++i) {
-    events[i].count += other.events[i].count;
-    events[i].enabled += other.events[i].enabled;
-    events[i].running += other.events[i].running;
-    events[i].hidden += other.events[i].hidden;
-  }
+Reading& Reading::operator+=(const Reading& other) {
+  count += other.count;
+  enabled += other.enabled;
+  running += other.running;
+  hidden += other.hidden;
   return *this;
 }
 
@@ -53,8 +50,10 @@ void Regions::end(const Readings& now) {
 }
 
 Readings Regions::total(const Readings& now) const {
-  Readings sum = closed_;
-  if (opened_) sum += now - *opened_;
+  if (!opened_) return closed_;
+  Readings sum = now - *opened_;
+  sum.duration += closed_.duration;
+  for (std::size_t i = 0; i < sum.events.size(); ++i) sum.events[i] += closed_.events[i];
   return sum;
 }
 

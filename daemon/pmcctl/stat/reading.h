@@ -23,6 +23,7 @@ struct Reading {
   /// The count, stretched over the time that it missed. Nothing if it missed all of it.
   [[nodiscard]] std::optional<std::uint64_t> total() const;
   [[nodiscard]] const char* why_no_total() const;
+  Reading& operator+=(const Reading& other);
 };
 
 /// Every event's reading for a stretch of wall time.
@@ -30,7 +31,6 @@ struct Readings {
   Nanos duration = 0;
   std::vector<Reading> events;
 
-  Readings& operator+=(const Readings& other);
   Readings operator-(const Readings& earlier) const;
 };
 

@@ -62,9 +62,7 @@ std::string stat_text(const Result& result) {
   for (const OmittedMetric& metric : result.metrics.omitted) {
     lines += fmt::format("{:>20}  {}: {}\n", "-", metric.label, metric.reason);
   }
-  const auto& readings = stretch.readings.events;
-  if (std::any_of(readings.begin(), readings.end(),
-                  [](const Reading& reading) { return reading.scaled(); })) {
+  if (std::ranges::any_of(stretch.readings.events, &Reading::scaled)) {
     lines +=
         "\nA scaled figure is an estimate: its event had a counter for only that share of\n"
         "the time. Name fewer events for exact counts.\n";
