@@ -47,9 +47,8 @@ def test_layouts(tmp_path, linker):
                          + ["-fcf-protection -Wl,-z,ibtplt", "-Wl,-z,now"])
 def test_plt_stubs(tmp_path, flags):
     special(tmp_path, *flags.split())
-    found = functions(record(tmp_path, "./special plt")[0], "--module", "special")
-    assert {name for name, samples in found.items() if samples > 15} <= {"main", "through_stub", "callee@plt"}
-    assert "callee@plt" in found
+    # The timer that ends the program goes by the kernel's ticks, and may be two of them late.
+    assert_spent(record(tmp_path, "./special plt")[0], {"callee@plt": 200}, overrun=20)
 
 
 def test_vdso_and_labels(tmp_path):

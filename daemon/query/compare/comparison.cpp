@@ -138,12 +138,12 @@ void compare_events(Comparison& result, Side& base, Side& now,
     const auto before = counted_event(result.base, event.name);
     const auto after = counted_event(result.now, event.name);
     if (!before || !after) continue;
-    const auto add = [&](SignificanceTest& judge, std::optional<std::size_t> row) -> std::optional<Change> {
+    const auto add = [&](SignificanceTest& test, std::optional<std::size_t> row) -> std::optional<Change> {
       const Observed first = base.observed(result.base, *before, row);
       const Observed second = now.observed(result.now, *after, row);
       if (row && !has_events(first.amount) && !has_events(second.amount)) return std::nullopt;
       stretches = std::min(stretches, std::max(first.exposure.stretches, second.exposure.stretches));
-      Change change = judge.add(first, second);
+      Change change = test.add(first, second);
       change.base_per_second = per_second(first.amount, result.base.events[*before].active_seconds);
       change.per_second = per_second(second.amount, event.active_seconds);
       if (row) change.labels = labels[*row];

@@ -13,8 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   std::vector<std::byte> scratch;
   source::visit_perf_records(ring, tail, tail + used, scratch,
-                             [](const perf_event_header& header, ByteSpan body) {
-                               ByteCursor fields(body);
+                             [](const perf_event_header& header, pmc::ByteSpan body) {
+                               pmc::ByteCursor fields(body);
                                perf_event_attr attributes{};
                                attributes.sample_type = fields.take<std::uint32_t>();
                                attributes.read_format = fields.take<std::uint8_t>();

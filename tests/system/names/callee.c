@@ -2,7 +2,14 @@
 // The library of special.c. With -fno-toplevel-reorder, its code lies in this order.
 #include "spin.h"
 
-void callee(void) {}
+// Gives its own address, and that of what its caller called: the stub.
+void callee(const char** self, const char** stub) {
+  const char* after_call = __builtin_return_address(0);
+  int distance;
+  __builtin_memcpy(&distance, after_call - sizeof distance, sizeof distance);
+  *self = (const char*)callee;
+  *stub = after_call + distance;
+}
 
 __asm__(
     ".text\n.globl bare_label, sizeless_export\n"

@@ -2,14 +2,20 @@
 // special WHAT ...: spends its time in code that is awkward to name.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <link.h>
+#include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <unistd.h>
 
 #include "spin.h"
 
 // In callee.c.
-void callee(void);
+void callee(const char** self, const char** stub);
 void call_hidden(int ms);
 void bare_label(void);
 
@@ -23,8 +29,25 @@ static void in_libraries(char** paths) {
   }
 }
 
+static void end(int signal) {
+  (void)signal;
+  _exit(0);
+}
+
+// A CPU may never be interrupted in so short a stub. So its slot is pointed back at it, and it spins.
 static void through_stub(void) {
-  REPEAT_FOR(400) for (int i = 0; i < 100000; ++i) callee();
+  const char *self, *stub;
+  callee(&self, &stub);
+  const char** slot = NULL;
+  for (const ElfW(Dyn)* entry = _DYNAMIC; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_PLTGOT) slot = (const char**)entry->d_un.d_ptr;
+  }
+  while (*slot != self) ++slot;
+  if (mprotect((char*)slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE) != 0) abort();
+  *slot = stub;
+  signal(SIGPROF, end);
+  setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 200000}, NULL);
+  callee(&self, &stub);
 }
 
 static void in_vdso(void) {
