@@ -25,9 +25,11 @@ def test_shares_and_cpu_time_are_right(store):
     assert (event["name"], event["unit"], event["lost"]) == ("cpu-clock", "ns", 0)
     assert event["total"] == bounds.cpu_time(used, 4000)
     shares = {row["function"]: row["share"] for row in event["rows"]}
+    # The kernel's interrupts and switches have a share too, which grows with the machine's load.
+    own = shares["sixty"] + shares["thirty"] + shares["ten"]
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
-        # The kernel's interrupts have a share too.
-        assert shares[name] == bounds.share(share, event["samples"], allowance=0.02 * share)
+        assert shares[name] / own == bounds.share(share, own * event["samples"])
+    assert sum(shares.values()) == pytest.approx(1)
     assert sum(row["samples"] for row in event["rows"]) == event["samples"]
 
 

@@ -9,13 +9,13 @@
 enum { kTurnsPerTenth = 10000, kRoundsPerMillion = 10, kMostThreads = 64 };
 
 // Each turn waits for the one before, so its cost does not depend on where the loop lies.
-#define SPINNER(name, tenths)                                                      \
-  __attribute__((noinline, aligned(64))) unsigned long name(unsigned long value) { \
-    for (long turn = 0; turn < (long)(tenths)*kTurnsPerTenth; ++turn) {            \
-      value *= value | 3;                                                          \
-      __asm__ volatile("" : "+r"(value));                                          \
-    }                                                                              \
-    return value;                                                                  \
+#define SPINNER(name, tenths)                                                                  \
+  __attribute__((noinline, aligned(64))) unsigned long name(unsigned long value, long turns) { \
+    for (long turn = (tenths)*turns; turn != 0; --turn) {                                      \
+      value *= value | 3;                                                                      \
+      __asm__ volatile("" : "+r"(value));                                                      \
+    }                                                                                          \
+    return value;                                                                              \
   }
 
 SPINNER(sixty, 6)
@@ -24,8 +24,13 @@ SPINNER(ten, 1)
 
 static void* work(void* millions) {
   unsigned long value = 1;
-  for (long round = 0; round < *(long*)millions * kRoundsPerMillion; ++round)
-    value = ten(thirty(sixty(value)));
+  unsigned seed = 1;
+  long turns = 0;
+  for (long round = 0; round < *(long*)millions * kRoundsPerMillion; ++round) {
+    // Rounds of one length could fall in step with a timer. Each pair adds up to the same.
+    turns = round % 2 == 0 ? 1 + rand_r(&seed) % (2 * kTurnsPerTenth - 1) : 2L * kTurnsPerTenth - turns;
+    value = ten(thirty(sixty(value, turns), turns), turns);
+  }
   return NULL;
 }
 

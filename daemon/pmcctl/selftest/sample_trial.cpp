@@ -55,7 +55,8 @@ collect::Options options_for(const Bench& bench, const Way& way) {
   return options;
 }
 
-void judge(const Event& event, const Weights& weights, const Bench& bench, Nanos cpu_time, Trial& trial) {
+void check_event(const Event& event, const Weights& weights, const Bench& bench, Nanos cpu_time,
+                 Trial& trial) {
   const std::string name = event.name.substr(0, event.name.find(':'));
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   double share_tolerance = kTimeShareTolerance;
@@ -97,7 +98,7 @@ void try_sampling(const Bench& bench, const Way& way, Trial& trial) {
 
   for (std::size_t i = 0; i < events.size(); ++i) {
     const bool had_counter = events[i].group == kEveryGroup || events[i].group == 0;
-    if (had_counter) judge(events[i], findings.weights[i], bench, cpu_time, trial);
+    if (had_counter) check_event(events[i], findings.weights[i], bench, cpu_time, trial);
   }
   trial.checks.push_back({"lost samples", findings.lost, 0, 0});
 }

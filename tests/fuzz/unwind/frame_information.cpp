@@ -51,7 +51,7 @@ void compile_input(std::string_view input, const pmc::unwind::Machine& machine) 
     pmc::unwind::compile(pmc::symbols::ElfFile(bytes), nullptr, pmc::unwind::Origin::file, machine);
   } catch (const pmc::Error& error) {
     // Whatever the file, the compiler's own output must pass the check.
-    if (std::string_view(error.what()).ends_with("malformed")) std::abort();
+    if (std::string_view(error.what()) == "the unwind table is malformed") std::abort();
   }
 }
 
