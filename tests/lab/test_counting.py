@@ -89,13 +89,14 @@ def test_too_many_events_are_scaled_and_marked(lab):
     assert all(figure["scaled"] for figure in result["events"] + result["metrics"])
 
 
-def test_intervals_of_the_whole_machine(lab):
+def test_intervals_of_a_whole_cpu(lab):
     guest = boot(lab)
-    guest.run("ratios 1000000 2500 10000 &")
-    lines = guest.run("pmcctl stat -a -e loads:u --interval 1s --duration 2s --format json").stdout
+    guest.run("taskset 2 ratios 1000000 2500 10000 &")
+    flags = "-a -C 1 -e loads:u --interval 1s --duration 2s --format json"
+    lines = guest.run(f"taskset 1 pmcctl stat {flags}").stdout
     loads = [counts(json.loads(line))["loads:u"] for line in lines.splitlines()]
-    # An interval may gain or lose a round, and has pmcctl's own loads too.
-    assert loads == approx([100 * 2500 * RATIOS_TURN["loads"]] * 2, rel=0.05)
+    # An interval may gain or lose a round at each end. The loads of pmcctl itself are on the other CPU.
+    assert loads == approx([100 * 2500 * RATIOS_TURN["loads"]] * 2, rel=0.025)
 
 
 def test_a_region_is_counted_precisely_for_an_ordinary_user(lab):
