@@ -217,7 +217,10 @@ def test_common_events_have_linuxs_numbers(guest):
         r"#define ARMV8_(?:PMUV3|SPE|AMU|MTE)_PERFCTR_(\w+)\s+(0x\w+)", header.read_text())}
     ours = re.findall(r'\{(0x\w+), "(\w+)"\}', (ROOT / "daemon/events/arm64_names.cpp").read_text())
     shared = {name: int(number, 16) for number, name in ours if name in numbers}
-    assert len(shared) > 70 and shared.items() <= numbers.items()
+    assert shared and shared.items() <= numbers.items()
+    # The older header has no such names for the events from 0x4000 on.
+    unchecked = [int(number, 16) for number, name in ours if name not in numbers]
+    assert all(number >= 0x4000 and header.name == "perf_event.h" for number in unchecked)
 
 
 def test_precise_events_and_branch_records_are_refused(guest):
