@@ -2,7 +2,7 @@
 // special WHAT ...: spends its time in code that is awkward to name.
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <link.h>
+#include <elf.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -29,6 +29,12 @@ static void in_libraries(char** paths) {
   }
 }
 
+// The dynamic section, for either width.
+extern const struct Dynamic {
+  long tag;
+  const char** pointer;
+} _DYNAMIC[];
+
 static void end(int signal) {
   (void)signal;
   _exit(0);
@@ -39,8 +45,8 @@ static void through_stub(void) {
   const char *self, *stub;
   callee(&self, &stub);
   const char** slot = NULL;
-  for (const ElfW(Dyn)* entry = _DYNAMIC; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_PLTGOT) slot = (const char**)entry->d_un.d_ptr;
+  for (const struct Dynamic* entry = _DYNAMIC; entry->tag != DT_NULL; ++entry) {
+    if (entry->tag == DT_PLTGOT) slot = entry->pointer;
   }
   while (*slot != self) ++slot;
   if (mprotect((char*)slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE) != 0) abort();
