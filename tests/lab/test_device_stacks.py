@@ -46,7 +46,9 @@ def test_samples_in_the_kernel_have_both_stacks(lab, kernel_name, backend):
     expected = ("getppid", "calling", *BELOW_MAIN, End.WHOLE)
     assert users[expected] > 0.9 * len(taken)
     # Interrupts find it anywhere in its loop. No stack may be wrong, even while registers are being saved.
-    assert set(users) <= {expected, expected[1:], (End.NO_REGISTERS,)}
+    # While the scheduler changes page tables, an NMI may not read the process's memory.
+    cut = {(End.NO_REGISTERS,), ("getppid", End.UNREADABLE), ("calling", End.UNREADABLE)}
+    assert set(users) <= {expected, expected[1:], *cut}
 
     entry = ["do_syscall_64", "entry_SYSCALL_64_after_hwframe"]
     listing = guest.run(f"grep -A1 -w -e {entry[0]} -e {entry[1]} /proc/kallsyms").stdout

@@ -47,7 +47,7 @@ def test_layouts(tmp_path, linker):
                          + ["-fcf-protection -Wl,-z,ibtplt", "-Wl,-z,now"])
 def test_plt_stubs(tmp_path, flags):
     special(tmp_path, *flags.split())
-    # The timer that ends the program goes by the kernel's ticks, and may be two of them late.
+    # The timer that ends the program is looked at only in the kernel's ticks, and may be two of them late.
     assert_spent(record(tmp_path, "./special plt")[0], {"callee@plt": 200}, overrun=20)
 
 

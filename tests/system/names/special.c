@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -51,8 +51,11 @@ static void through_stub(void) {
   while (*slot != self) ++slot;
   if (mprotect((char*)slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE) != 0) abort();
   *slot = stub;
-  signal(SIGPROF, end);
-  setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 200000}, NULL);
+  // This clock is exact. setitimer() charges whole ticks, which on a shared CPU are not the time that it ran.
+  timer_t timer;
+  signal(SIGALRM, end);
+  if (timer_create(CLOCK_THREAD_CPUTIME_ID, NULL, &timer) != 0) abort();
+  timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 200000000}, NULL);
   callee(&self, &stub);
 }
 
