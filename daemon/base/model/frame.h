@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace pmc {
 
@@ -47,6 +48,9 @@ struct Module {
   std::string path;  ///< Where it was seen; only a hint for finding it again.
   /// Why some of its code has no name, and the remedy; empty if there is nothing to say.
   std::string unnamed_reason;
+  /// Its file has not been read yet, so its functions are bare offsets, and its identity may be provisional.
+  /// A later window tells which module and functions they are.
+  bool pending = false;
   bool operator==(const Module&) const = default;
 };
 
@@ -75,6 +79,20 @@ struct Frame {
   /// For interpreted code, the number of the line.
   std::uint64_t offset = 0;
   bool operator==(const Frame&) const = default;
+};
+
+/// Tells where a bare offset of a pending module lies.
+struct LateFrame {
+  std::uint32_t pending = 0;  ///< An index into the window's modules.
+  Frame frame;                ///< It has that offset, and its function's module is not pending.
+  bool operator==(const LateFrame&) const = default;
+};
+
+/// A pending module, and those of its stored offsets that no late frame has been stored for.
+struct PendingModule {
+  Module module;
+  std::vector<std::uint64_t> offsets;
+  bool operator==(const PendingModule&) const = default;
 };
 
 /// A thread, under the names that it had when it was sampled.

@@ -33,6 +33,22 @@ void give_late_names(Window& earlier, const Window& later) {
   }
 }
 
+/// Likewise for late frames, whose indices are into the tables of `window`.
+void give_late_frames(Window& window, const std::vector<LateFrame>& late_frames) {
+  using Place = std::tuple<std::string_view, std::string_view, std::uint64_t>;
+  std::map<Place, std::uint32_t> functions;
+  for (const auto& [pending, frame] : late_frames) {
+    const Module& module = window.modules.at(pending);
+    functions.try_emplace({module.identity, module.name, frame.offset}, frame.function);
+  }
+  for (Frame& frame : window.frames) {
+    const Module& module = window.modules.at(window.functions.at(frame.function).module);
+    if (!module.pending) continue;
+    const auto late = functions.find({module.identity, module.name, frame.offset});
+    if (late != functions.end()) frame.function = late->second;
+  }
+}
+
 void merge_event(EventSpan& whole, const EventSpan& piece) {
   const auto& [kind, active, counters] = piece;
   whole.kind = kind;  // The source may have lowered the frequency meanwhile.
@@ -53,7 +69,7 @@ void merge(Window& whole, Window piece) {
   if (!piece.late_names.empty()) give_late_names(whole, piece);
   // The fields are bound by place, here and above, so that a new one does not compile until it is merged.
   auto& [from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, counts,
-         operations, cpu_times, markers, counters, gaps, late_names] = piece;
+         operations, cpu_times, markers, counters, gaps, late_names, late_frames] = piece;
 
   whole.duration += duration;
   whole.events.resize(std::max(whole.events.size(), events.size()));
@@ -69,6 +85,12 @@ void merge(Window& whole, Window piece) {
   for (Function& function : functions) function.module += first_module;
   const std::uint32_t first_function = move_behind(whole.functions, functions);
   for (Frame& frame : frames) frame.function += first_function;
+  for (LateFrame& late : late_frames) {
+    late.pending += first_module;
+    late.frame.function += first_function;
+  }
+  if (!late_frames.empty()) give_late_frames(whole, late_frames);
+  move_behind(whole.late_frames, late_frames);
   const std::uint32_t first_frame = move_behind(whole.frames, frames);
   for (Stack& stack : stacks) {
     for (std::uint32_t& frame : stack.frames) frame += first_frame;

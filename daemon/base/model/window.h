@@ -140,6 +140,8 @@ struct Window {
   /// Names that have come for generated code since earlier windows held it: each is for the
   /// function of that module, start and size that was not `named`.
   std::vector<Function> late_names;
+  /// The frames of code that earlier windows held in pending modules.
+  std::vector<LateFrame> late_frames;
   bool operator==(const Window&) const = default;
 };
 

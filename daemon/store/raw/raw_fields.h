@@ -49,7 +49,7 @@ PMC_FIELDS(MissingEvent, name, reason)
 PMC_FIELDS(Run, started, host, boot_id, kernel, cpu, source, backend, reason, scope, missing, notes,
            sees_interrupts, sees_preemption, sees_branches, sees_loads)
 PMC_FIELDS(EventKind, name, meaning, unit, period, frequency, precise)
-PMC_FIELDS(Module, kind, identity, name, path, unnamed_reason)
+PMC_FIELDS(Module, kind, identity, name, path, unnamed_reason, pending)
 PMC_FIELDS(Function, module, start, size, name, named)
 PMC_FIELDS(Frame, function, offset)
 PMC_FIELDS(Stack, frames, truncated)
@@ -64,6 +64,12 @@ void each_field(Is<EventSpan> auto& span, auto&& field) {
   PMC_VISIT(active, counters);
 }
 
+void each_field(Is<LateFrame> auto& late, auto&& field) {
+  auto& [pending, frame] = late;
+  PMC_VISIT(pending);
+  each_field(frame, field);
+}
+
 void each_field(Is<Operation> auto& operation, auto&& field) {
   auto& [sum, outcome, target, data, latency] = operation;
   auto& [key, count, total, squares] = sum;
@@ -75,9 +81,9 @@ void each_field(Is<Operation> auto& operation, auto&& field) {
 /// Its counts are left out: its `unsampled` list and the lines that follow it add up to them.
 void each_field(Is<Window> auto& window, auto&& field) {
   auto& [from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, counts,
-         operations, cpu_times, markers, counters, gaps, late_names] = window;
+         operations, cpu_times, markers, counters, gaps, late_names, late_frames] = window;
   PMC_VISIT(from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, cpu_times,
-            markers, counters, gaps, late_names, operations);
+            markers, counters, gaps, late_names, late_frames, operations);
 }
 
 /// Of a count without samples, which no sample's line can stand for.

@@ -88,6 +88,12 @@ void check_tables(const Window& window) {
   for (const Function& function : window.functions) demand(function.module < window.modules.size(), flaw);
   for (const Function& function : window.late_names) demand(function.module < window.modules.size(), flaw);
   for (const Frame& frame : window.frames) demand(frame.function < window.functions.size(), flaw);
+  for (const auto& [pending, frame] : window.late_frames) {
+    demand(pending < window.modules.size() && frame.function < window.functions.size(), flaw);
+    demand(
+        window.modules[pending].pending && !window.modules[window.functions[frame.function].module].pending,
+        "a late frame does not lead from a pending module to another");
+  }
   for (const Stack& stack : window.stacks) {
     for (const std::uint32_t frame : stack.frames) demand(frame < window.frames.size(), flaw);
   }

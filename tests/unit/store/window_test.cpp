@@ -41,6 +41,13 @@ void name_one_late(Window& window, Dice& dice) {
   window.late_names.push_back(late);
 }
 
+/// Tells the frame of an offset that an earlier window held in a pending module.
+void add_late_frame(Window& window, Dice& dice) {
+  const std::uint32_t frame = add_frame(window, {.module = "lib1", .build = "lib1"}, dice.name("f", 5));
+  window.late_frames.push_back({static_cast<std::uint32_t>(window.modules.size()), window.frames[frame]});
+  window.modules.push_back({ModuleKind::file, dice.name("inode:", 9), "lib1", "/lib1", "", true});
+}
+
 /// Lets a window go on for one more second. What happens in it depends on `seed` alone.
 void sample_a_second(Window& window, std::uint64_t seed) {
   Dice dice(seed);
@@ -62,6 +69,7 @@ void sample_a_second(Window& window, std::uint64_t seed) {
   window.markers.push_back({now + 2, "note", dice.name("text", 9)});
   window.gaps.push_back({now, kMillisecond, dice.name("reason", 3)});
   name_one_late(window, dice);
+  add_late_frame(window, dice);
 
   for (Samples samples : dice.samples(60, 5, true)) {
     samples.build = samples.module;
