@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "code/elf/scratch.h"
+#include "code/tables/scratch.h"
 
 namespace pmc::symbols {
 namespace {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "code/elf/bytes.h"
+#include "code/tables/bytes.h"
 
 namespace pmc::symbols {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "code/elf/bytes.h"
+#include "code/tables/bytes.h"
 
 namespace pmc::symbols {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "code/elf/bytes.h"
+#include "code/tables/bytes.h"
 
 // Keeps libiberty from declaring a basename() that conflicts with the C library's.
 #define HAVE_DECL_BASENAME 1

@@ -6,7 +6,7 @@
 
 #include "base/model/frame.h"
 #include "code/elf/debug_files.h"
-#include "code/symbols/symbol_table.h"
+#include "code/tables/symbol_table.h"
 
 namespace pmc::symbols {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "code/unwind/cfi_reader.h"
+#include "code/cfi/cfi_reader.h"
 
 namespace pmc::symbols {
 

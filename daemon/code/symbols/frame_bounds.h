@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "code/elf/elf_file.h"
-#include "code/symbols/symbol_table.h"
+#include "code/tables/symbol_table.h"
 
 namespace pmc::symbols {
 

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "code/symbols/kallsyms.h"
+#include "code/tables/kallsyms.h"
 #include "collect/naming/image.h"
 #include "collect/process/kernel_modules.h"
 

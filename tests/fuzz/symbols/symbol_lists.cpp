@@ -8,7 +8,7 @@
 #include "base/text/shorten.h"
 #include "code/symbols/jit_formats.h"
 #include "code/symbols/jit_table.h"
-#include "code/symbols/kallsyms.h"
+#include "code/tables/kallsyms.h"
 #include "collect/process/containers.h"
 #include "collect/process/kernel_modules.h"
 #include "collect/process/snapshot.h"

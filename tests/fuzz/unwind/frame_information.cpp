@@ -8,8 +8,8 @@
 #include <string>
 
 #include "base/model/error.h"
+#include "code/cfi/arm64_tracer.h"
 #include "code/elf/elf_file.h"
-#include "code/unwind/arm64_tracer.h"
 #include "code/unwind/table.h"
 
 namespace {

@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "base/os/fd.h"
-#include "code/unwind/arm64_tracer.h"
-#include "code/unwind/frame_program.h"
+#include "code/cfi/arm64_tracer.h"
+#include "code/cfi/frame_program.h"
 #include "code/unwind/link_register.h"
 #include "unit/catch.h"
 

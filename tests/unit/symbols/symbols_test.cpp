@@ -8,7 +8,7 @@
 #include "code/symbols/demangle.h"
 #include "code/symbols/jit_formats.h"
 #include "code/symbols/jit_table.h"
-#include "code/symbols/kallsyms.h"
+#include "code/tables/kallsyms.h"
 #include "unit/catch.h"
 
 namespace pmc::symbols {

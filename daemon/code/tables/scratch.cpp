@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/elf/scratch.h"
+#include "code/tables/scratch.h"
 
 #include <fcntl.h>
 

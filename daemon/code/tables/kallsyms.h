@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "code/symbols/symbol_table.h"
+#include "code/tables/symbol_table.h"
 
 namespace pmc::symbols {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/model/basics.h"
-#include "code/unwind/frame_section.h"
+#include "code/cfi/frame_section.h"
 #include "code/unwind/table.h"
 
 namespace pmc::unwind {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/symbol_table.h"
+#include "code/tables/symbol_table.h"
 
 #include <algorithm>
 #include <tuple>

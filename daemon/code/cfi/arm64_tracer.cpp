@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/unwind/arm64_tracer.h"
+#include "code/cfi/arm64_tracer.h"
 
 #include <pmcsample/arm64_code.h>
 

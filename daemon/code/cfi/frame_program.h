@@ -3,8 +3,8 @@
 // program from its start: a whole table would take time in the square of each function's length.
 #pragma once
 
-#include "code/unwind/frame_section.h"
-#include "code/unwind/table_builder.h"
+#include "code/cfi/frame_section.h"
+#include "code/cfi/table_builder.h"
 
 namespace pmc::unwind {
 

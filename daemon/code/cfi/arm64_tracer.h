@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "code/unwind/frame_section.h"
+#include "code/cfi/frame_section.h"
 
 namespace pmc::unwind {
 

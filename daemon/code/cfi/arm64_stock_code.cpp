@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "code/unwind/arm64_tracer.h"
-#include "code/unwind/stock_code.h"
+#include "code/cfi/arm64_tracer.h"
+#include "code/cfi/stock_code.h"
 
 namespace pmc::unwind {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/unwind/stock_code.h"
+#include "code/cfi/stock_code.h"
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/elf/bytes.h"
+#include "code/tables/bytes.h"
 
 #include <sys/stat.h>
 

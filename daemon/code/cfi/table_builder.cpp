@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/unwind/table_builder.h"
+#include "code/cfi/table_builder.h"
 
 #include <algorithm>
 #include <bit>

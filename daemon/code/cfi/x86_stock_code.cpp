@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "code/unwind/frame_state.h"
-#include "code/unwind/stock_code.h"
+#include "code/cfi/frame_state.h"
+#include "code/cfi/stock_code.h"
 
 namespace pmc::unwind {
 namespace {

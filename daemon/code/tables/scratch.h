@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "code/elf/bytes.h"
+#include "code/tables/bytes.h"
 
 namespace pmc::symbols {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/unwind/cfi_reader.h"
+#include "code/cfi/cfi_reader.h"
 
 #include <dwarf.h>
 #include <elf.h>

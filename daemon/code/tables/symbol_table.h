@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "code/elf/bytes.h"
-#include "code/elf/scratch.h"
+#include "code/tables/bytes.h"
+#include "code/tables/scratch.h"
 
 namespace pmc::symbols {
 

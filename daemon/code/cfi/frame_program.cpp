@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/unwind/frame_program.h"
+#include "code/cfi/frame_program.h"
 
 #include <dwarf.h>
 
 #include <algorithm>
 
-#include "code/unwind/frame_state.h"
+#include "code/cfi/frame_state.h"
 
 namespace pmc::unwind {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/kallsyms.h"
+#include "code/tables/kallsyms.h"
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/unwind/frame_section.h"
+#include "code/cfi/frame_section.h"
 
 #include <algorithm>
 

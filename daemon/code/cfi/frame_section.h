@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "code/unwind/cfi_reader.h"
+#include "code/cfi/cfi_reader.h"
 
 namespace pmc::unwind {
 

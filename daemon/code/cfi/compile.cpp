@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "base/model/error.h"
-#include "code/unwind/frame_program.h"
-#include "code/unwind/frame_section.h"
-#include "code/unwind/stock_code.h"
-#include "code/unwind/table_builder.h"
+#include "code/cfi/frame_program.h"
+#include "code/cfi/frame_section.h"
+#include "code/cfi/stock_code.h"
+#include "code/cfi/table_builder.h"
 
 namespace pmc::unwind {
 namespace {
