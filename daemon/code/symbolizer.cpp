@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "code/cfi/compile.h"
 #include "code/elf/debuginfod.h"
 #include "code/lines/line_table.h"
 #include "code/symbols/file_names.h"

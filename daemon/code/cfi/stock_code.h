@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/model/basics.h"
+#include "code/cfi/compile.h"
 #include "code/cfi/frame_section.h"
-#include "code/unwind/table.h"
 
 namespace pmc::unwind {
 

@@ -9,8 +9,8 @@
 
 #include "base/model/error.h"
 #include "code/cfi/arm64_tracer.h"
+#include "code/cfi/compile.h"
 #include "code/elf/elf_file.h"
-#include "code/unwind/table.h"
 
 namespace {
 

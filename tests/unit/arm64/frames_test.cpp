@@ -10,6 +10,7 @@
 
 #include "base/os/fd.h"
 #include "code/cfi/arm64_tracer.h"
+#include "code/cfi/compile.h"
 #include "code/cfi/frame_program.h"
 #include "code/unwind/link_register.h"
 #include "unit/catch.h"

@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
+#include "code/cfi/compile.h"
 #include "code/elf/elf_file.h"
-#include "code/unwind/table.h"
 
 int main() {
   const auto table =
