@@ -6,19 +6,23 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
 
 #include "base/model/error.h"
 #include "base/os/child.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 
 namespace pmc::control {
 namespace {
 
-constexpr const char* kControlSocket = "pmcd.sock";
+constexpr const char* kPublicSocket = "pmcd.sock";
+constexpr const char* kPrivateSocket = "pmcd.private.sock";
 constexpr std::string_view kOk = "ok\n";
 constexpr std::string_view kFailed = "error\n";
 constexpr std::size_t kMostSilentCallers = 64;
+constexpr int kSpareCalls = 32;
 
 Error cannot_connect(const std::string& dir, int error) {
   switch (error) {
@@ -27,6 +31,8 @@ Error cannot_connect(const std::string& dir, int error) {
       return {"no pmcd is running on " + dir, "start one with pmcd, or name its folder with --dir"};
     case ECONNREFUSED:
       return {"the pmcd on " + dir + " is not running, and left a stale socket", "start it again with pmcd"};
+    case EAGAIN:
+      return {"the pmcd on " + dir + " takes no calls", "see whether it is stopped, or ask as root"};
     case EACCES:
       return {"no permission to reach the pmcd on " + dir, "run as root"};
     default:
@@ -43,9 +49,12 @@ std::vector<gid_t> groups_of_peer(int connection) {
   return groups;
 }
 
+bool may_control(uid_t user) {
+  return user == 0 || user == geteuid();
+}
+
 Access access_of(int connection, const std::string& dir) {
-  const uid_t caller = os::peer_of(connection).uid;
-  if (caller == 0 || caller == geteuid()) return Access::control;
+  if (may_control(os::peer_of(connection).uid)) return Access::control;
   struct stat folder {};
   const bool member =
       stat(dir.c_str(), &folder) == 0 && std::ranges::count(groups_of_peer(connection), folder.st_gid) > 0;
@@ -55,7 +64,8 @@ Access access_of(int connection, const std::string& dir) {
 }  // namespace
 
 std::string ask_daemon(const std::string& dir, const std::string& request, bool until_exit) {
-  const os::Fd connection = os::connect_to(dir, kControlSocket);
+  os::Fd connection = os::connect_to(dir, kPrivateSocket);
+  if (!connection && errno != EAGAIN) connection = os::connect_to(dir, kPublicSocket);
   if (!connection) throw cannot_connect(dir, errno);
   const pid_t pid = os::peer_of(connection.get()).pid;
   const os::Fd process = os::watch_process(pid);
@@ -77,20 +87,37 @@ std::string ask_daemon(const std::string& dir, const std::string& request, bool 
 }
 
 ControlServer::ControlServer(const std::string& dir, os::Poller& poller, Handler handler)
-    : dir_(dir), poller_(poller), handler_(std::move(handler)), listener_(dir, kControlSocket) {
-  poller_.watch(listener_.fd(), [this] { accept(); });
+    : dir_(dir),
+      poller_(poller),
+      handler_(std::move(handler)),
+      public_(dir, kPublicSocket),
+      private_(dir, kPrivateSocket, S_IRUSR | S_IWUSR) {
+  for (const os::Listener* listener : {&public_, &private_})
+    poller_.watch(listener->fd(), [this, listener] { accept(*listener); });
 }
 
-void ControlServer::accept() {
-  os::Fd connection = listener_.accept();
+ControlServer::~ControlServer() {
+  while (!callers_.empty()) drop(callers_.begin());
+  for (const os::Listener* listener : {&public_, &private_}) poller_.forget(listener->fd());
+}
+
+void ControlServer::accept(const os::Listener& listener) {
+  os::Fd connection = listener.accept();
   if (!connection) return;
-  if (connections_.size() >= kMostSilentCallers) drop(connections_.begin());
-  const auto at = connections_.insert(connections_.end(), std::move(connection));
-  poller_.watch(at->get(), [this, at] { answer(at); });
+  const uid_t user = os::peer_of(connection.get()).uid;
+  const auto caller = callers_.insert(callers_.end(), {std::move(connection), user});
+  poller_.watch(caller->connection.get(), [this, caller] { answer(caller); });
+  if (callers_.size() <= kMostSilentCallers) return;
+
+  // The user with most calls loses the oldest. One person can own many IDs, so root's first calls weigh
+  // nothing.
+  std::map<uid_t, int> calls{{0, -kSpareCalls}, {geteuid(), -kSpareCalls}};
+  for (const Caller& each : callers_) ++calls[each.user];
+  drop(std::ranges::max_element(callers_, {}, [&](const Caller& each) { return calls[each.user]; }));
 }
 
-void ControlServer::answer(std::list<os::Fd>::iterator connection) {
-  const int fd = connection->get();
+void ControlServer::answer(Callers::iterator caller) {
+  const int fd = caller->connection.get();
   const std::optional<std::string> request = os::receive_message(fd, 0);
   if (!request) return;
   if (!request->empty()) {
@@ -100,12 +127,13 @@ void ControlServer::answer(std::list<os::Fd>::iterator connection) {
       os::send_message(fd, std::string(kFailed) + error.what());
     }
   }
-  drop(connection);
+  drop(caller);
 }
 
-void ControlServer::drop(std::list<os::Fd>::iterator connection) {
-  poller_.forget(connection->get());
-  connections_.erase(connection);
+void ControlServer::drop(Callers::iterator caller) {
+  poller_.forget(caller->connection.get());
+  const os::Interrupter interrupter(os::kLongestLinger);
+  callers_.erase(caller);
 }
 
 }  // namespace pmc::control

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The control socket in a store's folder. A request is a word and its arguments, and its answer one
+// The control sockets in a store's folder. A request is a word and its arguments, and its answer one
 // message: "ok" or "error", a newline, and then the result or the error's line. The result is the daemon's
 // status as JSON, unless a part of a live window was asked for.
+//
+// The kernel's queue of a socket cannot be shared out fairly. So anyone may call one socket, and only root
+// and the daemon's own user a second one, which nobody else can fill. Both take the same requests.
 #pragma once
 
 #include <functional>
@@ -24,24 +27,32 @@ enum class Access {
   control,  ///< Root, and the daemon's own user.
 };
 
-class ControlServer {
+class ControlServer : NonCopyable {
  public:
   /// Answers a request, or throws Error.
   using Handler = std::function<std::string(const std::string& request, Access)>;
 
   /// The caller holds the folder's lock. Throws Error.
   ControlServer(const std::string& dir, os::Poller& poller, Handler handler);
+  ~ControlServer();
 
  private:
-  void accept();
-  void answer(std::list<os::Fd>::iterator connection);
-  void drop(std::list<os::Fd>::iterator connection);
+  struct Caller {
+    os::Fd connection;
+    uid_t user = 0;
+  };
+  using Callers = std::list<Caller>;
+
+  void accept(const os::Listener& listener);
+  void answer(Callers::iterator caller);
+  void drop(Callers::iterator caller);
 
   std::string dir_;
   os::Poller& poller_;
   Handler handler_;
-  os::Listener listener_;
-  std::list<os::Fd> connections_;  ///< Those that have yet to speak, the oldest first.
+  os::Listener public_;
+  os::Listener private_;
+  Callers callers_;  ///< Those that have yet to speak, the oldest first.
 };
 
 }  // namespace pmc::control

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/cli/command.h"
-#include "base/os/child.h"
 #include "commands.h"
 
 namespace {
@@ -23,7 +22,6 @@ void define_pmcctl(pmc::cli::Command& program) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  pmc::os::reserve_standard_descriptors();
   return pmc::cli::run_program("pmcctl", "Controls the pmcd profiler and asks it questions.", argc, argv,
                                define_pmcctl);
 }

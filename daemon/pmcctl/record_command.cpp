@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "base/cli/command.h"
-#include "base/os/file.h"
+#include "base/os/stall.h"
 #include "base/text/quantity.h"
 #include "pmcctl/recording.h"
 #include "present/run_reports.h"
@@ -24,7 +24,7 @@ struct RecordFlags {
 
 /// Rewrites one line of the terminal, unless there is none or we are a job in its background.
 void show_on_terminal(const std::string& line) {
-  if (tcgetpgrp(STDERR_FILENO) == getpgrp()) os::write_all(STDERR_FILENO, "\r\x1b[K" + line + "\r");
+  if (tcgetpgrp(STDERR_FILENO) == getpgrp()) os::offer_to_reader(STDERR_FILENO, "\r\x1b[K" + line + "\r");
 }
 
 void show_progress(Nanos elapsed, const collect::Totals& totals) {

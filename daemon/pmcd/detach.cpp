@@ -2,8 +2,8 @@
 #include "pmcd/detach.h"
 
 #include <fcntl.h>
+#include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/sinks/systemd_sink.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
@@ -11,10 +11,14 @@
 #include <systemd/sd-daemon.h>
 
 #include <array>
+#include <climits>
+#include <csignal>
 #include <ctime>
+#include <mutex>
 
 #include "base/model/error.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 #include "store/local/folder.h"
 
 namespace pmc::pmcd {
@@ -29,6 +33,17 @@ constexpr const char* kLogTime = "%Y-%m-%d %H:%M:%S";
   waitpid(daemon, &status, 0);
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
 }
+
+/// A reader that stalls loses lines, and holds up neither the windows nor a signal.
+class StderrSink : public spdlog::sinks::base_sink<std::mutex> {
+ protected:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    os::offer_to_reader(STDERR_FILENO, {line.data(), line.size()});
+  }
+  void flush_() override {}
+};
 
 /// The variable is inherited, so it counts only if it names our own standard error.
 bool speaks_to_journal() {
@@ -54,12 +69,15 @@ bool is_free_or_our_log(const std::string& path) {
 
 Detachment::Detachment(bool foreground) {
   spdlog::set_default_logger(speaks_to_journal() ? spdlog::systemd_logger_mt("pmcd")
-                                                 : spdlog::stderr_logger_mt("pmcd"));
+                                                 : spdlog::create<StderrSink>("pmcd"));
   spdlog::set_pattern("%n: %v");
   spdlog::flush_on(spdlog::level::info);
   spdlog::set_error_handler([](const std::string&) {});  // A full disk shows in the status instead.
   if (foreground) return;
 
+  // A caller may be waiting for the end of any pipe that we have inherited.
+  close_range(STDERR_FILENO + 1, UINT_MAX, 0);
+  std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, a failed start has no exit status.
   std::array<int, 2> ends{-1, -1};
   const pid_t daemon = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (daemon < 0) throw Error("cannot fork: " + os::error_text(errno), "check the limits in ulimit -a");

@@ -9,6 +9,7 @@
 #include "base/model/error.h"
 #include "base/os/child.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 #include "base/text/escape.h"
 #include "base/text/fields.h"
 #include "base/text/suggest.h"
@@ -135,6 +136,7 @@ Command::Setter non_empty(std::string& value) {
 
 int run_program(const std::string& name, const std::string& summary, int argc, char** argv,
                 const std::function<void(Command&)>& define) noexcept {
+  os::reserve_standard_descriptors();
   try {
     Description program{.name = name, .summary = summary};
     Command command(program);
@@ -162,13 +164,13 @@ const char* version() {
 }
 
 void print(const std::string& result) {
-  if (!os::write_all(STDOUT_FILENO, result)) {
+  if (!os::write_to_reader(STDOUT_FILENO, result)) {
     throw Error("cannot write the result: " + os::error_text(errno), "check where standard output goes");
   }
 }
 
 void tell(const std::string& line) {
-  os::write_all(STDERR_FILENO, program_invocation_short_name + (": " + text::printable(line)) + "\n");
+  os::write_to_reader(STDERR_FILENO, program_invocation_short_name + (": " + text::printable(line)) + "\n");
 }
 
 }  // namespace pmc::cli

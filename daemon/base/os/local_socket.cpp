@@ -10,12 +10,14 @@
 
 #include "base/model/error.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 
 namespace pmc::os {
 namespace {
 
 constexpr std::size_t kLongestMessage = 65536;
 constexpr int kBacklog = 128;
+constexpr timeval kLongestQueueing{30, 0};
 
 /// An address holds only 107 bytes, so a longer path goes by way of the folder's descriptor.
 sockaddr_un address_in(const std::string& dir, int folder, const std::string& name) {
@@ -32,14 +34,14 @@ Fd open_folder(const std::string& dir) {
 
 }  // namespace
 
-Listener::Listener(const std::string& dir, std::string name)
+Listener::Listener(const std::string& dir, std::string name, mode_t mode)
     : folder_(open_folder(dir)),
       name_(std::move(name)),
       socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   unlinkat(folder_.get(), name_.c_str(), 0);
   const sockaddr_un address = address_in(dir, folder_.get(), name_);
   if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      fchmodat(folder_.get(), name_.c_str(), 0666, AT_SYMLINK_NOFOLLOW) != 0 ||
+      fchmodat(folder_.get(), name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) != 0 ||
       listen(socket_.get(), kBacklog) != 0) {
     throw Error("cannot listen at " + dir + "/" + name_ + ": " + error_text(errno),
                 "choose a writable folder on a local filesystem");
@@ -47,6 +49,8 @@ Listener::Listener(const std::string& dir, std::string name)
 }
 
 Listener::~Listener() {
+  const Interrupter interrupter(kLongestLinger);
+  socket_.reset();
   unlinkat(folder_.get(), name_.c_str(), 0);
 }
 
@@ -57,7 +61,8 @@ Fd Listener::accept() const {
 Fd connect_to(const std::string& dir, const std::string& name) {
   const Fd folder = open_folder(dir);
   if (!folder) return {};
-  Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &kLongestQueueing, sizeof kLongestQueueing);
   const sockaddr_un address = address_in(dir, folder.get(), name);
   if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
   return connection;
@@ -71,13 +76,14 @@ ucred peer_of(int connection) {
 }
 
 bool send_message(int connection, std::string_view message) {
-  return send(connection, message.data(), message.size(), MSG_NOSIGNAL) >= 0;
+  return send(connection, message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
 }
 
 std::optional<std::string> receive_message(int connection, Nanos patience) {
   pollfd waiting{.fd = connection, .events = POLLIN};
   if (TEMP_FAILURE_RETRY(poll(&waiting, 1, static_cast<int>(patience / kMillisecond))) <= 0) return {};
   std::string message(kLongestMessage, '\0');
+  const Interrupter interrupter(kLongestLinger);
   const ssize_t got = recv(connection, message.data(), message.size(), MSG_DONTWAIT);
   message.resize(got < 0 ? 0 : static_cast<std::size_t>(got));
   return message;

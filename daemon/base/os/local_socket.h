@@ -13,12 +13,12 @@
 
 namespace pmc::os {
 
-/// A listening socket that anyone who can reach its folder may call. It replaces a stale one, so
-/// the caller must know that nobody else listens there.
+/// A listening socket in a folder. It replaces a stale one, so the caller must know that nobody else listens
+/// there.
 class Listener : NonCopyable {
  public:
-  /// Throws Error.
-  Listener(const std::string& dir, std::string name);
+  /// Those whom `mode` lets write may call. Throws Error.
+  Listener(const std::string& dir, std::string name, mode_t mode = 0666);
   ~Listener();
 
   [[nodiscard]] int fd() const { return socket_.get(); }
@@ -31,7 +31,8 @@ class Listener : NonCopyable {
   Fd socket_;
 };
 
-/// Returns no descriptor, with errno set, on failure.
+/// Waits up to 30 seconds for room in the listener's queue. Returns no descriptor, with errno set, on
+/// failure.
 Fd connect_to(const std::string& dir, const std::string& name);
 
 ucred peer_of(int connection);

@@ -9,6 +9,7 @@
 
 #include "base/os/draft.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 
 namespace pmc::os {
 namespace {
@@ -83,8 +84,12 @@ Error Output::failure(int error) const {
 void Output::write(std::string_view bytes) {
   if (target_.folder) {
     replace(bytes);
-  } else if (!write_all(file_.get(), bytes)) {
+  } else if (!write_to_reader(file_.get(), bytes)) {
     if (errno == EPIPE) throw ReaderGone("the reader of " + name_ + " has gone");
+    if (errno == ETIMEDOUT) {
+      throw ReaderGone("the reader of " + name_ + " has stalled, so the output is cut short",
+                       "let it read to the end, or write to a file");
+    }
     throw failure(errno);
   }
 }

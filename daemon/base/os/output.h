@@ -11,7 +11,7 @@
 
 namespace pmc::os {
 
-/// Nothing reads the pipe any more.
+/// Nothing reads the pipe any more, or its reader has stalled and this program is to end.
 class ReaderGone : public Error {
  public:
   using Error::Error;

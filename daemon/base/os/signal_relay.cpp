@@ -11,6 +11,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 
 namespace pmc::os {
 namespace {
@@ -119,7 +120,10 @@ void SignalRelay::watch(Poller& poller, const std::function<void()>& over) {
     return;
   }
   poller.watch(signals_.fd(), [this] { relay(); });
-  poller.watch(child_->exit_fd(), over);
+  poller.watch(child_->exit_fd(), [this, over] {
+    if (asked_to_stop_) begin_ending();
+    over();
+  });
 }
 
 std::optional<Ending> SignalRelay::wait(std::optional<Nanos> deadline) {

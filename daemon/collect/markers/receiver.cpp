@@ -11,6 +11,7 @@
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/os/stall.h"
 #include "collect/markers/datagram.h"
 #include "pmcsample/marker.h"
 
@@ -118,6 +119,8 @@ Receiver::Receiver() : dir_(make_private_folder()), owner_(geteuid()), limit_(kC
 }
 
 Receiver::~Receiver() {
+  const os::Interrupter interrupter(os::kLongestLinger);
+  socket_.reset();
   remove_socket(folder_.get());
   if (store_) {
     remove_socket(store_.get());
@@ -164,6 +167,7 @@ bool Receiver::admit(Datagram& datagram, bool awaited, Nanos now) {
 }
 
 Delivery Receiver::drain(const std::function<void(const Marker&)>& observe) {
+  const os::Interrupter interrupter(os::kLongestLinger);
   Delivery delivery;
   for (int taken = 0; taken < kMostPerDrain; ++taken) {
     const std::optional<Envelope> envelope = receive_envelope(fd());
