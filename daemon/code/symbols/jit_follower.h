@@ -6,9 +6,9 @@
 #include <mutex>
 #include <string>
 
+#include "code/jit/jit_table.h"
 #include "code/symbolizer.h"
 #include "code/symbols/jit_formats.h"
-#include "code/symbols/jit_table.h"
 
 namespace pmc::symbols {
 

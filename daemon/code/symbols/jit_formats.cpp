@@ -3,7 +3,7 @@
 
 #include <charconv>
 
-#include "code/symbols/jit_table.h"
+#include "code/jit/jit_table.h"
 
 namespace pmc::symbols {
 namespace {

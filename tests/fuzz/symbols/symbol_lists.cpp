@@ -6,8 +6,8 @@
 
 #include "base/os/file.h"
 #include "base/text/shorten.h"
+#include "code/jit/jit_table.h"
 #include "code/symbols/jit_formats.h"
-#include "code/symbols/jit_table.h"
 #include "code/tables/kallsyms.h"
 #include "collect/process/containers.h"
 #include "collect/process/kernel_modules.h"

@@ -5,9 +5,9 @@
 
 #include "base/os/file.h"
 #include "base/text/shorten.h"
+#include "code/jit/jit_table.h"
 #include "code/symbols/demangle.h"
 #include "code/symbols/jit_formats.h"
-#include "code/symbols/jit_table.h"
 #include "code/tables/kallsyms.h"
 #include "unit/catch.h"
 

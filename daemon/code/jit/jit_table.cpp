@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/jit_table.h"
+#include "code/jit/jit_table.h"
 
 #include <algorithm>
 #include <bit>
