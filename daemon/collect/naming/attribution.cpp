@@ -16,6 +16,9 @@ namespace {
 constexpr std::uint32_t kReleasedId = UINT32_MAX;
 /// Where samples do not tell a process's cgroup, it is read from /proc this often while it is sampled.
 constexpr Nanos kReadCgroupEvery = 500 * kMillisecond;
+/// A container's name cannot come late, so it gets a moment even in a window that is overdue.
+constexpr Nanos kLeastCgroupWait = 100 * kMillisecond;
+constexpr Nanos kMostCgroupWait = 5 * kSecond;
 
 std::shared_ptr<Image> unknown_code(const char* identity, const char* reason) {
   return std::make_shared<OpaqueImage>(Module{ModuleKind::unknown, identity, kUnknownName, "", reason},
@@ -171,7 +174,7 @@ const process::Process* Attribution::process_of(const Sample& sample) {
   return processes_.trusted(sample.pid, sample.time);
 }
 
-void Attribution::name(Tally& tally) {
+void Attribution::name(Tally& tally, const NameWait& limit) {
   const std::vector<CodeLocation>& locations = tally.locations;
   const std::vector<std::uint32_t> order = in_naming_order(locations);
   std::vector<std::uint64_t> offsets;
@@ -187,13 +190,14 @@ void Attribution::name(Tally& tally) {
   each_image([&](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(offsets); });
   late_names_.refresh();
   for (const Task& task : tally.window.tasks) cgroups_->container_of(task.cgroup);
-  files_->wait();
+  files_->wait(limit);
   jit_.wait();
   kernel_.wait();
-  cgroups_->wait();
+  cgroups_->wait(std::clamp(limit.deadline - os::monotonic_now(), kLeastCgroupWait, kMostCgroupWait));
 
   for (Task& task : tally.window.tasks) task.container = cgroups_->container_of(task.cgroup);
   FrameWriter writer(tally.window, late_names_);
+  files_->collect(writer, tally.window.late_frames);
   late_names_.collect(*symbolizer_, writer, tally.window.late_names);
   tally.window.frames.resize(locations.size());
   each_image([&](Image& image, std::span<const std::uint32_t> indices) {
@@ -201,6 +205,18 @@ void Attribution::name(Tally& tally) {
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });
   set_idle_apart(tally, options_.knows_contexts);
+}
+
+bool Attribution::wait_for_late_names(const NameWait& limit) {
+  return files_->wait_for_pending(limit);
+}
+
+void Attribution::resume(const std::vector<PendingModule>& modules) {
+  files_->resume(modules);
+}
+
+NamingBacklog Attribution::backlog() const {
+  return files_->backlog();
 }
 
 }  // namespace pmc::collect

@@ -18,8 +18,8 @@ inline std::shared_ptr<const Task> task_called(const char* name) {
   return std::make_shared<const Task>(Task{0, 0, name, name});
 }
 
-/// Two threads use it. The counting thread calls all but name(), and is never made to wait for a
-/// file. The writing thread calls name(), which may wait, though never without bound.
+/// Two threads use it. The writing thread calls name() and wait_for_late_names(), which wait as long as
+/// they are told to. The counting thread calls the rest, and is never made to wait for a file.
 class Attribution : NonCopyable {
  public:
   struct Options {
@@ -41,24 +41,36 @@ class Attribution : NonCopyable {
   void apply(const Record& record);
   /// All records up to `released` have been applied. Call it a few times a second.
   void advance(Nanos released);
+  /// Stands in for that after the last record.
+  void supervise_files() { files_->supervise(); }
 
   /// Never null, and the same pointer until one of its names changes. Valid until the next call.
   const std::shared_ptr<const Task>& task_of(const Sample& sample);
   /// Where `address` lay, in the sample's process or in the kernel, at the sample's time.
   CodeLocation locate(const Sample& sample, std::uint64_t address, Mode mode);
 
+  /// Likewise for a user address, in a process that may be a copy of the sample's.
+  CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
   /// The sample's process; null unless its mappings at that time are known. Valid until the next record.
   const process::Process* process_of(const Sample& sample);
 
   /// Fills in the window's modules, functions and frames, and sets idle CPUs' samples apart.
-  void name(Tally& tally);
+  /// Code whose file has not been read when the wait is over goes into pending modules.
+  void name(Tally& tally, const NameWait& limit = {});
+  /// After the last window. Waits for late names, and returns whether the next name() leaves none to come.
+  bool wait_for_late_names(const NameWait& limit);
+
+  // These two are for any thread.
+
+  /// Starts to look for the names of code that an earlier sampler stored without them.
+  void resume(const std::vector<PendingModule>& modules);
+  [[nodiscard]] NamingBacklog backlog() const;
 
  private:
   const std::shared_ptr<const Task>& task_without_process(const Sample& sample);
   [[nodiscard]] bool tells_cgroup(const Sample& sample) const;
   void update_cgroup(process::Process& process);
   void describe(const Sample& sample, process::Process& process, process::Thread& thread);
-  CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
 
   const Options options_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;

@@ -29,7 +29,7 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   std::string container_of(const std::string& path);
 
   void supervise() { io_pool_.supervise(); }
-  void wait() { io_pool_.wait(5 * kSecond); }
+  void wait(Nanos limit) { io_pool_.wait(limit); }
   void stop() { io_pool_.stop(); }
 
  private:

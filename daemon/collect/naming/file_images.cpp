@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/file_images.h"
 
-#include <fmt/core.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "base/os/clock.h"
 #include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
+#include "code/stored_file.h"
+#include "collect/naming/running_files.h"
 #include "collect/process/mapped_file.h"
+#include "collect/process/snapshot.h"
 
 namespace pmc::collect {
 namespace {
@@ -18,18 +22,27 @@ namespace {
 /// A file stays open this long after its process was last seen to map it, for its last samples.
 constexpr Nanos kFileLease = 1500 * kMillisecond;
 constexpr Nanos kSweepEvery = 500 * kMillisecond;
-constexpr Nanos kTableWait = 10 * kSecond;
 constexpr Nanos kAskAgainAfter = kSecond;
 /// A new file up to this size is read before any sample asks, in case it is soon rewritten in place.
 constexpr off_t kReadAtOnce = 1 << 20;
 constexpr std::size_t kMostUnusedImages = 1024;
+constexpr std::size_t kMostUnusedPathBytes = 256U << 10U;
 constexpr Nanos kIdleAfter = 30 * kSecond;
+/// Two files that do not fit in memory together would otherwise push each other out without a pause.
+constexpr Nanos kReloadAfter = 10 * kSecond;
+/// A stripped file's code stays pending for so long while debuginfod is asked for its symbols.
+constexpr Nanos kFetchAwaited = 5 * kSecond;
+/// A file that has waited for less is no news.
+constexpr Nanos kBehindAfter = 500 * kMillisecond;
+/// The files that an earlier sampler left take turns apart from their owner's new ones.
+constexpr FairQueue::User kResumedUsers = 1ULL << 32U;
 
-constexpr const char* kFileGone =
-    "the file was gone or changed before it could be read; keep it for 200 ms after its process starts";
 constexpr const char* kFileForbidden = "this user may not read the file; sample as root";
-constexpr const char* kFileBlocked =
-    "reading the file did not finish in time; check the filesystem that holds it";
+constexpr const char* kFileLost =
+    "sampling ended before the file was read, and then it was gone or changed; put that build back, and "
+    "report again";
+constexpr const char* kTooManyFiles =
+    "too many files of one user waited to be read; report again while the file is in its place";
 
 Nanos stamp_of(const timespec& time) {
   return static_cast<Nanos>(static_cast<std::uint64_t>(time.tv_sec) * kSecond + time.tv_nsec);
@@ -61,94 +74,24 @@ bool is_unchanged(int file, const struct stat& before, const Mapping& holder) {
          process::is_still_mapped(holder);
 }
 
+/// Whoever runs a file pays for it. If that process is gone, the file's owner does.
+std::uint32_t payer_of(const Mapping& seen, std::uint32_t owner) {
+  const auto credentials = process::credentials_of(seen.pid);
+  return credentials ? credentials->uid : owner;
+}
+
 std::shared_ptr<const unwind::Table> take_table(code::LoadedFile& file) {
   return file.unwind_table ? std::make_shared<const unwind::Table>(std::move(*file.unwind_table)) : nullptr;
 }
 
 }  // namespace
 
-FileImage::FileImage(FileImages& owner, Mapping mapping)
-    : NamedCode(owner.symbolizer_->new_id()), owner_(owner.weak_from_this()), mapping_(std::move(mapping)) {}
-
-Unwinding FileImage::unwinding(bool wait) {
-  const auto owner = owner_.lock();
-  const auto look = [&] {
-    const auto shared = successor();
-    const FileImage& source = shared ? *shared : *this;
-    const std::lock_guard lock(owner->mutex_);
-    return Unwinding{source.loaded_ || source.is_jit_memory(), source.table_};
-  };
-  if (Unwinding found = look(); found.known || !wait) return found;
-  owner->opener_.wait(kTableWait);
-  owner->loader_.wait(kTableWait);
-  return look();
-}
-
-void FileImage::prepare(std::span<const std::uint64_t> /*offsets*/) {
-  const auto owner = owner_.lock();
-  const auto shared = successor();
-  if ((shared ? shared : shared_from_this())->ask_after_ != kNotYet)
-    owner->want(shared_from_this(), mapping_, {});
-}
-
-Module FileImage::module(const std::string& unnamed_reason) {
-  Module module{.kind = mapping_.inode == 0 ? ModuleKind::vdso : ModuleKind::file,
-                .path = process::plain_path(mapping_)};
-  module.name = module.path.substr(module.path.rfind('/') + 1);
-  const auto owner = owner_.lock();
-  const std::lock_guard lock(owner->mutex_);
-  module.identity = identity_;
-  if (module.identity.empty()) {
-    module.identity =
-        fmt::format("unread:{}:{}:{}", mapping_.device_major, mapping_.device_minor, mapping_.inode);
-  }
-  module.unnamed_reason = problem_.empty() ? unnamed_reason : problem_;
-  if (module.unnamed_reason.empty()) module.unnamed_reason = shared_ ? kFileGone : kFileBlocked;
-  return module;
-}
-
-std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, FrameWriter& writer) {
-  const auto shared = successor();
-  std::vector<Frame> frames;
-  for (std::size_t at = 0; at < offsets.size(); at += kMostLookups)
-    (shared ? *shared : *this)
-        .add_frames(offsets.subspan(at, std::min(kMostLookups, offsets.size() - at)), writer, frames);
-  return frames;
-}
-
-void FileImage::add_frames(std::span<const std::uint64_t> offsets, FrameWriter& writer,
-                           std::vector<Frame>& frames) {
-  const auto owner = owner_.lock();
-  std::unique_lock lock(owner->mutex_);
-  // Until the file is known not to have changed while it was read, its names are not to be used.
-  const code::TableId table = loaded_ ? id : 0;
-  const bool fetching = expects_names;
-  lock.unlock();
-  std::vector<code::Lookup> lookups;
-  for (const std::uint64_t offset : offsets) lookups.push_back({offset});
-  const code::Names names = owner->symbolizer_->name(table, lookups);
-
-  const Module home = module(names.unnamed_reason);
-  const std::uint32_t index = writer.add(home);
-  for (std::size_t i = 0; i < offsets.size(); ++i) {
-    const Function* function = names.of(i);
-    if (function == nullptr) {
-      frames.push_back(writer.frame(index, bare_offset(offsets[i], home.name), offsets[i]));
-    } else if (i > 0 && function == names.of(i - 1)) {
-      frames.push_back({frames.back().function, offsets[i]});
-    } else {
-      frames.push_back(writer.frame(index, *function, offsets[i]));
-      if (fetching && !function->named) writer.late_names().expect(shared_from_this(), *function, 0, 0);
-    }
-  }
-}
-
 struct FileImages::Opening {
   Shared image;
   Mapping seen;
   std::vector<std::uint32_t> relatives;
   bool fresh = false;
-  bool wanted = false;
+  bool sampled = false;
 };
 
 FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer)
@@ -169,7 +112,7 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
   Shared& image = special_[kind];
   if (image) return image;
   image = std::make_shared<FileImage>(*this, Mapping{.path = mapping.path});
-  image->ask_after_ = FileImage::kNotYet;
+  image->ask_after_ = FileImage::kNever;
   image->identity_ = kind;
   image->problem_ = "the kernel names only the entry points of this code; see which function calls it";
   if (!ours) return image;
@@ -181,45 +124,67 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
 }
 
 void FileImages::want(const Shared& image, Mapping seen, std::vector<std::uint32_t> relatives) {
+  const Nanos now = os::monotonic_now();
+  const std::lock_guard lock(mutex_);
   image->ask_after_ = image->last_sample_ + kAskAgainAfter;
-  opener_.post(strand_of(image->mapping_),
-               [self = shared_from_this(), opening = Opening{image, std::move(seen), std::move(relatives),
-                                                             false, true}] { self->run_opening(opening); });
+  FileImage& source = *image->current();
+  if (source.evicted_ && now < source.reload_after_ && !finishing_) return;
+  source.evicted_ = false;
+  const bool posted =
+      sampled_opener_.post(strand_of(image->mapping_),
+                           [self = shared_from_this(),
+                            opening = Opening{image, std::move(seen), std::move(relatives), false, true}] {
+                             self->run_opening(opening);
+                             const std::lock_guard relock(self->mutex_);
+                             --opening.image->openings_;
+                             self->changed_.notify_all();
+                           });
+  if (posted && image->openings_++ == 0) image->asked_ = now;
 }
 
 void FileImages::run_opening(const Opening& opening) {
   FileImage& image = *opening.image;
   std::unique_lock lock(mutex_);
   Shared shared = image.status_.st_ino != 0 ? opening.image : image.shared_;
-  const auto needs_file = [&] {
-    shared->wanted_ = shared->wanted_ || opening.wanted;
-    if (shared->loaded_ || shared->unreadable_) shared->ask_after_ = FileImage::kNotYet;
-    if (shared->wanted_) start_loading(shared);
-    return !shared->loaded_ && !shared->unreadable_ && !shared->file_ && !shared->loading_;
-  };
-  if (shared && !needs_file()) return;
-  lock.unlock();
-  const process::LocatedFile located = process::locate_mapped_file(opening.seen, opening.relatives);
-  lock.lock();
-  if (!located.path_fd || (shared && !has_same_contents(shared->status_, located.status))) {
-    (shared ? *shared : image).problem_ = located.forbidden ? kFileForbidden : kFileGone;
-    return;
+  const auto needs_file = [&] { return !shared->is_settled() && !shared->file_ && !shared->loading_; };
+  os::Fd place;
+  if (!shared || needs_file()) {
+    lock.unlock();
+    process::LocatedFile located = process::locate_mapped_file(opening.seen, opening.relatives);
+    place = std::move(located.path_fd);
+    lock.lock();
+    if (!shared) shared = image.shared_;  // The other opener may have come first.
+    if (!place || (shared && !has_same_contents(shared->status_, located.status))) {
+      if (!shared || needs_file())
+        (shared ? *shared : image).problem_ = located.forbidden ? kFileForbidden : kFileGone;
+      if (!shared) return;
+      place = {};
+    }
+    if (!shared) shared = adopt(image, located.status, located.settled);
   }
-  if (!shared) shared = adopt(image, located.status, located.settled);
-  if (opening.fresh && located.status.st_size <= kReadAtOnce) shared->wanted_ = true;
-  if (!needs_file() || (!shared->wanted_ && holding_.size() >= most_held_)) return;
+  if (shared->is_settled()) shared->ask_after_ = FileImage::kNever;
+  if (shared->is_settled() || (needs_file() && !place)) return;
+  const bool to_read = opening.sampled || (opening.fresh && shared->status_.st_size <= kReadAtOnce);
+  const bool to_open = needs_file();
+  if (!to_read && !to_open) return;
 
   lock.unlock();
-  os::Fd file = os::open_located(located.path_fd);
+  const std::uint32_t user = payer_of(opening.seen, shared->status_.st_uid);
+  os::Fd file = to_open ? os::open_located(place) : os::Fd();
   const char* problem = file ? "" : errno == EACCES ? kFileForbidden : kFileBlocked;
-  lock.lock();
-  shared->problem_ = problem;
-  if (!file || shared->file_) return;
-  shared->file_ = std::make_shared<os::Fd>(std::move(file));
-  shared->holder_ = opening.seen;
-  shared->held_until_ = os::monotonic_now() + kFileLease;
-  holding_.push_back(shared);
-  if (shared->wanted_) start_loading(shared);
+  std::shared_ptr<const os::Fd> closing;  // Closing may block, so it comes after the lock is released.
+  const std::lock_guard relock(mutex_);
+  if (to_open && needs_file()) {
+    shared->problem_ = problem;
+    if (!file) return;
+    shared->file_ = std::make_shared<os::Fd>(std::move(file));
+    shared->holder_ = opening.seen;
+    shared->held_until_ = os::monotonic_now() + kFileLease;
+    shared->user_ = user;
+    holding_.push_back(shared);
+  }
+  if (to_read) start_loading(shared, user, opening.sampled);
+  closing = close_one_too_many();
 }
 
 /// Called with the mutex held.
@@ -238,10 +203,40 @@ FileImages::Shared FileImages::adopt(FileImage& image, const struct stat& status
 }
 
 /// Called with the mutex held.
-void FileImages::start_loading(const Shared& image) {
-  if (image->loading_ || !image->file_ || image->loaded_ || image->unreadable_) return;
-  image->loading_ =
-      loader_.post(strand_of(image->mapping_), [self = shared_from_this(), image] { self->load(image); });
+void FileImages::start_loading(const Shared& image, std::uint32_t user, bool sampled) {
+  if (!image->file_ || image->is_settled()) return;
+  if (image->loading_) {
+    if (sampled && loader_.hasten(image->id, image->user_, user)) image->user_ = user;
+    return;
+  }
+  image->loading_ = true;
+  image->evicted_ = false;
+  image->user_ = user;
+  image->queued_ = os::monotonic_now();
+  image->user_busy_since_ = loader_.post(
+      user, image->id, [self = shared_from_this(), image] { self->load(image); }, sampled);
+}
+
+/// Called with the mutex held. The user who has most files open gives up the oldest, and it is returned.
+std::shared_ptr<const os::Fd> FileImages::close_one_too_many() {
+  if (holding_.size() <= most_held_) return nullptr;
+  std::map<std::uint32_t, std::size_t> counts;
+  for (const Shared& image : holding_) ++counts[image->user_];
+  const std::uint32_t user =
+      std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+  // A file that waits to be read is worth more than one that may never be sampled.
+  auto closed = std::ranges::find_if(
+      holding_, [&](const Shared& image) { return image->user_ == user && !image->loading_; });
+  if (closed == holding_.end()) {
+    const std::optional<FairQueue::Key> dropped = loader_.drop_last(user);
+    if (!dropped) return nullptr;
+    closed = std::ranges::find(holding_, *dropped, [](const Shared& image) { return image->id; });
+    (*closed)->loading_ = false;
+    (*closed)->problem_ = kTooManyFiles;
+  }
+  std::shared_ptr<const os::Fd> file = std::exchange((*closed)->file_, nullptr);
+  holding_.erase(closed);
+  return file;
 }
 
 void FileImages::load(const Shared& image) {
@@ -264,19 +259,67 @@ void FileImages::load(const Shared& image) {
   std::erase(holding_, image);
   image->loaded_ = unchanged && result.loaded;
   image->unreadable_ = !image->loaded_;
-  image->ask_after_ = FileImage::kNotYet;
+  image->ask_after_ = FileImage::kNever;
   image->problem_ = unchanged ? result.problem : kFileGone;
-  if (unchanged) image->identity_ = result.identity;
+  if (unchanged && !result.identity.empty()) image->identity_ = result.identity;
+  changed_.notify_all();
   if (!image->loaded_) return;
   image->table_ = take_table(result);
   image->has_late_names = false;
+  image->fetch_awaited_until_ = os::monotonic_now() + kFetchAwaited;
   image->expects_names =
       result.may_fetch && fetcher_.post(0, [self = shared_from_this(), image, file, program] {
         const bool fetched = self->symbolizer_->fetch(image->id, program);
         const std::lock_guard relock(self->mutex_);
         image->has_late_names = fetched;
         image->expects_names = false;
+        self->changed_.notify_all();
       });
+}
+
+void FileImages::resume(const std::vector<PendingModule>& modules) {
+  const auto running = std::make_shared<RunningFiles>(modules);
+  for (const PendingModule& stored : modules) {
+    if (stored.module.kind != ModuleKind::file) continue;
+    // Only the vdso has no inode.
+    const auto image = std::make_shared<FileImage>(*this, Mapping{.inode = 1, .path = stored.module.path});
+    image->identity_ = stored.module.identity;
+    image->problem_ = kFileLost;
+    image->ask_after_ = FileImage::kNever;
+    image->loading_ = true;
+    const auto queue = [self = shared_from_this(), image, module = stored.module, running] {
+      struct stat status {};
+      fstat(os::locate_without_links(AT_FDCWD, module.path).get(), &status);
+      self->loader_.post(
+          kResumedUsers + status.st_uid, image->id, [=] { self->load_stored(image, module, *running); },
+          false);
+    };
+    if (!opener_.post(strand_of(image->mapping_), queue)) continue;
+    pending_->resume(image, stored);
+    const std::lock_guard lock(mutex_);
+    resumed_.push_back(image);
+  }
+}
+
+void FileImages::load_stored(const Shared& image, const Module& module, RunningFiles& running) {
+  const auto load_at = [&](const os::Fd& place, int root) {
+    return code::load_stored_file(*symbolizer_, image->id, module, place, root);
+  };
+  std::optional<code::LoadedFile> result = load_at(os::locate_without_links(AT_FDCWD, module.path), -1);
+  if (!result) {
+    for (const Mapping& mapping : running.at(module.path)) {
+      const os::Fd root = os::locate(os::proc_path(mapping.pid, "root"));
+      result = load_at(process::locate_mapped_file(mapping, {}).path_fd, root.get());
+      if (result) break;
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  image->loading_ = false;
+  image->loaded_ = result && result->loaded;
+  image->unreadable_ = !image->loaded_;
+  if (result) image->problem_ = result->problem;
+  if (result && !result->identity.empty()) image->identity_ = result->identity;
+  changed_.notify_all();
 }
 
 /// A process's own mapping pins a file no less than we do. But we hear of no unmapping, so we ask.
@@ -292,7 +335,7 @@ void FileImages::release_files(Nanos now) {
     std::shared_ptr<const os::Fd> closing;
     lock.lock();
     image->held_until_ = now + (mapped ? kFileLease : kSweepEvery);
-    if (mapped || image->loading_ || std::exchange(image->holder_.pid, 0) != 0) continue;
+    if (mapped || image->loading_ || !image->file_ || std::exchange(image->holder_.pid, 0) != 0) continue;
     closing.swap(image->file_);
     std::erase(holding_, image);
     lock.unlock();
@@ -304,9 +347,13 @@ void FileImages::release_files(Nanos now) {
 void FileImages::evict(Nanos now) {
   std::vector<code::FileUse> uses;
   std::unique_lock lock(mutex_);
+  // An image whose code is pending is held by more than these tables.
+  const auto is_idle = [&](const Shared& image) {
+    return image.use_count() == 1 ||
+           (image->last_sample_ < now - kIdleAfter && image->queued_ < now - kIdleAfter);
+  };
   for (const auto& [key, image] : shared_) {
-    const bool idle = image.use_count() == 1 || image->last_sample_ < now - kIdleAfter;
-    if (image->loaded_) uses.push_back({image->id, image->last_sample_, idle});
+    if (image->loaded_) uses.push_back({image->id, image->last_sample_, is_idle(image)});
   }
   lock.unlock();
   const std::vector<code::TableId> forgotten = symbolizer_->trim(std::move(uses));
@@ -317,21 +364,34 @@ void FileImages::evict(Nanos now) {
     FileImage& image = *entry->second;
     if (entry->second.use_count() == 1) unused.push_back(entry);
     if (!std::ranges::binary_search(forgotten, image.id)) continue;
-    image.loaded_ = image.wanted_ = false;
+    image.loaded_ = false;
+    image.evicted_ = true;
+    image.reload_after_ = is_idle(entry->second) ? 0 : now + kReloadAfter;
     image.table_.reset();
     image.ask_after_ = 0;
   }
-  if (unused.size() <= kMostUnusedImages) return;
-  std::ranges::sort(unused, {}, [](const auto& entry) { return entry->second->last_sample_.load(); });
-  unused.resize(unused.size() - kMostUnusedImages);
+  std::ranges::sort(unused, std::greater(),
+                    [](const auto& entry) { return entry->second->last_sample_.load(); });
   std::vector<Shared> dropped;
-  for (const auto& entry : unused) dropped.push_back(std::move(shared_.extract(entry).mapped()));
+  std::size_t kept = 0;
+  std::size_t path_bytes = 0;
+  for (const auto& entry : unused) {
+    path_bytes += entry->second->mapping_.path.size();
+    if (++kept > kMostUnusedImages || path_bytes > kMostUnusedPathBytes)
+      dropped.push_back(std::move(shared_.extract(entry).mapped()));
+  }
+  for (Shared& image : resumed_) {
+    if (image.use_count() == 1) dropped.push_back(std::move(image));
+  }
+  std::erase(resumed_, nullptr);
   lock.unlock();
   for (const Shared& image : dropped) symbolizer_->forget(image->id);
 }
 
 void FileImages::supervise() {
-  for (IoPool* io_pool : {&opener_, &loader_, &fetcher_}) io_pool->supervise();
+  for (IoPool* io_pool : {&opener_, &sampled_opener_, &fetcher_}) io_pool->supervise();
+  loader_.supervise();
+  for (const Shared& evicted : pending_->advance()) want(evicted, evicted->mapping_, {});
   const Nanos now = os::monotonic_now();
   if (now < next_sweep_) return;
   next_sweep_ = now + kSweepEvery;
@@ -339,14 +399,54 @@ void FileImages::supervise() {
   opener_.post(1, [self = shared_from_this(), now] { self->evict(now); });
 }
 
-void FileImages::wait() {
-  opener_.wait(10 * kSecond);
-  loader_.wait(30 * kSecond);
-  fetcher_.wait(5 * kSecond);
+void FileImages::wait_until(const NameWait& limit, const std::function<bool()>& done) {
+  constexpr Nanos kLookEvery = 10 * kMillisecond;
+  while (!done() && !limit.is_over()) {
+    supervise();
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, std::chrono::nanoseconds(kLookEvery));
+  }
+}
+
+void FileImages::wait(const NameWait& limit) {
+  wait_until(limit, [this] {
+    while (!awaited_.empty() && awaited_.back()->progress() != FileImage::Progress::coming)
+      awaited_.pop_back();
+    return awaited_.empty();
+  });
+  awaited_.clear();
+}
+
+bool FileImages::wait_for_pending(const NameWait& limit) {
+  finishing_ = true;
+  wait_until(limit, [this] { return pending_->empty() || pending_->needs_collecting(); });
+  return pending_->empty();
+}
+
+NamingBacklog FileImages::backlog() {
+  const Nanos now = os::monotonic_now();
+  std::map<Shared, Nanos> since;
+  for (auto& [image, time] : pending_->waiting()) since.emplace(std::move(image), time);
+  std::unique_lock lock(mutex_);
+  for (const Shared& image : holding_) {
+    if (!image->loading_ || (image->queued_ > now - kBehindAfter && !since.contains(image))) continue;
+    Nanos& time = since.try_emplace(image, now).first->second;
+    time = std::min(time, image->queued_);
+  }
+  lock.unlock();
+  std::vector<std::pair<Shared, Nanos>> oldest(std::min(since.size(), NamingBacklog::kMostListed));
+  std::partial_sort_copy(since.begin(), since.end(), oldest.begin(), oldest.end(),
+                         [](const auto& a, const auto& b) { return a.second < b.second; });
+  NamingBacklog backlog{.files = since.size()};
+  for (const auto& [image, time] : oldest)
+    backlog.oldest.push_back({process::plain_path(image->mapping_), std::max<Nanos>(0, now - time)});
+  return backlog;
 }
 
 void FileImages::stop() {
-  for (IoPool* io_pool : {&opener_, &loader_, &fetcher_}) io_pool->stop();
+  for (IoPool* io_pool : {&opener_, &sampled_opener_, &fetcher_}) io_pool->stop();
+  loader_.stop();
+  pending_->stop();
 }
 
 }  // namespace pmc::collect

@@ -3,12 +3,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "base/os/clock.h"
 #include "collect/tally.h"
 
 namespace pmc {
@@ -22,11 +25,30 @@ class LateNames;
 struct Unwinding {
   bool known = false;                          ///< If not, its file has not been read, or cannot be.
   std::shared_ptr<const unwind::Table> table;  ///< Null for frame pointers.
+  struct Coming {
+    std::uint32_t user = 0;  ///< Who asked for the file.
+    Nanos since = 0;         ///< Since when that user's files have kept the readers busy.
+  };
+  std::optional<Coming> coming;  ///< It is not known, but the file is being read or waits for its turn.
+};
+
+/// How long the writing thread may wait for names.
+struct NameWait {
+  Nanos deadline = INT64_MAX;
+  bool last = false;                ///< Sampling has ended, so reading need not be paced.
+  std::function<bool()> cut_short;  ///< If it is given, it may end the wait sooner.
+
+  [[nodiscard]] bool is_over() const { return os::monotonic_now() >= deadline || (cut_short && cut_short()); }
 };
 
 /// Adds modules and functions to a window, each once.
 class FrameWriter {
  public:
+  /// A module may take as many bytes of names as are left of the first, and in any case the second. Its
+  /// further functions are stored as bare offsets.
+  static constexpr std::size_t kNameBytes = 8U << 20U;
+  static constexpr std::size_t kAssuredNameBytes = 16U << 10U;
+
   FrameWriter(Window& window, LateNames& late_names) : window_(window), late_names_(late_names) {}
 
   /// The module's index.
@@ -39,10 +61,15 @@ class FrameWriter {
   LateNames& late_names() { return late_names_; }
 
  private:
+  bool admit_name(std::uint32_t module, std::size_t bytes);
+
   Window& window_;
   LateNames& late_names_;
-  std::map<std::pair<std::string, std::string>, std::uint32_t> modules_;
-  std::map<std::tuple<std::uint32_t, std::uint64_t, std::string>, std::uint32_t> functions_;
+  std::map<std::tuple<std::string, std::string, bool>, std::uint32_t> modules_;
+  /// By module, start and the hash of the name.
+  std::map<std::tuple<std::uint32_t, std::uint64_t, std::size_t>, std::uint32_t> functions_;
+  std::map<std::uint32_t, std::size_t> name_bytes_by_module_;
+  std::size_t name_bytes_ = 0;
 };
 
 /// An image need not be machine code: its offsets mean whatever its name() takes them to mean.
@@ -51,8 +78,8 @@ class Image : NonCopyable {
  public:
   virtual ~Image() = default;
 
-  /// For the counting thread. With `wait`, it gives a file that is being read a moment to finish.
-  virtual Unwinding unwinding(bool /*wait*/) { return {.known = true}; }
+  /// For the counting thread. It waits for no file.
+  virtual Unwinding unwinding() { return {.known = true}; }
   /// Whether its names may be written long after it ran. They fit best while its window is still open.
   [[nodiscard]] virtual bool is_named_late() const { return false; }
   /// Starts the reading that name() depends on. name() follows, with the same offsets.

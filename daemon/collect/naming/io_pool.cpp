@@ -17,12 +17,49 @@
 
 namespace pmc::collect {
 
+bool start_naming_thread(std::function<void()> run) {
+  // Signals are for the threads that asked for them.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  bool started = true;
+  try {
+    std::thread([run = std::move(run)] {
+      pthread_setname_np(pthread_self(), "pmc-names");
+      // A thread that drains has a raised priority, which the threads that it starts inherit.
+      if (getpriority(PRIO_PROCESS, 0) < 0) setpriority(PRIO_PROCESS, 0, 0);
+      run();
+    }).detach();
+  } catch (const std::system_error&) {
+    started = false;
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return started;
+}
+
+void run_naming_job(std::function<void()> job, std::unique_lock<std::mutex>& lock) {
+  lock.unlock();
+  try {
+    job();
+  } catch (const std::exception&) {
+    // A job that fails, as for want of memory, leaves its code unnamed. Sampling goes on.
+  }
+  job = nullptr;
+  lock.lock();
+}
+
 /// A job counts as blocked by how long its thread has used no CPU, so a slow machine is no cause.
 class IoPool::Workers : public std::enable_shared_from_this<Workers> {
  public:
   bool post(std::uint64_t strand, Job job, Nanos delay) {
     const Nanos now = os::monotonic_now();
     const std::lock_guard lock(mutex_);
+    // A job that posts another is not blocked, however long it has waited for the Symbolizer.
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    if (const auto caller = std::ranges::find(workers_, clock, &Worker::clock); caller != workers_.end())
+      caller->progressed = now;
     if (stopped_ || queue_.size() >= kMostWaiting || is_given_up(strand, now)) return false;
     const auto added = queue_.emplace(now + delay, Entry{strand, std::move(job)});
     if (workers_.empty()) spawn();
@@ -105,24 +142,13 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
   }
 
   void spawn() {
-    // Signals are for the threads that asked for them.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     const auto worker = workers_.emplace(workers_.end());
-    try {
-      std::thread([workers = shared_from_this(), worker] { workers->run(worker); }).detach();
-    } catch (const std::system_error&) {
-      workers_.erase(worker);  // The next look tries again.
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    // If it fails, the next look tries again.
+    if (!start_naming_thread([workers = shared_from_this(), worker] { workers->run(worker); }))
+      workers_.erase(worker);
   }
 
   void run(std::list<Worker>::iterator self) {
-    pthread_setname_np(pthread_self(), "pmc-names");
-    // A thread that drains has a raised priority, which the threads that it starts inherit.
-    if (getpriority(PRIO_PROCESS, 0) < 0) setpriority(PRIO_PROCESS, 0, 0);
     std::unique_lock lock(mutex_);
     pthread_getcpuclockid(pthread_self(), &self->clock);
     while (!stopped_ && !is_spare(*self)) {
@@ -135,7 +161,7 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
         work_.wait_for(lock, std::chrono::nanoseconds(next->first - now));
       } else {
         *self = {self->clock, true, next->second.strand, next->first, self->cpu_time, now};
-        perform(std::move(queue_.extract(next).mapped().job), lock);
+        run_naming_job(std::move(queue_.extract(next).mapped().job), lock);
         self->busy = false;
         if (self->due <= awaited_until_) done_.notify_all();
       }
@@ -143,17 +169,6 @@ class IoPool::Workers : public std::enable_shared_from_this<Workers> {
     workers_.erase(self);
     work_.notify_all();
     done_.notify_all();
-  }
-
-  static void perform(Job job, std::unique_lock<std::mutex>& lock) {
-    lock.unlock();
-    try {
-      job();
-    } catch (const std::exception&) {
-      // A job that fails, as for want of memory, leaves its code unnamed. Sampling goes on.
-    }
-    job = nullptr;
-    lock.lock();
   }
 
   [[nodiscard]] bool is_free(std::uint64_t strand) const {

@@ -4,10 +4,16 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 
 #include "base/model/basics.h"
 
 namespace pmc::collect {
+
+/// Starts a detached thread that takes no signals and has the usual priority. Returns false if it cannot.
+bool start_naming_thread(std::function<void()> run);
+/// Runs the job and destroys it, with the lock released.
+void run_naming_job(std::function<void()> job, std::unique_lock<std::mutex>& lock);
 
 /// Runs jobs that touch files, one at a time and off the caller's thread. Any of them may block for
 /// ever; then another thread takes over, and only the jobs in the same strand stay behind: those of one

@@ -14,6 +14,18 @@ namespace pmc::collect {
 
 inline constexpr Nanos kDefaultWindow = 10 * kSecond;
 
+/// How long after its end a window may wait for files.
+struct Grace {
+  Nanos names = 10 * kSecond;  ///< Then their code is stored as pending, and a later window names it.
+  /// For unwind tables. Then the stacks that need them are cut short. It counts from when the user's files
+  /// began to keep the readers busy, so many slow files cost no more than one.
+  Nanos tables = 10 * kSecond;
+};
+/// Windows that others rely on are soon due. A recording favours whole stacks. The default is for rows that
+/// cannot be named later.
+inline constexpr Grace kLiveGrace{500 * kMillisecond, 1500 * kMillisecond};
+inline constexpr Grace kRecordingGrace{2 * kSecond, 5 * kSecond};
+
 struct Options {
   events::Request request;
   source::Scope scope;
@@ -27,7 +39,8 @@ struct Options {
   std::vector<std::string> debug_dirs;
   bool share_counters = false;  ///< Leave out msr, unless `backend` names it.
   bool keep_rows = false;       ///< Windows also list each sample.
-  bool may_borrow = false;      ///< Take the counters from a running pmcd if need be.
+  Grace grace;
+  bool may_borrow = false;  ///< Take the counters from a running pmcd if need be.
 };
 
 /// A flag's number or time. Both throw UsageError if it is out of that range.

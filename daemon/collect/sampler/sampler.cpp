@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/sampler/sampler.h"
 
+#include <poll.h>
 #include <pthread.h>
 
 #include "base/model/error.h"
+#include "base/os/clock.h"
 #include "base/os/cpus.h"
 
 namespace pmc::collect {
@@ -13,9 +15,9 @@ namespace {
 constexpr std::size_t kMostWaitingWindows = 1024;
 constexpr std::size_t kMostWaitingEntries = aggregate::Aggregator::kMostEntries;
 
-/// Copied stacks pile up while the counting thread waits for a large file's unwind table.
+/// A copied stack takes a hundred times the room of a sample without one.
 std::size_t backlog_bytes(const source::StackSettings& stacks) {
-  const std::size_t base = stacks.mode == source::StackSettings::Mode::unwind ? 48U << 20U : 8U << 20U;
+  const std::size_t base = stacks.mode == source::StackSettings::Mode::unwind ? 24U << 20U : 8U << 20U;
   constexpr std::size_t kForEachCpu = 128U << 10U;
   return base + kForEachCpu * os::online_cpus().size();
 }
@@ -25,6 +27,7 @@ std::size_t backlog_bytes(const source::StackSettings& stacks) {
 Sampler::Sampler(Choice choice, const Options& options, Sink sink)
     : choice_(std::move(choice)),
       sink_(std::move(sink)),
+      grace_(options.grace),
       attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs,
                     options.stacks.mode != source::StackSettings::Mode::none, choice_.run.source == "kmod"}),
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
@@ -33,9 +36,13 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
                {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow),
                 options.first_window}) {
   attribution_.scan();
-  const WindowBuilder::Wiring wiring{
-      attribution_, walker_, [this](Tally tally) { hand_over(std::move(tally)); },
-      [this] { drainer_.cut_soon(); }, [this] { drainer_.use_whole_windows(); }};
+  const WindowBuilder::Wiring wiring{attribution_,
+                                     walker_,
+                                     [this](Tally tally) { hand_over(std::move(tally)); },
+                                     [this] { drainer_.cut_soon(); },
+                                     [this] { drainer_.use_whole_windows(); },
+                                     grace_.tables,
+                                     [this] { return is_hurried(); }};
   builder_.emplace(wiring, choice_.plan.events, drainer_.start(), options.keep_rows);
   try {
     writing_ = std::thread([this] { write(); });
@@ -44,16 +51,28 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
   } catch (const std::system_error& error) {
     backlog_.push({.actions = {{.kind = SamplerAction::Kind::stop}}, .complete = INT64_MAX});
     hand_over(std::nullopt);
-    join();
+    join({});
     throw Error(std::string("cannot start a thread: ") + error.what(), "check the limits in ulimit -a");
   }
 }
 
 Sampler::~Sampler() {
-  join();
+  join({});
 }
 
-void Sampler::join() {
+bool Sampler::is_hurried() const {
+  const Nanos stopped = stopped_at_;
+  const Nanos waited = os::monotonic_now() - stopped;
+  if (stopped == 0 || waited < Patience::kLeast) return false;
+  pollfd readable{.fd = patience_.until_readable, .events = POLLIN};
+  return waited >= patience_.most || poll(&readable, 1, 0) > 0;
+}
+
+void Sampler::join(const Patience& patience) {
+  if (stopped_at_ == 0) {
+    patience_ = patience;
+    stopped_at_ = os::monotonic_now();
+  }
   drainer_.stop();
   if (draining_.joinable()) draining_.join();
   choice_.source.reset();
@@ -62,9 +81,23 @@ void Sampler::join() {
   if (writing_.joinable()) writing_.join();
 }
 
-void Sampler::stop() {
-  join();
+void Sampler::stop(const Patience& patience) {
+  join(patience);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Sampler::finish_naming(const std::function<void()>& waiting) {
+  NameWait limit{waiting ? os::monotonic_now() + kSecond : INT64_MAX, true, [this] { return is_hurried(); }};
+  for (bool done = false; !done;) {
+    done = attribution_.wait_for_late_names(limit) || is_hurried();
+    if (!done && os::monotonic_now() >= limit.deadline) {
+      waiting();
+      limit.deadline = INT64_MAX;
+    }
+    Tally tally{end_};
+    attribution_.name(tally, {.deadline = 0, .last = true});
+    if (!tally.window.late_frames.empty() || !tally.window.late_names.empty()) sink_(tally);
+  }
 }
 
 void Sampler::guarded(const char* thread_name, const std::function<void()>& work) {
@@ -110,7 +143,11 @@ void Sampler::write() {
     lock.unlock();
     if (!tally) return;
     guarded("pmc-write", [&] {
-      attribution_.name(*tally);
+      const Window& window = tally->window;
+      end_ = {.from = window.from + window.duration,
+              .monotonic_from = window.monotonic_from + window.duration};
+      attribution_.name(
+          *tally, {end_.monotonic_from + grace_.names, stopped_at_ != 0, [this] { return is_hurried(); }});
       sink_(*tally);
     });
   }

@@ -3,12 +3,31 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iterator>
+#include <thread>
 
+#include "base/os/clock.h"
 #include "base/text/quantity.h"
 #include "base/text/suggest.h"
 
 namespace pmc::collect {
+namespace {
+
+/// A quick file's table gets this long, even if its user has slow files too.
+constexpr Nanos kLeastTableGrace = 200 * kMillisecond;
+constexpr std::chrono::milliseconds kLookForTablesEvery(1);
+
+std::size_t bytes_in(const std::vector<Record>& records) {
+  std::size_t bytes = sizeof(Record) * records.size();
+  for (const Record& record : records) {
+    const auto* sample = std::get_if<Sample>(&record);
+    if (sample != nullptr && sample->stack) bytes += sizeof(SampledStack) + sample->stack->slice.size();
+  }
+  return bytes;
+}
+
+}  // namespace
 
 void Totals::add(const std::vector<EventSpan>& events, const WindowCounters& counters) {
   for (const EventSpan& event : events) *this += event.counters;
@@ -30,31 +49,66 @@ WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, co
     : wiring_(std::move(wiring)),
       aggregator_(keep_rows),
       spans_(events, start.time),
-      open_{.from = start.wall, .monotonic_from = start.time} {}
+      open_{.from = start.wall, .monotonic_from = start.time},
+      count_deferred_([this](const DeferredSample& deferred, const aggregate::Callers& callers) {
+        aggregator_.add(deferred.sample, deferred.task, deferred.place, &callers);
+        reordered_ = true;
+      }) {}
 
 bool WindowBuilder::count(Batch batch) {
   for (const Record& record : batch.records) {
     if (!std::holds_alternative<Sample>(record)) wiring_.attribution.notice(record);
   }
+  if (held_bytes_ > 0) held_bytes_ += bytes_in(batch.records);
   orderer_.add(std::move(batch.records));
   std::move(batch.actions.begin(), batch.actions.end(), std::back_inserter(actions_));
+  wiring_.walker.resume(count_deferred_);
 
-  for (; !actions_.empty() && actions_.front().time <= batch.complete; actions_.pop_front()) {
+  Nanos complete = batch.complete;
+  for (; !actions_.empty() && actions_.front().time <= complete; actions_.pop_front()) {
     SamplerAction& action = actions_.front();
     const bool last = action.kind == SamplerAction::Kind::stop;
     release(last ? INT64_MAX : action.time);
+    // No further batch would bring this thread back.
+    while (batch.complete == INT64_MAX && waits_for_tables(action)) {
+      std::this_thread::sleep_for(kLookForTablesEvery);
+      wiring_.attribution.supervise_files();
+    }
+    if (batch.complete != INT64_MAX && waits_for_tables(action)) {
+      complete = action.time;
+      held_bytes_ += sizeof action;
+      break;
+    }
+    held_bytes_ = 0;
     apply(action);
     if (last) return false;
   }
-  release(batch.complete);
-  wiring_.attribution.advance(batch.complete);
-  wiring_.walker.advance(batch.complete);
+  release(complete);
+  released_ = std::max(released_, complete);
+  wiring_.attribution.advance(released_);
+  wiring_.walker.advance(released_);
   if (aggregator_.full() && !std::exchange(cut_asked_, true)) wiring_.ask_for_cut();
   return true;
 }
 
+// While a window waits, later records stay in the orderer, and are bounded together with the deferred ones.
+bool WindowBuilder::waits_for_tables(const SamplerAction& action) {
+  if (action.kind != SamplerAction::Kind::cut && action.kind != SamplerAction::Kind::stop) return false;
+  wiring_.walker.resume(count_deferred_);
+  const DeferredSamples& deferred = wiring_.walker.deferred();
+  if (deferred.empty() || deferred.bytes() + held_bytes_ > StackWalker::kMostDeferredBytes) return false;
+  const Nanos grace = wiring_.table_grace;
+  const Nanos deadline = std::clamp(deferred.newest_wait() + grace,
+                                    action.time + std::min(grace, kLeastTableGrace), action.time + grace);
+  return os::monotonic_now() < deadline && !(wiring_.is_hurried && wiring_.is_hurried());
+}
+
 void WindowBuilder::release(Nanos limit) {
   orderer_.release(limit, [this](const Record& record, bool late) { count_record(record, late); });
+  publish_totals();
+}
+
+void WindowBuilder::publish_totals() {
   const std::lock_guard lock(totals_mutex_);
   published_ = running_;
   published_.add(spans_.open(), open_.counters);
@@ -89,8 +143,12 @@ void WindowBuilder::count_sample(const Sample& sample, bool late) {
     whole_windows_asked_ = true;
     wiring_.ask_for_whole_windows();
   }
-  const aggregate::Callers* callers = sample.stack ? &wiring_.walker.callers_of(sample) : nullptr;
-  aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
+  const aggregate::Callers* callers = sample.stack ? wiring_.walker.callers_of(sample) : nullptr;
+  if (sample.stack && callers == nullptr) {
+    wiring_.walker.defer(sample, wiring_.attribution.task_of(sample), std::move(place), count_deferred_);
+  } else {
+    aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
+  }
   if (!sample.operations.empty()) count_operations(sample);
   if (late) spans_.counters(sample.event).late += 1;
   running_.samples += 1;
@@ -121,11 +179,14 @@ void WindowBuilder::apply(SamplerAction& action) {
   open_.cpu_times = std::move(action.cpu_times);
   running_.add(open_.events, open_.counters);
 
+  wiring_.walker.give_up(count_deferred_);
   Tally tally = aggregator_.take();
+  if (std::exchange(reordered_, false)) std::ranges::stable_sort(tally.rows, {}, &SampleRow::time);
   tally.window.from = open_.from;
   tally.window.monotonic_from = open_.monotonic_from;
   merge(tally.window, std::exchange(open_, {.from = action.wall, .monotonic_from = action.time}));
   cut_asked_ = false;
+  publish_totals();
   wiring_.deliver(std::move(tally));
 }
 

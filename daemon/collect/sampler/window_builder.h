@@ -36,6 +36,8 @@ class WindowBuilder {
     std::function<void(Tally)> deliver;           ///< Gets each window as it ends.
     std::function<void()> ask_for_cut;            ///< The open window is full.
     std::function<void()> ask_for_whole_windows;  ///< Code was sampled that is named late.
+    Nanos table_grace = 0;                        ///< As Grace::tables.
+    std::function<bool()> is_hurried;             ///< The last window is to wait no longer.
   };
 
   WindowBuilder(Wiring wiring, const std::vector<Event>& events, const SamplerAction& start, bool keep_rows);
@@ -48,10 +50,12 @@ class WindowBuilder {
 
  private:
   void release(Nanos limit);
+  void publish_totals();
   void count_record(const Record& record, bool late);
   void count_sample(const Sample& sample, bool late);
   void count_operations(const Sample& sample);
   void apply(SamplerAction& action);
+  [[nodiscard]] bool waits_for_tables(const SamplerAction& action);
 
   Wiring wiring_;
   source::Orderer orderer_;
@@ -60,6 +64,10 @@ class WindowBuilder {
   aggregate::SpanTracker spans_;
   std::vector<aggregate::OperationLocations> operation_locations_;
   Window open_;  ///< The open window's start, markers, gaps and counters.
+  const StackWalker::Counter count_deferred_;
+  bool reordered_ = false;  ///< A deferred sample has been counted in the open window.
+  Nanos released_ = 0;
+  std::size_t held_bytes_ = 0;  ///< Of the records that have come since the open window began to wait.
   bool cut_asked_ = false;
   bool whole_windows_asked_ = false;
   Totals running_;  ///< Without the counters of the open window.

@@ -7,6 +7,7 @@
 
 #include "code/unwind/walk.h"
 #include "collect/aggregate/aggregator.h"
+#include "collect/stacks/deferred_samples.h"
 #include "collect/stacks/stack_uploader.h"
 
 namespace pmc::collect {
@@ -18,22 +19,48 @@ struct StackTotals {
   std::uint64_t in_place = 0;  ///< and those of them that the module walked by tables, with no copy.
 };
 
-/// For the counting thread, in time order. It may wait a moment for a file's unwind table.
+/// For the counting thread, in time order. It waits for no file.
 class StackWalker {
  public:
+  /// Beyond this, the samples of the user with most are counted with their stacks cut short.
+  static constexpr std::size_t kMostDeferredBytes = 40U << 20U;
+  using Counter = std::function<void(const DeferredSample&, const aggregate::Callers&)>;
+
   StackWalker(Attribution& attribution, std::size_t depth, std::weak_ptr<source::Device> uploads)
       : attribution_(attribution), depth_(depth), uploader_(attribution, rules_, std::move(uploads)) {}
 
-  /// The sample has a stack. The result is valid until the next call.
-  const aggregate::Callers& callers_of(const Sample& sample);
-
+  /// The sample has a stack. The result is valid until the next call. It is null if the walk needs a table
+  /// that is coming, and then defer() must be the next call.
+  const aggregate::Callers* callers_of(const Sample& sample);
+  /// Sets that sample aside. `count` gets those that must make room for it.
+  void defer(const Sample& sample, std::shared_ptr<const Task> task, CodeLocation place,
+             const Counter& count);
+  /// Gives `count` the deferred samples that have nothing more to wait for.
+  void resume(const Counter& count);
+  /// Gives it all of them, with their stacks as far as they can be followed now.
+  void give_up(const Counter& count);
+  [[nodiscard]] const DeferredSamples& deferred() const { return deferred_; }
   void apply(const Exit& exit);
   void advance(Nanos released);
   [[nodiscard]] const StackTotals& totals() const { return totals_; }
 
  private:
-  /// Fills frames_, and returns whether they reach the thread's entry point.
+  struct Awaited {
+    std::shared_ptr<Image> image;
+    Unwinding::Coming coming;
+  };
+  struct CopiedProcess {
+    std::weak_ptr<process::Process> process;
+    std::optional<std::uint64_t> generated_code;  ///< An address in it, if it has any.
+  };
+
+  /// These two fill frames_, and return whether they reach the thread's entry point.
   bool walk_user(const Sample& sample);
+  bool walk_by_tables(const Sample& sample);
+  const aggregate::Callers& finish(const Sample& sample, bool whole);
+  void walk_again(DeferredSamples::Group group, bool may_wait, const Counter& count);
+  void copy_process(DeferredSample& deferred);
+  CodeLocation locate(const Sample& sample, std::uint64_t address);
   bool keep_trusted_frames(const Sample& sample);
   bool walk_slice(const Sample& sample);
   void add_linked_caller(const Sample& sample);
@@ -46,6 +73,10 @@ class StackWalker {
   StackUploader uploader_;
   std::vector<std::uint64_t> frames_;
   aggregate::Callers callers_;
+  Awaited awaited_;  ///< What the latest walk lacked, if anything.
+  DeferredSamples deferred_;
+  const DeferredSample* resumed_ = nullptr;                  ///< The one that is being walked again.
+  std::unordered_map<std::uint64_t, CopiedProcess> copies_;  ///< By generation.
   StackTotals totals_;
   Nanos next_sweep_ = 0;
 };

@@ -3,20 +3,28 @@
 
 namespace pmc::collect {
 
-const Unwinding& UnwindRules::of(const std::shared_ptr<Image>& image, Nanos now, bool patient) {
-  constexpr Nanos kAskEvery = 10 * kMillisecond;
+UnwindRules::Entry& UnwindRules::entry_of(const std::shared_ptr<Image>& image) {
   if (recent_ == nullptr || recent_->image != image) {
     recent_ = &entries_[image.get()];
     recent_->image = image;
   }
-  Entry& entry = *recent_;
-  entry.used = now;
-  const bool wait = patient && !entry.waited;
-  if (entry.unwinding.known || (now < entry.ask_after && !wait)) return entry.unwinding;
-  entry.unwinding = image->unwinding(wait);
-  entry.waited = entry.waited || wait;
-  entry.ask_after = now + kAskEvery;
+  return *recent_;
+}
 
+const Unwinding& UnwindRules::of(const std::shared_ptr<Image>& image, Nanos now, bool needs) {
+  constexpr Nanos kAskEvery = 10 * kMillisecond;
+  Entry& entry = entry_of(image);
+  entry.used = now;
+  if (entry.unwinding.known || (now < entry.ask_after && (entry.needed || !needs))) return entry.unwinding;
+  entry.unwinding = image->unwinding();
+  entry.needed = entry.needed || needs;
+  entry.ask_after = now + kAskEvery;
+  return entry.unwinding;
+}
+
+const Unwinding& UnwindRules::refresh(const std::shared_ptr<Image>& image) {
+  Entry& entry = entry_of(image);
+  if (!entry.unwinding.known) entry.unwinding = image->unwinding();
   return entry.unwinding;
 }
 

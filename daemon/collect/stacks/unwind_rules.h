@@ -12,9 +12,10 @@ namespace pmc::collect {
 /// Remembers each image's answer, which otherwise takes a lock. For the counting thread.
 class UnwindRules {
  public:
-  /// With `patient`, it waits for a table that is being compiled: once for each image, and not long.
-  const Unwinding& of(const std::shared_ptr<Image>& image, Nanos now, bool patient);
-
+  /// An answer that is not `known` may be 10 ms old, but not the first time that a walk `needs` it.
+  const Unwinding& of(const std::shared_ptr<Image>& image, Nanos now, bool needs);
+  /// Asks the image now.
+  const Unwinding& refresh(const std::shared_ptr<Image>& image);
   /// Lets go of the images that have not been asked about for a while.
   void expire(Nanos now);
 
@@ -24,8 +25,10 @@ class UnwindRules {
     Unwinding unwinding;
     Nanos used = 0;
     Nanos ask_after = 0;
-    bool waited = false;
+    bool needed = false;
   };
+
+  Entry& entry_of(const std::shared_ptr<Image>& image);
 
   std::unordered_map<const Image*, Entry> entries_;
   Entry* recent_ = nullptr;

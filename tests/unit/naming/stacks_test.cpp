@@ -23,10 +23,18 @@ struct WalkedProcess : Program, SampledProcess {
     Sample taken = sample();
     taken.mode = mode;
     taken.stack = std::make_shared<SampledStack>(std::move(stack));
-    const auto& callers = walker.callers_of(taken);
-    Addresses offsets;
-    for (const CodeLocation& location : callers.locations) offsets.push_back(location.offset);
-    return {offsets, !callers.truncated};
+    std::pair<Addresses, bool> walked;
+    const auto keep = [&](const collect::DeferredSample& /*sample*/, const aggregate::Callers& callers) {
+      for (const CodeLocation& location : callers.locations) walked.first.push_back(location.offset);
+      walked.second = !callers.truncated;
+    };
+    if (const aggregate::Callers* callers = walker.callers_of(taken)) {
+      keep({}, *callers);
+    } else {
+      walker.defer(taken, nullptr, {}, keep);
+      for (; !walker.deferred().empty(); usleep(1000)) walker.resume(keep);
+    }
+    return walked;
   }
   collect::StackWalker walker{attribution, 4, {}};
 };
@@ -46,15 +54,15 @@ SampledStack copy_with(const Addresses& returns) {
 }
 
 struct SlowImage : Image {
-  Unwinding unwinding(bool wait) override {
-    waits.push_back(wait);
+  Unwinding unwinding() override {
+    ++asked;
     return {.known = known};
   }
   std::vector<Frame> name(std::span<const std::uint64_t> /*offsets*/, FrameWriter& /*writer*/) override {
     return {};
   }
   bool known = false;
-  std::vector<bool> waits;
+  int asked = 0;
 };
 
 }  // namespace
@@ -97,7 +105,7 @@ TEST_CASE("a copied stack is unwound up to the depth") {
         std::pair(Addresses{kCode + 10, kCode + 20, kCode + 30}, false));
 }
 
-TEST_CASE("an image is waited for once, asked every 10 ms until it answers, and let go when unused") {
+TEST_CASE("an image is asked when first needed, asked every 10 ms until it answers, and let go when unused") {
   const auto image = std::make_shared<SlowImage>();
   collect::UnwindRules rules;
   CHECK(!rules.of(image, 0, false).known);
@@ -106,7 +114,7 @@ TEST_CASE("an image is waited for once, asked every 10 ms until it answers, and 
   CHECK(!rules.of(image, 9 * kMillisecond, true).known);
   CHECK(rules.of(image, 11 * kMillisecond, true).known);
   CHECK(rules.of(image, kSecond, true).known);
-  CHECK(image->waits == std::vector{false, true, false});
+  CHECK(image->asked == 3);
   rules.expire(2 * kSecond);
   CHECK(image.use_count() == 2);
   rules.expire(4 * kSecond);

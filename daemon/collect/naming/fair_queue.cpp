@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/naming/fair_queue.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <list>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "base/os/clock.h"
+#include "collect/naming/io_pool.h"
+
+namespace pmc::collect {
+
+class FairQueue::State : public std::enable_shared_from_this<State> {
+ public:
+  explicit State(const Timing& timing) : timing_(timing) {}
+
+  Nanos post(User user, Key key, Job job, bool urgent) {
+    const Nanos now = os::monotonic_now();
+    const std::lock_guard lock(mutex_);
+    if (stopped_) return now;
+    Account& account = account_of(user, now);
+    account.jobs.insert(urgent ? account.jobs.end() : account.jobs.begin(),
+                        {key, std::move(job), now, urgent});
+    wake(now);
+    return account.busy_since;
+  }
+
+  bool hasten(Key key, User owner, User needer) {
+    const Nanos now = os::monotonic_now();
+    const std::lock_guard lock(mutex_);
+    const auto giver = accounts_.find(owner);
+    if (giver == accounts_.end()) return false;
+    std::deque<Entry>& jobs = giver->second.jobs;
+    const auto entry = std::ranges::find(jobs, key, &Entry::key);
+    if (entry == jobs.end()) return false;
+    const auto taker = accounts_.find(needer);
+    const bool moves = taker == accounts_.end() || taker->second.jobs.size() < jobs.size();
+    if (!moves && entry->urgent) return false;
+    Entry hastened{key, std::move(entry->job), now, true};
+    jobs.erase(entry);
+    account_of(moves ? needer : owner, now).jobs.push_back(std::move(hastened));
+    close_if_idle(owner);
+    wake(now);
+    return moves;
+  }
+
+  std::optional<Key> drop_last(User user) {
+    Entry dropped;  // It is destroyed after the lock is released.
+    const std::lock_guard lock(mutex_);
+    const auto account = accounts_.find(user);
+    if (account == accounts_.end() || account->second.jobs.empty()) return std::nullopt;
+    dropped = std::move(account->second.jobs.front());
+    account->second.jobs.pop_front();
+    close_if_idle(user);
+    return dropped.key;
+  }
+
+  void supervise() {
+    const std::lock_guard lock(mutex_);
+    if (!accounts_.empty()) wake(os::monotonic_now());
+  }
+
+  void stop() {
+    std::map<User, Account> dropped;  // They are destroyed after the lock is released.
+    std::unique_lock lock(mutex_);
+    if (std::exchange(stopped_, true)) return;
+    dropped.swap(accounts_);
+    changed_.notify_all();
+    changed_.wait_for(lock, std::chrono::nanoseconds(kStopsWithin), [this] { return threads_ == 0; });
+  }
+
+ private:
+  static constexpr std::size_t kMostAtOnce = 3;
+  static constexpr std::size_t kMostThreads = 16;
+  static constexpr Nanos kStopsWithin = 100 * kMillisecond;
+
+  struct Entry {
+    Key key = 0;
+    Job job;
+    Nanos posted = 0;
+    bool urgent = true;
+  };
+  struct Account {
+    Nanos busy_since = 0;
+    std::deque<Entry> jobs;  ///< Those that wait. The one at the back is next.
+    std::size_t running = 0;
+    std::uint64_t last_turn = 0;
+  };
+  using Accounts = std::map<User, Account>;
+
+  Account& account_of(User user, Nanos now) {
+    return accounts_.try_emplace(user, Account{.busy_since = now}).first->second;
+  }
+
+  void close_if_idle(User user) {
+    const Account& account = accounts_.at(user);
+    if (account.jobs.empty() && account.running == 0) accounts_.erase(user);
+  }
+
+  /// The user whose job may start now, if there is one.
+  Accounts::iterator next_turn(Nanos now) {
+    auto next = accounts_.end();
+    if (!starts_.empty() && now - starts_.back() < timing_.slow_after) return next;
+    const auto active = static_cast<std::size_t>(
+        std::ranges::count_if(starts_, [&](Nanos start) { return now - start < timing_.blocked_after; }));
+    if (active >= kMostAtOnce) return next;
+    const auto rank = [](const Account& account) { return std::pair(account.running, account.last_turn); };
+    for (auto entry = accounts_.begin(); entry != accounts_.end(); ++entry) {
+      const Account& account = entry->second;
+      if (account.jobs.empty()) continue;
+      // The second thread also serves a user whose first is blocked, as no other job would then be active.
+      const bool second = account.running == 1 && active + 1 < kMostAtOnce &&
+                          (active == 0 || now - account.jobs.back().posted < timing_.new_for);
+      if ((account.running == 0 || second) && (next == accounts_.end() || rank(account) < rank(next->second)))
+        next = entry;
+    }
+    return next;
+  }
+
+  void wake(Nanos now) {
+    if (next_turn(now) == accounts_.end()) return;
+    if (threads_ > starts_.size()) {
+      changed_.notify_one();
+    } else if (threads_ < kMostThreads && start_naming_thread([self = shared_from_this()] { self->run(); })) {
+      ++threads_;
+    }
+  }
+
+  void run() {
+    std::unique_lock lock(mutex_);
+    while (!stopped_) {
+      const Nanos now = os::monotonic_now();
+      const auto next = next_turn(now);
+      if (next == accounts_.end()) {
+        changed_.wait(lock);
+        continue;
+      }
+      const User user = next->first;
+      Account& account = next->second;
+      Job job = std::move(account.jobs.back().job);
+      account.jobs.pop_back();
+      ++account.running;
+      account.last_turn = ++turns_;
+      const auto start = starts_.insert(starts_.end(), now);
+      run_naming_job(std::move(job), lock);
+      starts_.erase(start);
+      if (stopped_) break;
+      --account.running;
+      close_if_idle(user);
+    }
+    --threads_;
+    changed_.notify_all();
+  }
+
+  const Timing timing_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Accounts accounts_;
+  std::list<Nanos> starts_;  ///< Of the jobs that are running, oldest first.
+  std::size_t threads_ = 0;
+  std::uint64_t turns_ = 0;
+  bool stopped_ = false;
+};
+
+FairQueue::FairQueue() : FairQueue(Timing()) {}
+
+FairQueue::FairQueue(const Timing& timing) : state_(std::make_shared<State>(timing)) {}
+
+FairQueue::~FairQueue() {
+  state_->stop();
+}
+
+Nanos FairQueue::post(User user, Key key, Job job, bool urgent) {
+  return state_->post(user, key, std::move(job), urgent);
+}
+
+bool FairQueue::hasten(Key key, User owner, User needer) {
+  return state_->hasten(key, owner, needer);
+}
+
+std::optional<FairQueue::Key> FairQueue::drop_last(User user) {
+  return state_->drop_last(user);
+}
+
+void FairQueue::supervise() {
+  state_->supervise();
+}
+
+void FairQueue::stop() {
+  state_->stop();
+}
+
+}  // namespace pmc::collect

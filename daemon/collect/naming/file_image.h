@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One file that processes map, and how far the reading of its names has come.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/model/record.h"
+#include "base/os/fd.h"
+#include "collect/naming/late_names.h"
+
+namespace pmc::collect {
+
+class FileImages;
+
+/// Each mapping starts with an image of its own, since only a job can tell which contents its
+/// inode had. That job points it to the one shared image of those contents.
+class FileImage : public Image, public NamedCode, public std::enable_shared_from_this<FileImage> {
+ public:
+  enum class Progress : std::uint8_t {
+    coming,   ///< The file is being opened or read, or waits for its turn.
+    ready,    ///< The Symbolizer holds its names.
+    evicted,  ///< Its names were dropped to make room, and can be read again.
+    failed,
+  };
+  /// What a file has told of some offsets.
+  struct Answer {
+    Module module;
+    code::Names names;
+  };
+
+  FileImage(FileImages& owner, Mapping mapping);
+
+  /// The image to use in place of this one from now on, or null.
+  [[nodiscard]] std::shared_ptr<FileImage> successor() const {
+    return last_sample_.load(std::memory_order_relaxed) >= succeeded_from_.load() ? shared_ : nullptr;
+  }
+  /// Returns whether to call FileImages::want().
+  bool note_sample(Nanos time) {
+    if (time > last_sample_.load(std::memory_order_relaxed))
+      last_sample_.store(time, std::memory_order_relaxed);
+    return time >= ask_after_.load(std::memory_order_relaxed);
+  }
+  /// It turned out to be no program but memory, in which a runtime generates code.
+  [[nodiscard]] bool is_jit_memory() const { return jit_memory_.load(std::memory_order_relaxed); }
+  [[nodiscard]] const Mapping& mapping() const { return mapping_; }
+
+  Unwinding unwinding() override;
+  void prepare(std::span<const std::uint64_t> offsets) override;
+  std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override;
+  Module module(const std::string& unnamed_reason) override;
+
+  /// The successor, if there is one, and otherwise this image.
+  std::shared_ptr<FileImage> current();
+  Progress progress();
+  /// Who asked for the file to be read.
+  std::uint32_t user();
+  /// What its code is stored under until its names come.
+  Module pending_module();
+  /// For the current image. Without `patient`, the names that take long are absent.
+  Answer look_up(std::span<const std::uint64_t> offsets, bool patient);
+  /// Likewise for the current image: the frame of one of those offsets, which is bare if it has no function.
+  Frame frame_of(std::uint64_t offset, const Answer& answer, std::size_t lookup, FrameWriter& writer);
+
+ private:
+  friend class FileImages;
+  static constexpr Nanos kNever = INT64_MAX;
+  // These three are called with the owner's mutex held.
+  [[nodiscard]] bool is_settled() const { return loaded_ || unreadable_; }
+  [[nodiscard]] bool is_being_read(const FileImage& source) const;
+  [[nodiscard]] Module described() const;
+
+  const std::weak_ptr<FileImages> owner_;
+  const Mapping mapping_;
+  std::atomic<Nanos> last_sample_ = 0;
+  std::atomic<Nanos> ask_after_ = 0;
+  std::atomic<bool> jit_memory_ = false;
+  /// `shared_` is written once, before this. A sample from this time on proves that it is what ran.
+  std::atomic<Nanos> succeeded_from_ = kNever;
+  std::shared_ptr<FileImage> shared_;
+
+  // The rest is guarded by the owner's mutex.
+  std::string problem_;  ///< "cause; remedy", if there are no names.
+  std::string identity_;
+  bool loaded_ = false;                         ///< The Symbolizer holds its names.
+  std::shared_ptr<const unwind::Table> table_;  ///< Comes and goes with the names.
+  struct stat status_ {};
+  std::shared_ptr<const os::Fd> file_;
+  Mapping holder_;  ///< The mapping through which `file_` was opened.
+  Nanos held_until_ = 0;
+  unsigned openings_ = 0;  ///< The jobs that are to open the file because it was sampled.
+  Nanos asked_ = 0;        ///< Since when there have been such jobs.
+  bool loading_ = false;   ///< It is being read, or waits for its turn.
+  bool unreadable_ = false;
+  bool evicted_ = false;
+  bool build_id_asked_ = false;
+  std::uint32_t user_ = 0;
+  Nanos queued_ = 0;
+  Nanos user_busy_since_ = 0;  ///< Since when that user's files had kept the readers busy by then.
+  Nanos reload_after_ = 0;
+  Nanos fetch_awaited_until_ = 0;
+};
+
+}  // namespace pmc::collect
