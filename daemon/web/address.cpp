@@ -34,17 +34,26 @@ Address end_of(int socket, decltype(getsockname) ask) {
   return {std::string(number), static_cast<std::uint16_t>(std::stoi(port.data()))};
 }
 
+/// Of a host or an interface.
+bool is_name(const std::string& name) {
+  return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+  });
+}
+
 /// The resolver would also take 10.1, 0x7f000001 and 010.0.0.1, and each for another address than it seems.
 bool is_host(const std::string& host, bool bracketed) {
   in6_addr whole{};
-  if (bracketed) return inet_pton(AF_INET6, host.substr(0, host.find('%')).c_str(), &whole) == 1;
+  if (host.find('\0') != std::string::npos) return false;
+  if (bracketed) {
+    const std::size_t zone = host.find('%');
+    return inet_pton(AF_INET6, host.substr(0, zone).c_str(), &whole) == 1 &&
+           (zone == std::string::npos || is_name(host.substr(zone + 1)));
+  }
   if (inet_pton(AF_INET, host.c_str(), &whole) == 1) return true;
   in_addr partial{};
   return inet_aton(host.c_str(), &partial) == 0 &&
-         host.find_first_not_of("0123456789.") != std::string::npos &&
-         std::ranges::all_of(host, [](unsigned char letter) {
-           return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
-         });
+         host.find_first_not_of("0123456789.") != std::string::npos && is_name(host);
 }
 
 }  // namespace

@@ -33,21 +33,24 @@ bool is_to_end() {
          });
 }
 
-/// `is_hurried()` says whether time without progress counts against `patience`.
+/// Gives up after `patience` without progress, if `is_hurried()` has held for the last quarter of that time.
+/// A signal that is only on its way to a command is pending for less.
 template <typename Condition>
 bool write_patiently(int fd, std::string_view bytes, Nanos patience, Condition is_hurried) {
   int error = 0;
   {
     const Interrupter interrupter(kWriteSlice);
-    for (Nanos since = monotonic_now(); !bytes.empty() && error == 0;) {
+    for (Nanos progress = monotonic_now(), calm = progress; !bytes.empty() && error == 0;) {
       const ssize_t put = write(fd, bytes.data(), bytes.size());
       if (put < 0 && errno != EINTR && errno != EAGAIN) error = errno;
       // Somebody who shares the pipe may have made it non-blocking.
       if (pollfd room{fd, POLLOUT, 0}; put < 0 && errno == EAGAIN) poll(&room, 1, kWriteSlice / kMillisecond);
       if (put > 0) bytes.remove_prefix(static_cast<std::size_t>(put));
+      const Nanos now = monotonic_now();
+      if (put > 0) progress = now;
       if (put > 0 || !is_hurried()) {
-        since = monotonic_now();
-      } else if (error == 0 && monotonic_now() - since >= patience) {
+        calm = now;
+      } else if (error == 0 && now - progress >= patience && now - calm >= patience / 4) {
         error = ETIMEDOUT;
       }
     }
