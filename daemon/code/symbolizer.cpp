@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "code/cfi/compile.h"
-#include "code/elf/debuginfod.h"
+#include "code/worker/debuginfod.h"
 #include "code/lines/line_table.h"
 #include "code/symbols/file_names.h"
 #include "code/symbols/jit_follower.h"

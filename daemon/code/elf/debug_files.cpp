@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "base/os/untrusted_file.h"
-#include "code/elf/debuginfod.h"
+#include "code/worker/debuginfod.h"
 
 namespace pmc::symbols {
 namespace {

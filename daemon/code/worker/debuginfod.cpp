@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/elf/debuginfod.h"
+#include "code/worker/debuginfod.h"
 
 #include <elfutils/debuginfod.h>
 #include <fmt/format.h>
