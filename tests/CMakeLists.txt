@@ -16,11 +16,18 @@ if(Catch2_FOUND)
   target_link_libraries(catch_main PUBLIC Catch2::Catch2WithMain)
 endif()
 
+# A program looks for the symbolizer beside itself.
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK ../../bin/pmc-symbolizer ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/pmc-symbolizer SYMBOLIC)
+
 # pmc_use(TARGET WING...) links a test's program with wings, and lets it see all that they see.
 function(pmc_use target)
   foreach(wing IN LISTS ARGN)
     target_link_libraries(${target} PRIVATE pmc_${wing} pmc_${wing}_needs)
   endforeach()
+  if(ARGN MATCHES "code|collect|query|present|web|pmcd|pmcctl")
+    add_dependencies(${target} symbolizer)
+  endif()
 endfunction()
 
 # pmc_unit_test(NAME WING...) makes NAME_test from this folder's sources.

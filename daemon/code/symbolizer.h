@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The one way to ask what a program's bytes mean, while sampling and in queries.
 //
-// Anyone can craft the files that it reads, so its interface would serve between two processes: only
-// values and file descriptors cross it. A descriptor is borrowed for the length of the call.
+// Anyone can craft the files that it is asked about, so it parses none: the program in symbolizer/ does, in a
+// sandbox. A descriptor is borrowed for the length of the call.
 #pragma once
 
 #include <cstdint>
@@ -108,6 +108,9 @@ class Symbolizer : NonCopyable {
   explicit Symbolizer(std::vector<std::string> debug_dirs, bool unwind_tables = false);
   ~Symbolizer();
 
+  /// Makes every call that needs a worker fail at once, now and for good. Names that are held stay.
+  void cancel();
+
   /// The functions of a file or a runtime. Code of a file that has no name is `FILE+0xADDRESS`.
   Names name(TableId id, std::span<const Lookup> lookups);
   void forget(TableId id);
@@ -115,6 +118,9 @@ class Symbolizer : NonCopyable {
   // Code that is running.
 
   TableId new_id();
+  /// "build-id:HEX" as load() would give it, without waiting behind any load. It is empty if the file has no
+  /// build ID, or if that cannot be read now.
+  std::string identify(const ProgramFile& file);
   /// Reads the symbols of the file and of its debug file. The file may change or vanish afterwards.
   /// `root` is the process's root folder, or -1.
   LoadedFile load(TableId id, const ProgramFile& file, int root);

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from product import PMCCTL, WORKLOADS, Daemon
+from product import PMCCTL, SYMBOLIZER, WORKLOADS, Daemon
 
 # A run in a script's background has SIGINT ignored, which every command under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -61,10 +61,10 @@ def spawn():
 
 @pytest.fixture
 def open_folder():
-    """A folder that any user can write, with copies of pmcctl and the `shares` workload."""
+    """A folder that any user can write, with copies of pmcctl, its symbolizer and the `shares` workload."""
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o777)
-        for program in (PMCCTL, WORKLOADS / "shares"):
+        for program in (PMCCTL, SYMBOLIZER, WORKLOADS / "shares"):
             shutil.copy(program, name)
         yield Path(name)
 

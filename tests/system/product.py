@@ -14,6 +14,7 @@ BIN = Path(os.environ.get("PMCSAMPLE_BIN", ROOT / "build/bin"))
 WORKLOADS = ROOT / "build/tests/bin"
 PMCD = BIN / "pmcd"
 PMCCTL = BIN / "pmcctl"
+SYMBOLIZER = BIN / "pmc-symbolizer"
 PATIENCE = 180
 NOBODY = 65534
 

@@ -17,7 +17,7 @@ USES = {
     "present": {"query", "code"},
     "web": {"query", "present", "store"},
 }
-PROGRAMS = {"pmcd", "pmcctl"}
+PROGRAMS = {"pmcd", "pmcctl", "symbolizer"}
 
 
 def test_each_wing_sees_only_what_it_may_use(tmp_path):

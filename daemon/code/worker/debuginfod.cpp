@@ -13,7 +13,6 @@
 #include "base/os/file.h"
 #include "base/os/lazy_library.h"
 #include "base/text/escape.h"
-#include "code/elf/debug_files.h"
 #include "code/symbolizer.h"
 
 namespace pmc::code {
@@ -71,7 +70,7 @@ std::string debuginfod_notice() {
   return "asking " + servers + " for debug files, by the build IDs of sampled programs";
 }
 
-std::optional<symbols::ElfFile> fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
+os::Fd fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
   if (build_id.empty() || !debuginfod_configured() || PMC_DEBUGINFOD(get_user_data) == nullptr) return {};
   const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(PMC_DEBUGINFOD(begin)(),
                                                                              PMC_DEBUGINFOD(end));
@@ -86,9 +85,7 @@ std::optional<symbols::ElfFile> fetch_from_debuginfod(const std::string& build_i
   auto* find =
       artifact == Artifact::executable ? PMC_DEBUGINFOD(find_executable) : PMC_DEBUGINFOD(find_debuginfo);
   // With a length of 0 the ID is taken as hexadecimal text.
-  auto file = symbols::try_elf(
-      os::Fd(find(client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr)));
-  return file && file->build_id() == build_id ? file : std::nullopt;
+  return os::Fd(find(client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr));
 }
 
 }  // namespace pmc::code

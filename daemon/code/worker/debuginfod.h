@@ -2,10 +2,9 @@
 // Fetches files from debuginfod servers. code/symbolizer.h says how they are chosen.
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "code/elf/elf_file.h"
+#include "base/os/fd.h"
 
 namespace pmc::code {
 
@@ -14,7 +13,7 @@ bool debuginfod_configured();
 
 enum class Artifact { debug_file, executable };
 
-/// Asks the servers, for at most a minute. Refuses a file with another build ID.
-std::optional<symbols::ElfFile> fetch_from_debuginfod(const std::string& build_id, Artifact artifact);
+/// Asks the servers, for at most a minute. A server may send anything, so a worker must check the build ID.
+os::Fd fetch_from_debuginfod(const std::string& build_id, Artifact artifact);
 
 }  // namespace pmc::code

@@ -14,6 +14,7 @@ from .toolchain import ARM64, X86, Toolchain
 
 C_FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-pthread"]
 INCLUDES = [ROOT / "include", GUEST]
+PRODUCT = ("pmcd", "pmcctl", "pmc-symbolizer")
 
 
 def compile_c(sources: Sequence[Path], flags: Sequence[str] = (), toolchain: Toolchain = X86) -> Path:
@@ -65,10 +66,10 @@ def product_module(kernel: Kernel) -> Path | None:
 
 
 def product_programs(toolchain: Toolchain = X86) -> list[Path]:
-    """pmcd and pmcctl: built now or, for x86, taken as they are from the folder PMCSAMPLE_BIN."""
+    """The programs: built now or, for x86, taken as they are from the folder PMCSAMPLE_BIN."""
     if toolchain == ARM64:
         built = arm64_programs.build()
-        return [_without_debug_information(built / name, toolchain) for name in ("pmcd", "pmcctl")]
+        return [_without_debug_information(built / name, toolchain) for name in PRODUCT]
     named = os.environ.get("PMCSAMPLE_BIN")
     if named == "none" or not (named or (ROOT / "Makefile").exists()):
         return []
@@ -78,7 +79,7 @@ def product_programs(toolchain: Toolchain = X86) -> list[Path]:
             host.say("building pmcd and pmcctl")
         with cache.locked(BUILD / "lab/programs"):
             host.run("make", "-j", host.JOBS, "-C", ROOT, "programs")
-    found = [path for path in (folder / "pmcd", folder / "pmcctl") if path.exists()]
+    found = [path for path in (folder / name for name in PRODUCT) if path.exists()]
     if not found:
         raise LabError(f"{folder} holds neither pmcd nor pmcctl")
     return [_without_debug_information(path, toolchain) for path in found]

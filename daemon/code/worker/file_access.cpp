@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "code/worker/file_access.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <filesystem>
+
+#include "base/os/untrusted_file.h"
+#include "code/worker/debuginfod.h"
+
+namespace pmc::code {
+namespace {
+
+constexpr const char* kSystemDebugDir = "/usr/lib/debug";
+
+bool is_build_id(const std::string& text) {
+  return text.size() > 2 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+bool is_file_name(const std::string& text) {
+  return !text.empty() && text.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+}
+
+std::string path_in_tree(const std::string& tree, const std::string& build_id) {
+  return tree + "/.build-id/" + build_id.substr(0, 2) + "/" + build_id.substr(2);
+}
+
+os::Fd only_elf(os::Fd file) {
+  std::array<char, SELFMAG> magic{};
+  const bool elf = file && pread(file.get(), magic.data(), SELFMAG, 0) == SELFMAG &&
+                   std::string_view(magic.data(), SELFMAG) == ELFMAG;
+  return elf ? std::move(file) : os::Fd();
+}
+
+std::optional<uid_t> owner_of(int file) {
+  struct stat status {};
+  return fstat(file, &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
+}
+
+/// /tmp comes last, since it is often in memory.
+os::Fd open_scratch_file() {
+  const std::initializer_list<const char*> folders{secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
+  for (const char* folder : folders) {
+    if (folder == nullptr) continue;
+    if (os::Fd file{open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)}) return file;
+  }
+  return {};
+}
+
+std::string real_path_of(const os::Fd& file) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), ignored);
+}
+
+FileAnswer answer_with(os::Fd file, std::string path = {}, std::uint32_t place = 0) {
+  if (file && path.empty()) path = real_path_of(file);
+  return {Descriptor(std::move(file)), std::move(path), place};
+}
+
+}  // namespace
+
+FileAccess::FileAccess(std::vector<std::string> debug_dirs, int code, std::string path, int root)
+    : trees_(std::move(debug_dirs)), path_(std::move(path)), root_(root), owner_(owner_of(code)) {
+  trees_.emplace_back(kSystemDebugDir);
+}
+
+FileAccess::FileAccess(std::vector<std::string> debug_dirs, const Module& module)
+    : trees_(std::move(debug_dirs)),
+      path_(module.path),
+      stored_(true),
+      stored_build_id_(build_id_of(module)) {
+  trees_.emplace_back(kSystemDebugDir);
+  if (!is_build_id(stored_build_id_)) stored_build_id_.clear();
+}
+
+FileAnswer FileAccess::operator()(const FileRequest& request) {
+  using enum FileRequest::Kind;
+  // The owner of what lies at a module's path can put anything there, so that is whose files may be read.
+  if (stored_ && !owner_) owner_ = owner_of(os::locate_without_links(AT_FDCWD, path_).get());
+  switch (request.kind) {
+    case program:
+      return stored_ ? find_program(request.place) : FileAnswer();
+    case debug_file:
+      return find_debug_file(request);
+    case fetched_debug_file:
+      return answer_with(only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::debug_file)));
+    case dwarf_part:
+      return answer_with(stored_ ? only_elf(open_dwarf_part(request.name)) : os::Fd());
+    case scratch:
+      return answer_with(scratch_files_++ < kMostScratchFiles ? open_scratch_file() : os::Fd());
+  }
+  return {};
+}
+
+FileAnswer FileAccess::find_program(std::uint32_t first_place) {
+  std::vector<std::string> paths{path_};
+  if (!stored_build_id_.empty()) {
+    for (const std::string& tree : trees_) paths.push_back(path_in_tree(tree, stored_build_id_));
+    paths.push_back(path_in_tree("/usr/lib", stored_build_id_));
+  }
+  for (std::uint32_t place = first_place; place <= paths.size(); ++place) {
+    os::Fd file =
+        only_elf(place == paths.size() ? fetch_from_debuginfod(stored_build_id_, Artifact::executable)
+                 : place == 0          ? os::open_located(os::locate_without_links(AT_FDCWD, path_))
+                                       : os::open_regular(paths[place]));
+    if (file) return answer_with(std::move(file), "", place);
+  }
+  return {};
+}
+
+FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
+  constexpr int kTrusted = -1;
+  const std::string folder = path_.substr(0, path_.rfind('/') + 1);
+  const bool linked = is_file_name(request.name);
+  std::vector<std::pair<int, std::string>> places;
+  const auto add_tree = [&](int root, const std::string& tree) {
+    if (is_build_id(request.build_id))
+      places.emplace_back(root, path_in_tree(tree, request.build_id) + ".debug");
+    if (linked && folder.find("/../") == std::string::npos)
+      places.emplace_back(root, tree + folder + request.name);
+    if (linked) places.emplace_back(root, tree + "/" + request.name);
+  };
+  for (const std::string& tree : trees_) add_tree(kTrusted, tree);
+  for (const int root : {root_, AT_FDCWD}) {
+    if (root == -1) continue;
+    add_tree(root, kSystemDebugDir);
+    if (linked && folder + request.name != path_) places.emplace_back(root, folder + request.name);
+    if (linked) places.emplace_back(root, folder + ".debug/" + request.name);
+  }
+  for (std::uint32_t place = request.place; place < places.size(); ++place) {
+    const auto& [root, path] = places[place];
+    const os::Fd located = root == kTrusted ? os::locate(path) : os::locate_without_links(root, path);
+    if (!located || (root != kTrusted && !owner_may_read(located))) continue;
+    os::Fd file = os::open_located(located);
+    // A file that is not ELF is named, so that the user hears of it, but it is not handed over.
+    if (file) return answer_with(only_elf(std::move(file)), path, place);
+  }
+  return {};
+}
+
+// The worker chooses this path freely. Links are followed, as build folders often lie behind one, so it is
+// the place where they lead that is judged.
+os::Fd FileAccess::open_dwarf_part(const std::string& path) const {
+  if (!path.starts_with('/') || path.find('\0') != std::string::npos) return {};
+  const os::Fd located = os::locate(path);
+  if (!located) return {};
+  const std::string real_path = real_path_of(located);
+  const bool in_tree = std::ranges::any_of(trees_, [&](const std::string& tree) {
+    const std::string real_tree = real_path_of(os::locate(tree));
+    return !real_tree.empty() && real_path.starts_with(real_tree + "/");
+  });
+  if (in_tree || (geteuid() != 0 && owner_ == geteuid())) return os::open_located(located);
+  // Opening it again without links refuses a path that leads through /proc to another process's files.
+  const os::Fd direct = os::locate_without_links(AT_FDCWD, real_path);
+  return direct && owner_may_read(direct) && owner_may_reach(real_path) ? os::open_located(direct) : os::Fd();
+}
+
+bool FileAccess::owner_may_read(const os::Fd& place) const {
+  struct stat status {};
+  return fstat(place.get(), &status) == 0 && (status.st_uid == owner_ || (status.st_mode & S_IROTH) != 0);
+}
+
+bool FileAccess::owner_may_reach(const std::string& path) const {
+  if (owner_ == 0U) return true;
+  for (std::size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    struct stat folder {};
+    if (lstat(path.substr(0, end).c_str(), &folder) != 0) return false;
+    if (folder.st_uid != owner_ && (folder.st_mode & S_IXOTH) == 0) return false;
+  }
+  return true;
+}
+
+}  // namespace pmc::code

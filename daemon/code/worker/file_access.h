@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Opens files for a worker during one call. The worker may have been taken over, so these rules decide what
+// it can see: it names a build or a path, and gets only ELF files, and those only for reading.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/model/frame.h"
+#include "code/worker/protocol.h"
+
+namespace pmc::code {
+
+/// The folders that root or the operator fills are searched freely. Elsewhere a file must belong to the owner
+/// of the code, or be readable by all, and no symbolic link is followed to a debug file.
+class FileAccess {
+ public:
+  static constexpr std::size_t kMostScratchFiles = 8;
+
+  /// For code that is running. `path` is as the process saw it, and `root` is its root folder, or -1. Both
+  /// descriptors are borrowed.
+  FileAccess(std::vector<std::string> debug_dirs, int code, std::string path, int root);
+  /// For a stored module. Only this asks debuginfod.
+  FileAccess(std::vector<std::string> debug_dirs, const Module& module);
+
+  FileAnswer operator()(const FileRequest& request);
+
+ private:
+  FileAnswer find_program(std::uint32_t first_place);
+  [[nodiscard]] FileAnswer find_debug_file(const FileRequest& request) const;
+  [[nodiscard]] os::Fd open_dwarf_part(const std::string& path) const;
+  [[nodiscard]] bool owner_may_read(const os::Fd& place) const;
+  [[nodiscard]] bool owner_may_reach(const std::string& path) const;
+
+  std::vector<std::string> trees_;
+  std::string path_;
+  int root_ = -1;
+  bool stored_ = false;
+  std::string stored_build_id_;
+  std::optional<uid_t> owner_;
+  std::size_t scratch_files_ = 0;
+};
+
+}  // namespace pmc::code

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "code/worker/pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/os/clock.h"
+
+namespace pmc::code {
+namespace {
+
+/// How many calls of a queue run at once. One user has one of them, and root all but one.
+std::size_t capacity_of(Queue queue) {
+  return queue == Queue::query ? 1 : queue == Queue::load ? 3 : 2;
+}
+
+constexpr std::size_t kMostIdle = 2;
+/// A worker that still holds this much after a call is not kept, unless it is for queries.
+constexpr std::size_t kMostIdleMemory = (kSanitized ? 512 : 2) * kMebibyte;
+/// A user whose filesystem keeps this many killed workers from ending gets no more.
+constexpr std::ptrdiff_t kMostStuck = 4;
+constexpr Nanos kStuckAfter = 5 * kSecond;
+constexpr Nanos kStartRetry = kSecond;
+/// Opening a file for a query may take a download of a minute.
+constexpr Nanos kDownloadTime = 70 * kSecond;
+constexpr Limits kStartLimits{.cpu = 2 * kSecond, .blocked = 20 * kSecond};
+constexpr std::size_t kFatalInputsShown = 5;
+
+WorkerError call_cancelled() {
+  return {WorkerError::Cause::cancelled, "it had not been read when sampling stopped; record for longer"};
+}
+
+WorkerError filesystem_hangs() {
+  return {WorkerError::Cause::blocked, "a filesystem does not answer the symbolizer; check the mounts"};
+}
+
+}  // namespace
+
+std::shared_ptr<WorkerPool> WorkerPool::shared() {
+  struct Current {
+    std::mutex mutex;
+    std::weak_ptr<WorkerPool> pool;
+  };
+  static auto* const current = new Current;  // Other threads may still come here while the program exits.
+  const std::lock_guard lock(current->mutex);
+  std::shared_ptr<WorkerPool> pool = current->pool.lock();
+  if (!pool) current->pool = pool = std::make_shared<WorkerPool>(Options());
+  return pool;
+}
+
+PoolStatus symbolizer_status() {
+  return WorkerPool::shared()->status();
+}
+
+WorkerPool::~WorkerPool() {
+  Lock lock(mutex_);
+  closing_ = true;
+  for (Worker& worker : idle_) retire(std::move(worker));
+  idle_.clear();
+  supervisor_wanted_.notify_one();
+  lock.unlock();
+  if (supervisor_.joinable()) supervisor_.join();
+  // Reaping leaves no zombie to a container's first process. A worker that cannot end is not waited for.
+  const Nanos deadline = os::monotonic_now() + 100 * kMillisecond;
+  for (const Worker& worker : dying_) {
+    if (worker.process->end(std::max<Nanos>(deadline - os::monotonic_now(), 0))) (void)worker.process->reap();
+  }
+}
+
+void WorkerPool::run(const Call& call) {
+  Lock lock(mutex_);
+  const auto turn = turns_.insert(turns_.end(), Turn{call});
+  try {
+    wait_for_turn(lock, *turn);
+    take_worker(lock, *turn);
+    lock.unlock();
+    const bool keep = converse(*turn);
+    lock.lock();
+    finish(turn, keep);
+  } catch (const WorkerError& error) {
+    if (!lock) lock.lock();
+    const WorkerError told = call.cancelled ? call_cancelled() : turn->overdue ? filesystem_hangs() : error;
+    note_failure(*turn, told);
+    finish(turn, told.cause == WorkerError::Cause::refused);
+    throw WorkerError(told);
+  } catch (...) {
+    if (!lock) lock.lock();
+    finish(turn, false);
+    throw;
+  }
+}
+
+void WorkerPool::wait_for_turn(Lock& lock, Turn& turn) {
+  const Call& call = turn.call;
+  admit(call.limits.queue);
+  // The input is looked up each time, since a call that was ahead of this one may have died of it.
+  for (;;) {
+ const Nanos now = os::monotonic_now();
+    if (call.cancelled) throw call_cancelled();
+    if (auto error = fatal_inputs_.find(call.operation, call.input, now)) throw WorkerError(*error);
+    if (now >= call.deadline) throw past_deadline();
+ if (turn.running) return;
+ turns_changed_.wait_for(lock, std::chrono::nanoseconds(std::min(call.deadline - now, kHour)));
+  }
+}
+
+void WorkerPool::admit(Queue queue) {
+  const auto counts = [queue](const Turn& turn) {
+    return turn.running && !turn.overdue && turn.call.limits.queue == queue;
+  };
+  const std::size_t capacity = capacity_of(queue);
+  std::size_t running = std::ranges::count_if(turns_, counts);
+  for (Turn& turn : turns_) {
+    if (running >= capacity) break;
+    if (turn.running || turn.call.limits.queue != queue) continue;
+    const uid_t owner = turn.call.input.owner;
+    const std::size_t own = std::ranges::count_if(
+        turns_, [&](const Turn& other) { return counts(other) && other.call.input.owner == owner; });
+    if (own > 0 && (owner != 0 || own + 1 >= capacity)) continue;
+    turn.running = true;
+    ++running;
+  }
+  turns_changed_.notify_all();
+}
+
+// A worker that has read one user's input may have been taken over, so root gives it nobody else's.
+void WorkerPool::take_worker(Lock& lock, Turn& turn) {
+  const bool for_queries = turn.call.limits.queue == Queue::query;
+  const uid_t owner = geteuid() == 0 && !for_queries ? turn.call.input.owner : 0;
+  const Nanos now = os::monotonic_now();
+  const auto stuck = [&](const Worker& worker) {
+    return worker.owner == owner && worker.for_queries == for_queries &&
+           now - worker.idle_since > kStuckAfter;
+  };
+  // Root's own files, such as the C library, must be named whatever became of some others.
+  if (std::ranges::count_if(dying_, stuck) >= (owner == 0 ? 4 : 1) * kMostStuck) throw filesystem_hangs();
+  for (const uid_t wanted : {owner, uid_t{0}}) {
+    for (auto idle = idle_.begin(); idle != idle_.end() && !turn.worker.process;) {
+      if (idle->owner != wanted || idle->for_queries != for_queries) {
+        ++idle;
+        continue;
+      }
+      Worker worker = std::move(*idle);
+      idle = idle_.erase(idle);
+      if (worker.process->end()) {
+        retire(std::move(worker));
+      } else {
+        turn.worker = std::move(worker);
+      }
+    }
+  }
+  if (!turn.worker.process) start_worker(lock, turn);
+  turn.worker.owner = owner;
+  turn.worker.for_queries = for_queries;
+  turn.worker.last_client = &turn.call.cancelled;
+}
+
+void WorkerPool::start_worker(Lock& lock, Turn& turn) {
+  if (os::monotonic_now() < next_start_) throw WorkerError(WorkerError::Cause::unavailable, status_.problem);
+  try {
+    const std::string program = options_.program.empty() ? find_symbolizer() : options_.program;
+    if (!supervisor_.joinable()) supervisor_ = std::thread([this] { supervise(); });
+    std::shared_ptr<const WorkerProcess> process;
+    std::future<void> started =
+        starts_.emplace_back([&] { process = std::make_shared<WorkerProcess>(program); }).get_future();
+    supervisor_wanted_.notify_one();
+    lock.unlock();
+    started.get();
+    lock.lock();
+    turn.worker.process = process;
+    if (turn.call.cancelled) throw call_cancelled();
+    lock.unlock();
+    Hello hello = Conversation(*process, kStartLimits, turn.call.deadline).greet(program);
+    lock.lock();
+    ++status_.started;
+    status_.problem.clear();
+    status_.missing = std::move(hello.missing);
+  } catch (const std::runtime_error& error) {
+    if (!lock) lock.lock();
+    if (turn.call.cancelled) throw call_cancelled();
+    if (os::monotonic_now() >= turn.call.deadline) throw past_deadline();
+    status_.problem = error.what();
+    if (dynamic_cast<const Error*>(&error) == nullptr)
+      status_.problem =
+          "no thread can start the symbolizer (" + status_.problem + "); check the limits in ulimit -a";
+    next_start_ = os::monotonic_now() + kStartRetry;
+    throw WorkerError(WorkerError::Cause::unavailable, status_.problem);
+  }
+}
+
+bool WorkerPool::converse(Turn& turn) {
+  const Call& call = turn.call;
+  const auto open = [&](const FileRequest& wanted) {
+    Lock lock(mutex_);
+    turn.opening_until =
+        os::monotonic_now() + call.limits.blocked + (turn.worker.for_queries ? kDownloadTime : 0);
+    lock.unlock();
+    FileAnswer answer = call.open ? call.open(wanted) : FileAnswer();
+    lock.lock();
+    turn.opening_until = 0;
+    return answer;
+  };
+  const auto [kind, reply] =
+      Conversation(*turn.worker.process, call.limits, call.deadline).call(call.operation, call.request, open);
+  if (!call.take_reply(reply)) throw malformed_answer();
+  return kind != MessageKind::last_reply && (turn.worker.for_queries || turn.worker.process->private_memory() <= kMostIdleMemory);
+}
+
+void WorkerPool::note_failure(Turn& turn, const WorkerError& error) {
+  using enum WorkerError::Cause;
+  const bool had_input = turn.worker.last_client != nullptr;
+  if (!had_input || error.cause == cancelled || error.cause == unavailable || error.cause == refused) return;
+  ++status_.killed;
+  fatal_inputs_.add({std::string(turn.call.operation), turn.call.input, error, os::monotonic_now()});
+}
+
+void WorkerPool::finish(std::list<Turn>::iterator turn, bool keep_worker) {
+  const Queue queue = turn->call.limits.queue;
+  const uid_t owner = turn->call.input.owner;
+  Worker worker = std::move(turn->worker);
+  if (worker.process && keep_worker && !turn->overdue && !turn->call.cancelled) {
+    worker.idle_since = os::monotonic_now();
+    idle_.push_front(std::move(worker));
+  } else if (worker.process) {
+    retire(std::move(worker));
+  }
+  const auto ordinary = [](const Worker& idle) { return !idle.for_queries; };
+  if (static_cast<std::size_t>(std::ranges::count_if(idle_, ordinary)) > kMostIdle) {
+    const auto oldest = std::prev(std::find_if(idle_.rbegin(), idle_.rend(), ordinary).base());
+    retire(std::move(*oldest));
+    idle_.erase(oldest);
+  }
+  turns_.erase(turn);
+  // Users take turns: the rest of this one's calls go behind everybody else's.
+  const auto behind = [&](const Turn& other) {
+    return other.call.limits.queue == queue && other.call.input.owner == owner;
+  };
+  turns_.sort([&](const Turn& left, const Turn& right) { return !behind(left) && behind(right); });
+  admit(queue);
+}
+
+void WorkerPool::interrupt(const std::atomic<bool>& cancelled) {
+  const Lock lock(mutex_);
+  for (const Turn& turn : turns_) {
+    if (&turn.call.cancelled == &cancelled && turn.worker.process) turn.worker.process->kill();
+  }
+  turns_changed_.notify_all();
+}
+
+void WorkerPool::release(const std::atomic<bool>& client) {
+  const Lock lock(mutex_);
+  const auto worker = std::ranges::find_if(
+      idle_, [&](const Worker& idle) { return idle.for_queries && idle.last_client == &client; });
+  if (worker == idle_.end()) return;
+  retire(std::move(*worker));
+  idle_.erase(worker);
+}
+
+PoolStatus WorkerPool::status() {
+  const Lock lock(mutex_);
+  PoolStatus status = status_;
+  status.running = idle_.size() + std::ranges::count_if(turns_, [](const Turn& turn) {
+                     return turn.worker.process != nullptr;
+                   });
+  const auto& entries = fatal_inputs_.entries();
+  status.fatal_inputs = entries.size();
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    if (status.last_fatal_inputs.size() == kFatalInputsShown) break;
+    status.last_fatal_inputs.push_back({entry->input.name, entry->error.what()});
+  }
+  return status;
+}
+
+void WorkerPool::retire(Worker worker) {
+  worker.process->kill();
+  worker.idle_since = os::monotonic_now();
+  dying_.push_back(std::move(worker));
+  supervisor_wanted_.notify_one();
+}
+
+void WorkerPool::supervise() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  pthread_setname_np(pthread_self(), "pmc-workers");
+  for (Lock lock(mutex_); !closing_;) {
+    if (starts_.empty()) {
+      supervisor_wanted_.wait_for(lock, std::chrono::nanoseconds(tidy()));
+      continue;
+    }
+    std::packaged_task<void()> start = std::move(starts_.front());
+    starts_.pop_front();
+    lock.unlock();
+    start();
+    lock.lock();
+  }
+}
+
+/// Returns how long the supervisor may sleep.
+Nanos WorkerPool::tidy() {
+  const Nanos now = os::monotonic_now();
+  while (!idle_.empty() && now - idle_.back().idle_since >= options_.idle_time) {
+    retire(std::move(idle_.back()));
+    idle_.pop_back();
+  }
+  // A caller that hangs in a filesystem cannot watch its own worker, and must not keep its turn.
+  for (Turn& turn : turns_) {
+    if (turn.opening_until == 0 || now < turn.opening_until || turn.overdue) continue;
+    turn.overdue = true;
+    retire(turn.worker);
+    admit(turn.call.limits.queue);
+  }
+  dying_.remove_if([](const Worker& worker) { return worker.process->reap(); });
+  if (!dying_.empty()) return std::clamp(now - dying_.back().idle_since, 5 * kMillisecond, kSecond);
+  return idle_.empty() && turns_.empty() ? kHour : std::min(kSecond, options_.idle_time);
+}
+
+}  // namespace pmc::code

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The symbolizer processes of a program: how many run, whose turn it is, and when they end.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "code/worker/conversation.h"
+#include "code/worker/fatal_inputs.h"
+#include "code/worker/pool_status.h"
+
+namespace pmc::code {
+
+/// Any thread may call. Use it through a WorkerClient.
+class WorkerPool : NonCopyable {
+ public:
+  struct Options {
+    std::string program;  ///< If it is empty, find_symbolizer() is asked at each start.
+    /// Longer than a window, so that a daemon does not start a worker for each.
+    Nanos idle_time = 30 * kSecond;
+  };
+
+  struct Call {
+    const std::atomic<bool>& cancelled;  ///< Its address also tells one client from another.
+    std::string_view operation;
+    const Message& request;
+    const Limits& limits;
+    const Input& input;
+    const OpenFile& open;
+    Nanos deadline;
+    std::function<bool(const Message&)> take_reply;  ///< Returns whether the reply is well formed.
+  };
+
+  explicit WorkerPool(Options options) : options_(std::move(options)) {}
+  /// No call may be under way.
+  ~WorkerPool();
+
+  /// The pool that all of this program's clients share, for as long as there is one.
+  static std::shared_ptr<WorkerPool> shared();
+
+  /// Throws WorkerError.
+  void run(const Call& call);
+  /// Ends the calls of a client that has just set this flag.
+  void interrupt(const std::atomic<bool>& cancelled);
+  /// Ends the worker that keeps the files of queries open, unless another client has used it since.
+  void release(const std::atomic<bool>& client);
+  PoolStatus status();
+
+ private:
+  struct Worker {
+    std::shared_ptr<const WorkerProcess> process;
+    uid_t owner = 0;  ///< Whose input it has read, if that is anybody's but root's.
+    bool for_queries = false;
+    const void* last_client = nullptr;
+    Nanos idle_since = 0;
+  };
+
+  struct Turn {
+    const Call& call;
+    bool running = false;
+    Worker worker;
+    Nanos opening_until = 0;  ///< While its caller opens a file: when it has taken too long.
+    bool overdue = false;     ///< It has, so the turn no longer counts.
+  };
+  using Lock = std::unique_lock<std::mutex>;
+
+  void wait_for_turn(Lock& lock, Turn& turn);
+  void admit(Queue queue);
+  void take_worker(Lock& lock, Turn& turn);
+  void start_worker(Lock& lock, Turn& turn);
+  /// Returns whether the worker is fit for another call.
+  bool converse(Turn& turn);
+  void note_failure(Turn& turn, const WorkerError& error);
+  void finish(std::list<Turn>::iterator turn, bool keep_worker);
+  void retire(Worker worker);
+  void supervise();
+  Nanos tidy();
+
+  const Options options_;
+  std::mutex mutex_;
+  std::condition_variable turns_changed_;
+  std::condition_variable supervisor_wanted_;
+  std::list<Turn> turns_;  ///< Those that wait are served in this order.
+  std::list<Worker> idle_;
+  std::list<Worker> dying_;
+  std::deque<std::packaged_task<void()>> starts_;
+  FatalInputs fatal_inputs_;
+  PoolStatus status_;
+  Nanos next_start_ = 0;  ///< After a failure to start a worker.
+  bool closing_ = false;
+  /// Starts, retires and reaps the workers. They die with the thread that started them, so it is no caller's.
+  std::thread supervisor_;
+};
+
+}  // namespace pmc::code

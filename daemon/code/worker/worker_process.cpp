@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "code/worker/worker_process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <sstream>
+
+#include "base/os/child.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/process_tree.h"
+#include "code/worker/protocol.h"
+#include "code/worker/worker_error.h"
+
+namespace pmc::code {
+namespace {
+
+constexpr const char* kProgramName = "pmc-symbolizer";
+
+WorkerError cannot_start(const std::string& program, int error) {
+  const bool exhausted = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
+  return {WorkerError::Cause::unavailable,
+          fmt::format("{} cannot be started ({}); {}", program, os::error_text(error),
+                      exhausted ? "check the limits in ulimit -a" : "install pmcsample again")};
+}
+
+/// Starts it in a session of its own, so that no terminal signals it, and with every signal blocked: a
+/// service manager's SIGTERM reaches it too, while the last report still needs it. Returns an errno value.
+int spawn_worker(const std::string& program, int socket, pid_t& pid) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  int error = posix_spawn_file_actions_adddup2(&actions, socket, kWorkerSocket);
+  if (error == 0) error = posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerSocket + 1);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (error == 0) error = posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  const std::array<char*, 2> arguments{const_cast<char*>(program.c_str()), nullptr};
+  const std::array<char*, 1> environment{nullptr};
+  if (error == 0)
+    error = posix_spawn(&pid, program.c_str(), &actions, &attributes, arguments.data(), environment.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+std::string find_symbolizer() {
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  const std::filesystem::path installed = folder.parent_path() / "libexec/pmcsample" / kProgramName;
+  for (const std::filesystem::path& path : {folder / kProgramName, installed}) {
+    if (path.is_absolute() && std::filesystem::exists(path, ignored)) return path;
+  }
+  throw WorkerError(WorkerError::Cause::unavailable,
+                    fmt::format("{} is neither in {} nor in {}; copy it there, or install pmcsample again",
+                                kProgramName, folder.string(), installed.parent_path().string()));
+}
+
+WorkerProcess::WorkerProcess(const std::string& program) {
+  std::array<int, 2> ends{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw cannot_start(program, errno);
+  socket_.reset(ends[0]);
+  const os::Fd theirs(ends[1]);
+  if (const int error = spawn_worker(program, theirs.get(), pid_)) throw cannot_start(program, error);
+  pidfd_ = os::watch_process(pid_);
+  if (!pidfd_) {
+    const int error = errno;
+    ::kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);  // It has been given no file, so nothing can hold it up.
+    throw cannot_start(program, error);
+  }
+  clock_getcpuclockid(pid_, &cpu_clock_);
+}
+
+void WorkerProcess::kill() const {
+  syscall(SYS_pidfd_send_signal, pidfd_.get(), SIGKILL, nullptr, 0);
+  shutdown(socket_.get(), SHUT_RDWR);  // This wakes a caller even if the process cannot end.
+}
+
+std::optional<WorkerProcess::End> WorkerProcess::end(Nanos patience) const {
+  pollfd ended{pidfd_.get(), POLLIN};
+  if (TEMP_FAILURE_RETRY(poll(&ended, 1, static_cast<int>(patience / kMillisecond))) <= 0)
+    return std::nullopt;
+  siginfo_t info{};  // It stays empty if our own caller left SIGCHLD ignored.
+  waitid(P_PIDFD, pidfd_.get(), &info, WEXITED | WNOHANG | WNOWAIT);
+  return info.si_code == CLD_EXITED ? End{.status = info.si_status} : End{.signal = info.si_status};
+}
+
+bool WorkerProcess::reap() const {
+  if (!end()) return false;
+  siginfo_t info{};
+  waitid(P_PIDFD, pidfd_.get(), &info, WEXITED | WNOHANG);
+  return true;
+}
+
+Nanos WorkerProcess::cpu_time() const {
+  return os::read_clock(cpu_clock_);
+}
+
+std::optional<bool> WorkerProcess::runnable() const {
+  const std::string stat = os::read_line(os::proc_path(pid_, "stat"));
+  const std::size_t name_end = stat.rfind(')');
+  if (name_end == std::string::npos) return std::nullopt;
+  return stat.compare(name_end, 3, ") R") == 0;
+}
+
+std::size_t WorkerProcess::private_memory() const {
+  std::size_t size = 0;
+  std::size_t resident = 0;
+  std::size_t of_files = 0;
+  std::istringstream(os::read_line(os::proc_path(pid_, "statm"))) >> size >> resident >> of_files;
+  return (resident - std::min(resident, of_files)) * getpagesize();
+}
+
+}  // namespace pmc::code

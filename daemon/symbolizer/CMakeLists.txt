@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+pmc_packages(fmt libdw libelf liblzma libseccomp libxxhash libzstd zlib)
+
+# NAME_operations.cpp defines add_NAME_operations().
+file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_operations.cpp)
+list(TRANSFORM files REPLACE ".cpp$" "")
+foreach(file IN LISTS files)
+  string(APPEND declarations "void add_${file}(Operations& operations);\n")
+  string(APPEND calls "  add_${file}(operations);\n")
+endforeach()
+file(CONFIGURE OUTPUT all_operations.h CONTENT "#pragma once
+#include \"symbolizer/operations.h\"
+namespace pmc::symbolizer {
+${declarations}inline Operations all_operations() {
+  Operations operations;
+${calls}  return operations;
+}
+}
+")
+target_include_directories(${wing} INTERFACE ${CMAKE_CURRENT_BINARY_DIR})

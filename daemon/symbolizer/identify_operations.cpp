@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "code/elf/debug_files.h"
+#include "code/identify_request.h"
+#include "symbolizer/operations.h"
+
+namespace pmc::symbolizer {
+namespace {
+
+std::string identify(const code::IdentifyRequest& request) {
+  const std::optional<symbols::ElfFile> file = symbols::try_elf(request.file.duplicate());
+  return file ? file->build_id() : "";
+}
+
+}  // namespace
+
+void add_identify_operations(Operations& operations) {
+  operations.add(identify);
+}
+
+}  // namespace pmc::symbolizer
