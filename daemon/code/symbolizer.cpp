@@ -5,7 +5,7 @@
 
 #include "code/file_tables.h"
 #include "code/identify_request.h"
-#include "code/jit_tables.h"
+#include "code/jit/parse_request.h"
 #include "code/lines/line_table.h"
 #include "code/worker/file_access.h"
 
@@ -25,7 +25,6 @@ struct Symbolizer::Parts {
   std::atomic<TableId> last_id = 0;
   WorkerClient workers;
   FileTables files;
-  JitTables runtimes{workers};
 
   std::optional<Module> last_module;
   symbols::Build last_build;
@@ -42,13 +41,11 @@ void Symbolizer::cancel() {
 }
 
 Names Symbolizer::name(TableId id, std::span<const Lookup> lookups) {
-  std::optional<Names> names = parts_->runtimes.name(id, lookups);
-  return names ? std::move(*names) : parts_->files.name(id, lookups);
+  return parts_->files.name(id, lookups);
 }
 
 void Symbolizer::forget(TableId id) {
   parts_->files.forget(id);
-  parts_->runtimes.forget(id);
 }
 
 TableId Symbolizer::new_id() {
@@ -79,8 +76,12 @@ std::vector<TableId> Symbolizer::trim(std::vector<FileUse> files) {
   return parts_->files.trim(std::move(files));
 }
 
-void Symbolizer::read_jit(TableId id, const JitUpdate& update) {
-  parts_->runtimes.read(id, update);
+JitPiece Symbolizer::read_jit(const JitFile& file, const JitRequest& part) {
+  // Such a file changes all the time, so it is known by its process.
+  const bool dump = part.format == JitFormat::jitdump;
+  std::string name = fmt::format("the {} of process {}", dump ? "jitdump" : "perf map", file.pid);
+  Input input{file.owner, fmt::format("{} {}", name, file.started), std::move(name)};
+  return parts_->workers.call(ParseJitRequest{Descriptor::borrow(file.fd), part}, {std::move(input)});
 }
 
 TableId Symbolizer::open_symbols(const Module& module, bool even_stripped) {

@@ -14,12 +14,13 @@
 
 #include "base/model/basics.h"
 #include "base/model/frame.h"
+#include "code/jit/jit_piece.h"
 #include "code/lines/source_location.h"
 #include "code/unwind/table.h"
 
 namespace pmc::code {
 
-/// Stands for a table that the Symbolizer holds: a file's symbols, its lines, or a runtime's code. Never 0.
+/// Stands for a table that the Symbolizer holds: a file's symbols, or its lines. Never 0.
 using TableId = std::uint64_t;
 
 /// An open file that a process has mapped.
@@ -44,21 +45,12 @@ struct FileUse {
   bool idle = false;  ///< It is unlikely to be asked about soon.
 };
 
-/// A perf map or a jitdump that has changed since it was last read.
-struct JitUpdate {
-  enum class Format : std::uint8_t { perf_map, jitdump };
-  enum class From : std::uint8_t {
-    last_read,
-    start,  ///< It is another file than before.
-    end,    ///< Likewise, and what it holds now is an earlier process's.
-  };
-  Format format = Format::perf_map;
-  From from = From::start;
+/// A runtime's perf map or jitdump.
+struct JitFile {
   int fd = -1;
-  std::uint64_t size = 0;
-  /// The change came between these times. They stand for those of entries that have none.
-  Nanos earliest = 0;
-  Nanos latest = 0;
+  std::uint32_t pid = 0;
+  Nanos started = 0;  ///< With `pid`, it tells the process from any other.
+  std::uint32_t owner = 0;
 };
 
 /// Code to be named.
@@ -111,7 +103,7 @@ class Symbolizer : NonCopyable {
   /// Makes every call that needs a worker fail at once, now and for good. Names that are held stay.
   void cancel();
 
-  /// The functions of a file or a runtime. Code of a file that has no name is `FILE+0xADDRESS`.
+  /// The functions of a file. Code that has no name is `FILE+0xADDRESS`.
   Names name(TableId id, std::span<const Lookup> lookups);
   void forget(TableId id);
 
@@ -130,8 +122,8 @@ class Symbolizer : NonCopyable {
   bool fetch(TableId id, const ProgramFile& file);
   /// Forgets the least recently used of these files until the rest fit in memory, and returns which, sorted.
   std::vector<TableId> trim(std::vector<FileUse> files);
-  /// Adds to the code of a runtime. Calls for one runtime must not overlap.
-  void read_jit(TableId id, const JitUpdate& update);
+  /// Parses one piece. Throws WorkerError, and does so at once for a file that has killed a worker.
+  JitPiece read_jit(const JitFile& file, const JitRequest& part);
 
   // Stored modules. The very build that ran is looked for: at its path, in build-ID trees, and on debuginfod.
 

@@ -1,61 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Code that a runtime generated, by address and time.
+// Code that a runtime generated, in the order in which it was announced, and indexed by address.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/model/basics.h"
+#include "code/jit/jit_growth.h"
 
 namespace pmc::symbols {
 
-/// When code took its place: exactly, or between two looks at a file that gives no times.
-struct Arrival {
-  Nanos earliest = 0;
-  Nanos latest = 0;
+struct JitCode {
+  std::uint64_t start = 0;
+  std::uint32_t size = 0;
+  std::string_view name;  ///< From a table, it is valid until that is changed.
+  Arrival arrival;
+  std::uint32_t name_hash = 0;  ///< The table sets it.
 };
 
 class JitTable {
  public:
-  struct Match {
-    enum Kind { absent, ambiguous, found } kind = absent;
-    std::uint64_t start = 0;
-    std::uint64_t size = 0;
-    std::string name;
-  };
+  void add(const JitCode& code);
+  /// Call it between add() and covering().
+  void update_index();
+  void shrink_to_fit();
 
-  /// Call it in the order in which the runtime announced the code.
-  void add(std::uint64_t start, std::uint64_t size, std::string_view name, Arrival arrival);
+  /// Appends all code that covers `address`, newest first. It looks at no more than `effort` entries, which
+  /// it counts down, and returns false if that was too few.
+  bool covering(std::uint64_t address, std::vector<JitCode>& found, std::size_t& effort) const;
+  /// The name of the newest code with just these bounds.
+  [[nodiscard]] std::optional<std::string_view> name_of(std::uint64_t start, std::uint32_t size) const;
 
-  /// What lay at `address` throughout the time from `from` to `to`. Runtimes may announce code
-  /// after it first ran, so the first code at an address holds for all earlier time too.
-  Match find(std::uint64_t address, Nanos from, Nanos to);
-
-  /// Forgets the older half. What replaced a forgotten entry is newer, so no stale name surfaces.
-  void shrink();
-  [[nodiscard]] std::size_t memory() const { return entries_.size() * (sizeof(Entry) + 4) + names_.size(); }
-
-  static constexpr std::size_t kLongestName = 1024;
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] JitCode operator[](std::size_t position) const;
+  [[nodiscard]] std::size_t memory() const {
+    return entries_.capacity() * sizeof(Entry) + index_.capacity() * sizeof(index_[0]) + names_.capacity();
+  }
 
  private:
   struct Entry {
     std::uint64_t start;
     std::uint32_t size;
     std::uint32_t name;
+    std::uint32_t name_size;
+    std::uint32_t name_hash;
     Arrival arrival;
   };
-  void update_index();
-  [[nodiscard]] std::vector<std::uint32_t> covering(std::uint64_t address) const;
-  [[nodiscard]] std::string_view name_of(const Entry& entry) const { return names_.c_str() + entry.name; }
+  /// The bit width of the size, then the start: within one width, few entries can reach an address.
+  using Key = std::pair<unsigned, std::uint64_t>;
+  [[nodiscard]] Key key_of(std::uint32_t position) const;
 
   std::vector<Entry> entries_;
   std::string names_;
-  /// Entries by the bit width of their size, then by start: within one width, few can reach an address.
-  std::vector<std::uint32_t> index_;
-  std::uint64_t widths_ = 0;
-  bool has_shrunk_ = false;
+  std::vector<std::uint32_t> index_;  ///< Positions, by key and then by age.
+  std::uint64_t widths_ = 0;          ///< A bit for each width that occurs.
+  std::uint64_t lowest_ = UINT64_MAX;
+  std::uint64_t highest_ = 0;
 };
 
 }  // namespace pmc::symbols

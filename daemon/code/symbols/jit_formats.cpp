@@ -3,10 +3,33 @@
 
 #include <charconv>
 
-#include "code/jit/jit_table.h"
+#include "base/text/name_length.h"
 
 namespace pmc::symbols {
 namespace {
+
+using code::JitEntry;
+using code::JitFlaw;
+using code::JitPiece;
+
+void add_jit_entry(JitPiece& piece, JitEntry entry, std::uint64_t size, std::string_view name) {
+  if (size == 0 || size > UINT32_MAX) return;
+  const std::size_t before = piece.names.size();
+  name = name.substr(0, name.find('\0'));
+  if (name.size() > text::kMaxNameLength) {
+    piece.names += text::cut_name(name);
+  } else {
+    piece.names += name;
+  }
+  entry.end = piece.reached;
+  entry.size = size;
+  entry.name_size = piece.names.size() - before;
+  piece.entries.push_back(entry);
+}
+
+bool is_full(const JitPiece& piece, std::uint64_t from) {
+  return piece.entries.size() == code::kJitPieceEntries || piece.reached - from >= code::kJitPieceBytes;
+}
 
 /// Takes a hexadecimal number and the blanks after it.
 bool take_hex_field(std::string_view& line, std::uint64_t& value) {
@@ -19,12 +42,36 @@ bool take_hex_field(std::string_view& line, std::uint64_t& value) {
   return true;
 }
 
-void parse_map_line(std::string_view line, const JitSink& sink) {
-  JitCode code;
+void parse_map_line(std::string_view line, JitPiece& piece) {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
   if (line.ends_with('\r')) line.remove_suffix(1);
-  if (!take_hex_field(line, code.start) || !take_hex_field(line, code.size)) return;
-  code.name = line;
-  sink(code);
+  if (take_hex_field(line, start) && take_hex_field(line, size))
+    add_jit_entry(piece, {.start = start}, size, line);
+}
+
+void parse_perf_map(const Bytes& file, std::uint64_t from, JitPiece& piece) {
+  constexpr std::uint64_t kStep = 65536;
+  constexpr std::size_t kLongestKept = 4 * text::kMaxNameLength;
+  std::string line;  // Its beginning only, if it is very long.
+  for (std::uint64_t position = from; position < file.size();) {
+    const std::string bytes = file.text(position, std::min(kStep, file.size() - position));
+    for (std::string_view rest = bytes; !rest.empty();) {
+      const std::size_t end = std::min(rest.find('\n'), rest.size());
+      line += rest.substr(0, std::min(end, kLongestKept - line.size()));
+      position += end;
+      if (position - piece.reached > code::kLongestJitLine) {
+        piece.flaw = JitFlaw::long_line;
+        return;
+      }
+      if (end == rest.size()) break;
+      rest.remove_prefix(end + 1);
+      piece.reached = ++position;
+      parse_map_line(line, piece);
+      line.clear();
+      if (is_full(piece, from)) return;
+    }
+  }
 }
 
 struct DumpHeader {
@@ -48,59 +95,55 @@ constexpr std::uint64_t kTimesAreCycles = 1;
 constexpr std::uint32_t kCodeLoad = 0;
 constexpr std::uint32_t kCodeMove = 1;
 
-void parse_dump_record(ByteCursor cursor, const DumpRecord& record, std::optional<Nanos> time,
-                       const JitSink& sink) {
+void parse_dump_record(ByteCursor cursor, std::uint32_t kind, Nanos time, JitPiece& piece) {
   const std::size_t body = cursor.left();
-  if (record.kind == kCodeLoad && body > sizeof(DumpLoad)) {
+  if (kind == kCodeLoad && body > sizeof(DumpLoad)) {
     const auto load = cursor.take<DumpLoad>();
-    const std::string_view name = cursor.take_c_string();
-    sink({load.start, load.size, name, time});
-  } else if (record.kind == kCodeMove && body >= sizeof(DumpMove)) {
+    add_jit_entry(piece, {.start = load.start, .time = time}, load.size, cursor.take_c_string());
+  } else if (kind == kCodeMove && body >= sizeof(DumpMove)) {
     const auto move = cursor.take<DumpMove>();
-    sink({move.start, move.size, "", time, move.old_start});
+    add_jit_entry(piece, {.start = move.start, .moved_from = move.old_start, .time = time}, move.size, "");
   }
+}
+
+JitFlaw parse_jitdump(const Bytes& file, std::uint64_t from, JitPiece& piece) {
+  if (file.size() < sizeof(DumpHeader)) return JitFlaw::none;
+  const auto header = file.get<DumpHeader>(0);
+  if (header.magic != kDumpMagic || header.size < sizeof header) return JitFlaw::not_a_jitdump;
+  if (header.size > file.size()) return JitFlaw::none;
+  const bool timed = (header.flags & kTimesAreCycles) == 0;
+  ReadBuffer buffer(file);
+  piece.reached = std::max<std::uint64_t>(from, header.size);
+  while (!is_full(piece, from) && piece.reached + sizeof(DumpRecord) <= file.size()) {
+    const std::uint64_t at = piece.reached;
+    const auto record = buffer.get<DumpRecord>(at);
+    if (record.size < sizeof record) return JitFlaw::malformed_record;
+    if (record.size > file.size() - at) break;
+    // The code itself follows the name, and is not read.
+    const std::size_t head =
+        std::min<std::uint64_t>(record.size - sizeof record, sizeof(DumpLoad) + 2 * text::kMaxNameLength);
+    const ByteCursor body(buffer.read(at + sizeof record, head));
+    piece.reached += record.size;
+    parse_dump_record(body, record.kind, timed ? static_cast<Nanos>(record.time) : 0, piece);
+  }
+  return JitFlaw::none;
 }
 
 }  // namespace
 
-std::uint64_t parse_perf_map(const Bytes& file, std::uint64_t from, const JitSink& sink) {
-  std::string line;  // Its beginning only, if it is very long.
-  std::uint64_t position = from;
-  std::uint64_t whole = from;
-  file.slice(from, file.size() - from).each_piece([&](std::string_view piece) {
-    while (!piece.empty()) {
-      const std::size_t end = piece.find('\n');
-      if (line.size() < 2 * JitTable::kLongestName) line += piece.substr(0, end);
-      const std::size_t used = end == std::string_view::npos ? piece.size() : end + 1;
-      piece.remove_prefix(used);
-      position += used;
-      if (end == std::string_view::npos) break;
-      parse_map_line(line, sink);
-      line.clear();
-      whole = position;
+JitPiece parse_jit_piece(const Bytes& file, code::JitFormat format, std::uint64_t from) {
+  JitPiece piece{.reached = from};
+  try {
+    if (format == code::JitFormat::jitdump) {
+      piece.flaw = parse_jitdump(file, from, piece);
+    } else {
+      parse_perf_map(file, from, piece);
     }
-  });
-  return whole;
-}
-
-std::uint64_t parse_jitdump(const Bytes& file, std::uint64_t from, const JitSink& sink) {
-  if (file.size() < sizeof(DumpHeader)) return 0;
-  const auto header = file.get<DumpHeader>(0);
-  if (header.magic != kDumpMagic || header.size < sizeof header) throw BadFile("is not a jitdump");
-  ReadBuffer buffer(file);
-  for (std::uint64_t at = std::max<std::uint64_t>(from, header.size);;) {
-    if (at + sizeof(DumpRecord) > file.size()) return std::min(at, file.size());
-    const auto record = buffer.get<DumpRecord>(at);
-    if (record.size < sizeof record) throw BadFile("has a malformed record");
-    if (record.size > file.size() - at) return at;
-    const bool timed = (header.flags & kTimesAreCycles) == 0;
-    // The code itself follows the name, and is not read.
-    const std::size_t head =
-        std::min<std::uint64_t>(record.size - sizeof record, sizeof(DumpLoad) + JitTable::kLongestName);
-    parse_dump_record(ByteCursor(buffer.read(at + sizeof record, head)), record,
-                      timed ? std::optional(static_cast<Nanos>(record.time)) : std::nullopt, sink);
-    at += record.size;
+  } catch (const BadFile&) {
+    piece.flaw = JitFlaw::unreadable;
   }
+  piece.more = is_full(piece, from) && piece.reached < file.size();
+  return piece;
 }
 
 }  // namespace pmc::symbols

@@ -190,8 +190,8 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
   each_image([&](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(offsets); });
   late_names_.refresh();
   for (const Task& task : tally.window.tasks) cgroups_->container_of(task.cgroup);
+  jit_.wait(limit);
   files_->wait(limit);
-  jit_.wait();
   kernel_.wait();
   cgroups_->wait(std::clamp(limit.deadline - os::monotonic_now(), kLeastCgroupWait, kMostCgroupWait));
 
@@ -199,6 +199,7 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
   FrameWriter writer(tally.window, late_names_);
   files_->collect(writer, tally.window.late_frames);
   late_names_.collect(*symbolizer_, writer, tally.window.late_names);
+  jit_.collect(writer, tally.window.late_names);
   tally.window.frames.resize(locations.size());
   each_image([&](Image& image, std::span<const std::uint32_t> indices) {
     const std::vector<Frame> frames = image.name(offsets, writer);
@@ -208,15 +209,23 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
 }
 
 bool Attribution::wait_for_late_names(const NameWait& limit) {
-  return files_->wait_for_pending(limit);
+  const bool maps_read = jit_.wait(limit);
+  return files_->wait_for_pending(limit) && maps_read;
 }
 
 void Attribution::resume(const std::vector<PendingModule>& modules) {
   files_->resume(modules);
+  for (const auto& [module, offsets] : modules) {
+    if (module.kind == ModuleKind::jit) jit_.resume(module, offsets);
+  }
 }
 
 NamingBacklog Attribution::backlog() const {
-  return files_->backlog();
+  NamingBacklog backlog = files_->backlog();
+  const JitImages::Backlog maps = jit_.backlog();
+  backlog.maps = maps.runtimes;
+  backlog.map_bytes = maps.bytes;
+  return backlog;
 }
 
 }  // namespace pmc::collect

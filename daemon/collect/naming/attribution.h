@@ -75,7 +75,7 @@ class Attribution : NonCopyable {
   const Options options_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
   const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_);
-  JitImages jit_{symbolizer_};
+  JitImages jit_{symbolizer_, JitLimits::for_sampling(options_.unwind_tables)};
   LateNames late_names_;
   KernelImages kernel_;
   const std::shared_ptr<CgroupNames> cgroups_ = std::make_shared<CgroupNames>();

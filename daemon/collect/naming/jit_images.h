@@ -7,39 +7,64 @@
 #include <memory>
 
 #include "base/model/record.h"
-#include "collect/naming/io_pool.h"
-#include "collect/naming/late_names.h"
+#include "code/symbolizer.h"
+#include "collect/jit/jit_limits.h"
+#include "collect/naming/image.h"
 
 namespace pmc::collect {
 
-/// The counting thread calls all but wait().
+class JitNamer;
+class JitWatch;
+class Runtime;
+
 class JitImages : NonCopyable {
  public:
-  explicit JitImages(std::shared_ptr<code::Symbolizer> symbolizer);
+  /// As of the last window.
+  struct Backlog {
+    std::size_t runtimes = 0;  ///< Those whose names wait for their files to be read.
+    std::uint64_t bytes = 0;   ///< What is still to be read of those.
+  };
+
+  explicit JitImages(std::shared_ptr<code::Symbolizer> symbolizer, JitLimits limits = {});
   ~JitImages();
+
+  // For the counting thread.
 
   /// Starts to look for the process's perf map, given an anonymous mapping, or opens its jitdump.
   void watch(const Mapping& mapping);
+  /// The first thread of the process has ended.
+  void exited(std::uint32_t pid);
   /// From `time` on, the pid is another program's.
   void end(std::uint32_t pid, Nanos time);
   /// For a sample in the program that the pid has run since `born`. Offsets in it are addresses.
   std::shared_ptr<Image> image_at(std::uint32_t pid, Nanos born, Nanos time);
-
   void supervise(Nanos released);
-  /// Waits for the maps that prepared images have asked for.
-  void wait();
+
+  // For the writing thread, between the images' prepare() and name().
+
+  /// Waits for the maps, and returns whether no name is still to come from what they hold now. Code whose
+  /// name has not come is stored by address, and named later.
+  bool wait(const NameWait& limit);
+  /// Appends the names that have come for earlier windows.
+  void collect(FrameWriter& writer, std::vector<Function>& late_names);
+
+  // For any thread.
+
+  /// Looks for names for addresses that an earlier sampler stored without one.
+  void resume(const Module& module, const std::vector<std::uint64_t>& addresses);
+  [[nodiscard]] Backlog backlog() const;
 
  private:
-  class Runtime;
   class Interval;
   struct Entry {
     std::shared_ptr<Runtime> runtime;
     std::shared_ptr<Interval> interval;
+    std::size_t samples = 0;  ///< In that interval.
   };
-  Entry* entry_for(std::uint32_t pid, Nanos born, Nanos time);
+  Entry& entry_for(std::uint32_t pid, Nanos born, Nanos time);
 
-  std::shared_ptr<IoPool> io_pool_;
-  std::shared_ptr<code::Symbolizer> symbolizer_;
+  std::shared_ptr<JitWatch> watch_;
+  std::unique_ptr<JitNamer> namer_;
   std::map<std::pair<std::uint32_t, Nanos>, Entry> entries_;  ///< By pid, and when it was first seen.
   Nanos interval_length_;
   Nanos counted_since_ = 0;

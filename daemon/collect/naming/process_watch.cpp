@@ -102,6 +102,11 @@ void ProcessWatch::apply(const Fork& fork) {
   if (!is_blind(fork.time)) table_.apply(fork);
 }
 
+void ProcessWatch::apply(const Exit& exit) {
+  if (exit.tid == exit.pid) jit_.exited(exit.pid);
+  table_.apply(exit);
+}
+
 /// The loss lasted until its ring was drained, which was before now. Records from that stretch are
 /// no use, since a lost one may have undone them.
 void ProcessWatch::apply(const SidebandLoss& /*loss*/) {

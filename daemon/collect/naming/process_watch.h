@@ -26,7 +26,7 @@ class ProcessWatch {
   void apply(const Mapping& mapping);
   void apply(const Rename& rename);
   void apply(const Fork& fork);
-  void apply(const Exit& exit) { table_.apply(exit); }
+  void apply(const Exit& exit);
   void apply(const SidebandLoss& loss);
   void advance(Nanos released);
 

@@ -2,11 +2,12 @@
 // Any bytes as a perf map, a jitdump, kallsyms, a file in /proc, a cgroup's path and a name.
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/os/file.h"
 #include "base/text/shorten.h"
-#include "code/jit/jit_table.h"
+#include "code/jit/jit_history.h"
 #include "code/symbols/jit_formats.h"
 #include "code/tables/kallsyms.h"
 #include "collect/process/containers.h"
@@ -17,22 +18,40 @@ namespace {
 
 using namespace pmc::symbols;
 
-template <typename Parser>
-void read_jit_file(Parser parse, const std::string& text) {
-  JitTable table;
-  pmc::Nanos time = 0;
-  const auto add = [&](const JitCode& code) {
-    ++time;
-    table.add(code.start, code.size, code.name, {time, time});
-    const JitTable::Match match = table.find(code.start, time, time);
-    if (match.kind == JitTable::Match::found && code.start - match.start >= match.size) std::abort();
-    if (time % 16 == 0) table.shrink();
-  };
-  try {
-    const std::uint64_t reached = parse(Bytes(text.substr(0, text.size() / 2)), 0, add);
-    if (parse(Bytes(text), reached, add) > text.size()) std::abort();
-  } catch (const BadFile&) {
-    // A clean refusal.
+using pmc::code::JitFormat;
+
+/// Parses what the history wants, and returns false if the file has a flaw.
+bool read_jit_file(JitHistory& history, const std::string& text, std::vector<std::uint64_t>& addresses) {
+  while (const auto step = history.next_step()) {
+    const auto& [format, from, size] = step->request;
+    const pmc::code::JitPiece piece = parse_jit_piece(Bytes(text.substr(0, size)), format, from);
+    if (!is_answer_to(step->request, piece)) std::abort();
+    if (piece.flaw != pmc::code::JitFlaw::none) return false;
+    history.accept(*step, piece, pmc::kSecond);
+    for (const pmc::code::JitEntry& entry : piece.entries) {
+      if (addresses.size() < 64) addresses.push_back(entry.start + entry.size / 2);
+    }
+  }
+  return true;
+}
+
+void follow_jit_file(JitFormat format, const std::string& text) {
+  JitHistory history(format);
+  std::vector<std::uint64_t> addresses;
+  history.grow(text.size() / 2, {1, 2});
+  if (!read_jit_file(history, text, addresses)) return;
+  history.forget_old_entries();
+  history.grow(text.size(), {3, 4});
+  if (!read_jit_file(history, text, addresses)) return;
+  std::ranges::sort(addresses);
+  history.recover(addresses);
+  if (!read_jit_file(history, text, addresses)) return;
+  JitHistory::Place place;
+  for (const std::uint64_t address : addresses) {
+    history.find(address, 3, place);
+    const JitHistory::Match match = place.during(3, 5);
+    if (match.kind == JitHistory::Match::unread) std::abort();
+    if (match.kind == JitHistory::Match::found && address - match.code.start >= match.code.size) std::abort();
   }
 }
 
@@ -40,8 +59,8 @@ void read_jit_file(Parser parse, const std::string& text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(reinterpret_cast<const char*>(data), size);
-  read_jit_file(parse_perf_map, text);
-  read_jit_file(parse_jitdump, std::string("DTiJ\1\0\0\0\x28\0\0\0", 12) + text);
+  follow_jit_file(JitFormat::perf_map, text);
+  follow_jit_file(JitFormat::jitdump, std::string("DTiJ\1\0\0\0\x28\0\0\0", 12) + text);
   const pmc::os::Fd file(memfd_create("kallsyms", MFD_CLOEXEC));
   if (!pmc::os::write_all(file.get(), text)) std::abort();
   read_kallsyms("/proc/self/fd/" + std::to_string(file.get()), true);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fstream>
 
+#include "collect/jit/jit_questions.h"
 #include "collect/naming/late_names.h"
 #include "unit/naming/sampled_process.h"
 
@@ -147,9 +148,9 @@ TEST_CASE("only so many addresses wait for a map") {
   SampledProcess process;
   process.map();
   std::vector<CodeLocation> locations;
-  for (std::size_t i = 0; i < LateNames::kMostWaiting + 100; ++i)
+  for (std::size_t i = 0; i < collect::JitQuestions::kMostUnannounced + 100; ++i)
     locations.push_back(process.locate(kJit + i));
-  CHECK(process.named(locations).functions.size() == LateNames::kMostWaiting + 1);
+  CHECK(process.named(locations).functions.size() == collect::JitQuestions::kMostUnannounced + 1);
 }
 
 TEST_CASE("a file's late names are only for functions that were stored with their true bounds") {

@@ -10,7 +10,6 @@
 namespace pmc::testing {
 namespace {
 
-using code::JitUpdate;
 using code::Names;
 using code::Symbolizer;
 
@@ -19,23 +18,6 @@ std::string name_at(Symbolizer& symbolizer, code::TableId id, const code::Lookup
   if (names.of(0) != nullptr) return names.of(0)->name;
   return names.indices.at(0) == Names::kAbsent ? "absent" : "ambiguous";
 }
-
-struct JitFile {
-  /// Appends the text, as if between the times `at` and `at + 10`.
-  void write(const std::string& text, Nanos at) {
-    REQUIRE(os::write_all(file.get(), text));
-    size += text.size();
-    symbolizer.read_jit(
-        id, {format, std::exchange(from, JitUpdate::From::last_read), file.get(), size, at, at + 10});
-  }
-
-  Symbolizer symbolizer{{}};
-  code::TableId id = symbolizer.new_id();
-  os::Fd file{memfd_create("map", MFD_CLOEXEC)};
-  std::uint64_t size = 0;
-  JitUpdate::Format format = JitUpdate::Format::perf_map;
-  JitUpdate::From from = JitUpdate::From::start;
-};
 
 }  // namespace
 
@@ -103,33 +85,6 @@ TEST_CASE("over its budget, the Symbolizer forgets the idle files that were samp
   CHECK(forgotten.back() == 69);
   CHECK(name_at(symbolizer, 69, {symbol("first").offset}) == "absent");
   CHECK(name_at(symbolizer, 70, {symbol("first").offset}) == "first");
-}
-
-TEST_CASE("a runtime's code is named only for times at which it is sure") {
-  JitFile map;
-  map.write("1000 20 old\n2000 10 _Z3runv\n3000 10 unfin", 100);
-  CHECK(name_at(map.symbolizer, map.id, {0x2000, 150, 150}) == "run()");
-  CHECK(name_at(map.symbolizer, map.id, {0x3000, 150, 150}) == "absent");
-  map.write("ished\n1000 20 new\n", 200);
-  CHECK(name_at(map.symbolizer, map.id, {0x3000, 150, 150}) == "unfinished");
-  CHECK(name_at(map.symbolizer, map.id, {0x101f, 150, 199}) == "old");
-  CHECK(name_at(map.symbolizer, map.id, {0x101f, 205, 205}) == "ambiguous");
-  CHECK(name_at(map.symbolizer, map.id, {0x101f, 210, 300}) == "new");
-  CHECK(name_at(map.symbolizer, map.id, {0x1020, 210, 300}) == "absent");
-}
-
-TEST_CASE("what an earlier process left in a map is passed over") {
-  JitFile map{.from = JitUpdate::From::end};
-  map.write("1000 20 stale\n", 100);
-  map.write("2000 20 fresh\n", 200);
-  CHECK(name_at(map.symbolizer, map.id, {0x1000, 300, 300}) == "absent");
-  CHECK(name_at(map.symbolizer, map.id, {0x2000, 300, 300}) == "fresh");
-}
-
-TEST_CASE("a damaged jitdump is explained") {
-  JitFile dump{.format = JitUpdate::Format::jitdump};
-  dump.write(std::string(100, 'x'), 100);
-  CHECK(dump.symbolizer.name(dump.id, {}).unnamed_reason.starts_with("the runtime's map is not a jitdump; "));
 }
 
 TEST_CASE("a stored module's machine code is its file's, and never another build's") {

@@ -5,9 +5,7 @@
 
 #include "base/os/file.h"
 #include "base/text/shorten.h"
-#include "code/jit/jit_table.h"
 #include "code/symbols/demangle.h"
-#include "code/symbols/jit_formats.h"
 #include "code/tables/kallsyms.h"
 #include "unit/catch.h"
 
@@ -54,31 +52,6 @@ TEST_CASE("a shortened name always fits") {
     for (char& letter : name) letter = kLetters[random() % kLetters.size()];
     const std::size_t width = random() % 40;
     REQUIRE(shorten(name, width).size() <= width);
-  }
-}
-
-TEST_CASE("generated code has the name that held at the time, or none") {
-  JitTable table;
-  table.add(0x1000, 0x100, "old", {100, 110});
-  table.add(0x1080, 0x10, "new", {200, 220});
-  CHECK(table.find(0x1084, 50, 60).name == "old");
-  CHECK(table.find(0x1084, 150, 199).name == "old");
-  CHECK(table.find(0x1084, 205, 210).kind == JitTable::Match::ambiguous);
-  CHECK(table.find(0x1084, 150, 230).kind == JitTable::Match::ambiguous);
-  CHECK(table.find(0x1084, 220, 230).name == "new");
-  CHECK(table.find(0x1100, 220, 230).kind == JitTable::Match::absent);
-  table.shrink();
-  CHECK(table.find(0x1084, 150, 199).kind == JitTable::Match::ambiguous);
-  CHECK(table.find(0x1084, 220, 230).name == "new");
-}
-
-TEST_CASE("a perf map gives the same entries wherever its writer paused") {
-  const std::string map = "10 8 first one\nnonsense\n0x20 0x8 second\r\n30 8\n40 8 cut";
-  for (std::size_t pause = 0; pause <= map.size(); ++pause) {
-    std::string names;
-    const auto add = [&](const JitCode& code) { names.append(code.name).append("|"); };
-    parse_perf_map(Bytes(map), parse_perf_map(Bytes(map.substr(0, pause)), 0, add), add);
-    REQUIRE(names == "first one|second|");
   }
 }
 

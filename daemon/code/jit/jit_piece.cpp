@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "code/jit/jit_piece.h"
+
+#include "base/text/name_length.h"
+
+namespace pmc::code {
+
+bool is_answer_to(const JitRequest& request, const JitPiece& piece) {
+  if (piece.flaw > JitFlaw::long_line || piece.entries.size() > kJitPieceEntries ||
+      piece.names.size() > kJitPieceBytes + text::kMaxNameLength)
+    return false;
+  std::uint64_t position = request.from;
+  std::size_t names = 0;
+  for (const JitEntry& entry : piece.entries) {
+    if (entry.end <= position || entry.size == 0 || entry.name_size > text::kMaxNameLength) return false;
+    position = entry.end;
+    names += entry.name_size;
+  }
+  // A piece that stops early must be full, or a file could be made to cost a request for each byte.
+  const bool full =
+      piece.entries.size() == kJitPieceEntries || piece.reached - request.from >= kJitPieceBytes;
+  return names == piece.names.size() && position <= piece.reached && piece.reached <= request.size &&
+         (full || !piece.more);
+}
+
+}  // namespace pmc::code

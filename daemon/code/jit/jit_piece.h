@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A piece of a perf map or a jitdump, as the symbolizer parses it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/model/basics.h"
+
+namespace pmc::code {
+
+inline constexpr std::uint64_t kLargestJitFile = 1ULL << 30U;
+inline constexpr std::uint64_t kLongestJitLine = 8U << 20U;
+/// A piece ends with the entry that reaches either bound.
+inline constexpr std::uint64_t kJitPieceBytes = 256U << 10U;
+inline constexpr std::size_t kJitPieceEntries = 4096;
+
+enum class JitFormat : std::uint8_t { perf_map, jitdump };
+
+struct JitRequest {
+  JitFormat format = JitFormat::perf_map;
+  std::uint64_t from = 0;  ///< Where an entry starts, or 0.
+  std::uint64_t size = 0;  ///< The file is taken to end here.
+};
+
+/// Code that a runtime has announced.
+struct JitEntry {
+  std::uint64_t start = 0;
+  std::uint64_t moved_from = 0;  ///< If not 0, it has the name of the code that started there.
+  Nanos time = 0;                ///< On CLOCK_MONOTONIC; 0 unless the file tells.
+  std::uint64_t end = 0;         ///< The offset in the file just after the entry.
+  std::uint32_t size = 0;
+  std::uint32_t name_size = 0;
+};
+
+/// Why a file yields no more entries.
+enum class JitFlaw : std::uint8_t { none, unreadable, not_a_jitdump, malformed_record, long_line };
+
+struct JitPiece {
+  std::vector<JitEntry> entries;
+  std::string names;          ///< Those of the entries, one after another.
+  std::uint64_t reached = 0;  ///< Where the next piece starts.
+  bool more = false;          ///< If not, at most an unfinished entry follows.
+  JitFlaw flaw = JitFlaw::none;
+};
+
+/// Whether a parser could have given this answer. No other may be used.
+bool is_answer_to(const JitRequest& request, const JitPiece& piece);
+
+}  // namespace pmc::code

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "code/jit/jit_piece.h"
+#include "code/worker/protocol.h"
+
+namespace pmc::code {
+
+template <>
+inline constexpr bool kPlainBytes<JitEntry> = true;
+PMC_MESSAGE(JitRequest, format, from, size)
+PMC_MESSAGE(JitPiece, entries, names, reached, more, flaw)
+
+/// Asks for one piece of a perf map or a jitdump.
+struct ParseJitRequest {
+  static constexpr std::string_view kName = "parse-jit";
+  static constexpr Limits kLimits{.queue = Queue::jit, .cpu = 2 * kSecond};
+  using Reply = JitPiece;
+
+  Descriptor file;
+  JitRequest part;
+
+  [[nodiscard]] bool accepts(const Reply& piece) const { return is_answer_to(part, piece); }
+};
+PMC_MESSAGE(ParseJitRequest, file, part)
+
+}  // namespace pmc::code

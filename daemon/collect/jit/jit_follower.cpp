@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/jit/jit_follower.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/os/clock.h"
+#include "collect/process/mapped_file.h"
+
+namespace pmc::collect {
+
+void JitFollower::follow(os::Fd file, Nanos absent) {
+  looked_ = absent;
+  file_ = std::make_shared<const os::Fd>(std::move(file));
+  is_new_ = true;
+}
+
+/// Bytes that cannot be read count as zeros.
+JitFollower::Extent JitFollower::extent_at(std::uint64_t size) const {
+  constexpr std::uint64_t kEnd = 256;
+  if (size == 0) return {};
+  std::array<char, 2 * kEnd> ends{};
+  const std::uint64_t length = std::min(size, kEnd);
+  if (pread(file_->get(), ends.data(), length, 0) > 0)
+    std::ignore = pread(file_->get(), &ends[kEnd], length, static_cast<off_t>(size - length));
+  return {size, std::hash<std::string_view>()({ends.data(), ends.size()})};
+}
+
+bool JitFollower::grew_from(const Extent& earlier) const {
+  return earlier.size == 0 || (file_ && extent_at(earlier.size) == earlier);
+}
+
+std::optional<JitFollower::Change> JitFollower::look() {
+  const Nanos before = std::exchange(looked_, os::monotonic_now());
+  struct stat status {};
+  if (!file_ || fstat(file_->get(), &status) != 0) return std::nullopt;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const Nanos changed = status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec;
+  if (std::exchange(changed_, changed) == changed && size == extent_.size && !is_new_) return std::nullopt;
+  // The new extent is taken first, so that a rewrite between the two readings is seen.
+  const Extent extent = extent_at(size);
+  const bool rewritten = std::exchange(is_new_, false) || size < extent_.size || !grew_from(extent_);
+  extent_ = extent;
+  const Nanos latest = std::clamp(process::written_by(status.st_ctim), before, os::monotonic_now());
+  return Change{rewritten, size, {before, latest}};
+}
+
+}  // namespace pmc::collect

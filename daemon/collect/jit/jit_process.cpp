@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/jit/jit_process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/process_tree.h"
+#include "base/os/untrusted_file.h"
+#include "collect/process/mapped_file.h"
+
+namespace pmc::collect {
+namespace {
+
+/// A service may drop its privileges between its start and the writing of its map.
+constexpr Nanos kReadCredentialsEvery = 500 * kMillisecond;
+
+bool is_our_tmp(const os::Fd& folder) {
+  struct stat ours {};
+  struct stat theirs {};
+  return lstat("/tmp", &ours) == 0 && fstat(folder.get(), &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+         ours.st_ino == theirs.st_ino;
+}
+
+}  // namespace
+
+bool JitProcess::exists(std::uint32_t pid) {
+  return access(os::proc_path(pid, "").c_str(), F_OK) == 0;
+}
+
+JitProcess::State JitProcess::check() {
+  struct stat folder {};
+  if (stat(os::proc_path(pid_, "").c_str(), &folder) != 0) {
+    ended_ = true;
+    return State::ended;
+  }
+  if (ended_) return State::replaced;
+  // Another process has another inode in /proc, though the kernel may also renumber that of the same one.
+  const Nanos now = os::monotonic_now();
+  if (folder.st_ino != proc_inode_ || (map_inode_ == 0 && now >= next_credentials_)) {
+    const auto credentials = process::credentials_of(pid_);
+    if (!credentials) return State::running;  // The next check finds that it has ended.
+    ended_ = credentials_ && credentials_->started != credentials->started;
+    if (ended_) return State::replaced;
+    credentials_ = credentials;
+    proc_inode_ = folder.st_ino;
+    next_credentials_ = now + kReadCredentialsEvery;
+  }
+  find_tmp();
+  return State::running;
+}
+
+void JitProcess::find_tmp() {
+  const os::Fd root = os::locate(os::proc_path(pid_, "root"));
+  if (!root) return;
+  tmp_ = os::locate_without_links(root.get(), "/tmp");
+  if (is_our_tmp(*tmp_)) tmp_.reset();
+}
+
+/// /tmp is open to all, so the file must be the process's own, and newer than the process.
+JitProcess::Map JitProcess::find_new_map() {
+  const std::string name = fmt::format("/perf-{}.map", credentials_ ? credentials_->own_pid : pid_);
+  const os::Fd path_fd = os::locate_without_links(tmp_ ? tmp_->get() : AT_FDCWD, tmp_ ? name : "/tmp" + name);
+  struct stat status {};
+  if (!path_fd || fstat(path_fd.get(), &status) != 0 || status.st_ino == map_inode_) return {};
+  const uid_t owner = credentials_ ? credentials_->uid : geteuid();
+  if (status.st_uid != owner && (status.st_uid != 0 || status.st_nlink != 1)) return {};
+  os::Fd file = os::open_located(path_fd);
+  if (!file) return {};
+  map_inode_ = status.st_ino;
+  const Nanos suspended = os::read_clock(CLOCK_BOOTTIME) - os::monotonic_now();
+  const Nanos started = credentials_ ? credentials_->started - suspended : seen_ - kSecond;
+  return {std::move(file), process::written_by(status.st_mtim) < started};
+}
+
+/// A forked child has its parent's jitdump mapped too, so the name counts.
+os::Fd JitProcess::find_dump() const {
+  if (ended_ || !credentials_) return {};
+  const std::string name = fmt::format("/jit-{}.dump", credentials_->own_pid);
+  for (const Mapping& mapping : process::take_snapshot(pid_).mappings) {
+    if (process::plain_path(mapping).ends_with(name))
+      return os::open_located(process::locate_mapped_file(mapping, {}).path_fd);
+  }
+  return {};
+}
+
+/// An exec keeps the time of the start, and makes a new auxiliary vector.
+std::uint64_t JitProcess::program_hash() const {
+  static const std::string boot = os::read_line("/proc/sys/kernel/random/boot_id");
+  if (ended_ || !credentials_ || boot.empty()) return 0;
+  const std::string vector = os::read_file(os::proc_path(pid_, "auxv")).value_or("");
+  if (vector.empty()) return 0;
+  return std::hash<std::string>()(fmt::format("{} {} {}", boot, credentials_->started, vector));
+}
+
+}  // namespace pmc::collect

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Finds the files in which one process announces its code. Any call may block on a filesystem.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "base/os/fd.h"
+#include "collect/process/snapshot.h"
+
+namespace pmc::collect {
+
+class JitProcess {
+ public:
+  enum class State {
+    running,
+    ended,
+    replaced,  ///< It has ended, and its pid is another process's.
+  };
+  struct Map {
+    os::Fd file;
+    bool stale = false;  ///< What it holds now is an earlier process's.
+  };
+
+  /// The process ran at the time `seen`.
+  JitProcess(std::uint32_t pid, Nanos seen) : pid_(pid), seen_(seen) {}
+
+  static bool exists(std::uint32_t pid);
+  State check();
+  /// Its perf map, if that is another file than at the last call. Call check() first.
+  Map find_new_map();
+  /// Searches its mappings for a jitdump of its own.
+  [[nodiscard]] os::Fd find_dump() const;
+  /// Tells this run of this program from every other, on any boot. It is 0 if the process cannot be read.
+  [[nodiscard]] std::uint64_t program_hash() const;
+
+  [[nodiscard]] const std::optional<process::Credentials>& credentials() const { return credentials_; }
+  [[nodiscard]] bool holds_folder() const { return tmp_ && *tmp_; }
+  void close() { tmp_.emplace(); }
+
+ private:
+  void find_tmp();
+
+  const std::uint32_t pid_;
+  const Nanos seen_;
+  bool ended_ = false;
+  ino_t proc_inode_ = 0;
+  std::optional<process::Credentials> credentials_;
+  Nanos next_credentials_ = 0;
+  /// Its /tmp, unless that is ours. This outlasts a container, whose mounts go when it ends.
+  std::optional<os::Fd> tmp_;
+  ino_t map_inode_ = 0;
+};
+
+}  // namespace pmc::collect

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/jit/runtime.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/os/clock.h"
+#include "base/os/untrusted_file.h"
+#include "base/text/fields.h"
+#include "code/symbols/demangle.h"
+#include "code/worker/worker_error.h"
+#include "collect/process/mapped_file.h"
+
+namespace pmc::collect {
+namespace {
+
+/// A map may be written as its process ends, or just after.
+constexpr Nanos kLinger = kSecond;
+/// Additions are gathered for this long, unless names are wanted, so that one request parses many.
+constexpr Nanos kGatherFor = 2 * kSecond;
+/// What a request to a worker costs beside its bytes.
+constexpr std::uint64_t kRequestCost = 16U << 10U;
+/// Time that a worker spends on demangling counts as the bytes that it could have parsed.
+constexpr Nanos kTimeForByte = 8;
+
+/// The fields of an identity "jit:PID:TIME:PROGRAM:MAP_SIZE:MAP_HASH". The last three are in hexadecimal,
+/// and may be missing.
+struct IdentityFields {
+  std::uint32_t pid = 0;
+  std::uint64_t program = 0;
+  JitFollower::Extent map;
+};
+
+IdentityFields fields_of(std::string_view identity) {
+  const auto next = [&](int base) { return text::number_in(text::take_until(identity, ':'), base); };
+  if (text::take_until(identity, ':') != "jit") return {};
+  const auto pid = static_cast<std::uint32_t>(next(10));
+  text::take_until(identity, ':');
+  return {pid, next(16), {next(16), next(16)}};
+}
+
+}  // namespace
+
+Runtime::Runtime(std::uint32_t process, Nanos first_seen, std::shared_ptr<code::Symbolizer> symbolizer,
+                 std::shared_ptr<std::atomic<std::size_t>> memory)
+    : pid(process),
+      since(first_seen),
+      process_(process, first_seen),
+      symbolizer_(std::move(symbolizer)),
+      id_(symbolizer_->new_id()),
+      all_memory_(std::move(memory)) {}
+
+Runtime::~Runtime() {
+  *all_memory_ -= memory_;
+  symbolizer_->forget(id_);
+}
+
+void Runtime::account() {
+  const std::size_t memory = code_.memory();
+  *all_memory_ += memory - memory_.exchange(memory);
+}
+
+std::optional<std::uint32_t> Runtime::pid_of_stored(const Module& module) {
+  const IdentityFields fields = fields_of(module.identity);
+  return fields.program != 0 ? std::optional(fields.pid) : std::nullopt;
+}
+
+void Runtime::continue_stored(const Module& module) {
+  const IdentityFields fields = fields_of(module.identity);
+  identity_ = module.identity;
+  proof_ = {fields.program, fields.map};
+  is_stored_ = true;
+  search_for_dump();
+}
+
+Module Runtime::module() {
+  const std::lock_guard lock(code_mutex_);
+  if (identity_.empty()) {
+    identity_ = fmt::format("jit:{}:{}", pid, os::wall_now());
+    if (proof_.program != 0 && ended == process::kNever)
+      identity_ += fmt::format(":{:x}:{:x}:{:x}", proof_.program, proof_.map.size, proof_.map.hash);
+  }
+  const char* usual =
+      "the process wrote no /tmp/perf-PID.map of its own; run node with --perf-basic-prof, or "
+      "`jcmd PID Compiler.perfmap` for java";
+  if (code_.bytes_behind() > 0 || looked_ == 0) {
+    usual = "the runtime's map had not all been read yet; go on sampling, or have it write a smaller map";
+  } else if (has_file_) {
+    usual = "the runtime had not announced this code, or was replacing it; have it write its map as it runs";
+  }
+  return {ModuleKind::jit, identity_, "[jit]", "", code_.problem().empty() ? usual : code_.problem()};
+}
+
+bool Runtime::expect_dump(const Mapping& mapping) {
+  const std::lock_guard lock(code_mutex_);
+  if (has_dump_) return false;
+  expected_dump_ = std::make_unique<Mapping>(mapping);
+  return true;
+}
+
+void Runtime::look() {
+  const std::lock_guard lock(files_mutex_);
+  if (looked_ == process::kNever) return;
+  const Nanos began = os::monotonic_now();
+  const JitProcess::State state = process_.check();
+  if (process_.credentials()) user_ = process_.credentials()->uid;
+  if (state != JitProcess::State::running && ended > began) ended = began;
+  if (state != JitProcess::State::replaced) look_at_files();
+
+  if (is_stored_) {
+    if (process_.program_hash() != proof_.program || !follower(Format::perf_map).grew_from(proof_.map)) {
+      with_code([](RuntimeCode& code) { code = RuntimeCode(); });
+      for (JitFollower& each : followers_) each.close();
+    }
+  } else if (last_sample != 0 && !std::exchange(hashed_program_, true)) {
+    const std::uint64_t program = process_.program_hash();
+    const std::lock_guard code_lock(code_mutex_);
+    proof_.program = program;
+  }
+  if (is_stored_ || state == JitProcess::State::replaced || ended <= began - kLinger) return finish_looking();
+  looked_ = began;
+  count_descriptors();
+}
+
+void Runtime::look_at_files() {
+  open_dump();
+  look_at(Format::jitdump);
+  JitProcess::Map map = process_.find_new_map();
+  look_at(Format::perf_map);
+  if (!map.file) return;
+  follower(Format::perf_map).follow(std::move(map.file), looked_);
+  look_at(Format::perf_map, map.stale);
+}
+
+void Runtime::open_dump() {
+  std::unique_lock lock(code_mutex_);
+  const std::unique_ptr<Mapping> mapping = std::move(expected_dump_);
+  lock.unlock();
+  const bool searches = searches_for_dump_.exchange(false);
+  if (has_dump_ || (!mapping && !searches)) return;
+  os::Fd file =
+      mapping ? os::open_located(process::locate_mapped_file(*mapping, {}).path_fd) : process_.find_dump();
+  if (!file) return;
+  follower(Format::jitdump).follow(std::move(file), 0);
+  has_dump_ = true;
+}
+
+void Runtime::look_at(Format format, bool stale) {
+  const std::optional<JitFollower::Change> change = follower(format).look();
+  if (!change) return;
+  if (!stale) has_file_ = true;
+  with_code([&](RuntimeCode& code) {
+    code.apply(format, *change, stale);
+    if (format != Format::perf_map || is_stored_) return;
+    proof_.map = follower(format).extent();
+    // A later sampler could not tell where the earlier process's entries end.
+    if (stale && change->size > 0) {
+      hashed_program_ = true;
+      proof_.program = 0;
+    }
+  });
+}
+
+void Runtime::finish_looking() {
+  looked_ = process::kNever;
+  process_.close();
+  count_descriptors();
+}
+
+void Runtime::count_descriptors() {
+  const auto is_open = [](const JitFollower& each) { return each.file() != nullptr; };
+  descriptors_ = std::ranges::count_if(followers_, is_open) + (process_.holds_folder() ? 1 : 0);
+}
+
+void Runtime::close() {
+  look();  // What it has announced until now may have replaced what was read.
+  const std::lock_guard lock(files_mutex_);
+  closed_ = true;
+  for (JitFollower& each : followers_) each.close();
+  finish_looking();
+}
+
+bool Runtime::wants_reading() {
+  if (closed_ || (last_sample == 0 && asked == 0)) return false;
+  const std::lock_guard lock(code_mutex_);
+  const Nanos unread = code_.unread_since();
+  if (code_.has_requests() || unread <= asked) return true;
+  const Nanos now = os::monotonic_now();
+  return last_sample > now - kBusyFor && (unread < now - kGatherFor || code_.has_unopened_file() ||
+                                          code_.bytes_behind() > code::kJitPieceBytes);
+}
+
+std::optional<std::uint64_t> Runtime::read() {
+  std::vector<std::string> mangled;
+  std::optional<symbols::JitHistory::Step> step;
+  with_code([&](RuntimeCode& code) {
+    mangled = code.next_mangled();
+    if (mangled.empty()) step = code.next_step();
+  });
+  if (!mangled.empty()) return demangle(std::move(mangled));
+  return step ? parse(*step) : 0;
+}
+
+std::optional<std::uint64_t> Runtime::parse(const symbols::JitHistory::Step& step) {
+  const code::JitRequest& request = step.request;
+  std::unique_lock lock(files_mutex_);
+  const std::shared_ptr<const os::Fd> file = follower(request.format).file();
+  const Nanos started = process_.credentials() ? process_.credentials()->started : since;
+  lock.unlock();
+  if (!file) return std::nullopt;
+  try {
+    const code::JitPiece piece = symbolizer_->read_jit({file->get(), pid, started, user_}, request);
+    lock.lock();
+    // This makes the step needless if the file has been rewritten meanwhile.
+    look_at(request.format);
+    with_code([&](RuntimeCode& code) { code.accept(step, piece); });
+    const std::uint64_t parsed = (piece.more ? piece.reached : request.size) - request.from;
+    return kRequestCost + std::min(parsed, code::kLongestJitLine);
+  } catch (const code::WorkerError& error) {
+    if (error.temporary()) return std::nullopt;
+    const std::string reason = fmt::format("the runtime's map was given up: {}", error.what());
+    with_code([&](RuntimeCode& code) { code.give_up(request.format, reason); });
+    return code::kLongestJitLine;
+  }
+}
+
+std::optional<std::uint64_t> Runtime::demangle(std::vector<std::string> mangled) {
+  code::Names names;
+  for (const std::string& name : mangled) {
+    names.indices.push_back(names.functions.size());
+    names.functions.push_back({.name = name});
+  }
+  const Nanos began = os::monotonic_now();
+  for (Function& function : names.functions) function.name = symbols::demangle(function.name);
+  with_code([&](RuntimeCode& code) {
+    for (std::size_t i = 0; i < mangled.size(); ++i) {
+      if (const Function* function = names.of(i)) code.add_demangled(std::move(mangled[i]), function->name);
+    }
+  });
+  return kRequestCost + (os::monotonic_now() - began) / kTimeForByte;
+}
+
+}  // namespace pmc::collect
