@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_packages(fmt libzstd spdlog sqlite3)
+pmc_packages(fmt libxxhash libzstd spdlog sqlite3)

@@ -61,6 +61,12 @@ os::Fd lock_folder(const std::string& dir) {
 std::string describe_pruning(const Pruning& pruning) {
   constexpr std::array kLimits{"--keep", "--max-size", "the size of its disk"};
   constexpr std::array kThings{"window", "window", "dated report", "untrusted marker"};
+  if (pruning.action == Pruning::Action::deleted_functions) {
+    return fmt::format(
+        "to hold names to their share of --max-size, deleted {} from the modules that had most, which freed "
+        "{} KiB",
+        pruning.count, (pruning.bytes + 1023) / 1024);
+  }
   const bool rolled_up = pruning.action == Pruning::Action::rolled_up_windows;
   return fmt::format("to hold the store to {}, {} {} {}{} from {} to {}, which freed {} KiB",
                      kLimits.at(static_cast<std::size_t>(pruning.limit)), rolled_up ? "rolled up" : "deleted",

@@ -7,25 +7,59 @@
 namespace pmc::store {
 
 Id MemoryScan::module(const Module& module) {
-  const Id id = modules_.intern({module.identity, module.name, module.kind}, module, last_window_ + 1);
+  const Id id =
+      modules_.intern({module.identity, module.name, module.kind, module.pending}, module, last_window_ + 1);
   Module& known = modules_.entries[id].name;
   if (!module.path.empty()) known.path = module.path;
   if (!module.unnamed_reason.empty()) known.unnamed_reason = module.unnamed_reason;
   return id;
 }
 
-Id MemoryScan::function(Id module, const Function& function) {
-  const Id id = functions_.intern({{module, function.start, function.size, function.named}, function.name},
-                                  function, last_window_ + 1);
-  functions_.entries[id].name.module = module;
-  return id;
+Module MemoryScan::module(Id id) {
+  Module module = modules_.entries.at(id).name;
+  if (functions_.is_over_share(id)) module.unnamed_reason = kOverShareReason;
+  return module;
 }
 
-void MemoryScan::name_late(Id module, const Function& function) {
-  const Code unnamed{module, function.start, function.size, false};
-  auto id = functions_.ids.lower_bound({unnamed, ""});
-  for (; id != functions_.ids.end() && id->first.first == unnamed; id = functions_.ids.erase(id))
-    functions_.entries[id->second].name = {module, function.start, function.size, function.name};
+Id MemoryScan::find_module(const Module& module) {
+  const auto found = modules_.ids.find({module.identity, module.name, module.kind, module.pending});
+  return found == modules_.ids.end() ? 0 : found->second;
+}
+
+Interned MemoryScan::function(Id module, const Function& function) {
+  return functions_.intern(module, modules_.entries.at(module).name.name, function, last_window_ + 1);
+}
+
+void MemoryScan::join(Id from, std::uint64_t start, std::uint64_t size, const Module& to,
+                      const Function& real) {
+  const Id source = functions_.find_unnamed(from, start, size);
+  if (source == 0) return;
+  const Interned target = function(module(to), real);
+  if (target.id == source) return;
+  const WindowId first = functions_.first_use(source);
+  functions_.first_use(target.id) = std::min(functions_.first_use(target.id), first);
+  first_joined_ = std::min(first_joined_, first);
+  joins_[source] = {target.id, start - real.start, module_code(from, false), target.module_code};
+  functions_.drop(source);
+}
+
+void MemoryScan::rewrite_joined_windows() {
+  const FindJoin find = [&](Id function) {
+    const auto join = joins_.find(function);
+    return join == joins_.end() ? std::nullopt : std::optional(join->second);
+  };
+  for (auto window = windows_.rbegin(); window != windows_.rend() && window->span.id >= first_joined_;
+       ++window) {
+    const std::int64_t bytes = std::ssize(window->summary) + std::ssize(window->detail);
+    const auto transfers = join_encoded(window->detail, find);
+    if (!transfers) continue;
+    Summary summary = decode_summary(window->summary);
+    apply_transfers(summary, *transfers);
+    window->summary = encode_summary(summary);
+    bytes_left_ += bytes - std::ssize(window->summary) - std::ssize(window->detail);
+  }
+  joins_.clear();
+  first_joined_ = INT64_MAX;
 }
 
 void MemoryScan::add(const Run& run, const Window& window, bool replayed) {
@@ -41,6 +75,7 @@ void MemoryScan::add(const Run& run, const Window& window, bool replayed) {
   last_window_ = id;
   time_left_ -= window.duration;
   bytes_left_ -= std::ssize(windows_.back().summary) + std::ssize(windows_.back().detail);
+  rewrite_joined_windows();
   while (windows_.size() > 1 && (time_left_ < 0 || bytes_left_ < 0)) drop_oldest();
 }
 

@@ -8,6 +8,8 @@
 
 #include "store/codec/codec.h"
 #include "store/codec/ingest.h"
+#include "store/codec/joins.h"
+#include "store/memory_functions.h"
 #include "store/scan.h"
 
 namespace pmc::store {
@@ -16,9 +18,10 @@ namespace pmc::store {
 /// hour of its own. For one thread at a time, and nothing may be added during a query.
 class MemoryScan : public Scan, private Interner {
  public:
-  /// The oldest windows are dropped beyond that much sampled time, or that many bytes.
+  /// The oldest windows are dropped beyond that much sampled time, or that many bytes. Their functions
+  /// take a share of that size besides.
   explicit MemoryScan(Nanos keep = INT64_MAX, std::int64_t most_bytes = 128U << 20U)
-      : time_left_(keep), bytes_left_(most_bytes) {}
+      : time_left_(keep), bytes_left_(most_bytes), functions_(function_share(most_bytes)) {}
 
   /// Adds a window to the last run, or to a new one if `run` is another. Throws Error.
   void add(const Run& run, const Window& window, bool replayed = false);
@@ -33,8 +36,8 @@ class MemoryScan : public Scan, private Interner {
   Detail detail(WindowId window, Depth depth) override { return decode_detail(kept(window).detail, depth); }
   EventKind event(Id id) override { return events_.entries.at(id).name; }
   Owner owner(Id id) override { return owners_.entries.at(id).name; }
-  Module module(Id id) override { return modules_.entries.at(id).name; }
-  StoredFunction function(Id id) override { return {functions_.entries.at(id).name}; }
+  Module module(Id id) override;
+  StoredFunction function(Id id) override { return functions_.at(id); }
   std::vector<Marker> markers(const WindowSpan& within, std::size_t most) override;
   std::vector<WallTime> marks(const std::string& name) override;
   std::vector<std::string> mark_names() override;
@@ -64,9 +67,6 @@ class MemoryScan : public Scan, private Interner {
     Id last_id = 0;
   };
 
-  /// A function's module, start and size, and whether it is named.
-  using Code = std::tuple<Id, std::uint64_t, std::uint64_t, bool>;
-
   struct Kept {
     WindowSpan span;
     std::string summary;
@@ -77,9 +77,12 @@ class MemoryScan : public Scan, private Interner {
   Id event(const EventKind& kind) override { return events_.intern(kind, kind, last_window_ + 1); }
   Id owner(const Owner& owner) override { return owners_.intern(owner, owner, last_window_ + 1); }
   Id module(const Module& module) override;
-  Id function(Id module, const Function& function) override;
-  void name_late(Id module, const Function& function) override;
+  Interned function(Id module, const Function& function) override;
+  Id find_module(const Module& module) override;
+  void join(Id from, std::uint64_t start, std::uint64_t size, const Module& to,
+            const Function& real) override;
 
+  void rewrite_joined_windows();
   [[nodiscard]] const Kept& kept(WindowId id) const { return windows_.at(id - windows_.front().span.id); }
   void drop_oldest();
 
@@ -88,8 +91,10 @@ class MemoryScan : public Scan, private Interner {
   WindowId last_window_ = 0;
   NameTable<EventKind, EventKind> events_;
   NameTable<Owner, Owner> owners_;
-  NameTable<std::tuple<std::string, std::string, ModuleKind>, Module> modules_;
-  NameTable<std::pair<Code, std::string>, Function> functions_;
+  NameTable<std::tuple<std::string, std::string, ModuleKind, bool>, Module> modules_;
+  MemoryFunctions functions_;
+  std::unordered_map<Id, Join> joins_;  ///< Of the window that is being added,
+  WindowId first_joined_ = INT64_MAX;   ///< and the first window that they concern.
   std::vector<StoredRun> runs_;
   std::deque<Kept> windows_;
 };

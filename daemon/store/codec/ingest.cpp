@@ -2,7 +2,10 @@
 #include "store/codec/ingest.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
+#include "base/text/name_length.h"
 #include "store/codec/assembly.h"
 
 namespace pmc::store {
@@ -21,29 +24,124 @@ std::uint32_t place_in(const std::vector<Item>& sorted, const Item& item) {
   return static_cast<std::uint32_t>(std::lower_bound(sorted.begin(), sorted.end(), item) - sorted.begin());
 }
 
+/// Calls `use` with the function, whose name is cut if need be.
+template <typename Use>
+auto with_cut_name(const Function& function, const Use& use) {
+  if (function.name.size() <= text::kMaxNameLength) return use(function);
+  return use(Function{function.module, function.start, function.size, text::cut_name(function.name),
+                      function.named});
+}
+
+/// The functions that the window's counts and operations use, in the order in which they first do.
+std::vector<std::uint32_t> used_functions(const Window& window) {
+  std::vector<std::uint32_t> used;
+  std::vector<std::uint8_t> frames_met(window.frames.size());
+  std::vector<bool> functions_met(window.functions.size());
+  std::vector<bool> stacks_met(window.stacks.size());
+  const auto meet = [&](std::uint32_t frame) {
+    if (std::exchange(frames_met.at(frame), 1) != 0) return;
+    const std::uint32_t function = window.frames[frame].function;
+    if (!functions_met.at(function)) used.push_back(function);
+    functions_met[function] = true;
+  };
+  const auto meet_all = [&](const CountKey& key) {
+    meet(key.frame);
+    if (key.stack == kNoStack || stacks_met.at(key.stack)) return;
+    stacks_met[key.stack] = true;
+    const std::vector<std::uint32_t>& frames = window.stacks[key.stack].frames;
+    std::for_each(frames.rbegin(), frames.rend(), meet);
+  };
+  for (const Count& count : window.counts) {
+    if (count.samples != 0 || count.total != 0) meet_all(count.key);
+  }
+  for (const Operation& operation : window.operations) {
+    if (operation.count.samples == 0) continue;
+    meet_all(operation.count.key);
+    if (is_branch(operation.outcome)) meet(operation.target);
+  }
+  return used;
+}
+
+/// Passes a window's late frames and late names on.
+class LateCode {
+ public:
+  LateCode(const Window& window, Interner& interner) : window_(window), interner_(interner) {}
+
+  void join_frames() {
+    for (const auto& [pending, frame] : window_.late_frames) {
+      // The sampler may have given up on that file before, and left the offset bare in the real module.
+      for (const bool still_pending : {true, false})
+        join(find_module(pending, still_pending), frame.offset, 0, window_.functions.at(frame.function));
+    }
+  }
+
+  void join_names() {
+    for (const Function& late : window_.late_names)
+      join(find_module(late.module, false), late.start, late.size,
+           {late.module, late.start, late.size, late.name});
+  }
+
+ private:
+  void join(Id from, std::uint64_t start, std::uint64_t size, const Function& real) {
+    if (from == 0) return;
+    with_cut_name(
+        real, [&](const Function& cut) { interner_.join(from, start, size, cut_module(cut.module), cut); });
+  }
+
+  Id find_module(std::uint32_t index, bool pending) {
+    const auto [id, first] = ids_.try_emplace({index, pending});
+    if (first) {
+      Module module = cut_module(index);
+      module.pending = pending;
+      id->second = interner_.find_module(module);
+    }
+    return id->second;
+  }
+
+  const Module& cut_module(std::uint32_t index) {
+    const auto [module, first] = modules_.try_emplace(index);
+    if (first) module->second = with_cut_names(window_.modules.at(index));
+    return module->second;
+  }
+
+  const Window& window_;
+  Interner& interner_;
+  std::map<std::uint32_t, Module> modules_;
+  std::map<std::pair<std::uint32_t, bool>, Id> ids_;
+};
+
 /// Gives IDs to those of a window's names that its counts use.
 class Translation {
  public:
   Translation(const Window& window, Interner& interner)
       : window_(window),
-        interner_(interner),
-        modules_(window.modules.size()),
         functions_(window.functions.size()),
         sites_(window.frames.size(), kNotYet),
-        stacks_(window.stacks.size(), kNotYet) {}
-
-  Id module(std::uint32_t index) {
-    Id& id = modules_.at(index);
-    if (id == 0) id = interner_.module(window_.modules[index]);
-    return id;
+        stacks_(window.stacks.size(), kNotYet) {
+    std::vector<std::uint32_t> used = used_functions(window);
+    std::vector<Id> modules(window.modules.size());
+    for (const std::uint32_t index : used) {
+      const std::uint32_t module = window.functions[index].module;
+      if (modules.at(module) == 0) modules[module] = interner.module(with_cut_names(window.modules[module]));
+      has_pending_code_ = has_pending_code_ || window.modules[module].pending;
+    }
+    // A module's new functions get neighbouring IDs, so that one entry can later stand for them all.
+    std::ranges::stable_sort(used, {}, [&](std::uint32_t index) {
+      return module_code(modules[window.functions[index].module], window.functions[index].named);
+    });
+    for (const std::uint32_t index : used) {
+      const Interned entry = with_cut_name(window.functions[index], [&](const Function& function) {
+        return interner.function(modules[function.module], function);
+      });
+      functions_[index] = entry.id;
+      module_codes_.emplace_back(entry.id, entry.module_code);
+    }
+    std::ranges::sort(module_codes_);
   }
 
-  Site site(std::uint32_t frame_index) {
-    const Frame& frame = window_.frames.at(frame_index);
-    const Function& function = window_.functions.at(frame.function);
-    Id& id = functions_[frame.function];
-    if (id == 0) id = interner_.function(module(function.module), function);
-    return {id, frame.offset - function.start};
+  [[nodiscard]] Site site(std::uint32_t frame_index) const {
+    const Frame& frame = window_.frames[frame_index];
+    return {functions_[frame.function], frame.offset - window_.functions[frame.function].start};
   }
 
   std::uint32_t stack(std::uint32_t index) {
@@ -66,30 +164,23 @@ class Translation {
     return node;
   }
 
-  /// The module_code() of each function that site() has given an ID, sorted by that.
-  std::vector<std::pair<Id, Id>> module_codes() {
-    std::vector<std::pair<Id, Id>> codes;
-    for (std::size_t index = 0; index < functions_.size(); ++index) {
-      const Function& function = window_.functions[index];
-      if (functions_[index] != 0)
-        codes.emplace_back(functions_[index], module_code(module(function.module), function.named));
-    }
-    std::ranges::sort(codes);
-    return codes;
+  [[nodiscard]] Id module_code_of(Id function) const {
+    return std::ranges::lower_bound(module_codes_, std::pair<Id, Id>(function, 0))->second;
   }
 
+  [[nodiscard]] bool has_pending_code() const { return has_pending_code_; }
   [[nodiscard]] Stacks stacks() const { return has_stacks_ ? tree_.stacks() : Stacks(); }
 
  private:
   const Window& window_;
-  Interner& interner_;
-  std::vector<Id> modules_;
   std::vector<Id> functions_;
+  std::vector<std::pair<Id, Id>> module_codes_;  ///< Sorted by function.
   std::vector<std::uint32_t> sites_;
   std::vector<std::uint32_t> stacks_;
   StacksBuilder tree_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> last_children_;  ///< By node: a site, and its node.
   bool has_stacks_ = false;
+  bool has_pending_code_ = false;
 };
 
 /// Fills the detail's threads and their CPUs, and returns each task's place among the threads.
@@ -97,8 +188,7 @@ std::vector<std::uint32_t> list_thread_cpus(const Window& window, Interner& inte
   std::vector<Thread> of_task;
   of_task.reserve(window.tasks.size());
   for (const Task& task : window.tasks)
-    of_task.push_back(
-        {interner.owner({task.process, task.container, task.cgroup}), task.pid, task.tid, task.thread});
+    of_task.push_back({interner.owner(owner_of(task)), task.pid, task.tid, text::cut_name(task.thread)});
   detail.threads = of_task;
   sort_distinct(detail.threads);
   std::vector<std::uint32_t> places;
@@ -134,10 +224,24 @@ void coalesce(std::vector<Item>& items) {
 
 }  // namespace
 
-Ingested ingest(const Window& window, Interner& interner) {
-  for (const Function& function : window.late_names) {
-    interner.name_late(interner.module(window.modules.at(function.module)), function);
+Owner owner_of(const Task& task) {
+  return {text::cut_name(task.process), text::cut_name(task.container), text::cut_name(task.cgroup)};
+}
+
+Module with_cut_names(const Module& module) {
+  Module cut = module;
+  for (std::string* name : {&cut.identity, &cut.name, &cut.path, &cut.unnamed_reason}) {
+    if (name->size() > text::kMaxNameLength) *name = text::cut_name(*name);
   }
+  return cut;
+}
+
+Ingested ingest(const Window& window, Interner& interner) {
+  // A late name is not for this window's own unnamed code, which may be other code at the same address.
+  LateCode before(window, interner);
+  before.join_frames();
+  before.join_names();
+
   Ingested result;
   WindowStats stats{window.duration,  1,          window.markers.size(), window.counters, {},
                     window.cpu_times, window.gaps};
@@ -148,6 +252,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   const std::vector<std::uint32_t> threads = list_thread_cpus(window, interner, detail);
 
   Translation translation(window, interner);
+  if (translation.has_pending_code()) LateCode(window, interner).join_frames();
   const auto locate = [&](const CountKey& key) {
     const Site site = translation.site(key.frame);
     const ThreadCpu thread_cpu{threads.at(key.task), key.cpu};
@@ -178,10 +283,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   detail.stacks = translation.stacks();
 
   result.summary.groups = detail.groups;
-  const std::vector<std::pair<Id, Id>> module_codes = translation.module_codes();
-  for (Group& group : result.summary.groups) {
-    group.key.code = std::ranges::lower_bound(module_codes, std::pair<Id, Id>(group.key.code, 0))->second;
-  }
+  for (Group& group : result.summary.groups) group.key.code = translation.module_code_of(group.key.code);
   coalesce(result.summary.groups);
   return result;
 }

@@ -3,7 +3,11 @@
 
 #include <algorithm>
 
-#include "store/local/dictionary.h"
+#include "store/codec/coarsen.h"
+#include "store/local/interner.h"
+#include "store/local/late_joins.h"
+#include "store/local/retention.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 namespace {
@@ -37,19 +41,27 @@ void Journal::save_end(WallTime ended) {
   database_->run("UPDATE runs SET ended = ? WHERE id = ?", ended, run_);
 }
 
-void Journal::add(const Window& window, const Window& pending, Nanos steady) {
+void Journal::add(const Window& window, const Window& pending, Nanos steady, std::uint64_t max_size) {
   save_run();
   const WindowId id = next_window();
   const WindowSpan span{id, id, window.from, window.from + window.duration, RollupLevel::window, run_};
-  DatabaseInterner interner(*database_, id);
+  DatabaseInterner interner(*database_, id, max_size);
   WindowStats earlier = ingest(pending, interner).summary.stats;
   earlier.windows = 0;
+  interner.admit(window);
   Ingested stored = ingest(window, interner);
   add_stats(stored.summary.stats, earlier);
   add_markers(id, pending.markers, window.markers);
-  write_window(*database_, span, steady, stored.summary, stored.detail);
+  const std::uint64_t allowed = room_for_detail(*database_, max_size, stored.detail);
+  const auto fold = [&](Id function) { return interner.fold(function); };
+  write_encoded_window(*database_, span, steady, stored.summary,
+                       encode_within(std::move(stored.detail), allowed, fold));
+  interner.save();
 
   add_to_hour(span, stored.summary);
+  rewrite_joined_windows(*database_, [&](WindowId hour, const std::vector<Transfer>& transfers) {
+    if (hour == hour_->span.id && hour_->summary) apply_transfers(*hour_->summary, transfers);
+  });
   // A marker that closed a window must still part it from the next when they are rolled up.
   if (std::ranges::any_of(window.markers, &Marker::trusted)) close_hour();
 }

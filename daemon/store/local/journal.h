@@ -22,8 +22,8 @@ class Journal {
   void save_end(WallTime ended);
 
   /// Adds `window`, and with it the counters, gaps, markers and late names of `pending`. `steady` is its end
-  /// on the clock that ages it.
-  void add(const Window& window, const Window& pending, Nanos steady);
+  /// on the clock that ages it, and `max_size` the limit of which names and one window may take their shares.
+  void add(const Window& window, const Window& pending, Nanos steady, std::uint64_t max_size = UINT64_MAX);
   void add_between_runs(const std::vector<Marker>& markers, Nanos steady);
   /// Takes out the last window of an hour, with its markers.
   void remove(WindowId window);

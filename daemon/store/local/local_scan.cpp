@@ -7,6 +7,7 @@ namespace pmc::store {
 
 std::optional<Summary> LocalScan::hour_summary(WindowId hour) {
   try {
+    if (joins_.concern_hour(hour)) return std::nullopt;
     Statement row = database_->query("SELECT summary FROM hours WHERE id = ?", hour);
     if (!row.step() || row.is_null(0)) return std::nullopt;
     return decode_summary(row.bytes(0));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/local/dictionary.h"
+#include "store/local/late_joins.h"
 #include "store/local/schema.h"
 #include "store/local/tables.h"
 #include "store/scan.h"
@@ -20,18 +21,20 @@ class LocalScan : public Scan {
     return read_windows(*database_, hour.id, hour.last);
   }
   std::optional<Summary> hour_summary(WindowId hour) override;
-  Summary summary(WindowId window) override { return read_summary(*database_, window); }
-  Detail detail(WindowId window, Depth depth) override { return read_detail(*database_, window, depth); }
+  Summary summary(WindowId window) override { return joins_.summary(window); }
+  Detail detail(WindowId window, Depth depth) override { return joins_.detail(window, depth); }
   EventKind event(Id id) override { return read_event(*database_, id); }
-  Owner owner(Id id) override { return read_owner(*database_, id); }
-  Module module(Id id) override { return read_module(*database_, id); }
-  StoredFunction function(Id id) override { return read_function(*database_, id); }
+  Owner owner(Id id) override { return read_owner(*database_, id, format_); }
+  Module module(Id id) override { return read_module(*database_, id, format_); }
+  StoredFunction function(Id id) override { return read_function(*database_, id, format_); }
   std::vector<Marker> markers(const WindowSpan& within, std::size_t most) override;
   std::vector<WallTime> marks(const std::string& name) override;
   std::vector<std::string> mark_names() override;
 
  private:
   std::unique_ptr<Database> database_;
+  std::int64_t format_ = format_of(*database_);
+  LateJoins joins_{*database_, format_};
 };
 
 }  // namespace pmc::store

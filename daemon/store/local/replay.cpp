@@ -22,35 +22,33 @@ std::uint64_t samples_in(const Window& window) {
   return samples;
 }
 
-// A digest is the sum of each total times a factor for its function. A function may be named later,
-// so the factor goes by its start.
-
-std::uint64_t digest_factor(const Function& function) {
-  return mix(1, function.start) | 1U;
+// A digest is the sum of all totals, and of each sample times a factor for its offset. Late names change
+// which function that lies in, and leave the offset as it is.
+std::uint64_t digest_factor(std::uint64_t offset) {
+  return mix(1, offset) | 1U;
 }
 
 std::uint64_t digest_of(const Window& window) {
-  std::vector<std::uint64_t> factors;
-  factors.reserve(window.functions.size());
-  for (const Function& function : window.functions) {
-    factors.push_back(digest_factor(function));
-  }
   std::uint64_t digest = 0;
-  for (const Count& count : window.counts) {
-    digest += count.total * factors.at(window.frames.at(count.key.frame).function);
-  }
+  for (const Count& count : window.counts)
+    digest += count.total + count.samples * digest_factor(window.frames.at(count.key.frame).offset);
   return digest;
 }
 
-std::uint64_t digest_of(LocalScan& reader, WindowId window, std::map<Id, std::uint64_t>& factors) {
+/// A window with folded functions has none. `starts` remembers where the other functions start.
+std::optional<std::uint64_t> digest_of(LocalScan& reader, WindowId window,
+                                       std::map<Id, std::uint64_t>& starts) {
+  const Detail detail = reader.detail(window, Depth::rows);
   std::uint64_t digest = 0;
-  for (const Group& group : reader.detail(window, Depth::groups).groups) {
-    std::uint64_t& factor = factors[group.key.code];
-    if (factor == 0) {
-      const Function function = reader.function(group.key.code).function;
-      factor = digest_factor(function);
+  for (const Row& row : detail.rows) {
+    const Id function = detail.groups[row.group].key.code;
+    auto start = starts.find(function);
+    if (start == starts.end()) {
+      const StoredFunction stored = reader.function(function);
+      if (stored.folded) return std::nullopt;
+      start = starts.emplace(function, stored.function.start).first;
     }
-    digest += group.amount.total * factor;
+    digest += row.total + row.samples * digest_factor(start->second + row.offset);
   }
   return digest;
 }
@@ -67,14 +65,14 @@ Replay::Replay(Writer& writer, const std::string& dir, const Run& run, ReplayTot
     if (stored.replayed && stored.ended) whole.insert(stored.id);
   }
   if (last_of.empty()) return;
-  std::map<Id, std::uint64_t> factors;
+  std::map<Id, std::uint64_t> starts;
   for (const WindowSpan& hour : reader.hours()) {
     if (!last_of.contains(hour.run)) continue;
     for (WindowSpan& window : reader.windows(hour)) {
       window.run = hour.run;
       Held& held = held_.emplace(window.from, Held{window})->second;
       for (const Group& group : reader.summary(window.id).groups) held.samples += group.amount.samples;
-      if (window.level == RollupLevel::window) held.digest = digest_of(reader, window.id, factors);
+      if (window.level == RollupLevel::window) held.digest = digest_of(reader, window.id, starts);
       last_of[hour.run] = &held;
       run_ends_[hour.run] = window.to;
     }

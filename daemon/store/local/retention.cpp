@@ -2,16 +2,29 @@
 #include "store/local/retention.h"
 
 #include <algorithm>
-#include <unordered_map>
 
-#include "store/local/dictionary.h"
+#include "store/local/interner.h"
+#include "store/local/late_joins.h"
+#include "store/local/name_budget.h"
+#include "store/local/rare_owners.h"
 #include "store/local/rollup.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 namespace {
 
 /// When space is short, windows and minutes may each keep this part of it. Hours get the rest.
 constexpr std::uint64_t kFineLevelDivisor = 4;
+
+/// One window may take this part of the size limit.
+constexpr std::uint64_t kWindowDivisor = 32;
+/// In a store that is half full, it may take no more than these together. A sample with an ordinary stack
+/// takes a few bytes.
+constexpr std::uint64_t kAssuredWindowBytes = 64U << 10U;
+constexpr std::uint64_t kMostBytesPerSample = 32;
+
+/// A roll-up that has no more groups by module than this keeps all owners and modules apart.
+constexpr std::size_t kAssuredGroups = 2000;
 constexpr std::uint64_t kBytesPerRolledRow = 10;
 constexpr std::uint64_t kLeastRoom = 500;
 constexpr std::uint64_t kMostRoom = 60'000;
@@ -73,11 +86,15 @@ std::optional<MaintenanceJob> job_for_age(Database& database, const Limits& limi
 
 std::optional<MaintenanceJob> job_for_space(Database& database, std::uint64_t room) {
   const WindowId newest = database.number("SELECT max(id) FROM windows").value_or(0);
+  // Names take their room from the fine levels, so that they never cause history to be deleted.
+  const DictionaryUse names(database);
+  const std::uint64_t part = room / kFineLevelDivisor;
+  const std::uint64_t allowed =
+      part - std::min(part - part / 8, (names.function_bytes() + names.other_bytes()) / 2);
   for (const RollupLevel level : {RollupLevel::window, RollupLevel::minute}) {
     Statement row = database.query(
         "SELECT min(id), sum(size) FROM windows INDEXED BY windows_by_age WHERE level = ?", level);
-    if (row.step() && row.number(0) != newest &&
-        static_cast<std::uint64_t>(row.number(1)) > room / kFineLevelDivisor) {
+    if (row.step() && row.number(0) != newest && static_cast<std::uint64_t>(row.number(1)) > allowed) {
       return MaintenanceJob{.kind = MaintenanceJob::Kind::roll_up,
                             .for_space = true,
                             .window = row.number(0),
@@ -129,24 +146,6 @@ std::size_t room_for(RollupLevel level, const Limits& limits) {
   return level == RollupLevel::hour ? rows : rows / 2;
 }
 
-Rollup::Fold fold_into_modules(Database& database, WindowId window) {
-  return
-      [&database, interner = DatabaseInterner(database, window), of_function = std::unordered_map<Id, Id>(),
-       of_module = std::unordered_map<Id, Id>()](Id id) mutable {
-        Id& folded = of_function[id];
-        if (folded != 0) return folded;
-        try {
-          const Function function = read_function(database, id).function;
-          Id& shared = of_module[module_code(function.module, function.named)];
-          if (shared == 0) shared = interner.rare_functions(function.module, function.named);
-          folded = shared;
-        } catch (const Damaged&) {
-          folded = id;
-        }
-        return folded;
-      };
-}
-
 /// Returns how many were deleted.
 std::uint64_t thin_markers(Database& database, const WindowSpan& rolled) {
   return database.run(
@@ -165,12 +164,17 @@ void replace_windows(Database& database, const WindowSpan& rolled, const Summary
 }
 
 /// Returns whether the sum is all that its members were.
-bool roll_up(Database& database, const Limits& limits, const std::vector<WindowSpan>& members) {
+bool roll_up(Database& database, const Limits& limits, const std::vector<WindowSpan>& members,
+             bool for_space) {
   const WindowSpan& first = members.front();
   const Nanos span = span_above(first.level);
   WindowSpan rolled = first;
   rolled.level = first.level == RollupLevel::window ? RollupLevel::minute : RollupLevel::hour;
-  Rollup rollup(room_for(rolled.level, limits), fold_into_modules(database, first.id));
+  const std::size_t room = room_for(rolled.level, limits);
+  DatabaseInterner interner(database, first.id);
+  const Rollup::Fold fold = [&](Id function) { return interner.fold(function); };
+  Rollup rollup(room, fold);
+  LateJoins joins(database);
   Summary summary;
   bool whole = true;
   for (const WindowSpan& member : members) {
@@ -180,9 +184,10 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
       add_stats(summary.stats, {.gaps = {{rolled.to, member.from - rolled.to, kDamagedReason}}});
     }
     try {
-      const Summary part = read_summary(database, member.id);
-      rollup.add(read_detail(database, member.id, Depth::stacks));
+      const Summary part = joins.summary(member.id);
+      rollup.add(joins.detail(member.id, Depth::stacks));
       add_summary(summary, part);
+      if (joins.concern(member.id)) whole = false;
     } catch (const Damaged&) {
       add_stats(summary.stats, {.gaps = {{member.from, member.to - member.from, kDamagedReason}}});
       whole = false;
@@ -193,7 +198,21 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
   const std::uint64_t thinned = std::min(thin_markers(database, rolled), summary.stats.markers);
   summary.stats.markers -= thinned;
   summary.stats.counters.markers_dropped += thinned;
-  replace_windows(database, rolled, summary, rollup.finish());
+  Detail detail = rollup.finish();
+  if (for_space && summary.groups.size() > std::max(kAssuredGroups, 2 * room)) {
+    // Such a crowd ends the roll-up early, so it gets the room of the time that it covers.
+    const auto covered =
+        static_cast<std::size_t>(std::clamp(rolled.to - rolled.from, Nanos{0}, span) / kSecond);
+    const std::size_t most =
+        std::max<std::size_t>(kLeastRoom, room * covered / static_cast<std::size_t>(span / kSecond));
+    merge_rare_owners(database, interner, most, summary, detail);
+    Rollup merged(most, fold);
+    merged.add(detail);
+    detail = merged.finish();
+    whole = false;
+  }
+  interner.save();
+  replace_windows(database, rolled, summary, detail);
   return whole && thinned == 0;
 }
 
@@ -208,12 +227,18 @@ std::uint64_t page_bytes(Database& database, std::int64_t pages) {
 }  // namespace
 
 std::optional<MaintenanceJob> next_job(Database& database, const Limits& limits, Nanos now,
-                                       std::uint64_t room) {
-  const auto job = job_for_age(database, limits, now);
-  return job || used_bytes(database) <= room ? job : job_for_space(database, room);
+                                       std::uint64_t room, std::uint64_t shared_size) {
+  if (const auto job = job_for_age(database, limits, now)) return job;
+  if (functions_over_share(database, shared_size))
+    return MaintenanceJob{.kind = MaintenanceJob::Kind::cut_back_functions, .shared_size = shared_size};
+  return used_bytes(database) <= room ? std::nullopt : job_for_space(database, room);
 }
 
 MaintenanceResult run_job(Database& database, const Limits& limits, const MaintenanceJob& job) {
+  if (job.kind == MaintenanceJob::Kind::cut_back_functions) {
+    const CutBack cut = cut_back_functions(database, job.shared_size);
+    return {.bytes = cut.bytes, .functions = cut.functions};
+  }
   const WindowSpan hour = hour_of(database, job.window);
   const std::vector<WindowSpan> members = members_of(database, job, hour);
   const WindowSpan all{members.front().id, members.back().last, members.front().from, members.back().to};
@@ -222,7 +247,7 @@ MaintenanceResult run_job(Database& database, const Limits& limits, const Mainte
     prune(database, members, hour);
     return {all, static_cast<std::uint64_t>(bytes), hour.id};
   }
-  const bool whole = roll_up(database, limits, members);
+  const bool whole = roll_up(database, limits, members, job.for_space);
   if (!whole) database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
   const std::int64_t saved = std::max<std::int64_t>(0, bytes - bytes_of(database, all.id, all.last));
   return {read_windows(database, all.id, all.id).at(0), static_cast<std::uint64_t>(saved),
@@ -231,6 +256,7 @@ MaintenanceResult run_job(Database& database, const Limits& limits, const Mainte
 
 std::vector<WindowId> unreadable_windows(Database& database, const MaintenanceJob& job) {
   std::vector<WindowId> windows;
+  if (job.kind == MaintenanceJob::Kind::cut_back_functions) return windows;
   for (const WindowSpan& member : members_of(database, job, hour_of(database, job.window))) {
     try {
       read_detail(database, member.id, Depth::groups);
@@ -246,6 +272,15 @@ void abandon_windows(Database& database, const std::vector<WindowId>& windows) {
   for (const WindowId window : windows) database.run("DELETE FROM windows WHERE id = ?", window);
   database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
   if (read_windows(database, hour.id, hour.last).empty()) forget_hour(database, hour);
+}
+
+std::uint64_t room_for_detail(Database& database, std::uint64_t max_size, const Detail& detail) {
+  const std::uint64_t most = max_size / kWindowDivisor;
+  if (used_bytes(database) <= max_size / 2) return most;
+  std::uint64_t samples = 0;
+  for (const Group& group : detail.groups) samples += group.amount.samples;
+  for (const StoredOperation& operation : detail.operations) samples += operation.amount.samples;
+  return std::min(most, kAssuredWindowBytes + kMostBytesPerSample * samples);
 }
 
 std::uint64_t spare_bytes(Database& database) {

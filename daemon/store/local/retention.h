@@ -28,18 +28,24 @@ struct Limits {
 /// What one limit has taken in one way. Rolling up by age is routine, and is not listed.
 struct Pruning {
   enum class Limit : std::uint8_t { keep, max_size, disk };
-  enum class Action : std::uint8_t { deleted_windows, rolled_up_windows, deleted_reports, deleted_markers };
+  enum class Action : std::uint8_t {
+    deleted_windows,
+    rolled_up_windows,
+    deleted_reports,
+    deleted_markers,
+    deleted_functions
+  };
   Limit limit = Limit::keep;
   Action action = Action::deleted_windows;
   WallTime from = 0;  ///< Of reports, these are the starts of their runs.
   WallTime to = 0;
-  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, of files or of markers.
+  std::uint64_t count = 0;  ///< Of windows as the sampler cut them, of files, markers or functions.
   std::uint64_t bytes = 0;
 };
 
 /// One bounded piece of maintenance.
 struct MaintenanceJob {
-  enum class Kind : std::uint8_t { roll_up, prune };
+  enum class Kind : std::uint8_t { roll_up, prune, cut_back_functions };
   Kind kind = Kind::prune;
   bool for_space = false;  ///< Else for age.
   WindowId window = 0;     ///< The first one that it concerns.
@@ -47,17 +53,19 @@ struct MaintenanceJob {
   WindowId before = INT64_MAX;
   /// and that ended before this time on the store's clock.
   Nanos until = INT64_MAX;
+  std::uint64_t shared_size = 0;  ///< For cutting back functions, which have a share of it.
 };
 
 /// `now` is on the StoreClock, and `room` is how many bytes the database may fill. Room is made in the
-/// order of writing, so no date has a say in either.
+/// order of writing, so no date has a say in either. Names have a share of `shared_size`.
 std::optional<MaintenanceJob> next_job(Database& database, const Limits& limits, Nanos now,
-                                       std::uint64_t room);
+                                       std::uint64_t room, std::uint64_t shared_size);
 
 struct MaintenanceResult {
-  WindowSpan taken;         ///< The windows that were deleted or rolled up.
-  std::uint64_t bytes = 0;  ///< By how much they shrank.
-  WindowId stale_hour = 0;  ///< The hour whose own summary no longer holds and was dropped, or 0.
+  WindowSpan taken;             ///< The windows that were deleted or rolled up.
+  std::uint64_t bytes = 0;      ///< By how much they shrank.
+  WindowId stale_hour = 0;      ///< The hour whose own summary no longer holds and was dropped, or 0.
+  std::uint64_t functions = 0;  ///< How many were cut back.
 };
 
 /// To be called within a transaction.
@@ -67,6 +75,9 @@ MaintenanceResult run_job(Database& database, const Limits& limits, const Mainte
 // when a job fails, look for those outside a transaction, and then leave their details behind.
 std::vector<WindowId> unreadable_windows(Database& database, const MaintenanceJob& job);
 void abandon_windows(Database& database, const std::vector<WindowId>& windows);
+
+/// How many bytes the detail of a new window may take.
+std::uint64_t room_for_detail(Database& database, std::uint64_t max_size, const Detail& detail);
 
 /// The bytes of the database's pages that are in use, and of those that are not.
 std::uint64_t used_bytes(Database& database);

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "base/os/file.h"
+#include "store/local/dictionary_use.h"
 #include "store/local/folder.h"
 
 namespace pmc::store {
@@ -45,6 +46,28 @@ CREATE TABLE functions (id INTEGER PRIMARY KEY, lease INTEGER NOT NULL, module I
 CREATE INDEX functions_by_start ON functions (module, start);
 )";
 
+// A new store is made in format 1 and then upgraded, so that each table has the same root page in all stores.
+constexpr const char* kChangesOfFormat2 = R"(
+CREATE TABLE IF NOT EXISTS age (now INTEGER NOT NULL, last_dated INTEGER NOT NULL);
+DROP INDEX owners_by_name;
+DROP INDEX modules_by_identity;
+ALTER TABLE owners ADD hash INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE modules ADD hash INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE modules ADD flags INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE modules ADD function_bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE modules ADD bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE functions ADD name_id INTEGER;
+ALTER TABLE functions ADD since INTEGER;
+CREATE INDEX owners_by_hash ON owners (hash);
+CREATE INDEX modules_by_hash ON modules (hash);
+CREATE TABLE names (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, uses INTEGER NOT NULL, name TEXT NOT NULL);
+CREATE INDEX names_by_hash ON names (hash);
+CREATE TABLE joins (function INTEGER PRIMARY KEY, target INTEGER NOT NULL, shift INTEGER NOT NULL,
+  from_code INTEGER NOT NULL, to_code INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL);
+CREATE TABLE dictionary (function_bytes INTEGER NOT NULL, other_bytes INTEGER NOT NULL);
+PRAGMA user_version = 2;
+)";
+
 /// -1 if there is no such file.
 std::int64_t size_of_file(const std::string& path) {
   struct stat status {};
@@ -54,7 +77,7 @@ std::int64_t size_of_file(const std::string& path) {
 /// Returns whether the tables have been made.
 bool check_format(Database& database) {
   const std::int64_t application = database.number("PRAGMA application_id").value_or(0);
-  const std::int64_t version = database.number("PRAGMA user_version").value_or(0);
+  const std::int64_t version = format_of(database);
   if (application == 0 && version == 0 && database.number("SELECT count(*) FROM sqlite_master") == 0) {
     return false;
   }
@@ -109,6 +132,15 @@ std::unique_ptr<Database> open_read_only(const std::string& path) {
 
 }  // namespace
 
+std::int64_t format_of(Database& database) {
+  return database.number("PRAGMA user_version").value_or(0);
+}
+
+void upgrade_to_format_2(Database& database) {
+  database.run_script(kChangesOfFormat2);
+  count_dictionaries(database);
+}
+
 std::string database_path(const std::string& dir) {
   return dir + (dir.ends_with('/') ? "" : "/") + "store.db";
 }
@@ -135,12 +167,12 @@ std::unique_ptr<Database> open_for_writing(const std::string& dir) {
       fmt::format("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY; {}"
                   "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 0",
                   made ? "" : "PRAGMA auto_vacuum = INCREMENTAL;"));
-  if (!made) {
-    database->run_script(
-        fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;"
-                    "PRAGMA wal_checkpoint(TRUNCATE)",
-                    kTables, kApplicationId, kFormatVersion));
-  }
+  if (made && format_of(*database) == kFormatVersion) return database;
+  database->run_script("BEGIN IMMEDIATE");
+  if (!made) database->run_script(fmt::format("{} PRAGMA application_id = {}", kTables, kApplicationId));
+  upgrade_to_format_2(*database);
+  database->run_script("COMMIT");
+  database->truncate_log();
   return database;
 }
 

@@ -10,7 +10,13 @@
 namespace pmc::store {
 
 /// Goes up only for a change that an older reader would misread.
-inline constexpr std::int64_t kFormatVersion = 1;
+inline constexpr std::int64_t kFormatVersion = 2;
+
+/// The format of an open store.
+std::int64_t format_of(Database& database);
+
+/// Within a transaction. It rewrites no window and no function.
+void upgrade_to_format_2(Database& database);
 
 std::string database_path(const std::string& dir);
 /// 0 if there is no such file.
@@ -18,7 +24,7 @@ std::uint64_t file_bytes(const std::string& path);
 /// The size of the database in `dir`, with its log and the log's index.
 std::uint64_t database_bytes(const std::string& dir);
 
-/// Creates the folder and the tables if need be. Throws Error, and leaves a newer store untouched.
+/// Creates the folder and the tables, or upgrades them. Throws Error, and leaves a newer store untouched.
 std::unique_ptr<Database> open_for_writing(const std::string& dir);
 
 /// Needs no write access. Everything that is read from the result comes from one moment. Throws Error.

@@ -76,8 +76,12 @@ std::uint64_t marker_bytes(Database& database, const WindowSpan& window) {
 
 void write_window(Database& database, const WindowSpan& span, Nanos steady, const Summary& summary,
                   const Detail& detail) {
+  write_encoded_window(database, span, steady, summary, encode_detail(detail));
+}
+
+void write_encoded_window(Database& database, const WindowSpan& span, Nanos steady, const Summary& summary,
+                          std::string_view detail_blob) {
   const std::string summary_blob = encode_summary(summary);
-  const std::string detail_blob = encode_detail(detail);
   const std::uint64_t size = summary_blob.size() + detail_blob.size() + marker_bytes(database, span);
   database.run(
       "INSERT INTO windows (id, last, level, since, until, steady, size, summary) VALUES (?, ?, ?, ?, ?, ?, "

@@ -29,5 +29,7 @@ std::uint64_t marker_bytes(Database& database, const WindowSpan& window);
 /// `steady` is the window's end on the clock that ages it. Its markers are to be written first.
 void write_window(Database& database, const WindowSpan& span, Nanos steady, const Summary& summary,
                   const Detail& detail);
+void write_encoded_window(Database& database, const WindowSpan& span, Nanos steady, const Summary& summary,
+                          std::string_view detail_blob);
 
 }  // namespace pmc::store

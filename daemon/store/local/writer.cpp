@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "store/local/late_joins.h"
 #include "store/local/schema.h"
 
 namespace pmc::store {
@@ -18,6 +19,9 @@ constexpr std::uint64_t kMarkersDivisor = 16;  ///< For untrusted ones, when spa
 constexpr std::uint64_t kHeadroomDivisor = 8;  ///< For the next window, the log and spare pages.
 constexpr std::uint64_t kSpareDivisor = 32;
 constexpr std::uint64_t kSideFilesDivisor = 2;  ///< Logs and reports never take more from the history.
+
+/// A transaction puts a page or two of each table and index into the log, however small the store is.
+constexpr std::uint64_t kLeastLogBytes = 80U << 10U;
 
 const Limits& checked(const Limits& limits) {
   if (limits.max_size < kSmallestStore) {
@@ -73,7 +77,7 @@ bool Writer::append(const Window& window, WindowId replaced) {
     }
     write([&] {
       if (replaced != 0) journal_.remove(replaced);
-      journal_.add(window, pending_losses_.window(), steady_end_);
+      journal_.add(window, pending_losses_.window(), steady_end_, shared_size());
     });
   });
   if (stored) {
@@ -122,6 +126,12 @@ bool Writer::maintain(Nanos now) {
   bool more = false;
   attempt([&] { more = maintain_once(); });
   return more;
+}
+
+std::vector<PendingModule> Writer::pending_modules() {
+  std::vector<PendingModule> pending;
+  attempt([&] { pending = read_pending_modules(*database_); });
+  return pending;
 }
 
 std::vector<Pruning> Writer::take_prunings() {
@@ -202,6 +212,10 @@ void Writer::fit_the_disk() {
 std::uint64_t Writer::size_limit() const {
   return std::min(limits_.max_size, disk_limit_);
 }
+std::uint64_t Writer::shared_size() const {
+  return keeps_everything(limits_) ? limits_.max_size : std::min(limits_.max_size, disk_size(dir_));
+}
+
 Pruning::Limit Writer::space_limit() const {
   return disk_limit_ < limits_.max_size ? Pruning::Limit::disk : Pruning::Limit::max_size;
 }
@@ -211,7 +225,7 @@ std::uint64_t Writer::room() {
   // Space that others have given back is ours to use again.
   disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + disk_free(dir_));
   const std::uint64_t limit = size_limit();
-  return limit - limit / kHeadroomDivisor -
+  return limit - limit / kHeadroomDivisor - std::min(limit / 4, kLeastLogBytes) -
          std::min(limit / kSideFilesDivisor, beside + file_bytes(database_->path() + "-shm"));
 }
 
@@ -236,6 +250,11 @@ void Writer::carry_out(const MaintenanceJob& job) {
       result = run_job(*database_, limits_, job);
       journal_.close_hour(result.stale_hour);
     });
+    if (job.kind == MaintenanceJob::Kind::cut_back_functions) {
+      note({Pruning::Limit::max_size, Pruning::Action::deleted_functions, 0, 0, result.functions,
+            result.bytes});
+      return;
+    }
     const bool deleted = job.kind == MaintenanceJob::Kind::prune;
     if (!deleted && !job.for_space) return;
     const WindowSpan& taken = result.taken;
@@ -268,8 +287,11 @@ bool Writer::drop_markers() {
 bool Writer::shrink(std::uint64_t allowed) {
   const std::uint64_t before = spare_bytes(*database_);
   if (before <= allowed) return false;
+  // Moving a page puts several into the log, for which a full disk has only the reserve.
+  const std::uint64_t pages =
+      std::clamp<std::uint64_t>(shared_size() / kReserveDivisor / (16U << 10U), 1, 256);
   try {
-    write_with_reserve([&] { database_->run("PRAGMA incremental_vacuum(256)"); });
+    write_with_reserve([&] { database_->run_script(fmt::format("PRAGMA incremental_vacuum({})", pages)); });
   } catch (const Damaged&) {
     return false;  // A damaged page cannot be moved. The unused ones will be used again.
   }
@@ -312,7 +334,8 @@ bool Writer::maintain_once() {
     return true;
   }
   // A store that is too damaged to be dated does not age.
-  if (const auto job = next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room())) {
+  if (const auto job =
+          next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room(), shared_size())) {
     if (!job->for_space || !drop_markers()) carry_out(*job);
     return true;
   }

@@ -56,6 +56,9 @@ class Writer {
   /// Does one bounded step of rolling up and pruning, and returns whether more is due.
   /// Call it after each window, and again while it returns true and no window is waiting.
   bool maintain(Nanos now);
+  /// The stored code that waits for its names, newest first.
+  std::vector<PendingModule> pending_modules();
+
   /// What has been pruned since the last call.
   std::vector<Pruning> take_prunings();
 
@@ -74,6 +77,8 @@ class Writer {
   /// A disk that others have filled is no reason to delete history. One that the store fills is.
   void fit_the_disk();
   [[nodiscard]] std::uint64_t size_limit() const;
+  /// The size of which names, and one window, may take their shares.
+  [[nodiscard]] std::uint64_t shared_size() const;
   [[nodiscard]] Pruning::Limit space_limit() const;
   /// How many bytes the database may fill.
   std::uint64_t room();

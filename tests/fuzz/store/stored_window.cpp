@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Decodes any columns as a window, and rolls the result up. The input is packed here, or it would
-// never pass a section's checksum.
+// Decodes any columns as a window, and rolls the result up or joins its functions. The input is packed here,
+// or it would never pass a section's checksum.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
 #include <vector>
 
 #include "store/codec/codec.h"
+#include "store/codec/joins.h"
 #include "store/local/rollup.h"
 
 using namespace pmc::store;
@@ -41,6 +42,13 @@ void roll_up(const Detail& detail) {
     std::abort();
 }
 
+/// Every odd function joins the next one.
+void join(std::string blob) {
+  const std::uint64_t samples = samples_in(decode_detail(blob, Depth::groups));
+  const auto next = [](Id id) { return id % 2 == 1 ? std::optional(Join{id + 1, 8, 3, 2}) : std::nullopt; };
+  if (join_encoded(blob, next) && samples_in(decode_detail(blob, Depth::groups)) != samples) std::abort();
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -57,8 +65,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         roll_up(decode_detail(blob_of(input, {Tag::functions, Tag::rows, Tag::stacks}), Depth::stacks));
         break;
       case 3:
-        decode_detail(blob_of(input, {Tag::functions, Tag::rows, Tag::operation_amounts, Tag::operations}),
-                      Depth::operations);
+        join(blob_of(input,
+                     {Tag::functions, Tag::rows, Tag::operation_amounts, Tag::operations, Tag::stacks}));
         break;
       default:
         decode_detail(input.ConsumeRemainingBytesAsString(), Depth::stacks);

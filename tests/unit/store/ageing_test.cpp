@@ -105,10 +105,9 @@ TEST_CASE("room is made in the order of writing, whatever the dates") {
     const WallTime started = kMidnight + run * kHour + (run % 2 == 0 ? error : 0);
     writer.begin_run(run_at(started));
     for (int index = 0; index < kPerRun; ++index) {
-      std::vector<Samples> all = dice.samples(40, 1000, false);
-      for (Samples& samples : all)
-        samples.function += std::string(150, '_') + std::to_string(run * kPerRun + index);
-      REQUIRE(writer.append(dated_window(started + index * kMinute, index * kMinute, kMinute, all)));
+      const Window window =
+          dated_window(started + index * kMinute, index * kMinute, kMinute, dice.samples(40, 1000, false));
+      REQUIRE(writer.append(with_ballast(window, 8000)));
       maintain(writer, (index + 1) * kMinute);
     }
   }

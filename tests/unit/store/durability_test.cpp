@@ -154,8 +154,8 @@ TEST_CASE("a disk that others fill costs old history only if the store fills mos
     writer.begin_run(run_at(kMidnight));
     std::int64_t written = 0;
     const auto append = [&] {
-      const std::string name = std::string(15'000, 'f') + std::to_string(written);
-      const bool stored = writer.append(window_of(kMidnight + written++ * kWindow, {{name}}));
+      const bool stored =
+          writer.append(with_ballast(window_of(kMidnight + written++ * kWindow, {{}}), 15'000));
       maintain(writer, kMidnight + written * kWindow);
       return stored;
     };
@@ -241,7 +241,7 @@ TEST_CASE("a store of a newer version, or a file that is none, is refused untouc
   record(dir.path(), {numbered_window(0)});
   std::string words = "newer version";
   SECTION("newer") {
-    change_store(dir.path(), "PRAGMA user_version = 2");
+    change_store(dir.path(), "PRAGMA user_version = 99");
   }
   SECTION("another program's") {
     change_store(dir.path(), "PRAGMA application_id = 7");

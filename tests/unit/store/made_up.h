@@ -106,6 +106,13 @@ inline Window window_of(WallTime from, const std::vector<Samples>& all, Nanos du
   return window;
 }
 
+/// Adds bytes that only deleting the window frees: a trusted marker is neither rolled up nor dropped.
+inline Window with_ballast(Window window, std::size_t bytes) {
+  window.markers.push_back(
+      {.time = window.from, .name = "ballast", .value = std::string(bytes, 'b'), .trusted = true});
+  return window;
+}
+
 inline Run run_at(WallTime started, const std::string& host = "alpha", const std::string& boot = "boot 1") {
   return {.started = started,
           .host = host,

@@ -226,7 +226,7 @@ TEST_CASE("the whole folder stays within --max-size, though names never repeat")
   for (int index = 0; index < 150; ++index) {
     std::vector<Samples> all = dice.samples(60, 1000, false);
     for (Samples& samples : all) samples.function += std::string(150, '_') + std::to_string(index);
-    REQUIRE(writer.append(window_of(kMidnight + index * kWindow, all)));
+    REQUIRE(writer.append(with_ballast(window_of(kMidnight + index * kWindow, all), 5000)));
     largest = std::max(largest, size_of_folder(dir.path()));
     maintain(writer, kMidnight + (index + 1) * kWindow);
   }

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Adding names to the dictionaries, within their shares of the size limit.
+#pragma once
+
+#include "store/codec/ingest.h"
+#include "store/local/dictionary_use.h"
+
+namespace pmc::store {
+
+/// For one window, within the transaction that writes it. Call save() before that ends.
+class DatabaseInterner : public Interner {
+ public:
+  DatabaseInterner(Database& database, WindowId window, std::uint64_t max_size = UINT64_MAX);
+
+  /// Call it before the window is ingested. If its new owners and modules do not all fit, it adds those whose
+  /// turn it is, and the rest will go by other_owners() and other_modules().
+  void admit(const Window& window);
+
+  Id event(const EventKind& kind) override;
+  Id owner(const Owner& owner) override;
+  Id module(const Module& module) override;
+  Interned function(Id module, const Function& function) override;
+  Id find_module(const Module& module) override;
+  void join(Id from, std::uint64_t start, std::uint64_t size, const Module& to,
+            const Function& real) override;
+
+  /// The entry of its module that a rare function is folded into. Pending or damaged code is its own.
+  Id fold(Id function);
+
+  void save() { use_.save(); }
+
+ private:
+  struct Found {
+    Id id = 0;
+    WindowId lease = 0;
+  };
+  /// A module that this window uses.
+  struct Home {
+    std::string name;
+    int flags = 0;
+    bool merged = false;               ///< It is other_modules().
+    std::uint64_t bytes_at_first = 0;  ///< What it used before this window.
+  };
+
+  Found find(const Owner& owner);
+  Found find(const Module& module);
+  Found find(Id module, const Function& function, int flags, bool has_own_name);
+  Id add(const Owner& owner);
+  Id add(const Module& module);
+  Id add(Id module, const Function& function, int flags, std::optional<Id> name);
+  Id renew(const Found& found, const char* update);
+  /// Renews the module's entry or adds one, whatever room there is.
+  Id enter(const Module& module, const Found& found);
+  void update_hints(Id id, const Module& module);
+  Allowance allowance(Id module);
+  void mark_over_share(Id module);
+  Id folded_entry(Id module, const std::string& name, bool named);
+
+  Database* database_;
+  WindowId window_;
+  WindowId lease_;
+  std::uint64_t max_size_;
+  DictionaryUse use_;
+  bool full_ = false;  ///< No more owners or modules of users are added.
+  std::unordered_map<Id, Home> homes_;
+  std::unordered_map<Id, Id> folds_;          ///< By function.
+  std::unordered_map<Id, Id> folds_of_code_;  ///< By module_code(); 0 for a pending module.
+};
+
+/// The bytes that owners and modules may take of a size limit.
+std::uint64_t other_share(std::uint64_t max_size);
+
+}  // namespace pmc::store
