@@ -6,8 +6,7 @@
 #include "code/file_tables.h"
 #include "code/identify_request.h"
 #include "code/jit/parse_request.h"
-#include "code/lines/line_table.h"
-#include "code/worker/file_access.h"
+#include "code/stored_modules.h"
 
 namespace pmc::code {
 
@@ -15,20 +14,12 @@ struct Symbolizer::Parts {
   Parts(std::vector<std::string> dirs, bool unwind_tables)
       : debug_dirs(std::move(dirs)), files(workers, debug_dirs, unwind_tables) {}
 
-  const symbols::Build& build_of(const Module& module) {
-    if (last_module != module) last_build = symbols::find_build(module, FileAccess(debug_dirs, module));
-    last_module = module;
-    return last_build;
-  }
-
   const std::vector<std::string> debug_dirs;
   std::atomic<TableId> last_id = 0;
   WorkerClient workers;
   FileTables files;
 
-  std::optional<Module> last_module;
-  symbols::Build last_build;
-  std::map<TableId, lines::LineTable> line_tables;
+  StoredModules stored{workers, debug_dirs};
 };
 
 Symbolizer::Symbolizer(std::vector<std::string> debug_dirs, bool unwind_tables)
@@ -90,32 +81,29 @@ TableId Symbolizer::open_symbols(const Module& module, bool even_stripped) {
 }
 
 OpenedLines Symbolizer::open_lines(const Module& module) {
-  const symbols::Build& build = parts_->build_of(module);
-  const auto& [id, table] = *parts_->line_tables.try_emplace(new_id(), module, build).first;
-  return {id, build.code.has_value(), table.problem()};
+  return parts_->stored.open_lines(new_id(), module);
+}
+
+const std::string& Symbolizer::lines_problem(TableId lines) {
+  return parts_->stored.lines_problem(lines);
 }
 
 std::vector<lines::SourceLocation> Symbolizer::locate(TableId lines, std::span<const std::uint64_t> offsets) {
-  lines::LineTable& table = parts_->line_tables.at(lines);
-  std::vector<lines::SourceLocation> locations;
-  for (const std::uint64_t offset : offsets) locations.push_back(table.at(offset));
-  return locations;
+  return parts_->stored.locate(lines, offsets);
 }
 
 lines::SourceFacts Symbolizer::source_facts(TableId lines, std::uint64_t offset, const std::string& path) {
-  return parts_->line_tables.at(lines).facts(offset, path);
+  return parts_->stored.source_facts(lines, offset, path);
 }
 
 MachineCode Symbolizer::machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
-                                     std::uint64_t extra) try {
-  const symbols::Build& build = parts_->build_of(module);
-  if (!build.code) return {.problem = build.problem};
-  const symbols::Bytes& file = build.code->bytes();
-  std::string bytes = file.text(start, size);
-  bytes += file.text(start + size, std::min(extra, file.size() - start - size));
-  return {build.code->machine(), build.code->layout().address_of(start).value_or(start), std::move(bytes)};
-} catch (const symbols::BadFile& damage) {
-  return {.problem = fmt::format("{} {}; put the build that ran back there", module.path, damage.what())};
+                                     std::uint64_t extra) {
+  return parts_->stored.machine_code(module, start, size, extra);
+}
+
+std::vector<DecodedInstruction> Symbolizer::disassemble(const MachineCode& code,
+                                                        std::vector<std::uint64_t> starts, Syntax syntax) {
+  return parts_->stored.disassemble(code, std::move(starts), syntax);
 }
 
 }  // namespace pmc::code

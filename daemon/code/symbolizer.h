@@ -14,6 +14,7 @@
 
 #include "base/model/basics.h"
 #include "base/model/frame.h"
+#include "code/instruction.h"
 #include "code/jit/jit_piece.h"
 #include "code/lines/source_location.h"
 #include "code/unwind/table.h"
@@ -131,6 +132,8 @@ class Symbolizer : NonCopyable {
   /// leaves and `even_stripped` is false.
   TableId open_symbols(const Module& module, bool even_stripped);
   OpenedLines open_lines(const Module& module);
+  /// As in OpenedLines, but also one that a later call has met. From then on no line is known.
+  const std::string& lines_problem(TableId lines);
   /// A location for each offset, which is empty if nothing is known.
   std::vector<lines::SourceLocation> locate(TableId lines, std::span<const std::uint64_t> offsets);
   /// What the compilation unit that holds `offset` says of one of its source files.
@@ -138,11 +141,19 @@ class Symbolizer : NonCopyable {
   /// `size` bytes from the offset `start`, and as many of the next `extra` as the file has.
   MachineCode machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
                            std::uint64_t extra);
+  /// Decoding takes up again at each of `starts`, which ascend and count from the code's first byte.
+  /// Throws Error.
+  std::vector<DecodedInstruction> disassemble(const MachineCode& code, std::vector<std::uint64_t> starts,
+                                              Syntax syntax);
 
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };
+
+/// For a command, whose user waits for it: lets this program's queries take minutes, and half of the
+/// machine's memory. The lines of a very large program need that.
+void allow_large_queries();
 
 // A debuginfod server learns the build IDs of what runs here. Without one, the network is never used.
 

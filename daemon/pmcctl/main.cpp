@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/cli/command.h"
+#include "code/symbolizer.h"
 #include "commands.h"
 
 namespace {
@@ -22,6 +23,7 @@ void define_pmcctl(pmc::cli::Command& program) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  pmc::code::allow_large_queries();
   return pmc::cli::run_program("pmcctl", "Controls the pmcd profiler and asks it questions.", argc, argv,
                                define_pmcctl);
 }

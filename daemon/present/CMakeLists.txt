@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 pmc_packages(fmt libmd nlohmann_json zlib)
-pmc_headers(Capstone capstone/capstone.h)
 pmc_headers(protozero protozero/pbf_builder.hpp)
 
 # The page's sources become string constants. The scripts share one scope, in this order.

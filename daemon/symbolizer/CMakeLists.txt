@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 pmc_packages(fmt libdw libelf liblzma libseccomp libxxhash libzstd zlib)
+pmc_headers(Capstone capstone/capstone.h)
 
 # NAME_operations.cpp defines add_NAME_operations().
 file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_operations.cpp)

@@ -3,6 +3,8 @@
 
 #include <cerrno>
 
+#include "symbolizer/library_paths.h"
+
 namespace pmc::symbolizer {
 namespace {
 
@@ -48,11 +50,17 @@ void end_after_reply() {
   last_call = true;
 }
 
+bool serving_call() {
+  return current_channel != nullptr;
+}
+
 code::FileAnswer ask_client(const code::FileRequest& request) {
   if (current_channel == nullptr || request.build_id.size() + request.name.size() > code::kLongestNote / 2)
     return {};
   current_channel->send(MessageKind::file_request, code::encode(request));
-  return current_channel->expect<code::FileAnswer>(MessageKind::file_answer);
+  auto answer = current_channel->expect<code::FileAnswer>(MessageKind::file_answer);
+  remember_path(answer);
+  return answer;
 }
 
 }  // namespace pmc::symbolizer

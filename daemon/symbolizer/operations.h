@@ -29,6 +29,8 @@ class Operations {
   std::map<std::string, std::function<code::Message(code::Message, std::size_t)>> handlers_;
 };
 
+bool serving_call();
+
 /// For a handler: has the client open a file. Outside a call the answer is empty.
 code::FileAnswer ask_client(const code::FileRequest& request);
 

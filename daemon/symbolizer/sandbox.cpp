@@ -100,7 +100,8 @@ MemoryLimit::MemoryLimit() {
   getrlimit(RLIMIT_DATA, &inherited_);
 }
 
-void MemoryLimit::set(std::size_t bytes) const {
+void MemoryLimit::set(std::size_t bytes) {
+  if (std::exchange(bytes_, bytes) == bytes) return;
   if (code::kSanitized) return;  // Sanitizers map much more than they use. The client still watches.
   const rlimit limit{std::min<rlim_t>(inherited_.rlim_cur, at_start_ + bytes), inherited_.rlim_max};
   setrlimit(RLIMIT_DATA, &limit);

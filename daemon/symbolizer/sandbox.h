@@ -22,10 +22,11 @@ std::vector<std::string> enter_sandbox();
 class MemoryLimit {
  public:
   MemoryLimit();
-  void set(std::size_t bytes) const;
+  void set(std::size_t bytes);
 
  private:
   std::size_t at_start_ = 0;
+  std::size_t bytes_ = 0;
   rlimit inherited_{};
 };
 

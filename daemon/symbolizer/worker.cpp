@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/heap.h"
 #include "symbolizer/sandbox.h"
@@ -23,7 +24,7 @@ int run_worker(const Operations& operations) {
     return kUsageStatus;
   }
   os::keep_heap_small();
-  const MemoryLimit memory;
+  MemoryLimit memory;
   code::Hello hello{std::string(code::protocol_version()), enter_sandbox()};
   if (getppid() != client.pid) _exit(EXIT_FAILURE);  // It died before this process could ask to die with it.
   // No handler may take a lack of memory for something that it can do without.
@@ -32,8 +33,13 @@ int run_worker(const Operations& operations) {
     code::Channel channel(code::kWorkerSocket);
     channel.send(code::MessageKind::hello, code::encode(hello));
     for (;;) {
-      operations.serve_call(channel, [&](std::size_t bytes) { memory.set(bytes); });
-      malloc_trim(0);
+      Nanos began = 0;
+      operations.serve_call(channel, [&](std::size_t bytes) {
+        memory.set(bytes);
+        began = os::monotonic_now();
+      });
+      // A short call frees little, and trimming would take longer than it did.
+      if (os::monotonic_now() - began > kMillisecond) malloc_trim(0);
     }
   } catch (const code::ChannelClosed&) {
     _exit(EXIT_SUCCESS);  // What sanitizers do at exit() is not allowed in the sandbox.

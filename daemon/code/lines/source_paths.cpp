@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/text/path_ends.h"
@@ -37,16 +38,22 @@ std::string path_under(std::string_view folder, std::string_view path) {
                                                  : std::string(folder) + "/" + std::string(path);
 }
 
+/// Empty if there is no such file. In a worker, realpath() is the only way to ask.
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), free);
+  return real ? real.get() : "";
+}
+
 /// Without "." and "..". Where ".." follows a link, as in Clang's "/bin/../lib", only the disk can tell.
 std::string without_detours(const std::string& path) {
   namespace fs = std::filesystem;
   const std::size_t last = path.rfind("/../");
   const fs::path plain = fs::path(path).lexically_normal();
   if (last == std::string::npos || !path.starts_with('/')) return plain;
-  std::error_code error;
-  if (!fs::exists(path, error) || fs::equivalent(path, plain, error)) return plain;
-  const fs::path front = fs::canonical(path.substr(0, last + 3), error);
-  return error ? plain : (front / path.substr(last + 4)).lexically_normal();
+  const std::string real = real_path(path);
+  if (real.empty() || real == real_path(plain)) return plain;
+  const fs::path front = real_path(path.substr(0, last + 3));
+  return front.empty() ? plain : (front / path.substr(last + 4)).lexically_normal();
 }
 
 }  // namespace

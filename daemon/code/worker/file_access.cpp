@@ -56,8 +56,8 @@ std::string real_path_of(const os::Fd& file) {
 }
 
 FileAnswer answer_with(os::Fd file, std::string path = {}, std::uint32_t place = 0) {
-  if (file && path.empty()) path = real_path_of(file);
-  return {Descriptor(std::move(file)), std::move(path), place};
+  std::string real_path = file ? real_path_of(file) : "";
+  return {Descriptor(std::move(file)), std::move(path), place, std::move(real_path)};
 }
 
 }  // namespace
@@ -89,6 +89,8 @@ FileAnswer FileAccess::operator()(const FileRequest& request) {
       return answer_with(only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::debug_file)));
     case dwarf_part:
       return answer_with(stored_ ? only_elf(open_dwarf_part(request.name)) : os::Fd());
+    case real_path:
+      return {.real_path = stored_ ? resolve(request.name) : ""};
     case scratch:
       return answer_with(scratch_files_++ < kMostScratchFiles ? open_scratch_file() : os::Fd());
   }
@@ -158,6 +160,11 @@ os::Fd FileAccess::open_dwarf_part(const std::string& path) const {
   return direct && owner_may_read(direct) && owner_may_reach(real_path) ? os::open_located(direct) : os::Fd();
 }
 
+std::string FileAccess::resolve(const std::string& path) const {
+  const std::string real_path = path.starts_with('/') ? real_path_of(os::locate(path)) : "";
+  return real_path.starts_with('/') && (geteuid() != 0 || owner_may_reach(real_path)) ? real_path : "";
+}
+
 bool FileAccess::owner_may_read(const os::Fd& place) const {
   struct stat status {};
   return fstat(place.get(), &status) == 0 && (status.st_uid == owner_ || (status.st_mode & S_IROTH) != 0);
@@ -171,6 +178,12 @@ bool FileAccess::owner_may_reach(const std::string& path) const {
     if (folder.st_uid != owner_ && (folder.st_mode & S_IXOTH) == 0) return false;
   }
   return true;
+}
+
+Input input_of(const Module& module) {
+  Input input = Input::of_file(os::locate_without_links(AT_FDCWD, module.path).get(), module.path);
+  input.key += " " + module.identity;
+  return input;
 }
 
 }  // namespace pmc::code

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/model/frame.h"
+#include "code/worker/fatal_inputs.h"
 #include "code/worker/protocol.h"
 
 namespace pmc::code {
@@ -32,6 +33,7 @@ class FileAccess {
   FileAnswer find_program(std::uint32_t first_place);
   [[nodiscard]] FileAnswer find_debug_file(const FileRequest& request) const;
   [[nodiscard]] os::Fd open_dwarf_part(const std::string& path) const;
+  [[nodiscard]] std::string resolve(const std::string& path) const;
   [[nodiscard]] bool owner_may_read(const os::Fd& place) const;
   [[nodiscard]] bool owner_may_reach(const std::string& path) const;
 
@@ -43,5 +45,8 @@ class FileAccess {
   std::optional<uid_t> owner_;
   std::size_t scratch_files_ = 0;
 };
+
+/// A stored module, with the file that lies at its path now. It may block on the filesystem.
+Input input_of(const Module& module);
 
 }  // namespace pmc::code

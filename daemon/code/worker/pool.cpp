@@ -81,7 +81,7 @@ void WorkerPool::run(const Call& call) {
     finish(turn, keep);
   } catch (const WorkerError& error) {
     if (!lock) lock.lock();
-    const WorkerError told = call.cancelled ? call_cancelled() : turn->overdue ? filesystem_hangs() : error;
+    const WorkerError told = true_cause(*turn, error);
     note_failure(*turn, told);
     finish(turn, told.cause == WorkerError::Cause::refused);
     throw WorkerError(told);
@@ -97,12 +97,12 @@ void WorkerPool::wait_for_turn(Lock& lock, Turn& turn) {
   admit(call.limits.queue);
   // The input is looked up each time, since a call that was ahead of this one may have died of it.
   for (;;) {
- const Nanos now = os::monotonic_now();
+    const Nanos now = os::monotonic_now();
     if (call.cancelled) throw call_cancelled();
     if (auto error = fatal_inputs_.find(call.operation, call.input, now)) throw WorkerError(*error);
     if (now >= call.deadline) throw past_deadline();
- if (turn.running) return;
- turns_changed_.wait_for(lock, std::chrono::nanoseconds(std::min(call.deadline - now, kHour)));
+    if (turn.running) return;
+    turns_changed_.wait_for(lock, std::chrono::nanoseconds(std::min(call.deadline - now, kHour)));
   }
 }
 
@@ -151,7 +151,8 @@ void WorkerPool::take_worker(Lock& lock, Turn& turn) {
       }
     }
   }
-  if (!turn.worker.process) start_worker(lock, turn);
+  turn.fresh_worker = !turn.worker.process;
+  if (turn.fresh_worker) start_worker(lock, turn);
   turn.worker.owner = owner;
   turn.worker.for_queries = for_queries;
   turn.worker.last_client = &turn.call.cancelled;
@@ -164,7 +165,11 @@ void WorkerPool::start_worker(Lock& lock, Turn& turn) {
     if (!supervisor_.joinable()) supervisor_ = std::thread([this] { supervise(); });
     std::shared_ptr<const WorkerProcess> process;
     std::future<void> started =
-        starts_.emplace_back([&] { process = std::make_shared<WorkerProcess>(program); }).get_future();
+        starts_
+            .emplace_back([&] {
+              process = std::make_shared<WorkerProcess>(program, turn.call.limits.queue == Queue::query);
+            })
+            .get_future();
     supervisor_wanted_.notify_one();
     lock.unlock();
     started.get();
@@ -205,7 +210,18 @@ bool WorkerPool::converse(Turn& turn) {
   const auto [kind, reply] =
       Conversation(*turn.worker.process, call.limits, call.deadline).call(call.operation, call.request, open);
   if (!call.take_reply(reply)) throw malformed_answer();
-  return kind != MessageKind::last_reply && (turn.worker.for_queries || turn.worker.process->private_memory() <= kMostIdleMemory);
+  return kind != MessageKind::last_reply &&
+         (turn.worker.for_queries || turn.worker.process->private_memory() <= kMostIdleMemory);
+}
+
+WorkerError WorkerPool::true_cause(const Turn& turn, const WorkerError& error) {
+  using enum WorkerError::Cause;
+  if (turn.call.cancelled) return call_cancelled();
+  if (turn.overdue) return filesystem_hangs();
+  // A worker for queries holds the files of earlier calls too, so this one may be innocent.
+  if (turn.worker.for_queries && !turn.fresh_worker && (error.cause == memory || error.cause == crashed))
+    return {unavailable, error.what()};
+  return error;
 }
 
 void WorkerPool::note_failure(Turn& turn, const WorkerError& error) {

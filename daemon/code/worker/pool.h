@@ -63,6 +63,7 @@ class WorkerPool : NonCopyable {
     const Call& call;
     bool running = false;
     Worker worker;
+    bool fresh_worker = false;
     Nanos opening_until = 0;  ///< While its caller opens a file: when it has taken too long.
     bool overdue = false;     ///< It has, so the turn no longer counts.
   };
@@ -74,6 +75,7 @@ class WorkerPool : NonCopyable {
   void start_worker(Lock& lock, Turn& turn);
   /// Returns whether the worker is fit for another call.
   bool converse(Turn& turn);
+  [[nodiscard]] static WorkerError true_cause(const Turn& turn, const WorkerError& error);
   void note_failure(Turn& turn, const WorkerError& error);
   void finish(std::list<Turn>::iterator turn, bool keep_worker);
   void retire(Worker worker);

@@ -16,6 +16,8 @@ inline constexpr std::size_t kMebibyte = 1U << 20U;
 
 /// The worker's end of the socket.
 inline constexpr int kWorkerSocket = 3;
+/// The argument of a worker that serves Queue::query.
+inline constexpr std::string_view kForQueries = "--for-queries";
 /// A worker's exit status when it has reached its limit on memory.
 inline constexpr int kOutOfMemoryStatus = 75;
 /// The bound on every message but a request and a reply.
@@ -93,6 +95,7 @@ struct FileRequest {
     debug_file,          ///< By `build_id`, and by the debug link `name`.
     fetched_debug_file,  ///< From debuginfod, for a stored module.
     dwarf_part,          ///< The split DWARF or the dwz file at the path `name`.
+    real_path,           ///< No file, but where the path `name` of a source file or folder leads.
     scratch,             ///< A new file without a name, for reading and writing.
   };
   Kind kind = Kind::program;
@@ -107,7 +110,8 @@ struct FileAnswer {
   Descriptor file;  ///< None if no place is left that has a file.
   std::string path;
   std::uint32_t place = 0;
+  std::string real_path;  ///< Without links.
 };
-PMC_MESSAGE(FileAnswer, file, path, place)
+PMC_MESSAGE(FileAnswer, file, path, place, real_path)
 
 }  // namespace pmc::code

@@ -35,7 +35,7 @@ WorkerError cannot_start(const std::string& program, int error) {
 
 /// Starts it in a session of its own, so that no terminal signals it, and with every signal blocked: a
 /// service manager's SIGTERM reaches it too, while the last report still needs it. Returns an errno value.
-int spawn_worker(const std::string& program, int socket, pid_t& pid) {
+int spawn_worker(const std::string& program, bool for_queries, int socket, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   int error = posix_spawn_file_actions_adddup2(&actions, socket, kWorkerSocket);
@@ -49,7 +49,9 @@ int spawn_worker(const std::string& program, int socket, pid_t& pid) {
   sigfillset(&all);
   posix_spawnattr_setsigmask(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-  const std::array<char*, 2> arguments{const_cast<char*>(program.c_str()), nullptr};
+  const std::array<char*, 3> arguments{const_cast<char*>(program.c_str()),
+                                       for_queries ? const_cast<char*>(kForQueries.data()) : nullptr,
+                                       nullptr};
   const std::array<char*, 1> environment{nullptr};
   if (error == 0)
     error = posix_spawn(&pid, program.c_str(), &actions, &attributes, arguments.data(), environment.data());
@@ -72,13 +74,14 @@ std::string find_symbolizer() {
                                 kProgramName, folder.string(), installed.parent_path().string()));
 }
 
-WorkerProcess::WorkerProcess(const std::string& program) {
+WorkerProcess::WorkerProcess(const std::string& program, bool for_queries) {
   std::array<int, 2> ends{-1, -1};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw cannot_start(program, errno);
   socket_.reset(ends[0]);
   const os::Fd theirs(ends[1]);
-  if (const int error = spawn_worker(program, theirs.get(), pid_)) throw cannot_start(program, error);
+  if (const int error = spawn_worker(program, for_queries, theirs.get(), pid_))
+    throw cannot_start(program, error);
   pidfd_ = os::watch_process(pid_);
   if (!pidfd_) {
     const int error = errno;

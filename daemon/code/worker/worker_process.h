@@ -25,7 +25,7 @@ class WorkerProcess : NonCopyable {
   };
 
   /// The process dies when the calling thread ends. Throws WorkerError.
-  explicit WorkerProcess(const std::string& program);
+  WorkerProcess(const std::string& program, bool for_queries);
   ~WorkerProcess() { kill(); }
 
   [[nodiscard]] pid_t pid() const { return pid_; }

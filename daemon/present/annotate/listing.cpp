@@ -45,21 +45,20 @@ code::MachineCode read_code(const query::FunctionSamples& samples, code::Symboli
 
 /// A sampled address is certain to start an instruction. So decoding takes up again at the next one,
 /// after bytes of unknown meaning, and an instruction that would reach across one is not believed.
-std::vector<Instruction> disassemble(const query::FunctionSamples& samples,
-                                     const code::MachineCode& machine_code, Syntax syntax) {
-  const Disassembler disassembler(machine_code.machine, syntax);
+std::vector<Instruction> disassemble(const query::FunctionSamples& samples, code::Symbolizer& symbolizer,
+                                     Syntax syntax) {
+  const code::MachineCode code = read_code(samples, symbolizer);
   const std::uint64_t start = samples.function.start;
-  const std::uint64_t base = machine_code.address;
-  const std::string& code = machine_code.bytes;
+  std::vector<std::uint64_t> sampled;
+  for (const auto& entry : samples.by_offset) {
+    if (entry.first >= start) sampled.push_back(entry.first - start);
+  }
   std::vector<Instruction> instructions;
-  for (std::size_t at = 0; at < code.size(); at += instructions.back().bytes.size()) {
-    const auto next = samples.by_offset.upper_bound(start + at);
-    const std::string_view room = std::string_view(code).substr(
-        at, next == samples.by_offset.end() ? SIZE_MAX : next->first - start - at);
-    Decoded decoded = disassembler.decode(room, base + at);
-    const std::string bytes(room.substr(0, decoded.size));
-    instructions.push_back({start + at, base + at, bytes, std::move(decoded.text), decoded.target});
+  std::size_t at = 0;
+  for (auto& [size, text, target] : symbolizer.disassemble(code, std::move(sampled), syntax)) {
+    instructions.push_back({start + at, code.address + at, code.bytes.substr(at, size), std::move(text), target});
     instructions.back().amounts = amounts_at(samples, start + at);
+    at += size;
   }
   return instructions;
 }
@@ -92,7 +91,6 @@ void follow_branches(Listing& listing, code::Symbolizer& symbolizer) {
 /// Source text is shown only where a build can tell that it is the right text.
 void add_source(Listing& listing, code::Symbolizer& symbolizer, const ListingOptions& options) {
   const code::OpenedLines opened = symbolizer.open_lines(listing.module);
-  if (!opened.problem.empty()) listing.warnings.push_back("no source lines: " + opened.problem);
   std::vector<std::uint64_t> offsets;
   for (const Instruction& instruction : listing.instructions) offsets.push_back(instruction.offset);
   std::vector<lines::SourceLocation> locations = symbolizer.locate(opened.id, offsets);
@@ -100,9 +98,13 @@ void add_source(Listing& listing, code::Symbolizer& symbolizer, const ListingOpt
   for (std::size_t index = 0; index < offsets.size(); ++index) {
     Instruction& instruction = listing.instructions[index];
     instruction.location = std::move(locations[index]);
-    if (opened.build_found)
-      instruction.source = sources.text_of(instruction.location.line, instruction.offset);
+    if (!opened.build_found) continue;
+    instruction.source = sources.text_of(instruction.location.line, instruction.offset);
+    // Without the build's facts, any text would pass for its source.
+    if (!symbolizer.lines_problem(opened.id).empty()) instruction.source.reset();
   }
+  if (const std::string& problem = symbolizer.lines_problem(opened.id); !problem.empty())
+    listing.warnings.push_back("no source lines: " + problem);
   for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
 }
 
@@ -130,7 +132,7 @@ Listing make_listing(const query::FunctionSamples& samples, const ListingOptions
                                            traits.has_lines ? "lines" : "offsets", traits.why_no_code));
   } else if (!samples.by_offset.empty()) {
     try {
-      listing.instructions = disassemble(samples, read_code(samples, symbolizer), options.syntax);
+      listing.instructions = disassemble(samples, symbolizer, options.syntax);
       follow_branches(listing, symbolizer);
     } catch (const Error& error) {
       listing.refusal = error.what();

@@ -6,11 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "code/instruction.h"
 #include "code/lines/source_location.h"
-#include "present/annotate/disassembler.h"
 #include "query/function_samples.h"
 
 namespace pmc::present {
+
+using code::Syntax;
 
 struct ListingOptions {
   std::vector<std::string> debug_dirs;

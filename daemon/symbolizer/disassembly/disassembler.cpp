@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/annotate/disassembler.h"
+#include "symbolizer/disassembly/disassembler.h"
 
 #include <capstone/capstone.h>
 #include <elf.h>
@@ -9,8 +9,11 @@
 #include "base/os/lazy_library.h"
 #include "base/text/hex.h"
 
-namespace pmc::present {
+namespace pmc::symbolizer {
 namespace {
+
+using code::DecodedInstruction;
+using code::Syntax;
 
 #define PMC_SPELLED(number) #number
 #define PMC_CAPSTONE_FILE(major) "libcapstone.so." PMC_SPELLED(major)
@@ -69,6 +72,10 @@ std::optional<std::uint64_t> last_immediate(const cs_detail& detail, bool arm) {
 
 }  // namespace
 
+void load_capstone() {
+  os::find_function<decltype(cs_open)>(kCapstone, "cs_open");
+}
+
 Disassembler::Disassembler(unsigned machine, Syntax syntax)
     : arm_(machine == EM_AARCH64), x86_64_(machine == EM_X86_64) {
   const cs_mode x86_mode = machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
@@ -87,21 +94,21 @@ Disassembler::~Disassembler() {
   PMC_LAZY(kCapstone, cs_close)(&handle_);
 }
 
-Decoded Disassembler::decode(std::string_view code, std::uint64_t address) const {
+DecodedInstruction Disassembler::decode(std::string_view code, std::uint64_t address) const {
   const std::size_t size = arm_ ? kArmInstruction : x86_64_ ? vector_instruction_size(code) : 0;
-  const std::optional<Decoded> decoded = by_capstone(code, address);
+  const std::optional<DecodedInstruction> decoded = by_capstone(code, address);
   if (decoded && (size == 0 || size == decoded->size)) return *decoded;
   if (size == 0) return {code.size(), fmt::format("({} bytes that Capstone cannot decode)", code.size())};
   return {size, fmt::format("({}: unknown to Capstone)", text::to_hex(code.substr(0, size)))};
 }
 
-std::optional<Decoded> Disassembler::by_capstone(std::string_view code, std::uint64_t address) const {
+std::optional<DecodedInstruction> Disassembler::by_capstone(std::string_view code, std::uint64_t address) const {
   cs_insn* found = nullptr;
   if (PMC_LAZY(kCapstone, cs_disasm)(handle_, reinterpret_cast<const std::uint8_t*>(code.data()), code.size(),
                                      address, 1, &found) != 1) {
     return std::nullopt;
   }
-  Decoded decoded{found->size, found->mnemonic};
+  DecodedInstruction decoded{found->size, found->mnemonic};
   if (found->op_str[0] != '\0') decoded.text = fmt::format("{:<6} {}", decoded.text, found->op_str);
   for (const unsigned group : {CS_GRP_JUMP, CS_GRP_CALL, CS_GRP_BRANCH_RELATIVE}) {
     if (PMC_LAZY(kCapstone, cs_insn_group)(handle_, found, group))
@@ -111,4 +118,4 @@ std::optional<Decoded> Disassembler::by_capstone(std::string_view code, std::uin
   return decoded;
 }
 
-}  // namespace pmc::present
+}  // namespace pmc::symbolizer

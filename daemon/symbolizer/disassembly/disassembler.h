@@ -8,33 +8,29 @@
 #include <string_view>
 
 #include "base/model/basics.h"
+#include "code/instruction.h"
 
-namespace pmc::present {
+namespace pmc::symbolizer {
 
-enum class Syntax : std::uint8_t { att, intel };
-
-struct Decoded {
-  std::size_t size = 0;
-  std::string text;
-  std::optional<std::uint64_t> target;  ///< Of a direct jump or call.
-};
+/// Loads the library, which cannot be done inside the sandbox. Linking it would slow every worker's start.
+void load_capstone();
 
 class Disassembler : NonCopyable {
  public:
   /// `machine` is an ELF header's. Throws Error for one that is neither x86 nor arm64.
-  Disassembler(unsigned machine, Syntax syntax);
+  Disassembler(unsigned machine, code::Syntax syntax);
   ~Disassembler();
 
   /// The first instruction of `code`. If Capstone does not know it the text says so, and if its size
   /// is unknown too it takes up all of `code`.
-  [[nodiscard]] Decoded decode(std::string_view code, std::uint64_t address) const;
+  [[nodiscard]] code::DecodedInstruction decode(std::string_view code, std::uint64_t address) const;
 
  private:
-  [[nodiscard]] std::optional<Decoded> by_capstone(std::string_view code, std::uint64_t address) const;
+  [[nodiscard]] std::optional<code::DecodedInstruction> by_capstone(std::string_view code, std::uint64_t address) const;
 
   std::size_t handle_ = 0;
   bool arm_;
   bool x86_64_;
 };
 
-}  // namespace pmc::present
+}  // namespace pmc::symbolizer
