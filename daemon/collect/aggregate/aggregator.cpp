@@ -46,7 +46,7 @@ CountKey key_of(const SampledOperation& operation, const Sample& sample) {
 std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
   const std::uint32_t at = task_index_.find_or_add(
       hash_of(task.get()), [&](std::uint32_t known) { return tasks_[known] == task; });
-  if (at == tasks_.size()) tasks_.push_back(task);
+  if (at == tasks_.size()) task_bytes_ += bytes_of(*tasks_.emplace_back(task));
   return at;
 }
 
@@ -68,7 +68,7 @@ std::uint32_t Aggregator::intern(const Callers& callers) {
   std::vector<Stack>& stacks = tally_.window.stacks;
   const std::uint32_t at =
       stack_index_.find_or_add(hash, [&](std::uint32_t known) { return stacks[known] == scratch_; });
-  if (at == stacks.size()) stack_frames_ += stacks.emplace_back(scratch_).frames.size();
+  if (at == stacks.size()) stack_bytes_ += bytes_of(stacks.emplace_back(scratch_));
   return at;
 }
 
@@ -117,6 +117,7 @@ void Aggregator::count_waiting() {
     if (keep_rows_) tally_.rows[row++].count = at;
   }
   waiting_.clear();
+  bytes_ = flat_bytes_of(tally_) + stack_bytes_ + task_bytes_;
 }
 
 void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,

@@ -8,6 +8,7 @@
 
 #include "base/model/index.h"
 #include "base/model/record.h"
+#include "collect/aggregate/footprint.h"
 #include "collect/tally.h"
 
 namespace pmc::aggregate {
@@ -24,18 +25,8 @@ struct OperationLocations {
   CodeLocation target;
 };
 
-/// A measure of the memory that a tally takes.
-inline std::size_t entries_of(const Tally& tally) {
-  const Window& window = tally.window;
-  return window.counts.size() + window.stacks.size() + 2 * window.operations.size() + tally.locations.size() +
-         tally.rows.size();
-}
-
 class Aggregator {
  public:
-  /// A window should be cut early at this many entries, which take about 10 MiB.
-  static constexpr std::size_t kMostEntries = 200'000;
-
   /// With `keep_rows`, each sample is also kept by itself.
   explicit Aggregator(bool keep_rows) : keep_rows_(keep_rows) {}
 
@@ -49,9 +40,10 @@ class Aggregator {
   void add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
                       std::span<const OperationLocations> locations);
 
-  [[nodiscard]] bool full() const {
-    return entries_of(tally_) + stack_frames_ / kFramesInAnEntry >= kMostEntries;
-  }
+  /// Whether the window should be cut early,
+  [[nodiscard]] bool full() const { return bytes_ >= kFullWindowBytes; }
+  /// and whether that cannot wait.
+  [[nodiscard]] bool overfull() const { return bytes_ >= kFullWindowBytes + kFullWindowBytes / 8; }
 
   /// The window's tasks, locations, stacks, counts, operations and rows. The next sample begins a new one.
   Tally take();
@@ -70,7 +62,6 @@ class Aggregator {
   std::uint32_t intern(const CodeLocation& place);
   std::uint32_t intern(const Callers& callers);
 
-  static constexpr std::size_t kFramesInAnEntry = 12;
   static constexpr std::size_t kMostWaiting = 64;
 
   bool keep_rows_;
@@ -85,7 +76,9 @@ class Aggregator {
   Index stack_index_;
   Index operation_index_;
   Stack scratch_;
-  std::size_t stack_frames_ = 0;
+  std::size_t stack_bytes_ = 0;
+  std::size_t task_bytes_ = 0;
+  std::size_t bytes_ = 0;  ///< Of the tally, but for the samples that wait.
 };
 
 }  // namespace pmc::aggregate

@@ -13,7 +13,7 @@ namespace {
 
 /// Markers can cut many small windows at once, so the writer's queue is bounded by both.
 constexpr std::size_t kMostWaitingWindows = 1024;
-constexpr std::size_t kMostWaitingEntries = aggregate::Aggregator::kMostEntries;
+constexpr std::size_t kMostWaitingBytes = aggregate::kFullWindowBytes;
 
 /// A copied stack takes a hundred times the room of a sample without one.
 std::size_t backlog_bytes(const source::StackSettings& stacks) {
@@ -120,14 +120,13 @@ void Sampler::count() {
 }
 
 void Sampler::hand_over(std::optional<Tally> tally) {
+  const std::size_t bytes = tally ? aggregate::bytes_of(*tally) : 0;
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] {
-    std::size_t entries = 0;
-    for (const std::optional<Tally>& waiting : windows_) {
-      if (waiting) entries += aggregate::entries_of(*waiting);
-    }
-    return windows_.size() < kMostWaitingWindows && entries < kMostWaitingEntries;
+  changed_.wait(lock, [&] {
+    return windows_.empty() ||
+           (windows_.size() < kMostWaitingWindows && waiting_bytes_ + bytes <= kMostWaitingBytes);
   });
+  waiting_bytes_ += bytes;
   windows_.push_back(std::move(tally));
   changed_.notify_all();
 }
@@ -139,6 +138,7 @@ void Sampler::write() {
     changed_.wait(lock, [this] { return !windows_.empty(); });
     std::optional<Tally> tally = std::move(windows_.front());
     windows_.pop_front();
+    if (tally) waiting_bytes_ -= aggregate::bytes_of(*tally);
     changed_.notify_all();
     lock.unlock();
     if (!tally) return;

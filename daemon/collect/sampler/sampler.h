@@ -72,6 +72,7 @@ class Sampler : NonCopyable {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::optional<Tally>> windows_;  ///< They wait for the writer; an empty one ends it.
+  std::size_t waiting_bytes_ = 0;
   std::exception_ptr failure_;
   os::EventFd failed_;
   Patience patience_;  ///< It is written once, before `stopped_at_`.

@@ -117,6 +117,7 @@ void WindowBuilder::publish_totals() {
 
 void WindowBuilder::count_record(const Record& record, bool late) {
   if (const auto* sample = std::get_if<Sample>(&record)) {
+    if (aggregator_.overfull()) cut_before(*sample);
     count_sample(*sample, late);
   } else if (const auto* loss = std::get_if<Loss>(&record)) {
     spans_.counters(loss->event).lost_to(loss->reason) += loss->samples;
@@ -135,6 +136,16 @@ void WindowBuilder::count_record(const Record& record, bool late) {
     if (const auto* exit = std::get_if<Exit>(&record)) wiring_.walker.apply(*exit);
     wiring_.attribution.apply(record);
   }
+}
+
+// The cut that was asked for comes behind all of the backlog, and not at all while that is full.
+void WindowBuilder::cut_before(const Sample& sample) {
+  if (sample.time <= open_.monotonic_from || (!actions_.empty() && sample.time >= actions_.front().time))
+    return;
+  SamplerAction cut{.kind = SamplerAction::Kind::cut,
+                    .time = sample.time,
+                    .wall = open_.from + (sample.time - open_.monotonic_from)};
+  apply(cut);
 }
 
 void WindowBuilder::count_sample(const Sample& sample, bool late) {

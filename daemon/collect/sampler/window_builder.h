@@ -52,6 +52,7 @@ class WindowBuilder {
   void release(Nanos limit);
   void publish_totals();
   void count_record(const Record& record, bool late);
+  void cut_before(const Sample& sample);
   void count_sample(const Sample& sample, bool late);
   void count_operations(const Sample& sample);
   void apply(SamplerAction& action);

@@ -4,28 +4,26 @@
 #include <algorithm>
 #include <utility>
 
-#include "collect/aggregate/aggregator.h"
+#include "collect/aggregate/footprint.h"
 
 namespace pmc::collect {
 
 std::optional<Window> WindowMerger::add(Window piece, Nanos length) {
   const bool marked = std::ranges::any_of(piece.markers, &Marker::trusted);
-  // A function's name takes the room of several counts.
-  entries_ += piece.counts.size() + piece.frames.size() + 4 * (piece.functions.size() + piece.tasks.size());
-  entries_ += 2 * piece.operations.size();
-  for (const Stack& stack : piece.stacks) entries_ += 1 + stack.frames.size() / 8;
+  const std::size_t bytes = aggregate::bytes_of(piece);
+  bytes_ += bytes;
   if (open_) {
     merge(*open_, std::move(piece));
   } else {
     open_ = std::move(piece);
   }
-  const bool due =
-      marked || open_->duration >= length - length / 20 || entries_ >= aggregate::Aggregator::kMostEntries;
+  const bool full = bytes_ + bytes > aggregate::kFullWindowBytes;  // Another such piece would not fit.
+  const bool due = marked || open_->duration >= length - length / 20 || full;
   return due ? flush() : std::nullopt;
 }
 
 std::optional<Window> WindowMerger::flush() {
-  entries_ = 0;
+  bytes_ = 0;
   return std::exchange(open_, std::nullopt);
 }
 

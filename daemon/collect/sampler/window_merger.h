@@ -21,7 +21,7 @@ class WindowMerger {
 
  private:
   std::optional<Window> open_;
-  std::size_t entries_ = 0;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace pmc::collect
