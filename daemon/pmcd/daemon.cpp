@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/os/clock.h"
+#include "base/os/heap.h"
 #include "base/text/escape.h"
 #include "code/symbolizer.h"
 #include "pmcd/readers.h"
@@ -69,7 +70,7 @@ void Daemon::run() {
 Nanos Daemon::tick() {
   const Nanos due = supervisor_->tick();
   const Nanos now = os::monotonic_now();
-  if (now >= publish_at_ || live_->sampling != supervisor_->takes_samples()) publish();
+  if (now >= publish_at_ || live_->sampling() != supervisor_->takes_samples()) publish();
   if (publisher_.active() && settings_.sampling.window > kLongestPieceForMetrics &&
       now >= last_cut_ + kLongestPieceForMetrics) {
     cut();
@@ -84,13 +85,16 @@ void Daemon::cut() {
 
 void Daemon::publish() {
   const Run& run = supervisor_->run();
-  live_->sampling = supervisor_->takes_samples();
-  publisher_.update({cli::version(), run.source, run.backend, live_->sampling, !reload_problem_.empty(),
+  const bool stopped = live_->sampling() && !supervisor_->takes_samples();
+  live_->set_sampling(supervisor_->takes_samples());
+  if (stopped) os::trim_heap();
+  publisher_.limit_memory(settings_.sampling.stacks.mode != source::StackSettings::Mode::none);
+  publisher_.update({cli::version(), run.source, run.backend, live_->sampling(), !reload_problem_.empty(),
                      archive_.health()});
   const Nanos pause = std::clamp(settings_.sampling.window.value_or(collect::kDefaultWindow), kSecond,
                                  kLongestPublishingPause);
   publish_at_ = publisher_.active() ? os::monotonic_now() + pause : INT64_MAX;
-  sd_notify(0, fmt::format("STATUS={}; {}{}", live_->sampling ? "Sampling" : "Not sampling",
+  sd_notify(0, fmt::format("STATUS={}; {}{}", live_->sampling() ? "Sampling" : "Not sampling",
                            collect::describe_choice(run),
                            reload_problem_.empty() ? "" : "; the last reload was refused")
                    .c_str());

@@ -6,10 +6,12 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 
+#include "base/model/window.h"
 #include "base/os/poller.h"
-#include "store/scan.h"
 
 namespace pmc::pmcd {
 
@@ -26,21 +28,39 @@ class LiveWindows {
   /// it, from OFFSET if it starts at START and else from 0. It is empty if there is no such window.
   std::optional<std::string> part(const std::string& request);
 
-  /// Waits for the windows of the next `length` of time. Throws Error.
-  std::shared_ptr<store::Scan> capture(Nanos length, const std::function<bool()>& abandoned);
+  /// Passes on the windows of the next `length` of time as they come, while `take` returns true. Throws
+  /// Error.
+  void capture(Nanos length, const std::function<bool()>& abandoned,
+               const std::function<bool(std::string_view packed)>& take);
+
+  [[nodiscard]] bool sampling() const { return sampling_; }
+  /// When sampling stops, the windows that no capture waits for are dropped.
+  void set_sampling(bool sampling);
 
   os::EventFd cut_wanted;  ///< Notified by those who want the open window to end now.
-  std::atomic<bool> sampling = false;
 
  private:
-  /// The first packed window that starts at `start` or later; empty if none came in time.
-  std::string wait_for(Nanos start, Nanos patience);
+  struct Piece {
+    Nanos from = 0;
+    Nanos to = 0;
+    std::shared_ptr<const std::string> packed;
+  };
 
+  /// The first window that starts at `start` or later, if one comes in time.
+  std::optional<Piece> wait_for(Nanos start, Nanos patience);
+  void follow(Nanos length, const std::function<bool()>& abandoned,
+              const std::function<bool(std::string_view packed)>& take);
+  void end_capture();
+  /// With the mutex held.
+  void drop_if_unwanted();
+
+  std::atomic<bool> sampling_ = false;
   std::atomic<Nanos> expires_ = 0;
   std::atomic<Nanos> newest_ = 0;
   std::mutex mutex_;
   std::condition_variable offered_;
-  std::map<Nanos, std::string> packed_;
+  int captures_ = 0;
+  std::map<Nanos, Piece> pieces_;
   std::size_t bytes_ = 0;
   Nanos last_dropped_ = 0;
 };

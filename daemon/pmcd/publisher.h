@@ -23,6 +23,11 @@ class Publisher {
   /// Apart from configure(), since series that it drops cannot be brought back.
   void limit_series(std::size_t most) { endpoint_->registry.limit_series(most); }
 
+  /// A daemon that samples no stacks is expected to be smaller, and so are its profiles.
+  void limit_memory(bool stacks) {
+    endpoint_->limit_memory(stacks ? web::kProfileBytes : web::kFlatProfileBytes);
+  }
+
   void observe(const Window& window);
   /// Also writes the file.
   void update(web::DaemonState state);

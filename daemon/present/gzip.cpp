@@ -4,29 +4,54 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include <cstdint>
-
-#include "base/model/error.h"
+#include <array>
+#include <new>
 
 namespace pmc::present {
+namespace {
 
-std::string gzip(std::string_view bytes) {
+void end_deflating(z_stream* stream) {
+  deflateEnd(stream);
+  delete stream;
+}
+
+}  // namespace
+
+Gzip::Gzip() : stream_(new z_stream{}, end_deflating) {
   constexpr int kGzipWindow = 16 + MAX_WBITS;
-  if (bytes.size() > INT32_MAX) throw Error("the export is over 2 GiB", "narrow the range, or give --limit");
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
+  if (deflateInit2(stream_.get(), Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY) !=
+      Z_OK) {
     throw std::bad_alloc();
   }
-  // With this much room, one call packs everything.
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  deflate(&stream, Z_FINISH);
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  return packed;
+}
+
+void Gzip::pack(std::string_view bytes, int flush) {
+  stream_->next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream_->avail_in = static_cast<uInt>(bytes.size());
+  std::array<char, 16384> buffer{};
+  do {
+    stream_->next_out = reinterpret_cast<Bytef*>(buffer.data());
+    stream_->avail_out = buffer.size();
+    deflate(stream_.get(), flush);
+    packed_.append(buffer.data(), buffer.size() - stream_->avail_out);
+  } while (stream_->avail_out == 0);
+}
+
+void Gzip::add(std::string_view bytes) {
+  constexpr std::size_t kLongestPart = 1U << 30U;  // zlib counts in 32 bits.
+  for (std::size_t at = 0; at < bytes.size(); at += kLongestPart)
+    pack(bytes.substr(at, kLongestPart), Z_NO_FLUSH);
+}
+
+std::string Gzip::finish() {
+  pack({}, Z_FINISH);
+  return std::move(packed_);
+}
+
+std::string gzip(std::string_view bytes) {
+  Gzip packer;
+  packer.add(bytes);
+  return packer.finish();
 }
 
 }  // namespace pmc::present

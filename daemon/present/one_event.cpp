@@ -13,6 +13,7 @@ OneEvent read_one_event(query::History& history, const ExportOptions& options) {
   if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(profile.overview);
   one.overview = profile.overview;
   one.messages = one.overview.warnings;
+  one.messages.insert(one.messages.end(), one.overview.notes.begin(), one.overview.notes.end());
   const std::vector<query::EventOverview>& events = one.overview.events;
   if (events.empty()) return one;
   auto chosen = std::ranges::find_if(events, [](const auto& event) { return event.amount.samples > 0; });

@@ -79,18 +79,33 @@ class Encoder {
 
   std::string encode() {
     write_head();
-    for (const query::Leaf& leaf : one_.leaves) write_sample(leaf);
+    for (const query::Leaf& leaf : one_.leaves) {
+      write_sample(leaf);
+      pack_some();
+    }
     write_mappings();
     for (const auto* frames : locations_.things()) write_location(*frames);
     for (const auto* function : functions_.things()) write_function(*function);
     profile_.add_string(kStringTable, "");
-    for (const std::string* text : strings_.things()) profile_.add_string(kStringTable, *text);
-    return std::move(bytes_);
+    for (const std::string* text : strings_.things()) {
+      profile_.add_string(kStringTable, *text);
+      pack_some();
+    }
+    gzip_.add(bytes_);
+    return gzip_.finish();
   }
 
  private:
   using Names = std::pair<std::uint64_t, std::uint64_t>;   ///< Two indices into the string table.
   using FunctionKey = std::pair<Names, std::string_view>;  ///< Its name and source file, and its module.
+
+  /// Between two fields. Deep stacks repeat one another, so they take far less room when packed.
+  void pack_some() {
+    constexpr std::size_t kBatch = 64U << 10U;
+    if (bytes_.size() < kBatch) return;
+    gzip_.add(bytes_);
+    bytes_.clear();
+  }
 
   std::uint64_t text(const std::string& bytes) {
     return bytes.empty() ? 0 : strings_(text::printable(bytes));
@@ -123,6 +138,7 @@ class Encoder {
     if (!event.kinds.empty())
       profile_.add_uint64(kComment, text(event.name + ": " + event.kinds.back().meaning));
     if (!overview.filter.empty()) profile_.add_uint64(kComment, text("filter: " + overview.filter));
+    for (const std::string& note : overview.notes) profile_.add_uint64(kComment, text(note));
   }
 
   void write_sample(const query::Leaf& leaf) {
@@ -218,7 +234,8 @@ class Encoder {
   const OneEvent& one_;
   const std::vector<query::TreeFrame>& frames_;
   bool lines_;
-  std::string bytes_;
+  Gzip gzip_;
+  std::string bytes_;  ///< What has yet to be packed.
   Message profile_{bytes_};
   Numbering<std::string> strings_;
   Numbering<Names> mappings_;
@@ -232,7 +249,7 @@ Export pprof(query::History& history, const ExportOptions& given) {
   ExportOptions options = given;
   options.shape.builds = true;
   const OneEvent one = read_one_event(history, options);
-  return {gzip(Encoder(one, options.shape.detail == query::FrameDetail::line).encode()), one.messages};
+  return {Encoder(one, options.shape.detail == query::FrameDetail::line).encode(), one.messages};
 }
 
 }  // namespace pmc::present

@@ -14,6 +14,8 @@ namespace {
 
 constexpr OutputStyle kRunReportStyle{kUsualWidth, 20};
 constexpr std::size_t kRunReportMarkers = 100;
+/// It leaves room for 1024 modules, each of which takes a KiB more for each event in the JSON.
+constexpr std::size_t kRunReportBytes = 4U << 20U;
 
 /// Text shows the largest rows, and JSON all.
 struct RunProfiles {
@@ -23,6 +25,7 @@ struct RunProfiles {
 
 RunProfiles profiles_of(const std::string& dir, RunId run, const std::string& since) {
   query::History history({.dirs = {dir}, .since = since, .run = std::to_string(run)}, os::wall_now());
+  history.set_bounds({.bytes = kRunReportBytes, .module_names = true});
   RunProfiles profiles{.all = query::make_profile(history, {})};
   history.add_markers(profiles.all.overview, kRunReportMarkers);
   profiles.largest = query::with_limit(profiles.all, kRunReportStyle.limit);

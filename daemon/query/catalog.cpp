@@ -5,6 +5,9 @@ namespace pmc::query {
 namespace {
 
 constexpr const char* kDamagedName = "[damaged]";
+// What an entry of a map takes, without its strings.
+constexpr std::size_t kCachedEntryBytes = 160;
+constexpr std::size_t kCachedNumberBytes = 48;
 
 /// The map's value for `key`, which `make` gives the first time.
 template <typename Map, typename Make>
@@ -25,6 +28,24 @@ bool Catalog::wants(const Module& module) {
   return (module.kind != ModuleKind::idle || matcher_.filter().idle) && matcher_.passes(module);
 }
 
+bool Catalog::trim(std::size_t bytes) {
+  const std::size_t of_code = code_bytes_ + kCachedEntryBytes * (codes_.size() + idle_codes_.size()) +
+                              kCachedNumberBytes * (module_codes_.size() + clues_.size());
+  if (std::max(of_code, other_bytes_) <= bytes / 2) return false;
+  codes_.clear();
+  idle_codes_.clear();
+  module_codes_.clear();
+  clues_.clear();
+  code_bytes_ = 0;
+  if (other_bytes_ <= bytes / 2) return true;
+  code_cache_.forget_modules();
+  recent_modules_ = {};
+  modules_.clear();
+  owners_.clear();
+  other_bytes_ = 0;
+  return true;
+}
+
 const EventKind& Catalog::event(store::Id id) {
   return cached(events_, id,
                 [&] { return read_or([&] { return scan_.event(id); }, EventKind{kDamagedName}); });
@@ -34,6 +55,7 @@ const Catalog::Entry<Owner>& Catalog::owner(store::Id id) {
   return cached(owners_, id, [&] {
     const Owner owner =
         read_or([&] { return scan_.owner(id); }, Owner{kDamagedName, kDamagedName, kDamagedName});
+    other_bytes_ += kCachedEntryBytes + owner.process.size() + owner.container.size() + owner.cgroup.size();
     return Entry<Owner>{owner, matcher_.passes(owner)};
   });
 }
@@ -41,6 +63,8 @@ const Catalog::Entry<Owner>& Catalog::owner(store::Id id) {
 const Catalog::Entry<Module>& Catalog::read_module(store::Id id) {
   const Entry<Module>& entry = cached(modules_, id, [&] {
     const Module module = read_or([&] { return scan_.module(id); }, Module{.name = kDamagedName});
+    other_bytes_ += 2 * kCachedEntryBytes + module.identity.size() + module.name.size() + module.path.size() +
+                    module.unnamed_reason.size();
     return Entry<Module>{module, wants(module)};
   });
   recent_modules_.keep(id, &entry);
@@ -56,6 +80,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
     if (!function.named && !folded) function = code_cache_.with_late_name(home.name, function);
     Entry<Code> entry{{&home.name, std::move(function.name), function.start, function.size, function.named,
                        folded, stored_start, &code_cache_}};
+    code_bytes_ += entry.name.name.size();
     entry.wanted = matcher_.passes(entry.name) && home.wanted;
     return entry;
   });
@@ -102,6 +127,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
     Code code = stored.name;
     code.module = &module(store::module_of_code(module_code(id)), context).name;
     if (!code.named && !code.folded) code.name = kIdleName;
+    code_bytes_ += code.name.size();
     return Entry<Code>{code, idle_module_.wanted && matcher_.passes(code)};
   });
 }

@@ -25,7 +25,7 @@ Value read_or(const Read& read, Value otherwise) {
   }
 }
 
-/// What it returns stays in place. A name that is damaged reads as "[damaged]".
+/// What it returns stays in place, unless it is trimmed. A name that is damaged reads as "[damaged]".
 class Catalog {
  public:
   template <typename Name>
@@ -54,6 +54,10 @@ class Catalog {
 
   [[nodiscard]] std::vector<std::string> line_problems() const { return code_cache_.problems(); }
 
+  /// Forgets its functions if they take more than half of `bytes`, and everything if its modules and owners
+  /// do. Returns whether it has forgotten any. What it returned before is then gone.
+  bool trim(std::size_t bytes);
+
  private:
   const Entry<Module>& read_module(store::Id id);
   bool wants(const Module& module);
@@ -62,6 +66,8 @@ class Catalog {
   store::Scan& scan_;
   Matcher& matcher_;
   CodeCache code_cache_;
+  std::size_t code_bytes_ = 0;   ///< Of the names in codes_ and idle_codes_.
+  std::size_t other_bytes_ = 0;  ///< Of the modules and owners.
   std::unordered_map<store::Id, EventKind> events_;
   std::unordered_map<store::Id, Entry<Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;

@@ -55,6 +55,11 @@ std::vector<std::string> CodeCache::problems() const {
   return problems;
 }
 
+void CodeCache::forget_modules() {
+  lines_.clear();
+  symbols_.clear();
+}
+
 Function CodeCache::with_late_name(const Module& module, const Function& stored) {
   const auto [found, first] = symbols_.try_emplace(&module);
   if (first) found->second = symbolizer_.open_symbols(module, false);

@@ -26,6 +26,9 @@ class CodeCache {
   /// installed since, or else itself. A module that has gained none costs a few failed opens.
   Function with_late_name(const Module& module, const Function& stored);
 
+  /// Lets the modules that it has met go away.
+  void forget_modules();
+
  private:
   struct ModuleLines {
     code::OpenedLines opened;  ///< Its ID is 0 for a kind of module that has no lines.

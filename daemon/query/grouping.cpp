@@ -81,6 +81,7 @@ std::size_t Grouping::row_of(const Hit& hit) {
 void Grouping::forget_signatures() {
   known_.clear();
   known_index_ = {};
+  recent_ = {};
 }
 
 std::vector<std::vector<Label>> Grouping::take_labels() {

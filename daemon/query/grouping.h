@@ -26,6 +26,10 @@ class Grouping {
   /// Rows are numbered from 0 as they are met.
   std::size_t row_of(const Hit& hit);
   [[nodiscard]] const std::vector<Label>& labels(std::size_t row) const { return rows_[row]; }
+  /// What it takes to remember the rows of hits, and forgetting that, as when their names go away.
+  [[nodiscard]] std::size_t signature_bytes() const { return known_.size() * (sizeof known_[0] + 32); }
+  void forget_signatures();
+
   /// Every row's labels. Nothing else may be called after it.
   std::vector<std::vector<Label>> take_labels();
 
@@ -35,7 +39,6 @@ class Grouping {
 
   [[nodiscard]] Signature signature_of(const Hit& hit) const;
   std::size_t row_by_labels(const LabelInput& input);
-  void forget_signatures();
 
   Keys keys_;
   unsigned fields_;

@@ -153,9 +153,24 @@ std::int64_t History::windows_near() {
   return windows;
 }
 
+/// Each store has IDs of its own, so those that the range touches share the bounds.
+void History::read_within_bounds(HitReader& reader) {
+  std::vector<OpenStore*> touched;
+  for_each_hour([&](OpenStore& opened, const WindowSpan& /*hour*/) {
+    if (touched.empty() || touched.back() != &opened) touched.push_back(&opened);
+  });
+  Bounds each = *bounds_;
+  each.bytes /= std::max<std::size_t>(touched.size(), 1);
+  for (OpenStore* opened : touched) sums_.push_back(reader.read(*opened, each));
+}
+
 Overview History::scan(Needs needs, Visitor& visitor) {
   HitReader reader(matcher_, range_, needs, visitor);
-  for (const auto& opened : stores_) reader.read(*opened);
+  if (bounds_) {
+    read_within_bounds(reader);
+  } else {
+    for (const auto& opened : stores_) reader.read(*opened);
+  }
   Overview overview = reader.finish();
   overview.warnings.insert(overview.warnings.begin(), warnings_.begin(), warnings_.end());
   if (overview.runs.empty()) {

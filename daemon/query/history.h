@@ -3,10 +3,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/model/error.h"
+#include "query/bounds.h"
 #include "query/hit.h"
 #include "query/matcher.h"
 #include "query/overview.h"
@@ -19,6 +21,8 @@ class Scan;
 
 namespace pmc::query {
 
+class HitReader;
+class HitSums;
 struct OpenStore;
 
 /// The selected stores, as they were when it was made. Do not keep it for long: see store::open_scan().
@@ -27,6 +31,9 @@ class History : NonCopyable {
   /// `now` is what "15m" and "03:10" count from. With `live` the selection names no folder. Throws Error.
   History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live = nullptr);
   ~History();
+
+  /// For the scans that follow.
+  void set_bounds(Bounds bounds) { bounds_ = std::move(bounds); }
 
   /// Shows the visitor all samples that pass the filter. It may be called again.
   /// Throws Error if the filter names an event that was not sampled.
@@ -58,6 +65,7 @@ class History : NonCopyable {
   void widen_to_a_window();
   template <typename Action>
   void for_each_hour(const Action& action);
+  void read_within_bounds(HitReader& reader);
   void check_events(const Overview& overview, const std::vector<std::string>& met) const;
   [[nodiscard]] WallTime date_of_nothing(const Overview& overview) const;
   [[nodiscard]] std::string why_empty() const;
@@ -65,6 +73,8 @@ class History : NonCopyable {
   Selection selection_;
   Matcher matcher_{selection_.filter};
   std::vector<std::unique_ptr<OpenStore>> stores_;
+  std::optional<Bounds> bounds_;
+  std::vector<std::unique_ptr<HitSums>> sums_;  ///< They hold names that hits point to.
   Range range_;
   WallTime now_;
   std::vector<std::string> warnings_;

@@ -38,6 +38,7 @@ struct Needs {
   bool each_window = false;  ///< If not, an hour's windows may come as one, which is quicker.
   bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
   Population population = Population::samples;
+  unsigned fields = ~0U;  ///< The HitFields that the visitor reads. Only a scan under bounds drops others.
 };
 
 struct SelectedRun {
@@ -53,14 +54,14 @@ struct Code {
   std::uint64_t start = 0;  ///< In the space of Frame::offset.
   std::uint64_t size = 0;
   bool named = true;
-  bool folded = false;  ///< It stands for the rare functions that a roll-up folded.
+  bool folded = false;  ///< It stands for the rare functions of its module, and has no addresses.
   /// What stored offsets count from. Not `start` if a debug file has since told the true bounds.
   std::uint64_t stored_start = 0;
   CodeCache* lines = nullptr;  ///< Knows its source lines.
 };
 
 struct Caller {
-  const Code* code = nullptr;  ///< Null for the rare callers that a roll-up folded.
+  const Code* code = nullptr;  ///< Null for the rare callers that were folded.
   std::uint64_t offset = 0;    ///< As Frame::offset. After a roll-up, the function's start.
   bool wanted = false;         ///< Whether the filter would pass a sample that was taken in it.
 };

@@ -4,11 +4,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "query/idle_split.h"
 
 namespace pmc::query {
 namespace {
+
+// What Bounds::bytes is divided by.
+constexpr std::size_t kCatalogPartOfBounds = 4;
+constexpr std::size_t kSmallPartOfBounds = 32;
+constexpr std::size_t kMostBoundedGaps = 500;
+
+struct IdleVisitor : Visitor {
+  void hit(const Hit& /*hit*/) override {}
+};
 
 const char* lacking_in_rollups(unsigned fields) {
   if (population_for(fields) != Population::samples) return "branches or loads";
@@ -23,7 +33,7 @@ void locate(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t
   if (detail.thread_cpus.empty()) return;
   hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
   hit.cpu = detail.thread_cpus[thread_cpu].cpu;
-  hit.offset = hit.code->stored_start + offset;
+  hit.offset = hit.code->stored_start + (hit.code->folded ? 0 : offset);
 }
 
 store::Depth depth_for(Needs needs) {
@@ -36,7 +46,7 @@ store::Depth depth_for(Needs needs) {
 }  // namespace
 
 HitReader::HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor)
-    : matcher_(matcher), range_(range), needs_(needs), visitor_(visitor), overview_(matcher.filter()) {
+    : matcher_(matcher), range_(range), needs_(needs), visitor_(&visitor), overview_(matcher.filter()) {
   unsigned fields = matcher.fields();
   if (needs.population != Population::samples)
     fields |= needs.population == Population::loads ? kLevelField : kTargetField;
@@ -55,6 +65,79 @@ void HitReader::read(OpenStore& opened) {
       read_hour(run->second, hour);
     } else {
       skipped_runs_ = true;
+    }
+  }
+}
+
+std::unique_ptr<HitSums> HitReader::read(OpenStore& opened, const Bounds& bounds) {
+  if (needs_.each_window || needs_.population != Population::samples)
+    throw UsageError("timelines, branches and loads are not read for a URL", "use pmcctl on the host");
+  if (!bounds.module_names) needs_.grain = std::max(needs_.grain, Grain::function);
+  std::unique_ptr<HitSums> sums =
+      bounds.module_names ? make_module_sums(bounds)
+                          : make_stack_sums(bounds, needs_.fields, opened.catalog, [this] { trim_names(); });
+  bounds_ = &bounds;
+  sums_ = sums.get();
+  matcher_.limit_suggestions(bounds.bytes / kSmallPartOfBounds);
+  overview_.limit_gaps(kMostBoundedGaps);
+  read(opened);
+  if (sums->start_over()) {
+    // Only the sums need the second reading. The head keeps what the first has made of it.
+    IdleVisitor idle;
+    const OverviewBuilder first = overview_;
+    const std::uint64_t damaged = damaged_;
+    Visitor* const visitor = std::exchange(visitor_, &idle);
+    read(opened);
+    sums->start_over();
+    overview_ = first;
+    damaged_ = damaged;
+    visitor_ = visitor;
+  }
+  ScannedWindow last = overview_.last_window();
+  sums->replay([&](const SelectedRun& run, const Hit& hit) {
+    if (std::exchange(last.run, &run) != &run) visitor_->begin(last);
+    overview_.add_hit(hit);
+    visitor_->hit(hit);
+  });
+  for (std::string& note : sums->notes()) {
+    if (std::ranges::count(notes_, note) == 0) notes_.push_back(std::move(note));
+  }
+  bounds_ = nullptr;
+  sums_ = nullptr;
+  return sums;
+}
+
+bool HitReader::trim_names() {
+  matcher_.forget_hits(bounds_->bytes / kSmallPartOfBounds);
+  if (!store_->catalog.trim(bounds_->bytes / kCatalogPartOfBounds)) return false;
+  matcher_.forget_hits();
+  sums_->forget_names();
+  last_owner_ = nullptr;
+  return true;
+}
+
+bool HitReader::sum(const Hit& hit, const store::GroupKey& key, std::uint32_t stack) {
+  if (matcher_.passes(hit)) sums_->add(hit, key, stack);
+  if (!sums_->full()) return false;
+  sums_->fold();
+  return true;
+}
+
+void HitReader::sum_functions(const SelectedRun& run, const store::Detail& detail) {
+  sums_->begin(run, detail.stacks);
+  auto row = detail.rows.begin();
+  for (std::uint32_t index = 0; index < detail.groups.size(); ++index) {
+    const store::Group& group = detail.groups[index];
+    const auto first = row;
+    while (row != detail.rows.end() && row->group == index) ++row;
+    trim_names();
+    Hit hit;
+    if (!admit(group, hit)) continue;
+    if (first == row) sum(hit, group.key, kNoStack);
+    for (auto part = first; part != row; ++part) {
+      hit.amount = store::amount_of(*part, group.amount);
+      locate(detail, part->thread_cpu, part->offset, hit);
+      if (sum(hit, group.key, part->stack)) admit(group, hit);
     }
   }
 }
@@ -113,6 +196,8 @@ void HitReader::read_window(ScannedWindow& window) {
   count_modules(summary.groups);
   if (needs_.population != Population::samples) {
     show_operations(detail);
+  } else if (needs_.grain > Grain::module && sums_ != nullptr) {
+    sum_functions(*window.run, detail);
   } else if (needs_.grain > Grain::module) {
     show_functions(detail);
   }
@@ -142,9 +227,12 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
 }
 
 void HitReader::begin(ScannedWindow& window, const store::WindowStats& stats) {
+  if (bounds_ != nullptr && bounds_->abandoned && bounds_->abandoned())
+    throw Error("the request was abandoned", "ask again");
+  if (bounds_ != nullptr && needs_.grain == Grain::module) sums_->begin(*window.run, {});
   overview_.add_window(window, stats, store_->catalog);
   matcher_.begin(*window.run);
-  visitor_.begin(window);
+  visitor_->begin(window);
 }
 
 bool HitReader::identify(const store::Group& group, Hit& hit) {
@@ -178,6 +266,7 @@ bool HitReader::admit(const store::Group& group, Hit& hit) {
 void HitReader::count_modules(const std::vector<store::Group>& groups) {
   Hit hit;
   for (const store::Group& group : groups) {
+    if (sums_ != nullptr) trim_names();
     if (!identify(group, hit)) continue;
     const auto& module = store_->catalog.module(store::module_of_code(group.key.code), hit.state.context);
     if (!counts(module.name, hit)) {
@@ -186,7 +275,12 @@ void HitReader::count_modules(const std::vector<store::Group>& groups) {
     }
     overview_.add_unfiltered(hit.event, hit.amount);
     hit.named = store::code_is_named(group.key.code);
-    if (needs_.grain == Grain::module && last_owner_->wanted && module.wanted) show(hit);
+    if (needs_.grain != Grain::module || !last_owner_->wanted || !module.wanted) continue;
+    if (sums_ != nullptr) {
+      sum(hit, group.key, kNoStack);
+    } else {
+      show(hit);
+    }
   }
 }
 
@@ -194,10 +288,9 @@ void HitReader::show_functions(const store::Detail& detail) {
   sites_.clear();
   for (const store::Site& site : detail.stacks.sites) {
     Caller& caller = sites_.emplace_back();
-    folded_stacks_ = folded_stacks_ || site.function == 0;
     if (site.function == 0) continue;
     const auto& [code, wanted] = store_->catalog.code(site.function);
-    caller = {&code, code.stored_start + site.offset, wanted};
+    caller = {&code, code.stored_start + (code.folded ? 0 : site.offset), wanted};
   }
   auto row = detail.rows.begin();
   Hit hit;
@@ -230,7 +323,7 @@ void HitReader::show_operations(const store::Detail& detail) {
     if (!admit({key.group, operation.amount}, hit)) continue;
     if (is_branch(key.outcome)) {
       const Code& target = store_->catalog.code(key.target.function).name;
-      hit.target = {&target, target.stored_start + key.target.offset};
+      hit.target = {&target, target.stored_start + (target.folded ? 0 : key.target.offset)};
     }
     locate(detail, key.thread_cpu, key.offset, hit);
     show(hit);
@@ -263,7 +356,7 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
 void HitReader::show(const Hit& hit) {
   if (!matcher_.passes(hit)) return;
   overview_.add_hit(hit);
-  visitor_.hit(hit);
+  visitor_->hit(hit);
 }
 
 Overview HitReader::finish() {
@@ -292,12 +385,16 @@ Overview HitReader::finish() {
         "part of this range is rolled up and keeps no addresses, threads, pids or CPUs; a later --since "
         "avoids it");
   }
-  if (folded_stacks_) overview.notes.emplace_back("Rolling up has folded rare stacks into their callers.");
-  if (std::ranges::any_of(overview.events,
-                          [](const EventOverview& event) { return event.folded.samples > 0; }) ||
-      ((matcher_.fields() & kCodeField) != 0 && overview.coarsest != RollupLevel::window)) {
+  overview.notes.insert(overview.notes.end(), notes_.begin(), notes_.end());
+  const bool any_folded = std::ranges::any_of(
+      overview.events, [](const EventOverview& event) { return event.folded.samples > 0; });
+  if (overview.coarsest != RollupLevel::window && (any_folded || (matcher_.fields() & kCodeField) != 0)) {
     overview.notes.emplace_back(
         "Part of this range is rolled up, where rare functions are folded into one row for their module.");
+  } else if (any_folded) {
+    overview.notes.emplace_back(
+        "To save room, the rare functions of programs that have very many are folded into one row for their "
+        "module.");
   }
   return overview;
 }

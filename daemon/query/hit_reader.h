@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "query/bounded/hit_sums.h"
 #include "query/hit.h"
 #include "query/open_store.h"
 #include "query/overview_builder.h"
@@ -16,6 +17,8 @@ class HitReader {
   HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor);
 
   void read(OpenStore& opened);
+  /// Likewise under bounds. The hits' names last only as long as the result.
+  std::unique_ptr<HitSums> read(OpenStore& opened, const Bounds& bounds);
 
   [[nodiscard]] const std::vector<std::string>& events_met() const { return overview_.events_met(); }
   Overview finish();
@@ -36,6 +39,11 @@ class HitReader {
   /// Adds the groups up for the head, and shows them if the grain is no finer.
   void count_modules(const std::vector<store::Group>& groups);
   void show_functions(const store::Detail& detail);
+  /// Under bounds, these take the place of show_functions() and show().
+  void sum_functions(const SelectedRun& run, const store::Detail& detail);
+  /// Returns whether the hit's names are gone.
+  bool sum(const Hit& hit, const store::GroupKey& key, std::uint32_t stack);
+  bool trim_names();
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
   void filter_callers(Hit hit);
   void show_operations(const store::Detail& detail);
@@ -46,9 +54,11 @@ class HitReader {
   Matcher& matcher_;
   Range range_;
   Needs needs_;
-  Visitor& visitor_;
+  Visitor* visitor_;
   OverviewBuilder overview_;
   OpenStore* store_ = nullptr;
+  const Bounds* bounds_ = nullptr;
+  HitSums* sums_ = nullptr;
 
   // Groups come sorted by event and owner, so the last of each is worth remembering.
   store::GroupKey last_key_;
@@ -61,7 +71,7 @@ class HitReader {
   std::string not_rolled_up_;  ///< What the scan needs and roll-ups lack, such as "pids"; or empty.
   bool skipped_rollups_ = false;
   bool skipped_runs_ = false;
-  bool folded_stacks_ = false;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace pmc::query

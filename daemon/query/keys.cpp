@@ -31,6 +31,7 @@ Label name_or(const std::string& name, const char* otherwise) {
 
 /// `offset` is from the function's start.
 std::string address_in(const Code& code, std::uint64_t offset) {
+  if (code.folded) return code.name;
   if (code.named) return fmt::format("{}+0x{:x}", code.name, offset);
   return fmt::format("{}+0x{:x}", code.module->name, code.start + offset);
 }
@@ -61,7 +62,7 @@ constexpr unsigned kSourceFields = kCodeField | kOffsetField | kLineField;
 
 template <std::string (*Spell)(const lines::SourceLocation&, const Module&)>
 Label source_label(const LabelInput& of) {
-  if (of.hit.thread == nullptr) return {};
+  if (of.hit.thread == nullptr || of.hit.code->folded) return {};
   return Spell(of.hit.code->lines->at(*of.hit.module, of.hit.offset), *of.hit.module);
 }
 

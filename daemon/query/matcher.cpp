@@ -15,6 +15,7 @@ namespace pmc::query {
 namespace {
 
 constexpr const char* kIdleRemedy = "idle CPUs only count with --idle";
+constexpr std::size_t kLabelOverhead = 80;
 constexpr unsigned kWholeHit = 0;
 
 /// The test that a key belongs to: that of its only field, or kWholeHit.
@@ -89,7 +90,9 @@ bool Matcher::test(unsigned field, const LabelInput& input) {
     };
     passed = std::ranges::any_of(condition.patterns, matches) && passed;
     std::erase_if(condition.unmatched, matches);
-    if (!condition.unmatched.empty()) condition.labels.emplace(without_parameters(label));
+    if (condition.unmatched.empty() || (label_room_ == 0 && !condition.labels.empty())) continue;
+    if (condition.labels.emplace(without_parameters(label)).second)
+      label_room_ -= std::min(label_room_, kLabelOverhead + label.size());
   }
   return passed;
 }

@@ -42,6 +42,13 @@ class Matcher {
     return !tests_hits_ || std::get<std::int64_t>(verdicts_.labels(verdicts_.row_of(hit))[0]) != 0;
   }
 
+  /// Forgets its verdicts on hits, as when their names go away, or if they take more than `bytes`.
+  void forget_hits(std::size_t bytes = 0) {
+    if (verdicts_.signature_bytes() > bytes) verdicts_.forget_signatures();
+  }
+  /// From now on, suggestions are chosen among only so many bytes of the names that were met.
+  void limit_suggestions(std::size_t bytes) { label_room_ = bytes; }
+
   /// After a scan: warns of the patterns that matched no name, or else of a filter that no sample passed.
   void warn_of_unmatched(Overview& overview) const;
 
@@ -58,6 +65,7 @@ class Matcher {
   const Filter& filter_;
   unsigned fields_;
   SelectedRun no_run_;
+  std::size_t label_room_ = SIZE_MAX;
   bool tests_hits_ = false;
   bool asks_for_idle_ = false;
   std::vector<Condition> conditions_;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/overview_builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace pmc::query {
@@ -44,7 +46,7 @@ std::vector<Unnamed> by_module_name(const std::unordered_map<const Module*, Amou
 
 std::optional<std::size_t> OverviewBuilder::place_of(const EventKind& kind) {
   if (std::ranges::find(events_met_, kind.name) == events_met_.end()) events_met_.push_back(kind.name);
-  if (!matches_event(filter_.events, kind.name)) return std::nullopt;
+  if (!matches_event(filter_->events, kind.name)) return std::nullopt;
   std::vector<EventOverview>& events = overview_.events;
   auto event = std::ranges::find(events, kind.name, &EventOverview::name);
   if (event == events.end()) {
@@ -65,6 +67,7 @@ void OverviewBuilder::add_window(ScannedWindow& window, const store::WindowStats
   overview_.counters += stats.counters;
   overview_.coarsest = std::max(overview_.coarsest, span.level);
   sampled_.add(*window.run, span.from, span.to, stats.duration);
+  last_window_ = {window.run, span};
   follow(window);
   for (const Gap& gap : stats.gaps) add_gap(*window.run, gap);
   std::vector<CpuTime>& cpu_times = cpu_times_[window.run->stored.run.host];
@@ -92,6 +95,7 @@ void OverviewBuilder::add_gap(const SelectedRun& run, const Gap& gap) {
       std::abs(last->gap.from + last->gap.duration - gap.from) < kMillisecond) {
     last->gap.duration += gap.duration;
   } else {
+    thin_gaps(overview_.gaps);
     overview_.gaps.push_back({host, gap});
   }
 }
@@ -101,6 +105,7 @@ void OverviewBuilder::follow(const ScannedWindow& window) {
   auto& [last_run, last_end] = timeline_ends_[{window.run->store, window.run->stored.timeline}];
   const Nanos length = window.span.from - last_end;
   if (last_run != nullptr && (std::abs(length) >= kShortestBreak || (last_run != window.run && length > 0))) {
+    thin_gaps(breaks_);
     breaks_.push_back(
         {window.run->stored.run.host, {last_end, length, reason_for_break(*last_run, *window.run, length)}});
   }
@@ -115,6 +120,8 @@ void OverviewBuilder::add_hit(const Hit& hit) {
   if ((hit.state.flags & kPreemptionOff) != 0) event.preemption_off += hit.amount;
   if (hit.code != nullptr && hit.code->folded) event.folded += hit.amount;
   if (hit.has_stack) event.with_stack += hit.amount;
+  if (!hit.callers.empty() && hit.callers.front().code == nullptr)
+    folded_stacks_[hit.owner] += hit.amount.samples;
   if (hit.truncated) event.truncated += hit.amount;
   if (hit.operation != nullptr) event.outcomes.add(*hit.operation);
   if (hit.module->kind == ModuleKind::unsampled) {
@@ -129,6 +136,29 @@ void OverviewBuilder::add_hit(const Hit& hit) {
   if (unknown_code || unknown_process) event.nameless += hit.amount;
 }
 
+void OverviewBuilder::thin_gaps(std::vector<HostGap>& gaps) {
+  if (gaps.size() / 2 < most_gaps_) return;
+  std::ranges::stable_sort(gaps, std::greater(),
+                           [](const HostGap& entry) { return std::abs(entry.gap.duration); });
+  gaps.resize(most_gaps_);
+  gaps_left_out_ = true;
+}
+
+void OverviewBuilder::note_folded_stacks() {
+  if (folded_stacks_.empty()) return;
+  std::map<std::string_view, std::uint64_t> by_process;
+  std::uint64_t samples = 0;
+  for (const auto& [owner, own] : folded_stacks_) {
+    by_process[owner->process.empty() ? std::string_view(kUnknownName) : owner->process] += own;
+    samples += own;
+  }
+  const auto most = std::ranges::max_element(by_process, {}, [](const auto& entry) { return entry.second; });
+  overview_.notes.push_back(fmt::format(
+      "Rare stacks are folded in {} samples, {} of {}: [rare callers] stands for their inner callers, whose "
+      "totals with callees lack those samples.",
+      samples, by_process.size() > 1 ? "chiefly" : "all", most->first));
+}
+
 void OverviewBuilder::explain_gaps() {
   std::vector<HostGap>& gaps = overview_.gaps;
   std::erase_if(breaks_, [&](const HostGap& found) {
@@ -139,7 +169,7 @@ void OverviewBuilder::explain_gaps() {
 }
 
 Overview OverviewBuilder::finish() {
-  overview_.filter = describe(filter_);
+  overview_.filter = describe(*filter_);
   overview_.sampled_seconds = sampled_.seconds();
   for (std::size_t event = 0; event < overview_.events.size(); ++event) {
     overview_.events[event].active_seconds = active_[event].seconds();
@@ -149,6 +179,9 @@ Overview OverviewBuilder::finish() {
     for (const CpuTime& time : times) overview_.cpu_times.push_back({host, time});
   }
   explain_gaps();
+  note_folded_stacks();
+  if (gaps_left_out_)
+    overview_.notes.emplace_back("Only the longest gaps are listed; pmcctl report lists them all.");
   return std::move(overview_);
 }
 

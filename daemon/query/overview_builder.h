@@ -15,7 +15,10 @@ namespace pmc::query {
 
 class OverviewBuilder {
  public:
-  explicit OverviewBuilder(const Filter& filter) : filter_(filter) {}
+  explicit OverviewBuilder(const Filter& filter) : filter_(&filter) {}
+
+  /// From now on only the longest gaps are listed: up to twice `most`, and at least that many.
+  void limit_gaps(std::size_t most) { most_gaps_ = most; }
 
   /// An event's place in the overview; nothing if the filter leaves it out.
   std::optional<std::size_t> place_of(const EventKind& kind);
@@ -34,14 +37,18 @@ class OverviewBuilder {
 
   /// The names of all events that were met, wanted or not.
   [[nodiscard]] const std::vector<std::string>& events_met() const { return events_met_; }
+  /// Without its active times.
+  [[nodiscard]] const ScannedWindow& last_window() const { return last_window_; }
   Overview finish();
 
  private:
   void add_gap(const SelectedRun& run, const Gap& gap);
   void follow(const ScannedWindow& window);
   void explain_gaps();
+  void thin_gaps(std::vector<HostGap>& gaps);
+  void note_folded_stacks();
 
-  const Filter& filter_;
+  const Filter* filter_;
   Overview overview_;
   std::vector<std::string> events_met_;
   ActiveTime sampled_;
@@ -49,6 +56,10 @@ class OverviewBuilder {
   std::vector<std::unordered_map<const Module*, Amount>> unnamed_;
   std::map<std::string, std::vector<CpuTime>> cpu_times_;  ///< By host.
   std::vector<HostGap> breaks_;  ///< Between windows; their own gaps may explain them better.
+  std::size_t most_gaps_ = SIZE_MAX;
+  bool gaps_left_out_ = false;
+  ScannedWindow last_window_;
+  std::unordered_map<const Owner*, std::uint64_t> folded_stacks_;  ///< Samples.
   std::set<const SelectedRun*> runs_met_;
   /// By store and timeline: the last window's run, and its end.
   std::map<std::pair<std::size_t, std::uint32_t>, std::pair<const SelectedRun*, WallTime>> timeline_ends_;

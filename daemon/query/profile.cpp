@@ -290,7 +290,7 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
   const Population population = population_for(fields, breakdown.loads);
   const bool callers =
       population == Population::samples && wants_callers(history, profile.keys, breakdown.totals);
-  profile.overview = history.scan({grain_for(fields), timeline, callers, population}, builder);
+  profile.overview = history.scan({grain_for(fields), timeline, callers, population, fields}, builder);
   profile.inclusive = profile.overview.has_stacks();
   builder.fill(profile, breakdown.limit);
 

@@ -4,9 +4,11 @@
 #include <sstream>
 
 #include "base/model/error.h"
+#include "base/os/heap.h"
 #include "base/text/escape.h"
 #include "present/format.h"
 #include "present/gzip.h"
+#include "store/local/spool.h"
 #include "web/address.h"
 #include "web/admission.h"
 #include "web/profile_request.h"
@@ -15,7 +17,8 @@ namespace pmc::web {
 namespace {
 
 constexpr int kMostFreshProfiles = 8;
-constexpr int kMostStoredProfiles = 2;
+constexpr int kMostStoredProfiles = 6;
+constexpr auto kGlanceAtClient = std::chrono::milliseconds(100);
 constexpr const char* kMetricsPath = "/metrics";
 constexpr const char* kProfilePath = "/debug/pprof/profile";
 
@@ -82,6 +85,7 @@ std::optional<Response> Endpoint::refusal_of(const Request& request) const {
 }
 
 Response Endpoint::metrics(const Request& request) {
+  const std::lock_guard one_at_a_time(making_metrics_);
   // HEAD shows its sender nothing, so it must not count as their scrape.
   Response response{
       .body = request.method == "HEAD" ? registry.totals() : registry.scrape(scraper_of(request)),
@@ -99,8 +103,24 @@ Response Endpoint::profile(const Request& request) {
   const Slot slot(wanted.fresh ? fresh_profiles_ : stored_profiles_,
                   wanted.fresh ? kMostFreshProfiles : kMostStoredProfiles);
   if (!slot) return failure(429, "too many profiles are being made; ask again when one is done");
-  return {.body = pprof_profile(wanted, store_dir_,
-                                wanted.fresh ? capture_(*wanted.fresh, request.abandoned) : nullptr),
+  std::optional<store::Spool> spool;
+  if (wanted.fresh) {
+    spool.emplace();
+    capture_(*wanted.fresh, request.abandoned, [&](std::string_view packed) {
+      spool->add(packed);
+      // What is stored now does not delay the answer.
+      if (const std::unique_lock turn(making_profile_, std::try_to_lock); turn) spool->store_added();
+      return !spool->full();
+    });
+  }
+  std::unique_lock turn(making_profile_, std::defer_lock);
+  while (!turn.try_lock_until(std::chrono::system_clock::now() + kGlanceAtClient)) {
+    if (request.abandoned()) throw Error("the request was abandoned", "ask again");
+  }
+  std::string body =
+      pprof_profile(wanted, store_dir_, spool ? spool->finish() : nullptr, profile_bytes_, request.abandoned);
+  os::trim_heap();
+  return {.body = std::move(body),
           .type = std::string(present::format_named("pprof").media_type),
           .headers = {{"Content-Disposition", "attachment; filename=\"profile.pb.gz\""}}};
 }

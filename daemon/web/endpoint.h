@@ -21,18 +21,25 @@ struct Admission {
   std::string listen_host;  ///< As it was typed.
 };
 
+/// What making a profile may take in a daemon that samples stacks, and in one that does not.
+inline constexpr std::size_t kProfileBytes = 36U << 20U;
+inline constexpr std::size_t kFlatProfileBytes = 12U << 20U;
+
 /// For any thread.
 class Endpoint {
  public:
-  /// Waits for the windows of the next `length` of time, unless the request is abandoned. Throws Error.
-  using Capture =
-      std::function<std::shared_ptr<store::Scan>(Nanos length, const std::function<bool()>& abandoned)>;
+  /// Gets what raw::pack_window() made of a window, and returns whether it wants more.
+  using Take = std::function<bool(std::string_view packed)>;
+  /// Passes on the windows of the next `length` of time, unless the request is abandoned. Throws Error.
+  using Capture = std::function<void(Nanos length, const std::function<bool()>& abandoned, const Take& take)>;
 
   Endpoint(std::string store_dir, Capture capture)
       : store_dir_(std::move(store_dir)), capture_(std::move(capture)) {}
 
   void admit(Admission admission);
 
+  /// Profiles are made one at a time, each in about this much memory.
+  void limit_memory(std::size_t bytes) { profile_bytes_ = bytes; }
   Response answer(const Request& request);
 
   MetricsRegistry registry;
@@ -46,6 +53,9 @@ class Endpoint {
   Capture capture_;
   mutable std::mutex admission_mutex_;
   Admission admission_;
+  std::mutex making_metrics_;
+  std::timed_mutex making_profile_;
+  std::atomic<std::size_t> profile_bytes_ = kProfileBytes;
   std::atomic<int> fresh_profiles_ = 0;
   std::atomic<int> stored_profiles_ = 0;
 };

@@ -21,6 +21,8 @@ namespace {
 constexpr std::size_t kLongestHead = 8192;
 constexpr std::ptrdiff_t kMostCallers = 128;
 constexpr std::ptrdiff_t kMostRequests = 16;
+/// Of the responses that their clients have yet to read.
+constexpr std::size_t kMostUnreadBytes = 4U << 20U;
 constexpr Nanos kTimeToAsk = 10 * kSecond;
 constexpr Nanos kTimeToRead = 30 * kSecond;
 constexpr Nanos kTimeToEnd = kSecond;
@@ -125,6 +127,7 @@ class HttpServer::Loop {
       job.request.socket = job.socket.get();
       job.request.abandoned = [&] { return workplace.ending || is_ready(job.socket.get(), POLLRDHUP, 0); };
       job.response = workplace.handler(job.request);
+      job.response.body.shrink_to_fit();
     } catch (const std::exception&) {
       job.response.status = MHD_HTTP_INTERNAL_SERVER_ERROR;
     }
@@ -165,6 +168,25 @@ class HttpServer::Loop {
     const Nanos now = os::monotonic_now();
     for (Exchange& exchange : exchanges_) advance(exchange, now);
     MHD_run(daemon_.get());
+    while (drop_slow_reader(now)) MHD_run(daemon_.get());
+  }
+
+  /// If the responses take too much, hangs up on the client that has held most bytes for longest, unless it
+  /// is the only one.
+  bool drop_slow_reader(Nanos now) {
+    std::size_t bytes = 0;
+    std::pair<double, Exchange*> worst{-1, nullptr};
+    for (Exchange& exchange : exchanges_) {
+      if (exchange.stage != Stage::reading) continue;
+      const std::size_t size = exchange.job->response.body.size();
+      bytes += size;
+      const double held =
+          static_cast<double>(size) * static_cast<double>(now - (exchange.deadline - kTimeToRead));
+      if (held > worst.first) worst = {held, &exchange};
+    }
+    if (bytes <= kMostUnreadBytes || count(Stage::reading) == 1) return false;
+    hang_up(*worst.second);
+    return true;
   }
 
   static void advance(Exchange& exchange, Nanos now) {

@@ -13,7 +13,7 @@ namespace {
 constexpr Nanos kUsualProfile = 30 * kSecond;
 constexpr Nanos kLongestProfile = 5 * kMinute;
 /// Pyroscope refuses more than 16,000.
-constexpr const char* kUsualStacks = "15000";
+constexpr std::size_t kUsualStacks = 15000;
 
 }  // namespace
 
@@ -26,7 +26,8 @@ ProfileRequest parse_profile_request(std::multimap<std::string, std::string> par
   query::RequestParser parser(query::RequestParser::Origin::url);
   parser.declare_selection(command);
   parser.declare_stacks(command, "");
-  if (!parameters.contains("limit")) parameters.emplace("limit", kUsualStacks);
+  if (!parameters.contains("limit"))
+    parameters.emplace("limit", std::to_string(request.usual_limit = kUsualStacks));
   cli::read_url_parameters(description, parameters);
   request.query = parser.finish();
 
@@ -45,11 +46,14 @@ ProfileRequest parse_profile_request(std::multimap<std::string, std::string> par
 }
 
 std::string pprof_profile(const ProfileRequest& request, const std::string& dir,
-                          const std::shared_ptr<store::Scan>& live) {
+                          const std::shared_ptr<store::Scan>& live, std::size_t bytes,
+                          const std::function<bool()>& abandoned) {
   query::Selection selection = request.query.selection;
   if (!live) selection.dirs = {dir};
   try {
     query::History history(selection, os::wall_now(), live);
+    history.set_bounds(
+        {.bytes = bytes, .one_event = true, .stacks = request.usual_limit, .abandoned = abandoned});
     return present::format_named("pprof")
         .stacks(history, {request.query.shape, request.query.breakdown.limit})
         .bytes;

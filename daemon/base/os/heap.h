@@ -14,4 +14,9 @@ inline void keep_heap_small() {
   mallopt(M_ARENA_MAX, 1);
 }
 
+/// Gives the pages of the small blocks that have been freed back to the system.
+inline void trim_heap() {
+  malloc_trim(0);
+}
+
 }  // namespace pmc::os

@@ -45,6 +45,11 @@ StackShape shape_for(const std::vector<std::string>& by, std::uint64_t bucket) {
   return shape;
 }
 
+unsigned StackTree::fields() const {
+  return fields_of(shape_.owners) | kModuleField | kCodeField |
+         (shape_.detail >= FrameDetail::address ? kOffsetField : 0);
+}
+
 std::uint32_t StackTree::intern(TreeFrame frame) {
   // A comparison's names are unique already, and hold across builds.
   std::string key = frame_key(frame, shape_.builds || !matching_);
@@ -92,7 +97,8 @@ std::vector<TreeFrame> StackTree::frames_at(const Code& code, std::uint64_t offs
 }
 
 void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
-  if (!exact || shape_.detail < FrameDetail::address || code.module->kind == ModuleKind::unsampled) {
+  if (!exact || code.folded || shape_.detail < FrameDetail::address ||
+      code.module->kind == ModuleKind::unsampled) {
     offset = kAnywhere;
   } else if (shape_.detail == FrameDetail::address) {
     offset -= (offset - code.start) % shape_.bucket;

@@ -49,6 +49,8 @@ class StackTree {
   /// The node that stands for the stacks beyond a limit.
   std::uint32_t other_stacks() { return trie_.child(0, remark_frame("[other stacks]")); }
 
+  /// The HitFields that it reads.
+  [[nodiscard]] unsigned fields() const;
   [[nodiscard]] const Trie& trie() const { return trie_; }
   [[nodiscard]] const std::vector<TreeFrame>& frames() const { return frames_; }
 

@@ -78,7 +78,8 @@ class StackAdder : public Visitor {
 
 StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps) {
   StackAdder adder(tree, most_steps == 0 ? 0 : std::max<Nanos>(history.reach().span / most_steps, 1));
-  StackProfile profile{history.scan({Grain::stack, most_steps != 0}, adder)};
+  StackProfile profile{
+      history.scan({.grain = Grain::stack, .each_window = most_steps != 0, .fields = tree.fields()}, adder)};
   const std::vector<EventOverview>& events = profile.overview.events;
   profile.steps = adder.take_steps(events.size());
   // Time that several hosts share has been counted for each of them, and must count once.

@@ -36,6 +36,7 @@ class StacksBuilder {
 
   /// Its number as a frame of the trie.
   std::uint32_t site(const Site& site);
+  [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
   [[nodiscard]] Stacks stacks() const { return {sites_, trie.nodes()}; }
 
  private:

@@ -141,6 +141,7 @@ Indices put_tree(std::span<Column> columns, const std::vector<TrieNode>& nodes, 
 
   Followers followers(site_places.size());
   std::vector<TrieNode> decoded(kStackRoots);
+  decoded.reserve(nodes.size());
   Indices renumbered = counting_up(nodes.size());
   for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
     const std::uint32_t node = pending.back();
@@ -166,6 +167,7 @@ std::vector<TrieNode> get_tree(const Section& section, std::size_t sites) {
   ColumnReader fresh = section.column(kNewFollowers);
   Followers followers(sites);
   std::vector<TrieNode> nodes(kStackRoots);
+  nodes.reserve(kStackRoots + known.left());  // Each node takes a byte there.
   for (Indices pending{kTruncatedRoot, kWholeRoot}; !pending.empty();) {
     const std::uint32_t node = pending.back();
     pending.pop_back();

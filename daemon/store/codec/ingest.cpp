@@ -7,11 +7,14 @@
 
 #include "base/text/name_length.h"
 #include "store/codec/assembly.h"
+#include "store/codec/folding.h"
 
 namespace pmc::store {
 namespace {
 
 constexpr std::uint32_t kNotYet = UINT32_MAX;
+/// A node takes about 50 bytes while its window is stored.
+constexpr std::size_t kMostWindowNodes = 400'000;
 
 template <typename Item>
 void sort_distinct(std::vector<Item>& items) {
@@ -164,6 +167,15 @@ class Translation {
     return node;
   }
 
+  /// Folds the rarest stacks of the entries so far, if the trie is full.
+  void bound_stacks(std::vector<Entry>& entries) {
+    if (tree_.trie.nodes().size() <= kMostWindowNodes) return;
+    last_children_ = decltype(last_children_)();
+    fold_stacks(tree_, entries, {}, {kMostWindowNodes / 2});
+    std::ranges::fill(sites_, kNotYet);
+    std::ranges::fill(stacks_, kNotYet);
+  }
+
   [[nodiscard]] Id module_code_of(Id function) const {
     return std::ranges::lower_bound(module_codes_, std::pair<Id, Id>(function, 0))->second;
   }
@@ -267,6 +279,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   entries.reserve(window.counts.size());
   for (const Count& count : window.counts) {
     if (count.samples != 0 || count.total != 0) entries.push_back({locate(count.key), weighed(count)});
+    translation.bound_stacks(entries);
   }
   for (const auto& [count, outcome, target, data, latency] : window.operations) {
     if (count.samples == 0) continue;

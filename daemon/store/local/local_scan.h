@@ -14,6 +14,7 @@ class LocalScan : public Scan {
  public:
   /// Throws Error.
   explicit LocalScan(const std::string& dir) : database_(open_for_reading(dir)) {}
+  explicit LocalScan(std::unique_ptr<Database> database) : database_(std::move(database)) {}
 
   std::vector<StoredRun> runs() override { return read_runs(*database_); }
   std::vector<WindowSpan> hours() override { return read_hours(*database_); }

@@ -12,7 +12,7 @@ namespace pmc::store {
 
 /// Drops addresses, threads and CPUs. If more is left than fits, the rarest functions go into one
 /// entry for their module, and the rarest stacks keep only their common outer part and their
-/// innermost function. No sample or weight is lost.
+/// innermost function. The owner that has most of either pays first. No sample or weight is lost.
 class Rollup {
  public:
   /// Gives the entry that a rare function is folded into.
@@ -30,11 +30,10 @@ class Rollup {
  private:
   /// Folding early would hide what is rare in each window and common in their sum.
   static constexpr std::size_t kSlack = 4;
+  /// What one window may add to the trie before it is folded.
+  static constexpr std::size_t kMostNewNodes = 100'000;
 
   void shrink_to(std::size_t room);
-  void fold_functions(std::size_t room);
-  void fold_stacks(std::size_t nodes);
-  [[nodiscard]] std::vector<std::uint64_t> group_samples() const;
 
   std::size_t room_;
   Fold fold_;

@@ -176,6 +176,14 @@ std::unique_ptr<Database> open_for_writing(const std::string& dir) {
   return database;
 }
 
+std::unique_ptr<Database> open_temporary() {
+  auto database = std::make_unique<Database>("", "mode=rwc");
+  database->run_script(fmt::format(
+      "PRAGMA cache_size = -512; PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; {}", kTables));
+  upgrade_to_format_2(*database);
+  return database;
+}
+
 std::unique_ptr<Database> open_for_reading(const std::string& dir) {
   const std::string path = database_path(dir);
   const auto no_store = [&] {

@@ -27,6 +27,9 @@ std::uint64_t database_bytes(const std::string& dir);
 /// Creates the folder and the tables, or upgrades them. Throws Error, and leaves a newer store untouched.
 std::unique_ptr<Database> open_for_writing(const std::string& dir);
 
+/// An empty database that ends when it is closed, and cannot undo a transaction. Throws Error.
+std::unique_ptr<Database> open_temporary();
+
 /// Needs no write access. Everything that is read from the result comes from one moment. Throws Error.
 std::unique_ptr<Database> open_for_reading(const std::string& dir);
 

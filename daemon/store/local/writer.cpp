@@ -8,6 +8,7 @@
 
 #include "store/local/late_joins.h"
 #include "store/local/schema.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 namespace {
