@@ -17,10 +17,37 @@ void check_hash(std::int64_t stored, std::int32_t computed) {
   if (stored != computed) throw_damaged("a name is not as it was written");
 }
 
-std::string read_name(Database& database, Id id) {
-  const Statement row = read_entry(database, "SELECT name, hash FROM names WHERE id = ?", id);
-  check_hash(row.number(1), hash_of(row.bytes(0)));
-  return row.text(0);
+// These two differ only in that a statement cannot run twice at once.
+constexpr const char* kOneFunction =
+    "SELECT functions.id, module, start, size, flags, ifnull(names.name, functions.name), name_id, hash "
+    "FROM functions LEFT JOIN names ON names.id = name_id WHERE functions.id >= ? ORDER BY 1 LIMIT 1";
+constexpr const char* kFunctionsFrom =
+    "SELECT functions.id, module, start, size, flags, ifnull(names.name, functions.name), name_id, hash "
+    "FROM functions LEFT JOIN names ON names.id = name_id WHERE functions.id >= ? ORDER BY 1";
+constexpr const char* kFunctionsOfFormat1From =
+    "SELECT id, module, start, size, flags, name, NULL, NULL FROM functions WHERE id >= ? ORDER BY 1";
+
+/// Stepping over so many rows costs about as much as a search.
+constexpr std::int64_t kMostSkippedRows = 4;
+
+/// `row` is the first at or after `id`.
+StoredFunction function_in(Database& database, const Statement& row, Id id) {
+  const std::int64_t flags = row.number(4);
+  Function function{static_cast<Id>(row.number(1)), static_cast<std::uint64_t>(row.number(2)),
+                    static_cast<std::uint64_t>(row.number(3)), row.text(5), (flags & kNamedFlag) != 0};
+  const bool range = (flags & kRangeFlag) != 0;
+  if (range ? function.start > id : row.number(0) != id) throw_damaged("a name is missing");
+  if (range) function.start = 0;
+  const bool folded = (flags & kFoldedFlag) != 0;
+  if (!row.is_null(6)) {
+    check_hash(row.number(7), hash_of(function.name));
+  } else if (function.name.empty() && folded) {
+    function.name = kNotKeptName;
+  } else if (function.name.empty() && !function.named) {
+    const Statement module = read_entry(database, "SELECT name FROM modules WHERE id = ?", function.module);
+    function.name = bare_offset(function.start, module.text(0)).name;
+  }
+  return {std::move(function), folded};
 }
 
 }  // namespace
@@ -71,29 +98,33 @@ Module read_module(Database& database, Id id, std::int64_t format) {
   return module;
 }
 
-StoredFunction read_function(Database& database, Id id, std::int64_t format) {
-  const Statement row = read_entry(
-      database,
-      format == 1
-          ? "SELECT module, start, size, name, flags, id, NULL FROM functions WHERE id = ?"
-          : "SELECT module, start, size, name, flags, id, name_id FROM functions WHERE id >= ? ORDER BY id",
-      id);
-  const std::int64_t flags = row.number(4);
-  Function function{static_cast<Id>(row.number(0)), static_cast<std::uint64_t>(row.number(1)),
-                    static_cast<std::uint64_t>(row.number(2)), row.text(3), (flags & kNamedFlag) != 0};
-  const bool range = (flags & kRangeFlag) != 0;
-  if (range ? function.start > id : row.number(5) != id) throw_damaged("a name is missing");
-  if (range) function.start = 0;
-  const bool folded = (flags & kFoldedFlag) != 0;
-  if (!row.is_null(6)) {
-    function.name = read_name(database, static_cast<Id>(row.number(6)));
-  } else if (function.name.empty() && folded) {
-    function.name = kNotKeptName;
-  } else if (function.name.empty() && !function.named) {
-    const Statement module = read_entry(database, "SELECT name FROM modules WHERE id = ?", function.module);
-    function.name = bare_offset(function.start, module.text(0)).name;
+StoredFunction read_function(Database& database, Id id) {
+  return function_in(database, read_entry(database, kOneFunction, id), id);
+}
+
+StoredFunction FunctionReader::read(Id id) {
+  try {
+    if (!rows_ || id <= asked_ || id > rows_->number(0) + kMostSkippedRows || !advance_to(id)) {
+      rows_.reset();
+      rows_.emplace(read_entry(*database_, format_ == 1 ? kFunctionsOfFormat1From : kFunctionsFrom, id));
+    }
+  } catch (const Damaged&) {
+    rows_.reset();
+    throw;
   }
-  return {std::move(function), folded};
+  asked_ = id;
+  return function_in(*database_, *rows_, id);
+}
+
+bool FunctionReader::advance_to(Id id) {
+  try {
+    while (rows_->number(0) < id) {
+      if (!rows_->step()) return false;
+    }
+    return true;
+  } catch (const Damaged&) {
+    return false;  // A search may get past the damage.
+  }
 }
 
 }  // namespace pmc::store

@@ -18,9 +18,27 @@ inline constexpr int kMostCandidates = 32;
 EventKind read_event(Database& database, Id id);
 Owner read_owner(Database& database, Id id, std::int64_t format = kFormatVersion);
 Module read_module(Database& database, Id id, std::int64_t format = kFormatVersion);
-StoredFunction read_function(Database& database, Id id, std::int64_t format = kFormatVersion);
+StoredFunction read_function(Database& database, Id id);
 
 /// A module just as the sampler described it, and its flags.
 std::pair<Module, int> read_stored_module(Database& database, Id id, std::int64_t format = kFormatVersion);
+
+/// A query asks for many functions, mostly in the order of their IDs, so this keeps its place in the table.
+/// A database has at most one, and is not written while it does.
+class FunctionReader {
+ public:
+  FunctionReader(Database& database, std::int64_t format) : database_(&database), format_(format) {}
+
+  /// Throws Damaged.
+  StoredFunction read(Id id);
+
+ private:
+  bool advance_to(Id id);
+
+  Database* database_;
+  std::int64_t format_;
+  std::optional<Statement> rows_;  ///< At the first row that is not before `asked_`.
+  Id asked_ = 0;
+};
 
 }  // namespace pmc::store

@@ -27,7 +27,7 @@ class LocalScan : public Scan {
   EventKind event(Id id) override { return read_event(*database_, id); }
   Owner owner(Id id) override { return read_owner(*database_, id, format_); }
   Module module(Id id) override { return read_module(*database_, id, format_); }
-  StoredFunction function(Id id) override { return read_function(*database_, id, format_); }
+  StoredFunction function(Id id) override { return functions_.read(id); }
   std::vector<Marker> markers(const WindowSpan& within, std::size_t most) override;
   std::vector<WallTime> marks(const std::string& name) override;
   std::vector<std::string> mark_names() override;
@@ -35,6 +35,7 @@ class LocalScan : public Scan {
  private:
   std::unique_ptr<Database> database_;
   std::int64_t format_ = format_of(*database_);
+  FunctionReader functions_{*database_, format_};
   LateJoins joins_{*database_, format_};
 };
 
