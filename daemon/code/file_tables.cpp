@@ -1,149 +1,193 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/file_tables.h"
 
-#include <elf.h>
-#include <fmt/core.h>
-#include <malloc.h>
+#include <fcntl.h>
 
 #include <algorithm>
+#include <tuple>
 
+#include "base/os/clock.h"
+#include "base/os/untrusted_file.h"
 #include "code/worker/debuginfod.h"
 #include "code/worker/file_access.h"
 
 namespace pmc::code {
 namespace {
 
-using symbols::BadFile;
 using symbols::Bytes;
-using symbols::ElfFile;
-using symbols::FileNames;
 
-/// Above the first limit, the names of idle files are dropped; above the second, any. With unwind
-/// tables beside the names, both are doubled.
-constexpr std::size_t kNamesMemory = 12U << 20U;
-constexpr std::size_t kMostNamesMemory = 40U << 20U;
-/// Reading a larger table leaves enough free memory behind to give it back to the kernel.
-constexpr std::size_t kTrimHeapAbove = 512U << 10U;
+/// Frame information of 32 MiB, a list of a million functions and a table of 16 MiB.
+constexpr std::size_t kMemoryWithUnwindTable = 112 * kMebibyte;
 
 std::string file_name(const ProgramFile& file) {
   return file.path.substr(file.path.rfind('/') + 1);
 }
 
+std::optional<unwind::Table> checked_unwind_table(std::vector<std::uint32_t> words) try {
+  if (words.empty()) return std::nullopt;
+  unwind::Table table(std::move(words));
+  if (table.header()->machine != unwind::kThisMachine.elf_machine) return std::nullopt;
+  return table;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
-FileTables::HeldFile FileTables::find(TableId id) {
-  const std::lock_guard lock(mutex_);
-  const auto found = files_.find(id);
-  return found != files_.end() ? found->second : HeldFile();
-}
+FileTables::FileTables(WorkerClient& workers, std::vector<std::string> debug_dirs, bool unwind_tables)
+    : workers_(workers),
+      debug_dirs_(std::move(debug_dirs)),
+      unwind_tables_(unwind_tables),
+      held_(unwind_tables),
+      demangler_(std::bind_front(&FileTables::call_demangler, this)) {}
 
-void FileTables::hold(TableId id, LoadedFile& result, FileNames names, const ElfFile& code,
-                      const ElfFile* debug, unwind::Origin origin) {
+template <typename Request>
+FileTables::Tables FileTables::ask(const Request& request, CallOptions options, std::string module_name) {
+  // The table is read through our own descriptor: one from the worker could lead anywhere.
+  std::optional<Descriptor> scratch;
+  options.open = [&, open = std::move(options.open)](const FileRequest& wanted) {
+    if (wanted.kind != FileRequest::Kind::scratch) return open ? open(wanted) : FileAnswer();
+    if (!scratch) scratch = Descriptor(symbols::open_scratch_file());
+    return FileAnswer{*scratch};
+  };
+  Tables tables;
   try {
-    if (unwind_tables_) result.unwind_table = unwind::compile(code, debug, origin);
-  } catch (const Error&) {
-    // The names are of use without it.
+    TablesReply reply = workers_.call(request, options);
+    tables.file = {.not_elf = reply.not_elf, .identity = std::move(reply.identity)};
+    if (!reply.has_names()) throw symbols::BadFile(reply.damage.empty() ? "has no symbols" : reply.damage);
+    const Bytes table = reply.names.empty() ? Bytes(scratch.value_or(Descriptor()).duplicate())
+                                                  .slice(reply.scratch_offset, reply.scratch_size)
+                                            : Bytes(reply.names, nullptr);
+    tables.names = held_.copy_in(table, std::move(module_name));
+    tables.file.loaded = true;
+    if (unwind_tables_) tables.file.unwind_table = checked_unwind_table(std::move(reply.unwind_words));
+  } catch (const WorkerError& error) {
+    tables.file.problem = error.what();
+    tables.file.try_again = error.temporary();
+  } catch (const symbols::BadFile& damage) {
+    tables.file.problem = symbols::explain_damage(damage.what());
   }
-  if (names.memory() > kTrimHeapAbove) malloc_trim(0);
-  result.loaded = true;
-  HeldFile file{std::make_shared<FileNames>(std::move(names)), result.identity,
-                result.unwind_table ? result.unwind_table->bytes().size() : 0};
-  const std::lock_guard lock(mutex_);
-  files_[id] = std::move(file);
+  // A worker that is slow to die must not keep the space.
+  if (scratch && *scratch) std::ignore = ftruncate(scratch->get(), 0);
+  return tables;
 }
 
-Names FileTables::name(TableId id, std::span<const Lookup> lookups) {
-  const auto file = find(id).names;
-  if (!file) return {.indices = std::vector(lookups.size(), Names::kAbsent)};
-  Names names{.unnamed_reason = file->unnamed_reason()};
-  for (const Lookup& lookup : lookups) {
-    if (names.functions.empty() ||
-        lookup.offset - names.functions.back().start >= names.functions.back().size)
-      names.functions.push_back(file->function_at(lookup.offset, lookup.address));
-    names.indices.push_back(names.functions.size() - 1);
-  }
-  return names;
+LoadedFile FileTables::hold(TableId id, Tables tables, std::uint32_t owner) {
+  const auto& unwind_table = tables.file.unwind_table;
+  if (tables.names)
+    held_.hold(id,
+               {tables.names, tables.file.identity, owner, unwind_table ? unwind_table->bytes().size() : 0});
+  return std::move(tables.file);
 }
 
-void FileTables::forget(TableId id) {
-  std::unique_lock lock(mutex_);
-  const auto forgotten = files_.extract(id);
-  lock.unlock();  // Freeing names may close a scratch file.
-}
-
-LoadedFile FileTables::load(TableId id, const ProgramFile& file, int root) {
-  LoadedFile result;
-  try {
-    const Bytes bytes = Bytes::of_borrowed(file.fd, file.size);
-    result.not_elf = !ElfFile::has_magic(bytes);
-    const ElfFile code(bytes);
-    result.identity = code.identity();
-    const symbols::DebugFile debug =
-        symbols::find_debug_file(code.build_id(), &code, FileAccess(debug_dirs_, file.fd, file.path, root));
-    FileNames names(&code, debug, file_name(file));
-    result.may_fetch = names.stripped() && debuginfod_configured();
-    hold(id, result, std::move(names), code, debug.file ? &*debug.file : nullptr, unwind::Origin::file);
-  } catch (const BadFile& damage) {
-    result.problem = fmt::format("the file {}; reinstall or rebuild it", damage.what());
+LoadedFile FileTables::load(TableId id, const ProgramFile& file, int root, Nanos deadline) {
+  Limits limits = LoadRequest::kLimits;
+  if (unwind_tables_) {
+    limits.memory = kMemoryWithUnwindTable;
+    limits.reply += PMCS_UNWIND_MAX_BYTES;
   }
-  return result;
+  const Input input = Input::of_file(file.fd, file.path);
+  Tables tables =
+      ask(LoadRequest{Descriptor::borrow(file.fd), file.size, unwind_tables_},
+          {input, FileAccess(debug_dirs_, file.fd, file.path, root), limits, deadline}, file_name(file));
+  tables.file.may_fetch = tables.names && tables.names->stripped() && debuginfod_configured();
+  return hold(id, std::move(tables), input.owner);
 }
 
 LoadedFile FileTables::load_vdso(TableId id) {
-  LoadedFile result;
-  try {
-    const ElfFile code = symbols::own_vdso();
-    result.identity = code.identity();
-    hold(id, result, FileNames(&code, {}, "[vdso]"), code, nullptr, unwind::Origin::vdso);
-  } catch (const BadFile& damage) {
-    result.problem = fmt::format("the vdso {}; see which function calls it", damage.what());
-  }
-  return result;
+  return hold(id, ask(VdsoRequest{unwind_tables_}, {}, "[vdso]"), 0);
 }
 
-bool FileTables::fetch(TableId id, const ProgramFile& file) try {
-  const ElfFile code(Bytes::of_borrowed(file.fd, file.size));
-  const std::string build_id = code.build_id();
-  if (find(id).identity != std::string(kBuildIdPrefix) + build_id) return false;
-  const symbols::DebugFile debug{symbols::try_elf(fetch_from_debuginfod(build_id, Artifact::debug_file))};
-  if (!debug.file || debug.file->build_id() != build_id) return false;
-  auto names = std::make_shared<const FileNames>(&code, debug, file_name(file));
-  if (code.build_id() != build_id) return false;  // It was rewritten meanwhile.
-  const std::lock_guard lock(mutex_);
-  const auto held = files_.find(id);
-  if (held != files_.end()) held->second.names.swap(names);
-  return held != files_.end();
-} catch (const BadFile&) {
-  return false;
+bool FileTables::fetch(TableId id, const ProgramFile& file) {
+  const std::string identity = held_.find(id).identity;
+  if (!identity.starts_with(kBuildIdPrefix)) return false;
+  const Descriptor debug(fetch_from_debuginfod(identity.substr(kBuildIdPrefix.size()), Artifact::debug_file));
+  if (!debug) return false;
+  Input input = Input::of_file(file.fd, file.path);
+  input.key += " with debuginfod's";  // If that kills a worker, the file alone is still good.
+  const Tables tables =
+      ask(LoadRequest{Descriptor::borrow(file.fd), file.size, false, debug}, {input}, file_name(file));
+  return tables.names && tables.file.identity == identity && held_.replace_names(id, tables.names);
 }
 
-std::vector<TableId> FileTables::trim(std::vector<FileUse> files) {
-  const std::size_t factor = unwind_tables_ ? 2 : 1;
-  std::unique_lock lock(mutex_);
-  std::size_t memory = 0;
-  for (const auto& [id, held] : files_) memory += held.memory();
-  lock.unlock();
-  if (memory <= factor * kNamesMemory) return {};
-  std::vector<TableId> forgotten;
-  std::ranges::sort(files, {}, &FileUse::last_sample);
-  for (const FileUse& file : files) {
-    if (memory <= factor * (file.idle ? kNamesMemory : kMostNamesMemory)) continue;
-    memory -= std::min(memory, find(file.id).memory());
-    forget(forgotten.emplace_back(file.id));
-  }
-  std::ranges::sort(forgotten);
-  return forgotten;
+bool FileTables::load_stored(TableId id, const Stored& stored) {
+  const Module& module = stored.module;
+  Input input = Input::of_file(os::locate_without_links(AT_FDCWD, module.path).get(), module.path);
+  input.key += module.identity;
+  Tables tables = ask(StoredSymbolsRequest{module.identity, module.path, stored.even_stripped},
+                      {.input = input, .open = FileAccess(debug_dirs_, module), .deadline = stored.deadline},
+                      module.name);
+  tables.file.identity = module.identity;
+  return hold(id, std::move(tables), input.owner).loaded;
 }
 
-bool FileTables::open_symbols(TableId id, const Module& module, bool even_stripped) {
-  const symbols::Build build = symbols::find_build(module, FileAccess(debug_dirs_, module));
-  const ElfFile* code = build.code ? &*build.code : nullptr;
-  if (!build.debug.file && (code == nullptr || (!even_stripped && !code->section_of_type(SHT_SYMTAB))))
-    return false;
-  auto names = std::make_shared<const FileNames>(code, build.debug, module.name);
-  const std::lock_guard lock(mutex_);
-  files_[id].names = std::move(names);
+bool FileTables::open_symbols(TableId id, const Module& module, bool even_stripped, Nanos deadline) {
+  const Stored stored{module, even_stripped, deadline};
+  if (!traits_of(module.kind).in_file || !load_stored(id, stored)) return false;
+  const std::lock_guard lock(stored_mutex_);
+  stored_[id] = stored;
   return true;
+}
+
+Names FileTables::name(TableId id, std::span<const Lookup> lookups, Wait wait) {
+  HeldTable table = held_.find(id);
+  std::unique_lock lock(stored_mutex_);
+  if (const auto found = stored_.find(id); found != stored_.end()) {
+    wait = Wait::until_done;
+    if (!table.names) {
+      const Stored stored = found->second;
+      lock.unlock();
+      if (!load_stored(id, stored)) forget(id);
+      table = held_.find(id);
+    }
+  }
+  if (lock) lock.unlock();
+  if (!table.names) return {.indices = std::vector(lookups.size(), Names::kAbsent)};
+
+  Names names{.unnamed_reason = table.names->unnamed_reason()};
+  for (const Lookup& lookup : lookups) {
+    if (names.functions.empty() ||
+        lookup.offset - names.functions.back().start >= names.functions.back().size)
+      names.functions.push_back(table.names->function_at(lookup.offset, lookup.address));
+    names.indices.push_back(names.functions.size() - 1);
+  }
+  demangle(id, table.owner, names, wait);
+  return names;
+}
+
+void FileTables::demangle(TableId id, std::uint32_t owner, Names& names, Wait wait) {
+  std::string nameless;
+  std::vector<std::string*> texts;
+  for (Function& function : names.functions) texts.push_back(function.named ? &function.name : &nameless);
+  const std::vector<std::size_t> missing = demangler_.demangle({id, owner}, texts, wait == Wait::until_done);
+  for (std::uint32_t& index : names.indices) {
+    if (std::ranges::binary_search(missing, index)) index = Names::kAbsent;
+  }
+}
+
+std::optional<DemangleReply> FileTables::call_demangler(const DemangleRequest& request,
+                                                        std::uint32_t owner) try {
+  return workers_.call(request, {.input = {.owner = owner}});
+} catch (const WorkerError& error) {
+  using enum WorkerError::Cause;
+  if (error.cause == cancelled || error.cause == unavailable) return std::nullopt;
+  return DemangleReply{.cpu_time =
+                           error.cause == blocked || error.cause == cpu ? Demangler::kMostWaste / 2 : 0};
+} catch (const std::exception&) {
+  return std::nullopt;  // Nobody else on this thread would catch it.
+}
+
+void FileTables::forget(TableId id) {
+  held_.forget(id);
+  demangler_.forget(id);
+  const std::lock_guard lock(stored_mutex_);
+  stored_.erase(id);
+}
+
+std::vector<TableId> FileTables::trim(const std::vector<FileUse>& files) {
+  std::vector<TableId> gone = held_.trim(files, os::monotonic_now());
+  for (const TableId id : gone) demangler_.forget(id);
+  return gone;
 }
 
 }  // namespace pmc::code

@@ -25,14 +25,20 @@ struct Symbolizer::Parts {
 Symbolizer::Symbolizer(std::vector<std::string> debug_dirs, bool unwind_tables)
     : parts_(std::make_unique<Parts>(std::move(debug_dirs), unwind_tables)) {}
 
-Symbolizer::~Symbolizer() = default;
+Symbolizer::~Symbolizer() {
+  cancel();  // Names may still be with a worker, though nobody waits for them.
+}
 
 void Symbolizer::cancel() {
   parts_->workers.cancel();
 }
 
-Names Symbolizer::name(TableId id, std::span<const Lookup> lookups) {
-  return parts_->files.name(id, lookups);
+Names Symbolizer::name(TableId id, std::span<const Lookup> lookups, Wait wait) {
+  return parts_->files.name(id, lookups, wait);
+}
+
+void Symbolizer::demangle(TableId id, std::uint32_t owner, Names& names, Wait wait) {
+  parts_->files.demangle(id, owner, names, wait);
 }
 
 void Symbolizer::forget(TableId id) {
@@ -51,8 +57,8 @@ std::string Symbolizer::identify(const ProgramFile& file) try {
   return "";
 }
 
-LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root) {
-  return parts_->files.load(id, file, root);
+LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root, Nanos deadline) {
+  return parts_->files.load(id, file, root, deadline);
 }
 
 LoadedFile Symbolizer::load_vdso(TableId id) {
@@ -63,8 +69,8 @@ bool Symbolizer::fetch(TableId id, const ProgramFile& file) {
   return parts_->files.fetch(id, file);
 }
 
-std::vector<TableId> Symbolizer::trim(std::vector<FileUse> files) {
-  return parts_->files.trim(std::move(files));
+std::vector<TableId> Symbolizer::trim(const std::vector<FileUse>& files) {
+  return parts_->files.trim(files);
 }
 
 JitPiece Symbolizer::read_jit(const JitFile& file, const JitRequest& part) {
@@ -75,9 +81,9 @@ JitPiece Symbolizer::read_jit(const JitFile& file, const JitRequest& part) {
   return parts_->workers.call(ParseJitRequest{Descriptor::borrow(file.fd), part}, {std::move(input)});
 }
 
-TableId Symbolizer::open_symbols(const Module& module, bool even_stripped) {
+TableId Symbolizer::open_symbols(const Module& module, bool even_stripped, Nanos deadline) {
   const TableId id = new_id();
-  return parts_->files.open_symbols(id, module, even_stripped) ? id : 0;
+  return parts_->files.open_symbols(id, module, even_stripped, deadline) ? id : 0;
 }
 
 OpenedLines Symbolizer::open_lines(const Module& module) {

@@ -34,6 +34,7 @@ struct ProgramFile {
 struct LoadedFile {
   bool loaded = false;
   bool not_elf = false;
+  bool try_again = false;                     ///< It was not loaded, but through no fault of the file's.
   bool may_fetch = false;                     ///< It is stripped, and there is a debuginfod server to ask.
   std::string identity;                       ///< As in Module; empty if the file is too damaged to tell.
   std::string problem;                        ///< "cause; remedy", unless it was loaded.
@@ -65,7 +66,8 @@ struct Lookup {
 };
 
 struct Names {
-  /// The table is not held, or the runtime has not announced the code. A name may yet come.
+  /// The table is not held, the name is not yet demangled, or the runtime has not announced the code. A name
+  /// may yet come.
   static constexpr std::uint32_t kAbsent = UINT32_MAX;
   /// The runtime had different code there during that time.
   static constexpr std::uint32_t kAmbiguous = UINT32_MAX - 1;
@@ -78,6 +80,13 @@ struct Names {
   [[nodiscard]] const Function* of(std::size_t lookup) const {
     return indices[lookup] < functions.size() ? &functions[indices[lookup]] : nullptr;
   }
+};
+
+/// How long to wait for names to be demangled. Those that are not ready are Names::kAbsent.
+enum class Wait : std::uint8_t {
+  briefly,     ///< At most 0.5 s for one table and 1.5 s for all, which refill in 5 s. The work goes on
+               ///< afterwards.
+  until_done,  ///< That is bounded too, since a table's bad names get one second of CPU time in all.
 };
 
 struct OpenedLines {
@@ -104,8 +113,12 @@ class Symbolizer : NonCopyable {
   /// Makes every call that needs a worker fail at once, now and for good. Names that are held stay.
   void cancel();
 
-  /// The functions of a file. Code that has no name is `FILE+0xADDRESS`.
-  Names name(TableId id, std::span<const Lookup> lookups);
+  /// The functions of a file. Code that has no name is `FILE+0xADDRESS`. A table of open_symbols() is always
+  /// waited for.
+  Names name(TableId id, std::span<const Lookup> lookups, Wait wait = Wait::briefly);
+  /// For names from elsewhere, which are cut to text::kMaxNameLength. Results and allowances go by `id`,
+  /// until forget(), and by the user who owns the names.
+  void demangle(TableId id, std::uint32_t owner, Names& names, Wait wait = Wait::briefly);
   void forget(TableId id);
 
   // Code that is running.
@@ -115,14 +128,15 @@ class Symbolizer : NonCopyable {
   /// build ID, or if that cannot be read now.
   std::string identify(const ProgramFile& file);
   /// Reads the symbols of the file and of its debug file. The file may change or vanish afterwards.
-  /// `root` is the process's root folder, or -1.
-  LoadedFile load(TableId id, const ProgramFile& file, int root);
+  /// `root` is the process's root folder, or -1. The deadline is on CLOCK_MONOTONIC.
+  LoadedFile load(TableId id, const ProgramFile& file, int root, Nanos deadline = INT64_MAX);
   /// Likewise for the vdso, which is the same in every 64-bit process.
   LoadedFile load_vdso(TableId id);
   /// Asks debuginfod about a loaded file, and returns whether that has brought new symbols.
   bool fetch(TableId id, const ProgramFile& file);
-  /// Forgets the least recently used of these files until the rest fit in memory, and returns which, sorted.
-  std::vector<TableId> trim(std::vector<FileUse> files);
+  /// Notes how these files are used, and keeps all tables within their bounds. Returns those of the files
+  /// that are no longer held, sorted. Loading may have dropped them since the last call.
+  std::vector<TableId> trim(const std::vector<FileUse>& files);
   /// Parses one piece. Throws WorkerError, and does so at once for a file that has killed a worker.
   JitPiece read_jit(const JitFile& file, const JitRequest& part);
 
@@ -130,7 +144,7 @@ class Symbolizer : NonCopyable {
 
   /// For name(). It returns 0 if the symbols cannot be found, or if they are only those that stripping
   /// leaves and `even_stripped` is false.
-  TableId open_symbols(const Module& module, bool even_stripped);
+  TableId open_symbols(const Module& module, bool even_stripped, Nanos deadline = INT64_MAX);
   OpenedLines open_lines(const Module& module);
   /// As in OpenedLines, but also one that a later call has met. From then on no line is known.
   const std::string& lines_problem(TableId lines);

@@ -12,22 +12,10 @@ using Wanted = code::FileRequest::Kind;
 
 constexpr std::uint64_t kLargestChecksummed = 2ULL << 30U;
 
-struct DebugLink {
-  std::string name;
-  std::uint32_t checksum = 0;
-};
-
-DebugLink debug_link_of(const ElfFile* code) {
-  const Section* section = code != nullptr ? code->section(".gnu_debuglink") : nullptr;
-  if (section == nullptr) return {};
-  try {
-    const Bytes link = code->contents(*section);
-    std::string name = link.c_string(0);
-    const auto checksum = link.get<std::uint32_t>((name.size() + 4) / 4 * 4);
-    if (name.size() <= NAME_MAX && name.find('/') == std::string::npos) return {std::move(name), checksum};
-  } catch (const BadFile&) {
-    // A damaged link leads nowhere.
-  }
+DebugLink debug_link_of(const ElfFile* code) try {
+  const DebugLink link = code != nullptr ? code->debug_link() : DebugLink();
+  return link.name.size() <= NAME_MAX && link.name.find('/') == std::string::npos ? link : DebugLink();
+} catch (const BadFile&) {
   return {};
 }
 

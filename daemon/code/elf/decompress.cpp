@@ -1,96 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/elf/decompress.h"
 
+#include <fmt/core.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
-#include <vector>
-
-#include "code/tables/scratch.h"
+#include <algorithm>
 
 namespace pmc::symbols {
 namespace {
 
-constexpr std::uint64_t kMostUnpacked = 256U << 20U;
-constexpr int kWindowBits = 27;
-
-/// What one call of a decoder did.
-struct Progress {
-  std::size_t consumed = 0;
-  std::size_t produced = 0;
-  bool failed = false;
-  bool ended = false;
-};
-
-using Buffer = std::vector<std::uint8_t>;
-
-template <typename Decode>
-Bytes pump(const Bytes& packed, Decode decode) {
-  Scratch result;
-  Buffer in(Bytes::kPiece / 4);
-  Buffer out(Bytes::kPiece);
-  for (std::uint64_t at = 0;;) {
-    in.resize(std::min<std::uint64_t>(in.size(), packed.size() - at));
-    packed.read(at, in.data(), in.size());
-    const Progress step = decode(in, out);
-    const bool stalled = step.consumed == 0 && step.produced == 0 && !step.ended;
-    if (step.failed || stalled) throw BadFile("has a malformed compressed section");
-    result.append({reinterpret_cast<const char*>(out.data()), step.produced});
-    if (result.size() > kMostUnpacked) throw BadFile("has a section that unpacks to more than 256 MiB");
-    if (step.ended) return std::move(result).finish();
-    at += step.consumed;
-  }
-}
-
-/// zlib's and liblzma's streams have the same fields.
-template <typename Stream, typename Run>
-Bytes pump_stream(const Bytes& packed, Stream& stream, int more, int end, Run run) {
-  return pump(packed, [&](Buffer& in, Buffer& out) {
-    stream.next_in = in.data();
-    stream.avail_in = in.size();
-    stream.next_out = out.data();
-    stream.avail_out = out.size();
-    const int status = run();
-    return Progress{in.size() - stream.avail_in, out.size() - stream.avail_out,
-                    status != more && status != end, status == end};
-  });
-}
-
-Bytes unpack_zlib(const Bytes& packed) {
-  z_stream stream{};
-  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
-  return pump_stream(packed, stream, Z_OK, Z_STREAM_END, [&] { return inflate(&stream, Z_NO_FLUSH); });
-}
-
-Bytes unpack_xz(const Bytes& packed) {
-  lzma_stream stream{};
-  if (lzma_stream_decoder(&stream, 1U << kWindowBits, 0) != LZMA_OK) throw std::bad_alloc();
-  const std::unique_ptr<lzma_stream, decltype(&lzma_end)> owner(&stream, lzma_end);
-  return pump_stream(packed, stream, LZMA_OK, LZMA_STREAM_END, [&] { return lzma_code(&stream, LZMA_RUN); });
-}
-
-Bytes unpack_zstd(const Bytes& packed) {
-  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
-  if (!context) throw std::bad_alloc();
-  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, kWindowBits);
-  std::uint64_t consumed = 0;
-  return pump(packed, [&](Buffer& in, Buffer& out) {
-    ZSTD_inBuffer from{in.data(), in.size(), 0};
-    ZSTD_outBuffer to{out.data(), out.size(), 0};
-    const std::size_t status = ZSTD_decompressStream(context.get(), &to, &from);
-    consumed += from.pos;
-    // Linkers that compress in parallel write several frames.
-    return Progress{from.pos, to.pos, ZSTD_isError(status) != 0, status == 0 && consumed == packed.size()};
-  });
-}
+constexpr const char* kMalformedPacking = "has a malformed compressed section";
 
 }  // namespace
 
-Bytes decompress(const Bytes& packed, Packing packing) {
-  if (packing == Packing::zlib) return unpack_zlib(packed);
-  return packing == Packing::zstd ? unpack_zstd(packed) : unpack_xz(packed);
+void check_unpacked_size(std::uint64_t size, std::uint64_t most) {
+  if (size > most) throw BadFile(fmt::format("has a section that unpacks to more than {} MiB", most >> 20U));
+}
+
+void check_packing_ratio(std::uint64_t unpacked, std::uint64_t packed, std::uint64_t most_ratio) {
+  constexpr std::uint64_t kFree = 1U << 20U;
+  if (unpacked > kFree && (unpacked - kFree) / most_ratio > packed)
+    throw BadFile(fmt::format("has a section that unpacks to more than {} times its size", most_ratio));
+}
+
+std::uint64_t count_nonzero(std::string_view packed) {
+  return packed.size() - std::ranges::count(packed, '\0');
+}
+
+std::string unpack_zstd(std::string_view packed, std::uint64_t size) {
+  std::string contents(size, '\0');
+  if (ZSTD_decompress(contents.data(), size, packed.data(), packed.size()) != size)
+    throw BadFile(kMalformedPacking);
+  return contents;
+}
+
+Bytes unpack_xz(const Bytes& packed, const WorkFile& work_file) {
+  constexpr std::uint64_t kMostUnpacked = 256U << 20U;
+  constexpr std::uint64_t kMostDecoderMemory = 65U << 20U;  // As xz -9 needs.
+  lzma_stream stream{};
+  if (lzma_stream_decoder(&stream, kMostDecoderMemory, 0) != LZMA_OK) throw std::bad_alloc();
+  const std::unique_ptr<lzma_stream, decltype(&lzma_end)> owner(&stream, lzma_end);
+  Scratch result(work_file);
+  std::string in;
+  std::string out(Bytes::kPiece, '\0');
+  std::uint64_t nonzero = 0;
+  for (lzma_ret status = LZMA_OK; status != LZMA_STREAM_END;) {
+    if (stream.avail_in == 0) {
+      in = packed.text(stream.total_in, std::min(Bytes::kPiece, packed.size() - stream.total_in));
+      nonzero += count_nonzero(in);
+      stream.next_in = reinterpret_cast<const std::uint8_t*>(in.data());
+      stream.avail_in = in.size();
+    }
+    stream.next_out = reinterpret_cast<std::uint8_t*>(out.data());
+    stream.avail_out = out.size();
+    status = lzma_code(&stream, LZMA_RUN);
+    if (status != LZMA_OK && status != LZMA_STREAM_END) throw BadFile(kMalformedPacking);
+    check_unpacked_size(stream.total_out, kMostUnpacked);
+    check_packing_ratio(stream.total_out, nonzero, kMostPackingRatio);
+    result.append(std::string_view(out).substr(0, out.size() - stream.avail_out));
+  }
+  return std::move(result).finish();
 }
 
 }  // namespace pmc::symbols

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/elf/elf_file.h"
 
-#include <elf.h>
+#include <elfutils/libdwelf.h>
 #include <sys/auxv.h>
 #include <xxhash.h>
 
@@ -10,15 +10,32 @@
 #include "base/model/frame.h"
 #include "base/text/hex.h"
 #include "code/elf/decompress.h"
+#include "code/elf/libelf.h"
 
 namespace pmc::symbols {
 namespace {
 
-constexpr std::uint64_t kMostSegments = 1024;
-constexpr std::uint64_t kMostSections = 65536;
 constexpr std::size_t kLongestSectionName = 64;
-constexpr std::uint64_t kMostNoteBytes = 65536;
-constexpr std::uint32_t kCompressedWithZstd = 2;
+constexpr std::uint64_t kMostSectionNameBytes = 1U << 20U;
+
+std::string build_id_in(const Bytes& notes, bool wide) {
+  constexpr std::uint32_t kShortest = 4;
+  constexpr std::uint32_t kLongest = 64;
+  std::string id;
+  // Notes differ in length, so they must all be in one piece.
+  const Bytes first = notes.slice(0, std::min(notes.size(), Bytes::kPiece / 2));
+  each_table_piece(first, wide, ELF_T_NHDR, [&](Elf_Data* data, int /*count*/) {
+    const std::string_view bytes(static_cast<const char*>(data->d_buf), data->d_size);
+    GElf_Nhdr note;
+    for (std::size_t at = 0, name = 0, value = 0;
+         id.empty() && (at = gelf_getnote(data, at, &note, &name, &value)) != 0;) {
+      if (note.n_type == NT_GNU_BUILD_ID && bytes.substr(name, note.n_namesz) == std::string_view("GNU", 4) &&
+          note.n_descsz >= kShortest && note.n_descsz <= kLongest)
+        id = text::to_hex(bytes.substr(value, note.n_descsz));
+    }
+  });
+  return id;
+}
 
 /// Beyond `kMostHashed`, both ends and the size stand for the file.
 std::string content_hash(const Bytes& bytes) {
@@ -40,18 +57,8 @@ std::string content_hash(const Bytes& bytes) {
 
 }  // namespace
 
-Layout::Layout(const std::vector<Segment>& segments) {
-  std::ranges::copy_if(segments, std::back_inserter(loads_),
-                       [](const Segment& segment) { return segment.type == PT_LOAD; });
-  // Where segments share bytes of the file, code was run through the executable one.
-  std::ranges::stable_partition(loads_, [](const Segment& load) { return (load.flags & PF_X) != 0; });
-}
-
-std::optional<std::uint64_t> Layout::address_of(std::uint64_t offset) const {
-  for (const Segment& load : loads_) {
-    if (offset - load.offset < load.size) return load.address + (offset - load.offset);
-  }
-  return std::nullopt;
+bool Section::compressed() const {
+  return (flags & SHF_COMPRESSED) != 0 || name.starts_with(".zdebug");
 }
 
 bool ElfFile::has_magic(const Bytes& bytes) {
@@ -60,50 +67,55 @@ bool ElfFile::has_magic(const Bytes& bytes) {
 
 ElfFile::ElfFile(Bytes bytes) : bytes_(std::move(bytes)) {
   if (!has_magic(bytes_)) throw BadFile("is not ELF");
-  if (bytes_.get<char>(EI_DATA) == ELFDATA2MSB) throw BadFile("is big-endian");
-  wide_ = bytes_.get<char>(EI_CLASS) != ELFCLASS32;
-  if (wide_) {
-    read_headers<Elf64_Ehdr, Elf64_Phdr, Elf64_Shdr>();
-  } else {
-    read_headers<Elf32_Ehdr, Elf32_Phdr, Elf32_Shdr>();
-  }
-}
-
-template <typename Header, typename ProgramHeader, typename SectionHeader>
-void ElfFile::read_headers() {
-  const auto header = bytes_.get<Header>(0);
+  const ElfHandle handle(bytes_);
+  GElf_Ehdr header;
+  if (gelf_getehdr(handle.get(), &header) == nullptr) throw BadFile("is cut short or malformed");
+  wide_ = gelf_getclass(handle.get()) == ELFCLASS64;
   machine_ = header.e_machine;
   entry_point_ = header.e_entry;
-  if (header.e_phnum > kMostSegments) throw BadFile("has more than 1024 segments");
-  each_record(bytes_.slice(header.e_phoff, header.e_phnum * sizeof(ProgramHeader)), sizeof(ProgramHeader),
-              [&](ByteCursor cursor) {
-                const auto raw = cursor.take<ProgramHeader>();
-                segments_.push_back({raw.p_type, raw.p_flags, raw.p_offset, raw.p_vaddr, raw.p_filesz});
-              });
-  try {
-    if (header.e_shoff != 0) read_sections<SectionHeader>(header.e_shoff, header.e_shnum, header.e_shstrndx);
-  } catch (const BadFile&) {
-    sections_.clear();
-    sections_damaged_ = true;
+  read_segments(handle, header.e_phnum);
+  if (header.e_shoff != 0) read_sections(handle);
+  if (handle.sections_refused()) sections_damaged_ = true;
+}
+
+void ElfFile::read_segments(const ElfHandle& handle, std::size_t count) {
+  if (count > kMostSegments) throw BadFile("has more than 1024 segments");
+  for (int index = 0; segments_.size() < count; ++index) {
+    GElf_Phdr raw;
+    if (gelf_getphdr(handle.get(), index, &raw) == nullptr) throw BadFile("is cut short or malformed");
+    segments_.push_back({raw.p_type, raw.p_flags, raw.p_offset, raw.p_vaddr, raw.p_filesz});
   }
 }
 
-template <typename SectionHeader>
-void ElfFile::read_sections(std::uint64_t offset, std::uint64_t count, std::uint64_t names_index) {
-  const auto first = bytes_.get<SectionHeader>(offset);
-  if (count == 0) count = first.sh_size;
-  if (names_index == SHN_XINDEX) names_index = first.sh_link;
-  if (count > kMostSections) throw BadFile("has too many sections");
-  const Bytes table = bytes_.slice(offset, count * sizeof(SectionHeader));
-  const auto names_header = table.get<SectionHeader>(names_index * sizeof(SectionHeader));
-  const Bytes names(
-      bytes_.text(names_header.sh_offset, std::min<std::uint64_t>(names_header.sh_size, 1U << 20U)));
-  each_record(table, sizeof(SectionHeader), [&](ByteCursor cursor) {
-    const auto raw = cursor.take<SectionHeader>();
-    const Bytes name = names.slice(raw.sh_name, std::min(names.size() - raw.sh_name, kLongestSectionName));
+void ElfFile::read_sections(const ElfHandle& handle) {
+  std::vector<std::uint32_t> names;
+  for (GElf_Shdr raw; gelf_getshdr(elf_getscn(handle.get(), names.size()), &raw) != nullptr;) {
+    names.push_back(raw.sh_name);
     sections_.push_back(
-        {name.c_string(0), raw.sh_type, raw.sh_link, raw.sh_flags, raw.sh_offset, raw.sh_addr, raw.sh_size});
-  });
+        {{}, raw.sh_type, raw.sh_link, raw.sh_flags, raw.sh_offset, raw.sh_addr, raw.sh_size});
+  }
+  try {
+    name_sections(handle, names);
+  } catch (const BadFile&) {
+    sections_damaged_ = true;
+    // Sections without names can still lead to the symbols.
+    const Section* symbols = section_of_type(SHT_SYMTAB);
+    if (symbols == nullptr || symbols->link >= sections_.size() ||
+        sections_[symbols->link].type != SHT_STRTAB)
+      sections_.clear();
+  }
+}
+
+/// elf_strptr() would first read as much as the table of names claims to hold.
+void ElfFile::name_sections(const ElfHandle& handle, const std::vector<std::uint32_t>& names) {
+  std::size_t index = 0;
+  if (elf_getshdrstrndx(handle.get(), &index) != 0 || index >= sections_.size())
+    throw BadFile("has no names of sections");
+  const Bytes table(
+      bytes_.text(sections_[index].offset, std::min(sections_[index].size, kMostSectionNameBytes)));
+  if (std::ranges::max(names) >= table.size()) throw BadFile("has no names of sections");
+  for (std::size_t i = 0; i < names.size(); ++i)
+    sections_[i].name = table.c_string(names[i], kLongestSectionName);
 }
 
 const Section* ElfFile::section(std::string_view name) const {
@@ -116,15 +128,12 @@ const Section* ElfFile::section_of_type(std::uint32_t type) const {
   return found == sections_.end() ? nullptr : &*found;
 }
 
-Bytes ElfFile::contents(const Section& section) const {
+Bytes ElfFile::contents(const Section& section, std::uint64_t most_unpacked) const {
   if (section.type == SHT_NOBITS) return {};
-  Bytes raw = bytes_.slice(section.offset, section.size);
-  const auto after = [&](std::uint64_t header) { return raw.slice(header, raw.size() - header); };
-  constexpr std::uint64_t kGnuHeader = 12;  // "ZLIB" and the size.
-  if (section.name.starts_with(".zdebug")) return decompress(after(kGnuHeader), Packing::zlib);
-  if ((section.flags & SHF_COMPRESSED) == 0) return raw;
-  return decompress(after(wide_ ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr)),
-                    raw.get<std::uint32_t>(0) == kCompressedWithZstd ? Packing::zstd : Packing::zlib);
+  if (!section.compressed()) return bytes_.slice(section.offset, section.size);
+  const auto handle = std::make_shared<ElfHandle>(bytes_);
+  const Elf_Data* data = handle->unpack(&section - sections_.data(), most_unpacked, kMostPackingRatio);
+  return {{static_cast<const char*>(data->d_buf), data->d_size}, handle};
 }
 
 Bytes ElfFile::loaded_at(std::uint64_t address) const {
@@ -149,14 +158,29 @@ std::optional<FileRange> ElfFile::code_from(std::uint64_t address) const {
 std::uint64_t ElfFile::dynamic_value(std::uint64_t tag) const {
   const auto dynamic = std::ranges::find(segments_, std::uint32_t{PT_DYNAMIC}, &Segment::type);
   if (dynamic == segments_.end()) return 0;
-  const std::string entries = bytes_.text(dynamic->offset, std::min(dynamic->size, Bytes::kPiece));
-  for (ByteCursor cursor(entries); !cursor.at_end();) {
-    const std::uint64_t found = cursor.take_word(wide_);
-    const std::uint64_t value = cursor.take_word(wide_);
-    if (found == tag) return value;
-    if (found == DT_NULL) break;
-  }
-  return 0;
+  std::uint64_t value = 0;
+  const Bytes entries = bytes_.slice(dynamic->offset, std::min(dynamic->size, Bytes::kPiece));
+  each_table_piece(entries, wide_, ELF_T_DYN, [&](Elf_Data* data, int /*count*/) {
+    GElf_Dyn entry;
+    for (int i = 0; value == 0 && gelf_getdyn(data, i, &entry) != nullptr && entry.d_tag != DT_NULL; ++i) {
+      if (static_cast<std::uint64_t>(entry.d_tag) == tag) value = entry.d_un.d_val;
+    }
+  });
+  return value;
+}
+
+DebugLink ElfFile::debug_link() const {
+  const Section* link = section(".gnu_debuglink");
+  if (link == nullptr || link->size > Bytes::kPiece) return {};
+  // libdw reads the names of all sections whole.
+  const ElfHandle handle(bytes_);
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(handle.get(), &names) != 0 || names >= sections_.size() ||
+      sections_[names].size > kMostSectionNameBytes || sections_[names].compressed())
+    return {};
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(handle.get(), &checksum);
+  return name != nullptr ? DebugLink{name, checksum} : DebugLink{};
 }
 
 std::string ElfFile::build_id() const {
@@ -165,7 +189,7 @@ std::string ElfFile::build_id() const {
     for (const auto& part : parts) {
       if (part.type != note_type || part.offset > bytes_.size() || tries-- <= 0) continue;
       std::string id =
-          build_id_in_notes(bytes_.slice(part.offset, std::min(part.size, bytes_.size() - part.offset)));
+          build_id_in(bytes_.slice(part.offset, std::min(part.size, bytes_.size() - part.offset)), wide_);
       if (!id.empty()) return id;
     }
     return std::string();
@@ -185,25 +209,6 @@ ElfFile own_vdso() {
   if (header == nullptr) throw BadFile("is missing");
   const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
   return ElfFile(Bytes(std::string(reinterpret_cast<const char*>(header), size)));
-}
-
-std::string build_id_in_notes(const Bytes& notes) {
-  constexpr std::uint32_t kShortest = 4;
-  constexpr std::uint32_t kLongest = 64;
-  const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
-  const Bytes held(notes.text(0, std::min(notes.size(), kMostNoteBytes)));
-  for (std::uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= held.size();) {
-    const auto note = held.get<Elf64_Nhdr>(at);
-    const std::uint64_t name = at + sizeof note;
-    const std::uint64_t value = name + padded(note.n_namesz);
-    if (value + note.n_descsz > held.size()) break;
-    if (note.n_type == NT_GNU_BUILD_ID && held.c_string(name) == "GNU" && note.n_descsz >= kShortest &&
-        note.n_descsz <= kLongest) {
-      return text::to_hex(held.text(value, note.n_descsz));
-    }
-    at = value + padded(note.n_descsz);
-  }
-  return {};
 }
 
 }  // namespace pmc::symbols

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The headers of an ELF file. libelf is not used here: it loads whole sections, where these must be
-// streamed within a memory limit, and Debian 12's cannot read zstd.
+// The headers of an ELF file, as libelf reads them, and where its contents lie.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +9,9 @@
 #include <vector>
 
 #include "code/tables/bytes.h"
+#include "code/tables/layout.h"
 
 namespace pmc::symbols {
-
-struct Segment {
-  std::uint32_t type = 0;
-  std::uint32_t flags = 0;
-  std::uint64_t offset = 0;
-  std::uint64_t address = 0;
-  std::uint64_t size = 0;  ///< In the file.
-};
 
 /// A part of a file.
 struct FileRange {
@@ -35,18 +27,16 @@ struct Section {
   std::uint64_t offset = 0;
   std::uint64_t address = 0;
   std::uint64_t size = 0;
+
+  [[nodiscard]] bool compressed() const;
 };
 
-/// Converts offsets in a file to link-time addresses, which nm, objdump and DWARF use.
-class Layout {
- public:
-  Layout() = default;
-  explicit Layout(const std::vector<Segment>& segments);
-  [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
-
- private:
-  std::vector<Segment> loads_;
+struct DebugLink {
+  std::string name;  ///< Empty if there is no link.
+  std::uint32_t checksum = 0;
 };
+
+class ElfHandle;
 
 /// A little-endian file of either width. All members may throw BadFile.
 class ElfFile {
@@ -67,8 +57,8 @@ class ElfFile {
   /// Null unless such a section has contents in this file.
   [[nodiscard]] const Section* section(std::string_view name) const;
   [[nodiscard]] const Section* section_of_type(std::uint32_t type) const;
-  /// Decompressed if need be.
-  [[nodiscard]] Bytes contents(const Section& section) const;
+  /// Of one of sections(). If it is compressed, it is unpacked in memory, to at most `most_unpacked` bytes.
+  [[nodiscard]] Bytes contents(const Section& section, std::uint64_t most_unpacked = 16U << 20U) const;
   /// What is loaded from `address` to the end of its segment; empty if nothing is.
   [[nodiscard]] Bytes loaded_at(std::uint64_t address) const;
   /// Likewise, if that segment is executable.
@@ -76,16 +66,16 @@ class ElfFile {
   /// The value of a tag in the dynamic segment, or 0.
   [[nodiscard]] std::uint64_t dynamic_value(std::uint64_t tag) const;
 
+  [[nodiscard]] DebugLink debug_link() const;
   /// In hexadecimal; empty if it has none.
   [[nodiscard]] std::string build_id() const;
   /// "build-id:HEX", or else "xxh128:HEX" of the contents.
   [[nodiscard]] std::string identity() const;
 
  private:
-  template <typename Header, typename ProgramHeader, typename SectionHeader>
-  void read_headers();
-  template <typename SectionHeader>
-  void read_sections(std::uint64_t offset, std::uint64_t count, std::uint64_t names_index);
+  void read_segments(const ElfHandle& handle, std::size_t count);
+  void read_sections(const ElfHandle& handle);
+  void name_sections(const ElfHandle& handle, const std::vector<std::uint32_t>& names);
 
   Bytes bytes_;
   bool wide_ = true;
@@ -98,8 +88,5 @@ class ElfFile {
 
 /// A copy of this process's vdso. Throws BadFile.
 ElfFile own_vdso();
-
-/// The GNU build ID among ELF notes, in hexadecimal; empty if there is none.
-std::string build_id_in_notes(const Bytes& notes);
 
 }  // namespace pmc::symbols

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "code/elf/elf_file.h"
+#include "code/elf/libelf.h"
 
 namespace pmc::lines {
 
@@ -21,16 +22,13 @@ bool has_dwarf(const symbols::ElfFile& file);
 class DwarfFile {
  public:
   /// Throws symbols::BadFile.
-  explicit DwarfFile(symbols::ElfFile file);
+  explicit DwarfFile(const symbols::ElfFile& file);
   DwarfFile(DwarfFile&&) = delete;
 
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
 
  private:
-  // Each reads from those before it.
-  symbols::ElfFile file_;
-  std::string image_;
-  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  symbols::ElfHandle elf_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
 

@@ -4,9 +4,11 @@
 #include <dwarf.h>
 #include <fmt/core.h>
 
+#include "base/text/name_length.h"
 #include "base/text/path_ends.h"
 #include "code/lines/unit_facts.h"
 #include "code/symbols/demangle.h"
+#include "code/tables/plain_name.h"
 
 namespace pmc::lines {
 namespace {
@@ -33,13 +35,6 @@ bool enter_scope(Dwarf_Die& scope, Dwarf_Addr address) {
     }
   } while (dwarf_siblingof(&child, &child) == 0);
   return false;
-}
-
-std::string function_name(Dwarf_Die* entry) {
-  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const std::string text{text_attribute(entry, name)}; !text.empty()) return symbols::demangle(text);
-  }
-  return "[unknown]";
 }
 
 /// The unit that has the entries of a unit's functions.
@@ -90,6 +85,20 @@ LineTable::LineTable(const Module& module, const symbols::Build& build) {
   } catch (const symbols::BadFile& damage) {
     problem_ = fmt::format("{} {}; install its debug data again", module.name, damage.what());
   }
+}
+
+std::string LineTable::function_name(Dwarf_Die* entry) {
+  constexpr std::size_t kMostRunaways = 10;
+  for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    const std::string_view found = text_attribute(entry, attribute);
+    if (found.empty()) continue;
+    std::string symbol = text::cut_name(symbols::plain_name(std::string(found)));
+    if (runaways_.size() == kMostRunaways || runaways_.contains(symbol)) return symbol;
+    symbols::Demangled result = symbols::demangle(symbol);
+    if (result.ran_away) runaways_.insert(symbol);
+    return std::move(result.name);
+  }
+  return "[unknown]";
 }
 
 Line LineTable::line_at(Dwarf_Die* unit, Dwarf_Addr address) {

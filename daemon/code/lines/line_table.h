@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "code/elf/debug_files.h"
@@ -25,6 +26,7 @@ class LineTable {
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
+  std::string function_name(Dwarf_Die* entry);
   Line line_at(Dwarf_Die* unit, Dwarf_Addr address);
   Line line_of_call(Dwarf_Die* call);
   EntryIndex& functions_of(Dwarf_Die* unit);
@@ -33,6 +35,7 @@ class LineTable {
   std::optional<SourcePaths> paths_;
   EntryIndex units_;
   std::map<Dwarf_CU*, EntryIndex> functions_;
+  std::set<std::string> runaways_;  ///< Names that took too long to demangle.
   symbols::Layout layout_;
   Line script_;  ///< The file of an interpreted module.
   std::string problem_;

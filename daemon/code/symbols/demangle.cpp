@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/symbols/demangle.h"
 
-#include <optional>
+#include <sys/time.h>
 
-#include "code/tables/bytes.h"
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <csignal>
+#include <cstring>
+#include <ctime>
+
+#include "base/text/name_length.h"
+#include "code/tables/plain_name.h"
 
 // Keeps libiberty from declaring a basename() that conflicts with the C library's.
 #define HAVE_DECL_BASENAME 1
@@ -12,53 +20,109 @@
 namespace pmc::symbols {
 namespace {
 
-using Demangler = int (*)(const char*, int, demangle_callbackref, void*);
+enum Outcome : int { kStarted, kDecoded, kNotDecoded, kRanAway };
 
-/// A short symbol can stand for gigabytes of text. The callback interfaces keep their state on the
-/// stack, so throwing is a safe way out of them.
-std::optional<std::string> run_demangler(Demangler demangler, const std::string& symbol) {
-  const auto collect = [](const char* piece, std::size_t size, void* opaque) {
-    auto& text = *static_cast<std::string*>(opaque);
-    if (text.size() + size > Bytes::kLongestName) throw BadFile("has an endless name");
-    text.append(piece, size);
-  };
-  std::string text;
-  try {
-    if (demangler(symbol.c_str(), DMGL_PARAMS | DMGL_ANSI, collect, &text) != 0) return text;
-  } catch (const BadFile&) {
-    // The mangled name will do.
-  }
-  return std::nullopt;
+// The demanglers that take a callback keep their state on the stack, so a jump is a way out of them.
+sigjmp_buf way_out;
+volatile std::sig_atomic_t demangling = 0;
+std::array<char, 16384> demangled_text;
+std::size_t demangled_size = 0;
+bool heap_in_doubt = false;
+
+void collect_text(const char* piece, std::size_t size, void* /*unused*/) {
+  if (size > demangled_text.size() - demangled_size) siglongjmp(way_out, kNotDecoded);
+  std::memcpy(demangled_text.data() + demangled_size, piece, size);
+  demangled_size += size;
 }
 
-/// Go's linker writes the dots in a package's last element as %2e, and marks assembly with .abi0.
-std::string tidy_go_name(std::string name) {
-  if (name.ends_with(".abi0")) name.resize(name.size() - 5);
-  for (std::size_t at = name.find("%2e"); at != std::string::npos; at = name.find("%2e", at)) {
-    name.replace(at, 3, ".");
+void stop_demangler(int /*signal*/) {
+  if (demangling != 0) siglongjmp(way_out, kRanAway);
+}
+
+/// 0 stops it.
+void set_demangling_timer(Nanos limit) {
+  [[maybe_unused]] static const int installed = [] {
+    struct sigaction action {};
+    action.sa_handler = stop_demangler;
+    action.sa_flags = SA_NODEFER;  // The jump does not restore the mask.
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGVTALRM);
+    return sigaction(SIGVTALRM, &action, nullptr) + sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  }();
+  const itimerval timer{.it_value = {limit / kSecond, limit % kSecond / 1000}};
+  setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+}
+
+Outcome run_demanglers(const char* symbol) {
+  switch (sigsetjmp(way_out, 0)) {
+    case kStarted:
+      break;
+    case kRanAway:
+      return kRanAway;
+    default:
+      return kNotDecoded;
   }
-  return name;
+  demangling = 1;
+  // Rust's older mangling is also valid C++, so Rust goes first.
+  for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback}) {
+    demangled_size = 0;
+    if (demangler(symbol, DMGL_PARAMS | DMGL_ANSI, collect_text, nullptr) != 0 && demangled_size > 0) {
+      demangling = 0;
+      return kDecoded;
+    }
+  }
+  demangling = 0;
+  return kNotDecoded;
+}
+
+/// Only Rust's newer mangling needs the heap, for a word in Punycode. That begins with `u` and its length.
+bool may_allocate(std::string_view symbol) {
+  const auto starts_word = [](char first, char second) {
+    return first == 'u' && second >= '0' && second <= '9';
+  };
+  return symbol.starts_with("_R") && std::ranges::adjacent_find(symbol, starts_word) != symbol.end();
+}
+
+Nanos own_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
 }
 
 }  // namespace
 
-std::string demangle(std::string_view symbol) {
-  constexpr std::string_view kStub = "@plt";
-  if (symbol.ends_with(kStub)) {
-    const std::string_view target = symbol.substr(0, symbol.find('@'));
-    return demangle(target) + std::string(symbol.substr(target.size()));
+Demangled demangle(std::string_view symbol, Nanos limit) {
+  if (!is_mangled(symbol)) return {text::cut_name(symbol)};
+  const std::string_view suffix = symbol.ends_with(kStubSuffix) ? kStubSuffix : "";
+  const std::string mangled(symbol.substr(0, symbol.size() - suffix.size()));
+  set_demangling_timer(limit);
+  const Outcome outcome = run_demanglers(mangled.c_str());
+  demangling = 0;
+  set_demangling_timer(0);
+  if (outcome == kRanAway && may_allocate(symbol)) heap_in_doubt = true;
+  if (outcome != kDecoded) return {text::cut_name(symbol), outcome == kRanAway};
+  return {text::cut_name(std::string(demangled_text.data(), demangled_size).append(suffix))};
+}
+
+code::DemangleReply demangle_batch(const code::DemangleRequest& request) {
+  constexpr Nanos kSlice = 20 * kMillisecond;
+  code::DemangleReply reply;
+  const Nanos start = own_cpu_time();
+  std::size_t bytes = 0;
+  for (const std::string& symbol : request.names) {
+    Demangled result = demangle(symbol, request.limit);
+    bytes += result.name.size();
+    reply.names.push_back(std::move(result.name));
+    reply.last_ran_away = result.ran_away;
+    reply.cpu_time = own_cpu_time() - start;
+    if (result.ran_away || reply.cpu_time > kSlice || bytes > code::kDemangleBatchBytes) break;
   }
-  // A version is `@@NAME_1.2` or `@NAME_1.2`; any other `@` belongs to the name.
-  const std::size_t at = symbol.find('@');
-  if (at != std::string_view::npos && at > 0 && at + 1 < symbol.size() &&
-      (symbol[at + 1] == '@' || (symbol[at + 1] >= 'A' && symbol[at + 1] <= 'Z'))) {
-    symbol = symbol.substr(0, at);
-  }
-  std::string name(symbol);
-  if (!name.starts_with("_Z") && !name.starts_with("_R")) return tidy_go_name(std::move(name));
-  // Rust's older mangling is also valid C++, so Rust goes first.
-  if (auto rust = run_demangler(rust_demangle_callback, name); rust && !rust->empty()) return *rust;
-  return run_demangler(cplus_demangle_v3_callback, name).value_or(name);
+  return reply;
+}
+
+bool heap_is_in_doubt() {
+  return heap_in_doubt;
 }
 
 }  // namespace pmc::symbols

@@ -6,26 +6,25 @@
 #include <optional>
 
 #include "code/elf/elf_file.h"
+#include "code/elf/libelf.h"
 
 namespace pmc::symbols {
-
-struct ElfSymbol {
-  std::uint64_t address = 0;
-  std::uint64_t size = 0;
-  std::uint32_t name = 0;  ///< Its offset in the table's strings.
-  std::uint16_t section = 0;
-  std::uint8_t type = 0;
-  std::uint8_t binding = 0;
-};
 
 struct ElfSymbols {
   Bytes entries;
   Bytes strings;
   bool wide = true;
+  bool has_sections = true;  ///< If not, the numbers of the symbols' sections mean nothing.
 
-  [[nodiscard]] std::uint64_t entry_size() const;
-  [[nodiscard]] ElfSymbol take(ByteCursor cursor) const;
-  [[nodiscard]] ElfSymbol at(std::uint64_t index) const;
+  /// Calls `use(const GElf_Sym&)` on each, but for blank ones in the holes of a sparse file.
+  template <typename Use>
+  void each(Use use) const {
+    each_table_piece(entries, wide, ELF_T_SYM, [&](Elf_Data* data, int count) {
+      GElf_Sym symbol;
+      for (int i = 0; i < count && gelf_getsym(data, i, &symbol) != nullptr; ++i) use(symbol);
+    });
+  }
+  [[nodiscard]] GElf_Sym at(std::uint64_t index) const;
 };
 
 /// .symtab, which stripping removes.

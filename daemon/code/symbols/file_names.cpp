@@ -1,239 +1,207 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/symbols/file_names.h"
 
-#include <elf.h>
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <tuple>
+#include <unordered_map>
 
+#include "code/cfi/cfi_reader.h"
 #include "code/elf/decompress.h"
 #include "code/symbols/elf_symbols.h"
-#include "code/symbols/frame_bounds.h"
 #include "code/symbols/go_functions.h"
+#include "code/symbols/name_pool.h"
 #include "code/symbols/plt.h"
+#include "code/symbols/range_layers.h"
+#include "code/tables/name_table.h"
 
 namespace pmc::symbols {
 namespace {
 
-using Ranges = std::vector<SymbolRange>;
-
-/// Makes sorted ranges disjoint: where one lies within another, the inner one wins.
-Ranges flatten(const Ranges& sorted) {
-  Ranges flat;
-  flat.reserve(sorted.size());
-  Ranges open;
-  std::uint64_t reached = 0;
-  const auto emit_until = [&](std::uint64_t limit) {
-    for (; !open.empty(); open.pop_back()) {
-      const std::uint64_t end = std::min(open.back().end(), limit);
-      if (end > reached)
-        flat.push_back({reached, static_cast<std::uint32_t>(end - reached), open.back().name});
-      reached = std::max(reached, end);
-      if (open.back().end() > limit) break;
-    }
-    reached = limit;
-  };
-  for (const SymbolRange& range : sorted) {
-    emit_until(range.start);
-    open.push_back(range);
-  }
-  emit_until(UINT64_MAX);
-  return flat;
+template <typename T>
+void append_value(Scratch& table, const T& value) {
+  table.append(std::string_view(reinterpret_cast<const char*>(&value), sizeof value));
 }
 
-/// Adds the parts of `weaker` that `stronger` leaves free. Both are sorted and disjoint.
-void fill_gaps(Ranges& stronger, const Ranges& weaker) {
-  const std::size_t count = stronger.size();
-  std::size_t next = 0;
-  for (const SymbolRange& range : weaker) {
-    for (std::uint64_t at = range.start; at < range.end();) {
-      while (next < count && stronger[next].end() <= at) ++next;
-      const SymbolRange taken = next < count ? stronger[next] : SymbolRange{UINT64_MAX, 0};
-      const std::uint64_t end = std::min(range.end(), taken.start);
-      if (end > at) stronger.push_back({at, static_cast<std::uint32_t>(end - at), range.name});
-      at = taken.end();
-    }
-  }
-  std::ranges::inplace_merge(stronger, stronger.begin() + static_cast<std::ptrdiff_t>(count), {},
-                             &SymbolRange::start);
-}
-
-/// The start of the first of the sorted ranges after `address`.
-std::uint64_t next_start(const Ranges& ranges, std::uint64_t address) {
-  const auto next = std::ranges::upper_bound(ranges, address, {}, &SymbolRange::start);
-  return next == ranges.end() ? UINT64_MAX : next->start;
-}
-
-struct ElfFunctions {
-  SymbolTable table;     ///< By link-time address.
-  bool stripped = true;  ///< No full symbol table was found.
-  std::string problem;   ///< The first damage that was met, as in BadFile.
-};
-
-/// In order of trust: PLT stubs, symbols with a size, labels without one, and the nameless bounds of the
-/// unwind data. A damaged part costs only the names in it.
 class FunctionReader {
  public:
-  ElfFunctions read(const ElfFile* code, const ElfFile* debug) && {
-    if (code != nullptr && code->sections_damaged()) result_.problem = "has damaged section headers";
+  FunctionReader(const ElfFile* code, const ElfFile* debug, const WorkFile& work_file)
+      : work_file_(work_file) {
+    if (code != nullptr && code->sections_damaged()) problem_ = "has damaged section headers";
+    if (code != nullptr) attempt([&] { find_stubs(*code); });
     if (code != nullptr) attempt([&] { add_full(*code); });
     if (debug != nullptr) attempt([&] { add_full(*debug); });
-    if (code != nullptr && result_.stripped) add_remains(*code);
-    if (code != nullptr) attempt([&] { stubs_ = plt_stubs(*code); });
-    if (code != nullptr) bounds_ = frame_bounds(*code);
-    attempt([&] { combine(code != nullptr ? code : debug); });
-    return std::move(result_);
+    if (code == nullptr) return;
+    if (stripped_) add_remains(*code);
+    attempt([&] { add_stubs(*code); });
+    add_bounds(*code);
   }
 
- private:
+  /// Appends the pool and the ranges. Call it once.
+  NameTableTrailer write(Scratch& table) {
+    const Bytes runs = std::move(runs_).finish();
+    pool_.write(table);
+    NameTableTrailer trailer{.pool_size = static_cast<std::uint32_t>(table.size())};
+    RangeLayers layers{std::move(named_stubs_).sorted(runs),
+                       std::move(functions_).sorted(runs),
+                       std::move(labels_).sorted(runs),
+                       std::move(bounds_).sorted(runs),
+                       stripped_,
+                       [this](std::uint32_t name, std::uint32_t other) { return is_better(name, other); }};
+    flatten_layers(std::move(layers), [&](SymbolRange range) {
+      if (range.name != SymbolRange::kNameless)
+        range.name = pool_.offset_of(range.name & ~kStubBit) | (range.name & kStubBit);
+      append_value(table, range);
+      ++trailer.range_count;
+    });
+    return trailer;
+  }
+
+  /// Runs a part of the work. If it meets damage, the other parts are still of use.
   template <typename Part>
-  void attempt(Part part) {
+  bool attempt(Part part) {
     try {
       part();
+      return true;
     } catch (const BadFile& damage) {
-      if (result_.problem.empty()) result_.problem = damage.what();
+      if (problem_.empty()) problem_ = damage.what();
+      return false;
     }
+  }
+
+  [[nodiscard]] bool stripped() const { return stripped_; }
+  /// The first damage that was met, as in BadFile.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+ private:
+  [[nodiscard]] bool is_better(std::uint32_t name, std::uint32_t other) const {
+    // A section of one stub goes by the stub's name.
+    if (((name | other) & kStubBit) != 0) return (name & kStubBit) != 0;
+    return is_better_alias(pool_.start_of(name), pool_.start_of(other));
+  }
+
+  void find_stubs(const ElfFile& file) {
+    attempt([&] { dynamic_ = dynamic_symbols(file); });
+    stubs_ = plt_stubs(file, dynamic_);
+    for (const PltStub& stub : stubs_) {
+      if (stub.resolver != 0) resolver_names_.emplace(stub.resolver, SymbolRange::kNameless);
+    }
+  }
+
+  std::uint32_t first_dynamic_name() {
+    if (!first_dynamic_name_) first_dynamic_name_ = pool_.add_table(dynamic_->strings);
+    return *first_dynamic_name_;
   }
 
   void add_full(const ElfFile& file) {
     const auto symbols = full_symbols(file);
     if (!symbols) return;
-    add_symbols(file, *symbols);
-    result_.stripped = false;
+    add_symbols(file, *symbols, pool_.add_table(symbols->strings));
+    stripped_ = false;
   }
 
   /// What stripping leaves behind.
   void add_remains(const ElfFile& file) {
-    attempt([&] {
-      if (const auto exports = dynamic_symbols(file)) add_symbols(file, *exports);
-    });
+    // This comes first, since libelf can read a large one in place only at the start of the work file.
     attempt([&] {
       const Section* packed = file.section(".gnu_debugdata");
-      if (packed != nullptr) add_full(ElfFile(decompress(file.contents(*packed), Packing::xz)));
+      if (packed == nullptr) return;
+      const ElfFile inner(unpack_xz(file.bytes().slice(packed->offset, packed->size), work_file_));
+      if (std::ranges::any_of(inner.sections(), &Section::compressed))
+        throw BadFile("has a section that is compressed twice");
+      add_full(inner);
     });
-    attempt([&] {
-      const Ranges functions = go_functions(file, pool_);
-      sized_.insert(sized_.end(), functions.begin(), functions.end());
-    });
+    if (dynamic_) attempt([&] { add_symbols(file, *dynamic_, first_dynamic_name()); });
+    attempt([&] { add_go_functions(file, pool_, functions_); });
   }
 
   /// How many bytes of code follow the symbol in its section; 0 if it is not code.
-  static std::uint64_t room_after(const ElfFile& file, const ElfSymbol& symbol) {
-    const bool function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
-    if (symbol.section == SHN_UNDEF || (!function && symbol.type != STT_NOTYPE)) return 0;
-    if (file.sections().empty() || symbol.section == SHN_XINDEX) return function ? symbol.size : 0;
-    if (symbol.section >= file.sections().size()) return 0;
-    const Section& section = file.sections()[symbol.section];
-    const std::uint64_t inside = symbol.address - section.address;
+  static std::uint64_t room_after(const ElfFile& file, const ElfSymbols& table, const GElf_Sym& symbol) {
+    const int type = GELF_ST_TYPE(symbol.st_info);
+    const bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    if (symbol.st_shndx == SHN_UNDEF || (!function && type != STT_NOTYPE)) return 0;
+    if (!table.has_sections || symbol.st_shndx == SHN_XINDEX) return function ? symbol.st_size : 0;
+    if (symbol.st_shndx >= file.sections().size()) return 0;
+    const Section& section = file.sections()[symbol.st_shndx];
+    const std::uint64_t inside = symbol.st_value - section.address;
     return (section.flags & SHF_EXECINSTR) != 0 && inside < section.size ? section.size - inside : 0;
   }
 
-  void add_symbols(const ElfFile& file, const ElfSymbols& symbols) {
-    const std::uint64_t first_name = pool_.size();
-    pool_.append(symbols.strings);
-    add_name(pool_, "");
-    each_record(symbols.entries, symbols.entry_size(), [&](ByteCursor cursor) {
-      const ElfSymbol symbol = symbols.take(cursor);
-      const std::uint64_t room = std::min<std::uint64_t>(room_after(file, symbol), UINT32_MAX);
-      if (room == 0 || symbol.name == 0 || symbol.name >= symbols.strings.size()) return;
-      const auto name = static_cast<std::uint32_t>(first_name + symbol.name);
-      if (symbol.size != 0) {
-        add_range(sized_, symbol.address, std::min(symbol.size, room), name);
-      } else if (file.machine() != EM_AARCH64 || symbols.strings.get<char>(symbol.name) != '$') {
-        add_range(labels_, symbol.address, room, name);  // arm64's $x and $d only mark code and data.
+  void add_symbols(const ElfFile& file, const ElfSymbols& symbols, std::uint32_t first_name) {
+    symbols.each([&](const GElf_Sym& symbol) {
+      const std::uint64_t room = std::min<std::uint64_t>(room_after(file, symbols, symbol), UINT32_MAX);
+      if (room == 0 || symbol.st_name == 0 || symbol.st_name >= symbols.strings.size()) return;
+      const std::uint32_t name = first_name + symbol.st_name;
+      pool_.keep(name);
+      if (symbol.st_size != 0) {
+        functions_.add(symbol.st_value, std::min(symbol.st_size, room), name);
+      } else if (file.machine() != EM_AARCH64 || symbols.strings.get<char>(symbol.st_name) != '$') {
+        labels_.add(symbol.st_value, room, name);  // arm64's $x and $d only mark code and data.
       }
-      if (symbol.type == STT_GNU_IFUNC) add_range(indirect_, symbol.address, 1, name);
+      if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) name_resolver(symbol.st_value, name);
     });
   }
 
-  /// Sorts, outer ranges first, and keeps one name of each set of aliases.
-  static void drop_aliases(Ranges& ranges, const Bytes& names) {
-    constexpr int kMostCompared = 16;
-    std::ranges::sort(ranges, [](const SymbolRange& a, const SymbolRange& b) {
-      return std::tie(a.start, b.size, a.name) < std::tie(b.start, a.size, b.name);
-    });
-    std::size_t kept = 0;
-    int compared = 0;
-    for (const SymbolRange& range : ranges) {
-      SymbolRange* last = kept > 0 ? &ranges[kept - 1] : nullptr;
-      if (last == nullptr || last->start != range.start || last->size != range.size) {
-        ranges[kept++] = range;
-        compared = 0;
-      } else if (++compared < kMostCompared &&
-                 is_better_alias(names.c_string(range.name), names.c_string(last->name))) {
-        last->name = range.name;
-      }
-    }
-    ranges.resize(kept);
-  }
-
-  /// A label reaches to the next thing that is known to begin. Without unwind data to vouch for
-  /// that, a stripped file may hide any number of functions in between, so there it names nothing.
-  Ranges bound_labels(const Ranges& functions) const {
-    Ranges bounded;
-    for (const SymbolRange& label : labels_) {
-      if (find_range(functions, label.start) != nullptr) continue;
-      const SymbolRange* frame = find_range(bounds_, label.start);
-      if (frame == nullptr && result_.stripped) continue;
-      const std::uint64_t end =
-          std::min({label.end(), next_start(labels_, label.start), next_start(functions, label.start),
-                    frame != nullptr ? frame->end() : next_start(bounds_, label.start)});
-      if (bounded.empty() || bounded.back().end() <= label.start) {
-        add_range(bounded, label.start, end - label.start, label.name);
-      }
-    }
-    return bounded;
+  void name_resolver(std::uint64_t address, std::uint32_t name) {
+    const auto found = resolver_names_.find(address);
+    if (found != resolver_names_.end() &&
+        (found->second == SymbolRange::kNameless || is_better(name, found->second)))
+      found->second = name;
   }
 
   /// The stubs, and the rest of their sections (which bind lazily) under the sections' names.
-  Ranges name_stubs(const ElfFile& file, const Bytes& names, Scratch& pool) const {
-    Ranges named;
-    for (const Section& section : file.sections()) {
-      if (is_plt(section) && !stubs_.empty())
-        add_range(named, section.address, section.size, add_name(pool, section.name));
+  void add_stubs(const ElfFile& file) {
+    if (stubs_.empty()) return;
+    for (const std::string_view name : kPltSections) {
+      const Section* section = file.section(name);
+      if (section == nullptr) continue;
+      const std::uint32_t place = pool_.add_table(Bytes(section->name));
+      pool_.keep(place);
+      named_stubs_.add(section->address, section->size, place);
     }
-    for (const PltStub& stub : stubs_) {
-      const SymbolRange* chooser = stub.resolver != 0 ? find_range(indirect_, stub.resolver) : nullptr;
-      std::string target = chooser != nullptr ? names.c_string(chooser->name) : stub.target;
-      target.resize(std::min(target.size(), target.find('@')));
-      if (!target.empty()) add_range(named, stub.start, stub.size, add_name(pool, target + "@plt"));
+    for (const PltStub& stub : std::exchange(stubs_, {})) {
+      std::uint32_t name = stub.resolver != 0 ? resolver_names_.at(stub.resolver) : SymbolRange::kNameless;
+      if (stub.target != 0 && stub.target < dynamic_->strings.size())
+        name = first_dynamic_name() + stub.target;
+      if (name == SymbolRange::kNameless) continue;
+      pool_.keep(name);
+      named_stubs_.add(stub.start, stub.size, name | kStubBit);
     }
-    std::ranges::stable_sort(named, {}, &SymbolRange::start);
-    return flatten(named);
   }
 
-  void combine(const ElfFile* file) {
-    if (file == nullptr) return;
-    const Bytes names = pool_.so_far();
-    for (Ranges* ranges : {&sized_, &labels_, &indirect_}) drop_aliases(*ranges, names);
-    Ranges functions = name_stubs(*file, names, pool_);
-    fill_gaps(functions, flatten(std::exchange(sized_, {})));
-    fill_gaps(functions, bound_labels(functions));
-    fill_gaps(functions, std::exchange(bounds_, {}));
-    result_.table = SymbolTable(std::move(functions), std::move(pool_).finish());
+  void add_bounds(const ElfFile& file) {
+    try {
+      for (const bool loaded : {true, false}) {
+        unwind::CfiReader reader(loaded ? unwind::eh_frame_of(file) : unwind::debug_frame_of(file));
+        while (const auto entry = reader.next())
+          bounds_.add(entry->address, entry->size, SymbolRange::kNameless);
+      }
+    } catch (const Error&) {
+      // Each record stands alone, so those read so far are good.
+    }
   }
 
-  ElfFunctions result_;
-  Scratch pool_;
-  Ranges sized_;
-  Ranges labels_;    ///< Each reaches to the end of its section.
-  Ranges indirect_;  ///< The resolvers of indirect functions.
-  Ranges bounds_;
+  const WorkFile work_file_;
+  bool stripped_ = true;
+  std::string problem_;
+  NamePool pool_;
+  Scratch runs_{work_file_};
+  RangeSorter named_stubs_{runs_};
+  RangeSorter functions_{runs_};
+  RangeSorter labels_{runs_};
+  RangeSorter bounds_{runs_};
+  std::optional<ElfSymbols> dynamic_;
+  std::optional<std::uint32_t> first_dynamic_name_;
   std::vector<PltStub> stubs_;
+  /// The names of the indirect functions that stubs jump to, by the addresses of their resolvers.
+  std::unordered_map<std::uint64_t, std::uint32_t> resolver_names_;
 };
 
-std::string explain_missing_names(const ElfFile& code, const DebugFile& debug,
-                                  const ElfFunctions& functions) {
-  if (functions.problem == kNoRoomForScratch) {
-    return "the file " + functions.problem + "; free some in /var/tmp, or set TMPDIR";
-  }
-  if (!functions.problem.empty()) return "the file " + functions.problem + "; reinstall or rebuild it";
-  if (!functions.stripped) return "no symbol covers this code; give assembly functions a .type and a .size";
-  if (!debug.refused.empty()) {
-    return "it is stripped, and " + debug.refused +
+std::string explain_missing_names(const ElfFile& code, const std::string& refused_debug,
+                                  const FunctionReader& functions) {
+  if (!functions.problem().empty()) return explain_damage(functions.problem());
+  if (!functions.stripped()) return "no symbol covers this code; give assembly functions a .type and a .size";
+  if (!refused_debug.empty())
+    return "it is stripped, and " + refused_debug +
            " is not from this build; install the matching debug file";
-  }
   if (code.build_id().empty() && code.section(".gnu_debuglink") == nullptr) {
     return "it is stripped and has no build ID or debug link; run a build that keeps its symbols";
   }
@@ -242,25 +210,23 @@ std::string explain_missing_names(const ElfFile& code, const DebugFile& debug,
 
 }  // namespace
 
-FileNames::FileNames(const ElfFile* code, const DebugFile& debug, std::string module_name)
-    : module_name_(std::move(module_name)), layout_(code != nullptr ? code->layout() : Layout()) {
-  ElfFunctions functions = FunctionReader().read(code, debug.file ? &*debug.file : nullptr);
-  if (code != nullptr) unnamed_reason_ = explain_missing_names(*code, debug, functions);
-  table_ = std::move(functions.table);
-  stripped_ = functions.stripped;
-}
-
-Function FileNames::function_at(std::uint64_t offset, std::uint64_t known_address) const {
-  const auto address = known_address != 0 ? known_address : layout_.address_of(offset);
-  if (!address) return bare_offset(offset, module_name_);
-  const SymbolRange* found = table_.find(*address);
-  const SymbolRange range =
-      found != nullptr && *address - found->start <= offset ? *found : SymbolRange{*address, 1};
-  Function function{.start = offset - (*address - range.start), .size = range.size};
-  function.name = table_.name_of(range);
-  function.named = !function.name.empty();
-  if (!function.named) function.name = fmt::format("{}+{:#x}", module_name_, range.start);
-  return function;
+Bytes make_name_table(const ElfFile* code, const ElfFile* debug, const std::string& refused_debug,
+                      const WorkFile& work_file) {
+  FunctionReader functions(code, debug, work_file);
+  Scratch table(work_file);
+  NameTableTrailer trailer;
+  if (!functions.attempt([&] { trailer = functions.write(table); })) table = Scratch(work_file);
+  if (code != nullptr) {
+    const Layout layout = code->layout();
+    for (const Segment& segment : layout.loads()) append_value(table, segment);
+    const std::string reason = explain_missing_names(*code, refused_debug, functions);
+    table.append(reason);
+    trailer.segment_count = layout.loads().size();
+    trailer.reason_size = reason.size();
+  }
+  trailer.stripped = functions.stripped();
+  append_value(table, trailer);
+  return std::move(table).finish();
 }
 
 }  // namespace pmc::symbols

@@ -4,33 +4,17 @@
 
 #include <string>
 
-#include "base/model/frame.h"
-#include "code/elf/debug_files.h"
-#include "code/tables/symbol_table.h"
+#include "code/elf/elf_file.h"
+#include "code/tables/scratch.h"
 
 namespace pmc::symbols {
 
-/// Holds all that it needs, so the file may change or vanish afterwards.
-class FileNames {
- public:
-  /// `code` may be null if there is a debug file.
-  FileNames(const ElfFile* code, const DebugFile& debug, std::string module_name);
-
-  /// The function around a file offset, with `module` left 0. One without a name is called
-  /// `module_name+0xSTART`, where START is its link-time address. `known_address` is as in code::Lookup.
-  [[nodiscard]] Function function_at(std::uint64_t offset, std::uint64_t known_address = 0) const;
-
-  [[nodiscard]] bool stripped() const { return stripped_; }
-  /// Why some of its code may have no name, and the remedy.
-  [[nodiscard]] const std::string& unnamed_reason() const { return unnamed_reason_; }
-  [[nodiscard]] std::size_t memory() const { return table_.memory(); }
-
- private:
-  std::string module_name_;
-  Layout layout_;
-  SymbolTable table_;
-  bool stripped_ = true;
-  std::string unnamed_reason_;
-};
+/// Makes the bytes of a NameTable, in memory that does not grow with the number of functions. They hold all
+/// that naming needs, so the file may change or vanish afterwards. Damage costs only the names that it hides.
+///
+/// One of `code` and `debug` may be null. `refused_debug` is the path of a debug file of another build, if
+/// one was met. What is too large for memory goes to `work_file`, which is empty at first.
+Bytes make_name_table(const ElfFile* code, const ElfFile* debug, const std::string& refused_debug,
+                      const WorkFile& work_file);
 
 }  // namespace pmc::symbols

@@ -29,25 +29,21 @@ GoHeader read_go_header(ReadBuffer& table, bool wide) {
 
 }  // namespace
 
-std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool) {
+void add_go_functions(const ElfFile& file, NamePool& pool, RangeSorter& functions) {
   const Section* section = file.section(".gopclntab");
   if (section == nullptr) section = file.section(".data.rel.ro.gopclntab");
-  if (section == nullptr) return {};
+  if (section == nullptr) return;
   const Bytes table = file.contents(*section);
   ReadBuffer index(table);
   const auto magic = index.get<std::uint32_t>(0);
-  if (magic != kGo118Magic && magic != kGo120Magic) return {};
+  if (magic != kGo118Magic && magic != kGo120Magic) return;
   const GoHeader header = read_go_header(index, file.wide());
   // Where the start is left to a relocation, a guess could shift every name.
-  if (header.text_start == 0) return {};
-  if (header.functions > kMostFunctions) throw BadFile("has more than 2,000,000 functions");
+  if (header.text_start == 0) return;
+  if (header.functions > kMostFunctions) throw BadFile(kTooManyFunctions);
 
   const Bytes names = table.slice(header.names_offset, header.units_offset - header.names_offset);
-  const std::uint64_t first_name = pool.size();
-  pool.append(names);
-  add_name(pool, "");
-
-  std::vector<SymbolRange> functions;
+  const std::uint32_t first_name = pool.add_table(names);
   ReadBuffer details(table);
   for (std::uint64_t i = 0; i < header.functions; ++i) {
     // A function's entry point and the offset of its details, and then the next one's entry point.
@@ -55,9 +51,9 @@ std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool) {
         index.get<std::array<std::uint32_t, 3>>(header.functions_offset + 8 * i);
     const auto name = details.get<std::uint32_t>(header.functions_offset + detail + sizeof entry);
     if (next < entry || name >= names.size()) throw BadFile("has a malformed Go function table");
-    add_range(functions, header.text_start + entry, next - entry, first_name + name);
+    pool.keep(first_name + name);
+    functions.add(header.text_start + entry, next - entry, first_name + name);
   }
-  return functions;
 }
 
 }  // namespace pmc::symbols

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <vector>
-
 #include "code/elf/elf_file.h"
-#include "code/tables/symbol_table.h"
+#include "code/symbols/name_pool.h"
+#include "code/symbols/range_sorter.h"
 
 namespace pmc::symbols {
 
-/// The functions in the table that Go's runtime (1.18 and later) keeps even in a stripped program.
-/// Their names are added to `pool`. Empty for other programs.
-std::vector<SymbolRange> go_functions(const ElfFile& file, Scratch& pool);
+/// Adds the functions in the table that Go's runtime (1.18 and later) keeps even in a stripped program.
+/// Other programs have none.
+void add_go_functions(const ElfFile& file, NamePool& pool, RangeSorter& functions);
 
 }  // namespace pmc::symbols

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/symbols/plt.h"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <unordered_map>
-
-#include "code/symbols/elf_symbols.h"
 
 namespace pmc::symbols {
 namespace {
@@ -15,7 +11,6 @@ using namespace std::string_view_literals;
 
 constexpr std::uint64_t kLongestStub = 16;
 constexpr std::size_t kMostStubs = 65536;
-constexpr std::size_t kMostStubNameBytes = 8U << 20U;
 constexpr std::uint64_t kMostRelocationBytes = 256U << 20U;
 
 /// A stub's address, and that of the GOT slot that it reads.
@@ -108,20 +103,28 @@ bool is_indirect(const ElfFile& file, std::uint64_t type) {
   return type == (file.machine() == EM_386 ? R_386_IRELATIVE : R_X86_64_IRELATIVE);
 }
 
+void note_relocation(const ElfFile& file, const GElf_Rela& entry, bool has_addend, Slots& slots) {
+  const std::uint64_t symbol = GELF_R_SYM(entry.r_info);
+  const bool indirect = is_indirect(file, GELF_R_TYPE(entry.r_info));
+  const auto wanted = symbol != 0 || indirect ? slots.find(entry.r_offset) : slots.end();
+  if (wanted == slots.end()) return;
+  wanted->second = {symbol, static_cast<std::uint64_t>(entry.r_addend)};
+  if (indirect && !has_addend) wanted->second.resolver = file.loaded_at(entry.r_offset).get<std::uint32_t>(0);
+}
+
 void read_relocations(const ElfFile& file, const Section& section, Slots& slots) {
-  const bool wide = file.wide();
-  const std::size_t entry_size = std::size_t{wide ? 8U : 4U} * (section.type == SHT_RELA ? 3 : 2);
-  each_record(file.bytes().slice(section.offset, section.size), entry_size, [&](ByteCursor cursor) {
-    const std::uint64_t slot = cursor.take_word(wide);
-    const std::uint64_t info = cursor.take_word(wide);
-    const std::uint64_t addend = section.type == SHT_RELA ? cursor.take_word(wide) : 0;
-    const std::uint64_t symbol = wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
-    const bool indirect = is_indirect(file, wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
-    const auto wanted = symbol != 0 || indirect ? slots.find(slot) : slots.end();
-    if (wanted == slots.end()) return;
-    wanted->second = {symbol, addend};
-    if (indirect && section.type == SHT_REL)
-      wanted->second.resolver = file.loaded_at(slot).get<std::uint32_t>(0);
+  const bool has_addends = section.type == SHT_RELA;
+  const Bytes table = file.bytes().slice(section.offset, section.size);
+  each_table_piece(table, file.wide(), has_addends ? ELF_T_RELA : ELF_T_REL, [&](Elf_Data* data, int count) {
+    for (int i = 0; i < count; ++i) {
+      GElf_Rela entry{};
+      if (has_addends) {
+        gelf_getrela(data, i, &entry);
+      } else if (GElf_Rel plain; gelf_getrel(data, i, &plain) != nullptr) {
+        entry = {plain.r_offset, plain.r_info, 0};
+      }
+      note_relocation(file, entry, has_addends, slots);
+    }
   });
 }
 
@@ -140,33 +143,25 @@ Slots relocations_of(const ElfFile& file, const std::vector<Jump>& jumps) {
 
 }  // namespace
 
-bool is_plt(const Section& section) {
-  return section.name == ".plt" || section.name == ".plt.sec" || section.name == ".plt.got" ||
-         section.name == ".iplt";
-}
-
-std::vector<PltStub> plt_stubs(const ElfFile& file) {
+std::vector<PltStub> plt_stubs(const ElfFile& file, const std::optional<ElfSymbols>& imports) {
   const std::uint64_t got = file.machine() == EM_386 ? got_address(file) : 0;
   std::vector<Jump> jumps;
-  for (const std::string_view name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
+  for (const std::string_view name : kPltSections) {
     if (const Section* section = file.section(name)) find_jumps(file, *section, got, jumps);
   }
   if (jumps.empty()) return {};
 
   const Slots slots = relocations_of(file, jumps);
-  const auto imports = dynamic_symbols(file);
   std::vector<PltStub> stubs;
-  std::size_t name_bytes = 0;
   for (const Jump& jump : jumps) {
     const Relocation& relocation = slots.at(jump.slot);
     PltStub stub{jump.start, jump.size};
     if (relocation.symbol == 0) {
       stub.resolver = relocation.resolver;
-    } else if (imports && name_bytes < kMostStubNameBytes) {
-      stub.target = imports->strings.c_string(imports->at(relocation.symbol).name);
+    } else if (imports) {
+      stub.target = imports->at(relocation.symbol).st_name;
     }
-    name_bytes += stub.target.size();
-    stubs.push_back(std::move(stub));
+    stubs.push_back(stub);
   }
   return stubs;
 }

@@ -10,8 +10,10 @@
 
 namespace pmc::symbols {
 
-Bytes::Bytes(std::string memory)
-    : memory_(std::make_shared<const std::string>(std::move(memory))), size_(memory_->size()) {}
+Bytes::Bytes(std::string memory) {
+  const auto kept = std::make_shared<const std::string>(std::move(memory));
+  *this = Bytes(*kept, kept);
+}
 
 Bytes::Bytes(os::Fd file) : Bytes(std::move(file), 0) {
   struct stat status {};
@@ -23,6 +25,13 @@ Bytes Bytes::of_borrowed(int file, std::uint64_t size) {
   bytes.fd_ = file;
   bytes.size_ = size;
   return bytes;
+}
+
+std::uint64_t Bytes::next_data(std::uint64_t offset) const {
+  if (fd_ < 0 || offset >= size_) return std::min(offset, size_);
+  const off_t found = lseek(fd_, static_cast<off_t>(start_ + offset), SEEK_DATA);
+  if (found < 0) return errno == ENXIO ? size_ : offset;
+  return std::clamp<std::uint64_t>(found - start_, offset, size_);
 }
 
 void Bytes::check(std::uint64_t offset, std::uint64_t size) const {
@@ -40,8 +49,8 @@ Bytes Bytes::slice(std::uint64_t offset, std::uint64_t size) const {
 void Bytes::read(std::uint64_t offset, void* into, std::size_t size) const {
   check(offset, size);
   if (size == 0) return;
-  if (memory_) {
-    std::memcpy(into, memory_->data() + start_ + offset, size);
+  if (memory_ != nullptr) {
+    std::memcpy(into, memory_ + start_ + offset, size);
     return;
   }
   for (std::size_t done = 0; done < size;) {
@@ -60,11 +69,10 @@ std::string Bytes::text(std::uint64_t offset, std::size_t size) const {
   return result;
 }
 
-std::string Bytes::c_string(std::uint64_t offset) const {
-  constexpr std::uint64_t kStep = 256;
+std::string Bytes::c_string(std::uint64_t offset, std::size_t most) const {
   std::string result;
-  for (; offset < size_ && result.size() < kLongestName; offset += kStep) {
-    const std::string piece = text(offset, std::min(kStep, size_ - offset));
+  for (std::uint64_t step = 256; offset < size_ && result.size() < most; offset += step, step *= 4) {
+    const std::string piece = text(offset, std::min({step, size_ - offset, most - result.size()}));
     const std::size_t end = piece.find('\0');
     result.append(piece, 0, end);
     if (end != std::string::npos) break;

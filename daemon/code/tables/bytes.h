@@ -24,16 +24,23 @@ class Bytes {
  public:
   Bytes() = default;
   explicit Bytes(std::string memory);
+  /// Memory that lasts as long as `owner`.
+  Bytes(std::string_view memory, std::shared_ptr<const void> owner)
+      : memory_(memory.data()), owner_(std::move(owner)), size_(memory.size()) {}
   /// The whole file, at its present size.
   explicit Bytes(os::Fd file);
   Bytes(os::Fd file, std::uint64_t size)
-      : fd_(file.get()), file_(std::make_shared<const os::Fd>(std::move(file))), size_(size) {}
+      : fd_(file.get()), owner_(std::make_shared<const os::Fd>(std::move(file))), size_(size) {}
   /// The descriptor must stay open for as long as it is read.
   static Bytes of_borrowed(int file, std::uint64_t size);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// The file behind it, or -1.
   [[nodiscard]] int fd() const { return fd_; }
+  /// Where it begins in that file.
+  [[nodiscard]] std::uint64_t start() const { return start_; }
+  /// The first offset from this one on that is in no hole of a sparse file, or else size().
+  [[nodiscard]] std::uint64_t next_data(std::uint64_t offset) const;
 
   // These throw BadFile if they would pass the end.
   [[nodiscard]] Bytes slice(std::uint64_t offset, std::uint64_t size) const;
@@ -46,8 +53,8 @@ class Bytes {
     return value;
   }
 
-  /// The string at `offset`, up to its NUL, the end or kLongestName. Empty past the end.
-  [[nodiscard]] std::string c_string(std::uint64_t offset) const;
+  /// The string at `offset`, up to its NUL, the end or `most` bytes. Empty past the end.
+  [[nodiscard]] std::string c_string(std::uint64_t offset, std::size_t most = kLongestName) const;
 
   /// Calls `use(std::string_view)` on each piece in turn.
   template <typename Use>
@@ -55,15 +62,15 @@ class Bytes {
     for (std::uint64_t at = 0; at < size_; at += kPiece) use(text(at, std::min(kPiece, size_ - at)));
   }
 
-  static constexpr std::size_t kLongestName = 16384;
+  static constexpr std::size_t kLongestName = 65536;
   static constexpr std::uint64_t kPiece = 65536;
 
  private:
   void check(std::uint64_t offset, std::uint64_t size) const;
 
   int fd_ = -1;
-  std::shared_ptr<const os::Fd> file_;  ///< Null if it is borrowed.
-  std::shared_ptr<const std::string> memory_;
+  const char* memory_ = nullptr;
+  std::shared_ptr<const void> owner_;  ///< Of the file or the memory. Null if the file is borrowed.
   std::uint64_t start_ = 0;
   std::uint64_t size_ = 0;
 };
@@ -91,13 +98,5 @@ class ReadBuffer {
   std::string buffer_;
   std::uint64_t start_ = 0;
 };
-
-/// Calls `use(ByteCursor)` on each whole record of a table.
-template <typename Use>
-void each_record(const Bytes& table, std::size_t record_size, Use use) {
-  ReadBuffer buffer(table);
-  for (std::uint64_t at = 0; record_size <= table.size() - at; at += record_size)
-    use(ByteCursor(buffer.read(at, record_size)));
-}
 
 }  // namespace pmc::symbols

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/tables/kallsyms.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -8,7 +10,7 @@
 
 #include "base/model/frame.h"
 #include "base/os/file.h"
-#include "code/elf/elf_file.h"
+#include "base/text/hex.h"
 
 namespace pmc::symbols {
 namespace {
@@ -149,8 +151,19 @@ KernelSymbols read_kallsyms(const std::string& path, bool core) {
 }
 
 std::string identity_in_notes(const std::string& path, const std::string& otherwise) {
-  const std::string id = build_id_in_notes(Bytes(os::read_file(path).value_or("")));
-  return id.empty() ? otherwise : std::string(kBuildIdPrefix) + id;
+  const std::string notes = os::read_file(path).value_or("");
+  ByteCursor cursor(notes);
+  const auto take_padded = [&](std::uint64_t size) {
+    return cursor.take_text((size + 3) / 4 * 4).substr(0, size);
+  };
+  while (!cursor.at_end()) {
+    const auto note = cursor.take<Elf64_Nhdr>();
+    const std::string_view owner = take_padded(note.n_namesz);
+    const std::string_view value = take_padded(note.n_descsz);
+    if (note.n_type == NT_GNU_BUILD_ID && owner == std::string_view("GNU", 4) && !value.empty())
+      return std::string(kBuildIdPrefix) + text::to_hex(value);
+  }
+  return otherwise;
 }
 
 }  // namespace pmc::symbols

@@ -10,12 +10,12 @@
 namespace pmc::symbols {
 namespace {
 
-constexpr std::uint64_t kSpillAbove = 256U << 10U;
-constexpr std::uint64_t kMostInMemory = 32U << 20U;
-constexpr std::uint64_t kMostInFile = 1U << 30U;
+constexpr const char* kTooMuchScratch = "has more than 1 GiB of names and tables";
 
-/// /tmp comes last, since it is often in memory.
-os::Fd open_nameless_file() {
+}  // namespace
+
+os::Fd open_scratch_file() {
+  // /tmp comes last, since it is often in memory.
   const std::initializer_list<const char*> folders{secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
   for (const char* folder : folders) {
     if (folder == nullptr) continue;
@@ -24,41 +24,43 @@ os::Fd open_nameless_file() {
   return {};
 }
 
-}  // namespace
-
 void Scratch::append(std::string_view bytes) {
+  if (size() + bytes.size() > kMostInFile) throw BadFile(kTooMuchScratch);
   pending_ += bytes;
-  if (pending_.size() > kSpillAbove && !memory_only_) spill();
-  if (size() > kMostInFile) throw BadFile("has more than 1 GiB of names or tables");
+  if (pending_.size() > (written_ == 0 ? spill_above_ : Bytes::kPiece - 1) && !memory_only_) spill();
   if (pending_.size() > kMostInMemory) throw BadFile(kNoRoomForScratch);
 }
 
 void Scratch::append(const Bytes& bytes) {
-  if (bytes.size() > kMostInFile) throw BadFile("has more than 1 GiB of names or tables");
+  if (bytes.size() > kMostInFile) throw BadFile(kTooMuchScratch);
   bytes.each_piece([this](std::string_view piece) { append(piece); });
 }
 
+Bytes Scratch::written() const {
+  return Bytes::of_borrowed(fd_, start_ + written_).slice(start_, written_);
+}
+
 void Scratch::spill() {
-  if (!file_) file_ = open_nameless_file();
-  if (file_ && os::write_all(file_.get(), pending_)) {
+  if (written_ == 0) {
+    if (!work_file_) own_file_ = open_scratch_file();
+    fd_ = work_file_ ? work_file_() : own_file_.get();
+    start_ = std::max<off_t>(lseek(fd_, 0, SEEK_END), 0);
+  }
+  if (lseek(fd_, static_cast<off_t>(start_ + written_), SEEK_SET) >= 0 && os::write_all(fd_, pending_)) {
     written_ += pending_.size();
     pending_.clear();
     return;
   }
-  if (written_ > kMostInMemory) throw BadFile(kNoRoomForScratch);
-  pending_.insert(0, Bytes(std::move(file_)).text(0, written_));
+  if (size() > kMostInMemory) throw BadFile(kNoRoomForScratch);
+  pending_.insert(0, written().text(0, written_));
   written_ = 0;
+  own_file_.reset();
   memory_only_ = true;
 }
 
-Bytes Scratch::so_far() {
-  if (file_) spill();
-  return file_ ? Bytes(os::Fd(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0))) : Bytes(pending_);
-}
-
 Bytes Scratch::finish() && {
-  if (file_) spill();
-  if (file_) return Bytes(std::move(file_));
+  if (written_ > 0) spill();
+  if (written_ > 0) return work_file_ ? written() : Bytes(std::move(own_file_), written_);
   pending_.shrink_to_fit();
   return Bytes(std::move(pending_));
 }

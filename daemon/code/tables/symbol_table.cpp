@@ -4,14 +4,11 @@
 #include <algorithm>
 #include <tuple>
 
-#include "code/symbols/demangle.h"
-
 namespace pmc::symbols {
 
 void add_range(std::vector<SymbolRange>& ranges, std::uint64_t start, std::uint64_t size,
                std::uint32_t name) {
   if (size == 0 || size > UINT32_MAX || start + size < start) return;
-  if (ranges.size() >= kMostFunctions) throw BadFile("has more than 2,000,000 functions");
   ranges.push_back({start, static_cast<std::uint32_t>(size), name});
 }
 
@@ -34,17 +31,10 @@ SymbolTable::SymbolTable(std::vector<SymbolRange> ranges, Bytes names)
 
 std::string SymbolTable::name_of(const SymbolRange& range) const {
   try {
-    return demangle(names_.c_string(range.name));
+    return names_.c_string(range.name);
   } catch (const BadFile&) {
     return {};  // The scratch file's disk failed.
   }
-}
-
-std::size_t SymbolTable::memory() const {
-  // A scratch file is charged a nominal amount, so that a budget bounds their number too.
-  constexpr std::size_t kPerScratchFile = 128U << 10U;
-  return sizeof *this + ranges_.size() * sizeof(SymbolRange) +
-         (names_.fd() < 0 ? names_.size() : kPerScratchFile);
 }
 
 bool is_better_alias(std::string_view name, std::string_view other) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Functions by address, in 16 bytes of memory each. It depends on no open file of the user's.
+// Functions by address, in 16 bytes each.
 #pragma once
 
 #include <cstdint>
@@ -24,10 +24,11 @@ struct SymbolRange {
   [[nodiscard]] bool holds(std::uint64_t address) const { return address - start < size; }
 };
 
-/// A file with more functions than this gets no names.
-inline constexpr std::size_t kMostFunctions = 2'000'000;
+/// Of a file with more functions than this, the rest get no names.
+inline constexpr std::size_t kMostFunctions = 32'000'000;
+inline constexpr const char* kTooManyFunctions = "has more than 32,000,000 functions";
 
-/// Appends, or throws BadFile beyond kMostFunctions. Drops a range that is empty or wraps.
+/// Appends a range, unless it is empty or wraps.
 void add_range(std::vector<SymbolRange>& ranges, std::uint64_t start, std::uint64_t size, std::uint32_t name);
 
 /// The one among sorted, disjoint ranges that holds `address`, or null.
@@ -36,6 +37,7 @@ const SymbolRange* find_range(const std::vector<SymbolRange>& ranges, std::uint6
 /// Adds a name to a pool and returns its offset.
 std::uint32_t add_name(Scratch& pool, std::string_view name);
 
+/// The kernel's functions, with their ranges in memory.
 class SymbolTable {
  public:
   SymbolTable() = default;
@@ -43,9 +45,8 @@ class SymbolTable {
   SymbolTable(std::vector<SymbolRange> ranges, Bytes names);
 
   [[nodiscard]] const SymbolRange* find(std::uint64_t address) const { return find_range(ranges_, address); }
-  /// Demangled; empty if it has none.
+  /// Empty if it has none.
   [[nodiscard]] std::string name_of(const SymbolRange& range) const;
-  [[nodiscard]] std::size_t memory() const;
 
  private:
   std::vector<SymbolRange> ranges_;

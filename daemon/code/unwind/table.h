@@ -21,6 +21,7 @@ class Table {
   /// What PMCS_IOC_ADD_TABLE takes. Its size is also the memory that the table holds.
   [[nodiscard]] std::span<const std::byte> bytes() const { return std::as_bytes(std::span(words_)); }
   [[nodiscard]] const pmcs_unwind_header* header() const;
+  std::vector<uint32_t> words() && { return std::move(words_); }
 
  private:
   std::vector<uint32_t> words_;

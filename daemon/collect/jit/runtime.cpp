@@ -8,7 +8,6 @@
 #include "base/os/clock.h"
 #include "base/os/untrusted_file.h"
 #include "base/text/fields.h"
-#include "code/symbols/demangle.h"
 #include "code/worker/worker_error.h"
 #include "collect/process/mapped_file.h"
 
@@ -232,7 +231,7 @@ std::optional<std::uint64_t> Runtime::demangle(std::vector<std::string> mangled)
     names.functions.push_back({.name = name});
   }
   const Nanos began = os::monotonic_now();
-  for (Function& function : names.functions) function.name = symbols::demangle(function.name);
+  symbolizer_->demangle(id_, user_, names, code::Wait::until_done);
   with_code([&](RuntimeCode& code) {
     for (std::size_t i = 0; i < mangled.size(); ++i) {
       if (const Function* function = names.of(i)) code.add_demangled(std::move(mangled[i]), function->name);

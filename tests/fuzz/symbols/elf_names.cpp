@@ -3,20 +3,24 @@
 #include <cstdlib>
 
 #include "code/symbols/file_names.h"
+#include "code/tables/name_table.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace pmc::symbols;
+  Bytes table;
   try {
     const ElfFile file(Bytes(std::string(reinterpret_cast<const char*>(data), size)));
-    if (file.identity().empty()) std::abort();
-    const FileNames names(&file, {}, "module");
-    for (std::uint64_t offset = 0; offset < size; offset += 16) {
-      const pmc::Function function = names.function_at(offset);
-      const bool holds = offset - function.start < std::max<std::uint64_t>(function.size, 1);
-      if (function.name.empty() || !holds) std::abort();
-    }
+    if (file.identity().empty() || file.debug_link().name.size() > size) std::abort();
+    table = make_name_table(&file, nullptr, "", no_work_file);
   } catch (const BadFile&) {
-    // A clean refusal.
+    return 0;  // A clean refusal.
+  }
+  // Whatever the file, the table that was made of it must be accepted.
+  const NameTable names(table, "module");
+  for (std::uint64_t offset = 0; offset < size; offset += 16) {
+    const pmc::Function function = names.function_at(offset);
+    const bool holds = offset - function.start < std::max<std::uint64_t>(function.size, 1);
+    if (function.name.empty() || !holds) std::abort();
   }
   return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/os/file.h"
 #include "base/text/hex.h"
+#include "collect/naming/kernel_names.h"
 #include "unit/naming/program.h"
 
 namespace pmc::testing {
@@ -67,24 +68,38 @@ TEST_CASE("a file that is no program is told from a damaged one") {
   CHECK(loaded.problem.ends_with("; reinstall or rebuild it"));
 }
 
+TEST_CASE("the names of a kernel's Rust code are demangled") {
+  const std::string mangled = "_RNvCs1234_6kernel4init";
+  Symbolizer symbolizer({});
+  Names warm{.functions = {{.name = mangled}}};  // So that no allowance of time can run out below.
+  symbolizer.demangle(1, 0, warm, code::Wait::until_done);
+  Window window;
+  window.modules = {{ModuleKind::kernel}, {ModuleKind::kernel_module}, {ModuleKind::file}};
+  window.functions = {{0, 0, 1, mangled}, {0, 1, 1, "schedule"}, {1, 0, 1, mangled}, {2, 0, 1, mangled}};
+  collect::demangle_kernel_names(symbolizer, 1, window);
+  CHECK(window.functions ==
+        std::vector<Function>{
+            {0, 0, 1, "kernel::init"}, {0, 1, 1, "schedule"}, {1, 0, 1, "kernel::init"}, {2, 0, 1, mangled}});
+}
+
 TEST_CASE("over its budget, the Symbolizer forgets the idle files that were sampled longest ago") {
-  // One name of 200 kB makes each copy of the file take a sixtieth of the 12 MiB.
+  // With one name of 27 kB, 210 to 233 copies of the file fill the 6 MiB for idle ones.
   const Program program;
-  std::ofstream(program.folder + "/names") << "main " << std::string(200'000, 'm') << "\n";
+  std::ofstream(program.folder + "/names") << "main " << std::string(27'000, 'm') << "\n";
   output_of(fmt::format("objcopy --redefine-syms={}/names {}", program.folder, program.path));
   Symbolizer symbolizer({});
   std::vector<code::FileUse> uses;
-  for (code::TableId id = 1; id <= 70; ++id) {
+  for (code::TableId id = 1; id <= 240; ++id) {
     program.load(symbolizer, id);
-    uses.push_back({.id = id, .last_sample = 100 - static_cast<Nanos>(id), .idle = id != 70});
-    if (id == 55) CHECK(symbolizer.trim(uses).empty());
+    uses.push_back({.id = id, .last_sample = 1000 - static_cast<Nanos>(id), .idle = id != 240});
+    if (id == 200) CHECK(symbolizer.trim(uses).empty());
   }
   const std::vector<code::TableId> forgotten = symbolizer.trim(uses);
-  REQUIRE((forgotten.size() >= 8 && forgotten.size() <= 15));
-  CHECK(forgotten.front() == 70 - forgotten.size());
-  CHECK(forgotten.back() == 69);
-  CHECK(name_at(symbolizer, 69, {symbol("first").offset}) == "absent");
-  CHECK(name_at(symbolizer, 70, {symbol("first").offset}) == "first");
+  REQUIRE((forgotten.size() >= 6 && forgotten.size() <= 29));
+  CHECK(forgotten.front() == 240 - forgotten.size());
+  CHECK(forgotten.back() == 239);
+  CHECK(name_at(symbolizer, 239, {symbol("first").offset}) == "absent");
+  CHECK(name_at(symbolizer, 240, {symbol("first").offset}) == "first");
 }
 
 TEST_CASE("a stored module's machine code is its file's, and never another build's") {

@@ -5,31 +5,12 @@
 
 #include "base/os/file.h"
 #include "base/text/shorten.h"
-#include "code/symbols/demangle.h"
 #include "code/tables/kallsyms.h"
 #include "unit/catch.h"
 
 namespace pmc::symbols {
 
 using text::shorten;
-
-TEST_CASE("linker names are spelled as people write them") {
-  CHECK(demangle("_ZN4shop6Basket5totalEi") == "shop::Basket::total(int)");
-  CHECK(demangle("_ZN4shop5totalEv@plt") == "shop::total()@plt");
-  CHECK(demangle("_ZN4shop5total17h0123456789abcdefE") == "shop::total");
-  CHECK(demangle("_RNvCs1234_4shop5total") == "shop::total");
-  CHECK(demangle("gopkg.in/yaml%2ev3.Marshal") == "gopkg.in/yaml.v3.Marshal");
-  CHECK(demangle("memcpy@@GLIBC_2.14") == "memcpy");
-  CHECK(demangle("_Znonsense") == "_Znonsense");
-}
-
-TEST_CASE("a name that would unfold without end stays mangled") {
-  std::string symbol = "_Z1f1AIiiE";
-  for (const char previous : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXY")) {
-    symbol += std::string("S_IS") + previous + "_S" + previous + "_E";
-  }
-  CHECK(demangle(symbol) == symbol);
-}
 
 TEST_CASE("shortening gives up the least telling parts first") {
   const std::string name = "void shop::Basket<std::pair<int, long> >::add<char>(char const*, int)";

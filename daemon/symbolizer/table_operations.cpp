@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <elf.h>
+
+#include "code/cfi/compile.h"
+#include "code/elf/debug_files.h"
+#include "code/symbols/demangle.h"
+#include "code/symbols/file_names.h"
+#include "code/table_requests.h"
+#include "symbolizer/operations.h"
+
+namespace pmc::symbolizer {
+namespace {
+
+using code::TablesReply;
+using symbols::BadFile;
+using symbols::DebugFile;
+using symbols::ElfFile;
+
+const ElfFile* file_or_null(const std::optional<ElfFile>& file) {
+  return file ? &*file : nullptr;
+}
+
+void add_name_table(TablesReply& reply, const ElfFile* program, const DebugFile& debug) {
+  std::optional<code::Descriptor> scratch;
+  const symbols::Bytes table =
+      symbols::make_name_table(program, file_or_null(debug.file), debug.refused, [&] {
+        if (!scratch) scratch = ask_client({.kind = code::FileRequest::Kind::scratch}).file;
+        return scratch->get();
+      });
+  if (table.fd() < 0) {
+    reply.names = table.text(0, table.size());
+  } else {
+    reply.scratch_offset = table.start();
+    reply.scratch_size = table.size();
+  }
+}
+
+void add_unwind_table(TablesReply& reply, const ElfFile& program, const ElfFile* debug,
+                      unwind::Origin origin) try {
+  if (auto table = unwind::compile(program, debug, origin)) reply.unwind_words = std::move(*table).words();
+} catch (const Error&) {
+  // The names are of use without it.
+}
+
+TablesReply load_tables(const code::LoadRequest& request) {
+  TablesReply reply;
+  try {
+    const auto bytes = symbols::Bytes::of_borrowed(request.file.get(), request.size);
+    reply.not_elf = !ElfFile::has_magic(bytes);
+    const ElfFile program(bytes);
+    reply.identity = program.identity();
+    const std::string build_id = program.build_id();
+    const DebugFile debug = request.fetched ? DebugFile{symbols::try_elf(request.fetched.duplicate())}
+                                            : symbols::find_debug_file(build_id, &program, ask_client);
+    if (request.fetched && (!debug.file || debug.file->build_id() != build_id)) return reply;
+    add_name_table(reply, &program, debug);
+    if (request.fetched && program.build_id() != build_id) return {};  // It was rewritten meanwhile.
+    if (request.unwind_table)
+      add_unwind_table(reply, program, file_or_null(debug.file), unwind::Origin::file);
+  } catch (const BadFile& damage) {
+    reply.damage = damage.what();
+  }
+  return reply;
+}
+
+TablesReply load_vdso_tables(const code::VdsoRequest& request) try {
+  const ElfFile vdso = symbols::own_vdso();
+  TablesReply reply{.identity = vdso.identity()};
+  add_name_table(reply, &vdso, {});
+  if (request.unwind_table) add_unwind_table(reply, vdso, nullptr, unwind::Origin::vdso);
+  return reply;
+} catch (const BadFile& damage) {
+  return {.damage = damage.what()};
+}
+
+TablesReply load_stored_symbols(const code::StoredSymbolsRequest& request) {
+  const symbols::Build build = symbols::find_build(
+      {.kind = ModuleKind::file, .identity = request.identity, .path = request.path}, ask_client);
+  TablesReply reply;
+  if (build.debug.file || (build.code && (request.even_stripped || build.code->section_of_type(SHT_SYMTAB))))
+    add_name_table(reply, file_or_null(build.code), build.debug);
+  return reply;
+}
+
+code::DemangleReply demangle_names(const code::DemangleRequest& request) {
+  code::DemangleReply reply = symbols::demangle_batch(request);
+  if (symbols::heap_is_in_doubt()) end_after_reply();
+  return reply;
+}
+
+}  // namespace
+
+void add_table_operations(Operations& operations) {
+  operations.add(load_tables);
+  operations.add(load_vdso_tables);
+  operations.add(load_stored_symbols);
+  operations.add(demangle_names);
+}
+
+}  // namespace pmc::symbolizer
