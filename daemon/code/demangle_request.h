@@ -19,7 +19,7 @@ PMC_MESSAGE(DemangleReply, names, last_ran_away, cpu_time)
 
 struct DemangleRequest {
   static constexpr std::string_view kName = "demangle";
-  static constexpr Limits kLimits{.queue = Queue::quick, .reply = 2 * kDemangleBatchBytes};
+  static constexpr Limits kLimits{.queue = Queue::demangle, .reply = 2 * kDemangleBatchBytes};
   using Reply = DemangleReply;
 
   std::vector<std::string> names;

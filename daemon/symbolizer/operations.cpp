@@ -36,6 +36,10 @@ void Operations::serve_call(code::Channel& channel,
     const CallScope scope(channel);
     errno = 0;
     reply = handler->second(std::move(request), header.memory);
+  } catch (const code::ChannelClosed&) {
+    throw;
+  } catch (const code::BadMessage&) {
+    throw;
   } catch (const Error& error) {
     // C libraries report a failed allocation like any damage.
     if (errno == ENOMEM) throw std::bad_alloc();

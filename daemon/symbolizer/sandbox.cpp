@@ -24,6 +24,7 @@ using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3
 
 /// The largest scratch file.
 constexpr rlim_t kLargestFile = 2U << 30U;
+constexpr rlim_t kMostOpenFiles = 16384;
 
 // The steps below return whether they worked, and else leave the cause in errno.
 
@@ -43,7 +44,11 @@ bool lower_limits() {
                                                              {RLIMIT_MSGQUEUE, 0},
                                                              {RLIMIT_NPROC, 0},
                                                              {RLIMIT_FSIZE, kLargestFile}};
-  bool lowered = true;
+  // A query keeps a file open for each module.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max = std::min(files.rlim_max, kMostOpenFiles);
+  bool lowered = setrlimit(RLIMIT_NOFILE, &files) == 0;
   for (const auto& [resource, most] : limits) {
     rlimit limit{};
     getrlimit(resource, &limit);

@@ -16,9 +16,14 @@ void WorkerClient::cancel() {
   pool_->interrupt(cancelled_);
 }
 
+PoolStatus WorkerClient::status() const {
+  return pool_->status();
+}
+
 void WorkerClient::run(std::string_view operation, const Message& request, const Limits& limits,
                        const CallOptions& options, std::function<bool(const Message&)> take_reply) {
-  pool_->run({cancelled_, operation, request, limits, options.input, options.open, options.deadline, std::move(take_reply)});
+  pool_->run({cancelled_, operation, request, limits, options.input, options.open, options.deadline,
+              std::move(take_reply)});
 }
 
 }  // namespace pmc::code

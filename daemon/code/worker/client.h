@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "code/worker/fatal_inputs.h"
+#include "code/worker/pool_status.h"
 #include "code/worker/protocol.h"
 #include "code/worker/worker_error.h"
 
@@ -45,6 +46,8 @@ class WorkerClient : NonCopyable {
 
   /// Makes this client's calls fail at once, now and for good.
   void cancel();
+  /// Of the whole pool.
+  [[nodiscard]] PoolStatus status() const;
   [[nodiscard]] bool cancelled() const { return cancelled_; }
 
  private:

@@ -40,16 +40,6 @@ std::optional<uid_t> owner_of(int file) {
   return fstat(file, &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
 }
 
-/// /tmp comes last, since it is often in memory.
-os::Fd open_scratch_file() {
-  const std::initializer_list<const char*> folders{secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
-  for (const char* folder : folders) {
-    if (folder == nullptr) continue;
-    if (os::Fd file{open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)}) return file;
-  }
-  return {};
-}
-
 std::string real_path_of(const os::Fd& file) {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), ignored);
@@ -92,7 +82,7 @@ FileAnswer FileAccess::operator()(const FileRequest& request) {
     case real_path:
       return {.real_path = stored_ ? resolve(request.name) : ""};
     case scratch:
-      return answer_with(scratch_files_++ < kMostScratchFiles ? open_scratch_file() : os::Fd());
+      break;
   }
   return {};
 }

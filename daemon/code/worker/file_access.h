@@ -19,8 +19,6 @@ namespace pmc::code {
 /// of the code, or be readable by all, and no symbolic link is followed to a debug file.
 class FileAccess {
  public:
-  static constexpr std::size_t kMostScratchFiles = 8;
-
   /// For code that is running. `path` is as the process saw it, and `root` is its root folder, or -1. Both
   /// descriptors are borrowed.
   FileAccess(std::vector<std::string> debug_dirs, int code, std::string path, int root);
@@ -43,7 +41,6 @@ class FileAccess {
   bool stored_ = false;
   std::string stored_build_id_;
   std::optional<uid_t> owner_;
-  std::size_t scratch_files_ = 0;
 };
 
 /// A stored module, with the file that lies at its path now. It may block on the filesystem.

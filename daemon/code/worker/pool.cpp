@@ -16,7 +16,10 @@ std::size_t capacity_of(Queue queue) {
   return queue == Queue::query ? 1 : queue == Queue::load ? 3 : 2;
 }
 
-constexpr std::size_t kMostIdle = 2;
+constexpr std::size_t kMostIdle = 3;
+/// An idle worker that uses more CPU time than this has been taken over.
+constexpr Nanos kMostIdleCpu = 500 * kMillisecond;
+constexpr Nanos kMemoryCheckInterval = 20 * kMillisecond;
 /// A worker that still holds this much after a call is not kept, unless it is for queries.
 constexpr std::size_t kMostIdleMemory = (kSanitized ? 512 : 2) * kMebibyte;
 /// A user whose filesystem keeps this many killed workers from ending gets no more.
@@ -27,6 +30,20 @@ constexpr Nanos kStartRetry = kSecond;
 constexpr Nanos kDownloadTime = 70 * kSecond;
 constexpr Limits kStartLimits{.cpu = 2 * kSecond, .blocked = 20 * kSecond};
 constexpr std::size_t kFatalInputsShown = 5;
+
+/// A thread that starts meanwhile never takes a signal that the program reads from a descriptor.
+class SignalsBlocked : NonCopyable {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 WorkerError call_cancelled() {
   return {WorkerError::Cause::cancelled, "it had not been read when sampling stopped; record for longer"};
@@ -48,10 +65,6 @@ std::shared_ptr<WorkerPool> WorkerPool::shared() {
   std::shared_ptr<WorkerPool> pool = current->pool.lock();
   if (!pool) current->pool = pool = std::make_shared<WorkerPool>(Options());
   return pool;
-}
-
-PoolStatus symbolizer_status() {
-  return WorkerPool::shared()->status();
 }
 
 WorkerPool::~WorkerPool() {
@@ -83,7 +96,7 @@ void WorkerPool::run(const Call& call) {
     if (!lock) lock.lock();
     const WorkerError told = true_cause(*turn, error);
     note_failure(*turn, told);
-    finish(turn, told.cause == WorkerError::Cause::refused);
+    finish(turn, told.cause == WorkerError::Cause::refused && !turn->given_scratch);
     throw WorkerError(told);
   } catch (...) {
     if (!lock) lock.lock();
@@ -120,6 +133,7 @@ void WorkerPool::admit(Queue queue) {
         turns_, [&](const Turn& other) { return counts(other) && other.call.input.owner == owner; });
     if (own > 0 && (owner != 0 || own + 1 >= capacity)) continue;
     turn.running = true;
+    if (turns_.size() > 1) supervisor_wanted_.notify_one();
     ++running;
   }
   turns_changed_.notify_all();
@@ -162,7 +176,10 @@ void WorkerPool::start_worker(Lock& lock, Turn& turn) {
   if (os::monotonic_now() < next_start_) throw WorkerError(WorkerError::Cause::unavailable, status_.problem);
   try {
     const std::string program = options_.program.empty() ? find_symbolizer() : options_.program;
-    if (!supervisor_.joinable()) supervisor_ = std::thread([this] { supervise(); });
+    if (!supervisor_.joinable()) {
+      const SignalsBlocked blocked;
+      supervisor_ = std::thread([this] { supervise(); });
+    }
     std::shared_ptr<const WorkerProcess> process;
     std::future<void> started =
         starts_
@@ -205,12 +222,13 @@ bool WorkerPool::converse(Turn& turn) {
     FileAnswer answer = call.open ? call.open(wanted) : FileAnswer();
     lock.lock();
     turn.opening_until = 0;
+    turn.given_scratch = turn.given_scratch || wanted.kind == FileRequest::Kind::scratch;
     return answer;
   };
   const auto [kind, reply] =
       Conversation(*turn.worker.process, call.limits, call.deadline).call(call.operation, call.request, open);
   if (!call.take_reply(reply)) throw malformed_answer();
-  return kind != MessageKind::last_reply &&
+  return kind != MessageKind::last_reply && !turn.given_scratch &&
          (turn.worker.for_queries || turn.worker.process->private_memory() <= kMostIdleMemory);
 }
 
@@ -218,6 +236,8 @@ WorkerError WorkerPool::true_cause(const Turn& turn, const WorkerError& error) {
   using enum WorkerError::Cause;
   if (turn.call.cancelled) return call_cancelled();
   if (turn.overdue) return filesystem_hangs();
+  if (turn.crowded_out)
+    return {unavailable, "the symbolizer had no memory for it beside other files; ask again later"};
   // A worker for queries holds the files of earlier calls too, so this one may be innocent.
   if (turn.worker.for_queries && !turn.fresh_worker && (error.cause == memory || error.cause == crashed))
     return {unavailable, error.what()};
@@ -236,7 +256,8 @@ void WorkerPool::finish(std::list<Turn>::iterator turn, bool keep_worker) {
   const Queue queue = turn->call.limits.queue;
   const uid_t owner = turn->call.input.owner;
   Worker worker = std::move(turn->worker);
-  if (worker.process && keep_worker && !turn->overdue && !turn->call.cancelled) {
+  if (worker.process && keep_worker && !turn->overdue && !turn->crowded_out && !turn->call.cancelled) {
+    worker.cpu_when_idle = worker.process->cpu_time();
     worker.idle_since = os::monotonic_now();
     idle_.push_front(std::move(worker));
   } else if (worker.process) {
@@ -297,9 +318,6 @@ void WorkerPool::retire(Worker worker) {
 }
 
 void WorkerPool::supervise() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   pthread_setname_np(pthread_self(), "pmc-workers");
   for (Lock lock(mutex_); !closing_;) {
     if (starts_.empty()) {
@@ -314,13 +332,37 @@ void WorkerPool::supervise() {
   }
 }
 
+/// Kills the largest worker if several calls take too much memory together. Returns whether several run.
+bool WorkerPool::share_memory() {
+  const auto runs = [](const Turn& turn) { return turn.running && !turn.overdue && !turn.crowded_out; };
+  if (std::ranges::count_if(turns_, runs) < 2) return false;
+  std::size_t total = 0;
+  std::size_t most = 0;
+  Turn* largest = nullptr;
+  for (Turn& turn : turns_) {
+    const std::size_t memory = runs(turn) && turn.worker.process ? turn.worker.process->private_memory() : 0;
+    total += memory;
+    if (memory > most) largest = &turn;
+    most = std::max(most, memory);
+  }
+  // A large call that is within its own limit is not given up for the sake of small ones.
+  if (largest != nullptr && total > options_.shared_memory && total - most > options_.shared_memory / 4) {
+    largest->crowded_out = true;
+    largest->worker.process->kill();
+  }
+  return true;
+}
+
 /// Returns how long the supervisor may sleep.
 Nanos WorkerPool::tidy() {
   const Nanos now = os::monotonic_now();
-  while (!idle_.empty() && now - idle_.back().idle_since >= options_.idle_time) {
-    retire(std::move(idle_.back()));
-    idle_.pop_back();
-  }
+  idle_.remove_if([&](const Worker& worker) {
+    const bool done = now - worker.idle_since >= options_.idle_time || worker.process->end() ||
+                      worker.process->cpu_time() - worker.cpu_when_idle > kMostIdleCpu;
+    if (done) retire(worker);
+    return done;
+  });
+  const Nanos longest_sleep = share_memory() ? kMemoryCheckInterval : kSecond;
   // A caller that hangs in a filesystem cannot watch its own worker, and must not keep its turn.
   for (Turn& turn : turns_) {
     if (turn.opening_until == 0 || now < turn.opening_until || turn.overdue) continue;
@@ -329,8 +371,8 @@ Nanos WorkerPool::tidy() {
     admit(turn.call.limits.queue);
   }
   dying_.remove_if([](const Worker& worker) { return worker.process->reap(); });
-  if (!dying_.empty()) return std::clamp(now - dying_.back().idle_since, 5 * kMillisecond, kSecond);
-  return idle_.empty() && turns_.empty() ? kHour : std::min(kSecond, options_.idle_time);
+  if (!dying_.empty()) return std::clamp(now - dying_.back().idle_since, 5 * kMillisecond, longest_sleep);
+  return idle_.empty() && turns_.empty() ? kHour : std::min(longest_sleep, options_.idle_time);
 }
 
 }  // namespace pmc::code

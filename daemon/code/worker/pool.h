@@ -22,6 +22,8 @@ class WorkerPool : NonCopyable {
     std::string program;  ///< If it is empty, find_symbolizer() is asked at each start.
     /// Longer than a window, so that a daemon does not start a worker for each.
     Nanos idle_time = 30 * kSecond;
+    /// What the workers of several calls may hold together. One call alone has its own limit.
+    std::size_t shared_memory = (kSanitized ? 4096 : 64) * kMebibyte;
   };
 
   struct Call {
@@ -57,6 +59,7 @@ class WorkerPool : NonCopyable {
     bool for_queries = false;
     const void* last_client = nullptr;
     Nanos idle_since = 0;
+    Nanos cpu_when_idle = 0;
   };
 
   struct Turn {
@@ -64,8 +67,10 @@ class WorkerPool : NonCopyable {
     bool running = false;
     Worker worker;
     bool fresh_worker = false;
-    Nanos opening_until = 0;  ///< While its caller opens a file: when it has taken too long.
-    bool overdue = false;     ///< It has, so the turn no longer counts.
+    bool given_scratch = false;  ///< The worker could keep the file and write on, so it is not kept.
+    bool crowded_out = false;    ///< Its worker was the largest when all together took too much memory.
+    Nanos opening_until = 0;     ///< While its caller opens a file: when it has taken too long.
+    bool overdue = false;        ///< It has, so the turn no longer counts.
   };
   using Lock = std::unique_lock<std::mutex>;
 
@@ -81,6 +86,7 @@ class WorkerPool : NonCopyable {
   void retire(Worker worker);
   void supervise();
   Nanos tidy();
+  bool share_memory();
 
   const Options options_;
   std::mutex mutex_;

@@ -24,6 +24,4 @@ struct PoolStatus {
   std::vector<FatalInput> last_fatal_inputs;  ///< A few, newest first.
 };
 
-PoolStatus symbolizer_status();
-
 }  // namespace pmc::code

@@ -61,6 +61,7 @@ PMC_MESSAGE(CallHeader, operation, memory)
 /// Calls wait only for others in the same queue. code/worker/pool.cpp says how many of each run at once.
 enum class Queue : std::uint8_t {
   quick,  ///< Calls that take milliseconds.
+  demangle,
   jit,
   load,
   query,  ///< Its worker keeps the files of queries open between calls.
@@ -96,7 +97,7 @@ struct FileRequest {
     fetched_debug_file,  ///< From debuginfod, for a stored module.
     dwarf_part,          ///< The split DWARF or the dwz file at the path `name`.
     real_path,           ///< No file, but where the path `name` of a source file or folder leads.
-    scratch,             ///< A new file without a name, for reading and writing.
+    scratch,             ///< A file without a name to write in, if the call has one. FileAccess has none.
   };
   Kind kind = Kind::program;
   std::string build_id;
