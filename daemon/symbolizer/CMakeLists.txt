@@ -2,6 +2,10 @@
 pmc_packages(fmt libdw libelf liblzma libseccomp libxxhash libzstd zlib)
 pmc_headers(Capstone capstone/capstone.h)
 
+# libiberty has no pkg-config file.
+find_library(LIBIBERTY iberty REQUIRED)
+target_link_libraries(${wing} INTERFACE ${LIBIBERTY})
+
 # NAME_operations.cpp defines add_NAME_operations().
 file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_operations.cpp)
 list(TRANSFORM files REPLACE ".cpp$" "")

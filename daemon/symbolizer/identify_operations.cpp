@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/elf/debug_files.h"
 #include "code/identify_request.h"
+#include "symbolizer/elf/debug_files.h"
 #include "symbolizer/operations.h"
 
 namespace pmc::symbolizer {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/jit/parse_request.h"
-#include "code/symbols/jit_formats.h"
 #include "symbolizer/operations.h"
+#include "symbolizer/symbols/jit_formats.h"
 
 namespace pmc::symbolizer {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "code/lines/line_table.h"
 #include "code/query_requests.h"
 #include "symbolizer/disassembly/disassembler.h"
+#include "symbolizer/lines/line_table.h"
 #include "symbolizer/operations.h"
 
 namespace pmc::symbolizer {
@@ -78,7 +78,8 @@ code::MachineCode machine_code(const code::MachineCodeRequest& request) {
       const symbols::Bytes& file = build.code->bytes();
       std::string bytes = file.text(start, size);
       bytes += file.text(start + size, std::min(extra, file.size() - start - size));
-      return {build.code->machine(), build.code->layout().address_of(start).value_or(start), std::move(bytes)};
+      return {build.code->machine(), build.code->layout().address_of(start).value_or(start),
+              std::move(bytes)};
     }
     code.problem = build.problem;
   } catch (const symbols::BadFile& damage) {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <elf.h>
 
-#include "code/cfi/compile.h"
-#include "code/elf/debug_files.h"
-#include "code/symbols/demangle.h"
-#include "code/symbols/file_names.h"
 #include "code/table_requests.h"
+#include "symbolizer/cfi/compile.h"
+#include "symbolizer/elf/debug_files.h"
 #include "symbolizer/operations.h"
+#include "symbolizer/symbols/demangle.h"
+#include "symbolizer/symbols/file_names.h"
 
 namespace pmc::symbolizer {
 namespace {

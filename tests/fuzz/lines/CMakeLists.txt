@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_fuzzer(line_files code)
+pmc_fuzzer(line_files code symbolizer)

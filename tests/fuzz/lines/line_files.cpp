@@ -2,7 +2,7 @@
 // Anyone can make a program with any debug data.
 #include <cstdlib>
 
-#include "code/lines/file_table.h"
+#include "symbolizer/lines/file_table.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data,
                                       std::size_t size) {  // NOLINT(readability-identifier-naming)

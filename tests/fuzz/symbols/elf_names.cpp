@@ -2,8 +2,8 @@
 // Any bytes as an ELF file: headers, notes, symbols, unwind data, PLT and packed sections.
 #include <cstdlib>
 
-#include "code/symbols/file_names.h"
 #include "code/tables/name_table.h"
+#include "symbolizer/symbols/file_names.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace pmc::symbols;

@@ -8,11 +8,11 @@
 #include "base/os/file.h"
 #include "base/text/shorten.h"
 #include "code/jit/jit_history.h"
-#include "code/symbols/jit_formats.h"
 #include "code/tables/kallsyms.h"
 #include "collect/process/containers.h"
 #include "collect/process/kernel_modules.h"
 #include "collect/process/snapshot.h"
+#include "symbolizer/symbols/jit_formats.h"
 
 namespace {
 

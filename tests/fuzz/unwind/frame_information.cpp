@@ -8,9 +8,9 @@
 #include <string>
 
 #include "base/model/error.h"
-#include "code/cfi/arm64_tracer.h"
-#include "code/cfi/compile.h"
-#include "code/elf/elf_file.h"
+#include "symbolizer/cfi/arm64_tracer.h"
+#include "symbolizer/cfi/compile.h"
+#include "symbolizer/elf/elf_file.h"
 
 namespace {
 

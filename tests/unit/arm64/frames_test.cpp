@@ -9,10 +9,10 @@
 #include <cstdlib>
 
 #include "base/os/fd.h"
-#include "code/cfi/arm64_tracer.h"
-#include "code/cfi/compile.h"
-#include "code/cfi/frame_program.h"
 #include "code/unwind/link_register.h"
+#include "symbolizer/cfi/arm64_tracer.h"
+#include "symbolizer/cfi/compile.h"
+#include "symbolizer/cfi/frame_program.h"
 #include "unit/catch.h"
 
 using namespace pmc::unwind;

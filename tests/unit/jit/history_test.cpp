@@ -5,7 +5,7 @@
 
 #include "base/text/name_length.h"
 #include "code/jit/jit_history.h"
-#include "code/symbols/jit_formats.h"
+#include "symbolizer/symbols/jit_formats.h"
 #include "unit/catch.h"
 #include "unit/jit/jitdump.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "code/symbols/demangle.h"
+#include "symbolizer/symbols/demangle.h"
 
 #include <fmt/core.h>
 

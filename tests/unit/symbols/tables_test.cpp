@@ -6,9 +6,9 @@
 
 #include "base/os/file.h"
 #include "base/text/name_length.h"
-#include "code/symbols/name_pool.h"
-#include "code/symbols/range_layers.h"
 #include "code/tables/held_tables.h"
+#include "symbolizer/symbols/name_pool.h"
+#include "symbolizer/symbols/range_layers.h"
 #include "unit/catch.h"
 
 namespace pmc::symbols {

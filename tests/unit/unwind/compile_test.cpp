@@ -10,9 +10,9 @@
 #include "base/model/error.h"
 #include "base/os/fd.h"
 #include "base/os/file.h"
-#include "code/cfi/compile.h"
-#include "code/cfi/frame_program.h"
-#include "code/elf/elf_file.h"
+#include "symbolizer/cfi/compile.h"
+#include "symbolizer/cfi/frame_program.h"
+#include "symbolizer/elf/elf_file.h"
 #include "unit/catch.h"
 
 using namespace pmc::unwind;

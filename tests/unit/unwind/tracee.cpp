@@ -14,7 +14,7 @@
 
 #include "base/os/fd.h"
 #include "base/os/file.h"
-#include "code/cfi/compile.h"
+#include "symbolizer/cfi/compile.h"
 #include "unit/catch.h"
 
 namespace {

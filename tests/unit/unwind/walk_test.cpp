@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/model/error.h"
-#include "code/cfi/table_builder.h"
+#include "symbolizer/cfi/table_builder.h"
 #include "unit/catch.h"
 
 using namespace pmc::unwind;

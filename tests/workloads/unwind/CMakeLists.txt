@@ -18,4 +18,4 @@ target_compile_options(frames-32 PRIVATE -m32)
 target_link_options(frames-32 PRIVATE -m32 -static -nostdlib)
 
 pmc_test_program(unwind-table unwind_table.cpp)
-pmc_use(unwind-table code)
+pmc_use(unwind-table code symbolizer)

@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
-#include "code/cfi/compile.h"
-#include "code/elf/elf_file.h"
+#include "symbolizer/cfi/compile.h"
+#include "symbolizer/elf/elf_file.h"
 
 int main() {
   const auto table =
