@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/file_tables.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <tuple>
 
 #include "base/os/clock.h"
-#include "base/os/untrusted_file.h"
 #include "code/worker/debuginfod.h"
 #include "code/worker/file_access.h"
 
@@ -112,9 +109,8 @@ bool FileTables::fetch(TableId id, const ProgramFile& file) {
 
 bool FileTables::load_stored(TableId id, const Stored& stored) {
   const Module& module = stored.module;
-  Input input = Input::of_file(os::locate_without_links(AT_FDCWD, module.path).get(), module.path);
-  input.key += module.identity;
-  Tables tables = ask(StoredSymbolsRequest{module.identity, module.path, stored.even_stripped},
+  const Input input = input_of(module);
+  Tables tables = ask(StoredSymbolsRequest{module, stored.even_stripped},
                       {.input = input, .open = FileAccess(debug_dirs_, module), .deadline = stored.deadline},
                       module.name);
   tables.file.identity = module.identity;

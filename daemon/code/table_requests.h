@@ -2,7 +2,7 @@
 // The requests that turn a file into a name table and an unwind table.
 #pragma once
 
-#include "base/model/frame.h"
+#include "code/worker/model_messages.h"
 #include "code/worker/protocol.h"
 
 namespace pmc::code {
@@ -68,12 +68,11 @@ struct StoredSymbolsRequest {
   }();
   using Reply = TablesReply;
 
-  std::string identity;
-  std::string path;
+  Module module;
   bool even_stripped = false;
 
   [[nodiscard]] static bool accepts(const Reply& reply) { return reply.well_formed(); }
 };
-PMC_MESSAGE(StoredSymbolsRequest, identity, path, even_stripped)
+PMC_MESSAGE(StoredSymbolsRequest, module, even_stripped)
 
 }  // namespace pmc::code

@@ -74,8 +74,7 @@ TablesReply load_vdso_tables(const code::VdsoRequest& request) try {
 }
 
 TablesReply load_stored_symbols(const code::StoredSymbolsRequest& request) {
-  const symbols::Build build = symbols::find_build(
-      {.kind = ModuleKind::file, .identity = request.identity, .path = request.path}, ask_client);
+  const symbols::Build build = symbols::find_build(request.module, ask_client);
   TablesReply reply;
   if (build.debug.file || (build.code && (request.even_stripped || build.code->section_of_type(SHT_SYMTAB))))
     add_name_table(reply, file_or_null(build.code), build.debug);

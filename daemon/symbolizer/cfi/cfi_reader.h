@@ -55,6 +55,8 @@ class CfiReader {
 
   /// Skips entries that are damaged or describe discarded code. Throws Error if there are too many.
   std::optional<Entry> next();
+  /// It is valid until the next call.
+  ByteSpan program_of(const Entry& entry) { return buffer_.read(entry.program_offset, entry.program_size); }
 
  private:
   struct Record;

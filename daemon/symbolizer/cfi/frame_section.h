@@ -16,7 +16,7 @@ struct Fde {
   uint32_t size = 0;
 };
 
-/// A file's .eh_frame or .debug_frame, held in memory while its programs are run.
+/// The programs of a file's .eh_frame or .debug_frame, held in memory while they are run.
 class FrameSection {
  public:
   /// Appends the functions that lie in the code of `file`, skipping damaged entries. They point into
@@ -25,7 +25,7 @@ class FrameSection {
             std::vector<Fde>& functions);
 
  private:
-  std::vector<uint8_t> bytes_;
+  std::vector<uint8_t> programs_;
   std::optional<CfiReader> reader_;
 };
 

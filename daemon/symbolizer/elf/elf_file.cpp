@@ -128,11 +128,12 @@ const Section* ElfFile::section_of_type(std::uint32_t type) const {
   return found == sections_.end() ? nullptr : &*found;
 }
 
-Bytes ElfFile::contents(const Section& section, std::uint64_t most_unpacked) const {
+Bytes ElfFile::contents(const Section& section) const {
+  constexpr std::uint64_t kMostUnpacked = 16U << 20U;
   if (section.type == SHT_NOBITS) return {};
   if (!section.compressed()) return bytes_.slice(section.offset, section.size);
   const auto handle = std::make_shared<ElfHandle>(bytes_);
-  const Elf_Data* data = handle->unpack(&section - sections_.data(), most_unpacked, kMostPackingRatio);
+  const Elf_Data* data = handle->unpack(&section - sections_.data(), kMostUnpacked, kMostPackingRatio);
   return {{static_cast<const char*>(data->d_buf), data->d_size}, handle};
 }
 

@@ -57,8 +57,8 @@ class ElfFile {
   /// Null unless such a section has contents in this file.
   [[nodiscard]] const Section* section(std::string_view name) const;
   [[nodiscard]] const Section* section_of_type(std::uint32_t type) const;
-  /// Of one of sections(). If it is compressed, it is unpacked in memory, to at most `most_unpacked` bytes.
-  [[nodiscard]] Bytes contents(const Section& section, std::uint64_t most_unpacked = 16U << 20U) const;
+  /// Of one of sections(). If it is compressed, it is unpacked in memory, to at most 16 MiB.
+  [[nodiscard]] Bytes contents(const Section& section) const;
   /// What is loaded from `address` to the end of its segment; empty if nothing is.
   [[nodiscard]] Bytes loaded_at(std::uint64_t address) const;
   /// Likewise, if that segment is executable.

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/text/name_length.h"
-#include "base/text/path_ends.h"
 #include "code/tables/plain_name.h"
 #include "symbolizer/lines/unit_facts.h"
 #include "symbolizer/symbols/demangle.h"
@@ -56,11 +55,6 @@ std::string why_no_dwarf(const Module& module, const symbols::Build& build) {
 }  // namespace
 
 LineTable::LineTable(const Module& module, const symbols::Build& build) {
-  if (module.kind == ModuleKind::interpreted) {
-    // The program's other files are unknown, and packages repeat names such as __init__.py.
-    script_ = {module.path, 0, std::string(text::last_parts(module.path, 2))};
-    return;
-  }
   // Only the file that ran relates offsets to addresses: a debug file's own segments have been moved.
   if (!build.code) {
     problem_ = build.problem;
@@ -125,7 +119,6 @@ EntryIndex& LineTable::functions_of(Dwarf_Die* unit) {
 }
 
 SourceLocation LineTable::at(std::uint64_t offset) {
-  if (!script_.file.empty()) return {{script_.file, static_cast<std::uint32_t>(offset), script_.short_file}};
   const std::optional<std::uint64_t> address = layout_.address_of(offset);
   Dwarf_Die* unit = address ? units_.find(*address) : nullptr;
   if (unit == nullptr) return {};

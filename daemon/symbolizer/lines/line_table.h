@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Source lines and inlined functions in one build of one file, or the lines of an interpreted one.
+// Source lines and inlined functions in one build of one file.
 #pragma once
 
 #include <optional>
@@ -37,7 +37,6 @@ class LineTable {
   std::map<Dwarf_CU*, EntryIndex> functions_;
   std::set<std::string> runaways_;  ///< Names that took too long to demangle.
   symbols::Layout layout_;
-  Line script_;  ///< The file of an interpreted module.
   std::string problem_;
 };
 
