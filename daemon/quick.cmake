@@ -11,7 +11,7 @@ target_precompile_headers(common_headers PRIVATE
 
 get_property(parts GLOBAL PROPERTY PMC_PARTS)
 foreach(part IN LISTS parts)
-  if(part MATCHES "^pmc_code[.](cfi|jit|symbols|tables|unwind)$")
+  if(part MATCHES "^pmc_(code[.](jit|tables|unwind)|symbolizer[.](cfi|symbols))$")
     # These read whole symbol tables and frame sections.
     target_compile_options(${part} PRIVATE -O1)
   elseif(NOT part MATCHES "^pmc_pmcctl")
