@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """No runtime's map costs another runtime its names, or the daemon its windows or its memory."""
 
+import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
+import threading
+from pathlib import Path
 
 import pytest
-from product import WORKLOADS, report, wait_until
+from naming import build, unnamed_reason
+from product import PMCCTL, SYMBOLIZER, WORKLOADS, report, run, wait_until
 
 
 @pytest.fixture
@@ -30,8 +35,8 @@ def runtimes(tmp_path):
 
 @pytest.fixture
 def start_sampling(start_daemon, store):
-    return lambda *flags: start_daemon(store, "--config", "/dev/null", "-e", "cpu-clock", "--stacks", "none",
-                                       "--window", "500ms", "-p", os.getpid(), "--start", *flags)
+    flags = ["--config", "/dev/null", "-e", "cpu-clock", "--stacks", "none", "-p", os.getpid(), "--start"]
+    return lambda window="500ms": start_daemon(store, *flags, "--window", window)
 
 
 def naming_of(store, process):
@@ -80,3 +85,119 @@ def test_a_newcomer_beside_many_small_runtimes(start_sampling, runtimes, store, 
     runtimes("newcomer", 1, 2000, 200, -1)
     wait_for_windows(daemon)
     wait_until_named(store, "newcomer", 100)
+
+
+def children_of(pid):
+    children = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"\nPPid:\t{pid}\n".encode() in status.read_bytes():
+                children.append(int(status.parent.name))
+    return children
+
+
+def has_open(pid, path):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if link.samefile(path):
+                return True
+    return False
+
+
+def map_of(runtimes_process):
+    (child,) = children_of(runtimes_process.pid)
+    return Path(f"/tmp/perf-{child}.map")
+
+
+def make_sparse(file):
+    for offset in range(4 << 20, 128 << 20, 4 << 20):
+        os.pwrite(file, b"\n", offset)
+
+
+def append(file):
+    os.pwrite(file, b"1 1 more\n" * 2000, os.fstat(file).st_size)
+
+
+def rewrite(file):
+    os.ftruncate(file, 0)
+    os.pwrite(file, b"1 1 %d\n" % int.from_bytes(os.urandom(2), "little") * 50_000, 0)
+
+
+@pytest.mark.parametrize("change", [make_sparse, append, rewrite])
+def test_a_newcomer_beside_a_map_that_has_no_end(start_sampling, runtimes, store, change):
+    daemon = start_sampling()
+    enough = threading.Event()
+
+    def keep_changing():
+        while not enough.wait(0.02):
+            change(file.fileno())
+
+    with map_of(runtimes("hog", 1, 10, 5, 50)).open("r+b") as file:
+        change(file.fileno())
+        changing = threading.Thread(target=keep_changing)
+        changing.start()
+        try:
+            runtimes("newcomer", 1, 2000, 200, -1)
+            wait_for_windows(daemon)
+            wait_until_named(store, "newcomer", 100)
+            daemon.ask("stop")
+        finally:
+            enough.set()
+            changing.join()
+
+
+def test_the_death_of_the_symbolizer_costs_no_names(start_sampling, runtimes, store):
+    daemon = start_sampling()
+    path = map_of(runtimes("first", 1, 100, 20, 50))
+    wait_for_windows(daemon)
+    wait_until_named(store, "first", 20)
+    path.write_bytes(b"")  # Now only the daemon has these names.
+    for worker in children_of(daemon.pid):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(worker, signal.SIGKILL)
+    runtimes("second", 1, 100, 100, -1)
+    wait_until_named(store, "second", 50)
+    wait_until_named(store, "first", naming_of(store, "first")[0] + 20)
+
+
+def test_names_reach_windows_from_before_a_restart(start_sampling, runtimes, store):
+    path = map_of(runtimes("survivor", 1, 100, 20, 50))
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(lines[:50]))
+    daemon = start_sampling(window="1h")
+    wait_until(lambda: has_open(daemon.pid, path))
+    wait_until(lambda: daemon.ask("mark", "cut") and min(naming_of(store, "survivor")) >= 10)
+    daemon.end()
+    with path.open("ab") as file:
+        file.writelines(lines[50:])
+    start_sampling()
+    wait_until_named(store, "survivor", 20)
+
+
+# It greets as the real symbolizer does, and then dies at its first request, of which it keeps the name.
+DOOMED_SYMBOLIZER = """#!/usr/bin/python3 -S
+import os, socket
+ours, theirs = socket.socketpair()
+os.posix_spawn("{real}", ["{real}"], {{}}, file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), 3)])
+def receive(channel):
+    head = channel.recv(8, socket.MSG_WAITALL)
+    return head + channel.recv(int.from_bytes(head[4:], "little"), socket.MSG_WAITALL)
+client = socket.socket(fileno=3)
+client.sendall(receive(ours))
+request = receive(client)
+with open("{log}", "a") as log:
+    print("map" if b"parse-jit" in request else "other", file=log)
+os._exit(1)
+"""
+
+
+def test_a_map_that_killed_the_symbolizer_is_not_read_again(tmp_path, store):
+    pmcctl = shutil.copy(PMCCTL, tmp_path)
+    doomed = tmp_path / SYMBOLIZER.name
+    doomed.write_text(DOOMED_SYMBOLIZER.format(real=SYMBOLIZER, log=tmp_path / "log"))
+    doomed.chmod(0o755)
+    runtime = build(tmp_path / "runtime", source="runtime.c")
+    run(pmcctl, "record", "-e", "cpu-clock", "--stacks", "none", "--window", "100ms", "-o", store,
+        "--", runtime, "delete", "first", "second")
+    assert (tmp_path / "log").read_text().split().count("map") == 1
+    assert "the symbolizer crashed" in unnamed_reason(store, "[jit]")

@@ -39,7 +39,8 @@ void JitQuestions::answer(Runtime& runtime, std::size_t allowance, std::size_t& 
     Round round{code, allowance, spare, fresh ? INT64_MAX : looked};
     answer_window(round);
     answer_waiting(round);
-    if (round.forgotten.empty()) return;
+    // More entries could push out those whose names wait for the next window.
+    if (round.forgotten.empty() || cut_short_) return;
     std::ranges::sort(round.forgotten);
     round.forgotten.erase(std::unique(round.forgotten.begin(), round.forgotten.end()), round.forgotten.end());
     code.recover(round.forgotten, at_once);

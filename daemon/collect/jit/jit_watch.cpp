@@ -168,7 +168,7 @@ void JitWatch::evict(std::vector<Shared>& runtimes) {
   for (std::size_t i = 0; i < runtimes.size(); ++i) {
     const Watched& runtime = *runtimes[i];
     if (shares[users[i]].claimed <= shares[users[i]].granted || runtime.evicted) continue;
-    const bool done = runtime.ended != process::kNever && (runtime.last_sample == 0 || runtime.memory() > 0);
+    const bool done = runtime.ended != process::kNever && !runtime.needs_files();
     by_rank.emplace(done ? 0 : std::max(runtime.since, runtime.last_sample.load()), i);
   }
   for (const auto& [rank, i] : by_rank) {

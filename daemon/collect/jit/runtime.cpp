@@ -56,6 +56,7 @@ Runtime::~Runtime() {
 }
 
 void Runtime::account() {
+  whole_ = code_.is_whole();
   const std::size_t memory = code_.memory();
   *all_memory_ += memory - memory_.exchange(memory);
 }
@@ -105,17 +106,16 @@ void Runtime::look() {
   const JitProcess::State state = process_.check();
   if (process_.credentials()) user_ = process_.credentials()->uid;
   if (state != JitProcess::State::running && ended > began) ended = began;
-  if (state != JitProcess::State::replaced) look_at_files();
-
-  if (is_stored_) {
-    if (process_.program_hash() != proof_.program || !follower(Format::perf_map).grew_from(proof_.map)) {
-      with_code([](RuntimeCode& code) { code = RuntimeCode(); });
-      for (JitFollower& each : followers_) each.close();
-    }
-  } else if (last_sample != 0 && !std::exchange(hashed_program_, true)) {
+  if (looked_ == 0 && !is_stored_) {
     const std::uint64_t program = process_.program_hash();
     const std::lock_guard code_lock(code_mutex_);
     proof_.program = program;
+  }
+  if (state != JitProcess::State::replaced) look_at_files();
+  if (is_stored_ &&
+      !(process_.program_hash() == proof_.program && follower(Format::perf_map).grew_from(proof_.map))) {
+    with_code([](RuntimeCode& code) { code = RuntimeCode(); });
+    for (JitFollower& each : followers_) each.close();
   }
   if (is_stored_ || state == JitProcess::State::replaced || ended <= began - kLinger) return finish_looking();
   looked_ = began;
@@ -154,10 +154,7 @@ void Runtime::look_at(Format format, bool stale) {
     if (format != Format::perf_map || is_stored_) return;
     proof_.map = follower(format).extent();
     // A later sampler could not tell where the earlier process's entries end.
-    if (stale && change->size > 0) {
-      hashed_program_ = true;
-      proof_.program = 0;
-    }
+    if (stale && change->size > 0) proof_.program = 0;
   });
 }
 

@@ -61,6 +61,8 @@ class Runtime : NonCopyable {
   [[nodiscard]] std::size_t memory() const { return memory_; }
   [[nodiscard]] std::size_t descriptors() const { return descriptors_; }
   [[nodiscard]] bool has_file() const { return has_file_; }
+  /// Whether it has been sampled, and its files hold what is not in memory.
+  [[nodiscard]] bool needs_files() const { return last_sample != 0 && !whole_; }
   /// When the last finished look began. It is kNever once no more can be announced.
   [[nodiscard]] Nanos looked() const { return looked_; }
   [[nodiscard]] bool is_closed() const { return closed_; }
@@ -90,10 +92,9 @@ class Runtime : NonCopyable {
   std::optional<std::uint64_t> demangle(std::vector<std::string> mangled);
   void account();
 
-  std::mutex files_mutex_;  ///< Guards the next three, and is held while files are touched.
+  std::mutex files_mutex_;  ///< Guards the next two, and is held while files are touched.
   JitProcess process_;
   std::array<JitFollower, 2> followers_;
-  bool hashed_program_ = false;
 
   std::mutex code_mutex_;  ///< Guards the next five, and is never held while a file is touched.
   RuntimeCode code_;
@@ -112,6 +113,7 @@ class Runtime : NonCopyable {
   std::atomic<bool> searches_for_dump_ = false;
   std::atomic<bool> has_dump_ = false;
   std::atomic<bool> has_file_ = false;
+  std::atomic<bool> whole_ = true;
   std::atomic<bool> closed_ = false;
 };
 

@@ -136,6 +136,12 @@ bool RuntimeCode::has_unopened_file() const {
       files_, [](const File& each) { return each.history.unread_bytes() > 0 && !each.history.has_begun(); });
 }
 
+bool RuntimeCode::is_whole() const {
+  return std::ranges::all_of(files_, [](const File& each) {
+    return each.history.unread_bytes() == 0 && each.history.forgotten_bytes() == 0;
+  });
+}
+
 Nanos RuntimeCode::unread_since() const {
   return std::min(files_[0].history.unread_since(), files_[1].history.unread_since());
 }

@@ -52,6 +52,8 @@ class RuntimeCode {
   [[nodiscard]] bool has_requests() const;
   /// Whether nothing is read of a file that has something.
   [[nodiscard]] bool has_unopened_file() const;
+  /// Whether it holds all that the files had at the last look.
+  [[nodiscard]] bool is_whole() const;
   [[nodiscard]] Nanos unread_since() const;
   [[nodiscard]] std::uint64_t bytes_behind() const;
   [[nodiscard]] std::size_t memory() const;

@@ -243,6 +243,20 @@ TEST_CASE("long names beyond a window's budget follow later, and a neighbour's d
   CHECK(sampling.window.late_names.size() == 5);
 }
 
+TEST_CASE("names that fit neither in memory nor in a window all come in the end") {
+  const Sleeper wordy;
+  wordy.announce(std::string(999, 'w'), 400);
+  Sampling sampling({.memory = 100'000, .window_names = 20'000});
+  for (std::uint64_t function = 0; function < 400; ++function) sampling.sample(wordy, function);
+  const Labels labels = sampling.names();
+  auto unnamed = static_cast<std::size_t>(std::ranges::count(labels, "[jit]"));
+  while (unnamed > 0) {
+    sampling.names();
+    REQUIRE(!sampling.window.late_names.empty());
+    unnamed -= sampling.window.late_names.size();
+  }
+}
+
 TEST_CASE("a runtime with many waiting addresses makes room for another's, and gets no wrong name for it") {
   const Sleeper hog;
   const Sleeper newcomer;
