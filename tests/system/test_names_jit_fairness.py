@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from naming import build, unnamed_reason
-from product import PMCCTL, SYMBOLIZER, WORKLOADS, report, run, wait_until
+from product import PMCCTL, SYMBOLIZER, WORKLOADS, report, run, samples_by, wait_until
 
 
 @pytest.fixture
@@ -201,3 +201,14 @@ def test_a_map_that_killed_the_symbolizer_is_not_read_again(tmp_path, store):
         "--", runtime, "delete", "first", "second")
     assert (tmp_path / "log").read_text().split().count("map") == 1
     assert "the symbolizer crashed" in unnamed_reason(store, "[jit]")
+
+
+def test_a_name_that_would_take_for_ever_to_demangle(start_sampling, runtimes, store, tmp_path, spawn):
+    name = "_RNvC1a1fINvC1a1gFGzzzzzzzzzz_EuE"  # It binds 62 ** 10 lifetimes.
+    daemon = start_sampling()
+    process = spawn(build(tmp_path / "runtime", source="runtime.c"), "delete", name)
+    process.wait()
+    runtimes("newcomer", 1, 2000, 200, -1)
+    wait_for_windows(daemon)
+    wait_until_named(store, "newcomer", 100)
+    wait_until(lambda: set(samples_by(store, "function", "--process", "runtime", "--module", "[jit]")) == {name})

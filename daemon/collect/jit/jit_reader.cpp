@@ -15,6 +15,7 @@ constexpr std::size_t kMostReadsOfUser = 4;
 /// A worker serves only one user, so each keeps the turn until it has cost this much.
 constexpr std::uint64_t kCostOfTurns = 1U << 20U;
 constexpr Nanos kLongestPause = 50 * kMillisecond;
+constexpr Nanos kPostponeFor = 20 * kMillisecond;
 
 }  // namespace
 
@@ -75,28 +76,47 @@ void JitReader::take_turn() {
   post_turn();
   lock.unlock();
 
-  std::optional<std::uint64_t> cost;
+  Runtime::Reading reading;
   try {
-    if (runtime) cost = runtime->read();
+    if (runtime) reading = runtime->read();
     if (*memory > limits_.memory) make_room();
   } catch (const std::exception&) {
     // As for want of memory. The runtime's next look asks again.
   }
 
   lock.lock();
-  if (runtime) {
-    Account& account = accounts_[runtime];
-    failing_ = !cost;
-    account.queued = false;
-    account.cost += cost.value_or(0);
-    last_users_cost_ += cost.value_or(kCostOfTurns);
-    paid_until_ = std::max(paid_until_, os::monotonic_now()) +
-                  static_cast<Nanos>(cost.value_or(0) * kSecond / limits_.reading_rate);
-    if (cost && runtime->wants_reading()) enqueue(runtime);
-  }
+  if (runtime) settle(runtime, reading);
   if (--user->second.reading == 0 && user->second.queue.empty()) users_.erase(user);
   if (users_.empty()) idle_.notify_all();
   post_turn();
+}
+
+void JitReader::settle(const std::shared_ptr<Runtime>& runtime, const Runtime::Reading& reading) {
+  failing_ = reading.outcome == Runtime::Reading::failed;
+  Account& account = accounts_[runtime];
+  account.queued = false;
+  account.cost += reading.cost;
+  last_users_cost_ += failing_ ? kCostOfTurns : reading.cost;
+  paid_until_ = std::max(paid_until_, os::monotonic_now()) +
+                static_cast<Nanos>(reading.cost * kSecond / limits_.reading_rate);
+  if (reading.outcome == Runtime::Reading::under_way) return postpone(runtime);
+  if (!failing_ && runtime->wants_reading()) enqueue(runtime);
+}
+
+void JitReader::postpone(const std::shared_ptr<Runtime>& runtime) {
+  const auto come_back = [self = shared_from_this(), weak = Weak(runtime)] {
+    const std::shared_ptr<Runtime> held = weak.lock();
+    const std::lock_guard lock(self->mutex_);
+    --self->postponed_;
+    self->idle_.notify_all();
+    if (!held) return;
+    self->accounts_[held].queued = false;
+    self->enqueue(held);
+    self->post_turn();
+  };
+  if (!io_pool_.post(++turns_, come_back, kPostponeFor)) return;
+  accounts_[runtime].queued = true;
+  ++postponed_;
 }
 
 /// It frees an eighth more than it must, so that it is seldom needed.
@@ -133,7 +153,7 @@ bool JitReader::wait(Nanos deadline) {
   io_pool_.supervise();
   std::unique_lock lock(mutex_);
   return idle_.wait_for(lock, std::chrono::nanoseconds(deadline - os::monotonic_now()),
-                        [this] { return users_.empty(); });
+                        [this] { return users_.empty() && postponed_ == 0; });
 }
 
 }  // namespace pmc::collect

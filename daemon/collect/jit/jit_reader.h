@@ -50,6 +50,8 @@ class JitReader : public std::enable_shared_from_this<JitReader> {
   Users::iterator next_user();
   void post_turn();
   void take_turn();
+  void settle(const std::shared_ptr<Runtime>& runtime, const Runtime::Reading& reading);
+  void postpone(const std::shared_ptr<Runtime>& runtime);
   void make_room();
 
   const JitLimits limits_;
@@ -63,6 +65,7 @@ class JitReader : public std::enable_shared_from_this<JitReader> {
   Users users_;  ///< Only those with work.
   std::uint32_t last_user_ = 0;
   std::uint64_t last_users_cost_ = 0;  ///< Since another had a turn.
+  std::size_t postponed_ = 0;
   std::uint64_t turns_ = 0;
   bool turn_posted_ = false;
   bool hurried_ = false;

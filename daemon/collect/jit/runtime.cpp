@@ -20,8 +20,6 @@ constexpr Nanos kLinger = kSecond;
 constexpr Nanos kGatherFor = 2 * kSecond;
 /// What a request to a worker costs beside its bytes.
 constexpr std::uint64_t kRequestCost = 16U << 10U;
-/// Time that a worker spends on demangling counts as the bytes that it could have parsed.
-constexpr Nanos kTimeForByte = 8;
 
 /// The fields of an identity "jit:PID:TIME:PROGRAM:MAP_SIZE:MAP_HASH". The last three are in hexadecimal,
 /// and may be missing.
@@ -187,7 +185,7 @@ bool Runtime::wants_reading() {
                                           code_.bytes_behind() > code::kJitPieceBytes);
 }
 
-std::optional<std::uint64_t> Runtime::read() {
+Runtime::Reading Runtime::read() {
   std::vector<std::string> mangled;
   std::optional<symbols::JitHistory::Step> step;
   with_code([&](RuntimeCode& code) {
@@ -195,16 +193,16 @@ std::optional<std::uint64_t> Runtime::read() {
     if (mangled.empty()) step = code.next_step();
   });
   if (!mangled.empty()) return demangle(std::move(mangled));
-  return step ? parse(*step) : 0;
+  return step ? parse(*step) : Reading{Reading::done};
 }
 
-std::optional<std::uint64_t> Runtime::parse(const symbols::JitHistory::Step& step) {
+Runtime::Reading Runtime::parse(const symbols::JitHistory::Step& step) {
   const code::JitRequest& request = step.request;
   std::unique_lock lock(files_mutex_);
   const std::shared_ptr<const os::Fd> file = follower(request.format).file();
   const Nanos started = process_.credentials() ? process_.credentials()->started : since;
   lock.unlock();
-  if (!file) return std::nullopt;
+  if (!file) return {};
   try {
     const code::JitPiece piece = symbolizer_->read_jit({file->get(), pid, started, user_}, request);
     lock.lock();
@@ -212,29 +210,34 @@ std::optional<std::uint64_t> Runtime::parse(const symbols::JitHistory::Step& ste
     look_at(request.format);
     with_code([&](RuntimeCode& code) { code.accept(step, piece); });
     const std::uint64_t parsed = (piece.more ? piece.reached : request.size) - request.from;
-    return kRequestCost + std::min(parsed, code::kLongestJitLine);
+    return {Reading::done, kRequestCost + std::min(parsed, code::kLongestJitLine)};
   } catch (const code::WorkerError& error) {
-    if (error.temporary()) return std::nullopt;
+    if (error.temporary()) return {};
     const std::string reason = fmt::format("the runtime's map was given up: {}", error.what());
     with_code([&](RuntimeCode& code) { code.give_up(request.format, reason); });
-    return code::kLongestJitLine;
+    return {Reading::done, code::kLongestJitLine};
   }
 }
 
-std::optional<std::uint64_t> Runtime::demangle(std::vector<std::string> mangled) {
+Runtime::Reading Runtime::demangle(std::vector<std::string> mangled) {
   code::Names names;
   for (const std::string& name : mangled) {
     names.indices.push_back(names.functions.size());
     names.functions.push_back({.name = name});
   }
-  const Nanos began = os::monotonic_now();
-  symbolizer_->demangle(id_, user_, names, code::Wait::until_done);
+  symbolizer_->demangle(id_, user_, names, code::Wait::briefly);
+  Reading reading{Reading::done, kRequestCost};
   with_code([&](RuntimeCode& code) {
     for (std::size_t i = 0; i < mangled.size(); ++i) {
-      if (const Function* function = names.of(i)) code.add_demangled(std::move(mangled[i]), function->name);
+      if (const Function* function = names.of(i)) {
+        code.add_demangled(std::move(mangled[i]), function->name);
+      } else {
+        code.plain_name(mangled[i]);  // This puts it back among those that wait.
+        reading.outcome = Reading::under_way;
+      }
     }
   });
-  return kRequestCost + (os::monotonic_now() - began) / kTimeForByte;
+  return reading;
 }
 
 }  // namespace pmc::collect

@@ -22,6 +22,15 @@ class Runtime : NonCopyable {
   /// A runtime counts as being sampled for this long after a sample.
   static constexpr Nanos kBusyFor = 2 * kSecond;
 
+  struct Reading {
+    enum Outcome : std::uint8_t {
+      done,
+      under_way,  ///< A worker goes on with it, and the result can be fetched soon.
+      failed,     ///< No worker could serve it.
+    } outcome = failed;
+    std::uint64_t cost = 0;  ///< In bytes.
+  };
+
   /// `memory` is kept equal to the sum of memory() over all runtimes that share it.
   Runtime(std::uint32_t process, Nanos first_seen, std::shared_ptr<code::Symbolizer> symbolizer,
           std::shared_ptr<std::atomic<std::size_t>> memory);
@@ -42,9 +51,8 @@ class Runtime : NonCopyable {
   void look();
   /// Closes its files for good.
   void close();
-  /// Parses one piece, or demangles one batch of names, and returns what that cost in bytes. Nothing means
-  /// that no worker could serve it. Calls must not overlap.
-  std::optional<std::uint64_t> read();
+  /// Parses one piece, or demangles one batch of names. Calls must not overlap.
+  Reading read();
 
   /// Whether read() should be called now.
   [[nodiscard]] bool wants_reading();
@@ -88,8 +96,8 @@ class Runtime : NonCopyable {
   void open_dump();
   void finish_looking();
   void count_descriptors();
-  std::optional<std::uint64_t> parse(const symbols::JitHistory::Step& step);
-  std::optional<std::uint64_t> demangle(std::vector<std::string> mangled);
+  Reading parse(const symbols::JitHistory::Step& step);
+  Reading demangle(std::vector<std::string> mangled);
   void account();
 
   std::mutex files_mutex_;  ///< Guards the next two, and is held while files are touched.
