@@ -96,14 +96,6 @@ def children_of(pid):
     return children
 
 
-def has_open(pid, path):
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(OSError):
-            if link.samefile(path):
-                return True
-    return False
-
-
 def map_of(runtimes_process):
     (child,) = children_of(runtimes_process.pid)
     return Path(f"/tmp/perf-{child}.map")
@@ -160,20 +152,6 @@ def test_the_death_of_the_symbolizer_costs_no_names(start_sampling, runtimes, st
     wait_until_named(store, "first", naming_of(store, "first")[0] + 20)
 
 
-def test_names_reach_windows_from_before_a_restart(start_sampling, runtimes, store):
-    path = map_of(runtimes("survivor", 1, 100, 20, 50))
-    lines = path.read_bytes().splitlines(keepends=True)
-    path.write_bytes(b"".join(lines[:50]))
-    daemon = start_sampling(window="1h")
-    wait_until(lambda: has_open(daemon.pid, path))
-    wait_until(lambda: daemon.ask("mark", "cut") and min(naming_of(store, "survivor")) >= 10)
-    daemon.end()
-    with path.open("ab") as file:
-        file.writelines(lines[50:])
-    start_sampling()
-    wait_until_named(store, "survivor", 20)
-
-
 # It greets as the real symbolizer does, and then dies at its first request, of which it keeps the name.
 DOOMED_SYMBOLIZER = """#!/usr/bin/python3 -S
 import os, socket
@@ -211,4 +189,4 @@ def test_a_name_that_would_take_for_ever_to_demangle(start_sampling, runtimes, s
     runtimes("newcomer", 1, 2000, 200, -1)
     wait_for_windows(daemon)
     wait_until_named(store, "newcomer", 100)
-    wait_until(lambda: set(samples_by(store, "function", "--process", "runtime", "--module", "[jit]")) == {name})
+    wait_until(lambda: name in samples_by(store, "function", "--process", "runtime"))

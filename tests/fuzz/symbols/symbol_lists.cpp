@@ -55,12 +55,34 @@ void follow_jit_file(JitFormat format, const std::string& text) {
   }
 }
 
+/// The bytes are the entries of an answer from a worker that a map has taken over.
+void take_any_answer(const std::string& text) {
+  pmc::ByteCursor cursor(text);
+  JitHistory history(JitFormat::jitdump);
+  history.grow(UINT16_MAX, {1, 2});
+  pmc::code::JitPiece piece{.reached = cursor.take<std::uint16_t>()};
+  while (cursor.left() > 0) {
+    piece.entries.push_back({cursor.take<std::uint64_t>(), cursor.take_byte(), cursor.take<pmc::Nanos>(),
+                             cursor.take<std::uint16_t>(), cursor.take<std::uint32_t>(), cursor.take_byte()});
+    piece.names += cursor.take_text(piece.entries.back().name_size);
+  }
+  const JitHistory::Step step = *history.next_step();
+  if (!is_answer_to(step.request, piece)) return;
+  history.accept(step, piece, pmc::kSecond);
+  JitHistory::Place place;
+  for (const pmc::code::JitEntry& entry : piece.entries) {
+    history.find(entry.start, 3, place);
+    if (place.during(3, 5).kind == JitHistory::Match::absent) std::abort();
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(reinterpret_cast<const char*>(data), size);
   follow_jit_file(JitFormat::perf_map, text);
   follow_jit_file(JitFormat::jitdump, std::string("DTiJ\1\0\0\0\x28\0\0\0", 12) + text);
+  take_any_answer(text);
   const pmc::os::Fd file(memfd_create("kallsyms", MFD_CLOEXEC));
   if (!pmc::os::write_all(file.get(), text)) std::abort();
   read_kallsyms("/proc/self/fd/" + std::to_string(file.get()), true);
