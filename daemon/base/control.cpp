@@ -101,6 +101,12 @@ ControlServer::~ControlServer() {
   for (const os::Listener* listener : {&public_, &private_}) poller_.forget(listener->fd());
 }
 
+bool ControlServer::in_place() const {
+  return std::ranges::all_of(std::array{kPublicSocket, kPrivateSocket}, [&](const char* name) {
+    return access((dir_ + "/" + name).c_str(), F_OK) == 0 || errno != ENOENT;
+  });
+}
+
 void ControlServer::accept(const os::Listener& listener) {
   os::Fd connection = listener.accept();
   if (!connection) return;

@@ -36,6 +36,9 @@ class ControlServer : NonCopyable {
   ControlServer(const std::string& dir, os::Poller& poller, Handler handler);
   ~ControlServer();
 
+  /// Whether its sockets are still in the folder.
+  [[nodiscard]] bool in_place() const;
+
  private:
   struct Caller {
     os::Fd connection;

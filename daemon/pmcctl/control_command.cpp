@@ -64,6 +64,10 @@ std::string status_text(const StatusJson& status) {
         "dropped", fmt::format("{} windows, with {} samples, could not be stored",
                                number(store.at("windows_dropped")), number(store.at("samples_dropped"))));
   }
+  lines += status_field("repaired", words(store.value("last_repair", StatusJson())));
+  for (const StatusJson& file : store.value("damaged_files", StatusJson::array())) {
+    lines += status_field("damaged", words(file));
+  }
   if (const std::string address = words(status.value("listen", StatusJson())); !address.empty()) {
     lines += status_field("serving", "http://" + address + "/metrics");
   }

@@ -34,6 +34,7 @@ void show_progress(Nanos elapsed, const collect::Totals& totals) {
 
 /// Throws Error if samples did not reach the store.
 void finish_archive(store::Archive& archive) {
+  for (const std::string& repair : archive.take_repairs()) cli::tell(repair);
   const store::Health health = archive.health();
   if (health.windows_dropped > 0) {
     archive.writer().end_run();
@@ -82,7 +83,13 @@ os::Ending record_run(const RecordFlags& flags, std::optional<store::Archive>& a
   }
   if (archive) {
     archive->begin(run);
-    recording.take_markers_at(archive->dir());
+    try {
+      recording.take_markers_at(archive->dir());
+    } catch (const Error& error) {
+      // Some of those filesystems cannot hold a socket. The command's own markers go by another.
+      if (store::filesystem_of(archive->dir()).sharing == store::Sharing::none) throw;
+      cli::tell(std::string("pmcctl mark will not reach this recording: ") + error.what());
+    }
   }
 
   Recording::Hooks hooks;

@@ -20,6 +20,7 @@ bool replay_run(raw::Reader& reader, store::Archive& archive, store::ReplayTotal
     replay.add(*window, !reader.cut().empty());
     archive.renew_reports(replay.run().value());
   }
+  for (const std::string& repair : archive.take_repairs()) cli::tell(repair);
   if (!reader.cut().empty()) cli::tell(reader.cut());
   const std::optional<RunId> run = replay.run();
   if (!run) return false;
@@ -32,6 +33,7 @@ int replay(const std::string& file, const std::string& dir) {
   raw::Reader reader(file);
   reader.check_ahead();
   store::Archive archive(dir, store::Limits::none(), present::run_reports);
+  for (const std::string& repair : archive.take_repairs()) cli::tell(repair);
   store::ReplayTotals totals;
   bool any = false;
   try {

@@ -12,6 +12,7 @@
 #include "base/text/escape.h"
 #include "code/symbolizer.h"
 #include "pmcd/readers.h"
+#include "pmcsample/marker.h"
 #include "present/run_reports.h"
 
 namespace pmc::pmcd {
@@ -21,6 +22,15 @@ namespace {
 constexpr Nanos kShortestLivePiece = 400 * kMillisecond;
 constexpr Nanos kLongestPieceForMetrics = 10 * kSecond;
 constexpr Nanos kLongestPublishingPause = 5 * kSecond;
+
+/// The folder is checked once in a window, within these bounds.
+constexpr Nanos kShortestCheckPause = 100 * kMillisecond;
+constexpr Nanos kLongestCheckPause = kSecond;
+
+const std::string& local_folder(const std::string& dir) {
+  store::refuse_network_filesystem(dir);
+  return dir;
+}
 
 void log_debuginfod(const Settings& settings) {
   if (!settings.debuginfod.empty()) spdlog::info("{}", text::printable(code::debuginfod_notice()));
@@ -32,9 +42,9 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     : invocation_(std::move(invocation)),
       settings_(std::move(settings)),
       signals_{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ},
-      archive_(settings_.dir, settings_.limits, present::run_reports),
-      markers_(archive_.dir()),
+      archive_(local_folder(settings_.dir), settings_.limits, present::run_reports),
       publisher_(archive_.dir(), std::bind_front(&LiveWindows::capture, live_)) {
+  listen_for_markers();
   detachment.log_to(archive_.dir());
   log_debuginfod(settings_);
   if (!settings_.group.empty()) share_store(archive_.dir());
@@ -45,10 +55,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     live_->offer(run, window);
   };
   supervisor_.emplace(settings_.sampling, archive_, poller_, observe, settings_.start);
-  control_.emplace(archive_.dir(), poller_, [this](const std::string& request, control::Access access) {
-    return serve(request, access);
-  });
-  poller_.watch(markers_.fd(), [this] { supervisor_->mark(markers_.drain()); });
+  listen_for_requests();
   poller_.watch(signals_.fd(), [this] { take_signal(); });
   poller_.watch(live_->cut_wanted.fd(), [this] {
     live_->cut_wanted.clear();
@@ -58,10 +65,57 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
   publish();
 }
 
+void Daemon::listen_for_markers() {
+  if (markers_) poller_.forget(markers_->fd());
+  markers_.emplace(archive_.dir());
+  poller_.watch(markers_->fd(), [this] { take_markers(); });
+}
+
+void Daemon::take_markers() {
+  if (markers_) supervisor_->mark(markers_->drain());
+}
+
+void Daemon::listen_for_requests() {
+  control_.emplace(archive_.dir(), poller_, [this](const std::string& request, control::Access access) {
+    return serve(request, access);
+  });
+}
+
+void Daemon::check_folder() {
+  archive_.check_files();
+  // Taken first, so that a repair of the folder is told of in its new log.
+  const std::vector<std::string> told = archive_.take_repairs();
+  const bool ours = archive_.owns_folder();
+  const auto is_gone = [&](const char* name) {
+    return access((archive_.dir() + "/" + name).c_str(), F_OK) != 0 && errno == ENOENT;
+  };
+  const std::uint64_t repairs = archive_.folder_repairs();
+  if (ours && (repairs != folder_repairs_ || !control_ || !control_->in_place() ||
+               is_gone(PMCSAMPLE_MARKER_SOCKET))) {
+    try {
+      take_markers();
+      listen_for_requests();
+      listen_for_markers();
+      if (!settings_.group.empty()) share_store(archive_.dir());
+      supervisor_->flag_sampling();
+      Detachment::reopen_log(archive_.dir());
+      spdlog::warn("the lock or a socket in {} was taken away, and is made anew",
+                   text::printable(archive_.dir()));
+      folder_repairs_ = repairs;
+      folder_problem_.clear();
+    } catch (const Error& error) {
+      if (folder_problem_ != error.what())
+        spdlog::warn("{}", text::printable(folder_problem_ = error.what()));
+    }
+  }
+  for (const std::string& repair : told) spdlog::warn("{}", text::printable(repair));
+}
+
 void Daemon::run() {
   while (!ending_) poller_.wait(tick());
   sd_notify(0, "STOPPING=1");
   supervisor_->suspend();
+  check_folder();
   publish();
   publisher_.finish();
   spdlog::info("ended");
@@ -70,12 +124,17 @@ void Daemon::run() {
 Nanos Daemon::tick() {
   const Nanos due = supervisor_->tick();
   const Nanos now = os::monotonic_now();
+  if (now >= check_folder_at_) {
+    check_folder();
+    check_folder_at_ = now + std::clamp(settings_.sampling.window.value_or(collect::kDefaultWindow),
+                                        kShortestCheckPause, kLongestCheckPause);
+  }
   if (now >= publish_at_ || live_->sampling() != supervisor_->takes_samples()) publish();
   if (publisher_.active() && settings_.sampling.window > kLongestPieceForMetrics &&
       now >= last_cut_ + kLongestPieceForMetrics) {
     cut();
   }
-  return std::min(due, publish_at_);
+  return std::min({due, publish_at_, check_folder_at_});
 }
 
 void Daemon::cut() {
@@ -101,7 +160,7 @@ void Daemon::publish() {
 }
 
 std::string Daemon::serve(const std::string& request, control::Access access) {
-  supervisor_->mark(markers_.drain());  // A marker that was sent before a stop belongs to the run.
+  take_markers();  // A marker that was sent before a stop belongs to the run.
   if (request.starts_with("live")) {
     if (access < control::Access::read) {
       throw Error("no permission to watch this pmcd", "run as root, or join the group of " + archive_.dir());

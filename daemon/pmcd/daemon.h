@@ -27,6 +27,12 @@ class Daemon {
   /// Throws Error, and then everything is as it was.
   void reload();
   void adopt(const Settings& next);
+  /// Binds the sockets in the store's folder. Throws Error.
+  void listen_for_markers();
+  void listen_for_requests();
+  /// Mends the store, and puts back what the daemon keeps in its folder, if others have taken them away.
+  void check_folder();
+  void take_markers();
   void cut();
   void publish();
   Nanos tick();
@@ -36,7 +42,7 @@ class Daemon {
   os::Signals signals_;
   store::Archive archive_;
   os::Poller poller_;
-  markers::Receiver markers_;
+  std::optional<markers::Receiver> markers_;
   /// Requests over HTTP share it, and may outlast the daemon.
   std::shared_ptr<LiveWindows> live_ = std::make_shared<LiveWindows>();
   Publisher publisher_;
@@ -44,9 +50,12 @@ class Daemon {
   std::optional<control::ControlServer> control_;
 
   std::string reload_problem_;
+  std::string folder_problem_;
   bool ending_ = false;
   Nanos publish_at_ = 0;
   Nanos last_cut_ = 0;
+  Nanos check_folder_at_ = 0;
+  std::uint64_t folder_repairs_ = 0;  ///< Those that the sockets have followed.
 };
 
 }  // namespace pmc::pmcd

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <spdlog/sinks/base_sink.h>
+#include <spdlog/sinks/dist_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/systemd_sink.h>
 #include <spdlog/spdlog.h>
@@ -92,6 +93,14 @@ Detachment::Detachment(bool foreground) {
 
 void Detachment::log_to(const std::string& dir) const {
   if (!caller_) return;
+  spdlog::default_logger()->sinks().push_back(std::make_shared<spdlog::sinks::dist_sink_mt>());
+  reopen_log(dir);
+}
+
+void Detachment::reopen_log(const std::string& dir) {
+  const auto files =
+      std::dynamic_pointer_cast<spdlog::sinks::dist_sink_mt>(spdlog::default_logger()->sinks().back());
+  if (!files) return;
   for (const std::string& path : {dir + "/pmcd.log", dir + "/pmcd.1.log"}) {
     if (is_free_or_our_log(path)) continue;
     spdlog::warn("there will be no log: {} is not one of pmcd's; move it away", path);
@@ -101,7 +110,7 @@ void Detachment::log_to(const std::string& dir) const {
     const auto file = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(dir + "/pmcd.log",
                                                                              store::kLargestDaemonLog, 1);
     file->set_pattern(std::string(kLogTime) + " %l: %v");
-    spdlog::default_logger()->sinks().push_back(file);
+    files->set_sinks({file});
   } catch (const spdlog::spdlog_ex& error) {
     spdlog::warn("there will be no log: {}", error.what());
   }

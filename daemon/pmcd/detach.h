@@ -18,6 +18,8 @@ class Detachment {
   /// From now on, also logs to pmcd.log in `dir`, unless it is in the foreground. Under systemd
   /// it logs to the journal.
   void log_to(const std::string& dir) const;
+  /// Opens that file anew, if it logs to one. Any thread may log meanwhile.
+  static void reopen_log(const std::string& dir);
   /// Lets the caller go, and tells systemd.
   void ready();
 

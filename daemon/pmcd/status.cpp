@@ -44,7 +44,11 @@ std::string Daemon::status_json() const {
                 {"problem", text_or_null(health.problem)},
                 {"windows_stored", health.windows_stored},
                 {"windows_dropped", health.windows_dropped},
-                {"samples_dropped", health.samples_dropped}}}};
+                {"samples_dropped", health.samples_dropped},
+                {"repairs", health.repairs},
+                {"last_repair", text_or_null(health.last_repair)},
+                {"damaged_files", health.damaged_files},
+                {"damaged_bytes", health.damaged_bytes}}}};
   add_to_json<EventCounters>(all, status.totals);
   add_to_json(all, status.totals.window);
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);

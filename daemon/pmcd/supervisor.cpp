@@ -105,12 +105,17 @@ void Supervisor::start() {
   }
   status_.sampling = true;
   status_.totals = {};
+  unstored_samples_ = 0;
   stop_at_ = options_.duration ? os::monotonic_now() + *options_.duration : INT64_MAX;
-  if (!os::Fd(open(flag_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640)) &&
+  flag_sampling();
+  spdlog::info("sampling {}", fmt::join(status_.events, ", "));
+}
+
+void Supervisor::flag_sampling() const {
+  if (status_.sampling && !os::Fd(open(flag_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640)) &&
       !is_flag(flag_path())) {
     log_warning("cannot create " + flag_path() + ", so a restart would not carry on sampling");
   }
-  spdlog::info("sampling {}", fmt::join(status_.events, ", "));
 }
 
 void Supervisor::begin_sampler(collect::Choice choice) {
@@ -146,10 +151,11 @@ void Supervisor::cut() {
 }
 
 void Supervisor::store(const Window& window) {
-  const std::uint64_t dropped = archive_.health().windows_dropped;
+  const store::Health before = archive_.health();
   archive_.append(window);
   const store::Health health = archive_.health();
-  receipts_.answer(window.markers, health.windows_dropped == dropped);
+  receipts_.answer(window.markers, health.windows_dropped == before.windows_dropped);
+  unstored_samples_ += health.samples_dropped - before.samples_dropped;
   const std::string& problem = health.problem;
   if (problem == logged_problem_) return;
   log_warning(problem.empty() ? "the store can be written again" : problem);
@@ -181,7 +187,7 @@ void Supervisor::suspend() {
   gaps_.clear();
   retry_at_ = stop_at_ = INT64_MAX;
   hold_module();
-  spdlog::info("stopped after {}", collect::describe_totals(status_.totals));
+  spdlog::info("stopped after {}", collect::describe_totals(status().totals));
   status_.report = archive_.end();
 }
 
@@ -213,6 +219,7 @@ void Supervisor::resume() {
       adopt(choice);
       archive_.begin(status_.run);
       status_.totals = {};
+      unstored_samples_ = 0;
       options_changed_ = false;
     }
     gaps_ = {{paused_at_wall_, os::monotonic_now() - paused_at_, status_.paused}};
@@ -306,6 +313,7 @@ Nanos Supervisor::tick() {
 Supervisor::Status Supervisor::status() const {
   Status status = status_;
   if (sampler_) status.totals.add(sampler_->totals());
+  status.totals.lost_to(LossReason::store_failed) += unstored_samples_;
   return status;
 }
 

@@ -45,6 +45,9 @@ class Supervisor {
   /// throws Error, and the run goes on as it was.
   void reconfigure(collect::Options options);
 
+  /// Leaves the file `sampling` in the folder, if it is sampling.
+  void flag_sampling() const;
+
   void mark(markers::Delivery delivery);
   /// Shows the observer what has been counted so far. The store's windows keep their length.
   void cut();
@@ -92,6 +95,7 @@ class Supervisor {
   markers::Receipts receipts_;
   std::atomic<Nanos> window_ends_ = INT64_MAX;  ///< When the pieces that wait make a whole window.
   os::EventFd piece_waits_;
+  std::atomic<std::uint64_t> unstored_samples_ = 0;  ///< Of the run.
   // These three are the writing thread's while there is a sampler.
   collect::WindowMerger merger_;
   std::vector<Gap> gaps_;

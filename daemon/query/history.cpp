@@ -15,7 +15,7 @@ namespace {}  // namespace
 
 History::History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live)
     : selection_(std::move(selection)), now_(now) {
-  if (live) stores_.push_back(std::make_unique<OpenStore>("memory", live, 0, selection_, matcher_));
+  if (live) stores_ = open_stores_of("memory", {live}, 0, selection_, matcher_);
   open_stores();
   drop_filtered_runs();
   if (!selection_.run.empty()) choose_run();
@@ -32,17 +32,24 @@ void History::open_stores() {
   const auto hours_of = [&](const SelectedRun& run) -> auto& {
     return seen[store::identity_of(run.stored.run)];
   };
+  std::size_t place = stores_.size();
   for (const std::string& dir : selection_.dirs) {
-    OpenStore& opened = *stores_.emplace_back(
-        std::make_unique<OpenStore>(dir, store::open_scan(dir), stores_.size(), selection_, matcher_));
-    for (const auto& [id, run] : opened.runs) {
-      for (const WindowSpan& hour : hours_of(run)) opened.repeated.emplace(id, hour);
+    auto files = open_stores_of(dir, store::open_scans(dir, warnings_), place++, selection_, matcher_);
+    bool repeats = false;
+    for (const auto& opened : files) {
+      for (const auto& [id, run] : opened->runs) {
+        for (const WindowSpan& hour : hours_of(run)) opened->repeated.emplace(id, hour);
+        repeats = repeats || !hours_of(run).empty();
+      }
     }
-    if (!opened.repeated.empty())
+    if (repeats)
       warnings_.push_back(dir + " holds samples that an earlier --dir holds too; they are counted once");
-    for (const WindowSpan& hour : opened.hours) {
-      if (const auto run = opened.runs.find(hour.run); run != opened.runs.end())
-        hours_of(run->second).push_back(hour);
+    for (auto& opened : files) {
+      for (const WindowSpan& hour : opened->hours) {
+        if (const auto run = opened->runs.find(hour.run); run != opened->runs.end())
+          hours_of(run->second).push_back(hour);
+      }
+      stores_.push_back(std::move(opened));
     }
   }
 }
@@ -61,10 +68,14 @@ void History::choose_run() {
 
 /// A run that the filter leaves out adds nothing to the time that rates are over.
 void History::drop_filtered_runs() {
-  std::erase_if(stores_, [&](const auto& opened) {
-    return std::erase_if(opened->runs, [&](const auto& run) { return !matcher_.passes(run.second); }) > 0 &&
-           opened->runs.empty();
-  });
+  std::set<std::shared_ptr<OpenStore::Runs>> emptied;
+  for (const auto& opened : stores_) {
+    if (std::erase_if(opened->runs, [&](const auto& run) { return !matcher_.passes(run.second); }) > 0 &&
+        opened->runs.empty()) {
+      emptied.insert(opened->shared_runs);
+    }
+  }
+  std::erase_if(stores_, [&](const auto& opened) { return emptied.contains(opened->shared_runs); });
 }
 
 std::vector<WallTime> History::find_marks(const std::string& name) {
@@ -177,7 +188,9 @@ Overview History::scan(Needs needs, Visitor& visitor) {
     if (!stores_.empty()) overview.warnings.push_back(why_empty());
     // A run that has no window yet still says how it samples.
     for (const auto& opened : stores_) {
-      if (!selection_.run.empty()) overview.runs.push_back(opened->runs.begin()->second);
+      if (selection_.run.empty()) break;
+      const SelectedRun& run = opened->runs.begin()->second;
+      if (overview.runs.empty() || overview.runs.back().store != run.store) overview.runs.push_back(run);
     }
   } else if (overview.windows > 0) {
     check_events(overview, reader.events_met());
@@ -185,6 +198,7 @@ Overview History::scan(Needs needs, Visitor& visitor) {
   matcher_.warn_of_unmatched(overview);
   if (overview.windows == 0) overview.from = overview.to = date_of_nothing(overview);
   for (const auto& opened : stores_) {
+    for (std::string& warning : opened->scan->warnings()) overview.warnings.push_back(std::move(warning));
     for (std::string& problem : opened->catalog.line_problems())
       overview.warnings.push_back(std::move(problem));
   }

@@ -21,6 +21,8 @@ namespace {
 constexpr Nanos kMaintenanceTime = 200 * kMillisecond;
 /// Others may pass through it, to the sockets, and see nothing.
 constexpr mode_t kFolderMode = 0751;
+/// A process that was just killed holds its lock until the kernel has cleared it away.
+constexpr int kFirstLockAttempts = 20;
 
 Error cannot_write(const std::string& dir, int error) {
   const bool denied = error == EACCES || error == EPERM;
@@ -38,16 +40,18 @@ std::string made_folder(const std::string& dir) {
 }
 
 /// The lock goes with its process, and no child inherits it.
-os::Fd lock_folder(const std::string& dir) {
+os::Fd lock_folder(const std::string& dir, int attempts) {
   os::Fd file(open((dir + "/pmcd.lock").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!file) throw cannot_write(dir, errno);
-  // A process that was just killed holds its lock until the kernel has cleared it away.
-  constexpr int kAttempts = 20;
   constexpr useconds_t kPause = 50'000;
   struct flock lock {};
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+  for (int attempt = 0; attempt < attempts; ++attempt) {
     lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fcntl(file.get(), F_SETLK, &lock) == 0) return file;
+    if (errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP) {
+      throw Error("the filesystem of " + dir + " has no working locks, which a store needs",
+                  "name a folder on a local disk with --dir");
+    }
     if (errno != EAGAIN && errno != EACCES) throw cannot_write(dir, errno);
     fcntl(file.get(), F_GETLK, &lock);
     usleep(kPause);
@@ -59,8 +63,8 @@ os::Fd lock_folder(const std::string& dir) {
 }
 
 std::string describe_pruning(const Pruning& pruning) {
-  constexpr std::array kLimits{"--keep", "--max-size", "the size of its disk"};
-  constexpr std::array kThings{"window", "window", "dated report", "untrusted marker"};
+  constexpr std::array kLimits{"--keep", "--max-size", "the size of its disk", "its limit on damaged files"};
+  constexpr std::array kThings{"window", "window", "dated report", "untrusted marker", "damaged file"};
   if (pruning.action == Pruning::Action::deleted_functions) {
     return fmt::format(
         "to hold names to their share of --max-size, deleted {} from the modules that had most, which freed "
@@ -79,10 +83,42 @@ std::string describe_pruning(const Pruning& pruning) {
 
 Archive::Archive(const std::string& dir, const Limits& limits, Reporter reporter)
     : dir_(made_folder(dir)),
-      lock_(lock_folder(dir_)),
-      writer_(dir_, limits),
+      lock_(lock_folder(dir_, kFirstLockAttempts)),
+      note_(std::in_place, dir_),
+      writer_(dir_, limits, os::monotonic_now(), [this] { keep_folder(); }),
       health_(writer_.health()),
+      repairs_(writer_.take_repairs()),
       reporter_(reporter) {}
+
+bool Archive::holds_lock() const {
+  struct stat held {};
+  struct stat there {};
+  // A disk that fails has not lost the file.
+  if (lstat((dir_ + "/pmcd.lock").c_str(), &there) != 0) return errno != ENOENT && errno != ENOTDIR;
+  return fstat(lock_.get(), &held) == 0 && held.st_dev == there.st_dev && held.st_ino == there.st_ino;
+}
+
+void Archive::keep_folder() {
+  if (holds_lock()) return;
+  // The old lock goes first: its file may have been moved back, and closing it later would drop the new lock.
+  owns_folder_ = false;
+  lock_.reset();
+  os::Fd lock = lock_folder(made_folder(dir_), 1);
+  note_.emplace(dir_);
+  lock_ = std::move(lock);
+  ++folder_repairs_;
+  owns_folder_ = true;
+}
+
+void Archive::check_files() {
+  const std::unique_lock lock(writing_, std::try_to_lock);
+  if (lock && writer_.check_files()) note_health();
+}
+
+std::vector<std::string> Archive::take_repairs() {
+  const std::lock_guard lock(health_mutex_);
+  return std::exchange(repairs_, {});
+}
 
 void Archive::set_limits(const Limits& limits) {
   const std::lock_guard lock(writing_);
@@ -96,11 +132,13 @@ void Archive::begin(const Run& run) {
 
 void Archive::append(const Window& window) {
   std::unique_lock lock(writing_);
-  if (unstored_run_) run_ = writer_.begin_run(*std::exchange(unstored_run_, std::nullopt));
+  if (unstored_run_) writer_.begin_run(*std::exchange(unstored_run_, std::nullopt));
+  run_is_stored_ = true;
   writer_.append(window);
   maintain();
+  const RunId run = writer_.run();
   lock.unlock();
-  renew_reports(run_.value());
+  renew_reports(run);
 }
 
 std::string Archive::write_reports(RunId run, bool sampling) {
@@ -119,10 +157,10 @@ void Archive::renew_reports(RunId run) {
 
 std::string Archive::end() {
   unstored_run_.reset();
-  if (!run_) return "";
+  if (!std::exchange(run_is_stored_, false)) return "";
   writer_.end_run();
   note_health();
-  return write_reports(*std::exchange(run_, std::nullopt), false);
+  return write_reports(writer_.run(), false);
 }
 
 bool Archive::maintain() {
@@ -131,7 +169,7 @@ bool Archive::maintain() {
   bool more = writer_.maintain(os::monotonic_now());
   while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::monotonic_now());
   // An idle daemon does not come back for an hour, and has nothing more to add.
-  if (os::monotonic_now() >= next_pruning_log_ || (!run_ && !more)) log_prunings();
+  if (os::monotonic_now() >= next_pruning_log_ || (!run_is_stored_ && !more)) log_prunings();
   note_health();
   return more;
 }
@@ -150,6 +188,7 @@ void Archive::note_health(const std::string& report_problem) {
   if (health.problem.empty()) health.problem = report_problem;
   const std::lock_guard lock(health_mutex_);
   health_ = std::move(health);
+  for (std::string& repair : writer_.take_repairs()) repairs_.push_back(std::move(repair));
 }
 
 Health Archive::health() const {

@@ -2,16 +2,18 @@
 // A store's folder as its one writer sees it: the lock, the store and the reports.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "base/os/fd.h"
+#include "store/local/shared_filesystem.h"
 #include "store/local/writer.h"
 
 namespace pmc::store {
 
-/// For one thread at a time, but for health() and set_limits().
+/// For one thread at a time, but for health(), set_limits(), check_files() and take_repairs().
 class Archive : NonCopyable {
  public:
   /// Throws Error.
@@ -43,22 +45,40 @@ class Archive : NonCopyable {
   /// Rolls up and prunes for a moment, logs what that took, and returns whether more is due.
   bool maintain();
 
+  /// Makes the folder, its lock and the database again if they are gone, as each write does. It does not wait
+  /// for a write that is under way.
+  void check_files();
+  /// As of the last write or check.
+  [[nodiscard]] bool owns_folder() const { return owns_folder_; }
+  /// Counts the times that the folder's lock had to be taken anew.
+  [[nodiscard]] std::uint64_t folder_repairs() const { return folder_repairs_; }
+
+  /// What has been repaired since the last call, for the user's eyes.
+  std::vector<std::string> take_repairs();
+
   [[nodiscard]] Health health() const;
 
  private:
+  /// Throws Error if it cannot, as when another writer has come first.
+  void keep_folder();
+  [[nodiscard]] bool holds_lock() const;
   void log_prunings();
   void note_health(const std::string& report_problem = "");
 
   std::string dir_;
   os::Fd lock_;
+  std::optional<WriterNote> note_;
+  std::atomic<std::uint64_t> folder_repairs_ = 0;
+  std::atomic<bool> owns_folder_ = true;
   std::recursive_mutex writing_;  ///< Held while windows are written or pruned.
   Writer writer_;
   std::optional<Run> unstored_run_;
-  std::optional<RunId> run_;
+  bool run_is_stored_ = false;
   Nanos next_report_ = os::monotonic_now() + kMinute;
   Nanos next_pruning_log_ = 0;
   mutable std::mutex health_mutex_;
   Health health_;
+  std::vector<std::string> repairs_;
   Reporter reporter_;
 };
 

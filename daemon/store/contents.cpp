@@ -6,6 +6,8 @@
 namespace pmc::store {
 namespace {
 
+constexpr const char* kLostRunNote = "The description of this run is damaged.";
+
 void add_event_stats(std::vector<EventStats>& events, const EventStats& part) {
   const auto sum = std::ranges::find(events, part.event, &EventStats::event);
   if (sum == events.end()) {
@@ -28,6 +30,14 @@ void add_gap(std::vector<Gap>& gaps, const Gap& part) {
 }
 
 }  // namespace
+
+StoredRun lost_run(RunId id, WallTime started) {
+  return {.id = id, .run = {.started = started, .host = "[damaged]", .notes = {kLostRunNote}}};
+}
+
+bool is_lost(const Run& run) {
+  return run.notes.size() == 1 && run.notes[0] == kLostRunNote;
+}
 
 Amount amount_of(const Row& row, const Amount& group) {
   const double part =

@@ -35,6 +35,10 @@ inline RunIdentity identity_of(const Run& run) {
   return {run.host, run.boot_id, run.started};
 }
 
+/// Stands for a run whose description is damaged.
+StoredRun lost_run(RunId id, WallTime started);
+bool is_lost(const Run& run);
+
 struct StoredFunction {
   Function function;    ///< Its `module` is an ID.
   bool folded = false;  ///< It stands for the rare functions of its module.

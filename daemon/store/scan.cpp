@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "store/local/damaged_files.h"
 #include "store/local/local_scan.h"
 #include "store/memory_scan.h"
 #include "store/raw/raw_reader.h"
@@ -62,6 +63,33 @@ std::unique_ptr<Scan> scan_stream(const std::string& path) {
 std::unique_ptr<Scan> open_scan(const std::string& path) {
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) return scan_stream(path);
   return std::make_unique<LocalScan>(path);
+}
+
+std::vector<std::shared_ptr<Scan>> open_scans(const std::string& path, std::vector<std::string>& warnings) {
+  // In this order, a database that is renamed meanwhile is seen twice, and is never missed.
+  std::unique_ptr<Scan> newest;
+  std::exception_ptr failure;
+  try {
+    newest = open_scan(path);
+  } catch (const Damaged& damage) {
+    failure = std::current_exception();
+    warnings.emplace_back(damage.what());
+  } catch (const NoStore&) {
+    failure = std::current_exception();
+  }
+  std::vector<std::shared_ptr<Scan>> scans;
+  for (const DamagedFile& file : list_damaged_files(path)) {
+    try {
+      scans.push_back(std::make_unique<LocalScan>(open_damaged(file.path)));
+    } catch (const Damaged&) {
+      warnings.push_back(file.path + " is damaged, and none of its history can be read");
+    } catch (const Error& error) {
+      warnings.emplace_back(error.what());
+    }
+  }
+  if (newest) scans.push_back(std::move(newest));
+  if (scans.empty()) std::rethrow_exception(failure);
+  return scans;
 }
 
 void assign_timelines(std::vector<StoredRun>& runs, const std::vector<WindowSpan>& hours) {

@@ -37,11 +37,18 @@ class Scan : NonCopyable {
   /// The times of the trusted markers of that name, oldest first.
   virtual std::vector<WallTime> marks(const std::string& name) = 0;
   virtual std::vector<std::string> mark_names() = 0;
+
+  /// What the user must know of all that has been read so far. Throws Error if it cannot be trusted.
+  virtual std::vector<std::string> warnings() { return {}; }
 };
 
 /// Opens a store's folder, or the file of a raw stream. A store is seen as it was at this call. Keep the
 /// result for one query only: until it is closed, the store's writer cannot reuse its log. Throws Error.
 std::unique_ptr<Scan> open_scan(const std::string& path);
+
+/// As open_scan(), with the damaged files that a store keeps before it, the oldest first. Each has IDs of its
+/// own, but for those of runs. A file of which nothing can be read adds a line to `warnings`.
+std::vector<std::shared_ptr<Scan>> open_scans(const std::string& path, std::vector<std::string>& warnings);
 
 /// Fills in which of the runs of a Scan follow one another.
 void assign_timelines(std::vector<StoredRun>& runs, const std::vector<WindowSpan>& hours);

@@ -185,6 +185,11 @@ std::string MetricsRegistry::own_metrics() const {
                      state_.store.problem.empty() ? 0 : 1) +
          lone_metric("store_dropped_samples_total", "Samples that were counted here and could not be stored.",
                      state_.store.samples_dropped) +
+         lone_metric("store_repairs_total",
+                     "Times that the store was found damaged, deleted, moved or changed.",
+                     state_.store.repairs) +
+         lone_metric("store_damaged_bytes", "The size of the damaged files that the store keeps.",
+                     state_.store.damaged_bytes) +
          lone_metric("daemon_cpu_seconds_total",
                      "The daemon's own CPU time, without the sampling interrupts.",
                      os::read_clock(CLOCK_PROCESS_CPUTIME_ID)) +

@@ -19,11 +19,31 @@ struct sqlite3_stmt;
 
 namespace pmc::store {
 
-/// The disk, or the user's quota, has no room.
-class DiskFull : public Error {
+/// The disk takes no writes.
+class DiskFailure : public Error {
  public:
-  using Error::Error;
+  DiskFailure(const std::string& cause, const std::string& remedy, const char* gap_reason)
+      : Error(cause, remedy), gap_reason_(gap_reason) {}
+  /// The reason of the gap that it leaves in the history.
+  [[nodiscard]] const char* gap_reason() const { return gap_reason_; }
+
+ private:
+  const char* gap_reason_;
 };
+
+/// The disk, or the user's quota, has no room.
+class DiskFull : public DiskFailure {
+ public:
+  using DiskFailure::DiskFailure;
+};
+
+/// Throws DiskFull or DiskFailure if the errno value `error` tells of the disk that holds `path`.
+void throw_if_disk_failed(const std::string& path, int error);
+
+/// Says that the file at `path` is damaged or is no store.
+Damaged damaged_database(const std::string& path);
+
+inline constexpr std::size_t kPageSize = 4096;
 
 /// Binds as a blob, where a string binds as text.
 struct Blob {
@@ -59,7 +79,7 @@ class Statement {
   sqlite3_stmt* statement_;
 };
 
-/// Failures are thrown as DiskFull, Damaged or Error.
+/// Failures are thrown as DiskFailure, Damaged or Error.
 class Database : NonCopyable {
  public:
   /// `parameters` are those of an SQLite URI, such as "mode=ro".
@@ -98,11 +118,29 @@ class Database : NonCopyable {
   void keep_log_files();
   /// Copies the log into the database and empties it, unless a reader is using it.
   void truncate_log();
+  /// As truncate_log(), but it works on a damaged database too. Returns whether the database's file now holds
+  /// all that the log did.
+  bool checkpoint() noexcept;
+  /// Keeps closing from copying the log into the database.
+  void skip_final_checkpoint();
+  /// Makes the next statement read from the file, where it would miss damage by reading cached pages.
+  void drop_cache();
+  /// Lets the file grow by no more than one transaction can need. Moving a damaged page, SQLite would follow
+  /// its pointer and extend the file by terabytes.
+  void limit_growth();
+  /// The first bytes of the file. Reading them through a descriptor of our own would drop SQLite's locks.
+  std::string first_bytes(std::size_t most);
+  /// The bytes of a database that is in memory.
+  std::string serialize();
   /// Ends any open transaction.
   void roll_back() noexcept;
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[noreturn]] void fail(int code) const;
+  /// The path with its links resolved. The log's files are beside that.
+  [[nodiscard]] std::string real_path() const;
+  [[nodiscard]] bool met_damage() const { return met_damage_; }
+  void note_damage() { met_damage_ = true; }
+  [[noreturn]] void fail(int code);
 
  private:
   template <typename Value>
@@ -120,6 +158,7 @@ class Database : NonCopyable {
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
+  bool met_damage_ = false;
 };
 
 }  // namespace pmc::store

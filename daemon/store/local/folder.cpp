@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/os/fd.h"
+#include "store/local/damaged_files.h"
 #include "store/local/local_scan.h"
 #include "store/local/report_files.h"
 #include "store/local/schema.h"
@@ -34,6 +35,9 @@ bool could_be_reserve(const std::string& path, const struct stat& status) {
 std::vector<std::string> own_files(const std::string& dir) {
   std::vector<std::string> paths;
   for (const char* suffix : {"", "-wal", "-shm"}) paths.push_back(database_path(dir) + suffix);
+  for (const DamagedFile& file : list_damaged_files(dir)) {
+    for (const char* suffix : {"", "-wal"}) paths.push_back(file.path + suffix);
+  }
   for (ReportFile& report : list_reports(dir, starts_of(LocalScan(dir).runs()))) {
     paths.push_back(std::move(report.path));
   }
@@ -83,10 +87,10 @@ void Reserve::find() {
   }
 }
 
-bool Reserve::hold(std::uint64_t size) {
-  if (size == 0) return true;
+int Reserve::hold(std::uint64_t size) {
+  if (size == 0) return 0;
   if (!is_untouched()) find();
-  if (this->size() == size) return true;
+  if (this->size() == size) return 0;
   release();
   const os::Fd file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode));
   const int error = file ? posix_fallocate(file.get(), 0, static_cast<off_t>(size)) : errno;
@@ -95,7 +99,7 @@ bool Reserve::hold(std::uint64_t size) {
   } else if (file) {
     unlink(path_.c_str());
   }
-  return error != ENOSPC && error != EDQUOT;
+  return error;
 }
 
 void Reserve::release() {

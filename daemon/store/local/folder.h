@@ -42,8 +42,8 @@ class Reserve {
  public:
   explicit Reserve(const std::string& dir) : dir_(dir) {}
 
-  /// Makes it `size` bytes large. Returns false if the disk has no room for that.
-  bool hold(std::uint64_t size);
+  /// Makes it `size` bytes large. Returns 0, or the errno value that says why it cannot.
+  int hold(std::uint64_t size);
   void release();
   [[nodiscard]] std::uint64_t size() const { return held_ ? held_->st_size : 0; }
 

@@ -9,6 +9,8 @@
 #include "store/local/retention.h"
 #include "store/local/tables.h"
 
+#include "store/local/tables.h"
+
 namespace pmc::store {
 namespace {
 
@@ -16,20 +18,10 @@ constexpr std::size_t kMostHourGroups = 50'000;
 
 }  // namespace
 
-Journal::Journal(Database& database)
-    : database_(&database),
-      last_run_(database.number("SELECT max(id) FROM runs").value_or(0)),
-      run_(last_run_) {}
-
-RunId Journal::begin_run(const StoredRun& run) {
+void Journal::set_run(const StoredRun& run) {
   close_hour();
   description_ = encode_run(run);
-  return run_ = ++last_run_;
-}
-
-void Journal::resume_run(RunId run) {
-  close_hour();
-  run_ = run;
+  run_ = run.id;
 }
 
 void Journal::save_run() {

@@ -12,12 +12,11 @@ namespace pmc::store {
 /// Its functions that write are called within a transaction; if that fails, call close_hour().
 class Journal {
  public:
-  explicit Journal(Database& database);
+  explicit Journal(Database& database) : database_(&database) {}
 
-  /// Writes nothing: a run goes to disk with save_run(), which may have to be tried again.
-  RunId begin_run(const StoredRun& run);
-  /// Goes on with a run that is in the store.
-  void resume_run(RunId run);
+  /// Begins a run, or goes on with one that is in the store. It writes nothing: a run goes to disk with
+  /// save_run(), which may have to be tried again.
+  void set_run(const StoredRun& run);
   void save_run();
   void save_end(WallTime ended);
 
@@ -44,7 +43,6 @@ class Journal {
   void add_markers(WindowId window, const std::vector<Marker>& first, const std::vector<Marker>& second);
 
   Database* database_;
-  RunId last_run_ = 0;
   RunId run_ = 0;
   std::string description_;
   std::optional<OpenHour> hour_;

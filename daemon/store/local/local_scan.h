@@ -12,27 +12,36 @@ namespace pmc::store {
 
 class LocalScan : public Scan {
  public:
-  /// Throws Error.
-  explicit LocalScan(const std::string& dir) : database_(open_for_reading(dir)) {}
+  /// Throws Error. Of a damaged database it gives what can be read.
+  explicit LocalScan(const std::string& dir);
   explicit LocalScan(std::unique_ptr<Database> database) : database_(std::move(database)) {}
 
-  std::vector<StoredRun> runs() override { return read_runs(*database_); }
-  std::vector<WindowSpan> hours() override { return read_hours(*database_); }
-  std::vector<WindowSpan> windows(const WindowSpan& hour) override {
-    return read_windows(*database_, hour.id, hour.last);
-  }
+  std::vector<StoredRun> runs() override { return contents().runs; }
+  std::vector<WindowSpan> hours() override { return contents().hours; }
+  std::vector<WindowSpan> windows(const WindowSpan& hour) override;
   std::optional<Summary> hour_summary(WindowId hour) override;
   Summary summary(WindowId window) override { return joins_.summary(window); }
   Detail detail(WindowId window, Depth depth) override { return joins_.detail(window, depth); }
-  EventKind event(Id id) override { return read_event(*database_, id); }
+  EventKind event(Id id) override;
   Owner owner(Id id) override { return read_owner(*database_, id, format_); }
   Module module(Id id) override { return read_module(*database_, id, format_); }
-  StoredFunction function(Id id) override { return functions_.read(id); }
+  StoredFunction function(Id id) override;
   std::vector<Marker> markers(const WindowSpan& within, std::size_t most) override;
   std::vector<WallTime> marks(const std::string& name) override;
   std::vector<std::string> mark_names() override;
+  std::vector<std::string> warnings() override;
 
  private:
+  struct Contents {
+    std::vector<StoredRun> runs;
+    std::vector<WindowSpan> hours;
+  };
+  const Contents& contents();
+  std::vector<Marker> trusted_markers();
+
+  std::string dir_;
+  std::optional<std::string> version_;  ///< Of a database that no lock keeps from changing.
+  std::optional<Contents> contents_;
   std::unique_ptr<Database> database_;
   std::int64_t format_ = format_of(*database_);
   FunctionReader functions_{*database_, format_};

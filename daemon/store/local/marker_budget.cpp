@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "store/local/tables.h"
+
 namespace pmc::store {
 namespace {
 

@@ -2,13 +2,16 @@
 #include "store/local/pending_losses.h"
 
 #include <algorithm>
+#include <map>
 
 namespace pmc::store {
 namespace {
 
 constexpr std::size_t kMostPendingMarkers = 1000;
 constexpr std::size_t kMostPendingGaps = 100;
-constexpr std::size_t kMostPendingNames = 10'000;
+constexpr std::size_t kMostPendingNameBytes = 4U << 20U;
+constexpr std::size_t kMostPendingModules = 4096;
+constexpr std::size_t kMostPendingFrames = 100'000;
 
 EventCounters& counters_of(std::vector<EventSpan>& spans, const EventKind& kind) {
   const auto found = std::ranges::find(spans, kind, &EventSpan::kind);
@@ -32,20 +35,50 @@ std::uint64_t PendingLosses::add(const Window& dropped, const std::string& reaso
 
   pending_.counters += dropped.counters;
   add_markers(dropped.markers);
-  for (const Function& late : dropped.late_names) {
-    if (late.module >= dropped.modules.size() || pending_.late_names.size() == kMostPendingNames) break;
-    pending_.late_names.emplace_back(late).module = static_cast<std::uint32_t>(pending_.modules.size());
-    pending_.modules.push_back(dropped.modules[late.module]);
-  }
+  add_late_code(dropped);
 
   pending_.from = dropped.from + dropped.duration;
   Gap* last = any() ? &pending_.gaps.back() : nullptr;
-  if (last != nullptr && std::abs(last->from + last->duration - dropped.from) < kSecond) {
+  const bool room = pending_.gaps.size() < kMostPendingGaps;
+  if (last != nullptr && std::abs(last->from + last->duration - dropped.from) < kSecond &&
+      (last->reason == reason || !room)) {
     last->duration = pending_.from - last->from;
-  } else if (pending_.gaps.size() < kMostPendingGaps) {
+  } else if (room) {
     pending_.gaps.push_back({dropped.from, dropped.duration, reason});
   }
   return all;
+}
+
+void PendingLosses::add_late_code(const Window& dropped) {
+  // From the indices of `dropped` to ours.
+  std::map<std::uint32_t, std::uint32_t> modules;
+  std::map<std::uint32_t, std::uint32_t> functions;
+  const auto module = [&](std::uint32_t index) {
+    const auto [place, added] = modules.try_emplace(index, pending_.modules.size());
+    if (added) pending_.modules.push_back(dropped.modules[index]);
+    return place->second;
+  };
+  const auto copy = [&](Function function) {
+    function.module = module(function.module);
+    pending_name_bytes_ += sizeof function + function.name.size();
+    return function;
+  };
+  const auto fits = [&](const Function& function) {
+    return function.module < dropped.modules.size() && pending_name_bytes_ < kMostPendingNameBytes &&
+           pending_.modules.size() < kMostPendingModules;
+  };
+  for (const Function& late : dropped.late_names) {
+    if (fits(late)) pending_.late_names.push_back(copy(late));
+  }
+  for (const auto& [pending, frame] : dropped.late_frames) {
+    if (pending >= dropped.modules.size() || frame.function >= dropped.functions.size() ||
+        !fits(dropped.functions[frame.function]) || pending_.late_frames.size() == kMostPendingFrames) {
+      continue;
+    }
+    const auto [place, added] = functions.try_emplace(frame.function, pending_.functions.size());
+    if (added) pending_.functions.push_back(copy(dropped.functions[frame.function]));
+    pending_.late_frames.push_back({module(pending), {place->second, frame.offset}});
+  }
 }
 
 void PendingLosses::add_markers(const std::vector<Marker>& markers) {

@@ -10,6 +10,8 @@
 #include "store/local/rollup.h"
 #include "store/local/tables.h"
 
+#include "store/local/tables.h"
+
 namespace pmc::store {
 namespace {
 

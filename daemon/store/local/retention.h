@@ -27,12 +27,13 @@ struct Limits {
 
 /// What one limit has taken in one way. Rolling up by age is routine, and is not listed.
 struct Pruning {
-  enum class Limit : std::uint8_t { keep, max_size, disk };
+  enum class Limit : std::uint8_t { keep, max_size, disk, damaged_files };
   enum class Action : std::uint8_t {
     deleted_windows,
     rolled_up_windows,
     deleted_reports,
     deleted_markers,
+    deleted_damaged_files,
     deleted_functions
   };
   Limit limit = Limit::keep;

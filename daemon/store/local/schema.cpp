@@ -6,11 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/os/file.h"
 #include "store/local/dictionary_use.h"
 #include "store/local/folder.h"
+#include "store/local/readable_rows.h"
+#include "store/local/salvage.h"
+#include "store/local/tables.h"
 
 namespace pmc::store {
 namespace {
@@ -74,21 +78,24 @@ std::int64_t size_of_file(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? status.st_size : -1;
 }
 
+void check_application(const std::string& path, std::int64_t application, std::int64_t version) {
+  if (application != kApplicationId) {
+    throw Error(path + " is another program's database", "choose another folder");
+  }
+  if (version > kFormatVersion) {
+    throw Error(fmt::format("{} has format {}, from a newer version, and this one reads up to {}", path,
+                            version, kFormatVersion),
+                "upgrade pmcsample, or choose another folder");
+  }
+}
+
 /// Returns whether the tables have been made.
 bool check_format(Database& database) {
   const std::int64_t application = database.number("PRAGMA application_id").value_or(0);
   const std::int64_t version = format_of(database);
-  if (application == 0 && version == 0 && database.number("SELECT count(*) FROM sqlite_master") == 0) {
-    return false;
-  }
-  if (application != kApplicationId) {
-    throw Error(database.path() + " is another program's database", "choose another folder");
-  }
-  if (version > kFormatVersion) {
-    throw Error(fmt::format("{} has format {}, from a newer version, and this one reads up to {}",
-                            database.path(), version, kFormatVersion),
-                "upgrade pmcsample, or choose another folder");
-  }
+  const bool empty = database.number("SELECT count(*) FROM sqlite_master") == 0;
+  if (application == 0 && version == 0 && empty) return false;
+  check_application(database.path(), application, version);
   return true;
 }
 
@@ -98,15 +105,50 @@ void refuse_if_foreign(const std::string& path) {
   const std::int64_t size = size_of_file(path);
   if (size <= 0) return;
   // SQLite would take a single byte for an empty database, and write over it.
-  if (size < kSmallestPage) {
-    throw Damaged(path + " is damaged, or is no store", "restore it from a copy, or move it away");
-  }
+  if (size < kSmallestPage) throw damaged_database(path);
   try {
     Database lone(path, "mode=ro&immutable=1");
     check_format(lone);
   } catch (const Damaged&) {
     return;  // Its log may hold the rest. If not, the real opening says so.
   }
+  // SQLite would fill up a last page that is cut short with zeros.
+  if (size % kPageSize != 0 && file_bytes(path + "-wal") == 0) throw damaged_database(path);
+}
+
+/// A big-endian field of the header that SQLite documents for programs that identify files.
+std::int64_t header_field(std::string_view header, std::size_t offset) {
+  std::uint32_t value = 0;
+  for (const char byte : header.substr(offset, sizeof value))
+    value = value << 8U | static_cast<unsigned char>(byte);
+  return value;
+}
+
+/// Whether the tables are where a new store has them. Those of a store that somebody has vacuumed are not,
+/// and reading one for another would give wrong names.
+bool has_usual_layout(Database& database) {
+  try {
+    database.number("SELECT 1 FROM markers");
+    Statement details = database.query("SELECT detail FROM details");
+    if (details.step()) decode_detail(details.bytes(0), Depth::groups);
+    return true;
+  } catch (const Damaged&) {
+    return false;
+  }
+}
+
+/// In a store of format 1, that table's page is another table's, whose rows begin with NULL for their ID.
+bool has_format_2(Database& database) {
+  try {
+    Statement row = database.query("SELECT function_bytes FROM dictionary");
+    return row.step() && row.is_number(0);
+  } catch (const Damaged&) {
+    return false;
+  }
+}
+
+void begin_reading(Database& database) {
+  database.run_script("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY; BEGIN");
 }
 
 void make_folders(const std::string& dir) {
@@ -124,10 +166,7 @@ std::unique_ptr<Database> open_read_only(const std::string& path) {
     return std::make_unique<Database>(path, "mode=ro");
   }
   // A writer always leaves both of those files, so this is a copy, and nothing writes to it.
-  if (file_bytes(path + "-wal") == 0) return std::make_unique<Database>(path, "mode=ro&immutable=1");
-  auto database = std::make_unique<Database>(path, "mode=ro&vfs=unix-none");
-  database->run_script("PRAGMA locking_mode = EXCLUSIVE");  // Keeps the log's index in memory.
-  return database;
+  return open_unlocked(path);
 }
 
 }  // namespace
@@ -154,6 +193,49 @@ std::uint64_t database_bytes(const std::string& dir) {
   return file_bytes(path) + file_bytes(path + "-wal") + file_bytes(path + "-shm");
 }
 
+void create_tables(Database& database, std::int64_t format) {
+  database.run_script(
+      fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = 1", kTables, kApplicationId));
+  if (format > 1) upgrade_to_format_2(database);
+}
+
+bool was_a_store(const std::string& path) {
+  constexpr std::string_view kMagic("SQLite format 3\0", 16);
+  constexpr std::size_t kVersionOffset = 60;
+  constexpr std::size_t kApplicationOffset = 68;
+  constexpr std::size_t kHeaderSize = 72;
+  const std::string header = Database(path, "mode=ro&immutable=1").first_bytes(kHeaderSize);
+  if (header.size() < kHeaderSize)
+    return !header.empty() && kMagic.starts_with(header.substr(0, kMagic.size()));
+  const bool is_database = header.starts_with(kMagic);
+  const std::int64_t application = header_field(header, kApplicationOffset);
+  if (application != kApplicationId) {
+    const auto database = open_with_new_schema(path, 1);
+    const auto described = [](const StoredRun& stored) { return !is_lost(stored.run); };
+    if (std::ranges::any_of(readable_runs(*database), described)) return true;
+    // A store that has never had a run holds no checksum that could prove it ours.
+    if (!is_database) return !database->met_damage() && has_usual_layout(*database);
+  }
+  check_application(path, application, header_field(header, kVersionOffset));
+  return true;
+}
+
+std::unique_ptr<Database> open_damaged(const std::string& path) {
+  try {
+    auto database = open_unlocked(path);
+    begin_reading(*database);
+    if (check_format(*database)) return database;
+  } catch (const Damaged&) {
+    if (!was_a_store(path)) throw;
+  }
+  auto database = open_with_new_schema(path, 2);
+  if (!has_format_2(*database)) database = open_with_new_schema(path, 1);
+  begin_reading(*database);
+  if (!has_usual_layout(*database)) throw damaged_database(path);
+  database->note_damage();
+  return database;
+}
+
 std::unique_ptr<Database> open_for_writing(const std::string& dir) {
   make_folders(dir);
   const std::string path = database_path(dir);
@@ -162,6 +244,7 @@ std::unique_ptr<Database> open_for_writing(const std::string& dir) {
   auto database = std::make_unique<Database>(path, "mode=rwc");
   database->keep_log_files();
   const bool made = check_format(*database);
+  database->limit_growth();
   // Debian's SQLite overwrites what is deleted, which would take log space when there is least.
   database->run_script(
       fmt::format("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY; {}"
@@ -169,7 +252,7 @@ std::unique_ptr<Database> open_for_writing(const std::string& dir) {
                   made ? "" : "PRAGMA auto_vacuum = INCREMENTAL;"));
   if (made && format_of(*database) == kFormatVersion) return database;
   database->run_script("BEGIN IMMEDIATE");
-  if (!made) database->run_script(fmt::format("{} PRAGMA application_id = {}", kTables, kApplicationId));
+  if (!made) create_tables(*database, 1);
   upgrade_to_format_2(*database);
   database->run_script("COMMIT");
   database->truncate_log();
@@ -184,21 +267,29 @@ std::unique_ptr<Database> open_temporary() {
   return database;
 }
 
-std::unique_ptr<Database> open_for_reading(const std::string& dir) {
+std::unique_ptr<Database> open_for_reading(const std::string& dir, bool locked) {
   const std::string path = database_path(dir);
   const auto no_store = [&] {
-    return Error("there is no store in " + dir, "name the folder of pmcd or of pmcctl record -o with --dir");
+    return NoStore("there is no store in " + dir,
+                   "name the folder of pmcd or of pmcctl record -o with --dir");
   };
   if (faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) != 0) {
     if (errno == ENOENT || errno == ENOTDIR) throw no_store();
     throw Error("cannot read " + path + ": " + os::error_text(errno),
                 "run as root, or as a member of the folder's group");
   }
-  refuse_if_foreign(path);
-  auto database = open_read_only(path);
-  database->keep_log_files();
-  database->run_script("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY; BEGIN");
-  if (!check_format(*database)) throw no_store();
+  try {
+    refuse_if_foreign(path);
+    auto database = locked ? open_read_only(path) : open_unlocked(path);
+    database->keep_log_files();
+    begin_reading(*database);
+    if (!check_format(*database)) throw no_store();
+    return database;
+  } catch (const Damaged&) {
+    if (!was_a_store(path)) throw;
+  }
+  auto database = open_damaged(path);
+  database->note_damage();
   return database;
 }
 

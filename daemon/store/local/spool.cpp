@@ -45,7 +45,8 @@ bool Spool::full() const {
 void Spool::store_added() {
   for (; stored_ < added_; ++stored_) {
     const auto [run, window] = take_packed(*database_, stored_);
-    if (std::exchange(run_, identity_of(run)) != identity_of(run)) journal_.begin_run({.run = run});
+    if (std::exchange(run_, identity_of(run)) != identity_of(run))
+      journal_.set_run({.id = ++last_run_, .run = run});
     database_->run("BEGIN");
     journal_.add(window, {}, window.monotonic_from + window.duration);
     database_->run("COMMIT");

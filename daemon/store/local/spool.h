@@ -29,6 +29,7 @@ class Spool : NonCopyable {
  private:
   std::unique_ptr<Database> database_;
   Journal journal_;
+  RunId last_run_ = kNoRun;
   std::optional<RunIdentity> run_;
   std::int64_t added_ = 0;
   std::int64_t stored_ = 0;

@@ -2,13 +2,10 @@
 #include "store/local/tables.h"
 
 namespace pmc::store {
-namespace {
 
 WindowSpan span_in(const Statement& row) {
   return {row.number(0), row.number(1), row.number(2), row.number(3)};
 }
-
-}  // namespace
 
 std::vector<WindowSpan> read_windows(Database& database, WindowId first, WindowId last) {
   std::vector<WindowSpan> windows;
@@ -33,7 +30,7 @@ std::vector<StoredRun> read_runs(Database& database) {
     try {
       stored = decode_run(rows.bytes(2));
     } catch (const Damaged&) {
-      stored.run.notes = {"The description of this run is damaged."};
+      stored = lost_run(0, 0);
     }
     stored.id = rows.number(0);
     if (!rows.is_null(1)) stored.ended = rows.number(1);

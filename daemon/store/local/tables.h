@@ -10,6 +10,9 @@
 
 namespace pmc::store {
 
+/// A row whose first columns are id, last, since and until.
+WindowSpan span_in(const Statement& row);
+
 /// The windows with IDs from `first` to `last`. These five throw Damaged.
 std::vector<WindowSpan> read_windows(Database& database, WindowId first, WindowId last);
 Summary read_summary(Database& database, WindowId window);

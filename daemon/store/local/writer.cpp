@@ -7,6 +7,7 @@
 #include <set>
 
 #include "store/local/late_joins.h"
+#include "store/local/readable_rows.h"
 #include "store/local/schema.h"
 #include "store/local/tables.h"
 
@@ -33,22 +34,22 @@ const Limits& checked(const Limits& limits) {
   return limits;
 }
 
-bool keeps_everything(const Limits& limits) {
-  return limits.keep == Limits::none().keep && limits.max_size == Limits::none().max_size;
-}
-
 }  // namespace
 
-Writer::Writer(const std::string& dir, const Limits& limits, Nanos now)
+Writer::Writer(const std::string& dir, const Limits& limits, Nanos now, std::function<void()> check_folder)
     : dir_(dir),
       limits_(checked(limits)),
-      database_(open_for_writing(dir)),
-      journal_(*database_),
-      marker_budget_(*database_),
+      check_folder_(std::move(check_folder)),
       reserve_(dir),
-      run_starts_(starts_of(read_runs(*database_))) {
-  if (!keeps_everything(limits_)) attempt([&] { clock_.emplace(*database_, now); });
+      loss_file_(dir),
+      now_(now) {
+  open_at_start();
   reserve_.hold(reserve_size());
+  if (limits_.reserve) recover_losses();
+}
+
+Writer::~Writer() {
+  if (files_ && !files_->change().empty()) close();
 }
 
 void Writer::set_limits(const Limits& limits) {
@@ -56,76 +57,94 @@ void Writer::set_limits(const Limits& limits) {
 }
 
 RunId Writer::begin_run(const Run& run, bool replayed) {
+  store_losses();
   ended_ = run.started;
-  open_run_ = journal_.begin_run({.run = run, .replayed = replayed});
-  run_starts_[open_run_] = run.started;
-  attempt([&] { write([&] { journal_.save_run(); }); });
-  return open_run_;
+  run_ = {.id = std::max(run_.id, last_run_of(run_starts_)) + 1, .run = run, .replayed = replayed};
+  run_is_open_ = true;
+  run_starts_[run_.id] = run.started;
+  if (journal_) journal_->set_run(run_);
+  attempt([&] { write([&] { journal_->save_run(); }); });
+  return run_.id;
 }
 
 void Writer::resume_run(RunId run, WallTime reached) {
   ended_ = reached;
-  open_run_ = run;
-  journal_.resume_run(run);
+  run_is_open_ = true;
+  if (run != run_.id) {
+    run_ = lost_run(run, reached);
+    for (StoredRun& stored : database_ ? readable_runs(*database_) : std::vector<StoredRun>()) {
+      if (stored.id == run) run_ = std::move(stored);
+    }
+  }
+  if (journal_) journal_->set_run(run_);
 }
 
 bool Writer::append(const Window& window, WindowId replaced) {
   ended_ = window.from + window.duration;
-  steady_end_ = clock_ ? clock_->advance_to(window.monotonic_from + window.duration) : ended_;
+  now_ = window.monotonic_from + window.duration;
+  const std::uint64_t repairs = health_.repairs;
   const bool stored = attempt([&] {
-    if (!reserve_.hold(reserve_size())) {
-      throw DiskFull("the disk that holds " + database_->path() + " is full", "free some space on it");
+    // The ID would name another window in another database.
+    if (replaced != 0 && health_.repairs != repairs) throw Error(health_.last_repair, "run this again");
+    if (const int error = reserve_.hold(reserve_size()); error == ENOSPC || error == EDQUOT) {
+      throw_if_disk_failed(database_->path(), error);
     }
+    const Nanos steady = clock_ ? clock_->advance_to(now_) : ended_;
     write([&] {
-      if (replaced != 0) journal_.remove(replaced);
-      journal_.add(window, pending_losses_.window(), steady_end_, shared_size());
+      if (replaced != 0) journal_->remove(replaced);
+      journal_->add(window, pending_losses_.window(), steady, shared_size());
     });
   });
   if (stored) {
-    marker_budget_.add(pending_losses_.window().markers);
-    marker_budget_.add(window.markers);
-    pending_losses_ = {};
+    marker_budget_->add(window.markers);
+    forget_losses();
     health_.problem.clear();
     disk_full_ = false;
     ++health_.windows_stored;
   } else {
-    health_.samples_dropped +=
-        pending_losses_.add(window, disk_full_ ? "the disk was full" : "the store failed");
+    health_.samples_dropped += pending_losses_.add(window, gap_reason_);
     ++health_.windows_dropped;
+    save_losses();
     if (disk_full_) fit_the_disk();
   }
   return stored;
 }
 
 void Writer::break_hour() {
-  journal_.close_hour();
+  if (journal_) journal_->close_hour();
 }
 
 void Writer::end_run() {
   const auto save = [&] {
-    if (pending_losses_.any())
-      journal_.add({.from = pending_losses_.window().from}, pending_losses_.window(), steady_end_);
-    journal_.save_end(ended_);
+    if (pending_losses_.any()) add_losses();
+    journal_->save_end(ended_);
   };
-  if (attempt([&] { write_with_reserve(save); })) pending_losses_ = {};
-  open_run_ = kNoRun;
-  empty_log();
+  if (attempt([&] { write_with_reserve(save); })) forget_losses();
+  run_is_open_ = false;
+  attempt([&] { empty_log(); });
 }
 
 bool Writer::append_markers(const std::vector<Marker>& markers, Nanos now) {
   if (markers.empty()) return true;
-  const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
-  const bool stored = attempt([&] { write([&] { journal_.add_between_runs(markers, steady); }); });
-  marker_budget_.add(markers);
+  now_ = now;
+  const bool stored = attempt([&] {
+    const Nanos steady = clock_ ? clock_->advance_to(now) : markers.back().time;
+    write([&] { journal_->add_between_runs(markers, steady); });
+    marker_budget_->add(markers);
+  });
   if (!stored) pending_losses_.add_markers(markers);
   return stored;
 }
 
 bool Writer::maintain(Nanos now) {
-  if (keeps_everything(limits_)) return false;
-  if (clock_) clock_->advance_to(now);
+  if (keeps_everything()) return false;
+  now_ = now;
+  if (!run_is_open_) store_losses();
   bool more = false;
-  attempt([&] { more = maintain_once(); });
+  attempt([&] {
+    if (clock_) clock_->advance_to(now);
+    more = maintain_once();
+  });
   return more;
 }
 
@@ -141,7 +160,9 @@ std::vector<Pruning> Writer::take_prunings() {
 
 Health Writer::health() const {
   Health health = health_;
-  health.bytes = database_bytes(dir_) + side_bytes();
+  for (const DamagedFile& file : damaged_files_) health.damaged_files.push_back(file.path);
+  health.damaged_bytes = damaged_bytes();
+  health.bytes = database_bytes(dir_) + side_bytes() + health.damaged_bytes;
   return health;
 }
 
@@ -151,21 +172,17 @@ std::uint64_t Writer::reserve_size() const {
              : 0;
 }
 
-bool Writer::attempt(const std::function<void()>& work) {
-  try {
-    work();
-    return true;
-  } catch (const std::exception& error) {
-    disk_full_ = dynamic_cast<const DiskFull*>(&error) != nullptr;
-    health_.problem = error.what();
-    journal_.close_hour();
-    return false;
-  }
+bool Writer::keeps_everything() const {
+  return limits_.keep == Limits::none().keep && limits_.max_size == Limits::none().max_size;
 }
 
 void Writer::write(const std::function<void()>& change) {
   try {
+    // Readers go by the file, so a write must meet any damage that would hide it from them.
+    database_->drop_cache();
     database_->run("BEGIN IMMEDIATE");
+    database_->number("SELECT sum(length(sql)) FROM sqlite_master");
+    database_->limit_growth();
     if (clock_) clock_->begin();
     change();
     if (clock_) clock_->save();
@@ -186,7 +203,7 @@ void Writer::write_with_reserve(const std::function<void()>& change) {
   try {
     write(change);
   } catch (const DiskFull&) {
-    journal_.close_hour();
+    journal_->close_hour();
     reserve_.release();
     empty_log();
     write(change);
@@ -196,17 +213,21 @@ void Writer::write_with_reserve(const std::function<void()>& change) {
 }
 
 void Writer::empty_log() {
-  attempt([&] { database_->truncate_log(); });
+  try {
+    database_->truncate_log();
+  } catch (const DiskFailure& error) {
+    note_failure(error);
+  }
 }
 
 std::uint64_t Writer::side_bytes() const {
-  std::uint64_t bytes = reserve_.size() + daemon_log_bytes(dir_);
+  std::uint64_t bytes = reserve_.size() + loss_file_.size() + daemon_log_bytes(dir_);
   for (const ReportFile& report : list_reports(dir_, run_starts_)) bytes += report.size;
   return bytes;
 }
 
 void Writer::fit_the_disk() {
-  const std::uint64_t size = database_bytes(dir_) + side_bytes();
+  const std::uint64_t size = database_bytes(dir_) + side_bytes() + damaged_bytes();
   if (size > disk_size(dir_) / 2) disk_limit_ = std::min(disk_limit_, size);
 }
 
@@ -214,7 +235,7 @@ std::uint64_t Writer::size_limit() const {
   return std::min(limits_.max_size, disk_limit_);
 }
 std::uint64_t Writer::shared_size() const {
-  return keeps_everything(limits_) ? limits_.max_size : std::min(limits_.max_size, disk_size(dir_));
+  return keeps_everything() ? limits_.max_size : std::min(limits_.max_size, disk_size(dir_));
 }
 
 Pruning::Limit Writer::space_limit() const {
@@ -224,7 +245,7 @@ Pruning::Limit Writer::space_limit() const {
 std::uint64_t Writer::room() {
   const std::uint64_t beside = side_bytes();
   // Space that others have given back is ours to use again.
-  disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + disk_free(dir_));
+  disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + damaged_bytes() + disk_free(dir_));
   const std::uint64_t limit = size_limit();
   return limit - limit / kHeadroomDivisor - std::min(limit / 4, kLeastLogBytes) -
          std::min(limit / kSideFilesDivisor, beside + file_bytes(database_->path() + "-shm"));
@@ -249,7 +270,7 @@ void Writer::carry_out(const MaintenanceJob& job) {
     MaintenanceResult result;
     write_with_reserve([&] {
       result = run_job(*database_, limits_, job);
-      journal_.close_hour(result.stale_hour);
+      journal_->close_hour(result.stale_hour);
     });
     if (job.kind == MaintenanceJob::Kind::cut_back_functions) {
       note({Pruning::Limit::max_size, Pruning::Action::deleted_functions, 0, 0, result.functions,
@@ -266,17 +287,19 @@ void Writer::carry_out(const MaintenanceJob& job) {
   } catch (const Damaged&) {
     const std::vector<WindowId> unreadable = unreadable_windows(*database_, job);
     if (unreadable.empty()) throw;
-    journal_.close_hour();
+    journal_->close_hour();
     write_with_reserve([&] { abandon_windows(*database_, unreadable); });
+    note_repair(fmt::format("{} is damaged, and {} of its old windows had to be given up", database_->path(),
+                            unreadable.size()));
   }
 }
 
 bool Writer::drop_markers() {
   Pruning dropped;
   try {
-    if (!marker_budget_.any_due(size_limit() / kMarkersDivisor)) return false;
-    journal_.close_hour();
-    write_with_reserve([&] { dropped = marker_budget_.drop_some(); });
+    if (!marker_budget_->any_due(size_limit() / kMarkersDivisor)) return false;
+    journal_->close_hour();
+    write_with_reserve([&] { dropped = marker_budget_->drop_some(); });
   } catch (const Damaged&) {
     return false;  // Pruning windows gets past damage.
   }
@@ -303,9 +326,11 @@ void Writer::prune_runs() {
   std::set<RunId> empty;
   for (Statement rows = database_->query("SELECT id FROM runs WHERE id NOT IN (SELECT run FROM hours)");
        rows.step();) {
-    if (rows.number(0) != open_run_) empty.insert(rows.number(0));
+    const RunId run = rows.number(0);
+    const auto has_it = [&](const DamagedFile& file) { return file.runs.contains(run); };
+    if (!(run_is_open_ && run == run_.id) && std::ranges::none_of(damaged_files_, has_it)) empty.insert(run);
   }
-  const RunId newest = run_starts_.empty() ? kNoRun : run_starts_.rbegin()->first;
+  const RunId newest = last_run_of(run_starts_);
   std::uint64_t size = 0;
   for (const ReportFile& report : list_reports(dir_, run_starts_)) {
     if (report.run == kNoRun) continue;
@@ -334,9 +359,10 @@ bool Writer::maintain_once() {
     }
     return true;
   }
-  // A store that is too damaged to be dated does not age.
-  if (const auto job =
-          next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, room(), shared_size())) {
+  const std::uint64_t allowed = room();
+  const auto job = next_job(*database_, limits_, clock_ ? clock_->now() : INT64_MIN, allowed, shared_size());
+  if (prune_damaged_file(job, allowed)) return true;
+  if (job) {
     if (!job->for_space || !drop_markers()) carry_out(*job);
     return true;
   }

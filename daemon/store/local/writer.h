@@ -10,8 +10,11 @@
 
 #include "base/os/clock.h"
 #include "store/local/ageing.h"
+#include "store/local/damaged_files.h"
+#include "store/local/database_files.h"
 #include "store/local/folder.h"
 #include "store/local/journal.h"
+#include "store/local/loss_file.h"
 #include "store/local/marker_budget.h"
 #include "store/local/pending_losses.h"
 #include "store/local/report_files.h"
@@ -25,20 +28,32 @@ struct Health {
   std::uint64_t windows_dropped = 0;
   std::uint64_t samples_dropped = 0;  ///< These three count from the writer's creation.
   std::uint64_t bytes = 0;            ///< The size of the store's own files.
+  std::uint64_t repairs = 0;          ///< How often damage, or a change by others, had to be mended.
+  std::string last_repair;            ///< What happened then.
+  std::vector<std::string> damaged_files;
+  std::uint64_t damaged_bytes = 0;  ///< Their part of `bytes`.
 };
 
 /// For one thread at a time. The caller makes sure that a folder has one writer.
 /// Only the constructor and set_limits throw: a disk that fails later shows in health().
-class Writer {
+///
+/// A database that others delete, move or replace is opened anew before the next write. One whose damage
+/// stops a write is set aside as a DamagedFile, and that write goes to a new one.
+class Writer : NonCopyable {
  public:
   /// Creates the folder and the store if need be. Throws Error, as for a store of a newer version.
   /// `now`, here and below, is on the monotonic clock, as a window's `monotonic_from` is.
-  Writer(const std::string& dir, const Limits& limits, Nanos now = os::monotonic_now());
+  /// `check_folder` is called before each later write, and throws Error to forbid it.
+  Writer(const std::string& dir, const Limits& limits, Nanos now = os::monotonic_now(),
+         std::function<void()> check_folder = {});
+  ~Writer();
 
   /// Throws UsageError if they cannot be kept.
   void set_limits(const Limits& limits);
 
   RunId begin_run(const Run& run, bool replayed = false);
+  /// The latest run that was begun or resumed. It changes if a database that takes our place has that ID.
+  [[nodiscard]] RunId run() const { return run_.id; }
   /// Goes on with a stored run, which so far lasts until `reached`.
   void resume_run(RunId run, WallTime reached);
   /// Returns whether the window is on disk. If not, its samples are counted as
@@ -62,11 +77,39 @@ class Writer {
   /// What has been pruned since the last call.
   std::vector<Pruning> take_prunings();
 
+  /// Opens the database anew if it must, as every write does. Returns whether health() may have changed.
+  bool check_files();
+  /// What has been repaired since the last call, in words.
+  std::vector<std::string> take_repairs();
+
   [[nodiscard]] Health health() const;
 
  private:
-  [[nodiscard]] std::uint64_t reserve_size() const;
+  // These are in writer_repair.cpp.
+  void open_at_start();
+  /// Sets a damaged database aside. At the `first` opening it must be proved to have been a store.
+  void open(bool first = false);
+  void open_database();
+  /// Gives `run_` an ID that no other run in the folder has.
+  void place_run(const RunStarts& stored);
+  void close();
+  void set_aside();
+  void note_repair(const std::string& words);
+  void note_failure(const std::exception& error);
+  /// Returns whether the `work` was done. It is run a second time if it meets damage.
   bool attempt(const std::function<void()>& work);
+  void save_losses();
+  void recover_losses();
+  /// Stores the pending losses at the end of the latest run. Call it within a transaction.
+  void add_losses();
+  void store_losses();
+  void forget_losses();
+  [[nodiscard]] std::uint64_t damaged_bytes() const;
+  /// Deletes a damaged file if that is due, and returns whether it did. `job` is the next for the database.
+  bool prune_damaged_file(const std::optional<MaintenanceJob>& job, std::uint64_t room);
+
+  [[nodiscard]] bool keeps_everything() const;
+  [[nodiscard]] std::uint64_t reserve_size() const;
   /// One transaction. Copying the log back at once keeps it short, and syncs both files.
   void write(const std::function<void()>& change);
   void write_with_reserve(const std::function<void()>& change);
@@ -95,20 +138,28 @@ class Writer {
 
   std::string dir_;
   Limits limits_;
+  std::function<void()> check_folder_;
+  // These five exist only while the database is open.
   std::unique_ptr<Database> database_;
-  Journal journal_;
-  MarkerBudget marker_budget_;
-  Reserve reserve_;
-  RunStarts run_starts_;
+  std::optional<DatabaseFiles> files_;
+  std::optional<Journal> journal_;
+  std::optional<MarkerBudget> marker_budget_;
   std::optional<StoreClock> clock_;  ///< Without it, windows are written undated.
+  Reserve reserve_;
+  LossFile loss_file_;
+  std::vector<DamagedFile> damaged_files_;
+  RunStarts run_starts_;  ///< With those of the damaged files.
+  std::vector<std::string> repairs_;
   PendingLosses pending_losses_;
   Health health_;
   std::vector<Pruning> prunings_;
   Pruning::Limit last_deleting_limit_ = Pruning::Limit::keep;
-  RunId open_run_ = kNoRun;
-  Nanos steady_end_ = 0;
+  StoredRun run_;
+  bool run_is_open_ = false;
+  Nanos now_;  ///< The monotonic time of the latest window or call.
   WallTime ended_ = 0;
   bool disk_full_ = false;
+  const char* gap_reason_ = "";            ///< For the latest failure.
   std::uint64_t disk_limit_ = UINT64_MAX;  ///< The size at which the store filled its disk.
 };
 

@@ -163,6 +163,8 @@ TEST_CASE("a disk that others fill costs old history only if the store fills mos
       return (store::LocalScan(dir.path()).hours().at(0).from - kMidnight) / kWindow;
     };
     while (writer.health().bytes < kDisk / 10 * (large ? 8 : 4)) append();
+    // This small write leaves the log too short to take a window.
+    writer.append_markers({{.time = kMidnight + written * kWindow, .name = "small"}}, kMidnight);
     const std::string filler = dir.path() + "/filler";
     os::write_all(os::Fd(creat(filler.c_str(), 0600)).get(), std::string(kDisk, 'x'));
     if (append()) return 2;
@@ -179,6 +181,60 @@ TEST_CASE("a disk that others fill costs old history only if the store fills mos
     return;
   }
   CHECK(status == 0);
+}
+
+TEST_CASE("what a full disk costs is told once after a kill, wherever that comes") {
+  constexpr int kNoMount = 77;
+  const std::string moment = GENERATE("while full", "and full at the restart", "once stored");
+  CAPTURE(moment);
+  const TempDir dir;
+  const TempDir copy;
+  const std::string filler = dir.path() + "/filler";
+  const std::string losses = dir.path() + "/pmcd.losses";
+  const auto killed_writer = [&] {
+    // A store this small keeps no spare room in its log.
+    store::Writer writer(dir.path(), {.max_size = store::kSmallestStore}, kMidnight);
+    writer.begin_run(run_at(kMidnight));
+    writer.append(numbered_window(0));
+    maintain(writer, kMidnight + kWindow);
+    os::write_all(os::Fd(creat(filler.c_str(), 0600)).get(), std::string(2U << 20U, 'x'));
+    Window marked = numbered_window(1);
+    marked.markers.push_back({.time = marked.from, .name = "kept"});
+    if (writer.append(marked) || writer.append(numbered_window(2))) return 2;
+    if (moment != "and full at the restart") unlink(filler.c_str());
+    if (moment == "once stored") {
+      const std::string uncleared = os::read_file(losses).value_or("");
+      writer.end_run();
+      os::replace_file(losses, uncleared);
+    }
+    _exit(0);
+  };
+  const int status = in_child([&] {
+    if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount("none", dir.path().c_str(), "tmpfs", 0, "size=2m") != 0) {
+      return kNoMount;
+    }
+    if (in_child(killed_writer) != 0) return 2;
+    { const store::Writer idle(dir.path(), {}, kMidnight); }
+    unlink(filler.c_str());
+    store::Writer writer(dir.path(), {}, kMidnight);
+    writer.begin_run(run_at(kMidnight + 5 * kWindow));
+    if (!writer.append(numbered_window(5))) return 3;
+    writer.end_run();
+    os::replace_file(store::database_path(copy.path()), *os::read_file(store::database_path(dir.path())));
+    return 0;
+  });
+  if (status == kNoMount) {
+    WARN("skipped: it needs the right to mount");
+    return;
+  }
+  REQUIRE(status == 0);
+  const query::Overview overview = profile_by(copy.path(), {"module"}).overview;
+  CHECK(overview.events[0].lost == Losses{0, 0, 0, 2 * kSamplesPerWindow});
+  REQUIRE(overview.gaps.size() == 2);
+  CHECK(overview.gaps[0].gap == Gap{kMidnight + kWindow, 2 * kWindow, "the disk was full"});
+  CHECK(overview.markers.size() == 1);
+  CHECK(profile_of({.dirs = {copy.path()}, .run = "2"}).overview.events[0].all_lost() == 0);
 }
 
 TEST_CASE("a damaged window costs that window, in queries and in roll-ups") {
