@@ -11,7 +11,8 @@ BLOCK = 10_000
 SHT_SYMTAB = 2
 GLOBAL_FUNCTION = 0x12
 # Each function counts its argument down to zero, and returns.
-BODY = bytes.fromhex({"x86_64": "ffcf75fcc3909090", "aarch64": "00040071e1ffff54c0035fd6"}[platform.machine()])
+BODIES = {"x86_64": "ffcf75fcc3909090", "aarch64": "00040071e1ffff54c0035fd6"}
+BODY = bytes.fromhex(BODIES[platform.machine()])
 MAIN = r"""
 #include <stdlib.h>
 #include <time.h>

@@ -46,8 +46,8 @@ def compress_contents(data, header, plain):
 
 
 def family(pid):
-    children = [child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in read(path).split()]
-    return [pid] + children
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [pid] + [child for path in lists for child in read(path).split()]
 
 
 def read(path):
@@ -162,7 +162,8 @@ def test_compressed_symbols_are_read(tmp_path):
 
 def test_programs_that_run_with_damaged_headers_keep_their_names(tmp_path):
     # The first four have only their full symbols, and the others also export them.
-    kept = {"class": (4, b"\x07"), "byte order": (5, b"\0"), "version": (6, b"\x09"), "names": (62, b"\xfe\x7f")}
+    kept = {"class": (4, b"\x07"), "byte order": (5, b"\0"), "version": (6, b"\x09"),
+            "names": (62, b"\xfe\x7f")}
     exported = {"offset": (40, b"\xff" * 8), "wrong offset": (40, b"\x41\x03"), "no count": (60, b"\0\0"),
                 "count": (60, b"\xff\xff"), "one": (60, b"\1\0")}
     for damages, flags in ((kept, []), (exported, ["-rdynamic"])):
@@ -171,7 +172,8 @@ def test_programs_that_run_with_damaged_headers_keep_their_names(tmp_path):
             (tmp_path / f"{name}.bad").write_bytes(whole[:offset] + value + whole[offset + len(value):])
     store, _ = record(tmp_path, 'chmod +x *.bad; for program in *.bad; do "./$program" 60; done')
     rows = report(store, "--by", "module,function")["events"][0]["rows"]
-    assert {row["module"] for row in rows if row["function"] == "a"} == {f"{name}.bad" for name in kept | exported}
+    named = {row["module"] for row in rows if row["function"] == "a"}
+    assert named == {f"{name}.bad" for name in kept | exported}
 
 
 @pytest.mark.parametrize("count", [2_000_000, pytest.param(20_000_000, marks=pytest.mark.thorough)])

@@ -89,7 +89,8 @@ Elf_Data* ElfHandle::unpack(std::size_t index, std::uint64_t most, std::uint64_t
   if (gelf_getshdr(section, &header) == nullptr) throw_libelf_error();
   check_unpacked_size(header.sh_size, most);
   // libelf is about to write to this section's header.
-  if (image_ && mprotect(image_.get(), file_.size(), PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  if (image_ && mprotect(image_.get(), file_.size(), PROT_READ | PROT_WRITE) != 0)
+    throw BadFile("has a damaged header");
   Elf_Data* data = elf_getdata(section, nullptr);
   if (data == nullptr) throw_libelf_error();
   const std::string_view raw(static_cast<const char*>(data->d_buf),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Making name tables in bounded room, and sharing that room.
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <random>
 
@@ -203,6 +204,24 @@ TEST_CASE("scratch space is given back a minute after an idle file's last sample
   CHECK(held.trim(uses, 59 * kSecond).empty());
   CHECK(held.trim(uses, 61 * kSecond) == Ids{1});
   CHECK(!held.find(1).names);
+}
+
+TEST_CASE("loading keeps to the bound on scratch files, at the cost of the owner who has most") {
+  code::HeldTables held(false);
+  const auto load = [&](code::TableId id, std::uint32_t owner) {
+    held.hold(id, {held.copy_in(table_of(std::string(600'000, 'x'), {}), "m"), std::to_string(id), owner});
+  };
+  rlimit before{};
+  REQUIRE(getrlimit(RLIMIT_NOFILE, &before) == 0);
+  const rlimit lowered{64, before.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &lowered) == 0);
+  for (code::TableId id = 1; id <= 30; ++id) load(id, id == 1 || id == 30 ? id : 1000);
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &before) == 0);
+  Ids kept;
+  for (code::TableId id = 1; id <= 30; ++id) {
+    if (held.find(id).names) kept.push_back(id);
+  }
+  CHECK(kept == Ids{1, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30});
 }
 
 TEST_CASE("many busy files keep their names in 12 MiB of memory") {
