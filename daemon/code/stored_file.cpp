@@ -23,7 +23,7 @@ bool has_inode_identity(const Module& module) {
 }
 
 std::optional<LoadedFile> load_stored_file(Symbolizer& symbolizer, TableId id, const Module& module,
-                                           const os::Fd& place, int root) {
+                                           const os::Fd& place, int root, Nanos deadline) {
   const bool by_inode = has_inode_identity(module);
   struct stat before {};
   if (!place || fstat(place.get(), &before) != 0) return std::nullopt;
@@ -32,7 +32,11 @@ std::optional<LoadedFile> load_stored_file(Symbolizer& symbolizer, TableId id, c
   if (!file) return std::nullopt;
 
   const ProgramFile program{file.get(), static_cast<std::uint64_t>(before.st_size), module.path};
-  LoadedFile result = symbolizer.load(id, program, root);
+  // This spares reading all of another build.
+  if (const std::string seen = by_inode ? "" : symbolizer.identify(program);
+      !seen.empty() && seen != module.identity)
+    return std::nullopt;
+  LoadedFile result = symbolizer.load(id, program, root, deadline);
   struct stat after {};
   const bool unchanged = fstat(file.get(), &after) == 0 && inode_identity(after) == inode_identity(before);
   if (unchanged && (by_inode || result.identity == module.identity)) return result;

@@ -18,8 +18,8 @@ std::string inode_identity(const struct stat& status);
 bool has_inode_identity(const Module& module);
 
 /// Loads the file at `place`, an O_PATH descriptor, unless it is not the one that the module's identity
-/// names. `root` is as for Symbolizer::load(). It may block.
+/// names. `root` and `deadline` are as for Symbolizer::load(). It may block.
 std::optional<LoadedFile> load_stored_file(Symbolizer& symbolizer, TableId id, const Module& module,
-                                           const os::Fd& place, int root);
+                                           const os::Fd& place, int root, Nanos deadline = INT64_MAX);
 
 }  // namespace pmc::code

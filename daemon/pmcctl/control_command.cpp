@@ -32,6 +32,25 @@ std::string status_field(const std::string& label, const std::string& words) {
   return lines;
 }
 
+/// Nothing if naming is not behind.
+std::string naming_fields(const StatusJson& naming) {
+  std::string lines;
+  if (const auto files = naming.value("files", 0UL); files > 0) {
+    lines += status_field("naming", fmt::format("behind on {} {}, for up to {:.1f} s", files,
+                                                files == 1 ? "file" : "files", naming.value("seconds", 0.0)));
+  }
+  for (const StatusJson& file : naming.value("oldest", StatusJson())) {
+    lines +=
+        status_field("", fmt::format("{} ({:.1f} s)", file.value("path", ""), file.value("seconds", 0.0)));
+  }
+  if (const auto maps = naming.value("maps", 0UL); maps > 0) {
+    lines += status_field(
+        "naming", fmt::format("behind on {} JIT {}, with {} KiB to read", maps, maps == 1 ? "map" : "maps",
+                              (naming.value("map_bytes", 0UL) + 1023) / 1024));
+  }
+  return lines;
+}
+
 std::string status_text(const StatusJson& status) {
   const auto words = [](const StatusJson& value) {
     return value.is_string() ? value.get<std::string>() : "";
@@ -56,6 +75,7 @@ std::string status_text(const StatusJson& status) {
     lines +=
         status_field("throttled", fmt::format("for {:.3f} s; sample less often with -F or -c", throttled));
   }
+  lines += naming_fields(status.value("naming", StatusJson::object()));
   lines += status_field("store", fmt::format("{} ({:.1f} MiB)", words(store.at("dir")),
                                              store.at("bytes").get<double>() / (1U << 20U)));
   lines += status_field("problem", words(store.at("problem")));

@@ -107,7 +107,9 @@ std::unique_ptr<LiveFeed> watch_daemon(const std::string& dir) {
 }
 
 std::unique_ptr<LiveFeed> sample_live(const collect::Options& options) {
-  return std::make_unique<OwnFeed>(collect::choose(options), options);
+  collect::Options live = options;
+  live.grace = collect::kLiveGrace;
+  return std::make_unique<OwnFeed>(collect::choose(live), live);
 }
 
 }  // namespace pmc::pmcctl

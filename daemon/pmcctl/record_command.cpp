@@ -122,6 +122,7 @@ os::Ending record(RecordFlags& flags) {
   }
   if (!streaming && flags.dir.empty()) flags.dir = cli::kDefaultDir;
   flags.options.keep_rows = streaming;
+  flags.options.grace = collect::kRecordingGrace;
   if (streaming && !flags.options.window) flags.options.window = kSecond;
   flags.subject.stdout_is_ours = flags.raw == "-";
 

@@ -16,6 +16,8 @@ namespace {
 
 /// How long a command that was asked to end may take.
 constexpr Nanos kGrace = 5 * kSecond;
+/// How long the end waits for names. A recording that a signal has ended waits only Patience::kLeast.
+constexpr Nanos kNamingPatience = 30 * kSecond;
 constexpr double kUnsampledWorthTelling = 0.05;
 
 /// What a recording tells its user at the end.
@@ -159,7 +161,9 @@ os::Ending Recording::sample(const Hooks& hooks) {
     hooks.begun();
     begun.set_value();
     wait_for_end(*sampler, hooks);
-    sampler->stop();
+    sampler->stop({signals_->asked_to_stop() ? 0 : kNamingPatience, signals_->fd()});
+    sampler->finish_naming(
+        [] { cli::tell("the samples are kept; waiting for slow files' names (Ctrl-C to skip)"); });
   } catch (const os::ReaderGone&) {
     end_command();  // As a pipeline would.
     throw;

@@ -61,6 +61,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
     live_->cut_wanted.clear();
     cut();
   });
+  supervisor_->hurry_on(signals_.fd());
   last_cut_ = os::monotonic_now();
   publish();
 }
@@ -148,8 +149,9 @@ void Daemon::publish() {
   live_->set_sampling(supervisor_->takes_samples());
   if (stopped) os::trim_heap();
   publisher_.limit_memory(settings_.sampling.stacks.mode != source::StackSettings::Mode::none);
+  const collect::NamingBacklog naming = supervisor_->status().naming;
   publisher_.update({cli::version(), run.source, run.backend, live_->sampling(), !reload_problem_.empty(),
-                     archive_.health()});
+                     archive_.health(), naming.files, naming.longest_wait(), naming.maps});
   const Nanos pause = std::clamp(settings_.sampling.window.value_or(collect::kDefaultWindow), kSecond,
                                  kLongestPublishingPause);
   publish_at_ = publisher_.active() ? os::monotonic_now() + pause : INT64_MAX;
@@ -173,7 +175,7 @@ std::string Daemon::serve(const std::string& request, control::Access access) {
     control(request);
     publish();
   }
-  return status_json();
+  return status_json(access);
 }
 
 void Daemon::control(const std::string& request) {

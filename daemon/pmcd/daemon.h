@@ -22,7 +22,7 @@ class Daemon {
  private:
   std::string serve(const std::string& request, control::Access access);
   void control(const std::string& request);
-  [[nodiscard]] std::string status_json() const;
+  [[nodiscard]] std::string status_json(control::Access access) const;
   void take_signal();
   /// Throws Error, and then everything is as it was.
   void reload();

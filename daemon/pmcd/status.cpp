@@ -11,7 +11,24 @@ namespace pmc::pmcd {
 using Json = nlohmann::ordered_json;
 using present::text_or_null;
 
-std::string Daemon::status_json() const {
+namespace {
+
+/// Which programs run is only for those who may read the profiles.
+Json naming_json(const collect::NamingBacklog& naming, control::Access access) {
+  const auto seconds = [](Nanos time) { return static_cast<double>(time / kMillisecond) / 1000; };
+  Json oldest = Json::array();
+  for (const auto& [path, waited] : naming.oldest)
+    oldest.push_back({{"path", text::valid_utf8(path)}, {"seconds", seconds(waited)}});
+  return {{"files", naming.files},
+          {"seconds", seconds(naming.longest_wait())},
+          {"oldest", access >= control::Access::read ? oldest : Json()},
+          {"maps", naming.maps},
+          {"map_bytes", naming.map_bytes}};
+}
+
+}  // namespace
+
+std::string Daemon::status_json(control::Access access) const {
   const Supervisor::Status status = supervisor_->status();
   const store::Health health = archive_.health();
   Json missing = Json::array();
@@ -34,6 +51,7 @@ std::string Daemon::status_json() const {
                 {"whole", status.totals.stacks.whole},
                 {"user", status.totals.stacks.user},
                 {"in_place", status.totals.stacks.in_place}}},
+              {"naming", naming_json(status.naming, access)},
               {"report", text_or_null(status.report)},
               {"listen", text_or_null(publisher_.address())},
               {"config", text_or_null(settings_.config)},

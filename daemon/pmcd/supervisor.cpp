@@ -19,6 +19,9 @@ constexpr Nanos kSlowRetry = 5 * kSecond;
 /// Markers between runs are gathered for this long, so that a burst does not wait for the disk.
 constexpr Nanos kMarkerDelay = 100 * kMillisecond;
 
+/// How long a stop waits for names. The daemon answers no request meanwhile.
+constexpr Nanos kNamingPatience = 5 * kSecond;
+
 /// The flag is an empty file. Anything else of its name is somebody else's.
 bool is_flag(const std::string& path) {
   struct stat status {};
@@ -124,7 +127,10 @@ void Supervisor::begin_sampler(collect::Choice choice) {
                               length = options_.window.value_or(collect::kDefaultWindow)](Tally& tally) {
     take_piece(run, tally.window, length);
   };
+  const std::vector<PendingModule> pending = archive_.writer().pending_modules();
+  options_.grace = collect::kLiveGrace;
   sampler_ = std::make_unique<collect::Sampler>(std::move(choice), options_, sink);
+  sampler_->resume_naming(pending);
   poller_.watch(sampler_->failure_fd(), [this] {
     if (!sampler_) return;
     pause("the sampler failed");
@@ -162,11 +168,13 @@ void Supervisor::store(const Window& window) {
   logged_problem_ = problem;
 }
 
-void Supervisor::end_sampler() {
+void Supervisor::end_sampler(Nanos patience) {
   if (!sampler_) return;
   poller_.forget(sampler_->failure_fd());
   try {
-    sampler_->stop();
+    sampler_->stop({patience, hurry_fd_});
+    if (const std::optional<Window> last = merger_.flush()) store(*last);
+    sampler_->finish_naming();
   } catch (const std::exception& error) {
     spdlog::error("{}", text::printable(error.what()));
   }
@@ -178,9 +186,13 @@ void Supervisor::end_sampler() {
 }
 
 void Supervisor::suspend() {
+  end_run(0);
+}
+
+void Supervisor::end_run(Nanos patience) {
   store_idle_markers();
   if (!status_.sampling) return;
-  end_sampler();
+  end_sampler(patience);
   status_.sampling = false;
   status_.paused.clear();
   options_changed_ = false;
@@ -193,7 +205,7 @@ void Supervisor::suspend() {
 
 void Supervisor::stop() {
   if (is_flag(flag_path())) unlink(flag_path().c_str());
-  suspend();
+  end_run(kNamingPatience);
 }
 
 void Supervisor::pause(const std::string& reason) {
@@ -201,7 +213,7 @@ void Supervisor::pause(const std::string& reason) {
     paused_at_ = os::monotonic_now();
     paused_at_wall_ = os::wall_now();
   }
-  end_sampler();
+  end_sampler(0);
   status_.paused = reason;
   retry_at_ = INT64_MAX;
   spdlog::info("paused: {}", text::printable(reason));
@@ -312,6 +324,7 @@ Nanos Supervisor::tick() {
 
 Supervisor::Status Supervisor::status() const {
   Status status = status_;
+  if (sampler_) status.naming = sampler_->naming_backlog();
   if (sampler_) status.totals.add(sampler_->totals());
   status.totals.lost_to(LossReason::store_failed) += unstored_samples_;
   return status;

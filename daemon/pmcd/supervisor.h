@@ -24,6 +24,7 @@ class Supervisor {
     collect::Totals totals;  ///< Of that run.
     std::string paused;      ///< Why it takes no samples just now, though it should.
     std::string report;      ///< The path of the last report that a stop wrote.
+    collect::NamingBacklog naming;
   };
 
   /// Sees each window as it is cut, on the writing thread. It must not throw.
@@ -40,6 +41,8 @@ class Supervisor {
   void stop();
   /// Stops, but leaves the file `sampling` in the folder, so that the next daemon resumes.
   void suspend();
+  /// A stop waits for names only until this descriptor is readable.
+  void hurry_on(int fd) { hurry_fd_ = fd; }
 
   /// Ends the run, if there is one, and begins another with these options. If they cannot work it
   /// throws Error, and the run goes on as it was.
@@ -62,7 +65,9 @@ class Supervisor {
  private:
   void adopt(const collect::Choice& choice);
   void begin_sampler(collect::Choice choice);
-  void end_sampler();
+  void end_run(Nanos patience);
+  /// `patience` is for the names that its windows still lack.
+  void end_sampler(Nanos patience);
   void take_piece(const Run& run, Window& piece, Nanos length);
   void store(const Window& window);
   /// Returns whether they are on disk.
@@ -84,6 +89,7 @@ class Supervisor {
   std::optional<source::Device> idle_device_;  ///< Keeps the module ours, and the counters free.
   std::optional<collect::Lender> lender_;
   bool options_changed_ = false;  ///< The next sampler belongs to a new run.
+  int hurry_fd_ = -1;
   Nanos paused_at_ = 0;
   WallTime paused_at_wall_ = 0;
   Nanos insist_until_ = 0;

@@ -19,7 +19,7 @@ typename Map::mapped_type& cached(Map& map, typename Map::key_type key, const Ma
 }  // namespace
 
 Catalog::Catalog(store::Scan& scan, const Selection& selection, Matcher& matcher)
-    : scan_(scan), matcher_(matcher), code_cache_(selection.debug_dirs) {
+    : scan_(scan), matcher_(matcher), code_cache_(selection.debug_dirs, selection.dirs.empty()) {
   idle_module_.wanted = wants(idle_module_.name);
 }
 
@@ -77,7 +77,8 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
-    if (!function.named && !folded) function = code_cache_.with_late_name(home.name, function);
+    if (!function.named && !folded)
+      function = code_cache_.with_late_name(modules_.at(function.module).name, function);
     Entry<Code> entry{{&home.name, std::move(function.name), function.start, function.size, function.named,
                        folded, stored_start, &code_cache_}};
     code_bytes_ += entry.name.name.size();

@@ -1,17 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/code_cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <tuple>
 
+#include "base/os/clock.h"
+#include "base/os/untrusted_file.h"
 #include "base/text/fields.h"
+#include "code/stored_file.h"
 
 namespace pmc::query {
 namespace {
 
 constexpr std::size_t kMostLineProblems = 3;
+// Anyone can make files that are slow to read. A query spends so long on those that the sampler had not read,
+// and so long on searches for symbols that find none.
+constexpr Nanos kTimeForUnreadFiles = 4 * kSecond;
+constexpr Nanos kTimeForVainSearches = 10 * kSecond;
+constexpr Nanos kLiveTimeForVainSearches = 200 * kMillisecond;
 
 /// A debug file does not tell where its code lay in the original. But a nameless function with a
 /// size was stored under its link-time address, which does. Otherwise it returns 0.
@@ -23,13 +32,20 @@ std::uint64_t address_in_name(const Function& stored) {
 
 }  // namespace
 
+CodeCache::CodeCache(std::vector<std::string> debug_dirs, bool live)
+    : symbolizer_(std::move(debug_dirs)),
+      time_for_unread_files_(live ? 0 : kTimeForUnreadFiles),
+      time_for_vain_searches_(live ? kLiveTimeForVainSearches : kTimeForVainSearches) {}
+
 const lines::SourceLocation& CodeCache::at(const Module& module, std::uint64_t offset) {
   const auto [found, first] = lines_.try_emplace(&module);
   auto& [opened, locations] = found->second;
   if (first && traits_of(module.kind).has_lines) opened = symbolizer_.open_lines(module);
   const auto [location, added] = locations.try_emplace(offset);
-  if (added && opened.id != 0 && opened.problem.empty())
+  if (added && opened.id != 0 && opened.problem.empty()) {
     location->second = std::move(symbolizer_.locate(opened.id, {&offset, 1}).front());
+    opened.problem = symbolizer_.lines_problem(opened.id);
+  }
   return location->second;
 }
 
@@ -60,13 +76,52 @@ void CodeCache::forget_modules() {
   symbols_.clear();
 }
 
-Function CodeCache::with_late_name(const Module& module, const Function& stored) {
+code::TableId CodeCache::open_unread_file(Module& module) {
+  if (time_for_unread_files_ <= 0) return 0;
+  const Nanos began = os::monotonic_now();
+  const code::TableId id = symbolizer_.new_id();
+  const std::optional<code::LoadedFile> file =
+      code::load_stored_file(symbolizer_, id, module, os::locate_without_links(AT_FDCWD, module.path), -1,
+                             began + time_for_unread_files_);
+  time_for_unread_files_ -= os::monotonic_now() - began;
+  if (!file || !file->loaded) return 0;
+  module.identity = file->identity;
+  // The sampler may know of debug files that this query does not.
+  if (!module.pending) module.unnamed_reason = symbolizer_.name(id, {}).unnamed_reason;
+  return id;
+}
+
+code::TableId CodeCache::open_new_symbols(Module& module) {
+  if (!traits_of(module.kind).in_file) return 0;
+  if (time_for_vain_searches_ <= 0) {
+    module.unnamed_reason += " (other files took so long that this query did not look for new symbols)";
+    return 0;
+  }
+  const Nanos began = os::monotonic_now();
+  const code::TableId id = symbolizer_.open_symbols(module, false);
+  if (id == 0) time_for_vain_searches_ -= os::monotonic_now() - began;
+  return id;
+}
+
+Function CodeCache::with_late_name(Module& module, const Function& stored) {
   const auto [found, first] = symbols_.try_emplace(&module);
-  if (first) found->second = symbolizer_.open_symbols(module, false);
-  if (found->second == 0) return stored;
+  ModuleSymbols& symbols = found->second;
+  if (first) {
+    symbols.first_reading = module.pending || code::has_inode_identity(module);
+    if (symbols.first_reading) symbols.id = open_unread_file(module);
+    // A build ID may lead to a debug file though the program is gone.
+    if (symbols.id == 0 &&
+        (!symbols.first_reading || (time_for_unread_files_ > 0 && !build_id_of(module).empty()))) {
+      symbols.first_reading = false;
+      symbols.id = open_new_symbols(module);
+    }
+  }
+  if (symbols.id == 0) return stored;
   const code::Lookup lookup{.offset = stored.start, .address = address_in_name(stored)};
-  const code::Names names = symbolizer_.name(found->second, {&lookup, 1});
+  const code::Names names = symbolizer_.name(symbols.id, {&lookup, 1}, code::Wait::until_done);
   const Function* named = names.of(0);
+  if (named != nullptr && symbols.first_reading)
+    return {stored.module, named->start, named->size, named->name, named->named};
   // A name that covers only some of the stored code would be wrong for the rest.
   if (named == nullptr || !named->named || named->start + named->size < stored.start + stored.size)
     return stored;

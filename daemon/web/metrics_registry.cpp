@@ -190,6 +190,11 @@ std::string MetricsRegistry::own_metrics() const {
                      state_.store.repairs) +
          lone_metric("store_damaged_bytes", "The size of the damaged files that the store keeps.",
                      state_.store.damaged_bytes) +
+         lone_metric("naming_files", "Files whose names are overdue.", state_.files_behind) +
+         lone_metric("naming_wait_seconds", "How long the oldest of those files has waited.",
+                     state_.files_behind_for) +
+         lone_metric("naming_maps", "Runtimes whose maps have not been read to the end.",
+                     state_.maps_behind) +
          lone_metric("daemon_cpu_seconds_total",
                      "The daemon's own CPU time, without the sampling interrupts.",
                      os::read_clock(CLOCK_PROCESS_CPUTIME_ID)) +

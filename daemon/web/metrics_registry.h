@@ -23,6 +23,9 @@ struct DaemonState {
   bool sampling = false;
   bool reload_failed = false;
   store::Health store;
+  std::size_t files_behind = 0;  ///< Those whose names stored or open windows wait for.
+  Nanos files_behind_for = 0;
+  std::size_t maps_behind = 0;
 };
 
 /// Prometheus counts only what a counter gains between two scrapes, so each reader is first shown a

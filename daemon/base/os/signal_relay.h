@@ -32,6 +32,9 @@ class SignalRelay : NonCopyable {
   void watch(Poller& poller, const std::function<void()>& over);
   /// Relays signals until the command has ended, and reaps it. Nothing if it outlasts the deadline.
   std::optional<Ending> wait(std::optional<Nanos> deadline = std::nullopt);
+  /// It is readable while a signal has come and has not been relayed.
+  [[nodiscard]] int fd() const { return signals_.fd(); }
+  [[nodiscard]] bool asked_to_stop() const { return asked_to_stop_; }
 
  private:
   void relay();

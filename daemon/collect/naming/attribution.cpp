@@ -7,6 +7,7 @@
 #include "base/os/cgroups.h"
 #include "base/os/process_tree.h"
 #include "collect/naming/idle_samples.h"
+#include "collect/naming/kernel_names.h"
 #include "collect/source/scope.h"
 
 namespace pmc::collect {
@@ -188,7 +189,6 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
     }
   };
   each_image([&](Image& image, std::span<const std::uint32_t> /*indices*/) { image.prepare(offsets); });
-  late_names_.refresh();
   for (const Task& task : tally.window.tasks) cgroups_->container_of(task.cgroup);
   jit_.wait(limit);
   files_->wait(limit);
@@ -205,6 +205,7 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
     const std::vector<Frame> frames = image.name(offsets, writer);
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });
+  demangle_kernel_names(*symbolizer_, kernel_names_id_, tally.window);
   set_idle_apart(tally, options_.knows_contexts);
 }
 

@@ -78,6 +78,7 @@ class Attribution : NonCopyable {
   JitImages jit_{symbolizer_, JitLimits::for_sampling(options_.unwind_tables)};
   LateNames late_names_;
   KernelImages kernel_;
+  const code::TableId kernel_names_id_ = symbolizer_->new_id();
   const std::shared_ptr<CgroupNames> cgroups_ = std::make_shared<CgroupNames>();
   ProcessWatch processes_{*files_, jit_};
   const bool cgroup_v1_;

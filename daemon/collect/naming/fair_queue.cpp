@@ -86,9 +86,10 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
   };
   struct Account {
     Nanos busy_since = 0;
-    std::deque<Entry> jobs;  ///< Those that wait. The one at the back is next.
+    std::deque<Entry> jobs;  ///< Those that wait: the urgent ones last, oldest first.
     std::size_t running = 0;
     std::uint64_t last_turn = 0;
+    bool oldest_first = false;
   };
   using Accounts = std::map<User, Account>;
 
@@ -121,6 +122,16 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
     return next;
   }
 
+  static Job take_next(Account& account) {
+    std::deque<Entry>& jobs = account.jobs;
+    auto next = account.oldest_first && account.running == 0 ? std::ranges::find(jobs, true, &Entry::urgent)
+                                                             : jobs.end();
+    if (next == jobs.end()) --next;
+    Job job = std::move(next->job);
+    jobs.erase(next);
+    return job;
+  }
+
   void wake(Nanos now) {
     if (next_turn(now) == accounts_.end()) return;
     if (threads_ > starts_.size()) {
@@ -141,8 +152,8 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
       }
       const User user = next->first;
       Account& account = next->second;
-      Job job = std::move(account.jobs.back().job);
-      account.jobs.pop_back();
+      const bool second = account.running > 0;
+      Job job = take_next(account);
       ++account.running;
       account.last_turn = ++turns_;
       const auto start = starts_.insert(starts_.end(), now);
@@ -150,6 +161,8 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
       starts_.erase(start);
       if (stopped_) break;
       --account.running;
+      if (!second && os::monotonic_now() - now >= timing_.slow_after)
+        account.oldest_first = !account.oldest_first;
       close_if_idle(user);
     }
     --threads_;

@@ -10,10 +10,11 @@
 
 namespace pmc::collect {
 
-/// Runs jobs that may take long, off the caller's thread. Users take turns, and each user's newest job goes
-/// first. One job runs at a time until it proves slow. Then another user's may start beside it, up to three
-/// in all. A user gets a second thread only for a job that is new, and never the third. A job may outlive
-/// this object, so it must share the ownership of what it uses. Any thread may call.
+/// Runs jobs that may take long, off the caller's thread. Users take turns. A user's newest job goes first,
+/// and after each slow one the order is reversed, so that a run of slow jobs holds up neither older nor newer
+/// ones. One job runs at a time until it proves slow. Then another user's may start beside it, up to three in
+/// all. A user gets a second thread only for a job that is new, and never the third. A job may outlive this
+/// object, so it must share the ownership of what it uses. Any thread may call.
 class FairQueue : NonCopyable {
  public:
   using User = std::uint64_t;
@@ -36,7 +37,7 @@ class FairQueue : NonCopyable {
   /// Says that `needer` needs a job of `owner` now. It becomes urgent, and the needer's if that user has
   /// fewer jobs waiting. Returns whether it has changed hands.
   bool hasten(Key key, User owner, User needer);
-  /// Drops the job that would be the user's last to run, and returns its key.
+  /// Drops one of the user's jobs that is not urgent, or else the oldest, and returns its key.
   std::optional<Key> drop_last(User user);
   /// Starts a job beside those that have proved slow. Call it a few times a second.
   void supervise();

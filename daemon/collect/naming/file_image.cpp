@@ -93,7 +93,7 @@ Module FileImage::pending_module() {
   return module;
 }
 
-FileImage::Answer FileImage::look_up(std::span<const std::uint64_t> offsets, bool patient) {
+FileImage::Answer FileImage::look_up(std::span<const std::uint64_t> offsets, code::Wait wait) {
   const auto owner = owner_.lock();
   std::unique_lock lock(owner->mutex_);
   // Until the file is known not to have changed while it was read, its names are not to be used.
@@ -102,8 +102,7 @@ FileImage::Answer FileImage::look_up(std::span<const std::uint64_t> offsets, boo
   std::vector<code::Lookup> lookups;
   lookups.reserve(offsets.size());
   for (const std::uint64_t offset : offsets) lookups.push_back({offset});
-  (void)patient;
-  code::Names names = owner->symbolizer_->name(table, lookups);
+  code::Names names = owner->symbolizer_->name(table, lookups, wait);
   Module home = module(names.unnamed_reason);
   return {std::move(home), std::move(names)};
 }
@@ -113,7 +112,7 @@ Frame FileImage::frame_of(std::uint64_t offset, const Answer& answer, std::size_
   const std::uint32_t module = writer.add(answer.module);
   const Function* function = answer.names.of(lookup);
   if (function == nullptr) return writer.frame(module, bare_offset(offset, answer.module.name), offset);
-  if (expects_names && !function->named) writer.late_names().expect(shared_from_this(), *function, 0, 0);
+  if (expects_names && !function->named) writer.late_names().expect(shared_from_this(), *function);
   return writer.frame(module, *function, offset);
 }
 
@@ -129,7 +128,7 @@ std::vector<Frame> FileImage::name(std::span<const std::uint64_t> offsets, Frame
   std::vector<std::size_t> slow_places;
   for (std::size_t at = 0; at < offsets.size(); at += kMostLookups) {
     const auto part = offsets.subspan(at, std::min(kMostLookups, offsets.size() - at));
-    const Answer answer = source->look_up(part, false);
+    const Answer answer = source->look_up(part, owner->demangling_);
     for (std::size_t i = 0; i < part.size(); ++i) {
       const Function* function = answer.names.of(i);
       if (function == nullptr && reached == Progress::ready) {

@@ -24,7 +24,7 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   enum class Progress : std::uint8_t {
     coming,   ///< The file is being opened or read, or waits for its turn.
     ready,    ///< The Symbolizer holds its names.
-    evicted,  ///< Its names were dropped to make room, and can be read again.
+    evicted,  ///< It is to be read again: its names were dropped to make room, or a reader failed.
     failed,
   };
   /// What a file has told of some offsets.
@@ -61,8 +61,8 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   std::uint32_t user();
   /// What its code is stored under until its names come.
   Module pending_module();
-  /// For the current image. Without `patient`, the names that take long are absent.
-  Answer look_up(std::span<const std::uint64_t> offsets, bool patient);
+  /// For the current image.
+  Answer look_up(std::span<const std::uint64_t> offsets, code::Wait wait);
   /// Likewise for the current image: the frame of one of those offsets, which is bare if it has no function.
   Frame frame_of(std::uint64_t offset, const Answer& answer, std::size_t lookup, FrameWriter& writer);
 
@@ -97,6 +97,7 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   bool loading_ = false;   ///< It is being read, or waits for its turn.
   bool unreadable_ = false;
   bool evicted_ = false;
+  unsigned failed_readings_ = 0;  ///< In a row, and through no fault of the file.
   bool build_id_asked_ = false;
   std::uint32_t user_ = 0;
   Nanos queued_ = 0;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/file_images.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -11,8 +10,6 @@
 #include "base/os/clock.h"
 #include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
-#include "code/stored_file.h"
-#include "collect/naming/running_files.h"
 #include "collect/process/mapped_file.h"
 #include "collect/process/snapshot.h"
 
@@ -30,17 +27,20 @@ constexpr std::size_t kMostUnusedPathBytes = 256U << 10U;
 constexpr Nanos kIdleAfter = 30 * kSecond;
 /// Two files that do not fit in memory together would otherwise push each other out without a pause.
 constexpr Nanos kReloadAfter = 10 * kSecond;
+constexpr unsigned kMostFailedReadings = 3;
+constexpr Nanos kRetryAfter = 500 * kMillisecond;
 /// A stripped file's code stays pending for so long while debuginfod is asked for its symbols.
 constexpr Nanos kFetchAwaited = 5 * kSecond;
+/// A file that has waited this long may well be stored as pending.
+constexpr Nanos kIdentifyAfter = 200 * kMillisecond;
 /// A file that has waited for less is no news.
 constexpr Nanos kBehindAfter = 500 * kMillisecond;
-/// The files that an earlier sampler left take turns apart from their owner's new ones.
-constexpr FairQueue::User kResumedUsers = 1ULL << 32U;
+/// The vdso waits for nobody's files.
+constexpr FairQueue::User kVdsoUser = UINT64_MAX;
+/// A user may have so many files wait for debuginfod, however many the others have.
+constexpr std::size_t kAssuredFetches = 4;
 
 constexpr const char* kFileForbidden = "this user may not read the file; sample as root";
-constexpr const char* kFileLost =
-    "sampling ended before the file was read, and then it was gone or changed; put that build back, and "
-    "report again";
 constexpr const char* kTooManyFiles =
     "too many files of one user waited to be read; report again while the file is in its place";
 
@@ -115,17 +115,32 @@ std::shared_ptr<FileImage> FileImages::vdso(const Mapping& mapping) {
   image->ask_after_ = FileImage::kNever;
   image->identity_ = kind;
   image->problem_ = "the kernel names only the entry points of this code; see which function calls it";
-  if (!ours) return image;
-  code::LoadedFile vdso = symbolizer_->load_vdso(image->id);  // It is in memory, so this never waits.
-  if (vdso.loaded) image->identity_ = vdso.identity;
-  image->loaded_ = vdso.loaded;
-  image->table_ = take_table(vdso);
+  if (ours) image->ask_after_ = 0;
   return image;
+}
+
+/// Called with the mutex held.
+void FileImages::start_loading_vdso(const Shared& image) {
+  image->ask_after_ = FileImage::kNever;
+  image->loading_ = true;
+  image->user_busy_since_ = loader_.post(kVdsoUser, image->id, [self = shared_from_this(), image] {
+    code::LoadedFile vdso = self->symbolizer_->load_vdso(image->id);
+    const std::lock_guard lock(self->mutex_);
+    if (vdso.loaded) image->identity_ = vdso.identity;
+    image->loading_ = false;
+    image->loaded_ = vdso.loaded;
+    image->table_ = take_table(vdso);
+    self->changed_.notify_all();
+  });
 }
 
 void FileImages::want(const Shared& image, Mapping seen, std::vector<std::uint32_t> relatives) {
   const Nanos now = os::monotonic_now();
   const std::lock_guard lock(mutex_);
+  if (image->mapping_.inode == 0) {
+    if (image->ask_after_ != FileImage::kNever) start_loading_vdso(image);
+    return;
+  }
   image->ask_after_ = image->last_sample_ + kAskAgainAfter;
   FileImage& source = *image->current();
   if (source.evicted_ && now < source.reload_after_ && !finishing_) return;
@@ -255,6 +270,17 @@ void FileImages::load(const Shared& image) {
 
   lock.lock();
   image->loading_ = false;
+  changed_.notify_all();
+  if (unchanged && result.try_again) {
+    // Code stays pending through the first few failures. After those, each window brings another attempt.
+    image->evicted_ = ++image->failed_readings_ < kMostFailedReadings;
+    image->reload_after_ = os::monotonic_now() + kRetryAfter;
+    image->held_until_ = image->reload_after_ + kFileLease;
+    image->ask_after_ = image->reload_after_ + kReloadAfter;
+    image->problem_ = result.problem;
+    return;
+  }
+  image->failed_readings_ = 0;
   image->file_.reset();
   std::erase(holding_, image);
   image->loaded_ = unchanged && result.loaded;
@@ -262,64 +288,51 @@ void FileImages::load(const Shared& image) {
   image->ask_after_ = FileImage::kNever;
   image->problem_ = unchanged ? result.problem : kFileGone;
   if (unchanged && !result.identity.empty()) image->identity_ = result.identity;
-  changed_.notify_all();
   if (!image->loaded_) return;
   image->table_ = take_table(result);
   image->has_late_names = false;
+  if (result.may_fetch) start_fetching(image, file, program);
+}
+
+/// Called with the mutex held. A file that is refused is left for a query to fetch.
+void FileImages::start_fetching(const Shared& image, const std::shared_ptr<const os::Fd>& file,
+                                const code::ProgramFile& program) {
+  if (fetching_.size() >= most_held_ / 2 && fetching_.count(image->user_) >= kAssuredFetches) return;
+  const auto place = fetching_.insert(image->user_);
+  image->expects_names = true;
   image->fetch_awaited_until_ = os::monotonic_now() + kFetchAwaited;
-  image->expects_names =
-      result.may_fetch && fetcher_.post(0, [self = shared_from_this(), image, file, program] {
-        const bool fetched = self->symbolizer_->fetch(image->id, program);
-        const std::lock_guard relock(self->mutex_);
-        image->has_late_names = fetched;
-        image->expects_names = false;
-        self->changed_.notify_all();
-      });
+  fetcher_.post(image->user_, image->id, [self = shared_from_this(), image, file, program, place] {
+    const bool fetched = self->symbolizer_->fetch(image->id, program);
+    const std::lock_guard lock(self->mutex_);
+    self->fetching_.erase(place);
+    image->has_late_names = fetched;
+    image->expects_names = false;
+    self->changed_.notify_all();
+  });
 }
 
-void FileImages::resume(const std::vector<PendingModule>& modules) {
-  const auto running = std::make_shared<RunningFiles>(modules);
-  for (const PendingModule& stored : modules) {
-    if (stored.module.kind != ModuleKind::file) continue;
-    // Only the vdso has no inode.
-    const auto image = std::make_shared<FileImage>(*this, Mapping{.inode = 1, .path = stored.module.path});
-    image->identity_ = stored.module.identity;
-    image->problem_ = kFileLost;
-    image->ask_after_ = FileImage::kNever;
-    image->loading_ = true;
-    const auto queue = [self = shared_from_this(), image, module = stored.module, running] {
-      struct stat status {};
-      fstat(os::locate_without_links(AT_FDCWD, module.path).get(), &status);
-      self->loader_.post(
-          kResumedUsers + status.st_uid, image->id, [=] { self->load_stored(image, module, *running); },
-          false);
-    };
-    if (!opener_.post(strand_of(image->mapping_), queue)) continue;
-    pending_->resume(image, stored);
-    const std::lock_guard lock(mutex_);
-    resumed_.push_back(image);
-  }
-}
-
-void FileImages::load_stored(const Shared& image, const Module& module, RunningFiles& running) {
-  const auto load_at = [&](const os::Fd& place, int root) {
-    return code::load_stored_file(*symbolizer_, image->id, module, place, root);
-  };
-  std::optional<code::LoadedFile> result = load_at(os::locate_without_links(AT_FDCWD, module.path), -1);
-  if (!result) {
-    for (const Mapping& mapping : running.at(module.path)) {
-      const os::Fd root = os::locate(os::proc_path(mapping.pid, "root"));
-      result = load_at(process::locate_mapped_file(mapping, {}).path_fd, root.get());
-      if (result) break;
-    }
-  }
+/// A build ID leads to a file again after a reboot, or on another machine, and its inode does not.
+void FileImages::identify_slow_files(Nanos now) {
   const std::lock_guard lock(mutex_);
-  image->loading_ = false;
-  image->loaded_ = result && result->loaded;
-  image->unreadable_ = !image->loaded_;
-  if (result) image->problem_ = result->problem;
-  if (result && !result->identity.empty()) image->identity_ = result->identity;
-  changed_.notify_all();
+  for (const Shared& image : holding_) {
+    if (!image->loading_ || !image->identity_.empty() || image->queued_ > now - kIdentifyAfter ||
+        std::exchange(image->build_id_asked_, true))
+      continue;
+    identifier_.post(image->user_, image->id, [self = shared_from_this(), image] { self->identify(*image); });
+  }
+}
+
+void FileImages::identify(FileImage& image) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const os::Fd> file = image.file_;
+  const Mapping holder = image.holder_;
+  lock.unlock();
+  if (!file) return;
+  std::string identity =
+      symbolizer_->identify({file->get(), static_cast<std::uint64_t>(image.status_.st_size)});
+  if (!is_unchanged(file->get(), image.status_, holder)) return;
+  const std::lock_guard relock(mutex_);
+  if (image.loading_) image.identity_ = std::move(identity);
 }
 
 /// A process's own mapping pins a file no less than we do. But we hear of no unmapping, so we ask.
@@ -356,7 +369,7 @@ void FileImages::evict(Nanos now) {
     if (image->loaded_) uses.push_back({image->id, image->last_sample_, is_idle(image)});
   }
   lock.unlock();
-  const std::vector<code::TableId> forgotten = symbolizer_->trim(std::move(uses));
+  const std::vector<code::TableId> forgotten = symbolizer_->trim(uses);
 
   lock.lock();
   std::vector<decltype(shared_)::iterator> unused;
@@ -389,10 +402,11 @@ void FileImages::evict(Nanos now) {
 }
 
 void FileImages::supervise() {
-  for (IoPool* io_pool : {&opener_, &sampled_opener_, &fetcher_}) io_pool->supervise();
-  loader_.supervise();
+  for (IoPool* io_pool : {&opener_, &sampled_opener_}) io_pool->supervise();
+  for (FairQueue* queue : {&loader_, &identifier_, &fetcher_}) queue->supervise();
   for (const Shared& evicted : pending_->advance()) want(evicted, evicted->mapping_, {});
   const Nanos now = os::monotonic_now();
+  identify_slow_files(now);
   if (now < next_sweep_) return;
   next_sweep_ = now + kSweepEvery;
   opener_.post(0, [self = shared_from_this(), now] { self->release_files(now); });
@@ -415,6 +429,7 @@ void FileImages::wait(const NameWait& limit) {
     return awaited_.empty();
   });
   awaited_.clear();
+  demangling_ = limit.allows_late_names ? code::Wait::briefly : code::Wait::until_done;
 }
 
 bool FileImages::wait_for_pending(const NameWait& limit) {
@@ -444,8 +459,9 @@ NamingBacklog FileImages::backlog() {
 }
 
 void FileImages::stop() {
-  for (IoPool* io_pool : {&opener_, &sampled_opener_, &fetcher_}) io_pool->stop();
-  loader_.stop();
+  symbolizer_->cancel();
+  for (IoPool* io_pool : {&opener_, &sampled_opener_}) io_pool->stop();
+  for (FairQueue* queue : {&loader_, &identifier_, &fetcher_}) queue->stop();
   pending_->stop();
 }
 

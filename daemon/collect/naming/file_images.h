@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "collect/naming/fair_queue.h"
 #include "collect/naming/file_image.h"
@@ -61,6 +62,11 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   void start_loading(const Shared& image, std::uint32_t user, bool sampled);
   std::shared_ptr<const os::Fd> close_one_too_many();
   void load(const Shared& image);
+  void start_loading_vdso(const Shared& image);
+  void start_fetching(const Shared& image, const std::shared_ptr<const os::Fd>& file,
+                      const code::ProgramFile& program);
+  void identify_slow_files(Nanos now);
+  void identify(FileImage& image);
   void load_stored(const Shared& image, const Module& module, RunningFiles& running);
   void release_files(Nanos now);
   void evict(Nanos now);
@@ -72,15 +78,19 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   IoPool opener_;
   IoPool sampled_opener_;  ///< Files that were sampled never wait behind those that were only mapped.
   FairQueue loader_;
-  IoPool fetcher_;
+  FairQueue identifier_;
+  FairQueue fetcher_;
   std::atomic<Nanos> next_sweep_ = 0;
   std::atomic<bool> finishing_ = false;
-  std::vector<Shared> awaited_;  ///< For the writing thread.
+  // These two are for the writing thread.
+  std::vector<Shared> awaited_;
+  code::Wait demangling_ = code::Wait::briefly;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<Key, Shared> shared_;
-  std::vector<Shared> holding_;  ///< Those with an open file.
+  std::vector<Shared> holding_;            ///< Those with an open file.
+  std::multiset<std::uint32_t> fetching_;  ///< The user of each file that waits for debuginfod.
   std::vector<Shared> resumed_;
   std::map<std::string, Shared> special_;
 };

@@ -37,6 +37,7 @@ struct NameWait {
   Nanos deadline = INT64_MAX;
   bool last = false;                ///< Sampling has ended, so reading need not be paced.
   std::function<bool()> cut_short;  ///< If it is given, it may end the wait sooner.
+  bool allows_late_names = false;   ///< If not, names that are slow to demangle are waited for too.
 
   [[nodiscard]] bool is_over() const { return os::monotonic_now() >= deadline || (cut_short && cut_short()); }
 };

@@ -1,48 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/late_names.h"
 
-#include <algorithm>
-
 namespace pmc {
 
-bool LateNames::expect(const std::shared_ptr<NamedCode>& code, const Function& function, Nanos from,
-                       Nanos to) {
-  auto& functions = waiting_[code];
-  if (functions.size() >= kMostWaiting && !functions.contains(function.start)) return false;
-  // A late name must hold for all the time in which its code was sampled.
-  Waiting& waiting = functions.try_emplace(function.start, Waiting{function.size, from, to}).first->second;
-  waiting.from = std::min(waiting.from, from);
-  waiting.to = std::max(waiting.to, to);
-  return true;
-}
-
-void LateNames::refresh() {
-  for (const auto& [code, functions] : waiting_) code->refresh();
+void LateNames::expect(const std::shared_ptr<NamedCode>& code, const Function& function) {
+  auto& sizes = waiting_[code].sizes;
+  if (sizes.size() >= (functions_ < kMostInAll ? kMostForAFile : kAssured)) return;
+  if (sizes.try_emplace(function.start, function.size).second) ++functions_;
 }
 
 void LateNames::collect(code::Symbolizer& symbolizer, FrameWriter& writer,
                         std::vector<Function>& late_names) {
+  // Names that take long to demangle are absent at first.
+  constexpr unsigned kMostAttempts = 3;
   for (auto entry = waiting_.begin(); entry != waiting_.end();) {
-    auto& [code, functions] = *entry;
-    const bool last_chance = !code->expects_names;
+    const std::shared_ptr<NamedCode>& code = entry->first;
+    auto& [sizes, attempts] = entry->second;
+    functions_ -= sizes.size();
+    bool over = !code->expects_names;
     if (code->has_late_names) {
       std::vector<code::Lookup> lookups;
-      for (const auto& [start, waiting] : functions) lookups.push_back({start, waiting.from, waiting.to});
+      for (const auto& [start, size] : sizes) lookups.push_back({start});
       const code::Names names = symbolizer.name(code->id, lookups);
       const Module module = code->module(names.unnamed_reason);
       for (std::size_t i = 0; i < lookups.size(); ++i) {
-        if (names.indices[i] == code::Names::kAbsent) continue;
-        const std::uint64_t start = lookups[i].offset;
-        const std::uint64_t size = functions.extract(start).mapped().size;
         const Function* found = names.of(i);
-        if (found == nullptr || !found->named) continue;
-        // A stored function keeps its bounds. Where bounds tell functions apart, the parts of one would seem
-        // to be namesakes, so those are left for a query to name.
-        if (!traits_of(module.kind).lasting_offsets || (found->start == start && found->size == size))
+        if (found == nullptr) continue;
+        const std::uint64_t start = lookups[i].offset;
+        const std::uint64_t size = sizes.extract(start).mapped();
+        // A stored function keeps its bounds. The parts of one would seem to be namesakes, so those are left
+        // for a query to name.
+        if (found->named && found->start == start && found->size == size)
           late_names.push_back({writer.add(module), start, size, found->name});
       }
+      over = ++attempts == kMostAttempts;
     }
-    entry = last_chance || functions.empty() ? waiting_.erase(entry) : std::next(entry);
+    if (!over) functions_ += sizes.size();
+    entry = over || sizes.empty() ? waiting_.erase(entry) : std::next(entry);
   }
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A late name is one for a function that was stored without a name. While sampling goes on, such names
-// come from a runtime's map or from debuginfod, and a later window carries them as its `late_names`.
+// A late name is one for a function that was stored with its bounds and without a name. For a file, such
+// names come from debuginfod, and a later window carries them as its `late_names`.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ namespace pmc {
 /// A request for more names at once would add to the peak of memory.
 inline constexpr std::size_t kMostLookups = 1024;
 
-/// A file or a runtime, whose names the Symbolizer holds.
+/// A file whose names the Symbolizer holds.
 class NamedCode : NonCopyable {
  public:
   explicit NamedCode(code::TableId table) : id(table) {}
@@ -23,33 +23,32 @@ class NamedCode : NonCopyable {
 
   /// `unnamed_reason` is the Symbolizer's, and may be empty.
   virtual Module module(const std::string& unnamed_reason) = 0;
-  /// Starts to look for new names.
-  virtual void refresh() {}
 
   const code::TableId id;
   std::atomic<bool> expects_names = false;   ///< Its table may yet grow.
-  std::atomic<bool> has_late_names = false;  ///< Its table may have grown, so it is worth asking again.
+  std::atomic<bool> has_late_names = false;  ///< Its table has grown, so it is worth asking again.
 };
 
 /// The functions that wait for a name. For the writing thread.
 class LateNames {
  public:
-  /// For each file or runtime.
-  static constexpr std::size_t kMostWaiting = 4096;
+  /// So many wait for each file and in all, but any file may have the third. A query names the rest.
+  static constexpr std::size_t kMostForAFile = 4096;
+  static constexpr std::size_t kMostInAll = 32'768;
+  static constexpr std::size_t kAssured = 64;
 
-  /// Notes a function without a name that ran between two times. Returns false if too many wait already.
-  bool expect(const std::shared_ptr<NamedCode>& code, const Function& function, Nanos from, Nanos to);
-  void refresh();
+  /// Notes a function that is stored without a name.
+  void expect(const std::shared_ptr<NamedCode>& code, const Function& function);
   /// Appends the names that have come to `late_names`. Call it before naming the window's own code.
   void collect(code::Symbolizer& symbolizer, FrameWriter& writer, std::vector<Function>& late_names);
 
  private:
   struct Waiting {
-    std::uint64_t size = 0;
-    Nanos from = 0;
-    Nanos to = 0;
+    std::map<std::uint64_t, std::uint64_t> sizes;  ///< By start.
+    unsigned attempts = 0;
   };
-  std::map<std::shared_ptr<NamedCode>, std::map<std::uint64_t, Waiting>> waiting_;  ///< Then by start.
+  std::map<std::shared_ptr<NamedCode>, Waiting> waiting_;
+  std::size_t functions_ = 0;
 };
 
 }  // namespace pmc

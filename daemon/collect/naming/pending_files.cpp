@@ -102,7 +102,7 @@ void PendingFiles::look_up(const FileImage* key) {
     const auto last = first + std::min(kOffsetsInALookup, offsets.end() - first);
     Found found{image, entry.module, {std::exchange(first, last), last}};
     lock.unlock();
-    found.answer = image->look_up(found.offsets, true);
+    found.answer = image->look_up(found.offsets, code::Wait::until_done);
     lock.lock();
     answered = last_attempt || std::ranges::count(found.answer.names.indices, code::Names::kAbsent) == 0;
     if (!answered) break;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/model/frame.h"
 #include "base/model/record.h"
 
 namespace pmc::collect {

@@ -20,11 +20,12 @@ struct Grace {
   /// For unwind tables. Then the stacks that need them are cut short. It counts from when the user's files
   /// began to keep the readers busy, so many slow files cost no more than one.
   Nanos tables = 10 * kSecond;
+  bool allows_late_names = false;
 };
 /// Windows that others rely on are soon due. A recording favours whole stacks. The default is for rows that
 /// cannot be named later.
-inline constexpr Grace kLiveGrace{500 * kMillisecond, 1500 * kMillisecond};
-inline constexpr Grace kRecordingGrace{2 * kSecond, 5 * kSecond};
+inline constexpr Grace kLiveGrace{500 * kMillisecond, 1500 * kMillisecond, true};
+inline constexpr Grace kRecordingGrace{2 * kSecond, 5 * kSecond, true};
 
 struct Options {
   events::Request request;

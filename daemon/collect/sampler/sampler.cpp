@@ -146,8 +146,8 @@ void Sampler::write() {
       const Window& window = tally->window;
       end_ = {.from = window.from + window.duration,
               .monotonic_from = window.monotonic_from + window.duration};
-      attribution_.name(
-          *tally, {end_.monotonic_from + grace_.names, stopped_at_ != 0, [this] { return is_hurried(); }});
+      attribution_.name(*tally, {end_.monotonic_from + grace_.names, stopped_at_ != 0,
+                                 [this] { return is_hurried(); }, grace_.allows_late_names});
       sink_(*tally);
     });
   }

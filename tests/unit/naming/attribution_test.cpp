@@ -160,8 +160,8 @@ TEST_CASE("a file's late names are only for functions that were stored with thei
   file->expects_names = true;
   const Symbol first = symbol("first");
   LateNames late;
-  late.expect(file, {0, first.offset, first.size}, 0, 0);
-  late.expect(file, {0, symbol("second").offset + 1, 1}, 0, 0);
+  late.expect(file, {0, first.offset, first.size});
+  late.expect(file, {0, symbol("second").offset + 1, 1});
   Window window;
   FrameWriter writer(window, late);
   late.collect(symbolizer, writer, window.late_names);

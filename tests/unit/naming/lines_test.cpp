@@ -82,7 +82,7 @@ TEST_CASE("the facts about a source file hold its declarations") {
 TEST_CASE("a debug file that was installed later names stored code, even without the program") {
   const Program program;
   program.strip();
-  const Module module = program.module();
+  Module module = program.module();
   const Symbol first = symbol("first");
   Function stored{3, first.offset + 2, 1, fmt::format("app+{:#x}", first.address + 2), false};
   CHECK(query::CodeCache({program.folder}).with_late_name(module, stored) == stored);

@@ -105,6 +105,35 @@ TEST_CASE("a copied stack is unwound up to the depth") {
         std::pair(Addresses{kCode + 10, kCode + 20, kCode + 30}, false));
 }
 
+TEST_CASE("a deferred stack is walked by the mappings that its process had") {
+  WalkedProcess process;
+  const Symbol entry = symbol("_start");
+  const std::uint64_t offset = entry.offset + entry.size - 1;
+  // A file this large is not read before it is sampled.
+  const Program large;
+  std::filesystem::resize_file(large.path, 2 << 20);
+  process.now += kSecond;
+  process.map(SampledProcess::mapping_of(large.path));
+  Sample sample = process.sample();
+  sample.stack = std::make_shared<SampledStack>(
+      SampledStack{.user = {kCode, kCode + 5, SampledProcess::kFileBase + offset}, .end = End::unknown});
+
+  std::optional<aggregate::Callers> callers;
+  const auto keep = [&](const collect::DeferredSample& /*sample*/, const aggregate::Callers& found) {
+    callers = found;
+  };
+  if (const aggregate::Callers* at_once = process.walker.callers_of(sample)) {
+    callers = *at_once;
+  } else {
+    process.walker.defer(sample, nullptr, {}, keep);
+  }
+  process.feed(Rename{++process.now, process.pid, process.pid, true, "next"});
+  for (; !callers; usleep(1000)) process.walker.resume(keep);
+  CHECK(!callers->truncated);
+  CHECK(labels_of(process.named(callers->locations)).back() == fmt::format("app _start+{}", entry.size - 1));
+  CHECK(process.walker.totals().all == 1);
+}
+
 TEST_CASE("an image is asked when first needed, asked every 10 ms until it answers, and let go when unused") {
   const auto image = std::make_shared<SlowImage>();
   collect::UnwindRules rules;
