@@ -2,6 +2,7 @@
 #include "store/local/interner.h"
 
 #include "store/local/dictionary.h"
+#include "store/local/late_joins.h"
 #include "store/local/newcomers.h"
 
 namespace pmc::store {
@@ -12,6 +13,9 @@ constexpr WindowId kLeaseDivisor = 8;
 
 /// What each window may add in owners and modules even when their share is used up.
 constexpr std::uint64_t kAssuredNewBytes = 1024;
+
+/// What a join and the entry that it keeps take.
+constexpr std::uint64_t kBytesPerJoin = 96;
 
 constexpr const char* kRenewFunction = "UPDATE functions SET lease = ? WHERE id = ?";
 
@@ -236,6 +240,22 @@ Id DatabaseInterner::fold(Id function) {
   return folded != 0 ? folded : folded = function;
 }
 
+bool DatabaseInterner::may_wait(Id module) {
+  if (!waiting_) {
+    Waiting& waiting = waiting_.emplace(Waiting{});
+    for (Statement rows =
+             database_->query("SELECT from_code, count(*) FROM joins WHERE last < ? GROUP BY 1", window_);
+         rows.step();) {
+      const std::uint64_t bytes = kBytesPerJoin * static_cast<std::uint64_t>(rows.number(1));
+      waiting.of_module[module_of_code(static_cast<Id>(rows.number(0)))] = {bytes, bytes};
+      waiting.bytes += bytes;
+    }
+  }
+  const std::uint64_t share = assured_part(function_share(max_size_));
+  return waiting_->bytes < 2 * share &&
+         allowance_of(waiting_->of_module[module], waiting_->bytes, share) == Allowance::names;
+}
+
 void DatabaseInterner::join(Id from, std::uint64_t start, std::uint64_t size, const Module& to,
                             const Function& real) {
   Id source = 0;
@@ -254,6 +274,7 @@ void DatabaseInterner::join(Id from, std::uint64_t start, std::uint64_t size, co
     first = rows.number(3);
     last = std::min(window_, rows.number(4));
   }
+  if (first < window_ - kPromptWindows && !may_wait(from)) return;
   // Its pending entry was let in, so the real module is too.
   const Found found = find(to);
   const Interned target = function(homes_.contains(found.id) ? found.id : enter(to, found), real);

@@ -42,6 +42,12 @@ class DatabaseInterner : public Interner {
     std::uint64_t bytes_at_first = 0;  ///< What it used before this window.
   };
 
+  /// The joins that earlier windows have left.
+  struct Waiting {
+    std::unordered_map<Id, ModuleUse> of_module;
+    std::uint64_t bytes = 0;
+  };
+
   Found find(const Owner& owner);
   Found find(const Module& module);
   Found find(Id module, const Function& function, int flags, bool has_own_name);
@@ -53,6 +59,8 @@ class DatabaseInterner : public Interner {
   Id enter(const Module& module, const Found& found);
   void update_hints(Id id, const Module& module);
   Allowance allowance(Id module);
+  /// Whether there is room for more joins of the module that may take several windows to finish.
+  bool may_wait(Id module);
   void mark_over_share(Id module);
   Id folded_entry(Id module, const std::string& name, bool named);
 
@@ -62,6 +70,7 @@ class DatabaseInterner : public Interner {
   std::uint64_t max_size_;
   DictionaryUse use_;
   bool full_ = false;  ///< No more owners or modules of users are added.
+  std::optional<Waiting> waiting_;
   std::unordered_map<Id, Home> homes_;
   std::unordered_map<Id, Id> folds_;          ///< By function.
   std::unordered_map<Id, Id> folds_of_code_;  ///< By module_code(); 0 for a pending module.

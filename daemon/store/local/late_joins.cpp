@@ -10,7 +10,7 @@
 namespace pmc::store {
 namespace {
 
-/// One transaction rewrites windows until it has reached one of these. A name that is days late must not
+/// One step rewrites windows until it has reached one of these. A name that is days late must not
 /// hold up the next window.
 constexpr int kMostRewrittenWindows = 64;
 constexpr std::size_t kMostRewrittenBytes = 1U << 20U;
@@ -25,9 +25,9 @@ FindJoin joins_in(Database& database) {
   };
 }
 
-/// The IDs of the first and the last window that may hold joined code, if there is any.
-std::optional<std::pair<WindowId, WindowId>> joined_range(Database& database) {
-  Statement row = database.query("SELECT min(first), max(last) FROM joins");
+/// The IDs of the first and the last window of the joins that begin at `from` or later, if there are any.
+std::optional<std::pair<WindowId, WindowId>> joined_range(Database& database, WindowId from = INT64_MIN) {
+  Statement row = database.query("SELECT min(first), max(last) FROM joins WHERE first >= ?", from);
   if (!row.step() || row.is_null(0)) return std::nullopt;
   // A rolled-up window has the ID of the first that it replaces.
   const WindowId first =
@@ -75,6 +75,34 @@ void rewrite_hour(Database& database, WindowId hour, const std::vector<Transfer>
     blob.clear();  // Queries add up its windows.
   }
   database.run("UPDATE hours SET summary = nullif(?, x'') WHERE id = ?", Blob{blob}, hour);
+}
+
+/// Takes the joins that begin at `from` or later one step on.
+void rewrite_from(Database& database, WindowId from, const HourChanged& changed) {
+  const auto range = joined_range(database, from);
+  if (!range) return;
+  const auto [first, last] = *range;
+  const auto first_from = [&](WindowId id) {
+    return database.number("SELECT min(id) FROM windows WHERE id >= ?", id).value_or(INT64_MAX);
+  };
+  std::map<WindowId, std::vector<Transfer>> of_hour;
+  std::size_t bytes = 0;
+  WindowId next = first_from(first);
+  for (int done = 0; next <= last && done < kMostRewrittenWindows && bytes < kMostRewrittenBytes; ++done) {
+    if (const auto transfers = rewrite_window(database, next, bytes); transfers && !transfers->empty()) {
+      std::vector<Transfer>& all = of_hour[hour_of(database, next).id];
+      all.insert(all.end(), transfers->begin(), transfers->end());
+    }
+    next = first_from(next + 1);
+  }
+  for (const auto& [hour, transfers] : of_hour) {
+    rewrite_hour(database, hour, transfers);
+    if (changed) changed(hour, transfers);
+  }
+  database.run("DELETE FROM functions WHERE id IN (SELECT function FROM joins WHERE first >= ? AND last < ?)",
+               from, next);
+  database.run("DELETE FROM joins WHERE first >= ? AND last < ?", from, next);
+  database.run("UPDATE joins SET first = ?2 WHERE first >= ?1 AND first < ?2", from, next);
 }
 
 struct PendingKind {
@@ -132,29 +160,14 @@ Detail LateJoins::detail(WindowId window, Depth depth) {
 }
 
 void rewrite_joined_windows(Database& database, const HourChanged& changed) {
-  const auto range = joined_range(database);
-  if (!range) return;
-  const auto [first, last] = *range;
-  const auto first_from = [&](WindowId id) {
-    return database.number("SELECT min(id) FROM windows WHERE id >= ?", id).value_or(INT64_MAX);
-  };
-  std::map<WindowId, std::vector<Transfer>> of_hour;
-  std::size_t bytes = 0;
-  WindowId next = first_from(first);
-  for (int done = 0; next <= last && done < kMostRewrittenWindows && bytes < kMostRewrittenBytes; ++done) {
-    if (const auto transfers = rewrite_window(database, next, bytes); transfers && !transfers->empty()) {
-      std::vector<Transfer>& all = of_hour[hour_of(database, next).id];
-      all.insert(all.end(), transfers->begin(), transfers->end());
-    }
-    next = first_from(next + 1);
-  }
-  for (const auto& [hour, transfers] : of_hour) {
-    rewrite_hour(database, hour, transfers);
-    if (changed) changed(hour, transfers);
-  }
-  database.run("DELETE FROM functions WHERE id IN (SELECT function FROM joins WHERE last < ?)", next);
-  database.run("DELETE FROM joins WHERE last < ?", next);
-  database.run("UPDATE joins SET first = ?1 WHERE first < ?1", next);
+  if (!database.number("SELECT 1 FROM joins")) return;
+  rewrite_from(database, database.number("SELECT max(id) FROM windows").value_or(0) - kPromptWindows,
+               changed);
+  // Joins that are under way are finished first, or a stream of older ones would keep them all from ending.
+  const auto under_way = database.number(
+      "SELECT min(first) FROM joins JOIN functions ON functions.id = function WHERE first > ifnull(since, "
+      "0)");
+  rewrite_from(database, under_way.value_or(INT64_MIN), changed);
 }
 
 std::vector<PendingModule> read_pending_modules(Database& database) {

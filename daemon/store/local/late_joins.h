@@ -9,6 +9,9 @@
 
 namespace pmc::store {
 
+/// A join that goes back no more than so many windows does not wait behind older ones.
+inline constexpr WindowId kPromptWindows = 16;
+
 /// Reads windows as they will be once they are rewritten. For one transaction, in which no join is added.
 class LateJoins {
  public:
@@ -33,7 +36,7 @@ class LateJoins {
 /// Told of what was done to the summary of an hour.
 using HourChanged = std::function<void(WindowId hour, const std::vector<Transfer>& transfers)>;
 
-/// Rewrites some of the windows that have joined code, the earliest first, and deletes the entries that no
+/// Rewrites some of the windows that have joined code, and deletes the entries that no
 /// window refers to any more. To be called within a transaction.
 void rewrite_joined_windows(Database& database, const HourChanged& changed = {});
 

@@ -203,6 +203,47 @@ TEST_CASE("a late name is for the generated code of earlier windows, and leaves 
   CHECK(contents_of(memory) == contents_of(dir.path()));
 }
 
+TEST_CASE("names that always come long after their code do not pile up, or hold up prompt ones") {
+  constexpr int kLag = 70;
+  const TempDir dir;
+  store::Writer writer(dir.path(), store::Limits::none());
+  writer.begin_run(run_at(kMidnight));
+  const auto code = [](const char* stem, int index) { return Samples{stem + std::to_string(index)}; };
+  for (int index = 0; index < kLag + 12; ++index) {
+    Window window = window_of(kMidnight + index * kWindow, {code("?slow", index), code("?quick", index), {}});
+    for (const Samples& earlier : {code("?slow", index - kLag), code("?quick", index - 1)}) {
+      window.late_names.push_back(window_of(0, {earlier}).functions[0]);
+      window.late_names.back().name.erase(0, 1);
+    }
+    REQUIRE(writer.append(window));
+    REQUIRE(number_in(dir.path(), "SELECT count(*) FROM joins") <= 2);
+  }
+  CHECK(profile_by(dir.path(), {"module"}).overview.events[0].unnamed.at(0).amount.samples == kLag + 1);
+}
+
+TEST_CASE("a module whose late names wait in great numbers is refused more, and another is not") {
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = 1U << 20U}, kMidnight);
+  writer.begin_run(run_at(kMidnight));
+  std::vector<Samples> all{{"?last"}, {.function = "?other", .module = "lib"}};
+  for (int index = 0; index < 200; ++index) all.push_back({"?" + std::to_string(index)});
+  Window waiting = window_of(kMidnight, all);
+  int windows = 0;
+  const auto append = [&](Window window) {
+    window.from = kMidnight + windows++ * kWindow;
+    REQUIRE(writer.append(window));
+  };
+  append(waiting);
+  while (windows < 70) append(window_of(0, {{}}));
+  append(waiting);
+  for (Function& function : waiting.functions) function.name.erase(0, 1);
+  append(
+      {.modules = waiting.modules, .late_names = {waiting.functions.begin() + 2, waiting.functions.end()}});
+  append({.modules = waiting.modules, .late_names = {waiting.functions[0], waiting.functions[1]}});
+  Sums functions = samples_of(profile_by(dir.path(), {"function"}));
+  CHECK((functions["app 199"] == 2 && functions["app ?last"] == 2 && functions["lib other"] == 2));
+}
+
 TEST_CASE("a late frame also serves its own window, and an offset that was given up on") {
   const Window named = window_of(kMidnight, {{.function = "f", .offset = 8}});
   Window answer = window_of(kMidnight + kWindow, {});
