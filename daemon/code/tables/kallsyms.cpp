@@ -15,6 +15,8 @@
 namespace pmc::symbols {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr std::uint64_t kKernelPage = 4096;
 
 /// Names that the linker script gives to a boundary, which a function may share.
@@ -160,7 +162,7 @@ std::string identity_in_notes(const std::string& path, const std::string& otherw
     const auto note = cursor.take<Elf64_Nhdr>();
     const std::string_view owner = take_padded(note.n_namesz);
     const std::string_view value = take_padded(note.n_descsz);
-    if (note.n_type == NT_GNU_BUILD_ID && owner == std::string_view("GNU", 4) && !value.empty())
+    if (note.n_type == NT_GNU_BUILD_ID && owner == "GNU\0"sv && !value.empty())
       return std::string(kBuildIdPrefix) + text::to_hex(value);
   }
   return otherwise;

@@ -15,6 +15,8 @@
 namespace pmc::symbols {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr std::size_t kLongestSectionName = 64;
 constexpr std::uint64_t kMostSectionNameBytes = 1U << 20U;
 
@@ -29,7 +31,7 @@ std::string build_id_in(const Bytes& notes, bool wide) {
     GElf_Nhdr note;
     for (std::size_t at = 0, name = 0, value = 0;
          id.empty() && (at = gelf_getnote(data, at, &note, &name, &value)) != 0;) {
-      if (note.n_type == NT_GNU_BUILD_ID && bytes.substr(name, note.n_namesz) == std::string_view("GNU", 4) &&
+      if (note.n_type == NT_GNU_BUILD_ID && bytes.substr(name, note.n_namesz) == "GNU\0"sv &&
           note.n_descsz >= kShortest && note.n_descsz <= kLongest)
         id = text::to_hex(bytes.substr(value, note.n_descsz));
     }

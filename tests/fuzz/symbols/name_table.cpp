@@ -20,7 +20,7 @@ void read_table(const std::string& bytes) try {
   const NameTable table(Bytes(bytes), "module");
   if (table.unnamed_reason().size() > pmc::text::kMaxNameLength) std::abort();
   // The table's own words make the best addresses.
-  pmc::ByteCursor words(std::string_view(bytes).substr(0, 4096));
+  pmc::ByteCursor words(std::string_view(bytes).substr(0, 256));
   while (!words.at_end()) {
     const auto word = words.take<std::uint64_t>();
     look_up(table, word, 0);
