@@ -36,7 +36,7 @@ bool has_the_stores_owner(const std::string& dir, const struct stat& file) {
 }
 
 void survey(DamagedFile& file) {
-  file.from = file.to = entry_status(file.path).value_or((struct stat){}).st_mtim.tv_sec * kSecond;
+  if (const auto status = entry_status(file.path)) file.from = file.to = status->st_mtim.tv_sec * kSecond;
   try {
     const auto database = open_damaged(file.path);
     file.runs = starts_of(readable_runs(*database));

@@ -4,11 +4,51 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <csignal>
 #include <filesystem>
 
 #include "store/local/shared_filesystem.h"
 
 namespace pmc::store {
+namespace {
+
+// The log's index of the database that was last written. A process has one writer.
+std::atomic<int> guarded_index = -1;
+std::atomic<off_t> guarded_size = 0;
+struct sigaction earlier_bus_action;
+
+/// SQLite maps the index, so a truncation in the middle of a statement raises SIGBUS. With its size back the
+/// index is zeros, which SQLite takes as the sign to rebuild it from the log.
+void regrow_index(int /*signal*/, siginfo_t* fault, void* /*context*/) {
+  const int saved_errno = errno;
+  constexpr std::size_t kFolderLength = sizeof "/proc/self/fd/" - 1;
+  std::array<char, 32> path{"/proc/self/fd/"};
+  std::to_chars(path.data() + kFolderLength, path.data() + path.size() - 1, guarded_index.load());
+  struct stat status {};
+  if (fault->si_code != BUS_ADRERR || stat(path.data(), &status) != 0 || status.st_size >= guarded_size ||
+      truncate(path.data(), guarded_size) != 0) {
+    sigaction(SIGBUS, &earlier_bus_action, nullptr);
+    raise(SIGBUS);
+  }
+  errno = saved_errno;
+}
+
+void guard_index(int handle, off_t size) {
+  guarded_size = size;
+  guarded_index = handle;
+  [[maybe_unused]] static const int kInstalled = [] {
+    struct sigaction action {};
+    action.sa_sigaction = regrow_index;
+    action.sa_flags = SA_SIGINFO;
+    return sigaction(SIGBUS, &action, &earlier_bus_action);
+  }();
+}
+
+}  // namespace
 
 DatabaseFiles::File::File(std::string at)
     : path(std::move(at)), handle(open(path.c_str(), O_PATH | O_CLOEXEC)), seen(status()) {}
@@ -44,13 +84,24 @@ DatabaseFiles::DatabaseFiles(const Database& database)
     : main_(database.path()),
       log_(database.real_path() + "-wal"),
       index_(database.real_path() + "-shm"),
-      exact_times_(filesystem_of(database.path()).sharing == Sharing::none) {}
+      exact_times_(filesystem_of(database.path()).sharing == Sharing::none) {
+  guard_index(index_.handle.get(), index_.seen.st_size);
+}
+
+DatabaseFiles::~DatabaseFiles() {
+  int ours = index_.handle.get();
+  guarded_index.compare_exchange_strong(ours, -1);
+}
 
 void DatabaseFiles::note_own_writes() {
+  const off_t index_size = index_.seen.st_size;
   for (File* file : {&main_, &log_, &index_}) {
     // A failure to look is no change, and must not become the state that later ones are compared with.
     if (struct stat now{}; fstat(file->handle.get(), &now) == 0) file->seen = now;
   }
+  // Nothing of ours shrinks the index, so a truncation since the last look is still to be mended.
+  index_.seen.st_size = std::max(index_.seen.st_size, index_size);
+  guard_index(index_.handle.get(), index_.seen.st_size);
 }
 
 std::string DatabaseFiles::change() const {

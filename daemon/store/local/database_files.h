@@ -13,10 +13,12 @@
 
 namespace pmc::store {
 
-class DatabaseFiles {
+/// While one exists, the process survives the SIGBUS of touching a log's index that somebody has truncated.
+class DatabaseFiles : NonCopyable {
  public:
   /// The database must have been read since it was opened, so that its log exists.
   explicit DatabaseFiles(const Database& database);
+  ~DatabaseFiles();
 
   /// Takes the files' present sizes and times as our own doing.
   void note_own_writes();

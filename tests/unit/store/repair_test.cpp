@@ -25,7 +25,7 @@ std::vector<Samples> own_samples(int window, int functions = 3) {
   all.reserve(functions);
   for (int function = 0; function < functions; ++function) {
     const std::string name = "w" + std::to_string(window) + "_" + std::to_string(function);
-    all.push_back({.function = name, .count = static_cast<std::uint64_t>(1 + window + function)});
+    all.push_back({.function = name, .count = static_cast<std::uint64_t>(window) + function + 1});
   }
   return all;
 }
@@ -173,7 +173,8 @@ TEST_CASE("whichever page is damaged, every window is stored, and the rest reads
     for (const int number : {kNext, kNext + 1}) {
       writer->append(own_window(number));
       maintain(*writer, kMidnight + (number + 1) * kWindow);
-      REQUIRE(writer->health().problem == "");
+      INFO(writer->health().problem);
+      REQUIRE(writer->health().problem.empty());
       REQUIRE(writer->health().bytes < 4 * kSpecimen.file.size());
     }
     set_aside += static_cast<int>(writer->health().damaged_files.size());
@@ -304,7 +305,7 @@ TEST_CASE("the next window is stored, whatever is done to the database's files")
   const std::string deed = GENERATE("deleted", "moved", "truncated", "replaced");
   const bool read_meanwhile = GENERATE(false, true);
   // Emptying a log that holds the only copy of a window loses that window.
-  if (read_meanwhile && deed == "truncated" && suffix != "") return;
+  if (read_meanwhile && deed == "truncated" && suffix == "-wal") return;
   CAPTURE(suffix, deed, read_meanwhile);
   const TempDir dir;
   const TempDir elsewhere;
@@ -328,6 +329,22 @@ TEST_CASE("the next window is stored, whatever is done to the database's files")
   CHECK(mentions(writer.take_repairs(), path + " was " + deed));
   CHECK(stored_in(dir.path()) == (suffix.empty() ? expected_of({2, 3}) : expected_of({0, 1, 2, 3})));
   if (suffix.empty() && deed == "moved") CHECK(stored_in(elsewhere.path()) == expected_of({0, 1}));
+}
+
+TEST_CASE("an index that is truncated before the writer can notice kills nobody") {
+  const TempDir dir;
+  const std::string index = store::database_path(dir.path()) + "-shm";
+  bool truncating = false;
+  // The writer calls this after it has looked at its files.
+  store::Writer writer(dir.path(), kNoReserve, kMidnight, [&] {
+    if (std::exchange(truncating, false)) fs::resize_file(index, 0);
+  });
+  writer.begin_run(run_at(kMidnight));
+  writer.append(own_window(0));
+  truncating = true;
+  REQUIRE(writer.append(own_window(1)));
+  fs::resize_file(index, 0);
+  CHECK(stored_in(dir.path()) == expected_of({0, 1}));
 }
 
 TEST_CASE("another store that takes the database's place is written on") {
@@ -460,7 +477,7 @@ TEST_CASE("damaged files are bounded in number, age and size") {
       REQUIRE(writer.health().bytes <= limits.max_size);
       append(10);
     }
-    CHECK(profile_by(dir.path(), {"module"}).overview.windows == static_cast<std::uint64_t>(number - 1));
+    CHECK(profile_by(dir.path(), {"module"}).overview.windows == static_cast<std::uint64_t>(number) - 1);
     cause = store::Pruning::Limit::max_size;
   }
   const std::vector<store::Pruning> prunings = writer.take_prunings();
