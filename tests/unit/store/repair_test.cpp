@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // A store whose database is damaged, or is taken from under its writer.
 #include <fcntl.h>
+#include <sys/wait.h>
 
+#include <csignal>
 #include <filesystem>
 #include <set>
 
@@ -435,6 +437,46 @@ TEST_CASE("a kill at any step of setting a database aside loses nothing") {
   record(dir.path(), {marked});
   CHECK(stored_in(dir.path()) == expected_of({0, 1, 2}));
   CHECK(store::list_damaged_files(dir.path()).size() == 1);
+}
+
+TEST_CASE("kills at random moments of a writer that keeps meeting damage lose no stored window") {
+  Dice dice(7);
+  for (int round = 0; round < 20; ++round) {
+    const TempDir dir;
+    std::array<int, 2> confirmed{};
+    REQUIRE(pipe(confirmed.data()) == 0);
+    const pid_t child = fork();
+    if (child == 0) {
+      store::Writer writer(dir.path(), store::Limits::none());
+      writer.begin_run(run_at(kMidnight));
+      for (int number = 0; number < 50 && writer.append(own_window(number)); ++number) {
+        os::write_all(confirmed[1], "w");
+        os::write_all(os::Fd(open(store::database_path(dir.path()).c_str(), O_WRONLY)).get(),
+                      std::string(kPageSize, '\0'));
+      }
+      _exit(0);
+    }
+    close(confirmed[1]);
+    const os::Fd confirmations(confirmed[0]);
+    char byte = 0;
+    std::vector<int> stored;
+    const auto confirm = [&] { return read(confirmations.get(), &byte, 1) == 1; };
+    REQUIRE(confirm());
+    usleep(dice.below(20'000));
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    do {
+      stored.push_back(static_cast<int>(stored.size()));
+    } while (confirm());
+
+    record(dir.path(), {own_window(99)});
+    const int unconfirmed = static_cast<int>(stored.size());
+    stored.push_back(99);
+    const Sums without = expected_of(stored);
+    stored.push_back(unconfirmed);
+    const Sums found = stored_in(dir.path());
+    REQUIRE((found == without || found == expected_of(stored)));
+  }
 }
 
 TEST_CASE("damaged files are bounded in number, age and size") {
