@@ -79,11 +79,15 @@ struct EventCounters {
 /// Of a window as a whole.
 struct WindowCounters {
   std::uint64_t markers_dropped = 0;
+  std::uint64_t process_records_dropped = 0;
 
   static constexpr auto fields() {
     return std::tuple{
         CounterField{&WindowCounters::markers_dropped, "markers_dropped", "dropped_markers_total",
                      "Markers that were over their limits of size or rate."},
+        CounterField{&WindowCounters::process_records_dropped, "process_records_dropped",
+                     "dropped_process_records_total",
+                     "Records of mappings, thread names, forks and exits that came too fast to be kept."},
     };
   }
 

@@ -116,9 +116,30 @@ struct NewCgroup {
   std::string path;
 };
 
-/// Records of the six kinds above were lost after `time`, so what is known of processes may be stale.
+/// Records of the six kinds above were lost, and nobody knows whose. What is known of processes may be stale.
 struct SidebandLoss {
   Nanos time = 0;
+  Nanos until = 0;
+  bool tasks = true;     ///< Fork, Exit and KernelCode may be among them,
+  bool names = true;     ///< and Rename,
+  bool mappings = true;  ///< and Mapping and NewCgroup.
+};
+
+/// A process mapped faster than its share allows. From `time` to `until`, anything may have been mapped
+/// between `start` and `end`.
+struct DroppedMappings {
+  Nanos time = 0;
+  Nanos until = 0;
+  std::uint32_t pid = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  bool anonymous = false;  ///< None of it was a file.
+};
+
+/// How many records of those six kinds were lost or dropped. The kernel gives the number only later.
+struct SidebandDrops {
+  Nanos time = 0;
+  std::uint64_t records = 0;
 };
 
 /// Samples that were taken and will never arrive.
@@ -159,8 +180,9 @@ struct Unsampled {
   std::uint64_t total = 0;
 };
 
-using Record = std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, Loss,
-                            Throttle, Starvation, Disturbance, Unsampled>;
+using Record =
+    std::variant<Sample, Mapping, Rename, Fork, Exit, KernelCode, NewCgroup, SidebandLoss, DroppedMappings,
+                 SidebandDrops, Loss, Throttle, Starvation, Disturbance, Unsampled>;
 
 inline Nanos time_of(const Record& record) {
   return std::visit([](const auto& kind) { return kind.time; }, record);

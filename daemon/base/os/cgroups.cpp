@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include <deque>
 #include <sstream>
 #include <vector>
 
@@ -19,16 +20,18 @@ bool lists_controller(const std::string& list, std::string_view controller) {
   return ("," + list + ",").find("," + std::string(controller) + ",") != std::string::npos;
 }
 
-constexpr std::size_t kMostCgroups = 65536;
+constexpr std::size_t kMostCgroupBytes = 1 << 20;
+/// What a path costs in a table, beside its characters.
+constexpr std::size_t kCgroupEntryBytes = 96;
 
-void add_hierarchy(const CgroupMount& mount, std::uint64_t mark, CgroupPaths& paths) {
+void add_hierarchy(const CgroupMount& mount, std::uint64_t mark, CgroupPaths& paths, std::size_t& bytes) {
   struct stat top {};
   if (stat(mount.folder.c_str(), &top) != 0) return;
   // A cgroup's ID is the inode number of its folder.
   paths[top.st_ino | mark] = mount.root.empty() ? "/" : mount.root;
-  for (std::vector<std::string> pending{""}; !pending.empty() && paths.size() < kMostCgroups;) {
-    const std::string parent = std::move(pending.back());
-    pending.pop_back();
+  for (std::deque<std::string> pending{""}; !pending.empty() && bytes < kMostCgroupBytes;) {
+    const std::string parent = std::move(pending.front());
+    pending.pop_front();
     DIR* folder = opendir((mount.folder + parent).c_str());
     if (folder == nullptr) continue;
     while (const dirent* entry = readdir(folder)) {
@@ -36,6 +39,8 @@ void add_hierarchy(const CgroupMount& mount, std::uint64_t mark, CgroupPaths& pa
       if (entry->d_type != DT_DIR || name == "." || name == "..") continue;
       pending.push_back(parent + "/" + entry->d_name);
       paths[entry->d_ino | mark] = mount.root + pending.back();
+      bytes += kCgroupEntryBytes + mount.root.size() + pending.back().size();
+      if (bytes >= kMostCgroupBytes) break;
     }
     closedir(folder);
   }
@@ -76,9 +81,22 @@ bool perf_uses_cgroup_v1() {
 
 CgroupPaths read_cgroup_paths() {
   CgroupPaths paths;
-  add_hierarchy(find_cgroup_mount(kCgroupV2), 0, paths);
-  add_hierarchy(find_cgroup_mount(kPerfController), kV1Cgroup, paths);
+  std::size_t bytes = 0;
+  add_hierarchy(find_cgroup_mount(kCgroupV2), 0, paths, bytes);
+  add_hierarchy(find_cgroup_mount(kPerfController), kV1Cgroup, paths, bytes);
   return paths;
+}
+
+std::optional<std::string> read_cgroup_path(std::uint64_t id, std::uint32_t pid) {
+  const std::string_view hierarchy = (id & kV1Cgroup) != 0 ? kPerfController : kCgroupV2;
+  std::string path = cgroup_in(read_file(proc_path(pid, "cgroup")).value_or(""), hierarchy);
+  if (path.empty()) return std::nullopt;
+  const CgroupMount mount = find_cgroup_mount(hierarchy);
+  struct stat status {};
+  const bool same = !mount.folder.empty() && path.starts_with(mount.root) &&
+                    stat((mount.folder + path.substr(mount.root.size())).c_str(), &status) == 0 &&
+                    status.st_ino == (id & ~kV1Cgroup);
+  return same ? std::optional(std::move(path)) : std::nullopt;
 }
 
 std::string read_cgroup_of(std::uint32_t pid) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -28,8 +29,11 @@ bool perf_uses_cgroup_v1();
 using CgroupPaths = std::unordered_map<std::uint64_t, std::string>;
 
 /// The path of each cgroup by its ID, in the v2 hierarchy and in perf_event's v1 hierarchy, as far as
-/// they are mounted; at most 65536.
+/// they are mounted. It stops at 1 MiB, having taken those nearest the top.
 CgroupPaths read_cgroup_paths();
+
+/// The path of the cgroup with that ID, if the process is in it.
+std::optional<std::string> read_cgroup_path(std::uint64_t id, std::uint32_t pid);
 
 /// A process's cgroup in v2 or, if it is at the top there, in systemd's or perf_event's v1 hierarchy.
 /// Empty if the process is gone.

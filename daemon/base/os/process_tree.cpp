@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -73,6 +74,11 @@ std::vector<std::uint32_t> numbered_entries(const std::string& path) {
 
 std::vector<std::uint32_t> threads_of(std::uint32_t pid) {
   return numbered_entries(proc_path(pid, "task"));
+}
+
+std::optional<std::uint32_t> user_of(std::uint32_t pid) {
+  struct stat status {};
+  return stat(proc_path(pid, "").c_str(), &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
 }
 
 std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids) {

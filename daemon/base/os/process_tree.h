@@ -23,6 +23,9 @@ std::vector<std::uint32_t> numbered_entries(const std::string& path);
 /// The threads that a process has now.
 std::vector<std::uint32_t> threads_of(std::uint32_t pid);
 
+/// The effective user of a process; nothing if it is gone. It takes none of the process's sleeping locks.
+std::optional<std::uint32_t> user_of(std::uint32_t pid);
+
 /// The processes and their descendants, each parent before its children.
 std::vector<std::uint32_t> with_descendants(std::vector<std::uint32_t> pids);
 

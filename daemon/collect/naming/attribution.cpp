@@ -13,8 +13,6 @@
 namespace pmc::collect {
 namespace {
 
-/// What the kernel reports for a thread that has already given up its IDs.
-constexpr std::uint32_t kReleasedId = UINT32_MAX;
 /// Where samples do not tell a process's cgroup, it is read from /proc this often while it is sampled.
 constexpr Nanos kReadCgroupEvery = 500 * kMillisecond;
 /// A container's name cannot come late, so it gets a moment even in a window that is overdue.
@@ -59,12 +57,14 @@ void Attribution::scan() {
 }
 
 void Attribution::notice(const Record& record) {
-  if (const auto* mapping = std::get_if<Mapping>(&record)) processes_.notice(*mapping);
-  if (const auto* rename = std::get_if<Rename>(&record)) {
-    processes_.notice(*rename);
-    // Service managers move a process just before its exec.
-    if (rename->exec && cgroup_v1_) cgroups_->read_soon(rename->pid);
-  }
+  std::visit(
+      [this](const auto& kind) {
+        if constexpr (requires { processes_.notice(kind); }) processes_.notice(kind);
+      },
+      record);
+  // Service managers move a process just before its exec.
+  if (const auto* rename = std::get_if<Rename>(&record); rename != nullptr && rename->exec && cgroup_v1_)
+    cgroups_->read_soon(rename->pid);
   if (const auto* cgroup = std::get_if<NewCgroup>(&record)) cgroups_->add(*cgroup);
 }
 
@@ -99,16 +99,17 @@ bool Attribution::tells_cgroup(const Sample& sample) const {
 }
 
 void Attribution::update_cgroup(process::Process& process) {
-  if (auto path = cgroups_->path_of_process(process.pid, std::max(process.born, process.scanned))) {
+  if (auto path = cgroups_->path_of_process(process.pid, std::max(process.born, process.cgroup_read))) {
     process.cgroup = std::move(*path);
   }
 }
 
 void Attribution::describe(const Sample& sample, process::Process& process, process::Thread& thread) {
   const bool told = tells_cgroup(sample);
-  const auto path = told ? cgroups_->path_of(sample.cgroup) : std::nullopt;
-  const bool whole = thread.has_name && process.has_name && (!told || path);
-  if (!whole) processes_.rescan(process, sample.time);
+  const auto path = told ? cgroups_->path_of(sample.cgroup, sample.tid) : std::nullopt;
+  const bool stale = processes_.is_stale(process, sample.time);
+  const bool named = thread.has_name && process.has_name;
+  if (!named) processes_.rescan_names(sample);
   if (!told) {
     update_cgroup(process);
     if (sample.time - process.cgroup_asked >= kReadCgroupEvery) {
@@ -116,14 +117,18 @@ void Attribution::describe(const Sample& sample, process::Process& process, proc
       cgroups_->read_soon(process.pid);
     }
   }
-  Task task{sample.pid, sample.tid, process.has_name ? process.name : kUnknownName,
-            thread.has_name ? thread.name : kUnknownName};
+  Task task{sample.pid, sample.tid, process.has_name && !stale ? process.name : kUnknownName,
+            thread.has_name && !stale ? thread.name : kUnknownName};
   // A process may have been moved since /proc was read, so that only stands in for a missing ID.
   task.cgroup = told ? path.value_or("") : process.cgroup;
   task.container = cgroups_->container_of(task.cgroup);
-  if (!thread.task || *thread.task != task) thread.task = std::make_shared<const Task>(std::move(task));
+  if (!thread.task || *thread.task != task) {
+    processes_.table().grow(sizeof thread + sizeof task + task.cgroup.size());
+    thread.task = std::make_shared<const Task>(std::move(task));
+  }
   thread.task_cgroup = sample.cgroup;
-  thread.task_expires = whole && told ? process::kNever : sample.time + 10 * kMillisecond;
+  thread.task_renames = process.renames;
+  thread.task_expires = stale ? 0 : named && path ? process::kNever : sample.time + 10 * kMillisecond;
 }
 
 const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
@@ -131,7 +136,8 @@ const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
   process::Process& process = processes_.table().at(sample.pid);
   process::Thread& thread = process.threads[sample.tid];
   thread.sampled_at = sample.time;
-  if (!thread.task || thread.task_cgroup != sample.cgroup || sample.time > thread.task_expires) {
+  if (!thread.task || thread.task_cgroup != sample.cgroup || sample.time > thread.task_expires ||
+      thread.task_renames != process.renames || processes_.is_stale(process, sample.time)) {
     describe(sample, process, thread);
   }
   return thread.task;
@@ -139,10 +145,12 @@ const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
 
 CodeLocation Attribution::locate_in(process::Process& process, const Sample& sample, std::uint64_t address) {
   process::Range* range = process.space.find(address);
-  if (range == nullptr) {
-    processes_.rescan(process, sample.time);
+  if (range == nullptr || !process.is_sure_of(*range, sample.time)) {
+    processes_.rescan(process, sample, address);
     return {};
   }
+  range->sampled = true;
+  if (!range->image && range->file) processes_.open(*range, sample);
   // Ranges hold no other kind of image.
   auto* file = static_cast<FileImage*>(range->image.get());
   if (auto successor = file != nullptr ? file->successor() : nullptr) {

@@ -37,6 +37,11 @@ class Attribution : NonCopyable {
   void scan();
   /// Sees each record that is no sample as soon as it is drained, to open new files while they last.
   void notice(const Record& record);
+  /// Sees each batch after notice(). Returns the time up to which records may be applied: `complete`, or up
+  /// to half a second less while processes are being read from /proc because records of them are missing.
+  Nanos look_ahead(const std::vector<Record>& records, Nanos complete) {
+    return processes_.look_ahead(records, complete);
+  }
   /// Sees the same records again, in time order with the samples.
   void apply(const Record& record);
   /// All records up to `released` have been applied. Call it a few times a second.

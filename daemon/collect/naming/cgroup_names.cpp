@@ -7,8 +7,7 @@
 namespace pmc::collect {
 namespace {
 
-/// Each cache keeps two generations of this size, since nothing says when a cgroup is removed.
-constexpr std::size_t kCgroupGeneration = 4096;
+constexpr std::size_t kLongCgroupPath = 512;
 constexpr Nanos kScanCgroupsEvery = 2 * kSecond;
 constexpr Nanos kAskRuntimeEvery = kSecond;
 
@@ -29,15 +28,26 @@ void CgroupNames::scan_soon() {
 
 void CgroupNames::add(const NewCgroup& cgroup) {
   const std::lock_guard lock(mutex_);
-  if (recent_.size() >= kCgroupGeneration) earlier_ = std::exchange(recent_, {});
-  recent_[cgroup.id] = cgroup.path;
+  Paths& paths = cgroup.path.size() > kLongCgroupPath ? announced_long_ : announced_;
+  paths.add(cgroup.id, cgroup.path, cgroup.path.size());
 }
 
-std::optional<std::string> CgroupNames::path_of(std::uint64_t id) {
+std::optional<std::string> CgroupNames::path_of(std::uint64_t id, std::uint32_t tid) {
   const std::lock_guard lock(mutex_);
-  for (const os::CgroupPaths* paths : {&paths_, &recent_, &earlier_}) {
-    if (const auto found = paths->find(id); found != paths->end()) return found->second;
-  }
+  const std::string* sampled = sampled_.find(id);
+  if (sampled != nullptr && !sampled->empty()) return *sampled;
+  const auto scanned = paths_.find(id);
+  const std::string* path = scanned != paths_.end() ? &scanned->second : announced_.find(id);
+  if (path == nullptr) path = announced_long_.find(id);
+  if (path != nullptr) return sampled_.add(id, *path, path->size());
+  if (sampled != nullptr && os::monotonic_now() < next_scan_) return std::nullopt;
+
+  sampled_.add(id, "", 0);
+  io_pool_.post(0, [self = shared_from_this(), id, tid] {
+    const std::optional<std::string> found = os::read_cgroup_path(id, tid);
+    const std::lock_guard relock(self->mutex_);
+    if (found) self->sampled_.add(id, *found, found->size());
+  });
   scan_soon();
   return std::nullopt;
 }
@@ -48,35 +58,29 @@ void CgroupNames::read_soon(std::uint32_t pid) {
     found.path = os::read_cgroup_of(pid);
     if (found.path.empty()) return;
     const std::lock_guard lock(self->mutex_);
-    if (self->members_.size() >= kCgroupGeneration)
-      self->earlier_members_ = std::exchange(self->members_, {});
-    self->members_[pid] = std::move(found);
+    self->members_.add(pid, found, found.path.size());
   });
 }
 
 std::optional<std::string> CgroupNames::path_of_process(std::uint32_t pid, Nanos since) {
   const std::lock_guard lock(mutex_);
-  for (const auto* members : {&members_, &earlier_members_}) {
-    const auto found = members->find(pid);
-    if (found != members->end() && found->second.read >= since) return found->second.path;
-  }
-  return std::nullopt;
+  const Membership* found = members_.find(pid);
+  return found != nullptr && found->read >= since ? std::optional(found->path) : std::nullopt;
 }
 
 std::string CgroupNames::container_of(const std::string& path) {
   if (!process::may_have_runtime_name(path)) return process::container_in_path(path);
   const Nanos now = os::monotonic_now();
   const std::lock_guard lock(mutex_);
-  if (containers_.size() >= kCgroupGeneration) earlier_containers_ = std::exchange(containers_, {});
-  containers_.insert(earlier_containers_.extract(path));
-  Container& container = containers_[path];
+  Container* known = containers_.find(path);
+  Container& container = known != nullptr ? *known : containers_.add(path, {}, path.size());
   if (container.name) return *container.name;
   if (now - container.asked >= kAskRuntimeEvery) {
     container.asked = now;
     io_pool_.post(std::hash<std::string>()(path), [self = shared_from_this(), path] {
       auto name = process::container_in_runtime(path);
       const std::lock_guard found(self->mutex_);
-      self->containers_[path].name = std::move(name);
+      if (name) self->containers_.add(path, {name}, path.size() + name->size());
     });
   }
   return process::container_in_path(path);

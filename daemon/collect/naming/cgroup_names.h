@@ -5,11 +5,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "base/model/record.h"
 #include "base/os/cgroups.h"
 #include "collect/naming/io_pool.h"
+#include "collect/naming/recent.h"
 
 namespace pmc::collect {
 
@@ -19,8 +19,8 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   /// Reads the hierarchy, on the caller's thread.
   void scan();
   void add(const NewCgroup& cgroup);
-  /// If it is unknown, the hierarchy is soon read again.
-  std::optional<std::string> path_of(std::uint64_t id);
+  /// If it is unknown, it is soon looked for through `tid`, a thread that is in it, and in the hierarchy.
+  std::optional<std::string> path_of(std::uint64_t id, std::uint32_t tid);
   /// Soon reads a process's cgroup from /proc, for samples that do not tell it.
   void read_soon(std::uint32_t pid);
   /// The process's cgroup as it was last read, if that was at or after `since`.
@@ -41,19 +41,23 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
     std::string path;
     Nanos read = 0;
   };
+  static constexpr std::size_t kGenerationBytes = 256U << 10U;
+  using Paths = Recent<std::uint64_t, std::string>;
+
   /// Called with the mutex held.
   void scan_soon();
 
   IoPool io_pool_;
   std::mutex mutex_;
   os::CgroupPaths paths_;
-  os::CgroupPaths recent_;   ///< Announced by records, and perhaps gone already.
-  os::CgroupPaths earlier_;  ///< And before that.
+  /// Announced by records, and perhaps gone already. Long paths are apart, so that they push out no others.
+  Paths announced_{kGenerationBytes};
+  Paths announced_long_{kGenerationBytes};
+  /// No flood of new cgroups pushes these out. An empty path is being looked for.
+  Paths sampled_{kGenerationBytes};
   Nanos next_scan_ = 0;
-  std::unordered_map<std::uint32_t, Membership> members_;
-  std::unordered_map<std::uint32_t, Membership> earlier_members_;
-  std::unordered_map<std::string, Container> containers_;
-  std::unordered_map<std::string, Container> earlier_containers_;
+  Recent<std::uint32_t, Membership> members_{kGenerationBytes};
+  Recent<std::string, Container> containers_{2 * kGenerationBytes};
 };
 
 }  // namespace pmc::collect

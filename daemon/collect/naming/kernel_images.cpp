@@ -114,6 +114,7 @@ void KernelImages::apply(const KernelCode& code) {
 }
 
 void KernelImages::apply(const SidebandLoss& loss) {
+  if (!loss.tasks) return;
   generated_.clear();
   watch_->history.forget_generated(loss.time);
 }

@@ -1,69 +1,140 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/process_watch.h"
 
-#include <mutex>
-
 #include "base/os/clock.h"
 #include "collect/process/mapped_file.h"
 
 namespace pmc::collect {
 namespace {
 
-/// How often one process is read again: while little is known of it, and for a stray address.
-constexpr Nanos kRescanIncomplete = 200 * kMillisecond;
-constexpr Nanos kRescanComplete = 2 * kSecond;
+using process::MappingKind;
 
-process::Range range_of(const Mapping& mapping, std::shared_ptr<Image> image) {
-  // The vdso is a whole file, whatever offset the kernel gives.
-  const std::uint64_t offset = mapping.inode == 0 ? 0 : mapping.offset;
-  return {mapping.start, mapping.start + mapping.length, offset, std::move(image), mapping.time};
+/// How often an unknown address has its process read again: while little is known of that, and otherwise.
+constexpr Nanos kRescanIncomplete = 20 * kMillisecond;
+constexpr Nanos kRescanComplete = 2 * kSecond;
+constexpr Nanos kLongestFirstScan = 2 * kSecond;
+constexpr Nanos kLastRescanWait = 300 * kMillisecond;
+/// Of the records that are held back. Copied stacks count a quarter.
+constexpr std::size_t kMostHeldBytes = 4U << 20U;
+
+/// Files are opened as they are mapped, in case they are gone when they are sampled. That has a budget for
+/// each second, of which a file that is new takes more, since it may be read at once.
+constexpr std::size_t kEarlyOpenings = 24576;
+constexpr std::size_t kCostOfKnownFile = 2;
+constexpr std::size_t kCostOfNewFile = 16;
+constexpr std::size_t kPathBytesThatCostOne = 128;
+
+void share_file_image(std::shared_ptr<Image>& image) {
+  // Ranges hold no other kind of image.
+  if (auto successor = static_cast<FileImage&>(*image).successor()) image = std::move(successor);
+}
+
+Mapping mapping_of(const process::Range& range, std::uint32_t pid, std::uint32_t tid) {
+  const process::FileName& file = *range.file;
+  return {range.seen,
+          pid,
+          tid,
+          range.start,
+          range.end - range.start,
+          range.offset,
+          file.device_major,
+          file.device_minor,
+          file.inode,
+          file.inode_generation,
+          file.path};
 }
 
 }  // namespace
 
-/// Snapshots wait here until the stream of records has caught up with them.
-struct ProcessWatch::SnapshotQueue {
-  std::mutex mutex;
-  std::multimap<Nanos, process::Snapshot> by_end;
-};
-
 ProcessWatch::ProcessWatch(FileImages& files, JitImages& jit)
-    : files_(files), jit_(jit), queue_(std::make_shared<SnapshotQueue>()) {}
+    : files_(files),
+      jit_(jit),
+      table_({.share_image = share_file_image}),
+      early_openings_(kEarlyOpenings, 0) {}
 
-std::shared_ptr<Image> ProcessWatch::image_for(const Mapping& mapping, bool fresh) {
-  switch (process::kind_of(mapping)) {
-    case process::MappingKind::file:
-      return files_.open(mapping, fresh);
-    case process::MappingKind::vdso:
-    case process::MappingKind::vsyscall:
-      return files_.vdso(mapping);
-    case process::MappingKind::anonymous:
-      if (fresh) jit_.watch(mapping);
-      break;
-    case process::MappingKind::jitdump:
-      jit_.watch(mapping);
-      break;
-  }
-  return nullptr;
+std::pair<process::Range, bool> ProcessWatch::range_of(const Mapping& mapping) {
+  // The vdso is a whole file, whatever offset the kernel gives.
+  process::Range range{.start = mapping.start,
+                       .end = mapping.start + mapping.length,
+                       .offset = mapping.inode == 0 ? 0 : mapping.offset,
+                       .since = mapping.time,
+                       .seen = mapping.time};
+  const MappingKind kind = process::kind_of(mapping);
+  if (kind == MappingKind::anonymous || kind == MappingKind::jitdump) return {range, false};
+  bool is_new = false;
+  std::tie(range.file, is_new) = table_.file_of(mapping);
+  range.permanent = kind != MappingKind::file || process::is_c_runtime(mapping.path);
+  if (kind != MappingKind::file) range.image = files_.vdso(mapping);
+  return {std::move(range), is_new};
 }
 
-void ProcessWatch::install(const process::Snapshot& snapshot, OpenedFiles& opened) {
+/// Null if its process has had its share.
+std::shared_ptr<Image> ProcessWatch::open_early(const Mapping& mapping, bool fresh, bool is_new) {
+  const std::size_t cost =
+      (is_new ? kCostOfNewFile : kCostOfKnownFile) + mapping.path.size() / kPathBytesThatCostOne;
+  return early_openings_.spend(mapping.pid, cost) ? files_.open(mapping, fresh) : nullptr;
+}
+
+void ProcessWatch::open(process::Range& range, const Sample& sample) {
+  range.image = files_.open(mapping_of(range, sample.pid, sample.tid), false);
+  table_.grow(process::ProcessTable::kImageBytes + range.file->path.size());
+}
+
+void ProcessWatch::install(process::Snapshot snapshot, OpenedFiles& opened) {
+  const std::uint32_t pid = snapshot.pid;
+  process::Foresight foresight{lost_};
+  if (const auto found = upcoming_.find(pid); found != upcoming_.end()) {
+    Upcoming& upcoming = found->second;
+    if (upcoming.birth != 0) {
+      if (upcoming.birth <= snapshot.began) upcoming.snapshots.push_back(std::move(snapshot));
+      return;
+    }
+    foresight.mapped = upcoming.mapped;
+    foresight.renamed = upcoming.renamed >= released_;
+  }
+  table_.make_room(released_);
   std::vector<process::Range> ranges;
   for (const Mapping& mapping : snapshot.mappings) {
-    const std::uint64_t device = std::uint64_t{mapping.device_major} << 32U | mapping.device_minor;
-    std::shared_ptr<Image>& image = opened[{device, mapping.inode, mapping.path}];
-    if (!image || mapping.inode == 0) image = image_for(mapping, false);
-    ranges.push_back(range_of(mapping, image));
+    // A file that is read in pieces while it changes can repeat itself.
+    if (!ranges.empty() && mapping.start < ranges.back().end) continue;
+    process::Range& range = ranges.emplace_back(range_of(mapping).first);
+    range.permanent = range.permanent || (range.file && mapping.path == snapshot.program);
+    if (process::kind_of(mapping) == MappingKind::jitdump) jit_.watch(mapping);
   }
-  table_.install(snapshot, ranges);
+  if (relatives_ && !ranges.empty()) {
+    std::uint32_t& relative = (*relatives_)[{ranges.front().start, snapshot.mappings.front().inode}];
+    table_.share_ranges(pid, std::exchange(relative, pid), ranges);
+  }
+  table_.install(snapshot, ranges, foresight, [&](process::Range& range) {
+    if (!range.file || range.image) return;
+    std::shared_ptr<Image>& image = opened[range.file];
+    if (!image) image = open_early(mapping_of(range, pid, snapshot.mappings.front().tid), false, true);
+    range.image = image;
+  });
+  has_gaps_ = has_gaps_ || !snapshot.whole || snapshot.threads_left_out;
 }
 
+// Reading a process can wait on its locks for as long as its user likes, so other threads do it.
 void ProcessWatch::scan(const std::vector<std::uint32_t>& pids) {
+  constexpr std::size_t kAtOnce = 256;
+  const Nanos deadline = os::monotonic_now() + kLongestFirstScan;
   OpenedFiles opened;
-  for (const std::uint32_t pid : pids) {
-    const process::Snapshot snapshot = process::take_snapshot(pid);
-    if (!snapshot.threads.empty()) install(snapshot, opened);
+  relatives_.emplace();
+  std::size_t read = 0;
+  for (std::span rest(pids); !rest.empty() && os::monotonic_now() < deadline;) {
+    const std::span some = rest.first(std::min(rest.size(), kAtOnce));
+    rest = rest.subspan(some.size());
+    for (process::Snapshot& snapshot : rescans_.read_now(some, deadline - os::monotonic_now())) {
+      ++read;
+      if (snapshot.threads.empty()) continue;
+      const auto [pid, began] = std::pair(snapshot.pid, snapshot.began);
+      install(std::move(snapshot), opened);
+      table_.at(pid).scanned = began;
+    }
+    std::erase_if(opened, [](const auto& entry) { return !entry.second; });
   }
+  relatives_.reset();
+  has_gaps_ = has_gaps_ || read < pids.size();
 }
 
 /// A change that the first scan already saw hides what the process was before it.
@@ -75,31 +146,161 @@ void ProcessWatch::distrust_before(std::uint32_t pid, Nanos time) {
 
 void ProcessWatch::notice(const Mapping& mapping) {
   distrust_before(mapping.pid, mapping.time);
-  noticed_[{mapping.time, mapping.pid, mapping.start}] = image_for(mapping, true);
+  Upcoming& upcoming = upcoming_[mapping.pid];
+  upcoming.mapped = std::max(upcoming.mapped, mapping.time);
+  const MappingKind kind = process::kind_of(mapping);
+  if (kind == MappingKind::anonymous) jit_.watch(mapping);
+  if (kind == MappingKind::jitdump) jit_.watch(mapping);
+  // The record of its exec may have been lost.
+  if (kind == MappingKind::vdso) upcoming.birth = std::max(upcoming.birth, mapping.time);
+  if (kind != MappingKind::file) return;
+  auto [range, is_new] = range_of(mapping);
+  range.image = open_early(mapping, true, is_new);
+  if (range.image) noticed_[{mapping.time, mapping.pid, mapping.start}] = std::move(range);
 }
 
 void ProcessWatch::notice(const Rename& rename) {
+  Upcoming& upcoming = upcoming_[rename.pid];
+  upcoming.renamed = std::max(upcoming.renamed, rename.time);
   if (!rename.exec) return;
+  upcoming.birth = std::max(upcoming.birth, rename.time);
+  upcoming.executed = std::max(upcoming.executed, rename.time);
   distrust_before(rename.pid, rename.time);
   jit_.end(rename.pid, rename.time);
 }
 
+void ProcessWatch::notice(const Fork& fork) {
+  Upcoming& upcoming = upcoming_[fork.pid];
+  if (fork.pid == fork.parent_pid) {
+    upcoming.thread_started = std::max(upcoming.thread_started, fork.time);
+    return;
+  }
+  upcoming.birth = std::max(upcoming.birth, fork.time);
+  upcoming.parent = fork.parent_pid;
+}
+
+void ProcessWatch::notice(const DroppedMappings& dropped) {
+  Upcoming& upcoming = upcoming_[dropped.pid];
+  upcoming.mapped = std::max(upcoming.mapped, dropped.until);
+  has_gaps_ = true;
+}
+
+void ProcessWatch::notice(const SidebandLoss& loss) {
+  lost_.add(loss);
+  has_gaps_ = true;
+}
+
+std::optional<Rescans::Need> ProcessWatch::need_of(const Sample& sample) {
+  Rescans::Need need{.pid = sample.pid, .tid = sample.tid, .held = sample.time};
+  const auto if_true = [&](bool needed) { return needed ? std::optional(need) : std::nullopt; };
+  const Nanos any_loss = std::max(lost_.code(), lost_.thread_names());
+  const auto found = upcoming_.find(sample.pid);
+  if (found != upcoming_.end() && found->second.birth != 0) {
+    const Upcoming& upcoming = found->second;
+    if (upcoming.executed != 0 || upcoming.parent == 0) return if_true(upcoming.executed < any_loss);
+    const process::Process* parent = table_.find(upcoming.parent);
+    return if_true(upcoming.birth < any_loss || parent == nullptr || !parent->complete ||
+                   parent->checked < lost_.code());
+  }
+  const process::Process* process = table_.find(sample.pid);
+  if (process == nullptr) return need;
+  if (process->checked < lost_.code() || !process->complete) {
+    if (sample.mode == Mode::user && process->space.find(sample.pc) == nullptr) need.address = sample.pc;
+    if (process->checked < lost_.code() || need.address != 0 || process->space.empty()) return need;
+  }
+  const auto thread = process->threads.find(sample.tid);
+  if (thread == process->threads.end()) {
+    const bool announced = found != upcoming_.end() && found->second.thread_started >= released_;
+    return if_true(!announced || !process->has_name || lost_.thread_names() >= released_);
+  }
+  return if_true(!thread->second.has_name || thread->second.named_at < lost_.thread_names());
+}
+
+Nanos ProcessWatch::look_ahead(const std::vector<Record>& records, Nanos complete) {
+  const bool last = complete == process::kNever;
+  noticed_until_ = complete;
+  if (!has_gaps_ && !table_.has_forgotten()) return complete;
+  install_arrived();
+  std::size_t bytes = records.size() * sizeof(Record);
+  for (const Record& record : records) {
+    const auto* sample = std::get_if<Sample>(&record);
+    if (sample == nullptr) continue;
+    if (sample->stack) bytes += sample->stack->slice.size() / 4;
+    if (sample->pid == 0 || sample->pid == kReleasedId) continue;
+    if (const auto need = need_of(*sample)) rescans_.ask(*need);
+  }
+  if (last) {
+    // A process that is being read is asked for again only when that is done.
+    for (int round = 0; round < 2; ++round) {
+      rescans_.start(true);
+      rescans_.wait(kLastRescanWait / 2);
+      install_arrived();
+    }
+    return complete;
+  }
+
+  return hold(complete, bytes);
+}
+
+// The time limit runs from when a batch came, so that it also serves records that waited out a stall.
+Nanos ProcessWatch::hold(Nanos complete, std::size_t bytes) {
+  const Nanos now = os::monotonic_now();
+  held_.push_back({now, complete, bytes});
+  held_bytes_ += bytes;
+  Nanos earliest = released_;
+  for (; !held_.empty(); held_.pop_front()) {
+    const HeldBatch& oldest = held_.front();
+    const bool over = held_.size() > 1 && held_bytes_ - bytes > kMostHeldBytes;
+    if (oldest.complete >= released_ && oldest.came > now - kLongestHold && !over) break;
+    earliest = std::max(earliest, oldest.complete);
+    held_bytes_ -= oldest.bytes;
+  }
+  rescans_.start(held_bytes_ > kMostHeldBytes / 2);
+  return std::min(complete, rescans_.oldest_held(earliest));
+}
+
+void ProcessWatch::install_arrived() {
+  OpenedFiles opened;
+  for (process::Snapshot& snapshot : rescans_.take(noticed_until_)) install(std::move(snapshot), opened);
+}
+
+void ProcessWatch::pass_birth(std::uint32_t pid, Nanos time) {
+  const auto found = upcoming_.find(pid);
+  if (found == upcoming_.end() || found->second.birth == 0 || found->second.birth > time) return;
+  found->second.birth = 0;
+  OpenedFiles opened;
+  for (process::Snapshot& snapshot : std::exchange(found->second.snapshots, {}))
+    install(std::move(snapshot), opened);
+}
+
 void ProcessWatch::apply(const Mapping& mapping) {
-  auto noticed = noticed_.extract({mapping.time, mapping.pid, mapping.start});
+  table_.make_room(mapping.time);
+  const MappingKind kind = process::kind_of(mapping);
   // Records are noticed in no order, so only now is it sure which runtime a jitdump belongs to.
-  if (process::kind_of(mapping) == process::MappingKind::jitdump) jit_.watch(mapping);
-  if (is_blind(mapping.time)) return;
-  table_.map(mapping.pid,
-             range_of(mapping, noticed ? std::move(noticed.mapped()) : image_for(mapping, true)));
+  if (kind == MappingKind::jitdump) jit_.watch(mapping);
+  auto noticed = noticed_.extract({mapping.time, mapping.pid, mapping.start});
+  table_.map(mapping.pid, noticed ? std::move(noticed.mapped()) : range_of(mapping).first);
+  if (kind != MappingKind::vdso) return;
+  if (table_.at(mapping.pid).born == mapping.time) jit_.end(mapping.pid, mapping.time);
+  pass_birth(mapping.pid, mapping.time);
 }
 
 void ProcessWatch::apply(const Rename& rename) {
-  if (!is_blind(rename.time)) table_.apply(rename);
+  table_.make_room(rename.time);
+  table_.apply(rename);
+  if (rename.exec) pass_birth(rename.pid, rename.time);
 }
 
 void ProcessWatch::apply(const Fork& fork) {
-  if (fork.pid != fork.parent_pid) jit_.end(fork.pid, fork.time);
-  if (!is_blind(fork.time)) table_.apply(fork);
+  table_.make_room(fork.time);
+  table_.apply(fork);
+  if (fork.pid == fork.parent_pid) return;
+  jit_.end(fork.pid, fork.time);
+  pass_birth(fork.pid, fork.time);
+  // Its later children are then known without being read themselves.
+  const process::Process* parent = table_.find(fork.parent_pid);
+  if (has_gaps_ && parent != nullptr && parent->checked < lost_.code())
+    rescans_.ask({fork.parent_pid, fork.parent_tid});
 }
 
 void ProcessWatch::apply(const Exit& exit) {
@@ -107,41 +308,37 @@ void ProcessWatch::apply(const Exit& exit) {
   table_.apply(exit);
 }
 
-/// The loss lasted until its ring was drained, which was before now. Records from that stretch are
-/// no use, since a lost one may have undone them.
-void ProcessWatch::apply(const SidebandLoss& /*loss*/) {
-  table_.clear();
-  blind_until_ = os::monotonic_now();
-}
-
 void ProcessWatch::advance(Nanos released) {
-  io_pool_.supervise();
+  released_ = released;
+  noticed_until_ = std::max(noticed_until_, released);
   table_.expire(released);
+  table_.make_room(released);
+  if (!rescans_.idle()) rescans_.start(false);
+  install_arrived();
   noticed_.erase(noticed_.begin(), noticed_.lower_bound({released - kMinute, 0, 0}));
-  OpenedFiles opened;
-  std::unique_lock lock(queue_->mutex);
-  while (!queue_->by_end.empty() && queue_->by_end.begin()->first <= released) {
-    const auto arrived = queue_->by_end.extract(queue_->by_end.begin());
-    lock.unlock();
-    if (!is_blind(arrived.mapped().began)) install(arrived.mapped(), opened);
-    lock.lock();
-  }
+  std::erase_if(upcoming_, [released](const auto& entry) {
+    const Upcoming& upcoming = entry.second;
+    return std::max({upcoming.birth, upcoming.mapped, upcoming.renamed, upcoming.thread_started}) < released;
+  });
+  if (released - openings_renewed_ < kSecond) return;
+  openings_renewed_ = released;
+  early_openings_.renew();
 }
 
 process::Process* ProcessWatch::trusted(std::uint32_t pid, Nanos time) {
   process::Process* process = table_.find(pid);
-  return process != nullptr && time >= process->trusted_from ? process : nullptr;
+  if (process == nullptr || is_stale(*process, time)) return nullptr;
+  process->mappings_lost = table_.lost().mappings;
+  return process;
 }
 
-void ProcessWatch::rescan(process::Process& process, Nanos time) {
-  if (process.asked != 0 && time - process.asked < (process.complete ? kRescanComplete : kRescanIncomplete))
+void ProcessWatch::rescan(process::Process& process, const Sample& sample, std::uint64_t address) {
+  const bool sure =
+      process.complete && process.checked >= lost_.mappings && process.space.find(address) == nullptr;
+  if (process.asked != 0 && sample.time - process.asked < (sure ? kRescanComplete : kRescanIncomplete))
     return;
-  process.asked = time;
-  io_pool_.post(process.pid, [queue = queue_, pid = process.pid] {
-    process::Snapshot snapshot = process::take_snapshot(pid);
-    const std::lock_guard lock(queue->mutex);
-    queue->by_end.emplace(snapshot.ended, std::move(snapshot));
-  });
+  process.asked = sample.time;
+  rescans_.ask({sample.pid, sample.tid, address});
 }
 
 std::vector<std::uint32_t> ProcessWatch::ancestors_of(const process::Process& process) {

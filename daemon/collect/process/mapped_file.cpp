@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
+#include <mutex>
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
@@ -17,7 +19,8 @@
 #include "base/os/process_tree.h"
 #include "base/os/shared_map.h"
 #include "base/os/untrusted_file.h"
-#include "collect/process/snapshot.h"
+#include "collect/process/maps_file.h"
+#include "collect/process/quota.h"
 
 namespace pmc::process {
 namespace {
@@ -84,18 +87,47 @@ bool is_mapped_inode(const os::Fd& path_fd, const struct stat& status, const Map
 
 constexpr std::string_view kDeletedMark = " (deleted)";
 
+std::string_view without_deleted_mark(std::string_view path) {
+  return path.ends_with(kDeletedMark) ? path.substr(0, path.size() - kDeletedMark.size()) : path;
+}
+
 std::string map_files_entry(std::uint32_t task, const Mapping& mapping) {
   return os::proc_path(task,
                        fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.start + mapping.length));
 }
 
+/// Whether a search through the process may take `cost` more, in bytes of its `maps` file or their worth in
+/// time. A process can make each search long, and all searches share the threads that open files.
+bool may_search(std::uint32_t pid, std::size_t cost) {
+  constexpr std::size_t kBytesEachSecond = 48U << 20U;
+  static std::mutex mutex;
+  // Jobs may outlive main(), so it is never destroyed.
+  static Quota& quota = *new Quota(kBytesEachSecond, 0);
+  static Nanos renewed = 0;
+  const std::lock_guard lock(mutex);
+  if (const Nanos now = os::monotonic_now(); now - renewed >= kSecond) {
+    renewed = now;
+    quota.renew();
+  }
+  return quota.spend(pid, cost);
+}
+
+/// What opening something in /proc is worth, in bytes of a `maps` file.
+constexpr std::size_t kCostOfLookup = 2048;
+
 /// The kernel splits and merges ranges without a record, so their bounds may have moved.
 std::string moved_map_files_entry(std::uint32_t task, const Mapping& mapping) {
-  for (const Mapping& now : parse_maps(os::read_file(os::proc_path(task, "maps")).value_or(""))) {
-    if (now.start < mapping.start + mapping.length && mapping.start < now.start + now.length &&
-        static_cast<std::uint32_t>(now.inode) == static_cast<std::uint32_t>(mapping.inode)) {
-      return map_files_entry(task, now);
+  if (!may_search(mapping.pid, kCostOfLookup)) return {};
+  MapsFile maps(task);
+  for (std::size_t paid = 0; const auto mappings = maps.read(); paid = maps.bytes_read()) {
+    for (const Mapping& now : *mappings) {
+      if (now.start >= mapping.start + mapping.length) return {};
+      if (mapping.start < now.start + now.length &&
+          static_cast<std::uint32_t>(now.inode) == static_cast<std::uint32_t>(mapping.inode)) {
+        return map_files_entry(task, now);
+      }
     }
+    if (!may_search(mapping.pid, maps.bytes_read() - paid)) break;
   }
   return {};
 }
@@ -138,11 +170,14 @@ class FileSearch {
   /// Without privilege, a file that has no path can only be had from a descriptor that is still open.
   bool through_descriptors(std::uint32_t pid) {
     constexpr std::size_t kMostTried = 256;
-    std::vector<std::string> numbers = os::list_folder(os::proc_path(pid, "fd"));
-    numbers.resize(std::min(numbers.size(), kMostTried));
-    return std::ranges::any_of(numbers, [&](const std::string& number) {
-      return accept(os::locate(os::proc_path(pid, "fd/" + number)), true);
-    });
+    // A process can have a million, so the folder is not listed whole.
+    std::error_code error;
+    std::filesystem::directory_iterator entry(os::proc_path(pid, "fd"), error);
+    for (std::size_t tried = 0; entry != end(entry) && tried < kMostTried; entry.increment(error), ++tried) {
+      if (!may_search(pid, kCostOfLookup)) break;
+      if (accept(os::locate(entry->path()), true)) return true;
+    }
+    return false;
   }
 
   LocatedFile take() { return std::move(result_); }
@@ -172,7 +207,7 @@ class FileSearch {
 }  // namespace
 
 MappingKind kind_of(const Mapping& mapping) {
-  const std::string path = plain_path(mapping);
+  const std::string_view path = without_deleted_mark(mapping.path);
   if (path == "[vdso]") return MappingKind::vdso;
   if (path == "[vsyscall]") return MappingKind::vsyscall;
   if (mapping.inode == 0 || path == "/dev/zero" || path == "/anon_hugepage" || path.starts_with("/SYSV")) {
@@ -182,14 +217,19 @@ MappingKind kind_of(const Mapping& mapping) {
   return dump ? MappingKind::jitdump : MappingKind::file;
 }
 
+bool is_c_runtime(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return std::ranges::any_of(std::array{"libc.so.", "libc-2.", "ld-linux", "ld-musl-", "ld-2."},
+                             [&](std::string_view start) { return name.starts_with(start); });
+}
+
 bool is_shared_memory(const Mapping& mapping) {
   return mapping.path.starts_with("/memfd:") || mapping.path.starts_with("/dev/shm/") ||
          mapping.path.ends_with(kDeletedMark);
 }
 
 std::string plain_path(const Mapping& mapping) {
-  const std::string& path = mapping.path;
-  return path.ends_with(kDeletedMark) ? path.substr(0, path.size() - kDeletedMark.size()) : path;
+  return std::string(without_deleted_mark(mapping.path));
 }
 
 LocatedFile locate_mapped_file(const Mapping& mapping, const std::vector<std::uint32_t>& relatives) {

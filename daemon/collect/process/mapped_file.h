@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/model/record.h"
@@ -15,6 +16,9 @@ namespace pmc::process {
 
 enum class MappingKind { file, anonymous, vdso, vsyscall, jitdump };
 MappingKind kind_of(const Mapping& mapping);
+
+/// Whether it is the C library or the dynamic loader.
+bool is_c_runtime(std::string_view path);
 
 /// Whether the file is memory by another name, in which a runtime may generate code.
 bool is_shared_memory(const Mapping& mapping);

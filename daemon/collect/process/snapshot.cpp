@@ -2,6 +2,11 @@
 #include "collect/process/snapshot.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
 
 #include "base/os/cgroups.h"
 #include "base/os/clock.h"
@@ -25,58 +30,103 @@ std::string_view line_after(std::string_view text, std::string_view key) {
   return {};
 }
 
-std::string unescape_newlines(std::string_view path) {
-  std::string plain(path);
-  for (std::size_t at = plain.find("\\012"); at != std::string::npos; at = plain.find("\\012", at)) {
-    plain.replace(at, 4, "\n");
-  }
-  return plain;
+std::size_t bytes_of(const Mapping& mapping) {
+  return sizeof mapping + mapping.path.size();
+}
+
+/// Reading the link touches no filesystem.
+std::string program_of(std::uint32_t task) {
+  std::array<char, PATH_MAX> path;  // NOLINT(*-member-init): readlink() fills it
+  const ssize_t length = readlink(os::proc_path(task, "exe").c_str(), path.data(), path.size());
+  return {path.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0))};
 }
 
 }  // namespace
 
-std::vector<Mapping> parse_maps(std::string_view text) {
-  std::vector<Mapping> mappings;
-  while (!text.empty()) {
-    std::string_view line = text::take_until(text, '\n');
-    Mapping mapping;
-    mapping.start = text::number_in(text::take_until(line, '-'), 16);
-    const std::uint64_t end = text::number_in(text::take_until(line, ' '), 16);
-    if (text::take_until(line, ' ').find('x') == std::string_view::npos || end <= mapping.start) continue;
-    mapping.length = end - mapping.start;
-    mapping.offset = text::number_in(text::take_until(line, ' '), 16);
-    mapping.device_major = text::number_in(text::take_until(line, ':'), 16);
-    mapping.device_minor = text::number_in(text::take_until(line, ' '), 16);
-    mapping.inode = text::number_in(text::take_until(line, ' '));
-    mapping.path = unescape_newlines(line.substr(std::min(line.size(), line.find_first_not_of(' '))));
-    mappings.push_back(std::move(mapping));
+SnapshotReader::SnapshotReader(std::uint32_t pid, Wanted wanted, std::size_t most_bytes)
+    : snapshot_{.pid = pid, .began = os::monotonic_now()},
+      addresses_(std::move(wanted.addresses)),
+      most_bytes_(most_bytes),
+      live_thread_(pid) {
+  std::ranges::sort(addresses_);
+  const os::ProcessStat stat = os::read_stat(pid).value_or(os::ProcessStat());
+  snapshot_.parent = stat.parent;
+  std::vector<std::uint32_t>& tids = wanted.tids;
+  if (tids.empty() || stat.zombie) {
+    const std::vector<std::uint32_t> all = os::threads_of(pid);
+    snapshot_.threads_left_out = all.size() > Wanted::kMostOfEach;
+    std::copy_n(all.begin(), std::min(all.size(), Wanted::kMostOfEach), std::back_inserter(tids));
   }
-  return mappings;
+  std::erase(tids, pid);
+  tids.insert(tids.begin(), pid);
+  read_threads(tids);
+  // Once the first thread has ended, the process's memory shows only through the others.
+  if (stat.zombie && !snapshot_.threads.empty()) {
+    live_thread_ = snapshot_.threads.back().tid;
+    snapshot_.gone_threads.push_back(pid);
+    if (live_thread_ == pid) snapshot_.threads.clear();
+  }
+  if (snapshot_.threads.empty()) return;
+  snapshot_.program = program_of(live_thread_);
+  snapshot_.cgroup = os::read_cgroup_of(pid);
+  maps_.emplace(live_thread_);
+}
+
+void SnapshotReader::read_threads(const std::vector<std::uint32_t>& tids) {
+  for (const std::uint32_t tid : tids) {
+    std::string name = read_proc(snapshot_.pid, fmt::format("task/{}/comm", tid));
+    if (name.empty()) {
+      snapshot_.gone_threads.push_back(tid);
+    } else {
+      name.pop_back();
+      snapshot_.threads.push_back({tid, std::move(name)});
+    }
+  }
+}
+
+bool SnapshotReader::step() {
+  for (const std::size_t before = maps_ ? maps_->bytes_read() : 0; maps_;) {
+    if (maps_->bytes_read() - before >= kBytesEachStep) return true;
+    std::optional<std::vector<Mapping>> mappings = maps_->read();
+    if (!mappings) break;
+    for (Mapping& mapping : *mappings) keep(std::move(mapping));
+  }
+  maps_.reset();
+  return false;
+}
+
+void SnapshotReader::keep(Mapping mapping) {
+  mapping.time = snapshot_.began;
+  mapping.pid = snapshot_.pid;
+  mapping.tid = live_thread_;
+  const auto address = std::ranges::lower_bound(addresses_, mapping.start);
+  const bool wanted = address != addresses_.end() && *address - mapping.start < mapping.length;
+  if (lowest_bytes_ < (wanted ? most_bytes_ : most_bytes_ / 2)) {
+    lowest_bytes_ += bytes_of(mapping);
+    snapshot_.mappings.push_back(std::move(mapping));
+    return;
+  }
+  highest_bytes_ += bytes_of(mapping);
+  highest_.push_back(std::move(mapping));
+  for (; highest_bytes_ > most_bytes_ / 2; highest_.pop_front()) {
+    highest_bytes_ -= bytes_of(highest_.front());
+    snapshot_.whole = false;
+  }
+}
+
+Snapshot SnapshotReader::finish() {
+  std::ranges::move(highest_, std::back_inserter(snapshot_.mappings));
+  std::ranges::sort(snapshot_.mappings, {}, &Mapping::start);
+  snapshot_.whole = snapshot_.whole && !maps_;
+  snapshot_.ended = os::monotonic_now();
+  return std::move(snapshot_);
 }
 
 Snapshot take_snapshot(std::uint32_t pid) {
-  Snapshot snapshot{.pid = pid, .began = os::monotonic_now()};
-  const os::ProcessStat stat = os::read_stat(pid).value_or(os::ProcessStat());
-  snapshot.parent = stat.parent;
-  for (const std::uint32_t tid : os::threads_of(pid)) {
-    std::string name = read_proc(pid, fmt::format("task/{}/comm", tid));
-    if (name.empty()) continue;
-    name.pop_back();
-    snapshot.threads.push_back({tid, std::move(name)});
-  }
-  // Once the first thread has ended, the process's memory shows only through the others.
-  const bool leaderless = stat.zombie && !snapshot.threads.empty();
-  const std::uint32_t live_thread = leaderless ? snapshot.threads.back().tid : pid;
-  if (leaderless && live_thread == pid) snapshot.threads.clear();
-  snapshot.mappings = parse_maps(read_proc(live_thread, "maps"));
-  for (Mapping& mapping : snapshot.mappings) {
-    mapping.time = snapshot.began;
-    mapping.pid = pid;
-    mapping.tid = live_thread;
-  }
-  snapshot.cgroup = os::read_cgroup_of(pid);
-  snapshot.ended = os::monotonic_now();
-  return snapshot;
+  constexpr int kMostSteps = 16;
+  SnapshotReader reader(pid, {.tids = {pid}});
+  for (int steps = 1; reader.step() && steps < kMostSteps;) ++steps;
+  return reader.finish();
 }
 
 std::optional<Credentials> credentials_of(std::uint32_t pid) {

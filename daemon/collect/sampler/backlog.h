@@ -10,6 +10,7 @@
 
 #include "base/model/record.h"
 #include "base/model/window.h"
+#include "collect/sampler/flood_filter.h"
 
 namespace pmc::collect {
 
@@ -31,29 +32,44 @@ struct Batch {
   Nanos complete = 0;                  ///< No record that is older than this is still in a ring.
 };
 
+/// Its bounds hold for the records that wait and for the batch that was last taken, together.
 class Backlog {
  public:
-  /// Near `most_bytes` copied stacks are dropped, beyond it samples, and beyond twice that all else.
+  /// Samples get `most_bytes`, and near that their copied stacks are dropped. Side-band records get half as
+  /// much again, so that neither kind pushes the other out.
   explicit Backlog(std::size_t most_bytes) : most_bytes_(most_bytes) {}
 
-  /// Never waits. What it drops, it accounts for with Loss and SidebandLoss records.
+  /// Never waits. What it drops, it accounts for with records.
   void push(Batch batch);
+  /// Whether it has no room for samples.
   [[nodiscard]] bool congested() const;
 
-  /// Waits for a push, and takes all that there is.
+  /// Waits for a push, and takes all that there is. The caller is done with the batch that it took before.
   Batch take();
 
  private:
-  void admit(Record& record);
+  struct Bytes {
+    std::size_t waiting = 0;
+    std::size_t taken = 0;
+
+    /// A quarter is kept from those that wait, so that there is room when they have just been taken.
+    [[nodiscard]] bool reach(std::size_t most) const {
+      return waiting + taken >= most || waiting >= most / 4 * 3;
+    }
+  };
+  bool admit_sample(Sample& sample, bool bounded);
+  bool admit_sideband(const Record& record);
 
   std::size_t most_bytes_;
+  Nanos next_take_ = 0;  ///< For the thread that takes.
   mutable std::mutex mutex_;
   std::condition_variable pushed_;
   bool fresh_ = false;
   Batch waiting_;
-  std::size_t bytes_ = 0;
+  Bytes samples_;
+  Bytes sideband_;
   std::map<std::uint16_t, Loss> losses_;  ///< By event.
-  std::optional<SidebandLoss> sideband_loss_;
+  FloodFilter floods_;
 };
 
 }  // namespace pmc::collect

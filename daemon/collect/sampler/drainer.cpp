@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/sampler/drainer.h"
 
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <iterator>
@@ -18,6 +21,26 @@ constexpr Nanos kLeastHold = 10 * kMillisecond;
 constexpr Nanos kShortestTurn = 10 * kMillisecond;
 constexpr std::size_t kMostCongestedMarkers = 1000;
 constexpr int kDrainingNiceness = -10;
+
+/// A flood can fill a ring long before the running thread's turn is over. From Linux 6.12 on, a thread that
+/// asks for shorter turns than the others takes the CPU as soon as it wakes. Older kernels ignore the
+/// request.
+void ask_for_short_slices() {
+  constexpr Nanos kShortestSlice = 100'000;
+  // The kernel's struct sched_attr, whose header cannot be included together with the C library's.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER)
+    return;
+  attributes.runtime = kShortestSlice;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 }  // namespace
 
@@ -57,6 +80,7 @@ Nanos Drainer::next_turn(Nanos now) {
 
 void Drainer::run() {
   setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kDrainingNiceness);  // Where that is allowed.
+  ask_for_short_slices();
   try {
     while (!stopping_) {
       poller_.wait(std::min({last_round_ + kRound, turn_ends_, window_ends()}));

@@ -60,6 +60,7 @@ bool WindowBuilder::count(Batch batch) {
     if (!std::holds_alternative<Sample>(record)) wiring_.attribution.notice(record);
   }
   if (held_bytes_ > 0) held_bytes_ += bytes_in(batch.records);
+  batch.complete = wiring_.attribution.look_ahead(batch.records, batch.complete);
   orderer_.add(std::move(batch.records));
   std::move(batch.actions.begin(), batch.actions.end(), std::back_inserter(actions_));
   wiring_.walker.resume(count_deferred_);
@@ -121,6 +122,8 @@ void WindowBuilder::count_record(const Record& record, bool late) {
     count_sample(*sample, late);
   } else if (const auto* loss = std::get_if<Loss>(&record)) {
     spans_.counters(loss->event).lost_to(loss->reason) += loss->samples;
+  } else if (const auto* drops = std::get_if<SidebandDrops>(&record)) {
+    open_.counters.process_records_dropped += drops->records;
   } else if (const auto* throttle = std::get_if<Throttle>(&record)) {
     spans_.add(*throttle);
   } else if (const auto* starvation = std::get_if<Starvation>(&record)) {
@@ -222,6 +225,8 @@ std::string describe_totals(const Totals& totals) {
     if (stacks.in_place > 0)
       line += fmt::format(", {:.1f}% walked in place", percent(stacks.in_place, stacks.user));
   }
+  if (const std::uint64_t dropped = totals.window.process_records_dropped; dropped > 0)
+    line += fmt::format(", {} records of processes dropped", dropped);
   if (totals.throttled > 0) line += ", throttled for " + text::format_duration(totals.throttled);
   if (totals.throttled > 0 || totals.all_lost() * 100 > totals.samples)
     line += "; sample less often with -F or -c";

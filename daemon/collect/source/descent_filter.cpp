@@ -54,7 +54,6 @@ class DescentFilter final : public Source {
     for (Record& record : fresh) order.emplace_back(time_of(record), &record);
     std::ranges::sort(order);
 
-    rescanned_ = false;
     for (const auto& [time, record] : order) {
       if (time >= known_until) {
         held_.push_back(std::move(*record));
@@ -62,6 +61,7 @@ class DescentFilter final : public Source {
         records.push_back(std::move(*record));
       }
     }
+    rescan();
   }
 
   void report_counters(Nanos time, std::vector<Record>& records) override {
@@ -97,15 +97,26 @@ class DescentFilter final : public Source {
     return true;
   }
 
-  bool admit(SidebandLoss& /*loss*/) {
-    if (std::exchange(rescanned_, true)) return true;
-    lineage_.forget_ended();
+  bool admit(SidebandLoss& loss) {
+    if (loss.tasks) lineage_.forget_ended();
+    rescan_wanted_ = rescan_wanted_ || loss.tasks || (loss.names && lineage_.awaits_exec());
+    rescan();
+    return true;
+  }
+
+  /// Reads the descent from /proc, in at most a twentieth of the draining thread's time.
+  void rescan() {
+    if (!rescan_wanted_) return;
+    const Nanos now = os::monotonic_now();
+    if (now < next_rescan_) return;
+    const Nanos used = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
     const std::vector<std::uint32_t> older = os::with_descendants(older_children_);
     const std::set<std::uint32_t> outside(older.begin(), older.end());
     for (const std::uint32_t pid : os::with_descendants(roots_)) {
       if (!outside.contains(pid)) lineage_.add(pid);
     }
-    return true;
+    rescan_wanted_ = false;
+    next_rescan_ = now + 20 * (os::read_clock(CLOCK_THREAD_CPUTIME_ID) - used);
   }
 
   /// Nobody knows whose samples a full ring has lost, but ours are no more than our CPU time allows.
@@ -128,7 +139,8 @@ class DescentFilter final : public Source {
   std::vector<EventState> events_;
   std::unordered_map<std::uint32_t, std::uint64_t> dropped_;  ///< Other processes' samples, by CPU.
   std::vector<Record> held_;
-  bool rescanned_ = false;  ///< In this drain.
+  bool rescan_wanted_ = false;
+  Nanos next_rescan_ = 0;
   bool stopped_ = false;
 };
 

@@ -93,11 +93,14 @@ std::vector<unsigned> PerfRings::drain(
     // Acquiring the head shows us the records before it; releasing the tail hands their space back.
     const std::uint64_t head = std::atomic_ref(page->data_head).load(std::memory_order_acquire);
     if (head == page->data_tail) continue;
-    if (head - page->data_tail + spare > page->data_size) full.push_back(entry.first);
+    const std::uint64_t tail = page->data_tail;
     visit_perf_records(
-        {start + page->data_offset, page->data_size}, page->data_tail, head, scratch_,
+        {start + page->data_offset, page->data_size}, tail, head, scratch_,
         [&](const perf_event_header& header, ByteSpan body) { visit(entry.first, header, body); });
     std::atomic_ref(page->data_tail).store(head, std::memory_order_release);
+    // It may have filled up while it was being read.
+    if (spare > 0 && std::atomic_ref(page->data_head).load() - tail + spare > page->data_size)
+      full.push_back(entry.first);
   }
   return full;
 }

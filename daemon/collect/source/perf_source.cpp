@@ -92,7 +92,7 @@ class PerfSource final : public Source {
  private:
   void reserve_rings() {
     std::vector<unsigned> cpus = settings_.scope.whole_machine() ? os::online_cpus() : os::present_cpus();
-    sideband_.reserve(cpus);
+    sideband_.reserve(settings_.scope.whole_machine());
     std::erase_if(cpus, [this](unsigned cpu) { return !settings_.scope.has_cpu(cpu); });
     rings_.reserve(cpus);
   }

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/source/sideband.h"
 
+#include <linux/capability.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cerrno>
@@ -18,7 +21,8 @@ namespace pmc::source {
 namespace {
 
 constexpr std::size_t kSidebandRingBytes = 256U << 10U;
-constexpr std::size_t kLongestSidebandRecord = PATH_MAX + 128;
+/// With the record of a loss that may precede it.
+constexpr std::size_t kLongestSidebandRecord = PATH_MAX + 256;
 /// A suspend takes CPUs offline without an announcement, and containers hear none at all.
 constexpr Nanos kCpuCheckInterval = kSecond;
 
@@ -42,30 +46,61 @@ bool still_running(int event) {
   return false;
 }
 
+/// Otherwise all of a user's rings share a small allowance.
+bool may_lock_any_memory() {
+  constexpr ino_t kFirstUserNamespace = 0xEFFFFFFD;  // The kernel fixes this number.
+  struct stat ours {};
+  if (stat("/proc/self/ns/user", &ours) == 0 && ours.st_ino != kFirstUserNamespace) return false;
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
 }  // namespace
 
 Sideband::Sideband(Detail detail, bool eager)
-    : detail_(detail), rings_(kSidebandRingBytes, eager), last_drained_(os::monotonic_now()) {}
+    : detail_(detail), eager_(eager), last_drained_(os::monotonic_now()) {}
 
-bool Sideband::open_event(pid_t tid, unsigned cpu, bool from_exec) {
-  perf_event_attr attributes = os::dummy_attributes();
-  use_monotonic_clock(attributes);
-  attributes.sample_type = kSidebandFields;
-  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-  attributes.sample_id_all = 1;
-  attributes.task = detail_ >= Detail::tasks;
-  attributes.comm = attributes.comm_exec = detail_ >= Detail::code;
-  attributes.mmap = attributes.mmap2 = attributes.ksymbol = attributes.cgroup = detail_ >= Detail::code;
-  attributes.inherit = tid != kEveryThread;
-  attributes.disabled = attributes.enable_on_exec = from_exec;
-  os::Fd event = os::open_perf_event(attributes, tid, static_cast<int>(cpu));
-  if (!event) {
-    if (errno == ESRCH || errno == ENODEV) return false;  // The thread has ended, or the CPU is offline.
-    throw Error(os::explain_perf_error(errno, tid == kEveryThread));
+void Sideband::reserve(bool whole_machine) {
+  if (!feeds_.empty()) return;
+  const auto add = [this](const SidebandLoss& kinds, std::size_t bytes) {
+    feeds_.push_back({kinds, PerfRings(bytes, eager_)});
+  };
+  // Events that follow threads are copied at every fork, so there they are kept to one.
+  if (whole_machine && detail_ == Detail::code) {
+    const std::size_t bytes = may_lock_any_memory() ? 2 * kSidebandRingBytes : kSidebandRingBytes / 2;
+    add({.names = false, .mappings = false}, bytes / 2);
+    add({.tasks = false, .mappings = false}, bytes / 2);
+    add({.tasks = false, .names = false}, bytes);
+  } else {
+    add({}, kSidebandRingBytes);
   }
-  rings_.connect(event.get(), cpu);
-  events_[{tid, cpu}] = std::move(event);
-  last_heard_.try_emplace(cpu, last_drained_);
+  for (Feed& feed : feeds_) feed.rings.reserve(whole_machine ? os::online_cpus() : os::present_cpus());
+}
+
+bool Sideband::open_events(pid_t tid, unsigned cpu, bool from_exec) {
+  const bool code = detail_ >= Detail::code;
+  for (Feed& feed : feeds_) {
+    perf_event_attr attributes = os::dummy_attributes();
+    use_monotonic_clock(attributes);
+    attributes.sample_type = kSidebandFields;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+    attributes.sample_id_all = 1;
+    attributes.task = feed.kinds.tasks && detail_ >= Detail::tasks;
+    attributes.ksymbol = feed.kinds.tasks && code;
+    attributes.comm = attributes.comm_exec = feed.kinds.names && code;
+    attributes.mmap = attributes.mmap2 = attributes.cgroup = feed.kinds.mappings && code;
+    attributes.inherit = tid != kEveryThread;
+    attributes.disabled = attributes.enable_on_exec = from_exec;
+    os::Fd event = os::open_perf_event(attributes, tid, static_cast<int>(cpu));
+    if (!event) {
+      if (errno == ESRCH || errno == ENODEV) return false;  // The thread has ended, or the CPU is offline.
+      throw Error(os::explain_perf_error(errno, tid == kEveryThread));
+    }
+    feed.rings.connect(event.get(), cpu);
+    feed.events[{tid, cpu}] = std::move(event);
+  }
   return true;
 }
 
@@ -73,18 +108,19 @@ void Sideband::follow_machine() {
   whole_machine_ = true;
   hotplug_news_ = listen_to_kernel_announcements();
   last_checked_ = os::read_clock(CLOCK_BOOTTIME);
-  reserve(os::online_cpus());
-  for (const unsigned cpu : os::online_cpus()) open_event(kEveryThread, cpu, false);
+  reserve(true);
+  for (const unsigned cpu : os::online_cpus()) open_events(kEveryThread, cpu, false);
 }
 
 bool Sideband::follow_thread(pid_t tid, bool from_exec) {
+  reserve(false);
   bool alive = false;
-  for (const unsigned cpu : os::present_cpus()) alive = open_event(tid, cpu, from_exec) || alive;
+  for (const unsigned cpu : os::present_cpus()) alive = open_events(tid, cpu, from_exec) || alive;
   return alive;
 }
 
 void Sideband::wake(os::Poller& poller) {
-  rings_.wake(poller);
+  for (Feed& feed : feeds_) feed.rings.wake(poller);
   if (hotplug_news_) poller.watch(hotplug_news_.get());
 }
 
@@ -105,31 +141,42 @@ std::vector<unsigned> Sideband::revive_cpus() {
   if (!heard_of_hotplug() && now - last_checked_ < kCpuCheckInterval) return revived;
   last_checked_ = now;
   for (const unsigned cpu : os::online_cpus()) {
-    const auto old = events_.find({kEveryThread, cpu});
-    if (old != events_.end() && still_running(old->second.get())) continue;
-    if (open_event(kEveryThread, cpu, false)) revived.push_back(cpu);
+    const auto& events = feeds_.back().events;
+    const auto old = events.find({kEveryThread, cpu});
+    if (old != events.end() && still_running(old->second.get())) continue;
+    if (open_events(kEveryThread, cpu, false)) revived.push_back(cpu);
   }
   return revived;
 }
 
-std::vector<unsigned> Sideband::drain(std::vector<Record>& records) {
-  const Nanos now = os::monotonic_now();
+void Sideband::drain(Feed& feed, std::vector<Record>& records) {
   const auto take = [&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
     if (header.type == PERF_RECORD_LOST) {
-      records.emplace_back(SidebandLoss{last_heard_[cpu]});
+      const auto [event_id, lost] = ByteCursor(body).take<std::array<std::uint64_t, 2>>();
+      records.emplace_back(SidebandDrops{last_drained_, lost});
     } else if (std::optional<Record> record = decode_sideband(header, body)) {
-      last_heard_[cpu] = time_of(*record);
+      feed.last_heard[cpu] = time_of(*record);
+      // The kernel adds forks and exits for whoever asks for names or mappings.
+      if (!feed.kinds.tasks && (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT)) return;
       if (auto* cgroup = std::get_if<NewCgroup>(&*record)) cgroup->id = cgroup_id(cgroup->id);
       records.push_back(std::move(*record));
     }
   };
   // A loss begins after a ring's last record, but the kernel tells of it only with the next one
-  // that fits, which may be much later. So a ring that is found full counts as a loss too.
-  for (const unsigned cpu : rings_.drain(take, kLongestSidebandRecord)) {
-    records.emplace_back(SidebandLoss{last_heard_[cpu]});
+  // that fits, which may be much later. So it is a ring that is found full that counts as a loss.
+  for (const unsigned cpu : feed.rings.drain(take, kLongestSidebandRecord)) {
+    SidebandLoss loss = feed.kinds;
+    loss.time = std::max(feed.last_heard[cpu], last_drained_);
+    loss.until = os::monotonic_now();
+    records.emplace_back(loss);
   }
+}
+
+std::vector<unsigned> Sideband::drain(std::vector<Record>& records) {
+  const Nanos now = os::monotonic_now();
+  for (Feed& feed : feeds_) drain(feed, records);
   std::vector<unsigned> revived = whole_machine_ ? revive_cpus() : std::vector<unsigned>();
-  if (!revived.empty()) records.emplace_back(SidebandLoss{last_drained_});
+  if (!revived.empty()) records.emplace_back(SidebandLoss{last_drained_, os::monotonic_now()});
   last_drained_ = now;
   return revived;
 }

@@ -2,6 +2,7 @@
 // Mappings, thread names, forks and exits, from a software event that counts nothing.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <utility>
 #include <vector>
@@ -23,8 +24,8 @@ class Sideband {
   /// An eager one wakes its reader for every record.
   explicit Sideband(Detail detail = Detail::code, bool eager = false);
 
-  /// Makes these CPUs' rings now, so that other rings do not take all the memory that may be locked.
-  void reserve(const std::vector<unsigned>& cpus) { rings_.reserve(cpus); }
+  /// Makes its rings now, so that other rings do not take all the memory that may be locked.
+  void reserve(bool whole_machine);
   /// Follows everything on every CPU. Throws Error.
   void follow_machine();
   /// Follows a thread and all that it starts. Returns false if it has ended. Throws Error.
@@ -41,14 +42,22 @@ class Sideband {
   std::vector<unsigned> drain(std::vector<Record>& records);
 
  private:
-  bool open_event(pid_t tid, unsigned cpu, bool from_exec);
+  /// Some kinds of record, with their own events and rings. A full ring costs no record of another kind.
+  struct Feed {
+    SidebandLoss kinds;  ///< Those that it carries, and so may lose.
+    PerfRings rings;
+    std::map<std::pair<pid_t, unsigned>, os::Fd> events;
+    std::map<unsigned, Nanos> last_heard;
+  };
+
+  bool open_events(pid_t tid, unsigned cpu, bool from_exec);
+  void drain(Feed& feed, std::vector<Record>& records);
   bool heard_of_hotplug();
   std::vector<unsigned> revive_cpus();
 
   Detail detail_;
-  PerfRings rings_;
-  std::map<std::pair<pid_t, unsigned>, os::Fd> events_;
-  std::map<unsigned, Nanos> last_heard_;
+  bool eager_;
+  std::deque<Feed> feeds_;
   bool whole_machine_ = false;
   bool cgroup_v1_ = os::perf_uses_cgroup_v1();
   os::Fd hotplug_news_;

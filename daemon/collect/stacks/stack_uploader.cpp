@@ -48,10 +48,11 @@ void StackUploader::refresh(const Sample& sample) {
   process.refresh_after = sample.time + kRefreshEvery;
 
   Upload upload{.space = known->generation};
-  for (const process::Range& range : known->space.ranges()) {
+  for (const process::Range* range : known->space.walkable()) {
     const Unwinding unwinding =
-        range.image ? rules_.of(range.image, sample.time, false) : Unwinding{.known = true};
-    if (unwinding.known) upload.ranges.push_back({range.start, range.end, range.offset, unwinding.table});
+        range->image ? rules_.of(range->image, sample.time, false) : Unwinding{.known = true};
+    if (unwinding.known && known->is_sure_of(*range, sample.time))
+      upload.ranges.push_back({range->start, range->end, range->offset, unwinding.table});
   }
   const bool same_run =
       process.key.start_time == sample.stack->start_time && process.key.exec_id == sample.stack->exec_id;

@@ -58,7 +58,7 @@ CodeLocation StackWalker::locate(const Sample& sample, std::uint64_t address) {
   if (!resumed_->process) return {};
   // The runtime may have ended since, so its image is the one that it had then.
   const process::Range* range = resumed_->process->space.find(address);
-  if (range != nullptr && !range->image)
+  if (range != nullptr && !range->file)
     return {resumed_->generated_code, resumed_->generated_code ? address : 0};
   return attribution_.locate_in(*resumed_->process, sample, address);
 }
@@ -68,16 +68,15 @@ void StackWalker::copy_process(DeferredSample& deferred) {
   if (live == nullptr) return;
   CopiedProcess& copy = copies_[live->generation];
   deferred.process = copy.process.lock();
-  if (!deferred.process || deferred.process->pid != live->pid) {
-    deferred.process = std::make_shared<process::Process>(process::Process{.pid = live->pid,
-                                                                           .parent = live->parent,
-                                                                           .born = live->born,
-                                                                           .complete = true,
-                                                                           .space = live->space});
+  if (!deferred.process || deferred.process->pid != live->pid || deferred.process->checked != live->checked ||
+      deferred.process->mappings_lost != live->mappings_lost) {
+    deferred.process = std::make_shared<process::Process>(live->without_threads());
     copy = {deferred.process};
-    for (const process::Range& range : live->space.ranges()) {
-      deferred.bytes += sizeof range;
-      if (!range.image) copy.generated_code = range.start;
+    constexpr int kMostRangesSearched = 2048;
+    const process::Range* range = live->space.from(0);
+    for (int i = 0; range != nullptr && i < kMostRangesSearched; ++i, range = live->space.from(range->end)) {
+      deferred.bytes += sizeof *range;
+      if (!range->file) copy.generated_code = range->start;
     }
   }
   if (copy.generated_code) deferred.generated_code = locate(deferred.sample, *copy.generated_code).image;
@@ -127,7 +126,8 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
   const process::Process* process = attribution_.process_of(sample);
   const StackUploader::Upload* upload = stack.generation != 0 ? uploader_.upload_of(sample) : nullptr;
-  if (upload != nullptr && process != nullptr && upload->space == process->generation) {
+  if (upload != nullptr && process != nullptr && upload->space == process->generation &&
+      process->checked >= process->mappings_lost) {
     frames_ = stack.user;
     return true;
   }

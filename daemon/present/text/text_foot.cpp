@@ -75,6 +75,16 @@ std::string unnamed_section(const query::Overview& overview, std::size_t width) 
   return "\n" + paragraph("", fmt::format("Unnamed code: {} of {}", share(all), event->name), width) + lines;
 }
 
+std::string dropped_records_section(const query::Overview& overview, std::size_t width) {
+  if (overview.counters.process_records_dropped == 0) return "";
+  return "\n" +
+         paragraph("",
+                   fmt::format("{} records of mappings, thread names, forks and exits came too fast and "
+                               "were dropped. Sampled processes were read from /proc instead.",
+                               with_commas(overview.counters.process_records_dropped)),
+                   width);
+}
+
 std::string gap_section(const query::Overview& overview, const OutputStyle& style) {
   if (overview.gaps.empty()) return "";
   Table table({{"From", Table::Kind::word}, {"Length"}, {"Reason", Table::Kind::name}});
@@ -114,7 +124,8 @@ std::string marker_section(const query::Overview& overview, const OutputStyle& s
 
 std::string report_foot(const query::Overview& overview, const OutputStyle& style) {
   return cpu_section(overview, style.width) + unnamed_section(overview, style.width) +
-         gap_section(overview, style) + marker_section(overview, style);
+         dropped_records_section(overview, style.width) + gap_section(overview, style) +
+         marker_section(overview, style);
 }
 
 }  // namespace pmc::present

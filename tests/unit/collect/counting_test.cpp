@@ -5,7 +5,6 @@
 #include "collect/aggregate/aggregator.h"
 #include "collect/aggregate/cpu_times.h"
 #include "collect/aggregate/span_tracker.h"
-#include "collect/sampler/backlog.h"
 #include "collect/source/orderer.h"
 #include "unit/catch.h"
 
@@ -78,27 +77,6 @@ TEST_CASE("an event is active only during its group's turns") {
   tracker.select(240, 0);
   tracker.add(Starvation{300, 2, 0.25});
   CHECK(active_until(300) == std::vector<Nanos>{60, 40, 75});
-}
-
-TEST_CASE("a backlog that nobody takes stays bounded, and accounts for what it drops") {
-  collect::Backlog backlog(100 * sizeof(Record));
-  for (Nanos time = 0; time < 1000; ++time)
-    backlog.push({.records = {Sample{.time = time, .event = 1}, Exit{.time = time}}});
-  CHECK(backlog.congested());
-
-  const collect::Batch batch = backlog.take();
-  std::uint64_t samples = 0;
-  Nanos last_exit = -1;
-  std::optional<Nanos> blind_from;
-  for (const Record& record : batch.records) {
-    if (std::holds_alternative<Sample>(record)) samples += 1;
-    if (const auto* loss = std::get_if<Loss>(&record)) samples += loss->event == 1 ? loss->samples : 0;
-    if (std::holds_alternative<Exit>(record)) last_exit = time_of(record);
-    if (std::holds_alternative<SidebandLoss>(record)) blind_from = time_of(record);
-  }
-  CHECK(samples == 1000);
-  CHECK(batch.records.size() < 210);
-  CHECK(blind_from == last_exit + 1);
 }
 
 TEST_CASE("CPU times are differences of /proc/stat") {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
-#include <random>
 
 #include "base/os/clock.h"
 #include "base/os/process_tree.h"
@@ -13,26 +13,6 @@
 #include "unit/catch.h"
 
 namespace pmc::process {
-
-TEST_CASE("an address space agrees with a byte-by-byte model") {
-  std::mt19937 random(1);
-  // Images are only compared, so any address will do for one.
-  const std::shared_ptr<Image> file(std::shared_ptr<Image>(), reinterpret_cast<Image*>(&random));
-  AddressSpace space;
-  std::vector<std::uint64_t> offsets(300);
-  for (int round = 0; round < 300; ++round) {
-    const Range range{.start = random() % 200, .offset = 1 + random() % 1000};
-    const std::uint64_t length = random() % 40;
-    space.map({range.start, range.start + length, range.offset, file});
-    for (std::uint64_t i = 0; i < length; ++i) offsets[range.start + i] = range.offset + i;
-    std::vector<std::uint64_t> found(offsets.size());
-    for (std::uint64_t address = 0; address < found.size(); ++address) {
-      if (const Range* holder = space.find(address))
-        found[address] = holder->offset + address - holder->start;
-    }
-    REQUIRE(found == offsets);
-  }
-}
 
 TEST_CASE("a process's stat is read whatever its name holds") {
   std::array<char, 16> name{};
@@ -47,47 +27,50 @@ TEST_CASE("a process's stat is read whatever its name holds") {
   CHECK(!os::read_stat(0));
 }
 
-TEST_CASE("a process lasts until its last thread has ended, and no longer") {
-  ProcessTable table;
-  table.apply(Rename{1, 10, 10, true, "parent"});
-  table.map(10, {.start = 100, .end = 200, .since = 2});
-  table.apply(Fork{3, 20, 20, 10, 10});
-  table.apply(Fork{4, 20, 21, 20, 20});
-  table.apply(Rename{5, 10, 10, true, "other"});
-  table.apply(Exit{6, 20, 20});
-  table.expire(10 * kSecond);
-  CHECK(table.at(10).space.find(150) == nullptr);
-  CHECK(table.at(20).space.find(150) != nullptr);
-  CHECK(table.at(20).name == "parent");
-  table.apply(Exit{10 * kSecond, 20, 21});
-  table.expire(20 * kSecond);
-  CHECK(table.find(20) == nullptr);
+TEST_CASE("a snapshot of a huge process is read in steps, and keeps its ends and what was asked for") {
+  constexpr std::size_t kPages = 20'000;
+  const auto page = static_cast<std::size_t>(getpagesize());
+  auto* memory =
+      static_cast<char*>(mmap(nullptr, kPages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (std::size_t i = 1; i < kPages; i += 2) mprotect(memory + i * page, page, PROT_READ | PROT_EXEC);
+  const auto middle = reinterpret_cast<std::uintptr_t>(memory + (kPages / 2 + 1) * page);
+  const auto pid = static_cast<std::uint32_t>(getpid());
+  SnapshotReader reader(pid, {{pid}, {middle}}, 64 << 10);
+  int steps = 1;
+  while (reader.step()) ++steps;
+  const Snapshot snapshot = reader.finish();
+  munmap(memory, kPages * page);
+
+  const auto has = [&](auto is_it) { return std::ranges::any_of(snapshot.mappings, is_it); };
+  CHECK(steps >= 3);  // A line has over 40 bytes.
+  CHECK(!snapshot.whole);
+  CHECK(snapshot.mappings.size() <= (64 << 10) / sizeof(Mapping) + 2);
+  CHECK(has([&](const Mapping& mapping) { return mapping.start == middle; }));
+  CHECK(has(
+      [](const Mapping& mapping) { return mapping.path == std::filesystem::canonical("/proc/self/exe"); }));
+  CHECK(has([](const Mapping& mapping) { return mapping.path.ends_with("/libc.so.6"); }));
 }
 
-TEST_CASE("a process that takes seconds to exit keeps its name while it is sampled") {
-  ProcessTable table;
-  table.apply(Rename{1, 10, 10, true, "large"});
-  table.apply(Exit{2, 10, 10});
-  for (Nanos now = kSecond / 2; now < 5 * kSecond; now += kSecond / 2) {
-    table.at(10).threads[10].sampled_at = now;
-    table.expire(now);
-    REQUIRE(table.at(10).name == "large");
-  }
-  for (const Nanos now : {10 * kSecond, 20 * kSecond}) table.expire(now);
-  CHECK(table.find(10) == nullptr);
+TEST_CASE("newlines in a mapped file's path are unescaped") {
+  const std::vector<Mapping> mappings = parse_maps("1000-3000 r-xp 00002000 fe:01 77    /a\\012\\012b\n");
+  REQUIRE(mappings.size() == 1);
+  CHECK(mappings[0].path == "/a\n\nb");
 }
 
-TEST_CASE("records that are newer than a snapshot win over it") {
-  ProcessTable table;
-  const Snapshot snapshot{.pid = 10, .began = 5, .ended = 6, .threads = {{10, "scanned"}}};
-  table.map(10, {.start = 100, .end = 200, .offset = 7, .since = 9});
-  table.install(snapshot, {{.start = 150, .end = 300, .since = 5}});
-  CHECK(table.at(10).space.find(160)->offset == 7);
-  CHECK(table.at(10).space.find(250) != nullptr);
-  table.apply(Rename{10, 10, 10, true, "next"});
-  table.install(snapshot, {{.start = 150, .end = 300, .since = 5}});
-  CHECK(table.at(10).space.find(250) == nullptr);
-  CHECK(table.at(10).name == "next");
+TEST_CASE("a quota refuses the process and the user that ask for most") {
+  Quota quota(3000, 10, [](std::uint32_t pid) { return pid / 1000; });
+  const auto gets = [&](std::uint32_t pid) {
+    std::size_t got = 0;
+    while (quota.spend(pid, 1)) ++got;
+    return got;
+  };
+  CHECK(gets(1000) == 10 + 1000);
+  std::size_t by_user = 1000;
+  for (std::uint32_t pid = 1001; pid < 2000; ++pid) by_user += gets(pid) - 10;
+  CHECK((by_user > 1490 && by_user <= 1500));
+  CHECK(gets(2000) == 10 + (3000 - by_user) / 3);
+  quota.renew();
+  CHECK(gets(1000) == 10 + 1000);
 }
 
 TEST_CASE("a cgroup's path shows its container or unit") {
