@@ -77,8 +77,10 @@ std::string CgroupNames::container_of(const std::string& path) {
   if (container.name) return *container.name;
   if (now - container.asked >= kAskRuntimeEvery) {
     container.asked = now;
-    io_pool_.post(std::hash<std::string>()(path), [self = shared_from_this(), path] {
-      auto name = process::container_in_runtime(path);
+    // A home that blocks holds up one thread, however many cgroups its user makes.
+    const std::uint64_t strand = std::uint64_t{process::user_of_cgroup(path).value_or(0)} + 1;
+    io_pool_.post(strand, [self = shared_from_this(), path] {
+      auto name = process::container_in_runtime(self->workers_, path);
       const std::lock_guard found(self->mutex_);
       if (name) self->containers_.add(path, {name}, path.size() + name->size());
     });

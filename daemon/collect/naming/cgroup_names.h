@@ -8,6 +8,7 @@
 
 #include "base/model/record.h"
 #include "base/os/cgroups.h"
+#include "code/worker/client.h"
 #include "collect/naming/io_pool.h"
 #include "collect/naming/recent.h"
 
@@ -30,7 +31,10 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
 
   void supervise() { io_pool_.supervise(); }
   void wait(Nanos limit) { io_pool_.wait(limit); }
-  void stop() { io_pool_.stop(); }
+  void stop() {
+    workers_.cancel();
+    io_pool_.stop();
+  }
 
  private:
   struct Container {
@@ -48,6 +52,7 @@ class CgroupNames : public std::enable_shared_from_this<CgroupNames> {
   void scan_soon();
 
   IoPool io_pool_;
+  code::WorkerClient workers_;
   std::mutex mutex_;
   os::CgroupPaths paths_;
   /// Announced by records, and perhaps gone already. Long paths are apart, so that they push out no others.

@@ -89,11 +89,13 @@ TEST_CASE("each runtime's state files name its containers") {
   const std::string id(64, 'a');
   const std::string root =
       std::filesystem::temp_directory_path() / ("containers-" + std::to_string(getpid()));
+  code::WorkerClient workers;
   const auto name_given = [&](const std::string& path, const std::string& state,
                               const std::string& slice = "") {
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     std::ofstream(root + path) << state;
-    const std::string name = container_in_runtime(slice + "/x-" + id + ".scope", root).value_or("none");
+    const std::string name =
+        container_in_runtime(workers, slice + "/x-" + id + ".scope", root).value_or("none");
     std::filesystem::remove_all(root);
     return name;
   };
@@ -130,6 +132,12 @@ TEST_CASE("each runtime's state files name its containers") {
                    R"({"annotations": )" + labels + "}") == "shop/cart/app");
   CHECK(name_given("/var/lib/containers/storage/overlay-containers/containers.json",
                    R"([{"id": "b", "names": ["no"]}, {"id": ")" + id + R"(", "names": ["web"]}])") == "web");
+
+  const std::string uid = std::to_string(geteuid());
+  std::filesystem::create_directories(root + "/etc");
+  std::ofstream(root + "/etc/passwd") << "ann:x:" + uid + ":0::/home/ann:/bin/sh\n";
+  CHECK(name_given("/home/ann/.local/share/docker/containers/" + id + "/config.v2.json",
+                   R"({"Name": "/own"})", "/user.slice/user-" + uid + ".slice") == "own");
 }
 
 }  // namespace pmc::process
