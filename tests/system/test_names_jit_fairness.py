@@ -63,7 +63,8 @@ def wait_for_windows(daemon):
 
 def test_a_newcomer_beside_idle_hogs(start_sampling, runtimes, store):
     daemon = start_sampling()
-    runtimes("hog", 3, 100_000, 0, -1, 70)
+    for number in range(8):
+        runtimes(f"hog{number}", 1, 100_000, 0, -1, 70)
     runtimes("newcomer", 1, 2000, 200, -1, 70)
     wait_for_windows(daemon)
     wait_until_named(store, "newcomer", 100)
