@@ -7,8 +7,8 @@ namespace pmc::symbols {
 namespace {
 
 constexpr std::size_t kSegmentMemory = 768U << 10U;
-/// More entries than this near one address are not searched.
-constexpr std::size_t kMostCandidates = 4096;
+/// Each rewriting of a file begins a segment, however small.
+constexpr std::size_t kMostSegments = 64;
 constexpr std::size_t kMostRecoveries = 16;
 constexpr std::size_t kFewestRecovered = 16;
 /// How many steps of a file's growth are kept, before and after it has first been read.
@@ -43,10 +43,10 @@ void JitHistory::find(std::uint64_t address, Nanos since, Place& place) const {
   place.lost_until_ = lost_until_;
   place.unread_since_ = unread_since();
   if (place.unread_since_ <= since) return;
-  std::size_t effort = kMostCandidates;
+  place.effort_ = std::min(place.effort_ + kMeanCandidates, kMostCandidates);
   // Returns whether to go on to older entries.
   const auto search = [&](const JitTable& table, Nanos valid_until) {
-    if (!table.covering(address, place.codes_, effort)) return false;
+    if (!table.covering(address, place.codes_, place.effort_)) return false;
     place.valid_until_.resize(place.codes_.size(), valid_until);
     return place.codes_.empty() || place.codes_.back().arrival.latest > since ||
            place.valid_until_.back() != kAlways;
@@ -142,6 +142,7 @@ void JitHistory::accept(const Step& step, const code::JitPiece& piece, Nanos now
 void JitHistory::accept_new(const code::JitPiece& piece, Nanos now) {
   if (segments_.empty() || segments_.back().rewritten || segments_.back().table.memory() >= kSegmentMemory) {
     if (!segments_.empty()) segments_.back().table.shrink_to_fit();
+    if (segments_.size() == kMostSegments) forget_old_entries();
     segments_.emplace_back();
   }
   JitTable& table = segments_.back().table;

@@ -27,6 +27,11 @@ class JitHistory {
     JitCode code;
   };
 
+  /// An address with more entries than this near it is ambiguous. So it is with fewer, if the addresses for
+  /// which one Place is used have more than the second on average.
+  static constexpr std::size_t kMostCandidates = 4096;
+  static constexpr std::size_t kMeanCandidates = 256;
+
   /// Answers for one address. It is valid until the history is changed.
   class Place {
    public:
@@ -41,6 +46,7 @@ class JitHistory {
     Match::Kind before_ = Match::absent;  ///< What lies before the oldest of them.
     Nanos lost_until_ = 0;
     Nanos unread_since_ = 0;
+    std::size_t effort_ = kMostCandidates;  ///< How many more entries may be looked at.
   };
 
   /// A piece to parse.

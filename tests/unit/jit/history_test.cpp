@@ -121,6 +121,23 @@ TEST_CASE("a map that is rewritten before it is read lends no names to the time 
   CHECK(map.at(0x2000, 350, 350) == "absent");
 }
 
+TEST_CASE("code that is piled up at its addresses is searched only so far") {
+  Followed map;
+  for (int i = 0; i < 2000; ++i) map.write("1000 1000 same\n", 100);
+  map.write("5000 10 apart\n", 100);
+  map.read();
+  JitHistory::Place place;
+  const auto is_found = [&](std::uint64_t address) {
+    map.history.find(address, 200, place);
+    return place.during(200, 200).kind == JitHistory::Match::found;
+  };
+  std::size_t found = 0;
+  for (std::uint64_t address = 0x1000; address < 0x1000 + 100; ++address) found += is_found(address) ? 1 : 0;
+  CHECK(found >= 1);
+  CHECK(found * 2000 <= JitHistory::kMostCandidates + 100 * JitHistory::kMeanCandidates);
+  CHECK(is_found(0x5000));
+}
+
 TEST_CASE("whatever is read, forgotten or rewritten, a name is that of the code that was there") {
   constexpr std::uint64_t kPlaces = 12;
   std::size_t named = 0;
