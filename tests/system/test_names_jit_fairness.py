@@ -35,8 +35,8 @@ def runtimes(tmp_path):
 
 @pytest.fixture
 def start_sampling(start_daemon, store):
-    flags = ["--config", "/dev/null", "-e", "cpu-clock", "--stacks", "none", "-p", os.getpid(), "--start"]
-    return lambda window="500ms": start_daemon(store, *flags, "--window", window)
+    flags = ["--config", "/dev/null", "-e", "cpu-clock", "--stacks", "none", "--start"]
+    return lambda window="500ms", pid=os.getpid(): start_daemon(store, *flags, "--window", window, "-p", pid)
 
 
 def naming_of(store, process):
@@ -191,3 +191,26 @@ def test_a_name_that_would_take_for_ever_to_demangle(start_sampling, runtimes, s
     wait_for_windows(daemon)
     wait_until_named(store, "newcomer", 100)
     wait_until(lambda: name in samples_by(store, "function", "--process", "runtime"))
+
+
+def has_open(pid, path):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if link.samefile(path):
+                return True
+    return False
+
+
+def test_names_reach_windows_from_before_a_restart(start_sampling, runtimes, store):
+    survivor = runtimes("survivor", 1, 100, 20, 50)
+    path, (pid,) = map_of(survivor), children_of(survivor.pid)
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(lines[:50]))
+    daemon = start_sampling(window="1h", pid=pid)
+    wait_until(lambda: has_open(daemon.pid, path))
+    wait_until(lambda: daemon.ask("mark", "cut") and min(naming_of(store, "survivor")) >= 10)
+    daemon.end()
+    with path.open("ab") as file:
+        file.writelines(lines[50:])
+    start_sampling(pid=pid)
+    wait_until_named(store, "survivor", 20)
