@@ -77,7 +77,8 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
                                       store::StoredFunction{{.name = kDamagedName, .named = false}});
     const Entry<Module>& home = module(function.module);
     const std::uint64_t stored_start = function.start;
-    if (!function.named && !folded)
+    // The time for pending files goes to those that the query is about.
+    if (!function.named && !folded && (home.wanted || !home.name.pending))
       function = code_cache_.with_late_name(modules_.at(function.module).name, function);
     Entry<Code> entry{{&home.name, std::move(function.name), function.start, function.size, function.named,
                        folded, stored_start, &code_cache_}};
