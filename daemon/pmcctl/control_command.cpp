@@ -51,6 +51,23 @@ std::string naming_fields(const StatusJson& naming) {
   return lines;
 }
 
+/// Nothing while all is well.
+std::string symbolizer_text(const StatusJson& symbolizer) {
+  const StatusJson& problem = symbolizer.at("problem");
+  std::string lines;
+  if (problem.is_string())
+    lines += status_field("problem", "programs cannot be named: " + problem.get<std::string>());
+  for (const StatusJson& part : symbolizer.at("sandbox_missing"))
+    lines += status_field("sandbox", "lacks " + part.get<std::string>());
+  const StatusJson& shown = symbolizer.at("last_fatal_inputs");
+  for (const StatusJson& input : shown)
+    lines += status_field("unread",
+                          input.at("name").get<std::string>() + ": " + input.at("reason").get<std::string>());
+  if (const auto all = symbolizer.at("fatal_inputs").get<std::size_t>(); all > shown.size())
+    lines += status_field("unread", fmt::format("{} in all killed the symbolizer", all));
+  return lines;
+}
+
 std::string status_text(const StatusJson& status) {
   const auto words = [](const StatusJson& value) {
     return value.is_string() ? value.get<std::string>() : "";
@@ -91,6 +108,7 @@ std::string status_text(const StatusJson& status) {
   if (const std::string address = words(status.value("listen", StatusJson())); !address.empty()) {
     lines += status_field("serving", "http://" + address + "/metrics");
   }
+  if (status.contains("symbolizer")) lines += symbolizer_text(status.at("symbolizer"));
   lines += status_field("config", words(status.value("config", StatusJson())));
   lines += status_field("refused", words(status.value("reload_problem", StatusJson())));
   return lines + status_field("report", words(status.at("report")));

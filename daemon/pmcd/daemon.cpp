@@ -46,6 +46,7 @@ Daemon::Daemon(Invocation invocation, Settings settings, const Detachment& detac
       publisher_(archive_.dir(), std::bind_front(&LiveWindows::capture, live_)) {
   listen_for_markers();
   detachment.log_to(archive_.dir());
+  symbolizer_.check();
   log_debuginfod(settings_);
   if (!settings_.group.empty()) share_store(archive_.dir());
   publisher_.limit_series(settings_.publishing.most_series);

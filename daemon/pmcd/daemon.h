@@ -8,6 +8,7 @@
 #include "pmcd/publisher.h"
 #include "pmcd/settings.h"
 #include "pmcd/supervisor.h"
+#include "pmcd/symbolizer_status.h"
 
 namespace pmc::pmcd {
 
@@ -41,6 +42,7 @@ class Daemon {
   Settings settings_;
   os::Signals signals_;
   store::Archive archive_;
+  SymbolizerStatus symbolizer_;
   os::Poller poller_;
   std::optional<markers::Receiver> markers_;
   /// Requests over HTTP share it, and may outlast the daemon.

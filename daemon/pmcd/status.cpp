@@ -52,6 +52,7 @@ std::string Daemon::status_json(control::Access access) const {
                 {"user", status.totals.stacks.user},
                 {"in_place", status.totals.stacks.in_place}}},
               {"naming", naming_json(status.naming, access)},
+              {"symbolizer", symbolizer_.json(access)},
               {"report", text_or_null(status.report)},
               {"listen", text_or_null(publisher_.address())},
               {"config", text_or_null(settings_.config)},

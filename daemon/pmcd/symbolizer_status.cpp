@@ -12,7 +12,7 @@
 
 namespace pmc::pmcd {
 
-SymbolizerStatus::SymbolizerStatus() {
+void SymbolizerStatus::check() {
   try {
     workers_.call(code::IdentifyRequest(), {.deadline = os::monotonic_now() + 10 * kSecond});
   } catch (const code::WorkerError& error) {
@@ -23,8 +23,9 @@ SymbolizerStatus::SymbolizerStatus() {
     spdlog::warn("the symbolizer's sandbox lacks {}", text::printable(part));
 }
 
-nlohmann::ordered_json SymbolizerStatus::json() const {
-  const code::PoolStatus status = workers_.status();
+nlohmann::ordered_json SymbolizerStatus::json(control::Access access) const {
+  code::PoolStatus status = workers_.status();
+  if (access < control::Access::read) status.last_fatal_inputs.clear();
   auto fatal = nlohmann::ordered_json::array();
   for (const auto& [name, reason] : status.last_fatal_inputs)
     fatal.push_back({{"name", text::valid_utf8(name)}, {"reason", text::valid_utf8(reason)}});

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "base/control.h"
 #include "code/worker/client.h"
 
 namespace pmc::pmcd {
@@ -12,9 +13,10 @@ namespace pmc::pmcd {
 class SymbolizerStatus {
  public:
   /// Starts a worker, to log at once what is wrong with it.
-  SymbolizerStatus();
+  void check();
 
-  [[nodiscard]] nlohmann::ordered_json json() const;
+  /// Which programs run is only for those who may read the profiles.
+  [[nodiscard]] nlohmann::ordered_json json(control::Access access) const;
 
  private:
   code::WorkerClient workers_;
