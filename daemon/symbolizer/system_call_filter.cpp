@@ -50,7 +50,7 @@ std::vector<AllowedCall> allowed_calls() {
       {SCMP_SYS(close)},
       {SCMP_SYS(fcntl), {argument_is(1, F_DUPFD_CLOEXEC)}},
       {SCMP_SYS(fcntl), {argument_is(1, F_GETFD)}},
-{SCMP_SYS(fcntl), {argument_is(1, F_GETFL)}},
+      {SCMP_SYS(fcntl), {argument_is(1, F_GETFL)}},
       {SCMP_SYS(sendmsg), {argument_is(0, code::kWorkerSocket)}},
       {SCMP_SYS(recvmsg), {argument_is(0, code::kWorkerSocket)}},
       // Memory that is not executable. Shared memory and stacks would escape the limit on its data.
@@ -69,15 +69,16 @@ std::vector<AllowedCall> allowed_calls() {
       {SCMP_SYS(getppid)},
       {SCMP_SYS(gettid)},
       {SCMP_SYS(setitimer)},
-{SCMP_SYS(rt_sigaction)},
-{SCMP_SYS(rt_sigprocmask)},
+      {SCMP_SYS(rt_sigaction)},
+      {SCMP_SYS(rt_sigprocmask)},
       {SCMP_SYS(rt_sigreturn)},
       {SCMP_SYS(tgkill), {argument_is(0, getpid())}},
       {SCMP_SYS(restart_syscall)},
       {SCMP_SYS(exit)},
       {SCMP_SYS(exit_group)},
   };
-  if (code::kSanitized) calls.insert(calls.end(), {{SCMP_SYS(sigaltstack)}, {SCMP_SYS(sched_yield)}});
+  if (code::kSanitized)
+    calls.insert(calls.end(), {{SCMP_SYS(pipe2)}, {SCMP_SYS(sigaltstack)}, {SCMP_SYS(sched_yield)}});
   return calls;
 }
 

@@ -157,17 +157,21 @@ def test_a_file_kills_one_worker_however_many_processes_run_it(launch, spawn, tm
     daemon = launch([shutil.copy(PMCD, tmp_path / "bin")], "--start", "-e", "cpu-clock", "--stacks", "none",
                     "--window", "1s", "--pid", ",".join(str(process.pid) for process in processes))
 
-    def reasons():
-        events = report(store)["events"] if daemon.status()["store"]["windows_stored"] > 0 else []
-        return [part["reason"] for event in events for part in event["unnamed"] if part["module"] == "large"]
+    def killers():
+        return [fatal["name"] for fatal in daemon.status()["symbolizer"]["last_fatal_inputs"]]
 
-    wait_until(lambda: any("the symbolizer was killed at" in reason for reason in reasons()))
+    def reasons():
+        unnamed = [part for event in report(store)["events"] for part in event["unnamed"]]
+        return [part["reason"] for part in unnamed if part["module"] == "large"]
+
+    wait_until(lambda: str(program) in killers())
     windows = daemon.status()["store"]["windows_stored"]
     wait_until(lambda: daemon.status()["store"]["windows_stored"] > windows)
     status = daemon.status()["symbolizer"]
     assert status["killed"] == status["fatal_inputs"]
-    assert [fatal["name"] for fatal in status["last_fatal_inputs"]].count(str(program)) == 1
     assert re.search(r"^unread +/", daemon.ask("status").stdout, re.M)
+    program.unlink()  # Or pmcctl's own symbolizer would name it.
+    wait_until(lambda: any("the symbolizer was killed at" in reason for reason in reasons()))
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ TEST_CASE("a caller that hangs while it opens a file loses its worker and its tu
   auto hung = std::async(std::launch::async, [&] {
     return workers.failure_of({"wait", "", 0, silent.reading}, options);
   });
-  hanging.get_future().wait();
+  REQUIRE(hanging.get_future().wait_for(std::chrono::minutes(2)) == std::future_status::ready);
   CHECK(!workers.failure_of({}, {{1000}}));
   filesystem_answers.set_value();
   CHECK(hung.get() == Cause::blocked);
