@@ -72,6 +72,9 @@ std::vector<std::string> CodeCache::problems() const {
 }
 
 void CodeCache::forget_modules() {
+  for (const auto& [module, symbols] : symbols_) {
+    if (symbols.id != 0) symbolizer_.forget(symbols.id);
+  }
   lines_.clear();
   symbols_.clear();
 }

@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import http.client
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -138,6 +139,7 @@ def main():
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--seconds", type=int, default=5, help="the length of the short runs")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the workloads are ended too.
     print(ROW.format("Peaks in MiB", "Samples", "pmcd", "Workers", "Both", "perf", "HTTP s", "Stop s",
                      "Limit", ""))
     with tempfile.TemporaryDirectory() as work:
