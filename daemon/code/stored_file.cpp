@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "base/os/untrusted_file.h"
+#include "code/worker/file_access.h"
 
 namespace pmc::code {
 namespace {
@@ -28,7 +28,7 @@ std::optional<LoadedFile> load_stored_file(Symbolizer& symbolizer, TableId id, c
   struct stat before {};
   if (!place || fstat(place.get(), &before) != 0) return std::nullopt;
   if (by_inode ? inode_identity(before) != module.identity : build_id_of(module).empty()) return std::nullopt;
-  const os::Fd file = os::open_located(place);
+  const os::Fd file = open_elf(place);
   if (!file) return std::nullopt;
 
   const ProgramFile program{file.get(), static_cast<std::uint64_t>(before.st_size), module.path};

@@ -3,7 +3,9 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <array>
 #include <filesystem>
@@ -78,7 +80,7 @@ FileAnswer FileAccess::operator()(const FileRequest& request) {
     case fetched_debug_file:
       return answer_with(only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::debug_file)));
     case dwarf_part:
-      return answer_with(stored_ ? only_elf(open_dwarf_part(request.name)) : os::Fd());
+      return answer_with(stored_ ? open_dwarf_part(request.name) : os::Fd());
     case real_path:
       return {.real_path = stored_ ? resolve(request.name) : ""};
     case scratch:
@@ -95,9 +97,9 @@ FileAnswer FileAccess::find_program(std::uint32_t first_place) {
   }
   for (std::uint32_t place = first_place; place <= paths.size(); ++place) {
     os::Fd file =
-        only_elf(place == paths.size() ? fetch_from_debuginfod(stored_build_id_, Artifact::executable)
-                 : place == 0          ? os::open_located(os::locate_without_links(AT_FDCWD, path_))
-                                       : os::open_regular(paths[place]));
+        place == paths.size()
+            ? only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::executable))
+            : open_elf(place == 0 ? os::locate_without_links(AT_FDCWD, path_) : os::locate(paths[place]));
     if (file) return answer_with(std::move(file), "", place);
   }
   return {};
@@ -107,28 +109,35 @@ FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
   constexpr int kTrusted = -1;
   const std::string folder = path_.substr(0, path_.rfind('/') + 1);
   const bool linked = is_file_name(request.name);
-  std::vector<std::pair<int, std::string>> places;
+  struct Place {
+    int root;
+    std::string path;
+    bool beside_code = false;
+  };
+  std::vector<Place> places;
   const auto add_tree = [&](int root, const std::string& tree) {
     if (is_build_id(request.build_id))
-      places.emplace_back(root, path_in_tree(tree, request.build_id) + ".debug");
+      places.push_back({root, path_in_tree(tree, request.build_id) + ".debug"});
     if (linked && folder.find("/../") == std::string::npos)
-      places.emplace_back(root, tree + folder + request.name);
-    if (linked) places.emplace_back(root, tree + "/" + request.name);
+      places.push_back({root, tree + folder + request.name});
+    if (linked) places.push_back({root, tree + "/" + request.name});
   };
   for (const std::string& tree : trees_) add_tree(kTrusted, tree);
   for (const int root : {root_, AT_FDCWD}) {
     if (root == -1) continue;
     add_tree(root, kSystemDebugDir);
-    if (linked && folder + request.name != path_) places.emplace_back(root, folder + request.name);
-    if (linked) places.emplace_back(root, folder + ".debug/" + request.name);
+    if (linked && folder + request.name != path_) places.push_back({root, folder + request.name, true});
+    if (linked) places.push_back({root, folder + ".debug/" + request.name, true});
   }
   for (std::uint32_t place = request.place; place < places.size(); ++place) {
-    const auto& [root, path] = places[place];
+    const auto& [root, path, beside_code] = places[place];
     const os::Fd located = root == kTrusted ? os::locate(path) : os::locate_without_links(root, path);
-    if (!located || (root != kTrusted && !owner_may_read(located))) continue;
-    os::Fd file = os::open_located(located);
+    if (!located || (root != kTrusted && !suits_owner(located))) continue;
+    // A user can give code any path, by mounting over a folder that is closed to them.
+    if (beside_code && owner_of(located.get()) != owner_ && (root != AT_FDCWD || !owner_may_reach(path)))
+      continue;
     // A file that is not ELF is named, so that the user hears of it, but it is not handed over.
-    if (file) return answer_with(only_elf(std::move(file)), path, place);
+    return answer_with(open_elf(located), path, place);
   }
   return {};
 }
@@ -144,10 +153,10 @@ os::Fd FileAccess::open_dwarf_part(const std::string& path) const {
     const std::string real_tree = real_path_of(os::locate(tree));
     return !real_tree.empty() && real_path.starts_with(real_tree + "/");
   });
-  if (in_tree || (geteuid() != 0 && owner_ == geteuid())) return os::open_located(located);
+  if (in_tree || (geteuid() != 0 && owner_ == geteuid())) return open_elf(located);
   // Opening it again without links refuses a path that leads through /proc to another process's files.
   const os::Fd direct = os::locate_without_links(AT_FDCWD, real_path);
-  return direct && owner_may_read(direct) && owner_may_reach(real_path) ? os::open_located(direct) : os::Fd();
+  return direct && suits_owner(direct) && owner_may_reach(real_path) ? open_elf(direct) : os::Fd();
 }
 
 std::string FileAccess::resolve(const std::string& path) const {
@@ -155,9 +164,12 @@ std::string FileAccess::resolve(const std::string& path) const {
   return real_path.starts_with('/') && (geteuid() != 0 || owner_may_reach(real_path)) ? real_path : "";
 }
 
-bool FileAccess::owner_may_read(const os::Fd& place) const {
+// A third user's file could choose the names of the owner's code, or take over the owner's worker.
+bool FileAccess::suits_owner(const os::Fd& place) const {
   struct stat status {};
-  return fstat(place.get(), &status) == 0 && (status.st_uid == owner_ || (status.st_mode & S_IROTH) != 0);
+  if (fstat(place.get(), &status) != 0) return false;
+  const bool trusted = status.st_uid == 0 || status.st_uid == geteuid();
+  return status.st_uid == owner_ || (trusted && (status.st_mode & S_IROTH) != 0);
 }
 
 bool FileAccess::owner_may_reach(const std::string& path) const {
@@ -168,6 +180,18 @@ bool FileAccess::owner_may_reach(const std::string& path) const {
     if (folder.st_uid != owner_ && (folder.st_mode & S_IXOTH) == 0) return false;
   }
   return true;
+}
+
+os::Fd open_elf(const os::Fd& place) {
+  // The kernel's own files are no programs, and reading one may act or block. Most of them have no size.
+  struct stat status {};
+  struct statfs filesystem {};
+  if (!place || fstat(place.get(), &status) != 0 || status.st_size < SELFMAG ||
+      fstatfs(place.get(), &filesystem) != 0 || filesystem.f_type == PROC_SUPER_MAGIC ||
+      filesystem.f_type == SYSFS_MAGIC) {
+    return {};
+  }
+  return only_elf(os::open_located(place));
 }
 
 Input input_of(const Module& module) {

@@ -16,7 +16,7 @@
 namespace pmc::code {
 
 /// The folders that root or the operator fills are searched freely. Elsewhere a file must belong to the owner
-/// of the code, or be readable by all, and no symbolic link is followed to a debug file.
+/// of the code, or be root's and readable by all, and no symbolic link is followed to a debug file.
 class FileAccess {
  public:
   /// For code that is running. `path` is as the process saw it, and `root` is its root folder, or -1. Both
@@ -32,7 +32,7 @@ class FileAccess {
   [[nodiscard]] FileAnswer find_debug_file(const FileRequest& request) const;
   [[nodiscard]] os::Fd open_dwarf_part(const std::string& path) const;
   [[nodiscard]] std::string resolve(const std::string& path) const;
-  [[nodiscard]] bool owner_may_read(const os::Fd& place) const;
+  [[nodiscard]] bool suits_owner(const os::Fd& place) const;
   [[nodiscard]] bool owner_may_reach(const std::string& path) const;
 
   std::vector<std::string> trees_;
@@ -42,6 +42,9 @@ class FileAccess {
   std::string stored_build_id_;
   std::optional<uid_t> owner_;
 };
+
+/// Opens what was located, if it is an ELF file.
+os::Fd open_elf(const os::Fd& place);
 
 /// A stored module, with the file that lies at its path now. It may block on the filesystem.
 Input input_of(const Module& module);

@@ -54,9 +54,10 @@ TEST_CASE("a worker gets, by path, only ELF files that the code's owner could re
   const std::string top = app.folder.path();
   REQUIRE(mkdir((top + "/closed").c_str(), 0700) == 0);
   CHECK(app.gets_part(app.put("own.dwo", kCodeOwner, 0600)));
-  CHECK(app.gets_part(app.put("public.dwo", kNeighbour, 0644)));
-  CHECK(!app.gets_part(app.put("private.dwo", kNeighbour, 0640)));
-  CHECK(!app.gets_part(app.put("closed/public.dwo", kNeighbour, 0644)));
+  CHECK(app.gets_part(app.put("public.dwo", 0, 0644)));
+  CHECK(!app.gets_part(app.put("planted.dwo", kNeighbour, 0644)));
+  CHECK(!app.gets_part(app.put("private.dwo", 0, 0640)));
+  CHECK(!app.gets_part(app.put("closed/public.dwo", 0, 0644)));
   CHECK(!app.gets_part(app.put("text", kCodeOwner, 0644, "a password")));
   std::filesystem::create_symlink("own.dwo", top + "/to-own");
   std::filesystem::create_symlink("closed/public.dwo", top + "/to-closed");
@@ -71,6 +72,23 @@ TEST_CASE("a worker gets, by path, only ELF files that the code's owner could re
   CHECK(access({FileRequest::Kind::real_path, "", top + "/to-own"}).real_path == top + "/own.dwo");
   CHECK(access({FileRequest::Kind::real_path, "", top + "/to-closed"}).real_path.empty());
   CHECK(!access({FileRequest::Kind::scratch}).file);
+}
+
+TEST_CASE("a third user's file, or one in a folder that is closed to the owner, is no debug file") {
+  if (geteuid() != 0) return;
+  const UserProgram app;
+  std::ignore = app.put("planted.debug", kNeighbour, 0644);
+  std::ignore = app.put("root.debug", 0, 0644);
+  CHECK(!app.gets_debug_file("", "planted.debug"));
+  CHECK(app.gets_debug_file("", "root.debug"));
+
+  REQUIRE(chmod(app.folder.path().c_str(), 0700) == 0);
+  const os::Fd code(open(app.module.path.c_str(), O_RDONLY | O_CLOEXEC));
+  const os::Fd root(open("/", O_PATH | O_CLOEXEC));
+  FileAccess running({}, code.get(), app.module.path, root.get());
+  CHECK(running({FileRequest::Kind::debug_file, "", "root.debug"}).path.empty());
+  std::ignore = app.put("own.debug", kCodeOwner, 0600);
+  CHECK(running({FileRequest::Kind::debug_file, "", "own.debug"}).file);
 }
 
 TEST_CASE("a build ID or a debug link cannot lead out of the places that are searched") {
