@@ -11,7 +11,6 @@
 #include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "collect/process/mapped_file.h"
-#include "collect/process/snapshot.h"
 
 namespace pmc::collect {
 namespace {
@@ -72,12 +71,6 @@ bool is_unchanged(int file, const struct stat& before, const Mapping& holder) {
   if (fstat(file, &now) != 0 || !has_same_contents(before, now)) return false;
   return stamp_of(now.st_ctim) == stamp_of(before.st_ctim) || now.st_nlink != before.st_nlink ||
          process::is_still_mapped(holder);
-}
-
-/// Whoever runs a file pays for it. If that process is gone, the file's owner does.
-std::uint32_t payer_of(const Mapping& seen, std::uint32_t owner) {
-  const auto credentials = process::credentials_of(seen.pid);
-  return credentials ? credentials->uid : owner;
 }
 
 std::shared_ptr<const unwind::Table> take_table(code::LoadedFile& file) {
@@ -184,7 +177,8 @@ void FileImages::run_opening(const Opening& opening) {
   if (!to_read && !to_open) return;
 
   lock.unlock();
-  const std::uint32_t user = payer_of(opening.seen, shared->status_.st_uid);
+  // Whoever runs a file pays for it. If that process is gone, the file's owner does.
+  const std::uint32_t user = os::user_of(opening.seen.pid).value_or(shared->status_.st_uid);
   os::Fd file = to_open ? os::open_located(place) : os::Fd();
   const char* problem = file ? "" : errno == EACCES ? kFileForbidden : kFileBlocked;
   std::shared_ptr<const os::Fd> closing;  // Closing may block, so it comes after the lock is released.
