@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A store whose database is damaged, or is taken from under its writer.
+// A store whose database is damaged.
 #include <fcntl.h>
 #include <sys/wait.h>
 
@@ -11,47 +11,13 @@
 #include "base/os/file.h"
 #include "store/local/local_scan.h"
 #include "unit/catch.h"
+#include "unit/store/own_windows.h"
 #include "unit/store/random_windows.h"
 
 namespace made_up {
 namespace {
 
-namespace fs = std::filesystem;
 using store::kPageSize;
-
-constexpr store::Limits kNoReserve{.reserve = false};
-
-/// Each window has functions of its own, so a report tells which windows it holds.
-std::vector<Samples> own_samples(int window, int functions = 3) {
-  std::vector<Samples> all;
-  all.reserve(functions);
-  for (int function = 0; function < functions; ++function) {
-    const std::string name = "w" + std::to_string(window) + "_" + std::to_string(function);
-    all.push_back({.function = name, .count = static_cast<std::uint64_t>(window) + function + 1});
-  }
-  return all;
-}
-
-Window own_window(int number) {
-  return window_of(kMidnight + number * kWindow, own_samples(number));
-}
-
-Sums expected_of(const std::vector<int>& windows) {
-  Sums sums;
-  for (const int window : windows) {
-    for (const Samples& samples : own_samples(window)) sums["app " + samples.function] = samples.count;
-  }
-  return sums;
-}
-
-Sums stored_in(const std::string& dir) {
-  const query::Profile profile = profile_by(dir, {"function"});
-  return profile.rankings.empty() ? Sums() : samples_of(profile);
-}
-
-std::string bytes_of(const std::string& path) {
-  return os::read_file(path).value_or("");
-}
 
 void overwrite(const std::string& path, std::size_t offset, const std::string& bytes) {
   const os::Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
@@ -300,99 +266,6 @@ TEST_CASE("a vacuumed store without its first page gives no wrong names") {
   record(dir.path(), {own_window(1)});
   CHECK(stored_in(dir.path()) == expected_of({1}));
   CHECK(mentions(profile_by(dir.path(), {"module"}).overview.warnings, "none of its history can be read"));
-}
-
-TEST_CASE("the next window is stored, whatever is done to the database's files") {
-  const std::string suffix = GENERATE("", "-wal", "-shm");
-  const std::string deed = GENERATE("deleted", "moved", "truncated", "replaced");
-  const bool read_meanwhile = GENERATE(false, true);
-  // Emptying a log that holds the only copy of a window loses that window.
-  if (read_meanwhile && deed == "truncated" && suffix == "-wal") return;
-  CAPTURE(suffix, deed, read_meanwhile);
-  const TempDir dir;
-  const TempDir elsewhere;
-  const std::string path = store::database_path(dir.path()) + suffix;
-  store::Writer writer(dir.path(), kNoReserve, kMidnight);
-  writer.begin_run(run_at(kMidnight));
-  writer.append(own_window(0));
-  // A reader keeps the next window in the log.
-  std::optional<store::LocalScan> reader;
-  if (read_meanwhile) reader.emplace(dir.path());
-  writer.append(own_window(1));
-
-  if (deed == "deleted") fs::remove(path);
-  if (deed == "moved") fs::rename(path, store::database_path(elsewhere.path()) + suffix);
-  if (deed == "truncated") fs::resize_file(path, 0);
-  if (deed == "replaced") os::replace_file(path, std::string(5000, 'x'));
-  REQUIRE(writer.append(own_window(2)));
-  reader.reset();
-  REQUIRE(writer.append(own_window(3)));
-
-  CHECK(mentions(writer.take_repairs(), path + " was " + deed));
-  CHECK(stored_in(dir.path()) == (suffix.empty() ? expected_of({2, 3}) : expected_of({0, 1, 2, 3})));
-  if (suffix.empty() && deed == "moved") CHECK(stored_in(elsewhere.path()) == expected_of({0, 1}));
-}
-
-TEST_CASE("an index that is truncated before the writer can notice kills nobody") {
-  const TempDir dir;
-  const std::string index = store::database_path(dir.path()) + "-shm";
-  bool truncating = false;
-  // The writer calls this after it has looked at its files.
-  store::Writer writer(dir.path(), kNoReserve, kMidnight, [&] {
-    if (std::exchange(truncating, false)) fs::resize_file(index, 0);
-  });
-  writer.begin_run(run_at(kMidnight));
-  writer.append(own_window(0));
-  truncating = true;
-  REQUIRE(writer.append(own_window(1)));
-  fs::resize_file(index, 0);
-  CHECK(stored_in(dir.path()) == expected_of({0, 1}));
-}
-
-TEST_CASE("another store that takes the database's place is written on") {
-  const bool in_place = GENERATE(false, true);
-  const TempDir dir;
-  const TempDir other;
-  record(other.path(), {own_window(0)});
-  store::Writer writer(dir.path(), kNoReserve, kMidnight);
-  writer.begin_run(run_at(kMidnight + kWindow));
-  writer.append(own_window(1));
-  const std::string path = store::database_path(dir.path());
-  if (in_place) {
-    fs::copy_file(store::database_path(other.path()), path, fs::copy_options::overwrite_existing);
-    fs::last_write_time(path, fs::last_write_time(path) + std::chrono::seconds(1));
-  } else {
-    fs::rename(store::database_path(other.path()), path);
-  }
-  REQUIRE(writer.append(own_window(2)));
-  CHECK(writer.run() == 2);
-  CHECK(stored_in(dir.path()) == expected_of({0, 2}));
-  CHECK(store::open_for_reading(dir.path())->number("SELECT count(*) FROM pragma_integrity_check") == 1);
-}
-
-TEST_CASE("a newer store or another program's database is left alone, even if it is damaged") {
-  const auto [change, words] = GENERATE(
-      table<std::string, std::string>({{"PRAGMA user_version = 99", "newer version"},
-                                       {"DROP TABLE runs; PRAGMA application_id = 7", "another program's"}}));
-  const bool cut = GENERATE(false, true);
-  const TempDir dir;
-  const TempDir other;
-  const std::string path = store::database_path(dir.path());
-  record(other.path(), {own_window(0)});
-  store::Database(store::database_path(other.path()), "mode=rw").run_script(change);
-  std::string foreign = bytes_of(store::database_path(other.path()));
-  if (cut) foreign.resize(foreign.size() - kPageSize);
-
-  store::Writer writer(dir.path(), kNoReserve, kMidnight);
-  writer.begin_run(run_at(kMidnight));
-  os::replace_file(path, foreign);
-  CHECK_FALSE(writer.append(own_window(1)));
-  CHECK(mentions({writer.health().problem}, words));
-  CHECK(mentions({message_of<Error>([&] { store::Writer(dir.path(), {}); })}, words));
-  CHECK(bytes_of(path) == foreign);
-  fs::remove(path);
-  REQUIRE(writer.append(own_window(2)));
-  CHECK(profile_by(dir.path(), {"module"}).overview.events[0].all_lost() == 2 + 3 + 4);
 }
 
 TEST_CASE("a copy that is restored beside the damaged file counts once") {
