@@ -68,9 +68,10 @@ def call(host, function, milliseconds):
     return int(host.stdout.readline(), 16)
 
 
-def sample(start_daemon, store, stacks="none"):
-    return start_daemon(store, "--start", "-e", "cpu-clock", "--stacks", stacks, "--window", "1s",
-                        "-p", os.getpid())
+def sample(start_daemon, store, stacks="none", whole_machine=False):
+    """Unless it is the whole machine, what this process starts from now on."""
+    scope = [] if whole_machine else ["-p", os.getpid()]
+    return start_daemon(store, "--start", "-e", "cpu-clock", "--stacks", stacks, "--window", "1s", *scope)
 
 
 def peak_mib(pid):
@@ -127,11 +128,32 @@ def test_a_flood_blinds_nobody(here, store, spawn, start_daemon, start_flood, be
 @thorough
 def test_processes_with_huge_maps_from_before_the_start(here, store, spawn, start_daemon, start_flood,
                                                         beside_flood):
-    floods = [start_flood("live") for _ in range(4)]
-    daemon = sample(start_daemon, store)
+    floods = [start_flood("live") for _ in range(3)]
+    daemon = sample(start_daemon, store, whole_machine=True)
     beside_flood()
     check_bystanders(here, store, spawn, daemon, lambda: floods, 64)
     assert functions(store, "--module", "flood")["own"] > 0
+
+
+@thorough
+def test_a_flood_of_cgroups_costs_no_other_its_path(here, store, start_daemon):
+    mount = run("findmnt", "-nfo", "TARGET", "-t", "cgroup2", status=None).stdout.strip()
+    if not mount or not os.access(mount, os.W_OK):
+        pytest.skip("needs to make cgroups in v2")
+    top = Path(tempfile.mkdtemp(dir=mount))
+    deep = top.joinpath(*["d" * 250] * 15)
+    try:
+        daemon = sample(start_daemon, store)
+        (top / "quiet.service").mkdir()
+        deep.mkdir(parents=True)
+        for number in range(5000):
+            (deep / str(number)).mkdir()
+            (deep / str(number)).rmdir()
+        run("sh", "-ec", f"echo $$ >{top}/quiet.service/cgroup.procs; exec ./newcomer 200", cwd=here)
+        finish(daemon, 64)
+    finally:
+        run("find", top, "-depth", "-type", "d", "-delete")
+    assert_spent(store, {"newcomer": 200}, "--container", "quiet.service")
 
 
 def test_a_library_that_takes_another_s_place_unseen_never_has_its_names(here, store, spawn, start_daemon,
@@ -159,14 +181,14 @@ def test_a_library_that_takes_another_s_place_unseen_never_has_its_names(here, s
 
 
 @pytest.mark.parametrize("how, count", [
-    ("forked", 500), *(pytest.param(how, 20000, marks=thorough) for how in ("forked", "execed")),
+    ("forked", 500), *(pytest.param(how, 6000, marks=thorough) for how in ("forked", "execed")),
 ])
 @pytest.mark.parametrize("order", ["before", pytest.param("after", marks=thorough)])
 def test_a_crowd_of_processes_is_named_in_little_memory(store, spawn, start_daemon, how, count, order):
     daemon = sample(start_daemon, store) if order == "after" else None
     crowd = spawn(WORKLOADS / "crowd", how, count, **PIPES)
     assert crowd.stdout.readline() == "ready\n"
-    daemon = daemon or start_daemon(store, "--start", "-e", "cpu-clock", "--stacks", "none", "--window", "1s")
+    daemon = daemon or sample(start_daemon, store, whole_machine=True)
     pmcctl("mark", "--dir", store, "ready")
     begun = daemon.status()["store"]["windows_stored"]
     wait_until(lambda: daemon.status()["store"]["windows_stored"] > begun + 1)

@@ -251,7 +251,7 @@ Nanos ProcessWatch::hold(Nanos complete, std::size_t bytes) {
   for (; !held_.empty(); held_.pop_front()) {
     const HeldBatch& oldest = held_.front();
     const bool over = held_.size() > 1 && held_bytes_ - bytes > kMostHeldBytes;
-    if (oldest.complete >= released_ && oldest.came > now - kLongestHold && !over) break;
+    if (oldest.complete >= released_ && oldest.came > now - Rescans::kLongestHold && !over) break;
     earliest = std::max(earliest, oldest.complete);
     held_bytes_ -= oldest.bytes;
   }

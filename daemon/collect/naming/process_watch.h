@@ -21,8 +21,6 @@ inline constexpr std::uint32_t kReleasedId = UINT32_MAX;
 /// For the counting thread only.
 class ProcessWatch {
  public:
-  static constexpr Nanos kLongestHold = 500 * kMillisecond;
-
   ProcessWatch(FileImages& files, JitImages& jit);
 
   /// Reads these processes from /proc, for at most two seconds. The rest are read when they are sampled.

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 
 #include "base/os/clock.h"
 
@@ -20,6 +19,7 @@ constexpr std::size_t kMostLongReadings = 8;
 /// While this much waits to be taken, snapshots are kept small.
 constexpr std::size_t kMostArrivedBytes = 2U << 20U;
 constexpr std::size_t kSmallSnapshotBytes = 16U << 10U;
+constexpr std::size_t kMostKnownLarge = 4096;
 constexpr Nanos kForgetTurnAfter = kSecond;
 /// By then its job has failed, or waits for a lock that may never be released.
 constexpr Nanos kGiveUpReadingAfter = kMinute;
@@ -37,7 +37,8 @@ bool add_once(std::vector<Item>& items, Item item) {
 struct Rescans::Shared {
   struct Arrival {
     process::Snapshot snapshot;
-    Nanos cost = 0;  ///< In CPU time.
+    Nanos cost = 0;      ///< In CPU time.
+    bool large = false;  ///< One step was not enough.
     std::size_t bytes = 0;
   };
 
@@ -66,9 +67,10 @@ class Rescans::Reading : public std::enable_shared_from_this<Reading>, NonCopyab
     const bool more = reader_->step();
     const Nanos cost = os::read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
     cost_ += cost;
+    large_ = large_ || more;
     if (more && go_on(cost)) return;
 
-    Shared::Arrival arrival{reader_->finish(), cost_};
+    Shared::Arrival arrival{reader_->finish(), cost_, large_};
     for (const Mapping& mapping : arrival.snapshot.mappings)
       arrival.bytes += sizeof mapping + mapping.path.size();
     const std::lock_guard lock(shared_->mutex);
@@ -109,17 +111,18 @@ class Rescans::Reading : public std::enable_shared_from_this<Reading>, NonCopyab
   std::optional<process::SnapshotReader> reader_;
   std::optional<std::uint32_t> user_;  ///< Set once it has become that user's long reading.
   Nanos cost_ = 0;
+  bool large_ = false;
 };
 
-Rescans::Rescans() : shared_(std::make_shared<Shared>()), io_pool_(std::make_shared<IoPool>()) {}
+Rescans::Rescans() : shared_(std::make_shared<Shared>()), large_pool_(std::make_shared<IoPool>()) {}
 
 Rescans::~Rescans() {
-  io_pool_->stop();
+  large_pool_->stop();
 }
 
 std::vector<process::Snapshot> Rescans::read_now(std::span<const std::uint32_t> pids, Nanos limit) {
   for (const std::uint32_t pid : pids) {
-    io_pool_->post(pid, [shared = shared_, pid] { Reading(shared, {}, pid, {}).step(); });
+    small_pool_.post(pid, [shared = shared_, pid] { Reading(shared, {}, pid, {}).step(); });
   }
   wait(limit);
   return take(process::kNever);
@@ -139,7 +142,8 @@ void Rescans::ask(const Need& need) {
 }
 
 void Rescans::start(bool hurry) {
-  io_pool_->supervise();
+  small_pool_.supervise();
+  large_pool_->supervise();
   const Nanos now = os::monotonic_now();
   for (auto entry = turns_.begin(); entry != turns_.end();) {
     const std::uint32_t pid = entry->first;
@@ -154,8 +158,9 @@ void Rescans::start(bool hurry) {
     if (now < turn.affordable || (!hurry && now < turn.started + interval)) continue;
     turn.started = now;
     turn.held_for_reading = std::exchange(turn.held, process::kNever);
-    const auto reading = std::make_shared<Reading>(shared_, io_pool_, pid, std::exchange(turn.wanted, {}));
-    turn.reading = io_pool_->post(pid, [reading] { reading->step(); });
+    const auto reading = std::make_shared<Reading>(shared_, large_pool_, pid, std::exchange(turn.wanted, {}));
+    IoPool& pool = large_.contains(pid) ? *large_pool_ : small_pool_;
+    turn.reading = pool.post(pid, [reading] { reading->step(); });
   }
 }
 
@@ -165,6 +170,9 @@ std::vector<process::Snapshot> Rescans::take(Nanos time) {
   while (!shared_->by_end.empty() && shared_->by_end.begin()->first <= time) {
     Shared::Arrival arrival = std::move(shared_->by_end.extract(shared_->by_end.begin()).mapped());
     shared_->bytes -= arrival.bytes;
+    if (large_.size() >= kMostKnownLarge) large_.erase(large_.begin());
+    large_.erase(arrival.snapshot.pid);
+    if (arrival.large) large_.insert(arrival.snapshot.pid);
     if (const auto turn = turns_.find(arrival.snapshot.pid); turn != turns_.end()) {
       turn->second.reading = false;
       turn->second.affordable = turn->second.started + kProcessRestFactor * arrival.cost;
@@ -176,7 +184,10 @@ std::vector<process::Snapshot> Rescans::take(Nanos time) {
 
 Nanos Rescans::oldest_held(Nanos since) const {
   Nanos oldest = process::kNever;
+  const Nanos now = os::monotonic_now();
   for (const auto& [pid, turn] : turns_) {
+    // Nobody is kept waiting for a snapshot that cannot come in time.
+    if (turn.reading ? turn.started < now - kLongestHold : turn.affordable > now + kLongestHold) continue;
     for (const Nanos held : {turn.held, turn.reading ? turn.held_for_reading : process::kNever})
       oldest = std::min(oldest, std::max(held, since));
   }
@@ -184,7 +195,7 @@ Nanos Rescans::oldest_held(Nanos since) const {
 }
 
 void Rescans::wait(Nanos limit) {
-  io_pool_->wait(limit);
+  small_pool_.wait(limit);
 }
 
 }  // namespace pmc::collect

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,7 @@ class Rescans : NonCopyable {
   /// A process that is asked for all the time is read this often: at first, and from a second on.
   static constexpr Nanos kShortestInterval = 10 * kMillisecond;
   static constexpr Nanos kLongestInterval = 200 * kMillisecond;
+  static constexpr Nanos kLongestHold = 500 * kMillisecond;
 
   Rescans();
   ~Rescans();
@@ -41,7 +43,7 @@ class Rescans : NonCopyable {
   /// The time of the oldest sample that is held back for a snapshot, or `since` if that is later.
   [[nodiscard]] Nanos oldest_held(Nanos since) const;
   [[nodiscard]] bool idle() const { return turns_.empty(); }
-  /// Waits for the snapshots that have been started.
+  /// Waits for the snapshots of small processes that have been started.
   void wait(Nanos limit);
 
  private:
@@ -58,7 +60,10 @@ class Rescans : NonCopyable {
   };
 
   std::shared_ptr<Shared> shared_;
-  std::shared_ptr<IoPool> io_pool_;
+  /// Large processes are read apart. Each piece of their `maps` can wait for a lock that they keep busy.
+  IoPool small_pool_;
+  std::shared_ptr<IoPool> large_pool_;
+  std::set<std::uint32_t> large_;
   std::map<std::uint32_t, Turn> turns_;
 };
 
