@@ -18,7 +18,7 @@ namespace pmc::code {
 using Cause = WorkerError::Cause;
 
 struct TestPool {
-  explicit TestPool(WorkerPool::Options options = {TEST_WORKER})
+  explicit TestPool(const WorkerPool::Options& options = {TEST_WORKER})
       : pool(std::make_shared<WorkerPool>(options)) {}
 
   /// Nothing if the call succeeds. Any thread may call.
