@@ -25,7 +25,7 @@ void JitNamer::refresh(const std::shared_ptr<Runtime>& runtime) {
 }
 
 JitQuestions& JitNamer::questions_for(const std::shared_ptr<Runtime>& runtime) {
-  JitQuestions& questions = questions_[runtime];
+  JitQuestions& questions = questions_.try_emplace(runtime, runtime->unnamed_from).first->second;
   if (!questions.in_window()) refresh(runtime);
   return questions;
 }
@@ -33,7 +33,10 @@ JitQuestions& JitNamer::questions_for(const std::shared_ptr<Runtime>& runtime) {
 /// Runtimes that have not been sampled in this window take turns.
 void JitNamer::refresh_waiting(bool all) {
   std::erase_if(questions_, [](const auto& entry) {
-    return !entry.second.in_window() && !entry.second.expects_names(*entry.first);
+    const auto& [runtime, questions] = entry;
+    if (questions.in_window() || questions.expects_names(*runtime)) return false;
+    runtime->unnamed_from = questions.unnamed_from();
+    return true;
   });
   std::multimap<Nanos, std::shared_ptr<Runtime>> by_turn;
   for (const auto& [runtime, questions] : questions_) {

@@ -189,8 +189,15 @@ void JitQuestions::end_window() {
 }
 
 bool JitQuestions::expects_names(const Runtime& runtime) const {
+  if (!late_.empty()) return true;
   if (waiting_.empty() || runtime.is_closed()) return false;
   return unread_ > 0 || !is_final_;
+}
+
+Nanos JitQuestions::unnamed_from() const {
+  Nanos from = abandoned_from_;
+  for (const auto& [address, waiting] : waiting_) from = std::min(from, waiting.from);
+  return from;
 }
 
 }  // namespace pmc::collect

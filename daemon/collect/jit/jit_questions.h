@@ -19,6 +19,9 @@ class JitQuestions {
   /// How many addresses may wait for a runtime to announce them. Any number may wait for a map to be read.
   static constexpr std::size_t kMostUnannounced = 4096;
 
+  /// `abandoned_from` is the unnamed_from() of the runtime's earlier questions.
+  explicit JitQuestions(Nanos abandoned_from = INT64_MAX) : abandoned_from_(abandoned_from) {}
+
   /// Notes addresses that were sampled between two times, and returns a number for frames().
   std::size_t ask(std::span<const std::uint64_t> addresses, Nanos from, Nanos to);
   /// Notes an address that an earlier sampler stored, at some time before `to`.
@@ -43,8 +46,10 @@ class JitQuestions {
   std::vector<Frame> frames(std::size_t number, FrameWriter& writer);
 
   [[nodiscard]] bool in_window() const { return !intervals_.empty(); }
-  /// Whether a waiting address may yet get a name.
+  /// Whether a later window may yet carry a name.
   [[nodiscard]] bool expects_names(const Runtime& runtime) const;
+  /// The earliest time of a sample whose address is stored and has no name.
+  [[nodiscard]] Nanos unnamed_from() const;
 
  private:
   static constexpr std::uint32_t kUnread = UINT32_MAX;
@@ -104,7 +109,7 @@ class JitQuestions {
   std::size_t most_waiting_ = 0;
   /// An address that was sampled from this time on has stopped waiting without a name. If it waits again,
   /// its name must hold for those samples too.
-  Nanos abandoned_from_ = INT64_MAX;
+  Nanos abandoned_from_;
 };
 
 }  // namespace pmc::collect

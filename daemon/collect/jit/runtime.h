@@ -81,6 +81,8 @@ class Runtime : NonCopyable {
   std::atomic<Nanos> ended = process::kNever;
   /// When names were last wanted. What was written before then is read without delay.
   std::atomic<Nanos> asked = 0;
+  /// For the writing thread, which keeps JitQuestions::unnamed_from() here while it has no questions.
+  Nanos unnamed_from = process::kNever;
 
  private:
   using Format = code::JitFormat;

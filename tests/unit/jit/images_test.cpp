@@ -220,6 +220,8 @@ TEST_CASE("a window does not wait for a slow map, whose names follow") {
   supervise_until(sampling.images, [&] { return sampling.images.backlog().bytes > 0; });
   CHECK(sampling.images.backlog().runtimes == 1);
 
+  // The end of sampling first waits, and then names a window of no length.
+  CHECK(sampling.images.wait({.last = true}));
   sampling.names();
   CHECK(sampling.window.late_names == std::vector<Function>{{0, address_of(5), 1, "slow5"}});
   CHECK(sampling.images.backlog().runtimes == 0);
