@@ -24,6 +24,15 @@ constexpr std::array kOperations{
     ParseJitRequest::kName,    StoredSymbolsRequest::kName};
 constexpr unsigned kWithDescriptor = 0x80;
 
+/// A file that has shrunk ends a worker with SIGBUS, and only a client can end a call without a limit.
+bool is_meant_to_kill(std::string_view operation, const Message& request, std::size_t file_size) {
+  const auto load = operation == LoadRequest::kName ? decode<LoadRequest>(request, kMebibyte) : std::nullopt;
+  const auto demangle =
+      operation == DemangleRequest::kName ? decode<DemangleRequest>(request, kMebibyte) : std::nullopt;
+  return (load && load->size > file_size) ||
+         (demangle && (demangle->limit < pmc::kMillisecond || demangle->limit > pmc::kSecond));
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -38,8 +47,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     sockets.send_and_close(input.take_text(input.left()));
   } else {
     Message request{std::string(input.take_text(input.take<std::uint16_t>()))};
-    pmc::os::write_all(file.get(), input.take_text(input.left()));
+    const std::size_t file_size = input.left();
+    pmc::os::write_all(file.get(), input.take_text(file_size));
     if ((first & kWithDescriptor) != 0) request.descriptors.push_back(file);
+    if (is_meant_to_kill(kOperations[choice], request, file_size)) return 0;
     client.send(MessageKind::call, encode(CallHeader{std::string(kOperations[choice]), kMebibyte}));
     client.send(MessageKind::request, request);
   }
