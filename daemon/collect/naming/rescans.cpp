@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/rescans.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -20,6 +23,8 @@ constexpr std::size_t kMostLongReadings = 8;
 constexpr std::size_t kMostArrivedBytes = 2U << 20U;
 constexpr std::size_t kSmallSnapshotBytes = 16U << 10U;
 constexpr std::size_t kMostKnownLarge = 4096;
+/// Samples wait for the snapshots of small processes, which must come in time on a busy machine too.
+constexpr int kRescanNiceness = -10;
 constexpr Nanos kForgetTurnAfter = kSecond;
 /// By then its job has failed, or waits for a lock that may never be released.
 constexpr Nanos kGiveUpReadingAfter = kMinute;
@@ -159,8 +164,11 @@ void Rescans::start(bool hurry) {
     turn.started = now;
     turn.held_for_reading = std::exchange(turn.held, process::kNever);
     const auto reading = std::make_shared<Reading>(shared_, large_pool_, pid, std::exchange(turn.wanted, {}));
-    IoPool& pool = large_.contains(pid) ? *large_pool_ : small_pool_;
-    turn.reading = pool.post(pid, [reading] { reading->step(); });
+    const bool large = large_.contains(pid);
+    turn.reading = (large ? *large_pool_ : small_pool_).post(pid, [reading, large] {
+      if (!large) setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kRescanNiceness);  // Where allowed.
+      reading->step();
+    });
   }
 }
 
