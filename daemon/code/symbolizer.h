@@ -58,25 +58,19 @@ struct JitFile {
 /// Code to be named.
 struct Lookup {
   std::uint64_t offset = 0;  ///< As Frame::offset.
-  /// In a runtime, the name must hold for all of this time.
-  Nanos from = 0;
-  Nanos to = 0;
-  /// In a file, the link-time address, or 0. With it, a debug file alone can name the code.
+  /// The link-time address, or 0. With it, a debug file alone can name the code.
   std::uint64_t address = 0;
 };
 
 struct Names {
-  /// The table is not held, the name is not yet demangled, or the runtime has not announced the code. A name
-  /// may yet come.
+  /// The table is not held, or the name is not yet demangled. A name may yet come.
   static constexpr std::uint32_t kAbsent = UINT32_MAX;
-  /// The runtime had different code there during that time.
-  static constexpr std::uint32_t kAmbiguous = UINT32_MAX - 1;
 
   std::vector<Function> functions;     ///< Demangled, with `module` left 0.
-  std::vector<std::uint32_t> indices;  ///< For each lookup: into `functions`, or one of the two above.
+  std::vector<std::uint32_t> indices;  ///< For each lookup: into `functions`, or kAbsent.
   std::string unnamed_reason;          ///< As in Module.
 
-  /// Null if the code is absent or ambiguous.
+  /// Null if the code is absent.
   [[nodiscard]] const Function* of(std::size_t lookup) const {
     return indices[lookup] < functions.size() ? &functions[indices[lookup]] : nullptr;
   }

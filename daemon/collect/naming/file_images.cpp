@@ -249,8 +249,9 @@ std::shared_ptr<const os::Fd> FileImages::close_one_too_many() {
 }
 
 void FileImages::load(const Shared& image) {
+  std::shared_ptr<const os::Fd> file;  // Closing may block, so it comes after the lock is released.
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const os::Fd> file = image->file_;
+  file = image->file_;
   const Mapping holder = image->holder_;
   lock.unlock();
 
@@ -398,7 +399,7 @@ void FileImages::evict(Nanos now) {
 void FileImages::supervise() {
   for (IoPool* io_pool : {&opener_, &sampled_opener_}) io_pool->supervise();
   for (FairQueue* queue : {&loader_, &identifier_, &fetcher_}) queue->supervise();
-  for (const Shared& evicted : pending_->advance()) want(evicted, evicted->mapping_, {});
+  for (const Shared& evicted : pending_->advance(shared_from_this())) want(evicted, evicted->mapping_, {});
   const Nanos now = os::monotonic_now();
   identify_slow_files(now);
   if (now < next_sweep_) return;

@@ -72,7 +72,7 @@ bool PendingFiles::holds(FileImage& image) {
   return entries_.contains(&image) || entries_.contains(image.current().get());
 }
 
-std::vector<PendingFiles::Shared> PendingFiles::advance() {
+std::vector<PendingFiles::Shared> PendingFiles::advance(const std::shared_ptr<FileImages>& owner) {
   lookups_.supervise();
   std::vector<Shared> evicted;
   const Nanos now = os::monotonic_now();
@@ -84,7 +84,7 @@ std::vector<PendingFiles::Shared> PendingFiles::advance() {
       evicted.push_back(entry.image);
     } else if (progress != FileImage::Progress::coming) {
       entry.looking_up = true;
-      lookups_.post(entry.user, 0, [self = shared_from_this(), image = key] { self->look_up(image); });
+      lookups_.post(entry.user, 0, [self = shared_from_this(), owner, image = key] { self->look_up(image); });
     }
   }
   return evicted;

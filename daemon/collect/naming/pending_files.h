@@ -37,7 +37,8 @@ class PendingFiles : public std::enable_shared_from_this<PendingFiles> {
   void resume(const Shared& image, const PendingModule& stored);
   [[nodiscard]] bool holds(FileImage& image);
   /// Starts to look up the offsets of the files that have been read. Returns those that must be read again.
-  std::vector<Shared> advance();
+  /// The lookups keep the images' `owner` alive, since they may outlast the sampler.
+  std::vector<Shared> advance(const std::shared_ptr<FileImages>& owner);
   /// Appends the late frames that are ready.
   void collect(FrameWriter& writer, std::vector<LateFrame>& late_frames);
 
