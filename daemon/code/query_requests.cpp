@@ -52,7 +52,8 @@ bool DisassembleRequest::accepts(const Reply& instructions) const {
   for (const DecodedInstruction& instruction : instructions) {
     const auto next = std::ranges::upper_bound(starts, at);
     const std::size_t end = std::min<std::size_t>(next == starts.end() ? SIZE_MAX : *next, code.bytes.size());
-    if (instruction.size == 0 || instruction.size > end - at || !is_reply_text(instruction.text)) return false;
+    if (instruction.size == 0 || instruction.size > end - at || !is_reply_text(instruction.text))
+      return false;
     at += instruction.size;
   }
   return at == code.bytes.size();

@@ -60,7 +60,8 @@ std::optional<typename Request::Reply> StoredModules::ask(Opened& opened, const 
 OpenedLines StoredModules::open_lines(TableId id, const Module& module) {
   if (!traits_of(module.kind).in_file) {
     Opened& opened = opened_[id] = {module};
-    if (module.kind != ModuleKind::interpreted) opened.problem = module.name + " is in no file; report it by function";
+    if (module.kind != ModuleKind::interpreted)
+      opened.problem = module.name + " is in no file; report it by function";
     return {id, false, opened.problem};
   }
   Opened& opened = opened_[id] = prepare(module);
@@ -76,7 +77,8 @@ std::vector<lines::SourceLocation> StoredModules::locate(TableId id, std::span<c
     for (const std::uint64_t offset : offsets) locations.push_back(script_location(opened.module, offset));
   }
   while (locations.size() < offsets.size()) {
-    const auto part = offsets.subspan(locations.size(), std::min(kOffsetsPerCall, offsets.size() - locations.size()));
+    const auto part =
+        offsets.subspan(locations.size(), std::min(kOffsetsPerCall, offsets.size() - locations.size()));
     auto reply = ask(opened, LocateRequest{opened.module, {part.begin(), part.end()}});
     if (!reply) break;
     std::ranges::move(*reply, std::back_inserter(locations));
@@ -98,9 +100,10 @@ MachineCode StoredModules::machine_code(const Module& module, std::uint64_t star
   return code ? std::move(*code) : MachineCode{.problem = opened.problem};
 }
 
-std::vector<DecodedInstruction> StoredModules::disassemble(const MachineCode& code, std::vector<std::uint64_t> starts,
-                                                           Syntax syntax) {
-  return workers_.call(DisassembleRequest{code, std::move(starts), syntax}, {.limits = query_limits()});
+std::vector<DecodedInstruction> StoredModules::disassemble(const Module& module, const MachineCode& code,
+                                                           std::vector<std::uint64_t> starts, Syntax syntax) {
+  return workers_.call(DisassembleRequest{code, std::move(starts), syntax},
+                       {.input = {input_of(module).owner}, .limits = query_limits()});
 }
 
 }  // namespace pmc::code

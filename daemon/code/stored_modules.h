@@ -19,9 +19,10 @@ class StoredModules : NonCopyable {
   [[nodiscard]] const std::string& lines_problem(TableId id) const { return opened_.at(id).problem; }
   std::vector<lines::SourceLocation> locate(TableId id, std::span<const std::uint64_t> offsets);
   lines::SourceFacts source_facts(TableId id, std::uint64_t offset, const std::string& path);
-  MachineCode machine_code(const Module& module, std::uint64_t start, std::uint64_t size, std::uint64_t extra);
-  std::vector<DecodedInstruction> disassemble(const MachineCode& code, std::vector<std::uint64_t> starts,
-                                              Syntax syntax);
+  MachineCode machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
+                           std::uint64_t extra);
+  std::vector<DecodedInstruction> disassemble(const Module& module, const MachineCode& code,
+                                              std::vector<std::uint64_t> starts, Syntax syntax);
 
  private:
   struct Opened {

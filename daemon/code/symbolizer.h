@@ -151,8 +151,8 @@ class Symbolizer : NonCopyable {
                            std::uint64_t extra);
   /// Decoding takes up again at each of `starts`, which ascend and count from the code's first byte.
   /// Throws Error.
-  std::vector<DecodedInstruction> disassemble(const MachineCode& code, std::vector<std::uint64_t> starts,
-                                              Syntax syntax);
+  std::vector<DecodedInstruction> disassemble(const Module& module, const MachineCode& code,
+                                              std::vector<std::uint64_t> starts, Syntax syntax);
 
  private:
   struct Parts;

@@ -38,7 +38,7 @@ WorkerError past_deadline() {
 }
 
 Channel::Received exchange_call(Channel& channel, std::string_view operation, const Message& request,
-                      const Limits& limits, const OpenFile& open) {
+                                const Limits& limits, const OpenFile& open) {
   channel.send(MessageKind::call, encode(CallHeader{std::string(operation), limits.memory}));
   channel.send(MessageKind::request, request);
   for (std::size_t asked = 0; asked <= kMostFileRequests; ++asked) {
@@ -62,7 +62,8 @@ Channel::Received exchange_call(Channel& channel, std::string_view operation, co
 
 Conversation::Conversation(const WorkerProcess& worker, const Limits& limits, Nanos deadline)
     : worker_(worker),
-      limits_(limits), deadline_(deadline),
+      limits_(limits),
+      deadline_(deadline),
       channel_(worker.socket(), [this](short events) { wait(events); }),
       cpu_at_start_(worker.cpu_time()),
       cpu_at_check_(cpu_at_start_),
@@ -86,12 +87,11 @@ Hello Conversation::greet(const std::string& program) {
                   protocol_version(), program_invocation_short_name));
 }
 
-Channel::Received Conversation::call(std::string_view operation, const Message& request, const OpenFile& open) try {
+Channel::Received Conversation::call(std::string_view operation, const Message& request,
+                                     const OpenFile& open) try {
   return exchange_call(channel_, operation, request, limits_, [&](const FileRequest& wanted) {
     check_limits();
-    FileAnswer answer = open(wanted);
-    next_check_ = std::max(next_check_, os::monotonic_now() + kMillisecond);  // It has waited for us.
-    return answer;
+    return open(wanted);
   });
 } catch (const ChannelClosed&) {
   throw explain_death();

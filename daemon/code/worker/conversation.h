@@ -15,7 +15,7 @@ using OpenFile = std::function<FileAnswer(const FileRequest&)>;
 /// Sends a call, serves the worker's requests for files, and returns its reply. It throws the channel's
 /// errors, and WorkerError for a refusal.
 Channel::Received exchange_call(Channel& channel, std::string_view operation, const Message& request,
-                      const Limits& limits, const OpenFile& open);
+                                const Limits& limits, const OpenFile& open);
 
 WorkerError malformed_answer();
 WorkerError past_deadline();

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/worker/pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
+#include <system_error>
 
 #include "base/os/clock.h"
+#include "base/os/quiet_thread.h"
+#include "code/worker/launcher.h"
 
 namespace pmc::code {
 namespace {
@@ -17,8 +17,11 @@ std::size_t capacity_of(Queue queue) {
 }
 
 constexpr std::size_t kMostIdle = 3;
-/// An idle worker that uses more CPU time than this has been taken over.
+/// A query goes to and fro between the files of several users, and each has a worker.
+constexpr std::size_t kMostIdleForQueries = 64;
+/// An idle worker that uses more CPU time or gains more memory than this has been taken over.
 constexpr Nanos kMostIdleCpu = 500 * kMillisecond;
+constexpr std::size_t kMostIdleGrowth = (kSanitized ? 512 : 4) * kMebibyte;
 constexpr Nanos kMemoryCheckInterval = 20 * kMillisecond;
 /// A worker that still holds this much after a call is not kept, unless it is for queries.
 constexpr std::size_t kMostIdleMemory = (kSanitized ? 512 : 2) * kMebibyte;
@@ -26,24 +29,10 @@ constexpr std::size_t kMostIdleMemory = (kSanitized ? 512 : 2) * kMebibyte;
 constexpr std::ptrdiff_t kMostStuck = 4;
 constexpr Nanos kStuckAfter = 5 * kSecond;
 constexpr Nanos kStartRetry = kSecond;
-/// Opening a file for a query may take a download of a minute.
+/// Opening the files for a query may take a download of a minute.
 constexpr Nanos kDownloadTime = 70 * kSecond;
 constexpr Limits kStartLimits{.cpu = 2 * kSecond, .blocked = 20 * kSecond};
 constexpr std::size_t kFatalInputsShown = 5;
-
-/// A thread that starts meanwhile never takes a signal that the program reads from a descriptor.
-class SignalsBlocked : NonCopyable {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 WorkerError call_cancelled() {
   return {WorkerError::Cause::cancelled, "it had not been read when sampling stopped; record for longer"};
@@ -51,6 +40,11 @@ WorkerError call_cancelled() {
 
 WorkerError filesystem_hangs() {
   return {WorkerError::Cause::blocked, "a filesystem does not answer the symbolizer; check the mounts"};
+}
+
+std::string no_thread(const std::exception& error) {
+  return std::string("no thread can start the symbolizer (") + error.what() +
+         "); check the limits in ulimit -a";
 }
 
 }  // namespace
@@ -65,6 +59,14 @@ std::shared_ptr<WorkerPool> WorkerPool::shared() {
   std::shared_ptr<WorkerPool> pool = current->pool.lock();
   if (!pool) current->pool = pool = std::make_shared<WorkerPool>(Options());
   return pool;
+}
+
+WorkerPool::WorkerPool(Options options) : options_(std::move(options)) {
+  try {
+    Launcher::instance();
+  } catch (const std::system_error& error) {
+    status_.problem = no_thread(error);  // The first call tries again.
+  }
 }
 
 WorkerPool::~WorkerPool() {
@@ -139,10 +141,11 @@ void WorkerPool::admit(Queue queue) {
   turns_changed_.notify_all();
 }
 
-// A worker that has read one user's input may have been taken over, so root gives it nobody else's.
+// A worker that has read one user's input may have been taken over, so root gives it nobody else's. One
+// that has read root's may still hold some of that.
 void WorkerPool::take_worker(Lock& lock, Turn& turn) {
   const bool for_queries = turn.call.limits.queue == Queue::query;
-  const uid_t owner = geteuid() == 0 && !for_queries ? turn.call.input.owner : 0;
+  const uid_t owner = geteuid() == 0 ? turn.call.input.owner : 0;
   const Nanos now = os::monotonic_now();
   const auto stuck = [&](const Worker& worker) {
     return worker.owner == owner && worker.for_queries == for_queries &&
@@ -150,20 +153,12 @@ void WorkerPool::take_worker(Lock& lock, Turn& turn) {
   };
   // Root's own files, such as the C library, must be named whatever became of some others.
   if (std::ranges::count_if(dying_, stuck) >= (owner == 0 ? 4 : 1) * kMostStuck) throw filesystem_hangs();
-  for (const uid_t wanted : {owner, uid_t{0}}) {
-    for (auto idle = idle_.begin(); idle != idle_.end() && !turn.worker.process;) {
-      if (idle->owner != wanted || idle->for_queries != for_queries) {
-        ++idle;
-        continue;
-      }
-      Worker worker = std::move(*idle);
-      idle = idle_.erase(idle);
-      if (worker.process->end()) {
-        retire(std::move(worker));
-      } else {
-        turn.worker = std::move(worker);
-      }
-    }
+  const auto idle = std::ranges::find_if(idle_, [&](const Worker& worker) {
+    return worker.owner == owner && worker.for_queries == for_queries && !worker.process->end();
+  });
+  if (idle != idle_.end()) {
+    turn.worker = std::move(*idle);
+    idle_.erase(idle);
   }
   turn.fresh_worker = !turn.worker.process;
   if (turn.fresh_worker) start_worker(lock, turn);
@@ -176,20 +171,11 @@ void WorkerPool::start_worker(Lock& lock, Turn& turn) {
   if (os::monotonic_now() < next_start_) throw WorkerError(WorkerError::Cause::unavailable, status_.problem);
   try {
     const std::string program = options_.program.empty() ? find_symbolizer() : options_.program;
-    if (!supervisor_.joinable()) {
-      const SignalsBlocked blocked;
-      supervisor_ = std::thread([this] { supervise(); });
-    }
-    std::shared_ptr<const WorkerProcess> process;
-    std::future<void> started =
-        starts_
-            .emplace_back([&] {
-              process = std::make_shared<WorkerProcess>(program, turn.call.limits.queue == Queue::query);
-            })
-            .get_future();
+    if (!supervisor_.joinable()) supervisor_ = os::quiet_thread("pmc-workers", [this] { supervise(); });
     supervisor_wanted_.notify_one();
     lock.unlock();
-    started.get();
+    const auto process =
+        std::make_shared<const WorkerProcess>(program, turn.call.limits.queue == Queue::query);
     lock.lock();
     turn.worker.process = process;
     if (turn.call.cancelled) throw call_cancelled();
@@ -203,10 +189,7 @@ void WorkerPool::start_worker(Lock& lock, Turn& turn) {
     if (!lock) lock.lock();
     if (turn.call.cancelled) throw call_cancelled();
     if (os::monotonic_now() >= turn.call.deadline) throw past_deadline();
-    status_.problem = error.what();
-    if (dynamic_cast<const Error*>(&error) == nullptr)
-      status_.problem =
-          "no thread can start the symbolizer (" + status_.problem + "); check the limits in ulimit -a";
+    status_.problem = dynamic_cast<const Error*>(&error) != nullptr ? error.what() : no_thread(error);
     next_start_ = os::monotonic_now() + kStartRetry;
     throw WorkerError(WorkerError::Cause::unavailable, status_.problem);
   }
@@ -214,22 +197,26 @@ void WorkerPool::start_worker(Lock& lock, Turn& turn) {
 
 bool WorkerPool::converse(Turn& turn) {
   const Call& call = turn.call;
+  Nanos time_to_open = call.limits.blocked + (turn.worker.for_queries ? kDownloadTime : 0);
   const auto open = [&](const FileRequest& wanted) {
+    if (time_to_open <= 0) throw filesystem_hangs();
     Lock lock(mutex_);
-    turn.opening_until =
-        os::monotonic_now() + call.limits.blocked + (turn.worker.for_queries ? kDownloadTime : 0);
+    turn.opening_until = os::monotonic_now() + time_to_open;
     lock.unlock();
     FileAnswer answer = call.open ? call.open(wanted) : FileAnswer();
     lock.lock();
-    turn.opening_until = 0;
+    time_to_open = std::exchange(turn.opening_until, 0) - os::monotonic_now();
     turn.given_scratch = turn.given_scratch || wanted.kind == FileRequest::Kind::scratch;
     return answer;
   };
   const auto [kind, reply] =
       Conversation(*turn.worker.process, call.limits, call.deadline).call(call.operation, call.request, open);
   if (!call.take_reply(reply)) throw malformed_answer();
-  return kind != MessageKind::last_reply && !turn.given_scratch &&
-         (turn.worker.for_queries || turn.worker.process->private_memory() <= kMostIdleMemory);
+  if (kind == MessageKind::last_reply || turn.given_scratch) return false;
+  const std::size_t memory = turn.worker.process->private_memory();
+  const Lock lock(mutex_);
+  turn.worker.memory_when_idle = memory;
+  return turn.worker.for_queries || memory <= kMostIdleMemory;
 }
 
 WorkerError WorkerPool::true_cause(const Turn& turn, const WorkerError& error) {
@@ -257,17 +244,9 @@ void WorkerPool::finish(std::list<Turn>::iterator turn, bool keep_worker) {
   const uid_t owner = turn->call.input.owner;
   Worker worker = std::move(turn->worker);
   if (worker.process && keep_worker && !turn->overdue && !turn->crowded_out && !turn->call.cancelled) {
-    worker.cpu_when_idle = worker.process->cpu_time();
-    worker.idle_since = os::monotonic_now();
-    idle_.push_front(std::move(worker));
+    keep_idle(std::move(worker), turn->call.limits);
   } else if (worker.process) {
     retire(std::move(worker));
-  }
-  const auto ordinary = [](const Worker& idle) { return !idle.for_queries; };
-  if (static_cast<std::size_t>(std::ranges::count_if(idle_, ordinary)) > kMostIdle) {
-    const auto oldest = std::prev(std::find_if(idle_.rbegin(), idle_.rend(), ordinary).base());
-    retire(std::move(*oldest));
-    idle_.erase(oldest);
   }
   turns_.erase(turn);
   // Users take turns: the rest of this one's calls go behind everybody else's.
@@ -276,6 +255,25 @@ void WorkerPool::finish(std::list<Turn>::iterator turn, bool keep_worker) {
   };
   turns_.sort([&](const Turn& left, const Turn& right) { return !behind(left) && behind(right); });
   admit(queue);
+}
+
+/// Older ones may have to go. Those for queries hold no more together than one call may.
+void WorkerPool::keep_idle(Worker worker, const Limits& limits) {
+  const bool for_queries = worker.for_queries;
+  std::size_t count = 1;
+  std::size_t memory = worker.memory_when_idle;
+  idle_.remove_if([&](const Worker& older) {
+    if (older.for_queries != for_queries) return false;
+    ++count;
+    memory += older.memory_when_idle;
+    const bool fits = for_queries ? count <= kMostIdleForQueries && (kSanitized || memory <= limits.memory)
+                                  : count <= kMostIdle;
+    if (!fits) retire(older);
+    return !fits;
+  });
+  worker.cpu_when_idle = worker.process->cpu_time();
+  worker.idle_since = os::monotonic_now();
+  idle_.push_front(std::move(worker));
 }
 
 void WorkerPool::interrupt(const std::atomic<bool>& cancelled) {
@@ -288,11 +286,11 @@ void WorkerPool::interrupt(const std::atomic<bool>& cancelled) {
 
 void WorkerPool::release(const std::atomic<bool>& client) {
   const Lock lock(mutex_);
-  const auto worker = std::ranges::find_if(
-      idle_, [&](const Worker& idle) { return idle.for_queries && idle.last_client == &client; });
-  if (worker == idle_.end()) return;
-  retire(std::move(*worker));
-  idle_.erase(worker);
+  idle_.remove_if([&](const Worker& worker) {
+    const bool done = worker.for_queries && worker.last_client == &client;
+    if (done) retire(worker);
+    return done;
+  });
 }
 
 PoolStatus WorkerPool::status() {
@@ -318,18 +316,7 @@ void WorkerPool::retire(Worker worker) {
 }
 
 void WorkerPool::supervise() {
-  pthread_setname_np(pthread_self(), "pmc-workers");
-  for (Lock lock(mutex_); !closing_;) {
-    if (starts_.empty()) {
-      supervisor_wanted_.wait_for(lock, std::chrono::nanoseconds(tidy()));
-      continue;
-    }
-    std::packaged_task<void()> start = std::move(starts_.front());
-    starts_.pop_front();
-    lock.unlock();
-    start();
-    lock.lock();
-  }
+  for (Lock lock(mutex_); !closing_;) supervisor_wanted_.wait_for(lock, std::chrono::nanoseconds(tidy()));
 }
 
 /// Kills the largest worker if several calls take too much memory together. Returns whether several run.
@@ -358,7 +345,8 @@ Nanos WorkerPool::tidy() {
   const Nanos now = os::monotonic_now();
   idle_.remove_if([&](const Worker& worker) {
     const bool done = now - worker.idle_since >= options_.idle_time || worker.process->end() ||
-                      worker.process->cpu_time() - worker.cpu_when_idle > kMostIdleCpu;
+                      worker.process->cpu_time() - worker.cpu_when_idle > kMostIdleCpu ||
+                      worker.process->private_memory() > worker.memory_when_idle + kMostIdleGrowth;
     if (done) retire(worker);
     return done;
   });

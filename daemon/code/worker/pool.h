@@ -3,8 +3,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
-#include <future>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -37,7 +35,7 @@ class WorkerPool : NonCopyable {
     std::function<bool(const Message&)> take_reply;  ///< Returns whether the reply is well formed.
   };
 
-  explicit WorkerPool(Options options) : options_(std::move(options)) {}
+  explicit WorkerPool(Options options);
   /// No call may be under way.
   ~WorkerPool();
 
@@ -48,7 +46,7 @@ class WorkerPool : NonCopyable {
   void run(const Call& call);
   /// Ends the calls of a client that has just set this flag.
   void interrupt(const std::atomic<bool>& cancelled);
-  /// Ends the worker that keeps the files of queries open, unless another client has used it since.
+  /// Ends the workers that keep the files of queries open, but none that another client has used since.
   void release(const std::atomic<bool>& client);
   PoolStatus status();
 
@@ -60,6 +58,7 @@ class WorkerPool : NonCopyable {
     const void* last_client = nullptr;
     Nanos idle_since = 0;
     Nanos cpu_when_idle = 0;
+    std::size_t memory_when_idle = 0;
   };
 
   struct Turn {
@@ -83,6 +82,7 @@ class WorkerPool : NonCopyable {
   [[nodiscard]] static WorkerError true_cause(const Turn& turn, const WorkerError& error);
   void note_failure(Turn& turn, const WorkerError& error);
   void finish(std::list<Turn>::iterator turn, bool keep_worker);
+  void keep_idle(Worker worker, const Limits& limits);
   void retire(Worker worker);
   void supervise();
   Nanos tidy();
@@ -95,13 +95,11 @@ class WorkerPool : NonCopyable {
   std::list<Turn> turns_;  ///< Those that wait are served in this order.
   std::list<Worker> idle_;
   std::list<Worker> dying_;
-  std::deque<std::packaged_task<void()>> starts_;
   FatalInputs fatal_inputs_;
   PoolStatus status_;
   Nanos next_start_ = 0;  ///< After a failure to start a worker.
   bool closing_ = false;
-  /// Starts, retires and reaps the workers. They die with the thread that started them, so it is no caller's.
-  std::thread supervisor_;
+  std::thread supervisor_;  ///< Retires and reaps the workers.
 };
 
 }  // namespace pmc::code

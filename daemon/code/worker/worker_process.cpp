@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/worker/worker_process.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -12,13 +10,12 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
-#include <sstream>
 
 #include "base/os/child.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
-#include "code/worker/protocol.h"
+#include "code/worker/launcher.h"
 #include "code/worker/worker_error.h"
 
 namespace pmc::code {
@@ -31,33 +28,6 @@ WorkerError cannot_start(const std::string& program, int error) {
   return {WorkerError::Cause::unavailable,
           fmt::format("{} cannot be started ({}); {}", program, os::error_text(error),
                       exhausted ? "check the limits in ulimit -a" : "install pmcsample again")};
-}
-
-/// Starts it in a session of its own, so that no terminal signals it, and with every signal blocked: a
-/// service manager's SIGTERM reaches it too, while the last report still needs it. Returns an errno value.
-int spawn_worker(const std::string& program, bool for_queries, int socket, pid_t& pid) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  int error = posix_spawn_file_actions_adddup2(&actions, socket, kWorkerSocket);
-  if (error == 0) error = posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerSocket + 1);
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (error == 0) error = posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
-  }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_setsigmask(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-  const std::array<char*, 3> arguments{const_cast<char*>(program.c_str()),
-                                       for_queries ? const_cast<char*>(kForQueries.data()) : nullptr,
-                                       nullptr};
-  const std::array<char*, 1> environment{nullptr};
-  if (error == 0)
-    error = posix_spawn(&pid, program.c_str(), &actions, &attributes, arguments.data(), environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
 }
 
 }  // namespace
@@ -80,7 +50,7 @@ WorkerProcess::WorkerProcess(const std::string& program, bool for_queries) {
     throw cannot_start(program, errno);
   socket_.reset(ends[0]);
   const os::Fd theirs(ends[1]);
-  if (const int error = spawn_worker(program, for_queries, theirs.get(), pid_))
+  if (const int error = Launcher::instance().start(program, for_queries, theirs.get(), pid_))
     throw cannot_start(program, error);
   pidfd_ = os::watch_process(pid_);
   if (!pidfd_) {
@@ -125,11 +95,13 @@ std::optional<bool> WorkerProcess::runnable() const {
 }
 
 std::size_t WorkerProcess::private_memory() const {
-  std::size_t size = 0;
-  std::size_t resident = 0;
-  std::size_t of_files = 0;
-  std::istringstream(os::read_line(os::proc_path(pid_, "statm"))) >> size >> resident >> of_files;
-  return (resident - std::min(resident, of_files)) * getpagesize();
+  const std::string status = os::read_file(os::proc_path(pid_, "status")).value_or("");
+  std::size_t kibibytes = 0;
+  for (const std::string_view field : {"\nRssAnon:", "\nVmPTE:"}) {
+    if (const std::size_t at = status.find(field); at != std::string::npos)
+      kibibytes += std::strtoull(status.c_str() + at + field.size(), nullptr, 10);
+  }
+  return kibibytes * 1024;
 }
 
 }  // namespace pmc::code

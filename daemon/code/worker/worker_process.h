@@ -24,7 +24,7 @@ class WorkerProcess : NonCopyable {
     int signal = 0;
   };
 
-  /// The process dies when the calling thread ends. Throws WorkerError.
+  /// The process dies with this program. Throws WorkerError and std::system_error.
   WorkerProcess(const std::string& program, bool for_queries);
   ~WorkerProcess() { kill(); }
 
@@ -40,7 +40,7 @@ class WorkerProcess : NonCopyable {
   [[nodiscard]] Nanos cpu_time() const;
   /// Whether it runs, or waits only for a CPU. Nothing if /proc hides it.
   [[nodiscard]] std::optional<bool> runnable() const;
-  /// Its resident bytes, less those of files.
+  /// Its resident bytes and its page tables, less the pages of files.
   [[nodiscard]] std::size_t private_memory() const;
 
  private:

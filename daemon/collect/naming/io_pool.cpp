@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/io_pool.h"
 
-#include <pthread.h>
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
 #include <list>
 #include <map>
 #include <mutex>
@@ -14,28 +10,15 @@
 #include <utility>
 
 #include "base/os/clock.h"
+#include "base/os/quiet_thread.h"
 
 namespace pmc::collect {
 
-bool start_naming_thread(std::function<void()> run) {
-  // Signals are for the threads that asked for them.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  bool started = true;
-  try {
-    std::thread([run = std::move(run)] {
-      pthread_setname_np(pthread_self(), "pmc-names");
-      // A thread that drains has a raised priority, which the threads that it starts inherit.
-      if (getpriority(PRIO_PROCESS, 0) < 0) setpriority(PRIO_PROCESS, 0, 0);
-      run();
-    }).detach();
-  } catch (const std::system_error&) {
-    started = false;
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return started;
+bool start_naming_thread(std::function<void()> run) try {
+  os::quiet_thread("pmc-names", std::move(run)).detach();
+  return true;
+} catch (const std::system_error&) {
+  return false;
 }
 
 void run_naming_job(std::function<void()> job, std::unique_lock<std::mutex>& lock) {

@@ -102,7 +102,8 @@ DecodedInstruction Disassembler::decode(std::string_view code, std::uint64_t add
   return {size, fmt::format("({}: unknown to Capstone)", text::to_hex(code.substr(0, size)))};
 }
 
-std::optional<DecodedInstruction> Disassembler::by_capstone(std::string_view code, std::uint64_t address) const {
+std::optional<DecodedInstruction> Disassembler::by_capstone(std::string_view code,
+                                                            std::uint64_t address) const {
   cs_insn* found = nullptr;
   if (PMC_LAZY(kCapstone, cs_disasm)(handle_, reinterpret_cast<const std::uint8_t*>(code.data()), code.size(),
                                      address, 1, &found) != 1) {

@@ -26,7 +26,8 @@ class Disassembler : NonCopyable {
   [[nodiscard]] code::DecodedInstruction decode(std::string_view code, std::uint64_t address) const;
 
  private:
-  [[nodiscard]] std::optional<code::DecodedInstruction> by_capstone(std::string_view code, std::uint64_t address) const;
+  [[nodiscard]] std::optional<code::DecodedInstruction> by_capstone(std::string_view code,
+                                                                    std::uint64_t address) const;
 
   std::size_t handle_ = 0;
   bool arm_;

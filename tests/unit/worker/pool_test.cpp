@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <future>
+#include <set>
+
 #include "unit/worker/test_pool.h"
 
 namespace pmc::code {
@@ -104,10 +107,43 @@ TEST_CASE("when calls take too much memory together, the largest pays") {
 TEST_CASE("root gives a worker that has read one user's input nobody else's") {
   if (geteuid() != 0) return;
   TestPool workers;
-  const int first = workers.pid({{1000}});
-  CHECK(workers.pid({{1001}}) != first);
-  CHECK(workers.pid({{0}}) != first);
-  CHECK(workers.pid({{1000}}) == first);
+  const Limits limits{.queue = GENERATE(Queue::load, Queue::query), .cpu = kMinute};
+  const auto worker_of = [&](uid_t owner) { return workers.pid({.input = {owner}, .limits = limits}); };
+  const int roots = worker_of(0);
+  const int first = worker_of(1000);
+  CHECK(std::set{roots, first, worker_of(1001)}.size() == 3);
+  CHECK(worker_of(0) == roots);
+  CHECK(worker_of(1000) == first);
+}
+
+TEST_CASE("the idle workers for queries hold no more together than one call may") {
+  if (geteuid() != 0 || kSanitized) return;
+  TestPool workers;
+  const auto keep = [&](uid_t owner) {
+    const Limits limits{.queue = Queue::query, .cpu = kMinute, .memory = 20 * kMebibyte};
+    return workers.client.call(TestRequest{"keep", "", 8 * kMebibyte}, {.input = {owner}, .limits = limits})
+        .pid;
+  };
+  const int oldest = keep(1000);
+  const int second = keep(1001);
+  CHECK(workers.client.status().running == 2);
+  keep(1002);
+  CHECK(workers.client.status().running == 2);
+  CHECK(eventually([&] { return is_gone(oldest); }));
+  CHECK(!is_gone(second));
+}
+
+TEST_CASE("the opens of one call share its time for waiting") {
+  TestPool workers;
+  int opens = 0;
+  const auto slowly = [&](const FileRequest&) {
+    ++opens;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return FileAnswer();
+  };
+  const Limits limits{.cpu = kMinute, .blocked = 250 * kMillisecond};
+  CHECK(workers.failure_of({"ask", "", 10}, {.open = slowly, .limits = limits}) == Cause::blocked);
+  CHECK(opens <= 3);
 }
 
 TEST_CASE("a worker outlives the thread that first called, and ends when it is idle") {

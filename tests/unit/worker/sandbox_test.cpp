@@ -56,7 +56,9 @@ TEST_CASE("a worker is killed at each of its limits, and the next call gets anot
     CHECK(dies_of({"allocate", "", 5 * kMebibyte}, little_memory) == Cause::memory);
     CHECK(dies_of({"lift limit and allocate", "", 20 * kMebibyte, silent.reading}, little_memory) ==
           Cause::memory);
+    CHECK(dies_of({"fill page tables", "", 20 * kMebibyte, silent.reading}, little_memory) == Cause::memory);
   }
+  CHECK(dies_of({"ask", "", 90'000}, [](Limits& limits) { limits.cpu = kMillisecond; }) == Cause::cpu);
   CHECK(dies_of({"long reply", "", 2 * kMebibyte}, as_they_are) == Cause::memory);
   CHECK(dies_of({"crash"}, as_they_are) == Cause::crashed);
   CHECK(dies_of({"echo", "nonsense"}, as_they_are) == Cause::crashed);

@@ -71,6 +71,16 @@ code::TestReply act(const code::TestRequest& request) {
     const std::string memory(number, 'x');
     wait_for_byte(file);
   }
+  if (action == "keep") static const std::string kept(number, 'x');
+  for (std::size_t asked = 0; action == "ask" && asked < number; ++asked) symbolizer::ask_client({});
+  if (action == "fill page tables") {
+    constexpr std::size_t kSpan = 2U << 20U;  // What a page of 4 KiB in the tables covers.
+    for (std::size_t filled = 0; filled < number; filled += 4096) {
+      void* const span = mmap(nullptr, kSpan + 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      reply.error += *static_cast<const volatile char*>(span);
+    }
+    wait_for_byte(file);
+  }
   if (action == "wait") {
     symbolizer::ask_client({});  // This tells the test that the call is under way.
     wait_for_byte(file);
