@@ -6,6 +6,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <cerrno>
+
+#include "base/os/kept_file.h"
+
 namespace pmc::os {
 
 Fd locate_without_links(int root, const std::string& path) {
@@ -22,6 +26,10 @@ Fd locate(const std::string& path) {
 Fd open_located(const Fd& place) {
   struct stat status {};
   if (!place || fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (closes_hang(place, status.st_dev)) {
+    errno = EAGAIN;
+    return {};
+  }
   const std::string same_file = "/proc/self/fd/" + std::to_string(place.get());
   return Fd(open(same_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }

@@ -17,7 +17,7 @@ Fd locate_without_links(int root, const std::string& path);
 /// An O_PATH descriptor, following links: for paths in /proc, and those that the operator chose.
 Fd locate(const std::string& path);
 
-/// Opens what was located for reading, if it is a regular file.
+/// Opens what was located for reading, if it is a regular file on a filesystem whose files still close.
 Fd open_located(const Fd& place);
 
 /// The bytes that an open file has now; nothing if they are more than `most`, or cannot be read.

@@ -7,13 +7,14 @@
 #include <array>
 
 #include "base/os/clock.h"
+#include "base/os/kept_file.h"
 #include "collect/process/mapped_file.h"
 
 namespace pmc::collect {
 
 void JitFollower::follow(os::Fd file, Nanos absent) {
   looked_ = absent;
-  file_ = std::make_shared<const os::Fd>(std::move(file));
+  file_ = os::keep_open(std::move(file));
   is_new_ = true;
 }
 

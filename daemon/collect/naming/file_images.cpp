@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/os/clock.h"
+#include "base/os/kept_file.h"
 #include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "collect/process/mapped_file.h"
@@ -186,7 +187,7 @@ void FileImages::run_opening(const Opening& opening) {
   if (to_open && needs_file()) {
     shared->problem_ = problem;
     if (!file) return;
-    shared->file_ = std::make_shared<os::Fd>(std::move(file));
+    shared->file_ = os::keep_open(std::move(file));
     shared->holder_ = opening.seen;
     shared->held_until_ = os::monotonic_now() + kFileLease;
     shared->user_ = user;
