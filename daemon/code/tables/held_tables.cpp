@@ -12,6 +12,7 @@ namespace pmc::code {
 namespace {
 
 constexpr std::uint64_t kMiB = 1U << 20U;
+constexpr std::uint64_t kLargestInMemory = 4 * kMiB;
 
 Room room_of(const HeldTable& table) {
   return {table.names->memory() + table.unwind_bytes, table.names->scratch_bytes(),
@@ -29,9 +30,13 @@ std::shared_ptr<const symbols::NameTable> HeldTables::copy_in(const symbols::Byt
     const std::lock_guard lock(mutex_);
     for (const auto& [id, entry] : entries_) memory += room_of(entry.table)[0];
   }
-  symbols::Scratch copy;
   // The second half of the memory is kept for the many small tables.
-  if (memory > most_memory_ / 2) copy.set_spill_above(32U << 10U);
+  if (table.size() <= kLargestInMemory && memory + table.size() <= most_memory_ / 2) {
+    return std::make_shared<const symbols::NameTable>(symbols::Bytes(table.text(0, table.size())),
+                                                      std::move(module_name));
+  }
+  symbols::Scratch copy;
+  copy.set_spill_above(32U << 10U);
   copy.append(table);
   return std::make_shared<const symbols::NameTable>(std::move(copy).finish(), std::move(module_name));
 }

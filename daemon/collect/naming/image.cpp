@@ -4,9 +4,12 @@
 namespace pmc {
 
 std::uint32_t FrameWriter::add(const Module& module) {
-  const auto [entry, added] =
-      modules_.try_emplace({module.identity, module.name, module.pending}, window_.modules.size());
-  if (added) window_.modules.push_back(module);
+  auto entry = modules_.find(std::tie(module.identity, module.name, module.pending));
+  if (entry == modules_.end()) {
+    entry =
+        modules_.try_emplace({module.identity, module.name, module.pending}, window_.modules.size()).first;
+    window_.modules.push_back(module);
+  }
   std::string& reason = window_.modules[entry->second].unnamed_reason;
   if (reason.empty()) reason = module.unnamed_reason;
   return entry->second;

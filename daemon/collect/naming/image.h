@@ -66,7 +66,7 @@ class FrameWriter {
 
   Window& window_;
   LateNames& late_names_;
-  std::map<std::tuple<std::string, std::string, bool>, std::uint32_t> modules_;
+  std::map<std::tuple<std::string, std::string, bool>, std::uint32_t, std::less<>> modules_;
   /// By module, start and the hash of the name.
   std::map<std::tuple<std::uint32_t, std::uint64_t, std::size_t>, std::uint32_t> functions_;
   std::map<std::uint32_t, std::size_t> name_bytes_by_module_;

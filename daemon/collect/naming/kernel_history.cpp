@@ -187,10 +187,10 @@ std::optional<KernelHistory::Finding> KernelHistory::find_in(const Region& regio
 Frame KernelHistory::name_in_core(std::uint64_t address, FrameWriter& writer) {
   const symbols::SymbolRange* symbol = core_.find(address);
   if (symbol == nullptr) return writer.unnamed(kernel_, "[kernel]");
-  return writer.frame(
-      writer.add(kernel_),
-      {.start = symbol->start - text_start, .size = symbol->size, .name = core_.name_of(*symbol)},
-      address - text_start);
+  if (last_named_.first != symbol->start) last_named_ = {symbol->start, core_.name_of(*symbol)};
+  return writer.frame(writer.add(kernel_),
+                      {.start = symbol->start - text_start, .size = symbol->size, .name = last_named_.second},
+                      address - text_start);
 }
 
 Frame KernelHistory::name(std::uint64_t address, Nanos from, Nanos to, FrameWriter& writer) {

@@ -70,6 +70,7 @@ class KernelHistory {
   std::mutex mutex_;
   Module kernel_;
   symbols::SymbolTable core_;
+  std::pair<std::uint64_t, std::string> last_named_;  ///< By its start. Names lie in scratch space.
   std::vector<Region> regions_;
   std::map<std::uint64_t, Nanos> announced_;
   Nanos generated_from_ = 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/process/kernel_modules.h"
 
+#include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -74,7 +75,10 @@ std::vector<LoadedModule> loaded_modules() {
 }
 
 std::uint64_t uevent_count() {
-  return text::number_in(os::read_line("/sys/kernel/uevent_seqnum"));
+  // It is asked many times a second, and opening takes longer than reading.
+  static const int file = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
+  std::array<char, 32> number{};
+  return pread(file, number.data(), number.size() - 1, 0) > 0 ? text::number_in(number.data()) : 0;
 }
 
 std::unordered_map<std::uint64_t, std::uint32_t> bpf_function_lengths() {

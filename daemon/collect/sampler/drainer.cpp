@@ -99,7 +99,9 @@ void Drainer::round(bool last) {
   take_markers(batch);
   if (last) source_.stop();
   const Nanos now = os::monotonic_now();
+  batch.records.reserve(last_records_ + last_records_ / 8);
   source_.drain(batch.records);
+  last_records_ = batch.records.size();
 
   if (last) {
     cut(action_at(SamplerAction::Kind::stop, now), batch);

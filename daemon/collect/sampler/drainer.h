@@ -57,6 +57,7 @@ class Drainer {
   std::uint32_t group_ = 0;
   Nanos started_ = 0;
   Nanos last_action_ = 0;
+  std::size_t last_records_ = 0;  ///< Of the last round.
   Nanos last_round_ = 0;
   Nanos turn_ends_ = INT64_MAX;
   Nanos window_began_ = 0;

@@ -7,6 +7,7 @@
 
 #include "code/unwind/walk.h"
 #include "collect/source/operations.h"
+#include "collect/source/slice_pool.h"
 
 namespace pmc::source {
 namespace {
@@ -117,7 +118,7 @@ void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, Sa
                   registers.value[PMCS_REGISTER_FP] == registers.value[PMCS_REGISTER_SP] - sizeof(U64));
   if (by_chain) copy = {};
   const ByteSpan head = std::as_bytes(std::span(&registers, 1));
-  stack.slice.reserve(head.size() + copy.size());
+  if (!by_chain) reserve_slice(stack, head.size() + copy.size());
   stack.slice.assign(head.begin(), head.end());
   stack.slice.insert(stack.slice.end(), copy.begin(), copy.end());
   if (by_chain) return;
@@ -174,7 +175,7 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCu
   sample.weight = has(PERF_SAMPLE_PERIOD) ? fields.take<U64>() : attributes.sample_period;
   if (has(PERF_SAMPLE_READ)) decode_reading(fields, attributes.read_format, sample.counters);
   if (has(PERF_SAMPLE_CALLCHAIN)) {
-    sample.stack = std::make_shared<SampledStack>();
+    sample.stack = make_stack();
     decode_call_chain(fields, attributes, *sample.stack);
   }
   if (has(PERF_SAMPLE_BRANCH_STACK)) decode_branches(fields, sample);

@@ -16,8 +16,10 @@ namespace pmc::source {
 
 void visit_perf_records(ByteSpan ring, std::uint64_t tail, std::uint64_t head,
                         std::vector<std::byte>& scratch, const PerfVisitor& visit) {
+  constexpr std::uint64_t kReadAhead = 512;  // Another CPU wrote the records, so none is in our cache.
   while (head - tail >= sizeof(perf_event_header)) {
     const ByteSpan rest = ring.subspan(tail & (ring.size() - 1));
+    __builtin_prefetch(&ring[(tail + kReadAhead) & (ring.size() - 1)]);
     const auto header = ByteCursor(rest).take<perf_event_header>();
     if (header.size < sizeof header || header.size > head - tail || header.size > ring.size()) return;
     ByteSpan record = rest.first(std::min<std::size_t>(header.size, rest.size()));

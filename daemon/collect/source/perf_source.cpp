@@ -118,6 +118,7 @@ class PerfSource final : public Source {
 
   /// A throttle may mean that the kernel has lowered its limit.
   void adapt_frequencies() {
+    if (std::ranges::none_of(settings_.events, &Event::default_frequency)) return;
     const std::uint32_t most = os::unthrottled_frequency(os::highest_sample_rate());
     for (std::size_t index = 0; index < settings_.events.size(); ++index) {
       Event& event = settings_.events[index];

@@ -10,6 +10,8 @@ namespace {
 
 /// A lease runs ahead by this part of the history, so that it is seldom rewritten.
 constexpr WindowId kLeaseDivisor = 8;
+/// And by so many windows in a recording, where nothing is short of room.
+constexpr WindowId kLeastFreeLease = 16;
 
 /// What each window may add in owners and modules even when their share is used up.
 constexpr std::uint64_t kAssuredNewBytes = 1024;
@@ -28,8 +30,9 @@ std::uint64_t other_share(std::uint64_t max_size) {
 DatabaseInterner::DatabaseInterner(Database& database, WindowId window, std::uint64_t max_size)
     : database_(&database),
       window_(window),
-      lease_(window +
-             (window - database.number("SELECT min(id) FROM windows").value_or(window)) / kLeaseDivisor),
+      lease_(window + std::max(max_size == UINT64_MAX ? kLeastFreeLease : 0,
+                               (window - database.number("SELECT min(id) FROM windows").value_or(window)) /
+                                   kLeaseDivisor)),
       max_size_(max_size),
       use_(database) {}
 
@@ -121,7 +124,7 @@ Id DatabaseInterner::add(const Module& module) {
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
       lease_, module.kind, module.identity, module.name, module.path, module.unnamed_reason, hash_of(module),
       module.pending ? kPendingFlag : 0);
-  return static_cast<Id>(database_->last_id());
+  return starts_in_new_modules_.try_emplace(static_cast<Id>(database_->last_id())).first->first;
 }
 
 /// The latest path and reason hold, unless they are longer and there is no room for that.
@@ -153,6 +156,8 @@ Id DatabaseInterner::module(const Module& module) {
 
 DatabaseInterner::Found DatabaseInterner::find(Id module, const Function& function, int flags,
                                                bool has_own_name) {
+  const auto fresh = starts_in_new_modules_.find(module);
+  if (fresh != starts_in_new_modules_.end() && fresh->second.insert(function.start).second) return {};
   Statement rows = database_->query(
       "SELECT functions.id, lease, size, flags, ifnull(names.name, functions.name) FROM functions "
       "LEFT JOIN names ON names.id = name_id WHERE module = ? AND start = ? ORDER BY functions.id DESC",

@@ -2,6 +2,8 @@
 // Adding names to the dictionaries, within their shares of the size limit.
 #pragma once
 
+#include <unordered_set>
+
 #include "store/codec/ingest.h"
 #include "store/local/dictionary_use.h"
 
@@ -72,6 +74,8 @@ class DatabaseInterner : public Interner {
   bool full_ = false;  ///< No more owners or modules of users are added.
   std::optional<Waiting> waiting_;
   std::unordered_map<Id, Home> homes_;
+  /// What has been looked for in the modules that this window added. They can hold nothing else.
+  std::unordered_map<Id, std::unordered_set<std::uint64_t>> starts_in_new_modules_;
   std::unordered_map<Id, Id> folds_;          ///< By function.
   std::unordered_map<Id, Id> folds_of_code_;  ///< By module_code(); 0 for a pending module.
 };

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "base/os/clock.h"
 #include "base/text/name_length.h"
 #include "code/tables/plain_name.h"
 
@@ -39,12 +40,11 @@ void stop_demangler(int /*signal*/) {
   if (demangling != 0) siglongjmp(way_out, kRanAway);
 }
 
-/// 0 stops it.
 void set_demangling_timer(Nanos limit) {
   [[maybe_unused]] static const int installed = [] {
     struct sigaction action {};
     action.sa_handler = stop_demangler;
-    action.sa_flags = SA_NODEFER;  // The jump does not restore the mask.
+    action.sa_flags = SA_NODEFER | SA_RESTART;  // The jump does not restore the mask.
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, SIGVTALRM);
@@ -85,9 +85,7 @@ bool may_allocate(std::string_view symbol) {
 }
 
 Nanos own_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
+  return os::read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 }  // namespace
@@ -98,8 +96,7 @@ Demangled demangle(std::string_view symbol, Nanos limit) {
   const std::string mangled(symbol.substr(0, symbol.size() - suffix.size()));
   set_demangling_timer(limit);
   const Outcome outcome = run_demanglers(mangled.c_str());
-  demangling = 0;
-  set_demangling_timer(0);
+  demangling = 0;  // The timer may run out now, and does nothing.
   if (outcome == kRanAway && may_allocate(symbol)) heap_in_doubt = true;
   if (outcome != kDecoded) return {text::cut_name(symbol), outcome == kRanAway};
   return {text::cut_name(std::string(demangled_text.data(), demangled_size).append(suffix))};
@@ -109,15 +106,17 @@ code::DemangleReply demangle_batch(const code::DemangleRequest& request) {
   constexpr Nanos kSlice = 20 * kMillisecond;
   code::DemangleReply reply;
   const Nanos start = own_cpu_time();
+  const Nanos earliest_end = os::monotonic_now() + kSlice;  // This clock takes no system call.
   std::size_t bytes = 0;
   for (const std::string& symbol : request.names) {
     Demangled result = demangle(symbol, request.limit);
     bytes += result.name.size();
     reply.names.push_back(std::move(result.name));
     reply.last_ran_away = result.ran_away;
-    reply.cpu_time = own_cpu_time() - start;
-    if (result.ran_away || reply.cpu_time > kSlice || bytes > code::kDemangleBatchBytes) break;
+    if (result.ran_away || bytes > code::kDemangleBatchBytes) break;
+    if (os::monotonic_now() > earliest_end && own_cpu_time() - start > kSlice) break;
   }
+  reply.cpu_time = own_cpu_time() - start;
   return reply;
 }
 
