@@ -3,16 +3,42 @@
 
 #include <pmcsample/unwind_table.h>
 
+#include <atomic>
+
 #include "base/model/error.h"
+#include "base/model/index.h"
 
 namespace pmc::unwind {
+namespace {
 
-Table::Table(std::vector<uint32_t> words) : words_(std::move(words)) {
+std::atomic<uint64_t> tables_made = 0;
+
+}  // namespace
+
+Table::Table(std::vector<uint32_t> words) : words_(std::move(words)), serial_(++tables_made) {
   if (!pmcs_unwind_table_is_sound(header(), bytes().size())) throw Error("the unwind table is malformed");
 }
 
 const pmcs_unwind_header* Table::header() const {
   return reinterpret_cast<const pmcs_unwind_header*>(words_.data());
+}
+
+const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset) const {
+  constexpr size_t kAnswers = 2048;
+  constexpr ptrdiff_t kNoRule = -1;
+  struct Answer {
+    uint64_t table = 0;
+    uint64_t offset = 0;
+    ptrdiff_t rule = kNoRule;
+  };
+  thread_local std::vector<Answer> answers(kAnswers);
+  const pmcs_unwind_rule* rules = pmcs_unwind_rules(header());
+  Answer& answer = answers[mix(serial_, file_offset) % kAnswers];
+  if (answer.table != serial_ || answer.offset != file_offset) {
+    const pmcs_unwind_rule* rule = pmcs_unwind_lookup(header(), file_offset);
+    answer = {serial_, file_offset, rule != nullptr ? rule - rules : kNoRule};
+  }
+  return answer.rule != kNoRule ? rules + answer.rule : nullptr;
 }
 
 }  // namespace pmc::unwind

@@ -23,8 +23,12 @@ class Table {
   [[nodiscard]] const pmcs_unwind_header* header() const;
   std::vector<uint32_t> words() && { return std::move(words_); }
 
+  /// As pmcs_unwind_lookup(). Each thread remembers its latest answers, since callers recur.
+  [[nodiscard]] const pmcs_unwind_rule* rule_at(uint64_t file_offset) const;
+
  private:
   std::vector<uint32_t> words_;
+  uint64_t serial_;  ///< Unlike its address, this is never another table's. Copies share it.
 };
 
 }  // namespace pmc::unwind

@@ -22,7 +22,7 @@ static bool pmcs_walker_read(pmcs_walker* walker, __u64 address, void* to, __u32
 
 static bool pmcs_walker_find(pmcs_walker* walker, __u64 address, const pmcs_unwind_rule** rule) {
   const auto code = walker->find(address);
-  *rule = code && code->table ? pmcs_unwind_lookup(code->table->header(), code->file_offset) : nullptr;
+  *rule = code && code->table ? code->table->rule_at(code->file_offset) : nullptr;
   return code.has_value();
 }
 

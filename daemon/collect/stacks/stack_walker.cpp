@@ -16,13 +16,17 @@ const aggregate::Callers* StackWalker::callers_of(const Sample& sample) {
   }
   // User frames above a cut in the kernel would seem to call what they did not.
   frames_.clear();
+  located_.clear();
   const bool whole = !stack.kernel_cut && walk_user(sample);
   return awaited_.image ? nullptr : &finish(sample, whole);
 }
 
 const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) {
-  for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i)
-    callers_.locations.push_back(locate(sample, frames_[i]));
+  for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i) {
+    const bool known = i < located_.size() && located_[i].first == frames_[i] && located_[i].second.image;
+    callers_.locations.push_back(known ? std::move(located_[i].second) : locate(sample, frames_[i]));
+  }
+  located_.clear();
   callers_.truncated = !whole;
   totals_.all += 1;
   totals_.whole += whole ? 1 : 0;
@@ -99,6 +103,7 @@ void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const 
   for (DeferredSample& deferred : group.samples) {
     resumed_ = &deferred;
     frames_ = deferred.sample.stack->user;
+    located_.clear();
     const bool whole = walk_by_tables(deferred.sample);
     if (const Awaited awaited = std::exchange(awaited_, {}); awaited.image && may_wait) {
       deferred_.add(awaited.image, awaited.coming, std::move(deferred));
@@ -156,7 +161,10 @@ bool StackWalker::walk_slice(const Sample& sample) {
   const std::span<const std::byte> slice = sample.stack->slice;
   pmcs_registers registers{};
   std::memcpy(&registers, slice.data(), sizeof registers);
-  const auto find = [&](std::uint64_t address) { return code_at(sample, locate(sample, address)); };
+  const auto find = [&](std::uint64_t address) {
+    located_.resize(frames_.size());
+    return code_at(sample, located_.emplace_back(address, locate(sample, address)).second);
+  };
   return unwind::walk(registers, slice.subspan(sizeof registers), find, depth_, frames_) == PMCS_END_WHOLE;
 }
 

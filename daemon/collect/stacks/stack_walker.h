@@ -72,6 +72,8 @@ class StackWalker {
   UnwindRules rules_;
   StackUploader uploader_;
   std::vector<std::uint64_t> frames_;
+  /// The addresses that the latest walk of a slice located, by their places among the frames.
+  std::vector<std::pair<std::uint64_t, CodeLocation>> located_;
   aggregate::Callers callers_;
   Awaited awaited_;  ///< What the latest walk lacked, if anything.
   DeferredSamples deferred_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/model/error.h"
 
@@ -32,16 +33,18 @@ void TableBuilder::add(uint64_t begin, uint64_t end, const pmcs_unwind_rule& rul
 
 void TableBuilder::add_row(uint64_t offset, const pmcs_unwind_rule& rule) {
   const auto words = std::bit_cast<RuleWords>(rule);
-  const auto [place, is_new] = rule_numbers_.try_emplace(words, rule_numbers_.size());
-  if (is_new) rules_.insert(rules_.end(), words.begin(), words.end());
-  if (!rows_.empty() && (rows_.back() & PMCS_UNWIND_RULE_MASK) == place->second) return;
+  const uint32_t number = rule_numbers_.find_or_add(
+      std::accumulate(words.begin(), words.end(), uint64_t{0}, mix),
+      [&](uint32_t known) { return std::equal(words.begin(), words.end(), &rules_[known * words.size()]); });
+  if (number == rule_count()) rules_.insert(rules_.end(), words.begin(), words.end());
+  if (!rows_.empty() && (rows_.back() & PMCS_UNWIND_RULE_MASK) == number) return;
 
   const uint64_t page_count = (offset >> PMCS_UNWIND_PAGE_BITS) - first_page_ + 1;
-  if (rule_numbers_.size() > kMaxRules) throw Error("it has over 65536 kinds of frame");
+  if (rule_count() > kMaxRules) throw Error("it has over 65536 kinds of frame");
   if (page_count + rows_.size() + rules_.size() >= kMaxWords)
     throw Error("its unwind table would pass 16 MiB");
   pages_.resize(page_count, rows_.size());
-  rows_.push_back(PMCS_UNWIND_ROW(offset, place->second));
+  rows_.push_back(PMCS_UNWIND_ROW(offset, number));
 }
 
 std::optional<Table> TableBuilder::finish() {
@@ -54,7 +57,7 @@ std::optional<Table> TableBuilder::finish() {
       .first_page = static_cast<uint32_t>(first_page_),
       .page_count = static_cast<uint32_t>(pages_.size()),
       .row_count = static_cast<uint32_t>(rows_.size()),
-      .rule_count = static_cast<uint32_t>(rule_numbers_.size()),
+      .rule_count = static_cast<uint32_t>(rule_count()),
   });
   pages_.push_back(rows_.size());
 

@@ -5,10 +5,10 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <vector>
 
+#include "base/model/index.h"
 #include "code/unwind/machine.h"
 #include "code/unwind/table.h"
 
@@ -32,6 +32,7 @@ class TableBuilder {
  private:
   using RuleWords = std::array<uint32_t, sizeof(pmcs_unwind_rule) / sizeof(uint32_t)>;
 
+  [[nodiscard]] size_t rule_count() const { return rules_.size() / RuleWords().size(); }
   void add_row(uint64_t offset, const pmcs_unwind_rule& rule);
 
   uint16_t elf_machine_;
@@ -40,7 +41,7 @@ class TableBuilder {
   std::vector<uint32_t> pages_;
   std::vector<uint32_t> rows_;
   std::vector<uint32_t> rules_;
-  std::map<RuleWords, uint32_t> rule_numbers_;
+  Index rule_numbers_;
 };
 
 }  // namespace pmc::unwind
