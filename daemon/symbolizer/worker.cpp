@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbolizer/worker.h"
 
-#include <malloc.h>
 #include <sys/socket.h>
 
 #include <cstdlib>
@@ -23,7 +22,7 @@ int run_worker(const Operations& operations) {
                       " reads programs for pmcd and pmcctl, which start it; run one of those\n");
     return kUsageStatus;
   }
-  os::keep_heap_small();
+  os::reuse_heap();
   MemoryLimit memory;
   code::Hello hello{std::string(code::protocol_version()), enter_sandbox()};
   if (getppid() != client.pid) _exit(EXIT_FAILURE);  // It died before this process could ask to die with it.
@@ -39,7 +38,7 @@ int run_worker(const Operations& operations) {
         began = os::monotonic_now();
       });
       // A short call frees little, and trimming would take longer than it did.
-      if (os::monotonic_now() - began > kMillisecond) malloc_trim(0);
+      if (os::monotonic_now() - began > kMillisecond) os::trim_heap();
     }
   } catch (const code::ChannelClosed&) {
     _exit(EXIT_SUCCESS);  // What sanitizers do at exit() is not allowed in the sandbox.

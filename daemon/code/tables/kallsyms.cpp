@@ -63,7 +63,8 @@ void add_start(Starts& starts, Scratch& pool, std::uint64_t address, std::string
 
 std::vector<SymbolRange> close_starts(Starts& starts, Scratch& pool) {
   if (!starts.ranges.empty()) starts.ranges.back().name = add_name(pool, starts.last_name);
-  std::ranges::stable_sort(starts.ranges, {}, &SymbolRange::start);
+  if (!std::ranges::is_sorted(starts.ranges, {}, &SymbolRange::start))
+    std::ranges::stable_sort(starts.ranges, {}, &SymbolRange::start);
   const auto repeats = std::ranges::unique(starts.ranges, {}, &SymbolRange::start);
   starts.ranges.erase(repeats.begin(), repeats.end());
   return std::move(starts.ranges);
@@ -71,7 +72,10 @@ std::vector<SymbolRange> close_starts(Starts& starts, Scratch& pool) {
 
 class KallsymsParser {
  public:
-  explicit KallsymsParser(bool core) : wants_core_(core) {}
+  explicit KallsymsParser(bool core) : wants_core_(core) {
+    constexpr std::size_t kUsualMost = 200'000;  // Pages that stay untouched cost nothing.
+    if (core) core_.ranges.reserve(kUsualMost);
+  }
 
   void parse_line(std::string_view line) {
     std::uint64_t address = 0;

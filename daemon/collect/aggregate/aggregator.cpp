@@ -153,6 +153,9 @@ void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<cons
 Tally Aggregator::take() {
   count_waiting();
   Aggregator old = std::exchange(*this, Aggregator(keep_rows_));
+  // The next window is likely to be alike, and growing a table copies it.
+  tally_.window.counts.reserve(old.tally_.window.counts.size() * 5 / 4);
+  tally_.locations.reserve(old.tally_.locations.size() * 5 / 4);
   std::ranges::copy(old.unsampled_, std::back_inserter(old.tally_.window.counts));
   old.tally_.window.tasks.reserve(old.tasks_.size());
   for (const std::shared_ptr<const Task>& task : old.tasks_) old.tally_.window.tasks.push_back(*task);

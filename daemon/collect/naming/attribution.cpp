@@ -2,7 +2,6 @@
 #include "collect/naming/attribution.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/os/cgroups.h"
 #include "base/os/process_tree.h"
@@ -26,10 +25,17 @@ std::shared_ptr<Image> unknown_code(const char* identity, const char* reason) {
 
 /// The indices of the locations, by image and then by offset.
 std::vector<std::uint32_t> in_naming_order(const std::vector<CodeLocation>& locations) {
-  std::vector<std::uint32_t> order(locations.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(
-      order, {}, [&](std::uint32_t i) { return std::pair(locations[i].image.get(), locations[i].offset); });
+  struct Key {
+    std::pair<const Image*, std::uint64_t> place;
+    std::uint32_t index;
+  };
+  std::vector<Key> keys;  // Indices alone would be sorted with a cache miss for each comparison.
+  keys.reserve(locations.size());
+  for (const auto& [image, offset] : locations)
+    keys.push_back({{image.get(), offset}, static_cast<std::uint32_t>(keys.size())});
+  std::ranges::sort(keys, {}, &Key::place);
+  std::vector<std::uint32_t> order(keys.size());
+  std::ranges::transform(keys, order.begin(), &Key::index);
   return order;
 }
 

@@ -108,12 +108,12 @@ bool Backlog::congested() const {
 Batch Backlog::take() {
   std::unique_lock lock(mutex_);
   samples_.taken = sideband_.taken = 0;
+  pushed_.wait(lock, [this] { return fresh_; });
   if (const Nanos early = next_take_ - os::monotonic_now(); early > 0 && waiting_.complete != INT64_MAX) {
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::nanoseconds(early));
     lock.lock();
   }
-  pushed_.wait(lock, [this] { return fresh_; });
   fresh_ = false;
   const Nanos now = os::monotonic_now();
   next_take_ = now + kLeastBetweenTakes;

@@ -13,7 +13,17 @@ void Orderer::add(std::vector<Record> records) {
   for (Record& record : batches_.back().records) keys_.push_back({time_of(record), &record, batch});
   const auto earlier = [](const Key& a, const Key& b) { return a.time < b.time; };
   const auto fresh = keys_.end() - static_cast<std::ptrdiff_t>(count);
-  std::stable_sort(fresh, keys_.end(), earlier);
+  // Each ring's records are in order already, so it is enough to merge neighbouring runs until one is left.
+  for (bool merged = true; merged;) {
+    merged = false;
+    for (auto first = fresh; first != keys_.end();) {
+      const auto middle = std::is_sorted_until(first, keys_.end(), earlier);
+      const auto last = std::is_sorted_until(middle, keys_.end(), earlier);
+      std::inplace_merge(first, middle, last, earlier);
+      merged = merged || last != keys_.end();
+      first = last;
+    }
+  }
   std::inplace_merge(keys_.begin(), fresh, keys_.end(), earlier);
 }
 

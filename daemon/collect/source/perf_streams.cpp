@@ -137,6 +137,7 @@ void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
   for (auto at = streams_.begin(); at != streams_.end();) {
     if (ended(at->second)) {
       enabled_[at->second.event] += static_cast<Nanos>(read_stream(at->second, os::monotonic_now()).running);
+      last_found_ = nullptr;
       at = streams_.erase(at);
     } else {
       ++at;
@@ -165,8 +166,12 @@ void PerfStreams::select(std::uint32_t group) {
 }
 
 Stream* PerfStreams::find(std::uint64_t id) {
-  const auto found = streams_.find(id);
-  return found == streams_.end() ? nullptr : &found->second;
+  if (last_found_ == nullptr || last_found_->first != id) {
+    const auto found = streams_.find(id);
+    if (found == streams_.end()) return nullptr;
+    last_found_ = &*found;
+  }
+  return &last_found_->second;
 }
 
 void PerfStreams::take_throttle(std::uint64_t id, bool throttled, Nanos time) {

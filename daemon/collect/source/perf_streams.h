@@ -98,6 +98,7 @@ class PerfStreams {
   bool inherited_ = true;
   std::uint32_t group_ = kNoGroup;
   std::unordered_map<std::uint64_t, Stream> streams_;
+  std::pair<const std::uint64_t, Stream>* last_found_ = nullptr;
   std::vector<EventState> event_states_;
   std::vector<std::uint64_t> counted_;
   std::vector<Nanos> enabled_;  ///< By event.
