@@ -42,7 +42,7 @@ function(pmc_unit_test name)
   target_compile_definitions(${name}_test PRIVATE TESTS_DIR="${tests_dir}")
   add_test(NAME ${name} COMMAND ${name}_test)
   add_dependencies(unit_tests ${name}_test)
-  if(ARGN MATCHES "collect|web|pmcd") # Only these wings start threads.
+  if(ARGN MATCHES "collect|web|pmcd") # These wings start threads, and so does code/worker.
     set_tests_properties(${name} PROPERTIES LABELS threads)
     add_dependencies(threaded_unit_tests ${name}_test)
   endif()

@@ -15,7 +15,7 @@ namespace {
 
 /// Which programs run is only for those who may read the profiles.
 Json naming_json(const collect::NamingBacklog& naming, control::Access access) {
-  const auto seconds = [](Nanos time) { return static_cast<double>(time / kMillisecond) / 1000; };
+  const auto seconds = [](Nanos time) { return static_cast<double>(time - time % kMillisecond) / kSecond; };
   Json oldest = Json::array();
   for (const auto& [path, waited] : naming.oldest)
     oldest.push_back({{"path", text::valid_utf8(path)}, {"seconds", seconds(waited)}});

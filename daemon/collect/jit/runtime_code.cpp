@@ -105,9 +105,9 @@ std::vector<std::string> RuntimeCode::next_mangled() {
   return names;
 }
 
-void RuntimeCode::add_demangled(std::string mangled, std::string plain) {
+void RuntimeCode::add_demangled(std::string mangled, const std::string& plain) {
   const std::size_t memory = kNodeMemory + mangled.size() + plain.size();
-  if (demangled_.try_emplace(std::move(mangled), std::move(plain)).second) demangled_memory_ += memory;
+  if (demangled_.try_emplace(std::move(mangled), plain).second) demangled_memory_ += memory;
   ++version_;
 }
 

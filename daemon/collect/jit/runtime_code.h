@@ -43,7 +43,7 @@ class RuntimeCode {
   /// The name as users know it. If that takes demangling, there is none until next_mangled() has been served.
   std::optional<std::string_view> plain_name(std::string_view name);
   std::vector<std::string> next_mangled();
-  void add_demangled(std::string mangled, std::string plain);
+  void add_demangled(std::string mangled, const std::string& plain);
 
   /// Frees some memory, unless there is none to free.
   bool forget();

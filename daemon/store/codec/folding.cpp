@@ -120,10 +120,10 @@ std::vector<Claim> claims_of_values(const std::vector<Entry>& entries, const Dim
 Folded fold_stacks(StacksBuilder& tree, std::vector<Entry>& entries, const StackCosts& costs, Room room) {
   // Folded stacks take some room themselves, so those who pay keep less in each round, until it all fits.
   constexpr double kFirstPart = 0.875;
-  constexpr int kMostRounds = 40;
+  constexpr int kMostFoldingRounds = 40;
   Folded folded;
   double part = kFirstPart;
-  for (int round = 0; round < kMostRounds; ++round, part /= 2) {
+  for (int round = 0; round < kMostFoldingRounds; ++round, part /= 2) {
     std::vector<Claim> claims = claims_of_nodes(tree, entries, costs);
     folded.cost = cost_of(claims);
     if (folded.cost <= room.size) break;

@@ -125,7 +125,7 @@ std::string DatabaseFiles::change() const {
 void DatabaseFiles::close(std::unique_ptr<Database> database) {
   // The index is mapped, so touching a page beyond its end would raise SIGBUS. SQLite rebuilds one of zeros.
   if (index_.was_truncated() && truncate(index_.handle_path().c_str(), index_.seen.st_size) != 0) {
-    static_cast<void>(database.release());  // Even closing would touch it.
+    [[maybe_unused]] const Database* leaked = database.release();  // Even closing would touch it.
     if (index_.in_place()) unlink(index_.path.c_str());
     return;
   }

@@ -56,7 +56,7 @@ TEST_CASE("a hog that poses as thousands of owners does not shrink a bystander's
 TEST_CASE("a window's trie is bounded at the cost of the program whose stacks never repeat") {
   Dice dice(1);
   Sums self{{"c", 20}};
-  Window window = window_of(kMidnight, bystander());
+  Window window = window_of(kMidnight, bystander_samples());
   add_hog(window, dice, {.samples = 450, .depth = 1000}, self);
   const TempDir dir;
   record(dir.path(), {window});
@@ -80,8 +80,8 @@ TEST_CASE("a roll-up folds the hog's stacks and functions, though the bystander'
   writer.begin_run(run_at(kMidnight));
   Sums self;
   for (int index = 0; index < 3; ++index) {
-    Window window =
-        window_of(kMidnight + index * kWindow, index == 1 ? bystander() : std::vector<Samples>{{"main"}});
+    Window window = window_of(kMidnight + index * kWindow,
+                              index == 1 ? bystander_samples() : std::vector<Samples>{{"main"}});
     add_hog(window, dice, {.samples = 1000, .depth = 5, .functions = 900}, self);
     REQUIRE(writer.append(window));
   }

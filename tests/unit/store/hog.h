@@ -40,7 +40,7 @@ inline void add_hog(Window& window, Dice& dice, const Hog& hog, Sums& self) {
 }
 
 /// Single samples of the process "app", in twenty different stacks that begin with "start".
-inline std::vector<Samples> bystander() {
+inline std::vector<Samples> bystander_samples() {
   std::vector<Samples> all;
   for (int number = 0; number < 20; ++number)
     all.push_back(
@@ -51,7 +51,7 @@ inline std::vector<Samples> bystander() {
 /// As stacks_of() gives them, if the bystander is in so many windows.
 inline Sums bystander_stacks(std::uint64_t windows) {
   Sums stacks;
-  for (const Samples& samples : bystander()) stacks[stack_of(samples)] = windows;
+  for (const Samples& samples : bystander_samples()) stacks[stack_of(samples)] = windows;
   return stacks;
 }
 
