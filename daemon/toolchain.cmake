@@ -7,7 +7,6 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 if(CMAKE_BUILD_TYPE MATCHES "^(Sanitize|Threads)$")
   set(WITH_TESTS ON)
-  add_link_options(-fuse-ld=mold) # These builds link dozens of large programs.
 endif()
 option(WITH_TESTS "Configure the tests, and treat warnings as errors" OFF)
 

@@ -162,8 +162,7 @@ std::vector<Frame> JitQuestions::frames(std::size_t number, FrameWriter& writer)
     const Lookup& lookup = lookups_[i];
     if (lookup.answer < functions_.size()) {
       std::uint32_t& function = in_window_[lookup.answer];
-      if (function == UINT32_MAX)
-        function = writer.frame(module_, std::move(functions_[lookup.answer]), 0).function;
+      if (function == UINT32_MAX) function = writer.frame(module_, functions_[lookup.answer], 0).function;
       frames.push_back({function, lookup.address});
       continue;
     }

@@ -25,7 +25,7 @@ bool FrameWriter::admit_name(std::uint32_t module, std::size_t bytes) {
   return true;
 }
 
-Frame FrameWriter::frame(std::uint32_t module, Function function, std::uint64_t offset) {
+Frame FrameWriter::frame(std::uint32_t module, const Function& function, std::uint64_t offset) {
   const std::tuple key(module, function.start, std::hash<std::string>()(function.name));
   const auto known = functions_.find(key);
   if (known != functions_.end() && window_.functions[known->second].name == function.name)
@@ -36,10 +36,9 @@ Frame FrameWriter::frame(std::uint32_t module, Function function, std::uint64_t 
         "its names were too many and too long for one window; sample with a shorter --window";
     return frame(module, bare_offset(function.start, home.name), offset);
   }
-  function.module = module;
   const auto index = static_cast<std::uint32_t>(window_.functions.size());
   functions_[key] = index;
-  window_.functions.push_back(std::move(function));
+  window_.functions.emplace_back(function).module = module;
   return {index, offset};
 }
 

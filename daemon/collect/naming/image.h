@@ -55,7 +55,7 @@ class FrameWriter {
   /// The module's index.
   std::uint32_t add(const Module& module);
   /// A frame at `offset` in `function`, whatever that says its module is.
-  Frame frame(std::uint32_t module, Function function, std::uint64_t offset);
+  Frame frame(std::uint32_t module, const Function& function, std::uint64_t offset);
   /// The one frame for all code in a module of which nothing more is known.
   Frame unnamed(const Module& module, std::string name);
   /// Where to leave the functions whose names may yet come.

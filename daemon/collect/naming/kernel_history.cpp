@@ -210,7 +210,7 @@ Frame KernelHistory::name(std::uint64_t address, Nanos from, Nanos to, FrameWrit
       sure_until = std::max(sure_until, std::min(region.sure_until, to));
   }
   if (!agreed || sure_until < to) return writer.unnamed(kernel_, "[kernel]");
-  return writer.frame(writer.add(agreed->module), std::move(agreed->function), agreed->offset);
+  return writer.frame(writer.add(agreed->module), agreed->function, agreed->offset);
 }
 
 Module describe_generated(const std::string& function) {

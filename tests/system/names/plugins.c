@@ -3,6 +3,7 @@
 // library if that is another, loads this one, and calls the function from `host`.
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 __attribute__((noinline)) void host(void (*function)(int), int ms) {
@@ -15,13 +16,13 @@ int main(void) {
   char path[256];
   char name[256];
   void* library = NULL;
-  for (int ms = 0; scanf("%255s %255s %d", path, name, &ms) == 3; fflush(stdout)) {
+  for (char ms[16]; scanf("%255s %255s %15s", path, name, ms) == 3; fflush(stdout)) {
     if (strcmp(path, loaded) != 0) {
       if (library != NULL) dlclose(library);
       library = dlopen(strcpy(loaded, path), RTLD_NOW);
     }
     if (library == NULL) return 1;
-    host((void (*)(int))dlsym(library, name), ms);
+    host((void (*)(int))dlsym(library, name), (int)strtol(ms, NULL, 10));
   }
   return 0;
 }

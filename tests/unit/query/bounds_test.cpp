@@ -49,7 +49,8 @@ struct HogStore {
     Dice dice(5);
     std::vector<Window> windows;
     for (int index = 0; index < 4; ++index)
-      add_hog(windows.emplace_back(window_of(kMidnight + index * kWindow, bystander())), dice, hog, self);
+      add_hog(windows.emplace_back(window_of(kMidnight + index * kWindow, bystander_samples())), dice, hog,
+              self);
     record(dir.path(), windows);
   }
   BoundedExport tight(const std::vector<std::string>& by, std::size_t stacks = 0) const {

@@ -52,6 +52,10 @@ Bytes table_of(const std::string& pool, const Ranges& ranges) {
                                                  static_cast<std::uint32_t>(ranges.size())}));
 }
 
+Bytes too_large_for_memory() {
+  return table_of(std::string(4U << 20U, 'x'), {});
+}
+
 code::TableCost in_scratch(std::uint64_t id, std::uint32_t owner, std::string_view identity,
                            std::uint64_t bytes) {
   return {id, owner, identity, {0, bytes, 0}, static_cast<Nanos>(id)};
@@ -197,9 +201,8 @@ TEST_CASE("a hog's busy tables push out no idle table of a bystander") {
 
 TEST_CASE("scratch space is given back a minute after an idle file's last sample") {
   code::HeldTables held(false);
-  for (const code::TableId id : {1, 2})
-    held.hold(id, {held.copy_in(table_of(std::string(1U << 20U, 'x'), {}), "m")});
-  REQUIRE(held.find(1).names->scratch_bytes() > 1U << 20U);
+  for (const code::TableId id : {1, 2}) held.hold(id, {held.copy_in(too_large_for_memory(), "m")});
+  REQUIRE(held.find(1).names->scratch_bytes() > 4U << 20U);
   const std::vector<code::FileUse> uses{{1, 0, true}, {2, 0, false}};
   CHECK(held.trim(uses, 59 * kSecond).empty());
   CHECK(held.trim(uses, 61 * kSecond) == Ids{1});
@@ -208,8 +211,9 @@ TEST_CASE("scratch space is given back a minute after an idle file's last sample
 
 TEST_CASE("loading keeps to the bound on scratch files, at the cost of the owner who has most") {
   code::HeldTables held(false);
+  const Bytes table = too_large_for_memory();
   const auto load = [&](code::TableId id, std::uint32_t owner) {
-    held.hold(id, {held.copy_in(table_of(std::string(600'000, 'x'), {}), "m"), std::to_string(id), owner});
+    held.hold(id, {held.copy_in(table, "m"), std::to_string(id), owner});
   };
   rlimit before{};
   REQUIRE(getrlimit(RLIMIT_NOFILE, &before) == 0);

@@ -83,6 +83,25 @@ TEST_CASE("a lookup finds the stretch that holds the offset") {
   CHECK(table.header()->rule_count == 5);
 }
 
+TEST_CASE("a remembered rule is never another table's or another offset's") {
+  std::mt19937 dice(7);
+  for (int32_t generation = 0; generation < 20; ++generation) {
+    std::vector<pmcs_unwind_rule> rules;
+    for (int32_t page = 1; page <= 8; ++page)
+      rules.push_back(frame_of(8 * (1 + page % (2 + generation % 5))));
+    const Table table = table_by_page(rules);
+    size_t wrong = 0;
+    for (int i = 0; i < 5000; ++i) {
+      const uint64_t offset = dice() % (9 << 8) << 4;
+      const pmcs_unwind_rule* rule = table.rule_at(offset);
+      wrong += (rule != nullptr ? rule->offset : 0) != (offset < 4096 ? 0 : rules[(offset >> 12) - 1].offset)
+                   ? 1
+                   : 0;
+    }
+    CHECK(wrong == 0);
+  }
+}
+
 TEST_CASE("a walk says how it ended") {
   const Table table =
       table_by_page({frame_of(16), kOutermost, {.kind = PMCS_FRAME_UNSUPPORTED}, frame_of(0)});
