@@ -20,8 +20,7 @@ constexpr int kInterruption = SIGURG;
 constexpr Nanos kWriteSlice = 100 * kMillisecond;
 
 std::atomic<bool> is_ending = false;
-/// The first reader gets a second. Standard error often leads to the same one, so later ones get a slice.
-std::atomic<Nanos> patience_when_ending = kSecond;
+std::atomic<int> first_given_up = -1;
 
 bool is_to_end() {
   sigset_t pending;
@@ -91,8 +90,11 @@ void begin_ending() {
 }
 
 bool write_to_reader(int fd, std::string_view bytes) {
-  const bool written = write_patiently(fd, bytes, patience_when_ending, is_to_end);
-  if (!written && errno == ETIMEDOUT) patience_when_ending = 0;
+  errno = ETIMEDOUT;
+  if (fd == first_given_up) return false;
+  // The first reader gets a second. Standard error often leads to the same one, so later ones get a slice.
+  const bool written = write_patiently(fd, bytes, first_given_up < 0 ? kSecond : 0, is_to_end);
+  if (int none = -1; !written && errno == ETIMEDOUT) first_given_up.compare_exchange_strong(none, fd);
   return written;
 }
 

@@ -29,7 +29,8 @@ inline constexpr Nanos kLongestLinger = kMillisecond;
 void begin_ending();
 
 /// Writes to a pipe, a terminal or a file as write_all() does, however long its reader takes. But a program
-/// that is to end gives up on a reader that has taken nothing for a second, with the error ETIMEDOUT.
+/// that is to end gives up on a reader that has taken nothing for a second, with the error ETIMEDOUT,
+/// and offers it nothing more.
 bool write_to_reader(int fd, std::string_view bytes);
 
 /// Likewise, but gives up on such a reader after a tenth of a second, and whether or not the program is to
