@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What profiling costs beside perf on this machine, on the perf source: CPU, memory, slowdown, idling."""
+"""What profiling costs beside perf on this machine, on the perf source: CPU, slowdown, idling."""
 
 import argparse
 import json
@@ -56,23 +56,6 @@ def daemon(work, name, *flags):
     return running(BIN / "pmcd", "--foreground", "--dir", work / name, "-e", "cpu-clock", *flags, cwd=work)
 
 
-def measure_memory(work, seconds):
-    """The loop runs beside a stream of short processes, some of them from files that are new."""
-    churn = (f"while :; do cp {SHARES} new; echo $((n += 1)) >>new; ./new 2; rm new; "
-             f"for i in 1 2 3 4 5 6 7 8 9; do {SHARES} 1; done; sleep 0.02; done >/dev/null")
-    with (running_loop(work), running("sh", "-c", churn, cwd=work),
-          daemon(work, "flat-daemon", "--start", "-F", 10000) as flat,
-          daemon(work, "stack-daemon", "--start", "-F", 4000, "--stacks", "unwind") as stacks):
-        peaks = []
-        for wait in (seconds, 9 * seconds):
-            time.sleep(wait)
-            peaks.append([status_field(Path(f"/proc/{pid}/status"), "VmHWM") / 1024 for pid in (flat,
-                                                                                                stacks)])
-    for title, first, last, limit in zip(("flat", "with stacks"), *peaks, (64, 192)):
-        show(f"Daemon's peak, {title}", first, limit, "MiB", 1)
-        show("  after ten times as long", last, first, "MiB", 1.1)
-
-
 def measure_slowdown(work, _seconds):
     """The workload's own CPU time holds the interrupts that sample it. Runs alternate, and medians count."""
     workload = ["--", SHARES, 300]
@@ -100,8 +83,8 @@ def measure_idling(work, seconds):
 
 
 def main():
-    parts = {"flat": measure_flat, "stacks": measure_stacks, "memory": measure_memory,
-             "slowdown": measure_slowdown, "idling": measure_idling}
+    parts = {"flat": measure_flat, "stacks": measure_stacks, "slowdown": measure_slowdown,
+             "idling": measure_idling}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--seconds", type=int, default=20)

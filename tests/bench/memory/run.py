@@ -18,7 +18,7 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "system")]
 from many_functions import build_many_functions  # noqa: E402
-from measuring import BIN, BUILD, MIB, PMCCTL, cost_of, output, running  # noqa: E402
+from measuring import BIN, BUILD, MIB, PMCCTL, cost_of, output, running, running_loop  # noqa: E402
 from peaks import Peaks  # noqa: E402
 
 PROGRAMS = BUILD / "tests/bin"
@@ -102,6 +102,22 @@ def measure_length(work, seconds):
                 running(PROGRAMS / "random_calls", 200, cwd=work), length, "unwind", peer=length == seconds)
 
 
+@contextlib.contextmanager
+def loop_and_churn(work):
+    """The loop runs beside a stream of short processes, some of them from files that are new."""
+    shares = PROGRAMS / "shares"
+    churn = (f"while :; do cp {shares} new; echo $((n += 1)) >>new; ./new 2; rm new; "
+             f"for i in 1 2 3 4 5 6 7 8 9; do {shares} 1; done; sleep 0.02; done >/dev/null")
+    with running_loop(work), running("sh", "-c", churn, cwd=work):
+        yield
+
+
+def measure_churn(work, seconds):
+    for length in (seconds, 10 * seconds):
+        measure(work, f"Short processes, 10 kHz, {length} s, no stacks", loop_and_churn(work), length, "none",
+                10000, peer=length == seconds)
+
+
 def measure_stacks(work, seconds):
     measure(work, "Changing stacks of 200 frames, 10 kHz", running(PROGRAMS / "random_calls", 200, cwd=work),
             2 * seconds, "unwind", 10000, peer=False)
@@ -133,8 +149,8 @@ def measure_runtimes(work, seconds):
 
 
 def main():
-    parts = {"length": measure_length, "stacks": measure_stacks, "functions": measure_functions,
-             "processes": measure_processes, "runtimes": measure_runtimes}
+    parts = {"length": measure_length, "churn": measure_churn, "stacks": measure_stacks,
+             "functions": measure_functions, "processes": measure_processes, "runtimes": measure_runtimes}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--seconds", type=int, default=5, help="the length of the short runs")
