@@ -112,7 +112,8 @@ void ThrottleTracker::weigh(Sample& sample, Nanos last_switch) {
     unthrottle(sample.time);  // The record of that was lost.
   }
   counting_since_ = sample.time;
-  sample.weight += static_cast<std::uint64_t>(std::llround(take_missed(sample)));
+  if (const double missed = take_missed(sample); missed != 0)
+    sample.weight += static_cast<std::uint64_t>(std::llround(missed));
 }
 
 Nanos ThrottleTracker::take_throttled_time(Nanos time) {

@@ -78,6 +78,7 @@ DictionaryUse::DictionaryUse(Database& database) : database_(&database) {
   Statement row = database.query("SELECT function_bytes, other_bytes FROM dictionary");
   if (row.step()) saved_ = {row.number(0), row.number(1)};
   std::tie(function_bytes_, other_bytes_) = saved_;
+  if (function_bytes_ == 0) all_hashes_.emplace();
 }
 
 ModuleUse& DictionaryUse::changed(Id module) {
@@ -92,6 +93,7 @@ ModuleUse& DictionaryUse::changed(Id module) {
 }
 
 Id DictionaryUse::find_name(std::string_view name) {
+  if (all_hashes_ && !all_hashes_->contains(hash_of(name))) return 0;
   Statement rows =
       database_->query("SELECT id, name FROM names WHERE hash = ? ORDER BY id DESC", hash_of(name));
   for (int tried = 0; tried < kMostCandidates && rows.step(); ++tried) {
@@ -106,6 +108,7 @@ Id DictionaryUse::take_name(std::string_view name, Id found) {
     return found;
   }
   database_->run("INSERT INTO names (hash, uses, name) VALUES (?, 1, ?)", hash_of(name), name);
+  if (all_hashes_) all_hashes_->insert(hash_of(name));
   function_bytes_ += name_bytes(name.size());
   return static_cast<Id>(database_->last_id());
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "store/codec/name_share.h"
 #include "store/local/database.h"
@@ -65,6 +66,8 @@ class DictionaryUse {
   std::uint64_t function_bytes_ = 0;
   std::uint64_t other_bytes_ = 0;
   std::pair<std::uint64_t, std::uint64_t> saved_;
+  /// Those of all names, if there were none at first. That spares a first window most of its searches.
+  std::optional<std::unordered_set<std::int32_t>> all_hashes_;
   /// As they are now, and as they were saved.
   std::unordered_map<Id, std::pair<ModuleUse, ModuleUse>> modules_;
 };
