@@ -109,10 +109,10 @@ bool FileTables::fetch(TableId id, const ProgramFile& file) {
 
 bool FileTables::load_stored(TableId id, const Stored& stored) {
   const Module& module = stored.module;
-  const Input input = input_of(module);
+  const FileAccess access(debug_dirs_, module);
+  const Input& input = access.input();
   Tables tables = ask(StoredSymbolsRequest{module, stored.even_stripped},
-                      {.input = input, .open = FileAccess(debug_dirs_, module), .deadline = stored.deadline},
-                      module.name);
+                      {.input = input, .open = access, .deadline = stored.deadline}, module.name);
   tables.file.identity = module.identity;
   return hold(id, std::move(tables), input.owner).loaded;
 }

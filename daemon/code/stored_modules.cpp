@@ -40,7 +40,8 @@ void allow_large_queries() {
 }
 
 StoredModules::Opened StoredModules::prepare(const Module& module) const {
-  return {module, {input_of(module), FileAccess(debug_dirs_, module), query_limits()}};
+  const FileAccess access(debug_dirs_, module);
+  return {module, {access.input(), access, query_limits()}};
 }
 
 template <typename Request>
@@ -96,14 +97,15 @@ lines::SourceFacts StoredModules::source_facts(TableId id, std::uint64_t offset,
 MachineCode StoredModules::machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
                                         std::uint64_t extra) {
   Opened opened = prepare(module);
+  code_owner_ = opened.options.input.owner;
   std::optional<MachineCode> code = ask(opened, MachineCodeRequest{module, start, size, extra});
   return code ? std::move(*code) : MachineCode{.problem = opened.problem};
 }
 
-std::vector<DecodedInstruction> StoredModules::disassemble(const Module& module, const MachineCode& code,
+std::vector<DecodedInstruction> StoredModules::disassemble(const MachineCode& code,
                                                            std::vector<std::uint64_t> starts, Syntax syntax) {
   return workers_.call(DisassembleRequest{code, std::move(starts), syntax},
-                       {.input = {input_of(module).owner}, .limits = query_limits()});
+                       {.input = {code_owner_}, .limits = query_limits()});
 }
 
 }  // namespace pmc::code

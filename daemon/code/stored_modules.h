@@ -21,8 +21,8 @@ class StoredModules : NonCopyable {
   lines::SourceFacts source_facts(TableId id, std::uint64_t offset, const std::string& path);
   MachineCode machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
                            std::uint64_t extra);
-  std::vector<DecodedInstruction> disassemble(const Module& module, const MachineCode& code,
-                                              std::vector<std::uint64_t> starts, Syntax syntax);
+  std::vector<DecodedInstruction> disassemble(const MachineCode& code, std::vector<std::uint64_t> starts,
+                                              Syntax syntax);
 
  private:
   struct Opened {
@@ -39,6 +39,7 @@ class StoredModules : NonCopyable {
   WorkerClient& workers_;
   const std::vector<std::string> debug_dirs_;
   std::map<TableId, Opened> opened_;
+  uid_t code_owner_ = 0;  ///< Of what machine_code() gave last.
 };
 
 }  // namespace pmc::code

@@ -107,9 +107,9 @@ MachineCode Symbolizer::machine_code(const Module& module, std::uint64_t start, 
   return parts_->stored.machine_code(module, start, size, extra);
 }
 
-std::vector<DecodedInstruction> Symbolizer::disassemble(const Module& module, const MachineCode& code,
+std::vector<DecodedInstruction> Symbolizer::disassemble(const MachineCode& code,
                                                         std::vector<std::uint64_t> starts, Syntax syntax) {
-  return parts_->stored.disassemble(module, code, std::move(starts), syntax);
+  return parts_->stored.disassemble(code, std::move(starts), syntax);
 }
 
 }  // namespace pmc::code

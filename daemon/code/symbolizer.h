@@ -149,10 +149,10 @@ class Symbolizer : NonCopyable {
   /// `size` bytes from the offset `start`, and as many of the next `extra` as the file has.
   MachineCode machine_code(const Module& module, std::uint64_t start, std::uint64_t size,
                            std::uint64_t extra);
-  /// Decoding takes up again at each of `starts`, which ascend and count from the code's first byte.
-  /// Throws Error.
-  std::vector<DecodedInstruction> disassemble(const Module& module, const MachineCode& code,
-                                              std::vector<std::uint64_t> starts, Syntax syntax);
+  /// For what machine_code() gave last. Decoding takes up again at each of `starts`, which ascend and count
+  /// from the code's first byte. Throws Error.
+  std::vector<DecodedInstruction> disassemble(const MachineCode& code, std::vector<std::uint64_t> starts,
+                                              Syntax syntax);
 
  private:
   struct Parts;

@@ -47,14 +47,13 @@ class Closer {
     return found != filesystems_.end() && monotonic_now() - found->second.closing_since > kHungAfter;
   }
 
-  bool overwhelmed() {
+  std::size_t unclosed() {
     const std::lock_guard lock(mutex_);
-    return unclosed_ > kMostUnclosed;
+    return unclosed_;
   }
 
  private:
   static constexpr Nanos kHungAfter = 2 * kSecond;
-  static constexpr std::size_t kMostUnclosed = 256;
   static constexpr std::chrono::seconds kLongestIdle{2};
 
   struct Filesystem {
@@ -97,13 +96,18 @@ std::shared_ptr<const Fd> keep_open(Fd file) {
           }};
 }
 
-// A user can mount any number of filesystems, so at last it is all of FUSE that is refused.
+// A user can mount any number of filesystems, so at last it is all of FUSE that is refused. An overlay may
+// hide FUSE, but containers run from overlays, so those come later.
 bool closes_hang(const Fd& place, dev_t device) {
+  constexpr std::size_t kMostWithFuse = 256;
+  constexpr std::size_t kMostWithOverlays = 4096;
   if (major(device) != 0) return false;
+  if (Closer::instance().hangs(device)) return true;
+  const std::size_t unclosed = Closer::instance().unclosed();
+  if (unclosed <= kMostWithFuse) return false;
   struct statfs filesystem {};
-  return Closer::instance().hangs(device) ||
-         (Closer::instance().overwhelmed() && fstatfs(place.get(), &filesystem) == 0 &&
-          filesystem.f_type == FUSE_SUPER_MAGIC);
+  return fstatfs(place.get(), &filesystem) != 0 || filesystem.f_type == FUSE_SUPER_MAGIC ||
+         (filesystem.f_type == OVERLAYFS_SUPER_MAGIC && unclosed > kMostWithOverlays);
 }
 
 }  // namespace pmc::os

@@ -66,12 +66,14 @@ FileAccess::FileAccess(std::vector<std::string> debug_dirs, const Module& module
       stored_build_id_(build_id_of(module)) {
   trees_.emplace_back(kSystemDebugDir);
   if (!is_build_id(stored_build_id_)) stored_build_id_.clear();
+  // The owner of what lies at a module's path can put anything there, so that is whose files may be read.
+  input_ = Input::of_file(os::locate_without_links(AT_FDCWD, path_).get(), path_);
+  if (!input_.key.empty()) owner_ = input_.owner;
+  input_.key += " " + module.identity;
 }
 
 FileAnswer FileAccess::operator()(const FileRequest& request) {
   using enum FileRequest::Kind;
-  // The owner of what lies at a module's path can put anything there, so that is whose files may be read.
-  if (stored_ && !owner_) owner_ = owner_of(os::locate_without_links(AT_FDCWD, path_).get());
   switch (request.kind) {
     case program:
       return stored_ ? find_program(request.place) : FileAnswer();
@@ -100,6 +102,8 @@ FileAnswer FileAccess::find_program(std::uint32_t first_place) {
         place == paths.size()
             ? only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::executable))
             : open_elf(place == 0 ? os::locate_without_links(AT_FDCWD, path_) : os::locate(paths[place]));
+    // The worker was chosen by the file that lay there a moment ago.
+    if (place == 0 && owner_of(file.get()) != owner_) continue;
     if (file) return answer_with(std::move(file), "", place);
   }
   return {};
@@ -192,12 +196,6 @@ os::Fd open_elf(const os::Fd& place) {
     return {};
   }
   return only_elf(os::open_located(place));
-}
-
-Input input_of(const Module& module) {
-  Input input = Input::of_file(os::locate_without_links(AT_FDCWD, module.path).get(), module.path);
-  input.key += " " + module.identity;
-  return input;
 }
 
 }  // namespace pmc::code

@@ -22,9 +22,12 @@ class FileAccess {
   /// For code that is running. `path` is as the process saw it, and `root` is its root folder, or -1. Both
   /// descriptors are borrowed.
   FileAccess(std::vector<std::string> debug_dirs, int code, std::string path, int root);
-  /// For a stored module. Only this asks debuginfod.
+  /// For a stored module, which belongs to the owner of what lies at its path now. It may block on the
+  /// filesystem. Only this asks debuginfod.
   FileAccess(std::vector<std::string> debug_dirs, const Module& module);
 
+  /// Of a stored module. Its calls must go to a worker of this owner.
+  [[nodiscard]] const Input& input() const { return input_; }
   FileAnswer operator()(const FileRequest& request);
 
  private:
@@ -41,12 +44,10 @@ class FileAccess {
   bool stored_ = false;
   std::string stored_build_id_;
   std::optional<uid_t> owner_;
+  Input input_;
 };
 
 /// Opens what was located, if it is an ELF file.
 os::Fd open_elf(const os::Fd& place);
-
-/// A stored module, with the file that lies at its path now. It may block on the filesystem.
-Input input_of(const Module& module);
 
 }  // namespace pmc::code

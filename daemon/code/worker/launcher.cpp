@@ -40,7 +40,9 @@ struct Parcel : NonCopyable {
 void keep_only(int kept) {
   if (unshare(CLONE_FILES) != 0 && close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
   for (int fd = 0; fd < kept; ++fd) syscall(SYS_close, fd);
-  closefrom(kept + 1);
+  // Without close_range(), closefrom() would go by the main thread's table in /proc.
+  if (close_range(kept + 1, ~0U, 0) == 0) return;
+  for (long fd = sysconf(_SC_OPEN_MAX); fd > kept; --fd) syscall(SYS_close, fd);
 }
 
 /// Starts it in a session of its own, so that no terminal signals it, and with every signal blocked: a

@@ -212,11 +212,8 @@ bool WorkerPool::converse(Turn& turn) {
   const auto [kind, reply] =
       Conversation(*turn.worker.process, call.limits, call.deadline).call(call.operation, call.request, open);
   if (!call.take_reply(reply)) throw malformed_answer();
-  if (kind == MessageKind::last_reply || turn.given_scratch) return false;
-  const std::size_t memory = turn.worker.process->private_memory();
-  const Lock lock(mutex_);
-  turn.worker.memory_when_idle = memory;
-  return turn.worker.for_queries || memory <= kMostIdleMemory;
+  return kind != MessageKind::last_reply && !turn.given_scratch &&
+         (turn.worker.for_queries || turn.worker.process->private_memory() <= kMostIdleMemory);
 }
 
 WorkerError WorkerPool::true_cause(const Turn& turn, const WorkerError& error) {
@@ -261,7 +258,7 @@ void WorkerPool::finish(std::list<Turn>::iterator turn, bool keep_worker) {
 void WorkerPool::keep_idle(Worker worker, const Limits& limits) {
   const bool for_queries = worker.for_queries;
   std::size_t count = 1;
-  std::size_t memory = worker.memory_when_idle;
+  std::size_t memory = worker.memory_when_idle = worker.process->private_memory();
   idle_.remove_if([&](const Worker& older) {
     if (older.for_queries != for_queries) return false;
     ++count;

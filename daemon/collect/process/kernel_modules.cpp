@@ -76,9 +76,10 @@ std::vector<LoadedModule> loaded_modules() {
 
 std::uint64_t uevent_count() {
   // It is asked many times a second, and opening takes longer than reading.
-  static const int file = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
+  thread_local os::Fd file;
+  if (!file) file.reset(open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC));
   std::array<char, 32> number{};
-  return pread(file, number.data(), number.size() - 1, 0) > 0 ? text::number_in(number.data()) : 0;
+  return pread(file.get(), number.data(), number.size() - 1, 0) > 0 ? text::number_in(number.data()) : 0;
 }
 
 std::unordered_map<std::uint64_t, std::uint32_t> bpf_function_lengths() {

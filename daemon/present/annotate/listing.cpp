@@ -55,8 +55,7 @@ std::vector<Instruction> disassemble(const query::FunctionSamples& samples, code
   }
   std::vector<Instruction> instructions;
   std::size_t at = 0;
-  for (auto& [size, text, target] :
-       symbolizer.disassemble(samples.module, code, std::move(sampled), syntax)) {
+  for (auto& [size, text, target] : symbolizer.disassemble(code, std::move(sampled), syntax)) {
     instructions.push_back(
         {start + at, code.address + at, code.bytes.substr(at, size), std::move(text), target});
     instructions.back().amounts = amounts_at(samples, start + at);

@@ -91,6 +91,20 @@ TEST_CASE("a third user's file, or one in a folder that is closed to the owner, 
   CHECK(running({FileRequest::Kind::debug_file, "", "own.debug"}).file);
 }
 
+TEST_CASE("a program that has changed hands since its worker was chosen is not handed over") {
+  if (geteuid() != 0) return;
+  UserProgram app;
+  FileAccess of_user({}, app.module);
+  CHECK(of_user.input().owner == kCodeOwner);
+  CHECK(of_user({FileRequest::Kind::program}).file);
+  std::filesystem::remove(app.module.path);
+  FileAccess of_root({}, app.module);
+  CHECK(of_root.input().owner == 0);
+  app.module.path = app.put("app", kNeighbour, 0755);
+  CHECK(!of_user({FileRequest::Kind::program}).file);
+  CHECK(!of_root({FileRequest::Kind::program}).file);
+}
+
 TEST_CASE("a build ID or a debug link cannot lead out of the places that are searched") {
   if (geteuid() != 0) return;
   const UserProgram app;
