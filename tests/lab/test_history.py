@@ -64,6 +64,7 @@ def test_a_full_disk_is_survived(lab):
     assert "the disk was full" in [gap["reason"] for gap in report["gaps"]]
 
 
+@pytest.mark.thorough
 def test_pruning_works_on_a_full_disk(lab):
     guest = boot_and_fill_the_disk(lab, forgetful=True)
     first = ask(guest, "report")["from"]
@@ -71,6 +72,7 @@ def test_pruning_works_on_a_full_disk(lab):
     assert ask(guest, "status")["state"] == "sampling"
 
 
+@pytest.mark.thorough
 def test_setting_the_clock_neither_loses_nor_doubles_a_sample(lab):
     guest = start(lab)
     for step in (-3600, 90 * 86400):

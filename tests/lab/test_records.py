@@ -58,7 +58,8 @@ def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
     assert (ranked[2]["from"], ranked[2]["to"]) == ("hot_caller+0xc", "hot_caller+0x5")
 
     guest.run("pmcctl replay /tmp/raw -o /tmp/again")
-    assert rows(guest, "--by branch --dir /tmp/again") == ranked
+    # The two stores may add up the squares behind a share's bounds in different orders.
+    assert rows(guest, "--by branch --dir /tmp/again") == [pytest.approx(row, rel=1e-12) for row in ranked]
     assert report(guest, "--by function")["events"][0]["stacks"]["samples"] > 200
     assert max(map(len, guest.run("pmcctl report --by branch").stdout.splitlines())) <= 80
 
