@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The msr backend beside tools that write the PMU's registers themselves, as PCM and LIKWID do."""
 
+from datetime import datetime
+
 import bounds
 import pytest
 from pmcdevice import abi, guests
@@ -86,14 +88,17 @@ def test_the_report_lists_the_gap_and_keeps_the_rate(lab):
         guest.run(f"pmcctl start; {script}; pmcctl stop")
         return guest.run("pmcctl report --run last --format json").json()
 
-    report_of("sleep 0.1")  # The daemon reads symbols meanwhile, and the two CPUs share one clock.
-    undisturbed = report_of("sleep 0.3")
+    # The two CPUs share one clock, so each run is long beside the daemon's reading of symbols at its start.
+    undisturbed = report_of("sleep 1")
     # It meddles so often that the counters stand still for most of a second, whenever the audits fall.
     meddle = writing(MEDDLINGS["intel-stopped"])
-    report = report_of(f"sleep 0.3; for round in $(seq 10); do {meddle}; sleep 0.1; done")
+    report = report_of(f"sleep 1; for round in $(seq 10); do {meddle}; sleep 0.1; done")
     [event] = report["events"]
     assert {gap["reason"] for gap in report["gaps"]} == {"another tool disturbed the counters"}
-    assert sum(gap["seconds"] for gap in report["gaps"]) > 0.3 and event["active_seconds"] > 0.25
-    # The meddler's processes take some of the clock that the two CPUs share.
+    in_gaps = sum(gap["seconds"] for gap in report["gaps"])
+    assert in_gaps > 0.3 and event["active_seconds"] > 0.9
+    lasted = datetime.fromisoformat(report["to"]) - datetime.fromisoformat(report["from"])
+    assert in_gaps + event["active_seconds"] > lasted.total_seconds() - 0.01  # Times are rounded.
+    # The meddler's processes take some of that clock too.
     assert event["per_second"] == approx(undisturbed["events"][0]["per_second"], rel=0.15)
     assert "another tool disturbed" in " ".join(guest.run("pmcctl report --run last").stdout.split())

@@ -22,7 +22,7 @@ namespace pmc::source {
 namespace {
 
 constexpr std::uint32_t kRingBytesForSlices = 2U << 20U;
-/// The module remembers only the last disturbance, and finds one at most so often by itself.
+/// As often as the module audits its counters by itself.
 constexpr Nanos kDisturbancePoll = 500 * kMillisecond;
 
 pmcs_encoding module_encoding(const Encoding& encoding, pmcs_backend_id backend) {
@@ -177,11 +177,16 @@ class KmodSource final : public Source {
                      .event_size = sizeof(pmcs_event_stats),
                      .event_count = static_cast<std::uint32_t>(totals.size())};
     device_->call(PMCS_IOC_STATS, &stats, "give its statistics");
-    const auto until = static_cast<Nanos>(stats.disturbed_until);
-    if (until == disturbed_until_) return;
-    records.emplace_back(
-        Disturbance{time, std::max(static_cast<Nanos>(stats.disturbed_from), disturbed_until_), until});
-    disturbed_until_ = until;
+    // The module keeps only the last one's span. Others lie after the read before, which audited every CPU.
+    if (stats.disturbances > last_stats_.disturbances) {
+      const bool several = stats.disturbances > last_stats_.disturbances + 1 && last_stats_.time != 0;
+      const std::uint64_t from =
+          several ? std::min<std::uint64_t>(stats.disturbed_from, last_stats_.time) : stats.disturbed_from;
+      records.emplace_back(
+          Disturbance{time, static_cast<Nanos>(std::max<std::uint64_t>(from, last_stats_.disturbed_until)),
+                      static_cast<Nanos>(stats.disturbed_until)});
+    }
+    last_stats_ = stats;
   }
 
   static void append_difference(Nanos time, std::uint16_t event, const pmcs_event_stats& before,
@@ -201,7 +206,7 @@ class KmodSource final : public Source {
   std::shared_ptr<Device> device_;
   std::weak_ptr<Device> uploads_;
   Nanos next_poll_;
-  Nanos disturbed_until_ = 0;
+  pmcs_stats last_stats_{};
   Sideband sideband_;
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
   std::size_t ring_bytes_ = 0;
