@@ -134,6 +134,7 @@ struct DroppedMappings {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
   bool anonymous = false;  ///< None of it was a file.
+  bool vdso = false;       ///< All of it was a vdso, which ends an exec.
 };
 
 /// How many records of those six kinds were lost or dropped. The kernel gives the number only later.

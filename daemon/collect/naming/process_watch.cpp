@@ -90,7 +90,7 @@ void ProcessWatch::install(process::Snapshot snapshot, OpenedFiles& opened) {
       return;
     }
     foresight.mapped = upcoming.mapped;
-    foresight.renamed = upcoming.renamed >= released_;
+    if (upcoming.renamed >= released_) foresight.renamed = upcoming.renamed;
   }
   table_.make_room(released_);
   std::vector<process::Range> ranges;
@@ -182,6 +182,7 @@ void ProcessWatch::notice(const Fork& fork) {
 void ProcessWatch::notice(const DroppedMappings& dropped) {
   Upcoming& upcoming = upcoming_[dropped.pid];
   upcoming.mapped = std::max(upcoming.mapped, dropped.until);
+  if (dropped.vdso) upcoming.birth = std::max(upcoming.birth, dropped.time);
   has_gaps_ = true;
 }
 
@@ -273,6 +274,11 @@ void ProcessWatch::pass_birth(std::uint32_t pid, Nanos time) {
     install(std::move(snapshot), opened);
 }
 
+void ProcessWatch::pass_vdso(std::uint32_t pid, Nanos time) {
+  if (table_.at(pid).born == time) jit_.end(pid, time);
+  pass_birth(pid, time);
+}
+
 void ProcessWatch::apply(const Mapping& mapping) {
   table_.make_room(mapping.time);
   const MappingKind kind = process::kind_of(mapping);
@@ -280,9 +286,12 @@ void ProcessWatch::apply(const Mapping& mapping) {
   if (kind == MappingKind::jitdump) jit_.watch(mapping);
   auto noticed = noticed_.extract({mapping.time, mapping.pid, mapping.start});
   table_.map(mapping.pid, noticed ? std::move(noticed.mapped()) : range_of(mapping).first);
-  if (kind != MappingKind::vdso) return;
-  if (table_.at(mapping.pid).born == mapping.time) jit_.end(mapping.pid, mapping.time);
-  pass_birth(mapping.pid, mapping.time);
+  if (kind == MappingKind::vdso) pass_vdso(mapping.pid, mapping.time);
+}
+
+void ProcessWatch::apply(const DroppedMappings& dropped) {
+  table_.apply(dropped);
+  if (dropped.vdso) pass_vdso(dropped.pid, dropped.time);
 }
 
 void ProcessWatch::apply(const Rename& rename) {

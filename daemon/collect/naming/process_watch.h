@@ -39,7 +39,7 @@ class ProcessWatch {
   void apply(const Rename& rename);
   void apply(const Fork& fork);
   void apply(const Exit& exit);
-  void apply(const DroppedMappings& dropped) { table_.apply(dropped); }
+  void apply(const DroppedMappings& dropped);
   void apply(const SidebandLoss& loss) { table_.apply(loss); }
   void advance(Nanos released);
 
@@ -85,6 +85,7 @@ class ProcessWatch {
   void install_arrived();
   Nanos hold(Nanos complete, std::size_t bytes);
   void pass_birth(std::uint32_t pid, Nanos time);
+  void pass_vdso(std::uint32_t pid, Nanos time);
   void distrust_before(std::uint32_t pid, Nanos time);
   [[nodiscard]] std::optional<Rescans::Need> need_of(const Sample& sample);
 

@@ -121,8 +121,8 @@ void ProcessTable::install_threads(Process& process, const Snapshot& snapshot, c
     const auto known = process.threads.find(tid);
     const bool named = known != process.threads.end() && known->second.has_name;
     if (named && known->second.named_at >= foresight.lost.thread_names()) continue;
-    // The record that is yet to come says when the name changed.
-    if (named && foresight.renamed && known->second.name != name) continue;
+    // The record that is yet to come says when the name changed, unless later ones were lost.
+    if (named && foresight.renamed >= foresight.lost.thread_names() && known->second.name != name) continue;
     name_thread(process, tid, name, snapshot.began);
   }
   for (const std::uint32_t tid : snapshot.gone_threads) {

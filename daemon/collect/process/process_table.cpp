@@ -182,10 +182,16 @@ void ProcessTable::map(std::uint32_t pid, Range range) {
 
 void ProcessTable::apply(const DroppedMappings& dropped) {
   Process& process = at(dropped.pid);
+  const bool same_program = lost_.names <= process.born;  // Otherwise the record of an exec may be lost.
+  if (dropped.vdso && !same_program) {
+    forget_program(process, dropped.time);
+    process.space = {};
+  }
   for (std::uint64_t address = dropped.start; address < dropped.end;) {
     const Range* old = process.space.from(address);
     if (old == nullptr) break;
-    const bool stands = old->permanent || old->since > dropped.until || (dropped.anonymous && !old->file);
+    const bool stands =
+        (old->permanent && same_program) || old->since > dropped.until || (dropped.anonymous && !old->file);
     const std::uint64_t start = std::max(address, old->start);
     address = std::min(old->end, dropped.end);
     if (!stands) grow(process.space.unmap(start, address));

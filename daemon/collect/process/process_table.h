@@ -80,8 +80,8 @@ struct Process {
 /// What the records say that have been drained and not yet applied. A snapshot is as far ahead as they are.
 struct Foresight {
   LostUntil lost;
-  Nanos mapped = 0;      ///< The last time at which the process mapped something.
-  bool renamed = false;  ///< One of its threads is yet to be renamed.
+  Nanos mapped = 0;   ///< The last time at which the process mapped something.
+  Nanos renamed = 0;  ///< The last time at which one of its threads is yet to be renamed.
 };
 
 /// Everything in it can be read from /proc again while the process lives. So when it is full, it forgets the

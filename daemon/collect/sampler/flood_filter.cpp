@@ -49,11 +49,16 @@ void FloodFilter::sum_up(const Mapping& mapping) {
                               .pid = mapping.pid,
                               .start = mapping.start,
                               .end = mapping.start + mapping.length,
-                              .anonymous = mapping.inode == 0 && !mapping.path.starts_with("[v")};
+                              .anonymous = mapping.inode == 0 && !mapping.path.starts_with("[v"),
+                              .vdso = mapping.path == "[vdso]"};
   std::vector<Span>& spans = spans_[mapping.pid];
-  const auto gap_to = [&](const Span& span) { return gap_between(span.dropped, added); };
+  // A vdso may be all that tells of an exec, so those have a span to themselves.
+  const auto gap_to = [&](const Span& span) {
+    return span.dropped.vdso != added.vdso ? UINT64_MAX : added.vdso ? 0 : gap_between(span.dropped, added);
+  };
   const auto nearest = std::ranges::min_element(spans, {}, gap_to);
-  if (nearest == spans.end() || (gap_to(*nearest) > 0 && spans.size() < kMostSpansOfProcess)) {
+  if (nearest == spans.end() || nearest->dropped.vdso != added.vdso ||
+      (gap_to(*nearest) > 0 && spans.size() < kMostSpansOfProcess)) {
     spans.push_back({added});
     return;
   }

@@ -64,6 +64,22 @@ TEST_CASE("a flood of mappings pushes no other record out of the backlog") {
   CHECK(mappings.size() + all_of_kind<SidebandDrops>(records).at(0).records == 10'001);
 }
 
+TEST_CASE("a vdso that is over its process's quota keeps its own time") {
+  FloodFilter filter;
+  for (const Mapping& mapping :
+       {Mapping{3, kFlooder, kFlooder, 100, 10, 0, 0, 0, 7},
+        Mapping{.time = 4, .pid = kFlooder, .start = 110, .length = 10, .path = "[vdso]"},
+        Mapping{5, kFlooder, kFlooder, 120, 10, 0, 0, 0, 8}})
+    CHECK(!filter.admit(mapping, FloodFilter::kBytesEachPeriod));
+  std::vector<Record> records;
+  filter.flush(0, records);
+  std::vector<Nanos> times;
+  for (const DroppedMappings& dropped : all_of_kind<DroppedMappings>(records)) {
+    if (dropped.vdso) times.push_back(dropped.time);
+  }
+  CHECK(times == std::vector<Nanos>{4, 4});
+}
+
 TEST_CASE("what is over a process's quota is summed up") {
   FloodFilter filter;
   const auto admit = [&](const Record& record) {

@@ -202,6 +202,14 @@ TEST_CASE("an exec whose record was lost leaves the new program nothing of the o
     table.map(10, table.range(2, 0, 15, "[vdso]"));
     CHECK(!table.at(10).has_name);
   }
+  SECTION("its mappings were over its quota") {
+    table.lose({10, 20, false, true, false});
+    table.apply(DroppedMappings{14, 14, 10, 1 << 12, 2 << 12});
+    CHECK(table.inode_at(10, 1, 14) == 0);
+    table.apply(
+        DroppedMappings{.time = 15, .until = 15, .pid = 10, .start = 2 << 12, .end = 3 << 12, .vdso = true});
+    CHECK((!table.at(10).has_name && table.inode_at(10, 5, 16) == 0));
+  }
   SECTION("they were lost too") {
     table.lose({10, 20});
     CHECK(table.inode_at(10, 1, 15) == 0);
@@ -209,6 +217,17 @@ TEST_CASE("an exec whose record was lost leaves the new program nothing of the o
   table.read(10, 50, {}, "next");
   CHECK(table.at(10).name == "next");
   CHECK(table.inode_at(10, 1, 25) == 99);
+}
+
+TEST_CASE("a snapshot's name waits for a rename that is on its way, unless later ones were lost") {
+  Table table;
+  table.start(10, 1, "first");
+  table.lose({10, 20, false, true, false});
+  const auto [renamed, expected] =
+      GENERATE(std::pair<Nanos, std::string>(9, "app"), std::pair<Nanos, std::string>(21, "first"));
+  table.foresight.renamed = renamed;
+  table.read(10, 50, {});
+  CHECK(table.at(10).name == expected);
 }
 
 TEST_CASE("dropped mappings cost only what may lie under them") {
