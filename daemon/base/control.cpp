@@ -9,9 +9,9 @@
 #include <map>
 
 #include "base/model/error.h"
-#include "base/os/child.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/os/process_end.h"
 #include "base/os/stall.h"
 
 namespace pmc::control {

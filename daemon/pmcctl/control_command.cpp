@@ -86,6 +86,9 @@ std::string status_text(const StatusJson& status) {
     lines += status_field("missing", words(event.at("name")) + ": " + words(event.at("reason")));
   }
   for (const StatusJson& note : status.at("notes")) lines += status_field("note", words(note));
+  for (const StatusJson& feature : status.value("kernel_lacks", StatusJson::array()))
+    lines +=
+        status_field("kernel", "lacks " + words(feature.at("name")) + ": " + words(feature.at("effect")));
   lines += status_field(
       "samples", fmt::format("{}, and {} lost", number(status.at("samples")), number(status.at("lost"))));
   if (const auto throttled = status.at("throttled_seconds").get<double>(); throttled > 0) {

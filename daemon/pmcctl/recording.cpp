@@ -9,6 +9,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/output.h"
+#include "base/os/process_end.h"
 #include "base/text/quantity.h"
 
 namespace pmc::pmcctl {

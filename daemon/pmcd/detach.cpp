@@ -77,7 +77,7 @@ Detachment::Detachment(bool foreground) {
   if (foreground) return;
 
   // A caller may be waiting for the end of any pipe that we have inherited.
-  close_range(STDERR_FILENO + 1, UINT_MAX, 0);
+  closefrom(STDERR_FILENO + 1);
   std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, a failed start has no exit status.
   std::array<int, 2> ends{-1, -1};
   const pid_t daemon = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;

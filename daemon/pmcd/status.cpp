@@ -2,6 +2,7 @@
 // The daemon's answer to requests on its control socket.
 #include <nlohmann/json.hpp>
 
+#include "base/os/kernel_features.h"
 #include "base/text/escape.h"
 #include "pmcd/daemon.h"
 #include "present/json.h"
@@ -31,6 +32,9 @@ Json naming_json(const collect::NamingBacklog& naming, control::Access access) {
 std::string Daemon::status_json(control::Access access) const {
   const Supervisor::Status status = supervisor_->status();
   const store::Health health = archive_.health();
+  Json kernel_lacks = Json::array();
+  for (const auto& [name, effect] : os::missing_kernel_features())
+    kernel_lacks.push_back({{"name", name}, {"effect", effect}});
   Json missing = Json::array();
   for (const MissingEvent& event : status.run.missing)
     missing.push_back({{"name", event.name}, {"reason", event.reason}});
@@ -44,6 +48,7 @@ std::string Daemon::status_json(control::Access access) const {
               {"events", status.events},
               {"missing", missing},
               {"notes", status.run.notes},
+              {"kernel_lacks", kernel_lacks},
               {"paused", text_or_null(status.paused)},
               {"samples", status.totals.samples},
               {"stacks",

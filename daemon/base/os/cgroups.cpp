@@ -10,6 +10,7 @@
 
 #include "base/model/record.h"
 #include "base/os/file.h"
+#include "base/os/kernel_features.h"
 #include "base/os/process_tree.h"
 #include "base/text/fields.h"
 
@@ -77,6 +78,15 @@ std::string cgroup_in(const std::string& membership, std::string_view hierarchy)
 
 bool perf_uses_cgroup_v1() {
   return !cgroup_in(read_file("/proc/self/cgroup").value_or(""), kPerfController).empty();
+}
+
+// systemd leaves perf_event's v1 hierarchy alone. In v2, perf's controller reaches below the top only once
+// another has been enabled there, or taken away for v1.
+bool samples_may_miss_cgroups() {
+  if (perf_uses_cgroup_v1() || !kernel_has(Feature::sampled_cgroups)) return true;
+  const std::string v2 = find_cgroup_mount(kCgroupV2).folder;
+  return read_line("/proc/self/cgroup").starts_with("0::") && !v2.empty() &&
+         read_line(v2 + "/cgroup.subtree_control").empty();
 }
 
 CgroupPaths read_cgroup_paths() {

@@ -26,6 +26,9 @@ std::string cgroup_in(const std::string& membership, std::string_view hierarchy)
 /// Whether perf_event is bound to a v1 hierarchy. Perf's records then name the cgroups of that one.
 bool perf_uses_cgroup_v1();
 
+/// Whether a sample that names no cgroup, or the top one, may be of a process in another.
+bool samples_may_miss_cgroups();
+
 using CgroupPaths = std::unordered_map<std::uint64_t, std::string>;
 
 /// The path of each cgroup by its ID, in the v2 hierarchy and in perf_event's v1 hierarchy, as far as

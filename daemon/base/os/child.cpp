@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include <span>
 
 #include "base/os/file.h"
+#include "base/os/process_end.h"
 
 namespace pmc::os {
 namespace {
@@ -92,10 +92,6 @@ void reserve_standard_descriptors() {
   }
 }
 
-Fd watch_process(pid_t pid) {
-  return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-}
-
 Child::Child(std::vector<std::string> command, const Options& options) : program_(command.at(0)) {
   static const Inheritance inheritance;
   std::vector<std::string> entries = environment_with(options.environment);
@@ -114,8 +110,8 @@ Child::Child(std::vector<std::string> command, const Options& options) : program
     inheritance.pass_on();
     run_child(theirs.get(), words.data(), environment.data());
   }
-  pidfd_ = watch_process(pid_);
-  if (!pidfd_) throw Error("cannot watch a process: " + error_text(errno), "Linux 5.3 or later is needed");
+  exit_fd_ = watch_process(pid_);
+  if (!exit_fd_) throw Error("cannot watch a process: " + error_text(errno), "check the limits in ulimit -a");
 }
 
 Child::~Child() {

@@ -39,7 +39,7 @@ class Child : NonCopyable {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   /// Becomes readable when it has ended.
-  [[nodiscard]] int exit_fd() const { return pidfd_.get(); }
+  [[nodiscard]] int exit_fd() const { return exit_fd_.get(); }
 
   /// Lets it exec. Throws ExecError.
   void release();
@@ -49,14 +49,11 @@ class Child : NonCopyable {
   std::string program_;
   pid_t pid_ = -1;
   Fd gate_;
-  Fd pidfd_;
+  Fd exit_fd_;
 };
 
 /// Keeps our own files out of the places of a standard input, output or error that our caller has closed.
 /// Commands find them closed still.
 void reserve_standard_descriptors();
-
-/// A descriptor that becomes readable when the process ends; none if there is no such process.
-Fd watch_process(pid_t pid);
 
 }  // namespace pmc::os

@@ -64,7 +64,8 @@ std::string explain_perf_error(int error, bool whole_machine) {
       }
       return std::string("no permission to profile ") + (whole_machine ? "the whole machine" : "a process") +
              " (kernel.perf_event_paranoid is " + paranoid +
-             "); run as root, or allow it with: sysctl kernel.perf_event_paranoid=" + std::to_string(enough);
+             "); run as root, or allow it with: sudo sysctl kernel.perf_event_paranoid=" +
+             std::to_string(enough);
     case EBUSY:
       return "another profiler holds the counters; stop it first (for pmcd: pmcctl stop)";
     case EMFILE:

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/os/perf_records.h"
 
+#include "base/os/kernel_features.h"
+
 namespace pmc::os {
 
 void ask_for_precision(perf_event_attr& attributes, const Encoding& encoding) {
   constexpr unsigned kNoSkid = 2;
   if (encoding.precision == Encoding::Precision::none) return;
-  attributes.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC;
+  attributes.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+  // Both have the load's latency in their low half.
+  attributes.sample_type |=
+      kernel_has(Feature::weight_struct) ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT;
   if (encoding.precision == Encoding::Precision::pebs) {
     attributes.precise_ip = kNoSkid;
   } else {

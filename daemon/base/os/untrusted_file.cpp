@@ -7,13 +7,42 @@
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <deque>
+#include <filesystem>
 
 #include "base/os/kept_file.h"
+#include "base/os/kernel_features.h"
 
 namespace pmc::os {
 
+// The kernel is never asked for a parent, which a rename could have put outside the root.
+Fd locate_by_steps(int root, const std::string& path) {
+  constexpr std::size_t kMostParents = 32;
+  std::deque<Fd> parents;  // One that has been dropped is none.
+  Fd place(openat(root, root == AT_FDCWD ? "/" : ".", O_PATH | O_CLOEXEC));
+  for (const auto& name : std::filesystem::path(path).relative_path()) {
+    const bool descends = !name.empty() && name != "." && name != "..";
+    Fd next(openat(place.get(), descends ? name.c_str() : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    struct stat status {};
+    if (!next || fstat(next.get(), &status) != 0) return {};
+    if (descends) {
+      parents.push_back(std::exchange(place, std::move(next)));
+      if (parents.size() > kMostParents) parents[parents.size() - kMostParents - 1].reset();
+    } else if (name == ".." && !parents.empty()) {
+      place = std::move(parents.back());
+      parents.pop_back();
+    }
+    if (!place || S_ISLNK(status.st_mode)) {
+      errno = ELOOP;
+      return {};
+    }
+  }
+  return place;
+}
+
 Fd locate_without_links(int root, const std::string& path) {
   if (!path.starts_with('/')) return {};
+  if (!kernel_has(Feature::openat2)) return locate_by_steps(root, path);
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
   if (root != AT_FDCWD) how.resolve |= RESOLVE_IN_ROOT;
   return Fd(static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));

@@ -14,6 +14,9 @@ namespace pmc::os {
 /// None if any part of the path is a symbolic link.
 Fd locate_without_links(int root, const std::string& path);
 
+/// How that is done on a kernel without openat2().
+Fd locate_by_steps(int root, const std::string& path);
+
 /// An O_PATH descriptor, following links: for paths in /proc, and those that the operator chose.
 Fd locate(const std::string& path);
 

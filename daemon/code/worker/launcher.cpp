@@ -13,6 +13,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "base/os/file.h"
 #include "base/os/quiet_thread.h"
 #include "code/worker/protocol.h"
 
@@ -35,14 +36,24 @@ struct Parcel : NonCopyable {
   msghdr header{.msg_control = control, .msg_controllen = sizeof control};
 };
 
+/// The limit on descriptors may be a billion. Other threads may make the table grow, so this is twice its
+/// size.
+long descriptor_table_size() {
+  constexpr std::string_view kField = "\nFDSize:";
+  const std::string status = os::read_file("/proc/self/status").value_or("");
+  const std::size_t at = status.find(kField);
+  return at == std::string::npos ? sysconf(_SC_OPEN_MAX)
+                                 : 2 * std::strtol(&status[at + kField.size()], nullptr, 10);
+}
+
 /// Containers forbid the first way, and kernels before 5.9 lack the second. With neither, the table stays
 /// shared, and workers still start.
-void keep_only(int kept) {
+void keep_only(int kept, long table_size) {
   if (unshare(CLONE_FILES) != 0 && close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
   for (int fd = 0; fd < kept; ++fd) syscall(SYS_close, fd);
   // Without close_range(), closefrom() would go by the main thread's table in /proc.
   if (close_range(kept + 1, ~0U, 0) == 0) return;
-  for (long fd = sysconf(_SC_OPEN_MAX); fd > kept; --fd) syscall(SYS_close, fd);
+  for (long fd = table_size; fd > kept; --fd) syscall(SYS_close, fd);
 }
 
 /// Starts it in a session of its own, so that no terminal signals it, and with every signal blocked: a
@@ -86,7 +97,7 @@ Launcher::Launcher() {
   sending_.reset(ends[0]);
   receiving_.reset(ends[1]);
   os::quiet_thread("pmc-launcher", [this] { serve(); }).detach();
-  run([this] { keep_only(receiving_.get()); });
+  run([this, size = descriptor_table_size()] { keep_only(receiving_.get(), size); });
 }
 
 int Launcher::start(const std::string& program, bool for_queries, int socket, pid_t& pid) {

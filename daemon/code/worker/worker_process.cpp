@@ -11,9 +11,9 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/os/child.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/os/process_end.h"
 #include "base/os/process_tree.h"
 #include "code/worker/launcher.h"
 #include "code/worker/worker_error.h"
@@ -52,8 +52,8 @@ WorkerProcess::WorkerProcess(const std::string& program, bool for_queries) {
   const os::Fd theirs(ends[1]);
   if (const int error = Launcher::instance().start(program, for_queries, theirs.get(), pid_))
     throw cannot_start(program, error);
-  pidfd_ = os::watch_process(pid_);
-  if (!pidfd_) {
+  exit_fd_ = os::watch_process(pid_);
+  if (!exit_fd_) {
     const int error = errno;
     ::kill(pid_, SIGKILL);
     waitpid(pid_, nullptr, 0);  // It has been given no file, so nothing can hold it up.
@@ -62,25 +62,33 @@ WorkerProcess::WorkerProcess(const std::string& program, bool for_queries) {
   clock_getcpuclockid(pid_, &cpu_clock_);
 }
 
+// Without a pidfd its ID must do, which no other process can get before this one has ended.
 void WorkerProcess::kill() const {
-  syscall(SYS_pidfd_send_signal, pidfd_.get(), SIGKILL, nullptr, 0);
+  if (syscall(SYS_pidfd_send_signal, exit_fd_.get(), SIGKILL, nullptr, 0) != 0 && !end())
+    ::kill(pid_, SIGKILL);
   shutdown(socket_.get(), SHUT_RDWR);  // This wakes a caller even if the process cannot end.
 }
 
 std::optional<WorkerProcess::End> WorkerProcess::end(Nanos patience) const {
-  pollfd ended{pidfd_.get(), POLLIN};
+  pollfd ended{exit_fd_.get(), POLLIN};
   if (TEMP_FAILURE_RETRY(poll(&ended, 1, static_cast<int>(patience / kMillisecond))) <= 0)
     return std::nullopt;
-  siginfo_t info{};  // It stays empty if our own caller left SIGCHLD ignored.
-  waitid(P_PIDFD, pidfd_.get(), &info, WEXITED | WNOHANG | WNOWAIT);
+  const siginfo_t info = exit_status(WNOWAIT);
   return info.si_code == CLD_EXITED ? End{.status = info.si_status} : End{.signal = info.si_status};
 }
 
 bool WorkerProcess::reap() const {
   if (!end()) return false;
-  siginfo_t info{};
-  waitid(P_PIDFD, pidfd_.get(), &info, WEXITED | WNOHANG);
+  exit_status(0);
   return true;
+}
+
+siginfo_t WorkerProcess::exit_status(int options) const {
+  siginfo_t info{};
+  options |= WEXITED | WNOHANG;
+  if (waitid(P_PIDFD, exit_fd_.get(), &info, options) != 0 && errno != ECHILD)
+    waitid(P_PID, pid_, &info, options);
+  return info;
 }
 
 Nanos WorkerProcess::cpu_time() const {

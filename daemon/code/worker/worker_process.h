@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <ctime>
 #include <optional>
 #include <string>
@@ -44,8 +45,11 @@ class WorkerProcess : NonCopyable {
   [[nodiscard]] std::size_t private_memory() const;
 
  private:
+  /// Empty if our own caller left SIGCHLD ignored.
+  siginfo_t exit_status(int options) const;  // NOLINT(modernize-use-nodiscard): it may also reap.
+
   pid_t pid_ = -1;
-  os::Fd pidfd_;
+  os::Fd exit_fd_;
   os::Fd socket_;
   clockid_t cpu_clock_{};
 };

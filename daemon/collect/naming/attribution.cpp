@@ -44,7 +44,7 @@ std::vector<std::uint32_t> in_naming_order(const std::vector<CodeLocation>& loca
 Attribution::Attribution(const Options& options)
     : options_(options),
       symbolizer_(std::make_shared<code::Symbolizer>(options.debug_dirs, options.unwind_tables)),
-      cgroup_v1_(os::perf_uses_cgroup_v1()),
+      reads_cgroups_(os::samples_may_miss_cgroups()),
       all_pids_(source::in_first_pid_namespace()),
       unknown_(unknown_code("unknown",
                             "no mapping was known there, as records were lost or the process is out of "
@@ -69,13 +69,13 @@ void Attribution::notice(const Record& record) {
       },
       record);
   // Service managers move a process just before its exec.
-  if (const auto* rename = std::get_if<Rename>(&record); rename != nullptr && rename->exec && cgroup_v1_)
+  if (const auto* rename = std::get_if<Rename>(&record); rename != nullptr && rename->exec && reads_cgroups_)
     cgroups_->read_soon(rename->pid);
   if (const auto* cgroup = std::get_if<NewCgroup>(&record)) cgroups_->add(*cgroup);
 }
 
 void Attribution::apply(const Record& record) {
-  if (const auto* fork = std::get_if<Fork>(&record); fork != nullptr && cgroup_v1_) {
+  if (const auto* fork = std::get_if<Fork>(&record); fork != nullptr && reads_cgroups_) {
     if (process::Process* parent = processes_.table().find(fork->parent_pid)) update_cgroup(*parent);
   }
   std::visit(
@@ -98,10 +98,8 @@ const std::shared_ptr<const Task>& Attribution::task_without_process(const Sampl
   return sample.pid == 0 && is_idle ? idle_ : nobody_;
 }
 
-/// With cgroup v1, a process at the top of one hierarchy may be in a service or container of another:
-/// systemd, for one, leaves perf_event's alone.
 bool Attribution::tells_cgroup(const Sample& sample) const {
-  return sample.cgroup != 0 && !(cgroup_v1_ && (sample.cgroup & ~kV1Cgroup) == kTopCgroup);
+  return sample.cgroup != 0 && !(reads_cgroups_ && (sample.cgroup & ~kV1Cgroup) == kTopCgroup);
 }
 
 void Attribution::update_cgroup(process::Process& process) {

@@ -86,8 +86,8 @@ class Attribution : NonCopyable {
   const code::TableId kernel_names_id_ = symbolizer_->new_id();
   const std::shared_ptr<CgroupNames> cgroups_ = std::make_shared<CgroupNames>();
   ProcessWatch processes_{*files_, jit_};
-  const bool cgroup_v1_;
-  const bool all_pids_;  ///< In a nested PID namespace, pid 0 stands for every process outside it too.
+  const bool reads_cgroups_;  ///< From /proc, since samples may not tell them.
+  const bool all_pids_;       ///< In a nested PID namespace, pid 0 stands for every process outside it too.
   const std::shared_ptr<const Task> idle_ = task_called(kIdleName);
   const std::shared_ptr<const Task> nobody_ = task_called(kUnknownName);
   const std::shared_ptr<Image> unknown_;

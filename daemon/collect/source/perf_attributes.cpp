@@ -9,6 +9,7 @@
 #include "base/model/error.h"
 #include "base/os/cpus.h"
 #include "base/os/file.h"
+#include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
 #include "base/os/perf_records.h"
 #include "base/text/fields.h"
@@ -110,13 +111,15 @@ std::uint32_t nearest_prime(std::uint32_t frequency) {
 perf_event_attr sampling_attributes(const Settings& settings, const Event& event, const Encoding& encoding) {
   perf_event_attr attributes = os::perf_attributes(event, encoding);
   use_monotonic_clock(attributes);
-  attributes.read_format = kReadFields;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  if (os::kernel_has(os::Feature::lost_counts)) attributes.read_format |= PERF_FORMAT_LOST;
   attributes.inherit = !settings.scope.whole_machine();
   if (!event.sampled) return attributes;
 
   attributes.disabled = 1;
   attributes.exclude_idle = !settings.idle_wanted && event.unit == Unit::nanoseconds;  // Few PMUs can.
-  attributes.sample_type = kSampleFields | PERF_SAMPLE_CGROUP;
+  attributes.sample_type = kSampleFields;
+  if (os::kernel_has(os::Feature::sampled_cgroups)) attributes.sample_type |= PERF_SAMPLE_CGROUP;
   set_period(attributes, settings, event);
   if (event.branches) os::ask_for_branches(attributes);
   os::ask_for_precision(attributes, encoding);

@@ -153,6 +153,12 @@ PerfReading decode_reading(ByteCursor& fields, U64 read_format, std::vector<U64>
   return reading;
 }
 
+std::optional<U64> count_advance(U64 from, U64 to) {
+  constexpr U64 kLeap = 1ULL << 47U;
+  const U64 advance = (to - from) % kLeap;
+  return advance < kLeap / 2 ? std::optional(advance) : std::nullopt;
+}
+
 std::optional<Record> decode_sideband(const perf_event_header& header, ByteSpan body) {
   if (body.size() < sizeof(Trailer)) return std::nullopt;
   const auto trailer = ByteCursor(body.last(sizeof(Trailer))).take<Trailer>();

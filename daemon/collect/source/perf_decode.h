@@ -18,10 +18,6 @@ inline constexpr std::uint64_t kSidebandFields = PERF_SAMPLE_TID | PERF_SAMPLE_T
 inline constexpr std::uint64_t kSampleFields =
     PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 
-/// The read_format of sampling events, to which a trace's leader adds PERF_FORMAT_GROUP.
-inline constexpr std::uint64_t kReadFields =
-    PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST;
-
 /// What read() gives, and a sample with PERF_SAMPLE_READ holds.
 struct PerfReading {
   std::uint64_t enabled = 0;
@@ -31,6 +27,11 @@ struct PerfReading {
 
 /// Takes a reading, and appends its counts to `values`.
 PerfReading decode_reading(ByteCursor& fields, std::uint64_t read_format, std::vector<std::uint64_t>& values);
+
+/// How far a count has advanced. x86's driver can add its counter's range, or half of that: when PEBS resets
+/// a counter just after a read, and when a throttled event is read from a counter that another has taken.
+/// Such a leap is left out. Nothing is known of an advance that is then negative.
+std::optional<std::uint64_t> count_advance(std::uint64_t from, std::uint64_t to);
 
 /// Nothing for a record of another kind, or one that is cut short.
 std::optional<Record> decode_sideband(const perf_event_header& header, ByteSpan body);

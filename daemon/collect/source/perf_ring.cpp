@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/source/perf_ring.h"
 
+#include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <ctime>
@@ -105,6 +108,23 @@ std::vector<unsigned> PerfRings::drain(
       full.push_back(entry.first);
   }
   return full;
+}
+
+void PerfRings::flush_loss(unsigned cpu) {
+  perf_event_attr attributes = os::dummy_attributes();
+  use_monotonic_clock(attributes);
+  attributes.comm = 1;
+  const os::Fd renames = os::open_perf_event(attributes, 0, static_cast<int>(cpu));
+  if (!renames || ioctl(renames.get(), PERF_EVENT_IOC_SET_OUTPUT, rings_.at(cpu).owner.get()) != 0) return;
+  std::array<cpu_set_t, 8> usual{};  // Linux has up to 8192 CPUs.
+  std::array<cpu_set_t, 8> only{};
+  CPU_SET_S(cpu, sizeof only, only.data());
+  if (sched_getaffinity(0, sizeof usual, usual.data()) != 0 ||
+      sched_setaffinity(0, sizeof only, only.data()) != 0)
+    return;
+  std::array<char, 16> name{};
+  if (prctl(PR_GET_NAME, name.data()) == 0) prctl(PR_SET_NAME, name.data());
+  sched_setaffinity(0, sizeof usual, usual.data());
 }
 
 }  // namespace pmc::source

@@ -45,6 +45,8 @@ class PerfRings {
   std::vector<unsigned> drain(
       const std::function<void(unsigned cpu, const perf_event_header&, ByteSpan)>& visit,
       std::size_t spare = 0);
+  /// The kernel tells of a ring's loss only before its next record. This runs on the CPU to make one.
+  void flush_loss(unsigned cpu);
 
  private:
   struct Ring {

@@ -4,16 +4,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/os/cpus.h"
+#include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
 #include "base/os/process_tree.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/perf_attributes.h"
+#include "collect/source/perf_losses.h"
 #include "collect/source/perf_scope.h"
 #include "collect/source/perf_shortfall.h"
 #include "collect/source/perf_streams.h"
@@ -26,7 +29,6 @@ namespace {
 constexpr std::size_t kLeastSamplesInRing = 32;
 /// Threads that start while we attach are found by listing again, this many times at most.
 constexpr int kMostListings = 8;
-constexpr std::uint64_t kPebsCounterRange = 1ULL << 48U;
 
 class PerfSource final : public Source {
  public:
@@ -35,6 +37,7 @@ class PerfSource final : public Source {
         sideband_(Sideband::Detail::code, settings_.counter_values && !settings_.scope.whole_machine()),
         rings_(sample_ring_bytes(settings_.stacks), false),
         streams_(settings_, rings_) {
+    if (!os::kernel_has(os::Feature::lost_counts)) ring_losses_.emplace(settings_.events.size());
     reserve_rings();
     fit_stacks();
     if (settings_.scope.whole_machine()) {
@@ -62,6 +65,10 @@ class PerfSource final : public Source {
 
   void report_counters(Nanos time, std::vector<Record>& records) override {
     streams_.report_counters(time, records);
+    if (ring_losses_) {
+      if (stopped_) drain_last_losses(records);
+      ring_losses_->report(time, records);
+    }
     if (!shortfall_) return;
     Shortfall::Totals totals{streams_.counted(), streams_.followed()};
     const Scope& scope = settings_.scope;
@@ -75,9 +82,7 @@ class PerfSource final : public Source {
     const std::vector<unsigned> revived = sideband_.drain(records);
     const std::size_t end = records.size();
     streams_.update_watches(os::monotonic_now());
-    rings_.drain([&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
-      take(cpu, header, body, records);
-    });
+    drain_samples(records);
 
     // Streams are closed only now, when their last samples are out of the rings.
     for (const unsigned cpu : revived) {
@@ -90,6 +95,18 @@ class PerfSource final : public Source {
   }
 
  private:
+  void drain_samples(std::vector<Record>& records) {
+    const auto visit = [&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
+      take(cpu, header, body, records);
+    };
+    for (const unsigned cpu : rings_.drain(visit, UINT16_MAX)) were_full_.insert(cpu);
+  }
+
+  void drain_last_losses(std::vector<Record>& records) {
+    for (const unsigned cpu : std::exchange(were_full_, {})) rings_.flush_loss(cpu);
+    drain_samples(records);
+  }
+
   void reserve_rings() {
     std::vector<unsigned> cpus = settings_.scope.whole_machine() ? os::online_cpus() : os::present_cpus();
     sideband_.reserve(settings_.scope.whole_machine());
@@ -169,9 +186,12 @@ class PerfSource final : public Source {
     if (header.type == PERF_RECORD_SAMPLE) {
       take_sample(cpu, header, fields, records);
     } else if (header.type == PERF_RECORD_LOST) {
-      // The streams' own counts tell whose they were. Here they leave a gap in the sequence.
-      fields.take<std::uint64_t>();
-      cpus_[cpu].sequence += fields.take<std::uint64_t>();
+      // The streams' own counts tell whose they were, if the kernel has those. They also leave a gap in the
+      // sequence.
+      const auto [id, lost] = fields.take<std::array<std::uint64_t, 2>>();
+      const Stream* next = streams_.find(id);
+      if (ring_losses_) ring_losses_->take_loss(cpu, next != nullptr ? next->event : 0, lost);
+      cpus_[cpu].sequence += lost;
       cpus_[cpu].after_loss.assign(settings_.events.size(), true);
     } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
       const auto time = fields.take<Nanos>();
@@ -187,6 +207,7 @@ class PerfSource final : public Source {
     const auto id = fields.take<std::uint64_t>();
     Stream* stream = streams_.find(id);
     if (stream == nullptr) return;
+    if (ring_losses_) ring_losses_->take_sample(cpu, stream->event);
     std::optional<Sample> sample = decode_perf_sample(header, fields, stream->attributes);
     if (!sample) return;
     // A thread that was attached late may also have inherited streams. The first to yield a sample counts.
@@ -225,13 +246,12 @@ class PerfSource final : public Source {
     std::vector<bool>& after_loss = cpus_[sample.cpu].after_loss;
     const bool spans_loss = !after_loss.empty() && after_loss[sample.event];
     if (spans_loss) after_loss[sample.event] = false;
-    if (stream.attributes.freq && !spans_loss) sample.weight = totals[0] - last[0];
-    // PEBS resets its counter, and after a read just before that the driver sees a wrap.
-    if (stream.attributes.precise_ip != 0) sample.weight %= kPebsCounterRange;
+    if (stream.attributes.freq && !spans_loss)
+      sample.weight = count_advance(last[0], totals[0]).value_or(sample.weight);
 
     sample.counters.assign(settings_.counter_values ? settings_.events.size() : 0, 0);
     for (std::size_t i = 0; settings_.counter_values && i < totals.size(); ++i) {
-      sample.counters[stream.group_events.at(i)] = totals[i] - last[i];
+      sample.counters[stream.group_events.at(i)] = count_advance(last[i], totals[i]).value_or(0);
     }
     last = std::move(totals);
   }
@@ -250,6 +270,8 @@ class PerfSource final : public Source {
   PerfRings rings_;
   PerfStreams streams_;
   std::optional<Shortfall> shortfall_;
+  std::optional<RingLosses> ring_losses_;
+  std::set<unsigned> were_full_;  ///< The CPUs whose rings have ever lacked room for the longest record.
   std::vector<std::string> notes_;
   bool stopped_ = false;
   bool sees_every_pid_ = in_first_pid_namespace();

@@ -73,10 +73,6 @@ os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, 
     inherited_ = false;  // Before Linux 6.12, an inherited event's samples cannot hold counts.
     fd = attempt();
   }
-  if (!fd && errno == EINVAL && (attributes.sample_type & PERF_SAMPLE_CGROUP) != 0) {
-    attributes.sample_type &= ~std::uint64_t{PERF_SAMPLE_CGROUP};  // A kernel without CONFIG_CGROUP_PERF.
-    fd = attempt();
-  }
   if (fd || errno == ESRCH || errno == ENODEV) return fd;  // The thread has ended, or the CPU is offline.
   throw Error("cannot sample " + event.name + ": " +
               (cgroup_ ? os::explain_cgroup_error(errno)
@@ -235,7 +231,9 @@ PerfReading PerfStreams::read_stream(Stream& stream, Nanos time) {
   std::vector<std::uint64_t> values;
   const PerfReading now = decode_reading(fields, stream.attributes.read_format, values);
   const PerfReading before = std::exchange(stream.reported, now);
-  if (!values.empty()) counted_[stream.event] += values[0] - std::exchange(stream.reported_count, values[0]);
+  if (!values.empty())
+    counted_[stream.event] +=
+        count_advance(std::exchange(stream.reported_count, values[0]), values[0]).value_or(0);
   event_states_[stream.event].lost += now.lost - before.lost;
   const auto advance = [](std::uint64_t to, std::uint64_t from) { return to > from ? to - from : 0; };
   return {advance(now.enabled, before.enabled), advance(now.running, before.running)};

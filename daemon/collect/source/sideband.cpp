@@ -14,6 +14,7 @@
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/os/cpus.h"
+#include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
 #include "collect/source/perf_decode.h"
 
@@ -88,9 +89,10 @@ bool Sideband::open_events(pid_t tid, unsigned cpu, bool from_exec) {
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
     attributes.sample_id_all = 1;
     attributes.task = feed.kinds.tasks && detail_ >= Detail::tasks;
-    attributes.ksymbol = feed.kinds.tasks && code;
+    attributes.ksymbol = feed.kinds.tasks && code && os::kernel_has(os::Feature::ksymbol_records);
     attributes.comm = attributes.comm_exec = feed.kinds.names && code;
-    attributes.mmap = attributes.mmap2 = attributes.cgroup = feed.kinds.mappings && code;
+    attributes.mmap = attributes.mmap2 = feed.kinds.mappings && code;
+    attributes.cgroup = attributes.mmap && os::kernel_has(os::Feature::cgroup_records);
     attributes.inherit = tid != kEveryThread;
     attributes.disabled = attributes.enable_on_exec = from_exec;
     os::Fd event = os::open_perf_event(attributes, tid, static_cast<int>(cpu));

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/os/clock.h"
+#include "base/os/process_end.h"
 
 namespace pmc::counting {
 
