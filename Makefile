@@ -7,33 +7,38 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 # Extra arguments for CMake's first run in a build folder.
 CMAKE_FLAGS ?=
+# For the sanitizers and fuzzers.
+CLANGXX ?= $(shell scripts/newest clang++)
 
 cmake_build = cmake --build $(1) --parallel $(JOBS) --target
 
-.PHONY: all programs module test-programs tests sanitize threads fuzz bench install deb clean
+.PHONY: all programs module test-programs tests sanitize threads fuzz bench install deb dist clean
+
+# Empty if the module can be built.
+no_module := $(shell env -u MAKEFLAGS $(MAKE) -s --no-print-directory -C kmod obstacle KDIR=$(abspath $(KDIR)))
 
 all: programs
-ifneq ($(wildcard $(KDIR)/Makefile),)
+ifeq ($(no_module),)
 all: module
 else
 all:
-	@echo "No kernel headers in $(KDIR), so the module was not built. pmcd works without it."
-	@echo "To build it, install linux-headers-$$(uname -r) or set KDIR."
+	@echo "The module was not built: $(no_module). pmcd works without it."
 endif
 
 $(BUILD)/build.ninja:
 	cmake -S daemon -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
 
 $(BUILD)/sanitize/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_COMPILER=clang++-19 $(CMAKE_FLAGS)
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_COMPILER=$(CLANGXX) $(CMAKE_FLAGS)
 
 $(BUILD)/threads/build.ninja:
-	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Threads -DCMAKE_CXX_COMPILER=clang++-19 $(CMAKE_FLAGS)
+	cmake -S daemon -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=Threads -DCMAKE_CXX_COMPILER=$(CLANGXX) $(CMAKE_FLAGS)
 
 programs: $(BUILD)/build.ninja
 	$(call cmake_build,$(BUILD)) programs
 
 module:
+	$(if $(no_module),$(error $(no_module)))
 	$(MAKE) -C kmod KDIR=$(abspath $(KDIR)) OUT=$(abspath $(BUILD))/kmod
 
 test-programs: $(BUILD)/build.ninja
@@ -58,10 +63,14 @@ bench: test-programs
 
 install: all
 	scripts/packaging/install-files $(BUILD) "$(DESTDIR)" "$(PREFIX)" \
-	  $(if $(wildcard $(KDIR)/Makefile),$(BUILD)/kmod/pmcsample.ko)
+	  $(if $(no_module),,$(BUILD)/kmod/pmcsample.ko)
 
 deb: programs
 	scripts/packaging/build-debs $(BUILD)
+
+dist: programs
+	$(call cmake_build,$(BUILD)) launcher
+	scripts/packaging/build-dist $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

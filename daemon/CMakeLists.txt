@@ -4,6 +4,7 @@ project(pmcsample VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 include(toolchain.cmake)
 include(wing.cmake)
+include(libraries.cmake)
 
 # Each wing, and the wings that it may use beside base.
 pmc_wing(base)
@@ -20,6 +21,11 @@ pmc_program(pmcd USES events code store collect query present web)
 pmc_program(pmcctl USES events code store collect query present)
 add_dependencies(pmcd symbolizer)
 add_dependencies(pmcctl symbolizer)
+pmc_finish_libraries()
+
+# For make dist.
+add_executable(launcher EXCLUDE_FROM_ALL ../scripts/packaging/launcher.c)
+target_link_options(launcher PRIVATE -static -s)
 
 if(CMAKE_BUILD_TYPE MATCHES "^(Quick|Threads)$")
   include(quick.cmake)

@@ -10,6 +10,12 @@ if(CMAKE_BUILD_TYPE MATCHES "^(Sanitize|Threads)$")
 endif()
 option(WITH_TESTS "Configure the tests, and treat warnings as errors" OFF)
 
+# Older ones cannot compile the standard library's ranges.
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12 OR
+   (CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16))
+  message(FATAL_ERROR "${CMAKE_CXX_COMPILER} is too old. Run make clean, and set CXX to GCC 12, Clang 16 or later")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

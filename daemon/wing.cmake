@@ -63,25 +63,3 @@ function(pmc_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   add_dependencies(programs ${name})
 endfunction()
-
-# The rest is for a wing's own CMakeLists.txt, in which ${wing} names the target of its needs.
-
-# pmc_packages(NAME...) adds libraries by their names in pkg-config.
-function(pmc_packages)
-  foreach(package IN LISTS ARGN)
-    pkg_check_modules(package_${package} QUIET IMPORTED_TARGET GLOBAL ${package})
-    if(NOT package_${package}_FOUND)
-      message(FATAL_ERROR "The library ${package} is missing. On Debian: scripts/install-packages build")
-    endif()
-    target_link_libraries(${wing} INTERFACE PkgConfig::package_${package})
-  endforeach()
-endfunction()
-
-# pmc_headers(NAME HEADER) adds a library that has only headers, or that the wing loads at its first use.
-function(pmc_headers name header)
-  find_path(${name}_include ${header})
-  if(NOT ${name}_include)
-    message(FATAL_ERROR "The library ${name} is missing. On Debian: scripts/install-packages build")
-  endif()
-  target_include_directories(${wing} SYSTEM INTERFACE ${${name}_include})
-endfunction()

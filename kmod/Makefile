@@ -10,7 +10,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 OUT ?= ../build/kmod
 
 out := $(abspath $(OUT))
-sources := Kbuild $(wildcard *.[ch] x86/*.[ch] arm64/*.[ch] probes/*.c)
+sources := Kbuild minimum.mk $(wildcard *.[ch] x86/*.[ch] arm64/*.[ch] probes/*.c)
 links := $(addprefix $(out)/,$(sources))
 
 ifeq ($(out),$(CURDIR))
@@ -20,14 +20,24 @@ endif
 # BTF needs the kernel's own vmlinux, which header packages lack.
 kbuild = $(MAKE) -C $(KDIR) M=$(out) CONFIG_DEBUG_INFO_BTF_MODULES=
 
-.PHONY: modules clean
+release_header := $(KDIR)/include/generated/utsrelease.h
+ifeq ($(wildcard $(release_header)),)
+obstacle := there are no kernel headers in $(KDIR); install them, or set KDIR
+else
+KERNEL := $(shell cut -d '"' -f 2 $(release_header))
+include minimum.mk
+endif
+
+.PHONY: modules obstacle clean
 modules:
-	@test -f $(KDIR)/Makefile || \
-		{ echo "no kernel headers in $(KDIR): install them or set KDIR" >&2; exit 1; }
+	$(if $(obstacle),$(error $(obstacle)))
 	@mkdir -p $(sort $(dir $(links)))
 	@for file in $(sources); do ln -sf $(CURDIR)/$$file $(out)/$$file; done
 	@ln -sfn $(abspath ../include) $(out)/include
 	+$(kbuild) modules
+
+obstacle:
+	@echo "$(obstacle)"
 
 clean:
 	+test ! -f $(out)/Kbuild || $(kbuild) clean

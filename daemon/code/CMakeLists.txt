@@ -2,5 +2,5 @@
 pmc_packages(fmt)
 
 # libdebuginfod is loaded only if a server is configured.
-target_link_libraries(${wing} INTERFACE ${CMAKE_DL_LIBS})
+pmc_lazy_library(debuginfod elfutils/debuginfod.h)
 target_compile_definitions(pmc_code.worker PRIVATE PMCSAMPLE_VERSION="${PROJECT_VERSION}")

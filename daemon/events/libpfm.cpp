@@ -11,7 +11,7 @@
 namespace pmc::events {
 namespace {
 
-constexpr const char* kLibpfm = "libpfm.so.4";
+constexpr const char* kLibpfm = PMC_SONAME_pfm;
 
 /// pfm_perf_encode_arg_t, whose own header redefines all of <linux/perf_event.h>.
 struct PerfEncodeArgument {

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 pmc_packages(fmt libdw libelf liblzma libseccomp libxxhash libzstd zlib)
-pmc_headers(Capstone capstone/capstone.h)
+pmc_lazy_library(capstone capstone/capstone.h)
 
 # libiberty has no pkg-config file.
-find_library(LIBIBERTY iberty REQUIRED)
-target_link_libraries(${wing} INTERFACE ${LIBIBERTY})
+find_library(LIBIBERTY iberty)
+if(LIBIBERTY)
+  target_link_libraries(${wing} INTERFACE ${LIBIBERTY})
+else()
+  pmc_missing(iberty)
+endif()
 
 # NAME_operations.cpp defines add_NAME_operations().
 file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_operations.cpp)

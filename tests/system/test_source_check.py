@@ -6,7 +6,7 @@ import os
 
 import pytest
 from made_up import Samples, make_store
-from product import pmcctl
+from product import ROOT, pmcctl, run
 from programs import compile_c, functions_named
 
 SOURCE = """\
@@ -41,7 +41,8 @@ EDITS = {
     "another file": "int other(int value) { return value; }\n" * 30,
 }
 COMPILERS = ["gcc -g", "gcc -gdwarf-4", "gcc -g -gsplit-dwarf", "gcc -g -flto"]
-COMPILERS += ["clang-19 -gdwarf-4", "clang-19 -g -gz"]
+CLANG = run(ROOT / "scripts/newest", "clang").stdout.strip()
+COMPILERS += [f"{CLANG} -gdwarf-4", f"{CLANG} -g -gz"]
 
 
 def sampled(folder, compiler):
@@ -79,7 +80,7 @@ def test_only_the_builds_own_source_is_shown(tmp_path, compiler):
 
 
 def test_a_checksum_tells_of_any_edit(tmp_path):
-    store = sampled(tmp_path, "clang-19 -gdwarf-5")
+    store = sampled(tmp_path, f"{CLANG} -gdwarf-5")
     (tmp_path / "solver.c").write_text(SOURCE.replace("sum = 0", "sum = 1"))
     lines, warnings = shown(store)
     assert lines == {} and "MD5" in warnings[0]

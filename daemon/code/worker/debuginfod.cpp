@@ -29,7 +29,7 @@ std::vector<std::string> urls_in(const char* list) {
 
 /// libdebuginfod brings in an HTTP and a TLS library, which no one else should pay for.
 #define PMC_DEBUGINFOD(name) \
-  os::find_function<decltype(debuginfod_##name)>("libdebuginfod.so.1", "debuginfod_" #name)
+  os::find_function<decltype(debuginfod_##name)>(PMC_SONAME_debuginfod, "debuginfod_" #name)
 
 int is_overdue(debuginfod_client* client, long /*done*/, long /*total*/) {
   return os::monotonic_now() > *static_cast<Nanos*>(PMC_DEBUGINFOD(get_user_data)(client)) ? 1 : 0;
@@ -59,6 +59,8 @@ bool debuginfod_configured() {
 }
 
 std::string debuginfod_notice() {
+  if (PMC_DEBUGINFOD(get_user_data) == nullptr)
+    return "no debuginfod server is asked, since " PMC_SONAME_debuginfod " cannot be loaded; install it";
   std::string servers;
   for (std::string url : urls_in(secure_getenv(DEBUGINFOD_URLS_ENV_VAR))) {
     const std::size_t slashes = url.find("://");
@@ -71,14 +73,18 @@ std::string debuginfod_notice() {
 }
 
 os::Fd fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
-  if (build_id.empty() || !debuginfod_configured() || PMC_DEBUGINFOD(get_user_data) == nullptr) return {};
+  if (build_id.empty() || !debuginfod_configured()) return {};
+  const bool usable = PMC_DEBUGINFOD(get_user_data) != nullptr;
+  if (!user_was_told.exchange(true)) {
+    os::write_all(
+        STDERR_FILENO,
+        fmt::format("{}: {}{} unset {} to stop that\n", program_invocation_short_name,
+                    text::printable(debuginfod_notice()), usable ? ";" : ", or", DEBUGINFOD_URLS_ENV_VAR));
+  }
+  if (!usable) return {};
   const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(PMC_DEBUGINFOD(begin)(),
                                                                              PMC_DEBUGINFOD(end));
   if (!client) return {};
-  if (!user_was_told.exchange(true)) {
-    os::write_all(STDERR_FILENO, fmt::format("{}: {}; unset {} to stop that\n", program_invocation_short_name,
-                                             text::printable(debuginfod_notice()), DEBUGINFOD_URLS_ENV_VAR));
-  }
   Nanos deadline = os::monotonic_now() + kMinute;
   PMC_DEBUGINFOD(set_user_data)(client.get(), &deadline);
   PMC_DEBUGINFOD(set_progressfn)(client.get(), is_overdue);

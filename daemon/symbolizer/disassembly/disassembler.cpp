@@ -15,9 +15,7 @@ namespace {
 using code::DecodedInstruction;
 using code::Syntax;
 
-#define PMC_SPELLED(number) #number
-#define PMC_CAPSTONE_FILE(major) "libcapstone.so." PMC_SPELLED(major)
-constexpr const char* kCapstone = PMC_CAPSTONE_FILE(CS_API_MAJOR);
+constexpr const char* kCapstone = PMC_SONAME_capstone;
 
 constexpr std::size_t kArmInstruction = 4;
 

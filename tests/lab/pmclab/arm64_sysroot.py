@@ -20,7 +20,8 @@ UNUSED = r"(libc6|linux-libc|libstdc\+\+-\d+|libgcc-\d+|libicu)-dev$|lib\w+san\d
 @functools.cache
 def folder() -> Path:
     lists = sorted((ROOT / "scripts/packages/build").glob("*.txt"))
-    wanted = sorted({name for file in lists for name in re.findall(r"^[^#\s]+-dev$", file.read_text(), re.M)})
+    text = "".join(file.read_text() for file in lists)
+    wanted = sorted(set(re.findall(r"^[^#\s]+-dev\b", text, re.M)))
 
     def fetch(root: Path) -> None:
         host.say("fetching Debian's libraries for arm64")

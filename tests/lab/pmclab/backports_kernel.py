@@ -9,12 +9,12 @@ from .debian import Archive
 RELEASE = "trixie"
 # All that kbuild runs, since this replaces the whole of /usr during a build.
 TOOLS = ["gcc", "make", "bash", "dash", "coreutils", "diffutils", "findutils", "grep", "sed",
-         "libc6-dev", "libdw1t64", "libelf1t64", "libssl3t64", "libxxhash0", "mawk"]
+         "libc6-dev", "libdw-dev", "libssl-dev", "libxxhash-dev", "mawk"]
 
 
 def fetch(folder: Path) -> None:
     host.say("fetching the kernel in Debian 13's backports, and its compiler")
-    mirror = debian.mirrors()[debian.RELEASE]
+    mirror = debian.mirror()
     backports = Archive("backports", [f"deb {mirror} {RELEASE}-backports main"])
     packaged_kernel.unpack(backports, "amd64", folder)
 

@@ -10,7 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import BinaryIO
 
-from . import arm64_programs, host, kernels, qemu
+from . import arm64_programs, debian, host, kernels, qemu
 from .errors import LabError
 from .guest import DEFAULT_SECONDS, Sink
 from .initramfs import Arm64Initramfs, Initramfs
@@ -78,6 +78,8 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _act(options: argparse.Namespace) -> int:
+    if not debian.is_host():
+        raise LabError("the lab is built from Debian 12's packages for x86-64; run it there")
     groups = ["build", "lab"] + ["debug-kernel"] * (options.kernel == "debug")
     if subprocess.run([ROOT / "scripts/install-packages", *groups], stdout=sys.stderr).returncode != 0:
         raise LabError("the packages that the lab needs could not be installed")

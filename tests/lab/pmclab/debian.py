@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Fetches Debian's packages from the machine's own mirrors, without installing them."""
 
+import platform
 import re
 import time
 from pathlib import Path
@@ -13,18 +14,33 @@ RELEASE = "bookworm"
 FRESH_SECONDS = 3600
 
 
+def _host_release() -> str:
+    system = platform.freedesktop_os_release()
+    return system.get("VERSION_CODENAME", "") if system["ID"] == "debian" else ""
+
+
+def is_host() -> bool:
+    """Whether this machine has the release that the lab is built from."""
+    return _host_release() == RELEASE and platform.machine() == "x86_64"
+
+
 def mirrors() -> dict[str, str]:
-    """The address of each suite of Debian 12 that apt is set up for."""
+    """The address of each suite of this machine's release that apt is set up for."""
     lines = host.run("apt-get", "indextargets", "--no-release-info", "--format",
                      "$(RELEASE) $(COMPONENT) $(REPO_URI)", "Identifier: Packages")
-    suites = (RELEASE, f"{RELEASE}-updates", f"{RELEASE}-security")
+    release = _host_release()
     found: dict[str, str] = {}
-    for suite, component, address in (line.split(" ", 2) for line in lines.splitlines()):
-        if suite in suites and component == "main":
+    for suite, component, address in sorted(line.split(" ", 2) for line in lines.splitlines()):
+        if suite in (release, f"{release}-updates", f"{release}-security") and component == "main":
             found.setdefault(suite, address)
-    if RELEASE not in found:
-        raise LabError(f"apt has no source for Debian 12 ({RELEASE}), which the lab is built from")
+    if release not in found:
+        raise LabError("apt has no source for this machine's release of Debian; add one")
     return found
+
+
+def mirror() -> str:
+    """It has Debian's other releases too."""
+    return mirrors()[_host_release()]
 
 
 class Archive:

@@ -18,6 +18,7 @@ class Kernel:
     tool_prefix: tuple[str, ...] = ()  # Words to put before `make`.
     debug: bool = False  # It has KASAN and kmemleak.
     toolchain: Toolchain = X86
+    runs_product_module: bool = True
 
     @property
     def headers(self) -> Path:

@@ -19,7 +19,7 @@ MEMBERS = [
 
 def fetch() -> Path:
     """A folder with those members of the kernel's source. Its name is the package's."""
-    mirror = debian.mirrors()[debian.RELEASE]
+    mirror = debian.mirror()
     backports = Archive("backports", [f"deb {mirror} {backports_kernel.RELEASE}-backports main"])
     [package] = backports.dependencies("linux-source", "linux-source-")
 

@@ -4,14 +4,15 @@
 import shutil
 from pathlib import Path
 
-from . import backports_kernel, cache, debug_kernel, host, packaged_kernel
+from . import backports_kernel, cache, debian, debug_kernel, host, packaged_kernel
 from .debian import Archive
 from .errors import LabError
 from .kernel import Kernel
 from .toolchain import X86, Toolchain
 
 STABLE_FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
-NAMES = [*STABLE_FLAVOURS, "debug", "backports"]
+OLD = "5.10"
+NAMES = [OLD, *STABLE_FLAVOURS, "debug", "backports"]
 
 
 def get(name: str, toolchain: Toolchain = X86) -> Kernel:
@@ -25,12 +26,19 @@ def get(name: str, toolchain: Toolchain = X86) -> Kernel:
     if name == "backports":
         folder = cache.entry("kernels", name, backports_kernel.fetch)
         return Kernel(folder, backports_kernel.tool_prefix(folder))
+    if name == OLD:
+        return Kernel(cache.entry("kernels", name, _fetch_old), runs_product_module=False)
 
     def fetch(folder: Path) -> None:
         host.say(f"fetching Debian's Linux {name}")
         packaged_kernel.unpack(Archive.stable(), STABLE_FLAVOURS[name], folder)
 
     return Kernel(cache.entry("kernels", name, fetch))
+
+
+def _fetch_old(folder: Path) -> None:
+    host.say(f"fetching Debian 11's Linux {OLD}")
+    packaged_kernel.unpack(Archive("bullseye", [f"deb {debian.mirror()} bullseye main"]), "amd64", folder)
 
 
 def _foreign(name: str, toolchain: Toolchain) -> Kernel:

@@ -46,7 +46,7 @@ class Lab(ExitStack):
         if self._only_kernel and (machine.toolchain == X86 or self._only_kernel in kernels.STABLE_FLAVOURS):
             machine = replace(machine, kernel=self._only_kernel)
         kernel = kernels.get(machine.kernel, machine.toolchain)
-        module = _product_module(kernel) if with_module else None
+        module = _product_module(kernel) if with_module and kernel.runs_product_module else None
         installed = _product_programs(machine.toolchain) if with_programs else []
 
         guest = _start(machine, kernel)

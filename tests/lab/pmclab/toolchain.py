@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import arm64_sysroot, host
 from .errors import LabError
+from .paths import ROOT
 
 
 @dataclass(frozen=True)
@@ -45,4 +46,5 @@ def _elf_machine(file: Path) -> int | None:
 
 
 X86 = Toolchain("amd64", (3, 62))
-ARM64 = Toolchain("arm64", (40, 183), f"{arm64_sysroot.TRIPLET}-gcc-12", f"{arm64_sysroot.TRIPLET}-")
+_CROSS_GCC = host.run(ROOT / "scripts/newest", f"{arm64_sysroot.TRIPLET}-gcc").strip()
+ARM64 = Toolchain("arm64", (40, 183), _CROSS_GCC, f"{arm64_sysroot.TRIPLET}-")
