@@ -10,7 +10,8 @@ from pathlib import Path
 
 import bounds
 import pytest
-from product import NOBODY, PMCCTL, WORKLOADS, pmcctl, report, run, samples_by, wait_until, wait_until_recording
+from product import (NOBODY, PMCCTL, WORKLOADS, pmcctl, report, run, samples_by, wait_until,
+                     wait_until_recording)
 
 SHARES = WORKLOADS / "shares"
 HIDDEN = ["PERF_FORMAT_LOST", "PERF_SAMPLE_CGROUP", "PERF_RECORD_CGROUP", "PERF_RECORD_KSYMBOL",
