@@ -29,6 +29,10 @@ set(CMAKE_CXX_FLAGS_SANITIZE
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<COMPILE_LANGUAGE:CXX>:-Wshadow>)
 # Clang warns of what libstdc++ 12 itself does in std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# GCC takes any reference that a function returns for one into its temporary arguments.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
+endif()
 if(WITH_TESTS)
   add_compile_options(-Werror)
 endif()

@@ -12,7 +12,7 @@ Stack = namedtuple("Stack", "names modules truncated mode process offset")
 DEBIAN_PROGRAMS = {
     "sqlite3": "sqlite3 :memory: 'CREATE TABLE t AS SELECT value AS n, hex(randomblob(8)) AS s "
                "FROM generate_series(1, {scale}000); CREATE INDEX i ON t (s)'",
-    "xz": "head -c {scale}0000 {cc1plus} | xz >/dev/null",
+    "xz": "head -c {scale}0000 {cc1plus} | xz -T1 >/dev/null",
     "python3": "{python} -S -c 'for i in range({scale}00): sorted(map(str, range(100)), key=len)'",
     "cc1plus": "seq {scale} | sed 's/.*/template <int N> int f&(int x) "
                "{{ return N ? f&<N \\/ 2>(x * N) : x; }} "

@@ -32,7 +32,7 @@ def test_the_package_works_and_asks_before_it_purges_history(debs, share):
         test -e /var/lib/pmcd/store.db
         test ! -e /etc/pmcd.toml
         dpkg --no-triggers -i programs.deb
-        echo yes | DEBIAN_FRONTEND=teletype dpkg --no-triggers --purge pmcsample
+        echo yes | DEBIAN_FRONTEND=teletype script -qec 'dpkg --no-triggers --purge pmcsample' /dev/null
         test ! -e /var/lib/pmcd""")
     assert said.count("Delete the history of profiles?") == 1
     assert_main_job_done(share)

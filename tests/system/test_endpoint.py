@@ -89,7 +89,7 @@ def test_stuck_clients_hold_nothing_up(store, start_daemon):
         client.sendall(b"GET /metr")
     for _ in range(8):
         clients.append(connect(address))
-        clients[-1].sendall(b"GET /debug/pprof/profile?seconds=300 HTTP/1.1\r\n\r\n")
+        clients[-1].sendall(b"GET /debug/pprof/profile?seconds=300 HTTP/1.1\r\nHost: localhost\r\n\r\n")
 
     assert clients[0].recv(100) == b""
     before = total(metrics(daemon), "pmcsample_active_seconds_total")

@@ -255,7 +255,7 @@ def test_lines_reach_the_exports(program, store):
     assert folded == ";".join(f"{name} nested.cpp:{line}" for name, _, line in reversed(calls)) + " 3000\n"
     pmcctl("export", "--dir", store, "--by", "line", "-o", store / "lines.pprof")
     raw = run("go", "tool", "pprof", "-raw", "-symbolize=none", store / "lines.pprof").stdout
-    assert re.findall(r"(work::.*\)) (/\S+):(\d+)", raw) == [
+    assert re.findall(r"(work::.*\)) (/[^\s:]+):(\d+)", raw) == [
         (name, path, str(line)) for name, path, line in calls
     ]
 

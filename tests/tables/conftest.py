@@ -3,17 +3,14 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
-from pmclab import ROOT, debian, kernel_tables
+from pmclab import ROOT, kernel_tables
 
 
 @pytest.fixture(scope="session")
 def linux():
     """The part of the kernel's source that has the tables."""
-    if f"VERSION_CODENAME={debian.RELEASE}" not in Path("/etc/os-release").read_text().split():
-        pytest.skip("the kernel's tables are fetched with Debian 12's apt")
     return kernel_tables.fetch()
 
 

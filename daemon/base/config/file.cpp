@@ -135,8 +135,7 @@ std::vector<Entry> parse(std::string_view bytes, const std::string& path,
       throw Error(where + "'" + std::string(key.str()) + "' is a section, and there are none",
                   "put each key = value at the top level");
     }
-    const std::string name(key.str());
-    const cli::Flag& flag = flag_for(name, flags, where);
+    const cli::Flag& flag = flag_for(std::string(key.str()), flags, where);
     if (std::ranges::count(seen, &flag) > 0)
       throw Error(where + flag.key() + " is given twice", "give it once");
     seen.push_back(&flag);

@@ -19,8 +19,9 @@ FolderEntry FolderEntry::at(const std::string& path) {
 Draft::Draft(FolderEntry entry, mode_t mode) : entry_(std::move(entry)) {
   if (!entry_.folder) return;
   std::uint64_t random = 0;
-  // Early in a boot, this flag does not wait for entropy.
-  if (getrandom(&random, sizeof random, GRND_INSECURE) < 0) return;
+  // Early in a boot, this flag does not wait for entropy. Linux before 5.6 refuses it.
+  if (getrandom(&random, sizeof random, GRND_INSECURE) < 0 && getrandom(&random, sizeof random, 0) < 0)
+    return;
   hidden_name_ = ".pmcsample-" + std::to_string(random);
   file_.reset(
       openat(entry_.folder.get(), hidden_name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));

@@ -41,7 +41,7 @@ Fd locate_by_steps(int root, const std::string& path) {
 }
 
 Fd locate_without_links(int root, const std::string& path) {
-  if (!path.starts_with('/')) return {};
+  if (!path.starts_with('/') || path.find('\0') != std::string::npos) return {};
   if (!kernel_has(Feature::openat2)) return locate_by_steps(root, path);
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
   if (root != AT_FDCWD) how.resolve |= RESOLVE_IN_ROOT;

@@ -84,10 +84,13 @@ bool WorkerProcess::reap() const {
 }
 
 siginfo_t WorkerProcess::exit_status(int options) const {
+  const std::lock_guard lock(reaping_);
+  if (reaped_) return *reaped_;  // Its ID may be another's by now.
   siginfo_t info{};
   options |= WEXITED | WNOHANG;
   if (waitid(P_PIDFD, exit_fd_.get(), &info, options) != 0 && errno != ECHILD)
     waitid(P_PID, pid_, &info, options);
+  if ((options & WNOWAIT) == 0) reaped_ = info;
   return info;
 }
 

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <ctime>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -52,6 +53,8 @@ class WorkerProcess : NonCopyable {
   os::Fd exit_fd_;
   os::Fd socket_;
   clockid_t cpu_clock_{};
+  mutable std::mutex reaping_;
+  mutable std::optional<siginfo_t> reaped_;
 };
 
 }  // namespace pmc::code

@@ -25,7 +25,7 @@ void RingLosses::take_loss(unsigned cpu, std::uint16_t event, std::uint64_t reco
 }
 
 void RingLosses::report(Nanos time, std::vector<Record>& records) {
-  for (std::size_t event = 0; event < lost_.size(); ++event) {
+  for (std::size_t event = 0; event + 1 < lost_.size(); ++event) {
     if (const std::uint64_t lost = std::exchange(lost_[event], 0))
       records.emplace_back(Loss{time, static_cast<std::uint16_t>(event), LossReason::ring_full, lost});
   }

@@ -10,20 +10,22 @@
 namespace pmc::source {
 
 /// Such a kernel tells only how many records a CPU's ring has lost. They are shared among the events by
-/// their samples in that ring since the loss before.
+/// their parts of that ring's records since the loss before.
 class RingLosses {
  public:
-  explicit RingLosses(std::size_t events) : lost_(events) {}
+  explicit RingLosses(std::size_t events) : lost_(events + 1) {}
 
   void take_sample(unsigned cpu, std::uint16_t event);
-  /// `event` is the one whose record came next. It takes all if the ring has had no samples.
+  /// A record that is no sample, such as a context switch.
+  void take_other(unsigned cpu) { take_sample(cpu, static_cast<std::uint16_t>(lost_.size() - 1)); }
+  /// `event` is the one whose record came next. It takes all if the ring has had no records.
   void take_loss(unsigned cpu, std::uint16_t event, std::uint64_t records);
   /// Appends a Loss for each event that has had any since the last call.
   void report(Nanos time, std::vector<Record>& records);
 
  private:
   std::map<unsigned, std::vector<std::uint64_t>> samples_;  ///< By CPU and event.
-  std::vector<std::uint64_t> lost_;
+  std::vector<std::uint64_t> lost_;                         ///< By event, and last the other records.
 };
 
 }  // namespace pmc::source

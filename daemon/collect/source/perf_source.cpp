@@ -183,6 +183,8 @@ class PerfSource final : public Source {
 
   void take(unsigned cpu, const perf_event_header& header, ByteSpan body, std::vector<Record>& records) {
     ByteCursor fields(body);
+    if (ring_losses_ && header.type != PERF_RECORD_SAMPLE && header.type != PERF_RECORD_LOST)
+      ring_losses_->take_other(cpu);
     if (header.type == PERF_RECORD_SAMPLE) {
       take_sample(cpu, header, fields, records);
     } else if (header.type == PERF_RECORD_LOST) {

@@ -105,13 +105,13 @@ Elf_Data* ElfHandle::unpack(std::size_t index, std::uint64_t most, std::uint64_t
   check_unpacked_size(packing.ch_size, most);
   check_packing_ratio(packing.ch_size, count_nonzero(raw), most_ratio);
 
-  if (packing.ch_type != kCompressedWithZstd) {
-    if ((gnu_style ? elf_compress_gnu(section, 0, 0) : elf_compress(section, 0, 0)) < 0) throw_libelf_error();
+  if ((gnu_style ? elf_compress_gnu(section, 0, 0) : elf_compress(section, 0, 0)) >= 0) {
     data = elf_getdata(section, nullptr);
     if (data == nullptr) throw_libelf_error();
     return data;
   }
   // libelf reads zstd only from 0.189 on, and Debian 12 has 0.188.
+  if (packing.ch_type != kCompressedWithZstd) throw_libelf_error();
   std::string& contents = *unpacked_.emplace_back(std::make_unique<std::string>(
       unpack_zstd(raw.substr(gelf_fsize(get(), ELF_T_CHDR, 1, EV_CURRENT)), packing.ch_size)));
   data->d_buf = contents.data();

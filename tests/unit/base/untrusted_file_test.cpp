@@ -22,7 +22,10 @@ ino_t inode_of(const Fd& place) {
 }  // namespace
 
 TEST_CASE("walking a path by steps finds what openat2 finds, and refuses what it refuses") {
-  if (!kernel_has(Feature::openat2)) return WARN("this kernel has no openat2 to compare with");
+  if (!kernel_has(Feature::openat2)) {
+    WARN("this kernel has no openat2 to compare with");
+    return;
+  }
   const TempDir dir;
   for (const char* folder : {"/d", "/d/d", "/d/d/d"}) {
     const std::string path = dir.path() + folder;

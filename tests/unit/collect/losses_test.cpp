@@ -27,6 +27,9 @@ TEST_CASE("a ring's loss is shared by the samples that filled it") {
   CHECK(lost_by_event(losses) == std::vector<std::uint64_t>{25, 0, 75});
   losses.take_loss(0, 1, 7);
   CHECK(lost_by_event(losses) == std::vector<std::uint64_t>{0, 7, 0});
+  for (int i = 0; i < 9; ++i) losses.take_other(1);
+  losses.take_loss(1, 1, 1000);
+  CHECK(lost_by_event(losses) == std::vector<std::uint64_t>{0, 100, 0});
 }
 
 TEST_CASE("the shares of a ring's loss add up to it") {

@@ -18,7 +18,7 @@ os::Fd ask_and_stall(std::uint16_t port) {
   setsockopt(client.get(), SOL_SOCKET, SO_RCVBUF, &small, sizeof small);
   const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   REQUIRE(connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
-  constexpr std::string_view kRequest = "GET / HTTP/1.1\r\n\r\n";
+  constexpr std::string_view kRequest = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
   REQUIRE(send(client.get(), kRequest.data(), kRequest.size(), 0) == std::ssize(kRequest));
   char first = 0;
   REQUIRE(recv(client.get(), &first, 1, 0) == 1);
