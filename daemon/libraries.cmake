@@ -27,6 +27,17 @@ function(pmc_headers name header)
   endif()
 endfunction()
 
+# pmc_plain_library(NAME HEADER) adds one that pkg-config does not know.
+function(pmc_plain_library name header)
+  pmc_headers(${name} ${header})
+  find_library(${name}_library ${name})
+  if(${name}_library)
+    target_link_libraries(${wing} INTERFACE ${${name}_library})
+  else()
+    pmc_missing(${name})
+  endif()
+endfunction()
+
 # pmc_lazy_library(NAME HEADER) adds one that the wing loads at its first use, as PMC_SONAME_NAME.
 function(pmc_lazy_library name header)
   pmc_headers(${name} ${header})

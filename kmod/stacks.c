@@ -16,7 +16,7 @@ static int complete_config(struct pmcs_stack_config *config)
 	u64 most_bytes = (u64)totalram_pages() * PAGE_SIZE / MAX_SHARE_OF_MEMORY;
 
 	if ((config->mode != PMCS_STACKS_FP && config->mode != PMCS_STACKS_UNWIND) ||
-	    config->flags & ~PMCS_STACKS_NO_SLICES || config->reserved ||
+	    config->flags & ~(PMCS_STACKS_NO_SLICES | PMCS_STACKS_WITH_TOP) || config->reserved ||
 	    config->depth > PMCS_MAX_DEPTH || config->slice_bytes > PMCS_MAX_SLICE_BYTES ||
 	    !IS_ALIGNED(config->slice_bytes, 8))
 		return -EINVAL;
@@ -45,6 +45,9 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 			      (stacks->kernel_depth + stacks->user_depth) * sizeof(u64);
 	if (PMCS_HAS_LINK_REGISTER && !stacks->uses_tables)
 		stacks->frames_room += sizeof(struct pmcs_user_link);
+	stacks->with_top = !PMCS_HAS_LINK_REGISTER && config->flags & PMCS_STACKS_WITH_TOP;
+	if (stacks->with_top)
+		stacks->frames_room += sizeof(struct pmcs_user_top);
 	if (stacks->uses_tables && !(config->flags & PMCS_STACKS_NO_SLICES))
 		stacks->slice_room = sizeof(struct pmcs_user_slice) + config->slice_bytes;
 	pmcs_uploads_init(&stacks->uploads, config->upload_bytes);

@@ -17,6 +17,7 @@ struct pmcs_stack_counts {
 /* Constant, but for the uploads. */
 struct pmcs_stacks {
 	bool uses_tables;
+	bool with_top;
 	u32 user_depth;
 	u32 kernel_depth;
 	u32 frames_room; /* the most that both lists of frames take in a record */

@@ -150,7 +150,7 @@ static __always_inline enum pmcs_stack_end follow_chain(struct pmcs_walker *walk
 	int end;
 
 	pmcs_walker_add(walker, pmcs_frame_address(start));
-	while ((end = pmcs_step_by_frame_pointer(walker, &user)) == PMCS_GO_ON) {
+	while ((end = pmcs_step_by_frame_pointer(walker, &user, false)) == PMCS_GO_ON) {
 		if (!--room)
 			return PMCS_END_DEPTH;
 		pmcs_walker_arrive(walker, &user);
@@ -267,16 +267,43 @@ static void write_link(const struct pmcs_registers *user, struct pmcs_sections *
 	sections->end = link + 1;
 }
 
+static noinline void write_top(struct pmcs_walker *walker, u64 fp, u32 flags,
+			       struct pmcs_sections *sections)
+{
+	struct pmcs_user_top *top = sections->end;
+
+	if (!read_user(walker, top->words, walker->sp, sizeof(top->words)))
+		return;
+	if (walker->is_probed && IS_ENABLED(CONFIG_UPROBES))
+		pmcs_uprobes_restore(top->words, walker->sp, sizeof(top->words), flags);
+	top->header = (struct pmcs_section){ .size = sizeof(*top), .type = PMCS_SECTION_USER_TOP };
+	top->flags = flags & PMCS_REGISTERS_32BIT;
+	top->reserved = 0;
+	top->sp = walker->sp;
+	top->fp = fp;
+	sections->end = top + 1;
+}
+
+/* Whether the step from the first frame went by the frame pointer. */
+static bool begins_without_rule(struct pmcs_walker *walker, u64 pc)
+{
+	const struct pmcs_unwind_rule *rule;
+
+	return pmcs_walker_find(walker, pc, &rule) && (!rule || rule->kind == PMCS_FRAME_UNDESCRIBED);
+}
+
 /* Sets `generation` if the process has ranges. */
 static noinline enum pmcs_stack_end walk_tables(struct pmcs_stacks *stacks,
 						struct pmcs_walker *walker,
 						struct pmcs_registers *user,
-						struct pmcs_process_key key, u32 *generation)
+						struct pmcs_process_key key, u32 *generation,
+						bool *needs_top)
 {
 	walker->process = pmcs_uploads_find(&stacks->uploads, current->tgid, key);
 	if (!walker->process)
 		return PMCS_END_UNMAPPED;
 	*generation = walker->process->generation;
+	*needs_top = stacks->with_top && begins_without_rule(walker, pmcs_frame_address(user));
 	return pmcs_walk(walker, user, walker->room);
 }
 
@@ -299,14 +326,20 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	struct pmcs_walker walker = { .next_frame = (u64 *)(list + 1), .room = stacks->user_depth };
 	struct pmcs_registers user;
 	enum pmcs_stack_end end;
+	bool needs_top = false;
 	u32 generation = 0;
+	u64 first_fp = 0;
 
-	if (!begin_walk(&walker, regs, stacks->uses_tables, &user))
+	if (!begin_walk(&walker, regs, stacks->uses_tables, &user)) {
 		end = PMCS_END_NO_REGISTERS;
-	else if (stacks->uses_tables)
-		end = walk_tables(stacks, &walker, &user, key, &generation);
-	else
+	} else if (stacks->uses_tables) {
+		first_fp = user.value[PMCS_REGISTER_FP];
+		end = walk_tables(stacks, &walker, &user, key, &generation, &needs_top);
+	} else {
+		first_fp = user.value[PMCS_REGISTER_FP];
+		needs_top = true;
 		end = walk_frame_pointers(&walker, &user, walker.room);
+	}
 
 	if (end == PMCS_END_UNMAPPED) {
 		if (stacks->slice_room)
@@ -329,6 +362,8 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	if (PMCS_HAS_LINK_REGISTER && !stacks->uses_tables && end != PMCS_END_NO_REGISTERS &&
 	    user.known & BIT(PMCS_ARM64_LINK))
 		write_link(&user, sections);
+	if (needs_top && stacks->with_top && end != PMCS_END_SLICE && has_time_left(&walker))
+		write_top(&walker, first_fp, user.flags, sections);
 }
 
 static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct pt_regs *regs,

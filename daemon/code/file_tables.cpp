@@ -13,16 +13,18 @@ namespace {
 
 using symbols::Bytes;
 
-/// Frame information of 32 MiB, a list of a million functions and a table of 16 MiB.
-constexpr std::size_t kMemoryWithUnwindTable = 112 * kMebibyte;
+constexpr std::size_t kMostCallSiteBytes = 15 * kMebibyte;
+/// Frame information of 32 MiB, a list of a million functions, a table of 16 MiB and its call sites.
+constexpr std::size_t kMemoryWithUnwindTable = 120 * kMebibyte;
 
 std::string file_name(const ProgramFile& file) {
   return file.path.substr(file.path.rfind('/') + 1);
 }
 
-std::optional<unwind::Table> checked_unwind_table(std::vector<std::uint32_t> words) try {
+std::optional<unwind::Table> checked_unwind_table(std::vector<std::uint32_t> words,
+                                                  unwind::CallSites calls) try {
   if (words.empty()) return std::nullopt;
-  unwind::Table table(std::move(words));
+  unwind::Table table(std::move(words), std::move(calls));
   if (table.header()->machine != unwind::kThisMachine.elf_machine) return std::nullopt;
   return table;
 } catch (const Error&) {
@@ -57,7 +59,8 @@ FileTables::Tables FileTables::ask(const Request& request, CallOptions options, 
                                             : Bytes(reply.names, nullptr);
     tables.names = held_.copy_in(table, std::move(module_name));
     tables.file.loaded = true;
-    if (unwind_tables_) tables.file.unwind_table = checked_unwind_table(std::move(reply.unwind_words));
+    if (unwind_tables_)
+      tables.file.unwind_table = checked_unwind_table(std::move(reply.unwind_words), std::move(reply.calls));
   } catch (const WorkerError& error) {
     tables.file.problem = error.what();
     tables.file.try_again = error.temporary();
@@ -72,8 +75,7 @@ FileTables::Tables FileTables::ask(const Request& request, CallOptions options, 
 LoadedFile FileTables::hold(TableId id, Tables tables, std::uint32_t owner) {
   const auto& unwind_table = tables.file.unwind_table;
   if (tables.names)
-    held_.hold(id,
-               {tables.names, tables.file.identity, owner, unwind_table ? unwind_table->bytes().size() : 0});
+    held_.hold(id, {tables.names, tables.file.identity, owner, unwind_table ? unwind_table->memory() : 0});
   return std::move(tables.file);
 }
 
@@ -81,7 +83,7 @@ LoadedFile FileTables::load(TableId id, const ProgramFile& file, int root, Nanos
   Limits limits = LoadRequest::kLimits;
   if (unwind_tables_) {
     limits.memory = kMemoryWithUnwindTable;
-    limits.reply += PMCS_UNWIND_MAX_BYTES;
+    limits.reply += PMCS_UNWIND_MAX_BYTES + kMostCallSiteBytes;
   }
   const Input input = Input::of_file(file.fd, file.path);
   Tables tables =

@@ -2,10 +2,18 @@
 // The requests that turn a file into a name table and an unwind table.
 #pragma once
 
+#include "code/unwind/call_sites.h"
 #include "code/worker/model_messages.h"
 #include "code/worker/protocol.h"
 
+namespace pmc::unwind {
+PMC_MESSAGE(CallSites, first, bits, by_caller, by_callee)
+}
+
 namespace pmc::code {
+
+template <>
+inline constexpr bool kPlainBytes<unwind::HiddenCaller> = true;
 
 struct TablesReply {
   bool not_elf = false;
@@ -17,12 +25,13 @@ struct TablesReply {
   std::uint64_t scratch_offset = 0;
   std::uint64_t scratch_size = 0;
   std::vector<std::uint32_t> unwind_words;  ///< Empty if frame pointers are all that is left.
+  unwind::CallSites calls;
 
   [[nodiscard]] bool has_names() const { return !names.empty() || scratch_size != 0; }
   /// The tables themselves are checked by their own classes.
   [[nodiscard]] bool well_formed() const;
 };
-PMC_MESSAGE(TablesReply, not_elf, identity, damage, names, scratch_offset, scratch_size, unwind_words)
+PMC_MESSAGE(TablesReply, not_elf, identity, damage, names, scratch_offset, scratch_size, unwind_words, calls)
 
 /// Names take 8 MiB of memory. The rest is for compressed sections, and for a machine without scratch space.
 inline constexpr Limits kNameTableLimits{.queue = Queue::load,

@@ -2,13 +2,8 @@
 pmc_packages(fmt libdw libelf liblzma libseccomp libxxhash libzstd zlib)
 pmc_lazy_library(capstone capstone/capstone.h)
 
-# libiberty has no pkg-config file.
-find_library(LIBIBERTY iberty)
-if(LIBIBERTY)
-  target_link_libraries(${wing} INTERFACE ${LIBIBERTY})
-else()
-  pmc_missing(iberty)
-endif()
+pmc_plain_library(iberty libiberty/demangle.h)
+pmc_plain_library(Zydis Zydis/Zydis.h)
 
 # NAME_operations.cpp defines add_NAME_operations().
 file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_operations.cpp)

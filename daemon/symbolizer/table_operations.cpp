@@ -35,9 +35,9 @@ void add_name_table(TablesReply& reply, const ElfFile* program, const DebugFile&
   }
 }
 
-void add_unwind_table(TablesReply& reply, const ElfFile& program, const ElfFile* debug,
-                      unwind::Origin origin) try {
-  if (auto table = unwind::compile(program, debug, origin)) reply.unwind_words = std::move(*table).words();
+void add_unwind_table(TablesReply& reply, const ElfFile& program, const ElfFile* debug) try {
+  if (auto table = unwind::compile(program, debug))
+    std::tie(reply.unwind_words, reply.calls) = std::move(*table).parts();
 } catch (const Error&) {
   // The names are of use without it.
 }
@@ -55,8 +55,7 @@ TablesReply load_tables(const code::LoadRequest& request) {
     if (request.fetched && (!debug.file || debug.file->build_id() != build_id)) return reply;
     add_name_table(reply, &program, debug);
     if (request.fetched && program.build_id() != build_id) return {};  // It was rewritten meanwhile.
-    if (request.unwind_table)
-      add_unwind_table(reply, program, file_or_null(debug.file), unwind::Origin::file);
+    if (request.unwind_table) add_unwind_table(reply, program, file_or_null(debug.file));
   } catch (const BadFile& damage) {
     reply.damage = damage.what();
   }
@@ -67,7 +66,7 @@ TablesReply load_vdso_tables(const code::VdsoRequest& request) try {
   const ElfFile vdso = symbols::own_vdso();
   TablesReply reply{.identity = vdso.identity()};
   add_name_table(reply, &vdso, {});
-  if (request.unwind_table) add_unwind_table(reply, vdso, nullptr, unwind::Origin::vdso);
+  if (request.unwind_table) add_unwind_table(reply, vdso, nullptr);
   return reply;
 } catch (const BadFile& damage) {
   return {.damage = damage.what()};

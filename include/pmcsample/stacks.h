@@ -43,6 +43,8 @@ enum pmcs_stack_mode {
 
 /* Never copy stack contents: where a slice would follow, the stack ends as UNMAPPED. */
 #define PMCS_STACKS_NO_SLICES (1U << 0)
+/* Add PMCS_SECTION_USER_TOP where it applies. From ABI 1.2. */
+#define PMCS_STACKS_WITH_TOP (1U << 1)
 
 /*
  * Succeeds once in a session (then EALREADY), and not between START and STOP
@@ -51,7 +53,7 @@ enum pmcs_stack_mode {
  */
 struct pmcs_stack_config {
 	__u32 size;
-	__u32 flags; /* PMCS_STACKS_NO_SLICES */
+	__u32 flags; /* PMCS_STACKS_NO_SLICES, PMCS_STACKS_WITH_TOP */
 	__u32 mode; /* enum pmcs_stack_mode */
 	__u32 depth; /* the most user frames, and kernel frames; 0: the default */
 	__u32 slice_bytes; /* a multiple of 8; 0: the default */
@@ -132,6 +134,7 @@ struct pmcs_stack_stats {
 #define PMCS_SECTION_USER_FRAMES 17 /* struct pmcs_user_frames, if there is a user stack */
 #define PMCS_SECTION_USER_SLICE 18 /* struct pmcs_user_slice, if those end as SLICE */
 #define PMCS_SECTION_USER_LINK 19 /* struct pmcs_user_link, on arm64 with PMCS_STACKS_FP */
+#define PMCS_SECTION_USER_TOP 20 /* struct pmcs_user_top, on x86 with PMCS_STACKS_WITH_TOP */
 
 /* How a list of frames ends. All but the first two mean that the stack is cut. */
 enum pmcs_stack_end {
@@ -177,6 +180,19 @@ struct pmcs_user_link {
 	__u64 link; /* a return address, without its signature */
 	__u64 sp;
 	__u64 fp;
+};
+
+/*
+ * It comes if the first step went by the frame pointer, and there is no slice. A
+ * function with no frame record has its caller in `words` and not among the frames.
+ */
+struct pmcs_user_top {
+	struct pmcs_section header;
+	__u32 flags; /* PMCS_REGISTERS_32BIT */
+	__u32 reserved;
+	__u64 sp;
+	__u64 fp;
+	__u64 words[8]; /* the stack from sp up */
 };
 
 #define PMCS_REGISTER_COUNT 32

@@ -73,7 +73,7 @@ static __always_inline bool pmcs_read_frame_record(struct pmcs_walker *walker, _
 }
 
 static __always_inline int pmcs_step_by_frame_pointer(struct pmcs_walker *walker,
-						      struct pmcs_registers *regs)
+						      struct pmcs_registers *regs, bool any_stack)
 {
 	__u32 word = regs->flags & PMCS_REGISTERS_32BIT ? sizeof(__u32) : sizeof(__u64);
 	int end = pmcs_register_load(walker, regs, PMCS_REGISTER_FP);
@@ -82,9 +82,11 @@ static __always_inline int pmcs_step_by_frame_pointer(struct pmcs_walker *walker
 	if (end != PMCS_GO_ON)
 		return end;
 	/* Outside a chain, a zero is just what some function left in the register. */
-	if (!fp && regs->flags & PMCS_REGISTERS_CHAINED)
+	if (!fp && regs->flags & PMCS_REGISTERS_CHAINED && !any_stack)
 		return PMCS_END_WHOLE;
-	if (fp < regs->value[PMCS_REGISTER_SP] || fp & (word - 1))
+	/* Go on arm64 keeps its record a word below the stack pointer. */
+	if (!fp || fp & (word - 1) ||
+	    (!any_stack && fp + PMCS_HAS_LINK_REGISTER * word < regs->value[PMCS_REGISTER_SP]))
 		return PMCS_END_GARBAGE;
 	if (!pmcs_read_frame_record(walker, fp, word, record))
 		return PMCS_END_UNREADABLE;
@@ -152,15 +154,27 @@ static inline void pmcs_register_restore(struct pmcs_registers *regs, unsigned i
 
 /*
  * Compilers leave a register described as saved after the epilogue has popped it.
- * Its slot is then outside the frame, and not in any copy of the stack.
+ * Its slot is then outside the frame, and not in any copy of the stack. Derived rules
+ * are exact.
  */
 static inline bool pmcs_was_changed(const struct pmcs_unwind_rule *rule, struct pmcs_saved saved,
 				    struct pmcs_found found, __u64 sp, __u64 frame)
 {
 	if (saved.how == PMCS_SAVED_UNCHANGED)
 		return false;
-	return !found.spilled || rule->kind == PMCS_FRAME_SIGNAL ||
-	       (found.value >= sp && found.value < frame);
+	return !found.spilled || (found.value >= sp && found.value < frame) ||
+	       rule->kind == PMCS_FRAME_SIGNAL || pmcs_rule_is_derived(rule);
+}
+
+/*
+ * Coroutine libraries begin a stack with a return address of 0. Wrong frame information
+ * finds zeros too, but mostly in leaves, and not where a call would have put one.
+ */
+static inline bool pmcs_is_first_frame(const struct pmcs_registers *regs,
+				       const struct pmcs_unwind_rule *rule, __u64 frame)
+{
+	return rule->kind == PMCS_FRAME_DIRECT && !pmcs_rule_is_derived(rule) &&
+	       regs->flags & PMCS_REGISTERS_CALLER && frame % 16 == 0;
 }
 
 static inline int pmcs_step_by_rule(struct pmcs_walker *walker, struct pmcs_registers *regs,
@@ -177,6 +191,8 @@ static inline int pmcs_step_by_rule(struct pmcs_walker *walker, struct pmcs_regi
 		return PMCS_END_NO_RULE;
 	if (pc.spilled && !pmcs_walker_read(walker, pc.value, &pc.value, sizeof(pc.value)))
 		return PMCS_END_UNREADABLE;
+	if (!pc.value && pmcs_is_first_frame(regs, rule, frame))
+		return PMCS_END_WHOLE;
 	/* Both are found before either is restored: one may be the base of the other. */
 	fp = pmcs_find_saved(walker, regs, rule->caller_fp, frame);
 	base = pmcs_find_saved(walker, regs, rule->caller_base, frame);
@@ -211,7 +227,8 @@ static inline int pmcs_step(struct pmcs_walker *walker, struct pmcs_registers *r
 			    const struct pmcs_unwind_rule *rule)
 {
 	if (!rule || rule->kind == PMCS_FRAME_UNDESCRIBED || regs->flags & PMCS_REGISTERS_32BIT)
-		return pmcs_step_by_frame_pointer(walker, regs);
+		return pmcs_step_by_frame_pointer(walker, regs,
+						  rule && rule->addend & PMCS_RULE_OTHER_STACK);
 	if (rule->kind == PMCS_FRAME_OUTERMOST)
 		return PMCS_END_WHOLE;
 	if (rule->kind == PMCS_FRAME_UNSUPPORTED)
@@ -222,7 +239,7 @@ static inline int pmcs_step(struct pmcs_walker *walker, struct pmcs_registers *r
 
 		/* Go's runtime has callers with no frame at all. The chain leads past them. */
 		if (rule->caller_pc.how == PMCS_SAVED_IN_BASE)
-			return pmcs_step_by_frame_pointer(walker, regs);
+			return pmcs_step_by_frame_pointer(walker, regs, false);
 		end = pmcs_recover_sp(regs, rule);
 		if (end != PMCS_GO_ON)
 			return end;

@@ -109,6 +109,12 @@ struct pmcs_saved {
 	__s16 offset;
 };
 
+/* Only INDIRECT and SIGNAL rules have an addend. The others hold these there. */
+#define PMCS_RULE_DERIVED 1 /* DIRECT: it is not from the file's frame information */
+#define PMCS_RULE_OTHER_STACK 2 /* UNDESCRIBED: the frame pointer may lead to another stack */
+#define PMCS_RULE_HIDES_CALLER 4 /* UNDESCRIBED: it is the caller's, so a step passes over that */
+#define PMCS_RULE_RETURNED_TO 8 /* OUTERMOST: a return address points at its very start */
+
 struct pmcs_unwind_rule {
 	__u8 kind; /* enum pmcs_frame_kind */
 	__u8 base; /* a register */
@@ -118,6 +124,11 @@ struct pmcs_unwind_rule {
 	struct pmcs_saved caller_fp;
 	struct pmcs_saved caller_base;
 };
+
+static inline bool pmcs_rule_is_derived(const struct pmcs_unwind_rule *rule)
+{
+	return rule->kind == PMCS_FRAME_DIRECT && rule->addend & PMCS_RULE_DERIVED;
+}
 
 /* Does the frame hold the caller's frame pointer with the return address just above it? */
 static inline bool pmcs_rule_has_record(const struct pmcs_unwind_rule *rule)

@@ -28,7 +28,10 @@ struct SampledStack {
   std::vector<std::uint64_t> user;
   bool kernel_cut = false;
   End end = End::whole;
-  std::vector<std::byte> slice;  ///< A struct pmcs_registers, and then the stack from its pointer up.
+  /// A struct pmcs_registers, and then the stack from its pointer up. Unless the end is `slice`, it is that
+  /// of the first frame, and short.
+  std::vector<std::byte> slice;
+  std::vector<std::uint64_t> chain;  ///< Beside perf's slice: the frames that frame pointers led to.
 
   // From the module only.
   std::uint32_t generation = 0;  ///< Of the uploaded ranges that `user` was walked by, or 0.

@@ -6,7 +6,7 @@
 namespace pmc::unwind {
 
 bool link_holds_caller(const Code& code, uint64_t sp, uint64_t fp) {
-  const auto* rule = code.table ? pmcs_unwind_lookup(code.table->header(), code.file_offset) : nullptr;
+  const auto* rule = code.rule();
   if (!rule || rule->kind != PMCS_FRAME_DIRECT) return false;
   if (rule->caller_pc.how == PMCS_SAVED_IN_BASE) return rule->caller_pc.base == PMCS_ARM64_LINK;
   // The record is on the stack, but the frame pointer does not point to it yet, or any more.

@@ -64,7 +64,7 @@ uint64_t perf_link_mask() {
   return 1ULL << PERF_REG_ARM64_X29 | 1ULL << PERF_REG_ARM64_LR | 1ULL << PERF_REG_ARM64_SP |
          1ULL << PERF_REG_ARM64_PC;
 #else
-  return 0;
+  return 1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP;
 #endif
 }
 

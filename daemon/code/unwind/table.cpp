@@ -15,7 +15,8 @@ std::atomic<uint64_t> tables_made = 0;
 
 }  // namespace
 
-Table::Table(std::vector<uint32_t> words) : words_(std::move(words)), serial_(++tables_made) {
+Table::Table(std::vector<uint32_t> words, CallSites calls)
+    : words_(std::move(words)), calls_(std::move(calls)), serial_(++tables_made) {
   if (!pmcs_unwind_table_is_sound(header(), bytes().size())) throw Error("the unwind table is malformed");
 }
 

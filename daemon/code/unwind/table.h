@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "code/unwind/call_sites.h"
 #include "code/unwind/machine.h"
 
 namespace pmc::unwind {
@@ -16,18 +17,21 @@ namespace pmc::unwind {
 class Table {
  public:
   /// Throws Error unless the words are a valid table.
-  explicit Table(std::vector<uint32_t> words);
+  explicit Table(std::vector<uint32_t> words, CallSites calls = {});
 
-  /// What PMCS_IOC_ADD_TABLE takes. Its size is also the memory that the table holds.
+  /// What PMCS_IOC_ADD_TABLE takes.
   [[nodiscard]] std::span<const std::byte> bytes() const { return std::as_bytes(std::span(words_)); }
   [[nodiscard]] const pmcs_unwind_header* header() const;
-  std::vector<uint32_t> words() && { return std::move(words_); }
+  [[nodiscard]] const CallSites& calls() const { return calls_; }
+  [[nodiscard]] size_t memory() const { return bytes().size() + calls_.memory(); }
+  std::pair<std::vector<uint32_t>, CallSites> parts() && { return {std::move(words_), std::move(calls_)}; }
 
   /// As pmcs_unwind_lookup(). Each thread remembers its latest answers, since callers recur.
   [[nodiscard]] const pmcs_unwind_rule* rule_at(uint64_t file_offset) const;
 
  private:
   std::vector<uint32_t> words_;
+  CallSites calls_;
   uint64_t serial_;  ///< Unlike its address, this is never another table's. Copies share it.
 };
 

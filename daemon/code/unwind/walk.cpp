@@ -11,18 +11,61 @@ struct pmcs_walker {
   std::span<const std::byte> stack;
   const pmc::unwind::FindCode& find;
   std::vector<uint64_t>& frames;
+  const pmcs_unwind_rule* rule = nullptr;  ///< The last frame's.
+  uint64_t unread = 0;                     ///< The address that could not be read.
+
+  bool read(uint64_t address, void* to, size_t bytes) const {
+    const uint64_t offset = address - stack_address;
+    if (offset > stack.size() || bytes > stack.size() - offset) return false;
+    std::memcpy(to, stack.data() + offset, bytes);
+    return true;
+  }
+
+  /// The module's copy has zeros for a page that was absent, and a zero can end a stack as whole.
+  [[nodiscard]] bool is_in_blank_page(uint64_t address) const {
+    constexpr uint64_t kPage = 4096;
+    const uint64_t offset = address / kPage * kPage - stack_address;
+    return offset < stack.size() && stack.size() - offset >= kPage &&
+           std::ranges::all_of(stack.subspan(offset, kPage),
+                               [](std::byte byte) { return byte == std::byte{}; });
+  }
+
+  /// OpenSSL keeps the address of a frame below the stack pointer, where no copy reaches. It has pushed that
+  /// from a place in the frame, which is the first to point at a return address.
+  bool recover_frame_address(uint64_t& found) const {
+    constexpr uint64_t kLargestFrame = 4096;
+    for (uint64_t at = stack_address; at < stack_address + kLargestFrame && read(at, &found, sizeof found);
+         at += sizeof found) {
+      uint64_t caller = 0;
+      if (found <= at || !read(found + rule->addend + rule->caller_pc.offset, &caller, sizeof caller))
+        continue;
+      if (const auto code = find(caller - 1); code && code->table != nullptr && code->may_be_in_call())
+        return true;
+    }
+    return false;
+  }
 };
 
 static bool pmcs_walker_read(pmcs_walker* walker, __u64 address, void* to, __u32 bytes) {
-  const uint64_t offset = address - walker->stack_address;
-  if (offset > walker->stack.size() || bytes > walker->stack.size() - offset) return false;
-  std::memcpy(to, walker->stack.data() + offset, bytes);
-  return true;
+  uint64_t word = 0;
+  if (walker->read(address, to, bytes)) {
+    std::memcpy(&word, to, sizeof word);
+    if (word != 0 || !walker->is_in_blank_page(address)) return true;
+  }
+  const pmcs_unwind_rule* rule = walker->rule;
+  if (rule != nullptr && rule->kind == PMCS_FRAME_INDIRECT && rule->base == PMCS_REGISTER_SP &&
+      rule->offset < 0 && address == walker->stack_address + rule->offset && bytes == sizeof word &&
+      walker->recover_frame_address(word)) {
+    std::memcpy(to, &word, sizeof word);
+    return true;
+  }
+  walker->unread = address;
+  return false;
 }
 
 static bool pmcs_walker_find(pmcs_walker* walker, __u64 address, const pmcs_unwind_rule** rule) {
   const auto code = walker->find(address);
-  *rule = code && code->table ? code->table->rule_at(code->file_offset) : nullptr;
+  walker->rule = *rule = code ? code->rule() : nullptr;
   return code.has_value();
 }
 
@@ -34,16 +77,41 @@ static void pmcs_walker_add(pmcs_walker* walker, __u64 frame) {
 static void pmcs_walker_arrive(pmcs_walker* /*walker*/, pmcs_registers* /*regs*/) {}
 
 namespace pmc::unwind {
+namespace {
+
+/// The chain's frames from the one whose record the walk could not read, if that is a record of the chain.
+std::span<const uint64_t> rest_of_chain(const pmcs_walker& walker, uint64_t record,
+                                        std::span<const uint64_t> chain) {
+  for (size_t index = 1; index < chain.size(); ++index) {
+    if (walker.unread == record || walker.unread == record + sizeof record) return chain.subspan(index);
+    if (!walker.read(record, &record, sizeof record)) break;
+  }
+  return {};
+}
+
+}  // namespace
 
 pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
-                    size_t depth, std::vector<uint64_t>& frames) {
+                    size_t depth, std::vector<uint64_t>& frames, Chain& chain) {
   const size_t room = depth - std::min(depth, frames.size());
   pmcs_walker walker{registers.value[PMCS_REGISTER_SP], stack, find, frames};
   pmcs_registers current = registers;
   const pmcs_stack_end end = pmcs_walk(&walker, &current, std::min<size_t>(room, UINT32_MAX));
   // Unlike a return address, the sampled pc is certain even where nothing is known to be mapped.
   if (end == PMCS_END_UNMAPPED && frames.empty()) frames.push_back(pmcs_frame_address(&registers));
+  if (end != PMCS_END_UNREADABLE || (registers.flags & PMCS_REGISTERS_32BIT) != 0) return end;
+  for (const uint64_t frame : rest_of_chain(walker, registers.value[PMCS_REGISTER_FP], chain.frames)) {
+    if (frames.size() == depth || !find(frame)) break;
+    chain.joined_at = chain.joined_at.value_or(frames.size());
+    frames.push_back(frame);
+  }
   return end;
+}
+
+pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
+                    size_t depth, std::vector<uint64_t>& frames) {
+  Chain none;
+  return walk(registers, stack, find, depth, frames, none);
 }
 
 const char* describe(pmcs_stack_end end) {

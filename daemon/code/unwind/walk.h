@@ -17,8 +17,17 @@ namespace pmc::unwind {
 
 /// What is mapped at an address.
 struct Code {
-  const Table* table = nullptr;  ///< none: follow frame pointers (JIT, Go)
-  uint64_t file_offset = 0;      ///< of the address that was asked for
+  const Table* table = nullptr;                ///< none for generated code and 32-bit programs
+  uint64_t file_offset = 0;                    ///< of the address that was asked for
+  const pmcs_unwind_rule* own_rule = nullptr;  ///< without a table; none: follow frame pointers
+
+  [[nodiscard]] const pmcs_unwind_rule* rule() const {
+    return table != nullptr ? table->rule_at(file_offset) : own_rule;
+  }
+  /// Whether the address can be a return address less 1.
+  [[nodiscard]] bool may_be_in_call() const {
+    return table == nullptr || table->calls().may_be_in_call(file_offset);
+  }
 };
 
 /// Returns nothing if no code is mapped at the address.
@@ -31,6 +40,16 @@ using FindCode = std::function<std::optional<Code>(uint64_t address)>;
 pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
                     size_t depth, std::vector<uint64_t>& frames);
 
+/// A chain of frame pointers that the kernel has followed from the same registers, beyond the copy too.
+struct Chain {
+  std::span<const uint64_t> frames;
+  /// Set by a walk that has run out of the copy, and gone on with the chain: the index of its first frame
+  /// from there.
+  std::optional<size_t> joined_at;
+};
+pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
+                    size_t depth, std::vector<uint64_t>& frames, Chain& chain);
+
 /// A few words on an ending, for people.
 const char* describe(pmcs_stack_end end);
 
@@ -38,7 +57,7 @@ const char* describe(pmcs_stack_end end);
 /// innermost frame can be based on any of them.
 uint64_t perf_register_mask();
 
-/// The part of that which a chain of frame pointers needs beside it; 0 without a link register.
+/// The part of that which a chain of frame pointers needs beside it.
 uint64_t perf_link_mask();
 
 /// Takes the values of PERF_SAMPLE_REGS_USER, one for each bit of the mask.

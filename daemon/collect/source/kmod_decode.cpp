@@ -48,6 +48,16 @@ void decode_link(const pmcs_user_link& link, SampledStack& stack) {
   stack.slice.assign(bytes.begin(), bytes.end());
 }
 
+void decode_top(const pmcs_user_top& top, SampledStack& stack) {
+  pmcs_registers registers{.known = PMCS_REGISTER_BIT(PMCS_X86_FP) | PMCS_REGISTER_BIT(PMCS_X86_SP)};
+  registers.value[PMCS_X86_FP] = top.fp;
+  registers.value[PMCS_X86_SP] = top.sp;
+  registers.flags = top.flags;
+  for (const ByteSpan part :
+       {ByteSpan(std::as_bytes(std::span(&registers, 1))), ByteSpan(std::as_bytes(std::span(top.words)))})
+    stack.slice.insert(stack.slice.end(), part.begin(), part.end());
+}
+
 void decode_stack(std::uint16_t type, ByteCursor fields, SampledStack& stack) {
   if (type == PMCS_SECTION_KERNEL_FRAMES) {
     const auto head = fields.take<pmcs_kernel_frames>();
@@ -62,6 +72,8 @@ void decode_stack(std::uint16_t type, ByteCursor fields, SampledStack& stack) {
     stack.exec_id = head.key.exec_id;
   } else if (type == PMCS_SECTION_USER_LINK) {
     decode_link(fields.take<pmcs_user_link>(), stack);
+  } else if (type == PMCS_SECTION_USER_TOP) {
+    decode_top(fields.take<pmcs_user_top>(), stack);
   } else if (fields.left() >= sizeof(pmcs_user_slice)) {
     fields.take<pmcs_section>();
     stack.slice.assign(fields.rest().begin(), fields.rest().end());
@@ -130,7 +142,7 @@ void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
       decode_module_branches(whole, sample);
     } else if (section.type == PMCS_SECTION_LOAD) {
       decode_module_load(whole, sample);
-    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_LINK) {
+    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_TOP) {
       if (!sample.stack) sample.stack = std::make_shared<SampledStack>();
       decode_stack(section.type, whole, *sample.stack);
     }

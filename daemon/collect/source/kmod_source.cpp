@@ -101,6 +101,7 @@ void set_stacks(const Device& device, const StackSettings& stacks) {
   if (stacks.mode == StackSettings::Mode::none) return;
   pmcs_stack_config config{
       .size = sizeof config,
+      .flags = PMCS_STACKS_WITH_TOP,
       .mode = stacks.mode == StackSettings::Mode::unwind ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
       .depth = stacks.depth,
       .slice_bytes = stacks.bytes & ~7U};

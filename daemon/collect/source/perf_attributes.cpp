@@ -61,13 +61,17 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
   attributes.sample_max_stack = static_cast<std::uint16_t>(std::min(stacks.depth, deepest_call_chain()));
   if (stacks.mode != StackSettings::Mode::unwind) {
     attributes.sample_regs_user = unwind::perf_link_mask();
-    if (attributes.sample_regs_user != 0) attributes.sample_type |= PERF_SAMPLE_REGS_USER;
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER;
+    if (unwind::kThisMachine.is_arm64()) return;
+    // A function without a frame record has its caller at the stack's top.
+    attributes.sample_type |= PERF_SAMPLE_STACK_USER;
+    attributes.sample_stack_user = sizeof(pmcs_user_top::words);
     return;
   }
   // A record has under 64 KiB, and the kernel shortens the copy to fit only if it is the last field.
   const std::uint32_t room = UINT16_MAX - 512 - 8 * (attributes.sample_max_stack + 8U) -
                              (attributes.branch_sample_type != 0 ? kRoomForBranches : 0);
-  attributes.exclude_callchain_user = unwind::kThisMachine.is_arm64() ? 0 : 1;  // There Go needs the chain.
+  // The user chain stays, since only it follows Go from one stack to another.
   attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = unwind::perf_register_mask();
   attributes.sample_stack_user = std::min(stacks.bytes, room) & ~7U;

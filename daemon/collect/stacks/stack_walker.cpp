@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "code/unwind/link_register.h"
+#include "code/unwind/frame_check.h"
 
 namespace pmc::collect {
 
@@ -40,9 +40,12 @@ bool StackWalker::walk_user(const Sample& sample) {
   totals_.user += 1;
   totals_.in_place += stack.generation != 0 && !copied ? 1 : 0;
 
+  if (stack.generation == 0 && !copied) {
+    uploader_.refresh(sample);  // The module may have had neither ranges nor room for a slice.
+    return check_chain(sample);
+  }
   const bool trusted = keep_trusted_frames(sample);
   const bool whole = trusted && walk_by_tables(sample);
-  if (!trusted && !copied && !stack.slice.empty()) add_linked_caller(sample);
   if (!trusted) awaited_ = {};  // No table can mend this stack.
   if (!whole || copied) uploader_.refresh(sample);
   return whole;
@@ -51,10 +54,7 @@ bool StackWalker::walk_user(const Sample& sample) {
 bool StackWalker::walk_by_tables(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
   if (stack.end == SampledStack::End::slice) return walk_slice(sample);
-  const bool whole = stack.end == SampledStack::End::unknown ? ends_at_entry_point(sample)
-                                                             : stack.end == SampledStack::End::whole;
-  if (!stack.slice.empty()) add_linked_caller(sample);
-  return whole;
+  return check(sample, stack.end == SampledStack::End::whole, unwind::WalkedStack::kNeverChained);
 }
 
 CodeLocation StackWalker::locate(const Sample& sample, std::uint64_t address) {
@@ -104,7 +104,10 @@ void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const 
     resumed_ = &deferred;
     frames_ = deferred.sample.stack->user;
     located_.clear();
-    const bool whole = walk_by_tables(deferred.sample);
+    const bool whole =
+        deferred.sample.stack->generation == 0 && deferred.sample.stack->end != SampledStack::End::slice
+            ? check_chain(deferred.sample)
+            : walk_by_tables(deferred.sample);
     if (const Awaited awaited = std::exchange(awaited_, {}); awaited.image && may_wait) {
       deferred_.add(awaited.image, awaited.coming, std::move(deferred));
     } else {
@@ -138,7 +141,7 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
   }
   for (const std::uint64_t address : stack.user) {
     const CodeLocation location = locate(sample, address);
-    if (!location.image && !frames_.empty()) return false;  // What was taken for a frame pointer was none.
+    if (!location.image && !frames_.empty()) return false;
     frames_.push_back(address);
     if (stack.generation == 0) continue;
     const StackUploader::Range* told = upload != nullptr ? upload->find(address) : nullptr;
@@ -157,38 +160,52 @@ std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const Cod
   return unwind::Code{unwinding.table.get(), location.offset};
 }
 
+std::optional<unwind::Code> StackWalker::code_of_frame(const Sample& sample, std::size_t index,
+                                                       std::uint64_t address) {
+  if (index >= located_.size()) located_.resize(index + 1);
+  if (located_[index].first != address || !located_[index].second.image)
+    located_[index] = {address, locate(sample, address)};
+  return code_at(sample, located_[index].second);
+}
+
 bool StackWalker::walk_slice(const Sample& sample) {
   const std::span<const std::byte> slice = sample.stack->slice;
   pmcs_registers registers{};
   std::memcpy(&registers, slice.data(), sizeof registers);
-  const auto find = [&](std::uint64_t address) {
-    located_.resize(frames_.size());
-    return code_at(sample, located_.emplace_back(address, locate(sample, address)).second);
-  };
-  return unwind::walk(registers, slice.subspan(sizeof registers), find, depth_, frames_) == PMCS_END_WHOLE;
+  const auto find = [&](std::uint64_t address) { return code_of_frame(sample, frames_.size(), address); };
+  unwind::Chain chain{sample.stack->chain};
+  const bool whole = unwind::walk(registers, slice.subspan(sizeof registers), find, depth_, frames_, chain) ==
+                     PMCS_END_WHOLE;
+  return !awaited_.image &&
+         check(sample, whole, chain.joined_at.value_or(unwind::WalkedStack::kNeverChained));
 }
 
-// On arm64, a chain of frame pointers comes with the registers at its start.
-void StackWalker::add_linked_caller(const Sample& sample) {
-  pmcs_registers registers{};
-  std::memcpy(&registers, sample.stack->slice.data(), sizeof registers);
-  const std::optional<unwind::Code> code = code_at(sample, locate(sample, frames_.front()));
-  if (!code || (registers.known & PMCS_REGISTER_BIT(PMCS_ARM64_LINK)) == 0 ||
-      !unwind::link_holds_caller(*code, registers.value[PMCS_ARM64_SP], registers.value[PMCS_ARM64_FP]))
-    return;
-  const std::uint64_t caller = (registers.value[PMCS_ARM64_LINK] & ~registers.signature_mask) - 1;
-  if (locate(sample, caller).image) frames_.insert(frames_.begin() + 1, caller);
+// A chain ends where what was taken for a frame pointer was none.
+bool StackWalker::check_chain(const Sample& sample) {
+  const std::vector<std::uint64_t>& chain = sample.stack->user;
+  frames_.clear();
+  for (const std::uint64_t address : chain) {
+    located_.emplace_back(address, locate(sample, address));
+    if (!located_.back().second.image && !frames_.empty()) break;
+    frames_.push_back(address);
+  }
+  return check(sample, frames_.size() == chain.size() && sample.stack->end == SampledStack::End::whole, 0);
 }
 
-// perf does not say why its chain of frame pointers ended. Code that has a table says whether it
-// is the outermost. Code that has none (Go's, say) keeps its frame pointers to the very end.
-bool StackWalker::ends_at_entry_point(const Sample& sample) {
-  const std::optional<unwind::Code> code = code_at(sample, locate(sample, frames_.back()));
-  if (!code) return false;
-  if (code->table == nullptr) return frames_.size() > 1;
-  std::vector<std::uint64_t> unused;
-  return unwind::walk(
-             {.pc = frames_.back()}, {}, [&](std::uint64_t) { return code; }, 2, unused) == PMCS_END_WHOLE;
+bool StackWalker::check(const Sample& sample, bool whole, std::size_t chained_from) {
+  const SampledStack& stack = *sample.stack;
+  unwind::WalkedStack walked{frames_, whole, chained_from};
+  pmcs_registers registers;
+  // The module's slice may begin at a later frame.
+  if (stack.slice.size() >= sizeof registers &&
+      (stack.end != SampledStack::End::slice || stack.user.empty())) {
+    std::memcpy(&registers, stack.slice.data(), sizeof registers);
+    walked.registers = &registers;
+    walked.top = std::span(stack.slice).subspan(sizeof registers);
+  }
+  return unwind::check_frames(walked, [&](std::size_t index, std::uint64_t address) {
+    return code_of_frame(sample, index, address);
+  });
 }
 
 void StackWalker::apply(const Exit& exit) {

@@ -63,8 +63,9 @@ class StackWalker {
   CodeLocation locate(const Sample& sample, std::uint64_t address);
   bool keep_trusted_frames(const Sample& sample);
   bool walk_slice(const Sample& sample);
-  void add_linked_caller(const Sample& sample);
-  bool ends_at_entry_point(const Sample& sample);
+  bool check_chain(const Sample& sample);
+  bool check(const Sample& sample, bool whole, std::size_t chained_from);
+  std::optional<unwind::Code> code_of_frame(const Sample& sample, std::size_t index, std::uint64_t address);
   std::optional<unwind::Code> code_at(const Sample& sample, const CodeLocation& location);
 
   Attribution& attribution_;
@@ -72,7 +73,7 @@ class StackWalker {
   UnwindRules rules_;
   StackUploader uploader_;
   std::vector<std::uint64_t> frames_;
-  /// The addresses that the latest walk of a slice located, by their places among the frames.
+  /// The addresses that the latest walk located, by their places among the frames.
   std::vector<std::pair<std::uint64_t, CodeLocation>> located_;
   aggregate::Callers callers_;
   Awaited awaited_;  ///< What the latest walk lacked, if anything.

@@ -22,7 +22,6 @@ struct Cie {
   uint8_t address_encoding = 0;
   bool has_augmentation_size = false;
   bool is_signal_frame = false;
-  bool only_frameless = false;  ///< Whatever has a frame, and a caller, is left to frame pointers.
   Machine machine = kThisMachine;
 };
 

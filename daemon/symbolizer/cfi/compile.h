@@ -9,13 +9,11 @@
 
 namespace pmc::unwind {
 
-enum class Origin : uint8_t { file, vdso };
-
-/// Compiles an ELF file's .eh_frame and .debug_frame, and the .debug_frame of its debug file if one
-/// is given. Returns nothing for a file that only frame pointers can unwind: 32-bit, x86 Go, or
-/// without frame information. Throws Error if the file is damaged or passes the limits; frame
-/// pointers are then the best that is left. No walk here can use a table for another machine.
+/// Compiles an ELF file's .eh_frame and .debug_frame, and the .debug_frame of its debug file if one is given.
+/// Go's functions get rules from its own table, and other code without frame information from its
+/// instructions. Returns nothing for a 32-bit file. Throws Error if the file is damaged or passes the limits;
+/// frame pointers are then the best that is left. No walk here can use a table for another machine.
 std::optional<Table> compile(const symbols::ElfFile& file, const symbols::ElfFile* debug = nullptr,
-                             Origin origin = Origin::file, const Machine& machine = kThisMachine);
+                             const Machine& machine = kThisMachine);
 
 }  // namespace pmc::unwind

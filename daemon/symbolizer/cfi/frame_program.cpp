@@ -201,10 +201,7 @@ class Interpreter {
 
   void emit_until(uint64_t until) {
     const pmcs_unwind_rule rule = make_rule(state_, cie_.is_signal_frame, cie_.machine);
-    if (cie_.only_frameless && rule.kind != PMCS_FRAME_OUTERMOST &&
-        rule.caller_pc.how != PMCS_SAVED_IN_BASE) {
-      table_.add(here_, until, {});
-    } else if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
+    if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
       emit_stubs(until, rule);
     } else {
       table_.add(here_, until, rule);

@@ -47,7 +47,7 @@ void TableBuilder::add_row(uint64_t offset, const pmcs_unwind_rule& rule) {
   rows_.push_back(PMCS_UNWIND_ROW(offset, number));
 }
 
-std::optional<Table> TableBuilder::finish() {
+std::optional<Table> TableBuilder::finish(CallSites calls) {
   if (rows_.empty()) return std::nullopt;
   add_row(covered_, {});
   const auto header = std::bit_cast<HeaderWords>(pmcs_unwind_header{
@@ -64,7 +64,7 @@ std::optional<Table> TableBuilder::finish() {
   std::vector<uint32_t> words(header.size() + pages_.size() + rows_.size() + rules_.size());
   auto out = std::ranges::copy(header, words.begin()).out;
   for (const auto* part : {&pages_, &rows_, &rules_}) out = std::ranges::copy(*part, out).out;
-  return Table(std::move(words));
+  return Table(std::move(words), std::move(calls));
 }
 
 }  // namespace pmc::unwind

@@ -27,7 +27,7 @@ class TableBuilder {
   [[nodiscard]] uint64_t covered() const { return covered_; }
 
   /// Nothing if nothing was added.
-  std::optional<Table> finish();
+  std::optional<Table> finish(CallSites calls = {});
 
  private:
   using RuleWords = std::array<uint32_t, sizeof(pmcs_unwind_rule) / sizeof(uint32_t)>;

@@ -8,7 +8,7 @@
 #include "symbolizer/cfi/cfi_reader.h"
 #include "symbolizer/elf/decompress.h"
 #include "symbolizer/symbols/elf_symbols.h"
-#include "symbolizer/symbols/go_functions.h"
+#include "symbolizer/symbols/go_table.h"
 #include "symbolizer/symbols/name_pool.h"
 #include "symbolizer/symbols/plt.h"
 #include "symbolizer/symbols/range_layers.h"
@@ -110,7 +110,18 @@ class FunctionReader {
       add_full(inner);
     });
     if (dynamic_) attempt([&] { add_symbols(file, *dynamic_, first_dynamic_name()); });
-    attempt([&] { add_go_functions(file, pool_, functions_); });
+    attempt([&] { add_go_functions(file); });
+  }
+
+  void add_go_functions(const ElfFile& file) {
+    std::optional<GoTable> table = GoTable::of(file);
+    if (!table) return;
+    const std::uint32_t first_name = pool_.add_table(table->names());
+    for (std::uint64_t index = 0; index < table->size(); ++index) {
+      const GoTable::Function function = table->at(index);
+      pool_.keep(first_name + function.name);
+      functions_.add(function.address, function.size, first_name + function.name);
+    }
   }
 
   /// How many bytes of code follow the symbol in its section; 0 if it is not code.
