@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "code/symbolizer.h"
-#include "collect/jit/jit_process.h"
+#include "code/jit/jit_process.h"
 #include "collect/jit/runtime_code.h"
 #include "collect/process/process_table.h"
 

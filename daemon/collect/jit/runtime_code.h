@@ -8,7 +8,7 @@
 #include <string>
 
 #include "code/jit/jit_history.h"
-#include "collect/jit/jit_follower.h"
+#include "code/jit/jit_follower.h"
 
 namespace pmc::collect {
 

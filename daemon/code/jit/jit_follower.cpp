@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/jit/jit_follower.h"
+#include "code/jit/jit_follower.h"
 
 #include <sys/stat.h>
 

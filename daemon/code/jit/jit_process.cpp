@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/jit/jit_process.h"
+#include "code/jit/jit_process.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
