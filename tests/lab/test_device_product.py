@@ -89,11 +89,12 @@ def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
     guest = boot(lab, source, pmu=pmu, exact=True)
     if guest.kernel.debug:
         guest.stop_perfs_throttle()  # It would keep the ring from filling.
-    guest.run(f"pmcd {source} -C 0 -e instructions:u -c 12007")
+    guest.run(f"taskset 2 pmcd {source} -C 0 -e instructions:u -c 12007")
     pid = status(guest)["pid"]
-    # The trial overflows of each start are over before the count begins, and CPU 0 is left idle.
+    # The trial overflows of each start are over before the count begins, and CPU 0 is left idle, by the
+    # daemon's symbolizers too.
     counts = guest.run(["taskset", "2", "sh", "-ec", f"""
-        taskset -ap 2 {pid} >/dev/null; taskset -p 2 1 >/dev/null
+        taskset -p 2 1 >/dev/null
         pmcctl start >&2; nmi-cost >/dev/null
         kill -STOP {pid}; taskset 1 device-work shares 2000; kill -CONT {pid}
         nmi-cost; pmcctl stop >&2"""]).json()

@@ -143,8 +143,9 @@ def test_long_walks_are_throttled(lab):
     with Shape(device, "frames-static", "signal-loop") as shape:
         shape.warm_up()
         assert {len(stack.user) for stack in shape.sample()} == {4096}
+        # Checks come at random, some 200 in a second, and the four doublings take 60 of them on average.
         # On the debug kernel each walk takes longer, and so does the start of each of these commands.
-        settling, measuring = (1.5, 4) if guest.kernel.debug else (0.3, 0.5)
+        settling, measuring = (1.5, 4) if guest.kernel.debug else (0.7, 1.5)
         device.start()
         guest.run(f"sleep {settling}")
         before = device.stats().events[0]
