@@ -38,21 +38,35 @@ function(pmc_plain_library name header)
   endif()
 endfunction()
 
-# pmc_lazy_library(NAME HEADER) adds one that the wing loads at its first use, as PMC_SONAME_NAME.
-function(pmc_lazy_library name header)
+# pmc_load_late(NAME FILE NEED) has the wing load a library at its first use, as PMC_SONAME_NAME. NEED is
+# `required` or `optional`, for the packaging.
+function(pmc_load_late name file need)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${CMAKE_READELF} --dynamic ${file}
+                  OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "soname: .([^]]+)" soname "${dynamic}")
+  target_compile_definitions(${wing} INTERFACE PMC_SONAME_${name}="${CMAKE_MATCH_1}")
+  target_link_libraries(${wing} INTERFACE ${CMAKE_DL_LIBS})
+  cmake_path(REPLACE_FILENAME file ${CMAKE_MATCH_1} OUTPUT_VARIABLE loaded)
+  set_property(GLOBAL APPEND_STRING PROPERTY PMC_LAZY_LIBRARIES "${need} ${loaded}\n")
+endfunction()
+
+# pmc_lazy_library(NAME HEADER NEED) finds such a library.
+function(pmc_lazy_library name header need)
   pmc_headers(${name} ${header})
   find_library(${name}_library lib${name}.so)
   if(NOT ${name}_library)
     pmc_missing(${name})
     return()
   endif()
-  execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${CMAKE_READELF} --dynamic ${${name}_library}
-                  OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCH "soname: .([^]]+)" soname "${dynamic}")
-  target_compile_definitions(${wing} INTERFACE PMC_SONAME_${name}="${CMAKE_MATCH_1}")
-  target_link_libraries(${wing} INTERFACE ${CMAKE_DL_LIBS})
-  cmake_path(REPLACE_FILENAME ${name}_library ${CMAKE_MATCH_1} OUTPUT_VARIABLE loaded)
-  set_property(GLOBAL APPEND_STRING PROPERTY PMC_LAZY_LIBRARIES "${loaded}\n")
+  set(file ${${name}_library})
+  # Some distributions put a linker script there, and the library under a name with its version.
+  file(READ ${file} magic LIMIT 4 HEX)
+  if(NOT magic STREQUAL 7f454c46)
+    cmake_path(REPLACE_FILENAME file "lib${name}-[0-9]*.so")
+    file(GLOB file ${file})
+    list(GET file -1 file)
+  endif()
+  pmc_load_late(${name} ${file} ${need})
 endfunction()
 
 # Stops with all that is missing. Otherwise it lists the files that are loaded late for the packaging, since

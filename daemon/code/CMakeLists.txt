@@ -2,5 +2,5 @@
 pmc_packages(fmt)
 
 # libdebuginfod is loaded only if a server is configured.
-pmc_lazy_library(debuginfod elfutils/debuginfod.h)
+pmc_lazy_library(debuginfod elfutils/debuginfod.h optional)
 target_compile_definitions(pmc_code.worker PRIVATE PMCSAMPLE_VERSION="${PROJECT_VERSION}")

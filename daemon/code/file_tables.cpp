@@ -100,7 +100,7 @@ LoadedFile FileTables::load_vdso(TableId id) {
 bool FileTables::fetch(TableId id, const ProgramFile& file) {
   const std::string identity = held_.find(id).identity;
   if (!identity.starts_with(kBuildIdPrefix)) return false;
-  const Descriptor debug(fetch_from_debuginfod(identity.substr(kBuildIdPrefix.size()), Artifact::debug_file));
+  const Descriptor debug(fetch_from_debuginfod(build_id_of({.identity = identity}), Artifact::debug_file));
   if (!debug) return false;
   Input input = Input::of_file(file.fd, file.path);
   input.key += " with debuginfod's";  // If that kills a worker, the file alone is still good.

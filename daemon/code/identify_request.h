@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "code/worker/protocol.h"
+#include "code/table_requests.h"
 
 namespace pmc::code {
 
-/// Asks for a file's build ID in hexadecimal, which is empty if it has none.
+/// Asks for a file's identity, which is empty if it has no build ID.
 struct IdentifyRequest {
   static constexpr std::string_view kName = "identify";
   static constexpr Limits kLimits{.queue = Queue::quick, .cpu = 250 * kMillisecond, .reply = 1024};
@@ -13,8 +13,8 @@ struct IdentifyRequest {
 
   Descriptor file;
 
-  [[nodiscard]] static bool accepts(const Reply& build_id) {
-    return build_id.size() % 2 == 0 && build_id.find_first_not_of("0123456789abcdef") == std::string::npos;
+  [[nodiscard]] static bool accepts(const Reply& identity) {
+    return identity.empty() || (identity.starts_with(kBuildIdPrefix) && is_file_identity(identity));
   }
 };
 PMC_MESSAGE(IdentifyRequest, file)

@@ -34,12 +34,12 @@ std::optional<LoadedFile> load_stored_file(Symbolizer& symbolizer, TableId id, c
   const ProgramFile program{file.get(), static_cast<std::uint64_t>(before.st_size), module.path};
   // This spares reading all of another build.
   if (const std::string seen = by_inode ? "" : symbolizer.identify(program);
-      !seen.empty() && seen != module.identity)
+      !seen.empty() && !is_same_code(seen, module.identity))
     return std::nullopt;
   LoadedFile result = symbolizer.load(id, program, root, deadline);
   struct stat after {};
   const bool unchanged = fstat(file.get(), &after) == 0 && inode_identity(after) == inode_identity(before);
-  if (unchanged && (by_inode || result.identity == module.identity)) return result;
+  if (unchanged && (by_inode || is_same_code(result.identity, module.identity))) return result;
   symbolizer.forget(id);
   return std::nullopt;
 }

@@ -39,6 +39,10 @@ void allow_large_queries() {
   large_queries = true;
 }
 
+bool has_large_queries() {
+  return large_queries;
+}
+
 StoredModules::Opened StoredModules::prepare(const Module& module) const {
   const FileAccess access(debug_dirs_, module);
   return {module, {access.input(), access, query_limits()}};

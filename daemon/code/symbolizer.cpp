@@ -50,9 +50,8 @@ TableId Symbolizer::new_id() {
 }
 
 std::string Symbolizer::identify(const ProgramFile& file) try {
-  const std::string build_id = parts_->workers.call(IdentifyRequest{Descriptor::borrow(file.fd)},
-                                                    {Input::of_file(file.fd, file.path)});
-  return build_id.empty() ? "" : std::string(kBuildIdPrefix) + build_id;
+  return parts_->workers.call(IdentifyRequest{Descriptor::borrow(file.fd)},
+                              {Input::of_file(file.fd, file.path)});
 } catch (const WorkerError&) {
   return "";
 }
@@ -78,7 +77,10 @@ JitPiece Symbolizer::read_jit(const JitFile& file, const JitRequest& part) {
   const bool dump = part.format == JitFormat::jitdump;
   std::string name = fmt::format("the {} of process {}", dump ? "jitdump" : "perf map", file.pid);
   Input input{file.owner, fmt::format("{} {}", name, file.started), std::move(name)};
-  return parts_->workers.call(ParseJitRequest{Descriptor::borrow(file.fd), part}, {std::move(input)});
+  return parts_->workers.call(
+      ParseJitRequest{Descriptor::borrow(file.fd), part,
+                      file.memory >= 0 ? Descriptor::borrow(file.memory) : Descriptor()},
+      {std::move(input)});
 }
 
 TableId Symbolizer::open_symbols(const Module& module, bool even_stripped, Nanos deadline) {

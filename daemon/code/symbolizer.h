@@ -53,6 +53,7 @@ struct JitFile {
   std::uint32_t pid = 0;
   Nanos started = 0;  ///< With `pid`, it tells the process from any other.
   std::uint32_t owner = 0;
+  int memory = -1;  ///< As in ParseJitRequest.
 };
 
 /// Code to be named.
@@ -118,7 +119,7 @@ class Symbolizer : NonCopyable {
   // Code that is running.
 
   TableId new_id();
-  /// "build-id:HEX" as load() would give it, without waiting behind any load. It is empty if the file has no
+  /// Its identity as load() would give it, without waiting behind any load. It is empty if the file has no
   /// build ID, or if that cannot be read now.
   std::string identify(const ProgramFile& file);
   /// Reads the symbols of the file and of its debug file. The file may change or vanish afterwards.
@@ -162,6 +163,7 @@ class Symbolizer : NonCopyable {
 /// For a command, whose user waits for it: lets this program's queries take minutes, and half of the
 /// machine's memory. The lines of a very large program need that.
 void allow_large_queries();
+bool has_large_queries();
 
 // A debuginfod server learns the build IDs of what runs here. Without one, the network is never used.
 

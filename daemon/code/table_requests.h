@@ -15,6 +15,9 @@ namespace pmc::code {
 template <>
 inline constexpr bool kPlainBytes<unwind::HiddenCaller> = true;
 
+/// Whether a worker may have made it.
+bool is_file_identity(std::string_view identity);
+
 struct TablesReply {
   bool not_elf = false;
   std::string identity;  ///< As in LoadedFile.

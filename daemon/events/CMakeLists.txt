@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 pmc_packages(fmt)
-pmc_lazy_library(pfm perfmon/pfmlib.h)
+pmc_lazy_library(pfm perfmon/pfmlib.h required)

@@ -77,6 +77,8 @@ void CodeCache::forget_modules() {
   }
   lines_.clear();
   symbols_.clear();
+  maps_.clear();
+  map_memory_ = 0;
 }
 
 code::TableId CodeCache::open_unread_file(Module& module) {
@@ -106,7 +108,24 @@ code::TableId CodeCache::open_new_symbols(Module& module) {
   return id;
 }
 
+// Only an address that was stored by itself can be named.
+Function CodeCache::with_name_from_map(const Module& module, const Function& stored) {
+  constexpr std::size_t kMostMapMemory = 256U << 20U;
+  auto map = maps_.find(&module);
+  if (map == maps_.end() && stored.size == 1 && code::has_large_queries() && time_for_unread_files_ > 0 &&
+      map_memory_ < kMostMapMemory) {
+    const Nanos began = os::monotonic_now();
+    map = maps_.try_emplace(&module, symbolizer_, module, began + time_for_unread_files_).first;
+    time_for_unread_files_ -= os::monotonic_now() - began;
+    map_memory_ += map->second.memory();
+  }
+  const std::optional<Function> named =
+      map != maps_.end() && stored.size == 1 ? map->second.function_at(stored.start) : std::nullopt;
+  return named ? Function{stored.module, named->start, named->size, named->name} : stored;
+}
+
 Function CodeCache::with_late_name(Module& module, const Function& stored) {
+  if (module.kind == ModuleKind::jit) return with_name_from_map(module, stored);
   const auto [found, first] = symbols_.try_emplace(&module);
   ModuleSymbols& symbols = found->second;
   if (first) {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "code/jit/late_map.h"
 #include "code/symbolizer.h"
 
 namespace pmc::query {
@@ -43,12 +44,15 @@ class CodeCache {
   };
   code::TableId open_unread_file(Module& module);
   code::TableId open_new_symbols(Module& module);
+  Function with_name_from_map(const Module& module, const Function& stored);
 
   code::Symbolizer symbolizer_;
   Nanos time_for_unread_files_;
   Nanos time_for_vain_searches_;
   std::map<const Module*, ModuleLines> lines_;
   std::map<const Module*, ModuleSymbols> symbols_;
+  std::map<const Module*, code::LateMap> maps_;
+  std::size_t map_memory_ = 0;
 };
 
 }  // namespace pmc::query

@@ -43,6 +43,7 @@ std::string flags_for(const Code& code, const std::vector<Gathered>& all) {
   bool other_module = false;
   bool other_build = false;
   bool same_build = false;
+  bool shared_label = false;
   for (const Gathered& other : all) {
     if (other.code == &code) continue;
     const Module& module = *other.code->module;
@@ -50,10 +51,14 @@ std::string flags_for(const Code& code, const std::vector<Gathered>& all) {
       other_module = true;
     } else {
       (module.identity == code.module->identity ? same_build : other_build) = true;
+      shared_label |=
+          module.identity != code.module->identity && build_label(module) == build_label(*code.module);
     }
   }
   std::string flags = other_module || other_build ? "--module " + code.module->name : "";
-  if (other_build) flags += "@" + build_label(*code.module);
+  const std::string& identity = code.module->identity;
+  if (other_build)
+    flags += "@" + (shared_label ? identity.substr(identity.find(':') + 1) : build_label(*code.module));
   if (same_build) flags += fmt::format("{}--start 0x{:x}", flags.empty() ? "" : " ", code.start);
   return flags;
 }

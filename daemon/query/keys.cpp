@@ -303,7 +303,7 @@ std::uint64_t hash_of(std::span<const Label> labels) {
 
 std::string build_label(const Module& module) {
   constexpr std::size_t kLength = 12;
-  return std::string(without_scheme(module.identity).substr(0, kLength));
+  return std::string(without_scheme(build_of(module.identity)).substr(0, kLength));
 }
 
 std::uint64_t bucket_in_function(const Hit& hit, std::uint64_t bucket) {

@@ -109,6 +109,9 @@ std::string without_tag(const std::string& name) {
 
 bool is_named_by(const std::string& pattern, const Code& code, bool reads_files) {
   if (matches_function(pattern, code.name)) return true;
+  if (code.name.ends_with(kSharedSuffix) &&
+      matches_function(pattern, code.name.substr(0, code.name.size() - kSharedSuffix.size())))
+    return true;
   const auto [name, tag] = split_tag(pattern);
   return !tag.empty() && matches_function(name, code.name) &&
          (tag == start_tag(code.start) || tag == file_tag(code, reads_files));

@@ -1,6 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 pmc_packages(fmt libdw libelf liblzma libseccomp libxxhash libzstd zlib)
-pmc_lazy_library(capstone capstone/capstone.h)
+pmc_lazy_library(opcodes dis-asm.h required)
+# The cross binutils for the other architecture have a libopcodes of their own.
+if(opcodes_library)
+  cmake_path(GET opcodes_library PARENT_PATH folder)
+  file(GLOB cross_opcodes ${folder}/libopcodes-*-arm64.so ${folder}/libopcodes-*-amd64.so)
+  if(cross_opcodes)
+    list(GET cross_opcodes -1 cross_opcodes)
+    pmc_load_late(cross_opcodes ${cross_opcodes} optional)
+  endif()
+endif()
 
 pmc_plain_library(iberty libiberty/demangle.h)
 pmc_plain_library(Zydis Zydis/Zydis.h)

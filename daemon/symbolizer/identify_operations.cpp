@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/identify_request.h"
 #include "symbolizer/elf/debug_files.h"
+#include "symbolizer/elf/identity.h"
 #include "symbolizer/operations.h"
 
 namespace pmc::symbolizer {
@@ -8,7 +9,7 @@ namespace {
 
 std::string identify(const code::IdentifyRequest& request) {
   const std::optional<symbols::ElfFile> file = symbols::try_elf(request.file.duplicate());
-  return file ? file->build_id() : "";
+  return file && !file->build_id().empty() ? symbols::identity_of(*file) : "";
 }
 
 }  // namespace

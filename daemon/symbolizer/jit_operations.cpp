@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+
 #include "code/jit/parse_request.h"
 #include "symbolizer/operations.h"
 #include "symbolizer/symbols/jit_formats.h"
@@ -8,7 +10,12 @@ namespace {
 
 code::JitPiece parse_jit(const code::ParseJitRequest& request) {
   const auto& [format, from, size] = request.part;
-  return symbols::parse_jit_piece(symbols::Bytes::of_borrowed(request.file.get(), size), format, from);
+  struct stat status {};
+  const bool lacks_newline = format == code::JitFormat::perf_map && fstat(request.file.get(), &status) == 0 &&
+                             static_cast<std::uint64_t>(status.st_size) + 1 == size;
+  const auto file = symbols::Bytes::of_borrowed(request.file.get(), size - (lacks_newline ? 1 : 0));
+  return symbols::parse_jit_piece(file, format, from,
+                                  {lacks_newline, request.memory ? request.memory.get() : -1});
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ using FileId = std::pair<dev_t, ino_t>;
 /// A file is asked about soon after it came, so this is simply emptied when it is full.
 constexpr std::size_t kMostKnownPaths = 64;
 std::map<FileId, std::string> known_paths;
+std::function<int()> open_stand_in;
 
 FileId id_of(int fd) {
   struct stat status {};
@@ -30,12 +31,23 @@ std::string real_path_of(std::string_view path) {
   constexpr std::string_view kOwnFiles = "/proc/self/fd/";
   if (!path.starts_with(kOwnFiles))
     return ask_client({code::FileRequest::Kind::real_path, "", std::string(path)}).real_path;
-  const auto found =
-      known_paths.find(id_of(text::as_number<int>(path.substr(kOwnFiles.size())).value_or(-1)));
-  return found != known_paths.end() ? found->second : "";
+  return path_of_file(text::as_number<int>(path.substr(kOwnFiles.size())).value_or(-1));
 }
 
 }  // namespace
+
+std::string path_of_file(int fd) {
+  const auto found = known_paths.find(id_of(fd));
+  return found != known_paths.end() ? found->second : "";
+}
+
+StandInFile::StandInFile(std::function<int()> open) {
+  open_stand_in = std::move(open);
+}
+
+StandInFile::~StandInFile() {
+  open_stand_in = nullptr;
+}
 
 void remember_path(const code::FileAnswer& answer) {
   if (!answer.file) return;
@@ -46,7 +58,8 @@ void remember_path(const code::FileAnswer& answer) {
 // An exception cannot pass through a C library. It means that the client is gone, and ends this process.
 
 int open_through_client(const char* path) noexcept {
-  const int fd = ask_client({code::FileRequest::Kind::dwarf_part, "", path}).file.duplicate().release();
+  int fd = ask_client({code::FileRequest::Kind::dwarf_part, "", path}).file.duplicate().release();
+  if (fd < 0 && open_stand_in && !std::string_view(path).ends_with(".dwp")) fd = open_stand_in();
   if (fd < 0) errno = ENOENT;
   return fd;
 }

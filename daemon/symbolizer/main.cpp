@@ -22,6 +22,6 @@ char* realpath_in_worker(const char* path, char* buffer) {
 }
 
 int main(int argc, char** argv) {
-  if (argc > 1 && argv[1] == pmc::code::kForQueries) pmc::symbolizer::load_capstone();
+  if (argc > 1 && argv[1] == pmc::code::kForQueries) pmc::symbolizer::load_disassemblers();
   return pmc::symbolizer::run_worker(pmc::symbolizer::all_operations());
 }

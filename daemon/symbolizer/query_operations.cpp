@@ -15,7 +15,7 @@ namespace {
 
 struct OpenTable {
   OpenTable(const Module& module, const symbols::Build& build)
-      : table(module, build), build_found(build.code.has_value()) {}
+      : table(module, build, ask_client), build_found(build.code.has_value()) {}
 
   lines::LineTable table;
   bool build_found;

@@ -2,8 +2,10 @@
 #include <elf.h>
 
 #include "code/table_requests.h"
+#include "symbolizer/archive_tables.h"
 #include "symbolizer/cfi/compile.h"
 #include "symbolizer/elf/debug_files.h"
+#include "symbolizer/elf/identity.h"
 #include "symbolizer/operations.h"
 #include "symbolizer/symbols/demangle.h"
 #include "symbolizer/symbols/file_names.h"
@@ -20,19 +22,40 @@ const ElfFile* file_or_null(const std::optional<ElfFile>& file) {
   return file ? &*file : nullptr;
 }
 
-void add_name_table(TablesReply& reply, const ElfFile* program, const DebugFile& debug) {
-  std::optional<code::Descriptor> scratch;
-  const symbols::Bytes table =
-      symbols::make_name_table(program, file_or_null(debug.file), debug.refused, [&] {
-        if (!scratch) scratch = ask_client({.kind = code::FileRequest::Kind::scratch}).file;
-        return scratch->get();
-      });
+symbols::WorkFile work_file_of_call() {
+  return [scratch = std::make_shared<std::optional<code::Descriptor>>()] {
+    if (!*scratch) *scratch = ask_client({.kind = code::FileRequest::Kind::scratch}).file;
+    return (*scratch)->get();
+  };
+}
+
+void add_name_table(TablesReply& reply, const symbols::Bytes& table) {
   if (table.fd() < 0) {
     reply.names = table.text(0, table.size());
   } else {
     reply.scratch_offset = table.start();
     reply.scratch_size = table.size();
   }
+}
+
+void add_name_table(TablesReply& reply, const ElfFile* program, const DebugFile& debug) {
+  const symbols::WorkFile work_file = work_file_of_call();
+  add_name_table(reply,
+                 symbols::make_name_table(program, file_or_null(debug.file), debug.refused, work_file));
+}
+
+TablesReply load_archive(const symbols::Bytes& archive, std::span<const symbols::ArchiveMember> members,
+                         bool unwind_table) {
+  TablesReply reply{.identity = symbols::identity_by_contents(archive)};
+  const symbols::WorkFile work_file = work_file_of_call();
+  add_name_table(reply, archive_name_table(members, archive.size(), work_file));
+  try {
+    if (auto table = unwind_table ? archive_unwind_table(members) : std::nullopt)
+      reply.unwind_words = std::move(*table).parts().first;
+  } catch (const Error&) {
+    // The names are of use without it.
+  }
+  return reply;
 }
 
 void add_unwind_table(TablesReply& reply, const ElfFile& program, const ElfFile* debug) try {
@@ -46,13 +69,17 @@ TablesReply load_tables(const code::LoadRequest& request) {
   TablesReply reply;
   try {
     const auto bytes = symbols::Bytes::of_borrowed(request.file.get(), request.size);
+    if (const auto members = symbols::mappable_members(bytes); !members.empty())
+      return load_archive(bytes, members, request.unwind_table);
     reply.not_elf = !ElfFile::has_magic(bytes);
     const ElfFile program(bytes);
-    reply.identity = program.identity();
+    reply.identity = symbols::identity_of(program);
     const std::string build_id = program.build_id();
     const DebugFile debug = request.fetched ? DebugFile{symbols::try_elf(request.fetched.duplicate())}
                                             : symbols::find_debug_file(build_id, &program, ask_client);
-    if (request.fetched && (!debug.file || debug.file->build_id() != build_id)) return reply;
+    if (request.fetched && (!debug.file || debug.file->build_id() != build_id ||
+                            !symbols::has_same_layout(*debug.file, program)))
+      return reply;
     add_name_table(reply, &program, debug);
     if (request.fetched && program.build_id() != build_id) return {};  // It was rewritten meanwhile.
     if (request.unwind_table) add_unwind_table(reply, program, file_or_null(debug.file));
@@ -64,7 +91,7 @@ TablesReply load_tables(const code::LoadRequest& request) {
 
 TablesReply load_vdso_tables(const code::VdsoRequest& request) try {
   const ElfFile vdso = symbols::own_vdso();
-  TablesReply reply{.identity = vdso.identity()};
+  TablesReply reply{.identity = symbols::identity_of(vdso)};
   add_name_table(reply, &vdso, {});
   if (request.unwind_table) add_unwind_table(reply, vdso, nullptr);
   return reply;

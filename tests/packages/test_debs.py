@@ -53,6 +53,6 @@ def test_make_install_works_without_the_checkout(share):
 
 def test_the_package_depends_on_the_libraries_that_are_loaded_late(debs):
     depends = run("dpkg-deb", "--field", next(debs.glob("pmcsample_*.deb")), "Depends")
-    for library in ("libcapstone", "libpfm"):
+    for library in ("libbinutils", "libpfm"):
         assert library in depends
     assert "debuginfod" not in depends

@@ -26,9 +26,22 @@ const ModuleTraits& traits_of(ModuleKind kind) {
   return kTraits[number < kTraits.size() ? number : 0];
 }
 
+std::string_view build_of(std::string_view identity) {
+  return identity.starts_with(kBuildIdPrefix) ? identity.substr(0, identity.find('+')) : identity;
+}
+
+bool is_same_code(std::string_view identity, std::string_view other) {
+  const auto code_hash = [](std::string_view whole) {
+    const std::string_view hashes = whole.substr(build_of(whole).size());
+    return hashes.substr(0, hashes.find('+', 1));
+  };
+  return build_of(identity) == build_of(other) &&
+         (code_hash(identity).empty() || code_hash(other).empty() || code_hash(identity) == code_hash(other));
+}
+
 std::string build_id_of(const Module& module) {
   if (!module.identity.starts_with(kBuildIdPrefix)) return {};
-  std::string id = module.identity.substr(kBuildIdPrefix.size());
+  std::string id(build_of(module.identity).substr(kBuildIdPrefix.size()));
   return id.size() > 2 && id.find_first_not_of("0123456789abcdef") == std::string::npos ? id : "";
 }
 

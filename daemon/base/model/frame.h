@@ -42,7 +42,8 @@ const ModuleTraits& traits_of(ModuleKind kind);
 /// One build of one piece of code.
 struct Module {
   ModuleKind kind = ModuleKind::unknown;
-  /// Equal identities mean equal code at equal offsets. "build-id:HEX" for a GNU build ID.
+  /// Equal identities mean equal code and names at equal offsets. Some build systems give many builds one GNU
+  /// build ID, so a file with one is "build-id:HEX+CODE+NAMES", with hashes of both. Stores may lack those.
   std::string identity;
   std::string name;  ///< As reports show it: "libc.so.6", "[kernel]", "[ext4]", "[unknown]".
   std::string path;  ///< Where it was seen; only a hint for finding it again.
@@ -58,6 +59,13 @@ inline constexpr std::string_view kBuildIdPrefix = "build-id:";
 
 /// The module's build ID in hexadecimal; empty if it has none.
 std::string build_id_of(const Module& module);
+/// An identity without its hashes.
+std::string_view build_of(std::string_view identity);
+/// Whether two identities stand for one build's code, as far as both tell. One file may have been stripped.
+bool is_same_code(std::string_view identity, std::string_view other);
+
+/// Ends the name of a body that the linker has made of several identical functions.
+inline constexpr std::string_view kSharedSuffix = " [or identical]";
 
 struct Function {
   std::uint32_t module = 0;  ///< An index into the window's modules.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <algorithm>
 #include <ctime>
 
 #include "base/model/basics.h"
@@ -26,6 +27,17 @@ inline Nanos tick_length() {
 
 inline WallTime wall_now() {
   return read_clock(CLOCK_REALTIME);
+}
+
+/// A file's time, on CLOCK_MONOTONIC.
+inline Nanos monotonic_time_of(const timespec& stamp) {
+  const Nanos seconds = std::clamp<Nanos>(stamp.tv_sec, 0, INT64_MAX / kSecond / 2);
+  return seconds * kSecond + stamp.tv_nsec - wall_now() + monotonic_now();
+}
+
+/// When the file was written at the latest. Filesystems stamp with the coarse clock.
+inline Nanos written_by(const timespec& stamp) {
+  return monotonic_time_of(stamp) + tick_length();
 }
 
 }  // namespace pmc::os

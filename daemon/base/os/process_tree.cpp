@@ -58,7 +58,9 @@ std::optional<ProcessStat> read_stat(std::uint32_t pid) {
   const auto time = [&](std::size_t field) {
     return static_cast<Nanos>(text::number_in(fields[field])) * (kSecond / sysconf(_SC_CLK_TCK));
   };
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
   return ProcessStat{fields[3] == "Z",
+                     (text::number_in(fields[9]) & kForkedWithoutExec) != 0,
                      static_cast<std::uint32_t>(text::number_in(fields[4])),
                      time(22),
                      {time(14) + time(16), time(15) + time(17)}};

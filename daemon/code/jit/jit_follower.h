@@ -9,7 +9,7 @@
 #include "base/os/fd.h"
 #include "code/jit/jit_growth.h"
 
-namespace pmc::collect {
+namespace pmc::code {
 
 /// Any call but file() and extent() may block on a filesystem.
 class JitFollower {
@@ -30,8 +30,10 @@ class JitFollower {
   void follow(os::Fd file, Nanos absent);
   void close() { file_.reset(); }
 
-  /// What has happened since the last look.
-  std::optional<Change> look();
+  /// What has happened since the last look. With `is_finished`, the file is a perf map whose writer has ended
+  /// or rests. A last line without a newline then counts, as if that were the next byte.
+  std::optional<Change> look(bool is_finished = false);
+  [[nodiscard]] bool has_rested() const;
   /// Whether the file can have grown from that extent by appending alone.
   [[nodiscard]] bool grew_from(const Extent& earlier) const;
 
@@ -41,12 +43,16 @@ class JitFollower {
 
  private:
   [[nodiscard]] Extent extent_at(std::uint64_t size) const;
+  [[nodiscard]] bool has_newline_at(std::uint64_t offset) const;
 
   std::shared_ptr<const os::Fd> file_;
   bool is_new_ = false;
+  bool end_is_checked_ = false;
+  bool has_added_newline_ = false;
+  symbols::Arrival written_;
   Extent extent_;
   Nanos changed_ = 0;  ///< The inode's time.
   Nanos looked_ = 0;
 };
 
-}  // namespace pmc::collect
+}  // namespace pmc::code

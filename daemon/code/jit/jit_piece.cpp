@@ -16,6 +16,13 @@ bool is_answer_to(const JitRequest& request, const JitPiece& piece) {
     position = entry.end;
     names += entry.name_size;
   }
+  for (std::size_t i = 0; i < piece.rules.size(); ++i) {
+    const JitRule& each = piece.rules[i];
+    if (each.entry >= piece.entries.size() || (i > 0 && each.entry < piece.rules[i - 1].entry) ||
+        (i >= kMostRulesOfJitCode && each.entry == piece.rules[i - kMostRulesOfJitCode].entry) ||
+        !pmcs_unwind_rule_is_valid(&each.rule, PMCS_GENERAL_REGISTERS))
+      return false;
+  }
   // A piece that stops early must be full, or a file could be made to cost a request for each byte.
   const bool full =
       piece.entries.size() == kJitPieceEntries || piece.reached - request.from >= kJitPieceBytes;

@@ -2,7 +2,10 @@
 // A piece of a perf map or a jitdump, as the symbolizer parses it.
 #pragma once
 
+#include <pmcsample/unwind_table.h>
+
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,13 +18,14 @@ inline constexpr std::uint64_t kLongestJitLine = 8U << 20U;
 /// A piece ends with the entry that reaches either bound.
 inline constexpr std::uint64_t kJitPieceBytes = 256U << 10U;
 inline constexpr std::size_t kJitPieceEntries = 4096;
+inline constexpr std::size_t kMostRulesOfJitCode = 16;
 
 enum class JitFormat : std::uint8_t { perf_map, jitdump };
 
 struct JitRequest {
   JitFormat format = JitFormat::perf_map;
   std::uint64_t from = 0;  ///< Where an entry starts, or 0.
-  std::uint64_t size = 0;  ///< The file is taken to end here.
+  std::uint64_t size = 0;  ///< The file is taken to end here. A perf map may be a newline shorter.
 };
 
 /// Code that a runtime has announced.
@@ -34,6 +38,13 @@ struct JitEntry {
   std::uint32_t name_size = 0;
 };
 
+/// It holds from an offset in an entry's code up to that entry's next rule.
+struct JitRule {
+  std::uint32_t entry = 0;  ///< Its index in the piece.
+  std::uint32_t offset = 0;
+  pmcs_unwind_rule rule{};
+};
+
 /// Why a file yields no more entries.
 enum class JitFlaw : std::uint8_t { none, unreadable, not_a_jitdump, malformed_record, long_line };
 
@@ -43,6 +54,7 @@ struct JitPiece {
   std::uint64_t reached = 0;  ///< Where the next piece starts.
   bool more = false;          ///< If not, at most an unfinished entry follows.
   JitFlaw flaw = JitFlaw::none;
+  std::vector<JitRule> rules;  ///< By entry, for those through which frame pointers do not lead.
 };
 
 /// Whether a parser could have given this answer. No other may be used.

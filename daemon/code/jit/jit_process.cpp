@@ -3,18 +3,47 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <sstream>
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
-#include "collect/process/mapped_file.h"
+#include "base/text/fields.h"
 
-namespace pmc::collect {
+namespace pmc::code {
 namespace {
 
 /// A service may drop its privileges between its start and the writing of its map.
 constexpr Nanos kReadCredentialsEvery = 500 * kMillisecond;
+
+/// What follows `key` in the line that begins with it.
+std::string_view line_after(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    const std::string_view line = text::take_until(text, '\n');
+    if (line.starts_with(key)) return line.substr(key.size());
+  }
+  return {};
+}
+
+std::optional<Credentials> credentials_of(std::uint32_t pid) {
+  const std::string status = os::read_file(os::proc_path(pid, "status")).value_or("");
+  const std::optional<os::ProcessStat> stat = os::read_stat(pid);
+  if (status.empty() || !stat) return std::nullopt;
+  const std::string_view pids = line_after(status, "NStgid:");
+  const std::string_view uids = line_after(status, "Uid:");
+  const auto last_number = [](std::string_view list) {
+    return static_cast<std::uint32_t>(text::number_in(list.substr(list.rfind('\t') + 1)));
+  };
+  return Credentials{pids.empty() ? pid : last_number(pids), last_number(uids), stat->started};
+}
+
+ino_t time_namespace(const std::string& link) {
+  struct stat status {};
+  return stat(link.c_str(), &status) == 0 ? status.st_ino : 0;
+}
 
 bool is_our_tmp(const os::Fd& folder) {
   struct stat ours {};
@@ -39,7 +68,7 @@ JitProcess::State JitProcess::check() {
   // Another process has another inode in /proc, though the kernel may also renumber that of the same one.
   const Nanos now = os::monotonic_now();
   if (folder.st_ino != proc_inode_ || (map_inode_ == 0 && now >= next_credentials_)) {
-    const auto credentials = process::credentials_of(pid_);
+    const auto credentials = credentials_of(pid_);
     if (!credentials) return State::running;  // The next check finds that it has ended.
     ended_ = credentials_ && credentials_->started != credentials->started;
     if (ended_) return State::replaced;
@@ -69,20 +98,36 @@ JitProcess::Map JitProcess::find_new_map() {
   os::Fd file = os::open_located(path_fd);
   if (!file) return {};
   map_inode_ = status.st_ino;
-  const Nanos suspended = os::read_clock(CLOCK_BOOTTIME) - os::monotonic_now();
-  const Nanos started = credentials_ ? credentials_->started - suspended : seen_ - kSecond;
-  return {std::move(file), process::written_by(status.st_mtim) < started};
+  return {std::move(file), os::written_by(status.st_mtim) < started()};
 }
 
-/// A forked child has its parent's jitdump mapped too, so the name counts.
-os::Fd JitProcess::find_dump() const {
+Nanos JitProcess::started() const {
+  const Nanos suspended = os::read_clock(CLOCK_BOOTTIME) - os::monotonic_now();
+  return credentials_ ? credentials_->started - suspended : seen_ - kSecond;
+}
+
+/// The file is root's if the process may not be traced by its own user. It stays with the program that ran
+/// when it was opened.
+os::Fd JitProcess::open_memory() const {
   if (ended_ || !credentials_) return {};
-  const std::string name = fmt::format("/jit-{}.dump", credentials_->own_pid);
-  for (const Mapping& mapping : process::take_snapshot(pid_).mappings) {
-    if (process::plain_path(mapping).ends_with(name))
-      return os::open_located(process::locate_mapped_file(mapping, {}).path_fd);
-  }
-  return {};
+  const std::string path = os::proc_path(pid_, "mem");
+  os::Fd memory(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  return memory && stat(path.c_str(), &status) == 0 && status.st_uid == credentials_->uid ? std::move(memory)
+                                                                                          : os::Fd();
+}
+
+/// The kernel shows the offsets of the namespace that its children get, which is nearly always its own.
+std::optional<Nanos> JitProcess::clock_offset() const {
+  const ino_t own = time_namespace(os::proc_path(pid_, "ns/time"));
+  if (own == 0 || own == time_namespace("/proc/self/ns/time")) return 0;
+  if (own != time_namespace(os::proc_path(pid_, "ns/time_for_children"))) return std::nullopt;
+  std::istringstream offsets(os::read_line(os::proc_path(pid_, "timens_offsets")));
+  std::string clock;
+  Nanos seconds = 0;
+  Nanos nanoseconds = 0;
+  return offsets >> clock >> seconds >> nanoseconds ? std::optional(seconds * kSecond + nanoseconds)
+                                                    : std::nullopt;
 }
 
 /// An exec keeps the time of the start, and makes a new auxiliary vector.
@@ -94,4 +139,4 @@ std::uint64_t JitProcess::program_hash() const {
   return std::hash<std::string>()(fmt::format("{} {} {}", boot, credentials_->started, vector));
 }
 
-}  // namespace pmc::collect
+}  // namespace pmc::code

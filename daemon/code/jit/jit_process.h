@@ -6,10 +6,17 @@
 
 #include <optional>
 
+#include "base/model/basics.h"
 #include "base/os/fd.h"
-#include "collect/process/snapshot.h"
 
-namespace pmc::collect {
+namespace pmc::code {
+
+/// Who a process is, as far as the files that it writes for profilers go.
+struct Credentials {
+  std::uint32_t own_pid = 0;  ///< In its own PID namespace.
+  std::uint32_t uid = 0;
+  Nanos started = 0;  ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
+};
 
 class JitProcess {
  public:
@@ -30,12 +37,17 @@ class JitProcess {
   State check();
   /// Its perf map, if that is another file than at the last call. Call check() first.
   Map find_new_map();
-  /// Searches its mappings for a jitdump of its own.
-  [[nodiscard]] os::Fd find_dump() const;
+  /// Its memory, if its user may read that too.
+  [[nodiscard]] os::Fd open_memory() const;
+  /// How far its CLOCK_MONOTONIC is ahead of ours. Nothing if that cannot be told.
+  [[nodiscard]] std::optional<Nanos> clock_offset() const;
+  /// When it began, on CLOCK_MONOTONIC; if it has never been read, a moment before it was seen.
+  [[nodiscard]] Nanos started() const;
+  [[nodiscard]] bool has_ended() const { return ended_; }
   /// Tells this run of this program from every other, on any boot. It is 0 if the process cannot be read.
   [[nodiscard]] std::uint64_t program_hash() const;
 
-  [[nodiscard]] const std::optional<process::Credentials>& credentials() const { return credentials_; }
+  [[nodiscard]] const std::optional<Credentials>& credentials() const { return credentials_; }
   [[nodiscard]] bool holds_folder() const { return tmp_ && *tmp_; }
   void close() { tmp_.emplace(); }
 
@@ -46,11 +58,11 @@ class JitProcess {
   const Nanos seen_;
   bool ended_ = false;
   ino_t proc_inode_ = 0;
-  std::optional<process::Credentials> credentials_;
+  std::optional<Credentials> credentials_;
   Nanos next_credentials_ = 0;
   /// Its /tmp, unless that is ours. This outlasts a container, whose mounts go when it ends.
   std::optional<os::Fd> tmp_;
   ino_t map_inode_ = 0;
 };
 
-}  // namespace pmc::collect
+}  // namespace pmc::code

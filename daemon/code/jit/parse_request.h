@@ -8,20 +8,23 @@ namespace pmc::code {
 
 template <>
 inline constexpr bool kPlainBytes<JitEntry> = true;
+template <>
+inline constexpr bool kPlainBytes<JitRule> = true;
 PMC_MESSAGE(JitRequest, format, from, size)
-PMC_MESSAGE(JitPiece, entries, names, reached, more, flaw)
+PMC_MESSAGE(JitPiece, entries, names, reached, more, flaw, rules)
 
 /// Asks for one piece of a perf map or a jitdump.
 struct ParseJitRequest {
   static constexpr std::string_view kName = "parse-jit";
-  static constexpr Limits kLimits{.queue = Queue::jit, .cpu = 2 * kSecond};
+  static constexpr Limits kLimits{.queue = Queue::jit, .cpu = 2 * kSecond, .reply = 4 * kMebibyte};
   using Reply = JitPiece;
 
   Descriptor file;
   JitRequest part;
+  Descriptor memory;  ///< The process's, if trampolines are to be read from it.
 
   [[nodiscard]] bool accepts(const Reply& piece) const { return is_answer_to(part, piece); }
 };
-PMC_MESSAGE(ParseJitRequest, file, part)
+PMC_MESSAGE(ParseJitRequest, file, part, memory)
 
 }  // namespace pmc::code

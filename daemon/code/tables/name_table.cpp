@@ -79,7 +79,7 @@ SymbolRange NameTable::last_range_up_to(std::uint64_t address) const {
 
 std::string NameTable::name_of(const SymbolRange& range) const {
   if (range.name == SymbolRange::kNameless) return {};
-  std::string name = pool_.c_string(range.name & ~kStubBit);
+  std::string name = pool_.c_string(range.name & kNameBits);
   // Names that differ only beyond what is read lie in different places.
   const bool whole = name.size() < Bytes::kLongestName;
   if ((range.name & kStubBit) == 0) {
@@ -89,6 +89,9 @@ std::string NameTable::name_of(const SymbolRange& range) const {
     if (!name.empty()) name += kStubSuffix;
   }
   if (!whole && name.size() > text::kMaxNameLength) name += std::to_string(range.name);
+  if ((range.name & kSharedBit) != 0 && !name.empty() &&
+      name.size() + kSharedSuffix.size() <= text::kMaxNameLength)
+    name += kSharedSuffix;
   return text::cut_name(name);
 }
 

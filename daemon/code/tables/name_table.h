@@ -16,6 +16,9 @@ namespace pmc::symbols {
 
 /// Set in the `name` of a range that is a stub, which jumps to the function of that name.
 inline constexpr std::uint32_t kStubBit = 1U << 31U;
+/// Set in that of a body which the linker has made of several functions.
+inline constexpr std::uint32_t kSharedBit = 1U << 30U;
+inline constexpr std::uint32_t kNameBits = kSharedBit - 1;
 
 struct NameTableTrailer {
   std::uint32_t pool_size = 0;

@@ -56,4 +56,9 @@ class Scratch {
   std::string pending_;
 };
 
+template <typename T>
+void append_value(Scratch& table, const T& value) {
+  table.append(std::string_view(reinterpret_cast<const char*>(&value), sizeof value));
+}
+
 }  // namespace pmc::symbols

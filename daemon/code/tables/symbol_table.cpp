@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "code/tables/plain_name.h"
+
 namespace pmc::symbols {
 
 void add_range(std::vector<SymbolRange>& ranges, std::uint64_t start, std::uint64_t size,
@@ -45,6 +47,19 @@ bool is_better_alias(std::string_view name, std::string_view other) {
     return std::tuple(alias.find_first_not_of('_'), obsolete, alias.size(), alias);
   };
   return rank(name) < rank(other);
+}
+
+bool are_different_functions(std::string_view name, std::string_view other, bool either_is_weak) {
+  // Without versions, and without the suffixes of the compiler's own copies.
+  name = name.substr(0, name.find_first_of("@."));
+  other = other.substr(0, other.find_first_of("@."));
+  if (name.find(other) != std::string_view::npos || other.find(name) != std::string_view::npos) return false;
+  if (!is_mangled(name) || !is_mangled(other))
+    return !either_is_weak && !name.starts_with('_') && !other.starts_with('_');
+  // The kinds of one constructor or destructor differ in one digit.
+  const auto at = static_cast<std::size_t>(std::ranges::mismatch(name, other).in1 - name.begin());
+  const bool is_kind = at > 0 && (name[at - 1] == 'C' || name[at - 1] == 'D' || name[at - 1] == 'I');
+  return !is_kind || name.substr(at + 1) != other.substr(at + 1);
 }
 
 }  // namespace pmc::symbols

@@ -56,4 +56,9 @@ class SymbolTable {
 /// Whether `name` is the one to show, of two for the same code: `malloc` before `__libc_malloc`.
 bool is_better_alias(std::string_view name, std::string_view other);
 
+/// Whether two symbols for the same code stand for two functions of the source, as after a linker's folding
+/// of identical code. Nothing but their names and binding tells them from aliases, so related names count as
+/// those.
+bool are_different_functions(std::string_view name, std::string_view other, bool either_is_weak);
+
 }  // namespace pmc::symbols

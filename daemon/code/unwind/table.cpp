@@ -42,4 +42,18 @@ const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset) const {
   return answer.rule != kNoRule ? rules + answer.rule : nullptr;
 }
 
+void Table::each_row(const std::function<void(uint64_t, uint64_t, const pmcs_unwind_rule&)>& use) const {
+  const uint32_t* pages = pmcs_unwind_pages(header());
+  const uint32_t* rows = pmcs_unwind_rows(header());
+  uint64_t begin = 0;
+  for (uint64_t page = 0; page < header()->page_count; ++page) {
+    for (uint32_t row = pages[page]; row < pages[page + 1]; ++row) {
+      const uint64_t offset =
+          (header()->first_page + page) << PMCS_UNWIND_PAGE_BITS | rows[row] >> PMCS_UNWIND_RULE_BITS;
+      if (row > 0) use(begin, offset, pmcs_unwind_rules(header())[rows[row - 1] & PMCS_UNWIND_RULE_MASK]);
+      begin = offset;
+    }
+  }
+}
+
 }  // namespace pmc::unwind

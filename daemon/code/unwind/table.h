@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,6 +29,8 @@ class Table {
 
   /// As pmcs_unwind_lookup(). Each thread remembers its latest answers, since callers recur.
   [[nodiscard]] const pmcs_unwind_rule* rule_at(uint64_t file_offset) const;
+  /// Tells each rule with the offsets for which it holds, in ascending order.
+  void each_row(const std::function<void(uint64_t begin, uint64_t end, const pmcs_unwind_rule&)>& use) const;
 
  private:
   std::vector<uint32_t> words_;

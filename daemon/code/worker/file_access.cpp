@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include <sys/mman.h>
 #include <array>
 #include <filesystem>
 
@@ -85,10 +86,23 @@ FileAnswer FileAccess::operator()(const FileRequest& request) {
       return answer_with(stored_ ? open_dwarf_part(request.name) : os::Fd());
     case real_path:
       return {.real_path = stored_ ? resolve(request.name) : ""};
+    case memory:
+      return {Descriptor(stored_ ? make_memory_file(request.place) : os::Fd())};
     case scratch:
       break;
   }
   return {};
+}
+
+// Its pages count towards no limit of the worker's, so it cannot grow.
+os::Fd FileAccess::make_memory_file(std::uint32_t bytes) {
+  constexpr std::uint64_t kPage = 4096;
+  if (bytes + kPage > memory_left_) return {};
+  memory_left_ -= bytes + kPage;
+  os::Fd file(memfd_create("split unit", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const bool sized = file && ftruncate(file.get(), bytes) == 0 &&
+                     fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) == 0;
+  return sized ? std::move(file) : os::Fd();
 }
 
 FileAnswer FileAccess::find_program(std::uint32_t first_place) {
@@ -150,7 +164,11 @@ FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
 // the place where they lead that is judged.
 os::Fd FileAccess::open_dwarf_part(const std::string& path) const {
   if (!path.starts_with('/') || path.find('\0') != std::string::npos) return {};
-  const os::Fd located = os::locate(path);
+  os::Fd located = os::locate(path);
+  // A tree of debug files may have been unpacked elsewhere.
+  const std::string system_tree = std::string(kSystemDebugDir) + "/";
+  for (auto tree = trees_.begin(); !located && tree != trees_.end() && path.starts_with(system_tree); ++tree)
+    located = os::locate(*tree + "/" + path.substr(system_tree.size()));
   if (!located) return {};
   const std::string real_path = real_path_of(located);
   const bool in_tree = std::ranges::any_of(trees_, [&](const std::string& tree) {

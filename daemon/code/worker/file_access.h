@@ -31,6 +31,7 @@ class FileAccess {
   FileAnswer operator()(const FileRequest& request);
 
  private:
+  os::Fd make_memory_file(std::uint32_t bytes);
   FileAnswer find_program(std::uint32_t first_place);
   [[nodiscard]] FileAnswer find_debug_file(const FileRequest& request) const;
   [[nodiscard]] os::Fd open_dwarf_part(const std::string& path) const;
@@ -45,6 +46,7 @@ class FileAccess {
   std::string stored_build_id_;
   std::optional<uid_t> owner_;
   Input input_;
+  std::uint64_t memory_left_ = 1U << 30U;
 };
 
 /// Opens what was located, if it is an ELF file.

@@ -98,6 +98,7 @@ struct FileRequest {
     dwarf_part,          ///< The split DWARF or the dwz file at the path `name`.
     real_path,           ///< No file, but where the path `name` of a source file or folder leads.
     scratch,             ///< A file without a name to write in, if the call has one. FileAccess has none.
+    memory,              ///< A file in memory of `place` bytes, for a stored module.
   };
   Kind kind = Kind::program;
   std::string build_id;

@@ -22,11 +22,13 @@ struct JitLimits {
   /// Bytes that are parsed in a second, once `reading_burst` is used up.
   std::size_t reading_rate = 16U << 20U;
   std::size_t reading_burst = 256U << 20U;
+  /// Stacks are walked, so unwind rules are read too.
+  bool with_rules = false;
 
   /// Stacks bring many more addresses into a window.
   static JitLimits for_sampling(bool with_stacks) {
     if (!with_stacks) return {};
-    return {.memory = 16U << 20U, .window_names = 4U << 20U, .waiting = 65536};
+    return {.memory = 16U << 20U, .window_names = 4U << 20U, .waiting = 65536, .with_rules = true};
   }
 };
 

@@ -48,7 +48,7 @@ void JitNamer::refresh_waiting(bool all) {
 
 void JitNamer::resume(const Module& module, const std::vector<std::uint64_t>& addresses) {
   const std::optional<std::uint32_t> pid = Runtime::pid_of_stored(module);
-  if (!pid || !JitProcess::exists(*pid)) return;
+  if (!pid || !code::JitProcess::exists(*pid)) return;
   const std::lock_guard lock(mutex_);
   if (stored_.size() < limits_.descriptors / 8) stored_.push_back({*pid, module, addresses});
 }

@@ -15,9 +15,10 @@ struct JitQuestions::Round {
   std::vector<std::uint64_t> forgotten;
 };
 
-std::size_t JitQuestions::ask(std::span<const std::uint64_t> addresses, Nanos from, Nanos to) {
+std::size_t JitQuestions::ask(std::span<const std::uint64_t> addresses, Nanos from, Nanos to,
+                              bool for_child) {
   const auto number = static_cast<std::uint32_t>(intervals_.size());
-  intervals_.push_back({lookups_.size(), from, to});
+  intervals_.push_back({lookups_.size(), from, to, for_child});
   for (const std::uint64_t address : addresses) {
     open_.push_back(lookups_.size());
     lookups_.push_back({address, number});
@@ -80,7 +81,11 @@ void JitQuestions::answer_window(Round& round) {
     auto& [address, interval, answer] = lookups_[i];
     if (std::exchange(placed, address) != address) round.code.find(address, since, round.place);
     const Nanos to = intervals_[interval].to;
-    const RuntimeCode::Match match = round.place.during(intervals_[interval].from, to);
+    RuntimeCode::Match match = round.place.during(intervals_[interval].from, to);
+    const bool came_later = match.kind == RuntimeCode::Match::found
+                                ? match.code.arrival.earliest > to
+                                : match.kind == RuntimeCode::Match::absent;
+    if (intervals_[interval].for_child && came_later) match.kind = RuntimeCode::Match::ambiguous;
     const auto [name, why_not] = name_of(round, address, to, match);
     answer = why_not;
     if (!name.empty()) {
@@ -154,7 +159,8 @@ bool JitQuestions::wait_for_name(const Lookup& lookup) {
   return true;
 }
 
-std::vector<Frame> JitQuestions::frames(std::size_t number, FrameWriter& writer) {
+std::vector<Frame> JitQuestions::frames(std::size_t number, FrameWriter& writer,
+                                        std::span<const Frame> inherited) {
   const bool last = number + 1 == intervals_.size();
   const std::size_t end = last ? lookups_.size() : intervals_[number + 1].first;
   std::vector<Frame> frames;
@@ -164,6 +170,11 @@ std::vector<Frame> JitQuestions::frames(std::size_t number, FrameWriter& writer)
       std::uint32_t& function = in_window_[lookup.answer];
       if (function == UINT32_MAX) function = writer.frame(module_, functions_[lookup.answer], 0).function;
       frames.push_back({function, lookup.address});
+      continue;
+    }
+    if (const std::size_t own = frames.size(); lookup.answer == kUnannounced && own < inherited.size() &&
+                                               writer.function_of(inherited[own]).size > 0) {
+      frames.push_back(inherited[own]);
       continue;
     }
     // An address that waits is stored apart from the rest of the unnamed code.

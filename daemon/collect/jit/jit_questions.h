@@ -23,7 +23,8 @@ class JitQuestions {
   explicit JitQuestions(Nanos abandoned_from = INT64_MAX) : abandoned_from_(abandoned_from) {}
 
   /// Notes addresses that were sampled between two times, and returns a number for frames().
-  std::size_t ask(std::span<const std::uint64_t> addresses, Nanos from, Nanos to);
+  /// With `for_child`, they were sampled in a child that was forked then, so later code does not count.
+  std::size_t ask(std::span<const std::uint64_t> addresses, Nanos from, Nanos to, bool for_child = false);
   /// Notes an address that an earlier sampler stored, at some time before `to`.
   void add_stored(std::uint64_t address, Nanos to) {
     unread_ += waiting_.try_emplace(address, Waiting{0, to}).second ? 1 : 0;
@@ -43,7 +44,9 @@ class JitQuestions {
   /// Appends the names that have come for earlier windows. From now on `most_waiting` addresses may wait.
   void begin_window(Runtime& runtime, FrameWriter& writer, std::vector<Function>& late_names,
                     std::size_t most_waiting);
-  std::vector<Frame> frames(std::size_t number, FrameWriter& writer);
+  /// `inherited` may have a frame for each address, which stands unless this runtime has announced code
+  /// there.
+  std::vector<Frame> frames(std::size_t number, FrameWriter& writer, std::span<const Frame> inherited = {});
 
   [[nodiscard]] bool in_window() const { return !intervals_.empty(); }
   /// Whether a later window may yet carry a name.
@@ -60,6 +63,7 @@ class JitQuestions {
     std::size_t first;  ///< In `lookups_`.
     Nanos from;
     Nanos to;
+    bool for_child;
   };
   struct Lookup {
     std::uint64_t address;

@@ -63,7 +63,7 @@ std::shared_ptr<Runtime> JitWatch::make_runtime(std::uint32_t pid, Nanos time) {
     const std::shared_ptr<JitWatch> self = weak.lock();
     if (self && runtime->descriptors() > 0) self->io_pool_.post(runtime->pid, [last = std::move(owned)] {});
   };
-  return Shared(new Watched(pid, time, symbolizer_, reader_->memory), destroy);
+  return Shared(new Watched(pid, time, symbolizer_, reader_->memory, limits_.with_rules), destroy);
 }
 
 std::shared_ptr<Runtime> JitWatch::follow(std::uint32_t pid, Nanos time) {

@@ -7,9 +7,9 @@
 
 #include "base/os/clock.h"
 #include "base/os/untrusted_file.h"
-#include "base/text/fields.h"
 #include "code/worker/worker_error.h"
 #include "collect/process/mapped_file.h"
+#include "collect/process/snapshot.h"
 
 namespace pmc::collect {
 namespace {
@@ -21,31 +21,16 @@ constexpr Nanos kGatherFor = 2 * kSecond;
 /// What a request to a worker costs beside its bytes.
 constexpr std::uint64_t kRequestCost = 16U << 10U;
 
-/// The fields of an identity "jit:PID:TIME:PROGRAM:MAP_SIZE:MAP_HASH". The last three are in hexadecimal,
-/// and may be missing.
-struct IdentityFields {
-  std::uint32_t pid = 0;
-  std::uint64_t program = 0;
-  JitFollower::Extent map;
-};
-
-IdentityFields fields_of(std::string_view identity) {
-  const auto next = [&](int base) { return text::number_in(text::take_until(identity, ':'), base); };
-  if (text::take_until(identity, ':') != "jit") return {};
-  const auto pid = static_cast<std::uint32_t>(next(10));
-  text::take_until(identity, ':');
-  return {pid, next(16), {next(16), next(16)}};
-}
-
 }  // namespace
 
 Runtime::Runtime(std::uint32_t process, Nanos first_seen, std::shared_ptr<code::Symbolizer> symbolizer,
-                 std::shared_ptr<std::atomic<std::size_t>> memory)
+                 std::shared_ptr<std::atomic<std::size_t>> memory, bool with_rules)
     : pid(process),
       since(first_seen),
       process_(process, first_seen),
       symbolizer_(std::move(symbolizer)),
       id_(symbolizer_->new_id()),
+      with_rules_(with_rules),
       all_memory_(std::move(memory)) {}
 
 Runtime::~Runtime() {
@@ -55,30 +40,28 @@ Runtime::~Runtime() {
 
 void Runtime::account() {
   whole_ = code_.is_whole();
+  has_rules_ = with_rules_ && !code_.rules().empty();
   const std::size_t memory = code_.memory();
   *all_memory_ += memory - memory_.exchange(memory);
 }
 
 std::optional<std::uint32_t> Runtime::pid_of_stored(const Module& module) {
-  const IdentityFields fields = fields_of(module.identity);
+  const auto fields = code::JitIdentity::parse(module.identity);
   return fields.program != 0 ? std::optional(fields.pid) : std::nullopt;
 }
 
 void Runtime::continue_stored(const Module& module) {
-  const IdentityFields fields = fields_of(module.identity);
+  const auto fields = code::JitIdentity::parse(module.identity);
   identity_ = module.identity;
-  proof_ = {fields.program, fields.map};
+  proof_ = fields;
   is_stored_ = true;
   search_for_dump();
 }
 
 Module Runtime::module() {
   const std::lock_guard lock(code_mutex_);
-  if (identity_.empty()) {
-    identity_ = fmt::format("jit:{}:{}", pid, os::wall_now());
-    if (proof_.program != 0 && ended == process::kNever)
-      identity_ += fmt::format(":{:x}:{:x}:{:x}", proof_.program, proof_.map.size, proof_.map.hash);
-  }
+  if (identity_.empty())
+    identity_ = (ended == process::kNever ? proof_ : code::JitIdentity{pid}).text(os::wall_now());
   const char* usual =
       "the process wrote no /tmp/perf-PID.map of its own; run node with --perf-basic-prof, or "
       "`jcmd PID Compiler.perfmap` for java";
@@ -104,6 +87,7 @@ void Runtime::look() {
   const JitProcess::State state = process_.check();
   if (process_.credentials()) user_ = process_.credentials()->uid;
   if (state != JitProcess::State::running && ended > began) ended = began;
+  if (looked_ == 0) clock_offset_ = process_.clock_offset();
   if (looked_ == 0 && !is_stored_) {
     const std::uint64_t program = process_.program_hash();
     const std::lock_guard code_lock(code_mutex_);
@@ -136,15 +120,28 @@ void Runtime::open_dump() {
   lock.unlock();
   const bool searches = searches_for_dump_.exchange(false);
   if (has_dump_ || (!mapping && !searches)) return;
-  os::Fd file =
-      mapping ? os::open_located(process::locate_mapped_file(*mapping, {}).path_fd) : process_.find_dump();
+  os::Fd file = mapping ? os::open_located(process::locate_mapped_file(*mapping, {}).path_fd) : find_dump();
   if (!file) return;
   follower(Format::jitdump).follow(std::move(file), 0);
   has_dump_ = true;
 }
 
+/// A forked child has its parent's jitdump mapped too, so the name counts.
+os::Fd Runtime::find_dump() const {
+  if (process_.has_ended() || !process_.credentials()) return {};
+  const std::string name = fmt::format("/jit-{}.dump", process_.credentials()->own_pid);
+  for (const Mapping& mapping : process::take_snapshot(pid).mappings) {
+    if (process::plain_path(mapping).ends_with(name))
+      return os::open_located(process::locate_mapped_file(mapping, {}).path_fd);
+  }
+  return {};
+}
+
 void Runtime::look_at(Format format, bool stale) {
-  const std::optional<JitFollower::Change> change = follower(format).look();
+  JitFollower& followed = follower(format);
+  const bool is_finished =
+      format == Format::perf_map && !stale && (process_.has_ended() || followed.has_rested());
+  const std::optional<JitFollower::Change> change = followed.look(is_finished);
   if (!change) return;
   if (!stale) has_file_ = true;
   with_code([&](RuntimeCode& code) {
@@ -175,11 +172,35 @@ void Runtime::close() {
   finish_looking();
 }
 
+// Most runtimes have no rules, which their first piece shows.
+bool Runtime::knows_rules(Nanos time) {
+  if (!with_rules_ || closed_) return true;
+  const Nanos looked = looked_;
+  const std::lock_guard lock(code_mutex_);
+  return looked != 0 && !code_.has_unopened_file() &&
+         (!has_rules_ || (looked >= time && code_.unread_since() > time));
+}
+
+std::optional<pmcs_unwind_rule> Runtime::rule_at(std::uint64_t address) {
+  const std::lock_guard lock(code_mutex_);
+  return code_.rules().at(address);
+}
+
+/// A time from before the process is on some other clock. The file's growth then tells the time.
+void Runtime::correct_times(code::JitPiece& piece) const {
+  const Nanos earliest = process_.started() - kSecond;
+  for (code::JitEntry& entry : piece.entries) {
+    const bool is_timed = entry.time > 0 && entry.time < INT64_MAX / 2 && clock_offset_ &&
+                          entry.time - *clock_offset_ > earliest;
+    entry.time = is_timed ? entry.time - *clock_offset_ : 0;
+  }
+}
+
 bool Runtime::wants_reading() {
   if (closed_ || (last_sample == 0 && asked == 0)) return false;
   const std::lock_guard lock(code_mutex_);
   const Nanos unread = code_.unread_since();
-  if (code_.has_requests() || unread <= asked) return true;
+  if (code_.has_requests() || unread <= asked || (has_rules_ && code_.bytes_behind() > 0)) return true;
   const Nanos now = os::monotonic_now();
   return last_sample > now - kBusyFor && (unread < now - kGatherFor || code_.has_unopened_file() ||
                                           code_.bytes_behind() > code::kJitPieceBytes);
@@ -201,11 +222,16 @@ Runtime::Reading Runtime::parse(const symbols::JitHistory::Step& step) {
   std::unique_lock lock(files_mutex_);
   const std::shared_ptr<const os::Fd> file = follower(request.format).file();
   const Nanos started = process_.credentials() ? process_.credentials()->started : since;
+  const bool reads_code = with_rules_ && !step.recovers && request.format == Format::perf_map;
+  const os::Fd process_memory = reads_code ? process_.open_memory() : os::Fd();
   lock.unlock();
   if (!file) return {};
   try {
-    const code::JitPiece piece = symbolizer_->read_jit({file->get(), pid, started, user_}, request);
+    code::JitPiece piece =
+        symbolizer_->read_jit({file->get(), pid, started, user_, process_memory.get()}, request);
+    if (!with_rules_) piece.rules.clear();
     lock.lock();
+    correct_times(piece);
     // This makes the step needless if the file has been rewritten meanwhile.
     look_at(request.format);
     with_code([&](RuntimeCode& code) { code.accept(step, piece); });

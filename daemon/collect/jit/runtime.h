@@ -8,8 +8,9 @@
 #include <atomic>
 #include <mutex>
 
-#include "code/symbolizer.h"
+#include "code/jit/jit_identity.h"
 #include "code/jit/jit_process.h"
+#include "code/symbolizer.h"
 #include "collect/jit/runtime_code.h"
 #include "collect/process/process_table.h"
 
@@ -33,7 +34,7 @@ class Runtime : NonCopyable {
 
   /// `memory` is kept equal to the sum of memory() over all runtimes that share it.
   Runtime(std::uint32_t process, Nanos first_seen, std::shared_ptr<code::Symbolizer> symbolizer,
-          std::shared_ptr<std::atomic<std::size_t>> memory);
+          std::shared_ptr<std::atomic<std::size_t>> memory, bool with_rules = false);
   ~Runtime();
 
   /// The pid in the identity of a stored module, if continue_stored() can take that.
@@ -65,6 +66,12 @@ class Runtime : NonCopyable {
   }
   Module module();
 
+  /// Whether the rules are known for all code that was announced until `time`.
+  [[nodiscard]] bool knows_rules(Nanos time);
+  /// Whether frame pointers fail to lead through some of its code.
+  [[nodiscard]] bool has_rules() const { return has_rules_; }
+  std::optional<pmcs_unwind_rule> rule_at(std::uint64_t address);
+
   [[nodiscard]] std::uint32_t user() const { return user_; }
   [[nodiscard]] std::size_t memory() const { return memory_; }
   [[nodiscard]] std::size_t descriptors() const { return descriptors_; }
@@ -86,35 +93,36 @@ class Runtime : NonCopyable {
 
  private:
   using Format = code::JitFormat;
-  /// What a later sampler needs to be sure that a map belongs to a stored module.
-  struct Proof {
-    std::uint64_t program = 0;
-    JitFollower::Extent map;
-  };
+  using JitFollower = code::JitFollower;
+  using JitProcess = code::JitProcess;
 
   JitFollower& follower(Format format) { return followers_.at(static_cast<std::size_t>(format)); }
   void look_at_files();
   void look_at(Format format, bool stale = false);
   void open_dump();
+  [[nodiscard]] os::Fd find_dump() const;
+  void correct_times(code::JitPiece& piece) const;
   void finish_looking();
   void count_descriptors();
   Reading parse(const symbols::JitHistory::Step& step);
   Reading demangle(std::vector<std::string> mangled);
   void account();
 
-  std::mutex files_mutex_;  ///< Guards the next two, and is held while files are touched.
+  std::mutex files_mutex_;  ///< Guards the next three, and is held while files are touched.
   JitProcess process_;
   std::array<JitFollower, 2> followers_;
+  std::optional<Nanos> clock_offset_ = 0;
 
   std::mutex code_mutex_;  ///< Guards the next five, and is never held while a file is touched.
   RuntimeCode code_;
   std::unique_ptr<Mapping> expected_dump_;
-  Proof proof_;
+  code::JitIdentity proof_{pid};
   std::string identity_;
   bool is_stored_ = false;
 
   const std::shared_ptr<code::Symbolizer> symbolizer_;
   const code::TableId id_;
+  const bool with_rules_;
   const std::shared_ptr<std::atomic<std::size_t>> all_memory_;
   std::atomic<std::size_t> memory_ = 0;
   std::atomic<std::size_t> descriptors_ = 0;
@@ -123,6 +131,7 @@ class Runtime : NonCopyable {
   std::atomic<bool> searches_for_dump_ = false;
   std::atomic<bool> has_dump_ = false;
   std::atomic<bool> has_file_ = false;
+  std::atomic<bool> has_rules_ = false;
   std::atomic<bool> whole_ = true;
   std::atomic<bool> closed_ = false;
 };

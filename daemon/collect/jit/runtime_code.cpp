@@ -2,8 +2,10 @@
 #include "collect/jit/runtime_code.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/os/clock.h"
+#include "code/tables/plain_name.h"
 
 namespace pmc::collect {
 namespace {
@@ -75,6 +77,7 @@ void RuntimeCode::accept(const JitHistory::Step& step, const code::JitPiece& pie
   if (piece.flaw != code::JitFlaw::none)
     return give_up(step.request.format, bad_map_reason(cause_of(piece.flaw)));
   history.accept(step, piece, os::monotonic_now());
+  if (!step.recovers) rules_.add(piece);
   if (!step.recovers || !history.is_recovering()) ++version_;
 }
 
@@ -89,7 +92,7 @@ void RuntimeCode::recover(const std::vector<std::uint64_t>& addresses, bool at_o
 }
 
 std::optional<std::string_view> RuntimeCode::plain_name(std::string_view name) {
-  if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
+  if (!symbols::is_mangled(name)) return name;
   if (const auto known = demangled_.find(name); known != demangled_.end()) return known->second;
   if (mangled_memory_ < kMostMangledMemory && mangled_.emplace(name).second)
     mangled_memory_ += kNodeMemory + name.size();
@@ -123,7 +126,8 @@ bool RuntimeCode::forget() {
     mangled_memory_ = demangled_memory_ = 0;
     return true;
   }
-  return std::ranges::any_of(files_, [](File& each) { return each.history.forget_more(); });
+  return std::ranges::any_of(files_, [](File& each) { return each.history.forget_more(); }) ||
+         !std::exchange(rules_, {}).empty();
 }
 
 bool RuntimeCode::has_requests() const {
@@ -153,7 +157,8 @@ std::uint64_t RuntimeCode::bytes_behind() const {
 }
 
 std::size_t RuntimeCode::memory() const {
-  return files_[0].history.memory() + files_[1].history.memory() + mangled_memory_ + demangled_memory_;
+  return files_[0].history.memory() + files_[1].history.memory() + mangled_memory_ + demangled_memory_ +
+         rules_.memory();
 }
 
 }  // namespace pmc::collect

@@ -7,8 +7,9 @@
 #include <set>
 #include <string>
 
-#include "code/jit/jit_history.h"
 #include "code/jit/jit_follower.h"
+#include "code/jit/jit_history.h"
+#include "code/jit/jit_rules.h"
 
 namespace pmc::collect {
 
@@ -16,6 +17,7 @@ namespace pmc::collect {
 class RuntimeCode {
  public:
   using Format = code::JitFormat;
+  using JitFollower = code::JitFollower;
   using Match = symbols::JitHistory::Match;
 
   /// Answers for one address. It is valid until the code is changed.
@@ -45,6 +47,8 @@ class RuntimeCode {
   std::vector<std::string> next_mangled();
   void add_demangled(std::string mangled, const std::string& plain);
 
+  [[nodiscard]] const code::JitRules& rules() const { return rules_; }
+
   /// Frees some memory, unless there is none to free.
   bool forget();
 
@@ -71,6 +75,7 @@ class RuntimeCode {
 
   std::array<File, 2> files_{File{symbols::JitHistory(Format::perf_map)},
                              File{symbols::JitHistory(Format::jitdump)}};
+  code::JitRules rules_;
   bool dump_first_ = false;
   Nanos next_recovery_ = 0;
   std::set<std::string, std::less<>> mangled_;

@@ -58,6 +58,10 @@ class Attribution : NonCopyable {
   CodeLocation locate_in(process::Process& process, const Sample& sample, std::uint64_t address);
   /// The sample's process; null unless its mappings at that time are known. Valid until the next record.
   const process::Process* process_of(const Sample& sample);
+  /// Whether frame pointers are known to lead through all the code that the process has generated.
+  [[nodiscard]] bool follows_frame_pointers(const process::Process& process, Nanos time) const {
+    return jit_.follows_frame_pointers(process.pid, process.born, time);
+  }
 
   /// Fills in the window's modules, functions and frames, and sets idle CPUs' samples apart.
   /// Code whose file has not been read when the wait is over goes into pending modules.

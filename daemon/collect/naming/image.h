@@ -2,6 +2,8 @@
 // Code as it was loaded, and how its offsets become a window's frames.
 #pragma once
 
+#include <pmcsample/unwind_table.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -25,6 +27,7 @@ class LateNames;
 struct Unwinding {
   bool known = false;                          ///< If not, its file has not been read, or cannot be.
   std::shared_ptr<const unwind::Table> table;  ///< Null for frame pointers.
+  bool has_own_rules = false;                  ///< Without a table, Image::rule_at() may tell better.
   struct Coming {
     std::uint32_t user = 0;  ///< Who asked for the file.
     Nanos since = 0;         ///< Since when that user's files have kept the readers busy.
@@ -58,6 +61,9 @@ class FrameWriter {
   Frame frame(std::uint32_t module, const Function& function, std::uint64_t offset);
   /// The one frame for all code in a module of which nothing more is known.
   Frame unnamed(const Module& module, std::string name);
+  [[nodiscard]] const Function& function_of(const Frame& frame) const {
+    return window_.functions[frame.function];
+  }
   /// Where to leave the functions whose names may yet come.
   LateNames& late_names() { return late_names_; }
 
@@ -81,6 +87,7 @@ class Image : NonCopyable {
 
   /// For the counting thread. It waits for no file.
   virtual Unwinding unwinding() { return {.known = true}; }
+  virtual std::optional<pmcs_unwind_rule> rule_at(std::uint64_t /*offset*/) { return std::nullopt; }
   /// Whether its names may be written long after it ran. They fit best while its window is still open.
   [[nodiscard]] virtual bool is_named_late() const { return false; }
   /// Starts the reading that name() depends on. name() follows, with the same offsets.

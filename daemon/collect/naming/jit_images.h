@@ -36,6 +36,11 @@ class JitImages : NonCopyable {
   void exited(std::uint32_t pid);
   /// From `time` on, the pid is another program's.
   void end(std::uint32_t pid, Nanos time);
+  /// The child has its parent's code of that time, which only the parent has announced.
+  void fork(std::uint32_t parent, std::uint32_t child, Nanos time);
+  /// The process runs another program now, or its ID is a new one's.
+  void disinherit(std::uint32_t pid) { descents_.erase(pid); }
+  [[nodiscard]] bool follows_frame_pointers(std::uint32_t pid, Nanos born, Nanos time) const;
   /// For a sample in the program that the pid has run since `born`. Offsets in it are addresses.
   std::shared_ptr<Image> image_at(std::uint32_t pid, Nanos born, Nanos time);
   void supervise(Nanos released);
@@ -61,11 +66,20 @@ class JitImages : NonCopyable {
     std::shared_ptr<Interval> interval;
     std::size_t samples = 0;  ///< In that interval.
   };
+  struct Ancestor {
+    std::shared_ptr<Runtime> runtime;
+    Nanos forked = 0;
+  };
+  struct Descent {
+    std::vector<Ancestor> ancestors;  ///< The oldest first.
+    Nanos exited = INT64_MAX;
+  };
   Entry& entry_for(std::uint32_t pid, Nanos born, Nanos time);
 
   std::shared_ptr<JitWatch> watch_;
   std::unique_ptr<JitNamer> namer_;
   std::map<std::pair<std::uint32_t, Nanos>, Entry> entries_;  ///< By pid, and when it was first seen.
+  std::map<std::uint32_t, Descent> descents_;                 ///< By pid.
   Nanos interval_length_;
   Nanos counted_since_ = 0;
   std::uint64_t samples_ = 0;

@@ -94,7 +94,8 @@ void ProcessWatch::install(process::Snapshot snapshot, OpenedFiles& opened) {
   }
   table_.make_room(released_);
   std::vector<process::Range> ranges;
-  for (const Mapping& mapping : snapshot.mappings) {
+  for (Mapping& mapping : snapshot.mappings) {
+    mapping = as_original(std::move(mapping));
     // A file that is read in pieces while it changes can repeat itself.
     if (!ranges.empty() && mapping.start < ranges.back().end) continue;
     process::Range& range = ranges.emplace_back(range_of(mapping).first);
@@ -112,6 +113,42 @@ void ProcessWatch::install(process::Snapshot snapshot, OpenedFiles& opened) {
     range.image = image;
   });
   has_gaps_ = has_gaps_ || !snapshot.whole || snapshot.threads_left_out;
+  if (snapshot.forked) note_earlier_fork(snapshot);
+}
+
+/// An orphan's parent is another program, so the two must have generated code in one place.
+void ProcessWatch::note_earlier_fork(const process::Snapshot& snapshot) {
+  const process::Process* parent = table_.find(snapshot.parent);
+  const auto generated = std::ranges::find(snapshot.mappings, MappingKind::anonymous, process::kind_of);
+  if (parent == nullptr || generated == snapshot.mappings.end() || parent->born > *snapshot.forked) return;
+  const process::Range* theirs = parent->space.find(generated->start);
+  if (theirs == nullptr || theirs->file) return;
+  jit_.watch({.time = snapshot.began, .pid = snapshot.parent});
+  jit_.fork(snapshot.parent, snapshot.pid, *snapshot.forked);
+}
+
+/// A program may put a copy of its code in its place, for the sake of huge pages.
+Mapping ProcessWatch::as_original(Mapping mapping) {
+  constexpr std::uint64_t kHugePage = 2U << 20U;
+  const bool is_memory =
+      process::kind_of(mapping) == MappingKind::anonymous || process::is_shared_memory(mapping);
+  const process::Process* process = is_memory ? table_.find(mapping.pid) : nullptr;
+  const process::Range* first = process != nullptr ? process->space.find(mapping.start) : nullptr;
+  if (first == nullptr || !first->file || first->file->inode == 0 || first->file->inode == mapping.inode)
+    return mapping;
+  // Code that cannot be unloaded is not replaced by other code. A library can be, but hardly in huge pages.
+  const process::Range* last = process->space.find(mapping.start + mapping.length - 1);
+  if (last == nullptr || last->file != first->file ||
+      last->start - last->offset != first->start - first->offset ||
+      !((first->permanent && process->checked >= lost_.programs) ||
+        (mapping.start | mapping.length) % kHugePage == 0))
+    return mapping;
+  Mapping original = mapping_of(*first, mapping.pid, mapping.tid);
+  original.offset += mapping.start - original.start;
+  original.start = mapping.start;
+  original.length = mapping.length;
+  original.time = mapping.time;
+  return original;
 }
 
 // Reading a process can wait on its locks for as long as its user likes, so other threads do it.
@@ -275,7 +312,10 @@ void ProcessWatch::pass_birth(std::uint32_t pid, Nanos time) {
 }
 
 void ProcessWatch::pass_vdso(std::uint32_t pid, Nanos time) {
-  if (table_.at(pid).born == time) jit_.end(pid, time);
+  if (table_.at(pid).born == time) {
+    jit_.end(pid, time);
+    jit_.disinherit(pid);
+  }
   pass_birth(pid, time);
 }
 
@@ -285,6 +325,7 @@ void ProcessWatch::apply(const Mapping& mapping) {
   // Records are noticed in no order, so only now is it sure which runtime a jitdump belongs to.
   if (kind == MappingKind::jitdump) jit_.watch(mapping);
   auto noticed = noticed_.extract({mapping.time, mapping.pid, mapping.start});
+  if (as_original(mapping).inode != mapping.inode) return;
   table_.map(mapping.pid, noticed ? std::move(noticed.mapped()) : range_of(mapping).first);
   if (kind == MappingKind::vdso) pass_vdso(mapping.pid, mapping.time);
 }
@@ -297,7 +338,9 @@ void ProcessWatch::apply(const DroppedMappings& dropped) {
 void ProcessWatch::apply(const Rename& rename) {
   table_.make_room(rename.time);
   table_.apply(rename);
-  if (rename.exec) pass_birth(rename.pid, rename.time);
+  if (!rename.exec) return;
+  jit_.disinherit(rename.pid);
+  pass_birth(rename.pid, rename.time);
 }
 
 void ProcessWatch::apply(const Fork& fork) {
@@ -305,6 +348,8 @@ void ProcessWatch::apply(const Fork& fork) {
   table_.apply(fork);
   if (fork.pid == fork.parent_pid) return;
   jit_.end(fork.pid, fork.time);
+  jit_.disinherit(fork.pid);
+  jit_.fork(fork.parent_pid, fork.pid, fork.time);
   pass_birth(fork.pid, fork.time);
   // Its later children are then known without being read themselves.
   const process::Process* parent = table_.find(fork.parent_pid);

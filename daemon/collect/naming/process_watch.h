@@ -83,6 +83,8 @@ class ProcessWatch {
   std::shared_ptr<Image> open_early(const Mapping& mapping, bool fresh, bool is_new);
   void install(process::Snapshot snapshot, OpenedFiles& opened);
   void install_arrived();
+  void note_earlier_fork(const process::Snapshot& snapshot);
+  Mapping as_original(Mapping mapping);
   Nanos hold(Nanos complete, std::size_t bytes);
   void pass_birth(std::uint32_t pid, Nanos time);
   void pass_vdso(std::uint32_t pid, Nanos time);

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <mutex>
 
 #include "base/os/clock.h"
@@ -21,6 +22,7 @@
 #include "base/os/untrusted_file.h"
 #include "collect/process/maps_file.h"
 #include "collect/process/quota.h"
+#include "collect/process/subvolumes.h"
 
 namespace pmc::process {
 namespace {
@@ -36,6 +38,7 @@ struct MappingRecord {
   std::uint32_t device_major;
   std::uint32_t device_minor;
   std::uint64_t inode;
+  std::uint64_t inode_generation;
 };
 
 long filesystem_of(const os::Fd& path_fd) {
@@ -85,6 +88,34 @@ bool is_mapped_inode(const os::Fd& path_fd, const struct stat& status, const Map
          ours.device_minor == mapping.device_minor;
 }
 
+/// Where stat() makes up devices, a number may be that of a file in another subvolume or layer. That matters
+/// for a file that was found by its path alone. The answers are kept for a while, since brief processes
+/// recur.
+bool is_only_such_inode(const os::Fd& path_fd, const struct stat& status, const Mapping& mapping) {
+  constexpr std::size_t kMostAnswers = 256;
+  constexpr Nanos kAnswersHold = kSecond;
+  const long type = filesystem_of(path_fd);
+  const dev_t device = makedev(mapping.device_major, mapping.device_minor);
+  if (type != BTRFS_SUPER_MAGIC && status.st_dev == device) return true;
+  using Key = std::tuple<dev_t, ino_t, dev_t, std::uint64_t, Nanos>;
+  const Key key(status.st_dev, status.st_ino, device, mapping.inode_generation,
+                os::monotonic_now() / kAnswersHold);
+  static std::mutex mutex;
+  static auto& answers = *new std::map<Key, bool>;  // Jobs may outlive main().
+  if (const std::lock_guard lock(mutex); answers.contains(key)) return answers[key];
+
+  const MappingRecord ours = trial_mapping(path_fd);
+  const bool agrees = ours.inode == 0 ||
+                      (makedev(ours.device_major, ours.device_minor) == device &&
+                       (mapping.inode_generation == 0 || ours.inode_generation == mapping.inode_generation));
+  const bool is_only = agrees && (type != BTRFS_SUPER_MAGIC ||
+                                  !differs_between_subvolumes(os::open_located(path_fd), mapping.inode,
+                                                              mapping.inode_generation));
+  const std::lock_guard lock(mutex);
+  if (answers.size() == kMostAnswers) answers.clear();
+  return answers[key] = is_only;
+}
+
 constexpr std::string_view kDeletedMark = " (deleted)";
 
 std::string_view without_deleted_mark(std::string_view path) {
@@ -132,15 +163,10 @@ std::string moved_map_files_entry(std::uint32_t task, const Mapping& mapping) {
   return {};
 }
 
-Nanos monotonic_time_of(const timespec& stamp) {
-  const Nanos seconds = std::clamp<Nanos>(stamp.tv_sec, 0, INT64_MAX / kSecond / 2);
-  return seconds * kSecond + stamp.tv_nsec - os::wall_now() + os::monotonic_now();
-}
-
 /// Writing to a lower file copies it up under the same number, and a mapping from before keeps the old one.
 bool may_be_later_copy(const LocatedFile& file, const Mapping& mapping) {
   const Nanos written =
-      std::min(monotonic_time_of(file.status.st_mtim), monotonic_time_of(file.status.st_ctim));
+      std::min(os::monotonic_time_of(file.status.st_mtim), os::monotonic_time_of(file.status.st_ctim));
   return written > mapping.time && written <= os::monotonic_now() &&
          filesystem_of(file.path_fd) == OVERLAYFS_SUPER_MAGIC;
 }
@@ -190,9 +216,10 @@ class FileSearch {
     if (!file.path_fd || fstat(file.path_fd.get(), &file.status) != 0) return false;
     if (!is_mapped_inode(file.path_fd, file.status, mapping_) || may_be_later_copy(file, mapping_))
       return false;
-    file.settled = written_by(file.status.st_ctim);
+    if (!held && !is_only_such_inode(file.path_fd, file.status, mapping_)) return false;
+    file.settled = os::written_by(file.status.st_ctim);
     if (file.settled > mapping_.time && (held || is_still_mapped(mapping_))) {
-      file.settled = std::min(file.settled, written_by(file.status.st_mtim));
+      file.settled = std::min(file.settled, os::written_by(file.status.st_mtim));
     }
     // A time in the future is some other clock's, and says nothing.
     if (file.settled > os::monotonic_now() + kSecond) file.settled = 0;
@@ -250,11 +277,6 @@ bool is_still_mapped(const Mapping& mapping) {
     return true;
   }
   return !moved_map_files_entry(mapping.pid, mapping).empty();
-}
-
-Nanos written_by(const timespec& stamp) {
-  // Filesystems stamp with the coarse clock, which lags by up to a tick.
-  return monotonic_time_of(stamp) + os::tick_length();
 }
 
 }  // namespace pmc::process

@@ -42,7 +42,4 @@ LocatedFile locate_mapped_file(const Mapping& mapping, const std::vector<std::ui
 /// Whether the process still has that file at that place.
 bool is_still_mapped(const Mapping& mapping);
 
-/// When the file was last written, at the latest, on CLOCK_MONOTONIC.
-Nanos written_by(const timespec& stamp);
-
 }  // namespace pmc::process

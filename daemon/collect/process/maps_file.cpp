@@ -27,21 +27,50 @@ std::string unescape_newlines(std::string_view path) {
 
 }  // namespace
 
-std::vector<Mapping> parse_maps(std::string_view text) {
+// Next to a piece of the file's code, the copy has that piece's distance between address and offset.
+// Otherwise the segments on both sides must agree on it.
+void MapsParser::release_held(const Mapping& next, bool next_is_code, std::vector<Mapping>& mappings) {
+  Mapping& copy = mappings.emplace_back(*std::exchange(held_, std::nullopt));
+  if (next.inode != last_file_.inode || next.path != last_file_.path) return;
+  const auto shift = [](const Mapping& mapping) { return mapping.start - mapping.offset; };
+  const bool follows_code = last_file_is_code_ && last_file_.start + last_file_.length == copy.start;
+  const bool precedes_code = next_is_code && next.start == copy.start + copy.length;
+  if (!follows_code && !precedes_code && shift(next) != shift(last_file_)) return;
+  const Mapping& model = precedes_code && !follows_code ? next : last_file_;
+  if (copy.start < shift(model)) return;
+  const auto [start, length] = std::pair(copy.start, copy.length);
+  copy = model;
+  copy.offset = start - shift(model);
+  copy.start = start;
+  copy.length = length;
+}
+
+std::vector<Mapping> MapsParser::parse(std::string_view text) {
+  constexpr std::uint64_t kHugePage = 2U << 20U;
   std::vector<Mapping> mappings;
   while (!text.empty()) {
     std::string_view line = text::take_until(text, '\n');
     Mapping mapping;
     mapping.start = text::number_in(text::take_until(line, '-'), 16);
     const std::uint64_t end = text::number_in(text::take_until(line, ' '), 16);
-    if (text::take_until(line, ' ').find('x') == std::string_view::npos || end <= mapping.start) continue;
+    const bool is_code = text::take_until(line, ' ').find('x') != std::string_view::npos;
+    if (end <= mapping.start) continue;
     mapping.length = end - mapping.start;
     mapping.offset = text::number_in(text::take_until(line, ' '), 16);
     mapping.device_major = text::number_in(text::take_until(line, ':'), 16);
     mapping.device_minor = text::number_in(text::take_until(line, ' '), 16);
     mapping.inode = text::number_in(text::take_until(line, ' '));
     mapping.path = unescape_newlines(line.substr(std::min(line.size(), line.find_first_not_of(' '))));
-    mappings.push_back(std::move(mapping));
+    if (held_) release_held(mapping, is_code, mappings);
+    const bool is_memory = mapping.inode == 0 || mapping.path.ends_with(" (deleted)");
+    if (is_code && is_memory && last_file_.inode != 0 && mapping.inode != last_file_.inode &&
+        mapping.start % kHugePage == 0) {
+      held_ = std::move(mapping);
+      continue;
+    }
+    if (is_code) mappings.push_back(mapping);
+    last_file_ = std::move(mapping);
+    last_file_is_code_ = is_code;
   }
   return mappings;
 }
@@ -55,11 +84,14 @@ std::optional<std::vector<Mapping>> MapsFile::read() {
   do {
     got = ::read(file_.get(), piece.data(), piece.size());
   } while (got < 0 && errno == EINTR);
-  if (got <= 0) return std::nullopt;
+  if (got <= 0) {
+    std::optional<Mapping> held = parser_.finish();
+    return held ? std::optional(std::vector{*std::move(held)}) : std::nullopt;
+  }
   bytes_read_ += static_cast<std::size_t>(got);
   partial_line_.append(piece.data(), static_cast<std::size_t>(got));
   const std::size_t whole = partial_line_.rfind('\n') + 1;
-  std::vector<Mapping> mappings = parse_maps(std::string_view(partial_line_).substr(0, whole));
+  std::vector<Mapping> mappings = parser_.parse(std::string_view(partial_line_).substr(0, whole));
   partial_line_ = partial_line_.substr(whole, kLongestMapsLine);
   return mappings;
 }

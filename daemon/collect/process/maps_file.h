@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/model/record.h"
@@ -13,8 +14,23 @@
 
 namespace pmc::process {
 
-/// The executable mappings in the text of a `maps` file.
-std::vector<Mapping> parse_maps(std::string_view text);
+/// Finds the executable mappings in the text of a `maps` file, a few whole lines at a time.
+///
+/// Huge pages of anonymous memory that fill a hole in a file's mappings are a copy of its code. Such a
+/// mapping is given as the file's, with the line that follows it.
+class MapsParser {
+ public:
+  std::vector<Mapping> parse(std::string_view text);
+  /// What it has held back, at the end.
+  std::optional<Mapping> finish() { return std::exchange(held_, std::nullopt); }
+
+ private:
+  void release_held(const Mapping& next, bool next_is_code, std::vector<Mapping>& mappings);
+
+  Mapping last_file_;
+  bool last_file_is_code_ = false;
+  std::optional<Mapping> held_;
+};
 
 /// Reads one piece by piece. Reading can wait on the process's locks.
 class MapsFile {
@@ -27,6 +43,7 @@ class MapsFile {
 
  private:
   os::Fd file_;
+  MapsParser parser_;
   std::string partial_line_;
   std::size_t bytes_read_ = 0;
 };

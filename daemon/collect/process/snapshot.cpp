@@ -12,22 +12,12 @@
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
-#include "base/text/fields.h"
 
 namespace pmc::process {
 namespace {
 
 std::string read_proc(std::uint32_t pid, std::string_view entry) {
   return os::read_file(os::proc_path(pid, entry)).value_or("");
-}
-
-/// What follows `key` in the line that begins with it.
-std::string_view line_after(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    const std::string_view line = text::take_until(text, '\n');
-    if (line.starts_with(key)) return line.substr(key.size());
-  }
-  return {};
 }
 
 std::size_t bytes_of(const Mapping& mapping) {
@@ -51,6 +41,8 @@ SnapshotReader::SnapshotReader(std::uint32_t pid, Wanted wanted, std::size_t mos
   std::ranges::sort(addresses_);
   const os::ProcessStat stat = os::read_stat(pid).value_or(os::ProcessStat());
   snapshot_.parent = stat.parent;
+  if (stat.only_forked)
+    snapshot_.forked = stat.started - (os::read_clock(CLOCK_BOOTTIME) - os::monotonic_now());
   std::vector<std::uint32_t>& tids = wanted.tids;
   if (tids.empty() || stat.zombie) {
     const std::vector<std::uint32_t> all = os::threads_of(pid);
@@ -127,18 +119,6 @@ Snapshot take_snapshot(std::uint32_t pid) {
   SnapshotReader reader(pid, {.tids = {pid}});
   for (int steps = 1; reader.step() && steps < kMostSteps;) ++steps;
   return reader.finish();
-}
-
-std::optional<Credentials> credentials_of(std::uint32_t pid) {
-  const std::string status = read_proc(pid, "status");
-  const std::optional<os::ProcessStat> stat = os::read_stat(pid);
-  if (status.empty() || !stat) return std::nullopt;
-  const std::string_view pids = line_after(status, "NStgid:");
-  const std::string_view uids = line_after(status, "Uid:");
-  const auto last_number = [](std::string_view list) {
-    return static_cast<std::uint32_t>(text::number_in(list.substr(list.rfind('\t') + 1)));
-  };
-  return Credentials{pids.empty() ? pid : last_number(pids), last_number(uids), stat->started};
 }
 
 }  // namespace pmc::process

@@ -30,6 +30,7 @@ struct Snapshot {
   bool threads_left_out = false;            ///< All were asked for, and they were too many.
   std::string program;                      ///< Its path, as the mappings have it.
   std::string cgroup;
+  std::optional<Nanos> forked;  ///< When it began, if it still runs its parent's program.
 };
 
 /// What a snapshot must not leave out.
@@ -71,13 +72,5 @@ class SnapshotReader {
 
 /// One of the first thread, and of the mappings in the first 4 MiB of the `maps` file.
 Snapshot take_snapshot(std::uint32_t pid);
-
-/// Who a process is, as far as the files that it writes for profilers go.
-struct Credentials {
-  std::uint32_t own_pid = 0;  ///< In its own PID namespace.
-  std::uint32_t uid = 0;
-  Nanos started = 0;  ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
-};
-std::optional<Credentials> credentials_of(std::uint32_t pid);
 
 }  // namespace pmc::process

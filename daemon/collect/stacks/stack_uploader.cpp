@@ -48,9 +48,9 @@ void StackUploader::refresh(const Sample& sample) {
   process.refresh_after = sample.time + kRefreshEvery;
 
   Upload upload{.space = known->generation};
+  const Unwinding generated{.known = attribution_.follows_frame_pointers(*known, sample.time)};
   for (const process::Range* range : known->space.walkable()) {
-    const Unwinding unwinding =
-        range->image ? rules_.of(range->image, sample.time, false) : Unwinding{.known = true};
+    const Unwinding unwinding = range->image ? rules_.of(range->image, sample.time, false) : generated;
     if (unwinding.known && known->is_sure_of(*range, sample.time))
       upload.ranges.push_back({range->start, range->end, range->offset, unwinding.table});
   }

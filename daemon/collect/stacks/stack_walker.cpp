@@ -17,6 +17,7 @@ const aggregate::Callers* StackWalker::callers_of(const Sample& sample) {
   // User frames above a cut in the kernel would seem to call what they did not.
   frames_.clear();
   located_.clear();
+  own_rules_.clear();
   const bool whole = !stack.kernel_cut && walk_user(sample);
   return awaited_.image ? nullptr : &finish(sample, whole);
 }
@@ -27,6 +28,7 @@ const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) 
     callers_.locations.push_back(known ? std::move(located_[i].second) : locate(sample, frames_[i]));
   }
   located_.clear();
+  own_rules_.clear();
   callers_.truncated = !whole;
   totals_.all += 1;
   totals_.whole += whole ? 1 : 0;
@@ -146,7 +148,8 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
     if (stack.generation == 0) continue;
     const StackUploader::Range* told = upload != nullptr ? upload->find(address) : nullptr;
     const std::optional<unwind::Code> code = code_at(sample, location);
-    if (told == nullptr || !code || code->table != told->table.get()) return false;
+    if (told == nullptr || !code || code->table != told->table.get() || code->own_rule != nullptr)
+      return false;
     if (code->table != nullptr && code->file_offset != address - told->start + told->offset) return false;
   }
   return true;
@@ -157,7 +160,8 @@ std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const Cod
   const Unwinding& unwinding = rules_.of(location.image, sample.time, true);
   if (unwinding.coming) awaited_ = {location.image, *unwinding.coming};
   if (!unwinding.known) return std::nullopt;
-  return unwind::Code{unwinding.table.get(), location.offset};
+  const auto own = unwinding.has_own_rules ? location.image->rule_at(location.offset) : std::nullopt;
+  return unwind::Code{unwinding.table.get(), location.offset, own ? &own_rules_.emplace_back(*own) : nullptr};
 }
 
 std::optional<unwind::Code> StackWalker::code_of_frame(const Sample& sample, std::size_t index,

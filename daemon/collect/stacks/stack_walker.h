@@ -2,6 +2,7 @@
 // Finishes the stacks that a source began, and locates their frames.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -75,6 +76,7 @@ class StackWalker {
   std::vector<std::uint64_t> frames_;
   /// The addresses that the latest walk located, by their places among the frames.
   std::vector<std::pair<std::uint64_t, CodeLocation>> located_;
+  std::deque<pmcs_unwind_rule> own_rules_;  ///< Those of generated code that the latest walk met.
   aggregate::Callers callers_;
   Awaited awaited_;  ///< What the latest walk lacked, if anything.
   DeferredSamples deferred_;

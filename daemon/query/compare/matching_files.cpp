@@ -212,10 +212,18 @@ void pair_files(const std::vector<SampledFunction>& sampled, Matching& matching)
     if (!traits_of(module.kind).in_file) continue;
     MatchedFile*& file = known[&module];
     if (file == nullptr) {
-      file = &builds[{module.name, module.identity}];
+      // A stripped copy is the same build, and so is one that an earlier release stored without hashes.
+      auto same = builds.lower_bound({module.name, build_of(module.identity)});
+      const auto is_related = [&] {
+        return same != builds.end() && same->first.first == module.name &&
+               same->first.second.starts_with(build_of(module.identity));
+      };
+      while (is_related() && !is_same_code(same->first.second, module.identity)) ++same;
+      const std::string_view identity = is_related() ? same->first.second : module.identity;
+      file = &builds[{module.name, identity}];
       file->modules.push_back(file->representative = &module);  // The new side's come last.
       file->sides |= each.side == 0 ? kInBase : kInNew;
-      file->builds.at(each.side).insert(module.identity);
+      file->builds.at(each.side).emplace(identity);
     }
     if (each.stable.empty()) continue;
     file->functions[each.stable] += each.samples;

@@ -1,119 +1,177 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbolizer/disassembly/disassembler.h"
 
-#include <capstone/capstone.h>
+#define PACKAGE "pmcsample"  // bfd.h asks for it.
+#include <dis-asm.h>
 #include <elf.h>
 #include <fmt/core.h>
+
+#include <array>
+#include <cstdarg>
 
 #include "base/model/error.h"
 #include "base/os/lazy_library.h"
 #include "base/text/hex.h"
+#include "symbolizer/disassembly/x86_lengths.h"
 
 namespace pmc::symbolizer {
+
+/// What the library has printed for one instruction.
+struct Listing {
+  std::string text;
+  std::optional<std::uint64_t> address;  ///< The last one that was printed.
+};
+
 namespace {
 
 using code::DecodedInstruction;
-using code::Syntax;
 
-constexpr const char* kCapstone = PMC_SONAME_capstone;
+/// A build of the library knows one architecture.
+constexpr std::array kOpcodeLibraries{
+    PMC_SONAME_opcodes,
+#ifdef PMC_SONAME_cross_opcodes
+    PMC_SONAME_cross_opcodes,
+#endif
+};
 
 constexpr std::size_t kArmInstruction = 4;
+constexpr std::size_t kLongestInstruction = 15;
 
-constexpr unsigned kShortVex = 0xC5;
-constexpr unsigned kLongVex = 0xC4;
-constexpr unsigned kEvex = 0x62;
-constexpr unsigned kMap0F = 1;
-constexpr unsigned kMap0F3A = 3;
-constexpr unsigned kZeroUpper = 0x77;  ///< The only one without operands.
-/// Shuffles, shifts, comparisons, and the insertion and extraction of words.
-constexpr std::string_view kImmediateInMap0F = "\x70\x71\x72\x73\xC2\xC4\xC5\xC6";
-
-/// The ModRM byte, with the SIB byte and the displacement that it calls for.
-std::size_t operand_size(unsigned modrm, unsigned sib) {
-  const unsigned mode = modrm >> 6U;
-  if (mode == 3) return 1;
-  const bool indexed = (modrm & 7U) == 4;
-  const bool baseless = mode == 0 && ((indexed ? sib : modrm) & 7U) == 5;
-  return (indexed ? 2 : 1) + (mode == 2 || baseless ? 4 : mode);
+int append_text(void* listing, const char* format, va_list arguments) {
+  std::array<char, 256> text{};
+  const int size =
+      std::vsnprintf(text.data(), text.size(), format, arguments);  // NOLINT(clang-analyzer-valist.*)
+  static_cast<Listing*>(listing)->text += text.data();
+  return size;
 }
 
-/// Capstone 4 lacks many AVX-512 instructions, of which the C library's hottest functions are made. Their
-/// size follows from their encoding, so decoding can go on after them. It is 0 unless `code` starts with a
-/// whole x86-64 instruction that has a VEX or EVEX prefix.
-std::size_t vector_instruction_size(std::string_view code) {
-  const auto byte = [&](std::size_t at) {
-    return at < code.size() ? static_cast<unsigned char>(code[at]) : 0U;
-  };
-  if (byte(0) != kShortVex && byte(0) != kLongVex && byte(0) != kEvex) return 0;
-  const std::size_t prefix = byte(0) == kShortVex ? 2 : byte(0) == kLongVex ? 3 : 4;
-  const unsigned map = byte(0) == kShortVex ? kMap0F : byte(1) & 7U;
-  const unsigned opcode = byte(prefix);
-  std::size_t size = prefix + 1;
-  if (map != kMap0F || opcode != kZeroUpper) size += operand_size(byte(size), byte(size + 1));
-  if (map == kMap0F3A ||
-      (map == kMap0F && kImmediateInMap0F.find(static_cast<char>(opcode)) != std::string_view::npos))
-    ++size;
-  return size <= code.size() ? size : 0;
+// NOLINTBEGIN(cert-dcl50-cpp): the library calls these as it would fprintf().
+int print_plain(void* listing, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int size = append_text(listing, format, arguments);
+  va_end(arguments);
+  return size;
 }
 
-/// A direct branch's target is its last operand.
-std::optional<std::uint64_t> last_immediate(const cs_detail& detail, bool arm) {
-  if (arm && detail.arm64.op_count > 0) {
-    const cs_arm64_op& operand = detail.arm64.operands[detail.arm64.op_count - 1];
-    if (operand.type == ARM64_OP_IMM) return operand.imm;
-  }
-  if (!arm && detail.x86.op_count == 1 && detail.x86.operands[0].type == X86_OP_IMM) {
-    return detail.x86.operands[0].imm;
-  }
-  return std::nullopt;
+int print_styled(void* listing, disassembler_style /*style*/, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int size = append_text(listing, format, arguments);
+  va_end(arguments);
+  return size;
+}
+// NOLINTEND(cert-dcl50-cpp)
+
+void print_address(bfd_vma address, disassemble_info* settings) {
+  auto& listing = *static_cast<Listing*>(settings->stream);
+  listing.text += fmt::format("{:#x}", address);
+  listing.address = address;
+}
+
+/// The instruction alone: without its comment, and with its operands in one column.
+std::string tidy_text(std::string_view text, bool is_arm) {
+  text = text.substr(0, text.find(is_arm ? "//" : " #"));
+  text = text.substr(0, text.find_last_not_of(" \t") + 1);
+  const std::size_t tab = text.find('\t');
+  return tab == std::string_view::npos ? std::string(text)
+                                       : fmt::format("{:<6} {}", text.substr(0, tab), text.substr(tab + 1));
 }
 
 }  // namespace
 
-void load_capstone() {
-  os::find_function<decltype(cs_open)>(kCapstone, "cs_open");
+struct Disassembler::Library {
+  const char* name = nullptr;
+  disassembler_ftype print = nullptr;
+  disassemble_info settings{};
+  Listing listing;
+};
+
+void load_disassemblers() {
+  for (const char* library : kOpcodeLibraries)
+    os::find_function<decltype(disassembler)>(library, "disassembler");
 }
 
-Disassembler::Disassembler(unsigned machine, Syntax syntax)
-    : arm_(machine == EM_AARCH64), x86_64_(machine == EM_X86_64) {
-  const cs_mode x86_mode = machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
-  if ((!arm_ && machine != EM_386 && machine != EM_X86_64) ||
-      PMC_LAZY(kCapstone, cs_open)(arm_ ? CS_ARCH_ARM64 : CS_ARCH_X86, arm_ ? CS_MODE_ARM : x86_mode,
-                                   &handle_) != CS_ERR_OK) {
-    throw Error(fmt::format("code for ELF machine {} cannot be disassembled", machine),
-                "report --by line or --by address shows its samples");
+#define PMC_OPCODES(function) os::require_function<decltype(function)>(library_->name, #function)
+
+Disassembler::Disassembler(unsigned machine, code::Syntax syntax)
+    : machine_(machine), library_(std::make_unique<Library>()) {
+  const bool is_arm = machine == EM_AARCH64;
+  const bfd_architecture architecture = is_arm ? bfd_arch_aarch64 : bfd_arch_i386;
+  const unsigned long variant = is_arm              ? bfd_mach_aarch64
+                                : machine == EM_386 ? bfd_mach_i386_i386
+                                                    : bfd_mach_x86_64;
+  for (const char* name : kOpcodeLibraries) {
+    auto* choose = os::find_function<decltype(disassembler)>(name, "disassembler");
+    if (library_->print != nullptr || choose == nullptr ||
+        (!is_arm && machine != EM_386 && machine != EM_X86_64))
+      continue;
+    library_->name = name;
+    library_->print = choose(architecture, false, variant, nullptr);
   }
-  PMC_LAZY(kCapstone, cs_option)(handle_, CS_OPT_DETAIL, CS_OPT_ON);
-  if (!arm_ && syntax == Syntax::att)
-    PMC_LAZY(kCapstone, cs_option)(handle_, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+  if (library_->print == nullptr) {
+    throw Error(fmt::format("no libopcodes here disassembles code for ELF machine {}", machine),
+                "install binutils for it, or see its samples with report --by address");
+  }
+  disassemble_info& settings = library_->settings;
+  PMC_OPCODES(init_disassemble_info)(&settings, &library_->listing, print_plain, print_styled);
+  settings.arch = architecture;
+  settings.mach = variant;
+  settings.endian = settings.endian_code = BFD_ENDIAN_LITTLE;
+  settings.print_address_func = print_address;
+  if (!is_arm && syntax == code::Syntax::intel) settings.disassembler_options = "intel";
+  PMC_OPCODES(disassemble_init_for_target)(&settings);
 }
 
 Disassembler::~Disassembler() {
-  PMC_LAZY(kCapstone, cs_close)(&handle_);
+  if (auto* release =
+          os::find_function<decltype(disassemble_free_target)>(library_->name, "disassemble_free_target"))
+    release(&library_->settings);
 }
 
 DecodedInstruction Disassembler::decode(std::string_view code, std::uint64_t address) const {
-  const std::size_t size = arm_ ? kArmInstruction : x86_64_ ? vector_instruction_size(code) : 0;
-  const std::optional<DecodedInstruction> decoded = by_capstone(code, address);
+  const bool is_arm = machine_ == EM_AARCH64;
+  std::size_t size = is_arm                  ? std::min(kArmInstruction, code.size())
+                     : machine_ == EM_X86_64 ? x86_size_by_encoding(code)
+                                             : 0;
+  const std::optional<DecodedInstruction> decoded = by_library(code, address);
   if (decoded && (size == 0 || size == decoded->size)) return *decoded;
-  if (size == 0) return {code.size(), fmt::format("({} bytes that Capstone cannot decode)", code.size())};
-  return {size, fmt::format("({}: unknown to Capstone)", text::to_hex(code.substr(0, size)))};
+  if (size == 0) size = std::max<std::size_t>(size_after_rex2(code), 1);
+  return {size, fmt::format("({}: unknown instruction)", text::to_hex(code.substr(0, size)))};
 }
 
-std::optional<DecodedInstruction> Disassembler::by_capstone(std::string_view code,
-                                                            std::uint64_t address) const {
-  cs_insn* found = nullptr;
-  if (PMC_LAZY(kCapstone, cs_disasm)(handle_, reinterpret_cast<const std::uint8_t*>(code.data()), code.size(),
-                                     address, 1, &found) != 1) {
+// APX's prefix of two bytes stands for a REX prefix, and perhaps an escape, before an old instruction.
+std::size_t Disassembler::size_after_rex2(std::string_view code) const {
+  const std::size_t at = code.substr(0, 4).find_first_not_of("\x66\xF0\xF2\xF3");
+  if (machine_ != EM_X86_64 || at == std::string_view::npos || code.size() < at + 3 || code[at] != '\xD5')
+    return 0;
+  const auto payload = static_cast<unsigned char>(code[at + 1]);
+  const bool escapes = (payload & 0x80U) != 0;
+  std::string old(code.substr(0, kLongestInstruction));
+  old.replace(at, 2, std::string(1, static_cast<char>(0x40U | (payload & 0xFU))) + (escapes ? "\x0F" : ""));
+  const std::optional<DecodedInstruction> decoded = by_library(old, 0);
+  return decoded && decoded->size + (escapes ? 0 : 1) <= code.size() ? decoded->size + (escapes ? 0 : 1) : 0;
+}
+
+std::optional<DecodedInstruction> Disassembler::by_library(std::string_view code,
+                                                           std::uint64_t address) const {
+  std::string bytes(code.substr(0, kLongestInstruction));
+  disassemble_info& settings = library_->settings;
+  settings.buffer = reinterpret_cast<bfd_byte*>(bytes.data());
+  settings.buffer_length = bytes.size();
+  settings.buffer_vma = address;
+  Listing& listing = library_->listing = {};
+  const int size = library_->print(address, &settings);
+  if (size <= 0 || static_cast<std::size_t>(size) > bytes.size() || listing.text.starts_with('.') ||
+      listing.text.find("(bad)") != std::string::npos)
     return std::nullopt;
-  }
-  DecodedInstruction decoded{found->size, found->mnemonic};
-  if (found->op_str[0] != '\0') decoded.text = fmt::format("{:<6} {}", decoded.text, found->op_str);
-  for (const unsigned group : {CS_GRP_JUMP, CS_GRP_CALL, CS_GRP_BRANCH_RELATIVE}) {
-    if (PMC_LAZY(kCapstone, cs_insn_group)(handle_, found, group))
-      decoded.target = last_immediate(*found->detail, arm_);
-  }
-  PMC_LAZY(kCapstone, cs_free)(found, 1);
+  const bool is_arm = machine_ == EM_AARCH64;
+  DecodedInstruction decoded{static_cast<std::size_t>(size), tidy_text(listing.text, is_arm)};
+  // Other addresses are those of data, which x86 has only in a comment.
+  const bool branches = is_arm ? decoded.text.starts_with('b') || decoded.text.starts_with("cb") ||
+                                     decoded.text.starts_with("tb")
+                               : listing.text.find(" #") == std::string::npos;
+  if (branches) decoded.target = listing.address;
   return decoded;
 }
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Machine code to text, by Capstone.
+// Machine code to text, by binutils' libopcodes.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "base/model/basics.h"
@@ -12,26 +12,28 @@
 
 namespace pmc::symbolizer {
 
-/// Loads the library, which cannot be done inside the sandbox. Linking it would slow every worker's start.
-void load_capstone();
+/// Loads the libraries, which cannot be done inside the sandbox. Linking them would slow every worker's
+/// start.
+void load_disassemblers();
 
 class Disassembler : NonCopyable {
  public:
-  /// `machine` is an ELF header's. Throws Error for one that is neither x86 nor arm64.
+  /// `machine` is an ELF header's. Throws Error if no library knows it.
   Disassembler(unsigned machine, code::Syntax syntax);
   ~Disassembler();
 
-  /// The first instruction of `code`. If Capstone does not know it the text says so, and if its size
-  /// is unknown too it takes up all of `code`.
+  /// The first instruction of `code`. If the library does not know it, the text says so. It then takes as
+  /// many bytes as its encoding calls for, or else one.
   [[nodiscard]] code::DecodedInstruction decode(std::string_view code, std::uint64_t address) const;
 
  private:
-  [[nodiscard]] std::optional<code::DecodedInstruction> by_capstone(std::string_view code,
-                                                                    std::uint64_t address) const;
+  struct Library;
+  [[nodiscard]] std::optional<code::DecodedInstruction> by_library(std::string_view code,
+                                                                   std::uint64_t address) const;
+  [[nodiscard]] std::size_t size_after_rex2(std::string_view code) const;
 
-  std::size_t handle_ = 0;
-  bool arm_;
-  bool x86_64_;
+  const unsigned machine_;
+  std::unique_ptr<Library> library_;
 };
 
 }  // namespace pmc::symbolizer

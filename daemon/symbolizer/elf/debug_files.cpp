@@ -5,6 +5,8 @@
 
 #include <climits>
 
+#include "symbolizer/elf/identity.h"
+
 namespace pmc::symbols {
 namespace {
 
@@ -35,13 +37,10 @@ bool is_debug_file_of(const ElfFile& file, const std::string& build_id, const De
   return false;
 }
 
-bool is_same_build(const ElfFile& file, const Module& module) {
-  try {
-    // Spares hashing a file that cannot match.
-    return file.build_id() == build_id_of(module) && file.identity() == module.identity;
-  } catch (const BadFile&) {
-    return false;
-  }
+bool is_same_build(const ElfFile& file, const Module& module) try {
+  return holds_code_of(file, module);
+} catch (const BadFile&) {
+  return false;
 }
 
 }  // namespace
@@ -53,7 +52,8 @@ DebugFile find_debug_file(const std::string& build_id, const ElfFile* code, cons
     const code::FileAnswer answer = source({Wanted::debug_file, build_id, link.name, place});
     if (answer.path.empty()) return found;
     std::optional<ElfFile> file = try_elf(answer.file.duplicate());
-    if (file && is_debug_file_of(*file, build_id, link)) return {std::move(file), ""};
+    if (file && is_debug_file_of(*file, build_id, link) && (code == nullptr || has_same_layout(*file, *code)))
+      return {std::move(file), ""};
     found.refused = answer.path;
     place = answer.place + 1;
   }
@@ -82,13 +82,15 @@ Build find_build(const Module& module, const FileSource& source) {
   }
   if (!build.code) {
     build.problem = module.path + (replaced ? " is not the build that ran" : " cannot be read") +
-                    "; put that build (" + module.identity + ") back there, or set DEBUGINFOD_URLS";
+                    "; put that build (" + std::string(build_of(module.identity)) +
+                    ") back there, or set DEBUGINFOD_URLS";
   }
   const std::string id = build_id_of(module);
   build.debug = find_debug_file(id, build.code ? &*build.code : nullptr, source);
   if (!build.debug.file && (!build.code || build.code->section(".debug_info") == nullptr)) {
     std::optional<ElfFile> file = try_elf(source({Wanted::fetched_debug_file}).file.duplicate());
-    if (file && is_debug_file_of(*file, id, {})) build.debug.file = std::move(file);
+    if (file && is_debug_file_of(*file, id, {}) && (!build.code || has_same_layout(*file, *build.code)))
+      build.debug.file = std::move(file);
   }
   return build;
 }

@@ -3,11 +3,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <sys/auxv.h>
-#include <xxhash.h>
 
 #include <algorithm>
 
-#include "base/model/frame.h"
 #include "base/text/hex.h"
 #include "symbolizer/elf/decompress.h"
 #include "symbolizer/elf/libelf.h"
@@ -37,24 +35,6 @@ std::string build_id_in(const Bytes& notes, bool wide) {
     }
   });
   return id;
-}
-
-/// Beyond `kMostHashed`, both ends and the size stand for the file.
-std::string content_hash(const Bytes& bytes) {
-  constexpr std::uint64_t kMostHashed = 256U << 20U;
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
-  if (!state) throw std::bad_alloc();
-  XXH3_128bits_reset_withSeed(state.get(), bytes.size());
-  const auto add = [&](std::string_view piece) {
-    XXH3_128bits_update(state.get(), piece.data(), piece.size());
-  };
-  const std::uint64_t head = std::min(bytes.size(), kMostHashed / 2);
-  const std::uint64_t tail = std::min(bytes.size() - head, kMostHashed / 2);
-  bytes.slice(0, head).each_piece(add);
-  bytes.slice(bytes.size() - tail, tail).each_piece(add);
-  XXH128_canonical_t digest;
-  XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(state.get()));
-  return text::to_hex({reinterpret_cast<const char*>(&digest), sizeof digest});
 }
 
 }  // namespace
@@ -199,11 +179,6 @@ std::string ElfFile::build_id() const {
   };
   const std::string id = search(sections_, SHT_NOTE);
   return id.empty() ? search(segments_, PT_NOTE) : id;
-}
-
-std::string ElfFile::identity() const {
-  const std::string id = build_id();
-  return id.empty() ? "xxh128:" + content_hash(bytes_) : std::string(kBuildIdPrefix) + id;
 }
 
 ElfFile own_vdso() {

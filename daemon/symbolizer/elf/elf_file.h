@@ -69,8 +69,6 @@ class ElfFile {
   [[nodiscard]] DebugLink debug_link() const;
   /// In hexadecimal; empty if it has none.
   [[nodiscard]] std::string build_id() const;
-  /// "build-id:HEX", or else "xxh128:HEX" of the contents.
-  [[nodiscard]] std::string identity() const;
 
  private:
   void read_segments(const ElfHandle& handle, std::size_t count);

@@ -70,10 +70,11 @@ ElfHandle::ElfHandle(const Bytes& file) : file_(file) {
 
 void ElfHandle::open_repaired(const std::string& header) {
   const std::size_t size = file_.size();
-  const bool mappable = file_.fd() >= 0 && file_.start() == 0;
+  const bool mappable = file_.fd() >= 0 && file_.start() % getpagesize() == 0;
   // Only the page of the header counts as memory of our own.
-  void* pages = mappable ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.fd(), 0)
-                         : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* pages =
+      mappable ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.fd(), static_cast<off_t>(file_.start()))
+               : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages != MAP_FAILED) image_.reset(static_cast<char*>(pages), [size](char* at) { munmap(at, size); });
   if (!image_ || mprotect(pages, header.size(), PROT_READ | PROT_WRITE) != 0)
     throw BadFile("cannot be read (" + os::error_text(errno) + ")");

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "symbolizer/elf/elf_file.h"
+#include "symbolizer/elf/debug_files.h"
 #include "symbolizer/elf/libelf.h"
 
 namespace pmc::lines {
@@ -26,8 +26,11 @@ class DwarfFile {
   DwarfFile(DwarfFile&&) = delete;
 
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
+  /// Finds the file of what dwz has made several programs share. libdw would, but not unpack zstd.
+  void open_shared_part(const std::string& own_path, const symbols::FileSource& source);
 
  private:
+  std::unique_ptr<DwarfFile> shared_part_;
   symbols::ElfHandle elf_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
@@ -54,12 +57,13 @@ inline constexpr int kDeepestEntry = 256;
 /// Finds the DWARF entry whose code holds an address.
 class EntryIndex {
  public:
-  void add(Dwarf_Die entry) {
+  /// Linkers leave what they discard at 0, at 1, or at its offset in its own section.
+  template <typename IsCode>
+  void add(Dwarf_Die entry, const IsCode& is_code) {
     Dwarf_Addr base = 0;
     Span span{0, 0, entry};
     for (ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &span.start, &span.end)) > 0;) {
-      // Linkers leave the code that they discard at 0 or 1.
-      if (span.start > 1 && span.start < span.end) spans_.push_back(span);
+      if (span.start < span.end && is_code(span.start)) spans_.push_back(span);
     }
   }
 

@@ -4,22 +4,17 @@
 #include <dwarf.h>
 #include <fmt/core.h>
 
+#include "base/os/file.h"
 #include "base/text/name_length.h"
 #include "code/tables/plain_name.h"
+#include "symbolizer/cfi/call_search.h"
+#include "symbolizer/library_paths.h"
+#include "symbolizer/lines/dwarf_package.h"
 #include "symbolizer/lines/unit_facts.h"
 #include "symbolizer/symbols/demangle.h"
 
 namespace pmc::lines {
 namespace {
-
-void index_functions(Dwarf_Die* scope, EntryIndex& index, int depth) {
-  Dwarf_Die child;
-  if (depth > kDeepestEntry || dwarf_child(scope, &child) != 0) return;
-  do {
-    if (dwarf_tag(&child) == DW_TAG_subprogram) index.add(child);
-    index_functions(&child, index, depth + 1);
-  } while (dwarf_siblingof(&child, &child) == 0);
-}
 
 /// Moves `scope` to the block or inlined call in it that holds `address`, if there is one.
 bool enter_scope(Dwarf_Die& scope, Dwarf_Addr address) {
@@ -36,25 +31,18 @@ bool enter_scope(Dwarf_Die& scope, Dwarf_Addr address) {
   return false;
 }
 
-/// The unit that has the entries of a unit's functions.
-Dwarf_Die entries_of(Dwarf_Die* unit) {
-  Dwarf_Die split{};
-  std::uint8_t type = 0;
-  dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-  return type == DW_UT_skeleton && split.addr != nullptr ? split : *unit;
-}
-
 std::string why_no_dwarf(const Module& module, const symbols::Build& build) {
   if (!build.debug.refused.empty()) {
     return fmt::format("{} belongs to another build of {}; install the debug file of {}", build.debug.refused,
-                       module.name, module.identity);
+                       module.name, build_of(module.identity));
   }
   return module.name + " has no DWARF; build it with -g, install its debug package, or give --debug-dir";
 }
 
 }  // namespace
 
-LineTable::LineTable(const Module& module, const symbols::Build& build) {
+LineTable::LineTable(const Module& module, const symbols::Build& build, symbols::FileSource source)
+    : source_(std::move(source)) {
   // Only the file that ran relates offsets to addresses: a debug file's own segments have been moved.
   if (!build.code) {
     problem_ = build.problem;
@@ -68,17 +56,64 @@ LineTable::LineTable(const Module& module, const symbols::Build& build) {
     return;
   }
   try {
-    paths_.emplace(file_.emplace(file).get());
+    for (const symbols::FileRange& range : unwind::code_ranges(*build.code))
+      code_.push_back({layout_.address_of(range.offset).value_or(0), range.size});
+    const std::string path = symbolizer::path_of_file(file.bytes().fd());
+    const std::string program = symbolizer::path_of_file(build.code->bytes().fd());
+    package_paths_ = {path.substr(0, path.ends_with(".debug") ? path.size() - 6 : path.size()) + ".dwp",
+                      path + ".dwp", program + ".dwp"};
+    file_.emplace(file).open_shared_part(path, source_);
+    paths_.emplace(file_->get());
     // The units are asked for their ranges, since clang writes no .debug_aranges.
     Dwarf_Die entry;
     for (Dwarf_CU* unit = nullptr;
          dwarf_get_units(file_->get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
-      if (entry.addr != nullptr) units_.add(entry);
+      if (entry.addr != nullptr) units_.add(entry, std::bind_front(&LineTable::is_code, this));
     }
     units_.sort();
   } catch (const symbols::BadFile& damage) {
     problem_ = fmt::format("{} {}; install its debug data again", module.name, damage.what());
   }
+}
+
+bool LineTable::is_code(std::uint64_t address) const {
+  return address > 1 && std::ranges::any_of(code_, [address](const symbols::FileRange& range) {
+           return address - range.offset < range.size;
+         });
+}
+
+void LineTable::index_functions(Dwarf_Die* scope, EntryIndex& index, int depth) const {
+  Dwarf_Die child;
+  if (depth > kDeepestEntry || dwarf_child(scope, &child) != 0) return;
+  do {
+    if (dwarf_tag(&child) == DW_TAG_subprogram) index.add(child, std::bind_front(&LineTable::is_code, this));
+    index_functions(&child, index, depth + 1);
+  } while (dwarf_siblingof(&child, &child) == 0);
+}
+
+/// The unit that has the entries of a unit's functions.
+Dwarf_Die LineTable::entries_of(Dwarf_Die* unit) {
+  Dwarf_Die split{};
+  std::uint8_t type = 0;
+  std::uint64_t id = 0;
+  dwarf_cu_info(unit->cu, nullptr, &type, nullptr, nullptr, &id, nullptr, nullptr);
+  if (type != DW_UT_skeleton) return *unit;
+  const symbolizer::StandInFile stand_in([&] { return open_from_package(id); });
+  dwarf_cu_info(unit->cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  return split.addr != nullptr ? split : *unit;
+}
+
+int LineTable::open_from_package(std::uint64_t unit_id) try {
+  using enum code::FileRequest::Kind;
+  for (; !package_ && !package_paths_.empty(); package_paths_.pop_back())
+    package_ = symbols::try_elf(source_({dwarf_part, "", package_paths_.back()}).file.duplicate());
+  const std::optional<std::string> bytes = package_ ? extract_split_unit(*package_, unit_id) : std::nullopt;
+  if (!bytes) return -1;
+  os::Fd file =
+      source_({.kind = memory, .place = static_cast<std::uint32_t>(bytes->size())}).file.duplicate();
+  return file && os::write_all(file.get(), *bytes) ? file.release() : -1;
+} catch (const symbols::BadFile&) {
+  return -1;
 }
 
 std::string LineTable::function_name(Dwarf_Die* entry) {
@@ -96,11 +131,15 @@ std::string LineTable::function_name(Dwarf_Die* entry) {
 }
 
 Line LineTable::line_at(Dwarf_Die* unit, Dwarf_Addr address) {
-  Dwarf_Line* row = dwarf_getsrc_die(unit, address);
-  int number = 0;
-  if (dwarf_lineno(row, &number) != 0) return {};
-  return paths_->line(paths_->whole(unit, dwarf_linesrc(row, nullptr, nullptr)),
-                      static_cast<std::uint32_t>(number));
+  const std::optional<Dwarf_Word> offset = number_attribute(unit, DW_AT_stmt_list);
+  Dwarf_Files* files = nullptr;
+  if (!offset || dwarf_getsrcfiles(unit, &files, nullptr) != 0) return {};
+  const auto rows =
+      rows_.try_emplace(unit->cu, paths_->line_section(), *offset, std::bind_front(&LineTable::is_code, this))
+          .first;
+  const LineRows::Row* row = rows->second.at(address);
+  if (row == nullptr) return {};
+  return paths_->line(paths_->whole(unit, dwarf_filesrc(files, row->file, nullptr, nullptr)), row->line);
 }
 
 Line LineTable::line_of_call(Dwarf_Die* call) {

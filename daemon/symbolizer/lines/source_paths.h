@@ -19,6 +19,8 @@ class SourcePaths {
  public:
   explicit SourcePaths(Dwarf* dwarf);
 
+  [[nodiscard]] std::string_view line_section() const { return sections_.line; }
+
   /// The one path of a file that libdw names, however the unit spelled it. Empty for null.
   const std::string& whole(Dwarf_Die* unit, const char* file);
   /// Likewise for an entry's attribute that holds a file's number.

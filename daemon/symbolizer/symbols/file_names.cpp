@@ -16,11 +16,6 @@
 namespace pmc::symbols {
 namespace {
 
-template <typename T>
-void append_value(Scratch& table, const T& value) {
-  table.append(std::string_view(reinterpret_cast<const char*>(&value), sizeof value));
-}
-
 class FunctionReader {
  public:
   FunctionReader(const ElfFile* code, const ElfFile* debug, const WorkFile& work_file)
@@ -40,15 +35,17 @@ class FunctionReader {
     const Bytes runs = std::move(runs_).finish();
     pool_.write(table);
     NameTableTrailer trailer{.pool_size = static_cast<std::uint32_t>(table.size())};
-    RangeLayers layers{std::move(named_stubs_).sorted(runs),
-                       std::move(functions_).sorted(runs),
-                       std::move(labels_).sorted(runs),
-                       std::move(bounds_).sorted(runs),
-                       stripped_,
-                       [this](std::uint32_t name, std::uint32_t other) { return is_better(name, other); }};
+    RangeLayers layers{
+        std::move(named_stubs_).sorted(runs),
+        std::move(functions_).sorted(runs),
+        std::move(labels_).sorted(runs),
+        std::move(bounds_).sorted(runs),
+        stripped_,
+        [this](std::uint32_t name, std::uint32_t other) { return is_better(name, other); },
+        [this](std::uint32_t name, std::uint32_t other) { return are_different(name, other); }};
     flatten_layers(std::move(layers), [&](SymbolRange range) {
       if (range.name != SymbolRange::kNameless)
-        range.name = pool_.offset_of(range.name & ~kStubBit) | (range.name & kStubBit);
+        range.name = pool_.offset_of(range.name & kNameBits) | (range.name & ~kNameBits);
       append_value(table, range);
       ++trailer.range_count;
     });
@@ -75,7 +72,13 @@ class FunctionReader {
   [[nodiscard]] bool is_better(std::uint32_t name, std::uint32_t other) const {
     // A section of one stub goes by the stub's name.
     if (((name | other) & kStubBit) != 0) return (name & kStubBit) != 0;
-    return is_better_alias(pool_.start_of(name), pool_.start_of(other));
+    return is_better_alias(pool_.start_of(name & kNameBits), pool_.start_of(other & kNameBits));
+  }
+
+  [[nodiscard]] bool are_different(std::uint32_t name, std::uint32_t other) const {
+    return ((name | other) & kStubBit) == 0 &&
+           are_different_functions(pool_.start_of(name & kNameBits), pool_.start_of(other & kNameBits),
+                                   ((name | other) & kWeakBit) != 0);
   }
 
   void find_stubs(const ElfFile& file) {
@@ -143,7 +146,8 @@ class FunctionReader {
       const std::uint32_t name = first_name + symbol.st_name;
       pool_.keep(name);
       if (symbol.st_size != 0) {
-        functions_.add(symbol.st_value, std::min(symbol.st_size, room), name);
+        functions_.add(symbol.st_value, std::min(symbol.st_size, room),
+                       name | (GELF_ST_BIND(symbol.st_info) == STB_WEAK ? kWeakBit : 0));
       } else if (file.machine() != EM_AARCH64 || symbols.strings.get<char>(symbol.st_name) != '$') {
         labels_.add(symbol.st_value, room, name);  // arm64's $x and $d only mark code and data.
       }

@@ -8,7 +8,13 @@
 
 namespace pmc::symbols {
 
+struct PerfMapOptions {
+  bool adds_newline = false;  ///< It is read as if one followed.
+  int memory = -1;            ///< The process's, for the code of trampolines.
+};
+
 /// A perf map has lines of "START SIZE name" in hexadecimal, of which malformed ones are skipped.
-code::JitPiece parse_jit_piece(const Bytes& file, code::JitFormat format, std::uint64_t from);
+code::JitPiece parse_jit_piece(const Bytes& file, code::JitFormat format, std::uint64_t from,
+                               const PerfMapOptions& options = {});
 
 }  // namespace pmc::symbols

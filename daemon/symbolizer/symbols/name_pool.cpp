@@ -11,7 +11,7 @@ std::uint32_t NamePool::add_table(const Bytes& strings) {
   // Choosing between aliases reads here and there.
   constexpr std::uint64_t kMostHeld = 512U << 10U;
   const std::uint64_t place = blocks_.size() * kBlock;
-  if (strings.size() >= kStubBit - kBlock - place) throw BadFile("has 2 GiB of names");
+  if (strings.size() >= kSharedBit - kBlock - place) throw BadFile("has 1 GiB of names");
   tables_.push_back({static_cast<std::uint32_t>(place),
                      strings.size() <= kMostHeld ? Bytes(strings.text(0, strings.size())) : strings});
   blocks_.resize(blocks_.size() + (strings.size() + kBlock - 1) / kBlock, kLeftOut);

@@ -16,7 +16,7 @@ namespace pmc::symbols {
 /// Until write(), a name is known by its place in all the tables together.
 class NamePool {
  public:
-  /// Returns the place of the table's first byte. Throws BadFile if the tables claim 2 GiB together.
+  /// Returns the place of the table's first byte. Throws BadFile if the tables claim 1 GiB together.
   std::uint32_t add_table(const Bytes& strings);
   void keep(std::uint32_t place) { blocks_[place / kBlock] = kKept; }
   /// Enough of a name to choose between aliases.

@@ -2,21 +2,27 @@
 #include "symbolizer/symbols/range_layers.h"
 
 #include <algorithm>
+#include <array>
 
 namespace pmc::symbols {
 namespace {
 
 /// Takes the next range and its aliases, and returns it under the best of their names.
 SymbolRange take_best_alias(SortedRanges& ranges, const RangeLayers& layers) {
-  constexpr int kMostCompared = 16;
   SymbolRange best = ranges.take();
-  for (int compared = 1;
-       !ranges.empty() && ranges.front().start == best.start && ranges.front().size == best.size;
-       ++compared) {
+  std::array<std::uint32_t, 16> names{best.name};
+  std::size_t count = 1;
+  while (!ranges.empty() && ranges.front().start == best.start && ranges.front().size == best.size) {
     const std::uint32_t name = ranges.take().name;
-    if (compared < kMostCompared && name != best.name && layers.is_better_alias(name, best.name))
-      best.name = name;
+    if (count == names.size() || name == names.at(count - 1)) continue;
+    names.at(count++) = name;
+    if (layers.is_better_alias(name, best.name)) best.name = name;
   }
+  const bool shared =
+      layers.are_different && std::any_of(names.begin(), names.begin() + count, [&](std::uint32_t name) {
+        return name != best.name && layers.are_different(name, best.name);
+      });
+  if (best.name != SymbolRange::kNameless) best.name = (best.name & ~kWeakBit) | (shared ? kSharedBit : 0);
   return best;
 }
 
@@ -76,7 +82,7 @@ class LayerSweep {
     const bool bounded = reach_bound(start);
     limit = std::min({limit, layers_.labels.front().start, bounded ? bound_.end() : bound_.start});
     if (label.size != 0 && (bounded || !layers_.stripped))
-      return {std::min(label.end(), limit), true, label.name};
+      return {std::min(label.end(), limit), true, label.name & ~kSharedBit};
     return {limit, bounded};
   }
 

@@ -4,9 +4,13 @@
 
 #include <functional>
 
+#include "code/tables/name_table.h"
 #include "symbolizer/symbols/range_sorter.h"
 
 namespace pmc::symbols {
+
+/// In the name of a function that goes in: its symbol is weak.
+inline constexpr std::uint32_t kWeakBit = kSharedBit;
 
 /// In order of trust.
 struct RangeLayers {
@@ -19,6 +23,8 @@ struct RangeLayers {
   bool stripped = true;
   /// Whether the first name is the one to show, of two for the same code.
   std::function<bool(std::uint32_t, std::uint32_t)> is_better_alias;
+  /// Whether two names of one body are not just aliases. The body then gets kSharedBit.
+  std::function<bool(std::uint32_t, std::uint32_t)> are_different;
 };
 
 /// Shows `emit` sorted, disjoint ranges. Where one range lies within another of its layer, the inner one

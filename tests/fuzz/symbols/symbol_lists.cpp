@@ -86,7 +86,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const pmc::os::Fd file(memfd_create("kallsyms", MFD_CLOEXEC));
   if (!pmc::os::write_all(file.get(), text)) std::abort();
   read_kallsyms("/proc/self/fd/" + std::to_string(file.get()), true);
-  pmc::process::parse_maps(text);
+  pmc::process::MapsParser().parse(text);
   pmc::process::parse_modules(text);
   pmc::process::container_in_path(text);
   pmc::text::shorten(text, size % 61);

@@ -13,7 +13,7 @@ from .toolchain import ARM64, X86
 PERF = Path("/usr/bin/perf")
 INIT = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
 # The programs load these by themselves, so ldd does not list them.
-LAZY_LIBRARIES = ["libcapstone.so", "libpfm.so"]
+LAZY_LIBRARIES = ["libopcodes-*-system.so", "libbfd-*-system.so", "libsframe.so.?", "libpfm.so.?"]
 
 
 class Initramfs:
@@ -75,8 +75,8 @@ class Arm64Initramfs(Initramfs):
 
 
 def _lazy_libraries(root: Path, triplet: str) -> dict[str, Path]:
-    files = [file for name in LAZY_LIBRARIES for file in (root / "usr/lib" / triplet).glob(f"{name}.*")]
-    return {f"/lib/{triplet}/{file.name}": file for file in files if file.stem in LAZY_LIBRARIES}
+    files = [file for name in LAZY_LIBRARIES for file in (root / "usr/lib" / triplet).glob(name)]
+    return {f"/lib/{triplet}/{file.name}": file for file in files}
 
 
 def _host_busybox() -> Path:

@@ -52,7 +52,8 @@ TEST_CASE("a snapshot of a huge process is read in steps, and keeps its ends and
 }
 
 TEST_CASE("newlines in a mapped file's path are unescaped") {
-  const std::vector<Mapping> mappings = parse_maps("1000-3000 r-xp 00002000 fe:01 77    /a\\012\\012b\n");
+  const std::vector<Mapping> mappings =
+      MapsParser().parse("1000-3000 r-xp 00002000 fe:01 77    /a\\012\\012b\n");
   REQUIRE(mappings.size() == 1);
   CHECK(mappings[0].path == "/a\n\nb");
 }
