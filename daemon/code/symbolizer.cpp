@@ -83,6 +83,13 @@ JitPiece Symbolizer::read_jit(const JitFile& file, const JitRequest& part) {
       {std::move(input)});
 }
 
+Trampolines Symbolizer::find_trampolines(const JitFile& file, std::uint64_t start) {
+  std::string name = fmt::format("the code of process {}", file.pid);
+  Input input{file.owner, fmt::format("{} {}", name, file.started), std::move(name)};
+  return parts_->workers.call(FindTrampolinesRequest{Descriptor::borrow(file.memory), start},
+                              {std::move(input)});
+}
+
 TableId Symbolizer::open_symbols(const Module& module, bool even_stripped, Nanos deadline) {
   const TableId id = new_id();
   return parts_->files.open_symbols(id, module, even_stripped, deadline) ? id : 0;

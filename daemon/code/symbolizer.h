@@ -134,6 +134,8 @@ class Symbolizer : NonCopyable {
   std::vector<TableId> trim(const std::vector<FileUse>& files);
   /// Parses one piece. Throws WorkerError, and does so at once for a file that has killed a worker.
   JitPiece read_jit(const JitFile& file, const JitRequest& part);
+  /// Looks at the start of a mapping, through `file.memory`. It fails as read_jit() does.
+  Trampolines find_trampolines(const JitFile& file, std::uint64_t start);
 
   // Stored modules. The very build that ran is looked for: at its path, in build-ID trees, and on debuginfod.
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "code/jit/parse_request.h"
+#include "symbolizer/cfi/generated_frames.h"
 #include "symbolizer/operations.h"
 #include "symbolizer/symbols/jit_formats.h"
 
@@ -18,10 +20,19 @@ code::JitPiece parse_jit(const code::ParseJitRequest& request) {
                                   {lacks_newline, request.memory ? request.memory.get() : -1});
 }
 
+code::Trampolines find_trampolines(const code::FindTrampolinesRequest& request) {
+  std::string page(4096, '\0');
+  if (pread(request.memory.get(), page.data(), page.size(), static_cast<off_t>(request.start)) !=
+      static_cast<ssize_t>(page.size()))
+    return {};
+  return unwind::trampolines_in(page);
+}
+
 }  // namespace
 
 void add_jit_operations(Operations& operations) {
   operations.add(parse_jit);
+  operations.add(find_trampolines);
 }
 
 }  // namespace pmc::symbolizer

@@ -1,9 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "code/jit/jit_piece.h"
 
+#include <algorithm>
+
 #include "base/text/name_length.h"
 
 namespace pmc::code {
+
+bool Trampolines::is_valid() const {
+  return stride != 0 && rules.size() <= kMostRulesOfJitCode &&
+         std::ranges::all_of(rules, [](const JitRule& each) {
+           return pmcs_unwind_rule_is_valid(&each.rule, PMCS_GENERAL_REGISTERS);
+         });
+}
 
 bool is_answer_to(const JitRequest& request, const JitPiece& piece) {
   if (piece.flaw > JitFlaw::long_line || piece.entries.size() > kJitPieceEntries ||

@@ -57,6 +57,19 @@ struct JitPiece {
   std::vector<JitRule> rules;  ///< By entry, for those through which frame pointers do not lead.
 };
 
+struct CodeRange {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+};
+
+/// Evenly spaced copies of one trampoline, from the start of a mapping.
+struct Trampolines {
+  std::uint32_t stride = 1;
+  std::vector<JitRule> rules;  ///< Empty if the mapping holds something else.
+
+  [[nodiscard]] bool is_valid() const;
+};
+
 /// Whether a parser could have given this answer. No other may be used.
 bool is_answer_to(const JitRequest& request, const JitPiece& piece);
 

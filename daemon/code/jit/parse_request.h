@@ -27,4 +27,18 @@ struct ParseJitRequest {
 };
 PMC_MESSAGE(ParseJitRequest, file, part, memory)
 
+PMC_MESSAGE(Trampolines, stride, rules)
+
+struct FindTrampolinesRequest {
+  static constexpr std::string_view kName = "find-trampolines";
+  static constexpr Limits kLimits{.queue = Queue::jit, .cpu = 2 * kSecond, .reply = kMebibyte};
+  using Reply = Trampolines;
+
+  Descriptor memory;
+  std::uint64_t start = 0;
+
+  [[nodiscard]] static bool accepts(const Reply& found) { return found.is_valid(); }
+};
+PMC_MESSAGE(FindTrampolinesRequest, memory, start)
+
 }  // namespace pmc::code

@@ -40,7 +40,7 @@ Runtime::~Runtime() {
 
 void Runtime::account() {
   whole_ = code_.is_whole();
-  has_rules_ = with_rules_ && !code_.rules().empty();
+  has_rules_ = with_rules_ && !(code_.rules().empty() && arenas_.empty());
   const std::size_t memory = code_.memory();
   *all_memory_ += memory - memory_.exchange(memory);
 }
@@ -78,6 +78,16 @@ bool Runtime::expect_dump(const Mapping& mapping) {
   if (has_dump_) return false;
   expected_dump_ = std::make_unique<Mapping>(mapping);
   return true;
+}
+
+void Runtime::expect_code(const Mapping& mapping) {
+  const std::lock_guard lock(code_mutex_);
+  if (with_rules_) arenas_.expect({mapping.start, mapping.length});
+}
+
+/// Only a jitdump is known to come late.
+std::optional<code::CodeRange> Runtime::next_arena() const {
+  return has_dump_ ? arenas_.next() : std::nullopt;
 }
 
 void Runtime::look() {
@@ -177,13 +187,14 @@ bool Runtime::knows_rules(Nanos time) {
   if (!with_rules_ || closed_) return true;
   const Nanos looked = looked_;
   const std::lock_guard lock(code_mutex_);
-  return looked != 0 && !code_.has_unopened_file() &&
+  return looked != 0 && !code_.has_unopened_file() && !next_arena() &&
          (!has_rules_ || (looked >= time && code_.unread_since() > time));
 }
 
 std::optional<pmcs_unwind_rule> Runtime::rule_at(std::uint64_t address) {
   const std::lock_guard lock(code_mutex_);
-  return code_.rules().at(address);
+  const std::optional<pmcs_unwind_rule> announced = code_.rules().at(address);
+  return announced ? announced : arenas_.rule_at(address);
 }
 
 /// A time from before the process is on some other clock. The file's growth then tells the time.
@@ -200,7 +211,8 @@ bool Runtime::wants_reading() {
   if (closed_ || (last_sample == 0 && asked == 0)) return false;
   const std::lock_guard lock(code_mutex_);
   const Nanos unread = code_.unread_since();
-  if (code_.has_requests() || unread <= asked || (has_rules_ && code_.bytes_behind() > 0)) return true;
+  if (code_.has_requests() || next_arena() || unread <= asked || (has_rules_ && code_.bytes_behind() > 0))
+    return true;
   const Nanos now = os::monotonic_now();
   return last_sample > now - kBusyFor && (unread < now - kGatherFor || code_.has_unopened_file() ||
                                           code_.bytes_behind() > code::kJitPieceBytes);
@@ -209,10 +221,13 @@ bool Runtime::wants_reading() {
 Runtime::Reading Runtime::read() {
   std::vector<std::string> mangled;
   std::optional<symbols::JitHistory::Step> step;
+  std::optional<code::CodeRange> arena;
   with_code([&](RuntimeCode& code) {
-    mangled = code.next_mangled();
-    if (mangled.empty()) step = code.next_step();
+    arena = next_arena();
+    if (!arena) mangled = code.next_mangled();
+    if (!arena && mangled.empty()) step = code.next_step();
   });
+  if (arena) return examine(*arena);
   if (!mangled.empty()) return demangle(std::move(mangled));
   return step ? parse(*step) : Reading{Reading::done};
 }
@@ -243,6 +258,22 @@ Runtime::Reading Runtime::parse(const symbols::JitHistory::Step& step) {
     with_code([&](RuntimeCode& code) { code.give_up(request.format, reason); });
     return {Reading::done, code::kLongestJitLine};
   }
+}
+
+Runtime::Reading Runtime::examine(code::CodeRange mapping) {
+  std::unique_lock lock(files_mutex_);
+  const Nanos started = process_.credentials() ? process_.credentials()->started : since;
+  const os::Fd process_memory = process_.open_memory();
+  lock.unlock();
+  code::Trampolines found;
+  try {
+    if (process_memory)
+      found = symbolizer_->find_trampolines({-1, pid, started, user_, process_memory.get()}, mapping.start);
+  } catch (const code::WorkerError& error) {
+    if (error.temporary()) return {};
+  }
+  with_code([&](RuntimeCode& /*code*/) { arenas_.accept(mapping, std::move(found)); });
+  return {Reading::done, kRequestCost};
 }
 
 Runtime::Reading Runtime::demangle(std::vector<std::string> mangled) {

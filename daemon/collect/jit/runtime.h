@@ -12,6 +12,7 @@
 #include "code/jit/jit_process.h"
 #include "code/symbolizer.h"
 #include "collect/jit/runtime_code.h"
+#include "collect/jit/trampoline_arenas.h"
 #include "collect/process/process_table.h"
 
 namespace pmc::collect {
@@ -45,6 +46,8 @@ class Runtime : NonCopyable {
 
   /// The next look opens this jitdump. Returns false if that would be needless.
   bool expect_dump(const Mapping& mapping);
+  /// Notes a mapping of generated code.
+  void expect_code(const Mapping& mapping);
   /// The next look searches the process's mappings for a jitdump.
   void search_for_dump() { searches_for_dump_ = true; }
 
@@ -52,7 +55,7 @@ class Runtime : NonCopyable {
   void look();
   /// Closes its files for good.
   void close();
-  /// Parses one piece, or demangles one batch of names. Calls must not overlap.
+  /// Parses one piece, examines one mapping, or demangles one batch of names. Calls must not overlap.
   Reading read();
 
   /// Whether read() should be called now.
@@ -105,6 +108,8 @@ class Runtime : NonCopyable {
   void finish_looking();
   void count_descriptors();
   Reading parse(const symbols::JitHistory::Step& step);
+  Reading examine(code::CodeRange mapping);
+  [[nodiscard]] std::optional<code::CodeRange> next_arena() const;
   Reading demangle(std::vector<std::string> mangled);
   void account();
 
@@ -113,8 +118,9 @@ class Runtime : NonCopyable {
   std::array<JitFollower, 2> followers_;
   std::optional<Nanos> clock_offset_ = 0;
 
-  std::mutex code_mutex_;  ///< Guards the next five, and is never held while a file is touched.
+  std::mutex code_mutex_;  ///< Guards the next six, and is never held while a file is touched.
   RuntimeCode code_;
+  TrampolineArenas arenas_;
   std::unique_ptr<Mapping> expected_dump_;
   code::JitIdentity proof_{pid};
   std::string identity_;

@@ -119,6 +119,7 @@ void JitImages::watch(const Mapping& mapping) {
   const bool is_dump = process::kind_of(mapping) == process::MappingKind::jitdump;
   const Entry& entry = entry_for(mapping.pid, 0, mapping.time);
   if (is_dump && entry.runtime->expect_dump(mapping)) watch_->look_now(entry.runtime);
+  if (!is_dump) entry.runtime->expect_code(mapping);
 }
 
 void JitImages::fork(std::uint32_t parent, std::uint32_t child, Nanos time) {

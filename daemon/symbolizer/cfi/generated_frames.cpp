@@ -53,4 +53,14 @@ std::vector<code::JitRule> rules_of_jitdump_record(std::string_view eh_frame, ui
   return {};
 }
 
+code::Trampolines trampolines_in(std::string_view page) {
+  // The last copy may have been left out, for lack of room.
+  const std::size_t half = page.size() / 2;
+  for (uint32_t stride = 1; stride <= half / 2; ++stride) {
+    if (page.substr(0, half) == page.substr(stride, half))
+      return {stride, rules_of_trampoline(page.substr(0, std::min<uint64_t>(stride, kLongestTrampoline)))};
+  }
+  return {};
+}
+
 }  // namespace pmc::unwind

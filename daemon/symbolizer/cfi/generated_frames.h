@@ -18,4 +18,7 @@ std::vector<code::JitRule> rules_of_trampoline(std::string_view code);
 /// From the .eh_frame in a jitdump's unwinding record.
 std::vector<code::JitRule> rules_of_jitdump_record(std::string_view eh_frame, uint64_t code_size);
 
+/// The rules of a page that holds nothing but copies of one trampoline.
+code::Trampolines trampolines_in(std::string_view page);
+
 }  // namespace pmc::unwind

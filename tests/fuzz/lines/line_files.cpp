@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "symbolizer/lines/file_table.h"
+#include "symbolizer/lines/line_rows.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data,
                                       std::size_t size) {  // NOLINT(readability-identifier-naming)
@@ -14,6 +15,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data,
     for (const std::string_view text : {file.folder, file.name, file.md5}) {
       if (bytes.find(text) == std::string_view::npos) abort();
     }
+  }
+  const pmc::lines::LineRows rows(bytes, 0, [](std::uint64_t address) { return address != 1; });
+  for (std::uint64_t address = 0; address < 0x2000; address += 0x11) {
+    if (const auto* row = rows.at(address); row != nullptr && row->address > address) abort();
   }
   return 0;
 }

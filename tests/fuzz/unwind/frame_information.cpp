@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Compiles the input as a whole file if it looks like one, else as the frame sections of a small program.
-// It is also traced as arm64 code.
+// It is also traced as code of each architecture, and read as a runtime's description of its code.
 #include <elf.h>
 
 #include <algorithm>
@@ -8,8 +8,9 @@
 #include <string>
 
 #include "base/model/error.h"
-#include "symbolizer/cfi/arm64_tracer.h"
 #include "symbolizer/cfi/compile.h"
+#include "symbolizer/cfi/flow_tracer.h"
+#include "symbolizer/cfi/generated_frames.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace {
@@ -48,7 +49,7 @@ void compile_input(std::string_view input, const pmc::unwind::Machine& machine) 
   const pmc::symbols::Bytes bytes(input.starts_with(ELFMAG) ? std::string(input)
                                                             : program_around(input, machine));
   try {
-    pmc::unwind::compile(pmc::symbols::ElfFile(bytes), nullptr, pmc::unwind::Origin::file, machine);
+    pmc::unwind::compile(pmc::symbols::ElfFile(bytes), nullptr, machine);
   } catch (const pmc::Error& error) {
     // Whatever the file, the compiler's own output must pass the check.
     if (std::string_view(error.what()) == "the unwind table is malformed") std::abort();
@@ -60,8 +61,14 @@ void compile_input(std::string_view input, const pmc::unwind::Machine& machine) 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   for (const auto& machine : {pmc::unwind::kX86, pmc::unwind::kArm64}) compile_input(input, machine);
-  std::vector<uint32_t> code(size / sizeof(uint32_t));
-  std::copy_n(input.data(), code.size() * sizeof(uint32_t), reinterpret_cast<char*>(code.data()));
-  pmc::unwind::trace_arm64_frames(code);
+  for (const auto trace : {pmc::unwind::trace_x86_frames, pmc::unwind::trace_arm64_frames}) {
+    uint64_t reached = 0;
+    trace({{data, size}, {0}}, [&](uint64_t begin, uint64_t end, const pmcs_unwind_rule& /*rule*/) {
+      if (begin < reached || end <= begin || end > size) std::abort();
+      reached = end;
+    });
+  }
+  pmc::unwind::rules_of_jitdump_record(input, size);
+  if (!pmc::unwind::trampolines_in(input).is_valid()) std::abort();
   return 0;
 }

@@ -10,8 +10,8 @@
 
 #include "base/os/fd.h"
 #include "code/unwind/link_register.h"
-#include "symbolizer/cfi/arm64_tracer.h"
 #include "symbolizer/cfi/compile.h"
+#include "symbolizer/cfi/flow_tracer.h"
 #include "symbolizer/cfi/frame_program.h"
 #include "unit/catch.h"
 
@@ -22,7 +22,7 @@ namespace {
 struct Library {
   pmc::symbols::ElfFile file{
       pmc::symbols::Bytes(pmc::os::Fd(open("/usr/aarch64-linux-gnu/lib/libc.so.6", O_RDONLY | O_CLOEXEC)))};
-  Table table = compile(file, nullptr, Origin::file, kArm64).value();
+  Table table = compile(file, nullptr, kArm64).value();
   FrameSection frames;
   std::vector<Fde> functions;
 
@@ -35,7 +35,13 @@ struct Library {
   }
 };
 
-Table table_of(const std::vector<uint8_t>& program, size_t instructions, const Cie& cie = kArm64Cie) {
+Table table_of(const std::vector<uint8_t>& program, size_t instructions) {
+  static constexpr std::array<uint8_t, 3> kJustCalled{DW_CFA_def_cfa, PMCS_ARM64_SP, 0};
+  const Cie cie{.program = kJustCalled,
+                .code_factor = 4,
+                .data_factor = -1,
+                .return_column = PMCS_ARM64_LINK,
+                .machine = kArm64};
   TableBuilder builder(kArm64);
   run_frame_program({0, &cie, program.data(), static_cast<uint32_t>(program.size()),
                      static_cast<uint32_t>(4 * instructions)},
@@ -44,7 +50,11 @@ Table table_of(const std::vector<uint8_t>& program, size_t instructions, const C
 }
 
 Table traced(const std::vector<uint32_t>& code) {
-  return table_of(trace_arm64_frames(code), code.size());
+  TableBuilder builder(kArm64);
+  trace_arm64_frames(
+      {{reinterpret_cast<const uint8_t*>(code.data()), 4 * code.size()}, {0}},
+      [&](uint64_t begin, uint64_t end, const pmcs_unwind_rule& rule) { builder.add(begin, end, rule); });
+  return builder.finish().value();
 }
 
 const pmcs_unwind_rule& rule_at(const Table& table, uint64_t offset) {
@@ -153,22 +163,9 @@ TEST_CASE("signing a return address changes no rule") {
   CHECK(&rule_at(table, 4) == &rule_at(table, 0));
 }
 
-TEST_CASE("Go's frame information only tells where there is no frame") {
-  Cie go = kArm64Cie;
-  go.only_frameless = true;
-  constexpr uint8_t kNext = DW_CFA_advance_loc | 1;
-  const Table table = table_of(
-      {DW_CFA_val_offset, PMCS_ARM64_SP, 0, DW_CFA_same_value, PMCS_ARM64_LINK, kNext, DW_CFA_def_cfa_offset,
-       32, DW_CFA_offset | PMCS_ARM64_LINK, 32, kNext, DW_CFA_undefined, PMCS_ARM64_LINK},
-      3, go);
-  CHECK(link_holds_caller({&table, 0}, 0, 0));
-  CHECK(rule_at(table, 4).kind == PMCS_FRAME_UNDESCRIBED);
-  CHECK(rule_at(table, 8).kind == PMCS_FRAME_OUTERMOST);
-}
-
 TEST_CASE("a table is valid only on its own machine") {
   const Library library;
   CHECK(pmcs_unwind_table_is_valid(library.table.header(), library.table.bytes().size()) ==
         kThisMachine.is_arm64());
-  CHECK_FALSE(compile(library.file, nullptr, Origin::file, kX86));
+  CHECK_FALSE(compile(library.file, nullptr, kX86));
 }

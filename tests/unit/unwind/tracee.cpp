@@ -31,7 +31,7 @@ const Dwfl_Callbacks kDwflCallbacks{.find_elf = dwfl_linux_proc_find_elf,
                                     .find_debuginfo = find_no_debug_file};
 
 std::optional<pmc::unwind::Table> compile_mapped(const std::string& path) {
-  if (path == "[vdso]") return compile(pmc::symbols::own_vdso(), nullptr, pmc::unwind::Origin::vdso);
+  if (path == "[vdso]") return pmc::unwind::compile(pmc::symbols::own_vdso());
   pmc::os::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return file ? pmc::unwind::compile(pmc::symbols::ElfFile(pmc::symbols::Bytes(std::move(file))))
               : std::nullopt;
