@@ -45,7 +45,8 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 			      (stacks->kernel_depth + stacks->user_depth) * sizeof(u64);
 	if (PMCS_HAS_LINK_REGISTER && !stacks->uses_tables)
 		stacks->frames_room += sizeof(struct pmcs_user_link);
-	stacks->with_top = !PMCS_HAS_LINK_REGISTER && config->flags & PMCS_STACKS_WITH_TOP;
+	stacks->with_top = !PMCS_HAS_LINK_REGISTER && config->flags & PMCS_STACKS_WITH_TOP &&
+			   !(config->flags & PMCS_STACKS_NO_SLICES);
 	if (stacks->with_top)
 		stacks->frames_room += sizeof(struct pmcs_user_top);
 	if (stacks->uses_tables && !(config->flags & PMCS_STACKS_NO_SLICES))

@@ -43,8 +43,11 @@ bool has_large_queries() {
   return large_queries;
 }
 
-StoredModules::Opened StoredModules::prepare(const Module& module) const {
-  const FileAccess access(debug_dirs_, module);
+StoredModules::Opened StoredModules::prepare(const Module& module) {
+  if (!memory_files_left_ || opened_.empty())
+    memory_files_left_ = std::make_shared<std::uint64_t>(query_limits().memory);
+  FileAccess access(debug_dirs_, module);
+  access.allow_memory_files(memory_files_left_);
   return {module, {access.input(), access, query_limits()}};
 }
 

@@ -32,14 +32,15 @@ class StoredModules : NonCopyable {
     std::string problem;  ///< Once there is one, nothing more is asked.
   };
 
-  [[nodiscard]] Opened prepare(const Module& module) const;
+  [[nodiscard]] Opened prepare(const Module& module);
   template <typename Request>
   std::optional<typename Request::Reply> ask(Opened& opened, const Request& request);
 
   WorkerClient& workers_;
   const std::vector<std::string> debug_dirs_;
   std::map<TableId, Opened> opened_;
-  uid_t code_owner_ = 0;  ///< Of what machine_code() gave last.
+  std::shared_ptr<std::uint64_t> memory_files_left_;  ///< For all the open modules together.
+  uid_t code_owner_ = 0;                              ///< Of what machine_code() gave last.
 };
 
 }  // namespace pmc::code

@@ -43,7 +43,7 @@ enum pmcs_stack_mode {
 
 /* Never copy stack contents: where a slice would follow, the stack ends as UNMAPPED. */
 #define PMCS_STACKS_NO_SLICES (1U << 0)
-/* Add PMCS_SECTION_USER_TOP where it applies. From ABI 1.2. */
+/* Add PMCS_SECTION_USER_TOP where it applies, unless with NO_SLICES. From ABI 1.2. */
 #define PMCS_STACKS_WITH_TOP (1U << 1)
 
 /*

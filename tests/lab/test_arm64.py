@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The module and the programs on arm64. QEMU's PMU counts a cycle each nanosecond, and in exact mode an
-instruction takes one. All but the last test share one guest."""
+instruction takes one. All but the last two tests share one guest."""
 
 import json
 import re
 from collections import Counter
 
+import as_built
 import pytest
-from call_stacks import is_descent, share, stacks_in
+from call_stacks import assert_nearly_all, is_descent, share, stacks_in
 from measuring import PROGRAMS, by_name, report
 from pmclab import ROOT, host, programs
 from pmclab.toolchain import ARM64
@@ -259,3 +260,17 @@ def test_signed_return_addresses(lab, kernel_name):
     stacks, _ = record(guest, "--backend kernel -e cycles -c 100003", "signed kernel 15000")
     stacks = [stack for stack in stacks if stack.names[0] == "__arch_clear_user" and "reading" in stack.names]
     assert share(stacks, lambda stack: stack.names[1:3] == ["read_zero", "vfs_read"]) == 1
+
+
+def test_go_on_two_cpus(lab, tmp_path):
+    """With a second CPU the collector runs beside the program, mostly on the system stack."""
+    guest = lab.boot(pmu="arm64", kernel="6.12", cpus=2)
+    as_built.go("calls.go", GOARCH="arm64", CGO_ENABLED="0")(tmp_path / "calls")
+    guest.put(tmp_path / "calls", "/tmp/calls")
+    guest.run("insmod pmcsample.ko")
+    for flags in SOURCES.values():
+        stacks, _ = record(guest, f"{flags} -e cycles:u -c 1000003", "/tmp/calls leaf 1500")
+        as_built.assert_right(as_built.CASES["go"], stacks)
+        stacks, _ = record(guest, f"{flags} -e cycles:u -c 1000003", "/tmp/calls allocate 6000")
+        assert_nearly_all(stacks, lambda stack: not stack.truncated, exceptions=1 / 50)
+        as_built.assert_right(as_built.CASES["go-system-stack"], stacks)

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Kernel code has its own name, or none and the reason."""
+"""Kernel code, and programs on hosts that only the lab can set up, have their own names or none."""
 
 from collections import Counter
 from pathlib import Path
 
 import bounds
 import pytest
+from pmclab import host
 
 PROGRAMS = Path(__file__).parent / "programs"
-IN_STEP = Path(__file__).parents[1] / "system/names/in_step.c"
+SYSTEM_PROGRAMS = Path(__file__).parents[1] / "system/names"
+IN_STEP = SYSTEM_PROGRAMS / "in_step.c"
 RECORD = "pmcctl record -a -e cycles --stacks none -o /tmp/p"
 
 
@@ -75,3 +77,35 @@ def test_work_in_step_with_the_sampler(lab, backend):
     shares = code_of(guest, "--process in_step")
     a, b = shares["in_step", "a"], shares["in_step", "b"]
     assert a / (a + b) == bounds.share(0.2, samples=1500)
+
+
+def test_two_btrfs_subvolumes_with_one_inode_number(lab, tmp_path):
+    """The path that the brief programs had holds another file for the profiler."""
+    guest = lab.boot()
+    for name in ("seen", "run"):
+        host.run("gcc", "-O1", "-static", f"-DHOT={name}", SYSTEM_PROGRAMS / "spin.c", "-o", tmp_path / name)
+        guest.put(tmp_path / name, f"/tmp/{name}")
+    guest.install(Path("/sbin/mkfs.btrfs"), Path("/bin/btrfs"))
+    for module in ("loop", "crc32c_generic", "btrfs"):
+        guest.modprobe(module)
+    guest.write("/tmp/once", "mount --bind /tmp/disk/run /tmp/app; exec /tmp/app/p 3")
+    inodes = guest.run("""
+        cd /tmp; truncate -s 16M image; mkfs.btrfs -q --mixed image >&2; mkdir disk app; mount -o loop image disk
+        for name in seen run; do btrfs -q subvolume create disk/$name; cp $name disk/$name/p; done
+        mount --bind disk/seen app; sleep 0.1; stat -c %i disk/*/p
+        pmcctl record --source perf -e cpu-clock -F 997 --stacks none -o /tmp/p -- \\
+            sh -c 'for i in $(seq 60); do unshare -m sh /tmp/once; done'""").stdout.split()
+    assert len(inodes) == 2 and len(set(inodes)) == 1
+    shares = code_of(guest, "--process p --mode user")
+    assert shares["p", "seen"] == 0 and shares["p", "run"] > 0.5
+
+
+@pytest.mark.thorough
+def test_128000_mappings(lab):
+    guest = lab.boot(exact=True)
+    guest.install_c(SYSTEM_PROGRAMS / "placed.c", flags=["-no-pie"])
+    guest.run("""
+        sysctl vm.max_map_count=300000; insmod pmcsample.ko
+        pmcctl record -e cycles:u -o /tmp/p -- placed crowded 256000 </dev/null""", timeout=600)
+    shares = code_of(guest, "")
+    assert shares["placed", "a"] > 0.9 and not any(module == "[unknown]" for module, _ in shares)

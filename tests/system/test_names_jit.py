@@ -2,10 +2,11 @@
 """Generated code has the name that held when it was sampled."""
 
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from naming import assert_spent, build, functions, hottest, need, record, unnamed_reason
-from product import NOBODY, run, samples_by
+from product import NOBODY, pmcctl, run, samples_by
 
 SCRIPT = "function hotLoop(n) { let x = 1; for (let i = 0; i < n; i++) x = (x * 31 + i) | 0; return x }" \
          "for (let i = 0; i < 4000; i++) hotLoop(100000)"
@@ -101,3 +102,37 @@ def test_java_in_a_container(here, root):
     command = f"cp Shop.class /tmp; cd /tmp; {need('java')} {flags} Shop"
     found = functions(record(here, contained(here, command), "--window", "100ms")[0], "--module", "[jit]")
     assert "Shop.hotLoop" in max(found, key=found.get)
+
+
+def test_code_from_before_a_fork(here):
+    store, _ = record(here, "./runtime fork first & echo $! >pid; wait")
+    Path(f"/tmp/perf-{int((here / 'pid').read_text())}.map").unlink()
+    assert_spent(store, {"first": 300})
+
+
+@pytest.mark.parametrize("seconds", [-20, 86400])
+def test_a_dump_from_a_time_namespace(here, root, seconds):
+    if not Path("/proc/self/ns/time").exists():
+        pytest.skip("needs time namespaces")
+    store, _ = record(here, f"unshare -T --monotonic {seconds} ./runtime dump first second")
+    assert_spent(store, {"first": 300, "second": 300}, "--module", "[jit]")
+
+
+@pytest.mark.parametrize("form", [
+    "0x{0} 0xa first\n", "0X{0} 0XA first\r\n", "0000{0}\ta\tfirst\n", "{0} a first", "  {0}  a  first\n",
+    "\ufeff{0} a first\n", "# a comment\n\n1 0 empty\n{0} a first\n", "\0\0\0\0{0} a first\n", "recorded"])
+def test_a_map_in_any_form_and_after_the_recording(here, start_daemon, spawn, form):
+    daemon = start_daemon(here / "store0", "-e", "cpu-clock", "-F", 4000, "--stacks", "none", "--start")
+    runtime = spawn(here / "runtime", "wait", "first", stdin=PIPE, stdout=PIPE, text=True, bufsize=1)
+    address = runtime.stdout.readline().strip()
+    path = Path(f"/tmp/perf-{runtime.pid}.map")
+    if form != "recorded":
+        path.write_text(form.format(address))
+    runtime.stdin.write("\n")
+    assert runtime.stdout.readline() == "done\n"
+    if form != "recorded":
+        runtime.communicate("\n")
+    pmcctl("shutdown", "--dir", daemon.store)
+    if form == "recorded":
+        path.write_text(f"{address} a first\n")
+    assert_spent(daemon.store, {"first": 300}, "--pid", runtime.pid)

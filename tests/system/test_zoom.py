@@ -118,8 +118,7 @@ def test_instructions_are_those_of_objdump(program, store):
         zip(result["instructions"], objdump(program)[1], strict=True)
     ):
         assert (ours["address"], ours["bytes"]) == (address, code)
-        # Capstone always spells the operands' size out.
-        assert "nop" in ours["text"] or ours["text"].split()[0].startswith(text.split()[0])
+        assert ours["text"].split()[0] == text.split()[0]
         target = re.match(r"(?:j\w+|call) +([0-9a-f]+) <", text)
         assert ours["target"] == (int(target[1], 16) if target else None)
         assert ours["samples"] == [number + 1, 3 if number == 0 else 0]
@@ -186,28 +185,40 @@ def test_bytes_that_do_not_decode_lose_no_sample(program, store):
     assert (instructions[long.offset + 1]["samples"], instructions[codes[-1].offset]["samples"]) == ([5], [2])
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an assembler for x86-64")
-def test_decoding_goes_on_after_instructions_that_capstone_lacks(tmp_path, store):
-    operands = ["%ymm18", "(%rdi)", "32(%rbp)", "4097(%rdi,%rcx,4)", "8(,%rcx,2)", "64(%rsp)", "9(%rip)"]
-    forms = ["vpcmpub $4, {}, %ymm17, %k1", "vptestnmb {}, %ymm17, %k2", "vpshufd $1, {}, %ymm19"]
-    lines = [form.format(operand) for form in forms for operand in operands]
-    lines += [
-        "kmovd %k1, %eax",
-        "kortestq %k1, %k2",
-        "kshiftrd $3, %k1, %k2",
-        "vzeroupper",
-        "vpxor (%rax), %ymm1, %ymm2",
-    ]
+def listing_of(lines, folder, store):
     assembly = json.dumps("; ".join(lines))
-    (tmp_path / "vectors.cpp").write_text(
+    (folder / "vectors.cpp").write_text(
         f"namespace work {{ void spin(long) {{ asm({assembly}); }} }} int main() {{}}"
     )
-    program = tmp_path / "vectors"
-    run("g++", "-O2", "-Wl,--build-id", tmp_path / "vectors.cpp", "-o", program)
+    program = folder / "vectors"
+    run("g++", "-O2", "-fcf-protection=none", "-Wl,--build-id", folder / "vectors.cpp", "-o", program)
     make_store(store, [Samples(codes_of(program)[:1])])
-    assert [each["bytes"] for each in annotation(store)["instructions"]] == [
-        code for _, code, _ in objdump(program)[1]
-    ]
+    return annotation(store)["instructions"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an assembler for x86-64")
+def test_recent_extensions_are_listed(tmp_path, store):
+    operands = ["%ymm18", "(%rdi)", "32(%rbp)", "4097(%rdi,%rcx,4)", "8(,%rcx,2)", "64(%rsp)", "9(%rip)"]
+    forms = ["vpcmpub $3, {}, %ymm17, %k1", "vptestnmb {}, %ymm17, %k2", "vaddph {}, %ymm17, %ymm19"]
+    lines = [form.format(operand) for form in forms for operand in operands]
+    lines += ["kmovd %k1, %eax", "tdpbf16ps %tmm1, %tmm2, %tmm3", "vpdpbusd %zmm1, %zmm2, %zmm3", "serialize",
+              "gf2p8mulb %xmm1, %xmm2", "rdpkru", "movdir64b (%rdi), %rax", "vpdpbssd %ymm1, %ymm2, %ymm3"]
+    assert [each["text"].split()[0] for each in listing_of(lines, tmp_path, store)] == [
+        *(line.split()[0] for line in lines), "ret"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an assembler for x86-64")
+@pytest.mark.parametrize("code", [
+    "d5 58 01 c8",  # APX: add %r17, %r16
+    "d5 18 81 c0 44 33 22 11",  # APX: add $0x11223344, %r16
+    "62 f4 fc 18 01 d9",  # APX: add %rbx, %rcx, %rax
+    "62 f2 7d 48 ff 44 24 01",  # No instruction has this opcode in map 2, where none has an immediate.
+])
+def test_an_unknown_instruction_costs_only_itself(tmp_path, store, code):
+    lines = [".byte " + ",".join(f"0x{byte}" for byte in code.split()), "imul %rdi, %rax"]
+    first, *others = listing_of(lines, tmp_path, store)
+    assert first["bytes"].replace(" ", "") == code.replace(" ", "")
+    assert [each["text"].split()[0] for each in others] == ["imul", "ret"]
 
 
 def test_rolled_up_history_says_that_it_has_no_addresses():

@@ -129,6 +129,7 @@ void JitHistory::accept(const Step& step, const code::JitPiece& piece, Nanos now
   Recovered& recovered = recovered_.back();
   std::string_view names = piece.names;
   for (const code::JitEntry& entry : piece.entries) {
+    if (piece.last_is_unended && &entry == &piece.entries.back()) break;
     recovered.offer({entry.start, entry.size, names.substr(0, entry.name_size), arrival_of(entry, now)});
     names.remove_prefix(entry.name_size);
   }
@@ -150,8 +151,13 @@ void JitHistory::accept_new(const code::JitPiece& piece, Nanos now) {
   std::string_view names = piece.names;
   std::size_t moved_names = 0;
   for (const code::JitEntry& entry : piece.entries) {
+    if (piece.last_is_unended && &entry == &piece.entries.back()) {
+      table.update_index();
+      if (!latest_name(entry.start, entry.size).empty()) break;  // Half a line replaces nothing.
+    }
     std::string moved;
-    if (entry.moved_from != 0 && moved_names < kMostMovedNames) moved = name_before_move(entry);
+    if (entry.moved_from != 0 && moved_names < kMostMovedNames)
+      moved = latest_name(entry.moved_from, entry.size);
     moved_names += moved.size();
     const std::string_view name = entry.moved_from != 0 ? moved : names.substr(0, entry.name_size);
     table.add({entry.start, entry.size, name, arrival_of(entry, now)});
@@ -162,10 +168,10 @@ void JitHistory::accept_new(const code::JitPiece& piece, Nanos now) {
   segments_.back().end = position_ = piece.reached;
 }
 
-std::string_view JitHistory::name_before_move(const code::JitEntry& entry) const {
+std::string_view JitHistory::latest_name(std::uint64_t start, std::uint32_t size) const {
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
     if (segment->valid_until != kAlways) break;
-    if (const auto name = segment->table.name_of(entry.moved_from, entry.size)) return *name;
+    if (const auto name = segment->table.name_of(start, size)) return *name;
   }
   return {};
 }

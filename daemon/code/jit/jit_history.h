@@ -109,7 +109,7 @@ class JitHistory {
 
   void accept_new(const code::JitPiece& piece, Nanos now);
   [[nodiscard]] Arrival arrival_of(const code::JitEntry& entry, Nanos now) const;
-  [[nodiscard]] std::string_view name_before_move(const code::JitEntry& entry) const;
+  [[nodiscard]] std::string_view latest_name(std::uint64_t start, std::uint32_t size) const;
 
   static constexpr std::size_t kMostRecovered = 32768;
 

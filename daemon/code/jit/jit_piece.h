@@ -54,7 +54,8 @@ struct JitPiece {
   std::uint64_t reached = 0;  ///< Where the next piece starts.
   bool more = false;          ///< If not, at most an unfinished entry follows.
   JitFlaw flaw = JitFlaw::none;
-  std::vector<JitRule> rules;  ///< By entry, for those through which frame pointers do not lead.
+  bool last_is_unended = false;  ///< The last entry's line has no newline, so its name may be cut short.
+  std::vector<JitRule> rules;    ///< By entry, for those through which frame pointers do not lead.
 };
 
 struct CodeRange {

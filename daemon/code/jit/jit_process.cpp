@@ -40,7 +40,7 @@ std::optional<Credentials> credentials_of(std::uint32_t pid) {
   return Credentials{pids.empty() ? pid : last_number(pids), last_number(uids), stat->started};
 }
 
-ino_t time_namespace(const std::string& link) {
+ino_t namespace_at(const std::string& link) {
   struct stat status {};
   return stat(link.c_str(), &status) == 0 ? status.st_ino : 0;
 }
@@ -72,6 +72,7 @@ JitProcess::State JitProcess::check() {
     if (!credentials) return State::running;  // The next check finds that it has ended.
     ended_ = credentials_ && credentials_->started != credentials->started;
     if (ended_) return State::replaced;
+    changed_user_ = changed_user_ || (credentials_ && credentials_->uid != credentials->uid);
     credentials_ = credentials;
     proc_inode_ = folder.st_ino;
     next_credentials_ = now + kReadCredentialsEvery;
@@ -108,20 +109,22 @@ Nanos JitProcess::started() const {
 
 /// The file is root's if the process may not be traced by its own user. It stays with the program that ran
 /// when it was opened.
-os::Fd JitProcess::open_memory() const {
-  if (ended_ || !credentials_) return {};
+JitProcess::Memory JitProcess::open_memory() const {
+  if (ended_ || !credentials_ || changed_user_) return {};
   const std::string path = os::proc_path(pid_, "mem");
   os::Fd memory(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto mounts = static_cast<std::uint32_t>(namespace_at(os::proc_path(pid_, "ns/mnt")));
   struct stat status {};
-  return memory && stat(path.c_str(), &status) == 0 && status.st_uid == credentials_->uid ? std::move(memory)
-                                                                                          : os::Fd();
+  if (!memory || mounts == 0 || stat(path.c_str(), &status) != 0 || status.st_uid != credentials_->uid)
+    return {};
+  return {std::move(memory), credentials_->uid != 0 ? credentials_->uid : mounts};
 }
 
 /// The kernel shows the offsets of the namespace that its children get, which is nearly always its own.
 std::optional<Nanos> JitProcess::clock_offset() const {
-  const ino_t own = time_namespace(os::proc_path(pid_, "ns/time"));
-  if (own == 0 || own == time_namespace("/proc/self/ns/time")) return 0;
-  if (own != time_namespace(os::proc_path(pid_, "ns/time_for_children"))) return std::nullopt;
+  const ino_t own = namespace_at(os::proc_path(pid_, "ns/time"));
+  if (own == 0 || own == namespace_at("/proc/self/ns/time")) return 0;
+  if (own != namespace_at(os::proc_path(pid_, "ns/time_for_children"))) return std::nullopt;
   std::istringstream offsets(os::read_line(os::proc_path(pid_, "timens_offsets")));
   std::string clock;
   Nanos seconds = 0;

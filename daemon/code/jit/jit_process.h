@@ -30,6 +30,13 @@ class JitProcess {
     bool stale = false;  ///< What it holds now is an earlier process's.
   };
 
+  struct Memory {
+    os::Fd file;
+    /// Whose worker may read it. Root in each mount namespace counts as a user of its own, since a worker may
+    /// have been taken over by a container's file.
+    std::uint32_t owner = 0;
+  };
+
   /// The process ran at the time `seen`.
   JitProcess(std::uint32_t pid, Nanos seen) : pid_(pid), seen_(seen) {}
 
@@ -37,8 +44,8 @@ class JitProcess {
   State check();
   /// Its perf map, if that is another file than at the last call. Call check() first.
   Map find_new_map();
-  /// Its memory, if its user may read that too.
-  [[nodiscard]] os::Fd open_memory() const;
+  /// Its memory, if it has always had one user, who may read that too.
+  [[nodiscard]] Memory open_memory() const;
   /// How far its CLOCK_MONOTONIC is ahead of ours. Nothing if that cannot be told.
   [[nodiscard]] std::optional<Nanos> clock_offset() const;
   /// When it began, on CLOCK_MONOTONIC; if it has never been read, a moment before it was seen.
@@ -57,6 +64,7 @@ class JitProcess {
   const std::uint32_t pid_;
   const Nanos seen_;
   bool ended_ = false;
+  bool changed_user_ = false;
   ino_t proc_inode_ = 0;
   std::optional<Credentials> credentials_;
   Nanos next_credentials_ = 0;

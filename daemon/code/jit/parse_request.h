@@ -11,7 +11,7 @@ inline constexpr bool kPlainBytes<JitEntry> = true;
 template <>
 inline constexpr bool kPlainBytes<JitRule> = true;
 PMC_MESSAGE(JitRequest, format, from, size)
-PMC_MESSAGE(JitPiece, entries, names, reached, more, flaw, rules)
+PMC_MESSAGE(JitPiece, entries, names, reached, more, flaw, last_is_unended, rules)
 
 /// Asks for one piece of a perf map or a jitdump.
 struct ParseJitRequest {

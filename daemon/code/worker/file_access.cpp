@@ -97,8 +97,8 @@ FileAnswer FileAccess::operator()(const FileRequest& request) {
 // Its pages count towards no limit of the worker's, so it cannot grow.
 os::Fd FileAccess::make_memory_file(std::uint32_t bytes) {
   constexpr std::uint64_t kPage = 4096;
-  if (bytes + kPage > memory_left_) return {};
-  memory_left_ -= bytes + kPage;
+  if (!memory_left_ || bytes + kPage > *memory_left_) return {};
+  *memory_left_ -= bytes + kPage;
   os::Fd file(memfd_create("split unit", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   const bool sized = file && ftruncate(file.get(), bytes) == 0 &&
                      fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) == 0;

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class FileAccess {
 
   /// Of a stored module. Its calls must go to a worker of this owner.
   [[nodiscard]] const Input& input() const { return input_; }
+  /// Lets workers have files in memory, which are paid from this many bytes.
+  void allow_memory_files(std::shared_ptr<std::uint64_t> budget) { memory_left_ = std::move(budget); }
   FileAnswer operator()(const FileRequest& request);
 
  private:
@@ -46,7 +49,7 @@ class FileAccess {
   std::string stored_build_id_;
   std::optional<uid_t> owner_;
   Input input_;
-  std::uint64_t memory_left_ = 1U << 30U;
+  std::shared_ptr<std::uint64_t> memory_left_;
 };
 
 /// Opens what was located, if it is an ELF file.

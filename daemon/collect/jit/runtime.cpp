@@ -95,7 +95,9 @@ void Runtime::look() {
   if (looked_ == process::kNever) return;
   const Nanos began = os::monotonic_now();
   const JitProcess::State state = process_.check();
-  if (process_.credentials()) user_ = process_.credentials()->uid;
+  // A user's files stay that user's, whatever program the process goes on to.
+  if (process_.credentials() && (process_.credentials()->uid != 0 || user_ == kUnknownUser))
+    user_ = process_.credentials()->uid;
   if (state != JitProcess::State::running && ended > began) ended = began;
   if (looked_ == 0) clock_offset_ = process_.clock_offset();
   if (looked_ == 0 && !is_stored_) {
@@ -238,12 +240,13 @@ Runtime::Reading Runtime::parse(const symbols::JitHistory::Step& step) {
   const std::shared_ptr<const os::Fd> file = follower(request.format).file();
   const Nanos started = process_.credentials() ? process_.credentials()->started : since;
   const bool reads_code = with_rules_ && !step.recovers && request.format == Format::perf_map;
-  const os::Fd process_memory = reads_code ? process_.open_memory() : os::Fd();
+  const JitProcess::Memory code_memory = reads_code ? process_.open_memory() : JitProcess::Memory();
+  const std::uint32_t owner = code_memory.file ? code_memory.owner : user_.load();
   lock.unlock();
   if (!file) return {};
   try {
     code::JitPiece piece =
-        symbolizer_->read_jit({file->get(), pid, started, user_, process_memory.get()}, request);
+        symbolizer_->read_jit({file->get(), pid, started, owner, code_memory.file.get()}, request);
     if (!with_rules_) piece.rules.clear();
     lock.lock();
     correct_times(piece);
@@ -263,12 +266,11 @@ Runtime::Reading Runtime::parse(const symbols::JitHistory::Step& step) {
 Runtime::Reading Runtime::examine(code::CodeRange mapping) {
   std::unique_lock lock(files_mutex_);
   const Nanos started = process_.credentials() ? process_.credentials()->started : since;
-  const os::Fd process_memory = process_.open_memory();
+  const auto [file, owner] = process_.open_memory();
   lock.unlock();
   code::Trampolines found;
   try {
-    if (process_memory)
-      found = symbolizer_->find_trampolines({-1, pid, started, user_, process_memory.get()}, mapping.start);
+    if (file) found = symbolizer_->find_trampolines({-1, pid, started, owner, file.get()}, mapping.start);
   } catch (const code::WorkerError& error) {
     if (error.temporary()) return {};
   }

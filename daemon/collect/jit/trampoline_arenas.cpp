@@ -18,7 +18,7 @@ void TrampolineArenas::expect(code::CodeRange mapping) {
     return arena.first.start < mapping.start + mapping.size &&
            mapping.start < arena.first.start + arena.first.size;
   });
-  if (mapping.size <= kLargestArena && misses_ < kMostArenaMisses &&
+  if (mapping.size != 0 && mapping.size <= kLargestArena && misses_ < kMostArenaMisses &&
       expected_.size() + arenas_.size() < (arenas_.empty() ? kMostArenaMisses : kMostArenas))
     expected_.push_back(mapping);
 }

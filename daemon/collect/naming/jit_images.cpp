@@ -17,7 +17,7 @@ constexpr Nanos kLongestInterval = 500 * kMillisecond;
 constexpr Nanos kForgetMaplessAfter = kMinute;
 /// After this, a runtime's samples no longer wait for its rules.
 constexpr Nanos kLongestWaitForRules = kSecond;
-constexpr std::size_t kMostAncestors = 3;
+constexpr std::size_t kMostJitAncestors = 3;
 constexpr std::size_t kMostDescents = 16384;
 
 }  // namespace
@@ -128,7 +128,7 @@ void JitImages::fork(std::uint32_t parent, std::uint32_t child, Nanos time) {
   for (auto at = entries_.lower_bound({parent, 0}); at != entries_.end() && at->first.first == parent; ++at) {
     if (at->second.runtime->ended >= time) descent.ancestors.push_back({at->second.runtime, time});
   }
-  while (descent.ancestors.size() > kMostAncestors) descent.ancestors.erase(descent.ancestors.begin() + 1);
+  while (descent.ancestors.size() > kMostJitAncestors) descent.ancestors.erase(descent.ancestors.begin() + 1);
   if (!descent.ancestors.empty() && descents_.size() < kMostDescents)
     descents_.try_emplace(child, std::move(descent));
 }

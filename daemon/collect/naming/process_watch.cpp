@@ -129,19 +129,17 @@ void ProcessWatch::note_earlier_fork(const process::Snapshot& snapshot) {
 
 /// A program may put a copy of its code in its place, for the sake of huge pages.
 Mapping ProcessWatch::as_original(Mapping mapping) {
-  constexpr std::uint64_t kHugePage = 2U << 20U;
   const bool is_memory =
       process::kind_of(mapping) == MappingKind::anonymous || process::is_shared_memory(mapping);
   const process::Process* process = is_memory ? table_.find(mapping.pid) : nullptr;
   const process::Range* first = process != nullptr ? process->space.find(mapping.start) : nullptr;
   if (first == nullptr || !first->file || first->file->inode == 0 || first->file->inode == mapping.inode)
     return mapping;
-  // Code that cannot be unloaded is not replaced by other code. A library can be, but hardly in huge pages.
+  // Code that cannot be unloaded is not replaced by other code. A library's may have been.
   const process::Range* last = process->space.find(mapping.start + mapping.length - 1);
   if (last == nullptr || last->file != first->file ||
-      last->start - last->offset != first->start - first->offset ||
-      !((first->permanent && process->checked >= lost_.programs) ||
-        (mapping.start | mapping.length) % kHugePage == 0))
+      last->start - last->offset != first->start - first->offset || !first->permanent ||
+      process->checked < lost_.programs)
     return mapping;
   Mapping original = mapping_of(*first, mapping.pid, mapping.tid);
   original.offset += mapping.start - original.start;

@@ -88,6 +88,25 @@ bool is_mapped_inode(const os::Fd& path_fd, const struct stat& status, const Map
          ours.device_minor == mapping.device_minor;
 }
 
+/// Whether a search through the process may take `cost` more, in bytes of its `maps` file or their worth in
+/// time. A process can make each search long, and all searches share the threads that open files.
+bool may_search(std::uint32_t pid, std::size_t cost) {
+  constexpr std::size_t kBytesEachSecond = 48U << 20U;
+  static std::mutex mutex;
+  // Jobs may outlive main(), so it is never destroyed.
+  static Quota& quota = *new Quota(kBytesEachSecond, 0);
+  static Nanos renewed = 0;
+  const std::lock_guard lock(mutex);
+  if (const Nanos now = os::monotonic_now(); now - renewed >= kSecond) {
+    renewed = now;
+    quota.renew();
+  }
+  return quota.spend(pid, cost);
+}
+
+/// What opening something in /proc is worth, in bytes of a `maps` file.
+constexpr std::size_t kCostOfLookup = 2048;
+
 /// Where stat() makes up devices, a number may be that of a file in another subvolume or layer. That matters
 /// for a file that was found by its path alone. The answers are kept for a while, since brief processes
 /// recur.
@@ -108,9 +127,14 @@ bool is_only_such_inode(const os::Fd& path_fd, const struct stat& status, const 
   const bool agrees = ours.inode == 0 ||
                       (makedev(ours.device_major, ours.device_minor) == device &&
                        (mapping.inode_generation == 0 || ours.inode_generation == mapping.inode_generation));
-  const bool is_only = agrees && (type != BTRFS_SUPER_MAGIC ||
-                                  !differs_between_subvolumes(os::open_located(path_fd), mapping.inode,
-                                                              mapping.inode_generation));
+  bool is_only = agrees;
+  if (agrees && type == BTRFS_SUPER_MAGIC) {
+    const auto differs =
+        differs_between_subvolumes(os::open_located(path_fd), mapping.inode, mapping.inode_generation,
+                                   [&] { return may_search(mapping.pid, kCostOfLookup); });
+    // Otherwise the generation must do, which is the transaction in which the inode was made.
+    is_only = differs ? !*differs : ours.inode != 0 && mapping.inode_generation != 0;
+  }
   const std::lock_guard lock(mutex);
   if (answers.size() == kMostAnswers) answers.clear();
   return answers[key] = is_only;
@@ -126,25 +150,6 @@ std::string map_files_entry(std::uint32_t task, const Mapping& mapping) {
   return os::proc_path(task,
                        fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.start + mapping.length));
 }
-
-/// Whether a search through the process may take `cost` more, in bytes of its `maps` file or their worth in
-/// time. A process can make each search long, and all searches share the threads that open files.
-bool may_search(std::uint32_t pid, std::size_t cost) {
-  constexpr std::size_t kBytesEachSecond = 48U << 20U;
-  static std::mutex mutex;
-  // Jobs may outlive main(), so it is never destroyed.
-  static Quota& quota = *new Quota(kBytesEachSecond, 0);
-  static Nanos renewed = 0;
-  const std::lock_guard lock(mutex);
-  if (const Nanos now = os::monotonic_now(); now - renewed >= kSecond) {
-    renewed = now;
-    quota.renew();
-  }
-  return quota.spend(pid, cost);
-}
-
-/// What opening something in /proc is worth, in bytes of a `maps` file.
-constexpr std::size_t kCostOfLookup = 2048;
 
 /// The kernel splits and merges ranges without a record, so their bounds may have moved.
 std::string moved_map_files_entry(std::uint32_t task, const Mapping& mapping) {

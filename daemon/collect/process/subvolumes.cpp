@@ -13,8 +13,6 @@
 namespace pmc::process {
 namespace {
 
-constexpr int kMostSubvolumes = 4096;
-
 /// The first item of a tree with a key in this range, which is ordered by object and then by type.
 std::optional<btrfs_ioctl_search_args> first_item(const os::Fd& file, std::uint64_t tree, std::uint64_t least,
                                                   std::uint64_t most, std::uint32_t type) {
@@ -32,13 +30,15 @@ std::optional<btrfs_ioctl_search_args> first_item(const os::Fd& file, std::uint6
 
 }  // namespace
 
-bool differs_between_subvolumes(const os::Fd& file, std::uint64_t inode, std::uint64_t generation) {
+std::optional<bool> differs_between_subvolumes(const os::Fd& file, std::uint64_t inode,
+                                               std::uint64_t generation,
+                                               const std::function<bool()>& may_ask) {
   std::optional<std::tuple<std::uint64_t, std::uint64_t, std::uint32_t>> written;
   std::uint64_t next = BTRFS_FS_TREE_OBJECTID;
-  for (int asked = 0; asked < kMostSubvolumes; ++asked) {
+  while (may_ask()) {
     const auto root =
         first_item(file, BTRFS_ROOT_TREE_OBJECTID, next, BTRFS_LAST_FREE_OBJECTID, BTRFS_ROOT_ITEM_KEY);
-    if (!root) return false;
+    if (!root) return next != BTRFS_FS_TREE_OBJECTID ? std::optional(false) : std::nullopt;
     const std::uint64_t tree =
         ByteCursor(std::as_bytes(std::span(root->buf))).take<btrfs_ioctl_search_header>().objectid;
     next = std::max<std::uint64_t>(tree + 1, BTRFS_FIRST_FREE_OBJECTID);
@@ -55,7 +55,7 @@ bool differs_between_subvolumes(const os::Fd& file, std::uint64_t inode, std::ui
     if (written.value_or(ours) != ours) return true;
     written = ours;
   }
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace pmc::process

@@ -51,8 +51,9 @@ void StackUploader::refresh(const Sample& sample) {
   const Unwinding generated{.known = attribution_.follows_frame_pointers(*known, sample.time)};
   for (const process::Range* range : known->space.walkable()) {
     const Unwinding unwinding = range->image ? rules_.of(range->image, sample.time, false) : generated;
-    if (unwinding.known && known->is_sure_of(*range, sample.time))
-      upload.ranges.push_back({range->start, range->end, range->offset, unwinding.table});
+    if (!unwinding.known || !known->is_sure_of(*range, sample.time)) continue;
+    upload.ranges.push_back({range->start, range->end, range->offset, unwinding.table});
+    upload.has_generated_code = upload.has_generated_code || !range->image;
   }
   const bool same_run =
       process.key.start_time == sample.stack->start_time && process.key.exec_id == sample.stack->exec_id;

@@ -30,6 +30,7 @@ class StackUploader {
     std::uint64_t space = 0;  ///< The generation of the address space that it shows.
     Nanos replaced = INT64_MAX;
     std::vector<Range> ranges;
+    bool has_generated_code = false;  ///< The module follows frame pointers through that.
 
     [[nodiscard]] const Range* find(std::uint64_t address) const;
   };

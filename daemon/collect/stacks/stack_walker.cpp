@@ -137,7 +137,8 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
   const process::Process* process = attribution_.process_of(sample);
   const StackUploader::Upload* upload = stack.generation != 0 ? uploader_.upload_of(sample) : nullptr;
   if (upload != nullptr && process != nullptr && upload->space == process->generation &&
-      process->checked >= process->mappings_lost) {
+      process->checked >= process->mappings_lost &&
+      (!upload->has_generated_code || attribution_.follows_frame_pointers(*process, sample.time))) {
     frames_ = stack.user;
     return true;
   }

@@ -137,7 +137,7 @@ DecodedInstruction Disassembler::decode(std::string_view code, std::uint64_t add
   const std::optional<DecodedInstruction> decoded = by_library(code, address);
   if (decoded && (size == 0 || size == decoded->size)) return *decoded;
   if (size == 0) size = std::max<std::size_t>(size_after_rex2(code), 1);
-  return {size, fmt::format("({}: unknown instruction)", text::to_hex(code.substr(0, size)))};
+  return {size, fmt::format("({}: cannot decode)", text::to_hex(code.substr(0, size)))};
 }
 
 // APX's prefix of two bytes stands for a REX prefix, and perhaps an escape, before an old instruction.
@@ -155,14 +155,16 @@ std::size_t Disassembler::size_after_rex2(std::string_view code) const {
 
 std::optional<DecodedInstruction> Disassembler::by_library(std::string_view code,
                                                            std::uint64_t address) const {
+  // Without the padding, the library lists the prefixes of an instruction that is cut short.
   std::string bytes(code.substr(0, kLongestInstruction));
+  bytes.resize(kLongestInstruction);
   disassemble_info& settings = library_->settings;
   settings.buffer = reinterpret_cast<bfd_byte*>(bytes.data());
   settings.buffer_length = bytes.size();
   settings.buffer_vma = address;
   Listing& listing = library_->listing = {};
   const int size = library_->print(address, &settings);
-  if (size <= 0 || static_cast<std::size_t>(size) > bytes.size() || listing.text.starts_with('.') ||
+  if (size <= 0 || static_cast<std::size_t>(size) > code.size() || listing.text.starts_with('.') ||
       listing.text.find("(bad)") != std::string::npos)
     return std::nullopt;
   const bool is_arm = machine_ == EM_AARCH64;

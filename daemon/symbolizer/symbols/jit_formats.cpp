@@ -88,6 +88,7 @@ void parse_perf_map(const Bytes& file, std::uint64_t from, const PerfMapOptions&
       piece.reached = ++position;
       parse_map_line(line, options.memory, piece);
       line.clear();
+      piece.last_is_unended = !piece.entries.empty() && piece.entries.back().end > file.size();
       if (is_full(piece, from)) return;
     }
   }

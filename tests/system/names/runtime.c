@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // runtime HOW [NAME...]: a tiny JIT that runs each named function for 300 ms, all at one address.
 // It announces them in a perf map (`map`), at its end (`late`), with a last line that is cut short
-// (`half`), in a map that it deletes (`delete`), in a jitdump (`dump`), or not at all.
+// (`half`), in a map that it deletes (`delete`), in a jitdump (`dump`), or not at all. With `fork` it
+// announces them and lets a child run them. With `wait` it announces nothing, and waits for a byte
+// of input before and after it runs them.
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -53,14 +56,21 @@ int main(int argc, char** argv) {
   void* code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(code, kLoop, sizeof kLoop);
   printf("%lx\n", (unsigned long)code);
+  if (strcmp(how, "wait") == 0 && (fflush(stdout) != 0 || getchar() == EOF)) return 1;
   FILE* dump = strcmp(how, "dump") == 0 ? open_dump() : NULL;
   for (int i = 2; i < argc; ++i) {
     if (dump != NULL) dump_load(dump, code, argv[i]);
-    if (strstr("map half delete", how) != NULL) announce(path, code, argv[i], "\n");
+    if (strstr("map half delete fork", how) != NULL) announce(path, code, argv[i], "\n");
     if (strcmp(how, "half") == 0) announce(path, code, "cut_sh", "");
+    if (strcmp(how, "fork") == 0 && fork() != 0) return wait(NULL) < 0;
     REPEAT_FOR(300)((void (*)(void))code)();
   }
   if (strcmp(how, "late") == 0) announce(path, code, argv[2], "\n");
   if (strcmp(how, "delete") == 0) unlink(path);
+  if (strcmp(how, "wait") == 0) {
+    puts("done");
+    fflush(stdout);
+    getchar();
+  }
   return 0;
 }

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The module gives the same stacks as the perf source does in test_stacks_as_built.py."""
+
+import pytest
+from as_built import CASES, assert_right
+from call_stacks import share, stacks_in
+
+pytestmark = pytest.mark.every_case
+USUAL = ["go", "cgo", "pushing", "coroutine", "trampoline"]
+
+
+@pytest.fixture(scope="module")
+def guest(module_lab):
+    guest = module_lab.boot(exact=True)
+    guest.run("insmod pmcsample.ko")
+    return guest
+
+
+def stacks_of(guest, folder, case, flags="", milliseconds=150, period=500009):
+    case.build(folder / "program")
+    guest.put(folder, "/tmp/built")
+    guest.run(f"rm -rf /tmp/p; pmcctl record -o /tmp/p --raw /tmp/raw --backend msr -e cycles:u -c {period} "
+              f"{flags} -- /tmp/built/program {case.arguments} {milliseconds}")
+    return list(stacks_in(guest.read("/tmp/raw").decode()))
+
+
+@pytest.mark.parametrize("name", [
+    pytest.param(name, marks=[] if name in USUAL else pytest.mark.thorough) for name in CASES])
+def test_stacks_are_whole_and_right(guest, tmp_path, name):
+    longer = {"milliseconds": 500, "period": 50021} if name == "go-system-stack" else {}
+    assert_right(CASES[name], stacks_of(guest, tmp_path, CASES[name], **longer))
+
+
+def test_with_frame_pointers_a_routine_without_a_frame_keeps_its_caller(guest, tmp_path):
+    stacks = stacks_of(guest, tmp_path, CASES["frameless"], "--stacks fp")
+    stacks = [stack for stack in stacks if stack.names[0] == "frameless"]
+    assert share(stacks, lambda stack: stack.names[1:4] == ["work", "middle", "main"]) == 1
