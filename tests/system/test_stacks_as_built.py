@@ -38,6 +38,7 @@ def test_with_frame_pointers_a_routine_without_a_frame_keeps_its_caller(root, tm
     assert share(stacks, lambda stack: stack.names[1:4] == ["work", "middle", "main"]) == 1
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("version", ["1.8", "1.16", "1.26"])
 def test_stripped_go_with_each_form_of_table(root, tmp_path, version):
     folder = from_conda_forge(f"go-nocgo={version}")
@@ -46,6 +47,7 @@ def test_stripped_go_with_each_form_of_table(root, tmp_path, version):
     assert_right(case, stacks_of(case, tmp_path))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("option", ["perf", "perf_jit"])
 def test_pythons_trampolines(root, tmp_path, option):
     python = from_conda_forge("python=3.13") / "bin/python3"

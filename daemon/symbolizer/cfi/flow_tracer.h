@@ -22,6 +22,7 @@ struct TracedCode {
   std::span<const uint8_t> bytes;
   std::vector<uint32_t> entries;  ///< Some places at which functions begin.
   bool only_stubs = false;        ///< It has no jump tables.
+  uint32_t first_function = 0;    ///< The code before it is reached only by jumps.
 };
 
 /// What one instruction does.
@@ -54,7 +55,7 @@ class FlowTracer {
 
   void trace(const RuleSink& emit) {
     trace_entries();
-    for (uint32_t at = 0; at < visits_.size() && effort_ > 0;) {
+    for (uint32_t at = code_.first_function; at < visits_.size() && effort_ > 0;) {
       at = visits_[at] != kUnseen ? at + 1 : trace_unreached(at);
     }
     uint32_t begin = 0;

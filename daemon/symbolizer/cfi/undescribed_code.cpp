@@ -87,6 +87,8 @@ void UndescribedCode::add_gap(uint64_t begin, uint64_t end, TableBuilder& table)
 void UndescribedCode::add_piece(uint64_t begin, std::string_view bytes, TableBuilder& table) {
   TracedCode code{.bytes = {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()},
                   .only_stubs = std::ranges::count(stub_sections_, begin) > 0};
+  // x86's stubs push a word and then jump to the first, which pushes another.
+  if (code.only_stubs && !machine_.is_arm64() && bytes.starts_with("\xff\x35")) code.first_function = 16;
   if (bytes.size() >= kLeastBytesForSymbols && !code.only_stubs) {
     const auto first = std::ranges::lower_bound(entries(), begin);
     for (const uint64_t entry : std::span(first, std::ranges::lower_bound(entries(), begin + bytes.size())))

@@ -139,8 +139,8 @@ TEST_CASE("frames traced from instructions are those that the compiler describes
 }
 
 TEST_CASE("a frame whose stack pointer cannot be followed is unsupported") {
-  // stp x29, x30, [sp, #-32]!; sub sp, sp, x0; ret
-  const Table table = traced({0xa9be7bfd, 0xcb2063ff, 0xd65f03c0});
+  // stp x29, x30, [sp, #-32]!; sub sp, sp, x0; mov x0, x1; ret
+  const Table table = traced({0xa9be7bfd, 0xcb2063ff, 0xaa0103e0, 0xd65f03c0});
   CHECK(rule_at(table, 4).offset == 32);
   CHECK(rule_at(table, 8).kind == PMCS_FRAME_UNSUPPORTED);
 }

@@ -57,7 +57,7 @@ TEST_CASE("a tally's frames are named in its own order, whatever their images") 
                                     "[unknown] [unknown]+0", "app first+0", "[python] Cart.total+0",
                                     "[unknown] [unknown]+0"});
   CHECK(window.functions.size() == 5);
-  CHECK(window.modules.at(window.functions[window.frames[0].function].module).identity ==
+  CHECK(build_of(window.modules.at(window.functions[window.frames[0].function].module).identity) ==
         program.module().identity);
 }
 

@@ -54,12 +54,12 @@ TEST_CASE("a stored offset is named from the file that ran, and from no other") 
   const Window window = resumed(module, stored.start);
   CHECK(labels_of(window) == Labels{"app first+2"});
   const Module& found = window.modules.at(window.functions.at(0).module);
-  CHECK((found.identity == program.module().identity && !found.pending));
+  CHECK((build_of(found.identity) == program.module().identity && !found.pending));
   Module queried = module;
   CHECK(query::CodeCache({}, true).with_late_name(queried, stored) == stored);
   CHECK(query::CodeCache({}).with_late_name(queried, stored) ==
         Function{0, first.offset, first.size, "first"});
-  CHECK(queried.identity == program.module().identity);
+  CHECK(build_of(queried.identity) == program.module().identity);
 
   rewrite_in_place(program);
   const Window lost = resumed(module, stored.start);

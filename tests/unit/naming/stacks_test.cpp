@@ -92,7 +92,9 @@ TEST_CASE("a chain of frame pointers is whole only if it ends at the entry point
   WalkedProcess process;
   const std::string outermost = GENERATE("_start", "main");
   const Symbol last = symbol(outermost);
-  const std::uint64_t offset = last.offset + last.size - 1;
+  const std::string after_call = output_of("objdump --no-show-raw-insn --disassemble=" + outermost +
+                                           " " NAMED_PROGRAM " | grep -A1 -m1 -wE 'call|bl' | tail -n 1");
+  const std::uint64_t offset = std::stoull(after_call, nullptr, 16) - 1 - last.address + last.offset;
   CHECK(process.walk({.user = {kCode, SampledProcess::kFileBase + offset}, .end = End::unknown}) ==
         std::pair(Addresses{offset}, outermost == "_start"));
 }

@@ -28,7 +28,7 @@ TEST_CASE("a loaded file names its code as nm does, even after it is gone") {
   Symbolizer symbolizer({}, unwind_tables);
   const code::TableId id = symbolizer.new_id();
   const code::LoadedFile loaded = program.load(symbolizer, id);
-  CHECK(loaded.identity == "build-id:" + Program::build_id());
+  CHECK(build_of(loaded.identity) == "build-id:" + Program::build_id());
   CHECK(loaded.unwind_table.has_value() == unwind_tables);
   std::filesystem::resize_file(program.path, 0);
 

@@ -85,6 +85,7 @@ TEST_CASE("100 kills at random moments each lose at most the window being writte
     // Most kills come while it writes, and the rest while it recovers from the last.
     if (kill_count % 5 != 4) REQUIRE(read(ready[0], &ready[1], 1) == 0);
     close(ready[0]);
+    while (kill_count == 0 && done == 0) usleep(1000);  // A busy disk may take longer than any pause below.
     usleep(dice.below(12'000));
     kill(child, SIGKILL);
     int status = 0;

@@ -77,15 +77,22 @@ TEST_CASE("linker names are spelled as people write them") {
   CHECK(spell("_RNvCs1234_4shop5total") == "shop::total");
   CHECK(spell("gopkg.in/yaml%2ev3%2e1.Marshal.abi0") == "gopkg.in/yaml.v3.1.Marshal");
   CHECK(spell("memcpy@@GLIBC_2.14") == "memcpy");
+  CHECK(spell("_D4shop5totalFiZl") == "shop.total(int)");
+  for (const char* symbol : {"camlShop__total_12", "camlShop.total_12", "camlShop$total_12"})
+    CHECK(spell(symbol) == "Shop.total_12");
+  CHECK(spell("camlp") == "camlp");
+  CHECK(spell("caml_alloc") == "caml_alloc");
   CHECK(spell("_Znonsense") == "_Znonsense");
 }
 
-TEST_CASE("a name that unfolds too far is cut, and one that would do so without end stays mangled") {
+TEST_CASE("a name that unfolds too far is cut, even if it would do so without end") {
   const std::string cut = demangle(doubling_templates("_Z1f1BI1AIiiE", "12345678")).name;
   CHECK(cut.starts_with("f(B<A<int, int>, A<A<int, int>, A<int, int> >, "));
   CHECK(cut.size() <= text::kMaxNameLength);
   const std::string endless = doubling_templates("_Z1f1BI1AIiiE", "123456789ABCDEFGHIJKLMNOPQRSTUVWXY");
-  CHECK(demangle(endless).name == endless);
+  CHECK(demangle(endless).name.starts_with(cut.substr(0, 100)));
+  CHECK(demangle(endless).name.size() <= text::kMaxNameLength);
+  CHECK(demangle(endless).name != cut);
 }
 
 TEST_CASE("a name that runs without printing is stopped, and ends its batch") {

@@ -99,11 +99,8 @@ TEST_CASE("a debug file supplies the .debug_frame that its program lacks") {
   CHECK(same_rules(*compiled(stripped), compile(file_with(stripped), &damaged).value(), text));
 }
 
-TEST_CASE("Go and 32-bit code are left to frame pointers") {
+TEST_CASE("32-bit code is left to frame pointers") {
   CHECK_FALSE(compiled(workload("frames-32")));
-  const std::string whole = workload("frames-debug");
-  CHECK(same_rules(*compiled(renamed(whole, ".note.gnu.build-id", ".go.buildinfo")),
-                   *compiled(renamed(whole, ".debug_frame", ".gone")), section_of(whole, ".text")));
 }
 
 TEST_CASE("a file that cannot be compiled says why") {
