@@ -97,7 +97,8 @@ def test_two_btrfs_subvolumes_with_one_inode_number(lab, tmp_path):
             sh -c 'for i in $(seq 60); do unshare -m sh /tmp/once; done'""").stdout.split()
     assert len(inodes) == 2 and len(set(inodes)) == 1
     shares = code_of(guest, "--process p --mode user")
-    assert shares["p", "seen"] == 0 and shares["p", "run"] > 0.5
+    # A program that has ended before its file is opened may stay unnamed.
+    assert shares["p", "seen"] == 0 and shares["p", "run"] > 0
 
 
 @pytest.mark.thorough

@@ -7,6 +7,7 @@ import pytest
 from as_built import CASES, GO_LEAF, Case, assert_right, go
 from call_stacks import assert_nearly_all, share, stacks_in
 from conda import from_conda_forge
+from naming import need
 from product import pmcctl, samples_by
 
 
@@ -60,3 +61,10 @@ def test_pythons_trampolines(root, tmp_path, option):
 
     assert_nearly_all([stack for stack in stacks if "inner" in functions(stack)],
                       lambda stack: functions(stack) == ["inner", "outer", "<module>"] and not stack.truncated)
+
+
+def test_nodes_interpreter(root, tmp_path):
+    """Its routines have no frame information, and drop their own arguments."""
+    script = "let n = 0; const f = a => JSON.stringify([a]).length; for (let i = 0; i < 1e6; i++) n += f(i)"
+    stacks = record(tmp_path, "--", need("node"), "--no-opt", "--no-sparkplug", "-e", script)
+    assert_nearly_all(stacks, lambda stack: not stack.truncated, exceptions=1 / 50)

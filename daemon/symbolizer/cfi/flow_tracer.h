@@ -55,6 +55,7 @@ class FlowTracer {
 
   void trace(const RuleSink& emit) {
     trace_entries();
+    for (const uint32_t entry : code_.entries) give_up_if_unseen(entry);
     for (uint32_t at = code_.first_function; at < visits_.size() && effort_ > 0;) {
       at = visits_[at] != kUnseen ? at + 1 : trace_unreached(at);
     }
@@ -71,7 +72,8 @@ class FlowTracer {
   // What visits_ holds for a byte. From kFirstFrame on, an instruction begins there, with that of frames_.
   static constexpr uint32_t kUnseen = 0;
   static constexpr uint32_t kInside = 1;
-  static constexpr uint32_t kFirstFrame = 2;
+  static constexpr uint32_t kGivenUp = 2;
+  static constexpr uint32_t kFirstFrame = 3;
   static constexpr uint32_t kNoCall = UINT32_MAX;
 
   struct Way {
@@ -93,6 +95,7 @@ class FlowTracer {
     std::vector<uint32_t> called;
     std::vector<std::pair<uint32_t, Frame>> jumps;
     bool fails = false;
+    bool made_record = false;
     bool is_confirmed = false;  ///< It returns, or joins other code, with the frame that it should have.
     std::optional<uint32_t> missed_entry;
   };
@@ -108,6 +111,15 @@ class FlowTracer {
       const uint32_t entry = entries_.front();
       entries_.pop_front();
       if (visits_[entry] == kUnseen) settle(entry, {}, false);
+    }
+  }
+
+  /// A function that breaks the conventions is left to its frame pointer. Its blocks must not pass for
+  /// functions.
+  void give_up_if_unseen(uint32_t entry) {
+    if (entry >= visits_.size() || visits_[entry] != kUnseen) return;
+    for (uint32_t at = entry; at < visits_.size() && (at == entry || !is_entry_[at]); ++at) {
+      if (visits_[at] == kUnseen) visits_[at] = kGivenUp;
     }
   }
 
@@ -194,7 +206,7 @@ class FlowTracer {
   }
 
   void join(const Way& way, Attempt& attempt) {
-    if (visits_[way.at] == kInside) return;
+    if (visits_[way.at] < kFirstFrame) return;
     const uint32_t index = visits_[way.at] - kFirstFrame;
     const Frame& known = frames_[index];
     const auto ours = way.frame.depth();
@@ -218,6 +230,9 @@ class FlowTracer {
     if (way.at >= visits_.size() || (is_entry_[way.at] && depth != 0)) return;
     if (visits_[way.at] != kUnseen) return join(way, attempt);
     const auto step = step_at(way.at, way.frame);
+    attempt.made_record = attempt.made_record || way.frame.has_record();
+    // A runtime's own routines may pop their return address, to drop their arguments.
+    if (attempt.made_record && step.length != 0 && step.after.depth().value_or(0) < 0) return;
     if (step.length == 0 || effort_ <= 0 || step.after.depth().value_or(0) < 0) {
       const bool ran_on = way.after_call && effort_ > 0;
       attempt.fails = !ran_on;
