@@ -31,7 +31,6 @@ def stacks_of(guest, folder, case, flags="", milliseconds=150, period=500009):
 def test_stacks_are_whole_and_right(guest, tmp_path, name):
     stacks = stacks_of(guest, tmp_path, CASES[name], **ON_TWO_STACKS.get(name, {}))
     if name in ON_TWO_STACKS:  # Until the module has the program's table, it copies just one of them.
-        print([index for index, stack in enumerate(stacks) if stack.truncated][-5:], len(stacks)) # DEBUG
         stacks = stacks[len(stacks) // 2:]
     assert_right(CASES[name], stacks)
 
