@@ -49,7 +49,7 @@ CASES = {
     "gmp": Case(c("in_libraries.c", "-DGMP", "-lgmp"), "main", "", IN_MAIN),
     "openssl": Case(c("in_libraries.c", "-DOPENSSL", "-lcrypto"), "main", "", IN_MAIN),
     "musl": Case(c("in_libraries.c", "-static", compiler="musl-gcc"), "main", "", IN_MAIN),
-    "musl-thread": Case(c("in_libraries.c", "-static", compiler="musl-gcc"), "thread", "",
+    "musl-thread": Case(c("in_libraries.c", compiler="musl-gcc"), "thread", "",
                         ["work", "middle", "in_thread"]),
     "zstd": Case(c("in_libraries.c", "-g", "-fno-asynchronous-unwind-tables", then=SPLIT_DEBUG), "main", "",
                  IN_MAIN),
@@ -62,7 +62,7 @@ def assert_right(case, stacks):
     """A stack may be cut once in a hundred times, but none is whole and wrong."""
     if case.inside:
         stacks = [stack for stack in stacks if case.inside in stack.names]
-    else:  # All between the first and the last that are known to be at work, but for the reading of the clock.
+    else:  # From the first that is known to be at work to the last, but for the reading of the clock.
         working = [index for index, stack in enumerate(stacks) if "work" in stack.names]
         stacks = [stack for stack in stacks[working[0]:working[-1]]
                   if "clock" not in stack.names and stack.names[0] not in ("middle", "clock@plt")]

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The module gives the same stacks as the perf source does in test_stacks_as_built.py."""
 
+from pathlib import Path
+
 import pytest
 from as_built import CASES, assert_right
 from call_stacks import share, stacks_in
 
 pytestmark = pytest.mark.every_case
+MUSL = "/lib/ld-musl-x86_64.so.1"
 USUAL = ["go", "cgo", "pushing", "coroutine", "trampoline"]
 ON_TWO_STACKS = {"cgo": {"milliseconds": 1000, "period": 2000003},
                  "go-system-stack": {"milliseconds": 1000, "period": 100003}}
@@ -14,13 +17,17 @@ ON_TWO_STACKS = {"cgo": {"milliseconds": 1000, "period": 2000003},
 @pytest.fixture(scope="module")
 def guest(module_lab):
     guest = module_lab.boot(exact=True, watchdog=False)
+    guest.write(MUSL, Path(MUSL).read_bytes(), 0o755)
     guest.run("insmod pmcsample.ko")
     return guest
 
 
 def stacks_of(guest, folder, case, flags="", milliseconds=150, period=500009):
     case.build(folder / "program")
-    guest.put(folder, "/tmp/built")
+    if MUSL.encode() in (folder / "program").read_bytes():  # ldd cannot read it.
+        guest.write("/tmp/built/program", (folder / "program").read_bytes(), 0o755)
+    else:
+        guest.put(folder, "/tmp/built")
     guest.run(f"rm -rf /tmp/p; pmcctl record -o /tmp/p --raw /tmp/raw --backend msr -e cycles:u -c {period} "
               f"{flags} -- /tmp/built/program {case.arguments} {milliseconds}")
     return list(stacks_in(guest.read("/tmp/raw").decode()))

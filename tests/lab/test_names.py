@@ -90,7 +90,8 @@ def test_two_btrfs_subvolumes_with_one_inode_number(lab, tmp_path):
         guest.modprobe(module)
     guest.write("/tmp/once", "mount --bind /tmp/disk/run /tmp/app; exec /tmp/app/p 3")
     inodes = guest.run("""
-        cd /tmp; truncate -s 16M image; mkfs.btrfs -q --mixed image >&2; mkdir disk app; mount -o loop image disk
+        cd /tmp; truncate -s 16M image; mkfs.btrfs -q --mixed image >&2
+        mkdir disk app; mount -o loop image disk
         for name in seen run; do btrfs -q subvolume create disk/$name; cp $name disk/$name/p; done
         mount --bind disk/seen app; sleep 0.1; stat -c %i disk/*/p
         pmcctl record --source perf -e cpu-clock -F 997 --stacks none -o /tmp/p -- \\

@@ -240,6 +240,6 @@ def test_dwarf_in_other_files_is_found_beside_the_program(tmp_path, store, kind)
 @pytest.mark.parametrize("client", [PMCD, PMCCTL])
 def test_the_clients_link_no_parser(client):
     assert not re.search(r"lib(elf|dw|opcodes|Zydis|lzma)\b", run("readelf", "-d", client).stdout)
-    parsers = r"elf_begin|dwarf_begin|cplus_demangle|rust_demangle|init_disassemble_info|ElfFile|parse_jit_piece"
+    parsers = r"elf_begin|dwarf_begin|cplus_demangle|rust_demangle|init_disassemble|ElfFile|parse_jit_piece"
     assert re.findall(parsers, run("nm", "--no-sort", client).stdout) == []
     assert re.search(parsers, run("nm", "--no-sort", SYMBOLIZER).stdout)

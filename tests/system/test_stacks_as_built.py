@@ -60,7 +60,7 @@ def test_pythons_trampolines(root, tmp_path, option):
         return [name.split(":")[2] for name in stack.names if name.startswith("py::")]
 
     assert_nearly_all([stack for stack in stacks if "inner" in functions(stack)],
-                      lambda stack: functions(stack) == ["inner", "outer", "<module>"] and not stack.truncated)
+                      lambda each: functions(each) == ["inner", "outer", "<module>"] and not each.truncated)
 
 
 def test_nodes_interpreter(root, tmp_path):

@@ -33,6 +33,7 @@ struct TracedStep {
   std::optional<int64_t> distance;  ///< To the target of a direct branch or call, from its own start.
   bool pads = false;
   bool traps = false;
+  bool opens_frame = false;  ///< Many functions begin so.
   Frame after;
 };
 
@@ -81,6 +82,7 @@ class FlowTracer {
     Frame frame;
     uint32_t last_call = kNoCall;  ///< In Attempt::calls.
     bool after_call = false;       ///< Only padding lies between, so the way may not exist.
+    bool after_padding = false;
   };
   struct PassedCall {
     uint32_t next;
@@ -230,6 +232,8 @@ class FlowTracer {
     if (way.at >= visits_.size() || (is_entry_[way.at] && depth != 0)) return;
     if (visits_[way.at] != kUnseen) return join(way, attempt);
     const auto step = step_at(way.at, way.frame);
+    // The call never returns, and this is the next function, even if that never returns either.
+    if (way.after_call && way.after_padding && step.opens_frame) return attempt.called.push_back(way.at);
     attempt.made_record = attempt.made_record || way.frame.has_record();
     // A runtime's own routines may pop their return address, to drop their arguments.
     if (attempt.made_record && step.length != 0 && step.after.depth().value_or(0) < 0) return;
@@ -249,7 +253,7 @@ class FlowTracer {
   void branch(const Way& way, const TracedStep<Frame>& step, Attempt& attempt) {
     const int64_t target = way.at + step.distance.value_or(-int64_t{way.at} - 1);
     const bool inside = target >= 0 && static_cast<uint64_t>(target) < visits_.size();
-    const Way next{way.at + step.length, step.after, way.last_call, way.after_call && step.pads};
+    const Way next{way.at + step.length, step.after, way.last_call, way.after_call && step.pads, step.pads};
     if (step.flow == PMCS_FLOW_CALL) {
       if (inside && target != next.at) attempt.called.push_back(target);
       attempt.calls.push_back({next.at, step.after.depth(), way.last_call});

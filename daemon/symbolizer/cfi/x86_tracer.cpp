@@ -102,11 +102,13 @@ class X86Reader {
             ZydisDecoderDecodeFull(&decoder_, bytes.data(), bytes.size(), &instruction_, operands_.data())))
       return {};
     const ZydisMnemonic name = instruction_.mnemonic;
-    TracedStep<Frame> step{.length = instruction_.length,
-                           .pads = name == ZYDIS_MNEMONIC_NOP,
-                           .traps = name == ZYDIS_MNEMONIC_INT3 || name == ZYDIS_MNEMONIC_HLT ||
-                                    name == ZYDIS_MNEMONIC_UD2 || name == ZYDIS_MNEMONIC_UD1,
-                           .after = frame};
+    TracedStep<Frame> step{
+        .length = instruction_.length,
+        .pads = name == ZYDIS_MNEMONIC_NOP,
+        .traps = name == ZYDIS_MNEMONIC_INT3 || name == ZYDIS_MNEMONIC_HLT || name == ZYDIS_MNEMONIC_UD2 ||
+                 name == ZYDIS_MNEMONIC_UD1,
+        .opens_frame = name == ZYDIS_MNEMONIC_PUSH && register_of(operands_[0]) != kNoRegister,
+        .after = frame};
     const bool is_relative =
         operands_[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands_[0].imm.is_relative != 0;
     if (instruction_.operand_count_visible > 0 && is_relative)
