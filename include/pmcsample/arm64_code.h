@@ -49,6 +49,12 @@ static inline __s32 pmcs_arm64_signed(__u32 word, unsigned int low, unsigned int
 	return (__s32)(word << (32 - low - count)) >> (32 - count);
 }
 
+/* bl; blr, with or without a signature */
+static inline int pmcs_arm64_is_call(__u32 word)
+{
+	return (word & 0xfc000000) == 0x94000000 || (word & 0xfeff0000) == 0xd63f0000;
+}
+
 static inline void pmcs_arm64_decode_flow(__u32 word, struct pmcs_arm64_effect *effect)
 {
 	if ((word & 0x7c000000) == 0x14000000) { /* b, bl */
@@ -60,7 +66,7 @@ static inline void pmcs_arm64_decode_flow(__u32 word, struct pmcs_arm64_effect *
 	} else if ((word & 0x7e000000) == 0x36000000) { /* tbz, tbnz */
 		effect->flow = PMCS_FLOW_FORK;
 		effect->distance = 4 * pmcs_arm64_signed(word, 5, 14);
-	} else if ((word & 0xfeff0000) == 0xd63f0000) { /* blr, with or without a signature */
+	} else if (pmcs_arm64_is_call(word)) {
 		effect->flow = PMCS_FLOW_CALL;
 	} else if ((word & 0xffff0000) == 0xd65f0000) { /* ret, retaa, retab */
 		effect->flow = PMCS_FLOW_RETURN;

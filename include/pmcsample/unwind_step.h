@@ -243,6 +243,9 @@ static inline int pmcs_step(struct pmcs_walker *walker, struct pmcs_registers *r
 		end = pmcs_recover_sp(regs, rule);
 		if (end != PMCS_GO_ON)
 			return end;
+	} else if (PMCS_HAS_LINK_REGISTER && !(regs->flags & PMCS_REGISTERS_CALLER)) {
+		regs->value[PMCS_REGISTER_SP] = pmcs_arm64_true_sp(regs->value[PMCS_REGISTER_SP],
+								   regs->value[PMCS_REGISTER_FP]);
 	}
 	return pmcs_step_by_rule(walker, regs, rule);
 }

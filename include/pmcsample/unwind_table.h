@@ -130,6 +130,12 @@ static inline bool pmcs_rule_is_derived(const struct pmcs_unwind_rule *rule)
 	return rule->kind == PMCS_FRAME_DIRECT && rule->addend & PMCS_RULE_DERIVED;
 }
 
+/* The module's stack pointer takes in the half of a record that Go keeps below it. */
+static inline __u64 pmcs_arm64_true_sp(__u64 sp, __u64 fp)
+{
+	return sp == fp && sp % 16 ? sp + 8 : sp;
+}
+
 /* Does the frame hold the caller's frame pointer with the return address just above it? */
 static inline bool pmcs_rule_has_record(const struct pmcs_unwind_rule *rule)
 {

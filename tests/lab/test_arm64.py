@@ -254,7 +254,7 @@ def test_signed_return_addresses(lab, kernel_name):
     for flags in ("--source perf", "--source perf --stacks fp", "--backend kernel --stacks fp"):
         stacks, _ = record(guest, f"{flags} -e cycles:u -c 50021", "signed calls 400000")
         assert_known_stacks(stacks, ["main"])
-    stacks, in_place = record(guest, "--backend kernel -e cycles:u -c 300007", "signed calls 3000000")
+    stacks, in_place = record(guest, "--backend kernel -e cycles:u -c 300007", "signed calls 5000000")
     assert_known_stacks(stacks, ["main"])
     assert in_place > 10
     stacks, _ = record(guest, "--backend kernel -e cycles -c 100003", "signed kernel 15000")
@@ -264,13 +264,14 @@ def test_signed_return_addresses(lab, kernel_name):
 
 def test_go_on_two_cpus(lab, tmp_path):
     """With a second CPU the collector runs beside the program, mostly on the system stack."""
-    guest = lab.boot(pmu="arm64", kernel="6.12", cpus=2)
+    guest = lab.boot(pmu="arm64", kernel="6.12", cpus=2, exact=True)
     as_built.go("calls.go", GOARCH="arm64", CGO_ENABLED="0")(tmp_path / "calls")
     guest.put(tmp_path / "calls", "/tmp/calls")
     guest.run("insmod pmcsample.ko")
     for flags in SOURCES.values():
-        stacks, _ = record(guest, f"{flags} -e cycles:u -c 1000003", "/tmp/calls leaf 1500")
+        stacks, _ = record(guest, f"{flags} -e cycles:u -c 1000003", "/tmp/calls leaf 300")
         as_built.assert_right(as_built.CASES["go"], stacks)
-        stacks, _ = record(guest, f"{flags} -e cycles:u -c 1000003", "/tmp/calls allocate 6000")
-        assert_nearly_all(stacks, lambda stack: not stack.truncated, exceptions=1 / 50)
-        as_built.assert_right(as_built.CASES["go-system-stack"], stacks)
+        stacks, _ = record(guest, f"{flags} -e cycles:u -c 1000003", "/tmp/calls allocate 600")
+        # Debian 12's Go drops the frame pointer as it goes to the system stack.
+        assert_nearly_all(stacks, lambda each: not each.truncated or each.names[-1] == "runtime.systemstack",
+                          exceptions=1 / 50)

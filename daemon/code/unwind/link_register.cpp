@@ -11,7 +11,7 @@ bool link_holds_caller(const Code& code, uint64_t sp, uint64_t fp) {
   if (rule->caller_pc.how == PMCS_SAVED_IN_BASE) return rule->caller_pc.base == PMCS_ARM64_LINK;
   // The record is on the stack, but the frame pointer does not point to it yet, or any more.
   return rule->base == PMCS_ARM64_SP && pmcs_rule_has_record(rule) &&
-         fp != sp + rule->offset + rule->caller_fp.offset;
+         fp != pmcs_arm64_true_sp(sp, fp) + rule->offset + rule->caller_fp.offset;
 }
 
 uint64_t signature_mask() {

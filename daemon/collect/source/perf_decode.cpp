@@ -112,11 +112,7 @@ void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, Sa
   const pmcs_registers registers = unwind::from_perf_registers(
       std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32, attributes.sample_regs_user);
   if (registers.pc == 0) return;  // A worker that the kernel runs within a process, such as io_uring's.
-  // Go on arm64 keeps half of its frame record below the stack pointer, where only perf's chain reaches.
-  const bool by_chain =
-      attributes.sample_regs_user != unwind::perf_register_mask() ||
-      (!stack.user.empty() && unwind::kThisMachine.is_arm64() &&
-       registers.value[PMCS_REGISTER_FP] == registers.value[PMCS_REGISTER_SP] - sizeof(U64));
+  const bool by_chain = attributes.sample_regs_user != unwind::perf_register_mask();
   if (by_chain) copy = copy.first(std::min(copy.size(), sizeof(pmcs_user_top::words)));
   const ByteSpan head = std::as_bytes(std::span(&registers, 1));
   if (!by_chain) reserve_slice(stack, head.size() + copy.size());

@@ -56,9 +56,9 @@ void mark_x86_calls(std::string_view bytes, std::size_t own, const Mark& mark) {
 template <typename Mark>
 void mark_arm64_calls(std::string_view bytes, std::size_t own, const Mark& mark) {
   for (std::size_t at = 0; at + sizeof(std::uint32_t) <= own; at += sizeof(std::uint32_t)) {
-    pmcs_arm64_effect effect{};
-    pmcs_arm64_decode_flow(ByteCursor(bytes.substr(at)).take<std::uint32_t>(), &effect);
-    if (effect.flow == PMCS_FLOW_CALL) mark(at);
+    std::uint32_t word = 0;
+    std::memcpy(&word, &bytes[at], sizeof word);
+    if (pmcs_arm64_is_call(word)) mark(at);
   }
 }
 
