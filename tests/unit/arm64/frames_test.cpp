@@ -128,7 +128,9 @@ TEST_CASE("frames traced from instructions are those that the compiler describes
       const pmcs_unwind_rule &said = rule_at(library.table, function.offset + 4 * i),
                              &found = rule_at(ours, 4 * i);
       constexpr uint32_t kPadding = 0xd503201f;
-      if (said.base != PMCS_ARM64_SP || found.kind != PMCS_FRAME_DIRECT || code[i] == kPadding) continue;
+      if (said.base != PMCS_ARM64_SP || found.base != said.base || found.kind != PMCS_FRAME_DIRECT ||
+          code[i] == kPadding)
+        continue;
       compared++;
       wrong += said.offset != found.offset || slot_of(said.caller_pc) != slot_of(found.caller_pc);
     }

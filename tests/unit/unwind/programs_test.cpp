@@ -44,7 +44,7 @@ void sample_one_run(const std::vector<std::string>& command, size_t wanted, Poin
 }  // namespace
 
 TEST_CASE("frames agree with libdw's at 1200 distinct points in Debian's programs") {
-  const std::string compiler = first_match("/usr/lib/gcc/*/*/cc1plus");
+  const std::string compiler = first_match("/usr/lib*/gcc/*/*/cc1plus");
   const auto command = GENERATE_COPY(values<std::vector<std::string>>({
       {"/usr/bin/sqlite3", ":memory:",
        "create table t(a, b); create index i on t(b);"
