@@ -132,7 +132,11 @@ TEST_CASE("frames traced from instructions are those that the compiler describes
           code[i] == kPadding)
         continue;
       compared++;
-      wrong += said.offset != found.offset || slot_of(said.caller_pc) != slot_of(found.caller_pc);
+      // Once an epilogue has loaded the link register, both that and its slot hold the caller.
+      const bool reloaded = std::any_of(&code[i - std::min<size_t>(i, 8)], &code[i],
+                                        [](uint32_t word) { return (word & 0xffc07fff) == 0xa9407bfd; });
+      wrong +=
+          said.offset != found.offset || (!reloaded && slot_of(said.caller_pc) != slot_of(found.caller_pc));
     }
   }
   CHECK(compared > 150'000);
