@@ -125,11 +125,31 @@ class FlowTracer {
     }
   }
 
+  /// For a sure start of a function that has no symbol. Returns where to go on.
+  uint32_t trace_function(uint32_t at) {
+    is_entry_[at] = true;
+    if (settle(at, {}, false)) {
+      trace_entries();
+      return at + 1;
+    }
+    for (uint32_t end = at; at < visits_.size() && visits_[at] == kUnseen && effort_ > 0; at = end) {
+      const auto step = step_at(at, {});
+      if (step.traps) break;
+      end = at + std::max(step.length, Reader::kAlignment);
+      if (step.flow == PMCS_FLOW_RETURN) return end;
+    }
+    return at;
+  }
+
   /// Returns where to go on.
   uint32_t trace_unreached(uint32_t at) {
     const auto first = step_at(at, {});
+    if (first.traps && first.length == 1) filled_until_ = at + 1;
     if (first.length == 0 || first.pads || first.traps)
       return at + std::max(first.length, Reader::kAlignment);
+    if (at == filled_until_ ||
+        (first.opens_frame && step_at(at + first.length, first.after).after.has_record()))
+      return trace_function(at);
     // It may be a case of the function in which it lies, or else the next function.
     std::vector<Frame> candidates;
     const auto after = jumps_.upper_bound(at);
@@ -276,6 +296,8 @@ class FlowTracer {
   std::map<uint32_t, Frame> jumps_;  ///< The indirect ones.
   uint32_t looked_until_ = 0;
   uint32_t last_entry_ = 0;
+  uint32_t filled_until_ =
+      UINT32_MAX;   ///< The end of the latest traps, with which gaps between functions are filled.
   int64_t effort_;  ///< How many more instructions may be decoded.
 };
 

@@ -107,7 +107,8 @@ class X86Reader {
         .pads = name == ZYDIS_MNEMONIC_NOP,
         .traps = name == ZYDIS_MNEMONIC_INT3 || name == ZYDIS_MNEMONIC_HLT || name == ZYDIS_MNEMONIC_UD2 ||
                  name == ZYDIS_MNEMONIC_UD1,
-        .opens_frame = name == ZYDIS_MNEMONIC_PUSH && register_of(operands_[0]) != kNoRegister,
+        .opens_frame = name == ZYDIS_MNEMONIC_ENDBR64 ||
+                       (name == ZYDIS_MNEMONIC_PUSH && register_of(operands_[0]) != kNoRegister),
         .after = frame};
     const bool is_relative =
         operands_[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands_[0].imm.is_relative != 0;

@@ -61,7 +61,11 @@ static void through_stub(void) {
 
 static void in_vdso(void) {
   struct timespec now;
-  REPEAT_FOR(200) for (int i = 0; i < 10000; ++i) clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  // The C library's wrapper can take longer than this clock does.
+  int (*read_clock)(clockid_t, struct timespec*) =
+      dlsym(dlopen("linux-vdso.so.1", RTLD_NOW), "__vdso_clock_gettime");
+  if (read_clock == NULL) read_clock = clock_gettime;
+  REPEAT_FOR(200) for (int i = 0; i < 10000; ++i) read_clock(CLOCK_MONOTONIC_COARSE, &now);
 }
 
 int main(int argc, char** argv) {
