@@ -124,13 +124,24 @@ class CallTree : public Visitor {
     // No node outweighs its parent or comes before it, so the parent of a node that is kept is kept too.
     std::ranges::stable_sort(nodes, std::greater(), total);
     if (query_.limit != 0 && nodes.size() > query_.limit) nodes.resize(query_.limit);
-    return {depth_first(nodes), all - nodes.size()};
+    return {depth_first(event, nodes), all - nodes.size()};
   }
 
-  std::vector<std::size_t> depth_first(const std::vector<std::uint32_t>& heaviest_first) {
+  std::vector<std::size_t> depth_first(std::size_t event, const std::vector<std::uint32_t>& heaviest_first) {
     std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> children;
     for (const std::uint32_t node : heaviest_first)
       children[stacks_.trie().nodes()[node].parent].push_back(node);
+    // The order in which a scan met the stacks must not show.
+    const auto is_before = [&](std::uint32_t one, std::uint32_t other) {
+      const auto [ours, theirs] =
+          std::pair(sums_.inclusive(event, one).total, sums_.inclusive(event, other).total);
+      const TreeFrame& first = stacks_.frames()[stacks_.trie().nodes()[one].frame];
+      const TreeFrame& second = stacks_.frames()[stacks_.trie().nodes()[other].frame];
+      return ours != theirs
+                 ? ours > theirs
+                 : std::pair(first.module, first.label()) < std::pair(second.module, second.label());
+    };
+    for (auto& [parent, below] : children) std::ranges::stable_sort(below, is_before);
     std::vector<std::size_t> rows;
     for (std::vector<std::pair<std::uint32_t, std::int64_t>> pending{{0, -1}}; !pending.empty();) {
       const auto [node, depth] = pending.back();
@@ -149,8 +160,8 @@ class CallTree : public Visitor {
     const auto [parent, frame_index] = stacks_.trie().nodes()[node];
     const TreeFrame& frame = stacks_.frames()[frame_index];
     Row& row = profile_.rows.emplace_back();
-    row.labels = {std::int64_t{node},
-                  parent == 0 ? Label() : std::int64_t{parent},
+    row.labels = {static_cast<std::int64_t>(known->second + 1),
+                  parent == 0 ? Label() : static_cast<std::int64_t>(rows_of_nodes_.at(parent) + 1),
                   depth,
                   frame.origin == nullptr ? "" : frame.module,
                   frame.label(),

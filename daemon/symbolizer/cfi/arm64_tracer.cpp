@@ -62,6 +62,8 @@ struct Arm64Reader {
             .after = after(frame, word, effect)};
   }
 
+  static bool follows_filling(std::span<const uint8_t> /*bytes*/, uint32_t /*at*/) { return false; }
+
   static pmcs_unwind_rule rule(const Frame& frame) {
     const int64_t offset = frame.sp.value_or(frame.fp);
     if (frame.link_is_lost || (!frame.sp && !frame.is_record) || !std::in_range<int32_t>(offset))

@@ -37,9 +37,9 @@ struct TracedStep {
   Frame after;
 };
 
-/// A `Reader` has `Frame`, `step(bytes, frame)` and `rule(frame)`. A `Frame{}` is that at a function's entry.
-/// Its `depth()` is how far the stack pointer has moved since, if that is known, and `has_record()` tells
-/// whether the frame pointer points to its own frame record.
+/// A `Reader` has `Frame`, `step(bytes, frame)`, `rule(frame)` and `follows_filling(bytes, at)`. A `Frame{}`
+/// is that at a function's entry. Its `depth()` is how far the stack pointer has moved since, if that is
+/// known, and `has_record()` tells whether the frame pointer points to its own frame record.
 ///
 /// Compiled code has the same frame on every way to an instruction, and none when it returns. That tells
 /// the cases of a jump table from functions, and finds the calls that never return.
@@ -250,6 +250,8 @@ class FlowTracer {
   void follow(const Way& way, Attempt& attempt) {
     const auto depth = way.frame.depth();
     if (way.at >= visits_.size() || (is_entry_[way.at] && depth != 0)) return;
+    // A runtime may move its return address above new arguments, and then jump to another function.
+    if (depth != 0 && Reader::follows_filling(code_.bytes, way.at)) return attempt.called.push_back(way.at);
     if (visits_[way.at] != kUnseen) return join(way, attempt);
     const auto step = step_at(way.at, way.frame);
     // The call never returns, and this is the next function, even if that never returns either.

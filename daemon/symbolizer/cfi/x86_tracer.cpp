@@ -124,6 +124,13 @@ class X86Reader {
     return step;
   }
 
+  /// Whether traps fill the gap before a place.
+  static bool follows_filling(std::span<const uint8_t> bytes, uint32_t at) {
+    constexpr uint8_t kTrap = 0xcc;
+    return at >= 3 && bytes[at - 1] == kTrap && bytes[at - 2] == kTrap && bytes[at - 3] == kTrap &&
+           bytes[at] != kTrap;
+  }
+
   static pmcs_unwind_rule rule(const Frame& frame) {
     const auto saved = [](int64_t slot) {
       return slot == Frame::kUnchanged ? pmcs_saved{}
