@@ -83,6 +83,7 @@ class FlowTracer {
     uint32_t last_call = kNoCall;  ///< In Attempt::calls.
     bool after_call = false;       ///< Only padding lies between, so the way may not exist.
     bool after_padding = false;
+    bool by_jump = false;
   };
   struct PassedCall {
     uint32_t next;
@@ -251,7 +252,8 @@ class FlowTracer {
     const auto depth = way.frame.depth();
     if (way.at >= visits_.size() || (is_entry_[way.at] && depth != 0)) return;
     // A runtime may move its return address above new arguments, and then jump to another function.
-    if (depth != 0 && Reader::follows_filling(code_.bytes, way.at)) return attempt.called.push_back(way.at);
+    if (way.by_jump && depth != 0 && Reader::follows_filling(code_.bytes, way.at))
+      return attempt.called.push_back(way.at);
     if (visits_[way.at] != kUnseen) return join(way, attempt);
     const auto step = step_at(way.at, way.frame);
     // The call never returns, and this is the next function, even if that never returns either.
@@ -285,7 +287,11 @@ class FlowTracer {
     }
     if (next.after_call && next.at < visits_.size()) attempt.calls[way.last_call].next = next.at;
     if (step.flow == PMCS_FLOW_ELSEWHERE && !step.traps) attempt.jumps.emplace_back(way.at, step.after);
-    if (inside) attempt.ways.push_back({static_cast<uint32_t>(target), step.after, way.last_call});
+    if (inside)
+      attempt.ways.push_back({.at = static_cast<uint32_t>(target),
+                              .frame = step.after,
+                              .last_call = way.last_call,
+                              .by_jump = true});
     if (step.flow == PMCS_FLOW_ON || step.flow == PMCS_FLOW_FORK) attempt.ways.push_back(next);
   }
 

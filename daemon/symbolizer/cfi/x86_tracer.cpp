@@ -127,8 +127,10 @@ class X86Reader {
   /// Whether traps fill the gap before a place.
   static bool follows_filling(std::span<const uint8_t> bytes, uint32_t at) {
     constexpr uint8_t kTrap = 0xcc;
-    return at >= 3 && bytes[at - 1] == kTrap && bytes[at - 2] == kTrap && bytes[at - 3] == kTrap &&
-           bytes[at] != kTrap;
+    constexpr uint8_t kTenth = 0xcd;  // A division by 10 multiplies by this and then such bytes.
+    uint32_t traps = 0;
+    while (traps < std::min(at, 8U) && bytes[at - traps - 1] == kTrap) ++traps;
+    return traps >= 3 && bytes[at] != kTrap && (traps == at || bytes[at - traps - 1] != kTenth);
   }
 
   static pmcs_unwind_rule rule(const Frame& frame) {

@@ -26,13 +26,14 @@ class ContentHash {
 
   /// What the file holds of a range. Of a large one, evenly spread pieces and its size stand for it.
   void add_sample(const Bytes& file, std::uint64_t offset, std::uint64_t size) {
-    constexpr std::uint64_t kMostPieces = 128;
+    constexpr std::uint64_t kMostPieces = 32;
+    constexpr std::uint64_t kPiece = 4096;
     XXH3_128bits_update(state_.get(), &size, sizeof size);
     offset = std::min(offset, file.size());
     size = std::min(size, file.size() - offset);
-    const std::uint64_t stride = std::max(Bytes::kPiece, size / kMostPieces);
+    const std::uint64_t stride = std::max(kPiece, size / kMostPieces);
     for (std::uint64_t at = 0; at < size && pieces_++ < 2 * kMostPieces; at += stride)
-      add(file.slice(offset + at, std::min(Bytes::kPiece, size - at)));
+      add(file.slice(offset + at, std::min(kPiece, size - at)));
   }
 
   [[nodiscard]] std::string hex() const {
