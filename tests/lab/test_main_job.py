@@ -32,10 +32,11 @@ def assert_one_line(result, status, *parts):
 def test_the_commands_as_typed(lab, kernel, pmu):
     guest = lab.boot(kernel=kernel, pmu=pmu, exact=True)
     guest.install("contrast")
+    # The program runs for long enough to outweigh the daemon's reading of files.
     text = guest.run(f"""
         insmod pmcsample.ko
         pmcd --events cycles,dcache-miss
-        pmcctl start; contrast 40; pmcctl stop
+        pmcctl start; contrast 80; pmcctl stop
         cat {REPORTS}/latest.txt""").stdout
     for word in ("kmod", "backend kernel", "cycles", "dcache-miss", "contrast", "[kernel]", "Idle"):
         assert word in text
