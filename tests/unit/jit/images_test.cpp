@@ -165,9 +165,11 @@ TEST_CASE("a map that was never read names its code after it and its process are
   Sampling sampling;
   sampling.watch(brief);
   supervise_until(sampling.images, [&] { return open_maps(processes) == 1; });
+  usleep(kSampleLead / 1000);
+  const Nanos while_alive = os::monotonic_now();
   std::filesystem::remove(brief.path);
   brief.end();
-  sampling.sample(brief, 2);
+  sampling.samples.push_back({sampling.images.image_at(brief.pid, 0, while_alive), address_of(2)});
   CHECK(sampling.names() == Labels{"brief2"});
 }
 
