@@ -109,6 +109,13 @@ def test_code_that_was_moved_or_is_among_many_mappings(tmp_path, store, start_da
     assert_spent(store, {"a": 300}, "--pid", process.pid, "--module", "placed")
 
 
+def test_a_library_that_moves_its_code_while_it_is_sampled(tmp_path):
+    build(tmp_path / "libplaced.so", "-shared", "-fPIC", "-Wl,-z,max-page-size=0x200000", source="placed.c")
+    run("gcc", "-o", tmp_path / "empty", tmp_path / "libplaced.so")  # The library has main().
+    store, _ = record(tmp_path, "sleep 0.3 | ./empty huge")
+    assert_spent(store, {"a": 300}, "--module", "libplaced.so")
+
+
 def test_a_long_cxx_name(tmp_path):
     types = [f"type_number_{number}_of_a_long_list" for number in range(100)]
     compile_text(tmp_path, "source.cc", "".join(f"struct {name} {{}};" for name in types) + f"""

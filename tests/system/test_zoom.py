@@ -221,6 +221,23 @@ def test_an_unknown_instruction_costs_only_itself(tmp_path, store, code):
     assert [each["text"].split()[0] for each in others] == ["imul", "ret"]
 
 
+def test_recent_arm_extensions_are_listed(tmp_path, store):
+    lines = ["ldaddal x0, x1, [x2]", "paciasp", "bti c", "ptrue p0.b", "ld1w {z0.s}, p0/z, [x0]", "irg x0, x1",
+             "bfdot v0.4s, v1.8h, v2.8h", "smmla v0.4s, v1.16b, v2.16b", "histcnt z0.s, p0/z, z1.s, z2.s",
+             "smstart", "fmopa za0.s, p0/m, p0/m, z0.s, z1.s", "ld64b x0, [x1]", ".inst 0xffffffff", "ret"]
+    (tmp_path / "arm.s").write_text("\n".join([".arch armv9.2-a+sme+memtag+ls64", *lines, ""]))
+    run("aarch64-linux-gnu-as", tmp_path / "arm.s", "-o", tmp_path / "arm.o")
+    run("aarch64-linux-gnu-ld", "-shared", "--build-id", tmp_path / "arm.o", "-o", tmp_path / "arm.so")
+    sections = run("readelf", "-nSW", tmp_path / "arm.so").stdout
+    start = int(re.search(r"\.text +PROGBITS +\w+ (\w+)", sections)[1], 16)
+    identity = "build-id:" + re.search(r"Build ID: (\w+)", sections)[1]
+    code = Code(SPIN, "arm.so", start, 4 * len(lines), start, identity=identity, path=str(tmp_path / "arm.so"))
+    make_store(store, [Samples([code])])
+    listed = [each["text"] for each in annotation(store)["instructions"]]
+    assert "cannot decode" in listed.pop(lines.index(".inst 0xffffffff"))
+    assert [text.split()[0] for text in listed] == [line.split()[0] for line in lines if line[0] != "."]
+
+
 def test_rolled_up_history_says_that_it_has_no_addresses():
     result = annotation(ROOT / "tests/fixtures/store-1", "--run", "1", function="parse")
     samples = sum(event["samples"] for event in result["events"])

@@ -127,12 +127,9 @@ void JitHistory::accept(const Step& step, const code::JitPiece& piece, Nanos now
     return grow(size, {now, now});
   }
   Recovered& recovered = recovered_.back();
-  std::string_view names = piece.names;
-  for (const code::JitEntry& entry : piece.entries) {
-    if (piece.last_is_unended && &entry == &piece.entries.back()) break;
-    recovered.offer({entry.start, entry.size, names.substr(0, entry.name_size), arrival_of(entry, now)});
-    names.remove_prefix(entry.name_size);
-  }
+  piece.each_entry([&](const code::JitEntry& entry, std::string_view name, bool is_unended) {
+    if (!is_unended) recovered.offer({entry.start, entry.size, name, arrival_of(entry, now)});
+  });
   recovered.table.update_index();
   recovered.position = piece.reached;
   if (is_recovering()) return;
@@ -148,21 +145,18 @@ void JitHistory::accept_new(const code::JitPiece& piece, Nanos now) {
   }
   JitTable& table = segments_.back().table;
   const bool first = table.size() == 0;
-  std::string_view names = piece.names;
   std::size_t moved_names = 0;
-  for (const code::JitEntry& entry : piece.entries) {
-    if (piece.last_is_unended && &entry == &piece.entries.back()) {
+  piece.each_entry([&](const code::JitEntry& entry, std::string_view name, bool is_unended) {
+    if (is_unended) {
       table.update_index();
-      if (!latest_name(entry.start, entry.size).empty()) break;  // Half a line replaces nothing.
+      if (!latest_name(entry.start, entry.size).empty()) return;  // Half a line replaces nothing.
     }
     std::string moved;
     if (entry.moved_from != 0 && moved_names < kMostMovedNames)
       moved = latest_name(entry.moved_from, entry.size);
     moved_names += moved.size();
-    const std::string_view name = entry.moved_from != 0 ? moved : names.substr(0, entry.name_size);
-    table.add({entry.start, entry.size, name, arrival_of(entry, now)});
-    names.remove_prefix(entry.name_size);
-  }
+    table.add({entry.start, entry.size, entry.moved_from != 0 ? moved : name, arrival_of(entry, now)});
+  });
   table.update_index();
   if (first) table.shrink_to_fit();  // A small map is often written once.
   segments_.back().end = position_ = piece.reached;

@@ -56,6 +56,16 @@ struct JitPiece {
   JitFlaw flaw = JitFlaw::none;
   bool last_is_unended = false;  ///< The last entry's line has no newline, so its name may be cut short.
   std::vector<JitRule> rules;    ///< By entry, for those through which frame pointers do not lead.
+
+  /// Calls `use(entry, name, is_unended)` for each.
+  template <typename Use>
+  void each_entry(const Use& use) const {
+    std::string_view rest = names;
+    for (const JitEntry& entry : entries) {
+      use(entry, rest.substr(0, entry.name_size), last_is_unended && &entry == &entries.back());
+      rest.remove_prefix(entry.name_size);
+    }
+  }
 };
 
 struct CodeRange {

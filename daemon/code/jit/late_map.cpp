@@ -38,11 +38,9 @@ LateMap::LateMap(Symbolizer& symbolizer, const Module& module, Nanos deadline)
       if (piece.flaw != JitFlaw::none || table.memory() > kMostLateMapMemory ||
           os::monotonic_now() > deadline)
         return;
-      std::string_view names = piece.names;
-      for (const JitEntry& entry : piece.entries) {
-        table.add({entry.start, entry.size, names.substr(0, entry.name_size)});
-        names.remove_prefix(entry.name_size);
-      }
+      piece.each_entry([&](const JitEntry& entry, std::string_view name, bool /*is_unended*/) {
+        table.add({entry.start, entry.size, name});
+      });
     }
   } catch (const WorkerError&) {
     return;

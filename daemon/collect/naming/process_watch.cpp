@@ -127,20 +127,25 @@ void ProcessWatch::note_earlier_fork(const process::Snapshot& snapshot) {
   jit_.fork(snapshot.parent, snapshot.pid, *snapshot.forked);
 }
 
-/// A program may put a copy of its code in its place, for the sake of huge pages.
-Mapping ProcessWatch::as_original(Mapping mapping) {
+/// The range of a file's code that this mapping of memory lies in, if any.
+const process::Range* ProcessWatch::file_under(const Mapping& mapping) {
   const bool is_memory =
       process::kind_of(mapping) == MappingKind::anonymous || process::is_shared_memory(mapping);
   const process::Process* process = is_memory ? table_.find(mapping.pid) : nullptr;
   const process::Range* first = process != nullptr ? process->space.find(mapping.start) : nullptr;
   if (first == nullptr || !first->file || first->file->inode == 0 || first->file->inode == mapping.inode)
-    return mapping;
-  // Code that cannot be unloaded is not replaced by other code. A library's may have been.
+    return nullptr;
   const process::Range* last = process->space.find(mapping.start + mapping.length - 1);
-  if (last == nullptr || last->file != first->file ||
-      last->start - last->offset != first->start - first->offset || !first->permanent ||
-      process->checked < lost_.programs)
-    return mapping;
+  const bool is_inside = last != nullptr && last->file == first->file &&
+                         last->start - last->offset == first->start - first->offset;
+  return is_inside && process->checked >= lost_.programs ? first : nullptr;
+}
+
+/// A program may put a copy of its code in its place, for the sake of huge pages.
+Mapping ProcessWatch::as_original(Mapping mapping) {
+  // Code that cannot be unloaded is not replaced by other code. A library's may have been.
+  const process::Range* first = file_under(mapping);
+  if (first == nullptr || !first->permanent) return mapping;
   Mapping original = mapping_of(*first, mapping.pid, mapping.tid);
   original.offset += mapping.start - original.start;
   original.start = mapping.start;
@@ -324,6 +329,9 @@ void ProcessWatch::apply(const Mapping& mapping) {
   if (kind == MappingKind::jitdump) jit_.watch(mapping);
   auto noticed = noticed_.extract({mapping.time, mapping.pid, mapping.start});
   if (as_original(mapping).inode != mapping.inode) return;
+  // Only the process's other mappings tell a copy of a library's code from what came after the library.
+  if (mapping.start % process::kHugePage == 0 && file_under(mapping) != nullptr)
+    rescans_.ask({mapping.pid, mapping.tid});
   table_.map(mapping.pid, noticed ? std::move(noticed.mapped()) : range_of(mapping).first);
   if (kind == MappingKind::vdso) pass_vdso(mapping.pid, mapping.time);
 }

@@ -84,6 +84,7 @@ class ProcessWatch {
   void install(process::Snapshot snapshot, OpenedFiles& opened);
   void install_arrived();
   void note_earlier_fork(const process::Snapshot& snapshot);
+  const process::Range* file_under(const Mapping& mapping);
   Mapping as_original(Mapping mapping);
   Nanos hold(Nanos complete, std::size_t bytes);
   void pass_birth(std::uint32_t pid, Nanos time);

@@ -46,7 +46,6 @@ void MapsParser::release_held(const Mapping& next, bool next_is_code, std::vecto
 }
 
 std::vector<Mapping> MapsParser::parse(std::string_view text) {
-  constexpr std::uint64_t kHugePage = 2U << 20U;
   std::vector<Mapping> mappings;
   while (!text.empty()) {
     std::string_view line = text::take_until(text, '\n');

@@ -14,6 +14,8 @@
 
 namespace pmc::process {
 
+inline constexpr std::uint64_t kHugePage = 2U << 20U;
+
 /// Finds the executable mappings in the text of a `maps` file, a few whole lines at a time.
 ///
 /// Huge pages of anonymous memory that fill a hole in a file's mappings are a copy of its code. Such a

@@ -104,7 +104,7 @@ void set_stacks(const Device& device, const StackSettings& stacks) {
       .flags = PMCS_STACKS_WITH_TOP,
       .mode = stacks.mode == StackSettings::Mode::unwind ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
       .depth = stacks.depth,
-      .slice_bytes = stacks.bytes & ~7U};
+      .slice_bytes = stacks.bytes.value_or(PMCS_MAX_SLICE_BYTES) & ~7U};
   device.call(PMCS_IOC_SET_STACKS, &config, "take call stacks");
 }
 

@@ -74,7 +74,7 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
   // The user chain stays, since only it follows Go from one stack to another.
   attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = unwind::perf_register_mask();
-  attributes.sample_stack_user = std::min(stacks.bytes, room) & ~7U;
+  attributes.sample_stack_user = std::min(stacks.bytes.value_or(room), room) & ~7U;
 }
 
 }  // namespace

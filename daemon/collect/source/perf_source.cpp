@@ -26,7 +26,10 @@ namespace pmc::source {
 namespace {
 
 /// Every sample takes its whole copy's room, however short the stack, so a small ring gets small copies.
+// A sample takes the room of its whole copy, however short the stack is.
 constexpr std::size_t kLeastSamplesInRing = 32;
+constexpr std::size_t kUsualSamplesInRing = 128;
+constexpr std::size_t kLeastUsualCopy = 32U << 10U;
 /// Threads that start while we attach are found by listing again, this many times at most.
 constexpr int kMostListings = 8;
 
@@ -117,7 +120,9 @@ class PerfSource final : public Source {
   void fit_stacks() {
     StackSettings& stacks = settings_.stacks;
     const auto most = static_cast<std::uint32_t>(rings_.bytes() / kLeastSamplesInRing);
-    if (stacks.mode == StackSettings::Mode::unwind && stacks.bytes > most) {
+    if (!stacks.bytes)
+      stacks.bytes = std::max<std::size_t>(kLeastUsualCopy, rings_.bytes() / kUsualSamplesInRing);
+    if (stacks.mode == StackSettings::Mode::unwind && *stacks.bytes > most) {
       stacks.bytes = most;
       notes_.push_back(
           fmt::format("only {} KiB of each stack is copied, as this process may lock little memory; "

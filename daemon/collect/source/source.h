@@ -17,8 +17,9 @@ class Device;
 struct StackSettings {
   enum class Mode { none, frame_pointers, unwind };
   Mode mode = Mode::none;
-  std::uint32_t depth = 256;
-  std::uint32_t bytes = 32768;  ///< The most of a stack that is copied for unwinding.
+  std::uint32_t depth = 1024;
+  /// The most of a stack that is copied for unwinding. If none is given, it is as much as the rings bear.
+  std::optional<std::uint32_t> bytes;
 };
 
 struct Settings {
