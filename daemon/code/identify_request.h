@@ -19,4 +19,16 @@ struct IdentifyRequest {
 };
 PMC_MESSAGE(IdentifyRequest, file)
 
+/// Asks whether the last debug file that the worker is given belongs to this file, which has no DWARF itself.
+struct DebugFileRequest {
+  static constexpr std::string_view kName = "find debug file";
+  static constexpr Limits kLimits{.queue = Queue::load, .cpu = 5 * kSecond, .reply = 1024};
+  using Reply = bool;
+
+  Descriptor file;
+
+  [[nodiscard]] static bool accepts(const Reply& /*found*/) { return true; }
+};
+PMC_MESSAGE(DebugFileRequest, file)
+
 }  // namespace pmc::code

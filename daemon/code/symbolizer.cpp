@@ -7,6 +7,7 @@
 #include "code/identify_request.h"
 #include "code/jit/parse_request.h"
 #include "code/stored_modules.h"
+#include "code/worker/file_access.h"
 
 namespace pmc::code {
 
@@ -58,6 +59,21 @@ std::string Symbolizer::identify(const ProgramFile& file) try {
 
 LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root, Nanos deadline) {
   return parts_->files.load(id, file, root, deadline);
+}
+
+os::Fd Symbolizer::open_debug_file(const ProgramFile& file, int root) try {
+  FileAccess access(parts_->debug_dirs, file.fd, file.path, root);
+  Descriptor last;
+  const auto open = [&](const FileRequest& request) {
+    FileAnswer answer = request.kind == FileRequest::Kind::debug_file ? access(request) : FileAnswer();
+    last = answer.file;
+    return answer;
+  };
+  const bool found = parts_->workers.call(DebugFileRequest{Descriptor::borrow(file.fd)},
+                                          {Input::of_file(file.fd, file.path), open});
+  return found && last ? last.duplicate() : os::Fd();
+} catch (const WorkerError&) {
+  return {};
 }
 
 LoadedFile Symbolizer::load_vdso(TableId id) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace pmc::events {
 namespace {
@@ -39,6 +40,32 @@ const Rate* find_rate(std::span<const Rate> rates, std::string_view name, std::s
   return found == rates.end() ? nullptr : &*found;
 }
 
+/// The events are sampled independently, and the logarithm of a rate is nearly normal. So the interval's ends
+/// lie where all rates have moved together by 1.96 standard errors, each by its part in the metric's
+/// variance.
+template <typename RateOf>
+void add_interval(const Expression& expression, const RateOf& rate_of, MetricValue& metric) {
+  const std::vector<std::string_view>& events = expression.events();
+  const auto moved = [&](const std::vector<double>& parts, double sign) {
+    const Expression* divisor = nullptr;
+    const auto rate = [&](std::string_view event) {
+      const double part = parts[std::ranges::find(events, event) - events.begin()];
+      return rate_of(event)->per_second * std::exp(sign * part * kNormal95 * rate_of(event)->error);
+    };
+    return expression.evaluate(rate, divisor).value_or(metric.value);
+  };
+  std::vector<double> parts;
+  double length = 0;
+  for (std::size_t event = 0; event < events.size(); ++event) {
+    std::vector<double> alone(events.size());
+    alone[event] = 2;  // Far enough to leave a bound that the metric rests on, such as a hit rate of 0.
+    length = std::hypot(length, parts.emplace_back(moved(alone, 1) - moved(alone, -1)));
+  }
+  for (double& part : parts) part = length > 0 ? part / length : 0;
+  metric.low = std::min(metric.value, moved(parts, -1));
+  metric.high = std::max(metric.value, moved(parts, 1));
+}
+
 void derive_metric(const Metric& metric, const ModeName& mode, std::span<const Rate> rates, Metrics& result) {
   const auto rate_of = [&](std::string_view event) { return find_rate(rates, event, mode.suffix); };
   if (!std::ranges::all_of(metric.expression.events(), rate_of)) return;
@@ -58,6 +85,7 @@ void derive_metric(const Metric& metric, const ModeName& mode, std::span<const R
       metric.expression.evaluate([&](std::string_view event) { return rate_of(event)->per_second; }, divisor);
   if (reason.empty() && value) {
     derived.value = *value;
+    add_interval(metric.expression, rate_of, derived);
     result.values.push_back(std::move(derived));
     return;
   }
@@ -103,6 +131,12 @@ std::span<const Metric> metric_table() {
        kPercentage},
   };
   return table;
+}
+
+Rate sampled_rate(std::string event, const Amount& amount, double seconds) {
+  const auto total = static_cast<double>(amount.total);
+  return {std::move(event), total / seconds, amount.samples, false,
+          total > 0 ? std::sqrt(amount.squares) / total : 0};
 }
 
 Metrics derive_metrics(std::span<const Rate> rates, std::span<const Metric> table) {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/model/metrics.h"
+#include "base/model/stored.h"
 #include "events/expression.h"
 
 namespace pmc::events {
@@ -31,7 +32,11 @@ struct Rate {
   double per_second = 0;
   std::optional<std::uint64_t> samples;  ///< Nothing if it was counted and not sampled.
   bool scaled = false;
+  double error = 0;  ///< Its standard error, as a part of it.
 };
+
+/// The rate of what was sampled in `seconds`, which is above 0.
+Rate sampled_rate(std::string event, const Amount& amount, double seconds);
 
 /// Pass a Rate for every event that was measured, even if this row had no sample of it. A metric
 /// whose events were not all measured is in neither list.

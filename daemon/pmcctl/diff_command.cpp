@@ -6,6 +6,7 @@
 #include "base/os/clock.h"
 #include "pmcctl/table_flags.h"
 #include "present/text/text_parts.h"
+#include "query/compare/gate.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -14,20 +15,30 @@ namespace {
 constexpr int kRegression = 1;
 constexpr int kNoVerdict = 3;
 
-/// Names the largest rise that fails the gate, and returns whether there is one.
-bool fails_gate(const query::Comparison& comparison, double percent) {
-  std::vector<std::string> rises;
-  for (const query::EventComparison& event : comparison.events) {
-    for (const query::Change* change : query::regressions(event, comparison.per, percent)) {
-      std::string row = change->labels.empty() ? " all" : "";
-      for (const query::Label& label : change->labels) row += " " + query::label_text(label);
-      rises.push_back(fmt::format("{} in{} ({})", event.name, row, present::change_text(*change)));
-    }
+std::string rise_words(const query::Comparison& comparison, const query::Rise& rise) {
+  std::string row = rise.row == nullptr ? " all" : "";
+  if (rise.row != nullptr) {
+    const std::span labels(rise.row->labels);
+    for (const query::Label& label : comparison.tree ? labels.subspan(query::kModuleLabel, 2) : labels)
+      row += " " + query::label_text(label);
   }
-  if (rises.empty()) return false;
-  cli::tell(fmt::format("a rise of more than {}%: {}{}", percent, rises.front(),
-                        rises.size() > 1 ? fmt::format(", and {} more", rises.size() - 1) : ""));
-  return true;
+  return fmt::format("{} in{} ({})", rise.event->name, row, present::change_text(*rise.change));
+}
+
+/// Names the largest rise that fails the gate, and returns whether there is one. Throws Error if it cannot
+/// tell.
+bool fails_gate(const query::Comparison& comparison, double percent) {
+  const std::vector<query::Rise> rises = query::regressions(comparison, percent);
+  if (!rises.empty()) {
+    cli::tell(fmt::format("a rise of more than {}%: {}{}", percent, rise_words(comparison, rises.front()),
+                          rises.size() > 1 ? fmt::format(", and {} more", rises.size() - 1) : ""));
+    return true;
+  }
+  if (const auto rise = query::unconfirmed_rise(comparison, percent)) {
+    throw Error("cannot tell noise from a rise of " + rise_words(comparison, *rise),
+                present::remedy_for_undecided(comparison, *rise->event));
+  }
+  return false;
 }
 
 int diff(const query::Request& request, const TableFlags& table) {
@@ -61,6 +72,7 @@ void add_diff_command(cli::Command& program) {
   command.examples(
       "  pmcctl diff --since mark:deploy\n"
       "  pmcctl diff --since 03:10 --until 03:20 --base-since 02:00 --base-until 03:00\n"
+      "  pmcctl diff --since mark:deploy --callers memcpy\n"
       "  pmcctl diff --dir new --base-dir old --fail-above 10");
   command.action([flags] {
     const query::Request request = flags->request();

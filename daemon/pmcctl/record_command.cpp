@@ -93,6 +93,7 @@ os::Ending record_run(const RecordFlags& flags, std::optional<store::Archive>& a
   }
 
   Recording::Hooks hooks;
+  if (archive) hooks.builds = archive->builds();
   hooks.begun = [&] {
     if (stream) stream->attempt([&](raw::Writer& writer) { writer.begin(run); });
   };

@@ -11,6 +11,7 @@
 #include "base/os/output.h"
 #include "base/os/process_end.h"
 #include "base/text/quantity.h"
+#include "collect/process/script.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -19,6 +20,7 @@ namespace {
 constexpr Nanos kGrace = 5 * kSecond;
 /// How long the end waits for names. A recording that a signal has ended waits only Patience::kLeast.
 constexpr Nanos kNamingPatience = 30 * kSecond;
+constexpr Nanos kFirstWindow = 250 * kMillisecond;
 constexpr double kUnsampledWorthTelling = 0.05;
 
 /// What a recording tells its user at the end.
@@ -60,10 +62,12 @@ class RecordingSummary {
   std::map<std::string, Nanos> gaps_;  ///< By reason.
 };
 
-std::string joined(const std::vector<std::string>& words) {
+/// The command without its arguments, which may hold secrets.
+std::string stored_command(const std::vector<std::string>& words) {
   constexpr std::size_t kLongest = 200;
-  const std::string line = fmt::to_string(fmt::join(words, " "));
-  return line.size() <= kLongest ? line : line.substr(0, kLongest) + "...";
+  const std::string script = process::script_in(words);
+  return process_name(words.front().substr(0, kLongest), script) +
+         (words.size() > (script.empty() ? 1 : 2) ? " ..." : "");
 }
 
 void check_subject(const collect::Options& options, const Subject& subject) {
@@ -88,8 +92,8 @@ Recording::Recording(collect::Options options, const Subject& subject) : options
   check_options(options_);
   check_subject(options_, subject);
   options_.may_borrow = true;
-  // A recorder that is killed loses its open window.
-  if (!options_.window) options_.first_window = kSecond;
+  // A comparison needs several windows, and a recorder that is killed loses its open one.
+  if (!options_.window) options_.first_window = kFirstWindow;
   source::Scope& scope = options_.scope;
   if (!subject.command.empty()) {
     child_.emplace(subject.command,
@@ -101,7 +105,7 @@ Recording::Recording(collect::Options options, const Subject& subject) : options
   collect::Choice choice = choose(options_);
   scope = choice.scope;
   run_ = choice.run;
-  if (scope.before_exec) run_.scope = joined(subject.command) + " (" + run_.scope + ")";
+  if (scope.before_exec) run_.scope = stored_command(subject.command) + " (" + run_.scope + ")";
   events_ = choice.plan.events;
   choice_ = std::move(choice);
 }
@@ -148,6 +152,7 @@ void Recording::wait_for_end(collect::Sampler& sampler, const Hooks& hooks) {
 }
 
 os::Ending Recording::sample(const Hooks& hooks) {
+  options_.builds = hooks.builds;
   RecordingSummary summary;
   std::optional<collect::Sampler> sampler;
   std::promise<void> begun;  // Broken, if the command does not start, before the sampler is stopped.

@@ -40,7 +40,8 @@ class Recording {
     std::function<bool(Tally&)> sink;  ///< Returns whether the window was kept.
     std::function<void()> begun;       ///< Called once the command has started, and before the sink.
     std::function<void(Nanos elapsed, const collect::Totals&)> progress;  ///< If given, called every second.
-    std::function<void()> ended;  ///< If given, called after the last of those calls.
+    std::function<void()> ended;            ///< If given, called after the last of those calls.
+    std::shared_ptr<store::Builds> builds;  ///< If given, it keeps the files that are sampled.
   };
 
   /// Samples to the end, once, and tells the user how that went. If sampling fails, the command still

@@ -11,6 +11,7 @@
 #include "base/os/file.h"
 #include "base/os/untrusted_file.h"
 #include "base/text/escape.h"
+#include "store/local/builds.h"
 #include "store/local/folder.h"
 #include "store/local/report_files.h"
 
@@ -42,6 +43,12 @@ void share_store(const std::string& dir) {
   give_to_group(dir);
   give_to_group(store::reports_folder(dir));
   for (const std::string& path : store::own_files(dir)) give_to_group(path);
+  give_to_group(store::builds_folder(dir));
+  for (const store::KeptFile& file : store::list_kept_files(dir)) {
+    if (!file.is_public) continue;
+    give_to_group(file.path.substr(0, file.path.rfind('/')));
+    give_to_group(file.path);
+  }
 }
 
 }  // namespace pmc::pmcd

@@ -129,6 +129,7 @@ void Supervisor::begin_sampler(collect::Choice choice) {
   };
   const std::vector<PendingModule> pending = archive_.writer().pending_modules();
   options_.grace = collect::kLiveGrace;
+  options_.builds = archive_.builds();
   sampler_ = std::make_unique<collect::Sampler>(std::move(choice), options_, sink);
   sampler_->resume_naming(pending);
   poller_.watch(sampler_->failure_fd(), [this] {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text/calendar.h"
 #include "base/text/escape.h"
 #include "present/format.h"
 #include "present/outcome_figures.h"
@@ -67,17 +68,35 @@ std::string csv_report(const query::Profile& profile, const OutputStyle& /*style
 
 std::string csv_diff(const query::Comparison& comparison, const OutputStyle& style) {
   const bool per_run = comparison.per == query::Per::run;
-  std::string out = key_fields(comparison.keys) +
-                    ",base_samples,samples,base_per_second,per_second,change,significant" +
+  const auto fields_of = [](const query::Change& change) {
+    const std::optional<double> relative = change.relative();
+    return fmt::format(",{},{},{},{},{},{}", change.base_amount.samples, change.amount.samples,
+                       change.base_per_second, change.per_second,
+                       relative ? fmt::format("{}", *relative) : "", change.significant);
+  };
+  const auto titles = [](const char* kind) {
+    return fmt::format(
+        ",base_{0}samples,{0}samples,base_{0}per_second,{0}per_second,{0}change,{0}significant", kind);
+  };
+  std::string out = key_fields(comparison.keys) + titles("") +
+                    (comparison.by_totals ? titles("inclusive_") : "") +
                     (per_run ? ",base_per_run,per_run\n" : "\n");
   for (const query::EventComparison& event : comparison.events) {
-    for (const query::Change& change : std::span(event.rows).first(style.shown(event.rows.size()))) {
-      const std::optional<double> relative = change.relative();
-      out += fmt::format("{},{},{},{},{},{},{}", label_fields(event.name, change.labels),
-                         change.base_amount.samples, change.amount.samples, change.base_per_second,
-                         change.per_second, relative ? fmt::format("{}", *relative) : "", change.significant);
-      out += per_run ? fmt::format(",{},{}\n", change.base_value, change.value) : "\n";
+    for (const query::RowChange& row : style.shown_rows(comparison, event)) {
+      out += label_fields(event.name, row.labels) + fields_of(row) +
+             (comparison.by_totals ? fields_of(row.inclusive) : "");
+      out += per_run ? fmt::format(",{},{}\n", row.base_value, row.value) : "\n";
     }
+  }
+  return out;
+}
+
+std::string csv_changes(const query::Changes& changes, const OutputStyle& /*style*/) {
+  std::string out = key_fields(changes.keys) + ",at,before,after,since,until,diff\n";
+  for (const query::RateChange& change : changes.changes) {
+    out += fmt::format("{},{},{},{},{},{},{}\n", label_fields(change.event, change.labels),
+                       text::iso_time(change.at), change.before, change.after, text::iso_time(change.since),
+                       text::iso_time(change.until), text::csv_field(change.diff_command));
   }
   return out;
 }

@@ -9,6 +9,7 @@ namespace pmc::present {
 
 ReportWriter text_report, text_tree, csv_report;
 DiffWriter text_diff, json_diff, csv_diff;
+ChangesWriter text_changes, json_changes, csv_changes;
 AnnotationWriter text_annotation, json_annotation;
 StackWriter folded, pprof, html;
 
@@ -22,14 +23,20 @@ constexpr auto kOutputFormats = std::to_array<OutputFormat>({
            return (style.tree ? text_tree : text_report)(profile, style);
          },
      .diff = text_diff,
+     .changes = text_changes,
      .annotation = text_annotation,
      .shows_warnings = true},
     {.name = "json",
      .media_type = "application/json",
      .report = [](const query::Profile& profile, const OutputStyle&) { return json_report(profile); },
      .diff = json_diff,
+     .changes = json_changes,
      .annotation = json_annotation},
-    {.name = "csv", .media_type = "text/csv; charset=utf-8", .report = csv_report, .diff = csv_diff},
+    {.name = "csv",
+     .media_type = "text/csv; charset=utf-8",
+     .report = csv_report,
+     .diff = csv_diff,
+     .changes = csv_changes},
     {.name = "folded",
      .media_type = "text/plain; charset=utf-8",
      .endings = {".folded"},

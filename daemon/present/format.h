@@ -11,6 +11,7 @@
 
 #include "present/text/layout.h"
 #include "query/calls/call_report.h"
+#include "query/changes/changes.h"
 #include "query/compare/comparison.h"
 #include "query/function_samples.h"
 
@@ -30,6 +31,10 @@ struct OutputStyle {
   [[nodiscard]] std::size_t shown(std::size_t count) const {
     return limit == 0 ? count : std::min(limit, count);
   }
+  [[nodiscard]] std::span<const query::RowChange> shown_rows(const query::Comparison& comparison,
+                                                             const query::EventComparison& event) const {
+    return std::span(event.rows).first(comparison.tree ? event.rows_in_tree : shown(event.rows.size()));
+  }
 };
 
 struct ExportOptions {
@@ -46,6 +51,7 @@ struct Export {
 
 using ReportWriter = std::string(const query::Profile&, const OutputStyle&);
 using DiffWriter = std::string(const query::Comparison&, const OutputStyle&);
+using ChangesWriter = std::string(const query::Changes&, const OutputStyle&);
 using AnnotationWriter = std::string(const query::FoundFunction&, const Listing&, const OutputStyle&);
 /// Throws Error.
 using StackWriter = Export(query::History&, const ExportOptions&);
@@ -58,6 +64,7 @@ struct OutputFormat {
   // A writer is null for what the format cannot show.
   ReportWriter* report = nullptr;
   DiffWriter* diff = nullptr;
+  ChangesWriter* changes = nullptr;
   AnnotationWriter* annotation = nullptr;
   StackWriter* stacks = nullptr;
 

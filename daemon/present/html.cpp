@@ -107,9 +107,10 @@ Json side_json(const query::StackProfile& side, bool per_run) {
   Json steps = Json::array();
   for (const query::TimeStep& step : side.steps)
     steps.push_back({step.from / kMillisecond, step.to / kMillisecond});
-  return {{"facts", text::valid_utf8(report_head(overview, kFactsWidth))},
-          {"secondsPerRun", per_run && runs > 0 ? overview.sampled_seconds / runs : 0},
-          {"steps", std::move(steps)}};
+  return {
+      {"facts", text::valid_utf8(report_head(overview, kFactsWidth) + sampling_facts(overview, kFactsWidth))},
+      {"secondsPerRun", per_run && runs > 0 ? overview.sampled_seconds / runs : 0},
+      {"steps", std::move(steps)}};
 }
 
 std::string page_title(const query::Overview& overview) {
@@ -130,7 +131,8 @@ Json head_json(const query::Overview& overview, const std::vector<std::string>& 
     data["events"].push_back(
         {{"name", printable(event.name)},
          {"time", event.unit == Unit::nanoseconds},
-         {"facts", text::valid_utf8(event_head(event, query::Population::samples, kFactsWidth))}});
+         {"facts", text::valid_utf8(event_head(event, query::Population::samples, kFactsWidth) +
+                                    event_facts(event, query::Population::samples, kFactsWidth))}});
   }
   for (const Marker& marker : overview.markers) {
     const std::string value = marker.value == query::Label() ? "" : " " + query::label_text(marker.value);

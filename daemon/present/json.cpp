@@ -2,66 +2,16 @@
 #include "present/json.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 
-#include "base/text/calendar.h"
-#include "base/text/escape.h"
 #include "present/format.h"
+#include "present/json_parts.h"
 #include "present/outcome_figures.h"
 #include "present/text/numbers.h"
 
 namespace pmc::present {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using text::valid_utf8;
-
-constexpr int kSchema = 1;
 constexpr std::array kPopulationNames{"samples", "branches", "loads"};
-
-/// One builder in place of the library's initialiser lists, which take long to compile.
-class Object {
- public:
-  Object& set(std::string_view key, Json value) {
-    json_[std::string(key)] = std::move(value);
-    return *this;
-  }
-  Object& text(std::string_view key, std::string_view bytes) { return set(key, valid_utf8(bytes)); }
-  Object& seconds(std::string_view key, Nanos time) { return set(key, static_cast<double>(time) / kSecond); }
-  Object& time(std::string_view key, WallTime time) { return set(key, text::iso_time(time)); }
-  template <typename Counters>
-  Object& counters(const Counters& counters) {
-    add_to_json(json_, counters);
-    return *this;
-  }
-  Json take() { return std::move(json_); }
-
- private:
-  Json json_ = Json::object();
-};
-
-template <typename Items, typename Make>
-Json array_of(const Items& items, const Make& make) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(make(item));
-  return array;
-}
-
-Json texts_json(const std::vector<std::string>& lines) {
-  return array_of(lines, [](const std::string& line) { return Json(valid_utf8(line)); });
-}
-
-Json label_json(const query::Label& label) {
-  if (const auto* name = std::get_if<std::string>(&label)) return valid_utf8(*name);
-  if (const auto* number = std::get_if<std::int64_t>(&label)) return *number;
-  return nullptr;
-}
-
-Object labelled(const query::Keys& keys, const std::vector<query::Label>& labels) {
-  Object object;
-  for (std::size_t key = 0; key < labels.size(); ++key) object.set(keys[key]->name, label_json(labels[key]));
-  return object;
-}
 
 Object& add_part(Object& object, const query::Figures& part, const query::EventOverview& event) {
   const query::Share share = query::share_of(part.amount, event.amount);
@@ -169,7 +119,12 @@ struct MetricLists {
 
   void add(const query::Keys& keys, const std::vector<query::Label>& labels, const Metrics& metrics) {
     for (const MetricValue& value : metrics.values) {
-      values.push_back(labelled(keys, labels).text("name", value.name).set("value", value.value).take());
+      values.push_back(labelled(keys, labels)
+                           .text("name", value.name)
+                           .set("value", value.value)
+                           .set("low", value.low)
+                           .set("high", value.high)
+                           .take());
     }
     for (const OmittedMetric& metric : metrics.omitted) {
       omitted.push_back(
@@ -178,25 +133,6 @@ struct MetricLists {
   }
 };
 
-Json run_json(const query::SelectedRun& source) {
-  const Run& run = source.stored.run;
-  return Object()
-      .set("run", source.stored.id)
-      .set("store", source.store)
-      .time("started", run.started)
-      .set("ended", source.stored.ended ? Json(text::iso_time(*source.stored.ended)) : Json())
-      .set("interrupted", source.interrupted)
-      .text("host", run.host)
-      .text("kernel", run.kernel)
-      .text("cpu", run.cpu)
-      .text("source", run.source)
-      .text("backend", run.backend)
-      .text("reason", run.reason)
-      .text("scope", run.scope)
-      .set("notes", texts_json(run.notes))
-      .take();
-}
-
 Json cpu_json(const query::HostCpuTime& entry) {
   return Object()
       .text("host", entry.host)
@@ -204,16 +140,6 @@ Json cpu_json(const query::HostCpuTime& entry) {
       .seconds("kernel_seconds", entry.time.kernel)
       .seconds("user_seconds", entry.time.user)
       .seconds("idle_seconds", entry.time.idle)
-      .take();
-}
-
-Json gap_json(const query::HostGap& entry) {
-  return Object()
-      .text("host", entry.host)
-      .time("from", entry.gap.from)
-      .time("to", entry.gap.from + entry.gap.duration)
-      .seconds("seconds", entry.gap.duration)
-      .text("reason", entry.gap.reason)
       .take();
 }
 
@@ -226,20 +152,6 @@ Json marker_json(const Marker& marker) {
       .set("uid", marker.uid)
       .set("trusted", marker.trusted)
       .take();
-}
-
-Object& add_range(Object& object, const query::Overview& overview) {
-  return object.time("from", overview.from)
-      .time("to", overview.to)
-      .set("sampled_seconds", overview.sampled_seconds)
-      .set("windows", overview.windows)
-      .set("rolled_up", overview.coarsest != RollupLevel::window)
-      .set("gaps", array_of(overview.gaps, gap_json))
-      .set("runs", array_of(overview.runs, run_json));
-}
-
-Json key_names(const query::Keys& keys) {
-  return array_of(keys, [](const query::Key* key) { return Json(key->name); });
 }
 
 Object profile_object(const query::Profile& profile) {
@@ -280,33 +192,6 @@ Object profile_object(const query::Profile& profile) {
   return object;
 }
 
-Object& add_change(Object& object, const query::Change& change, query::Per per) {
-  const std::optional<double> relative = change.relative();
-  if (per == query::Per::run) object.set("base_per_run", change.base_value).set("per_run", change.value);
-  return object.set("base_per_second", change.base_per_second)
-      .set("per_second", change.per_second)
-      .set("change", relative ? Json(*relative) : Json())
-      .set("significant", change.significant)
-      .set("base_samples", change.base_amount.samples)
-      .set("samples", change.amount.samples)
-      .set("base_total", change.base_amount.total)
-      .set("total", change.amount.total);
-}
-
-Json compared_event_json(const query::Comparison& comparison, const query::EventComparison& event,
-                         const OutputStyle& style) {
-  const auto shown = std::span(event.rows).first(style.shown(event.rows.size()));
-  return add_change(Object().text("name", event.name).set("unit", unit_name(event.unit)), event.whole,
-                    comparison.per)
-      .set("rows_left_out", event.rows.size() - shown.size())
-      .set("rows", array_of(shown,
-                            [&](const query::Change& change) {
-                              Object row = labelled(comparison.keys, change.labels);
-                              return add_change(row, change, comparison.per).take();
-                            }))
-      .take();
-}
-
 }  // namespace
 
 Json text_or_null(const std::string& bytes) {
@@ -316,23 +201,7 @@ Json text_or_null(const std::string& bytes) {
 std::string json_report(const query::Profile& profile, const query::Profile* recent) {
   Object object = profile_object(profile);
   if (recent != nullptr) object.set("recent", profile_object(*recent).take());
-  return text::printable_json(object.take().dump(1)) + "\n";
-}
-
-std::string json_diff(const query::Comparison& comparison, const OutputStyle& style) {
-  Object base;
-  Object object;
-  add_range(object.set("schema", kSchema), comparison.now)
-      .set("base", add_range(base, comparison.base).take())
-      .set("per", query::per_name(comparison.per))
-      .set("by", key_names(comparison.keys))
-      .text("filter", comparison.now.filter)
-      .set("notes", texts_json(comparison.notes))
-      .set("warnings", texts_json(comparison.warnings))
-      .set("events", array_of(comparison.events, [&](const query::EventComparison& event) {
-             return compared_event_json(comparison, event, style);
-           }));
-  return text::printable_json(object.take().dump(1)) + "\n";
+  return printed(object);
 }
 
 }  // namespace pmc::present

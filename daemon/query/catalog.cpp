@@ -84,6 +84,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id) {
                        folded, stored_start, &code_cache_}};
     code_bytes_ += entry.name.name.size();
     entry.wanted = matcher_.passes(entry.name) && home.wanted;
+    entry.stack_marks = matcher_.stack_marks(entry.name);
     return entry;
   });
 }
@@ -130,7 +131,7 @@ const Catalog::Entry<Code>& Catalog::code(store::Id id, Context context) {
     code.module = &module(store::module_of_code(module_code(id)), context).name;
     if (!code.named && !code.folded) code.name = kIdleName;
     code_bytes_ += code.name.size();
-    return Entry<Code>{code, idle_module_.wanted && matcher_.passes(code)};
+    return Entry<Code>{code, idle_module_.wanted && matcher_.passes(code), stored.stack_marks};
   });
 }
 

@@ -32,6 +32,7 @@ class Catalog {
   struct Entry {
     Name name;
     bool wanted = true;
+    std::uint8_t stack_marks = 0;  ///< Of code, as Matcher::stack_marks() gives them.
   };
 
   Catalog(store::Scan& scan, const Selection& selection, Matcher& matcher);

@@ -11,7 +11,6 @@
 #include "query/hit_reader.h"
 
 namespace pmc::query {
-namespace {}  // namespace
 
 History::History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live)
     : selection_(std::move(selection)), now_(now) {
@@ -19,9 +18,12 @@ History::History(Selection selection, WallTime now, const std::shared_ptr<store:
   open_stores();
   drop_filtered_runs();
   if (!selection_.run.empty()) choose_run();
-  range_ = parse_range(
-      selection_.since, selection_.until, now, [&](const std::string& name) { return find_marks(name); },
-      selection_.names);
+  const MarkFinder marks = [&](const std::string& name) { return find_marks(name); };
+  range_ = parse_range(selection_.since, selection_.until, now, marks, selection_.names);
+  const Filter& filter = selection_.filter;
+  times_ = {patterns_of(filter.patterns, "time"), patterns_of(filter.excluded, "time"), filter.step, now,
+            marks};
+  range_ = times_.narrowed(range_);
   if (range_.since != INT64_MIN && range_.until != INT64_MAX) widen_to_a_window();
 }
 
@@ -121,16 +123,25 @@ void History::widen_to_a_window() {
   warnings_.emplace_back("the range lies inside one stored window, so all of that window is shown");
 }
 
+std::vector<ScannedWindow> History::windows() {
+  std::vector<ScannedWindow> windows;
+  for_each_hour([&](OpenStore& opened, const WindowSpan& hour) {
+    for (const WindowSpan& span :
+         read_or([&] { return opened.scan->windows(hour); }, std::vector<WindowSpan>())) {
+      if (belongs_to(span, range_) && times_.passes(span) && !opened.repeats(hour.run, span.middle()))
+        windows.push_back({&opened.runs.at(hour.run), span});
+    }
+  });
+  return windows;
+}
+
 History::Reach History::reach() {
   Range stored{INT64_MAX, INT64_MIN};
   Reach reach;
-  for_each_hour([&](OpenStore& opened, const WindowSpan& hour) {
-    for (const WindowSpan& window : opened.scan->windows(hour)) {
-      if (!belongs_to(window, range_)) continue;
-      stored = {std::min(stored.since, window.from), std::max(stored.until, window.to)};
-      reach = {stored.until - stored.since, std::max(reach.longest_window, window.to - window.from)};
-    }
-  });
+  for (const auto& [run, span, active] : windows()) {
+    stored = {std::min(stored.since, span.from), std::max(stored.until, span.to)};
+    reach = {stored.until - stored.since, std::max(reach.longest_window, span.to - span.from)};
+  }
   return reach;
 }
 
@@ -143,11 +154,11 @@ History::Coverage History::coverage() {
       if (!opened->runs.contains(hour.run)) continue;
       if (!overlaps(hour, range_)) {
         outside.insert(hour.run);
-      } else if (hour.from >= range_.since && hour.to < range_.until) {
+      } else if (hour.from >= range_.since && hour.to < range_.until && times_.passes_all(hour)) {
         inside.insert(hour.run);
       } else {
         for (const WindowSpan& window : opened->scan->windows(hour))
-          (belongs_to(window, range_) ? inside : outside).insert(hour.run);
+          (belongs_to(window, range_) && times_.passes(window) ? inside : outside).insert(hour.run);
       }
     }
     for (const RunId run : inside) {
@@ -175,8 +186,8 @@ void History::read_within_bounds(HitReader& reader) {
   for (OpenStore* opened : touched) sums_.push_back(reader.read(*opened, each));
 }
 
-Overview History::scan(Needs needs, Visitor& visitor) {
-  HitReader reader(matcher_, range_, needs, visitor);
+Overview History::scan(const Needs& needs, Visitor& visitor) {
+  HitReader reader(matcher_, range_, times_, needs, visitor);
   if (bounds_) {
     read_within_bounds(reader);
   } else {
@@ -237,30 +248,33 @@ void History::check_events(const Overview& overview, const std::vector<std::stri
   }
 }
 
-void History::add_markers(Overview& overview, std::size_t most) {
-  const std::size_t asked = std::max(most, most + 1);
+std::vector<Marker> History::markers_in(const Range& part, std::size_t most,
+                                        std::vector<std::string>& warnings) {
+  std::vector<Marker> markers;
   for (const auto& opened : stores_) {
-    WindowSpan within{INT64_MAX, 0, range_.since, range_.until};
+    WindowSpan within{INT64_MAX, 0, part.since, part.until};
     for (const WindowSpan& hour : opened->hours) {
       const bool wanted = opened->runs.contains(hour.run) || (hour.run == kNoRun && selection_.run.empty());
       // A marker is stored with the window that it closes, which may end just before the range.
-      if (!wanted || hour.to + kSecond < range_.since || hour.from - kSecond > range_.until) continue;
+      if (!wanted || hour.to + kSecond < part.since || hour.from - kSecond > part.until) continue;
       within.id = std::min(within.id, hour.id);
       within.last = hour.last;
     }
     try {
-      for (Marker& marker : opened->scan->markers(within, asked))
-        overview.markers.push_back(std::move(marker));
+      for (Marker& marker : opened->scan->markers(within, most)) markers.push_back(std::move(marker));
     } catch (const store::Damaged&) {
-      overview.warnings.push_back("the markers in " + opened->dir + " are damaged");
+      warnings.push_back("the markers in " + opened->dir + " are damaged");
     }
   }
-  std::ranges::stable_sort(overview.markers, {}, &Marker::time);
+  std::ranges::stable_sort(markers, {}, &Marker::time);
+  markers.erase(markers.begin(), markers.end() - static_cast<std::ptrdiff_t>(std::min(most, markers.size())));
+  return markers;
+}
+
+void History::add_markers(Overview& overview, std::size_t most) {
+  overview.markers = markers_in(range_, std::max(most, most + 1), overview.warnings);
   overview.more_markers = overview.markers.size() > most;
-  if (overview.more_markers) {
-    overview.markers.erase(overview.markers.begin(),
-                           overview.markers.end() - static_cast<std::ptrdiff_t>(most));
-  }
+  if (overview.more_markers) overview.markers.erase(overview.markers.begin());
 }
 
 }  // namespace pmc::query

@@ -13,7 +13,7 @@
 #include "query/matcher.h"
 #include "query/overview.h"
 #include "query/selection.h"
-#include "query/time/moment.h"
+#include "query/time/time_filter.h"
 
 namespace pmc::store {
 class Scan;
@@ -37,10 +37,15 @@ class History : NonCopyable {
 
   /// Shows the visitor all samples that pass the filter. It may be called again.
   /// Throws Error if the filter names an event that was not sampled.
-  Overview scan(Needs needs, Visitor& visitor);
+  Overview scan(const Needs& needs, Visitor& visitor);
 
   /// Adds the last `most` markers of the range to a scan's overview.
   void add_markers(Overview& overview, std::size_t most);
+
+  /// The last `most` markers in a part of the range.
+  std::vector<Marker> markers_in(const Range& part, std::size_t most, std::vector<std::string>& warnings);
+  /// The stored windows that a scan would read, without their active times.
+  std::vector<ScannedWindow> windows();
 
   /// The time from the first to the last stored moment of the range, and its longest window.
   struct Reach {
@@ -76,6 +81,7 @@ class History : NonCopyable {
   std::optional<Bounds> bounds_;
   std::vector<std::unique_ptr<HitSums>> sums_;  ///< They hold names that hits point to.
   Range range_;
+  TimeFilter times_;
   WallTime now_;
   std::vector<std::string> warnings_;
 };

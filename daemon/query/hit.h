@@ -3,6 +3,7 @@
 // thread and its callers last only for the call.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,12 +34,16 @@ enum class Grain : std::uint8_t {
 /// What a scan's hits are: samples, or the operations that the CPU recorded with them.
 enum class Population : std::uint8_t { samples, branches, loads };
 
+struct ScannedWindow;
+
 struct Needs {
   Grain grain = Grain::module;
   bool each_window = false;  ///< If not, an hour's windows may come as one, which is quicker.
   bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
   Population population = Population::samples;
   unsigned fields = ~0U;  ///< The HitFields that the visitor reads. Only a scan under bounds drops others.
+  /// If it is given, only the windows that it picks are read. The overview's gaps then mean nothing.
+  std::function<bool(const ScannedWindow&)> picks;
 };
 
 struct SelectedRun {
@@ -87,6 +92,15 @@ struct Hit {
   const store::StoredOperation* operation = nullptr;
   Caller target;  ///< Of a branch.
 
+  /// The same sample, had it been taken in one of its callers, whose code is known.
+  [[nodiscard]] Hit in(const Caller& caller) const {
+    Hit call = *this;
+    call.code = caller.code;
+    call.module = caller.code->module;
+    call.named = caller.code->named;
+    call.offset = caller.offset;
+    return call;
+  }
   [[nodiscard]] bool unsampled() const { return module != nullptr && module->kind == ModuleKind::unsampled; }
 };
 

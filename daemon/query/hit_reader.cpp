@@ -36,22 +36,31 @@ void locate(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t
   hit.offset = hit.code->stored_start + (hit.code->folded ? 0 : offset);
 }
 
-store::Depth depth_for(Needs needs) {
+store::Depth depth_for(const Needs& needs, bool filters_stacks) {
   if (needs.population != Population::samples) return store::Depth::operations;
   if (needs.grain == Grain::stack) return store::Depth::stacks;
-  if (needs.grain == Grain::instruction) return needs.callers ? store::Depth::stacks : store::Depth::rows;
-  return needs.callers ? store::Depth::stacks_or_groups : store::Depth::groups;
+  const bool stacks = needs.callers || filters_stacks;
+  if (needs.grain == Grain::instruction) return stacks ? store::Depth::stacks : store::Depth::rows;
+  return stacks ? store::Depth::stacks_or_groups : store::Depth::groups;
 }
 
 }  // namespace
 
-HitReader::HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor)
-    : matcher_(matcher), range_(range), needs_(needs), visitor_(&visitor), overview_(matcher.filter()) {
+HitReader::HitReader(Matcher& matcher, const Range& range, const TimeFilter& times, const Needs& needs,
+                     Visitor& visitor)
+    : matcher_(matcher),
+      range_(range),
+      times_(times),
+      needs_(needs),
+      visitor_(&visitor),
+      overview_(matcher.filter()) {
   unsigned fields = matcher.fields();
   if (needs.population != Population::samples)
     fields |= needs.population == Population::loads ? kLevelField : kTargetField;
   needs_.population = population_for(fields);
   needs_.grain = std::max({needs.grain, grain_for(fields), needs.callers ? Grain::function : Grain::module});
+  if (filters_stacks_ && needs_.population != Population::samples)
+    throw UsageError("branches and loads have no stacks", "leave out --under");
   not_rolled_up_ = lacking_in_rollups(fields);
 }
 
@@ -117,7 +126,7 @@ bool HitReader::trim_names() {
 }
 
 bool HitReader::sum(const Hit& hit, const store::GroupKey& key, std::uint32_t stack) {
-  if (matcher_.passes(hit)) sums_->add(hit, key, stack);
+  if (matcher_.passes(hit) && passes_stack(hit, stack)) sums_->add(hit, key, stack);
   if (!sums_->full()) return false;
   sums_->fold();
   return true;
@@ -125,6 +134,7 @@ bool HitReader::sum(const Hit& hit, const store::GroupKey& key, std::uint32_t st
 
 void HitReader::sum_functions(const SelectedRun& run, const store::Detail& detail) {
   sums_->begin(run, detail.stacks);
+  mark_stacks(detail.stacks);
   auto row = detail.rows.begin();
   for (std::uint32_t index = 0; index < detail.groups.size(); ++index) {
     const store::Group& group = detail.groups[index];
@@ -149,8 +159,8 @@ bool HitReader::can_hold_population(const SelectedRun& run) const {
 
 void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
   ScannedWindow whole{&run, hour};
-  if (needs_.grain == Grain::module && !needs_.each_window && hour.from >= range_.since &&
-      hour.to < range_.until && !store_->repeated.contains(hour.run)) {
+  if (needs_.grain == Grain::module && !needs_.each_window && !needs_.picks && times_.passes_all(hour) &&
+      hour.from >= range_.since && hour.to < range_.until && !store_->repeated.contains(hour.run)) {
     const auto summary = store_->scan->hour_summary(hour.id);
     if (summary && !needs_idle_split(run.stored.run, *summary, store_->catalog)) {
       begin(whole, summary->stats);
@@ -165,7 +175,12 @@ void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
     note_missing(run, reached, span.from);
     reached = span.to;
     ScannedWindow window{&run, span};
-    if (belongs_to(span, range_) && !store_->repeats(hour.run, span.middle())) read_window(window);
+    if (!belongs_to(span, range_) || store_->repeats(hour.run, span.middle())) continue;
+    if (!times_.passes(span)) {
+      overview_.add_hole(window, "left out by the filter");
+    } else if (!needs_.picks || needs_.picks(window)) {
+      read_window(window);
+    }
   }
   note_missing(run, reached, hour.to);
 }
@@ -192,6 +207,7 @@ void HitReader::read_window(ScannedWindow& window) {
     overview_.add_hole(window, store::kDamagedReason);
     return;
   }
+  counts_read_ += summary.groups.size() + detail.groups.size() + detail.rows.size();
   begin(window, summary.stats);
   count_modules(summary.groups);
   if (needs_.population != Population::samples) {
@@ -205,7 +221,7 @@ void HitReader::read_window(ScannedWindow& window) {
 
 void HitReader::load_window(const ScannedWindow& window, store::Summary& summary, store::Detail& detail) {
   const WindowId id = window.span.id;
-  const store::Depth depth = depth_for(needs_);
+  const store::Depth depth = depth_for(needs_, filters_stacks_);
   summary = store_->scan->summary(id);
   if (!needs_idle_split(window.run->stored.run, summary, store_->catalog)) {
     if (needs_.grain > Grain::module) detail = store_->scan->detail(id, depth);
@@ -260,6 +276,7 @@ bool HitReader::admit(const store::Group& group, Hit& hit) {
   const auto& code = store_->catalog.code(group.key.code, group.key.state.context);
   hit.code = &code.name;
   hit.named = code.name.named;
+  own_marks_ = code.stack_marks;
   return counts(*code.name.module, hit) && code.wanted;
 }
 
@@ -284,12 +301,32 @@ void HitReader::count_modules(const std::vector<store::Group>& groups) {
   }
 }
 
+void HitReader::mark_stacks(const store::Stacks& stacks) {
+  if (!filters_stacks_) return;
+  std::vector<std::uint8_t> of_sites;
+  for (const store::Site& site : stacks.sites) {
+    if (sums_ != nullptr) trim_names();
+    of_sites.push_back(site.function == 0 ? std::uint8_t{Matcher::kUnknownFrames}
+                                          : store_->catalog.code(site.function).stack_marks);
+  }
+  stack_marks_ = {0, Matcher::kUnknownFrames};  // The two roots. A parent comes before its children.
+  for (std::size_t node = store::kStackRoots; node < stacks.nodes.size(); ++node)
+    stack_marks_.push_back(stack_marks_[stacks.nodes[node].parent] | of_sites[stacks.nodes[node].frame]);
+}
+
+bool HitReader::passes_stack(const Hit& hit, std::uint32_t stack) {
+  if (!filters_stacks_) return true;
+  const std::uint8_t above = stack == kNoStack ? std::uint8_t{Matcher::kUnknownFrames} : stack_marks_[stack];
+  return matcher_.passes_stack(own_marks_ | above, hit.amount);
+}
+
 void HitReader::show_functions(const store::Detail& detail) {
+  mark_stacks(detail.stacks);
   sites_.clear();
   for (const store::Site& site : detail.stacks.sites) {
     Caller& caller = sites_.emplace_back();
     if (site.function == 0) continue;
-    const auto& [code, wanted] = store_->catalog.code(site.function);
+    const auto& [code, wanted, marks] = store_->catalog.code(site.function);
     caller = {&code, code.stored_start + (code.folded ? 0 : site.offset), wanted};
   }
   auto row = detail.rows.begin();
@@ -298,20 +335,14 @@ void HitReader::show_functions(const store::Detail& detail) {
     const auto first = row;
     while (row != detail.rows.end() && row->group == index) ++row;
     if (!admit(detail.groups[index], hit)) continue;
-    if (first == row) show(hit);
+    if (first == row && passes_stack(hit, kNoStack)) show(hit);
     for (auto part = first; part != row; ++part) show_row(detail, *part, hit);
   }
 }
 
 /// A filter on lines or addresses also decides which call sites have rows.
-void HitReader::filter_callers(Hit hit) {
-  for (Caller& caller : callers_) {
-    if (!caller.wanted) continue;
-    hit.code = caller.code;
-    hit.module = caller.code->module;
-    hit.offset = caller.offset;
-    caller.wanted = matcher_.passes(hit);
-  }
+void HitReader::filter_callers(const Hit& hit) {
+  for (Caller& caller : callers_) caller.wanted = caller.wanted && matcher_.passes(hit.in(caller));
 }
 
 void HitReader::show_operations(const store::Detail& detail) {
@@ -333,16 +364,17 @@ void HitReader::show_operations(const store::Detail& detail) {
 void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
   hit.amount = store::amount_of(row, hit.amount);
   locate(detail, row.thread_cpu, row.offset, hit);
-  if (row.stack != kNoStack) {
-    // Listing the callers is slow, so a filter that does not read them is asked first.
-    if (grain_for(matcher_.fields()) < Grain::stack && !matcher_.passes(hit)) return;
+  // Listing the callers is slow, so the filter is asked first.
+  if (!matcher_.passes(hit) || !passes_stack(hit, row.stack)) return;
+  if (row.stack != kNoStack && (needs_.callers || needs_.grain == Grain::stack)) {
     callers_.clear();
     std::uint32_t node = row.stack;
     for (; node >= store::kStackRoots; node = detail.stacks.nodes[node].parent) {
       const std::uint32_t site = detail.stacks.nodes[node].frame;
       Caller& caller = callers_.emplace_back(sites_[site]);
       if (hit.state.context != Context::idle || caller.code == nullptr) continue;
-      const auto& [code, wanted] = store_->catalog.code(detail.stacks.sites[site].function, Context::idle);
+      const auto& [code, wanted, marks] =
+          store_->catalog.code(detail.stacks.sites[site].function, Context::idle);
       caller = {&code, caller.offset, wanted};
     }
     if (needs_.callers && (matcher_.fields() & kOffsetField) != 0) filter_callers(hit);
@@ -362,6 +394,7 @@ void HitReader::show(const Hit& hit) {
 Overview HitReader::finish() {
   Overview overview = overview_.finish();
   overview.population = needs_.population;
+  overview.counts_read = counts_read_;
   if (skipped_runs_) {
     const bool branches = needs_.population == Population::branches;
     const std::string what = branches ? "branch records" : "precise samples";

@@ -9,12 +9,14 @@
 #include "query/hit.h"
 #include "query/open_store.h"
 #include "query/overview_builder.h"
+#include "query/time/time_filter.h"
 
 namespace pmc::query {
 
 class HitReader {
  public:
-  HitReader(Matcher& matcher, const Range& range, Needs needs, Visitor& visitor);
+  HitReader(Matcher& matcher, const Range& range, const TimeFilter& times, const Needs& needs,
+            Visitor& visitor);
 
   void read(OpenStore& opened);
   /// Likewise under bounds. The hits' names last only as long as the result.
@@ -44,8 +46,12 @@ class HitReader {
   /// Returns whether the hit's names are gone.
   bool sum(const Hit& hit, const store::GroupKey& key, std::uint32_t stack);
   bool trim_names();
+  /// For a filter by `under`: what each of a window's stacks holds, and whether a hit with one of them
+  /// passes.
+  void mark_stacks(const store::Stacks& stacks);
+  bool passes_stack(const Hit& hit, std::uint32_t stack);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
-  void filter_callers(Hit hit);
+  void filter_callers(const Hit& hit);
   void show_operations(const store::Detail& detail);
   /// Hands a complete hit to the visitor, if it passes the rest of the filter.
   void show(const Hit& hit);
@@ -53,6 +59,7 @@ class HitReader {
 
   Matcher& matcher_;
   Range range_;
+  const TimeFilter& times_;
   Needs needs_;
   Visitor* visitor_;
   OverviewBuilder overview_;
@@ -67,6 +74,10 @@ class HitReader {
 
   std::vector<Caller> sites_;  ///< Those of the window at hand.
   std::vector<Caller> callers_;
+  bool filters_stacks_ = (matcher_.fields() & kStackField) != 0;
+  std::vector<std::uint8_t> stack_marks_;  ///< By node.
+  std::uint8_t own_marks_ = 0;             ///< Those of the code that was admitted last.
+  std::uint64_t counts_read_ = 0;
   std::uint64_t damaged_ = 0;
   std::string not_rolled_up_;  ///< What the scan needs and roll-ups lack, such as "pids"; or empty.
   bool skipped_rollups_ = false;

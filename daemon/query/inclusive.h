@@ -91,14 +91,10 @@ class CallerRows {
       return true;
     };
     is_first(own);
-    Hit call = hit;
     for (const Caller& caller : hit.callers) {
       if (!caller.wanted) continue;
-      call.code = caller.code;
-      call.module = caller.code->module;
-      call.named = caller.code->named;
-      call.offset = caller.offset;
-      if (const std::uint32_t row = row_of(call); is_first(row)) sums.add_caller(hit.event, row, hit.amount);
+      if (const std::uint32_t row = row_of(hit.in(caller)); is_first(row))
+        sums.add_caller(hit.event, row, hit.amount);
     }
     if (!later.empty()) waiting_[{hit.event, std::move(later)}] += hit.amount;
   }

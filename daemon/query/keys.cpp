@@ -121,9 +121,15 @@ bool matches_function_name(std::string_view pattern, std::string_view name, cons
 }
 
 /// By the name as it is stored, which is empty where the label says that there is none.
-template <auto Name>
-bool matches_owner(std::string_view pattern, std::string_view /*label*/, const Hit& hit) {
-  return text::matches_pattern(pattern, hit.owner->*Name);
+bool matches_container(std::string_view pattern, std::string_view /*label*/, const Hit& hit) {
+  return text::matches_pattern(pattern, hit.owner->container);
+}
+
+/// "python3 [app.py]" also matches by either of its parts.
+bool matches_process(std::string_view pattern, std::string_view /*label*/, const Hit& hit) {
+  const auto [program, script] = split_process_name(hit.owner->process);
+  return text::matches_pattern(pattern, hit.owner->process) ||
+         (!script.empty() && (text::matches_pattern(pattern, program) || matches_path(pattern, script, hit)));
 }
 
 bool matches_cgroup(std::string_view typed, std::string_view /*label*/, const Hit& hit) {
@@ -180,8 +186,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](const LabelInput& of) { return name_or(build_label(*of.hit.module), "[none]"); }, "module", "ID",
      "Only the build whose ID starts so", matches_build},
     {"process", kOwnerField, [](const LabelInput& of) { return name_or(of.hit.owner->process, "[unknown]"); },
-     "", "NAME", "Only this program; filters may repeat, and * matches anything",
-     matches_owner<&Owner::process>},
+     "", "NAME", "Only this program or script; filters may repeat, and * matches anything", matches_process},
     {"pid", kPidField, thread_label<&Thread::pid>, "", "LIST", "Only these processes", nullptr, parse_ids},
     {"thread", kThreadField, thread_label<&Thread::name>, "tid", "NAME", "Only threads of this name"},
     {"tid", kThreadField, thread_label<&Thread::tid>, "", "LIST", "Only these threads", nullptr, parse_ids},
@@ -189,7 +194,7 @@ constexpr auto kKeys = std::to_array<Key>({
      "", "PATH", "Only this cgroup and those below it", matches_cgroup},
     {"container", kOwnerField,
      [](const LabelInput& of) { return name_or(of.hit.owner->container, "[none]"); }, "", "NAME",
-     "Only this container or systemd unit", matches_owner<&Owner::container>},
+     "Only this container or systemd unit", matches_container},
     {"cpu", kCpuField,
      [](const LabelInput& of) { return of.hit.thread == nullptr ? Label() : Label(of.hit.cpu); }, "", "LIST",
      "Only these CPUs, as in 0,2-5", nullptr, parse_cpus},
@@ -204,19 +209,33 @@ constexpr auto kKeys = std::to_array<Key>({
     {"preemption", kStateField | kRunField,
      [](const LabelInput& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); },
      "", "on|off|unknown", "Only code that ran with preemption on, or off"},
-    {"time", kTimeField, [](const LabelInput& of) { return Label(text::iso_time(of.step)); }, "", ""},
-    {"run", kRunField, [](const LabelInput& of) { return Label(of.run.stored.id); }, "", ""},
+    {"time", kTimeField, [](const LabelInput& of) { return Label(text::iso_time(of.step)); }, "", "TIME",
+     "Only this range, as in '03:10 to 03:20', or the --step that starts then"},
+    {"run", kRunField, [](const LabelInput& of) { return Label(of.run.stored.id); }, "", "", "", nullptr,
+     parse_ids},
     {"host", kRunField, [](const LabelInput& of) { return Label(of.run.stored.run.host); }, "", "NAME",
      "Only the runs on this host"},
 });
 
-const Key& key_named(std::string_view name) {
-  const auto* const key = std::ranges::find(kKeys, name, &Key::name);
-  if (key != kKeys.end()) return *key;
+constexpr Key kUnder{"under",
+                     kCodeField | kStackField,
+                     [](const LabelInput& of) { return Label(of.hit.code->name); },
+                     "",
+                     "FUNCTION",
+                     "Only the samples that have this function anywhere in their stack"};
+
+const Key& key_among(const Keys& keys, std::string_view name) {
+  if (const auto key = std::ranges::find(keys, name, &Key::name); key != keys.end()) return **key;
   std::vector<std::string> known;
-  for (const Key& other : kKeys) known.emplace_back(other.name);
+  for (const Key* other : keys) known.emplace_back(other->name);
   throw UsageError(fmt::format("there is no key '{}'", name),
                    text::suggestion(name, known, "choose from " + key_list()));
+}
+
+const Key& key_named(std::string_view name) {
+  Keys keys;
+  for (const Key& key : kKeys) keys.push_back(&key);
+  return key_among(keys, name);
 }
 
 }  // namespace
@@ -231,10 +250,15 @@ Keys filter_keys() {
   Keys keys;
   for (const char* usual : {"pid", "process", "module", "function", "cgroup", "container"})
     keys.push_back(&key_named(usual));
+  keys.push_back(&kUnder);
   for (const Key& key : kKeys) {
-    if (!key.placeholder.empty() && !has_key(keys, key.name)) keys.push_back(&key);
+    if (!has_key(keys, key.name)) keys.push_back(&key);
   }
   return keys;
+}
+
+const Key& filter_key_named(std::string_view name) {
+  return key_among(filter_keys(), name);
 }
 
 Keys keys_named(const std::vector<std::string>& names) {
@@ -282,7 +306,8 @@ Label label_of(const Key& key, const LabelInput& input) {
 }
 
 bool names_function(const Key& key) {
-  return key.name == "function" || key.name == "address" || key.name == "from" || key.name == "branch";
+  return key.name == "function" || key.name == "under" || key.name == "address" || key.name == "from" ||
+         key.name == "branch";
 }
 
 void rename_function(const Keys& keys, const Code& code, const std::string& name,

@@ -32,6 +32,7 @@ enum HitField : std::uint16_t {
   kTargetField = 1U << 11U,
   kLevelField = 1U << 12U,
   kDataField = 1U << 13U,
+  kStackField = 1U << 14U,  ///< With kCodeField: that of any frame.
 };
 
 /// What a label is made from.
@@ -50,7 +51,8 @@ struct Key {
   std::string_view companion;
 
   // Its filter, for which the defaults will do. A pattern always matches a label that equals it.
-  /// "LIST" is for numbers, and "on|off" for a choice. It is empty if the range selects by this key already.
+  /// "LIST" is for numbers, and "on|off" for a choice. It is empty if a flag of the range has this key's
+  /// name.
   std::string_view placeholder = "NAME";
   std::string_view help;  ///< Without it, the help refers to --by.
   /// Without it, a pattern is matched against the label, with `*` for any text.
@@ -65,8 +67,10 @@ using Keys = std::vector<const Key*>;
 
 /// "module, function, ...".
 std::string key_list();
-/// The keys that have a filter, in the order in which help and reports list them.
+/// All keys and `under`, which is only a filter, in the order in which help and reports list filters.
 Keys filter_keys();
+/// Throws UsageError.
+const Key& filter_key_named(std::string_view name);
 
 /// The keys of these names, each once, with their companions. Throws UsageError.
 Keys keys_named(const std::vector<std::string>& names);

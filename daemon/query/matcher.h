@@ -15,7 +15,9 @@ namespace pmc::query {
 /// The keys that the filter has patterns for.
 Keys keys_of(const Filter& filter);
 
-/// The filter's patterns as flags: "--pid 42 --module libc.so.6". Empty if there is none.
+/// The filter's patterns as the words of a command line.
+std::vector<std::string> flags_of(const Filter& filter);
+/// The same in one line: "--pid 42 --not module=libc.so.6". Empty if there is none.
 std::string describe(const Filter& filter);
 
 /// A sample must pass five tests. Each key belongs to one of them, by its fields.
@@ -34,6 +36,12 @@ class Matcher {
   bool passes(const Code& code) {
     return test(kCodeField, {{.module = code.module, .code = &code}, no_run_});
   }
+
+  /// What a frame in this code says of a stack. Those of its frames are joined by `|`.
+  enum StackMark : std::uint8_t { kWantedFrame = 1, kExcludedFrame = 2, kUnknownFrames = 4 };
+  std::uint8_t stack_marks(const Code& code);
+  /// Tests `under`, by the marks of all the hit's frames.
+  bool passes_stack(std::uint8_t marks, const Amount& amount);
 
   /// For the hits of a window.
   void begin(const SelectedRun& run) { verdicts_.begin(run, 0); }
@@ -55,12 +63,15 @@ class Matcher {
  private:
   struct Condition {
     const Key* key = nullptr;
+    bool negated = false;
     std::vector<std::string> patterns;
     std::vector<std::string> unmatched;  ///< Those that no label has matched so far.
     std::set<std::string> labels;        ///< What was met meanwhile, for suggestions.
   };
 
   bool test(unsigned field, const LabelInput& input);
+  bool matches(Condition& condition, const LabelInput& input);
+  void warn_of_unknown_frames(Overview& overview) const;
 
   const Filter& filter_;
   unsigned fields_;
@@ -68,6 +79,9 @@ class Matcher {
   std::size_t label_room_ = SIZE_MAX;
   bool tests_hits_ = false;
   bool asks_for_idle_ = false;
+  bool wants_frame_ = filter_.patterns.contains("under");
+  std::uint64_t stacks_tested_ = 0;  ///< These two count samples.
+  std::uint64_t stacks_undecided_ = 0;
   std::vector<Condition> conditions_;
   Grouping verdicts_;  ///< Its two rows are labelled 1 for the hits that pass, and 0 for the others.
 };

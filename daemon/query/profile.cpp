@@ -152,8 +152,7 @@ Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures
   std::vector<events::Rate> rates;
   for (std::size_t event = 0; event < figures.size(); ++event) {
     const auto& [amount, seconds, inclusive] = figures[event];
-    if (seconds > 0)
-      rates.push_back({overview.events[event].name, per_second(amount, seconds), amount.samples});
+    if (seconds > 0) rates.push_back(events::sampled_rate(overview.events[event].name, amount, seconds));
   }
   return rates.size() < 2 ? Metrics() : events::derive_metrics(rates);
 }
@@ -266,14 +265,14 @@ void ProfileBuilder::add_notes(Profile& profile) const {
   if ((fields_of(keys_) & kOffsetField) != 0) warn_of_skid(overview);
 }
 
+}  // namespace
+
 bool wants_callers(History& history, const Keys& keys, Totals totals) {
   const unsigned fields = fields_of(keys);
   if (totals == Totals::none || (fields & (kModuleField | kCodeField)) == 0) return false;
   return totals == Totals::ranked || (fields & kCodeField) != 0 ||
          history.windows_near() <= kMostWindowsForModuleTotals;
 }
-
-}  // namespace
 
 bool Row::only_calls() const {
   return std::ranges::none_of(figures, [](const Figures& each) { return has_events(each.amount); }) &&

@@ -66,6 +66,9 @@ struct Profile {
   bool inclusive = false;  ///< Whether Figures::inclusive is worth showing. Rows may then be pure callers.
 };
 
+/// Whether rows by these keys get totals, for which a scan must read the stacks.
+bool wants_callers(History& history, const Keys& keys, Totals totals);
+
 /// Throws Error.
 Profile make_profile(History& history, const Breakdown& breakdown);
 

@@ -25,7 +25,12 @@ Profile make_report(const Request& request, WallTime now) {
 Comparison make_diff(const Request& request, WallTime now) {
   History before(request.base.value(), now);
   History after(request.selection, now);
-  return compare(before, after, request.breakdown, request.per);
+  return compare(before, after, request.breakdown, request.per, request.tree);
+}
+
+Changes make_changes(const Request& request, WallTime now) {
+  History history(request.selection, now);
+  return find_changes(history, request.selection, request.breakdown);
 }
 
 }  // namespace pmc::query

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "query/calls/call_report.h"
+#include "query/changes/changes.h"
 #include "query/compare/comparison.h"
 #include "query/profile.h"
 #include "query/selection.h"
@@ -18,8 +19,9 @@ struct Request {
   Breakdown breakdown;
   StackShape shape;  ///< For an export of stacks.
 
-  // For a report.
   std::optional<CallQuery> tree;  ///< Nothing for a table.
+
+  // For a report.
   std::vector<std::string> zoom;  ///< Patterns of the filter that must each match a module.
   std::size_t markers = 1000;     ///< The most that it lists.
 
@@ -34,5 +36,8 @@ Profile make_report(const Request& request, WallTime now);
 
 /// The comparison of a request that has a base. Throws Error.
 Comparison make_diff(const Request& request, WallTime now);
+
+/// Throws Error.
+Changes make_changes(const Request& request, WallTime now);
 
 }  // namespace pmc::query

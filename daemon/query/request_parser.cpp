@@ -27,6 +27,14 @@ double parse_percent(std::string_view text) {
   return percent;
 }
 
+void add_patterns(const Key& key, const std::string& typed, Filter::Patterns& all) {
+  if (key.has_choices()) cli::check_choice(std::string(key.placeholder), typed);
+  std::vector<std::string>& patterns = all[std::string(key.name)];
+  std::ranges::move(key.parse != nullptr ? key.parse(typed) : std::vector{typed},
+                    std::back_inserter(patterns));
+  if (patterns.size() > 8192) throw UsageError("a filter takes 8192 values at most", "give fewer");
+}
+
 bool is_of_samples(const Key& key) {
   return population_for(key.fields) == Population::samples;
 }
@@ -48,10 +56,23 @@ void RequestParser::declare_selection(cli::Command& command) {
       selection.filter.events.push_back(events::reported_name(name));
   });
   for (const Key* key : filter_keys()) {
-    if (is_of_samples(*key)) declare_filter(command, *key);
+    if (is_of_samples(*key) && !key->placeholder.empty()) declare_filter(command, *key);
   }
+  const auto exclude = [this](const std::string& typed) {
+    const std::size_t equals = typed.find('=');
+    if (equals == std::string::npos || equals + 1 == typed.size())
+      throw UsageError("'" + typed + "' is not KEY=VALUE",
+                       "write one like thread=gc, cpu=0-3 or under=malloc");
+    const Key& key = filter_key_named(typed.substr(0, equals));
+    if (!is_of_samples(key) && !has_rows_)
+      throw UsageError("only report and diff filter branches and loads", "leave it out");
+    add_patterns(key, typed.substr(equals + 1), typed_.selection.filter.excluded);
+  };
+  command.option("--not", "KEY=VALUE", "Leave out what --KEY VALUE would keep, as in thread=gc", exclude)
+      .adds_up = true;
   command.flag("--idle", selection.filter.idle, "Count the samples of idle CPUs too, as [idle]");
-  command.option("--debug-dir", "DIR", "Also look here for debug files that name stripped code; may repeat",
+  command.option("--debug-dir", "DIR",
+                 "Also look in this folder or file for debug data and old builds; may repeat",
                  selection.debug_dirs);
 }
 
@@ -60,14 +81,10 @@ void RequestParser::declare_filter(cli::Command& command, const Key& key) {
   const std::string names = (name == "pid" ? "-p,--" : "--") + name;
   const std::string placeholder(key.placeholder);
   const std::string help = key.help.empty() ? "Only this row of --by " + name : std::string(key.help);
-  const auto add = [this, name, parse = key.parse](const std::string& typed) {
-    std::vector<std::string>& patterns = typed_.selection.filter.patterns[name];
-    std::ranges::move(parse != nullptr ? parse(typed) : std::vector{typed}, std::back_inserter(patterns));
-    if (patterns.size() > 8192) throw UsageError("a filter takes 8192 values at most", "give fewer");
+  const auto add = [this, &key](const std::string& typed) {
+    add_patterns(key, typed, typed_.selection.filter.patterns);
   };
-  (key.has_choices() ? command.choice(names, placeholder, help, add)
-                     : command.option(names, placeholder, help, add))
-      .adds_up = true;
+  command.option(names, placeholder, help, add).adds_up = true;
 }
 
 void RequestParser::declare_keys(cli::Command& command, const std::string& help) {
@@ -99,6 +116,7 @@ void RequestParser::declare_stacks(cli::Command& command, const std::string& usu
 
 void RequestParser::declare_rows(cli::Command& command, const std::string& usual_key) {
   usual_key_ = usual_key;
+  has_rows_ = true;
   // Only rows can be of branches or loads.
   for (const Key* key : filter_keys()) {
     if (!is_of_samples(*key)) declare_filter(command, *key);
@@ -118,6 +136,10 @@ void RequestParser::declare_report(cli::Command& command) {
   declare_selection(command);
   declare_rows(command, "module");
   command.flag("--memory", typed_.breakdown.loads, "Rank precisely sampled loads by their latency");
+  declare_calls(command);
+}
+
+void RequestParser::declare_calls(cli::Command& command) {
   command.choice("--sort", {"self", "total"}, "Rank code by its own events, or with its callees' (self)",
                  sort_);
   command.flag("--tree", tree_, "Show the call tree; as text, the branches of 1% and more");
@@ -146,6 +168,21 @@ void RequestParser::declare_diff(cli::Command& command) {
                  "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",
                  [this](const std::string& text) { typed_.fail_above = parse_percent(text); });
   declare_rows(command, "function");
+  declare_calls(command);
+}
+
+void RequestParser::declare_changes(cli::Command& command) {
+  declare_selection(command);
+  usual_key_ = "function";
+  const auto add_keys = [&by = typed_.breakdown.by](const std::string& list) {
+    for (std::string& key : parse_list(list)) by.push_back(std::move(key));
+    keys_to_follow(by);
+  };
+  command
+      .option("--by", "KEYS", "Whose rates: function, module, container, process and others (function)",
+              add_keys)
+      .adds_up = true;
+  declare_limit(command, "The largest N changes; 0 for all (20 as text, else all)");
 }
 
 std::string RequestParser::spelt(std::string_view name) const {
@@ -169,7 +206,12 @@ Request RequestParser::finish(bool for_text) const {
 void RequestParser::finish_breakdown(Request& request, bool for_text) const {
   Breakdown& breakdown = request.breakdown;
   std::vector<std::string>& by = breakdown.by;
-  if (breakdown.step != 0 && std::ranges::find(by, "time") == by.end()) by.insert(by.begin(), "time");
+  // Beside a filter by time, a step may only say how long that is.
+  const Filter& filter = request.selection.filter;
+  const bool for_filter =
+      !by.empty() && (filter.patterns.contains("time") || filter.excluded.contains("time"));
+  if (breakdown.step != 0 && !for_filter && std::ranges::find(by, "time") == by.end())
+    by.insert(by.begin(), "time");
   if (typed_.breakdown.by.empty() && !request.zoom.empty()) by.emplace_back("function");
   if (by.empty() && breakdown.loads) by = {"level", "address"};
   if (by.empty() && !usual_key_.empty()) by = {usual_key_};
@@ -184,6 +226,7 @@ void RequestParser::finish_breakdown(Request& request, bool for_text) const {
   }
   const bool of_loads = population_for(fields_of(keys), breakdown.loads) == Population::loads;
   request.selection.filter.bucket = breakdown.bucket = bucket_.value_or(of_loads ? 1 : breakdown.bucket);
+  request.selection.filter.step = breakdown.step;
   breakdown.limit = limit_.value_or(for_text ? kScreenful : 0);
   breakdown.totals = sort_ == "total" ? Totals::ranked : Totals::beside;
 }
@@ -230,6 +273,7 @@ void RequestParser::finish_base(Request& request) const {
   Selection& now = request.selection;
   Selection& base = request.base.emplace(base_);
   base.filter = now.filter;
+  base.filter.patterns.erase("time");  // As the rest of the range, it is the new side's.
   base.debug_dirs = now.debug_dirs;
   base.names = {spelt("base-since"), spelt("base-until")};
   if (!base.dirs.empty() && base.dirs != now.dirs) return;

@@ -21,6 +21,8 @@ class RequestParser {
   void declare_report(cli::Command& command);
   /// All of a comparison's.
   void declare_diff(cli::Command& command);
+  /// All of a search for changes.
+  void declare_changes(cli::Command& command);
 
   /// The stores, the range, and the filters of samples.
   void declare_selection(cli::Command& command);
@@ -36,6 +38,7 @@ class RequestParser {
  private:
   void declare_filter(cli::Command& command, const Key& key);
   void declare_rows(cli::Command& command, const std::string& usual_key);
+  void declare_calls(cli::Command& command);
   void declare_keys(cli::Command& command, const std::string& help);
   void declare_limit(cli::Command& command, const std::string& help);
 
@@ -50,6 +53,7 @@ class RequestParser {
   Request typed_{.breakdown = {.by = {}}};
   Selection base_;
   std::string usual_key_;
+  bool has_rows_ = false;
   bool of_stacks_ = false;
   bool needs_base_ = false;
   std::optional<std::uint64_t> bucket_;

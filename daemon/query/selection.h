@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,13 +13,24 @@
 
 namespace pmc::query {
 
-/// A sample passes if it matches one pattern of each list. In names, `*` matches anything.
+/// A sample passes if it matches one of each list of `patterns`, and none that is `excluded`. In names, `*`
+/// matches anything.
 struct Filter {
-  std::vector<std::string> events;                           ///< Empty for all.
-  std::map<std::string, std::vector<std::string>> patterns;  ///< By the name of their key.
+  using Patterns =
+      std::map<std::string, std::vector<std::string>, std::less<>>;  ///< By the name of their key.
+
+  std::vector<std::string> events;  ///< Empty for all.
+  Patterns patterns;
+  Patterns excluded;
   bool idle = false;         ///< Whether the samples of idle CPUs count at all.
   std::uint64_t bucket = 1;  ///< How many bytes an address in a pattern spans.
+  Nanos step = 0;            ///< How long a moment in a pattern lasts.
 };
+
+inline std::span<const std::string> patterns_of(const Filter::Patterns& patterns, std::string_view key) {
+  const auto found = patterns.find(key);
+  return found == patterns.end() ? std::span<const std::string>() : found->second;
+}
 
 struct Selection {
   std::vector<std::string> dirs;

@@ -9,14 +9,8 @@
 namespace pmc::query {
 namespace {
 
-constexpr double kNormal95 = 1.959963984540054;
-
 double squared(double value) {
   return value * value;
-}
-
-double normal_tail(double z) {
-  return std::erfc(std::abs(z) / std::numbers::sqrt2);
 }
 
 double effective_samples(const Amount& part, const Amount& whole, double share) {
@@ -54,7 +48,20 @@ double stretch_variance(const Observed& side) {
          squared(scale_of(side) / side.exposure.length);
 }
 
+double relative_variance(const Observed& side) {
+  return side.value > 0 ? stretch_variance(side) / squared(side.value) : INFINITY;
+}
+
+/// Work that has become ten times as much also varies ten times as much, so sides are compared by their
+/// ratio. That does not hold for a side that consists of a few bursts, whose variance is then as large as
+/// this.
+constexpr double kMostVarianceForRatios = 1.0 / 9;
+
 }  // namespace
+
+double normal_tail(double z) {
+  return std::erfc(std::abs(z) / std::numbers::sqrt2);
+}
 
 double chance_by_windows(const Observed& base, const Observed& now) {
   const bool base_tells = base.exposure.stretches >= kFewestWindows;
@@ -63,21 +70,27 @@ double chance_by_windows(const Observed& base, const Observed& now) {
   const auto freedom_of = [](const Observed& side) {
     return static_cast<double>(side.exposure.stretches - 1);
   };
+  const auto is_steady = [](const Observed& side, bool tells) {
+    return side.value > 0 && (!tells || relative_variance(side) < kMostVarianceForRatios);
+  };
+  const bool by_ratio = is_steady(base, base_tells) && is_steady(now, now_tells);
+  const auto variance_of = by_ratio ? relative_variance : stretch_variance;
   double variance = 0;
   double freedom = 0;
   if (base_tells && now_tells) {
-    const double first = stretch_variance(base);
-    const double second = stretch_variance(now);
+    const double first = variance_of(base);
+    const double second = variance_of(now);
     variance = first + second;
     freedom = squared(variance) / (squared(first) / freedom_of(base) + squared(second) / freedom_of(now));
   } else {
     // The short side is taken to vary, second for second, as the long one does.
     const Observed& known = base_tells ? base : now;
     const Observed& other = base_tells ? now : base;
-    variance = stretch_variance(known) * (1 + known.exposure.length / other.exposure.length);
+    variance = variance_of(known) * (1 + known.exposure.length / other.exposure.length);
     freedom = freedom_of(known);
   }
-  return variance > 0 ? student_tail((now.value - base.value) / std::sqrt(variance), freedom) : 0;
+  const double distance = by_ratio ? std::log(now.value / base.value) : now.value - base.value;
+  return variance > 0 ? student_tail(distance / std::sqrt(variance), freedom) : 0;
 }
 
 Share share_of(const Amount& part, const Amount& whole) {
@@ -134,7 +147,37 @@ double chance_by_runs(const Observed& base, const Observed& now) {
   }
   if (scatter <= 0) return 0;
   const double variance = scatter / freedom * (1 / base.exposure.length + 1 / now.exposure.length);
-  return student_tail(2 * (now.value - base.value) / (now.value + base.value) / std::sqrt(variance), freedom);
+  const bool by_ratio = base.value > 0 && now.value > 0 && variance < kMostVarianceForRatios;
+  const double distance =
+      by_ratio ? std::log(now.value / base.value) : 2 * (now.value - base.value) / (now.value + base.value);
+  return student_tail(distance / std::sqrt(variance), freedom);
+}
+
+// Two one-sided tests, at 5% each.
+bool is_surely_negligible(const Observed& base, const Observed& now, std::size_t fewest_stretches) {
+  if (base.value <= 0 || now.value <= 0) return base.value == now.value;
+  const double room = std::log(kNegligibleFactor) - std::abs(std::log(now.value / base.value));
+  double by_sampling = 0;
+  double by_stretches = 0;
+  double freedom = 0;
+  for (const Observed* side : {&base, &now}) {
+    by_sampling += squared(sampling_error(*side) / side->value);
+    if (side->exposure.stretches < fewest_stretches) continue;
+    by_stretches += relative_variance(*side);
+    freedom += static_cast<double>(side->exposure.stretches - 1);
+  }
+  return room > 0 && normal_tail(room / std::sqrt(by_sampling)) <= 2 * kFalseAlarms &&
+         (by_stretches <= 0 || student_tail(room / std::sqrt(by_stretches), freedom) <= 2 * kFalseAlarms);
+}
+
+Observed prolonged(Observed side, std::size_t times) {
+  const auto factor = static_cast<double>(times);
+  side.amount = {side.amount.samples * times, side.amount.total * times, side.amount.squares * factor};
+  side.series = {side.series.total_squares * factor, side.series.total_by_length * factor};
+  side.exposure = {side.exposure.stretches * times, side.exposure.length * factor,
+                   side.exposure.length_squares * factor};
+  side.evidence *= factor;
+  return side;
 }
 
 std::vector<bool> significant_among(std::span<const double> chances, double false_alarms) {

@@ -63,6 +63,18 @@ double chance_by_sampling(const Observed& base, const Observed& now);
 double chance_by_windows(const Observed& base, const Observed& now);
 double chance_by_runs(const Observed& base, const Observed& now);
 
+/// A change that is smaller than this factor, either way, counts as none.
+inline constexpr double kNegligibleFactor = 1.25;
+/// Whether the change is smaller than that, at 95% confidence. It takes `fewest_stretches` to tell how a side
+/// varies.
+bool is_surely_negligible(const Observed& base, const Observed& now, std::size_t fewest_stretches);
+
+/// What the side would be if it had been sampled so many times as long, with the same outcome.
+Observed prolonged(Observed side, std::size_t times);
+
+/// The chance that a normal variable lies further than `z` standard deviations from its mean.
+double normal_tail(double z);
+
 /// Which of these chances are small enough, by Holm's method, to keep at `false_alarms` the chance that
 /// any of them is marked wrongly.
 std::vector<bool> significant_among(std::span<const double> chances, double false_alarms);

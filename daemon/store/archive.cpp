@@ -86,9 +86,12 @@ Archive::Archive(const std::string& dir, const Limits& limits, Reporter reporter
       lock_(lock_folder(dir_, kFirstLockAttempts)),
       note_(std::in_place, dir_),
       writer_(dir_, limits, os::monotonic_now(), [this] { keep_folder(); }),
+      max_size_(limits.max_size),
       health_(writer_.health()),
       repairs_(writer_.take_repairs()),
-      reporter_(reporter) {}
+      reporter_(reporter) {
+  builds_->set_limit(max_size_);
+}
 
 bool Archive::holds_lock() const {
   struct stat held {};
@@ -107,6 +110,7 @@ void Archive::keep_folder() {
   note_.emplace(dir_);
   lock_ = std::move(lock);
   ++folder_repairs_;
+  next_builds_check_ = 0;
   owns_folder_ = true;
 }
 
@@ -123,6 +127,7 @@ std::vector<std::string> Archive::take_repairs() {
 void Archive::set_limits(const Limits& limits) {
   const std::lock_guard lock(writing_);
   writer_.set_limits(limits);
+  max_size_ = limits.max_size;
 }
 
 void Archive::begin(const Run& run) {
@@ -163,8 +168,21 @@ std::string Archive::end() {
   return write_reports(writer_.run(), false);
 }
 
+void Archive::maintain_builds() {
+  constexpr Nanos kCheckEvery = 10 * kMinute;
+  if (os::monotonic_now() >= next_builds_check_) {
+    next_builds_check_ = os::monotonic_now() + kCheckEvery;
+    builds_->refresh();
+    const bool prunes = max_size_ != Limits::none().max_size;
+    if (const auto modules = prunes ? writer_.modules() : std::nullopt) builds_->keep_only(*modules);
+  }
+  builds_->set_limit(max_size_);
+  writer_.leave_room_for_builds(builds_->bytes());
+}
+
 bool Archive::maintain() {
   const std::lock_guard lock(writing_);
+  maintain_builds();
   const Nanos deadline = os::monotonic_now() + kMaintenanceTime;
   bool more = writer_.maintain(os::monotonic_now());
   while (more && os::monotonic_now() < deadline) more = writer_.maintain(os::monotonic_now());

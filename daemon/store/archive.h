@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A store's folder as its one writer sees it: the lock, the store and the reports.
+// A store's folder as its one writer sees it: the lock, the store, the reports and the kept builds.
 #pragma once
 
 #include <atomic>
@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/os/fd.h"
+#include "store/local/builds.h"
 #include "store/local/shared_filesystem.h"
 #include "store/local/writer.h"
 
@@ -26,6 +27,7 @@ class Archive : NonCopyable {
 
   [[nodiscard]] const std::string& dir() const { return dir_; }
   Writer& writer() { return writer_; }
+  [[nodiscard]] const std::shared_ptr<Builds>& builds() const { return builds_; }
 
   /// Throws UsageError if they cannot be kept.
   void set_limits(const Limits& limits);
@@ -62,6 +64,7 @@ class Archive : NonCopyable {
   /// Throws Error if it cannot, as when another writer has come first.
   void keep_folder();
   [[nodiscard]] bool holds_lock() const;
+  void maintain_builds();
   void log_prunings();
   void note_health(const std::string& report_problem = "");
 
@@ -72,6 +75,9 @@ class Archive : NonCopyable {
   std::atomic<bool> owns_folder_ = true;
   std::recursive_mutex writing_;  ///< Held while windows are written or pruned.
   Writer writer_;
+  std::uint64_t max_size_;
+  const std::shared_ptr<Builds> builds_ = std::make_shared<Builds>(dir_);
+  Nanos next_builds_check_ = 0;
   std::optional<Run> unstored_run_;
   bool run_is_stored_ = false;
   Nanos next_report_ = os::monotonic_now() + kMinute;

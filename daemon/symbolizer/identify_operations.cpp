@@ -12,10 +12,19 @@ std::string identify(const code::IdentifyRequest& request) {
   return file && !file->build_id().empty() ? symbols::identity_of(*file) : "";
 }
 
+bool has_debug_file(const code::DebugFileRequest& request) try {
+  const std::optional<symbols::ElfFile> file = symbols::try_elf(request.file.duplicate());
+  return file && file->section(".debug_info") == nullptr &&
+         symbols::find_debug_file(file->build_id(), &*file, ask_client).file.has_value();
+} catch (const symbols::BadFile&) {
+  return false;
+}
+
 }  // namespace
 
 void add_identify_operations(Operations& operations) {
   operations.add(identify);
+  operations.add(has_debug_file);
 }
 
 }  // namespace pmc::symbolizer

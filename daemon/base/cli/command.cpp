@@ -90,20 +90,23 @@ void Command::words(const std::string& names, const std::string& placeholder, in
 
 void Command::choice(const std::string& names, const std::vector<std::string>& choices,
                      const std::string& help, std::string& value) {
-  choice(names, fmt::to_string(fmt::join(choices, "|")), help,
-         [&value](const std::string& given) { value = given; });
+  const std::string listed = fmt::to_string(fmt::join(choices, "|"));
+  choice(names, listed, help, [&value](const std::string& given) { value = given; });
 }
 
 Flag& Command::choice(const std::string& names, const std::string& listed, const std::string& help,
                       const Setter& set) {
-  return option(names, listed, help,
-                [set, listed, choices = split_at('|', listed)](const std::string& given) {
-                  if (std::find(choices.begin(), choices.end(), given) == choices.end()) {
-                    throw UsageError("'" + given + "' is not one of " + listed,
-                                     text::suggestion(given, choices, "choose one of them"));
-                  }
-                  set(given);
-                });
+  return option(names, listed, help, [set, listed](const std::string& given) {
+    check_choice(listed, given);
+    set(given);
+  });
+}
+
+void check_choice(const std::string& listed, const std::string& given) {
+  const std::vector<std::string> choices = split_at('|', listed);
+  if (std::ranges::count(choices, given) > 0) return;
+  throw UsageError("'" + given + "' is not one of " + listed,
+                   text::suggestion(given, choices, "choose one of them"));
 }
 
 void Command::argument(const std::string& name, const std::string& help, std::string& value, bool required) {

@@ -57,6 +57,9 @@ class Command {
   Description* description_;
 };
 
+/// Throws UsageError unless `given` is among those of a placeholder such as "on|off".
+void check_choice(const std::string& listed, const std::string& given);
+
 /// For a flag that takes a time, or anything else that must not be empty, as an unset variable would make it.
 Command::Setter non_empty(std::string& value);
 

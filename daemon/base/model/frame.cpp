@@ -49,4 +49,14 @@ Function bare_offset(std::uint64_t offset, const std::string& module_name) {
   return {.start = offset, .name = fmt::format("{}+{:#x}", module_name, offset), .named = false};
 }
 
+std::string process_name(const std::string& program, const std::string& script) {
+  return script.empty() ? program : program + " [" + script + "]";
+}
+
+std::pair<std::string_view, std::string_view> split_process_name(std::string_view name) {
+  const std::size_t open = name.find(" [");
+  if (open == std::string_view::npos || !name.ends_with(']')) return {name, ""};
+  return {name.substr(0, open), name.substr(open + 2, name.size() - open - 3)};
+}
+
 }  // namespace pmc

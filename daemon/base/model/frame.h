@@ -52,10 +52,16 @@ struct Module {
   /// Its file has not been read yet, so its functions are bare offsets, and its identity may be provisional.
   /// A later window tells which module and functions they are.
   bool pending = false;
+  /// The folder in which the store that it was read from keeps copies of its files, if that has any.
+  std::string kept_in;
   bool operator==(const Module&) const = default;
 };
 
 inline constexpr std::string_view kBuildIdPrefix = "build-id:";
+
+/// The endings of those copies. What comes before is the ID of the user who owned the code.
+inline constexpr std::string_view kKeptCodeEnding = ".code";
+inline constexpr std::string_view kKeptDebugEnding = ".debug";
 
 /// The module's build ID in hexadecimal; empty if it has none.
 std::string build_id_of(const Module& module);
@@ -102,6 +108,11 @@ struct PendingModule {
   std::vector<std::uint64_t> offsets;
   bool operator==(const PendingModule&) const = default;
 };
+
+/// An interpreter's process is called after what it runs too: "python3 [app.py]".
+std::string process_name(const std::string& program, const std::string& script);
+/// The reverse. The script is empty if there is none.
+std::pair<std::string_view, std::string_view> split_process_name(std::string_view name);
 
 /// A thread, under the names that it had when it was sampled.
 struct Task {

@@ -15,6 +15,8 @@ struct MetricValue {
   double value = 0;
   bool percentage = false;  ///< People are shown a hundred times the value.
   bool scaled = false;      ///< One of its events counted for only part of the time, and was scaled up.
+  double low = 0;           ///< These two bound its 95% interval, by sampling error.
+  double high = 0;
 };
 
 struct OmittedMetric {

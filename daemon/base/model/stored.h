@@ -67,6 +67,9 @@ struct Amount {
   }
 };
 
+/// A 95% interval reaches so many standard errors to each side.
+inline constexpr double kNormal95 = 1.959963984540054;
+
 /// What the CPU was in the middle of.
 struct CpuState {
   Mode mode = Mode::user;

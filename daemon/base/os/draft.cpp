@@ -22,7 +22,7 @@ Draft::Draft(FolderEntry entry, mode_t mode) : entry_(std::move(entry)) {
   // Early in a boot, this flag does not wait for entropy. Linux before 5.6 refuses it.
   if (getrandom(&random, sizeof random, GRND_INSECURE) < 0 && getrandom(&random, sizeof random, 0) < 0)
     return;
-  hidden_name_ = ".pmcsample-" + std::to_string(random);
+  hidden_name_ = std::string(kNameStart) + std::to_string(random);
   file_.reset(
       openat(entry_.folder.get(), hidden_name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
 }

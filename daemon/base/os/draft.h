@@ -33,12 +33,17 @@ class Draft : NonCopyable {
   Draft(const std::string& path, mode_t mode) : Draft(FolderEntry::at(path), mode) {}
   ~Draft();
 
+  /// Whether a file of this name is one, which a process that was killed may have left.
+  static bool is_draft(std::string_view name) { return name.starts_with(kNameStart); }
+
   /// Negative, with errno set, if the file could not be made.
   [[nodiscard]] int fd() const { return file_.get(); }
   /// Returns false with errno set.
   bool commit();
 
  private:
+  static constexpr std::string_view kNameStart = ".pmcsample-";
+
   FolderEntry entry_;
   std::string hidden_name_;
   Fd file_;

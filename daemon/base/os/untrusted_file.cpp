@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
+
 #include <sys/syscall.h>
+#include <filesystem>
 
 #include <cerrno>
 #include <deque>
@@ -61,6 +64,24 @@ Fd open_located(const Fd& place) {
   }
   const std::string same_file = "/proc/self/fd/" + std::to_string(place.get());
   return Fd(open(same_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+bool everyone_may_read(int file) {
+  std::error_code error;
+  const std::string path = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file), error);
+  struct stat opened {};
+  struct stat found {};
+  if (!path.starts_with('/') || fstat(file, &opened) != 0) return false;
+  // A list of rights, or the bits of the group, may shut out some whom the last bits let in.
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string part = path.substr(0, end);
+    const mode_t needed = end == std::string::npos ? S_IRGRP | S_IROTH : S_IXGRP | S_IXOTH;
+    if (lstat(part.c_str(), &found) != 0 || S_ISLNK(found.st_mode) || (found.st_mode & needed) != needed ||
+        lgetxattr(part.c_str(), "system.posix_acl_access", nullptr, 0) > 0)
+      return false;
+  }
+  return found.st_dev == opened.st_dev && found.st_ino == opened.st_ino;
 }
 
 std::optional<std::string> read_at_most(const Fd& file, off_t most) {

@@ -23,6 +23,9 @@ Fd locate(const std::string& path);
 /// Opens what was located for reading, if it is a regular file on a filesystem whose files still close.
 Fd open_located(const Fd& place);
 
+/// Whether every user of this machine could open the file now, by the path that it has. It may block.
+bool everyone_may_read(int file);
+
 /// The bytes that an open file has now; nothing if they are more than `most`, or cannot be read.
 std::optional<std::string> read_at_most(const Fd& file, off_t most);
 

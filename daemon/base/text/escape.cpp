@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 namespace pmc::text {
 namespace {
@@ -84,6 +85,17 @@ std::string printable_json(std::string json) {
     rest.remove_prefix(taken.size());
   }
   return result;
+}
+
+std::string shell_word(std::string_view bytes) {
+  const auto is_plain = [](char byte) {
+    return std::isalnum(static_cast<unsigned char>(byte)) != 0 ||
+           std::string_view("%+,-./:=@_").find(byte) != std::string_view::npos;
+  };
+  if (!bytes.empty() && std::ranges::all_of(bytes, is_plain)) return std::string(bytes);
+  std::string word = "'";
+  for (const char byte : bytes) word += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
+  return word + "'";
 }
 
 std::string csv_field(std::string_view bytes) {

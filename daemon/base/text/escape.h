@@ -17,6 +17,9 @@ std::string printable(std::string_view bytes);
 /// JSON lets stand, become `\uXXXX`. Every JSON output goes through this.
 std::string printable_json(std::string json);
 
+/// One word of a command line for a POSIX shell, which reads it as these very bytes.
+std::string shell_word(std::string_view bytes);
+
 /// One CSV field: printable, quoted where needed, and never a spreadsheet's formula.
 std::string csv_field(std::string_view bytes);
 

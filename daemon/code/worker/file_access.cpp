@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "base/os/untrusted_file.h"
+#include "base/text/fields.h"
 #include "code/worker/debuginfod.h"
 
 namespace pmc::code {
@@ -48,6 +49,11 @@ std::string real_path_of(const os::Fd& file) {
   return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), ignored);
 }
 
+bool is_plain_file(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored);
+}
+
 FileAnswer answer_with(os::Fd file, std::string path = {}, std::uint32_t place = 0) {
   std::string real_path = file ? real_path_of(file) : "";
   return {Descriptor(std::move(file)), std::move(path), place, std::move(real_path)};
@@ -70,7 +76,28 @@ FileAccess::FileAccess(std::vector<std::string> debug_dirs, const Module& module
   // The owner of what lies at a module's path can put anything there, so that is whose files may be read.
   input_ = Input::of_file(os::locate_without_links(AT_FDCWD, path_).get(), path_);
   if (!input_.key.empty()) owner_ = input_.owner;
+  if (!module.kept_in.empty()) find_kept_copy(module.kept_in);
   input_.key += " " + module.identity;
+}
+
+// A copy is named after the user who owned the code, and is read by that user's worker. Anybody can give a
+// file another's identity, so a third user's copy is not taken while the path has an owner.
+void FileAccess::find_kept_copy(const std::string& given) {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::canonical(given, error);
+  std::optional<std::pair<bool, uid_t>> best;
+  for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const auto named = text::as_number<uid_t>(entry->path().stem().string());
+    const auto writer = owner_of(os::locate_without_links(AT_FDCWD, entry->path()).get());
+    if (entry->path().extension() != kKeptCodeEnding || !named || !writer) continue;
+    const uid_t user = *writer == 0 || *writer == geteuid() ? *named : *writer;
+    const std::pair rank(user != owner_, user);
+    if ((owner_ && user != owner_ && user != 0) || (best && *best <= rank)) continue;
+    best = rank;
+    kept_ = folder / entry->path().stem();
+  }
+  if (best && !owner_) owner_ = input_.owner = best->second;
 }
 
 FileAnswer FileAccess::operator()(const FileRequest& request) {
@@ -106,16 +133,19 @@ os::Fd FileAccess::make_memory_file(std::uint32_t bytes) {
 }
 
 FileAnswer FileAccess::find_program(std::uint32_t first_place) {
-  std::vector<std::string> paths{path_};
-  if (!stored_build_id_.empty()) {
-    for (const std::string& tree : trees_) paths.push_back(path_in_tree(tree, stored_build_id_));
-    paths.push_back(path_in_tree("/usr/lib", stored_build_id_));
+  std::vector<std::string> paths{path_, kept_ + std::string(kKeptCodeEnding)};
+  for (const std::string& tree : trees_) {
+    paths.push_back(is_plain_file(tree) ? tree
+                                        : tree + path_.substr(std::min(path_.rfind('/'), path_.size())));
+    if (!stored_build_id_.empty()) paths.push_back(path_in_tree(tree, stored_build_id_));
   }
+  if (!stored_build_id_.empty()) paths.push_back(path_in_tree("/usr/lib", stored_build_id_));
   for (std::uint32_t place = first_place; place <= paths.size(); ++place) {
-    os::Fd file =
-        place == paths.size()
-            ? only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::executable))
-            : open_elf(place == 0 ? os::locate_without_links(AT_FDCWD, path_) : os::locate(paths[place]));
+    if (place == 1 && kept_.empty()) continue;
+    os::Fd file = place == paths.size()
+                      ? only_elf(fetch_from_debuginfod(stored_build_id_, Artifact::executable))
+                      : open_elf(place <= 1 ? os::locate_without_links(AT_FDCWD, paths[place])
+                                            : os::locate(paths[place]));
     // The worker was chosen by the file that lay there a moment ago.
     if (place == 0 && owner_of(file.get()) != owner_) continue;
     if (file) return answer_with(std::move(file), "", place);
@@ -125,14 +155,17 @@ FileAnswer FileAccess::find_program(std::uint32_t first_place) {
 
 FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
   constexpr int kTrusted = -1;
+  constexpr int kKept = -2;
   const std::string folder = path_.substr(0, path_.rfind('/') + 1);
   const bool linked = is_file_name(request.name);
   struct Place {
     int root;
     std::string path;
     bool beside_code = false;
+    bool for_any_build = false;
   };
   std::vector<Place> places;
+  if (!kept_.empty()) places.push_back({kKept, kept_ + std::string(kKeptDebugEnding)});
   const auto add_tree = [&](int root, const std::string& tree) {
     if (is_build_id(request.build_id))
       places.push_back({root, path_in_tree(tree, request.build_id) + ".debug"});
@@ -140,7 +173,13 @@ FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
       places.push_back({root, tree + folder + request.name});
     if (linked) places.push_back({root, tree + "/" + request.name});
   };
-  for (const std::string& tree : trees_) add_tree(kTrusted, tree);
+  for (const std::string& tree : trees_) {
+    if (is_plain_file(tree)) {
+      places.push_back({.root = kTrusted, .path = tree, .for_any_build = true});
+    } else {
+      add_tree(kTrusted, tree);
+    }
+  }
   for (const int root : {root_, AT_FDCWD}) {
     if (root == -1) continue;
     add_tree(root, kSystemDebugDir);
@@ -148,14 +187,17 @@ FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
     if (linked) places.push_back({root, folder + ".debug/" + request.name, true});
   }
   for (std::uint32_t place = request.place; place < places.size(); ++place) {
-    const auto& [root, path, beside_code] = places[place];
-    const os::Fd located = root == kTrusted ? os::locate(path) : os::locate_without_links(root, path);
-    if (!located || (root != kTrusted && !suits_owner(located))) continue;
+    const auto& [root, path, beside_code, for_any_build] = places[place];
+    const os::Fd located =
+        root == kTrusted ? os::locate(path) : os::locate_without_links(root == kKept ? AT_FDCWD : root, path);
+    if (!located || (root != kTrusted && root != kKept && !suits_owner(located))) continue;
     // A user can give code any path, by mounting over a folder that is closed to them.
     if (beside_code && owner_of(located.get()) != owner_ && (root != AT_FDCWD || !owner_may_reach(path)))
       continue;
     // A file that is not ELF is named, so that the user hears of it, but it is not handed over.
-    return answer_with(open_elf(located), path, place);
+    FileAnswer answer = answer_with(open_elf(located), path, place);
+    answer.for_any_build = for_any_build;
+    return answer;
   }
   return {};
 }

@@ -16,8 +16,8 @@
 
 namespace pmc::code {
 
-/// The folders that root or the operator fills are searched freely. Elsewhere a file must belong to the owner
-/// of the code, or be root's and readable by all, and no symbolic link is followed to a debug file.
+/// The files and folders that root or the operator fills are searched freely. Elsewhere a file must belong to
+/// the owner of the code, or be root's and readable by all, and no symbolic link is followed to a debug file.
 class FileAccess {
  public:
   /// For code that is running. `path` is as the process saw it, and `root` is its root folder, or -1. Both
@@ -34,6 +34,7 @@ class FileAccess {
   FileAnswer operator()(const FileRequest& request);
 
  private:
+  void find_kept_copy(const std::string& folder);
   os::Fd make_memory_file(std::uint32_t bytes);
   FileAnswer find_program(std::uint32_t first_place);
   [[nodiscard]] FileAnswer find_debug_file(const FileRequest& request) const;
@@ -47,6 +48,7 @@ class FileAccess {
   int root_ = -1;
   bool stored_ = false;
   std::string stored_build_id_;
+  std::string kept_;  ///< The path of a store's copies, without their endings; or empty.
   std::optional<uid_t> owner_;
   Input input_;
   std::shared_ptr<std::uint64_t> memory_left_;

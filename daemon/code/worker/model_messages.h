@@ -7,7 +7,7 @@
 
 namespace pmc::code {
 
-PMC_MESSAGE(Module, kind, identity, name, path, unnamed_reason, pending)
+PMC_MESSAGE(Module, kind, identity, name, path, unnamed_reason, pending, kept_in)
 PMC_MESSAGE(Function, module, start, size, name, named)
 
 }  // namespace pmc::code

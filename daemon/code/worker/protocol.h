@@ -112,8 +112,9 @@ struct FileAnswer {
   Descriptor file;  ///< None if no place is left that has a file.
   std::string path;
   std::uint32_t place = 0;
-  std::string real_path;  ///< Without links.
+  std::string real_path;       ///< Without links.
+  bool for_any_build = false;  ///< It is offered for every module, so it is no news if it is another's.
 };
-PMC_MESSAGE(FileAnswer, file, path, place, real_path)
+PMC_MESSAGE(FileAnswer, file, path, place, real_path, for_any_build)
 
 }  // namespace pmc::code

@@ -52,6 +52,7 @@ Attribution::Attribution(const Options& options)
       guest_(unknown_code("guest", "a virtual machine was running; sample inside the guest")) {}
 
 Attribution::~Attribution() {
+  if (keeper_) keeper_->stop();
   files_->stop();
   cgroups_->stop();
 }
@@ -89,6 +90,7 @@ void Attribution::apply(const Record& record) {
 void Attribution::advance(Nanos released) {
   processes_.advance(released);
   files_->supervise();
+  if (keeper_) keeper_->supervise();
   jit_.supervise(released);
   cgroups_->supervise();
 }
@@ -121,7 +123,12 @@ void Attribution::describe(const Sample& sample, process::Process& process, proc
       cgroups_->read_soon(process.pid);
     }
   }
-  Task task{sample.pid, sample.tid, process.has_name && !stale ? process.name : kUnknownName,
+  // A process that has given itself a name goes by that alone.
+  const bool has_script = process.script && process::is_interpreter(process.name);
+  const bool awaits_script = has_script && !process.script->known;
+  const std::string name =
+      process_name(process.name, has_script && !awaits_script ? process.script->name : "");
+  Task task{sample.pid, sample.tid, process.has_name && !stale ? name : kUnknownName,
             thread.has_name && !stale ? thread.name : kUnknownName};
   // A process may have been moved since /proc was read, so that only stands in for a missing ID.
   task.cgroup = told ? path.value_or("") : process.cgroup;
@@ -132,7 +139,9 @@ void Attribution::describe(const Sample& sample, process::Process& process, proc
   }
   thread.task_cgroup = sample.cgroup;
   thread.task_renames = process.renames;
-  thread.task_expires = stale ? 0 : named && path ? process::kNever : sample.time + 10 * kMillisecond;
+  thread.task_expires = stale || awaits_script ? 0
+                        : named && path        ? process::kNever
+                                               : sample.time + 10 * kMillisecond;
 }
 
 const std::shared_ptr<const Task>& Attribution::task_of(const Sample& sample) {
@@ -165,13 +174,17 @@ CodeLocation Attribution::locate_in(process::Process& process, const Sample& sam
     auto image = jit_.image_at(sample.pid, process.born, sample.time);
     return {image, image ? address : 0};
   }
-  if (file->note_sample(sample.time)) {
+  const bool is_wanted = file->note_sample(sample.time);
+  const std::optional<FileImage::Use> use = keeper_ ? file->note_frame(sample.time) : std::nullopt;
+  if (is_wanted || use) {
     Mapping seen = file->mapping();
     seen.pid = sample.pid;
     seen.tid = sample.tid;
     seen.start = range->start;
     seen.length = range->end - range->start;
-    files_->want(file->shared_from_this(), std::move(seen), processes_.ancestors_of(process));
+    const std::vector<std::uint32_t> relatives = processes_.ancestors_of(process);
+    if (is_wanted) files_->want(file->shared_from_this(), seen, relatives);
+    if (use) keeper_->offer({file->shared_from_this(), *use, seen, relatives});
   }
   return {range->image, address - range->start + range->offset};
 }
@@ -219,6 +232,10 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
   });
   demangle_kernel_names(*symbolizer_, kernel_names_id_, tally.window);
   set_idle_apart(tally, options_.knows_contexts);
+}
+
+void Attribution::wait_for_copies(const NameWait& limit) {
+  if (keeper_) keeper_->wait(limit);
 }
 
 bool Attribution::wait_for_late_names(const NameWait& limit) {

@@ -8,6 +8,7 @@
 
 #include "base/model/idle.h"
 #include "collect/naming/cgroup_names.h"
+#include "collect/naming/code_keeper.h"
 #include "collect/naming/kernel_images.h"
 #include "collect/naming/process_watch.h"
 
@@ -28,6 +29,7 @@ class Attribution : NonCopyable {
     std::vector<std::string> debug_dirs;  ///< Searched before /usr/lib/debug.
     bool unwind_tables = false;           ///< Images of files will be asked for their unwinding.
     bool knows_contexts = false;  ///< The source tells the idle task from the interrupts that land on it.
+    std::shared_ptr<store::Builds> builds;  ///< If it is given, it gets the files that are sampled.
   };
 
   explicit Attribution(const Options& options);
@@ -68,6 +70,8 @@ class Attribution : NonCopyable {
   void name(Tally& tally, const NameWait& limit = {});
   /// After the last window. Waits for late names, and returns whether the next name() leaves none to come.
   bool wait_for_late_names(const NameWait& limit);
+  /// After that. Waits a few seconds at most for the store to have the files that were sampled.
+  void wait_for_copies(const NameWait& limit);
 
   // These two are for any thread.
 
@@ -84,6 +88,8 @@ class Attribution : NonCopyable {
   const Options options_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
   const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_);
+  const std::shared_ptr<CodeKeeper> keeper_ =
+      options_.builds ? std::make_shared<CodeKeeper>(options_.builds, symbolizer_) : nullptr;
   JitImages jit_{symbolizer_, JitLimits::for_sampling(options_.unwind_tables)};
   LateNames late_names_;
   KernelImages kernel_;

@@ -12,6 +12,11 @@
 
 namespace pmc::collect {
 
+bool has_same_contents(const struct stat& one, const struct stat& other) {
+  return one.st_ino == other.st_ino && one.st_size == other.st_size &&
+         one.st_mtim.tv_sec == other.st_mtim.tv_sec && one.st_mtim.tv_nsec == other.st_mtim.tv_nsec;
+}
+
 FileImage::FileImage(FileImages& owner, Mapping mapping)
     : NamedCode(owner.symbolizer_->new_id()), owner_(owner.weak_from_this()), mapping_(std::move(mapping)) {}
 
@@ -37,6 +42,7 @@ Unwinding FileImage::unwinding() {
 
 FileImage::Progress FileImage::progress() {
   const auto owner = owner_.lock();
+  if (!owner) return Progress::failed;
   const std::lock_guard lock(owner->mutex_);
   const auto source = current();
   if (is_being_read(*source)) return Progress::coming;
@@ -78,6 +84,13 @@ Module FileImage::module(const std::string& unnamed_reason) {
   module.unnamed_reason = problem_.empty() ? unnamed_reason : problem_;
   if (module.unnamed_reason.empty()) module.unnamed_reason = shared_ ? kFileGone : kFileBlocked;
   return module;
+}
+
+std::optional<Module> FileImage::identified() {
+  const auto owner = owner_.lock();
+  if (!owner) return std::nullopt;
+  const std::lock_guard lock(owner->mutex_);
+  return identity_.empty() || unreadable_ ? std::nullopt : std::optional(described());
 }
 
 Module FileImage::pending_module() {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/model/record.h"
@@ -16,6 +17,8 @@
 namespace pmc::collect {
 
 class FileImages;
+
+bool has_same_contents(const struct stat& one, const struct stat& other);
 
 /// Each mapping starts with an image of its own, since only a job can tell which contents its
 /// inode had. That job points it to the one shared image of those contents.
@@ -45,6 +48,19 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
       last_sample_.store(time, std::memory_order_relaxed);
     return time >= ask_after_.load(std::memory_order_relaxed);
   }
+  struct Use {
+    std::uint64_t frames = 0;
+    std::uint64_t new_frames = 0;  ///< Since the last that was returned.
+  };
+  /// For the counting thread. Returns how much the file is used: at once, and then ever more seldom.
+  std::optional<Use> note_frame(Nanos time) {
+    if (!is_shared_ || (++frames_ < 4 * told_frames_ && time < told_at_ + kMinute)) return std::nullopt;
+    told_at_ = time;
+    return Use{frames_, frames_ - std::exchange(told_frames_, frames_)};
+  }
+  /// For an image that note_frame() has told of: its file, and its module once that has been read.
+  [[nodiscard]] const struct stat& status() const { return status_; }
+  std::optional<Module> identified();
   /// It turned out to be no program but memory, in which a runtime generates code.
   [[nodiscard]] bool is_jit_memory() const { return jit_memory_.load(std::memory_order_relaxed); }
   [[nodiscard]] const Mapping& mapping() const { return mapping_; }
@@ -82,6 +98,10 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   /// `shared_` is written once, before this. A sample from this time on proves that it is what ran.
   std::atomic<Nanos> succeeded_from_ = kNever;
   std::shared_ptr<FileImage> shared_;
+  bool is_shared_ = false;  ///< It is set with `status_`, before another thread has the image.
+  std::uint64_t frames_ = 0;
+  std::uint64_t told_frames_ = 0;
+  Nanos told_at_ = 0;
 
   // The rest is guarded by the owner's mutex.
   std::string problem_;  ///< "cause; remedy", if there are no names.

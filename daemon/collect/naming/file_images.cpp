@@ -48,10 +48,6 @@ Nanos stamp_of(const timespec& time) {
   return static_cast<Nanos>(static_cast<std::uint64_t>(time.tv_sec) * kSecond + time.tv_nsec);
 }
 
-bool has_same_contents(const struct stat& a, const struct stat& b) {
-  return a.st_ino == b.st_ino && a.st_size == b.st_size && stamp_of(a.st_mtim) == stamp_of(b.st_mtim);
-}
-
 /// Files that block tend to share a filesystem, or at least the top of a path.
 std::uint64_t strand_of(const Mapping& mapping) {
   const std::string_view path = mapping.path;
@@ -204,6 +200,7 @@ FileImages::Shared FileImages::adopt(FileImage& image, const struct stat& status
   if (!shared) {
     shared = std::make_shared<FileImage>(*this, image.mapping_);
     shared->status_ = status;
+    shared->is_shared_ = true;
   }
   shared->last_sample_ = std::max(shared->last_sample_.load(), image.mapping_.time);
   image.problem_.clear();

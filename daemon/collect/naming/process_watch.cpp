@@ -207,6 +207,7 @@ void ProcessWatch::notice(const Rename& rename) {
   upcoming.executed = std::max(upcoming.executed, rename.time);
   distrust_before(rename.pid, rename.time);
   jit_.end(rename.pid, rename.time);
+  scripts_.notice(rename);
 }
 
 void ProcessWatch::notice(const Fork& fork) {
@@ -345,6 +346,9 @@ void ProcessWatch::apply(const Rename& rename) {
   table_.make_room(rename.time);
   table_.apply(rename);
   if (!rename.exec) return;
+  std::shared_ptr<const process::Script> script = scripts_.take(rename);
+  if (process::Process& process = table_.at(rename.pid); process.born == rename.time)
+    process.script = std::move(script);
   jit_.disinherit(rename.pid);
   pass_birth(rename.pid, rename.time);
 }
@@ -371,6 +375,7 @@ void ProcessWatch::apply(const Exit& exit) {
 void ProcessWatch::advance(Nanos released) {
   released_ = released;
   noticed_until_ = std::max(noticed_until_, released);
+  scripts_.supervise(released);
   table_.expire(released);
   table_.make_room(released);
   if (!rescans_.idle()) rescans_.start(false);

@@ -10,6 +10,7 @@
 #include "collect/naming/file_images.h"
 #include "collect/naming/jit_images.h"
 #include "collect/naming/rescans.h"
+#include "collect/naming/script_names.h"
 
 namespace pmc::collect {
 
@@ -108,6 +109,7 @@ class ProcessWatch {
   /// During scan(): for each start of a program, a process that has it there.
   std::optional<std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t>> relatives_;
   Rescans rescans_;
+  ScriptNames scripts_;
 };
 
 }  // namespace pmc::collect

@@ -103,6 +103,7 @@ void ProcessTable::start_process(const Fork& fork, Thread first) {
   if (Process* parent = find(fork.parent_pid); parent != nullptr && fork.time >= parent->trusted_from) {
     parent->active = fork.time;
     child.cgroup = parent->cgroup;
+    child.script = parent->script;
     child.complete = parent->complete;
     child.space = parent->space;
     if (parent->checked < lost_.code()) child.checked = parent->checked;
@@ -116,6 +117,7 @@ void ProcessTable::forget_program(Process& process, Nanos time) {
   process.born = process.active = process.checked = time;
   process.generation = ++generations_;
   process.user.reset();
+  process.script.reset();
   process.has_name = false;
   process.threads = decltype(process.threads)();
 }

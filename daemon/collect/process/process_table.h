@@ -12,6 +12,7 @@
 #include "base/model/record.h"
 #include "collect/process/address_space.h"
 #include "collect/process/quota.h"
+#include "collect/process/script.h"
 #include "collect/process/snapshot.h"
 
 namespace pmc::process {
@@ -49,6 +50,7 @@ struct Process {
   std::uint32_t parent = 0;
   std::optional<std::uint32_t> user;  ///< Looked up only when the table is full.
   std::string name;
+  std::shared_ptr<const Script> script;  ///< Null unless it is an interpreter. Its children share it.
   bool has_name = false;
   bool complete = false;      ///< All its mappings are known, unless records were lost after `checked`.
   bool loading = false;       ///< The kernel is mapping its program. The vdso comes last.

@@ -73,7 +73,8 @@ void add_sampling_flags(cli::Command& command, Options& options) {
   command.option("--duration", "TIME", "Stop sampling after this long", [&options](const std::string& typed) {
     options.duration = duration_between(typed, kMillisecond, 3650 * kDay);
   });
-  command.option("--debug-dir", "DIR", "Also look for debug files here; may repeat", options.debug_dirs);
+  command.option("--debug-dir", "DIR", "Also look for debug data in this folder or file; may repeat",
+                 options.debug_dirs);
 }
 
 void add_window_flags(cli::Command& command, Options& options) {

@@ -2,6 +2,7 @@
 // What the user asked a sampler to do.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,10 @@
 #include "base/cli/command.h"
 #include "collect/source/source.h"
 #include "events/plan.h"
+
+namespace pmc::store {
+class Builds;
+}
 
 namespace pmc::collect {
 
@@ -41,7 +46,8 @@ struct Options {
   bool share_counters = false;  ///< Leave out msr, unless `backend` names it.
   bool keep_rows = false;       ///< Windows also list each sample.
   Grace grace;
-  bool may_borrow = false;  ///< Take the counters from a running pmcd if need be.
+  bool may_borrow = false;                ///< Take the counters from a running pmcd if need be.
+  std::shared_ptr<store::Builds> builds;  ///< Where sampled files are kept, if anywhere.
 };
 
 /// A flag's number or time. Both throw UsageError if it is out of that range.

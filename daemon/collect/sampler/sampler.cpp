@@ -29,7 +29,8 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
       sink_(std::move(sink)),
       grace_(options.grace),
       attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs,
-                    options.stacks.mode != source::StackSettings::Mode::none, choice_.run.source == "kmod"}),
+                    options.stacks.mode != source::StackSettings::Mode::none, choice_.run.source == "kmod",
+                    options.builds}),
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
@@ -98,6 +99,7 @@ void Sampler::finish_naming(const std::function<void()>& waiting) {
     attribution_.name(tally, {.deadline = 0, .last = true});
     if (!tally.window.late_frames.empty() || !tally.window.late_names.empty()) sink_(tally);
   }
+  attribution_.wait_for_copies(limit);
 }
 
 void Sampler::guarded(const char* thread_name, const std::function<void()>& work) {

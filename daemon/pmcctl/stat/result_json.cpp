@@ -34,7 +34,13 @@ std::string stat_json(const Result& result) {
                               {"counted_share", counted_share(reading)}});
   }
   for (const MetricValue& metric : result.metrics.values) {
-    root["metrics"].push_back({{"name", metric.name}, {"value", metric.value}, {"scaled", metric.scaled}});
+    // Counts are exact, but nothing tells how far a scaled one is off.
+    const Json bound = metric.scaled ? Json() : Json(metric.value);
+    root["metrics"].push_back({{"name", metric.name},
+                               {"value", metric.value},
+                               {"low", bound},
+                               {"high", bound},
+                               {"scaled", metric.scaled}});
   }
   for (const OmittedMetric& metric : result.metrics.omitted) {
     root["omitted_metrics"].push_back({{"name", metric.name}, {"reason", metric.reason}});

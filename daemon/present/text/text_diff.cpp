@@ -1,40 +1,143 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // A comparison for people.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/text/escape.h"
+#include "base/text/shorten.h"
 #include "present/format.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
+#include "query/statistics.h"
 
 namespace pmc::present {
 namespace {
 
-std::vector<std::string> change_cells(const query::Change& change, Unit unit) {
-  const double effect = change.value - change.base_value;
-  std::vector<std::string> cells{format_amount(change.base_value, unit), format_amount(change.value, unit),
-                                 (effect > 0 ? "+" : "") + format_amount(effect, unit), change_text(change),
-                                 change.significant ? "*" : ""};
-  for (const query::Label& label : change.labels) cells.push_back(query::label_text(label));
-  return cells;
+/// From this width on, a row has the change of both its own figure and its total.
+constexpr std::size_t kWidthForBoth = 100;
+constexpr std::size_t kNameInSentence = 60;
+
+const char* mark_of(const query::Change& change) {
+  return change.significant ? "*" : change.undecided() ? "?" : "";
+}
+
+std::string name_in_sentence(const query::Comparison& comparison, const query::RowChange& row) {
+  const query::Label& label = comparison.tree ? row.labels[query::kFunctionLabel] : row.labels.back();
+  return text::shorten(text::printable(query::label_text(label)), kNameInSentence);
 }
 
 std::string changes_table(const query::Comparison& comparison, const query::EventComparison& event,
                           const OutputStyle& style) {
+  const std::span<const query::RowChange> shown = style.shown_rows(comparison, event);
+  const bool both = comparison.inclusive && style.width >= kWidthForBoth;
   std::vector<Table::Column> columns{{"Base"}, {"New"}, {"Effect"}, {"Change"}, {""}};
-  for (Table::Column& column : key_columns(comparison.keys)) columns.push_back(std::move(column));
-  Table table(columns);
-  const std::size_t shown = style.shown(event.rows.size());
-  for (std::size_t row = 0; row < shown; ++row) table.add_row(change_cells(event.rows[row], event.unit));
-  std::string out = shown == 0 ? "" : "\n" + table.render(style.width);
-  if (shown < event.rows.size()) {
-    const auto marked =
-        std::count_if(event.rows.begin() + static_cast<std::ptrdiff_t>(shown), event.rows.end(),
-                      [](const query::Change& change) { return change.significant; });
-    out += fmt::format("  and {}, {} significant; --limit 0 lists all\n",
-                       counted(event.rows.size() - shown, "more row"), marked);
+  if (both) columns.insert(columns.end(), {{comparison.by_totals ? "Self" : "Total"}, {""}});
+  std::vector<std::string> branches;
+  if (comparison.tree) {
+    constexpr std::size_t kBesideBranches = 56;
+    columns.insert(columns.end(), {{"Module", Table::Kind::name}, {"Function", Table::Kind::word}});
+    std::vector<const std::vector<query::Label>*> labels;
+    for (const query::RowChange& row : shown) labels.push_back(&row.labels);
+    branches = tree_cells(labels, style.width - std::min(style.width, kBesideBranches + (both ? 12 : 0)));
+  } else {
+    std::ranges::move(key_columns(comparison.keys), std::back_inserter(columns));
   }
+  Table table(columns);
+  for (std::size_t index = 0; index < shown.size(); ++index) {
+    const query::RowChange& row = shown[index];
+    const query::Change& change = comparison.ranked(row);
+    std::vector<std::string> cells{
+        format_amount(change.base_value, event.unit), format_amount(change.value, event.unit),
+        (change.effect() > 0 ? "+" : "") + format_amount(change.effect(), event.unit), change_text(change),
+        mark_of(change)};
+    const query::Change& other = comparison.by_totals ? row : row.inclusive;
+    if (both) cells.insert(cells.end(), {change_text(other), mark_of(other)});
+    if (comparison.tree) {
+      cells.insert(cells.end(), {query::label_text(row.labels[query::kModuleLabel]), branches[index]});
+    } else {
+      std::ranges::transform(row.labels, std::back_inserter(cells), query::label_text);
+    }
+    table.add_row(cells);
+  }
+  std::string out = shown.empty() ? "" : "\n" + table.render(style.width);
+  if (const auto rest = std::span(event.rows).subspan(shown.size()); !rest.empty()) {
+    const auto marked =
+        std::ranges::count_if(rest, [&](const auto& row) { return comparison.ranked(row).significant; });
+    out += fmt::format("  and {}, {} significant; --limit 0 lists all\n", counted(rest.size(), "more row"),
+                       marked);
+  }
+  return out;
+}
+
+/// A caller whose total changed by the largest factor is nearer to the cause than the callers above it.
+std::string changed_callers(const query::Comparison& comparison, const query::EventComparison& event,
+                            std::size_t width) {
+  constexpr std::size_t kMostNamed = 3;
+  if (!comparison.inclusive || comparison.by_totals) return "";
+  std::vector<const query::RowChange*> callers;
+  double largest = 0;
+  for (const query::RowChange& row : event.rows) {
+    if (!row.inclusive.significant || std::abs(row.inclusive.effect()) <= 2 * std::abs(row.effect()))
+      continue;
+    callers.push_back(&row);
+    largest = std::max(largest, std::abs(row.inclusive.effect()));
+  }
+  std::erase_if(callers, [&](const auto* row) { return std::abs(row->inclusive.effect()) < largest / 4; });
+  std::ranges::stable_sort(callers, std::greater(), [](const query::RowChange* row) {
+    return std::abs(row->inclusive.effect()) / (row->inclusive.value + row->inclusive.base_value);
+  });
+  std::vector<std::string> names;
+  for (const query::RowChange* row : std::span(callers).first(std::min(callers.size(), kMostNamed)))
+    names.push_back(fmt::format("{} ({})", name_in_sentence(comparison, *row), change_text(row->inclusive)));
+  if (names.empty()) return "";
+  return paragraph("  ",
+                   fmt::format("With what they call, these changed most: {}. --sort total lists all.",
+                               fmt::join(names, ", ")),
+                   width);
+}
+
+/// Every comparison has small rows of which nothing can be told, so only those that matter get a sentence.
+std::string undecided_words(const query::Comparison& comparison, const query::EventComparison& event,
+                            std::size_t width) {
+  constexpr double kLeastPartOfWhole = 0.05;
+  const query::RowChange* row = query::largest_undecided(comparison, event);
+  const bool of_row = row != nullptr && std::abs(comparison.ranked(*row).effect()) >=
+                                            kLeastPartOfWhole * event.whole.base_value;
+  if (!of_row && !event.whole.undecided()) return "";
+  return paragraph("  ",
+                   fmt::format("The test cannot tell whether {} changed: {}.",
+                               of_row ? name_in_sentence(comparison, *row) : "the whole",
+                               remedy_for_undecided(comparison, event)),
+                   width);
+}
+
+std::string metric_changes(const query::Comparison& comparison, const OutputStyle& style) {
+  if (comparison.metrics.changes.empty()) return "";
+  std::vector<Table::Column> columns{{"Base"}, {"New"}, {"Change"}, {""}, {"Metric", Table::Kind::word}};
+  const auto cells_of = [](const query::MetricChange& change) -> std::vector<std::string> {
+    return {format_metric(change.base), format_metric(change.now),
+            change_text(change.base.value, change.now.value), change.significant ? "*" : "", change.now.name};
+  };
+  Table overall(columns);
+  for (const query::MetricChange& change : comparison.metrics.changes) overall.add_row(cells_of(change));
+  std::string out = "\nDerived metrics, over all rows\n" + overall.render(style.width);
+
+  std::ranges::move(key_columns(comparison.keys), std::back_inserter(columns));
+  Table table(columns);
+  std::size_t marked = 0;
+  for (const auto& [labels, changes] : comparison.row_metrics) {
+    for (const query::MetricChange& change : changes) {
+      if (!change.significant) continue;
+      std::vector<std::string> cells = cells_of(change);
+      std::ranges::transform(labels, std::back_inserter(cells), query::label_text);
+      if (++marked; style.shown(marked) == marked) table.add_row(cells);
+    }
+  }
+  if (marked > 0) out += "\nThe metrics that changed in a row\n" + table.render(style.width);
+  if (style.shown(marked) < marked)
+    out += fmt::format("  and {} more; --limit 0 lists all\n", marked - style.shown(marked));
   return out;
 }
 
@@ -44,13 +147,46 @@ std::string side_words(const query::Overview& side, query::Per per) {
                      side.gaps.empty() ? "" : ", " + counted(side.gaps.size(), "gap"));
 }
 
+std::string legend_of(const query::Comparison& comparison, const OutputStyle& style) {
+  std::string out = paragraph("* ",
+                              fmt::format("Significant: beyond both sampling error and the variation between "
+                                          "{}, allowing for the number of rows.",
+                                          comparison.per == query::Per::run ? "runs" : "windows"),
+                              style.width);
+  const auto has_undecided = [&](const query::EventComparison& event) {
+    return event.whole.undecided() ||
+           std::ranges::any_of(style.shown_rows(comparison, event),
+                               [&](const auto& row) { return comparison.ranked(row).undecided(); });
+  };
+  if (std::ranges::none_of(comparison.events, has_undecided)) return out;
+  return out + paragraph("? ",
+                         fmt::format(
+                             "Cannot tell: not significant, and yet it may have changed by {:.0f}% or more.",
+                             100 * (query::kNegligibleFactor - 1)),
+                         style.width);
+}
+
 }  // namespace
 
-std::string change_text(const query::Change& change) {
-  const std::optional<double> relative = change.relative();
-  if (!relative) return change.value > 0 ? "new" : "0";
-  if (change.value == 0) return "gone";
-  return *relative >= 9 ? fmt::format("x{:.1f}", *relative + 1) : fmt::format("{:+.1f}%", *relative * 100);
+std::string change_text(double before, double after) {
+  if (before <= 0) return after > 0 ? "new" : "0";
+  if (after == 0) return "gone";
+  return after >= 10 * before ? fmt::format("x{:.1f}", after / before)
+                              : fmt::format("{:+.1f}%", (after / before - 1) * 100);
+}
+
+std::string remedy_for_undecided(const query::Comparison& comparison, const query::EventComparison& event) {
+  const std::size_t times = event.times_to_decide;
+  if (times == 0) return "take far more samples, with a higher --frequency or over a longer time";
+  if (comparison.per == query::Per::run) {
+    return fmt::format("record both sides with --repeat {}",
+                       times * std::max(comparison.base.runs.size(), comparison.now.runs.size()));
+  }
+  constexpr std::uint64_t kFewWindows = 10;
+  return fmt::format("sample both sides {} times as long{}", times,
+                     std::min(comparison.base.windows, comparison.now.windows) < kFewWindows
+                         ? ", or with a shorter --window"
+                         : "");
 }
 
 std::string text_diff(const query::Comparison& comparison, const OutputStyle& style) {
@@ -64,21 +200,21 @@ std::string text_diff(const query::Comparison& comparison, const OutputStyle& st
     const query::Change& whole = event.whole;
     out += "\n" +
            paragraph("",
-                     fmt::format("{}, per {}: from {} to {}, {}{}", event.name,
+                     fmt::format("{}, per {}: from {} to {}, {}{}{}", event.name,
                                  query::per_name(comparison.per), format_amount(whole.base_value, event.unit),
                                  format_amount(whole.value, event.unit), change_text(whole),
-                                 whole.significant ? " *" : ""),
+                                 *mark_of(whole) != 0 ? " " : "", mark_of(whole)),
                      width);
-    out += changes_table(comparison, event, style);
+    if (comparison.by_totals)
+      out += paragraph("  ",
+                       comparison.tree
+                           ? std::string(tree_title(*comparison.tree)) + ", with the total of each path"
+                           : "Each row includes what it calls",
+                       width);
+    out += changes_table(comparison, event, style) + changed_callers(comparison, event, width) +
+           undecided_words(comparison, event, width);
   }
-  return out + "\n" +
-         paragraph(
-             "* ",
-             fmt::format(
-                 "Significant: beyond both sampling error and the variation between {}, allowing for the "
-                 "number of rows.",
-                 comparison.per == query::Per::run ? "runs" : "windows"),
-             width);
+  return out + metric_changes(comparison, style) + "\n" + legend_of(comparison, style);
 }
 
 }  // namespace pmc::present

@@ -123,9 +123,9 @@ std::string marker_section(const query::Overview& overview, const OutputStyle& s
 }  // namespace
 
 std::string report_foot(const query::Overview& overview, const OutputStyle& style) {
-  return cpu_section(overview, style.width) + unnamed_section(overview, style.width) +
-         dropped_records_section(overview, style.width) + gap_section(overview, style) +
-         marker_section(overview, style);
+  return sampling_section(overview, style.width) + cpu_section(overview, style.width) +
+         unnamed_section(overview, style.width) + dropped_records_section(overview, style.width) +
+         gap_section(overview, style) + marker_section(overview, style);
 }
 
 }  // namespace pmc::present

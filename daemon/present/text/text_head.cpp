@@ -17,6 +17,8 @@ namespace pmc::present {
 namespace {
 
 constexpr std::size_t kMostListedRuns = 5;
+/// If less than this part of the samples lacks a name or some callers, that is left for the foot.
+constexpr double kLeastFlawInHead = 0.02;
 
 void add_once(std::vector<std::string>& lines, const std::string& line) {
   if (!line.empty() && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
@@ -47,15 +49,21 @@ std::string run_words(const query::SelectedRun& run, bool with_host) {
                      text::format_local(stored.run.started, "%F %T"), end, stored.run.scope);
 }
 
-std::string runs_item(const query::Overview& overview, std::size_t width) {
+std::string scope_item(const query::Overview& overview, std::size_t width) {
   const std::vector<query::SelectedRun>& runs = overview.runs;
-  if (runs.size() < 2) return runs.empty() ? "" : head_item("Scope", runs.front().stored.run.scope, width);
-  std::vector<std::string> lines{fmt::format("{}, added up; --run N or --run last chooses one", runs.size())};
-  for (std::size_t index = runs.size() - std::min(runs.size(), kMostListedRuns); index < runs.size();
-       ++index) {
-    lines.push_back(run_words(runs[index], overview.several_hosts()));
-  }
-  return head_items("Runs", lines, width);
+  if (runs.size() > 1)
+    return head_item("Runs", fmt::format("{}, added up; --run N or --run last chooses one", runs.size()),
+                     width);
+  return runs.empty() ? "" : head_item("Scope", runs.front().stored.run.scope, width);
+}
+
+std::vector<std::string> last_runs(const query::Overview& overview) {
+  std::vector<std::string> lines;
+  if (overview.runs.size() < 2) return lines;
+  for (const query::SelectedRun& run :
+       std::span(overview.runs).last(std::min(overview.runs.size(), kMostListedRuns)))
+    lines.push_back(run_words(run, overview.several_hosts()));
+  return lines;
 }
 
 std::vector<std::string> all_notes(const query::Overview& overview) {
@@ -83,7 +91,6 @@ std::string period_words(const query::EventOverview& event) {
 
 std::string loss_words(const query::EventOverview& event) {
   const std::uint64_t lost = event.all_lost();
-  if (lost == 0) return "none lost";
   const double part =
       static_cast<double>(lost) / static_cast<double>(lost + event.unfiltered.samples + event.idle.samples);
   std::string words = fmt::format("{} lost ({})", with_commas(lost), format_percent(part));
@@ -144,6 +151,20 @@ std::string nameless_lines(const query::EventOverview& event, std::size_t width)
   return out;
 }
 
+/// What the samples lack: what is serious, or else the rest.
+std::string flaw_lines(const query::EventOverview& event, bool serious, std::size_t width) {
+  const auto belongs = [&](std::uint64_t flawed) {
+    return (static_cast<double>(flawed) > kLeastFlawInHead * static_cast<double>(event.amount.samples)) ==
+           serious;
+  };
+  const std::uint64_t lacking_callers =
+      event.truncated.samples + event.amount.samples - event.with_stack.samples;
+  return (belongs(event.nameless.samples) ? nameless_lines(event, width) : "") +
+         (event.with_stack.samples > 0 && belongs(lacking_callers)
+              ? paragraph("  ", stack_words(event), width)
+              : "");
+}
+
 std::string operation_words(const query::EventOverview& event, query::Population population) {
   const bool branches = population == query::Population::branches;
   std::string words = counted(event.amount.samples, branches ? "branch record" : "load");
@@ -181,30 +202,23 @@ std::string describe_range(const query::Overview& overview) {
 std::string report_head(const query::Overview& overview, std::size_t width) {
   std::string range = describe_range(overview);
   if (!overview.gaps.empty()) range += ", " + counted(overview.gaps.size(), "gap");
-  return head_item("Range", range, width) + runs_item(overview, width) +
-         head_items("Machine", of_runs(overview, machine_words), width) +
-         head_items("Source", of_runs(overview, source_words), width) +
+  return head_item("Range", range, width) + scope_item(overview, width) +
          head_item("Filter", overview.filter, width) +
          head_items("Missing", overview.describe_missing(), width) +
          head_items("Note", all_notes(overview), width) + head_items("Warning", overview.warnings, width);
 }
 
 std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width) {
-  std::vector<std::string> meanings;
-  for (const EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
-  std::string out = paragraph(
-      "", fmt::format("{}{}{}", event.name, meanings.empty() ? "" : ": ", fmt::join(meanings, "; or ")),
-      width);
-
-  out += paragraph("  ",
-                   fmt::format("{} at {}; {}", counted(event.unfiltered.samples, "sample"),
-                               period_words(event), loss_words(event)),
-                   width);
-  if (event.idle.samples > 0) {
-    out += paragraph(
-        "  ", fmt::format("{} more found a CPU idle; --idle counts them", with_commas(event.idle.samples)),
-        width);
+  std::string sum = counted(event.amount.samples, "sample") + ", " +
+                    format_amount(query::per_second(event.amount, event.active_seconds), event.unit) +
+                    " a second";
+  if (population != query::Population::samples) {
+    sum = operation_words(event, population);
+  } else if (event.amount.total != event.unfiltered.total && event.unfiltered.total > 0) {
+    sum += "; the filter keeps " + format_share(event.amount, event.unfiltered);
   }
+  std::string out = paragraph("", event.name + ": " + sum, width);
+  if (event.all_lost() > 0) out += paragraph("  ", loss_words(event), width);
   if (event.throttled > 0) {
     out += paragraph("  ",
                      fmt::format("throttled for {} of CPU time, for which its figures are less sure "
@@ -212,18 +226,44 @@ std::string event_head(const query::EventOverview& event, query::Population popu
                                  text::format_duration(event.throttled)),
                      width);
   }
-  if (population != query::Population::samples)
-    return out + paragraph("  ", operation_words(event, population), width);
-  std::string sum = fmt::format(
-      "{} in {} ms counted: {} a second", format_amount(static_cast<double>(event.amount.total), event.unit),
-      with_commas(std::llround(event.active_seconds * 1000)),
-      format_amount(query::per_second(event.amount, event.active_seconds), event.unit));
-  if (event.amount.total != event.unfiltered.total && event.unfiltered.total > 0) {
-    const double part = static_cast<double>(event.amount.total) / static_cast<double>(event.unfiltered.total);
-    sum = fmt::format("the filter keeps {}, which is {}", format_percent(part), sum);
+  return population != query::Population::samples
+             ? out
+             : out + unsampled_line(event, width) + flaw_lines(event, true, width);
+}
+
+std::string sampling_facts(const query::Overview& overview, std::size_t width) {
+  return head_items("Runs", last_runs(overview), width) +
+         head_items("Machine", of_runs(overview, machine_words), width) +
+         head_items("Source", of_runs(overview, source_words), width);
+}
+
+std::string event_facts(const query::EventOverview& event, query::Population population, std::size_t width) {
+  std::vector<std::string> meanings;
+  for (const EventKind& kind : event.kinds) add_once(meanings, kind.meaning);
+  std::string out = paragraph(
+      "", fmt::format("{}{}{}", event.name, meanings.empty() ? "" : ": ", fmt::join(meanings, "; or ")),
+      width);
+  out += paragraph("  ",
+                   fmt::format("{} at {}{}", counted(event.unfiltered.samples, "sample"), period_words(event),
+                               event.all_lost() == 0 ? "; none lost" : ""),
+                   width);
+  if (event.idle.samples > 0) {
+    out += paragraph(
+        "  ", fmt::format("{} more found a CPU idle; --idle counts them", with_commas(event.idle.samples)),
+        width);
   }
-  return out + paragraph("  ", sum, width) + unsampled_line(event, width) + nameless_lines(event, width) +
-         (event.with_stack.samples == 0 ? "" : paragraph("  ", stack_words(event), width));
+  if (population != query::Population::samples) return out;
+  const std::string sum =
+      fmt::format("{} in {} ms counted", format_amount(static_cast<double>(event.amount.total), event.unit),
+                  with_commas(std::llround(event.active_seconds * 1000)));
+  return out + paragraph("  ", sum, width) + flaw_lines(event, false, width);
+}
+
+std::string sampling_section(const query::Overview& overview, std::size_t width) {
+  std::string out = sampling_facts(overview, width);
+  for (const query::EventOverview& event : overview.events)
+    out += event_facts(event, overview.population, width);
+  return out.empty() ? "" : "\nHow it was sampled\n" + out;
 }
 
 std::vector<Table::Column> key_columns(const query::Keys& keys) {

@@ -16,18 +16,34 @@ std::string head_items(const std::string& label, const std::vector<std::string>&
 /// "2026-12-24 03:10:00 to 03:20:00 CET, 10m 00s sampled".
 std::string describe_range(const query::Overview& overview);
 
-/// Everything about the runs, the range and the filter.
+/// The range, the scope, and whatever a reader must know before the figures.
 std::string report_head(const query::Overview& overview, std::size_t width);
-
-/// What an event counts, how it was sampled, and what was lost.
+/// An event's samples and rate in one line, and more if something makes its figures less sure.
 std::string event_head(const query::EventOverview& event, query::Population population, std::size_t width);
 
-/// CPU times, unnamed code, gaps and markers. A list is cut at the style's limit.
+/// What the heads leave for the foot: the runs, the machine and the source,
+std::string sampling_facts(const query::Overview& overview, std::size_t width);
+/// and what an event counts, and how it was sampled.
+std::string event_facts(const query::EventOverview& event, query::Population population, std::size_t width);
+/// All of them.
+std::string sampling_section(const query::Overview& overview, std::size_t width);
+
+/// The sampling, CPU times, unnamed code, gaps and markers. A list is cut at the style's limit.
 std::string report_foot(const query::Overview& overview, const OutputStyle& style);
 
 std::vector<Table::Column> key_columns(const query::Keys& keys);
 
 /// "+20.0%", "x12.5", "new" or "gone".
-std::string change_text(const query::Change& change);
+std::string change_text(double before, double after);
+inline std::string change_text(const query::Change& change) {
+  return change_text(change.base_value, change.value);
+}
+/// What would decide the changes of an event that cannot be told, such as "record with --repeat 10".
+std::string remedy_for_undecided(const query::Comparison& comparison, const query::EventComparison& event);
+
+/// The last column of a tree, for rows that have the labels of CallLabel. `room` is its width.
+std::vector<std::string> tree_cells(const std::vector<const std::vector<query::Label>*>& rows,
+                                    std::size_t room);
+const char* tree_title(query::CallView view);
 
 }  // namespace pmc::present

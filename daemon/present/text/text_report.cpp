@@ -19,6 +19,8 @@ using Cells = std::vector<std::string>;
 /// What is kept free for names when columns of figures are dealt out to tables.
 constexpr std::size_t kRoomForNames = 30;
 
+constexpr std::size_t kWidthForLongBars = 110;
+
 constexpr std::uint64_t kSamplesForTwoDecimals = 50'000;
 
 template <typename Item>
@@ -90,6 +92,11 @@ double margin_of(const query::Share& share) {
   return std::max(share.high - share.value, share.value - share.low);
 }
 
+std::string metric_margin(const MetricValue& metric) {
+  const double margin = margin_of({metric.value, metric.low, metric.high});
+  return metric.percentage ? fmt::format("{:.1f}", 100 * margin) : fmt::format("{:.2f}", margin);
+}
+
 /// A second decimal only where there are samples enough for it to mean something.
 int decimals_for(const query::EventOverview& event) {
   return event.amount.samples >= kSamplesForTwoDecimals ? 2 : 1;
@@ -122,7 +129,24 @@ Table operation_table(const query::Profile& profile, std::size_t index) {
   return table;
 }
 
-Table sample_table(const query::Profile& profile, std::size_t index) {
+/// For each of an event's rows in a timeline, a bar as long as its rate. Whatever is not 0 shows.
+Cells timeline_bars(const query::Profile& profile, std::size_t index, std::size_t width) {
+  const double longest = (width >= kWidthForLongBars ? 32 : 16) / (profile.keys.size() > 1 ? 2.0 : 1.0);
+  std::vector<double> rates;
+  for (const std::size_t ranked : profile.rankings[index].rows) {
+    const query::Figures& figures = profile.rows[ranked].figures[index];
+    rates.push_back(query::per_second(figures.amount, figures.active_seconds));
+  }
+  const double highest = std::ranges::max(rates);
+  Cells bars;
+  for (const double rate : rates) {
+    const auto length = static_cast<std::size_t>(rate > 0 ? std::lround(longest * rate / highest) : 0);
+    bars.push_back(length == 0 && rate > 0 ? "." : std::string(length, '#'));
+  }
+  return bars;
+}
+
+Table sample_table(const query::Profile& profile, std::size_t index, std::size_t width) {
   const query::EventOverview& event = profile.overview.events[index];
   // Where the time is the same in every row, long names need its room more.
   const unsigned fields = query::fields_of(profile.keys);
@@ -133,8 +157,11 @@ Table sample_table(const query::Profile& profile, std::size_t index) {
     columns.push_back({"Total"});
   }
   if (timed) columns.insert(columns.begin() + 1, {"ms counted"});
+  const Cells bars = profile.step != 0 ? timeline_bars(profile, index, width) : Cells();
+  if (!bars.empty()) columns.push_back({"", Table::Kind::word});
   append_all(columns, name_columns(profile));
   Table table(columns);
+  auto bar = bars.begin();
   for (const std::size_t ranked : profile.rankings[index].rows) {
     const query::Row& row = profile.rows[ranked];
     const query::Figures& figures = row.figures[index];
@@ -145,6 +172,7 @@ Table sample_table(const query::Profile& profile, std::size_t index) {
     if (profile.inclusive)
       cells.push_back(format_share(figures.inclusive, event.amount, decimals_for(event)));
     if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
+    if (!bars.empty()) cells.push_back(*bar++);
     append_all(cells, name_cells(profile, row));
     table.add_row(cells);
   }
@@ -157,7 +185,8 @@ std::string event_table(const query::Profile& profile, std::size_t index, std::s
   if (ranking.rows.empty()) return "";
   const bool of_samples = profile.overview.population == query::Population::samples;
   std::string out =
-      "\n" + (of_samples ? sample_table(profile, index) : operation_table(profile, index)).render(width);
+      "\n" +
+      (of_samples ? sample_table(profile, index, width) : operation_table(profile, index)).render(width);
   if (ranking.rows_left_out > 0) {
     const bool of_loads = profile.overview.population == query::Population::loads;
     out += fmt::format(
@@ -247,9 +276,9 @@ std::string events_by_row(const query::Profile& profile, std::size_t width) {
 std::string overall_metrics(const query::Profile& profile, std::size_t width) {
   const Metrics& metrics = profile.metrics;
   if (metrics.values.empty() && metrics.omitted.empty()) return "";
-  Table table({{"Metric", Table::Kind::word}, {"Value"}, {"Meaning", Table::Kind::name}});
+  Table table({{"Metric", Table::Kind::word}, {"Value"}, {"+/-"}, {"Meaning", Table::Kind::name}});
   for (const MetricValue& value : metrics.values) {
-    table.add_row({value.name, format_metric(value), value.label});
+    table.add_row({value.name, format_metric(value), metric_margin(value), value.label});
   }
   std::string out =
       "\nDerived metrics, over all rows\n" + (metrics.values.empty() ? "" : table.render(width));
@@ -278,7 +307,8 @@ std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
     FigureColumn& column = columns.emplace_back(FigureColumn{metric.name});
     for (const query::Row* row : rows) {
       const auto value = std::ranges::find(row->metrics.values, metric.name, &MetricValue::name);
-      column.cells.push_back(value == row->metrics.values.end() ? "-" : format_metric(*value));
+      column.cells.push_back(
+          value == row->metrics.values.end() ? "-" : format_metric(*value) + " +/-" + metric_margin(*value));
     }
   }
   return fmt::format("\nEach {}'s metrics\n", rows_noun(profile)) +
@@ -287,7 +317,7 @@ std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
 
 const char* legend(query::Population population) {
   if (population != query::Population::loads)
-    return "+/- is a share's margin of error in points, at 95% confidence.";
+    return "+/- is the margin of error at 95% confidence; for a share, in points.";
   return "Latency is the row's share of all that was measured, and Cycles its mean for a load that was "
          "timed. "
          "Missed is the share that missed the level 1 cache.";
@@ -299,7 +329,7 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
   const query::Overview& overview = profile.overview;
   std::string out;
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
-    out += "\n" + event_head(overview.events[event], overview.population, style.width) +
+    out += (event == 0 ? "" : "\n") + event_head(overview.events[event], overview.population, style.width) +
            event_table(profile, event, style.width);
     if (query::has_key(profile.keys, "context")) out += switched_off_lines(overview, overview.events[event]);
   }

@@ -334,7 +334,7 @@ void StackSums::replay(const Show& show) {
   const store::Stacks stacks = std::exchange(tree_, {}).stacks();
   const auto caller_at = [&](const store::Site& site, Context context) {
     if (site.function == 0) return Caller();
-    const auto& [code, wanted] = catalog_.code(site.function, context);
+    const auto& [code, wanted, marks] = catalog_.code(site.function, context);
     return Caller{&code, code.stored_start + site.offset, wanted};
   };
   std::vector<Caller> known(stacks.sites.size());

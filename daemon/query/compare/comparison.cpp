@@ -7,33 +7,15 @@
 #include <cmath>
 
 #include "query/compare/matching.h"
-#include "query/compare/side.h"
+#include "query/compare/metric_changes.h"
+#include "query/compare/significance.h"
 
 namespace pmc::query {
 namespace {
 
-/// A row with fewer samples on both sides together can never be significant, so it is not tested,
-/// and does not make the test of the others stricter.
-constexpr double kFewestTestedSamples = 10;
-
-/// The 5% chance of any false mark is shared out, so that many rows do not hide a change of the whole.
-constexpr double kFalseAlarmsInWholes = 0.02;
-constexpr double kFalseAlarmsInRows = kFalseAlarms - kFalseAlarmsInWholes;
-
 constexpr double kMostLostUnremarked = 0.01;
 constexpr double kMostLostForVerdict = 0.1;
 constexpr std::size_t kMostNotedRenames = 5;
-
-/// Gives code the labels that it has on both sides.
-Grouping::Relabel relabel_for(const Keys& keys, const Matching& matching) {
-  return [&keys, &matching](const LabelInput& input, std::vector<Label>& labels) {
-    const Hit& hit = input.hit;
-    for (std::size_t key = 0; key < keys.size(); ++key) {
-      if (keys[key]->name == "module") labels[key] = matching.module_name(*hit.module);
-    }
-    if (hit.code != nullptr) rename_function(keys, *hit.code, matching.function_name(*hit.code), labels);
-  };
-}
 
 Keys keys_to_compare(const Breakdown& breakdown) {
   Keys keys = keys_named(breakdown.by);
@@ -44,70 +26,6 @@ Keys keys_to_compare(const Breakdown& breakdown) {
     }
   }
   return keys;
-}
-
-/// Tests every change of a family, and then marks those that stand out among so many.
-class SignificanceTest {
- public:
-  SignificanceTest(Per per, double false_alarms) : per_(per), false_alarms_(false_alarms) {}
-
-  Change add(const Observed& base, const Observed& now) {
-    const bool tested = base.evidence + now.evidence >= kFewestTestedSamples;
-    tested_.push_back(tested);
-    if (tested) {
-      const double sampling = by_sampling_.emplace_back(chance_by_sampling(base, now));
-      const auto by_variation = per_ == Per::run ? chance_by_runs : chance_by_windows;
-      by_both_.push_back(sampling > false_alarms_ ? sampling : std::max(sampling, by_variation(base, now)));
-    }
-    return {.base_amount = base.amount,
-            .amount = now.amount,
-            .base_value = base.value,
-            .value = now.value,
-            .base_error = sampling_error(base),
-            .error = sampling_error(now),
-            .base_unsampled = base.unsampled,
-            .unsampled = now.unsampled,
-            .base_highest_run = base.highest,
-            .lowest_run = now.lowest};
-  }
-
-  /// The changes must be in the order that they were weighed in.
-  void mark(const std::vector<Change*>& changes) const {
-    const std::vector<bool> beyond_sampling = significant_among(by_sampling_, false_alarms_);
-    const std::vector<bool> significant = significant_among(by_both_, false_alarms_);
-    for (std::size_t index = 0, verdict = 0; index < changes.size(); ++index) {
-      if (!tested_[index]) continue;
-      changes[index]->beyond_sampling = beyond_sampling[verdict];
-      changes[index]->significant = significant[verdict++];
-    }
-  }
-
- private:
-  Per per_;
-  double false_alarms_;
-  std::vector<bool> tested_;
-  std::vector<double> by_sampling_;
-  std::vector<double> by_both_;
-};
-
-void mark_changes(std::vector<EventComparison>& events, const SignificanceTest& of_wholes,
-                  const SignificanceTest& of_rows) {
-  std::vector<Change*> wholes;
-  std::vector<Change*> rows;
-  for (EventComparison& event : events) {
-    wholes.push_back(&event.whole);
-    for (Change& row : event.rows) rows.push_back(&row);
-  }
-  of_wholes.mark(wholes);
-  of_rows.mark(rows);
-}
-
-void rank_by_effect(std::vector<Change>& rows) {
-  std::ranges::sort(rows, [](const Change& a, const Change& b) {
-    const double first = std::abs(a.value - a.base_value);
-    const double second = std::abs(b.value - b.base_value);
-    return std::tie(second, a.labels) < std::tie(first, b.labels);
-  });
 }
 
 std::optional<std::size_t> counted_event(const Overview& side, const std::string& name) {
@@ -129,35 +47,111 @@ void warn_of_few_stretches(Comparison& result, std::size_t stretches) {
   }
 }
 
-void compare_events(Comparison& result, Side& base, Side& now,
-                    const std::vector<std::vector<Label>>& labels) {
-  SignificanceTest of_wholes(result.per, kFalseAlarmsInWholes);
-  SignificanceTest of_rows(result.per, kFalseAlarmsInRows);
-  std::size_t stretches = SIZE_MAX;
-  for (const EventOverview& event : result.now.events) {
-    const auto before = counted_event(result.base, event.name);
-    const auto after = counted_event(result.now, event.name);
-    if (!before || !after) continue;
-    const auto add = [&](SignificanceTest& test, std::optional<std::size_t> row) -> std::optional<Change> {
-      const Observed first = base.observed(result.base, *before, row);
-      const Observed second = now.observed(result.now, *after, row);
-      if (row && !has_events(first.amount) && !has_events(second.amount)) return std::nullopt;
+/// Turns both sides' figures into changes, and tests them.
+class EventComparer {
+ public:
+  EventComparer(Comparison& result, Side& base, Side& now) : result_(result), base_(base), now_(now) {}
+
+  void compare(ComparedRows& rows) {
+    const std::size_t row_count = rows.finish(result_.base, result_.now);
+    std::size_t stretches = SIZE_MAX;
+    for (const EventOverview& event : result_.now.events) {
+      if (!counted_event(result_.base, event.name) || !counted_event(result_.now, event.name)) continue;
+      EventComparison& compared = result_.events.emplace_back(EventComparison{event.name, event.unit});
+      const auto [first, second] = observe(compared, {}, false);
       stretches = std::min(stretches, std::max(first.exposure.stretches, second.exposure.stretches));
-      Change change = test.add(first, second);
-      change.base_per_second = per_second(first.amount, result.base.events[*before].active_seconds);
-      change.per_second = per_second(second.amount, event.active_seconds);
-      if (row) change.labels = labels[*row];
-      return change;
-    };
-    EventComparison& compared =
-        result.events.emplace_back(EventComparison{event.name, event.unit, add(of_wholes, {}).value()});
-    for (std::size_t row = 0; row < labels.size(); ++row) {
-      if (std::optional<Change> change = add(of_rows, row)) compared.rows.push_back(std::move(*change));
+      compared.whole = change_of(compared, {}, false);
+      for (std::uint32_t row = 0; row < row_count; ++row) {
+        const auto [before, after] = observe(compared, row, result_.inclusive);
+        if (!has_events(before.amount) && !has_events(after.amount)) continue;
+        compared.rows.push_back({change_of(compared, row, false),
+                                 row,
+                                 {},
+                                 result_.inclusive ? change_of(compared, row, true) : Change()});
+      }
     }
+    mark();
+    for (EventComparison& event : result_.events) {
+      rows.arrange(event, result_.by_totals);
+      event.times_to_decide = times_to_decide(event);
+    }
+    warn_of_few_stretches(result_, stretches);
   }
-  mark_changes(result.events, of_wholes, of_rows);
-  for (EventComparison& event : result.events) rank_by_effect(event.rows);
-  warn_of_few_stretches(result, stretches);
+
+ private:
+  std::pair<Observed, Observed> observe(const EventComparison& event, std::optional<std::size_t> row,
+                                        bool inclusive) {
+    return {base_.observed(result_.base, counted_event(result_.base, event.name).value(), row, inclusive),
+            now_.observed(result_.now, counted_event(result_.now, event.name).value(), row, inclusive)};
+  }
+
+  SignificanceTest& test_of(bool of_row, bool inclusive) {
+    return inclusive ? of_totals_ : of_row ? of_rows_ : of_wholes_;
+  }
+
+  Change change_of(const EventComparison& event, std::optional<std::size_t> row, bool inclusive) {
+    const auto [before, after] = observe(event, row, inclusive);
+    Change change = test_of(row.has_value(), inclusive).add(before, after);
+    const auto rate = [&](const Overview& side, const Amount& amount) {
+      return per_second(amount, side.events[counted_event(side, event.name).value()].active_seconds);
+    };
+    change.base_per_second = rate(result_.base, before.amount);
+    change.per_second = rate(result_.now, after.amount);
+    return change;
+  }
+
+  void mark() {
+    std::vector<Change*> wholes;
+    std::vector<Change*> rows;
+    std::vector<Change*> totals;
+    for (EventComparison& event : result_.events) {
+      wholes.push_back(&event.whole);
+      for (RowChange& row : event.rows) {
+        rows.push_back(&row);
+        if (result_.inclusive) totals.push_back(&row.inclusive);
+      }
+    }
+    of_wholes_.mark(wholes);
+    of_rows_.mark(rows);
+    of_totals_.mark(totals);
+  }
+
+  std::size_t times_to_decide(const EventComparison& event) {
+    const auto times = [&](std::optional<std::size_t> row, bool inclusive) {
+      const auto [before, after] = observe(event, row, inclusive);
+      return test_of(row.has_value(), inclusive).times_to_decide(before, after);
+    };
+    const RowChange* row = largest_undecided(result_, event);
+    return std::max(event.whole.undecided() ? times({}, false) : 0,
+                    row != nullptr ? times(row->number, result_.by_totals) : 0);
+  }
+
+  Comparison& result_;
+  Side& base_;
+  Side& now_;
+  SignificanceTest of_wholes_{result_.per, kFalseAlarmsInWholes};
+  SignificanceTest of_rows_{result_.per, kFalseAlarmsInRows};
+  SignificanceTest of_totals_{result_.per, kFalseAlarmsInRows};
+};
+
+/// A cut stack adds nothing to the callers that it lost, which would look like a change in those.
+void warn_of_cut_stacks(Comparison& result) {
+  constexpr double kMostUnremarked = 0.05;
+  for (const EventOverview& event : result.now.events) {
+    const auto other = counted_event(result.base, event.name);
+    if (!other || event.amount.samples == 0 || result.base.events[*other].amount.samples == 0) continue;
+    const auto whole = [](const EventOverview& side) {
+      return static_cast<double>(side.with_stack.samples - side.truncated.samples) /
+             static_cast<double>(side.amount.samples);
+    };
+    const double before = whole(result.base.events[*other]);
+    if (std::abs(before - whole(event)) <= kMostUnremarked) continue;
+    result.warnings.push_back(
+        fmt::format("{:.0f}% of the base's samples have whole stacks, and {:.0f}% of the new side's, so "
+                    "totals differ for that reason too",
+                    100 * before, 100 * whole(event)));
+    return;
+  }
 }
 
 double lost_part(const EventOverview& event) {
@@ -247,25 +241,54 @@ Per choose_per(History& base, History& now, std::optional<Per> asked, std::vecto
 
 }  // namespace
 
-Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per) {
-  Comparison result;
-  result.keys = keys_to_compare(breakdown);
+const RowChange* largest_undecided(const Comparison& comparison, const EventComparison& event) {
+  const RowChange* largest = nullptr;
+  for (const RowChange& row : event.rows) {
+    const Change& change = comparison.ranked(row);
+    if (change.undecided() &&
+        (largest == nullptr || std::abs(change.effect()) > std::abs(comparison.ranked(*largest).effect())))
+      largest = &row;
+  }
+  return largest;
+}
+
+Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per,
+                   const std::optional<CallQuery>& tree) {
+  Comparison result{.keys = tree ? call_keys() : keys_to_compare(breakdown)};
+  if (tree) result.tree = tree->view;
   result.per = choose_per(base, now, per, result.warnings);
   const unsigned fields = fields_of(result.keys);
-  const Needs needs{grain_for(fields), result.per == Per::second, false, population_for(fields)};
+  const Population population = population_for(fields);
+  const bool callers =
+      tree || (population == Population::samples && wants_callers(base, result.keys, breakdown.totals) &&
+               wants_callers(now, result.keys, breakdown.totals));
+  const Needs needs{tree ? Grain::stack : grain_for(fields), result.per == Per::second, callers, population};
   const Matching matching =
-      has_key(result.keys, "module") ? match_modules(base, now, false, needs.population) : Matching();
-  Grouping grouping(result.keys, breakdown.bucket, relabel_for(result.keys, matching));
-  Side before(grouping, result.per);
-  Side after(grouping, result.per);
+      has_key(result.keys, "module") ? match_modules(base, now, callers, population) : Matching();
+  const auto rows = tree ? tree_rows(*tree, matching) : table_rows(result.keys, breakdown.bucket, matching);
+  Side before(*rows, result.per, callers);
+  Side after(*rows, result.per, callers);
   result.base = base.scan(needs, before);
   result.now = now.scan(needs, after);
   gather_remarks(result, result.base, result.now, "the base");
   gather_remarks(result, result.now, result.base, "the new side");
-  compare_events(result, before, after, grouping.take_labels());
+  result.by_totals = tree || (callers && breakdown.totals == Totals::ranked);
+  const auto lacks_stacks = [](const Overview& side) {
+    return !side.has_stacks() &&
+           std::ranges::any_of(side.events, [](const auto& event) { return event.amount.samples > 0; });
+  };
+  result.inclusive = callers && !lacks_stacks(result.base) && !lacks_stacks(result.now);
+  if (result.by_totals && !result.inclusive) {
+    throw Error(fmt::format("{} has no call stacks, and so no totals",
+                            lacks_stacks(result.base) ? "the base" : "the new side"),
+                "sample both sides with --stacks unwind or --stacks fp");
+  }
+  EventComparer(result, before, after).compare(*rows);
   if (result.events.empty()) {
     throw Error("the two sides have no event in common", "sample both with the same --events");
   }
+  compare_metrics(result, before, after);
+  if (result.by_totals) warn_of_cut_stacks(result);
   note_matching(result, matching);
   return result;
 }

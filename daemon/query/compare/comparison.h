@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "query/calls/call_report.h"
 #include "query/history.h"
 #include "query/keys.h"
 #include "query/profile.h"
@@ -20,7 +21,6 @@ inline const char* per_name(Per per) {
 }
 
 struct Change {
-  std::vector<Label> labels;  ///< By key; none for a whole event.
   Amount base_amount;
   Amount amount;
   double base_per_second = 0;
@@ -38,7 +38,10 @@ struct Change {
 
   bool beyond_sampling = false;  ///< Sampling error does not explain it.
   bool significant = false;      ///< Nor does the variation between windows or runs.
+  bool negligible = false;       ///< It is surely less than kNegligibleFactor.
 
+  [[nodiscard]] bool undecided() const { return !significant && !negligible; }
+  [[nodiscard]] double effect() const { return value - base_value; }
   /// 1 for doubled work; nothing if the base had none.
   [[nodiscard]] std::optional<double> relative() const {
     return base_value > 0 ? std::optional(value / base_value - 1) : std::nullopt;
@@ -49,11 +52,32 @@ struct Change {
   }
 };
 
+struct RowChange : Change {
+  std::uint32_t number = 0;   ///< The same in every event.
+  std::vector<Label> labels;  ///< By key.
+  Change inclusive;           ///< With what it called, if the comparison is `inclusive`.
+};
+
+struct MetricChange {
+  MetricValue base;
+  MetricValue now;
+  bool significant = false;
+};
+
+struct RowMetrics {
+  std::vector<Label> labels;  ///< None for the whole.
+  std::vector<MetricChange> changes;
+};
+
 struct EventComparison {
   std::string name;
   Unit unit = Unit::count;
   Change whole;
-  std::vector<Change> rows;  ///< All of them, the largest change first.
+  std::vector<RowChange> rows;   ///< All of them, the largest change first.
+  std::size_t rows_in_tree = 0;  ///< Of a tree, so many come first, depth first.
+  /// How many times as long both sides would have to be sampled to decide the whole and the largest row that
+  /// is undecided. It is 0 if none is, or if no length would do.
+  std::size_t times_to_decide = 0;
 };
 
 struct Comparison {
@@ -62,17 +86,25 @@ struct Comparison {
   Keys keys;
   Per per = Per::second;
   std::vector<EventComparison> events;  ///< Those that both sides counted.
+  bool inclusive = false;               ///< Both sides have stacks, and rows have totals.
+  bool by_totals = false;               ///< Those rank the rows.
+  std::optional<CallView> tree;         ///< With it, the keys are those of CallLabel.
+  RowMetrics metrics;
+  std::vector<RowMetrics> row_metrics;  ///< Of the rows that have any, in the order of the first event's.
   std::vector<std::string> notes;
   std::vector<std::string> warnings;  ///< With those of both sides.
   std::string doubt;                  ///< Why no verdict can rest on it, with the remedy; or empty.
+
+  /// The figures that a row is ranked by.
+  [[nodiscard]] const Change& ranked(const RowChange& row) const { return by_totals ? row.inclusive : row; }
 };
+
+/// Null if all rows are decided.
+const RowChange* largest_undecided(const Comparison& comparison, const EventComparison& event);
 
 /// Without `per`, whole recordings of commands are compared per run, and all else per second.
 /// Ignores the breakdown's limit. Throws Error, as when the sides have no event in common.
-Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per = {});
-
-/// The event's rows that rose by more than `percent` and matter, the largest first, and then its whole
-/// if that rose so.
-std::vector<const Change*> regressions(const EventComparison& event, Per per, double percent);
+Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per = {},
+                   const std::optional<CallQuery>& tree = {});
 
 }  // namespace pmc::query

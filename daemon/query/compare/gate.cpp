@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Which changes of a comparison are regressions.
+#include "query/compare/gate.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "query/compare/comparison.h"
 
 namespace pmc::query {
 namespace {
@@ -27,25 +26,57 @@ double least_part(double percent) {
   return std::clamp(percent / 5, 1.0, 5.0) / 100;
 }
 
-}  // namespace
-
-std::vector<const Change*> regressions(const EventComparison& event, Per per, double percent) {
+void add_regressions(const Comparison& comparison, const EventComparison& event, double percent,
+                     std::vector<Rise>& found) {
   const double factor = 1 + percent / 100;
   const Change& whole = event.whole;
   // A command that became that much cheaper may well do its work in other functions.
-  if (per == Per::run && whole.beyond_sampling && whole.value * factor < whole.base_value) return {};
+  if (comparison.per == Per::run && whole.beyond_sampling && whole.value * factor < whole.base_value) return;
 
   // What was [unsampled] in the base may be in any row now. The reverse only counts in the whole.
   const double uncovered = std::max(0.0, whole.base_unsampled - whole.unsampled);
-  std::vector<const Change*> found;
-  for (const Change& row : event.rows) {
+  const auto regressed = [&](const Change& row) {
     const double added = (row.value - row.unsampled) - (row.base_value - row.base_unsampled) - uncovered;
-    if (rose(row, percent) && clears_threshold(row, factor) &&
-        added >= least_part(percent) * whole.base_value)
-      found.push_back(&row);
+    return rose(row, percent) && clears_threshold(row, factor) &&
+           added >= least_part(percent) * whole.base_value;
+  };
+  for (const RowChange& row : event.rows) {
+    if (comparison.by_totals && regressed(row.inclusive)) {
+      found.push_back({&event, &row, &row.inclusive});
+    } else if (regressed(row)) {
+      found.push_back({&event, &row, &row});
+    }
   }
-  if (rose(whole, percent)) found.push_back(&whole);
+  if (rose(whole, percent)) found.push_back({&event, nullptr, &whole});
+}
+
+}  // namespace
+
+std::vector<Rise> regressions(const Comparison& comparison, double percent) {
+  std::vector<Rise> found;
+  for (const EventComparison& event : comparison.events) add_regressions(comparison, event, percent, found);
   return found;
+}
+
+std::optional<Rise> unconfirmed_rise(const Comparison& comparison, double percent) {
+  constexpr double kLeastPartOfWhole = 0.25;
+  const double factor = std::max(2.0, 1 + percent / 100);
+  for (const EventComparison& event : comparison.events) {
+    const auto is_large = [&](const Change& change) {
+      return change.beyond_sampling && !change.significant && change.value > factor * change.base_value &&
+             change.effect() > kLeastPartOfWhole * event.whole.base_value;
+    };
+    if (const auto row = std::ranges::find_if(event.rows, is_large); row != event.rows.end())
+      return Rise{&event, &*row, &*row};
+    if (is_large(event.whole)) return Rise{&event, nullptr, &event.whole};
+  }
+  const auto is_blind = [&](const EventComparison& event) {
+    const Change& whole = event.whole;
+    return !whole.significant && factor * whole.base_value - whole.value <=
+                                     kOneSided95 * std::hypot(whole.error, factor * whole.base_error);
+  };
+  if (!std::ranges::all_of(comparison.events, is_blind)) return std::nullopt;
+  return Rise{&comparison.events.front(), nullptr, &comparison.events.front().whole};
 }
 
 }  // namespace pmc::query

@@ -18,6 +18,12 @@ double usual_weight(const EventOverview& event) {
              : 1;
 }
 
+template <typename Item>
+Item& grown_to(std::vector<Item>& items, std::size_t index) {
+  if (index >= items.size()) items.resize(index + 1);
+  return items[index];
+}
+
 }  // namespace
 
 void Side::Cell::add(const Amount& more, std::size_t stretch, double length) {
@@ -39,12 +45,12 @@ void Side::Cell::close_stretch() {
 }
 
 Side::EventCells& Side::cells_of(std::size_t event) {
-  if (event >= events_.size()) events_.resize(event + 1);
-  return events_[event];
+  return grown_to(events_, event);
 }
 
 void Side::begin(const ScannedWindow& window) {
-  grouping_.begin(*window.run, 0);
+  rows_.begin(*window.run);
+  has_batches_ = window.active.size() > 1;
   if (per_ == Per::second || window.run != run_) {
     ++stretch_;
     for (EventCells& event : events_) event.length = 0;
@@ -52,6 +58,8 @@ void Side::begin(const ScannedWindow& window) {
   run_ = window.run;
   for (std::size_t index = 0; index < window.active.size(); ++index) {
     EventCells& event = cells_of(index);
+    if (has_batches_)
+      event.batch_seconds[stretch_ % kBatches] += static_cast<double>(window.active[index]) / kSecond;
     if (window.active[index] <= 0 || event.length > 0) continue;
     event.length = per_ == Per::run ? 1 : static_cast<double>(window.active[index]) / kSecond;
     ++event.exposure.stretches;
@@ -61,17 +69,46 @@ void Side::begin(const ScannedWindow& window) {
 }
 
 void Side::hit(const Hit& hit) {
-  const std::size_t row = grouping_.row_of(hit);
   EventCells& event = cells_of(hit.event);
-  if (row >= event.rows.size()) event.rows.resize(row + 1);
-  event.rows[row].add(hit.amount, stretch_, event.length);
+  const auto add_to_batch = [&](std::size_t place) {
+    if (has_batches_)
+      grown_to(event.batch_totals, place)[stretch_ % kBatches] += static_cast<double>(hit.amount.total);
+  };
   event.whole.add(hit.amount, stretch_, event.length);
+  add_to_batch(0);
+  const auto [calling, own] = rows_.rows_of(hit);
+  for (const std::uint32_t row : own) {
+    grown_to(event.rows, row).add(hit.amount, stretch_, event.length);
+    add_to_batch(row + 1);
+  }
+  if (!inclusive_) return;
+  for (const auto rows : {calling, own}) {
+    for (const std::uint32_t row : rows)
+      grown_to(event.inclusive_rows, row).add(hit.amount, stretch_, event.length);
+  }
 }
 
-Observed Side::observed(const Overview& overview, std::size_t event, std::optional<std::size_t> row) {
+Amount Side::amount(std::size_t event, std::optional<std::size_t> row) {
   const EventCells& cells = cells_of(event);
+  if (!row) return cells.whole.amount;
+  return *row < cells.rows.size() ? cells.rows[*row].amount : Amount();
+}
+
+Side::Batches Side::batches(std::size_t event, std::optional<std::size_t> row) {
+  EventCells& cells = cells_of(event);
+  const auto& totals = grown_to(cells.batch_totals, row ? *row + 1 : 0);
+  Batches batches;
+  for (std::size_t batch = 0; batch < kBatches; ++batch)
+    batches[batch] = {totals[batch], cells.batch_seconds[batch]};
+  return batches;
+}
+
+Observed Side::observed(const Overview& overview, std::size_t event, std::optional<std::size_t> row,
+                        bool inclusive) {
+  const EventCells& cells = cells_of(event);
+  const std::vector<Cell>& rows = inclusive ? cells.inclusive_rows : cells.rows;
   Cell cell = row ? Cell() : cells.whole;
-  if (row && *row < cells.rows.size()) cell = cells.rows[*row];
+  if (row && *row < rows.size()) cell = rows[*row];
   cell.close_stretch();
 
   Observed side{cell.amount, cell.series, cells.exposure,

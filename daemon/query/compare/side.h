@@ -2,24 +2,36 @@
 // One side of a comparison: each row's sum, and how it varies from window to window or from run to run.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
-#include "query/compare/comparison.h"
-#include "query/grouping.h"
+#include "query/compare/rows.h"
 #include "query/statistics.h"
 
 namespace pmc::query {
 
 class Side : public Visitor {
  public:
-  Side(Grouping& grouping, Per per) : grouping_(grouping), per_(per) {}
+  /// Stretches are dealt out to so many batches, which tell how events vary together.
+  static constexpr std::size_t kBatches = 10;
+  struct Batch {
+    double total = 0;
+    double seconds = 0;
+  };
+  using Batches = std::array<Batch, kBatches>;
+
+  Side(ComparedRows& rows, Per per, bool inclusive) : rows_(rows), per_(per), inclusive_(inclusive) {}
 
   void begin(const ScannedWindow& window) override;
   void hit(const Hit& hit) override;
 
   /// After the scan that gave `overview`. Without a row, the whole event.
-  Observed observed(const Overview& overview, std::size_t event, std::optional<std::size_t> row);
+  Observed observed(const Overview& overview, std::size_t event, std::optional<std::size_t> row,
+                    bool inclusive = false);
+  /// Likewise. They only hold the windows that have several events.
+  Batches batches(std::size_t event, std::optional<std::size_t> row);
+  Amount amount(std::size_t event, std::optional<std::size_t> row);
 
  private:
   /// One row's figures for one event. A stretch is a window or a run.
@@ -39,15 +51,20 @@ class Side : public Visitor {
   };
   struct EventCells {
     std::vector<Cell> rows;
+    std::vector<Cell> inclusive_rows;
     Cell whole;
+    std::vector<std::array<double, kBatches>> batch_totals;  ///< The whole's, and then by row.
+    std::array<double, kBatches> batch_seconds{};
     Exposure exposure;
     double length = 0;  ///< Of the stretch at hand; 0 until the event counts in it.
   };
 
   EventCells& cells_of(std::size_t event);
 
-  Grouping& grouping_;
+  ComparedRows& rows_;
   Per per_;
+  bool inclusive_;
+  bool has_batches_ = false;  ///< In the window at hand.
   std::vector<EventCells> events_;
   const SelectedRun* run_ = nullptr;
   std::size_t stretch_ = 0;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "store/local/builds.h"
 #include "store/local/readable_rows.h"
 #include "store/local/shared_filesystem.h"
 
@@ -47,6 +48,12 @@ EventKind LocalScan::event(Id id) {
     // Under one name, the counts of different events would be added up.
     return {"[damaged event " + std::to_string(id) + "]"};
   }
+}
+
+Module LocalScan::module(Id id) {
+  Module module = read_module(*database_, id, format_);
+  if (traits_of(module.kind).in_file) module.kept_in = build_folder(dir_, module);
+  return module;
 }
 
 StoredFunction LocalScan::function(Id id) {

@@ -24,7 +24,7 @@ class LocalScan : public Scan {
   Detail detail(WindowId window, Depth depth) override { return joins_.detail(window, depth); }
   EventKind event(Id id) override;
   Owner owner(Id id) override { return read_owner(*database_, id, format_); }
-  Module module(Id id) override { return read_module(*database_, id, format_); }
+  Module module(Id id) override;
   StoredFunction function(Id id) override;
   std::vector<Marker> markers(const WindowSpan& within, std::size_t most) override;
   std::vector<WallTime> marks(const std::string& name) override;

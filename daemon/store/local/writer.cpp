@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "store/local/writer.h"
+#include "store/local/builds.h"
 
 #include <fmt/core.h>
 
@@ -154,6 +155,16 @@ std::vector<PendingModule> Writer::pending_modules() {
   return pending;
 }
 
+std::optional<std::vector<Module>> Writer::modules() try {
+  if (!database_ || !damaged_files_.empty()) return std::nullopt;
+  std::vector<Module> modules;
+  for (Statement rows = database_->query("SELECT identity FROM modules"); rows.step();)
+    modules.push_back({.identity = rows.text(0)});
+  return modules;
+} catch (const Error&) {
+  return std::nullopt;  // The next write meets that too, and deals with it.
+}
+
 std::vector<Pruning> Writer::take_prunings() {
   return std::exchange(prunings_, {});
 }
@@ -162,7 +173,7 @@ Health Writer::health() const {
   Health health = health_;
   for (const DamagedFile& file : damaged_files_) health.damaged_files.push_back(file.path);
   health.damaged_bytes = damaged_bytes();
-  health.bytes = database_bytes(dir_) + side_bytes() + health.damaged_bytes;
+  health.bytes = database_bytes(dir_) + side_bytes() + builds_bytes_ + health.damaged_bytes;
   return health;
 }
 
@@ -248,7 +259,8 @@ std::uint64_t Writer::room() {
   disk_limit_ = std::max(disk_limit_, database_bytes(dir_) + beside + damaged_bytes() + disk_free(dir_));
   const std::uint64_t limit = size_limit();
   return limit - limit / kHeadroomDivisor - std::min(limit / 4, kLeastLogBytes) -
-         std::min(limit / kSideFilesDivisor, beside + file_bytes(database_->path() + "-shm"));
+         std::min(limit / kSideFilesDivisor, beside + file_bytes(database_->path() + "-shm")) -
+         std::min(limit / Builds::kShareDivisor, builds_bytes_);
 }
 
 void Writer::note(const Pruning& part) {

@@ -73,6 +73,10 @@ class Writer : NonCopyable {
   bool maintain(Nanos now);
   /// The stored code that waits for its names, newest first.
   std::vector<PendingModule> pending_modules();
+  /// The modules that history refers to, with their identities alone. Nothing if some cannot be read.
+  std::optional<std::vector<Module>> modules();
+  /// They count towards the size limit.
+  void leave_room_for_builds(std::uint64_t bytes) { builds_bytes_ = bytes; }
 
   /// What has been pruned since the last call.
   std::vector<Pruning> take_prunings();
@@ -158,6 +162,7 @@ class Writer : NonCopyable {
   bool run_is_open_ = false;
   Nanos now_;  ///< The monotonic time of the latest window or call.
   WallTime ended_ = 0;
+  std::uint64_t builds_bytes_ = 0;
   bool disk_full_ = false;
   const char* gap_reason_ = "";            ///< For the latest failure.
   std::uint64_t disk_limit_ = UINT64_MAX;  ///< The size at which the store filled its disk.

@@ -49,7 +49,10 @@ PMC_FIELDS(MissingEvent, name, reason)
 PMC_FIELDS(Run, started, host, boot_id, kernel, cpu, source, backend, reason, scope, missing, notes,
            sees_interrupts, sees_preemption, sees_branches, sees_loads)
 PMC_FIELDS(EventKind, name, meaning, unit, period, frequency, precise)
-PMC_FIELDS(Module, kind, identity, name, path, unnamed_reason, pending)
+void each_field(Is<Module> auto& whole, auto&& field) {
+  auto& [kind, identity, name, path, unnamed_reason, pending, kept_in] = whole;  // A stream keeps no files.
+  PMC_VISIT(kind, identity, name, path, unnamed_reason, pending);
+}
 PMC_FIELDS(Function, module, start, size, name, named)
 PMC_FIELDS(Frame, function, offset)
 PMC_FIELDS(Stack, frames, truncated)

@@ -54,7 +54,7 @@ DebugFile find_debug_file(const std::string& build_id, const ElfFile* code, cons
     std::optional<ElfFile> file = try_elf(answer.file.duplicate());
     if (file && is_debug_file_of(*file, build_id, link) && (code == nullptr || has_same_layout(*file, *code)))
       return {std::move(file), ""};
-    found.refused = answer.path;
+    if (!answer.for_any_build) found.refused = answer.path;
     place = answer.place + 1;
   }
 }
@@ -83,7 +83,7 @@ Build find_build(const Module& module, const FileSource& source) {
   if (!build.code) {
     build.problem = module.path + (replaced ? " is not the build that ran" : " cannot be read") +
                     "; put that build (" + std::string(build_of(module.identity)) +
-                    ") back there, or set DEBUGINFOD_URLS";
+                    ") back there, name a copy with --debug-dir, or set DEBUGINFOD_URLS";
   }
   const std::string id = build_id_of(module);
   build.debug = find_debug_file(id, build.code ? &*build.code : nullptr, source);

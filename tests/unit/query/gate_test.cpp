@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The gate, on made-up runs of a command that keeps one CPU busy.
+#include "query/compare/gate.h"
 #include "query/compare/comparison.h"
 
 #include <random>
@@ -55,7 +56,7 @@ class Runs {
 
 bool fails(const query::Comparison& result, double percent = 25) {
   REQUIRE(result.doubt.empty());
-  return !query::regressions(result.events.at(0), result.per, percent).empty();
+  return !query::regressions(result, percent).empty();
 }
 
 /// The first half of the runs are the base.

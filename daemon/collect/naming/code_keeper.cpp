@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/naming/code_keeper.h"
+
+#include <thread>
+
+#include "base/os/kept_file.h"
+#include "base/os/process_tree.h"
+#include "base/os/untrusted_file.h"
+#include "collect/process/mapped_file.h"
+
+namespace pmc::collect {
+namespace {
+
+/// Each may hold a file open. One that is turned away comes again if it goes on being sampled.
+constexpr std::size_t kMostKeepingJobs = 64;
+constexpr Nanos kLookForIdentityEvery = 5 * kMillisecond;
+constexpr Nanos kLongestWaitForIdentity = 5 * kSecond;
+constexpr Nanos kLongestWaitForCopies = 5 * kSecond;
+
+}  // namespace
+
+struct CodeKeeper::Job : NonCopyable {
+  Job(Offer given, std::shared_ptr<std::atomic<std::size_t>> all)
+      : offer(std::move(given)), jobs(std::move(all)) {
+    ++*jobs;
+  }
+  ~Job() { --*jobs; }
+
+  const Offer offer;
+  const std::shared_ptr<std::atomic<std::size_t>> jobs;
+  const Nanos began = os::monotonic_now();
+  std::shared_ptr<const os::Fd> file;
+};
+
+void CodeKeeper::offer(Offer offer) {
+  if (*jobs_ >= kMostKeepingJobs) return;
+  const auto job = std::make_shared<Job>(std::move(offer), jobs_);
+  opener_.post(job->offer.seen.device_minor, [self = shared_from_this(), job] { self->consider(job); });
+}
+
+// The file is opened at once, but only its reading tells which build it is.
+void CodeKeeper::consider(const std::shared_ptr<Job>& job) {
+  const auto& [image, use, seen, relatives] = job->offer;
+  const uid_t owner = image->status().st_uid;
+  const std::optional<Module> module = image->identified();
+  if (module && builds_->note_use(*module, owner, use.new_frames)) return;
+  if (!job->file) {
+    if (!builds_->has_room(owner, image->status().st_size, use.frames)) return;
+    const process::LocatedFile located = process::locate_mapped_file(seen, relatives);
+    os::Fd file = os::open_located(located.path_fd);
+    if (!file) return;
+    job->file = os::keep_open(std::move(file));
+  }
+  if (module) {
+    copier_.post(owner, image->id, [self = shared_from_this(), job, module] { self->copy(*job, *module); });
+  } else if (image->progress() == FileImage::Progress::coming &&
+             os::monotonic_now() < job->began + kLongestWaitForIdentity) {
+    const Nanos delay = std::max(kLookForIdentityEvery, (os::monotonic_now() - job->began) / 4);
+    opener_.post(
+        seen.device_minor, [self = shared_from_this(), job] { self->consider(job); }, delay);
+  }
+}
+
+void CodeKeeper::copy(const Job& job, const Module& module) {
+  const auto& [image, use, seen, relatives] = job.offer;
+  const struct stat& status = image->status();
+  if (builds_->note_use(module, status.st_uid, use.new_frames)) return;
+  const int file = job.file->get();
+  const os::Fd root = os::locate(os::proc_path(seen.pid, "root"));
+  const os::Fd debug = symbolizer_->open_debug_file(
+      {file, static_cast<std::uint64_t>(status.st_size), module.path}, root.get());
+  if (struct stat now{}; fstat(file, &now) != 0 || !has_same_contents(now, status)) return;
+  builds_->add(module, status.st_uid, use.frames, {file, os::everyone_may_read(file)},
+               {debug.get(), debug && os::everyone_may_read(debug.get())});
+}
+
+void CodeKeeper::supervise() {
+  opener_.supervise();
+  copier_.supervise();
+}
+
+void CodeKeeper::wait(const NameWait& limit) {
+  const Nanos deadline = os::monotonic_now() + kLongestWaitForCopies;
+  while (*jobs_ > 0 && os::monotonic_now() < deadline && !(limit.cut_short && limit.cut_short())) {
+    supervise();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+void CodeKeeper::stop() {
+  opener_.stop();
+  copier_.stop();
+}
+
+}  // namespace pmc::collect

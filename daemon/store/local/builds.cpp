@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/local/builds.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <functional>
+#include <set>
+
+#include "base/os/clock.h"
+#include "base/os/draft.h"
+#include "base/os/untrusted_file.h"
+#include "base/text/fields.h"
+#include "store/local/folder.h"
+#include "store/local/retention.h"
+#include "store/local/schema.h"
+
+namespace pmc::store {
+namespace {
+
+constexpr mode_t kBuildFolderMode = 0750;
+/// It is the lack of the right to write that marks a copy as private, since sharing a store does not add
+/// that.
+constexpr mode_t kPrivateMode = 0400;
+constexpr std::size_t kBuildNameLength = 32;
+constexpr std::size_t kMostBuilds = 2048;
+/// History goes first on a disk that has less than this left.
+constexpr std::uint64_t kLeastFreeDisk = 64U << 20U;
+/// What a build takes beside its files' bytes: a folder, and the rest of their last blocks.
+constexpr std::uint64_t kBuildOverhead = 8192;
+
+std::string build_name(const Module& module) {
+  const XXH128_hash_t hash = XXH3_128bits(module.identity.data(), module.identity.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  if (!os::locate_without_links(AT_FDCWD, folder)) return names;
+  for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error))
+    names.push_back(entry->path().filename());
+  return names;
+}
+
+bool is_build_name(const std::string& name) {
+  return name.size() == kBuildNameLength && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+/// The store's folder may be another user's, so nothing in it is reached through a link, and only our own
+/// folders are written to.
+os::Fd own_folder(const std::string& path, bool make) {
+  const std::size_t name = path.rfind('/') + 1;
+  if (make)
+    mkdirat(os::locate_without_links(AT_FDCWD, path.substr(0, name - 1)).get(), path.c_str() + name,
+            kBuildFolderMode);
+  os::Fd folder = os::locate_without_links(AT_FDCWD, path);
+  struct stat status {};
+  const bool ours =
+      fstat(folder.get(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+  return ours ? std::move(folder) : os::Fd();
+}
+
+void remove_entry(const std::string& path, int flags) {
+  const std::size_t name = path.rfind('/') + 1;
+  unlinkat(own_folder(path.substr(0, name - 1), false).get(), path.c_str() + name, flags);
+}
+
+std::uint64_t size_of(int file) {
+  struct stat status {};
+  return file >= 0 && fstat(file, &status) == 0 ? status.st_size : 0;
+}
+
+}  // namespace
+
+std::string builds_folder(const std::string& dir) {
+  return dir + "/builds";
+}
+
+std::string build_folder(const std::string& dir, const Module& module) {
+  return builds_folder(dir) + "/" + build_name(module);
+}
+
+std::vector<KeptFile> list_kept_files(const std::string& dir) {
+  std::vector<KeptFile> files;
+  for (const std::string& build : names_in(builds_folder(dir))) {
+    if (!is_build_name(build)) continue;
+    for (const std::string& name : names_in(fmt::format("{}/{}", builds_folder(dir), build))) {
+      const std::string path = fmt::format("{}/{}/{}", builds_folder(dir), build, name);
+      const auto owner = text::as_number<uid_t>(name.substr(0, name.find('.')));
+      struct stat status {};
+      if (owner && (name.ends_with(kKeptCodeEnding) || name.ends_with(kKeptDebugEnding)) &&
+          lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
+        files.push_back({path, build, *owner, static_cast<std::uint64_t>(status.st_size), status.st_mtime,
+                         (status.st_mode & S_IWUSR) != 0});
+    }
+  }
+  return files;
+}
+
+Builds::Builds(std::string dir) : dir_(std::move(dir)), halved_(os::monotonic_now()) {
+  // A writer that was killed has left its drafts.
+  for (const std::string& build : names_in(builds_folder(dir_))) {
+    const std::string folder = fmt::format("{}/{}", builds_folder(dir_), build);
+    for (const std::string& name : is_build_name(build) ? names_in(folder) : std::vector<std::string>()) {
+      if (os::Draft::is_draft(name)) remove_entry(fmt::format("{}/{}", folder, name), 0);
+    }
+  }
+  refresh();
+}
+
+void Builds::refresh() {
+  const std::lock_guard lock(mutex_);
+  std::map<Key, Build> found;
+  for (const KeptFile& file : list_kept_files(dir_)) {
+    Build& build = found.try_emplace({file.build, file.owner}, Build{kBuildOverhead}).first->second;
+    build = {build.size + file.size, 0, std::max(build.sampled, file.sampled),
+             build.is_public && file.is_public};
+  }
+  for (const auto& [key, build] : builds_) {
+    if (build.coming) found[key] = build;
+    if (const auto same = found.find(key); same != found.end()) same->second.use = build.use;
+  }
+  builds_ = std::move(found);
+  bytes_ = 0;
+  const bool halves = os::monotonic_now() - halved_ >= kDay;
+  if (halves) halved_ += kDay;
+  for (auto& [key, build] : builds_) {
+    bytes_ += build.size;
+    if (halves) build.use /= 2;
+  }
+}
+
+std::uint64_t Builds::bytes() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_;
+}
+
+bool Builds::has_other_readers() const {
+  struct stat store {};
+  if (stat(database_path(dir_).c_str(), &store) != 0) return true;
+  // A user's own group has the user's number on most systems. Any other may have further members.
+  return store.st_uid != geteuid() || (store.st_mode & S_IROTH) != 0 ||
+         ((store.st_mode & S_IRGRP) != 0 && store.st_gid != store.st_uid);
+}
+
+std::uint64_t Builds::allowed_bytes() const {
+  const std::uint64_t disk = bytes_ + disk_free(dir_);
+  return std::min(limit_, (disk - std::min(disk, kLeastFreeDisk)) / kShareDivisor);
+}
+
+std::string Builds::path_of(const Key& key, std::string_view ending) const {
+  return fmt::format("{}/{}/{}{}", builds_folder(dir_), key.first, key.second, ending);
+}
+
+void Builds::drop(const Key& key) {
+  for (const std::string_view ending : {kKeptCodeEnding, kKeptDebugEnding})
+    remove_entry(path_of(key, ending), 0);
+  remove_entry(builds_folder(dir_) + "/" + key.first, AT_REMOVEDIR);
+  bytes_ -= builds_.extract(key).mapped().size;
+}
+
+// The user who has most pays, with what was used least. Two builds of one user that do not fit together would
+// push each other out for ever, so the newcomer must be used twice as much.
+std::optional<std::vector<Builds::Key>> Builds::victims_for(uid_t owner, std::uint64_t size,
+                                                            double use) const {
+  const std::uint64_t allowed = allowed_bytes();
+  if (size > allowed) return std::nullopt;
+  std::vector<Key> victims;
+  std::uint64_t bytes = bytes_ + size;
+  const auto fits = [&] { return bytes <= allowed && builds_.size() - victims.size() < kMostBuilds; };
+  if (fits()) return victims;
+  struct Holding {
+    std::uint64_t bytes = 0;
+    std::multimap<std::pair<double, time_t>, Key> builds;
+  };
+  std::map<uid_t, Holding> holdings{{owner, {size}}};
+  for (const auto& [key, build] : builds_) {
+    holdings[key.second].bytes += build.size;
+    if (!build.coming) holdings[key.second].builds.insert({{build.use, build.sampled}, key});
+  }
+  while (!fits()) {
+    auto& [user, most] =
+        *std::ranges::max_element(holdings, {}, [](const auto& entry) { return entry.second.bytes; });
+    if (most.builds.empty() || (user == owner && 2 * most.builds.begin()->first.first >= use))
+      return std::nullopt;
+    const std::uint64_t freed =
+        builds_.at(victims.emplace_back(most.builds.extract(most.builds.begin()).mapped())).size;
+    most.bytes -= freed;
+    bytes -= freed;
+  }
+  return victims;
+}
+
+void Builds::set_limit(std::uint64_t max_size) {
+  const std::lock_guard lock(mutex_);
+  limit_ = (max_size == Limits::none().max_size ? Limits().max_size : max_size) / kShareDivisor;
+  std::vector<Key> victims;
+  if (has_other_readers()) {
+    for (const auto& [key, build] : builds_) {
+      if (!build.is_public && !build.coming) victims.push_back(key);
+    }
+  }
+  std::ranges::for_each(victims, std::bind_front(&Builds::drop, this));
+  // A recording that adds to a daemon's store leaves it what that has kept.
+  if (max_size == Limits::none().max_size) limit_ = std::max(limit_, bytes_);
+  victims = victims_for(0, 0, INFINITY).value_or(std::vector<Key>());
+  std::ranges::for_each(victims, std::bind_front(&Builds::drop, this));
+}
+
+void Builds::keep_only(const std::vector<Module>& modules) {
+  constexpr time_t kTimeToBeStored = 2 * kHour / kSecond;  // The longest window, and as much again.
+  std::set<std::string> wanted;
+  for (const Module& module : modules) wanted.insert(build_name(module));
+  const std::lock_guard lock(mutex_);
+  std::vector<Key> unwanted;
+  for (const auto& [key, build] : builds_) {
+    if (!build.coming && !wanted.contains(key.first) &&
+        (build.use == 0 || build.sampled < time(nullptr) - kTimeToBeStored))
+      unwanted.push_back(key);
+  }
+  std::ranges::for_each(unwanted, std::bind_front(&Builds::drop, this));
+}
+
+bool Builds::note_use(const Module& module, uid_t owner, std::uint64_t frames) {
+  const std::lock_guard lock(mutex_);
+  const auto found = builds_.find({build_name(module), owner});
+  if (found == builds_.end()) return false;
+  Build& build = found->second;
+  build.use += static_cast<double>(frames);
+  if (const time_t now = time(nullptr);
+      std::abs(now - std::exchange(build.sampled, now)) > 0 && !build.coming) {
+    const std::string path = path_of(found->first, kKeptCodeEnding);
+    const std::size_t name = path.rfind('/') + 1;
+    utimensat(own_folder(path.substr(0, name - 1), false).get(), path.c_str() + name, nullptr,
+              AT_SYMLINK_NOFOLLOW);
+  }
+  return true;
+}
+
+bool Builds::has_room(uid_t owner, std::uint64_t size, std::uint64_t frames) const {
+  const std::lock_guard lock(mutex_);
+  return victims_for(owner, size + kBuildOverhead, static_cast<double>(frames)).has_value();
+}
+
+bool Builds::copy(const Source& source, std::uint64_t size, const Key& key, std::string_view ending) const {
+  if (!own_folder(builds_folder(dir_), true)) return false;
+  const mode_t mode = source.is_public ? kFileMode : kPrivateMode;
+  os::Draft draft(
+      {own_folder(builds_folder(dir_) + "/" + key.first, true), fmt::format("{}{}", key.second, ending)},
+      mode);
+  struct stat before {};
+  struct stat after {};
+  if (draft.fd() < 0 || fstat(source.file, &before) != 0) return false;
+  for (off_t done = 0; static_cast<std::uint64_t>(done) < size;) {
+    if (sendfile(draft.fd(), source.file, &done, size - done) <= 0) return false;
+  }
+  const bool unchanged =
+      fstat(source.file, &after) == 0 && static_cast<std::uint64_t>(after.st_size) == size &&
+      after.st_mtim.tv_sec == before.st_mtim.tv_sec && after.st_mtim.tv_nsec == before.st_mtim.tv_nsec;
+  return unchanged && draft.commit();
+}
+
+void Builds::add(const Module& module, uid_t owner, std::uint64_t frames, const Source& code,
+                 const Source& debug) {
+  const auto may_keep = [is_shared = has_other_readers()](const Source& source) {
+    return source.file >= 0 && (source.is_public || !is_shared);
+  };
+  if (!may_keep(code)) return;
+  const Key key{build_name(module), owner};
+  const auto use = static_cast<double>(frames);
+  const std::uint64_t code_size = size_of(code.file);
+  std::uint64_t debug_size = may_keep(debug) ? size_of(debug.file) : 0;
+
+  std::unique_lock lock(mutex_);
+  auto victims = victims_for(owner, kBuildOverhead + code_size + debug_size, use);
+  if (!victims && std::exchange(debug_size, 0) > 0)
+    victims = victims_for(owner, kBuildOverhead + code_size, use);
+  if (!victims || builds_.contains(key)) return;
+  std::ranges::for_each(*victims, std::bind_front(&Builds::drop, this));
+  const Build coming{kBuildOverhead + code_size + debug_size, use, time(nullptr),
+                     code.is_public && (debug_size == 0 || debug.is_public), true};
+  builds_[key] = coming;
+  bytes_ += coming.size;
+  lock.unlock();
+
+  const bool copied = copy(code, code_size, key, kKeptCodeEnding);
+  if (copied && debug_size > 0) std::ignore = copy(debug, debug_size, key, kKeptDebugEnding);
+  lock.lock();
+  builds_.at(key).coming = false;
+  if (!copied) drop(key);
+}
+
+}  // namespace pmc::store
