@@ -31,7 +31,7 @@ Json compared_event_json(const query::Comparison& comparison, const query::Event
   return add_change(Object().text("name", event.name).set("unit", unit_name(event.unit)), event.whole,
                     comparison.per)
       .set("times_to_decide", event.times_to_decide == 0 ? Json() : Json(event.times_to_decide))
-      .set("rows_left_out", event.rows.size() - shown.size())
+      .set("rows_left_out", event.rows.size() - shown.size() + event.small_rows)
       .set("rows", array_of(shown,
                             [&](const query::RowChange& change) {
                               Object row = labelled(comparison.keys, change.labels);

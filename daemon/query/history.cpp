@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/os/perf_event.h"
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
 #include "query/hit_reader.h"
@@ -35,6 +36,7 @@ void History::open_stores() {
     return seen[store::identity_of(run.stored.run)];
   };
   std::size_t place = stores_.size();
+  if (selection_.dirs.size() > 1) os::allow_many_files();
   for (const std::string& dir : selection_.dirs) {
     auto files = open_stores_of(dir, store::open_scans(dir, warnings_), place++, selection_, matcher_);
     bool repeats = false;

@@ -42,6 +42,9 @@ struct Needs {
   bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
   Population population = Population::samples;
   unsigned fields = ~0U;  ///< The HitFields that the visitor reads. Only a scan under bounds drops others.
+  /// With it, the visitor reads only the code of Grain::function, and needs no function that has less than
+  /// this part of its window's event. That is far quicker.
+  double least_function = 0;
   /// If it is given, only the windows that it picks are read. The overview's gaps then mean nothing.
   std::function<bool(const ScannedWindow&)> picks;
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "query/idle_split.h"
+#include "query/large_functions.h"
 
 namespace pmc::query {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 constexpr std::size_t kCatalogPartOfBounds = 4;
 constexpr std::size_t kSmallPartOfBounds = 32;
 constexpr std::size_t kMostBoundedGaps = 500;
+/// So many take as long to read as a hit takes to name.
+constexpr std::size_t kGroupsForOneHit = 10;
 
 struct IdleVisitor : Visitor {
   void hit(const Hit& /*hit*/) override {}
@@ -207,7 +210,11 @@ void HitReader::read_window(ScannedWindow& window) {
     overview_.add_hole(window, store::kDamagedReason);
     return;
   }
-  counts_read_ += summary.groups.size() + detail.groups.size() + detail.rows.size();
+  if (needs_.least_function > 0 && needs_.grain == Grain::function && matcher_.fields() == 0) {
+    work_ += detail.groups.size() / kGroupsForOneHit;
+    keep_large_functions(detail.groups, needs_.least_function);
+  }
+  work_ += summary.groups.size() / kGroupsForOneHit + detail.groups.size() + detail.rows.size();
   begin(window, summary.stats);
   count_modules(summary.groups);
   if (needs_.population != Population::samples) {
@@ -316,7 +323,7 @@ void HitReader::mark_stacks(const store::Stacks& stacks) {
 
 bool HitReader::passes_stack(const Hit& hit, std::uint32_t stack) {
   if (!filters_stacks_) return true;
-  const std::uint8_t above = stack == kNoStack ? std::uint8_t{Matcher::kUnknownFrames} : stack_marks_[stack];
+  const std::uint8_t above = stack == kNoStack ? std::uint8_t{Matcher::kNoFrames} : stack_marks_[stack];
   return matcher_.passes_stack(own_marks_ | above, hit.amount);
 }
 
@@ -394,7 +401,7 @@ void HitReader::show(const Hit& hit) {
 Overview HitReader::finish() {
   Overview overview = overview_.finish();
   overview.population = needs_.population;
-  overview.counts_read = counts_read_;
+  overview.work = work_;
   if (skipped_runs_) {
     const bool branches = needs_.population == Population::branches;
     const std::string what = branches ? "branch records" : "precise samples";

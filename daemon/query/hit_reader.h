@@ -77,7 +77,7 @@ class HitReader {
   bool filters_stacks_ = (matcher_.fields() & kStackField) != 0;
   std::vector<std::uint8_t> stack_marks_;  ///< By node.
   std::uint8_t own_marks_ = 0;             ///< Those of the code that was admitted last.
-  std::uint64_t counts_read_ = 0;
+  std::uint64_t work_ = 0;
   std::uint64_t damaged_ = 0;
   std::string not_rolled_up_;  ///< What the scan needs and roll-ups lack, such as "pids"; or empty.
   bool skipped_rollups_ = false;

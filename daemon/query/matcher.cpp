@@ -127,14 +127,15 @@ std::uint8_t Matcher::stack_marks(const Code& code) {
 
 bool Matcher::passes_stack(std::uint8_t marks, const Amount& amount) {
   stacks_tested_ += amount.samples;
-  if (marks == kUnknownFrames) stacks_undecided_ += amount.samples;
+  met_stack_ = met_stack_ || (marks & kNoFrames) == 0;
+  if (marks == kUnknownFrames || marks == kNoFrames) stacks_undecided_ += amount.samples;
   return (marks & kExcludedFrame) == 0 && (!wants_frame_ || (marks & kWantedFrame) != 0);
 }
 
 void Matcher::warn_of_unknown_frames(Overview& overview) const {
   if (stacks_undecided_ * kUndecidedWorthTelling <= stacks_tested_) return;
   overview.warnings.push_back(
-      stacks_undecided_ == stacks_tested_
+      !met_stack_
           ? "these samples have no call stacks, so 'under' sees only the function that was running; sample "
             "with "
             "--stacks unwind"

@@ -38,7 +38,7 @@ class Matcher {
   }
 
   /// What a frame in this code says of a stack. Those of its frames are joined by `|`.
-  enum StackMark : std::uint8_t { kWantedFrame = 1, kExcludedFrame = 2, kUnknownFrames = 4 };
+  enum StackMark : std::uint8_t { kWantedFrame = 1, kExcludedFrame = 2, kUnknownFrames = 4, kNoFrames = 8 };
   std::uint8_t stack_marks(const Code& code);
   /// Tests `under`, by the marks of all the hit's frames.
   bool passes_stack(std::uint8_t marks, const Amount& amount);
@@ -82,6 +82,7 @@ class Matcher {
   bool wants_frame_ = filter_.patterns.contains("under");
   std::uint64_t stacks_tested_ = 0;  ///< These two count samples.
   std::uint64_t stacks_undecided_ = 0;
+  bool met_stack_ = false;
   std::vector<Condition> conditions_;
   Grouping verdicts_;  ///< Its two rows are labelled 1 for the hits that pass, and 0 for the others.
 };

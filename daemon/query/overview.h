@@ -73,7 +73,7 @@ struct Overview {
   std::vector<Marker> markers;
   bool more_markers = false;  ///< Earlier ones were left out.
   WindowCounters counters;
-  std::uint64_t counts_read = 0;  ///< A measure of what the scan cost.
+  std::uint64_t work = 0;  ///< What the scan cost, in hits, whether or not the filter kept them.
 
   std::vector<std::string> notes;     ///< What a reader of the figures should know.
   std::vector<std::string> warnings;  ///< Why the figures may not be what was asked for.

@@ -119,6 +119,37 @@ std::string drop_scopes(std::string name, std::size_t width) {
   return prefix + name;
 }
 
+/// "f" for "f<..>(..) const [clone .cold]". An operator keeps its signs, and "+0x10" or a namesake's tag
+/// stays.
+std::string without_arguments(const std::string& name) {
+  std::string bare = name;
+  for (const std::string_view part : {"<..>", "(..)", " const", " volatile", "[abi:cxx11]", "[..]"}) {
+    for (std::size_t at = bare.find(part); at != kNowhere; at = bare.find(part, at))
+      bare.erase(at, part.size());
+  }
+  return bare;
+}
+
+/// The last scope of a name. A closure or a hash says nothing by itself, so the function around it counts.
+std::string own_name(const std::string& name) {
+  std::vector<std::string> scopes;
+  for (std::size_t begin = 0, end = 0; end != kNowhere; begin = end + 2) {
+    end = find_outside(name, "::", begin);
+    scopes.push_back(name.substr(begin, end - begin));
+  }
+  constexpr std::size_t kRustHashLength = 17;
+  if (scopes.size() > 1 && scopes.back().size() == kRustHashLength && scopes.back().starts_with('h') &&
+      scopes.back().find_first_not_of("0123456789abcdef", 1) == kNowhere)
+    scopes.pop_back();
+  const auto closure = std::find_if(scopes.begin() + 1, scopes.end(),
+                                    [](const std::string& scope) { return scope.starts_with('{'); });
+  if (closure != scopes.end()) {
+    const std::string offset = name.substr(std::min(name.rfind("+0x"), name.size()));
+    return (closure - scopes.begin() > 1 ? std::string(kDots) : "") + closure[-1] + "::{..}" + offset;
+  }
+  return (scopes.size() > 1 ? std::string(kDots) : "") + scopes.back();
+}
+
 std::string cut_middle(std::string_view name, std::size_t width) {
   if (width <= kDots.size()) return std::string(name.substr(0, byte_of(name, width)));
   const std::size_t head = (width - kDots.size()) / 2;
@@ -137,7 +168,11 @@ std::string shorten(std::string_view name, std::size_t width) {
   if (too_long()) text = drop_return_type(text);
   if (too_long()) text = drop_trait(text);
   if (too_long()) text = drop_package_path(text);
-  if (too_long()) text = drop_scopes(text, width);
+  if (!too_long()) return text;
+  const std::string scoped = without_arguments(text);
+  text = drop_scopes(text, width);
+  if (too_long()) text = drop_scopes(scoped, width);
+  if (too_long() || (text.starts_with("..{") && scoped.find("::{") != kNowhere)) text = own_name(scoped);
   return too_long() ? cut_middle(text, width) : text;
 }
 

@@ -62,11 +62,11 @@ std::string changes_table(const query::Comparison& comparison, const query::Even
     table.add_row(cells);
   }
   std::string out = shown.empty() ? "" : "\n" + table.render(style.width);
-  if (const auto rest = std::span(event.rows).subspan(shown.size()); !rest.empty()) {
+  if (const auto rest = std::span(event.rows).subspan(shown.size()); rest.size() + event.small_rows > 0) {
     const auto marked =
         std::ranges::count_if(rest, [&](const auto& row) { return comparison.ranked(row).significant; });
-    out += fmt::format("  and {}, {} significant; --limit 0 lists all\n", counted(rest.size(), "more row"),
-                       marked);
+    out += fmt::format("  and {}, {} significant; --limit 0 lists all\n",
+                       counted(rest.size() + event.small_rows, "more row"), marked);
   }
   return out;
 }

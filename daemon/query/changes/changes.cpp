@@ -84,7 +84,7 @@ RowSeries::Found narrow_down(RowSeries& series, const WindowList& windows, std::
         add_probes_around(step.at, windows, series, probes);
       if (probes.size() > before) moments.insert(step.at);
     }
-    if (probes.empty() || round == kMostRounds || series.hits() > 2 * most_hits) return found;
+    if (probes.empty() || round == kMostRounds || series.hits() > most_hits + most_hits / 2) return found;
     series.read(std::move(probes));
   }
 }

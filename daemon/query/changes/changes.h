@@ -42,7 +42,7 @@ struct Changes {
 Keys keys_to_follow(const std::vector<std::string>& names);
 
 /// So many hits take a few seconds to read.
-inline constexpr std::uint64_t kHitsForChanges = 6'000'000;
+inline constexpr std::uint64_t kHitsForChanges = 2'500'000;
 
 /// `history` is of `selection`. If its windows hold more than `most_hits`, only some are read, and then more
 /// of those around each change. The breakdown's limit is for each event. Throws Error.

@@ -97,8 +97,13 @@ void RowSeries::hit(const Hit& hit) {
 Overview RowSeries::read(std::set<std::size_t> wanted) {
   std::erase_if(wanted, [this](std::size_t window) { return has_read(window); });
   const auto picks = [&](const ScannedWindow& window) { return wanted.contains(windows_.index_of(window)); };
-  Overview overview =
-      history_.scan({.grain = grain_for(fields_of(keys_)), .each_window = true, .picks = picks}, *this);
+  const unsigned fields = fields_of(keys_);
+  const bool by_code_alone = (fields & (kOwnerField | kStateField)) == 0;
+  Overview overview = history_.scan({.grain = grain_for(fields),
+                                     .each_window = true,
+                                     .least_function = by_code_alone ? kLeastStepPart / 10 : 0,
+                                     .picks = picks},
+                                    *this);
   for (std::size_t index = 0; index < fresh_.size(); ++index) {
     EventEntries& more = fresh_[index];
     more.name = overview.events[index].name;
@@ -120,7 +125,7 @@ Overview RowSeries::read(std::set<std::size_t> wanted) {
     }
   }
   fresh_.clear();
-  hits_ += overview.counts_read;
+  hits_ += overview.work;
   for (const std::size_t window : wanted) read_[window] = true;
   return overview;
 }

@@ -43,7 +43,7 @@ class RowSeries : private Visitor {
   Overview read(std::set<std::size_t> wanted);
   [[nodiscard]] bool has_read(std::size_t window) const { return read_[window]; }
   [[nodiscard]] std::size_t windows_read() const { return std::ranges::count(read_, true); }
-  /// A measure of the work so far: the stored counts that were read, whether or not the filter kept them.
+  /// The work so far, as Overview::work.
   [[nodiscard]] std::uint64_t hits() const { return hits_; }
 
   struct RowStep {

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "query/statistics.h"
 
@@ -20,7 +21,7 @@ constexpr double kFewestBlocks = 16;
 /// With so many, the blocks' whole spread counts as noise, and not only the differences of neighbours.
 constexpr std::size_t kBlocksForSpread = 32;
 /// A step is so many times the usual difference between neighbouring blocks. A drift or a wave is not.
-constexpr double kLeastAbruptness = 2.5;
+constexpr double kLeastAbruptness = 3.2;
 /// A series that rises and falls by this part of a step so many times has a habit.
 constexpr double kAlikePart = 0.6;
 constexpr int kFewestRecurrences = 3;
@@ -166,7 +167,55 @@ class StepFinder {
       std::erase_if(pieces, [](const Part& piece) { return piece.size() == 0; });
       return pieces;
     }
+    for (const double blocks : {2 * kFewestBlocks, 8 * kFewestBlocks}) {
+      if (const auto cut = sudden_jump(all, whole_periods(sums(all).weight / blocks)))
+        return {{all.begin, *cut}, {*cut, all.end}};
+    }
     return {};
+  }
+
+  /// A step on top of a wave or a drift moves the means little, but is far larger than any other difference
+  /// between neighbouring blocks.
+  [[nodiscard]] std::optional<std::size_t> sudden_jump(const Part& all, double block) const {
+    std::size_t cut = 0;
+    double largest = 0;
+    each_cut(all, block, [&](const Part& before, const Part& after) {
+      const double jump = std::abs(std::sqrt(mean(after)) - std::sqrt(mean(before)));
+      if (std::min(before.size(), after.size()) < kFewestPoints || jump <= largest) return;
+      largest = jump;
+      cut = after.begin;
+    });
+    if (cut == 0) return std::nullopt;
+    const std::vector<double> before = blocks_of({all.begin, cut}, block, true);
+    const std::vector<double> after = blocks_of({cut, all.end}, block, false);
+    if (std::min(before.size(), after.size()) < 2) return std::nullopt;
+    double squares = 0;
+    for (const std::vector<double>* roots : {&before, &after}) {
+      for (std::size_t index = 1; index < roots->size(); ++index)
+        squares += std::pow((*roots)[index] - (*roots)[index - 1], 2);
+    }
+    const auto count = static_cast<double>(before.size() + after.size() - 2);
+    const Part left = block_of({all.begin, cut}, block, true);
+    const Part right = block_of({cut, all.end}, block, false);
+    const bool lasts = (after[1] - before[1]) / (after[0] - before[0]) > 0.5;
+    if (!lasts || !is_large(mean(left), mean(right)) || !is_beyond_sampling(right, {left.begin, right.end}) ||
+        student_tail(largest / std::sqrt(squares / count), count * 2 / 3) > small_enough(right, all) ||
+        recurs(std::abs(mean(right) - mean(left)), 4 * block))
+      return std::nullopt;
+    return located({all.begin, cut}, {cut, all.end}, block / 2);
+  }
+
+  /// Calls `use(before, after)` at each cut, with the points that fill so many seconds on each side, or half.
+  template <typename Use>
+  void each_cut(const Part& all, double seconds, const Use& use) const {
+    Part before{all.begin, all.begin};
+    Part after = before;
+    for (std::size_t cut = all.begin + 1; cut < all.end; ++cut) {
+      before.end = after.begin = cut;
+      while (before.size() > 1 && sums({before.begin + 1, cut}).weight >= 0.999 * seconds) ++before.begin;
+      while (after.end <= cut || (after.end < all.end && sums(after).weight < 0.999 * seconds)) ++after.end;
+      if (std::min(sums(before).weight, sums(after).weight) >= seconds / 2) use(before, after);
+    }
   }
 
   /// The part was picked from many, and the shorter it is, the more.
@@ -248,23 +297,15 @@ class StepFinder {
 
   /// Whether the whole series keeps rising and falling by about `size`, for times like `seconds` or shorter.
   [[nodiscard]] bool recurs(double size, double seconds) const {
-    const double reach = whole_periods(seconds / 4);
     int rises = 0;
     int falls = 0;
     int direction = 0;
-    Part before{0, 0};
-    Part after{0, 0};
-    for (std::size_t cut = 1; cut < points_.size(); ++cut) {
-      before.end = after.begin = cut;
-      while (before.size() > 1 && sums({before.begin + 1, cut}).weight >= 0.999 * reach) ++before.begin;
-      while (after.end <= cut || (after.end < points_.size() && sums(after).weight < 0.999 * reach))
-        ++after.end;
-      if (std::min(sums(before).weight, sums(after).weight) < reach / 2) continue;
+    each_cut({0, points_.size()}, whole_periods(seconds / 4), [&](const Part& before, const Part& after) {
       const double jump = mean(after) - mean(before);
-      if (std::abs(jump) < kAlikePart * size || (jump > 0 ? 1 : -1) == direction) continue;
+      if (std::abs(jump) < kAlikePart * size || (jump > 0 ? 1 : -1) == direction) return;
       direction = jump > 0 ? 1 : -1;
       ++(jump > 0 ? rises : falls);
-    }
+    });
     return std::min(rises, falls) >= kFewestRecurrences;
   }
 
@@ -282,7 +323,7 @@ class StepFinder {
     const Part right = block_of(second, 2 * block, false);
     const double from = median(left);
     const double to = median(right);
-    const double step = mean(second) - mean(first);
+    const double step = mean(right) - mean(left);
     if ((to - from) * step < step * step / 4) return second.begin;
     std::size_t best = second.begin;
     double lowest = INFINITY;

@@ -64,6 +64,10 @@ class EventComparer {
       for (std::uint32_t row = 0; row < row_count; ++row) {
         const auto [before, after] = observe(compared, row, result_.inclusive);
         if (!has_events(before.amount) && !has_events(after.amount)) continue;
+        if (before.evidence + after.evidence < kFewestTestedSamples && rows.hides_small_rows()) {
+          ++compared.small_rows;
+          continue;
+        }
         compared.rows.push_back({change_of(compared, row, false),
                                  row,
                                  {},

@@ -74,6 +74,7 @@ struct EventComparison {
   Unit unit = Unit::count;
   Change whole;
   std::vector<RowChange> rows;   ///< All of them, the largest change first.
+  std::size_t small_rows = 0;    ///< But for so many of a large tree, which are neither tested nor shown.
   std::size_t rows_in_tree = 0;  ///< Of a tree, so many come first, depth first.
   /// How many times as long both sides would have to be sampled to decide the whole and the largest row that
   /// is undecided. It is 0 if none is, or if no length would do.

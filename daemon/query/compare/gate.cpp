@@ -26,12 +26,12 @@ double least_part(double percent) {
   return std::clamp(percent / 5, 1.0, 5.0) / 100;
 }
 
-void add_regressions(const Comparison& comparison, const EventComparison& event, double percent,
-                     std::vector<Rise>& found) {
+std::vector<Rise> regressions_of(const Comparison& comparison, const EventComparison& event, double percent) {
   const double factor = 1 + percent / 100;
   const Change& whole = event.whole;
   // A command that became that much cheaper may well do its work in other functions.
-  if (comparison.per == Per::run && whole.beyond_sampling && whole.value * factor < whole.base_value) return;
+  if (comparison.per == Per::run && whole.beyond_sampling && whole.value * factor < whole.base_value)
+    return {};
 
   // What was [unsampled] in the base may be in any row now. The reverse only counts in the whole.
   const double uncovered = std::max(0.0, whole.base_unsampled - whole.unsampled);
@@ -40,6 +40,7 @@ void add_regressions(const Comparison& comparison, const EventComparison& event,
     return rose(row, percent) && clears_threshold(row, factor) &&
            added >= least_part(percent) * whole.base_value;
   };
+  std::vector<Rise> found;
   for (const RowChange& row : event.rows) {
     if (comparison.by_totals && regressed(row.inclusive)) {
       found.push_back({&event, &row, &row.inclusive});
@@ -47,14 +48,17 @@ void add_regressions(const Comparison& comparison, const EventComparison& event,
       found.push_back({&event, &row, &row});
     }
   }
+  std::ranges::stable_sort(found, std::greater(), [](const Rise& rise) { return rise.change->effect(); });
   if (rose(whole, percent)) found.push_back({&event, nullptr, &whole});
+  return found;
 }
 
 }  // namespace
 
 std::vector<Rise> regressions(const Comparison& comparison, double percent) {
   std::vector<Rise> found;
-  for (const EventComparison& event : comparison.events) add_regressions(comparison, event, percent, found);
+  for (const EventComparison& event : comparison.events)
+    std::ranges::copy(regressions_of(comparison, event, percent), std::back_inserter(found));
   return found;
 }
 

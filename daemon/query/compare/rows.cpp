@@ -81,7 +81,12 @@ class TreeRows : public ComparedRows {
   std::size_t finish(const Overview& base, const Overview& now) override {
     paths_.check({&base, &now});
     paths_.settle();
-    return paths_.stacks().trie().nodes().size();
+    return nodes_ = paths_.stacks().trie().nodes().size();
+  }
+
+  [[nodiscard]] bool hides_small_rows() const override {
+    constexpr std::size_t kManyNodes = 20'000;
+    return nodes_ > kManyNodes && (query_.limit == 0 ? query_.least_share > 0 : query_.limit < nodes_ / 100);
   }
 
   /// A branch weighs as much as the largest change in it, so that the way to that change is listed.
@@ -123,6 +128,7 @@ class TreeRows : public ComparedRows {
   const CallQuery& query_;
   CallPaths paths_;
   const SelectedRun* run_ = nullptr;
+  std::size_t nodes_ = 0;
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ class ComparedRows : NonCopyable {
   virtual CallPaths::Path rows_of(const Hit& hit) = 0;
   /// After both scans: how many there are. Throws Error if the scans cannot have such rows.
   virtual std::size_t finish(const Overview& base, const Overview& now) = 0;
+  /// Whether rows that are too small to be tested are sure not to be shown either.
+  [[nodiscard]] virtual bool hides_small_rows() const { return false; }
   /// Labels an event's rows, and puts them in their order.
   virtual void arrange(EventComparison& event, bool by_totals) = 0;
 };

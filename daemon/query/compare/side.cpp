@@ -44,6 +44,15 @@ void Side::Cell::close_stretch() {
   open_total = 0;
 }
 
+Side::Cell& Side::Cells::at(std::size_t row) {
+  std::uint32_t& place = grown_to(places_, row);
+  if (place == 0) {
+    cells_.emplace_back();
+    place = cells_.size();
+  }
+  return cells_[place - 1];
+}
+
 Side::EventCells& Side::cells_of(std::size_t event) {
   return grown_to(events_, event);
 }
@@ -78,20 +87,18 @@ void Side::hit(const Hit& hit) {
   add_to_batch(0);
   const auto [calling, own] = rows_.rows_of(hit);
   for (const std::uint32_t row : own) {
-    grown_to(event.rows, row).add(hit.amount, stretch_, event.length);
+    event.rows.at(row).add(hit.amount, stretch_, event.length);
     add_to_batch(row + 1);
   }
   if (!inclusive_) return;
   for (const auto rows : {calling, own}) {
-    for (const std::uint32_t row : rows)
-      grown_to(event.inclusive_rows, row).add(hit.amount, stretch_, event.length);
+    for (const std::uint32_t row : rows) event.inclusive_rows.at(row).add(hit.amount, stretch_, event.length);
   }
 }
 
 Amount Side::amount(std::size_t event, std::optional<std::size_t> row) {
   const EventCells& cells = cells_of(event);
-  if (!row) return cells.whole.amount;
-  return *row < cells.rows.size() ? cells.rows[*row].amount : Amount();
+  return row ? cells.rows.value(*row).amount : cells.whole.amount;
 }
 
 Side::Batches Side::batches(std::size_t event, std::optional<std::size_t> row) {
@@ -106,9 +113,7 @@ Side::Batches Side::batches(std::size_t event, std::optional<std::size_t> row) {
 Observed Side::observed(const Overview& overview, std::size_t event, std::optional<std::size_t> row,
                         bool inclusive) {
   const EventCells& cells = cells_of(event);
-  const std::vector<Cell>& rows = inclusive ? cells.inclusive_rows : cells.rows;
-  Cell cell = row ? Cell() : cells.whole;
-  if (row && *row < rows.size()) cell = rows[*row];
+  Cell cell = row ? (inclusive ? cells.inclusive_rows : cells.rows).value(*row) : cells.whole;
   cell.close_stretch();
 
   Observed side{cell.amount, cell.series, cells.exposure,

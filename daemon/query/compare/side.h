@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -49,9 +50,21 @@ class Side : public Visitor {
     void add(const Amount& more, std::size_t stretch, double length);
     void close_stretch();
   };
+  /// By row. Most nodes of a large tree have samples on one side only, and none of their own.
+  class Cells {
+   public:
+    Cell& at(std::size_t row);
+    [[nodiscard]] Cell value(std::size_t row) const {
+      return row < places_.size() && places_[row] != 0 ? cells_[places_[row] - 1] : Cell();
+    }
+
+   private:
+    std::vector<std::uint32_t> places_;  ///< From 1.
+    std::deque<Cell> cells_;
+  };
   struct EventCells {
-    std::vector<Cell> rows;
-    std::vector<Cell> inclusive_rows;
+    Cells rows;
+    Cells inclusive_rows;
     Cell whole;
     std::vector<std::array<double, kBatches>> batch_totals;  ///< The whole's, and then by row.
     std::array<double, kBatches> batch_seconds{};

@@ -4,13 +4,6 @@
 #include <algorithm>
 
 namespace pmc::query {
-namespace {
-
-/// A row with fewer samples on both sides together can never be significant, so it is not tested,
-/// and does not make the test of the others stricter.
-constexpr double kFewestTestedSamples = 10;
-
-}  // namespace
 
 double SignificanceTest::chance_by_variation(const Observed& base, const Observed& now) const {
   return per_ == Per::run ? chance_by_runs(base, now) : chance_by_windows(base, now);

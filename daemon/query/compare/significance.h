@@ -12,6 +12,10 @@ namespace pmc::query {
 inline constexpr double kFalseAlarmsInWholes = 0.02;
 inline constexpr double kFalseAlarmsInRows = kFalseAlarms - kFalseAlarmsInWholes;
 
+/// A row with fewer samples on both sides together can never be significant, so it is not tested,
+/// and does not make the test of the others stricter.
+inline constexpr double kFewestTestedSamples = 10;
+
 class SignificanceTest {
  public:
   SignificanceTest(Per per, double false_alarms) : per_(per), false_alarms_(false_alarms) {}

@@ -231,6 +231,9 @@ void Database::fail(int code) {
   if (code == SQLITE_FULL) error = ENOSPC;
   // SQLite falls back to reading where it cannot open a file for writing.
   if (code == SQLITE_READONLY && (disk.f_flag & ST_RDONLY) != 0) error = EROFS;
+  if (code == SQLITE_NOMEM) throw std::bad_alloc();
+  if (error == EMFILE)
+    throw Error("cannot use " + path_ + ": too many open files", "raise ulimit -n, or give fewer stores");
   throw_if_disk_failed(path_, error);
   const std::string why = error != 0 ? os::error_text(error) : sqlite3_errmsg(handle_.get());
   throw Error("cannot use " + path_ + ": " + why, code == SQLITE_BUSY ? "close the program that has it locked"

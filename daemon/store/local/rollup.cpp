@@ -41,8 +41,11 @@ Detail Rollup::finish() {
 }
 
 void Rollup::shrink_to(std::size_t room) {
-  const Dimension functions{[](const EntryKey& key) { return key.group.code; },
-                            [this](EntryKey& key) { key.group.code = fold_(key.group.code); }};
+  // Each owner pays for its own use of a function. Else one that many share would cost more than any share
+  // holds.
+  const Dimension functions{
+      [](const EntryKey& key) { return std::uint64_t{key.group.owner} << 32U | key.group.code; },
+      [this](EntryKey& key) { key.group.code = fold_(key.group.code); }};
   fold_values(entries_, functions, {room});
   fold_stacks(tree_, entries_, {.node = 1, .entry = 1}, {room});
 }

@@ -131,6 +131,23 @@ void shorten(Window& window, Nanos time) {
   }
 }
 
+/// The library's parser can tell that to a callback, but then takes the square of a list's length.
+int nesting_of(std::string_view json) {
+  int deepest = 0;
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    if (json[at] == '"') quoted = !quoted;
+    if (json[at] == '\\')
+      ++at;
+    else if (!quoted && (json[at] == '[' || json[at] == '{'))
+      deepest = std::max(deepest, ++depth);
+    else if (!quoted && (json[at] == ']' || json[at] == '}'))
+      --depth;
+  }
+  return deepest;
+}
+
 }  // namespace
 
 class Reader::Lines {
@@ -164,14 +181,11 @@ class Reader::Lines {
   /// The next line of a type that this version knows. Throws Flaw or a JSON error.
   InJson next() {
     if (put_back_) return *std::exchange(put_back_, std::nullopt);
-    const auto shallow = [](int depth, InJson::parse_event_t, InJson&) {
-      demand(depth <= kDeepestNesting, "it is nested too deeply");
-      return true;
-    };
     for (;;) {
       const std::string line = next_line();
       if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-      InJson json = InJson::parse(line, shallow, false);
+      demand(nesting_of(line) <= kDeepestNesting + 1, "it is nested too deeply");
+      InJson json = InJson::parse(line, nullptr, false);
       demand(json.is_object(), feof(file_.get()) != 0 ? "it is cut short" : "it is not a JSON object");
       const std::string type = json.value("type", "");
       if (type == "sample" || type == "window" || type == "run" || type == "end" || number == 1) return json;

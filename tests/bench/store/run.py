@@ -122,6 +122,9 @@ def measure_month(work):
     show("Month, size", folder_size(store) / MIB, 1024, "MiB", 1)
     ours = cost(PMCCTL, "report", "--dir", store)
     show("Month by module, CPU time", ours[0], perf_report(work / "flat.data", "dso")[0], "s", 1)
+    for key in ("function", "module", "container"):
+        changes = cost(PMCCTL, "changes", "--dir", store, "--by", key)
+        show(f"Month's changes by {key}, CPU time", changes[0], ours[0], "s", most=5)
 
 
 def main():

@@ -2,3 +2,4 @@
 pmc_fuzzer(rings collect)
 pmc_fuzzer(raw_stream store)
 pmc_fuzzer(typed_text base)
+pmc_fuzzer(command_line collect)

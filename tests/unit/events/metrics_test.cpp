@@ -2,6 +2,7 @@
 #include "events/metrics.h"
 
 #include <map>
+#include <random>
 
 #include "events/names.h"
 #include "unit/catch.h"
@@ -31,6 +32,42 @@ TEST_CASE("metrics divide rates") {
           {"cpi", "1.50"}, {"branch-share", "20.0%"}, {"branch-hit-rate", "97.5%"}, {"branch-mpki", "5.00"}});
   CHECK(shown({{"dcache-access", 10}, {"dcache-miss", 11}}) == Shown{{"dcache-hit-rate", "0.0%"}});
   CHECK(shown({{"dcache-access", 10}, {"dcache-miss", 0}}) == Shown{{"dcache-hit-rate", "100.0%"}});
+}
+
+TEST_CASE("a metric's interval holds its true value 95 times in 100") {
+  struct Case {
+    const char* metric;
+    const char* part;
+    const char* whole;
+    double ratio;
+    double truth;
+  };
+  const Case each = GENERATE(Case{"cpi", "cycles", "instructions", 1.5, 1.5},
+                             Case{"dcache-hit-rate", "dcache-miss", "dcache-access", 0.04, 0.96},
+                             Case{"llc-hit-rate", "llc-miss", "llc-access", 0.9, 0.1},
+                             Case{"branch-mpki", "branch-misses", "instructions", 0.005, 5});
+  const auto [part_samples, whole_samples] =
+      GENERATE(table<double, double>({{60, 60}, {60, 600}, {400, 100}}));
+  std::mt19937 random(1);
+  // The module draws each period from 50 to 150% of the mean.
+  const auto sample = [&](const char* event, double rate, double samples) {
+    Amount amount;
+    for (int left = std::poisson_distribution(samples)(random); left > 0; --left) {
+      const double weight = std::floor(rate / samples * std::uniform_real_distribution(0.5, 1.5)(random));
+      amount += {1, static_cast<std::uint64_t>(weight), weight * weight};
+    }
+    return sampled_rate(event, amount, 1);
+  };
+  constexpr int kRounds = 1000;
+  int covered = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::vector rates{sample(each.part, 1e9 * each.ratio, part_samples),
+                            sample(each.whole, 1e9, whole_samples)};
+    for (const MetricValue& value : derive_metrics(rates).values)
+      covered += value.name == each.metric && value.low <= each.truth && each.truth <= value.high ? 1 : 0;
+  }
+  CAPTURE(each.metric, part_samples, whole_samples);
+  CHECK(std::abs(covered - 950) <= 28);  // Four standard deviations.
 }
 
 TEST_CASE("only events of one mode are divided") {

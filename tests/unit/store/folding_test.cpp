@@ -73,6 +73,28 @@ TEST_CASE("a window's trie is bounded at the cost of the program whose stacks ne
   CHECK(notes_on("app").empty());
 }
 
+TEST_CASE("a roll-up keeps the hottest function, though hundreds of containers share it") {
+  std::vector<Samples> samples;
+  for (int container = 0; container < 200; ++container) {
+    const std::string name = std::to_string(container);
+    samples.push_back(
+        {.function = "memcpy", .count = 1000, .module = "libc", .build = "cc33", .container = name});
+    for (int function = 0; function < 10; ++function)
+      samples.push_back({.function = name + "_" + std::to_string(function), .container = name});
+  }
+  const TempDir dir;
+  {
+    store::Writer writer(dir.path(), {.max_size = 24U << 20U, .keep_windows = kMinute}, kMidnight);
+    writer.begin_run(run_at(kMidnight));
+    REQUIRE(writer.append(window_of(kMidnight, samples)));
+    REQUIRE(writer.append(window_of(kMidnight + kMinute, {{}})));
+    maintain(writer, kMidnight + kHour);
+  }
+  Sums kept = samples_of(profile_by(dir.path(), {"function"}));
+  REQUIRE(kept["app [rare functions]"] > 0);
+  CHECK(kept["libc memcpy"] == 200'000);
+}
+
 TEST_CASE("a roll-up folds the hog's stacks and functions, though the bystander's are rarer") {
   Dice dice(2);
   const TempDir dir;

@@ -25,9 +25,20 @@ TEST_CASE("shortening gives up the least telling parts first") {
   CHECK(shorten("ééééééàààààà", 6) == "éé..àà");
 }
 
+TEST_CASE("a function's own name outlasts its class, its closures and its hash") {
+  const std::string method = "llvm::SelectionDAGISelLegacyBase<int>::computeKnownBits(llvm::SDValue) const";
+  CHECK(shorten(method, 20) == "..computeKnownBits");
+  CHECK(shorten(method + "+0x10", 24) == "..computeKnownBits+0x10");
+  CHECK(shorten("shop::Basket::total(int)::{lambda(int const&)#1}::operator()(int const&) const", 24) ==
+        "..total::{..}");
+  CHECK(shorten("tokio::runtime::Context::run_until_parked::{{closure}}", 24) == "..run_until_parked::{..}");
+  CHECK(shorten("<alloc::vec::IntoIter<T> as core::Iterator>::try_fold::h0123456789abcdef", 20) ==
+        "..try_fold");
+}
+
 TEST_CASE("a shortened name always fits") {
   std::mt19937 random(1);
-  constexpr std::string_view kLetters = "ab:<>() [/.";
+  constexpr std::string_view kLetters = "ab::<>() [/.{";
   for (int round = 0; round < 2000; ++round) {
     std::string name(random() % 60, ' ');
     for (char& letter : name) letter = kLetters[random() % kLetters.size()];
