@@ -83,6 +83,8 @@ std::string csv_diff(const query::Comparison& comparison, const OutputStyle& sty
                     (per_run ? ",base_per_run,per_run\n" : "\n");
   for (const query::EventComparison& event : comparison.events) {
     for (const query::RowChange& row : style.shown_rows(comparison, event)) {
+      if (!comparison.by_totals && !query::has_events(row.base_amount) && !query::has_events(row.amount))
+        continue;
       out += label_fields(event.name, row.labels) + fields_of(row) +
              (comparison.by_totals ? fields_of(row.inclusive) : "");
       out += per_run ? fmt::format(",{},{}\n", row.base_value, row.value) : "\n";

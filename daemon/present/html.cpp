@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+
 #include <protozero/varint.hpp>
 #include <utility>
 
@@ -15,13 +15,13 @@
 #include "page_sources.h"
 #include "present/format.h"
 #include "present/gzip.h"
+#include "present/json_parts.h"
 #include "present/text/text_parts.h"
 #include "query/calls/stacks.h"
 
 namespace pmc::present {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using text::printable;
 
 constexpr Nanos kMostSteps = 300;

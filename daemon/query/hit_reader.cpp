@@ -210,11 +210,10 @@ void HitReader::read_window(ScannedWindow& window) {
     overview_.add_hole(window, store::kDamagedReason);
     return;
   }
-  if (needs_.least_function > 0 && needs_.grain == Grain::function && matcher_.fields() == 0) {
-    work_ += detail.groups.size() / kGroupsForOneHit;
+  work_ += (summary.groups.size() + detail.groups.size() + detail.rows.size() + detail.stacks.nodes.size()) /
+           kGroupsForOneHit;
+  if (needs_.least_function > 0 && needs_.grain == Grain::function && matcher_.fields() == 0)
     keep_large_functions(detail.groups, needs_.least_function);
-  }
-  work_ += summary.groups.size() / kGroupsForOneHit + detail.groups.size() + detail.rows.size();
   begin(window, summary.stats);
   count_modules(summary.groups);
   if (needs_.population != Population::samples) {
@@ -280,6 +279,7 @@ bool HitReader::counts(const Module& module, Hit& hit) const {
 
 bool HitReader::admit(const store::Group& group, Hit& hit) {
   if (!identify(group, hit) || !last_owner_->wanted) return false;
+  ++work_;
   const auto& code = store_->catalog.code(group.key.code, group.key.state.context);
   hit.code = &code.name;
   hit.named = code.name.named;
@@ -329,6 +329,7 @@ bool HitReader::passes_stack(const Hit& hit, std::uint32_t stack) {
 
 void HitReader::show_functions(const store::Detail& detail) {
   mark_stacks(detail.stacks);
+  work_ += detail.stacks.sites.size();
   sites_.clear();
   for (const store::Site& site : detail.stacks.sites) {
     Caller& caller = sites_.emplace_back();

@@ -49,12 +49,16 @@ double stretch_variance(const Observed& side) {
 }
 
 double relative_variance(const Observed& side) {
-  return side.value > 0 ? stretch_variance(side) / squared(side.value) : INFINITY;
+  return stretch_variance(side) / squared(side.value);
 }
 
-/// Work that has become ten times as much also varies ten times as much, so sides are compared by their
-/// ratio. That does not hold for a side that consists of a few bursts, whose variance is then as large as
-/// this.
+/// Work that has become ten times as much also varies ten times as much, so sides that are far apart are
+/// compared by their ratio.
+bool are_far_apart(const Observed& base, const Observed& now) {
+  const auto [low, high] = std::minmax(base.value, now.value);
+  return low > 0 && high > 2 * low;
+}
+/// That does not hold for a side that consists of a few bursts, whose relative variance is as large as this.
 constexpr double kMostVarianceForRatios = 1.0 / 9;
 
 }  // namespace
@@ -71,9 +75,9 @@ double chance_by_windows(const Observed& base, const Observed& now) {
     return static_cast<double>(side.exposure.stretches - 1);
   };
   const auto is_steady = [](const Observed& side, bool tells) {
-    return side.value > 0 && (!tells || relative_variance(side) < kMostVarianceForRatios);
+    return !tells || relative_variance(side) < kMostVarianceForRatios;
   };
-  const bool by_ratio = is_steady(base, base_tells) && is_steady(now, now_tells);
+  const bool by_ratio = are_far_apart(base, now) && is_steady(base, base_tells) && is_steady(now, now_tells);
   const auto variance_of = by_ratio ? relative_variance : stretch_variance;
   double variance = 0;
   double freedom = 0;
@@ -147,7 +151,7 @@ double chance_by_runs(const Observed& base, const Observed& now) {
   }
   if (scatter <= 0) return 0;
   const double variance = scatter / freedom * (1 / base.exposure.length + 1 / now.exposure.length);
-  const bool by_ratio = base.value > 0 && now.value > 0 && variance < kMostVarianceForRatios;
+  const bool by_ratio = are_far_apart(base, now) && variance < kMostVarianceForRatios;
   const double distance =
       by_ratio ? std::log(now.value / base.value) : 2 * (now.value - base.value) / (now.value + base.value);
   return student_tail(distance / std::sqrt(variance), freedom);

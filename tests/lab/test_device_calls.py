@@ -131,7 +131,7 @@ def test_kernel_backend_takes_only_the_core_pmu(lab):
 @pytest.mark.parametrize("backend", ["msr", "kernel"])
 @pytest.mark.usual(backend="msr")
 def test_every_group_must_fit(lab, backend):
-    device = Device(guests.boot(lab), backend)
+    device = Device(guests.boot(lab, watchdog=False), backend)
     four = [device.event("loads", period=10**6, groups=abi.EVERY_GROUP)] * 4
     fixed = [device.event(name, period=10**6, groups=0b10) for name in ("cycles", "instructions")]
     extra = device.event("stores", period=10**6, groups=1 << 40)

@@ -10,7 +10,9 @@ from pmclab import kernels
 
 INSTALLING = {
     "deb": "dpkg --no-triggers -i pmcsample-dkms_*.deb",
-    "dist": "tar -xf pmcsample-*.tar.gz; dkms add pmcsample-*/src/pmcsample-*; dkms autoinstall -k $release",
+    # Debian 12's DKMS ends with 11 if a module has excluded the kernel.
+    "dist": "tar -xf pmcsample-*.tar.gz; dkms add pmcsample-*/src/pmcsample-*; "
+            "dkms autoinstall -k $release || test $? = 11",
 }
 
 

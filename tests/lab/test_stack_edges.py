@@ -89,7 +89,7 @@ def test_a_recording_under_uretprobes_is_whole_from_its_first_samples(lab, mode)
     program = {"unwind": PROGRAM, "fp": "frames-fp"}[mode]
     set_uretprobes(guest, program)
     guest.run(f"pmcctl record -a --raw /tmp/raw --stacks {mode} -e cycles -- "
-              f"sh -c '{program} probed 1000000 & sleep 0.4; kill $!'")
+              f"sh -c '{program} probed 1000000 & sleep 0.8; kill $!'")
     stacks = [stack for stack in stacks_in(guest.run("cat /tmp/raw").stdout) if PROBED[0] in stack.names]
     assert min(hits(guest)) > 10
     assert_nearly_all(stacks, lambda stack: stack.names[stack.names.index(PROBED[0]):][:4] == PROBED[:4])

@@ -31,8 +31,10 @@ def root():
 
 
 @pytest.fixture
-def start_daemon(root):
+def start_daemon(root, request):
     """start_daemon(store, *flags) gives a Daemon, which is killed when the test ends."""
+    if "open_folder" in request.fixturenames:
+        request.getfixturevalue("open_folder")  # So that it is deleted after the daemons have ended.
     daemons = []
 
     def start(*words):

@@ -151,7 +151,7 @@ def test_a_shallow_tree_needs_no_room_for_deep_stacks(store):
 
 def test_the_tree_as_text_and_csv(calls):
     text = pmcctl("report", "-d", calls, "--callees", "main", "-e", "cycles", "--limit", "5").stdout
-    assert text.endswith(
+    assert text.split("\nHow it was sampled")[0].endswith(
         "  Total   Self  Module   Function, then its callees\n"
         "  80.0%      -  app      main\n"
         "  40.0%  10.0%  app      |- parse\n"

@@ -26,7 +26,8 @@ def test_each_command_takes_the_filters(store):
     folded = pmcctl("export", "-d", store, "--format", "folded", "--hits", "--thread", "app").stdout
     assert folded == "app;main;serve 33\n"
     diff = pmcctl("diff", "-d", store, "--since", "mark:deploy", "--tid", 8, "--format", "json").stdout
-    [row] = json.loads(diff)["events"][0]["rows"]
+    row, caller = json.loads(diff)["events"][0]["rows"]
+    assert (caller["function"], caller["change"], caller["inclusive_samples"]) == ("main", 0, 50)
     assert (row["function"], row["base_samples"], row["samples"]) == ("sweep", 5, 50)
 
 

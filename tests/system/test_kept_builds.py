@@ -9,6 +9,8 @@ import pytest
 from naming import build, hottest, record
 from product import NOBODY, pmcctl, run
 
+OUR_CHILDREN = ["-e", "cpu-clock", "--start", "--pid", os.getpid()]
+
 
 def kept_bytes(store):
     return [file.read_bytes() for file in store.glob("builds/*/*")]
@@ -50,7 +52,7 @@ def test_a_shared_store_keeps_only_what_everyone_may_read(open_folder, start_dae
     for name, program in programs.items():
         program.chmod(0o711 if name == "secret" else 0o755)
     store = open_folder / "store"
-    start_daemon(store, "-e", "cpu-clock", "--start", *(["--group", "nogroup"] if shared else []))
+    start_daemon(store, *OUR_CHILDREN, *(["--group", "nogroup"] if shared else []))
     for program in programs.values():
         run(program, 400)
     pmcctl("shutdown", "--dir", store)
@@ -65,7 +67,7 @@ def test_a_shared_store_keeps_only_what_everyone_may_read(open_folder, start_dae
 
 
 def test_builds_stay_within_a_quarter_of_the_store(tmp_path, store, start_daemon):
-    start_daemon(store, "-e", "cpu-clock", "--start", "--max-size", "4MiB")
+    start_daemon(store, *OUR_CHILDREN, "--max-size", "4MiB")
     for number in range(8):
         os.truncate(build(tmp_path / f"app{number}", "-g", hot=f"f{number}"), 300_000)
         run(tmp_path / f"app{number}", 1500 if number == 7 else 100)

@@ -31,7 +31,9 @@ def test_json_has_the_promised_form():
     assert (row["module"], row["samples"], row["total"], row["per_second"]) == ("app", 4020, 4020000, 67000)
     assert 0.65 < row["share_low"] < row["share"] == pytest.approx(4020000 / 6001800)
     assert row["share"] < row["share_high"] < 0.69
-    assert result["metrics"] == [{"module": "app", "name": "cpi", "value": pytest.approx(67000 / 30000)}]
+    (metric,) = result["metrics"]
+    assert metric.pop("low") < metric["value"] < metric.pop("high")
+    assert metric == {"module": "app", "name": "cpi", "value": pytest.approx(67000 / 30000)}
     assert [marker["value"] for marker in result["markers"]] == [-5, "v2"]
 
 

@@ -28,39 +28,50 @@ std::string name_in_sentence(const query::Comparison& comparison, const query::R
   return text::shorten(text::printable(query::label_text(label)), kNameInSentence);
 }
 
+/// What these columns leave for one more, if their names are cut as short as a table cuts them.
+std::size_t room_beside(const std::vector<Table::Column>& columns,
+                        const std::vector<std::vector<std::string>>& rows, std::size_t width) {
+  constexpr std::size_t kGutterWidth = 2;
+  constexpr std::size_t kCutName = 12;
+  std::size_t used = kGutterWidth;
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    std::size_t widest = columns[column].title.size();
+    for (const std::vector<std::string>& cells : rows) widest = std::max(widest, cells[column].size());
+    used += kGutterWidth + std::min(widest, kCutName);
+  }
+  return width - std::min(width, used);
+}
+
 std::string changes_table(const query::Comparison& comparison, const query::EventComparison& event,
                           const OutputStyle& style) {
   const std::span<const query::RowChange> shown = style.shown_rows(comparison, event);
   const bool both = comparison.inclusive && style.width >= kWidthForBoth;
   std::vector<Table::Column> columns{{"Base"}, {"New"}, {"Effect"}, {"Change"}, {""}};
   if (both) columns.insert(columns.end(), {{comparison.by_totals ? "Self" : "Total"}, {""}});
-  std::vector<std::string> branches;
+  std::vector<std::vector<std::string>> rows;
+  std::vector<const std::vector<query::Label>*> labels;
+  for (const query::RowChange& row : shown) {
+    const query::Change& change = comparison.ranked(row);
+    const query::Change& other = comparison.by_totals ? row : row.inclusive;
+    rows.push_back({format_amount(change.base_value, event.unit), format_amount(change.value, event.unit),
+                    (change.effect() > 0 ? "+" : "") + format_amount(change.effect(), event.unit),
+                    change_text(change), mark_of(change)});
+    if (both) rows.back().insert(rows.back().end(), {change_text(other), mark_of(other)});
+    const std::span names =
+        comparison.tree ? std::span(row.labels).subspan(query::kModuleLabel, 1) : std::span(row.labels);
+    std::ranges::transform(names, std::back_inserter(rows.back()), query::label_text);
+    labels.push_back(&row.labels);
+  }
   if (comparison.tree) {
-    constexpr std::size_t kBesideBranches = 56;
-    columns.insert(columns.end(), {{"Module", Table::Kind::name}, {"Function", Table::Kind::word}});
-    std::vector<const std::vector<query::Label>*> labels;
-    for (const query::RowChange& row : shown) labels.push_back(&row.labels);
-    branches = tree_cells(labels, style.width - std::min(style.width, kBesideBranches + (both ? 12 : 0)));
+    columns.push_back({"Module", Table::Kind::name});
+    const std::vector<std::string> branches = tree_cells(labels, room_beside(columns, rows, style.width));
+    columns.push_back({"Function", Table::Kind::word});
+    for (std::size_t row = 0; row < rows.size(); ++row) rows[row].push_back(branches[row]);
   } else {
     std::ranges::move(key_columns(comparison.keys), std::back_inserter(columns));
   }
   Table table(columns);
-  for (std::size_t index = 0; index < shown.size(); ++index) {
-    const query::RowChange& row = shown[index];
-    const query::Change& change = comparison.ranked(row);
-    std::vector<std::string> cells{
-        format_amount(change.base_value, event.unit), format_amount(change.value, event.unit),
-        (change.effect() > 0 ? "+" : "") + format_amount(change.effect(), event.unit), change_text(change),
-        mark_of(change)};
-    const query::Change& other = comparison.by_totals ? row : row.inclusive;
-    if (both) cells.insert(cells.end(), {change_text(other), mark_of(other)});
-    if (comparison.tree) {
-      cells.insert(cells.end(), {query::label_text(row.labels[query::kModuleLabel]), branches[index]});
-    } else {
-      std::ranges::transform(row.labels, std::back_inserter(cells), query::label_text);
-    }
-    table.add_row(cells);
-  }
+  for (const std::vector<std::string>& cells : rows) table.add_row(cells);
   std::string out = shown.empty() ? "" : "\n" + table.render(style.width);
   if (const auto rest = std::span(event.rows).subspan(shown.size()); rest.size() + event.small_rows > 0) {
     const auto marked =

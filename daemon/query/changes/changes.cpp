@@ -213,7 +213,7 @@ Changes find_changes(History& history, const Selection& selection, const Breakdo
   if (result.windows_read < windows.size()) {
     result.overview.notes.push_back(
         fmt::format("{} of the {} stored windows were read, so a short episode may be missed. A shorter "
-                    "range, or --by module, reads more.",
+                    "range has more of its windows read.",
                     result.windows_read, windows.size()));
   }
   return result;

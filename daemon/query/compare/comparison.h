@@ -42,9 +42,10 @@ struct Change {
 
   [[nodiscard]] bool undecided() const { return !significant && !negligible; }
   [[nodiscard]] double effect() const { return value - base_value; }
-  /// 1 for doubled work; nothing if the base had none.
+  /// 1 for doubled work; nothing for new work.
   [[nodiscard]] std::optional<double> relative() const {
-    return base_value > 0 ? std::optional(value / base_value - 1) : std::nullopt;
+    if (base_value > 0) return value / base_value - 1;
+    return value > 0 ? std::nullopt : std::optional(0.0);
   }
   /// Whether it is significant, and a rise of more than `percent`.
   [[nodiscard]] bool rose_above(double percent) const {

@@ -106,7 +106,7 @@ TEST_CASE("comparing identical work flags something in at most 18 of 200") {
   const std::vector<query::EventComparison> results = compare_stretches(201, noise, 1);
   REQUIRE(results.size() == 200);
   const auto flagged = std::ranges::count_if(results, [](const query::EventComparison& event) {
-    return event.whole.significant || std::ranges::any_of(event.rows, &query::Change::significant);
+    return event.whole.significant || std::ranges::any_of(event.rows, &query::RowChange::significant);
   });
   CAPTURE(noise);
   CHECK(flagged <= 18);
@@ -123,7 +123,7 @@ TEST_CASE("a rise of 20% in a function with a 10% share is found, and ranked fir
 TEST_CASE("doubled work shows as doubled, though its share hardly moves") {
   const query::Comparison result =
       compare_windows({{"hot", 9400}, {"cold", 600}}, {{"hot", 18'800}, {"cold", 600}});
-  const std::vector<query::Change>& rows = result.events.at(0).rows;
+  const std::vector<query::RowChange>& rows = result.events.at(0).rows;
   CHECK(rows.at(0).relative() == 1);
   CHECK(rows.at(0).significant);
   CHECK(rows.at(1).relative() == 0);
@@ -142,7 +142,7 @@ TEST_CASE("functions match across rebuilds and renamed files") {
                        {"main", 9, 1000, "cycles", "stranger", "dd44"},
                        {"mill", 90, 1000, "cycles", "stranger", "dd44"}});
   std::map<std::string, std::pair<int, int>> rows;
-  for (const query::Change& row : result.events.at(0).rows) {
+  for (const query::RowChange& row : result.events.at(0).rows) {
     rows[joined(row.labels)] = {row.base_amount.samples, row.amount.samples};
   }
   CHECK(rows["green work"] == std::pair(100, 100));

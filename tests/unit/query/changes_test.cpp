@@ -31,7 +31,7 @@ query::Changes changes_in(const query::Selection& selection, const std::string& 
 TEST_CASE("a change has its moment and both rates, however few windows may be read") {
   const TempDir dir;
   record(dir.path(), hours_with_step(107));
-  const std::uint64_t most_hits = GENERATE(query::kHitsForChanges, std::uint64_t{200});
+  const std::uint64_t most_hits = GENERATE(as<std::uint64_t>(), query::kHitsForChanges, 200);
   const query::Changes found = changes_in({.dirs = {dir.path()}}, "function", most_hits);
   CHECK((found.windows_read < 90) == (most_hits == 200));
   CHECK(found.overview.windows == 180);

@@ -7,7 +7,7 @@
 namespace made_up {
 namespace {
 
-using Patterns = std::map<std::string, std::vector<std::string>>;
+using Patterns = query::Filter::Patterns;
 
 query::Profile filtered(const std::vector<std::string>& dirs, const Patterns& patterns,
                         const query::Breakdown& breakdown = {}) {

@@ -46,7 +46,7 @@ Pairs paired(const std::vector<Placed>& base, const std::vector<Placed>& now, co
   query::History after({{second.path()}}, kMidnight);
   const query::Comparison result = query::compare(before, after, {.by = {key}});
   Pairs rows;
-  for (const query::Change& row : result.events.at(0).rows)
+  for (const query::RowChange& row : result.events.at(0).rows)
     rows[joined(row.labels)] = {row.base_amount.samples, row.amount.samples};
   return rows;
 }
