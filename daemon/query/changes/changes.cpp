@@ -4,8 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
+#include <random>
 
 #include "base/cli/command.h"
 #include "base/text/calendar.h"
@@ -35,10 +34,11 @@ std::set<std::size_t> probes_of(const WindowList& windows, std::size_t count) {
   for (std::size_t window = 0; window < ends.size(); ++window)
     ends[window] =
         (ends[window] / all + static_cast<double>(window + 1) / static_cast<double>(ends.size())) / 2;
+  std::mt19937 random(count);  // The same question gets the same answer.
+  std::uniform_real_distribution<double> jitter;
   std::set<std::size_t> probes;
   for (std::size_t probe = 0; probe < std::min(count, windows.size()); ++probe) {
-    const auto number = static_cast<double>(probe);
-    const double place = (number + std::fmod(number * std::numbers::phi, 1)) / static_cast<double>(count);
+    const double place = (static_cast<double>(probe) + jitter(random)) / static_cast<double>(count);
     probes.insert(count >= windows.size() ? probe : std::ranges::lower_bound(ends, place) - ends.begin());
   }
   for (const WindowList::Host& host : windows.hosts()) {

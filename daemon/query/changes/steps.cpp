@@ -41,6 +41,14 @@ double whole_periods(double seconds) {
   return seconds < period ? seconds : std::floor(seconds / period) * period;
 }
 
+/// Those between neighbours, added up.
+double squared_differences(const std::vector<double>& values) {
+  double sum = 0;
+  for (std::size_t index = 1; index < values.size(); ++index)
+    sum += std::pow(values[index] - values[index - 1], 2);
+  return sum;
+}
+
 class StepFinder {
  public:
   StepFinder(std::span<const Point> points, const StepTest& test) : points_(points), test_(test) {
@@ -63,17 +71,20 @@ class StepFinder {
     }
     std::ranges::sort(cuts);
     cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
+    const auto step_at = [&](std::size_t cut) {
+      return Step{cuts[cut], level_of({cuts[cut - 1], cuts[cut]}, true),
+                  level_of({cuts[cut], cuts[cut + 1]}, false)};
+    };
     // A part was cut out as a whole, but may be level with one of its neighbours.
     for (std::size_t cut = 1; cut + 1 < cuts.size();) {
-      if (is_large(mean({cuts[cut - 1], cuts[cut]}), mean({cuts[cut], cuts[cut + 1]}))) {
+      if (const Step step = step_at(cut); is_large(step.before, step.after)) {
         ++cut;
       } else {
         cuts.erase(cuts.begin() + static_cast<std::ptrdiff_t>(cut));
         cut = std::max<std::size_t>(cut - 1, 1);
       }
     }
-    for (std::size_t cut = 1; cut + 1 < cuts.size(); ++cut)
-      found_.steps.push_back({cuts[cut], mean({cuts[cut - 1], cuts[cut]}), mean({cuts[cut], cuts[cut + 1]})});
+    for (std::size_t cut = 1; cut + 1 < cuts.size(); ++cut) found_.steps.push_back(step_at(cut));
     return found_;
   }
 
@@ -189,11 +200,7 @@ class StepFinder {
     const std::vector<double> before = blocks_of({all.begin, cut}, block, true);
     const std::vector<double> after = blocks_of({cut, all.end}, block, false);
     if (std::min(before.size(), after.size()) < 2) return std::nullopt;
-    double squares = 0;
-    for (const std::vector<double>* roots : {&before, &after}) {
-      for (std::size_t index = 1; index < roots->size(); ++index)
-        squares += std::pow((*roots)[index] - (*roots)[index - 1], 2);
-    }
+    const double squares = squared_differences(before) + squared_differences(after);
     const auto count = static_cast<double>(before.size() + after.size() - 2);
     const Part left = block_of({all.begin, cut}, block, true);
     const Part right = block_of({cut, all.end}, block, false);
@@ -254,6 +261,18 @@ class StepFinder {
       (from_end ? part.end : part.begin) = from_end ? block.begin : block.end;
     }
     return roots;
+  }
+
+  /// A part's mean or, if it drifts, the mean near one of its ends.
+  [[nodiscard]] double level_of(const Part& part, bool at_end) const {
+    const double block = whole_periods(sums(part).weight / kFewestBlocks);
+    const std::vector<double> roots = blocks_of(part, block, at_end);
+    if (static_cast<double>(roots.size()) < kFewestBlocks / 2) return mean(part);
+    double spread = 0;
+    for (const double root : roots) spread += std::pow(root - std::sqrt(mean(part)), 2);
+    // In noise, neighbours differ by twice the spread. In a drift they differ by far less.
+    const bool drifts = squared_differences(roots) < spread / 2;
+    return drifts ? roots.front() * roots.front() : mean(part);
   }
 
   [[nodiscard]] bool is_beyond_noise(const Part& part, const Part& all, double block) const {

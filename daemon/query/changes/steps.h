@@ -30,7 +30,7 @@ inline constexpr double kLeastStepFactor = 1.2;
 
 struct Step {
   std::size_t at = 0;  ///< The first point of the new level.
-  double before = 0;   ///< These two are the mean rates up to the neighbouring steps.
+  double before = 0;   ///< The mean rates up to the neighbouring steps, or near this one if they drift.
   double after = 0;
 };
 

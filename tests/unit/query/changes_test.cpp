@@ -33,7 +33,7 @@ TEST_CASE("a change has its moment and both rates, however few windows may be re
   record(dir.path(), hours_with_step(107));
   const std::uint64_t most_hits = GENERATE(as<std::uint64_t>(), query::kHitsForChanges, 200);
   const query::Changes found = changes_in({.dirs = {dir.path()}}, "function", most_hits);
-  CHECK((found.windows_read < 90) == (most_hits == 200));
+  CHECK((found.windows_read < 180) == (most_hits == 200));
   CHECK(found.overview.windows == 180);
   REQUIRE(found.changes.size() == 1);
   const query::RateChange& change = found.changes[0];

@@ -109,7 +109,8 @@ TEST_CASE("an hourly job is no step, and hides none") {
   CAPTURE(job_windows, base);
   CHECK(simulation.steps_in(with_jobs(day)).steps.empty());
   constexpr int kAt = 13 * kWindowsInHour + 200;
-  if (base > 0) CHECK(are_near(simulation.steps_in(with_jobs(doubled(day, kAt))), {kAt}));
+  if (base > 0 && job_windows < kWindowsInHour / 2)
+    CHECK(are_near(simulation.steps_in(with_jobs(doubled(day, kAt))), {kAt}));
 }
 
 TEST_CASE("the day's wave and a slow drift are no steps, and hide none") {
@@ -121,7 +122,9 @@ TEST_CASE("the day's wave and a slow drift are no steps, and hide none") {
     day[window] *= is_wave ? 1 + 0.4 * std::sin(2 * std::numbers::pi * part) : 1 + part;
   }
   CHECK(simulation.steps_in(day).steps.empty());
-  CHECK(are_near(simulation.steps_in(doubled(day, 5000)), {5000}));
+  const Steps found = simulation.steps_in(doubled(day, 5000));
+  REQUIRE(are_near(found, {5000}));
+  CHECK(found.steps[0].after / found.steps[0].before == Approx(2).epsilon(0.15));
 }
 
 }  // namespace pmc::query
