@@ -61,7 +61,7 @@ LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root, Nanos
   return parts_->files.load(id, file, root, deadline);
 }
 
-os::Fd Symbolizer::open_debug_file(const ProgramFile& file, int root) try {
+std::optional<os::Fd> Symbolizer::open_debug_file(const ProgramFile& file, int root) try {
   FileAccess access(parts_->debug_dirs, file.fd, file.path, root);
   Descriptor last;
   const auto open = [&](const FileRequest& request) {
@@ -72,8 +72,8 @@ os::Fd Symbolizer::open_debug_file(const ProgramFile& file, int root) try {
   const bool found = parts_->workers.call(DebugFileRequest{Descriptor::borrow(file.fd)},
                                           {Input::of_file(file.fd, file.path), open});
   return found && last ? last.duplicate() : os::Fd();
-} catch (const WorkerError&) {
-  return {};
+} catch (const WorkerError& error) {
+  return error.temporary() ? std::nullopt : std::optional(os::Fd());
 }
 
 LoadedFile Symbolizer::load_vdso(TableId id) {

@@ -126,8 +126,9 @@ class Symbolizer : NonCopyable {
   /// Reads the symbols of the file and of its debug file. The file may change or vanish afterwards.
   /// `root` is the process's root folder, or -1. The deadline is on CLOCK_MONOTONIC.
   LoadedFile load(TableId id, const ProgramFile& file, int root, Nanos deadline = INT64_MAX);
-  /// Opens the separate debug file that has the file's DWARF, if there is one on this machine.
-  os::Fd open_debug_file(const ProgramFile& file, int root);
+  /// Opens the separate debug file that has the file's DWARF, if there is one on this machine. It gives
+  /// nothing if that cannot be told now.
+  std::optional<os::Fd> open_debug_file(const ProgramFile& file, int root);
   /// As load(), for the vdso, which is the same in every 64-bit process.
   LoadedFile load_vdso(TableId id);
   /// Asks debuginfod about a loaded file, and returns whether that has brought new symbols.

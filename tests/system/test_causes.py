@@ -12,7 +12,8 @@ from product import PMCCTL, WORKLOADS, assert_one_line, pmcctl, report, run
 
 def calls(times, number):
     """`greedy` calls the helper so many times as often as it once did."""
-    return [Samples("main greedy helper", 20 * times + number % 3), Samples("main modest helper", 300 + number % 5),
+    return [Samples("main greedy helper", 20 * times + number % 3),
+            Samples("main modest helper", 300 + number % 5),
             Samples("main other", 300 - number % 4)]
 
 
@@ -79,11 +80,13 @@ def test_a_test_without_power_says_so_and_what_would_help(tmp_path, before, afte
     gate = pmcctl(*words, "--fail-above", 10, status=3)
     assert "cannot tell" in gate.stdout and f"{times} times as long" in gate.stderr
     (tmp_path / "longer").mkdir()
-    assert rows_of(*compared(tmp_path / "longer", before * times, after * times))[0]["verdict"] != "cannot tell"
+    assert rows_of(*compared(tmp_path / "longer", before * times,
+                             after * times))[0]["verdict"] != "cannot tell"
 
 
 def test_a_short_recording_has_windows_enough(store):
-    pmcctl("record", "-o", store, "-e", "cpu-clock", "--duration", "1500ms", "--", WORKLOADS / "shares", 100000)
+    pmcctl("record", "-o", store, "-e", "cpu-clock", "--duration", "1500ms", "--", WORKLOADS / "shares",
+           100000)
     assert report(store)["windows"] >= 3
 
 
@@ -101,17 +104,22 @@ def test_metrics_have_intervals_and_are_compared(tmp_path):
 
 
 def test_changes_prints_a_diff_command_that_shows_the_change(tmp_path):
-    store = make_store(tmp_path / "it's here", *(calls(12 if number >= 17 else 1, number) for number in range(30)))
-    answer = json.loads(pmcctl("changes", "--dir", store, "--not", "function=other", "--format", "json").stdout)
+    store = make_store(tmp_path / "it's here",
+                       *(calls(12 if number >= 17 else 1, number) for number in range(30)))
+    answer = json.loads(pmcctl("changes", "--dir", store, "--not", "function=other", "--format",
+                               "json").stdout)
     (change,) = answer["changes"]
-    assert (answer["schema"], change["event"], change["module"], change["function"]) == (1, "cycles", "app", "helper")
+    assert (answer["schema"], change["event"], change["module"], change["function"]) == (1, "cycles", "app",
+                                                                                         "helper")
     assert datetime.fromisoformat(change["at"]).timestamp() == START / SECOND + 17
     assert (change["before"], change["after"]) == pytest.approx((323_000, 543_000), rel=0.01)
     assert change["diff"] in pmcctl("changes", "--dir", store, "--not", "function=other").stdout
     program, *words = shlex.split(change["diff"])
-    first, *others = json.loads(run(PMCCTL.with_name(program), *words, "--format", "json").stdout)["events"][0]["rows"]
+    first, *others = json.loads(run(PMCCTL.with_name(program), *words, "--format",
+                                    "json").stdout)["events"][0]["rows"]
     assert (first["function"], first["significant"]) == ("helper", True)
-    assert (first["base_per_second"], first["per_second"]) == pytest.approx((change["before"], change["after"]))
+    assert (first["base_per_second"],
+            first["per_second"]) == pytest.approx((change["before"], change["after"]))
     assert "other" not in [row["function"] for row in others]
 
 

@@ -28,7 +28,8 @@ def test_a_build_outlives_its_deploy(tmp_path, kind, deploy):
     build(tmp_path / "app", "-g", *(["-Wl,--build-id=none"] if kind == "no-build-id" else []))
     build(tmp_path / "next", "-g", "-O2", hot="b")
     if kind == "split":
-        run("sh", "-ec", "objcopy --only-keep-debug app app.debug; strip app; objcopy --add-gnu-debuglink=app.debug app",
+        run("sh", "-ec",
+            "objcopy --only-keep-debug app app.debug; strip app; objcopy --add-gnu-debuglink=app.debug app",
             cwd=tmp_path)
     program = (tmp_path / "app").read_bytes()
     store, _ = record(tmp_path, f"./app 600; sleep 0.5; {deploy}", "--window", "1h")
@@ -61,7 +62,8 @@ def test_a_shared_store_keeps_only_what_everyone_may_read(open_folder, start_dae
 
     start_daemon(store, "--group", "nogroup")
     pmcctl("shutdown", "--dir", store)
-    assert {name for name, program in programs.items() if program.read_bytes() in kept_bytes(store)} == {"open"}
+    assert {name for name,
+            program in programs.items() if program.read_bytes() in kept_bytes(store)} == {"open"}
     programs["open"].unlink()
     run(open_folder / "pmcctl", "annotate", "a", "--dir", store, user=NOBODY, group=NOBODY)
 

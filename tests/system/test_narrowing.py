@@ -34,16 +34,18 @@ else: spin(); os.wait()
 ])
 def test_filters(store, flags, expected):
     calls_store(store)
-    assert {name: count for name, count in samples_by(store, "function", *flags.split()).items() if count} == expected
+    assert {name: count for name,
+            count in samples_by(store, "function", *flags.split()).items() if count} == expected
     folded = pmcctl("export", "--dir", store, "--format", "folded", "-e", "cycles", "--hits", *flags.split(),
                     status=None).stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == sum(expected.values())
 
 
-@pytest.mark.parametrize("key", "module function address build process pid thread tid cgroup container cpu mode "
-                                "context interrupts preemption time run host".split())
+@pytest.mark.parametrize("key", """module function address build process pid thread tid cgroup container cpu
+                                   mode context interrupts preemption time run host""".split())
 def test_a_filter_and_its_negation_make_the_whole(store, key):
-    make_store(store, [Samples("main parse", 30), Samples("libc.so:read", 5, process="other")], [Samples("main", 7)])
+    make_store(store, [Samples("main parse", 30), Samples("libc.so:read", 5, process="other")],
+               [Samples("main", 7)])
     by = ["--by", key, *(["--step", "1s"] if key == "time" else [])]
     rows = report(store, *by)["events"][0]["rows"]
     label = rows[0][key]
@@ -96,7 +98,8 @@ def test_interpreters_go_by_their_scripts(tmp_path, store, start_daemon, spawn, 
     processes = {}
     for name, words in scripts.items():
         (tmp_path / name).with_suffix(".py").write_text(BUSY)
-        processes[name] = spawn(need("python3"), *words, "--password", "hunter2", cwd=tmp_path, stdin=PIPE, stdout=PIPE)
+        processes[name] = spawn(need("python3"), *words, "--password", "hunter2", cwd=tmp_path, stdin=PIPE,
+                                stdout=PIPE)
         processes[name].stdout.readline()
     if when == "before":
         sample()
@@ -106,7 +109,8 @@ def test_interpreters_go_by_their_scripts(tmp_path, store, start_daemon, spawn, 
     for name, process in processes.items():
         by_pid = samples_by(store, "pid", "--process", name)
         assert process.pid in by_pid and len(by_pid) == 2 and min(by_pid.values()) > 100
-    assert set(samples_by(store, "process", "--process", "python3")) >= {"python3 [first.py]", "python3 [second]"}
+    assert set(samples_by(store, "process", "--process", "python3")) >= {"python3 [first.py]",
+                                                                         "python3 [second]"}
     assert_no_secret(store)
 
 

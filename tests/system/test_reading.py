@@ -26,7 +26,7 @@ def test_a_timeline_has_bars_as_long_as_its_rates(store):
 
 
 def test_a_long_name_keeps_the_functions_own(store):
-    name = "void shop::detail::InventoryReconciliationPipeline<std::map<int, long> >::rebalance<char>(int) const"
+    name = "void shop::InventoryReconciliationPipeline<std::map<int, long> >::rebalance<char>(int) const"
     make_store(store, [Samples([Code("main"), Code(name)], 10)])
     for view in (["--by", "function"], ["--tree"]):
         text = pmcctl("report", "--dir", store, *view).stdout

@@ -222,7 +222,8 @@ def test_an_unknown_instruction_costs_only_itself(tmp_path, store, code):
 
 
 def test_recent_arm_extensions_are_listed(tmp_path, store):
-    lines = ["ldaddal x0, x1, [x2]", "paciasp", "bti c", "ptrue p0.b", "ld1w {z0.s}, p0/z, [x0]", "irg x0, x1",
+    lines = ["ldaddal x0, x1, [x2]", "paciasp", "bti c", "ptrue p0.b", "ld1w {z0.s}, p0/z, [x0]",
+             "irg x0, x1",
              "bfdot v0.4s, v1.8h, v2.8h", "smmla v0.4s, v1.16b, v2.16b", "histcnt z0.s, p0/z, z1.s, z2.s",
              "smstart", "fmopa za0.s, p0/m, p0/m, z0.s, z1.s", "ld64b x0, [x1]", ".inst 0xffffffff", "ret"]
     (tmp_path / "arm.s").write_text("\n".join([".arch armv9.2-a+sme+memtag+ls64", *lines, ""]))
@@ -231,7 +232,8 @@ def test_recent_arm_extensions_are_listed(tmp_path, store):
     sections = run("readelf", "-nSW", tmp_path / "arm.so").stdout
     start = int(re.search(r"\.text +PROGBITS +\w+ (\w+)", sections)[1], 16)
     identity = "build-id:" + re.search(r"Build ID: (\w+)", sections)[1]
-    code = Code(SPIN, "arm.so", start, 4 * len(lines), start, identity=identity, path=str(tmp_path / "arm.so"))
+    code = Code(SPIN, "arm.so", start, 4 * len(lines), start, identity=identity,
+                path=str(tmp_path / "arm.so"))
     make_store(store, [Samples([code])])
     listed = [each["text"] for each in annotation(store)["instructions"]]
     assert "cannot decode" in listed.pop(lines.index(".inst 0xffffffff"))

@@ -84,7 +84,11 @@ FileAccess::FileAccess(std::vector<std::string> debug_dirs, const Module& module
 // file another's identity, so a third user's copy is not taken while the path has an owner.
 void FileAccess::find_kept_copy(const std::string& given) {
   std::error_code error;
-  const std::filesystem::path folder = std::filesystem::canonical(given, error);
+  // Links may lead to the store, but none within it is followed.
+  const std::filesystem::path store = std::filesystem::path(given).parent_path().parent_path();
+  const std::filesystem::path folder =
+      std::filesystem::canonical(store, error) / std::filesystem::path(given).lexically_relative(store);
+  if (error) return;
   std::optional<std::pair<bool, uid_t>> best;
   for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
        entry.increment(error)) {
@@ -96,6 +100,7 @@ void FileAccess::find_kept_copy(const std::string& given) {
     if ((owner_ && user != owner_ && user != 0) || (best && *best <= rank)) continue;
     best = rank;
     kept_ = folder / entry->path().stem();
+    keeper_ = writer;
   }
   if (best && !owner_) owner_ = input_.owner = best->second;
 }
@@ -190,7 +195,9 @@ FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
     const auto& [root, path, beside_code, for_any_build] = places[place];
     const os::Fd located =
         root == kTrusted ? os::locate(path) : os::locate_without_links(root == kKept ? AT_FDCWD : root, path);
-    if (!located || (root != kTrusted && root != kKept && !suits_owner(located))) continue;
+    if (!located ||
+        (root == kKept ? owner_of(located.get()) != keeper_ : root != kTrusted && !suits_owner(located)))
+      continue;
     // A user can give code any path, by mounting over a folder that is closed to them.
     if (beside_code && owner_of(located.get()) != owner_ && (root != AT_FDCWD || !owner_may_reach(path)))
       continue;

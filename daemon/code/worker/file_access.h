@@ -48,7 +48,8 @@ class FileAccess {
   int root_ = -1;
   bool stored_ = false;
   std::string stored_build_id_;
-  std::string kept_;  ///< The path of a store's copies, without their endings; or empty.
+  std::string kept_;             ///< The path of a store's copies, without their endings; or empty.
+  std::optional<uid_t> keeper_;  ///< Who wrote those.
   std::optional<uid_t> owner_;
   Input input_;
   std::shared_ptr<std::uint64_t> memory_left_;

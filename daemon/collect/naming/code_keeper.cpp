@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/code_keeper.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/os/kept_file.h"
@@ -12,7 +13,8 @@ namespace pmc::collect {
 namespace {
 
 /// Each may hold a file open. One that is turned away comes again if it goes on being sampled.
-constexpr std::size_t kMostKeepingJobs = 64;
+constexpr std::size_t kMostKeepingJobs = 128;
+constexpr std::ptrdiff_t kMostJobsOfOwner = 32;
 constexpr Nanos kLookForIdentityEvery = 5 * kMillisecond;
 constexpr Nanos kLongestWaitForIdentity = 5 * kSecond;
 constexpr Nanos kLongestWaitForCopies = 5 * kSecond;
@@ -20,22 +22,30 @@ constexpr Nanos kLongestWaitForCopies = 5 * kSecond;
 }  // namespace
 
 struct CodeKeeper::Job : NonCopyable {
-  Job(Offer given, std::shared_ptr<std::atomic<std::size_t>> all)
-      : offer(std::move(given)), jobs(std::move(all)) {
-    ++*jobs;
+  Job(Offer given, std::shared_ptr<Jobs> all) : offer(std::move(given)), jobs(std::move(all)) {}
+  ~Job() {
+    const std::lock_guard lock(jobs->mutex);
+    jobs->files.erase({offer.image->status().st_uid, offer.image.get()});
   }
-  ~Job() { --*jobs; }
 
   const Offer offer;
-  const std::shared_ptr<std::atomic<std::size_t>> jobs;
+  const std::shared_ptr<Jobs> jobs;
   const Nanos began = os::monotonic_now();
   std::shared_ptr<const os::Fd> file;
 };
 
 void CodeKeeper::offer(Offer offer) {
-  if (*jobs_ >= kMostKeepingJobs) return;
+  const uid_t owner = offer.image->status().st_uid;
+  {
+    const std::lock_guard lock(jobs_->mutex);
+    auto& files = jobs_->files;
+    if (files.size() >= kMostKeepingJobs ||
+        std::ranges::count(files, owner, [](const auto& file) { return file.first; }) >= kMostJobsOfOwner ||
+        !files.insert({owner, offer.image.get()}).second)
+      return;
+  }
   const auto job = std::make_shared<Job>(std::move(offer), jobs_);
-  opener_.post(job->offer.seen.device_minor, [self = shared_from_this(), job] { self->consider(job); });
+  opener_.post(owner, [self = shared_from_this(), job] { self->consider(job); });
 }
 
 // The file is opened at once, but only its reading tells which build it is.
@@ -48,7 +58,7 @@ void CodeKeeper::consider(const std::shared_ptr<Job>& job) {
     if (!builds_->has_room(owner, image->status().st_size, use.frames)) return;
     const process::LocatedFile located = process::locate_mapped_file(seen, relatives);
     os::Fd file = os::open_located(located.path_fd);
-    if (!file) return;
+    if (!file || (builds_->has_other_readers() && !os::everyone_may_read(file.get()))) return;
     job->file = os::keep_open(std::move(file));
   }
   if (module) {
@@ -57,7 +67,7 @@ void CodeKeeper::consider(const std::shared_ptr<Job>& job) {
              os::monotonic_now() < job->began + kLongestWaitForIdentity) {
     const Nanos delay = std::max(kLookForIdentityEvery, (os::monotonic_now() - job->began) / 4);
     opener_.post(
-        seen.device_minor, [self = shared_from_this(), job] { self->consider(job); }, delay);
+        owner, [self = shared_from_this(), job] { self->consider(job); }, delay);
   }
 }
 
@@ -67,11 +77,11 @@ void CodeKeeper::copy(const Job& job, const Module& module) {
   if (builds_->note_use(module, status.st_uid, use.new_frames)) return;
   const int file = job.file->get();
   const os::Fd root = os::locate(os::proc_path(seen.pid, "root"));
-  const os::Fd debug = symbolizer_->open_debug_file(
+  const std::optional<os::Fd> debug = symbolizer_->open_debug_file(
       {file, static_cast<std::uint64_t>(status.st_size), module.path}, root.get());
-  if (struct stat now{}; fstat(file, &now) != 0 || !has_same_contents(now, status)) return;
+  if (struct stat now{}; !debug || fstat(file, &now) != 0 || !has_same_contents(now, status)) return;
   builds_->add(module, status.st_uid, use.frames, {file, os::everyone_may_read(file)},
-               {debug.get(), debug && os::everyone_may_read(debug.get())});
+               {debug->get(), *debug && os::everyone_may_read(debug->get())});
 }
 
 void CodeKeeper::supervise() {
@@ -81,7 +91,11 @@ void CodeKeeper::supervise() {
 
 void CodeKeeper::wait(const NameWait& limit) {
   const Nanos deadline = os::monotonic_now() + kLongestWaitForCopies;
-  while (*jobs_ > 0 && os::monotonic_now() < deadline && !(limit.cut_short && limit.cut_short())) {
+  const auto is_busy = [this] {
+    const std::lock_guard lock(jobs_->mutex);
+    return !jobs_->files.empty();
+  };
+  while (is_busy() && os::monotonic_now() < deadline && !(limit.cut_short && limit.cut_short())) {
     supervise();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }

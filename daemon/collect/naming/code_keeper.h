@@ -2,8 +2,9 @@
 // Gives a store the files that were sampled, while they are still there to be copied.
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <mutex>
+#include <set>
 
 #include "code/symbolizer.h"
 #include "collect/naming/fair_queue.h"
@@ -39,7 +40,11 @@ class CodeKeeper : public std::enable_shared_from_this<CodeKeeper> {
 
   const std::shared_ptr<store::Builds> builds_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
-  const std::shared_ptr<std::atomic<std::size_t>> jobs_ = std::make_shared<std::atomic<std::size_t>>();
+  struct Jobs {
+    std::mutex mutex;
+    std::set<std::pair<uid_t, const FileImage*>> files;  ///< With their owners. Each has one job.
+  };
+  const std::shared_ptr<Jobs> jobs_ = std::make_shared<Jobs>();
   IoPool opener_;
   FairQueue copier_;
 };

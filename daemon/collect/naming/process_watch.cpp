@@ -106,12 +106,20 @@ void ProcessWatch::install(process::Snapshot snapshot, OpenedFiles& opened) {
     std::uint32_t& relative = (*relatives_)[{ranges.front().start, snapshot.mappings.front().inode}];
     table_.share_ranges(pid, std::exchange(relative, pid), ranges);
   }
+  const process::Process* known = table_.find(pid);
+  const bool keeps_script = known != nullptr && known->script && known->checked >= lost_.programs;
   table_.install(snapshot, ranges, foresight, [&](process::Range& range) {
     if (!range.file || range.image) return;
     std::shared_ptr<Image>& image = opened[range.file];
     if (!image) image = open_early(mapping_of(range, pid, snapshot.mappings.front().tid), false, true);
     range.image = image;
   });
+  if (process::Process* process = table_.find(pid);
+      process != nullptr && !keeps_script && !snapshot.threads.empty()) {
+    const bool had_script = process->script != nullptr;
+    process->script = scripts_.read(pid, process->name);
+    if (had_script || process->script) process->renames += 1;
+  }
   has_gaps_ = has_gaps_ || !snapshot.whole || snapshot.threads_left_out;
   if (snapshot.forked) note_earlier_fork(snapshot);
 }

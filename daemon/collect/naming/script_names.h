@@ -13,6 +13,8 @@ namespace pmc::collect {
 /// For the counting thread, which never waits for a process.
 class ScriptNames {
  public:
+  /// Starts to read that of a process, from `delay` on. Null unless the name is an interpreter's.
+  std::shared_ptr<const process::Script> read(std::uint32_t pid, const std::string& name, Nanos delay = 0);
   /// For an exec, as soon as it is drained.
   void notice(const Rename& exec);
   /// For the same exec, in its turn. Null unless it is an interpreter's.

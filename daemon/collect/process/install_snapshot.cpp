@@ -131,11 +131,6 @@ void ProcessTable::install_threads(Process& process, const Snapshot& snapshot, c
   }
   if (snapshot.threads.empty()) return;
   if (process.cgroup.empty()) process.renames += 1;  // Its tasks were made without one.
-  const bool has_script = process.script && process.script->known && !process.script->name.empty();
-  if (!snapshot.script.empty() && (!has_script || process.script->name != snapshot.script)) {
-    process.script = std::make_shared<const Script>(snapshot.script);
-    process.renames += 1;
-  }
   grow(snapshot.cgroup.size());
   process.parent = snapshot.parent;
   process.cgroup = snapshot.cgroup;

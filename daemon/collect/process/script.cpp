@@ -33,6 +33,7 @@ struct Grammar {
   std::string_view plain_starts;
   std::string_view valued;
   std::string_view naming;
+  bool takes_assignments = false;  ///< Any other "--NAME=VALUE" is harmless, and "--" ends the options.
   /// With these, any other long option may go before a file that ends so, unless it gives the code to run.
   std::string_view endings;
   std::string_view inline_code;
@@ -43,29 +44,33 @@ constexpr auto kGrammars = std::to_array<Grammar>({
      .plain_letters = "bBdEiIOPqRsSuvx",
      .valued_letters = "WX",
      .naming_letters = "m",
-     .valued = "--check-hash-based-pycs"},
+     .valued = "--check-hash-based-pycs",
+     .takes_assignments = true},
     {.names = "java",
-     .plain = "-server -client -d64 -esa -dsa -showversion --show-version --enable-preview --disable-@files",
+     .plain =
+         "-jar -server -client -d64 -esa -dsa -showversion --show-version --enable-preview --disable-@files",
      .plain_starts = "-X -D -agentlib: -agentpath: -javaagent: -verbose -ea -da -enableassertions "
                      "-disableassertions -splash:",
      .valued = "-cp -classpath --class-path -p --module-path --upgrade-module-path --add-modules --add-opens "
                "--add-exports --add-reads --patch-module --limit-modules --enable-native-access --source",
-     .naming = "-jar -m --module"},
+     .naming = "-m --module",
+     .takes_assignments = true},
     {.names = "node nodejs",
      .valued = "-r --require --import --loader --experimental-loader -C --conditions",
+     .takes_assignments = true,
      .endings = ".js .mjs .cjs .ts .mts",
      .inline_code = "--eval --print --run"},
-    {.names = "perl", .plain_letters = "acfnpsStTuUwWX", .valued_letters = "I", .attached_letters = "dDiMmx"},
+    {.names = "perl", .plain_letters = "acdfnpsStTuUwWX", .valued_letters = "I", .attached_letters = "iMmx"},
     {.names = "ruby",
-     .plain_letters = "acdlnpsSvwy",
+     .plain_letters = "acdlnpsSvwWy012",
      .valued_letters = "CEIr",
-     .attached_letters = "Wix",
+     .attached_letters = "ix",
      .plain = "--yjit --jit --verbose",
      .plain_starts = "--enable- --disable-"},
     {.names = "php", .plain_letters = "nqH", .valued_letters = "cdz", .naming_letters = "f"},
     {.names = "sh bash dash ash ksh zsh",
      .plain_letters = "abefhklmnpruvxBCEHPT",
-     .valued_letters = "oO",
+     .valued_letters = "o",
      .plain = "--login --norc --noprofile --posix"},
     {.names = "lua luajit", .plain_letters = "vEW", .valued_letters = "l"},
     {.names = "dotnet", .plain = "exec", .valued = "--runtimeconfig --depsfile --additionalprobingpath"},
@@ -109,13 +114,15 @@ enum class Option : std::uint8_t { whole, takes_next, names_next, names_rest, un
 
 /// For Option::names_rest, `word` is cut down to the name.
 Option read_option(const Grammar& grammar, std::string_view& word) {
+  if (word == "--") return grammar.takes_assignments ? Option::whole : Option::unknown;
   if (is_listed(grammar.valued, word)) return Option::takes_next;
   if (is_listed(grammar.naming, word)) return Option::names_next;
   if (is_listed(grammar.plain, word) ||
       any_word(grammar.plain_starts, [&](std::string_view start) { return word.starts_with(start); }))
     return Option::whole;
   if (const std::size_t equals = word.find('='); word.starts_with("--") && equals != std::string_view::npos) {
-    if (!is_listed(grammar.naming, word.substr(0, equals))) return Option::whole;
+    if (!is_listed(grammar.naming, word.substr(0, equals)))
+      return grammar.takes_assignments ? Option::whole : Option::unknown;
     word.remove_prefix(equals + 1);
     return Option::names_rest;
   }
@@ -155,10 +162,12 @@ std::string script_in(std::span<const std::string> words) {
       break;
     if (!word.starts_with('-') && !is_listed(grammar->plain, word))
       return !needs_ending || any_word(grammar->endings, has_ending) ? short_name(word) : "";
-    const Option option = word == "--" ? Option::whole : read_option(*grammar, word);
+    const Option option = read_option(*grammar, word);
     if (option == Option::names_rest) return short_name(word);
-    if (option == Option::names_next) return index + 1 < words.size() ? short_name(words[index + 1]) : "";
-    if (option == Option::takes_next) ++index;
+    if (option == Option::names_next || option == Option::takes_next) {
+      if (++index == words.size() || words[index].starts_with('@')) break;
+      if (option == Option::names_next) return words[index].starts_with('-') ? "" : short_name(words[index]);
+    }
     if (option == Option::unknown && (grammar->endings.empty() || !word.starts_with("--"))) break;
     needs_ending = needs_ending || option == Option::unknown;
   }

@@ -23,9 +23,6 @@ std::string read_script(std::uint32_t pid, std::string_view name);
 
 /// One thread sets the name once, and others may then read it.
 struct Script {
-  Script() = default;
-  explicit Script(std::string found) : name(std::move(found)), known(true) {}
-
   std::string name;
   std::atomic<bool> known = false;
 };

@@ -12,7 +12,6 @@
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
-#include "collect/process/script.h"
 
 namespace pmc::process {
 namespace {
@@ -61,7 +60,6 @@ SnapshotReader::SnapshotReader(std::uint32_t pid, Wanted wanted, std::size_t mos
   }
   if (snapshot_.threads.empty()) return;
   snapshot_.program = program_of(live_thread_);
-  snapshot_.script = read_script(live_thread_, snapshot_.threads.front().name);
   snapshot_.cgroup = os::read_cgroup_of(pid);
   maps_.emplace(live_thread_);
 }

@@ -30,7 +30,6 @@ struct Snapshot {
   bool threads_left_out = false;            ///< All were asked for, and they were too many.
   std::string program;                      ///< Its path, as the mappings have it.
   std::string cgroup;
-  std::string script;           ///< If it is an interpreter.
   std::optional<Nanos> forked;  ///< When it began, if it still runs its parent's program.
 };
 

@@ -5,16 +5,15 @@
 #include <fmt/core.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <functional>
 #include <set>
 
 #include "base/os/clock.h"
-#include "base/os/draft.h"
 #include "base/os/untrusted_file.h"
 #include "base/text/fields.h"
 #include "store/local/folder.h"
@@ -25,9 +24,9 @@ namespace pmc::store {
 namespace {
 
 constexpr mode_t kBuildFolderMode = 0750;
-/// It is the lack of the right to write that marks a copy as private, since sharing a store does not add
-/// that.
-constexpr mode_t kPrivateMode = 0400;
+constexpr mode_t kPrivateMode = 0600;
+/// An empty file with this ending marks a build as private. A mode would not outlast the sharing of a store.
+constexpr std::string_view kPrivateEnding = ".private";
 constexpr std::size_t kBuildNameLength = 32;
 constexpr std::size_t kMostBuilds = 2048;
 /// History goes first on a disk that has less than this left.
@@ -99,7 +98,7 @@ std::vector<KeptFile> list_kept_files(const std::string& dir) {
       if (owner && (name.ends_with(kKeptCodeEnding) || name.ends_with(kKeptDebugEnding)) &&
           lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
         files.push_back({path, build, *owner, static_cast<std::uint64_t>(status.st_size), status.st_mtime,
-                         (status.st_mode & S_IWUSR) != 0});
+                         access((path.substr(0, path.rfind('.')) += kPrivateEnding).c_str(), F_OK) != 0});
     }
   }
   return files;
@@ -147,13 +146,15 @@ bool Builds::has_other_readers() const {
   struct stat store {};
   if (stat(database_path(dir_).c_str(), &store) != 0) return true;
   // A user's own group has the user's number on most systems. Any other may have further members.
-  return store.st_uid != geteuid() || (store.st_mode & S_IROTH) != 0 ||
+  const bool has_list = getxattr(database_path(dir_).c_str(), "system.posix_acl_access", nullptr, 0) > 0;
+  return store.st_uid != geteuid() || has_list || (store.st_mode & S_IROTH) != 0 ||
          ((store.st_mode & S_IRGRP) != 0 && store.st_gid != store.st_uid);
 }
 
+// A disk that others have filled takes no more builds, and is no reason to give up those that it has.
 std::uint64_t Builds::allowed_bytes() const {
   const std::uint64_t disk = bytes_ + disk_free(dir_);
-  return std::min(limit_, (disk - std::min(disk, kLeastFreeDisk)) / kShareDivisor);
+  return std::min(limit_, std::max(bytes_, (disk - std::min(disk, kLeastFreeDisk)) / kShareDivisor));
 }
 
 std::string Builds::path_of(const Key& key, std::string_view ending) const {
@@ -161,7 +162,7 @@ std::string Builds::path_of(const Key& key, std::string_view ending) const {
 }
 
 void Builds::drop(const Key& key) {
-  for (const std::string_view ending : {kKeptCodeEnding, kKeptDebugEnding})
+  for (const std::string_view ending : {kKeptCodeEnding, kKeptDebugEnding, kPrivateEnding})
     remove_entry(path_of(key, ending), 0);
   remove_entry(builds_folder(dir_) + "/" + key.first, AT_REMOVEDIR);
   bytes_ -= builds_.extract(key).mapped().size;
@@ -169,9 +170,8 @@ void Builds::drop(const Key& key) {
 
 // The user who has most pays, with what was used least. Two builds of one user that do not fit together would
 // push each other out for ever, so the newcomer must be used twice as much.
-std::optional<std::vector<Builds::Key>> Builds::victims_for(uid_t owner, std::uint64_t size,
-                                                            double use) const {
-  const std::uint64_t allowed = allowed_bytes();
+std::optional<std::vector<Builds::Key>> Builds::victims_for(uid_t owner, std::uint64_t size, double use,
+                                                            std::uint64_t allowed) const {
   if (size > allowed) return std::nullopt;
   std::vector<Key> victims;
   std::uint64_t bytes = bytes_ + size;
@@ -179,21 +179,27 @@ std::optional<std::vector<Builds::Key>> Builds::victims_for(uid_t owner, std::ui
   if (fits()) return victims;
   struct Holding {
     std::uint64_t bytes = 0;
-    std::multimap<std::pair<double, time_t>, Key> builds;
+    std::multimap<std::pair<double, time_t>, Key> builds;  ///< Without those that are being copied.
   };
   std::map<uid_t, Holding> holdings{{owner, {size}}};
   for (const auto& [key, build] : builds_) {
     holdings[key.second].bytes += build.size;
     if (!build.coming) holdings[key.second].builds.insert({{build.use, build.sampled}, key});
   }
-  while (!fits()) {
-    auto& [user, most] =
-        *std::ranges::max_element(holdings, {}, [](const auto& entry) { return entry.second.bytes; });
-    if (most.builds.empty() || (user == owner && 2 * most.builds.begin()->first.first >= use))
+  while (!fits() && !holdings.empty()) {
+    const auto most = std::ranges::max_element(holdings, {}, [&](const auto& entry) {
+      return bytes > allowed ? entry.second.bytes : entry.second.builds.size();
+    });
+    auto& [held, builds] = most->second;
+    if (most->first == owner && size > 0 && (builds.empty() || 2 * builds.begin()->first.first >= use))
       return std::nullopt;
+    if (builds.empty()) {
+      holdings.erase(most);
+      continue;
+    }
     const std::uint64_t freed =
-        builds_.at(victims.emplace_back(most.builds.extract(most.builds.begin()).mapped())).size;
-    most.bytes -= freed;
+        builds_.at(victims.emplace_back(builds.extract(builds.begin()).mapped())).size;
+    held -= freed;
     bytes -= freed;
   }
   return victims;
@@ -202,6 +208,7 @@ std::optional<std::vector<Builds::Key>> Builds::victims_for(uid_t owner, std::ui
 void Builds::set_limit(std::uint64_t max_size) {
   const std::lock_guard lock(mutex_);
   limit_ = (max_size == Limits::none().max_size ? Limits().max_size : max_size) / kShareDivisor;
+  syncs_ = max_size != Limits::none().max_size;
   std::vector<Key> victims;
   if (has_other_readers()) {
     for (const auto& [key, build] : builds_) {
@@ -211,7 +218,7 @@ void Builds::set_limit(std::uint64_t max_size) {
   std::ranges::for_each(victims, std::bind_front(&Builds::drop, this));
   // A recording that adds to a daemon's store leaves it what that has kept.
   if (max_size == Limits::none().max_size) limit_ = std::max(limit_, bytes_);
-  victims = victims_for(0, 0, INFINITY).value_or(std::vector<Key>());
+  victims = victims_for(0, 0, 0, limit_).value_or(std::vector<Key>());
   std::ranges::for_each(victims, std::bind_front(&Builds::drop, this));
 }
 
@@ -247,15 +254,21 @@ bool Builds::note_use(const Module& module, uid_t owner, std::uint64_t frames) {
 
 bool Builds::has_room(uid_t owner, std::uint64_t size, std::uint64_t frames) const {
   const std::lock_guard lock(mutex_);
-  return victims_for(owner, size + kBuildOverhead, static_cast<double>(frames)).has_value();
+  return victims_for(owner, size + kBuildOverhead, static_cast<double>(frames), allowed_bytes()).has_value();
+}
+
+os::FolderEntry Builds::entry_of(const Key& key, std::string_view ending) const {
+  if (!own_folder(builds_folder(dir_), true)) return {};
+  return {own_folder(builds_folder(dir_) + "/" + key.first, true), fmt::format("{}{}", key.second, ending)};
+}
+
+bool Builds::mark_private(const Key& key) const {
+  os::Draft mark(entry_of(key, kPrivateEnding), kPrivateMode);
+  return mark.fd() >= 0 && mark.commit();
 }
 
 bool Builds::copy(const Source& source, std::uint64_t size, const Key& key, std::string_view ending) const {
-  if (!own_folder(builds_folder(dir_), true)) return false;
-  const mode_t mode = source.is_public ? kFileMode : kPrivateMode;
-  os::Draft draft(
-      {own_folder(builds_folder(dir_) + "/" + key.first, true), fmt::format("{}{}", key.second, ending)},
-      mode);
+  os::Draft draft(entry_of(key, ending), source.is_public ? kFileMode : kPrivateMode);
   struct stat before {};
   struct stat after {};
   if (draft.fd() < 0 || fstat(source.file, &before) != 0) return false;
@@ -265,7 +278,7 @@ bool Builds::copy(const Source& source, std::uint64_t size, const Key& key, std:
   const bool unchanged =
       fstat(source.file, &after) == 0 && static_cast<std::uint64_t>(after.st_size) == size &&
       after.st_mtim.tv_sec == before.st_mtim.tv_sec && after.st_mtim.tv_nsec == before.st_mtim.tv_nsec;
-  return unchanged && draft.commit();
+  return unchanged && (!syncs_ || fdatasync(draft.fd()) == 0) && draft.commit();
 }
 
 void Builds::add(const Module& module, uid_t owner, std::uint64_t frames, const Source& code,
@@ -280,9 +293,9 @@ void Builds::add(const Module& module, uid_t owner, std::uint64_t frames, const 
   std::uint64_t debug_size = may_keep(debug) ? size_of(debug.file) : 0;
 
   std::unique_lock lock(mutex_);
-  auto victims = victims_for(owner, kBuildOverhead + code_size + debug_size, use);
+  auto victims = victims_for(owner, kBuildOverhead + code_size + debug_size, use, allowed_bytes());
   if (!victims && std::exchange(debug_size, 0) > 0)
-    victims = victims_for(owner, kBuildOverhead + code_size, use);
+    victims = victims_for(owner, kBuildOverhead + code_size, use, allowed_bytes());
   if (!victims || builds_.contains(key)) return;
   std::ranges::for_each(*victims, std::bind_front(&Builds::drop, this));
   const Build coming{kBuildOverhead + code_size + debug_size, use, time(nullptr),
@@ -291,7 +304,7 @@ void Builds::add(const Module& module, uid_t owner, std::uint64_t frames, const 
   bytes_ += coming.size;
   lock.unlock();
 
-  const bool copied = copy(code, code_size, key, kKeptCodeEnding);
+  const bool copied = (coming.is_public || mark_private(key)) && copy(code, code_size, key, kKeptCodeEnding);
   if (copied && debug_size > 0) std::ignore = copy(debug, debug_size, key, kKeptDebugEnding);
   lock.lock();
   builds_.at(key).coming = false;

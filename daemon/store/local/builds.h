@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -11,7 +12,7 @@
 
 #include "base/model/basics.h"
 #include "base/model/frame.h"
-#include "base/os/fd.h"
+#include "base/os/draft.h"
 
 namespace pmc::store {
 
@@ -47,6 +48,8 @@ class Builds : NonCopyable {
   void refresh();
   [[nodiscard]] std::uint64_t bytes() const;
 
+  /// Whether anybody but the writer's user may read the store. Then only public files are kept.
+  [[nodiscard]] bool has_other_readers() const;
   /// Notes that so many more frames were in a build. Returns whether it is kept.
   bool note_use(const Module& module, uid_t owner, std::uint64_t frames);
   /// Whether add() might keep a build of so many bytes.
@@ -72,12 +75,14 @@ class Builds : NonCopyable {
 
   // These are called with the mutex held.
   [[nodiscard]] std::uint64_t allowed_bytes() const;
-  [[nodiscard]] std::optional<std::vector<Key>> victims_for(uid_t owner, std::uint64_t size,
-                                                            double use) const;
+  [[nodiscard]] std::optional<std::vector<Key>> victims_for(uid_t owner, std::uint64_t size, double use,
+                                                            std::uint64_t allowed) const;
   void drop(const Key& key);
 
-  [[nodiscard]] bool has_other_readers() const;
   [[nodiscard]] std::string path_of(const Key& key, std::string_view ending) const;
+  /// It makes the folders. The entry has none if that fails.
+  [[nodiscard]] os::FolderEntry entry_of(const Key& key, std::string_view ending) const;
+  [[nodiscard]] bool mark_private(const Key& key) const;
   [[nodiscard]] bool copy(const Source& source, std::uint64_t size, const Key& key,
                           std::string_view ending) const;
 
@@ -87,6 +92,7 @@ class Builds : NonCopyable {
   std::uint64_t bytes_ = 0;
   std::uint64_t limit_ = 0;
   Nanos halved_ = 0;
+  std::atomic<bool> syncs_ = false;  ///< A daemon's copies are relied on after a power cut.
 };
 
 }  // namespace pmc::store

@@ -55,7 +55,8 @@ def main():
     alarms, catches = count - equal[0], slower[1]
     print(f"Equal work: {alarms} false alarms in {count}, {equal[3]} of them without a verdict "
           f"(at most 5%: {'met' if alarms <= 0.05 * count else 'MISSED'})")
-    print(f"A fifth slower: {catches} catches in {count} (at least 90%: {'met' if catches >= 0.9 * count else 'MISSED'})")
+    print(f"A fifth slower: {catches} catches in {count} "
+          f"(at least 90%: {'met' if catches >= 0.9 * count else 'MISSED'})")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ DIMENSIONS = {
     "stacks": (Size(), ["stacks"]),
     "depth": (Size(depth=25), ["depth"]),
     "functions": (Size(windows=2, stacks=5000, functions=5000), ["functions", "stacks"]),
-    "modules": (Size(windows=2, stacks=1000, functions=1000, modules=1000), ["modules", "functions", "stacks"]),
+    "modules": (Size(windows=2, stacks=1000, functions=1000, modules=1000),
+                ["modules", "functions", "stacks"]),
     "processes": (Size(stacks=200, processes=200), ["processes", "stacks"]),
     "markers": (Size(markers=100), ["markers"]),
     "runs": (Size(windows=1, stacks=30, functions=30, runs=30), ["runs"]),
@@ -67,14 +68,16 @@ def window_lines(size, number, build, dice):
                       for n in range(size.functions)],
         "frames": [dict(function=n, offset=64 * n + 8) for n in range(size.functions)],
         # Stacks agree at their roots, and differ ever more towards their leaves.
-        "stacks": [dict(frames=[dice.randrange(min(size.functions, 2 * level)) for level in range(size.depth, 0, -1)])
+        "stacks": [dict(frames=[dice.randrange(min(size.functions, 2 * level))
+                                for level in range(size.depth, 0, -1)])
                    for _ in range(size.stacks)],
         "tasks": [dict(pid=n, tid=n, process=f"p{n}", thread="t", cgroup=f"/c{n}", container=f"c{n}")
                   for n in range(first + 1, first + size.processes + 1)],
         "markers": [dict(time=begin + n, name=f"m{n}", pid=1, uid=0) for n in range(size.markers)],
     }
     for n in range(size.stacks):
-        yield dict(type="sample", time=begin - START + SECOND + n, cpu=n % 4, event=0, weight=1000, mode="user",
+        yield dict(type="sample", time=begin - START + SECOND + n, cpu=n % 4, event=0, weight=1000,
+                   mode="user",
                    context="task", task=n % size.processes, frame=n % size.functions, stack=n)
 
 
@@ -83,8 +86,10 @@ def write_stream(path, size, build):
     with path.open("w") as stream:
         for run in range(size.runs):
             numbers = range(run * (size.windows + 1), run * (size.windows + 1) + size.windows)
-            lines = [dict(type="run", format="pmcsample-raw", version=1, started=START + numbers[0] * 10 * SECOND,
-                          host="generated", boot_id="1", source="perf", backend="perf", scope="the whole machine")]
+            lines = [dict(type="run", format="pmcsample-raw", version=1,
+                          started=START + numbers[0] * 10 * SECOND,
+                          host="generated", boot_id="1", source="perf", backend="perf",
+                          scope="the whole machine")]
             lines += [line for number in numbers for line in window_lines(size, number, build, dice)]
             stream.writelines(json.dumps(line) + "\n" for line in [*lines, dict(type="end")])
 
@@ -109,7 +114,8 @@ def main():
         usual, fields = DIMENSIONS[name]
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
             small = costs_at(Path(scratch, "small"), usual)
-            large = costs_at(Path(scratch, "large"), replace(usual, **{f: 10 * getattr(usual, f) for f in fields}))
+            large = costs_at(Path(scratch, "large"),
+                             replace(usual, **{f: 10 * getattr(usual, f) for f in fields}))
         growth = {query: (large[query].seconds / max(small[query].seconds, LEAST_SECONDS),
                           large[query].peak_bytes / small[query].peak_bytes) for query in small}
         for place, query in enumerate(sorted(growth, key=lambda query: -max(growth[query]))):
@@ -117,7 +123,8 @@ def main():
             verdict = "met" if max(time, memory) <= MOST_GROWTH else "MISSED"
             if options.all or place == 0 or verdict == "MISSED":
                 print(f"{name:<10}{query:<48}{large[query].seconds:6.2f} s x{time:<5.1f}"
-                      f"{large[query].peak_bytes / MIB:5.0f} MiB x{memory:<5.1f}(at most {MOST_GROWTH}: {verdict})", flush=True)
+                      f"{large[query].peak_bytes / MIB:5.0f} MiB x{memory:<5.1f}"
+                      f"(at most {MOST_GROWTH}: {verdict})", flush=True)
 
 
 if __name__ == "__main__":

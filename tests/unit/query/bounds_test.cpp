@@ -73,7 +73,8 @@ TEST_CASE("bounds that are not reached change no export, whatever its keys and f
   const std::vector<std::vector<std::string>> keys{
       {"function"}, {"module", "mode"}, {"address", "tid"}, {"container", "pid", "cpu"}, {"host", "thread"}};
   for (const query::Filter& filter :
-       {query::Filter(), query::Filter{.patterns = {{"pid", {"101", "102"}}, {"function", {"f*"}}}}}) {
+       {query::Filter(), query::Filter{.patterns = {{"pid", {"101", "102"}}, {"function", {"f*"}}}},
+        query::Filter{.patterns = {{"under", {"f1*"}}}, .excluded = {{"under", {"f2"}}}}}) {
     for (const std::vector<std::string>& by : keys) {
       const query::Selection selection{.dirs = {dir.path()}, .filter = filter};
       const BoundedExport bounded = export_of(selection, by, query::Bounds{.bytes = 16U << 20U});
