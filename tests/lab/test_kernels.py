@@ -24,7 +24,7 @@ def do_the_main_job(guest, setup):
         mkdir /sys/fs/cgroup/docker-{CONTAINER}.scope /sys/fs/cgroup/db.service /opt
         {setup}
         pmcd -e cycles:u -c 100000 --stacks unwind --start
-        shares 1; sleep 1  # At this rate, only a tenth of a second of stacks can wait for a table.
+        shares 1; sleep 3  # At this rate, only a tenth of a second of stacks can wait for a table.
         ./within docker-{CONTAINER}.scope unshare -mpf sh -ec 'mount --bind /tmp/only /opt; /opt/inside 40'
         ./within db.service shares 20
         pmcctl stop""")

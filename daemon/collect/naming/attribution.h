@@ -89,7 +89,7 @@ class Attribution : NonCopyable {
   const std::shared_ptr<code::Symbolizer> symbolizer_;
   const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_);
   const std::shared_ptr<CodeKeeper> keeper_ =
-      options_.builds ? std::make_shared<CodeKeeper>(options_.builds, symbolizer_) : nullptr;
+      options_.builds ? std::make_shared<CodeKeeper>(options_.builds, symbolizer_, files_) : nullptr;
   JitImages jit_{symbolizer_, JitLimits::for_sampling(options_.unwind_tables)};
   LateNames late_names_;
   KernelImages kernel_;

@@ -32,6 +32,7 @@ struct CodeKeeper::Job : NonCopyable {
   const std::shared_ptr<Jobs> jobs;
   const Nanos began = os::monotonic_now();
   std::shared_ptr<const os::Fd> file;
+  std::shared_ptr<const os::Fd> debug_file;
 };
 
 void CodeKeeper::offer(Offer offer) {
@@ -62,7 +63,9 @@ void CodeKeeper::consider(const std::shared_ptr<Job>& job) {
     job->file = os::keep_open(std::move(file));
   }
   if (module) {
-    copier_.post(owner, image->id, [self = shared_from_this(), job, module] { self->copy(*job, *module); });
+    if (const auto files = files_.lock())
+      files->post_after_loads(
+          image->user(), [self = shared_from_this(), job, module] { self->find_debug_file(job, *module); });
   } else if (image->progress() == FileImage::Progress::coming &&
              os::monotonic_now() < job->began + kLongestWaitForIdentity) {
     const Nanos delay = std::max(kLookForIdentityEvery, (os::monotonic_now() - job->began) / 4);
@@ -71,17 +74,25 @@ void CodeKeeper::consider(const std::shared_ptr<Job>& job) {
   }
 }
 
+void CodeKeeper::find_debug_file(const std::shared_ptr<Job>& job, const Module& module) {
+  const FileImage& image = *job->offer.image;
+  const os::Fd root = os::locate(os::proc_path(job->offer.seen.pid, "root"));
+  std::optional<os::Fd> debug = symbolizer_->open_debug_file(
+      {job->file->get(), static_cast<std::uint64_t>(image.status().st_size), module.path}, root.get());
+  if (!debug) return;
+  if (*debug) job->debug_file = os::keep_open(*std::move(debug));
+  copier_.post(image.status().st_uid, image.id,
+               [self = shared_from_this(), job, module] { self->copy(*job, module); });
+}
+
 void CodeKeeper::copy(const Job& job, const Module& module) {
-  const auto& [image, use, seen, relatives] = job.offer;
-  const struct stat& status = image->status();
-  if (builds_->note_use(module, status.st_uid, use.new_frames)) return;
-  const int file = job.file->get();
-  const os::Fd root = os::locate(os::proc_path(seen.pid, "root"));
-  const std::optional<os::Fd> debug = symbolizer_->open_debug_file(
-      {file, static_cast<std::uint64_t>(status.st_size), module.path}, root.get());
-  if (struct stat now{}; !debug || fstat(file, &now) != 0 || !has_same_contents(now, status)) return;
-  builds_->add(module, status.st_uid, use.frames, {file, os::everyone_may_read(file)},
-               {debug->get(), *debug && os::everyone_may_read(debug->get())});
+  const struct stat& status = job.offer.image->status();
+  const auto source_of = [](const std::shared_ptr<const os::Fd>& file) {
+    return file ? store::Builds::Source{file->get(), os::everyone_may_read(file->get())}
+                : store::Builds::Source();
+  };
+  if (struct stat now{}; fstat(job.file->get(), &now) != 0 || !has_same_contents(now, status)) return;
+  builds_->add(module, status.st_uid, job.offer.use.frames, source_of(job.file), source_of(job.debug_file));
 }
 
 void CodeKeeper::supervise() {

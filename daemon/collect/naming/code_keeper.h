@@ -8,7 +8,7 @@
 
 #include "code/symbolizer.h"
 #include "collect/naming/fair_queue.h"
-#include "collect/naming/file_image.h"
+#include "collect/naming/file_images.h"
 #include "collect/naming/io_pool.h"
 #include "store/local/builds.h"
 
@@ -17,8 +17,9 @@ namespace pmc::collect {
 /// Any thread may call, and none waits for a file but in wait().
 class CodeKeeper : public std::enable_shared_from_this<CodeKeeper> {
  public:
-  CodeKeeper(std::shared_ptr<store::Builds> builds, std::shared_ptr<code::Symbolizer> symbolizer)
-      : builds_(std::move(builds)), symbolizer_(std::move(symbolizer)) {}
+  CodeKeeper(std::shared_ptr<store::Builds> builds, std::shared_ptr<code::Symbolizer> symbolizer,
+             const std::shared_ptr<FileImages>& files)
+      : builds_(std::move(builds)), symbolizer_(std::move(symbolizer)), files_(files) {}
 
   struct Offer {
     std::shared_ptr<FileImage> image;
@@ -36,10 +37,12 @@ class CodeKeeper : public std::enable_shared_from_this<CodeKeeper> {
  private:
   struct Job;
   void consider(const std::shared_ptr<Job>& job);
+  void find_debug_file(const std::shared_ptr<Job>& job, const Module& module);
   void copy(const Job& job, const Module& module);
 
   const std::shared_ptr<store::Builds> builds_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
+  const std::weak_ptr<FileImages> files_;
   struct Jobs {
     std::mutex mutex;
     std::set<std::pair<uid_t, const FileImage*>> files;  ///< With their owners. Each has one job.

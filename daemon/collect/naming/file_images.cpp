@@ -235,9 +235,12 @@ std::shared_ptr<const os::Fd> FileImages::close_one_too_many() {
   auto closed = std::ranges::find_if(
       holding_, [&](const Shared& image) { return image->user_ == user && !image->loading_; });
   if (closed == holding_.end()) {
-    const std::optional<FairQueue::Key> dropped = loader_.drop_last(user);
-    if (!dropped) return nullptr;
-    closed = std::ranges::find(holding_, *dropped, [](const Shared& image) { return image->id; });
+    // The jobs of post_after_loads() go first, and have no file here.
+    while (closed == holding_.end()) {
+      const std::optional<FairQueue::Key> dropped = loader_.drop_last(user);
+      if (!dropped) return nullptr;
+      closed = std::ranges::find(holding_, *dropped, [](const Shared& image) { return image->id; });
+    }
     (*closed)->loading_ = false;
     (*closed)->problem_ = kTooManyFiles;
   }

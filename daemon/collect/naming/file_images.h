@@ -37,6 +37,12 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   /// Starts to look for the files of modules that an earlier sampler left pending.
   void resume(const std::vector<PendingModule>& modules);
 
+  /// Runs a job that calls the symbolizer after that user's loads, so that it needs no worker of its own. It
+  /// may be dropped.
+  void post_after_loads(std::uint32_t user, FairQueue::Job job) {
+    loader_.post(user, symbolizer_->new_id(), std::move(job), false);
+  }
+
   /// Call it a few times a second.
   void supervise();
   /// For the writing thread. Waits for the images that it has prepared, unless they are pending already.

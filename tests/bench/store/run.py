@@ -30,8 +30,8 @@ def folder_size(folder):
 
 
 def history_size(store):
-    """Without the reports, of which a run has one pair however long it is."""
-    return folder_size(store) - folder_size(store / "reports")
+    """Without the reports, of which a run has one pair however long it is, and without kept builds."""
+    return folder_size(store) - folder_size(store / "reports") - folder_size(store / "builds")
 
 
 def report(store, *flags):
