@@ -34,7 +34,8 @@ def do_the_main_job(guest, setup):
     assert_shares(web, 40, allowance=0.015)
     totals = [sum(row["total"] for row in event["rows"]) for event in (web, db)]
     assert totals[0] / totals[1] == pytest.approx(2, rel=0.03)
-    folded = guest.run("pmcctl export --format folded --function sixty").stdout.splitlines()
+    measured = "--container web --container db.service --function sixty"
+    folded = guest.run(f"pmcctl export --format folded {measured}").stdout.splitlines()
     assert folded and all("_start;" in line and ";main;" in line for line in folded)
     return guest.run("pmcctl status --format json").json()
 
