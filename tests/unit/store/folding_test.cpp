@@ -79,12 +79,12 @@ TEST_CASE("a roll-up keeps the hottest function, though hundreds of containers s
     const std::string name = std::to_string(container);
     samples.push_back(
         {.function = "memcpy", .count = 1000, .module = "libc", .build = "cc33", .container = name});
-    for (int function = 0; function < 10; ++function)
+    for (int function = 0; function < 160; ++function)
       samples.push_back({.function = name + "_" + std::to_string(function), .container = name});
   }
   const TempDir dir;
   {
-    store::Writer writer(dir.path(), {.max_size = 24U << 20U, .keep_windows = kMinute}, kMidnight);
+    store::Writer writer(dir.path(), {.keep_windows = kMinute}, kMidnight);
     writer.begin_run(run_at(kMidnight));
     REQUIRE(writer.append(window_of(kMidnight, samples)));
     REQUIRE(writer.append(window_of(kMidnight + kMinute, {{}})));
