@@ -137,8 +137,7 @@ void Matcher::warn_of_unknown_frames(Overview& overview) const {
   overview.warnings.push_back(
       !met_stack_
           ? "these samples have no call stacks, so 'under' sees only the function that was running; sample "
-            "with "
-            "--stacks unwind"
+            "with --stacks unwind"
           : fmt::format("{:.0f}% of the samples lack some callers, and may be under that function unseen",
                         100 * static_cast<double>(stacks_undecided_) / static_cast<double>(stacks_tested_)));
 }

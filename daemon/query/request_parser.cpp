@@ -39,6 +39,16 @@ bool is_of_samples(const Key& key) {
   return population_for(key.fields) == Population::samples;
 }
 
+/// `check` throws UsageError for keys that the command cannot use.
+void declare_by(cli::Command& command, const std::string& help, std::vector<std::string>& by,
+                Keys (*check)(const std::vector<std::string>&)) {
+  const auto add_keys = [&by, check](const std::string& list) {
+    for (std::string& key : parse_list(list)) by.push_back(std::move(key));
+    check(by);
+  };
+  command.option("--by", "KEYS", help, add_keys).adds_up = true;
+}
+
 }  // namespace
 
 void RequestParser::declare_selection(cli::Command& command) {
@@ -88,11 +98,7 @@ void RequestParser::declare_filter(cli::Command& command, const Key& key) {
 }
 
 void RequestParser::declare_keys(cli::Command& command, const std::string& help) {
-  const auto add_keys = [&by = typed_.breakdown.by](const std::string& list) {
-    for (std::string& key : parse_list(list)) by.push_back(std::move(key));
-    keys_named(by);
-  };
-  command.option("--by", "KEYS", help, add_keys).adds_up = true;
+  declare_by(command, help, typed_.breakdown.by, keys_named);
   command.option("--bucket", "BYTES", "How much one row by address or data spans (16; for loads, 1)",
                  [this](const std::string& size) {
                    bucket_ = size.starts_with("0x") ? text::parse_count(size) : text::parse_size(size);
@@ -174,14 +180,8 @@ void RequestParser::declare_diff(cli::Command& command) {
 void RequestParser::declare_changes(cli::Command& command) {
   declare_selection(command);
   usual_key_ = "function";
-  const auto add_keys = [&by = typed_.breakdown.by](const std::string& list) {
-    for (std::string& key : parse_list(list)) by.push_back(std::move(key));
-    keys_to_follow(by);
-  };
-  command
-      .option("--by", "KEYS", "Whose rates: function, module, container, process and others (function)",
-              add_keys)
-      .adds_up = true;
+  declare_by(command, "Whose rates: function, module, container, process and others (function)",
+             typed_.breakdown.by, keys_to_follow);
   declare_limit(command, "The largest N changes; 0 for all (20 as text, else all)");
 }
 

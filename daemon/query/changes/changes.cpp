@@ -206,8 +206,7 @@ Changes find_changes(History& history, const Selection& selection, const Breakdo
   if (windows.size() > 0 && found.most_points < 4 * kFewestPoints) {
     result.overview.warnings.push_back(
         fmt::format("with only {} windows, changes cannot be told from noise unless they are very large; "
-                    "take a longer range, or sample "
-                    "with a shorter --window",
+                    "take a longer range, or sample with a shorter --window",
                     found.most_points));
   }
   if (result.windows_read < windows.size()) {

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 
+#include "query/open_store.h"
+
 namespace pmc::query {
 namespace {
 
 bool selects(const Range& range, const WindowSpan& window) {
-  return (window.middle() >= range.since && window.middle() < range.until) ||
+  return belongs_to(window, range) ||
          (range.until == range.since && window.from <= range.since && range.since < window.to);
 }
 

@@ -55,10 +55,9 @@ bool is_build_name(const std::string& name) {
 
 /// The store's folder may be another user's, so nothing in it is reached through a link, and only our own
 /// folders are written to.
-os::Fd own_folder(const std::string& path, bool make) {
-  const std::size_t name = path.rfind('/') + 1;
+os::Fd own_folder(const std::filesystem::path& path, bool make) {
   if (make)
-    mkdirat(os::locate_without_links(AT_FDCWD, path.substr(0, name - 1)).get(), path.c_str() + name,
+    mkdirat(os::locate_without_links(AT_FDCWD, path.parent_path()).get(), path.filename().c_str(),
             kBuildFolderMode);
   os::Fd folder = os::locate_without_links(AT_FDCWD, path);
   struct stat status {};
@@ -67,9 +66,8 @@ os::Fd own_folder(const std::string& path, bool make) {
   return ours ? std::move(folder) : os::Fd();
 }
 
-void remove_entry(const std::string& path, int flags) {
-  const std::size_t name = path.rfind('/') + 1;
-  unlinkat(own_folder(path.substr(0, name - 1), false).get(), path.c_str() + name, flags);
+void remove_entry(const std::filesystem::path& path, int flags) {
+  unlinkat(own_folder(path.parent_path(), false).get(), path.filename().c_str(), flags);
 }
 
 std::uint64_t size_of(int file) {
@@ -242,11 +240,9 @@ bool Builds::note_use(const Module& module, uid_t owner, std::uint64_t frames) {
   if (found == builds_.end()) return false;
   Build& build = found->second;
   build.use += static_cast<double>(frames);
-  if (const time_t now = time(nullptr);
-      std::abs(now - std::exchange(build.sampled, now)) > 0 && !build.coming) {
-    const std::string path = path_of(found->first, kKeptCodeEnding);
-    const std::size_t name = path.rfind('/') + 1;
-    utimensat(own_folder(path.substr(0, name - 1), false).get(), path.c_str() + name, nullptr,
+  if (const time_t now = time(nullptr); std::exchange(build.sampled, now) != now && !build.coming) {
+    const std::filesystem::path path = path_of(found->first, kKeptCodeEnding);
+    utimensat(own_folder(path.parent_path(), false).get(), path.filename().c_str(), nullptr,
               AT_SYMLINK_NOFOLLOW);
   }
   return true;
