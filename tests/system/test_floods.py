@@ -33,6 +33,9 @@ def here():
         deep.mkdir(parents=True)
         deep.chmod(0o777)
         (folder / "deep").symlink_to(deep)
+        (deep / ("d" * 200)).mkdir()
+        (folder / "deeper").symlink_to(deep / ("d" * 200))
+        os.link(folder / "b.so", folder / "deeper/b.so")
         yield folder
 
 
@@ -62,9 +65,9 @@ def beside_flood():
     os.sched_setaffinity(0, cpus)
 
 
-def call(host, function, milliseconds):
+def call(host, function, milliseconds, folder="."):
     """Has a `plugins` process spend that long in the library of that name. Returns the function's address."""
-    print(f"./{function}.so", function, milliseconds, file=host.stdin, flush=True)
+    print(f"{folder}/{function}.so", function, milliseconds, file=host.stdin, flush=True)
     return int(host.stdout.readline(), 16)
 
 
@@ -158,7 +161,8 @@ def test_a_flood_of_cgroups_costs_no_other_its_path(here, store, start_daemon):
 
 def test_a_library_that_takes_another_s_place_unseen_never_has_its_names(here, store, spawn, start_daemon,
                                                                          start_flood):
-    """While the daemon is stopped the ring of mappings overflows, and a.so gives way to b.so."""
+    """While the daemon is stopped the ring of mappings overflows, and a.so gives way to b.so. The ring has
+    no room for that library's long path, but it has for short records that come later, such as an exit."""
     daemon = sample(start_daemon, store)
     changing, steady, ending = (spawn("taskset", "-c", CPU, "./plugins", cwd=here, **PIPES) for _ in range(3))
     places = [call(host, "a", 0) for host in (changing, steady, ending)]
@@ -168,11 +172,12 @@ def test_a_library_that_takes_another_s_place_unseen_never_has_its_names(here, s
     flood = start_flood("mappings")
     flood.stdin.close()
     assert flood.wait() == 0
-    assert [call(changing, "b", 100), call(steady, "a", 100), call(ending, "b", 100)] == places
+    later = [call(changing, "b", 100, "deeper"), call(steady, "a", 100), call(ending, "b", 100, "deeper")]
+    assert later == places
     ending.stdin.close()
     ending.wait()
     daemon.send(signal.SIGCONT)
-    wait_until(lambda: call(changing, "b", 50) and "b" in functions(store, "--pid", changing.pid))
+    wait_until(lambda: call(changing, "b", 50, "deeper") and "b" in functions(store, "--pid", changing.pid))
     daemon.ask("stop")
     assert "a" not in functions(store, "--pid", changing.pid)
     assert "a" not in functions(store, "--pid", ending.pid)

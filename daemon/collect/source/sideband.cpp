@@ -152,8 +152,11 @@ std::vector<unsigned> Sideband::revive_cpus() {
 }
 
 void Sideband::drain(Feed& feed, std::vector<Record>& records) {
+  std::map<unsigned, Nanos> before_loss;
   const auto take = [&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
     if (header.type == PERF_RECORD_LOST) {
+      // A ring that has no room for a long record may still take short ones after it.
+      if (feed.last_heard[cpu] > last_drained_) before_loss.try_emplace(cpu, feed.last_heard[cpu]);
       const auto [event_id, lost] = ByteCursor(body).take<std::array<std::uint64_t, 2>>();
       records.emplace_back(SidebandDrops{last_drained_, lost});
     } else if (std::optional<Record> record = decode_sideband(header, body)) {
@@ -164,11 +167,11 @@ void Sideband::drain(Feed& feed, std::vector<Record>& records) {
       records.push_back(std::move(*record));
     }
   };
-  // A loss begins after a ring's last record, but the kernel tells of it only with the next one
+  // The kernel tells of a loss only with the next record
   // that fits, which may be much later. So it is a ring that is found full that counts as a loss.
   for (const unsigned cpu : feed.rings.drain(take, kLongestSidebandRecord)) {
     SidebandLoss loss = feed.kinds;
-    loss.time = std::max(feed.last_heard[cpu], last_drained_);
+    loss.time = std::max(before_loss.try_emplace(cpu, feed.last_heard[cpu]).first->second, last_drained_);
     loss.until = os::monotonic_now();
     records.emplace_back(loss);
   }
