@@ -15,6 +15,9 @@ bool pmcs_arch_firmware_counts(void);
 /* Of the CPU that the caller is bound to. */
 enum pmcs_core_type pmcs_arch_core_type(void);
 
+/* The rate of get_cycles(); 0 if unknown. */
+u32 pmcs_arch_cycles_khz(void);
+
 /* The bits that a raw event encoding may set. */
 u64 pmcs_arch_select_mask(void);
 

@@ -55,6 +55,8 @@ struct pmcs_backend {
 	 * the events whose counters were disturbed; their counts are the last sound ones.
 	 */
 	u64 (*halt)(struct pmcs_cpu *cpu, u64 events);
+	/* Optional: a halted stream of an attached CPU has been given another due. */
+	void (*due_moved)(struct pmcs_cpu *cpu, struct pmcs_stream *stream);
 	/* Optional: may a running counter have been disturbed? If not, notes its count. */
 	bool (*looks_disturbed)(struct pmcs_cpu *cpu);
 	/* A running stream's total now. */

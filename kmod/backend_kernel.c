@@ -119,6 +119,7 @@ static bool mind_perfs_limit(struct kernel_counter *counter, struct hw_perf_even
 static void counter_overflowed(struct perf_event *event, struct perf_sample_data *data,
 			       struct pt_regs *regs)
 {
+	u32 began = pmcs_sample_begin();
 	struct kernel_counter *counter = event->overflow_handler_context;
 	struct pmcs_stream *stream = counter->stream;
 	s64 left = local64_read(&event->hw.period_left);
@@ -135,7 +136,7 @@ static void counter_overflowed(struct perf_event *event, struct perf_sample_data
 	event->hw.sample_period = pmcs_sample_take(counter->cpu, stream, regs);
 	if (unlikely(stopping || (left < RISKY_PERIOD && !event->attr.exclude_kernel)))
 		irq_work_queue(&counter->revival);
-	pmcs_sample_finish(counter->cpu, regs);
+	pmcs_sample_finish(counter->cpu, regs, began);
 }
 
 static u64 kernel_min_period(void)
@@ -380,6 +381,11 @@ static u64 kernel_halt(struct pmcs_cpu *cpu, u64 events)
 	return 0;
 }
 
+static void kernel_due_moved(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
+{
+	counter_of(cpu, stream->index)->needs_period = true;
+}
+
 static u64 kernel_total(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 {
 	struct kernel_counter *counter = counter_of(cpu, stream->index);
@@ -399,6 +405,7 @@ const struct pmcs_backend pmcs_backend_kernel = {
 	.fit = kernel_fit,
 	.run = kernel_run,
 	.halt = kernel_halt,
+	.due_moved = kernel_due_moved,
 	.read = kernel_total,
 	.peek = kernel_peek,
 };

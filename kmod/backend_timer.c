@@ -26,13 +26,14 @@ static u64 timer_read(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 
 static enum hrtimer_restart timer_expired(struct hrtimer *timer)
 {
+	u32 began = pmcs_sample_begin();
 	struct pmcs_cpu *cpu = container_of(timer, struct timer_cpu, timer)->cpu;
 	struct pmcs_stream *stream = &cpu->streams[0];
 	struct pt_regs *regs = get_irq_regs();
 
 	WRITE_ONCE(stream->count, timer_read(cpu, stream));
 	pmcs_sample_take(cpu, stream, regs);
-	pmcs_sample_finish(cpu, regs);
+	pmcs_sample_finish(cpu, regs, began);
 	hrtimer_set_expires(timer, stream->origin + stream->due);
 	return HRTIMER_RESTART;
 }

@@ -45,14 +45,24 @@ static int refuse(struct pmcs_config *config, enum pmcs_reason reason)
 	return pmcs_reason_errno(reason);
 }
 
+static bool is_one_rate(u32 frequency, u64 period)
+{
+	return !frequency != !period && frequency <= PMCS_MAX_FREQUENCY && period <= PMCS_MAX_PERIOD;
+}
+
+bool pmcs_rate_is_valid(const struct pmcs_event *event, const struct pmcs_rate *rate)
+{
+	return !rate->reserved && is_one_rate(rate->frequency, rate->period) &&
+	       (rate->frequency ? event->frequency : event->period);
+}
+
 static bool pace_is_valid(const struct pmcs_event *event)
 {
 	if (event->flags & PMCS_EVENT_EXACT_PERIOD && !event->period)
 		return false;
 	if (event->flags & PMCS_EVENT_COUNT_ONLY)
 		return !event->frequency && !event->period && !(event->flags & PMCS_EVENT_RECORDS);
-	return !event->frequency != !event->period && event->frequency <= PMCS_MAX_FREQUENCY &&
-	       event->period <= PMCS_MAX_PERIOD;
+	return is_one_rate(event->frequency, event->period);
 }
 
 static enum pmcs_reason check_encoding(const struct pmcs_backend *backend,

@@ -30,6 +30,9 @@ struct pmcs_plan {
 struct pmcs_plan *pmcs_plan_create(struct pmcs_config *config);
 void pmcs_plan_destroy(struct pmcs_plan *plan);
 
+/* May this event of a plan be given that rate? */
+bool pmcs_rate_is_valid(const struct pmcs_event *event, const struct pmcs_rate *rate);
+
 int pmcs_reason_errno(enum pmcs_reason reason);
 
 #endif /* PMCS_CONFIG_H */

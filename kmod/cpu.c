@@ -7,12 +7,16 @@
 #include "arch.h"
 #include "cpu.h"
 
+/* Above the longest walk of a stack, and far below what a preempted vCPU can lose. */
+#define LONGEST_HANDLER_MS 5
+
 /* The arguments and result of a function that may have to run on its CPU. */
 struct call {
 	struct pmcs_cpu *cpu;
 	u64 events;
 	u64 *counts;
 	u32 *bad_event;
+	const struct pmcs_rate *rate;
 	enum pmcs_reason reason;
 };
 
@@ -25,26 +29,35 @@ static enum pmcs_reason invoke(smp_call_func_t function, struct call call)
 	return call.reason;
 }
 
+static u64 least_mean(const struct pmcs_plan *plan, const struct pmcs_event *event)
+{
+	return max_t(u64, plan->backend->min_period(),
+		     event->flags & PMCS_EVENT_PRECISE ? PMCS_MIN_PRECISE_PERIOD : 0);
+}
+
+/* 0 if the mean must follow the event's rate. */
+static u64 fixed_mean(const struct pmcs_plan *plan, const struct pmcs_event *event, u32 frequency,
+		      u64 period)
+{
+	if (frequency && !plan->backend->counts_time)
+		return 0;
+	return max(frequency ? NSEC_PER_SEC / frequency : period, least_mean(plan, event));
+}
+
 static void init_stream(struct pmcs_stream *stream, const struct pmcs_plan *plan, u8 index)
 {
 	const struct pmcs_event *event = &plan->events[index];
-	u64 least = plan->backend->min_period();
-	u64 mean = event->period;
+	u64 mean = fixed_mean(plan, event, event->frequency, event->period);
 
 	stream->index = index;
 	stream->event = event;
 	stream->due = PMCS_NEVER;
 	if (event->flags & PMCS_EVENT_COUNT_ONLY)
 		return;
-	if (event->flags & PMCS_EVENT_PRECISE)
-		least = max_t(u64, least, PMCS_MIN_PRECISE_PERIOD);
-	if (event->frequency && plan->backend->counts_time)
-		mean = NSEC_PER_SEC / event->frequency;
 	if (mean)
-		pmcs_period_init_fixed(&stream->period, max(mean, least),
-				       event->flags & PMCS_EVENT_EXACT_PERIOD);
+		pmcs_period_init_fixed(&stream->period, mean, event->flags & PMCS_EVENT_EXACT_PERIOD);
 	else
-		pmcs_period_init_adaptive(&stream->period, event->frequency, least);
+		pmcs_period_init_adaptive(&stream->period, event->frequency, least_mean(plan, event));
 	stream->due = pmcs_period_draw(&stream->period);
 }
 
@@ -63,6 +76,7 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 		return NULL;
 	}
 	cpu->id = id;
+	cpu->longest_handler = LONGEST_HANDLER_MS * pmcs_arch_cycles_khz();
 	cpu->plan = plan;
 	cpu->with_sections = plan->with_values || plan->with_records;
 	cpu->private = (void *)cpu + size;
@@ -281,4 +295,45 @@ void pmcs_cpu_read(struct pmcs_cpu *cpu, u64 *counts)
 		counts[i] = READ_ONCE(cpu->streams[i].count);
 	if (cpu->running)
 		invoke(read_running, (struct call){ .cpu = cpu, .counts = counts });
+}
+
+/*
+ * For a halted stream. What is left of its period is scaled and not drawn anew, or else
+ * frequent changes would put the next sample off for ever.
+ */
+static void retune(struct pmcs_cpu *cpu, const struct pmcs_rate *rate)
+{
+	struct pmcs_stream *stream = &cpu->streams[rate->event];
+	u64 mean = fixed_mean(cpu->plan, stream->event, rate->frequency, rate->period);
+	u64 old_mean = stream->period.mean;
+	u64 left = clamp_t(s64, stream->due - stream->count, 0, 2 * old_mean);
+
+	if (mean)
+		pmcs_period_set_fixed(&stream->period, mean,
+				      stream->event->flags & PMCS_EVENT_EXACT_PERIOD);
+	else
+		pmcs_period_set_frequency(&stream->period, rate->frequency, stream->active_ns,
+					  stream->count);
+	stream->due = stream->count + mul_u64_u64_div_u64(left, stream->period.mean, old_mean);
+	if (cpu->attached && cpu->plan->backend->due_moved)
+		cpu->plan->backend->due_moved(cpu, stream);
+}
+
+static void retune_running(void *data)
+{
+	struct call *call = data;
+	struct pmcs_cpu *cpu = call->cpu;
+	u64 wanted = cpu->running | cpu->starved;
+
+	halt_streams(cpu, cpu->plan->backend->local ? cpu->running : BIT_ULL(call->rate->event));
+	retune(cpu, call->rate);
+	run_streams(cpu, wanted & ~cpu->running);
+}
+
+void pmcs_cpu_set_rate(struct pmcs_cpu *cpu, const struct pmcs_rate *rate)
+{
+	if (cpu->running & BIT_ULL(rate->event))
+		invoke(retune_running, (struct call){ .cpu = cpu, .rate = rate });
+	else
+		retune(cpu, rate);
 }

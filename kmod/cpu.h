@@ -53,10 +53,12 @@ struct pmcs_cpu {
 	struct pmcs_ring ring;
 	u64 sequence;
 	u64 late_interrupts;
+	u64 handler_cycles; /* of get_cycles() */
 	struct pmcs_throttle throttle;
 
 	/* Constant. */
 	unsigned int id;
+	u32 longest_handler; /* the most that one interrupt adds to handler_cycles */
 	const struct pmcs_plan *plan;
 	void *private; /* the backend's */
 
@@ -108,5 +110,7 @@ void pmcs_cpu_switch(struct pmcs_cpu *cpu, u64 events);
 void pmcs_cpu_audit(struct pmcs_cpu *cpu);
 /* Audits, and fills in every event's present total; also for a detached CPU. */
 void pmcs_cpu_read(struct pmcs_cpu *cpu, u64 *counts);
+/* Applies a rate that has been checked; also to a detached CPU. */
+void pmcs_cpu_set_rate(struct pmcs_cpu *cpu, const struct pmcs_rate *rate);
 
 #endif /* PMCS_CPU_H */

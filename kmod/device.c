@@ -167,6 +167,14 @@ static int select_group(struct pmcs_session *session, void __user *argument)
 	return err ?: pmcs_session_select_group(session, group.group);
 }
 
+static int set_rate(struct pmcs_session *session, void __user *argument)
+{
+	struct pmcs_rate rate;
+	int err = pmcs_argument_read(&rate, sizeof(rate), sizeof(rate), argument);
+
+	return err ?: pmcs_session_set_rate(session, rate);
+}
+
 static int set_stacks(struct pmcs_session *session, void __user *argument)
 {
 	struct pmcs_stacks *stacks = pmcs_stacks_create(argument);
@@ -194,6 +202,8 @@ static long device_ioctl(struct file *file, unsigned int request, unsigned long 
 		return session ? select_group(session, argument) : -ENODATA;
 	case PMCS_IOC_STATS:
 		return session ? pmcs_stats_report(session, argument) : -ENODATA;
+	case PMCS_IOC_SET_RATE:
+		return session ? set_rate(session, argument) : -ENODATA;
 	case PMCS_IOC_SET_STACKS:
 		return session ? set_stacks(session, argument) : -ENODATA;
 	default:

@@ -42,12 +42,17 @@ static void open_window(struct pmcs_period *period, u64 time, u64 count)
 	period->window_count = count;
 }
 
-void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact)
+void pmcs_period_set_fixed(struct pmcs_period *period, u64 mean, bool exact)
 {
-	period->random = get_random_u64();
 	set_mean(period, mean);
 	if (exact)
 		period->jitter = 0;
+}
+
+void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact)
+{
+	period->random = get_random_u64();
+	pmcs_period_set_fixed(period, mean, exact);
 }
 
 void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 least)
@@ -56,6 +61,29 @@ void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 le
 	period->interval_ns = NSEC_PER_SEC / frequency;
 	period->least = least;
 	open_window(period, 0, 0);
+}
+
+/* Intervals differ by a factor of PMCS_MAX_FREQUENCY at most, so the quotient fits. */
+static u64 rescale(const struct pmcs_period *period, u64 value, u32 interval_ns)
+{
+	return clamp_t(u64, mul_u64_u32_div(value, interval_ns, period->interval_ns), period->least,
+		       PMCS_MAX_PERIOD);
+}
+
+void pmcs_period_set_frequency(struct pmcs_period *period, u32 frequency, u64 time, u64 count)
+{
+	u32 interval_ns = NSEC_PER_SEC / frequency;
+
+	/* A client that keeps asking for the same must not keep the window from ending. */
+	if (interval_ns == period->interval_ns)
+		return;
+	/* Until the first window has ended, the mean is a guess that suits any frequency. */
+	if (period->peak) {
+		set_mean(period, rescale(period, period->mean, interval_ns));
+		period->peak = rescale(period, period->peak, interval_ns);
+	}
+	period->interval_ns = interval_ns;
+	open_window(period, time, count);
 }
 
 /* Moves down towards the goal in proportion to the time passed, but at most half way. */

@@ -25,6 +25,9 @@ struct pmcs_period {
 void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact);
 void pmcs_period_init_adaptive(struct pmcs_period *period, u32 frequency, u64 least);
 void pmcs_period_adapt(struct pmcs_period *period, u64 time, u64 count, u64 due);
+/* These two change the rate of a period that is in use. */
+void pmcs_period_set_fixed(struct pmcs_period *period, u64 mean, bool exact);
+void pmcs_period_set_frequency(struct pmcs_period *period, u32 frequency, u64 time, u64 count);
 /* The mean, and a period drawn around it, after so many doublings. */
 u64 pmcs_period_doubled_mean(const struct pmcs_period *period, u8 doublings);
 u64 pmcs_period_draw_doubled(struct pmcs_period *period, u8 doublings);

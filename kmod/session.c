@@ -312,6 +312,22 @@ int pmcs_session_select_group(struct pmcs_session *session, u32 group)
 	return 0;
 }
 
+int pmcs_session_set_rate(struct pmcs_session *session, struct pmcs_rate rate)
+{
+	struct pmcs_cpu *cpu;
+
+	if (rate.event >= session->plan->event_count)
+		return -EINVAL;
+	rate.event = array_index_nospec(rate.event, session->plan->event_count);
+	if (!pmcs_rate_is_valid(&session->plan->events[rate.event], &rate))
+		return -EINVAL;
+	pmcs_control_lock();
+	pmcs_for_each_cpu(cpu, session)
+		pmcs_cpu_set_rate(cpu, &rate);
+	pmcs_control_unlock();
+	return 0;
+}
+
 /* With the control lock. No interrupt samples while stopped, and START orders these writes. */
 static int install_stacks(struct pmcs_session *session, struct pmcs_stacks *stacks)
 {

@@ -55,6 +55,7 @@ struct pmcs_session *pmcs_session_create(struct pmcs_plan *plan, wait_queue_head
 void pmcs_session_destroy(struct pmcs_session *session);
 void pmcs_session_set_started(struct pmcs_session *session, bool started);
 int pmcs_session_select_group(struct pmcs_session *session, u32 group);
+int pmcs_session_set_rate(struct pmcs_session *session, struct pmcs_rate rate);
 /* Owns the stacks from now on, and destroys them on failure. */
 int pmcs_session_set_stacks(struct pmcs_session *session, struct pmcs_stacks *stacks);
 

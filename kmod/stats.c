@@ -3,6 +3,7 @@
 #include <linux/timekeeping.h>
 #include <linux/uaccess.h>
 
+#include "arch.h"
 #include "argument.h"
 #include "stats.h"
 
@@ -41,6 +42,13 @@ static void add_times(struct pmcs_event_stats *sum, const struct pmcs_cpu *cpu,
 	sum->backoff_ns += READ_ONCE(stream->backoff_ns);
 }
 
+static u64 handler_ns(const struct pmcs_cpu *cpu)
+{
+	u32 khz = pmcs_arch_cycles_khz();
+
+	return khz ? mul_u64_u32_div(READ_ONCE(cpu->handler_cycles), NSEC_PER_MSEC, khz) : 0;
+}
+
 static void tally_cpu(struct pmcs_stats *stats, struct tally *tally, struct pmcs_cpu *cpu)
 {
 	unsigned int i;
@@ -59,6 +67,7 @@ static void tally_cpu(struct pmcs_stats *stats, struct tally *tally, struct pmcs
 	stats->reason = stats->reason ?: cpu->failure;
 	stats->wakeups += READ_ONCE(cpu->ring.wakeups);
 	stats->late_interrupts += READ_ONCE(cpu->late_interrupts);
+	stats->handler_ns += handler_ns(cpu);
 	stats->disturbances += cpu->disturbances;
 	if (cpu->disturbed_until > stats->disturbed_until) {
 		stats->disturbed_from = cpu->disturbed_from;

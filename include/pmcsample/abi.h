@@ -41,7 +41,7 @@
 #define PMCS_DEVICE "/dev/pmcsample"
 
 #define PMCS_ABI_MAJOR 1 /* differs only if old clients cannot work */
-#define PMCS_ABI_MINOR 2 /* rises with each addition */
+#define PMCS_ABI_MINOR 3 /* rises with each addition */
 
 #define PMCS_MAX_EVENTS 64
 #define PMCS_MAX_GROUPS 64
@@ -61,12 +61,13 @@
 #define PMCS_IOC_CONFIGURE _IO(0xBC, 0x42) /* struct pmcs_config */
 #define PMCS_IOC_SELECT_GROUP _IO(0xBC, 0x45) /* struct pmcs_group */
 #define PMCS_IOC_STATS _IO(0xBC, 0x46) /* struct pmcs_stats */
+#define PMCS_IOC_SET_RATE _IO(0xBC, 0x47) /* struct pmcs_rate; since 1.3 */
 
 /*
  * Both take the argument 0 and are idempotent. When STOP returns, every sample
  * is in its ring and the statistics are final. A later START carries on with
  * the same sequence numbers, statistics and periods. Like SELECT_GROUP, STATS,
- * mmap() and read(), they fail with ENODATA before a successful CONFIGURE.
+ * SET_RATE, mmap() and read(), they fail with ENODATA before a successful CONFIGURE.
  */
 #define PMCS_IOC_START _IO(0xBC, 0x43)
 #define PMCS_IOC_STOP _IO(0xBC, 0x44)
@@ -267,9 +268,9 @@ struct pmcs_event {
 
 /*
  * CONFIGURE succeeds once in a session (then EALREADY): reopen the device to
- * change anything. A failure leaves nothing behind, so another backend can be
- * tried at once. It sets `reason` and `bad_event`, unless the structure itself
- * was unreadable or the caller is refused (EFAULT, E2BIG, EPERM, EALREADY).
+ * change anything but a rate. A failure leaves nothing behind, so another backend
+ * can be tried at once. It sets `reason` and `bad_event`, unless the structure
+ * itself was unreadable or the caller is refused (EFAULT, E2BIG, EPERM, EALREADY).
  * Every group is checked for fit. Group 0 is selected at first.
  *
  * The chosen CPUs get a ring even while offline, and are sampled whenever they
@@ -303,6 +304,22 @@ struct pmcs_config {
 struct pmcs_group {
 	__u32 size;
 	__u32 group;
+};
+
+/*
+ * Since 1.3. Changes a sampled event's frequency, if it was configured with one, or
+ * else its period; the other field is 0. The limits are those of CONFIGURE, and
+ * anything else gets EINVAL. It acts on every CPU, online or not, while sampling or not.
+ *
+ * The mean period and what is left of the present one are scaled at once, so the next
+ * sample comes at the new rate. Its weight is still the advance since the last one.
+ */
+struct pmcs_rate {
+	__u32 size;
+	__u32 event; /* index into pmcs_config.events */
+	__u32 frequency;
+	__u32 reserved;
+	__u64 period;
 };
 
 /* ---- Statistics ---- */
@@ -376,6 +393,14 @@ struct pmcs_stats {
 	__u64 disturbances;
 	__u64 disturbed_from;
 	__u64 disturbed_until;
+	/*
+	 * Since 1.3: the time spent in the module's handler of overflows, stack walks
+	 * included; 0 if pmcs_caps.tsc_khz is. One interrupt adds at most 5 ms, since a
+	 * virtual CPU may be preempted during it. This leaves out the CPU's and the kernel's
+	 * own entry and exit, with `kernel` the PMU driver's work, with `timer` the setting
+	 * of the timer, and the ordinary interrupts that wake readers and check for floods.
+	 */
+	__u64 handler_ns;
 };
 
 /* ---- Rings ---- */

@@ -21,6 +21,11 @@ u64 pmcs_arch_select_mask(void)
 	return EVENT_NUMBER_MASK;
 }
 
+u32 pmcs_arch_cycles_khz(void)
+{
+	return arch_timer_get_cntfrq() / 1000;
+}
+
 enum pmcs_core_type pmcs_arch_core_type(void)
 {
 	return PMCS_CORE_MAIN;
@@ -30,7 +35,7 @@ void pmcs_arch_describe(struct pmcs_caps *caps)
 {
 	u32 version = FIELD_GET(PMU_VERSION, read_sysreg(id_aa64dfr0_el1));
 
-	caps->tsc_khz = arch_timer_get_cntfrq() / 1000;
+	caps->tsc_khz = pmcs_arch_cycles_khz();
 	if (version && version != PMU_VERSION_OTHER) {
 		caps->pmu = PMCS_PMU_ARM_V3;
 		caps->pmu_version = version;

@@ -24,6 +24,11 @@ u64 pmcs_arch_select_mask(void)
 	return boot_cpu_data.x86_vendor == X86_VENDOR_INTEL ? INTEL_SELECT_MASK : AMD_SELECT_MASK;
 }
 
+u32 pmcs_arch_cycles_khz(void)
+{
+	return tsc_khz;
+}
+
 enum pmcs_core_type pmcs_arch_core_type(void)
 {
 	u32 core_id;
@@ -67,7 +72,7 @@ void pmcs_arch_describe(struct pmcs_caps *caps)
 	struct survey survey = { .reserved = pmcs_pmu_reserve() == PMCS_REASON_NONE };
 	unsigned int id;
 
-	caps->tsc_khz = tsc_khz;
+	caps->tsc_khz = pmcs_arch_cycles_khz();
 	caps->pmu = pmcs_pmu_kind();
 	caps->pmu_version = pmcs_pmu_intel_version();
 	if (boot_cpu_has(X86_FEATURE_HYBRID_CPU))

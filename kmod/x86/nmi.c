@@ -167,13 +167,14 @@ static noinline int claim_if_late(struct pmcs_msr_cpu *state, struct pt_regs *re
 
 static int handle_nmi(unsigned int type, struct pt_regs *regs)
 {
+	u32 began = pmcs_sample_begin();
 	struct pmcs_msr_cpu *state = this_cpu_read(served_states);
 	int served = state ? serve(state, regs) : 0;
 
 	if (unlikely(!served))
 		return claim_if_late(state, regs);
 	pmcs_debt_note(this_cpu_ptr(&debts), regs, served);
-	pmcs_sample_finish(state->cpu, regs);
+	pmcs_sample_finish(state->cpu, regs, began);
 	/* Not `served`: the kernel would then forgive an NMI on top of those we are owed. */
 	return NMI_HANDLED;
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Version 1.2 of the device's binary interface.
+"""Version 1.3 of the device's binary interface.
 
 It is written out again, not derived from abi.h, so that a change that would break existing
 clients breaks the tests.
@@ -15,7 +15,7 @@ from ctypes import c_uint64 as u64
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-VERSION, CAPS, CONFIGURE, START, STOP, SELECT_GROUP, STATS = range(0xBC40, 0xBC47)
+VERSION, CAPS, CONFIGURE, START, STOP, SELECT_GROUP, STATS, SET_RATE = range(0xBC40, 0xBC48)
 BACKENDS = {"msr": 0, "kernel": 1, "timer": 2}
 USER, KERNEL, COUNT_ONLY, EXACT_PERIOD, BRANCHES, PRECISE = 1, 2, 4, 8, 16, 32
 VALID, PAIRED, IBS = 1, 2, 4
@@ -95,7 +95,7 @@ class Stats(Structure):
         (u32, "size cpu"), (u64, "events_address"),
         (u32, "event_size event_count state group core_type reason"),
         (u64, "time overflows taken stored"), (u64 * 8, "lost"),
-        (u64, "wakeups late_interrupts disturbances disturbed_from disturbed_until"))
+        (u64, "wakeups late_interrupts disturbances disturbed_from disturbed_until handler_ns"))
     events: list[EventStats]
 
 

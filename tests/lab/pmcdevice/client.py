@@ -124,6 +124,9 @@ class Device:
     def select(self, group: int) -> None:
         self.ioctl(abi.SELECT_GROUP, struct.pack("II", 8, group))
 
+    def set_rate(self, event: int = 0, *, frequency: int = 0, period: int = 0, reserved: int = 0) -> None:
+        self.ioctl(abi.SET_RATE, struct.pack("4IQ", 24, event, frequency, reserved, period))
+
     def stats(self, cpu: int = abi.ALL_CPUS) -> abi.Stats:
         room, size = 16, sizeof(abi.EventStats)
         asked = abi.Stats(sizeof(abi.Stats), cpu, ARENA + sizeof(abi.Stats), size, room)
