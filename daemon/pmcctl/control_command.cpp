@@ -51,6 +51,29 @@ std::string naming_fields(const StatusJson& naming) {
   return lines;
 }
 
+/// Nothing while it takes no samples.
+std::string overhead_fields(const StatusJson& overhead) {
+  if (overhead.is_null()) return "";
+  const auto percent = [&](const char* key) { return overhead.at(key).get<double>(); };
+  std::vector<std::string> rates;
+  for (const StatusJson& rate : overhead.at("rates")) {
+    const StatusJson& period = rate.at("period");
+    rates.push_back(
+        rate.at("event").get<std::string>() +
+        (period.is_null() ? " at " + rate.at("frequency").dump() + " Hz" : " every " + period.dump()) +
+        (rate.at("lowered").get<bool>() ? " (lowered)" : ""));
+  }
+  const std::string cap =
+      overhead.at("max_percent").is_null() ? "no cap" : fmt::format("a cap of {}%", percent("max_percent"));
+  return status_field("rate", text::comma_list(rates)) +
+         status_field("overhead", fmt::format("{:.2f}% of the machine in the last 15 s, with {}",
+                                              percent("percent"), cap)) +
+         status_field("", fmt::format("daemon {:.2f}%, symbolizer {:.2f}%, interrupts {:.2f}%{}",
+                                      percent("daemon_percent"), percent("symbolizer_percent"),
+                                      percent("interrupts_percent"),
+                                      overhead.at("estimated").get<bool>() ? " (an estimate)" : ""));
+}
+
 /// Nothing while all is well.
 std::string symbolizer_text(const StatusJson& symbolizer) {
   const StatusJson& problem = symbolizer.at("problem");
@@ -95,6 +118,7 @@ std::string status_text(const StatusJson& status) {
     lines +=
         status_field("throttled", fmt::format("for {:.3f} s; sample less often with -F or -c", throttled));
   }
+  lines += overhead_fields(status.value("overhead", StatusJson()));
   lines += naming_fields(status.value("naming", StatusJson::object()));
   lines += status_field("store", fmt::format("{} ({:.1f} MiB)", words(store.at("dir")),
                                              store.at("bytes").get<double>() / (1U << 20U)));

@@ -150,9 +150,10 @@ void Daemon::publish() {
   live_->set_sampling(supervisor_->takes_samples());
   if (stopped) os::trim_heap();
   publisher_.limit_memory(settings_.sampling.stacks.mode != source::StackSettings::Mode::none);
-  const collect::NamingBacklog naming = supervisor_->status().naming;
+  const Supervisor::Status status = supervisor_->status();
+  const collect::NamingBacklog& naming = status.naming;
   publisher_.update({cli::version(), run.source, run.backend, live_->sampling(), !reload_problem_.empty(),
-                     archive_.health(), naming.files, naming.longest_wait(), naming.maps});
+                     archive_.health(), naming.files, naming.longest_wait(), naming.maps, status.overhead});
   const Nanos pause = std::clamp(settings_.sampling.window.value_or(collect::kDefaultWindow), kSecond,
                                  kLongestPublishingPause);
   publish_at_ = publisher_.active() ? os::monotonic_now() + pause : INT64_MAX;

@@ -23,6 +23,14 @@ constexpr std::uint64_t kMostSeries = 100'000;
 void add_sampling_options(cli::Command& program, Settings& settings) {
   collect::Options& options = settings.sampling;
   collect::add_sampling_flags(program, options);
+  program.option("--max-overhead", "PERCENT",
+                 "Sample less often when profiling takes more of the machine (1, unless a rate is given)",
+                 [&options](const std::string& typed) {
+                   const double percent = text::parse_percent(typed);
+                   if (percent == 0 || percent > 100)
+                     throw UsageError(typed + " is out of range", "choose more than 0, and at most 100");
+                   options.max_overhead = percent / 100;
+                 });
   collect::add_window_flags(program, options);
   program.flag("--share-counters", options.share_counters,
                "Never lock perf and guests out of the counters, unless --backend msr asks for it");

@@ -32,7 +32,7 @@ struct Settings {
   std::string config;  ///< The file that was read, if any.
   std::string dir = cli::kDefaultDir;
   std::string group;
-  collect::Options sampling;
+  collect::Options sampling{.stacks = {.mode = source::StackSettings::Mode::unwind}, .meters_overhead = true};
   std::vector<cli::Use> sampling_uses;  ///< Where these are equal, so are `sampling` and `debuginfod`.
   std::vector<std::string> debuginfod;  ///< The servers' URLs.
   store::Limits limits;

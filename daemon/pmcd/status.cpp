@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The daemon's answer to requests on its control socket.
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/os/kernel_features.h"
@@ -25,6 +26,26 @@ Json naming_json(const collect::NamingBacklog& naming, control::Access access) {
           {"oldest", access >= control::Access::read ? oldest : Json()},
           {"maps", naming.maps},
           {"map_bytes", naming.map_bytes}};
+}
+
+Json overhead_json(const std::optional<Overhead>& overhead) {
+  if (!overhead) return {};
+  const auto percent = [](double share) { return std::round(share * 1e6) / 1e4; };
+  const auto or_null = [](std::uint64_t number) { return number != 0 ? Json(number) : Json(); };
+  Json rates = Json::array();
+  for (const auto& [event, frequency, period, lowered] : overhead->rates) {
+    rates.push_back({{"event", event},
+                     {"frequency", or_null(frequency)},
+                     {"period", or_null(period)},
+                     {"lowered", lowered}});
+  }
+  return {{"percent", percent(overhead->total())},
+          {"max_percent", overhead->cap ? Json(percent(*overhead->cap)) : Json()},
+          {"daemon_percent", percent(overhead->daemon)},
+          {"symbolizer_percent", percent(overhead->symbolizer)},
+          {"interrupts_percent", percent(overhead->interrupts)},
+          {"estimated", overhead->estimated},
+          {"rates", rates}};
 }
 
 }  // namespace
@@ -56,6 +77,7 @@ std::string Daemon::status_json(control::Access access) const {
                 {"whole", status.totals.stacks.whole},
                 {"user", status.totals.stacks.user},
                 {"in_place", status.totals.stacks.in_place}}},
+              {"overhead", overhead_json(status.overhead)},
               {"naming", naming_json(status.naming, access)},
               {"symbolizer", symbolizer_.json(access)},
               {"report", text_or_null(status.report)},

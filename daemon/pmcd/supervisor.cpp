@@ -326,6 +326,7 @@ Nanos Supervisor::tick() {
 Supervisor::Status Supervisor::status() const {
   Status status = status_;
   if (sampler_) status.naming = sampler_->naming_backlog();
+  if (sampler_) status.overhead = sampler_->overhead();
   if (sampler_) status.totals.add(sampler_->totals());
   status.totals.lost_to(LossReason::store_failed) += unstored_samples_;
   return status;

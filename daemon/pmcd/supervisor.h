@@ -25,6 +25,7 @@ class Supervisor {
     std::string paused;      ///< Why it takes no samples just now, though it should.
     std::string report;      ///< The path of the last report that a stop wrote.
     collect::NamingBacklog naming;
+    std::optional<Overhead> overhead;  ///< While it takes samples.
   };
 
   /// Sees each window as it is cut, on the writing thread. It must not throw.

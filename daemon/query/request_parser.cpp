@@ -18,15 +18,6 @@ namespace {
 constexpr std::size_t kScreenful = 20;
 constexpr double kLeastShareAsText = 0.01;
 
-double parse_percent(std::string_view text) {
-  const double percent =
-      text::as_number<double>(text.substr(0, text.find_last_not_of("% ") + 1)).value_or(-1);
-  if (!std::isfinite(percent) || percent < 0) {
-    throw UsageError(fmt::format("'{}' is not a percentage", text), "write one like 10 or 2.5%");
-  }
-  return percent;
-}
-
 void add_patterns(const Key& key, const std::string& typed, Filter::Patterns& all) {
   if (key.has_choices()) cli::check_choice(std::string(key.placeholder), typed);
   std::vector<std::string>& patterns = all[std::string(key.name)];
@@ -172,7 +163,7 @@ void RequestParser::declare_diff(cli::Command& command) {
                  [this](const std::string& per) { typed_.per = per == "run" ? Per::run : Per::second; });
   command.option("--fail-above", "PERCENT",
                  "Exit with 1 for a significant rise of more than this, and 3 if it cannot tell",
-                 [this](const std::string& text) { typed_.fail_above = parse_percent(text); });
+                 [this](const std::string& text) { typed_.fail_above = text::parse_percent(text); });
   declare_rows(command, "function");
   declare_calls(command);
 }

@@ -60,6 +60,28 @@ std::uint64_t resident_bytes() {
   return resident * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
+std::string overhead_metrics(const std::optional<Overhead>& overhead) {
+  if (!overhead) return "";
+  std::string lines =
+      family("overhead_ratio", "What profiling took of the machine's CPU time in the last 15 s.") +
+      series("overhead_ratio", label("part", "daemon"), overhead->daemon) +
+      series("overhead_ratio", label("part", "symbolizer"), overhead->symbolizer) +
+      series("overhead_ratio", label("part", "interrupts"), overhead->interrupts) +
+      lone_metric("overhead_estimated", "1 if the interrupts' part is an estimate.",
+                  overhead->estimated ? 1 : 0);
+  if (overhead->cap) lines += lone_metric("max_overhead_ratio", "The cap on the overhead.", *overhead->cap);
+  const auto by_event = [&](const char* name, const char* help, auto Overhead::Rate::*field) {
+    lines += family(name, help);
+    for (const Overhead::Rate& rate : overhead->rates) {
+      if (rate.*field != 0) lines += series(name, label("event", rate.event), rate.*field);
+    }
+  };
+  by_event("sampling_frequency_hertz", "The frequency in force.", &Overhead::Rate::frequency);
+  by_event("sampling_period_events", "The period in force, where one was asked for.",
+           &Overhead::Rate::period);
+  return lines;
+}
+
 const Module& module_of(const Window& window, const Count& count) {
   return window.modules[window.functions[window.frames[count.key.frame].function].module];
 }
@@ -198,7 +220,8 @@ std::string MetricsRegistry::own_metrics() const {
          lone_metric("daemon_cpu_seconds_total",
                      "The daemon's own CPU time, without the sampling interrupts.",
                      os::read_clock(CLOCK_PROCESS_CPUTIME_ID)) +
-         lone_metric("daemon_resident_bytes", "The daemon's resident memory.", resident_bytes());
+         lone_metric("daemon_resident_bytes", "The daemon's resident memory.", resident_bytes()) +
+         overhead_metrics(state_.overhead);
 }
 
 std::string MetricsRegistry::scrape(const std::string& scraper) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/model/overhead.h"
 #include "base/model/window.h"
 #include "base/os/clock.h"
 #include "store/local/writer.h"
@@ -26,6 +27,7 @@ struct DaemonState {
   std::size_t files_behind = 0;  ///< Those whose names stored or open windows wait for.
   Nanos files_behind_for = 0;
   std::size_t maps_behind = 0;
+  std::optional<Overhead> overhead;
 };
 
 /// Prometheus counts only what a counter gains between two scrapes, so each reader is first shown a

@@ -131,6 +131,14 @@ std::uint64_t parse_size(std::string_view text) {
   throw UsageError(fmt::format("'{}' is not a size", text), "write one like 4096, 500MB or 1GiB");
 }
 
+double parse_percent(std::string_view text) {
+  const double percent = as_number<double>(text.substr(0, text.find_last_not_of("% ") + 1)).value_or(-1);
+  if (!std::isfinite(percent) || percent < 0) {
+    throw UsageError(fmt::format("'{}' is not a percentage", text), "write one like 10 or 2.5%");
+  }
+  return percent;
+}
+
 std::string format_duration(Nanos duration) {
   const double seconds = static_cast<double>(duration) / kSecond;
   if (duration > 0 && duration < 10 * kMillisecond) return fmt::format("{:.2f} ms", seconds * 1000);

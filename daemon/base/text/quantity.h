@@ -19,6 +19,9 @@ std::uint64_t parse_count(std::string_view text);
 /// Bytes: "4096", "500MB" (powers of 1000), "1GiB" or "1G" (powers of 1024).
 std::uint64_t parse_size(std::string_view text);
 
+/// "10" or "2.5%".
+double parse_percent(std::string_view text);
+
 /// "250 ms", "10.0 s", "5m 03s", "2h 05m", "3d 04h".
 std::string format_duration(Nanos duration);
 

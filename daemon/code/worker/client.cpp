@@ -20,6 +20,10 @@ PoolStatus WorkerClient::status() const {
   return pool_->status();
 }
 
+Nanos WorkerClient::cpu_time() const {
+  return pool_->cpu_time();
+}
+
 void WorkerClient::run(std::string_view operation, const Message& request, const Limits& limits,
                        const CallOptions& options, std::function<bool(const Message&)> take_reply) {
   pool_->run({cancelled_, operation, request, limits, options.input, options.open, options.deadline,

@@ -48,6 +48,8 @@ class WorkerClient : NonCopyable {
   void cancel();
   /// Of the whole pool.
   [[nodiscard]] PoolStatus status() const;
+  /// As WorkerPool::cpu_time().
+  [[nodiscard]] Nanos cpu_time() const;
   [[nodiscard]] bool cancelled() const { return cancelled_; }
 
  private:

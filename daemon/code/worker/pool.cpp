@@ -2,6 +2,7 @@
 #include "code/worker/pool.h"
 
 #include <algorithm>
+#include <set>
 #include <system_error>
 
 #include "base/os/clock.h"
@@ -305,6 +306,19 @@ PoolStatus WorkerPool::status() {
   return status;
 }
 
+Nanos WorkerPool::cpu_time() {
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock) return cpu_time_;
+  std::set<const WorkerProcess*> processes;  // That of an overdue turn is also among the dying.
+  for (const Turn& turn : turns_) processes.insert(turn.worker.process.get());
+  for (const auto* workers : {&idle_, &dying_}) {
+    for (const Worker& worker : *workers) processes.insert(worker.process.get());
+  }
+  Nanos time = reaped_time_;
+  for (const WorkerProcess* process : processes) time += process != nullptr ? process->cpu_time() : 0;
+  return cpu_time_ = std::max(time, cpu_time_.load());
+}
+
 void WorkerPool::retire(Worker worker) {
   worker.process->kill();
   worker.idle_since = os::monotonic_now();
@@ -355,7 +369,12 @@ Nanos WorkerPool::tidy() {
     retire(turn.worker);
     admit(turn.call.limits.queue);
   }
-  dying_.remove_if([](const Worker& worker) { return worker.process->reap(); });
+  dying_.remove_if([this](const Worker& worker) {
+    const Nanos taken = worker.process->cpu_time();
+    const bool reaped = worker.process->reap();
+    if (reaped) reaped_time_ += taken;
+    return reaped;
+  });
   if (!dying_.empty()) return std::clamp(now - dying_.back().idle_since, 5 * kMillisecond, longest_sleep);
   return idle_.empty() && turns_.empty() ? kHour : std::min(longest_sleep, options_.idle_time);
 }

@@ -2,6 +2,7 @@
 // The symbolizer processes of a program: how many run, whose turn it is, and when they end.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -49,6 +50,9 @@ class WorkerPool : NonCopyable {
   /// Ends the workers that keep the files of queries open, but none that another client has used since.
   void release(const std::atomic<bool>& client);
   PoolStatus status();
+  /// What all workers have taken, ended ones too. It never waits, and gives its last answer if it would have
+  /// to.
+  Nanos cpu_time();
 
  private:
   struct Worker {
@@ -97,6 +101,8 @@ class WorkerPool : NonCopyable {
   std::list<Worker> dying_;
   FatalInputs fatal_inputs_;
   PoolStatus status_;
+  Nanos reaped_time_ = 0;
+  std::atomic<Nanos> cpu_time_ = 0;
   Nanos next_start_ = 0;  ///< After a failure to start a worker.
   bool closing_ = false;
   std::thread supervisor_;  ///< Retires and reaps the workers.

@@ -95,7 +95,8 @@ siginfo_t WorkerProcess::exit_status(int options) const {
 }
 
 Nanos WorkerProcess::cpu_time() const {
-  return os::read_clock(cpu_clock_);
+  const std::lock_guard lock(reaping_);
+  return reaped_ ? 0 : os::read_clock(cpu_clock_);
 }
 
 std::optional<bool> WorkerProcess::runnable() const {

@@ -39,6 +39,7 @@ class WorkerProcess : NonCopyable {
   /// Returns whether it has ended, and then leaves no zombie.
   [[nodiscard]] bool reap() const;
 
+  /// 0 once it has been reaped.
   [[nodiscard]] Nanos cpu_time() const;
   /// Whether it runs, or waits only for a CPU. Nothing if /proc hides it.
   [[nodiscard]] std::optional<bool> runnable() const;

@@ -30,6 +30,7 @@ class Attribution : NonCopyable {
     bool unwind_tables = false;           ///< Images of files will be asked for their unwinding.
     bool knows_contexts = false;  ///< The source tells the idle task from the interrupts that land on it.
     std::shared_ptr<store::Builds> builds;  ///< If it is given, it gets the files that are sampled.
+    FairQueue::Pace pace;                   ///< Of reading and copying files.
   };
 
   explicit Attribution(const Options& options);
@@ -87,9 +88,10 @@ class Attribution : NonCopyable {
 
   const Options options_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
-  const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_);
+  const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_, options_.pace);
   const std::shared_ptr<CodeKeeper> keeper_ =
-      options_.builds ? std::make_shared<CodeKeeper>(options_.builds, symbolizer_, files_) : nullptr;
+      options_.builds ? std::make_shared<CodeKeeper>(options_.builds, symbolizer_, files_, options_.pace)
+                      : nullptr;
   JitImages jit_{symbolizer_, JitLimits::for_sampling(options_.unwind_tables)};
   LateNames late_names_;
   KernelImages kernel_;

@@ -18,8 +18,11 @@ namespace pmc::collect {
 class CodeKeeper : public std::enable_shared_from_this<CodeKeeper> {
  public:
   CodeKeeper(std::shared_ptr<store::Builds> builds, std::shared_ptr<code::Symbolizer> symbolizer,
-             const std::shared_ptr<FileImages>& files)
-      : builds_(std::move(builds)), symbolizer_(std::move(symbolizer)), files_(files) {}
+             const std::shared_ptr<FileImages>& files, FairQueue::Pace pace)
+      : builds_(std::move(builds)),
+        symbolizer_(std::move(symbolizer)),
+        files_(files),
+        copier_(std::move(pace)) {}
 
   struct Offer {
     std::shared_ptr<FileImage> image;

@@ -16,7 +16,7 @@ namespace pmc::collect {
 
 class FairQueue::State : public std::enable_shared_from_this<State> {
  public:
-  explicit State(const Timing& timing) : timing_(timing) {}
+  State(const Timing& timing, Pace pace) : timing_(timing), pace_(std::move(pace)) {}
 
   Nanos post(User user, Key key, Job job, bool urgent) {
     const Nanos now = os::monotonic_now();
@@ -76,6 +76,7 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
  private:
   static constexpr std::size_t kMostAtOnce = 3;
   static constexpr std::size_t kMostThreads = 16;
+  static constexpr Nanos kLately = 15 * kSecond;
   static constexpr Nanos kStopsWithin = 100 * kMillisecond;
 
   struct Entry {
@@ -102,6 +103,15 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
     if (account.jobs.empty() && account.running == 0) accounts_.erase(user);
   }
 
+  Nanos lately(User user, Nanos now) {
+    std::erase_if(done_, [now](const auto& entry) { return entry.first.second < (now - kLately) / kSecond; });
+    Nanos sum = 0;
+    for (auto entry = done_.lower_bound({user, 0}); entry != done_.end() && entry->first.first == user;
+         ++entry)
+      sum += entry->second;
+    return sum;
+  }
+
   /// The user whose job may start now, if there is one.
   Accounts::iterator next_turn(Nanos now) {
     auto next = accounts_.end();
@@ -112,7 +122,7 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
     const auto rank = [](const Account& account) { return std::pair(account.running, account.last_turn); };
     for (auto entry = accounts_.begin(); entry != accounts_.end(); ++entry) {
       const Account& account = entry->second;
-      if (account.jobs.empty()) continue;
+      if (account.jobs.empty() || (pace_ && !pace_(lately(entry->first, now)))) continue;
       // The second thread also serves a user whose first is blocked, as no other job would then be active.
       const bool second = account.running == 1 && active + 1 < kMostAtOnce &&
                           (active == 0 || now - account.jobs.back().posted < timing_.new_for);
@@ -161,8 +171,9 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
       starts_.erase(start);
       if (stopped_) break;
       --account.running;
-      if (!second && os::monotonic_now() - now >= timing_.slow_after)
-        account.oldest_first = !account.oldest_first;
+      const Nanos ended = os::monotonic_now();
+      if (pace_) done_[{user, ended / kSecond}] += ended - now;
+      if (!second && ended - now >= timing_.slow_after) account.oldest_first = !account.oldest_first;
       close_if_idle(user);
     }
     --threads_;
@@ -170,18 +181,21 @@ class FairQueue::State : public std::enable_shared_from_this<State> {
   }
 
   const Timing timing_;
+  const Pace pace_;
   std::mutex mutex_;
   std::condition_variable changed_;
   Accounts accounts_;
-  std::list<Nanos> starts_;  ///< Of the jobs that are running, oldest first.
+  std::list<Nanos> starts_;                       ///< Of the jobs that are running, oldest first.
+  std::map<std::pair<User, Nanos>, Nanos> done_;  ///< How long the jobs ran that ended in each second.
   std::size_t threads_ = 0;
   std::uint64_t turns_ = 0;
   bool stopped_ = false;
 };
 
-FairQueue::FairQueue() : FairQueue(Timing()) {}
+FairQueue::FairQueue(Pace pace) : FairQueue(Timing(), std::move(pace)) {}
 
-FairQueue::FairQueue(const Timing& timing) : state_(std::make_shared<State>(timing)) {}
+FairQueue::FairQueue(const Timing& timing, Pace pace)
+    : state_(std::make_shared<State>(timing, std::move(pace))) {}
 
 FairQueue::~FairQueue() {
   state_->stop();

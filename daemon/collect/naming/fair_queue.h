@@ -27,8 +27,12 @@ class FairQueue : NonCopyable {
     Nanos blocked_after = kMinute;  ///< From then on a job no longer counts as one of the three.
   };
 
-  FairQueue();
-  explicit FairQueue(const Timing& timing);
+  /// Whether a user may start a job, whose jobs have run for so long in about the last 15 s. It must not
+  /// wait.
+  using Pace = std::function<bool(Nanos lately)>;
+
+  explicit FairQueue(Pace pace = {});
+  explicit FairQueue(const Timing& timing, Pace pace = {});
   ~FairQueue();
 
   /// A job that is not `urgent` goes after all others of its user. Returns since when the user has had jobs
@@ -39,7 +43,8 @@ class FairQueue : NonCopyable {
   bool hasten(Key key, User owner, User needer);
   /// Drops one of the user's jobs that is not urgent, or else the oldest, and returns its key.
   std::optional<Key> drop_last(User user);
-  /// Starts a job beside those that have proved slow. Call it a few times a second.
+  /// Starts a job beside those that have proved slow, or one that the pace held back. Call it a few times a
+  /// second.
   void supervise();
   /// Drops the jobs that wait, and all later ones.
   void stop();

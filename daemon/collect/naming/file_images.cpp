@@ -84,8 +84,8 @@ struct FileImages::Opening {
   bool sampled = false;
 };
 
-FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer)
-    : symbolizer_(std::move(symbolizer)), most_held_(affordable_descriptors()) {}
+FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer, FairQueue::Pace pace)
+    : symbolizer_(std::move(symbolizer)), most_held_(affordable_descriptors()), loader_(std::move(pace)) {}
 
 std::shared_ptr<FileImage> FileImages::open(const Mapping& mapping, bool fresh) {
   auto image = std::make_shared<FileImage>(*this, mapping);

@@ -26,7 +26,7 @@ inline constexpr const char* kFileBlocked =
 /// Any thread may call, and none is made to wait for a file, but in the two waits.
 class FileImages : public std::enable_shared_from_this<FileImages> {
  public:
-  explicit FileImages(std::shared_ptr<code::Symbolizer> symbolizer);
+  explicit FileImages(std::shared_ptr<code::Symbolizer> symbolizer, FairQueue::Pace pace = {});
 
   /// Starts to open the mapping's file. `fresh` says that it was mapped just now.
   std::shared_ptr<FileImage> open(const Mapping& mapping, bool fresh);

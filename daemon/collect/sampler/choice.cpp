@@ -41,9 +41,16 @@ Run describe_machine() {
           .cpu = events::this_processor()->name()};
 }
 
+std::optional<double> cap_for(const Options& options, const events::Plan& plan) {
+  constexpr double kDefaultCap = 0.01;
+  if (!options.meters_overhead || options.max_overhead) return options.max_overhead;
+  return std::ranges::all_of(plan.events, &Event::default_frequency) ? std::optional(kDefaultCap)
+                                                                     : std::nullopt;
+}
+
 source::Settings settings_for(const Options& options, const Choice& choice) {
-  return {choice.scope, choice.plan.events, options.request.purpose == events::Purpose::trace,
-          options.stacks};
+  return {choice.scope, choice.plan.events, options.request.purpose == events::Purpose::trace, options.stacks,
+          cap_for(options, choice.plan).has_value()};
 }
 
 /// Why `auto` does not even try the module, or nothing if it should.
@@ -159,6 +166,7 @@ Choice choose(const Options& options) {
   }
   if (why_perf) open_perf(options, *why_perf, choice);
 
+  choice.cap = cap_for(options, choice.plan);
   choice.run.scope = source::describe_scope(choice.scope);
   choice.run.missing = choice.plan.missing;
   choice.run.notes = choice.plan.notes;

@@ -19,6 +19,7 @@ struct Choice {
   events::Plan plan;
   source::Scope scope;
   Run run;
+  std::optional<double> cap;  ///< On the overhead, as a share of the machine.
 };
 
 /// Claims the counters, ready to start. A source or backend that the options name fails rather

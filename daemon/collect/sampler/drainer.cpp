@@ -44,8 +44,8 @@ void ask_for_short_slices() {
 
 }  // namespace
 
-Drainer::Drainer(source::Source& source, Backlog& backlog, const Timing& timing)
-    : source_(source), backlog_(backlog), timing_(timing) {
+Drainer::Drainer(source::Source& source, Backlog& backlog, const Timing& timing, overhead::Cap* cap)
+    : source_(source), backlog_(backlog), timing_(timing), cap_(cap) {
   source_.wake(poller_);
   poller_.watch(wakeup_.fd(), [this] { wakeup_.clear(); });
 }
@@ -112,6 +112,7 @@ void Drainer::round(bool last) {
     cut_wanted_ = false;
   }
   if (!last && now >= turn_ends_) rotate(batch);
+  if (!last && cap_ != nullptr) cap_->tick(*source_.rate_control(), now);
   batch.complete = last ? INT64_MAX : std::min(last_round_, now - kLeastHold);
   last_round_ = now;
   backlog_.push(std::move(batch));

@@ -8,6 +8,7 @@
 
 #include "collect/aggregate/cpu_times.h"
 #include "collect/markers/receiver.h"
+#include "collect/overhead/cap.h"
 #include "collect/sampler/backlog.h"
 #include "collect/source/source.h"
 
@@ -23,7 +24,8 @@ class Drainer {
     std::optional<Nanos> first_window;  ///< Windows then grow, to a third of the time so far.
   };
 
-  Drainer(source::Source& source, Backlog& backlog, const Timing& timing);
+  /// `cap` may be null.
+  Drainer(source::Source& source, Backlog& backlog, const Timing& timing, overhead::Cap* cap);
 
   /// Starts the source, and returns the moment at which it did.
   SamplerAction start();
@@ -50,6 +52,7 @@ class Drainer {
   source::Source& source_;
   Backlog& backlog_;
   Timing timing_;
+  overhead::Cap* cap_;
   os::Poller poller_;
   os::EventFd wakeup_;
   aggregate::CpuClock cpu_clock_;

@@ -46,7 +46,9 @@ struct Options {
   bool share_counters = false;  ///< Leave out msr, unless `backend` names it.
   bool keep_rows = false;       ///< Windows also list each sample.
   Grace grace;
-  bool may_borrow = false;                ///< Take the counters from a running pmcd if need be.
+  bool meters_overhead = false;        ///< As the daemon does. It then has a cap, unless a rate is asked for.
+  std::optional<double> max_overhead;  ///< The cap that was asked for, as a share of the machine.
+  bool may_borrow = false;             ///< Take the counters from a running pmcd if need be.
   std::shared_ptr<store::Builds> builds;  ///< Where sampled files are kept, if anywhere.
 };
 

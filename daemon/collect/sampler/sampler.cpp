@@ -22,20 +22,32 @@ std::size_t backlog_bytes(const source::StackSettings& stacks) {
   return base + kForEachCpu * os::online_cpus().size();
 }
 
+std::shared_ptr<overhead::Cap> make_cap(const Choice& choice, const Options& options) {
+  source::RateControl* control = options.meters_overhead ? choice.source->rate_control() : nullptr;
+  return control != nullptr ? std::make_shared<overhead::Cap>(*control, choice.plan.events, choice.cap)
+                            : nullptr;
+}
+
+FairQueue::Pace pace_of(const std::shared_ptr<overhead::Cap>& cap) {
+  return cap ? std::bind_front(&overhead::Cap::admits_work, cap) : FairQueue::Pace();
+}
+
 }  // namespace
 
 Sampler::Sampler(Choice choice, const Options& options, Sink sink)
     : choice_(std::move(choice)),
       sink_(std::move(sink)),
       grace_(options.grace),
+      cap_(make_cap(choice_, options)),
       attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs,
                     options.stacks.mode != source::StackSettings::Mode::none, choice_.run.source == "kmod",
-                    options.builds}),
+                    options.builds, pace_of(cap_)}),
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
                {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow),
-                options.first_window}) {
+                options.first_window},
+               cap_.get()) {
   attribution_.scan();
   const WindowBuilder::Wiring wiring{attribution_,
                                      walker_,
@@ -74,6 +86,7 @@ void Sampler::join(const Patience& patience) {
     patience_ = patience;
     stopped_at_ = os::monotonic_now();
   }
+  if (cap_) cap_->lift();
   drainer_.stop();
   if (draining_.joinable()) draining_.join();
   choice_.source.reset();
@@ -116,6 +129,7 @@ void Sampler::guarded(const char* thread_name, const std::function<void()>& work
 void Sampler::count() {
   guarded("pmc-count", [this] {
     while (builder_->count(backlog_.take())) {
+      if (cap_) cap_->note_counting(os::read_clock(CLOCK_THREAD_CPUTIME_ID));
     }
   });
   hand_over(std::nullopt);

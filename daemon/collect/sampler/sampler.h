@@ -49,6 +49,9 @@ class Sampler : NonCopyable {
   void cut() { drainer_.cut_soon(); }
 
   [[nodiscard]] Totals totals() const { return builder_->totals(); }
+  [[nodiscard]] std::optional<Overhead> overhead() const {
+    return cap_ ? std::optional(cap_->overhead()) : std::nullopt;
+  }
   /// Becomes readable if it has failed, and should be stopped.
   [[nodiscard]] int failure_fd() const { return failed_.fd(); }
 
@@ -63,6 +66,7 @@ class Sampler : NonCopyable {
   Choice choice_;
   Sink sink_;
   const Grace grace_;
+  const std::shared_ptr<overhead::Cap> cap_;  ///< Null unless the overhead is metered.
   Attribution attribution_;
   StackWalker walker_;
   Backlog backlog_;

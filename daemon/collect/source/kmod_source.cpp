@@ -14,6 +14,7 @@
 #include "base/os/perf_event.h"
 #include "base/os/shared_map.h"
 #include "code/unwind/machine.h"
+#include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/kmod_decode.h"
 #include "collect/source/sideband.h"
@@ -108,11 +109,12 @@ void set_stacks(const Device& device, const StackSettings& stacks) {
   device.call(PMCS_IOC_SET_STACKS, &config, "take call stacks");
 }
 
-class KmodSource final : public Source {
+class KmodSource final : public Source, RateControl {
  public:
   KmodSource(std::shared_ptr<Device> device, pmcs_backend_id backend, const Settings& settings)
       : device_(std::move(device)),
         next_poll_(backend == PMCS_BACKEND_MSR ? 0 : INT64_MAX),
+        events_(settings.events),
         reported_(settings.events.size()) {
     os::allow_many_files();
     sideband_.follow_machine();
@@ -164,20 +166,45 @@ class KmodSource final : public Source {
     reported_ = std::move(totals);
   }
 
+  RateControl* rate_control() override { return this; }
+  // The module cannot time the way into its handler and back. A timer's bare interrupt takes about as long.
+  InterruptCost calibrate() override { return calibrate_interrupts({}, false); }
+
+  Interrupts interrupts() override {
+    std::vector<pmcs_event_stats> totals(events_.size());
+    Interrupts result{.handler_time = static_cast<Nanos>(ask_for_stats(totals).handler_ns)};
+    for (const pmcs_event_stats& total : totals) result.by_event.push_back(total.taken + total.filtered);
+    return result;
+  }
+
+  bool slow_down(std::uint16_t event, unsigned steps) override {
+    const Event slower = slowed(events_.at(event), steps);
+    pmcs_rate rate{.size = sizeof rate,
+                   .event = event,
+                   .frequency = slower.period == 0 ? slower.frequency : 0,
+                   .period = slower.period};
+    return device_->try_call(PMCS_IOC_SET_RATE, &rate);
+  }
+
  private:
   struct Ring {
     os::SharedMap map;
     KmodDecoder decoder;
   };
 
-  /// Fills in the totals, and appends any new Disturbance.
-  void read_stats(Nanos time, std::span<pmcs_event_stats> totals, std::vector<Record>& records) {
+  pmcs_stats ask_for_stats(std::span<pmcs_event_stats> totals) {
     pmcs_stats stats{.size = sizeof stats,
                      .cpu = PMCS_ALL_CPUS,
                      .events = pointer_bits(totals.data()),
                      .event_size = sizeof(pmcs_event_stats),
                      .event_count = static_cast<std::uint32_t>(totals.size())};
     device_->call(PMCS_IOC_STATS, &stats, "give its statistics");
+    return stats;
+  }
+
+  /// Fills in the totals, and appends any new Disturbance.
+  void read_stats(Nanos time, std::span<pmcs_event_stats> totals, std::vector<Record>& records) {
+    const pmcs_stats stats = ask_for_stats(totals);
     // The module keeps only the last one's span. Others lie after the read before, which audited every CPU.
     if (stats.disturbances > last_stats_.disturbances) {
       const bool several = stats.disturbances > last_stats_.disturbances + 1 && last_stats_.time != 0;
@@ -212,6 +239,7 @@ class KmodSource final : public Source {
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
   std::size_t ring_bytes_ = 0;
   std::vector<Ring> rings_;
+  std::vector<Event> events_;
   std::vector<pmcs_event_stats> reported_;
 };
 

@@ -9,6 +9,7 @@
 #include "base/os/cpus.h"
 #include "base/os/perf_event.h"
 #include "base/os/process_tree.h"
+#include "collect/source/perf_streams.h"
 
 namespace pmc::source {
 namespace {
@@ -17,11 +18,12 @@ namespace {
 constexpr std::size_t kLeastSpareFiles = 64;
 
 /// The kernel gives a ring to an inherited event only if it is bound to one CPU. So a thread takes a
-/// descriptor on each CPU for the side band, and one for each event.
+/// descriptor on each CPU for the side band, and one for each event and rate.
 std::size_t descriptors_per_thread(const Settings& settings, const std::vector<unsigned>& cpus) {
   std::size_t per_cpu = 0;
   for (const Event& event : settings.events) {
-    per_cpu += std::ranges::any_of(event.encodings, &Encoding::leader_config) ? 2 : 1;
+    per_cpu += first_steps(settings, event).size() *
+               (std::ranges::any_of(event.encodings, &Encoding::leader_config) ? 2 : 1);
   }
   const auto sampled = std::ranges::count_if(cpus, [&](unsigned cpu) { return settings.scope.has_cpu(cpu); });
   return cpus.size() + per_cpu * static_cast<std::size_t>(sampled);

@@ -14,6 +14,7 @@
 #include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
 #include "base/os/process_tree.h"
+#include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/perf_attributes.h"
 #include "collect/source/perf_losses.h"
@@ -26,20 +27,20 @@ namespace pmc::source {
 namespace {
 
 /// Every sample takes its whole copy's room, however short the stack, so a small ring gets small copies.
-// A sample takes the room of its whole copy, however short the stack is.
 constexpr std::size_t kLeastSamplesInRing = 32;
 constexpr std::size_t kUsualSamplesInRing = 128;
 constexpr std::size_t kLeastUsualCopy = 32U << 10U;
 /// Threads that start while we attach are found by listing again, this many times at most.
 constexpr int kMostListings = 8;
 
-class PerfSource final : public Source {
+class PerfSource final : public Source, RateControl {
  public:
   explicit PerfSource(Settings settings)
       : settings_(std::move(settings)),
         sideband_(Sideband::Detail::code, settings_.counter_values && !settings_.scope.whole_machine()),
         rings_(sample_ring_bytes(settings_.stacks), false),
-        streams_(settings_, rings_) {
+        streams_(settings_, rings_),
+        interrupts_{std::vector<std::uint64_t>(settings_.events.size())} {
     if (!os::kernel_has(os::Feature::lost_counts)) ring_losses_.emplace(settings_.events.size());
     reserve_rings();
     fit_stacks();
@@ -96,6 +97,16 @@ class PerfSource final : public Source {
     if (settings_.scope.whole_machine()) return;
     for (std::size_t i = first; i < end; ++i) follow_threads(records[i]);
   }
+
+  RateControl* rate_control() override { return this; }
+  InterruptCost calibrate() override {
+    return calibrate_interrupts(settings_.stacks, !std::ranges::all_of(settings_.events, &Event::software));
+  }
+  Interrupts interrupts() override { return interrupts_; }
+  [[nodiscard]] unsigned stride() const override {
+    return settings_.scope.whole_machine() ? 1 : kThreadStride;
+  }
+  bool slow_down(std::uint16_t event, unsigned steps) override { return streams_.slow_down(event, steps); }
 
  private:
   void drain_samples(std::vector<Record>& records) {
@@ -198,6 +209,7 @@ class PerfSource final : public Source {
       const auto [id, lost] = fields.take<std::array<std::uint64_t, 2>>();
       const Stream* next = streams_.find(id);
       if (ring_losses_) ring_losses_->take_loss(cpu, next != nullptr ? next->event : 0, lost);
+      interrupts_.by_event.at(next != nullptr ? next->event : 0) += lost;
       cpus_[cpu].sequence += lost;
       cpus_[cpu].after_loss.assign(settings_.events.size(), true);
     } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
@@ -217,9 +229,12 @@ class PerfSource final : public Source {
     if (ring_losses_) ring_losses_->take_sample(cpu, stream->event);
     std::optional<Sample> sample = decode_perf_sample(header, fields, stream->attributes);
     if (!sample) return;
+    interrupts_.by_event[stream->event] += 1;
+    if (sample->stack) interrupts_.copied_bytes += sample->stack->slice.size();
     // A thread that was attached late may also have inherited streams. The first to yield a sample counts.
-    if (may_overlap_ &&
-        threads_[sample->tid].first_stream.try_emplace({cpu, stream->event}, id).first->second != id) {
+    if (may_overlap_ && threads_[sample->tid]
+                                .first_stream.try_emplace({cpu, stream->event, stream->steps}, id)
+                                .first->second != id) {
       return;
     }
     sample->cpu = cpu;
@@ -268,14 +283,16 @@ class PerfSource final : public Source {
     std::vector<bool> after_loss;  ///< For each event: it has had no sample since the last loss.
   };
   struct ThreadState {
-    std::map<std::pair<unsigned, std::uint16_t>, std::uint64_t> first_stream;  ///< By CPU and event.
-    std::map<std::uint64_t, std::vector<std::uint64_t>> last_values;           ///< By stream.
+    /// By CPU, event and steps.
+    std::map<std::tuple<unsigned, std::uint16_t, unsigned>, std::uint64_t> first_stream;
+    std::map<std::uint64_t, std::vector<std::uint64_t>> last_values;  ///< By stream.
   };
 
   Settings settings_;
   Sideband sideband_;
   PerfRings rings_;
   PerfStreams streams_;
+  Interrupts interrupts_;
   std::optional<Shortfall> shortfall_;
   std::optional<RingLosses> ring_losses_;
   std::set<unsigned> were_full_;  ///< The CPUs whose rings have ever lacked room for the longest record.

@@ -13,6 +13,7 @@
 #include "base/os/perf_event.h"
 #include "base/os/perf_records.h"
 #include "collect/source/perf_attributes.h"
+#include "collect/source/rate_control.h"
 #include "collect/source/sideband.h"
 
 namespace pmc::source {
@@ -47,8 +48,24 @@ ThrottleTracker::Traits throttle_traits(const Settings& settings, const Event& e
 
 }  // namespace
 
+std::set<unsigned> first_steps(const Settings& settings, const Event& event) {
+  std::set<unsigned> all{0};
+  if (!settings.may_slow_down || settings.scope.whole_machine()) return all;
+  for (unsigned steps = kThreadStride; steps <= kMostSteps; steps += kThreadStride) {
+    const Event before = slowed(event, steps - kThreadStride);
+    const Event after = slowed(event, steps);
+    if (after.frequency != before.frequency || after.period != before.period) all.insert(steps);
+  }
+  return all;
+}
+
 void Stream::turn(bool on) const {
   ioctl((leader ? leader : fd).get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void Stream::turn_off() {
+  turn(false);
+  throttle.turned_off(os::monotonic_now());
 }
 
 PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
@@ -57,6 +74,7 @@ PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
       event_states_(settings.events.size()),
       counted_(event_states_.size()),
       enabled_(event_states_.size()) {
+  for (const Event& event : settings.events) event_rates_.push_back({.opened = first_steps(settings, event)});
   if (!settings.scope.cgroup.empty()) cgroup_ = open_perf_cgroup(settings.scope.cgroup);
 }
 
@@ -102,31 +120,65 @@ void PerfStreams::add_group_members(Stream& stream) {
   }
 }
 
+bool PerfStreams::open_stream(Stream stream, bool from_exec) {
+  const Event event = slowed(settings_.events[stream.event], stream.steps);
+  const Encoding* encoding = encoding_on(event, stream.cpu);
+  if (!event.sampled || encoding == nullptr) return true;
+  stream.attributes = sampling_attributes(settings_, event, *encoding);
+  stream.attributes.enable_on_exec =
+      from_exec && stream.steps == 0 && (event.group == 0 || event.group == kEveryGroup);
+  if (encoding->leader_config != 0) {
+    stream.leader = open_leader(event, *encoding, stream);
+    if (!stream.leader) return false;
+  }
+  stream.fd = open_event(stream.attributes, event, stream);
+  if (!stream.fd) return false;
+  stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
+  add_group_members(stream);
+  rings_.connect(stream.fd.get(), stream.cpu);
+  std::uint64_t id = 0;
+  ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
+  if (selected(stream)) stream.turn(true);
+  streams_.emplace(id, std::move(stream));
+  return true;
+}
+
 void PerfStreams::open(pid_t tid, unsigned cpu, bool from_exec) {
   if (!settings_.scope.has_cpu(cpu)) return;
   for (std::uint16_t index = 0; index < event_count(); ++index) {
-    const Event& event = settings_.events[index];
-    const Encoding* encoding = encoding_on(event, cpu);
-    if (!event.sampled || encoding == nullptr) continue;
-    Stream stream{.attributes = sampling_attributes(settings_, event, *encoding),
-                  .event = index,
-                  .tid = tid,
-                  .cpu = cpu};
-    stream.attributes.enable_on_exec = from_exec && (event.group == 0 || event.group == kEveryGroup);
-    if (encoding->leader_config != 0) {
-      stream.leader = open_leader(event, *encoding, stream);
-      if (!stream.leader) return;
+    for (const unsigned steps : event_rates_[index].opened) {
+      if (!open_stream({.event = index, .steps = steps, .tid = tid, .cpu = cpu}, from_exec)) return;
     }
-    stream.fd = open_event(stream.attributes, event, stream);
-    if (!stream.fd) return;
-    stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
-    add_group_members(stream);
-    rings_.connect(stream.fd.get(), cpu);
-    std::uint64_t id = 0;
-    ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
-    if (selected(index)) stream.turn(true);
-    streams_.emplace(id, std::move(stream));
   }
+}
+
+bool PerfStreams::slow_down(std::uint16_t event, unsigned steps) {
+  Rates& rates = event_rates_.at(event);
+  std::map<std::pair<pid_t, unsigned>, Stream*> leaving;
+  for (auto& [id, stream] : streams_) {
+    if (stream.event == event && stream.steps == rates.steps) leaving[{stream.tid, stream.cpu}] = &stream;
+  }
+  const auto is_coming = [&](const Stream& stream) { return stream.event == event && stream.steps == steps; };
+  if (!rates.opened.contains(steps)) {
+    if (!settings_.scope.whole_machine()) return false;
+    try {
+      for (const auto& [place, old] : leaving)
+        open_stream({.event = event, .steps = steps, .tid = old->tid, .cpu = old->cpu}, false);
+    } catch (const Error&) {
+      close(is_coming);
+      return false;
+    }
+    rates.opened.insert(steps);
+  }
+  rates.steps = steps;
+  // Each pair changes over by itself, so that no CPU goes uncounted for long.
+  for (auto& [id, stream] : streams_) {
+    if (!is_coming(stream) || !selected(stream)) continue;
+    if (auto old = leaving.extract({stream.tid, stream.cpu})) old.mapped()->turn_off();
+    stream.turn(true);
+  }
+  for (const auto& [place, old] : leaving) old->turn_off();
+  return true;
 }
 
 void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
@@ -141,9 +193,10 @@ void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
   }
 }
 
-bool PerfStreams::selected(std::uint16_t event) const {
-  const std::uint32_t group = settings_.events[event].group;
-  return group_ != kNoGroup && (group == group_ || group == kEveryGroup);
+bool PerfStreams::selected(const Stream& stream) const {
+  const std::uint32_t group = settings_.events[stream.event].group;
+  return group_ != kNoGroup && (group == group_ || group == kEveryGroup) &&
+         stream.steps == event_rates_[stream.event].steps;
 }
 
 void PerfStreams::select(std::uint32_t group) {
@@ -151,13 +204,15 @@ void PerfStreams::select(std::uint32_t group) {
   const std::uint32_t before = std::exchange(group_, group);
   // All that leave go first, so that those that come find their counters free.
   for (auto& [id, stream] : streams_) {
-    if (selected(stream.event)) continue;
-    stream.turn(false);
-    if (group == kNoGroup || settings_.events[stream.event].group == before)
-      stream.throttle.turned_off(os::monotonic_now());
+    if (selected(stream) || stream.steps != event_rates_[stream.event].steps) continue;
+    if (group == kNoGroup || settings_.events[stream.event].group == before) {
+      stream.turn_off();
+    } else {
+      stream.turn(false);
+    }
   }
   for (auto& [id, stream] : streams_) {
-    if (selected(stream.event) && !by_exec) stream.turn(true);
+    if (selected(stream) && !by_exec) stream.turn(true);
   }
 }
 
@@ -212,12 +267,13 @@ void PerfStreams::update_watches(Nanos now) {
 
 void PerfStreams::change_frequency(std::uint16_t event) {
   const Event& changed = settings_.events[event];
-  // The field holds a frequency or a period, whichever the stream was opened with.
-  std::uint64_t value = sampling_attributes(settings_, changed, changed.encodings.front()).sample_period;
   for (auto& [id, stream] : streams_) {
-    if (stream.event == event && ioctl(stream.fd.get(), PERF_EVENT_IOC_PERIOD, &value) == 0) {
-      stream.attributes.sample_period = value;
-    }
+    if (stream.event != event) continue;
+    // The field holds a frequency or a period, whichever the stream was opened with.
+    std::uint64_t value =
+        sampling_attributes(settings_, slowed(changed, stream.steps), changed.encodings.front())
+            .sample_period;
+    if (ioctl(stream.fd.get(), PERF_EVENT_IOC_PERIOD, &value) == 0) stream.attributes.sample_period = value;
   }
   event_states_[event].new_frequency = changed.frequency;
 }
@@ -254,15 +310,16 @@ void PerfStreams::report_counters(Nanos time, std::vector<Record>& records) {
   // A CPU's stream should run whenever it is enabled. A thread's streams are all enabled while it
   // runs on any CPU, so between them they should run for as long as one is enabled.
   std::vector<double> ran(event_states_.size());
-  std::map<std::pair<std::uint16_t, std::int64_t>, std::uint64_t> enabled;
+  std::map<std::tuple<std::uint16_t, unsigned, std::int64_t>, std::uint64_t> enabled;
   for (auto& [id, stream] : streams_) {
     const PerfReading advance = read_stream(stream, time);
     ran[stream.event] += static_cast<double>(advance.running);
-    std::uint64_t& longest = enabled[{stream.event, stream.tid == kEveryThread ? stream.cpu : stream.tid}];
+    std::uint64_t& longest =
+        enabled[{stream.event, stream.steps, stream.tid == kEveryThread ? stream.cpu : stream.tid}];
     longest = std::max(longest, advance.enabled);
   }
   std::vector<double> wanted(event_states_.size());
-  for (const auto& [key, duration] : enabled) wanted[key.first] += static_cast<double>(duration);
+  for (const auto& [key, duration] : enabled) wanted[std::get<0>(key)] += static_cast<double>(duration);
 
   for (std::uint16_t index = 0; index < event_count(); ++index) {
     const Event& event = settings_.events[index];

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The open events of the perf source: one stream for each event, CPU and followed thread.
+//
+// A stream's period cannot be changed in the threads that have inherited it, and a change forgets what was
+// counted towards the next sample. So each rate has streams of its own, and one set is enabled at a time.
 #pragma once
 
 #include <set>
@@ -22,6 +25,7 @@ struct Stream {
   std::vector<std::uint16_t> group_events;  ///< and which event each of the group's values is.
   perf_event_attr attributes{};
   std::uint16_t event = 0;
+  unsigned steps = 0;  ///< How far it is slowed.
   pid_t tid = 0;
   unsigned cpu = 0;
   PerfReading reported;  ///< As of the last report_counters().
@@ -30,7 +34,12 @@ struct Stream {
   std::vector<std::uint64_t> last_values;  ///< Of its last sample, if it follows a CPU.
 
   void turn(bool on) const;
+  /// Also ends any throttle.
+  void turn_off();
 };
+
+/// The steps for which an event has streams from the start. Threads can inherit none that come later.
+std::set<unsigned> first_steps(const Settings& settings, const Event& event);
 
 class PerfStreams {
  public:
@@ -44,6 +53,9 @@ class PerfStreams {
   /// Enables the events of a rotation group, and no others; kNoGroup stops them all.
   void select(std::uint32_t group);
   static constexpr std::uint32_t kNoGroup = kEveryGroup - 1;
+
+  /// As RateControl::slow_down().
+  bool slow_down(std::uint16_t event, unsigned steps);
 
   /// Null if it has been closed.
   Stream* find(std::uint64_t id);
@@ -81,11 +93,18 @@ class PerfStreams {
     std::set<std::uint64_t> paused;  ///< The streams that may be throttled now.
   };
 
+  struct Rates {
+    unsigned steps = 0;         ///< Those in force.
+    std::set<unsigned> opened;  ///< The steps that have streams.
+  };
+
+  /// Returns false if the thread has ended, or the CPU is offline.
+  bool open_stream(Stream stream, bool from_exec);
   os::Fd open_event(perf_event_attr& attributes, const Event& event, const Stream& stream);
   os::Fd open_leader(const Event& event, const Encoding& encoding, Stream& stream);
   void add_group_members(Stream& stream);
   [[nodiscard]] std::uint16_t event_count() const { return static_cast<std::uint16_t>(event_states_.size()); }
-  [[nodiscard]] bool selected(std::uint16_t event) const;
+  [[nodiscard]] bool selected(const Stream& stream) const;
   /// Returns how far the stream's clocks have advanced.
   PerfReading read_stream(Stream& stream, Nanos time);
 
@@ -100,6 +119,7 @@ class PerfStreams {
   std::unordered_map<std::uint64_t, Stream> streams_;
   std::pair<const std::uint64_t, Stream>* last_found_ = nullptr;
   std::vector<EventState> event_states_;
+  std::vector<Rates> event_rates_;
   std::vector<std::uint64_t> counted_;
   std::vector<Nanos> enabled_;  ///< By event.
 };

@@ -13,6 +13,7 @@
 namespace pmc::source {
 
 class Device;
+class RateControl;
 
 struct StackSettings {
   enum class Mode { none, frame_pointers, unwind };
@@ -28,7 +29,8 @@ struct Settings {
   /// Samples carry every event's advance, and periods are exact: for counter traces.
   bool counter_values = false;
   StackSettings stacks;
-  bool idle_wanted = true;  ///< If not, a source need not sample idle CPUs.
+  bool may_slow_down = false;  ///< RateControl::slow_down() may be called.
+  bool idle_wanted = true;     ///< If not, a source need not sample idle CPUs.
 };
 
 /// Constructing one claims the counters and begins to collect side-band records; destroying it
@@ -53,6 +55,8 @@ class Source : NonCopyable {
 
   /// The device that takes unwind tables, if it walks stacks by them. It expires with the source.
   [[nodiscard]] virtual std::weak_ptr<Device> uploads() const { return {}; }
+  /// It lives as long as the source.
+  virtual RateControl* rate_control() { return nullptr; }
   /// Where it had to make do with less than the settings ask for.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
 };
