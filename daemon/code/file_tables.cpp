@@ -79,16 +79,31 @@ LoadedFile FileTables::hold(TableId id, Tables tables, std::uint32_t owner) {
   return std::move(tables.file);
 }
 
-LoadedFile FileTables::load(TableId id, const ProgramFile& file, int root, Nanos deadline) {
+LoadedFile FileTables::load(TableId id, const ProgramFile& file, int root, Nanos deadline,
+                            const ReadKeptTable& kept) {
   Limits limits = LoadRequest::kLimits;
   if (unwind_tables_) {
     limits.memory = kMemoryWithUnwindTable;
     limits.reply += PMCS_UNWIND_MAX_BYTES + kMostCallSiteBytes;
   }
   const Input input = Input::of_file(file.fd, file.path);
-  Tables tables =
-      ask(LoadRequest{Descriptor::borrow(file.fd), file.size, unwind_tables_},
-          {input, FileAccess(debug_dirs_, file.fd, file.path, root), limits, deadline}, file_name(file));
+  FileAccess access(debug_dirs_, file.fd, file.path, root);
+  std::uint64_t recipe = 0;
+  std::optional<unwind::Table> kept_table;
+  const auto open = [&](const FileRequest& wanted) {
+    if (wanted.kind != FileRequest::Kind::kept_table) return access(wanted);
+    if (!kept || recipe != 0) return FileAnswer();
+    recipe = table_recipe(wanted.build_id);
+    kept_table = unpack_table(kept(wanted.name), recipe);
+    return FileAnswer{.place = kept_table ? 1U : 0U};
+  };
+  Tables tables = ask(LoadRequest{Descriptor::borrow(file.fd), file.size, unwind_tables_},
+                      {input, open, limits, deadline}, file_name(file));
+  if (tables.file.unwind_table) {
+    tables.file.table_recipe = recipe;
+  } else if (tables.file.loaded) {
+    tables.file.unwind_table = std::move(kept_table);
+  }
   tables.file.may_fetch = tables.names && tables.names->stripped() && debuginfod_configured();
   return hold(id, std::move(tables), input.owner);
 }

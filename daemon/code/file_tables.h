@@ -21,7 +21,7 @@ class FileTables : NonCopyable {
   Names name(TableId id, std::span<const Lookup> lookups, Wait wait);
   void demangle(TableId id, std::uint32_t owner, Names& names, Wait wait);
   void forget(TableId id);
-  LoadedFile load(TableId id, const ProgramFile& file, int root, Nanos deadline);
+  LoadedFile load(TableId id, const ProgramFile& file, int root, Nanos deadline, const ReadKeptTable& kept);
   LoadedFile load_vdso(TableId id);
   bool fetch(TableId id, const ProgramFile& file);
   std::vector<TableId> trim(const std::vector<FileUse>& files);

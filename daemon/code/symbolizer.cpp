@@ -57,8 +57,9 @@ std::string Symbolizer::identify(const ProgramFile& file) try {
   return "";
 }
 
-LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root, Nanos deadline) {
-  return parts_->files.load(id, file, root, deadline);
+LoadedFile Symbolizer::load(TableId id, const ProgramFile& file, int root, Nanos deadline,
+                            const ReadKeptTable& kept) {
+  return parts_->files.load(id, file, root, deadline, kept);
 }
 
 std::optional<os::Fd> Symbolizer::open_debug_file(const ProgramFile& file, int root) try {

@@ -17,6 +17,7 @@
 #include "base/os/fd.h"
 #include "code/instruction.h"
 #include "code/jit/jit_piece.h"
+#include "code/kept_table.h"
 #include "code/lines/source_location.h"
 #include "code/unwind/table.h"
 
@@ -40,6 +41,7 @@ struct LoadedFile {
   std::string identity;                       ///< As in Module; empty if the file is too damaged to tell.
   std::string problem;                        ///< "cause; remedy", unless it was loaded.
   std::optional<unwind::Table> unwind_table;  ///< None if frame pointers are all that is left.
+  std::uint64_t table_recipe = 0;  ///< For pack_table(); 0 if the table is not to be kept, or is already.
 };
 
 struct FileUse {
@@ -125,7 +127,8 @@ class Symbolizer : NonCopyable {
   std::string identify(const ProgramFile& file);
   /// Reads the symbols of the file and of its debug file. The file may change or vanish afterwards.
   /// `root` is the process's root folder, or -1. The deadline is on CLOCK_MONOTONIC.
-  LoadedFile load(TableId id, const ProgramFile& file, int root, Nanos deadline = INT64_MAX);
+  LoadedFile load(TableId id, const ProgramFile& file, int root, Nanos deadline = INT64_MAX,
+                  const ReadKeptTable& kept = {});
   /// Opens the separate debug file that has the file's DWARF, if there is one on this machine. It gives
   /// nothing if that cannot be told now.
   std::optional<os::Fd> open_debug_file(const ProgramFile& file, int root);

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-pmc_packages(fmt spdlog)
+pmc_packages(fmt spdlog libxxhash)

@@ -65,6 +65,11 @@ void add_unwind_table(TablesReply& reply, const ElfFile& program, const ElfFile*
   // The names are of use without it.
 }
 
+bool client_has_table(const std::string& identity, const DebugFile& debug) {
+  const std::string debug_size = debug.file ? std::to_string(debug.file->bytes().size()) : "";
+  return ask_client({code::FileRequest::Kind::kept_table, debug_size, identity}).place == 1;
+}
+
 TablesReply load_tables(const code::LoadRequest& request) {
   TablesReply reply;
   try {
@@ -82,7 +87,8 @@ TablesReply load_tables(const code::LoadRequest& request) {
       return reply;
     add_name_table(reply, &program, debug);
     if (request.fetched && program.build_id() != build_id) return {};  // It was rewritten meanwhile.
-    if (request.unwind_table) add_unwind_table(reply, program, file_or_null(debug.file));
+    if (request.unwind_table && !client_has_table(reply.identity, debug))
+      add_unwind_table(reply, program, file_or_null(debug.file));
   } catch (const BadFile& damage) {
     reply.damage = damage.what();
   }

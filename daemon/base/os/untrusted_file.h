@@ -3,6 +3,8 @@
 // could block or act, and a lease is not waited for.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <optional>
 #include <string>
 
@@ -31,6 +33,12 @@ std::optional<std::string> read_at_most(const Fd& file, off_t most);
 
 inline Fd open_regular(const std::string& path) {
   return open_located(locate(path));
+}
+
+/// As far as the inode, the size and the time of the last write tell.
+inline bool has_same_contents(const struct stat& one, const struct stat& other) {
+  return one.st_ino == other.st_ino && one.st_size == other.st_size &&
+         one.st_mtim.tv_sec == other.st_mtim.tv_sec && one.st_mtim.tv_nsec == other.st_mtim.tv_nsec;
 }
 
 }  // namespace pmc::os

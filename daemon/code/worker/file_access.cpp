@@ -121,6 +121,7 @@ FileAnswer FileAccess::operator()(const FileRequest& request) {
     case memory:
       return {Descriptor(stored_ ? make_memory_file(request.place) : os::Fd())};
     case scratch:
+    case kept_table:
       break;
   }
   return {};

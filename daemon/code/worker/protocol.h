@@ -99,6 +99,9 @@ struct FileRequest {
     real_path,           ///< No file, but where the path `name` of a source file or folder leads.
     scratch,             ///< A file without a name to write in, if the call has one. FileAccess has none.
     memory,              ///< A file in memory of `place` bytes, for a stored module.
+    /// No file, but `place` is 1 if the caller has the unwind table of the build whose identity is `name`, as
+    /// it is with the debug file that `build_id` stands for.
+    kept_table,
   };
   Kind kind = Kind::program;
   std::string build_id;

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/aggregate/aggregator.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
+#include <random>
 #include <utility>
 
 namespace pmc::aggregate {
@@ -11,8 +14,8 @@ std::uint64_t hash_of(const void* pointer) {
   return mix(0, reinterpret_cast<std::uintptr_t>(pointer));
 }
 
-std::uint64_t hash_of(const CodeLocation& place) {
-  return mix(hash_of(place.image.get()), place.offset);
+std::uint64_t hash_of(const Place& place) {
+  return mix(hash_of(place.image->get()), place.offset);
 }
 
 std::uint64_t hash_of(const CountKey& key) {
@@ -43,6 +46,18 @@ CountKey key_of(const SampledOperation& operation, const Sample& sample) {
 
 }  // namespace
 
+Fingerprint fingerprint_of(std::span<const std::uint64_t> words) {
+  static const auto secret = [] {
+    std::array<unsigned, XXH3_SECRET_SIZE_MIN / sizeof(unsigned)> random{};
+    std::random_device device;
+    std::ranges::generate(random, std::ref(device));
+    return random;
+  }();
+  const XXH128_hash_t hash =
+      XXH3_128bits_withSecret(words.data(), words.size_bytes(), secret.data(), sizeof secret);
+  return {hash.low64, hash.high64};
+}
+
 std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
   const std::uint32_t at = task_index_.find_or_add(
       hash_of(task.get()), [&](std::uint32_t known) { return tasks_[known] == task; });
@@ -50,21 +65,42 @@ std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
   return at;
 }
 
-std::uint32_t Aggregator::intern(const CodeLocation& place) {
+std::uint32_t Aggregator::intern(const Place& place) {
   std::vector<CodeLocation>& locations = tally_.locations;
   const std::uint32_t at = place_index_.find_or_add(hash_of(place), [&](std::uint32_t known) {
-    return locations[known].offset == place.offset && locations[known].image == place.image;
+    return locations[known].offset == place.offset && locations[known].image == *place.image;
   });
-  if (at == locations.size()) locations.push_back(place);
+  if (at == locations.size()) locations.push_back({*place.image, place.offset});
   return at;
 }
 
+// The images of a stack are held by the window's locations, so no other can come to have their addresses.
 std::uint32_t Aggregator::intern(const Callers& callers) {
   scratch_.truncated = callers.truncated;
   scratch_.frames.clear();
-  std::uint64_t hash = 0;
-  for (const CodeLocation& place : callers.locations)
-    hash = mix(hash, scratch_.frames.emplace_back(intern(place)) + 1);
+  for (const CodeLocation& place : callers.locations) scratch_.frames.push_back(intern(place));
+  if (!callers.fingerprint) return intern_stack(callers.outer);
+  Fingerprint whole = *callers.fingerprint;
+  if (!scratch_.frames.empty()) {
+    words_.assign(whole.begin(), whole.end());
+    words_.insert(words_.end(), scratch_.frames.begin(), scratch_.frames.end());
+    words_.push_back(UINT64_MAX);  // No list of outer callers ends so.
+    whole = fingerprint_of(words_);
+  }
+  const std::uint32_t at = fingerprint_index_.find_or_add(
+      whole[0], [&](std::uint32_t known) { return fingerprints_[known].first == whole; });
+  if (at == fingerprints_.size()) {
+    fingerprints_.emplace_back(whole, intern_stack(callers.outer));
+    stack_bytes_ += sizeof fingerprints_.back();
+  }
+  return fingerprints_[at].second;
+}
+
+std::uint32_t Aggregator::intern_stack(std::span<const Place> outer) {
+  for (const Place& place : outer) place_index_.prefetch_slot(hash_of(place));
+  for (const Place& place : outer) place_index_.prefetch_entry(hash_of(place), tally_.locations);
+  for (const Place& place : outer) scratch_.frames.push_back(intern(place));
+  const std::uint64_t hash = XXH3_64bits(scratch_.frames.data(), std::span(scratch_.frames).size_bytes());
   std::vector<Stack>& stacks = tally_.window.stacks;
   const std::uint32_t at =
       stack_index_.find_or_add(hash, [&](std::uint32_t known) { return stacks[known] == scratch_; });
@@ -74,7 +110,7 @@ std::uint32_t Aggregator::intern(const Callers& callers) {
 
 void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, CodeLocation place,
                      const Callers* callers) {
-  const std::uint64_t hash = hash_of(place);
+  const std::uint64_t hash = hash_of(Place{&place.image, place.offset});
   place_index_.prefetch_slot(hash);
   const CountKey key{.task = intern(task),
                      .stack = callers != nullptr ? intern(*callers) : kNoStack,

@@ -2,7 +2,9 @@
 // Adds samples up into the counts of one window.
 #pragma once
 
+#include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,10 +15,24 @@
 
 namespace pmc::aggregate {
 
+/// A CodeLocation whose image is held by somebody else.
+struct Place {
+  const std::shared_ptr<Image>* image = nullptr;
+  std::uint64_t offset = 0;
+};
+
+/// A hash that is long enough to stand for what was hashed. Its seed is secret, so nobody can aim at one.
+using Fingerprint = std::array<std::uint64_t, 2>;
+Fingerprint fingerprint_of(std::span<const std::uint64_t> words);
+
 /// The callers of a sampled instruction, innermost first.
 struct Callers {
   std::vector<CodeLocation> locations;
   bool truncated = false;
+  /// Further callers. They are looked at only if the window has no stack yet with the same `locations` and
+  /// this fingerprint, which is of their images' addresses, their offsets and `truncated`.
+  std::span<const Place> outer;
+  std::optional<Fingerprint> fingerprint;
 };
 
 /// Where an operation's instruction lies, and a branch's target.
@@ -59,7 +75,10 @@ class Aggregator {
 
   void count_waiting();
   std::uint32_t intern(const std::shared_ptr<const Task>& task);
-  std::uint32_t intern(const CodeLocation& place);
+  std::uint32_t intern(const CodeLocation& place) { return intern(Place{&place.image, place.offset}); }
+  std::uint32_t intern(const Place& place);
+  /// Of `scratch_`, once the outer callers are added to that.
+  std::uint32_t intern_stack(std::span<const Place> outer);
   std::uint32_t intern(const Callers& callers);
 
   static constexpr std::size_t kMostWaiting = 64;
@@ -74,6 +93,9 @@ class Aggregator {
   Index place_index_;
   Index count_index_;
   Index stack_index_;
+  Index fingerprint_index_;
+  std::vector<std::pair<Fingerprint, std::uint32_t>> fingerprints_;  ///< With their stacks.
+  std::vector<std::uint64_t> words_;
   Index operation_index_;
   Stack scratch_;
   std::size_t stack_bytes_ = 0;

@@ -71,8 +71,16 @@ void Attribution::notice(const Record& record) {
       record);
   // Service managers move a process just before its exec.
   if (const auto* rename = std::get_if<Rename>(&record); rename != nullptr && rename->exec && reads_cgroups_)
-    cgroups_->read_soon(rename->pid);
+    cgroups_->read_after_exec(rename->pid, rename->time);
   if (const auto* cgroup = std::get_if<NewCgroup>(&record)) cgroups_->add(*cgroup);
+}
+
+Nanos Attribution::look_ahead(const std::vector<Record>& records, Nanos complete) {
+  const Nanos ready = processes_.look_ahead(records, complete);
+  if (!reads_cgroups_) return ready;
+  if (complete != process::kNever) return std::min(ready, cgroups_->oldest_unread());
+  cgroups_->wait(CgroupNames::kLongestHold);
+  return ready;
 }
 
 void Attribution::apply(const Record& record) {

@@ -31,6 +31,7 @@ class Attribution : NonCopyable {
     bool knows_contexts = false;  ///< The source tells the idle task from the interrupts that land on it.
     std::shared_ptr<store::Builds> builds;  ///< If it is given, it gets the files that are sampled.
     FairQueue::Pace pace;                   ///< Of reading and copying files.
+    ProcessWatch::Thrift thrift;
   };
 
   explicit Attribution(const Options& options);
@@ -41,10 +42,8 @@ class Attribution : NonCopyable {
   /// Sees each record that is no sample as soon as it is drained, to open new files while they last.
   void notice(const Record& record);
   /// Sees each batch after notice(). Returns the time up to which records may be applied: `complete`, or up
-  /// to half a second less while processes are being read from /proc because records of them are missing.
-  Nanos look_ahead(const std::vector<Record>& records, Nanos complete) {
-    return processes_.look_ahead(records, complete);
-  }
+  /// to half a second less while /proc is read for what records do not tell.
+  Nanos look_ahead(const std::vector<Record>& records, Nanos complete);
   /// Sees the same records again, in time order with the samples.
   void apply(const Record& record);
   /// All records up to `released` have been applied. Call it a few times a second.
@@ -88,7 +87,8 @@ class Attribution : NonCopyable {
 
   const Options options_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;
-  const std::shared_ptr<FileImages> files_ = std::make_shared<FileImages>(symbolizer_, options_.pace);
+  const std::shared_ptr<FileImages> files_ =
+      std::make_shared<FileImages>(symbolizer_, options_.pace, options_.builds);
   const std::shared_ptr<CodeKeeper> keeper_ =
       options_.builds ? std::make_shared<CodeKeeper>(options_.builds, symbolizer_, files_, options_.pace)
                       : nullptr;
@@ -97,7 +97,7 @@ class Attribution : NonCopyable {
   KernelImages kernel_;
   const code::TableId kernel_names_id_ = symbolizer_->new_id();
   const std::shared_ptr<CgroupNames> cgroups_ = std::make_shared<CgroupNames>();
-  ProcessWatch processes_{*files_, jit_};
+  ProcessWatch processes_{*files_, jit_, options_.thrift};
   const bool reads_cgroups_;  ///< From /proc, since samples may not tell them.
   const bool all_pids_;       ///< In a nested PID namespace, pid 0 stands for every process outside it too.
   const std::shared_ptr<const Task> idle_ = task_called(kIdleName);

@@ -52,14 +52,33 @@ std::optional<std::string> CgroupNames::path_of(std::uint64_t id, std::uint32_t 
   return std::nullopt;
 }
 
+void CgroupNames::read_membership(std::uint32_t pid) {
+  Membership found{.read = os::monotonic_now()};
+  found.path = os::read_cgroup_of(pid);
+  if (found.path.empty()) return;
+  const std::lock_guard lock(mutex_);
+  members_.add(pid, found, found.path.size());
+}
+
 void CgroupNames::read_soon(std::uint32_t pid) {
-  io_pool_.post(0, [self = shared_from_this(), pid] {
-    Membership found{.read = os::monotonic_now()};
-    found.path = os::read_cgroup_of(pid);
-    if (found.path.empty()) return;
-    const std::lock_guard lock(self->mutex_);
-    self->members_.add(pid, found, found.path.size());
+  io_pool_.post(0, [self = shared_from_this(), pid] { self->read_membership(pid); });
+}
+
+void CgroupNames::read_after_exec(std::uint32_t pid, Nanos time) {
+  const std::lock_guard lock(mutex_);
+  const bool posted = io_pool_.post(0, [self = shared_from_this(), pid, time] {
+    self->read_membership(pid);
+    const std::lock_guard relock(self->mutex_);
+    self->unread_.extract(time);
   });
+  if (posted) unread_.emplace(time, os::monotonic_now() + kLongestHold);
+}
+
+Nanos CgroupNames::oldest_unread() {
+  const Nanos now = os::monotonic_now();
+  const std::lock_guard lock(mutex_);
+  while (!unread_.empty() && unread_.begin()->second <= now) unread_.erase(unread_.begin());
+  return unread_.empty() ? INT64_MAX : unread_.begin()->first;
 }
 
 std::optional<std::string> CgroupNames::path_of_process(std::uint32_t pid, Nanos since) {

@@ -54,7 +54,12 @@ void CodeKeeper::consider(const std::shared_ptr<Job>& job) {
   const auto& [image, use, seen, relatives] = job->offer;
   const uid_t owner = image->status().st_uid;
   const std::optional<Module> module = image->identified();
-  if (module && builds_->note_use(*module, owner, use.new_frames)) return;
+  if (module && builds_->note_use(*module, owner, use.new_frames)) {
+    if (image->has_table_to_keep())
+      copier_.post(owner, image->id,
+                   [self = shared_from_this(), job, module] { self->keep_table(*job, *module); });
+    return;
+  }
   if (!job->file) {
     if (!builds_->has_room(owner, image->status().st_size, use.frames)) return;
     const process::LocatedFile located = process::locate_mapped_file(seen, relatives);
@@ -91,8 +96,15 @@ void CodeKeeper::copy(const Job& job, const Module& module) {
     return file ? store::Builds::Source{file->get(), os::everyone_may_read(file->get())}
                 : store::Builds::Source();
   };
-  if (struct stat now{}; fstat(job.file->get(), &now) != 0 || !has_same_contents(now, status)) return;
+  if (struct stat now{}; fstat(job.file->get(), &now) != 0 || !os::has_same_contents(now, status)) return;
   builds_->add(module, status.st_uid, job.offer.use.frames, source_of(job.file), source_of(job.debug_file));
+  keep_table(job, module);
+}
+
+void CodeKeeper::keep_table(const Job& job, const Module& module) {
+  FileImage& image = *job.offer.image;
+  const uid_t owner = image.status().st_uid;
+  if (builds_->note_use(module, owner, 0)) builds_->add_table(module, owner, image.take_table_to_keep());
 }
 
 void CodeKeeper::supervise() {

@@ -42,6 +42,7 @@ class CodeKeeper : public std::enable_shared_from_this<CodeKeeper> {
   void consider(const std::shared_ptr<Job>& job);
   void find_debug_file(const std::shared_ptr<Job>& job, const Module& module);
   void copy(const Job& job, const Module& module);
+  void keep_table(const Job& job, const Module& module);
 
   const std::shared_ptr<store::Builds> builds_;
   const std::shared_ptr<code::Symbolizer> symbolizer_;

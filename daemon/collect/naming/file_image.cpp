@@ -12,11 +12,6 @@
 
 namespace pmc::collect {
 
-bool has_same_contents(const struct stat& one, const struct stat& other) {
-  return one.st_ino == other.st_ino && one.st_size == other.st_size &&
-         one.st_mtim.tv_sec == other.st_mtim.tv_sec && one.st_mtim.tv_nsec == other.st_mtim.tv_nsec;
-}
-
 FileImage::FileImage(FileImages& owner, Mapping mapping)
     : NamedCode(owner.symbolizer_->new_id()), owner_(owner.weak_from_this()), mapping_(std::move(mapping)) {}
 
@@ -34,6 +29,7 @@ Unwinding FileImage::unwinding() {
   const std::lock_guard lock(owner->mutex_);
   const auto source = current();
   Unwinding found{source->loaded_ || source->is_jit_memory(), source->table_};
+  found.settled = loaded_;
   if (!found.known && is_being_read(*source))
     found.coming = {source->user_,
                     source->loading_ ? source->user_busy_since_ : std::max(asked_, source->asked_)};
@@ -91,6 +87,16 @@ std::optional<Module> FileImage::identified() {
   if (!owner) return std::nullopt;
   const std::lock_guard lock(owner->mutex_);
   return identity_.empty() || unreadable_ ? std::nullopt : std::optional(described());
+}
+
+std::string FileImage::take_table_to_keep() {
+  const auto owner = owner_.lock();
+  if (!owner) return {};
+  std::unique_lock lock(owner->mutex_);
+  const std::shared_ptr<const unwind::Table> table = table_;
+  const std::uint64_t recipe = table_recipe_.exchange(0);
+  lock.unlock();
+  return table && recipe != 0 ? code::pack_table(*table, recipe) : std::string();
 }
 
 Module FileImage::pending_module() {

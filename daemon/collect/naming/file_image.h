@@ -18,8 +18,6 @@ namespace pmc::collect {
 
 class FileImages;
 
-bool has_same_contents(const struct stat& one, const struct stat& other);
-
 /// Each mapping starts with an image of its own, since only a job can tell which contents its
 /// inode had. That job points it to the one shared image of those contents.
 class FileImage : public Image, public NamedCode, public std::enable_shared_from_this<FileImage> {
@@ -61,6 +59,9 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   /// For an image that note_frame() has told of: its file, and its module once that has been read.
   [[nodiscard]] const struct stat& status() const { return status_; }
   std::optional<Module> identified();
+  /// Its unwind table for a store to keep, once. It is empty if the store had it, or it is not there yet.
+  std::string take_table_to_keep();
+  [[nodiscard]] bool has_table_to_keep() const { return table_recipe_ != 0; }
   /// It turned out to be no program but memory, in which a runtime generates code.
   [[nodiscard]] bool is_jit_memory() const { return jit_memory_.load(std::memory_order_relaxed); }
   [[nodiscard]] const Mapping& mapping() const { return mapping_; }
@@ -108,6 +109,7 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   std::string identity_;
   bool loaded_ = false;                         ///< The Symbolizer holds its names.
   std::shared_ptr<const unwind::Table> table_;  ///< Comes and goes with the names.
+  std::atomic<std::uint64_t> table_recipe_ = 0;
   struct stat status_ {};
   std::shared_ptr<const os::Fd> file_;
   Mapping holder_;  ///< The mapping through which `file_` was opened.

@@ -65,7 +65,7 @@ std::size_t affordable_descriptors() {
 /// A rewrite that keeps size and time still moves the change time, but so do rename and unlink.
 bool is_unchanged(int file, const struct stat& before, const Mapping& holder) {
   struct stat now {};
-  if (fstat(file, &now) != 0 || !has_same_contents(before, now)) return false;
+  if (fstat(file, &now) != 0 || !os::has_same_contents(before, now)) return false;
   return stamp_of(now.st_ctim) == stamp_of(before.st_ctim) || now.st_nlink != before.st_nlink ||
          process::is_still_mapped(holder);
 }
@@ -84,8 +84,12 @@ struct FileImages::Opening {
   bool sampled = false;
 };
 
-FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer, FairQueue::Pace pace)
-    : symbolizer_(std::move(symbolizer)), most_held_(affordable_descriptors()), loader_(std::move(pace)) {}
+FileImages::FileImages(std::shared_ptr<code::Symbolizer> symbolizer, FairQueue::Pace pace,
+                       std::shared_ptr<const store::Builds> builds)
+    : symbolizer_(std::move(symbolizer)),
+      builds_(std::move(builds)),
+      most_held_(affordable_descriptors()),
+      loader_(std::move(pace)) {}
 
 std::shared_ptr<FileImage> FileImages::open(const Mapping& mapping, bool fresh) {
   auto image = std::make_shared<FileImage>(*this, mapping);
@@ -159,7 +163,7 @@ void FileImages::run_opening(const Opening& opening) {
     place = std::move(located.path_fd);
     lock.lock();
     if (!shared) shared = image.shared_;  // The other opener may have come first.
-    if (!place || (shared && !has_same_contents(shared->status_, located.status))) {
+    if (!place || (shared && !os::has_same_contents(shared->status_, located.status))) {
       if (!shared || needs_file())
         (shared ? *shared : image).problem_ = located.forbidden ? kFileForbidden : kFileGone;
       if (!shared) return;
@@ -259,7 +263,10 @@ void FileImages::load(const Shared& image) {
   const code::ProgramFile program{file->get(), static_cast<std::uint64_t>(image->status_.st_size),
                                   process::plain_path(holder)};
   const os::Fd root = os::locate(os::proc_path(holder.pid, "root"));
-  code::LoadedFile result = symbolizer_->load(image->id, program, root.get());
+  const auto kept_table = [&](const std::string& identity) {
+    return builds_ ? builds_->read_table({.identity = identity}, image->status_.st_uid) : std::string();
+  };
+  code::LoadedFile result = symbolizer_->load(image->id, program, root.get(), INT64_MAX, kept_table);
   if (result.not_elf) image->jit_memory_ = process::is_shared_memory(image->mapping_);
   const bool unchanged = is_unchanged(file->get(), image->status_, holder);
   if (!unchanged) symbolizer_->forget(image->id);
@@ -286,6 +293,7 @@ void FileImages::load(const Shared& image) {
   if (unchanged && !result.identity.empty()) image->identity_ = result.identity;
   if (!image->loaded_) return;
   image->table_ = take_table(result);
+  image->table_recipe_ = result.table_recipe;
   image->has_late_names = false;
   if (result.may_fetch) start_fetching(image, file, program);
 }

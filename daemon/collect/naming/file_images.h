@@ -13,6 +13,7 @@
 #include "collect/naming/io_pool.h"
 #include "collect/naming/naming_backlog.h"
 #include "collect/naming/pending_files.h"
+#include "store/local/builds.h"
 
 namespace pmc::collect {
 
@@ -26,7 +27,9 @@ inline constexpr const char* kFileBlocked =
 /// Any thread may call, and none is made to wait for a file, but in the two waits.
 class FileImages : public std::enable_shared_from_this<FileImages> {
  public:
-  explicit FileImages(std::shared_ptr<code::Symbolizer> symbolizer, FairQueue::Pace pace = {});
+  /// `builds` may have unwind tables that need not be compiled again.
+  explicit FileImages(std::shared_ptr<code::Symbolizer> symbolizer, FairQueue::Pace pace = {},
+                      std::shared_ptr<const store::Builds> builds = nullptr);
 
   /// Starts to open the mapping's file. `fresh` says that it was mapped just now.
   std::shared_ptr<FileImage> open(const Mapping& mapping, bool fresh);
@@ -79,6 +82,7 @@ class FileImages : public std::enable_shared_from_this<FileImages> {
   void wait_until(const NameWait& limit, const std::function<bool()>& done);
 
   const std::shared_ptr<code::Symbolizer> symbolizer_;
+  const std::shared_ptr<const store::Builds> builds_;
   const std::size_t most_held_;  ///< The files that may wait, open, for a first sample or to be read.
   const std::shared_ptr<PendingFiles> pending_ = std::make_shared<PendingFiles>();
   IoPool opener_;

@@ -28,6 +28,7 @@ struct Unwinding {
   bool known = false;                          ///< If not, its file has not been read, or cannot be.
   std::shared_ptr<const unwind::Table> table;  ///< Null for frame pointers.
   bool has_own_rules = false;                  ///< Without a table, Image::rule_at() may tell better.
+  bool settled = false;  ///< It is known, and the image is a file's that no other will replace.
   struct Coming {
     std::uint32_t user = 0;  ///< Who asked for the file.
     Nanos since = 0;         ///< Since when that user's files have kept the readers busy.

@@ -46,9 +46,10 @@ Mapping mapping_of(const process::Range& range, std::uint32_t pid, std::uint32_t
 
 }  // namespace
 
-ProcessWatch::ProcessWatch(FileImages& files, JitImages& jit)
+ProcessWatch::ProcessWatch(FileImages& files, JitImages& jit, Thrift thrift)
     : files_(files),
       jit_(jit),
+      thrift_(std::move(thrift)),
       table_({.share_image = share_file_image}),
       early_openings_(kEarlyOpenings, 0) {}
 
@@ -70,6 +71,7 @@ std::pair<process::Range, bool> ProcessWatch::range_of(const Mapping& mapping) {
 
 /// Null if its process has had its share.
 std::shared_ptr<Image> ProcessWatch::open_early(const Mapping& mapping, bool fresh, bool is_new) {
+  if (thrift_ && thrift_(is_new)) return nullptr;
   const std::size_t cost =
       (is_new ? kCostOfNewFile : kCostOfKnownFile) + mapping.path.size() / kPathBytesThatCostOne;
   return early_openings_.spend(mapping.pid, cost) ? files_.open(mapping, fresh) : nullptr;

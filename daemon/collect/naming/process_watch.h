@@ -22,7 +22,10 @@ inline constexpr std::uint32_t kReleasedId = UINT32_MAX;
 /// For the counting thread only.
 class ProcessWatch {
  public:
-  ProcessWatch(FileImages& files, JitImages& jit);
+  /// Whether a file is to be opened only when it is sampled, and not as it is mapped.
+  using Thrift = std::function<bool(bool is_new)>;
+
+  ProcessWatch(FileImages& files, JitImages& jit, Thrift thrift = {});
 
   /// Reads these processes from /proc, for at most two seconds. The rest are read when they are sampled.
   void scan(const std::vector<std::uint32_t>& pids);
@@ -95,6 +98,7 @@ class ProcessWatch {
 
   FileImages& files_;
   JitImages& jit_;
+  Thrift thrift_;
   process::ProcessTable table_;
   std::map<MappingId, process::Range> noticed_;  ///< Those whose files are being opened.
   std::unordered_map<std::uint32_t, Upcoming> upcoming_;

@@ -82,6 +82,9 @@ void Cap::steer(source::RateControl& source, const Reading& before, const Readin
     if (steps != event.steps && source.slow_down(static_cast<std::uint16_t>(index), steps))
       event.steps = steps;
   }
+  if (wanted > 0) slowed_at_ = now.time;
+  slowed_lately_ = slowed_at_ > now.time - kMinute;
+  spent_ = governor_->room() <= 0;
   const double whole_span = ratio(capacity, spending.duration) * kCapSpan;
   assured_ = static_cast<Nanos>(kAssuredShare * *share_ * whole_span);
   limit_ = now.daemon + now.symbolizer + static_cast<Nanos>(governor_->room() * whole_span);

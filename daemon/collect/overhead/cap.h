@@ -28,6 +28,10 @@ class Cap : NonCopyable {
   void note_counting(Nanos cpu_time) { counting_ = cpu_time; }
   /// Whether a user's next file may be read or copied, after so much time has lately gone on that user's.
   [[nodiscard]] bool admits_work(Nanos lately) const;
+  /// Whether files are to be opened only when they are sampled. Most processes never are, at a low rate.
+  [[nodiscard]] bool is_thrifty(bool with_new_files) const {
+    return with_new_files ? spent_ : slowed_lately_;
+  }
   /// Sampling is ending, so all work is admitted.
   void lift() { lifted_ = true; }
   [[nodiscard]] Overhead overhead() const;
@@ -67,6 +71,9 @@ class Cap : NonCopyable {
   /// than the assured time.
   std::atomic<Nanos> limit_ = INT64_MAX;
   std::atomic<Nanos> assured_ = 0;
+  Nanos slowed_at_ = INT64_MIN;  ///< The last time at which the rate was low.
+  std::atomic<bool> slowed_lately_ = false;
+  std::atomic<bool> spent_ = false;
   std::atomic<bool> lifted_ = false;
   mutable std::mutex mutex_;
   Overhead published_;

@@ -28,8 +28,16 @@ std::shared_ptr<overhead::Cap> make_cap(const Choice& choice, const Options& opt
                             : nullptr;
 }
 
-FairQueue::Pace pace_of(const std::shared_ptr<overhead::Cap>& cap) {
-  return cap ? std::bind_front(&overhead::Cap::admits_work, cap) : FairQueue::Pace();
+Attribution::Options naming_options(const Choice& choice, const Options& options,
+                                    const std::shared_ptr<overhead::Cap>& cap) {
+  Attribution::Options naming{
+      choice.scope.whole_machine(), choice.scope.pids,
+      options.debug_dirs,           options.stacks.mode != source::StackSettings::Mode::none,
+      choice.run.source == "kmod",  options.builds};
+  if (!cap || !choice.cap) return naming;
+  naming.pace = std::bind_front(&overhead::Cap::admits_work, cap);
+  naming.thrift = std::bind_front(&overhead::Cap::is_thrifty, cap);
+  return naming;
 }
 
 }  // namespace
@@ -39,9 +47,7 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
       sink_(std::move(sink)),
       grace_(options.grace),
       cap_(make_cap(choice_, options)),
-      attribution_({choice_.scope.whole_machine(), choice_.scope.pids, options.debug_dirs,
-                    options.stacks.mode != source::StackSettings::Mode::none, choice_.run.source == "kmod",
-                    options.builds, pace_of(cap_)}),
+      attribution_(naming_options(choice_, options, cap_)),
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
@@ -129,7 +135,7 @@ void Sampler::guarded(const char* thread_name, const std::function<void()>& work
 void Sampler::count() {
   guarded("pmc-count", [this] {
     while (builder_->count(backlog_.take())) {
-      if (cap_) cap_->note_counting(os::read_clock(CLOCK_THREAD_CPUTIME_ID));
+      if (cap_) cap_->note_counting(builder_->cpu_time());
     }
   });
   hand_over(std::nullopt);

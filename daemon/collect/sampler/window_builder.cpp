@@ -42,6 +42,8 @@ void Totals::add(const Totals& other) {
   stacks.whole += other.stacks.whole;
   stacks.user += other.stacks.user;
   stacks.in_place += other.stacks.in_place;
+  stacks.quick += other.stacks.quick;
+  stacks.most_threads = std::max(stacks.most_threads, other.stacks.most_threads);
 }
 
 WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, const SamplerAction& start,
@@ -88,6 +90,7 @@ bool WindowBuilder::count(Batch batch) {
   released_ = std::max(released_, complete);
   wiring_.attribution.advance(released_);
   wiring_.walker.advance(released_);
+  balance_threads();
   if (aggregator_.full() && !std::exchange(cut_asked_, true)) wiring_.ask_for_cut();
   return true;
 }
@@ -105,7 +108,8 @@ bool WindowBuilder::waits_for_tables(const SamplerAction& action) {
 }
 
 void WindowBuilder::release(Nanos limit) {
-  orderer_.release(limit, [this](const Record& record, bool late) { count_record(record, late); });
+  orderer_.release(limit, [this](Record& record, bool late) { count_record(record, late); });
+  count_queued();
   publish_totals();
 }
 
@@ -116,10 +120,9 @@ void WindowBuilder::publish_totals() {
   published_.stacks = wiring_.walker.totals();
 }
 
-void WindowBuilder::count_record(const Record& record, bool late) {
-  if (const auto* sample = std::get_if<Sample>(&record)) {
-    if (aggregator_.overfull()) cut_before(*sample);
-    count_sample(*sample, late);
+void WindowBuilder::count_record(Record& record, bool late) {
+  if (auto* sample = std::get_if<Sample>(&record)) {
+    take_sample(*sample, late);
   } else if (const auto* loss = std::get_if<Loss>(&record)) {
     spans_.counters(loss->event).lost_to(loss->reason) += loss->samples;
   } else if (const auto* drops = std::get_if<SidebandDrops>(&record)) {
@@ -136,6 +139,7 @@ void WindowBuilder::count_record(const Record& record, bool late) {
     const Module nowhere{ModuleKind::unsampled, "unsampled", nobody->process};
     aggregator_.add(*unsampled, nobody, {std::make_shared<OpaqueImage>(nowhere, true)});
   } else {
+    count_queued_before(record);
     if (const auto* exit = std::get_if<Exit>(&record)) wiring_.walker.apply(*exit);
     wiring_.attribution.apply(record);
   }
@@ -151,21 +155,63 @@ void WindowBuilder::cut_before(const Sample& sample) {
   apply(cut);
 }
 
-void WindowBuilder::count_sample(const Sample& sample, bool late) {
+void WindowBuilder::take_sample(Sample& sample, bool late) {
+  // The window may grow by this much before it is found full.
+  constexpr std::size_t kQueuedForEachThread = 128;
+  if (queued_.empty() && aggregator_.overfull()) cut_before(sample);
+  if (late) spans_.counters(sample.event).late += 1;
+  running_.samples += 1;
+  if (!sample.stack && queued_.empty()) return count_sample(sample, 0);
+  queued_pids_.set(sample.pid % queued_pids_.size());
+  queued_.push_back(std::move(sample));
+  if (queued_.size() >= kQueuedForEachThread * wiring_.walker.pool().threads()) count_queued();
+}
+
+/// A queued sample must not see a later state of its process, or of the kernel.
+void WindowBuilder::count_queued_before(const Record& record) {
+  const auto concerns_queued = [this](const auto& kind) {
+    if constexpr (requires { kind.pid; }) return queued_pids_.test(kind.pid % queued_pids_.size());
+    return true;
+  };
+  if (std::visit(concerns_queued, record)) count_queued();
+}
+
+void WindowBuilder::count_queued() {
+  if (queued_.empty()) return;
+  wiring_.walker.walk_ahead(queued_);
+  for (std::size_t index = 0; index < queued_.size(); ++index) count_sample(queued_[index], index);
+  queued_.clear();
+  queued_pids_.reset();
+}
+
+Nanos WindowBuilder::cpu_time() const {
+  return os::read_clock(CLOCK_THREAD_CPUTIME_ID) + wiring_.walker.pool().cpu_time();
+}
+
+/// There is a thread for each half of a CPU that counting takes.
+void WindowBuilder::balance_threads() {
+  constexpr Nanos kBalanceEvery = 100 * kMillisecond;
+  const Nanos now = os::monotonic_now();
+  if (now - load_.time < kBalanceEvery) return;
+  const Load before = std::exchange(load_, {now, cpu_time()});
+  const Nanos wanted = 1 + 2 * (load_.cpu_time - before.cpu_time) / (now - before.time);
+  wiring_.walker.pool().use_threads(
+      wanted > 1 ? std::min(static_cast<unsigned>(wanted), std::thread::hardware_concurrency()) : 1);
+}
+
+void WindowBuilder::count_sample(const Sample& sample, std::size_t index) {
   CodeLocation place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
   if (!whole_windows_asked_ && place.image && place.image->is_named_late()) {
     whole_windows_asked_ = true;
     wiring_.ask_for_whole_windows();
   }
-  const aggregate::Callers* callers = sample.stack ? wiring_.walker.callers_of(sample) : nullptr;
+  const aggregate::Callers* callers = sample.stack ? wiring_.walker.walked_callers_of(index) : nullptr;
   if (sample.stack && callers == nullptr) {
     wiring_.walker.defer(sample, wiring_.attribution.task_of(sample), std::move(place), count_deferred_);
   } else {
     aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
   }
   if (!sample.operations.empty()) count_operations(sample);
-  if (late) spans_.counters(sample.event).late += 1;
-  running_.samples += 1;
 }
 
 void WindowBuilder::count_operations(const Sample& sample) {

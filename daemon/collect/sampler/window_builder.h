@@ -2,6 +2,7 @@
 // The counting thread's work: records in time order become windows.
 #pragma once
 
+#include <bitset>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -45,15 +46,23 @@ class WindowBuilder {
   /// Returns false once it has delivered the last window.
   bool count(Batch batch);
 
+  /// What counting has taken, on all of its threads.
+  [[nodiscard]] Nanos cpu_time() const;
+
   /// For any thread.
   [[nodiscard]] Totals totals() const;
 
  private:
   void release(Nanos limit);
   void publish_totals();
-  void count_record(const Record& record, bool late);
+  void count_record(Record& record, bool late);
   void cut_before(const Sample& sample);
-  void count_sample(const Sample& sample, bool late);
+  void take_sample(Sample& sample, bool late);
+  void count_queued_before(const Record& record);
+  void count_queued();
+  /// `index` is among the queued samples, if it has a stack.
+  void count_sample(const Sample& sample, std::size_t index);
+  void balance_threads();
   void count_operations(const Sample& sample);
   void apply(SamplerAction& action);
   [[nodiscard]] bool waits_for_tables(const SamplerAction& action);
@@ -61,6 +70,14 @@ class WindowBuilder {
   Wiring wiring_;
   source::Orderer orderer_;
   std::deque<SamplerAction> actions_;
+  /// Samples whose stacks will be walked together, and a hash of each one's process.
+  std::vector<Sample> queued_;
+  std::bitset<4096> queued_pids_;
+  struct Load {
+    Nanos time = 0;
+    Nanos cpu_time = 0;
+  };
+  Load load_;  ///< When the threads were last balanced.
   aggregate::Aggregator aggregator_;
   aggregate::SpanTracker spans_;
   std::vector<aggregate::OperationLocations> operation_locations_;

@@ -13,7 +13,7 @@ namespace pmc::source {
 class Orderer {
  public:
   /// Gets each record, and whether it came too late for its place.
-  using Visitor = std::function<void(const Record&, bool late)>;
+  using Visitor = std::function<void(Record&, bool late)>;
 
   void add(std::vector<Record> records);
   /// Passes on what is older than `limit`. Records of one time keep the order in which they came.

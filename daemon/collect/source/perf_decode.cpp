@@ -82,11 +82,14 @@ Mode mode_of(const perf_event_header& header) {
 
 /// The kernel gives return addresses, with a marker before each side's part.
 void decode_call_chain(ByteCursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
+  const auto count = fields.take<U64>();
+  ByteCursor entries(fields.take_bytes(count <= fields.left() ? count * sizeof(U64) : UINT64_MAX));
   std::vector<U64>* side = nullptr;
-  for (auto left = fields.take<U64>(); left > 0 && fields.ok(); --left) {
-    const auto entry = fields.take<U64>();
+  while (entries.left() > 0) {
+    const auto entry = entries.take<U64>();
     if (entry == PERF_CONTEXT_KERNEL || entry == PERF_CONTEXT_USER) {
       side = entry == PERF_CONTEXT_KERNEL ? &stack.kernel : &stack.user;
+      side->reserve(entries.left() / sizeof entry);
     } else if (entry >= PERF_CONTEXT_MAX) {
       side = nullptr;
     } else if (side != nullptr) {

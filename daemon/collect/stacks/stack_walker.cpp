@@ -1,25 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/stacks/stack_walker.h"
 
-#include <cstring>
 #include <utility>
-
-#include "code/unwind/frame_check.h"
 
 namespace pmc::collect {
 
-const aggregate::Callers* StackWalker::callers_of(const Sample& sample) {
-  const SampledStack& stack = *sample.stack;
-  callers_.locations.clear();
-  for (std::size_t i = 1; i < stack.kernel.size(); ++i) {
-    callers_.locations.push_back(attribution_.locate(sample, stack.kernel[i], Mode::kernel));
+void StackWalker::walk_ahead(std::span<const Sample> samples) {
+  // Files are read, held and copied by how much they are used, and only the long way notes that.
+  constexpr std::uint64_t kLongWayEvery = 61;
+  jobs_.clear();
+  for (const Sample& sample : samples) {
+    WalkPool::Job& job = jobs_.emplace_back(WalkPool::Job{&sample});
+    const SampledStack* stack = sample.stack.get();
+    if (stack == nullptr || stack->kernel_cut || !has_user_part(*stack) || ++walked_ % kLongWayEvery == 0)
+      continue;
+    const process::Process* process = attribution_.process_of(sample);
+    if (is_chain(*stack) || stack->user.empty() || was_walked_by_present_code(sample, process))
+      job.process = process;
   }
-  // User frames above a cut in the kernel would seem to call what they did not.
+  pool_.run(jobs_);
+  totals_.most_threads = std::max(totals_.most_threads, pool_.threads());
+}
+
+void StackWalker::begin(const Sample& sample) {
+  const std::vector<std::uint64_t>& kernel = sample.stack->kernel;
+  callers_.locations.clear();
+  for (std::size_t i = 1; i < kernel.size(); ++i) {
+    callers_.locations.push_back(attribution_.locate(sample, kernel[i], Mode::kernel));
+  }
   frames_.clear();
   located_.clear();
   own_rules_.clear();
-  const bool whole = !stack.kernel_cut && walk_user(sample);
+}
+
+const aggregate::Callers* StackWalker::callers_of(const Sample& sample) {
+  begin(sample);
+  // User frames above a cut in the kernel would seem to call what they did not.
+  const bool whole = !sample.stack->kernel_cut && walk_user(sample);
   return awaited_.image ? nullptr : &finish(sample, whole);
+}
+
+const aggregate::Callers* StackWalker::walked_callers_of(std::size_t index) {
+  const auto& [sample, process, walker, walk] = jobs_[index];
+  if (!walk) return callers_of(*sample);
+  begin(*sample);
+  account_for_user_part(*sample, walk->whole);
+  totals_.quick += 1;
+  finish(*sample, walk->whole);
+  callers_.outer = walker->places(*walk);
+  callers_.fingerprint = walk->fingerprint;
+  return &callers_;
 }
 
 const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) {
@@ -30,33 +60,29 @@ const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) 
   located_.clear();
   own_rules_.clear();
   callers_.truncated = !whole;
+  callers_.outer = {};
+  callers_.fingerprint.reset();
   totals_.all += 1;
   totals_.whole += whole ? 1 : 0;
   return callers_;
 }
 
-bool StackWalker::walk_user(const Sample& sample) {
-  const SampledStack& stack = *sample.stack;
-  const bool copied = stack.end == SampledStack::End::slice;
-  if (stack.user.empty() && !copied) return stack.end == SampledStack::End::whole;
+void StackWalker::account_for_user_part(const Sample& sample, bool whole) {
+  const bool in_place = sample.stack->generation != 0 && sample.stack->end != SampledStack::End::slice;
   totals_.user += 1;
-  totals_.in_place += stack.generation != 0 && !copied ? 1 : 0;
-
-  if (stack.generation == 0 && !copied) {
-    uploader_.refresh(sample);  // The module may have had neither ranges nor room for a slice.
-    return check_chain(sample);
-  }
-  const bool trusted = keep_trusted_frames(sample);
-  const bool whole = trusted && walk_by_tables(sample);
-  if (!trusted) awaited_ = {};  // No table can mend this stack.
-  if (!whole || copied) uploader_.refresh(sample);
-  return whole;
+  totals_.in_place += in_place ? 1 : 0;
+  if (!whole || !in_place) uploader_.refresh(sample);
 }
 
-bool StackWalker::walk_by_tables(const Sample& sample) {
+bool StackWalker::walk_user(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
-  if (stack.end == SampledStack::End::slice) return walk_slice(sample);
-  return check(sample, stack.end == SampledStack::End::whole, unwind::WalkedStack::kNeverChained);
+  if (!has_user_part(stack)) return stack.end == SampledStack::End::whole;
+  sample_ = &sample;
+  const bool trusted = is_chain(stack) || keep_trusted_frames(sample);
+  const bool whole = trusted && find_user_frames(stack, depth_, *this, frames_);
+  if (!trusted) awaited_ = {};  // No table can mend this stack.
+  account_for_user_part(sample, whole);
+  return whole;
 }
 
 CodeLocation StackWalker::locate(const Sample& sample, std::uint64_t address) {
@@ -104,12 +130,9 @@ void StackWalker::defer(const Sample& sample, std::shared_ptr<const Task> task, 
 void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const Counter& count) {
   for (DeferredSample& deferred : group.samples) {
     resumed_ = &deferred;
-    frames_ = deferred.sample.stack->user;
+    sample_ = &deferred.sample;
     located_.clear();
-    const bool whole =
-        deferred.sample.stack->generation == 0 && deferred.sample.stack->end != SampledStack::End::slice
-            ? check_chain(deferred.sample)
-            : walk_by_tables(deferred.sample);
+    const bool whole = find_user_frames(*deferred.sample.stack, depth_, *this, frames_);
     if (const Awaited awaited = std::exchange(awaited_, {}); awaited.image && may_wait) {
       deferred_.add(awaited.image, awaited.coming, std::move(deferred));
     } else {
@@ -130,18 +153,19 @@ void StackWalker::give_up(const Counter& count) {
   while (!deferred_.empty()) walk_again(deferred_.take_largest(), false, count);
 }
 
+bool StackWalker::was_walked_by_present_code(const Sample& sample, const process::Process* process) {
+  const StackUploader::Upload* upload = sample.stack->generation != 0 ? uploader_.upload_of(sample) : nullptr;
+  return upload != nullptr && process != nullptr && upload->space == process->generation &&
+         process->checked >= process->mappings_lost &&
+         (!upload->has_generated_code || attribution_.follows_frame_pointers(*process, sample.time));
+}
+
 // The module walks by what we told it a moment ago, and the process may have mapped other code
 // since. The first frame in such code is still true, but the step from it to its caller is not.
 bool StackWalker::keep_trusted_frames(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
-  const process::Process* process = attribution_.process_of(sample);
+  if (was_walked_by_present_code(sample, attribution_.process_of(sample))) return true;
   const StackUploader::Upload* upload = stack.generation != 0 ? uploader_.upload_of(sample) : nullptr;
-  if (upload != nullptr && process != nullptr && upload->space == process->generation &&
-      process->checked >= process->mappings_lost &&
-      (!upload->has_generated_code || attribution_.follows_frame_pointers(*process, sample.time))) {
-    frames_ = stack.user;
-    return true;
-  }
   for (const std::uint64_t address : stack.user) {
     const CodeLocation location = locate(sample, address);
     if (!location.image && !frames_.empty()) return false;
@@ -165,52 +189,19 @@ std::optional<unwind::Code> StackWalker::code_at(const Sample& sample, const Cod
   return unwind::Code{unwinding.table.get(), location.offset, own ? &own_rules_.emplace_back(*own) : nullptr};
 }
 
-std::optional<unwind::Code> StackWalker::code_of_frame(const Sample& sample, std::size_t index,
-                                                       std::uint64_t address) {
+const CodeLocation& StackWalker::locate_frame(std::size_t index, std::uint64_t address) {
   if (index >= located_.size()) located_.resize(index + 1);
   if (located_[index].first != address || !located_[index].second.image)
-    located_[index] = {address, locate(sample, address)};
-  return code_at(sample, located_[index].second);
+    located_[index] = {address, locate(*sample_, address)};
+  return located_[index].second;
 }
 
-bool StackWalker::walk_slice(const Sample& sample) {
-  const std::span<const std::byte> slice = sample.stack->slice;
-  pmcs_registers registers{};
-  std::memcpy(&registers, slice.data(), sizeof registers);
-  const auto find = [&](std::uint64_t address) { return code_of_frame(sample, frames_.size(), address); };
-  unwind::Chain chain{sample.stack->chain};
-  const bool whole = unwind::walk(registers, slice.subspan(sizeof registers), find, depth_, frames_, chain) ==
-                     PMCS_END_WHOLE;
-  return !awaited_.image &&
-         check(sample, whole, chain.joined_at.value_or(unwind::WalkedStack::kNeverChained));
+bool StackWalker::is_mapped(std::size_t index, std::uint64_t address) {
+  return locate_frame(index, address).image != nullptr;
 }
 
-// A chain ends where what was taken for a frame pointer was none.
-bool StackWalker::check_chain(const Sample& sample) {
-  const std::vector<std::uint64_t>& chain = sample.stack->user;
-  frames_.clear();
-  for (const std::uint64_t address : chain) {
-    located_.emplace_back(address, locate(sample, address));
-    if (!located_.back().second.image && !frames_.empty()) break;
-    frames_.push_back(address);
-  }
-  return check(sample, frames_.size() == chain.size() && sample.stack->end == SampledStack::End::whole, 0);
-}
-
-bool StackWalker::check(const Sample& sample, bool whole, std::size_t chained_from) {
-  const SampledStack& stack = *sample.stack;
-  unwind::WalkedStack walked{frames_, whole, chained_from};
-  pmcs_registers registers;
-  // The module's slice may begin at a later frame.
-  if (stack.slice.size() >= sizeof registers &&
-      (stack.end != SampledStack::End::slice || stack.user.empty())) {
-    std::memcpy(&registers, stack.slice.data(), sizeof registers);
-    walked.registers = &registers;
-    walked.top = std::span(stack.slice).subspan(sizeof registers);
-  }
-  return unwind::check_frames(walked, [&](std::size_t index, std::uint64_t address) {
-    return code_of_frame(sample, index, address);
-  });
+std::optional<unwind::Code> StackWalker::code_of(std::size_t index, std::uint64_t address) {
+  return code_at(*sample_, locate_frame(index, address));
 }
 
 void StackWalker::apply(const Exit& exit) {

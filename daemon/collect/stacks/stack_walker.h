@@ -6,10 +6,10 @@
 #include <memory>
 #include <vector>
 
-#include "code/unwind/walk.h"
 #include "collect/aggregate/aggregator.h"
 #include "collect/stacks/deferred_samples.h"
 #include "collect/stacks/stack_uploader.h"
+#include "collect/stacks/walk_pool.h"
 
 namespace pmc::collect {
 
@@ -18,21 +18,31 @@ struct StackTotals {
   std::uint64_t whole = 0;
   std::uint64_t user = 0;      ///< Those that have user frames,
   std::uint64_t in_place = 0;  ///< and those of them that the module walked by tables, with no copy.
+  std::uint64_t quick = 0;     ///< Of `user`: those that a QuickWalker finished.
+  unsigned most_threads = 1;   ///< That have shared those.
 };
 
 /// For the counting thread, in time order. It waits for no file.
-class StackWalker {
+class StackWalker final : FrameFinder {
  public:
   /// Beyond this, the samples of the user with most are counted with their stacks cut short.
   static constexpr std::size_t kMostDeferredBytes = 40U << 20U;
   using Counter = std::function<void(const DeferredSample&, const aggregate::Callers&)>;
 
   StackWalker(Attribution& attribution, std::size_t depth, std::weak_ptr<source::Device> uploads)
-      : attribution_(attribution), depth_(depth), uploader_(attribution, rules_, std::move(uploads)) {}
+      : attribution_(attribution),
+        depth_(depth),
+        uploader_(attribution, rules_, std::move(uploads)),
+        pool_(rules_, depth) {}
 
   /// The sample has a stack. The result is valid until the next call. It is null if the walk needs a table
   /// that is coming, and then defer() must be the next call.
   const aggregate::Callers* callers_of(const Sample& sample);
+  /// Walks those of the samples' stacks that a QuickWalker can. No record may be applied until the last of
+  /// them has been asked for.
+  void walk_ahead(std::span<const Sample> samples);
+  /// As callers_of(), for the sample at that index there.
+  const aggregate::Callers* walked_callers_of(std::size_t index);
   /// Sets that sample aside. `count` gets those that must make room for it.
   void defer(const Sample& sample, std::shared_ptr<const Task> task, CodeLocation place,
              const Counter& count);
@@ -43,6 +53,7 @@ class StackWalker {
   [[nodiscard]] const DeferredSamples& deferred() const { return deferred_; }
   void apply(const Exit& exit);
   void advance(Nanos released);
+  WalkPool& pool() { return pool_; }
   [[nodiscard]] const StackTotals& totals() const { return totals_; }
 
  private:
@@ -55,24 +66,30 @@ class StackWalker {
     std::optional<std::uint64_t> generated_code;  ///< An address in it, if it has any.
   };
 
-  /// These two fill frames_, and return whether they reach the thread's entry point.
+  /// Fills frames_, and returns whether they reach the thread's entry point.
   bool walk_user(const Sample& sample);
-  bool walk_by_tables(const Sample& sample);
+  void begin(const Sample& sample);
+  void account_for_user_part(const Sample& sample, bool whole);
   const aggregate::Callers& finish(const Sample& sample, bool whole);
   void walk_again(DeferredSamples::Group group, bool may_wait, const Counter& count);
   void copy_process(DeferredSample& deferred);
   CodeLocation locate(const Sample& sample, std::uint64_t address);
+  bool was_walked_by_present_code(const Sample& sample, const process::Process* process);
   bool keep_trusted_frames(const Sample& sample);
-  bool walk_slice(const Sample& sample);
-  bool check_chain(const Sample& sample);
-  bool check(const Sample& sample, bool whole, std::size_t chained_from);
-  std::optional<unwind::Code> code_of_frame(const Sample& sample, std::size_t index, std::uint64_t address);
+  const CodeLocation& locate_frame(std::size_t index, std::uint64_t address);
+  bool is_mapped(std::size_t index, std::uint64_t address) override;
+  std::optional<unwind::Code> code_of(std::size_t index, std::uint64_t address) override;
+  [[nodiscard]] bool is_stuck() const override { return awaited_.image != nullptr; }
   std::optional<unwind::Code> code_at(const Sample& sample, const CodeLocation& location);
 
   Attribution& attribution_;
   std::size_t depth_;
   UnwindRules rules_;
   StackUploader uploader_;
+  WalkPool pool_;
+  std::vector<WalkPool::Job> jobs_;
+  std::uint64_t walked_ = 0;
+  const Sample* sample_ = nullptr;  ///< The one that is being walked.
   std::vector<std::uint64_t> frames_;
   /// The addresses that the latest walk located, by their places among the frames.
   std::vector<std::pair<std::uint64_t, CodeLocation>> located_;

@@ -14,6 +14,11 @@ class UnwindRules {
  public:
   /// An answer that is not `known` may be 10 ms old, but not the first time that a walk `needs` it.
   const Unwinding& of(const std::shared_ptr<Image>& image, Nanos now, bool needs);
+  /// Null unless a remembered answer is `settled`. Other threads may call this while nothing else is called.
+  [[nodiscard]] const Unwinding* settled(const Image* image) const {
+    const auto found = entries_.find(image);
+    return found != entries_.end() && found->second.unwinding.settled ? &found->second.unwinding : nullptr;
+  }
   /// Asks the image now.
   const Unwinding& refresh(const std::shared_ptr<Image>& image);
   /// Lets go of the images that have not been asked about for a while.

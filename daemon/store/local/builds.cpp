@@ -9,11 +9,13 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <set>
 
 #include "base/os/clock.h"
+#include "base/os/file.h"
 #include "base/os/untrusted_file.h"
 #include "base/text/fields.h"
 #include "store/local/folder.h"
@@ -27,6 +29,8 @@ constexpr mode_t kBuildFolderMode = 0750;
 constexpr mode_t kPrivateMode = 0600;
 /// An empty file with this ending marks a build as private. A mode would not outlast the sharing of a store.
 constexpr std::string_view kPrivateEnding = ".private";
+constexpr std::string_view kTableEnding = ".unwind";
+constexpr off_t kLargestTable = 32 << 20;
 constexpr std::size_t kBuildNameLength = 32;
 constexpr std::size_t kMostBuilds = 2048;
 /// History goes first on a disk that has less than this left.
@@ -75,6 +79,30 @@ std::uint64_t size_of(int file) {
   return file >= 0 && fstat(file, &status) == 0 ? status.st_size : 0;
 }
 
+/// Large pieces go straight to the disk where its filesystem allows. That takes a tenth of the CPU time, and
+/// pushes nothing out of the page cache.
+bool copy_bytes(int from, int to, std::uint64_t size) {
+  constexpr std::size_t kPiece = 1U << 20U;
+  off_t done = 0;
+  if (std::array<int, 2> ends{}; size >= kPiece && pipe2(ends.data(), O_CLOEXEC) == 0) {
+    const os::Fd out(ends[0]);
+    const os::Fd in(ends[1]);
+    fcntl(in.get(), F_SETPIPE_SZ, kPiece);
+    fcntl(to, F_SETFL, O_DIRECT);
+    for (off_t read = 0; static_cast<std::uint64_t>(done) + kPiece <= size && read == done;) {
+      if (splice(from, &read, in.get(), nullptr, kPiece, 0) <= 0 ||
+          splice(out.get(), nullptr, to, &done, kPiece, 0) <= 0)
+        break;
+    }
+    fcntl(to, F_SETFL, 0);
+    lseek(to, done, SEEK_SET);
+  }
+  while (static_cast<std::uint64_t>(done) < size) {
+    if (sendfile(to, from, &done, size - done) <= 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string builds_folder(const std::string& dir) {
@@ -93,7 +121,9 @@ std::vector<KeptFile> list_kept_files(const std::string& dir) {
       const std::string path = fmt::format("{}/{}/{}", builds_folder(dir), build, name);
       const auto owner = text::as_number<uid_t>(name.substr(0, name.find('.')));
       struct stat status {};
-      if (owner && (name.ends_with(kKeptCodeEnding) || name.ends_with(kKeptDebugEnding)) &&
+      if (owner &&
+          (name.ends_with(kKeptCodeEnding) || name.ends_with(kKeptDebugEnding) ||
+           name.ends_with(kTableEnding)) &&
           lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
         files.push_back({path, build, *owner, static_cast<std::uint64_t>(status.st_size), status.st_mtime,
                          access((path.substr(0, path.rfind('.')) += kPrivateEnding).c_str(), F_OK) != 0});
@@ -160,7 +190,7 @@ std::string Builds::path_of(const Key& key, std::string_view ending) const {
 }
 
 void Builds::drop(const Key& key) {
-  for (const std::string_view ending : {kKeptCodeEnding, kKeptDebugEnding, kPrivateEnding})
+  for (const std::string_view ending : {kKeptCodeEnding, kKeptDebugEnding, kTableEnding, kPrivateEnding})
     remove_entry(path_of(key, ending), 0);
   remove_entry(builds_folder(dir_) + "/" + key.first, AT_REMOVEDIR);
   bytes_ -= builds_.extract(key).mapped().size;
@@ -268,13 +298,9 @@ bool Builds::copy(const Source& source, std::uint64_t size, const Key& key, std:
   struct stat before {};
   struct stat after {};
   if (draft.fd() < 0 || fstat(source.file, &before) != 0) return false;
-  for (off_t done = 0; static_cast<std::uint64_t>(done) < size;) {
-    if (sendfile(draft.fd(), source.file, &done, size - done) <= 0) return false;
-  }
-  const bool unchanged =
-      fstat(source.file, &after) == 0 && static_cast<std::uint64_t>(after.st_size) == size &&
-      after.st_mtim.tv_sec == before.st_mtim.tv_sec && after.st_mtim.tv_nsec == before.st_mtim.tv_nsec;
-  return unchanged && (!syncs_ || fdatasync(draft.fd()) == 0) && draft.commit();
+  return copy_bytes(source.file, draft.fd(), size) && fstat(source.file, &after) == 0 &&
+         static_cast<std::uint64_t>(after.st_size) == size && os::has_same_contents(before, after) &&
+         (!syncs_ || fdatasync(draft.fd()) == 0) && draft.commit();
 }
 
 void Builds::add(const Module& module, uid_t owner, std::uint64_t frames, const Source& code,
@@ -305,6 +331,37 @@ void Builds::add(const Module& module, uid_t owner, std::uint64_t frames, const 
   lock.lock();
   builds_.at(key).coming = false;
   if (!copied) drop(key);
+}
+
+void Builds::add_table(const Module& module, uid_t owner, const std::string& table) {
+  const Key key{build_name(module), owner};
+  std::unique_lock lock(mutex_);
+  const auto found = builds_.find(key);
+  if (table.empty() || found == builds_.end() || found->second.coming ||
+      bytes_ + table.size() > allowed_bytes())
+    return;
+  found->second.coming = true;
+  found->second.size += table.size();
+  bytes_ += table.size();
+  const mode_t mode = found->second.is_public ? kFileMode : kPrivateMode;
+  lock.unlock();
+
+  // It has a checksum, so it need not be synced.
+  os::Draft draft(entry_of(key, kTableEnding), mode);
+  std::ignore = draft.fd() >= 0 && os::write_all(draft.fd(), table) && draft.commit();
+  lock.lock();
+  builds_.at(key).coming = false;
+}
+
+std::string Builds::read_table(const Module& module, uid_t owner) const {
+  const std::filesystem::path path = path_of({build_name(module), owner}, kTableEnding);
+  const os::Fd file(openat(own_folder(path.parent_path(), false).get(), path.filename().c_str(),
+                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0 || status.st_uid != geteuid() || status.st_size > kLargestTable)
+    return {};
+  std::string table(status.st_size, '\0');
+  return read(file.get(), table.data(), table.size()) == status.st_size ? table : std::string();
 }
 
 }  // namespace pmc::store

@@ -62,6 +62,10 @@ class Builds : NonCopyable {
   /// Copies a build's code and its separate debug file. That may block on their filesystem, and holds up no
   /// other call. Builds that matter less make room.
   void add(const Module& module, uid_t owner, std::uint64_t frames, const Source& code, const Source& debug);
+  /// Adds its unwind table to a build that is kept, or replaces that, if there is room.
+  void add_table(const Module& module, uid_t owner, const std::string& table);
+  /// Empty if there is none.
+  [[nodiscard]] std::string read_table(const Module& module, uid_t owner) const;
 
  private:
   using Key = std::pair<std::string, uid_t>;

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// From what a source took of a user stack to its checked frames.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/model/record.h"
+#include "code/unwind/walk.h"
+
+namespace pmc::collect {
+
+/// Tells a walk what lies at the address of the frame with that index.
+class FrameFinder {
+ public:
+  virtual bool is_mapped(std::size_t index, std::uint64_t address) = 0;
+  /// Nothing unless it is code whose rules are known.
+  virtual std::optional<unwind::Code> code_of(std::size_t index, std::uint64_t address) = 0;
+  /// Whether it has been asked something that it may answer otherwise later.
+  [[nodiscard]] virtual bool is_stuck() const = 0;
+
+ protected:
+  ~FrameFinder() = default;
+};
+
+inline bool has_user_part(const SampledStack& stack) {
+  return !stack.user.empty() || stack.end == SampledStack::End::slice;
+}
+/// Whether its frames come from frame pointers alone.
+inline bool is_chain(const SampledStack& stack) {
+  return stack.generation == 0 && stack.end != SampledStack::End::slice;
+}
+
+/// Replaces `frames`, and returns whether they reach the thread's entry point. Any frames that the module
+/// walked by tables are taken as they are.
+bool find_user_frames(const SampledStack& stack, std::size_t depth, FrameFinder& finder,
+                      std::vector<std::uint64_t>& frames);
+
+}  // namespace pmc::collect
