@@ -37,8 +37,8 @@ def start_daemon(root, request):
         request.getfixturevalue("open_folder")  # So that it is deleted after the daemons have ended.
     daemons = []
 
-    def start(*words):
-        daemons.append(Daemon(*words))
+    def start(*words, **options):
+        daemons.append(Daemon(*words, **options))
         return daemons[-1]
 
     yield start

@@ -72,10 +72,12 @@ def assert_one_line(result, *parts):
 
 
 class Daemon:
-    """A pmcd in the background, started as a user starts it."""
+    """A pmcd in the background, started as a user starts it. Unless it is `capped`, its rate does not depend
+    on what else the machine is doing."""
 
-    def __init__(self, store, *flags):
+    def __init__(self, store, *flags, capped=False):
         self.store = store
+        flags = flags if capped else ("--max-overhead", 100, *flags)
         self.messages = run(PMCD, "--dir", store, *flags).stderr
         self.pid = self.status()["pid"]
         self._process = os.pidfd_open(self.pid)

@@ -76,3 +76,34 @@ def test_builds_stay_within_a_quarter_of_the_store(tmp_path, store, start_daemon
     pmcctl("shutdown", "--dir", store)
     assert (tmp_path / "app7").read_bytes() in kept_bytes(store)
     assert sum(map(len, kept_bytes(store))) <= 1 << 20
+
+
+@pytest.mark.parametrize("damage", [None, "cut", "changed"])
+def test_an_unwind_table_is_kept_for_the_next_daemon(tmp_path, store, start_daemon, damage):
+    program = build(tmp_path / "app")
+
+    def sample():
+        daemon = start_daemon(store, *OUR_CHILDREN)
+        pid = run("sh", "-c", f"echo $$; exec {program} 300").stdout.split()[0]
+        daemon.ask("shutdown")
+        stacks = pmcctl("export", "--dir", store, "--format", "folded", "--pid", pid, "--function", "a").stdout
+        assert stacks and all(";_start;" in line and ";main;" in line for line in stacks.splitlines())
+        [code] = [file for file in store.glob("builds/*/*.code") if file.read_bytes() == program.read_bytes()]
+        return code.with_suffix(".unwind")
+
+    table = sample()
+    whole = table.read_bytes()
+    if damage:
+        table.write_bytes(whole[:100] if damage == "cut" else whole[:-20] + bytes([whole[-20] ^ 1]) + whole[-19:])
+    os.utime(table, (1, 1))
+    # A table that is compiled again is written again.
+    assert (sample().stat().st_mtime == 1) == (damage is None)
+    assert table.read_bytes() == whole
+
+
+def test_a_large_build_is_copied_whole(tmp_path):
+    program = build(tmp_path / "app")
+    with program.open("ab") as file:
+        file.write(os.urandom(3 * 2**20 + 1234))
+    store, _ = record(tmp_path, "./app 300")
+    assert program.read_bytes() in kept_bytes(store)

@@ -74,25 +74,34 @@ bool Backlog::admit_sideband(const Record& record) {
   return true;
 }
 
+void Backlog::admit(std::vector<Record>& records) {
+  const bool bounded = samples_.waiting > 0;  // One part of a round is bounded by the source.
+  auto kept = records.begin();
+  for (Record& record : records) {
+    auto* sample = std::get_if<Sample>(&record);
+    if (sample != nullptr ? !admit_sample(*sample, bounded)
+                          : !is_accounting(record) && !admit_sideband(record))
+      continue;
+    if (&*kept != &record) *kept = std::move(record);
+    ++kept;
+  }
+  if (waiting_.records.empty() && kept == records.end()) {
+    waiting_.records = std::move(records);
+  } else {
+    std::move(records.begin(), kept, std::back_inserter(waiting_.records));
+  }
+  records.clear();
+}
+
+void Backlog::push_part(std::vector<Record>& records) {
+  const std::lock_guard lock(mutex_);
+  admit(records);
+}
+
 void Backlog::push(Batch batch) {
   {
     const std::lock_guard lock(mutex_);
-    const bool bounded = samples_.waiting > 0;  // One round is bounded by the rings.
-    auto kept = batch.records.begin();
-    for (Record& record : batch.records) {
-      auto* sample = std::get_if<Sample>(&record);
-      if (sample != nullptr ? !admit_sample(*sample, bounded)
-                            : !is_accounting(record) && !admit_sideband(record)) {
-        continue;
-      }
-      if (&*kept != &record) *kept = std::move(record);
-      ++kept;
-    }
-    if (waiting_.records.empty() && kept == batch.records.end()) {
-      waiting_.records = std::move(batch.records);
-    } else {
-      std::move(batch.records.begin(), kept, std::back_inserter(waiting_.records));
-    }
+    admit(batch.records);
     std::move(batch.actions.begin(), batch.actions.end(), std::back_inserter(waiting_.actions));
     waiting_.complete = batch.complete;
     fresh_ = true;

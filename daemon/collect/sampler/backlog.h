@@ -41,6 +41,8 @@ class Backlog {
 
   /// Never waits. What it drops, it accounts for with records.
   void push(Batch batch);
+  /// The same for a part of the next batch, which it takes out of `records`. It wakes nobody.
+  void push_part(std::vector<Record>& records);
   /// Whether it has no room for samples.
   [[nodiscard]] bool congested() const;
 
@@ -57,6 +59,7 @@ class Backlog {
       return waiting + taken >= most || waiting >= most / 4 * 3;
     }
   };
+  void admit(std::vector<Record>& records);
   bool admit_sample(Sample& sample, bool bounded);
   bool admit_sideband(const Record& record);
 

@@ -100,7 +100,8 @@ void Drainer::round(bool last) {
   if (last) source_.stop();
   const Nanos now = os::monotonic_now();
   batch.records.reserve(last_records_ + last_records_ / 8);
-  source_.drain(batch.records);
+  for (source_.drain(batch.records); source_.is_midway(); source_.drain(batch.records))
+    backlog_.push_part(batch.records);
   last_records_ = batch.records.size();
 
   if (last) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "collect/source/operations.h"
+#include "collect/source/slice_pool.h"
 
 namespace pmc::source {
 namespace {
@@ -33,7 +34,8 @@ Context context_from_module(std::uint8_t context) {
 
 std::vector<std::uint64_t> take_frames(ByteCursor& fields, std::size_t count) {
   std::vector<std::uint64_t> frames(std::min(count, fields.left() / sizeof(std::uint64_t)));
-  for (std::uint64_t& frame : frames) frame = fields.take<std::uint64_t>();
+  std::ranges::copy(fields.take_bytes(std::span(frames).size_bytes()),
+                    std::as_writable_bytes(std::span(frames)).data());
   return frames;
 }
 
@@ -76,6 +78,7 @@ void decode_stack(std::uint16_t type, ByteCursor fields, SampledStack& stack) {
     decode_top(fields.take<pmcs_user_top>(), stack);
   } else if (fields.left() >= sizeof(pmcs_user_slice)) {
     fields.take<pmcs_section>();
+    reserve_slice(stack, fields.left());
     stack.slice.assign(fields.rest().begin(), fields.rest().end());
     stack.end = SampledStack::End::slice;
   }
@@ -143,7 +146,7 @@ void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
     } else if (section.type == PMCS_SECTION_LOAD) {
       decode_module_load(whole, sample);
     } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_TOP) {
-      if (!sample.stack) sample.stack = std::make_shared<SampledStack>();
+      if (!sample.stack) sample.stack = make_stack();
       decode_stack(section.type, whole, *sample.stack);
     }
   }

@@ -17,6 +17,7 @@
 #include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/kmod_decode.h"
+#include "collect/source/ring_turns.h"
 #include "collect/source/sideband.h"
 
 namespace pmc::source {
@@ -145,17 +146,22 @@ class KmodSource final : public Source, RateControl {
 
   void drain(std::vector<Record>& records) override {
     sideband_.drain(records);
-    for (Ring& ring : rings_) {
+    turns_.take(rings_.size(), [&](std::size_t index) {
+      Ring& ring = rings_[index];
       auto* page = reinterpret_cast<pmcs_ring_page*>(ring.map.data());
       const std::uint64_t head = std::atomic_ref(page->head).load(std::memory_order_acquire);
-      ring.decoder.decode({ring.map.data() + page_bytes_, ring_bytes_}, page->tail, head, records);
+      const std::uint64_t tail = page->tail;
+      ring.decoder.decode({ring.map.data() + page_bytes_, ring_bytes_}, tail, head, records);
       std::atomic_ref(page->tail).store(head, std::memory_order_release);
-    }
+      return head - tail;
+    });
     if (const Nanos now = os::monotonic_now(); now >= next_poll_) {
       next_poll_ = now + kDisturbancePoll;
       read_stats(now, {}, records);
     }
   }
+
+  [[nodiscard]] bool is_midway() const override { return turns_.is_midway(); }
 
   void report_counters(Nanos time, std::vector<Record>& records) override {
     std::vector<pmcs_event_stats> totals(reported_.size());
@@ -239,6 +245,7 @@ class KmodSource final : public Source, RateControl {
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
   std::size_t ring_bytes_ = 0;
   std::vector<Ring> rings_;
+  RingTurns turns_;
   std::vector<Event> events_;
   std::vector<pmcs_event_stats> reported_;
 };

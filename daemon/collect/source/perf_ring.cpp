@@ -89,24 +89,31 @@ void PerfRings::wake(os::Poller& poller) {
   for (const auto& [cpu, ring] : rings_) poller.watch(ring.owner.get());
 }
 
-std::vector<unsigned> PerfRings::drain(
-    const std::function<void(unsigned, const perf_event_header&, ByteSpan)>& visit, std::size_t spare) {
+std::vector<unsigned> PerfRings::drain(const Visitor& visit, std::size_t spare, RingTurns* turns) {
   std::vector<unsigned> full;
-  for (auto& entry : rings_) {
-    std::byte* start = entry.second.map.data();
+  const auto drain_ring = [&](unsigned cpu, const Ring& ring) -> std::uint64_t {
+    std::byte* start = ring.map.data();
     auto* page = reinterpret_cast<perf_event_mmap_page*>(start);
     // Acquiring the head shows us the records before it; releasing the tail hands their space back.
     const std::uint64_t head = std::atomic_ref(page->data_head).load(std::memory_order_acquire);
-    if (head == page->data_tail) continue;
     const std::uint64_t tail = page->data_tail;
-    visit_perf_records(
-        {start + page->data_offset, page->data_size}, tail, head, scratch_,
-        [&](const perf_event_header& header, ByteSpan body) { visit(entry.first, header, body); });
+    if (head == tail) return 0;
+    visit_perf_records({start + page->data_offset, page->data_size}, tail, head, scratch_,
+                       [&](const perf_event_header& header, ByteSpan body) { visit(cpu, header, body); });
     std::atomic_ref(page->data_tail).store(head, std::memory_order_release);
     // It may have filled up while it was being read.
     if (spare > 0 && std::atomic_ref(page->data_head).load() - tail + spare > page->data_size)
-      full.push_back(entry.first);
+      full.push_back(cpu);
+    return head - tail;
+  };
+  if (turns == nullptr || rings_.empty()) {
+    for (const auto& [cpu, ring] : rings_) drain_ring(cpu, ring);
+    return full;
   }
+  turns->take(rings_.rbegin()->first + 1, [&](std::size_t cpu) {
+    const auto found = rings_.find(static_cast<unsigned>(cpu));
+    return found != rings_.end() ? drain_ring(found->first, found->second) : 0;
+  });
   return full;
 }
 

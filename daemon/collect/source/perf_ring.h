@@ -12,6 +12,7 @@
 #include "base/os/fd.h"
 #include "base/os/poller.h"
 #include "base/os/shared_map.h"
+#include "collect/source/ring_turns.h"
 
 namespace pmc::source {
 
@@ -41,10 +42,9 @@ class PerfRings {
   /// Directs an event on `cpu` to that CPU's ring, which is made at first need. Throws Error.
   void connect(int event, unsigned cpu);
   void wake(os::Poller& poller);
-  /// Returns the CPUs whose rings had no room left for `spare` bytes.
-  std::vector<unsigned> drain(
-      const std::function<void(unsigned cpu, const perf_event_header&, ByteSpan)>& visit,
-      std::size_t spare = 0);
+  using Visitor = std::function<void(unsigned cpu, const perf_event_header&, ByteSpan)>;
+  /// Returns the CPUs whose rings had no room left for `spare` bytes. With `turns`, it may leave some rings.
+  std::vector<unsigned> drain(const Visitor& visit, std::size_t spare = 0, RingTurns* turns = nullptr);
   /// The kernel tells of a ring's loss only before its next record. This runs on the CPU to make one.
   void flush_loss(unsigned cpu);
 

@@ -86,7 +86,9 @@ class PerfSource final : public Source, RateControl {
     const std::vector<unsigned> revived = sideband_.drain(records);
     const std::size_t end = records.size();
     streams_.update_watches(os::monotonic_now());
-    drain_samples(records);
+    const bool closes_streams = !revived.empty() || !settings_.scope.whole_machine();
+    if (closes_streams) turns_ = {};
+    drain_samples(records, closes_streams ? nullptr : &turns_);
 
     // Streams are closed only now, when their last samples are out of the rings.
     for (const unsigned cpu : revived) {
@@ -98,6 +100,7 @@ class PerfSource final : public Source, RateControl {
     for (std::size_t i = first; i < end; ++i) follow_threads(records[i]);
   }
 
+  [[nodiscard]] bool is_midway() const override { return turns_.is_midway(); }
   RateControl* rate_control() override { return this; }
   InterruptCost calibrate() override {
     return calibrate_interrupts(settings_.stacks, !std::ranges::all_of(settings_.events, &Event::software));
@@ -109,11 +112,11 @@ class PerfSource final : public Source, RateControl {
   bool slow_down(std::uint16_t event, unsigned steps) override { return streams_.slow_down(event, steps); }
 
  private:
-  void drain_samples(std::vector<Record>& records) {
+  void drain_samples(std::vector<Record>& records, RingTurns* turns = nullptr) {
     const auto visit = [&](unsigned cpu, const perf_event_header& header, ByteSpan body) {
       take(cpu, header, body, records);
     };
-    for (const unsigned cpu : rings_.drain(visit, UINT16_MAX)) were_full_.insert(cpu);
+    for (const unsigned cpu : rings_.drain(visit, UINT16_MAX, turns)) were_full_.insert(cpu);
   }
 
   void drain_last_losses(std::vector<Record>& records) {
@@ -291,6 +294,7 @@ class PerfSource final : public Source, RateControl {
   Settings settings_;
   Sideband sideband_;
   PerfRings rings_;
+  RingTurns turns_;
   PerfStreams streams_;
   Interrupts interrupts_;
   std::optional<Shortfall> shortfall_;

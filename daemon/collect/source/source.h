@@ -48,8 +48,10 @@ class Source : NonCopyable {
   /// When it returns, every sample is in a ring.
   virtual void stop() = 0;
 
-  /// Appends all that the rings hold. Only the records of one ring are in time order.
+  /// Appends what the rings hold. Only the records of one ring are in time order.
   virtual void drain(std::vector<Record>& records) = 0;
+  /// Whether that left some rings for the next call, as there was much.
+  [[nodiscard]] virtual bool is_midway() const { return false; }
   /// Appends the Loss, Throttle and Starvation since the last call, dated `time`.
   virtual void report_counters(Nanos time, std::vector<Record>& records) = 0;
 

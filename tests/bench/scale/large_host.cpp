@@ -14,6 +14,7 @@
 #include "collect/process/maps_file.h"
 #include "collect/sampler/sampler.h"
 #include "collect/source/kmod_decode.h"
+#include "collect/source/ring_turns.h"
 #include "own_stacks.h"
 #include "store/local/writer.h"
 
@@ -83,20 +84,21 @@ class GeneratedRings final : public source::Source {
   void report_counters(Nanos /*time*/, std::vector<Record>& /*records*/) override {}
 
   void drain(std::vector<Record>& records) override {
-    const Nanos now = os::monotonic_now();
-    if (started_ < host_.processes) start_processes(records);
-    const std::uint32_t cpus = now < full_rate_from_ ? 1 : host_.cpus;
-    const Nanos due = (now - until_) / host_.period;
-    const Nanos kept = std::min(due, capacity());
-    for (std::uint32_t cpu = 0; cpu < cpus; ++cpu) {
+    if (!turns_.is_midway()) {
+      until_ += due_ * host_.period;
+      due_ = (os::monotonic_now() - until_) / host_.period;
+      if (started_ < host_.processes) start_processes(records);
+    }
+    const Nanos kept = std::min(due_, capacity());
+    turns_.take(until_ < full_rate_from_ ? 1 : host_.cpus, [&](std::uint32_t cpu) {
       for (Nanos number = 0; number < kept; ++number)
         write_sample(cpu, until_ + number * host_.period + cpu, records);
-    }
-    if (kept < due)
-      records.emplace_back(
-          Loss{now, 0, LossReason::ring_full, static_cast<std::uint64_t>(due - kept) * cpus});
-    until_ += due * host_.period;
+      if (kept < due_)
+        records.emplace_back(Loss{until_, 0, LossReason::ring_full, static_cast<std::uint64_t>(due_ - kept)});
+      return kept * host_.records.front().size();
+    });
   }
+  [[nodiscard]] bool is_midway() const override { return turns_.is_midway(); }
 
   static constexpr Nanos kWarmUp = 2 * kSecond;
 
@@ -141,7 +143,9 @@ class GeneratedRings final : public source::Source {
   source::KmodDecoder decoder_{1};
   std::minstd_rand random_{1};  // NOLINT(cert-msc*)
   std::uint32_t started_ = 0;
-  Nanos until_ = 0;
+  source::RingTurns turns_;
+  Nanos until_ = 0;  ///< The rings are empty up to here, but for the pass that has been begun last,
+  Nanos due_ = 0;    ///< which finds so many samples due in each.
   Nanos full_rate_from_ = 0;
 };
 

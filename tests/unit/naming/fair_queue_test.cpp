@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/naming/fair_queue.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <set>
@@ -23,7 +24,8 @@ struct HeldJobs {
     bool all_let_go = false;
   };
 
-  explicit HeldJobs(const FairQueue::Timing& timing) : queue(timing) {}
+  explicit HeldJobs(const FairQueue::Timing& timing, FairQueue::Pace pace = {})
+      : queue(timing, std::move(pace)) {}
   ~HeldJobs() { finish(0); }
 
   Nanos post(FairQueue::Key key, bool urgent = true) {
@@ -129,6 +131,22 @@ TEST_CASE("a job that another user needs does not wait behind its first user's")
   CHECK(!jobs.queue.hasten(11, 2, 1));
   CHECK(!jobs.queue.hasten(14, 1, 1));
   CHECK(jobs.finish(5) == JobKeys{10, 11, 14, 13, 12});
+}
+
+TEST_CASE("the pace holds back only the users whose jobs have lately run") {
+  const auto lifted = std::make_shared<std::atomic<bool>>();
+  HeldJobs jobs({.slow_after = kHour}, [lifted](Nanos lately) { return *lifted || lately == 0; });
+  jobs.post(11);
+  jobs.started(1);
+  jobs.post(12);
+  jobs.let_go(11);
+  jobs.post(21);
+  jobs.started(2);
+  jobs.let_go(21);
+  jobs.post(31);
+  CHECK(jobs.started(3) == JobKeys{11, 21, 31});
+  *lifted = true;
+  CHECK(jobs.finish(4).back() == 12);
 }
 
 }  // namespace pmc::testing
