@@ -148,7 +148,7 @@ void HitReader::sum_functions(const SelectedRun& run, const store::Detail& detai
     if (!admit(group, hit)) continue;
     if (first == row) sum(hit, group.key, kNoStack);
     for (auto part = first; part != row; ++part) {
-      hit.amount = store::amount_of(*part, group.amount);
+      hit.amount = part->amount();
       locate(detail, part->thread_cpu, part->offset, hit);
       if (sum(hit, group.key, part->stack)) admit(group, hit);
     }
@@ -370,7 +370,7 @@ void HitReader::show_operations(const store::Detail& detail) {
 }
 
 void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit hit) {
-  hit.amount = store::amount_of(row, hit.amount);
+  hit.amount = row.amount();
   locate(detail, row.thread_cpu, row.offset, hit);
   // Listing the callers is slow, so the filter is asked first.
   if (!matcher_.passes(hit) || !passes_stack(hit, row.stack)) return;

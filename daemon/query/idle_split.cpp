@@ -35,7 +35,7 @@ void add_by_context(const store::Group& group, std::span<const store::Row> rows,
     store::Group part{group.key, rows.empty() ? group.amount : Amount()};
     part.key.state.context = context;
     for (store::Row row : own_rows) {
-      part.amount += store::amount_of(row, group.amount);
+      part.amount += row.amount();
       row.group = static_cast<std::uint32_t>(detail.groups.size());
       detail.rows.push_back(row);
     }

@@ -120,7 +120,9 @@ void OverviewBuilder::add_hit(const Hit& hit) {
   if ((hit.state.flags & kPreemptionOff) != 0) event.preemption_off += hit.amount;
   if (hit.code != nullptr && hit.code->folded) event.folded += hit.amount;
   if (hit.has_stack) event.with_stack += hit.amount;
-  if (!hit.callers.empty() && hit.callers.front().code == nullptr)
+  // Only the direct caller can follow the callers that were folded.
+  const auto innermost = hit.callers.first(std::min<std::size_t>(2, hit.callers.size()));
+  if (std::ranges::any_of(innermost, [](const Caller& caller) { return caller.code == nullptr; }))
     folded_stacks_[hit.owner] += hit.amount.samples;
   if (hit.truncated) event.truncated += hit.amount;
   if (hit.operation != nullptr) event.outcomes.add(*hit.operation);

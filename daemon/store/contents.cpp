@@ -39,12 +39,6 @@ bool is_lost(const Run& run) {
   return run.notes.size() == 1 && run.notes[0] == kLostRunNote;
 }
 
-Amount amount_of(const Row& row, const Amount& group) {
-  const double part =
-      group.total == 0 ? 0 : static_cast<double>(row.total) / static_cast<double>(group.total);
-  return {row.samples, row.total, group.squares * part};
-}
-
 void add_stats(WindowStats& sum, const WindowStats& part) {
   sum.duration += part.duration;
   sum.windows += part.windows;

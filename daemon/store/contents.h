@@ -53,6 +53,11 @@ struct GroupKey {
   auto operator<=>(const GroupKey&) const = default;
 };
 
+/// A series is the groups that differ only in their code.
+inline bool in_one_series(const GroupKey& a, const GroupKey& b) {
+  return a.event == b.event && a.owner == b.owner && a.state == b.state;
+}
+
 struct Group {
   GroupKey key;
   Amount amount;
@@ -115,7 +120,7 @@ struct Stacks {
   std::vector<TrieNode> nodes;  ///< Their frames index the sites. Empty if no sample has a stack.
 };
 
-/// A part of a group. Its total is off by less than a quarter of the group's mean weight.
+/// A part of a group. As it is stored, its total may be off by up to half of a usual sample's weight.
 struct Row {
   std::uint32_t group = 0;  ///< An index into the detail's groups.
   std::uint32_t thread_cpu = 0;
@@ -123,6 +128,15 @@ struct Row {
   std::uint64_t offset = 0;  ///< From the function's start.
   std::uint64_t samples = 0;
   std::uint64_t total = 0;
+  double squares = 0;
+
+  [[nodiscard]] Amount amount() const { return {samples, total, squares}; }
+};
+
+/// Most totals of that event's rows are multiples of `step`.
+struct WeightStep {
+  Id event = 0;
+  std::uint64_t step = 0;
 };
 
 /// What tells branches or loads apart. They share the threads and CPUs of their window's rows.
@@ -151,6 +165,7 @@ struct Detail {
   std::vector<ThreadCpu> thread_cpus;  ///< Sorted. None after a roll-up.
   Stacks stacks;
   std::vector<StoredOperation> operations;  ///< Sorted by key. None after a roll-up.
+  std::vector<WeightStep> steps;            ///< Of the events whose weights were rounded.
 };
 
 /// How much of a Detail to read. Each of the first three includes those before it.
@@ -161,9 +176,6 @@ enum class Depth : std::uint8_t {
   stacks_or_groups,  ///< Only groups if no sample has a stack.
   operations,        ///< Rows and operations, and no stacks.
 };
-
-/// The part of its group's amount that a row holds.
-Amount amount_of(const Row& row, const Amount& group);
 
 /// Adds `part` to `sum`.
 void add_stats(WindowStats& sum, const WindowStats& part);

@@ -172,7 +172,7 @@ void merge_rare_functions(Detail& detail, Rarities& rarities, const std::functio
     const Group& group = detail.groups[row.group];
     EntryKey key{group.key, row.offset, row.thread_cpu, row.stack};
     if (folds(key.group, group.amount)) key.offset = 0;
-    entries.push_back({key, amount_of(row, group.amount)});
+    entries.push_back({key, row.amount()});
   }
   coalesce_entries(entries);
   detail.groups.clear();

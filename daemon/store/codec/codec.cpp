@@ -130,7 +130,7 @@ Summary decode_summary(std::string_view blob) {
 
 std::string encode_detail(const Detail& detail) {
   std::string blob;
-  encode_groups(blob, Tag::functions, detail.groups);
+  encode_groups(blob, Tag::functions, detail.groups, detail.steps);
   if (!detail.rows.empty()) encode_rows(blob, detail);
   if (!detail.stacks.nodes.empty()) encode_stacks(blob, detail);
   if (!detail.operations.empty()) encode_operations(blob, detail);
@@ -139,8 +139,8 @@ std::string encode_detail(const Detail& detail) {
 
 Detail decode_detail(std::string_view blob, Depth depth) {
   Detail detail;
-  detail.groups = decode_groups(blob, Tag::functions);
-  if (depth == Depth::stacks_or_groups && !Section(blob, Tag::stacks).found()) return detail;
+  detail.groups = decode_groups(blob, Tag::functions, &detail.steps);
+  if (depth == Depth::stacks_or_groups && !has_section(blob, Tag::stacks)) return detail;
   if (depth >= Depth::rows) decode_rows(blob, detail);
   if (depth == Depth::operations) {
     decode_operations(blob, detail);

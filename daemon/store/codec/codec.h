@@ -25,8 +25,9 @@ Detail decode_detail(std::string_view blob, Depth depth);
 
 // The sections that those are made of.
 
-void encode_groups(std::string& blob, Tag tag, const std::vector<Group>& groups);
-std::vector<Group> decode_groups(std::string_view blob, Tag tag);
+void encode_groups(std::string& blob, Tag tag, const std::vector<Group>& groups,
+                   std::span<const WeightStep> steps = {});
+std::vector<Group> decode_groups(std::string_view blob, Tag tag, std::vector<WeightStep>* steps = nullptr);
 
 /// These need the detail's groups.
 void encode_rows(std::string& blob, const Detail& detail);

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Rows split each group by instruction, thread, CPU and stack.
 //
-// Most rows hold one sample, and a jittered weight is 20 bits of noise, more than the rest of its
-// row. So a group's exact total is cut into four parts for each sample, and a row stores how many
-// parts it has. The cuts fall at an arbitrary phase, which makes the rounding unbiased, and rows
-// with equal weights come back exactly. A row that was counted but not sampled has no parts, so
-// the rows of its group are spelled out.
+// Where an event's weights were rounded, its rows' totals are stored exactly, in steps. Elsewhere a
+// group's exact total is cut into four parts for each sample, and a row stores how many parts it has.
+// The cuts fall at an arbitrary phase, which makes the rounding unbiased, and rows with equal weights
+// come back exactly. If a part would be large beside one of the rows, as when the sampling rate has
+// changed, the rows of that group are spelled out. So are those beside a row without samples.
 #include <algorithm>
 #include <array>
 #include <span>
 #include <utility>
 
 #include "store/codec/codec.h"
+#include "store/codec/weight_steps.h"
 
 namespace pmc::store {
 namespace {
@@ -27,6 +28,7 @@ enum RowColumn : std::uint8_t {
   kRowThreadCpus,
   kSpelledGroups,
   kSpelledRows,
+  kOddRowTotals,
   kRowColumns
 };
 
@@ -81,7 +83,17 @@ void get_thread_cpus(const Section& section, Detail& detail) {
   }
 }
 
-void put_amounts(std::span<Column> columns, const Amount& group, std::span<const Row> rows) {
+/// Whether a part is at most three quarters of each row's standard error.
+bool parts_are_fine_enough(const Amount& group, std::span<const Row> rows) {
+  const double part = static_cast<double>(group.total) / static_cast<double>(group.samples * kPartsPerSample);
+  return std::ranges::all_of(rows, [&](const Row& row) {
+    const auto total = static_cast<double>(row.total);
+    return 9 * total * total >= 16 * part * part * static_cast<double>(row.samples);
+  });
+}
+
+void put_amounts(std::span<Column> columns, const Amount& group, std::span<const Row> rows,
+                 std::uint64_t step) {
   const std::uint64_t parts = group.samples * kPartsPerSample;
   const Wide phase = Wide{group.total * 0x9E3779B97F4A7C15U} * group.total >> 64U;
   std::uint64_t samples_left = group.samples;
@@ -91,10 +103,19 @@ void put_amounts(std::span<Column> columns, const Amount& group, std::span<const
     if (samples_left > 1) columns[kRowSamples].put(row.samples);
     samples_left -= row.samples;
     if (samples_left == 0) break;  // The last row takes what is left.
+    if (step != 0) {
+      put_in_steps(columns[kRowParts], columns[kOddRowTotals], step, row.samples, row.total);
+      continue;
+    }
     total_before += row.total;
-    const auto cut =
-        group.total == 0 ? 0 : static_cast<std::uint64_t>((Wide{total_before} * parts + phase) / group.total);
-    columns[kRowParts].put_signed(cut - std::exchange(parts_before, cut) - row.samples * kPartsPerSample);
+    // Dividing is slow, and equal weights need none.
+    const std::uint64_t even = parts_before + row.samples * kPartsPerSample;
+    const Wide scaled = Wide{total_before} * parts + phase;
+    std::uint64_t cut = group.total == 0 ? 0 : even;
+    if (group.total != 0 && scaled - Wide{even} * group.total >= group.total)
+      cut = static_cast<std::uint64_t>(scaled / group.total);
+    columns[kRowParts].put_signed(cut - even);
+    parts_before = cut;
   }
 }
 
@@ -116,6 +137,23 @@ void put_places(std::span<Column> columns, ThreadCpuRange thread_cpus, std::span
   }
 }
 
+/// A row has at least the squares that equal weights would give it. Only a row with several samples can have
+/// more, so those share what the group has beyond that.
+void share_squares(const Amount& group, std::span<Row> rows) {
+  double least = 0;
+  double of_several = 0;
+  for (Row& row : rows) {
+    const auto total = static_cast<double>(row.total);
+    row.squares = row.samples == 0 ? 0 : total * total / static_cast<double>(row.samples);
+    least += row.squares;
+    if (row.samples > 1) of_several += row.squares;
+  }
+  if (least == 0) return;
+  const bool to_several = group.squares > least && of_several > 0;
+  const double factor = to_several ? 1 + (group.squares - least) / of_several : group.squares / least;
+  for (Row& row : rows) row.squares *= to_several && row.samples == 1 ? 1 : factor;
+}
+
 class RowDecoder {
  public:
   explicit RowDecoder(const Section& section)
@@ -125,9 +163,10 @@ class RowDecoder {
         next_offsets_(section.column(kNextOffsets)),
         thread_cpus_(section.column(kRowThreadCpus)),
         spelled_groups_(section.column(kSpelledGroups)),
-        spelled_rows_(section.column(kSpelledRows)) {}
+        spelled_rows_(section.column(kSpelledRows)),
+        odd_totals_(section.column(kOddRowTotals)) {}
 
-  void get_amounts(std::uint32_t index, const Amount& group, std::vector<Row>& rows) {
+  void get_amounts(std::uint32_t index, const Amount& group, std::uint64_t step, std::vector<Row>& rows) {
     if (ColumnReader next = spelled_groups_; !next.at_end() && next.get() == index) {
       spelled_groups_ = next;
       get_spelled_amounts(index, group, rows);
@@ -142,11 +181,14 @@ class RowDecoder {
       if (samples == 0 || samples > left) throw_damaged("rows do not add up to their group");
       left -= samples;
       std::uint64_t cut = group.total;
-      if (left > 0) {
+      if (left > 0 && step != 0) {
+        cut = total_before + get_in_steps(parts_, odd_totals_, step, samples);
+      } else if (left > 0) {
         parts_before += samples * kPartsPerSample + parts_.get_signed();
         cut = static_cast<std::uint64_t>(Wide{group.total} * parts_before / parts);
-        if (parts_before > parts || cut < total_before) throw_damaged("rows outweigh their group");
       }
+      if (parts_before > parts || cut < total_before || cut > group.total)
+        throw_damaged("rows outweigh their group");
       rows.push_back({.group = index, .samples = samples, .total = cut - std::exchange(total_before, cut)});
     }
   }
@@ -181,6 +223,7 @@ class RowDecoder {
   ColumnReader thread_cpus_;
   ColumnReader spelled_groups_;
   ColumnReader spelled_rows_;
+  ColumnReader odd_totals_;
 };
 
 }  // namespace
@@ -192,10 +235,12 @@ void encode_rows(std::string& blob, const Detail& detail) {
     const auto end =
         std::find_if(first, detail.rows.end(), [&](const Row& row) { return row.group != first->group; });
     const Group& group = detail.groups[first->group];
-    if (std::any_of(first, end, [](const Row& row) { return row.samples == 0; })) {
+    const std::uint64_t step = step_of(detail.steps, group.key.event);
+    if (std::any_of(first, end, [](const Row& row) { return row.samples == 0; }) ||
+        (step == 0 && !parts_are_fine_enough(group.amount, {first, end}))) {
       spell_amounts(columns, {first, end});
     } else {
-      put_amounts(columns, group.amount, {first, end});
+      put_amounts(columns, group.amount, {first, end}, step);
     }
     if (!detail.thread_cpus.empty())
       put_places(columns, thread_cpus_of(detail, group.key.owner), {first, end});
@@ -209,10 +254,13 @@ void decode_rows(std::string_view blob, Detail& detail) {
   if (!section.found()) return;
   get_thread_cpus(section, detail);
   RowDecoder decoder(section);
+  // Each row has a number there, but for the last of its group and those that are spelled out.
+  detail.rows.reserve(detail.groups.size() + section.column(kRowParts).left());
   for (std::uint32_t index = 0; index < detail.groups.size(); ++index) {
     const Group& group = detail.groups[index];
     const std::size_t first = detail.rows.size();
-    decoder.get_amounts(index, group.amount, detail.rows);
+    decoder.get_amounts(index, group.amount, step_of(detail.steps, group.key.event), detail.rows);
+    share_squares(group.amount, std::span(detail.rows).subspan(first));
     if (!detail.thread_cpus.empty()) {
       decoder.get_places(thread_cpus_of(detail, group.key.owner), std::span(detail.rows).subspan(first));
     }

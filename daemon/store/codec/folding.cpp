@@ -64,6 +64,9 @@ std::vector<Claim> claims_of_nodes(const StacksBuilder& tree, const std::vector<
     if (tree.sites()[nodes[node].frame].function == 0) add_cost(parent, std::exchange(claims[node].cost, 0));
   }
   if (costs.site) charge_sites(tree, costs, claims);
+  for (Claim& claim : claims) {
+    if (costs.drops_unused && claim.owner == kNoOwner) claim.cost = 0;
+  }
   claims[kWholeRoot].cost = claims[kTruncatedRoot].cost = 0;
   return claims;
 }
@@ -128,6 +131,8 @@ Folded fold_stacks(StacksBuilder& tree, std::vector<Entry>& entries, const Stack
     folded.cost = cost_of(claims);
     if (folded.cost <= room.size) break;
     std::vector<bool> kept = keep_fairly(claims, room, part);
+    for (std::size_t node = 0; costs.drops_unused && node < claims.size(); ++node)
+      kept[node] = kept[node] && claims[node].owner != kNoOwner;
     claims = std::vector<Claim>();
     keep_nodes(tree, entries, std::move(kept));
     folded.any = true;

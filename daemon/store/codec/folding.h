@@ -22,6 +22,7 @@ struct StackCosts {
   std::uint32_t entry = 0;           ///< For each entry that differs from another only by its stack.
   std::uint32_t frame_of_entry = 0;  ///< For each frame in the stack of each entry.
   std::function<std::uint32_t(const Site&)> site;
+  bool drops_unused = false;  ///< Nodes that no entry has take no room, and go if any are folded.
 };
 
 /// The rarest stacks keep the outer part that they share with commoner ones, and a site of function 0 stands

@@ -296,7 +296,9 @@ Ingested ingest(const Window& window, Interner& interner) {
   detail.stacks = translation.stacks();
 
   result.summary.groups = detail.groups;
-  for (Group& group : result.summary.groups) group.key.code = translation.module_code_of(group.key.code);
+  for (Group& group : result.summary.groups)
+    group.key.code = result.module_codes.emplace_back(translation.module_code_of(group.key.code));
+  add_equal_neighbours(result.summary.groups);  // That leaves little to sort.
   coalesce(result.summary.groups);
   return result;
 }

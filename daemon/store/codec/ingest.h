@@ -37,6 +37,7 @@ Module with_cut_names(const Module& module);
 struct Ingested {
   Summary summary;
   Detail detail;
+  std::vector<Id> module_codes;  ///< What stands for each of the detail's groups in the summary.
 };
 
 /// Throws std::out_of_range if one of the window's indices is.

@@ -134,8 +134,7 @@ void regroup(Detail& detail, const std::function<std::uint64_t(GroupKey&)>& chan
   entries.reserve(detail.rows.size());
   for (const Row& row : detail.rows) {
     const Group& group = detail.groups[row.group];
-    entries.push_back({{group.key, row.offset + shifts[row.group], row.thread_cpu, row.stack},
-                       amount_of(row, group.amount)});
+    entries.push_back({{group.key, row.offset + shifts[row.group], row.thread_cpu, row.stack}, row.amount()});
   }
   coalesce_entries(entries);
   detail.groups.clear();

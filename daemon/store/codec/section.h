@@ -25,8 +25,17 @@ enum class Tag : std::uint8_t {
   rows = 5,
   stacks = 6,
   operation_amounts = 7,
-  operations = 8
+  operations = 8,
+  packed_functions = 9
 };
+
+/// Takes a two's complement number, such as the difference of two unsigned ones. Small ones stay small.
+inline std::uint64_t zigzag(std::uint64_t value) {
+  return value << 1U ^ (0 - (value >> 63U));
+}
+inline std::uint64_t from_zigzag(std::uint64_t value) {
+  return value >> 1U ^ (0 - (value & 1U));
+}
 
 /// Numbers of one kind, as LEB128. Keeping kinds apart is what lets them pack well.
 class Column {
@@ -35,12 +44,12 @@ class Column {
     for (; value >= 0x80; value >>= 7U) bytes_ += static_cast<char>(value | 0x80U);
     bytes_ += static_cast<char>(value);
   }
-  /// Takes a two's complement number, such as the difference of two unsigned ones.
-  void put_signed(std::uint64_t value) { put(value << 1U ^ (0 - (value >> 63U))); }
+  void put_signed(std::uint64_t value) { put(zigzag(value)); }
   void put_text(std::string_view text) {
     put(text.size());
     bytes_ += text;
   }
+  void put_bytes(std::string_view bytes) { bytes_ += bytes; }
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 
  private:
@@ -60,10 +69,7 @@ class ColumnReader {
     if (!bytes_.ok()) throw_damaged("a number is cut short");
     return value;
   }
-  std::uint64_t get_signed() {
-    const std::uint64_t value = get();
-    return value >> 1U ^ (0 - (value & 1U));
-  }
+  std::uint64_t get_signed() { return from_zigzag(get()); }
   std::uint32_t get32() { return static_cast<std::uint32_t>(get()); }
   std::uint8_t get8() { return static_cast<std::uint8_t>(get()); }
   std::string_view get_bytes(std::uint64_t size);
@@ -110,6 +116,9 @@ inline std::uint32_t checked_index(std::uint64_t index, std::size_t size) {
   return static_cast<std::uint32_t>(index);
 }
 
+/// Whether a blob has the section, without unpacking it. Throws Damaged.
+bool has_section(std::string_view blob, Tag tag);
+
 void add_section(std::string& blob, Tag tag, std::span<const Column> columns);
 
 /// One section, unpacked. Its readers point into it.
@@ -132,7 +141,10 @@ class Section : NonCopyable {
   }
 
  private:
+  void find_columns(bool laid_out);
+
   std::string bytes_;
+  std::vector<std::string> restored_;  ///< The columns that had a layout.
   std::vector<std::string_view> columns_;
 };
 

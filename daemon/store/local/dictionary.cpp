@@ -17,10 +17,6 @@ void check_hash(std::int64_t stored, std::int32_t computed) {
   if (stored != computed) throw_damaged("a name is not as it was written");
 }
 
-// These two differ only in that a statement cannot run twice at once.
-constexpr const char* kOneFunction =
-    "SELECT functions.id, module, start, size, flags, ifnull(names.name, functions.name), name_id, hash "
-    "FROM functions LEFT JOIN names ON names.id = name_id WHERE functions.id >= ? ORDER BY 1 LIMIT 1";
 constexpr const char* kFunctionsFrom =
     "SELECT functions.id, module, start, size, flags, ifnull(names.name, functions.name), name_id, hash "
     "FROM functions LEFT JOIN names ON names.id = name_id WHERE functions.id >= ? ORDER BY 1";
@@ -30,14 +26,22 @@ constexpr const char* kFunctionsOfFormat1From =
 /// Stepping over so many rows costs about as much as a search.
 constexpr std::int64_t kMostSkippedRows = 4;
 
+constexpr std::size_t kMostKeptPacks = 8;
+
 /// `row` is the first at or after `id`.
-StoredFunction function_in(Database& database, const Statement& row, Id id) {
+void check_holds(const Statement& row, Id id) {
+  const std::int64_t flags = row.number(4);
+  bool holds = row.number(0) == id;
+  if ((flags & kRangeFlag) != 0) holds = row.number(2) <= id;
+  if ((flags & kPackedFlag) != 0) holds = row.number(0) - id < row.number(3);
+  if (!holds) throw_damaged("a name is missing");
+}
+
+StoredFunction function_in(Database& database, const Statement& row) {
   const std::int64_t flags = row.number(4);
   Function function{static_cast<Id>(row.number(1)), static_cast<std::uint64_t>(row.number(2)),
                     static_cast<std::uint64_t>(row.number(3)), row.text(5), (flags & kNamedFlag) != 0};
-  const bool range = (flags & kRangeFlag) != 0;
-  if (range ? function.start > id : row.number(0) != id) throw_damaged("a name is missing");
-  if (range) function.start = 0;
+  if ((flags & kRangeFlag) != 0) function.start = 0;
   const bool folded = (flags & kFoldedFlag) != 0;
   if (!row.is_null(6)) {
     check_hash(row.number(7), hash_of(function.name));
@@ -98,11 +102,18 @@ Module read_module(Database& database, Id id, std::int64_t format) {
   return module;
 }
 
-StoredFunction read_function(Database& database, Id id) {
-  return function_in(database, read_entry(database, kOneFunction, id), id);
+Id read_module_code(Database& database, Id function) {
+  const Statement row = read_entry(
+      database, "SELECT id, module, start, size, flags FROM functions WHERE id >= ? ORDER BY id LIMIT 1",
+      function);
+  check_holds(row, function);
+  return module_code(static_cast<Id>(row.number(1)), (row.number(4) & kNamedFlag) != 0);
 }
 
 StoredFunction FunctionReader::read(Id id) {
+  for (const FunctionPack& pack : packs_) {
+    if (pack.holds(id)) return {pack.function(id)};
+  }
   try {
     if (!rows_ || id <= asked_ || id > rows_->number(0) + kMostSkippedRows || !advance_to(id)) {
       rows_.reset();
@@ -113,7 +124,12 @@ StoredFunction FunctionReader::read(Id id) {
     throw;
   }
   asked_ = id;
-  return function_in(*database_, *rows_, id);
+  check_holds(*rows_, id);
+  if ((rows_->number(4) & kPackedFlag) == 0) return function_in(*database_, *rows_);
+  if (packs_.size() == kMostKeptPacks) packs_.pop_back();
+  const FunctionPack& pack = packs_.emplace_front(rows_->bytes(5));
+  if (!pack.holds(id)) throw_damaged("a name is missing");
+  return {pack.function(id)};
 }
 
 bool FunctionReader::advance_to(Id id) {

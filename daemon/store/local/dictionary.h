@@ -5,6 +5,9 @@
 // window is past its lease, with no need to read any window.
 #pragma once
 
+#include <deque>
+
+#include "store/codec/function_pack.h"
 #include "store/local/database.h"
 #include "store/local/schema.h"
 
@@ -18,7 +21,8 @@ inline constexpr int kMostCandidates = 32;
 EventKind read_event(Database& database, Id id);
 Owner read_owner(Database& database, Id id, std::int64_t format = kFormatVersion);
 Module read_module(Database& database, Id id, std::int64_t format = kFormatVersion);
-StoredFunction read_function(Database& database, Id id);
+/// What stands for a function in a summary.
+Id read_module_code(Database& database, Id function);
 
 /// A module just as the sampler described it, and its flags.
 std::pair<Module, int> read_stored_module(Database& database, Id id, std::int64_t format = kFormatVersion);
@@ -39,6 +43,7 @@ class FunctionReader {
   std::int64_t format_;
   std::optional<Statement> rows_;  ///< At the first row that is not before `asked_`.
   Id asked_ = 0;
+  std::deque<FunctionPack> packs_;  ///< Those that were read last, the latest first.
 };
 
 }  // namespace pmc::store

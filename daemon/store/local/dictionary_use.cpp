@@ -12,6 +12,7 @@ namespace {
 constexpr std::uint64_t kBytesPerFunction = 48;
 constexpr std::uint64_t kBytesPerName = 32;
 constexpr std::uint64_t kBytesPerEntry = 48;
+constexpr std::uint64_t kLeastBytesPerPackedId = 4;
 
 std::int32_t hash_of_texts(std::initializer_list<std::string_view> texts) {
   XXH64_hash_t hash = 0;
@@ -74,6 +75,10 @@ std::uint64_t bytes_of(const Module& module) {
                         module.unnamed_reason.size());
 }
 
+std::uint64_t bytes_of_pack(std::uint64_t ids, std::uint64_t length) {
+  return bytes_in_pages(kBytesPerFunction + std::max(length, kLeastBytesPerPackedId * ids));
+}
+
 DictionaryUse::DictionaryUse(Database& database) : database_(&database) {
   Statement row = database.query("SELECT function_bytes, other_bytes FROM dictionary");
   if (row.step()) saved_ = {row.number(0), row.number(1)};
@@ -124,15 +129,24 @@ void DictionaryUse::add_function(Id module, int flags, std::optional<std::size_t
   function_bytes_ += kBytesPerFunction;
 }
 
+void DictionaryUse::resize_packs(Id module, std::uint64_t bytes_before, std::uint64_t bytes) {
+  for (std::uint64_t* count : {&changed(module).bytes, &function_bytes_})
+    subtract(*count += bytes, bytes_before);
+}
+
 void DictionaryUse::release_function(Id function) {
   Statement row = database_->query(
       "SELECT module, flags, length(CAST(functions.name AS BLOB)), name_id, uses, length(CAST(names.name AS "
-      "BLOB)) "
+      "BLOB)), size "
       "FROM functions LEFT JOIN names ON names.id = name_id WHERE functions.id = ?",
       function);
   if (!row.step()) return;
   const auto module = static_cast<Id>(row.number(0));
   const std::int64_t flags = row.number(1);
+  if ((flags & kPackedFlag) != 0) {
+    resize_packs(module, bytes_of_pack(row.number(6), row.number(2)), 0);
+    return;
+  }
   const std::uint64_t own_bytes = kBytesPerFunction + static_cast<std::uint64_t>(row.number(2));
   const std::int64_t name = row.number(3);
   const std::int64_t uses = row.number(4);

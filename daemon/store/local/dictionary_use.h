@@ -13,9 +13,10 @@ namespace pmc::store {
 /// The `flags` of a function.
 enum FunctionFlag : std::uint8_t {
   kNamedFlag = 1,
-  kFoldedFlag = 2,  ///< It stands for other functions of its module,
-  kRangeFlag = 4,   ///< namely those with the IDs from its `start` up to its own.
-  kJoinedFlag = 8,  ///< It has a row in `joins`, and goes once no window refers to it.
+  kFoldedFlag = 2,   ///< It stands for other functions of its module,
+  kRangeFlag = 4,    ///< namely those with the IDs from its `start` up to its own.
+  kJoinedFlag = 8,   ///< It has a row in `joins`, and goes once no window refers to it.
+  kPackedFlag = 16,  ///< Its `name` is a pack of the functions with the `size` IDs up to its own.
 };
 
 /// The `flags` of a module.
@@ -33,6 +34,9 @@ std::int32_t hash_of(const Module& module);
 /// About what the entry takes in the database.
 std::uint64_t bytes_of(const Owner& owner);
 std::uint64_t bytes_of(const Module& module);
+
+/// The same for a pack with so many IDs and so long a blob. No ID is free, however well its name packs.
+std::uint64_t bytes_of_pack(std::uint64_t ids, std::uint64_t length);
 
 /// For one transaction. Its counts reach the database with save().
 class DictionaryUse {
@@ -54,6 +58,8 @@ class DictionaryUse {
   void add_function(Id module, int flags, std::optional<std::size_t> name_length);
   /// Stops counting a row of `functions` that is about to go or change, and lets go of its name.
   void release_function(Id function);
+  /// Counts what a module's packs have grown or shrunk by.
+  void resize_packs(Id module, std::uint64_t bytes_before, std::uint64_t bytes);
   void add_other(std::uint64_t bytes) { other_bytes_ += bytes; }
   void release_other(std::uint64_t bytes) { other_bytes_ -= std::min(other_bytes_, bytes); }
 

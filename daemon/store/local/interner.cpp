@@ -144,7 +144,8 @@ void DatabaseInterner::update_hints(Id id, const Module& module) {
 
 Id DatabaseInterner::enter(const Module& module, const Found& found) {
   const Id id = found.id == 0 ? add(module) : renew(found, "UPDATE modules SET lease = ? WHERE id = ?");
-  homes_.try_emplace(id, Home{module.name, 0, module == other_modules(), use_.of(id).bytes});
+  homes_.try_emplace(id,
+                     Home{module.name, 0, has_packs(module), module == other_modules(), use_.of(id).bytes});
   if (found.id != 0) update_hints(id, module);
   return id;
 }
@@ -195,6 +196,28 @@ Allowance DatabaseInterner::allowance(Id module) {
   return allowance_of(use, use_.function_bytes(), share);
 }
 
+ModulePacks& DatabaseInterner::packs_of(Id module) {
+  if (packs_ && packs_->module() != module) save_packs();
+  return packs_ ? *packs_ : packs_.emplace(*database_, use_, module, window_, lease_);
+}
+
+void DatabaseInterner::save_packs() {
+  if (packs_) packs_->save();
+  packs_.reset();
+}
+
+void DatabaseInterner::save() {
+  save_packs();
+  use_.save();
+}
+
+void DatabaseInterner::unpack_unnamed(Id module) {
+  if (!unpacked_.insert(module).second) return;
+  save_packs();
+  starts_in_new_modules_.erase(module);
+  unpack_unnamed_functions(*database_, use_, module);
+}
+
 void DatabaseInterner::mark_over_share(Id module) {
   Home& home = homes_.at(module);
   if (home.merged || (home.flags & kOverShareFlag) != 0) return;
@@ -207,10 +230,16 @@ Interned DatabaseInterner::function(Id module, const Function& function) {
   const int flags = function.named ? kNamedFlag : 0;
   const Id code = module_code(module, function.named);
   const bool has_own_name = function.named || function.name != bare_offset(function.start, module_name).name;
+  ModulePacks* packs = homes_.at(module).has_packs && fits_a_pack(function) ? &packs_of(module) : nullptr;
+  if (const Id id = packs != nullptr ? packs->find(function) : 0; id != 0) return {id, code};
   if (const Found found = find(module, function, flags, has_own_name); found.id != 0)
     return {renew(found, kRenewFunction), code};
 
   const Allowance allowed = allowance(module);
+  if (allowed == Allowance::names && packs != nullptr && !packs->full()) {
+    if (!function.named) unpacked_.erase(module);
+    return {packs->add(function), code};
+  }
   if (allowed != Allowance::nothing) {
     const std::optional<Id> name = has_own_name ? std::optional(use_.find_name(function.name)) : std::nullopt;
     if (allowed == Allowance::names || name != Id{0}) return {add(module, function, flags, name), code};
@@ -233,11 +262,12 @@ Id DatabaseInterner::fold(Id function) {
   Id& folded = folds_[function];
   if (folded != 0) return folded;
   try {
-    const Function stored = read_function(*database_, function).function;
-    const auto [shared, first] = folds_of_code_.try_emplace(module_code(stored.module, stored.named));
-    if (first && !read_module(*database_, stored.module).pending)
-      shared->second = folded_entry(stored.module, stored.named ? "[rare functions]" : "[rare unnamed code]",
-                                    stored.named);
+    const Id code = read_module_code(*database_, function);
+    const bool named = code_is_named(code);
+    const auto [shared, first] = folds_of_code_.try_emplace(code);
+    if (first && !read_module(*database_, module_of_code(code)).pending)
+      shared->second =
+          folded_entry(module_of_code(code), named ? "[rare functions]" : "[rare unnamed code]", named);
     folded = shared->second;
   } catch (const Damaged&) {
     folded = 0;
@@ -263,6 +293,7 @@ bool DatabaseInterner::may_wait(Id module) {
 
 void DatabaseInterner::join(Id from, std::uint64_t start, std::uint64_t size, const Module& to,
                             const Function& real) {
+  if (size != 0) unpack_unnamed(from);
   Id source = 0;
   WindowId first = 0;
   WindowId last = 0;

@@ -6,6 +6,7 @@
 
 #include "store/codec/ingest.h"
 #include "store/local/dictionary_use.h"
+#include "store/local/module_packs.h"
 
 namespace pmc::store {
 
@@ -29,7 +30,7 @@ class DatabaseInterner : public Interner {
   /// The entry of its module that a rare function is folded into. Pending or damaged code is its own.
   Id fold(Id function);
 
-  void save() { use_.save(); }
+  void save();
 
  private:
   struct Found {
@@ -40,6 +41,7 @@ class DatabaseInterner : public Interner {
   struct Home {
     std::string name;
     int flags = 0;
+    bool has_packs = false;            ///< Its functions may go into packs.
     bool merged = false;               ///< It is other_modules().
     std::uint64_t bytes_at_first = 0;  ///< What it used before this window.
   };
@@ -61,6 +63,11 @@ class DatabaseInterner : public Interner {
   Id enter(const Module& module, const Found& found);
   void update_hints(Id id, const Module& module);
   Allowance allowance(Id module);
+  /// Saves those of the module before.
+  ModulePacks& packs_of(Id module);
+  void save_packs();
+  /// Gives each unnamed function in the module's packs a row of its own, which a join can then take.
+  void unpack_unnamed(Id module);
   /// Whether there is room for more joins of the module that may take several windows to finish.
   bool may_wait(Id module);
   void mark_over_share(Id module);
@@ -73,6 +80,8 @@ class DatabaseInterner : public Interner {
   DictionaryUse use_;
   bool full_ = false;  ///< No more owners or modules of users are added.
   std::optional<Waiting> waiting_;
+  std::optional<ModulePacks> packs_;
+  std::unordered_set<Id> unpacked_;  ///< The modules that have no packs of unnamed functions.
   std::unordered_map<Id, Home> homes_;
   /// What has been looked for in the modules that this window added. They can hold nothing else.
   std::unordered_map<Id, std::unordered_set<std::uint64_t>> starts_in_new_modules_;

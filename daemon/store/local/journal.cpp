@@ -4,11 +4,10 @@
 #include <algorithm>
 
 #include "store/codec/coarsen.h"
+#include "store/codec/weight_steps.h"
 #include "store/local/interner.h"
 #include "store/local/late_joins.h"
 #include "store/local/retention.h"
-#include "store/local/tables.h"
-
 #include "store/local/tables.h"
 
 namespace pmc::store {
@@ -42,6 +41,7 @@ void Journal::add(const Window& window, const Window& pending, Nanos steady, std
   earlier.windows = 0;
   interner.admit(window);
   Ingested stored = ingest(window, interner);
+  round_weights(stored.detail, stored.module_codes);
   add_stats(stored.summary.stats, earlier);
   add_markers(id, pending.markers, window.markers);
   const std::uint64_t allowed = room_for_detail(*database_, max_size, stored.detail);

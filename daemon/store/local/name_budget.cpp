@@ -5,6 +5,7 @@
 #include <set>
 
 #include "store/local/dictionary_use.h"
+#include "store/local/module_packs.h"
 #include "store/local/tables.h"
 
 namespace pmc::store {
@@ -71,16 +72,18 @@ class RangeFolder {
   RangeFolder(Database& database, DictionaryUse& use, Id module)
       : database_(&database), use_(&use), module_(module) {}
 
-  void add(Id id, bool named, WindowId lease) {
+  /// The row `id` has the functions from `first` on.
+  void add(Id first, Id id, bool named, WindowId lease) {
     use_->release_function(id);
     if (last_ != 0 && id + 1 == first_ && named == named_) {
       database_->run("DELETE FROM functions WHERE id = ?", id);
-      first_ = id;
+      first_ = first;
       lease_ = std::max(lease_, lease);
       return;
     }
     finish();
-    first_ = last_ = id;
+    first_ = first;
+    last_ = id;
     named_ = named;
     lease_ = lease;
   }
@@ -118,6 +121,7 @@ class RangeFolder {
 };
 
 struct LoseableFunction {
+  Id first = 0;  ///< Below `id` if it is a pack.
   Id id = 0;
   bool named = false;
   WindowId lease = 0;
@@ -127,12 +131,22 @@ struct LoseableFunction {
 std::vector<LoseableFunction> latest_functions(Database& database, Id module, std::size_t most) {
   std::vector<LoseableFunction> functions;
   Statement rows = database.query(
-      "SELECT id, flags, lease FROM functions WHERE module = ? AND NOT flags & ? ORDER BY id DESC LIMIT ?",
-      module, kFoldedFlag | kJoinedFlag, most);
+      "SELECT id, flags, lease, iif(flags & ?, id - size + 1, id) FROM functions WHERE module = ? AND NOT "
+      "flags & ? ORDER BY id DESC LIMIT ?",
+      kPackedFlag, module, kFoldedFlag | kJoinedFlag, most);
   while (rows.step())
-    functions.push_back(
-        {static_cast<Id>(rows.number(0)), (rows.number(1) & kNamedFlag) != 0, rows.number(2)});
+    functions.push_back({static_cast<Id>(rows.number(3)), static_cast<Id>(rows.number(0)),
+                         (rows.number(1) & kNamedFlag) != 0, rows.number(2)});
   return functions;
+}
+
+std::size_t functions_in_row(Database& database, Id first, Id id) {
+  if (first == id) return 1;
+  try {
+    return read_pack(database, id).size();
+  } catch (const Damaged&) {
+    return 1;
+  }
 }
 
 }  // namespace
@@ -154,14 +168,14 @@ CutBack cut_back_functions(Database& database, std::uint64_t max_size) {
     // After that, another module may be the one that uses most.
     const std::uint64_t kept = payers.front().bytes / 2;
     const auto is_due = [&] { return use.function_bytes() > goal && use.of(payer.id).bytes > kept; };
-    if (payer.rank() != payers.front().rank() || !is_due() || cut.functions == kMostCutFunctions) break;
+    if (payer.rank() != payers.front().rank() || !is_due() || cut.functions >= kMostCutFunctions) break;
     const std::vector<LoseableFunction> functions =
         latest_functions(database, payer.id, kMostCutFunctions - cut.functions);
     RangeFolder folder(database, use, payer.id);
-    for (const auto& [id, named, lease] : functions) {
-      if (!is_due()) break;
-      folder.add(id, named, lease);
-      ++cut.functions;
+    for (const auto& [first, id, named, lease] : functions) {
+      if (!is_due() || cut.functions >= kMostCutFunctions) break;
+      cut.functions += functions_in_row(database, first, id);
+      folder.add(first, id, named, lease);
     }
     folder.finish();
     database.run("UPDATE modules SET flags = flags | ? WHERE id = ?", kOverShareFlag | kCutBackFlag,

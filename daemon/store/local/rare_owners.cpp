@@ -84,7 +84,7 @@ void merge_rare_owners(Database& database, DatabaseInterner& interner, std::size
     merge_owner(key);
     if (key.owner != other_owner || modules.empty()) return 0;
     try {
-      if (modules.contains(read_function(database, key.code).function.module)) key.code = other_code.id;
+      if (modules.contains(module_of_code(read_module_code(database, key.code)))) key.code = other_code.id;
     } catch (const Damaged&) {
       key.code = other_code.id;
     }

@@ -10,8 +10,6 @@
 #include "store/local/rollup.h"
 #include "store/local/tables.h"
 
-#include "store/local/tables.h"
-
 namespace pmc::store {
 namespace {
 
@@ -30,6 +28,10 @@ constexpr std::size_t kAssuredGroups = 2000;
 constexpr std::uint64_t kBytesPerRolledRow = 10;
 constexpr std::uint64_t kLeastRoom = 500;
 constexpr std::uint64_t kMostRoom = 60'000;
+constexpr std::uint64_t kMostRoomForStacks = 75'000;
+/// A job rolls up about so many bytes at most, since new windows wait for it. The next job adds to its
+/// result.
+constexpr std::int64_t kMostRolledBytes = 4U << 20U;
 constexpr std::size_t kMostMembers = 600;
 /// Of those that anyone may send. More would let one user crowd the history out.
 constexpr std::int64_t kMarkersPerRollup = 1000;
@@ -62,6 +64,10 @@ Nanos steady_time_of(Database& database, WindowId window) {
 
 Nanos span_above(RollupLevel level) {
   return level == RollupLevel::window ? kMinute : kHour;
+}
+
+RollupLevel level_above(RollupLevel level) {
+  return level == RollupLevel::window ? RollupLevel::minute : RollupLevel::hour;
 }
 
 /// `now` less `age`, which may be as good as infinite.
@@ -140,12 +146,72 @@ void prune(Database& database, const std::vector<WindowSpan>& members, const Win
   sweep_dictionaries(database);
 }
 
-/// How many rows a rolled-up window may have, if hours are to fill half of the store at most.
-std::size_t room_for(RollupLevel level, const Limits& limits) {
-  const auto hours = static_cast<std::uint64_t>(std::max<Nanos>(1, limits.keep / kHour));
+std::uint64_t hours_kept(const Limits& limits) {
+  return static_cast<std::uint64_t>(std::max<Nanos>(1, limits.keep / kHour));
+}
+
+/// An hour can keep no stack that its minutes have lost, so those have as much room for stacks.
+Rollup::Rooms rooms_for(RollupLevel level, const Limits& limits) {
   const std::uint64_t rows =
-      std::clamp(limits.max_size / 2 / hours / kBytesPerRolledRow, kLeastRoom, kMostRoom);
-  return level == RollupLevel::hour ? rows : rows / 2;
+      std::max(limits.max_size / 2 / hours_kept(limits) / kBytesPerRolledRow, kLeastRoom);
+  return {std::min(rows, kMostRoom) / (level == RollupLevel::hour ? 1 : 2),
+          std::min(rows, kMostRoomForStacks)};
+}
+
+/// Headroom and kept builds may leave the database five eighths of the limit, and hours are sure of half of
+/// that. They get a little less, for the pages' own bytes. A piece of an hour gets the part for its `length`.
+std::uint64_t bytes_for_detail_of_hour(const Limits& limits, Nanos length, const Summary& summary) {
+  constexpr Nanos kShortestCharged = 5 * kMinute;
+  const auto minutes =
+      static_cast<std::uint64_t>(std::clamp(length + kMinute / 2, kShortestCharged, kHour) / kMinute);
+  const std::uint64_t bytes = limits.max_size / 32 * 9 / hours_kept(limits) / 60 * minutes;
+  // The table of hours has the summary too.
+  return bytes - std::min<std::uint64_t>(bytes / 2, 2 * encode_summary(summary).size());
+}
+
+/// Folds more of a rolled-up detail until it takes about `allowed` bytes, or has the least room. Functions
+/// pay first, since a stack takes fewer bytes.
+std::string encode_rolled_within(Detail detail, Rollup::Rooms rooms, std::uint64_t allowed,
+                                 const Rollup::Fold& fold) {
+  constexpr int kMostRounds = 6;
+  std::string blob = encode_detail(detail);
+  rooms.functions = std::min(rooms.functions, detail.groups.size());
+  for (int round = 0; round < kMostRounds && blob.size() > allowed; ++round) {
+    if (std::max(rooms.functions, detail.rows.empty() ? 0 : rooms.stacks) <= kLeastRoom) break;
+    const auto cut = [&](std::size_t room) {
+      return std::max<std::size_t>(kLeastRoom, room * (allowed - allowed / 32) / blob.size());
+    };
+    if (2 * rooms.functions <= rooms.stacks || round > 1) rooms.stacks = cut(rooms.stacks);
+    rooms.functions = cut(rooms.functions);
+    Rollup smaller(rooms, fold);
+    smaller.add(detail);
+    detail = smaller.finish();
+    blob = encode_detail(detail);
+  }
+  return blob;
+}
+
+std::int64_t bytes_of(Database& database, WindowId first, WindowId last) {
+  return database.number("SELECT sum(size) FROM windows WHERE id BETWEEN ? AND ?", first, last).value_or(0);
+}
+
+/// What an earlier job has made of the same minute or hour, if that ends just before `first`.
+std::optional<WindowSpan> begun_rollup(Database& database, const WindowSpan& first, const WindowSpan& hour,
+                                       Rollup::Rooms rooms) {
+  const auto id = database.number("SELECT max(id) FROM windows WHERE id >= ? AND id < ?", hour.id, first.id);
+  if (!id) return std::nullopt;
+  const WindowSpan before = read_windows(database, *id, *id).at(0);
+  const Nanos span = span_above(first.level);
+  const bool fits = before.level == level_above(first.level) && before.last + 1 == first.id &&
+                    round_down(before.middle(), span) == round_down(first.middle(), span);
+  if (!fits) return std::nullopt;
+  try {
+    // A crowd that could not be folded would end this roll-up at once too.
+    return read_detail(database, *id, Depth::groups).groups.size() <= rooms.functions ? std::optional(before)
+                                                                                      : std::nullopt;
+  } catch (const Damaged&) {
+    return std::nullopt;
+  }
 }
 
 /// Returns how many were deleted.
@@ -157,31 +223,34 @@ std::uint64_t thin_markers(Database& database, const WindowSpan& rolled) {
 }
 
 void replace_windows(Database& database, const WindowSpan& rolled, const Summary& summary,
-                     const Detail& detail) {
+                     std::string_view detail) {
   const Nanos steady =
       database.number("SELECT max(steady) FROM windows WHERE id BETWEEN ? AND ?", rolled.id, rolled.last)
           .value_or(0);
   delete_windows(database, rolled.id, rolled.last);
-  write_window(database, rolled, steady, summary, detail);
+  write_encoded_window(database, rolled, steady, summary, detail);
 }
 
+/// `first` is the first member that is due; a roll-up that was begun may come before it.
 /// Returns whether the sum is all that its members were.
 bool roll_up(Database& database, const Limits& limits, const std::vector<WindowSpan>& members,
-             bool for_space) {
-  const WindowSpan& first = members.front();
+             const WindowSpan& first, bool for_space) {
   const Nanos span = span_above(first.level);
-  WindowSpan rolled = first;
-  rolled.level = first.level == RollupLevel::window ? RollupLevel::minute : RollupLevel::hour;
-  const std::size_t room = room_for(rolled.level, limits);
-  DatabaseInterner interner(database, first.id);
+  WindowSpan rolled = members.front();
+  rolled.level = level_above(first.level);
+  Rollup::Rooms rooms = rooms_for(rolled.level, limits);
+  const std::size_t room = rooms.functions;
+  DatabaseInterner interner(database, rolled.id);
   const Rollup::Fold fold = [&](Id function) { return interner.fold(function); };
-  Rollup rollup(room, fold);
+  Rollup rollup(rooms, fold);
   LateJoins joins(database);
   Summary summary;
   bool whole = true;
+  std::int64_t bytes = 0;
   for (const WindowSpan& member : members) {
     if (rollup.overfull() || round_down(member.middle(), span) != round_down(first.middle(), span)) break;
-    if (member.level > first.level) break;
+    if (member.id > first.id && (member.level > first.level || bytes > kMostRolledBytes)) break;
+    bytes += bytes_of(database, member.id, member.id);
     if (member.id > rolled.last + 1) {
       add_stats(summary.stats, {.gaps = {{rolled.to, member.from - rolled.to, kDamagedReason}}});
     }
@@ -208,18 +277,19 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
     const std::size_t most =
         std::max<std::size_t>(kLeastRoom, room * covered / static_cast<std::size_t>(span / kSecond));
     merge_rare_owners(database, interner, most, summary, detail);
-    Rollup merged(most, fold);
+    rooms = {most, most};
+    Rollup merged(rooms, fold);
     merged.add(detail);
     detail = merged.finish();
     whole = false;
   }
+  const Nanos charged = for_space ? members.back().to - members.front().from : kHour;
+  const std::uint64_t allowed =
+      rolled.level == RollupLevel::hour ? bytes_for_detail_of_hour(limits, charged, summary) : UINT64_MAX;
+  const std::string blob = encode_rolled_within(std::move(detail), rooms, allowed, fold);
   interner.save();
-  replace_windows(database, rolled, summary, detail);
+  replace_windows(database, rolled, summary, blob);
   return whole && thinned == 0;
-}
-
-std::int64_t bytes_of(Database& database, WindowId first, WindowId last) {
-  return database.number("SELECT sum(size) FROM windows WHERE id BETWEEN ? AND ?", first, last).value_or(0);
 }
 
 std::uint64_t page_bytes(Database& database, std::int64_t pages) {
@@ -242,18 +312,24 @@ MaintenanceResult run_job(Database& database, const Limits& limits, const Mainte
     return {.bytes = cut.bytes, .functions = cut.functions};
   }
   const WindowSpan hour = hour_of(database, job.window);
-  const std::vector<WindowSpan> members = members_of(database, job, hour);
+  std::vector<WindowSpan> members = members_of(database, job, hour);
+  const WindowSpan first = members.front();
+  if (job.kind == MaintenanceJob::Kind::roll_up) {
+    if (const auto begun = begun_rollup(database, first, hour, rooms_for(level_above(first.level), limits)))
+      members.insert(members.begin(), *begun);
+  }
   const WindowSpan all{members.front().id, members.back().last, members.front().from, members.back().to};
   const std::int64_t bytes = bytes_of(database, all.id, all.last);
   if (job.kind == MaintenanceJob::Kind::prune) {
     prune(database, members, hour);
     return {all, static_cast<std::uint64_t>(bytes), hour.id};
   }
-  const bool whole = roll_up(database, limits, members, job.for_space);
+  const bool whole = roll_up(database, limits, members, first, job.for_space);
   if (!whole) database.run("UPDATE hours SET summary = NULL WHERE id = ?", hour.id);
   const std::int64_t saved = std::max<std::int64_t>(0, bytes - bytes_of(database, all.id, all.last));
-  return {read_windows(database, all.id, all.id).at(0), static_cast<std::uint64_t>(saved),
-          whole ? 0 : hour.id};
+  const WindowSpan rolled = read_windows(database, all.id, all.id).at(0);
+  return {
+      {first.id, rolled.last, first.from, rolled.to}, static_cast<std::uint64_t>(saved), whole ? 0 : hour.id};
 }
 
 std::vector<WindowId> unreadable_windows(Database& database, const MaintenanceJob& job) {

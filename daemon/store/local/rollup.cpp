@@ -3,9 +3,20 @@
 
 #include <algorithm>
 
+#include "store/codec/common_stacks.h"
 #include "store/codec/folding.h"
 
 namespace pmc::store {
+namespace {
+
+std::size_t count_groups(const std::vector<Entry>& entries) {
+  std::size_t groups = 0;
+  for (std::size_t index = 0; index < entries.size(); ++index)
+    groups += index == 0 || entries[index - 1].key.group != entries[index].key.group ? 1 : 0;
+  return groups;
+}
+
+}  // namespace
 
 void Rollup::add(const Detail& detail) {
   std::size_t sorted = entries_.size();
@@ -14,22 +25,28 @@ void Rollup::add(const Detail& detail) {
   } else {
     StackCopier copier(detail.stacks, tree_, false);
     for (const Row& row : detail.rows) {
-      const Group& group = detail.groups[row.group];
-      entries_.push_back(
-          {{.group = group.key, .stack = copier.copy(row.stack)}, amount_of(row, group.amount)});
-      if (tree_.trie.nodes().size() <= kSlack * room_ + kMostNewNodes) continue;
-      coalesce_entries(entries_, sorted);
-      shrink_to(kSlack / 2 * room_);
+      EntryKey key{.group = detail.groups[row.group].key, .stack = copier.copy(row.stack)};
+      detach_direct_caller(tree_, key);
+      entries_.push_back({key, row.amount()});
+      if (tree_.trie.nodes().size() <= kSlack * rooms_.stacks + kMostNewNodes) continue;
+      settle(sorted);
       sorted = entries_.size();
       copier.forget();
     }
   }
+  settle(sorted);
+}
+
+void Rollup::settle(std::size_t sorted) {
   coalesce_entries(entries_, sorted);
-  if (overfull() || tree_.trie.nodes().size() > kSlack * room_) shrink_to(kSlack / 2 * room_);
+  groups_ = count_groups(entries_);
+  if (overfull() || entries_.size() - groups_ + tree_.trie.nodes().size() > kSlack * rooms_.stacks)
+    shrink(kSlack / 2);
 }
 
 Detail Rollup::finish() {
-  shrink_to(room_);
+  shrink(1);
+  attach_direct_callers(tree_, entries_);
   Detail detail;
   assemble(entries_, detail);
   if (std::ranges::any_of(entries_, [](const Entry& entry) { return entry.key.stack != kNoStack; })) {
@@ -40,14 +57,16 @@ Detail Rollup::finish() {
   return detail;
 }
 
-void Rollup::shrink_to(std::size_t room) {
+void Rollup::shrink(std::size_t times_the_room) {
   // Each owner pays for its own use of a function. Else one that many share would cost more than any share
   // holds.
   const Dimension functions{
       [](const EntryKey& key) { return std::uint64_t{key.group.owner} << 32U | key.group.code; },
       [this](EntryKey& key) { key.group.code = fold_(key.group.code); }};
-  fold_values(entries_, functions, {room});
-  fold_stacks(tree_, entries_, {.node = 1, .entry = 1}, {room});
+  if (groups_ > times_the_room * rooms_.functions)
+    fold_values(entries_, functions, {times_the_room * rooms_.functions});
+  keep_common_stacks(tree_, entries_, times_the_room * rooms_.stacks);
+  groups_ = count_groups(entries_);
 }
 
 }  // namespace pmc::store

@@ -92,7 +92,7 @@ constexpr sqlite3_io_methods kSalvageMethods{
 const std::string* new_first_page(std::int64_t format) {
   if (format == 0) return nullptr;
   static const std::array kPages{make_first_page(1), make_first_page(2)};
-  static_assert(std::tuple_size_v<decltype(kPages)> == kFormatVersion);
+  static_assert(kFormatVersion == 3, "format 3 has the tables of format 2");
   return &kPages.at(format - 1);
 }
 

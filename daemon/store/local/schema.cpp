@@ -69,7 +69,6 @@ CREATE INDEX names_by_hash ON names (hash);
 CREATE TABLE joins (function INTEGER PRIMARY KEY, target INTEGER NOT NULL, shift INTEGER NOT NULL,
   from_code INTEGER NOT NULL, to_code INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL);
 CREATE TABLE dictionary (function_bytes INTEGER NOT NULL, other_bytes INTEGER NOT NULL);
-PRAGMA user_version = 2;
 )";
 
 /// -1 if there is no such file.
@@ -161,6 +160,15 @@ void make_folders(const std::string& dir) {
   }
 }
 
+/// Within a transaction. It rewrites no window and no function. Format 3 has the tables of format 2.
+void upgrade(Database& database) {
+  if (format_of(database) < 2) {
+    database.run_script(kChangesOfFormat2);
+    count_dictionaries(database);
+  }
+  database.run_script(fmt::format("PRAGMA user_version = {}", kFormatVersion));
+}
+
 std::unique_ptr<Database> open_read_only(const std::string& path) {
   if (size_of_file(path + "-shm") >= 0 && size_of_file(path + "-wal") >= 0) {
     return std::make_unique<Database>(path, "mode=ro");
@@ -173,11 +181,6 @@ std::unique_ptr<Database> open_read_only(const std::string& path) {
 
 std::int64_t format_of(Database& database) {
   return database.number("PRAGMA user_version").value_or(0);
-}
-
-void upgrade_to_format_2(Database& database) {
-  database.run_script(kChangesOfFormat2);
-  count_dictionaries(database);
 }
 
 std::string database_path(const std::string& dir) {
@@ -196,7 +199,7 @@ std::uint64_t database_bytes(const std::string& dir) {
 void create_tables(Database& database, std::int64_t format) {
   database.run_script(
       fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = 1", kTables, kApplicationId));
-  if (format > 1) upgrade_to_format_2(database);
+  if (format > 1) upgrade(database);
 }
 
 bool was_a_store(const std::string& path) {
@@ -253,7 +256,7 @@ std::unique_ptr<Database> open_for_writing(const std::string& dir) {
   if (made && format_of(*database) == kFormatVersion) return database;
   database->run_script("BEGIN IMMEDIATE");
   if (!made) create_tables(*database, 1);
-  upgrade_to_format_2(*database);
+  upgrade(*database);
   database->run_script("COMMIT");
   database->truncate_log();
   return database;
@@ -263,7 +266,7 @@ std::unique_ptr<Database> open_temporary() {
   auto database = std::make_unique<Database>("", "mode=rwc");
   database->run_script(fmt::format(
       "PRAGMA cache_size = -512; PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; {}", kTables));
-  upgrade_to_format_2(*database);
+  upgrade(*database);
   return database;
 }
 

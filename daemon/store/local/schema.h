@@ -10,13 +10,10 @@
 namespace pmc::store {
 
 /// Goes up only for a change that an older reader would misread.
-inline constexpr std::int64_t kFormatVersion = 2;
+inline constexpr std::int64_t kFormatVersion = 3;
 
 /// The format of an open store.
 std::int64_t format_of(Database& database);
-
-/// Within a transaction. It rewrites no window and no function.
-void upgrade_to_format_2(Database& database);
 
 /// The folder has no database, or an empty one.
 class NoStore : public Error {

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "store/codec/weight_steps.h"
 #include "store/local/local_scan.h"
 
 namespace {
@@ -23,14 +24,21 @@ Amount jittered(std::uint64_t samples, std::mt19937_64& random) {
   return amount;
 }
 
-void jitter(Summary& summary, Detail& detail, std::mt19937_64& random) {
+void jitter(Scan& scan, Summary& summary, Detail& detail, std::mt19937_64& random) {
   for (Group& group : summary.groups) group.amount = jittered(group.amount.samples, random);
   for (Group& group : detail.groups) group.amount = {};
   for (Row& row : detail.rows) {
     const Amount amount = jittered(row.samples, random);
     row.total = amount.total;
+    row.squares = amount.squares;
     detail.groups[row.group].amount += amount;
   }
+  std::vector<Id> module_codes;
+  for (const Group& group : detail.groups) {
+    const Function function = scan.function(group.key.code).function;
+    module_codes.push_back(module_code(function.module, function.named));
+  }
+  round_weights(detail, module_codes);
 }
 
 }  // namespace
@@ -52,7 +60,7 @@ int main(int argc, char** argv) {
       };
       for (const Group& group : summary.groups) samples += static_cast<double>(group.amount.samples);
       as_they_are += size();
-      jitter(summary, detail, random);
+      jitter(reader, summary, detail, random);
       with_jitter += size();
     }
   }

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "store/codec/codec.h"
+#include "store/codec/column_layout.h"
+#include "store/codec/function_pack.h"
 #include "store/codec/joins.h"
 #include "store/local/rollup.h"
 
@@ -17,7 +19,7 @@ namespace {
 std::string blob_of(FuzzedDataProvider& input, std::initializer_list<Tag> tags) {
   std::string blob;
   for (const Tag tag : tags) {
-    std::vector<Column> columns(tag == Tag::rows ? 10 : 8);
+    std::vector<Column> columns(tag == Tag::rows ? 11 : 8);
     for (Column& column : columns) {
       for (const char byte : input.ConsumeRandomLengthString()) {
         const auto value = static_cast<std::uint8_t>(byte);
@@ -36,7 +38,7 @@ std::uint64_t samples_in(const Detail& detail) {
 }
 
 void roll_up(const Detail& detail) {
-  Rollup rollup(4, [](Id) { return 1; });
+  Rollup rollup({4, 8}, [](Id) { return 1; });
   rollup.add(detail);
   if (samples_in(decode_detail(encode_detail(rollup.finish()), Depth::stacks)) != samples_in(detail))
     std::abort();
@@ -49,12 +51,27 @@ void join(std::string blob) {
   if (join_encoded(blob, next) && samples_in(decode_detail(blob, Depth::groups)) != samples) std::abort();
 }
 
+void repack(const FunctionPack& pack) {
+  const FunctionPack again(pack.encode());
+  for (Id index = 0; index < pack.size(); ++index) {
+    if (again.function(pack.first() + index) != pack.function(pack.first() + index)) std::abort();
+  }
+}
+
+void restore(FuzzedDataProvider& input) {
+  const auto layout = static_cast<ColumnLayout>(input.ConsumeIntegralInRange(0, 2));
+  const std::string bytes = input.ConsumeRandomLengthString();
+  const ColumnParts parts = lay_out(bytes, layout);
+  if (restore_column(layout, parts.first, parts.second) != bytes) std::abort();
+  restore_column(layout, bytes, input.ConsumeRemainingBytesAsString());
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   FuzzedDataProvider input(data, size);
   try {
-    switch (input.ConsumeIntegralInRange(0, 4)) {
+    switch (input.ConsumeIntegralInRange(0, 6)) {
       case 0:
         decode_run(blob_of(input, {Tag::run}));
         break;
@@ -67,6 +84,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       case 3:
         join(blob_of(input,
                      {Tag::functions, Tag::rows, Tag::operation_amounts, Tag::operations, Tag::stacks}));
+        break;
+      case 4:
+        repack(FunctionPack(blob_of(input, {Tag::packed_functions})));
+        break;
+      case 5:
+        restore(input);
         break;
       default:
         decode_detail(input.ConsumeRemainingBytesAsString(), Depth::stacks);

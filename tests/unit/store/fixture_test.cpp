@@ -56,6 +56,19 @@ void write_fixture(const std::string& dir) {
   record(dir, windows, run);
 }
 
+/// From format 3 on, a second store has a window that is large enough for layouts and rounded weights.
+std::vector<Samples> large_fixture_samples() {
+  std::vector<Samples> all;
+  for (std::uint64_t index = 0; index < 2000; ++index) {
+    all.push_back({.function = index % 5 == 0 ? fmt::format("?app+{:#x}", index % 700)
+                                              : fmt::format("f{}", index % 700),
+                   .weight = 500'000 + index * index * 7919 % 1'000'003,
+                   .offset = index * 31 % 4096,
+                   .pid = static_cast<std::uint32_t>(100 + index % 2)});
+  }
+  return all;
+}
+
 void check_fixture(const std::string& dir) {
   const query::Profile profile = profile_by(dir, {"function"});
   CHECK(totals_of(profile) == Sums{{"app parse(char*)", 22 * 600'000},
@@ -100,6 +113,25 @@ TEST_CASE("a store of each format reads as it was written, and can be added to")
   CHECK(samples_of(profile_by(copy.path(), {"function"}))["libc.so.6 memcpy"] == 17 * 300);
 }
 
+TEST_CASE("a large window of each format reads as it was written") {
+  const std::string dir =
+      fixture_folder(GENERATE(range<std::int64_t>(3, store::kFormatVersion + 1))) + "-large";
+  Sums by_pid;
+  Sums samples;
+  Sums totals;
+  for (const Samples& each : large_fixture_samples()) {
+    by_pid[std::to_string(each.pid)] += each.weight;
+    totals["app " + each.function] += each.weight;
+    ++samples["app " + each.function];
+  }
+  CHECK(totals_of(profile_by(dir, {"pid"})) == by_pid);
+  const query::Profile profile = profile_by(dir, {"function"});
+  CHECK(samples_of(profile) == samples);
+  // Each function is in one thread, and so is off by less than a step, which is about 500,000.
+  for (const auto& [name, total] : totals_of(profile))
+    REQUIRE(total == Approx(totals.at(name)).margin(550'000));
+}
+
 TEST_CASE("a store of format 1 opens whole however late, and then ages") {
   const TempDir copy;
   os::replace_file(store::database_path(copy.path()),
@@ -120,6 +152,8 @@ TEST_CASE("write the fixture of a new format", "[.new-fixture]") {
   write_fixture(dir);
   for (const char* log : {"-wal", "-shm"}) unlink((store::database_path(dir) + log).c_str());
   check_fixture(dir);
+  record(dir + "-large", {window_of(kMidnight, large_fixture_samples())});
+  for (const char* log : {"-wal", "-shm"}) unlink((store::database_path(dir + "-large") + log).c_str());
 }
 
 }  // namespace made_up

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Whoever uses most of a window or a roll-up pays, and no sample is lost.
 #include "store/codec/fair_share.h"
+#include "store/local/schema.h"
 #include "store/scan.h"
 #include "unit/catch.h"
 #include "unit/store/hog.h"
@@ -118,6 +119,91 @@ TEST_CASE("a roll-up folds the hog's stacks and functions, though the bystander'
   std::uint64_t samples = 0;
   for (const auto& [stack, own] : starting_with(stacks, "main;")) samples += own;
   CHECK(samples == 3000);
+}
+
+TEST_CASE("a roll-up keeps the commonest stacks whole, and the direct caller of others, through its hour") {
+  Dice dice(4);
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = 8U << 20U}, kMidnight);
+  writer.begin_run(run_at(kMidnight));
+  Sums common;
+  for (int index = 0; index < 3; ++index) {
+    std::vector<Samples> all;
+    const auto add = [&](std::vector<std::string> frames, const std::string& caller,
+                         const std::string& function) {
+      frames.insert(frames.begin(), "main");
+      frames.insert(frames.end(), {caller, function});
+      all.push_back(sampled(frames));
+    };
+    for (int number = 0; number < 8; ++number) {
+      add(std::vector(12, "c" + std::to_string(number)), "often", "f" + std::to_string(number));
+      common[stack_of(all.back())] += all.back().count = 10;
+    }
+    for (int number = 0; number < 1000; ++number) {
+      std::vector<std::string> frames(6);
+      for (std::string& frame : frames) frame = "g" + std::to_string(dice.below(12));
+      add(frames, number % 4 == 0 ? "copy" : dice.name("h", 100),
+          number % 4 == 0 ? "memcpy" : dice.name("f", 150));
+    }
+    REQUIRE(writer.append(window_of(kMidnight + index * kMinute, all, kMinute)));
+  }
+  maintain(writer, kMidnight + 8 * kDay);
+
+  const Sums stacks = stacks_of(dir.path());
+  CHECK(starting_with(stacks, "main;c") == common);
+  std::uint64_t from_copy = 0;
+  std::uint64_t folded = 0;
+  for (const auto& [stack, samples] : starting_with(stacks, "main;")) {
+    from_copy += stack.ends_with(";copy;memcpy") ? samples : 0;
+    folded += stack.find("[folded]") != std::string::npos ? samples : 0;
+  }
+  CHECK(from_copy == 750);
+  REQUIRE(folded > 2000);
+  CHECK(mentions(profile_of({.dirs = {dir.path()}}, {.by = {"function"}, .totals = query::Totals::beside})
+                     .overview.notes,
+                 fmt::format("folded in {} samples", folded)));
+}
+
+TEST_CASE("an hour keeps to its part of the size limit") {
+  constexpr std::uint64_t kLimit = 128U << 20U;
+  Dice dice(5);
+  const TempDir dir;
+  store::Writer writer(dir.path(), {.max_size = kLimit}, kMidnight);
+  writer.begin_run(run_at(kMidnight));
+  Sums self;
+  for (int index = 0; index < 3; ++index) {
+    Window window = window_of(kMidnight + index * kMinute, {{}}, kMinute);
+    add_hog(window, dice, {.samples = 6000, .depth = 4, .functions = 20'000}, self);
+    for (Count& count : window.counts) count.total += dice.below(1ULL << 32U);
+    REQUIRE(writer.append(window));
+  }
+  maintain(writer, kMidnight + 8 * kDay);
+  // A month of such hours must fit into half of what headroom and kept builds leave.
+  const auto size =
+      store::open_for_reading(dir.path())->number("SELECT sum(size) FROM windows WHERE level = 2");
+  CHECK(720 * static_cast<std::uint64_t>(size.value()) <= kLimit * 5 / 8 / 2);
+  CHECK(samples_of(profile_by(dir.path(), {"module"})) == Sums{{"app", 3}, {"hog", 18'000}});
+}
+
+TEST_CASE("a roll-up that is made in several steps is one window") {
+  const TempDir dir;
+  std::vector<Window> windows;
+  for (int index = 0; index < 7; ++index)
+    windows.push_back(window_of(kMidnight + index * kWindow, bystander_samples()));
+  record(dir.path(), windows);
+  for (const WindowId first : {1, 3, 5, 7}) {
+    const auto database = store::open_for_writing(dir.path());
+    const WindowSpan taken =
+        store::run_job(*database, {},
+                       {.kind = store::MaintenanceJob::Kind::roll_up, .window = first, .before = first + 2})
+            .taken;
+    CHECK(std::pair(taken.id, taken.last) == std::pair(first, std::min<WindowId>(first + 1, 7)));
+  }
+  const auto scan = store::open_scan(dir.path());
+  const std::vector<WindowSpan> minutes = scan->windows(scan->hours().at(0));
+  REQUIRE(minutes.size() == 2);
+  CHECK(std::pair(minutes[0].from, minutes[0].to) == std::pair(kMidnight, kMidnight + kMinute));
+  CHECK(stacks_of(dir.path()) == bystander_stacks(7));
 }
 
 }  // namespace

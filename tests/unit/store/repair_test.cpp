@@ -52,12 +52,19 @@ struct Specimen {
       std::vector<Window> windows;
       for (int number = run * kWindows / 2; number < (run + 1) * kWindows / 2; ++number) {
         std::vector<Samples> all = own_samples(number, 45);
+        // Names that pack badly fill several pages.
+        for (Dice dice(number); Samples & samples : all) {
+          for (int letter = 0; letter < 100; ++letter)
+            samples.function += static_cast<char>('a' + dice.below(26));
+          samples.build = std::to_string(number);
+        }
         // This name overflows its page, and so does the detail of the window with many rows.
         if (number == 3) all.push_back({.function = "w3_" + std::string(4090, 'L')});
         for (Dice dice(1); number == kLarge && all.size() < 1500;) {
           all.push_back({.function = all[dice.below(8)].function,
                          .count = 1 + dice.below(200),
                          .weight = 1 + dice.below(100'000),
+                         .build = std::to_string(number),
                          .offset = dice.below(4096)});
         }
         for (const Samples& samples : all) sums["app " + samples.function] += samples.count;

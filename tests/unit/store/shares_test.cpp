@@ -226,7 +226,7 @@ TEST_CASE("the counts of names return to nothing with the history, also in a sto
 
 TEST_CASE("a name that has changed on the disk reads as damaged") {
   const TempDir dir;
-  record(dir.path(), {window_of(kMidnight, {{"f"}})});
+  record(dir.path(), {window_of(kMidnight, {{std::string(1000, 'f')}})});
   store::open_for_writing(dir.path())
       ->run_script("UPDATE names SET name = 'g'; UPDATE owners SET process = 'h'");
   CHECK(samples_of(profile_by(dir.path(), {"process", "function"})).begin()->first ==
