@@ -13,7 +13,8 @@ namespace {
 int report(const TableFlags& flags) {
   os::keep_heap_small();
   const query::Request request = flags.request();
-  const query::Profile profile = query::make_report(request, os::wall_now());
+  // The program ends after this, and freeing each row first would take a tenth of its time.
+  static const query::Profile& profile = *new query::Profile(query::make_report(request, os::wall_now()));
   malloc_trim(0);  // The output's few large buffers would not reuse what the scan has freed.
   present::OutputStyle style{flags.width(), request.breakdown.limit};
   if (request.tree) style.tree = request.tree->view;

@@ -28,15 +28,20 @@ bool Catalog::wants(const Module& module) {
   return (module.kind != ModuleKind::idle || matcher_.filter().idle) && matcher_.passes(module);
 }
 
-bool Catalog::trim(std::size_t bytes) {
-  const std::size_t of_code = code_bytes_ + kCachedEntryBytes * (codes_.size() + idle_codes_.size()) +
-                              kCachedNumberBytes * (module_codes_.size() + clues_.size());
-  if (std::max(of_code, other_bytes_) <= bytes / 2) return false;
-  codes_.clear();
+void Catalog::forget_functions() {
+  codes_ = decltype(codes_)(&code_memory_);
+  code_memory_.release();
   idle_codes_.clear();
   module_codes_.clear();
   clues_.clear();
   code_bytes_ = 0;
+}
+
+bool Catalog::trim(std::size_t bytes) {
+  const std::size_t of_code = code_bytes_ + kCachedEntryBytes * (codes_.size() + idle_codes_.size()) +
+                              kCachedNumberBytes * (module_codes_.size() + clues_.size());
+  if (std::max(of_code, other_bytes_) <= bytes / 2) return false;
+  forget_functions();
   if (other_bytes_ <= bytes / 2) return true;
   code_cache_.forget_modules();
   recent_modules_ = {};

@@ -2,6 +2,7 @@
 // One store's names, read when they are first met, with the filter's verdict on each.
 #pragma once
 
+#include <memory_resource>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -58,6 +59,7 @@ class Catalog {
   /// Forgets its functions if they take more than half of `bytes`, and everything if its modules and owners
   /// do. Returns whether it has forgotten any. What it returned before is then gone.
   bool trim(std::size_t bytes);
+  void forget_functions();
 
  private:
   const Entry<Module>& read_module(store::Id id);
@@ -72,7 +74,9 @@ class Catalog {
   std::unordered_map<store::Id, EventKind> events_;
   std::unordered_map<store::Id, Entry<Owner>> owners_;
   std::unordered_map<store::Id, Entry<Module>> modules_;
-  std::unordered_map<store::Id, Entry<Code>> codes_;
+  /// Functions are many, and go all at once. Among other blocks, they would leave holes that nothing fills.
+  std::pmr::monotonic_buffer_resource code_memory_;
+  std::pmr::unordered_map<store::Id, Entry<Code>> codes_{&code_memory_};
   DirectMappedCache<const Entry<Module>*> recent_modules_;
   std::unordered_map<store::Id, store::Id> module_codes_;
   std::unordered_map<store::Id, Clue> clues_;

@@ -22,7 +22,7 @@ class DirectMappedCache {
   }
 
  private:
-  static constexpr unsigned kBits = 13;
+  static constexpr unsigned kBits = 11;
   struct Slot {
     std::uint64_t key = 0;
     Value value{};

@@ -61,12 +61,27 @@ std::size_t Grouping::row_by_labels(const LabelInput& input) {
   return row;
 }
 
+const void* Grouping::deciding_name(const Module* module, const Code* code) const {
+  if (fields_ == kModuleField) return module;
+  return (fields_ & ~kModuleField) == kCodeField ? code : nullptr;
+}
+
+template <typename MakeHit>
+std::size_t Grouping::row_by_name(const void* name, const MakeHit& make_hit) {
+  const std::uint32_t at = name_index_.find_or_add(
+      address_of(name), [&](std::uint32_t known) { return known_names_[known].first == name; });
+  if (at == known_names_.size())
+    known_names_.emplace_back(name, row_by_labels({make_hit(), *run_, step_, bucket_}));
+  return known_names_[at].second;
+}
+
+std::size_t Grouping::row_of(const Hit& hit, const Caller& caller) {
+  const void* name = deciding_name(caller.code->module, caller.code);
+  return name != nullptr ? row_by_name(name, [&] { return hit.in(caller); }) : row_of(hit.in(caller));
+}
+
 std::size_t Grouping::row_of(const Hit& hit) {
-  const bool by_code = (fields_ & ~kModuleField) == kCodeField;
-  const std::uint64_t only_field = by_code                   ? address_of(hit.code)
-                                   : fields_ == kModuleField ? address_of(hit.module)
-                                                             : 0;
-  if (const std::size_t* row = only_field != 0 ? recent_.find(only_field) : nullptr) return *row;
+  if (const void* name = deciding_name(hit.module, hit.code)) return row_by_name(name, [&] { return hit; });
   const Signature signature = signature_of(hit);
   if (last_ < known_.size() && known_[last_].first == signature) return known_[last_].second;
   std::uint64_t hash = 0;
@@ -74,18 +89,19 @@ std::size_t Grouping::row_of(const Hit& hit) {
   last_ =
       known_index_.find_or_add(hash, [&](std::uint32_t known) { return known_[known].first == signature; });
   if (last_ == known_.size()) known_.emplace_back(signature, row_by_labels({hit, *run_, step_, bucket_}));
-  if (only_field != 0) recent_.keep(only_field, known_[last_].second);
   return known_[last_].second;
 }
 
 void Grouping::forget_signatures() {
   known_.clear();
   known_index_ = {};
-  recent_ = {};
+  known_names_ = decltype(known_names_)();
+  name_index_ = {};
 }
 
 std::vector<std::vector<Label>> Grouping::take_labels() {
   forget_signatures();
+  row_index_ = {};
   return std::move(rows_);
 }
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/model/index.h"
-#include "query/direct_mapped_cache.h"
 #include "query/keys.h"
 
 namespace pmc::query {
@@ -25,9 +24,13 @@ class Grouping {
   void begin(const SelectedRun& run, WallTime step);
   /// Rows are numbered from 0 as they are met.
   std::size_t row_of(const Hit& hit);
+  /// The row of `hit.in(caller)`.
+  std::size_t row_of(const Hit& hit, const Caller& caller);
   [[nodiscard]] const std::vector<Label>& labels(std::size_t row) const { return rows_[row]; }
   /// What it takes to remember the rows of hits, and forgetting that, as when their names go away.
-  [[nodiscard]] std::size_t signature_bytes() const { return known_.size() * (sizeof known_[0] + 32); }
+  [[nodiscard]] std::size_t signature_bytes() const {
+    return known_.size() * (sizeof known_[0] + 32) + known_names_.size() * (sizeof known_names_[0] + 32);
+  }
   void forget_signatures();
 
   /// Every row's labels. Nothing else may be called after it.
@@ -38,6 +41,10 @@ class Grouping {
   using Signature = std::array<std::uint64_t, 8>;
 
   [[nodiscard]] Signature signature_of(const Hit& hit) const;
+  /// What decides the row, if the module or the code does so alone.
+  [[nodiscard]] const void* deciding_name(const Module* module, const Code* code) const;
+  template <typename MakeHit>
+  std::size_t row_by_name(const void* name, const MakeHit& make_hit);
   std::size_t row_by_labels(const LabelInput& input);
 
   Keys keys_;
@@ -48,9 +55,10 @@ class Grouping {
   WallTime step_ = 0;
   std::deque<std::pair<Signature, std::size_t>> known_;  ///< Each with its row.
   Index known_index_;
+  Index name_index_;
   std::size_t last_ = 0;  ///< In known_: that of the hit before, which is often alike.
-  DirectMappedCache<std::size_t>
-      recent_;  ///< In front of known_, where the module or the code alone decides.
+  /// In place of known_, where the module or the code alone decides.
+  std::vector<std::pair<const void*, std::size_t>> known_names_;
   std::vector<std::vector<Label>> rows_;
   Index row_index_;
 };

@@ -273,6 +273,11 @@ std::vector<Marker> History::markers_in(const Range& part, std::size_t most,
   return markers;
 }
 
+void History::forget_functions() {
+  matcher_.forget_hits();
+  for (const auto& store : stores_) store->catalog.forget_functions();
+}
+
 void History::add_markers(Overview& overview, std::size_t most) {
   overview.markers = markers_in(range_, std::max(most, most + 1), overview.warnings);
   overview.more_markers = overview.markers.size() > most;

@@ -39,6 +39,9 @@ class History : NonCopyable {
   /// Throws Error if the filter names an event that was not sampled.
   Overview scan(const Needs& needs, Visitor& visitor);
 
+  /// Frees the names of functions. Those that earlier scans have shown are then gone.
+  void forget_functions();
+
   /// Adds the last `most` markers of the range to a scan's overview.
   void add_markers(Overview& overview, std::size_t most);
 

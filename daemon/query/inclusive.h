@@ -73,7 +73,7 @@ class CallerRows {
     families_.push_back(family);
   }
 
-  /// `own` is the hit's row, and `row_of` gives the row that a hit in a caller would have.
+  /// `own` is the hit's row, and `row_of` gives the row that the hit would have in a caller.
   template <typename RowOf>
   void add(const Hit& hit, std::uint32_t own, const RowOf& row_of, InclusiveSums& sums) {
     ++hits_;
@@ -93,7 +93,7 @@ class CallerRows {
     is_first(own);
     for (const Caller& caller : hit.callers) {
       if (!caller.wanted) continue;
-      if (const std::uint32_t row = row_of(hit.in(caller)); is_first(row))
+      if (const std::uint32_t row = row_of(caller); is_first(row))
         sums.add_caller(hit.event, row, hit.amount);
     }
     if (!later.empty()) waiting_[{hit.event, std::move(later)}] += hit.amount;

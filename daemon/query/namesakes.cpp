@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <set>
 
 #include "base/model/index.h"
@@ -124,13 +125,20 @@ bool NamesakeRows::matter() const {
 void NamesakeRows::mark(const Hit& hit, std::vector<Label>& labels) {
   const Code& code = *hit.code;
   if (!is_known_by_start(code)) return;
-  const auto [known, added] = marks_.try_emplace({code.module, code.start, code.name}, functions_.size());
-  if (added) functions_.push_back({&code, program_of(code)});
-  labels.emplace_back(known->second);
+  const std::uint32_t mark = marks_.find_or_add(
+      mix(mix(std::hash<std::string>()(code.name), std::bit_cast<std::uintptr_t>(code.module)), code.start),
+      [&](std::uint32_t known) {
+        const Code& other = *functions_[known].code;
+        return other.module == code.module && other.start == code.start && other.name == code.name;
+      });
+  if (mark == functions_.size()) functions_.push_back({&code, program_of(code)});
+  labels.emplace_back(std::int64_t{mark});
 }
 
-std::vector<std::uint32_t> NamesakeRows::settle(std::vector<std::vector<Label>>& rows) const {
-  const std::map<std::size_t, std::string> tags = namesake_tags(functions_, false);
+std::vector<std::uint32_t> NamesakeRows::settle(std::vector<std::vector<Label>>& rows) {
+  marks_ = {};
+  const std::vector<ScopedCode> functions = std::move(functions_);
+  const std::map<std::size_t, std::string> tags = namesake_tags(functions, false);
   std::vector<std::uint32_t> numbers;
   std::size_t kept = 0;
   Index index;
@@ -138,7 +146,7 @@ std::vector<std::uint32_t> NamesakeRows::settle(std::vector<std::vector<Label>>&
     if (labels.size() > keys_.size()) {
       const auto mark = static_cast<std::size_t>(std::get<std::int64_t>(labels.back()));
       labels.pop_back();
-      const Code& code = *functions_[mark].code;
+      const Code& code = *functions[mark].code;
       if (tags.contains(mark)) rename_function(keys_, code, name_with_tag(code.name, tags.at(mark)), labels);
     }
     numbers.push_back(

@@ -6,9 +6,9 @@
 #include <map>
 #include <span>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
+#include "base/model/index.h"
 #include "query/keys.h"
 
 namespace pmc::query {
@@ -44,13 +44,13 @@ class NamesakeRows {
   [[nodiscard]] bool matter() const;
   /// Adds a label that tells the hit's function from all others.
   void mark(const Hit& hit, std::vector<Label>& labels);
-  /// Takes the marks off, and leaves each distinct row once. Returns each row's new number.
-  std::vector<std::uint32_t> settle(std::vector<std::vector<Label>>& rows) const;
+  /// Takes the marks off, and leaves each distinct row once. Returns each row's new number. Call it once.
+  std::vector<std::uint32_t> settle(std::vector<std::vector<Label>>& rows);
 
  private:
   const Keys& keys_;
-  std::map<std::tuple<const Module*, std::uint64_t, std::string_view>, std::int64_t> marks_;
   std::vector<ScopedCode> functions_;  ///< By mark.
+  Index marks_;
 };
 
 }  // namespace pmc::query

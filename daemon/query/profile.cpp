@@ -100,10 +100,14 @@ class ProfileBuilder : public Visitor {
     }
     if (hit.module != state.module) modules_.insert(state.module = hit.module);
     if (hit.callers.empty()) return;
-    const auto row_of_caller = [this](const Hit& call) { return with_family(row_of(call)); };
+    const auto row_of_caller = [&](const Caller& caller) {
+      return with_family(with_state(grouping_.row_of(hit, caller)));
+    };
     caller_rows_.add(hit, with_family(row), row_of_caller, amounts_);
   }
 
+  /// After this, the names of functions are no longer needed.
+  void settle_rows();
   void fill(Profile& profile, std::size_t limit);
 
  private:
@@ -111,8 +115,9 @@ class ProfileBuilder : public Visitor {
     return [this](const LabelInput& of, std::vector<Label>& labels) { namesakes_.mark(of.hit, labels); };
   }
 
-  std::uint32_t row_of(const Hit& hit) {
-    const std::size_t row = grouping_.row_of(hit);
+  std::uint32_t row_of(const Hit& hit) { return with_state(grouping_.row_of(hit)); }
+
+  std::uint32_t with_state(std::size_t row) {
     if (row == states_.size()) states_.push_back({period_});
     return row;
   }
@@ -176,22 +181,27 @@ Outcomes ProfileBuilder::outcomes(std::size_t event, std::size_t row) const {
 }
 
 std::vector<std::size_t> ProfileBuilder::ranked(std::size_t event) const {
-  std::vector<std::size_t> rows;
+  struct Rank {
+    WallTime step = 0;
+    std::tuple<double, std::uint64_t, std::uint64_t> weight;
+    std::size_t row = 0;
+  };
+  std::vector<Rank> ranks;
+  ranks.reserve(states_.size());
   for (std::size_t row = 0; row < states_.size(); ++row) {
-    const bool counted = states_[row].period->second.seconds[event] > 0;
-    if (has_events(amounts_.inclusive(event, row)) || (step_ != 0 && keys_.size() == 1 && counted))
-      rows.push_back(row);
+    const auto& [period, times] = *states_[row].period;
+    const Amount inclusive = amounts_.inclusive(event, row);
+    if (!has_events(inclusive) && (step_ == 0 || keys_.size() != 1 || times.seconds[event] <= 0)) continue;
+    std::pair totals(amounts_.self(event, row).total, inclusive.total);
+    if (totals_ == Totals::ranked) std::swap(totals.first, totals.second);
+    ranks.push_back({period.step, {outcomes(event, row).waited, totals.first, totals.second}, row});
   }
-  std::vector<std::tuple<double, std::uint64_t, std::uint64_t>> weights(states_.size());
-  for (const std::size_t row : rows) {
-    weights[row] = {outcomes(event, row).waited, amounts_.self(event, row).total,
-                    amounts_.inclusive(event, row).total};
-    if (totals_ == Totals::ranked) std::swap(std::get<1>(weights[row]), std::get<2>(weights[row]));
-  }
-  std::ranges::sort(rows, [&](std::size_t a, std::size_t b) {
-    return std::tie(states_[a].period->first.step, weights[b], labels_[a]) <
-           std::tie(states_[b].period->first.step, weights[a], labels_[b]);
+  std::ranges::sort(ranks, [&](const Rank& a, const Rank& b) {
+    if (a.step != b.step) return a.step < b.step;
+    return a.weight != b.weight ? a.weight > b.weight : labels_[a.row] < labels_[b.row];
   });
+  std::vector<std::size_t> rows(ranks.size());
+  std::ranges::transform(ranks, rows.begin(), &Rank::row);
   return rows;
 }
 
@@ -211,12 +221,15 @@ Row ProfileBuilder::make_row(std::size_t row, const Overview& overview) {
   return made;
 }
 
-void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
-  const std::size_t events = profile.overview.events.size();
+void ProfileBuilder::settle_rows() {
   labels_ = grouping_.take_labels();
   const auto numbers = namesakes_.matter() ? namesakes_.settle(labels_) : std::vector<std::uint32_t>();
   join_rows(numbers);
-  caller_rows_.finish(numbers, amounts_);
+  std::exchange(caller_rows_, {}).finish(numbers, amounts_);
+}
+
+void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
+  const std::size_t events = profile.overview.events.size();
   for (auto& [period, times] : periods_) {
     times.active.resize(events);
     for (const ActiveTime& active : times.active) times.seconds.push_back(active.seconds());
@@ -291,6 +304,8 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
       population == Population::samples && wants_callers(history, profile.keys, breakdown.totals);
   profile.overview = history.scan({grain_for(fields), timeline, callers, population, fields}, builder);
   profile.inclusive = profile.overview.has_stacks();
+  builder.settle_rows();
+  history.forget_functions();
   builder.fill(profile, breakdown.limit);
 
   std::vector<Figures> all;

@@ -69,7 +69,7 @@ struct Profile {
 /// Whether rows by these keys get totals, for which a scan must read the stacks.
 bool wants_callers(History& history, const Keys& keys, Totals totals);
 
-/// Throws Error.
+/// Throws Error. The history forgets the functions that it has shown so far.
 Profile make_profile(History& history, const Breakdown& breakdown);
 
 /// A copy of a profile that is no timeline, with at most `limit` rows for each event.

@@ -35,6 +35,10 @@ std::size_t width_beyond_ascii(std::string_view text) {
   return width;
 }
 
+bool is_plain(std::string_view text) {
+  return std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; });
+}
+
 /// Names differ at both ends: "libfoo.so.2", "ns::Class::method".
 std::string cut_in_the_middle(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string(text);
@@ -53,8 +57,9 @@ std::string fitted(const Table::Column& column, std::string_view cell, std::size
 
 void add_cell(std::string& out, const Table::Column& column, std::string_view cell, std::size_t width) {
   std::string cut;
-  if (width_of(cell) > width) cell = cut = fitted(column, cell, width);
-  const std::size_t padding = width - width_of(cell);
+  std::size_t used = width_of(cell);
+  if (used > width) used = width_of(cell = cut = fitted(column, cell, width));
+  const std::size_t padding = width - used;
   const bool to_the_right = column.kind == Table::Kind::figure;
   out.append(kGutter)
       .append(to_the_right ? padding : 0, ' ')
@@ -98,10 +103,15 @@ Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), widest
 
 void Table::add_row(const std::vector<std::string>& cells) {
   for (std::size_t index = 0; index < columns_.size(); ++index) {
-    const std::string cell = text::printable(cells.at(index));
-    widest_[index] = std::max(widest_[index], width_of(cell));
-    cells_.append(cell) += '\n';
+    const std::string& cell = cells.at(index);
+    const std::size_t start = cells_.size();
+    const bool plain = is_plain(cell);
+    cells_.append(plain ? std::string_view(cell) : std::string_view(text::printable(cell)));
+    widest_[index] =
+        std::max(widest_[index], plain ? cell.size() : width_of(std::string_view(cells_).substr(start)));
+    cells_ += '\n';
   }
+  ++rows_;
 }
 
 std::vector<std::size_t> Table::widths_within(std::size_t width, std::size_t count) const {
@@ -125,12 +135,20 @@ std::vector<std::size_t> Table::widths_within(std::size_t width, std::size_t cou
 }
 
 std::string Table::render(std::size_t width) const {
+  std::string out;
+  render_to(out, width);
+  return out;
+}
+
+void Table::render_to(std::string& out, std::size_t width) const {
   std::vector<std::size_t> widths = widths_within(width, columns_.size());
   const bool cramped = columns_.back().kind == Kind::function && widths.back() < kNarrowestFunction &&
                        widths.back() < widest_.back();
   if (cramped) widths = widths_within(width, columns_.size() - 1);
 
-  std::string out;
+  // What follows a long table fits too, which saves a copy of it.
+  out.reserve(out.size() +
+              2 * rows_ * std::accumulate(widths.begin(), widths.end(), kGutter.size() * widths.size()));
   for (std::string_view rest = cells_; !rest.empty();) {
     for (std::size_t index = 0; index < widths.size(); ++index)
       add_cell(out, columns_[index], text::take_until(rest, '\n'), widths[index]);
@@ -140,7 +158,6 @@ std::string Table::render(std::size_t width) const {
       out.append(kHang).append(fitted(columns_.back(), text::take_until(rest, '\n'), width - kHang.size())) +=
           '\n';
   }
-  return out;
 }
 
 }  // namespace pmc::present

@@ -43,6 +43,7 @@ class Table {
   void add_row(const std::vector<std::string>& cells);
   /// If the names would be cut past reading, the last column gets a line of its own in each row.
   [[nodiscard]] std::string render(std::size_t width) const;
+  void render_to(std::string& out, std::size_t width) const;
 
  private:
   /// For the first `count` columns.
@@ -50,6 +51,7 @@ class Table {
 
   std::vector<Column> columns_;
   std::vector<std::size_t> widest_;  ///< By column.
+  std::size_t rows_ = 0;
   std::string cells_;  ///< Row after row, each cell ended by a newline, which printable text never holds.
 };
 

@@ -72,13 +72,18 @@ std::string step_text(const query::Profile& profile, WallTime step) {
   return one_zone ? text : text + text::format_local(step, " %Z");
 }
 
-Cells name_cells(const query::Profile& profile, const query::Row& row) {
-  Cells cells;
-  for (const std::size_t key : shown_keys(profile.keys)) {
+void add_name_cells(const query::Profile& profile, const std::vector<std::size_t>& keys,
+                    const query::Row& row, Cells& cells) {
+  for (const std::size_t key : keys) {
     cells.push_back(profile.keys[key]->name == "time" ? step_text(profile, row.step)
                                                       : query::label_text(row.labels[key]));
   }
   if (shows_process(profile)) cells.push_back(row.process);
+}
+
+Cells name_cells(const query::Profile& profile, const query::Row& row) {
+  Cells cells;
+  add_name_cells(profile, shown_keys(profile.keys), row, cells);
   return cells;
 }
 
@@ -146,6 +151,25 @@ Cells timeline_bars(const query::Profile& profile, std::size_t index, std::size_
   return bars;
 }
 
+bool are_equal(const query::Figures& a, const query::Figures& b) {
+  const auto tied = [](const Amount& amount) {
+    return std::tie(amount.samples, amount.total, amount.squares);
+  };
+  return tied(a.amount) == tied(b.amount) && tied(a.inclusive) == tied(b.inclusive) &&
+         a.active_seconds == b.active_seconds;
+}
+
+Cells figure_cells(const query::Figures& figures, const query::EventOverview& event, bool inclusive,
+                   bool timed) {
+  const query::Share share = query::share_of(figures.amount, event.amount);
+  Cells cells{with_commas(figures.amount.samples), format_percent(share.value, decimals_for(event)),
+              fmt::format("{:.{}f}", 100 * margin_of(share), decimals_for(event)),
+              rate_text(figures, event.unit)};
+  if (inclusive) cells.push_back(format_share(figures.inclusive, event.amount, decimals_for(event)));
+  if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
+  return cells;
+}
+
 Table sample_table(const query::Profile& profile, std::size_t index, std::size_t width) {
   const query::EventOverview& event = profile.overview.events[index];
   // Where the time is the same in every row, long names need its room more.
@@ -162,38 +186,39 @@ Table sample_table(const query::Profile& profile, std::size_t index, std::size_t
   append_all(columns, name_columns(profile));
   Table table(columns);
   auto bar = bars.begin();
+  const std::vector<std::size_t> keys = shown_keys(profile.keys);
+  // Most rows of a long table have a few samples, and the figures of the row before.
+  const query::Figures* shown = nullptr;
+  std::size_t figure_count = 0;
+  Cells cells;
   for (const std::size_t ranked : profile.rankings[index].rows) {
     const query::Row& row = profile.rows[ranked];
-    const query::Figures& figures = row.figures[index];
-    const query::Share share = query::share_of(figures.amount, event.amount);
-    Cells cells{with_commas(figures.amount.samples), format_percent(share.value, decimals_for(event)),
-                fmt::format("{:.{}f}", 100 * margin_of(share), decimals_for(event)),
-                rate_text(figures, event.unit)};
-    if (profile.inclusive)
-      cells.push_back(format_share(figures.inclusive, event.amount, decimals_for(event)));
-    if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
+    if (shown == nullptr || !are_equal(*shown, row.figures[index])) {
+      shown = &row.figures[index];
+      cells = figure_cells(*shown, event, profile.inclusive, timed);
+      figure_count = cells.size();
+    }
+    cells.resize(figure_count);
     if (!bars.empty()) cells.push_back(*bar++);
-    append_all(cells, name_cells(profile, row));
+    add_name_cells(profile, keys, row, cells);
     table.add_row(cells);
   }
   return table;
 }
 
-std::string event_table(const query::Profile& profile, std::size_t index, std::size_t width) {
+void add_event_table(std::string& out, const query::Profile& profile, std::size_t index, std::size_t width) {
   const query::EventOverview& event = profile.overview.events[index];
   const query::Profile::Ranking& ranking = profile.rankings[index];
-  if (ranking.rows.empty()) return "";
+  if (ranking.rows.empty()) return;
   const bool of_samples = profile.overview.population == query::Population::samples;
-  std::string out =
-      "\n" +
-      (of_samples ? sample_table(profile, index, width) : operation_table(profile, index)).render(width);
+  out += '\n';
+  (of_samples ? sample_table(profile, index, width) : operation_table(profile, index)).render_to(out, width);
   if (ranking.rows_left_out > 0) {
     const bool of_loads = profile.overview.population == query::Population::loads;
     out += fmt::format(
         "  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
         of_loads ? counted(ranking.left_out.samples, "load") : format_share(ranking.left_out, event.amount));
   }
-  return out;
 }
 
 std::string switched_off_lines(const query::Overview& overview, const query::EventOverview& event) {
@@ -260,9 +285,9 @@ std::vector<const query::Row*> rows_in_order(const query::Profile& profile) {
 
 std::string events_by_row(const query::Profile& profile, std::size_t width) {
   const std::vector<query::EventOverview>& events = profile.overview.events;
+  if (events.size() < 2 || profile.overview.population != query::Population::samples) return "";
   const std::vector<const query::Row*> rows = rows_in_order(profile);
-  if (events.size() < 2 || rows.empty() || profile.overview.population != query::Population::samples)
-    return "";
+  if (rows.empty()) return "";
   std::vector<FigureColumn> columns;
   for (std::size_t event = 0; event < events.size(); ++event) {
     FigureColumn& column = columns.emplace_back(FigureColumn{events[event].name});
@@ -289,6 +314,7 @@ std::string overall_metrics(const query::Profile& profile, std::size_t width) {
 }
 
 std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
+  if (profile.metrics.values.empty()) return "";
   std::vector<const query::Row*> rows = rows_in_order(profile);
   const auto omitting =
       std::ranges::find_if(rows, [](const query::Row* row) { return !row->metrics.omitted.empty(); });
@@ -301,7 +327,6 @@ std::string metrics_by_row(const query::Profile& profile, std::size_t width) {
                      width);
   }
   std::erase_if(rows, [](const query::Row* row) { return row->metrics.values.empty(); });
-  if (profile.metrics.values.empty()) return "";
   std::vector<FigureColumn> columns;
   for (const MetricValue& metric : profile.metrics.values) {
     FigureColumn& column = columns.emplace_back(FigureColumn{metric.name});
@@ -329,11 +354,11 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
   const query::Overview& overview = profile.overview;
   std::string out;
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
-    out += (event == 0 ? "" : "\n") + event_head(overview.events[event], overview.population, style.width) +
-           event_table(profile, event, style.width);
+    out += (event == 0 ? "" : "\n") + event_head(overview.events[event], overview.population, style.width);
+    add_event_table(out, profile, event, style.width);
     if (query::has_key(profile.keys, "context")) out += switched_off_lines(overview, overview.events[event]);
   }
-  return out + events_by_row(profile, style.width) + overall_metrics(profile, style.width) +
+  return std::move(out) + events_by_row(profile, style.width) + overall_metrics(profile, style.width) +
          metrics_by_row(profile, style.width);
 }
 
