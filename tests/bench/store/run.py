@@ -18,6 +18,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from measuring import BUILD, MIB, PMCCTL, cost_of, output, running_loop, show  # noqa: E402
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
+LEVELS = ("windows", "minutes", "hours")
+BUSY_HOST = BUILD / "tests/bin/busy_host"
+BUILDS_MIB = 256
 
 
 def cost(*words):
@@ -38,14 +41,12 @@ def report(store, *flags):
     return json.loads(output(PMCCTL, "report", "--dir", store, "--idle", "--format", "json", *flags))
 
 
-def growth(work, name, our_flags, perf_flags, options):
-    """Both tools sample the machine at once, in steady state. Returns bytes a sample."""
+def growth(work, name, our_flags, perf_flags, seconds, warm_up):
+    """Both tools sample the machine at once, after a first run of ours. Returns bytes a sample."""
     store, data = work / name, work / f"{name}.data"
-    seconds, pace = options.seconds, ["-a", "-e", "cpu-clock", "-F", "1000"]
+    pace = ["-a", "-e", "cpu-clock", "-F", "1000"]
     with running_loop(work):
-        # This meets as many functions as twenty such runs would, and so fills our dictionaries.
-        output(PMCCTL, "record", "-o", store, "-a", "-e", "cpu-clock", "-F", 20000, "--stacks", "none",
-               "--duration", seconds)
+        output(PMCCTL, "record", "-o", store, "-a", "-e", "cpu-clock", "--stacks", "none", *warm_up)
         ours = [PMCCTL, "record", "-o", store, "--window", "10s", *pace, *our_flags]
         warm = history_size(store)
         perf = subprocess.Popen(["perf", "record", "-z", "-N", *pace, "-o", data, *perf_flags,
@@ -59,20 +60,32 @@ def growth(work, name, our_flags, perf_flags, options):
     return (history_size(store) - warm) / our_samples, data.stat().st_size / perf_samples
 
 
+def steady_growth(work, name, our_flags, perf_flags, seconds):
+    """The first run meets as many functions as twenty measured ones would, and so fills our dictionaries."""
+    return growth(work, name, our_flags, perf_flags, seconds, ["-F", 20000, "--duration", seconds])
+
+
 def perf_report(data, keys):
     return cost("perf", "report", "-i", data, "--stdio", "--sort", keys)
 
 
 def measure_flat(work, options):
-    our_bytes, perf_bytes = growth(work, "flat", ["--stacks", "none"], [], options)
+    our_bytes, perf_bytes = steady_growth(work, "flat", ["--stacks", "none"], [], options.seconds)
     show("Growth", our_bytes, perf_bytes, "B/hit", 1 / 8)
     packed, jittered = map(float, output(BUILD / "tests/bin/jitter_cost", work / "flat").split())
     print(f"flat: the packed windows alone take {packed:.3f} B/hit")
     show("Growth with the module's jitter", our_bytes + jittered - packed, perf_bytes, "B/hit", 1 / 8)
 
 
+def measure_new(work, options):
+    """A run ends with an empty log, so the log's size at one moment can neither add growth nor hide it."""
+    sizes = growth(work, "new", ["--stacks", "none"], [], options.seconds,
+                   ["-F", 1000, "--window", "10s", "--duration", 20])
+    show("Growth of a new store", *sizes, "B/hit", 0.18)
+
+
 def measure_stacks(work, options):
-    sizes = growth(work, "stacks", ["--stacks", "unwind"], ["--call-graph", "dwarf"], options)
+    sizes = steady_growth(work, "stacks", ["--stacks", "unwind"], ["--call-graph", "dwarf"], options.seconds)
     show("Growth with stacks", *sizes, "B/hit", 1 / 20)
 
 
@@ -91,23 +104,42 @@ def repeat_last_hour(store, seconds, times):
             db.commit()
 
 
+def busy_host(store, start, seconds, windows, generation, keep_windows=2 * DAY, keep_minutes=7 * DAY):
+    """The command, for a store whose kept builds fill their share."""
+    return BUSY_HOST, store, start, seconds, windows, generation, keep_windows, keep_minutes, BUILDS_MIB
+
+
+def measure_rollups(work):
+    """Every sample of two minutes, in the windows of a second that the daemon's memory allows such a host."""
+    store, seconds = work / "minutes", 2 * MINUTE
+    start = int(time.time()) // HOUR * HOUR
+    steps = (busy_host(store, start, 1, seconds, 0),
+             busy_host(store, start, 1, 0, 0, keep_windows=0),
+             busy_host(store, start, 1, 0, 0, keep_windows=0, keep_minutes=0))
+    for level, step in zip(LEVELS, steps):
+        writing, maintaining, longest, peak = map(float, output(*step).split())
+        whole, with_caller, callers = map(float, output(BUILD / "tests/bin/whole_stacks", store).split())
+        print(f"{level}: {whole:.0%} of samples have their whole stack and {with_caller:.0%} their caller, "
+              f"with {callers:.1f} frames; making them took {(writing + maintaining) / seconds:.1%} of a CPU "
+              f"and {peak / MIB:.0f} MiB, and the longest step of maintenance {longest:.2f} s", flush=True)
+
+
 def generate_month(store, end):
     """The writer makes a stretch of each age and rolls it up, and copies of it fill the time to the next.
 
     That leaves more minutes and windows than there is room for, so the writer has the last word.
     """
-    def write(start, seconds, windows, generation, **limits):
-        ages = [limits.get("keep_windows", 2 * DAY), limits.get("keep_minutes", 7 * DAY)]
-        output(BUILD / "tests/bin/busy_host", store, start, seconds, windows, generation, *ages)
+    def write(*stretch, **limits):
+        output(*busy_host(store, *stretch, **limits))
 
-    for generation, day in enumerate(range(30, 2, -4)):
-        write(end - day * DAY, 15 * MINUTE, 4, generation, keep_windows=0, keep_minutes=0)
-        repeat_last_hour(store, HOUR, 4 * 24 - 1)
-    write(end - 2 * DAY, MINUTE, 60, 7, keep_windows=0)
-    repeat_last_hour(store, HOUR, 46)
-    write(end - HOUR, 10, 6, 8)
-    repeat_last_hour(store, MINUTE, 58)
-    write(end - MINUTE, 10, 6, 8)
+    for generation, first_hour in enumerate(range(0, 710, 100)):
+        write(end - 30 * DAY + first_hour * HOUR, 5 * MINUTE, 12, generation, keep_windows=0, keep_minutes=0)
+        repeat_last_hour(store, HOUR, min(100, 710 - first_hour) - 1)
+    write(end - 10 * HOUR, 10, 6, 7, keep_windows=0)
+    repeat_last_hour(store, MINUTE, 10 * 60 - 5)
+    write(end - 4 * MINUTE, 1, 10, 8)
+    repeat_last_hour(store, 10, 22)
+    write(end - 10, 1, 10, 8)
 
 
 def measure_month(work):
@@ -118,8 +150,8 @@ def measure_month(work):
           f"{len(whole['events'][0]['rows'])} modules, {len(whole['gaps'])} gaps")
     with contextlib.closing(sqlite3.connect(store / "store.db")) as db:
         for level, count, size in db.execute("SELECT level, count(*), sum(size) FROM windows GROUP BY level"):
-            print(f"month: {count} {('windows', 'minutes', 'hours')[level]} in {size / MIB:.0f} MiB")
-    show("Month, size", folder_size(store) / MIB, 1024, "MiB", 1)
+            print(f"month: {count} {LEVELS[level]} in {size / MIB:.0f} MiB")
+    show("Month, size with builds", folder_size(store) / MIB + BUILDS_MIB, 1024, "MiB", 1)
     ours = cost(PMCCTL, "report", "--dir", store)
     show("Month by module, CPU time", ours[0], perf_report(work / "flat.data", "dso")[0], "s", 1)
     for key in ("function", "module", "container"):
@@ -128,7 +160,7 @@ def measure_month(work):
 
 
 def main():
-    parts = ["flat", "stacks", "month"]
+    parts = ["flat", "new", "stacks", "rollups", "month"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="month needs flat, now or in --work")
     parser.add_argument("--seconds", type=int, default=60, help="the length of the warm-up, and of the run")
@@ -139,8 +171,12 @@ def main():
         work.mkdir(exist_ok=True)
         if "flat" in (options.only or parts):
             measure_flat(work, options)
+        if "new" in (options.only or parts):
+            measure_new(work, options)
         if "stacks" in (options.only or parts):
             measure_stacks(work, options)
+        if "rollups" in (options.only or parts):
+            measure_rollups(work)
         if "month" in (options.only or parts):
             measure_month(work)
 
