@@ -119,7 +119,7 @@ static bool mind_perfs_limit(struct kernel_counter *counter, struct hw_perf_even
 static void counter_overflowed(struct perf_event *event, struct perf_sample_data *data,
 			       struct pt_regs *regs)
 {
-	u32 began = pmcs_sample_begin();
+	cycles_t began = get_cycles();
 	struct kernel_counter *counter = event->overflow_handler_context;
 	struct pmcs_stream *stream = counter->stream;
 	s64 left = local64_read(&event->hw.period_left);

@@ -26,7 +26,7 @@ static u64 timer_read(struct pmcs_cpu *cpu, struct pmcs_stream *stream)
 
 static enum hrtimer_restart timer_expired(struct hrtimer *timer)
 {
-	u32 began = pmcs_sample_begin();
+	cycles_t began = get_cycles();
 	struct pmcs_cpu *cpu = container_of(timer, struct timer_cpu, timer)->cpu;
 	struct pmcs_stream *stream = &cpu->streams[0];
 	struct pt_regs *regs = get_irq_regs();

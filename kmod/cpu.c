@@ -44,13 +44,28 @@ static u64 fixed_mean(const struct pmcs_plan *plan, const struct pmcs_event *eve
 	return max(frequency ? NSEC_PER_SEC / frequency : period, least_mean(plan, event));
 }
 
-static void init_stream(struct pmcs_stream *stream, const struct pmcs_plan *plan, u8 index)
+static u64 user_tail(unsigned int id, u8 index)
 {
+	const struct pmcs_sample sample = {
+		.cpu = id, .event = index, .mode = PMCS_MODE_USER, .context = PMCS_CONTEXT_TASK,
+	};
+	u64 tail;
+
+	static_assert(PMCS_SAMPLE_TAIL + sizeof(tail) == sizeof(sample));
+	memcpy(&tail, (const void *)&sample + PMCS_SAMPLE_TAIL, sizeof(tail));
+	return tail;
+}
+
+static void init_stream(struct pmcs_cpu *cpu, u8 index)
+{
+	struct pmcs_stream *stream = &cpu->streams[index];
+	const struct pmcs_plan *plan = cpu->plan;
 	const struct pmcs_event *event = &plan->events[index];
 	u64 mean = fixed_mean(plan, event, event->frequency, event->period);
 
 	stream->index = index;
 	stream->event = event;
+	stream->user_tail = user_tail(cpu->id, index);
 	stream->due = PMCS_NEVER;
 	if (event->flags & PMCS_EVENT_COUNT_ONLY)
 		return;
@@ -79,10 +94,11 @@ struct pmcs_cpu *pmcs_cpu_create(unsigned int id, const struct pmcs_plan *plan,
 	cpu->longest_handler = LONGEST_HANDLER_MS * pmcs_arch_cycles_khz();
 	cpu->plan = plan;
 	cpu->with_sections = plan->with_values || plan->with_records;
+	cpu->is_plain = !plan->selective && !cpu->with_sections;
 	cpu->private = (void *)cpu + size;
 	pmcs_throttle_init(&cpu->throttle);
 	for (i = 0; i < plan->event_count; i++)
-		init_stream(&cpu->streams[i], plan, i);
+		init_stream(cpu, i);
 	return cpu;
 }
 

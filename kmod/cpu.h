@@ -14,6 +14,9 @@ struct perf_sample_data;
 /* The `due` of a stream that only counts. */
 #define PMCS_NEVER U64_MAX
 
+/* Where a sample's last 8 bytes begin: its CPU, event, mode, context and flags. */
+#define PMCS_SAMPLE_TAIL offsetof(struct pmcs_sample, cpu)
+
 /*
  * One event on one CPU. While it runs, its interrupt alone writes the first part,
  * and the control path only reads it. All of it outlives halts and hotplug.
@@ -41,6 +44,7 @@ struct pmcs_stream {
 	/* Under the control lock. */
 	u8 index;
 	const struct pmcs_event *event;
+	u64 user_tail; /* the last 8 bytes of each sample in user mode */
 	u64 origin; /* while running, the time less this is its active time */
 	u64 since; /* when it began to run or starve */
 	u64 active_ns;
@@ -64,6 +68,7 @@ struct pmcs_cpu {
 
 	/* Constant while started. */
 	bool with_sections; /* values, records or stacks */
+	bool is_plain; /* every sample is wanted, and none has sections */
 	struct pmcs_stacks *stacks; /* the session's, or NULL */
 
 	/* Under the control lock. The masks are sets of events. */

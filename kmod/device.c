@@ -177,7 +177,7 @@ static int set_rate(struct pmcs_session *session, void __user *argument)
 
 static int set_stacks(struct pmcs_session *session, void __user *argument)
 {
-	struct pmcs_stacks *stacks = pmcs_stacks_create(argument);
+	struct pmcs_stacks *stacks = pmcs_stacks_create(argument, session->plan->cpus);
 
 	return IS_ERR(stacks) ? PTR_ERR(stacks) : pmcs_session_set_stacks(session, stacks);
 }

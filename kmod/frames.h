@@ -3,6 +3,7 @@
 #ifndef PMCS_FRAMES_H
 #define PMCS_FRAMES_H
 
+#include <linux/timex.h>
 #include <linux/uaccess.h>
 #include <asm/ptrace.h>
 #include <pmcsample/stacks.h>
@@ -29,6 +30,13 @@ unsigned long pmcs_arch_thread_pointer(void);
 	(!copy_from_user_nmi(to, u64_to_user_ptr(address), bytes))
 #else
 bool pmcs_arch_copy_user(void *to, u64 address, u32 bytes);
+#endif
+
+/* get_cycles(), once the loads before it have completed. */
+#ifdef CONFIG_X86_64
+#define pmcs_arch_ordered_cycles() rdtsc_ordered()
+#else
+#define pmcs_arch_ordered_cycles() ({ dsb(ld); get_cycles(); })
 #endif
 
 #endif /* PMCS_FRAMES_H */

@@ -31,7 +31,8 @@ static void set_mean(struct pmcs_period *period, u64 mean)
 {
 	WRITE_ONCE(period->mean, mean);
 	/* A span of one whole period leaves no trace of where in a loop the last sample fell. */
-	period->jitter = mean / 2;
+	period->shortest = mean - mean / 2;
+	period->lengths = mean | 1;
 }
 
 static void open_window(struct pmcs_period *period, u64 time, u64 count)
@@ -45,8 +46,10 @@ static void open_window(struct pmcs_period *period, u64 time, u64 count)
 void pmcs_period_set_fixed(struct pmcs_period *period, u64 mean, bool exact)
 {
 	set_mean(period, mean);
-	if (exact)
-		period->jitter = 0;
+	if (exact) {
+		period->shortest = mean;
+		period->lengths = 1;
+	}
 }
 
 void pmcs_period_init_fixed(struct pmcs_period *period, u64 mean, bool exact)

@@ -8,7 +8,8 @@
 /* Times here are the stream's own: the clock stands still while it is halted. */
 struct pmcs_period {
 	u64 mean;
-	u64 jitter; /* the most that a period differs from the mean */
+	u64 shortest; /* periods are drawn from so many `lengths`, from this one up */
+	u64 lengths;
 	u64 random;
 
 	/* The rest serves adaptation, which measures the rate over windows of samples. */
@@ -32,25 +33,28 @@ void pmcs_period_set_frequency(struct pmcs_period *period, u32 frequency, u64 ti
 u64 pmcs_period_doubled_mean(const struct pmcs_period *period, u8 doublings);
 u64 pmcs_period_draw_doubled(struct pmcs_period *period, u8 doublings);
 
-/* To be called at each sample, with the stream's total count and where the sample was due. */
+static inline bool pmcs_period_adapts(const struct pmcs_period *period)
+{
+	return period->interval_ns;
+}
+
+/* If it adapts: at each sample, with the stream's total count and where the sample was due. */
 static inline void pmcs_period_observe(struct pmcs_period *period, u64 time, u64 count, u64 due)
 {
-	if (period->interval_ns &&
-	    unlikely(!--period->samples_left || time >= period->window_deadline))
+	if (unlikely(!--period->samples_left || time >= period->window_deadline))
 		pmcs_period_adapt(period, time, count, due);
 }
 
 static inline u64 pmcs_draw_below(u64 *random, u64 limit)
 {
-	/* Knuth's MMIX generator; the multiplication below uses its good, high bits. */
-	*random = *random * 6364136223846793005ULL + 1442695040888963407ULL;
+	/* The factor is from Knuth's MMIX; the multiplication below uses the good, high bits. */
+	*random = *random * 6364136223846793005ULL + 1;
 	return mul_u64_u64_shr(*random, limit, 64);
 }
 
 static inline u64 pmcs_period_draw(struct pmcs_period *period)
 {
-	return period->mean - period->jitter +
-	       pmcs_draw_below(&period->random, 2 * period->jitter + 1);
+	return period->shortest + pmcs_draw_below(&period->random, period->lengths);
 }
 
 #endif /* PMCS_PERIOD_H */

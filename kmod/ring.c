@@ -25,6 +25,7 @@ int pmcs_ring_init(struct pmcs_ring *ring, unsigned int cpu, u32 bytes, u32 wake
 	ring->page->data_bytes = bytes;
 	ring->data = (void *)ring->page + PAGE_SIZE;
 	ring->bytes = bytes;
+	ring->mask = bytes - 1;
 	ring->wakeup_bytes = wakeup_bytes;
 	ring->readers = readers;
 	/* A client may have gone to sleep in poll before there were rings. */
@@ -53,7 +54,7 @@ void pmcs_ring_wake(struct pmcs_ring *ring, u64 tail)
 
 bool pmcs_ring_wrap(struct pmcs_ring *ring, u32 size)
 {
-	u64 offset = ring->head & (ring->bytes - 1);
+	u64 offset = ring->head & ring->mask;
 	u32 padding = ring->bytes - offset;
 	struct pmcs_claim claim = { .head = ring->head + padding };
 
@@ -92,7 +93,7 @@ bool pmcs_ring_poll(struct pmcs_ring *ring, bool any)
 /* Copies the header at tail, so that the client cannot change it after the checks. */
 static bool fetch_header(struct pmcs_ring *ring, u64 tail, u64 head, struct pmcs_record *header)
 {
-	u64 offset = tail & (ring->bytes - 1);
+	u64 offset = tail & ring->mask;
 	const struct pmcs_record *shared = ring->data + offset;
 
 	if (head - tail > ring->bytes || !IS_ALIGNED(tail, 8))
@@ -116,7 +117,7 @@ static ssize_t copy_record(struct pmcs_ring *ring, u64 *tail, u64 head, char __u
 	}
 	if (header.size > room)
 		return -EMSGSIZE;
-	if (copy_to_user(buffer, ring->data + (*tail & (ring->bytes - 1)), header.size))
+	if (copy_to_user(buffer, ring->data + (*tail & ring->mask), header.size))
 		return -EFAULT;
 	*tail += header.size;
 	return header.size;

@@ -21,6 +21,7 @@ struct pmcs_ring {
 	bool reader_waits; /* set by poll, cleared by the producer that wakes it */
 	u64 head;
 	u64 bytes;
+	u64 mask; /* bytes - 1 */
 	u64 wakeup_bytes;
 	struct pmcs_ring_page *page;
 	void *data;
@@ -55,7 +56,7 @@ void pmcs_ring_wake(struct pmcs_ring *ring, u64 tail);
 /* With ring->lock held. size is a multiple of 8, and at most half the ring. */
 static inline bool pmcs_ring_claim(struct pmcs_ring *ring, u32 size, struct pmcs_claim *claim)
 {
-	u64 offset = ring->head & (ring->bytes - 1);
+	u64 offset = ring->head & ring->mask;
 	u64 tail;
 
 	if (unlikely(offset + size > ring->bytes)) {
@@ -72,6 +73,21 @@ static inline bool pmcs_ring_claim(struct pmcs_ring *ring, u32 size, struct pmcs
 	return claim->used <= ring->bytes;
 }
 
+/* With ring->lock held. Would the next record fit, and need neither padding nor a wake-up? */
+static __always_inline bool pmcs_ring_is_quiet(const struct pmcs_ring *ring, u32 size)
+{
+	u64 head = ring->head;
+
+	/* As in pmcs_ring_claim(). The ring is larger than wakeup_bytes. */
+	return head + size - smp_load_acquire(&ring->page->tail) < ring->wakeup_bytes &&
+	       (head & ring->mask) + size <= ring->bytes;
+}
+
+static __always_inline void *pmcs_ring_next_record(const struct pmcs_ring *ring)
+{
+	return ring->data + (ring->head & ring->mask);
+}
+
 /* Gives back what a claim holds beyond its first `size` bytes. */
 static inline void pmcs_ring_shrink(const struct pmcs_ring *ring, struct pmcs_claim *claim, u32 size)
 {
@@ -79,13 +95,17 @@ static inline void pmcs_ring_shrink(const struct pmcs_ring *ring, struct pmcs_cl
 	claim->head = ring->head + size;
 }
 
-static inline void pmcs_ring_publish(struct pmcs_ring *ring, const struct pmcs_claim *claim)
+static inline void pmcs_ring_set_head(struct pmcs_ring *ring, u64 head)
 {
 	/* The record is complete before read() sees the new head... */
-	smp_store_release(&ring->head, claim->head);
+	smp_store_release(&ring->head, head);
 	/* ...and before a client of the mapping does. */
-	smp_store_release(&ring->page->head, claim->head);
+	smp_store_release(&ring->page->head, head);
+}
 
+static inline void pmcs_ring_publish(struct pmcs_ring *ring, const struct pmcs_claim *claim)
+{
+	pmcs_ring_set_head(ring, claim->head);
 	/* Without a full barrier a race with poll can put this off by one record. */
 	if (unlikely(claim->used >= ring->wakeup_bytes) && READ_ONCE(ring->reader_waits))
 		pmcs_ring_wake(ring, claim->head - claim->used);

@@ -342,6 +342,7 @@ static int install_stacks(struct pmcs_session *session, struct pmcs_stacks *stac
 	pmcs_for_each_cpu(cpu, session) {
 		cpu->stacks = stacks;
 		cpu->with_sections = true;
+		cpu->is_plain = false;
 	}
 	/* Pairs with pmcs_session_stacks(). */
 	smp_store_release(&session->stacks, stacks);

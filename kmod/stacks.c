@@ -2,11 +2,14 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
+#include "arch.h"
 #include "argument.h"
 #include "records.h"
 #include "stacks.h"
 
 #define MAX_SHARE_OF_MEMORY 8
+/* For a cycle clock whose rate is unknown. */
+#define LIKELY_KHZ 3000000
 #define LARGEST_PLAIN_SAMPLE \
 	(sizeof(struct pmcs_sample) + sizeof(struct pmcs_values) + \
 	 PMCS_MAX_EVENTS * sizeof(u64) + PMCS_RECORDS_ROOM)
@@ -33,11 +36,12 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 
 	if (!stacks)
 		return NULL;
-	stacks->counts = alloc_percpu(struct pmcs_stack_counts);
-	if (!stacks->counts) {
+	stacks->cpus = alloc_percpu(struct pmcs_stacks_cpu);
+	if (!stacks->cpus) {
 		kfree(stacks);
 		return NULL;
 	}
+	stacks->cycles_per_ms = pmcs_arch_cycles_khz() ?: LIKELY_KHZ;
 	stacks->uses_tables = config->mode == PMCS_STACKS_UNWIND;
 	stacks->user_depth = config->depth;
 	stacks->kernel_depth = min_t(u32, config->depth, PMCS_MAX_KERNEL_DEPTH);
@@ -55,9 +59,24 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 	return stacks;
 }
 
-struct pmcs_stacks *pmcs_stacks_create(void __user *argument)
+static bool create_caches(struct pmcs_stacks *stacks, const struct cpumask *cpus)
+{
+	unsigned int id;
+
+	for_each_cpu(id, cpus) {
+		struct pmcs_stacks_cpu *cpu = per_cpu_ptr(stacks->cpus, id);
+
+		cpu->rules = kvzalloc_node(sizeof(*cpu->rules), GFP_KERNEL, cpu_to_node(id));
+		if (!cpu->rules)
+			return false;
+	}
+	return true;
+}
+
+struct pmcs_stacks *pmcs_stacks_create(void __user *argument, const struct cpumask *cpus)
 {
 	struct pmcs_stack_config config;
+	struct pmcs_stacks *stacks;
 	int err;
 
 	/* The answer is written first, so that a bad pointer leaves nothing behind. */
@@ -65,15 +84,23 @@ struct pmcs_stacks *pmcs_stacks_create(void __user *argument)
 	      complete_config(&config) ?: pmcs_argument_write(argument, &config);
 	if (err)
 		return ERR_PTR(err);
-	return create_stacks(&config) ?: ERR_PTR(-ENOMEM);
+	stacks = create_stacks(&config);
+	if (stacks && (!stacks->uses_tables || create_caches(stacks, cpus)))
+		return stacks;
+	pmcs_stacks_destroy(stacks);
+	return ERR_PTR(-ENOMEM);
 }
 
 void pmcs_stacks_destroy(struct pmcs_stacks *stacks)
 {
+	unsigned int id;
+
 	if (!stacks)
 		return;
 	pmcs_uploads_destroy(&stacks->uploads);
-	free_percpu(stacks->counts);
+	for_each_possible_cpu(id)
+		kvfree(per_cpu_ptr(stacks->cpus, id)->rules);
+	free_percpu(stacks->cpus);
 	kfree(stacks);
 }
 
@@ -94,11 +121,11 @@ static int report_stats(struct pmcs_stacks *stacks, void __user *argument)
 		return -EINVAL;
 	stats = (struct pmcs_stack_stats){ .size = stats.size };
 	for_each_possible_cpu(id) {
-		const struct pmcs_stack_counts *counts = per_cpu_ptr(stacks->counts, id);
+		const struct pmcs_stacks_cpu *cpu = per_cpu_ptr(stacks->cpus, id);
 
-		stats.walked += READ_ONCE(counts->whole);
-		stats.cut += READ_ONCE(counts->cut);
-		stats.copied += READ_ONCE(counts->copied);
+		stats.walked += READ_ONCE(cpu->whole);
+		stats.cut += READ_ONCE(cpu->cut);
+		stats.copied += READ_ONCE(cpu->copied);
 	}
 	stats.walked += stats.cut;
 	return pmcs_uploads_count(&stacks->uploads, &stats) ?:

@@ -4,14 +4,16 @@
 #define PMCS_STACKS_H
 
 #include <linux/percpu.h>
+#include <pmcsample/unwind_short.h>
 
 #include "uploads.h"
 
 /* Each is written by its CPU's interrupts, under the ring's lock. */
-struct pmcs_stack_counts {
+struct pmcs_stacks_cpu {
 	u64 whole;
 	u64 cut;
 	u64 copied;
+	struct pmcs_rule_cache *rules; /* with tables, on the session's CPUs */
 };
 
 /* Constant, but for the uploads. */
@@ -22,12 +24,13 @@ struct pmcs_stacks {
 	u32 kernel_depth;
 	u32 frames_room; /* the most that both lists of frames take in a record */
 	u32 slice_room; /* the same for a slice; 0 if none is ever taken */
-	struct pmcs_stack_counts __percpu *counts;
+	u32 cycles_per_ms; /* of pmcs_arch_ordered_cycles() */
+	struct pmcs_stacks_cpu __percpu *cpus;
 	struct pmcs_uploads uploads;
 };
 
 /* Reads and answers the argument of SET_STACKS. Returns an ERR_PTR on failure. */
-struct pmcs_stacks *pmcs_stacks_create(void __user *argument);
+struct pmcs_stacks *pmcs_stacks_create(void __user *argument, const struct cpumask *cpus);
 
 /* The most bytes that one sample takes in a ring, with these stacks. */
 size_t pmcs_stacks_largest_sample(const struct pmcs_stacks *stacks);

@@ -122,6 +122,7 @@ static int fill_process(struct pmcs_uploads *uploads, struct pmcs_process *proce
 	u32 i;
 
 	process->key = upload->key;
+	process->serial = ++uploads->last_serial;
 	process->generation = upload->generation;
 	process->count = upload->count;
 	for (i = 0; i < upload->count; i++) {

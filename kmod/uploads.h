@@ -33,6 +33,7 @@ struct pmcs_code {
 struct pmcs_process {
 	struct llist_node retired; /* must be first */
 	struct pmcs_process_key key;
+	u64 serial; /* of this upload: unlike its address or generation, never another's */
 	u32 generation;
 	u32 count;
 	struct pmcs_code code[]; /* ascending */
@@ -44,6 +45,7 @@ struct pmcs_uploads {
 	/* Guards all writes. It is held while reading user memory, and nests in no other lock. */
 	struct mutex lock;
 	struct xarray tables; /* by ID */
+	u64 last_serial;
 	u64 bytes;
 	u64 table_bytes;
 	struct llist_head retired; /* out of reach, but perhaps still being read */

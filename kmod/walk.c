@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <linux/ktime.h>
 #include <linux/mm.h>
 #include <linux/sched/task_stack.h>
 #include <linux/sizes.h>
@@ -13,9 +12,9 @@
 /* Starting a copy from user memory costs more than this much of it, which holds several frames. */
 #define WINDOW_BYTES 512
 /* A program can make slow device memory its stack, so reading is timed, a window at a time. */
-#define MAX_READING_NS (4 * NSEC_PER_MSEC)
-/* No read counts for more, since its vCPU may have been preempted. */
-#define MAX_READ_NS (500 * NSEC_PER_USEC)
+#define MAX_READING_MS 4
+/* No read counts for more than this part of that, since its vCPU may have been preempted. */
+#define FEWEST_SLOW_READS 8
 #define UNTIMED_READS 2
 #define LARGEST_LIKELY_STACK SZ_8M
 #define LARGEST_READ (2 * sizeof(u64))
@@ -25,20 +24,23 @@ struct pmcs_walker {
 	u32 room; /* for frames, when the walk proper begins */
 	const struct pmcs_process *process;
 	const struct pmcs_code *code; /* the last frame's, which is most often the next one's */
+	struct pmcs_rule_cache *rules;
+	u64 serial; /* the process's */
 	u64 sp;
 	u64 stack_bytes; /* from sp up; 0 if it is not known where the stack ends */
 	u64 window_address;
-	u64 window_bytes;
+	u64 word_offsets; /* a whole word can be read at each offset below this */
 	u32 reads;
 	bool has_given_up;
 	bool is_probed;
-	u64 reading_ns;
+	u64 reading_cycles;
+	u64 max_reading_cycles;
 	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
 
 static bool has_time_left(const struct pmcs_walker *walker)
 {
-	return walker->reading_ns < MAX_READING_NS;
+	return walker->reading_cycles < walker->max_reading_cycles;
 }
 
 static bool read_user(struct pmcs_walker *walker, void *to, u64 address, u32 bytes)
@@ -48,9 +50,10 @@ static bool read_user(struct pmcs_walker *walker, void *to, u64 address, u32 byt
 
 	if (likely(++walker->reads <= UNTIMED_READS))
 		return pmcs_arch_copy_user(to, address, bytes);
-	started = ktime_get_mono_fast_ns();
+	started = get_cycles();
 	worked = pmcs_arch_copy_user(to, address, bytes);
-	walker->reading_ns += clamp_t(s64, ktime_get_mono_fast_ns() - started, 0, MAX_READ_NS);
+	walker->reading_cycles += min_t(u64, pmcs_arch_ordered_cycles() - started,
+					walker->max_reading_cycles / FEWEST_SLOW_READS);
 	return worked;
 }
 
@@ -66,7 +69,7 @@ static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 by
 	walker->has_given_up = walker->has_given_up || !has_time_left(walker) ||
 			       !read_user(walker, walker->window, address, bytes);
 	walker->window_address = address;
-	walker->window_bytes = walker->has_given_up ? 0 : bytes;
+	walker->word_offsets = walker->has_given_up ? 0 : bytes - sizeof(u64) + 1;
 	return !walker->has_given_up;
 }
 
@@ -75,7 +78,8 @@ static __always_inline bool pmcs_walker_read(struct pmcs_walker *walker, u64 add
 {
 	u64 offset = address - walker->window_address;
 
-	if (unlikely(offset >= WINDOW_BYTES || offset + bytes > walker->window_bytes)) {
+	if (unlikely(offset >= walker->word_offsets ||
+		     offset + bytes - sizeof(u64) >= walker->word_offsets)) {
 		if (!move_window(walker, address, bytes))
 			return false;
 		offset = 0;
@@ -119,6 +123,25 @@ static bool pmcs_walker_find(struct pmcs_walker *walker, u64 address,
 		*rule = pmcs_unwind_lookup(&code->table->header,
 					   address - code->start + code->file_offset);
 	return true;
+}
+
+static noinline void cache_rule(struct pmcs_walker *walker, struct pmcs_cached_rule *entry,
+				u64 address)
+{
+	const struct pmcs_unwind_rule *rule = NULL;
+
+	pmcs_walker_find(walker, address, &rule);
+	pmcs_cached_rule_fill(entry, walker->serial, address, rule);
+}
+
+static __always_inline const struct pmcs_short_rule *
+pmcs_walker_find_short(struct pmcs_walker *walker, u64 address)
+{
+	struct pmcs_cached_rule *entry = pmcs_rule_cache_entry(walker->rules, walker->serial, address);
+
+	if (unlikely(!pmcs_cached_rule_is_for(entry, walker->serial, address)))
+		cache_rule(walker, entry, address);
+	return &entry->rule;
 }
 
 static void pmcs_walker_add(struct pmcs_walker *walker, u64 frame)
@@ -289,7 +312,8 @@ static bool begins_without_rule(struct pmcs_walker *walker, u64 pc)
 {
 	const struct pmcs_unwind_rule *rule;
 
-	return pmcs_walker_find(walker, pc, &rule) && (!rule || rule->kind == PMCS_FRAME_UNDESCRIBED);
+	return pmcs_walker_find_short(walker, pc)->kind == PMCS_SHORT_NONE &&
+	       pmcs_walker_find(walker, pc, &rule) && (!rule || rule->kind == PMCS_FRAME_UNDESCRIBED);
 }
 
 /* Sets `generation` if the process has ranges. */
@@ -302,19 +326,21 @@ static noinline enum pmcs_stack_end walk_tables(struct pmcs_stacks *stacks,
 	walker->process = pmcs_uploads_find(&stacks->uploads, current->tgid, key);
 	if (!walker->process)
 		return PMCS_END_UNMAPPED;
+	walker->rules = this_cpu_read(stacks->cpus->rules);
+	walker->serial = walker->process->serial;
 	*generation = walker->process->generation;
 	*needs_top = stacks->with_top && begins_without_rule(walker, pmcs_frame_address(user));
-	return pmcs_walk(walker, user, walker->room);
+	return pmcs_walk(walker, user, walker->room, !walker->is_probed);
 }
 
 static void count_stack(struct pmcs_stacks *stacks, enum pmcs_stack_end end)
 {
 	if (end == PMCS_END_WHOLE)
-		this_cpu_inc(stacks->counts->whole);
+		this_cpu_inc(stacks->cpus->whole);
 	else if (end == PMCS_END_SLICE)
-		this_cpu_inc(stacks->counts->copied);
+		this_cpu_inc(stacks->cpus->copied);
 	else
-		this_cpu_inc(stacks->counts->cut);
+		this_cpu_inc(stacks->cpus->cut);
 }
 
 static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct pt_regs *regs,
@@ -323,7 +349,11 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	/* A thread that still has its mm has not been released, so neither has its leader. */
 	struct pmcs_process_key key = { current->group_leader->start_time, current->self_exec_id };
 	struct pmcs_user_frames *list = sections->end;
-	struct pmcs_walker walker = { .next_frame = (u64 *)(list + 1), .room = stacks->user_depth };
+	struct pmcs_walker walker = {
+		.next_frame = (u64 *)(list + 1),
+		.room = stacks->user_depth,
+		.max_reading_cycles = (u64)MAX_READING_MS * stacks->cycles_per_ms,
+	};
 	struct pmcs_registers user;
 	enum pmcs_stack_end end;
 	bool needs_top = false;

@@ -8,9 +8,9 @@
 #define PMCSAMPLE_UNWIND_STEP_H
 
 #include <pmcsample/stacks.h>
-#include <pmcsample/unwind_table.h>
+#include <pmcsample/unwind_short.h>
 
-/* The including file defines this structure and the four functions. */
+/* The including file defines this structure and the five functions. */
 struct pmcs_walker;
 
 /* Reads 8 or 16 bytes. */
@@ -18,6 +18,9 @@ static bool pmcs_walker_read(struct pmcs_walker *walker, __u64 address, void *to
 /* Returns false if no code is mapped there. Sets the rule to NULL if the code has none. */
 static bool pmcs_walker_find(struct pmcs_walker *walker, __u64 address,
 			     const struct pmcs_unwind_rule **rule);
+/* The short form of that rule, which lasts until the next call. Its kind is NONE without one. */
+static const struct pmcs_short_rule *pmcs_walker_find_short(struct pmcs_walker *walker,
+							    __u64 address);
 static void pmcs_walker_add(struct pmcs_walker *walker, __u64 frame);
 /* May correct the return address by which a step has reached these registers. */
 static void pmcs_walker_arrive(struct pmcs_walker *walker, struct pmcs_registers *regs);
@@ -27,6 +30,9 @@ static void pmcs_walker_arrive(struct pmcs_walker *walker, struct pmcs_registers
 
 #define PMCS_LOWEST_CODE 4096
 #define PMCS_USER_ADDRESS_BITS 56
+#define PMCS_FOLLOWED_REGISTERS                                                      \
+	(PMCS_REGISTER_BIT(PMCS_REGISTER_SP) | PMCS_REGISTER_BIT(PMCS_REGISTER_FP) | \
+	 PMCS_REGISTER_BIT(PMCS_REGISTER_BASE))
 
 /* A register is fetched from where a callee saved it only if some frame needs it. */
 static __always_inline int pmcs_register_load(struct pmcs_walker *walker,
@@ -45,11 +51,16 @@ static __always_inline int pmcs_register_load(struct pmcs_walker *walker,
 	return PMCS_GO_ON;
 }
 
+static __always_inline bool pmcs_may_be_code(__u64 pc)
+{
+	return pc - PMCS_LOWEST_CODE < (1ULL << PMCS_USER_ADDRESS_BITS) - PMCS_LOWEST_CODE;
+}
+
 static __always_inline int pmcs_step_arrive(struct pmcs_registers *regs, __u64 pc, __u64 sp,
 					    __u32 flags)
 {
 	pc &= ~regs->signature_mask;
-	if (pc < PMCS_LOWEST_CODE || pc >> PMCS_USER_ADDRESS_BITS)
+	if (!pmcs_may_be_code(pc))
 		return PMCS_END_GARBAGE;
 	regs->pc = pc;
 	regs->value[PMCS_REGISTER_SP] = sp;
@@ -200,8 +211,7 @@ static inline int pmcs_step_by_rule(struct pmcs_walker *walker, struct pmcs_regi
 		pmcs_register_restore(regs, PMCS_REGISTER_FP, fp);
 	if (pmcs_was_changed(rule, rule->caller_base, base, sp, frame))
 		pmcs_register_restore(regs, PMCS_REGISTER_BASE, base);
-	regs->known &= PMCS_REGISTER_BIT(PMCS_REGISTER_SP) | PMCS_REGISTER_BIT(PMCS_REGISTER_FP) |
-		       PMCS_REGISTER_BIT(PMCS_REGISTER_BASE);
+	regs->known &= PMCS_FOLLOWED_REGISTERS;
 	return pmcs_step_arrive(regs, pc.value, frame,
 				rule->kind == PMCS_FRAME_SIGNAL ? 0 : PMCS_REGISTERS_CALLER);
 }
@@ -256,27 +266,136 @@ static inline __u64 pmcs_frame_address(const struct pmcs_registers *regs)
 	return regs->pc - !!(regs->flags & PMCS_REGISTERS_CALLER);
 }
 
+static inline bool pmcs_may_step_short(const struct pmcs_registers *regs)
+{
+	if (!(regs->known & PMCS_REGISTER_BIT(PMCS_REGISTER_SP)))
+		return false;
+	/* On arm64, only a step by rule leaves a stack pointer that needs no correction. */
+	if (PMCS_HAS_LINK_REGISTER)
+		return regs->flags == PMCS_REGISTERS_CALLER;
+	return !(regs->flags & PMCS_REGISTERS_32BIT) && !regs->signature_mask;
+}
+
+/* The part of the registers that a run of short steps keeps in the CPU's own. */
+struct pmcs_short_state {
+	__u64 address; /* as pmcs_frame_address() gives it */
+	__u64 sp;
+	__u32 saved; /* these have been spilled, whatever `known` and `spilled` still say */
+};
+
+/* As pmcs_register_load(), but it changes no register. */
+static __always_inline bool pmcs_peek_fp(struct pmcs_walker *walker,
+					 const struct pmcs_registers *regs, __u32 saved, __u64 *fp)
+{
+	*fp = regs->value[PMCS_REGISTER_FP];
+	if (regs->known & ~saved & PMCS_REGISTER_BIT(PMCS_REGISTER_FP))
+		return true;
+	return (regs->spilled | saved) & PMCS_REGISTER_BIT(PMCS_REGISTER_FP) &&
+	       pmcs_walker_read(walker, *fp, fp, sizeof(*fp));
+}
+
+/*
+ * Does what pmcs_step() would, where that goes on and finds every saved register inside
+ * the frame. Otherwise it changes nothing and returns false, so only pmcs_step() ever
+ * decides why a stack is cut.
+ */
+static __always_inline bool pmcs_step_short(struct pmcs_walker *walker, struct pmcs_registers *regs,
+					    const struct pmcs_short_rule *rule,
+					    struct pmcs_short_state *state)
+{
+	__u64 frame, fp, pc;
+
+	if (pmcs_likely(rule->kind == PMCS_SHORT_BY_SP)) {
+		frame = state->sp + rule->offset;
+	} else {
+		if (rule->kind != PMCS_SHORT_BY_FP || !pmcs_peek_fp(walker, regs, state->saved, &fp))
+			return false;
+		frame = fp + rule->offset;
+		if (!pmcs_short_rule_fits(rule, (__s64)(frame - state->sp)))
+			return false;
+	}
+	if (pmcs_unlikely(frame < state->sp) ||
+	    !pmcs_walker_read(walker, frame + rule->pc_offset, &pc, sizeof(pc)))
+		return false;
+	if (PMCS_HAS_LINK_REGISTER)
+		pc &= ~regs->signature_mask;
+	if (pmcs_unlikely(!pmcs_may_be_code(pc)))
+		return false;
+	if (rule->fp_offset)
+		regs->value[PMCS_REGISTER_FP] = frame + rule->fp_offset;
+	if (rule->base_offset)
+		regs->value[PMCS_REGISTER_BASE] = frame + rule->base_offset;
+	state->saved |= rule->saves;
+	state->address = pc - 1;
+	state->sp = frame;
+	return true;
+}
+
+/* Takes short steps while it can, and takes their frames off `room`. */
+static __always_inline int pmcs_walk_short(struct pmcs_walker *walker, struct pmcs_registers *regs,
+					   __u32 *room)
+{
+	struct pmcs_short_state state = { pmcs_frame_address(regs), regs->value[PMCS_REGISTER_SP], 0 };
+	__u32 left = *room;
+
+	do {
+		const struct pmcs_short_rule *rule = pmcs_walker_find_short(walker, state.address);
+		__u64 address = state.address;
+
+		if (pmcs_unlikely(!pmcs_step_short(walker, regs, rule, &state))) {
+			if (rule->kind != PMCS_SHORT_OUTERMOST)
+				break;
+			pmcs_walker_add(walker, address);
+			return PMCS_END_WHOLE;
+		}
+		pmcs_walker_add(walker, address);
+	} while (--left);
+	if (left != *room) {
+		regs->pc = state.address + 1;
+		regs->flags = PMCS_REGISTERS_CALLER;
+		regs->known &= PMCS_FOLLOWED_REGISTERS & ~state.saved;
+		regs->spilled |= state.saved;
+		regs->value[PMCS_REGISTER_SP] = state.sp;
+		*room = left;
+	}
+	return left ? PMCS_GO_ON : PMCS_END_DEPTH;
+}
+
+/* Adds the frame of the registers, and steps to its caller by any rule or none. */
+static inline int pmcs_walk_one(struct pmcs_walker *walker, struct pmcs_registers *regs)
+{
+	__u64 address = pmcs_frame_address(regs);
+	const struct pmcs_unwind_rule *rule;
+	int end;
+
+	if (!pmcs_walker_find(walker, address, &rule))
+		return PMCS_END_UNMAPPED;
+	/* A signal handler returns to the very start of its trampoline. */
+	pmcs_walker_add(walker, rule && rule->kind == PMCS_FRAME_SIGNAL ? regs->pc : address);
+	end = pmcs_step(walker, regs, rule);
+	if (end == PMCS_GO_ON)
+		pmcs_walker_arrive(walker, regs);
+	return end;
+}
+
 /*
  * Adds at most `room` frames, beginning with that of the registers. After
- * PMCS_END_UNMAPPED, they describe the frame that was not added.
+ * PMCS_END_UNMAPPED, they describe the frame that was not added. Short steps give
+ * the same answer sooner, but do not call pmcs_walker_arrive().
  */
 static inline enum pmcs_stack_end pmcs_walk(struct pmcs_walker *walker,
-					    struct pmcs_registers *regs, __u32 room)
+					    struct pmcs_registers *regs, __u32 room,
+					    bool short_steps)
 {
 	for (; room; room--) {
-		__u64 address = pmcs_frame_address(regs);
-		const struct pmcs_unwind_rule *rule;
-		int end;
+		int end = PMCS_GO_ON;
 
-		if (!pmcs_walker_find(walker, address, &rule))
-			return PMCS_END_UNMAPPED;
-		/* A signal handler returns to the very start of its trampoline. */
-		pmcs_walker_add(walker,
-				rule && rule->kind == PMCS_FRAME_SIGNAL ? regs->pc : address);
-		end = pmcs_step(walker, regs, rule);
+		if (short_steps && pmcs_may_step_short(regs))
+			end = pmcs_walk_short(walker, regs, &room);
+		if (end == PMCS_GO_ON)
+			end = pmcs_walk_one(walker, regs);
 		if (end != PMCS_GO_ON)
 			return (enum pmcs_stack_end)end;
-		pmcs_walker_arrive(walker, regs);
 	}
 	return PMCS_END_DEPTH;
 }

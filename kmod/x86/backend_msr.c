@@ -140,6 +140,7 @@ static void add_slot(struct pmcs_msr_cpu *state, unsigned int event, unsigned in
 	};
 	pmcs_pmu_counter(&state->pmu, number, &slot->counter);
 	slot->load_mask = slot->counter.mask;
+	slot->far_below = slot->counter.mask < PMCS_FAR ? 0 : slot->counter.mask + 1 - PMCS_FAR;
 	if (encoding->flags & PMCS_ENCODING_PAIRED)
 		slot->partner_msr = slot->counter.msr + state->pmu.stride;
 	if (has_period_errata(state->pmu.version) &&
@@ -252,7 +253,7 @@ static u64 msr_run(struct pmcs_cpu *cpu, u64 events)
 
 	set_global_enables(state, 0);
 	for (i = 0; i < state->slot_count; i++) {
-		pmcs_slot_load(&state->slots[i]);
+		pmcs_slot_load(&state->slots[i], state->slots[i].stream);
 		counters |= (state->slots[i].partner_msr ? 3ULL : 1ULL) << state->slots[i].number;
 	}
 	if (state->pmu.clear_msr)

@@ -67,33 +67,61 @@ static bool has_lent_frame_pointer(const struct pmcs_user_state *state)
 	return fp == (u32)state->sp || fp == (u32)user_register(state, SLOT(cx));
 }
 
+/* Without `all`, it copies the frame pointer alone. Unrolled, each slot is a constant. */
+static __always_inline void copy_registers(const struct pt_regs *from, bool all,
+					   struct pmcs_registers *user)
+{
+	unsigned int i;
+
+	user->value[PMCS_REGISTER_FP] = from->bp;
+	user->known = BIT(PMCS_REGISTER_SP) | BIT(PMCS_REGISTER_FP);
+	if (!all)
+		return;
+#pragma GCC unroll 16
+	for (i = 0; i < PMCS_GENERAL_REGISTERS; i++)
+		user->value[i] = *(const u64 *)((const void *)from + register_slots[i]);
+	user->known = GENMASK(PMCS_GENERAL_REGISTERS - 1, 0);
+}
+
+static void take_live_registers(const struct pmcs_user_state *state, struct pmcs_registers *user)
+{
+	unsigned int i;
+
+	for (i = 0; i < PMCS_GENERAL_REGISTERS; i++)
+		if (user->known & BIT(i))
+			user->value[i] = user_register(state, register_slots[i]);
+}
+
+static void narrow_registers(struct pmcs_registers *user)
+{
+	unsigned int i;
+
+	user->flags = PMCS_REGISTERS_32BIT;
+	user->pc = lower_32_bits(user->pc);
+	for (i = 0; i < PMCS_GENERAL_REGISTERS; i++)
+		if (user->known & BIT(i))
+			user->value[i] = lower_32_bits(user->value[i]);
+}
+
 bool pmcs_arch_user_registers(struct pt_regs *regs, bool all, struct pmcs_registers *user)
 {
 	struct pmcs_user_state state = { .live = regs, .saved = regs, .pc = regs->ip,
 					 .sp = regs->sp };
-	u64 width = U64_MAX;
-	unsigned int i;
 
 	if (!user_mode(regs) && !pmcs_entry_find_user(regs, &state))
 		return false;
+	copy_registers(state.saved, all, user);
+	if (unlikely(state.live_below))
+		take_live_registers(&state, user);
+	user->pc = state.pc;
+	user->value[PMCS_REGISTER_SP] = state.sp;
 	user->flags = 0;
+	user->spilled = 0;
+	user->signature_mask = 0;
 	if (unlikely((u16)state.saved->cs == __USER32_CS)) {
 		if (!user_mode(regs) && has_lent_frame_pointer(&state))
 			return false;
-		user->flags = PMCS_REGISTERS_32BIT;
-		width = U32_MAX;
-	}
-	user->pc = state.pc & width;
-	user->spilled = 0;
-	user->signature_mask = 0;
-	if (all) {
-		for (i = 0; i < PMCS_GENERAL_REGISTERS; i++)
-			user->value[i] = user_register(&state, register_slots[i]) & width;
-		user->known = GENMASK(PMCS_GENERAL_REGISTERS - 1, 0);
-	} else {
-		user->value[PMCS_REGISTER_SP] = state.sp & width;
-		user->value[PMCS_REGISTER_FP] = user_register(&state, SLOT(bp)) & width;
-		user->known = BIT(PMCS_REGISTER_SP) | BIT(PMCS_REGISTER_FP);
+		narrow_registers(user);
 	}
 	return true;
 }

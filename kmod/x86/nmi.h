@@ -4,7 +4,11 @@
 #define PMCS_X86_NMI_H
 
 #include "cpu.h"
+#include "debt.h"
 #include "pmu.h"
+
+/* So far from its overflow that a zeroed counter, if believed, would add minutes of events. */
+#define PMCS_FAR BIT_ULL(36)
 
 /* A counter that is serving a stream. */
 struct pmcs_slot {
@@ -14,6 +18,7 @@ struct pmcs_slot {
 	u64 shown; /* the highest total that has been given out or audited */
 	u64 controls; /* as the audit first read them */
 	u64 min_period;
+	u64 far_below; /* a `loaded` that is less lies over PMCS_FAR from the overflow */
 	u64 load_mask; /* the width, less any low bits that must be zero */
 	u32 partner_msr; /* the odd counter of an AMD pair, or 0 */
 	u8 number;
@@ -22,6 +27,7 @@ struct pmcs_slot {
 /* Only its own CPU touches this: with interrupts off, or in the NMI. */
 struct pmcs_msr_cpu {
 	struct pmcs_cpu *cpu;
+	struct pmcs_debt *debt; /* this CPU's, which outlives the session */
 	struct pmcs_x86_pmu pmu;
 	unsigned int slot_count;
 	unsigned int interrupts; /* lets a reader notice that an NMI came between */
@@ -57,19 +63,20 @@ static inline u64 pmcs_slot_distance(const struct pmcs_slot *slot)
 	return pmcs_slot_advance(slot, 0);
 }
 
-/* So far from its overflow that a zeroed counter, if believed, would add minutes of events. */
 static inline bool pmcs_slot_is_far(const struct pmcs_slot *slot)
 {
-	return pmcs_slot_distance(slot) > BIT_ULL(36);
+	return slot->loaded < slot->far_below;
 }
 
 /* Makes the counter overflow when its stream is due, or as near as it can. */
-static inline void pmcs_slot_load(struct pmcs_slot *slot)
+static __always_inline void pmcs_slot_load(struct pmcs_slot *slot, const struct pmcs_stream *stream)
 {
-	const struct pmcs_stream *stream = slot->stream;
-	u64 period = max(stream->due, stream->count + slot->min_period) - stream->count;
+	u64 period = stream->due - stream->count;
 
-	slot->loaded = -min(period, slot->counter.max_period) & slot->load_mask;
+	if (unlikely(period < slot->min_period || period > slot->counter.max_period))
+		period = stream->due < stream->count + slot->min_period ? slot->min_period :
+									  slot->counter.max_period;
+	slot->loaded = -period & slot->load_mask;
 	native_wrmsrq(slot->counter.msr, slot->loaded);
 	/* The partner holds the top 16 bits of the pair's negative value. */
 	if (unlikely(slot->partner_msr))

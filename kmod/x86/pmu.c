@@ -223,7 +223,8 @@ void pmcs_pmu_counter(const struct pmcs_x86_pmu *pmu, unsigned int number,
 	counter->status_bit = BIT_ULL(number);
 	counter->msr = fixed ? INTEL_FIXED_COUNTER + index : pmu->counter_msr + index * pmu->stride;
 	counter->rdpmc_index = fixed ? INTEL_RDPMC_FIXED | index : index;
-	counter->max_period = counter->mask >> 1;
+	counter->half_range = counter->mask >> 1;
+	counter->max_period = counter->half_range;
 	if (!fixed && pmu->counter_msr == INTEL_COUNTER)
 		counter->max_period = min_t(u64, counter->max_period, S32_MAX);
 }

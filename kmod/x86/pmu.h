@@ -56,6 +56,7 @@ struct pmcs_x86_pmu {
 /* What is needed to load and read one counter. */
 struct pmcs_counter {
 	u64 mask; /* of its width */
+	u64 half_range; /* the mask without its top bit */
 	u64 status_bit;
 	u64 max_period;
 	u32 msr;
@@ -99,7 +100,7 @@ static inline u64 pmcs_counter_read(const struct pmcs_counter *counter)
 /* A counter is always loaded with a negative value, so its top bit tells. */
 static inline bool pmcs_counter_overflowed(const struct pmcs_counter *counter, u64 value)
 {
-	return value <= counter->mask >> 1;
+	return value <= counter->half_range;
 }
 
 /* Delivery masks the entry on Intel. apic_write() is not available to modules. */

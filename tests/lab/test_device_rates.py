@@ -114,7 +114,8 @@ def test_bad_rates_are_refused(lab):
     for event, rate in [(0, {}), (0, {"period": 5000}), (0, {"frequency": 100001}),
                         (0, {"frequency": 10, "period": 5000}), (0, {"frequency": 10, "reserved": 1}),
                         (1, {"frequency": 10}), (1, {"period": (1 << 46) + 1}), (2, {"period": 5000}),
-                        (2, {"frequency": 10}), (2, {}), (3, {"period": 5000}), (2**32 - 1, {"period": 5000})]:
+                        (2, {"frequency": 10}), (2, {}), (3, {"period": 5000}),
+                        (2**32 - 1, {"period": 5000})]:
         assert refusal(device.set_rate, event, **rate) == errno.EINVAL, (event, rate)
     assert refusal(device.ioctl, abi.SET_RATE, struct.pack("4I", 16, 0, 10, 0)) == errno.EINVAL
     assert device.stats().events[1].period == MILLION

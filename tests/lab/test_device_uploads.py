@@ -115,3 +115,31 @@ def test_uploads_can_be_replaced_under_a_running_walk(lab, kernel_name, backend)
     assert counts["whole"] >= 300 and counts["generations"] > 30
     assert counts["wrong"] == counts["leaked_bytes"] == 0
     guest.run("rmmod pmcsample")
+
+
+@pytest.mark.parametrize("backend", ["msr", "timer"])
+@pytest.mark.usual(backend="msr")
+def test_no_cached_rule_outlives_its_upload(lab, backend):
+    """Every upload has the same process, generation, table ID and addresses, and only the rules differ."""
+    device = shapes.open_device(guests.boot(lab, exact=True, cpus=1), backend, "unwind",
+                                flags=stacks.NO_SLICES)
+    whole = ("spin", *["descend"] * 3, "deep", *shapes.BELOW_MAIN, "WHOLE")
+    outermost, unsupported = (table(pages=(0, *[1] * 1024), rows=[0], rules=[rule(kind)]) for kind in (2, 1))
+    with shapes.Shape(device, "frames-static", "deep 3") as shape:
+        key, code = shape.sample(1)[0].key, shape.code()
+        real = shapes.table_of("frames-static")
+        for frees_memory in (False, True):
+            for data, expected in [(real, whole), (outermost, ("spin", "WHOLE")),
+                                   (unsupported, ("spin", "NO_RULE")), (real, whole)]:
+                device.add_table(shapes.TABLE, data)
+                device.set_ranges(shape.pid, key, [code])
+                device.drop_table(shapes.TABLE)
+                assert shape.outcomes() == {expected}
+                if frees_memory:
+                    # Retiring over 1 MiB frees these ranges, so that the next may get their memory.
+                    device.drop_ranges(shape.pid)
+                    for _ in range(3):
+                        device.set_ranges(1, KEY, [Range(n, n + 1) for n in range(12000)])
+                        device.drop_ranges(1)
+        device.set_ranges(shape.pid, key, [])
+        assert shape.outcomes() == {("spin", "UNMAPPED")}

@@ -25,12 +25,18 @@ const pmcs_unwind_header* Table::header() const {
 }
 
 const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset) const {
+  pmcs_short_rule unused{};
+  return rule_at(file_offset, unused);
+}
+
+const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset, pmcs_short_rule& short_rule) const {
   constexpr size_t kAnswers = 2048;
   constexpr ptrdiff_t kNoRule = -1;
   struct Answer {
     uint64_t table = 0;
     uint64_t offset = 0;
     ptrdiff_t rule = kNoRule;
+    pmcs_short_rule short_rule{};
   };
   thread_local std::vector<Answer> answers(kAnswers);
   const pmcs_unwind_rule* rules = pmcs_unwind_rules(header());
@@ -38,7 +44,9 @@ const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset) const {
   if (answer.table != serial_ || answer.offset != file_offset) {
     const pmcs_unwind_rule* rule = pmcs_unwind_lookup(header(), file_offset);
     answer = {serial_, file_offset, rule != nullptr ? rule - rules : kNoRule};
+    pmcs_shorten(rule, &answer.short_rule);
   }
+  short_rule = answer.short_rule;
   return answer.rule != kNoRule ? rules + answer.rule : nullptr;
 }
 

@@ -2,6 +2,8 @@
 // One file's unwind table. docs/internals/unwinding.md has the format.
 #pragma once
 
+#include <pmcsample/unwind_short.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -29,6 +31,8 @@ class Table {
 
   /// As pmcs_unwind_lookup(). Each thread remembers its latest answers, since callers recur.
   [[nodiscard]] const pmcs_unwind_rule* rule_at(uint64_t file_offset) const;
+  /// The same, with the rule's short form.
+  const pmcs_unwind_rule* rule_at(uint64_t file_offset, pmcs_short_rule& short_rule) const;
   /// Tells each rule with the offsets for which it holds, in ascending order.
   void each_row(const std::function<void(uint64_t begin, uint64_t end, const pmcs_unwind_rule&)>& use) const;
 

@@ -11,8 +11,25 @@ struct pmcs_walker {
   std::span<const std::byte> stack;
   const pmc::unwind::FindCode& find;
   std::vector<uint64_t>& frames;
-  const pmcs_unwind_rule* rule = nullptr;  ///< The last frame's.
-  uint64_t unread = 0;                     ///< The address that could not be read.
+  std::optional<uint64_t> found_at;  ///< The last frame's address, which the next three are about.
+  bool is_mapped = false;
+  const pmcs_unwind_rule* rule = nullptr;
+  pmcs_short_rule short_rule{};
+  uint64_t unread = 0;  ///< The address that could not be read.
+
+  /// A frame that takes no short step is asked about twice, and recursion repeats an address.
+  void look_up(uint64_t address) {
+    if (found_at == address) return;
+    const auto code = find(address);
+    found_at = address;
+    is_mapped = code.has_value();
+    if (code && code->table != nullptr) {
+      rule = code->table->rule_at(code->file_offset, short_rule);
+    } else {
+      rule = code ? code->own_rule : nullptr;
+      pmcs_shorten(rule, &short_rule);
+    }
+  }
 
   bool read(uint64_t address, void* to, size_t bytes) const {
     const uint64_t offset = address - stack_address;
@@ -64,9 +81,14 @@ static bool pmcs_walker_read(pmcs_walker* walker, __u64 address, void* to, __u32
 }
 
 static bool pmcs_walker_find(pmcs_walker* walker, __u64 address, const pmcs_unwind_rule** rule) {
-  const auto code = walker->find(address);
-  walker->rule = *rule = code ? code->rule() : nullptr;
-  return code.has_value();
+  walker->look_up(address);
+  *rule = walker->rule;
+  return walker->is_mapped;
+}
+
+static const pmcs_short_rule* pmcs_walker_find_short(pmcs_walker* walker, __u64 address) {
+  walker->look_up(address);
+  return &walker->short_rule;
 }
 
 static void pmcs_walker_add(pmcs_walker* walker, __u64 frame) {
@@ -96,7 +118,7 @@ pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> 
   const size_t room = depth - std::min(depth, frames.size());
   pmcs_walker walker{registers.value[PMCS_REGISTER_SP], stack, find, frames};
   pmcs_registers current = registers;
-  const pmcs_stack_end end = pmcs_walk(&walker, &current, std::min<size_t>(room, UINT32_MAX));
+  const pmcs_stack_end end = pmcs_walk(&walker, &current, std::min<size_t>(room, UINT32_MAX), true);
   // Unlike a return address, the sampled pc is certain even where nothing is known to be mapped.
   if (end == PMCS_END_UNMAPPED && frames.empty()) frames.push_back(pmcs_frame_address(&registers));
   if (end != PMCS_END_UNREADABLE || (registers.flags & PMCS_REGISTERS_32BIT) != 0) return end;

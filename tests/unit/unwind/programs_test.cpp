@@ -23,6 +23,8 @@ struct Points {
   std::set<std::vector<uint64_t>> compared;
   int sampled = 0;
   int whole = 0;
+  size_t frames = 0;
+  size_t short_steps = 0;
 };
 
 void sample_one_run(const std::vector<std::string>& command, size_t wanted, Points& points) {
@@ -37,6 +39,8 @@ void sample_one_run(const std::vector<std::string>& command, size_t wanted, Poin
       if (!points.compared.insert(theirs).second) continue;
     }
     points.sampled++;
+    points.frames += ours.frames.size();
+    points.short_steps += ours.short_steps;
     points.whole += ours.end == PMCS_END_WHOLE;
   }
 }
@@ -65,6 +69,8 @@ TEST_CASE("frames agree with libdw's at 1200 distinct points in Debian's program
   // Under one point in 1000 lies in code without unwind data. At that rate, four programs fail this once in 5
   // million runs.
   CHECK(points.whole >= 0.98 * points.sampled);
+  // Nearly every frame of compiled code has a short rule.
+  CHECK(points.short_steps >= 0.9 * points.frames);
 }
 
 TEST_CASE("every instruction of a tour through odd frames unwinds to the entry point") {

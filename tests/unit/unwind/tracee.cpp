@@ -16,6 +16,7 @@
 #include "base/os/file.h"
 #include "symbolizer/cfi/compile.h"
 #include "unit/catch.h"
+#include "unit/unwind/both_walks.h"
 
 namespace {
 
@@ -88,6 +89,7 @@ void Tracee::read_mappings() {
   if (maps == maps_) return;
   maps_ = std::move(maps);
   mappings_.clear();
+  serial_ = new_serial();
   std::istringstream lines(maps_);
   for (std::string line; std::getline(lines, line);) {
     std::string modes, device, inode, path;
@@ -121,9 +123,17 @@ Unwound Tracee::unwind() {
         return {{each.table, address - each.start + each.offset}};
     return std::nullopt;
   };
+  const pmcs_registers registers = pmc::unwind::from_perf_registers(as_perf_lists_them, false);
+  const auto rule_at = [&](uint64_t address) {
+    const auto code = find(address);
+    return code ? std::optional(code->rule()) : std::nullopt;
+  };
+  const World world{r.rsp, std::span(stack).first(copied), rule_at, serial_};
   Unwound result;
-  result.end = pmc::unwind::walk(pmc::unwind::from_perf_registers(as_perf_lists_them, false),
-                                 std::span(stack).first(copied), find, kTracedDepth, result.frames);
+  result.end = pmc::unwind::walk(registers, world.stack, find, kTracedDepth, result.frames);
+  const Agreed agreed = walk_both_ways(world, registers, kTracedDepth);
+  if (!agreed.frames.empty()) REQUIRE(result.frames == agreed.frames);
+  result.short_steps = agreed.short_steps;
   return result;
 }
 

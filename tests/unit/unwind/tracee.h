@@ -15,6 +15,7 @@
 struct Unwound {
   std::vector<uint64_t> frames;
   pmcs_stack_end end = PMCS_END_WHOLE;
+  size_t short_steps = 0;
 };
 
 class Tracee {
@@ -33,6 +34,7 @@ class Tracee {
   /// To be called when it may have mapped something.
   void read_mappings();
 
+  /// Also requires that plain steps and cached short ones agree.
   Unwound unwind();
   /// Empty where libdw has to guess for lack of frame information, or gives up before the outermost frame.
   std::vector<uint64_t> unwind_with_libdw();
@@ -54,6 +56,7 @@ class Tracee {
   bool attached_ = false;
   std::string maps_;
   std::vector<Mapping> mappings_;
+  uint64_t serial_ = 0;  ///< Of the mappings, for the cache of rules.
   /// Compiling is slow under the sanitizers, and a program may have to be run many times.
   static inline std::map<std::string, std::optional<pmc::unwind::Table>> tables_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> dwfl_;

@@ -10,6 +10,7 @@
 #include "base/model/error.h"
 #include "symbolizer/cfi/table_builder.h"
 #include "unit/catch.h"
+#include "unit/unwind/both_walks.h"
 
 using namespace pmc::unwind;
 
@@ -46,7 +47,11 @@ std::pair<Words, pmcs_stack_end> walked(const Table* table, const pmcs_registers
   const auto find = [&](uint64_t at) {
     return at < kCodeEnd ? std::optional(Code{table, at}) : std::nullopt;
   };
-  const pmcs_stack_end end = walk(registers, std::as_bytes(std::span(stack)), find, depth, frames);
+  const auto rule_at = [&](uint64_t at) { return find(at) ? std::optional(find(at)->rule()) : std::nullopt; };
+  const World world{kSp, std::as_bytes(std::span(stack)), rule_at, new_serial()};
+  const pmcs_stack_end plain_end = walk_both_ways(world, registers, depth - frames.size()).end;
+  const pmcs_stack_end end = walk(registers, world.stack, find, depth, frames);
+  REQUIRE(end == plain_end);
   return {frames, end};
 }
 
