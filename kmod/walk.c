@@ -251,7 +251,9 @@ static noinline void write_slice(const struct pmcs_stacks *stacks, struct pmcs_w
 {
 	struct pmcs_user_slice *slice = sections->end;
 	u64 sp = user->value[PMCS_REGISTER_SP];
-	u32 bytes = min_t(u64, distance_to_stack_end(sp), stacks->slice_room - sizeof(*slice));
+	u64 distance = distance_to_stack_end(sp);
+	u32 bytes = min_t(u64, distance <= LARGEST_LIKELY_STACK ? distance : PMCS_MAX_BLIND_SLICE_BYTES,
+			  stacks->slice_room - sizeof(*slice));
 	unsigned int i;
 
 	memset(slice, 0, sizeof(*slice));

@@ -30,7 +30,8 @@
 #define PMCS_MAX_DEPTH 4096
 #define PMCS_MAX_KERNEL_DEPTH 256
 #define PMCS_DEFAULT_SLICE_BYTES (1U << 15)
-#define PMCS_MAX_SLICE_BYTES (1U << 16)
+#define PMCS_MAX_SLICE_BYTES (1U << 18) /* before ABI 1.3, PMCS_MAX_BLIND_SLICE_BYTES */
+#define PMCS_MAX_BLIND_SLICE_BYTES (1U << 16) /* of a stack whose end is not known */
 #define PMCS_DEFAULT_UPLOAD_BYTES (1U << 28)
 #define PMCS_MAX_TABLES 16384
 #define PMCS_MAX_PROCESSES 32768
@@ -49,7 +50,8 @@ enum pmcs_stack_mode {
 /*
  * Succeeds once in a session (then EALREADY), and not between START and STOP
  * (EBUSY). ENOSPC: the largest sample could fill over half a ring; rings of
- * 256 KiB suffice for any setting. The values in force are written back.
+ * 256 KiB suffice for slices of 64 KiB, and rings of 1 MiB for any setting. The
+ * values in force are written back.
  */
 struct pmcs_stack_config {
 	__u32 size;

@@ -2,10 +2,13 @@
 """What the benchmarks share: the programs, a command's cost, the workload, and a line of results."""
 
 import contextlib
+import json
 import os
 import resource
 import signal
 import subprocess
+import sys
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -45,6 +48,27 @@ def running(*words, cwd):
     finally:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def status_of(store):
+    return json.loads(output(PMCCTL, "status", "--dir", store, "--format", "json"))
+
+
+def wait_for_daemon(store):
+    for _ in range(300):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            return status_of(store)
+        time.sleep(0.1)
+    sys.exit("pmcd did not start")
+
+
+@contextlib.contextmanager
+def daemon(store, *flags):
+    """A pmcd that answers, and that has none of this machine's configuration. Gives its pid."""
+    command = [BIN / "pmcd", "--foreground", "--config", "/dev/null", "--dir", store, *flags]
+    with running(*command, cwd="/") as pid:
+        wait_for_daemon(store)
+        yield pid
 
 
 def running_loop(work):

@@ -146,3 +146,24 @@ def test_hybrid_cores_both_count_cache_misses(lab, source):
     guest.run(f"pmcd --start {source} -e dcache-miss:u -c 1009; taskset 1 device-work bursts 3;"
               "taskset 2 device-work bursts 3; pmcctl stop")
     assert totals_by_cpu(guest, "miss") == dict.fromkeys([0, 1], bounds.total(60000, 1009, stretches=3))
+
+
+@pytest.mark.parametrize("pmu, source", SOURCES)
+@pytest.mark.usual(pmu="intel", source="--backend msr")
+def test_a_cap_lowers_the_rate_and_totals_stay_right(lab, pmu, source):
+    """An instruction takes a nanosecond here, so a sample costs the same in every run."""
+    guest = boot(lab, source, pmu=pmu, exact=True, cpus=1)
+    event = "cpu-clock" if "timer" in source else "cycles"
+    guest.run(f"""
+        pmcd {source} -e {event} -F 10000 --max-overhead 1 --start
+        device-work shares 1000000 &
+        sleep 1.5; pmcctl mark settled; sleep 0.5""")
+    overhead = status(guest)["overhead"]
+    guest.run("pmcctl stop")
+    [rate] = overhead["rates"]
+    assert rate["lowered"] and 19 < rate["frequency"] < 5000
+    assert overhead["estimated"] == ("perf" in source) and overhead["interrupts_percent"] > 0
+    whole_run = first_event(guest, "--idle --until mark:settled --by cpu")
+    assert whole_run["rows"][0]["per_second"] == approx(1e9, rel=0.03)
+    settled = first_event(guest, "--since mark:settled")
+    assert settled["samples"] / settled["active_seconds"] < 5000

@@ -50,7 +50,7 @@ def test_stacks_are_set_once_and_while_stopped(lab):
     assert refusal(device.set_stacks, "fp") == "ENODATA"
     device.configure(device.event("cycles", frequency=99), ring_bytes=1 << 16)
     assert refusal(device.stack_stats) == refusal(device.add_table, 1, table()) == "ENODATA"
-    for settings in [{"depth": 4097}, {"slice_bytes": 65544}, {"slice_bytes": 12}, {"flags": 4}]:
+    for settings in [{"depth": 4097}, {"slice_bytes": 262152}, {"slice_bytes": 12}, {"flags": 4}]:
         assert refusal(device.set_stacks, "fp", **settings) == "EINVAL"
     assert refusal(device.set_stacks, 0) == refusal(device.set_stacks, 3) == "EINVAL"
     assert refusal(device.set_stacks, "unwind") == "ENOSPC"
@@ -66,6 +66,9 @@ def test_stacks_are_set_once_and_while_stopped(lab):
     device.reopen()
     device.configure(device.event("cycles", frequency=99), ring_bytes=1 << 18)
     assert device.set_stacks("unwind", depth=4096, slice_bytes=65536)[:2] == (4096, 65536)
+    device.reopen()
+    device.configure(device.event("cycles", frequency=99), ring_bytes=1 << 20)
+    assert device.set_stacks("unwind", depth=4096, slice_bytes=1 << 18)[:2] == (4096, 1 << 18)
 
 
 @pytest.mark.usual(kernel="6.1")

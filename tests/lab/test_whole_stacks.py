@@ -58,6 +58,22 @@ def test_a_recursion_100_deep(lab, kernel, pmu, backend):
     assert share(stacks, lambda stack: not stack.truncated and is_descent(stack, 100, "main", "_start")) == 1
 
 
+@pytest.mark.parametrize("sampler", ["record", "daemon"])
+@pytest.mark.usual(sampler="daemon")
+def test_a_short_program_with_a_200_kib_stack_is_whole_on_its_first_run(lab, sampler):
+    guest = boot(lab, exact=True)
+    # Its loop has five instructions, so it lives for 300 ms.
+    program = "recursion 800 60"
+    guest.run(f"pmcctl record -o /tmp/store -- {program}" if sampler == "record" else
+              f"pmcd --dir /tmp/store --start; {program}; pmcctl stop --dir /tmp/store")
+    folded = guest.run("pmcctl export --dir /tmp/store --format folded --function bottom").stdout
+    weights = {stack: int(weight) for stack, weight in (line.rsplit(" ", 1) for line in folded.splitlines())}
+    whole = sum(weight for stack, weight in weights.items()
+                if ";_start;" in stack and ";main;" + "descend;" * 800 + "bottom" in stack)
+    print(f"{whole / sum(weights.values()):.1%} of {sum(weights.values())} are whole")
+    assert whole >= 0.9 * sum(weights.values()) > 0
+
+
 def test_once_warm_a_deep_stack_is_walked_whole_in_the_nmi(lab):
     guest = boot(lab, exact=True)
     guest.run("""

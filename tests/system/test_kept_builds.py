@@ -86,7 +86,8 @@ def test_an_unwind_table_is_kept_for_the_next_daemon(tmp_path, store, start_daem
         daemon = start_daemon(store, *OUR_CHILDREN)
         pid = run("sh", "-c", f"echo $$; exec {program} 300").stdout.split()[0]
         daemon.ask("shutdown")
-        stacks = pmcctl("export", "--dir", store, "--format", "folded", "--pid", pid, "--function", "a").stdout
+        stacks = pmcctl("export", "--dir", store, "--format", "folded", "--pid", pid,
+                        "--function", "a").stdout
         assert stacks and all(";_start;" in line and ";main;" in line for line in stacks.splitlines())
         [code] = [file for file in store.glob("builds/*/*.code") if file.read_bytes() == program.read_bytes()]
         return code.with_suffix(".unwind")
@@ -94,7 +95,8 @@ def test_an_unwind_table_is_kept_for_the_next_daemon(tmp_path, store, start_daem
     table = sample()
     whole = table.read_bytes()
     if damage:
-        table.write_bytes(whole[:100] if damage == "cut" else whole[:-20] + bytes([whole[-20] ^ 1]) + whole[-19:])
+        changed = whole[:-20] + bytes([whole[-20] ^ 1]) + whole[-19:]
+        table.write_bytes(whole[:100] if damage == "cut" else changed)
     os.utime(table, (1, 1))
     # A table that is compiled again is written again.
     assert (sample().stat().st_mtime == 1) == (damage is None)

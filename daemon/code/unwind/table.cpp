@@ -30,7 +30,7 @@ const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset) const {
 }
 
 const pmcs_unwind_rule* Table::rule_at(uint64_t file_offset, pmcs_short_rule& short_rule) const {
-  constexpr size_t kAnswers = 2048;
+  constexpr size_t kAnswers = 8192;
   constexpr ptrdiff_t kNoRule = -1;
   struct Answer {
     uint64_t table = 0;

@@ -109,7 +109,7 @@ void add_stack_flags(cli::Command& command, Options& options) {
                  [&stacks](const std::string& typed) {
                    stacks.depth = static_cast<std::uint32_t>(count_between(typed, 2, PMCS_MAX_DEPTH));
                  });
-  command.option("--stack-bytes", "SIZE", "The most of a stack that is copied for unwinding (32 to 64KiB)",
+  command.option("--stack-bytes", "SIZE", "The most of a stack that is copied for unwinding (32 to 256KiB)",
                  [&stacks](const std::string& typed) {
                    const std::string bytes = std::to_string(text::parse_size(typed));
                    stacks.bytes = static_cast<std::uint32_t>(count_between(bytes, 256, PMCS_MAX_SLICE_BYTES));

@@ -17,13 +17,13 @@
 #include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/kmod_decode.h"
+#include "collect/source/ring_size.h"
 #include "collect/source/ring_turns.h"
 #include "collect/source/sideband.h"
 
 namespace pmc::source {
 namespace {
 
-constexpr std::uint32_t kRingBytesForSlices = 2U << 20U;
 /// As often as the module audits its counters by itself.
 constexpr Nanos kDisturbancePoll = 500 * kMillisecond;
 
@@ -83,7 +83,7 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
       .flags = (settings.counter_values ? PMCS_CONFIG_VALUES : 0) |
                (os::guests_own_the_pmu() ? PMCS_CONFIG_HOST_ONLY : 0),
       .backend = backend,
-      .ring_bytes = settings.stacks.mode == StackSettings::Mode::unwind ? kRingBytesForSlices : 0,
+      .ring_bytes = static_cast<std::uint32_t>(sample_ring_bytes(settings.stacks)),
       .event_size = sizeof(pmcs_event),
       .event_count = static_cast<std::uint32_t>(events.size()),
       .events = pointer_bits(events.data()),

@@ -4,10 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/model/error.h"
-#include "base/os/cpus.h"
 #include "base/os/file.h"
 #include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
@@ -92,16 +90,6 @@ void check_frequencies(const std::vector<Event>& events) {
                 fmt::format("use -F {}, or raise kernel.perf_event_max_sample_rate",
                             os::unthrottled_frequency(most)));
   }
-}
-
-std::size_t sample_ring_bytes(const StackSettings& stacks) {
-  constexpr std::size_t kPlain = 512U << 10U;
-  constexpr std::size_t kLeastForStacks = 2U << 20U;
-  constexpr std::size_t kMostForStacks = 8U << 20U;
-  constexpr std::size_t kAllRingsForStacks = 64U << 20U;
-  if (stacks.mode != StackSettings::Mode::unwind) return kPlain;
-  return std::clamp(std::bit_floor(kAllRingsForStacks / os::present_cpus().size()), kLeastForStacks,
-                    kMostForStacks);
 }
 
 std::uint32_t nearest_prime(std::uint32_t frequency) {

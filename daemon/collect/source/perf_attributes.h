@@ -19,9 +19,6 @@ std::uint32_t deepest_call_chain();
 /// Throws Error if a frequency that was asked for is more than the kernel allows.
 void check_frequencies(const std::vector<Event>& events);
 
-/// The size of each CPU's ring for samples, if that much may be locked in memory.
-std::size_t sample_ring_bytes(const StackSettings& stacks);
-
 /// Attributes for one of the settings' events. In a trace the first leads a group of them all.
 perf_event_attr sampling_attributes(const Settings& settings, const Event& event, const Encoding& encoding);
 

@@ -20,6 +20,7 @@
 #include "collect/source/perf_losses.h"
 #include "collect/source/perf_scope.h"
 #include "collect/source/perf_shortfall.h"
+#include "collect/source/ring_size.h"
 #include "collect/source/perf_streams.h"
 #include "collect/source/sideband.h"
 
@@ -134,6 +135,11 @@ class PerfSource final : public Source, RateControl {
   void fit_stacks() {
     StackSettings& stacks = settings_.stacks;
     const auto most = static_cast<std::uint32_t>(rings_.bytes() / kLeastSamplesInRing);
+    constexpr std::uint32_t kLargestRecord = 64U << 10U;
+    if (stacks.mode == StackSettings::Mode::unwind && stacks.bytes > kLargestRecord) {
+      stacks.bytes = kLargestRecord;
+      notes_.emplace_back("Linux copies at most 64 KiB of each stack; the kernel module can copy more");
+    }
     if (!stacks.bytes)
       stacks.bytes = std::max<std::size_t>(kLeastUsualCopy, rings_.bytes() / kUsualSamplesInRing);
     if (stacks.mode == StackSettings::Mode::unwind && *stacks.bytes > most) {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/source/slice_pool.h"
 
+#include <pmcsample/stacks.h>
+
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -52,7 +54,7 @@ class SlicePool {
   }
 
   std::mutex mutex_;
-  std::array<std::vector<SliceBuffer>, 66> spares_;
+  std::array<std::vector<SliceBuffer>, PMCS_MAX_SLICE_BYTES / kStep + 2> spares_;
   std::size_t bytes_ = 0;
   std::size_t next_ = 0;
 };

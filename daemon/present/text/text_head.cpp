@@ -83,9 +83,12 @@ std::string period_words(const query::EventOverview& event) {
   }
   std::string words = fmt::to_string(fmt::join(ways, " or "));
   const Amount& all = event.unfiltered;
-  if (all.samples == 0 || (ways.size() == 1 && event.kinds.front().period != 0)) return words;
-  const double mean =
-      static_cast<double>(all.total - event.unfiltered_unsampled) / static_cast<double>(all.samples);
+  if (all.samples == 0) return words;
+  const auto samples = static_cast<double>(all.samples);
+  const double mean = static_cast<double>(all.total - event.unfiltered_unsampled) / samples;
+  // The cap and the throttle lengthen a period. The module's jitter moves its mean by less than this.
+  const double as_asked = static_cast<double>(event.kinds.front().period) * (1.05 + 1 / std::sqrt(samples));
+  if (ways.size() == 1 && mean < as_asked) return words;
   return fmt::format("{} (mean period {})", words, format_amount(mean, event.unit));
 }
 

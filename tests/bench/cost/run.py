@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from measuring import BIN, BUILD, MIB, PMCCTL, cost_of, output, running, running_loop, show  # noqa: E402
+from measuring import BUILD, MIB, PMCCTL, cost_of, daemon, output, running_loop, show  # noqa: E402
 
 SHARES = BUILD / "tests/bin/shares"
 
@@ -36,24 +36,20 @@ def to_a_report(work, title, frequency, seconds, stacks, perf_flags, report_flag
          theirs.seconds + their_report.seconds,
          "s", target)
     show(f"{title}, report alone", our_report.seconds, their_report.seconds, "s", 0.1)
-    show(f"{title}, report's memory", our_report.peak_bytes / MIB, their_report.peak_bytes / MIB, "MiB", 0.25)
+    show(f"{title}, report's memory", our_report.peak_bytes / MIB, their_report.peak_bytes / MIB, "MiB", 0.2)
 
 
 def measure_flat(work, seconds):
-    to_a_report(work, "Flat at 10 kHz", 10000, seconds, "none", [], [], 0.5)
+    to_a_report(work, "Flat at 10 kHz", 10000, seconds, "none", [], [], 0.45)
 
 
 def measure_stacks(work, seconds):
     to_a_report(work, "Stacks at 4 kHz", 4000, seconds, "unwind", ["--call-graph", "dwarf"], ["--no-inline"],
-                0.2)
+                0.07)
 
 
 def status_field(path, name):
     return int(re.search(rf"^{name}:\s+(\d+)", path.read_text(), re.MULTILINE)[1])
-
-
-def daemon(work, name, *flags):
-    return running(BIN / "pmcd", "--foreground", "--dir", work / name, "-e", "cpu-clock", *flags, cwd=work)
 
 
 def measure_slowdown(work, _seconds):
@@ -74,7 +70,7 @@ def measure_idling(work, seconds):
         return sum(status_field(task / "status", "voluntary_ctxt_switches")
                    for task in Path(f"/proc/{pid}/task").iterdir())
 
-    with daemon(work, "idle") as idle, daemon(work, "sampling", "--start") as sampling:
+    with daemon(work / "idle") as idle, daemon(work / "sampling", "--start") as sampling:
         time.sleep(2)
         before = [switches(idle), switches(sampling)]
         time.sleep(seconds)

@@ -7,7 +7,6 @@ It needs root."""
 import argparse
 import contextlib
 import http.client
-import json
 import signal
 import subprocess
 import sys
@@ -18,25 +17,14 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "system")]
 from many_functions import build_many_functions  # noqa: E402
-from measuring import BIN, BUILD, MIB, PMCCTL, cost_of, output, running, running_loop  # noqa: E402
+from measuring import (BUILD, MIB, PMCCTL, cost_of, daemon, output, running, running_loop,  # noqa: E402
+                       status_of)
 from peaks import Peaks  # noqa: E402
 
 PROGRAMS = BUILD / "tests/bin"
 LIMITS = {"none": 64, "unwind": 192}
 PROFILES = ["since=1h", "since=1h&by=address,tid&limit=0", "seconds=2"]
 ROW = "{:<44}{:>9}{:>7}{:>8}{:>7}{:>6}{:>8}{:>7}{:>7}  {}"
-
-
-def status(store):
-    return json.loads(output(PMCCTL, "status", "--dir", store, "--format", "json"))
-
-
-def wait_for_daemon(store):
-    for _ in range(300):
-        with contextlib.suppress(subprocess.CalledProcessError):
-            return status(store)
-        time.sleep(0.1)
-    sys.exit("pmcd did not start")
 
 
 def fetch_profile(address, parameters):
@@ -77,18 +65,17 @@ def perf_peak(work, seconds, stacks, frequency):
 def measure(work, title, workload, seconds, stacks, frequency=997, flags=(), peer=True):
     """The workload starts after the daemon, and still runs while the profiles are made."""
     store = Path(tempfile.mkdtemp(dir=work))
-    with (running(BIN / "pmcd", "--foreground", "--config", "/dev/null", "--dir", store, "--start",
-                  "--listen", 0, "-e", "cpu-clock", "-F", frequency, "--stacks", stacks, *flags,
-                  cwd=work) as pid,
+    with (daemon(store, "--start", "--listen", 0, "-e", "cpu-clock", "-F", frequency, "--stacks", stacks,
+                 *flags) as pid,
           contextlib.ExitStack() as load):
         with Peaks(pid) as peaks, ThreadPoolExecutor(len(PROFILES)) as clients:
-            address = wait_for_daemon(store)["listen"]
+            address = status_of(store)["listen"]
             load.enter_context(workload)
             time.sleep(seconds)
             output(PMCCTL, "mark", "--dir", store, "measured")  # It ends the open window.
             asking = seconds_of(lambda: list(clients.map(fetch_profile, [address] * len(PROFILES), PROFILES)))
             stopping = seconds_of(lambda: output(PMCCTL, "stop", "--dir", store))
-        samples = status(store)["samples"]
+        samples = status_of(store)["samples"]
         theirs = f"{perf_peak(work, seconds, stacks, frequency) / MIB:.0f}" if peer else ""
     total, limit = (peaks.own + peaks.workers) / MIB, LIMITS[stacks]
     print(ROW.format(title, samples, f"{peaks.own / MIB:.1f}", f"{peaks.workers / MIB:.1f}", f"{total:.1f}",

@@ -39,7 +39,8 @@ def first_rate_with_losses(host, usual):
 
 
 def main():
-    print(" CPUs  Processes  Stacks          ns a sample  Cores  Writing  Threads  Peak MiB  Lost  Loses from")
+    print(" CPUs  Processes  Stacks          ns a sample  Cores  Writing  Threads  Peak MiB  Lost",
+          " Loses from")
     for host in HOSTS:
         result = replay(host, RATE)
         print("{:5} {:10}  {:6} {:7}".format(*host),

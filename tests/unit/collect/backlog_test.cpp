@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/sampler/backlog.h"
 
+#include "collect/source/ring_turns.h"
 #include "unit/catch.h"
 
 namespace pmc::collect {
@@ -43,6 +44,29 @@ TEST_CASE("the batch that was taken counts against the backlog's bound") {
   };
   const std::size_t first = fill_and_take();
   CHECK(first + fill_and_take() == 100);
+}
+
+TEST_CASE("a pass over full rings comes in parts, and each part is held to the backlog's bound") {
+  constexpr std::size_t kRings = 256;
+  Backlog backlog(100 * sizeof(Record));
+  source::RingTurns turns;
+  std::vector<std::size_t> drained;
+  std::vector<Record> part;
+  do {
+    turns.take(kRings, [&](std::size_t ring) {
+      drained.push_back(ring);
+      part.insert(part.end(), 10, Sample{});
+      return 1U << 20U;
+    });
+    REQUIRE(part.size() == 20);
+    backlog.push_part(part);
+  } while (turns.is_midway());
+  CHECK((drained.size() == kRings && std::ranges::is_sorted(drained)));
+
+  backlog.push({});
+  const std::vector<Record> records = backlog.take().records;
+  CHECK(records.size() <= 100);
+  CHECK(all_of_kind<Sample>(records).size() + all_of_kind<Loss>(records).at(0).samples == 10 * kRings);
 }
 
 TEST_CASE("a flood of mappings pushes no other record out of the backlog") {

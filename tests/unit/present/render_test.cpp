@@ -137,6 +137,16 @@ TEST_CASE("a run's reports cover that run, and while it goes on its last five mi
   CHECK(mentions({present::run_reports(dir.path(), run, false).json}, "just-now"));
 }
 
+TEST_CASE("a period that was asked for has its mean beside it only if it was lengthened") {
+  const auto [weight, words] = GENERATE(table<std::uint64_t, std::string>(
+      {{1020, "at a period of 1,000; none"}, {1500, "at a period of 1,000 (mean period 1.500 k); none"}}));
+  const TempDir dir;
+  Window window = window_of(kMidnight, {{"f", 100, weight}});
+  window.events[0].kind.period = 1000;
+  record(dir.path(), {window});
+  CHECK(mentions(squeezed(present::text_report(profile_by(dir.path(), {"module"}), {200})), words));
+}
+
 TEST_CASE("the head explains [unsampled], and the mean period is that of the samples") {
   const TempDir dir;
   Window window = window_of(kMidnight, {{"?[unsampled]", 300, 1000, "cycles", "[unsampled]"}, {"f", 100}});
