@@ -318,8 +318,11 @@ void DatabaseInterner::join(Id from, std::uint64_t start, std::uint64_t size, co
   use_.release_function(source);
   database_->run("UPDATE functions SET flags = ?, name = '', name_id = NULL WHERE id = ?", kJoinedFlag,
                  source);
-  // The target may be joined in turn, and then in these windows too.
-  database_->run("UPDATE functions SET since = ?1 WHERE id = ?2 AND since > ?1", first, target.id);
+  // The target may be joined in turn, and then in these windows too. Its row may be a pack's.
+  database_->run(
+      "UPDATE functions SET since = ?1 WHERE id = (SELECT min(id) FROM functions WHERE id >= ?2) AND since > "
+      "?1",
+      first, target.id);
   database_->run(
       "INSERT INTO joins (function, target, shift, from_code, to_code, first, last) VALUES (?, ?, ?, ?, ?, "
       "?, ?)",

@@ -203,6 +203,17 @@ TEST_CASE("a late name is for the generated code of earlier windows, and leaves 
   CHECK(contents_of(memory) == contents_of(dir.path()));
 }
 
+TEST_CASE("a late name reaches the windows in which its function's file was still pending") {
+  const Window unnamed = window_of(kMidnight, {{.function = "?f", .count = 3, .offset = 8}});
+  Window read = window_of(kMidnight + kWindow, {{"?f"}});
+  const Window pending = without_names(unnamed, "app", read);
+  Window named = window_of(kMidnight + 2 * kWindow, {{"main"}});
+  named.late_names.emplace_back(unnamed.functions[0]).name = "f";
+  const TempDir dir;
+  record(dir.path(), {pending, read, named});
+  CHECK(samples_of(profile_by(dir.path(), {"function"})) == Sums{{"app f", 4}, {"app main", 1}});
+}
+
 TEST_CASE("names that always come long after their code do not pile up, or hold up prompt ones") {
   constexpr int kLag = 70;
   const TempDir dir;
