@@ -2,6 +2,7 @@
 #include "store/codec/weight_steps.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/model/index.h"
 
@@ -10,26 +11,54 @@ namespace {
 
 /// Fewer rows take little room as they are.
 constexpr std::size_t kFewestRoundedRows = 500;
-constexpr std::size_t kMostProbedRows = 1000;
+constexpr std::size_t kFewestRoundedWeights = 128;
 /// Larger weights are no periods, and adding to them could overflow.
 constexpr std::uint64_t kMostStep = std::uint64_t{1} << 40U;
 /// The symbol of a total that is no multiple of the step. The lower ones are the commonest numbers of steps.
 constexpr std::uint64_t kHasRemainder = 7;
 
+/// A fixed period gives one weight, or a few if it was changed. The means of rows that mix those can all
+/// differ, so only single samples tell.
+bool has_many_weights(std::span<const Row> rows) {
+  std::vector<std::uint64_t> weights;
+  for (const Row& row : rows) {
+    if (row.samples != 1 || std::ranges::find(weights, row.total) != weights.end()) continue;
+    weights.push_back(row.total);
+    if (weights.size() == kFewestRoundedWeights) return true;
+  }
+  return false;
+}
+
 /// 0 if they are to stay as they are.
 std::uint64_t step_for_rows(std::span<const Row> rows) {
-  if (rows.size() < kFewestRoundedRows) return 0;
+  if (rows.size() < kFewestRoundedRows || !has_many_weights(rows)) return 0;
   std::vector<std::uint64_t> weights;
-  for (std::size_t at = 0; at < rows.size(); at += 1 + rows.size() / kMostProbedRows) {
-    if (rows[at].samples > 0) weights.push_back(rows[at].total / rows[at].samples);
+  weights.reserve(rows.size());
+  for (const Row& row : rows) {
+    if (row.samples > 0) weights.push_back(row.total / row.samples);
   }
-  if (weights.empty()) return 0;
-  std::ranges::sort(weights);
-  // A fixed period gives one weight, or a few if it was changed, and those pack well.
-  std::size_t repeats = 0;
-  for (std::size_t at = 1; at < weights.size(); ++at) repeats += weights[at] == weights[at - 1] ? 1 : 0;
-  const std::uint64_t step = std::min(weights[weights.size() / 2] / 2, weights[weights.size() / 10]);
-  return 2 * repeats > weights.size() || step < kLeastWeightStep || step > kMostStep ? 0 : step;
+  const auto median = weights.begin() + std::ssize(weights) / 2;
+  const auto low = weights.begin() + std::ssize(weights) / 10;
+  std::nth_element(weights.begin(), median, weights.end());
+  std::nth_element(weights.begin(), low, median);
+  const std::uint64_t step = std::min(*median / 2, *low);
+  // Where so many weights are equal, the others are exceptions to a fixed period.
+  return *low == *median || step < kLeastWeightStep || step > kMostStep ? 0 : step;
+}
+
+/// The rows that may be rounded, group by group. IDs and the order of stacks differ between a live run and
+/// its replay, which must round alike, so the amounts alone decide the order.
+std::vector<Row*> in_order_of_rounding(const Detail& detail, std::span<Row> rows, std::uint64_t step) {
+  std::vector<Row*> order;
+  order.reserve(rows.size());
+  for (Row& row : rows) {
+    if (row.samples != 0 && row.total / row.samples >= step) order.push_back(&row);
+  }
+  std::ranges::sort(order, {}, [&](const Row* row) {
+    return std::tuple(detail.groups[row->group].amount.total, row->group, row->total, row->offset,
+                      row->thread_cpu);
+  });
+  return order;
 }
 
 /// The rows of one thread in one module, which keep their sum.
@@ -56,8 +85,8 @@ void round_series(const Detail& detail, std::span<Row> rows, std::span<const Id>
   std::vector<Cell> cells;
   Index index;
   std::vector<std::pair<Row*, std::uint32_t>> members;
-  for (Row& row : rows) {
-    if (row.samples == 0 || row.total / row.samples < step) continue;
+  for (Row* member : in_order_of_rounding(detail, rows, step)) {
+    const Row& row = *member;
     const std::uint64_t place =
         std::uint64_t{module_codes[row.group]} << 32U | detail.thread_cpus[row.thread_cpu].thread;
     const std::uint32_t at =
@@ -67,9 +96,9 @@ void round_series(const Detail& detail, std::span<Row> rows, std::span<const Id>
     cell.total += row.total;
     cell.weights_differ = cell.weights_differ || row.total != row.samples * cell.weight;
     ++cell.rows_left;
-    members.emplace_back(&row, at);
+    members.emplace_back(member, at);
   }
-  for (Cell& cell : cells) cell.carry = cell.phase = mix(mix(cell.place, cell.total), cell.rows_left) % step;
+  for (Cell& cell : cells) cell.carry = cell.phase = mix(mix(0, cell.total), cell.rows_left) % step;
   for (const auto& [row, at] : members) {
     Cell& cell = cells[at];
     if (!cell.weights_differ) continue;

@@ -12,11 +12,11 @@ namespace pmc::store {
 /// With a smaller step, a number of steps could overflow.
 inline constexpr std::uint64_t kLeastWeightStep = 8;
 
-/// Rounds the rows' totals of each event whose weights are many and nearly all differ, and notes its step in
+/// Rounds the rows' totals of each event whose samples have many different weights, and notes its step in
 /// the detail. `module_codes` has each group's code in the summary.
 ///
 /// The total of each thread in each module stays exact. A row's total moves by less than the step, without
-/// bias, and not at all if its mean weight is below the step.
+/// bias, and not at all if its mean weight is below the step. The result does not depend on IDs.
 void round_weights(Detail& detail, std::span<const Id> module_codes);
 
 /// 0 if the event's weights were not rounded.

@@ -137,6 +137,35 @@ TEST_CASE("rounded weights have no bias, even where they depend on the code") {
   CHECK(stored != heavy);
 }
 
+TEST_CASE("the same samples are rounded alike in any order and in any store, as a replay needs") {
+  Dice dice(2);
+  std::vector<Samples> all = jittered_samples(dice, 3000);
+  const TempDir live;
+  record(live.path(), {window_of(kMidnight, all)});
+  std::ranges::reverse(all);
+  const TempDir replayed;
+  record(replayed.path(), {window_of(kMidnight - kHour, {{.module = "other", .process = "other"}})});
+  record(replayed.path(), {window_of(kMidnight, all)});
+  Sums totals = totals_of(profile_by_instruction(replayed.path()));
+  REQUIRE(totals.erase("other main+0x0") == 1);
+  CHECK(totals == totals_of(profile_by_instruction(live.path())));
+}
+
+TEST_CASE("fixed periods are not rounded, though the rate changes and each row mixes them in its own way") {
+  Dice dice(3);
+  std::vector<Samples> all;
+  Sums by_function;
+  for (int function = 0; function < 800; ++function) {
+    for (const std::uint64_t period : {kLight, 2 * kLight + 1, kHeavy}) {
+      all.push_back({"f" + std::to_string(function), 1 + dice.below(40), period});
+      by_function["app " + all.back().function] += all.back().count * period;
+    }
+  }
+  const TempDir dir;
+  record(dir.path(), {window_of(kMidnight, all)});
+  CHECK(totals_of(profile_by(dir.path(), {"function"})) == by_function);
+}
+
 TEST_CASE("instructions that were sampled at different rates keep their own totals and margins") {
   const TempDir dir;
   const std::vector<Samples> all{{.count = 900, .weight = kLight, .offset = 1},
