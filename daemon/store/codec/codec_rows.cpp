@@ -5,7 +5,8 @@
 // group's exact total is cut into four parts for each sample, and a row stores how many parts it has.
 // The cuts fall at an arbitrary phase, which makes the rounding unbiased, and rows with equal weights
 // come back exactly. If a part would be large beside one of the rows, as when the sampling rate has
-// changed, the rows of that group are spelled out. So are those beside a row without samples.
+// changed, the rows of that group are spelled out. So are those beside a row without samples, and those
+// in which parts would move weight from one thread to another.
 #include <algorithm>
 #include <array>
 #include <span>
@@ -90,6 +91,14 @@ bool parts_are_fine_enough(const Amount& group, std::span<const Row> rows) {
     const auto total = static_cast<double>(row.total);
     return 9 * total * total >= 16 * part * part * static_cast<double>(row.samples);
   });
+}
+
+bool parts_keep_threads_exact(const Detail& detail, const Amount& group, std::span<const Row> rows) {
+  if (detail.thread_cpus.empty()) return true;
+  const auto thread_of = [&](const Row& row) { return detail.thread_cpus[row.thread_cpu].thread; };
+  const std::uint64_t weight = group.total / group.samples;
+  return std::ranges::all_of(rows, [&](const Row& row) { return row.total == row.samples * weight; }) ||
+         std::ranges::all_of(rows, [&](const Row& row) { return thread_of(row) == thread_of(rows.front()); });
 }
 
 void put_amounts(std::span<Column> columns, const Amount& group, std::span<const Row> rows,
@@ -237,7 +246,8 @@ void encode_rows(std::string& blob, const Detail& detail) {
     const Group& group = detail.groups[first->group];
     const std::uint64_t step = step_of(detail.steps, group.key.event);
     if (std::any_of(first, end, [](const Row& row) { return row.samples == 0; }) ||
-        (step == 0 && !parts_are_fine_enough(group.amount, {first, end}))) {
+        (step == 0 && (!parts_are_fine_enough(group.amount, {first, end}) ||
+                       !parts_keep_threads_exact(detail, group.amount, {first, end})))) {
       spell_amounts(columns, {first, end});
     } else {
       put_amounts(columns, group.amount, {first, end}, step);

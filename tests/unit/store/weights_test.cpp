@@ -166,6 +166,21 @@ TEST_CASE("fixed periods are not rounded, though the rate changes and each row m
   CHECK(totals_of(profile_by(dir.path(), {"function"})) == by_function);
 }
 
+TEST_CASE("threads keep their totals in a window that is not rounded, whether its weights jitter or change") {
+  const bool jitter = GENERATE(false, true);
+  Dice dice(4);
+  std::vector<Samples> all = jittered_samples(dice, 400);
+  Sums by_thread;
+  for (Samples& s : all) {
+    s.function = dice.name("f", 4);
+    if (!jitter) s.weight = dice.below(2) == 0 ? kLight : kLight * 4 / 3;
+    by_thread[fmt::format("{} {} {}", s.process, s.pid, s.module)] += s.weight;
+  }
+  const TempDir dir;
+  record(dir.path(), {window_of(kMidnight, all)});
+  CHECK(totals_of(profile_by(dir.path(), {"process", "pid", "module"})) == by_thread);
+}
+
 TEST_CASE("instructions that were sampled at different rates keep their own totals and margins") {
   const TempDir dir;
   const std::vector<Samples> all{{.count = 900, .weight = kLight, .offset = 1},
