@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <set>
 
+#include "store/codec/weight_steps.h"
+
 namespace pmc::store {
 
 Id MemoryScan::module(const Module& module) {
@@ -64,7 +66,8 @@ void MemoryScan::rewrite_joined_windows() {
 
 void MemoryScan::add(const Run& run, const Window& window, bool replayed) {
   const WindowId id = last_window_ + 1;
-  const Ingested stored = ingest(window, *this);
+  Ingested stored = ingest(window, *this);
+  round_weights(stored.detail, stored.module_codes);
   if (runs_.empty() || identity_of(runs_.back().run) != identity_of(run))
     runs_.push_back({.id = std::ssize(runs_) + 1, .run = run, .replayed = replayed});
   windows_.push_back(

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "query/compare/comparison.h"
+#include "store/memory_scan.h"
 #include "store/scan.h"
 #include "unit/catch.h"
 #include "unit/store/random_windows.h"
@@ -149,6 +150,11 @@ TEST_CASE("the same samples are rounded alike in any order and in any store, as 
   Sums totals = totals_of(profile_by_instruction(replayed.path()));
   REQUIRE(totals.erase("other main+0x0") == 1);
   CHECK(totals == totals_of(profile_by_instruction(live.path())));
+
+  const auto stream = std::make_shared<store::MemoryScan>();
+  stream->add(run_at(kMidnight), window_of(kMidnight, all));
+  query::History history({}, kMidnight + kDay, stream);
+  CHECK(totals == totals_of(query::make_profile(history, {.by = {"address"}, .bucket = 1})));
 }
 
 TEST_CASE("fixed periods are not rounded, though the rate changes and each row mixes them in its own way") {
