@@ -65,9 +65,14 @@ void add_unwind_table(TablesReply& reply, const ElfFile& program, const ElfFile*
   // The names are of use without it.
 }
 
-bool client_has_table(const std::string& identity, const DebugFile& debug) {
-  const std::string debug_size = debug.file ? std::to_string(debug.file->bytes().size()) : "";
-  return ask_client({code::FileRequest::Kind::kept_table, debug_size, identity}).place == 1;
+/// A build's identity has only parts of its code, so its frame information is compared too.
+bool client_has_table(const std::string& identity, const ElfFile& program, const DebugFile& debug) try {
+  std::string sources = debug.file ? std::to_string(debug.file->bytes().size()) : "";
+  if (const auto* frames = program.section(".eh_frame"); frames != nullptr && !frames->compressed())
+    sources += symbols::identity_by_contents(program.contents(*frames));
+  return ask_client({code::FileRequest::Kind::kept_table, sources, identity}).place == 1;
+} catch (const BadFile&) {
+  return false;
 }
 
 TablesReply load_tables(const code::LoadRequest& request) {
@@ -87,7 +92,7 @@ TablesReply load_tables(const code::LoadRequest& request) {
       return reply;
     add_name_table(reply, &program, debug);
     if (request.fetched && program.build_id() != build_id) return {};  // It was rewritten meanwhile.
-    if (request.unwind_table && !client_has_table(reply.identity, debug))
+    if (request.unwind_table && !client_has_table(reply.identity, program, debug))
       add_unwind_table(reply, program, file_or_null(debug.file));
   } catch (const BadFile& damage) {
     reply.damage = damage.what();

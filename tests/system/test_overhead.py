@@ -55,7 +55,7 @@ def test_stacks_are_taken_by_default(store, start_daemon):
 @pytest.mark.threads
 @pytest.mark.parametrize("user", [0, NOBODY], ids=["whole-cpus", "inherited-events"])
 @pytest.mark.parametrize("rate, least", [
-    (["-F", "4000"], {"frequency": 19, "period": None}),
+    (["-F", "5000"], {"frequency": 19, "period": None}),
     (["-c", "250k"], {"frequency": None, "period": 10**9 // 19}),
 ], ids=["frequency", "period"])
 def test_totals_stay_right_while_the_rate_falls_to_19_hz(root, open_folder, spawn, user, rate, least):

@@ -25,6 +25,7 @@ class Table {
   /// What PMCS_IOC_ADD_TABLE takes.
   [[nodiscard]] std::span<const std::byte> bytes() const { return std::as_bytes(std::span(words_)); }
   [[nodiscard]] const pmcs_unwind_header* header() const;
+  [[nodiscard]] const std::vector<uint32_t>& words() const { return words_; }
   [[nodiscard]] const CallSites& calls() const { return calls_; }
   [[nodiscard]] size_t memory() const { return bytes().size() + calls_.memory(); }
   std::pair<std::vector<uint32_t>, CallSites> parts() && { return {std::move(words_), std::move(calls_)}; }

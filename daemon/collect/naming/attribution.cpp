@@ -76,11 +76,9 @@ void Attribution::notice(const Record& record) {
 }
 
 Nanos Attribution::look_ahead(const std::vector<Record>& records, Nanos complete) {
-  const Nanos ready = processes_.look_ahead(records, complete);
-  if (!reads_cgroups_) return ready;
-  if (complete != process::kNever) return std::min(ready, cgroups_->oldest_unread());
-  cgroups_->wait(CgroupNames::kLongestHold);
-  return ready;
+  if (!reads_cgroups_) return processes_.look_ahead(records, complete);
+  if (complete == process::kNever) cgroups_->wait(CgroupNames::kLongestHold);
+  return processes_.look_ahead(records, complete, cgroups_->oldest_unread());
 }
 
 void Attribution::apply(const Record& record) {

@@ -268,17 +268,18 @@ std::optional<Rescans::Need> ProcessWatch::need_of(const Sample& sample) {
   return if_true(!thread->second.has_name || thread->second.named_at < lost_.thread_names());
 }
 
-Nanos ProcessWatch::look_ahead(const std::vector<Record>& records, Nanos complete) {
+Nanos ProcessWatch::look_ahead(const std::vector<Record>& records, Nanos complete, Nanos unread) {
   const bool last = complete == process::kNever;
   noticed_until_ = complete;
-  if (!has_gaps_ && !table_.has_forgotten()) return complete;
+  const bool has_needs = has_gaps_ || table_.has_forgotten();
+  if (!has_needs && unread >= complete) return complete;
   install_arrived();
   std::size_t bytes = records.size() * sizeof(Record);
   for (const Record& record : records) {
     const auto* sample = std::get_if<Sample>(&record);
     if (sample == nullptr) continue;
     if (sample->stack) bytes += sample->stack->slice.size() / 4;
-    if (sample->pid == 0 || sample->pid == kReleasedId) continue;
+    if (!has_needs || sample->pid == 0 || sample->pid == kReleasedId) continue;
     if (const auto need = need_of(*sample)) rescans_.ask(*need);
   }
   if (last) {
@@ -291,11 +292,11 @@ Nanos ProcessWatch::look_ahead(const std::vector<Record>& records, Nanos complet
     return complete;
   }
 
-  return hold(complete, bytes);
+  return hold(complete, bytes, unread);
 }
 
 // The time limit runs from when a batch came, so that it also serves records that waited out a stall.
-Nanos ProcessWatch::hold(Nanos complete, std::size_t bytes) {
+Nanos ProcessWatch::hold(Nanos complete, std::size_t bytes, Nanos unread) {
   const Nanos now = os::monotonic_now();
   held_.push_back({now, complete, bytes});
   held_bytes_ += bytes;
@@ -308,7 +309,7 @@ Nanos ProcessWatch::hold(Nanos complete, std::size_t bytes) {
     held_bytes_ -= oldest.bytes;
   }
   rescans_.start(held_bytes_ > kMostHeldBytes / 2);
-  return std::min(complete, rescans_.oldest_held(earliest));
+  return std::min({complete, rescans_.oldest_held(earliest), std::max(earliest, unread)});
 }
 
 void ProcessWatch::install_arrived() {

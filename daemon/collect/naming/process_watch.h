@@ -36,8 +36,9 @@ class ProcessWatch {
   void notice(const DroppedMappings& dropped);
   void notice(const SidebandLoss& loss);
   /// Sees a batch whose other records have been noticed, as have all that are older than `complete`. Returns
-  /// the time up to which records may be applied.
-  Nanos look_ahead(const std::vector<Record>& records, Nanos complete);
+  /// the time up to which records may be applied. Those from `unread` on are held back too, within the same
+  /// bounds.
+  Nanos look_ahead(const std::vector<Record>& records, Nanos complete, Nanos unread = INT64_MAX);
 
   void apply(const Mapping& mapping);
   void apply(const Rename& rename);
@@ -90,7 +91,7 @@ class ProcessWatch {
   void note_earlier_fork(const process::Snapshot& snapshot);
   const process::Range* file_under(const Mapping& mapping);
   Mapping as_original(Mapping mapping);
-  Nanos hold(Nanos complete, std::size_t bytes);
+  Nanos hold(Nanos complete, std::size_t bytes, Nanos unread);
   void pass_birth(std::uint32_t pid, Nanos time);
   void pass_vdso(std::uint32_t pid, Nanos time);
   void distrust_before(std::uint32_t pid, Nanos time);

@@ -57,10 +57,10 @@ unsigned Cap::most_steps(const EventState& event) const {
   const Event& asked = event.asked;
   const bool by_events = asked.period != 0 && asked.unit != Unit::nanoseconds;
   const auto is_slower = [&](unsigned steps) {
-    if (by_events) return event.usual_rate * source::share_after(steps) >= source::kLeastFrequency;
-    const double frequency =
-        asked.period != 0 ? ratio(kSecond, static_cast<Nanos>(asked.period)) : asked.frequency;
-    return frequency * source::share_after(steps - stride_) > source::kLeastFrequency;
+    const Event before = source::slowed(asked, steps - stride_);
+    const Event after = source::slowed(asked, steps);
+    return (after.frequency != before.frequency || after.period != before.period) &&
+           (!by_events || event.usual_rate * source::share_after(steps) >= source::kLeastFrequency);
   };
   unsigned steps = 0;
   while (steps < source::kMostSteps && is_slower(steps + stride_)) steps += stride_;
@@ -79,8 +79,12 @@ void Cap::steer(source::RateControl& source, const Reading& before, const Readin
   for (std::size_t index = 0; index < events_.size(); ++index) {
     EventState& event = events_[index];
     const unsigned steps = std::min(wanted, most_steps(event));
-    if (steps != event.steps && source.slow_down(static_cast<std::uint16_t>(index), steps))
+    if (steps == event.steps) continue;
+    if (source.slow_down(static_cast<std::uint16_t>(index), steps)) {
       event.steps = steps;
+    } else {
+      governor_->stay_at(event.steps);
+    }
   }
   if (wanted > 0) slowed_at_ = now.time;
   slowed_lately_ = slowed_at_ > now.time - kMinute;

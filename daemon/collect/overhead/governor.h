@@ -29,6 +29,8 @@ class Governor {
 
   /// Takes what was spent at the steps that it gave last, and gives the next: at most `most_steps`.
   unsigned steer(const Spending& spending, unsigned most_steps);
+  /// The steps that it gave could not be taken, and these are still in force.
+  void stay_at(unsigned steps) { steps_ = steps; }
   /// The share of the machine that may yet be taken in this kCapSpan, with a margin. It may be negative.
   [[nodiscard]] double room() const;
 

@@ -36,7 +36,6 @@ class DescentFilter final : public Source {
   void start() override { inner_->start(); }
   void select_group(std::uint32_t group) override { inner_->select_group(group); }
   [[nodiscard]] std::weak_ptr<Device> uploads() const override { return inner_->uploads(); }
-  [[nodiscard]] bool is_midway() const override { return inner_->is_midway(); }
   RateControl* rate_control() override { return inner_->rate_control(); }
   [[nodiscard]] std::vector<std::string> notes() const override { return inner_->notes(); }
 
@@ -50,7 +49,10 @@ class DescentFilter final : public Source {
   void drain(std::vector<Record>& records) override {
     const Nanos known_until = stopped_ ? INT64_MAX : os::monotonic_now();
     std::vector<Record> fresh = std::exchange(held_, {});
-    inner_->drain(fresh);
+    // The lineage needs the records of all rings in one order.
+    do {
+      inner_->drain(fresh);
+    } while (inner_->is_midway());
     std::vector<std::pair<Nanos, Record*>> order;
     order.reserve(fresh.size());
     for (Record& record : fresh) order.emplace_back(time_of(record), &record);

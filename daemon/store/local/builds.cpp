@@ -343,11 +343,10 @@ void Builds::add_table(const Module& module, uid_t owner, const std::string& tab
   found->second.coming = true;
   found->second.size += table.size();
   bytes_ += table.size();
-  const mode_t mode = found->second.is_public ? kFileMode : kPrivateMode;
   lock.unlock();
 
-  // It has a checksum, so it need not be synced.
-  os::Draft draft(entry_of(key, kTableEnding), mode);
+  // It has a checksum, so it need not be synced. It may tell of a private debug file, and no query reads it.
+  os::Draft draft(entry_of(key, kTableEnding), kPrivateMode);
   std::ignore = draft.fd() >= 0 && os::write_all(draft.fd(), table) && draft.commit();
   lock.lock();
   builds_.at(key).coming = false;

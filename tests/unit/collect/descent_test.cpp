@@ -10,7 +10,7 @@
 namespace pmc::source {
 namespace {
 
-/// Yields its records at the first drain.
+/// Yields its records in its first pass, a hundred at a time.
 class ScriptedSource final : public Source {
  public:
   explicit ScriptedSource(std::vector<Record> records) : records_(std::move(records)) {}
@@ -19,12 +19,14 @@ class ScriptedSource final : public Source {
   void select_group(std::uint32_t /*group*/) override {}
   void stop() override {}
   void drain(std::vector<Record>& records) override {
-    for (Record& record : std::exchange(records_, {})) records.push_back(std::move(record));
+    for (int count = 0; count < 100 && is_midway(); ++count) records.push_back(std::move(records_[next_++]));
   }
+  [[nodiscard]] bool is_midway() const override { return next_ < records_.size(); }
   void report_counters(Nanos /*time*/, std::vector<Record>& /*records*/) override {}
 
  private:
   std::vector<Record> records_;
+  std::size_t next_ = 0;
 };
 
 /// Above any real process's ID.
