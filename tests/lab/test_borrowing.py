@@ -16,7 +16,7 @@ def boot_with_daemon(lab, watchdog, **options):
     guest.run(f"""
         sysctl kernel.nmi_watchdog={watchdog}
         insmod pmcsample.ko
-        pmcd -e cycles -c 1000000 --start""")
+        pmcd --stacks none -e cycles -c 1000000 --start""")
     return guest
 
 

@@ -27,7 +27,7 @@ def test_a_known_program_is_counted_exactly_beside_pmcd(lab, kernel, pmu, watchd
     guest = boot(lab, kernel=kernel, pmu=pmu)
     guest.install_c(PROGRAMS / "known_counts.S", flags=known_counts_flags(ROUNDS))
     guest.run(f"sysctl kernel.nmi_watchdog={watchdog}")
-    for before in ("true", "insmod pmcsample.ko; pmcd --start"):
+    for before in ("true", "insmod pmcsample.ko; pmcd --stacks none --start"):
         guest.run(before)
         result = stat(guest, "-e " + ",".join(COUNTED), "known_counts")
         assert counts(result) == approx(COUNTED, rel=0.001)
@@ -111,7 +111,7 @@ def test_a_region_is_counted_precisely_for_an_ordinary_user(lab):
 def test_any_users_markers_reach_the_default_daemon(lab):
     guest = boot(lab, "msr")
     guest.install("marks")
-    guest.run("pmcd -e instructions:u -c 100003 --start; ratios 1 100000; pmcctl mark middle 7")
+    guest.run("pmcd --stacks none -e instructions:u -c 100003 --start; ratios 1 100000; pmcctl mark middle 7")
     guest.run("marks; pmcctl mark theirs", user=True)
     guest.run("ratios 3 100000; pmcctl stop")
     markers = by_name(report(guest)["markers"])
@@ -133,7 +133,7 @@ def selftest(guest, flags=""):
 @pytest.mark.usual(pmu="amd")
 def test_selftest_passes_beside_pmcd(lab, pmu):
     guest = boot(lab, "msr", pmu=pmu)
-    guest.run("pmcd -e cycles --start")
+    guest.run("pmcd --stacks none -e cycles --start")
     status, outcomes, trials = selftest(guest)
     names = ["count", "perf", "perf-clock", "msr", "kernel", "timer"]
     has, lacks = ("branches", "precise") if pmu == "intel" else ("precise", "branches")

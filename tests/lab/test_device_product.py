@@ -50,7 +50,8 @@ def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
     guest = boot(lab, source, pmu=pmu)
     guest.stop_perfs_throttle()  # It would have weights estimated by the clock.
     timer = "timer" in source
-    guest.run(f"pmcd --start {source} {'-e cpu-clock' if timer else '-e instructions:u -c 100003'}")
+    event = "-e cpu-clock" if timer else "-e instructions:u -c 100003"
+    guest.run(f"pmcd --stacks none --start {source} {event}")
     upset(guest)
 
     def both_are_named():
@@ -74,7 +75,7 @@ def test_every_cpu_is_sampled_and_named_afterwards(lab, pmu, source, upset):
 @pytest.mark.usual(pmu="intel", source="--backend msr")
 def test_the_report_says_how_long_a_flood_was_throttled(lab, pmu, source):
     guest = boot(lab, source, pmu=pmu, exact=True)
-    guest.run(f"pmcd {source} -C 0 -e {'cpu-clock' if 'timer' in source else 'cycles'} -c 1;"
+    guest.run(f"pmcd --stacks none {source} -C 0 -e {'cpu-clock' if 'timer' in source else 'cycles'} -c 1;"
               "pmcctl start; taskset 1 device-work shares 400; pmcctl stop")
     event = first_event(guest)
     assert 0 < event["throttled_seconds"] <= event["active_seconds"]
@@ -89,7 +90,7 @@ def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
     guest = boot(lab, source, pmu=pmu, exact=True)
     if guest.kernel.debug:
         guest.stop_perfs_throttle()  # It would keep the ring from filling.
-    guest.run(f"taskset 2 pmcd {source} -C 0 -e instructions:u -c 12007")
+    guest.run(f"taskset 2 pmcd --stacks none {source} -C 0 -e instructions:u -c 12007")
     pid = status(guest)["pid"]
     # The trial overflows of each start are over before the count begins, and CPU 0 is left idle, by the
     # daemon's symbolizers too.
@@ -112,7 +113,7 @@ def test_a_stalled_daemon_accounts_for_every_sample(lab, pmu, source):
 @pytest.mark.usual(pmu="intel-v6")
 def test_status_names_the_fallback_and_its_reason(lab, pmu, backend, reason):
     guest = boot(lab, "msr", pmu=pmu)
-    guest.run(f"pmcd --start -e cycles; {ON_BOTH_CPUS}; pmcctl stop")
+    guest.run(f"pmcd --stacks none --start -e cycles; {ON_BOTH_CPUS}; pmcctl stop")
     said = status(guest)
     assert (said["source"], said["backend"]) == ("kmod", backend) and reason in said["reason"]
     assert said["reason"] in " ".join(guest.run("pmcctl status").stdout.split())
@@ -127,13 +128,13 @@ def test_pmcd_works_around_firmware(lab, pmu, select, counters):
     guest = boot(lab, pmu=pmu, stock=False)
     guest.modprobe("msr")
     theirs = guests.read_msr(guest, 0, select)
-    guest.run(f"pmcd --start; {ON_BOTH_CPUS}; pmcctl stop")
+    guest.run(f"pmcd --stacks none --start; {ON_BOTH_CPUS}; pmcctl stop")
     assert status(guest)["backend"] == "msr" and guests.read_msr(guest, 0, select) == theirs
 
     stride = 2 if pmu.startswith("amd") else 1
     for counter in range(counters):
         guest.run(f"for cpu in 0 1; do lab-cpu $cpu wrmsr {select + stride * counter} {theirs}; done")
-    guest.run("pmcctl shutdown; pmcd --start")
+    guest.run("pmcctl shutdown; pmcd --stacks none --start")
     said = status(guest)
     assert said["backend"] == "timer" and "firmware" in said["reason"]
 
@@ -143,7 +144,7 @@ def test_pmcd_works_around_firmware(lab, pmu, select, counters):
 def test_hybrid_cores_both_count_cache_misses(lab, source):
     """The P-cores' encoding counts nothing on the E-cores."""
     guest = boot(lab, source, pmu="intel-hybrid", exact=True)  # By the real clock it would be a flood.
-    guest.run(f"pmcd --start {source} -e dcache-miss:u -c 1009; taskset 1 device-work bursts 3;"
+    guest.run(f"pmcd --stacks none --start {source} -e dcache-miss:u -c 1009; taskset 1 device-work bursts 3;"
               "taskset 2 device-work bursts 3; pmcctl stop")
     assert totals_by_cpu(guest, "miss") == dict.fromkeys([0, 1], bounds.total(60000, 1009, stretches=3))
 
@@ -153,17 +154,18 @@ def test_hybrid_cores_both_count_cache_misses(lab, source):
 def test_a_cap_lowers_the_rate_and_totals_stay_right(lab, pmu, source):
     """An instruction takes a nanosecond here, so a sample costs the same in every run."""
     guest = boot(lab, source, pmu=pmu, exact=True, cpus=1)
-    event = "cpu-clock" if "timer" in source else "cycles"
+    event = "cpu-clock" if "timer" in source else "instructions"
     guest.run(f"""
-        pmcd {source} -e {event} -F 10000 --max-overhead 1 --start
+        pmcd {source} -e {event} -F 10000 --max-overhead 1 --stacks none --start
+        sleep 2.7
         device-work shares 1000000 &
-        sleep 1.5; pmcctl mark settled; sleep 0.5""")
+        pmcctl mark busy; sleep 1; pmcctl mark settled; sleep 0.3""")
     overhead = status(guest)["overhead"]
     guest.run("pmcctl stop")
     [rate] = overhead["rates"]
     assert rate["lowered"] and 19 < rate["frequency"] < 5000
     assert overhead["estimated"] == ("perf" in source) and overhead["interrupts_percent"] > 0
-    whole_run = first_event(guest, "--idle --until mark:settled --by cpu")
-    assert whole_run["rows"][0]["per_second"] == approx(1e9, rel=0.03)
+    falling = first_event(guest, "--since mark:busy --until mark:settled")
+    assert falling["per_second"] == approx(1e9, rel=0.03)
     settled = first_event(guest, "--since mark:settled")
     assert settled["samples"] / settled["active_seconds"] < 5000

@@ -82,7 +82,8 @@ def test_a_rival_keeps_its_counter_if_another_is_free(lab):
 
 def test_the_report_lists_the_gap_and_keeps_the_rate(lab):
     guest = boot(lab, "intel", with_programs=True)
-    guest.run("taskset 2 device-work shares 9999999 & pmcd -e instructions:u -C 1 --backend msr")
+    guest.run("taskset 2 device-work shares 9999999 &"
+              "pmcd --stacks none -e instructions:u -C 1 --backend msr")
 
     def report_of(script):
         guest.run(f"pmcctl start; {script}; pmcctl stop")

@@ -19,7 +19,7 @@ def test_the_list_is_the_same_whoever_holds_the_counters(lab):
     guest.run("insmod pmcsample.ko")
     assert offered(guest)[0] == events
     assert offered(guest, user=True)[0] == events
-    guest.run("pmcd -e cycles --backend msr --start")
+    guest.run("pmcd --stacks none -e cycles --backend msr --start")
     busy, listing = offered(guest)
     assert busy == events and "holds the counters" in listing["notes"][0]
     assert max(map(len, guest.run("pmcctl list --all").stdout.splitlines())) <= 80
@@ -39,7 +39,7 @@ def rates(guest, events, flags, seconds):
     """Samples the steady program on CPU 1, and gives its events' rates and shares of the time."""
     guest.run(f"""
         taskset -p 1 $$
-        pmcd -e {",".join(events)} -C 1 {flags}
+        pmcd --stacks none -e {",".join(events)} -C 1 {flags}
         pmcctl start; sleep {seconds}; pmcctl stop; pmcctl shutdown""")
     result = report(guest, "--process ratios --by process")
     guest.run("rm -r /var/lib/pmcd")
@@ -78,7 +78,7 @@ def test_each_functions_metrics(lab, pmu, way):
     # off it, as steady work at these periods would be throttled.
     guest.run(f"""
         taskset -p 1 $$
-        pmcd -e {events} {WAYS[way][1]} --strict -C 1
+        pmcd --stacks none -e {events} {WAYS[way][1]} --strict -C 1
         pmcctl start; taskset 2 ratios 100 7500 12000; pmcctl stop""")
     result = report(guest, "--module ratios --by function")
     metrics = {(metric["function"], metric["name"].removesuffix(":u")): metric["value"]
@@ -113,7 +113,7 @@ def test_filters_apply_when_sampling(lab, way):
     for scope, chosen in [(f"-p {pids[2]}", pids[2:]), ("-C 1", pids[1:]), ("--cgroup /wanted", pids[:2])]:
         guest.run(f"""
             rm -rf /var/lib/pmcd
-            pmcd -e instructions:u -c 10007 {WAYS[way][1]} {scope}
+            pmcd --stacks none -e instructions:u -c 10007 {WAYS[way][1]} {scope}
             pmcctl start; sleep 0.2; pmcctl stop; pmcctl shutdown""")
         assert sorted(totals(guest, "pid", "--process ratios")) == chosen, scope
 
@@ -124,7 +124,7 @@ def test_contexts_and_code_that_runs_with_interrupts_off(lab, version, way):
     guest = boot(lab, way, kernel=version)
     guest.install_module(PROGRAMS / "device/contexts.c")
     guest.run(f"""
-        pmcd -e instructions:k -c 50000 {WAYS[way][1]}
+        pmcd --stacks none -e instructions:k -c 50000 {WAYS[way][1]}
         pmcctl start; insmod contexts.ko
         # The idle task runs only a few thousand instructions for each wake-up.
         for nap in $(seq 100); do usleep 2000; done
@@ -155,7 +155,7 @@ def test_a_kvm_guests_time_has_its_own_mode(lab, way):
     guest.modprobe("kvm-amd")
     guest.install_c(PROGRAMS / "kvm_spin.c")
     guest.run(f"""
-        pmcd -e instructions -c 50000 {WAYS[way][1]}
+        pmcd --stacks none -e instructions -c 50000 {WAYS[way][1]}
         pmcctl start; kvm_spin 2500000; pmcctl stop""")
     # The host's own work around each exit may pass for the guest's.
     assert 0.9 * 5e6 < totals(guest, "mode")["guest"] < 1.2 * 5e6

@@ -3,7 +3,7 @@
 
 import pytest
 
-PMCD = "pmcd --dir /store/p --start --events cpu-clock --window 200ms"
+PMCD = "pmcd --stacks none --dir /store/p --start --events cpu-clock --window 200ms"
 WORK = "timeout 1 sh -c 'while :; do :; done' || true"
 
 

@@ -41,9 +41,9 @@ def test_the_commands_as_typed(lab, kernel, pmu):
     for word in ("kmod", "backend kernel", "cycles", "dcache-miss", "contrast", "[kernel]", "Idle"):
         assert word in text
     assert max(map(len, text.splitlines())) <= 80
-    events = events_of(guest, "--by function")
-    assert events["cycles"]["rows"][0]["function"] == "arithmetic"
-    assert events["dcache-miss"]["rows"][0]["function"] == "chase"
+    assert events_of(guest, "--by function")["cycles"]["rows"][0]["function"] == "arithmetic"
+    # The kernel's copying of the files that the daemon reads at its start has misses too.
+    assert events_of(guest, "--by function --mode user")["dcache-miss"]["rows"][0]["function"] == "chase"
     assert "chase" in guest.run("pmcctl report --zoom contrast").stdout
     assert guest.run("sysctl -n kernel.nmi_watchdog").stdout == "1\n"
 

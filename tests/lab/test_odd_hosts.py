@@ -142,7 +142,7 @@ def test_the_default_frequency_keeps_below_a_low_limit(lab, kernel):
 def test_the_default_frequency_follows_a_limit_that_falls(lab, kernel):
     guest = boot(lab, kernel=kernel)
     guest.run(f"""
-        pmcd --start --source perf -e cpu-clock,cycles {STORE}
+        pmcd --stacks none --start --source perf -e cpu-clock,cycles {STORE}
         {limit_rate(750)}
         taskset -c 1 spin 60
         echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online

@@ -38,7 +38,7 @@ def rows(guest, flags):
 def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
     guest, _ = boot(lab, "edges", kernel=kernel, pmu="intel")
     guest.run(f"pmcctl record {SOURCES[way]} -e branches:u -c 4001 --branches --stacks fp --raw /tmp/raw"
-              " -o /var/lib/pmcd -- edges 30000")
+              " -o /var/lib/pmcd --stacks none -- edges 30000")
     assert report(guest)["backend"] == way
     pairs = {(row["function"], row["target"]): row for row in rows(guest, "--by target --module edges")}
     for pair, in_a_turn, mispredicted in [
@@ -68,7 +68,8 @@ def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
 def test_the_daemon_names_branches_into_the_kernel(lab):
     guest, _ = boot(lab, "edges", pmu="intel")
     guest.run(
-        "pmcd -e cycles -c 20011 -b --start; dd if=/dev/zero of=/dev/null bs=1 count=10000; pmcctl stop")
+        "pmcd --stacks none -e cycles -c 20011 -b --start;"
+        "dd if=/dev/zero of=/dev/null bs=1 count=10000; pmcctl stop")
     assert guest.run("pmcctl status --format json").json()["backend"] == "kernel"
     pairs = {(row["mode"], row["function"], row["target"])
              for row in rows(guest, "--by mode,target --process dd")}
@@ -114,7 +115,7 @@ def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
 def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
     guest, _ = boot(lab, "loads", pmu="amd")
     guest.run(
-        f"pmcd {SOURCES[way]} -e cycles:p -F 5000 --start; loads 50; pmcctl mark back;"
+        f"pmcd --stacks none {SOURCES[way]} -e cycles:p -F 5000 --start; loads 50; pmcctl mark back;"
         "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
         "taskset -c 1 loads 1500; pmcctl stop")
     hottest = rows(guest, "--by address --bucket 1 --module loads")[0]

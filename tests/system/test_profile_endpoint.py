@@ -38,7 +38,8 @@ def test_the_next_seconds_and_then_the_history(tmp_path, store, start_daemon, sp
     stored = report(store, "--by", "function", "--module", "shares")
     assert stored["windows"] == 1
     samples, _ = pprof_samples(tmp_path, address, "since=1h&module=shares&event=cpu-clock")
-    assert samples == {row["function"]: row["samples"] for row in stored["events"][0]["rows"]}
+    callers = {name: 0 for name in samples}  # Those in other modules are in its stacks, and have no rows.
+    assert samples == callers | {row["function"]: row["samples"] for row in stored["events"][0]["rows"]}
 
 
 @pytest.mark.parametrize("parameters, status, words", [

@@ -100,7 +100,7 @@ struct FileRequest {
     scratch,             ///< A file without a name to write in, if the call has one. FileAccess has none.
     memory,              ///< A file in memory of `place` bytes, for a stored module.
     /// No file, but `place` is 1 if the caller has the unwind table of the build whose identity is `name`, as
-    /// it is with the debug file that `build_id` stands for.
+    /// it is with the frame information that `build_id` stands for.
     kept_table,
   };
   Kind kind = Kind::program;

@@ -9,6 +9,8 @@
 namespace pmc::overhead {
 namespace {
 
+/// What a sample costs at first says little, since all stacks are new. And a short run needs its samples.
+constexpr Nanos kFullRateFor = 3 * kSecond;
 constexpr double kAim = 0.7;
 constexpr double kFull = 0.9;
 constexpr Nanos kSmoothing = 2 * kSecond;
@@ -49,6 +51,7 @@ unsigned Governor::steer(const Spending& spending, unsigned most_steps) {
     return spare * at_full_rate * source::share_after(steps) <= allowance_;
   };
 
+  if (elapsed_ < kFullRateFor) return steps_;
   unsigned steps = std::min(steps_, most_steps);
   while (steps + stride_ <= most_steps && !fits(steps, 1)) steps += stride_;
   if (steps == steps_ && steps > 0 && elapsed_ - changed_at_ >= kRiseEvery &&

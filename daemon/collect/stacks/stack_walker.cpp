@@ -129,6 +129,7 @@ void StackWalker::defer(const Sample& sample, std::shared_ptr<const Task> task, 
 
 void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const Counter& count) {
   for (DeferredSample& deferred : group.samples) {
+    deferred.restore_slice();
     resumed_ = &deferred;
     sample_ = &deferred.sample;
     located_.clear();
@@ -138,6 +139,7 @@ void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const 
     } else {
       callers_.locations = std::move(deferred.kernel_callers);
       count(deferred, finish(deferred.sample, whole));
+      deferred.sample.stack.reset();
     }
   }
   resumed_ = nullptr;

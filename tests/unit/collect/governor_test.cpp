@@ -78,6 +78,11 @@ TEST_CASE("the rate is lowered no further than need be") {
     CHECK(Simulation(kMinute, always(at_full_rate), always(0.001)).mean_from(40 * kSecond) >= kCap / 2);
 }
 
+TEST_CASE("a run of two seconds has the rate that was asked for, whatever that costs") {
+  const Simulation flood(5 * kSecond, always(0.3), always(0.3));
+  CHECK((flood.steps_at(2 * kSecond) == 0 && flood.steps_at(4 * kSecond) >= 10));
+}
+
 TEST_CASE("the rate comes back when the load or a burst has passed") {
   const auto load = [](Nanos time) { return time < 20 * kSecond ? 0.2 : 0.004; };
   const Simulation calming(kMinute, load, always(0));

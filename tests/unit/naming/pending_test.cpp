@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Code that is stored before its file has been read, and the bounds of what waits for it.
 #include <fstream>
+#include <random>
 
 #include "code/stored_file.h"
 #include "collect/stacks/deferred_samples.h"
@@ -137,6 +138,29 @@ TEST_CASE("no module's names take a window's room from the others") {
   CHECK(named_of("second hog", 2000) == 512);
   for (int more = 0; more < 12; ++more) named_of(std::to_string(more), 300);
   CHECK(named_of("newcomer", 4) == 4);
+}
+
+TEST_CASE("a thread's deferred samples share the outer part of their stacks, and get it back") {
+  std::mt19937 random(1);  // NOLINT(cert-msc*)
+  const auto noise = [&] { return static_cast<std::byte>(random()); };
+  std::vector<std::byte> stack(200'000);
+  std::vector<std::vector<std::byte>> slices;
+  collect::DeferredSamples deferred;
+  const auto image = std::make_shared<OpaqueImage>(Module{}, true);
+  for (int index = 0; index < 100; ++index) {
+    std::generate_n(stack.begin(), index % 50 == 0 ? stack.size() : 2000, noise);
+    slices.emplace_back(stack.begin() + static_cast<int>(8 * (random() % 100)), stack.end());
+    const auto sampled = std::make_shared<SampledStack>(SampledStack{.slice = slices.back()});
+    deferred.add(image, {}, {.sample = {.stack = sampled}, .bytes = sampled->slice.size()});
+  }
+  CHECK(deferred.bytes() < 2 * 200'000 + 98 * 2500);
+  std::vector<std::vector<std::byte>> restored;
+  collect::DeferredSamples::Group group = deferred.take_largest();
+  for (collect::DeferredSample& sample : group.samples) {
+    sample.restore_slice();
+    restored.push_back(sample.sample.stack->slice);
+  }
+  CHECK((restored == slices));
 }
 
 TEST_CASE("the user whose deferred samples take most room gives them up first") {
