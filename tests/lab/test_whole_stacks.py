@@ -64,8 +64,9 @@ def test_a_short_program_with_a_200_kib_stack_is_whole_on_its_first_run(lab, sam
     guest = boot(lab, exact=True)
     # Its loop has five instructions, so it lives for 300 ms.
     program = "recursion 800 60"
-    guest.run(f"pmcctl record -o /tmp/store -- {program}" if sampler == "record" else
-              f"pmcd --dir /tmp/store --start; {program}; pmcctl stop --dir /tmp/store")
+    flags = "--backend msr -e cycles"
+    guest.run(f"pmcctl record -o /tmp/store {flags} -- {program}" if sampler == "record" else
+              f"pmcd --dir /tmp/store {flags} --start; {program}; pmcctl stop --dir /tmp/store")
     folded = guest.run("pmcctl export --dir /tmp/store --format folded --function bottom").stdout
     weights = {stack: int(weight) for stack, weight in (line.rsplit(" ", 1) for line in folded.splitlines())}
     whole = sum(weight for stack, weight in weights.items()

@@ -37,6 +37,10 @@ struct SampledStack {
   std::uint32_t generation = 0;  ///< Of the uploaded ranges that `user` was walked by, or 0.
   std::uint64_t start_time = 0;  ///< These two tell the process from all others with its ID.
   std::uint64_t exec_id = 0;
+
+  /// While a sample waits, its slice may lack its last `shared_bytes`, which are those of this other stack.
+  std::shared_ptr<const SampledStack> outer;
+  std::size_t shared_bytes = 0;
 };
 
 /// Each hierarchy numbers its cgroups from this one, the top.

@@ -56,6 +56,8 @@ bool Backlog::admit_sample(Sample& sample, bool bounded) {
     std::vector<std::byte>& slice = sample.stack->slice;
     if (slice.size() > sizeof(pmcs_registers))
       slice = std::vector(slice.begin(), slice.begin() + sizeof(pmcs_registers));
+  } else if (samples_.reach(most_bytes_ / 4)) {
+    slices_.share(sample);
   }
   samples_.waiting += footprint(sample);
   return true;
@@ -124,6 +126,7 @@ Batch Backlog::take() {
     lock.lock();
   }
   fresh_ = false;
+  slices_ = {};
   const Nanos now = os::monotonic_now();
   next_take_ = now + kLeastBetweenTakes;
   for (Bytes* bytes : {&samples_, &sideband_}) bytes->taken = std::exchange(bytes->waiting, 0);

@@ -11,6 +11,7 @@
 #include "base/model/record.h"
 #include "base/model/window.h"
 #include "collect/sampler/flood_filter.h"
+#include "collect/stacks/shared_slices.h"
 
 namespace pmc::collect {
 
@@ -35,8 +36,9 @@ struct Batch {
 /// Its bounds hold for the records that wait and for the batch that was last taken, together.
 class Backlog {
  public:
-  /// Samples get `most_bytes`, and near that their copied stacks are dropped. Side-band records get half as
-  /// much again, so that neither kind pushes the other out.
+  /// Samples get `most_bytes`, and from a quarter of that their copied stacks share what they can, and near
+  /// its end those are dropped. Side-band records get half as much again, so that neither kind pushes the
+  /// other out.
   explicit Backlog(std::size_t most_bytes) : most_bytes_(most_bytes) {}
 
   /// Never waits. What it drops, it accounts for with records.
@@ -73,6 +75,7 @@ class Backlog {
   Bytes sideband_;
   std::map<std::uint16_t, Loss> losses_;  ///< By event.
   FloodFilter floods_;
+  SharedSlices slices_;  ///< Among the samples that wait.
 };
 
 }  // namespace pmc::collect

@@ -133,6 +133,7 @@ void Sampler::guarded(const char* thread_name, const std::function<void()>& work
 }
 
 void Sampler::count() {
+  hurry_counting();
   guarded("pmc-count", [this] {
     while (builder_->count(backlog_.take())) {
       if (cap_) cap_->note_counting(builder_->cpu_time());

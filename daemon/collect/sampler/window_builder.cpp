@@ -158,13 +158,17 @@ void WindowBuilder::cut_before(const Sample& sample) {
 void WindowBuilder::take_sample(Sample& sample, bool late) {
   // The window may grow by this much before it is found full.
   constexpr std::size_t kQueuedForEachThread = 128;
+  constexpr std::size_t kMostRestored = 2U << 20U;
   if (queued_.empty() && aggregator_.overfull()) cut_before(sample);
   if (late) spans_.counters(sample.event).late += 1;
   running_.samples += 1;
   if (!sample.stack && queued_.empty()) return count_sample(sample, 0);
   queued_pids_.set(sample.pid % queued_pids_.size());
+  restored_bytes_ += restore_slice(sample);
   queued_.push_back(std::move(sample));
-  if (queued_.size() >= kQueuedForEachThread * wiring_.walker.pool().threads()) count_queued();
+  if (queued_.size() >= kQueuedForEachThread * wiring_.walker.pool().threads() ||
+      restored_bytes_ > kMostRestored)
+    count_queued();
 }
 
 /// A queued sample must not see a later state of its process, or of the kernel.
@@ -181,6 +185,7 @@ void WindowBuilder::count_queued() {
   wiring_.walker.walk_ahead(queued_);
   for (std::size_t index = 0; index < queued_.size(); ++index) count_sample(queued_[index], index);
   queued_.clear();
+  restored_bytes_ = 0;
   queued_pids_.reset();
 }
 

@@ -72,6 +72,7 @@ class WindowBuilder {
   std::deque<SamplerAction> actions_;
   /// Samples whose stacks will be walked together, and a hash of each one's process.
   std::vector<Sample> queued_;
+  std::size_t restored_bytes_ = 0;  ///< Of their slices, which the backlog has not counted.
   std::bitset<4096> queued_pids_;
   struct Load {
     Nanos time = 0;

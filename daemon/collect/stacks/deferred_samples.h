@@ -9,6 +9,7 @@
 #include "collect/aggregate/aggregator.h"
 #include "collect/naming/image.h"
 #include "collect/process/process_table.h"
+#include "collect/stacks/shared_slices.h"
 
 namespace pmc::collect {
 
@@ -21,16 +22,9 @@ struct DeferredSample {
   std::shared_ptr<process::Process> process;  ///< A copy, without its threads.
   std::shared_ptr<Image> generated_code;      ///< Null if the process had none.
   std::size_t bytes = 0;
-  /// While it is kept, its slice may lack the last `shared_bytes`, which are those of this other stack.
-  std::shared_ptr<const SampledStack> outer;
-  std::size_t shared_bytes = 0;
-
-  /// Makes the slice whole again. It takes room, so do it for one sample at a time.
-  void restore_slice();
 };
 
-/// Keeps samples by the image that each waits for. The outer part of a thread's stack seldom changes, so
-/// its samples share that.
+/// Keeps samples by the image that each waits for.
 class DeferredSamples {
  public:
   struct Group {
@@ -38,7 +32,7 @@ class DeferredSamples {
     Unwinding::Coming coming;
     std::vector<DeferredSample> samples;
     std::size_t bytes = 0;
-    std::map<std::uint32_t, std::shared_ptr<const SampledStack>> latest_whole;  ///< By thread.
+    SharedSlices slices;
   };
 
   void add(const std::shared_ptr<Image>& image, const Unwinding::Coming& coming, DeferredSample sample);

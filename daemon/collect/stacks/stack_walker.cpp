@@ -129,7 +129,7 @@ void StackWalker::defer(const Sample& sample, std::shared_ptr<const Task> task, 
 
 void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const Counter& count) {
   for (DeferredSample& deferred : group.samples) {
-    deferred.restore_slice();
+    deferred.bytes += restore_slice(deferred.sample);
     resumed_ = &deferred;
     sample_ = &deferred.sample;
     located_.clear();

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/stacks/walk_pool.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "base/os/clock.h"
 #include "base/os/quiet_thread.h"
 
@@ -22,6 +25,11 @@ void prefetch(const SampledStack& stack) {
 }
 
 }  // namespace
+
+void hurry_counting() {
+  constexpr int kCountingNiceness = -8;
+  setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kCountingNiceness);
+}
 
 WalkPool::~WalkPool() {
   {
@@ -60,6 +68,7 @@ void WalkPool::work(QuickWalker& walker) try {
 }
 
 void WalkPool::serve(QuickWalker& walker) {
+  hurry_counting();
   Nanos accounted = 0;
   std::unique_lock lock(mutex_);
   for (;;) {

@@ -12,6 +12,10 @@
 
 namespace pmc::collect {
 
+/// Raises the calling thread's priority, where that is allowed. With an equal share of a crowded CPU,
+/// counting falls behind, and copied stacks are dropped.
+void hurry_counting();
+
 /// For the counting thread, which takes part in the work.
 class WalkPool : NonCopyable {
  public:

@@ -51,8 +51,8 @@ def bytes_copied(guest, profiler):
               f"echo 'enable_hist:kprobes:copy {only}' >{pause}/trigger")
     samples = chain_cost(guest, profiler)["nmis"]
     total = int(re.search(r"bytes: +(\d+)", guest.run(f"cat {probe}/hist").stdout)[1])
-    guest.run(f"echo '!enable_hist:kprobes:copy' >{pause}/trigger; echo >{probe}/trigger;"
-              f"echo >{TRACING}/kprobe_events")
+    guest.run(f"echo '!enable_hist:kprobes:copy' >{pause}/trigger;"
+              f"echo '!hist:keys=common_pid:vals=bytes' >{probe}/trigger; : >{TRACING}/kprobe_events")
     return total / samples
 
 

@@ -69,6 +69,26 @@ TEST_CASE("a pass over full rings comes in parts, and each part is held to the b
   CHECK(all_of_kind<Sample>(records).size() + all_of_kind<Loss>(records).at(0).samples == 10 * kRings);
 }
 
+TEST_CASE("a backlog keeps many times its size of a deep stack's copies") {
+  Backlog backlog(2U << 20U);
+  const auto slice_at = [](std::size_t time) {
+    std::vector<std::byte> slice(200'000);
+    for (std::size_t at = 0; at < slice.size(); at += 50)
+      slice[at] = static_cast<std::byte>(at < 500 ? time : at);
+    return slice;
+  };
+  for (Nanos time = 0; time < 500; ++time) {
+    const auto stack = std::make_shared<SampledStack>(SampledStack{.slice = slice_at(time)});
+    backlog.push({.records = {Sample{.time = time, .stack = stack}}});
+  }
+  std::size_t whole = 0;
+  for (Sample sample : all_of_kind<Sample>(backlog.take().records)) {
+    restore_slice(sample);
+    whole += sample.stack->slice == slice_at(sample.time) ? 1 : 0;
+  }
+  CHECK(whole == 500);
+}
+
 TEST_CASE("a flood of mappings pushes no other record out of the backlog") {
   Backlog backlog(8 << 20);
   const std::string path(4000, 'p');

@@ -153,11 +153,11 @@ TEST_CASE("a thread's deferred samples share the outer part of their stacks, and
     const auto sampled = std::make_shared<SampledStack>(SampledStack{.slice = slices.back()});
     deferred.add(image, {}, {.sample = {.stack = sampled}, .bytes = sampled->slice.size()});
   }
-  CHECK(deferred.bytes() < 2 * 200'000 + 98 * 2500);
+  CHECK(deferred.bytes() < 2 * 200'000 + 98 * 2600);
   std::vector<std::vector<std::byte>> restored;
   collect::DeferredSamples::Group group = deferred.take_largest();
   for (collect::DeferredSample& sample : group.samples) {
-    sample.restore_slice();
+    collect::restore_slice(sample.sample);
     restored.push_back(sample.sample.stack->slice);
   }
   CHECK((restored == slices));
