@@ -98,6 +98,7 @@ void Attribution::advance(Nanos released) {
   files_->supervise();
   if (keeper_) keeper_->supervise();
   jit_.supervise(released);
+  if (options_.thrift) kernel_.look_seldom(options_.thrift(false));
   cgroups_->supervise();
 }
 

@@ -48,6 +48,8 @@ class Attribution : NonCopyable {
   void apply(const Record& record);
   /// All records up to `released` have been applied. Call it a few times a second.
   void advance(Nanos released);
+  /// Whether a process's cgroup must be read from /proc while it lives, since samples do not tell it.
+  [[nodiscard]] bool reads_cgroups() const { return reads_cgroups_; }
   /// Stands in for that after the last record.
   void supervise_files() { files_->supervise(); }
 

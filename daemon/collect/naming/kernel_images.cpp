@@ -9,6 +9,7 @@ namespace pmc::collect {
 namespace {
 
 constexpr Nanos kKernelLookEvery = 50 * kMillisecond;
+constexpr Nanos kSeldomLookEvery = 500 * kMillisecond;
 constexpr Nanos kKernelInterval = 10 * kMillisecond;
 constexpr std::size_t kMostGenerated = 65536;
 
@@ -19,6 +20,7 @@ class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
  public:
   KernelHistory history;
   IoPool io_pool;
+  std::atomic<bool> seldom = false;
   std::atomic<bool> sampled = false;
   std::atomic<bool> sampled_outside_core = false;
 
@@ -30,7 +32,8 @@ class KernelImages::Watch : public std::enable_shared_from_this<Watch> {
           self->look(self->sampled_outside_core.exchange(false));
           // However many modules there are and however they churn, looking takes a small part of a CPU.
           const Nanos spent = os::read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
-          self->keep_looking(std::clamp(200 * spent, kKernelLookEvery, 5 * kKernelLookEvery));
+          self->keep_looking(self->seldom ? kSeldomLookEvery
+                                          : std::clamp(200 * spent, kKernelLookEvery, 5 * kKernelLookEvery));
         },
         delay);
   }
@@ -101,6 +104,10 @@ KernelImages::KernelImages()
 
 KernelImages::~KernelImages() {
   watch_->io_pool.stop();
+}
+
+void KernelImages::look_seldom(bool seldom) {
+  watch_->seldom = seldom;
 }
 
 void KernelImages::apply(const KernelCode& code) {

@@ -19,6 +19,8 @@ class KernelImages : NonCopyable {
   void apply(const KernelCode& code);
   void apply(const SidebandLoss& loss);
   CodeLocation locate(std::uint64_t address, Nanos time);
+  /// Saves waking. A kernel module that is loaded for only a moment is then more likely to go unnamed.
+  void look_seldom(bool seldom);
   /// Waits for the symbols that prepared images have asked for.
   void wait();
 

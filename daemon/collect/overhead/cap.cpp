@@ -11,9 +11,15 @@
 namespace pmc::overhead {
 namespace {
 
-constexpr Nanos kReadEvery = 250 * kMillisecond;
+/// Every fourth of the drainer's usual rounds, and each of its long ones.
+constexpr Nanos kReadEvery = 190 * kMillisecond;
 /// Of the cap: what each user's files may take, however much else has been spent.
 constexpr double kAssuredShare = 0.15;
+/// Few samples take the daemon as long as this.
+constexpr Nanos kDearSample = 25'000;
+/// Of the cap.
+constexpr double kMostForWaking = 0.25;
+constexpr Nanos kCountCpusEvery = 2 * kSecond;
 constexpr double kNewestPartOfRate = 0.125;
 
 double ratio(Nanos part, Nanos whole) {
@@ -32,8 +38,11 @@ Cap::Cap(source::RateControl& source, const std::vector<Event>& events, std::opt
 
 Cap::Reading Cap::read(source::RateControl& source, Nanos now) {
   const source::Interrupts interrupts = source.interrupts();
-  const Nanos capacity =
-      readings_.empty() ? 0 : (now - readings_.back().time) * sysconf(_SC_NPROCESSORS_ONLN);
+  if (now >= count_cpus_at_) {
+    cpus_ = sysconf(_SC_NPROCESSORS_ONLN);
+    count_cpus_at_ = now + kCountCpusEvery;
+  }
+  const Nanos capacity = readings_.empty() ? 0 : (now - readings_.back().time) * cpus_;
   for (std::size_t index = 0; index < events_.size(); ++index) {
     EventState& event = events_[index];
     const std::uint64_t total = interrupts.by_event.at(index);
@@ -45,6 +54,7 @@ Cap::Reading Cap::read(source::RateControl& source, Nanos now) {
   const double calibrated =
       count * cost_.each + static_cast<double>(interrupts.copied_bytes) * cost_.per_byte;
   return {.time = now,
+          .samples = static_cast<std::int64_t>(count),
           .capacity = readings_.empty() ? 0 : readings_.back().capacity + capacity,
           .daemon = os::read_clock(CLOCK_PROCESS_CPUTIME_ID),
           .draining_and_counting = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + counting_,
@@ -69,7 +79,10 @@ unsigned Cap::most_steps(const EventState& event) const {
 
 void Cap::steer(source::RateControl& source, const Reading& before, const Reading& now) {
   const Nanos capacity = now.capacity - before.capacity;
-  const Nanos threads = now.draining_and_counting - before.draining_and_counting;
+  Nanos threads = now.draining_and_counting - before.draining_and_counting;
+  // At a low rate most of their time goes on waking. If that seemed to follow the rate, it would never rise.
+  threads -= std::clamp<Nanos>(threads - (now.samples - before.samples) * kDearSample, 0,
+                               static_cast<Nanos>(kMostForWaking * *share_ * static_cast<double>(capacity)));
   const Spending spending{
       now.time - before.time, ratio(threads + now.interrupts - before.interrupts, capacity),
       ratio(now.daemon - before.daemon - threads + now.symbolizer - before.symbolizer, capacity)};

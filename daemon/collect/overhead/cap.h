@@ -37,9 +37,10 @@ class Cap : NonCopyable {
   [[nodiscard]] Overhead overhead() const;
 
  private:
-  /// CPU times, each a running total.
+  /// Running totals, of CPU time but for the first two.
   struct Reading {
     Nanos time = 0;
+    std::int64_t samples = 0;
     Nanos capacity = 0;  ///< Of all online CPUs.
     Nanos daemon = 0;
     Nanos draining_and_counting = 0;  ///< A part of the daemon's.
@@ -64,6 +65,8 @@ class Cap : NonCopyable {
   std::optional<double> share_;
   std::optional<Governor> governor_;
   bool estimated_ = true;
+  std::int64_t cpus_ = 1;
+  Nanos count_cpus_at_ = 0;
   std::deque<Reading> readings_;  ///< They cover kCapSpan.
   const code::WorkerClient workers_;
   std::atomic<Nanos> counting_ = 0;

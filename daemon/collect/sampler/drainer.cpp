@@ -16,6 +16,9 @@ namespace {
 
 /// Short enough for the files of a process that lives 200 ms to be opened while it does.
 constexpr Nanos kRound = 50 * kMillisecond;
+/// On a small machine, waking so often would take half of the cap, and leave nothing for samples.
+constexpr Nanos kThriftyRound = 200 * kMillisecond;
+constexpr std::size_t kMostThriftyRecords = 1024;
 /// A record is dated a moment before it is in its ring. Rounds can come closer together than that.
 constexpr Nanos kLeastHold = 10 * kMillisecond;
 constexpr Nanos kShortestTurn = 10 * kMillisecond;
@@ -83,7 +86,9 @@ void Drainer::run() {
   ask_for_short_slices();
   try {
     while (!stopping_) {
-      poller_.wait(std::min({last_round_ + kRound, turn_ends_, window_ends()}));
+      const bool thrifty = timing_.may_linger && cap_ != nullptr && cap_->is_thrifty(false) &&
+                           last_records_ < kMostThriftyRecords;
+      poller_.wait(std::min({last_round_ + (thrifty ? kThriftyRound : kRound), turn_ends_, window_ends()}));
       round(false);
     }
     round(true);
@@ -114,7 +119,7 @@ void Drainer::round(bool last) {
   }
   if (!last && now >= turn_ends_) rotate(batch);
   if (!last && cap_ != nullptr) cap_->tick(*source_.rate_control(), now);
-  batch.complete = last ? INT64_MAX : std::min(last_round_, now - kLeastHold);
+  batch.complete = last ? INT64_MAX : std::clamp(last_round_, now - 2 * kRound, now - kLeastHold);
   last_round_ = now;
   backlog_.push(std::move(batch));
 }

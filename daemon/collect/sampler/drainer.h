@@ -22,6 +22,7 @@ class Drainer {
     Nanos rotate = 0;
     Nanos window = 0;
     std::optional<Nanos> first_window;  ///< Windows then grow, to a third of the time so far.
+    bool may_linger = false;            ///< Whether rounds may be longer while the cap is tight.
   };
 
   /// `cap` may be null.

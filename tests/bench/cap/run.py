@@ -62,20 +62,32 @@ def judge(title, readings):
 
 
 def measure_flood(work, seconds):
-    """10 kHz of deep stacks on one busy CPU, and then of shallow ones."""
+    """10 kHz of deep stacks on one busy CPU."""
     store = work / "flood"
     with daemon(store, "-e", "cpu-clock", "-F", 10000, "--max-overhead", CAP):
         with running("taskset", "-c", 0, PROGRAMS / "recursion", 200, 10**9, cwd=work):
             output(PMCCTL, "start", "--dir", store)
             readings = list(watch(store, seconds))
-            output(PMCCTL, "mark", "--dir", store, "shallow")
+            output(PMCCTL, "mark", "--dir", store, "end")
         judge("Asked for 10 kHz", readings)
         print("  The rate in each second:", *map(rate_of, readings[:SPAN + 1]))
-        with running("taskset", "-c", 0, PROGRAMS / "shares", 10**7, cwd=work):
-            print(f"  With shallow stacks it rises to {max(map(rate_of, watch(store, SPAN)))} Hz")
-        report = output(PMCCTL, "report", "--dir", store, "--until", "mark:shallow", "--cpu", 0,
+        report = output(PMCCTL, "report", "--dir", store, "--until", "mark:end", "--cpu", 0,
                         "--by", "cpu", "--format", "json")
     print(f"  The busy CPU reads as {json.loads(report)['events'][0]['rows'][0]['per_second'] / 1e9:.3f}")
+
+
+def measure_recovery(work, seconds):
+    """A period of page faults is lengthened while a program makes very many, and comes back after that."""
+    store = work / "recovery"
+
+    def periods(length):
+        return [reading.overhead["rates"][0]["period"] for reading in watch(store, length)]
+
+    with daemon(store, "-e", "page-faults", "-c", 20, "--max-overhead", 2 * CAP, "--start"):
+        with running(sys.executable, "-c", "while True: bytes(1 << 26).upper()", cwd=work):
+            longest = max(periods(10))
+        after = periods(min(seconds, 2 * SPAN))
+    print(f"A period of 20 grew to {longest} in a flood. In each second after that:", *after)
 
 
 def measure_defaults(work, seconds):
@@ -89,7 +101,7 @@ def measure_defaults(work, seconds):
 
 
 def main():
-    parts = {"flood": measure_flood, "defaults": measure_defaults}
+    parts = {"flood": measure_flood, "recovery": measure_recovery, "defaults": measure_defaults}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--seconds", type=int, default=60)

@@ -69,7 +69,7 @@ def main():
         show("NMI, kernel backend", chain_cost(guest, ours("none", "kernel"))["instructions"],
              perf["instructions"], "insns", 0.70)
         show("NMI, msr, 4 frames by frame pointer", four_frames_cost(guest, ours("fp")),
-             four_frames_cost(guest, f"{PERF} -g"), "insns", 0.55)
+             four_frames_cost(guest, f"{PERF} -a -g"), "insns", 0.55)
 
         walk, copy = walk_cost(guest, FRAMES), chain_cost(guest, PERF_DWARF)["instructions"]
         show(f"NMI, msr, {FRAMES} frames by tables", walk, copy, "insns", 0.6)
