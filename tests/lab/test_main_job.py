@@ -100,7 +100,8 @@ def test_the_watchdog_leads_to_the_kernel_backend(lab, kernel):
     guest.run("insmod pmcsample.ko")
     refused = guest.run("pmcd --backend msr", check=False)
     assert_one_line(refused, 1, "sysctl kernel.nmi_watchdog=0")
-    messages = guest.run("pmcd -e cycles -c 40000; pmcctl start; shares 20; pmcctl stop").stderr
+    messages = guest.run("pmcd --stacks none -e cycles -c 40000;"
+                         " pmcctl start; shares 20; pmcctl stop").stderr
     assert "backend kernel" in messages and "sysctl kernel.nmi_watchdog=0" in messages
     assert status_of(guest)["backend"] == "kernel"
     assert guest.run("sysctl -n kernel.nmi_watchdog").stdout == "1\n"
@@ -151,7 +152,7 @@ def test_time_in_a_loadable_module(lab, kernel):
     guest.run("""
         insmod pmcsample.ko
         insmod busy_module.ko
-        pmcd -e cycles -c 100000 --start
+        pmcd --stacks none -e cycles -c 100000 --start
         echo 50000000 > /sys/module/busy_module/parameters/turns
         pmcctl stop""")
     top = events_of(guest, "--by module,function")["cycles"]["rows"][0]

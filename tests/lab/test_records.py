@@ -38,7 +38,7 @@ def rows(guest, flags):
 def test_the_hottest_edges_are_the_programs_own(lab, kernel, way):
     guest, _ = boot(lab, "edges", kernel=kernel, pmu="intel")
     guest.run(f"pmcctl record {SOURCES[way]} -e branches:u -c 4001 --branches --stacks fp --raw /tmp/raw"
-              " -o /var/lib/pmcd --stacks none -- edges 30000")
+              " -o /var/lib/pmcd -- edges 30000")
     assert report(guest)["backend"] == way
     pairs = {(row["function"], row["target"]): row for row in rows(guest, "--by target --module edges")}
     for pair, in_a_turn, mispredicted in [

@@ -67,11 +67,14 @@ def test_so_are_those_of_a_process_that_was_already_running(store, root, spawn):
 
 def test_neighbours_stay_out_of_the_profile_and_of_its_losses(store, root, spawn):
     spawn(WORKLOADS / "shares", 10**9)
-    script = f"{BRIEF} threads 200; kill -STOP $PPID; sleep 2; kill -CONT $PPID"
-    pmcctl(*RECORD, "-c", 50000, "-o", store, "--", "sh", "-c", script)
+    script = f"{BRIEF} threads 200; kill -STOP $PPID; sleep 2; kill -CONT $PPID; times"
+    times = pmcctl(*RECORD, "-c", 50000, "-o", store, "--", "sh", "-c", script).stdout
     assert set(samples_by(store, "process")) <= {"sh", "brief_tasks", "sleep"}
-    # The neighbour has lost all but a ring of up to 40,000 samples. We allow for 40 ms of our own.
-    assert event_of(store)["lost"] <= 1000
+    # The neighbour has lost all but a ring of up to 40,000 samples. Ours are bounded by our CPU time, which
+    # `times` cuts short by up to 40 ms, and for which the recorder allows as much again.
+    used = sum(map(float, re.findall(r"0m([\d.]+)s", times)))
+    event = event_of(store)
+    assert event["samples"] + event["lost"] <= (used + 0.08) / 50e-6
 
 
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]])

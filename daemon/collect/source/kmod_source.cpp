@@ -78,18 +78,17 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
   std::vector<std::uint8_t> cpu_mask(cpus.empty() ? 0 : cpus.back() / 8 + 1);
   for (const unsigned cpu : cpus) cpu_mask[cpu / 8] |= 1U << (cpu % 8);
 
-  pmcs_config config{
-      .size = sizeof config,
-      .flags = (settings.counter_values ? PMCS_CONFIG_VALUES : 0) |
-               (os::guests_own_the_pmu() ? PMCS_CONFIG_HOST_ONLY : 0),
-      .backend = backend,
-      .ring_bytes = static_cast<std::uint32_t>(sample_ring_bytes(settings.stacks)),
-      .event_size = sizeof(pmcs_event),
-      .event_count = static_cast<std::uint32_t>(events.size()),
-      .events = pointer_bits(events.data()),
-      .cgroup_id = cgroup_id(settings.scope.cgroup),
-      .cpu_mask = pointer_bits(cpu_mask.data()),
-      .cpu_mask_bytes = static_cast<std::uint32_t>(cpu_mask.size())};
+  pmcs_config config{.size = sizeof config,
+                     .flags = (settings.counter_values ? PMCS_CONFIG_VALUES : 0) |
+                              (os::guests_own_the_pmu() ? PMCS_CONFIG_HOST_ONLY : 0),
+                     .backend = backend,
+                     .ring_bytes = static_cast<std::uint32_t>(sample_ring_bytes(settings.stacks)),
+                     .event_size = sizeof(pmcs_event),
+                     .event_count = static_cast<std::uint32_t>(events.size()),
+                     .events = pointer_bits(events.data()),
+                     .cgroup_id = cgroup_id(settings.scope.cgroup),
+                     .cpu_mask = pointer_bits(cpu_mask.data()),
+                     .cpu_mask_bytes = static_cast<std::uint32_t>(cpu_mask.size())};
   if (device.try_call(PMCS_IOC_CONFIGURE, &config)) return config.ring_bytes;
   if (config.reason == PMCS_REASON_NONE) {
     throw Error("the module refuses its configuration: " + os::error_text(errno), "see dmesg");

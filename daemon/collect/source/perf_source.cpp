@@ -20,8 +20,8 @@
 #include "collect/source/perf_losses.h"
 #include "collect/source/perf_scope.h"
 #include "collect/source/perf_shortfall.h"
-#include "collect/source/ring_size.h"
 #include "collect/source/perf_streams.h"
+#include "collect/source/ring_size.h"
 #include "collect/source/sideband.h"
 
 namespace pmc::source {

@@ -46,7 +46,8 @@ struct Watched {
 }  // namespace
 
 TEST_CASE_METHOD(Watched, "a window that fills several messages arrives whole, and only once") {
-  const std::vector<Samples> samples = Dice(1).samples(12'000, 50, false);
+  std::vector<Samples> samples = Dice(1).samples(12'000, 50, false);
+  for (Samples& each : samples) each.weight = 1000;  // So many different weights would be rounded.
   Sums expected{{"app after", 1000}};
   for (const Samples& each : samples) expected[each.module + " " + each.function] += each.count * each.weight;
   live.renew();
