@@ -158,10 +158,11 @@ Names FileTables::name(TableId id, std::span<const Lookup> lookups, Wait wait) {
   if (!table.names) return {.indices = std::vector(lookups.size(), Names::kAbsent)};
 
   Names names{.unnamed_reason = table.names->unnamed_reason()};
+  symbols::ReadBuffer ranges = table.names->ranges();
   for (const Lookup& lookup : lookups) {
     if (names.functions.empty() ||
         lookup.offset - names.functions.back().start >= names.functions.back().size)
-      names.functions.push_back(table.names->function_at(lookup.offset, lookup.address));
+      names.functions.push_back(table.names->function_at(lookup.offset, lookup.address, ranges));
     names.indices.push_back(names.functions.size() - 1);
   }
   demangle(id, table.owner, names, wait);

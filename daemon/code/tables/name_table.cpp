@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/text/name_length.h"
 #include "code/tables/plain_name.h"
@@ -12,7 +11,8 @@
 namespace pmc::symbols {
 namespace {
 
-constexpr std::uint64_t kRangesInOneRead = 64;
+constexpr std::uint64_t kShortestStride = 64;
+constexpr std::uint64_t kRangesInOneRead = 1024;
 constexpr std::uint64_t kLongestIndex = 512;
 
 }  // namespace
@@ -40,7 +40,7 @@ NameTable::NameTable(const Bytes& table, std::string module_name)
   layout_ = Layout(loads);
   unnamed_reason_ = text::cut_name(reason.c_string(0));
   stripped_ = trailer.stripped != 0;
-  stride_ = std::max(kRangesInOneRead, trailer.range_count / kLongestIndex + 1);
+  stride_ = std::max(kShortestStride, trailer.range_count / kLongestIndex + 1);
   for (std::uint64_t index = 0; index < trailer.range_count; index += stride_)
     index_.push_back(start_of(index));
 }
@@ -56,7 +56,7 @@ std::uint64_t NameTable::start_of(std::uint64_t index) const {
 
 /// The searches are written out since the standard's may assume what nobody has checked: that all is in
 /// order.
-SymbolRange NameTable::last_range_up_to(std::uint64_t address) const {
+SymbolRange NameTable::last_range_up_to(std::uint64_t address, ReadBuffer& ranges) const {
   if (index_.empty()) return {};
   std::uint64_t low = 0;
   std::uint64_t high = index_.size();
@@ -70,11 +70,12 @@ SymbolRange NameTable::last_range_up_to(std::uint64_t address) const {
   low *= stride_;
   high = std::min(low + stride_, ranges_.size() / sizeof(SymbolRange));
   narrow(kRangesInOneRead, [&](std::uint64_t index) { return start_of(index); });
-  std::array<SymbolRange, kRangesInOneRead> near;
-  const std::uint64_t first = low;
-  ranges_.read(first * sizeof(SymbolRange), near.data(), (high - low) * sizeof(SymbolRange));
-  narrow(1, [&](std::uint64_t index) { return near[index - first].start; });
-  return near[low - first];
+  ranges.read(low * sizeof(SymbolRange), (high - low) * sizeof(SymbolRange));
+  const auto range_at = [&](std::uint64_t index) {
+    return ranges.get<SymbolRange>(index * sizeof(SymbolRange));
+  };
+  narrow(1, [&](std::uint64_t index) { return range_at(index).start; });
+  return range_at(low);
 }
 
 std::string NameTable::name_of(const SymbolRange& range) const {
@@ -96,10 +97,15 @@ std::string NameTable::name_of(const SymbolRange& range) const {
 }
 
 Function NameTable::function_at(std::uint64_t offset, std::uint64_t known_address) const {
+  ReadBuffer buffer = ranges();
+  return function_at(offset, known_address, buffer);
+}
+
+Function NameTable::function_at(std::uint64_t offset, std::uint64_t known_address, ReadBuffer& ranges) const {
   const auto address = known_address != 0 ? known_address : layout_.address_of(offset);
   if (!address) return bare_offset(offset, module_name_);
   try {
-    SymbolRange range = last_range_up_to(*address);
+    SymbolRange range = last_range_up_to(*address, ranges);
     const std::uint64_t inside = *address - range.start;
     if (!range.holds(*address) || inside > offset || offset - inside > UINT64_MAX - range.size)
       range = {*address, 1};

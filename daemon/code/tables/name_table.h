@@ -41,6 +41,10 @@ class NameTable {
   /// name is called `module_name+0xSTART`, where START is its link-time address. `known_address` is as in
   /// code::Lookup.
   [[nodiscard]] Function function_at(std::uint64_t offset, std::uint64_t known_address = 0) const;
+  /// The same for many offsets. If they rise, they share most of their reads through `ranges`.
+  [[nodiscard]] Function function_at(std::uint64_t offset, std::uint64_t known_address,
+                                     ReadBuffer& ranges) const;
+  [[nodiscard]] ReadBuffer ranges() const { return ReadBuffer(ranges_); }
 
   /// No full symbol table was found.
   [[nodiscard]] bool stripped() const { return stripped_; }
@@ -54,7 +58,7 @@ class NameTable {
 
  private:
   [[nodiscard]] std::uint64_t start_of(std::uint64_t index) const;
-  [[nodiscard]] SymbolRange last_range_up_to(std::uint64_t address) const;
+  [[nodiscard]] SymbolRange last_range_up_to(std::uint64_t address, ReadBuffer& ranges) const;
   [[nodiscard]] std::string name_of(const SymbolRange& range) const;
 
   std::string module_name_;

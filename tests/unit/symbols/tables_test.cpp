@@ -164,6 +164,19 @@ TEST_CASE("a table finds each of many ranges, and nothing between them") {
   }
 }
 
+TEST_CASE("lookups that share their reads find each range, in any order") {
+  const std::uint64_t count = GENERATE(65, 3000, 600'000);
+  const std::uint64_t step = GENERATE(1, 61, 7919);
+  Ranges ranges;
+  for (std::uint64_t i = 1; i <= count; ++i) ranges.push_back({10 * i, 7, static_cast<std::uint32_t>(i % 3)});
+  const NameTable table(table_of("abc", ranges), "m");
+  ReadBuffer shared = table.ranges();
+  for (std::uint64_t turn = 0; turn < 3000; ++turn) {
+    const std::uint64_t i = 1 + turn * step % count;
+    REQUIRE(table.function_at(10 * i + 6, 10 * i + 6, shared) == Function{0, 10 * i, 7, &"abc"[i % 3]});
+  }
+}
+
 TEST_CASE("long names are cut, and stay different wherever they differ") {
   const std::size_t length = GENERATE(5000U, 100'000U);
   const std::string pool = std::string(length, 'x') + 'a' + '\0' + std::string(length, 'x') + 'b';
