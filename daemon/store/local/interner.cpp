@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "store/local/interner.h"
 
+#include <limits>
+
 #include "store/local/dictionary.h"
 #include "store/local/late_joins.h"
 #include "store/local/newcomers.h"
@@ -25,6 +27,15 @@ constexpr const char* kRenewFunction = "UPDATE functions SET lease = ? WHERE id 
 
 std::uint64_t other_share(std::uint64_t max_size) {
   return max_size / 16;
+}
+
+bool is_short_of_ids(Database& database) {
+  constexpr std::int64_t kMostInAWindow = 1 << 26;
+  // A module's code is twice its ID.
+  const auto highest = database.number(
+      "SELECT max(ifnull((SELECT max(id) FROM functions), 0), ifnull((SELECT max(id) FROM owners), 0),"
+      " ifnull((SELECT max(id) FROM modules), 0) * 2)");
+  return highest > std::numeric_limits<Id>::max() - kMostInAWindow;
 }
 
 DatabaseInterner::DatabaseInterner(Database& database, WindowId window, std::uint64_t max_size)

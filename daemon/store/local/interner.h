@@ -10,6 +10,9 @@
 
 namespace pmc::store {
 
+/// Whether the next window could need an ID that is too large. IDs are never given out again.
+bool is_short_of_ids(Database& database);
+
 /// For one window, within the transaction that writes it. Call save() before that ends.
 class DatabaseInterner : public Interner {
  public:

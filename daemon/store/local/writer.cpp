@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <set>
 
+#include "store/local/interner.h"
 #include "store/local/late_joins.h"
 #include "store/local/readable_rows.h"
 #include "store/local/schema.h"
@@ -85,6 +86,10 @@ bool Writer::append(const Window& window, WindowId replaced) {
   now_ = window.monotonic_from + window.duration;
   const std::uint64_t repairs = health_.repairs;
   const bool stored = attempt([&] {
+    if (is_short_of_ids(*database_)) {
+      close();
+      set_aside("has used up its IDs for names");
+    }
     // The ID would name another window in another database.
     if (replaced != 0 && health_.repairs != repairs) throw Error(health_.last_repair, "run this again");
     if (const int error = reserve_.hold(reserve_size()); error == ENOSPC || error == EDQUOT) {

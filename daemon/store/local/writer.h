@@ -97,7 +97,7 @@ class Writer : NonCopyable {
   /// Gives `run_` an ID that no other run in the folder has.
   void place_run(const RunStarts& stored);
   void close();
-  void set_aside();
+  void set_aside(std::string_view cause = "was damaged");
   void note_repair(const std::string& words);
   void note_failure(const std::exception& error);
   /// Returns whether the `work` was done. It is run a second time if it meets damage.

@@ -74,11 +74,10 @@ void Writer::close() {
   database_.reset();
 }
 
-void Writer::set_aside() {
+void Writer::set_aside(std::string_view cause) {
   const std::string kept = set_database_aside(dir_);
-  note_repair(
-      fmt::format("{} was damaged; it is kept as {}, where queries still read it, and a new one is begun",
-                  database_path(dir_), kept));
+  note_repair(fmt::format("{} {}; it is kept as {}, where queries still read it, and a new one is begun",
+                          database_path(dir_), cause, kept));
   try {
     open_database();
   } catch (...) {

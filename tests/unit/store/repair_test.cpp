@@ -190,6 +190,33 @@ TEST_CASE("a store that is cut short keeps what lies before the cut") {
   CHECK(bytes_of(path + ".damaged-1") == kSpecimen.file.substr(0, left));
 }
 
+TEST_CASE("names stay right when a store has given out nearly all its IDs") {
+  const auto [table, ids] = GENERATE(std::pair{"functions", 1LL << 32}, std::pair{"owners", 1LL << 32},
+                                     std::pair{"modules", 1LL << 31});
+  const std::int64_t left = GENERATE(2, 1 << 27);
+  CAPTURE(table, left);
+  const TempDir dir;
+  record(dir.path(), {own_window(0)});
+  store::Database(store::database_path(dir.path()), "mode=rw")
+      .run_script(fmt::format("CREATE TEMP TABLE last AS SELECT * FROM {0} LIMIT 1;"
+                              "UPDATE last SET id = {1}, {2} = 99; INSERT INTO {0} SELECT * FROM last",
+                              table, ids - left, table == std::string("functions") ? "module" : "hash"));
+  store::Writer writer(dir.path(), kNoReserve, kMidnight);
+  writer.begin_run(run_at(kMidnight + kWindow));
+  Sums expected = {};
+  for (const std::string name : {"one", "two", "three"}) {
+    const auto number = static_cast<int>(expected.size()) + 1;
+    REQUIRE(writer.append(window_of(kMidnight + number * kWindow,
+                                    {{.function = "f", .count = 7, .module = name, .process = name}})));
+    expected[fmt::format("{0} {0} f", name)] = 7;
+  }
+  writer.end_run();
+  CHECK(mentions(writer.take_repairs(), "has used up its IDs") == (left == 2));
+  CHECK(samples_of(profile_of({.dirs = {dir.path()}, .run = "2"}, {.by = {"process", "function"}})) ==
+        expected);
+  CHECK(samples_of(profile_of({.dirs = {dir.path()}, .run = "1"}, {.by = {"function"}})) == expected_of({0}));
+}
+
 TEST_CASE("a run goes on through damaged files as one run, and none of them is overwritten") {
   const TempDir dir;
   record(dir.path(), {own_window(0)});
