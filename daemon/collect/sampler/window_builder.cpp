@@ -16,6 +16,8 @@ namespace {
 
 /// A quick file's table gets this long, even if its user has slow files too.
 constexpr Nanos kLeastTableGrace = 200 * kMillisecond;
+/// No window comes after the last, and a stop waits for the names in the same files anyway.
+constexpr Nanos kLastTableGrace = 4 * kSecond;
 constexpr std::chrono::milliseconds kLookForTablesEvery(1);
 
 std::size_t bytes_in(const std::vector<Record>& records) {
@@ -101,7 +103,8 @@ bool WindowBuilder::waits_for_tables(const SamplerAction& action) {
   wiring_.walker.resume(count_deferred_);
   const DeferredSamples& deferred = wiring_.walker.deferred();
   if (deferred.empty() || deferred.bytes() + held_bytes_ > StackWalker::kMostDeferredBytes) return false;
-  const Nanos grace = wiring_.table_grace;
+  const bool last = action.kind == SamplerAction::Kind::stop;
+  const Nanos grace = std::max(wiring_.table_grace, last ? kLastTableGrace : 0);
   const Nanos deadline = std::clamp(deferred.newest_wait() + grace,
                                     action.time + std::min(grace, kLeastTableGrace), action.time + grace);
   return os::monotonic_now() < deadline && !(wiring_.is_hurried && wiring_.is_hurried());
