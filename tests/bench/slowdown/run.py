@@ -41,7 +41,7 @@ def database(work):
     """PostgreSQL answers pgbench's queries from memory, with two clients for each CPU."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/pgbench"))
     if not found:
-        sys.exit("the database's part needs Debian's postgresql package")
+        sys.exit("the database's part needs PostgreSQL: run scripts/install-packages bench")
     programs, data = found[-1].parent, work / "postgres"
     data.mkdir()
     shutil.chown(data, 65534)
