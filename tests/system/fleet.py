@@ -8,6 +8,8 @@ from product import PATIENCE
 from prometheus_client.parser import text_string_to_metric_families
 
 CLOCK = ("--events", "cpu-clock", "--config", "/dev/null")
+# The stacks of whatever else runs could fill the window, which would then end early.
+ONE_WINDOW = ("--window", "1h", "--stacks", "none")
 
 
 def fetch(address, path, method="GET", **headers):

@@ -6,7 +6,7 @@ import os
 import re
 
 import pytest
-from fleet import CLOCK, fetch
+from fleet import CLOCK, ONE_WINDOW, fetch
 from made_up import Code, Samples, make_store
 from product import PATIENCE, WORKLOADS, report, run
 
@@ -23,7 +23,7 @@ def pprof_samples(tmp_path, address, parameters):
 
 @pytest.mark.threads
 def test_the_next_seconds_and_then_the_history(tmp_path, store, start_daemon, spawn):
-    daemon = start_daemon(store, *CLOCK, "--listen", "0", "--start", "--window", "1h", "-F", 4000)
+    daemon = start_daemon(store, *CLOCK, *ONE_WINDOW, "--listen", "0", "--start", "-F", 4000)
     address = daemon.status()["listen"]
     past = spawn(WORKLOADS / "contrast", 100)
     past.wait()
@@ -38,8 +38,15 @@ def test_the_next_seconds_and_then_the_history(tmp_path, store, start_daemon, sp
     stored = report(store, "--by", "function", "--module", "shares")
     assert stored["windows"] == 1
     samples, _ = pprof_samples(tmp_path, address, "since=1h&module=shares&event=cpu-clock")
-    callers = {name: 0 for name in samples}  # Those in other modules are in its stacks, and have no rows.
-    assert samples == callers | {row["function"]: row["samples"] for row in stored["events"][0]["rows"]}
+    assert samples == {row["function"]: row["samples"] for row in stored["events"][0]["rows"]}
+
+
+def test_a_live_profile_has_callers_by_default(tmp_path, store, start_daemon, spawn):
+    busy = spawn(WORKLOADS / "shares", 1000000)
+    address = start_daemon(store, *CLOCK, "--listen", "0", "--start", "--pid", busy.pid).status()["listen"]
+    samples, _ = pprof_samples(tmp_path, address, "seconds=3")
+    assert max(samples, key=samples.get) == "sixty"
+    assert samples["_start"] == 0
 
 
 @pytest.mark.parametrize("parameters, status, words", [

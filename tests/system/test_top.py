@@ -11,7 +11,7 @@ import time
 
 import bounds
 import pytest
-from fleet import CLOCK
+from fleet import CLOCK, ONE_WINDOW
 from product import NOBODY, PATIENCE, PMCCTL, WORKLOADS, assert_one_line, pmcctl, report, run
 
 
@@ -118,7 +118,7 @@ def test_small_and_resized_windows(terminal, spawn, tmp_path):
 @pytest.mark.threads
 def test_it_watches_a_daemon_without_changing_its_windows(terminal, open_folder, start_daemon, busy):
     store = open_folder / "store"
-    daemon = start_daemon(store, *CLOCK, "--start", "--window", "1h", "--group", "staff")
+    daemon = start_daemon(store, *CLOCK, *ONE_WINDOW, "--start", "--group", "staff")
     as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}"]
     member = f"--groups={grp.getgrnam('staff').gr_gid}"
     terminal.start(*as_nobody, member, open_folder / "pmcctl", "top", "--dir", store)
