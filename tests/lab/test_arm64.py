@@ -114,7 +114,8 @@ def test_stacks_lead_through_a_uretprobe(guest, program, mode):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_whole_stacks_without_frame_pointers_through_a_signal(guest, source):
-    stacks, in_place = record(guest, f"{SOURCES[source]} -e cycles:u -c 200003", "bare signal 3000000")
+    """The tables come after about 3,000,000 turns, and the module must walk some of the rest."""
+    stacks, in_place = record(guest, f"{SOURCES[source]} -e cycles:u -c 200003", "bare signal 9000000")
     assert_known_stacks(stacks, ["handler", "__kernel_rt_sigreturn", "waiting_leaf", "signalled", "main"])
     assert (in_place > 10) == (source == "kernel")
 

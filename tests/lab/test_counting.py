@@ -142,6 +142,14 @@ def test_selftest_passes_beside_pmcd(lab, pmu):
     assert status == 0 and len(trials["count"]["checks"]) == 7
 
 
+@pytest.mark.thorough
+def test_a_short_selftest_passes_after_linux_has_lowered_its_rate_limit(lab):
+    guest = boot(lab, "msr", pmu="intel")
+    guest.run("echo 5000 >/proc/sys/kernel/perf_event_max_sample_rate")
+    status, outcomes, trials = selftest(guest, "--only perf-branches --only kernel-branches")
+    assert (status, set(outcomes.values())) == (0, {"passed"}), trials
+
+
 def test_selftest_skips_what_cannot_run(lab):
     status, outcomes, trials = selftest(boot(lab, "kernel"), "--only msr --only kernel")
     assert (status, outcomes) == (0, {"msr": "skipped", "kernel": "passed"})

@@ -2,6 +2,7 @@
 // Branch records and precise samples, against code whose every instruction is known.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -23,7 +24,9 @@ constexpr std::uint64_t kLoadAt = 4;
 constexpr std::uint64_t kStoreAt = 11;
 constexpr std::uint64_t kBranchAt = 18;
 
-constexpr std::uint64_t kRecordedSamples = 1000;
+constexpr Nanos kRecordedSamples = 1000;
+/// These interrupts are slow, so Linux throttles a higher rate, and a short trial then sees a few bursts.
+constexpr Nanos kLeastSampleGap = kSecond / 4000;
 constexpr double kLeastExactShare = 0.97;
 constexpr double kEdgeShareTolerance = 0.04;
 
@@ -105,8 +108,10 @@ Check nearly_all(std::string name, const Observations& all, const Test& test) {
 }
 
 /// The period is odd, and so out of step with the loops.
-std::string paced(std::string_view event, std::uint64_t total) {
-  return fmt::format("{}/period={}/u", event, total / kRecordedSamples | 1U);
+std::string paced(std::string_view event, const Bench& bench) {
+  const auto samples =
+      static_cast<std::uint64_t>(std::min(kRecordedSamples, bench.duration() / kLeastSampleGap));
+  return fmt::format("{}/period={}/u", event, bench.turns() / samples | 1U);
 }
 
 void check_misses(const Bench& bench, const Way& way, const std::string& event, Trial& trial) {
@@ -133,8 +138,7 @@ void check_misses(const Bench& bench, const Way& way, const std::string& event, 
 
 void try_branches(const Bench& bench, const Way& way, Trial& trial) {
   const auto run = [&] { bench.run(); };
-  const Observations edges =
-      in_loops(record_work(way, paced("branches", bench.turns()), run, trial).operations);
+  const Observations edges = in_loops(record_work(way, paced("branches", bench), run, trial).operations);
   trial.checks.push_back(nearly_all("edges that close a loop", edges, [](const Observation& edge) {
     return in_loop(edge.pc) == kBranchAt && edge.pc - edge.operand == kBranchAt - kLoadAt;
   }));
@@ -155,8 +159,7 @@ void try_precision(const Bench& bench, const Way& way, Trial& trial) {
   const bool ibs = access("/sys/bus/event_source/devices/ibs_op", F_OK) == 0;
   const auto run = [&] { bench.run(); };
   if (!ibs) {
-    const Observations stores =
-        in_loops(record_work(way, paced("stores", bench.turns()) + "p", run, trial).samples);
+    const Observations stores = in_loops(record_work(way, paced("stores", bench) + "p", run, trial).samples);
     trial.checks.push_back(nearly_all("stores at their instruction", stores, [](const Observation& store) {
       return in_loop(store.pc) == kStoreAt;
     }));
