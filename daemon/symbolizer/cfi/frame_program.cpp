@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "symbolizer/cfi/frame_state.h"
 
@@ -17,7 +18,11 @@ constexpr uint8_t kNegateWithPc = 0x2c;  // DW_CFA_AARCH64_negate_ra_state_with_
 class Interpreter {
  public:
   Interpreter(const Fde& function, TableBuilder& table)
-      : cie_(*function.cie), table_(table), here_(function.offset), end_(here_ + function.size) {}
+      : cie_(*function.cie),
+        table_(table),
+        begin_(function.offset),
+        here_(begin_),
+        end_(here_ + function.size) {}
 
   void run_all(std::span<const uint8_t> program) {
     save(cie_.return_column, {});
@@ -200,6 +205,17 @@ class Interpreter {
   void advance(uint64_t count) { emit_until(here_ + std::min(count * cie_.code_factor, end_ - here_)); }
 
   void emit_until(uint64_t until) {
+    // Lazy binding on arm64 shows its sign one instruction late, so a first row that short awaits the next.
+    if (first_row_) {
+      if (lacks_words_of_plt(state_)) first_row_->pc = state_.pc;
+      table_.add(begin_, here_, make_rule(*first_row_, cie_.is_signal_frame, cie_.machine));
+      first_row_.reset();
+    } else if (cie_.machine.is_arm64() && here_ == begin_ && until == begin_ + sizeof(uint32_t) &&
+               until < end_) {
+      first_row_ = state_;
+      here_ = until;
+      return;
+    }
     const pmcs_unwind_rule rule = make_rule(state_, cie_.is_signal_frame, cie_.machine);
     if (state_.address.form == FrameAddress::Form::plt && rule.kind == PMCS_FRAME_DIRECT) {
       emit_stubs(until, rule);
@@ -223,11 +239,13 @@ class Interpreter {
 
   const Cie& cie_;
   TableBuilder& table_;
+  uint64_t begin_;
   uint64_t here_;
   uint64_t end_;
   ByteCursor reader_;
   FrameState state_;
   FrameState initial_;
+  std::optional<FrameState> first_row_;
   std::vector<FrameState> remembered_;
 };
 

@@ -44,14 +44,8 @@ pmcs_frame_kind kind_of(const FrameState& state, bool is_signal_frame, const Mac
   return is_indirect ? PMCS_FRAME_INDIRECT : PMCS_FRAME_DIRECT;
 }
 
-/// glibc's lazy binding on arm64 leaves out of its frame the two words that the PLT has pushed. The sign is
-/// a return address above the frame.
 void count_words_of_plt(FrameState& state) {
   constexpr int64_t kPushed = 16;
-  if (state.address.form != FrameAddress::Form::direct || state.address.base != PMCS_ARM64_SP ||
-      !std::in_range<int32_t>(state.address.offset) || state.pc.how != PMCS_SAVED_AT_FRAME ||
-      state.pc.offset != 8)
-    return;
   state.address.offset += kPushed;
   state.pc = state.address.offset == 0 ? make_saved(PMCS_SAVED_IN_BASE, PMCS_ARM64_LINK, 0)
                                        : make_saved(PMCS_SAVED_AT_FRAME, 0, state.pc.offset - kPushed);
@@ -87,8 +81,14 @@ pmcs_saved decode_saved_expression(ByteSpan expression) {
   return make_saved(PMCS_SAVED_AT_BASE, place.base, place.offset);
 }
 
+bool lacks_words_of_plt(const FrameState& state) {
+  return state.address.form == FrameAddress::Form::direct && state.address.base == PMCS_ARM64_SP &&
+         std::in_range<int32_t>(state.address.offset) && state.pc.how == PMCS_SAVED_AT_FRAME &&
+         state.pc.offset == 8;
+}
+
 pmcs_unwind_rule make_rule(FrameState state, bool is_signal_frame, const Machine& machine) {
-  if (machine.is_arm64()) count_words_of_plt(state);
+  if (machine.is_arm64() && lacks_words_of_plt(state)) count_words_of_plt(state);
   const pmcs_frame_kind kind = kind_of(state, is_signal_frame, machine);
   if (kind < PMCS_FRAME_DIRECT) return {.kind = static_cast<uint8_t>(kind)};
   const auto checked = [&](pmcs_saved saved) {

@@ -41,6 +41,10 @@ pmcs_saved make_saved(pmcs_saved_how how, uint64_t base, int64_t offset);
 FrameAddress decode_frame_expression(ByteSpan expression);
 pmcs_saved decode_saved_expression(ByteSpan expression);
 
+/// glibc's lazy binding on arm64 leaves out of its frame the two words that the PLT has pushed. The sign is
+/// a return address above the frame. make_rule() adds them.
+bool lacks_words_of_plt(const FrameState& state);
+
 /// A PLT's form gives the rule for the start of a stub.
 pmcs_unwind_rule make_rule(FrameState state, bool is_signal_frame, const Machine& machine);
 

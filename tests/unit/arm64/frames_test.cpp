@@ -175,3 +175,15 @@ TEST_CASE("a table is valid only on its own machine") {
         kThisMachine.is_arm64());
   CHECK_FALSE(compile(library.file, nullptr, kX86));
 }
+
+TEST_CASE("lazy binding has the PLT's two words from its first instruction") {
+  // bti c; stp x8, x9, [sp, #-208]!; and one more. glibc tells of the return address only after the first.
+  const Table table = table_of({DW_CFA_advance_loc | 1, DW_CFA_offset_extended_sf, PMCS_ARM64_LINK, 0x78,
+                                DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 0xd0, 1},
+                               3);
+  for (const auto& [at, frame] : {std::pair{0, 16}, {4, 16}, {8, 224}}) {
+    CAPTURE(at);
+    CHECK(rule_at(table, at).offset == frame);
+    CHECK(rule_at(table, at).caller_pc.offset == -8);
+  }
+}
