@@ -69,7 +69,7 @@ def test_a_reader_that_is_only_late_gets_everything(spawn):
     reading, writing = os.pipe2(os.O_NONBLOCK)
     os.set_blocking(reading, True)
     fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
-    recorder = spawn(PMCCTL, "record", "--raw", "-", *CLOCK, "--", WORKLOADS / "shares", 100, stdout=writing)
+    recorder = spawn(PMCCTL, "record", "--raw", "-", *CLOCK, "--", WORKLOADS / "shares", 400, stdout=writing)
     os.close(writing)
     with open(reading) as stream:
         lines = stream.readlines()

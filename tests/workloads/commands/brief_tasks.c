@@ -31,11 +31,26 @@ static long thread_nanos(void) {
   return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-static void* timed_brief(void* sum) {
+struct times {
+  long worked;
+  long paused;
+  long fastest;
+};
+
+// A hypervisor's pause passes for CPU time, but brings no samples. It shows as a piece that is far too long.
+static void time_piece(void (*work)(void), struct times* times) {
   thread_nanos();  // A new process first has to fault this code in.
   const long before = thread_nanos();
-  brief();
-  *(long*)sum += thread_nanos() - before;
+  work();
+  const long taken = thread_nanos() - before;
+  if (times->fastest == 0 || taken < times->fastest) times->fastest = taken;
+  const long paused = taken > 20 * times->fastest ? taken - times->fastest : 0;
+  times->worked += taken - paused;
+  times->paused += paused;
+}
+
+static void* timed_brief(void* times) {
+  time_piece(brief, times);
   return NULL;
 }
 
@@ -53,7 +68,8 @@ static long nanos(int who) {
 int main(int count, char** words) {
   if (count != 3) return 2;
   const long pieces = strtol(words[2], NULL, 10);
-  long* in_brief = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  struct times* in_brief =
+      mmap(NULL, sizeof *in_brief, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   for (long i = 0; i < pieces; ++i) {
     if (strcmp(words[1], "threads") == 0) {
       pthread_t thread;
@@ -72,8 +88,9 @@ int main(int count, char** words) {
       wait(NULL);
     }
   }
-  for (long i = 0; i < pieces; ++i) steady();
-  fprintf(stderr, "in brief: %ld\n", *in_brief);
-  printf("%ld\n", nanos(RUSAGE_SELF) + nanos(RUSAGE_CHILDREN));
+  struct times in_steady = {0};
+  for (long i = 0; i < pieces; ++i) time_piece(steady, &in_steady);
+  fprintf(stderr, "in brief: %ld\n", in_brief->worked);
+  printf("%ld\n", nanos(RUSAGE_SELF) + nanos(RUSAGE_CHILDREN) - in_brief->paused - in_steady.paused);
   return 0;
 }
