@@ -18,7 +18,7 @@ inline Nanos monotonic_now() {
   return read_clock(CLOCK_MONOTONIC);
 }
 
-/// The time between two of the kernel's ticks, which is how far its coarse clocks can lag.
+/// The time between two of the kernel's ticks.
 inline Nanos tick_length() {
   timespec tick{};
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
@@ -35,9 +35,10 @@ inline Nanos monotonic_time_of(const timespec& stamp) {
   return seconds * kSecond + stamp.tv_nsec - wall_now() + monotonic_now();
 }
 
-/// When the file was written at the latest. Filesystems stamp with the coarse clock.
+/// When the file was written at the latest. Filesystems stamp with the coarse clock. That moves at each tick,
+/// but only by whole ticks, so it can lag by nearly two.
 inline Nanos written_by(const timespec& stamp) {
-  return monotonic_time_of(stamp) + tick_length();
+  return monotonic_time_of(stamp) + 2 * tick_length();
 }
 
 }  // namespace pmc::os
