@@ -24,7 +24,7 @@ constexpr std::uint64_t kLoadAt = 4;
 constexpr std::uint64_t kStoreAt = 11;
 constexpr std::uint64_t kBranchAt = 18;
 
-constexpr Nanos kRecordedSamples = 1000;
+constexpr std::uint64_t kRecordedSamples = 1000;
 /// These interrupts are slow, so Linux throttles a higher rate, and a short trial then sees a few bursts.
 constexpr Nanos kLeastSampleGap = kSecond / 4000;
 constexpr double kLeastExactShare = 0.97;
@@ -109,8 +109,7 @@ Check nearly_all(std::string name, const Observations& all, const Test& test) {
 
 /// The period is odd, and so out of step with the loops.
 std::string paced(std::string_view event, const Bench& bench) {
-  const auto samples =
-      static_cast<std::uint64_t>(std::min(kRecordedSamples, bench.duration() / kLeastSampleGap));
+  const auto samples = std::min<std::uint64_t>(kRecordedSamples, bench.duration() / kLeastSampleGap);
   return fmt::format("{}/period={}/u", event, bench.turns() / samples | 1U);
 }
 
