@@ -114,8 +114,11 @@ static bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struc
 	if (likely(!(current->flags & PF_VCPU)) || !was_in_guest(interrupted_context())) {
 		if (flags & PMCS_EVENT_RECORDS)
 			sections.end = pmcs_records_write(stream, regs, sections.end);
-		if (stacks)
+		if (stacks) {
+			sections.limit = sections.end + stacks->frames_room +
+					 (sections.may_slice ? stacks->slice_room : 0);
 			pmcs_walk_write(stacks, regs, &sections);
+		}
 	}
 	size = sections.end - claim.record;
 	sample->header.size = size;

@@ -5,8 +5,10 @@
 #include "arch.h"
 #include "argument.h"
 #include "records.h"
+#include "runtimes.h"
 #include "stacks.h"
 
+#define KNOWN_FLAGS (PMCS_STACKS_NO_SLICES | PMCS_STACKS_WITH_TOP | PMCS_STACKS_WITH_RUNTIMES)
 #define MAX_SHARE_OF_MEMORY 8
 /* For a cycle clock whose rate is unknown. */
 #define LIKELY_KHZ 3000000
@@ -19,7 +21,8 @@ static int complete_config(struct pmcs_stack_config *config)
 	u64 most_bytes = (u64)totalram_pages() * PAGE_SIZE / MAX_SHARE_OF_MEMORY;
 
 	if ((config->mode != PMCS_STACKS_FP && config->mode != PMCS_STACKS_UNWIND) ||
-	    config->flags & ~(PMCS_STACKS_NO_SLICES | PMCS_STACKS_WITH_TOP) || config->reserved ||
+	    config->flags & ~KNOWN_FLAGS || config->reserved ||
+	    (config->flags & PMCS_STACKS_WITH_RUNTIMES && config->mode != PMCS_STACKS_UNWIND) ||
 	    config->depth > PMCS_MAX_DEPTH || config->slice_bytes > PMCS_MAX_SLICE_BYTES ||
 	    !IS_ALIGNED(config->slice_bytes, 8))
 		return -EINVAL;
@@ -53,6 +56,9 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 			   !(config->flags & PMCS_STACKS_NO_SLICES);
 	if (stacks->with_top)
 		stacks->frames_room += sizeof(struct pmcs_user_top);
+	stacks->with_runtimes = config->flags & PMCS_STACKS_WITH_RUNTIMES;
+	if (stacks->with_runtimes)
+		stacks->frames_room += PMCS_RUNTIME_ROOM;
 	if (stacks->uses_tables && !(config->flags & PMCS_STACKS_NO_SLICES))
 		stacks->slice_room = sizeof(struct pmcs_user_slice) + config->slice_bytes;
 	pmcs_uploads_init(&stacks->uploads, config->upload_bytes);
@@ -141,9 +147,10 @@ long pmcs_stacks_ioctl(struct pmcs_stacks *stacks, unsigned int request, void __
 	case PMCS_IOC_DROP_TABLE:
 	case PMCS_IOC_SET_RANGES:
 	case PMCS_IOC_DROP_RANGES:
+	case PMCS_IOC_SET_RUNTIME:
 		if (!stacks)
 			return -ENODATA;
-		if (!stacks->uses_tables)
+		if (!stacks->uses_tables || (request == PMCS_IOC_SET_RUNTIME && !stacks->with_runtimes))
 			return -EINVAL;
 		return pmcs_uploads_change(&stacks->uploads, request, argument);
 	default:

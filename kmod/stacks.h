@@ -20,9 +20,10 @@ struct pmcs_stacks_cpu {
 struct pmcs_stacks {
 	bool uses_tables;
 	bool with_top;
+	bool with_runtimes;
 	u32 user_depth;
 	u32 kernel_depth;
-	u32 frames_room; /* the most that both lists of frames take in a record */
+	u32 frames_room; /* the most that the lists of frames take in a record */
 	u32 slice_room; /* the same for a slice; 0 if none is ever taken */
 	u32 cycles_per_ms; /* of pmcs_arch_ordered_cycles() */
 	struct pmcs_stacks_cpu __percpu *cpus;

@@ -9,10 +9,13 @@
 
 /* Retired memory is freed in batches of our own, since kvfree_rcu()'s have no bound. */
 #define MAX_RETIRED_BYTES SZ_1M
+/* Its key is sparse, so it has several nodes of the xarray to itself. */
+#define RUNTIME_FOOTPRINT SZ_4K
 
 void pmcs_uploads_init(struct pmcs_uploads *uploads, u64 limit)
 {
 	xa_init(&uploads->processes);
+	xa_init(&uploads->runtimes);
 	xa_init(&uploads->tables);
 	init_llist_head(&uploads->retired);
 	mutex_init(&uploads->lock);
@@ -194,8 +197,49 @@ static int drop_ranges(struct pmcs_uploads *uploads, u32 tgid)
 	return 0;
 }
 
+static int drop_runtime(struct pmcs_uploads *uploads, unsigned long start_stack)
+{
+	struct pmcs_held_runtime *held = xa_erase(&uploads->runtimes, start_stack);
+
+	if (!held)
+		return -ENOENT;
+	WRITE_ONCE(uploads->runtime_count, uploads->runtime_count - 1);
+	retire(uploads, &held->retired, RUNTIME_FOOTPRINT);
+	return 0;
+}
+
+static int set_runtime(struct pmcs_uploads *uploads, const struct pmcs_runtime_upload *upload)
+{
+	struct pmcs_held_runtime *old = xa_load(&uploads->runtimes, upload->start_stack), *held;
+	int err;
+
+	if (upload->reserved || upload->runtime.reserved || upload->runtime.kind > PMCS_RUNTIME_HOTSPOT)
+		return -EINVAL;
+	if (upload->runtime.kind == PMCS_RUNTIME_NONE)
+		return drop_runtime(uploads, upload->start_stack);
+	if (!old && (uploads->runtime_count == PMCS_MAX_RUNTIMES ||
+		     uploads->bytes + RUNTIME_FOOTPRINT > uploads->limit))
+		return -ENOSPC;
+	held = kmalloc(sizeof(*held), GFP_KERNEL);
+	if (!held)
+		return -ENOMEM;
+	held->runtime = upload->runtime;
+	err = xa_err(xa_store(&uploads->runtimes, upload->start_stack, held, GFP_KERNEL));
+	if (err) {
+		kfree(held);
+		return err;
+	}
+	uploads->bytes += RUNTIME_FOOTPRINT;
+	if (old)
+		retire(uploads, &old->retired, RUNTIME_FOOTPRINT);
+	else
+		WRITE_ONCE(uploads->runtime_count, uploads->runtime_count + 1);
+	return 0;
+}
+
 static int change(struct pmcs_uploads *uploads, unsigned int request, void __user *argument)
 {
+	struct pmcs_runtime_upload runtime;
 	struct pmcs_ranges_upload ranges;
 	struct pmcs_table_upload table;
 	struct pmcs_drop drop;
@@ -207,6 +251,9 @@ static int change(struct pmcs_uploads *uploads, unsigned int request, void __use
 	case PMCS_IOC_SET_RANGES:
 		return pmcs_argument_read(&ranges, sizeof(ranges), sizeof(ranges), argument) ?:
 		       set_ranges(uploads, &ranges);
+	case PMCS_IOC_SET_RUNTIME:
+		return pmcs_argument_read(&runtime, sizeof(runtime), sizeof(runtime), argument) ?:
+		       set_runtime(uploads, &runtime);
 	case PMCS_IOC_DROP_TABLE:
 		return pmcs_argument_read(&drop, sizeof(drop), sizeof(drop), argument) ?:
 		       drop_table(uploads, drop.id);
@@ -252,10 +299,13 @@ void pmcs_uploads_destroy(struct pmcs_uploads *uploads)
 		drop_ranges(uploads, index);
 		cond_resched();
 	}
+	xa_for_each(&uploads->runtimes, index, entry)
+		drop_runtime(uploads, index);
 	xa_for_each(&uploads->tables, index, entry)
 		drop_table(uploads, index);
 	free_retired(uploads);
 	xa_destroy(&uploads->processes);
+	xa_destroy(&uploads->runtimes);
 	xa_destroy(&uploads->tables);
 	mutex_destroy(&uploads->lock);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The unwind tables and address ranges that a client has uploaded.
+ * The unwind tables, address ranges and runtimes that a client has uploaded.
  *
  * Interrupts read them with no lock: RCU counts every NMI and hard interrupt as a
  * reader. Nothing that they can see is ever changed. A process is replaced whole,
@@ -11,9 +11,11 @@
 #define PMCS_UPLOADS_H
 
 #include <linux/llist.h>
+#include <linux/mm_types.h>
 #include <linux/mutex.h>
+#include <linux/sched.h>
 #include <linux/xarray.h>
-#include <pmcsample/stacks.h>
+#include <pmcsample/runtimes.h>
 #include <pmcsample/unwind_table.h>
 
 struct pmcs_table {
@@ -39,8 +41,14 @@ struct pmcs_process {
 	struct pmcs_code code[]; /* ascending */
 };
 
+struct pmcs_held_runtime {
+	struct llist_node retired; /* must be first */
+	struct pmcs_runtime runtime;
+};
+
 struct pmcs_uploads {
-	struct xarray processes; /* by tgid; all that interrupts look at */
+	struct xarray processes; /* by tgid; interrupts look only at these and the next */
+	struct xarray runtimes; /* by the start of the stack */
 	u64 limit;
 	/* Guards all writes. It is held while reading user memory, and nests in no other lock. */
 	struct mutex lock;
@@ -52,13 +60,14 @@ struct pmcs_uploads {
 	u64 retired_bytes;
 	u32 table_count;
 	u32 process_count;
+	u32 runtime_count;
 };
 
 void pmcs_uploads_init(struct pmcs_uploads *uploads, u64 limit);
 /* No call and no interrupt may be left. */
 void pmcs_uploads_destroy(struct pmcs_uploads *uploads);
 
-/* Serves the four ioctls that add and drop. */
+/* Serves the ioctls that add and drop. */
 int pmcs_uploads_change(struct pmcs_uploads *uploads, unsigned int request, void __user *argument);
 int pmcs_uploads_count(struct pmcs_uploads *uploads, struct pmcs_stack_stats *stats);
 
@@ -72,6 +81,17 @@ static inline const struct pmcs_process *pmcs_uploads_find(struct pmcs_uploads *
 	    process->key.exec_id != key.exec_id)
 		return NULL;
 	return process;
+}
+
+/* Likewise, for the current task, which has an mm. */
+static inline const struct pmcs_runtime *pmcs_uploads_find_runtime(struct pmcs_uploads *uploads)
+{
+	const struct pmcs_held_runtime *held;
+
+	if (likely(!READ_ONCE(uploads->runtime_count)))
+		return NULL;
+	held = xa_load(&uploads->runtimes, READ_ONCE(current->mm->start_stack));
+	return held ? &held->runtime : NULL;
 }
 
 #endif /* PMCS_UPLOADS_H */

@@ -5,17 +5,12 @@
 #include <linux/uaccess.h>
 #include <pmcsample/unwind_step.h>
 
-#include "frames.h"
+#include "runtimes.h"
 #include "uprobes.h"
 #include "walk.h"
 
 /* Starting a copy from user memory costs more than this much of it, which holds several frames. */
 #define WINDOW_BYTES 512
-/* A program can make slow device memory its stack, so reading is timed, a window at a time. */
-#define MAX_READING_MS 4
-/* No read counts for more than this part of that, since its vCPU may have been preempted. */
-#define FEWEST_SLOW_READS 8
-#define UNTIMED_READS 2
 #define LARGEST_LIKELY_STACK SZ_8M
 #define LARGEST_READ (2 * sizeof(u64))
 
@@ -30,32 +25,11 @@ struct pmcs_walker {
 	u64 stack_bytes; /* from sp up; 0 if it is not known where the stack ends */
 	u64 window_address;
 	u64 word_offsets; /* a whole word can be read at each offset below this */
-	u32 reads;
 	bool has_given_up;
 	bool is_probed;
-	u64 reading_cycles;
-	u64 max_reading_cycles;
+	struct pmcs_reading reading;
 	u8 window[WINDOW_BYTES + LARGEST_READ] __aligned(8);
 };
-
-static bool has_time_left(const struct pmcs_walker *walker)
-{
-	return walker->reading_cycles < walker->max_reading_cycles;
-}
-
-static bool read_user(struct pmcs_walker *walker, void *to, u64 address, u32 bytes)
-{
-	u64 started;
-	bool worked;
-
-	if (likely(++walker->reads <= UNTIMED_READS))
-		return pmcs_arch_copy_user(to, address, bytes);
-	started = get_cycles();
-	worked = pmcs_arch_copy_user(to, address, bytes);
-	walker->reading_cycles += min_t(u64, pmcs_arch_ordered_cycles() - started,
-					walker->max_reading_cycles / FEWEST_SLOW_READS);
-	return worked;
-}
 
 /*
  * It reaches into no page but those that are asked for, and is wide only in the
@@ -66,8 +40,8 @@ static noinline bool move_window(struct pmcs_walker *walker, u64 address, u32 by
 {
 	if (address - walker->sp < walker->stack_bytes)
 		bytes = clamp_t(u32, PAGE_SIZE - offset_in_page(address), bytes, WINDOW_BYTES);
-	walker->has_given_up = walker->has_given_up || !has_time_left(walker) ||
-			       !read_user(walker, walker->window, address, bytes);
+	walker->has_given_up = walker->has_given_up || !pmcs_has_time_left(&walker->reading) ||
+			       !pmcs_read_user(&walker->reading, walker->window, address, bytes);
 	walker->window_address = address;
 	walker->word_offsets = walker->has_given_up ? 0 : bytes - sizeof(u64) + 1;
 	return !walker->has_given_up;
@@ -232,11 +206,11 @@ static u32 copy_stack(struct pmcs_walker *walker, void *to, u64 sp, u32 bytes)
 {
 	u32 done, part, filled = 0;
 
-	for (done = 0; done < bytes && has_time_left(walker); done += part) {
+	for (done = 0; done < bytes && pmcs_has_time_left(&walker->reading); done += part) {
 		u32 in_page = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(sp + done));
 
 		part = min_t(u32, in_page, WINDOW_BYTES);
-		if (read_user(walker, to + done, sp + done, part)) {
+		if (pmcs_read_user(&walker->reading, to + done, sp + done, part)) {
 			filled = done + part;
 		} else {
 			part = in_page;
@@ -297,7 +271,7 @@ static noinline void write_top(struct pmcs_walker *walker, u64 fp, u32 flags,
 {
 	struct pmcs_user_top *top = sections->end;
 
-	if (!read_user(walker, top->words, walker->sp, sizeof(top->words)))
+	if (!pmcs_read_user(&walker->reading, top->words, walker->sp, sizeof(top->words)))
 		return;
 	if (walker->is_probed && IS_ENABLED(CONFIG_UPROBES))
 		pmcs_uprobes_restore(top->words, walker->sp, sizeof(top->words), flags);
@@ -335,6 +309,24 @@ static noinline enum pmcs_stack_end walk_tables(struct pmcs_stacks *stacks,
 	return pmcs_walk(walker, user, walker->room, !walker->is_probed);
 }
 
+/* Goes on from code that is in none of the ranges, while that is the runtime's own. */
+static noinline enum pmcs_stack_end walk_runtime(struct pmcs_walker *walker,
+						 struct pmcs_runtime_walk *runtime,
+						 struct pmcs_registers *user, const u64 *frames_end)
+{
+	enum pmcs_stack_end end = PMCS_END_UNMAPPED;
+
+	/* Each round adds a frame, or ends the walk. */
+	while (end == PMCS_END_UNMAPPED && pmcs_runtime_owns(runtime->runtime, pmcs_frame_address(user))) {
+		pmcs_register_load(walker, user, PMCS_REGISTER_FP);
+		if (!pmcs_runtime_walk_code(runtime, user, &walker->next_frame,
+					    frames_end - walker->next_frame))
+			return walker->next_frame == frames_end ? PMCS_END_DEPTH : PMCS_END_GARBAGE;
+		end = pmcs_walk(walker, user, frames_end - walker->next_frame, false);
+	}
+	return end;
+}
+
 static void count_stack(struct pmcs_stacks *stacks, enum pmcs_stack_end end)
 {
 	if (end == PMCS_END_WHOLE)
@@ -354,19 +346,30 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	struct pmcs_walker walker = {
 		.next_frame = (u64 *)(list + 1),
 		.room = stacks->user_depth,
-		.max_reading_cycles = (u64)MAX_READING_MS * stacks->cycles_per_ms,
+		.reading.max_cycles = (u64)PMCS_MAX_READING_MS * stacks->cycles_per_ms,
 	};
+	const struct pmcs_runtime *runtime = pmcs_uploads_find_runtime(&stacks->uploads);
+	struct pmcs_runtime_walk language;
 	struct pmcs_registers user;
 	enum pmcs_stack_end end;
 	bool needs_top = false;
 	u32 generation = 0;
 	u64 first_fp = 0;
 
+	if (unlikely(runtime))
+		language = (struct pmcs_runtime_walk){
+			.runtime = runtime,
+			.reading = &walker.reading,
+			.frames = sections->limit - PMCS_MAX_RUNTIME_FRAMES * sizeof(*language.frames),
+		};
 	if (!begin_walk(&walker, regs, stacks->uses_tables, &user)) {
 		end = PMCS_END_NO_REGISTERS;
 	} else if (stacks->uses_tables) {
 		first_fp = user.value[PMCS_REGISTER_FP];
 		end = walk_tables(stacks, &walker, &user, key, &generation, &needs_top);
+		if (unlikely(runtime) && end == PMCS_END_UNMAPPED && walker.process)
+			end = walk_runtime(&walker, &language, &user,
+					   (u64 *)(list + 1) + stacks->user_depth);
 	} else {
 		first_fp = user.value[PMCS_REGISTER_FP];
 		needs_top = true;
@@ -394,8 +397,10 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	if (PMCS_HAS_LINK_REGISTER && !stacks->uses_tables && end != PMCS_END_NO_REGISTERS &&
 	    user.known & BIT(PMCS_ARM64_LINK))
 		write_link(&user, sections);
-	if (needs_top && stacks->with_top && end != PMCS_END_SLICE && has_time_left(&walker))
+	if (needs_top && stacks->with_top && end != PMCS_END_SLICE && pmcs_has_time_left(&walker.reading))
 		write_top(&walker, first_fp, user.flags, sections);
+	if (unlikely(runtime))
+		sections->end = pmcs_runtime_write(&language, sections->end);
 }
 
 static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct pt_regs *regs,

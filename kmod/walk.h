@@ -10,6 +10,7 @@
 /* A sample's stack sections as they are written. They lie in a ring, so are never trusted. */
 struct pmcs_sections {
 	void *end; /* with frames_room beyond it at first, and slice_room too if may_slice */
+	void *limit; /* the end of that room */
 	bool may_slice;
 };
 

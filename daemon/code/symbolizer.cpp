@@ -6,10 +6,18 @@
 #include "code/file_tables.h"
 #include "code/identify_request.h"
 #include "code/jit/parse_request.h"
+#include "code/runtimes/requests.h"
 #include "code/stored_modules.h"
 #include "code/worker/file_access.h"
 
 namespace pmc::code {
+namespace {
+
+Input input_of(const RuntimeMemory& memory) {
+  return {.owner = memory.owner, .name = fmt::format("the memory of process {}", memory.pid)};
+}
+
+}  // namespace
 
 struct Symbolizer::Parts {
   Parts(std::vector<std::string> dirs, bool unwind_tables)
@@ -105,6 +113,20 @@ Trampolines Symbolizer::find_trampolines(const JitFile& file, std::uint64_t star
   Input input{file.owner, fmt::format("{} {}", name, file.started), std::move(name)};
   return parts_->workers.call(FindTrampolinesRequest{Descriptor::borrow(file.memory), start},
                               {std::move(input)});
+}
+
+runtimes::Recognition Symbolizer::recognise_runtime(const ProgramFile& file, std::uint64_t mapped_offset) {
+  return parts_->workers.call(RecogniseRequest{Descriptor::borrow(file.fd), mapped_offset}, {Input::of_file(file.fd, file.path)});
+}
+
+runtimes::Attachment Symbolizer::attach_runtime(const RuntimeMemory& memory, const runtimes::Recognition& file, std::uint64_t bias) {
+  return parts_->workers.call(AttachRequest{Descriptor::borrow(memory.fd), file, bias}, {input_of(memory)});
+}
+
+runtimes::Answers Symbolizer::name_runtime_code(const RuntimeMemory& memory, const runtimes::Attachment& attachment,
+                                                const std::vector<runtimes::Question>& questions) {
+  return parts_->workers.call(RuntimeNamesRequest{Descriptor::borrow(memory.fd), attachment.layout, attachment.facts, questions},
+                              {input_of(memory)});
 }
 
 TableId Symbolizer::open_symbols(const Module& module, bool even_stripped, Nanos deadline) {

@@ -19,6 +19,7 @@
 #include "code/jit/jit_piece.h"
 #include "code/kept_table.h"
 #include "code/lines/source_location.h"
+#include "code/runtimes/runtime.h"
 #include "code/unwind/table.h"
 
 namespace pmc::code {
@@ -42,6 +43,14 @@ struct LoadedFile {
   std::string problem;                        ///< "cause; remedy", unless it was loaded.
   std::optional<unwind::Table> unwind_table;  ///< None if frame pointers are all that is left.
   std::uint64_t table_recipe = 0;  ///< For pack_table(); 0 if the table is not to be kept, or is already.
+  bool holds_runtime = false;
+};
+
+/// The memory of a process that has a language runtime.
+struct RuntimeMemory {
+  int fd = -1;
+  std::uint32_t pid = 0;
+  std::uint32_t owner = 0;  ///< Whose worker may read it.
 };
 
 struct FileUse {
@@ -143,6 +152,13 @@ class Symbolizer : NonCopyable {
   JitPiece read_jit(const JitFile& file, const JitRequest& part);
   /// Looks at the start of a mapping, through `file.memory`. It fails as read_jit() does.
   Trampolines find_trampolines(const JitFile& file, std::uint64_t start);
+
+  // Language runtimes, as in runtimes/runtime.h. These throw WorkerError.
+
+  runtimes::Recognition recognise_runtime(const ProgramFile& file, std::uint64_t mapped_offset);
+  runtimes::Attachment attach_runtime(const RuntimeMemory& memory, const runtimes::Recognition& file, std::uint64_t bias);
+  runtimes::Answers name_runtime_code(const RuntimeMemory& memory, const runtimes::Attachment& attachment,
+                                      const std::vector<runtimes::Question>& questions);
 
   // Stored modules. The very build that ran is looked for: at its path, in build-ID trees, and on debuginfod.
 

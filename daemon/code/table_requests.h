@@ -29,12 +29,13 @@ struct TablesReply {
   std::uint64_t scratch_size = 0;
   std::vector<std::uint32_t> unwind_words;  ///< Empty if frame pointers are all that is left.
   unwind::CallSites calls;
+  bool holds_runtime = false;
 
   [[nodiscard]] bool has_names() const { return !names.empty() || scratch_size != 0; }
   /// The tables themselves are checked by their own classes.
   [[nodiscard]] bool well_formed() const;
 };
-PMC_MESSAGE(TablesReply, not_elf, identity, damage, names, scratch_offset, scratch_size, unwind_words, calls)
+PMC_MESSAGE(TablesReply, not_elf, identity, damage, names, scratch_offset, scratch_size, unwind_words, calls, holds_runtime)
 
 /// Names take 8 MiB of memory. The rest is for compressed sections, and for a machine without scratch space.
 inline constexpr Limits kNameTableLimits{.queue = Queue::load,

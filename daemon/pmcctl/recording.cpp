@@ -34,6 +34,7 @@ class RecordingSummary {
       if (count.samples == 0) sums[count.key.event]->unsampled += static_cast<double>(count.total);
     }
     for (const Gap& gap : window.gaps) gaps_[gap.reason] += gap.duration;
+    add_notes(notes_, window.notes);
   }
 
   /// "1234 samples, 0 lost", and what else the user must know of them.
@@ -49,6 +50,7 @@ class RecordingSummary {
     for (const auto& [reason, duration] : gaps_) {
       lines.push_back(fmt::format("no samples for {}: {}", text::format_duration(duration), reason));
     }
+    lines.insert(lines.end(), notes_.begin(), notes_.end());
     return lines;
   }
 
@@ -60,6 +62,7 @@ class RecordingSummary {
 
   std::map<std::string, Sums> events_;
   std::map<std::string, Nanos> gaps_;  ///< By reason.
+  std::vector<std::string> notes_;
 };
 
 /// The command without its arguments, which may hold secrets.

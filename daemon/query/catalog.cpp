@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "query/catalog.h"
 
+#include "code/runtimes/runtime.h"
+
 namespace pmc::query {
 namespace {
 
@@ -34,12 +36,13 @@ void Catalog::forget_functions() {
   idle_codes_.clear();
   module_codes_.clear();
   clues_.clear();
+  roles_.clear();
   code_bytes_ = 0;
 }
 
 bool Catalog::trim(std::size_t bytes) {
   const std::size_t of_code = code_bytes_ + kCachedEntryBytes * (codes_.size() + idle_codes_.size()) +
-                              kCachedNumberBytes * (module_codes_.size() + clues_.size());
+                              kCachedNumberBytes * (module_codes_.size() + clues_.size() + roles_.size());
   if (std::max(of_code, other_bytes_) <= bytes / 2) return false;
   forget_functions();
   if (other_bytes_ <= bytes / 2) return true;
@@ -105,6 +108,16 @@ store::Id Catalog::module_code(store::Id function) {
 Clue Catalog::clue(store::Id function) {
   return cached(clues_, function,
                 [&] { return clue_in(code(function).name.name, code(function).name.named); });
+}
+
+// It leaves code() alone, which may read files, and tells the filter what it has met.
+Catalog::Role Catalog::role(store::Id function) {
+  return cached(roles_, function, [&] {
+    const Function stored = read_or([&] { return scan_.function(function).function; }, Function());
+    const Module& home = module(stored.module).name;
+    if (home.kind == ModuleKind::interpreted) return Role::interpreted;
+    return runtimes::is_plumbing(home, stored.name) ? Role::plumbing : Role::native;
+  });
 }
 
 const Catalog::Entry<Owner>& Catalog::special_owner(const char* process) {

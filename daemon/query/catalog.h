@@ -48,6 +48,9 @@ class Catalog {
   /// What stands for a function in a summary.
   store::Id module_code(store::Id function);
   Clue clue(store::Id function);
+  /// What a function is in a stack that has interpreted frames.
+  enum class Role : std::uint8_t { native, plumbing, interpreted };
+  Role role(store::Id function);
 
   // Samples whose context is Context::idle go by these names, whatever they were stored under.
   const Entry<Owner>& owner(store::Id id, Context context);
@@ -80,6 +83,7 @@ class Catalog {
   DirectMappedCache<const Entry<Module>*> recent_modules_;
   std::unordered_map<store::Id, store::Id> module_codes_;
   std::unordered_map<store::Id, Clue> clues_;
+  std::unordered_map<store::Id, Role> roles_;
   std::unordered_map<const char*, Entry<Owner>> special_owners_;
   Entry<Module> idle_module_{idle_module()};
   std::unordered_map<store::Id, Entry<Code>> idle_codes_;

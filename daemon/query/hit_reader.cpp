@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "query/frame_view.h"
 #include "query/idle_split.h"
 #include "query/large_functions.h"
 
@@ -97,12 +98,12 @@ std::unique_ptr<HitSums> HitReader::read(OpenStore& opened, const Bounds& bounds
     // Only the sums need the second reading. The head keeps what the first has made of it.
     IdleVisitor idle;
     const OverviewBuilder first = overview_;
-    const std::uint64_t damaged = damaged_;
+    const std::pair counts(damaged_, without_native_frames_);
     Visitor* const visitor = std::exchange(visitor_, &idle);
     read(opened);
     sums->start_over();
     overview_ = first;
-    damaged_ = damaged;
+    std::tie(damaged_, without_native_frames_) = counts;
     visitor_ = visitor;
   }
   ScannedWindow last = overview_.last_window();
@@ -165,7 +166,8 @@ void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
   if (needs_.grain == Grain::module && !needs_.each_window && !needs_.picks && times_.passes_all(hour) &&
       hour.from >= range_.since && hour.to < range_.until && !store_->repeated.contains(hour.run)) {
     const auto summary = store_->scan->hour_summary(hour.id);
-    if (summary && !needs_idle_split(run.stored.run, *summary, store_->catalog)) {
+    if (summary && !needs_idle_split(run.stored.run, *summary, store_->catalog) &&
+ !may_change_self(*summary, matcher_.filter().frames, store_->catalog)) {
       begin(whole, summary->stats);
       count_modules(summary->groups);
       return;
@@ -229,15 +231,20 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
   const WindowId id = window.span.id;
   const store::Depth depth = depth_for(needs_, filters_stacks_);
   summary = store_->scan->summary(id);
-  if (!needs_idle_split(window.run->stored.run, summary, store_->catalog)) {
-    if (needs_.grain > Grain::module) detail = store_->scan->detail(id, depth);
-    return;
-  }
-  // The split goes by stacks whatever was asked for, so that all views of a range have the same total.
+  const bool splits_idle = needs_idle_split(window.run->stored.run, summary, store_->catalog);
+  const FrameView view = matcher_.filter().frames;
+  const bool moves_samples = needs_.population == Population::samples && may_change_self(summary, view, store_->catalog);
   const bool with_rows = depth == store::Depth::rows || depth == store::Depth::stacks;
-  detail = store_->scan->detail(id, with_rows ? store::Depth::stacks : store::Depth::stacks_or_groups);
-  split_idle(summary, detail, store_->catalog);
-  if (depth == store::Depth::operations) {
+  // Samples move by their stacks whatever was asked for, so that all views of a range have the same totals.
+  if (splits_idle || moves_samples) {
+    detail = store_->scan->detail(id, with_rows ? store::Depth::stacks : store::Depth::stacks_or_groups);
+  } else if (needs_.grain > Grain::module) {
+    detail = store_->scan->detail(id, depth);
+  }
+  without_native_frames_ += apply_view(detail, view, window.span.level != RollupLevel::window, store_->catalog);
+  if (moves_samples) summary.groups = groups_by_module(detail, store_->catalog);
+  if (splits_idle) split_idle(summary, detail, store_->catalog);
+  if (depth == store::Depth::operations && splits_idle) {
     detail = store_->scan->detail(id, depth);
     split_idle(detail.operations, store_->catalog);
   } else if (depth == store::Depth::groups) {
@@ -416,6 +423,11 @@ Overview HitReader::finish() {
   if (damaged_ > 0) {
     overview.warnings.push_back(
         fmt::format("{} damaged {} left out", damaged_, damaged_ == 1 ? "window is" : "windows are"));
+  }
+  if (without_native_frames_ > 0) {
+    overview.warnings.push_back(fmt::format(
+        "{} samples stay with their Python or Java function, since rolled-up history and rare stacks keep no "
+        "native frame of the runtime's below it", without_native_frames_));
   }
   if (skipped_rollups_) {
     const bool by_process = not_rolled_up_ == "pids" || not_rolled_up_ == "threads";

@@ -79,6 +79,7 @@ class HitReader {
   std::uint8_t own_marks_ = 0;             ///< Those of the code that was admitted last.
   std::uint64_t work_ = 0;
   std::uint64_t damaged_ = 0;
+  std::uint64_t without_native_frames_ = 0;  ///< Samples.
   std::string not_rolled_up_;  ///< What the scan needs and roll-ups lack, such as "pids"; or empty.
   bool skipped_rollups_ = false;
   bool skipped_runs_ = false;

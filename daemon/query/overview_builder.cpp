@@ -65,6 +65,7 @@ void OverviewBuilder::add_window(ScannedWindow& window, const store::WindowStats
   overview_.to = first ? span.to : std::max(overview_.to, span.to);
   overview_.windows += stats.windows;
   overview_.counters += stats.counters;
+  add_notes(overview_.notes, stats.notes);
   overview_.coarsest = std::max(overview_.coarsest, span.level);
   sampled_.add(*window.run, span.from, span.to, stats.duration);
   last_window_ = {window.run, span};

@@ -2,6 +2,7 @@
 // Which samples a question is about, as the user put it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -12,6 +13,10 @@
 #include "query/time/moment.h"
 
 namespace pmc::query {
+
+/// Which frames are shown of a stack that has interpreted ones. The first two need no frame below those.
+enum class FrameView : std::uint8_t { mixed, language, native, all };
+inline constexpr std::array kFrameViewNames{"mixed", "language", "native", "all"};
 
 /// A sample passes if it matches one of each list of `patterns`, and none that is `excluded`. In names, `*`
 /// matches anything.
@@ -25,6 +30,7 @@ struct Filter {
   bool idle = false;         ///< Whether the samples of idle CPUs count at all.
   std::uint64_t bucket = 1;  ///< How many bytes an address in a pattern spans.
   Nanos step = 0;            ///< How long a moment in a pattern lasts.
+  FrameView frames = FrameView::mixed;
 };
 
 inline std::span<const std::string> patterns_of(const Filter::Patterns& patterns, std::string_view key) {

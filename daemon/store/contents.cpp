@@ -47,6 +47,7 @@ void add_stats(WindowStats& sum, const WindowStats& part) {
   for (const EventStats& event : part.events) add_event_stats(sum.events, event);
   for (const CpuTime& time : part.cpu_times) add_cpu_time(sum.cpu_times, time);
   for (const Gap& gap : part.gaps) add_gap(sum.gaps, gap);
+  add_notes(sum.notes, part.notes);
 }
 
 void add_summary(Summary& sum, const Summary& part) {

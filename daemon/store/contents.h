@@ -88,6 +88,7 @@ struct WindowStats {
   std::vector<EventStats> events;
   std::vector<CpuTime> cpu_times;  ///< Sorted, one for each CPU.
   std::vector<Gap> gaps;
+  std::vector<std::string> notes;
 };
 
 /// A window by module: enough for most questions about long ranges.
@@ -109,6 +110,9 @@ struct Site {
   std::uint64_t offset = 0;  ///< From the function's start.
   auto operator<=>(const Site&) const = default;
 };
+
+/// Stands for a row's own function, in a stack that goes on below that to the instruction that was sampled.
+inline constexpr Site kChargedSite{0, 1};
 
 /// The roots of the stacks' trie.
 inline constexpr std::uint32_t kWholeRoot = 0;

@@ -7,6 +7,7 @@
 #include "symbolizer/elf/debug_files.h"
 #include "symbolizer/elf/identity.h"
 #include "symbolizer/operations.h"
+#include "symbolizer/runtimes/elf_program.h"
 #include "symbolizer/symbols/demangle.h"
 #include "symbolizer/symbols/file_names.h"
 
@@ -75,6 +76,12 @@ bool client_has_table(const std::string& identity, const ElfFile& program, const
   return false;
 }
 
+bool holds_runtime(const ElfFile& program) try {
+  return ElfProgram(program).runtime() != nullptr;
+} catch (const BadFile&) {
+  return false;
+}
+
 TablesReply load_tables(const code::LoadRequest& request) {
   TablesReply reply;
   try {
@@ -92,6 +99,7 @@ TablesReply load_tables(const code::LoadRequest& request) {
       return reply;
     add_name_table(reply, &program, debug);
     if (request.fetched && program.build_id() != build_id) return {};  // It was rewritten meanwhile.
+    reply.holds_runtime = request.unwind_table && holds_runtime(program);
     if (request.unwind_table && !client_has_table(reply.identity, program, debug))
       add_unwind_table(reply, program, file_or_null(debug.file));
   } catch (const BadFile& damage) {

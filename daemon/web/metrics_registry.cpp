@@ -83,7 +83,7 @@ std::string overhead_metrics(const std::optional<Overhead>& overhead) {
 }
 
 const Module& module_of(const Window& window, const Count& count) {
-  return window.modules[window.functions[window.frames[count.key.frame].function].module];
+  return module_of_frame(window, charged_frame(window, count.key));
 }
 
 /// The window's work by event and by the labels of module and container.

@@ -41,7 +41,7 @@
 #define PMCS_DEVICE "/dev/pmcsample"
 
 #define PMCS_ABI_MAJOR 1 /* differs only if old clients cannot work */
-#define PMCS_ABI_MINOR 3 /* rises with each addition */
+#define PMCS_ABI_MINOR 4 /* rises with each addition */
 
 #define PMCS_MAX_EVENTS 64
 #define PMCS_MAX_GROUPS 64

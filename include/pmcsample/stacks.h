@@ -46,6 +46,8 @@ enum pmcs_stack_mode {
 #define PMCS_STACKS_NO_SLICES (1U << 0)
 /* Add PMCS_SECTION_USER_TOP where it applies, unless with NO_SLICES. From ABI 1.2. */
 #define PMCS_STACKS_WITH_TOP (1U << 1)
+/* Make room for the frames of runtimes.h. Only with PMCS_STACKS_UNWIND. From ABI 1.4. */
+#define PMCS_STACKS_WITH_RUNTIMES (1U << 2)
 
 /*
  * Succeeds once in a session (then EALREADY), and not between START and STOP
@@ -55,7 +57,7 @@ enum pmcs_stack_mode {
  */
 struct pmcs_stack_config {
 	__u32 size;
-	__u32 flags; /* PMCS_STACKS_NO_SLICES, PMCS_STACKS_WITH_TOP */
+	__u32 flags; /* PMCS_STACKS_NO_SLICES and the two after it */
 	__u32 mode; /* enum pmcs_stack_mode */
 	__u32 depth; /* the most user frames, and kernel frames; 0: the default */
 	__u32 slice_bytes; /* a multiple of 8; 0: the default */

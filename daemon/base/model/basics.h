@@ -46,6 +46,8 @@ inline constexpr std::array kContextNames{"unknown", "task", "softirq", "hardirq
 /// Bits of a sample's `flags`.
 inline constexpr std::uint8_t kInterruptsOff = 1U << 0U;
 inline constexpr std::uint8_t kPreemptionOff = 1U << 1U;
+/// A runtime was at work for the innermost interpreted frame of the stack, which reports charge.
+inline constexpr std::uint8_t kInPlumbing = 1U << 2U;
 
 enum class Unit : std::uint8_t { count = 0, nanoseconds = 1 };
 

@@ -14,6 +14,14 @@
 
 namespace pmc {
 
+/// The frames of a language runtime, as they were walked when the sample was taken.
+struct RuntimeStack {
+  std::uint8_t kind = 0;  ///< An enum pmcs_runtime_kind; 0 if there was no such walk.
+  bool whole = false;
+  std::uint16_t calls = 0;        ///< As in struct pmcs_runtime_frames.
+  std::vector<std::byte> frames;  ///< Each is a struct pmcs_runtime_frame.
+};
+
 /// A call stack, as far as the kernel has followed it. Both lists begin with the interrupted
 /// instruction, and each later address lies inside a call.
 struct SampledStack {
@@ -37,6 +45,8 @@ struct SampledStack {
   std::uint32_t generation = 0;  ///< Of the uploaded ranges that `user` was walked by, or 0.
   std::uint64_t start_time = 0;  ///< These two tell the process from all others with its ID.
   std::uint64_t exec_id = 0;
+
+  RuntimeStack runtime;
 
   /// While a sample waits, its slice may lack its last `shared_bytes`, which are those of this other stack.
   std::shared_ptr<const SampledStack> outer;

@@ -65,11 +65,34 @@ void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& part) {
   *sum = {cpu, sum->user + user, sum->kernel + kernel, sum->idle + idle};
 }
 
+std::optional<std::size_t> charged_caller(const Window& window, const CountKey& key) {
+  if ((key.flags & kInPlumbing) == 0 || key.stack == kNoStack) return std::nullopt;
+  const std::vector<std::uint32_t>& callers = window.stacks.at(key.stack).frames;
+  for (std::size_t place = 0; place < callers.size(); ++place) {
+    if (module_of_frame(window, callers[place]).kind == ModuleKind::interpreted) return place;
+  }
+  return std::nullopt;
+}
+
+std::uint32_t charged_frame(const Window& window, const CountKey& key) {
+  const std::optional<std::size_t> caller = charged_caller(window, key);
+  return caller ? window.stacks[key.stack].frames[*caller] : key.frame;
+}
+
+void add_notes(std::vector<std::string>& notes, const std::vector<std::string>& more) {
+  constexpr std::size_t kMostNotes = 8;
+  constexpr std::size_t kLongestNote = 512;
+  for (const std::string& note : more) {
+    if (notes.size() < kMostNotes && note.size() <= kLongestNote && std::ranges::count(notes, note) == 0)
+      notes.push_back(note);
+  }
+}
+
 void merge(Window& whole, Window piece) {
   if (!piece.late_names.empty()) give_late_names(whole, piece);
   // The fields are bound by place, here and above, so that a new one does not compile until it is merged.
   auto& [from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, counts,
-         operations, cpu_times, markers, counters, gaps, late_names, late_frames] = piece;
+         operations, cpu_times, markers, counters, gaps, late_names, late_frames, notes] = piece;
 
   whole.duration += duration;
   whole.events.resize(std::max(whole.events.size(), events.size()));
@@ -78,6 +101,7 @@ void merge(Window& whole, Window piece) {
   whole.counters += counters;
   move_behind(whole.markers, markers);
   move_behind(whole.gaps, gaps);
+  add_notes(whole.notes, notes);
 
   const std::uint32_t first_module = move_behind(whole.modules, modules);
   for (Function& function : late_names) function.module += first_module;

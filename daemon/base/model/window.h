@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -142,8 +143,21 @@ struct Window {
   std::vector<Function> late_names;
   /// The frames of code that earlier windows held in pending modules.
   std::vector<LateFrame> late_frames;
+  std::vector<std::string> notes;  ///< What a reader of these samples must know.
   bool operator==(const Window&) const = default;
 };
+
+inline const Module& module_of_frame(const Window& window, std::uint32_t frame) {
+  return window.modules.at(window.functions.at(window.frames.at(frame).function).module);
+}
+
+/// The place in its stack of the frame that a count is charged to, unless that is its own.
+std::optional<std::size_t> charged_caller(const Window& window, const CountKey& key);
+/// That frame, or its own.
+std::uint32_t charged_frame(const Window& window, const CountKey& key);
+
+/// Adds those that are new, up to a handful in all.
+void add_notes(std::vector<std::string>& notes, const std::vector<std::string>& more);
 
 /// Adds `part` to the entry of its CPU. `times` are sorted by CPU.
 void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& part);

@@ -53,7 +53,7 @@ std::optional<ProcessStat> read_stat(std::uint32_t pid) {
   const std::size_t name_end = stat.rfind(") ");
   if (name_end == std::string::npos) return std::nullopt;
   std::string_view rest = std::string_view(stat).substr(name_end + 2);
-  std::array<std::string_view, 23> fields;
+  std::array<std::string_view, 29> fields;
   for (std::size_t field = 3; field < fields.size(); ++field) fields[field] = text::take_until(rest, ' ');
   const auto time = [&](std::size_t field) {
     return static_cast<Nanos>(text::number_in(fields[field])) * (kSecond / sysconf(_SC_CLK_TCK));
@@ -63,7 +63,8 @@ std::optional<ProcessStat> read_stat(std::uint32_t pid) {
                      (text::number_in(fields[9]) & kForkedWithoutExec) != 0,
                      static_cast<std::uint32_t>(text::number_in(fields[4])),
                      time(22),
-                     {time(14) + time(16), time(15) + time(17)}};
+                     {time(14) + time(16), time(15) + time(17)},
+ text::number_in(fields[28])};
 }
 
 std::vector<std::uint32_t> numbered_entries(const std::string& path) {

@@ -42,6 +42,7 @@ struct ProcessStat {
   std::uint32_t parent = 0;
   Nanos started = 0;  ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
   CpuUsage usage;     ///< With that of the children that it has reaped.
+  std::uint64_t start_stack = 0;  ///< 0 unless this user may trace it.
 };
 
 /// From /proc/PID/stat; nothing if the process is gone.

@@ -114,11 +114,18 @@ std::span<const uint64_t> rest_of_chain(const pmcs_walker& walker, uint64_t reco
 }  // namespace
 
 pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
-                    size_t depth, std::vector<uint64_t>& frames, Chain& chain) {
-  const size_t room = depth - std::min(depth, frames.size());
+                    size_t depth, std::vector<uint64_t>& frames, Chain& chain, GeneratedCode* generated) {
+  const auto room = [&] { return std::min<size_t>(depth - std::min(depth, frames.size()), UINT32_MAX); };
   pmcs_walker walker{registers.value[PMCS_REGISTER_SP], stack, find, frames};
   pmcs_registers current = registers;
-  const pmcs_stack_end end = pmcs_walk(&walker, &current, std::min<size_t>(room, UINT32_MAX), true);
+  pmcs_stack_end end = PMCS_END_UNMAPPED;
+  for (;;) {
+    end = pmcs_walk(&walker, &current, room(), true);
+    if (end != PMCS_END_UNMAPPED || generated == nullptr || !generated->owns(pmcs_frame_address(&current))) break;
+    pmcs_register_load(&walker, &current, PMCS_REGISTER_FP);
+    if (!generated->walk(current, walker.stack_address, stack, room(), frames)) return PMCS_END_GARBAGE;
+    chain.frames = {};  // That code keeps no frame pointers.
+  }
   // Unlike a return address, the sampled pc is certain even where nothing is known to be mapped.
   if (end == PMCS_END_UNMAPPED && frames.empty()) frames.push_back(pmcs_frame_address(&registers));
   if (end != PMCS_END_UNREADABLE || (registers.flags & PMCS_REGISTERS_32BIT) != 0) return end;

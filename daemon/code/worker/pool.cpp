@@ -18,6 +18,8 @@ std::size_t capacity_of(Queue queue) {
 }
 
 constexpr std::size_t kMostIdle = 3;
+/// The JVMs of several users are asked about in every round.
+constexpr std::size_t kMostIdleForRuntimes = 8;
 /// A query goes to and fro between the files of several users, and each has a worker.
 constexpr std::size_t kMostIdleForQueries = 64;
 /// An idle worker that uses more CPU time or gains more memory than this has been taken over.
@@ -265,7 +267,7 @@ void WorkerPool::keep_idle(Worker worker, const Limits& limits) {
     ++count;
     memory += older.memory_when_idle;
     const bool fits = for_queries ? count <= kMostIdleForQueries && (kSanitized || memory <= limits.memory)
-                                  : count <= kMostIdle;
+                                  : count <= (limits.queue == Queue::runtime ? kMostIdleForRuntimes : kMostIdle);
     if (!fits) retire(older);
     return !fits;
   });

@@ -63,6 +63,7 @@ enum class Queue : std::uint8_t {
   quick,  ///< Calls that take milliseconds.
   demangle,
   jit,
+  runtime,
   load,
   query,  ///< Its worker keeps the files of queries open between calls.
 };

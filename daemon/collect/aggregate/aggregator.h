@@ -33,6 +33,8 @@ struct Callers {
   /// this fingerprint, which is of their images' addresses, their offsets and `truncated`.
   std::span<const Place> outer;
   std::optional<Fingerprint> fingerprint;
+  /// What to count in the place of the sampled instruction, such as the line that an interpreter was running.
+  std::optional<CodeLocation> innermost;
 };
 
 /// Where an operation's instruction lies, and a branch's target.

@@ -7,6 +7,7 @@
 #include "base/os/process_tree.h"
 #include "collect/naming/idle_samples.h"
 #include "collect/naming/kernel_names.h"
+#include "collect/runtimes/plumbing.h"
 #include "collect/source/scope.h"
 
 namespace pmc::collect {
@@ -17,6 +18,8 @@ constexpr Nanos kReadCgroupEvery = 500 * kMillisecond;
 /// A container's name cannot come late, so it gets a moment even in a window that is overdue.
 constexpr Nanos kLeastCgroupWait = 100 * kMillisecond;
 constexpr Nanos kMostCgroupWait = 5 * kSecond;
+/// Sampling starts this much later at most, so that the interpreters that run already have frames at once.
+constexpr Nanos kLongestFirstAttach = 500 * kMillisecond;
 
 std::shared_ptr<Image> unknown_code(const char* identity, const char* reason) {
   return std::make_shared<OpaqueImage>(Module{ModuleKind::unknown, identity, kUnknownName, "", reason},
@@ -61,6 +64,7 @@ void Attribution::scan() {
   cgroups_->scan();
   processes_.scan(options_.whole_machine ? os::numbered_entries("/proc")
                                          : os::with_descendants(options_.pids));
+  runtimes_.wait(kLongestFirstAttach);
 }
 
 void Attribution::notice(const Record& record) {
@@ -76,6 +80,7 @@ void Attribution::notice(const Record& record) {
 }
 
 Nanos Attribution::look_ahead(const std::vector<Record>& records, Nanos complete) {
+  runtimes_.look_ahead(records);
   if (!reads_cgroups_) return processes_.look_ahead(records, complete);
   if (complete == process::kNever) cgroups_->wait(CgroupNames::kLongestHold);
   return processes_.look_ahead(records, complete, cgroups_->oldest_unread());
@@ -98,6 +103,7 @@ void Attribution::advance(Nanos released) {
   files_->supervise();
   if (keeper_) keeper_->supervise();
   jit_.supervise(released);
+  runtimes_.advance(released);
   if (options_.thrift) kernel_.look_seldom(options_.thrift(false));
   cgroups_->supervise();
 }
@@ -183,7 +189,8 @@ CodeLocation Attribution::locate_in(process::Process& process, const Sample& sam
   }
   const bool is_wanted = file->note_sample(sample.time);
   const std::optional<FileImage::Use> use = keeper_ ? file->note_frame(sample.time) : std::nullopt;
-  if (is_wanted || use) {
+  const bool has_unseen_runtime = file->holds_runtime() && options_.runtime_walker && !runtimes_.find(sample.pid, sample.time);
+  if (is_wanted || use || has_unseen_runtime) {
     Mapping seen = file->mapping();
     seen.pid = sample.pid;
     seen.tid = sample.tid;
@@ -192,6 +199,9 @@ CodeLocation Attribution::locate_in(process::Process& process, const Sample& sam
     const std::vector<std::uint32_t> relatives = processes_.ancestors_of(process);
     if (is_wanted) files_->want(file->shared_from_this(), seen, relatives);
     if (use) keeper_->offer({file->shared_from_this(), *use, seen, relatives});
+    seen.time = sample.time;
+    seen.offset = range->offset;
+    if (has_unseen_runtime) runtimes_.suspect(seen);
   }
   return {range->image, address - range->start + range->offset};
 }
@@ -239,6 +249,7 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
   });
   demangle_kernel_names(*symbolizer_, kernel_names_id_, tally.window);
   set_idle_apart(tally, options_.knows_contexts);
+  mark_plumbing(tally.window);
 }
 
 void Attribution::wait_for_copies(const NameWait& limit) {

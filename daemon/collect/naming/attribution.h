@@ -32,6 +32,7 @@ class Attribution : NonCopyable {
     std::shared_ptr<store::Builds> builds;  ///< If it is given, it gets the files that are sampled.
     FairQueue::Pace pace;                   ///< Of reading and copying files.
     ProcessWatch::Thrift thrift;
+    std::shared_ptr<source::RuntimeWalker> runtime_walker;  ///< Without it, all frames are native.
   };
 
   explicit Attribution(const Options& options);
@@ -51,7 +52,10 @@ class Attribution : NonCopyable {
   /// Whether a process's cgroup must be read from /proc while it lives, since samples do not tell it.
   [[nodiscard]] bool reads_cgroups() const { return reads_cgroups_; }
   /// Stands in for that after the last record.
-  void supervise_files() { files_->supervise(); }
+  void supervise_files() {
+ files_->supervise();
+ runtimes_.flush(); }
+  RuntimeProcesses& runtimes() { return runtimes_; }
 
   /// Never null, and the same pointer until one of its names changes. Valid until the next call.
   const std::shared_ptr<const Task>& task_of(const Sample& sample);
@@ -99,7 +103,8 @@ class Attribution : NonCopyable {
   KernelImages kernel_;
   const code::TableId kernel_names_id_ = symbolizer_->new_id();
   const std::shared_ptr<CgroupNames> cgroups_ = std::make_shared<CgroupNames>();
-  ProcessWatch processes_{*files_, jit_, options_.thrift};
+  RuntimeProcesses runtimes_{symbolizer_, options_.runtime_walker};
+  ProcessWatch processes_{*files_, jit_, runtimes_, options_.thrift};
   const bool reads_cgroups_;  ///< From /proc, since samples may not tell them.
   const bool all_pids_;       ///< In a nested PID namespace, pid 0 stands for every process outside it too.
   const std::shared_ptr<const Task> idle_ = task_called(kIdleName);

@@ -65,7 +65,9 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   /// It turned out to be no program but memory, in which a runtime generates code.
   [[nodiscard]] bool is_jit_memory() const { return jit_memory_.load(std::memory_order_relaxed); }
   [[nodiscard]] const Mapping& mapping() const { return mapping_; }
+  [[nodiscard]] bool holds_runtime() const { return holds_runtime_.load(std::memory_order_relaxed); }
 
+  [[nodiscard]] std::string_view path() const override { return mapping_.path; }
   Unwinding unwinding() override;
   void prepare(std::span<const std::uint64_t> offsets) override;
   std::vector<Frame> name(std::span<const std::uint64_t> offsets, FrameWriter& writer) override;
@@ -96,6 +98,7 @@ class FileImage : public Image, public NamedCode, public std::enable_shared_from
   std::atomic<Nanos> last_sample_ = 0;
   std::atomic<Nanos> ask_after_ = 0;
   std::atomic<bool> jit_memory_ = false;
+  std::atomic<bool> holds_runtime_ = false;
   /// `shared_` is written once, before this. A sample from this time on proves that it is what ran.
   std::atomic<Nanos> succeeded_from_ = kNever;
   std::shared_ptr<FileImage> shared_;

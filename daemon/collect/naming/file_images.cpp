@@ -294,6 +294,7 @@ void FileImages::load(const Shared& image) {
   if (!image->loaded_) return;
   image->table_ = take_table(result);
   image->table_recipe_ = result.table_recipe;
+  image->holds_runtime_ = result.holds_runtime;
   image->has_late_names = false;
   if (result.may_fetch) start_fetching(image, file, program);
 }

@@ -89,6 +89,8 @@ class Image : NonCopyable {
   /// For the counting thread. It waits for no file.
   virtual Unwinding unwinding() { return {.known = true}; }
   virtual std::optional<pmcs_unwind_rule> rule_at(std::uint64_t /*offset*/) { return std::nullopt; }
+  /// Of its file, if it has one.
+  [[nodiscard]] virtual std::string_view path() const { return {}; }
   /// Whether its names may be written long after it ran. They fit best while its window is still open.
   [[nodiscard]] virtual bool is_named_late() const { return false; }
   /// Starts the reading that name() depends on. name() follows, with the same offsets.

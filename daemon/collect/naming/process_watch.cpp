@@ -46,9 +46,10 @@ Mapping mapping_of(const process::Range& range, std::uint32_t pid, std::uint32_t
 
 }  // namespace
 
-ProcessWatch::ProcessWatch(FileImages& files, JitImages& jit, Thrift thrift)
+ProcessWatch::ProcessWatch(FileImages& files, JitImages& jit, RuntimeProcesses& runtimes, Thrift thrift)
     : files_(files),
       jit_(jit),
+      runtimes_(runtimes),
       thrift_(std::move(thrift)),
       table_({.share_image = share_file_image}),
       early_openings_(kEarlyOpenings, 0) {}
@@ -103,6 +104,7 @@ void ProcessWatch::install(process::Snapshot snapshot, OpenedFiles& opened) {
     process::Range& range = ranges.emplace_back(range_of(mapping).first);
     range.permanent = range.permanent || (range.file && mapping.path == snapshot.program);
     if (process::kind_of(mapping) == MappingKind::jitdump) jit_.watch(mapping);
+    if (range.file) runtimes_.notice(mapping, false, true);
   }
   if (relatives_ && !ranges.empty()) {
     std::uint32_t& relative = (*relatives_)[{ranges.front().start, snapshot.mappings.front().inode}];
@@ -204,6 +206,7 @@ void ProcessWatch::notice(const Mapping& mapping) {
   // The record of its exec may have been lost.
   if (kind == MappingKind::vdso) upcoming.birth = std::max(upcoming.birth, mapping.time);
   if (kind != MappingKind::file) return;
+  runtimes_.notice(mapping, true, !thrift_ || !thrift_(false));
   auto [range, is_new] = range_of(mapping);
   range.image = open_early(mapping, true, is_new);
   if (range.image) noticed_[{mapping.time, mapping.pid, mapping.start}] = std::move(range);
@@ -228,6 +231,7 @@ void ProcessWatch::notice(const Fork& fork) {
   }
   upcoming.birth = std::max(upcoming.birth, fork.time);
   upcoming.parent = fork.parent_pid;
+  runtimes_.fork(fork);
 }
 
 void ProcessWatch::notice(const DroppedMappings& dropped) {
@@ -330,6 +334,7 @@ void ProcessWatch::pass_vdso(std::uint32_t pid, Nanos time) {
   if (table_.at(pid).born == time) {
     jit_.end(pid, time);
     jit_.disinherit(pid);
+    runtimes_.end(pid, time);
   }
   pass_birth(pid, time);
 }
@@ -361,6 +366,7 @@ void ProcessWatch::apply(const Rename& rename) {
   if (process::Process& process = table_.at(rename.pid); process.born == rename.time)
     process.script = std::move(script);
   jit_.disinherit(rename.pid);
+  runtimes_.end(rename.pid, rename.time);
   pass_birth(rename.pid, rename.time);
 }
 
@@ -371,6 +377,8 @@ void ProcessWatch::apply(const Fork& fork) {
   jit_.end(fork.pid, fork.time);
   jit_.disinherit(fork.pid);
   jit_.fork(fork.parent_pid, fork.pid, fork.time);
+  runtimes_.end(fork.pid, fork.time);
+  runtimes_.fork(fork);
   pass_birth(fork.pid, fork.time);
   // Its later children are then known without being read themselves.
   const process::Process* parent = table_.find(fork.parent_pid);
@@ -379,7 +387,10 @@ void ProcessWatch::apply(const Fork& fork) {
 }
 
 void ProcessWatch::apply(const Exit& exit) {
-  if (exit.tid == exit.pid) jit_.exited(exit.pid);
+  if (exit.tid == exit.pid) {
+    jit_.exited(exit.pid);
+    runtimes_.exited(exit.pid, exit.time);
+  }
   table_.apply(exit);
 }
 

@@ -11,6 +11,7 @@
 #include "collect/naming/jit_images.h"
 #include "collect/naming/rescans.h"
 #include "collect/naming/script_names.h"
+#include "collect/runtimes/runtime_processes.h"
 
 namespace pmc::collect {
 
@@ -25,7 +26,7 @@ class ProcessWatch {
   /// Whether a file is to be opened only when it is sampled, and not as it is mapped.
   using Thrift = std::function<bool(bool is_new)>;
 
-  ProcessWatch(FileImages& files, JitImages& jit, Thrift thrift = {});
+  ProcessWatch(FileImages& files, JitImages& jit, RuntimeProcesses& runtimes, Thrift thrift = {});
 
   /// Reads these processes from /proc, for at most two seconds. The rest are read when they are sampled.
   void scan(const std::vector<std::uint32_t>& pids);
@@ -99,6 +100,7 @@ class ProcessWatch {
 
   FileImages& files_;
   JitImages& jit_;
+  RuntimeProcesses& runtimes_;
   Thrift thrift_;
   process::ProcessTable table_;
   std::map<MappingId, process::Range> noticed_;  ///< Those whose files are being opened.

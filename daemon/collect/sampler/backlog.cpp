@@ -27,7 +27,7 @@ std::size_t footprint(const Sample& sample) {
   const SampledStack* stack = sample.stack.get();
   if (stack == nullptr) return own;
   return own + kAllocationBytes + sizeof *stack + heap_bytes(stack->kernel) + heap_bytes(stack->user) +
-         heap_bytes(stack->slice) + heap_bytes(stack->chain);
+         heap_bytes(stack->slice) + heap_bytes(stack->chain) + heap_bytes(stack->runtime.frames);
 }
 
 std::size_t footprint(const Record& record) {

@@ -16,6 +16,8 @@ namespace {
 
 /// Short enough for the files of a process that lives 200 ms to be opened while it does.
 constexpr Nanos kRound = 50 * kMillisecond;
+/// Rounds begin this short, so that a command's interpreter is walked from its start.
+constexpr Nanos kFirstRound = 5 * kMillisecond;
 /// On a small machine, waking so often would take half of the cap, and leave nothing for samples.
 constexpr Nanos kThriftyRound = 200 * kMillisecond;
 constexpr std::size_t kMostThriftyRecords = 1024;
@@ -88,7 +90,8 @@ void Drainer::run() {
     while (!stopping_) {
       const bool thrifty = timing_.may_linger && cap_ != nullptr && cap_->is_thrifty(false) &&
                            last_records_ < kMostThriftyRecords;
-      poller_.wait(std::min({last_round_ + (thrifty ? kThriftyRound : kRound), turn_ends_, window_ends()}));
+      const Nanos usual = std::clamp((last_round_ - started_) / 4, kFirstRound, kRound);
+      poller_.wait(std::min({last_round_ + (thrifty ? kThriftyRound : usual), turn_ends_, window_ends()}));
       round(false);
     }
     round(true);

@@ -34,6 +34,7 @@ Attribution::Options naming_options(const Choice& choice, const Options& options
       choice.scope.whole_machine(), choice.scope.pids,
       options.debug_dirs,           options.stacks.mode != source::StackSettings::Mode::none,
       choice.run.source == "kmod",  options.builds};
+  naming.runtime_walker = choice.source->runtime_walker();
   if (!cap || !choice.cap) return naming;
   naming.pace = std::bind_front(&overhead::Cap::admits_work, cap);
   naming.thrift = std::bind_front(&overhead::Cap::is_thrifty, cap);

@@ -24,7 +24,7 @@ std::size_t bytes_in(const std::vector<Record>& records) {
   std::size_t bytes = sizeof(Record) * records.size();
   for (const Record& record : records) {
     const auto* sample = std::get_if<Sample>(&record);
-    if (sample != nullptr && sample->stack) bytes += sizeof(SampledStack) + sample->stack->slice.size();
+    if (sample != nullptr && sample->stack) bytes += sizeof(SampledStack) + sample->stack->slice.size() + sample->stack->runtime.frames.size();
   }
   return bytes;
 }
@@ -55,7 +55,7 @@ WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, co
       spans_(events, start.time),
       open_{.from = start.wall, .monotonic_from = start.time},
       count_deferred_([this](const DeferredSample& deferred, const aggregate::Callers& callers) {
-        aggregator_.add(deferred.sample, deferred.task, deferred.place, &callers);
+        aggregator_.add(deferred.sample, deferred.task, callers.innermost.value_or(deferred.place), &callers);
         reordered_ = true;
       }) {}
 
@@ -208,12 +208,13 @@ void WindowBuilder::balance_threads() {
 }
 
 void WindowBuilder::count_sample(const Sample& sample, std::size_t index) {
-  CodeLocation place = wiring_.attribution.locate(sample, sample.pc, sample.mode);
-  if (!whole_windows_asked_ && place.image && place.image->is_named_late()) {
+  const aggregate::Callers* callers = sample.stack ? wiring_.walker.walked_callers_of(index) : nullptr;
+  CodeLocation place = callers != nullptr && callers->innermost ? *callers->innermost : wiring_.attribution.locate(sample, sample.pc, sample.mode);
+  if (!whole_windows_asked_ && place.image && place.image->is_named_late() &&
+      !(sample.stack && wiring_.attribution.runtimes().walks_generated_code(sample.pid, sample.time))) {
     whole_windows_asked_ = true;
     wiring_.ask_for_whole_windows();
   }
-  const aggregate::Callers* callers = sample.stack ? wiring_.walker.walked_callers_of(index) : nullptr;
   if (sample.stack && callers == nullptr) {
     wiring_.walker.defer(sample, wiring_.attribution.task_of(sample), std::move(place), count_deferred_);
   } else {
@@ -248,6 +249,7 @@ void WindowBuilder::apply(SamplerAction& action) {
   running_.add(open_.events, open_.counters);
 
   wiring_.walker.give_up(count_deferred_);
+  open_.notes = wiring_.attribution.runtimes().take_notes();
   Tally tally = aggregator_.take();
   if (std::exchange(reordered_, false)) std::ranges::stable_sort(tally.rows, {}, &SampleRow::time);
   tally.window.from = open_.from;

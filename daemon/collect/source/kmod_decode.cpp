@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "collect/source/operations.h"
+#include "collect/source/runtime_walker.h"
 #include "collect/source/slice_pool.h"
 
 namespace pmc::source {
@@ -76,6 +77,8 @@ void decode_stack(std::uint16_t type, ByteCursor fields, SampledStack& stack) {
     decode_link(fields.take<pmcs_user_link>(), stack);
   } else if (type == PMCS_SECTION_USER_TOP) {
     decode_top(fields.take<pmcs_user_top>(), stack);
+  } else if (type == PMCS_SECTION_RUNTIME_FRAMES) {
+    stack.runtime = decode_runtime_frames(fields);
   } else if (fields.left() >= sizeof(pmcs_user_slice)) {
     fields.take<pmcs_section>();
     reserve_slice(stack, fields.left());
@@ -145,7 +148,7 @@ void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
       decode_module_branches(whole, sample);
     } else if (section.type == PMCS_SECTION_LOAD) {
       decode_module_load(whole, sample);
-    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_USER_TOP) {
+    } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_RUNTIME_FRAMES) {
       if (!sample.stack) sample.stack = make_stack();
       decode_stack(section.type, whole, *sample.stack);
     }

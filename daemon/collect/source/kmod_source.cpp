@@ -19,6 +19,7 @@
 #include "collect/source/kmod_decode.h"
 #include "collect/source/ring_size.h"
 #include "collect/source/ring_turns.h"
+#include "collect/source/runtime_walker.h"
 #include "collect/source/sideband.h"
 
 namespace pmc::source {
@@ -100,14 +101,29 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
 
 void set_stacks(const Device& device, const StackSettings& stacks) {
   if (stacks.mode == StackSettings::Mode::none) return;
+  const bool unwinds = stacks.mode == StackSettings::Mode::unwind;
   pmcs_stack_config config{
       .size = sizeof config,
-      .flags = PMCS_STACKS_WITH_TOP,
-      .mode = stacks.mode == StackSettings::Mode::unwind ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
+      .flags = PMCS_STACKS_WITH_TOP | (unwinds ? PMCS_STACKS_WITH_RUNTIMES : 0),
+      .mode = unwinds ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
       .depth = stacks.depth,
       .slice_bytes = stacks.bytes.value_or(PMCS_MAX_SLICE_BYTES) & ~7U};
   device.call(PMCS_IOC_SET_STACKS, &config, "take call stacks");
 }
+
+class ModuleWalker final : public RuntimeWalker {
+ public:
+  explicit ModuleWalker(std::weak_ptr<Device> device) : device_(std::move(device)) {}
+
+  bool set(std::uint64_t start_stack, const pmcs_runtime& runtime) override {
+    pmcs_runtime_upload upload{.size = sizeof upload, .start_stack = start_stack, .runtime = runtime};
+    const std::shared_ptr<Device> device = device_.lock();
+    return !device || device->try_call(PMCS_IOC_SET_RUNTIME, &upload);
+  }
+
+ private:
+  std::weak_ptr<Device> device_;
+};
 
 class KmodSource final : public Source, RateControl {
  public:
@@ -142,6 +158,9 @@ class KmodSource final : public Source, RateControl {
     device_->call(PMCS_IOC_SELECT_GROUP, &choice, "rotate events");
   }
   [[nodiscard]] std::weak_ptr<Device> uploads() const override { return uploads_; }
+  [[nodiscard]] std::shared_ptr<RuntimeWalker> runtime_walker() const override {
+    return uploads_.expired() ? nullptr : std::make_shared<ModuleWalker>(uploads_);
+  }
 
   void drain(std::vector<Record>& records) override {
     sideband_.drain(records);

@@ -14,6 +14,7 @@
 #include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
 #include "base/os/process_tree.h"
+#include "collect/bpf/output.h"
 #include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/perf_attributes.h"
@@ -62,6 +63,7 @@ class PerfSource final : public Source, RateControl {
   void start() override { streams_.select(0); }
   void select_group(std::uint32_t group) override { streams_.select(group); }
   [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
+  [[nodiscard]] std::shared_ptr<RuntimeWalker> runtime_walker() const override { return streams_.walker(); }
 
   void stop() override {
     streams_.select(PerfStreams::kNoGroup);
@@ -220,6 +222,7 @@ class PerfSource final : public Source, RateControl {
       if (ring_losses_) ring_losses_->take_loss(cpu, next != nullptr ? next->event : 0, lost);
       interrupts_.by_event.at(next != nullptr ? next->event : 0) += lost;
       cpus_[cpu].sequence += lost;
+      cpus_[cpu].runtime = {};
       cpus_[cpu].after_loss.assign(settings_.events.size(), true);
     } else if (header.type == PERF_RECORD_THROTTLE || header.type == PERF_RECORD_UNTHROTTLE) {
       const auto time = fields.take<Nanos>();
@@ -234,12 +237,16 @@ class PerfSource final : public Source, RateControl {
                    std::vector<Record>& records) {
     const auto id = fields.take<std::uint64_t>();
     Stream* stream = streams_.find(id);
-    if (stream == nullptr) return;
+    if (stream == nullptr) return take_runtime_frames(cpu, id, fields);
+    RuntimeStack runtime = std::exchange(cpus_[cpu].runtime, {});
     if (ring_losses_) ring_losses_->take_sample(cpu, stream->event);
     std::optional<Sample> sample = decode_perf_sample(header, fields, stream->attributes);
     if (!sample) return;
     interrupts_.by_event[stream->event] += 1;
-    if (sample->stack) interrupts_.copied_bytes += sample->stack->slice.size();
+    if (sample->stack) {
+      interrupts_.copied_bytes += sample->stack->slice.size();
+      sample->stack->runtime = std::move(runtime);
+    }
     // A thread that was attached late may also have inherited streams. The first to yield a sample counts.
     if (may_overlap_ && threads_[sample->tid]
                                 .first_stream.try_emplace({cpu, stream->event, stream->steps}, id)
@@ -258,6 +265,15 @@ class PerfSource final : public Source, RateControl {
     sample->sequence = cpus_[cpu].sequence++;
     if (shortfall_) shortfall_->add(*sample);
     records.emplace_back(std::move(*sample));
+  }
+
+  /// The BPF program writes them just before their sample.
+  void take_runtime_frames(unsigned cpu, std::uint64_t id, ByteCursor fields) {
+    cpus_[cpu].runtime = {};
+    if (!streams_.walker() || !streams_.walker()->is_output(cpu, id)) return;
+    fields.take<std::uint32_t>();  // The size.
+    interrupts_.program_time += static_cast<Nanos>(fields.take<decltype(pmc_bpf_output::nanoseconds)>());
+    cpus_[cpu].runtime = decode_runtime_frames(fields);
   }
 
   [[nodiscard]] Context context_of(const Sample& sample) const {
@@ -290,6 +306,7 @@ class PerfSource final : public Source, RateControl {
   struct CpuState {
     std::uint64_t sequence = 0;
     std::vector<bool> after_loss;  ///< For each event: it has had no sample since the last loss.
+    RuntimeStack runtime;  ///< For its next sample.
   };
   struct ThreadState {
     /// By CPU, event and steps.

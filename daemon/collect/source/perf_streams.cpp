@@ -76,6 +76,12 @@ PerfStreams::PerfStreams(const Settings& settings, PerfRings& rings)
       enabled_(event_states_.size()) {
   for (const Event& event : settings.events) event_rates_.push_back({.opened = first_steps(settings, event)});
   if (!settings.scope.cgroup.empty()) cgroup_ = open_perf_cgroup(settings.scope.cgroup);
+  if (settings.stacks.mode == StackSettings::Mode::unwind) walker_ = std::make_shared<bpf::Walker>();
+}
+
+PerfStreams::~PerfStreams() {
+  if (!walker_) return;
+  for (const auto& [id, stream] : streams_) walker_->remove_event(stream.fd.get());
 }
 
 os::Fd PerfStreams::open_event(perf_event_attr& attributes, const Event& event, const Stream& stream) {
@@ -136,6 +142,7 @@ bool PerfStreams::open_stream(Stream stream, bool from_exec) {
   stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
   add_group_members(stream);
   rings_.connect(stream.fd.get(), stream.cpu);
+  if (walker_ && !event.precise()) walker_->add_event(stream.fd.get(), stream.cpu, stream.tid != kEveryThread);
   std::uint64_t id = 0;
   ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
   if (selected(stream)) stream.turn(true);
@@ -186,6 +193,7 @@ void PerfStreams::close(const std::function<bool(const Stream&)>& ended) {
     if (ended(at->second)) {
       enabled_[at->second.event] += static_cast<Nanos>(read_stream(at->second, os::monotonic_now()).running);
       last_found_ = nullptr;
+      if (walker_) walker_->remove_event(at->second.fd.get());
       at = streams_.erase(at);
     } else {
       ++at;

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collect/bpf/walker.h"
 #include "collect/source/perf_decode.h"
 #include "collect/source/perf_rates.h"
 #include "collect/source/perf_ring.h"
@@ -41,9 +42,13 @@ struct Stream {
 /// The steps for which an event has streams from the start. Threads can inherit none that come later.
 std::set<unsigned> first_steps(const Settings& settings, const Event& event);
 
-class PerfStreams {
+class PerfStreams : NonCopyable {
  public:
   PerfStreams(const Settings& settings, PerfRings& rings);
+  ~PerfStreams();
+
+  /// Null unless stacks are unwound.
+  [[nodiscard]] const std::shared_ptr<bpf::Walker>& walker() const { return walker_; }
 
   /// Opens every event for a thread, or for kEveryThread, on one CPU. Throws Error.
   void open(pid_t tid, unsigned cpu, bool from_exec);
@@ -110,6 +115,7 @@ class PerfStreams {
 
   const Settings& settings_;
   PerfRings& rings_;
+  std::shared_ptr<bpf::Walker> walker_;
   os::Fd cgroup_;
   SwitchWatch switches_{rings_, cgroup_};
   RateWatch rates_;

@@ -14,6 +14,7 @@ namespace pmc::source {
 
 class Device;
 class RateControl;
+class RuntimeWalker;
 
 struct StackSettings {
   enum class Mode { none, frame_pointers, unwind };
@@ -57,6 +58,8 @@ class Source : NonCopyable {
 
   /// The device that takes unwind tables, if it walks stacks by them. It expires with the source.
   [[nodiscard]] virtual std::weak_ptr<Device> uploads() const { return {}; }
+  /// Null unless it unwinds stacks.
+  [[nodiscard]] virtual std::shared_ptr<RuntimeWalker> runtime_walker() const { return nullptr; }
   /// It lives as long as the source.
   virtual RateControl* rate_control() { return nullptr; }
   /// Where it had to make do with less than the settings ask for.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Samples whose stacks lead into a file that is still being read. They are set aside, so that counting goes
-// on.
+// Samples whose stacks lead into a file that is still being read, or into a runtime's code. They are set
+// aside, so that counting goes on.
 #pragma once
 
 #include <map>
@@ -13,6 +13,8 @@
 
 namespace pmc::collect {
 
+class RuntimeProcess;
+
 /// A sample, with all that its walk needs of a process that may meanwhile change or end.
 struct DeferredSample {
   Sample sample;
@@ -22,6 +24,8 @@ struct DeferredSample {
   std::shared_ptr<process::Process> process;  ///< A copy, without its threads.
   std::shared_ptr<Image> generated_code;      ///< Null if the process had none.
   std::size_t bytes = 0;
+  std::shared_ptr<RuntimeProcess> runtime;  ///< Null if it had none.
+  std::optional<std::size_t> trusted_frames;  ///< If not all that the module walked can be trusted.
 };
 
 /// Keeps samples by the image that each waits for.

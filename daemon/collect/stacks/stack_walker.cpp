@@ -12,7 +12,8 @@ void StackWalker::walk_ahead(std::span<const Sample> samples) {
   for (const Sample& sample : samples) {
     WalkPool::Job& job = jobs_.emplace_back(WalkPool::Job{&sample});
     const SampledStack* stack = sample.stack.get();
-    if (stack == nullptr || stack->kernel_cut || !has_user_part(*stack) || ++walked_ % kLongWayEvery == 0)
+    if (stack == nullptr || stack->kernel_cut || !has_user_part(*stack) || ++walked_ % kLongWayEvery == 0 ||
+        attribution_.runtimes().find(sample.pid, sample.time))
       continue;
     const process::Process* process = attribution_.process_of(sample);
     if (is_chain(*stack) || stack->user.empty() || was_walked_by_present_code(sample, process))
@@ -31,6 +32,20 @@ void StackWalker::begin(const Sample& sample) {
   frames_.clear();
   located_.clear();
   own_rules_.clear();
+  begin_runtime(sample, nullptr);
+}
+
+void StackWalker::begin_runtime(const Sample& sample, std::shared_ptr<RuntimeProcess> process) {
+  runtime_process_ = std::move(process);
+  runtime_.begin(runtime_process_.get(), sample);
+}
+
+/// Its code is asked about even while a table is awaited, since it may not last.
+void StackWalker::await_runtime() {
+  const std::shared_ptr<RuntimeJob> job = runtime_.awaited();
+  if (!job) return;
+  attribution_.runtimes().keep_flushing(runtime_process_);
+  if (!awaited_.image) awaited_ = {job, job->coming};
 }
 
 const aggregate::Callers* StackWalker::callers_of(const Sample& sample) {
@@ -53,9 +68,20 @@ const aggregate::Callers* StackWalker::walked_callers_of(std::size_t index) {
 }
 
 const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) {
-  for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i) {
+  const auto location_of = [&](std::size_t i) {
     const bool known = i < located_.size() && located_[i].first == frames_[i] && located_[i].second.image;
-    callers_.locations.push_back(known ? std::move(located_[i].second) : locate(sample, frames_[i]));
+    return known ? std::move(located_[i].second) : locate(sample, frames_[i]);
+  };
+  std::vector<CodeLocation>& locations = callers_.locations;
+  callers_.innermost.reset();
+  if (runtime_.has_runtime()) {
+    whole = runtime_.finish(frames_, whole, location_of, locations);
+    if (sample.mode == Mode::user && !locations.empty()) {
+      callers_.innermost = std::move(locations.front());
+      locations.erase(locations.begin());
+    }
+  } else {
+    for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i) locations.push_back(location_of(i));
   }
   located_.clear();
   own_rules_.clear();
@@ -78,9 +104,11 @@ bool StackWalker::walk_user(const Sample& sample) {
   const SampledStack& stack = *sample.stack;
   if (!has_user_part(stack)) return stack.end == SampledStack::End::whole;
   sample_ = &sample;
-  const bool trusted = is_chain(stack) || keep_trusted_frames(sample);
-  const bool whole = trusted && find_user_frames(stack, depth_, *this, frames_);
-  if (!trusted) awaited_ = {};  // No table can mend this stack.
+  begin_runtime(sample, attribution_.runtimes().find(sample.pid, sample.time));
+  is_trusted_ = is_chain(stack) || keep_trusted_frames(sample);
+  const bool whole = is_trusted_ && find_user_frames(stack, depth_, *this, frames_);
+  if (!is_trusted_) awaited_ = {};  // No table can mend this stack.
+  await_runtime();
   account_for_user_part(sample, whole);
   return whole;
 }
@@ -121,6 +149,9 @@ void StackWalker::defer(const Sample& sample, std::shared_ptr<const Task> task, 
   deferred.sample.operations = {};
   deferred.bytes = sizeof deferred + sizeof stack + stack.slice.size() + 8 * stack.user.size() +
                    (8 + sizeof(CodeLocation)) * stack.kernel.size();
+  deferred.bytes += stack.runtime.frames.size();
+  deferred.runtime = runtime_process_;
+  if (!is_trusted_) deferred.trusted_frames = frames_.size();
   copy_process(deferred);
   const Awaited awaited = std::exchange(awaited_, {});
   deferred_.add(awaited.image, awaited.coming, std::move(deferred));
@@ -133,7 +164,14 @@ void StackWalker::walk_again(DeferredSamples::Group group, bool may_wait, const 
     resumed_ = &deferred;
     sample_ = &deferred.sample;
     located_.clear();
-    const bool whole = find_user_frames(*deferred.sample.stack, depth_, *this, frames_);
+    begin_runtime(deferred.sample, deferred.runtime);
+    const SampledStack& stack = *deferred.sample.stack;
+    if (deferred.trusted_frames) {
+      frames_ = stack.user;
+      frames_.resize(*deferred.trusted_frames);
+    }
+    const bool whole = !deferred.trusted_frames && find_user_frames(stack, depth_, *this, frames_);
+    await_runtime();
     if (const Awaited awaited = std::exchange(awaited_, {}); awaited.image && may_wait) {
       deferred_.add(awaited.image, awaited.coming, std::move(deferred));
     } else {
@@ -169,6 +207,10 @@ bool StackWalker::keep_trusted_frames(const Sample& sample) {
   if (was_walked_by_present_code(sample, attribution_.process_of(sample))) return true;
   const StackUploader::Upload* upload = stack.generation != 0 ? uploader_.upload_of(sample) : nullptr;
   for (const std::uint64_t address : stack.user) {
+    if (runtime_.owns(address) && stack.runtime.kind != PMCS_RUNTIME_NONE) {
+      frames_.push_back(address);
+      continue;
+    }
     const CodeLocation location = locate(sample, address);
     if (!location.image && !frames_.empty()) return false;
     frames_.push_back(address);
@@ -203,6 +245,7 @@ bool StackWalker::is_mapped(std::size_t index, std::uint64_t address) {
 }
 
 std::optional<unwind::Code> StackWalker::code_of(std::size_t index, std::uint64_t address) {
+  if (runtime_.owns(address)) return std::nullopt;
   return code_at(*sample_, locate_frame(index, address));
 }
 

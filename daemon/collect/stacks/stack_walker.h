@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collect/aggregate/aggregator.h"
+#include "collect/runtimes/runtime_walk.h"
 #include "collect/stacks/deferred_samples.h"
 #include "collect/stacks/stack_uploader.h"
 #include "collect/stacks/walk_pool.h"
@@ -69,6 +70,8 @@ class StackWalker final : FrameFinder {
   /// Fills frames_, and returns whether they reach the thread's entry point.
   bool walk_user(const Sample& sample);
   void begin(const Sample& sample);
+  void begin_runtime(const Sample& sample, std::shared_ptr<RuntimeProcess> process);
+  void await_runtime();
   void account_for_user_part(const Sample& sample, bool whole);
   const aggregate::Callers& finish(const Sample& sample, bool whole);
   void walk_again(DeferredSamples::Group group, bool may_wait, const Counter& count);
@@ -80,6 +83,7 @@ class StackWalker final : FrameFinder {
   bool is_mapped(std::size_t index, std::uint64_t address) override;
   std::optional<unwind::Code> code_of(std::size_t index, std::uint64_t address) override;
   [[nodiscard]] bool is_stuck() const override { return awaited_.image != nullptr; }
+  unwind::GeneratedCode* generated_code() override { return &runtime_; }
   std::optional<unwind::Code> code_at(const Sample& sample, const CodeLocation& location);
 
   Attribution& attribution_;
@@ -94,6 +98,9 @@ class StackWalker final : FrameFinder {
   /// The addresses that the latest walk located, by their places among the frames.
   std::vector<std::pair<std::uint64_t, CodeLocation>> located_;
   std::deque<pmcs_unwind_rule> own_rules_;  ///< Those of generated code that the latest walk met.
+  std::shared_ptr<RuntimeProcess> runtime_process_;  ///< That of the latest walk, or null.
+  RuntimeWalk runtime_;
+  bool is_trusted_ = true;  ///< If not, the latest walk ends with the frames that could be.
   aggregate::Callers callers_;
   Awaited awaited_;  ///< What the latest walk lacked, if anything.
   DeferredSamples deferred_;

@@ -18,6 +18,8 @@ class FrameFinder {
   virtual std::optional<unwind::Code> code_of(std::size_t index, std::uint64_t address) = 0;
   /// Whether it has been asked something that it may answer otherwise later.
   [[nodiscard]] virtual bool is_stuck() const = 0;
+  /// Null unless a runtime walks some code itself.
+  virtual unwind::GeneratedCode* generated_code() { return nullptr; }
 
  protected:
   ~FrameFinder() = default;

@@ -8,7 +8,7 @@ namespace pmc::store {
 namespace {
 
 enum RunColumn : std::uint8_t { kRunFacts, kRunMissing, kRunNotes, kRunColumns };
-enum StatsColumn : std::uint8_t { kFacts, kEvents, kCpus, kGaps, kLaterCounters, kStatsColumns };
+enum StatsColumn : std::uint8_t { kFacts, kEvents, kCpus, kGaps, kLaterCounters, kNotes, kStatsColumns };
 
 /// By their bits. The next bit says that the run was replayed.
 constexpr std::array kRunFlags{&Run::sees_interrupts, &Run::sees_preemption, &Run::sees_branches,
@@ -67,6 +67,7 @@ void transfer_stats(auto& columns, auto& stats, Nanos& tick) {
                 [](auto& time) { return std::tie(time.cpu, time.user, time.kernel, time.idle); });
   transfer_list(columns[kGaps], stats.gaps,
                 [](auto& gap) { return std::tie(gap.from, gap.duration, gap.reason); });
+  transfer_list(columns[kNotes], stats.notes, [](auto& note) { return std::tie(note); });
 }
 
 void each_cpu_part(WindowStats& stats, const auto& use) {
@@ -110,8 +111,9 @@ std::string encode_summary(const Summary& summary) {
   std::array<Column, kStatsColumns> columns;
   transfer_stats(columns, stats, tick);
   std::string blob;
-  const bool later = !columns[kLaterCounters].bytes().empty();
-  add_section(blob, Tag::stats, std::span(columns).first(later ? kStatsColumns : kLaterCounters));
+  std::size_t used = kStatsColumns;
+  while (used > kLaterCounters && columns.at(used - 1).bytes().empty()) --used;
+  add_section(blob, Tag::stats, std::span(columns).first(used));
   encode_groups(blob, Tag::modules, summary.groups);
   return blob;
 }

@@ -152,19 +152,13 @@ class Translation {
     std::uint32_t& node = stacks_.at(index);
     if (node != kNotYet) return node;
     has_stacks_ = true;
-    const Stack& stack = window_.stacks[index];
-    node = stack.truncated ? kTruncatedRoot : kWholeRoot;
-    for (std::size_t depth = stack.frames.size(); depth-- > 0;) {
-      std::uint32_t& known = sites_.at(stack.frames[depth]);
-      if (known == kNotYet) known = tree_.site(site(stack.frames[depth]));
-      // Stacks share most of their calls with the latest one that passed the same caller.
-      last_children_.resize(tree_.trie.nodes().size());
-      auto& [last_site, last_child] = last_children_[node];
-      if (last_child == kWholeRoot || last_site != known)
-        last_child = tree_.trie.child(node, last_site = known);
-      node = last_child;
-    }
-    return node;
+    return node = descend(window_.stacks[index], SIZE_MAX);
+  }
+
+  /// For a count that is charged to the caller at that place in its stack.
+  std::uint32_t stack_through(const CountKey& key, std::size_t charged) {
+    has_stacks_ = true;
+    return child(descend(window_.stacks[key.stack], charged), site_number(key.frame));
   }
 
   /// Folds the rarest stacks of the entries so far, if the trie is full.
@@ -184,6 +178,27 @@ class Translation {
   [[nodiscard]] Stacks stacks() const { return has_stacks_ ? tree_.stacks() : Stacks(); }
 
  private:
+  std::uint32_t site_number(std::uint32_t frame) {
+    std::uint32_t& known = sites_.at(frame);
+    if (known == kNotYet) known = tree_.site(site(frame));
+    return known;
+  }
+
+  std::uint32_t child(std::uint32_t node, std::uint32_t site) {
+    // Stacks share most of their calls with the latest one that passed the same caller.
+    last_children_.resize(tree_.trie.nodes().size());
+    auto& [last_site, last_child] = last_children_[node];
+    if (last_child == kWholeRoot || last_site != site) last_child = tree_.trie.child(node, last_site = site);
+    return last_child;
+  }
+
+  std::uint32_t descend(const Stack& stack, std::size_t charged) {
+    std::uint32_t node = stack.truncated ? kTruncatedRoot : kWholeRoot;
+    for (std::size_t depth = stack.frames.size(); depth-- > 0;)
+      node = child(node, depth == charged ? tree_.site(kChargedSite) : site_number(stack.frames[depth]));
+    return node;
+  }
+
   const Window& window_;
   std::vector<Id> functions_;
   std::vector<std::pair<Id, Id>> module_codes_;  ///< Sorted by function.
@@ -256,7 +271,7 @@ Ingested ingest(const Window& window, Interner& interner) {
 
   Ingested result;
   WindowStats stats{window.duration,  1,          window.markers.size(), window.counters, {},
-                    window.cpu_times, window.gaps};
+                    window.cpu_times, window.gaps, window.notes};
   for (const auto& [kind, active, counters] : window.events)
     stats.events.push_back({interner.event(kind), active, counters});
   add_stats(result.summary.stats, stats);  // It adds up what the window lists twice.
@@ -266,14 +281,15 @@ Ingested ingest(const Window& window, Interner& interner) {
   Translation translation(window, interner);
   if (translation.has_pending_code()) LateCode(window, interner).join_frames();
   const auto locate = [&](const CountKey& key) {
-    const Site site = translation.site(key.frame);
+    const std::optional<std::size_t> charged = charged_caller(window, key);
+    const Site site = translation.site(charged ? window.stacks[key.stack].frames[*charged] : key.frame);
     const ThreadCpu thread_cpu{threads.at(key.task), key.cpu};
     const GroupKey group{stats.events.at(key.event).event,
                          detail.threads[thread_cpu.thread].owner,
-                         {key.mode, key.context, key.flags},
+                         {key.mode, key.context, static_cast<std::uint8_t>(key.flags & ~kInPlumbing)},
                          site.function};
     return EntryKey{group, site.offset, place_in(detail.thread_cpus, thread_cpu),
-                    translation.stack(key.stack)};
+                    charged ? translation.stack_through(key, *charged) : translation.stack(key.stack)};
   };
   std::vector<Entry> entries;
   entries.reserve(window.counts.size());

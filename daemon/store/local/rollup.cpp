@@ -16,6 +16,16 @@ std::size_t count_groups(const std::vector<Entry>& entries) {
   return groups;
 }
 
+/// Each node's stack without what lies below the function that is charged.
+std::vector<std::uint32_t> callers_only(const Stacks& stacks) {
+  std::vector<std::uint32_t> outer{kWholeRoot, kTruncatedRoot};
+  for (std::uint32_t node = kStackRoots; node < stacks.nodes.size(); ++node) {
+    const auto [parent, site] = stacks.nodes[node];
+    outer.push_back(outer[parent] != parent || stacks.sites[site] == kChargedSite ? outer[parent] : node);
+  }
+  return outer;
+}
+
 }  // namespace
 
 void Rollup::add(const Detail& detail) {
@@ -24,8 +34,10 @@ void Rollup::add(const Detail& detail) {
     for (const Group& group : detail.groups) entries_.push_back({{group.key}, group.amount});
   } else {
     StackCopier copier(detail.stacks, tree_, false);
+    const std::vector<std::uint32_t> callers = callers_only(detail.stacks);
     for (const Row& row : detail.rows) {
-      EntryKey key{.group = detail.groups[row.group].key, .stack = copier.copy(row.stack)};
+      EntryKey key{.group = detail.groups[row.group].key,
+                   .stack = row.stack != kNoStack ? copier.copy(callers[row.stack]) : kNoStack};
       detach_direct_caller(tree_, key);
       entries_.push_back({key, row.amount()});
       if (tree_.trie.nodes().size() <= kSlack * rooms_.stacks + kMostNewNodes) continue;

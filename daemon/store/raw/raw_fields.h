@@ -84,9 +84,9 @@ void each_field(Is<Operation> auto& operation, auto&& field) {
 /// Its counts are left out: its `unsampled` list and the lines that follow it add up to them.
 void each_field(Is<Window> auto& window, auto&& field) {
   auto& [from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, counts,
-         operations, cpu_times, markers, counters, gaps, late_names, late_frames] = window;
+         operations, cpu_times, markers, counters, gaps, late_names, late_frames, notes] = window;
   PMC_VISIT(from, monotonic_from, duration, events, modules, functions, frames, stacks, tasks, cpu_times,
-            markers, counters, gaps, late_names, late_frames, operations);
+            markers, counters, gaps, late_names, late_frames, operations, notes);
 }
 
 /// Of a count without samples, which no sample's line can stand for.

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Walks CPython's frames in the interrupt of a perf event, and writes them to the ring just before the sample.
+#include <linux/bpf.h>
+#include <stdbool.h>
+// These need the types above.
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "output.h"
+
+struct pmcs_reader;
+
+static __always_inline bool pmcs_read(struct pmcs_reader* reader, __u64 address, void* to, __u64 bytes) {
+  (void)reader;
+  return bpf_probe_read_user(to, bytes, (const void*)address) == 0;
+}
+
+#include <pmcsample/cpython_step.h>
+
+// The few fields of the kernel's that it reads. libbpf finds their offsets.
+struct mm_struct {
+  unsigned long start_stack;
+} __attribute__((preserve_access_index));
+struct thread_struct {
+  unsigned long fsbase;
+} __attribute__((preserve_access_index));
+struct task_struct {
+  struct mm_struct* mm;
+  struct thread_struct thread;
+} __attribute__((preserve_access_index));
+
+struct scratch {
+  struct pmcs_cpython_layout layout;
+  struct pmcs_cpython_walk walk;
+  struct pmc_bpf_output output;
+  struct pmcs_runtime_frame frames[PMCS_MAX_RUNTIME_FRAMES];
+};
+
+// Linux runs no two of these programs at once on a CPU.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct scratch);
+} scratches SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, PMCS_MAX_RUNTIMES);
+  __type(key, __u64);
+  __type(value, struct pmcs_cpython_layout);
+} layouts SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(__u32));
+} outputs SEC(".maps");
+
+static __always_inline struct scratch* own_scratch(void) {
+  const __u32 first = 0;
+  return bpf_map_lookup_elem(&scratches, &first);
+}
+
+// Returns whether the walk goes on. It is global, so that the verifier goes through it only once.
+__noinline int take_step(void) {
+  struct scratch* scratch = own_scratch();
+  if (!scratch || !scratch->walk.frame) return false;
+  __u64 count = scratch->output.list.count;
+  if (count >= PMCS_MAX_RUNTIME_FRAMES) return false;
+  const enum pmcs_cpython_result result =
+      pmcs_cpython_step(0, &scratch->layout, &scratch->walk, &scratch->frames[count]);
+  if (result == PMCS_CPYTHON_BROKEN) scratch->output.list.end = PMCS_END_UNREADABLE;
+  scratch->output.list.count += result == PMCS_CPYTHON_FOUND;
+  return result != PMCS_CPYTHON_BROKEN;
+}
+
+SEC("perf_event")
+int walk_python(void* context) {
+  const int keep_sample = 1;
+  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  const __u64 start_stack = BPF_CORE_READ(task, mm, start_stack);
+  const struct pmcs_cpython_layout* layout = bpf_map_lookup_elem(&layouts, &start_stack);
+  if (!layout) return keep_sample;
+  struct scratch* scratch = own_scratch();
+  if (!scratch) return keep_sample;
+
+  const __u64 began = bpf_ktime_get_ns();
+  struct pmcs_runtime_frames* list = &scratch->output.list;
+  scratch->layout = *layout;
+  *list = (struct pmcs_runtime_frames){.kind = PMCS_RUNTIME_CPYTHON};
+  if (!pmcs_cpython_begin(0, &scratch->layout, BPF_CORE_READ(task, thread.fsbase), &scratch->walk))
+    list->end = PMCS_END_UNREADABLE;
+  for (int steps = 0; steps < PMCS_CPYTHON_MOST_STEPS; ++steps) {
+    if (!take_step()) break;
+  }
+  list->calls = scratch->walk.calls;
+  if (list->end == PMCS_END_WHOLE) list->end = pmcs_cpython_end(&scratch->walk);
+  __u64 count = list->count;
+  if (count > PMCS_MAX_RUNTIME_FRAMES) return keep_sample;
+  scratch->output.nanoseconds = bpf_ktime_get_ns() - began;
+  bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &scratch->output,
+                        sizeof scratch->output + count * sizeof *scratch->frames);
+  return keep_sample;
+}
+
+char licence[] SEC("license") = "GPL";
