@@ -217,7 +217,9 @@ class Encoder {
     for (const std::uint32_t index : frames) {
       const query::TreeFrame& frame = frames_[index];
       Message line(location, kLine);
-      line.add_uint64(kInFunction, functions_({{text(frame.name()), text(frame.line.file)}, frame.module}));
+      const bool is_script = frame.code != nullptr && frame.origin->kind == ModuleKind::interpreted;
+      const std::string& file = is_script ? frame.origin->path : frame.line.file;
+      line.add_uint64(kInFunction, functions_({{text(frame.name()), text(file)}, frame.module}));
       line.add_uint64(kLineNumber, frame.line.number);
     }
   }

@@ -67,6 +67,8 @@ std::vector<std::string> flags_of(const Filter& filter) {
     for (const std::string& pattern : patterns_of(filter.excluded, name))
       words.insert(words.end(), {"--not", fmt::format("{}={}", name, pattern)});
   }
+  if (filter.frames != FrameView::mixed)
+    words.insert(words.end(), {"--frames", kFrameViewNames.at(static_cast<std::size_t>(filter.frames))});
   return words;
 }
 

@@ -17,10 +17,6 @@ namespace {
 
 using ScopedName = std::pair<std::string_view, std::string_view>;
 
-std::string start_tag(std::uint64_t start) {
-  return fmt::format("0x{:x}", start);
-}
-
 /// Each source file of an interpreted program is a module, and its functions are told from those of the
 /// others.
 bool is_interpreted(const Code& code) {
@@ -36,6 +32,10 @@ std::string_view file_tag(const Code& code, bool reads_files) {
   if (!reads_files && !is_interpreted(code)) return "";
   const auto& source = code.lines->at(*code.module, code.start);
   return (source.inlined.empty() ? source.line : source.inlined.front().called_at).short_file;
+}
+
+std::string start_tag(const Code& code) {
+  return is_interpreted(code) ? fmt::format("{}:{}", file_tag(code, false), code.start) : fmt::format("0x{:x}", code.start);
 }
 
 /// The name and the tag, which is empty if there is none.
@@ -62,7 +62,7 @@ std::set<ScopedName> shared_names(std::span<const ScopedCode> functions) {
         });
     if (first == firsts.size()) firsts.push_back(&function);
     const Code& other = *firsts[first]->code;
-    if (other.start != code.start || (is_interpreted(code) && other.module->path != code.module->path))
+    if (telling_start(other) != telling_start(code) || (is_interpreted(code) && other.module->path != code.module->path))
       shared.emplace(code.name, function.scope);
   }
   return shared;
@@ -74,6 +74,12 @@ bool is_known_by_start(const Code& code) {
   return code.named && !code.folded && traits_of(code.module->kind).lasting_offsets;
 }
 
+std::uint64_t telling_start(const Code& code) {
+  const bool goes_by_name = is_interpreted(code) && code.module->identity.find(kQualifiedScheme) != std::string::npos &&
+                            !code.name.ends_with('>');
+  return goes_by_name || code.module->kind == ModuleKind::jit ? 0 : code.start;
+}
+
 std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> functions, bool reads_files) {
   const std::set<ScopedName> shared = shared_names(functions);
   // By name, scope, build and file: the index of each function, and its start.
@@ -81,14 +87,14 @@ std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> fun
   for (std::size_t index = 0; index < functions.size(); ++index) {
     const auto& [code, scope] = functions[index];
     if (code == nullptr || !shared.contains({code->name, scope})) continue;
-    groups[{code->name, scope, code->module->identity, file_tag(*code, reads_files)}][index] = code->start;
+    groups[{code->name, scope, code->module->identity, file_tag(*code, reads_files)}][index] = telling_start(*code);
   }
   std::map<std::size_t, std::string> tags;
   for (const auto& [key, starts] : groups) {
     const auto differ = [](const auto& a, const auto& b) { return a.second != b.second; };
     const bool by_file = !key.back().empty() && std::ranges::adjacent_find(starts, differ) == starts.end();
     for (const auto& [index, start] : starts)
-      tags[index] = by_file ? std::string(key.back()) : start_tag(start);
+      tags[index] = by_file ? std::string(key.back()) : start_tag(*functions[index].code);
   }
   return tags;
 }
@@ -97,8 +103,8 @@ std::string name_with_tag(std::string_view name, std::string_view tag) {
   return fmt::format("{} [{}]", name, tag);
 }
 
-std::string name_with_start(std::string_view name, std::uint64_t start) {
-  return name_with_tag(name, start_tag(start));
+std::string name_with_start(std::string_view name, const Code& code) {
+  return name_with_tag(name, start_tag(code));
 }
 
 std::string without_tag(const std::string& name) {
@@ -115,7 +121,7 @@ bool is_named_by(const std::string& pattern, const Code& code, bool reads_files)
     return true;
   const auto [name, tag] = split_tag(pattern);
   return !tag.empty() && matches_function(name, code.name) &&
-         (tag == start_tag(code.start) || tag == file_tag(code, reads_files));
+         (tag == start_tag(code) || tag == file_tag(code, reads_files));
 }
 
 bool NamesakeRows::matter() const {

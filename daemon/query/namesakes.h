@@ -15,6 +15,9 @@ namespace pmc::query {
 
 /// Whether a function's start says which one it is.
 bool is_known_by_start(const Code& code);
+/// Its start, or 0 if that does not tell it from its namesakes. A JIT compiles a function many times, and an
+/// edit of a source file moves its functions. Only nameless ones, such as `<lambda>`, share a qualified name.
+std::uint64_t telling_start(const Code& code);
 
 struct ScopedCode {
   const Code* code = nullptr;  ///< Null for what needs no tag.
@@ -26,7 +29,7 @@ struct ScopedCode {
 std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> functions, bool reads_files);
 
 std::string name_with_tag(std::string_view name, std::string_view tag);
-std::string name_with_start(std::string_view name, std::uint64_t start);
+std::string name_with_start(std::string_view name, const Code& code);
 /// Keeps brackets that look like a part of the name itself, as in "f() [clone .cold]".
 std::string without_tag(const std::string& name);
 

@@ -18,7 +18,8 @@ enum pmcs_hotspot_code {
 	PMCS_HOTSPOT_COMPILED, /* a Java method, or the wrapper of a native one */
 	PMCS_HOTSPOT_SIZED_STUB, /* it tells the size of its frame, as a method does */
 	PMCS_HOTSPOT_CHAINED_STUB, /* it makes a frame record */
-	PMCS_HOTSPOT_BARE_STUB, /* it makes no frame */
+	PMCS_HOTSPOT_BARE_STUB, /* it makes no frame, and may push a few words */
+	PMCS_HOTSPOT_LEAF_STUB, /* native code calls it, and it pushes nothing */
 };
 
 /* How much of its frame the code has, if it is interrupted at the address. */
@@ -109,6 +110,8 @@ static inline __u8 pmcs_hotspot_kind_of(struct pmcs_reader *reader,
 		return PMCS_HOTSPOT_NOTHING;
 	if (!__builtin_memcmp(name, "Interpre", sizeof(name)))
 		return PMCS_HOTSPOT_INTERPRETER;
+	if (!__builtin_memcmp(name, "flush_ic", sizeof(name)))
+		return PMCS_HOTSPOT_LEAF_STUB;
 	return __builtin_memcmp(name, "StubRout", sizeof(name)) ? PMCS_HOTSPOT_BARE_STUB :
 								  PMCS_HOTSPOT_CHAINED_STUB;
 }

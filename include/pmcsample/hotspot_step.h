@@ -27,7 +27,7 @@ enum pmcs_hotspot_slot {
 #define PMCS_HOTSPOT_LONGEST_METHOD 0x10000
 #define PMCS_HOTSPOT_LARGEST_STUB_FRAME 4096
 /* Code that calls out of Java may have pushed so many words below its frame. */
-#define PMCS_HOTSPOT_MOST_PUSHED 8
+#define PMCS_HOTSPOT_MOST_PUSHED 12
 
 /* A frame's registers. The last three are 0 unless it was interrupted. */
 struct pmcs_hotspot_walk {
@@ -144,9 +144,11 @@ static inline bool pmcs_hotspot_step_between(struct pmcs_reader *stack,
  */
 static inline bool pmcs_hotspot_is_innermost(const struct pmcs_hotspot_walk *walk, __u64 last_sp)
 {
+	if (!last_sp)
+		return true;
 	if (-last_sp < PMCS_HOTSPOT_LARGEST_FRAME)
 		last_sp = walk->fp + 8 * last_sp; /* from JDK 22, it counts words */
-	return !last_sp || last_sp == walk->r13 || last_sp == walk->rbx ||
+	return last_sp == walk->r13 || last_sp == walk->rbx ||
 	       (last_sp < walk->fp && last_sp <= walk->sp + 8);
 }
 
@@ -228,9 +230,12 @@ static inline bool pmcs_hotspot_step(struct pmcs_reader *stack,
 			return false;
 		found->code = pc - 1;
 	}
+	if (site->code == PMCS_HOTSPOT_LEAF_STUB)
+		return pmcs_read_word(stack, walk->sp, &pc) &&
+		       pmcs_hotspot_arrive(walk, pc, walk->sp + 8, walk->fp, false);
 	if (state == PMCS_HOTSPOT_PUSHED)
 		return pmcs_hotspot_step_by_record(stack, walk, walk->sp, is_java);
-	if (state == PMCS_HOTSPOT_EMPTY) {
+	if (state == PMCS_HOTSPOT_EMPTY || (site->code == PMCS_HOTSPOT_BARE_STUB && !walk->called_java)) {
 		slot = pmcs_hotspot_find_return(stack, layout, walk->sp,
 						is_java ? 1 : PMCS_HOTSPOT_MOST_PUSHED, &pc);
 		if (slot)
@@ -243,8 +248,14 @@ static inline bool pmcs_hotspot_step(struct pmcs_reader *stack,
 	/* Where Java returns to any other stub, the rest of a virtual thread's frames are in the heap. */
 	if (walk->called_java && walk->pc != layout->call_stub_return)
 		return false;
-	return walk->fp - walk->sp < PMCS_HOTSPOT_LARGEST_STUB_FRAME &&
-	       pmcs_hotspot_step_by_record(stack, walk, walk->fp, false);
+	if (walk->fp - walk->sp >= PMCS_HOTSPOT_LARGEST_STUB_FRAME ||
+	    !pmcs_hotspot_step_by_record(stack, walk, walk->fp, false))
+		return false;
+	/* The barrier at a method's entry pushes -1 before it makes its record. */
+	if (walk->pc != ~0ULL)
+		return true;
+	return pmcs_read_word(stack, walk->sp, &pc) &&
+	       pmcs_hotspot_arrive(walk, pc, walk->sp + 8, walk->fp, false);
 }
 
 #endif /* PMCSAMPLE_HOTSPOT_STEP_H */

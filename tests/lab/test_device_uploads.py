@@ -50,7 +50,8 @@ def test_stacks_are_set_once_and_while_stopped(lab):
     assert refusal(device.set_stacks, "fp") == "ENODATA"
     device.configure(device.event("cycles", frequency=99), ring_bytes=1 << 16)
     assert refusal(device.stack_stats) == refusal(device.add_table, 1, table()) == "ENODATA"
-    for settings in [{"depth": 4097}, {"slice_bytes": 262152}, {"slice_bytes": 12}, {"flags": 4}]:
+    for settings in [{"depth": 4097}, {"slice_bytes": 262152}, {"slice_bytes": 12}, {"flags": 4},
+                     {"flags": 8}]:
         assert refusal(device.set_stacks, "fp", **settings) == "EINVAL"
     assert refusal(device.set_stacks, 0) == refusal(device.set_stacks, 3) == "EINVAL"
     assert refusal(device.set_stacks, "unwind") == "ENOSPC"
@@ -88,6 +89,22 @@ def test_malformed_uploads_are_refused_and_change_nothing(lab, kernel):
     assert refusal(device.set_ranges, 100, KEY, [Range(1, 9, 0, 1), Range(9, 20, 0, 2)]) == "ENOENT"
     assert refusal(device.drop_table, 2) == refusal(device.drop_ranges, 101) == "ENOENT"
     assert device.stack_stats() == before
+
+
+def test_runtimes_are_taken_only_with_room_for_their_frames_and_count_as_uploads(lab):
+    device = shapes.open_device(guests.boot(lab), "timer", "unwind")
+    assert refusal(device.set_runtime, 0x7000, stacks.CPYTHON) == "EINVAL"
+    device.reopen()
+    device.configure(device.event("cycles", frequency=99), ring_bytes=1 << 18)
+    device.set_stacks("unwind", flags=stacks.WITH_RUNTIMES, upload_bytes=10000)
+    assert refusal(device.set_runtime, 0x7000, 3) == "EINVAL"
+    assert refusal(device.set_runtime, 0x7000, stacks.NO_RUNTIME) == "ENOENT"
+    for start_stack, kind in [(0x7000, stacks.CPYTHON), (2**64 - 8, stacks.CPYTHON), (0x7000, stacks.HOTSPOT)]:
+        device.set_runtime(start_stack, kind)
+    assert refusal(device.set_runtime, 0x8000, stacks.HOTSPOT) == "ENOSPC"
+    for start_stack in (0x7000, 2**64 - 8):
+        device.set_runtime(start_stack, stacks.NO_RUNTIME)
+    assert device.stack_stats().upload_bytes == 0
 
 
 @pytest.mark.usual(kernel="6.1")

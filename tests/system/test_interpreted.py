@@ -59,7 +59,7 @@ def test_reports_by_module_function_and_line(mixed):
 
 
 def test_the_call_tree_passes_through_both_kinds_of_frame(mixed):
-    rows = report(mixed, "--tree", "--by", "function")["events"][0]["rows"]
+    rows = report(mixed, "--tree", "--by", "function", "--frames", "all")["events"][0]["rows"]
     assert [(row["depth"], row["module"], row["function"], row["inclusive_samples"]) for row in rows] == [
         (0, "python3", "main", 100), (1, "[python]", "serve", 100), (2, "[python]", "Cart.total", 92),
         (3, "python3", "hash", 12), (2, "[python]", "load [shop/app.py]", 5),
@@ -68,7 +68,8 @@ def test_the_call_tree_passes_through_both_kinds_of_frame(mixed):
 
 def test_pprof_reads_the_files_and_lines(mixed, tmp_path):
     need("go")
-    pmcctl("export", "--dir", mixed, "--by", "line", "--format", "pprof", "-o", tmp_path / "profile")
+    pmcctl("export", "--dir", mixed, "--by", "line", "--frames", "all", "--format", "pprof",
+           "-o", tmp_path / "profile")
     top = run("go", "tool", "pprof", "-top", "-lines", "-sample_index=samples", tmp_path / "profile").stdout
     rows = [line.split() for line in top.split("cum%\n")[1].splitlines()]
     assert {" ".join(row[5:]): (int(row[0]), int(row[3])) for row in rows} == {
@@ -77,9 +78,9 @@ def test_pprof_reads_the_files_and_lines(mixed, tmp_path):
         "load /srv/shop/app.py:21": (5, 5), "load /srv/shop/cart.py:21": (3, 3)}
 
 
-def test_annotate_gives_lines_and_says_why_there_are_no_instructions(mixed):
+def test_annotate_gives_lines_and_says_why_there_is_no_source(mixed):
     text = pmcctl("annotate", "Cart.total", "--dir", mixed, "--hits").stdout
-    assert "only sampled lines: an interpreter ran this code" in " ".join(text.split())
+    assert "cannot read /srv/shop/cart.py; --source-dir says where" in " ".join(text.split())
     assert text.split("cpu-clock\n")[-1].split() == ["50", "shop/cart.py:42", "30", "shop/cart.py:45"]
     listing = json.loads(pmcctl("annotate", "Cart.total", "--dir", mixed, "--format", "json").stdout)
     assert [(line["file"], line["line"], line["samples"]) for line in listing["lines"]] == [

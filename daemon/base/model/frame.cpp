@@ -20,7 +20,7 @@ const ModuleTraits& traits_of(ModuleKind kind) {
       {false, false, true, "kernel", kRewritten},
       {false, false, false, "remark", kRewritten},
       {false, false, false, "remark", "these events were counted, but not sampled"},
-      {false, true, true, "interpreted", "an interpreter ran this code"},
+      {false, true, true, "interpreted"},
   }};
   const auto number = static_cast<std::size_t>(kind);
   return kTraits[number < kTraits.size() ? number : 0];

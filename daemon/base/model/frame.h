@@ -33,7 +33,7 @@ struct ModuleTraits {
   /// A function has one start, so two with the same name and different starts are different functions.
   bool lasting_offsets = false;
   const char* category = "";     ///< Whose code it is, as a flame graph colours it.
-  const char* why_no_code = "";  ///< Why its instructions cannot be shown, unless it is `in_file`.
+  const char* why_no_code = "";  ///< Why its instructions cannot be shown, unless it has lines.
 };
 
 /// A kind that a later release stored counts as unknown.
@@ -69,6 +69,9 @@ std::string build_id_of(const Module& module);
 std::string_view build_of(std::string_view identity);
 /// Whether two identities stand for one build's code, as far as both tell. One file may have been stripped.
 bool is_same_code(std::string_view identity, std::string_view other);
+
+/// In the identity of an interpreted module whose functions' names tell them apart within their file.
+inline constexpr std::string_view kQualifiedScheme = "-qualified:";
 
 /// Ends the name of a body that the linker has made of several identical functions.
 inline constexpr std::string_view kSharedSuffix = " [or identical]";

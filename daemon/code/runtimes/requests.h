@@ -8,7 +8,7 @@
 namespace pmc::runtimes {
 PMC_MESSAGE(Recognition, kind, problem, mapped_address, evaluator, facts)
 PMC_MESSAGE(Attachment, layout, problem, note, facts, epoch)
-PMC_MESSAGE(SourceFunction, name, file, first_line, last_line, interpreted)
+PMC_MESSAGE(SourceFunction, name, file, first_line, last_line, interpreted, qualified)
 PMC_MESSAGE(Answer, tag, same, scopes, origin, lines, rule, extent)
 PMC_MESSAGE(Answers, functions, answers, epoch, ended)
 }  // namespace pmc::runtimes

@@ -62,6 +62,7 @@ struct SourceFunction {
   std::uint32_t first_line = 0;
   std::uint32_t last_line = 0;
   bool interpreted = true;
+  bool qualified = true;  ///< Its runtime puts the class in a name.
   auto operator<=>(const SourceFunction&) const = default;
 };
 
@@ -147,6 +148,7 @@ class Runtime {
     pmcs_runtime_kind kind = PMCS_RUNTIME_NONE;
     const char* language = "";  ///< "Python", whose module is "[python]".
     const char* module = "";
+    const char* stubs = "";  ///< The identity of the module of its stubs.
     const char* host = "";  ///< The name of Slot::Kind::host.
     /// Its frames are on the stack, in code that it generates. If not, only the moment of a sample shows them.
     bool generates_code = false;

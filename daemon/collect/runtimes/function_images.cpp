@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/runtimes/function_images.h"
 
+#include <fmt/core.h>
+#include <xxhash.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -17,12 +20,14 @@ std::string plain_name(const runtimes::Runtime& runtime) {
 }
 
 Module module_for(const runtimes::Runtime& runtime, const runtimes::SourceFunction& function) {
-  if (!function.interpreted) return {ModuleKind::jit, plain_name(runtime) + "-stubs", "[jit]"};
-  return {ModuleKind::interpreted, plain_name(runtime) + ":" + function.file, runtime.traits().module, function.file};
+  if (!function.interpreted) return {ModuleKind::jit, runtime.traits().stubs, "[jit]"};
+  const std::string identity = fmt::format("{}{}{:016x}", plain_name(runtime), function.qualified ? kQualifiedScheme : ":",
+                                           XXH3_64bits(function.file.data(), function.file.size()));
+  return {ModuleKind::interpreted, identity, runtime.traits().module, function.file};
 }
 
 std::size_t module_bytes(const Module& module) {
-  return 2 * sizeof module + 2 * module.identity.size() + module.path.size();
+  return 2 * sizeof module + 2 * (module.identity.size() + module.path.size());
 }
 
 }  // namespace
@@ -56,7 +61,7 @@ class FunctionImages::FunctionImage final : public Image {
 std::shared_ptr<Image> FunctionImages::image_of(const runtimes::Runtime& runtime,
                                                 const runtimes::SourceFunction& function) {
   Module wanted = module_for(runtime, function);
-  std::shared_ptr<const Module>& module = modules_[wanted.identity];
+  std::shared_ptr<const Module>& module = modules_[wanted.identity + wanted.path];
   if (!module) {
     bytes_ += module_bytes(wanted);
     module = std::make_shared<const Module>(std::move(wanted));

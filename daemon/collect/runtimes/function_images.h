@@ -30,7 +30,7 @@ class FunctionImages : NonCopyable {
   class FunctionImage;
 
   std::unordered_multimap<std::uint64_t, std::shared_ptr<FunctionImage>> functions_;  ///< By a hash of each.
-  std::unordered_map<std::string, std::shared_ptr<const Module>> modules_;            ///< By identity.
+  std::unordered_map<std::string, std::shared_ptr<const Module>> modules_;            ///< By identity and path.
   std::map<const runtimes::Runtime*, std::shared_ptr<Image>> unnamed_;
   std::map<const runtimes::Runtime*, std::shared_ptr<Image>> hosts_;
   std::size_t bytes_ = 0;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "present/annotate/source_files.h"
 #include "query/overview.h"
@@ -109,6 +110,31 @@ void add_source(Listing& listing, code::Symbolizer& symbolizer, const ListingOpt
   for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
 }
 
+/// Interpreted code is listed line by line, and whole if its source is found.
+void list_script(Listing& listing, const query::FunctionSamples& samples, code::Symbolizer& symbolizer,
+                 const ListingOptions& options) {
+  const Function& function = samples.function;
+  const code::TableId lines = symbolizer.open_lines(listing.module).id;
+  std::vector<std::uint64_t> numbers;
+  for (const auto& entry : samples.by_offset) numbers.push_back(entry.first);
+  SourceFiles sources(options.source_dirs, symbolizer, lines);
+  const bool has_lines = function.start != 0 && !numbers.empty() && numbers.front() >= function.start;
+  const std::vector<std::string> script = has_lines ? sources.script_of(listing.module.path, function, numbers) : std::vector<std::string>();
+  if (!script.empty()) {
+    const std::uint64_t last = std::max(numbers.back(), std::min<std::uint64_t>(function.start + function.size - 1, script.size()));
+    numbers.resize(last - function.start + 1);
+    std::iota(numbers.begin(), numbers.end(), function.start);
+  }
+  const std::vector<lines::SourceLocation> locations = symbolizer.locate(lines, numbers);
+  for (std::size_t index = 0; index < numbers.size(); ++index) {
+    Instruction& line = listing.instructions.emplace_back(Instruction{.offset = numbers[index], .address = numbers[index]});
+    line.amounts = amounts_at(samples, numbers[index]);
+    line.location = locations[index];
+    if (!script.empty()) line.source = script[numbers[index] - 1];
+  }
+  for (std::string& warning : sources.warnings()) listing.warnings.push_back(std::move(warning));
+}
+
 void warn_of_rollups(Listing& listing) {
   std::uint64_t all = 0;
   std::uint64_t placed = 0;
@@ -128,9 +154,13 @@ Listing make_listing(const query::FunctionSamples& samples, const ListingOptions
   Listing listing{samples.module, samples.function, samples.events, {}, samples.warnings};
   const ModuleTraits& traits = traits_of(samples.module.kind);
   code::Symbolizer symbolizer(options.debug_dirs);
+  if (samples.module.kind == ModuleKind::interpreted) {
+    list_script(listing, samples, symbolizer, options);
+    warn_of_rollups(listing);
+    return listing;
+  }
   if (!traits.in_file) {
-    listing.warnings.push_back(fmt::format("no source or disassembly, only sampled {}: {}",
-                                           traits.has_lines ? "lines" : "offsets", traits.why_no_code));
+    listing.warnings.push_back(fmt::format("no source or disassembly, only sampled offsets: {}", traits.why_no_code));
   } else if (!samples.by_offset.empty()) {
     try {
       listing.instructions = disassemble(samples, symbolizer, options.syntax);

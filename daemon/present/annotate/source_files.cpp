@@ -39,14 +39,15 @@ bool is_namesake(const std::string& candidate, const std::string& path, const li
 
 }  // namespace
 
-std::vector<std::string> SourceFiles::read(const std::string& path, const lines::SourceFacts& facts) {
+std::vector<std::string> SourceFiles::read(const std::string& path, const lines::SourceFacts& facts,
+ const std::function<std::string(std::string_view)>& why_not) {
   std::string refusal;
   for (const std::string& candidate : paths_to_try(path, dirs_)) {
     const std::optional<std::string> text = os::read_at_most(os::open_regular(candidate), kLargestSource);
     if (!text) continue;
     const bool namesake = is_namesake(candidate, path, facts);
     if (namesake && facts.md5.empty()) continue;
-    const std::string why = why_not_source(*text, facts);
+    const std::string why = why_not(*text);
     if (why.empty()) {
       std::vector<std::string> lines;
       for (const std::string_view line : split_lines(*text))
@@ -71,9 +72,17 @@ std::vector<std::string> SourceFiles::read(const std::string& path, const lines:
 std::optional<std::string> SourceFiles::text_of(const lines::Line& line, std::uint64_t offset) {
   if (!line.known()) return std::nullopt;
   const auto [file, added] = files_.try_emplace(line.file);
-  if (added) file->second = read(line.file, symbolizer_.source_facts(lines_, offset, line.file));
+  if (added) {
+    const lines::SourceFacts facts = symbolizer_.source_facts(lines_, offset, line.file);
+    file->second = read(line.file, facts, [&](std::string_view text) { return why_not_source(text, facts); });
+  }
   if (line.number > file->second.size()) return std::nullopt;
   return file->second[line.number - 1];
+}
+
+std::vector<std::string> SourceFiles::script_of(const std::string& path, const Function& function,
+                                                std::span<const std::uint64_t> code) {
+  return read(path, {}, [&](std::string_view text) { return why_not_script(text, function, code); });
 }
 
 std::vector<std::string> SourceFiles::warnings() const {

@@ -83,6 +83,19 @@ std::string line_text(const Instruction& instruction, const Columns& columns) {
   return where + "  " + source_text(*instruction.source, columns.room(where.size() + 2));
 }
 
+/// A line of a listing that has only lines. Python's mean nothing without their indentation.
+std::string script_text(const Listing& listing, const Instruction& line, const Columns& columns) {
+  if (!line.source) return line_text(line, columns);
+  const auto indent_of = [](const Instruction& each) {
+    const std::string& source = each.source.value_or("");
+    return std::min(source.size(), source.find_first_not_of(" \t"));
+  };
+  const std::size_t digits = std::to_string(listing.instructions.back().offset).size();
+  const std::size_t indent = indent_of(line) - std::min(indent_of(line), indent_of(listing.instructions.front()));
+  const std::string start = fmt::format("{:>{}}  {:{}}", line.offset, digits, "", indent);
+  return start + source_text(*line.source, columns.room(start.size()));
+}
+
 /// The source of an instruction, as far as it differs from that of the one before.
 void add_source(std::vector<std::string>& rows, const Instruction& instruction,
                 const lines::SourceLocation& before, const Columns& columns) {
@@ -129,7 +142,7 @@ std::string joined_lines(const std::vector<std::string>& lines) {
 }
 
 std::string annotation_head(const query::FoundFunction& found, const Listing& listing, std::size_t width) {
-  const std::string build = query::build_label(listing.module);
+  const std::string build = listing.module.kind != ModuleKind::interpreted ? query::build_label(listing.module) : "";
   std::vector<std::string> others;
   for (const query::OtherFunction& other : found.others) {
     if (others.size() == kMostOthers) {
@@ -181,7 +194,7 @@ TextListing text_listing(const Listing& listing, const OutputStyle& style) {
     if (!shown[index]) {
       const std::size_t first = index;
       while (index + 1 < shown.size() && !shown[index + 1]) ++index;
-      text.rows.push_back(columns.figures({}) + "... " + counted(index + 1 - first, "instruction") +
+      text.rows.push_back(columns.figures({}) + "... " + counted(index + 1 - first, listing.module.kind == ModuleKind::interpreted ? "line" : "instruction") +
                           " without samples");
       before = {};
       continue;
@@ -197,7 +210,7 @@ TextListing text_listing(const Listing& listing, const OutputStyle& style) {
     }
     text.rows.push_back(
         columns.figures(instruction.amounts) +
-        (line_only ? line_text(instruction, columns) : instruction_text(listing, instruction, columns)));
+        (line_only ? script_text(listing, instruction, columns) : instruction_text(listing, instruction, columns)));
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "base/text/path_ends.h"
 #include "query/compare/matching.h"
 #include "query/namesakes.h"
 
@@ -104,7 +105,7 @@ bool replace_each_other(const Members& members) {
 Partition split_in_one_build(const Members& family) {
   Partition rows;
   for (const Members& place :
-       members_by(family, [](const Member& each) { return each.generated() ? 0 : each.code().start; })) {
+       members_by(family, [](const Member& each) { return telling_start(each.code()); })) {
     for (const Members& alike : replace_each_other(place) ? Partition{place} : by_untagged_name(place)) {
       if (replace_each_other(alike)) {
         rows.push_back(alike);
@@ -116,7 +117,29 @@ Partition split_in_one_build(const Members& family) {
   return rows;
 }
 
+/// Where the two sides have as many functions of a name, and none in common, those have moved.
+std::optional<Partition> pair_moved(const Members& family) {
+  const auto is_on_both = [](const Member* each) { return each->samples[0] > 0 && each->samples[1] > 0; };
+  if (std::ranges::any_of(family, is_on_both)) return std::nullopt;
+  const Partition sides = members_by(family, [](const Member& each) { return each.samples[0] > 0; });
+  return sides.size() == 2 ? by_order(sides, 0) : std::nullopt;
+}
+
+/// Functions of one name in different source files are different ones, unless the file has moved, as it does
+/// with each release's folder.
+Partition split_sources(const Members& family) {
+  const auto end_of_path = [](const Member& each) { return text::last_parts(each.code().module->path, 2); };
+  Partition rows;
+  for (const Members& file : members_by(family, end_of_path)) {
+    std::optional<Partition> moved = pair_moved(file);
+    if (!moved) moved = members_by(file, [](const Member& each) { return &each; });
+    rows.insert(rows.end(), moved->begin(), moved->end());
+  }
+  return rows;
+}
+
 Partition split_family(const Members& family, Matching& matching) {
+  if (family.front()->code().module->kind == ModuleKind::interpreted) return split_sources(family);
   if (by_build(family).size() == 1) return split_in_one_build(family);
   const Partition names = by_untagged_name(family);
   // If the compiler has cut the function up in another way, only the sum of its pieces is comparable.
@@ -152,7 +175,7 @@ void name_rows(const Partition& rows, std::string_view stable, Matching& matchin
       const Member& representative =
           **std::ranges::max_element(row, {}, [](const Member* each) { return each->samples[1]; });
       name = representative.generated() ? representative.code().name
-                                        : name_with_start(name, representative.code().start);
+                                        : name_with_start(name, representative.code());
     }
     for (const Member* member : row) {
       for (const Code* code : member->codes) matching.functions[code] = name;
@@ -170,7 +193,7 @@ void pair_functions(const std::vector<SampledFunction>& sampled, Matching& match
   for (const SampledFunction& each : sampled) {
     if (each.stable.empty()) continue;
     const Code& code = *each.code;
-    const std::uint64_t start = code.module->kind == ModuleKind::jit ? 0 : code.start;
+    const std::uint64_t start = telling_start(code);
     Member& member = families[{matching.module_name(*code.module), each.stable}]
                              [{code.module->identity, start, code.name.size(), code.name}];
     if (member.codes.empty()) member.untagged = untagged_name(code.name);

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from . import abi
 from .client import ARENA, Device
 
-SET_STACKS, ADD_TABLE, DROP_TABLE, SET_RANGES, DROP_RANGES, STACK_STATS = range(0xBC50, 0xBC56)
+SET_STACKS, ADD_TABLE, DROP_TABLE, SET_RANGES, DROP_RANGES, STACK_STATS, SET_RUNTIME = range(0xBC50, 0xBC57)
 MODES = {"fp": 1, "unwind": 2}
-NO_SLICES = 1
+NO_SLICES, WITH_RUNTIMES = 1, 4
+NO_RUNTIME, CPYTHON, HOTSPOT = range(3)
 KERNEL_FRAMES, USER_FRAMES, USER_SLICE = 16, 17, 18
 IS_32BIT, IS_CALLER = 1, 2
 FP, SP = 6, 7
@@ -132,6 +133,9 @@ class StackDevice(Device):
     def set_ranges(self, tgid: int, key: Key, ranges: Sequence[Range], generation: int = 1) -> None:
         head = struct.pack("IIQQIIQ", 40, tgid, *key, generation, len(ranges), ARENA + 40)
         self.ioctl(SET_RANGES, head + b"".join(struct.pack("3Q2I", *each) for each in ranges))
+
+    def set_runtime(self, start_stack: int, kind: int) -> None:
+        self.ioctl(SET_RUNTIME, struct.pack("I4xQI252x", 272, start_stack, kind))
 
     def drop_table(self, number: int) -> None:
         self.ioctl(DROP_TABLE, struct.pack("II", 8, number))

@@ -44,7 +44,7 @@ class CodeObjects final : public CodeReader {
     answer.lines = lines_of(frame);
     std::uint32_t last_line = frame.first_line;
     for (const LineRow& row : answer.lines) last_line = std::max(last_line, row.line);
-    answer.scopes = {{add({*name, *file, frame.first_line, last_line}), frame.first_line}};
+    answer.scopes = {{add({*name, *file, frame.first_line, last_line, true, minor_ >= 11}), frame.first_line}};
     return answer;
   }
 

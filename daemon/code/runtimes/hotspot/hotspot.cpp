@@ -8,18 +8,18 @@
 namespace pmc::runtimes::hotspot {
 namespace {
 
-constexpr const char* kJavaCode = "[Java code]";
+constexpr const char* kStubs = "java-stubs";
 
 class HotSpot final : public Runtime {
  public:
   [[nodiscard]] const Traits& traits() const override {
-    static constexpr Traits kTraits{PMCS_RUNTIME_HOTSPOT, "Java", "[java]", kJavaCode, true};
+    static constexpr Traits kTraits{PMCS_RUNTIME_HOTSPOT, "Java", "[java]", kStubs, "[Java code]", true};
     return kTraits;
   }
 
   [[nodiscard]] bool is_its_file(std::string_view name) const override { return name.starts_with("libjvm.so"); }
-  [[nodiscard]] bool is_plumbing(const Module& module, std::string_view function) const override {
-    if (module.kind == ModuleKind::jit) return function == kJavaCode;
+  [[nodiscard]] bool is_plumbing(const Module& module, std::string_view /*function*/) const override {
+    if (module.kind == ModuleKind::jit) return module.identity == kStubs;
     return module.kind == ModuleKind::file && is_its_file(module.name);
   }
 

@@ -2,13 +2,14 @@
 // device-fuzz SEED CALLS: several threads make that many random calls each on /dev/pmcsample,
 // mostly plausible ones with a few bytes spoilt. Prints how often each kind worked and failed.
 #include <fcntl.h>
-#include <pmcsample/stacks.h>
+#include <pmcsample/runtimes.h>
 #include <pmcsample/unwind_table.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -122,7 +123,7 @@ static long try_any_ioctl(void) {
 static long try_set_stacks(void) {
   struct pmcs_stack_config config = {
       .size = sizeof config,
-      .flags = below(4) == 0,
+      .flags = (below(4) == 0) | (below(2) ? PMCS_STACKS_WITH_RUNTIMES : 0),
       .mode = below(4) ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
       .depth = below(300),
       .slice_bytes = 8 * below(3000),
@@ -178,6 +179,36 @@ static long try_set_ranges(void) {
   return ioctl(device, PMCS_IOC_SET_RANGES, &upload);
 }
 
+// Field 28 of its status, in which its own name has no blank.
+static uint64_t start_of_stack(void) {
+  char status[1024] = "";
+  FILE* file = fopen("/proc/self/stat", "r");
+  if (file == NULL) return 0;
+  const char* field = fgets(status, sizeof status, file);
+  fclose(file);
+  for (int i = 1; i < 28 && field != NULL; ++i) field = strchr(field + 1, ' ');
+  return field != NULL ? strtoull(field, NULL, 10) : 0;
+}
+
+// Its walks lead through memory that points to itself, so that they go on for as long as they may.
+static long try_set_runtime(void) {
+  static _Atomic uint64_t circle[128];
+  static const uint8_t segments[1 << 16];
+  for (int i = 0; i < 128; ++i) circle[i] = (uintptr_t)circle;
+  struct pmcs_runtime_upload upload = {.size = sizeof upload, .start_stack = start_of_stack(), .runtime.kind = below(3)};
+  unsigned char* bytes = (unsigned char*)upload.runtime.room;
+  for (size_t i = 0; i < sizeof upload.runtime.room; ++i) bytes[i] = below(2) ? 0 : below(256);
+  if (upload.runtime.kind == PMCS_RUNTIME_CPYTHON) {
+    static _Thread_local uint64_t state;
+    state = upload.runtime.cpython.code_type = (uintptr_t)circle;
+    upload.runtime.cpython.slots[0] = (struct pmcs_thread_slot){0, (int32_t)((uintptr_t)&state - pthread_self())};
+  } else if (below(2)) {
+    upload.runtime.hotspot.heaps[0] = (struct pmcs_hotspot_heap){(uintptr_t)below - kPage, ~0ULL, (uintptr_t)segments};
+  }
+  maybe_spoil(&upload, sizeof upload);
+  return ioctl(device, PMCS_IOC_SET_RUNTIME, &upload);
+}
+
 static long try_drop(void) {
   const int is_table = (int)below(2);
   struct pmcs_drop drop = {sizeof drop, is_table ? below(3) : (uint32_t)getpid()};
@@ -229,6 +260,7 @@ static struct Kind {
     {.name = "scribble", .call = try_scribble},   {.name = "reopen", .call = try_reopen},
     {.name = "stacks", .call = try_set_stacks},   {.name = "table", .call = try_add_table},
     {.name = "ranges", .call = try_set_ranges},   {.name = "drop", .call = try_drop},
+    {.name = "runtime", .call = try_set_runtime},
 };
 
 enum { kKinds = sizeof kinds / sizeof kinds[0] };

@@ -4,14 +4,15 @@
 import fcntl
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from product import run
 
 
-def from_conda_forge(package):
-    """The folder in which a package like `go-nocgo=1.26` is installed, at its first use."""
+def from_conda_forge(*packages):
+    """The folder in which packages like `go-nocgo=1.26` are installed, at their first use."""
+    package = "+".join(packages)
     if not shutil.which("micromamba"):
         pytest.skip(f"needs micromamba, for {package}")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pmcsample/conda"
@@ -20,7 +21,7 @@ def from_conda_forge(package):
     with open(cache / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "installed").exists():
-            run("micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge",
-                package, timeout=600)
+            subprocess.run(["micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c",
+                            "conda-forge", *packages], check=True, timeout=600)
             (folder / "installed").touch()
     return folder

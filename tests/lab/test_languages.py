@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Python's and Java's frames under hardware events: walked in the module's NMI, and on the perf source."""
+
+import re
+import subprocess
+
+import pytest
+from language_runtimes import CONDA_JDKS, CONDA_PYTHONS, DEBIAN, jdk_of, python_of
+from languages import PROGRAMS, assert_nearly_whole, assert_no_wrong_name, compile_java, line_of, samples_in
+
+JVM_FLAGS = "-Xmx64m -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -Xbatch"
+
+
+def runs(others, usual):
+    """Debian's runtime runs on each source and kernel, and the others on the module."""
+    everywhere = [(DEBIAN, source, kernel) for source in ("kmod", "perf") for kernel in ("6.1", "6.12")]
+    return [pytest.param(*case, marks=[] if case[1:] in usual and case[0] == DEBIAN else pytest.mark.thorough)
+            for case in [*everywhere, (DEBIAN, "perf", "5.10"), *((other, "kmod", "6.12") for other in others)]]
+
+
+def boot(lab, source, kernel):
+    guest = lab.boot(kernel=kernel, exact=True, with_module=source == "kmod", watchdog=False)
+    guest.stop_perfs_throttle()
+    if source == "kmod":
+        guest.run("insmod pmcsample.ko")
+    return guest
+
+
+def install_python(guest, package):
+    """Returns its command."""
+    python = python_of(package)
+    guest.put(python.program.resolve(), "/opt/bin/python3")
+    (encodings,) = {path.resolve() for path in python.prefix.glob(f"lib/python3.{python.minor}*/encodings")}
+    for module in encodings.glob("*.py"):
+        if re.fullmatch(r"__init__|aliases|utf_8|latin_1|ascii|_.*", module.stem):
+            guest.put(module, f"/opt/lib/{encodings.parent.name}/encodings/{module.name}")
+    for name in ("codecs", "io", "abc"):
+        guest.put(encodings.parent / f"{name}.py", f"/opt/lib/{encodings.parent.name}/{name}.py")
+    guest.put(PROGRAMS, "/app")
+    return "env PYTHONHOME=/opt /opt/bin/python3 -S"
+
+
+def install_java(guest, package, folder):
+    subprocess.run([jdk_of(package) / "jlink", "--add-modules", "java.base", "--output", folder / "jre"], check=True)
+    for part in ("bin/java", "lib"):
+        guest.put(folder / "jre" / part, f"/opt/jre/{part}")
+    guest.put(compile_java(folder / "classes"), "/app")
+    return f"/opt/jre/bin/java {JVM_FLAGS} -cp /app"
+
+
+def record_chase(guest, source, command):
+    """Attaches when the program is ready, as to a server. Returns the samples, and record's summary."""
+    guest.run(f"mkfifo in out; {command} <in >out 2>errors & echo $! >pid; sleep 1000 >in & sleep 1000 <out &")
+    guest.run("read line <out")
+    guest.run(f"""
+        pmcctl record -o /tmp/p --raw /tmp/raw --source {source} -e dcache-miss:u -c 503 -p $(cat pid) 2>log &
+        recorder=$!
+        sleep 2; echo >in; read line <out; sleep 0.3; kill -INT $recorder; wait $recorder || true""")
+    return samples_in(guest.read("/tmp/raw").decode()), guest.read("log").decode()
+
+
+def assert_charged_to_chase(guest, samples, name, line):
+    """Its neighbours miss a few times too, when they come back to lines that the chase has pushed out."""
+    assert len(samples) > 300
+    assert_nearly_whole(samples)
+    rows = guest.run("pmcctl report --dir /tmp/p --by function --format json").json()["events"][0]["rows"]
+    shares = {row["function"].partition("(")[0].rpartition(".")[2]: row["samples"] / len(samples) for row in rows}
+    assert shares["chase"] > 0.9
+    assert shares.get("before", 0) + shares.get("after", 0) < 0.02
+    lines = [sample.interpreted[0].line for sample in samples if sample.names[:1] == [name]]
+    assert sum(each in line for each in lines) > 0.9 * len(lines)
+
+
+def assert_walked_in_place(source, summary):
+    if source == "kmod":
+        assert float(re.search(r"([\d.]+)% walked in place", summary)[1]) > 50
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize("package, source, release", runs(CONDA_PYTHONS, [("kmod", "6.1"), ("perf", "5.10")]))
+def test_misses_go_to_the_python_function_that_chases_pointers(lab, package, source, release):
+    guest = boot(lab, source, release)
+    samples, summary = record_chase(guest, source, f"{install_python(guest, package)} /app/chase.py 60")
+    assert_charged_to_chase(guest, samples, "chase", [line_of("chase.py", "the load")])
+    assert_walked_in_place(source, summary)
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize("package, source, release", runs(CONDA_JDKS, [("kmod", "6.12")]))
+def test_misses_go_to_the_java_method_that_chases_pointers(lab, tmp_path, package, source, release):
+    guest = boot(lab, source, release)
+    samples, summary = record_chase(guest, source, f"{install_java(guest, package, tmp_path)} shop.Chase 100")
+    load = line_of("Chase.java", "the load")
+    # A sample skids, and the loop's own line comes right after the load.
+    assert_charged_to_chase(guest, samples, "shop.Chase.chase(int[], int)", [load - 1, load])
+    assert_walked_in_place(source, summary)
+
+
+def record_churn(guest, command):
+    log = guest.run(f"pmcctl record --raw /tmp/raw --source kmod -e cycles:u -F 1000 -- {command}").stdout
+    return samples_in(guest.read("/tmp/raw").decode()), log
+
+
+@pytest.mark.thorough
+def test_the_module_gives_no_wrong_name_to_python_code_that_is_reused(lab):
+    guest = boot(lab, "kmod", "6.12")
+    samples, log = record_churn(guest, f"{install_python(guest, DEBIAN)} /app/churn.py 3")
+    right, unnamed = assert_no_wrong_name(samples, log, lambda number: f"made_{number:06}")
+    assert right > 300 and unnamed > 50
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("package", [DEBIAN, *CONDA_JDKS])
+def test_the_module_gives_no_wrong_name_to_java_code_that_is_reused(lab, tmp_path, package):
+    guest = boot(lab, "kmod", "6.12")
+    flags = "-XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,*Made*::accept' -XX:ReservedCodeCacheSize=6m"
+    samples, log = record_churn(guest, f"{install_java(guest, package, tmp_path)} {flags} shop.Churn 4")
+    right, _ = assert_no_wrong_name(samples, log, lambda number: f"shop.Churn$Made{number:06}.accept(int)")
+    assert right > 300

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""churn.py SECONDS: makes, runs and frees functions that differ only in their names, as fast as it can.
+
+It prints each one's number, the address of its code, and when it began and ended."""
+
+import sys
+import time
+
+SOURCE = """
+def made_{0:06}(rounds):
+    total = 0
+    for number in range(rounds):
+        total += number
+"""
+
+end = time.monotonic() + float(sys.argv[1])
+runs = []
+while time.monotonic() < end:
+    number = len(runs)
+    names = {}
+    exec(compile(SOURCE.format(number), f"made_{number:06}.py", "exec"), names)
+    function = names.pop(f"made_{number:06}")
+    began = time.monotonic_ns()
+    function(6000000 if number % 40 == 0 else 30000)  # A few last long enough to be named.
+    runs.append((number, id(function.__code__), began, time.monotonic_ns()))
+    del function
+for run in runs:
+    print(*run)
