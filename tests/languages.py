@@ -61,7 +61,8 @@ def while_running(samples, name):
 
 
 def assert_nearly_whole(samples):
-    assert sum(sample.truncated for sample in samples) <= 0.02 * len(samples)
+    assert sum(sample.truncated for sample in samples) <= 0.02 * len(samples), [
+        sample for sample in samples if sample.truncated][:3]
 
 
 def assert_split(samples, heavy, light, common, allowance=0.02):

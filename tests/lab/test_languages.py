@@ -48,14 +48,17 @@ def install_java(guest, package, folder):
     return f"/opt/jre/bin/java {JVM_FLAGS} -cp /app"
 
 
-def record_chase(guest, source, command):
-    """Attaches when the program is ready, as to a server. Returns the samples, and record's summary."""
+def record_chase(guest, source, command, rounds):
+    """Attaches as to a server, and gives it time to read the files of the first few samples.
+
+    Returns the samples, and record's summary."""
     guest.run(f"mkfifo in out; {command} <in >out 2>errors & echo $! >pid; sleep 1000 >in & sleep 1000 <out &")
     guest.run("read line <out")
     guest.run(f"""
-        pmcctl record -o /tmp/p --raw /tmp/raw --source {source} -e dcache-miss:u -c 503 -p $(cat pid) 2>log &
+        pmcctl record -o /tmp/p --raw /tmp/raw --source {source} -e dcache-miss:u -c 2003 -p $(cat pid) 2>log &
         recorder=$!
-        sleep 2; echo >in; read line <out; sleep 0.3; kill -INT $recorder; wait $recorder || true""")
+        sleep 2; echo 3 >in; read line <out; sleep 8; echo {rounds} >in; read line <out; sleep 0.3
+        kill -INT $recorder; wait $recorder || true""")
     return samples_in(guest.read("/tmp/raw").decode()), guest.read("log").decode()
 
 
@@ -64,7 +67,7 @@ def assert_charged_to_chase(guest, samples, name, line):
     assert len(samples) > 300
     assert_nearly_whole(samples)
     rows = guest.run("pmcctl report --dir /tmp/p --by function --format json").json()["events"][0]["rows"]
-    shares = {row["function"].partition("(")[0].rpartition(".")[2]: row["samples"] / len(samples) for row in rows}
+    shares = {row["function"].partition("(")[0].rpartition(".")[2]: row["share"] for row in rows}
     assert shares["chase"] > 0.9
     assert shares.get("before", 0) + shares.get("after", 0) < 0.02
     lines = [sample.interpreted[0].line for sample in samples if sample.names[:1] == [name]]
@@ -80,7 +83,7 @@ def assert_walked_in_place(source, summary):
 @pytest.mark.parametrize("package, source, release", runs(CONDA_PYTHONS, [("kmod", "6.1"), ("perf", "5.10")]))
 def test_misses_go_to_the_python_function_that_chases_pointers(lab, package, source, release):
     guest = boot(lab, source, release)
-    samples, summary = record_chase(guest, source, f"{install_python(guest, package)} /app/chase.py 60")
+    samples, summary = record_chase(guest, source, f"{install_python(guest, package)} /app/chase.py", 500)
     assert_charged_to_chase(guest, samples, "chase", [line_of("chase.py", "the load")])
     assert_walked_in_place(source, summary)
 
@@ -89,7 +92,7 @@ def test_misses_go_to_the_python_function_that_chases_pointers(lab, package, sou
 @pytest.mark.parametrize("package, source, release", runs(CONDA_JDKS, [("kmod", "6.12")]))
 def test_misses_go_to_the_java_method_that_chases_pointers(lab, tmp_path, package, source, release):
     guest = boot(lab, source, release)
-    samples, summary = record_chase(guest, source, f"{install_java(guest, package, tmp_path)} shop.Chase 100")
+    samples, summary = record_chase(guest, source, f"{install_java(guest, package, tmp_path)} shop.Chase", 250)
     load = line_of("Chase.java", "the load")
     # A sample skids, and the loop's own line comes right after the load.
     assert_charged_to_chase(guest, samples, "shop.Chase.chase(int[], int)", [load - 1, load])

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 package shop;
 
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+
 /**
- * Chase ROUNDS: chase() misses the cache at every step, and its neighbours, which take as many, never do. It
- * prints a line when it is ready, and begins when it has read one.
+ * chase() misses the cache at every step, and its neighbours, which take as many, never do. It
+ * prints a line whenever it is ready, and then reads a number of rounds.
  */
 public class Chase {
   static final int NODES = 1 << 21;
@@ -44,13 +47,16 @@ public class Chase {
       ring[node] = (node * 20077 + 16 * 12345) & (NODES - 1);
     }
     final int[] loop = new int[1];
-    System.out.println("ready");
-    System.in.read();
     int node = 0;
-    for (int rounds = Integer.parseInt(words[0]); rounds > 0; rounds--) {
+    for (int warming = 0; warming < 20; warming++) {
       node = round(ring, loop, node);
     }
-    System.out.println("done");
-    System.in.read();
+    final BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+    while (true) {
+      System.out.println("ready");
+      for (int rounds = Integer.parseInt(input.readLine()); rounds > 0; rounds--) {
+        node = round(ring, loop, node);
+      }
+    }
   }
 }

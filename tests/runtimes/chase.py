@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""chase.py ROUNDS: `chase` misses the cache at every step, and its neighbours, which run as long, never do.
+"""chase.py: `chase` misses the cache at every step, and its neighbours, which run as long, never do.
 
-It prints a line when it is ready, and begins when it has read one."""
+It prints a line whenever it is ready, and then reads a number of rounds."""
 
 import sys
+from itertools import repeat
 
 NODES = 1 << 16
 STEPS = 4000
@@ -18,18 +19,18 @@ def ring():
 
 
 def chase(node):
-    for _ in range(STEPS):
+    for _ in repeat(None, STEPS):
         node = node[0]  # the load
     return node
 
 
 def before(node):
-    for _ in range(STEPS):
+    for _ in repeat(None, STEPS):
         node = node[0]
 
 
 def after(node):
-    for _ in range(STEPS):
+    for _ in repeat(None, STEPS):
         node = node[0]
 
 
@@ -38,13 +39,12 @@ def main():
     loop = [None]
     loop[0] = loop
     print("ready", flush=True)
-    sys.stdin.readline()
-    for _ in range(int(sys.argv[1])):
-        before(loop)
-        node = chase(node)
-        after(loop)
-    print("done", flush=True)
-    sys.stdin.readline()
+    for rounds in sys.stdin:
+        for _ in range(int(rounds)):
+            before(loop)
+            node = chase(node)
+            after(loop)
+        print("ready", flush=True)
 
 
 main()

@@ -25,6 +25,8 @@ namespace pmc::bpf {
 Program::Program() {
   if (access("/sys/kernel/btf/vmlinux", F_OK) != 0)
     throw Error("this kernel has no BTF", "load the kernel module, or use a kernel with CONFIG_DEBUG_INFO_BTF");
+  if (os::find_function<void()>(PMC_SONAME_bpf, "libbpf_set_print") == nullptr)
+    throw Error(PMC_SONAME_bpf " cannot be loaded", "install its package, or load the kernel module");
   PMC_BPF(libbpf_set_print)(nullptr);
   const auto bytes = reinterpret_cast<std::uintptr_t>(&pmc_bpf_object_end) - reinterpret_cast<std::uintptr_t>(&pmc_bpf_object);
   const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(

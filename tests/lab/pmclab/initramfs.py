@@ -13,7 +13,8 @@ from .toolchain import ARM64, X86
 PERF = Path("/usr/bin/perf")
 INIT = [GUEST / name for name in ("init.c", "command.c", "protocol.c")]
 # The programs load these by themselves, so ldd does not list them.
-LAZY_LIBRARIES = ["libopcodes-*-system.so", "libbfd-*-system.so", "libsframe.so.?", "libpfm.so.?"]
+LAZY_LIBRARIES = ["libopcodes-*-system.so", "libbfd-*-system.so", "libsframe.so.?", "libpfm.so.?",
+                  "libbpf.so.?"]
 
 
 class Initramfs:
