@@ -3,6 +3,7 @@
 
 It prints each one's number, the address of its code, and when it began and ended."""
 
+import gc
 import sys
 import time
 
@@ -24,5 +25,6 @@ while time.monotonic() < end:
     function(6000000 if number % 40 == 0 else 30000)  # A few last long enough to be named.
     runs.append((number, id(function.__code__), began, time.monotonic_ns()))
     del function
+    gc.collect(0)  # A free-threaded build frees code only then.
 for run in runs:
     print(*run)

@@ -67,8 +67,8 @@ def test_frames_have_their_files_and_lines(store, java, flags):
 def test_an_inlined_method_is_a_frame(store, java):
     """The JVM tells that it has inlined them, and -Xbatch that it has before the program goes on."""
     samples, log, _ = record(store, *java, *EXACT, "-XX:+PrintInlining", "-XX:-TieredCompilation", "-Xbatch",
-                             "-XX:CompileCommand=CompileThresholdScaling,shop.Split::common,0.001",
-                             "-XX:CompileCommand=inline,shop.Split::*", "shop.Split", "plain", 2)
+                             "-XX:CompileThreshold=100", "-XX:CompileCommand=inline,shop.Split::*",
+                             "shop.Split", "plain", 2)
     assert re.search(r"shop\.Split::heavy .*inline", log) and re.search(r"shop\.Split::spin .*inline", log)
     assert_splits(samples[len(samples) // 3:])
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Python's frames on the perf source, which walks them in a BPF program."""
 
+import json
 import os
 import re
 import shutil
@@ -11,7 +12,7 @@ from conda import from_conda_forge
 from language_runtimes import CONDA_PYTHONS, DEBIAN, cases, embedding, python_of
 from languages import (PROGRAMS, assert_nearly_whole, assert_no_wrong_name, assert_split, line_of, samples_in,
                        while_running)
-from product import NOBODY, pmcctl, report, run, samples_by, wait_until
+from product import NOBODY, WORKLOADS, pmcctl, report, run, samples_by, wait_until
 from recorded import record
 
 pytestmark = pytest.mark.usefixtures("root")
@@ -71,9 +72,10 @@ def test_frames_have_their_files_and_lines(store, python):
     assert lines.count(hot) > len(lines) / 2 and hot - 3 <= min(lines) and max(lines) <= hot + 1
 
 
-@pytest.mark.parametrize("package", cases(CONDA_PYTHONS))
+@pytest.mark.parametrize("package", cases(each for each in CONDA_PYTHONS if each != "python=3.15"))
 def test_python_as_a_shared_library(store, tmp_path, package):
-    python = python_of(package, *(["libpython"] if package == "python=3.15" else []))
+    """conda-forge has no library of 3.15."""
+    python = python_of(package)
     environment = {**os.environ, "PYTHONHOME": str(python.prefix)}
     assert_carts_split(record(store, embedding(python, tmp_path), SPLIT, "threads", 1.5, env=environment).samples,
                        python)
@@ -212,3 +214,13 @@ def test_without_the_right_to_load_bpf_it_says_what_unlocks_it(open_folder, debi
                  "--ambient-caps=+perfmon", open_folder / "pmcctl", "record", "-e", "cpu-clock", "-o", store, "--",
                  debian.program, open_folder / "split.py", "plain", 0.7, stdin=subprocess.DEVNULL)
     assert_native_with_note(store, result.stderr, "may not load BPF programs; run as root, or with CAP_BPF")
+
+
+def test_tables_of_lines_are_read_as_python_reads_them(python):
+    codes = [json.loads(line) for line in run(python.program, PROGRAMS / "lines.py").stdout.splitlines()]
+    tables = "".join(f"{first_line} x{table}\n" for first_line, table, _, _ in codes)
+    decoded = run(WORKLOADS / "python-lines", python.minor, input=tables).stdout.splitlines()
+    assert len(decoded) == len(codes) > 400
+    for line, (_, _, rows, size) in zip(decoded, codes):
+        ours = [[int(number) for number in row.split(":")] for row in line.split()]
+        assert [row for row in ours if row[0] < size] == rows

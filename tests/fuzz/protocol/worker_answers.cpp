@@ -4,6 +4,7 @@
 #include "code/identify_request.h"
 #include "code/jit/parse_request.h"
 #include "code/query_requests.h"
+#include "code/runtimes/requests.h"
 #include "code/table_requests.h"
 #include "code/worker/conversation.h"
 #include "socket_pair.h"
@@ -27,7 +28,7 @@ void ask(Channel& channel, const Request& request) {
 
 void converse(Channel& channel, unsigned choice) {
   channel.expect<Hello>(MessageKind::hello);
-  switch (choice % 9) {
+  switch (choice % 12) {
     case 0:
       return ask(channel, IdentifyRequest());
     case 1:
@@ -44,6 +45,12 @@ void converse(Channel& channel, unsigned choice) {
       return ask(channel, LoadRequest());
     case 7:
       return ask(channel, DemangleRequest{{"_Z1fv"}});
+    case 9:
+      return ask(channel, RecogniseRequest());
+    case 10:
+      return ask(channel, AttachRequest());
+    case 11:
+      return ask(channel, RuntimeNamesRequest{.questions = {{}, {}}});
     default:
       return ask(channel, ParseJitRequest{{}, {.size = 100}});
   }
