@@ -52,7 +52,9 @@ FileTables::Tables FileTables::ask(const Request& request, CallOptions options, 
   Tables tables;
   try {
     TablesReply reply = workers_.call(request, options);
-    tables.file = {.not_elf = reply.not_elf, .identity = std::move(reply.identity), .holds_runtime = reply.holds_runtime};
+    tables.file = {.not_elf = reply.not_elf,
+                   .identity = std::move(reply.identity),
+                   .holds_runtime = reply.holds_runtime};
     if (!reply.has_names()) throw symbols::BadFile(reply.damage.empty() ? "has no symbols" : reply.damage);
     const Bytes table = reply.names.empty() ? Bytes(scratch.value_or(Descriptor()).duplicate())
                                                   .slice(reply.scratch_offset, reply.scratch_size)

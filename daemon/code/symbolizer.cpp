@@ -14,7 +14,9 @@ namespace pmc::code {
 namespace {
 
 Input input_of(const RuntimeMemory& memory) {
-  return {.owner = memory.owner, .name = fmt::format("the memory of process {}", memory.pid)};
+  return {.owner = memory.user,
+          .name = fmt::format("the memory of process {}", memory.pid),
+          .compartment = memory.compartment};
 }
 
 }  // namespace
@@ -116,17 +118,21 @@ Trampolines Symbolizer::find_trampolines(const JitFile& file, std::uint64_t star
 }
 
 runtimes::Recognition Symbolizer::recognise_runtime(const ProgramFile& file, std::uint64_t mapped_offset) {
-  return parts_->workers.call(RecogniseRequest{Descriptor::borrow(file.fd), mapped_offset}, {Input::of_file(file.fd, file.path)});
+  return parts_->workers.call(RecogniseRequest{Descriptor::borrow(file.fd), mapped_offset},
+                              {Input::of_file(file.fd, file.path)});
 }
 
-runtimes::Attachment Symbolizer::attach_runtime(const RuntimeMemory& memory, const runtimes::Recognition& file, std::uint64_t bias) {
+runtimes::Attachment Symbolizer::attach_runtime(const RuntimeMemory& memory,
+                                                const runtimes::Recognition& file, std::uint64_t bias) {
   return parts_->workers.call(AttachRequest{Descriptor::borrow(memory.fd), file, bias}, {input_of(memory)});
 }
 
-runtimes::Answers Symbolizer::name_runtime_code(const RuntimeMemory& memory, const runtimes::Attachment& attachment,
+runtimes::Answers Symbolizer::name_runtime_code(const RuntimeMemory& memory,
+                                                const runtimes::Attachment& attachment,
                                                 const std::vector<runtimes::Question>& questions) {
-  return parts_->workers.call(RuntimeNamesRequest{Descriptor::borrow(memory.fd), attachment.layout, attachment.facts, questions},
-                              {input_of(memory)});
+  return parts_->workers.call(
+      RuntimeNamesRequest{Descriptor::borrow(memory.fd), attachment.layout, attachment.facts, questions},
+      {input_of(memory)});
 }
 
 TableId Symbolizer::open_symbols(const Module& module, bool even_stripped, Nanos deadline) {

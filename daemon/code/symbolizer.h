@@ -50,7 +50,8 @@ struct LoadedFile {
 struct RuntimeMemory {
   int fd = -1;
   std::uint32_t pid = 0;
-  std::uint32_t owner = 0;  ///< Whose worker may read it.
+  std::uint32_t user = 0;
+  std::string compartment;  ///< As in Input.
 };
 
 struct FileUse {
@@ -156,7 +157,8 @@ class Symbolizer : NonCopyable {
   // Language runtimes, as in runtimes/runtime.h. These throw WorkerError.
 
   runtimes::Recognition recognise_runtime(const ProgramFile& file, std::uint64_t mapped_offset);
-  runtimes::Attachment attach_runtime(const RuntimeMemory& memory, const runtimes::Recognition& file, std::uint64_t bias);
+  runtimes::Attachment attach_runtime(const RuntimeMemory& memory, const runtimes::Recognition& file,
+                                      std::uint64_t bias);
   runtimes::Answers name_runtime_code(const RuntimeMemory& memory, const runtimes::Attachment& attachment,
                                       const std::vector<runtimes::Question>& questions);
 

@@ -35,7 +35,8 @@ struct TablesReply {
   /// The tables themselves are checked by their own classes.
   [[nodiscard]] bool well_formed() const;
 };
-PMC_MESSAGE(TablesReply, not_elf, identity, damage, names, scratch_offset, scratch_size, unwind_words, calls, holds_runtime)
+PMC_MESSAGE(TablesReply, not_elf, identity, damage, names, scratch_offset, scratch_size, unwind_words, calls,
+            holds_runtime)
 
 /// Names take 8 MiB of memory. The rest is for compressed sections, and for a machine without scratch space.
 inline constexpr Limits kNameTableLimits{.queue = Queue::load,

@@ -16,8 +16,11 @@ class Viewer {
   std::uint64_t run() {
     const store::Stacks& stacks = detail_.stacks;
     for (const store::Site& site : stacks.sites) roles_.push_back(role_of(site));
-    const auto is_interpreted = [&](const store::Group& group) { return role_of({group.key.code}) == Role::interpreted; };
-    if (std::ranges::count(roles_, Role::interpreted) == 0 && std::ranges::none_of(detail_.groups, is_interpreted))
+    const auto is_interpreted = [&](const store::Group& group) {
+      return role_of({group.key.code}) == Role::interpreted;
+    };
+    if (std::ranges::count(roles_, Role::interpreted) == 0 &&
+        std::ranges::none_of(detail_.groups, is_interpreted))
       return 0;
     std::vector<store::Entry> entries;
     for (store::Row& row : detail_.rows) {
@@ -42,9 +45,12 @@ class Viewer {
     Role role;
   };
 
-  Role role_of(const store::Site& site) { return site.function != 0 ? catalog_.role(site.function) : Role::native; }
+  Role role_of(const store::Site& site) {
+    return site.function != 0 ? catalog_.role(site.function) : Role::native;
+  }
 
-  /// Fills path_ with all of a row's frames, outermost first, and returns the place of the one that is charged.
+  /// Fills path_ with all of a row's frames, outermost first, and returns the place of the one that is
+  /// charged.
   std::size_t unfold(const store::EntryKey& key, std::uint32_t& root) {
     const Step own{{key.group.code, key.offset}, role_of({key.group.code})};
     path_.clear();
@@ -77,10 +83,12 @@ class Viewer {
       if (view <= FrameView::language) path_.resize(charged + 1);
       // What an extension calls of the interpreter is its own work, and stays.
       auto end = path_.end();
-      while (view == FrameView::mixed && end != path_.begin() && std::prev(end)->role == Role::plumbing) --end;
+      while (view == FrameView::mixed && end != path_.begin() && std::prev(end)->role == Role::plumbing)
+        --end;
       const auto is_hidden = [&](const Step& step) {
         if (view == FrameView::language) return !is_interpreted(step) && !is_folded(step);
-        return view != FrameView::all && step.role == (view == FrameView::native ? Role::interpreted : Role::plumbing);
+        return view != FrameView::all &&
+               step.role == (view == FrameView::native ? Role::interpreted : Role::plumbing);
       };
       const Step own = path_.back();
       path_.erase(std::remove_if(path_.begin(), end, is_hidden), end);
@@ -93,7 +101,8 @@ class Viewer {
     // Rows that follow one another share most of their calls.
     std::size_t depth = 0;
     if (std::exchange(last_root_, node) != node) last_path_.clear();
-    for (; depth < std::min(path_.size(), last_path_.size()) && last_path_[depth].first == path_[depth].site; ++depth)
+    for (; depth < std::min(path_.size(), last_path_.size()) && last_path_[depth].first == path_[depth].site;
+         ++depth)
       node = last_path_[depth].second;
     last_path_.resize(depth);
     for (; depth < path_.size(); ++depth) {

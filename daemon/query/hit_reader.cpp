@@ -167,7 +167,7 @@ void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
       hour.from >= range_.since && hour.to < range_.until && !store_->repeated.contains(hour.run)) {
     const auto summary = store_->scan->hour_summary(hour.id);
     if (summary && !needs_idle_split(run.stored.run, *summary, store_->catalog) &&
- !may_change_self(*summary, matcher_.filter().frames, store_->catalog)) {
+        !may_change_self(*summary, matcher_.filter().frames, store_->catalog)) {
       begin(whole, summary->stats);
       count_modules(summary->groups);
       return;
@@ -233,7 +233,8 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
   summary = store_->scan->summary(id);
   const bool splits_idle = needs_idle_split(window.run->stored.run, summary, store_->catalog);
   const FrameView view = matcher_.filter().frames;
-  const bool moves_samples = needs_.population == Population::samples && may_change_self(summary, view, store_->catalog);
+  const bool moves_samples =
+      needs_.population == Population::samples && may_change_self(summary, view, store_->catalog);
   const bool with_rows = depth == store::Depth::rows || depth == store::Depth::stacks;
   // Samples move by their stacks whatever was asked for, so that all views of a range have the same totals.
   if (splits_idle || moves_samples) {
@@ -241,7 +242,8 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
   } else if (needs_.grain > Grain::module) {
     detail = store_->scan->detail(id, depth);
   }
-  without_native_frames_ += apply_view(detail, view, window.span.level != RollupLevel::window, store_->catalog);
+  without_native_frames_ +=
+      apply_view(detail, view, window.span.level != RollupLevel::window, store_->catalog);
   if (moves_samples) summary.groups = groups_by_module(detail, store_->catalog);
   if (splits_idle) split_idle(summary, detail, store_->catalog);
   if (depth == store::Depth::operations && splits_idle) {
@@ -427,7 +429,8 @@ Overview HitReader::finish() {
   if (without_native_frames_ > 0) {
     overview.warnings.push_back(fmt::format(
         "{} samples stay with their Python or Java function, since rolled-up history and rare stacks keep no "
-        "native frame of the runtime's below it", without_native_frames_));
+        "native frame of the runtime's below it",
+        without_native_frames_));
   }
   if (skipped_rollups_) {
     const bool by_process = not_rolled_up_ == "pids" || not_rolled_up_ == "threads";

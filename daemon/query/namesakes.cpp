@@ -35,7 +35,8 @@ std::string_view file_tag(const Code& code, bool reads_files) {
 }
 
 std::string start_tag(const Code& code) {
-  return is_interpreted(code) ? fmt::format("{}:{}", file_tag(code, false), code.start) : fmt::format("0x{:x}", code.start);
+  return is_interpreted(code) ? fmt::format("{}:{}", file_tag(code, false), code.start)
+                              : fmt::format("0x{:x}", code.start);
 }
 
 /// The name and the tag, which is empty if there is none.
@@ -62,7 +63,8 @@ std::set<ScopedName> shared_names(std::span<const ScopedCode> functions) {
         });
     if (first == firsts.size()) firsts.push_back(&function);
     const Code& other = *firsts[first]->code;
-    if (telling_start(other) != telling_start(code) || (is_interpreted(code) && other.module->path != code.module->path))
+    if (telling_start(other) != telling_start(code) ||
+        (is_interpreted(code) && other.module->path != code.module->path))
       shared.emplace(code.name, function.scope);
   }
   return shared;
@@ -75,7 +77,8 @@ bool is_known_by_start(const Code& code) {
 }
 
 std::uint64_t telling_start(const Code& code) {
-  const bool goes_by_name = is_interpreted(code) && code.module->identity.find(kQualifiedScheme) != std::string::npos &&
+  const bool goes_by_name = is_interpreted(code) &&
+                            code.module->identity.find(kQualifiedScheme) != std::string::npos &&
                             !code.name.ends_with('>');
   return goes_by_name || code.module->kind == ModuleKind::jit ? 0 : code.start;
 }
@@ -87,7 +90,8 @@ std::map<std::size_t, std::string> namesake_tags(std::span<const ScopedCode> fun
   for (std::size_t index = 0; index < functions.size(); ++index) {
     const auto& [code, scope] = functions[index];
     if (code == nullptr || !shared.contains({code->name, scope})) continue;
-    groups[{code->name, scope, code->module->identity, file_tag(*code, reads_files)}][index] = telling_start(*code);
+    groups[{code->name, scope, code->module->identity, file_tag(*code, reads_files)}][index] =
+        telling_start(*code);
   }
   std::map<std::size_t, std::string> tags;
   for (const auto& [key, starts] : groups) {

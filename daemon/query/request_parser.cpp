@@ -73,9 +73,11 @@ void RequestParser::declare_selection(cli::Command& command) {
       .adds_up = true;
   command.flag("--idle", selection.filter.idle, "Count the samples of idle CPUs too, as [idle]");
   command.choice("--frames", "mixed|language|native|all",
-                 "Of Python and Java: their frames among native ones, less the runtime's own (mixed); either kind; or all",
+                 "Of Python and Java: their frames among native ones, less the runtime's own (mixed); either "
+                 "kind; or all",
                  [&selection](const std::string& view) {
-                   selection.filter.frames = static_cast<FrameView>(std::ranges::find(kFrameViewNames, view) - kFrameViewNames.begin());
+                   selection.filter.frames = static_cast<FrameView>(std::ranges::find(kFrameViewNames, view) -
+                                                                    kFrameViewNames.begin());
                  });
   command.option("--debug-dir", "DIR",
                  "Also look in this folder or file for debug data and old builds; may repeat",

@@ -64,7 +64,7 @@ std::optional<ProcessStat> read_stat(std::uint32_t pid) {
                      static_cast<std::uint32_t>(text::number_in(fields[4])),
                      time(22),
                      {time(14) + time(16), time(15) + time(17)},
- text::number_in(fields[28])};
+                     text::number_in(fields[28])};
 }
 
 std::vector<std::uint32_t> numbered_entries(const std::string& path) {

@@ -40,8 +40,8 @@ struct ProcessStat {
   bool zombie = false;       ///< Its first thread has ended.
   bool only_forked = false;  ///< It has made no exec.
   std::uint32_t parent = 0;
-  Nanos started = 0;  ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
-  CpuUsage usage;     ///< With that of the children that it has reaped.
+  Nanos started = 0;              ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
+  CpuUsage usage;                 ///< With that of the children that it has reaped.
   std::uint64_t start_stack = 0;  ///< 0 unless this user may trace it.
 };
 

@@ -4,8 +4,8 @@
 
 #include <pmcsample/runtimes.h>
 
-#include <memory>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -87,8 +87,8 @@ struct StepRule {
 struct Answer {
   std::uint32_t tag = 0;  ///< 0 if the code is gone.
   bool same = false;
-  std::vector<Scope> scopes;  ///< Innermost first: several if calls were inlined, and none for glue.
-  std::uint32_t origin = 0;   ///< What a frame's position counts from.
+  std::vector<Scope> scopes;   ///< Innermost first: several if calls were inlined, and none for glue.
+  std::uint32_t origin = 0;    ///< What a frame's position counts from.
   std::vector<LineRow> lines;  ///< If there are any, they give the line of the one scope.
   StepRule rule;
   Span extent;  ///< Of generated code.
@@ -149,8 +149,9 @@ class Runtime {
     const char* language = "";  ///< "Python", whose module is "[python]".
     const char* module = "";
     const char* stubs = "";  ///< The identity of the module of its stubs.
-    const char* host = "";  ///< The name of Slot::Kind::host.
-    /// Its frames are on the stack, in code that it generates. If not, only the moment of a sample shows them.
+    const char* host = "";   ///< The name of Slot::Kind::host.
+    /// Its frames are on the stack, in code that it generates. If not, only the moment of a sample shows
+    /// them.
     bool generates_code = false;
   };
 
@@ -179,14 +180,17 @@ class Runtime {
   /// Adds every frame that a walk of a copied stack may meet, so that all can be asked about at once.
   virtual void list_suspects(const pmcs_runtime& /*layout*/, const pmcs_registers& /*registers*/,
                              MemoryCopy& /*stack*/, std::vector<pmcs_runtime_frame>& /*suspects*/) const {}
-  /// Walks while it owns the code, and adds at most `room` frames to both lists. Returns false if the stack is cut.
+  /// Walks while it owns the code, and adds at most `room` frames to both lists. Returns false if the stack
+  /// is cut.
   virtual bool walk(const pmcs_runtime& /*layout*/, const FindRule& /*find*/, MemoryCopy& /*stack*/,
-                    pmcs_registers& /*registers*/, std::size_t /*room*/, std::vector<std::uint64_t>& /*native*/,
+                    pmcs_registers& /*registers*/, std::size_t /*room*/,
+                    std::vector<std::uint64_t>& /*native*/,
                     std::vector<pmcs_runtime_frame>& /*frames*/) const {
     return false;
   }
   /// Puts the two stacks together, and returns whether no frame of the runtime's is missing.
-  virtual bool interleave(const pmcs_runtime& layout, const TwoStacks& stacks, std::vector<Slot>& slots) const = 0;
+  virtual bool interleave(const pmcs_runtime& layout, const TwoStacks& stacks,
+                          std::vector<Slot>& slots) const = 0;
 
  protected:
   ~Runtime() = default;

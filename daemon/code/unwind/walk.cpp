@@ -121,7 +121,8 @@ pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> 
   pmcs_stack_end end = PMCS_END_UNMAPPED;
   for (;;) {
     end = pmcs_walk(&walker, &current, room(), true);
-    if (end != PMCS_END_UNMAPPED || generated == nullptr || !generated->owns(pmcs_frame_address(&current))) break;
+    if (end != PMCS_END_UNMAPPED || generated == nullptr || !generated->owns(pmcs_frame_address(&current)))
+      break;
     pmcs_register_load(&walker, &current, PMCS_REGISTER_FP);
     if (!generated->walk(current, walker.stack_address, stack, room(), frames)) return PMCS_END_GARBAGE;
     chain.frames = {};  // That code keeps no frame pointers.

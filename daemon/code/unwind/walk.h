@@ -53,15 +53,16 @@ class GeneratedCode {
  public:
   [[nodiscard]] virtual bool owns(uint64_t address) const = 0;
   /// Appends at most `room` frames, for as long as it owns their code. Returns false if the stack is cut.
-  virtual bool walk(pmcs_registers& registers, uint64_t stack_address, std::span<const std::byte> stack, size_t room,
-                    std::vector<uint64_t>& frames) = 0;
+  virtual bool walk(pmcs_registers& registers, uint64_t stack_address, std::span<const std::byte> stack,
+                    size_t room, std::vector<uint64_t>& frames) = 0;
 
  protected:
   ~GeneratedCode() = default;
 };
 
 pmcs_stack_end walk(const pmcs_registers& registers, std::span<const std::byte> stack, const FindCode& find,
-                    size_t depth, std::vector<uint64_t>& frames, Chain& chain, GeneratedCode* generated = nullptr);
+                    size_t depth, std::vector<uint64_t>& frames, Chain& chain,
+                    GeneratedCode* generated = nullptr);
 
 /// A few words on an ending, for people.
 const char* describe(pmcs_stack_end end);

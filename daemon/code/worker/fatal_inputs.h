@@ -18,6 +18,8 @@ struct Input {
   uid_t owner = 0;   ///< Whose turn the call takes.
   std::string key;   ///< It changes when the input does. With none, the input is not remembered.
   std::string name;  ///< For `status`.
+  /// Inputs that are secret even from their owner's other ones have workers of their own, by this name.
+  std::string compartment;
 
   /// An open file, known by its inode, size and times. It may block on the filesystem.
   static Input of_file(int fd, std::string path);

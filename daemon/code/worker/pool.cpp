@@ -157,7 +157,8 @@ void WorkerPool::take_worker(Lock& lock, Turn& turn) {
   // Root's own files, such as the C library, must be named whatever became of some others.
   if (std::ranges::count_if(dying_, stuck) >= (owner == 0 ? 4 : 1) * kMostStuck) throw filesystem_hangs();
   const auto idle = std::ranges::find_if(idle_, [&](const Worker& worker) {
-    return worker.owner == owner && worker.for_queries == for_queries && !worker.process->end();
+    return worker.owner == owner && worker.compartment == turn.call.input.compartment &&
+           worker.for_queries == for_queries && !worker.process->end();
   });
   if (idle != idle_.end()) {
     turn.worker = std::move(*idle);
@@ -166,6 +167,7 @@ void WorkerPool::take_worker(Lock& lock, Turn& turn) {
   turn.fresh_worker = !turn.worker.process;
   if (turn.fresh_worker) start_worker(lock, turn);
   turn.worker.owner = owner;
+  turn.worker.compartment = turn.call.input.compartment;
   turn.worker.for_queries = for_queries;
   turn.worker.last_client = &turn.call.cancelled;
 }
@@ -266,8 +268,9 @@ void WorkerPool::keep_idle(Worker worker, const Limits& limits) {
     if (older.for_queries != for_queries) return false;
     ++count;
     memory += older.memory_when_idle;
-    const bool fits = for_queries ? count <= kMostIdleForQueries && (kSanitized || memory <= limits.memory)
-                                  : count <= (limits.queue == Queue::runtime ? kMostIdleForRuntimes : kMostIdle);
+    const bool fits = for_queries
+                          ? count <= kMostIdleForQueries && (kSanitized || memory <= limits.memory)
+                          : count <= (limits.queue == Queue::runtime ? kMostIdleForRuntimes : kMostIdle);
     if (!fits) retire(older);
     return !fits;
   });

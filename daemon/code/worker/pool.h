@@ -58,6 +58,7 @@ class WorkerPool : NonCopyable {
   struct Worker {
     std::shared_ptr<const WorkerProcess> process;
     uid_t owner = 0;  ///< Whose input it has read, if that is anybody's but root's.
+    std::string compartment;
     bool for_queries = false;
     const void* last_client = nullptr;
     Nanos idle_since = 0;

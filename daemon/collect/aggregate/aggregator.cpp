@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 namespace pmc::aggregate {
@@ -45,18 +44,6 @@ CountKey key_of(const SampledOperation& operation, const Sample& sample) {
 }
 
 }  // namespace
-
-Fingerprint fingerprint_of(std::span<const std::uint64_t> words) {
-  static const auto secret = [] {
-    std::array<unsigned, XXH3_SECRET_SIZE_MIN / sizeof(unsigned)> random{};
-    std::random_device device;
-    std::ranges::generate(random, std::ref(device));
-    return random;
-  }();
-  const XXH128_hash_t hash =
-      XXH3_128bits_withSecret(words.data(), words.size_bytes(), secret.data(), sizeof secret);
-  return {hash.low64, hash.high64};
-}
 
 std::uint32_t Aggregator::intern(const std::shared_ptr<const Task>& task) {
   const std::uint32_t at = task_index_.find_or_add(

@@ -10,6 +10,7 @@
 
 #include "base/model/index.h"
 #include "base/model/record.h"
+#include "collect/aggregate/fingerprint.h"
 #include "collect/aggregate/footprint.h"
 #include "collect/tally.h"
 
@@ -20,10 +21,6 @@ struct Place {
   const std::shared_ptr<Image>* image = nullptr;
   std::uint64_t offset = 0;
 };
-
-/// A hash that is long enough to stand for what was hashed. Its seed is secret, so nobody can aim at one.
-using Fingerprint = std::array<std::uint64_t, 2>;
-Fingerprint fingerprint_of(std::span<const std::uint64_t> words);
 
 /// The callers of a sampled instruction, innermost first.
 struct Callers {

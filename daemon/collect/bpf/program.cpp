@@ -17,18 +17,21 @@
 
 #define PMC_BPF(name) PMC_LAZY(PMC_SONAME_bpf, name)
 
-asm(".pushsection .rodata\n.balign 8\npmc_bpf_object: .incbin \"" PMC_BPF_OBJECT "\"\npmc_bpf_object_end:\n.popsection");
+asm(".pushsection .rodata\n.balign 8\npmc_bpf_object: .incbin \"" PMC_BPF_OBJECT
+    "\"\npmc_bpf_object_end:\n.popsection");
 extern "C" const char pmc_bpf_object, pmc_bpf_object_end;
 
 namespace pmc::bpf {
 
 Program::Program() {
   if (access("/sys/kernel/btf/vmlinux", F_OK) != 0)
-    throw Error("this kernel has no BTF", "load the kernel module, or use a kernel with CONFIG_DEBUG_INFO_BTF");
+    throw Error("this kernel has no BTF",
+                "load the kernel module, or use a kernel with CONFIG_DEBUG_INFO_BTF");
   if (os::find_function<void()>(PMC_SONAME_bpf, "libbpf_set_print") == nullptr)
     throw Error(PMC_SONAME_bpf " cannot be loaded", "install its package, or load the kernel module");
   PMC_BPF(libbpf_set_print)(nullptr);
-  const auto bytes = reinterpret_cast<std::uintptr_t>(&pmc_bpf_object_end) - reinterpret_cast<std::uintptr_t>(&pmc_bpf_object);
+  const auto bytes = reinterpret_cast<std::uintptr_t>(&pmc_bpf_object_end) -
+                     reinterpret_cast<std::uintptr_t>(&pmc_bpf_object);
   const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(
       PMC_BPF(bpf_object__open_mem)(&pmc_bpf_object, bytes, nullptr), PMC_BPF(bpf_object__close));
   const int error = object ? -PMC_BPF(bpf_object__load)(object.get()) : errno;
@@ -39,7 +42,8 @@ Program::Program() {
                 "load the kernel module, or use Linux 5.10 or later");
   }
   const auto keep = [](int fd) { return os::Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); };
-  program_ = keep(PMC_BPF(bpf_program__fd)(PMC_BPF(bpf_object__find_program_by_name)(object.get(), "walk_python")));
+  program_ =
+      keep(PMC_BPF(bpf_program__fd)(PMC_BPF(bpf_object__find_program_by_name)(object.get(), "walk_python")));
   layouts_ = keep(PMC_BPF(bpf_object__find_map_fd_by_name)(object.get(), "layouts"));
   outputs_ = keep(PMC_BPF(bpf_object__find_map_fd_by_name)(object.get(), "outputs"));
   if (!program_ || !layouts_ || !outputs_) throw Error("too many files are open", "raise ulimit -Hn");

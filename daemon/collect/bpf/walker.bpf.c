@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Walks CPython's frames in the interrupt of a perf event, and writes them to the ring just before the sample.
+// Walks CPython's frames in the interrupt of a perf event, and writes them to the ring just before the
+// sample.
 #include <linux/bpf.h>
 #include <stdbool.h>
 // These need the types above.
@@ -8,11 +9,21 @@
 
 #include "output.h"
 
-struct pmcs_reader;
+// The same budget as the module's. A fault is slow, and so is device memory.
+#define MOST_FAULTS 4
+#define MOST_NANOSECONDS 4000000
+#define STEPS_BETWEEN_CLOCKS 4
+
+struct pmcs_reader {
+  __u64 began;
+  __u32 faults;
+};
 
 static __always_inline bool pmcs_read(struct pmcs_reader* reader, __u64 address, void* to, __u64 bytes) {
-  (void)reader;
-  return bpf_probe_read_user(to, bytes, (const void*)address) == 0;
+  if (reader->faults >= MOST_FAULTS) return false;
+  const bool worked = bpf_probe_read_user(to, bytes, (const void*)address) == 0;
+  reader->faults += !worked;
+  return worked;
 }
 
 #include <pmcsample/cpython_step.h>
@@ -30,6 +41,7 @@ struct task_struct {
 } __attribute__((preserve_access_index));
 
 struct scratch {
+  struct pmcs_reader reader;
   struct pmcs_cpython_layout layout;
   struct pmcs_cpython_walk walk;
   struct pmc_bpf_output output;
@@ -63,13 +75,16 @@ static __always_inline struct scratch* own_scratch(void) {
 }
 
 // Returns whether the walk goes on. It is global, so that the verifier goes through it only once.
-__noinline int take_step(void) {
+__noinline int take_step(__u32 steps) {
   struct scratch* scratch = own_scratch();
   if (!scratch || !scratch->walk.frame) return false;
   __u64 count = scratch->output.list.count;
   if (count >= PMCS_MAX_RUNTIME_FRAMES) return false;
+  if (steps % STEPS_BETWEEN_CLOCKS == STEPS_BETWEEN_CLOCKS - 1 &&
+      bpf_ktime_get_ns() - scratch->reader.began > MOST_NANOSECONDS)
+    scratch->reader.faults = MOST_FAULTS;
   const enum pmcs_cpython_result result =
-      pmcs_cpython_step(0, &scratch->layout, &scratch->walk, &scratch->frames[count]);
+      pmcs_cpython_step(&scratch->reader, &scratch->layout, &scratch->walk, &scratch->frames[count]);
   if (result == PMCS_CPYTHON_BROKEN) scratch->output.list.end = PMCS_END_UNREADABLE;
   scratch->output.list.count += result == PMCS_CPYTHON_FOUND;
   return result != PMCS_CPYTHON_BROKEN;
@@ -85,20 +100,21 @@ int walk_python(void* context) {
   struct scratch* scratch = own_scratch();
   if (!scratch) return keep_sample;
 
-  const __u64 began = bpf_ktime_get_ns();
+  scratch->reader = (struct pmcs_reader){.began = bpf_ktime_get_ns()};
   struct pmcs_runtime_frames* list = &scratch->output.list;
   scratch->layout = *layout;
   *list = (struct pmcs_runtime_frames){.kind = PMCS_RUNTIME_CPYTHON};
-  if (!pmcs_cpython_begin(0, &scratch->layout, BPF_CORE_READ(task, thread.fsbase), &scratch->walk))
+  if (!pmcs_cpython_begin(&scratch->reader, &scratch->layout, BPF_CORE_READ(task, thread.fsbase),
+                          &scratch->walk))
     list->end = PMCS_END_UNREADABLE;
-  for (int steps = 0; steps < PMCS_CPYTHON_MOST_STEPS; ++steps) {
-    if (!take_step()) break;
+  for (__u32 steps = 0; steps < PMCS_CPYTHON_MOST_STEPS; ++steps) {
+    if (!take_step(steps)) break;
   }
   list->calls = scratch->walk.calls;
   if (list->end == PMCS_END_WHOLE) list->end = pmcs_cpython_end(&scratch->walk);
   __u64 count = list->count;
   if (count > PMCS_MAX_RUNTIME_FRAMES) return keep_sample;
-  scratch->output.nanoseconds = bpf_ktime_get_ns() - began;
+  scratch->output.nanoseconds = bpf_ktime_get_ns() - scratch->reader.began;
   bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &scratch->output,
                         sizeof scratch->output + count * sizeof *scratch->frames);
   return keep_sample;

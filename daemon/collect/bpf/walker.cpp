@@ -25,7 +25,8 @@ std::string Walker::prepare(pmcs_runtime_kind kind) {
       program_ = std::move(program);
       for (const auto& [fd, cpu] : events_) {
         if (!attach(fd, cpu) && errno != ENODEV)
-          throw Error("the BPF program cannot be attached (" + os::error_text(errno) + ")", "load the kernel module");
+          throw Error("the BPF program cannot be attached (" + os::error_text(errno) + ")",
+                      "load the kernel module");
       }
     } catch (const Error& error) {
       problem_ = std::string("since ") + error.what();
@@ -38,19 +39,22 @@ std::string Walker::prepare(pmcs_runtime_kind kind) {
 bool Walker::set(std::uint64_t start_stack, const pmcs_runtime& runtime) {
   const std::lock_guard lock(mutex_);
   const bool is_python = runtime.kind == PMCS_RUNTIME_CPYTHON;
-  return (program_ && program_->set_layout(start_stack, is_python ? &runtime.cpython : nullptr)) || !is_python;
+  return (program_ && program_->set_layout(start_stack, is_python ? &runtime.cpython : nullptr)) ||
+         !is_python;
 }
 
 bool Walker::attach(int fd, unsigned cpu) {
   if (!program_) return true;
   if (!outputs_.contains(cpu)) {
-    perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_BPF_OUTPUT};
+    perf_event_attr attributes{
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_BPF_OUTPUT};
     attributes.sample_period = 1;
     attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_RAW;
     source::use_monotonic_clock(attributes);
     Output output{os::open_perf_event(attributes, -1, static_cast<int>(cpu))};
     if (!output.event || ioctl(output.event.get(), PERF_EVENT_IOC_SET_OUTPUT, fd) != 0 ||
-        ioctl(output.event.get(), PERF_EVENT_IOC_ID, &output.id) != 0 || !program_->set_output(cpu, output.event.get()))
+        ioctl(output.event.get(), PERF_EVENT_IOC_ID, &output.id) != 0 ||
+        !program_->set_output(cpu, output.event.get()))
       return false;
     outputs_[cpu] = std::move(output);
   }

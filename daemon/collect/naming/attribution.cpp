@@ -189,7 +189,8 @@ CodeLocation Attribution::locate_in(process::Process& process, const Sample& sam
   }
   const bool is_wanted = file->note_sample(sample.time);
   const std::optional<FileImage::Use> use = keeper_ ? file->note_frame(sample.time) : std::nullopt;
-  const bool has_unseen_runtime = file->holds_runtime() && options_.runtime_walker && !runtimes_.find(sample.pid, sample.time);
+  const bool has_unseen_runtime =
+      file->holds_runtime() && options_.runtime_walker && !runtimes_.find(sample.pid, sample.time);
   if (is_wanted || use || has_unseen_runtime) {
     Mapping seen = file->mapping();
     seen.pid = sample.pid;

@@ -53,8 +53,9 @@ class Attribution : NonCopyable {
   [[nodiscard]] bool reads_cgroups() const { return reads_cgroups_; }
   /// Stands in for that after the last record.
   void supervise_files() {
- files_->supervise();
- runtimes_.flush(); }
+    files_->supervise();
+    runtimes_.flush();
+  }
   RuntimeProcesses& runtimes() { return runtimes_; }
 
   /// Never null, and the same pointer until one of its names changes. Valid until the next call.

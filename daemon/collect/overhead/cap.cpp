@@ -59,7 +59,8 @@ Cap::Reading Cap::read(source::RateControl& source, Nanos now) {
           .daemon = os::read_clock(CLOCK_PROCESS_CPUTIME_ID),
           .draining_and_counting = os::read_clock(CLOCK_THREAD_CPUTIME_ID) + counting_,
           .symbolizer = workers_.cpu_time(),
-          .interrupts = interrupts.handler_time.value_or(0) + interrupts.program_time + static_cast<Nanos>(calibrated)};
+          .interrupts =
+              interrupts.handler_time.value_or(0) + interrupts.program_time + static_cast<Nanos>(calibrated)};
 }
 
 /// How often a period of events ends is known only by watching.

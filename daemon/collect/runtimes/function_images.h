@@ -4,7 +4,6 @@
 
 #include <map>
 #include <memory>
-#include <unordered_map>
 
 #include "code/runtimes/runtime.h"
 #include "collect/naming/image.h"
@@ -14,7 +13,13 @@ namespace pmc::collect {
 /// For the counting thread.
 class FunctionImages : NonCopyable {
  public:
-  std::shared_ptr<Image> image_of(const runtimes::Runtime& runtime, const runtimes::SourceFunction& function);
+  /// Beyond this, only users with less than an equal share of it get new images.
+  static constexpr std::size_t kMostBytes = 12U << 20U;
+
+  /// A new one is charged to the user. It is null if that user has no room.
+  std::shared_ptr<Image> image_of(const runtimes::Runtime& runtime, const runtimes::SourceFunction& function,
+                                  std::uint32_t user);
+  [[nodiscard]] bool has_room(std::uint32_t user) const;
   /// For a frame whose code could not be named,
   const std::shared_ptr<Image>& unnamed(const runtimes::Runtime& runtime);
   /// and for Slot::Kind::host.
@@ -22,15 +27,24 @@ class FunctionImages : NonCopyable {
 
   /// Forgets those that nobody else holds.
   void sweep();
-  /// About what the image of a function takes.
-  static std::size_t bytes_of(const runtimes::SourceFunction& function) { return 256 + function.name.size(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
   class FunctionImage;
 
-  std::unordered_multimap<std::uint64_t, std::shared_ptr<FunctionImage>> functions_;  ///< By a hash of each.
-  std::unordered_map<std::string, std::shared_ptr<const Module>> modules_;            ///< By identity and path.
+  template <typename Thing>
+  struct Charged {
+    std::shared_ptr<Thing> thing;
+    std::uint32_t user = 0;
+    std::uint32_t bytes = 0;
+  };
+  template <typename Thing>
+  Charged<Thing> charge(std::shared_ptr<Thing> thing, std::uint32_t user, std::size_t bytes);
+
+  // The keys' texts lie in the values. They are not hashed, since a process could choose them to collide.
+  std::map<std::tuple<const Module*, std::uint32_t, std::string_view>, Charged<FunctionImage>> functions_;
+  std::map<std::pair<std::string_view, std::string_view>, Charged<const Module>> modules_;
+  std::map<std::uint32_t, std::size_t> bytes_by_user_;
   std::map<const runtimes::Runtime*, std::shared_ptr<Image>> unnamed_;
   std::map<const runtimes::Runtime*, std::shared_ptr<Image>> hosts_;
   std::size_t bytes_ = 0;

@@ -7,7 +7,6 @@
 
 #include <cerrno>
 
-#include "base/model/index.h"
 #include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "code/worker/worker_error.h"
@@ -20,13 +19,35 @@ struct OpenedProcess {
   os::Fd memory;  ///< None if it has ended, or is forbidden.
   bool forbidden = false;
   std::uint64_t start_stack = 0;
-  std::uint32_t owner = 0;  ///< Whose worker may read it.
+  std::uint32_t user = 0;
+  std::string standing;
+  bool is_apart = false;
+
+  /// `attached` stands for the program, since a namespace's number is soon given to another.
+  [[nodiscard]] code::RuntimeMemory for_worker(std::uint32_t pid, const Attempt& attached) const {
+    return {
+        memory.get(), pid, user,
+        is_apart ? fmt::format("program {} of {}", attached.serial, standing) : fmt::format("user {}", user)};
+  }
 };
 
-// A worker may have been taken over by what it read before. So root in each mount namespace has workers of
-// its own, and so has each program that its own user may not trace, as after a server's setuid().
+/// Marks a job as done however it ends.
+class Running : NonCopyable {
+ public:
+  explicit Running(RuntimeJob& job) : job_(job) { job_.began = os::monotonic_now(); }
+  ~Running() {
+    job_.ended = os::monotonic_now();
+    job_.done = true;
+  }
+
+ private:
+  RuntimeJob& job_;
+};
+
+// A worker may have been taken over by what it read before. So each user has workers of their own. So has
+// each program that its own user may not trace, as after a server's setuid(), and each of root's in a
+// container.
 OpenedProcess open_process(std::uint32_t pid) {
-  constexpr std::uint32_t kNoUsersId = 1U << 31U;
   const auto start_stack = [pid] { return os::read_stat(pid).value_or(os::ProcessStat()).start_stack; };
   const std::uint64_t before = start_stack();
   const std::string path = os::proc_path(pid, "mem");
@@ -38,9 +59,14 @@ OpenedProcess open_process(std::uint32_t pid) {
   if (!user || stat(path.c_str(), &file) != 0 || stat(os::proc_path(pid, "ns/mnt").c_str(), &mounts) != 0 ||
       before == 0 || start_stack() != before)
     return {};
-  std::uint32_t owner = *user != 0 ? *user : static_cast<std::uint32_t>(mounts.st_ino);
-  if (file.st_uid != *user) owner = static_cast<std::uint32_t>(mix(mix(0, before), mounts.st_ino)) | kNoUsersId;
-  return {std::move(memory), false, before, owner};
+  struct stat host {};
+  const bool is_on_host =
+      stat(os::proc_path(1, "ns/mnt").c_str(), &host) == 0 && host.st_ino == mounts.st_ino;
+  return {.memory = std::move(memory),
+          .start_stack = before,
+          .user = *user,
+          .standing = fmt::format("user {} in {}", *user, mounts.st_ino),
+          .is_apart = file.st_uid != *user || (*user == 0 && !is_on_host)};
 }
 
 std::string missing_frames(const runtimes::Runtime& runtime, std::string_view why) {
@@ -84,7 +110,8 @@ runtimes::Recognition RuntimeJobs::recognise(const Mapping& mapping) {
   const process::LocatedFile located = process::locate_mapped_file(mapping, {});
   if (!located.path_fd) return {};
   const struct stat& status = located.status;
-  const FileKey key{status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, mapping.offset};
+  const FileKey key{status.st_dev,         status.st_ino,          status.st_size,
+                    status.st_mtim.tv_sec, status.st_mtim.tv_nsec, mapping.offset};
   std::unique_lock lock(mutex_);
   if (const auto known = files_.find(key); known != files_.end()) return known->second;
   lock.unlock();
@@ -104,23 +131,27 @@ void RuntimeJobs::attach(Attempt& attempt, const Mapping& mapping, const runtime
     return;
   }
   const std::uint64_t bias = mapping.start - attempt.file.mapped_address;
-  for (const auto& [start, end] : attempt.file.evaluator) attempt.evaluator.push_back({start + bias, end + bias});
+  for (const auto& [start, end] : attempt.file.evaluator)
+    attempt.evaluator.push_back({start + bias, end + bias});
   attempt.began = os::monotonic_now();
   const OpenedProcess process = open_process(mapping.pid);
   if (process.forbidden)
-    attachment.problem = missing_frames(runtime, "since this user may not read the process's memory; run as root, or with CAP_SYS_PTRACE");
+    attachment.problem = missing_frames(
+        runtime, "since this user may not read the process's memory; run as root, or with CAP_SYS_PTRACE");
   if (!process.memory) return;
   attempt.start_stack = process.start_stack;
-  attempt.owner = process.owner;
-  attachment = symbolizer_->attach_runtime({process.memory.get(), mapping.pid, process.owner}, attempt.file, bias);
+  attempt.standing = process.standing;
+  attempt.serial = ++attempts_;
+  attachment = symbolizer_->attach_runtime(process.for_worker(mapping.pid, attempt), attempt.file, bias);
   if (attachment.layout.empty()) return;
   attempt.upload = upload(process.start_stack, attachment.layout);
   if (!attempt.upload)
-    attachment = {.problem = missing_frames(runtime, "since the process has another runtime too, or too many have one")};
+    attachment = {.problem = missing_frames(
+                      runtime, "since the process has another runtime too, or too many have one")};
 }
 
 void RuntimeJobs::run(Attempt& attempt, const Mapping& mapping) {
-  attempt.began = os::monotonic_now();
+  const Running running(attempt);
   const runtimes::Runtime* runtime = nullptr;
   try {
     attempt.file = recognise(mapping);
@@ -131,18 +162,17 @@ void RuntimeJobs::run(Attempt& attempt, const Mapping& mapping) {
   } catch (const code::WorkerError& error) {
     attempt.is_hopeless = runtime == nullptr && !error.temporary();
     if (runtime != nullptr && !error.temporary())
-      attempt.attachment = {.problem = missing_frames(*runtime, "since the symbolizer failed on the process's memory")};
+      attempt.attachment = {
+          .problem = missing_frames(*runtime, "since the symbolizer failed on the process's memory")};
   }
-  attempt.ended = os::monotonic_now();
-  attempt.done = true;
 }
 
 void RuntimeJobs::run(Inquiry& inquiry, std::uint32_t pid, const Attempt& attached) {
-  inquiry.began = os::monotonic_now();
+  const Running running(inquiry);
   const OpenedProcess process = open_process(pid);
   try {
     if (process.memory && process.start_stack == attached.start_stack) {
-      inquiry.answers = symbolizer_->name_runtime_code({process.memory.get(), pid, process.owner}, attached.attachment,
+      inquiry.answers = symbolizer_->name_runtime_code(process.for_worker(pid, attached), attached.attachment,
                                                        inquiry.questions);
     } else {
       inquiry.answers.ended = true;
@@ -151,8 +181,6 @@ void RuntimeJobs::run(Inquiry& inquiry, std::uint32_t pid, const Attempt& attach
     // Memory that has held up or killed one worker is not read again.
     inquiry.answers.ended = error.cause != code::WorkerError::Cause::unavailable;
   }
-  inquiry.ended = os::monotonic_now();
-  inquiry.done = true;
 }
 
 }  // namespace pmc::collect

@@ -22,7 +22,9 @@ class RuntimeJob : public Image {
   explicit RuntimeJob(std::uint32_t user) : coming{user, os::monotonic_now()} {}
 
   Unwinding unwinding() override { return done ? Unwinding{.known = true} : Unwinding{.coming = coming}; }
-  std::vector<Frame> name(std::span<const std::uint64_t> /*offsets*/, FrameWriter& /*writer*/) override { return {}; }
+  std::vector<Frame> name(std::span<const std::uint64_t> /*offsets*/, FrameWriter& /*writer*/) override {
+    return {};
+  }
 
   const Unwinding::Coming coming;
   Nanos began = 0;  ///< What it found held at some time between these two.
@@ -42,7 +44,8 @@ struct Attempt final : RuntimeJob {
   std::vector<runtimes::Span> evaluator;  ///< As addresses in the process.
   runtimes::Attachment attachment;        ///< Its problem may be the file's or the source's too.
   std::uint64_t start_stack = 0;
-  std::uint32_t owner = 0;
+  std::string standing;  ///< Its user and its mount namespace.
+  std::uint64_t serial = 0;
   std::shared_ptr<RuntimeUpload> upload;
 };
 
@@ -79,6 +82,7 @@ class RuntimeJobs : public std::enable_shared_from_this<RuntimeJobs> {
 
   const std::shared_ptr<code::Symbolizer> symbolizer_;
   const std::shared_ptr<source::RuntimeWalker> walker_;
+  std::atomic<std::uint64_t> attempts_ = 0;
   std::mutex mutex_;
   std::map<FileKey, runtimes::Recognition> files_;
   std::map<std::uint64_t, Uploaded> uploads_;  ///< By the start of the stack.

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/model/index.h"
+#include "collect/aggregate/fingerprint.h"
 
 namespace pmc::collect {
 
@@ -17,11 +17,12 @@ void KnownCode::Entry::locate(const pmcs_runtime_frame& frame, std::vector<CodeL
 }
 
 std::size_t KnownCode::KeyHash::operator()(const Key& key) const {
-  return mix(mix(mix(0, key[0]), key[1]), key[3]);
+  return aggregate::fingerprint_of(key)[0];
 }
 
 KnownCode::Key KnownCode::key_of(const pmcs_runtime_frame& frame) {
-  return {frame.code, frame.name, frame.file, std::uint64_t{frame.tag} << 32U | frame.first_line, frame.variant};
+  return {frame.code, frame.name, frame.file, std::uint64_t{frame.tag} << 32U | frame.first_line,
+          frame.variant};
 }
 
 KnownCode::Entry& KnownCode::entry_of(const pmcs_runtime_frame& frame, Nanos time) {
@@ -41,7 +42,8 @@ Nanos KnownCode::note_extent(const runtimes::Answer& answer, Nanos now) {
   const auto [start, end] = answer.extent;
   if (start == end) return 0;
   Extent extent{end, answer.tag, 0, now};
-  for (auto next = extents_.lower_bound(end); next != extents_.begin() && std::prev(next)->second.end > start;) {
+  for (auto next = extents_.lower_bound(end);
+       next != extents_.begin() && std::prev(next)->second.end > start;) {
     const Extent& old = std::prev(next)->second;
     const bool is_same = old.tag == answer.tag;
     extent.since = std::max(extent.since, is_same ? old.since : old.seen > now - kLately ? now : 0);
@@ -54,7 +56,8 @@ Nanos KnownCode::note_extent(const runtimes::Answer& answer, Nanos now) {
 
 void KnownCode::renew(Entry& entry, const runtimes::Answer& answer, const Inquiry& inquiry,
                       std::span<const std::shared_ptr<Image>> images) {
-  entry.since = std::max({epoch_began_, note_extent(answer, inquiry.ended), entry.tag != 0 ? inquiry.ended : entry.checked});
+  entry.since = std::max(
+      {epoch_began_, note_extent(answer, inquiry.ended), entry.tag != 0 ? inquiry.ended : entry.checked});
   entry.tag = answer.tag;
   entry.rule = answer.rule;
   entry.origin = answer.origin;
@@ -74,7 +77,8 @@ void KnownCode::learn(const Inquiry& inquiry, FunctionImages& functions) {
   }
   std::vector<std::shared_ptr<Image>> images;
   images.reserve(all.functions.size());
-  for (const runtimes::SourceFunction& function : all.functions) images.push_back(functions.image_of(runtime_, function));
+  for (const runtimes::SourceFunction& function : all.functions)
+    images.push_back(functions.image_of(runtime_, function, inquiry.coming.user));
   for (std::size_t index = 0; index < inquiry.questions.size(); ++index) {
     const pmcs_runtime_frame& frame = inquiry.questions[index].frame;
     const auto found = entries_.find(key_of(frame));
@@ -84,9 +88,13 @@ void KnownCode::learn(const Inquiry& inquiry, FunctionImages& functions) {
     if (index >= all.answers.size()) continue;
     const runtimes::Answer& answer = all.answers[index];
     if (answer.same && answer.tag != entry.tag) continue;  // It has been forgotten meanwhile.
+    const auto has_image = [&](const auto& scope) { return images[scope.function] != nullptr; };
     if (answer.tag == entry.tag) {
       const auto after = extents_.upper_bound(frame.code);
-      if (after != extents_.begin() && std::prev(after)->second.tag == entry.tag) std::prev(after)->second.seen = inquiry.ended;
+      if (after != extents_.begin() && std::prev(after)->second.tag == entry.tag)
+        std::prev(after)->second.seen = inquiry.ended;
+    } else if (!std::ranges::all_of(answer.scopes, has_image)) {
+      entry.tag = 0;  // There is no room for its names now, and the next sample asks again.
     } else if (frame.tag == 0 || answer.tag != 0) {
       renew(entry, answer, inquiry, images);
     }

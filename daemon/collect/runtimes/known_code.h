@@ -22,7 +22,7 @@ class KnownCode : NonCopyable {
     std::vector<runtimes::LineRow> lines;
     runtimes::StepRule rule;
     std::uint32_t origin = 0;
-    std::uint32_t tag = 0;    ///< 0 if nothing was found.
+    std::uint32_t tag = 0;     ///< 0 if nothing was found.
     std::uint32_t reuses = 0;  ///< How many had been seen when it was last found.
     std::uint32_t bytes = 0;
     Nanos since = 0;
@@ -35,17 +35,20 @@ class KnownCode : NonCopyable {
   };
 
   KnownCode(const runtimes::Runtime& runtime, const Attempt& attached)
-      : runtime_(runtime), epoch_(attached.attachment.epoch), epoch_began_(epoch_ != 0 ? attached.ended : 0) {}
+      : runtime_(runtime),
+        epoch_(attached.attachment.epoch),
+        epoch_began_(epoch_ != 0 ? attached.ended : 0) {}
 
   /// It makes a blank one if there is none.
   Entry& entry_of(const pmcs_runtime_frame& frame, Nanos time);
   static bool needs_reading(const Entry& entry, const pmcs_runtime_frame& frame, Nanos time) {
     return entry.checked < time && (frame.tag == 0 || entry.tag == 0);
   }
-  /// Whether it tells the frame's code in a sample of that time. If it still needs reading, it is taken to hold
-  /// unless reuse has been seen since.
+  /// Whether it tells the frame's code in a sample of that time. If it still needs reading, it is taken to
+  /// hold unless reuse has been seen since.
   [[nodiscard]] bool holds(const Entry& entry, const pmcs_runtime_frame& frame, Nanos time) const {
-    return entry.tag != 0 && (frame.tag != 0 || (time >= entry.since && (time <= entry.checked || entry.reuses == reuses_)));
+    return entry.tag != 0 &&
+           (frame.tag != 0 || (time >= entry.since && (time <= entry.checked || entry.reuses == reuses_)));
   }
   /// Adds a question for the entry.
   static void ask(Entry& entry, const pmcs_runtime_frame& frame, const std::shared_ptr<Inquiry>& inquiry);

@@ -13,7 +13,9 @@ void mark_plumbing(Window& window) {
   plumbing.reserve(window.functions.size());
   for (const Function& function : window.functions)
     plumbing.push_back(runtimes::is_plumbing(window.modules[function.module], function.name));
-  const auto is_plumbing = [&](std::uint32_t frame) -> bool { return plumbing[window.frames[frame].function]; };
+  const auto is_plumbing = [&](std::uint32_t frame) -> bool {
+    return plumbing[window.frames[frame].function];
+  };
   for (Count& count : window.counts) {
     if (count.key.stack == kNoStack || !is_plumbing(count.key.frame)) continue;
     const std::vector<std::uint32_t>& callers = window.stacks[count.key.stack].frames;

@@ -15,7 +15,10 @@ Mapping as_inherited(Mapping mapping, const Fork& fork) {
 }  // namespace
 
 RuntimeProcess::RuntimeProcess(RuntimeServices& services, Mapping mapped, std::uint32_t uid)
-    : mapping(std::move(mapped)), user(uid), services_(services), runtime_(runtimes::runtime_likely_in(mapping.path)) {}
+    : mapping(std::move(mapped)),
+      user(uid),
+      services_(services),
+      runtime_(runtimes::runtime_likely_in(mapping.path)) {}
 
 RuntimeProcess::RuntimeProcess(const RuntimeProcess& parent, const Fork& fork)
     : mapping(as_inherited(parent.mapping, fork)),
@@ -32,11 +35,14 @@ void RuntimeProcess::try_attaching(Nanos time) {
   // A program may load a runtime long before it starts it, or never do so.
   if (first_tried_ != 0 && last_attempt_) {
     const Nanos tried_for = last_attempt_->began - first_tried_;
-    if (time <= last_attempt_->began + (tried_for < kEagerFor ? 0 : std::min(tried_for / 8, 10 * kSecond))) return;
+    if (time <= last_attempt_->began + (tried_for < kEagerFor ? 0 : std::min(tried_for / 8, 10 * kSecond)))
+      return;
   }
   attempt_ = std::make_shared<Attempt>(user);
   if (first_tried_ == 0) first_tried_ = attempt_->coming.since;
-  services_.queue.post(user, 0, [jobs = services_.jobs, attempt = attempt_, mapped = mapping] { jobs->run(*attempt, mapped); });
+  services_.queue.post(user, 0, [jobs = services_.jobs, attempt = attempt_, mapped = mapping] {
+    jobs->run(*attempt, mapped);
+  });
 }
 
 void RuntimeProcess::settle(const std::shared_ptr<Attempt>& attempt) {
@@ -47,9 +53,10 @@ void RuntimeProcess::settle(const std::shared_ptr<Attempt>& attempt) {
   if (!attempt->upload) return;
   state_ = State::attached;
   // Processes that forked before we came are known by their stacks. Tags tell what their code has in common.
-  const std::pair key(attempt->start_stack, attempt->owner);
+  const std::pair key(attempt->start_stack, attempt->standing);
   const auto relative = services_.instances.find(key);
-  if (relative != services_.instances.end() && !runtime_->traits().generates_code) instance_ = relative->second.lock();
+  if (relative != services_.instances.end() && !runtime_->traits().generates_code)
+    instance_ = relative->second.lock();
   if (instance_ && instance_->attached->attachment.layout == attempt->attachment.layout) return;
   instance_ = std::make_shared<RuntimeInstance>(*runtime_, attempt);
   services_.instances.emplace(key, instance_);
@@ -67,14 +74,17 @@ RuntimeProcess::State RuntimeProcess::update() {
   return state_;
 }
 
-std::shared_ptr<RuntimeJob> RuntimeProcess::require(KnownCode::Entry& entry, const pmcs_runtime_frame& frame, Nanos time) {
+std::shared_ptr<RuntimeJob> RuntimeProcess::require(KnownCode::Entry& entry, const pmcs_runtime_frame& frame,
+                                                    Nanos time) {
   if (!KnownCode::needs_reading(entry, frame, time)) return nullptr;
   // A tag holds whenever it is read. Without one, the reading must begin after the sample.
   const Inquiry* asked = entry.inquiry.get();
-  if (asked != nullptr && !asked->done && (frame.tag != 0 || asked->coming.since >= time)) return entry.inquiry;
+  if (asked != nullptr && !asked->done && (frame.tag != 0 || asked->coming.since >= time))
+    return entry.inquiry;
   if (is_unreadable_) return nullptr;
   if (!next_) next_ = std::make_shared<Inquiry>(user);
-  if (next_->questions.size() < code::RuntimeNamesRequest::kMostQuestions) KnownCode::ask(entry, frame, next_);
+  if (next_->questions.size() < code::RuntimeNamesRequest::kMostQuestions)
+    KnownCode::ask(entry, frame, next_);
   return next_;
 }
 
@@ -82,8 +92,9 @@ bool RuntimeProcess::flush() {
   update();
   if (next_ && !running_) {
     running_ = std::exchange(next_, nullptr);
-    services_.queue.post(user, 0, [jobs = services_.jobs, inquiry = running_, pid = mapping.pid,
-                                   attached = instance_->attached] { jobs->run(*inquiry, pid, *attached); });
+    services_.queue.post(user, 0,
+                         [jobs = services_.jobs, inquiry = running_, pid = mapping.pid,
+                          attached = instance_->attached] { jobs->run(*inquiry, pid, *attached); });
   }
   return running_ || attempt_;
 }

@@ -29,8 +29,8 @@ struct RuntimeServices {
   std::shared_ptr<RuntimeJobs> jobs;
   FairQueue queue;
   FunctionImages functions;
-  /// By the start of the stack, and whose worker reads it.
-  std::multimap<std::pair<std::uint64_t, std::uint32_t>, std::weak_ptr<RuntimeInstance>> instances;
+  /// By the start of the stack, and Attempt::standing.
+  std::multimap<std::pair<std::uint64_t, std::string>, std::weak_ptr<RuntimeInstance>> instances;
   std::set<std::string> notes;  ///< For the open window.
 };
 
@@ -45,7 +45,8 @@ class RuntimeProcess : NonCopyable {
 
   /// Takes in the jobs that are done.
   State update();
-  /// Tries to attach, unless that is under way, settled, or has been tried too lately for a sample of that time.
+  /// Tries to attach, unless that is under way, settled, or has been tried too lately for a sample of that
+  /// time.
   void try_attaching(Nanos time);
   /// Asks about the code of a frame in a sample of that time. Returns the job to wait for, or null.
   std::shared_ptr<RuntimeJob> require(KnownCode::Entry& entry, const pmcs_runtime_frame& frame, Nanos time);

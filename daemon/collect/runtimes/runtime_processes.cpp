@@ -64,7 +64,8 @@ void RuntimeProcesses::fork(const Fork& fork) {
   for (auto [at, last] = processes_.equal_range(fork.pid); at != last; ++at) {
     if (at->second->mapping.time == fork.time) return;
   }
-  if (has_room(fork.pid, parent->user)) processes_.emplace(fork.pid, std::make_shared<RuntimeProcess>(*parent, fork));
+  if (has_room(fork.pid, parent->user))
+    processes_.emplace(fork.pid, std::make_shared<RuntimeProcess>(*parent, fork));
 }
 
 void RuntimeProcesses::end(std::uint32_t pid, Nanos time) {
@@ -126,7 +127,9 @@ void RuntimeProcesses::flush() {
 
 void RuntimeProcesses::wait(Nanos longest) {
   const Nanos deadline = os::monotonic_now() + longest;
-  const auto is_attaching = [](const auto& process) { return process->running_attempt() && !process->running_attempt()->done; };
+  const auto is_attaching = [](const auto& process) {
+    return process->running_attempt() && !process->running_attempt()->done;
+  };
   while (std::ranges::any_of(busy_, is_attaching) && os::monotonic_now() < deadline) {
     services_.queue.supervise();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -154,31 +157,43 @@ void RuntimeProcesses::sweep(Nanos released) {
     return goes;
   });
   std::erase_if(services_.instances, [](const auto& entry) { return entry.second.expired(); });
+  make_room_for_names();
   if (released < next_ageing_) return;
   next_ageing_ = released + kMinute;
-  for (const auto& [key, instance] : services_.instances) instance.lock()->code.forget_unused_since(released - kUnusedCodeKept);
+  for (const auto& [key, instance] : services_.instances)
+    instance.lock()->code.forget_unused_since(released - kUnusedCodeKept);
   services_.functions.sweep();
+}
+
+void RuntimeProcesses::each_code(const std::function<void(std::uint32_t, KnownCode&)>& use) {
+  for (const auto& [key, held] : services_.instances) {
+    if (const auto instance = held.lock()) use(instance->attached->coming.user, instance->code);
+  }
 }
 
 void RuntimeProcesses::keep_within_bytes() {
   constexpr int kMostRounds = 16;
-  const auto each_instance = [this](const auto& use) {
-    for (const auto& [key, held] : services_.instances) {
-      if (const auto instance = held.lock()) use(instance->attached->coming.user, instance->code);
-    }
-  };
   for (int round = 0; round < kMostRounds; ++round) {
-    std::size_t all = services_.functions.bytes();
-    each_instance([&](std::uint32_t /*user*/, KnownCode& code) { all += code.bytes(); });
+    std::size_t all = 0;
+    each_code([&](std::uint32_t /*user*/, KnownCode& code) { all += code.bytes(); });
     if (all <= (round == 0 ? kMostBytes : kMostBytes / 8 * 7)) return;
     std::map<std::uint32_t, std::size_t> by_user;
-    each_instance([&](std::uint32_t user, KnownCode& code) { by_user[user] += code.bytes(); });
+    each_code([&](std::uint32_t user, KnownCode& code) { by_user[user] += code.bytes(); });
     const auto most = std::ranges::max_element(by_user, {}, [](const auto& entry) { return entry.second; });
-    each_instance([&](std::uint32_t user, KnownCode& code) {
-      if (round > 0 && user == most->first) code.halve();
+    each_code([&](std::uint32_t user, KnownCode& code) {
+      if (user == most->first) code.halve();
     });
-    services_.functions.sweep();
   }
+}
+
+// The open window holds on to some of the names, so this may take several calls.
+void RuntimeProcesses::make_room_for_names() {
+  FunctionImages& functions = services_.functions;
+  if (functions.bytes() < FunctionImages::kMostBytes / 8 * 7) return;
+  functions.sweep();
+  each_code([&](std::uint32_t user, KnownCode& code) {
+    if (!functions.has_room(user)) code.halve();
+  });
 }
 
 std::vector<std::string> RuntimeProcesses::take_notes() {

@@ -10,11 +10,12 @@ namespace pmc::collect {
 class RuntimeProcesses : NonCopyable {
  public:
   /// What has been read of all their code. Beyond it, the user with most forgets what was used least lately.
-  static constexpr std::size_t kMostBytes = 24U << 20U;
+  static constexpr std::size_t kMostBytes = 16U << 20U;
   static constexpr std::size_t kMostOfOneUser = 4096;
 
   /// Without a walker, it does nothing.
-  RuntimeProcesses(std::shared_ptr<code::Symbolizer> symbolizer, std::shared_ptr<source::RuntimeWalker> walker);
+  RuntimeProcesses(std::shared_ptr<code::Symbolizer> symbolizer,
+                   std::shared_ptr<source::RuntimeWalker> walker);
   ~RuntimeProcesses() { services_.queue.stop(); }
 
   /// A file has been mapped, or was found to be. It is looked at if its name is likely, and then before the
@@ -51,10 +52,12 @@ class RuntimeProcesses : NonCopyable {
   std::shared_ptr<RuntimeProcess> add(const Mapping& mapping, bool is_new);
   bool has_room(std::uint32_t pid, std::uint32_t user);
   void sweep(Nanos released);
+  void each_code(const std::function<void(std::uint32_t user, KnownCode&)>& use);
   void keep_within_bytes();
+  void make_room_for_names();
 
   RuntimeServices services_;
-  Processes processes_;  ///< By pid.
+  Processes processes_;                          ///< By pid.
   std::map<std::uint32_t, std::size_t> counts_;  ///< By user.
   std::set<std::shared_ptr<RuntimeProcess>> busy_;
   std::vector<pmcs_runtime_frame> frames_;

@@ -10,8 +10,11 @@ namespace {
 
 /// After this, a runtime whose frames are never found is taken for a build that pmcsample does not know.
 constexpr Nanos kFramesExpectedAfter = kSecond;
+/// With those that were inlined, which the process's own tables list.
+constexpr std::size_t kMostLocations = 4096;
 
-void copy_frames(const RuntimeInstance& instance, const RuntimeStack& stack, std::vector<pmcs_runtime_frame>& frames) {
+void copy_frames(const RuntimeInstance& instance, const RuntimeStack& stack,
+                 std::vector<pmcs_runtime_frame>& frames) {
   frames.resize(stack.kind == instance.layout.kind ? stack.frames.size() / sizeof(pmcs_runtime_frame) : 0);
   const auto bytes = std::as_writable_bytes(std::span(frames));
   std::copy_n(stack.frames.begin(), bytes.size(), bytes.begin());
@@ -53,8 +56,9 @@ void RuntimeWalk::begin(RuntimeProcess* process, const Sample& sample) {
   if (instance_ == nullptr) return;
   copy_frames(*instance_, sample.stack->runtime, frames_);
   // The module may have gone through the runtime's code by frame pointers, before it knew better.
-  may_walk_ = std::cmp_equal(std::ranges::count_if(sample.stack->user, [this](std::uint64_t address) { return owns(address); }),
-                             frames_.size());
+  may_walk_ = std::cmp_equal(
+      std::ranges::count_if(sample.stack->user, [this](std::uint64_t address) { return owns(address); }),
+      frames_.size());
 }
 
 const KnownCode::Entry* RuntimeWalk::look_up(const pmcs_runtime_frame& frame) {
@@ -63,19 +67,21 @@ const KnownCode::Entry* RuntimeWalk::look_up(const pmcs_runtime_frame& frame) {
   return instance_->code.holds(entry, frame, sample_->time) ? &entry : nullptr;
 }
 
-bool RuntimeWalk::walk(pmcs_registers& registers, std::uint64_t stack_address, ByteSpan stack, std::size_t room,
-                       std::vector<std::uint64_t>& frames) {
+bool RuntimeWalk::walk(pmcs_registers& registers, std::uint64_t stack_address, ByteSpan stack,
+                       std::size_t room, std::vector<std::uint64_t>& frames) {
   const auto find = [this](const pmcs_runtime_frame& frame) {
     const KnownCode::Entry* entry = look_up(frame);
     return entry != nullptr ? std::optional(entry->rule) : std::nullopt;
   };
   runtimes::MemoryCopy copy(stack_address, stack);
-  return may_walk_ && instance_->runtime.walk(instance_->layout, find, copy, registers, room, frames, frames_);
+  return may_walk_ &&
+         instance_->runtime.walk(instance_->layout, find, copy, registers, room, frames, frames_);
 }
 
 std::shared_ptr<RuntimeJob> RuntimeWalk::awaited() {
   if (process_ == nullptr) return nullptr;
-  for (std::size_t index = entries_.size(); index < frames_.size(); ++index) entries_.push_back(look_up(frames_[index]));
+  for (std::size_t index = entries_.size(); index < frames_.size(); ++index)
+    entries_.push_back(look_up(frames_[index]));
   // One round of questions is to serve the whole stack.
   if (awaited_) ask_about(*process_, *sample_, suspects_);
   return std::exchange(awaited_, nullptr);
@@ -87,15 +93,19 @@ bool RuntimeWalk::explain_absence(std::span<const std::uint64_t> native) {
   std::set<std::string>& notes = process_->services().notes;
   if (!attempt->attachment.problem.empty()) return notes.insert(attempt->attachment.problem), true;
   const bool interprets = std::ranges::any_of(native, [&](std::uint64_t address) {
-    return std::ranges::any_of(attempt->evaluator, [&](const runtimes::Span& part) { return part.contains(address); });
+    return std::ranges::any_of(attempt->evaluator,
+                               [&](const runtimes::Span& part) { return part.contains(address); });
   });
   if (!interprets) return true;
-  const Nanos expected = (instance_ != nullptr ? instance_->attached->ended : process_->mapping.time) + kFramesExpectedAfter;
-  if (sample_->time < expected || (instance_ != nullptr && instance_->has_shown_frames) || (instance_ == nullptr && attempt->began < expected))
+  const Nanos expected =
+      (instance_ != nullptr ? instance_->attached->ended : process_->mapping.time) + kFramesExpectedAfter;
+  if (sample_->time < expected || (instance_ != nullptr && instance_->has_shown_frames) ||
+      (instance_ == nullptr && attempt->began < expected))
     return false;
-  notes.insert(fmt::format("{} frames are missing for a process in which pmcsample does not find its threads' states; "
-                           "please report how it was built",
-                           process_->runtime()->traits().language));
+  notes.insert(
+      fmt::format("{} frames are missing for a process in which pmcsample does not find its threads' states; "
+                  "please report how it was built",
+                  process_->runtime()->traits().language));
   return true;
 }
 
@@ -110,14 +120,20 @@ bool RuntimeWalk::finish(std::span<const std::uint64_t> native, bool whole, cons
     return explain_absence(native) && whole;
   }
   const RuntimeStack& walked = sample_->stack->runtime;
-  const auto file_of = [this](std::size_t index) { return native_[index].image ? native_[index].image->path() : ""; };
+  const auto file_of = [this](std::size_t index) {
+    return native_[index].image ? native_[index].image->path() : "";
+  };
   slots_.clear();
   const bool is_complete = instance_->runtime.interleave(
-      instance_->layout, {native, file_of, whole, instance_->attached->evaluator, frames_, walked.calls, walked.whole}, slots_);
+      instance_->layout,
+      {native, file_of, whole, instance_->attached->evaluator, frames_, walked.calls, walked.whole}, slots_);
   RuntimeServices& services = process_->services();
   for (const auto& [kind, index] : slots_) {
     using enum runtimes::Slot::Kind;
-    if (kind == runtime && entries_[index] != nullptr) {
+    if (locations.size() >= kMostLocations) return false;
+    // A later reading may have been taken in since the entry was looked up.
+    if (kind == runtime && entries_[index] != nullptr &&
+        instance_->code.holds(*entries_[index], frames_[index], sample_->time)) {
       entries_[index]->locate(frames_[index], locations);
     } else if (kind == runtime) {
       locations.push_back({services.functions.unnamed(instance_->runtime)});

@@ -24,7 +24,8 @@ std::size_t bytes_in(const std::vector<Record>& records) {
   std::size_t bytes = sizeof(Record) * records.size();
   for (const Record& record : records) {
     const auto* sample = std::get_if<Sample>(&record);
-    if (sample != nullptr && sample->stack) bytes += sizeof(SampledStack) + sample->stack->slice.size() + sample->stack->runtime.frames.size();
+    if (sample != nullptr && sample->stack)
+      bytes += sizeof(SampledStack) + sample->stack->slice.size() + sample->stack->runtime.frames.size();
   }
   return bytes;
 }
@@ -209,7 +210,9 @@ void WindowBuilder::balance_threads() {
 
 void WindowBuilder::count_sample(const Sample& sample, std::size_t index) {
   const aggregate::Callers* callers = sample.stack ? wiring_.walker.walked_callers_of(index) : nullptr;
-  CodeLocation place = callers != nullptr && callers->innermost ? *callers->innermost : wiring_.attribution.locate(sample, sample.pc, sample.mode);
+  CodeLocation place = callers != nullptr && callers->innermost
+                           ? *callers->innermost
+                           : wiring_.attribution.locate(sample, sample.pc, sample.mode);
   if (!whole_windows_asked_ && place.image && place.image->is_named_late() &&
       !(sample.stack && wiring_.attribution.runtimes().walks_generated_code(sample.pid, sample.time))) {
     whole_windows_asked_ = true;

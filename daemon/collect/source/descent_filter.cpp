@@ -36,7 +36,9 @@ class DescentFilter final : public Source {
   void start() override { inner_->start(); }
   void select_group(std::uint32_t group) override { inner_->select_group(group); }
   [[nodiscard]] std::weak_ptr<Device> uploads() const override { return inner_->uploads(); }
-  [[nodiscard]] std::shared_ptr<RuntimeWalker> runtime_walker() const override { return inner_->runtime_walker(); }
+  [[nodiscard]] std::shared_ptr<RuntimeWalker> runtime_walker() const override {
+    return inner_->runtime_walker();
+  }
   RateControl* rate_control() override { return inner_->rate_control(); }
   [[nodiscard]] std::vector<std::string> notes() const override { return inner_->notes(); }
 

@@ -102,12 +102,11 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
 void set_stacks(const Device& device, const StackSettings& stacks) {
   if (stacks.mode == StackSettings::Mode::none) return;
   const bool unwinds = stacks.mode == StackSettings::Mode::unwind;
-  pmcs_stack_config config{
-      .size = sizeof config,
-      .flags = PMCS_STACKS_WITH_TOP | (unwinds ? PMCS_STACKS_WITH_RUNTIMES : 0),
-      .mode = unwinds ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
-      .depth = stacks.depth,
-      .slice_bytes = stacks.bytes.value_or(PMCS_MAX_SLICE_BYTES) & ~7U};
+  pmcs_stack_config config{.size = sizeof config,
+                           .flags = PMCS_STACKS_WITH_TOP | (unwinds ? PMCS_STACKS_WITH_RUNTIMES : 0),
+                           .mode = unwinds ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
+                           .depth = stacks.depth,
+                           .slice_bytes = stacks.bytes.value_or(PMCS_MAX_SLICE_BYTES) & ~7U};
   device.call(PMCS_IOC_SET_STACKS, &config, "take call stacks");
 }
 

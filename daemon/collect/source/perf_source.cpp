@@ -271,6 +271,7 @@ class PerfSource final : public Source, RateControl {
   void take_runtime_frames(unsigned cpu, std::uint64_t id, ByteCursor fields) {
     cpus_[cpu].runtime = {};
     if (!streams_.walker() || !streams_.walker()->is_output(cpu, id)) return;
+    if (ring_losses_) ring_losses_->take_other(cpu);
     fields.take<std::uint32_t>();  // The size.
     interrupts_.program_time += static_cast<Nanos>(fields.take<decltype(pmc_bpf_output::nanoseconds)>());
     cpus_[cpu].runtime = decode_runtime_frames(fields);
@@ -306,7 +307,7 @@ class PerfSource final : public Source, RateControl {
   struct CpuState {
     std::uint64_t sequence = 0;
     std::vector<bool> after_loss;  ///< For each event: it has had no sample since the last loss.
-    RuntimeStack runtime;  ///< For its next sample.
+    RuntimeStack runtime;          ///< For its next sample.
   };
   struct ThreadState {
     /// By CPU, event and steps.

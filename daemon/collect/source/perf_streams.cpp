@@ -142,7 +142,8 @@ bool PerfStreams::open_stream(Stream stream, bool from_exec) {
   stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
   add_group_members(stream);
   rings_.connect(stream.fd.get(), stream.cpu);
-  if (walker_ && !event.precise()) walker_->add_event(stream.fd.get(), stream.cpu, stream.tid != kEveryThread);
+  if (walker_ && !event.precise())
+    walker_->add_event(stream.fd.get(), stream.cpu, stream.tid != kEveryThread);
   std::uint64_t id = 0;
   ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);
   if (selected(stream)) stream.turn(true);

@@ -32,7 +32,7 @@ struct Interrupts {
   std::vector<std::uint64_t> by_event;
   std::uint64_t copied_bytes = 0;     ///< Of stacks, unless the handler is timed.
   std::optional<Nanos> handler_time;  ///< If the source measures it.
-  Nanos program_time = 0;  ///< In the BPF program.
+  Nanos program_time = 0;             ///< In the BPF program.
 };
 
 class RateControl {

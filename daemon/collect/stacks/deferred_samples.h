@@ -24,7 +24,7 @@ struct DeferredSample {
   std::shared_ptr<process::Process> process;  ///< A copy, without its threads.
   std::shared_ptr<Image> generated_code;      ///< Null if the process had none.
   std::size_t bytes = 0;
-  std::shared_ptr<RuntimeProcess> runtime;  ///< Null if it had none.
+  std::shared_ptr<RuntimeProcess> runtime;    ///< Null if it had none.
   std::optional<std::size_t> trusted_frames;  ///< If not all that the module walked can be trusted.
 };
 

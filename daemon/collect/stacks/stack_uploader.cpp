@@ -49,7 +49,7 @@ void StackUploader::refresh(const Sample& sample) {
 
   Upload upload{.space = known->generation};
   const Unwinding generated{.known = attribution_.follows_frame_pointers(*known, sample.time) &&
- !attribution_.runtimes().walks_generated_code(sample.pid, sample.time)};
+                                     !attribution_.runtimes().walks_generated_code(sample.pid, sample.time)};
   for (const process::Range* range : known->space.walkable()) {
     const Unwinding unwinding = range->image ? rules_.of(range->image, sample.time, false) : generated;
     if (!unwinding.known || !known->is_sure_of(*range, sample.time)) continue;

@@ -81,7 +81,8 @@ const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) 
       locations.erase(locations.begin());
     }
   } else {
-    for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i) locations.push_back(location_of(i));
+    for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i)
+      locations.push_back(location_of(i));
   }
   located_.clear();
   own_rules_.clear();

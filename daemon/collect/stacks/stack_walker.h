@@ -97,7 +97,7 @@ class StackWalker final : FrameFinder {
   std::vector<std::uint64_t> frames_;
   /// The addresses that the latest walk located, by their places among the frames.
   std::vector<std::pair<std::uint64_t, CodeLocation>> located_;
-  std::deque<pmcs_unwind_rule> own_rules_;  ///< Those of generated code that the latest walk met.
+  std::deque<pmcs_unwind_rule> own_rules_;           ///< Those of generated code that the latest walk met.
   std::shared_ptr<RuntimeProcess> runtime_process_;  ///< That of the latest walk, or null.
   RuntimeWalk runtime_;
   bool is_trusted_ = true;  ///< If not, the latest walk ends with the frames that could be.

@@ -28,8 +28,8 @@ bool walk_slice(const SampledStack& stack, std::size_t depth, FrameFinder& finde
   std::memcpy(&registers, slice.data(), sizeof registers);
   const auto find = [&](std::uint64_t address) { return finder.code_of(frames.size(), address); };
   unwind::Chain chain{stack.chain};
-  const bool whole =
-      unwind::walk(registers, slice.subspan(sizeof registers), find, depth, frames, chain, finder.generated_code()) == PMCS_END_WHOLE;
+  const bool whole = unwind::walk(registers, slice.subspan(sizeof registers), find, depth, frames, chain,
+                                  finder.generated_code()) == PMCS_END_WHOLE;
   return !finder.is_stuck() &&
          check(stack, {frames, whole, chain.joined_at.value_or(unwind::WalkedStack::kNeverChained)}, finder);
 }

@@ -119,15 +119,18 @@ void list_script(Listing& listing, const query::FunctionSamples& samples, code::
   for (const auto& entry : samples.by_offset) numbers.push_back(entry.first);
   SourceFiles sources(options.source_dirs, symbolizer, lines);
   const bool has_lines = function.start != 0 && !numbers.empty() && numbers.front() >= function.start;
-  const std::vector<std::string> script = has_lines ? sources.script_of(listing.module.path, function, numbers) : std::vector<std::string>();
+  const std::vector<std::string> script =
+      has_lines ? sources.script_of(listing.module.path, function, numbers) : std::vector<std::string>();
   if (!script.empty()) {
-    const std::uint64_t last = std::max(numbers.back(), std::min<std::uint64_t>(function.start + function.size - 1, script.size()));
+    const std::uint64_t last =
+        std::max(numbers.back(), std::min<std::uint64_t>(function.start + function.size - 1, script.size()));
     numbers.resize(last - function.start + 1);
     std::iota(numbers.begin(), numbers.end(), function.start);
   }
   const std::vector<lines::SourceLocation> locations = symbolizer.locate(lines, numbers);
   for (std::size_t index = 0; index < numbers.size(); ++index) {
-    Instruction& line = listing.instructions.emplace_back(Instruction{.offset = numbers[index], .address = numbers[index]});
+    Instruction& line =
+        listing.instructions.emplace_back(Instruction{.offset = numbers[index], .address = numbers[index]});
     line.amounts = amounts_at(samples, numbers[index]);
     line.location = locations[index];
     if (!script.empty()) line.source = script[numbers[index] - 1];
@@ -160,7 +163,8 @@ Listing make_listing(const query::FunctionSamples& samples, const ListingOptions
     return listing;
   }
   if (!traits.in_file) {
-    listing.warnings.push_back(fmt::format("no source or disassembly, only sampled offsets: {}", traits.why_no_code));
+    listing.warnings.push_back(
+        fmt::format("no source or disassembly, only sampled offsets: {}", traits.why_no_code));
   } else if (!samples.by_offset.empty()) {
     try {
       listing.instructions = disassemble(samples, symbolizer, options.syntax);

@@ -195,13 +195,15 @@ std::vector<std::string_view> split_lines(std::string_view text) {
   return lines;
 }
 
-std::string why_not_script(std::string_view text, const Function& function, std::span<const std::uint64_t> code) {
+std::string why_not_script(std::string_view text, const Function& function,
+                           std::span<const std::uint64_t> code) {
   constexpr std::size_t kLongestHead = 40;
   const Lines lines = split_lines(text);
   for (const std::uint64_t number : code) {
     if (number > lines.size()) return fmt::format("it has no line {}", number);
     // Code whose line was not known stands at the function's first.
-    if (number > function.start && (!holds_code(lines[number - 1]) || unindented(lines[number - 1]).starts_with('#')))
+    if (number > function.start &&
+        (!holds_code(lines[number - 1]) || unindented(lines[number - 1]).starts_with('#')))
       return fmt::format("line {} holds no code", number);
   }
   std::string_view name = std::string_view(function.name).substr(0, function.name.find('('));
@@ -210,9 +212,11 @@ std::string why_not_script(std::string_view text, const Function& function, std:
   // Python's first line is that of its first decorator or its def, and Java's that of its first statement.
   const bool looks_up = function.name.ends_with(')');
   const bool is_decorated = unindented(lines[function.start - 1]).starts_with('@');
-  for (std::size_t index = function.start - 1, left = kLongestHead; index < lines.size() && left > 0; --left) {
+  for (std::size_t index = function.start - 1, left = kLongestHead; index < lines.size() && left > 0;
+       --left) {
     const std::string_view line = unindented(lines[index]);
-    const bool defines = line.starts_with("def ") || line.starts_with("async def ") || line.starts_with("class ");
+    const bool defines =
+        line.starts_with("def ") || line.starts_with("async def ") || line.starts_with("class ");
     if (has_word(line, name) && (looks_up || defines)) return "";
     if (looks_up ? line.starts_with('}') && index + 1 < function.start : defines || !is_decorated) break;
     index += looks_up ? -1 : 1;

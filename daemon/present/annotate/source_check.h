@@ -19,6 +19,7 @@ std::vector<std::string_view> split_lines(std::string_view text);
 std::string why_not_source(std::string_view text, const lines::SourceFacts& facts);
 
 /// The same for an interpreted function, of which its first line and some lines with code are known.
-std::string why_not_script(std::string_view text, const Function& function, std::span<const std::uint64_t> code);
+std::string why_not_script(std::string_view text, const Function& function,
+                           std::span<const std::uint64_t> code);
 
 }  // namespace pmc::present

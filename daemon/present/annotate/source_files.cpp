@@ -40,7 +40,7 @@ bool is_namesake(const std::string& candidate, const std::string& path, const li
 }  // namespace
 
 std::vector<std::string> SourceFiles::read(const std::string& path, const lines::SourceFacts& facts,
- const std::function<std::string(std::string_view)>& why_not) {
+                                           const std::function<std::string(std::string_view)>& why_not) {
   std::string refusal;
   for (const std::string& candidate : paths_to_try(path, dirs_)) {
     const std::optional<std::string> text = os::read_at_most(os::open_regular(candidate), kLargestSource);

@@ -2,8 +2,8 @@
 // The text of source lines, from files that match the build.
 #pragma once
 
-#include <map>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,13 +22,14 @@ class SourceFiles {
   /// For the line of the instruction at `offset`. Nothing if no file fits, or it has no such line.
   std::optional<std::string> text_of(const lines::Line& line, std::uint64_t offset);
   /// All lines of the file of an interpreted function, which has code at those lines. None if no file fits.
-  std::vector<std::string> script_of(const std::string& path, const Function& function, std::span<const std::uint64_t> code);
+  std::vector<std::string> script_of(const std::string& path, const Function& function,
+                                     std::span<const std::uint64_t> code);
   /// On the files that were left out.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
   std::vector<std::string> read(const std::string& path, const lines::SourceFacts& facts,
- const std::function<std::string(std::string_view)>& why_not);
+                                const std::function<std::string(std::string_view)>& why_not);
 
   std::vector<std::string> dirs_;
   code::Symbolizer& symbolizer_;

@@ -91,7 +91,8 @@ std::string script_text(const Listing& listing, const Instruction& line, const C
     return std::min(source.size(), source.find_first_not_of(" \t"));
   };
   const std::size_t digits = std::to_string(listing.instructions.back().offset).size();
-  const std::size_t indent = indent_of(line) - std::min(indent_of(line), indent_of(listing.instructions.front()));
+  const std::size_t indent =
+      indent_of(line) - std::min(indent_of(line), indent_of(listing.instructions.front()));
   const std::string start = fmt::format("{:>{}}  {:{}}", line.offset, digits, "", indent);
   return start + source_text(*line.source, columns.room(start.size()));
 }
@@ -142,7 +143,8 @@ std::string joined_lines(const std::vector<std::string>& lines) {
 }
 
 std::string annotation_head(const query::FoundFunction& found, const Listing& listing, std::size_t width) {
-  const std::string build = listing.module.kind != ModuleKind::interpreted ? query::build_label(listing.module) : "";
+  const std::string build =
+      listing.module.kind != ModuleKind::interpreted ? query::build_label(listing.module) : "";
   std::vector<std::string> others;
   for (const query::OtherFunction& other : found.others) {
     if (others.size() == kMostOthers) {
@@ -194,7 +196,9 @@ TextListing text_listing(const Listing& listing, const OutputStyle& style) {
     if (!shown[index]) {
       const std::size_t first = index;
       while (index + 1 < shown.size() && !shown[index + 1]) ++index;
-      text.rows.push_back(columns.figures({}) + "... " + counted(index + 1 - first, listing.module.kind == ModuleKind::interpreted ? "line" : "instruction") +
+      text.rows.push_back(columns.figures({}) + "... " +
+                          counted(index + 1 - first,
+                                  listing.module.kind == ModuleKind::interpreted ? "line" : "instruction") +
                           " without samples");
       before = {};
       continue;
@@ -208,9 +212,9 @@ TextListing text_listing(const Listing& listing, const OutputStyle& style) {
       most = instruction.amounts.front().total;
       text.hottest = text.rows.size();
     }
-    text.rows.push_back(
-        columns.figures(instruction.amounts) +
-        (line_only ? script_text(listing, instruction, columns) : instruction_text(listing, instruction, columns)));
+    text.rows.push_back(columns.figures(instruction.amounts) +
+                        (line_only ? script_text(listing, instruction, columns)
+                                   : instruction_text(listing, instruction, columns)));
   }
   return text;
 }

@@ -270,7 +270,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   before.join_names();
 
   Ingested result;
-  WindowStats stats{window.duration,  1,          window.markers.size(), window.counters, {},
+  WindowStats stats{window.duration,  1,           window.markers.size(), window.counters, {},
                     window.cpu_times, window.gaps, window.notes};
   for (const auto& [kind, active, counters] : window.events)
     stats.events.push_back({interner.event(kind), active, counters});

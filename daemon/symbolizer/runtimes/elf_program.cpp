@@ -23,11 +23,12 @@ std::set<std::uint64_t> exits_of(std::string_view code, std::uint64_t address) {
   ZydisDecodedInstruction instruction{};
   std::set<std::uint64_t> exits;
   for (std::uint64_t at = 0;
-       at < code.size() &&
-       ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, &code[at], code.size() - at, &instruction));) {
+       at < code.size() && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, &code[at],
+                                                                      code.size() - at, &instruction));) {
     at += instruction.length;
     const std::uint64_t target = at + instruction.raw.imm[0].value.s;
-    if (instruction.meta.category == ZYDIS_CATEGORY_COND_BR && target >= code.size()) exits.insert(address + target);
+    if (instruction.meta.category == ZYDIS_CATEGORY_COND_BR && target >= code.size())
+      exits.insert(address + target);
   }
   return exits;
 }
@@ -35,8 +36,10 @@ std::set<std::uint64_t> exits_of(std::string_view code, std::uint64_t address) {
 }  // namespace
 
 ElfProgram::ElfProgram(const symbols::ElfFile& file) : file_(file) {
-  const std::optional<symbols::ElfSymbols> table = file.wide() ? symbols::dynamic_symbols(file) : std::nullopt;
-  if (table && table->strings.size() <= kMostStringBytes) strings_ = table->strings.text(0, table->strings.size());
+  const std::optional<symbols::ElfSymbols> table =
+      file.wide() ? symbols::dynamic_symbols(file) : std::nullopt;
+  if (table && table->strings.size() <= kMostStringBytes)
+    strings_ = table->strings.text(0, table->strings.size());
 }
 
 // A name may be the end of a longer one.
@@ -65,8 +68,8 @@ std::string ElfProgram::bytes(std::uint64_t address, std::size_t count) {
 
 std::vector<runtimes::Span> ElfProgram::parts_of(runtimes::Span function) {
   std::vector parts{function};
-  const std::set<std::uint64_t> exits =
-      exits_of(bytes(function.start, std::min(function.end - function.start, kLongestEvaluator)), function.start);
+  const std::set<std::uint64_t> exits = exits_of(
+      bytes(function.start, std::min(function.end - function.start, kLongestEvaluator)), function.start);
   if (exits.empty()) return parts;
   unwind::CfiReader frames(unwind::eh_frame_of(file_));
   for (auto entry = frames.next(); entry && parts.size() < kMostParts; entry = frames.next()) {

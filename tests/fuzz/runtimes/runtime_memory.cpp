@@ -23,11 +23,12 @@ std::vector<pmcs_runtime_frame> walk_python(const pmcs_cpython_layout& layout, M
   return frames;
 }
 
-std::vector<pmcs_runtime_frame> walk_java(const Runtime& runtime, const pmcs_runtime& layout, CodeReader& reader,
-                                          MemoryCopy& memory) {
+std::vector<pmcs_runtime_frame> walk_java(const Runtime& runtime, const pmcs_runtime& layout,
+                                          CodeReader& reader, MemoryCopy& memory) {
   constexpr std::size_t kRoom = 8;
   pmcs_registers registers{.pc = memory.get(0), .known = UINT32_MAX};
-  for (std::size_t number = 0; number < 16; ++number) std::span(registers.value)[number] = memory.get<std::uint16_t>(2 * number);
+  for (std::size_t number = 0; number < 16; ++number)
+    std::span(registers.value)[number] = memory.get<std::uint16_t>(2 * number);
   std::vector<pmcs_runtime_frame> frames;
   runtime.list_suspects(layout, registers, memory, frames);
   frames.resize(std::min(frames.size(), kRoom));
@@ -43,14 +44,16 @@ std::vector<pmcs_runtime_frame> walk_java(const Runtime& runtime, const pmcs_run
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data,
+                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
   const std::string_view input(data, size);
   ByteCursor cursor(input);
   const auto layout = cursor.take<pmcs_runtime>();
   const std::string facts(cursor.take_text(sizeof(hotspot::Facts)));
   MemoryCopy memory(0, cursor.rest());
   for (const unsigned minor : {9U, 10U, 11U}) {
-    if (!std::ranges::is_sorted(cpython::decode_lines(input, 1, minor).rows, {}, &LineRow::position)) std::abort();
+    if (!std::ranges::is_sorted(cpython::decode_lines(input, 1, minor).rows, {}, &LineRow::position))
+      std::abort();
   }
   std::ignore = hotspot::method_name(input.substr(0, 40), "f", input.substr(size / 2, 60));
   const Runtime* runtime = runtime_of_kind(layout.kind);
@@ -60,10 +63,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {  // 
 
   const auto reader = runtime->reader(layout, facts, memory);
   code::RuntimeNamesRequest naming{.questions = {{}}};
-  for (const pmcs_runtime_frame& frame : layout.kind == PMCS_RUNTIME_CPYTHON ? walk_python(layout.cpython, memory)
-                                                                             : walk_java(*runtime, layout, *reader, memory))
+  for (const pmcs_runtime_frame& frame : layout.kind == PMCS_RUNTIME_CPYTHON
+                                             ? walk_python(layout.cpython, memory)
+                                             : walk_java(*runtime, layout, *reader, memory))
     naming.questions.push_back({frame});
   // The daemon kills a worker whose reply it does not accept.
-  if (!naming.accepts(answer(*runtime->reader(layout, facts, memory), memory, naming.questions))) std::abort();
+  if (!naming.accepts(answer(*runtime->reader(layout, facts, memory), memory, naming.questions)))
+    std::abort();
   return 0;
 }

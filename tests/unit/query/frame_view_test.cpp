@@ -30,7 +30,12 @@ Window window_with(const std::vector<std::string>& stacks) {
   window.frames.clear();
   for (std::uint32_t letter = 0; letter < 128; ++letter) {
     const auto name = static_cast<char>(letter);
-    window.functions.push_back({is_python(name) ? 0U : is_interpreters(name) ? 1U : 2U, 10ULL * letter, 10, {name}});
+    window.functions.push_back({is_python(name)         ? 0U
+                                : is_interpreters(name) ? 1U
+                                                        : 2U,
+                                10ULL * letter,
+                                10,
+                                {name}});
     window.frames.push_back({letter, 10ULL * letter + 1});
   }
   for (const std::string& stack : stacks) {
@@ -39,7 +44,8 @@ Window window_with(const std::vector<std::string>& stacks) {
     count.key.stack = static_cast<std::uint32_t>(window.stacks.size());
     window.stacks.push_back({{stack.begin() + 1, stack.end()}});
     const auto first_other = std::ranges::find_if_not(stack, is_interpreters);
-    if (first_other != stack.begin() && first_other != stack.end() && is_python(*first_other)) count.key.flags = kInPlumbing;
+    if (first_other != stack.begin() && first_other != stack.end() && is_python(*first_other))
+      count.key.flags = kInPlumbing;
   }
   return window;
 }
@@ -47,7 +53,8 @@ Window window_with(const std::vector<std::string>& stacks) {
 char charged_in(std::string stack, FrameView view) {
   if (std::ranges::none_of(stack, is_python) || view == FrameView::all) return stack.front();
   if (view != FrameView::mixed)
-    return *std::ranges::find_if(stack, [view](char each) { return is_python(each) == (view == FrameView::language); });
+    return *std::ranges::find_if(
+        stack, [view](char each) { return is_python(each) == (view == FrameView::language); });
   const char first_other = *std::ranges::find_if_not(stack, is_interpreters);
   return is_python(first_other) ? first_other : stack.front();
 }

@@ -23,7 +23,8 @@ void put_number(std::string& bytes, std::uint32_t value, unsigned excluded) {
 TEST_CASE("a method is named as in its source") {
   CHECK(method_name("shop/Cart", "total", "(I[Ljava/lang/String;)J") == "shop.Cart.total(int, String[])");
   CHECK(method_name("Main", "<init>", "()V") == "Main.<init>()");
-  CHECK(method_name("a/B$C", "f", "([[DZLTop;La/Map$Entry;)V") == "a.B$C.f(double[][], boolean, Top, Map$Entry)");
+  CHECK(method_name("a/B$C", "f", "([[DZLTop;La/Map$Entry;)V") ==
+        "a.B$C.f(double[][], boolean, Top, Map$Entry)");
   CHECK(method_name("a/B$$Lambda+0x00007f1c2c001000", "run", "()V") == "a.B$$Lambda.run()");
   CHECK(method_name("a/B$$Lambda$7/0x0000000800c01000", "run", "()V") == "a.B$$Lambda$7.run()");
 }

@@ -8,7 +8,8 @@ namespace {
 
 /// Native frames, innermost first, are letters: E is the evaluator, p other code of Python's, g a greenlet's
 /// start and x an extension. Each of Python's is the digit of its call. It ends in ! unless it is whole.
-std::string interleaved(std::string_view native, std::string_view frames, std::size_t calls, bool native_is_whole = true) {
+std::string interleaved(std::string_view native, std::string_view frames, std::size_t calls,
+                        bool native_is_whole = true) {
   const std::vector<std::uint64_t> addresses(native.begin(), native.end());
   std::vector<pmcs_runtime_frame> records;
   for (const char call : frames) records.push_back({.call = static_cast<__u16>(call - '0')});
@@ -18,7 +19,8 @@ std::string interleaved(std::string_view native, std::string_view frames, std::s
   };
   const std::array evaluator{Span{'E', 'F'}};
   std::vector<Slot> slots;
-  const bool whole = cpython::runtime().interleave({}, {addresses, file_of, native_is_whole, evaluator, records, calls, true}, slots);
+  const bool whole = cpython::runtime().interleave(
+      {}, {addresses, file_of, native_is_whole, evaluator, records, calls, true}, slots);
   std::string text;
   for (const auto& [kind, index] : slots)
     text += kind == Slot::Kind::native ? native[index] : kind == Slot::Kind::runtime ? frames[index] : '?';

@@ -116,6 +116,16 @@ TEST_CASE("root gives a worker that has read one user's input nobody else's") {
   CHECK(worker_of(1000) == first);
 }
 
+TEST_CASE("each compartment of a user has its own worker") {
+  TestPool workers;
+  const auto worker_of = [&](const char* name) {
+    return workers.pid({.input = {.owner = 1000, .compartment = name}});
+  };
+  const int first = worker_of("first");
+  CHECK(std::set{first, worker_of("second"), worker_of("")}.size() == 3);
+  CHECK(worker_of("first") == first);
+}
+
 TEST_CASE("the idle workers for queries hold no more together than one call may") {
   if (geteuid() != 0 || kSanitized) return;
   TestPool workers;

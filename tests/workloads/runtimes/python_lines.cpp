@@ -9,8 +9,10 @@ int main(int count, char** words) {
   std::uint32_t first_line = 0;
   for (std::string hex; std::cin >> first_line >> hex; std::cout << '\n') {
     std::string table;
-    for (std::size_t at = 1; at < hex.size(); at += 2) table += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
-    for (const auto [position, line] : pmc::runtimes::cpython::decode_lines(table, first_line, std::stoi(words[1])).rows)
+    for (std::size_t at = 1; at < hex.size(); at += 2)
+      table += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+    for (const auto [position, line] :
+         pmc::runtimes::cpython::decode_lines(table, first_line, std::stoi(words[1])).rows)
       std::cout << position << ':' << line << ' ';
   }
 }

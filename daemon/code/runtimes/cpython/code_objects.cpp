@@ -40,11 +40,13 @@ class CodeObjects final : public CodeReader {
     const std::optional<std::string> file = text_at(frame.file);
     if (!name || !file) return std::nullopt;
     Answer answer;
-    if (*name == "__init__" && *file == *name) return answer;  // The interpreter's own frame around a constructor.
+    if (*name == "__init__" && *file == *name)
+      return answer;  // The interpreter's own frame around a constructor.
     answer.lines = lines_of(frame);
     std::uint32_t last_line = frame.first_line;
     for (const LineRow& row : answer.lines) last_line = std::max(last_line, row.line);
-    answer.scopes = {{add({*name, *file, frame.first_line, last_line, true, minor_ >= 11}), frame.first_line}};
+    answer.scopes = {
+        {add({*name, *file, frame.first_line, last_line, true, minor_ >= 11}), frame.first_line}};
     return answer;
   }
 
@@ -60,7 +62,8 @@ class CodeObjects final : public CodeReader {
     if (!pmcs_cpython_find_text(&memory_, &layout_, string, &text) || text.width > sizeof(char32_t))
       return std::nullopt;
     std::string found;
-    for (std::uint64_t index = 0; index < std::min<std::uint64_t>(text.length, text::kMaxNameLength + 1); ++index) {
+    for (std::uint64_t index = 0; index < std::min<std::uint64_t>(text.length, text::kMaxNameLength + 1);
+         ++index) {
       char32_t character = 0;
       if (!memory_.read(text.start + index * text.width, &character, text.width)) return std::nullopt;
       found += utf8_of(character);
@@ -75,7 +78,8 @@ class CodeObjects final : public CodeReader {
     // A bytes object has its type, its size, a hash and its contents.
     const std::uint64_t size_at = table + layout_.code_type_pointer + 8;
     const std::uint64_t size = memory_.get(size_at);
-    const std::optional<std::string> bytes = size <= kLongestLineTable ? memory_.bytes(size_at + 16, size) : std::nullopt;
+    const std::optional<std::string> bytes =
+        size <= kLongestLineTable ? memory_.bytes(size_at + 16, size) : std::nullopt;
     if (!bytes) return {};
     LineTable lines = decode_lines(*bytes, frame.first_line, minor_);
     // Freeing an object puts a pointer, or 0, in the place of its count of references.
@@ -92,7 +96,8 @@ class CodeObjects final : public CodeReader {
 
 }  // namespace
 
-std::unique_ptr<CodeReader> make_reader(const pmcs_cpython_layout& layout, const Facts& facts, Memory& memory) {
+std::unique_ptr<CodeReader> make_reader(const pmcs_cpython_layout& layout, const Facts& facts,
+                                        Memory& memory) {
   return std::make_unique<CodeObjects>(layout, facts.minor, memory);
 }
 

@@ -21,7 +21,8 @@ struct Evaluations {
 Evaluations count_evaluations(const TwoStacks& stacks) {
   Evaluations found;
   for (std::size_t index = 0; index < stacks.native.size(); ++index) {
-    found.in_greenlet = found.count > 0 && stacks.file_of(index).find("/_greenlet.") != std::string_view::npos;
+    found.in_greenlet =
+        found.count > 0 && stacks.file_of(index).find("/_greenlet.") != std::string_view::npos;
     if (found.in_greenlet) break;
     found.count += in_evaluator(stacks, index) ? 1 : 0;
   }
@@ -44,7 +45,7 @@ class CPython final : public Runtime {
   [[nodiscard]] bool is_plumbing(const Module& module, std::string_view function) const override {
     if (module.kind == ModuleKind::jit) return function.starts_with("py::");  // The trampolines of -X perf.
     // A program that has the interpreter linked in is more than that, so there only its calls are folded.
-    constexpr std::array kCalls{"_PyEval_",       "PyEval_",      "_PyFunction_", "_PyObject_",
+    constexpr std::array kCalls{"_PyEval_",      "PyEval_",      "_PyFunction_",  "_PyObject_",
                                 "PyObject_Call", "PyObject_Vec", "_PyVectorcall", "_TAIL_CALL_"};
     return module.kind == ModuleKind::file &&
            (is_its_file(module.name) ||
@@ -64,7 +65,8 @@ class CPython final : public Runtime {
   bool interleave(const pmcs_runtime& /*layout*/, const TwoStacks& stacks,
                   std::vector<Slot>& slots) const override {
     const Evaluations evaluations = count_evaluations(stacks);
-    const bool counts_agree_outwards = stacks.frames_are_whole && (stacks.native_is_whole || evaluations.in_greenlet);
+    const bool counts_agree_outwards =
+        stacks.frames_are_whole && (stacks.native_is_whole || evaluations.in_greenlet);
     // The innermost call may not have linked its first frame yet, or have unlinked it already.
     bool skips = counts_agree_outwards && evaluations.count == stacks.calls + 1;
     const bool agrees = skips || evaluations.count == stacks.calls;

@@ -21,7 +21,8 @@ Recognition recognise(Program& program);
 Attachment attach(const Recognition& file, std::uint64_t bias, Memory& memory);
 
 // In code_objects.cpp.
-std::unique_ptr<CodeReader> make_reader(const pmcs_cpython_layout& layout, const Facts& facts, Memory& memory);
+std::unique_ptr<CodeReader> make_reader(const pmcs_cpython_layout& layout, const Facts& facts,
+                                        Memory& memory);
 
 struct LineTable {
   std::vector<LineRow> rows;  ///< Code without a line has the first line.

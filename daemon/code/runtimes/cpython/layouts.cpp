@@ -67,8 +67,8 @@ std::pair<pmcs_cpython_layout, std::uint64_t> fixed_layout(unsigned minor) {
 
 /// Where _Py_DebugOffsets has each group of offsets. That differs between minor versions.
 struct OffsetPlaces {
-  std::uint64_t thread_next, thread_frame, thread_id, frame, frame_owner, code_file, code_bytecode, object_type,
-      bytes_size, text;
+  std::uint64_t thread_next, thread_frame, thread_id, frame, frame_owner, code_file, code_bytecode,
+      object_type, bytes_size, text;
 };
 constexpr std::array<OffsetPlaces, kNewestMinor - kFirstWithOffsets + 1> kOffsetPlaces{{
     {168, 184, 192, 232, 264, 280, 344, 360, 520, 544},
@@ -109,8 +109,9 @@ std::optional<pmcs_cpython_layout> described_layout(const Facts& facts, Memory& 
       .text_kind_shift = static_cast<__u8>(has_copies ? 8 : 2),  // There, `interned` is a byte of its own.
       .text_ascii = offset_at(places.text + 16)};
   layout.text_compact = layout.text_ascii + 16;
-  fits = fits && offset_at(places.text) == layout.text_length + 16 && layout.code_name == layout.code_file + 16 &&
-         layout.code_line_table == layout.code_name + 8 && layout.code_size == layout.code_type_pointer + 8;
+  fits = fits && offset_at(places.text) == layout.text_length + 16 &&
+         layout.code_name == layout.code_file + 16 && layout.code_line_table == layout.code_name + 8 &&
+         layout.code_size == layout.code_type_pointer + 8;
   return fits ? std::optional(layout) : std::nullopt;
 }
 
@@ -124,7 +125,8 @@ bool find_slots(const Facts& facts, Memory& memory, pmcs_cpython_layout& layout)
     return object != 0 ? memory.get(object + memory.get(facts.runtime_state + place)) : 0;
   };
   std::uint64_t state = field(field(facts.runtime_state, kInterpretersPlace), kThreadsPlace);
-  for (int threads = 0; state != 0 && threads < kMostThreads; ++threads, state = field(state, places.thread_next)) {
+  for (int threads = 0; state != 0 && threads < kMostThreads;
+       ++threads, state = field(state, places.thread_next)) {
     const std::uint64_t thread_pointer = field(state, places.thread_id);
     std::vector<pmcs_thread_slot> found;
     const auto try_slot = [&](pmcs_thread_slot slot) {
@@ -149,8 +151,8 @@ void set_sizes(pmcs_cpython_layout& layout) {
   const auto past = [](std::initializer_list<__u8> offsets) {
     return static_cast<__u8>(std::max(offsets) / 8 * 8 + 8);
   };
-  layout.frame_bytes =
-      past({layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_mark, layout.frame_copy});
+  layout.frame_bytes = past({layout.frame_previous, layout.frame_code, layout.frame_position,
+                             layout.frame_mark, layout.frame_copy});
   layout.code_bytes = past({layout.code_name, layout.code_line_table, layout.code_copies});
 }
 
@@ -173,7 +175,8 @@ Recognition recognise(Program& program) {
     constexpr std::uint32_t kReleaseCandidate = 0xC;
     const auto version = unpack<std::uint32_t>(program.bytes(at->start, sizeof(std::uint32_t)));
     const bool is_frozen = (version >> 4U & 0xFU) >= kReleaseCandidate;
-    name = fmt::format("{}Python {}.{}", is_frozen ? "" : "a pre-release of ", version >> 24U, version >> 16U & 0xFFU);
+    name = fmt::format("{}Python {}.{}", is_frozen ? "" : "a pre-release of ", version >> 24U,
+                       version >> 16U & 0xFFU);
     facts.minor = version >> 24U == 3 && is_frozen ? version >> 16U & 0xFFU : 0;
   } else if (program.symbol("PyFrame_GetCode")) {
     facts.minor = program.symbol("PyIter_Send") ? 10 : 9;

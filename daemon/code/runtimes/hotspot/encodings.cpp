@@ -16,7 +16,8 @@ std::string take_type(std::string_view& signature) {
   for (; signature.starts_with('['); signature.remove_prefix(1)) brackets += "[]";
   if (signature.empty()) return brackets;
   const std::size_t primitive = kLetters.find(signature.front());
-  const std::size_t end = primitive != std::string_view::npos ? 1 : std::min(signature.find(';'), signature.size() - 1) + 1;
+  const std::size_t end =
+      primitive != std::string_view::npos ? 1 : std::min(signature.find(';'), signature.size() - 1) + 1;
   const std::string_view type = signature.substr(0, end);
   signature.remove_prefix(end);
   if (primitive != std::string_view::npos) return kPrimitives.at(primitive) + brackets;
@@ -62,7 +63,8 @@ std::vector<LineRow> decode_lines(CompressedStream stream) {
   constexpr std::size_t kMostRows = 32768;
   std::vector<LineRow> rows;
   LineRow row;
-  for (unsigned steps = stream.take_byte(); steps != 0 && rows.size() < kMostRows; steps = stream.take_byte()) {
+  for (unsigned steps = stream.take_byte(); steps != 0 && rows.size() < kMostRows;
+       steps = stream.take_byte()) {
     row.position += steps == kLongForm ? stream.take_signed() : steps >> 3U;
     row.line += steps == kLongForm ? stream.take_signed() : steps & 7U;
     rows.push_back(row);

@@ -17,7 +17,9 @@ class HotSpot final : public Runtime {
     return kTraits;
   }
 
-  [[nodiscard]] bool is_its_file(std::string_view name) const override { return name.starts_with("libjvm.so"); }
+  [[nodiscard]] bool is_its_file(std::string_view name) const override {
+    return name.starts_with("libjvm.so");
+  }
   [[nodiscard]] bool is_plumbing(const Module& module, std::string_view /*function*/) const override {
     if (module.kind == ModuleKind::jit) return module.identity == kStubs;
     return module.kind == ModuleKind::file && is_its_file(module.name);
@@ -40,10 +42,13 @@ class HotSpot final : public Runtime {
   void list_suspects(const pmcs_runtime& layout, const pmcs_registers& registers, MemoryCopy& stack,
                      std::vector<pmcs_runtime_frame>& suspects) const override {
     const pmcs_hotspot_walk first = pmcs_hotspot_begin(&registers);
-    if (owns(layout, pmcs_hotspot_address(&first))) suspects.push_back({.code = pmcs_hotspot_address(&first)});
+    if (owns(layout, pmcs_hotspot_address(&first)))
+      suspects.push_back({.code = pmcs_hotspot_address(&first)});
     const std::uint64_t start = stack.span().start;
     const ByteSpan bytes = stack.copy();
-    const auto word_at = [&](std::size_t index) { return ByteCursor(bytes.subspan(8 * index)).take<std::uint64_t>(); };
+    const auto word_at = [&](std::size_t index) {
+      return ByteCursor(bytes.subspan(8 * index)).take<std::uint64_t>();
+    };
     const Span cache = span_of(layout.hotspot);
     for (std::size_t index = 0; index < bytes.size() / 8; ++index) {
       if (!cache.contains(word_at(index))) continue;
@@ -78,7 +83,8 @@ class HotSpot final : public Runtime {
     return false;
   }
 
-  bool interleave(const pmcs_runtime& layout, const TwoStacks& stacks, std::vector<Slot>& slots) const override {
+  bool interleave(const pmcs_runtime& layout, const TwoStacks& stacks,
+                  std::vector<Slot>& slots) const override {
     std::size_t next = 0;
     for (std::size_t index = 0; index < stacks.native.size(); ++index) {
       if (!owns(layout, stacks.native[index])) {

@@ -34,7 +34,8 @@ Recognition recognise(Program& program);
 Attachment attach(const Recognition& file, std::uint64_t bias, Memory& memory);
 
 // In methods.cpp.
-std::unique_ptr<CodeReader> make_reader(const pmcs_hotspot_layout& layout, const Facts& facts, Memory& memory);
+std::unique_ptr<CodeReader> make_reader(const pmcs_hotspot_layout& layout, const Facts& facts,
+                                        Memory& memory);
 
 // In encodings.cpp. Any bytes are safe.
 

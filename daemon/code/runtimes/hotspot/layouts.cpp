@@ -16,7 +16,8 @@ constexpr std::array<std::uint64_t, 4> kKnownVersions{11, 17, 21, 25};
 constexpr std::uint64_t kFirstCompact = 25;
 
 constexpr const char* kApproximateLeaves =
-    "Inlined Java methods and their lines are approximate at the top of a stack; for exact ones, run java with "
+    "Inlined Java methods and their lines are approximate at the top of a stack; for exact ones, run java "
+    "with "
     "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
 
 std::string unknown_jvm(const std::string& which) {
@@ -26,8 +27,8 @@ std::string unknown_jvm(const std::string& which) {
 /// Returns false if they are too many.
 bool find_heaps(VmTables& tables, Memory& memory, pmcs_hotspot_layout& layout) {
   const std::uint64_t list = memory.get(tables.need("CodeCache::_heaps"));
-  const auto count =
-      memory.get<std::uint32_t>(list + tables.need({"GrowableArrayBase::_len", "GenericGrowableArray::_len"}));
+  const auto count = memory.get<std::uint32_t>(
+      list + tables.need({"GrowableArrayBase::_len", "GenericGrowableArray::_len"}));
   const std::uint64_t pointers = memory.get(list + tables.need("GrowableArray<int>::_data"));
   if (count == 0 || count > PMCS_HOTSPOT_HEAPS) return false;
   for (std::uint32_t index = 0; index < count; ++index) {
@@ -55,7 +56,8 @@ void find_offsets(VmTables& tables, pmcs_hotspot_layout& layout) {
   layout.blob_frame_size = offset("CodeBlob::_frame_size");
   layout.nmethod_method = offset("CompiledMethod::_method", "nmethod::_method");
   layout.nmethod_compile_id = offset("nmethod::_compile_id");
-  layout.nmethod_deopt_handler = offset("CompiledMethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset");
+  layout.nmethod_deopt_handler =
+      offset("CompiledMethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset");
   layout.nmethod_deopt_mh_handler =
       offset("CompiledMethod::_deopt_mh_handler_begin", "nmethod::_deopt_mh_handler_offset");
   layout.nmethod_original_pc = offset("nmethod::_orig_pc_offset");
@@ -89,7 +91,8 @@ void find_facts(VmTables& tables, Facts& facts) {
   facts.const_flags = tables.need({"ConstMethod::_flags", "ConstMethod::_flags._flags"});
   facts.const_code_size = tables.need("ConstMethod::_code_size");
   facts.pool_source_file = tables.find("ConstantPool::_source_file_name_index");
-  if (facts.pool_source_file == 0) facts.class_source_file = tables.need("InstanceKlass::_source_file_name_index");
+  if (facts.pool_source_file == 0)
+    facts.class_source_file = tables.need("InstanceKlass::_source_file_name_index");
 }
 
 /// The address of one of the counters that jstat shows, or 0.
@@ -100,8 +103,8 @@ std::uint64_t find_counter(const VmTables& tables, Memory& memory, std::string_v
     return memory.get<std::uint32_t>(at + tables.find(field));
   };
   std::uint64_t entry = prologue + number(prologue, "PerfDataPrologue::entry_offset");
-  for (std::uint32_t left = std::min(number(prologue, "PerfDataPrologue::num_entries"), kMostCounters); left > 0;
-       --left, entry += number(entry, "PerfDataEntry::entry_length")) {
+  for (std::uint32_t left = std::min(number(prologue, "PerfDataPrologue::num_entries"), kMostCounters);
+       left > 0; --left, entry += number(entry, "PerfDataEntry::entry_length")) {
     if (memory.c_string(entry + number(entry, "PerfDataEntry::name_offset"), name.size() + 1) == name)
       return entry + number(entry, "PerfDataEntry::data_offset");
   }
@@ -110,14 +113,17 @@ std::uint64_t find_counter(const VmTables& tables, Memory& memory, std::string_v
 
 /// Classes are unloaded only by a collection, so without the counters the number of those stands in.
 std::uint64_t find_epoch(VmTables& tables, Memory& memory) {
-  if (const std::uint64_t unloaded = find_counter(tables, memory, "java.cls.unloadedClasses")) return unloaded;
-  return memory.get(tables.need("Universe::_collectedHeap")) + tables.need("CollectedHeap::_total_collections");
+  if (const std::uint64_t unloaded = find_counter(tables, memory, "java.cls.unloadedClasses"))
+    return unloaded;
+  return memory.get(tables.need("Universe::_collectedHeap")) +
+         tables.need("CollectedHeap::_total_collections");
 }
 
 bool is_flag_set(const VmTables& tables, Memory& memory, std::string_view name) {
   constexpr std::uint64_t kMostFlags = 4096;
   const std::uint64_t flags = memory.get(tables.find("JVMFlag::flags"));
-  for (std::uint64_t index = 0; index < std::min(memory.get(tables.find("JVMFlag::numFlags")), kMostFlags); ++index) {
+  for (std::uint64_t index = 0; index < std::min(memory.get(tables.find("JVMFlag::numFlags")), kMostFlags);
+       ++index) {
     const std::uint64_t flag = flags + index * tables.find("JVMFlag");
     if (memory.c_string(memory.get(flag + tables.find("JVMFlag::_name")), name.size() + 1) == name)
       return memory.get<std::uint8_t>(memory.get(flag + tables.find("JVMFlag::_addr"))) != 0;
@@ -133,7 +139,8 @@ Recognition recognise(Program& program) {
   for (std::size_t index = 0; index < addresses.size(); ++index)
     addresses.at(index) = program.symbol(kTableSymbolNames.at(index)).value_or(Span()).start;
   if (std::ranges::count(addresses, 0) > 0) found.problem = unknown_jvm("a JVM without its tables");
-  if (unwind::kThisMachine.is_arm64()) found.problem = "Java frames are missing; pmcsample walks them on x86-64 only";
+  if (unwind::kThisMachine.is_arm64())
+    found.problem = "Java frames are missing; pmcsample walks them on x86-64 only";
   found.facts = pack(addresses);
   return found;
 }
@@ -155,7 +162,8 @@ Attachment attach(const Recognition& file, std::uint64_t bias, Memory& memory) {
   find_facts(tables, facts);
   facts.epoch = find_epoch(tables, memory);
   constexpr std::size_t kLongestHeader = 504;
-  if (!has_heaps || !tables.missing().empty() || layout.block_bytes + layout.nmethod_bytes > int{kLongestHeader})
+  if (!has_heaps || !tables.missing().empty() ||
+      layout.block_bytes + layout.nmethod_bytes > int{kLongestHeader})
     return {.problem = unknown_jvm(fmt::format("this build of HotSpot {}", facts.version))};
   pmcs_runtime runtime{.kind = PMCS_RUNTIME_HOTSPOT};
   runtime.hotspot = layout;

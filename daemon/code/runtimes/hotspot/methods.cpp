@@ -44,7 +44,8 @@ class Methods final : public CodeReader {
       if (answer.scopes.empty()) return std::nullopt;
     } else if (frame.code + 1 != layout_.call_stub_return) {
       constexpr std::size_t kLongestStubName = 128;
-      answer.scopes = {{add({.name = memory_.c_string(field(layout_.blob_name), kLongestStubName), .interpreted = false})}};
+      answer.scopes = {{add(
+          {.name = memory_.c_string(field(layout_.blob_name), kLongestStubName), .interpreted = false})}};
     }
     return answer;
   }
@@ -59,7 +60,8 @@ class Methods final : public CodeReader {
     std::vector<LineRow> lines;
 
     [[nodiscard]] std::uint32_t line_at(std::int64_t index) const {
-      const auto after = std::ranges::upper_bound(lines, index, {}, [](const LineRow& row) { return std::int64_t{row.position}; });
+      const auto after = std::ranges::upper_bound(
+          lines, index, {}, [](const LineRow& row) { return std::int64_t{row.position}; });
       return after == lines.begin() ? first_line : std::prev(after)->line;
     }
   };
@@ -96,11 +98,13 @@ class Methods final : public CodeReader {
     if (!signature.starts_with('(')) return nullptr;
     Method method{.bytecode = parts.constant + facts_.const_bytes};
     if ((memory_.get<std::uint16_t>(parts.constant + facts_.const_flags) & kHasLineTable) != 0) {
-      const std::uint64_t table = method.bytecode + memory_.get<std::uint16_t>(parts.constant + facts_.const_code_size);
+      const std::uint64_t table =
+          method.bytecode + memory_.get<std::uint16_t>(parts.constant + facts_.const_code_size);
       method.lines = decode_lines({memory_, table, facts_.version});
     }
     const std::string holder = symbol_at(parts.class_name);
-    SourceFunction function{method_name(holder, symbol_at(parts.name), signature), source_file(parts, holder)};
+    SourceFunction function{method_name(holder, symbol_at(parts.name), signature),
+                            source_file(parts, holder)};
     if (!method.lines.empty()) {
       const auto [first, last] = std::ranges::minmax(method.lines, {}, &LineRow::line);
       function.first_line = method.first_line = first.line;
@@ -117,7 +121,8 @@ class Methods final : public CodeReader {
   /// The first PcDesc after the address, or 0. One stands at each return address.
   std::uint64_t pc_after(std::uint64_t address) {
     const std::uint64_t first = debug_data() + small_field(facts_.nmethod_pcs);
-    const std::uint64_t count = (debug_data() + small_field(facts_.nmethod_pcs_end) - first) / std::max<std::uint64_t>(facts_.pc_bytes, 1);
+    const std::uint64_t count = (debug_data() + small_field(facts_.nmethod_pcs_end) - first) /
+                                std::max<std::uint64_t>(facts_.pc_bytes, 1);
     if (count > kMostPcs) return 0;
     const auto indices = std::views::iota(std::uint32_t{0}, static_cast<std::uint32_t>(count));
     const auto found = std::ranges::partition_point(indices, [&](std::uint32_t index) {
@@ -137,9 +142,11 @@ class Methods final : public CodeReader {
     const Method* outermost = method_at(own, add);
     if (outermost == nullptr) return {};
     const bool is_compact = layout_.is_compact != 0;
-    const std::uint64_t data = is_compact ? debug_data() + small_field(facts_.nmethod_scopes) : field(facts_.nmethod_scopes);
-    const std::uint64_t metadata = is_compact ? field(facts_.blob_mutable_data) + small_field(facts_.blob_relocation_size)
-                                              : blob_.address + small_field(facts_.nmethod_metadata);
+    const std::uint64_t data =
+        is_compact ? debug_data() + small_field(facts_.nmethod_scopes) : field(facts_.nmethod_scopes);
+    const std::uint64_t metadata =
+        is_compact ? field(facts_.blob_mutable_data) + small_field(facts_.blob_relocation_size)
+                   : blob_.address + small_field(facts_.nmethod_metadata);
     const std::uint64_t pc = in_body ? pc_after(address) : 0;
     std::vector<Scope> scopes;
     std::uint64_t last = 0;
@@ -165,7 +172,8 @@ class Methods final : public CodeReader {
 
 }  // namespace
 
-std::unique_ptr<CodeReader> make_reader(const pmcs_hotspot_layout& layout, const Facts& facts, Memory& memory) {
+std::unique_ptr<CodeReader> make_reader(const pmcs_hotspot_layout& layout, const Facts& facts,
+                                        Memory& memory) {
   return std::make_unique<Methods>(layout, facts, memory);
 }
 

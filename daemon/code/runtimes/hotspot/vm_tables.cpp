@@ -7,8 +7,11 @@ VmTables::VmTables(const TableAddresses& symbols, std::uint64_t bias, Memory& me
   constexpr std::size_t kMostEntries = 4096;
   constexpr std::size_t kLongestName = 96;
   TableAddresses value{};
-  for (std::size_t index = 0; index < value.size(); ++index) value.at(index) = memory.get(symbols.at(index) + bias);
-  const auto name_at = [&](std::uint64_t pointer) { return memory.c_string(memory.get(pointer), kLongestName); };
+  for (std::size_t index = 0; index < value.size(); ++index)
+    value.at(index) = memory.get(symbols.at(index) + bias);
+  const auto name_at = [&](std::uint64_t pointer) {
+    return memory.c_string(memory.get(pointer), kLongestName);
+  };
   for (std::size_t index = 0; index < kMostEntries && value[kFieldStride] != 0; ++index) {
     const std::uint64_t entry = value[kFields] + index * value[kFieldStride];
     const std::string type = name_at(entry + value[kFieldType]);

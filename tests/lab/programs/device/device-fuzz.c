@@ -195,15 +195,18 @@ static long try_set_runtime(void) {
   static _Atomic uint64_t circle[128];
   static const uint8_t segments[1 << 16];
   for (int i = 0; i < 128; ++i) circle[i] = (uintptr_t)circle;
-  struct pmcs_runtime_upload upload = {.size = sizeof upload, .start_stack = start_of_stack(), .runtime.kind = below(3)};
+  struct pmcs_runtime_upload upload = {
+      .size = sizeof upload, .start_stack = start_of_stack(), .runtime.kind = below(3)};
   unsigned char* bytes = (unsigned char*)upload.runtime.room;
   for (size_t i = 0; i < sizeof upload.runtime.room; ++i) bytes[i] = below(2) ? 0 : below(256);
   if (upload.runtime.kind == PMCS_RUNTIME_CPYTHON) {
     static _Thread_local uint64_t state;
     state = upload.runtime.cpython.code_type = (uintptr_t)circle;
-    upload.runtime.cpython.slots[0] = (struct pmcs_thread_slot){0, (int32_t)((uintptr_t)&state - pthread_self())};
+    upload.runtime.cpython.slots[0] =
+        (struct pmcs_thread_slot){0, (int32_t)((uintptr_t)&state - pthread_self())};
   } else if (below(2)) {
-    upload.runtime.hotspot.heaps[0] = (struct pmcs_hotspot_heap){(uintptr_t)below - kPage, ~0ULL, (uintptr_t)segments};
+    upload.runtime.hotspot.heaps[0] =
+        (struct pmcs_hotspot_heap){(uintptr_t)below - kPage, ~0ULL, (uintptr_t)segments};
   }
   maybe_spoil(&upload, sizeof upload);
   return ioctl(device, PMCS_IOC_SET_RUNTIME, &upload);
