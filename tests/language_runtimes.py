@@ -21,7 +21,7 @@ def cases(others):
     return [DEBIAN, *(pytest.param(other, marks=pytest.mark.thorough) for other in others)]
 
 
-class Python(namedtuple("Python", "program minor prefix")):
+class Python(namedtuple("Python", "program minor prefix is_free_threaded")):
     def method(self, name):
         """Before 3.11, code does not know its class."""
         return name if self.minor >= 11 else name.rpartition(".")[2]
@@ -31,7 +31,7 @@ def python_of(package, *more):
     prefix = Path(sys.base_prefix) if package == DEBIAN else from_conda_forge(package, *more)
     program = prefix / "bin/python3"
     minor = subprocess.check_output([program, "-c", "import sys; print(sys.version_info[1])"])
-    return Python(program, int(minor), prefix)
+    return Python(program, int(minor), prefix, "freethreading" in package)
 
 
 def embedding(python, folder):
@@ -45,4 +45,6 @@ def embedding(python, folder):
 
 def jdk_of(package):
     """The folder of its programs."""
-    return Path(shutil.which("javac")).resolve().parent if package == DEBIAN else from_conda_forge(package) / "bin"
+    if package == DEBIAN:
+        return Path(shutil.which("javac")).resolve().parent
+    return from_conda_forge(package) / "bin"

@@ -99,7 +99,8 @@ def test_runtimes_are_taken_only_with_room_for_their_frames_and_count_as_uploads
     device.set_stacks("unwind", flags=stacks.WITH_RUNTIMES, upload_bytes=10000)
     assert refusal(device.set_runtime, 0x7000, 3) == "EINVAL"
     assert refusal(device.set_runtime, 0x7000, stacks.NO_RUNTIME) == "ENOENT"
-    for start_stack, kind in [(0x7000, stacks.CPYTHON), (2**64 - 8, stacks.CPYTHON), (0x7000, stacks.HOTSPOT)]:
+    for start_stack, kind in [(0x7000, stacks.CPYTHON), (2**64 - 8, stacks.CPYTHON),
+                              (0x7000, stacks.HOTSPOT)]:
         device.set_runtime(start_stack, kind)
     assert refusal(device.set_runtime, 0x8000, stacks.HOTSPOT) == "ENOSPC"
     for start_stack in (0x7000, 2**64 - 8):

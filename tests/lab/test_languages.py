@@ -2,20 +2,19 @@
 """Python's and Java's frames under hardware events: walked in the module's NMI, and on the perf source."""
 
 import re
-import subprocess
 
 import pytest
-from language_runtimes import CONDA_JDKS, CONDA_PYTHONS, DEBIAN, jdk_of, python_of
-from languages import PROGRAMS, assert_nearly_whole, assert_no_wrong_name, compile_java, line_of, samples_in
-
-JVM_FLAGS = "-Xmx64m -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -Xbatch"
+from guest_runtimes import install_java, install_python
+from language_runtimes import CONDA_JDKS, CONDA_PYTHONS, DEBIAN
+from languages import assert_nearly_whole, assert_no_wrong_name, line_of, samples_in
 
 
 def runs(others, usual):
     """Debian's runtime runs on each source and kernel, and the others on the module."""
     everywhere = [(DEBIAN, source, kernel) for source in ("kmod", "perf") for kernel in ("6.1", "6.12")]
     return [pytest.param(*case, marks=[] if case[1:] in usual and case[0] == DEBIAN else pytest.mark.thorough)
-            for case in [*everywhere, (DEBIAN, "perf", "5.10"), *((other, "kmod", "6.12") for other in others)]]
+            for case in [*everywhere, (DEBIAN, "perf", "5.10"),
+                         *((other, "kmod", "6.12") for other in others)]]
 
 
 def boot(lab, source, kernel):
@@ -26,36 +25,16 @@ def boot(lab, source, kernel):
     return guest
 
 
-def install_python(guest, package):
-    """Returns its command."""
-    python = python_of(package)
-    guest.put(python.program.resolve(), "/opt/bin/python3")
-    (encodings,) = {path.resolve() for path in python.prefix.glob(f"lib/python3.{python.minor}*/encodings")}
-    for module in encodings.glob("*.py"):
-        if re.fullmatch(r"__init__|aliases|utf_8|latin_1|ascii|_.*", module.stem):
-            guest.put(module, f"/opt/lib/{encodings.parent.name}/encodings/{module.name}")
-    for name in ("codecs", "io", "abc"):
-        guest.put(encodings.parent / f"{name}.py", f"/opt/lib/{encodings.parent.name}/{name}.py")
-    guest.put(PROGRAMS, "/app")
-    return "env PYTHONHOME=/opt /opt/bin/python3 -S"
-
-
-def install_java(guest, package, folder):
-    subprocess.run([jdk_of(package) / "jlink", "--add-modules", "java.base", "--output", folder / "jre"], check=True)
-    for part in ("bin/java", "lib"):
-        guest.put(folder / "jre" / part, f"/opt/jre/{part}")
-    guest.put(compile_java(folder / "classes"), "/app")
-    return f"/opt/jre/bin/java {JVM_FLAGS} -cp /app"
-
-
 def record_chase(guest, source, command, rounds):
     """Attaches as to a server, and gives it time to read the files of the first few samples.
 
     Returns the samples, and record's summary."""
-    guest.run(f"mkfifo in out; {command} <in >out 2>errors & echo $! >pid; sleep 1000 >in & sleep 1000 <out &")
+    guest.run(f"mkfifo in out; {command} <in >out 2>errors & echo $! >pid")
+    guest.run("sleep 1000 >in & sleep 1000 <out &")
     guest.run("read line <out")
     guest.run(f"""
-        pmcctl record -o /tmp/p --raw /tmp/raw --source {source} -e dcache-miss:u -c 2003 -p $(cat pid) 2>log &
+        pmcctl record -o /tmp/p --raw /tmp/raw --source {source} -e dcache-miss:u -c 2003 \
+            -p $(cat pid) 2>log &
         recorder=$!
         sleep 2; echo 3 >in; read line <out; sleep 8; echo {rounds} >in; read line <out; sleep 0.3
         kill -INT $recorder; wait $recorder || true""")
@@ -92,7 +71,8 @@ def test_misses_go_to_the_python_function_that_chases_pointers(lab, package, sou
 @pytest.mark.parametrize("package, source, release", runs(CONDA_JDKS, [("kmod", "6.12")]))
 def test_misses_go_to_the_java_method_that_chases_pointers(lab, tmp_path, package, source, release):
     guest = boot(lab, source, release)
-    samples, summary = record_chase(guest, source, f"{install_java(guest, package, tmp_path)} shop.Chase", 250)
+    samples, summary = record_chase(guest, source, f"{install_java(guest, package, tmp_path)} shop.Chase",
+                                    250)
     load = line_of("Chase.java", "the load")
     # A sample skids, and the loop's own line comes right after the load.
     assert_charged_to_chase(guest, samples, "shop.Chase.chase(int[], int)", [load - 1, load])
@@ -116,7 +96,8 @@ def test_the_module_gives_no_wrong_name_to_python_code_that_is_reused(lab):
 @pytest.mark.parametrize("package", [DEBIAN, *CONDA_JDKS])
 def test_the_module_gives_no_wrong_name_to_java_code_that_is_reused(lab, tmp_path, package):
     guest = boot(lab, "kmod", "6.12")
-    flags = "-XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,*Made*::accept' -XX:ReservedCodeCacheSize=6m"
+    flags = ("-XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,*Made*::accept' "
+             "-XX:ReservedCodeCacheSize=6m")
     samples, log = record_churn(guest, f"{install_java(guest, package, tmp_path)} {flags} shop.Churn 4")
     right, _ = assert_no_wrong_name(samples, log, lambda number: f"shop.Churn$Made{number:06}.accept(int)")
     assert right > 300

@@ -5,6 +5,8 @@ manager, which confines a unit just as the system's does."""
 from pathlib import Path
 
 import pytest
+from guest_runtimes import install_python
+from language_runtimes import DEBIAN
 
 UNIT = Path(__file__).resolve().parents[2] / "scripts/packaging/pmcsample.service"
 PROGRAMS = ["/lib/systemd/systemd", "/lib/systemd/systemd-journald", "/bin/systemctl", "/bin/journalctl"]
@@ -47,16 +49,21 @@ def test_the_confined_daemon_names_all_code_reloads_and_logs(lab, tmp_path):
     large_source.write_text(LARGE_PROGRAM)
     guest = boot_with_systemd(lab)
     guest.run("cp $(which shares) /home/user/private; chown -R user /home/user; chmod -R go= /home/user")
+    python = install_python(guest, DEBIAN)
+    guest.write("/app/spin.py", "import time\ndef spin():\n    sum(range(9))\n"
+                                "end = time.time() + 12\nwhile time.time() < end: spin()\n")
     for module, backend in [("true", "perf"), ("insmod pmcsample.ko", "kernel")]:
         guest.run(module)
         guest.run(MANAGER + "timeout 30 systemctl --user restart pmcsample")
         status = guest.run("pmcctl status --format json").json()
         assert (status["state"], status["backend"]) == ("sampling", backend)
         guest.run("/home/user/private 20", user=True)
+        guest.run(f"{python} /app/spin.py", user=True)
         guest.run("pmcctl stop")
         report = guest.run("pmcctl report --run last --by module,function --format json").json()
         rows = report["events"][0]["rows"]
-        assert ("private", "sixty") in {(row["module"], row["function"]) for row in rows}
+        assert {("private", "sixty"), ("[python]", "spin")} <= {(row["module"], row["function"])
+                                                                for row in rows}
         assert "+0x" not in next(row["function"] for row in rows if row["module"] == "[kernel]")
 
     guest.install_c(large_source)

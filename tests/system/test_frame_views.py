@@ -89,7 +89,8 @@ def test_annotate_lists_the_function_with_its_source(store):
     rows = pmcctl("annotate", "--dir", store, "spin").stdout.split("cpu-clock\n")[-1].splitlines()
     hot = line_of("split.py", "the hot line")
     source = (PROGRAMS / "split.py").read_text().splitlines()
-    assert [row[8:] for row in rows] == [f"{number}  {source[number - 1]}" for number in range(hot - 3, hot + 2)]
+    assert [row[8:] for row in rows] == [f"{number}  {source[number - 1]}"
+                                         for number in range(hot - 3, hot + 2)]
     assert float(rows[3][:8]) > 50
 
 

@@ -7,7 +7,8 @@ import re
 import pytest
 from conda import from_conda_forge
 from language_runtimes import CONDA_JDKS, DEBIAN, cases, jdk_of
-from languages import (PROGRAMS, assert_nearly_whole, assert_no_wrong_name, assert_split, compile_java, line_of,
+from languages import (PROGRAMS, assert_nearly_whole, assert_no_wrong_name, assert_split, compile_java,
+                       line_of,
                        samples_in, while_running)
 from product import NOBODY, pmcctl, report, run, samples_by, wait_until
 from recorded import record
@@ -40,8 +41,10 @@ def whole_below(samples, name):
     return [sample for sample in samples if name in sample.names and not sample.truncated]
 
 
-@pytest.mark.parametrize("flags", [pytest.param([], marks=pytest.mark.threads), ["-Xint"], ["-XX:TieredStopAtLevel=1"],
-                                   ["-XX:+PreserveFramePointer"]], ids=lambda flags: "".join(flags) or "default")
+@pytest.mark.parametrize("flags",
+                         [pytest.param([], marks=pytest.mark.threads), ["-Xint"], ["-XX:TieredStopAtLevel=1"],
+                                   ["-XX:+PreserveFramePointer"]], ids=lambda flags: "".join(flags)
+                         or "default")
 def test_time_splits_below_a_common_caller(store, java, flags):
     samples = record(store, *java, *flags, "shop.Split", "plain", 1.5).samples
     assert_splits(samples)
@@ -74,7 +77,8 @@ def test_an_inlined_method_is_a_frame(store, java):
 
 
 def test_native_code_lies_below_the_method_that_called_it(store, java):
-    samples = whole_below(record(store, *java, "shop.Split", "jni", 1).samples, "shop.Split.squeeze(byte[], byte[])")
+    samples = whole_below(record(store, *java, "shop.Split", "jni", 1).samples,
+                          "shop.Split.squeeze(byte[], byte[])")
     native = [sample for sample in samples if sample.frames[0].module.startswith(("libz.", "libzip."))]
     assert len(native) > len(samples) / 2
     assert all(sample.names[0].startswith("java.util.zip.Deflater.") for sample in native)
@@ -92,12 +96,14 @@ def test_prologues_epilogues_and_dispatch_lose_no_caller(store, java):
     samples = whole_below(record(store, *java, "shop.Split", "calls", 1.5).samples, MAIN)
     in_shape = [sample for sample in samples if ".area(" in " ".join(sample.names)]
     assert len(in_shape) > 50 and all(dispatch in sample.names for sample in in_shape)
-    assert sum(sample.frames[0].name == "vtable chunks" and sample.names[0] == dispatch for sample in samples) > 20
+    assert sum(sample.frames[0].name == "vtable chunks" and sample.names[0] == dispatch
+               for sample in samples) > 20
 
 
 def test_a_deoptimised_frame_keeps_its_method_and_line(store, java):
     samples, log, _ = record(store, *java, "-Xbatch", "-XX:+PrintCompilation",
-                             "-XX:CompileCommand=dontinline,shop.Split::below", "shop.Split", "deoptimised", 1)
+                             "-XX:CompileCommand=dontinline,shop.Split::below", "shop.Split", "deoptimised",
+                             1)
     assert re.search(r" 4 +shop\.Split::optimistic .*made not entrant", log)
     callers = {tuple(sample.interpreted[-2][::3]) for sample in whole_below(samples, COMMON)}
     assert callers == {("shop.Split.optimistic(double)", line_of("Split.java", "deoptimised here"))}
@@ -108,17 +114,20 @@ def test_no_name_is_wrong_while_classes_and_the_code_cache_are_reused(store, jav
     # A leaf that has been inlined is approximate, whether its code is reused or not.
     flags = [*flags, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*Made*::accept"]
     samples, log, _ = record(store, *java, *flags, "-XX:ReservedCodeCacheSize=6m", "-Xmx32m", "shop.Churn", 4)
-    right, unnamed = assert_no_wrong_name(samples, log, lambda number: f"shop.Churn$Made{number:06}.accept(int)")
+    right, unnamed = assert_no_wrong_name(samples, log,
+                                          lambda number: f"shop.Churn$Made{number:06}.accept(int)")
     assert right > 300 and unnamed > 50
 
 
 def test_a_jvm_that_runs_already_in_a_container(store, tmp_path, spawn, java, root):
-    outer = spawn("unshare", "--mount", "--pid", "--fork", "--kill-child", *java, "shop.Split", "threads", 600)
+    outer = spawn("unshare", "--mount", "--pid", "--fork", "--kill-child", *java, "shop.Split", "threads",
+                  600)
     children = f"/proc/{outer.pid}/task/{outer.pid}/children"
     pid = wait_until(lambda: open(children).read().strip())
     wait_until(lambda: any(open(f"/proc/{pid}/task/{task}/comm").read() == "Thread-0\n"
                            for task in os.listdir(f"/proc/{pid}/task")))
-    pmcctl("record", "-e", "cpu-clock", "-o", store, "--raw", tmp_path / "raw", "-p", pid, "--duration", "1.5s")
+    pmcctl("record", "-e", "cpu-clock", "-o", store, "--raw", tmp_path / "raw", "-p", pid, "--duration",
+           "1.5s")
     samples = samples_in((tmp_path / "raw").read_text())
     assert_splits(samples)
     assert_nearly_whole(samples)
@@ -127,8 +136,10 @@ def test_a_jvm_that_runs_already_in_a_container(store, tmp_path, spawn, java, ro
 def test_it_needs_no_bpf(open_folder, root):
     compile_java(open_folder / "classes")
     run("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=+perfmon",
-        "--ambient-caps=+perfmon", open_folder / "pmcctl", "record", "-e", "cpu-clock", "-o", open_folder / "store",
-        "--raw", open_folder / "raw", "--", jdk_of(DEBIAN) / "java", "-cp", open_folder / "classes", "shop.Split",
+        "--ambient-caps=+perfmon", open_folder / "pmcctl", "record", "-e", "cpu-clock", "-o",
+        open_folder / "store",
+        "--raw", open_folder / "raw", "--", jdk_of(DEBIAN) / "java", "-cp", open_folder / "classes",
+        "shop.Split",
         "plain", 1.5)
     assert_splits(samples_in((open_folder / "raw").read_text()))
 
@@ -141,7 +152,8 @@ def test_annotate_shows_the_source(store, classes):
 
 @pytest.mark.thorough
 def test_an_unknown_version_has_native_frames_and_a_note(store, classes):
-    stderr = record(store, from_conda_forge("openjdk=22") / "bin/java", "-cp", classes, "shop.Split", "plain", 1).stderr
+    stderr = record(store, from_conda_forge("openjdk=22") / "bin/java", "-cp", classes, "shop.Split", "plain",
+                    1).stderr
     assert "Java frames are missing for HotSpot 22" in stderr
     modules = samples_by(store, "module")
     assert "[java]" not in modules and modules["[jit]"] > 500

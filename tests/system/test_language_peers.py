@@ -20,7 +20,8 @@ def assert_agree(ours, theirs, allowance):
     everywhere on either side. Both sides are samples, so their errors add up."""
     assert len(ours) > 2000 and len(theirs) > 1000
     counts = [Counter(name for stack in stacks for name in set(stack)) for stacks in (ours, theirs)]
-    shares = {name: (counts[0][name] / len(ours), counts[1][name] / len(theirs)) for name in counts[0] | counts[1]}
+    shares = {name: (counts[0][name] / len(ours), counts[1][name] / len(theirs))
+              for name in counts[0] | counts[1]}
     compared = {name: pair for name, pair in shares.items() if 0.1 < max(pair) and min(pair) < 0.9}
     assert len(compared) >= 20
     for name, (mine, peers) in compared.items():
@@ -34,7 +35,7 @@ def write_manual(folder):
     folder.mkdir()
     (folder / "conf.py").write_text("project = 'Manual'\n")
     (folder / "index.rst").write_text("Manual\n======\n\n.. toctree::\n   :glob:\n\n   part*\n")
-    for part in range(40):
+    for part in range(60):
         (folder / f"part{part}.rst").write_text(f"Part {part}\n=========\n\n" + "".join(
             f".. function:: f{part}_{number}(a, b=1)\n\n   Calls :func:`f0_{number}`, *and* more.\n\n"
             f"   :param a: The first\n\n   .. code:: python\n\n      print(f{part}_{number}(1))\n\n"
@@ -51,20 +52,24 @@ def stacks_in_folded(text, frame_pattern):
     return stacks
 
 
-@pytest.mark.parametrize("package", [DEBIAN, *(each for each in CONDA_PYTHONS if "freethreading" not in each)])
+@pytest.mark.parametrize("package",
+                         [DEBIAN, *(each for each in CONDA_PYTHONS if "freethreading" not in each)])
 def test_sphinx_as_py_spy_sees_it(store, tmp_path, package):
     """py-spy reads neither 3.15, which has a sampler of its own, nor a free-threaded build."""
     python = python_of(package, "sphinx")
     sphinx = ["-m", "sphinx", "-q", write_manual(tmp_path / "manual"), tmp_path / "html"]
     if python.minor >= 15:
-        peer = [python.program, "-m", "profiling.sampling", "run", "--blocking", "-r", 400, "--collapsed", "-o",
+        peer = [python.program, "-m", "profiling.sampling", "run", "--blocking", "-r", 400, "--collapsed",
+                "-o",
                 tmp_path / "peer", *sphinx]
     else:
-        peer = [from_conda_forge("py-spy") / "bin/py-spy", "record", "-r", 400, "-f", "raw", "-o", tmp_path / "peer",
+        peer = [from_conda_forge("py-spy") / "bin/py-spy", "record", "-r", 150, "-f", "raw", "-o",
+                tmp_path / "peer",
                 "--", python.program, *sphinx]
     samples = record(store, *peer, status=None).samples
     start = ("build.py", "build_main")
-    ours = [[(frame.path.rpartition("/")[2], frame.name.rpartition(".")[2]) for frame in sample.interpreted]
+    ours = [[(frame.path.rpartition("/")[2], frame.name.rpartition(".")[2]) for frame in sample.interpreted
+             if not frame.path.endswith("_sync_coordinator.py")]  # Python's sampler hides that part of itself.
             for sample in samples]
     assert_nearly_whole([sample for sample, stack in zip(samples, ours) if start in stack])
     text = (tmp_path / "peer").read_text()
@@ -72,7 +77,8 @@ def test_sphinx_as_py_spy_sees_it(store, tmp_path, package):
         text = re.sub(r"([^;:\n]+):([^;:\n]+):-?\d+", r"\2 (\1:0)", text)
     theirs = stacks_in_folded(text, r"([^; ]+) \(([^:)]+)")
     # The peer samples by the wall clock, and stops the program to do so.
-    assert_agree([stack for stack in ours if start in stack], [stack for stack in theirs if start in stack], 0.02)
+    assert_agree([stack for stack in ours if start in stack], [stack for stack in theirs if start in stack],
+                 0.02)
 
 
 def write_sources(folder):
@@ -87,6 +93,11 @@ def write_sources(folder):
     return sorted(folder.iterdir())
 
 
+def shown_by_jfr(names):
+    """It hides the JVM's own glue for lambdas."""
+    return [name for name in names if not re.search(r"\$\$Lambda|LambdaForm|\$Holder", name)]
+
+
 @pytest.mark.parametrize("package", [DEBIAN, *CONDA_JDKS])
 def test_javac_as_jfr_sees_it(store, tmp_path, package):
     jdk = jdk_of(package)
@@ -95,17 +106,19 @@ def test_javac_as_jfr_sees_it(store, tmp_path, package):
         '<setting name="period">2 ms</setting></event></configuration>')
     flags = [f"-J-XX:StartFlightRecording=settings={tmp_path}/only.jfc,filename={tmp_path}/peer.jfr",
              "-J-XX:FlightRecorderOptions=stackdepth=1024", "-J-XX:+UnlockDiagnosticVMOptions",
-             "-J-XX:+DebugNonSafepoints"]
-    samples = record(store, jdk / "javac", *flags, "-d", tmp_path, *write_sources(tmp_path / "sources")).samples
+             "-J-XX:+DebugNonSafepoints", "-J-Xms1g", "-J-Xmx1g", "-J-XX:+AlwaysPreTouch"]
+    samples = record(store, jdk / "javac", *flags, "-d", tmp_path,
+                     *write_sources(tmp_path / "sources")).samples
     start = "com.sun.tools.javac.main.JavaCompiler.compile"
     assert_nearly_whole(samples)
-    # JFR samples a thread only while it runs Java's own code.
-    ours = [[name.partition("(")[0] for name in sample.names if "$$Lambda" not in name and "LambdaForm" not in name]
-            for sample in samples if sample.frames[0].module == "[java]"]
+    # JFR samples a thread only while it runs Java's own code, or faults there.
+    ours = [shown_by_jfr(name.partition("(")[0] for name in sample.names) for sample in samples
+            if next((frame.module for frame in sample.frames if frame.module != "[kernel]"), "") == "[java]"]
     with open(tmp_path / "peer.txt", "w") as text:
-        subprocess.run([jdk / "jfr", "print", "--stack-depth", "1024", tmp_path / "peer.jfr"], stdout=text, check=True)
-    theirs = [[name for name in re.findall(r"^    (\S+?)\(", event, re.MULTILINE)
-               if "$$Lambda" not in name and "LambdaForm" not in name]
+        subprocess.run([jdk / "jfr", "print", "--stack-depth", "1024", tmp_path / "peer.jfr"], stdout=text,
+                       check=True)
+    theirs = [shown_by_jfr(re.findall(r"^    (\S+?)\(", event, re.MULTILINE))
               for event in (tmp_path / "peer.txt").read_text().split("jdk.ExecutionSample {")]
     # It also drops the samples in which it cannot walk the stack, which are many in dispatch and in prologues.
-    assert_agree([stack for stack in ours if start in stack], [stack for stack in theirs if start in stack], 0.03)
+    assert_agree([stack for stack in ours if start in stack], [stack for stack in theirs if start in stack],
+                 0.03)

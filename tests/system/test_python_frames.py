@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 
 import pytest
@@ -46,7 +47,8 @@ CALLERS = {
                 "Thread._bootstrap"],
     "generators": ["producer", "generators.<locals>.relay", "repeat", "generators", "<module>"],
     "coroutines": ["handler", "coroutines.<locals>.request", "Handle._run", "BaseEventLoop._run_once",
-                   "BaseEventLoop.run_forever", "BaseEventLoop.run_until_complete", "coroutines.<locals>.<lambda>",
+                   "BaseEventLoop.run_forever", "BaseEventLoop.run_until_complete",
+                   "coroutines.<locals>.<lambda>",
                    "repeat", "coroutines", "<module>"],
     "forked": ["forked.<locals>.round_of_worker", "repeat", "forked", "<module>"],
 }
@@ -77,7 +79,8 @@ def test_python_as_a_shared_library(store, tmp_path, package):
     """conda-forge has no library of 3.15."""
     python = python_of(package)
     environment = {**os.environ, "PYTHONHOME": str(python.prefix)}
-    assert_carts_split(record(store, embedding(python, tmp_path), SPLIT, "threads", 1.5, env=environment).samples,
+    assert_carts_split(record(store, embedding(python, tmp_path), SPLIT, "threads", 1.5,
+                              env=environment).samples,
                        python)
 
 
@@ -90,13 +93,15 @@ def test_an_extension_that_lets_go_of_the_interpreter_keeps_its_callers(store, p
     samples = [sample for sample in record(store, python.program, SPLIT, "extension", 1).samples
                if any(frame.name == "deflate" for frame in sample.frames)]
     assert len(samples) > 300
-    assert all(in_order(sample, "deflate", "squeeze", EVALUATOR) for sample in samples if not sample.truncated)
+    assert all(in_order(sample, "deflate", "squeeze", EVALUATOR) for sample in samples
+               if not sample.truncated)
     assert_nearly_whole(while_running(samples, "squeeze"))
 
 
 def test_kernel_frames_lie_below_pythons(store, debian):
     samples = while_running(record(store, debian.program, SPLIT, "kernel", 0.7).samples, "fetch")
-    assert sum(in_order(sample, "[kernel]", "libc.so", "fetch", "repeat") for sample in samples) > 0.9 * len(samples)
+    assert sum(in_order(sample, "[kernel]", "libc.so", "fetch", "repeat")
+               for sample in samples) > 0.9 * len(samples)
 
 
 def test_native_frames_lie_between_pythons_where_c_calls_back(store, python):
@@ -123,13 +128,15 @@ def test_in_a_container_whose_files_the_host_lacks(store, tmp_path, python):
     inside = (f"mount -t tmpfs none {tmp_path}/app && cp {python.program.resolve()} {tmp_path}/app/python3 && "
               f"cp {SPLIT} {tmp_path}/app && PYTHONHOME={python.prefix} LD_LIBRARY_PATH={python.prefix}/lib "
               f"exec {tmp_path}/app/python3 {tmp_path}/app/split.py forked 1.5")
-    assert_carts_split(record(store, "unshare", "--mount", "--pid", "--fork", "sh", "-c", inside).samples, python)
+    assert_carts_split(record(store, "unshare", "--mount", "--pid", "--fork", "sh", "-c", inside).samples,
+                       python)
 
 
 def test_a_process_that_runs_already_has_frames_from_the_first_sample(store, tmp_path, spawn, python):
     process = spawn(python.program, SPLIT, "threads", 600)
     wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 4)
-    pmcctl("record", "-e", "cpu-clock", "-o", store, "--raw", tmp_path / "raw", "-p", process.pid, "--duration", "1.5s")
+    pmcctl("record", "-e", "cpu-clock", "-o", store, "--raw", tmp_path / "raw", "-p", process.pid,
+           "--duration", "1.5s")
     samples = samples_in((tmp_path / "raw").read_text())
     assert_carts_split(samples, python)
     assert_nearly_whole(samples)
@@ -150,7 +157,8 @@ def test_no_name_is_wrong_while_code_is_freed_and_reused(store, python):
     addresses = [line.split()[1] for line in log.splitlines()]
     assert len(set(addresses)) < len(addresses) / 2
     right, unnamed = assert_no_wrong_name(samples, log, lambda number: f"made_{number:06}")
-    assert right > 300 and unnamed > 100
+    assert right > 300
+    assert unnamed > 100 or python.is_free_threaded  # That never frees a name.
     assert all(frame.path == frame.name + ".py" for sample in samples for frame in sample.interpreted
                if frame.name.startswith("made_"))
 
@@ -166,15 +174,27 @@ def test_a_module_keeps_its_name_after_its_code_is_freed(store, tmp_path, python
 
 def test_names_in_any_script_and_deep_recursion(store, tmp_path, python):
     names = ["größe", "размер", "𐐀𐐨"]
-    calls = "".join(f"def {name}(depth):\n    {callee}(depth)\n" for name, callee in zip(names, [*names[1:], "descend"]))
+    calls = "".join(f"def {name}(depth):\n    {callee}(depth)\n"
+                    for name, callee in zip(names, [*names[1:], "descend"]))
     script = tmp_path / "日本語.py"
     script.write_text(f"import time\n{calls}def descend(depth):\n    if depth: return descend(depth - 1)\n"
                       "    end = time.monotonic() + 0.7\n    while time.monotonic() < end: pass\n"
                       f"{names[0]}(700)\n")
-    samples = [sample for sample in record(store, python.program, script).samples if "descend" in sample.names]
+    samples = [sample for sample in record(store, python.program, script).samples
+               if "descend" in sample.names]
     expected = ["descend"] * 701 + names[::-1] + ["<module>"]
     assert sum(sample.names == expected for sample in samples) > 300
     assert samples[0].interpreted[0].path == str(script)
+
+
+@pytest.mark.parametrize("names", ["readable", "unmapped"])
+def test_a_chain_of_frames_that_loops_is_cut(store, debian, names):
+    """Each unmapped name costs a fault in the interrupt, and a walk bears only four."""
+    samples = record(store, debian.program, PROGRAMS / "looped.py", names).samples
+    depths = [len(sample.interpreted) for sample in samples if len(sample.interpreted) > 2
+              and sample.truncated]
+    assert len(depths) > 300
+    assert statistics.mode(depths) == (768 if names == "readable" else 4)
 
 
 def assert_native_with_note(store, stderr, note):
@@ -211,7 +231,8 @@ def test_without_the_right_to_load_bpf_it_says_what_unlocks_it(open_folder, debi
     shutil.copy(SPLIT, open_folder)
     store = open_folder / "store"
     result = run("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=+perfmon",
-                 "--ambient-caps=+perfmon", open_folder / "pmcctl", "record", "-e", "cpu-clock", "-o", store, "--",
+                 "--ambient-caps=+perfmon", open_folder / "pmcctl", "record", "-e", "cpu-clock", "-o", store,
+                 "--",
                  debian.program, open_folder / "split.py", "plain", 0.7, stdin=subprocess.DEVNULL)
     assert_native_with_note(store, result.stderr, "may not load BPF programs; run as root, or with CAP_BPF")
 

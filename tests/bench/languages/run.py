@@ -19,7 +19,7 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(BENCH), str(BENCH / "memory"), str(BENCH.parent)]
 from conda import from_conda_forge  # noqa: E402
-from languages import PROGRAMS, compile_java  # noqa: E402
+from languages import compile_java  # noqa: E402
 from measuring import MIB, PMCCTL, children_seconds, daemon, output, running, show  # noqa: E402
 from peaks import Peaks  # noqa: E402
 
@@ -42,7 +42,8 @@ def watched(command, work, rounds):
     if command is None:
         return work(rounds), 0
     before = children_seconds()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as profiler:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as profiler:
         time.sleep(0.7)
         seconds = work(rounds)
         profiler.send_signal(signal.SIGINT)
@@ -55,7 +56,8 @@ def beside_py_spy(folder, rate, repeats):
         rounds = round(4 / work(1))
         spy = [py_spy, "record", "-p", pid, "-r", rate, "-f", "raw", "-o", folder / "spy"]
         commands = {"alone": None,
-                    "ours": [PMCCTL, "record", "-e", "cpu-clock", "-F", rate, "-p", pid, "-o", folder / "store"],
+                    "ours": [PMCCTL, "record", "-e", "cpu-clock", "-F", rate, "-p", pid, "-o",
+                             folder / "store"],
                     "py-spy": spy, "py-spy --native": [*spy, "--native"],
                     "py-spy --nonblocking": [*spy, "--nonblocking"]}
         results = {name: [] for name in commands}
@@ -77,7 +79,8 @@ def beside_many(folder, seconds):
     """40 Pythons that each run thousands of functions, and 10 JVMs."""
     java = ["java", "-Xmx32m", "-cp", compile_java(folder / "classes"), "shop.Split", "calls", 600]
     store = folder / "many"
-    with (daemon(store, "--start", "-e", "cpu-clock", "-F", 997, "--max-overhead", 100) as pid, Peaks(pid) as peaks,
+    with (daemon(store, "--start", "-e", "cpu-clock", "-F", 997, "--max-overhead", 100) as pid,
+          Peaks(pid) as peaks,
           contextlib.ExitStack() as load):
         for command in 40 * [[*TARGET, "forever"]] + 10 * [java]:
             load.enter_context(running("prlimit", "--data=1000000000", "nice", *command, cwd=folder))

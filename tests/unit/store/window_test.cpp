@@ -70,6 +70,7 @@ void sample_a_second(Window& window, std::uint64_t seed) {
   window.gaps.push_back({now, kMillisecond, dice.name("reason", 3)});
   name_one_late(window, dice);
   add_late_frame(window, dice);
+  add_notes(window.notes, {dice.name("note", 3)});
 
   for (Samples samples : dice.samples(60, 5, true)) {
     samples.build = samples.module;
