@@ -14,11 +14,13 @@
 #include <pmcsample/runtimes.h>
 
 /* The BPF verifier must see each bound where its value is used. */
+static __always_inline __u64 pmcs_keep_bound(__u64 value)
+{
 #ifdef __bpf__
-#define pmcs_keep_bound(value) asm volatile("" : "+r"(value))
-#else
-#define pmcs_keep_bound(value) ((void)0)
+	asm volatile("" : "+r"(value));
 #endif
+	return value;
+}
 
 #define PMCS_OBJECT_WORDS 64
 #define PMCS_TEXT_TAIL_WORDS 4
@@ -32,7 +34,7 @@ static __always_inline bool pmcs_read_object(struct pmcs_reader *reader, __u64 a
 					     __u64 bytes, struct pmcs_object *object)
 {
 	bytes %= sizeof(*object);
-	pmcs_keep_bound(bytes);
+	bytes = pmcs_keep_bound(bytes);
 	return pmcs_read(reader, address, object, bytes);
 }
 
@@ -60,7 +62,7 @@ static __always_inline __u64 pmcs_hash_text(struct pmcs_reader *reader, __u64 st
 	__u64 bytes = length, hash = length;
 	unsigned int i;
 
-	pmcs_keep_bound(bytes);
+	bytes = pmcs_keep_bound(bytes);
 	if (bytes > sizeof(tail))
 		bytes = sizeof(tail);
 	if (!pmcs_read(reader, start + length - bytes, tail, bytes))

@@ -41,10 +41,9 @@ def whole_below(samples, name):
     return [sample for sample in samples if name in sample.names and not sample.truncated]
 
 
-@pytest.mark.parametrize("flags",
-                         [pytest.param([], marks=pytest.mark.threads), ["-Xint"], ["-XX:TieredStopAtLevel=1"],
-                                   ["-XX:+PreserveFramePointer"]], ids=lambda flags: "".join(flags)
-                         or "default")
+@pytest.mark.parametrize("flags", [pytest.param([], marks=pytest.mark.threads), ["-Xint"],
+                                   ["-XX:TieredStopAtLevel=1"], ["-XX:+PreserveFramePointer"]],
+                         ids=lambda flags: "".join(flags) or "default")
 def test_time_splits_below_a_common_caller(store, java, flags):
     samples = record(store, *java, *flags, "shop.Split", "plain", 1.5).samples
     assert_splits(samples)

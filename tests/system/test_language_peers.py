@@ -9,7 +9,7 @@ import bounds
 import pytest
 from conda import from_conda_forge
 from language_runtimes import CONDA_JDKS, CONDA_PYTHONS, DEBIAN, jdk_of, python_of
-from languages import assert_nearly_whole
+from languages import PROGRAMS, assert_nearly_whole
 from recorded import record
 
 pytestmark = [pytest.mark.thorough, pytest.mark.usefixtures("root")]
@@ -28,7 +28,8 @@ def assert_agree(ours, theirs, allowance):
         mean = (mine + peers) / 2
         error = bounds.DEVIATIONS * (mean * (1 - mean) * (1 / len(ours) + 1 / len(theirs))) ** 0.5
         assert abs(mine - peers) <= error + allowance, (name, mine, peers)
-    print(f"{len(compared)} functions, {100 * max(abs(a - b) for a, b in compared.values()):.1f} points apart at most")
+    apart = max(abs(mine - peers) for mine, peers in compared.values())
+    print(f"{len(compared)} functions, {100 * apart:.1f} points apart at most")
 
 
 def write_manual(folder):
@@ -52,16 +53,18 @@ def stacks_in_folded(text, frame_pattern):
     return stacks
 
 
-@pytest.mark.parametrize("package",
-                         [DEBIAN, *(each for each in CONDA_PYTHONS if "freethreading" not in each)])
+@pytest.mark.parametrize("package", [DEBIAN, *CONDA_PYTHONS])
 def test_sphinx_as_py_spy_sees_it(store, tmp_path, package):
-    """py-spy reads neither 3.15, which has a sampler of its own, nor a free-threaded build."""
+    """py-spy 0.4 reads neither 3.15, which has a sampler of its own, nor a free-threaded build. On 3.14 it
+    fails for a third of its samples, or hangs."""
     python = python_of(package, "sphinx")
     sphinx = ["-m", "sphinx", "-q", write_manual(tmp_path / "manual"), tmp_path / "html"]
     if python.minor >= 15:
         peer = [python.program, "-m", "profiling.sampling", "run", "--blocking", "-r", 400, "--collapsed",
                 "-o",
                 tmp_path / "peer", *sphinx]
+    elif python.minor == 14 or python.is_free_threaded:
+        peer = [python.program, PROGRAMS / "own_sampler.py", tmp_path / "peer", *sphinx[1:]]
     else:
         peer = [from_conda_forge("py-spy") / "bin/py-spy", "record", "-r", 150, "-f", "raw", "-o",
                 tmp_path / "peer",
@@ -69,7 +72,7 @@ def test_sphinx_as_py_spy_sees_it(store, tmp_path, package):
     samples = record(store, *peer, status=None).samples
     start = ("build.py", "build_main")
     ours = [[(frame.path.rpartition("/")[2], frame.name.rpartition(".")[2]) for frame in sample.interpreted
-             if not frame.path.endswith("_sync_coordinator.py")]  # Python's sampler hides that part of itself.
+             if not frame.path.endswith("_sync_coordinator.py")]  # Python's sampler hides that.
             for sample in samples]
     assert_nearly_whole([sample for sample, stack in zip(samples, ours) if start in stack])
     text = (tmp_path / "peer").read_text()
@@ -83,10 +86,12 @@ def test_sphinx_as_py_spy_sees_it(store, tmp_path, package):
 
 def write_sources(folder):
     folder.mkdir()
+    imports = "import java.util.*;\nimport java.util.stream.*;\n"
     for number in range(1200):
-        (folder / f"C{number}.java").write_text(f"import java.util.*;\nimport java.util.stream.*;\nclass C{number} {{" + "".join(
+        (folder / f"C{number}.java").write_text(f"{imports}class C{number} {{" + "".join(
             f"Map<String, List<Integer>> m{method}(List<String> words) {{ int sum = 0;"
-            f" for (String word : words) switch (word) {{ case \"a\": sum++; break; default: sum += {method}; }}"
+            f" for (String word : words) switch (word) {{"
+            f" case \"a\": sum++; break; default: sum += {method}; }}"
             " return words.stream().filter(word -> !word.isEmpty()).collect(Collectors.groupingBy("
             "word -> word.trim(), Collectors.mapping(String::length, Collectors.toList()))); }\n"
             for method in range(6)) + "}")
@@ -102,7 +107,8 @@ def shown_by_jfr(names):
 def test_javac_as_jfr_sees_it(store, tmp_path, package):
     jdk = jdk_of(package)
     (tmp_path / "only.jfc").write_text(
-        '<configuration version="2.0"><event name="jdk.ExecutionSample"><setting name="enabled">true</setting>'
+        '<configuration version="2.0"><event name="jdk.ExecutionSample">'
+        '<setting name="enabled">true</setting>'
         '<setting name="period">2 ms</setting></event></configuration>')
     flags = [f"-J-XX:StartFlightRecording=settings={tmp_path}/only.jfc,filename={tmp_path}/peer.jfr",
              "-J-XX:FlightRecorderOptions=stackdepth=1024", "-J-XX:+UnlockDiagnosticVMOptions",
@@ -119,6 +125,6 @@ def test_javac_as_jfr_sees_it(store, tmp_path, package):
                        check=True)
     theirs = [shown_by_jfr(re.findall(r"^    (\S+?)\(", event, re.MULTILINE))
               for event in (tmp_path / "peer.txt").read_text().split("jdk.ExecutionSample {")]
-    # It also drops the samples in which it cannot walk the stack, which are many in dispatch and in prologues.
+    # It also drops the samples whose stacks it cannot walk, which are many in dispatch and in prologues.
     assert_agree([stack for stack in ours if start in stack], [stack for stack in theirs if start in stack],
                  0.03)

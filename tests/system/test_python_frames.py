@@ -125,7 +125,8 @@ def test_a_worker_that_has_given_up_root(store, debian):
 
 def test_in_a_container_whose_files_the_host_lacks(store, tmp_path, python):
     (tmp_path / "app").mkdir()
-    inside = (f"mount -t tmpfs none {tmp_path}/app && cp {python.program.resolve()} {tmp_path}/app/python3 && "
+    inside = (f"mount -t tmpfs none {tmp_path}/app && "
+              f"cp {python.program.resolve()} {tmp_path}/app/python3 && "
               f"cp {SPLIT} {tmp_path}/app && PYTHONHOME={python.prefix} LD_LIBRARY_PATH={python.prefix}/lib "
               f"exec {tmp_path}/app/python3 {tmp_path}/app/split.py forked 1.5")
     assert_carts_split(record(store, "unshare", "--mount", "--pid", "--fork", "sh", "-c", inside).samples,
@@ -165,8 +166,10 @@ def test_no_name_is_wrong_while_code_is_freed_and_reused(store, python):
 
 def test_a_module_keeps_its_name_after_its_code_is_freed(store, tmp_path, python):
     for number in range(200):
-        (tmp_path / f"part{number}.py").write_text("def kept():\n    pass\nfor _ in range(100000):\n    pass\n")
-    code = "import time\ntime.sleep(0.3)\nfor number in range(200): __import__(f'part{number}')\ntime.sleep(0.5)"
+        (tmp_path / f"part{number}.py").write_text(
+            "def kept():\n    pass\nfor _ in range(100000):\n    pass\n")
+    code = ("import time\ntime.sleep(0.3)\nfor number in range(200): __import__(f'part{number}')\n"
+            "time.sleep(0.5)")
     samples = record(store, python.program, "-B", "-c", code, cwd=tmp_path).samples
     paths = {sample.interpreted[0].path for sample in samples if sample.names[:1] == ["<module>"]}
     assert len({path for path in paths if re.search(r"/part\d+\.py$", path)}) > 150
