@@ -1,35 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/runtimes/jobs.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <cerrno>
-
-#include "base/os/process_tree.h"
 #include "base/os/untrusted_file.h"
 #include "code/worker/worker_error.h"
 #include "collect/process/mapped_file.h"
 
 namespace pmc::collect {
 namespace {
-
-struct OpenedProcess {
-  os::Fd memory;  ///< None if it has ended, or is forbidden.
-  bool forbidden = false;
-  std::uint64_t start_stack = 0;
-  std::uint32_t user = 0;
-  std::string standing;
-  bool is_apart = false;
-
-  /// `attached` stands for the program, since a namespace's number is soon given to another.
-  [[nodiscard]] code::RuntimeMemory for_worker(std::uint32_t pid, const Attempt& attached) const {
-    return {
-        memory.get(), pid, user,
-        is_apart ? fmt::format("program {} of {}", attached.serial, standing) : fmt::format("user {}", user)};
-  }
-};
 
 /// Marks a job as done however it ends.
 class Running : NonCopyable {
@@ -43,31 +23,6 @@ class Running : NonCopyable {
  private:
   RuntimeJob& job_;
 };
-
-// A worker may have been taken over by what it read before. So each user has workers of their own. So has
-// each program that its own user may not trace, as after a server's setuid(), and each of root's in a
-// container.
-OpenedProcess open_process(std::uint32_t pid) {
-  const auto start_stack = [pid] { return os::read_stat(pid).value_or(os::ProcessStat()).start_stack; };
-  const std::uint64_t before = start_stack();
-  const std::string path = os::proc_path(pid, "mem");
-  os::Fd memory(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!memory) return {.forbidden = errno == EACCES || errno == EPERM};
-  const std::optional<std::uint32_t> user = os::user_of(pid);
-  struct stat file {};
-  struct stat mounts {};
-  if (!user || stat(path.c_str(), &file) != 0 || stat(os::proc_path(pid, "ns/mnt").c_str(), &mounts) != 0 ||
-      before == 0 || start_stack() != before)
-    return {};
-  struct stat host {};
-  const bool is_on_host =
-      stat(os::proc_path(1, "ns/mnt").c_str(), &host) == 0 && host.st_ino == mounts.st_ino;
-  return {.memory = std::move(memory),
-          .start_stack = before,
-          .user = *user,
-          .standing = fmt::format("user {} in {}", *user, mounts.st_ino),
-          .is_apart = file.st_uid != *user || (*user == 0 && !is_on_host)};
-}
 
 std::string missing_frames(const runtimes::Runtime& runtime, std::string_view why) {
   return fmt::format("{} frames are missing, {}", runtime.traits().language, why);
@@ -134,15 +89,15 @@ void RuntimeJobs::attach(Attempt& attempt, const Mapping& mapping, const runtime
   for (const auto& [start, end] : attempt.file.evaluator)
     attempt.evaluator.push_back({start + bias, end + bias});
   attempt.began = os::monotonic_now();
-  const OpenedProcess process = open_process(mapping.pid);
+  attempt.serial = ++attempts_;
+  const OpenedProcess process = opener_.open(mapping.pid, attempt.serial);
   if (process.forbidden)
     attachment.problem = missing_frames(
         runtime, "since this user may not read the process's memory; run as root, or with CAP_SYS_PTRACE");
   if (!process.memory) return;
   attempt.start_stack = process.start_stack;
-  attempt.standing = process.standing;
-  attempt.serial = ++attempts_;
-  attachment = symbolizer_->attach_runtime(process.for_worker(mapping.pid, attempt), attempt.file, bias);
+  attempt.standing = {process.user, process.mounts};
+  attachment = symbolizer_->attach_runtime(process.for_worker(mapping.pid), attempt.file, bias);
   if (attachment.layout.empty()) return;
   attempt.upload = upload(process.start_stack, attachment.layout);
   if (!attempt.upload)
@@ -169,11 +124,11 @@ void RuntimeJobs::run(Attempt& attempt, const Mapping& mapping) {
 
 void RuntimeJobs::run(Inquiry& inquiry, std::uint32_t pid, const Attempt& attached) {
   const Running running(inquiry);
-  const OpenedProcess process = open_process(pid);
+  const OpenedProcess process = opener_.open(pid, attached.serial);
   try {
     if (process.memory && process.start_stack == attached.start_stack) {
-      inquiry.answers = symbolizer_->name_runtime_code(process.for_worker(pid, attached), attached.attachment,
-                                                       inquiry.questions);
+      inquiry.answers =
+          symbolizer_->name_runtime_code(process.for_worker(pid), attached.attachment, inquiry.questions);
     } else {
       inquiry.answers.ended = true;
     }

@@ -12,6 +12,7 @@
 #include "code/runtimes/runtime.h"
 #include "code/symbolizer.h"
 #include "collect/naming/image.h"
+#include "collect/runtimes/process_opener.h"
 #include "collect/source/runtime_walker.h"
 
 namespace pmc::collect {
@@ -44,7 +45,7 @@ struct Attempt final : RuntimeJob {
   std::vector<runtimes::Span> evaluator;  ///< As addresses in the process.
   runtimes::Attachment attachment;        ///< Its problem may be the file's or the source's too.
   std::uint64_t start_stack = 0;
-  std::string standing;  ///< Its user and its mount namespace.
+  std::pair<std::uint32_t, std::uint64_t> standing;  ///< Its user and its mount namespace.
   std::uint64_t serial = 0;
   std::shared_ptr<RuntimeUpload> upload;
 };
@@ -83,6 +84,7 @@ class RuntimeJobs : public std::enable_shared_from_this<RuntimeJobs> {
   const std::shared_ptr<code::Symbolizer> symbolizer_;
   const std::shared_ptr<source::RuntimeWalker> walker_;
   std::atomic<std::uint64_t> attempts_ = 0;
+  ProcessOpener opener_;
   std::mutex mutex_;
   std::map<FileKey, runtimes::Recognition> files_;
   std::map<std::uint64_t, Uploaded> uploads_;  ///< By the start of the stack.

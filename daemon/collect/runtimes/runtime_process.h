@@ -30,7 +30,8 @@ struct RuntimeServices {
   FairQueue queue;
   FunctionImages functions;
   /// By the start of the stack, and Attempt::standing.
-  std::multimap<std::pair<std::uint64_t, std::string>, std::weak_ptr<RuntimeInstance>> instances;
+  std::multimap<std::pair<std::uint64_t, decltype(Attempt::standing)>, std::weak_ptr<RuntimeInstance>>
+      instances;
   std::set<std::string> notes;  ///< For the open window.
 };
 

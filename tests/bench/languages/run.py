@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import random
+import shlex
 import signal
 import statistics
 import subprocess
@@ -75,22 +76,28 @@ def beside_py_spy(folder, rate, repeats):
         show(f"CPU, {peer}", cpu["ours"], cpu[peer], "s", target_ratio)
 
 
-def beside_many(folder, seconds):
-    """40 Pythons that each run thousands of functions, and 10 JVMs."""
+def beside_many(folder, seconds, capped):
+    """40 Pythons that each run thousands of functions, and 10 JVMs.
+
+    Under the cap, each has a share of the CPUs that equals the daemon's, as containers do. Without it, the
+    daemon needs more than such a share of two CPUs, so they all have one together."""
     java = ["java", "-Xmx32m", "-cp", compile_java(folder / "classes"), "shop.Split", "calls", 600]
-    store = folder / "many"
-    with (daemon(store, "--start", "-e", "cpu-clock", "-F", 997, "--max-overhead", 100) as pid,
-          Peaks(pid) as peaks,
-          contextlib.ExitStack() as load):
-        for command in 40 * [[*TARGET, "forever"]] + 10 * [java]:
-            load.enter_context(running("prlimit", "--data=1000000000", "nice", *command, cwd=folder))
-        time.sleep(seconds)
-        output(PMCCTL, "stop", "--dir", store)
+    commands = [shlex.join(map(str, ["prlimit", "--data=1000000000", "nice", *command]))
+                for command in 40 * [[*TARGET, "forever"]] + 10 * [java]]
+    store = folder / f"many-{capped}"
+    flags = [] if capped else ["-F", 997, "--max-overhead", 100]
+    with daemon(store, "--start", "-e", "cpu-clock", *flags) as pid, Peaks(pid) as peaks:
+        with contextlib.ExitStack() as load:
+            for script in commands if capped else [" & ".join([*commands, "wait"])]:
+                load.enter_context(running("sh", "-c", script, cwd=folder))
+            time.sleep(seconds)
+            output(PMCCTL, "stop", "--dir", store)
     rows = json.loads(output(PMCCTL, "report", "--dir", store, "--frames", "language", "--format", "json"))
     share = sum(row["share"] for row in rows["events"][0]["rows"] if row["module"] in ("[python]", "[java]"))
     peak = (peaks.own + peaks.workers) / MIB
-    print(f"Beside 50 runtimes for {seconds} s, pmcd and its symbolizer take {peak:.0f} MiB at most "
-          f"(192 at most: {'met' if peak <= 192 else 'MISSED'}); {share:.0%} of samples have their frames")
+    print(f"Beside 50 runtimes for {seconds} s {'under the cap' if capped else 'at 997 Hz'}, pmcd and its "
+          f"symbolizer take {peak:.0f} MiB at most (192 at most: {'met' if peak <= 192 else 'MISSED'}); "
+          f"{share:.0%} of samples have their frames")
 
 
 def main():
@@ -103,7 +110,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for rate in (100, 997) if options.repeats else ():
             beside_py_spy(Path(folder), rate, options.repeats)
-        beside_many(Path(folder), options.seconds)
+        for capped in (True, False):
+            beside_many(Path(folder), options.seconds, capped)
 
 
 main()
