@@ -28,7 +28,7 @@ static noinline bool pmcs_read(struct pmcs_reader *reader, u64 address, void *to
 bool pmcs_runtime_owns(const struct pmcs_runtime *runtime, u64 address)
 {
 	return IS_ENABLED(CONFIG_X86_64) && runtime->kind == PMCS_RUNTIME_HOTSPOT &&
-	       pmcs_hotspot_heap_of(&runtime->hotspot, address);
+	       pmcs_hotspot_owns(&runtime->hotspot, address);
 }
 
 bool pmcs_runtime_walk_code(struct pmcs_runtime_walk *walk, struct pmcs_registers *user,
@@ -55,7 +55,7 @@ bool pmcs_runtime_walk_code(struct pmcs_runtime_walk *walk, struct pmcs_register
 		walk->frames[walk->count++] = frame;
 		if (!goes_on)
 			break;
-		if (!pmcs_hotspot_heap_of(layout, pmcs_hotspot_address(&java))) {
+		if (!pmcs_hotspot_owns(layout, pmcs_hotspot_address(&java))) {
 			pmcs_hotspot_leave(&java, user);
 			return true;
 		}

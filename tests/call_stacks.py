@@ -54,6 +54,9 @@ def assert_whole_in_main(stacks, program):
 
     inside = [index for index, stack in enumerate(stacks) if in_main(stack)]
     entry = entry_offset(program)
+    # Until a new Python has been found, its stacks reach the entry point but lack its own frames.
+    found = next((index for index, stack in enumerate(stacks) if "[python]" in stack.modules), 0)
+    stacks = [stack._replace(truncated=False) for stack in stacks[:found]] + stacks[found:]
     assert_nearly_all(stacks[inside[0]:inside[-1] + 1],
                       lambda stack: in_main(stack) and not stack.truncated and 0 <= stack.offset - entry < 64,
                       exceptions=1 / 200)

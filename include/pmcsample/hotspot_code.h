@@ -47,28 +47,34 @@ struct pmcs_hotspot_blob {
 	struct pmcs_object header;
 };
 
-/* NULL outside the code cache. */
-static inline const struct pmcs_hotspot_heap *
-pmcs_hotspot_heap_of(const struct pmcs_hotspot_layout *layout, __u64 address)
+/* PMCS_HOTSPOT_HEAPS outside the code cache. */
+static inline unsigned int pmcs_hotspot_heap_of(const struct pmcs_hotspot_layout *layout,
+						__u64 address)
 {
 	unsigned int i;
 
 	for (i = 0; i < PMCS_HOTSPOT_HEAPS; i++)
 		if (address >= layout->heaps[i].start && address < layout->heaps[i].end)
-			return &layout->heaps[i];
-	return 0;
+			break;
+	return i;
+}
+
+static inline bool pmcs_hotspot_owns(const struct pmcs_hotspot_layout *layout, __u64 address)
+{
+	return pmcs_hotspot_heap_of(layout, address) < PMCS_HOTSPOT_HEAPS;
 }
 
 /* Each byte of a heap's map tells how many segments to go back towards their block's first. */
 static inline __u64 pmcs_hotspot_find_block(struct pmcs_reader *reader,
 					    const struct pmcs_hotspot_layout *layout, __u64 address)
 {
-	const struct pmcs_hotspot_heap *heap = pmcs_hotspot_heap_of(layout, address);
+	const unsigned int index = pmcs_hotspot_heap_of(layout, address);
+	const struct pmcs_hotspot_heap *heap = layout->heaps + index;
 	unsigned int shift = layout->segment_shift % 32, hops;
 	__u64 segment;
 	__u8 back;
 
-	if (!heap)
+	if (index == PMCS_HOTSPOT_HEAPS)
 		return 0;
 	segment = (address - heap->start) >> shift;
 	for (hops = 0; hops < PMCS_HOTSPOT_MOST_HOPS; hops++, segment -= back) {

@@ -112,7 +112,7 @@ static inline __u64 pmcs_hotspot_find_return(struct pmcs_reader *stack,
 					     unsigned int words, __u64 *pc)
 {
 	for (; words && pmcs_read_word(stack, address, pc); words--, address += 8)
-		if (pmcs_hotspot_heap_of(layout, *pc))
+		if (pmcs_hotspot_owns(layout, *pc))
 			return address;
 	return 0;
 }
@@ -130,11 +130,11 @@ static inline bool pmcs_hotspot_step_between(struct pmcs_reader *stack,
 
 	if (!pmcs_read(stack, walk->sp, top, sizeof(top)))
 		return false;
-	if (entering && top[0] == walk->fp && pmcs_hotspot_heap_of(layout, top[1]))
+	if (entering && top[0] == walk->fp && pmcs_hotspot_owns(layout, top[1]))
 		pc = top[1];
-	else if (entering ? pmcs_hotspot_heap_of(layout, top[0]) != 0 : !pmcs_hotspot_heap_of(layout, pc))
+	else if (entering ? pmcs_hotspot_owns(layout, top[0]) : !pmcs_hotspot_owns(layout, pc))
 		pc = top[0];
-	return pmcs_hotspot_heap_of(layout, pc) &&
+	return pmcs_hotspot_owns(layout, pc) &&
 	       pmcs_hotspot_arrive(walk, pc, entering ? walk->r13 : walk->rbx, walk->fp, true);
 }
 
@@ -171,7 +171,7 @@ static inline bool pmcs_hotspot_step_interpreted(struct pmcs_reader *stack,
 	if (!pmcs_read(stack, walk->fp - 8ULL * PMCS_HOTSPOT_CALLER_FP, slots, sizeof(slots)))
 		return false;
 	if (slots[PMCS_HOTSPOT_CALLER_SP] - walk->fp >= PMCS_HOTSPOT_LARGEST_FRAME ||
-	    !pmcs_hotspot_heap_of(layout, slots[PMCS_HOTSPOT_CALLER_PC]) ||
+	    !pmcs_hotspot_owns(layout, slots[PMCS_HOTSPOT_CALLER_PC]) ||
 	    (walk->interrupted && !pmcs_hotspot_is_innermost(walk, slots[PMCS_HOTSPOT_LAST_SP])))
 		return walk->interrupted && pmcs_hotspot_step_between(stack, layout, walk);
 	/* The frame's own bcp is only written for a call. */

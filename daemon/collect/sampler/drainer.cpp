@@ -16,7 +16,8 @@ namespace {
 
 /// Short enough for the files of a process that lives 200 ms to be opened while it does.
 constexpr Nanos kRound = 50 * kMillisecond;
-/// Rounds begin this short, so that a command's interpreter is walked from its start.
+/// A command's rounds begin this short, so that its interpreter is found soon. Where the sampler samples
+/// itself, that would give it its own stacks to walk before it has its tables.
 constexpr Nanos kFirstRound = 5 * kMillisecond;
 /// On a small machine, waking so often would take half of the cap, and leave nothing for samples.
 constexpr Nanos kThriftyRound = 200 * kMillisecond;
@@ -90,7 +91,8 @@ void Drainer::run() {
     while (!stopping_) {
       const bool thrifty = timing_.may_linger && cap_ != nullptr && cap_->is_thrifty(false) &&
                            last_records_ < kMostThriftyRecords;
-      const Nanos usual = std::clamp((last_round_ - started_) / 4, kFirstRound, kRound);
+      const Nanos usual =
+          timing_.starts_command ? std::clamp((last_round_ - started_) / 4, kFirstRound, kRound) : kRound;
       poller_.wait(std::min({last_round_ + (thrifty ? kThriftyRound : usual), turn_ends_, window_ends()}));
       round(false);
     }

@@ -23,6 +23,7 @@ class Drainer {
     Nanos window = 0;
     std::optional<Nanos> first_window;  ///< Windows then grow, to a third of the time so far.
     bool may_linger = false;            ///< Whether rounds may be longer while the cap is tight.
+    bool starts_command = false;
   };
 
   /// `cap` may be null.

@@ -53,7 +53,7 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
                {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow),
-                options.first_window, !attribution_.reads_cgroups()},
+                options.first_window, !attribution_.reads_cgroups(), choice_.scope.before_exec},
                cap_.get()) {
   attribution_.scan();
   const WindowBuilder::Wiring wiring{attribution_,

@@ -36,7 +36,7 @@ class HotSpot final : public Runtime {
   }
 
   [[nodiscard]] bool owns(const pmcs_runtime& layout, std::uint64_t address) const override {
-    return pmcs_hotspot_heap_of(&layout.hotspot, address) != nullptr;
+    return pmcs_hotspot_owns(&layout.hotspot, address);
   }
 
   void list_suspects(const pmcs_runtime& layout, const pmcs_registers& registers, MemoryCopy& stack,

@@ -179,6 +179,9 @@ static long try_set_ranges(void) {
   return ioctl(device, PMCS_IOC_SET_RANGES, &upload);
 }
 
+// It is read once, since the threads close descriptors under one another.
+static uint64_t start_stack;
+
 // Field 28 of its status, in which its own name has no blank.
 static uint64_t start_of_stack(void) {
   char status[1024] = "";
@@ -196,7 +199,7 @@ static long try_set_runtime(void) {
   static const uint8_t segments[1 << 16];
   for (int i = 0; i < 128; ++i) circle[i] = (uintptr_t)circle;
   struct pmcs_runtime_upload upload = {
-      .size = sizeof upload, .start_stack = start_of_stack(), .runtime.kind = below(3)};
+      .size = sizeof upload, .start_stack = start_stack, .runtime.kind = below(3)};
   unsigned char* bytes = (unsigned char*)upload.runtime.room;
   for (size_t i = 0; i < sizeof upload.runtime.room; ++i) bytes[i] = below(2) ? 0 : below(256);
   if (upload.runtime.kind == PMCS_RUNTIME_CPYTHON) {
@@ -287,6 +290,7 @@ static void* make_calls(void* number) {
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
   calls = strtol(argv[2], NULL, 10);
+  start_stack = start_of_stack();
   pthread_t threads[kThreads];
   unsigned short seeds[kThreads];
   for (int i = 0; i < kThreads; ++i) {
