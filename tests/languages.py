@@ -81,7 +81,8 @@ def assert_no_wrong_name(samples, log, name_of):
     for sample in samples:
         running = [name_of(number) for number, _, began, ended in runs if began <= sample.time <= ended]
         made = [name for name in sample.names if "made" in name.lower() and "init>" not in name]
-        assert made in ([], running), (sample, running)
+        assert made in ([], running), (made, sample.time,
+                                       [run for run in runs if name_of(run[0]) in made + running])
         right += bool(made)
         unnamed += bool(running) and "[unknown]" in sample.names
     return right, unnamed

@@ -2,11 +2,14 @@
 """Puts a Python or a JVM into a guest."""
 
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
 from language_runtimes import jdk_of, python_of
 from languages import PROGRAMS, compile_java
 
+LIBRT = Path("/lib/x86_64-linux-gnu/librt.so.1")
 JVM_FLAGS = "-Xmx64m -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -Xbatch"
 
 
@@ -25,9 +28,15 @@ def install_python(guest, package):
 
 
 def install_java(guest, package, folder):
-    subprocess.run([jdk_of(package) / "jlink", "--add-modules", "java.base", "--output", folder / "jre"],
-                   check=True)
+    home = (jdk_of(package) / "java").resolve().parents[1]
+    if (home / "jmods").exists():
+        subprocess.run([home / "bin/jlink", "--add-modules", "java.base", "--output", folder / "jre"],
+                       check=True)
+    else:
+        shutil.copytree(home, folder / "jre",
+                        ignore=shutil.ignore_patterns("*.zip", "*.jsa", "ct.sym", "libawt*"))
     for part in ("bin/java", "lib"):
         guest.put(folder / "jre" / part, f"/opt/jre/{part}")
+    guest.put(LIBRT, str(LIBRT))  # Without it, JDK 11 has no monotonic clock.
     guest.put(compile_java(folder / "classes"), "/app")
     return f"/opt/jre/bin/java {JVM_FLAGS} -cp /app"

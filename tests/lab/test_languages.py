@@ -27,6 +27,7 @@ def boot(lab, source, kernel):
 
 def record_chase(guest, source, command, rounds):
     """Attaches as to a server, and gives it time to read the files of the first few samples.
+    Their tables go to the module with the next few.
 
     Returns the samples, and record's summary."""
     guest.run(f"mkfifo in out; {command} <in >out 2>errors & echo $! >pid")
@@ -36,7 +37,8 @@ def record_chase(guest, source, command, rounds):
         pmcctl record -o /tmp/p --raw /tmp/raw --source {source} -e dcache-miss:u -c 2003 \
             -p $(cat pid) 2>log &
         recorder=$!
-        sleep 2; echo 3 >in; read line <out; sleep 8; echo {rounds} >in; read line <out; sleep 0.3
+        sleep 2; echo 3 >in; read line <out; sleep 8; echo 3 >in; read line <out; sleep 2
+        echo {rounds} >in; read line <out; sleep 0.3
         kill -INT $recorder; wait $recorder || true""")
     return samples_in(guest.read("/tmp/raw").decode()), guest.read("log").decode()
 

@@ -22,7 +22,9 @@ while time.monotonic() < end:
     exec(compile(SOURCE.format(number), f"made_{number:06}.py", "exec"), names)
     function = names.pop(f"made_{number:06}")
     began = time.monotonic_ns()
-    function(6000000 if number % 40 == 0 else 30000)  # A few last long enough to be named.
+    function(30000)
+    while number % 40 == 0 and time.monotonic_ns() < began + 1.2e8:  # A few last long enough to be named.
+        function(30000)
     runs.append((number, id(function.__code__), began, time.monotonic_ns()))
     del function
     gc.collect(0)  # A free-threaded build frees code only then.
