@@ -72,7 +72,7 @@ def test_sphinx_as_py_spy_sees_it(store, tmp_path, package):
     samples = record(store, *peer, status=None).samples
     start = ("build.py", "build_main")
     ours = [[(frame.path.rpartition("/")[2], frame.name.rpartition(".")[2]) for frame in sample.interpreted
-             if not frame.path.endswith("_sync_coordinator.py")]  # Python's sampler hides that.
+             if not frame.path.endswith(("_sync_coordinator.py", "own_sampler.py"))]  # Peers hide these.
             for sample in samples]
     assert_nearly_whole([sample for sample, stack in zip(samples, ours) if start in stack])
     text = (tmp_path / "peer").read_text()
