@@ -153,5 +153,5 @@ def test_random_calls_get_errors_and_never_an_oops(lab, kernel, pmu, seed):
     guest.install_c(guests.PROGRAMS / "device-fuzz.c")
     outcomes = guest.run(f"(while sleep 0.3; do echo 0 >{CPU_1}; echo 1 >{CPU_1}; done) >/dev/null 2>&1 &"
                          f"device-fuzz {seed} 1200; kill $!").json()
-    assert all(worked > 0 and failed > 0 for worked, failed in outcomes.values()), outcomes
+    assert all(worked > 0 and failed > 0 for worked, failed in outcomes.values()), str(outcomes)
     guest.run("rmmod pmcsample")

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 package shop;
 
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Random;
 import java.util.zip.Deflater;
 
@@ -29,9 +31,11 @@ public class Split {
     light();
   }
 
+  /** For so much CPU time, so that a busy machine gives as many samples. */
   static void repeat(double seconds, Runnable step) {
-    final long end = System.nanoTime() + (long) (seconds * 1e9);
-    while (System.nanoTime() < end) {
+    final ThreadMXBean clock = ManagementFactory.getThreadMXBean();
+    final long end = clock.getCurrentThreadCpuTime() + (long) (seconds * 1e9);
+    while (clock.getCurrentThreadCpuTime() < end) {
       step.run();
     }
   }

@@ -16,8 +16,8 @@ def spin():
     word_at(frame + 48).value = frame
     if sys.argv[1] == "unmapped":
         word_at(id(spin.__code__) + 128).value = 4096
-    end = time.monotonic() + 0.8
-    while time.monotonic() < end:
+    end = time.process_time() + 0.8
+    while time.process_time() < end:
         pass
     os._exit(0)
 

@@ -5,7 +5,6 @@ import asyncio
 import os
 import sys
 import threading
-import time
 import zlib
 
 
@@ -30,8 +29,9 @@ def common(cart):
 
 
 def repeat(step):
-    end = time.monotonic() + float(sys.argv[2])
-    while time.monotonic() < end:
+    """For so much CPU time, with that of children, so that a busy machine gives as many samples."""
+    end = sum(os.times()[:4]) + float(sys.argv[2])
+    while sum(os.times()[:4]) < end:
         step()
 
 

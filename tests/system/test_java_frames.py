@@ -126,7 +126,7 @@ def test_a_jvm_that_runs_already_in_a_container(store, tmp_path, spawn, java, ro
     wait_until(lambda: any(open(f"/proc/{pid}/task/{task}/comm").read() == "Thread-0\n"
                            for task in os.listdir(f"/proc/{pid}/task")))
     pmcctl("record", "-e", "cpu-clock", "-o", store, "--raw", tmp_path / "raw", "-p", pid, "--duration",
-           "1.5s")
+           "4s")
     samples = samples_in((tmp_path / "raw").read_text())
     assert_splits(samples)
     assert_nearly_whole(samples)

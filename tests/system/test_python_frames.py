@@ -137,7 +137,7 @@ def test_a_process_that_runs_already_has_frames_from_the_first_sample(store, tmp
     process = spawn(python.program, SPLIT, "threads", 600)
     wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 4)
     pmcctl("record", "-e", "cpu-clock", "-o", store, "--raw", tmp_path / "raw", "-p", process.pid,
-           "--duration", "1.5s")
+           "--duration", "4s")
     samples = samples_in((tmp_path / "raw").read_text())
     assert_carts_split(samples, python)
     assert_nearly_whole(samples)
@@ -181,7 +181,7 @@ def test_names_in_any_script_and_deep_recursion(store, tmp_path, python):
                     for name, callee in zip(names, [*names[1:], "descend"]))
     script = tmp_path / "日本語.py"
     script.write_text(f"import time\n{calls}def descend(depth):\n    if depth: return descend(depth - 1)\n"
-                      "    end = time.monotonic() + 0.7\n    while time.monotonic() < end: pass\n"
+                      "    end = time.process_time() + 0.7\n    while time.process_time() < end: pass\n"
                       f"{names[0]}(700)\n")
     samples = [sample for sample in record(store, python.program, script).samples
                if "descend" in sample.names]

@@ -75,9 +75,13 @@ class Methods final : public CodeReader {
     return pmcs_hotspot_read_method(&memory_, &layout_, address, &method);
   }
 
+  /// Empty if it has been freed, which puts a pointer over its start. No live one has a zero byte.
   std::string symbol_at(std::uint64_t symbol) {
     const std::size_t length = memory_.get<std::uint16_t>(symbol + layout_.symbol_length);
-    return memory_.bytes(symbol + layout_.symbol_body, std::min(length, text::kMaxNameLength)).value_or("");
+    std::string body =
+        memory_.bytes(symbol + layout_.symbol_body, std::min(length, text::kMaxNameLength)).value_or("");
+    if (body.find('\0') != std::string::npos) body.clear();
+    return body;
   }
 
   /// Under the folders of its package, as source trees have it.
@@ -103,8 +107,9 @@ class Methods final : public CodeReader {
       method.lines = decode_lines({memory_, table, facts_.version});
     }
     const std::string holder = symbol_at(parts.class_name);
-    SourceFunction function{method_name(holder, symbol_at(parts.name), signature),
-                            source_file(parts, holder)};
+    const std::string name = symbol_at(parts.name);
+    if (holder.empty() || name.empty()) return nullptr;
+    SourceFunction function{method_name(holder, name, signature), source_file(parts, holder)};
     if (!method.lines.empty()) {
       const auto [first, last] = std::ranges::minmax(method.lines, {}, &LineRow::line);
       function.first_line = method.first_line = first.line;

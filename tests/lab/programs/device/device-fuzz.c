@@ -247,10 +247,14 @@ static long try_scribble(void) {
   return munmap(words, size);
 }
 
+// One thread at a time, or a late one could lose the only descriptor that the device allows.
 static long try_reopen(void) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&lock);
   if (below(3) == 0) close(device);
   const int opened = open(PMCS_DEVICE, O_RDWR | O_NONBLOCK);
   if (opened >= 0) device = opened;
+  pthread_mutex_unlock(&lock);
   return opened;
 }
 
