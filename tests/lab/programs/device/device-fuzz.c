@@ -14,7 +14,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { kThreads = 4, kPage = 4096, kEvents = 6, kMapBytes = kPage + PMCS_MIN_RING_BYTES };
+// A runtime's frames need more than the smallest ring.
+enum { kRingBytes = 4 * PMCS_MIN_RING_BYTES };
+enum { kThreads = 4, kPage = 4096, kEvents = 6, kMapBytes = kPage + kRingBytes };
 
 // Threads close and reopen this under each other's feet. It is never another kind of file.
 static _Atomic int device = -1;
@@ -68,7 +70,7 @@ static long try_configure(void) {
       .size = sizeof config,
       .flags = below(2),
       .backend = below(3),
-      .ring_bytes = PMCS_MIN_RING_BYTES,
+      .ring_bytes = kRingBytes,
       .wakeup_bytes = below(2000),
       .event_size = sizeof events[0],
       .events = (uintptr_t)events,
@@ -123,12 +125,13 @@ static long try_any_ioctl(void) {
 static long try_set_stacks(void) {
   struct pmcs_stack_config config = {
       .size = sizeof config,
-      .flags = (below(4) == 0) | (below(2) ? PMCS_STACKS_WITH_RUNTIMES : 0),
+      .flags = below(4) == 0,
       .mode = below(4) ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
       .depth = below(300),
       .slice_bytes = 8 * below(3000),
       .upload_bytes = below(4) ? 0 : below(1000),
   };
+  if (below(8) < (config.mode == PMCS_STACKS_UNWIND ? 7U : 1U)) config.flags |= PMCS_STACKS_WITH_RUNTIMES;
   maybe_spoil(&config, sizeof config);
   return ioctl(device, PMCS_IOC_SET_STACKS, &config);
 }
@@ -199,7 +202,7 @@ static long try_set_runtime(void) {
   static const uint8_t segments[1 << 16];
   for (int i = 0; i < 128; ++i) circle[i] = (uintptr_t)circle;
   struct pmcs_runtime_upload upload = {
-      .size = sizeof upload, .start_stack = start_stack, .runtime.kind = below(3)};
+      .size = sizeof upload, .start_stack = start_stack, .runtime.kind = below(8) ? 1 + below(2) : 0};
   unsigned char* bytes = (unsigned char*)upload.runtime.room;
   for (size_t i = 0; i < sizeof upload.runtime.room; ++i) bytes[i] = below(2) ? 0 : below(256);
   if (upload.runtime.kind == PMCS_RUNTIME_CPYTHON) {
@@ -247,14 +250,10 @@ static long try_scribble(void) {
   return munmap(words, size);
 }
 
-// One thread at a time, or a late one could lose the only descriptor that the device allows.
 static long try_reopen(void) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&lock);
   if (below(3) == 0) close(device);
   const int opened = open(PMCS_DEVICE, O_RDWR | O_NONBLOCK);
   if (opened >= 0) device = opened;
-  pthread_mutex_unlock(&lock);
   return opened;
 }
 
