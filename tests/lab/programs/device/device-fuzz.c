@@ -283,7 +283,7 @@ static int each_kind_has_worked(void) {
 // Some calls work only after several others have, so a thread goes on until they do.
 static void* make_calls(void* number) {
   seed[1] = *(unsigned short*)number;
-  for (long i = 0; i < calls || (i < 100 * calls && !each_kind_has_worked()); ++i) {
+  for (long i = 0; i < calls || (i < 400 * calls && !each_kind_has_worked()); ++i) {
     struct Kind* kind = &kinds[below(kKinds)];
     ++*(kind->call() < 0 ? &kind->failed : &kind->worked);
   }
