@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/model/wait.h"
 #include "base/text/fields.h"
 #include "base/text/suggest.h"
 
@@ -52,6 +53,7 @@ constexpr auto kPortableEvents = std::to_array<PortableEvent>({
 
     {kClockEvent, "time", "time on a CPU, by the kernel's timer", Kind::clock, PERF_COUNT_SW_CPU_CLOCK},
     {"task-clock", "", "time on a CPU, by the task's own clock", Kind::clock, PERF_COUNT_SW_TASK_CLOCK},
+    {kOffCpuEvent, "offcpu", "time off a CPU: blocked, or ready and without one", Kind::waits},
     {"page-faults", "faults page-fault", "page faults", Kind::software, PERF_COUNT_SW_PAGE_FAULTS},
     {"minor-faults", "", "page faults served from memory", Kind::software, PERF_COUNT_SW_PAGE_FAULTS_MIN},
     {"major-faults", "", "page faults that waited for storage", Kind::software,
@@ -92,6 +94,7 @@ std::vector<Preset> make_presets() {
       {"stall",
        "why the pipeline waits",
        {"cycles", "instructions", "issued-ops", "frontend-stall", "backend-stall", "barrier-stall"}},
+      {kWallPreset, "all of each thread's time, on a CPU and off it", {"cpu-clock", "off-cpu"}},
       {"software",
        "what the kernel counts",
        {"cpu-clock", "page-faults", "context-switches", "cpu-migrations"}},

@@ -14,6 +14,8 @@ namespace pmc::events {
 inline constexpr std::string_view kClockEvent = "cpu-clock";
 /// The kernel's timers raise shorter periods to this, and do not say so.
 inline constexpr std::uint64_t kShortestClockPeriod = 10'000;
+/// The preset of that and off-cpu.
+inline constexpr std::string_view kWallPreset = "wall";
 inline constexpr std::string_view kLoadLatencyEvent = "mem-loads";
 
 enum class Kind : std::uint8_t {
@@ -21,6 +23,7 @@ enum class Kind : std::uint8_t {
   clock,            ///< Software; counts nanoseconds.
   software,         ///< The kernel counts it.
   kernel_software,  ///< Software, and only ever happens in kernel mode.
+  waits,            ///< Nanoseconds off a CPU.
 };
 
 struct PortableEvent {

@@ -2,7 +2,7 @@
 #include "events/plan.h"
 
 #include <fmt/format.h>
-#include <pmcsample/abi.h>
+#include <pmcsample/waits.h>
 
 #include <algorithm>
 #include <optional>
@@ -45,6 +45,9 @@ class Planner {
     Resolution found = resolver_.resolve(spec);
     if (spec.precise && request_->purpose != Purpose::sample) {
       found.lacking = "precise events are for record, top and pmcd";
+    }
+    if (found.event.of_waits && request_->purpose != Purpose::sample) {
+      found.lacking = "waiting is for record, top and pmcd";
     }
     if (found.lacking.empty() && samples_next_event() && lacks_interrupt(found.event)) {
       found.lacking = "this machine's counters raise no overflow interrupt, so only pmcctl stat can use them";
@@ -134,6 +137,7 @@ class Planner {
       plan_.notes.push_back(
           fmt::format("{}'s period is raised to the least, {} ns", event.name, event.period));
     }
+    if (event.of_waits) event.period = std::min<std::uint64_t>(event.period, PMCS_MAX_WAIT_PERIOD);
     if (event.precise() && event.period != 0) {
       event.period = std::max<std::uint64_t>(event.period, PMCS_MIN_PRECISE_PERIOD);
       if (event.precision() == Encoding::Precision::ibs) event.period -= event.period % kIbsPeriodStep;
@@ -211,7 +215,9 @@ Needs needs(const Request& request) {
     result.load_latency = result.load_latency || spec.name == kLoadLatencyEvent;
     if (spec.kind() == Kind::hardware) {
       result.hardware = true;
-    } else if (spec.preset == nullptr || spec.preset->name == "software") {
+    } else if (spec.kind() == Kind::waits) {
+      result.waits = true;
+    } else if (spec.preset == nullptr || spec.preset->name != "all") {
       (spec.name == kClockEvent ? result.clock : result.software) = true;
     }
   }

@@ -72,12 +72,13 @@ struct Needs {
   bool hardware = false;       ///< Some event takes a counter.
   bool software = false;       ///< Some event was named that only perf_event_open offers: not cpu-clock.
   bool clock = false;          ///< cpu-clock was named: perf_event_open or the `timer` backend.
+  bool waits = false;          ///< off-cpu was named, which every driver offers.
   bool kernel_driver = false;  ///< Branch records or a precise event: not the `msr` backend.
   bool load_latency = false;   ///< mem-loads was named, which only perf_event_open offers on every CPU.
 };
 
-/// Only parses, and throws UsageError as plan() does. Presets count as hardware alone, but for
-/// `software`: they leave out what a driver lacks.
+/// Only parses, and throws UsageError as plan() does. The preset `all` counts as hardware alone: it
+/// leaves out what a driver lacks.
 Needs needs(const Request& request);
 
 }  // namespace pmc::events

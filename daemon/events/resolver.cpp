@@ -70,12 +70,13 @@ std::string Resolver::why_not_offered(const Spec& spec) const {
   if (kind == Kind::hardware && !no_counters_.empty()) return no_counters_;
   if (spec.precise && kind != Kind::hardware) return "only hardware events can be precise";
   if (spec.precise && driver_ == Driver::msr) return "precise events need --backend kernel";
-  if (kind != Kind::hardware && driver_ != Driver::perf &&
+  if (kind == Kind::waits && spec.user != spec.kernel) return "a thread that waits runs in neither mode";
+  if (kind != Kind::hardware && kind != Kind::waits && driver_ != Driver::perf &&
       !(driver_ == Driver::timer && spec.name == kClockEvent)) {
     return "the kernel counts it in software, so it needs --source perf";
   }
   if (kind == Kind::kernel_software && !spec.kernel) return "it happens in kernel mode alone";
-  if (user_only_ && (!spec.user || kind == Kind::kernel_software)) {
+  if (user_only_ && (!spec.user || kind == Kind::kernel_software || kind == Kind::waits)) {
     return "counting in kernel mode needs root, or sysctl kernel.perf_event_paranoid=1";
   }
   return "";
@@ -183,7 +184,8 @@ Resolution Resolver::resolve(const Spec& spec) {
   Resolution result;
   Event& event = result.event;
   event.name = spec.full_name();
-  event.unit = spec.kind() == Kind::clock ? Unit::nanoseconds : Unit::count;
+  event.of_waits = spec.kind() == Kind::waits;
+  event.unit = spec.kind() == Kind::clock || event.of_waits ? Unit::nanoseconds : Unit::count;
   event.software = spec.kind() != Kind::hardware;
   event.user = spec.user;
   event.kernel = spec.kernel && !user_only_;
@@ -192,7 +194,8 @@ Resolution Resolver::resolve(const Spec& spec) {
   if (event.software) {
     const PortableEvent& portable = *std::get<const PortableEvent*>(spec.what);
     event.meaning = portable.description;
-    event.encodings = {{.perf_type = PERF_TYPE_SOFTWARE, .perf_config = portable.software_config}};
+    if (!event.of_waits)
+      event.encodings = {{.perf_type = PERF_TYPE_SOFTWARE, .perf_config = portable.software_config}};
   } else {
     resolve_hardware(spec, result);
   }

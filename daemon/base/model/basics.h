@@ -43,7 +43,7 @@ inline constexpr std::array kModeNames{"user", "kernel", "guest"};
 enum class Context : std::uint8_t { unknown = 0, task = 1, softirq = 2, hardirq = 3, idle = 4 };
 inline constexpr std::array kContextNames{"unknown", "task", "softirq", "hardirq", "idle"};
 
-/// Bits of a sample's `flags`.
+/// Bits of a sample's `flags`. The upper four are in wait.h.
 inline constexpr std::uint8_t kInterruptsOff = 1U << 0U;
 inline constexpr std::uint8_t kPreemptionOff = 1U << 1U;
 /// A runtime was at work for the innermost interpreted frame of the stack, which reports charge.

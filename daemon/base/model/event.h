@@ -41,6 +41,7 @@ struct Event {
   std::string meaning;  ///< What it really counts on this CPU.
   Unit unit = Unit::count;
   bool software = false;  ///< The kernel counts it, so it needs no counter.
+  bool of_waits = false;  ///< It is time off a CPU. The scheduler tells of that, so it has no encoding.
   bool user = true;
   bool kernel = true;
   bool sampled = true;             ///< If not, its value only rides along in other events' samples.

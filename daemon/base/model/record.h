@@ -63,8 +63,9 @@ struct Sample {
   std::uint64_t tsc = 0;       ///< 0 where the source cannot tell.
   std::uint64_t sequence = 0;  ///< Counts the samples of this CPU.
   std::uint64_t pc = 0;
-  std::uint64_t weight = 0;  ///< The events that this sample stands for.
-  std::uint64_t cgroup = 0;  ///< The cgroup's ID, or 0.
+  std::uint64_t weight = 0;   ///< The events that this sample stands for.
+  std::uint64_t cgroup = 0;   ///< The cgroup's ID, or 0.
+  std::uint32_t repeats = 1;  ///< A long wait counts as the samples that a clock would have taken of it.
   std::uint32_t pid = 0;
   std::uint32_t tid = 0;
   std::uint32_t cpu = 0;

@@ -106,7 +106,7 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
                      .mode = sample.mode,
                      .context = sample.context,
                      .flags = sample.flags};
-  waiting_.push_back({std::move(place), key, sample.weight, hash});
+  waiting_.push_back({std::move(place), key, sample.weight, hash, sample.repeats});
   if (keep_rows_) {
     tally_.rows.push_back({sample.time, sample.tsc, sample.sequence,
                            sample.mode == Mode::user ? sample.pc : 0, sample.weight, 0, sample.counters});
@@ -134,9 +134,9 @@ void Aggregator::count_waiting() {
     const std::uint32_t at = count_index_.find_or_add(
         each.hash, [&](std::uint32_t known) { return counts[known].key == each.key; });
     if (at == counts.size()) counts.push_back({each.key});
-    counts[at].samples += 1;
+    counts[at].samples += each.repeats;
     counts[at].total += each.weight;
-    counts[at].squares += static_cast<double>(each.weight) * static_cast<double>(each.weight);
+    counts[at].squares += static_cast<double>(each.weight) * static_cast<double>(each.weight) / each.repeats;
     if (keep_rows_) tally_.rows[row++].count = at;
   }
   waiting_.clear();

@@ -70,6 +70,7 @@ class Aggregator {
     CountKey key;
     std::uint64_t weight = 0;
     std::uint64_t hash = 0;
+    std::uint32_t repeats = 1;
   };
 
   void count_waiting();

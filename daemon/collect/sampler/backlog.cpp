@@ -48,7 +48,7 @@ bool is_accounting(const Record& record) {
 bool Backlog::admit_sample(Sample& sample, bool bounded) {
   if (bounded && samples_.reach(most_bytes_)) {
     const Loss none_yet{sample.time, sample.event, LossReason::queue_full, 0};
-    losses_.try_emplace(sample.event, none_yet).first->second.samples += 1;
+    losses_.try_emplace(sample.event, none_yet).first->second.samples += sample.repeats;
     return false;
   }
   if (bounded && sample.stack && samples_.reach(most_bytes_ / 8 * 7)) {

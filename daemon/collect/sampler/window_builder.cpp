@@ -164,8 +164,8 @@ void WindowBuilder::take_sample(Sample& sample, bool late) {
   constexpr std::size_t kQueuedForEachThread = 128;
   constexpr std::size_t kMostRestored = 2U << 20U;
   if (queued_.empty() && aggregator_.overfull()) cut_before(sample);
-  if (late) spans_.counters(sample.event).late += 1;
-  running_.samples += 1;
+  if (late) spans_.counters(sample.event).late += sample.repeats;
+  running_.samples += sample.repeats;
   if (!sample.stack && queued_.empty()) return count_sample(sample, 0);
   queued_pids_.set(sample.pid % queued_pids_.size());
   restored_bytes_ += restore_slice(sample);
