@@ -12,3 +12,8 @@ add_dependencies(bench_programs runtimes)
 pmc_test_program(crowd crowd.c)
 target_compile_options(crowd PRIVATE -O1)
 add_dependencies(bench_programs crowd)
+pmc_test_program(waits waits.c)
+# Its frames hang on the frame pointer, which /proc does not tell of a thread that is asleep.
+target_compile_options(waits PRIVATE -O1 -fno-omit-frame-pointer)
+target_link_libraries(waits PRIVATE Threads::Threads)
+add_dependencies(bench_programs waits)

@@ -35,6 +35,7 @@ struct SampledStack {
   std::vector<std::uint64_t> kernel;
   std::vector<std::uint64_t> user;
   bool kernel_cut = false;
+  bool kernel_gap = false;  ///< The kernel's outer frames are missing, but the user frames did lead to them.
   End end = End::whole;
   /// A struct pmcs_registers, and then the stack from its pointer up. Unless the end is `slice`, it is that
   /// of the first frame, and short.

@@ -48,23 +48,30 @@ std::vector<std::string> list_folder(const std::string& path) {
 }
 
 std::optional<ProcessStat> read_stat(std::uint32_t pid) {
-  const std::string stat = read_file(proc_path(pid, "stat")).value_or("");
+  return parse_stat(read_file(proc_path(pid, "stat")).value_or(""));
+}
+
+std::optional<ProcessStat> parse_stat(std::string_view stat) {
   // Fields are numbered as in proc(5). The second, the name, may hold any character.
   const std::size_t name_end = stat.rfind(") ");
   if (name_end == std::string::npos) return std::nullopt;
-  std::string_view rest = std::string_view(stat).substr(name_end + 2);
-  std::array<std::string_view, 29> fields;
+  std::string_view rest = stat.substr(name_end + 2);
+  std::array<std::string_view, 40> fields;
   for (std::size_t field = 3; field < fields.size(); ++field) fields[field] = text::take_until(rest, ' ');
   const auto time = [&](std::size_t field) {
     return static_cast<Nanos>(text::number_in(fields[field])) * (kSecond / sysconf(_SC_CLK_TCK));
   };
   constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
+  constexpr std::uint64_t kKernelThread = 0x200000;   // PF_KTHREAD
   return ProcessStat{fields[3] == "Z",
                      (text::number_in(fields[9]) & kForkedWithoutExec) != 0,
                      static_cast<std::uint32_t>(text::number_in(fields[4])),
                      time(22),
                      {time(14) + time(16), time(15) + time(17)},
-                     text::number_in(fields[28])};
+                     text::number_in(fields[28]),
+                     fields[3] == "R",
+                     (text::number_in(fields[9]) & kKernelThread) != 0,
+                     static_cast<std::uint32_t>(text::number_in(fields[39]))};
 }
 
 std::vector<std::uint32_t> numbered_entries(const std::string& path) {

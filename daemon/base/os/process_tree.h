@@ -43,7 +43,13 @@ struct ProcessStat {
   Nanos started = 0;              ///< On CLOCK_BOOTTIME, rounded down to a clock tick.
   CpuUsage usage;                 ///< With that of the children that it has reaped.
   std::uint64_t start_stack = 0;  ///< 0 unless this user may trace it.
+  bool runnable = false;
+  bool kernel_thread = false;
+  std::uint32_t cpu = 0;  ///< The last that it ran on.
 };
+
+/// From the text of a process's or a thread's stat.
+std::optional<ProcessStat> parse_stat(std::string_view stat);
 
 /// From /proc/PID/stat; nothing if the process is gone.
 std::optional<ProcessStat> read_stat(std::uint32_t pid);

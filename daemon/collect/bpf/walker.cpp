@@ -9,7 +9,6 @@
 #include "base/model/error.h"
 #include "base/os/file.h"
 #include "base/os/perf_event.h"
-#include "collect/source/perf_ring.h"
 
 namespace pmc::bpf {
 
@@ -17,12 +16,12 @@ std::string Walker::prepare(pmcs_runtime_kind kind) {
   if (kind != PMCS_RUNTIME_CPYTHON) return {};
   std::call_once(loading_, [this] {
     try {
-      Program program;
+      Object object(Object::File::walker);
       const std::lock_guard lock(mutex_);
       // A thread that has inherited an event does not get the program of that one later.
       if (follows_threads_)
         throw Error("only single threads are sampled", "use pmcctl record as root, or the kernel module");
-      program_ = std::move(program);
+      object_ = std::move(object);
       for (const auto& [fd, cpu] : events_) {
         if (!attach(fd, cpu) && errno != ENODEV)
           throw Error("the BPF program cannot be attached (" + os::error_text(errno) + ")",
@@ -35,30 +34,19 @@ std::string Walker::prepare(pmcs_runtime_kind kind) {
   return problem_;
 }
 
-// Other runtimes are walked in the copy of the stack.
 bool Walker::set(std::uint64_t start_stack, const pmcs_runtime& runtime) {
   const std::lock_guard lock(mutex_);
-  const bool is_python = runtime.kind == PMCS_RUNTIME_CPYTHON;
-  return (program_ && program_->set_layout(start_stack, is_python ? &runtime.cpython : nullptr)) ||
-         !is_python;
+  return set_layout(object_ ? &*object_ : nullptr, start_stack, runtime);
 }
 
 bool Walker::attach(int fd, unsigned cpu) {
-  if (!program_) return true;
+  if (!object_) return true;
   if (!outputs_.contains(cpu)) {
-    perf_event_attr attributes{
-        .type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_BPF_OUTPUT};
-    attributes.sample_period = 1;
-    attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_RAW;
-    source::use_monotonic_clock(attributes);
-    Output output{os::open_perf_event(attributes, -1, static_cast<int>(cpu))};
-    if (!output.event || ioctl(output.event.get(), PERF_EVENT_IOC_SET_OUTPUT, fd) != 0 ||
-        ioctl(output.event.get(), PERF_EVENT_IOC_ID, &output.id) != 0 ||
-        !program_->set_output(cpu, output.event.get()))
-      return false;
-    outputs_[cpu] = std::move(output);
+    std::optional<FrameOutput> output = open_frame_output(*object_, fd, cpu);
+    if (!output) return false;
+    outputs_[cpu] = std::move(*output);
   }
-  return ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_->fd()) == 0;
+  return ioctl(fd, PERF_EVENT_IOC_SET_BPF, object_->fd("walk_python")) == 0;
 }
 
 void Walker::add_event(int fd, unsigned cpu, bool follows_thread) {

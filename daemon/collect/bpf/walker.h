@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include "collect/bpf/program.h"
+#include "collect/bpf/python_frames.h"
 #include "collect/source/runtime_walker.h"
 
 namespace pmc::bpf {
@@ -20,23 +20,19 @@ class Walker final : public source::RuntimeWalker {
   /// A sampled event that is connected to its CPU's ring. It must be removed before it is closed.
   void add_event(int fd, unsigned cpu, bool follows_thread);
   void remove_event(int fd);
-  /// Whether a sample with that ID is the program's output, which begins with its size.
+  /// Whether a sample with that ID is the program's output.
   bool is_output(unsigned cpu, std::uint64_t id);
 
  private:
-  struct Output {
-    os::Fd event;
-    std::uint64_t id = 0;
-  };
   /// With the mutex held. Returns whether it worked.
   bool attach(int fd, unsigned cpu);
 
   std::once_flag loading_;
   std::string problem_;  ///< It is set while loading.
   std::mutex mutex_;
-  std::optional<Program> program_;
+  std::optional<Object> object_;
   std::map<int, unsigned> events_;  ///< With their CPUs.
-  std::map<unsigned, Output> outputs_;
+  std::map<unsigned, FrameOutput> outputs_;
   bool follows_threads_ = false;
 };
 

@@ -50,7 +50,7 @@ std::optional<double> cap_for(const Options& options, const events::Plan& plan) 
 
 source::Settings settings_for(const Options& options, const Choice& choice) {
   return {choice.scope, choice.plan.events, options.request.purpose == events::Purpose::trace, options.stacks,
-          cap_for(options, choice.plan).has_value()};
+          cap_for(options, choice.plan)};
 }
 
 /// Why `auto` does not even try the module, or nothing if it should.
@@ -59,7 +59,9 @@ std::optional<std::string> reason_for_perf(const Options& options, const events:
   if (options.source == "kmod" || options.backend != "auto") return std::nullopt;
   if (!options.scope.whole_machine())
     return "single processes are sampled through perf_event_open, which leaves the module free";
-  if (needs.software || needs.clock) return "software events come from perf_event_open";
+  // The module's hook in the scheduler needs neither BPF nor a recent kernel.
+  const bool timer_will_do = needs.waits && !needs.hardware;
+  if (needs.software || (needs.clock && !timer_will_do)) return "software events come from perf_event_open";
   if (needs.load_latency) return "some CPUs time loads only in a group, which takes perf_event_open";
   return std::nullopt;
 }

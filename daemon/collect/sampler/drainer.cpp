@@ -93,9 +93,12 @@ void Drainer::run() {
                            last_records_ < kMostThriftyRecords;
       const Nanos usual =
           timing_.starts_command ? std::clamp((last_round_ - started_) / 4, kFirstRound, kRound) : kRound;
-      poller_.wait(std::min({last_round_ + (thrifty ? kThriftyRound : usual), turn_ends_, window_ends()}));
+      poller_.wait(std::min({last_round_ + (thrifty && !source_.holds_back() ? kThriftyRound : usual),
+                             turn_ends_, window_ends()}));
       round(false);
     }
+    for (source_.prepare_to_stop(); source_.holds_back(); round(false))
+      poller_.wait(os::monotonic_now() + kFirstRound);
     round(true);
   } catch (...) {
     backlog_.push(
@@ -125,6 +128,7 @@ void Drainer::round(bool last) {
   if (!last && now >= turn_ends_) rotate(batch);
   if (!last && cap_ != nullptr) cap_->tick(*source_.rate_control(), now);
   batch.complete = last ? INT64_MAX : std::clamp(last_round_, now - 2 * kRound, now - kLeastHold);
+  if (!last) batch.complete = std::min(batch.complete, source_.holds_back().value_or(INT64_MAX));
   last_round_ = now;
   backlog_.push(std::move(batch));
 }

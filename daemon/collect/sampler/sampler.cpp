@@ -56,6 +56,7 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
                 options.first_window, !attribution_.reads_cgroups(), choice_.scope.before_exec},
                cap_.get()) {
   attribution_.scan();
+  if (std::ranges::any_of(choice_.plan.events, &Event::of_waits)) throttling_.emplace();
   const WindowBuilder::Wiring wiring{attribution_,
                                      walker_,
                                      [this](Tally tally) { hand_over(std::move(tally)); },
@@ -136,7 +137,10 @@ void Sampler::guarded(const char* thread_name, const std::function<void()>& work
 void Sampler::count() {
   hurry_counting();
   guarded("pmc-count", [this] {
-    while (builder_->count(backlog_.take())) {
+    for (bool goes_on = true; goes_on;) {
+      Batch batch = backlog_.take();
+      if (throttling_) throttling_->notice(batch.records);
+      goes_on = builder_->count(std::move(batch));
       if (cap_) cap_->note_counting(builder_->cpu_time());
     }
   });
@@ -170,6 +174,7 @@ void Sampler::write() {
       const Window& window = tally->window;
       end_ = {.from = window.from + window.duration,
               .monotonic_from = window.monotonic_from + window.duration};
+      if (throttling_) throttling_->split(tally->window);
       attribution_.name(*tally, {end_.monotonic_from + grace_.names, stopped_at_ != 0,
                                  [this] { return is_hurried(); }, grace_.allows_late_names});
       sink_(*tally);

@@ -11,6 +11,7 @@
 #include "collect/sampler/choice.h"
 #include "collect/sampler/drainer.h"
 #include "collect/sampler/window_builder.h"
+#include "collect/waits/throttling.h"
 
 namespace pmc::collect {
 
@@ -68,6 +69,7 @@ class Sampler : NonCopyable {
   const Grace grace_;
   const std::shared_ptr<overhead::Cap> cap_;  ///< Null unless the overhead is metered.
   Attribution attribution_;
+  std::optional<waits::Throttling> throttling_;  ///< If waits are sampled.
   StackWalker walker_;
   Backlog backlog_;
   Drainer drainer_;

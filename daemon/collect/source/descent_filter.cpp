@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/model/wait.h"
 #include "base/os/clock.h"
 #include "base/os/process_tree.h"
 #include "collect/source/lineage.h"
@@ -14,6 +15,7 @@ namespace {
 
 /// The CPU time for each of an event's samples, if it is sampled by time.
 std::optional<Nanos> time_per_sample(const Event& event) {
+  if (event.of_waits) return std::nullopt;
   const bool clock = event.unit == Unit::nanoseconds;
   if (event.period != 0) return clock ? std::optional(static_cast<Nanos>(event.period)) : std::nullopt;
   if (event.frequency == 0 || (event.software && !clock)) return std::nullopt;
@@ -30,6 +32,7 @@ class DescentFilter final : public Source {
         used_before_(os::usage_of_trees(roots_).both()) {
     for (const Event& event : settings.events) events_.push_back({time_per_sample(event)});
     for (const std::uint32_t pid : roots_) std::erase(older_children_, pid);
+    inner_->follow(lineage_);
   }
 
   void wake(os::Poller& poller) override { inner_->wake(poller); }
@@ -41,6 +44,9 @@ class DescentFilter final : public Source {
   }
   RateControl* rate_control() override { return inner_->rate_control(); }
   [[nodiscard]] std::vector<std::string> notes() const override { return inner_->notes(); }
+
+  void prepare_to_stop() override { inner_->prepare_to_stop(); }
+  [[nodiscard]] std::optional<Nanos> holds_back() const override { return inner_->holds_back(); }
 
   void stop() override {
     inner_->stop();
@@ -96,10 +102,11 @@ class DescentFilter final : public Source {
   bool admit(Sample& sample) {
     std::uint64_t& dropped = dropped_[sample.cpu];
     if (!lineage_.includes(sample.pid)) {
-      ++dropped;
+      dropped += wait_of(sample.flags) == Wait::none ? 1 : 0;
       return false;
     }
-    sample.sequence -= dropped;  // So that a gap still means a loss.
+    // So that a gap still means a loss. Waits have no sequence.
+    if (wait_of(sample.flags) == Wait::none) sample.sequence -= dropped;
     events_.at(sample.event).taken += 1;
     return true;
   }

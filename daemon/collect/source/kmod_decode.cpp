@@ -121,7 +121,9 @@ void KmodDecoder::decode(ByteSpan ring, std::uint64_t tail, std::uint64_t head,
 void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
   ByteCursor fields(record);
   const auto raw = fields.take<pmcs_sample>();
-  if (!fields.ok() || raw.event >= last_values_.size()) return;
+  const bool is_wait = raw.event == PMCS_WAIT_EVENT && waits_ != nullptr;
+  if (!fields.ok() || (raw.event >= last_values_.size() && !is_wait)) return;
+  pmcs_wait wait{};
   Sample sample{.time = static_cast<Nanos>(raw.time),
                 .tsc = raw.tsc,
                 .sequence = raw.sequence,
@@ -146,6 +148,8 @@ void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
       decode_values(whole, sample);
     } else if (section.type == PMCS_SECTION_BRANCHES) {
       decode_module_branches(whole, sample);
+    } else if (section.type == PMCS_SECTION_WAIT) {
+      wait = ByteCursor(whole).take<pmcs_wait>();
     } else if (section.type == PMCS_SECTION_LOAD) {
       decode_module_load(whole, sample);
     } else if (section.type >= PMCS_SECTION_KERNEL_FRAMES && section.type <= PMCS_SECTION_RUNTIME_FRAMES) {
@@ -153,7 +157,11 @@ void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
       decode_stack(section.type, whole, *sample.stack);
     }
   }
-  records.emplace_back(std::move(sample));
+  if (is_wait) {
+    waits_->push_back({std::move(sample), wait, true});
+  } else {
+    records.emplace_back(std::move(sample));
+  }
 }
 
 void KmodDecoder::decode_values(ByteCursor fields, Sample& sample) {

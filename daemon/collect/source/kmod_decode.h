@@ -6,13 +6,16 @@
 
 #include "base/byte_cursor.h"
 #include "base/model/record.h"
+#include "collect/waits/hook.h"
 
 namespace pmc::source {
 
 /// Decodes one CPU's ring.
 class KmodDecoder {
  public:
-  explicit KmodDecoder(std::size_t events) : last_values_(events) {}
+  /// `waits` gets the samples of waits.
+  explicit KmodDecoder(std::size_t events, std::vector<waits::EndedWait>* waits = nullptr)
+      : last_values_(events), waits_(waits) {}
 
   /// Appends the samples between two positions. Records and sections of unknown types are skipped.
   void decode(ByteSpan ring, std::uint64_t tail, std::uint64_t head, std::vector<Record>& records);
@@ -22,6 +25,7 @@ class KmodDecoder {
   void decode_values(ByteCursor fields, Sample& sample);
 
   std::vector<std::uint64_t> last_values_;
+  std::vector<waits::EndedWait>* waits_;
 };
 
 }  // namespace pmc::source

@@ -21,6 +21,8 @@
 #include "collect/source/ring_turns.h"
 #include "collect/source/runtime_walker.h"
 #include "collect/source/sideband.h"
+#include "collect/waits/module_hook.h"
+#include "collect/waits/wait_source.h"
 
 namespace pmc::source {
 namespace {
@@ -139,12 +141,15 @@ class KmodSource final : public Source, RateControl {
     for (const unsigned cpu : os::possible_cpus()) {
       os::SharedMap map(device_->fd(), page_bytes_ + ring_bytes_, PMCS_RING_OFFSET(cpu));
       if (map) {
-        rings_.push_back({std::move(map), KmodDecoder(settings.events.size())});
+        rings_.push_back({std::move(map), KmodDecoder(settings.events.size(), waits_.get())});
       } else if (errno != ENXIO) {
         throw Error("cannot map the module's rings: " + os::error_text(errno), "check ulimit -v");
       }
     }
   }
+
+  /// Its rings' samples of waits go there.
+  [[nodiscard]] const waits::SharedWaits& waits() const { return waits_; }
 
   void wake(os::Poller& poller) override {
     sideband_.wake(poller);
@@ -261,6 +266,7 @@ class KmodSource final : public Source, RateControl {
   Sideband sideband_;
   std::size_t page_bytes_ = static_cast<std::size_t>(getpagesize());
   std::size_t ring_bytes_ = 0;
+  waits::SharedWaits waits_ = std::make_shared<waits::SharedWaits::element_type>();
   std::vector<Ring> rings_;
   RingTurns turns_;
   std::vector<Event> events_;
@@ -271,8 +277,21 @@ class KmodSource final : public Source, RateControl {
 
 std::unique_ptr<Source> open_kmod_source(const std::shared_ptr<Device>& device, pmcs_backend_id backend,
                                          const Settings& settings) {
+  Settings rest = waits::without_waits(settings);
+  const bool with_waits = rest.events.size() < settings.events.size();
+  if (rest.events.empty()) {
+    // A session needs an event, and this one costs nothing.
+    rest.events = {{.name = "timer", .sampled = false}};
+    backend = PMCS_BACKEND_TIMER;
+  }
+  auto module = std::make_unique<KmodSource>(device, backend, rest);
+  std::unique_ptr<waits::Hook> hook = with_waits ? waits::open_module_hook(device, module->waits()) : nullptr;
+  std::unique_ptr<Source> source = std::move(module);
+  Settings wide = settings;
+  wide.scope.pids.clear();
+  if (hook) source = waits::add_waits(std::move(source), std::move(hook), wide);
   // The module's own filter knows a fixed set of processes, and not the children that they start.
-  return filter_by_descent(std::make_unique<KmodSource>(device, backend, settings), settings);
+  return filter_by_descent(std::move(source), settings);
 }
 
 }  // namespace pmc::source

@@ -50,6 +50,8 @@ class Lineage {
   [[nodiscard]] bool includes(std::uint32_t pid) const {
     return pid / 64 < members_.size() && (members_[pid / 64] >> pid % 64 & 1U) != 0;
   }
+  /// Whether it is a member, or the command that will be one.
+  [[nodiscard]] bool may_include(std::uint32_t pid) const { return includes(pid) || pid == awaited_; }
   [[nodiscard]] bool awaits_exec() const { return awaited_.has_value(); }
 
  private:

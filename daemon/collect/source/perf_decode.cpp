@@ -170,7 +170,7 @@ std::optional<Record> decode_sideband(const perf_event_header& header, ByteSpan 
 }
 
 std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCursor fields,
-                                         const perf_event_attr& attributes) {
+                                         const perf_event_attr& attributes, ByteSpan* raw) {
   const auto has = [&](U64 field) { return (attributes.sample_type & field) != 0; };
   Sample sample;
   sample.mode = mode_of(header);
@@ -185,6 +185,8 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCu
     sample.stack = make_stack();
     decode_call_chain(fields, attributes, *sample.stack);
   }
+  const ByteSpan raw_bytes = fields.take_bytes(has(PERF_SAMPLE_RAW) ? fields.take<U32>() : 0);
+  if (raw != nullptr) *raw = raw_bytes;
   if (has(PERF_SAMPLE_BRANCH_STACK)) decode_branches(fields, sample);
   if (sample.stack && has(PERF_SAMPLE_REGS_USER)) decode_user_stack(fields, attributes, *sample.stack);
   if (has(PERF_SAMPLE_DATA_SRC)) decode_load(header, fields, address, sample);

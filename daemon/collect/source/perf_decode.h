@@ -36,8 +36,9 @@ std::optional<std::uint64_t> count_advance(std::uint64_t from, std::uint64_t to)
 /// Nothing for a record of another kind, or one that is cut short.
 std::optional<Record> decode_sideband(const perf_event_header& header, ByteSpan body);
 
-/// Decodes what follows the identifier. `counters` are as the kernel gave them: running totals.
+/// Decodes what follows the identifier. `counters` are as the kernel gave them: running totals. `raw`
+/// gets what PERF_SAMPLE_RAW holds.
 std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCursor fields,
-                                         const perf_event_attr& attributes);
+                                         const perf_event_attr& attributes, ByteSpan* raw = nullptr);
 
 }  // namespace pmc::source

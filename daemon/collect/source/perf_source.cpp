@@ -14,7 +14,6 @@
 #include "base/os/kernel_features.h"
 #include "base/os/perf_event.h"
 #include "base/os/process_tree.h"
-#include "collect/bpf/output.h"
 #include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
 #include "collect/source/perf_attributes.h"
@@ -24,6 +23,7 @@
 #include "collect/source/perf_streams.h"
 #include "collect/source/ring_size.h"
 #include "collect/source/sideband.h"
+#include "collect/waits/wait_source.h"
 
 namespace pmc::source {
 namespace {
@@ -131,7 +131,7 @@ class PerfSource final : public Source, RateControl {
     std::vector<unsigned> cpus = settings_.scope.whole_machine() ? os::online_cpus() : os::present_cpus();
     sideband_.reserve(settings_.scope.whole_machine());
     std::erase_if(cpus, [this](unsigned cpu) { return !settings_.scope.has_cpu(cpu); });
-    rings_.reserve(cpus);
+    if (!settings_.events.empty()) rings_.reserve(cpus);
   }
 
   void fit_stacks() {
@@ -272,9 +272,9 @@ class PerfSource final : public Source, RateControl {
     cpus_[cpu].runtime = {};
     if (!streams_.walker() || !streams_.walker()->is_output(cpu, id)) return;
     if (ring_losses_) ring_losses_->take_other(cpu);
-    fields.take<std::uint32_t>();  // The size.
-    interrupts_.program_time += static_cast<Nanos>(fields.take<decltype(pmc_bpf_output::nanoseconds)>());
-    cpus_[cpu].runtime = decode_runtime_frames(fields);
+    bpf::WalkedFrames walked = bpf::decode_frame_output(fields);
+    interrupts_.program_time += walked.took;
+    cpus_[cpu].runtime = std::move(walked.stack);
   }
 
   [[nodiscard]] Context context_of(const Sample& sample) const {
@@ -336,12 +336,18 @@ class PerfSource final : public Source, RateControl {
 }  // namespace
 
 std::unique_ptr<Source> open_perf_source(const Settings& settings) {
-  check_frequencies(settings.events);
-  if (!samples_whole_cpus(settings)) return std::make_unique<PerfSource>(settings);
+  const auto open = [](const Settings& all) -> std::unique_ptr<Source> {
+    const Settings rest = waits::without_waits(all);
+    check_frequencies(rest.events);
+    auto source = std::make_unique<PerfSource>(rest);
+    if (rest.events.size() == all.events.size()) return source;
+    return waits::add_waits(std::move(source), waits::open_perf_hook(all), all);
+  };
+  if (!samples_whole_cpus(settings)) return open(settings);
   Settings wide = settings;
   wide.scope = {.cpus = settings.scope.cpus, .cgroup = settings.scope.cgroup};
   wide.idle_wanted = settings.scope.whole_machine();
-  return filter_by_descent(std::make_unique<PerfSource>(wide), settings);
+  return filter_by_descent(open(wide), settings);
 }
 
 }  // namespace pmc::source

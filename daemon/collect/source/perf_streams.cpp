@@ -50,7 +50,7 @@ ThrottleTracker::Traits throttle_traits(const Settings& settings, const Event& e
 
 std::set<unsigned> first_steps(const Settings& settings, const Event& event) {
   std::set<unsigned> all{0};
-  if (!settings.may_slow_down || settings.scope.whole_machine()) return all;
+  if (!settings.cap || settings.scope.whole_machine()) return all;
   for (unsigned steps = kThreadStride; steps <= kMostSteps; steps += kThreadStride) {
     const Event before = slowed(event, steps - kThreadStride);
     const Event after = slowed(event, steps);

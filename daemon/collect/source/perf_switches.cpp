@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/source/perf_switches.h"
 
+#include <array>
+
 #include "base/os/perf_event.h"
 #include "collect/source/perf_decode.h"
 #include "collect/source/sideband.h"
@@ -15,9 +17,8 @@ constexpr std::size_t kMostWatches = 1024;
 
 ContextSwitch decode_switch(const perf_event_header& header, ByteCursor fields) {
   if (header.type == PERF_RECORD_SWITCH_CPU_WIDE) fields.take<std::uint64_t>();  // The other thread.
-  fields.take<std::uint32_t>();
-  const auto tid = fields.take<std::uint32_t>();
-  return {fields.take<Nanos>(), (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0, tid};
+  const auto [pid, tid] = fields.take<std::array<std::uint32_t, 2>>();
+  return {fields.take<Nanos>(), (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0, tid, pid};
 }
 
 bool SwitchWatch::renew(unsigned cpu, pid_t tid, Nanos now) {

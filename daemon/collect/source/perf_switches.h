@@ -14,6 +14,7 @@ struct ContextSwitch {
   Nanos time = 0;
   bool leaves = false;  ///< The thread leaves the CPU, or else comes onto it.
   std::uint32_t tid = 0;
+  std::uint32_t pid = 0;
 };
 
 ContextSwitch decode_switch(const perf_event_header& header, ByteCursor fields);

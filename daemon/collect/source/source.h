@@ -13,6 +13,7 @@
 namespace pmc::source {
 
 class Device;
+class Lineage;
 class RateControl;
 class RuntimeWalker;
 
@@ -30,8 +31,9 @@ struct Settings {
   /// Samples carry every event's advance, and periods are exact: for counter traces.
   bool counter_values = false;
   StackSettings stacks;
-  bool may_slow_down = false;  ///< RateControl::slow_down() may be called.
-  bool idle_wanted = true;     ///< If not, a source need not sample idle CPUs.
+  /// The share of the machine that profiling may take. With one, RateControl::slow_down() may be called.
+  std::optional<double> cap;
+  bool idle_wanted = true;  ///< If not, a source need not sample idle CPUs.
 };
 
 /// Constructing one claims the counters and begins to collect side-band records; destroying it
@@ -43,9 +45,14 @@ class Source : NonCopyable {
   /// Makes `poller` wake when a ring fills up.
   virtual void wake(os::Poller& poller) = 0;
 
+  /// Tells a source of whole CPUs whose samples will be kept. That changes only between its calls.
+  virtual void follow(const Lineage& /*lineage*/) {}
+
   /// Starts with rotation group 0.
   virtual void start() = 0;
   virtual void select_group(std::uint32_t group) = 0;
+  /// Comes before stop(). Draining is to go on for as long as it holds records back.
+  virtual void prepare_to_stop() {}
   /// When it returns, every sample is in a ring.
   virtual void stop() = 0;
 
@@ -53,7 +60,9 @@ class Source : NonCopyable {
   virtual void drain(std::vector<Record>& records) = 0;
   /// Whether that left some rings for the next call, as there was much.
   [[nodiscard]] virtual bool is_midway() const { return false; }
-  /// Appends the Loss, Throttle and Starvation since the last call, dated `time`.
+  /// If it has yet to give records of a time that has passed: the earliest such time.
+  [[nodiscard]] virtual std::optional<Nanos> holds_back() const { return std::nullopt; }
+  /// A window ends. Appends the Loss, Throttle and Starvation since the last call, dated `time`.
   virtual void report_counters(Nanos time, std::vector<Record>& records) = 0;
 
   /// The device that takes unwind tables, if it walks stacks by them. It expires with the source.

@@ -12,8 +12,8 @@ void StackWalker::walk_ahead(std::span<const Sample> samples) {
   for (const Sample& sample : samples) {
     WalkPool::Job& job = jobs_.emplace_back(WalkPool::Job{&sample});
     const SampledStack* stack = sample.stack.get();
-    if (stack == nullptr || stack->kernel_cut || !has_user_part(*stack) || ++walked_ % kLongWayEvery == 0 ||
-        attribution_.runtimes().find(sample.pid, sample.time))
+    if (stack == nullptr || stack->kernel_cut || stack->kernel_gap || !has_user_part(*stack) ||
+        ++walked_ % kLongWayEvery == 0 || attribution_.runtimes().find(sample.pid, sample.time))
       continue;
     const process::Process* process = attribution_.process_of(sample);
     if (is_chain(*stack) || stack->user.empty() || was_walked_by_present_code(sample, process))
@@ -86,6 +86,7 @@ const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) 
   }
   located_.clear();
   own_rules_.clear();
+  whole = whole && !sample.stack->kernel_gap;
   callers_.truncated = !whole;
   callers_.outer = {};
   callers_.fingerprint.reset();

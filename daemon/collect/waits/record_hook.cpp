@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/waits/record_hook.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/os/clock.h"
+#include "base/os/cpus.h"
+#include "base/os/perf_event.h"
+#include "base/os/process_tree.h"
+#include "collect/bpf/walker.h"
+#include "collect/source/perf_attributes.h"
+#include "collect/source/perf_decode.h"
+#include "collect/source/perf_switches.h"
+#include "collect/source/sideband.h"
+#include "collect/waits/stack_rings.h"
+#include "collect/waits/switch_replay.h"
+#include "collect/waits/tracepoints.h"
+
+namespace pmc::waits {
+namespace {
+
+constexpr std::size_t kSwitchRingBytes = 2U << 20U;
+/// A record is dated a moment before it is in its ring.
+constexpr Nanos kRecordDelay = 2 * kMillisecond;
+/// A CPU takes at most so many stacks in a period.
+constexpr double kStacksInPeriod = 4;
+constexpr Nanos kRetuneEvery = 20 * kMillisecond;
+constexpr Nanos kLongestCarry = 2 * kSecond;
+/// A leaving thread, an arriving one, and a wake-up.
+constexpr std::uint64_t kRecordsForSwitch = 3;
+
+perf_event_attr switch_attributes(const source::Scope& scope) {
+  perf_event_attr attributes = os::dummy_attributes();
+  source::use_monotonic_clock(attributes);
+  attributes.sample_type = source::kSidebandFields;
+  attributes.sample_id_all = attributes.context_switch = attributes.task = attributes.disabled = 1;
+  attributes.inherit = !scope.whole_machine();
+  attributes.enable_on_exec = scope.before_exec;
+  return attributes;
+}
+
+class RecordHook final : public Hook {
+ public:
+  RecordHook(const source::Settings& settings, const std::string& why)
+      : scope_(settings.scope), stacks_(settings, PERF_COUNT_SW_CONTEXT_SWITCHES, 0) {
+    if (settings.stacks.mode == source::StackSettings::Mode::unwind)
+      walker_ = std::make_shared<bpf::Walker>();
+    switch_rings_.reserve(scope_.whole_machine() ? os::online_cpus() : os::present_cpus());
+    notes_.push_back("off-cpu reads a record of every switch, which adds microseconds to each, since " + why);
+    if (scope_.whole_machine()) {
+      // Tracepoints tell the kernel's own IDs.
+      if (source::in_first_pid_namespace()) wakeup_ = find_wakeup_tracepoint();
+      hotplug_.emplace(source::Sideband::Detail::cpus).follow_machine();
+      for (const unsigned cpu : os::online_cpus()) open(source::kEveryThread, cpu);
+    }
+    for (const std::uint32_t pid : scope_.pids) {
+      for (const std::uint32_t tid : os::threads_of(pid)) {
+        for (const unsigned cpu : os::present_cpus()) open(static_cast<pid_t>(tid), cpu);
+      }
+    }
+    if (!wakeup_) {
+      notes_.emplace_back(
+          "a woken thread's time on the run queue counts towards the wait before it, as wake-ups cannot be "
+          "traced; run as root on the host");
+    }
+  }
+
+  ~RecordHook() override {
+    for (const auto& [place, events] : events_) {
+      if (walker_) walker_->remove_event(events.stacks.get());
+    }
+  }
+
+  void wake(os::Poller& poller) override {
+    stacks_.wake(poller);
+    switch_rings_.wake(poller);
+    if (hotplug_) hotplug_->wake(poller);
+  }
+
+  Nanos turn_on(Nanos period) override {
+    set_period(period);
+    for (auto& [place, events] : events_) retune(events, 0);
+    is_on_ = true;
+    if (!std::exchange(scope_.before_exec, false)) {
+      for (const auto& [place, events] : events_) events.turn(true);
+    }
+    tuned_at_ = os::monotonic_now();
+    replay_.restart(tuned_at_);
+    return tuned_at_;
+  }
+
+  void turn_off() override {
+    is_on_ = false;
+    for (const auto& [place, events] : events_) events.turn(false);
+  }
+
+  void set_period(Nanos period) override {
+    period_ = period;
+    replay_.set_period(period);
+  }
+
+  void flush() override { is_flushing_ = true; }
+
+  Nanos drain(std::vector<EndedWait>& waits) override {
+    const Nanos used = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
+    const Nanos now = os::monotonic_now();
+    const bool is_flushing = std::exchange(is_flushing_, false);
+    const Nanos known = is_flushing ? now : now - kRecordDelay;
+    read_rings();
+    std::ranges::stable_sort(steps_, {}, &SchedulerStep::time);
+    const auto end = std::ranges::lower_bound(steps_, known, {}, &SchedulerStep::time);
+    for (SchedulerStep& step : std::span(steps_.begin(), end)) replay_.take(step, waits);
+    steps_.erase(steps_.begin(), end);
+    if (is_flushing) replay_.give_up(INT64_MAX, known, waits);
+    if (now - tuned_at_ >= kRetuneEvery) {
+      replay_.give_up(now - kLongestCarry, known, waits);
+      retune_all(now - std::exchange(tuned_at_, now));
+    }
+    std::vector<Record> unused;
+    for (const unsigned cpu : hotplug_ ? hotplug_->drain(unused) : std::vector<unsigned>())
+      open(source::kEveryThread, cpu);
+    totals_.reading_time += os::read_clock(CLOCK_THREAD_CPUTIME_ID) - used;
+    return known;
+  }
+
+  pmcs_waiters table() override { return replay_.table(); }
+  Totals totals() override {
+    totals_.untracked = replay_.untracked();
+    return totals_;
+  }
+  const Sample* sample_at_start(const pmcs_waiter& waiter) override {
+    return replay_.sample_at_start(waiter);
+  }
+  [[nodiscard]] bool misses_stacks() const override { return os::monotonic_now() < misses_until_; }
+  [[nodiscard]] std::shared_ptr<source::RuntimeWalker> runtime_walker() const override { return walker_; }
+  [[nodiscard]] bool names_v1_cgroups() const override { return stacks_.names_v1_cgroups(); }
+  [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
+
+ private:
+  struct Events {
+    os::Fd stacks;
+    os::Fd switches;
+    os::Fd wakeups;
+    std::uint64_t every = 1;  ///< So many switches have one stack.
+
+    void turn(bool on) const {
+      for (const os::Fd* event : {&stacks, &wakeups, &switches}) {
+        if (*event) ioctl(event->get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+      }
+    }
+  };
+  /// Since the last retuning.
+  struct CpuCounts {
+    std::uint64_t switches = 0;
+    std::uint64_t stacks = 0;
+  };
+
+  os::Fd open_wakeups(unsigned cpu) {
+    perf_event_attr attributes{
+        .type = PERF_TYPE_TRACEPOINT, .size = sizeof attributes, .config = wakeup_->id};
+    attributes.sample_period = attributes.disabled = 1;
+    attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
+    source::use_monotonic_clock(attributes);
+    os::Fd event = os::open_perf_event(attributes, -1, static_cast<int>(cpu));
+    if (event) switch_rings_.connect(event.get(), cpu);
+    if (!event && events_.empty()) wakeup_.reset();
+    return event;
+  }
+
+  void open(pid_t tid, unsigned cpu) {
+    Events events{stacks_.open(tid, cpu), stacks_.open_in_scope(switch_attributes(scope_), tid, cpu)};
+    if (!events.stacks || !events.switches) return;
+    switch_rings_.connect(events.switches.get(), cpu);
+    if (wakeup_) events.wakeups = open_wakeups(cpu);
+    Events& kept = events_[{tid, cpu}];
+    if (walker_ && kept.stacks) walker_->remove_event(kept.stacks.get());
+    kept = std::move(events);
+    if (walker_) walker_->add_event(kept.stacks.get(), cpu, tid != source::kEveryThread);
+    if (is_on_) kept.turn(true);
+  }
+
+  void read_rings() {
+    const auto is_frames = [this](unsigned cpu, std::uint64_t id) {
+      return walker_ && walker_->is_output(cpu, id);
+    };
+    stacks_.drain(is_frames, [this](Sample& sample, ByteSpan /*raw*/) {
+      totals_.taken += 1;
+      totals_.copied_bytes += sample.stack->slice.size();
+      counts_[sample.cpu].stacks += 1;
+      SchedulerStep step{sample.time, SchedulerStep::Kind::stack, sample.pid, sample.tid, sample.cpu};
+      step.sample = std::make_unique<Sample>(std::move(sample));
+      steps_.push_back(std::move(step));
+    });
+    switch_rings_.drain(std::bind_front(&RecordHook::take_record, this));
+  }
+
+  void take_record(unsigned cpu, const perf_event_header& header, ByteSpan body) {
+    using Kind = SchedulerStep::Kind;
+    ByteCursor fields(body);
+    if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+      const source::ContextSwitch change = source::decode_switch(header, fields);
+      const Kind leaving =
+          (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? Kind::preempt : Kind::block;
+      totals_.switches += change.leaves ? 1 : 0;
+      counts_[cpu].switches += change.leaves ? 1 : 0;
+      steps_.push_back({change.time, change.leaves ? leaving : Kind::arrive, change.pid, change.tid, cpu});
+    } else if (header.type == PERF_RECORD_SAMPLE && wakeup_) {
+      const auto time = fields.take<Nanos>();
+      fields.take_bytes(sizeof(std::uint32_t) + wakeup_->tid_offset);
+      steps_.push_back({time, Kind::wake, 0, fields.take<std::uint32_t>(), cpu});
+    } else if (header.type == PERF_RECORD_LOST) {
+      totals_.lost += fields.take<std::array<std::uint64_t, 2>>()[1] / kRecordsForSwitch + 1;
+    } else if (const std::optional<Record> record = source::decode_sideband(header, body)) {
+      if (const auto* fork = std::get_if<Fork>(&*record))
+        steps_.push_back({fork->time, Kind::fork, fork->pid, fork->tid, cpu});
+      if (const auto* exit = std::get_if<Exit>(&*record))
+        steps_.push_back({exit->time, Kind::exit, exit->pid, exit->tid, cpu});
+    }
+  }
+
+  /// Threads that have inherited an event keep its period, so theirs stays 1.
+  void retune(Events& events, double switches_a_second) const {
+    constexpr double kLeastAssumed = 50;
+    const double wanted =
+        std::max(switches_a_second, kLeastAssumed) * static_cast<double>(period_) / kSecond / kStacksInPeriod;
+    const auto now = static_cast<double>(events.every);
+    const bool fits = wanted <= 1 ? events.every == 1 : wanted > now / 2 && wanted < now * 2;
+    if (fits || !scope_.whole_machine()) return;
+    // A prime keeps step with no pattern of switches.
+    events.every = wanted <= 1 ? 1 : source::nearest_prime(static_cast<std::uint32_t>(std::ceil(wanted)) + 1);
+    ioctl(events.stacks.get(), PERF_EVENT_IOC_PERIOD, &events.every);
+  }
+
+  void retune_all(Nanos elapsed) {
+    for (const auto& [cpu, counts] : counts_) {
+      // The idle task's switches have no stack.
+      if (counts.stacks * 2 + 2 < counts.switches) misses_until_ = tuned_at_ + kLongestCarriedWait;
+    }
+    for (auto& [place, events] : events_) {
+      retune(events,
+             static_cast<double>(counts_[place.second].switches) * kSecond / static_cast<double>(elapsed));
+      if (events.every > 1) misses_until_ = tuned_at_ + kLongestCarry;
+    }
+    counts_.clear();
+  }
+
+  source::Scope scope_;
+  StackRings stacks_;
+  source::PerfRings switch_rings_{kSwitchRingBytes, false};
+  std::shared_ptr<bpf::Walker> walker_;
+  std::optional<WakeupTracepoint> wakeup_;
+  std::optional<source::Sideband> hotplug_;
+  std::map<std::pair<pid_t, unsigned>, Events> events_;
+  std::vector<SchedulerStep> steps_;
+  SwitchReplay replay_{slots_for_this_machine()};
+  std::map<unsigned, CpuCounts> counts_;
+  Nanos period_ = 0;
+  Nanos tuned_at_ = 0;
+  Nanos misses_until_ = 0;
+  bool is_on_ = false;
+  bool is_flushing_ = false;
+  Totals totals_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Hook> open_record_hook(const source::Settings& settings, const std::string& why) {
+  return std::make_unique<RecordHook>(settings, why);
+}
+
+}  // namespace pmc::waits
