@@ -20,6 +20,8 @@
 #include "session.h"
 #include "stacks.h"
 #include "stats.h"
+#include "thread.h"
+#include "waits.h"
 
 struct pmcs_client {
 	struct pmcs_session *session; /* set once, with release order */
@@ -182,10 +184,30 @@ static int set_stacks(struct pmcs_session *session, void __user *argument)
 	return IS_ERR(stacks) ? PTR_ERR(stacks) : pmcs_session_set_stacks(session, stacks);
 }
 
+static int set_waits(struct pmcs_session *session, void __user *argument)
+{
+	struct pmcs_wait_config config;
+	int err = pmcs_argument_read(&config, sizeof(config), sizeof(config), argument);
+
+	if (err)
+		return err;
+	if (config.flags & PMCS_WAITS_ON && check_lockdown())
+		return -EPERM;
+	/* The first write finds an unwritable argument while failing still changes nothing. */
+	return pmcs_argument_write(argument, &config) ?: pmcs_waits_set(session, &config) ?:
+	       pmcs_argument_write(argument, &config);
+}
+
+static int read_thread(void __user *argument)
+{
+	return !capable(CAP_SYS_PTRACE) || check_lockdown() ? -EPERM : pmcs_thread_report(argument);
+}
+
 static long device_ioctl(struct file *file, unsigned int request, unsigned long value)
 {
 	struct pmcs_client *client = file->private_data;
 	struct pmcs_session *session = session_of(client);
+	struct pmcs_waits *waits = session ? pmcs_session_waits(session) : NULL;
 	void __user *argument = (void __user *)value;
 
 	switch (request) {
@@ -206,6 +228,12 @@ static long device_ioctl(struct file *file, unsigned int request, unsigned long 
 		return session ? set_rate(session, argument) : -ENODATA;
 	case PMCS_IOC_SET_STACKS:
 		return session ? set_stacks(session, argument) : -ENODATA;
+	case PMCS_IOC_SET_WAITS:
+		return session ? set_waits(session, argument) : -ENODATA;
+	case PMCS_IOC_WAIT_STATS:
+		return waits ? pmcs_waits_report(waits, argument) : -ENODATA;
+	case PMCS_IOC_READ_THREAD:
+		return waits ? read_thread(argument) : -ENODATA;
 	default:
 		return pmcs_stacks_ioctl(session ? pmcs_session_stacks(session) : NULL, request,
 					 argument);
@@ -220,6 +248,11 @@ static int device_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (!session)
 		return -ENODATA;
+	if (vma->vm_pgoff == PMCS_WAITERS_OFFSET >> PAGE_SHIFT) {
+		struct pmcs_waits *waits = pmcs_session_waits(session);
+
+		return waits ? pmcs_waits_map(waits, vma) : -ENODATA;
+	}
 	if (vma->vm_pgoff % pages_per_cpu)
 		return -EINVAL;
 	cpu = pmcs_session_cpu(session, vma->vm_pgoff / pages_per_cpu);
@@ -229,7 +262,7 @@ static int device_mmap(struct file *file, struct vm_area_struct *vma)
 /* Asks every ring, for each must be told that a reader may now go to sleep. */
 static bool any_ring_ready(struct pmcs_session *session)
 {
-	bool stopped = !READ_ONCE(session->started);
+	bool stopped = pmcs_session_is_stopped(session);
 	struct pmcs_cpu *cpu;
 	bool ready = false;
 
@@ -278,8 +311,7 @@ static ssize_t device_read(struct file *file, char __user *buffer, size_t room, 
 	if (!session)
 		return -ENODATA;
 	for (;;) {
-		/* Pairs with pmcs_session_set_started(): if stopped, the rings are complete. */
-		bool stopped = !smp_load_acquire(&session->started);
+		bool stopped = pmcs_session_is_stopped(session);
 		ssize_t got = read_rings(client, buffer, room);
 
 		if (got || stopped)
@@ -288,7 +320,7 @@ static ssize_t device_read(struct file *file, char __user *buffer, size_t room, 
 			return -EAGAIN;
 		if (signal_pending(current) ||
 		    wait_event_interruptible(client->readers, any_ring_ready(session) ||
-					     !READ_ONCE(session->started)))
+					     pmcs_session_is_stopped(session)))
 			return -ERESTARTSYS;
 	}
 }

@@ -26,9 +26,9 @@ int pmcs_filter_init(struct pmcs_filter *filter, const struct pmcs_config *confi
 }
 
 /* Looks down from the root, so that a user's deep nesting cannot lengthen an NMI. */
-static bool current_is_under(u64 id)
+static bool is_under(struct task_struct *task, u64 id)
 {
-	struct cgroup *cgroup = pmcs_current_cgroup();
+	struct cgroup *cgroup = pmcs_task_cgroup(task);
 	int level;
 
 	for (level = 0; level <= min(cgroup->level, PMCS_MAX_CGROUP_DEPTH); level++)
@@ -37,12 +37,12 @@ static bool current_is_under(u64 id)
 	return false;
 }
 
-bool pmcs_filter_accepts_current(const struct pmcs_filter *filter)
+bool pmcs_filter_accepts(const struct pmcs_filter *filter, struct task_struct *task)
 {
-	u32 tgid = current->tgid;
+	u32 tgid = task->tgid;
 
 	if (filter->tgid_count &&
 	    !__inline_bsearch(&tgid, filter->tgids, filter->tgid_count, sizeof(u32), compare_tgids))
 		return false;
-	return !filter->cgroup_id || current_is_under(filter->cgroup_id);
+	return !filter->cgroup_id || is_under(task, filter->cgroup_id);
 }

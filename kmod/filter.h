@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Selects samples by the interrupted task's process and cgroup. */
+/* Selects samples by their task's process and cgroup. */
 #ifndef PMCS_FILTER_H
 #define PMCS_FILTER_H
 
@@ -16,11 +16,11 @@ struct pmcs_filter {
 int pmcs_filter_init(struct pmcs_filter *filter, const struct pmcs_config *config);
 
 /* These need interrupts off, which keeps the task's cgroup from being freed. */
-bool pmcs_filter_accepts_current(const struct pmcs_filter *filter);
+bool pmcs_filter_accepts(const struct pmcs_filter *filter, struct task_struct *task);
 
-static inline struct cgroup *pmcs_current_cgroup(void)
+static inline struct cgroup *pmcs_task_cgroup(struct task_struct *task)
 {
-	return rcu_dereference_sched(current->cgroups)->dfl_cgrp;
+	return rcu_dereference_sched(task->cgroups)->dfl_cgrp;
 }
 
 #endif /* PMCS_FILTER_H */

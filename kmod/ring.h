@@ -73,6 +73,15 @@ static inline bool pmcs_ring_claim(struct pmcs_ring *ring, u32 size, struct pmcs
 	return claim->used <= ring->bytes;
 }
 
+/* Is at most `most_used` in use, and would a claim succeed? Without the lock, it is a guess. */
+static inline bool pmcs_ring_would_hold(const struct pmcs_ring *ring, u32 size, u64 most_used)
+{
+	u64 head = READ_ONCE(ring->head), used = head - READ_ONCE(ring->page->tail);
+	u64 to_end = ring->bytes - (head & ring->mask);
+
+	return used <= most_used && used + size + (size > to_end ? to_end : 0) <= ring->bytes;
+}
+
 /* With ring->lock held. Would the next record fit, and need neither padding nor a wake-up? */
 static __always_inline bool pmcs_ring_is_quiet(const struct pmcs_ring *ring, u32 size)
 {

@@ -136,7 +136,7 @@ static noinline bool is_wanted(struct pmcs_cpu *cpu, struct pmcs_stream *stream,
 	if ((cpu->plan->backend->counts_time || flags & PMCS_EVENT_PRECISE) && regs &&
 	    !(flags & (user_mode(regs) ? PMCS_EVENT_USER : PMCS_EVENT_KERNEL)))
 		return false;
-	return pmcs_filter_accepts_current(&cpu->plan->filter);
+	return pmcs_filter_accepts(&cpu->plan->filter, current);
 }
 
 static void store_wanted(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt_regs *regs,

@@ -48,7 +48,7 @@ static __always_inline void pmcs_sample_describe(struct pmcs_sample *sample, str
 	sample->weight = weight;
 	sample->sequence = cpu->sequence++;
 	sample->pc = instruction_pointer(regs);
-	sample->cgroup_id = cgroup_id(pmcs_current_cgroup());
+	sample->cgroup_id = cgroup_id(pmcs_task_cgroup(current));
 	sample->pid = current->tgid;
 	sample->tid = current->pid;
 	memcpy((void *)sample + PMCS_SAMPLE_TAIL, &stream->user_tail, sizeof(stream->user_tail));

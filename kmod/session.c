@@ -5,7 +5,8 @@
  * Lock order, outermost first. Interrupts take none of them.
  *
  *   client->setup_lock, or the PM core's system_transition_mutex
- *   session_mutex	a session coming and going; creating and releasing perf events
+ *   session_mutex	a session coming and going; creating and releasing perf events;
+ *			hooking the scheduler
  *   the hotplug lock	for reading, or for writing in the two hotplug callbacks
  *   control_mutex	what runs on each CPU
  *   perf's contexts	enabling, disabling and reading its events
@@ -23,6 +24,7 @@
 
 #include "session.h"
 #include "stacks.h"
+#include "waits.h"
 
 #define AUDIT_INTERVAL (HZ / 2)
 
@@ -277,6 +279,7 @@ struct pmcs_session *pmcs_session_create(struct pmcs_plan *plan, wait_queue_head
 
 void pmcs_session_destroy(struct pmcs_session *session)
 {
+	pmcs_waits_destroy(session->waits);
 	pmcs_session_lock();
 	end_life(session);
 	pmcs_session_unlock();
@@ -328,14 +331,14 @@ int pmcs_session_set_rate(struct pmcs_session *session, struct pmcs_rate rate)
 	return 0;
 }
 
-/* With the control lock. No interrupt samples while stopped, and START orders these writes. */
+/* With both locks. Nothing samples while stopped, and START or SET_WAITS orders these writes. */
 static int install_stacks(struct pmcs_session *session, struct pmcs_stacks *stacks)
 {
 	struct pmcs_cpu *cpu;
 
 	if (session->stacks)
 		return -EALREADY;
-	if (session->started)
+	if (session->started || session->waits_are_on)
 		return -EBUSY;
 	if (pmcs_stacks_largest_sample(stacks) > session->plan->ring_bytes / 2)
 		return -ENOSPC;
@@ -353,9 +356,11 @@ int pmcs_session_set_stacks(struct pmcs_session *session, struct pmcs_stacks *st
 {
 	int err;
 
+	pmcs_session_lock();
 	pmcs_control_lock();
 	err = install_stacks(session, stacks);
 	pmcs_control_unlock();
+	pmcs_session_unlock();
 	if (err)
 		pmcs_stacks_destroy(stacks);
 	return err;

@@ -14,6 +14,9 @@ struct pmcs_session {
 	bool started;
 	u32 group;
 	struct pmcs_stacks *stacks; /* set once, with release order */
+	/* Written under the session lock, with release order. */
+	struct pmcs_waits *waits; /* set once */
+	bool waits_are_on;
 	struct pmcs_cpu *cpus[]; /* nr_cpu_ids of them; NULL where not in the plan */
 };
 
@@ -32,6 +35,20 @@ static inline struct pmcs_stacks *pmcs_session_stacks(struct pmcs_session *sessi
 {
 	/* Pairs with install_stacks(). */
 	return smp_load_acquire(&session->stacks);
+}
+
+/* NULL before SET_WAITS. */
+static inline struct pmcs_waits *pmcs_session_waits(struct pmcs_session *session)
+{
+	/* Pairs with SET_WAITS. */
+	return smp_load_acquire(&session->waits);
+}
+
+/* If so, the rings are complete. */
+static inline bool pmcs_session_is_stopped(struct pmcs_session *session)
+{
+	/* These pair with STOP and SET_WAITS. */
+	return !smp_load_acquire(&session->started) && !smp_load_acquire(&session->waits_are_on);
 }
 
 #define pmcs_for_each_cpu(cpu, session) \

@@ -6,6 +6,7 @@
 #include <pmcsample/unwind_step.h>
 
 #include "runtimes.h"
+#include "thread.h"
 #include "uprobes.h"
 #include "walk.h"
 
@@ -302,7 +303,7 @@ static noinline enum pmcs_stack_end walk_tables(struct pmcs_stacks *stacks,
 	walker->process = pmcs_uploads_find(&stacks->uploads, current->tgid, key);
 	if (!walker->process)
 		return PMCS_END_UNMAPPED;
-	walker->rules = this_cpu_read(stacks->cpus->rules);
+	walker->rules = walker->rules ?: this_cpu_read(stacks->cpus->rules);
 	walker->serial = walker->process->serial;
 	*generation = walker->process->generation;
 	*needs_top = stacks->with_top && begins_without_rule(walker, pmcs_frame_address(user));
@@ -346,6 +347,7 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 	struct pmcs_walker walker = {
 		.next_frame = (u64 *)(list + 1),
 		.room = stacks->user_depth,
+		.rules = sections->rules,
 		.reading.max_cycles = (u64)PMCS_MAX_READING_MS * stacks->cycles_per_ms,
 	};
 	const struct pmcs_runtime *runtime = pmcs_uploads_find_runtime(&stacks->uploads);
@@ -403,12 +405,11 @@ static __always_inline void write_user_stack(struct pmcs_stacks *stacks, struct 
 		sections->end = pmcs_runtime_write(&language, sections->end);
 }
 
-static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct pt_regs *regs,
-					struct pmcs_sections *sections)
+noinline void pmcs_walk_write_kernel(u32 depth, struct pt_regs *regs, struct pmcs_sections *sections)
 {
 	struct pmcs_kernel_frames *list = sections->end;
 	enum pmcs_stack_end end;
-	u32 count = pmcs_arch_kernel_frames(regs, (u64 *)(list + 1), stacks->kernel_depth, &end);
+	u32 count = pmcs_arch_kernel_frames(regs, (u64 *)(list + 1), depth, &end);
 	u32 bytes = sizeof(*list) + count * sizeof(u64);
 
 	*list = (struct pmcs_kernel_frames){
@@ -419,24 +420,12 @@ static noinline void write_kernel_stack(const struct pmcs_stacks *stacks, struct
 	sections->end += bytes;
 }
 
-/*
- * Of a task in the kernel. The kernel's workers can have an mm, but their pc in it is
- * 0. While exec loads a program, the registers are those of the one that is gone.
- */
-static bool has_user_stack(void)
-{
-	struct mm_struct *mm = current->mm;
-
-	return mm && !(current->flags & PF_KTHREAD) && instruction_pointer(task_pt_regs(current)) &&
-	       !(current->in_execve && !READ_ONCE(mm->end_code));
-}
-
 void pmcs_walk_write(struct pmcs_stacks *stacks, struct pt_regs *regs,
 		     struct pmcs_sections *sections)
 {
 	if (!user_mode(regs))
-		write_kernel_stack(stacks, regs, sections);
+		pmcs_walk_write_kernel(stacks->kernel_depth, regs, sections);
 	/* Under Xen, registers of user mode can be another domain's, whatever task runs here. */
-	if (user_mode(regs) ? !!current->mm : has_user_stack())
+	if (user_mode(regs) ? !!current->mm : pmcs_thread_has_user_mode(current))
 		write_user_stack(stacks, regs, sections);
 }

@@ -41,7 +41,7 @@
 #define PMCS_DEVICE "/dev/pmcsample"
 
 #define PMCS_ABI_MAJOR 1 /* differs only if old clients cannot work */
-#define PMCS_ABI_MINOR 4 /* rises with each addition */
+#define PMCS_ABI_MINOR 5 /* rises with each addition */
 
 #define PMCS_MAX_EVENTS 64
 #define PMCS_MAX_GROUPS 64
@@ -418,7 +418,8 @@ struct pmcs_stats {
  * Samples in one ring are in time order. A full ring drops new samples.
  *
  * poll() gives POLLIN while any ring holds wakeup_bytes, or holds anything and
- * sampling is stopped. Use a time-out to collect smaller amounts.
+ * sampling is stopped. Use a time-out to collect smaller amounts. Here and for
+ * read(), sampling is not stopped while the waits of waits.h are on.
  *
  * read() is for clients that map nothing. It consumes whole records from all
  * rings, without padding and in no order between CPUs. With nothing to return it
@@ -486,6 +487,7 @@ enum pmcs_section_type {
 	PMCS_SECTION_VALUES = 1,
 	PMCS_SECTION_BRANCHES = 2,
 	PMCS_SECTION_LOAD = 3,
+	/* 4, and the ioctls 0x60 to 0x6f, are for time off a CPU: see waits.h. */
 	/* 16 to 31, and the ioctls 0x50 to 0x5f, are for call stacks: see stacks.h. */
 };
 

@@ -7,6 +7,7 @@
 #include "frames.h"
 
 #define SLOT(name) offsetof(struct pt_regs, name)
+#define MAX_HANDLER_DEPTH 32
 
 /* By DWARF number. */
 static const u8 register_slots[PMCS_GENERAL_REGISTERS] = {
@@ -47,6 +48,23 @@ u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pm
 		return count;
 	*end = PMCS_END_WHOLE;
 	return 1;
+}
+
+/* The interrupt for irq_work does not publish them as get_irq_regs(), so we unwind to its entry. */
+struct pt_regs *pmcs_arch_interrupted_registers(void)
+{
+	unsigned int left = MAX_HANDLER_DEPTH;
+	struct unwind_state state;
+
+	for (unwind_start(&state, current, NULL, NULL); !unwind_done(&state) && left--;
+	     unwind_next_frame(&state)) {
+		bool partial;
+		struct pt_regs *regs = unwind_get_entry_regs(&state, &partial);
+
+		if (regs)
+			return partial ? NULL : regs;
+	}
+	return NULL;
 }
 
 static u64 user_register(const struct pmcs_user_state *state, unsigned int slot)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Version 1.4 of the device's binary interface.
+"""Version 1.5 of the device's binary interface.
 
 It is written out again, not derived from abi.h, so that a change that would break existing
 clients breaks the tests.
