@@ -29,19 +29,27 @@ static u32 room_without_slice(const struct pmcs_stacks *stacks)
 			 sizeof(struct pmcs_kernel_frames) + KERNEL_DEPTH * sizeof(u64));
 }
 
+static void stamp(struct pmcs_sample *sample)
+{
+	sample->tsc = get_cycles();
+	sample->time = ktime_get_mono_fast_ns();
+}
+
 static bool copy_to_ring(struct pmcs_ring *ring, struct pmcs_sample *sample)
 {
+	u64 head = READ_ONCE(ring->head);
 	u32 size = sample->header.size;
 	struct pmcs_claim claim;
 	bool fits;
 
+	stamp(sample);
 	if (!arch_spin_trylock(&ring->lock))
 		return false;
+	/* A ring is in time order, and an NMI has just put a sample before this one. */
+	if (unlikely(ring->head != head))
+		stamp(sample);
 	fits = pmcs_ring_claim(ring, size, &claim);
 	if (fits) {
-		/* No NMI's sample can now come between this time and this place. */
-		sample->tsc = get_cycles();
-		sample->time = ktime_get_mono_fast_ns();
 		memcpy(claim.record, (void *)sample, size);
 		pmcs_ring_publish(ring, &claim);
 	}
