@@ -14,7 +14,7 @@ SET_STACKS, ADD_TABLE, DROP_TABLE, SET_RANGES, DROP_RANGES, STACK_STATS, SET_RUN
 MODES = {"fp": 1, "unwind": 2}
 NO_SLICES, WITH_RUNTIMES = 1, 4
 NO_RUNTIME, CPYTHON, HOTSPOT = range(3)
-KERNEL_FRAMES, USER_FRAMES, USER_SLICE = 16, 17, 18
+WAIT, KERNEL_FRAMES, USER_FRAMES, USER_SLICE, USER_LINK = 4, 16, 17, 18, 19
 IS_32BIT, IS_CALLER = 1, 2
 FP, SP = 6, 7
 FRAME_POINTERS = 0
@@ -51,6 +51,17 @@ class StackSlice(NamedTuple):
     stack: bytes
 
 
+class Wait(NamedTuple):
+    since: int
+    ready: int
+    until: int
+    threshold: int
+    ran: int
+    first_argument: int
+    second_argument: int
+    flags: int
+
+
 @dataclass
 class Stack:
     """One sample. An end is None if its section is missing."""
@@ -64,6 +75,7 @@ class Stack:
     generation: int = 0
     key: Key = (0, 0)
     slice: StackSlice | None = None
+    wait: Wait | None = None
 
 
 def _frames(body: bytes, at: int) -> tuple[list[int], End]:
@@ -92,7 +104,9 @@ def _stack(record: bytes) -> Stack:
             stack.key = start_time, exec_id
         elif kind == USER_SLICE:
             stack.slice = _slice(body)
-        else:
+        elif kind == WAIT:
+            stack.wait = Wait._make(struct.unpack("7QI4x", body))
+        elif kind != USER_LINK:
             stack.sample.values.update(abi.values_in(record[offset:offset + size]))
         offset += size
     assert (stack.end == End.SLICE) == (stack.slice is not None)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pmcsample/runtimes.h>
 #include <pmcsample/unwind_table.h>
+#include <pmcsample/waits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -119,7 +120,8 @@ static long try_stop(void) {
 static long try_any_ioctl(void) {
   uint32_t words[2 * kPage] = {below(2) ? below(400) : (uint32_t)any_number()};
   const uintptr_t arguments[] = {(uintptr_t)words, (uintptr_t)words, 0, 1, -(uintptr_t)kPage};
-  return ioctl(device, (below(2) ? PMCS_IOC_VERSION : PMCS_IOC_SET_STACKS) + below(9), arguments[below(5)]);
+  const unsigned long families[] = {PMCS_IOC_VERSION, PMCS_IOC_SET_STACKS, PMCS_IOC_SET_WAITS};
+  return ioctl(device, families[below(3)] + below(9), arguments[below(5)]);
 }
 
 static long try_set_stacks(void) {
@@ -250,6 +252,43 @@ static long try_scribble(void) {
   return munmap(words, size);
 }
 
+static long try_set_waits(void) {
+  struct pmcs_wait_config config = {
+      .size = sizeof config,
+      .flags = below(3) ? PMCS_WAITS_ON : 0,
+      .slots = PMCS_MIN_WAITERS << (below(16) == 0),
+      .period = below(8) ? PMCS_MIN_WAIT_PERIOD + below(2000000) : any_number(),
+  };
+  maybe_spoil(&config, sizeof config);
+  return ioctl(device, PMCS_IOC_SET_WAITS, &config);
+}
+
+static long try_wait_stats(void) {
+  struct pmcs_wait_stats stats = {.size = below(4) ? sizeof stats : below(sizeof stats),
+                                  .reserved = !below(8)};
+  return ioctl(device, PMCS_IOC_WAIT_STATS, &stats);
+}
+
+// The threads near this one's ID come and go, and the first hundred are mostly the kernel's.
+static long try_read_thread(void) {
+  struct pmcs_thread thread = {.size = below(4) ? sizeof thread : below(sizeof thread),
+                               .tid = below(2) ? (uint32_t)getpid() + below(20) : below(100)};
+  maybe_spoil(&thread.tid, sizeof thread.tid);
+  return ioctl(device, PMCS_IOC_READ_THREAD, &thread);
+}
+
+static long try_scribble_waiters(void) {
+  const size_t size = below(8) ? PMCS_MIN_WAITERS * sizeof(struct pmcs_waiter) : (size_t)kPage * below(40);
+  struct pmcs_waiter* table = mmap(NULL, size, PROT_READ | PROT_WRITE, below(16) ? MAP_SHARED : MAP_PRIVATE,
+                                   device, PMCS_WAITERS_OFFSET);
+  if (table == MAP_FAILED) return -1;
+  for (size_t i = 0; i < size / sizeof *table; ++i) {
+    if (table[i].tid == 0 && below(8)) continue;
+    ((uint64_t*)&table[i])[below(sizeof *table / sizeof(uint64_t))] = any_number();
+  }
+  return munmap(table, size);
+}
+
 static long try_reopen(void) {
   if (below(3) == 0) close(device);
   const int opened = open(PMCS_DEVICE, O_RDWR | O_NONBLOCK);
@@ -262,14 +301,25 @@ static struct Kind {
   long (*call)(void);
   _Atomic long worked, failed;
 } kinds[] = {
-    {.name = "configure", .call = try_configure}, {.name = "stats", .call = try_stats},
-    {.name = "select", .call = try_select},       {.name = "start", .call = try_start},
-    {.name = "stop", .call = try_stop},           {.name = "ioctl", .call = try_any_ioctl},
-    {.name = "read", .call = try_read},           {.name = "poll", .call = try_poll},
-    {.name = "scribble", .call = try_scribble},   {.name = "reopen", .call = try_reopen},
-    {.name = "stacks", .call = try_set_stacks},   {.name = "table", .call = try_add_table},
-    {.name = "ranges", .call = try_set_ranges},   {.name = "drop", .call = try_drop},
+    {.name = "configure", .call = try_configure},
+    {.name = "stats", .call = try_stats},
+    {.name = "select", .call = try_select},
+    {.name = "start", .call = try_start},
+    {.name = "stop", .call = try_stop},
+    {.name = "ioctl", .call = try_any_ioctl},
+    {.name = "read", .call = try_read},
+    {.name = "poll", .call = try_poll},
+    {.name = "scribble", .call = try_scribble},
+    {.name = "reopen", .call = try_reopen},
+    {.name = "stacks", .call = try_set_stacks},
+    {.name = "table", .call = try_add_table},
+    {.name = "ranges", .call = try_set_ranges},
+    {.name = "drop", .call = try_drop},
     {.name = "runtime", .call = try_set_runtime},
+    {.name = "waits", .call = try_set_waits},
+    {.name = "wait-stats", .call = try_wait_stats},
+    {.name = "thread", .call = try_read_thread},
+    {.name = "waiters", .call = try_scribble_waiters},
 };
 
 enum { kKinds = sizeof kinds / sizeof kinds[0] };

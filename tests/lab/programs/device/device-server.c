@@ -4,7 +4,8 @@
 // pipe NAME.in. The answer, in NAME.out, is the 64-bit result or negative errno, then any data.
 #include <errno.h>
 #include <fcntl.h>
-#include <pmcsample/abi.h>
+#include <linux/capability.h>
+#include <pmcsample/waits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -15,6 +16,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { kMostCpus = 8, kPage = 4096, kArenaBytes = 1 << 20, kPathBytes = 256 };
@@ -24,6 +26,8 @@ static char* const arena = (char*)0x10000000;
 static int device = -1;
 static struct pmcs_ring_page* rings[kMostCpus];
 static size_t ring_sizes[kMostCpus];
+static unsigned char* table;
+static size_t table_size;
 static pthread_mutex_t drain_lock = PTHREAD_MUTEX_INITIALIZER;
 static FILE* drained;
 static pthread_t helper;
@@ -72,6 +76,16 @@ static void* keep_rotating(void* argument) {
   return NULL;
 }
 
+// Small numbers are the threads' IDs, and times that have passed.
+static void* keep_scribbling(void* unused) {
+  while (helping) {
+    for (size_t i = 0; i < table_size / sizeof(uint32_t); ++i)
+      if (random() % 2) ((uint32_t*)table)[i] = (uint32_t)mrand48() >> random() % 32;
+    usleep(1000);
+  }
+  return unused;
+}
+
 static long begin_helping(void* (*job)(void*), void* argument) {
   helping = true;
   return pthread_create(&helper, NULL, job, argument);
@@ -89,7 +103,12 @@ static long do_rotate(const struct Request* request) {
   return begin_helping(keep_rotating, &kept);
 }
 
-// Ends collect or rotate.
+static long do_scribble(const struct Request* request) {
+  (void)request;
+  return begin_helping(keep_scribbling, NULL);
+}
+
+// Ends collect, rotate or scribble.
 static long do_rest(const struct Request* request) {
   (void)request;
   if (!helping) return 0;
@@ -141,8 +160,30 @@ static long do_map(const struct Request* request) {
   return (long)fwrite(ring, sizeof(struct pmcs_ring_page), 1, request->data);
 }
 
+// map-table BYTES [PRIVATE]: maps the waiters.
+static long do_map_table(const struct Request* request) {
+  void* mapped = mmap(NULL, request->first, PROT_READ | PROT_WRITE,
+                      request->second ? MAP_PRIVATE : MAP_SHARED, device, PMCS_WAITERS_OFFSET);
+  if (mapped == MAP_FAILED) return -1;
+  table = mapped;
+  table_size = request->first;
+  return 0;
+}
+
+static long do_table(const struct Request* request) {
+  return (long)fwrite(table, 1, table_size, request->data);
+}
+
+// poke-table OFFSET BYTE
+static long do_poke_table(const struct Request* request) {
+  table[request->first] = (unsigned char)request->second;
+  return 0;
+}
+
 static long do_unmap(const struct Request* request) {
   do_rest(request);
+  if (table) munmap(table, table_size);
+  table = NULL;
   for (int cpu = 0; cpu < kMostCpus; ++cpu) {
     if (rings[cpu]) munmap(rings[cpu], ring_sizes[cpu]);
     rings[cpu] = NULL;
@@ -155,6 +196,15 @@ static long do_poke(const struct Request* request) {
   for (int cpu = 0; cpu < kMostCpus; ++cpu)
     if (rings[cpu]) memcpy((char*)rings[cpu] + request->first, &request->second, sizeof(uint64_t));
   return 0;
+}
+
+// forgo CAPABILITY
+static long do_forgo(const struct Request* request) {
+  struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+  if (syscall(SYS_capget, &header, sets) != 0) return -1;
+  sets[CAP_TO_INDEX(request->first)].effective &= ~CAP_TO_MASK(request->first);
+  return syscall(SYS_capset, &header, sets);
 }
 
 // read BYTES
@@ -174,9 +224,23 @@ static const struct {
   const char* name;
   long (*serve)(const struct Request*);
 } verbs[] = {
-    {"open", do_open},   {"close", do_close},     {"ioctl", do_ioctl},   {"map", do_map},
-    {"unmap", do_unmap}, {"poke", do_poke},       {"read", do_read},     {"poll", do_poll},
-    {"take", do_take},   {"collect", do_collect}, {"rotate", do_rotate}, {"rest", do_rest},
+    {"open", do_open},
+    {"close", do_close},
+    {"ioctl", do_ioctl},
+    {"map", do_map},
+    {"unmap", do_unmap},
+    {"poke", do_poke},
+    {"read", do_read},
+    {"poll", do_poll},
+    {"take", do_take},
+    {"collect", do_collect},
+    {"rotate", do_rotate},
+    {"rest", do_rest},
+    {"map-table", do_map_table},
+    {"table", do_table},
+    {"poke-table", do_poke_table},
+    {"scribble", do_scribble},
+    {"forgo", do_forgo},
 };
 
 static const char* next_word(char** line) {
