@@ -17,6 +17,7 @@ struct SampleRow {
   std::uint64_t weight = 0;
   std::uint32_t count = 0;  ///< The index of the window's count that holds it.
   std::vector<std::uint64_t> counters;
+  std::uint32_t repeats = 1;  ///< As Sample::repeats.
   bool operator==(const SampleRow&) const = default;
 };
 

@@ -109,7 +109,8 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
   waiting_.push_back({std::move(place), key, sample.weight, hash, sample.repeats});
   if (keep_rows_) {
     tally_.rows.push_back({sample.time, sample.tsc, sample.sequence,
-                           sample.mode == Mode::user ? sample.pc : 0, sample.weight, 0, sample.counters});
+                           sample.mode == Mode::user ? sample.pc : 0, sample.weight, 0, sample.counters,
+                           sample.repeats});
   }
   if (waiting_.size() == kMostWaiting) count_waiting();
 }

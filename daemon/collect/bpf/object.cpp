@@ -52,7 +52,7 @@ Object::Object(File file, const Sizes& sizes, const std::string& option) {
                 "load the kernel module, or use a kernel with CONFIG_DEBUG_INFO_BTF");
   if (os::find_function<void()>(PMC_SONAME_bpf, "libbpf_set_print") == nullptr)
     throw Error(PMC_SONAME_bpf " cannot be loaded", "install its package, or load the kernel module");
-  if (!getenv("BPFLOG")) PMC_BPF(libbpf_set_print)(nullptr);
+  PMC_BPF(libbpf_set_print)(nullptr);
   const OpenObject object = file == File::walker ? open_embedded(pmc_bpf_walker, pmc_bpf_walker_end)
                                                  : open_embedded(pmc_bpf_waits, pmc_bpf_waits_end);
   const int error = object ? load(object.get(), sizes, option) : errno;

@@ -174,7 +174,7 @@ void Sampler::write() {
       const Window& window = tally->window;
       end_ = {.from = window.from + window.duration,
               .monotonic_from = window.monotonic_from + window.duration};
-      if (throttling_) throttling_->split(tally->window);
+      if (throttling_) throttling_->split(*tally);
       attribution_.name(*tally, {end_.monotonic_from + grace_.names, stopped_at_ != 0,
                                  [this] { return is_hurried(); }, grace_.allows_late_names});
       sink_(*tally);

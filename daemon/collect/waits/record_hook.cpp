@@ -15,6 +15,7 @@
 #include "collect/source/perf_decode.h"
 #include "collect/source/perf_switches.h"
 #include "collect/source/sideband.h"
+#include "collect/waits/run_delays.h"
 #include "collect/waits/stack_rings.h"
 #include "collect/waits/switch_replay.h"
 #include "collect/waits/tracepoints.h"
@@ -61,10 +62,10 @@ class RecordHook final : public Hook {
         for (const unsigned cpu : os::present_cpus()) open(static_cast<pid_t>(tid), cpu);
       }
     }
-    if (!wakeup_) {
+    if (!wakeup_ && !read_run_delay(getpid(), getpid())) {
       notes_.emplace_back(
-          "a woken thread's time on the run queue counts towards the wait before it, as wake-ups cannot be "
-          "traced; run as root on the host");
+          "a woken thread's time on the run queue counts towards the wait before it, as the kernel keeps no "
+          "schedstat and wake-ups cannot be traced; run as root on the host");
     }
   }
 
@@ -89,6 +90,7 @@ class RecordHook final : public Hook {
     }
     tuned_at_ = os::monotonic_now();
     replay_.restart(tuned_at_);
+    run_delays_.clear();
     return tuned_at_;
   }
 
@@ -112,13 +114,19 @@ class RecordHook final : public Hook {
     read_rings();
     std::ranges::stable_sort(steps_, {}, &SchedulerStep::time);
     const auto end = std::ranges::lower_bound(steps_, known, {}, &SchedulerStep::time);
-    for (SchedulerStep& step : std::span(steps_.begin(), end)) replay_.take(step, waits);
+    const std::size_t first = waits.size();
+    for (SchedulerStep& step : std::span(steps_.begin(), end)) {
+      if (!wakeup_ && step.kind == SchedulerStep::Kind::fork) run_delays_.begin_thread(step.tid);
+      if (!wakeup_ && step.kind == SchedulerStep::Kind::exit) run_delays_.end_thread(step.tid);
+      replay_.take(step, waits);
+    }
     steps_.erase(steps_.begin(), end);
     if (is_flushing) replay_.give_up(INT64_MAX, known, waits);
     if (now - tuned_at_ >= kRetuneEvery) {
       replay_.give_up(now - kLongestCarry, known, waits);
       retune_all(now - std::exchange(tuned_at_, now));
     }
+    if (!wakeup_) run_delays_.share_out(std::span(waits).subspan(first));
     std::vector<Record> unused;
     for (const unsigned cpu : hotplug_ ? hotplug_->drain(unused) : std::vector<unsigned>())
       open(source::kEveryThread, cpu);
@@ -256,6 +264,7 @@ class RecordHook final : public Hook {
   std::map<std::pair<pid_t, unsigned>, Events> events_;
   std::vector<SchedulerStep> steps_;
   SwitchReplay replay_{slots_for_this_machine()};
+  RunDelays run_delays_;
   std::map<unsigned, CpuCounts> counts_;
   Nanos period_ = 0;
   Nanos tuned_at_ = 0;

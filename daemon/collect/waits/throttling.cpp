@@ -62,6 +62,55 @@ Nanos throttled_time(const QuotaUse& use, Nanos ready, std::size_t threads, std:
                   static_cast<Nanos>(std::clamp(queued, 1.0, most) * static_cast<double>(use.stopped)));
 }
 
+void move_to_throttled(Tally& tally, const std::map<std::uint32_t, double>& shares) {
+  std::vector<Count>& counts = tally.window.counts;
+  std::map<std::uint32_t, std::uint32_t> twins;  // From a count of waits for a CPU to that of throttled ones.
+  double owed = 0.5;  // Samples are moved whole, and what rounding leaves goes to the next.
+  // Moves a share of so many of a count's samples, and returns what it has moved.
+  const auto move = [&](std::uint32_t index, std::uint64_t samples, std::uint64_t total) {
+    Count part{counts[index].key};
+    const auto share = shares.find(tally.window.tasks[part.key.task].tid);
+    if (wait_of(part.key.flags) != Wait::cpu || share == shares.end()) return part;
+    owed += std::min(share->second, 1.0) * static_cast<double>(samples);
+    part.samples = std::min(static_cast<std::uint64_t>(owed), samples);
+    if (part.samples == 0) return part;
+    owed -= static_cast<double>(part.samples);
+    part.total = part.samples == samples ? total : total / samples * part.samples;
+    part.key.flags = with_wait(part.key.flags, Wait::throttled);
+    const auto [twin, is_new] = twins.try_emplace(index, counts.size());
+    if (is_new) counts.push_back({part.key});
+    Count& from = counts[index];
+    Count& to = counts[twin->second];
+    part.squares = from.squares * (static_cast<double>(part.samples) / static_cast<double>(from.samples));
+    from = {from.key, from.samples - part.samples, from.total - part.total, from.squares - part.squares};
+    to = {to.key, to.samples + part.samples, to.total + part.total, to.squares + part.squares};
+    return part;
+  };
+  const auto old_counts = static_cast<std::uint32_t>(tally.rows.empty() ? counts.size() : 0);
+  for (std::uint32_t index = 0; index < old_counts; ++index)
+    move(index, counts[index].samples, counts[index].total);
+  for (SampleRow& row : std::exchange(tally.rows, {})) {
+    const Count part = move(row.count, row.repeats, row.weight);
+    if (part.samples > 0) {
+      SampleRow& moved = tally.rows.emplace_back(row);
+      moved.count = twins.at(row.count);
+      row.repeats -= moved.repeats = static_cast<std::uint32_t>(part.samples);
+      row.weight -= moved.weight = part.total;
+    }
+    if (row.repeats > 0) tally.rows.push_back(std::move(row));
+  }
+
+  // A count that has gone over whole would be left empty.
+  std::vector<std::uint32_t> places;
+  std::uint32_t kept = 0;
+  for (std::uint32_t index = 0; index < counts.size(); ++index) {
+    places.push_back(kept);
+    if (counts[index].samples > 0 || !twins.contains(index)) counts[kept++] = counts[index];
+  }
+  counts.resize(kept);
+  for (SampleRow& row : tally.rows) row.count = places[row.count];
+}
+
 /// Its reading is done on the pool, with the lock released.
 class Throttling::Watch {
  public:
@@ -229,7 +278,8 @@ void Throttling::notice(const Sample& sample) {
   if (!is_posted) watch_->is_polling = false;
 }
 
-void Throttling::split(Window& window) {
+void Throttling::split(Tally& tally) {
+  const Window& window = tally.window;
   std::map<std::uint32_t, Watch::Ready> ready;
   for (const Count& count : window.counts) {
     if (wait_of(count.key.flags) != Wait::cpu) continue;
@@ -239,31 +289,7 @@ void Throttling::split(Window& window) {
   }
   if (!ready.empty() && pool_.post(0, [watch = watch_] { watch->poll(); })) pool_.wait(kPollEvery);
   const std::map<std::uint32_t, double> shares = watch_->shares(ready, window);
-  if (shares.empty()) return;
-
-  std::vector<Count> moved;
-  double owed = 0.5;  // Samples are moved whole, and what rounding leaves goes to the next count.
-  for (Count& count : window.counts) {
-    const auto share =
-        wait_of(count.key.flags) == Wait::cpu ? shares.find(window.tasks[count.key.task].tid) : shares.end();
-    if (share == shares.end()) continue;
-    owed += std::min(share->second, 1.0) * static_cast<double>(count.samples);
-    const std::uint64_t samples = std::min(static_cast<std::uint64_t>(owed), count.samples);
-    if (samples == 0) continue;
-    owed -= static_cast<double>(samples);
-    const double part = static_cast<double>(samples) / static_cast<double>(count.samples);
-    Count throttled{count.key, samples, static_cast<std::uint64_t>(part * static_cast<double>(count.total)),
-                    part * count.squares};
-    throttled.key.flags = with_wait(count.key.flags, Wait::throttled);
-    if (samples == count.samples) {
-      count.key = throttled.key;
-      continue;
-    }
-    count = {count.key, count.samples - samples, count.total - throttled.total,
-             count.squares - throttled.squares};
-    moved.push_back(throttled);
-  }
-  std::ranges::copy(moved, std::back_inserter(window.counts));
+  if (!shares.empty()) move_to_throttled(tally, shares);
 }
 
 }  // namespace pmc::waits

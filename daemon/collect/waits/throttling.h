@@ -9,8 +9,8 @@
 #include <unordered_set>
 
 #include "base/model/record.h"
-#include "base/model/window.h"
 #include "collect/naming/io_pool.h"
+#include "collect/tally.h"
 
 namespace pmc::waits {
 
@@ -23,6 +23,9 @@ struct QuotaUse {
 /// How long its threads were throttled. They were ready for `ready` in all, and that on `cpus` CPUs.
 Nanos throttled_time(const QuotaUse& use, Nanos ready, std::size_t threads, std::size_t cpus);
 
+/// Moves these shares of threads' waits for a CPU to Wait::throttled, in the counts and in any rows.
+void move_to_throttled(Tally& tally, const std::map<std::uint32_t, double>& shares);
+
 class Throttling : NonCopyable {
  public:
   Throttling();
@@ -30,7 +33,7 @@ class Throttling : NonCopyable {
   /// For the counting thread: it sees the records as soon as they are drained.
   void notice(const std::vector<Record>& records);
   /// For the writing thread: moves a part of the window's waits for a CPU to Wait::throttled.
-  void split(Window& window);
+  void split(Tally& tally);
 
  private:
   class Watch;

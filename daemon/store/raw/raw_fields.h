@@ -103,13 +103,16 @@ struct SampleLine {
   Nanos time = 0;
   std::uint64_t weight = 0;
   CountKey key;
+  std::uint32_t repeats = 1;
 };
 
 void each_field(Is<SampleLine> auto& line, auto&& field) {
-  auto& [sequence, tsc, time, weight, key] = line;
+  auto& [sequence, tsc, time, weight, key, repeats] = line;
   auto& [task, frame, stack, cpu, event, mode, context, flags] = key;
   PMC_VISIT(sequence, tsc, time, cpu, event, weight, mode, context, flags, task, frame);
-  if (stack != kNoStack || !std::is_const_v<std::remove_reference_t<decltype(line)>>) PMC_VISIT(stack);
+  constexpr bool kIsRead = !std::is_const_v<std::remove_reference_t<decltype(line)>>;
+  if (stack != kNoStack || kIsRead) PMC_VISIT(stack);
+  if (repeats != 1 || kIsRead) PMC_VISIT(repeats);
 }
 
 /// The words for an enumeration, in the order of its numbers.

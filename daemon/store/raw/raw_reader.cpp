@@ -304,7 +304,8 @@ std::optional<Window> Reader::next() {
       from_value(json, line);
       check_key(line.key, window);
       const auto weight = static_cast<double>(line.weight);
-      window.counts.push_back({line.key, 1, line.weight, weight * weight});
+      demand(line.repeats > 0, "a number is out of range");
+      window.counts.push_back({line.key, line.repeats, line.weight, weight * weight / line.repeats});
       last_sample = line.time;
     }
     return window;

@@ -61,8 +61,8 @@ void Writer::write(const Window& window, const std::vector<SampleRow>& samples) 
   std::string lines = line_of(std::move(opening), window);
   for (const SampleRow& row : samples) {
     if (lines.size() >= kChunk) output_.write(std::exchange(lines, {}));
-    lines += line_of({{"type", "sample"}},
-                     SampleLine{row.sequence, row.tsc, row.time, row.weight, window.counts[row.count].key});
+    lines += line_of({{"type", "sample"}}, SampleLine{row.sequence, row.tsc, row.time, row.weight,
+                                                      window.counts[row.count].key, row.repeats});
   }
   output_.write(lines);
 }
