@@ -70,8 +70,8 @@ FunctionSamples samples_of(Gathered gathered, const Overview& overview) {
   gathered.by_event.resize(overview.events.size());
   for (std::size_t index = 0; index < overview.events.size(); ++index) {
     const EventOverview& event = overview.events[index];
-    samples.events.push_back({event.name, event.unit, std::ranges::all_of(event.kinds, &EventKind::precise),
-                              gathered.by_event[index], event.unfiltered, event.active_seconds});
+    samples.events.push_back({event.name, event.unit, event.precise(), gathered.by_event[index],
+                              event.unfiltered, event.active_seconds});
   }
   samples.warnings = overview.warnings;
   return samples;

@@ -29,7 +29,7 @@ Grouping::Signature Grouping::signature_of(const Hit& hit) const {
   if (reads(kModuleField)) signature[0] = address_of(hit.module);
   if (reads(kCodeField)) signature[0] = address_of(hit.code);
   if (reads(kOwnerField)) signature[1] = address_of(hit.owner);
-  if (reads(kStateField)) {
+  if (reads(kStateField | kWaitField)) {
     signature[2] = static_cast<unsigned>(hit.state.mode) << 24U |
                    static_cast<unsigned>(hit.state.context) << 16U |
                    static_cast<unsigned>(hit.state.flags) << 8U;

@@ -9,9 +9,38 @@
 #include "base/os/perf_event.h"
 #include "base/text/calendar.h"
 #include "base/text/suggest.h"
+#include "events/names.h"
 #include "query/hit_reader.h"
+#include "query/waits.h"
+#include "query/wall.h"
 
 namespace pmc::query {
+namespace {
+
+[[noreturn]] void fail_for_lack_of(const std::string& name, const Overview& overview,
+                                   const std::vector<std::string>& met) {
+  const std::string choices = "this range has " + text::comma_list(met);
+  for (const MissingEvent& event : overview.missing()) {
+    if (event.name == name) throw Error(fmt::format("{} was not sampled ({})", name, event.reason), choices);
+  }
+  throw Error(fmt::format("no event '{}' was sampled", name), text::suggestion(name, met, choices));
+}
+
+void check_wall(const Overview& overview, const std::vector<std::string>& met) {
+  const std::vector<MissingEvent> missing = overview.missing();
+  for (const std::string_view part : kWallParts) {
+    if (std::ranges::count(met, part) > 0) continue;
+    if (std::ranges::count(missing, part, &MissingEvent::name) > 0)
+      fail_for_lack_of(std::string(part), overview, met);
+    throw Error(fmt::format("wall needs {}, and this range has only {}", part, text::comma_list(met)),
+                "sample with -e wall");
+  }
+  const auto wall = std::ranges::find(overview.events, events::kWallPreset, &EventOverview::name);
+  if (wall->active_seconds <= 0)
+    throw Error("cpu-clock and off-cpu were never sampled together in this range", "sample with -e wall");
+}
+
+}  // namespace
 
 History::History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live)
     : selection_(std::move(selection)), now_(now) {
@@ -171,6 +200,14 @@ History::Coverage History::coverage() {
   return coverage;
 }
 
+bool History::stalls_first() {
+  bool any = false;
+  for_each_hour([&](OpenStore& opened, const WindowSpan& hour) {
+    any = any || surveys_machine(selection_.filter, opened.runs.at(hour.run).stored.run);
+  });
+  return any;
+}
+
 std::int64_t History::windows_near() {
   std::int64_t windows = 0;
   for_each_hour([&](OpenStore& /*opened*/, const WindowSpan& hour) { windows += hour.last - hour.id + 1; });
@@ -196,6 +233,7 @@ Overview History::scan(const Needs& needs, Visitor& visitor) {
     for (const auto& opened : stores_) reader.read(*opened);
   }
   Overview overview = reader.finish();
+  overview.stalls_first = stalls_first();
   overview.warnings.insert(overview.warnings.begin(), warnings_.begin(), warnings_.end());
   if (overview.runs.empty()) {
     if (!stores_.empty()) overview.warnings.push_back(why_empty());
@@ -239,14 +277,12 @@ std::string History::why_empty() const {
 
 void History::check_events(const Overview& overview, const std::vector<std::string>& met) const {
   for (const std::string& typed : selection_.filter.events) {
-    if (std::ranges::any_of(met, [&](const std::string& name) { return matches_event({typed}, name); }))
-      continue;
-    const std::string choices = "this range has " + text::comma_list(met);
-    for (const MissingEvent& event : overview.missing()) {
-      if (event.name == typed)
-        throw Error(fmt::format("{} was not sampled ({})", typed, event.reason), choices);
+    if (typed == events::kWallPreset) {
+      check_wall(overview, met);
+    } else if (std::ranges::none_of(met,
+                                    [&](const std::string& name) { return matches_event({typed}, name); })) {
+      fail_for_lack_of(typed, overview, met);
     }
-    throw Error(fmt::format("no event '{}' was sampled", typed), text::suggestion(typed, met, choices));
   }
 }
 

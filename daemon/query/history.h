@@ -62,6 +62,8 @@ class History : NonCopyable {
     bool only_commands = true;  ///< Each is the recording of a command.
   };
   Coverage coverage();
+  /// What Overview::stalls_first will be. It reads nothing.
+  bool stalls_first();
   /// How many windows were cut in the hours that the range touches. It reads nothing.
   std::int64_t windows_near();
 

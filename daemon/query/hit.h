@@ -81,6 +81,7 @@ struct Hit {
   CpuState state;
   const Module* module = nullptr;
   bool named = true;
+  bool of_waits = false;  ///< Its event is off-cpu or wall.
   const Code* code = nullptr;
 
   const Thread* thread = nullptr;  ///< If it is null, the next two are unknown as well.

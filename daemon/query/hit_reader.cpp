@@ -9,6 +9,8 @@
 #include "query/frame_view.h"
 #include "query/idle_split.h"
 #include "query/large_functions.h"
+#include "query/waits.h"
+#include "query/wall.h"
 
 namespace pmc::query {
 namespace {
@@ -57,7 +59,8 @@ HitReader::HitReader(Matcher& matcher, const Range& range, const TimeFilter& tim
       times_(times),
       needs_(needs),
       visitor_(&visitor),
-      overview_(matcher.filter()) {
+      overview_(matcher.filter()),
+      joins_wall_(asks_for_wall(matcher.filter())) {
   unsigned fields = matcher.fields();
   if (needs.population != Population::samples)
     fields |= needs.population == Population::loads ? kLevelField : kTargetField;
@@ -87,7 +90,7 @@ std::unique_ptr<HitSums> HitReader::read(OpenStore& opened, const Bounds& bounds
     throw UsageError("timelines, branches and loads are not read for a URL", "use pmcctl on the host");
   if (!bounds.module_names) needs_.grain = std::max(needs_.grain, Grain::function);
   std::unique_ptr<HitSums> sums =
-      bounds.module_names ? make_module_sums(bounds)
+      bounds.module_names ? make_module_sums(bounds, needs_.fields)
                           : make_stack_sums(bounds, needs_.fields, opened.catalog, [this] { trim_names(); });
   bounds_ = &bounds;
   sums_ = sums.get();
@@ -107,7 +110,8 @@ std::unique_ptr<HitSums> HitReader::read(OpenStore& opened, const Bounds& bounds
     visitor_ = visitor;
   }
   ScannedWindow last = overview_.last_window();
-  sums->replay([&](const SelectedRun& run, const Hit& hit) {
+  sums->replay([&](const SelectedRun& run, Hit hit) {
+    hit.of_waits = overview_.is_of_waits(hit.event);
     if (std::exchange(last.run, &run) != &run) visitor_->begin(last);
     overview_.add_hit(hit);
     visitor_->hit(hit);
@@ -165,10 +169,12 @@ void HitReader::read_hour(const SelectedRun& run, const WindowSpan& hour) {
   ScannedWindow whole{&run, hour};
   if (needs_.grain == Grain::module && !needs_.each_window && !needs_.picks && times_.passes_all(hour) &&
       hour.from >= range_.since && hour.to < range_.until && !store_->repeated.contains(hour.run)) {
-    const auto summary = store_->scan->hour_summary(hour.id);
+    auto summary = store_->scan->hour_summary(hour.id);
     if (summary && !needs_idle_split(run.stored.run, *summary, store_->catalog) &&
-        !may_change_self(*summary, matcher_.filter().frames, store_->catalog)) {
-      begin(whole, summary->stats);
+        !may_change_self(*summary, matcher_.filter().frames, store_->catalog) &&
+        !(joins_wall_ && wall_parts_differ(summary->stats, store_->catalog))) {
+      store::Detail none;
+      begin(whole, *summary, none);
       count_modules(summary->groups);
       return;
     }
@@ -216,7 +222,7 @@ void HitReader::read_window(ScannedWindow& window) {
            kGroupsForOneHit;
   if (needs_.least_function > 0 && needs_.grain == Grain::function && matcher_.fields() == 0)
     keep_large_functions(detail.groups, needs_.least_function);
-  begin(window, summary.stats);
+  begin(window, summary, detail);
   count_modules(summary.groups);
   if (needs_.population != Population::samples) {
     show_operations(detail);
@@ -257,11 +263,16 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
   }
 }
 
-void HitReader::begin(ScannedWindow& window, const store::WindowStats& stats) {
+void HitReader::begin(ScannedWindow& window, store::Summary& summary, store::Detail& detail) {
   if (bounds_ != nullptr && bounds_->abandoned && bounds_->abandoned())
     throw Error("the request was abandoned", "ask again");
   if (bounds_ != nullptr && needs_.grain == Grain::module) sums_->begin(*window.run, {});
-  overview_.add_window(window, stats, store_->catalog);
+  if (joins_wall_) {
+    lacks_wall_ = !join_wall_parts(summary, detail, store_->catalog);
+    skipped_wall_ = skipped_wall_ || lacks_wall_;
+  }
+  folds_idle_threads_ = folds_idle_threads(matcher_.filter(), window.run->stored.run);
+  overview_.add_window(window, summary.stats, store_->catalog);
   matcher_.begin(*window.run);
   visitor_->begin(window);
 }
@@ -278,7 +289,12 @@ bool HitReader::identify(const store::Group& group, Hit& hit) {
   hit.amount = group.amount;
   hit.owner = &last_owner_->name;
   hit.state = key.state;
-  return last_event_.has_value();
+  hit.of_waits = overview_.is_of_waits(hit.event);
+  return last_event_.has_value() && !(lacks_wall_ && hit.of_waits);
+}
+
+bool HitReader::is_folded(const Hit& hit) const {
+  return folds_idle_threads_ && hit.of_waits && (hit.state.flags & kIdleThread) != 0;
 }
 
 bool HitReader::counts(const Module& module, Hit& hit) const {
@@ -287,7 +303,7 @@ bool HitReader::counts(const Module& module, Hit& hit) const {
 }
 
 bool HitReader::admit(const store::Group& group, Hit& hit) {
-  if (!identify(group, hit) || !last_owner_->wanted) return false;
+  if (!identify(group, hit) || !last_owner_->wanted || is_folded(hit)) return false;
   ++work_;
   const auto& code = store_->catalog.code(group.key.code, group.key.state.context);
   hit.code = &code.name;
@@ -304,6 +320,10 @@ void HitReader::count_modules(const std::vector<store::Group>& groups) {
     const auto& module = store_->catalog.module(store::module_of_code(group.key.code), hit.state.context);
     if (!counts(module.name, hit)) {
       overview_.add_idle(hit.event, hit.amount);
+      continue;
+    }
+    if (is_folded(hit)) {
+      overview_.add_idle_threads(hit.event, hit.amount);
       continue;
     }
     overview_.add_unfiltered(hit.event, hit.amount);
@@ -422,6 +442,9 @@ Overview HitReader::finish() {
     }
     overview.notes.push_back("Runs without " + what + " are left out.");
   }
+  if (skipped_wall_)
+    overview.notes.emplace_back(
+        "Time in which only one of cpu-clock and off-cpu was sampled is left out of wall.");
   if (damaged_ > 0) {
     overview.warnings.push_back(
         fmt::format("{} damaged {} left out", damaged_, damaged_ == 1 ? "window is" : "windows are"));

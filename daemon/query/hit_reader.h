@@ -29,13 +29,15 @@ class HitReader {
   void read_hour(const SelectedRun& run, const WindowSpan& hour);
   void note_missing(const SelectedRun& run, WallTime from, WallTime to);
   void read_window(ScannedWindow& window);
-  void begin(ScannedWindow& window, const store::WindowStats& stats);
+  /// It changes the figures if the event wall is made of them.
+  void begin(ScannedWindow& window, store::Summary& summary, store::Detail& detail);
   /// Throws store::Damaged.
   void load_window(const ScannedWindow& window, store::Summary& summary, store::Detail& detail);
   /// Fills in the hit's event, owner and state, and returns whether the event is wanted.
   bool identify(const store::Group& group, Hit& hit);
   /// Fills in the hit's module, and returns whether such samples count at all.
   bool counts(const Module& module, Hit& hit) const;
+  [[nodiscard]] bool is_folded(const Hit& hit) const;
   /// Fills in all that a group of a Detail tells, and returns whether it is wanted.
   bool admit(const store::Group& group, Hit& hit);
   /// Adds the groups up for the head, and shows them if the grain is no finer.
@@ -71,6 +73,11 @@ class HitReader {
   store::GroupKey last_key_;
   std::optional<std::size_t> last_event_;
   const Catalog::Entry<Owner>* last_owner_ = nullptr;
+
+  bool joins_wall_;
+  bool lacks_wall_ = false;  ///< The window at hand has only one of its parts.
+  bool skipped_wall_ = false;
+  bool folds_idle_threads_ = false;  ///< In the window at hand.
 
   std::vector<Caller> sites_;  ///< Those of the window at hand.
   std::vector<Caller> callers_;

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/model/index.h"
+#include "base/model/wait.h"
 #include "base/os/cpus.h"
 #include "base/text/calendar.h"
 #include "base/text/pattern.h"
@@ -209,6 +210,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"preemption", kStateField | kRunField,
      [](const LabelInput& of) { return switch_label(of, of.run.stored.run.sees_preemption, kPreemptionOff); },
      "", "on|off|unknown", "Only code that ran with preemption on, or off"},
+    {"wait", kWaitField,
+     [](const LabelInput& of) { return enum_label(kWaitNames, wait_of(of.hit.state.flags)); }, "",
+     "running|lock|sleep|disk|network|cpu|throttled|other", "Only the time off a CPU for this reason"},
     {"time", kTimeField, [](const LabelInput& of) { return Label(text::iso_time(of.step)); }, "", "TIME",
      "Only this range, as in '03:10 to 03:20', or the --step that starts then"},
     {"run", kRunField, [](const LabelInput& of) { return Label(of.run.stored.id); }, "", "", "", nullptr,

@@ -33,6 +33,7 @@ enum HitField : std::uint16_t {
   kLevelField = 1U << 12U,
   kDataField = 1U << 13U,
   kStackField = 1U << 14U,  ///< With kCodeField: that of any frame.
+  kWaitField = 1U << 15U,   ///< The part of the state that is known of [unsampled] too.
 };
 
 /// What a label is made from.

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "base/model/wait.h"
 #include "events/plan.h"
+#include "query/waits.h"
 #include "store/contents.h"
 
 namespace pmc::query {
@@ -20,6 +22,15 @@ void Outcomes::add(const store::StoredOperation& operation) {
 double EventOverview::whole_share() const {
   return 1 - static_cast<double>(truncated.samples) /
                  static_cast<double>(std::max<std::uint64_t>(with_stack.samples, 1));
+}
+
+bool EventOverview::precise() const {
+  // No interrupt takes a wait's samples, so they cannot skid.
+  return name == kOffCpuEvent || std::ranges::all_of(kinds, &EventKind::precise);
+}
+
+bool Overview::has_waits() const {
+  return std::ranges::any_of(events, holds_waits, &EventOverview::name);
 }
 
 bool Overview::several_hosts() const {
@@ -63,10 +74,8 @@ std::string_view command_of(const Run& run) {
 }
 
 void warn_of_skid(Overview& overview) {
-  const auto skids = [](const EventOverview& event) {
-    return !std::ranges::all_of(event.kinds, &EventKind::precise);
-  };
-  if (overview.population == Population::samples && std::ranges::any_of(overview.events, skids))
+  if (overview.population == Population::samples &&
+      !std::ranges::all_of(overview.events, &EventOverview::precise))
     overview.warnings.emplace_back(kSkidWarning);
 }
 

@@ -28,6 +28,7 @@ struct EventOverview : EventCounters {
   Amount unfiltered;
   std::uint64_t unfiltered_unsampled = 0;  ///< The part of its total that is in [unsampled].
   Amount idle;                             ///< What idle CPUs took, if that is left out of all else.
+  Amount idle_threads;                     ///< Likewise for the waits of idle threads, if those are folded.
   double active_seconds = 0;
 
   // Parts of `amount`.
@@ -44,6 +45,12 @@ struct EventOverview : EventCounters {
 
   /// Of the samples that have a stack.
   [[nodiscard]] double whole_share() const;
+  /// Whether its samples name the very instruction.
+  [[nodiscard]] bool precise() const;
+  /// With those that were lost or are left out.
+  [[nodiscard]] std::uint64_t samples_taken() const {
+    return all_lost() + unfiltered.samples + idle.samples + idle_threads.samples;
+  }
 };
 
 struct HostCpuTime {
@@ -64,7 +71,8 @@ struct Overview {
   std::uint64_t windows = 0;  ///< As the sampler cut them.
   RollupLevel coarsest = RollupLevel::window;
   Population population = Population::samples;
-  std::string filter;  ///< In words; empty for none.
+  std::string filter;         ///< In words; empty for none.
+  bool stalls_first = false;  ///< See surveys_machine().
 
   std::vector<SelectedRun> runs;
   std::vector<EventOverview> events;
@@ -83,6 +91,7 @@ struct Overview {
 
   [[nodiscard]] bool several_hosts() const;
   [[nodiscard]] bool has_stacks() const;
+  [[nodiscard]] bool has_waits() const;
   /// Whether every run could tell that interrupts, or preemption, were off.
   [[nodiscard]] bool sees_interrupts() const;
   [[nodiscard]] bool sees_preemption() const;

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "query/waits.h"
+#include "query/wall.h"
+
 namespace pmc::query {
 namespace {
 
@@ -44,12 +47,16 @@ std::vector<Unnamed> by_module_name(const std::unordered_map<const Module*, Amou
 
 }  // namespace
 
-std::optional<std::size_t> OverviewBuilder::place_of(const EventKind& kind) {
-  if (std::ranges::find(events_met_, kind.name) == events_met_.end()) events_met_.push_back(kind.name);
+std::optional<std::size_t> OverviewBuilder::place_of(const EventKind& stored) {
+  if (std::ranges::find(events_met_, stored.name) == events_met_.end()) events_met_.push_back(stored.name);
+  std::optional<EventKind> wall;
+  if (is_wall_part(stored.name) && asks_for_wall(*filter_)) wall = as_wall(stored);
+  const EventKind& kind = wall ? *wall : stored;
   if (!matches_event(filter_->events, kind.name)) return std::nullopt;
   std::vector<EventOverview>& events = overview_.events;
   auto event = std::ranges::find(events, kind.name, &EventOverview::name);
   if (event == events.end()) {
+    if (holds_waits(kind.name)) event_of_waits_ = events.size();
     event = events.insert(event, {{}, kind.name, kind.unit});
     active_.emplace_back();
     unnamed_.emplace_back();

@@ -21,7 +21,7 @@ class OverviewBuilder {
   void limit_gaps(std::size_t most) { most_gaps_ = most; }
 
   /// An event's place in the overview; nothing if the filter leaves it out.
-  std::optional<std::size_t> place_of(const EventKind& kind);
+  std::optional<std::size_t> place_of(const EventKind& stored);
 
   /// Fills in the window's active times, too.
   void add_window(ScannedWindow& window, const store::WindowStats& stats, Catalog& catalog);
@@ -33,8 +33,12 @@ class OverviewBuilder {
     if (amount.samples == 0) overview_.events[event].unfiltered_unsampled += amount.total;
   }
   void add_idle(std::size_t event, const Amount& amount) { overview_.events[event].idle += amount; }
+  void add_idle_threads(std::size_t event, const Amount& amount) {
+    overview_.events[event].idle_threads += amount;
+  }
   void add_hit(const Hit& hit);
 
+  [[nodiscard]] bool is_of_waits(std::size_t event) const { return event == event_of_waits_; }
   /// The names of all events that were met, wanted or not.
   [[nodiscard]] const std::vector<std::string>& events_met() const { return events_met_; }
   /// Without its active times.
@@ -51,6 +55,7 @@ class OverviewBuilder {
   const Filter* filter_;
   Overview overview_;
   std::vector<std::string> events_met_;
+  std::size_t event_of_waits_ = SIZE_MAX;  ///< Wall holds off-cpu, so there is only one.
   ActiveTime sampled_;
   std::vector<ActiveTime> active_;
   std::vector<std::unordered_map<const Module*, Amount>> unnamed_;

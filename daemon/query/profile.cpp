@@ -18,6 +18,7 @@
 #include "query/grouping.h"
 #include "query/inclusive.h"
 #include "query/namesakes.h"
+#include "query/waits.h"
 
 namespace pmc::query {
 namespace {
@@ -66,7 +67,8 @@ class ProfileBuilder : public Visitor {
         namesakes_(keys),
         grouping_(keys, breakdown.bucket, namesakes_.matter() ? mark_namesakes() : nullptr),
         step_(step),
-        totals_(breakdown.totals) {}
+        totals_(breakdown.totals),
+        has_callers_((fields_of(keys) & (kModuleField | kCodeField)) != 0) {}
 
   void begin(const ScannedWindow& window) override {
     const WindowSpan& span = window.span;
@@ -99,7 +101,7 @@ class ProfileBuilder : public Visitor {
       state.owner_lead = -state.owner_lead;
     }
     if (hit.module != state.module) modules_.insert(state.module = hit.module);
-    if (hit.callers.empty()) return;
+    if (hit.callers.empty() || !has_callers_) return;
     const auto row_of_caller = [&](const Caller& caller) {
       return with_family(with_state(grouping_.row_of(hit, caller)));
     };
@@ -133,6 +135,11 @@ class ProfileBuilder : public Visitor {
   void join_rows(const std::vector<std::uint32_t>& numbers);
   [[nodiscard]] Outcomes outcomes(std::size_t event, std::size_t row) const;
   [[nodiscard]] std::vector<std::size_t> ranked(std::size_t event) const;
+  /// Rows that only call others stay last, unless totals rank them.
+  [[nodiscard]] bool leads(std::size_t event, std::size_t row) const {
+    return is_row_of_stall(keys_, labels_[row]) &&
+           (totals_ == Totals::ranked || has_events(amounts_.self(event, row)));
+  }
   Row make_row(std::size_t row, const Overview& overview);
   void add_notes(Profile& profile) const;
 
@@ -141,6 +148,7 @@ class ProfileBuilder : public Visitor {
   Grouping grouping_;
   Nanos step_;
   Totals totals_;
+  bool has_callers_;  ///< If not, a hit's callers are in its own row.
   std::map<Period, PeriodTimes> periods_;
   std::pair<const Period, PeriodTimes>* period_ = nullptr;
   std::vector<RowState> states_;
@@ -240,7 +248,10 @@ void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
   for (std::size_t event = 0; event < events; ++event) {
     Profile::Ranking& ranking = profile.rankings.emplace_back();
     std::map<WallTime, std::size_t> shown_in_step;
-    for (const std::size_t row : ranked(event)) {
+    std::vector<std::size_t> rows = ranked(event);
+    if (profile.overview.stalls_first && step_ == 0 && holds_waits(profile.overview.events[event].name))
+      put_stalls_first(rows, limit, [&](std::size_t row) { return leads(event, row); });
+    for (const std::size_t row : rows) {
       if (limit != 0 && shown_in_step[states_[row].period->first.step]++ >= limit) {
         ++ranking.rows_left_out;
         ranking.left_out += amounts_.self(event, row);
@@ -278,6 +289,28 @@ void ProfileBuilder::add_notes(Profile& profile) const {
   if ((fields_of(keys_) & kOffsetField) != 0) warn_of_skid(overview);
 }
 
+/// Gives the hits of the event that holds waits to a builder of their own.
+class WaitsApart : public Visitor {
+ public:
+  WaitsApart(ProfileBuilder& waits, ProfileBuilder& others) : waits_(waits), others_(others) {}
+
+  void begin(const ScannedWindow& window) override {
+    waits_.begin(window);
+    others_.begin(window);
+  }
+  void hit(const Hit& hit) override { (hit.of_waits ? waits_ : others_).hit(hit); }
+
+ private:
+  ProfileBuilder& waits_;
+  ProfileBuilder& others_;
+};
+
+bool has_stacks(const Overview& overview, bool of_waits) {
+  return std::ranges::any_of(overview.events, [&](const EventOverview& event) {
+    return holds_waits(event.name) == of_waits && event.with_stack.samples > 0;
+  });
+}
+
 }  // namespace
 
 bool wants_callers(History& history, const Keys& keys, Totals totals) {
@@ -292,6 +325,10 @@ bool Row::only_calls() const {
          std::ranges::any_of(figures, [](const Figures& each) { return each.inclusive.samples > 0; });
 }
 
+bool Profile::is_apart(std::size_t event) const {
+  return waits && holds_waits(overview.events[event].name);
+}
+
 Profile make_profile(History& history, const Breakdown& breakdown) {
   Profile profile;
   profile.keys = keys_named(breakdown.by);
@@ -302,11 +339,28 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
   const Population population = population_for(fields, breakdown.loads);
   const bool callers =
       population == Population::samples && wants_callers(history, profile.keys, breakdown.totals);
-  profile.overview = history.scan({grain_for(fields), timeline, callers, population, fields}, builder);
-  profile.inclusive = profile.overview.has_stacks();
+  Profile waits;
+  if (population == Population::samples)
+    waits.keys = keys_for_waits(breakdown.by, breakdown.waits_by, history.stalls_first());
+  ProfileBuilder waits_builder(waits.keys, breakdown, 0);
+  WaitsApart both(waits_builder, builder);
+  profile.overview =
+      history.scan({grain_for(fields), timeline, callers, population, fields | fields_of(waits.keys)},
+                   waits.keys.empty() ? static_cast<Visitor&>(builder) : both);
+  const bool apart = !waits.keys.empty() && profile.overview.has_waits();
+  profile.inclusive = apart ? has_stacks(profile.overview, false) : profile.overview.has_stacks();
   builder.settle_rows();
+  waits_builder.settle_rows();
   history.forget_functions();
   builder.fill(profile, breakdown.limit);
+  if (apart) {
+    waits.overview = profile.overview;
+    waits.inclusive =
+        has_stacks(waits.overview, true) && (fields_of(waits.keys) & (kModuleField | kCodeField)) != 0;
+    waits_builder.fill(waits, breakdown.limit);
+    add_notes(profile.overview.notes, waits.overview.notes);
+    profile.waits = std::make_shared<Profile>(std::move(waits));
+  }
 
   std::vector<Figures> all;
   for (const EventOverview& event : profile.overview.events)

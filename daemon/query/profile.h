@@ -2,6 +2,7 @@
 // The answer to a report's question: rows, ranked for each event, with rates, shares and metrics.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Breakdown {
   std::size_t limit = 0;      ///< Rows for each event, and in a timeline for each step; 0 for all.
   Totals totals = Totals::none;
   bool loads = false;  ///< Rows are of loads, ranked by latency. Some keys imply it.
+  std::vector<std::string>
+      waits_by;  ///< In place of `by` for the event that holds waits, unless it is empty.
 };
 
 /// One row's figures for one event.
@@ -64,6 +67,11 @@ struct Profile {
   std::vector<Ranking> rankings;  ///< By event.
   Metrics metrics;                ///< Of everything that passed the filter.
   bool inclusive = false;  ///< Whether Figures::inclusive is worth showing. Rows may then be pure callers.
+  /// Only for text: the rows of the event that holds waits, if they have keys of their own. It has none here
+  /// then.
+  std::shared_ptr<const Profile> waits;
+
+  [[nodiscard]] bool is_apart(std::size_t event) const;
 };
 
 /// Whether rows by these keys get totals, for which a scan must read the stacks.
@@ -72,7 +80,7 @@ bool wants_callers(History& history, const Keys& keys, Totals totals);
 /// Throws Error. The history forgets the functions that it has shown so far.
 Profile make_profile(History& history, const Breakdown& breakdown);
 
-/// A copy of a profile that is no timeline, with at most `limit` rows for each event.
+/// A copy of a profile that is no timeline and has no `waits`, with at most `limit` rows for each event.
 Profile with_limit(Profile profile, std::size_t limit);
 
 }  // namespace pmc::query

@@ -7,6 +7,12 @@
 
 namespace pmc::query {
 
+void Request::set_for_people(bool for_people) {
+  selection.filter.for_people = for_people;
+  if (base) base->filter.for_people = for_people;
+  if (!for_people) breakdown.waits_by.clear();
+}
+
 Profile make_report(const Request& request, WallTime now) {
   History history(request.selection, now);
   Profile profile =

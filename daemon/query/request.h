@@ -29,6 +29,9 @@ struct Request {
   std::optional<Selection> base;
   std::optional<Per> per;
   std::optional<double> fail_above;  ///< In percent.
+
+  /// Sets Filter::for_people on both sides. Without it, all events have the same keys.
+  void set_for_people(bool for_people);
 };
 
 /// A report's table or tree, with its markers. `now` is what times count from. Throws Error.

@@ -11,6 +11,8 @@
 #include "base/text/quantity.h"
 #include "events/names.h"
 #include "query/matcher.h"
+#include "query/waits.h"
+#include "query/wall.h"
 
 namespace pmc::query {
 namespace {
@@ -52,10 +54,14 @@ void RequestParser::declare_selection(cli::Command& command) {
   command.option("--until", "TIME", "Likewise", cli::non_empty(selection.until));
   command.option("--run", "N|last", "Only that run, from one start to its stop; or several, as in 1-5",
                  cli::non_empty(selection.run));
-  command.option("-e,--event,--events", "LIST", "Only these events", [&selection](const std::string& list) {
-    for (const std::string& name : parse_list(list))
-      selection.filter.events.push_back(events::reported_name(name));
-  });
+  command.option(
+      "-e,--event,--events", "LIST", "Only these events; wall is cpu-clock and off-cpu as one",
+      [&selection](const std::string& list) {
+        for (const std::string& name : parse_list(list))
+          selection.filter.events.push_back(events::reported_name(name));
+        if (asks_for_wall(selection.filter) && std::ranges::any_of(selection.filter.events, is_wall_part))
+          throw UsageError("wall holds cpu-clock and off-cpu", "ask for it or for them");
+      });
   for (const Key* key : filter_keys()) {
     if (is_of_samples(*key) && !key->placeholder.empty()) declare_filter(command, *key);
   }
@@ -105,6 +111,11 @@ void RequestParser::declare_keys(cli::Command& command, const std::string& help)
                  });
 }
 
+void RequestParser::declare_all_waits(cli::Command& command) {
+  command.flag("--all-waits", typed_.selection.filter.all_waits,
+               "List a whole machine's idle threads too, which text and pages fold into one row");
+}
+
 void RequestParser::declare_limit(cli::Command& command, const std::string& help) {
   command.option("-n,--limit", "N", help,
                  [this](const std::string& count) { limit_ = text::parse_count(count); });
@@ -116,6 +127,7 @@ void RequestParser::declare_stacks(cli::Command& command, const std::string& usu
   declare_keys(command, "Frames by function, module, address or line; other keys go above the stacks (" +
                             usual_key + ")");
   declare_limit(command, "Keep the heaviest N stacks, and sum the rest up (0: all)");
+  if (origin_ == Origin::flags) declare_all_waits(command);
 }
 
 void RequestParser::declare_rows(cli::Command& command, const std::string& usual_key) {
@@ -134,6 +146,7 @@ void RequestParser::declare_rows(cli::Command& command, const std::string& usual
                      throw UsageError("a step is from 1 ms to ten years", "try 1m");
                  });
   declare_limit(command, "Rows for each event; 0 for all (20 as text, else all)");
+  declare_all_waits(command);
 }
 
 void RequestParser::declare_report(cli::Command& command) {
@@ -193,6 +206,7 @@ Request RequestParser::finish(bool for_text) const {
   selection.names = {spelt("since"), spelt("until")};
   if (selection.dirs.empty() && origin_ == Origin::flags) selection.dirs = {cli::kDefaultDir};
   for (const std::string& module : request.zoom) selection.filter.patterns["module"].push_back(module);
+  selection.filter.for_people = for_text && has_rows_;
   if (limit_ == 0) request.markers = SIZE_MAX;
   finish_breakdown(request, for_text);
   finish_tree(request, for_text);
@@ -212,6 +226,8 @@ void RequestParser::finish_breakdown(Request& request, bool for_text) const {
     by.insert(by.begin(), "time");
   if (typed_.breakdown.by.empty() && !request.zoom.empty()) by.emplace_back("function");
   if (by.empty() && breakdown.loads) by = {"level", "address"};
+  // By code, waits would only say that they happen in the kernel.
+  if (by.empty() && filter.for_people && sort_ != "total") breakdown.waits_by = usual_keys_for_waits();
   if (by.empty() && !usual_key_.empty()) by = {usual_key_};
 
   Keys keys = keys_named(by);

@@ -40,6 +40,7 @@ class RequestParser {
   void declare_rows(cli::Command& command, const std::string& usual_key);
   void declare_calls(cli::Command& command);
   void declare_keys(cli::Command& command, const std::string& help);
+  void declare_all_waits(cli::Command& command);
   void declare_limit(cli::Command& command, const std::string& help);
 
   void finish_breakdown(Request& request, bool for_text) const;

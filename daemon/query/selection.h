@@ -31,6 +31,8 @@ struct Filter {
   std::uint64_t bucket = 1;  ///< How many bytes an address in a pattern spans.
   Nanos step = 0;            ///< How long a moment in a pattern lasts.
   FrameView frames = FrameView::mixed;
+  bool for_people = false;  ///< The answer is text or a page, where waits are shown as waits.h says.
+  bool all_waits = false;   ///< Even there, idle threads are not folded.
 };
 
 inline std::span<const std::string> patterns_of(const Filter::Patterns& patterns, std::string_view key) {

@@ -37,13 +37,14 @@ class HitSums : NonCopyable {
   [[nodiscard]] virtual std::vector<std::string> notes() const = 0;
 };
 
-/// For Bounds::module_names.
-std::unique_ptr<HitSums> make_module_sums(const Bounds& bounds);
+/// For Bounds::module_names. Waits keep their process only if `fields` has the owner.
+std::unique_ptr<HitSums> make_module_sums(const Bounds& bounds, unsigned fields);
 
 /// `fields` are those of a hit that must be kept. `trim_names` lets the catalog forget, if it is full.
 std::unique_ptr<HitSums> make_stack_sums(const Bounds& bounds, unsigned fields, Catalog& catalog,
                                          std::function<void()> trim_names);
 
 inline constexpr const char* kRareModulesName = "[rare modules]";
+inline constexpr const char* kRareProcessesName = "[rare processes]";
 
 }  // namespace pmc::query

@@ -10,6 +10,7 @@
 
 #include "base/model/idle.h"
 #include "query/bounded/hit_sums.h"
+#include "query/keys.h"
 #include "store/codec/fair_share.h"
 
 namespace pmc::query {
@@ -17,13 +18,20 @@ namespace {
 
 class ModuleSums : public HitSums {
  public:
-  explicit ModuleSums(const Bounds& bounds) : room_(bounds.bytes) {}
+  ModuleSums(const Bounds& bounds, unsigned fields)
+      : room_(bounds.bytes), waits_by_process_((fields & kOwnerField) != 0) {}
 
   void begin(const SelectedRun& run, const store::Stacks& /*stacks*/) override { run_ = &run; }
 
   void add(const Hit& hit, const store::GroupKey& /*key*/, std::uint32_t /*stack*/) override {
-    Variant*& variant = recent_[hit.module];
-    if (variant == nullptr) variant = &variant_of(*hit.module);
+    Variant* of_process = nullptr;
+    if (hit.of_waits && waits_by_process_) {
+      // No module's name starts so.
+      of_process = &variant_of('\0' + hit.owner->process, *hit.module);
+      if (of_process != &rare_) of_process->owner.process = hit.owner->process;
+    }
+    Variant*& variant = of_process != nullptr ? of_process : recent_[hit.module];
+    if (variant == nullptr) variant = &variant_of(hit.module->name, *hit.module);
     const bool owned = !hit.owner->process.empty() && hit.owner->process != std::string_view(kUnknownName);
     variant->add({static_cast<std::uint32_t>(hit.event), hit.state.flags, hit.named, owned}, hit.amount);
   }
@@ -52,7 +60,7 @@ class ModuleSums : public HitSums {
       for (const auto& [key, amount] : variant.parts) {
         show(*run_, {.event = key.event,
                      .amount = amount,
-                     .owner = key.owned ? &some_owner_ : &no_owner_,
+                     .owner = key.owned ? &variant.owner : &no_owner_,
                      .state = {.flags = key.flags},
                      .module = &variant.module,
                      .named = key.named});
@@ -82,6 +90,7 @@ class ModuleSums : public HitSums {
   /// Modules of one name that a report says the same of. Two builds are enough to say that there are several.
   struct Variant {
     Module module;
+    Owner owner{"[any]"};
     std::vector<std::pair<PartKey, Amount>> parts;
 
     void add(const PartKey& key, const Amount& amount) {
@@ -97,9 +106,9 @@ class ModuleSums : public HitSums {
         kWithItsParts, 4 * (module.name.size() + module.identity.size() + module.unnamed_reason.size())));
   }
 
-  Variant& variant_of(const Module& module) {
-    if (closed_ && !rows_.contains(module.name)) return rare_;
-    std::list<Variant>& variants = rows_[module.name];
+  Variant& variant_of(const std::string& row, const Module& module) {
+    if (closed_ && !rows_.contains(row)) return rare_;
+    std::list<Variant>& variants = rows_[row];
     Variant* other_build = nullptr;
     for (Variant& known : variants) {
       if (known.module.kind != module.kind || known.module.unnamed_reason != module.unnamed_reason) continue;
@@ -141,12 +150,12 @@ class ModuleSums : public HitSums {
   }
 
   std::size_t room_;
+  bool waits_by_process_;
   std::size_t bytes_ = 0;
   const SelectedRun* run_ = nullptr;
   std::map<std::string, std::list<Variant>> rows_;
   std::unordered_map<const Module*, Variant*> recent_;
-  Variant rare_{{.kind = ModuleKind::file, .name = kRareModulesName}};
-  Owner some_owner_{"[any]"};
+  Variant rare_{{.kind = ModuleKind::file, .name = kRareModulesName}, {kRareProcessesName}};
   Owner no_owner_;
   bool folded_early_ = false;
   bool closed_ = false;  ///< No new name gets a row.
@@ -154,8 +163,8 @@ class ModuleSums : public HitSums {
 
 }  // namespace
 
-std::unique_ptr<HitSums> make_module_sums(const Bounds& bounds) {
-  return std::make_unique<ModuleSums>(bounds);
+std::unique_ptr<HitSums> make_module_sums(const Bounds& bounds, unsigned fields) {
+  return std::make_unique<ModuleSums>(bounds, fields);
 }
 
 }  // namespace pmc::query

@@ -84,8 +84,9 @@ class StackSums : public HitSums {
   }
 
   void add(const Hit& hit, const store::GroupKey& key, std::uint32_t stack) override {
-    if (bounds_.one_event && hit.event > first_event_) return;
-    if (hit.amount.samples > 0) first_event_ = std::min(first_event_, hit.event);
+    const std::size_t place = hit.of_waits ? SIZE_MAX : hit.event;
+    if (bounds_.one_event && place > first_event_) return;
+    if (hit.amount.samples > 0) first_event_ = std::min(first_event_, place);
     const Origin origin = origin_of(hit);
     EntryKey entry{key, origin.known && reads(kOffsetField) ? hit.offset - hit.code->stored_start : 0,
                    origins_.number(origin), copier_->copy(stack)};
@@ -156,7 +157,7 @@ class StackSums : public HitSums {
 
   std::map<std::pair<const Module*, bool>, Code> rare_codes_;
   Module rare_modules_{.kind = ModuleKind::file, .name = kRareModulesName};
-  Owner rare_owners_{"[rare processes]", "[rare containers]", "[rare cgroups]"};
+  Owner rare_owners_{kRareProcessesName, "[rare containers]", "[rare cgroups]"};
 };
 
 Origin StackSums::origin_of(const Hit& hit) const {

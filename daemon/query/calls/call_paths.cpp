@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text/suggest.h"
+#include "query/waits.h"
 
 namespace pmc::query {
 
@@ -75,8 +76,10 @@ void CallPaths::check(std::initializer_list<const Overview*> scans) const {
                               query_.function),
                   "filters go by the code that was running, so loosen them, or check the name");
     }
+    const bool folded = std::ranges::any_of(scan->events, has_events, &EventOverview::idle_threads);
     throw Error(fmt::format("no function '{}' is in any stack here", query_.function),
-                text::suggestion(query_.function, stacks_.function_names(), "--by function lists them"));
+                text::suggestion(query_.function, stacks_.function_names(), "--by function lists them") +
+                    (folded ? " (--all-waits looks in idle threads too)" : ""));
   }
 }
 
@@ -95,12 +98,23 @@ std::vector<Label> CallPaths::names_of(std::uint32_t node) const {
       {}, {}, {}, frame.origin == nullptr ? "" : frame.module, frame.label(), std::int64_t{recursion_[node]}};
 }
 
+bool CallPaths::comes_first(std::uint32_t node) const {
+  const TreeFrame& frame = frame_of(node);
+  return query_.stalls_first && frame.kind == TreeFrame::Kind::owner && frame.module == kWaitKey &&
+         names_stall(frame.function);
+}
+
+bool CallPaths::leads(std::uint32_t node) const {
+  return comes_first(node) && stacks_.trie().nodes()[node].parent == 0;
+}
+
 std::vector<CallPaths::Listed> CallPaths::list(std::span<const std::uint32_t> nodes,
                                                const std::function<double(std::uint32_t)>& weight) {
   std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> children;
   for (const std::uint32_t node : nodes) children[stacks_.trie().nodes()[node].parent].push_back(node);
   // The order in which a scan met the stacks must not show.
   const auto is_before = [&](std::uint32_t one, std::uint32_t other) {
+    if (comes_first(one) != comes_first(other)) return comes_first(one);
     if (weight(one) != weight(other)) return weight(one) > weight(other);
     return std::pair(frame_of(one).module, frame_of(one).label()) <
            std::pair(frame_of(other).module, frame_of(other).label());

@@ -40,6 +40,8 @@ class CallPaths {
   };
   std::vector<Listed> list(std::span<const std::uint32_t> nodes,
                            const std::function<double(std::uint32_t)>& weight);
+  /// Whether it is a stall at the top that comes first, and so is worth a row however small it is.
+  [[nodiscard]] bool leads(std::uint32_t node) const;
   /// For a node that is in no list.
   [[nodiscard]] std::vector<Label> names_of(std::uint32_t node) const;
 
@@ -51,6 +53,7 @@ class CallPaths {
 
   template <typename Iterator>
   void add_levels(Iterator call, const Iterator& end);
+  [[nodiscard]] bool comes_first(std::uint32_t node) const;
   bool turn_to_view(const std::vector<Call>& calls, std::size_t owners);
   [[nodiscard]] const TreeFrame& frame_of(std::uint32_t node) const {
     return stacks_.frames()[stacks_.trie().nodes()[node].frame];

@@ -42,7 +42,9 @@ class CallTree : public Visitor {
       if (has_events(sums_.inclusive(event, node))) nodes.push_back(node);
     }
     const std::size_t all = nodes.size();
-    std::erase_if(nodes, [&](std::uint32_t node) { return total(node) < query_.least_share * total(0); });
+    std::erase_if(nodes, [&](std::uint32_t node) {
+      return total(node) < query_.least_share * total(0) && !paths_.leads(node);
+    });
     // No node outweighs its parent or comes before it, so the parent of a node that is kept is kept too.
     std::ranges::stable_sort(nodes, std::greater(), total);
     if (query_.limit != 0 && nodes.size() > query_.limit) nodes.resize(query_.limit);
@@ -74,7 +76,7 @@ class CallTree : public Visitor {
 }  // namespace
 
 Profile make_call_report(History& history, const CallQuery& query) {
-  return CallTree(query).report(history);
+  return CallTree(query.with_stalls_first(history.stalls_first())).report(history);
 }
 
 }  // namespace pmc::query

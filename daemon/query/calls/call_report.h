@@ -18,6 +18,15 @@ struct CallQuery {
   std::size_t depth = SIZE_MAX;  ///< Levels below the first, or below the function.
   double least_share = 0;        ///< Of the event for a whole tree, else of the function's total.
   std::size_t limit = 0;         ///< The heaviest rows to keep for each event; 0 for all.
+  bool stalls_first = false;     ///< Among frames of the key `wait`.
+
+  /// The same query, for a history that puts stalls first or does not.
+  [[nodiscard]] CallQuery with_stalls_first(bool first) const {
+    CallQuery query = *this;
+    query.stalls_first = first;
+    query.shape.waits_on_top = first && view == CallView::tree;
+    return query;
+  }
 };
 
 /// The indices of a call report's labels.

@@ -19,6 +19,8 @@ struct StackShape {
   bool builds = false;       ///< Whether two builds of a module are kept apart.
   /// Whether source lines may be read, to tell functions of one name apart. pmcd never reads them.
   bool reads_files = false;
+  /// Whether off-cpu and wall have the reason for waiting as their top frame, even if it is no owner.
+  bool waits_on_top = false;
 };
 
 /// From the names that --by takes: those about code choose the detail, and the others are owners.

@@ -8,6 +8,7 @@
 
 #include "query/code_cache.h"
 #include "query/namesakes.h"
+#include "query/waits.h"
 
 namespace pmc::query {
 namespace {
@@ -117,12 +118,17 @@ void StackTree::push_code(const Code& code, std::uint64_t offset, bool exact) {
 
 const std::vector<Call>& StackTree::calls_of(const Hit& hit, const SelectedRun& run) {
   path_.clear();
-  for (const Key* key : shape_.owners) {
+  const auto push_owner = [&](const Key* key) {
     const Label label = label_of(*key, {hit, run});
     TreeFrame frame{TreeFrame::Kind::owner, label_text(label), std::string(key->name)};
     if (std::holds_alternative<std::int64_t>(label)) frame.before = frame.module + " ";
     path_.push_back({intern(std::move(frame))});
+  };
+  if (hit.of_waits && shape_.waits_on_top && !has_key(shape_.owners, kWaitKey)) {
+    static const Key& wait = filter_key_named(kWaitKey);
+    push_owner(&wait);
   }
+  std::ranges::for_each(shape_.owners, push_owner);
   if (hit.truncated) path_.push_back({remark_frame("[truncated]")});
   const bool stackless = !hit.has_stack && hit.module->kind != ModuleKind::unsampled;
   if (stackless && stackless_ == Stackless::remark) path_.push_back({remark_frame("[no stack]")});

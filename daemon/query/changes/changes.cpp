@@ -10,6 +10,7 @@
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
 #include "query/changes/coincidences.h"
+#include "query/waits.h"
 
 namespace pmc::query {
 namespace {
@@ -106,12 +107,13 @@ std::string diff_command_for(const RowSeries::RowStep& step, const Keys& keys, c
   Filter filter = selection.filter;
   filter.patterns.erase("time");
   for (std::size_t key = 0; key < keys.size(); ++key) {
-    if ((keys[key]->fields & (kOwnerField | kRunField)) != 0)
+    if ((keys[key]->fields & (kOwnerField | kRunField | kWaitField)) != 0)
       filter.patterns[std::string(keys[key]->name)] = {label_text(step.labels[key])};
   }
   std::ranges::move(flags_of(filter), std::back_inserter(words));
   words.insert(words.end(), {"--event", step.event, "--per", "second"});
   if (filter.idle) words.emplace_back("--idle");
+  if (holds_waits(step.event)) words.emplace_back("--all-waits");
   for (const std::string& dir : selection.debug_dirs) words.insert(words.end(), {"--debug-dir", dir});
   for (std::string& word : words) word = text::shell_word(word);
   return fmt::to_string(fmt::join(words, " "));

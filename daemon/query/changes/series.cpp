@@ -98,7 +98,7 @@ Overview RowSeries::read(std::set<std::size_t> wanted) {
   std::erase_if(wanted, [this](std::size_t window) { return has_read(window); });
   const auto picks = [&](const ScannedWindow& window) { return wanted.contains(windows_.index_of(window)); };
   const unsigned fields = fields_of(keys_);
-  const bool by_code_alone = (fields & (kOwnerField | kStateField)) == 0;
+  const bool by_code_alone = (fields & (kOwnerField | kStateField | kWaitField)) == 0;
   Overview overview = history_.scan({.grain = grain_for(fields),
                                      .each_window = true,
                                      .least_function = by_code_alone ? kLeastStepPart / 10 : 0,

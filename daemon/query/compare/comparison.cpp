@@ -9,6 +9,7 @@
 #include "query/compare/matching.h"
 #include "query/compare/metric_changes.h"
 #include "query/compare/significance.h"
+#include "query/waits.h"
 
 namespace pmc::query {
 namespace {
@@ -159,7 +160,7 @@ void warn_of_cut_stacks(Comparison& result) {
 }
 
 double lost_part(const EventOverview& event) {
-  const std::uint64_t taken = event.all_lost() + event.unfiltered.samples + event.idle.samples;
+  const std::uint64_t taken = event.samples_taken();
   return taken == 0 ? 0 : static_cast<double>(event.all_lost()) / static_cast<double>(taken);
 }
 
@@ -169,8 +170,8 @@ std::string doubt_of(const Overview& side, const Overview& other, Per per) {
     if (other.unmatched.contains(part)) return warning;
   }
   const auto tells = [&](const EventOverview& event) {
-    return counted_event(other, event.name) &&
-           (has_events(event.amount) || (side.filter.empty() && has_events(event.idle)));
+    return counted_event(other, event.name) && (has_events(event.amount) || has_events(event.idle_threads) ||
+                                                (side.filter.empty() && has_events(event.idle)));
   };
   if (std::ranges::none_of(side.events, tells)) {
     if (!side.unmatched.empty()) return side.unmatched.begin()->second;
@@ -233,6 +234,18 @@ void note_matching(Comparison& result, const Matching& matching) {
   }
 }
 
+/// Gives each event its keys, and puts stalls first.
+void arrange_waits(Comparison& result, const Keys& wait_keys, std::size_t limit) {
+  for (EventComparison& event : result.events) {
+    event.keys = holds_waits(event.name) && !wait_keys.empty() ? wait_keys : result.keys;
+    if (result.tree || !result.now.stalls_first || !holds_waits(event.name)) continue;
+    put_stalls_first(event.rows, limit, [&](const RowChange& row) {
+      const Change& change = result.ranked(row);
+      return is_row_of_stall(event.keys, row.labels) && change.base_value + change.value > 0;
+    });
+  }
+}
+
 Per choose_per(History& base, History& now, std::optional<Per> asked, std::vector<std::string>& warnings) {
   if (asked == Per::second) return Per::second;
   const History::Coverage before = base.coverage();
@@ -269,7 +282,10 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   const Needs needs{tree ? Grain::stack : grain_for(fields), result.per == Per::second, callers, population};
   const Matching matching =
       has_key(result.keys, "module") ? match_modules(base, now, callers, population) : Matching();
-  const auto rows = tree ? tree_rows(*tree, matching) : table_rows(result.keys, breakdown.bucket, matching);
+  const Keys wait_keys = tree ? Keys() : keys_for_waits(breakdown.by, breakdown.waits_by, now.stalls_first());
+  const CallQuery calls = tree.value_or(CallQuery()).with_stalls_first(now.stalls_first());
+  const auto rows =
+      tree ? tree_rows(calls, matching) : table_rows(result.keys, wait_keys, breakdown.bucket, matching);
   Side before(*rows, result.per, callers);
   Side after(*rows, result.per, callers);
   result.base = base.scan(needs, before);
@@ -291,6 +307,7 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   if (result.events.empty()) {
     throw Error("the two sides have no event in common", "sample both with the same --events");
   }
+  arrange_waits(result, wait_keys, breakdown.limit);
   compare_metrics(result, before, after);
   if (result.by_totals) warn_of_cut_stacks(result);
   note_matching(result, matching);

@@ -73,8 +73,9 @@ struct RowMetrics {
 struct EventComparison {
   std::string name;
   Unit unit = Unit::count;
+  Keys keys;  ///< The comparison's; but in text, waits may have their own.
   Change whole;
-  std::vector<RowChange> rows;   ///< All of them, the largest change first.
+  std::vector<RowChange> rows;   ///< All of them, the largest change first; or stalls first, as `now` says.
   std::size_t small_rows = 0;    ///< But for so many of a large tree, which are neither tested nor shown.
   std::size_t rows_in_tree = 0;  ///< Of a tree, so many come first, depth first.
   /// How many times as long both sides would have to be sampled to decide the whole and the largest row that
@@ -105,7 +106,7 @@ struct Comparison {
 const RowChange* largest_undecided(const Comparison& comparison, const EventComparison& event);
 
 /// Without `per`, whole recordings of commands are compared per run, and all else per second.
-/// Ignores the breakdown's limit. Throws Error, as when the sides have no event in common.
+/// The breakdown's limit drops no row. Throws Error, as when the sides have no event in common.
 Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per = {},
                    const std::optional<CallQuery>& tree = {});
 

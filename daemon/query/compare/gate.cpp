@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "query/waits.h"
+
 namespace pmc::query {
 namespace {
 
@@ -54,6 +56,11 @@ std::vector<Rise> regressions_of(const Comparison& comparison, const EventCompar
 }
 
 }  // namespace
+
+void leave_out_waits(Comparison& comparison, const Filter& filter) {
+  if (comparison.per == Per::run || !filter.events.empty() || comparison.events.size() == 1) return;
+  std::erase_if(comparison.events, [](const EventComparison& event) { return holds_waits(event.name); });
+}
 
 std::vector<Rise> regressions(const Comparison& comparison, double percent) {
   std::vector<Rise> found;

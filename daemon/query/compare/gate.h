@@ -20,4 +20,8 @@ std::vector<Rise> regressions(const Comparison& comparison, double percent);
 /// With either, the lack of regressions proves nothing.
 std::optional<Rise> unconfirmed_rise(const Comparison& comparison, double percent);
 
+/// Threads that work less in a second wait more in it. So a gate on rates judges off-cpu only if the filter
+/// asks for it, or if there is no other event.
+void leave_out_waits(Comparison& comparison, const Filter& filter);
+
 }  // namespace pmc::query

@@ -10,20 +10,28 @@
 namespace pmc::query {
 namespace {
 
+/// Code gets the labels that it has on both sides.
+Grouping matched_grouping(const Keys& keys, std::uint64_t bucket, const Matching& matching) {
+  return {keys, bucket, [keys, &matching](const LabelInput& input, std::vector<Label>& labels) {
+            const Hit& hit = input.hit;
+            for (std::size_t key = 0; key < keys.size(); ++key) {
+              if (keys[key]->name == "module") labels[key] = matching.module_name(*hit.module);
+            }
+            if (hit.code != nullptr)
+              rename_function(keys, *hit.code, matching.function_name(*hit.code), labels);
+          }};
+}
+
 class TableRows : public ComparedRows {
  public:
-  /// Code gets the labels that it has on both sides.
-  TableRows(const Keys& keys, std::uint64_t bucket, const Matching& matching)
-      : grouping_(keys, bucket, [keys, &matching](const LabelInput& input, std::vector<Label>& labels) {
-          const Hit& hit = input.hit;
-          for (std::size_t key = 0; key < keys.size(); ++key) {
-            if (keys[key]->name == "module") labels[key] = matching.module_name(*hit.module);
-          }
-          if (hit.code != nullptr)
-            rename_function(keys, *hit.code, matching.function_name(*hit.code), labels);
-        }) {}
+  TableRows(const Keys& keys, const Keys& wait_keys, std::uint64_t bucket, const Matching& matching) {
+    parts_.push_back({matched_grouping(keys, bucket, matching)});
+    if (!wait_keys.empty()) parts_.push_back({matched_grouping(wait_keys, bucket, matching)});
+  }
 
-  void begin(const SelectedRun& run) override { grouping_.begin(run, 0); }
+  void begin(const SelectedRun& run) override {
+    for (Part& part : parts_) part.grouping.begin(run, 0);
+  }
 
   CallPaths::Path rows_of(const Hit& hit) override {
     ++hits_;
@@ -36,7 +44,11 @@ class TableRows : public ComparedRows {
   }
 
   std::size_t finish(const Overview& /*base*/, const Overview& /*now*/) override {
-    labels_ = grouping_.take_labels();
+    labels_.resize(last_hits_.size());
+    for (Part& part : parts_) {
+      auto number = part.numbers.begin();
+      for (std::vector<Label>& labels : part.grouping.take_labels()) labels_[*number++] = std::move(labels);
+    }
     return labels_.size();
   }
 
@@ -52,13 +64,24 @@ class TableRows : public ComparedRows {
   }
 
  private:
+  /// The rows by one set of keys.
+  struct Part {
+    Grouping grouping;
+    std::vector<std::uint32_t> numbers;  ///< Those of its rows among all.
+  };
+
   void add(const Hit& hit) {
-    const std::size_t row = grouping_.row_of(hit);
-    if (row >= last_hits_.size()) last_hits_.resize(row + 1);
+    Part& part = hit.of_waits ? parts_.back() : parts_.front();
+    const std::size_t own = part.grouping.row_of(hit);
+    if (own == part.numbers.size()) {
+      part.numbers.push_back(last_hits_.size());
+      last_hits_.push_back(0);
+    }
+    const std::uint32_t row = part.numbers[own];
     if (std::exchange(last_hits_[row], hits_) != hits_) rows_.push_back(row);
   }
 
-  Grouping grouping_;
+  std::vector<Part> parts_;
   std::uint64_t hits_ = 0;
   std::vector<std::uint64_t> last_hits_;  ///< By row.
   std::vector<std::uint32_t> rows_;       ///< Of the hit at hand, its own first.
@@ -106,7 +129,8 @@ class TreeRows : public ComparedRows {
     const auto weight = [&](std::uint32_t node) { return weights[node]; };
     std::vector<std::uint32_t> nodes;
     for (const RowChange& row : event.rows) {
-      if (sizes[row.number] >= query_.least_share * sizes[0]) nodes.push_back(row.number);
+      if (sizes[row.number] >= query_.least_share * sizes[0] || paths_.leads(row.number))
+        nodes.push_back(row.number);
     }
     std::ranges::stable_sort(nodes, std::greater(), weight);
     if (query_.limit != 0 && nodes.size() > query_.limit) nodes.resize(query_.limit);
@@ -133,8 +157,9 @@ class TreeRows : public ComparedRows {
 
 }  // namespace
 
-std::unique_ptr<ComparedRows> table_rows(const Keys& keys, std::uint64_t bucket, const Matching& matching) {
-  return std::make_unique<TableRows>(keys, bucket, matching);
+std::unique_ptr<ComparedRows> table_rows(const Keys& keys, const Keys& wait_keys, std::uint64_t bucket,
+                                         const Matching& matching) {
+  return std::make_unique<TableRows>(keys, wait_keys, bucket, matching);
 }
 
 std::unique_ptr<ComparedRows> tree_rows(const CallQuery& query, const Matching& matching) {

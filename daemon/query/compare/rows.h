@@ -24,8 +24,9 @@ class ComparedRows : NonCopyable {
   virtual void arrange(EventComparison& event, bool by_totals) = 0;
 };
 
-/// The matching must outlive the result.
-std::unique_ptr<ComparedRows> table_rows(const Keys& keys, std::uint64_t bucket, const Matching& matching);
+/// The matching must outlive the result. Waits go by `wait_keys`, if there are any.
+std::unique_ptr<ComparedRows> table_rows(const Keys& keys, const Keys& wait_keys, std::uint64_t bucket,
+                                         const Matching& matching);
 std::unique_ptr<ComparedRows> tree_rows(const CallQuery& query, const Matching& matching);
 
 }  // namespace pmc::query

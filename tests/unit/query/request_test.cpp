@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/model/wait.h"
 #include "query/matcher.h"
 #include "query/request_parser.h"
 #include "unit/catch.h"
@@ -52,8 +53,8 @@ TEST_CASE("a URL can ask a report's whole question") {
 }
 
 TEST_CASE("every key but time and run is a parameter that filters") {
-  const Parameters values{{"pid", "1"},        {"tid", "1"},         {"cpu", "1"},        {"mode", "user"},
-                          {"context", "task"}, {"interrupts", "on"}, {"preemption", "on"}};
+  const Parameters values{{"pid", "1"},        {"tid", "1"},         {"cpu", "1"},         {"mode", "user"},
+                          {"context", "task"}, {"interrupts", "on"}, {"preemption", "on"}, {"wait", "lock"}};
   for (const std::string& key : query::parse_list(query::key_list())) {
     if (key == "time" || key == "run") continue;
     const std::string value = values.contains(key) ? values.find(key)->second : "x+0x0";
@@ -62,9 +63,10 @@ TEST_CASE("every key but time and run is a parameter that filters") {
   }
 }
 
-TEST_CASE("every mode and context can be chosen") {
+TEST_CASE("every mode, context and reason for waiting can be chosen") {
   for (const char* mode : kModeNames) CHECK_NOTHROW(parsed({{"mode", mode}}));
   for (const char* context : kContextNames) CHECK_NOTHROW(parsed({{"context", context}}));
+  for (const char* wait : kWaitNames) CHECK_NOTHROW(parsed({{"wait", wait}}));
 }
 
 TEST_CASE("lists are split, but not within an event") {
