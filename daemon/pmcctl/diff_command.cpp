@@ -41,11 +41,18 @@ bool fails_gate(const query::Comparison& comparison, double percent) {
   return false;
 }
 
-int diff(const query::Request& request, const TableFlags& table) {
-  const query::Comparison comparison = query::make_diff(request, os::wall_now());
+int diff(query::Request request, const TableFlags& table) {
+  const WallTime now = os::wall_now();
+  query::Comparison comparison = query::make_diff(request, now);
   cli::print(table.format().diff(comparison, {table.width(), request.breakdown.limit}));
   if (!table.format().shows_warnings) std::ranges::for_each(comparison.warnings, cli::tell);
   if (!request.fail_above) return EXIT_SUCCESS;
+  if (request.selection.filter.for_people && comparison.now.has_waits()) {
+    // Text has other rows for waits, and the verdict must not depend on the format.
+    request.set_for_people(false);
+    comparison = query::make_diff(request, now);
+  }
+  query::leave_out_waits(comparison, request.selection.filter);
   if (!comparison.doubt.empty()) throw Error(comparison.doubt);
   return fails_gate(comparison, *request.fail_above) ? kRegression : EXIT_SUCCESS;
 }
@@ -76,7 +83,7 @@ void add_diff_command(cli::Command& program) {
       "  pmcctl diff --dir new --base-dir old --fail-above 10");
   command.action([flags] {
     const query::Request request = flags->request();
-    return (request.fail_above ? diff_as_gate : diff)(request, *flags);
+    return request.fail_above ? diff_as_gate(request, *flags) : diff(request, *flags);
   });
 }
 

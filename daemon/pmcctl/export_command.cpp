@@ -58,7 +58,8 @@ void check_export(const ExportFlags& flags, const query::Request& request, const
 
 int export_stacks(const ExportFlags& flags) {
   const OutputFormat& format = export_format(flags);
-  const query::Request request = flags.query.finish();
+  query::Request request = flags.query.finish();
+  request.set_for_people(format.is_page);
   check_export(flags, request, format);
   std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on size would leave an unfinished file behind.
   os::Output output(flags.output, os::Output::Readers::owner);

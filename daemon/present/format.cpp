@@ -52,7 +52,8 @@ constexpr auto kOutputFormats = std::to_array<OutputFormat>({
      .endings = {".html", ".htm"},
      .stacks = html,
      .binary = true,
-     .holds_base = true},
+     .holds_base = true,
+     .is_page = true},
 });
 
 }  // namespace

@@ -71,6 +71,7 @@ struct OutputFormat {
   bool binary = false;          ///< It is of no use on a terminal.
   bool shows_warnings = false;  ///< If not, a command tells them on standard error.
   bool holds_base = false;
+  bool is_page = false;    ///< Its stacks are for people, as text is.
   bool one_count = false;  ///< A stack has either its events or its samples, and not both.
 };
 

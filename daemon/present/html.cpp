@@ -10,6 +10,7 @@
 #include <protozero/varint.hpp>
 #include <utility>
 
+#include "base/model/wait.h"
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
 #include "page_sources.h"
@@ -18,6 +19,7 @@
 #include "present/json_parts.h"
 #include "present/text/text_parts.h"
 #include "query/calls/stacks.h"
+#include "query/waits.h"
 
 namespace pmc::present {
 namespace {
@@ -120,6 +122,14 @@ std::string page_title(const query::Overview& overview) {
          (overview.filter.empty() ? "" : ", " + overview.filter);
 }
 
+Json idle_threads_json(const query::EventOverview& event) {
+  if (!query::has_events(event.idle_threads)) return nullptr;
+  return {{"name", query::kIdleThreadsName},
+          {"samples", event.idle_threads.samples},
+          {"rate", query::per_second(event.idle_threads, event.active_seconds)},
+          {"meaning", kIdleThreadsMeaning}};
+}
+
 /// All of the page's data that is neither a side's nor a stack's.
 Json head_json(const query::Overview& overview, const std::vector<std::string>& warnings) {
   Json data{{"title", printable(page_title(overview))},
@@ -131,6 +141,7 @@ Json head_json(const query::Overview& overview, const std::vector<std::string>& 
     data["events"].push_back(
         {{"name", printable(event.name)},
          {"time", event.unit == Unit::nanoseconds},
+         {"idleThreads", idle_threads_json(event)},
          {"facts", text::valid_utf8(event_head(event, query::Population::samples, kFactsWidth) +
                                     event_facts(event, query::Population::samples, kFactsWidth))}});
   }
@@ -187,7 +198,9 @@ Export html(query::History& history, const ExportOptions& options) {
   if (base != nullptr && options.limit != 0) {
     throw UsageError("a stack that --limit dropped on one side would look new or gone", "leave --limit out");
   }
-  query::StackTree tree(options.shape, query::Stackless::module);
+  query::StackShape shape = options.shape;
+  shape.waits_on_top = true;
+  query::StackTree tree(shape, query::Stackless::module);
   if (base != nullptr) tree.match(query::match_modules(*base, history));
   query::StackProfile now = query::read_stacks(history, tree, kMostSteps);
   history.add_markers(now.overview, kMostPageMarkers);
@@ -207,6 +220,10 @@ Export html(query::History& history, const ExportOptions& options) {
   Json& frames = data["frames"] = Json::array();
   for (const query::TreeFrame& frame : tree.frames()) {
     frames.push_back({printable(frame.label()), printable(frame.module), frame_class(frame)});
+  }
+  Json& stalls = data["stalls"] = Json::array();
+  for (const char* reason : kWaitNames) {
+    if (query::names_stall(reason)) stalls.push_back(reason);
   }
   std::vector<query::EventStacks> cells;
   for (query::StackProfile* side : {&now, &before}) take_cells(cells, *side, now.overview.events);

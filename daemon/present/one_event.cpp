@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "query/waits.h"
+
 namespace pmc::present {
 
 OneEvent read_one_event(query::History& history, const ExportOptions& options) {
@@ -16,7 +18,10 @@ OneEvent read_one_event(query::History& history, const ExportOptions& options) {
   one.messages.insert(one.messages.end(), one.overview.notes.begin(), one.overview.notes.end());
   const std::vector<query::EventOverview>& events = one.overview.events;
   if (events.empty()) return one;
-  auto chosen = std::ranges::find_if(events, [](const auto& event) { return event.amount.samples > 0; });
+  const auto has_samples = [](const query::EventOverview& event) { return event.amount.samples > 0; };
+  auto chosen = std::ranges::find_if(
+      events, [&](const auto& event) { return has_samples(event) && !query::holds_waits(event.name); });
+  if (chosen == events.end()) chosen = std::ranges::find_if(events, has_samples);
   if (chosen == events.end())
     chosen = std::ranges::find_if(events, query::has_events, &query::EventOverview::amount);
   if (chosen == events.end()) chosen = events.begin();

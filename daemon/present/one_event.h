@@ -10,7 +10,7 @@
 
 namespace pmc::present {
 
-/// The first event that has samples.
+/// The first event that has samples. Waits come last, since a reader expects work unless it asks for them.
 struct OneEvent {
   query::StackTree tree;
   query::Overview overview;

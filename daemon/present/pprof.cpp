@@ -10,6 +10,7 @@
 #include "base/text/escape.h"
 #include "present/gzip.h"
 #include "present/one_event.h"
+#include "query/waits.h"
 
 namespace pmc::present {
 namespace {
@@ -64,9 +65,10 @@ class Numbering {
   std::vector<const Thing*> things_;
 };
 
-/// Collectors make a metric's name of it. They know time by the name "cpu".
+/// Collectors make a metric's name of it. They know CPU time by the name "cpu".
 std::string type_name(const query::EventOverview& event) {
-  if (event.unit == Unit::nanoseconds || event.name.empty()) return "cpu";
+  if ((event.unit == Unit::nanoseconds && !query::holds_waits(event.name)) || event.name.empty())
+    return "cpu";
   std::string name = event.name;
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
@@ -123,7 +125,7 @@ class Encoder {
   void write_head() {
     const query::EventOverview& event = one_.event;
     const query::Overview& overview = one_.overview;
-    const std::string unit = type_name(event) == "cpu" ? "nanoseconds" : "count";
+    const std::string unit = event.unit == Unit::nanoseconds || event.name.empty() ? "nanoseconds" : "count";
     write_type(kSampleType, "samples", "count");
     write_type(kSampleType, type_name(event), unit);
     write_type(kPeriodType, type_name(event), unit);
@@ -250,6 +252,7 @@ class Encoder {
 Export pprof(query::History& history, const ExportOptions& given) {
   ExportOptions options = given;
   options.shape.builds = true;
+  options.shape.waits_on_top = true;
   const OneEvent one = read_one_event(history, options);
   return {Encoder(one, options.shape.detail == query::FrameDetail::line).encode(), one.messages};
 }

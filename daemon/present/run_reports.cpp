@@ -8,6 +8,7 @@
 #include "present/text/text_parts.h"
 #include "present/text/text_report.h"
 #include "query/profile.h"
+#include "query/waits.h"
 
 namespace pmc::present {
 namespace {
@@ -23,12 +24,26 @@ struct RunProfiles {
   query::Profile all;
 };
 
-RunProfiles profiles_of(const std::string& dir, RunId run, const std::string& since) {
-  query::History history({.dirs = {dir}, .since = since, .run = std::to_string(run)}, os::wall_now());
+query::Profile bounded_profile(const query::Selection& selection, const query::Breakdown& breakdown,
+                               WallTime now) {
+  query::History history(selection, now);
   history.set_bounds({.bytes = kRunReportBytes, .module_names = true});
-  RunProfiles profiles{.all = query::make_profile(history, {})};
-  history.add_markers(profiles.all.overview, kRunReportMarkers);
-  profiles.largest = query::with_limit(profiles.all, kRunReportStyle.limit);
+  query::Profile profile = query::make_profile(history, breakdown);
+  history.add_markers(profile.overview, kRunReportMarkers);
+  return profile;
+}
+
+RunProfiles profiles_of(const std::string& dir, RunId run, const std::string& since) {
+  const WallTime now = os::wall_now();
+  query::Selection selection{.dirs = {dir}, .since = since, .run = std::to_string(run)};
+  RunProfiles profiles{.all = bounded_profile(selection, {}, now)};
+  // Text shows waits in its own way, and only that takes a second reading.
+  selection.filter.for_people = true;
+  profiles.largest =
+      profiles.all.overview.has_waits()
+          ? bounded_profile(selection,
+                            {.limit = kRunReportStyle.limit, .waits_by = query::usual_keys_for_waits()}, now)
+          : query::with_limit(profiles.all, kRunReportStyle.limit);
   return profiles;
 }
 

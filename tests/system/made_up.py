@@ -8,6 +8,8 @@ from product import pmcctl
 
 START = 1_798_000_000 * 10**9
 SECOND = 10**9
+WAITS = ["running", "other", "lock", "sleep", "disk", "network", "cpu", "throttled"]
+CLOCKS = ("cpu-clock", "off-cpu")
 ODD_NAMES = [
     "</script><script>document.title='run'</script>",
     "<!--<script>",
@@ -50,6 +52,8 @@ class Samples:
     process: str = "app"
     truncated: bool = False
     has_stack: bool = True
+    wait: str = "running"
+    idle_thread: bool = False
 
     def codes(self):
         if not isinstance(self.stack, str):
@@ -61,7 +65,11 @@ def place(table, thing):
     return table.setdefault(thing, len(table))
 
 
-def window_lines(number, samples, events, marker, precise):
+def unit_of(event):
+    return "ns" if event in CLOCKS else "count"
+
+
+def window_lines(number, samples, events, marker, precise, active):
     modules, functions, frames, stacks, tasks = {}, {}, {}, {}, {}
     lines, unsampled = [], []
     for each in samples:
@@ -74,7 +82,8 @@ def window_lines(number, samples, events, marker, precise):
         line = dict(
             type="sample", sequence=0, tsc=0, time=number * SECOND, cpu=0, mode="user", context="task"
         )
-        line.update(flags=0, event=events.index(each.event), weight=each.weight, frame=path[-1])
+        line["flags"] = WAITS.index(each.wait) << 4 | each.idle_thread << 7
+        line.update(event=events.index(each.event), weight=each.weight, frame=path[-1])
         line["task"] = place(tasks, each.process)
         if each.has_stack:
             line["stack"] = place(stacks, (tuple(path[-2::-1]), each.truncated))
@@ -84,11 +93,13 @@ def window_lines(number, samples, events, marker, precise):
             unsampled.append(dict(key, total=each.weight))
 
     begin = START + number * SECOND
-    span = dict(meaning="", unit="count", period=1000, frequency=0, precise=precise, active=SECOND)
+    span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[0] * 4, late=0)
     window = {"type": "window", "samples": len(lines), "from": begin, "monotonic_from": number * SECOND}
     window.update(
         duration=SECOND,
-        events=[dict(span, name=name, throttled=0, lost=[0] * 4, late=0) for name in events],
+        events=[
+            dict(span, name=name, unit=unit_of(name), active=active.get(name, SECOND)) for name in events
+        ],
         modules=[dict(kind=k, identity=i, name=n, path=p, unnamed_reason="") for k, i, n, p in modules],
         functions=[dict(module=m, start=s, size=z, name=n, named=True) for m, s, z, n in functions],
         frames=[dict(function=function, offset=offset) for function, offset in frames],
@@ -107,14 +118,16 @@ def window_lines(number, samples, events, marker, precise):
     return [dict(window, unsampled=unsampled) if unsampled else window, *lines]
 
 
-def make_store(store, *windows, markers=None, precise=False, scope="the whole machine"):
-    """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end."""
+def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None):
+    """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
+    and `active` has, by window and event, the active times that are less."""
     events = list(dict.fromkeys(each.event for window in windows for each in window))
     run = dict(type="run", format="pmcsample-raw", version=1, started=START, host="example", boot_id="0")
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]
     for number, samples in enumerate(windows):
-        lines += window_lines(number, samples, events, (markers or {}).get(number), precise)
+        marker, times = (markers or {}).get(number), (active or {}).get(number, {})
+        lines += window_lines(number, samples, events, marker, precise, times)
     stream = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [*lines, {"type": "end"}])
     # The stream spells bytes that are no UTF-8 as \xNN.
     stream = (

@@ -113,6 +113,12 @@ class Page {
         formatRate(matched / sums.seconds, this.profile.events[event])}`;
   }
 
+  describeIdleThreads(event) {
+    if (!event.idleThreads) return "";
+    const {name, samples, rate, meaning} = event.idleThreads;
+    return `${name} has ${formatSamples(samples)} in the whole range, ${formatRate(rate, event)}. ${meaning}`;
+  }
+
   showControls(view) {
     for (const group of document.querySelectorAll(".switch")) {
       [...group.children].forEach(
@@ -121,6 +127,8 @@ class Page {
     if (byId("search").value !== view.search) byId("search").value = view.search;
     byId("range").textContent = this.describeSteps(view.steps, view.sums);
     byId("matches").textContent = this.describeMatches(view);
+    byId("idle-threads").textContent = this.describeIdleThreads(this.profile.events[view.event]);
+    byId("idle-threads").hidden = byId("idle-threads").textContent === "";
     byId("whole-range").hidden = byId("set-base").hidden = view.steps.length === this.profile.steps.length;
     byId("unzoom").hidden = view.zoom === 0;
     byId("colours").hidden = byId("base").hidden = !view.base;

@@ -70,13 +70,19 @@ class Profile {
     return this.frames[this.frameOf[node]];
   }
 
-  /** By name, so that a frame keeps its neighbours in every range and event. */
+  isStall(node) {
+    const {name, module, kind} = this.frame(node);
+    return kind === "owner" && module === "wait" && this.stalls.includes(name);
+  }
+
+  /** Stalls first, and then by name, so that a frame keeps its neighbours in every range and event. */
   children(node) {
     if (!this.sorted.has(node)) {
       const children = [];
       for (let child = this.firstChild[node]; child !== 0; child = this.nextSibling[child])
         children.push(child);
-      this.sorted.set(node, children.sort((a, b) => (this.frame(a).name < this.frame(b).name ? -1 : 1)));
+      const byName = (a, b) => (this.frame(a).name < this.frame(b).name ? -1 : 1);
+      this.sorted.set(node, children.sort((a, b) => this.isStall(b) - this.isStall(a) || byName(a, b)));
     }
     return this.sorted.get(node);
   }

@@ -106,6 +106,20 @@ class RateTable {
     return cell;
   }
 
+  /** Its figures are of the whole range, and in no share. */
+  addIdleThreads(body, columns) {
+    const event = this.profile.events[this.view.event];
+    if (!event.idleThreads || this.view.steps.length < this.profile.steps.length) return;
+    const {name, samples, rate} = event.idleThreads;
+    const texts = {
+      [columns[0].title]: name,
+      Hits: formatCount(samples),
+      [`${event.name}/s`]: formatAmount(rate, event)
+    };
+    const cell = ({title, byName, style}) => element("td", texts[title] ?? "", byName ? style() : "");
+    body.appendChild(element("tr")).append(...columns.map(cell));
+  }
+
   draw() {
     const columns = this.columns();
     const titled = (title) => columns.find((column) => column.title === title);
@@ -122,6 +136,7 @@ class RateTable {
       line.firstChild.title = this.grouping.rows[row].name;
       line.onclick = () => this.find(this.grouping.rows[row]);
     }
+    if (!this.view.matchedFrames) this.addIdleThreads(body, columns);
     this.more.hidden = rows.length <= this.shown;
     this.more.textContent = `Show more (${formatCount(rows.length - this.shown)} left)`;
   }

@@ -11,6 +11,7 @@
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
 #include "query/statistics.h"
+#include "query/waits.h"
 
 namespace pmc::present {
 namespace {
@@ -42,10 +43,18 @@ std::size_t room_beside(const std::vector<Table::Column>& columns,
   return width - std::min(width, used);
 }
 
+/// What the side's idle threads waited, in the terms of the comparison's values.
+double idle_threads_of(const query::Overview& side, const std::string& name, query::Per per) {
+  const query::EventOverview& event = *std::ranges::find(side.events, name, &query::EventOverview::name);
+  const double rate = query::per_second(event.idle_threads, event.active_seconds);
+  return per == query::Per::run ? rate * side.sampled_seconds / static_cast<double>(side.runs.size()) : rate;
+}
+
 std::string changes_table(const query::Comparison& comparison, const query::EventComparison& event,
                           const OutputStyle& style) {
   const std::span<const query::RowChange> shown = style.shown_rows(comparison, event);
-  const bool both = comparison.inclusive && style.width >= kWidthForBoth;
+  const bool of_code = (query::fields_of(event.keys) & (query::kModuleField | query::kCodeField)) != 0;
+  const bool both = comparison.inclusive && of_code && style.width >= kWidthForBoth;
   std::vector<Table::Column> columns{{"Base"}, {"New"}, {"Effect"}, {"Change"}, {""}};
   if (both) columns.insert(columns.end(), {{comparison.by_totals ? "Self" : "Total"}, {""}});
   std::vector<std::vector<std::string>> rows;
@@ -68,18 +77,26 @@ std::string changes_table(const query::Comparison& comparison, const query::Even
     columns.push_back({"Function", Table::Kind::word});
     for (std::size_t row = 0; row < rows.size(); ++row) rows[row].push_back(branches[row]);
   } else {
-    std::ranges::move(key_columns(comparison.keys), std::back_inserter(columns));
+    std::ranges::move(key_columns(event.keys), std::back_inserter(columns));
+  }
+  const double idle_before = idle_threads_of(comparison.base, event.name, comparison.per);
+  const double idle = idle_threads_of(comparison.now, event.name, comparison.per);
+  const bool folded = idle_before + idle > 0;
+  if (folded) {
+    rows.push_back({format_amount(idle_before, event.unit), format_amount(idle, event.unit)});
+    rows.back().resize(columns.size());
+    rows.back().back() = query::kIdleThreadsName;
   }
   Table table(columns);
   for (const std::vector<std::string>& cells : rows) table.add_row(cells);
-  std::string out = shown.empty() ? "" : "\n" + table.render(style.width);
+  std::string out = rows.empty() ? "" : "\n" + table.render(style.width);
   if (const auto rest = std::span(event.rows).subspan(shown.size()); rest.size() + event.small_rows > 0) {
     const auto marked =
         std::ranges::count_if(rest, [&](const auto& row) { return comparison.ranked(row).significant; });
     out += fmt::format("  and {}, {} significant; --limit 0 lists all\n",
                        counted(rest.size() + event.small_rows, "more row"), marked);
   }
-  return out;
+  return folded ? out + idle_threads_line(style.width) : out;
 }
 
 /// A caller whose total changed by the largest factor is nearer to the cause than the callers above it.

@@ -94,8 +94,7 @@ std::string period_words(const query::EventOverview& event) {
 
 std::string loss_words(const query::EventOverview& event) {
   const std::uint64_t lost = event.all_lost();
-  const double part =
-      static_cast<double>(lost) / static_cast<double>(lost + event.unfiltered.samples + event.idle.samples);
+  const double part = static_cast<double>(lost) / static_cast<double>(event.samples_taken());
   std::string words = fmt::format("{} lost ({})", with_commas(lost), format_percent(part));
   const char* mark = ":";
   for (std::size_t reason = 0; reason < kLossKinds.size(); ++reason) {
@@ -255,6 +254,10 @@ std::string event_facts(const query::EventOverview& event, query::Population pop
         "  ", fmt::format("{} more found a CPU idle; --idle counts them", with_commas(event.idle.samples)),
         width);
   }
+  if (event.idle_threads.samples > 0) {
+    out += paragraph(
+        "  ", fmt::format("{} more are of idle threads", with_commas(event.idle_threads.samples)), width);
+  }
   if (population != query::Population::samples) return out;
   const std::string sum =
       fmt::format("{} in {} ms counted", format_amount(static_cast<double>(event.amount.total), event.unit),
@@ -275,7 +278,8 @@ std::vector<Table::Column> key_columns(const query::Keys& keys) {
     std::string title(key->name);
     Table::Kind kind = (key->fields & query::kCodeField) != 0 ? Table::Kind::function : Table::Kind::name;
     if (title == "file") kind = Table::Kind::name;
-    if (title == "time" || title == "build" || title == "line" || title == "level" || title == "data")
+    if (title == "time" || title == "build" || title == "line" || title == "level" || title == "wait" ||
+        title == "data")
       kind = Table::Kind::word;
     const bool initials = title == "pid" || title == "tid" || title == "cpu";
     if (initials || title == "run") kind = Table::Kind::figure;

@@ -31,6 +31,14 @@ std::string sampling_section(const query::Overview& overview, std::size_t width)
 /// The sampling, CPU times, unnamed code, gaps and markers. A list is cut at the style's limit.
 std::string report_foot(const query::Overview& overview, const OutputStyle& style);
 
+inline constexpr const char* kIdleThreadsMeaning =
+    "Idle threads are the kernel's and those that hardly ran. They are in no share or total; --all-waits "
+    "unfolds them.";
+/// For below a table that ends with the row of idle threads.
+inline std::string idle_threads_line(std::size_t width) {
+  return paragraph("  ", kIdleThreadsMeaning, width);
+}
+
 std::vector<Table::Column> key_columns(const query::Keys& keys);
 
 /// "+20.0%", "x12.5", "new" or "gone".

@@ -7,9 +7,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/model/wait.h"
 #include "base/text/calendar.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
+#include "query/waits.h"
 
 namespace pmc::present {
 namespace {
@@ -142,6 +144,7 @@ Cells timeline_bars(const query::Profile& profile, std::size_t index, std::size_
     const query::Figures& figures = profile.rows[ranked].figures[index];
     rates.push_back(query::per_second(figures.amount, figures.active_seconds));
   }
+  if (rates.empty()) return {};
   const double highest = std::ranges::max(rates);
   Cells bars;
   for (const double rate : rates) {
@@ -167,6 +170,18 @@ Cells figure_cells(const query::Figures& figures, const query::EventOverview& ev
               rate_text(figures, event.unit)};
   if (inclusive) cells.push_back(format_share(figures.inclusive, event.amount, decimals_for(event)));
   if (timed) cells.insert(cells.begin() + 1, with_commas(std::llround(figures.active_seconds * 1000)));
+  return cells;
+}
+
+/// It has hits and a rate, and no share.
+Cells idle_threads_cells(const query::EventOverview& event, const std::vector<Table::Column>& columns) {
+  Cells cells(columns.size());
+  const auto column_titled = [&](std::string_view title) -> std::string& {
+    return cells[std::ranges::find(columns, title, &Table::Column::title) - columns.begin()];
+  };
+  column_titled("Hits") = with_commas(event.idle_threads.samples);
+  column_titled("Per sec") = rate_text({event.idle_threads, event.active_seconds}, event.unit);
+  cells.back() = query::kIdleThreadsName;
   return cells;
 }
 
@@ -203,14 +218,16 @@ Table sample_table(const query::Profile& profile, std::size_t index, std::size_t
     add_name_cells(profile, keys, row, cells);
     table.add_row(cells);
   }
+  if (query::has_events(event.idle_threads)) table.add_row(idle_threads_cells(event, columns));
   return table;
 }
 
 void add_event_table(std::string& out, const query::Profile& profile, std::size_t index, std::size_t width) {
   const query::EventOverview& event = profile.overview.events[index];
   const query::Profile::Ranking& ranking = profile.rankings[index];
-  if (ranking.rows.empty()) return;
   const bool of_samples = profile.overview.population == query::Population::samples;
+  const bool folded = of_samples && query::has_events(event.idle_threads);
+  if (ranking.rows.empty() && !folded) return;
   out += '\n';
   (of_samples ? sample_table(profile, index, width) : operation_table(profile, index)).render_to(out, width);
   if (ranking.rows_left_out > 0) {
@@ -219,6 +236,7 @@ void add_event_table(std::string& out, const query::Profile& profile, std::size_
         "  and {} with {}; --limit 0 lists all\n", counted(ranking.rows_left_out, "more row"),
         of_loads ? counted(ranking.left_out.samples, "load") : format_share(ranking.left_out, event.amount));
   }
+  if (folded) out += idle_threads_line(width);
 }
 
 std::string switched_off_lines(const query::Overview& overview, const query::EventOverview& event) {
@@ -290,10 +308,12 @@ std::string events_by_row(const query::Profile& profile, std::size_t width) {
   if (rows.empty()) return "";
   std::vector<FigureColumn> columns;
   for (std::size_t event = 0; event < events.size(); ++event) {
+    if (profile.is_apart(event)) continue;
     FigureColumn& column = columns.emplace_back(FigureColumn{events[event].name});
     for (const query::Row* row : rows)
       column.cells.push_back(rate_text(row->figures[event], events[event].unit));
   }
+  if (columns.size() < 2) return "";
   return fmt::format("\nEach {}'s events, per second\n", rows_noun(profile)) +
          side_by_side(profile, rows, columns, width);
 }
@@ -355,8 +375,9 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
   std::string out;
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
     out += (event == 0 ? "" : "\n") + event_head(overview.events[event], overview.population, style.width);
-    add_event_table(out, profile, event, style.width);
-    if (query::has_key(profile.keys, "context")) out += switched_off_lines(overview, overview.events[event]);
+    add_event_table(out, profile.is_apart(event) ? *profile.waits : profile, event, style.width);
+    if (query::has_key(profile.keys, "context") && overview.events[event].name != kOffCpuEvent)
+      out += switched_off_lines(overview, overview.events[event]);
   }
   return std::move(out) + events_by_row(profile, style.width) + overall_metrics(profile, style.width) +
          metrics_by_row(profile, style.width);
@@ -365,7 +386,9 @@ std::string text_tables(const query::Profile& profile, const OutputStyle& style)
 std::string text_report(const query::Profile& profile, const OutputStyle& style) {
   return report_head(profile.overview, style.width) + text_tables(profile, style) +
          report_foot(profile.overview, style) +
-         (profile.rows.empty() ? "" : "\n" + paragraph("", legend(profile.overview.population), style.width));
+         (profile.rows.empty() && (!profile.waits || profile.waits->rows.empty())
+              ? ""
+              : "\n" + paragraph("", legend(profile.overview.population), style.width));
 }
 
 }  // namespace pmc::present

@@ -9,6 +9,7 @@
 #include "present/format.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
+#include "query/waits.h"
 
 namespace pmc::present {
 namespace {
@@ -88,7 +89,21 @@ std::string tree_table(const query::Profile& profile, std::size_t index, const c
     if (rates) cells.insert(cells.begin(), format_amount(rate, event.unit));
     table.add_row(cells);
   }
-  return rows.empty() ? "" : "\n" + table.render(width);
+  const bool folded = query::has_events(event.idle_threads);
+  if (folded) {
+    // A tree has no column of hits, and a narrow one has none of rates.
+    const std::string rate =
+        format_amount(query::per_second(event.idle_threads, event.active_seconds), event.unit);
+    std::vector<std::string> cells(columns.size());
+    cells.back() = fmt::format("{} {}", query::kIdleThreadsName, counted(event.idle_threads.samples, "hit"));
+    if (rates) {
+      cells.front() = rate;
+    } else {
+      cells.back() += ", " + rate + "/s";
+    }
+    table.add_row(cells);
+  }
+  return rows.empty() && !folded ? "" : "\n" + table.render(width);
 }
 
 }  // namespace
@@ -115,6 +130,7 @@ std::string text_tree(const query::Profile& profile, const OutputStyle& style) {
     if (const std::size_t left_out = profile.rankings[event].rows_left_out; left_out > 0) {
       out += fmt::format("  and {}; --limit 0 lists all\n", counted(left_out, "smaller row"));
     }
+    if (query::has_events(profile.overview.events[event].idle_threads)) out += idle_threads_line(width);
   }
   return out + sampling_section(profile.overview, width);
 }
