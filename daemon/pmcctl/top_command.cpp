@@ -26,11 +26,13 @@ struct TopFlags {
   Nanos span = 5 * kSecond;
   std::vector<std::string> source_dirs;
   bool idle = false;
+  bool all_waits = false;
 };
 
 /// The flags that make sense with a daemon's samples too.
 bool leaves_sampling_alone(const cli::Use& use) {
-  static const std::array kKeys{"dir", "refresh", "span", "duration", "debug-dir", "source-dir", "idle"};
+  static const std::array kKeys{"dir",       "refresh",    "span", "duration",
+                                "debug-dir", "source-dir", "idle", "all-waits"};
   return std::ranges::count(kKeys, use.key) > 0;
 }
 
@@ -94,8 +96,9 @@ class Top {
     if (view_.paused()) return;
     const Nanos span = std::max(flags_.span, flags_.refresh) + kCutDelay;
     query::History history(
-        {.since = fmt::format("{}ms", span / kMillisecond), .filter = {.idle = flags_.idle}}, os::wall_now(),
-        windows_);
+        {.since = fmt::format("{}ms", span / kMillisecond),
+         .filter = {.idle = flags_.idle, .for_people = true, .all_waits = flags_.all_waits}},
+        os::wall_now(), windows_);
     view_.show(top::take_snapshot(history));
   }
 
@@ -133,6 +136,8 @@ void add_top_command(cli::Command& program) {
                  time_between(flags->span, kSecond, kMinute));
   command.option("--source-dir", "DIR", "Look here first for source files; may repeat", flags->source_dirs);
   command.flag("--idle", flags->idle, "Count the samples of idle CPUs too, as [idle]");
+  command.flag("--all-waits", flags->all_waits,
+               "List a whole machine's idle threads too, and not as one row");
   collect::add_sampling_flags(command, flags->options);
   collect::add_stack_flags(command, flags->options);
   command.option("--rotate", "TIME", "Each group's turn when events outnumber counters (100ms)",

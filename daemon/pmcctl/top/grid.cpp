@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pmcctl/top/grid.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
 #include "base/text/escape.h"
 #include "events/metrics.h"
 #include "present/text/numbers.h"
+#include "query/waits.h"
 
 namespace pmc::top {
 namespace {
@@ -14,9 +17,11 @@ namespace {
 using Amounts = std::vector<Amount>;
 
 /// For rows that are not functions.
-const std::string& name_by(const Snapshot& snapshot, const Snapshot::Entry& entry, By by) {
+std::string name_by(const Snapshot& snapshot, const Snapshot::Entry& entry, By by) {
   if (by == By::module) return snapshot.modules[snapshot.functions[entry.function].module].name;
   const Owner& owner = snapshot.owners[entry.owner];
+  if (by == By::wait)
+    return fmt::format("{:<9} {}", kWaitNames.at(static_cast<std::size_t>(entry.wait)), owner.process);
   return by == By::process ? owner.process : owner.container;
 }
 
@@ -66,12 +71,24 @@ std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<st
   return cells;
 }
 
+std::optional<GridRow> idle_threads_row(const query::Overview& overview, std::size_t columns) {
+  const auto event =
+      std::ranges::find_if(overview.events, query::has_events, &query::EventOverview::idle_threads);
+  if (event == overview.events.end()) return std::nullopt;
+  // No process can have that key.
+  GridRow row{
+      .key = std::string(1, '\0'), .name = query::kIdleThreadsName, .cells = std::vector(columns, Cell{""})};
+  row.cells[event - overview.events.begin()] = event_cell(*event, event->idle_threads, true);
+  return row;
+}
+
 }  // namespace
 
 Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates) {
   struct Sum {
     const Function* function = nullptr;
     Amounts amounts;
+    Wait wait = Wait::none;
   };
   std::vector<std::string> function_keys;
   if (by == By::function) {
@@ -79,10 +96,11 @@ Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& wit
   }
   const query::Overview& overview = snapshot.overview;
   Amounts all(overview.events.size());
-  std::map<std::string_view, Sum> sums;
+  std::map<std::string, Sum> sums;
   for (const Snapshot::Entry& entry : snapshot.entries) {
     if (!lies_within(snapshot, entry, within)) continue;
-    Sum& sum = sums[by == By::function ? function_keys[entry.function] : name_by(snapshot, entry, by)];
+    Sum& sum = by == By::function ? sums[function_keys[entry.function]] : sums[name_by(snapshot, entry, by)];
+    sum.wait = entry.wait;
     sum.function = &snapshot.functions[entry.function];
     sum.amounts.resize(all.size());
     sum.amounts[entry.event] += entry.amount;
@@ -92,13 +110,15 @@ Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& wit
   Grid grid{titles_of(overview)};
   grid.all = {.name = "all", .cells = cells_of(overview, grid.titles, all, true)};
   for (const auto& [key, sum] : sums) {
-    GridRow& row = grid.rows.emplace_back(GridRow{std::string(key)});
+    GridRow& row = grid.rows.emplace_back(GridRow{key});
     row.name = key.empty() ? "[none]" : text::printable(by == By::function ? sum.function->name : key);
     if (by == By::function && !(within && within->by == By::module)) {
       row.module = text::printable(snapshot.modules[sum.function->module].name);
     }
     row.cells = cells_of(overview, grid.titles, sum.amounts, rates);
+    row.stall = by == By::wait && is_stall(sum.wait);
   }
+  if (!within) grid.idle_threads = idle_threads_row(overview, grid.titles.size());
   return grid;
 }
 
@@ -106,8 +126,8 @@ query::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::
                                            const std::optional<Within>& within) {
   query::FunctionSamples samples;
   for (const query::EventOverview& event : snapshot.overview.events) {
-    const bool precise = std::ranges::all_of(event.kinds, &EventKind::precise);
-    samples.events.push_back({event.name, event.unit, precise, {}, event.unfiltered, event.active_seconds});
+    samples.events.push_back(
+        {event.name, event.unit, event.precise(), {}, event.unfiltered, event.active_seconds});
   }
   std::vector<bool> wanted;
   for (const Function& function : snapshot.functions) {

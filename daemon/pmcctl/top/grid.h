@@ -11,8 +11,8 @@
 
 namespace pmc::top {
 
-enum class By : std::uint8_t { module, function, process, container };
-inline constexpr std::array kByNames{"module", "function", "process", "container"};
+enum class By : std::uint8_t { module, function, process, container, wait };
+inline constexpr std::array kByNames{"module", "function", "process", "container", "wait"};
 
 /// The row that the user has entered.
 struct Within {
@@ -30,15 +30,18 @@ struct GridRow {
   std::string name;    ///< Printable, as is the next.
   std::string module;  ///< Of a function, where they may differ.
   std::vector<Cell> cells;
+  bool stall = false;
 };
 
 struct Grid {
   std::vector<std::string> titles;
   GridRow all;  ///< The sum of the rows, always as rates.
   std::vector<GridRow> rows;
+  std::optional<GridRow> idle_threads;  ///< As a rate, since it is no part of `all`.
 };
 
-/// An event's cell is its share of the whole, or with `rates` its events a second.
+/// Rows by wait are by process too. An event's cell is its share of the whole, or with `rates` its events a
+/// second.
 Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& within, bool rates);
 
 /// One function's samples. It has none if the function is no longer in the snapshot.

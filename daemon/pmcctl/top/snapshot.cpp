@@ -18,8 +18,8 @@ class Copier : public query::Visitor {
     });
     const std::uint32_t owner = index_in(snapshot_.owners, hit.owner, [&] { return *hit.owner; });
     snapshot_.entries.push_back({function, owner, hit.event,
-                                 hit.thread != nullptr ? std::optional(hit.offset) : std::nullopt,
-                                 hit.amount});
+                                 hit.thread != nullptr ? std::optional(hit.offset) : std::nullopt, hit.amount,
+                                 wait_of(hit.state.flags)});
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/model/wait.h"
 #include "query/function_samples.h"
 #include "query/history.h"
 
@@ -17,6 +18,7 @@ struct Snapshot {
     std::size_t event = 0;
     std::optional<std::uint64_t> offset;
     Amount amount;
+    Wait wait = Wait::none;
   };
 
   query::Overview overview;

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "base/model/error.h"
+#include "query/waits.h"
+#include "query/wall.h"
 
 namespace pmc::top {
 namespace {
@@ -25,9 +27,27 @@ void View::set_origin(std::string origin, std::string problem) {
 
 void View::show(Snapshot snapshot) {
   snapshot_ = std::move(snapshot);
+  if (untouched_) open_on_waits();
   if (code_)
     code_->update(samples_of_function(snapshot_, levels_[levels_.size() - 2].selected.value(), within()));
   rebuild();
+}
+
+/// By module, waits would only say that they happen in the kernel.
+void View::open_on_waits() {
+  const std::vector<query::EventOverview>& events = snapshot_.overview.events;
+  const auto waits = std::ranges::find_if(events, query::holds_waits, &query::EventOverview::name);
+  if (waits == events.end() || !std::ranges::all_of(events, query::is_wall_part, &query::EventOverview::name))
+    return;
+  levels_.front().by = By::wait;
+  sorted_ = static_cast<std::size_t>(waits - events.begin());
+}
+
+void View::next_rows() {
+  auto by = static_cast<By>((static_cast<std::size_t>(levels_.front().by) + 1) % kByNames.size());
+  if (by == By::wait && !snapshot_.overview.has_waits()) by = By::module;
+  code_.reset();
+  levels_ = {{by}};
 }
 
 std::optional<Within> View::within() const {
@@ -49,6 +69,11 @@ void View::rebuild() {
     if (first == second) return one.cells.front().value > other.cells.front().value;
     return ascending_ && first >= 0 && second >= 0 ? first < second : first > second;
   });
+  const std::vector<query::EventOverview>& events = snapshot_.overview.events;
+  if (snapshot_.overview.stalls_first && !ascending_ && sorted_ < events.size() &&
+      query::holds_waits(events[sorted_].name))
+    query::put_stalls_first(rows, page_, [](const GridRow& row) { return row.stall; });
+  if (grid_.idle_threads && mentions(*grid_.idle_threads, level.filter)) rows.push_back(*grid_.idle_threads);
   // The cursor stays on its row while the others move, so that Enter opens what the user saw.
   const auto kept = std::ranges::find_if(rows, [&](const GridRow& row) { return row.key == level.selected; });
   if (kept != rows.end()) level.cursor = static_cast<std::size_t>(kept - rows.begin());
@@ -74,6 +99,7 @@ void View::open_row() {
   if (code_ || grid_.rows.empty()) return;
   Level& level = levels_.back();
   const GridRow& row = grid_.rows[std::min(level.cursor, grid_.rows.size() - 1)];
+  if (grid_.idle_threads && row.key == grid_.idle_threads->key) return;
   level.selected = row.key;
   const bool function = level.by == By::function;
   levels_.push_back({.by = By::function, .name = row.name});
@@ -125,6 +151,7 @@ bool View::command(char letter) {
 bool View::press(Key key) {
   using enum Key::Kind;
   const auto page = static_cast<std::ptrdiff_t>(page_);
+  untouched_ = false;
   if (helping_) {
     helping_ = false;
   } else if (typing_) {
@@ -138,8 +165,7 @@ bool View::press(Key key) {
   } else if (key.kind == escape || key.kind == erase) {
     leave();
   } else if (key.kind == tab) {
-    code_.reset();
-    levels_ = {{static_cast<By>((static_cast<std::size_t>(levels_.front().by) + 1) % kByNames.size())}};
+    next_rows();
   } else {
     const std::ptrdiff_t far = key.kind == home || key.kind == end ? kAllTheWay : page;
     const std::ptrdiff_t rows = key.kind == up || key.kind == down ? 1 : far;

@@ -34,6 +34,8 @@ class View {
     std::size_t top = 0;
   };
 
+  void open_on_waits();
+  void next_rows();
   void rebuild();
   bool command(char letter);
   void edit_filter(Key key);
@@ -57,7 +59,8 @@ class View {
   std::vector<Level> levels_{1};
   std::optional<CodePage> code_;  ///< If it is there, the last level is its.
   std::size_t sorted_ = 0;
-  std::size_t page_ = 1;  ///< The rows that the last screen had room for.
+  std::size_t page_ = 1;   ///< The rows that the last screen had room for.
+  bool untouched_ = true;  ///< No key has been pressed.
   bool ascending_ = false;
   bool rates_ = false;
   bool paused_ = false;

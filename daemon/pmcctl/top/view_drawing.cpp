@@ -9,6 +9,7 @@
 #include "pmcctl/top/grid_lines.h"
 #include "pmcctl/top/view.h"
 #include "present/text/numbers.h"
+#include "query/waits.h"
 
 namespace pmc::top {
 namespace {
@@ -22,7 +23,7 @@ Screen help_lines() {
           {"Up, Down       Move; also j, k, PgUp, PgDn, Home and End"},
           {"Left, Right    Sort by the next column (*); also <, > and s"},
           {"R              Reverse the order (^)"},
-          {"Tab            Rows by module, function, process or container"},
+          {"Tab            Rows by module, function, process, container or wait"},
           {"/              Show only the rows that contain some text"},
           {"r              Show events a second, or shares of the whole"},
           {"p, Space       Pause, and go on"},
@@ -78,7 +79,15 @@ std::string View::remark() const {
   std::string missing;
   for (const MissingEvent& event : snapshot_.overview.missing())
     missing += (missing.empty() ? "" : ", ") + event.name;
-  return missing.empty() ? "" : "Not counted here (see pmcctl list): " + missing;
+  if (!missing.empty()) return "Not counted here (see pmcctl list): " + missing;
+  for (const query::EventOverview& event : snapshot_.overview.events) {
+    if (!query::has_events(event.idle_threads)) continue;
+    return fmt::format(
+        "{}: {}, {}/s, in no share; --all-waits unfolds them", query::kIdleThreadsName,
+        present::counted(event.idle_threads.samples, "hit"),
+        present::format_amount(query::per_second(event.idle_threads, event.active_seconds), event.unit));
+  }
+  return "";
 }
 
 Screen View::body(Size size) {
