@@ -151,6 +151,9 @@ void MetricsRegistry::add(const Window& window) {
   for (const Count& count : window.counts) {
     if (module_of(window, count).kind != ModuleKind::idle)
       by_index[count.key.event]->samples += count.samples;
+    if (const Wait wait = wait_of(count.key.flags); wait != Wait::none)
+      by_index[count.key.event]->by_wait.at(static_cast<std::size_t>(wait)) +=
+          static_cast<Nanos>(count.total);
   }
   table_.add(gains, window.duration, now);
   hand_over();
@@ -184,6 +187,13 @@ std::string MetricsRegistry::event_metrics(Nanos known) {
            [](const EventTotals& totals, const Remainder&) { return totals.active; });
   by_event("samples_total", "Samples that were counted.",
            [](const EventTotals& totals, const Remainder&) { return totals.samples; });
+  if (const auto waits = shown.find(label("event", kOffCpuEvent)); waits != shown.end()) {
+    lines += family("off_cpu_seconds_total",
+                    "Time that threads spent off a CPU while off-cpu was counting, by reason.");
+    for (std::size_t wait = 1; wait < kWaitNames.size(); ++wait)
+      lines +=
+          series("off_cpu_seconds_total", label("wait", kWaitNames.at(wait)), waits->second.by_wait.at(wait));
+  }
 
   each_counter<EventCounters>([&](const auto& field) {
     lines += family(field.metric, field.help);

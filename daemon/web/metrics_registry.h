@@ -2,12 +2,14 @@
 // Running totals of the windows, in Prometheus's text format.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <string>
 
 #include "base/model/overhead.h"
+#include "base/model/wait.h"
 #include "base/model/window.h"
 #include "base/os/clock.h"
 #include "store/local/writer.h"
@@ -56,6 +58,7 @@ class MetricsRegistry {
     std::uint64_t samples = 0;
     Nanos active = 0;
     EventCounters counters;
+    std::array<Nanos, kWaitNames.size()> by_wait{};  ///< Of off-cpu.
   };
 
   /// Each reading is later than the one before.

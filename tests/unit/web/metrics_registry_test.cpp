@@ -81,6 +81,22 @@ TEST_CASE_METHOD(Scraped, "each scraper sees a new series at 0, and then whole")
   }
 }
 
+TEST_CASE_METHOD(Scraped, "off-cpu has a series for each reason, which starts at 0") {
+  CHECK(values_of(registry.totals(), "off_cpu_seconds_total").empty());
+  Window window = window_of({{"a", 2 * kSecond}, {"b", 3 * kSecond}, {"c", 7 * kSecond}});
+  window.events[0].kind.name = kOffCpuEvent;
+  window.counts[0].key.flags = with_wait(0, Wait::lock);
+  window.counts[1].key.flags = with_wait(kIdleThread, Wait::lock);
+  window.counts[2].key.flags = with_wait(0, Wait::throttled);
+  registry.add(window);
+  Values expected{{"other", 0},   {"lock", 0}, {"sleep", 0},    {"disk", 0},
+                  {"network", 0}, {"cpu", 0},  {"throttled", 0}};
+  CHECK(values_of(registry.scrape("one"), "off_cpu_seconds_total") == expected);
+  expected["lock"] = 5;
+  expected["throttled"] = 7;
+  CHECK(values_of(registry.scrape("one"), "off_cpu_seconds_total") == expected);
+}
+
 TEST_CASE_METHOD(Scraped, "a new event's own counters start at 0 too") {
   add({{"job", 700}});
   CHECK(values_of(registry.scrape("one"), "active_seconds_total") == Values{{"cycles", 0}});
