@@ -336,12 +336,12 @@ class PerfSource final : public Source, RateControl {
 }  // namespace
 
 std::unique_ptr<Source> open_perf_source(const Settings& settings) {
-  const auto open = [](const Settings& all) -> std::unique_ptr<Source> {
+  const auto open = [&](const Settings& all) -> std::unique_ptr<Source> {
     const Settings rest = waits::without_waits(all);
     check_frequencies(rest.events);
     auto source = std::make_unique<PerfSource>(rest);
     if (rest.events.size() == all.events.size()) return source;
-    return waits::add_waits(std::move(source), waits::open_perf_hook(all), all);
+    return waits::add_waits(std::move(source), waits::open_perf_hook(all, settings.scope), all);
   };
   if (!samples_whole_cpus(settings)) return open(settings);
   Settings wide = settings;

@@ -4,14 +4,12 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/os/clock.h"
 #include "base/os/cpus.h"
 #include "base/os/perf_event.h"
 #include "base/os/process_tree.h"
 #include "collect/bpf/walker.h"
-#include "collect/source/perf_attributes.h"
 #include "collect/source/perf_decode.h"
 #include "collect/source/perf_switches.h"
 #include "collect/source/sideband.h"
@@ -28,7 +26,8 @@ constexpr std::size_t kSwitchRingBytes = 2U << 20U;
 constexpr Nanos kRecordDelay = 2 * kMillisecond;
 /// A CPU takes at most so many stacks in a period.
 constexpr double kStacksInPeriod = 4;
-constexpr Nanos kRetuneEvery = 20 * kMillisecond;
+/// And so many at once.
+constexpr double kStackBurst = 256;
 constexpr Nanos kLongestCarry = 2 * kSecond;
 /// A leaving thread, an arriving one, and a wake-up.
 constexpr std::uint64_t kRecordsForSwitch = 3;
@@ -43,6 +42,10 @@ perf_event_attr switch_attributes(const source::Scope& scope) {
   return attributes;
 }
 
+void turn(const os::Fd& event, bool on) {
+  ioctl(event.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 class RecordHook final : public Hook {
  public:
   RecordHook(const source::Settings& settings, const std::string& why)
@@ -51,11 +54,12 @@ class RecordHook final : public Hook {
       walker_ = std::make_shared<bpf::Walker>();
     switch_rings_.reserve(scope_.whole_machine() ? os::online_cpus() : os::present_cpus());
     notes_.push_back("off-cpu reads a record of every switch, which adds microseconds to each, since " + why);
-    if (scope_.whole_machine()) {
+    if (os::may_count_whole_machine()) {
       // Tracepoints tell the kernel's own IDs.
       if (source::in_first_pid_namespace()) wakeup_ = find_wakeup_tracepoint();
       hotplug_.emplace(source::Sideband::Detail::cpus).follow_machine();
-      for (const unsigned cpu : os::online_cpus()) open(source::kEveryThread, cpu);
+      for (const unsigned cpu : os::online_cpus()) open_cpu(cpu);
+      if (wakeups_.empty()) wakeup_.reset();
     }
     for (const std::uint32_t pid : scope_.pids) {
       for (const std::uint32_t tid : os::threads_of(pid)) {
@@ -83,21 +87,14 @@ class RecordHook final : public Hook {
 
   Nanos turn_on(Nanos period) override {
     set_period(period);
-    for (auto& [place, events] : events_) retune(events, 0);
-    is_on_ = true;
-    if (!std::exchange(scope_.before_exec, false)) {
-      for (const auto& [place, events] : events_) events.turn(true);
-    }
-    tuned_at_ = os::monotonic_now();
-    replay_.restart(tuned_at_);
+    turn_all(true);
+    paced_at_ = os::monotonic_now();
+    replay_.restart(paced_at_);
     run_delays_.clear();
-    return tuned_at_;
+    return paced_at_;
   }
 
-  void turn_off() override {
-    is_on_ = false;
-    for (const auto& [place, events] : events_) events.turn(false);
-  }
+  void turn_off() override { turn_all(false); }
 
   void set_period(Nanos period) override {
     period_ = period;
@@ -122,14 +119,14 @@ class RecordHook final : public Hook {
     }
     steps_.erase(steps_.begin(), end);
     if (is_flushing) replay_.give_up(INT64_MAX, known, waits);
-    if (now - tuned_at_ >= kRetuneEvery) {
+    if (is_on_) pace(now - std::exchange(paced_at_, now));
+    if (now >= give_up_at_) {
       replay_.give_up(now - kLongestCarry, known, waits);
-      retune_all(now - std::exchange(tuned_at_, now));
+      give_up_at_ = now + kLongestCarry / 8;
     }
     if (!wakeup_) run_delays_.share_out(std::span(waits).subspan(first));
     std::vector<Record> unused;
-    for (const unsigned cpu : hotplug_ ? hotplug_->drain(unused) : std::vector<unsigned>())
-      open(source::kEveryThread, cpu);
+    for (const unsigned cpu : hotplug_ ? hotplug_->drain(unused) : std::vector<unsigned>()) open_cpu(cpu);
     totals_.reading_time += os::read_clock(CLOCK_THREAD_CPUTIME_ID) - used;
     return known;
   }
@@ -142,7 +139,9 @@ class RecordHook final : public Hook {
   const Sample* sample_at_start(const pmcs_waiter& waiter) override {
     return replay_.sample_at_start(waiter);
   }
-  [[nodiscard]] bool misses_stacks() const override { return os::monotonic_now() < misses_until_; }
+  [[nodiscard]] bool misses_stacks() const override {
+    return os::monotonic_now() < replay_.last_without_stack() + kLongestCarry;
+  }
   [[nodiscard]] std::shared_ptr<source::RuntimeWalker> runtime_walker() const override { return walker_; }
   [[nodiscard]] bool names_v1_cgroups() const override { return stacks_.names_v1_cgroups(); }
   [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
@@ -151,43 +150,54 @@ class RecordHook final : public Hook {
   struct Events {
     os::Fd stacks;
     os::Fd switches;
-    os::Fd wakeups;
-    std::uint64_t every = 1;  ///< So many switches have one stack.
+  };
+  /// One CPU's.
+  struct Gate {
+    double stacks_left = kStackBurst;
+    bool is_open = true;
+  };
 
-    void turn(bool on) const {
-      for (const os::Fd* event : {&stacks, &wakeups, &switches}) {
-        if (*event) ioctl(event->get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-      }
+  void turn_all(bool on) {
+    is_on_ = on;
+    gates_.clear();
+    for (const auto& [cpu, event] : wakeups_) turn(event, on);
+    // Those of a command wait for its exec.
+    if (on && std::exchange(scope_.before_exec, false)) return;
+    for (const auto& [place, events] : events_) {
+      turn(events.stacks, on);
+      turn(events.switches, on);
     }
-  };
-  /// Since the last retuning.
-  struct CpuCounts {
-    std::uint64_t switches = 0;
-    std::uint64_t stacks = 0;
-  };
+  }
 
-  os::Fd open_wakeups(unsigned cpu) {
+  void open_wakeups(unsigned cpu) {
     perf_event_attr attributes{
         .type = PERF_TYPE_TRACEPOINT, .size = sizeof attributes, .config = wakeup_->id};
-    attributes.sample_period = attributes.disabled = 1;
+    attributes.sample_period = 1;
+    attributes.disabled = is_on_ ? 0 : 1;
     attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
     source::use_monotonic_clock(attributes);
     os::Fd event = os::open_perf_event(attributes, -1, static_cast<int>(cpu));
-    if (event) switch_rings_.connect(event.get(), cpu);
-    if (!event && events_.empty()) wakeup_.reset();
-    return event;
+    if (!event) return;
+    switch_rings_.connect(event.get(), cpu);
+    wakeups_[cpu] = std::move(event);
+  }
+
+  void open_cpu(unsigned cpu) {
+    if (wakeup_) open_wakeups(cpu);
+    if (scope_.whole_machine()) open(source::kEveryThread, cpu);
   }
 
   void open(pid_t tid, unsigned cpu) {
     Events events{stacks_.open(tid, cpu), stacks_.open_in_scope(switch_attributes(scope_), tid, cpu)};
     if (!events.stacks || !events.switches) return;
     switch_rings_.connect(events.switches.get(), cpu);
-    if (wakeup_) events.wakeups = open_wakeups(cpu);
     Events& kept = events_[{tid, cpu}];
     if (walker_ && kept.stacks) walker_->remove_event(kept.stacks.get());
     kept = std::move(events);
     if (walker_) walker_->add_event(kept.stacks.get(), cpu, tid != source::kEveryThread);
-    if (is_on_) kept.turn(true);
+    turn(kept.stacks, is_on_);
+    turn(kept.switches, is_on_);
+    gates_.erase(cpu);
   }
 
   void read_rings() {
@@ -197,7 +207,7 @@ class RecordHook final : public Hook {
     stacks_.drain(is_frames, [this](Sample& sample, ByteSpan /*raw*/) {
       totals_.taken += 1;
       totals_.copied_bytes += sample.stack->slice.size();
-      counts_[sample.cpu].stacks += 1;
+      gates_[sample.cpu].stacks_left -= 1;
       SchedulerStep step{sample.time, SchedulerStep::Kind::stack, sample.pid, sample.tid, sample.cpu};
       step.sample = std::make_unique<Sample>(std::move(sample));
       steps_.push_back(std::move(step));
@@ -213,7 +223,6 @@ class RecordHook final : public Hook {
       const Kind leaving =
           (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? Kind::preempt : Kind::block;
       totals_.switches += change.leaves ? 1 : 0;
-      counts_[cpu].switches += change.leaves ? 1 : 0;
       steps_.push_back({change.time, change.leaves ? leaving : Kind::arrive, change.pid, change.tid, cpu});
     } else if (header.type == PERF_RECORD_SAMPLE && wakeup_) {
       const auto time = fields.take<Nanos>();
@@ -229,30 +238,17 @@ class RecordHook final : public Hook {
     }
   }
 
-  /// Threads that have inherited an event keep its period, so theirs stays 1.
-  void retune(Events& events, double switches_a_second) const {
-    constexpr double kLeastAssumed = 50;
-    const double wanted =
-        std::max(switches_a_second, kLeastAssumed) * static_cast<double>(period_) / kSecond / kStacksInPeriod;
-    const auto now = static_cast<double>(events.every);
-    const bool fits = wanted <= 1 ? events.every == 1 : wanted > now / 2 && wanted < now * 2;
-    if (fits || !scope_.whole_machine()) return;
-    // A prime keeps step with no pattern of switches.
-    events.every = wanted <= 1 ? 1 : source::nearest_prime(static_cast<std::uint32_t>(std::ceil(wanted)) + 1);
-    ioctl(events.stacks.get(), PERF_EVENT_IOC_PERIOD, &events.every);
-  }
-
-  void retune_all(Nanos elapsed) {
-    for (const auto& [cpu, counts] : counts_) {
-      // The idle task's switches have no stack.
-      if (counts.stacks * 2 + 2 < counts.switches) misses_until_ = tuned_at_ + kLongestCarriedWait;
+  /// Threads that have inherited an event keep its period, so it is turned off while a CPU is over its rate.
+  void pace(Nanos elapsed) {
+    const double earned = kStacksInPeriod * static_cast<double>(elapsed) / static_cast<double>(period_);
+    for (auto& [cpu, gate] : gates_) {
+      gate.stacks_left = std::min(gate.stacks_left + earned, kStackBurst);
+      const bool is_open = gate.stacks_left > (gate.is_open ? 0 : kStackBurst / 2);
+      if (std::exchange(gate.is_open, is_open) == is_open) continue;
+      for (const auto& [place, events] : events_) {
+        if (place.second == cpu) turn(events.stacks, is_open);
+      }
     }
-    for (auto& [place, events] : events_) {
-      retune(events,
-             static_cast<double>(counts_[place.second].switches) * kSecond / static_cast<double>(elapsed));
-      if (events.every > 1) misses_until_ = tuned_at_ + kLongestCarry;
-    }
-    counts_.clear();
   }
 
   source::Scope scope_;
@@ -265,10 +261,11 @@ class RecordHook final : public Hook {
   std::vector<SchedulerStep> steps_;
   SwitchReplay replay_{slots_for_this_machine()};
   RunDelays run_delays_;
-  std::map<unsigned, CpuCounts> counts_;
+  std::map<unsigned, os::Fd> wakeups_;
+  std::map<unsigned, Gate> gates_;
   Nanos period_ = 0;
-  Nanos tuned_at_ = 0;
-  Nanos misses_until_ = 0;
+  Nanos paced_at_ = 0;
+  Nanos give_up_at_ = 0;
   bool is_on_ = false;
   bool is_flushing_ = false;
   Totals totals_;

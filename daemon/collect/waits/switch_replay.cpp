@@ -55,6 +55,8 @@ void SwitchReplay::leave(const pmcs_wait_moment& at, bool is_ready) {
   if (const auto start = starts_.find(at.tid); start != starts_.end() && start->second.since == 0) {
     start->second.since = static_cast<Nanos>(at.now);
     if (start->second.sample.stack->slice.empty()) described.flags = PMCS_WAIT_KERNEL_THREAD;
+  } else {
+    last_without_stack_ = static_cast<Nanos>(at.now);
   }
   pmcs_waiters waiters = table();
   pmcs_wait_leave(&waiters, &rules_, &paces_[at.cpu], &described, is_ready);

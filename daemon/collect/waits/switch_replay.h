@@ -36,6 +36,8 @@ class SwitchReplay {
   pmcs_waiters table() { return {slots_}; }
   [[nodiscard]] const Sample* sample_at_start(const pmcs_waiter& waiter) const;
   [[nodiscard]] std::uint64_t untracked() const;
+  /// When a thread last left a CPU with no stack taken.
+  [[nodiscard]] Nanos last_without_stack() const { return last_without_stack_; }
 
  private:
   struct Start {
@@ -54,6 +56,7 @@ class SwitchReplay {
   std::unordered_map<std::uint32_t, Start> starts_;          ///< By thread.
   std::size_t start_bytes_ = 0;
   std::vector<bool> has_exited_;  ///< By thread. No record tells which of its later switches is the last.
+  Nanos last_without_stack_ = INT64_MIN;
   CarriedWaits carried_;
 };
 

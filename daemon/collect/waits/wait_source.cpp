@@ -6,6 +6,7 @@
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/os/cpus.h"
+#include "base/os/process_tree.h"
 #include "collect/source/rate_control.h"
 #include "collect/source/runtime_walker.h"
 #include "collect/waits/bpf_hook.h"
@@ -28,6 +29,8 @@ constexpr Nanos kYoungWait = 100 * kMillisecond;
 /// Markers can end windows very often. Sweeps keep so much time apart, and more for each thread.
 constexpr Nanos kLeastBetweenSweeps = 10 * kMillisecond;
 constexpr Nanos kRestForSweptThread = 100'000;
+/// Pairs of a thread and a CPU, each of which takes descriptors.
+constexpr std::size_t kMostFollowed = 1024;
 constexpr Nanos kAccountEvery = 20 * kMillisecond;
 
 /// Tells of runtimes to all that walk their frames.
@@ -355,14 +358,19 @@ source::Settings without_waits(source::Settings settings) {
   return settings;
 }
 
-std::unique_ptr<Hook> open_perf_hook(const source::Settings& settings) {
+std::unique_ptr<Hook> open_perf_hook(const source::Settings& settings, const source::Scope& wanted) {
   if (!settings.scope.whole_machine())
     return open_record_hook(settings,
                             "only single threads are sampled; run as root, or load the kernel module");
   try {
     return open_bpf_hook(settings);
   } catch (const Error& error) {
-    return open_record_hook(settings, error.what());
+    // Events that follow threads spare the rest of the machine. They cannot be calibrated for a cap.
+    source::Settings own = settings;
+    std::size_t threads = 0;
+    for (const std::uint32_t pid : wanted.pids) threads += os::threads_of(pid).size();
+    if (!settings.cap && threads * os::present_cpus().size() <= kMostFollowed) own.scope = wanted;
+    return open_record_hook(own, error.what());
   }
 }
 
