@@ -100,6 +100,17 @@ def parked(guest, command="device-wait park"):
     return pid
 
 
+def release(guest, *pids):
+    """Ends the waits of parked threads, which will have lasted for over 50 ms."""
+    guest.run("sleep 0.05;" + "".join(f"kill {pid}; while test -e /proc/{pid}/exe; do sleep 0.01; done;"
+                                      for pid in pids))
+
+
+def long_waits(stacks):
+    """By the real clock only a parked thread is sure to wait: a nap can be over before it leaves the CPU."""
+    return [stack for stack in stacks if stack.wait.ready - stack.wait.since > 50 * MS]
+
+
 @pytest.mark.usual(kernel="6.12")
 def test_short_waits_a_long_one_and_a_lock_weigh_what_the_program_measured(exact):
     device, work = exact
@@ -338,24 +349,24 @@ def test_hardware_samples_share_the_rings_in_order_and_few_are_lost(exact, backe
 
 
 def test_filters_and_a_cpu_without_a_ring_leave_waits_out(lab):
-    device, work = boot(lab)
+    device, _ = boot(lab)
     guest = device.guest
     group = int(guest.run("mkdir /sys/fs/cgroup/in; stat -c %i /sys/fs/cgroup/in").stdout)
     device.prepare(cpus=[1], cgroup_id=group)
     device.set_waits()
-    work.run("naps 20 2000", "taskset 2")
-    enter = "echo 0 >/sys/fs/cgroup/in/cgroup.procs;"
-    work.run("naps 20 2000", f"{enter} taskset 1")
-    (wanted,) = work.run("naps 20 2000", f"{enter} taskset 2")
+    inside = "sh -c 'echo 0 >/sys/fs/cgroup/in/cgroup.procs; exec taskset {} device-wait park'"
+    wanted = parked(guest, inside.format(2))
+    release(guest, wanted, parked(guest, inside.format(1)), parked(guest, "taskset 2 device-wait park"))
     stacks = device.finish()
     assert {(stack.sample.cpu, stack.sample.cgroup_id) for stack in stacks} == {(1, group)}
-    assert len(of(wanted, stacks)) >= 20 and device.wait_stats().taken == len(stacks)
+    assert wanted in {stack.sample.tid for stack in long_waits(stacks)}
+    assert device.wait_stats().taken == len(stacks)
 
     device.reopen()
     chosen, other = parked(guest), parked(guest)
     device.prepare(tgids=[chosen])
     device.set_waits()
-    guest.run(f"sleep 0.01; kill {chosen} {other}; sleep 0.1")
+    release(guest, chosen, other)
     assert {stack.sample.pid for stack in device.finish()} == {chosen}
 
 
@@ -394,10 +405,10 @@ def test_only_waits_for_a_disk_are_marked_as_io(lab, kernel):
 def assert_both_cpus_sample(device, work):
     device.take_stacks()
     device.set_waits()
-    threads = [work.run("naps 20 5000", f"taskset {mask}")[0] for mask in (1, 2)]
-    stacks = device.finish()
-    for cpu, thread in enumerate(threads):
-        assert len([stack for stack in of(thread, stacks) if stack.sample.cpu == cpu and stack.user]) >= 20
+    pids = [parked(device.guest, f"taskset {mask} device-wait park") for mask in (1, 2)]
+    release(device.guest, *pids)
+    stacks = [stack for stack in long_waits(device.finish()) if work.names(stack.user[:1]) == ["park"]]
+    assert {(stack.sample.cpu, stack.sample.tid) for stack in stacks} == set(enumerate(pids))
 
 
 @pytest.mark.usual(kernel="6.1")
@@ -432,6 +443,8 @@ def test_cpus_and_waits_come_and_go_under_load(lab, kernel):
         assert_well_formed(device.finish())
     guest.run("touch /tmp/settle; while test -e /tmp/settle; do sleep 0.1; done", timeout=120)
     end_load(guest)
+    device.set_waits()
+    guest.run(f"echo 0 >{CPU_1}; echo 1 >{CPU_1}")
     assert_both_cpus_sample(device, work)
 
 
