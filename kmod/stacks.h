@@ -8,7 +8,7 @@
 
 #include "uploads.h"
 
-/* Each is written by its CPU's interrupts, under the ring's lock. */
+/* Each is written by its CPU's interrupts: the counts atomically, the rules under the ring's lock. */
 struct pmcs_stacks_cpu {
 	u64 whole;
 	u64 cut;
