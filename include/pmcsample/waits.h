@@ -17,7 +17,8 @@
  *
  * The samples are in the usual rings and pass the session's filters. Their `event` is
  * PMCS_WAIT_EVENT and their `sequence` 0. Each has a PMCS_SECTION_WAIT, and kernel
- * frames even without SET_STACKS, since those tell why it waited.
+ * frames even without SET_STACKS, since those tell why it waited. If the thread had moved
+ * on before its stack could be taken, there are no frames, and the pc is 0.
  *
  * Every call fails with ENODATA before CONFIGURE, and the others also before SET_WAITS.
  */

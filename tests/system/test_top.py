@@ -65,6 +65,13 @@ def names(screen):
     return re.findall(r"^(sixty|thirty|ten) ", screen, re.MULTILINE)
 
 
+def test_a_hung_process_by_reason(terminal, spawn):
+    hung = spawn(WORKLOADS / "waits", "hang", 3)
+    terminal.start(PMCCTL, "top", "-p", hung.pid, "-e", "off-cpu")
+    terminal.wait_for(r"^lock.* 75\.\d%(.*\n)+other.* 2[45]\.\d%")
+    terminal.quit()
+
+
 def test_from_module_to_function_to_code(terminal, busy):
     terminal.start(PMCCTL, "top", "-p", busy.pid, "-e", "cpu-clock,page-faults")
     terminal.wait_for(r"^module +\*cpu-clock +page-faults\nall .*s/s.*\nshares +\d+\.\d%")

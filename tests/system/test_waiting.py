@@ -259,21 +259,20 @@ def test_a_whole_machines_idle_threads_are_folded(store, spawn):
 
 
 @pytest.mark.threads
-def test_the_daemon_and_top_show_a_hung_process(store, spawn, start_daemon):
+def test_the_daemon_shows_a_hung_process(store, spawn, start_daemon):
     hung = start_hung(spawn, 2)
-    daemon = start_daemon(store, "--start", "-e", "off-cpu,page-faults", "--window", "500ms", "--stacks", "unwind")
+    start_daemon(store, "--start", "-e", "off-cpu,page-faults", "--window", "500ms", "--stacks", "unwind")
     wait_until_recording(store)
     wait_until(lambda: rates_in_windows(store, "--pid", hung.pid)[-2:] == [pytest.approx(3, rel=0.02)] * 2)
     assert reasons_in(store, "--pid", hung.pid, "--under", "deadlocked")["lock"] > 0
     assert set(totals_by("wait", report(store, "-e", "page-faults", "--by", "wait"))) == {"running"}
-    assert "off-cpu" in daemon.ask("top", "--once").stdout
 
 
 def test_under_the_cap_the_hook_rests_and_rates_stay_right(store, spawn, start_daemon):
     hung = start_hung(spawn, 2)
     spawn(WAITS, "ping-pong", 10**10)
     daemon = start_daemon(store, "--start", "-e", "off-cpu", "--window", "500ms", "--max-overhead", 0.2, capped=True)
-    wait_until(lambda: daemon.status()["overhead"]["interrupts"] > 0)
+    wait_until(lambda: daemon.status()["overhead"]["interrupts_percent"] > 0)
     wait_until_recording(store)
     wait_until(lambda: report(store)["windows"] > 16)
     whole = report(store, "--pid", hung.pid)

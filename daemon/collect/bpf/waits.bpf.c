@@ -80,9 +80,36 @@ static __always_inline struct pmcs_wait_moment moment_of(struct task_struct* tas
   return (struct pmcs_wait_moment){now, task->pid, task->tgid, cpu, flags};
 }
 
+static __always_inline void write_sample(void* context, const struct pmc_bpf_wait_rules* shared,
+                                         struct pmc_bpf_wait_cpu* cpu) {
+  cpu->is_due = false;
+  const long result = bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, &cpu->sample, sizeof cpu->sample);
+  if (result == -EOPNOTSUPP) {
+    // The event follows another cgroup, whose samples this one is not to displace.
+    const __u64 cost = shared->rules.period / 2;
+    if (cpu->pace.paid_until > cost) cpu->pace.paid_until -= cost;
+    return;
+  }
+  cpu->taken++;
+  cpu->lost += result != 0;
+}
+
+// Linux may leave a program's run out, and then a sample is still due. It goes without its stack.
+static __always_inline void arrive(void* context, struct pmc_bpf_wait_rules* shared, struct pmc_bpf_wait_cpu* cpu,
+                                   const struct pmcs_wait_moment* at) {
+  if (cpu->is_due) {
+    cpu->sample.wait.flags |= PMC_BPF_WAIT_IS_LATE;
+    write_sample(context, shared, cpu);
+  }
+  struct pmcs_waiters table = {shared->slot_mask};
+  cpu->arrived = cpu->sample.tid = at->tid;
+  cpu->sample.pid = at->pid;
+  cpu->is_due = at->tid && pmcs_wait_arrive(&table, &shared->rules, &cpu->pace, at, &cpu->sample.wait);
+}
+
 // A tracepoint's arguments come as an array of words.
 SEC("tp_btf/sched_switch")
-int on_switch(const __u64* arguments) {
+int on_switch(__u64* arguments) {
   const __u32 id = bpf_get_smp_processor_id();
   struct pmc_bpf_wait_rules* shared = rules_in_force();
   struct pmc_bpf_wait_cpu* cpu = cpu_state(id);
@@ -102,7 +129,7 @@ int on_switch(const __u64* arguments) {
     pmcs_wait_leave(&table, &shared->rules, &cpu->pace, &at, is_preempted || state == TASK_RUNNING);
   }
   at = moment_of(next, now, id);
-  cpu->is_due = at.tid && pmcs_wait_arrive(&table, &shared->rules, &cpu->pace, &at, &cpu->wait);
+  arrive(arguments, shared, cpu, &at);
   return 0;
 }
 
@@ -128,27 +155,32 @@ int on_new_thread(const __u64* arguments) {
 }
 
 static __always_inline int sample_if_due(void* context) {
-  struct pmc_bpf_wait_cpu* cpu = cpu_state(bpf_get_smp_processor_id());
-  if (!cpu || !cpu->is_due) return 0;
-  cpu->is_due = false;
+  const __u32 id = bpf_get_smp_processor_id();
+  struct pmc_bpf_wait_cpu* cpu = cpu_state(id);
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (!cpu || (!cpu->is_due && cpu->arrived == (__u32)task->pid)) return 0;
+  struct pmc_bpf_wait_rules* shared = rules_in_force();
+  if (!shared) return 0;
   const __u64 began = bpf_ktime_get_ns();
-  const struct pt_regs* user = (const struct pt_regs*)bpf_task_pt_regs(bpf_get_current_task_btf());
-  cpu->wait.arguments[0] = user->di;
-  cpu->wait.arguments[1] = user->si;
+  if (cpu->arrived != (__u32)task->pid) {
+    const struct pmcs_wait_moment at = moment_of(task, began, id);
+    arrive(context, shared, cpu, &at);
+    if (!cpu->is_due) return 0;
+  }
+  const struct pt_regs* user = (const struct pt_regs*)bpf_task_pt_regs(task);
+  cpu->sample.wait.arguments[0] = user->di;
+  cpu->sample.wait.arguments[1] = user->si;
   write_python_frames(context);
-  const long result =
-      bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, &cpu->wait, sizeof cpu->wait);
-  // That is the answer of an event that follows another cgroup.
-  cpu->taken += result != -EOPNOTSUPP;
-  cpu->lost += result != -EOPNOTSUPP && result != 0;
+  write_sample(context, shared, cpu);
   cpu->nanoseconds += bpf_ktime_get_ns() - began;
   return 0;
 }
 
 // One of these two is loaded. Linux has the tracepoint from 6.15.
 SEC("?tp_btf/sched_exit_tp")
-int after_switch(void* context) {
-  return sample_if_due(context);
+int after_switch(__u64* arguments) {
+  const bool has_switched = (__u8)arguments[0];
+  return has_switched ? sample_if_due(arguments) : 0;
 }
 
 SEC("?kprobe")

@@ -86,7 +86,8 @@ class BpfHook final : public Hook {
         waiters_(object_->fd("waiters"), slots_ * sizeof(pmcs_waiter), 0),
         cpus_(object_->fd("cpus"), cpu_limit_ * sizeof(pmc_bpf_wait_cpu), 0),
         rules_(object_->fd("rules"), sizeof(pmc_bpf_wait_rules), 0),
-        rings_(settings, PERF_COUNT_SW_BPF_OUTPUT, PERF_SAMPLE_RAW) {
+        rings_(settings, PERF_COUNT_SW_BPF_OUTPUT, PERF_SAMPLE_RAW),
+ has_cgroup_(!settings.scope.cgroup.empty()) {
     if (!waiters_ || !cpus_ || !rules_) throw Error("its table cannot be mapped", "check ulimit -v");
     shared().slot_mask = slots_ - 1;
     hotplug_.follow_machine();
@@ -103,7 +104,7 @@ class BpfHook final : public Hook {
   Nanos turn_on(Nanos period) override {
     if (links_.empty()) attach();
     std::ranges::fill(table().slots, pmcs_waiter{});
-    for (pmc_bpf_wait_cpu& cpu : cpu_states()) cpu.pace.paid_until = 0;
+    for (pmc_bpf_wait_cpu& cpu : cpu_states()) cpu.is_due = 0;
     set_period(period);
     const Nanos now = os::monotonic_now();
     std::atomic_ref(shared().rules.floor).store(now);
@@ -119,12 +120,23 @@ class BpfHook final : public Hook {
     collect::start_naming_thread([links = std::move(links)] {});
   }
 
-  void set_period(Nanos period) override { std::atomic_ref(shared().rules.period).store(period); }
+  // What a CPU owes for samples at a long period would hold those at a short one up.
+  void set_period(Nanos period) override {
+    std::atomic_ref(shared().rules.period).store(period);
+    for (pmc_bpf_wait_cpu& cpu : cpu_states()) std::atomic_ref(cpu.pace.paid_until).store(0);
+  }
 
   Nanos drain(std::vector<EndedWait>& waits) override {
     const auto is_frames = [this](unsigned cpu, std::uint64_t id) { return outputs_[cpu].frames.id == id; };
     rings_.drain(is_frames, [&](Sample& sample, ByteSpan raw) {
-      const auto wait = ByteCursor(raw).take<pmcs_wait>();
+      const auto [wait, tid, pid] = ByteCursor(raw).take<pmc_bpf_wait>();
+      if ((wait.flags & PMC_BPF_WAIT_IS_LATE) != 0) {
+        if (has_cgroup_) return;
+        sample = {.cpu = sample.cpu};
+      }
+      // perf no longer knows the IDs of a thread that is about to end.
+      sample.pid = pid;
+      sample.tid = tid;
       sample.weight = pmcs_wait_weight(&wait);
       waits.push_back({std::move(sample), wait, true});
     });
@@ -200,6 +212,7 @@ class BpfHook final : public Hook {
   os::SharedMap cpus_;
   os::SharedMap rules_;
   StackRings rings_;
+  bool has_cgroup_;
   source::Sideband hotplug_{source::Sideband::Detail::cpus};
   std::map<unsigned, Outputs> outputs_;
   std::vector<os::Fd> links_;  ///< The first is that of the program that samples.

@@ -8,17 +8,22 @@ namespace {
 
 /// Of the stacks of threads that are waiting.
 constexpr std::size_t kMostStartBytes = 24U << 20U;
+constexpr __u64 kLongestSwitch = 20'000;
 
 }  // namespace
 
 void SwitchReplay::restart(Nanos time) {
   std::ranges::fill(slots_, pmcs_waiter{});
-  for (auto& [cpu, pace] : paces_) pace.paid_until = 0;
   starts_.clear();
   start_bytes_ = 0;
   has_exited_.clear();
   carried_ = {};
   rules_.floor = time;
+}
+
+void SwitchReplay::set_period(Nanos period) {
+  rules_.period = period;
+  for (auto& [cpu, pace] : paces_) pace.paid_until = 0;
 }
 
 std::uint64_t SwitchReplay::untracked() const {
@@ -51,6 +56,7 @@ void SwitchReplay::keep(Sample sample) {
 }
 
 void SwitchReplay::leave(const pmcs_wait_moment& at, bool is_ready) {
+  left_at_[at.cpu] = at.now;
   pmcs_wait_moment described = at;
   if (const auto start = starts_.find(at.tid); start != starts_.end() && start->second.since == 0) {
     start->second.since = static_cast<Nanos>(at.now);
@@ -62,7 +68,9 @@ void SwitchReplay::leave(const pmcs_wait_moment& at, bool is_ready) {
   pmcs_wait_leave(&waiters, &rules_, &paces_[at.cpu], &described, is_ready);
 }
 
-void SwitchReplay::arrive(const pmcs_wait_moment& at, std::vector<EndedWait>& waits) {
+void SwitchReplay::arrive(pmcs_wait_moment at, std::vector<EndedWait>& waits) {
+  // The scheduler charges a switch to the thread that comes, from when the other leaves.
+  if (const __u64 left = std::exchange(left_at_[at.cpu], 0); at.now - left < kLongestSwitch) at.now = left;
   pmcs_waiters waiters = table();
   pmcs_wait_pace& pace = paces_[at.cpu];
   // Nothing says that it was ready all along.
@@ -72,7 +80,7 @@ void SwitchReplay::arrive(const pmcs_wait_moment& at, std::vector<EndedWait>& wa
   const bool is_due = pmcs_wait_arrive(&waiters, &rules_, &pace, &at, &ended.wait);
   std::optional<Start> start = take_start(at.tid);
   const bool has_stack = start && before.since != 0 && std::cmp_equal(start->since, before.since);
-  if (!is_due && !has_stack) return;
+  if (!is_due && (!has_stack || before.since >= at.now)) return;
   if (has_stack) ended.sample = std::move(start->sample);
   if (!is_due) {
     ended.wait = {.since = before.since,

@@ -25,7 +25,7 @@ class SwitchReplay {
 
   /// Forgets every thread.
   void restart(Nanos time);
-  void set_period(Nanos period) { rules_.period = period; }
+  void set_period(Nanos period);
   /// Steps come in time order.
   void take(SchedulerStep& step, std::vector<EndedWait>& waits);
   /// Gives the waits that have found no stack since before `limit`.
@@ -48,12 +48,13 @@ class SwitchReplay {
   void keep(Sample sample);
   std::optional<Start> take_start(std::uint32_t tid);
   void leave(const pmcs_wait_moment& at, bool is_ready);
-  void arrive(const pmcs_wait_moment& at, std::vector<EndedWait>& waits);
+  void arrive(pmcs_wait_moment at, std::vector<EndedWait>& waits);
 
   std::vector<pmcs_waiter> slots_;
   pmcs_wait_rules rules_{};
   std::unordered_map<std::uint32_t, pmcs_wait_pace> paces_;  ///< By CPU.
   std::unordered_map<std::uint32_t, Start> starts_;          ///< By thread.
+  std::unordered_map<std::uint32_t, __u64> left_at_;  ///< By CPU.
   std::size_t start_bytes_ = 0;
   std::vector<bool> has_exited_;  ///< By thread. No record tells which of its later switches is the last.
   Nanos last_without_stack_ = INT64_MIN;

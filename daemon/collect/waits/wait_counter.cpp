@@ -53,13 +53,15 @@ void WaitCounter::add_ended(EndedWait ended, Wait reason, const Limits& limits,
   const auto until = static_cast<Nanos>(ended.wait.until);
   if (until <= since) return;
   const double scale = static_cast<double>(ended.sample.weight) / static_cast<double>(until - since);
-  const bool is_exact = !ended.is_carried && ended.wait.until - ended.wait.since >= ended.wait.threshold;
+  const bool is_exact = ended.wait.until - ended.wait.since >= ended.wait.threshold;
   const auto unit = static_cast<double>(is_exact ? limits.period : ended.sample.weight);
 
   std::vector<Part> parts;
   const auto add_part = [&](Nanos length, Nanos time, bool is_ready) {
     const double weight = scale * static_cast<double>(length);
-    if (weight >= unit) {
+    if (ended.is_carried && length > 0) {
+      parts.push_back({time, is_ready, static_cast<std::uint64_t>(length)});  // It rests on one stack.
+    } else if (weight >= unit) {
       const double repeats = std::min<double>(std::round(weight / unit), UINT32_MAX);
       parts.push_back(
           {time, is_ready, static_cast<std::uint64_t>(weight), static_cast<std::uint32_t>(repeats)});

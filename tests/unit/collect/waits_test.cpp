@@ -23,7 +23,7 @@ struct Schedule {
   }
 
   void step(Step kind, std::uint32_t tid, Nanos time, std::uint64_t stack = 0) {
-    SchedulerStep one{time, kind, tid, tid};
+    SchedulerStep one{time, kind, tid, tid, kind == Step::arrive ? 0U : 1U};
     if (stack != 0) {
       one.sample = std::make_unique<Sample>(Sample{.pid = tid, .tid = tid});
       one.sample->stack = std::make_shared<SampledStack>(SampledStack{.kernel = {stack}});
