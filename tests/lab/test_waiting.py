@@ -12,11 +12,8 @@ from waiting import MS, PROMISED, REASONS, assert_as_measured, measured_in, quot
 FUNCTIONS = [name for name in REASONS if name != "disk_writes"]
 
 
-def cases(*usual):
-    everywhere = [(source, kernel) for source in ("kmod", "perf") for kernel in ("6.1", "6.12")]
-    return pytest.mark.parametrize("source, kernel", [
-        pytest.param(*case, marks=[] if case in usual else pytest.mark.thorough)
-        for case in [*everywhere, ("perf", "5.10")]])
+ON_EACH = pytest.mark.parametrize("source, kernel", [("kmod", "6.1"), ("kmod", "6.12"), ("perf", "5.10"),
+                                                     ("perf", "6.1"), ("perf", "6.12")])
 
 
 def boot(lab, source, kernel):
@@ -39,7 +36,10 @@ def start_hung(guest):
     return int(guest.run("waits hang 3 >/dev/null & echo $!; sleep 0.5").stdout)
 
 
-@cases(("kmod", "6.12"), ("perf", "6.1"), ("perf", "5.10"))
+@pytest.mark.usual(source="kmod", kernel="6.12")
+@pytest.mark.usual(source="perf", kernel="6.1")
+@pytest.mark.usual(source="perf", kernel="5.10")
+@ON_EACH
 def test_waits_beside_hardware_events(lab, source, kernel):
     guest = boot(lab, source, kernel)
     result = guest.run(f"pmcctl record -o /tmp/p --source {source} -e instructions,off-cpu,branches -F 499 -- "
@@ -55,7 +55,8 @@ def test_waits_beside_hardware_events(lab, source, kernel):
         assert totals_by("function", report(guest, f"-e {event} --by function")).most_common(1)[0][0] == "burn"
 
 
-@cases(("kmod", "6.1"))
+@pytest.mark.usual(source="kmod", kernel="6.1")
+@ON_EACH
 def test_a_hung_process_counts_through_hotplug(lab, source, kernel):
     guest = boot(lab, source, kernel)
     hung = start_hung(guest)
@@ -71,7 +72,8 @@ def test_a_hung_process_counts_through_hotplug(lab, source, kernel):
         assert reasons_in(guest, "--under never_answered --under main")["other"] > 0.24 * event["total"]
 
 
-@cases(("kmod", "6.1"))
+@pytest.mark.usual(source="kmod", kernel="6.1")
+@ON_EACH
 def test_a_quota_shows_as_throttling(lab, source, kernel):
     guest = boot(lab, source, kernel)
     folder = "/sys/fs/cgroup/limited"

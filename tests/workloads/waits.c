@@ -156,8 +156,9 @@ static NOINLINE void socket_reads(void) {
   read_to_end(client, accept(server, NULL, NULL));
 }
 
+// The writes are large, since the kernel's own figures take an idle CPU's waking up for time on it.
 static NOINLINE void disk_writes(void) {
-  static char block[1 << 16];
+  static char block[4 << 20];
   const int file = open("waits.tmp", O_WRONLY | O_CREAT | O_EXCL, 0600);
   check(file >= 0 && unlink("waits.tmp") == 0, "waits.tmp");
   for (const long long end = read_clock(CLOCK_MONOTONIC) + 600 * MS; read_clock(CLOCK_MONOTONIC) < end;)

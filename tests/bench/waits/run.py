@@ -5,7 +5,6 @@ of a host with many sleeping threads. It needs root. lab.py measures the module.
 
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -49,12 +48,10 @@ def daemons_share(store, load, *flags):
         time.sleep(35)
         overhead = status_of(store)["overhead"]
         resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4 / 1024
-    share = sum(overhead[part] for part in ("daemon", "symbolizer", "interrupts"))
-    return f"{100 * share:9.3f} %     ({resident:.0f} MiB)"
+    return f"{overhead['percent']:9.3f} %     ({resident:.0f} MiB)"
 
 
 def main():
-    subprocess.run(["make", "-s", "-C", PMCCTL.parents[2], "test-programs"], check=True, stdout=subprocess.DEVNULL)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         added = added_to_a_switch(work)
