@@ -106,7 +106,7 @@ static __always_inline void leave(struct pmcs_waits *waits, struct waits_cpu *cp
 	unsigned int state = READ_ONCE(prev->__state);
 
 	if (unlikely(state == TASK_DEAD))
-		pmcs_wait_exit(&waits->table, at.tid);
+		pmcs_wait_exit(&waits->table, &cpu->pace, &at);
 	else
 		pmcs_wait_leave(&waits->table, &waits->rules, &cpu->pace, &at,
 				preempt || state == TASK_RUNNING);

@@ -44,6 +44,7 @@ struct pmcs_wait_pace {
 	__u64 paid_until;
 	__u64 switches;
 	__u64 untracked;
+	__u32 arrived; /* the last thread that did */
 };
 
 /* A thread at one of its steps. */
@@ -55,9 +56,14 @@ struct pmcs_wait_moment {
 	__u8 flags; /* PMCS_WAIT_* */
 };
 
+static __always_inline __u32 pmcs_wait_scramble(__u64 number)
+{
+	return (__u32)(number * 0x9e3779b97f4a7c15ULL >> 32);
+}
+
 static __always_inline __u32 pmcs_waiter_hash(__u32 tid, __u32 probe)
 {
-	return tid + probe * ((__u32)(tid * 0x9e3779b97f4a7c15ULL >> 32) | 1);
+	return tid + probe * (pmcs_wait_scramble(tid) | 1);
 }
 
 static __always_inline struct pmcs_waiter *pmcs_waiter_find(struct pmcs_waiters *table, __u32 tid)
@@ -80,7 +86,7 @@ static __always_inline void pmcs_waiter_reset(struct pmcs_waiter *waiter,
 	waiter->pid = at->pid;
 	waiter->ready = 0;
 	waiter->ran = 0;
-	waiter->credit = (__u32)(at->now * 0x9e3779b97f4a7c15ULL >> (64 - PMCS_WAIT_CREDIT_BITS));
+	waiter->credit = pmcs_wait_scramble(at->now);
 	waiter->cpu = at->cpu;
 	waiter->flags = at->flags;
 	waiter->ignored = 0;
@@ -104,6 +110,26 @@ static __always_inline struct pmcs_waiter *pmcs_waiter_add(struct pmcs_waiters *
 	return NULL;
 }
 
+static __always_inline void pmcs_waiter_drop(struct pmcs_waiter *waiter)
+{
+	pmcs_waiter_set_since(waiter, 0);
+	pmcs_waiter_free(waiter);
+}
+
+/* A thread that makes an exec leaves with its process's ID, and none ever exits with its own. */
+static __always_inline void pmcs_wait_notice_exec(struct pmcs_waiters *table,
+						  const struct pmcs_wait_pace *pace,
+						  const struct pmcs_wait_moment *at)
+{
+	struct pmcs_waiter *before;
+
+	if (pace->arrived == at->tid || at->tid != at->pid || !pace->arrived)
+		return;
+	before = pmcs_waiter_find(table, pace->arrived);
+	if (before && before->pid == at->pid && !before->since)
+		pmcs_waiter_drop(before);
+}
+
 /* A thread leaves its CPU, and is still ready if it was preempted. */
 static __always_inline void pmcs_wait_leave(struct pmcs_waiters *table, struct pmcs_wait_rules *rules,
 					    struct pmcs_wait_pace *pace,
@@ -112,6 +138,7 @@ static __always_inline void pmcs_wait_leave(struct pmcs_waiters *table, struct p
 	struct pmcs_waiter *waiter = pmcs_waiter_find(table, at->tid);
 	__u64 arrived = rules->floor;
 
+	pmcs_wait_notice_exec(table, pace, at);
 	if (!waiter)
 		waiter = pmcs_waiter_add(table, pace, at);
 	else
@@ -128,14 +155,15 @@ static __always_inline void pmcs_wait_leave(struct pmcs_waiters *table, struct p
 }
 
 /* It leaves for the last time. */
-static __always_inline void pmcs_wait_exit(struct pmcs_waiters *table, __u32 tid)
+static __always_inline void pmcs_wait_exit(struct pmcs_waiters *table,
+					   const struct pmcs_wait_pace *pace,
+					   const struct pmcs_wait_moment *at)
 {
-	struct pmcs_waiter *waiter = pmcs_waiter_find(table, tid);
+	struct pmcs_waiter *waiter = pmcs_waiter_find(table, at->tid);
 
-	if (waiter) {
-		pmcs_waiter_set_since(waiter, 0);
-		pmcs_waiter_free(waiter);
-	}
+	pmcs_wait_notice_exec(table, pace, at);
+	if (waiter)
+		pmcs_waiter_drop(waiter);
 }
 
 /* A thread that is on no CPU becomes ready, or a new one does. */
@@ -174,6 +202,29 @@ static __always_inline __u64 pmcs_wait_threshold(const struct pmcs_wait_pace *pa
 	return period < PMCS_MAX_WAIT_PERIOD ? period : PMCS_MAX_WAIT_PERIOD;
 }
 
+/*
+ * Adds a short wait to its thread's credit, and returns how many samples fall in it. Each
+ * threshold's worth of waiting has one, at a point that is drawn anew: if it were always at
+ * the end, threads that had once raised the threshold together would do so again. The
+ * credit's top byte is that point, and the rest says how far the thread has come.
+ */
+static __always_inline __u32 pmcs_wait_draw(struct pmcs_waiter *waiter, __u64 length,
+					    __u64 threshold, __u64 now)
+{
+	const __u32 whole = 1U << PMCS_WAIT_CREDIT_BITS;
+	__u32 credit = waiter->credit, from = credit % whole, point = credit / whole;
+	__u32 to = from + (__u32)((length << PMCS_WAIT_CREDIT_BITS) / threshold);
+	__u32 samples = point * (whole / 256) - from < to - from;
+
+	if (to >= whole) {
+		to -= whole;
+		point = pmcs_wait_scramble(now) / whole;
+		samples += point * (whole / 256) < to;
+	}
+	waiter->credit = point * whole + to;
+	return samples;
+}
+
 static __always_inline __u64 pmcs_wait_weight(const struct pmcs_wait *wait)
 {
 	return wait->until - wait->since > wait->threshold ? wait->until - wait->since : wait->threshold;
@@ -190,8 +241,9 @@ static __always_inline bool pmcs_wait_arrive(struct pmcs_waiters *table,
 {
 	struct pmcs_waiter *waiter = pmcs_waiter_find(table, at->tid);
 	__u64 since = waiter ? waiter->since : rules->floor, ready = waiter ? waiter->ready : since;
-	__u64 period = rules->period, now = at->now, threshold, credit;
+	__u64 period = rules->period, now = at->now, threshold;
 
+	pace->arrived = at->tid;
 	if (!waiter)
 		waiter = pmcs_waiter_add(table, pace, at);
 	if (!waiter)
@@ -201,12 +253,10 @@ static __always_inline bool pmcs_wait_arrive(struct pmcs_waiters *table,
 	if (!since || since >= now || waiter->ignored)
 		return false;
 	threshold = pmcs_wait_threshold(pace, period, now);
-	if (now - since < threshold) {
-		credit = waiter->credit + ((now - since) << PMCS_WAIT_CREDIT_BITS) / threshold;
-		waiter->credit = (__u32)(credit % (1U << PMCS_WAIT_CREDIT_BITS));
-		if (!(credit >> PMCS_WAIT_CREDIT_BITS))
-			return false;
-	}
+	if (now - since < threshold)
+		threshold *= pmcs_wait_draw(waiter, now - since, threshold, now);
+	if (!threshold)
+		return false;
 	pace->paid_until = (pace->paid_until > now ? pace->paid_until : now) + period / 2;
 	wait->since = since;
 	wait->ready = !ready || ready > now ? now : ready;

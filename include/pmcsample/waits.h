@@ -35,7 +35,7 @@
 #define PMCS_SECTION_WAIT 4 /* struct pmcs_wait */
 
 #define PMCS_MIN_WAIT_PERIOD 10000
-#define PMCS_MAX_WAIT_PERIOD (1ULL << 39) /* nor is a threshold ever higher */
+#define PMCS_MAX_WAIT_PERIOD (1ULL << 39) /* nor does a threshold double beyond it */
 #define PMCS_MIN_WAITERS (1U << 10)
 #define PMCS_MAX_WAITERS (1U << 22)
 
@@ -88,7 +88,7 @@ struct pmcs_wait {
 	__u64 since;
 	__u64 ready; /* from here on the thread only lacked a CPU */
 	__u64 until;
-	__u64 threshold;
+	__u64 threshold; /* twice that, for a short wait that two samples fall in */
 	__u64 ran; /* the thread's time on a CPU while waits were on */
 	__u64 arguments[2]; /* the first two of its last system call */
 	__u32 flags; /* PMCS_WAIT_* */

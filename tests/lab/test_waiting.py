@@ -6,7 +6,8 @@ import json
 import pytest
 from guest_runtimes import install_python
 from language_runtimes import DEBIAN
-from waiting import MS, PROMISED, REASONS, assert_as_measured, measured_in, quota_script, stopped_in, totals_by
+from waiting import (MS, PROMISED, REASONS, assert_as_measured, measured_in, quota_script, stopped_in,
+                     totals_by)
 
 # The guest has no disk.
 FUNCTIONS = [name for name in REASONS if name != "disk_writes"]
@@ -42,8 +43,8 @@ def start_hung(guest):
 @ON_EACH
 def test_waits_beside_hardware_events(lab, source, kernel):
     guest = boot(lab, source, kernel)
-    result = guest.run(f"pmcctl record -o /tmp/p --source {source} -e instructions,off-cpu,branches -F 499 -- "
-                       f"waits {' '.join(FUNCTIONS)}")
+    result = guest.run(f"pmcctl record -o /tmp/p --source {source} -e instructions,off-cpu,branches "
+                       f"-F 499 -- waits {' '.join(FUNCTIONS)}")
     assert ("a record of every switch" in result.stderr) == (kernel == "5.10")
     measured = measured_in(result.stdout)
     for function in FUNCTIONS:
@@ -52,7 +53,8 @@ def test_waits_beside_hardware_events(lab, source, kernel):
     assert late["ready"] > 50 * MS
     assert reasons_in(guest, "--under late_wakeups")["cpu"] == pytest.approx(late["ready"], rel=PROMISED)
     for event in ("instructions", "branches"):
-        assert totals_by("function", report(guest, f"-e {event} --by function")).most_common(1)[0][0] == "burn"
+        assert totals_by("function",
+                         report(guest, f"-e {event} --by function")).most_common(1)[0][0] == "burn"
 
 
 @pytest.mark.usual(source="kmod", kernel="6.1")
@@ -92,7 +94,8 @@ def test_a_quota_shows_as_throttling(lab, source, kernel):
 def test_pythons_frames(lab, kernel, source):
     guest = boot(lab, source, kernel)
     python = install_python(guest, DEBIAN)
-    result = guest.run(f"sleep 8 | pmcctl record -o /tmp/p --source {source} -e off-cpu -- {python} /app/waiter.py")
+    result = guest.run(f"sleep 8 | pmcctl record -o /tmp/p --source {source} -e off-cpu -- "
+                       f"{python} /app/waiter.py")
     assert reasons_in(guest, "--under naps").total() == pytest.approx(int(result.stdout), rel=PROMISED)
     assert reasons_in(guest, "--under stuck")["lock"] > 3000 * MS
 

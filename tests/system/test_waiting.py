@@ -70,7 +70,8 @@ def rates_in_windows(store, *flags):
     return [row["per_second"] / 1e9 for row in rows]
 
 
-@pytest.fixture(scope="module", params=[pytest.param("bpf", marks=pytest.mark.threads), "tracepoint", "schedstat"])
+@pytest.fixture(scope="module",
+                params=[pytest.param("bpf", marks=pytest.mark.threads), "tracepoint", "schedstat"])
 def mixed(request, tmp_path_factory):
     """A recording of every kind of wait, and what the program measured."""
     store = tmp_path_factory.mktemp("mixed") / "store"
@@ -136,7 +137,8 @@ def test_waits_of_a_microsecond_add_up(store, hook):
     for side in ("ping", "pong"):
         assert reasons_in(store, "--tid", measured[side]["tid"]).total() == pytest.approx(
             measured[side]["off"], rel=PROMISED)
-    assert reasons_in(store, "--under", "pong").total() == pytest.approx(measured["pong"]["off"], rel=PROMISED)
+    assert reasons_in(store, "--under", "pong").total() == pytest.approx(measured["pong"]["off"],
+                                                                         rel=PROMISED)
 
 
 def test_a_preempted_thread_is_charged_to_its_own_code(store):
@@ -171,6 +173,21 @@ def test_a_process_that_hangs_shows_while_it_does(store, spawn, hook):
     recorder.wait()
 
 
+@pytest.mark.parametrize("hook", ["bpf", "schedstat"])
+def test_a_sleeper_that_is_killed_waits_no_more(store, spawn, hook):
+    hung = start_hung(spawn, 3, *WITHOUT_BPF)
+    recorder = spawn(*HOOKS[hook], PMCCTL, "record", "-a", "-e", "off-cpu", "-o", store, "--window", "500ms")
+    wait_until_recording(store)
+    hung.kill()
+    hung.wait()
+    windows = report(store)["windows"]
+    wait_until(lambda: report(store)["windows"] > windows + 4)
+    recorder.terminate()
+    recorder.wait()
+    rates = rates_in_windows(store, "--pid", hung.pid)
+    assert rates[0] > 0 and rates[-2:] == [0, 0]
+
+
 def test_the_reason_needs_no_stacks(store):
     result = record(store, "--stacks", "none", "--", WAITS, "empty_poll", "socket_reads")
     measured = measured_in(result.stdout)
@@ -184,13 +201,15 @@ def test_the_reason_needs_no_stacks(store):
 def test_interpreted_frames_of_threads_that_wake_and_that_do_not(store, spawn, tmp_path, language):
     command, prefix, suffix = (["/usr/bin/python3", PROGRAMS / "waiter.py"], "", "")
     if language == "java":
-        command, prefix, suffix = (["java", "-cp", compile_java(tmp_path), "shop.Waiter"], "shop.Waiter.", "()")
+        command, prefix, suffix = (["java", "-cp", compile_java(tmp_path), "shop.Waiter"], "shop.Waiter.",
+                                   "()")
     recorder = spawn(PMCCTL, "record", "-e", "off-cpu", "-o", store, "--window", "500ms", "--", *command,
                      stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     napped = int(recorder.stdout.readline())
     time.sleep(1)
     recorder.communicate()
-    assert reasons_in(store, "--under", f"{prefix}naps{suffix}").total() == pytest.approx(napped, rel=PROMISED)
+    assert reasons_in(store, "--under",
+                      f"{prefix}naps{suffix}").total() == pytest.approx(napped, rel=PROMISED)
     assert reasons_in(store, "--under", f"{prefix}stuck{suffix}")["lock"] > napped + 1000 * MS
     assert share_whole(stacks_in(store, "--under", f"{prefix}stuck{suffix}")) > 0.95
 
@@ -237,13 +256,15 @@ def test_a_cgroup_has_its_own_waits_alone(store, spawn, cgroup_in, hook):
     folder.mkdir()
     inside = start_hung(spawn, 1, *in_cgroup(folder), *WITHOUT_BPF)
     start_hung(spawn, 5, *WITHOUT_BPF)
-    result = record(store, "--cgroup", folder.name, "--", *in_cgroup(folder), WAITS, "short_sleeps", hook=hook)
+    result = record(store, "--cgroup", folder.name, "--", *in_cgroup(folder), WAITS, "short_sleeps",
+                    hook=hook)
     inside.kill()
     measured = measured_in(result.stdout)["short_sleeps"]
     totals = totals_by("pid", report(store, "--by", "pid"))
     assert set(totals) == {inside.pid, measured["tid"]}
     assert_as_measured(reasons_in(store, "--under", "short_sleeps"), measured)
-    assert set(totals_by("cgroup", report(store, "--by", "cgroup", "--pid", inside.pid))) == {f"/{folder.name}"}
+    assert set(totals_by("cgroup",
+                         report(store, "--by", "cgroup", "--pid", inside.pid))) == {f"/{folder.name}"}
 
 
 def test_a_whole_machines_idle_threads_are_folded(store, spawn):
@@ -271,7 +292,8 @@ def test_the_daemon_shows_a_hung_process(store, spawn, start_daemon):
 def test_under_the_cap_the_hook_rests_and_rates_stay_right(store, spawn, start_daemon):
     hung = start_hung(spawn, 2)
     spawn(WAITS, "ping-pong", 10**10)
-    daemon = start_daemon(store, "--start", "-e", "off-cpu", "--window", "500ms", "--max-overhead", 0.2, capped=True)
+    daemon = start_daemon(store, "--start", "-e", "off-cpu", "--window", "500ms", "--max-overhead", 0.2,
+                          capped=True)
     wait_until(lambda: daemon.status()["overhead"]["interrupts_percent"] > 0)
     wait_until_recording(store)
     wait_until(lambda: report(store)["windows"] > 16)
@@ -279,6 +301,7 @@ def test_under_the_cap_the_hook_rests_and_rates_stay_right(store, spawn, start_d
     (event,) = whole["events"]
     assert 0 < event["active_seconds"] < 0.7 * 0.5 * whole["windows"]
     assert event["per_second"] == pytest.approx(3e9, rel=PROMISED)
+    assert max(rates_in_windows(store, "--pid", hung.pid)) < 2 * 3
 
 
 @pytest.mark.parametrize("words, cause", [(["stat", "-e", "off-cpu"], "waiting is for record, top and pmcd"),

@@ -20,8 +20,7 @@ struct pmc_bpf_wait {
 /// One CPU's, on cache lines of its own.
 struct pmc_bpf_wait_cpu {
   struct pmcs_wait_pace pace;
-  __u32 arrived;  ///< The thread that the last switch brought.
-  __u32 is_due;   ///< `sample` has yet to be written.
+  __u32 is_due;  ///< `sample` has yet to be written.
   __u64 taken;
   __u64 lost;
   __u64 nanoseconds;  ///< Spent on samples.

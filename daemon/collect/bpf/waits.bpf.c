@@ -83,7 +83,8 @@ static __always_inline struct pmcs_wait_moment moment_of(struct task_struct* tas
 static __always_inline void write_sample(void* context, const struct pmc_bpf_wait_rules* shared,
                                          struct pmc_bpf_wait_cpu* cpu) {
   cpu->is_due = false;
-  const long result = bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, &cpu->sample, sizeof cpu->sample);
+  const long result =
+      bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, &cpu->sample, sizeof cpu->sample);
   if (result == -EOPNOTSUPP) {
     // The event follows another cgroup, whose samples this one is not to displace.
     const __u64 cost = shared->rules.period / 2;
@@ -95,14 +96,14 @@ static __always_inline void write_sample(void* context, const struct pmc_bpf_wai
 }
 
 // Linux may leave a program's run out, and then a sample is still due. It goes without its stack.
-static __always_inline void arrive(void* context, struct pmc_bpf_wait_rules* shared, struct pmc_bpf_wait_cpu* cpu,
-                                   const struct pmcs_wait_moment* at) {
+static __always_inline void arrive(void* context, struct pmc_bpf_wait_rules* shared,
+                                   struct pmc_bpf_wait_cpu* cpu, const struct pmcs_wait_moment* at) {
   if (cpu->is_due) {
     cpu->sample.wait.flags |= PMC_BPF_WAIT_IS_LATE;
     write_sample(context, shared, cpu);
   }
   struct pmcs_waiters table = {shared->slot_mask};
-  cpu->arrived = cpu->sample.tid = at->tid;
+  cpu->pace.arrived = cpu->sample.tid = at->tid;
   cpu->sample.pid = at->pid;
   cpu->is_due = at->tid && pmcs_wait_arrive(&table, &shared->rules, &cpu->pace, at, &cpu->sample.wait);
 }
@@ -124,7 +125,7 @@ int on_switch(__u64* arguments) {
   struct pmcs_wait_moment at = moment_of(previous, now, id);
   const unsigned int state = previous->__state;
   if (at.tid && state == TASK_DEAD) {
-    pmcs_wait_exit(&table, at.tid);
+    pmcs_wait_exit(&table, &cpu->pace, &at);
   } else if (at.tid) {
     pmcs_wait_leave(&table, &shared->rules, &cpu->pace, &at, is_preempted || state == TASK_RUNNING);
   }
@@ -158,11 +159,11 @@ static __always_inline int sample_if_due(void* context) {
   const __u32 id = bpf_get_smp_processor_id();
   struct pmc_bpf_wait_cpu* cpu = cpu_state(id);
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!cpu || (!cpu->is_due && cpu->arrived == (__u32)task->pid)) return 0;
+  if (!cpu || (!cpu->is_due && cpu->pace.arrived == (__u32)task->pid)) return 0;
   struct pmc_bpf_wait_rules* shared = rules_in_force();
   if (!shared) return 0;
   const __u64 began = bpf_ktime_get_ns();
-  if (cpu->arrived != (__u32)task->pid) {
+  if (cpu->pace.arrived != (__u32)task->pid) {
     const struct pmcs_wait_moment at = moment_of(task, began, id);
     arrive(context, shared, cpu, &at);
     if (!cpu->is_due) return 0;

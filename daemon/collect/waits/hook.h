@@ -46,6 +46,8 @@ class Hook : NonCopyable {
 
   /// Returns the time up to which the table, and the waits of this or the next call, tell of every switch.
   virtual Nanos drain(std::vector<EndedWait>& waits) = 0;
+  /// No later time will count, until it is turned on again.
+  virtual void end_at(Nanos /*time*/) {}
   /// Sampling ends, so the next drain() is to keep nothing for later.
   virtual void flush() {}
   virtual pmcs_waiters table() = 0;

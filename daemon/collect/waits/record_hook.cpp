@@ -101,6 +101,7 @@ class RecordHook final : public Hook {
     replay_.set_period(period);
   }
 
+  void end_at(Nanos time) override { replay_.end_at(time); }
   void flush() override { is_flushing_ = true; }
 
   Nanos drain(std::vector<EndedWait>& waits) override {
@@ -230,6 +231,7 @@ class RecordHook final : public Hook {
       steps_.push_back({time, Kind::wake, 0, fields.take<std::uint32_t>(), cpu});
     } else if (header.type == PERF_RECORD_LOST) {
       totals_.lost += fields.take<std::array<std::uint64_t, 2>>()[1] / kRecordsForSwitch + 1;
+      replay_.note_loss();
     } else if (const std::optional<Record> record = source::decode_sideband(header, body)) {
       if (const auto* fork = std::get_if<Fork>(&*record))
         steps_.push_back({fork->time, Kind::fork, fork->pid, fork->tid, cpu});

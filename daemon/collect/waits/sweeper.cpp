@@ -16,8 +16,8 @@ constexpr std::size_t kMostSweptBytes = 6U << 20U;
 constexpr std::size_t kSweptSampleBytes = 512;
 /// A job's answers come together.
 constexpr std::size_t kThreadsForJob = 64;
-/// Processes have theirs, which are their IDs.
-constexpr std::uint64_t kOwnStrand = 0;
+/// A thread that sleeps on may be moved to another cgroup.
+constexpr Nanos kCheckAgainAfter = 30 * kSecond;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ Sweeper::Sweeper(Hook& hook, std::shared_ptr<ThreadReader> reader, source::Scope
 
 void Sweeper::restart(Nanos started) {
   const bool is_first = std::exchange(started_, started) == 0;
-  for (auto& [tid, known] : known_) known = {.pid = known.pid, .reading = std::move(known.reading)};
+  for (auto& [tid, known] : known_) known = {.pid = known.pid, .earlier = std::move(known.reading)};
   if (is_first && scope_.before_exec) return;
   const auto list = [mailbox = mailbox_, started, roots = scope_.pids,
                      lineage = lineage_ != nullptr ? std::optional(*lineage_) : std::nullopt] {
@@ -39,7 +39,7 @@ void Sweeper::restart(Nanos started) {
     mailbox->listed = std::move(listed);
     mailbox->listed_for = started;
   };
-  is_listed_ = !pool_.post(kOwnStrand, list);
+  is_listed_ = !own_pool_.post(0, list);
 }
 
 void Sweeper::take_mail() {
@@ -51,17 +51,23 @@ void Sweeper::take_mail() {
   for (Answer& answer : answers) {
     const auto known = known_.find(answer.tid);
     if (known == known_.end() || known->second.since != answer.since) continue;
-    known->second.is_read = true;
+    known->second.is_awaited = known->second.is_awaited && !answer.is_final;
     known->second.reading = std::make_shared<const ThreadReading>(std::move(answer.reading));
   }
   if (!has_list) return;
   for (const auto& [pid, tid] : listed) {
     known_[tid].pid = pid;
-    known_[tid].is_old = true;
+    known_[tid].is_old = !has_run_.contains(tid);
   }
   is_listed_ = true;
+  has_run_.clear();
   // There may be many, so they are not left for the first window's end.
   if (!gathered_) sweeps_.push_front({.time = started_ + 1, .counts = false});
+}
+
+void Sweeper::note_running(std::uint32_t tid) {
+  if (!is_listed_) has_run_.insert(tid);
+  if (const auto known = known_.find(tid); known != known_.end()) known->second.is_old = false;
 }
 
 bool Sweeper::knows(std::uint32_t tid) const {
@@ -73,7 +79,7 @@ std::optional<pmcs_waiter> Sweeper::wait_of(std::uint32_t tid) const {
     return waiter->since != 0 ? waiter : std::nullopt;
   const auto known = known_.find(tid);
   if (known == known_.end() || !known->second.is_old) return std::nullopt;
-  const ThreadReading* reading = known->second.is_read ? known->second.reading.get() : nullptr;
+  const ThreadReading* reading = known->second.reading.get();
   return pmcs_waiter{.tid = tid,
                      .pid = known->second.pid,
                      .since = static_cast<__u64>(started_),
@@ -86,21 +92,35 @@ bool Sweeper::is_wanted(const pmcs_waiter& waiter, const Sweep& sweep) const {
          (lineage_ == nullptr || lineage_->includes(waiter.pid));
 }
 
+bool Sweeper::needs_reading(const pmcs_waiter& waiter, const Known& known, Nanos now) const {
+  if (known.checked == 0)
+    return hook_.sample_at_start(waiter) == nullptr || std::cmp_less(waiter.since, doubted_);
+  return known.checked < std::max(doubted_, now - kCheckAgainAfter) ||
+         (known.reading && !known.is_awaited && reader_->could_tell_more(*known.reading));
+}
+
 void Sweeper::gather(const Sweep& sweep, bool may_read) {
   std::unordered_map<std::uint32_t, Known> before = std::exchange(known_, {});
   std::map<std::uint32_t, std::vector<ThreadReader::Wanted>> unread;
   gathered_.emplace();
+  const Nanos now = os::monotonic_now();
   const auto take = [&](const pmcs_waiter& waiter, Known known) {
     const bool is_same = std::cmp_equal(known.since, waiter.since);
     const bool is_due = is_wanted(waiter, sweep);
     if (!is_due && !is_same && !known.is_old) return;
-    if (!is_same) known = {waiter.pid, 0, known.is_old, false, known.is_old ? known.reading : nullptr};
-    const bool is_needed = !is_same || (known.is_read && reader_->could_tell_more(*known.reading));
-    if (is_due && may_read && is_needed && hook_.sample_at_start(waiter) == nullptr) {
-      known.since = static_cast<Nanos>(waiter.since);
-      known.is_read = false;
-      unread[waiter.pid].push_back({waiter.tid, known.reading});
+    if (!is_same) {
+      known = {.pid = waiter.pid,
+               .is_old = known.is_old,
+               .since = static_cast<Nanos>(waiter.since),
+               .earlier = known.is_old ? known.earlier : nullptr};
     }
+    if (is_due && may_read && needs_reading(waiter, known, now)) {
+      known.checked = now;
+      known.is_awaited = true;
+      unread[waiter.pid].push_back(
+          {waiter.tid, known.reading ? known.reading : std::exchange(known.earlier, {})});
+    }
+    if (is_due && may_read && known.checked == 0) known.checked = now;
     if (is_due) gathered_->push_back(waiter.tid);
     known_[waiter.tid] = std::move(known);
   };
@@ -115,7 +135,7 @@ void Sweeper::gather(const Sweep& sweep, bool may_read) {
     if (waiter.since != 0) take(waiter, known ? std::move(known.mapped()) : Known());
   }
   for (auto& [tid, known] : before) {
-    const bool is_awake = known.is_read && !known.reading->is_blocked;
+    const bool is_awake = known.reading && !known.reading->is_blocked;
     if (known.is_old && !is_awake)
       take({.tid = tid, .pid = known.pid, .since = static_cast<__u64>(started_)}, known);
     if (!known.is_old && !is_listed_) known_[tid] = std::move(known);
@@ -126,24 +146,23 @@ void Sweeper::gather(const Sweep& sweep, bool may_read) {
 
 void Sweeper::ask(std::map<std::uint32_t, std::vector<ThreadReader::Wanted>> by_process) {
   if (by_process.empty()) return;
-  pool_.post(kOwnStrand, [reader = reader_] { reader->refresh_kernel(); });
+  own_pool_.post(0, [reader = reader_] { reader->refresh_kernel(); });
   const RegisterReader registers = hook_.register_reader();
   for (auto& [process, all] : by_process) {
     for (std::span left(all); !left.empty(); left = left.subspan(std::min(left.size(), kThreadsForJob))) {
       const std::span part = left.first(std::min(left.size(), kThreadsForJob));
-      std::vector<Answer> answers;
-      for (const ThreadReader::Wanted& wanted : part)
-        answers.push_back({wanted.tid, known_[wanted.tid].since});
-      const auto read = [reader = reader_, mailbox = mailbox_, registers, pid = process, answers,
-                         threads = std::vector(part.begin(), part.end())]() mutable {
-        std::vector<ThreadReading> readings = reader->read(pid, threads, registers);
-        for (std::size_t index = 0; index < answers.size(); ++index)
-          answers[index].reading = std::move(readings[index]);
-        const std::lock_guard lock(mailbox->mutex);
-        std::ranges::move(answers, std::back_inserter(mailbox->answers));
+      std::vector<Answer> asked;
+      for (const ThreadReader::Wanted& wanted : part) asked.push_back({wanted.tid, known_[wanted.tid].since});
+      const auto read = [reader = reader_, mailbox = mailbox_, registers, pid = process, asked,
+                         threads = std::vector(part.begin(), part.end())] {
+        reader->read(pid, threads, registers, [&](const std::vector<ThreadReading>& readings, bool is_final) {
+          const std::lock_guard lock(mailbox->mutex);
+          for (std::size_t index = 0; index < asked.size(); ++index)
+            mailbox->answers.push_back({asked[index].tid, asked[index].since, is_final, readings[index]});
+        });
       };
       if (pool_.post(process, read)) continue;
-      for (const ThreadReader::Wanted& wanted : part) known_[wanted.tid].since = 0;
+      for (const ThreadReader::Wanted& wanted : part) known_[wanted.tid].is_awaited = false;
     }
   }
 }
@@ -151,7 +170,7 @@ void Sweeper::ask(std::map<std::uint32_t, std::vector<ThreadReader::Wanted>> by_
 bool Sweeper::is_read(Nanos known) const {
   return std::ranges::all_of(*gathered_, [&](std::uint32_t tid) {
     const Known& thread = known_.at(tid);
-    return thread.since == 0 || thread.is_late || (thread.is_read && thread.reading->time <= known);
+    return !thread.is_awaited && (!thread.reading || thread.reading->time <= known);
   });
 }
 
@@ -159,7 +178,7 @@ const ThreadReading* Sweeper::reading_of(const EndedWait& ended) const {
   const auto found = known_.find(ended.sample.tid);
   if (found == known_.end()) return nullptr;
   const Known& known = found->second;
-  const bool is_valid = known.is_read && std::cmp_equal(known.since, ended.wait.since) &&
+  const bool is_valid = known.reading && std::cmp_equal(known.since, ended.wait.since) &&
                         std::cmp_less_equal(known.reading->time, ended.wait.until);
   return is_valid ? known.reading.get() : nullptr;
 }
@@ -180,12 +199,12 @@ std::size_t Sweeper::count_one(std::uint32_t tid, const Sweep& sweep, Nanos know
                   .flags = waiter->flags};
   Wait reason = (waiter->flags & PMCS_WAIT_IO) != 0 ? Wait::disk : Wait::other;
   const SampledStack* stack = nullptr;
+  if (reading != nullptr && (!reading->stack || (!reading->is_blocked && waiter->ready == 0))) return 0;
   if (at_start != nullptr) {
     lasting.sample = *at_start;
     stack = at_start->stack.get();
     reason = reason_of(lasting, *reader_->kernel());
   } else if (reading != nullptr) {
-    if (!reading->is_in_scope || !reading->stack || (known_.at(tid).is_old && !reading->is_blocked)) return 0;
     lasting.sample.cgroup = reading->cgroup;
     stack = reading->stack.get();
     reason = reason_by(reading->clues, reason == Wait::disk, arguments_in(*stack));
@@ -214,7 +233,7 @@ void Sweeper::advance(Nanos known, bool is_last, const Counter& count) {
     if (!is_overdue && !is_read(known)) return;
     // A process that holds its reader up delays only one window.
     for (const std::uint32_t tid : sweep.counts ? *gathered_ : std::vector<std::uint32_t>())
-      known_.at(tid).is_late = !known_.at(tid).is_read;
+      known_.at(tid).is_awaited = false;
     for (; sweep.counts && !gathered_->empty(); gathered_->pop_back()) {
       if (bytes > kMostSweptBytes && !is_last) return;
       bytes += count_one(gathered_->back(), sweep, known, count);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_set>
 
 #include "collect/naming/io_pool.h"
 #include "collect/source/lineage.h"
@@ -28,6 +29,10 @@ class Sweeper : NonCopyable {
   void follow(const source::Lineage& lineage) { lineage_ = &lineage; }
   /// The hook has been turned on. Threads that are asleep have no slot until they wake, and are looked for.
   void restart(Nanos started);
+  /// A thread that has run since the start and has no slot has ended.
+  void note_running(std::uint32_t tid);
+  /// Records have been lost, so the table may show waits that are over.
+  void doubt(Nanos time) { doubted_ = time; }
   void add(const Sweep& sweep) { sweeps_.push_back(sweep); }
   /// Goes on with the sweeps. `known` is what the hook's drain() has returned. With `is_last`, it ends them
   /// all.
@@ -46,15 +51,17 @@ class Sweeper : NonCopyable {
  private:
   struct Known {
     std::uint32_t pid = 0;
-    Nanos since = 0;       ///< Of the wait that has been asked about; 0 for none.
-    bool is_old = false;   ///< It was there at the start, and has had no slot yet.
-    bool is_read = false;  ///< `reading` is of that wait.
+    bool is_old = false;  ///< It was there at the start, and has not run since.
+    Nanos since = 0;      ///< Of the wait that this is about; 0 for none.
+    Nanos checked = 0;    ///< When that was last asked about, or found with a stack of the hook's.
+    bool is_awaited = false;
     std::shared_ptr<const ThreadReading> reading;
-    bool is_late = false;  ///< A sweep has gone on without it.
+    std::shared_ptr<const ThreadReading> earlier;  ///< From before the hook's last rest.
   };
   struct Answer {
     std::uint32_t tid = 0;
     Nanos since = 0;
+    bool is_final = false;
     ThreadReading reading;
   };
   /// Shared with the jobs.
@@ -68,6 +75,7 @@ class Sweeper : NonCopyable {
   void take_mail();
   [[nodiscard]] std::optional<pmcs_waiter> wait_of(std::uint32_t tid) const;
   [[nodiscard]] bool is_wanted(const pmcs_waiter& waiter, const Sweep& sweep) const;
+  [[nodiscard]] bool needs_reading(const pmcs_waiter& waiter, const Known& known, Nanos now) const;
   void gather(const Sweep& sweep, bool may_read);
   void ask(std::map<std::uint32_t, std::vector<ThreadReader::Wanted>> by_process);
   [[nodiscard]] bool is_read(Nanos known) const;
@@ -79,7 +87,9 @@ class Sweeper : NonCopyable {
   const source::Scope scope_;
   const source::Lineage* lineage_ = nullptr;
   Nanos started_ = 0;
+  Nanos doubted_ = 0;
   bool is_listed_ = true;
+  std::unordered_set<std::uint32_t> has_run_;  ///< Until it is.
   std::deque<Sweep> sweeps_;
   std::optional<std::vector<std::uint32_t>>
       gathered_;  ///< The threads that the first sweep has yet to count.
@@ -87,6 +97,7 @@ class Sweeper : NonCopyable {
   std::unordered_map<std::uint32_t, Known> known_;  ///< By thread.
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   collect::IoPool pool_;
+  collect::IoPool own_pool_;  ///< For jobs that no process can hold up.
 };
 
 }  // namespace pmc::waits

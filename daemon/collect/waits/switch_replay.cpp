@@ -18,6 +18,7 @@ void SwitchReplay::restart(Nanos time) {
   start_bytes_ = 0;
   has_exited_.clear();
   carried_ = {};
+  end_ = INT64_MAX;
   rules_.floor = time;
 }
 
@@ -48,7 +49,7 @@ std::optional<SwitchReplay::Start> SwitchReplay::take_start(std::uint32_t tid) {
 void SwitchReplay::keep(Sample sample) {
   take_start(sample.tid);
   std::vector<std::byte>& slice = sample.stack->slice;
-  if (start_bytes_ > kMostStartBytes) slice.resize(std::min(slice.size(), sizeof(pmcs_registers)));
+  if (start_bytes_ > kMostStartBytes) return;  // A long wait's will be read instead.
   if (start_bytes_ > kMostStartBytes / 4) slice.shrink_to_fit();
   start_bytes_ += slice.capacity();
   const std::uint32_t tid = sample.tid;
@@ -93,16 +94,31 @@ void SwitchReplay::arrive(pmcs_wait_moment at, std::vector<EndedWait>& waits) {
   ended.sample.weight = pmcs_wait_weight(&ended.wait);
   if (has_stack) carried_.settle(ended, waits);
   if (!is_due) return;
-  if (!has_stack && ended.wait.until - ended.wait.since < kLongestCarriedWait) return carried_.carry(ended);
+  if (!has_stack && ended.wait.until - ended.wait.since < kLongestCarriedWait &&
+      std::cmp_less_equal(at.now, end_))
+    return carried_.carry(ended);
   waits.push_back(std::move(ended));
+}
+
+// A thread that makes an exec takes the ID of its process's first, which has just exited.
+bool SwitchReplay::is_alive(const SchedulerStep& step) {
+  using Kind = SchedulerStep::Kind;
+  if (step.tid >= has_exited_.size()) has_exited_.resize(step.tid + 1);
+  if (!has_exited_[step.tid]) return true;
+  __u32& arrived = paces_[step.cpu].arrived;
+  if (step.kind == Kind::arrive) arrived = step.tid;
+  const bool has_taken_over = step.kind != Kind::wake && step.tid == step.pid && arrived != step.tid &&
+                              arrived != 0 &&
+                              find_waiter(table(), arrived).value_or(pmcs_waiter{}).pid == step.pid;
+  has_exited_[step.tid] = step.kind != Kind::fork && !has_taken_over;
+  return !has_exited_[step.tid];
 }
 
 void SwitchReplay::take(SchedulerStep& step, std::vector<EndedWait>& waits) {
   using enum SchedulerStep::Kind;
   constexpr std::uint32_t kMostThreadIds = 1U << 22U;
   if (step.tid == 0 || step.tid >= kMostThreadIds || std::cmp_less(step.time, rules_.floor)) return;
-  if (step.tid >= has_exited_.size()) has_exited_.resize(step.tid + 1);
-  if (has_exited_[step.tid] && step.kind != fork) return;
+  if (!is_alive(step)) return;
   const pmcs_wait_moment at{static_cast<__u64>(step.time), step.tid, step.pid, static_cast<__u16>(step.cpu)};
   pmcs_waiters waiters = table();
   switch (step.kind) {
@@ -119,13 +135,12 @@ void SwitchReplay::take(SchedulerStep& step, std::vector<EndedWait>& waits) {
         pmcs_wait_wake(&waiters, &rules_, &paces_[at.cpu], &at, false);
       return;
     case fork:
-      has_exited_[step.tid] = false;
       return pmcs_wait_wake(&waiters, &rules_, &paces_[at.cpu], &at, true);
     case exit:
       has_exited_[step.tid] = true;
       take_start(step.tid);
       carried_.give_up_thread(step.tid, step.time, waits);
-      return pmcs_wait_exit(&waiters, step.tid);
+      return pmcs_wait_exit(&waiters, &paces_[at.cpu], &at);
   }
 }
 

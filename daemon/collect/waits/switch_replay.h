@@ -26,6 +26,10 @@ class SwitchReplay {
   /// Forgets every thread.
   void restart(Nanos time);
   void set_period(Nanos period);
+  /// Waits that end later are not carried.
+  void end_at(Nanos time) { end_ = time; }
+  /// A fork may be among what was lost.
+  void note_loss() { has_exited_.clear(); }
   /// Steps come in time order.
   void take(SchedulerStep& step, std::vector<EndedWait>& waits);
   /// Gives the waits that have found no stack since before `limit`.
@@ -45,6 +49,7 @@ class SwitchReplay {
     Sample sample;
   };
 
+  bool is_alive(const SchedulerStep& step);
   void keep(Sample sample);
   std::optional<Start> take_start(std::uint32_t tid);
   void leave(const pmcs_wait_moment& at, bool is_ready);
@@ -54,9 +59,10 @@ class SwitchReplay {
   pmcs_wait_rules rules_{};
   std::unordered_map<std::uint32_t, pmcs_wait_pace> paces_;  ///< By CPU.
   std::unordered_map<std::uint32_t, Start> starts_;          ///< By thread.
-  std::unordered_map<std::uint32_t, __u64> left_at_;  ///< By CPU.
+  std::unordered_map<std::uint32_t, __u64> left_at_;         ///< By CPU.
   std::size_t start_bytes_ = 0;
   std::vector<bool> has_exited_;  ///< By thread. No record tells which of its later switches is the last.
+  Nanos end_ = INT64_MAX;
   Nanos last_without_stack_ = INT64_MIN;
   CarriedWaits carried_;
 };

@@ -3,67 +3,19 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 
+#include "base/byte_cursor.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/process_tree.h"
 #include "base/text/fields.h"
-#include "code/runtimes/memory.h"
 #include "code/unwind/machine.h"
 #include "collect/process/kernel_modules.h"
 
-// It needs the reader above.
-#include <pmcsample/cpython_step.h>
-
 namespace pmc::waits {
 namespace {
-
-/// Beyond this in all, only the tops of stacks are copied.
-constexpr std::size_t kMostHeldBytes = 24U << 20U;
-constexpr std::size_t kStackTopBytes = 256;
-constexpr std::size_t kBlindCopyBytes = 32U << 10U;
-constexpr std::uint64_t kLargestLikelyStack = 8U << 20U;
-
-/// Returns how many bytes there were before the first page that cannot be read.
-std::size_t read_memory(std::uint32_t tid, std::uint64_t address, void* to, std::size_t bytes) {
-  const iovec ours{to, bytes};
-  const iovec theirs{std::bit_cast<void*>(address), bytes};
-  return std::max<ssize_t>(process_vm_readv(static_cast<pid_t>(tid), &ours, 1, &theirs, 1, 0), 0);
-}
-
-class ThreadMemory final : public runtimes::Memory {
- public:
-  explicit ThreadMemory(std::uint32_t tid) : tid_(tid) {}
-  bool read(std::uint64_t address, void* to, std::size_t bytes) override {
-    return read_memory(tid_, address, to, bytes) == bytes;
-  }
-
- private:
-  std::uint32_t tid_;
-};
-
-RuntimeStack walk_python(const pmcs_thread& thread, const pmcs_cpython_layout& layout) {
-  ThreadMemory memory(thread.tid);
-  pmcs_cpython_walk walk{};
-  std::vector<pmcs_runtime_frame> frames;
-  bool is_broken = !pmcs_cpython_begin(&memory, &layout, thread.thread_pointer, &walk);
-  for (unsigned steps = 0; !is_broken && walk.frame != 0 && steps < PMCS_CPYTHON_MOST_STEPS &&
-                           frames.size() < PMCS_MAX_RUNTIME_FRAMES;
-       ++steps) {
-    pmcs_runtime_frame frame{};
-    const pmcs_cpython_result result = pmcs_cpython_step(&memory, &layout, &walk, &frame);
-    if (result == PMCS_CPYTHON_FOUND) frames.push_back(frame);
-    is_broken = result == PMCS_CPYTHON_BROKEN;
-  }
-  const ByteSpan bytes = std::as_bytes(std::span(frames));
-  return {PMCS_RUNTIME_CPYTHON,
-          !is_broken && pmcs_cpython_end(&walk) == PMCS_END_WHOLE,
-          static_cast<std::uint16_t>(walk.calls),
-          {bytes.begin(), bytes.end()}};
-}
 
 std::string describe_modules() {
   std::string all;
@@ -117,9 +69,10 @@ std::optional<pmcs_registers> parse_system_call(std::string_view text) {
 }
 
 ThreadReader::ThreadReader(const source::Settings& settings, bool names_v1_cgroups)
-    : stacks_(settings.stacks),
+    : keeps_stacks_(settings.stacks.mode != source::StackSettings::Mode::none),
       cgroup_v1_(names_v1_cgroups),
-      cgroup_mount_(os::find_cgroup_mount(cgroup_v1_ ? os::kPerfController : os::kCgroupV2)) {
+      cgroup_mount_(os::find_cgroup_mount(cgroup_v1_ ? os::kPerfController : os::kCgroupV2)),
+      copier_(settings.stacks) {
   if (const std::string& name = settings.scope.cgroup; !name.empty()) {
     struct stat status {};
     fstat((cgroup_v1_ ? source::open_perf_cgroup(name) : source::open_cgroup(name)).get(), &status);
@@ -144,23 +97,8 @@ void ThreadReader::refresh_kernel() {
   modules_ = std::move(modules);
 }
 
-void ThreadReader::set_runtime(std::uint64_t start_stack, const pmcs_runtime& runtime) {
-  const std::lock_guard lock(mutex_);
-  if (runtime.kind == PMCS_RUNTIME_CPYTHON) {
-    layouts_[start_stack] = runtime.cpython;
-  } else {
-    layouts_.erase(start_stack);
-  }
-}
-
-std::optional<pmcs_cpython_layout> ThreadReader::layout_of(std::uint64_t start_stack) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = layouts_.find(start_stack);
-  return found != layouts_.end() ? std::optional(found->second) : std::nullopt;
-}
-
 bool ThreadReader::could_tell_more(const ThreadReading& reading) const {
-  return reading.start_stack != 0 && layout_of(reading.start_stack);
+  return reading.start_stack != 0 && copier_.layout_of(reading.start_stack);
 }
 
 void ThreadReader::read_cgroup(std::uint32_t pid, ThreadReading& reading) const {
@@ -181,37 +119,14 @@ void ThreadReader::read_cgroup(std::uint32_t pid, ThreadReading& reading) const 
   }
 }
 
-// The first thread's frames end below its arguments, and another's below its thread pointer.
-void ThreadReader::read_user_stack(const pmcs_thread& thread, SampledStack& stack, ThreadReading& reading) {
-  const std::uint64_t sp = thread.registers.value[PMCS_REGISTER_SP];
-  const std::uint64_t distance = std::min(thread.start_stack - sp, thread.thread_pointer - sp);
-  std::size_t bytes =
-      std::min<std::uint64_t>(distance <= kLargestLikelyStack ? distance + sizeof sp : kBlindCopyBytes,
-                              stacks_.bytes.value_or(PMCS_MAX_SLICE_BYTES));
-  if (*held_bytes_ > kMostHeldBytes) bytes = std::min(bytes, kStackTopBytes);
-  if (stacks_.mode == source::StackSettings::Mode::none) bytes = 0;
-  const ByteSpan head = std::as_bytes(std::span(&thread.registers, 1));
-  stack.slice.resize(head.size() + bytes);
-  std::ranges::copy(head, stack.slice.begin());
-  if (bytes > 0)
-    stack.slice.resize(head.size() + read_memory(thread.tid, sp, &stack.slice[head.size()], bytes));
-  stack.slice.shrink_to_fit();
-  stack.end = SampledStack::End::slice;
-  if (stacks_.mode != source::StackSettings::Mode::unwind || thread.thread_pointer == 0) return;
-  if (const std::optional<pmcs_cpython_layout> layout = layout_of(thread.start_stack)) {
-    if (*held_bytes_ <= kMostHeldBytes) stack.runtime = walk_python(thread, *layout);
-  } else {
-    reading.start_stack = thread.start_stack;
-  }
-}
-
-void ThreadReader::read_thread(std::uint32_t pid, std::uint32_t tid, const RegisterReader& registers,
-                               ThreadReading& reading) {
+std::optional<pmcs_thread> ThreadReader::read_state(std::uint32_t pid, std::uint32_t tid,
+                                                    const RegisterReader& registers,
+                                                    ThreadReading& reading) const {
   const auto read = [&](const char* entry) {
     return os::read_file(os::proc_path(pid, fmt::format("task/{}/{}", tid, entry))).value_or("");
   };
   const std::optional<os::ProcessStat> status = os::parse_stat(read("stat"));
-  if (!status || status->zombie) return;
+  if (!status || status->zombie) return std::nullopt;
   reading.is_blocked = !status->runnable;
   reading.cpu = status->cpu;
   reading.is_kernel_thread = status->kernel_thread;
@@ -227,24 +142,23 @@ void ThreadReader::read_thread(std::uint32_t pid, std::uint32_t tid, const Regis
     if (const std::optional<pmcs_registers> few = parse_system_call(read("syscall")))
       thread = pmcs_thread{.tid = tid, .start_stack = status->start_stack, .registers = *few};
   }
-  if (thread) read_user_stack(*thread, stack, reading);
+  if (thread) {
+    const ByteSpan head = std::as_bytes(std::span(&thread->registers, 1));
+    stack.slice.assign(head.begin(), head.end());
+    stack.end = SampledStack::End::slice;
+  }
   stack.kernel_gap = !in_kernel.is_whole;
   reading.clues = std::move(in_kernel.clues);
-
-  const std::size_t bytes = sizeof stack + stack.slice.size() + stack.runtime.frames.size();
-  *held_bytes_ += bytes;
-  reading.stack = {std::make_unique<SampledStack>(std::move(stack)).release(),
-                   [held = held_bytes_, bytes](const SampledStack* old) {
-                     *held -= bytes;
-                     std::default_delete<const SampledStack>()(old);
-                   }};
+  reading.stack = std::make_shared<const SampledStack>(std::move(stack));
+  return thread;
 }
 
-std::vector<ThreadReading> ThreadReader::read(std::uint32_t pid, const std::vector<Wanted>& threads,
-                                              const RegisterReader& registers) {
-  ThreadReading common;
+void ThreadReader::read(std::uint32_t pid, const std::vector<Wanted>& threads,
+                        const RegisterReader& registers, const Receiver& receive) {
+  ThreadReading common{os::monotonic_now()};
   read_cgroup(pid, common);
   std::vector<ThreadReading> readings(threads.size(), common);
+  std::vector<std::pair<ThreadReading*, pmcs_thread>> uncopied;
   for (std::size_t index = 0; index < threads.size() && common.is_in_scope; ++index) {
     const auto& [tid, before] = threads[index];
     ThreadReading& reading = readings[index];
@@ -252,15 +166,27 @@ std::vector<ThreadReading> ThreadReader::read(std::uint32_t pid, const std::vect
     // A kernel that keeps no such figures gives zeros.
     if (reading.turns.ends_with(" 0")) reading.turns.clear();
     if (before && before->is_blocked && !reading.turns.empty() && before->turns == reading.turns &&
-        !could_tell_more(*before)) {
+        !before->lacks_copy && !could_tell_more(*before)) {
       reading = *before;
       reading.cgroup = common.cgroup;
-    } else {
-      read_thread(pid, tid, registers, reading);
+    } else if (const auto thread = read_state(pid, tid, registers, reading); thread && keeps_stacks_) {
+      reading.lacks_copy = true;
+      uncopied.emplace_back(&reading, *thread);
     }
     reading.time = os::monotonic_now();
   }
-  return readings;
+  if (!uncopied.empty()) receive(readings, false);
+  const std::uint32_t user = uncopied.empty() ? 0 : os::user_of(pid).value_or(0);
+  for (const auto& [reading, thread] : uncopied) {
+    const bool may_be_python = thread.thread_pointer != 0 && !copier_.layout_of(thread.start_stack);
+    std::shared_ptr<const SampledStack> whole = copier_.complete(*reading->stack, thread, user);
+    if (!whole) continue;
+    reading->stack = std::move(whole);
+    reading->lacks_copy = false;
+    reading->start_stack = may_be_python ? thread.start_stack : 0;
+    reading->time = os::monotonic_now();
+  }
+  receive(readings, true);
 }
 
 }  // namespace pmc::waits

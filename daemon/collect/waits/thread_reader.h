@@ -2,15 +2,12 @@
 // Reads from outside where threads are waiting, without stopping or waking them.
 #pragma once
 
-#include <pmcsample/runtimes.h>
-
-#include <atomic>
 #include <mutex>
-#include <unordered_map>
 
 #include "base/os/cgroups.h"
 #include "collect/waits/hook.h"
 #include "collect/waits/kernel_index.h"
+#include "collect/waits/stack_copier.h"
 
 namespace pmc::waits {
 
@@ -26,7 +23,8 @@ struct ThreadReading {
   std::string turns;  ///< It changes whenever the thread runs; empty if the kernel does not say.
   /// That of a process that may yet turn out to be an interpreter; else 0.
   std::uint64_t start_stack = 0;
-  std::shared_ptr<const SampledStack> stack;
+  bool lacks_copy = false;  ///< Its stack ends with the registers, and a later try may do better.
+  std::shared_ptr<const SampledStack> stack;  ///< Null if it is gone, or out of the scope.
 };
 
 /// Any thread may call.
@@ -38,12 +36,16 @@ class ThreadReader : NonCopyable {
     std::uint32_t tid = 0;
     std::shared_ptr<const ThreadReading> before;  ///< If it has not run since, the answer is a copy of this.
   };
-  /// One for each of a process's threads. It may block for as long as that process likes.
-  std::vector<ThreadReading> read(std::uint32_t pid, const std::vector<Wanted>& threads,
-                                  const RegisterReader& registers);
+  /// Gets a reading for each thread. A process can hold the copying of its stacks up, so there may be a first
+  /// call without those.
+  using Receiver = std::function<void(const std::vector<ThreadReading>&, bool is_final)>;
+  void read(std::uint32_t pid, const std::vector<Wanted>& threads, const RegisterReader& registers,
+            const Receiver& receive);
 
   /// As RuntimeWalker::set().
-  void set_runtime(std::uint64_t start_stack, const pmcs_runtime& runtime);
+  void set_runtime(std::uint64_t start_stack, const pmcs_runtime& runtime) {
+    copier_.set_runtime(start_stack, runtime);
+  }
   /// Whether a new reading would have interpreted frames that this one lacks.
   [[nodiscard]] bool could_tell_more(const ThreadReading& reading) const;
 
@@ -53,20 +55,17 @@ class ThreadReader : NonCopyable {
 
  private:
   void read_cgroup(std::uint32_t pid, ThreadReading& reading) const;
-  void read_thread(std::uint32_t pid, std::uint32_t tid, const RegisterReader& registers,
-                   ThreadReading& reading);
-  void read_user_stack(const pmcs_thread& thread, SampledStack& stack, ThreadReading& reading);
-  [[nodiscard]] std::optional<pmcs_cpython_layout> layout_of(std::uint64_t start_stack) const;
+  /// All but the process's memory. Returns the registers.
+  std::optional<pmcs_thread> read_state(std::uint32_t pid, std::uint32_t tid, const RegisterReader& registers,
+                                        ThreadReading& reading) const;
 
-  const source::StackSettings stacks_;
+  const bool keeps_stacks_;
   const bool cgroup_v1_;
   const os::CgroupMount cgroup_mount_;
   std::uint64_t scope_cgroup_ = 0;  ///< An inode, or 0 for all.
-  /// Of the copies of stacks that exist.
-  const std::shared_ptr<std::atomic<std::size_t>> held_bytes_ = std::make_shared<std::atomic<std::size_t>>();
+  StackCopier copier_;
 
   mutable std::mutex mutex_;
-  std::unordered_map<std::uint64_t, pmcs_cpython_layout> layouts_;
   std::string modules_;  ///< Those that `kernel_` knows, with their addresses.
   std::shared_ptr<const KernelIndex> kernel_;
 };

@@ -28,7 +28,8 @@ constexpr Nanos kLongestLastSweep = 2 * kSecond;
 constexpr Nanos kYoungWait = 100 * kMillisecond;
 /// Markers can end windows very often. Sweeps keep so much time apart, and more for each thread.
 constexpr Nanos kLeastBetweenSweeps = 10 * kMillisecond;
-constexpr Nanos kRestForSweptThread = 100'000;
+constexpr Nanos kRestForSweptThread = 20'000;
+constexpr Nanos kMostBetweenSweeps = 900 * kMillisecond;
 /// Pairs of a thread and a CPU, each of which takes descriptors.
 constexpr std::size_t kMostFollowed = 1024;
 constexpr Nanos kAccountEvery = 20 * kMillisecond;
@@ -110,6 +111,11 @@ class WaitSource final : public source::Source, source::RateControl {
     const std::size_t first = records.size();
     others_->drain(records);
     renumber(std::span(records).subspan(first));
+    for (const Record& record : std::span(records).subspan(first)) {
+      if (const auto* exit = std::get_if<Exit>(&record)) sweeper_.note_running(exit->tid);
+      if (const auto* loss = std::get_if<SidebandLoss>(&record); loss != nullptr && loss->tasks)
+        sweeper_.doubt(loss->until);
+    }
     if (!others_->is_midway()) drain_waits(records);
   }
 
@@ -130,14 +136,16 @@ class WaitSource final : public source::Source, source::RateControl {
       records.emplace_back(Loss{time, event_, LossReason::ring_full, lost});
 
     const Nanos began = std::exchange(last_cut_, time);
-    const Nanos rested = std::exchange(rested_, 0) + (is_resting_ ? time - std::max(limits_.end, began) : 0);
+    const Nanos rested = std::exchange(rested_, 0) +
+                         (is_resting_ ? std::max<Nanos>(time - std::max(limits_.end, began), 0) : 0);
     if (rested > 0 && time > began)
       records.emplace_back(
           Starvation{time, event_, static_cast<double>(rested) / static_cast<double>(time - began)});
-    if (phase_ != Phase::on) return;
-    limits_.cuts.push_back(time);
-    if (time - swept_at_ < kLeastBetweenSweeps + static_cast<Nanos>(sweeper_.size()) * kRestForSweptThread)
-      return;
+    if (now.lost > before.lost) sweeper_.doubt(time);
+    if (phase_ == Phase::off || time >= limits_.end) return;
+    limits_.cuts.insert(std::ranges::upper_bound(limits_.cuts, time), time);
+    const Nanos apart = kLeastBetweenSweeps + static_cast<Nanos>(sweeper_.size()) * kRestForSweptThread;
+    if (phase_ != Phase::on || time - swept_at_ < std::min(apart, kMostBetweenSweeps)) return;
     // Those that are younger may yet be carried to another stack.
     const Nanos young =
         hook_->misses_stacks() ? kLongestCarriedWait : std::min(kYoungWait, (time - swept_at_) / 10);
@@ -221,6 +229,7 @@ class WaitSource final : public source::Source, source::RateControl {
   void close(Nanos time) {
     phase_ = Phase::closing;
     limits_.end = time;
+    hook_->end_at(time);
     limits_.cuts.push_back(time);
     sweeper_.add({time, 0, time + kLongestSweep});
   }
@@ -230,6 +239,7 @@ class WaitSource final : public source::Source, source::RateControl {
     if (phase_ == Phase::off || std::cmp_less(ended.wait.until, started_) ||
         !settings_.scope.has_cpu(sample.cpu))
       return;
+    sweeper_.note_running(sample.tid);
     if (lineage_ != nullptr && !lineage_->may_include(sample.pid)) strangers_.front().push_back(sample.tid);
     const SampledStack* stack = sample.stack.get();
     Wait reason = reason_of(ended, kernel);

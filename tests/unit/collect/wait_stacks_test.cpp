@@ -2,11 +2,11 @@
 // What the kernel's stack and /proc tell of a wait.
 #include <fstream>
 
-#include "catch.h"
 #include "code/unwind/machine.h"
 #include "collect/waits/thread_reader.h"
 #include "collect/waits/wait_sample.h"
-#include "temp_dir.h"
+#include "unit/catch.h"
+#include "unit/temp_dir.h"
 
 namespace pmc::waits {
 namespace {

@@ -2,12 +2,12 @@
 // The sampling of waits, on made-up schedules whose true times are known.
 #include <random>
 
-#include "catch.h"
 #include "collect/waits/hook_budget.h"
 #include "collect/waits/run_delays.h"
 #include "collect/waits/switch_replay.h"
 #include "collect/waits/throttling.h"
 #include "collect/waits/wait_counter.h"
+#include "unit/catch.h"
 
 namespace pmc::waits {
 namespace {
@@ -137,6 +137,30 @@ TEST_CASE("a thread that was asleep at the start has waited since then, and an e
   schedule.step(Step::exit, 5, kBegin + 2 * kSecond);
   schedule.step(Step::block, 5, kBegin + 3 * kSecond);
   CHECK_FALSE(find_waiter(schedule.replay.table(), 5));
+}
+
+TEST_CASE("a thread that takes its process's ID in an exec goes on counting, and leaves no slot", "[waits]") {
+  Schedule schedule;
+  const auto step = [&](Step kind, std::uint32_t tid, Nanos time) {
+    SchedulerStep one{kBegin + time, kind, 5, tid};
+    schedule.replay.take(one, schedule.waits);
+  };
+  step(Step::fork, 6, 1);
+  step(Step::exit, 5, 2);
+  step(Step::block, 5, 3);
+  step(Step::arrive, 6, 4);
+  step(Step::block, 5, kSecond);
+  step(Step::arrive, 5, 3 * kSecond);
+  CHECK(schedule.weight_of(0) == 2.0 * kSecond);
+  CHECK_FALSE(find_waiter(schedule.replay.table(), 6));
+}
+
+TEST_CASE("waits after the end are not carried into the time that counts", "[waits]") {
+  Schedule schedule;
+  schedule.replay.end_at(schedule.now);
+  schedule.wait(5, 10 * kMillisecond, 0);
+  REQUIRE(schedule.waits.size() == 1);
+  CHECK_FALSE(schedule.waits[0].is_carried);
 }
 
 TEST_CASE("a full table loses waits, and invents none", "[waits]") {
