@@ -76,7 +76,7 @@ static __always_inline struct pmcs_waiter *pmcs_waiter_find(struct pmcs_waiters 
 		if (!waiter || waiter->tid == tid)
 			return waiter;
 	}
-	return NULL;
+	return NULL; /* NOLINT(modernize-use-nullptr) */
 }
 
 static __always_inline void pmcs_waiter_reset(struct pmcs_waiter *waiter,
@@ -107,7 +107,7 @@ static __always_inline struct pmcs_waiter *pmcs_waiter_add(struct pmcs_waiters *
 		}
 	}
 	pace->untracked++;
-	return NULL;
+	return NULL; /* NOLINT(modernize-use-nullptr) */
 }
 
 static __always_inline void pmcs_waiter_drop(struct pmcs_waiter *waiter)

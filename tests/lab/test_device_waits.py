@@ -143,7 +143,9 @@ def test_time_on_a_run_queue_agrees_with_schedstat(exact):
         queued = thread.queued if thread.queued >= 0 else thread.waiting
         assert ready_weight(of(thread, stacks)) == bounds.total(queued, MS, allowance=CLOCKS_DIFFER)
         ran = [stack.wait.ran for stack in of(thread, stacks)]
-        assert ran == sorted(ran) and 0.8 * thread.running < ran[-1] < 1.02 * thread.running
+        # The thread has run before it begins to measure.
+        assert ran == sorted(ran) and ran[-1] > 0.8 * thread.running
+        assert ran[-1] - ran[0] < 1.02 * thread.running
     assert ready_weight(of(sleeper, stacks)) < 0.02 * sleeper.waiting
 
 

@@ -120,6 +120,8 @@ void open_module(const Options& options, const events::Needs& needs, Choice& cho
         return;
       } catch (const UsageError&) {
         throw;
+      } catch (const source::DeviceError&) {
+        throw;
       } catch (const Error& error) {
         obstacle = error.what();
         if (!first_failure) first_failure = obstacle;

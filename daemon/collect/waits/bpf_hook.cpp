@@ -87,7 +87,7 @@ class BpfHook final : public Hook {
         cpus_(object_->fd("cpus"), cpu_limit_ * sizeof(pmc_bpf_wait_cpu), 0),
         rules_(object_->fd("rules"), sizeof(pmc_bpf_wait_rules), 0),
         rings_(settings, PERF_COUNT_SW_BPF_OUTPUT, PERF_SAMPLE_RAW),
- has_cgroup_(!settings.scope.cgroup.empty()) {
+        has_cgroup_(!settings.scope.cgroup.empty()) {
     if (!waiters_ || !cpus_ || !rules_) throw Error("its table cannot be mapped", "check ulimit -v");
     shared().slot_mask = slots_ - 1;
     hotplug_.follow_machine();
