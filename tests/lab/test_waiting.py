@@ -108,7 +108,7 @@ def test_the_daemons_hook_rests_under_the_cap_and_lets_go_under_load(lab, kernel
     guest.run(f"""
         waits ping-pong 1000000000 & load=$!
         pmcd --dir /tmp/p --start --source {source} -e off-cpu --window 1s
-        sleep 14; pmcctl exit --dir /tmp/p; sleep 1
+        sleep 14; pmcctl shutdown --dir /tmp/p; sleep 1
         {"rmmod pmcsample" if source == "kmod" else ""}
         kill $load""")
     (event,) = report(guest, f"--pid {hung}")["events"]
