@@ -46,8 +46,8 @@ class Planner {
     if (spec.precise && request_->purpose != Purpose::sample) {
       found.lacking = "precise events are for record, top and pmcd";
     }
-    if (found.event.of_waits && request_->purpose != Purpose::sample) {
-      found.lacking = "waiting is for record, top and pmcd";
+    if (found.event.of_waits && request_->purpose == Purpose::trace) {
+      found.lacking = "a trace has only what happens on a CPU";
     }
     if (found.lacking.empty() && samples_next_event() && lacks_interrupt(found.event)) {
       found.lacking = "this machine's counters raise no overflow interrupt, so only pmcctl stat can use them";

@@ -102,6 +102,7 @@ os::Ending count_and_print(const StatOptions& options, os::Child* child, markers
   events::Plan plan = events::plan(options.request, {});
   counting::Counters counters(plan.events, scope);
   for (const std::string& line : events::describe_missing(plan.missing)) cli::tell(line);
+  std::ranges::move(counters.notes(), std::back_inserter(plan.notes));
   for (const std::string& note : plan.notes) cli::tell(note);
 
   counting::Session session(counters, scope, options.schedule, child, receiver);

@@ -245,7 +245,8 @@ def test_hybrid_cores_use_their_own_encodings(lab, kernel, backend):
 def test_nmi_is_cheaper_than_perfs(lab):
     """The lab counts instructions, so this holds on a noisy machine too."""
     guest = guests.boot(lab, exact=True)
-    work = "device-work shares 300"
+    # NMIs cost more while the throttle checks for progress. In a short run, that can be half of them.
+    work = "device-work shares 2000"
     guest.run(f"nmi-cost; perf record -q -a -e cycles:u -c 100000 -o /tmp/perf.data {work}")
     perf = guest.run("nmi-cost").json()
     device = Device(guest)

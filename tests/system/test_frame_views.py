@@ -20,8 +20,8 @@ def squeeze(data):
 def add():
     sum(number * number for number in range(100000))
 data = os.urandom(200000)
-end = time.monotonic() + 1.2
-while time.monotonic() < end:
+end = time.process_time() + 1.2
+while time.process_time() < end:
     squeeze(data)
     add()
 """

@@ -137,8 +137,12 @@ def test_waits_of_a_microsecond_add_up(store, hook):
     for side in ("ping", "pong"):
         assert reasons_in(store, "--tid", measured[side]["tid"]).total() == pytest.approx(
             measured[side]["off"], rel=PROMISED)
-    assert reasons_in(store, "--under", "pong").total() == pytest.approx(measured["pong"]["off"],
-                                                                         rel=PROMISED)
+    stacks = stacks_in(store, "--tid", measured["pong"]["tid"])
+    under_pong = sum(total for frames, total in stacks if "pong" in frames)
+    # Without BPF few of so many switches have a stack, and a rare kind of wait may find none.
+    stackless = 0 if hook == "bpf" else sum(total for frames, total in stacks if frames[-1] == "schedule")
+    assert under_pong + stackless == pytest.approx(measured["pong"]["off"], rel=PROMISED)
+    assert under_pong > 0
 
 
 def test_a_preempted_thread_is_charged_to_its_own_code(store):
@@ -186,6 +190,19 @@ def test_a_sleeper_that_is_killed_waits_no_more(store, spawn, hook):
     recorder.wait()
     rates = rates_in_windows(store, "--pid", hung.pid)
     assert rates[0] > 0 and rates[-2:] == [0, 0]
+
+
+@pytest.mark.parametrize("hook", ["bpf", "schedstat"])
+def test_stat_adds_waits_up(spawn, tmp_path, hook):
+    stat = [*HOOKS[hook], PMCCTL, "stat", "-e", "wall", "--format", "json", "-o", tmp_path / "counts"]
+    measured = measured_in(run(*stat, "--", WAITS, "short_sleeps", "compute").stdout)["main"]
+    totals = {event["name"]: event["total"]
+              for event in json.loads((tmp_path / "counts").read_text())["events"]}
+    assert totals["off-cpu"] == pytest.approx(measured["off"], rel=PROMISED)
+    assert totals["off-cpu"] + totals["cpu-clock"] == pytest.approx(measured["wall"], rel=PROMISED)
+    run(*stat, "-p", start_hung(spawn, 3, *WITHOUT_BPF).pid, "--duration", "300ms")
+    _, waits = json.loads((tmp_path / "counts").read_text())["events"]
+    assert waits["per_second"] == pytest.approx(4e9, rel=0.02)
 
 
 def test_the_reason_needs_no_stacks(store):
@@ -304,7 +321,7 @@ def test_under_the_cap_the_hook_rests_and_rates_stay_right(store, spawn, start_d
     assert max(rates_in_windows(store, "--pid", hung.pid)) < 2 * 3
 
 
-@pytest.mark.parametrize("words, cause", [(["stat", "-e", "off-cpu"], "waiting is for record, top and pmcd"),
+@pytest.mark.parametrize("words, cause", [(["trace", "-e", "off-cpu"], "only what happens on a CPU"),
                                           (["record", "-e", "off-cpu:u"], "runs in neither mode")])
 def test_what_cannot_be_done_is_refused(tmp_path, words, cause):
     assert_one_line(pmcctl(*words, "--", "true", status=1, cwd=tmp_path), cause)

@@ -34,6 +34,8 @@ struct Settings {
   /// The share of the machine that profiling may take. With one, RateControl::slow_down() may be called.
   std::optional<double> cap;
   bool idle_wanted = true;  ///< If not, a source need not sample idle CPUs.
+  bool exact_cuts =
+      false;  ///< Every wait is counted up to each cut, however young it is and whatever that costs.
 };
 
 /// Constructing one claims the counters and begins to collect side-band records; destroying it

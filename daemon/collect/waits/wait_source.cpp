@@ -144,6 +144,7 @@ class WaitSource final : public source::Source, source::RateControl {
     if (now.lost > before.lost) sweeper_.doubt(time);
     if (phase_ == Phase::off || time >= limits_.end) return;
     limits_.cuts.insert(std::ranges::upper_bound(limits_.cuts, time), time);
+    if (settings_.exact_cuts) return sweeper_.add({time, 0, time + kLongestLastSweep});
     const Nanos apart = kLeastBetweenSweeps + static_cast<Nanos>(sweeper_.size()) * kRestForSweptThread;
     if (phase_ != Phase::on || time - swept_at_ < std::min(apart, kMostBetweenSweeps)) return;
     // Those that are younger may yet be carried to another stack.

@@ -88,6 +88,9 @@ Reading read_counter(const std::vector<os::Fd>& counter) {
 Counters::Counters(const std::vector<Event>& events, const source::Scope& scope)
     : kinds_(events), scope_(scope), events_(events.size()) {
   os::allow_many_files();
+  // First, since it takes a while.
+  if (const auto found = std::ranges::find_if(events, &Event::of_waits); found != events.end())
+    waits_ = std::make_unique<WaitTotal>(*found, scope);
   // Listed once: a thread that starts later inherits, and must not be counted twice.
   std::vector<std::uint32_t> threads;
   for (const std::uint32_t pid : scope.pids) {
@@ -98,6 +101,7 @@ Counters::Counters(const std::vector<Event>& events, const source::Scope& scope)
   if (!scope.cgroup.empty()) cgroup_ = source::open_perf_cgroup(scope.cgroup);
 
   for (std::size_t i = 0; i < events.size(); ++i) {
+    if (events[i].of_waits) continue;
     for (const std::uint32_t tid : threads)
       events_[i].push_back(open_on_thread(events[i], tid, scope.before_exec));
     for (const unsigned cpu : cpus) {
@@ -121,6 +125,7 @@ bool Counters::rejoin(std::uint32_t pid) {
   try {
     for (const std::uint32_t tid : os::threads_of(pid)) {
       for (std::size_t i = 0; i < kinds_.size(); ++i) {
+        if (kinds_[i].of_waits) continue;
         Counter counter = open_on_thread(kinds_[i], tid, false);
         if (counter.empty()) break;
         events_[i].push_back(std::move(counter));
@@ -143,6 +148,7 @@ Readings Counters::read() {
     hidden_ = std::max(hidden_, used - followed);
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
     Reading& reading = readings.events[i];
+    if (kinds_[i].of_waits) continue;
     if (kinds_[i].unit == Unit::nanoseconds) {
       reading += {static_cast<std::uint64_t>(hidden_), hidden_, hidden_};
     } else {
@@ -158,6 +164,9 @@ Readings Counters::read_counters() const {
     Reading& sum = readings.events.emplace_back();
     for (const Counter& counter : counters) sum += read_counter(counter);
   }
+  // Last, since it takes a while.
+  if (waits_)
+    readings.events[std::ranges::find_if(kinds_, &Event::of_waits) - kinds_.begin()].count = waits_->read();
   return readings;
 }
 

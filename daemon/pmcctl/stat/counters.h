@@ -8,6 +8,7 @@
 #include "base/os/fd.h"
 #include "collect/source/scope.h"
 #include "pmcctl/stat/reading.h"
+#include "pmcctl/stat/wait_total.h"
 
 namespace pmc::counting {
 
@@ -20,6 +21,10 @@ class Counters {
   [[nodiscard]] Readings read();
   /// The same without that time, which is known only roughly while the command runs.
   [[nodiscard]] Readings read_counters() const;
+
+  [[nodiscard]] std::vector<std::string> notes() const {
+    return waits_ ? waits_->notes() : std::vector<std::string>();
+  }
 
   /// Counts on a CPU that has come online. Throws Error.
   void add_cpu(unsigned cpu);
@@ -34,6 +39,7 @@ class Counters {
   source::Scope scope_;
   os::Fd cgroup_;
   std::vector<std::vector<Counter>> events_;
+  std::unique_ptr<WaitTotal> waits_;
   Nanos hidden_ = 0;
   Nanos made_ = 0;
 };

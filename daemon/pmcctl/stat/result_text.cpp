@@ -14,6 +14,7 @@ namespace pmc::counting {
 namespace {
 
 std::string rate_text(const Event& event, double per_second) {
+  if (event.of_waits) return fmt::format("{:.2f} threads", per_second / kSecond);
   if (event.unit == Unit::nanoseconds) return fmt::format("{:.2f} CPUs", per_second / kSecond);
   return present::format_amount(per_second, event.unit) + "/s";
 }

@@ -21,12 +21,12 @@ static long clock_ns(clockid_t clock) {
 
 // Nanoseconds on a run queue.
 static long queued_ns(void) {
-  long queued = -1;
+  char line[100];
   FILE* file = fopen("/proc/thread-self/schedstat", "r");
   if (!file) return -1;
-  if (fscanf(file, "%*d %ld", &queued) != 1) abort();
+  if (!fgets(line, sizeof line, file)) abort();
   fclose(file);
-  return queued;
+  return strtol(strchr(line, ' '), NULL, 10);
 }
 
 static void* measure(void* work) {
