@@ -32,22 +32,35 @@ void CarriedWaits::carry(const EndedWait& ended) {
 }
 
 void CarriedWaits::settle(const EndedWait& ended, std::vector<EndedWait>& waits) {
+  constexpr std::size_t kMostLatest = 256;
+  if (latest_.size() < kMostLatest || latest_.contains(kind_of(ended))) latest_[kind_of(ended)] = ended;
   const auto sum = sums_.extract(kind_of(ended));
   if (!sum) return;
   waits.push_back(as_one_wait(sum.mapped(), ended, static_cast<Nanos>(ended.wait.until)));
 }
 
+EndedWait CarriedWaits::give_up(const Kind& kind, const Sum& sum, Nanos now) {
+  const auto latest = latest_.find(kind);
+  EndedWait like = sum.last;
+  if (latest != latest_.end()) like.sample = latest->second.sample;
+  return as_one_wait(sum, std::move(like), now);
+}
+
 void CarriedWaits::give_up_thread(std::uint32_t tid, Nanos now, std::vector<EndedWait>& waits) {
   for (auto at = sums_.lower_bound({tid, false, 0}); at != sums_.end() && std::get<0>(at->first) == tid;
        at = sums_.erase(at))
-    waits.push_back(as_one_wait(at->second, at->second.last, now));
+    waits.push_back(give_up(at->first, at->second, now));
+  latest_.erase(latest_.lower_bound({tid, false, 0}), latest_.lower_bound({tid + 1, false, 0}));
 }
 
 void CarriedWaits::give_up_older(Nanos limit, Nanos now, std::vector<EndedWait>& waits) {
   std::erase_if(sums_, [&](const auto& entry) {
     const Sum& sum = entry.second;
-    if (sum.began < limit) waits.push_back(as_one_wait(sum, sum.last, now));
+    if (sum.began < limit) waits.push_back(give_up(entry.first, sum, now));
     return sum.began < limit;
+  });
+  std::erase_if(latest_, [&](const auto& entry) {
+    return std::cmp_less(entry.second.wait.until, limit) && !sums_.contains(entry.first);
   });
 }
 

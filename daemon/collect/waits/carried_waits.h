@@ -20,7 +20,7 @@ class CarriedWaits {
   void carry(const EndedWait& ended);
   /// A wait that has one, sampled or not. Appends what was carried to it, if anything.
   void settle(const EndedWait& ended, std::vector<EndedWait>& waits);
-  // These two append what is given up, without a stack, as of `now`.
+  // These two append what can wait no longer, as of `now`. It goes to an earlier stack, if one is at hand.
   void give_up_thread(std::uint32_t tid, Nanos now, std::vector<EndedWait>& waits);
   void give_up_older(Nanos limit, Nanos now, std::vector<EndedWait>& waits);
 
@@ -36,7 +36,10 @@ class CarriedWaits {
   static Kind kind_of(const EndedWait& ended);
   static EndedWait as_one_wait(const Sum& sum, EndedWait like, Nanos now);
 
+  EndedWait give_up(const Kind& kind, const Sum& sum, Nanos now);
+
   std::map<Kind, Sum> sums_;
+  std::map<Kind, EndedWait> latest_;  ///< Recent waits that had a stack.
 };
 
 }  // namespace pmc::waits

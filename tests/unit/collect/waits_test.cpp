@@ -127,6 +127,16 @@ TEST_CASE("waits without a stack go to others like them, and none is lost", "[wa
   CHECK(ready == Approx(20'000.0 * kMillisecond).epsilon(0.001));
 }
 
+TEST_CASE("a thread's last waits without a stack go to the one before them", "[waits]") {
+  Schedule schedule;
+  schedule.wait(5, 3 * kMillisecond, 1);
+  schedule.wait(5, 3 * kMillisecond, 0);
+  schedule.wait(5, 40 * kMillisecond, 0);
+  schedule.step(Step::exit, 5, schedule.now);
+  CHECK(schedule.weight_of(1) == 6.0 * kMillisecond);
+  CHECK(schedule.weight_of(0) == 40.0 * kMillisecond);
+}
+
 TEST_CASE("a thread that was asleep at the start has waited since then, and an ended one waits no more",
           "[waits]") {
   Schedule schedule;
