@@ -83,9 +83,10 @@ def test_shares_and_totals_agree_with_perf(lab, kernel, pmu):
     guest.install("shares")
     counted = guest.run("perf stat -x, -e cycles:u,instructions:u shares 20").stderr
     expected = [int(line.split(",")[0]) for line in counted.splitlines()]
+    # With stacks, so short a period may be throttled, and the totals then rest on fewer samples.
     guest.run("""
         insmod pmcsample.ko
-        pmcd --events cycles:u,instructions:u --period 40000 --backend msr
+        pmcd --stacks none --events cycles:u,instructions:u --period 40000 --backend msr
         pmcctl start; shares 20; pmcctl stop""")
     by_mode = events_of(guest, "--process shares --by mode").values()
     user = [row["total"] for event in by_mode for row in event["rows"] if row["mode"] == "user"]

@@ -29,6 +29,7 @@ void SpanTracker::add(const Throttle& throttle) {
 
 void SpanTracker::add(const Starvation& starvation) {
   select(starvation.time, selected_);
+  is_starved_ = true;
   Nanos& active = spans_.at(starvation.event).active;
   active -= static_cast<Nanos>(static_cast<double>(active) * std::clamp(starvation.share, 0.0, 1.0));
 }
@@ -36,6 +37,9 @@ void SpanTracker::add(const Starvation& starvation) {
 std::vector<EventSpan> SpanTracker::take(Nanos time) {
   select(time, selected_);
   std::vector<EventSpan> taken = spans_;
+  // A Starvation is dated a nanosecond before its window ends, and so cannot take that one away.
+  for (EventSpan& span : taken) span.active = span.active == 1 && is_starved_ ? 0 : span.active;
+  is_starved_ = false;
   for (EventSpan& span : spans_) span = {span.kind};
   return taken;
 }

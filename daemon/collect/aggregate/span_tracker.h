@@ -30,6 +30,7 @@ class SpanTracker {
   std::vector<std::uint32_t> groups_;
   std::vector<EventSpan> spans_;
   std::uint32_t selected_ = 0;
+  bool is_starved_ = false;  ///< Some event was, in the open window.
   Nanos since_;
 };
 

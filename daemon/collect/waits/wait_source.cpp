@@ -281,7 +281,9 @@ class WaitSource final : public source::Source, source::RateControl {
       counter_.add_lasting(std::move(lasting), reason, limits_, records);
     });
     if (is_stopped_) return drain_last(*kernel, records);
-    std::erase_if(limits_.cuts, [&](Nanos cut) { return cut < settled; });
+    // The closing sweep may be the first to count a window that ended just before it.
+    if (phase_ != Phase::closing || has_closed)
+      std::erase_if(limits_.cuts, [&](Nanos cut) { return cut < settled; });
     if (has_closed) {
       hook_->turn_off();
       phase_ = Phase::off;
