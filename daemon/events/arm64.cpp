@@ -91,6 +91,9 @@ class Arm64Processor : public Processor {
   [[nodiscard]] const std::vector<Core>& cores() const override { return cores_; }
   [[nodiscard]] bool module_tells_cores_apart() const override { return false; }
   [[nodiscard]] bool may_be_precise() const override { return false; }
+  [[nodiscard]] std::string_view topdown_family(const Core& core) const override {
+    return machine_.clusters.at(core.type).topdown_family;
+  }
 
   [[nodiscard]] Recipe portable(const Core& core, std::string_view name) const override {
     const Cluster& cluster = machine_.clusters.at(core.type);

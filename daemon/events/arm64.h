@@ -19,6 +19,7 @@ struct Cluster {
   std::string design;              ///< "Neoverse-N1".
   std::set<std::uint16_t> listed;  ///< The common events that they say they count.
   Traits traits = 0;
+  std::string_view topdown_family;
 };
 
 struct Description {

@@ -19,6 +19,7 @@ struct Design {
   std::uint32_t identity = 0;  ///< MIDR_EL1's implementer, then its part number.
   std::string_view name;
   Traits traits = 0;
+  std::string_view topdown_family = {};
 };
 
 std::span<const Design> designs();

@@ -20,7 +20,7 @@ std::vector<unsigned> read_cpus(const std::string& path) {
   return os::parse_cpu_list(os::read_line(path)).value_or(std::vector<unsigned>{});
 }
 
-/// Sets the cluster's design and traits, by the first of its CPUs that is online.
+/// Sets the cluster's design, traits and family, by the first of its CPUs that is online.
 void identify(const std::string& sysfs, Cluster& cluster) {
   cluster.design = "arm64";
   for (const unsigned cpu : cluster.core.cpus) {
@@ -35,6 +35,9 @@ void identify(const std::string& sysfs, Cluster& cluster) {
     } else {
       cluster.design = known->name;
       cluster.traits = known->traits;
+      const bool before_r0p3 = (midr >> 20U & 0xfU) == 0 && (midr & 0xfU) < 3;
+      cluster.topdown_family =
+          known->topdown_family == "neoverse-n2" && before_r0p3 ? "neoverse-n2-early" : known->topdown_family;
     }
     return;
   }

@@ -29,6 +29,8 @@ std::optional<double> Expression::evaluate(const RateOf& rate_of, const Expressi
   if (operator_ == Operator::subtract) return *left - *right;
   if (operator_ == Operator::multiply) return *left * *right;
   if (operator_ == Operator::max) return std::max(*left, *right);
+  if (operator_ == Operator::min) return std::min(*left, *right);
+  if (operator_ == Operator::fraction) return *right > 0 ? std::min(*left / *right, 1.0) : *left > 0 ? 1 : 0;
   if (*right != 0) return *left / *right;
   zero_divisor = &operands_[1];
   return std::nullopt;

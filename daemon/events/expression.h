@@ -21,6 +21,11 @@ class Expression {
   friend Expression operator*(const Expression& a, const Expression& b) { return {Operator::multiply, a, b}; }
   friend Expression operator/(const Expression& a, const Expression& b) { return {Operator::divide, a, b}; }
   friend Expression max(const Expression& a, const Expression& b) { return {Operator::max, a, b}; }
+  friend Expression min(const Expression& a, const Expression& b) { return {Operator::min, a, b}; }
+  /// A quotient that cannot be above 1, and is 0 where there is no whole.
+  friend Expression fraction(const Expression& part, const Expression& whole) {
+    return {Operator::fraction, part, whole};
+  }
 
   /// The portable names of its events, each once, from left to right.
   [[nodiscard]] const std::vector<std::string_view>& events() const { return events_; }
@@ -29,7 +34,7 @@ class Expression {
   std::optional<double> evaluate(const RateOf& rate_of, const Expression*& zero_divisor) const;
 
  private:
-  enum class Operator { constant, rate, add, subtract, multiply, divide, max };
+  enum class Operator { constant, rate, add, subtract, multiply, divide, max, min, fraction };
 
   Expression(Operator op, const Expression& left, const Expression& right);
 

@@ -10,6 +10,7 @@
 #include "base/model/error.h"
 #include "base/os/perf_records.h"
 #include "events/metrics.h"
+#include "events/topdown/event_names.h"
 
 namespace pmc::events {
 namespace {
@@ -30,6 +31,8 @@ class Grouper {
       if (!fits(resident | alone)) return std::nullopt;
       clusters.push_back(alone);
     }
+    for (const topdown::Role role : {topdown::Role::memory, topdown::Role::level1})
+      gather(terms(role), resident, clusters);
     const std::vector<EventSet> loose = first_fit(clusters, resident);
     for (const bool first_pick : {true, false}) {
       for (const Metric& metric : metric_table()) {
@@ -53,6 +56,15 @@ class Grouper {
     return found;
   }
 
+  [[nodiscard]] EventSet terms(topdown::Role role) const {
+    EventSet found = 0;
+    for (std::size_t i = 0; i < events_->size(); ++i) {
+      const topdown::Term* term = topdown::term_of((*events_)[i].name);
+      if (term != nullptr && term->role == role) found |= EventSet{1} << i;
+    }
+    return found;
+  }
+
   bool fits(EventSet set) {
     const auto [entry, fresh] = known_.try_emplace(set);
     if (!fresh) return entry->second;
@@ -62,6 +74,15 @@ class Grouper {
   }
 
  private:
+  /// Puts those events into as few clusters as they fit in, at the front.
+  void gather(EventSet wanted, EventSet resident, std::vector<EventSet>& clusters) {
+    const auto rest =
+        std::ranges::stable_partition(clusters, [&](EventSet one) { return (one & wanted) != 0; });
+    std::vector<EventSet> gathered = first_fit({clusters.begin(), rest.begin()}, resident);
+    gathered.insert(gathered.end(), rest.begin(), rest.end());
+    clusters = std::move(gathered);
+  }
+
   /// Puts a metric's events into one cluster, if all of them are measured and they fit together.
   void join(const std::vector<std::string_view>& names, EventSet resident, std::vector<EventSet>& clusters) {
     EventSet wanted = 0;
@@ -125,10 +146,20 @@ std::uint32_t assign_groups(std::vector<Event>& events, Probe& probe) {
   EventSet resident = 0;
   std::optional<std::vector<EventSet>> groups = grouper.pack(resident);
   if (!groups) throw Error("another program took the counters meanwhile", "try again");
+  // Top-down's events are set against the cycles of their own turns, whatever that costs.
+  const EventSet level1 = grouper.terms(topdown::Role::level1);
+  if (auto packed = level1 != 0 ? grouper.pack(grouper.named("cycles")) : std::nullopt) {
+    resident = grouper.named("cycles");
+    groups = std::move(packed);
+  }
+  const auto with_level1 = [&](const std::vector<EventSet>& sets) {
+    return std::ranges::count_if(sets, [&](EventSet set) { return (set & level1) != 0; });
+  };
   for (const std::string_view name : {"instructions", "cycles", "ref-cycles"}) {
     const EventSet more = resident | grouper.named(name);
     const auto packed = more == resident ? std::nullopt : grouper.pack(more);
-    if (packed && !packed->empty() && packed->size() <= groups->size()) {
+    if (packed && !packed->empty() && packed->size() <= groups->size() &&
+        with_level1(*packed) <= with_level1(*groups)) {
       resident = more;
       groups = packed;
     }

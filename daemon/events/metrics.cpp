@@ -4,8 +4,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+
+#include "events/topdown/event_names.h"
+#include "events/topdown/split.h"
 
 namespace pmc::events {
 namespace {
@@ -22,24 +24,6 @@ Expression per_thousand_instructions(std::string_view event) {
   return 1000 * (rate(event) / rate("instructions"));
 }
 
-struct ModeName {
-  std::string_view suffix;
-  std::string_view label;
-};
-constexpr auto kModeNames = std::to_array<ModeName>({{"", ""}, {":u", " (user)"}, {":k", " (kernel)"}});
-
-const Rate* find_rate(std::span<const Rate> rates, std::string_view name, std::string_view suffix) {
-  const auto found = std::find_if(rates.begin(), rates.end(), [&](const Rate& rate) {
-    std::string_view event = rate.event;
-    if (!event.starts_with(name)) return false;
-    event.remove_prefix(name.size());
-    // A precise event has the same rate.
-    if (event.starts_with(':') && event.ends_with('p')) event.remove_suffix(event.size() == 2 ? 2 : 1);
-    return event == suffix;
-  });
-  return found == rates.end() ? nullptr : &*found;
-}
-
 /// The events are sampled independently, and the logarithm of a rate is nearly normal. So the interval's ends
 /// lie where all rates have moved together by 1.96 standard errors, each by its part in the metric's
 /// variance.
@@ -50,7 +34,7 @@ void add_interval(const Expression& expression, const RateOf& rate_of, MetricVal
     const Expression* divisor = nullptr;
     const auto rate = [&](std::string_view event) {
       const double part = parts[std::ranges::find(events, event) - events.begin()];
-      return rate_of(event)->per_second * std::exp(sign * part * kNormal95 * rate_of(event)->error);
+      return rate_of(event)->per_second * std::exp(sign * part * kNormal95 * rate_of(event)->error());
     };
     return expression.evaluate(rate, divisor).value_or(metric.value);
   };
@@ -99,6 +83,30 @@ void derive_metric(const Metric& metric, const ModeName& mode, std::span<const R
 
 }  // namespace
 
+std::vector<Rate> over_all_turns(std::span<const Rate> rates) {
+  std::vector<Rate> aligned;
+  for (const Rate& rate : rates) {
+    if (topdown::is_auxiliary(rate.event)) continue;
+    Rate& own = aligned.emplace_back(rate);
+    const topdown::NameAndMode parts = topdown::without_mode(rate.event);
+    const Rate* cycles = find_rate(rates, "cycles", parts.mode);
+    if (cycles == nullptr || rate.samples == 0) continue;
+    double in_turns = 0;
+    double variance = 0;
+    for (const Rate& clock : rates) {
+      if (!topdown::is_clock_of(clock.event, parts.name) ||
+          topdown::without_mode(clock.event).mode != parts.mode)
+        continue;
+      in_turns += clock.per_second * clock.seconds / rate.seconds;
+      variance += std::pow(clock.deviation * clock.seconds / rate.seconds, 2);
+    }
+    if (in_turns <= 0) continue;
+    own.per_second *= cycles->per_second / in_turns;
+    own.deviation = own.per_second * std::hypot(rate.error(), std::sqrt(variance) / in_turns);
+  }
+  return aligned;
+}
+
 std::span<const Metric> metric_table() {
   // Scripts read these names: add to them, never change one.
   static const std::vector<Metric> table{
@@ -133,16 +141,13 @@ std::span<const Metric> metric_table() {
   return table;
 }
 
-Rate sampled_rate(std::string event, const Amount& amount, double seconds) {
-  const auto total = static_cast<double>(amount.total);
-  return {std::move(event), total / seconds, amount.samples, false,
-          total > 0 ? std::sqrt(amount.squares) / total : 0};
-}
-
 Metrics derive_metrics(std::span<const Rate> rates, std::span<const Metric> table) {
   Metrics result;
+  topdown::add_level1_metrics(rates, result);
+  const bool has_clocks = std::ranges::any_of(rates, is_turn_clock, &Rate::event);
+  const std::vector<Rate> aligned = has_clocks ? over_all_turns(rates) : std::vector<Rate>();
   for (const ModeName& mode : kModeNames) {
-    for (const Metric& metric : table) derive_metric(metric, mode, rates, result);
+    for (const Metric& metric : table) derive_metric(metric, mode, has_clocks ? aligned : rates, result);
   }
   return result;
 }

@@ -9,6 +9,7 @@
 #include "base/model/wait.h"
 #include "base/text/fields.h"
 #include "base/text/suggest.h"
+#include "events/topdown/event_names.h"
 
 namespace pmc::events {
 namespace {
@@ -94,6 +95,9 @@ std::vector<Preset> make_presets() {
       {"stall",
        "why the pipeline waits",
        {"cycles", "instructions", "issued-ops", "frontend-stall", "backend-stall", "barrier-stall"}},
+      {topdown::kPreset,
+       "why code is slow, for pmcctl explain; this CPU's top-down events, and these",
+       {"cycles", "instructions"}},
       {kWallPreset, "all of each thread's time, on a CPU and off it", {"cpu-clock", "off-cpu"}},
       {"software",
        "what the kernel counts",

@@ -11,6 +11,8 @@
 #include "base/os/perf_event.h"
 #include "events/grouping.h"
 #include "events/resolver.h"
+#include "events/topdown/event_names.h"
+#include "events/topdown/request.h"
 
 namespace pmc::events {
 namespace {
@@ -25,11 +27,26 @@ std::string list_in_words(const std::vector<std::string>& names) {
 class Planner {
  public:
   Planner(const Request& request, Driver driver, const Processor& processor, Probe& probe)
-      : request_(&request), driver_(driver), probe_(&probe), resolver_(processor, driver, probe) {}
+      : request_(&request),
+        driver_(driver),
+        processor_(&processor),
+        probe_(&probe),
+        resolver_(processor, driver, probe) {}
 
   Plan run(const std::vector<Spec>& specs) {
     if (resolver_.refusal() != 0) throw Error(os::explain_perf_error(resolver_.refusal(), false));
-    for (const Spec& spec : specs) take(spec, specs);
+    const auto is_topdown = [](const Spec& spec) { return std::holds_alternative<TopdownEvents>(spec.what); };
+    for (const Spec& spec : specs) {
+      if (!is_topdown(spec)) take(spec, specs);
+    }
+    // Last, so that an event that is named too keeps its own rate.
+    for (const Spec& spec : specs) {
+      if (is_topdown(spec)) take_topdown(spec);
+    }
+    if (plan_.events.size() > kMostEvents) {
+      throw UsageError(fmt::format("with those of topdown, there are more than {} events", kMostEvents),
+                       "choose fewer");
+    }
     if (plan_.events.empty() || (request_->strict && !plan_.missing.empty())) throw failure();
     if (request_->branches) add_branches();
     const auto uses_pebs = [](const Event& event) { return event.precision() == Encoding::Precision::pebs; };
@@ -41,7 +58,8 @@ class Planner {
   }
 
  private:
-  void take(const Spec& spec, const std::vector<Spec>& all) {
+  /// With the reasons that only the request gives.
+  Resolution resolve(const Spec& spec) {
     Resolution found = resolver_.resolve(spec);
     if (spec.precise && request_->purpose != Purpose::sample) {
       found.lacking = "precise events are for record, top and pmcd";
@@ -56,6 +74,11 @@ class Planner {
         !fits_beside_planned({&found.event})) {
       found.lacking = "a trace counts all of its events at once, and no counter is left";
     }
+    return found;
+  }
+
+  void take(const Spec& spec, const std::vector<Spec>& all) {
+    Resolution found = resolve(spec);
     if (found.lacking.empty()) {
       if (found.event.name != spec.full_name()) {
         plan_.notes.push_back(fmt::format("only some cores count {}, so it is called {} and yields no metric",
@@ -69,6 +92,54 @@ class Planner {
     if (!optional) plan_.missing.push_back({spec.full_name(), found.lacking});
     if (spec.name == "cycles" && !spec.precise && plan_.events.size() < kMostEvents)
       stand_in_for_cycles(spec, all);
+  }
+
+  /// Returns why it is not taken, or nothing.
+  std::string take_if_offered(const Spec& spec) {
+    Resolution found = resolve(spec);
+    if (found.lacking.empty()) add(std::move(found.event), spec);
+    return found.lacking;
+  }
+
+  /// A hybrid's cores may be left out one type at a time, but not single events of level 1.
+  std::string take_level1(const std::vector<Spec>& terms) {
+    const std::size_t before = plan_.events.size();
+    for (const Spec& term : terms) {
+      const std::string lacking = take_if_offered(term);
+      if (lacking.empty()) continue;
+      plan_.events.resize(before);
+      return fmt::format("{} is missing, since {}", std::get<TermCode>(term.what).meaning, lacking);
+    }
+    return "";
+  }
+
+  void take_topdown(const Spec& asked) {
+    Spec cycles = asked;
+    cycles.name = "cycles";
+    cycles.what = find_portable(cycles.name);
+    if (!has(cycles.full_name())) {
+      plan_.missing.push_back({asked.full_name(), resolve(cycles).lacking});
+      return;
+    }
+    const topdown::Wanted wanted = topdown::wanted_events(asked, *processor_, request_->purpose);
+    const std::size_t before = plan_.events.size();
+    std::string why_not = wanted.level1.empty() ? "this CPU has no events for its issue slots" : "";
+    for (const std::vector<Spec>& terms : wanted.level1) {
+      if (std::string lacking = take_level1(terms); !lacking.empty()) why_not = std::move(lacking);
+    }
+    const bool plain = plan_.events.size() == before;
+    if (!why_not.empty()) {
+      plan_.notes.push_back(fmt::format("top-down analysis {}: {}",
+                                        plain ? "has only plain events" : "leaves out some cores", why_not));
+    }
+    for (const Spec& spec : plain ? wanted.plain : wanted.optional) {
+      const auto* term = std::get_if<TermCode>(&spec.what);
+      const auto family_of = [](const Event& event) { return topdown::family_of(event.name); };
+      if (term == nullptr || std::ranges::count(plan_.events, term->family, family_of) != 0)
+        take_if_offered(spec);
+    }
+    if (const std::string lacking = wanted.loads ? take_if_offered(*wanted.loads) : ""; !lacking.empty())
+      plan_.notes.push_back("explain will not name the loads that are waited for: " + lacking);
   }
 
   [[nodiscard]] bool samples_next_event() const {
@@ -188,6 +259,7 @@ class Planner {
 
   const Request* request_;
   Driver driver_;
+  const Processor* processor_;
   Probe* probe_;
   Resolver resolver_;
   std::optional<bool> drops_overflows_;  ///< Tried at first need.
@@ -213,6 +285,7 @@ Needs needs(const Request& request) {
   for (const Spec& spec : parse_specs(request.events)) {
     result.kernel_driver = result.kernel_driver || spec.precise;
     result.load_latency = result.load_latency || spec.name == kLoadLatencyEvent;
+    result.topdown = result.topdown || std::holds_alternative<TopdownEvents>(spec.what);
     if (spec.kind() == Kind::hardware) {
       result.hardware = true;
     } else if (spec.kind() == Kind::waits) {

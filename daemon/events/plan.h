@@ -75,6 +75,7 @@ struct Needs {
   bool waits = false;          ///< off-cpu was named, which every driver offers.
   bool kernel_driver = false;  ///< Branch records or a precise event: not the `msr` backend.
   bool load_latency = false;   ///< mem-loads was named, which only perf_event_open offers on every CPU.
+  bool topdown = false;        ///< It takes precise loads if the driver has them.
 };
 
 /// Only parses, and throws UsageError as plan() does. The preset `all` counts as hardware alone: it

@@ -58,6 +58,11 @@ class Processor : NonCopyable {
   /// False where the kernel would accept a precise event, and take ordinary samples of it.
   [[nodiscard]] virtual bool may_be_precise() const { return true; }
 
+  /// The name of the cores' top-down family; empty if they have none.
+  [[nodiscard]] virtual std::string_view topdown_family(const Core& /*core*/) const { return ""; }
+  /// The portable event that would sample loads precisely; empty if none would.
+  [[nodiscard]] virtual std::string_view precise_loads() const { return ""; }
+
   /// A portable event, sampled with no skid.
   [[nodiscard]] virtual Recipe precise(const Core& /*core*/, std::string_view /*name*/) const {
     return {.lacking = "precise sampling needs Intel's PEBS or AMD's IBS"};

@@ -13,6 +13,7 @@ namespace pmc::events {
 namespace {
 
 constexpr unsigned kPmuTypeShift = 32;
+constexpr const char* kOtherCoreType = "it belongs to another type of core";
 
 bool is_unsupported(int error) {
   return error == ENOENT || error == ENODEV || error == EOPNOTSUPP || error == EINVAL;
@@ -92,8 +93,12 @@ Recipe Resolver::recipe_for(const Spec& spec, const Core& core) const {
     recipe.encoding.perf_type = PERF_TYPE_HW_CACHE;
     recipe.encoding.perf_config = cache->config | pmu << kPmuTypeShift;
     recipe.meaning = "what the kernel counts under this name of perf's";
+  } else if (const auto* term = std::get_if<TermCode>(&spec.what)) {
+    if (processor_->topdown_family(core) != term->family->name) return {.lacking = kOtherCoreType};
+    recipe = processor_->raw(core, {.config = term->config});
+    recipe.meaning = term->meaning;
   } else if (const auto* model = std::get_if<ModelEvent>(&spec.what)) {
-    if (model->perf_type != core.perf_type) return {.lacking = "it belongs to another type of core"};
+    if (model->perf_type != core.perf_type) return {.lacking = kOtherCoreType};
     recipe = processor_->raw(core, {.config = model->config});
     recipe.meaning = model->description;
     recipe.encoding.perf_config1 = model->config1;
@@ -159,7 +164,7 @@ void Resolver::resolve_hardware(const Spec& spec, Resolution& result) {
     if (recipe.lacking.empty()) {
       result.event.encodings.push_back(recipe.encoding);
       meanings.emplace_back(&core, recipe.meaning);
-    } else if (first_reason.empty() || names_pmu(spec.pmu, core)) {
+    } else if (first_reason.empty() || first_reason == kOtherCoreType || names_pmu(spec.pmu, core)) {
       first_reason = recipe.lacking;
     }
   }

@@ -12,6 +12,7 @@
 #include "base/text/suggest.h"
 #include "events/arm64_names.h"
 #include "events/plan.h"
+#include "events/topdown/event_names.h"
 
 namespace pmc::events {
 namespace {
@@ -138,6 +139,8 @@ void look_up_in_pmu(const std::string& pmu, const std::vector<std::string>& term
   for (const std::string& term : terms) {
     if (term.starts_with("name=")) {
       label = term.substr(term.find('=') + 1);
+      if (topdown::is_auxiliary(label))
+        throw UsageError("names that begin with 'topdown.' belong to that preset", "choose another");
     } else if (take_field(term, code)) {
       fields += (fields.empty() ? "" : ",") + term;
     } else {
@@ -206,6 +209,12 @@ std::vector<Spec> parse_one(const std::string& text) {
   std::vector<Spec> specs;
   for (const std::string& member : spec.preset != nullptr ? spec.preset->events : std::vector{name}) {
     look_up(member, specs.emplace_back(spec));
+  }
+  if (spec.preset != nullptr && spec.preset->name == topdown::kPreset) {
+    if (spec.precise) throw UsageError("top-down events cannot be precise", "leave out :p");
+    spec.name = topdown::kPreset;
+    spec.what = TopdownEvents{};
+    specs.push_back(spec);
   }
   return specs;
 }

@@ -11,6 +11,7 @@
 #include "events/libpfm.h"
 #include "events/names.h"
 #include "events/processor.h"
+#include "events/topdown/family.h"
 
 namespace pmc::events {
 
@@ -19,10 +20,20 @@ struct CacheCode {
   std::uint64_t config = 0;
 };
 
+/// The place of the events that the preset `topdown` picks for the machine.
+struct TopdownEvents {};
+
+/// One of those.
+struct TermCode {
+  const topdown::Family* family = nullptr;
+  std::uint64_t config = 0;
+  std::string_view meaning;
+};
+
 /// One event as it was asked for, whether or not this machine has it.
 struct Spec {
   std::string name;  ///< Without `:u`, `:k` or `:p`.
-  std::variant<const PortableEvent*, RawCode, CacheCode, ModelEvent> what;
+  std::variant<const PortableEvent*, RawCode, CacheCode, ModelEvent, TopdownEvents, TermCode> what;
   std::string pmu;  ///< Such as "cpu_atom", to count on those cores alone.
   bool user = true;
   bool kernel = true;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "events/names.h"
 #include "events/x86_designs.h"
 #include "events/x86_precise.h"
 
@@ -44,6 +45,21 @@ constexpr auto kArchitectural = std::to_array<Architectural>({
     {"branch-misses", PERF_COUNT_HW_BRANCH_MISSES},
 });
 
+struct TopdownFamily {
+  Designs design;
+  std::string_view name;
+};
+constexpr auto kTopdownFamilies = std::to_array<TopdownFamily>({
+    {kSunnyCove, "sunny-cove"},
+    {kGoldenCove, "golden-cove"},
+    {kLionCove, "lion-cove"},
+    {kGracemont, "gracemont"},
+    {kCrestmont, "crestmont"},
+    {kSkymont, "skymont"},
+    {kZen4, "zen4"},
+    {kZen5, "zen5"},
+});
+
 /// Events of the big cores that one counter alone counts rightly.
 struct Confinement {
   Designs designs;
@@ -69,7 +85,8 @@ std::uint32_t intel_counters(Designs design, std::uint64_t code) {
   for (const Confinement& rule : kConfinements) {
     if ((rule.designs & design) != 0 && rule.event_and_mask == (code & 0xffffU)) return rule.counters;
   }
-  constexpr std::array<std::uint64_t, 9> kUnconfined = {0x0e, 0x2e, 0x3c, 0x9c, 0xa2, 0xc0, 0xc4, 0xc5, 0xc7};
+  constexpr auto kUnconfined = std::to_array<std::uint64_t>(
+      {0x0d, 0x0e, 0x2e, 0x3c, 0x9c, 0xa2, 0xa4, 0xa6, 0xad, 0xc0, 0xc2, 0xc4, 0xc5, 0xc7});
   const bool anywhere = std::find(kUnconfined.begin(), kUnconfined.end(), code & 0xffU) != kUnconfined.end();
   return anywhere ? kAnyCounter : kFirstFourCounters;
 }
@@ -146,6 +163,17 @@ class X86Processor : public Processor {
     const Designs design = design_of(machine_, core.type);
     if ((design & kAmd) != 0 || name.starts_with("ibs-")) return ibs_recipe(machine_, name);
     return pebs_recipe(*this, core, design, name);
+  }
+
+  [[nodiscard]] std::string_view topdown_family(const Core& core) const override {
+    const Designs design = design_of(machine_, core.type);
+    if (design == kSkylake) return machine_.smt ? "skylake-smt" : "skylake";
+    const auto* found = std::ranges::find(kTopdownFamilies, design, &TopdownFamily::design);
+    return found == kTopdownFamilies.end() ? "" : found->name;
+  }
+
+  [[nodiscard]] std::string_view precise_loads() const override {
+    return machine_.vendor == Vendor::intel ? kLoadLatencyEvent : "ibs-op";
   }
 
  private:

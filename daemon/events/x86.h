@@ -28,6 +28,7 @@ struct Description {
   unsigned model = 0;
   std::uint32_t absent_architectural = 0;  ///< Leaf 0xA's EBX: a bit for each event that is not there.
   bool hypervisor = false;
+  bool smt = false;  ///< Some cores have two threads online.
   std::string brand;
   std::vector<Core> cores{Core{}};
   std::uint32_t ibs_op_type = 0;  ///< The perf types of AMD's IBS units; 0 without them.

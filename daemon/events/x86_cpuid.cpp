@@ -100,6 +100,7 @@ std::unique_ptr<Processor> this_processor() {
   machine.family = base_family + (base_family == 0xf ? version.eax >> 20U & 0xffU : 0);
   machine.model = (version.eax >> 4U & 0xfU) | (base_family >= 6 ? version.eax >> 12U & 0xf0U : 0);
   machine.hypervisor = version.ecx >> 31U != 0;
+  machine.smt = os::read_line("/sys/devices/system/cpu/smt/active") == "1";
   machine.brand = read_brand();
   machine.ibs_op_type = read_perf_type("ibs_op");
   machine.ibs_fetch_type = read_perf_type("ibs_fetch");

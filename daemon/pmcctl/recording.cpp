@@ -12,6 +12,7 @@
 #include "base/os/process_end.h"
 #include "base/text/quantity.h"
 #include "collect/process/script.h"
+#include "events/topdown/event_names.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -41,7 +42,8 @@ class RecordingSummary {
   [[nodiscard]] std::vector<std::string> lines(const collect::Totals& totals, bool trace) const {
     std::vector<std::string> lines{describe_totals(totals)};
     for (const auto& [name, sums] : events_) {
-      if (sums.unsampled <= kUnsampledWorthTelling * sums.total) continue;
+      if (sums.unsampled <= kUnsampledWorthTelling * sums.total || events::topdown::is_auxiliary(name))
+        continue;
       std::string& line = lines.emplace_back(
           fmt::format("{:.0f}% of {} has no samples", 100 * sums.unsampled / sums.total, name));
       if (!trace) line += ", and is in the row [unsampled]";

@@ -10,6 +10,7 @@ namespace pmc::present {
 ReportWriter text_report, text_tree, csv_report;
 DiffWriter text_diff, json_diff, csv_diff;
 ChangesWriter text_changes, json_changes, csv_changes;
+ExplanationWriter text_explanation, json_explanation;
 AnnotationWriter text_annotation, json_annotation;
 StackWriter folded, pprof, html;
 
@@ -24,6 +25,7 @@ constexpr auto kOutputFormats = std::to_array<OutputFormat>({
          },
      .diff = text_diff,
      .changes = text_changes,
+     .explanation = text_explanation,
      .annotation = text_annotation,
      .shows_warnings = true},
     {.name = "json",
@@ -31,6 +33,7 @@ constexpr auto kOutputFormats = std::to_array<OutputFormat>({
      .report = [](const query::Profile& profile, const OutputStyle&) { return json_report(profile); },
      .diff = json_diff,
      .changes = json_changes,
+     .explanation = json_explanation,
      .annotation = json_annotation},
     {.name = "csv",
      .media_type = "text/csv; charset=utf-8",

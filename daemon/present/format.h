@@ -13,6 +13,7 @@
 #include "query/calls/call_report.h"
 #include "query/changes/changes.h"
 #include "query/compare/comparison.h"
+#include "query/explain/explanation.h"
 #include "query/function_samples.h"
 
 namespace pmc::present {
@@ -52,6 +53,7 @@ struct Export {
 using ReportWriter = std::string(const query::Profile&, const OutputStyle&);
 using DiffWriter = std::string(const query::Comparison&, const OutputStyle&);
 using ChangesWriter = std::string(const query::Changes&, const OutputStyle&);
+using ExplanationWriter = std::string(const query::Explanation&, const OutputStyle&);
 using AnnotationWriter = std::string(const query::FoundFunction&, const Listing&, const OutputStyle&);
 /// Throws Error.
 using StackWriter = Export(query::History&, const ExportOptions&);
@@ -65,6 +67,7 @@ struct OutputFormat {
   ReportWriter* report = nullptr;
   DiffWriter* diff = nullptr;
   ChangesWriter* changes = nullptr;
+  ExplanationWriter* explanation = nullptr;
   AnnotationWriter* annotation = nullptr;
   StackWriter* stacks = nullptr;
 

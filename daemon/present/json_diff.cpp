@@ -63,6 +63,22 @@ Json metric_changes_json(const query::Keys& keys, std::span<const query::RowMetr
   return list;
 }
 
+Json cause_json(const query::Keys& keys, const query::Cause& cause) {
+  Object object = labelled(keys, cause.labels);
+  object.set("base_bound", query::name_of(cause.base_bound))
+      .set("bound", query::name_of(cause.bound))
+      .set("bound_changed", cause.verdict_changed());
+  const auto add = [&](const std::string& key, const std::optional<query::Factor>& factor, const char* risen,
+                       const char* fallen) {
+    const int direction = factor ? factor->direction : 0;
+    object.set(key, direction == 0 ? Json() : Json(direction > 0 ? risen : fallen))
+        .set(key + "_change", factor ? estimate_json(factor->change) : Json());
+  };
+  add("instructions", cause.instructions, "more", "fewer");
+  add("cpi", cause.cpi, "slower", "faster");
+  return object.take();
+}
+
 }  // namespace
 
 std::string json_diff(const query::Comparison& comparison, const OutputStyle& style) {
@@ -82,7 +98,9 @@ std::string json_diff(const query::Comparison& comparison, const OutputStyle& st
                                 return compared_event_json(comparison, event, style);
                               }))
       .set("metrics", metric_changes_json(comparison.keys, rows_with_metrics))
-      .set("overall_metrics", metric_changes_json({}, {&comparison.metrics, 1}));
+      .set("overall_metrics", metric_changes_json({}, {&comparison.metrics, 1}))
+      .set("causes", array_of(std::span(comparison.causes).first(style.shown(comparison.causes.size())),
+                              [&](const query::Cause& cause) { return cause_json(comparison.keys, cause); }));
   return printed(object);
 }
 

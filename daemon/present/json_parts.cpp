@@ -39,6 +39,11 @@ Json texts_json(const std::vector<std::string>& lines) {
   return array_of(lines, [](const std::string& line) { return Json(valid_utf8(line)); });
 }
 
+Json estimate_json(const std::optional<Estimate>& estimate) {
+  if (!estimate) return nullptr;
+  return Object().set("value", estimate->value).set("low", estimate->low).set("high", estimate->high).take();
+}
+
 Json label_json(const query::Label& label) {
   if (const auto* name = std::get_if<std::string>(&label)) return valid_utf8(*name);
   if (const auto* number = std::get_if<std::int64_t>(&label)) return *number;

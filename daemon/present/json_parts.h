@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/model/slots.h"
 #include "base/text/calendar.h"
 #include "base/text/escape.h"
 #include "query/keys.h"
@@ -45,6 +46,8 @@ Json array_of(const Items& items, const Make& make) {
 }
 
 Json texts_json(const std::vector<std::string>& lines);
+/// An object with `value`, `low` and `high`, or null.
+Json estimate_json(const std::optional<Estimate>& estimate);
 Json label_json(const query::Label& label);
 Json key_names(const query::Keys& keys);
 /// An object that has each label under its key's name.

@@ -47,6 +47,7 @@ struct Needs {
   double least_function = 0;
   /// If it is given, only the windows that it picks are read. The overview's gaps then mean nothing.
   std::function<bool(const ScannedWindow&)> picks;
+  bool auxiliary = false;  ///< Top-down's own events are read too, even if the filter does not name them.
 };
 
 struct SelectedRun {

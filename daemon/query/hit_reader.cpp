@@ -59,7 +59,7 @@ HitReader::HitReader(Matcher& matcher, const Range& range, const TimeFilter& tim
       times_(times),
       needs_(needs),
       visitor_(&visitor),
-      overview_(matcher.filter()),
+      overview_(matcher.filter(), needs.auxiliary),
       joins_wall_(asks_for_wall(matcher.filter())) {
   unsigned fields = matcher.fields();
   if (needs.population != Population::samples)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "events/topdown/event_names.h"
 #include "query/waits.h"
 #include "query/wall.h"
 
@@ -52,12 +53,14 @@ std::optional<std::size_t> OverviewBuilder::place_of(const EventKind& stored) {
   std::optional<EventKind> wall;
   if (is_wall_part(stored.name) && asks_for_wall(*filter_)) wall = as_wall(stored);
   const EventKind& kind = wall ? *wall : stored;
-  if (!matches_event(filter_->events, kind.name)) return std::nullopt;
+  const bool auxiliary = filter_->events.empty() && events::topdown::is_auxiliary(kind.name);
+  if ((auxiliary && !with_auxiliary_) || !matches_event(filter_->events, kind.name)) return std::nullopt;
   std::vector<EventOverview>& events = overview_.events;
   auto event = std::ranges::find(events, kind.name, &EventOverview::name);
   if (event == events.end()) {
     if (holds_waits(kind.name)) event_of_waits_ = events.size();
     event = events.insert(event, {{}, kind.name, kind.unit});
+    event->auxiliary = auxiliary;
     active_.emplace_back();
     unnamed_.emplace_back();
   }

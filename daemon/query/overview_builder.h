@@ -15,7 +15,8 @@ namespace pmc::query {
 
 class OverviewBuilder {
  public:
-  explicit OverviewBuilder(const Filter& filter) : filter_(&filter) {}
+  OverviewBuilder(const Filter& filter, bool with_auxiliary)
+      : filter_(&filter), with_auxiliary_(with_auxiliary) {}
 
   /// From now on only the longest gaps are listed: up to twice `most`, and at least that many.
   void limit_gaps(std::size_t most) { most_gaps_ = most; }
@@ -53,6 +54,7 @@ class OverviewBuilder {
   void note_folded_stacks();
 
   const Filter* filter_;
+  bool with_auxiliary_;
   Overview overview_;
   std::vector<std::string> events_met_;
   std::size_t event_of_waits_ = SIZE_MAX;  ///< Wall holds off-cpu, so there is only one.

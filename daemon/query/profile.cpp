@@ -15,9 +15,11 @@
 #include "base/text/calendar.h"
 #include "base/text/quantity.h"
 #include "query/active_time.h"
+#include "query/batch_sums.h"
 #include "query/grouping.h"
 #include "query/inclusive.h"
 #include "query/namesakes.h"
+#include "query/rates.h"
 #include "query/waits.h"
 
 namespace pmc::query {
@@ -68,7 +70,9 @@ class ProfileBuilder : public Visitor {
         grouping_(keys, breakdown.bucket, namesakes_.matter() ? mark_namesakes() : nullptr),
         step_(step),
         totals_(breakdown.totals),
-        has_callers_((fields_of(keys) & (kModuleField | kCodeField)) != 0) {}
+        has_callers_((fields_of(keys) & (kModuleField | kCodeField)) != 0) {
+    if (breakdown.to_explain) batches_.emplace();
+  }
 
   void begin(const ScannedWindow& window) override {
     const WindowSpan& span = window.span;
@@ -84,6 +88,7 @@ class ProfileBuilder : public Visitor {
     }
     longest_window_ = std::max(longest_window_, span.to - span.from);
     grouping_.begin(*window.run, period.step);
+    if (batches_) batches_->next_window();
     // A step in which nothing ran is a row too.
     if ((fields_of(keys_) & ~(kTimeField | kRunField)) == 0) row_of({});
   }
@@ -91,6 +96,7 @@ class ProfileBuilder : public Visitor {
   void hit(const Hit& hit) override {
     const std::uint32_t row = row_of(hit);
     amounts_.add_self(hit, row);
+    if (batches_) batches_->add(hit.event, row, hit.amount.total);
     if (hit.operation != nullptr) outcomes_[{hit.event, row}].add(*hit.operation);
 
     RowState& state = states_[row];
@@ -153,6 +159,7 @@ class ProfileBuilder : public Visitor {
   std::pair<const Period, PeriodTimes>* period_ = nullptr;
   std::vector<RowState> states_;
   InclusiveSums amounts_;
+  std::optional<BatchSums> batches_;
   CallerRows caller_rows_;
   std::map<std::pair<std::size_t, std::size_t>, Outcomes> outcomes_;  ///< By event and row.
   std::vector<std::vector<Label>> labels_;
@@ -162,11 +169,9 @@ class ProfileBuilder : public Visitor {
 
 Metrics metrics_of(const Overview& overview, const std::vector<Figures>& figures) {
   if (overview.population != Population::samples || figures.size() < 2) return {};
-  std::vector<events::Rate> rates;
-  for (std::size_t event = 0; event < figures.size(); ++event) {
-    const auto& [amount, seconds, inclusive] = figures[event];
-    if (seconds > 0) rates.push_back(events::sampled_rate(overview.events[event].name, amount, seconds));
-  }
+  const std::vector<events::Rate> rates = rates_of(overview, [&](std::size_t event) {
+    return RowAmount{figures[event].amount, figures[event].active_seconds};
+  });
   return rates.size() < 2 ? Metrics() : events::derive_metrics(rates);
 }
 
@@ -179,6 +184,7 @@ void ProfileBuilder::join_rows(const std::vector<std::uint32_t>& numbers) {
   }
   states_ = std::move(states);
   amounts_.renumber(numbers);
+  if (batches_) batches_->renumber(numbers);
   for (const auto& [key, part] : std::exchange(outcomes_, {}))
     outcomes_[{key.first, numbers[key.second]}] += part;
 }
@@ -220,12 +226,13 @@ Row ProfileBuilder::make_row(std::size_t row, const Overview& overview) {
     made.figures.push_back(
         {amounts_.self(event, row), state.period->second.seconds[event], amounts_.inclusive(event, row)});
     if (overview.population != Population::samples) made.outcomes.push_back(outcomes(event, row));
+    if (batches_) made.batches.push_back(batches_->of(event, row));
   }
   if (has_key(keys_, "pid") && !has_key(keys_, "process") && state.owner != nullptr) {
     const auto pid = std::ranges::find(keys_, "pid", &Key::name) - keys_.begin();
     if (made.labels[pid] != Label()) made.process = state.owner->process;
   }
-  if (!made.only_calls()) made.metrics = metrics_of(overview, made.figures);
+  if (!made.only_calls() && !batches_) made.metrics = metrics_of(overview, made.figures);
   return made;
 }
 
@@ -247,6 +254,7 @@ void ProfileBuilder::fill(Profile& profile, std::size_t limit) {
   std::vector<std::size_t> indices(states_.size(), SIZE_MAX);
   for (std::size_t event = 0; event < events; ++event) {
     Profile::Ranking& ranking = profile.rankings.emplace_back();
+    if (profile.overview.events[event].auxiliary) continue;
     std::map<WallTime, std::size_t> shown_in_step;
     std::vector<std::size_t> rows = ranked(event);
     if (profile.overview.stalls_first && step_ == 0 && holds_waits(profile.overview.events[event].name))
@@ -305,6 +313,21 @@ class WaitsApart : public Visitor {
   ProfileBuilder& others_;
 };
 
+/// They have yielded their metrics.
+void drop_auxiliary_events(Profile& profile) {
+  std::vector<EventOverview>& events = profile.overview.events;
+  if (std::ranges::none_of(events, &EventOverview::auxiliary)) return;
+  for (auto event = std::ssize(events) - 1; event >= 0; --event) {
+    if (!events[event].auxiliary) continue;
+    events.erase(events.begin() + event);
+    profile.rankings.erase(profile.rankings.begin() + event);
+    for (Row& row : profile.rows) row.figures.erase(row.figures.begin() + event);
+  }
+  profile.overview.notes.emplace_back(
+      "Top-down events are shown only as metrics. pmcctl explain says what they mean, and -e topdown lists "
+      "them.");
+}
+
 bool has_stacks(const Overview& overview, bool of_waits) {
   return std::ranges::any_of(overview.events, [&](const EventOverview& event) {
     return holds_waits(event.name) == of_waits && event.with_stack.samples > 0;
@@ -344,9 +367,13 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
     waits.keys = keys_for_waits(breakdown.by, breakdown.waits_by, history.stalls_first());
   ProfileBuilder waits_builder(waits.keys, breakdown, 0);
   WaitsApart both(waits_builder, builder);
-  profile.overview =
-      history.scan({grain_for(fields), timeline, callers, population, fields | fields_of(waits.keys)},
-                   waits.keys.empty() ? static_cast<Visitor&>(builder) : both);
+  profile.overview = history.scan({.grain = grain_for(fields),
+                                   .each_window = timeline || breakdown.to_explain,
+                                   .callers = callers,
+                                   .population = population,
+                                   .fields = fields | fields_of(waits.keys),
+                                   .auxiliary = population == Population::samples},
+                                  waits.keys.empty() ? static_cast<Visitor&>(builder) : both);
   const bool apart = !waits.keys.empty() && profile.overview.has_waits();
   profile.inclusive = apart ? has_stacks(profile.overview, false) : profile.overview.has_stacks();
   builder.settle_rows();
@@ -359,6 +386,7 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
         has_stacks(waits.overview, true) && (fields_of(waits.keys) & (kModuleField | kCodeField)) != 0;
     waits_builder.fill(waits, breakdown.limit);
     add_notes(profile.overview.notes, waits.overview.notes);
+    drop_auxiliary_events(waits);
     profile.waits = std::make_shared<Profile>(std::move(waits));
   }
 
@@ -366,6 +394,7 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
   for (const EventOverview& event : profile.overview.events)
     all.push_back({event.amount, event.active_seconds});
   profile.metrics = metrics_of(profile.overview, all);
+  if (!breakdown.to_explain) drop_auxiliary_events(profile);
   return profile;
 }
 

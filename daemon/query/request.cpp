@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/model/error.h"
+#include "query/explain/explain.h"
 
 namespace pmc::query {
 
@@ -32,6 +33,14 @@ Comparison make_diff(const Request& request, WallTime now) {
   History before(request.base.value(), now);
   History after(request.selection, now);
   return compare(before, after, request.breakdown, request.per, request.tree);
+}
+
+Explanation make_explanation(const Request& request, WallTime now) {
+  return explain(request.selection, request.breakdown, request.shape.reads_files,
+                 [now](const Selection& selection, const Breakdown& breakdown) {
+                   History history(selection, now);
+                   return make_profile(history, breakdown);
+                 });
 }
 
 Changes make_changes(const Request& request, WallTime now) {

@@ -9,6 +9,7 @@
 #include "query/calls/call_report.h"
 #include "query/changes/changes.h"
 #include "query/compare/comparison.h"
+#include "query/explain/explanation.h"
 #include "query/profile.h"
 #include "query/selection.h"
 
@@ -39,6 +40,9 @@ Profile make_report(const Request& request, WallTime now);
 
 /// The comparison of a request that has a base. Throws Error.
 Comparison make_diff(const Request& request, WallTime now);
+
+/// Throws Error.
+Explanation make_explanation(const Request& request, WallTime now);
 
 /// Throws Error.
 Changes make_changes(const Request& request, WallTime now);

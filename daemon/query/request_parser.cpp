@@ -10,6 +10,7 @@
 #include "base/text/fields.h"
 #include "base/text/quantity.h"
 #include "events/names.h"
+#include "events/topdown/event_names.h"
 #include "query/matcher.h"
 #include "query/waits.h"
 #include "query/wall.h"
@@ -30,6 +31,25 @@ void add_patterns(const Key& key, const std::string& typed, Filter::Patterns& al
 
 bool is_of_samples(const Key& key) {
   return population_for(key.fields) == Population::samples;
+}
+
+void add_event(const std::string& typed, std::vector<std::string>& patterns) {
+  const auto [name, mode] = events::topdown::without_mode(typed);
+  if (name != events::topdown::kPreset) return patterns.push_back(events::reported_name(typed));
+  patterns.push_back(fmt::format("cycles{}", mode));
+  patterns.push_back(fmt::format("{}*{}", events::topdown::kPrefix, mode));
+}
+
+Keys keys_to_explain(const std::vector<std::string>& names) {
+  Keys keys = keys_named(names);
+  for (const Key* key : keys) {
+    if ((key->fields & (kOffsetField | kTimeField | kWaitField)) != 0 || !is_of_samples(*key)) {
+      throw UsageError(
+          fmt::format("explain cannot judge rows by {}", key->name),
+          "use function, module, process, thread, container or cpu, and narrow them with filters");
+    }
+  }
+  return keys;
 }
 
 /// `check` throws UsageError for keys that the command cannot use.
@@ -57,8 +77,7 @@ void RequestParser::declare_selection(cli::Command& command) {
   command.option(
       "-e,--event,--events", "LIST", "Only these events; wall is cpu-clock and off-cpu as one",
       [&selection](const std::string& list) {
-        for (const std::string& name : parse_list(list))
-          selection.filter.events.push_back(events::reported_name(name));
+        for (const std::string& name : parse_list(list)) add_event(name, selection.filter.events);
         if (asks_for_wall(selection.filter) && std::ranges::any_of(selection.filter.events, is_wall_part))
           throw UsageError("wall holds cpu-clock and off-cpu", "ask for it or for them");
       });
@@ -196,6 +215,15 @@ void RequestParser::declare_changes(cli::Command& command) {
   declare_limit(command, "The largest N changes; 0 for all (20 as text, else all)");
 }
 
+void RequestParser::declare_explain(cli::Command& command) {
+  explains_ = true;
+  declare_selection(command);
+  usual_key_ = "function";
+  declare_by(command, "Whose verdicts: function, module, process, container and others (function)",
+             typed_.breakdown.by, keys_to_explain);
+  declare_limit(command, "The hottest N rows; 0 for all (10 as text, else 100)");
+}
+
 std::string RequestParser::spelt(std::string_view name) const {
   return (origin_ == Origin::flags ? "--" : "") + std::string(name);
 }
@@ -210,6 +238,7 @@ Request RequestParser::finish(bool for_text) const {
   if (limit_ == 0) request.markers = SIZE_MAX;
   finish_breakdown(request, for_text);
   finish_tree(request, for_text);
+  if (explains_) finish_explain(request, for_text);
   if (of_stacks_) request.shape = shape_of(request, request.breakdown.by);
   if (needs_base_ || !base_.dirs.empty() || base_.has_range()) finish_base(request);
   return request;
@@ -280,6 +309,17 @@ void RequestParser::finish_tree(Request& request, bool for_text) const {
                            .depth = depth_.value_or(SIZE_MAX),
                            .least_share = !limit_ && for_text ? kLeastShareAsText : 0,
                            .limit = limit_.value_or(0)};
+}
+
+void RequestParser::finish_explain(Request& request, bool for_text) const {
+  constexpr std::size_t kRowsAsText = 10;
+  constexpr std::size_t kRows = 100;
+  std::vector<std::string>& named = request.selection.filter.events;
+  if (!named.empty() && std::ranges::none_of(named, events::topdown::is_auxiliary))
+    throw UsageError("explain chooses its own events", "leave out " + spelt("event"));
+  named.clear();
+  request.breakdown.limit = limit_.value_or(for_text ? kRowsAsText : kRows);
+  request.shape.reads_files = origin_ == Origin::flags;
 }
 
 /// Within one store, a side with an open end stops where the other begins.

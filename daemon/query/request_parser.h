@@ -23,6 +23,8 @@ class RequestParser {
   void declare_diff(cli::Command& command);
   /// All of a search for changes.
   void declare_changes(cli::Command& command);
+  /// All of an explanation's.
+  void declare_explain(cli::Command& command);
 
   /// The stores, the range, and the filters of samples.
   void declare_selection(cli::Command& command);
@@ -45,6 +47,7 @@ class RequestParser {
 
   void finish_breakdown(Request& request, bool for_text) const;
   void finish_tree(Request& request, bool for_text) const;
+  void finish_explain(Request& request, bool for_text) const;
   void finish_base(Request& request) const;
   [[nodiscard]] StackShape shape_of(const Request& request, const std::vector<std::string>& by) const;
   /// The parameter as the user writes it.
@@ -57,6 +60,7 @@ class RequestParser {
   bool has_rows_ = false;
   bool of_stacks_ = false;
   bool needs_base_ = false;
+  bool explains_ = false;
   std::optional<std::uint64_t> bucket_;
   std::optional<std::size_t> limit_;
   std::string sort_;

@@ -10,6 +10,7 @@
 
 #include "base/os/file.h"
 #include "base/text/escape.h"
+#include "query/explain/module_splits.h"
 
 namespace pmc::web {
 namespace {
@@ -93,7 +94,9 @@ std::map<SeriesKey, Gain> gains_of(const Window& window) {
   std::vector<double> totals(window.events.size());
   for (const Count& count : window.counts) {
     const Module& module = module_of(window, count);
-    if (module.kind == ModuleKind::idle || count.total == 0) continue;
+    if (module.kind == ModuleKind::idle || count.total == 0 ||
+        query::is_auxiliary_event(window.events[count.key.event].kind.name))
+      continue;
     sums[{count.key.event, module.name, window.tasks[count.key.task].container}] += count.total;
     samples[count.key.event] += static_cast<double>(count.samples);
     totals[count.key.event] += static_cast<double>(count.total);
@@ -107,6 +110,29 @@ std::map<SeriesKey, Gain> gains_of(const Window& window) {
     gain.samples += static_cast<double>(total) / totals[event] * samples[event];
   }
   return gains;
+}
+
+/// Those of the level 1 parts that the CPU has.
+std::size_t parts_of(const query::WindowSplits& splits) {
+  return splits.has_smt ? kLevel1Parts : kLevel1Parts - 1;
+}
+
+std::string part_event(const query::WindowSplits& splits, std::size_t part) {
+  return label("event", fmt::format("topdown.{}{}", kSlotPartNames.at(part).name, splits.mode));
+}
+
+/// Each part of level 1 is an event, whose unit is the cycle. A series is as sure as that of its cycles.
+void add_gains(const Window& window, const query::WindowSplits& splits, std::map<SeriesKey, Gain>& gains) {
+  for (const auto& [names, cycles] : splits.modules) {
+    const std::string labels = label("module", names.first) + "," + label("container", names.second);
+    const Gain whole = gains[{label("event", window.events[splits.cycles].kind.name), labels}];
+    for (std::size_t part = 0; part < parts_of(splits); ++part) {
+      if (cycles.at(part) < 1) continue;
+      Gain& gain = gains[{part_event(splits, part), labels}];
+      gain.total += static_cast<std::uint64_t>(cycles.at(part));
+      gain.samples += whole.samples * cycles.at(part) / static_cast<double>(whole.total);
+    }
+  }
 }
 
 }  // namespace
@@ -136,16 +162,32 @@ void MetricsRegistry::set_state(DaemonState state) {
 }
 
 void MetricsRegistry::add(const Window& window) {
-  const auto gains = gains_of(window);
+  auto gains = gains_of(window);
+  const std::optional<query::WindowSplits> splits = query::split_window(window);
+  if (splits) add_gains(window, *splits, gains);
   const std::lock_guard lock(mutex_);
   const Nanos now = tick();
 
   std::vector<EventTotals*> by_index;
+  EventTotals unshown;
   for (const EventSpan& span : window.events) {
+    if (query::is_auxiliary_event(span.kind.name)) {
+      // The terms' samples and losses are told together.
+      EventTotals& terms = events_.try_emplace(label("event", "topdown"), EventTotals{now}).first->second;
+      terms.counters += span.counters;
+      by_index.push_back(is_turn_clock(span.kind.name) ? &unshown : &terms);
+      continue;
+    }
     EventTotals& event = events_.try_emplace(label("event", span.kind.name), EventTotals{now}).first->second;
     by_index.push_back(&event);
     event.active += span.active;
     event.counters += span.counters;
+  }
+  for (std::size_t part = 0; splits && part < parts_of(*splits); ++part) {
+    EventTotals& event = events_.try_emplace(part_event(*splits, part), EventTotals{now}).first->second;
+    event.active += window.events[splits->cycles].active;
+    event.part = kSlotPartNames.at(part).name;
+    event.part_cycles += static_cast<std::uint64_t>(splits->machine.at(part));
   }
   counters_ += window.counters;
   for (const Count& count : window.counts) {
@@ -170,7 +212,7 @@ std::string MetricsRegistry::event_metrics(Nanos known) {
   for (auto& [event, totals] : shown) {
     Remainder& remainder = rest[event];
     if (totals.born > known) {
-      totals = {};
+      totals = {.part = totals.part};
       remainder = {.pending = remainder.pending + remainder.other + remainder.retired};
     }
     lines += fmt::format("pmcsample_events_total{{{},{}}} {}\n", event, kOtherLabels, remainder.other);
@@ -194,6 +236,15 @@ std::string MetricsRegistry::event_metrics(Nanos known) {
       lines +=
           series("off_cpu_seconds_total", label("wait", kWaitNames.at(wait)), waits->second.by_wait.at(wait));
   }
+  std::map<std::string_view, std::uint64_t> by_part;
+  for (const auto& [event, totals] : shown) {
+    if (!totals.part.empty()) by_part[totals.part] += totals.part_cycles;
+  }
+  if (!by_part.empty())
+    lines +=
+        family("topdown_cycles_total", "The machine's cycles, shared out as their issue slots were spent.");
+  for (const auto& [part, cycles] : by_part)
+    lines += series("topdown_cycles_total", label("part", part), cycles);
 
   each_counter<EventCounters>([&](const auto& field) {
     lines += family(field.metric, field.help);

@@ -59,6 +59,8 @@ class MetricsRegistry {
     Nanos active = 0;
     EventCounters counters;
     std::array<Nanos, kWaitNames.size()> by_wait{};  ///< Of off-cpu.
+    std::string_view part;                           ///< If it is one of top-down's level 1,
+    std::uint64_t part_cycles = 0;                   ///< and then its cycles in the whole machine.
   };
 
   /// Each reading is later than the one before.

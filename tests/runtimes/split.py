@@ -5,6 +5,7 @@ import asyncio
 import os
 import sys
 import threading
+import time
 import zlib
 
 
@@ -17,13 +18,15 @@ def spin(rounds):
 
 class Cart:
     def heavy(self):
-        return spin(30000)
+        return spin(3 * self.rounds)
 
     def light(self):
-        return spin(10000)
+        return spin(self.rounds)
 
 
 def common(cart):
+    # A round of one length could fall in step with the sampling clock.
+    cart.rounds = 5000 + time.perf_counter_ns() % 10000
     cart.heavy()  # calls heavy
     cart.light()
 

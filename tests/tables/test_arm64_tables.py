@@ -4,8 +4,8 @@
 import json
 import re
 
-import pytest
-from pmu_events import folder_of, read_entries, read_mapfile, report_unchecked
+from arm64_tables import make_sysfs, read_table
+from pmu_events import report_unchecked
 
 # The choices of docs/events.md, the best first. An event counts only if those after its `+` are there too.
 CHOICES = {
@@ -33,46 +33,12 @@ CHOICES = {
 }
 # Where the kernel's name for a part is not ours.
 PART_NAMES = {"AmpereOne": "AMPERE1", "AmpereOneX": "AMPERE1A"}
-# The mapfile has the Neoverse V3's table only under the number of the V3AE.
-UNMAPPED_TABLES = {0x41d84: "arm/neoverse-v3"}
 
 
 def read_defines(header, pattern):
     """The numbers that a header defines, by the one group of the pattern."""
     found = re.findall(rf"#define {pattern}\s+(0x\w+)", header.read_text())
     return [(name, int(number, 16)) for name, number in found]
-
-
-@pytest.fixture(scope="module")
-def table_names(linux):
-    """By implementer and part number."""
-    rows = read_mapfile(folder_of(linux, "arm64"))
-    return UNMAPPED_TABLES | {int(midr, 16) >> 24 << 12 | int(midr, 16) >> 4 & 0xfff: name
-                              for midr, name in rows.items()}
-
-
-def read_table(linux, name):
-    """The architecture's events that a design has, by their names in lower case."""
-    folder = folder_of(linux, "arm64")
-    standard = {entry["EventName"].lower(): entry for entry in read_entries(folder) if "EventName" in entry}
-    own = {entry.get("ArchStdEvent", "").lower(): entry for entry in read_entries(folder / name)}
-    return {event: standard[event] | entry for event, entry in own.items() if event in standard}
-
-
-def make_sysfs(folder, identity, table):
-    """As the driver would, it shows only the numbers that the PMCEID registers cover."""
-    pmu = "bus/event_source/devices/armv8_pmuv3_0"
-    midr = identity >> 12 << 24 | 0xf << 16 | (identity & 0xfff) << 4
-    files = {"devices/system/cpu/online": "0", f"{pmu}/cpus": "0", f"{pmu}/type": "8",
-             "devices/system/cpu/cpu0/regs/identification/midr_el1": f"{midr:#018x}"}
-    for name, event in table.items():
-        number = int(event["EventCode"], 16)
-        if number < 0x40 or 0x4000 <= number < 0x4040:
-            files[f"{pmu}/events/{name}"] = f"event={number:#06x}"
-    for path, line in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(line + "\n")
-    return folder
 
 
 def expected_numbers(table):
@@ -104,18 +70,18 @@ def test_designs_have_the_kernels_part_numbers(linux, ask):
     assert ours == {name: theirs.get(PART_NAMES.get(name, name.upper().replace("-", "_"))) for name in ours}
 
 
-def test_arm_designs_that_share_a_table_are_all_named(ask, table_names):
+def test_arm_designs_that_share_a_table_are_all_named(ask, arm64_tables):
     named = set(ask("arm64-designs").values())
-    used = {table_names.get(identity) for identity in named}
-    assert [f"{identity:#x} ({name})" for identity, name in table_names.items()
+    used = {arm64_tables.get(identity) for identity in named}
+    assert [f"{identity:#x} ({name})" for identity, name in arm64_tables.items()
             if identity >> 12 == 0x41 and name in used and identity not in named] == []
 
 
-def test_each_design_gets_the_best_event_of_its_table(linux, ask, table_names, tmp_path):
+def test_each_design_gets_the_best_event_of_its_table(linux, ask, arm64_tables, tmp_path):
     faults, unknown = {}, []
     designs = ask("arm64-designs")
     for design, identity in designs.items():
-        table = read_table(linux, table_names[identity]) if identity in table_names else {}
+        table = read_table(linux, arm64_tables[identity]) if identity in arm64_tables else {}
         if "cpu_cycles" not in table:
             unknown.append(design)
             continue

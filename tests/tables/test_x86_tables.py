@@ -9,43 +9,9 @@ import re
 import pytest
 from pmu_events import report_unchecked
 from x86_spellings import NOT_IN_TABLES, PORTABLE, PRECISE
-from x86_tables import AMD, COUNTER_MASK_SHIFT, INTEL, Model, read_tables, select_of, table_names
+from x86_tables import AMD, INTEL, expected_select, select_of, table_names
 
-HYGON = "HygonGenuine"
 PERF_TYPE_RAW = 4
-COUNTER_MASK = 0xff << COUNTER_MASK_SHIFT
-
-
-@pytest.fixture(scope="module")
-def designs(ask):
-    """Our name for the main cores of every model there can be, or None."""
-    models = [Model(vendor, family, model)
-              for vendor in (INTEL, AMD, HYGON) for family in (6, *range(0xf, 0x20)) for model in range(256)]
-    names = {cpu: ask("x86", *cpu, 0).strip(" ()") for cpu in models}
-    return {cpu: None if name.startswith("family") else name for cpu, name in names.items()}
-
-
-@pytest.fixture(scope="module")
-def cores(linux, designs):
-    """Each model that we name, with each of the kernel's tables for it."""
-    pairs = [(cpu, table) for cpu, design in designs.items() if design
-             for name in sorted(table_names(linux, cpu)) for table in read_tables(linux, name)]
-    assert {cpu.vendor for cpu, _ in pairs} >= {INTEL, AMD}
-    return pairs
-
-
-def expected_select(table, spellings):
-    """The select register, and the bits of it that the table leaves open."""
-    for spelling in spellings:
-        names, _, least = spelling.partition(">=")
-        if not all(name in table.events for name in names.split("|")):
-            continue
-        select = functools.reduce(operator.or_, (select_of(table.events[name]) for name in names.split("|")))
-        counter_mask = table.issue_width() if least == "width" else int(least or 0)
-        if counter_mask is None:
-            return select, COUNTER_MASK
-        return select | counter_mask << COUNTER_MASK_SHIFT, 0
-    return None, 0
 
 
 def test_models_that_share_a_table_share_a_design(linux, designs):

@@ -2,6 +2,7 @@
 """Finds the kernel's table of events for an x86 CPU."""
 
 import functools
+import operator
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,10 @@ from pmu_events import Entry, folder_of, read_entries, read_mapfile
 
 INTEL = "GenuineIntel"
 AMD = "AuthenticAMD"
+HYGON = "HygonGenuine"
 CORE_TYPES = {"cpu_core": 0, "cpu_atom": 1, "cpu_lowpower": 2}
 COUNTER_MASK_SHIFT = 24
+COUNTER_MASK = 0xff << COUNTER_MASK_SHIFT
 # Where each field of an event lies in the select register. AMD's codes go on at bit 32.
 FIELD_SHIFTS = {"UMask": 8, "EdgeDetect": 18, "AnyThread": 21, "Invert": 23,
                 "CounterMask": COUNTER_MASK_SHIFT, "UMaskExt": 40}
@@ -49,6 +52,20 @@ def select_of(event: Entry) -> int:
 
     code = number("EventCode")
     return code & 0xff | code >> 8 << 32 | sum(number(field) << at for field, at in FIELD_SHIFTS.items())
+
+
+def expected_select(table: Table, spellings: list[str]) -> tuple[int | None, int]:
+    """The select register, and the bits of it that the table leaves open."""
+    for spelling in spellings:
+        names, _, least = spelling.partition(">=")
+        if not all(name in table.events for name in names.split("|")):
+            continue
+        select = functools.reduce(operator.or_, (select_of(table.events[name]) for name in names.split("|")))
+        counter_mask = table.issue_width() if least == "width" else int(least or 0)
+        if counter_mask is None:
+            return select, COUNTER_MASK
+        return select | counter_mask << COUNTER_MASK_SHIFT, 0
+    return None, 0
 
 
 @functools.cache

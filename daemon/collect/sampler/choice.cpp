@@ -132,6 +132,17 @@ void open_module(const Options& options, const events::Needs& needs, Choice& cho
   throw Error(first_failure.value_or("backend " + options.backend + " cannot be used: " + why_not_best));
 }
 
+/// Top-down analysis does without precise loads, but a driver that has them is the better choice.
+void need_precise_loads(events::Needs& needs) {
+  const auto processor = events::this_processor();
+  const std::string_view loads = processor->precise_loads();
+  if (loads.empty()) return;
+  const events::Recipe recipe = processor->precise(processor->cores().front(), loads);
+  if (!recipe.lacking.empty()) return;
+  needs.kernel_driver = true;
+  needs.load_latency = needs.load_latency || recipe.encoding.leader_config != 0;
+}
+
 void open_perf(const Options& options, const std::string& reason, Choice& choice) {
   if (choice.scope.whole_machine()) os::require_whole_machine();
   choice.plan = events::plan(options.request, {.driver = events::Driver::perf});
@@ -153,8 +164,10 @@ void describe_records(const std::vector<Event>& events, const Options& options, 
 
 Choice choose(const Options& options) {
   check_options(options);
-  const events::Needs needs = events::needs(options.request);
+  events::Needs needs = events::needs(options.request);
   const bool module_named = options.source == "kmod" || options.backend != "auto";
+  if (needs.topdown && options.backend == "auto" && options.request.purpose == events::Purpose::sample)
+    need_precise_loads(needs);
   Choice choice{.scope = options.scope, .run = describe_machine()};
   source::check_scope(choice.scope);
   if (options.may_borrow && (module_named || needs.hardware)) {

@@ -50,8 +50,8 @@ void ask_for_short_slices() {
 
 }  // namespace
 
-Drainer::Drainer(source::Source& source, Backlog& backlog, const Timing& timing, overhead::Cap* cap)
-    : source_(source), backlog_(backlog), timing_(timing), cap_(cap) {
+Drainer::Drainer(source::Source& source, Backlog& backlog, Timing timing, overhead::Cap* cap)
+    : source_(source), backlog_(backlog), timing_(std::move(timing)), cap_(cap) {
   source_.wake(poller_);
   poller_.watch(wakeup_.fd(), [this] { wakeup_.clear(); });
 }
@@ -66,7 +66,7 @@ SamplerAction Drainer::start() {
   started_ = last_round_ = os::monotonic_now();
   source_.start();
   window_began_ = started_;
-  if (timing_.groups > 1) turn_ends_ = next_turn(started_);
+  if (timing_.turns.size() > 1) turn_ends_ = next_turn(started_);
   return action_at(SamplerAction::Kind::cut, started_);
 }
 
@@ -79,8 +79,8 @@ Nanos Drainer::window_ends() const {
 // every part of it. They are jittered, so that no group keeps step with a program's phases.
 Nanos Drainer::next_turn(Nanos now) {
   constexpr Nanos kLeastCycles = 16;
-  const Nanos mean =
-      std::clamp((now - started_) / (kLeastCycles * timing_.groups), kShortestTurn, timing_.rotate);
+  const Nanos mean = std::clamp((now - started_) / (kLeastCycles * std::ssize(timing_.turns)), kShortestTurn,
+                                timing_.rotate);
   return now + std::uniform_int_distribution<Nanos>(mean * 3 / 4, mean * 5 / 4)(jitter_);
 }
 
@@ -168,12 +168,12 @@ void Drainer::cut(SamplerAction action, Batch& batch) {
 }
 
 void Drainer::rotate(Batch& batch) {
-  group_ = (group_ + 1) % timing_.groups;
+  turn_ = (turn_ + 1) % timing_.turns.size();
   const Nanos before = os::monotonic_now();
-  source_.select_group(group_);
+  source_.select_group(timing_.turns[turn_]);
   const Nanos after = os::monotonic_now();
   batch.actions.push_back(action_at(SamplerAction::Kind::rotate, before + (after - before) / 2));
-  batch.actions.back().group = group_;
+  batch.actions.back().group = timing_.turns[turn_];
   turn_ends_ = next_turn(after);
 }
 

@@ -18,7 +18,7 @@ namespace pmc::collect {
 class Drainer {
  public:
   struct Timing {
-    std::uint32_t groups = 1;
+    std::vector<std::uint32_t> turns{0};  ///< The rotation groups, in their order.
     Nanos rotate = 0;
     Nanos window = 0;
     std::optional<Nanos> first_window;  ///< Windows then grow, to a third of the time so far.
@@ -27,7 +27,7 @@ class Drainer {
   };
 
   /// `cap` may be null.
-  Drainer(source::Source& source, Backlog& backlog, const Timing& timing, overhead::Cap* cap);
+  Drainer(source::Source& source, Backlog& backlog, Timing timing, overhead::Cap* cap);
 
   /// Starts the source, and returns the moment at which it did.
   SamplerAction start();
@@ -59,7 +59,7 @@ class Drainer {
   os::EventFd wakeup_;
   aggregate::CpuClock cpu_clock_;
   std::minstd_rand jitter_{std::random_device()()};
-  std::uint32_t group_ = 0;
+  std::size_t turn_ = 0;
   Nanos started_ = 0;
   Nanos last_action_ = 0;
   std::size_t last_records_ = 0;  ///< Of the last round.

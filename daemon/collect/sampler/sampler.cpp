@@ -7,6 +7,7 @@
 #include "base/model/error.h"
 #include "base/os/clock.h"
 #include "base/os/cpus.h"
+#include "events/topdown/turns.h"
 
 namespace pmc::collect {
 namespace {
@@ -52,8 +53,9 @@ Sampler::Sampler(Choice choice, const Options& options, Sink sink)
       walker_(attribution_, options.stacks.depth, choice_.source->uploads()),
       backlog_(backlog_bytes(options.stacks)),
       drainer_(*choice_.source, backlog_,
-               {choice_.plan.groups, options.rotate, options.window.value_or(kDefaultWindow),
-                options.first_window, !attribution_.reads_cgroups(), choice_.scope.before_exec},
+               {events::topdown::turn_order(choice_.plan.events, choice_.plan.groups), options.rotate,
+                options.window.value_or(kDefaultWindow), options.first_window, !attribution_.reads_cgroups(),
+                choice_.scope.before_exec},
                cap_.get()) {
   attribution_.scan();
   if (std::ranges::any_of(choice_.plan.events, &Event::of_waits)) throttling_.emplace();

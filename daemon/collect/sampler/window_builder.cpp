@@ -54,6 +54,7 @@ WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, co
     : wiring_(std::move(wiring)),
       aggregator_(keep_rows),
       spans_(events, start.time),
+      clocks_(events, start.time),
       open_{.from = start.wall, .monotonic_from = start.time},
       count_deferred_([this](const DeferredSample& deferred, const aggregate::Callers& callers) {
         aggregator_.add(deferred.sample, deferred.task, callers.innermost.value_or(deferred.place), &callers);
@@ -166,6 +167,7 @@ void WindowBuilder::take_sample(Sample& sample, bool late) {
   if (queued_.empty() && aggregator_.overfull()) cut_before(sample);
   if (late) spans_.counters(sample.event).late += sample.repeats;
   running_.samples += sample.repeats;
+  clocks_.mark(sample);
   if (!sample.stack && queued_.empty()) return count_sample(sample, 0);
   queued_pids_.set(sample.pid % queued_pids_.size());
   restored_bytes_ += restore_slice(sample);
@@ -243,7 +245,10 @@ void WindowBuilder::count_operations(const Sample& sample) {
 void WindowBuilder::apply(SamplerAction& action) {
   if (action.marker) open_.markers.push_back(std::move(*action.marker));
   open_.counters.markers_dropped += action.markers_dropped;
-  if (action.kind == SamplerAction::Kind::rotate) spans_.select(action.time, action.group);
+  if (action.kind == SamplerAction::Kind::rotate) {
+    spans_.select(action.time, action.group);
+    clocks_.select(action.time, action.group);
+  }
   if (action.kind != SamplerAction::Kind::cut && action.kind != SamplerAction::Kind::stop) return;
 
   open_.duration = action.time - open_.monotonic_from;
@@ -258,6 +263,7 @@ void WindowBuilder::apply(SamplerAction& action) {
   tally.window.from = open_.from;
   tally.window.monotonic_from = open_.monotonic_from;
   merge(tally.window, std::exchange(open_, {.from = action.wall, .monotonic_from = action.time}));
+  clocks_.finish(tally.window, action.time);
   cut_asked_ = false;
   publish_totals();
   wiring_.deliver(std::move(tally));

@@ -9,6 +9,7 @@
 
 #include "collect/aggregate/aggregator.h"
 #include "collect/aggregate/span_tracker.h"
+#include "collect/aggregate/turn_clocks.h"
 #include "collect/naming/attribution.h"
 #include "collect/sampler/backlog.h"
 #include "collect/source/orderer.h"
@@ -81,6 +82,7 @@ class WindowBuilder {
   Load load_;  ///< When the threads were last balanced.
   aggregate::Aggregator aggregator_;
   aggregate::SpanTracker spans_;
+  aggregate::TurnClocks clocks_;
   std::vector<aggregate::OperationLocations> operation_locations_;
   Window open_;  ///< The open window's start, markers, gaps and counters.
   const StackWalker::Counter count_deferred_;

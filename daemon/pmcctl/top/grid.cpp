@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/model/slots.h"
 #include "base/text/escape.h"
 #include "events/metrics.h"
 #include "present/text/numbers.h"
@@ -34,18 +35,25 @@ Metrics metrics_of(const query::Overview& overview, const Amounts& amounts) {
   std::vector<events::Rate> rates;
   for (std::size_t index = 0; index < amounts.size(); ++index) {
     const query::EventOverview& event = overview.events[index];
-    rates.push_back(
-        {event.name, query::per_second(amounts[index], event.active_seconds), amounts[index].samples});
+    rates.push_back(event.active_seconds > 0
+                        ? events::sampled_rate(event.name, amounts[index], event.active_seconds)
+                        : events::Rate{event.name, 0, 0});
   }
   return events::derive_metrics(rates);
 }
 
-/// The events, and then every metric that they can give, whether or not it has enough samples yet.
+/// The events, and then every metric that they can give, whether or not it has enough samples yet. Top-down's
+/// level 1 comes after the first event, where a narrow screen shows it.
 std::vector<std::string> titles_of(const query::Overview& overview) {
   std::vector<std::string> titles;
-  for (const query::EventOverview& event : overview.events) titles.push_back(event.name);
+  for (const query::EventOverview& event : overview.events) {
+    if (!event.auxiliary) titles.push_back(event.name);
+  }
+  std::ptrdiff_t leading = 1;
   for (const auto& metric : metrics_of(overview, Amounts(overview.events.size())).omitted) {
-    titles.push_back(metric.name);
+    const bool of_slots = std::ranges::any_of(
+        kSlotPartNames, [&](const SlotPartName& part) { return metric.name.starts_with(part.name); });
+    titles.insert(of_slots ? titles.begin() + leading++ : titles.end(), metric.name);
   }
   return titles;
 }
@@ -60,25 +68,32 @@ Cell event_cell(const query::EventOverview& event, const Amount& amount, bool ra
 std::vector<Cell> cells_of(const query::Overview& overview, const std::vector<std::string>& titles,
                            const Amounts& amounts, bool rates) {
   std::vector<Cell> cells(titles.size());
-  for (std::size_t event = 0; event < amounts.size(); ++event) {
-    cells[event] = event_cell(overview.events[event], amounts[event], rates);
-  }
-  if (titles.size() == amounts.size()) return cells;
-  for (const MetricValue& metric : metrics_of(overview, amounts).values) {
-    const auto title = std::ranges::find(titles, metric.name);
-    if (title != titles.end()) cells[title - titles.begin()] = {format_metric(metric), metric.value};
-  }
+  std::size_t filled = 0;
+  const auto fill = [&](const std::string& name, Cell cell) {
+    const auto title = std::ranges::find(titles, name);
+    if (title == titles.end()) return;
+    cells[title - titles.begin()] = std::move(cell);
+    ++filled;
+  };
+  for (std::size_t event = 0; event < amounts.size(); ++event)
+    fill(overview.events[event].name, event_cell(overview.events[event], amounts[event], rates));
+  if (filled == titles.size()) return cells;
+  for (const MetricValue& metric : metrics_of(overview, amounts).values)
+    fill(metric.name, {format_metric(metric), metric.value});
   return cells;
 }
 
-std::optional<GridRow> idle_threads_row(const query::Overview& overview, std::size_t columns) {
+std::optional<GridRow> idle_threads_row(const query::Overview& overview,
+                                        const std::vector<std::string>& titles) {
   const auto event =
       std::ranges::find_if(overview.events, query::has_events, &query::EventOverview::idle_threads);
   if (event == overview.events.end()) return std::nullopt;
   // No process can have that key.
-  GridRow row{
-      .key = std::string(1, '\0'), .name = query::kIdleThreadsName, .cells = std::vector(columns, Cell{""})};
-  row.cells[event - overview.events.begin()] = event_cell(*event, event->idle_threads, true);
+  GridRow row{.key = std::string(1, '\0'),
+              .name = query::kIdleThreadsName,
+              .cells = std::vector(titles.size(), Cell{""})};
+  row.cells[std::ranges::find(titles, event->name) - titles.begin()] =
+      event_cell(*event, event->idle_threads, true);
   return row;
 }
 
@@ -118,14 +133,17 @@ Grid make_grid(const Snapshot& snapshot, By by, const std::optional<Within>& wit
     row.cells = cells_of(overview, grid.titles, sum.amounts, rates);
     row.stall = by == By::wait && is_stall(sum.wait);
   }
-  if (!within) grid.idle_threads = idle_threads_row(overview, grid.titles.size());
+  if (!within) grid.idle_threads = idle_threads_row(overview, grid.titles);
   return grid;
 }
 
 query::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::string& key,
                                            const std::optional<Within>& within) {
   query::FunctionSamples samples;
+  std::vector<std::size_t> columns;  // By event.
   for (const query::EventOverview& event : snapshot.overview.events) {
+    columns.push_back(samples.events.size());
+    if (event.auxiliary) continue;
     samples.events.push_back(
         {event.name, event.unit, event.precise(), {}, event.unfiltered, event.active_seconds});
   }
@@ -137,12 +155,14 @@ query::FunctionSamples samples_of_function(const Snapshot& snapshot, const std::
     samples.module = snapshot.modules[function.module];
   }
   for (const Snapshot::Entry& entry : snapshot.entries) {
-    if (!wanted[entry.function] || !lies_within(snapshot, entry, within)) continue;
-    samples.events[entry.event].amount += entry.amount;
+    if (!wanted[entry.function] || !lies_within(snapshot, entry, within) ||
+        snapshot.overview.events[entry.event].auxiliary)
+      continue;
+    samples.events[columns[entry.event]].amount += entry.amount;
     if (!entry.offset) continue;
     Amounts& amounts = samples.by_offset[*entry.offset];
     amounts.resize(samples.events.size());
-    amounts[entry.event] += entry.amount;
+    amounts[columns[entry.event]] += entry.amount;
   }
   return samples;
 }

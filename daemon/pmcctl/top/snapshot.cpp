@@ -44,7 +44,7 @@ std::string Snapshot::key_of(const Function& function) const {
 Snapshot take_snapshot(query::History& history) {
   Snapshot snapshot;
   Copier copier(snapshot);
-  snapshot.overview = history.scan({query::Grain::instruction}, copier);
+  snapshot.overview = history.scan({.grain = query::Grain::instruction, .auxiliary = true}, copier);
   return snapshot;
 }
 

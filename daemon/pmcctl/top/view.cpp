@@ -69,9 +69,8 @@ void View::rebuild() {
     if (first == second) return one.cells.front().value > other.cells.front().value;
     return ascending_ && first >= 0 && second >= 0 ? first < second : first > second;
   });
-  const std::vector<query::EventOverview>& events = snapshot_.overview.events;
-  if (snapshot_.overview.stalls_first && !ascending_ && sorted_ < events.size() &&
-      query::holds_waits(events[sorted_].name))
+  if (snapshot_.overview.stalls_first && !ascending_ && sorted_ < grid_.titles.size() &&
+      query::holds_waits(grid_.titles[sorted_]))
     query::put_stalls_first(rows, page_, [](const GridRow& row) { return row.stall; });
   if (grid_.idle_threads && mentions(*grid_.idle_threads, level.filter)) rows.push_back(*grid_.idle_threads);
   // The cursor stays on its row while the others move, so that Enter opens what the user saw.

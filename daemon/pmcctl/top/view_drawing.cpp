@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/model/slots.h"
 #include "base/text/escape.h"
 #include "base/text/quantity.h"
 #include "pmcctl/top/grid_lines.h"
@@ -45,7 +46,7 @@ std::string View::title_line() const {
   std::uint64_t samples = 0;
   std::uint64_t lost = 0;
   for (const query::EventOverview& event : overview.events) {
-    samples += event.amount.samples;
+    if (!is_turn_clock(event.name)) samples += event.amount.samples;
     lost += event.all_lost();
   }
   return fmt::format("{}{} in {}, {} lost | {}", paused_ ? "PAUSED | " : "",

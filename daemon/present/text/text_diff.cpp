@@ -7,6 +7,7 @@
 
 #include "base/text/escape.h"
 #include "base/text/shorten.h"
+#include "present/explain_words.h"
 #include "present/format.h"
 #include "present/text/numbers.h"
 #include "present/text/text_parts.h"
@@ -169,6 +170,39 @@ std::string metric_changes(const query::Comparison& comparison, const OutputStyl
   return out;
 }
 
+std::string cause_sentence(const query::Cause& cause) {
+  const auto factor_text = [](const query::Factor& factor) {
+    const auto& [value, low, high] = factor.change;
+    return fmt::format("{:+.0f}% +/-{:.0f}", 100 * value,
+                       std::ceil(100 * std::max(high - value, value - low)));
+  };
+  std::string words =
+      text::shorten(text::printable(query::label_text(cause.labels.back())), kNameInSentence) + " " +
+      cause_words(cause);
+  if (cause.instructions && cause.cpi) {
+    words += fmt::format(": instructions {}, cycles for each {}", factor_text(*cause.instructions),
+                         factor_text(*cause.cpi));
+  }
+  if (cause.verdict_changed()) {
+    return fmt::format("{}. Its verdict changed: it was {}, and is now {}.", words,
+                       verdict_words(cause.base_bound), verdict_words(cause.bound));
+  }
+  if (cause.bound == query::Bound::unknown) return words + ".";
+  return fmt::format("{}. It is {}{}.", words, cause.base_bound == cause.bound ? "still " : "",
+                     verdict_words(cause.bound));
+}
+
+std::string causes_section(const query::Comparison& comparison, const OutputStyle& style) {
+  if (comparison.causes.empty()) return "";
+  std::string out = "\nWhy rows changed\n";
+  const std::size_t shown = style.shown(comparison.causes.size());
+  for (const query::Cause& cause : std::span(comparison.causes).first(shown))
+    out += paragraph("  - ", cause_sentence(cause), style.width);
+  if (shown < comparison.causes.size())
+    out += fmt::format("  and {} more; --limit 0 lists all\n", comparison.causes.size() - shown);
+  return out;
+}
+
 std::string side_words(const query::Overview& side, query::Per per) {
   if (per == query::Per::run) return describe_range(side) + " in " + counted(side.runs.size(), "run");
   return fmt::format("{}{}", describe_range(side),
@@ -242,7 +276,8 @@ std::string text_diff(const query::Comparison& comparison, const OutputStyle& st
     out += changes_table(comparison, event, style) + changed_callers(comparison, event, width) +
            undecided_words(comparison, event, width);
   }
-  return out + metric_changes(comparison, style) + "\n" + legend_of(comparison, style);
+  return out + metric_changes(comparison, style) + causes_section(comparison, style) + "\n" +
+         legend_of(comparison, style);
 }
 
 }  // namespace pmc::present

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "query/compare/causes.h"
 #include "query/compare/matching.h"
 #include "query/compare/metric_changes.h"
 #include "query/compare/significance.h"
@@ -57,7 +58,9 @@ class EventComparer {
     const std::size_t row_count = rows.finish(result_.base, result_.now);
     std::size_t stretches = SIZE_MAX;
     for (const EventOverview& event : result_.now.events) {
-      if (!counted_event(result_.base, event.name) || !counted_event(result_.now, event.name)) continue;
+      if (event.auxiliary || !counted_event(result_.base, event.name) ||
+          !counted_event(result_.now, event.name))
+        continue;
       EventComparison& compared = result_.events.emplace_back(EventComparison{event.name, event.unit});
       const auto [first, second] = observe(compared, {}, false);
       stretches = std::min(stretches, std::max(first.exposure.stretches, second.exposure.stretches));
@@ -144,7 +147,9 @@ void warn_of_cut_stacks(Comparison& result) {
   constexpr double kMostUnremarked = 0.05;
   for (const EventOverview& event : result.now.events) {
     const auto other = counted_event(result.base, event.name);
-    if (!other || event.amount.samples == 0 || result.base.events[*other].amount.samples == 0) continue;
+    if (event.auxiliary || !other || event.amount.samples == 0 ||
+        result.base.events[*other].amount.samples == 0)
+      continue;
     const auto whole = [](const EventOverview& side) {
       return static_cast<double>(side.with_stack.samples - side.truncated.samples) /
              static_cast<double>(side.amount.samples);
@@ -180,7 +185,7 @@ std::string doubt_of(const Overview& side, const Overview& other, Per per) {
   }
   for (const EventOverview& event : side.events) {
     // An exact count makes up for lost samples.
-    if (event.unfiltered_unsampled == 0 && lost_part(event) > kMostLostForVerdict)
+    if (!event.auxiliary && event.unfiltered_unsampled == 0 && lost_part(event) > kMostLostForVerdict)
       return fmt::format("it lost {} samples of {}; sample with a lower --frequency", event.all_lost(),
                          event.name);
   }
@@ -211,6 +216,7 @@ void gather_remarks(Comparison& result, const Overview& side, const Overview& ot
         "{} is the mean of runs of different commands; --run and --base-run choose among them", name));
   }
   for (const EventOverview& event : side.events) {
+    if (event.auxiliary) continue;
     if (!counted_event(other, event.name)) {
       result.warnings.push_back(fmt::format("only {} counted {}, so it is left out", name, event.name));
     } else if (lost_part(event) > kMostLostUnremarked) {
@@ -279,7 +285,11 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   const bool callers =
       tree || (population == Population::samples && wants_callers(base, result.keys, breakdown.totals) &&
                wants_callers(now, result.keys, breakdown.totals));
-  const Needs needs{tree ? Grain::stack : grain_for(fields), result.per == Per::second, callers, population};
+  const Needs needs{.grain = tree ? Grain::stack : grain_for(fields),
+                    .each_window = result.per == Per::second,
+                    .callers = callers,
+                    .population = population,
+                    .auxiliary = !tree && population == Population::samples};
   const Matching matching =
       has_key(result.keys, "module") ? match_modules(base, now, callers, population) : Matching();
   const Keys wait_keys = tree ? Keys() : keys_for_waits(breakdown.by, breakdown.waits_by, now.stalls_first());
@@ -309,6 +319,7 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   }
   arrange_waits(result, wait_keys, breakdown.limit);
   compare_metrics(result, before, after);
+  find_causes(result, before, after);
   if (result.by_totals) warn_of_cut_stacks(result);
   note_matching(result, matching);
   return result;

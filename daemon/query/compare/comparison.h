@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "query/calls/call_report.h"
+#include "query/explain/verdict.h"
 #include "query/history.h"
 #include "query/keys.h"
 #include "query/profile.h"
@@ -70,6 +71,25 @@ struct RowMetrics {
   std::vector<MetricChange> changes;
 };
 
+/// One of the two things whose product is a row's cycles.
+struct Factor {
+  Estimate change;    ///< 1 for doubled. Its interval is by sampling error.
+  int direction = 0;  ///< 1 or -1 if it has surely risen or fallen, by more than a little.
+};
+
+/// Of a row whose cycles, speed or verdict changed.
+struct Cause {
+  std::vector<Label> labels;
+  Bound base_bound = Bound::unknown;
+  Bound bound = Bound::unknown;
+  std::optional<Factor> instructions;  ///< Nothing, as for the next, if they have too few samples.
+  std::optional<Factor> cpi;
+
+  [[nodiscard]] bool verdict_changed() const {
+    return base_bound != bound && base_bound != Bound::unknown && bound != Bound::unknown;
+  }
+};
+
 struct EventComparison {
   std::string name;
   Unit unit = Unit::count;
@@ -94,6 +114,7 @@ struct Comparison {
   std::optional<CallView> tree;         ///< With it, the keys are those of CallLabel.
   RowMetrics metrics;
   std::vector<RowMetrics> row_metrics;  ///< Of the rows that have any, in the order of the first event's.
+  std::vector<Cause> causes;            ///< In the order of the rows of cycles.
   std::vector<std::string> notes;
   std::vector<std::string> warnings;  ///< With those of both sides.
   std::string doubt;                  ///< Why no verdict can rest on it, with the remedy; or empty.

@@ -9,6 +9,7 @@
 
 #include "events/metrics.h"
 #include "query/compare/significance.h"
+#include "query/rates.h"
 
 namespace pmc::query {
 namespace {
@@ -17,12 +18,11 @@ namespace {
 class SideMetrics {
  public:
   SideMetrics(Side& side, const Overview& overview, std::optional<std::size_t> row) : side_(side), row_(row) {
-    for (std::size_t event = 0; event < overview.events.size(); ++event) {
+    rates_ = rates_of(overview, [&](std::size_t event) {
       const double seconds = overview.events[event].active_seconds;
-      if (seconds <= 0) continue;
-      events_.push_back(event);
-      rates_.push_back(events::sampled_rate(overview.events[event].name, side.amount(event, row), seconds));
-    }
+      if (seconds > 0) events_.push_back(event);
+      return RowAmount{side.amount(event, row), seconds};
+    });
     const auto has_samples = [](const events::Rate& rate) {
       return rate.samples >= events::kFewestMetricSamples;
     };
@@ -62,7 +62,10 @@ class SideMetrics {
         Side::Batch rest;
         for (const Side::Batch& batch : batches)
           rest = {rest.total + batch.total, rest.seconds + batch.seconds};
-        if (rest.seconds > 0) rates.push_back({rates_[index].event, rest.total / rest.seconds});
+        if (rest.seconds > 0)
+          rates.push_back({.event = rates_[index].event,
+                           .per_second = rest.total / rest.seconds,
+                           .seconds = rest.seconds});
       }
       without_batch_.push_back(counted ? events::derive_metrics(rates).values : std::vector<MetricValue>());
     }

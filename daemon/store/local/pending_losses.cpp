@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/model/slots.h"
+
 namespace pmc::store {
 namespace {
 
@@ -30,7 +32,7 @@ std::uint64_t PendingLosses::add(const Window& dropped, const std::string& reaso
     EventCounters& counters = counters_of(pending_.events, dropped.events[event].kind);
     counters += dropped.events[event].counters;
     counters.lost_to(LossReason::store_failed) += samples[event];
-    all += samples[event];
+    if (!is_turn_clock(dropped.events[event].kind.name)) all += samples[event];
   }
 
   pending_.counters += dropped.counters;

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "events/topdown/split.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "events/topdown/event_names.h"
+
+namespace pmc::events::topdown {
+namespace {
+
+/// How far an interrupt is taken to trail its cause, in cycles.
+constexpr double kSkidCycles = 30;
+
+Estimate within(const Estimate& estimate, const Estimate& most) {
+  return {std::clamp(estimate.value, 0.0, most.value), std::clamp(estimate.low, 0.0, most.value),
+          std::clamp(estimate.high, 0.0, most.high)};
+}
+constexpr Estimate kAllSlots{1, 1, 1};
+
+/// Level 1 must add up to all slots. What it misses that by, beyond its margins, is an error that sampling
+/// does not explain, and may lie in any share.
+void allow_for_mismatch(SlotSplit& split) {
+  Estimate sum;
+  for (const std::optional<Estimate>& part : std::span(split.parts).first(kLevel1Parts)) {
+    if (part) sum = {sum.value + part->value, sum.low + part->low, sum.high + part->high};
+  }
+  const double mismatch = std::max({0.0, sum.low - 1, 1 - sum.high});
+  for (std::optional<Estimate>& part : split.parts) {
+    if (part) part = within({part->value, part->low - mismatch, part->high + mismatch}, kAllSlots);
+  }
+}
+
+std::optional<SlotSplit> split_of_family(const PerCycle& row, const Formulas& formulas, Depth depth) {
+  SlotSplit split;
+  const std::array wholes{&formulas.retiring, &formulas.frontend, &formulas.bad_speculation,
+                          &formulas.backend, formulas.smt ? &*formulas.smt : nullptr};
+  for (std::size_t part = 0; part < wholes.size(); ++part) {
+    if (wholes.at(part) == nullptr) continue;
+    const auto estimate = row.estimate(*wholes.at(part), kFewestMetricSamples);
+    if (!estimate) return std::nullopt;
+    split.parts.at(part) = within(*estimate, kAllSlots);
+  }
+  const std::array halves{&formulas.heavy_operations, &formulas.fetch_latency, &formulas.mispredicts,
+                          &formulas.memory};
+  for (std::size_t part = 0; part < halves.size() && depth == Depth::level2; ++part) {
+    const std::optional<Expression>& half = *halves.at(part);
+    if (!half) continue;
+    const Estimate whole = split.bounds_of(static_cast<SlotPart>(part));
+    const auto first = row.estimate(*half, kFewestLevel2Samples);
+    const auto second = row.estimate(*wholes.at(part) - *half, kFewestLevel2Samples);
+    if (!first || !second) continue;
+    split.parts.at(kLevel1Parts + 2 * part) = within(*first, whole);
+    split.parts.at(kLevel1Parts + 2 * part + 1) = within(*second, whole);
+  }
+  allow_for_mismatch(split);
+  return split;
+}
+
+/// Where a hybrid's events are counted and not sampled, each type of core has its cycles beside its terms.
+/// Each count is then stretched over all of the time, so they cannot be weighed against each other.
+bool has_own_cycles(std::span<const Rate> rates, const Family& family, std::string_view mode) {
+  return find_rate(rates, term_event(family, "cycles"), mode) != nullptr;
+}
+
+void add_metrics_of(std::span<const Rate> rates, const Method& method, std::string_view suffix,
+                    std::string_view label_suffix, Metrics& metrics) {
+  const Rate& cycles = *find_rate(rates, "cycles", method.mode);
+  const bool worth_trying = cycles.samples.value_or(kFewestMetricSamples) >= kFewestMetricSamples;
+  const std::optional<SlotSplit> split =
+      worth_trying ? measure_split(rates, method, Depth::level1) : std::nullopt;
+  const bool scaled =
+      std::ranges::any_of(rates, [](const Rate& rate) { return rate.scaled && is_auxiliary(rate.event); });
+  for (std::size_t part = 0; part < kLevel1Parts - (method.has_smt() ? 0 : 1); ++part) {
+    std::string name = fmt::format("{}{}", kSlotPartNames.at(part).name, suffix);
+    std::string label = fmt::format("{}{}", kSlotPartNames.at(part).label, label_suffix);
+    if (split) {
+      const Estimate share = split->bounds_of(static_cast<SlotPart>(part));
+      metrics.values.push_back(
+          {std::move(name), std::move(label), share.value, true, scaled, share.low, share.high});
+    } else {
+      metrics.omitted.push_back(
+          {std::move(name), std::move(label),
+           cycles.samples ? fmt::format("too few samples of cycles: {} are needed in the turns of its events",
+                                        kFewestMetricSamples)
+                          : "no cycles counted"});
+    }
+  }
+}
+
+}  // namespace
+
+bool Method::has_smt() const {
+  return std::ranges::any_of(families, [](const Family* family) { return family->formulas.smt.has_value(); });
+}
+
+std::optional<Method> method_for(std::span<const Rate> rates, std::string_view mode) {
+  if (find_rate(rates, "cycles", mode) == nullptr) return std::nullopt;
+  Method method{mode};
+  for (const Rate& rate : rates) {
+    const Family* family = family_of(rate.event);
+    if (family == nullptr || term_of(rate.event) != &family->terms.front() ||
+        without_mode(rate.event).mode != mode)
+      continue;
+    method.families.push_back(family);
+  }
+  if (method.families.empty()) method.families = {&plain_family()};
+  return method;
+}
+
+std::optional<Method> method_for(std::span<const Rate> rates) {
+  std::optional<Method> best;
+  for (const ModeName& mode : kModeNames) {
+    std::optional<Method> method = method_for(rates, mode.suffix);
+    if (method && (!best || (best->is_plain() && !method->is_plain()))) best = std::move(method);
+  }
+  return best;
+}
+
+std::optional<SlotSplit> measure_split(std::span<const Rate> rates, const Method& method, Depth depth) {
+  const Rate* cycles = find_rate(rates, "cycles", method.mode);
+  if (cycles == nullptr || cycles->samples.value_or(kFewestMetricSamples) < kFewestMetricSamples)
+    return std::nullopt;
+  std::vector<Stratum> strata;
+  for (const Family* family : method.families) {
+    const PerCycle row(rates, method.mode, *family);
+    strata.push_back({method.families.size() == 1 ? 1 : row.cycles_with(family->terms.front().name),
+                      split_of_family(row, family->formulas, depth)});
+  }
+  return combine(strata);
+}
+
+std::optional<SlotSplit> combine(std::span<const Stratum> strata) {
+  constexpr double kMostUnknown = 0.2;
+  double known = 0;
+  double all = 0;
+  for (const Stratum& stratum : strata) {
+    all += stratum.cycles;
+    known += stratum.split ? stratum.cycles : 0;
+  }
+  if (known <= 0 || known < (1 - kMostUnknown) * all) return std::nullopt;
+  SlotSplit whole;
+  for (std::size_t index = 0; index < whole.parts.size(); ++index) {
+    const auto part = static_cast<SlotPart>(index);
+    Estimate sum{0, 0, 1 - known / all};
+    double measured = 0;
+    for (const auto& [cycles, split] : strata) {
+      if (!split) continue;
+      const Estimate share = split->bounds_of(part);
+      sum = {sum.value + share.value * cycles / known, sum.low + share.low * cycles / all,
+             sum.high + share.high * cycles / all};
+      measured += (*split)[part] ? cycles : 0;
+    }
+    if (measured > (part == SlotPart::smt ? 0 : known / 2)) whole[part] = within(sum, kAllSlots);
+  }
+  return whole;
+}
+
+double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method,
+                      const SlotSplit& around) {
+  double returns = 0;
+  for (const Family* family : method.families) {
+    const auto each =
+        PerCycle(rates, method.mode, *family).estimate(rate(kReturnsTerm), kFewestLevel2Samples);
+    if (each) returns = std::max(returns, each->value);
+  }
+  // Each return stands for a call too. With half of the samples astray, the row is as far from its
+  // neighbours again as it seems.
+  const double strayed = std::min(1.0, 2 * returns * kSkidCycles);
+  const double reach = strayed < 0.5 ? strayed / (1 - strayed) : 1;
+  for (std::size_t index = 0; index < split.parts.size(); ++index) {
+    std::optional<Estimate>& part = split.parts.at(index);
+    if (!part) continue;
+    const double moved = reach * (part->value - around.bounds_of(static_cast<SlotPart>(index)).value);
+    part =
+        within({part->value, part->low + std::min(0.0, moved), part->high + std::max(0.0, moved)}, kAllSlots);
+  }
+  return strayed;
+}
+
+void add_level1_metrics(std::span<const Rate> rates, Metrics& metrics) {
+  if (std::ranges::none_of(rates, is_auxiliary, &Rate::event)) return;
+  for (const ModeName& mode : kModeNames) {
+    const std::optional<Method> method = method_for(rates, mode.suffix);
+    if (!method || method->is_plain()) continue;
+    if (!has_own_cycles(rates, *method->families.front(), mode.suffix)) {
+      add_metrics_of(rates, *method, mode.suffix, mode.label, metrics);
+      continue;
+    }
+    for (const Family* family : method->families) {
+      add_metrics_of(rates, {mode.suffix, {family}}, fmt::format("@{}{}", family->name, mode.suffix),
+                     fmt::format(" on {} cores{}", family->label, mode.label), metrics);
+    }
+  }
+}
+
+}  // namespace pmc::events::topdown

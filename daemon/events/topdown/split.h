@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// How one row's issue slots were spent.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/model/metrics.h"
+#include "events/topdown/per_cycle.h"
+
+namespace pmc::events::topdown {
+
+/// Level 2 has fewer turns, and a wide margin there still leaves level 1's bounds.
+inline constexpr std::uint64_t kFewestLevel2Samples = 10;
+
+/// What a recording's events allow.
+struct Method {
+  std::string_view mode;                ///< "", ":u" or ":k".
+  std::vector<const Family*> families;  ///< Those whose level 1 was measured; or else only the plain one.
+
+  [[nodiscard]] bool is_plain() const { return families.front() == &plain_family(); }
+  [[nodiscard]] bool has_smt() const;
+};
+/// Nothing if there are no cycles in that mode. Only the rates' names matter.
+std::optional<Method> method_for(std::span<const Rate> rates, std::string_view mode);
+/// The best of any mode.
+std::optional<Method> method_for(std::span<const Rate> rates);
+
+enum class Depth : std::uint8_t { level1, level2 };
+/// Nothing if the row has too few samples. Several families count by their parts of its cycles.
+std::optional<SlotSplit> measure_split(std::span<const Rate> rates, const Method& method, Depth depth);
+
+/// A part of some cycles, whose split may be unknown.
+struct Stratum {
+  double cycles = 0;
+  std::optional<SlotSplit> split;
+};
+/// Nothing if over a fifth is unknown. Less than that widens the margins.
+std::optional<SlotSplit> combine(std::span<const Stratum> strata);
+
+/// Samples skid across calls and returns, so a row that has many of them holds some of its neighbours' slots.
+/// This widens each share away from theirs, which are taken to be like `around`. Returns the part of the
+/// row's samples that may have strayed.
+double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method,
+                      const SlotSplit& around);
+
+/// Adds level 1, in each mode in which it was measured.
+void add_level1_metrics(std::span<const Rate> rates, Metrics& metrics);
+
+}  // namespace pmc::events::topdown
