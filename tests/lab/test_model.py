@@ -13,13 +13,16 @@ LAB_FORGET = 0x4C414207
 
 def known_counts(rounds):
     """What programs/known_counts.S does, by the rules in docs/internals/lab.md."""
-    instructions = 8 + rounds * (2 + 7 * LINES + 3 + 5) + 3
+    instructions = 8 + rounds * (2 + 7 * LINES + 3 + 5) + 5
     loads, stores = rounds * (3 * LINES + 1), rounds * (3 * LINES + 1 + 64)
     misses = rounds * (2 * LINES + 2)
     branch_misses = 2 * rounds + 2  # Each loop's first and last turn.
+    code_misses = 3  # Its two lines, and the first again after it has emptied the caches.
     return {
         "instructions": instructions,
-        "cycles": instructions + 64 * rounds + 20 * misses + 10 * branch_misses,
+        "cycles": instructions + 64 * rounds + 20 * misses + 10 * branch_misses + 12 * code_misses,
+        "rounds": 64 * rounds,
+        "code-misses": code_misses,
         "branches": rounds * (LINES + 3),
         "branch-misses": branch_misses,
         "loads": loads,
@@ -38,11 +41,11 @@ COMMON = {name: name for name in ("instructions", "cycles", "branches", "branch-
 SKYLAKE = COMMON | {
     "ref-cycles": "cycles", "L1-dcache-loads": "loads", "L1-dcache-stores": "stores",
     "L1-dcache-load-misses": "misses", "r83d0": "accesses", "r08d1": "load-misses",
-    "r00c2": "nothing",
+    "r0283": "code-misses", "r00c2": "nothing",
 }
 ZEN_2 = COMMON | {
     "L1-dcache-loads": "accesses", "L1-dcache-load-misses": "misses", "r0129": "loads",
-    "r0229": "stores",
+    "r0229": "stores", "r1060": "code-misses",
 }
 ZEN_4 = ZEN_2 | {"r0729": "accesses", "re860": "misses", "r100000120": "cycles", "r81d0": "nothing"}
 

@@ -13,7 +13,7 @@ enum LabCall {
   LAB_NMI_COST,             // Write a struct LabNmiCost to (address), and start afresh.
   LAB_FOREIGN_NMI,          // Raise an NMI on this CPU that no counter caused.
   LAB_SKIP,                 // Count (n) instructions on this CPU as if the caller had run them.
-  LAB_FORGET,               // Empty this CPU's cache and branch predictor.
+  LAB_FORGET,               // Empty this CPU's caches and branch predictor.
   LAB_CALL_END,
 };
 

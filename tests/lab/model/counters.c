@@ -11,8 +11,13 @@
 
 static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
   Counter* counter = &pmu->counters[index];
+  if (counter->event.divisor > 1) {
+    amount += counter->phase;
+    counter->phase = amount % counter->event.divisor;
+    amount /= counter->event.divisor;
+  }
   counter->value += amount;
-  if (counter->value <= counter_mask(pmu)) {
+  if (counter->value <= counter_mask(pmu) || index >= MAX_COUNTERS) {
     return;
   }
   counter->value &= counter_mask(pmu);
@@ -42,29 +47,60 @@ static void age_delayed_nmis(Pmu* pmu, uint64_t cycles) {
   age(&pmu->ibs.nmi_in, &pmu->ibs.nmi_due, cycles);
 }
 
+static void find_edges(const Pmu* pmu, Context* context, CycleKind kind) {
+  FOR_EACH_COUNTER(i, pmu->asserts[kind] & ~context->asserted & context->counting) {
+    context->extras[i]++;
+  }
+  context->asserted = pmu->asserts[kind];
+}
+
+// The cycles that the pipeline has not reported were plain.
+static void find_edges_until(const Pmu* pmu, Context* context, uint64_t cycle) {
+  if (context->edges_known < cycle) {
+    find_edges(pmu, context, CYCLE_PLAIN);
+  }
+}
+
+// The context's next cycles, which are not yet off its budget, are of this kind.
+void pmu_tally(CPUX86State* env, unsigned index, CycleKind kind, unsigned cycles) {
+  Pmu* pmu = pmu_of(env);
+  Context* context = &pmu->contexts[index];
+  if (unlikely(pmu->edge_detectors & context->counting)) {
+    uint64_t now = context->granted - *budget_of(env, index);
+    find_edges_until(pmu, context, now);
+    find_edges(pmu, context, kind);
+    context->edges_known = now + cycles;
+  }
+  FOR_EACH_COUNTER(i, pmu->watchers[kind] & context->counting) {
+    const uint8_t* amounts = pmu->counters[i].event.amounts;
+    if (!(pmu->edge_detectors & BIT(i))) {
+      context->extras[i] += (amounts[kind] - amounts[CYCLE_PLAIN]) * (int64_t)cycles;
+    }
+    if (unlikely(context->extras[i] >= context->limits[i])) {
+      pmu_end_budgets(env);
+    }
+  }
+}
+
 static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
   Context* context = &pmu->contexts[index];
   uint64_t cycles = context->granted - budget;
   if (!cycles) {
     return;
   }
-  context->crystal_phase += cycles;
-  context->events[EVENT_CYCLES] = cycles;
-  context->events[EVENT_INSTRUCTIONS] = cycles - context->stalls;
-  context->events[EVENT_CRYSTAL_TICKS] = context->crystal_phase / CYCLES_PER_CRYSTAL_TICK;
-  context->crystal_phase %= CYCLES_PER_CRYSTAL_TICK;
-  pmu->instructions += context->events[EVENT_INSTRUCTIONS];
+  pmu->instructions += cycles - context->stalls;
   pmu->cycles += cycles;
 
   age_delayed_nmis(pmu, cycles);
-  for (unsigned i = 0; i < MAX_COUNTERS; i++) {
-    if (pmu->counters[i].contexts & BIT(index)) {
-      advance(pmu, i, context->events[pmu->counters[i].event]);
-    }
+  find_edges_until(pmu, context, cycles);
+  FOR_EACH_COUNTER(i, context->counting) {
+    uint64_t plain = pmu->edge_detectors & BIT(i) ? 0 : pmu->counters[i].event.amounts[CYCLE_PLAIN];
+    advance(pmu, i, plain * cycles + context->extras[i]);
+    context->extras[i] = 0;
   }
   context->granted = budget;
   context->stalls = 0;
-  memset(context->events, 0, sizeof context->events);
+  context->edges_known = 0;
 }
 
 // All so far, without catching up.
@@ -89,36 +125,40 @@ void pmu_catch_up(CPUX86State* env) {
   }
 }
 
-// Lowers a context's limits to its share of what is left until this counter overflows.
-static void limit_by(const Pmu* pmu, const Counter* counter, Context* context) {
-  uint64_t left = counter_mask(pmu) - counter->value + 1;
-  uint64_t share = MAX(left / ctpop32(counter->contexts), 1);
-  Event event = counter->event;
-  if (event != EVENT_NONE && event < EVENT_BRANCHES) {
-    event = EVENT_CYCLES;  // None of these outruns the cycles.
+// Limits a context to its share of what is left until this counter overflows. Returns a limit on its cycles.
+static uint64_t limit_by(const Pmu* pmu, unsigned index, Context* context) {
+  const Counter* counter = &pmu->counters[index];
+  context->limits[index] = UNLIMITED;
+  if (index >= MAX_COUNTERS) {
+    return UNLIMITED;
   }
-  context->limits[event] = MIN(context->limits[event], share);
+  uint64_t left = (counter_mask(pmu) - counter->value + 1) * counter->event.divisor - counter->phase;
+  uint64_t share = MAX(left / ctpop32(counter->contexts), 1);
+  if (counter->event.amounts[CYCLE_PLAIN]) {
+    return DIV_ROUND_UP(share, counter->fastest);
+  }
+  context->limits[index] = share;
+  return UNLIMITED;
 }
 
 void pmu_set_budgets(CPUX86State* env) {
   Pmu* pmu = pmu_of(env);
-  uint64_t ibs_share = MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1);
+  uint64_t most = MIN(MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1), UNLIMITED);
+  for (const Counter* counter = pmu->counters; counter < pmu->counters + MAX_COUNTERS; counter++) {
+    if (counter->nmi_in) {
+      most = MIN(most, counter->nmi_in);
+    }
+  }
+  if (pmu->nmi_due || pmu->ibs.nmi_due) {
+    most = 0;
+  }
   for (unsigned index = 0; index < CONTEXT_COUNT; index++) {
     Context* context = &pmu->contexts[index];
-    uint64_t* cycles = &context->limits[EVENT_CYCLES];
-    for (unsigned event = 0; event < EVENT_COUNT; event++) {
-      context->limits[event] = UNLIMITED;
+    uint64_t cycles = most;
+    FOR_EACH_COUNTER(i, context->counting) {
+      cycles = MIN(cycles, limit_by(pmu, i, context));
     }
-    *cycles = MIN(*cycles, ibs_share);
-    for (const Counter* c = pmu->counters; c < pmu->counters + MAX_COUNTERS; c++) {
-      if (c->contexts & BIT(index)) {
-        limit_by(pmu, c, context);
-      }
-      if (c->nmi_in) {
-        *cycles = MIN(*cycles, c->nmi_in);
-      }
-    }
-    context->granted = *budget_of(env, index) = pmu->nmi_due || pmu->ibs.nmi_due ? 0 : *cycles;
+    context->granted = *budget_of(env, index) = cycles;
   }
 }
 

@@ -31,7 +31,7 @@ static uint32_t serve_call(CPUX86State* env, enum LabCall call, uint64_t first, 
       pmu_set_budgets(env);
       break;
     case LAB_FORGET:
-      pmu_forget(pmu_of(env));
+      pmu_forget(env);
       break;
     case LAB_CALL_END:
       break;

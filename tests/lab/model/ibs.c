@@ -22,6 +22,7 @@
 #define FETCH_ENABLE BIT_ULL(48)
 #define FETCH_VALID BIT_ULL(49)
 #define FETCH_COMPLETE BIT_ULL(50)
+#define FETCH_L1_MISS BIT_ULL(51)
 #define FETCH_PHYSICAL_VALID BIT_ULL(52)
 #define FETCH_RANDOMIZE BIT_ULL(57)
 #define FETCH_L3_MISS_ONLY BIT_ULL(59)
@@ -168,7 +169,7 @@ static void set_fetch_count(Ibs* ibs, uint64_t count) {
   ibs->fetch_phase = extract64(count, 0, HIDDEN_BITS);
 }
 
-// There is no instruction cache: each fetch hits, and takes a cycle.
+// A fetch that misses is served by level 2, so none misses level 3.
 static void sample_fetch(CPUX86State* env, uint64_t maximum) {
   Ibs* ibs = &pmu_of(env)->ibs;
   uint64_t next_phase = ibs->fetch_control & FETCH_RANDOMIZE ? random_bits(ibs, HIDDEN_BITS) : 0;
@@ -179,15 +180,18 @@ static void sample_fetch(CPUX86State* env, uint64_t maximum) {
   set_fetch_count(ibs, maximum | next_phase);
   ibs->fetch_address = env->pmu_inline[INLINE_ADDRESS];
   bool mapped = find_physical(env, ibs->fetch_address, &ibs->fetch_physical);
-  ibs->fetch_control = deposit64(ibs->fetch_control & ~FETCH_PHYSICAL_VALID, LATENCY_SHIFT, FIELD_BITS, 1) |
-                       FETCH_VALID | FETCH_COMPLETE | (mapped ? FETCH_PHYSICAL_VALID : 0);
+  bool missed = env->pmu_inline[INLINE_DID] & DID_MISS_FETCH;
+  ibs->fetch_control = deposit64(ibs->fetch_control & ~(FETCH_PHYSICAL_VALID | FETCH_L1_MISS), LATENCY_SHIFT,
+                                 FIELD_BITS, 1 + (missed ? FETCH_MISS_CYCLES : 0)) |
+                       FETCH_VALID | FETCH_COMPLETE | (mapped ? FETCH_PHYSICAL_VALID : 0) |
+                       (missed ? FETCH_L1_MISS : 0);
   request_interrupt(pmu_of(env));
 }
 
 static void describe_execution(CPUX86State* env, uint32_t did) {
   Ibs* ibs = &pmu_of(env)->ibs;
   uint64_t cycles = 1 + CACHE_MISS_CYCLES * ctpop32(did & (DID_MISS_LOAD | DID_MISS_STORE)) +
-                    (did & DID_MISPREDICT ? BRANCH_MISS_CYCLES : 0);
+                    (did & DID_MISPREDICT ? BRANCH_MISS_CYCLES : 0) + (did & DID_DIVIDE ? DIVIDE_CYCLES : 0);
   ibs->op_address = env->pmu_inline[INLINE_ADDRESS];
   ibs->op_data = cycles << TAG_TO_RETIRE_SHIFT;
   if (did & DID_BRANCH) {

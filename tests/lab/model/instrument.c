@@ -15,6 +15,7 @@ static __thread struct {
   bool traced;
   uint32_t did;
   uint32_t predictor_slot;
+  uint64_t line;
 } current;
 
 static size_t inline_offset(unsigned index) {
@@ -29,7 +30,29 @@ static void begin_trace(TCGv eip, int64_t past_eip) {
   tcg_gen_st_i64(tcg_constant_i64(0), cpu_env, inline_offset(INLINE_DID));
 }
 
-void pmu_gen_begin(uint32_t block_flags, uint64_t pc, TCGv eip, int64_t past_eip) {
+static void fetch(unsigned context, TCGv eip, int64_t past_eip) {
+  TCGv address = tcg_temp_new();
+  tcg_gen_addi_tl(address, eip, past_eip);
+  gen_helper_pmu_fetch(cpu_env, tcg_constant_i32(context), address);
+  tcg_temp_free(address);
+}
+
+// A block can be entered from anywhere.
+static void fetch_if_in_new_line(unsigned context, TCGv eip, int64_t past_eip) {
+  TCGLabel* fetched = gen_new_label();
+  TCGv line = tcg_temp_new();
+  TCGv last = tcg_temp_new();
+  tcg_gen_addi_tl(line, eip, past_eip);
+  tcg_gen_shri_tl(line, line, CACHE_LINE_BITS);
+  tcg_gen_ld_tl(last, cpu_env, inline_offset(INLINE_FETCHED_LINES + context));
+  tcg_gen_brcond_tl(TCG_COND_EQ, line, last, fetched);
+  tcg_temp_free(line);
+  tcg_temp_free(last);
+  fetch(context, eip, past_eip);
+  gen_set_label(fetched);
+}
+
+void pmu_gen_begin(uint32_t block_flags, bool starts_block, uint64_t pc, TCGv eip, int64_t past_eip) {
   current.counted = block_flags & HF_PMU_MASK;
   current.traced = block_flags & HF_PMU_TRACE_MASK;
   if (!current.counted) {
@@ -54,6 +77,12 @@ void pmu_gen_begin(uint32_t block_flags, uint64_t pc, TCGv eip, int64_t past_eip
   if (current.traced) {
     begin_trace(eip, past_eip);
   }
+  if (starts_block) {
+    fetch_if_in_new_line(context_of(block_flags), eip, past_eip);
+  } else if (pc >> CACHE_LINE_BITS != current.line) {
+    fetch(context_of(block_flags), eip, past_eip);
+  }
+  current.line = pc >> CACHE_LINE_BITS;
 }
 
 // QEMU splits a vector access into words, of which only the first counts.
@@ -70,6 +99,10 @@ void pmu_gen_load(TCGv address) {
 
 void pmu_gen_store(TCGv address) {
   note_access(DID_STORE, INLINE_STORE_ADDRESS, address);
+}
+
+void pmu_gen_divide(void) {
+  current.did |= DID_DIVIDE;
 }
 
 static void retire(uint32_t also) {

@@ -5,9 +5,10 @@
 #include "branch_kind.h"
 
 // The instruction is at eip + past_eip: QEMU does not update its register for each one.
-void pmu_gen_begin(uint32_t block_flags, uint64_t pc, TCGv eip, int64_t past_eip);
+void pmu_gen_begin(uint32_t block_flags, bool starts_block, uint64_t pc, TCGv eip, int64_t past_eip);
 void pmu_gen_load(TCGv address);
 void pmu_gen_store(TCGv address);
+void pmu_gen_divide(void);
 
 // One of these ends each path through the instruction. Distances are from its first byte.
 void pmu_gen_end(void);

@@ -6,6 +6,7 @@ enum {
   COUNTER_0 = 0xc1,
   SELECT_0 = 0x186,
   FIXED_0 = 0x309,
+  PERF_METRICS = 0x329,
   CAPABILITIES = 0x345,
   FIXED_CONTROL = 0x38d,
   GLOBAL_STATUS = 0x38e,
@@ -19,6 +20,7 @@ enum {
 
 #define LBR_FORMAT_WITH_INFO 5
 #define FULL_WIDTH_WRITES BIT_ULL(13)
+#define HAS_PERF_METRICS BIT_ULL(15)
 #define GLOBAL_TOPDOWN_METRICS BIT_ULL(48)
 #define STATUS_INDICATORS (BIT_ULL(55) | MAKE_64BIT_MASK(58, 6))
 
@@ -85,8 +87,22 @@ static Register global_register(Pmu* pmu, uint32_t address) {
   }
 }
 
+static Register capabilities(Pmu* pmu) {
+  const Design* design = &pmu->design;
+  pmu->capabilities = FULL_WIDTH_WRITES | (design->lbr ? LBR_FORMAT_WITH_INFO : 0) |
+                      (design->core == CORE_GOLDEN_COVE ? HAS_PERF_METRICS : 0);
+  return (Register){MSR_READ_ONLY, &pmu->capabilities};
+}
+
+static Register perf_metrics(Pmu* pmu) {
+  if (pmu->design.core != CORE_GOLDEN_COVE) {
+    return absent;
+  }
+  return (Register){MSR_PLAIN, &pmu->slot_metrics, UINT64_MAX, .before_read = slot_metrics_gather,
+                    .after_write = slot_metrics_scatter};
+}
+
 Register intel_register(Pmu* pmu, uint32_t address) {
-  static uint64_t capabilities[] = {FULL_WIDTH_WRITES, FULL_WIDTH_WRITES | LBR_FORMAT_WITH_INFO};
   bool wide = has_wide_counters(&pmu->design);
   switch (address) {
     case COUNTER_0 ... COUNTER_0 + MAX_GENERAL - 1:
@@ -97,8 +113,10 @@ Register intel_register(Pmu* pmu, uint32_t address) {
       return event_select(pmu, address - SELECT_0);
     case FIXED_0 ... FIXED_0 + MAX_FIXED - 1:
       return fixed_counter(pmu, address - FIXED_0);
+    case PERF_METRICS:
+      return perf_metrics(pmu);
     case CAPABILITIES:
-      return wide ? (Register){MSR_READ_ONLY, &capabilities[pmu->design.lbr]} : absent;
+      return wide ? capabilities(pmu) : absent;
     case FIXED_CONTROL ... STATUS_SET:
       return global_register(pmu, address);
     case V6_GENERAL_0 ... V6_FIXED_0 + 0x7f:

@@ -3,9 +3,11 @@
 // the guest.
 //
 // Translated code counts down a budget of cycles before each instruction (instrument.c) and reports
-// memory accesses and branches after it (pipeline.c). The counter registers lag behind: they catch
-// up when the guest touches one or when a budget runs out, and budgets are set so that this happens
-// no later than the next overflow (counters.c). A CPU's state is touched by its own thread only.
+// fetches, memory accesses, divisions and branches (pipeline.c). A cycle is taken to retire a plain
+// instruction unless the pipeline says that it is of another kind (cycle.h), and an event is what each
+// kind adds (events.c). The counter registers lag behind: they catch up when the guest touches one or
+// when a budget runs out, and budgets are set so that this happens no later than the next overflow
+// (counters.c). A CPU's state is touched by its own thread only.
 //
 // While last-branch records (lbr.c) or instruction-based sampling (ibs.c) are on, code is translated
 // anew with tracing: it also leaves each instruction's address, branch target and outcome behind.
@@ -15,36 +17,28 @@
 
 #include "branch_kind.h"
 #include "cpu.h"
+#include "cycle.h"
 #include "hooks.h"
 
 enum {
   MAX_GENERAL = 8,
   MAX_FIXED = 4,
   MAX_COUNTERS = MAX_GENERAL + MAX_FIXED,  // General counters come first.
+  SLOTS_COUNTER = MAX_GENERAL + 3,
+  SLOT_METRICS = 8,
+  ALL_COUNTERS = MAX_COUNTERS + SLOT_METRICS,
   CACHE_LINE_BITS = 6,
   CACHE_SETS = 64,
   CACHE_WAYS = 8,
-  CACHE_MISS_CYCLES = 20,
   PREDICTOR_SLOTS = 4096,
-  BRANCH_MISS_CYCLES = 10,
   CYCLES_PER_CRYSTAL_TICK = 100,
   LBR_DEPTH = 32,
   EXTENDED_LVT_ENTRIES = 4,
 };
 
-typedef enum Event {
-  EVENT_NONE,
-  EVENT_CYCLES,
-  EVENT_INSTRUCTIONS,
-  EVENT_CRYSTAL_TICKS,
-  EVENT_BRANCHES,  // The pipeline reports this and the following one by one.
-  EVENT_BRANCH_MISSES,
-  EVENT_LOADS,
-  EVENT_STORES,
-  EVENT_ACCESSES,
-  EVENT_MISSES,
-  EVENT_LOAD_MISSES,
-  EVENT_COUNT,
+typedef struct Event {
+  uint8_t amounts[CYCLE_KINDS];  // What a cycle of each kind adds.
+  unsigned divisor;              // So much makes one count.
 } Event;
 
 // A context is a combination of these bits. Counters select the contexts that they count in.
@@ -53,7 +47,8 @@ enum { CONTEXT_USER = 1, CONTEXT_GUEST = 2, CONTEXT_COUNT = 4 };
 // The use of CPUX86State.pmu_inline, which translated code reaches directly.
 enum {
   INLINE_BUDGETS = 0,
-  INLINE_LOAD_ADDRESS = CONTEXT_COUNT,
+  INLINE_FETCHED_LINES = CONTEXT_COUNT,  // The line of each context's latest instruction.
+  INLINE_LOAD_ADDRESS = 2 * CONTEXT_COUNT,
   INLINE_STORE_ADDRESS,
   INLINE_ADDRESS,  // This and the following describe the latest instruction, while tracing.
   INLINE_TARGET,
@@ -63,17 +58,20 @@ enum {
 // What translated code tells helper_pmu_retire about an instruction.
 enum {
   DID_CONTEXT_MASK = CONTEXT_COUNT - 1,
-  DID_LOAD = 1 << 2,
-  DID_STORE = 1 << 3,
-  DID_BRANCH = 1 << 4,
-  DID_TAKE = 1 << 5,
-  DID_REPEAT = 1 << 6,  // A round of a REP instruction, which will run again.
-  DID_TRACE = 1 << 7,
-  DID_MISS_LOAD = 1 << 8,  // The pipeline adds this and the next two.
-  DID_MISS_STORE = 1 << 9,
-  DID_MISPREDICT = 1 << 10,
-  DID_KIND_SHIFT = 12,  // A branch's BranchKind.
-  DID_SLOT_SHIFT = 16,  // A conditional branch's slot in the predictor.
+  DID_CYCLE_SHIFT = 2,  // The next six are the bits of a CycleKind.
+  DID_LOAD = CYCLE_WITH_LOAD << DID_CYCLE_SHIFT,
+  DID_STORE = CYCLE_WITH_STORE << DID_CYCLE_SHIFT,
+  DID_BRANCH = CYCLE_WITH_BRANCH << DID_CYCLE_SHIFT,
+  DID_MISS_LOAD = CYCLE_WITH_LOAD_MISS << DID_CYCLE_SHIFT,  // The pipeline adds this and the next three.
+  DID_MISS_STORE = CYCLE_WITH_STORE_MISS << DID_CYCLE_SHIFT,
+  DID_MISPREDICT = CYCLE_WITH_MISPREDICT << DID_CYCLE_SHIFT,
+  DID_MISS_FETCH = 1 << 8,
+  DID_TAKE = 1 << 9,
+  DID_REPEAT = 1 << 10,  // A round of a REP instruction, which will run again.
+  DID_DIVIDE = 1 << 11,
+  DID_TRACE = 1 << 12,
+  DID_KIND_SHIFT = 13,  // A branch's BranchKind.
+  DID_SLOT_SHIFT = 17,  // A conditional branch's slot in the predictor.
 };
 
 #define STATUS_LBR_FROZEN BIT_ULL(58)
@@ -107,21 +105,36 @@ typedef struct Design {
 typedef struct Counter {
   uint64_t value;
   uint64_t nmi_in;  // Cycles until a delayed NMI; 0 if none is on its way.
+  uint64_t phase;   // What the event's divisor has left over.
   // Decoded from the control registers:
-  Event event;
-  unsigned contexts;  // A bit for each context that counts; 0 while stopped.
+  uint64_t selection;  // The bits that chose the event.
+  Event event;         // After the counter mask and inversion.
+  unsigned fastest;    // The largest of its amounts.
+  unsigned contexts;   // A bit for each context that counts; 0 while stopped.
   bool interrupts;
 } Counter;
 
-// Each context has its own cache and predictor, so that interrupts do not disturb a program's
+typedef uint32_t CounterSet;
+
+#define FOR_EACH_COUNTER(i, set) \
+  for (CounterSet rest = (set), i; rest && (i = ctz32(rest), true); rest &= rest - 1)
+
+typedef struct Cache {
+  uint64_t lines[CACHE_SETS][CACHE_WAYS];  // Most recently used first.
+} Cache;
+
+// Each context has its own caches and predictor, so that interrupts do not disturb a program's
 // counts and tests can know them exactly.
 typedef struct Context {
-  int64_t granted;               // This, less the budget, is the cycles since the last catch-up.
-  uint64_t stalls;               // Of those, the ones that retired no instruction.
-  uint64_t events[EVENT_COUNT];  // Since the last catch-up.
-  uint64_t limits[EVENT_COUNT];  // Reaching one may overflow a counter.
-  uint64_t crystal_phase;
-  uint64_t lines[CACHE_SETS][CACHE_WAYS];  // Most recently used first.
+  int64_t granted;  // This, less the budget, is the cycles since the last catch-up.
+  uint64_t stalls;  // Of those, the ones that retired no instruction.
+  CounterSet counting;
+  int64_t extras[ALL_COUNTERS];  // What those cycles add beyond what plain ones would.
+  int64_t limits[ALL_COUNTERS];  // An extra that reaches this may overflow its counter.
+  uint64_t edges_known;          // The cycles that have been searched for edges.
+  CounterSet asserted;           // Those whose condition held in the last of them.
+  Cache code;
+  Cache data;
   bool last_taken[PREDICTOR_SLOTS];
 } Context;
 
@@ -169,7 +182,12 @@ typedef struct Pmu {
   uint64_t fixed_control;
   uint64_t global_control;
   uint64_t global_status;
-  Counter counters[MAX_COUNTERS];
+  uint64_t capabilities;
+  uint64_t slot_metrics;
+  Counter counters[ALL_COUNTERS];
+  CounterSet edge_detectors;
+  CounterSet watchers[CYCLE_KINDS];  // Those to which a cycle of this kind is not like a plain one.
+  CounterSet asserts[CYCLE_KINDS];   // The edge detectors whose condition holds in it.
   Context contexts[CONTEXT_COUNT];
   uint64_t instructions;  // All that were counted, in any context.
   uint64_t cycles;        // Likewise.
@@ -188,6 +206,8 @@ typedef struct Register {
   uint64_t valid;    // Bits that it holds.
   uint64_t ignored;  // Other bits that may be written without a fault.
   bool sign_extends;
+  void (*before_read)(Pmu* pmu);
+  void (*after_write)(Pmu* pmu);
 } Register;
 
 static inline Pmu* pmu_of(CPUX86State* env) {
@@ -218,11 +238,20 @@ static inline uint64_t global_bit(unsigned counter) {
 // design.c
 unsigned lab_setting(const char* name);
 
-// encodings.c
+// events.c. An encoding is an event select's event and unit mask.
+Event event_of(Core core, uint64_t encoding);
+
+// slot_metrics.c
+extern const uint64_t slot_metric_encodings[SLOT_METRICS];
+void slot_metrics_gather(Pmu* pmu);
+void slot_metrics_scatter(Pmu* pmu);
+
+// controls.c
 void pmu_decode_controls(Pmu* pmu);
 
 // counters.c
 uint64_t pmu_cycles(CPUX86State* env);
+void pmu_tally(CPUX86State* env, unsigned index, CycleKind kind, unsigned cycles);
 void pmu_catch_up(CPUX86State* env);
 void pmu_set_budgets(CPUX86State* env);
 void pmu_end_budgets(CPUX86State* env);
@@ -230,7 +259,7 @@ void pmu_choose_translation(CPUX86State* env);
 void pmu_raise_nmi(CPUX86State* env);
 
 // pipeline.c
-void pmu_forget(Pmu* pmu);
+void pmu_forget(CPUX86State* env);
 
 // intel.c and amd.c. The CPUID results are indexed by R_EAX and so on.
 Register intel_register(Pmu* pmu, uint32_t address);

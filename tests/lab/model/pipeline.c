@@ -1,24 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The data cache and the branch predictor, and what their misses cost.
+// The caches, the divider and the branch predictor, and the cycles that they cost.
 #include "model.h"
 
 #include "exec/helper-proto.h"
 
-static inline void count(CPUX86State* env, Context* context, Event event) {
-  if (unlikely(++context->events[event] >= context->limits[event])) {
-    pmu_end_budgets(env);
+static inline void spend(CPUX86State* env, unsigned index, CycleKind kind, unsigned cycles) {
+  const Pmu* pmu = pmu_of(env);
+  if (pmu->watchers[kind] & pmu->contexts[index].counting) {
+    pmu_tally(env, index, kind, cycles);
   }
+  *budget_of(env, index) -= cycles;
 }
 
-static inline void stall(CPUX86State* env, unsigned context, unsigned cycles) {
-  *budget_of(env, context) -= cycles;
-  pmu_of(env)->contexts[context].stalls += cycles;
+static inline void stall(CPUX86State* env, unsigned index, CycleKind kind, unsigned cycles) {
+  spend(env, index, kind, cycles);
+  pmu_of(env)->contexts[index].stalls += cycles;
 }
 
 // Moves the address's line to the front of its set, and says whether it was in the set.
-static inline bool cache_hits(Context* context, uint64_t address) {
+static inline bool cache_hits(Cache* cache, uint64_t address) {
   uint64_t line = address >> CACHE_LINE_BITS;
-  uint64_t* set = context->lines[line % CACHE_SETS];
+  uint64_t* set = cache->lines[line % CACHE_SETS];
   uint64_t moving = line;
   for (unsigned way = 0; way < CACHE_WAYS; way++) {
     uint64_t found = set[way];
@@ -32,33 +34,21 @@ static inline bool cache_hits(Context* context, uint64_t address) {
 }
 
 // Says whether it missed.
-static inline bool access_memory(CPUX86State* env, unsigned index, Event kind, uint64_t address) {
-  Context* context = &pmu_of(env)->contexts[index];
-  count(env, context, kind);
-  count(env, context, EVENT_ACCESSES);
-  if (cache_hits(context, address)) {
+static inline bool access_memory(CPUX86State* env, unsigned index, CycleKind wait, uint64_t address) {
+  if (cache_hits(&pmu_of(env)->contexts[index].data, address)) {
     return false;
   }
-  stall(env, index, CACHE_MISS_CYCLES);
-  count(env, context, EVENT_MISSES);
-  if (kind == EVENT_LOADS) {
-    count(env, context, EVENT_LOAD_MISSES);
-  }
+  stall(env, index, wait, CACHE_MISS_CYCLES);
   return true;
 }
 
-// Says whether it was mispredicted.
-static inline bool branch(CPUX86State* env, unsigned index, uint32_t did) {
-  Context* context = &pmu_of(env)->contexts[index];
+static inline bool mispredicts(Context* context, uint32_t did) {
   bool* predicted = &context->last_taken[did >> DID_SLOT_SHIFT];
   bool taken = did & DID_TAKE;
-  count(env, context, EVENT_BRANCHES);
   if (branch_kind_of(did) != BRANCH_CONDITIONAL || *predicted == taken) {
     return false;
   }
   *predicted = taken;
-  stall(env, index, BRANCH_MISS_CYCLES);
-  count(env, context, EVENT_BRANCH_MISSES);
   return true;
 }
 
@@ -69,29 +59,56 @@ static void trace(CPUX86State* env, uint32_t did) {
   }
 }
 
-// Runs once an instruction can no longer fault, so one that restarts is counted once.
+// Runs before an instruction that starts in another line than the one before it. Here and below, the
+// instruction's own cycle is put back on the budget so that its waits come first.
+void helper_pmu_fetch(CPUX86State* env, uint32_t context, target_ulong address) {
+  env->pmu_inline[INLINE_FETCHED_LINES + context] = address >> CACHE_LINE_BITS;
+  if (cache_hits(&pmu_of(env)->contexts[context].code, address)) {
+    return;
+  }
+  ++*budget_of(env, context);
+  stall(env, context, CYCLE_FETCH_MISS, 1);
+  stall(env, context, CYCLE_FETCH_WAIT, FETCH_MISS_CYCLES - 1);
+  --*budget_of(env, context);
+  env->pmu_inline[INLINE_DID] |= DID_MISS_FETCH;
+}
+
+// Runs once an instruction can no longer fault, so one that restarts is counted once. A round of a REP
+// instruction comes here twice, with its accesses and then with DID_REPEAT. Both describe the same cycle.
 void helper_pmu_retire(CPUX86State* env, uint32_t did) {
   unsigned context = did & DID_CONTEXT_MASK;
-  if ((did & DID_LOAD) && access_memory(env, context, EVENT_LOADS, env->pmu_inline[INLINE_LOAD_ADDRESS])) {
+  const int64_t* noted = env->pmu_inline;
+  ++*budget_of(env, context);
+  if ((did & DID_LOAD) && access_memory(env, context, CYCLE_LOAD_WAIT, noted[INLINE_LOAD_ADDRESS])) {
     did |= DID_MISS_LOAD;
   }
-  if ((did & DID_STORE) && access_memory(env, context, EVENT_STORES, env->pmu_inline[INLINE_STORE_ADDRESS])) {
+  if ((did & DID_STORE) && access_memory(env, context, CYCLE_STORE_WAIT, noted[INLINE_STORE_ADDRESS])) {
     did |= DID_MISS_STORE;
   }
-  if ((did & DID_BRANCH) && branch(env, context, did)) {
+  if (unlikely(did & DID_DIVIDE)) {
+    stall(env, context, CYCLE_DIVIDE, DIVIDE_CYCLES);
+  }
+  if ((did & DID_BRANCH) && mispredicts(&pmu_of(env)->contexts[context], did)) {
     did |= DID_MISPREDICT;
   }
   if (did & DID_REPEAT) {
-    pmu_of(env)->contexts[context].stalls++;  // The round's cycle retired nothing.
+    stall(env, context, CYCLE_ROUND, 1);
+  } else {
+    spend(env, context, (did >> DID_CYCLE_SHIFT) % CYCLE_ROUND, 1);
+  }
+  if (did & DID_MISPREDICT) {
+    stall(env, context, CYCLE_WRONG_PATH, BRANCH_MISS_CYCLES - RECOVERY_CYCLES);
+    stall(env, context, CYCLE_RECOVERY, RECOVERY_CYCLES);
   }
   if (unlikely(did & DID_TRACE)) {
     trace(env, did);
   }
 }
 
-void pmu_forget(Pmu* pmu) {
-  for (Context* context = pmu->contexts; context < pmu->contexts + CONTEXT_COUNT; context++) {
-    memset(context->lines, 0, sizeof context->lines);
+void pmu_forget(CPUX86State* env) {
+  for (unsigned index = 0; index < CONTEXT_COUNT; index++) {
+    Context* context = &pmu_of(env)->contexts[index];
+    context->code = context->data = (Cache){0};
     memset(context->last_taken, 0, sizeof context->last_taken);
   }
 }

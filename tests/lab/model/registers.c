@@ -6,6 +6,7 @@
 #include "exec/helper-proto.h"
 #include "tcg/helper-tcg.h"
 
+#define RDPMC_METRICS BIT(29)
 #define RDPMC_FIXED BIT(30)
 
 static void return_value(CPUX86State* env, uint64_t value) {
@@ -37,9 +38,15 @@ static void access_register(CPUX86State* env, const Register* reg, bool write, u
   }
   pmu_catch_up(env);
   if (!write) {
+    if (reg->before_read) {
+      reg->before_read(pmu);
+    }
     return_value(env, reg->kind == MSR_CLEARS || reg->kind == MSR_SETS ? 0 : *reg->storage);
   } else if (!pmu->design.drops_writes) {
     store(reg, value);
+    if (reg->after_write) {
+      reg->after_write(pmu);
+    }
     pmu_decode_controls(pmu);
   }
   pmu_set_budgets(env);
@@ -66,12 +73,16 @@ void helper_pmu_rdpmc(CPUX86State* env) {
   bool fixed = number & RDPMC_FIXED;
   uint32_t index = number & ~RDPMC_FIXED;
   bool allowed = !(env->hflags & HF_CPL_MASK) || (env->cr[4] & CR4_PCE_MASK);
-  if (!allowed || index >= (fixed ? pmu->design.fixed : pmu->design.general)) {
+  bool metrics = number == RDPMC_METRICS && pmu->design.core == CORE_GOLDEN_COVE;
+  if (!allowed || (!metrics && index >= (fixed ? pmu->design.fixed : pmu->design.general))) {
     raise_exception_err_ra(env, EXCP0D_GPF, 0, GETPC());
   }
   cpu_svm_check_intercept_param(env, SVM_EXIT_RDPMC, 0, GETPC());
   pmu->nmi.register_accesses++;
   pmu_catch_up(env);
-  return_value(env, pmu->counters[index + (fixed ? MAX_GENERAL : 0)].value);
+  if (metrics) {
+    slot_metrics_gather(pmu);
+  }
+  return_value(env, metrics ? pmu->slot_metrics : pmu->counters[index + (fixed ? MAX_GENERAL : 0)].value);
   pmu_set_budgets(env);
 }

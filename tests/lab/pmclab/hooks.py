@@ -36,8 +36,10 @@ HOOKS = {
     "target/i386/tcg/translate.c": [
         Hook('#include "helper-tcg.h"\n', '@#include "pmu/instrument.h"\n'),
         Hook("    if (disas_insn(dc, cpu)) {\n",
-             "pmu_gen_begin(dc->flags, dc->base.pc_next, cpu_eip, dc->base.pc_next - dc->pc_save);\n"
-             "@pmu_gen_end();\n"),
+             "pmu_gen_begin(dc->flags, dc->base.num_insns == 1, dc->base.pc_next, cpu_eip,\n"
+             "dc->base.pc_next - dc->pc_save);\n@pmu_gen_end();\n"),
+        Hook("        case 6: /* div */\n", "@pmu_gen_divide();\n"),
+        Hook("        case 7: /* idiv */\n", "@pmu_gen_divide();\n"),
         # Every near call, return and jump, after its memory accesses.
         Hook("gen_push_v(s, eip_next_tl(s));\n            gen_op_jmp_v(s, s->T0);\n",
              "@pmu_gen_jump_to(BRANCH_INDIRECT_CALL, s->T0);\n"),

@@ -4,6 +4,7 @@
 #include <asm/unistd.h>
 
 	.globl _start
+	.balign 64
 _start:
 	// As a real-time task, it shares its CPU's cache with no other program.
 	mov $__NR_sched_setscheduler, %eax
@@ -28,6 +29,8 @@ line:
 	call fill                     // A store that misses.
 	dec %r8d
 	jnz round
+	mov $FORGET, %eax             // The next run too starts without its code in the cache.
+	cpuid
 	mov $__NR_exit, %eax
 	xor %edi, %edi
 	syscall
