@@ -5,6 +5,7 @@
 #include <pmcsample/waits.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/model/error.h"
@@ -202,7 +203,7 @@ class Planner {
     event.period = own ? spec.period : request_->period;
     if (event.period == 0) event.frequency = own ? spec.frequency : request_->frequency;
     event.default_frequency = event.period == 0 && event.frequency == 0;
-    if (event.default_frequency) event.frequency = default_frequency();
+    if (event.default_frequency) event.frequency = default_frequency(spec);
     if (event.unit == Unit::nanoseconds && event.period != 0 && event.period < kShortestClockPeriod) {
       event.period = kShortestClockPeriod;
       plan_.notes.push_back(
@@ -215,17 +216,21 @@ class Planner {
     }
   }
 
-  std::uint32_t default_frequency() {
-    if (default_frequency_ != 0) return default_frequency_;
+  std::uint32_t default_frequency(const Spec& spec) {
+    const bool of_topdown = spec.preset != nullptr && spec.preset->name == topdown::kPreset;
+    const std::uint32_t usual = of_topdown ? kTopdownFrequency : kDefaultFrequency;
+    const auto [known, fresh] = default_frequencies_.try_emplace(usual);
+    std::uint32_t& frequency = known->second;
+    if (!fresh) return frequency;
     const std::uint32_t limit = driver_ == Driver::perf ? probe_->highest_sample_rate() : UINT32_MAX;
-    default_frequency_ = std::min(kDefaultFrequency, os::unthrottled_frequency(limit));
-    if (default_frequency_ < kDefaultFrequency) {
+    frequency = std::min(usual, os::unthrottled_frequency(limit));
+    if (frequency < usual) {
       plan_.notes.push_back(
           fmt::format("the default frequency is lowered from {} to {} Hz, as "
                       "kernel.perf_event_max_sample_rate is {}; raise that with sysctl",
-                      kDefaultFrequency, default_frequency_, limit));
+                      usual, frequency, limit));
     }
-    return default_frequency_;
+    return frequency;
   }
 
   [[nodiscard]] bool has(const std::string& name) const {
@@ -262,8 +267,8 @@ class Planner {
   const Processor* processor_;
   Probe* probe_;
   Resolver resolver_;
-  std::optional<bool> drops_overflows_;  ///< Tried at first need.
-  std::uint32_t default_frequency_ = 0;
+  std::optional<bool> drops_overflows_;                         ///< Tried at first need.
+  std::map<std::uint32_t, std::uint32_t> default_frequencies_;  ///< What each has been lowered to.
   Plan plan_;
 };
 

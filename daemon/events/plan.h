@@ -12,6 +12,8 @@
 namespace pmc::events {
 
 inline constexpr std::uint32_t kDefaultFrequency = 997;
+/// Even level 1 counts for only half of the time.
+inline constexpr std::uint32_t kTopdownFrequency = 1999;
 inline constexpr std::size_t kMostEvents = 64;
 inline constexpr std::size_t kCoreTypes = 4;
 
@@ -24,7 +26,7 @@ enum class Purpose : std::uint8_t {
 struct Request {
   std::vector<std::string> events;  ///< The `-e` words as typed; none means `overview`.
   std::uint64_t period = 0;         ///< For events that name none; 0 to follow `frequency`.
-  std::uint32_t frequency = 0;      ///< 0 for kDefaultFrequency, or less if the kernel allows less.
+  std::uint32_t frequency = 0;      ///< 0 for the default, or less if the kernel allows less.
   bool strict = false;              ///< A missing event is an error.
   Purpose purpose = Purpose::sample;
   bool branches = false;     ///< Samples carry the last branches; it is an error if none can.

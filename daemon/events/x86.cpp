@@ -56,6 +56,7 @@ constexpr auto kTopdownFamilies = std::to_array<TopdownFamily>({
     {kGracemont, "gracemont"},
     {kCrestmont, "crestmont"},
     {kSkymont, "skymont"},
+    {kDarkmont, "darkmont"},
     {kZen4, "zen4"},
     {kZen5, "zen5"},
 });

@@ -21,10 +21,11 @@ constexpr auto kIntelModels = std::to_array<IntelModels>({
     {{0x8f, 0xad, 0xae, 0xcf, 0xd7}, {kGoldenCove}},
     {{0x97, 0x9a, 0xb7, 0xba, 0xbf}, {kGoldenCove, kGracemont}},
     {{0xaa, 0xac, 0xb5}, {kGoldenCove, kCrestmont, kCrestmont}},
-    {{0xbd, 0xc5, 0xc6, 0xcc, 0xd5, 0xe5}, {kLionCove, kSkymont, kCrestmont}},
+    {{0xbd, 0xc5, 0xc6}, {kLionCove, kSkymont, kCrestmont}},
+    {{0xcc, 0xd5, 0xe5}, {kLionCove, kDarkmont, kDarkmont}},
     {{0xbe}, {kGracemont, kGracemont}},
     {{0xaf, 0xb6}, {kCrestmont, kCrestmont}},
-    {{0xdd}, {kSkymont, kSkymont}},
+    {{0xdd}, {kDarkmont, kDarkmont}},
 });
 
 struct AmdModels {
@@ -50,11 +51,12 @@ constexpr auto kAmdModels = std::to_array<AmdModels>({
 
 constexpr auto kDesignNames = std::to_array<std::string_view>(
     {"", "Haswell", "Broadwell", "Skylake", "Sunny Cove", "Golden Cove", "Lion Cove", "Gracemont",
-     "Crestmont", "Skymont", "", "Zen 1", "Zen 2", "Zen 3", "Zen 4", "Zen 5", ""});
+     "Crestmont", "Skymont", "Darkmont", "", "Zen 1", "Zen 2", "Zen 3", "Zen 4", "Zen 5", ""});
 
 constexpr Designs kKnownIntel = kBigCores | kAtoms;
 constexpr Designs kOldBigCores = from_to(kHaswell, kSunnyCove);
 constexpr Designs kNewBigCores = kGoldenCove | kLionCove;
+constexpr Designs kNewAtoms = kSkymont | kDarkmont;
 
 constexpr std::string_view kLineFills =
     "lines brought into the level 1 data cache, by loads, stores and prefetches";
@@ -107,7 +109,7 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
     {"dcache-miss", from_to(kHaswell, kGoldenCove), select(0x51, 0x01), kLineFills},
     {"dcache-miss", kLionCove, select(0x51, 0x05), kLineFills},
     {"dcache-miss", kGracemont, select(0xd1, 0x08), kLoadMisses},
-    {"dcache-miss", kCrestmont | kSkymont, select(0xd1, 0x40), kLoadMisses},
+    {"dcache-miss", kCrestmont | kNewAtoms, select(0xd1, 0x40), kLoadMisses},
     {"dcache-miss", kZen1 | kZen2, select(0x60, 0xc8), kDataRequests},
     {"dcache-miss", kZen3 | kZen4, select(0x60, 0xe8), kDataRequests},
     {"dcache-miss", kZen5, select(0x60, 0xe0), kDataRequests},
@@ -140,7 +142,7 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
     {"frontend-stall", from_to(kHaswell, kSkylake), select(0x9c, 0x01, 4), kNothingDelivered},
     {"frontend-stall", kSunnyCove, select(0x9c, 0x01, 5), kNothingDelivered},
     {"frontend-stall", kGoldenCove, select(0x9c, 0x01, 6), kNothingDelivered},
-    {"frontend-stall", kLionCove | kSkymont, select(0x9c, 0x01, 8), kNothingDelivered},
+    {"frontend-stall", kLionCove | kNewAtoms, select(0x9c, 0x01, 8), kNothingDelivered},
     {"frontend-stall", kGracemont, select(0x71, 0, 5), kNothingDelivered},
     {"frontend-stall", kCrestmont, select(0x71, 0, 6), kNothingDelivered},
     {"frontend-stall", kZen1, select(0x87, 0x02), "cycles with an empty decode queue"},
@@ -149,7 +151,7 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
      "cycles in which nothing was executed, for any reason"},
     {"backend-stall", kGracemont, select(0x74, 0, 5), kNothingAccepted},
     {"backend-stall", kCrestmont, select(0x74, 0, 6), kNothingAccepted},
-    {"backend-stall", kSkymont, select(0xa4, 0x02, 8), kNothingAccepted},
+    {"backend-stall", kNewAtoms, select(0xa4, 0x02, 8), kNothingAccepted},
     {"backend-stall", kZen1, select(0x87, 0x01), "cycles in which fetching was held back by later stages"},
     {"backend-stall", kZen4, select(0x1a0, 0x1e, 6), kNothingAccepted},
     {"backend-stall", kZen5, select(0x1a0, 0x1e, 8), kNothingAccepted},
@@ -159,7 +161,7 @@ constexpr auto kTableEvents = std::to_array<TableEvent>({
 
     {"fp-ops", from_to(kBroadwell, kGoldenCove), select(0xc7, 0xff), kFpInstructions},
     {"fp-ops", kLionCove, select(0xc7, 0x3f), kFpInstructions},
-    {"fp-ops", kCrestmont | kSkymont, select(0xc8, 0x03), kFlops},
+    {"fp-ops", kCrestmont | kNewAtoms, select(0xc8, 0x03), kFlops},
     {"fp-ops", from_to(kZen1, kZen3), select(0x03, 0xff), kFlops},
     {"fp-ops", kZen4, select(0x03, 0x1f), kFlops},
     {"fp-ops", kZen5, select(0x03, 0x0f), kFlops},

@@ -22,13 +22,14 @@ inline constexpr Designs kLionCove = 1U << 6U;
 inline constexpr Designs kGracemont = 1U << 7U;
 inline constexpr Designs kCrestmont = 1U << 8U;
 inline constexpr Designs kSkymont = 1U << 9U;
-inline constexpr Designs kOtherAmd = 1U << 10U;
-inline constexpr Designs kZen1 = 1U << 11U;
-inline constexpr Designs kZen2 = 1U << 12U;
-inline constexpr Designs kZen3 = 1U << 13U;
-inline constexpr Designs kZen4 = 1U << 14U;
-inline constexpr Designs kZen5 = 1U << 15U;
-inline constexpr Designs kOtherVendor = 1U << 16U;
+inline constexpr Designs kDarkmont = 1U << 10U;
+inline constexpr Designs kOtherAmd = 1U << 11U;
+inline constexpr Designs kZen1 = 1U << 12U;
+inline constexpr Designs kZen2 = 1U << 13U;
+inline constexpr Designs kZen3 = 1U << 14U;
+inline constexpr Designs kZen4 = 1U << 15U;
+inline constexpr Designs kZen5 = 1U << 16U;
+inline constexpr Designs kOtherVendor = 1U << 17U;
 
 /// Every design from `first` to `last`, in the order above.
 constexpr Designs from_to(Designs first, Designs last) {
@@ -36,8 +37,8 @@ constexpr Designs from_to(Designs first, Designs last) {
 }
 
 inline constexpr Designs kBigCores = from_to(kHaswell, kLionCove);
-inline constexpr Designs kAtoms = from_to(kGracemont, kSkymont);
-inline constexpr Designs kIntel = from_to(kOtherIntel, kSkymont);
+inline constexpr Designs kAtoms = from_to(kGracemont, kDarkmont);
+inline constexpr Designs kIntel = from_to(kOtherIntel, kDarkmont);
 inline constexpr Designs kZen = from_to(kZen1, kZen5);
 inline constexpr Designs kAmd = kOtherAmd | kZen;
 

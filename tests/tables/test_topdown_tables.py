@@ -13,7 +13,7 @@ from x86_tables import AMD, INTEL, expected_select, read_tables
 
 X86_FAMILIES = {"Skylake": "skylake", "Sunny Cove": "sunny-cove", "Golden Cove": "golden-cove",
                 "Lion Cove": "lion-cove", "Gracemont": "gracemont", "Crestmont": "crestmont",
-                "Skymont": "skymont", "Zen 4": "zen4", "Zen 5": "zen5"}
+                "Skymont": "skymont", "Darkmont": "darkmont", "Zen 4": "zen4", "Zen 5": "zen5"}
 TMA = {"retiring": "tma_retiring", "frontend-bound": "tma_frontend_bound",
        "bad-speculation": "tma_bad_speculation", "backend-bound": "tma_backend_bound"}
 TMA_LEVEL2 = {"heavy-operations": "tma_heavy_operations", "light-operations": "tma_light_operations",
@@ -35,7 +35,7 @@ PORTABLE = {
 }
 # Counts for each cycle and slot of its width, such that no share is below 0 or above its parent.
 PLAUSIBLE = {
-    "retired": .3, "issued": .36, "dispatched": .36, "speculated": .36, "frontend": .2, "backend": .3,
+    "retired": .3, "issued": .36, "dispatched": .36, "speculated": .36, "frontend": .25, "backend": .3,
     "bad-speculation": .2, "stalled": .62, "sibling": .14, "slots": 1, "fused": .02, "microcode": .02,
     "mispredicts": .001, "fetch-latency": .1, "memory": .1, "heavy": .05, "dropped": .005, "decoded": .2,
     "first-decoder": .05, "first-decoder-cycles": .04,

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // From Ice Lake on, Intel's cores also keep these shares in a register. That cannot be sampled, so the
 // formulas here are Intel's alternatives, from ordinary events.
+#include <algorithm>
+
 #include "events/topdown/family.h"
 #include "events/x86_designs.h"
 
@@ -141,62 +143,79 @@ Family lion_cove() {
                         rate("frontend"), rate("fetch-latency"));
 }
 
+/// What differs between the E-cores.
+struct EfficientCore {
+  std::string_view name;
+  std::string_view label;
+  double width;
+  std::uint8_t returns_mask = 0xf7;
+};
+
 /// Intel splits an E-core's back end by the buffer that is full, which a chain of divisions fills as a miss
 /// does. So memory is here the time in which the oldest load holds up retirement, or memory's scheduler is
 /// full.
-Family efficient_core(std::string_view name, std::string_view label, double width, std::vector<Term> terms,
-                      bool counts_bad_speculation) {
-  const Expression slots = width * rate("cycles");
+Family efficient_core(const EfficientCore& core, std::vector<Term> terms) {
+  const Expression slots = core.width * rate("cycles");
   const Expression backend = rate("backend") / slots;
-  terms.insert(terms.end(),
-               {{"memory-scheduler", Role::memory, select(0x74, 0x02), "TOPDOWN_BE_BOUND.MEM_SCHEDULER"},
-                {"fetch-latency", Role::level2, select(0x71, 0x72), "TOPDOWN_FE_BOUND.FRONTEND_LATENCY"},
-                {"mispredicts", Role::level2, select(0x73, 0x04), "TOPDOWN_BAD_SPECULATION.MISPREDICT"},
-                {kReturnsTerm, Role::level2, select(0xc4, 0xf7), "BR_INST_RETIRED.NEAR_RETURN"}});
-  return {name,
-          label,
+  const bool counts_bad = std::ranges::count(terms, "bad-speculation", &Term::name) != 0;
+  terms.insert(
+      terms.end(),
+      {{"memory-scheduler", Role::memory, select(0x74, 0x02), "TOPDOWN_BE_BOUND.MEM_SCHEDULER"},
+       {"fetch-latency", Role::level2, select(0x71, 0x72), "TOPDOWN_FE_BOUND.FRONTEND_LATENCY"},
+       {"mispredicts", Role::level2, select(0x73, 0x04), "TOPDOWN_BAD_SPECULATION.MISPREDICT"},
+       {kReturnsTerm, Role::level2, select(0xc4, core.returns_mask), "BR_INST_RETIRED.NEAR_RETURN"}});
+  return {core.name,
+          core.label,
           std::move(terms),
           {.retiring = rate("retired") / slots,
            .frontend = rate("frontend") / slots,
-           .bad_speculation = counts_bad_speculation
-                                  ? rate("bad-speculation") / slots
-                                  : 1 - (rate("retired") + rate("frontend") + rate("backend")) / slots,
+           .bad_speculation = counts_bad ? rate("bad-speculation") / slots
+                                         : 1 - (rate("retired") + rate("frontend") + rate("backend")) / slots,
            .backend = backend,
            .fetch_latency = rate("fetch-latency") / slots,
            .mispredicts = rate("mispredicts") / slots,
            .memory = min(backend, rate("load-stalls") / rate("cycles") + rate("memory-scheduler") / slots)}};
 }
 
+Family gracemont() {
+  return efficient_core({"gracemont", "Gracemont", 5},
+                        {{"retired", Role::level1, select(0xc2, 0), "TOPDOWN_RETIRING.ALL"},
+                         {"frontend", Role::level1, select(0x71, 0), "TOPDOWN_FE_BOUND.ALL"},
+                         {"backend", Role::level1, select(0x74, 0), "TOPDOWN_BE_BOUND.ALL"},
+                         {"load-stalls", Role::memory, select(0x05, 0xff), "LD_HEAD.ANY_AT_RET"}});
+}
+
+Family crestmont() {
+  return efficient_core({"crestmont", "Crestmont", 6},
+                        {{"retired", Role::level1, select(0x72, 0), "TOPDOWN_RETIRING.ALL_P"},
+                         {"frontend", Role::level1, select(0x71, 0), "TOPDOWN_FE_BOUND.ALL_P"},
+                         {"backend", Role::level1, select(0x74, 0), "TOPDOWN_BE_BOUND.ALL_P"},
+                         {"bad-speculation", Role::level1, select(0x73, 0), "TOPDOWN_BAD_SPECULATION.ALL_P"},
+                         {"load-stalls", Role::memory, select(0x05, 0xff), "LD_HEAD.ANY_AT_RET"}});
+}
+
+Family like_skymont(const EfficientCore& core) {
+  return efficient_core(
+      core,
+      {{"retired", Role::level1, select(0xc2, 0x02), "TOPDOWN_RETIRING.ALL_P"},
+       {"frontend", Role::level1, select(0x9c, 0x01), "TOPDOWN_FE_BOUND.ALL_P"},
+       {"backend", Role::level1, select(0xa4, 0x02), "TOPDOWN_BE_BOUND.ALL_P"},
+       {"bad-speculation", Role::level1, select(0x73, 0), "TOPDOWN_BAD_SPECULATION.ALL_P"},
+       {"load-stalls", Role::memory, select(0x05, 0xf5), "LD_HEAD.L1_BOUND_AT_RET|LD_HEAD.L1_MISS_AT_RET"}});
+}
+
 }  // namespace
 
 std::vector<Family> intel_families() {
-  return {
-      skylake(false),
-      skylake(true),
-      sunny_cove(),
-      golden_cove(),
-      lion_cove(),
-      efficient_core("gracemont", "Gracemont", 5,
-                     {{"retired", Role::level1, select(0xc2, 0), "TOPDOWN_RETIRING.ALL"},
-                      {"load-stalls", Role::memory, select(0x05, 0xff), "LD_HEAD.ANY_AT_RET"},
-                      {"frontend", Role::level1, select(0x71, 0), "TOPDOWN_FE_BOUND.ALL"},
-                      {"backend", Role::level1, select(0x74, 0), "TOPDOWN_BE_BOUND.ALL"}},
-                     false),
-      efficient_core("crestmont", "Crestmont", 6,
-                     {{"retired", Role::level1, select(0x72, 0), "TOPDOWN_RETIRING.ALL_P"},
-                      {"load-stalls", Role::memory, select(0x05, 0xff), "LD_HEAD.ANY_AT_RET"},
-                      {"frontend", Role::level1, select(0x71, 0), "TOPDOWN_FE_BOUND.ALL_P"},
-                      {"backend", Role::level1, select(0x74, 0), "TOPDOWN_BE_BOUND.ALL_P"},
-                      {"bad-speculation", Role::level1, select(0x73, 0), "TOPDOWN_BAD_SPECULATION.ALL_P"}},
-                     true),
-      efficient_core("skymont", "Skymont", 8,
-                     {{"retired", Role::level1, select(0xc2, 0x02), "TOPDOWN_RETIRING.ALL_P"},
-                      {"frontend", Role::level1, select(0x9c, 0x01), "TOPDOWN_FE_BOUND.ALL_P"},
-                      {"load-stalls", Role::memory, select(0x05, 0xf5),
-                       "LD_HEAD.L1_BOUND_AT_RET|LD_HEAD.L1_MISS_AT_RET"},
-                      {"backend", Role::level1, select(0xa4, 0x02), "TOPDOWN_BE_BOUND.ALL_P"},
-                      {"bad-speculation", Role::level1, select(0x73, 0), "TOPDOWN_BAD_SPECULATION.ALL_P"}},
-                     true)};
+  return {skylake(false),
+          skylake(true),
+          sunny_cove(),
+          golden_cove(),
+          lion_cove(),
+          gracemont(),
+          crestmont(),
+          like_skymont({"skymont", "Skymont", 8}),
+          like_skymont({"darkmont", "Darkmont", 8, 0x08})};
 }
 
 }  // namespace pmc::events::topdown

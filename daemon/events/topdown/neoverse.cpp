@@ -27,8 +27,7 @@ Family neoverse(const Neoverse& core, const std::vector<Term>& own_terms, const 
                  {"backend", Role::level1, 0x3d, "stall_slot_backend"},
                  {"frontend", Role::level1, 0x3e, "stall_slot_frontend"},
                  {"stalled", Role::level1, 0x3f, "stall_slot"},
-                 {"backend-stalls", Role::memory, 0x24, "stall_backend"},
-                 {kReturnsTerm, Role::level2, 0x79, "br_return_spec"}},
+                 {"backend-stalls", Role::memory, 0x24, "stall_backend"}},
                 {.retiring = used * kept,
                  .frontend = (rate("frontend") - miscounted) / slots - from_frontend,
                  .bad_speculation = used * (1 - kept) + from_frontend + from_backend,
@@ -43,7 +42,8 @@ Family before_v3(const Neoverse& core, double frontend_cycles) {
   const Expression mispredicts = rate("mispredicts") / rate("cycles");
   Family family = neoverse(core,
                            {{"mispredicts", Role::level1, 0x10, "br_mis_pred"},
-                            {"memory-stalls", Role::memory, 0x4005, "stall_backend_mem"}},
+                            {"memory-stalls", Role::memory, 0x4005, "stall_backend_mem"},
+                            {kReturnsTerm, Role::level2, 0x79, "br_return_spec"}},
                            frontend_cycles * mispredicts, (4 - frontend_cycles) * mispredicts);
   family.formulas.memory = family.formulas.backend *
                            fraction(rate("memory-stalls") + rate("near-miss-cycles") * rate("dcache-miss"),
@@ -55,7 +55,8 @@ Family before_v3(const Neoverse& core, double frontend_cycles) {
 Family from_v3(const Neoverse& core) {
   Family family = neoverse(core,
                            {{"flush-stalls", Role::level1, 0x8162, "stall_frontend_flush"},
-                            {"memory-stalls", Role::memory, 0x8164, "stall_backend_membound"}},
+                            {"memory-stalls", Role::memory, 0x8164, "stall_backend_membound"},
+                            {kReturnsTerm, Role::level2, 0x0e, "br_return_retired"}},
                            rate("flush-stalls") / rate("cycles"), 0);
   family.formulas.memory = family.formulas.backend * fraction(rate("memory-stalls"), rate("backend-stalls"));
   return family;

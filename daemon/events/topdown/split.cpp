@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "events/topdown/event_names.h"
 
@@ -19,17 +20,31 @@ Estimate within(const Estimate& estimate, const Estimate& most) {
 }
 constexpr Estimate kAllSlots{1, 1, 1};
 
+/// Until here a share may lie outside of what is possible, so that errors to both sides can cancel.
+void clamp_shares(SlotSplit& split) {
+  for (std::size_t index = 0; index < split.parts.size(); ++index) {
+    std::optional<Estimate>& part = split.parts.at(index);
+    const bool is_half = index >= kLevel1Parts;
+    if (part)
+      part = within(*part,
+                    is_half ? split.bounds_of(static_cast<SlotPart>((index - kLevel1Parts) / 2)) : kAllSlots);
+  }
+}
+
 /// Level 1 must add up to all slots. What it misses that by, beyond its margins, is an error that sampling
 /// does not explain, and may lie in any share.
-void allow_for_mismatch(SlotSplit& split) {
+std::optional<SlotSplit> settled(std::optional<SlotSplit> split) {
+  if (!split) return std::nullopt;
+  clamp_shares(*split);
   Estimate sum;
-  for (const std::optional<Estimate>& part : std::span(split.parts).first(kLevel1Parts)) {
+  for (const std::optional<Estimate>& part : std::span(split->parts).first(kLevel1Parts)) {
     if (part) sum = {sum.value + part->value, sum.low + part->low, sum.high + part->high};
   }
   const double mismatch = std::max({0.0, sum.low - 1, 1 - sum.high});
-  for (std::optional<Estimate>& part : split.parts) {
+  for (std::optional<Estimate>& part : split->parts) {
     if (part) part = within({part->value, part->low - mismatch, part->high + mismatch}, kAllSlots);
   }
+  return split;
 }
 
 std::optional<SlotSplit> split_of_family(const PerCycle& row, const Formulas& formulas, Depth depth) {
@@ -38,24 +53,75 @@ std::optional<SlotSplit> split_of_family(const PerCycle& row, const Formulas& fo
                           &formulas.backend, formulas.smt ? &*formulas.smt : nullptr};
   for (std::size_t part = 0; part < wholes.size(); ++part) {
     if (wholes.at(part) == nullptr) continue;
-    const auto estimate = row.estimate(*wholes.at(part), kFewestMetricSamples);
-    if (!estimate) return std::nullopt;
-    split.parts.at(part) = within(*estimate, kAllSlots);
+    split.parts.at(part) = row.estimate(*wholes.at(part), kFewestMetricSamples);
+    if (!split.parts.at(part)) return std::nullopt;
   }
   const std::array halves{&formulas.heavy_operations, &formulas.fetch_latency, &formulas.mispredicts,
                           &formulas.memory};
   for (std::size_t part = 0; part < halves.size() && depth == Depth::level2; ++part) {
     const std::optional<Expression>& half = *halves.at(part);
     if (!half) continue;
-    const Estimate whole = split.bounds_of(static_cast<SlotPart>(part));
-    const auto first = row.estimate(*half, kFewestLevel2Samples);
-    const auto second = row.estimate(*wholes.at(part) - *half, kFewestLevel2Samples);
-    if (!first || !second) continue;
-    split.parts.at(kLevel1Parts + 2 * part) = within(*first, whole);
-    split.parts.at(kLevel1Parts + 2 * part + 1) = within(*second, whole);
+    split.parts.at(kLevel1Parts + 2 * part) = row.estimate(*half, kFewestLevel2Samples);
+    split.parts.at(kLevel1Parts + 2 * part + 1) =
+        row.estimate(*wholes.at(part) - *half, kFewestLevel2Samples);
   }
-  allow_for_mismatch(split);
   return split;
+}
+
+/// A part of some cycles, whose split may be unknown.
+struct Stratum {
+  double cycles = 0;
+  std::optional<SlotSplit> split;
+};
+
+/// Margins by sampling add as variances do. Those that are bounds add in full.
+std::optional<SlotSplit> weigh(std::span<const Stratum> strata, bool are_bounds) {
+  constexpr double kMostUnknown = 0.2;
+  double known = 0;
+  double all = 0;
+  for (const Stratum& stratum : strata) {
+    all += stratum.cycles;
+    known += stratum.split ? stratum.cycles : 0;
+  }
+  if (known <= 0 || known < (1 - kMostUnknown) * all) return std::nullopt;
+  SlotSplit whole;
+  for (std::size_t index = 0; index < whole.parts.size(); ++index) {
+    const auto part = static_cast<SlotPart>(index);
+    double value = 0;
+    double down = 0;
+    double up = 0;
+    double measured = 0;
+    for (const auto& [cycles, split] : strata) {
+      if (!split || cycles <= 0) continue;
+      const Estimate share = split->bounds_of(part);
+      const auto add = [weight = cycles / known, in_full = are_bounds || !(*split)[part]](double sum,
+                                                                                          double reach) {
+        return in_full ? sum + weight * reach : std::hypot(sum, weight * reach);
+      };
+      value += share.value * cycles / known;
+      down = add(down, share.value - share.low);
+      up = add(up, share.high - share.value);
+      measured += (*split)[part] ? cycles : 0;
+    }
+    if (measured > (part == SlotPart::smt ? 0 : known / 2))
+      whole[part] = {value, (value - down) * known / all, (value + up) * known / all + (1 - known / all)};
+  }
+  return whole;
+}
+
+/// Several families count by their parts of the row's cycles.
+std::optional<SlotSplit> unsettled_split(std::span<const Rate> rates, const Method& method, Depth depth) {
+  const Rate* cycles = find_rate(rates, "cycles", method.mode);
+  if (cycles == nullptr || cycles->samples.value_or(kFewestMetricSamples) < kFewestMetricSamples)
+    return std::nullopt;
+  std::vector<Stratum> strata;
+  for (const Family* family : method.families) {
+    const PerCycle row(rates, method.mode, *family);
+    if (method.families.size() == 1) return split_of_family(row, family->formulas, depth);
+    strata.push_back(
+        {row.cycles_with(family->terms.front().name), split_of_family(row, family->formulas, depth)});
+  }
+  return weigh(strata, false);
 }
 
 /// Where a hybrid's events are counted and not sampled, each type of core has its cycles beside its terms.
@@ -67,9 +133,7 @@ bool has_own_cycles(std::span<const Rate> rates, const Family& family, std::stri
 void add_metrics_of(std::span<const Rate> rates, const Method& method, std::string_view suffix,
                     std::string_view label_suffix, Metrics& metrics) {
   const Rate& cycles = *find_rate(rates, "cycles", method.mode);
-  const bool worth_trying = cycles.samples.value_or(kFewestMetricSamples) >= kFewestMetricSamples;
-  const std::optional<SlotSplit> split =
-      worth_trying ? measure_split(rates, method, Depth::level1) : std::nullopt;
+  const std::optional<SlotSplit> split = measure_split(rates, method, Depth::level1);
   const bool scaled =
       std::ranges::any_of(rates, [](const Rate& rate) { return rate.scaled && is_auxiliary(rate.event); });
   for (std::size_t part = 0; part < kLevel1Parts - (method.has_smt() ? 0 : 1); ++part) {
@@ -119,42 +183,16 @@ std::optional<Method> method_for(std::span<const Rate> rates) {
 }
 
 std::optional<SlotSplit> measure_split(std::span<const Rate> rates, const Method& method, Depth depth) {
-  const Rate* cycles = find_rate(rates, "cycles", method.mode);
-  if (cycles == nullptr || cycles->samples.value_or(kFewestMetricSamples) < kFewestMetricSamples)
-    return std::nullopt;
-  std::vector<Stratum> strata;
-  for (const Family* family : method.families) {
-    const PerCycle row(rates, method.mode, *family);
-    strata.push_back({method.families.size() == 1 ? 1 : row.cycles_with(family->terms.front().name),
-                      split_of_family(row, family->formulas, depth)});
-  }
-  return combine(strata);
+  return settled(unsettled_split(rates, method, depth));
 }
 
-std::optional<SlotSplit> combine(std::span<const Stratum> strata) {
-  constexpr double kMostUnknown = 0.2;
-  double known = 0;
-  double all = 0;
-  for (const Stratum& stratum : strata) {
-    all += stratum.cycles;
-    known += stratum.split ? stratum.cycles : 0;
+std::optional<SlotSplit> measure_together(std::span<const std::vector<Rate>> rows, const Method& method) {
+  std::vector<Stratum> strata;
+  for (const std::vector<Rate>& rates : rows) {
+    if (const Rate* cycles = find_rate(rates, "cycles", method.mode))
+      strata.push_back({cycles->per_second, unsettled_split(rates, method, Depth::level2)});
   }
-  if (known <= 0 || known < (1 - kMostUnknown) * all) return std::nullopt;
-  SlotSplit whole;
-  for (std::size_t index = 0; index < whole.parts.size(); ++index) {
-    const auto part = static_cast<SlotPart>(index);
-    Estimate sum{0, 0, 1 - known / all};
-    double measured = 0;
-    for (const auto& [cycles, split] : strata) {
-      if (!split) continue;
-      const Estimate share = split->bounds_of(part);
-      sum = {sum.value + share.value * cycles / known, sum.low + share.low * cycles / all,
-             sum.high + share.high * cycles / all};
-      measured += (*split)[part] ? cycles : 0;
-    }
-    if (measured > (part == SlotPart::smt ? 0 : known / 2)) whole[part] = within(sum, kAllSlots);
-  }
-  return whole;
+  return settled(weigh(strata, method.is_plain()));
 }
 
 double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method,

@@ -32,13 +32,10 @@ enum class Depth : std::uint8_t { level1, level2 };
 /// Nothing if the row has too few samples. Several families count by their parts of its cycles.
 std::optional<SlotSplit> measure_split(std::span<const Rate> rates, const Method& method, Depth depth);
 
-/// A part of some cycles, whose split may be unknown.
-struct Stratum {
-  double cycles = 0;
-  std::optional<SlotSplit> split;
-};
-/// Nothing if over a fifth is unknown. Less than that widens the margins.
-std::optional<SlotSplit> combine(std::span<const Stratum> strata);
+/// The split of several rows together. A group's turns may hold more of one row than all of the time does, so
+/// each row is measured by itself, and weighed by its cycles. Nothing if over a fifth of those have too few
+/// samples; less than that widens the margins.
+std::optional<SlotSplit> measure_together(std::span<const std::vector<Rate>> rows, const Method& method);
 
 /// Samples skid across calls and returns, so a row that has many of them holds some of its neighbours' slots.
 /// This widens each share away from theirs, which are taken to be like `around`. Returns the part of the

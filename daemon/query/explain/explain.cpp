@@ -63,40 +63,38 @@ std::optional<Estimate> gain_of(const Share& share, const Verdict& verdict) {
                   share.high * own(stall.high, sibling.high)};
 }
 
-/// A group's turns may hold more of one function than the whole run does. So hot rows are measured each by
-/// itself, and then weighed by their cycles.
+/// The hot rows are measured apart, and all others together.
 std::optional<SlotSplit> split_of_whole(const Profile& profile, const Judge& judge) {
-  constexpr std::uint64_t kFewestApart = 100;
+  constexpr std::uint64_t kFewestApart = 200;
   const Overview& overview = profile.overview;
-  const auto measure = [&](std::span<const events::Rate> rates) {
-    return events::topdown::measure_split(rates, judge.method(), events::topdown::Depth::level2);
-  };
-  const auto measure_amounts = [&](const std::vector<Amount>& amounts) {
-    return measure(rates_of_part(overview, [&](std::size_t event) {
+  const auto rates_of_amounts = [&](const std::vector<Amount>& amounts) {
+    return rates_of_part(overview, [&](std::size_t event) {
       return RowAmount{amounts[event], overview.events[event].active_seconds};
-    }));
+    });
   };
-  std::vector<Amount> all;
-  for (const EventOverview& event : overview.events) all.push_back(event.amount);
+  std::vector<Amount> all(overview.events.size());
+  std::ranges::transform(overview.events, all.begin(), &EventOverview::amount);
   std::vector<Amount> rest = all;
-  std::vector<events::topdown::Stratum> strata;
+  std::vector<std::vector<events::Rate>> strata;
   for (const std::size_t ranked : profile.rankings[judge.cycles()].rows) {
     const Row& row = profile.rows[ranked];
-    const Amount& cycles = row.figures[judge.cycles()].amount;
-    if (cycles.samples < kFewestApart || strata.size() == kMostStrata) continue;
-    const std::optional<SlotSplit> split = measure(rates_of_row(overview, row));
-    if (!split) continue;
-    strata.push_back({static_cast<double>(cycles.total), split});
+    if (row.figures[judge.cycles()].amount.samples < kFewestApart || strata.size() == kMostStrata) continue;
+    std::vector<Amount> own(rest.size());
+    std::ranges::transform(row.figures, own.begin(), &Figures::amount);
+    std::vector<events::Rate> rates = rates_of_row(overview, row);
+    if (!events::topdown::measure_split(rates, judge.method(), events::topdown::Depth::level1)) continue;
+    strata.push_back(std::move(rates));
     for (std::size_t event = 0; event < rest.size(); ++event) {
-      const Amount& own = row.figures[event].amount;
-      rest[event] = {rest[event].samples - own.samples,
-                     rest[event].total - std::min(own.total, rest[event].total),
-                     std::max(0.0, rest[event].squares - own.squares)};
+      rest[event] = {rest[event].samples - own[event].samples,
+                     rest[event].total - std::min(own[event].total, rest[event].total),
+                     std::max(0.0, rest[event].squares - own[event].squares)};
     }
   }
-  strata.push_back({static_cast<double>(rest[judge.cycles()].total), measure_amounts(rest)});
-  const std::optional<SlotSplit> weighed = events::topdown::combine(strata);
-  return weighed ? weighed : measure_amounts(all);
+  strata.push_back(rates_of_amounts(rest));
+  const std::optional<SlotSplit> weighed = events::topdown::measure_together(strata, judge.method());
+  return weighed ? weighed
+                 : events::topdown::measure_split(rates_of_amounts(all), judge.method(),
+                                                  events::topdown::Depth::level2);
 }
 
 void add_method_notes(const Judge& judge, Overview& overview) {
