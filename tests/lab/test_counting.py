@@ -129,14 +129,14 @@ def selftest(guest, flags=""):
     return result.status, {trial["name"]: trial["outcome"] for trial in trials}, by_name(trials)
 
 
-@pytest.mark.parametrize("pmu", ["intel", "amd"])
+@pytest.mark.parametrize("pmu", ["intel-no-pebs", "amd"])
 @pytest.mark.usual(pmu="amd")
 def test_selftest_passes_beside_pmcd(lab, pmu):
     guest = boot(lab, "msr", pmu=pmu)
     guest.run("pmcd --stacks none -e cycles --start")
     status, outcomes, trials = selftest(guest)
     names = ["count", "perf", "perf-clock", "msr", "kernel", "timer"]
-    has, lacks = ("branches", "precise") if pmu == "intel" else ("precise", "branches")
+    has, lacks = ("branches", "precise") if pmu == "intel-no-pebs" else ("precise", "branches")
     assert outcomes == {**dict.fromkeys([*names, f"perf-{has}", f"kernel-{has}"], "passed"),
                         **dict.fromkeys([f"perf-{lacks}", f"kernel-{lacks}"], "skipped")}, trials
     assert status == 0 and len(trials["count"]["checks"]) == 7

@@ -94,7 +94,7 @@ def driver_says(guest):
 
 
 ACCEPTED = {
-    "intel": (SKYLAKE, ("Skylake events, 32-deep LBR, full-width counters,", 4, 4)),
+    "intel": (SKYLAKE, ("PEBS fmt3+, Skylake events, 32-deep LBR, full-width counters,", 4, 4)),
     "intel-v2": (SKYLAKE, ("Skylake events,", 2, 4)),
     "amd": (ZEN_2, ("Fam17h+ core perfctr,", 0, 6)),
     "amd-legacy": (ZEN_2, ("", 0, 4)),

@@ -133,7 +133,7 @@ def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
 
 
 @pytest.mark.parametrize("pmu, lacks, has", [
-    ("intel", {
+    ("intel-no-pebs", {
         "-e ibs-op": "IBS",
         "-e cycles:p": "PEBS",
         "-e mem-loads": "PEBS",

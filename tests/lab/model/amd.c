@@ -54,7 +54,8 @@ Register amd_register(Pmu* pmu, uint32_t address) {
 void amd_cpuid(const Design* design, uint32_t leaf, uint32_t* result) {
   if (leaf == 0x80000001) {
     result[R_ECX] |= (design->version >= 1 ? CPUID_EXT3_PERFCORE : 0) |
-                     (design->ibs ? CPUID_EXT3_IBS | CPUID_EXT3_EXTAPIC : 0);
+                     (design->ibs ? CPUID_EXT3_IBS | CPUID_EXT3_EXTAPIC : 0) |
+                     (design->smt ? CPUID_EXT3_TOPOEXT : 0);
   } else if (leaf == 0x8000001b && design->ibs) {
     result[R_EAX] = ibs_capabilities(design);
   } else if (leaf == 0x80000022 && design->version >= 2) {

@@ -4,6 +4,7 @@
 
 #define SELECT_ENCODING 0xf0000ffffULL  // The event, with AMD's upper bits, and the unit mask.
 #define SELECT_EDGE BIT_ULL(18)
+#define SELECT_ANY_THREAD BIT_ULL(21)
 #define SELECT_INVERT BIT_ULL(23)
 #define SELECT_COUNTER_MASK MAKE_64BIT_MASK(24, 8)
 
@@ -34,22 +35,41 @@ static void include(CounterSet* set, unsigned index, bool member) {
   *set = deposit32(*set, index, 1, member);
 }
 
+// While the sibling is awake, a cycle's amount includes that of the sibling's cycle after it.
+static Event masked_event(const Pmu* pmu, uint64_t selection) {
+  uint64_t encoding = selection & SELECT_ENCODING;
+  Event event = event_of(pmu->design.core, encoding, pmu->shares_core ? TURN_OWN : TURN_ALONE);
+  apply_counter_mask(&event, selection);
+  if (pmu->shares_core && !(selection & SELECT_EDGE)) {
+    Event after = event_of(pmu->design.core, encoding, TURN_SIBLINGS);
+    apply_counter_mask(&after, selection);
+    for (CycleKind kind = 0; kind < CYCLE_KINDS; kind++) {
+      event.amounts[kind] += after.amounts[kind];
+    }
+  }
+  return event;
+}
+
 static void choose_event(Pmu* pmu, unsigned index, uint64_t select) {
   Counter* counter = &pmu->counters[index];
-  uint64_t selection = select & (SELECT_ENCODING | SELECT_EDGE | SELECT_INVERT | SELECT_COUNTER_MASK);
-  if (selection == counter->selection && counter->event.divisor) {
+  uint64_t encoding = select & (pmu->design.amd ? SELECT_ENCODING : UINT16_MAX);
+  uint64_t selection = select & (SELECT_EDGE | SELECT_INVERT | SELECT_COUNTER_MASK);
+  if (can_count(&pmu->design, index, encoding)) {
+    selection |= pebs_plain_encoding(pmu, index, encoding);
+  }
+  if (selection != counter->selection) {
+    counter->phase = 0;
+  } else if (counter->event.divisor && counter->shares_core == pmu->shares_core) {
     return;
   }
-  uint64_t encoding = select & SELECT_ENCODING;
   counter->selection = selection;
-  counter->event = event_of(pmu->design.core, can_count(&pmu->design, index, encoding) ? encoding : 0);
-  apply_counter_mask(&counter->event, selection);
+  counter->shares_core = pmu->shares_core;
+  counter->event = masked_event(pmu, selection);
 
   const uint8_t* amounts = counter->event.amounts;
   bool edge = selection & SELECT_EDGE;
   include(&pmu->edge_detectors, index, edge);
   counter->fastest = 0;
-  counter->phase = 0;
   for (CycleKind kind = 0; kind < CYCLE_KINDS; kind++) {
     include(&pmu->watchers[kind], index, edge || amounts[kind] != amounts[CYCLE_PLAIN]);
     include(&pmu->asserts[kind], index, edge && amounts[kind]);
@@ -74,6 +94,7 @@ static void decode_general(Pmu* pmu, unsigned index) {
   bool guest = select & SELECT_GUEST_ONLY;
   choose_event(pmu, index, select);
   counter->interrupts = select & SELECT_INTERRUPT;
+  counter->any_thread = !pmu->design.amd && (select & SELECT_ANY_THREAD);
   counter->contexts = 0;
   if (select & SELECT_ENABLE) {
     counter->contexts =
@@ -88,6 +109,7 @@ static void decode_fixed(Pmu* pmu, unsigned index) {
   uint64_t control = pmu->fixed_control >> (4 * index);
   choose_event(pmu, MAX_GENERAL + index, encodings[index]);
   counter->interrupts = control & 8;
+  counter->any_thread = control & 4;
   counter->contexts = contexts_of(control & 1, control & 2, true, true);
 }
 
@@ -115,13 +137,17 @@ void pmu_decode_controls(Pmu* pmu) {
   for (unsigned i = 0; i < pmu->design.fixed; i++) {
     decode_fixed(pmu, i);
   }
-  pmu->enabled = false;
+  bool enabled = false;
   for (unsigned i = 0; i < MAX_COUNTERS; i++) {
-    pmu->enabled |= pmu->counters[i].contexts != 0;
+    Counter* counter = &pmu->counters[i];
+    enabled |= counter->contexts != 0;
     if (!(pmu->global_control & global_bit(i))) {
-      pmu->counters[i].contexts = 0;
+      counter->contexts = 0;
     }
+    counter->precise = pebs_samples(pmu, i);
+    counter->armed &= counter->value == 0;  // Writing the counter disarms it.
   }
+  qatomic_set(&pmu->enabled, enabled);
   if (pmu->design.core == CORE_GOLDEN_COVE) {
     decode_slot_metrics(pmu);
   }

@@ -9,6 +9,17 @@
 
 #define UNLIMITED BIT_ULL(60)
 
+void pmu_request_nmi(Pmu* pmu, Counter* counter) {
+  if (pmu->design.drops_nmis) {
+    return;
+  }
+  if (!pmu->design.nmi_delay) {
+    pmu->nmi_due = true;
+  } else if (!counter->nmi_in) {
+    counter->nmi_in = pmu->design.nmi_delay;
+  }
+}
+
 static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
   Counter* counter = &pmu->counters[index];
   if (counter->event.divisor > 1) {
@@ -17,18 +28,17 @@ static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
     amount /= counter->event.divisor;
   }
   counter->value += amount;
-  if (counter->value <= counter_mask(pmu) || index >= MAX_COUNTERS) {
-    return;
+  if (counter->value > counter_mask(pmu) && index < MAX_COUNTERS) {
+    counter->value &= counter_mask(pmu);
+    counter->armed = counter->precise;
+    pmu->global_status |= global_bit(index);
+    if (counter->interrupts) {
+      pmu_request_nmi(pmu, counter);
+    }
   }
-  counter->value &= counter_mask(pmu);
-  pmu->global_status |= global_bit(index);
-  if (!counter->interrupts || pmu->design.drops_nmis) {
-    return;
-  }
-  if (!pmu->design.nmi_delay) {
-    pmu->nmi_due = true;
-  } else if (!counter->nmi_in) {
-    counter->nmi_in = pmu->design.nmi_delay;
+  if (counter->armed && counter->value) {
+    counter->armed = false;
+    pmu->pebs.due |= counter->precise ? BIT(index) : 0;
   }
 }
 
@@ -89,7 +99,8 @@ static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
     return;
   }
   pmu->instructions += cycles - context->stalls;
-  pmu->cycles += cycles;
+  pmu->cycles += cycles << pmu->shares_core;
+  qatomic_set(&context->totals.cycles_alone, context->totals.cycles_alone + (pmu->shares_core ? 0 : cycles));
 
   age_delayed_nmis(pmu, cycles);
   find_edges_until(pmu, context, cycles);
@@ -103,11 +114,27 @@ static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
   context->edges_known = 0;
 }
 
+static void catch_up_with_sibling(CPUX86State* env) {
+  Pmu* pmu = pmu_of(env);
+  for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
+    ThreadTotals news = smt_take_siblings_news(env, context);
+    FOR_EACH_COUNTER(i, pmu->contexts[context].counting) {
+      if (pmu->counters[i].any_thread) {
+        advance(pmu, i, smt_any_thread_amount(pmu->counters[i].selection, news));
+      }
+    }
+  }
+  if (smt_has_changed(env)) {
+    pmu->shares_core = !pmu->shares_core;
+    pmu_decode_controls(pmu);
+  }
+}
+
 // All so far, without catching up.
 uint64_t pmu_cycles(CPUX86State* env) {
   uint64_t cycles = pmu_of(env)->cycles;
   for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
-    cycles += pmu_of(env)->contexts[context].granted - *budget_of(env, context);
+    cycles += (pmu_of(env)->contexts[context].granted - *budget_of(env, context)) << pmu_of(env)->shares_core;
   }
   return cycles;
 }
@@ -123,6 +150,9 @@ void pmu_catch_up(CPUX86State* env) {
   if (ibs_enabled(pmu)) {
     ibs_advance(env, pmu->cycles - cycles, pmu->instructions - instructions);
   }
+  if (pmu->design.smt) {
+    catch_up_with_sibling(env);
+  }
 }
 
 // Limits a context to its share of what is left until this counter overflows. Returns a limit on its cycles.
@@ -132,7 +162,8 @@ static uint64_t limit_by(const Pmu* pmu, unsigned index, Context* context) {
   if (index >= MAX_COUNTERS) {
     return UNLIMITED;
   }
-  uint64_t left = (counter_mask(pmu) - counter->value + 1) * counter->event.divisor - counter->phase;
+  uint64_t counts = counter->armed ? 1 : counter_mask(pmu) - counter->value + 1;
+  uint64_t left = counts * counter->event.divisor - counter->phase;
   uint64_t share = MAX(left / ctpop32(counter->contexts), 1);
   if (counter->event.amounts[CYCLE_PLAIN]) {
     return DIV_ROUND_UP(share, counter->fastest);
@@ -143,13 +174,13 @@ static uint64_t limit_by(const Pmu* pmu, unsigned index, Context* context) {
 
 void pmu_set_budgets(CPUX86State* env) {
   Pmu* pmu = pmu_of(env);
-  uint64_t most = MIN(MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1), UNLIMITED);
+  uint64_t most = MIN(MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1), pmu->design.smt ? SMT_BUDGET : UNLIMITED);
   for (const Counter* counter = pmu->counters; counter < pmu->counters + MAX_COUNTERS; counter++) {
     if (counter->nmi_in) {
       most = MIN(most, counter->nmi_in);
     }
   }
-  if (pmu->nmi_due || pmu->ibs.nmi_due) {
+  if (pmu->nmi_due || pmu->pebs.due || pmu->ibs.nmi_due) {
     most = 0;
   }
   for (unsigned index = 0; index < CONTEXT_COUNT; index++) {
@@ -174,9 +205,9 @@ void pmu_end_budgets(CPUX86State* env) {
 // interrupt), or blocks with and without counting would be chained together for good.
 void pmu_choose_translation(CPUX86State* env) {
   const Pmu* pmu = pmu_of(env);
-  bool tracing = lbr_enabled(pmu) || ibs_enabled(pmu);
-  bool counting =
-      tracing || pmu->enabled || pmu->nmi_due || pmu->nmi.active || pmu->ibs.nmi_due || pmu->ibs.nmi_in;
+  bool tracing = lbr_enabled(pmu) || pebs_enabled(pmu) || ibs_enabled(pmu);
+  bool counting = tracing || pmu->enabled || pmu->nmi_due || pmu->nmi.active || pmu->ibs.nmi_due ||
+                  pmu->ibs.nmi_in || pmu->pebs.due || smt_sibling_counts(env);
   for (unsigned i = 0; i < MAX_COUNTERS; i++) {
     counting |= pmu->counters[i].nmi_in != 0;
   }
@@ -220,11 +251,35 @@ void helper_pmu_budget_spent(CPUX86State* env) {
   int64_t* budget = budget_of(env, context_of(env->hflags));
   ++*budget;
   pmu_catch_up(env);
+  if (pmu_of(env)->pebs.due) {
+    // A record needs the registers, so give the instruction up. Its restart delivers what is due by then.
+    --*budget;
+    cpu_restore_state(env_cpu(env), GETPC());
+    pebs_assist(env);
+    pmu_set_budgets(env);
+    cpu_loop_exit(env_cpu(env));
+  }
   bool interrupted = deliver(env);
   pmu_set_budgets(env);
   --*budget;
   if (interrupted) {
     cpu_loop_exit_restore(env_cpu(env), GETPC());
+  }
+}
+
+// The last instruction's record must not get the handler's registers.
+void pmu_before_interrupt(CPUX86State* env) {
+  if (pebs_enabled(pmu_of(env)) || pmu_of(env)->pebs.due) {
+    pmu_catch_up(env);
+    pebs_assist(env);
+    pmu_set_budgets(env);
+  }
+}
+
+void pmu_far_branch(CPUX86State* env) {
+  pmu_interrupted(env, env->pmu_inline[INLINE_ADDRESS]);
+  if (pebs_enabled(pmu_of(env))) {
+    pmu_end_budgets(env);  // The next instruction may be on another context's budget.
   }
 }
 

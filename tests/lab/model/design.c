@@ -15,6 +15,8 @@ static Design read_design(CPUX86State* env) {
   Design design = {
       .amd = IS_AMD_CPU(env),
       .hybrid = lab_setting("LAB_HYBRID"),
+      .pebs = lab_setting("LAB_PEBS"),
+      .smt = lab_setting("LAB_SMT"),
       .version = lab_setting("LAB_VERSION"),
       .width = lab_setting("LAB_WIDTH"),
       .nmi_delay = lab_setting("LAB_NMI_DELAY"),
@@ -67,6 +69,7 @@ void pmu_attach(CPUX86State* env) {
   if (pmu->design.firmware_counters) {
     start_firmware_counters(pmu);
   }
+  pmu->pebs.misc_enable = MSR_IA32_MISC_ENABLE_DEFAULT;
   extended_apic_reset(pmu);
   pmu_decode_controls(pmu);
   pmu_set_budgets(env);

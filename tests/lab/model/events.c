@@ -28,6 +28,10 @@ enum {
   DIVIDE = 1 << 13,
   WRONG_PATH = 1 << 14,
   RECOVERY = 1 << 15,
+  ALONE = 1 << 16,    // The core's other thread is halted.
+  SIBLING = 1 << 17,  // The cycle's slots go to that thread.
+  // Not a truth: it marks a term that counts a state, which lasts through the sibling's cycle.
+  LASTS = 1 << 18,
 
   RETIRING = INSTRUCTION | ROUND,
   BAD_SPECULATION = WRONG_PATH | RECOVERY,
@@ -35,7 +39,7 @@ enum {
   BACK_END = MEMORY_WAIT | DIVIDE,
   EXECUTING = RETIRING | WRONG_PATH,
   NOT_EXECUTING = FETCH_WAIT | BACK_END | RECOVERY,
-  ALWAYS = EXECUTING | NOT_EXECUTING,
+  ALWAYS = EXECUTING | NOT_EXECUTING | LASTS,
 };
 
 enum { SLOTS = -1, SLOTS_BUT_ONE = -2 };
@@ -51,8 +55,8 @@ typedef struct Term {
 static const Term whole_events[] = {
     {INTEL, 0x003c, ALWAYS, 1},                         // CPU_CLK_UNHALTED.THREAD_P
     {INTEL, 0x013c, ALWAYS, 1},                         // .REF_XCLK, .REF_TSC_P
-    {SKYLAKE, 0x023c, ALWAYS, 1},                       // .ONE_THREAD_ACTIVE
-    {GOLDEN_COVE, 0x02ec, ALWAYS, 1},                   // .DISTRIBUTED
+    {SKYLAKE, 0x023c, ALONE, 1},                        // .ONE_THREAD_ACTIVE
+    {GOLDEN_COVE, 0x02ec, ALWAYS & ~LASTS, 1},          // .DISTRIBUTED
     {INTEL, 0x00c0, INSTRUCTION, 1},                    // INST_RETIRED.ANY_P
     {SKYLAKE, 0x01c0, INSTRUCTION, 1},                  // .PREC_DIST
     {INTEL, 0x00c4, BRANCH, 1},                         // BR_INST_RETIRED.ALL_BRANCHES
@@ -72,7 +76,7 @@ static const Term whole_events[] = {
     {SKYLAKE, 0x0283, FETCH_MISS, 1},                   // ICACHE_64B.IFTAG_MISS
     {BIG, 0xe424, FETCH_MISS, 1},                       // L2_RQSTS.ALL_CODE_RD
     {GRACEMONT, 0x0280, FETCH_MISS, 1},                 // ICACHE.MISSES
-    {BIG, 0x0480, FETCH_WAIT, 1},                       // ICACHE_16B.IFDATA_STALL, ICACHE_DATA.STALLS
+    {BIG, 0x0480, FETCH_WAIT | LASTS, 1},               // ICACHE_16B.IFDATA_STALL, ICACHE_DATA.STALLS
     {BIG, 0x019c, FETCH_WAIT, SLOTS},                   // IDQ_UOPS_NOT_DELIVERED.CORE
     {SKYLAKE, 0x010e, EXECUTING, SLOTS},                // UOPS_ISSUED.ANY
     {GOLDEN_COVE, 0x01ae, EXECUTING, SLOTS},            //
@@ -84,16 +88,16 @@ static const Term whole_events[] = {
     {GRACEMONT, 0x01c2, ROUND, SLOTS},                  // .MS
     {SKYLAKE, 0x010d, RECOVERY, 1},                     // INT_MISC.RECOVERY_CYCLES
     {GOLDEN_COVE, 0x01ad, RECOVERY, 1},                 //
-    {SKYLAKE, 0x01a6, BACK_END, 1},                     // EXE_ACTIVITY.EXE_BOUND_0_PORTS
+    {SKYLAKE, 0x01a6, BACK_END | LASTS, 1},             // EXE_ACTIVITY.EXE_BOUND_0_PORTS
     {GOLDEN_COVE, 0x80a6, DIVIDE, 1},                   //
-    {SKYLAKE, 0x10a6, EXECUTING, 1},                    // .4_PORTS_UTIL
+    {SKYLAKE, 0x10a6, EXECUTING | LASTS, 1},            // .4_PORTS_UTIL
     {GOLDEN_COVE, 0x21a6, LOAD_WAIT, 5},                // .BOUND_ON_LOADS, which has a mask of 5
-    {SKYLAKE, 0x40a6, STORE_WAIT, 1},                   // .BOUND_ON_STORES
+    {SKYLAKE, 0x40a6, STORE_WAIT | LASTS, 1},           // .BOUND_ON_STORES
     {GOLDEN_COVE, 0x40a6, STORE_WAIT, 2},               // Here it has a mask of 2.
-    {SKYLAKE, 0x0114, DIVIDE, 1},                       // ARITH.DIVIDER_ACTIVE
+    {SKYLAKE, 0x0114, DIVIDE | LASTS, 1},               // ARITH.DIVIDER_ACTIVE
     {GOLDEN_COVE, 0x09b0, DIVIDE, 1},                   // .DIV_ACTIVE
     {GRACEMONT, 0x03cd, DIVIDE, 1},                     //
-    {GOLDEN_COVE, 0x01a4, ALWAYS, SLOTS},               // TOPDOWN.SLOTS_P
+    {GOLDEN_COVE, 0x01a4, ALWAYS & ~LASTS, SLOTS},      // TOPDOWN.SLOTS_P
     {GOLDEN_COVE, 0x02a4, BACK_END, SLOTS},             // .BACKEND_BOUND_SLOTS
     {GOLDEN_COVE, 0x04a4, BAD_SPECULATION, SLOTS},      // .BAD_SPEC_SLOTS
     {GOLDEN_COVE, 0x08a4, BAD_SPECULATION, SLOTS},      // .BR_MISPREDICT_SLOTS
@@ -124,30 +128,31 @@ static const Term whole_events[] = {
     {ZEN4, 0xe860, LOAD_MISS, 1},
     {ZEN4, 0xe860, STORE_MISS, 1},
     {ZEN, 0x1060, FETCH_MISS, 1},
-    {ZEN4, 0x10000188e, FETCH_MISS, 1},               // ic_tag_hit_miss.instruction_cache_miss
-    {ZEN, 0x00a9, FETCH_WAIT, 1},                     // de_op_queue_empty
-    {ZEN, 0x00d3, DIVIDE, 1},                         // ex_div_busy
-    {ZEN4, 0x1000001a0, FETCH_WAIT, SLOTS},           // de_no_dispatch_per_slot.no_ops_from_frontend
-    {ZEN4, 0x100001ea0, BACK_END, SLOTS},             // .backend_stalls
-    {ZEN4, 0x01d6, FETCH_WAIT | BAD_SPECULATION, 1},  // ex_no_retire.empty
-    {ZEN4, 0x02d6, BACK_END, 1},                      // .not_complete
-    {ZEN4, 0xa2d6, LOAD_WAIT, 1},                     // .load_not_complete
-    {ZEN4, 0x1bd6, ALWAYS & ~RETIRING, 1},            // .all
+    {ZEN4, 0x10000188e, FETCH_MISS, 1},                       // ic_tag_hit_miss.instruction_cache_miss
+    {ZEN, 0x00a9, FETCH_WAIT | LASTS, 1},                     // de_op_queue_empty
+    {ZEN, 0x00d3, DIVIDE | LASTS, 1},                         // ex_div_busy
+    {ZEN4, 0x1000001a0, FETCH_WAIT, SLOTS},                   // de_no_dispatch_per_slot.no_ops_from_frontend
+    {ZEN4, 0x100001ea0, BACK_END, SLOTS},                     // .backend_stalls
+    {ZEN4, 0x1000060a0, SIBLING, SLOTS},                      // .smt_contention
+    {ZEN4, 0x01d6, FETCH_WAIT | BAD_SPECULATION | LASTS, 1},  // ex_no_retire.empty
+    {ZEN4, 0x02d6, BACK_END | LASTS, 1},                      // .not_complete
+    {ZEN4, 0xa2d6, LOAD_WAIT | LASTS, 1},                     // .load_not_complete
+    {ZEN4, 0x1bd6, ALWAYS & ~RETIRING, 1},                    // .all
 };
 
 // Each of these belongs to every event whose unit mask includes its own.
 static const Term unit_mask_bits[] = {
     // CYCLE_ACTIVITY adds up the bits whose conditions hold, so a counter mask of the same value asks for
     // all.
-    {BIG, 0x01a3, LOAD_WAIT, 0x01},               // .CYCLES_L2_MISS
-    {BIG, 0x02a3, LOAD_WAIT, 0x02},               // .CYCLES_L3_MISS
-    {BIG, 0x04a3, NOT_EXECUTING, 0x04},           // .STALLS_TOTAL
-    {BIG, 0x08a3, LOAD_WAIT, 0x08},               // .CYCLES_L1D_MISS
-    {BIG, 0x10a3, LOAD_WAIT | LOAD, 0x10},        // .CYCLES_MEM_ANY
-    {GRACEMONT, 0x2071, FETCH_WAIT, SLOTS},       // TOPDOWN_FE_BOUND.ICACHE
-    {GRACEMONT, 0x0473, BAD_SPECULATION, SLOTS},  // TOPDOWN_BAD_SPECULATION.MISPREDICT
-    {GRACEMONT, 0x0274, MEMORY_WAIT, SLOTS},      // TOPDOWN_BE_BOUND.MEM_SCHEDULER
-    {GRACEMONT, 0x0874, DIVIDE, SLOTS},           // .NON_MEM_SCHEDULER
+    {BIG, 0x01a3, LOAD_WAIT | LASTS, 0x01},         // .CYCLES_L2_MISS
+    {BIG, 0x02a3, LOAD_WAIT | LASTS, 0x02},         // .CYCLES_L3_MISS
+    {BIG, 0x04a3, NOT_EXECUTING | LASTS, 0x04},     // .STALLS_TOTAL
+    {BIG, 0x08a3, LOAD_WAIT | LASTS, 0x08},         // .CYCLES_L1D_MISS
+    {BIG, 0x10a3, LOAD_WAIT | LOAD | LASTS, 0x10},  // .CYCLES_MEM_ANY
+    {GRACEMONT, 0x2071, FETCH_WAIT, SLOTS},         // TOPDOWN_FE_BOUND.ICACHE
+    {GRACEMONT, 0x0473, BAD_SPECULATION, SLOTS},    // TOPDOWN_BAD_SPECULATION.MISPREDICT
+    {GRACEMONT, 0x0274, MEMORY_WAIT, SLOTS},        // TOPDOWN_BE_BOUND.MEM_SCHEDULER
+    {GRACEMONT, 0x0874, DIVIDE, SLOTS},             // .NON_MEM_SCHEDULER
     // de_src_op_disp.decoder. Zen has no event for recovery, so it follows the wrong path to the end.
     {ZEN, 0x01aa, RETIRING | BAD_SPECULATION, SLOTS},
 };
@@ -165,29 +170,37 @@ static unsigned truths_of(CycleKind kind) {
   return kind | INSTRUCTION | ((kind & (LOAD | LOAD_MISS)) == LOAD ? LOAD_HIT : 0);
 }
 
-static void add_term(const Term* term, Core core, uint8_t* amounts) {
+// On the sibling's turn, the kind is that of the thread's own cycle before it.
+static bool holds(const Term* term, CycleKind kind, Turn turn) {
+  if (turn == TURN_SIBLINGS && !(term->when & LASTS)) {
+    return term->when & SIBLING;
+  }
+  return term->when & (truths_of(kind) | (turn == TURN_ALONE ? ALONE : 0));
+}
+
+static void add_term(const Term* term, Core core, Turn turn, uint8_t* amounts) {
   static const int slots[] = {
       [CORE_SKYLAKE] = 4, [CORE_GOLDEN_COVE] = 6, [CORE_GRACEMONT] = 5, [CORE_ZEN2] = 6, [CORE_ZEN4] = 6};
   int amount = term->amount > 0 ? term->amount : slots[core] - (term->amount == SLOTS_BUT_ONE);
   for (CycleKind kind = 0; kind < CYCLE_KINDS; kind++) {
-    if ((term->cores & BIT(core)) && (truths_of(kind) & term->when)) {
+    if ((term->cores & BIT(core)) && holds(term, kind, turn)) {
       amounts[kind] += amount;
     }
   }
 }
 
-Event event_of(Core core, uint64_t encoding) {
+Event event_of(Core core, uint64_t encoding, Turn turn) {
   const uint64_t unit_mask = 0xff00;
   bool crystal = core == CORE_SKYLAKE && (encoding == 0x013c || encoding == 0x023c);
   Event event = {.divisor = crystal ? CYCLES_PER_CRYSTAL_TICK : 1};
   for (const Term* term = whole_events; term < whole_events + ARRAY_SIZE(whole_events); term++) {
     if (term->encoding == encoding) {
-      add_term(term, core, event.amounts);
+      add_term(term, core, turn, event.amounts);
     }
   }
   for (const Term* term = unit_mask_bits; term < unit_mask_bits + ARRAY_SIZE(unit_mask_bits); term++) {
     if (term->encoding == (encoding & (term->encoding | ~unit_mask))) {
-      add_term(term, core, event.amounts);
+      add_term(term, core, turn, event.amounts);
     }
   }
   return event;

@@ -20,6 +20,7 @@ void pmu_abandon(CPUX86State* env, uint32_t block_flags);
 void pmu_halt(CPUX86State* env);
 void pmu_nmi_entry(CPUX86State* env);
 void pmu_iret(CPUX86State* env);
+void pmu_before_interrupt(CPUX86State* env);
 
 // Control has passed to env->eip: by an interrupt or exception, or by the current instruction.
 void pmu_interrupted(CPUX86State* env, uint64_t from);

@@ -31,6 +31,10 @@ static bool has_wide_counters(const Design* design) {
   return design->version > 2;
 }
 
+static bool has_adaptive_pebs(const Design* design) {
+  return design->pebs && design->hybrid;
+}
+
 static Register general_counter(Pmu* pmu, unsigned index, bool wide) {
   if (index >= pmu->design.general) {
     return absent;
@@ -50,7 +54,8 @@ static Register event_select(Pmu* pmu, unsigned index) {
   if (index >= pmu->design.general) {
     return absent;
   }
-  return (Register){MSR_PLAIN, &pmu->selects[index], UINT32_MAX};
+  return (Register){MSR_PLAIN, &pmu->selects[index],
+                    UINT32_MAX | (has_adaptive_pebs(&pmu->design) ? SELECT_ADAPTIVE : 0)};
 }
 
 static Register version_6_alias(Pmu* pmu, uint32_t address) {
@@ -71,10 +76,15 @@ static Register global_register(Pmu* pmu, uint32_t address) {
   }
   uint64_t counters = MAKE_64BIT_MASK(0, design->general) | MAKE_64BIT_MASK(32, design->fixed) |
                       (design->core == CORE_GOLDEN_COVE ? GLOBAL_TOPDOWN_METRICS : 0);
-  uint64_t status = counters | (design->lbr ? STATUS_LBR_FROZEN : 0);
+  uint64_t status =
+      counters | (design->lbr ? STATUS_LBR_FROZEN : 0) | (design->pebs ? STATUS_PEBS_THRESHOLD : 0);
+  uint64_t fixed_controls = MAKE_64BIT_MASK(0, 4 * design->fixed);
+  for (unsigned i = 0; has_adaptive_pebs(design) && i < design->fixed; i++) {
+    fixed_controls |= FIXED_ADAPTIVE(i);
+  }
   switch (address) {
     case FIXED_CONTROL:
-      return (Register){MSR_PLAIN, &pmu->fixed_control, MAKE_64BIT_MASK(0, 4 * design->fixed)};
+      return (Register){MSR_PLAIN, &pmu->fixed_control, fixed_controls};
     case GLOBAL_STATUS:
       return (Register){MSR_READ_ONLY, &pmu->global_status};
     case GLOBAL_CONTROL:
@@ -89,7 +99,8 @@ static Register global_register(Pmu* pmu, uint32_t address) {
 
 static Register capabilities(Pmu* pmu) {
   const Design* design = &pmu->design;
-  pmu->capabilities = FULL_WIDTH_WRITES | (design->lbr ? LBR_FORMAT_WITH_INFO : 0) |
+  pmu->capabilities = FULL_WIDTH_WRITES | pebs_capabilities(design) |
+                      (design->lbr ? LBR_FORMAT_WITH_INFO : 0) |
                       (design->core == CORE_GOLDEN_COVE ? HAS_PERF_METRICS : 0);
   return (Register){MSR_READ_ONLY, &pmu->capabilities};
 }
@@ -121,8 +132,10 @@ Register intel_register(Pmu* pmu, uint32_t address) {
       return global_register(pmu, address);
     case V6_GENERAL_0 ... V6_FIXED_0 + 0x7f:
       return version_6_alias(pmu, address);
-    default:
-      return lbr_register(pmu, address);
+    default: {
+      Register found = pebs_register(pmu, address);
+      return found.kind == MSR_FOREIGN ? lbr_register(pmu, address) : found;
+    }
   }
 }
 
@@ -139,7 +152,8 @@ static void describe_counters(const Design* design, uint32_t* result) {
 
 void intel_cpuid(const Design* design, uint32_t leaf, uint32_t subleaf, uint32_t* result) {
   if (leaf == 1 && has_wide_counters(design)) {
-    result[R_ECX] |= CPUID_EXT_PDCM;
+    result[R_ECX] |= CPUID_EXT_PDCM | (design->pebs ? CPUID_EXT_DTES64 : 0);
+    result[R_EDX] |= design->pebs ? CPUID_DTS : 0;
   } else if (leaf == 7 && subleaf == 0 && design->hybrid) {
     result[R_EDX] |= BIT(15);
   } else if (leaf == 0xa && design->version) {

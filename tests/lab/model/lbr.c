@@ -105,7 +105,3 @@ void pmu_interrupted(CPUX86State* env, uint64_t from) {
     push(env, from, env->eip, false);
   }
 }
-
-void pmu_far_branch(CPUX86State* env) {
-  pmu_interrupted(env, env->pmu_inline[INLINE_ADDRESS]);
-}

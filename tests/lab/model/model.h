@@ -7,10 +7,11 @@
 // instruction unless the pipeline says that it is of another kind (cycle.h), and an event is what each
 // kind adds (events.c). The counter registers lag behind: they catch up when the guest touches one or
 // when a budget runs out, and budgets are set so that this happens no later than the next overflow
-// (counters.c). A CPU's state is touched by its own thread only.
+// (counters.c). A CPU's state is changed by its own thread only.
 //
-// While last-branch records (lbr.c) or instruction-based sampling (ibs.c) are on, code is translated
-// anew with tracing: it also leaves each instruction's address, branch target and outcome behind.
+// While last-branch records (lbr.c), precise events (pebs.c) or instruction-based sampling (ibs.c) are on,
+// code is translated anew with tracing: it also leaves each instruction's address, branch target and
+// outcome behind.
 #pragma once
 
 #include "qemu/osdep.h"
@@ -32,6 +33,7 @@ enum {
   CACHE_WAYS = 8,
   PREDICTOR_SLOTS = 4096,
   CYCLES_PER_CRYSTAL_TICK = 100,
+  SMT_BUDGET = 10000,  // A sibling learns of a thread's cycles at least this often.
   LBR_DEPTH = 32,
   EXTENDED_LVT_ENTRIES = 4,
 };
@@ -75,13 +77,16 @@ enum {
 };
 
 #define STATUS_LBR_FROZEN BIT_ULL(58)
+#define STATUS_PEBS_THRESHOLD BIT_ULL(62)
 
 #define SELECT_USER BIT_ULL(16)
 #define SELECT_KERNEL BIT_ULL(17)
 #define SELECT_INTERRUPT BIT_ULL(20)
 #define SELECT_ENABLE BIT_ULL(22)
+#define SELECT_ADAPTIVE BIT_ULL(34)
 #define SELECT_GUEST_ONLY BIT_ULL(40)
 #define SELECT_HOST_ONLY BIT_ULL(41)
+#define FIXED_ADAPTIVE(index) BIT_ULL(32 + 4 * (index))
 
 typedef enum Core { CORE_SKYLAKE, CORE_GOLDEN_COVE, CORE_GRACEMONT, CORE_ZEN2, CORE_ZEN4 } Core;
 
@@ -91,7 +96,9 @@ typedef struct Design {
   bool amd;
   bool hybrid;
   bool lbr;
+  bool pebs;
   bool ibs;
+  bool smt;
   unsigned version;  // Intel: perfmon's, 0 for none. AMD: 0 legacy, 1 PerfCtrCore, 2 PerfMonV2.
   unsigned general;
   unsigned fixed;
@@ -106,12 +113,16 @@ typedef struct Counter {
   uint64_t value;
   uint64_t nmi_in;  // Cycles until a delayed NMI; 0 if none is on its way.
   uint64_t phase;   // What the event's divisor has left over.
+  bool armed;       // For PEBS.
   // Decoded from the control registers:
   uint64_t selection;  // The bits that chose the event.
+  bool shares_core;    // Whether it was chosen for a shared core.
   Event event;         // After the counter mask and inversion.
   unsigned fastest;    // The largest of its amounts.
   unsigned contexts;   // A bit for each context that counts; 0 while stopped.
   bool interrupts;
+  bool precise;
+  bool any_thread;
 } Counter;
 
 typedef uint32_t CounterSet;
@@ -123,6 +134,12 @@ typedef struct Cache {
   uint64_t lines[CACHE_SETS][CACHE_WAYS];  // Most recently used first.
 } Cache;
 
+// What a thread has done that its sibling's any-thread counters count.
+typedef struct ThreadTotals {
+  uint64_t cycles_alone;
+  uint64_t recovery_cycles;
+} ThreadTotals;
+
 // Each context has its own caches and predictor, so that interrupts do not disturb a program's
 // counts and tests can know them exactly.
 typedef struct Context {
@@ -133,6 +150,8 @@ typedef struct Context {
   int64_t limits[ALL_COUNTERS];  // An extra that reaches this may overflow its counter.
   uint64_t edges_known;          // The cycles that have been searched for edges.
   CounterSet asserted;           // Those whose condition held in the last of them.
+  ThreadTotals totals;
+  ThreadTotals siblings_totals;  // As of the last catch-up.
   Cache code;
   Cache data;
   bool last_taken[PREDICTOR_SLOTS];
@@ -155,6 +174,15 @@ typedef struct Lbr {
   uint64_t info[LBR_DEPTH];
   uint64_t recorded_at;  // The cycle of the latest record.
 } Lbr;
+
+typedef struct Pebs {
+  uint64_t misc_enable;
+  uint64_t enable;
+  uint64_t data_choice;
+  uint64_t latency_threshold;
+  uint64_t area;
+  CounterSet due;  // Those that the latest instruction gets a record for.
+} Pebs;
 
 typedef struct Ibs {
   uint64_t fetch_control;
@@ -192,9 +220,11 @@ typedef struct Pmu {
   uint64_t instructions;  // All that were counted, in any context.
   uint64_t cycles;        // Likewise.
   bool enabled;           // Some counter has its own enable bit set.
+  bool shares_core;       // The sibling was awake when last seen.
   bool nmi_due;
   NmiInProgress nmi;
   Lbr lbr;
+  Pebs pebs;
   Ibs ibs;
   uint32_t extended_lvt[EXTENDED_LVT_ENTRIES];
 } Pmu;
@@ -239,7 +269,8 @@ static inline uint64_t global_bit(unsigned counter) {
 unsigned lab_setting(const char* name);
 
 // events.c. An encoding is an event select's event and unit mask.
-Event event_of(Core core, uint64_t encoding);
+typedef enum Turn { TURN_ALONE, TURN_OWN, TURN_SIBLINGS } Turn;
+Event event_of(Core core, uint64_t encoding, Turn turn);
 
 // slot_metrics.c
 extern const uint64_t slot_metric_encodings[SLOT_METRICS];
@@ -256,6 +287,7 @@ void pmu_catch_up(CPUX86State* env);
 void pmu_set_budgets(CPUX86State* env);
 void pmu_end_budgets(CPUX86State* env);
 void pmu_choose_translation(CPUX86State* env);
+void pmu_request_nmi(Pmu* pmu, Counter* counter);
 void pmu_raise_nmi(CPUX86State* env);
 
 // pipeline.c
@@ -272,6 +304,21 @@ Register lbr_register(Pmu* pmu, uint32_t address);
 bool lbr_enabled(const Pmu* pmu);
 void lbr_record_near(CPUX86State* env, uint32_t did);
 void lbr_freeze(Pmu* pmu);
+
+// pebs.c
+Register pebs_register(Pmu* pmu, uint32_t address);
+uint64_t pebs_capabilities(const Design* design);
+bool pebs_enabled(const Pmu* pmu);
+bool pebs_samples(const Pmu* pmu, unsigned index);
+// For an event that times accesses, the plain event that counts the same ones. Any other is returned.
+uint64_t pebs_plain_encoding(const Pmu* pmu, unsigned index, uint64_t encoding);
+void pebs_assist(CPUX86State* env);  // The CPU's state must be that between two instructions.
+
+// smt.c
+bool smt_has_changed(CPUX86State* env);
+bool smt_sibling_counts(CPUX86State* env);
+ThreadTotals smt_take_siblings_news(CPUX86State* env, unsigned context);
+uint64_t smt_any_thread_amount(uint64_t selection, ThreadTotals news);
 
 // ibs.c
 Register ibs_register(Pmu* pmu, uint32_t address);

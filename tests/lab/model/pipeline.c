@@ -99,6 +99,11 @@ void helper_pmu_retire(CPUX86State* env, uint32_t did) {
   if (did & DID_MISPREDICT) {
     stall(env, context, CYCLE_WRONG_PATH, BRANCH_MISS_CYCLES - RECOVERY_CYCLES);
     stall(env, context, CYCLE_RECOVERY, RECOVERY_CYCLES);
+    uint64_t* total = &pmu_of(env)->contexts[context].totals.recovery_cycles;
+    qatomic_set(total, *total + RECOVERY_CYCLES);
+  }
+  if (unlikely(pmu_of(env)->design.smt) && (did & DID_BRANCH) && smt_has_changed(env)) {
+    pmu_end_budgets(env);
   }
   if (unlikely(did & DID_TRACE)) {
     trace(env, did);

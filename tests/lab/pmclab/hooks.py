@@ -80,7 +80,7 @@ HOOKS = {
         Hook("        helper_ret_protected(env, shift, 1, 0, GETPC());\n",
              "@pmu_far_branch(env);\npmu_iret(env);\n"),
         Hook("            do_interrupt64(env, intno, is_int, error_code, next_eip, is_hw);\n",
-             "uint64_t from = env->eip;\n@pmu_interrupted(env, from);\n"),
+             "pmu_before_interrupt(env);\nuint64_t from = env->eip;\n@pmu_interrupted(env, from);\n"),
         # The end of SYSRET in long mode.
         Hook("    } else {\n        env->eflags |= IF_MASK;\n", "pmu_far_branch(env);\n@"),
     ],

@@ -41,6 +41,12 @@ class Machine:
             raise LabError(f"there is no PMU {self.pmu}: choose from {', '.join(PMU_NAMES)}")
         if not 1 <= self.cpus <= 64:
             raise LabError("a guest has 1 to 64 CPUs")
+        if self.cpus % self._threads:
+            raise LabError(f"{self.pmu} has two threads in each core: choose an even number of CPUs")
+
+    @property
+    def _threads(self) -> int:
+        return 2 if self.pmu in PMUS and PMUS[self.pmu].smt else 1
 
     @property
     def toolchain(self) -> Toolchain:
@@ -58,7 +64,7 @@ class Machine:
     def qemu_arguments(self) -> list[str]:
         arguments = [
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", *self._board(),
-            "-smp", str(self.cpus), "-m", str(self.memory_mib),
+            "-smp", f"{self.cpus},threads={self._threads}", "-m", str(self.memory_mib),
             "-rtc", "base=2025-01-01T00:00:00,clock=vm",
             # A snapshot is taken while paused, and should run when restored.
             "-global", "migration.store-global-state=off",

@@ -18,6 +18,8 @@ class Pmu:
     version: int
     width: int = 48
     hybrid: bool = False
+    pebs: bool = False
+    smt: bool = False
     nmi_delay: int = 0
     firmware_counters: bool = False
     drops_writes: bool = False
@@ -30,19 +32,26 @@ class Pmu:
 
 INTEL = Pmu(SKYLAKE, version=4)
 AMD = Pmu(ZEN_2, version=1)
+AMD_V2 = Pmu(ZEN_4, version=2)
+SKID_CYCLES = 100
 
 PMUS = {
-    "intel": INTEL,
+    "intel": replace(INTEL, pebs=True),
+    "intel-no-pebs": INTEL,
+    "intel-skid": replace(INTEL, pebs=True, nmi_delay=SKID_CYCLES),
+    "intel-smt": replace(INTEL, pebs=True, smt=True),
     "intel-v2": replace(INTEL, version=2),
     "intel-v6": replace(INTEL, version=6),
-    "intel-hybrid": Pmu(ALDER_LAKE, version=5, hybrid=True),
+    "intel-hybrid": Pmu(ALDER_LAKE, version=5, hybrid=True, pebs=True),
     "intel-narrow": replace(INTEL, width=24),
     "intel-firmware": replace(INTEL, firmware_counters=True),
     "intel-drops-writes": replace(INTEL, drops_writes=True),
     "intel-drops-nmis": replace(INTEL, drops_nmis=True),
     "amd": AMD,
     "amd-legacy": replace(AMD, version=0),
-    "amd-v2": Pmu(ZEN_4, version=2),
+    "amd-v2": AMD_V2,
+    "amd-skid": replace(AMD_V2, nmi_delay=SKID_CYCLES),
+    "amd-smt": replace(AMD_V2, smt=True),
     "amd-15h": replace(AMD, cpu=f"{ZEN_2},family=21,model=2"),
     "amd-late": replace(AMD, nmi_delay=2000),
     "amd-firmware": replace(AMD, firmware_counters=True),
