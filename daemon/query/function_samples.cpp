@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "query/keys.h"
 #include "query/namesakes.h"
 
 namespace pmc::query {
@@ -34,7 +35,7 @@ struct Gatherer : Visitor {
     gathered.code = &code;
     gathered.samples += hit.amount.samples;
     add_hit(gathered.by_event, hit);
-    if (hit.thread != nullptr) add_hit(gathered.by_offset[hit.offset], hit);
+    if (hit.has_offset) add_hit(gathered.by_offset[hit.offset], hit);
   }
 };
 
@@ -81,7 +82,8 @@ FunctionSamples samples_of(Gathered gathered, const Overview& overview) {
 
 FoundFunction find_function(History& history, const std::string& name, std::optional<std::uint64_t> start) {
   Gatherer gatherer;
-  FoundFunction found{history.scan({Grain::instruction}, gatherer)};
+  FoundFunction found{
+      history.scan({.grain = Grain::instruction, .fields = kCodeField | kOffsetField}, gatherer)};
   std::vector<Gathered> all;
   for (auto& [key, gathered] : gatherer.functions) all.push_back(std::move(gathered));
   std::ranges::stable_sort(all, std::greater(), &Gathered::samples);

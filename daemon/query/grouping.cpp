@@ -35,9 +35,13 @@ Grouping::Signature Grouping::signature_of(const Hit& hit) const {
                    static_cast<unsigned>(hit.state.flags) << 8U;
   }
   if (hit.unsampled()) signature[2] |= 2U;
+  if (hit.has_offset && reads(kOffsetField)) {
+    signature[2] |= 4U;
+    signature[3] = bucket_in_function(hit, reads(kLineField) ? 1 : bucket_);
+  }
+  if (reads(kLevelField)) signature[6] = static_cast<std::uint64_t>(hit.operation->key.outcome);
   if (hit.thread == nullptr) return signature;
   signature[2] |= 1U;
-  if (reads(kOffsetField)) signature[3] = bucket_in_function(hit, reads(kLineField) ? 1 : bucket_);
   if (reads(kPidField)) signature[4] = hit.thread->pid;
   if (reads(kThreadField)) signature[4] = address_of(hit.thread);
   if (reads(kCpuField)) signature[5] = hit.cpu;
@@ -45,7 +49,6 @@ Grouping::Signature Grouping::signature_of(const Hit& hit) const {
     signature[6] = address_of(hit.target.code);
     signature[7] = hit.target.offset;
   }
-  if (reads(kLevelField)) signature[6] = static_cast<std::uint64_t>(hit.operation->key.outcome);
   if (reads(kDataField)) signature[7] = hit.operation->key.data;
   return signature;
 }

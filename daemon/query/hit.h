@@ -27,7 +27,7 @@ inline bool has_events(const Amount& amount) {
 enum class Grain : std::uint8_t {
   module,       ///< With the owner and the CPU's state.
   function,     ///< With Hit::code.
-  instruction,  ///< With the offset, thread and CPU, unless a roll-up dropped them.
+  instruction,  ///< With the offset, thread and CPU, unless a roll-up dropped them. See Needs::fields.
   stack,        ///< With the callers, if they were sampled.
 };
 
@@ -41,7 +41,9 @@ struct Needs {
   bool each_window = false;  ///< If not, an hour's windows may come as one, which is quicker.
   bool callers = false;      ///< Where they were sampled; where not, it takes no longer than Grain::function.
   Population population = Population::samples;
-  unsigned fields = ~0U;  ///< The HitFields that the visitor reads. Only a scan under bounds drops others.
+  /// The HitFields that the visitor reads. Only a scan under bounds drops others. A roll-up keeps offsets
+  /// apart from stacks, so with kOffsetField at Grain::instruction its hits have the former and no callers.
+  unsigned fields = ~0U;
   /// With it, the visitor reads only the code of Grain::function, and needs no function that has less than
   /// this part of its window's event. That is far quicker.
   double least_function = 0;
@@ -84,8 +86,9 @@ struct Hit {
   bool of_waits = false;  ///< Its event is off-cpu or wall.
   const Code* code = nullptr;
 
-  const Thread* thread = nullptr;  ///< If it is null, the next two are unknown as well.
+  const Thread* thread = nullptr;  ///< If it is null, the CPU and the callers' offsets are unknown as well.
   std::uint32_t cpu = 0;
+  bool has_offset = false;   ///< A roll-up has it only for the hottest instructions.
   std::uint64_t offset = 0;  ///< As Frame::offset.
 
   bool has_stack = false;
@@ -102,6 +105,7 @@ struct Hit {
     call.code = caller.code;
     call.module = caller.code->module;
     call.named = caller.code->named;
+    call.has_offset = thread != nullptr;
     call.offset = caller.offset;
     return call;
   }

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "query/frame_view.h"
@@ -26,24 +27,45 @@ struct IdleVisitor : Visitor {
   void hit(const Hit& /*hit*/) override {}
 };
 
-const char* lacking_in_rollups(unsigned fields) {
-  if (population_for(fields) != Population::samples) return "branches or loads";
-  if ((fields & kPidField) != 0) return "pids";
-  if ((fields & kThreadField) != 0) return "threads";
-  if ((fields & kCpuField) != 0) return "CPUs";
-  return (fields & kOffsetField) != 0 ? "addresses or lines" : "";
+void set_offset(std::uint64_t offset, Hit& hit) {
+  hit.has_offset = offset != store::kNoOffset;
+  hit.offset = hit.code->stored_start + (hit.code->folded || !hit.has_offset ? 0 : offset);
 }
 
 /// Fills in the thread, CPU and offset, given the hit's code.
 void locate(const store::Detail& detail, std::uint32_t thread_cpu, std::uint64_t offset, Hit& hit) {
-  if (detail.thread_cpus.empty()) return;
+  if (detail.is_rolled_up()) return;
   hit.thread = &detail.threads[detail.thread_cpus[thread_cpu].thread];
   hit.cpu = detail.thread_cpus[thread_cpu].cpu;
-  hit.offset = hit.code->stored_start + (hit.code->folded ? 0 : offset);
+  set_offset(offset, hit);
+}
+
+/// Where a group's samples have gone elsewhere, nobody knows from which of its instructions.
+void drop_instructions_of_shrunk_groups(const std::vector<store::Group>& before, store::Detail& detail) {
+  std::map<store::GroupKey, std::uint64_t> now;
+  for (const store::Group& group : detail.groups) now[group.key] += group.amount.samples;
+  std::erase_if(detail.instructions, [&](const store::StoredInstruction& each) {
+    const auto group = std::ranges::lower_bound(before, each.key.group, {}, &store::Group::key);
+    return group == before.end() || now[each.key.group] < group->amount.samples;
+  });
+}
+
+/// Returns `part` as far as `rest` holds it. Both may have been scaled, and their squares are stored rounded.
+Amount take_from(Amount& rest, Amount part) {
+  part.samples = std::min(part.samples, rest.samples);
+  rest.samples -= part.samples;
+  part.total = rest.samples == 0 ? rest.total : std::min(part.total, rest.total);
+  rest.total -= part.total;
+  const auto total = static_cast<double>(rest.total);
+  rest.squares = rest.samples == 0 ? 0
+                                   : std::max(rest.squares - part.squares,
+                                              total * total / static_cast<double>(rest.samples));
+  return part;
 }
 
 store::Depth depth_for(const Needs& needs, bool filters_stacks) {
-  if (needs.population != Population::samples) return store::Depth::operations;
+  if (needs.population != Population::samples)
+    return filters_stacks ? store::Depth::all : store::Depth::operations;
   if (needs.grain == Grain::stack) return store::Depth::stacks;
   const bool stacks = needs.callers || filters_stacks;
   if (needs.grain == Grain::instruction) return stacks ? store::Depth::stacks : store::Depth::rows;
@@ -66,9 +88,9 @@ HitReader::HitReader(Matcher& matcher, const Range& range, const TimeFilter& tim
     fields |= needs.population == Population::loads ? kLevelField : kTargetField;
   needs_.population = population_for(fields);
   needs_.grain = std::max({needs.grain, grain_for(fields), needs.callers ? Grain::function : Grain::module});
-  if (filters_stacks_ && needs_.population != Population::samples)
-    throw UsageError("branches and loads have no stacks", "leave out --under");
-  not_rolled_up_ = lacking_in_rollups(fields);
+  if (filters_stacks_ && needs_.population == Population::branches)
+    throw UsageError("branches have no stacks", "leave out --under");
+  rollups_ = RollupLimits(needs_, matcher.fields());
 }
 
 void HitReader::read(OpenStore& opened) {
@@ -92,6 +114,7 @@ std::unique_ptr<HitSums> HitReader::read(OpenStore& opened, const Bounds& bounds
   std::unique_ptr<HitSums> sums =
       bounds.module_names ? make_module_sums(bounds, needs_.fields)
                           : make_stack_sums(bounds, needs_.fields, opened.catalog, [this] { trim_names(); });
+  rollups_.do_without_instructions();
   bounds_ = &bounds;
   sums_ = sums.get();
   matcher_.limit_suggestions(bounds.bytes / kSmallPartOfBounds);
@@ -134,7 +157,7 @@ bool HitReader::trim_names() {
 }
 
 bool HitReader::sum(const Hit& hit, const store::GroupKey& key, std::uint32_t stack) {
-  if (matcher_.passes(hit) && passes_stack(hit, stack)) sums_->add(hit, key, stack);
+  if (matcher_.passes(hit) && passes_stack(hit, marks_of(stack))) sums_->add(hit, key, stack);
   if (!sums_->full()) return false;
   sums_->fold();
   return true;
@@ -204,11 +227,8 @@ void HitReader::note_missing(const SelectedRun& run, WallTime from, WallTime to)
 }
 
 void HitReader::read_window(ScannedWindow& window) {
-  if (!not_rolled_up_.empty() && window.span.level != RollupLevel::window) {
-    skipped_rollups_ = true;
-    overview_.add_hole(window, "rolled up, and so without " + not_rolled_up_);
-    return;
-  }
+  const bool rolled_up = window.span.level != RollupLevel::window;
+  if (rolled_up && !rollups_.may_answer()) return overview_.add_hole(window, rollups_.leave_out());
   store::Summary summary;
   store::Detail detail;
   try {
@@ -218,6 +238,7 @@ void HitReader::read_window(ScannedWindow& window) {
     overview_.add_hole(window, store::kDamagedReason);
     return;
   }
+  if (rolled_up && !rollups_.answers(detail)) return overview_.add_hole(window, rollups_.leave_out());
   work_ += (summary.groups.size() + detail.groups.size() + detail.rows.size() + detail.stacks.nodes.size()) /
            kGroupsForOneHit;
   if (needs_.least_function > 0 && needs_.grain == Grain::function && matcher_.fields() == 0)
@@ -248,11 +269,16 @@ void HitReader::load_window(const ScannedWindow& window, store::Summary& summary
   } else if (needs_.grain > Grain::module) {
     detail = store_->scan->detail(id, depth);
   }
-  without_native_frames_ +=
-      apply_view(detail, view, window.span.level != RollupLevel::window, store_->catalog);
+  const bool regroups = (splits_idle || moves_samples) && !detail.instructions.empty();
+  const std::vector<store::Group> before = regroups ? detail.groups : std::vector<store::Group>();
+  if (needs_.population == Population::samples) {
+    without_native_frames_ +=
+        apply_view(detail, view, window.span.level != RollupLevel::window, store_->catalog);
+  }
   if (moves_samples) summary.groups = groups_by_module(detail, store_->catalog);
   if (splits_idle) split_idle(summary, detail, store_->catalog);
-  if (depth == store::Depth::operations && splits_idle) {
+  if (regroups) drop_instructions_of_shrunk_groups(before, detail);
+  if (needs_.population != Population::samples && splits_idle) {
     detail = store_->scan->detail(id, depth);
     split_idle(detail.operations, store_->catalog);
   } else if (depth == store::Depth::groups) {
@@ -350,10 +376,36 @@ void HitReader::mark_stacks(const store::Stacks& stacks) {
     stack_marks_.push_back(stack_marks_[stacks.nodes[node].parent] | of_sites[stacks.nodes[node].frame]);
 }
 
-bool HitReader::passes_stack(const Hit& hit, std::uint32_t stack) {
-  if (!filters_stacks_) return true;
-  const std::uint8_t above = stack == kNoStack ? std::uint8_t{Matcher::kNoFrames} : stack_marks_[stack];
-  return matcher_.passes_stack(own_marks_ | above, hit.amount);
+std::uint8_t HitReader::marks_of(std::uint32_t stack) const {
+  return !filters_stacks_ || stack == kNoStack ? std::uint8_t{Matcher::kNoFrames} : stack_marks_[stack];
+}
+
+std::optional<std::uint8_t> HitReader::common_marks(std::span<const store::Row> rows) const {
+  const auto marks_of_row = [&](const store::Row& row) -> std::uint8_t {
+    const std::uint8_t marks = own_marks_ | marks_of(row.stack);
+    // Frames that are not known do not matter beside one that the filter names.
+    const auto named = static_cast<std::uint8_t>(marks & (Matcher::kWantedFrame | Matcher::kExcludedFrame));
+    return named != 0 ? named : marks;
+  };
+  if (rows.empty() || !filters_stacks_) return marks_of(kNoStack);
+  const std::uint8_t marks = marks_of_row(rows.front());
+  const bool alike =
+      std::ranges::all_of(rows, [&](const store::Row& row) { return marks_of_row(row) == marks; });
+  return alike ? std::optional(marks) : std::nullopt;
+}
+
+/// A rolled-up load has no stack, but its callers are among those of its function's samples.
+std::uint8_t HitReader::marks_of(const store::Detail& detail, const store::OperationKey& key) const {
+  if (!filters_stacks_ || !detail.is_rolled_up()) return marks_of(key.stack);
+  const auto group = std::ranges::lower_bound(detail.groups, key.group, {}, &store::Group::key);
+  if (group == detail.groups.end() || group->key != key.group) return Matcher::kUnknownFrames;
+  const auto index = static_cast<std::uint32_t>(group - detail.groups.begin());
+  return common_marks(std::ranges::equal_range(detail.rows, index, {}, &store::Row::group))
+      .value_or(Matcher::kUnknownFrames);
+}
+
+bool HitReader::passes_stack(const Hit& hit, std::uint8_t marks) {
+  return !filters_stacks_ || matcher_.passes_stack(own_marks_ | marks, hit.amount);
 }
 
 void HitReader::show_functions(const store::Detail& detail) {
@@ -372,9 +424,29 @@ void HitReader::show_functions(const store::Detail& detail) {
     const auto first = row;
     while (row != detail.rows.end() && row->group == index) ++row;
     if (!admit(detail.groups[index], hit)) continue;
-    if (first == row && passes_stack(hit, kNoStack)) show(hit);
+    if (rollups_.shows_instructions() && detail.is_rolled_up()) {
+      const auto instructions = std::ranges::equal_range(detail.instructions, detail.groups[index].key, {},
+                                                         [](const auto& each) { return each.key.group; });
+      if (const auto marks = detail.instructions.empty() ? std::nullopt : common_marks({first, row})) {
+        if (passes_stack(hit, *marks)) show_instructions(instructions, hit);
+        continue;
+      }
+    }
+    if (first == row && passes_stack(hit, marks_of(kNoStack))) show(hit);
     for (auto part = first; part != row; ++part) show_row(detail, *part, hit);
   }
+}
+
+void HitReader::show_instructions(std::span<const store::StoredInstruction> instructions, Hit hit) {
+  Amount rest = hit.amount;
+  for (const auto& [key, amount] : instructions) {
+    hit.amount = take_from(rest, amount);
+    set_offset(key.offset, hit);
+    show(hit);
+  }
+  hit.amount = rest;
+  set_offset(store::kNoOffset, hit);
+  if (has_events(rest)) show(hit);
 }
 
 /// A filter on lines or addresses also decides which call sites have rows.
@@ -383,6 +455,7 @@ void HitReader::filter_callers(const Hit& hit) {
 }
 
 void HitReader::show_operations(const store::Detail& detail) {
+  mark_stacks(detail.stacks);
   Hit hit;
   for (const store::StoredOperation& operation : detail.operations) {
     const store::OperationKey& key = operation.key;
@@ -394,7 +467,8 @@ void HitReader::show_operations(const store::Detail& detail) {
       hit.target = {&target, target.stored_start + (target.folded ? 0 : key.target.offset)};
     }
     locate(detail, key.thread_cpu, key.offset, hit);
-    show(hit);
+    set_offset(key.offset, hit);
+    if (passes_stack(hit, marks_of(detail, key))) show(hit);
   }
 }
 
@@ -402,7 +476,8 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
   hit.amount = row.amount();
   locate(detail, row.thread_cpu, row.offset, hit);
   // Listing the callers is slow, so the filter is asked first.
-  if (!matcher_.passes(hit) || !passes_stack(hit, row.stack)) return;
+  if (!matcher_.passes(hit)) return rollups_.count(hit, false);
+  if (!passes_stack(hit, marks_of(row.stack))) return;
   if (row.stack != kNoStack && (needs_.callers || needs_.grain == Grain::stack)) {
     callers_.clear();
     std::uint32_t node = row.stack;
@@ -423,7 +498,9 @@ void HitReader::show_row(const store::Detail& detail, const store::Row& row, Hit
 }
 
 void HitReader::show(const Hit& hit) {
-  if (!matcher_.passes(hit)) return;
+  const bool passes = matcher_.passes(hit);
+  rollups_.count(hit, passes);
+  if (!passes) return;
   overview_.add_hit(hit);
   visitor_->hit(hit);
 }
@@ -455,15 +532,7 @@ Overview HitReader::finish() {
         "native frame of the runtime's below it",
         without_native_frames_));
   }
-  if (skipped_rollups_) {
-    const bool by_process = not_rolled_up_ == "pids" || not_rolled_up_ == "threads";
-    overview.warnings.push_back("rolled-up history keeps no " + not_rolled_up_ + ", and is left out" +
-                                (by_process ? "; --process can read it" : ""));
-  } else if (needs_.grain == Grain::instruction && overview.coarsest != RollupLevel::window) {
-    overview.warnings.emplace_back(
-        "part of this range is rolled up and keeps no addresses, threads, pids or CPUs; a later --since "
-        "avoids it");
-  }
+  rollups_.warn(overview);
   overview.notes.insert(overview.notes.end(), notes_.begin(), notes_.end());
   const bool any_folded = std::ranges::any_of(
       overview.events, [](const EventOverview& event) { return event.folded.samples > 0; });

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "query/bounded/hit_sums.h"
 #include "query/hit.h"
 #include "query/open_store.h"
 #include "query/overview_builder.h"
+#include "query/rollup_limits.h"
 #include "query/time/time_filter.h"
 
 namespace pmc::query {
@@ -51,7 +53,13 @@ class HitReader {
   /// For a filter by `under`: what each of a window's stacks holds, and whether a hit with one of them
   /// passes.
   void mark_stacks(const store::Stacks& stacks);
-  bool passes_stack(const Hit& hit, std::uint32_t stack);
+  bool passes_stack(const Hit& hit, std::uint8_t marks);
+  [[nodiscard]] std::uint8_t marks_of(std::uint32_t stack) const;
+  /// What all of those rows' stacks hold, if that is the same.
+  [[nodiscard]] std::optional<std::uint8_t> common_marks(std::span<const store::Row> rows) const;
+  [[nodiscard]] std::uint8_t marks_of(const store::Detail& detail, const store::OperationKey& key) const;
+  /// Shows a rolled-up group as its instructions and the rest.
+  void show_instructions(std::span<const store::StoredInstruction> instructions, Hit hit);
   void show_row(const store::Detail& detail, const store::Row& row, Hit hit);
   void filter_callers(const Hit& hit);
   void show_operations(const store::Detail& detail);
@@ -87,8 +95,7 @@ class HitReader {
   std::uint64_t work_ = 0;
   std::uint64_t damaged_ = 0;
   std::uint64_t without_native_frames_ = 0;  ///< Samples.
-  std::string not_rolled_up_;  ///< What the scan needs and roll-ups lack, such as "pids"; or empty.
-  bool skipped_rollups_ = false;
+  RollupLimits rollups_;
   bool skipped_runs_ = false;
   std::vector<std::string> notes_;
 };

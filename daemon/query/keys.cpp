@@ -38,7 +38,7 @@ std::string address_in(const Code& code, std::uint64_t offset) {
 }
 
 Label address_label(const LabelInput& of) {
-  if (of.hit.thread == nullptr) return {};
+  if (!of.hit.has_offset) return {};
   return address_in(*of.hit.code, bucket_in_function(of.hit, of.bucket));
 }
 
@@ -52,6 +52,7 @@ std::string branch_target(const LabelInput& of) {
 }
 
 Label data_label(const LabelInput& of) {
+  if (of.hit.thread == nullptr) return {};
   const std::uint64_t data = of.hit.operation->key.data;
   if (data != 0) return fmt::format("0x{:x}", data / of.bucket * of.bucket);
   return of.hit.state.mode == Mode::kernel ? "[kernel]" : "[unknown]";
@@ -63,7 +64,7 @@ constexpr unsigned kSourceFields = kCodeField | kOffsetField | kLineField;
 
 template <std::string (*Spell)(const lines::SourceLocation&, const Module&)>
 Label source_label(const LabelInput& of) {
-  if (of.hit.thread == nullptr || of.hit.code->folded) return {};
+  if (!of.hit.has_offset || of.hit.code->folded) return {};
   return Spell(of.hit.code->lines->at(*of.hit.module, of.hit.offset), *of.hit.module);
 }
 

@@ -59,6 +59,10 @@ void scale_part(std::string_view part, double factor, store::Summary& summary, s
     for (store::Row& row : detail.rows) {
       if (wanted(detail.groups[row.group])) scaler.scale(row.total, row.squares);
     }
+    Scaler of_instructions(factor);
+    for (auto& [key, amount] : detail.instructions) {
+      if (wanted({key.group})) of_instructions.scale(amount.total, amount.squares);
+    }
   }
 }
 

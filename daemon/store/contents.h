@@ -2,6 +2,7 @@
 // What a stored window holds. Names are left to the dictionaries, and stand here as IDs.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -143,6 +144,21 @@ struct WeightStep {
   std::uint64_t step = 0;
 };
 
+/// Of loads whose instruction a roll-up has dropped.
+inline constexpr std::uint64_t kNoOffset = UINT64_MAX;
+
+struct InstructionKey {
+  GroupKey group;
+  std::uint64_t offset = 0;  ///< From the function's start.
+  auto operator<=>(const InstructionKey&) const = default;
+};
+
+/// A part of a rolled-up group. It is independent of the group's rows, so it has no stack.
+struct StoredInstruction {
+  InstructionKey key;
+  Amount amount;
+};
+
 /// What tells branches or loads apart. They share the threads and CPUs of their window's rows.
 struct OperationKey {
   GroupKey group;
@@ -151,7 +167,8 @@ struct OperationKey {
   Site target;             ///< Of a branch.
   std::uint64_t data = 0;  ///< Of a load.
   std::uint32_t thread_cpu = 0;
-  bool timed = false;  ///< The loads have a latency.
+  bool timed = false;              ///< The loads have a latency.
+  std::uint32_t stack = kNoStack;  ///< Of a load: its callers.
   auto operator<=>(const OperationKey&) const = default;
 };
 
@@ -168,17 +185,23 @@ struct Detail {
   std::vector<Thread> threads;         ///< Sorted.
   std::vector<ThreadCpu> thread_cpus;  ///< Sorted. None after a roll-up.
   Stacks stacks;
-  std::vector<StoredOperation> operations;  ///< Sorted by key. None after a roll-up.
+  std::vector<StoredOperation> operations;  ///< Sorted by key. After a roll-up, only loads.
   std::vector<WeightStep> steps;            ///< Of the events whose weights were rounded.
+  /// Only after a roll-up: the hottest, sorted by key. Those of a group add up to no more than it has.
+  std::vector<StoredInstruction> instructions;
+
+  /// For a detail that was decoded to Depth::rows or further.
+  [[nodiscard]] bool is_rolled_up() const { return thread_cpus.empty(); }
 };
 
 /// How much of a Detail to read. Each of the first three includes those before it.
 enum class Depth : std::uint8_t {
   groups,
-  rows,
+  rows,  ///< And a roll-up's instructions.
   stacks,
   stacks_or_groups,  ///< Only groups if no sample has a stack.
   operations,        ///< Rows and operations, and no stacks.
+  all,
 };
 
 /// Adds `part` to `sum`.
@@ -198,6 +221,12 @@ void add_equal_neighbours(std::vector<Item>& items) {
     }
   }
   items.resize(kept);
+}
+
+template <typename Item>
+void sort_and_add_up(std::vector<Item>& items) {
+  std::ranges::sort(items, {}, &Item::key);
+  add_equal_neighbours(items);
 }
 
 }  // namespace pmc::store

@@ -146,9 +146,9 @@ void warn_of_rollups(Listing& listing) {
     for (const Amount& amount : instruction.amounts) placed += amount.samples;
   }
   if (placed >= all) return;
-  listing.warnings.push_back(
-      fmt::format("{} of the function's {} samples are in rolled-up history, and so at no instruction",
-                  all - placed, all));
+  listing.warnings.push_back(fmt::format(
+      "{} of the function's {} samples are in rolled-up history that has dropped their instruction",
+      all - placed, all));
 }
 
 }  // namespace

@@ -354,6 +354,7 @@ void StackSums::replay(const Show& show) {
             .code = &code,
             .thread = origin.known ? &origin.thread : nullptr,
             .cpu = origin.cpu,
+            .has_offset = origin.known,
             .offset = code.stored_start + key.offset,
             .has_stack = key.stack != kNoStack};
     callers.clear();

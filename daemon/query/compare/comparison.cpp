@@ -279,7 +279,8 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   const bool callers =
       tree || (population == Population::samples && wants_callers(base, result.keys, breakdown.totals) &&
                wants_callers(now, result.keys, breakdown.totals));
-  const Needs needs{tree ? Grain::stack : grain_for(fields), result.per == Per::second, callers, population};
+  const Needs needs{tree ? Grain::stack : grain_for(fields), result.per == Per::second, callers, population,
+                    fields};
   const Matching matching =
       has_key(result.keys, "module") ? match_modules(base, now, callers, population) : Matching();
   const Keys wait_keys = tree ? Keys() : keys_for_waits(breakdown.by, breakdown.waits_by, now.stalls_first());

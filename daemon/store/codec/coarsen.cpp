@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "store/codec/assembly.h"
@@ -83,6 +84,16 @@ bool raise_rarity(Rarity& rarity, const OwnerBytes& bytes) {
   return true;
 }
 
+/// Calls `use` with the owner and the stack of each row and load that has one.
+void each_stack(Detail& detail, const auto& use) {
+  for (Row& row : detail.rows) {
+    if (row.stack != kNoStack) use(detail.groups[row.group].key.owner, row.stack);
+  }
+  for (auto& [key, amount, latency] : detail.operations) {
+    if (key.stack != kNoStack) use(key.group.owner, key.stack);
+  }
+}
+
 /// A rare stack keeps the outer frames that it shares with common ones, as in a roll-up.
 void merge_rare_stacks(Detail& detail, Rarities& rarities) {
   const std::vector<TrieNode>& nodes = detail.stacks.nodes;
@@ -94,16 +105,14 @@ void merge_rare_stacks(Detail& detail, Rarities& rarities) {
   for (std::size_t node = nodes.size(); node-- > kStackRoots;) samples[nodes[node].parent] += samples[node];
 
   std::vector<bool> kept(nodes.size());
-  std::vector<Row*> shortened;
-  for (Row& row : detail.rows) {
-    if (row.stack == kNoStack) continue;
-    const std::uint64_t rare = rarities[detail.groups[row.group].key.owner].stacks;
-    const std::uint32_t whole = row.stack;
-    while (rare > 0 && row.stack >= kStackRoots && samples[row.stack] <= rare)
-      row.stack = nodes[row.stack].parent;
-    if (row.stack != whole) shortened.push_back(&row);
-    kept[row.stack] = true;
-  }
+  std::vector<std::uint32_t*> shortened;
+  each_stack(detail, [&](Id owner, std::uint32_t& stack) {
+    const std::uint64_t rare = rarities[owner].stacks;
+    const std::uint32_t whole = stack;
+    while (rare > 0 && stack >= kStackRoots && samples[stack] <= rare) stack = nodes[stack].parent;
+    if (stack != whole) shortened.push_back(&stack);
+    kept[stack] = true;
+  });
   for (std::size_t node = nodes.size(); node-- > kStackRoots;) {
     if (kept[node]) kept[nodes[node].parent] = true;
   }
@@ -116,10 +125,8 @@ void merge_rare_stacks(Detail& detail, Rarities& rarities) {
       moved[node] =
           tree.trie.child(moved[nodes[node].parent], tree.site(detail.stacks.sites[nodes[node].frame]));
   }
-  for (Row& row : detail.rows) {
-    if (row.stack != kNoStack) row.stack = moved[row.stack];
-  }
-  for (Row* row : shortened) row->stack = tree.trie.child(row->stack, tree.site({}));
+  each_stack(detail, [&](Id /*owner*/, std::uint32_t& stack) { stack = moved[stack]; });
+  for (std::uint32_t* stack : shortened) *stack = tree.trie.child(*stack, tree.site({}));
   detail.stacks = tree.stacks();
 }
 
@@ -160,18 +167,24 @@ void merge_rare_threads(Detail& detail, Rarities& rarities) {
     operation.key.thread_cpu = thread_cpus[operation.key.thread_cpu];
 }
 
-/// Also adds up the rows and operations that the other two have made alike.
+/// An owner's function stays or goes in all of its events together, and with its loads, so that their ratios
+/// hold. This also adds up the rows and operations that the other two have made alike.
 void merge_rare_functions(Detail& detail, Rarities& rarities, const std::function<Id(Id)>& fold) {
-  const auto folds = [&](GroupKey& key, const Amount& amount) {
-    if (amount.samples == 0 || amount.samples > rarities[key.owner].functions) return false;
-    return std::exchange(key.code, fold(key.code)) != key.code;
+  const auto use_of = [](const GroupKey& key) { return std::uint64_t{key.owner} << 32U | key.code; };
+  std::unordered_map<std::uint64_t, std::uint64_t> samples_of_use;
+  for (const Group& group : detail.groups) samples_of_use[use_of(group.key)] += group.amount.samples;
+  const auto is_rare = [&](const GroupKey& key, std::uint64_t samples) {
+    return samples != 0 && samples <= rarities[key.owner].functions;
+  };
+  const auto folds = [&](GroupKey& key, std::uint64_t samples) {
+    return is_rare(key, samples) && std::exchange(key.code, fold(key.code)) != key.code;
   };
   std::vector<Entry> entries;
   entries.reserve(detail.rows.size());
   for (const Row& row : detail.rows) {
     const Group& group = detail.groups[row.group];
     EntryKey key{group.key, row.offset, row.thread_cpu, row.stack};
-    if (folds(key.group, group.amount)) key.offset = 0;
+    if (folds(key.group, samples_of_use[use_of(group.key)])) key.offset = 0;
     entries.push_back({key, row.amount()});
   }
   coalesce_entries(entries);
@@ -180,12 +193,13 @@ void merge_rare_functions(Detail& detail, Rarities& rarities, const std::functio
   assemble(entries, detail);
 
   for (auto& [key, amount, latency] : detail.operations) {
-    if (!folds(key.group, amount)) continue;
+    if (is_rare(key.group, amount.samples)) key.data = 0;
+    const std::uint64_t of_function = is_branch(key.outcome) ? 0 : samples_of_use[use_of(key.group)];
+    if (!folds(key.group, of_function != 0 ? of_function : amount.samples)) continue;
     key.offset = key.data = 0;
     if (key.target.function != 0) key.target = {fold(key.target.function)};
   }
-  std::ranges::sort(detail.operations, {}, &StoredOperation::key);
-  add_equal_neighbours(detail.operations);
+  sort_and_add_up(detail.operations);
 }
 
 }  // namespace

@@ -136,6 +136,7 @@ std::string encode_detail(const Detail& detail) {
   if (!detail.rows.empty()) encode_rows(blob, detail);
   if (!detail.stacks.nodes.empty()) encode_stacks(blob, detail);
   if (!detail.operations.empty()) encode_operations(blob, detail);
+  if (!detail.instructions.empty()) encode_instructions(blob, detail);
   return blob;
 }
 
@@ -144,11 +145,9 @@ Detail decode_detail(std::string_view blob, Depth depth) {
   detail.groups = decode_groups(blob, Tag::functions, &detail.steps);
   if (depth == Depth::stacks_or_groups && !has_section(blob, Tag::stacks)) return detail;
   if (depth >= Depth::rows) decode_rows(blob, detail);
-  if (depth == Depth::operations) {
-    decode_operations(blob, detail);
-  } else if (depth >= Depth::stacks) {
-    decode_stacks(blob, detail);
-  }
+  if (depth >= Depth::rows && depth != Depth::stacks_or_groups) decode_instructions(blob, detail);
+  if (depth >= Depth::operations) decode_operations(blob, detail);
+  if (depth >= Depth::stacks && depth != Depth::operations) decode_stacks(blob, detail);
   return detail;
 }
 

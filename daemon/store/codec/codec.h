@@ -33,12 +33,16 @@ std::vector<Group> decode_groups(std::string_view blob, Tag tag, std::vector<Wei
 void encode_rows(std::string& blob, const Detail& detail);
 void decode_rows(std::string_view blob, Detail& detail);
 
-/// These need the detail's rows.
+/// These need the detail's rows. Its loads get their stacks too, if they have been decoded.
 void encode_stacks(std::string& blob, const Detail& detail);
 void decode_stacks(std::string_view blob, Detail& detail);
 
 /// These need the detail's threads and CPUs.
 void encode_operations(std::string& blob, const Detail& detail);
 void decode_operations(std::string_view blob, Detail& detail);
+
+/// These need the detail's groups.
+void encode_instructions(std::string& blob, const Detail& detail);
+void decode_instructions(std::string_view blob, Detail& detail);
 
 }  // namespace pmc::store

@@ -20,6 +20,7 @@ enum StackColumn : std::uint8_t {
   kNewFollowers,
   kRowStacksLow,
   kRowStacksHigh,
+  kOperationStacks,
   kStackColumns
 };
 
@@ -193,7 +194,14 @@ void encode_stacks(std::string& blob, const Detail& detail) {
     columns[kRowStacksLow].put(step % 128);
     columns[kRowStacksHigh].put_signed(static_cast<std::uint64_t>(static_cast<std::int64_t>(step) >> 7));
   }
-  add_section(blob, Tag::stacks, columns);
+  const bool of_operations = std::ranges::any_of(
+      detail.operations, [](const StoredOperation& operation) { return operation.key.stack != kNoStack; });
+  last = 0;
+  for (const auto& [key, amount, latency] : detail.operations) {
+    const std::uint64_t place = key.stack == kNoStack ? 0 : places[key.stack] + 1;
+    if (of_operations) columns[kOperationStacks].put_signed(place - std::exchange(last, place));
+  }
+  add_section(blob, Tag::stacks, std::span(columns).first(of_operations ? kStackColumns : kOperationStacks));
 }
 
 void decode_stacks(std::string_view blob, Detail& detail) {
@@ -209,6 +217,13 @@ void decode_stacks(std::string_view blob, Detail& detail) {
   for (Row& row : detail.rows) {
     place += high.get_signed() * 128 + low.get() - 64;
     row.stack = place == 0 ? kNoStack : order[checked_index(place - 1, order.size())];
+  }
+  ColumnReader of_operations = section.column(kOperationStacks);
+  if (of_operations.at_end()) return;
+  place = 0;
+  for (StoredOperation& operation : detail.operations) {
+    place += of_operations.get_signed();
+    operation.key.stack = place == 0 ? kNoStack : order[checked_index(place - 1, order.size())];
   }
 }
 

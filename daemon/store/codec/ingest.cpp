@@ -155,6 +155,13 @@ class Translation {
     return node = descend(window_.stacks[index], SIZE_MAX);
   }
 
+  /// For a load, after the last count. Once the trie is full, its callers are folded whole.
+  std::uint32_t stack_of_load(std::uint32_t index) {
+    if (index == kNoStack || !has_stacks_) return kNoStack;
+    if (stacks_.at(index) != kNotYet || tree_.trie.nodes().size() <= kMostWindowNodes) return stack(index);
+    return child(window_.stacks[index].truncated ? kTruncatedRoot : kWholeRoot, tree_.site({}));
+  }
+
   /// For a count that is charged to the caller at that place in its stack.
   std::uint32_t stack_through(const CountKey& key, std::size_t charged) {
     has_stacks_ = true;
@@ -243,12 +250,6 @@ Amount weighed(const Count& count) {
           std::max(count.squares, total * total / static_cast<double>(count.samples))};
 }
 
-template <typename Item>
-void coalesce(std::vector<Item>& items) {
-  std::ranges::sort(items, {}, &Item::key);
-  add_equal_neighbours(items);
-}
-
 }  // namespace
 
 Owner owner_of(const Task& task) {
@@ -299,14 +300,16 @@ Ingested ingest(const Window& window, Interner& interner) {
   }
   for (const auto& [count, outcome, target, data, latency] : window.operations) {
     if (count.samples == 0) continue;
-    const EntryKey place = locate(count.key);
+    CountKey stackless = count.key;
+    const std::uint32_t stack = translation.stack_of_load(std::exchange(stackless.stack, kNoStack));
+    const EntryKey place = locate(stackless);
     const Site to = is_branch(outcome) ? translation.site(target) : Site();
     detail.operations.push_back(
-        {{place.group, place.offset, outcome, to, data, place.thread_cpu, latency != 0},
+        {{place.group, place.offset, outcome, to, data, place.thread_cpu, latency != 0, stack},
          weighed(count),
          latency});
   }
-  coalesce(detail.operations);
+  sort_and_add_up(detail.operations);
   coalesce_entries(entries);
   assemble(entries, detail);
   detail.stacks = translation.stacks();
@@ -315,7 +318,7 @@ Ingested ingest(const Window& window, Interner& interner) {
   for (Group& group : result.summary.groups)
     group.key.code = result.module_codes.emplace_back(translation.module_code_of(group.key.code));
   add_equal_neighbours(result.summary.groups);  // That leaves little to sort.
-  coalesce(result.summary.groups);
+  sort_and_add_up(result.summary.groups);
   return result;
 }
 

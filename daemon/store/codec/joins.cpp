@@ -71,17 +71,28 @@ void join_callers(Detail& detail, JoinEnds& ends, bool has_offsets) {
   for (Row& row : detail.rows) {
     if (row.stack != kNoStack) row.stack = moved[row.stack];
   }
+  for (auto& [key, amount, latency] : detail.operations) {
+    if (key.stack != kNoStack) key.stack = moved[key.stack];
+  }
   detail.stacks = tree.stacks();
 }
 
 Detail decode_all_depths(std::string_view blob) {
   try {
-    Detail detail = decode_detail(blob, Depth::stacks);
-    decode_operations(blob, detail);
-    return detail;
+    return decode_detail(blob, Depth::all);
   } catch (const Damaged&) {
     return decode_detail(blob, Depth::groups);
   }
+}
+
+template <typename Item>
+void regroup_items(std::vector<Item>& items, const std::function<std::uint64_t(GroupKey&)>& change) {
+  for (Item& item : items) {
+    const std::uint64_t shift = change(item.key.group);
+    item.key.offset =
+        shift == kNoOffset || item.key.offset == kNoOffset ? kNoOffset : item.key.offset + shift;
+  }
+  sort_and_add_up(items);
 }
 
 }  // namespace
@@ -122,6 +133,10 @@ void apply_transfers(Summary& summary, const std::vector<Transfer>& transfers) {
 }
 
 void regroup(Detail& detail, const std::function<std::uint64_t(GroupKey&)>& change) {
+  regroup_items(detail.operations, change);
+  regroup_items(detail.instructions, change);
+  std::erase_if(detail.instructions,
+                [](const StoredInstruction& each) { return each.key.offset == kNoOffset; });
   std::vector<std::uint64_t> shifts;
   shifts.reserve(detail.groups.size());
   for (Group& group : detail.groups) shifts.push_back(change(group.key));
@@ -134,7 +149,8 @@ void regroup(Detail& detail, const std::function<std::uint64_t(GroupKey&)>& chan
   entries.reserve(detail.rows.size());
   for (const Row& row : detail.rows) {
     const Group& group = detail.groups[row.group];
-    entries.push_back({{group.key, row.offset + shifts[row.group], row.thread_cpu, row.stack}, row.amount()});
+    const std::uint64_t offset = detail.is_rolled_up() ? 0 : row.offset + shifts[row.group];
+    entries.push_back({{group.key, offset, row.thread_cpu, row.stack}, row.amount()});
   }
   coalesce_entries(entries);
   detail.groups.clear();
@@ -145,18 +161,10 @@ void regroup(Detail& detail, const std::function<std::uint64_t(GroupKey&)>& chan
 bool apply_joins(Detail& detail, const FindJoin& find) {
   JoinEnds ends(find);
   if (!has_joined_code(detail, ends)) return false;
-  const bool has_offsets = !detail.thread_cpus.empty();  // A roll-up drops both.
-  join_callers(detail, ends, has_offsets);
-  regroup(detail, [&](GroupKey& key) {
-    const std::uint64_t shift = ends.follow(key.code);
-    return has_offsets ? shift : 0;
-  });
-  for (StoredOperation& operation : detail.operations) {
-    operation.key.offset += ends.follow(operation.key.group.code);
+  join_callers(detail, ends, !detail.is_rolled_up());
+  for (StoredOperation& operation : detail.operations)
     operation.key.target.offset += ends.follow(operation.key.target.function);
-  }
-  std::ranges::sort(detail.operations, {}, &StoredOperation::key);
-  add_equal_neighbours(detail.operations);
+  regroup(detail, [&](GroupKey& key) { return ends.follow(key.code); });
   return true;
 }
 

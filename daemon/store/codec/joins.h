@@ -40,7 +40,8 @@ bool apply_joins(Detail& detail, const FindJoin& find);
 std::optional<std::vector<Transfer>> join_encoded(std::string& detail, const FindJoin& find);
 
 /// Gives each group the key that `change` makes of its own, and adds up what is then alike. The owner may
-/// change only in a detail without threads. `change` returns what to add to the offsets of the group's rows.
+/// change only in a detail without threads. `change` returns what to add to the offsets in the group, or
+/// for such a detail kNoOffset, if they mean nothing any more. Operations change likewise.
 void regroup(Detail& detail, const std::function<std::uint64_t(GroupKey&)>& change);
 
 }  // namespace pmc::store

@@ -26,7 +26,11 @@ enum class Tag : std::uint8_t {
   stacks = 6,
   operation_amounts = 7,
   operations = 8,
-  packed_functions = 9
+  packed_functions = 9,
+  instruction_amounts = 10,
+  instructions = 11,
+  rolled_operation_amounts = 12,
+  rolled_operations = 13
 };
 
 /// Takes a two's complement number, such as the difference of two unsigned ones. Small ones stay small.

@@ -84,11 +84,12 @@ void merge_rare_owners(Database& database, DatabaseInterner& interner, std::size
     merge_owner(key);
     if (key.owner != other_owner || modules.empty()) return 0;
     try {
-      if (modules.contains(module_of_code(read_module_code(database, key.code)))) key.code = other_code.id;
+      if (!modules.contains(module_of_code(read_module_code(database, key.code)))) return 0;
     } catch (const Damaged&) {
-      key.code = other_code.id;
+      // A function that cannot be read goes with the rare ones.
     }
-    return 0;
+    key.code = other_code.id;
+    return kNoOffset;
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "store/local/dictionary.h"
 #include "store/local/interner.h"
 #include "store/local/late_joins.h"
 #include "store/local/name_budget.h"
@@ -29,6 +30,9 @@ constexpr std::uint64_t kBytesPerRolledRow = 10;
 constexpr std::uint64_t kLeastRoom = 500;
 constexpr std::uint64_t kMostRoom = 60'000;
 constexpr std::uint64_t kMostRoomForStacks = 75'000;
+/// Instructions have a part of an hour's room for functions.
+constexpr std::uint64_t kInstructionsDivisor = 10;
+constexpr std::uint64_t kLeastInstructions = 100;
 /// A job rolls up about so many bytes at most, since new windows wait for it. The next job adds to its
 /// result.
 constexpr std::int64_t kMostRolledBytes = 4U << 20U;
@@ -150,12 +154,16 @@ std::uint64_t hours_kept(const Limits& limits) {
   return static_cast<std::uint64_t>(std::max<Nanos>(1, limits.keep / kHour));
 }
 
-/// An hour can keep no stack that its minutes have lost, so those have as much room for stacks.
+std::size_t room_for_instructions(std::uint64_t rows) {
+  return std::max(std::min(rows, kMostRoom) / kInstructionsDivisor, kLeastInstructions);
+}
+
+/// An hour can keep no stack or instruction that its minutes have lost, so those have as much room for them.
 Rollup::Rooms rooms_for(RollupLevel level, const Limits& limits) {
   const std::uint64_t rows =
       std::max(limits.max_size / 2 / hours_kept(limits) / kBytesPerRolledRow, kLeastRoom);
   return {std::min(rows, kMostRoom) / (level == RollupLevel::hour ? 1 : 2),
-          std::min(rows, kMostRoomForStacks)};
+          std::min(rows, kMostRoomForStacks), room_for_instructions(rows)};
 }
 
 /// Headroom and kept builds may leave the database five eighths of the limit, and hours are sure of half of
@@ -170,22 +178,25 @@ std::uint64_t bytes_for_detail_of_hour(const Limits& limits, Nanos length, const
 }
 
 /// Folds more of a rolled-up detail until it takes about `allowed` bytes, or has the least room. Functions
-/// pay first, since a stack takes fewer bytes.
+/// and instructions pay first, since a stack takes fewer bytes.
 std::string encode_rolled_within(Detail detail, Rollup::Rooms rooms, std::uint64_t allowed,
-                                 const Rollup::Fold& fold) {
+                                 const std::function<Detail(const Detail&, Rollup::Rooms)>& refit) {
   constexpr int kMostRounds = 6;
   std::string blob = encode_detail(detail);
   rooms.functions = std::min(rooms.functions, detail.groups.size());
+  rooms.instructions =
+      std::min(rooms.instructions, std::max(detail.instructions.size(), detail.operations.size()));
   for (int round = 0; round < kMostRounds && blob.size() > allowed; ++round) {
-    if (std::max(rooms.functions, detail.rows.empty() ? 0 : rooms.stacks) <= kLeastRoom) break;
-    const auto cut = [&](std::size_t room) {
-      return std::max<std::size_t>(kLeastRoom, room * (allowed - allowed / 32) / blob.size());
+    if (std::max(rooms.functions, detail.rows.empty() ? 0 : rooms.stacks) <= kLeastRoom &&
+        rooms.instructions <= kLeastInstructions)
+      break;
+    const auto cut = [&](std::size_t room, std::size_t least = kLeastRoom) {
+      return std::max<std::size_t>(least, room * (allowed - allowed / 32) / blob.size());
     };
     if (2 * rooms.functions <= rooms.stacks || round > 1) rooms.stacks = cut(rooms.stacks);
     rooms.functions = cut(rooms.functions);
-    Rollup smaller(rooms, fold);
-    smaller.add(detail);
-    detail = smaller.finish();
+    rooms.instructions = cut(rooms.instructions, kLeastInstructions);
+    detail = refit(detail, rooms);
     blob = encode_detail(detail);
   }
   return blob;
@@ -242,7 +253,19 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
   const std::size_t room = rooms.functions;
   DatabaseInterner interner(database, rolled.id);
   const Rollup::Fold fold = [&](Id function) { return interner.fold(function); };
-  Rollup rollup(rooms, fold);
+  const auto comes_first = [&](Id event) {
+    try {
+      return counts_time(read_event(database, event));
+    } catch (const Damaged&) {
+      return false;
+    }
+  };
+  const auto refit = [&](const Detail& detail, Rollup::Rooms less) {
+    Rollup smaller(less, fold, comes_first);
+    smaller.add(detail);
+    return smaller.finish();
+  };
+  Rollup rollup(rooms, fold, comes_first);
   LateJoins joins(database);
   Summary summary;
   bool whole = true;
@@ -256,7 +279,7 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
     }
     try {
       const Summary part = joins.summary(member.id);
-      rollup.add(joins.detail(member.id, Depth::stacks));
+      rollup.add(joins.detail(member.id, Depth::all));
       add_summary(summary, part);
       if (joins.concern(member.id)) whole = false;
     } catch (const Damaged&) {
@@ -277,16 +300,14 @@ bool roll_up(Database& database, const Limits& limits, const std::vector<WindowS
     const std::size_t most =
         std::max<std::size_t>(kLeastRoom, room * covered / static_cast<std::size_t>(span / kSecond));
     merge_rare_owners(database, interner, most, summary, detail);
-    rooms = {most, most};
-    Rollup merged(rooms, fold);
-    merged.add(detail);
-    detail = merged.finish();
+    rooms = {most, most, room_for_instructions(most)};
+    detail = refit(detail, rooms);
     whole = false;
   }
   const Nanos charged = for_space ? members.back().to - members.front().from : kHour;
   const std::uint64_t allowed =
       rolled.level == RollupLevel::hour ? bytes_for_detail_of_hour(limits, charged, summary) : UINT64_MAX;
-  const std::string blob = encode_rolled_within(std::move(detail), rooms, allowed, fold);
+  const std::string blob = encode_rolled_within(std::move(detail), rooms, allowed, refit);
   interner.save();
   replace_windows(database, rolled, summary, blob);
   return whole && thinned == 0;

@@ -26,6 +26,12 @@ std::vector<std::uint32_t> callers_only(const Stacks& stacks) {
   return outer;
 }
 
+/// Each owner pays for its own use of a function. Else one that many share would cost more than any share
+/// holds.
+std::uint64_t use_of(const GroupKey& key) {
+  return std::uint64_t{key.owner} << 32U | key.code;
+}
+
 }  // namespace
 
 void Rollup::add(const Detail& detail) {
@@ -46,7 +52,18 @@ void Rollup::add(const Detail& detail) {
       copier.forget();
     }
   }
+  hot_.add(detail);
   settle(sorted);
+  follow_folds();
+  if (hot_.size() > kSlackForInstructions * rooms_.instructions)
+    hot_.shrink(kSlackForInstructions / 2 * rooms_.instructions, kSlack / 2 * rooms_.functions, fold_);
+}
+
+void Rollup::follow_folds() {
+  if (folded_.empty()) return;
+  hot_.follow_folds(
+      [&](const GroupKey& key) { return folded_.contains(use_of(key)) ? fold_(key.code) : key.code; });
+  folded_.clear();
 }
 
 void Rollup::settle(std::size_t sorted) {
@@ -59,7 +76,10 @@ void Rollup::settle(std::size_t sorted) {
 Detail Rollup::finish() {
   shrink(1);
   attach_direct_callers(tree_, entries_);
+  follow_folds();
+  hot_.shrink(rooms_.instructions, rooms_.functions, fold_);
   Detail detail;
+  hot_.move_into(detail);
   assemble(entries_, detail);
   if (std::ranges::any_of(entries_, [](const Entry& entry) { return entry.key.stack != kNoStack; })) {
     detail.stacks = tree_.stacks();
@@ -70,11 +90,11 @@ Detail Rollup::finish() {
 }
 
 void Rollup::shrink(std::size_t times_the_room) {
-  // Each owner pays for its own use of a function. Else one that many share would cost more than any share
-  // holds.
-  const Dimension functions{
-      [](const EntryKey& key) { return std::uint64_t{key.group.owner} << 32U | key.group.code; },
-      [this](EntryKey& key) { key.group.code = fold_(key.group.code); }};
+  const Dimension functions{[](const EntryKey& key) { return use_of(key.group); },
+                            [this](EntryKey& key) {
+                              folded_.insert(use_of(key.group));
+                              key.group.code = fold_(key.group.code);
+                            }};
   if (groups_ > times_the_room * rooms_.functions)
     fold_values(entries_, functions, {times_the_room * rooms_.functions});
   keep_common_stacks(tree_, entries_, times_the_room * rooms_.stacks);

@@ -18,6 +18,12 @@ void transfer_packed(auto& column, T& value) {
     auto& [task, frame, stack, cpu, event, mode, context, flags] = value.key;
     all(task, frame, stack, cpu, event, mode, context, flags, value.samples, value.total);
     if (value.samples > 1) all(value.squares);
+  } else if constexpr (Is<T, Operation>) {
+    // Its fields leave out a stack that it lacks, which suits only what names them.
+    each_field(value, [&](std::string_view name, auto& member) {
+      if (name != "stack") all(member);
+    });
+    all(value.count.key.stack);
   } else if constexpr (Is<T, decltype(Marker::value)>) {
     std::size_t index = value.index();
     all(index);

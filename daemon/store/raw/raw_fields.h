@@ -79,6 +79,7 @@ void each_field(Is<Operation> auto& operation, auto&& field) {
   auto& [task, frame, stack, cpu, event, mode, context, flags] = key;
   PMC_VISIT(cpu, event, mode, context, flags, task, frame, outcome, target, data, count, total, squares,
             latency);
+  if (stack != kNoStack || !std::is_const_v<std::remove_reference_t<decltype(operation)>>) PMC_VISIT(stack);
 }
 
 /// Its counts are left out: its `unsampled` list and the lines that follow it add up to them.

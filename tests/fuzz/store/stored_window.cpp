@@ -38,9 +38,10 @@ std::uint64_t samples_in(const Detail& detail) {
 }
 
 void roll_up(const Detail& detail) {
-  Rollup rollup({4, 8}, [](Id) { return 1; });
+  Rollup rollup(
+      {4, 8, 3}, [](Id) { return 1; }, [](Id event) { return event == 1; });
   rollup.add(detail);
-  if (samples_in(decode_detail(encode_detail(rollup.finish()), Depth::stacks)) != samples_in(detail))
+  if (samples_in(decode_detail(encode_detail(rollup.finish()), Depth::all)) != samples_in(detail))
     std::abort();
 }
 
@@ -71,7 +72,7 @@ void restore(FuzzedDataProvider& input) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   FuzzedDataProvider input(data, size);
   try {
-    switch (input.ConsumeIntegralInRange(0, 6)) {
+    switch (input.ConsumeIntegralInRange(0, 7)) {
       case 0:
         decode_run(blob_of(input, {Tag::run}));
         break;
@@ -91,8 +92,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       case 5:
         restore(input);
         break;
+      case 7: {
+        const std::string blob = blob_of(input, {Tag::functions, Tag::instruction_amounts, Tag::instructions,
+                                                 Tag::rolled_operation_amounts, Tag::rolled_operations});
+        roll_up(decode_detail(blob, Depth::all));
+        join(blob);
+        break;
+      }
       default:
-        decode_detail(input.ConsumeRemainingBytesAsString(), Depth::stacks);
+        decode_detail(input.ConsumeRemainingBytesAsString(), Depth::all);
     }
   } catch (const Damaged&) {
     return 0;

@@ -99,7 +99,7 @@ TEST_CASE("a filter on branches or loads makes the report one of them") {
   CHECK(with("data", "0x20*") == Sums{{"app slow", 3}});
 }
 
-TEST_CASE("a roll-up keeps the samples, and says that the operations are gone") {
+TEST_CASE("a roll-up keeps the samples, and says that the branches are gone") {
   const TempDir dir;
   record(dir.path(), {window_with_operations(kMidnight), window_with_operations(kMidnight + kWindow)},
          run_with_operations(kMidnight));
@@ -109,7 +109,7 @@ TEST_CASE("a roll-up keeps the samples, and says that the operations are gone") 
   }
   const query::Profile profile = profile_by(dir.path(), {"branch"});
   CHECK(profile.rows.empty());
-  CHECK(mentions(profile.overview.warnings, "rolled-up history keeps no branches or loads"));
+  CHECK(mentions(profile.overview.warnings, "rolled-up history keeps no branches"));
   CHECK(samples_of(profile_by(dir.path(), {"function"})) == Sums{{"app main", 200}});
 }
 

@@ -118,11 +118,10 @@ TEST_CASE("rolled-up history is left out only by the filters on what it lacks") 
   CHECK(by_mode.events.at(0).amount.samples == 9);
   CHECK(by_mode.events.at(0).active_seconds == 30);
   CHECK(by_mode.warnings.empty());
+  CHECK(filtered({dir.path()}, {{"line", {"*"}}}).overview.events.at(0).amount.samples == 21);
 
-  for (const auto& [key, pattern, kept, lacking] : {std::tuple{"cpu", "1", 3U, "CPUs"},
-                                                    {"tid", "101", 7U, "threads"},
-                                                    {"thread", "*", 7U, "threads"},
-                                                    {"line", "*", 7U, "addresses or lines"}}) {
+  for (const auto& [key, pattern, kept, lacking] :
+       {std::tuple{"cpu", "1", 3U, "CPUs"}, {"tid", "101", 7U, "threads"}, {"thread", "*", 7U, "threads"}}) {
     const query::Overview overview = filtered({dir.path()}, {{key, {pattern}}}).overview;
     CHECK(overview.events.at(0).amount.samples == kept);
     CHECK(overview.events.at(0).active_seconds == 10);

@@ -111,7 +111,7 @@ TEST_CASE("rare functions and stacks are folded, their modules' totals stay, and
   CHECK(std::ranges::any_of(
       stacks, [](const auto& stack) { return stack.first.find("[folded]") != std::string::npos; }));
 
-  CHECK(mentions(profile_by(dir.path(), {"pid"}).overview.warnings, "keeps no addresses, threads, pids"));
+  CHECK(mentions(profile_by(dir.path(), {"pid"}).overview.warnings, "keeps no threads, pids"));
   CHECK(mentions(
       profile_of({.dirs = {dir.path()}, .filter = {.patterns = {{"pid", {"100"}}}}}).overview.warnings,
       "keeps no pids"));
