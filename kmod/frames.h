@@ -15,7 +15,7 @@ void pmcs_arch_prepare_frames(void);
 /* Writes at most `room` frames (not 0) of the interrupted kernel, and returns how many. */
 u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pmcs_stack_end *end);
 
-/* In a hard interrupt, the registers of what it interrupted; NULL if they cannot be found. */
+/* In a hard interrupt or an NMI, the registers of what it interrupted; NULL if they cannot be found. */
 #ifdef CONFIG_X86_64
 struct pt_regs *pmcs_arch_interrupted_registers(void);
 #else

@@ -2,6 +2,7 @@
 #include <linux/hardirq.h>
 
 #include "arch.h"
+#include "frames.h"
 #include "records.h"
 #include "sample.h"
 #include "walk.h"
@@ -91,6 +92,18 @@ static bool claim_sample(struct pmcs_ring *ring, const struct pmcs_stacks *stack
 	return true;
 }
 
+/*
+ * For a precise sample the driver passes a copy of the interrupt's registers, with the
+ * sampled instruction and its mode put in. No stack can be walked from that mixture.
+ */
+static noinline struct pt_regs *registers_behind_precise(const struct pmcs_stacks *stacks,
+							 const struct pt_regs *copy)
+{
+	struct pt_regs *regs = stacks->with_precise ? pmcs_arch_interrupted_registers() : NULL;
+
+	return regs && regs->sp == copy->sp ? regs : NULL;
+}
+
 /* With the ring's lock held. Returns false if the ring is full. */
 static bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struct pt_regs *regs,
 			 u64 now)
@@ -99,11 +112,17 @@ static bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struc
 	u32 size = sizeof(struct pmcs_sample) + (valued ? values_size(valued) : 0);
 	u32 flags = stream->event->flags;
 	u32 room = size + (flags & PMCS_EVENT_RECORDS ? PMCS_RECORDS_ROOM : 0);
-	struct pmcs_stacks *stacks = flags & PMCS_EVENT_PRECISE ? NULL : cpu->stacks;
+	struct pmcs_stacks *stacks = cpu->stacks;
+	struct pt_regs *interrupted = regs;
 	struct pmcs_sections sections = {};
 	struct pmcs_sample *sample;
 	struct pmcs_claim claim;
 
+	if (unlikely(flags & PMCS_EVENT_PRECISE) && stacks) {
+		interrupted = registers_behind_precise(stacks, regs);
+		if (!interrupted)
+			stacks = NULL;
+	}
 	if (!claim_sample(&cpu->ring, stacks, room, &claim, &sections.may_slice))
 		return false;
 	sample = claim.record;
@@ -117,7 +136,7 @@ static bool write_sample(struct pmcs_cpu *cpu, struct pmcs_stream *stream, struc
 		if (stacks) {
 			sections.limit = sections.end + stacks->frames_room +
 					 (sections.may_slice ? stacks->slice_room : 0);
-			pmcs_walk_write(stacks, regs, &sections);
+			pmcs_walk_write(stacks, interrupted, &sections);
 		}
 	}
 	size = sections.end - claim.record;

@@ -8,7 +8,8 @@
 #include "runtimes.h"
 #include "stacks.h"
 
-#define KNOWN_FLAGS (PMCS_STACKS_NO_SLICES | PMCS_STACKS_WITH_TOP | PMCS_STACKS_WITH_RUNTIMES)
+#define KNOWN_FLAGS (PMCS_STACKS_NO_SLICES | PMCS_STACKS_WITH_TOP | PMCS_STACKS_WITH_RUNTIMES | \
+		     PMCS_STACKS_WITH_PRECISE)
 #define MAX_SHARE_OF_MEMORY 8
 /* For a cycle clock whose rate is unknown. */
 #define LIKELY_KHZ 3000000
@@ -56,6 +57,7 @@ static struct pmcs_stacks *create_stacks(const struct pmcs_stack_config *config)
 			   !(config->flags & PMCS_STACKS_NO_SLICES);
 	if (stacks->with_top)
 		stacks->frames_room += sizeof(struct pmcs_user_top);
+	stacks->with_precise = config->flags & PMCS_STACKS_WITH_PRECISE;
 	stacks->with_runtimes = config->flags & PMCS_STACKS_WITH_RUNTIMES;
 	if (stacks->with_runtimes)
 		stacks->frames_room += PMCS_RUNTIME_ROOM;

@@ -21,6 +21,7 @@ struct pmcs_stacks {
 	bool uses_tables;
 	bool with_top;
 	bool with_runtimes;
+	bool with_precise;
 	u32 user_depth;
 	u32 kernel_depth;
 	u32 frames_room; /* the most that the lists of frames take in a record */

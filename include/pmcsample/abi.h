@@ -41,7 +41,7 @@
 #define PMCS_DEVICE "/dev/pmcsample"
 
 #define PMCS_ABI_MAJOR 1 /* differs only if old clients cannot work */
-#define PMCS_ABI_MINOR 5 /* rises with each addition */
+#define PMCS_ABI_MINOR 6 /* rises with each addition */
 
 #define PMCS_MAX_EVENTS 64
 #define PMCS_MAX_GROUPS 64
@@ -234,8 +234,8 @@ struct pmcs_encoding {
 #define PMCS_EVENT_BRANCHES (1U << 4)
 /*
  * PEBS or IBS: pc is the very instruction, and a load has a PMCS_SECTION_LOAD. No
- * stack is taken, since it has moved on by the time of the interrupt. The mean
- * period is at least PMCS_MIN_PRECISE_PERIOD.
+ * stack is taken without PMCS_STACKS_WITH_PRECISE, since it has moved on by the time
+ * of the interrupt. The mean period is at least PMCS_MIN_PRECISE_PERIOD.
  */
 #define PMCS_EVENT_PRECISE (1U << 5)
 

@@ -48,6 +48,13 @@ enum pmcs_stack_mode {
 #define PMCS_STACKS_WITH_TOP (1U << 1)
 /* Make room for the frames of runtimes.h. Only with PMCS_STACKS_UNWIND. From ABI 1.4. */
 #define PMCS_STACKS_WITH_RUNTIMES (1U << 2)
+/*
+ * Take stacks for PMCS_EVENT_PRECISE too. Such a stack is the interrupt's, which comes
+ * later: its first frame is not the sample's pc, and may be in another function or mode.
+ * Its frames are the sample's callers only above a frame of the sampled function. From
+ * ABI 1.6.
+ */
+#define PMCS_STACKS_WITH_PRECISE (1U << 3)
 
 /*
  * Succeeds once in a session (then EALREADY), and not between START and STOP
@@ -57,7 +64,7 @@ enum pmcs_stack_mode {
  */
 struct pmcs_stack_config {
 	__u32 size;
-	__u32 flags; /* PMCS_STACKS_NO_SLICES and the two after it */
+	__u32 flags; /* PMCS_STACKS_NO_SLICES and the three after it */
 	__u32 mode; /* enum pmcs_stack_mode */
 	__u32 depth; /* the most user frames, and kernel frames; 0: the default */
 	__u32 slice_bytes; /* a multiple of 8; 0: the default */

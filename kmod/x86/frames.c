@@ -50,7 +50,7 @@ u32 pmcs_arch_kernel_frames(struct pt_regs *regs, u64 *frames, u32 room, enum pm
 	return 1;
 }
 
-/* The interrupt for irq_work does not publish them as get_irq_regs(), so we unwind to its entry. */
+/* Neither irq_work nor an NMI publishes them as get_irq_regs(), so we unwind to the entry. */
 struct pt_regs *pmcs_arch_interrupted_registers(void)
 {
 	unsigned int left = MAX_HANDLER_DEPTH;

@@ -40,7 +40,7 @@ def test_capabilities_describe_the_pmu(lab, pmu, kind, general, fixed):
 
 def test_structures_may_be_shorter_or_longer(lab):
     device = Device(guests.boot(lab))
-    assert struct.unpack("IHHQ", device.ioctl(abi.VERSION, struct.pack("I12x", 16))) == (8, 1, 5, 0)
+    assert struct.unpack("IHHQ", device.ioctl(abi.VERSION, struct.pack("I12x", 16))) == (8, 1, 6, 0)
     assert errno_of(device.ioctl, abi.VERSION, struct.pack("I4xQ", 16, 1)) == errno.E2BIG
     assert errno_of(device.ioctl, abi.VERSION, struct.pack("I4x", 4)) == errno.EINVAL
     assert errno_of(device.ioctl, abi.VERSION, struct.pack("I4x", 2**31)) == errno.E2BIG

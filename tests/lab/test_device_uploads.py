@@ -51,7 +51,7 @@ def test_stacks_are_set_once_and_while_stopped(lab):
     device.configure(device.event("cycles", frequency=99), ring_bytes=1 << 16)
     assert refusal(device.stack_stats) == refusal(device.add_table, 1, table()) == "ENODATA"
     for settings in [{"depth": 4097}, {"slice_bytes": 262152}, {"slice_bytes": 12}, {"flags": 4},
-                     {"flags": 8}]:
+                     {"flags": 16}]:
         assert refusal(device.set_stacks, "fp", **settings) == "EINVAL"
     assert refusal(device.set_stacks, 0) == refusal(device.set_stacks, 3) == "EINVAL"
     assert refusal(device.set_stacks, "unwind") == "ENOSPC"

@@ -36,6 +36,8 @@ struct SampledStack {
   std::vector<std::uint64_t> user;
   bool kernel_cut = false;
   bool kernel_gap = false;  ///< The kernel's outer frames are missing, but the user frames did lead to them.
+  bool is_later =
+      false;  ///< It is a precise sample's, so the interrupted instruction is not the sampled one.
   End end = End::whole;
   /// A struct pmcs_registers, and then the stack from its pointer up. Unless the end is `slice`, it is that
   /// of the first frame, and short.

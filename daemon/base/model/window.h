@@ -86,7 +86,8 @@ struct Count {
 
 /// Branches or loads that are alike. A load has its sample's weight, and a sample's branches share it.
 struct Operation {
-  Count count;  ///< Its frame is the instruction's, it has no stack, and its `samples` are operations.
+  Count
+      count;  ///< Its frame is the instruction's, only loads have a stack, and its `samples` are operations.
   Outcome outcome = Outcome::branch;
   std::uint32_t target = 0;   ///< Of a branch: an index into the window's frames.
   std::uint64_t data = 0;     ///< Of a load: its address in the process; 0 if unknown or the kernel's.

@@ -95,8 +95,8 @@ std::uint32_t Aggregator::intern_stack(std::span<const Place> outer) {
   return at;
 }
 
-void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task, CodeLocation place,
-                     const Callers* callers) {
+std::uint32_t Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& task,
+                              CodeLocation place, const Callers* callers) {
   const std::uint64_t hash = hash_of(Place{&place.image, place.offset});
   place_index_.prefetch_slot(hash);
   const CountKey key{.task = intern(task),
@@ -113,6 +113,7 @@ void Aggregator::add(const Sample& sample, const std::shared_ptr<const Task>& ta
                            sample.repeats});
   }
   if (waiting_.size() == kMostWaiting) count_waiting();
+  return key.stack;
 }
 
 void Aggregator::add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task,
@@ -145,7 +146,7 @@ void Aggregator::count_waiting() {
 }
 
 void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
-                                std::span<const OperationLocations> locations) {
+                                std::span<const OperationLocations> locations, std::uint32_t stack) {
   auto branches_left = static_cast<std::uint64_t>(
       std::ranges::count_if(sample.operations, is_branch, &SampledOperation::outcome));
   std::uint64_t weight_left = sample.weight;
@@ -159,8 +160,9 @@ void Aggregator::add_operations(const Sample& sample, const std::shared_ptr<cons
       one.target = intern(locations[i].target);
       one.count.total = weight_left / branches_left--;
       weight_left -= one.count.total;
-    } else if (!is_kernel_address(sampled.operand)) {
-      one.data = sampled.operand;
+    } else {
+      one.count.key.stack = stack;
+      if (!is_kernel_address(sampled.operand)) one.data = sampled.operand;
     }
     const std::uint32_t at =
         operation_index_.find_or_add(mix(mix(hash_of(one.count.key), one.target), one.data),

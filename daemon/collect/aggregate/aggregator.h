@@ -45,15 +45,15 @@ class Aggregator {
   /// With `keep_rows`, each sample is also kept by itself.
   explicit Aggregator(bool keep_rows) : keep_rows_(keep_rows) {}
 
-  /// `callers` is null for a sample without a stack.
-  void add(const Sample& sample, const std::shared_ptr<const Task>& task, CodeLocation place,
-           const Callers* callers = nullptr);
+  /// `callers` is null for a sample without a stack. Returns the stack's index, or kNoStack.
+  std::uint32_t add(const Sample& sample, const std::shared_ptr<const Task>& task, CodeLocation place,
+                    const Callers* callers = nullptr);
 
   /// Gives a count with no samples.
   void add(const Unsampled& unsampled, const std::shared_ptr<const Task>& task, const CodeLocation& place);
-  /// `locations` has an entry for each of the sample's operations.
+  /// `locations` has an entry for each of the sample's operations. Its load gets that stack.
   void add_operations(const Sample& sample, const std::shared_ptr<const Task>& task,
-                      std::span<const OperationLocations> locations);
+                      std::span<const OperationLocations> locations, std::uint32_t stack = kNoStack);
 
   /// Whether the window should be cut early,
   [[nodiscard]] bool full() const { return bytes_ >= kFullWindowBytes; }

@@ -7,6 +7,7 @@
 #include "base/os/process_tree.h"
 #include "collect/naming/idle_samples.h"
 #include "collect/naming/kernel_names.h"
+#include "collect/naming/precise_stacks.h"
 #include "collect/runtimes/plumbing.h"
 #include "collect/source/scope.h"
 
@@ -249,6 +250,7 @@ void Attribution::name(Tally& tally, const NameWait& limit) {
     for (std::size_t i = 0; i < frames.size(); ++i) tally.window.frames[indices[i]] = frames[i];
   });
   demangle_kernel_names(*symbolizer_, kernel_names_id_, tally.window);
+  join_precise_stacks(tally.window);
   set_idle_apart(tally, options_.knows_contexts);
   mark_plumbing(tally.window);
 }

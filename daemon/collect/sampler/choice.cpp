@@ -140,13 +140,9 @@ void open_perf(const Options& options, const std::string& reason, Choice& choice
   choice.run.reason = reason;
 }
 
-void describe_records(const std::vector<Event>& events, const Options& options, Run& run) {
+void describe_records(const std::vector<Event>& events, Run& run) {
   run.sees_branches = std::ranges::any_of(events, &Event::branches);
   run.sees_loads = std::ranges::any_of(events, &Event::precise);
-  if (run.sees_loads && options.stacks.mode != source::StackSettings::Mode::none) {
-    run.notes.emplace_back(
-        "precise samples have no call stacks: the stack has moved on before the interrupt");
-  }
 }
 
 }  // namespace
@@ -174,7 +170,7 @@ Choice choose(const Options& options) {
   choice.run.scope = source::describe_scope(choice.scope);
   choice.run.missing = choice.plan.missing;
   choice.run.notes = choice.plan.notes;
-  describe_records(choice.plan.events, options, choice.run);
+  describe_records(choice.plan.events, choice.run);
   for (const std::string& note : choice.source->notes()) choice.run.notes.push_back(note);
   return choice;
 }

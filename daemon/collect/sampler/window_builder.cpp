@@ -56,7 +56,10 @@ WindowBuilder::WindowBuilder(Wiring wiring, const std::vector<Event>& events, co
       spans_(events, start.time),
       open_{.from = start.wall, .monotonic_from = start.time},
       count_deferred_([this](const DeferredSample& deferred, const aggregate::Callers& callers) {
-        aggregator_.add(deferred.sample, deferred.task, callers.innermost.value_or(deferred.place), &callers);
+        const std::uint32_t stack = aggregator_.add(deferred.sample, deferred.task,
+                                                    callers.innermost.value_or(deferred.place), &callers);
+        if (!deferred.operations.empty())
+          aggregator_.add_operations(deferred.sample, deferred.task, deferred.operations, stack);
         reordered_ = true;
       }) {}
 
@@ -214,19 +217,28 @@ void WindowBuilder::count_sample(const Sample& sample, std::size_t index) {
                            ? *callers->innermost
                            : wiring_.attribution.locate(sample, sample.pc, sample.mode);
   if (!whole_windows_asked_ && place.image && place.image->is_named_late() &&
-      !(sample.stack && wiring_.attribution.runtimes().walks_generated_code(sample.pid, sample.time))) {
+      !(sample.stack && !sample.stack->is_later &&
+        wiring_.attribution.runtimes().walks_generated_code(sample.pid, sample.time))) {
     whole_windows_asked_ = true;
     wiring_.ask_for_whole_windows();
   }
+  if (!sample.operations.empty()) locate_operations(sample);
+  std::uint32_t stack = kNoStack;
   if (sample.stack && callers == nullptr) {
-    wiring_.walker.defer(sample, wiring_.attribution.task_of(sample), std::move(place), count_deferred_);
+    // A load waits for its sample's stack, and branches need none.
+    std::vector<aggregate::OperationLocations> waiting;
+    if (sample.stack->is_later) waiting.swap(operation_locations_);
+    wiring_.walker.defer(sample, wiring_.attribution.task_of(sample), std::move(place), count_deferred_,
+                         std::move(waiting));
   } else {
-    aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
+    stack = aggregator_.add(sample, wiring_.attribution.task_of(sample), std::move(place), callers);
   }
-  if (!sample.operations.empty()) count_operations(sample);
+  if (operation_locations_.empty()) return;
+  aggregator_.add_operations(sample, wiring_.attribution.task_of(sample), operation_locations_, stack);
+  operation_locations_.clear();
 }
 
-void WindowBuilder::count_operations(const Sample& sample) {
+void WindowBuilder::locate_operations(const Sample& sample) {
   const auto locate = [&](std::uint64_t address) {
     return wiring_.attribution.locate(sample, address,
                                       is_kernel_address(address) ? Mode::kernel : Mode::user);
@@ -236,8 +248,6 @@ void WindowBuilder::count_operations(const Sample& sample) {
                                                                        ? locate(operation.operand)
                                                                        : CodeLocation()});
   }
-  aggregator_.add_operations(sample, wiring_.attribution.task_of(sample), operation_locations_);
-  operation_locations_.clear();
 }
 
 void WindowBuilder::apply(SamplerAction& action) {

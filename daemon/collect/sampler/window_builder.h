@@ -63,7 +63,7 @@ class WindowBuilder {
   /// `index` is among the queued samples, if it has a stack.
   void count_sample(const Sample& sample, std::size_t index);
   void balance_threads();
-  void count_operations(const Sample& sample);
+  void locate_operations(const Sample& sample);
   void apply(SamplerAction& action);
   [[nodiscard]] bool waits_for_tables(const SamplerAction& action);
 

@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "collect/source/interrupt_state.h"
 #include "collect/source/operations.h"
 #include "collect/source/runtime_walker.h"
 #include "collect/source/slice_pool.h"
@@ -160,6 +161,7 @@ void KmodDecoder::decode_sample(ByteSpan record, std::vector<Record>& records) {
   if (is_wait) {
     waits_->push_back({std::move(sample), wait, true});
   } else {
+    if ((precise_ >> raw.event & 1U) != 0) mark_stack_as_later(sample);
     records.emplace_back(std::move(sample));
   }
 }

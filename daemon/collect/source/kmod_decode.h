@@ -13,9 +13,10 @@ namespace pmc::source {
 /// Decodes one CPU's ring.
 class KmodDecoder {
  public:
-  /// `waits` gets the samples of waits.
-  explicit KmodDecoder(std::size_t events, std::vector<waits::EndedWait>* waits = nullptr)
-      : last_values_(events), waits_(waits) {}
+  /// `waits` gets the samples of waits. `precise` has a bit for each event that is so.
+  explicit KmodDecoder(std::size_t events, std::vector<waits::EndedWait>* waits = nullptr,
+                       std::uint64_t precise = 0)
+      : last_values_(events), waits_(waits), precise_(precise) {}
 
   /// Appends the samples between two positions. Records and sections of unknown types are skipped.
   void decode(ByteSpan ring, std::uint64_t tail, std::uint64_t head, std::vector<Record>& records);
@@ -26,6 +27,7 @@ class KmodDecoder {
 
   std::vector<std::uint64_t> last_values_;
   std::vector<waits::EndedWait>* waits_;
+  std::uint64_t precise_;
 };
 
 }  // namespace pmc::source

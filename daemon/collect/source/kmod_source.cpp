@@ -66,6 +66,13 @@ pmcs_event module_event(const Event& event, pmcs_backend_id backend, bool exact_
   return result;
 }
 
+std::uint64_t precise_events(const std::vector<Event>& events) {
+  std::uint64_t bits = 0;
+  for (std::size_t event = 0; event < events.size(); ++event)
+    bits |= events[event].precise() ? 1ULL << event : 0;
+  return bits;
+}
+
 std::uint64_t cgroup_id(const std::string& name) {
   struct stat folder {};
   if (!name.empty()) fstat(open_cgroup(name).get(), &folder);
@@ -104,11 +111,12 @@ std::size_t configure(const Device& device, pmcs_backend_id backend, const Setti
 void set_stacks(const Device& device, const StackSettings& stacks) {
   if (stacks.mode == StackSettings::Mode::none) return;
   const bool unwinds = stacks.mode == StackSettings::Mode::unwind;
-  pmcs_stack_config config{.size = sizeof config,
-                           .flags = PMCS_STACKS_WITH_TOP | (unwinds ? PMCS_STACKS_WITH_RUNTIMES : 0),
-                           .mode = unwinds ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
-                           .depth = stacks.depth,
-                           .slice_bytes = stacks.bytes.value_or(PMCS_MAX_SLICE_BYTES) & ~7U};
+  pmcs_stack_config config{
+      .size = sizeof config,
+      .flags = PMCS_STACKS_WITH_TOP | PMCS_STACKS_WITH_PRECISE | (unwinds ? PMCS_STACKS_WITH_RUNTIMES : 0),
+      .mode = unwinds ? PMCS_STACKS_UNWIND : PMCS_STACKS_FP,
+      .depth = stacks.depth,
+      .slice_bytes = stacks.bytes.value_or(PMCS_MAX_SLICE_BYTES) & ~7U};
   device.call(PMCS_IOC_SET_STACKS, &config, "take call stacks");
 }
 
@@ -141,7 +149,8 @@ class KmodSource final : public Source, RateControl {
     for (const unsigned cpu : os::possible_cpus()) {
       os::SharedMap map(device_->fd(), page_bytes_ + ring_bytes_, PMCS_RING_OFFSET(cpu));
       if (map) {
-        rings_.push_back({std::move(map), KmodDecoder(settings.events.size(), waits_.get())});
+        rings_.push_back({std::move(map), KmodDecoder(settings.events.size(), waits_.get(),
+                                                      precise_events(settings.events))});
       } else if (errno != ENXIO) {
         throw Error("cannot map the module's rings: " + os::error_text(errno), "check ulimit -v");
       }

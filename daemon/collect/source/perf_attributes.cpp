@@ -13,6 +13,7 @@
 #include "base/text/fields.h"
 #include "code/unwind/machine.h"
 #include "code/unwind/walk.h"
+#include "collect/source/interrupt_state.h"
 #include "collect/source/perf_decode.h"
 #include "collect/source/perf_ring.h"
 #include "events/names.h"
@@ -52,11 +53,14 @@ void set_period(perf_event_attr& attributes, const Settings& settings, const Eve
   }
 }
 
-void set_stacks(perf_event_attr& attributes, const StackSettings& stacks) {
-  if (stacks.mode == StackSettings::Mode::none) return;
+void set_stacks(perf_event_attr& attributes, const StackSettings& stacks, Encoding::Precision precision) {
+  const InterruptState state = interrupt_state_from_perf(precision);
+  if (stacks.mode == StackSettings::Mode::none || state == InterruptState::nothing) return;
   attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
-  attributes.exclude_callchain_kernel = attributes.exclude_kernel;
+  // For a precise sample, only the kernel's frames tell in which mode its interrupt came.
+  attributes.exclude_callchain_kernel = attributes.exclude_kernel && precision == Encoding::Precision::none;
   attributes.sample_max_stack = static_cast<std::uint16_t>(std::min(stacks.depth, deepest_call_chain()));
+  if (state == InterruptState::call_chain) return;
   if (stacks.mode != StackSettings::Mode::unwind) {
     attributes.sample_regs_user = unwind::perf_link_mask();
     attributes.sample_type |= PERF_SAMPLE_REGS_USER;
@@ -115,7 +119,7 @@ perf_event_attr sampling_attributes(const Settings& settings, const Event& event
   set_period(attributes, settings, event);
   if (event.branches) os::ask_for_branches(attributes);
   os::ask_for_precision(attributes, encoding);
-  if (!event.precise()) set_stacks(attributes, settings.stacks);
+  set_stacks(attributes, settings.stacks, encoding.precision);
   if (settings.counter_values) {
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.read_format |= PERF_FORMAT_GROUP;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "code/unwind/walk.h"
+#include "collect/source/interrupt_state.h"
 #include "collect/source/operations.h"
 #include "collect/source/slice_pool.h"
 
@@ -101,7 +102,22 @@ void decode_call_chain(ByteCursor& fields, const perf_event_attr& attributes, Sa
   if (!stack.user.empty()) stack.end = at_limit ? SampledStack::End::cut : SampledStack::End::unknown;
 }
 
-void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, SampledStack& stack) {
+bool is_precise(const perf_event_attr& attributes) {
+  return (attributes.sample_type & PERF_SAMPLE_DATA_SRC) != 0;
+}
+
+/// A precise sample has the interrupt's registers, but with the sampled instruction and its mode put in. The
+/// call chain has the true ones. Returns false if the registers cannot be mended.
+bool restore_interrupted_pc(const Sample& sample, pmcs_registers& registers) {
+  const SampledStack& stack = *sample.stack;
+  if ((sample.mode == Mode::user) != stack.kernel.empty()) return false;
+  if (sample.mode != Mode::user) return true;
+  if (!stack.user.empty()) registers.pc = stack.user.front();
+  return !stack.user.empty();
+}
+
+void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, Sample& sample) {
+  SampledStack& stack = *sample.stack;
   const auto abi = fields.take<U64>();
   std::array<U64, 64> values{};
   const auto count = static_cast<std::size_t>(
@@ -112,9 +128,10 @@ void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, Sa
   if (!copy.empty()) copy = copy.first(std::min<U64>(fields.take<U64>(), copy.size()));
   if (count == 0) return;
 
-  const pmcs_registers registers = unwind::from_perf_registers(
+  pmcs_registers registers = unwind::from_perf_registers(
       std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32, attributes.sample_regs_user);
   if (registers.pc == 0) return;  // A worker that the kernel runs within a process, such as io_uring's.
+  if (is_precise(attributes) && !restore_interrupted_pc(sample, registers)) return;
   const bool by_chain = attributes.sample_regs_user != unwind::perf_register_mask();
   if (by_chain) copy = copy.first(std::min(copy.size(), sizeof(pmcs_user_top::words)));
   const ByteSpan head = std::as_bytes(std::span(&registers, 1));
@@ -188,7 +205,8 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCu
   const ByteSpan raw_bytes = fields.take_bytes(has(PERF_SAMPLE_RAW) ? fields.take<U32>() : 0);
   if (raw != nullptr) *raw = raw_bytes;
   if (has(PERF_SAMPLE_BRANCH_STACK)) decode_branches(fields, sample);
-  if (sample.stack && has(PERF_SAMPLE_REGS_USER)) decode_user_stack(fields, attributes, *sample.stack);
+  if (sample.stack && has(PERF_SAMPLE_REGS_USER)) decode_user_stack(fields, attributes, sample);
+  if (is_precise(attributes)) mark_stack_as_later(sample);
   if (has(PERF_SAMPLE_DATA_SRC)) decode_load(header, fields, address, sample);
   if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.take<U64>();
   if (sample.mode == Mode::guest) {

@@ -16,6 +16,7 @@
 #include "base/os/process_tree.h"
 #include "collect/source/calibration.h"
 #include "collect/source/descent_filter.h"
+#include "collect/source/interrupt_state.h"
 #include "collect/source/perf_attributes.h"
 #include "collect/source/perf_losses.h"
 #include "collect/source/perf_scope.h"
@@ -157,6 +158,11 @@ class PerfSource final : public Source, RateControl {
           fmt::format("the kernel follows at most {} frame pointers; raise that with: "
                       "sysctl kernel.perf_event_max_stack={}",
                       deepest_call_chain(), stacks.depth));
+    }
+    if (stacks.mode == StackSettings::Mode::none) return;
+    for (const Event& event : settings_.events) {
+      const std::string limit(limit_of(interrupt_state_from_perf(event.precision())));
+      if (!limit.empty() && std::ranges::count(notes_, limit) == 0) notes_.push_back(limit);
     }
   }
 

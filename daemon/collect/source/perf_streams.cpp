@@ -142,7 +142,7 @@ bool PerfStreams::open_stream(Stream stream, bool from_exec) {
   stream.throttle = ThrottleTracker(throttle_traits(settings_, event, stream));
   add_group_members(stream);
   rings_.connect(stream.fd.get(), stream.cpu);
-  if (walker_ && !event.precise())
+  if (walker_ && (!event.precise() || (stream.attributes.sample_type & PERF_SAMPLE_CALLCHAIN) != 0))
     walker_->add_event(stream.fd.get(), stream.cpu, stream.tid != kEveryThread);
   std::uint64_t id = 0;
   ioctl(stream.fd.get(), PERF_EVENT_IOC_ID, &id);

@@ -26,6 +26,7 @@ struct DeferredSample {
   std::size_t bytes = 0;
   std::shared_ptr<RuntimeProcess> runtime;    ///< Null if it had none.
   std::optional<std::size_t> trusted_frames;  ///< If not all that the module walked can be trusted.
+  std::vector<aggregate::OperationLocations> operations;  ///< Of those that the sample still has.
 };
 
 /// Keeps samples by the image that each waits for.

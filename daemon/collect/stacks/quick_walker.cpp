@@ -42,7 +42,7 @@ std::optional<QuickWalker::Walk> QuickWalker::walk(const Sample& sample, const p
   last_ = {};
   Walk walk{.first = places_.size(), .whole = find_user_frames(*sample.stack, depth_, *this, frames_)};
   words_.clear();
-  for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size() && !stuck_; ++i) {
+  for (std::size_t i = first_caller(sample, Mode::user); i < frames_.size() && !stuck_; ++i) {
     const Found* found = find(frames_[i]);
     stuck_ = found == nullptr;
     if (stuck_) break;

@@ -24,8 +24,8 @@ std::size_t common_ending(std::span<const std::byte> a, std::span<const std::byt
 std::shared_ptr<SampledStack> with_slice(const SampledStack& stack, std::span<const std::byte> inner,
                                          std::span<const std::byte> outer) {
   const std::shared_ptr<SampledStack> copy = source::make_stack();
-  *copy = {stack.kernel, stack.user,       stack.kernel_cut, stack.kernel_gap, stack.end,    {},
-           stack.chain,  stack.generation, stack.start_time, stack.exec_id,    stack.runtime};
+  *copy = {stack.kernel, stack.user,  stack.kernel_cut, stack.kernel_gap, stack.is_later, stack.end,
+           {},           stack.chain, stack.generation, stack.start_time, stack.exec_id,  stack.runtime};
   source::reserve_slice(*copy, inner.size() + outer.size());
   for (const std::span<const std::byte> part : {inner, outer})
     copy->slice.insert(copy->slice.end(), part.begin(), part.end());

@@ -26,7 +26,7 @@ void StackWalker::walk_ahead(std::span<const Sample> samples) {
 void StackWalker::begin(const Sample& sample) {
   const std::vector<std::uint64_t>& kernel = sample.stack->kernel;
   callers_.locations.clear();
-  for (std::size_t i = 1; i < kernel.size(); ++i) {
+  for (std::size_t i = first_caller(sample, Mode::kernel); i < kernel.size(); ++i) {
     callers_.locations.push_back(attribution_.locate(sample, kernel[i], Mode::kernel));
   }
   frames_.clear();
@@ -76,12 +76,12 @@ const aggregate::Callers& StackWalker::finish(const Sample& sample, bool whole) 
   callers_.innermost.reset();
   if (runtime_.has_runtime()) {
     whole = runtime_.finish(frames_, whole, location_of, locations);
-    if (sample.mode == Mode::user && !locations.empty()) {
+    if (first_caller(sample, Mode::user) == 1 && !locations.empty()) {
       callers_.innermost = std::move(locations.front());
       locations.erase(locations.begin());
     }
   } else {
-    for (std::size_t i = sample.mode == Mode::user ? 1 : 0; i < frames_.size(); ++i)
+    for (std::size_t i = first_caller(sample, Mode::user); i < frames_.size(); ++i)
       locations.push_back(location_of(i));
   }
   located_.clear();
@@ -145,13 +145,15 @@ void StackWalker::copy_process(DeferredSample& deferred) {
 }
 
 void StackWalker::defer(const Sample& sample, std::shared_ptr<const Task> task, CodeLocation place,
-                        const Counter& count) {
+                        const Counter& count, std::vector<aggregate::OperationLocations> operations) {
   const SampledStack& stack = *sample.stack;
   DeferredSample deferred{sample, std::move(task), std::move(place), callers_.locations};
-  deferred.sample.operations = {};
+  if (operations.empty()) deferred.sample.operations = {};
   deferred.bytes = sizeof deferred + sizeof stack + stack.slice.size() + 8 * stack.user.size() +
                    (8 + sizeof(CodeLocation)) * stack.kernel.size();
-  deferred.bytes += stack.runtime.frames.size();
+  deferred.bytes +=
+      stack.runtime.frames.size() + operations.size() * (sizeof operations[0] + sizeof(SampledOperation));
+  deferred.operations = std::move(operations);
   deferred.runtime = runtime_process_;
   if (!is_trusted_) deferred.trusted_frames = frames_.size();
   copy_process(deferred);

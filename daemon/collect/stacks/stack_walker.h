@@ -44,9 +44,10 @@ class StackWalker final : FrameFinder {
   void walk_ahead(std::span<const Sample> samples);
   /// As callers_of(), for the sample at that index there.
   const aggregate::Callers* walked_callers_of(std::size_t index);
-  /// Sets that sample aside. `count` gets those that must make room for it.
-  void defer(const Sample& sample, std::shared_ptr<const Task> task, CodeLocation place,
-             const Counter& count);
+  /// Sets that sample aside, with its operations if their locations are given. `count` gets those that must
+  /// make room for it.
+  void defer(const Sample& sample, std::shared_ptr<const Task> task, CodeLocation place, const Counter& count,
+             std::vector<aggregate::OperationLocations> operations = {});
   /// Gives `count` the deferred samples that have nothing more to wait for.
   void resume(const Counter& count);
   /// Gives it all of them, with their stacks as far as they can be followed now.

@@ -28,6 +28,11 @@ class FrameFinder {
 inline bool has_user_part(const SampledStack& stack) {
   return !stack.user.empty() || stack.end == SampledStack::End::slice;
 }
+/// The index of the first caller among the frames of that mode. A later stack keeps all of its frames until
+/// it is named, and joined to its sample.
+inline std::size_t first_caller(const Sample& sample, Mode mode) {
+  return (mode == Mode::kernel || sample.mode == Mode::user) && !sample.stack->is_later ? 1 : 0;
+}
 /// Whether its frames come from frame pointers alone.
 inline bool is_chain(const SampledStack& stack) {
   return stack.generation == 0 && stack.end != SampledStack::End::slice;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Branches and loads, from constructed records. For PEBS, which the lab lacks, these stand in for a CPU.
+// Branches and loads, from constructed records.
 #include "collect/source/operations.h"
 
 #include <pmcsample/abi.h>
+#include <pmcsample/unwind_table.h>
 #include <unistd.h>
 
+#include <bit>
 #include <random>
 
 #include "base/os/clock.h"
@@ -26,18 +28,18 @@ constexpr std::uint64_t kFromMemory = kHit | PERF_MEM_S(LVL, LOC_RAM) | PERF_MEM
 constexpr std::uint64_t kKernelText = 0xffffffff81000000;
 using Operations = std::vector<SampledOperation>;
 
-perf_event_attr attributes_for(Encoding::Precision precision, bool branches) {
+perf_event_attr attributes_for(Encoding::Precision precision, bool branches,
+                               StackSettings::Mode stacks = StackSettings::Mode::none) {
   const Event event{
       .kernel = false, .branches = branches, .period = 1024, .encodings = {{.precision = precision}}};
-  return sampling_attributes({.stacks = {StackSettings::Mode::unwind}}, event, event.encodings[0]);
+  return sampling_attributes({.stacks = {stacks}}, event, event.encodings[0]);
 }
 
 }  // namespace
 
-TEST_CASE("PEBS is asked for no skid, IBS for no filter, and neither for a stack") {
+TEST_CASE("PEBS is asked for no skid, and IBS for no filter") {
   const perf_event_attr pebs = attributes_for(Encoding::Precision::pebs, false);
   CHECK((pebs.precise_ip == 2 && pebs.exclude_kernel == 1));
-  CHECK((pebs.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) == 0);
   const perf_event_attr ibs = attributes_for(Encoding::Precision::ibs, false);
   CHECK((ibs.precise_ip == 0 && ibs.exclude_kernel == 0 && ibs.exclude_hv == 0));
 }
@@ -59,6 +61,34 @@ TEST_CASE("a PEBS sample gives its branches and its load, if it is exact") {
   CHECK(decoded(PERF_RECORD_MISC_USER, body).value().operations.size() == 2);
   CHECK(decoded(PERF_RECORD_MISC_GUEST_USER, body).value().operations.empty());
   CHECK_FALSE(decoded(PERF_RECORD_MISC_USER, ByteSpan(body).first(body.size() - 16)));
+}
+
+TEST_CASE("a precise sample's stack is unwound from the interrupted instruction, in the interrupted mode") {
+  constexpr std::uint64_t kSampled = 0x401000;
+  constexpr std::uint64_t kInterrupted = 0x402000;
+  perf_event_attr attributes = attributes_for(Encoding::Precision::none, false, StackSettings::Mode::unwind);
+  attributes.sample_type = attributes_for(Encoding::Precision::ibs, false).sample_type |
+                           PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  const auto stack_after = [&](const std::vector<std::uint64_t>& chain) {
+    std::vector<std::uint64_t> words{kSampled, 7, 999, 0, chain.size()};
+    words.insert(words.end(), chain.begin(), chain.end());
+    words.push_back(PERF_SAMPLE_REGS_ABI_64);
+    words.insert(words.end(), std::popcount(attributes.sample_regs_user), kSampled);
+    words.insert(words.end(), {8, 0, 8, 0, kFromMemory, 42});
+    const ByteCursor fields(std::as_bytes(std::span(words)));
+    return *decode_perf_sample({PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0}, fields, attributes)
+                .value()
+                .stack;
+  };
+  const SampledStack in_user = stack_after({PERF_CONTEXT_USER, kInterrupted});
+  REQUIRE((in_user.is_later && in_user.end == SampledStack::End::slice));
+  CHECK(ByteCursor(in_user.slice).take<pmcs_registers>().pc == kInterrupted);
+
+  // These registers are the kernel's, though the sample calls them the user's.
+  const SampledStack in_kernel =
+      stack_after({PERF_CONTEXT_KERNEL, kKernelText, PERF_CONTEXT_USER, kInterrupted});
+  CHECK((in_kernel.is_later && in_kernel.slice.empty() && in_kernel.kernel.empty()));
+  CHECK(in_kernel.user == std::vector{kInterrupted});
 }
 
 TEST_CASE("an event that needs a leader samples in its turn, and only then") {
