@@ -9,21 +9,36 @@
 
 #define UNLIMITED BIT_ULL(60)
 
-static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
-  Counter* counter = &pmu->counters[index];
-  counter->value += amount;
-  if (counter->value <= counter_mask(pmu)) {
-    return;
-  }
-  counter->value &= counter_mask(pmu);
-  pmu->global_status |= global_bit(index);
-  if (!counter->interrupts || pmu->design.drops_nmis) {
+void pmu_request_nmi(Pmu* pmu, Counter* counter) {
+  if (pmu->design.drops_nmis) {
     return;
   }
   if (!pmu->design.nmi_delay) {
     pmu->nmi_due = true;
   } else if (!counter->nmi_in) {
     counter->nmi_in = pmu->design.nmi_delay;
+  }
+}
+
+static void advance(Pmu* pmu, unsigned index, uint64_t amount) {
+  Counter* counter = &pmu->counters[index];
+  if (counter->event.divisor > 1) {
+    amount += counter->phase;
+    counter->phase = amount % counter->event.divisor;
+    amount /= counter->event.divisor;
+  }
+  counter->value += amount;
+  if (counter->value > counter_mask(pmu) && index < MAX_COUNTERS) {
+    counter->value &= counter_mask(pmu);
+    counter->armed = counter->precise;
+    pmu->global_status |= global_bit(index);
+    if (counter->interrupts) {
+      pmu_request_nmi(pmu, counter);
+    }
+  }
+  if (counter->armed && counter->value) {
+    counter->armed = false;
+    pmu->pebs.due |= counter->precise ? BIT(index) : 0;
   }
 }
 
@@ -42,36 +57,84 @@ static void age_delayed_nmis(Pmu* pmu, uint64_t cycles) {
   age(&pmu->ibs.nmi_in, &pmu->ibs.nmi_due, cycles);
 }
 
+static void find_edges(const Pmu* pmu, Context* context, CycleKind kind) {
+  FOR_EACH_COUNTER(i, pmu->asserts[kind] & ~context->asserted & context->counting) {
+    context->extras[i]++;
+  }
+  context->asserted = pmu->asserts[kind];
+}
+
+// The cycles that the pipeline has not reported were plain.
+static void find_edges_until(const Pmu* pmu, Context* context, uint64_t cycle) {
+  if (context->edges_known < cycle) {
+    find_edges(pmu, context, CYCLE_PLAIN);
+  }
+}
+
+// The context's next cycles, which are not yet off its budget, are of this kind.
+void pmu_tally(CPUX86State* env, unsigned index, CycleKind kind, unsigned cycles) {
+  Pmu* pmu = pmu_of(env);
+  Context* context = &pmu->contexts[index];
+  if (unlikely(pmu->edge_detectors & context->counting)) {
+    uint64_t now = context->granted - *budget_of(env, index);
+    find_edges_until(pmu, context, now);
+    find_edges(pmu, context, kind);
+    context->edges_known = now + cycles;
+  }
+  FOR_EACH_COUNTER(i, pmu->watchers[kind] & context->counting) {
+    const uint8_t* amounts = pmu->counters[i].event.amounts;
+    if (!(pmu->edge_detectors & BIT(i))) {
+      context->extras[i] += (amounts[kind] - amounts[CYCLE_PLAIN]) * (int64_t)cycles;
+    }
+    if (unlikely(context->extras[i] >= context->limits[i])) {
+      pmu_end_budgets(env);
+    }
+  }
+}
+
 static void catch_up_context(Pmu* pmu, unsigned index, int64_t budget) {
   Context* context = &pmu->contexts[index];
   uint64_t cycles = context->granted - budget;
   if (!cycles) {
     return;
   }
-  context->crystal_phase += cycles;
-  context->events[EVENT_CYCLES] = cycles;
-  context->events[EVENT_INSTRUCTIONS] = cycles - context->stalls;
-  context->events[EVENT_CRYSTAL_TICKS] = context->crystal_phase / CYCLES_PER_CRYSTAL_TICK;
-  context->crystal_phase %= CYCLES_PER_CRYSTAL_TICK;
-  pmu->instructions += context->events[EVENT_INSTRUCTIONS];
-  pmu->cycles += cycles;
+  pmu->instructions += cycles - context->stalls;
+  pmu->cycles += cycles << pmu->shares_core;
+  qatomic_set(&context->totals.cycles_alone, context->totals.cycles_alone + (pmu->shares_core ? 0 : cycles));
 
   age_delayed_nmis(pmu, cycles);
-  for (unsigned i = 0; i < MAX_COUNTERS; i++) {
-    if (pmu->counters[i].contexts & BIT(index)) {
-      advance(pmu, i, context->events[pmu->counters[i].event]);
-    }
+  find_edges_until(pmu, context, cycles);
+  FOR_EACH_COUNTER(i, context->counting) {
+    uint64_t plain = pmu->edge_detectors & BIT(i) ? 0 : pmu->counters[i].event.amounts[CYCLE_PLAIN];
+    advance(pmu, i, plain * cycles + context->extras[i]);
+    context->extras[i] = 0;
   }
   context->granted = budget;
   context->stalls = 0;
-  memset(context->events, 0, sizeof context->events);
+  context->edges_known = 0;
+}
+
+static void catch_up_with_sibling(CPUX86State* env) {
+  Pmu* pmu = pmu_of(env);
+  for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
+    ThreadTotals news = smt_take_siblings_news(env, context);
+    FOR_EACH_COUNTER(i, pmu->contexts[context].counting) {
+      if (pmu->counters[i].any_thread) {
+        advance(pmu, i, smt_any_thread_amount(pmu->counters[i].selection, news));
+      }
+    }
+  }
+  if (smt_has_changed(env)) {
+    pmu->shares_core = !pmu->shares_core;
+    pmu_decode_controls(pmu);
+  }
 }
 
 // All so far, without catching up.
 uint64_t pmu_cycles(CPUX86State* env) {
   uint64_t cycles = pmu_of(env)->cycles;
   for (unsigned context = 0; context < CONTEXT_COUNT; context++) {
-    cycles += pmu_of(env)->contexts[context].granted - *budget_of(env, context);
+    cycles += (pmu_of(env)->contexts[context].granted - *budget_of(env, context)) << pmu_of(env)->shares_core;
   }
   return cycles;
 }
@@ -87,38 +150,46 @@ void pmu_catch_up(CPUX86State* env) {
   if (ibs_enabled(pmu)) {
     ibs_advance(env, pmu->cycles - cycles, pmu->instructions - instructions);
   }
+  if (pmu->design.smt) {
+    catch_up_with_sibling(env);
+  }
 }
 
-// Lowers a context's limits to its share of what is left until this counter overflows.
-static void limit_by(const Pmu* pmu, const Counter* counter, Context* context) {
-  uint64_t left = counter_mask(pmu) - counter->value + 1;
-  uint64_t share = MAX(left / ctpop32(counter->contexts), 1);
-  Event event = counter->event;
-  if (event != EVENT_NONE && event < EVENT_BRANCHES) {
-    event = EVENT_CYCLES;  // None of these outruns the cycles.
+// Limits a context to its share of what is left until this counter overflows. Returns a limit on its cycles.
+static uint64_t limit_by(const Pmu* pmu, unsigned index, Context* context) {
+  const Counter* counter = &pmu->counters[index];
+  context->limits[index] = UNLIMITED;
+  if (index >= MAX_COUNTERS) {
+    return UNLIMITED;
   }
-  context->limits[event] = MIN(context->limits[event], share);
+  uint64_t counts = counter->armed ? 1 : counter_mask(pmu) - counter->value + 1;
+  uint64_t left = counts * counter->event.divisor - counter->phase;
+  uint64_t share = MAX(left / ctpop32(counter->contexts), 1);
+  if (counter->event.amounts[CYCLE_PLAIN]) {
+    return DIV_ROUND_UP(share, counter->fastest);
+  }
+  context->limits[index] = share;
+  return UNLIMITED;
 }
 
 void pmu_set_budgets(CPUX86State* env) {
   Pmu* pmu = pmu_of(env);
-  uint64_t ibs_share = MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1);
+  uint64_t most = MIN(MAX(ibs_cycles_left(pmu) / CONTEXT_COUNT, 1), pmu->design.smt ? SMT_BUDGET : UNLIMITED);
+  for (const Counter* counter = pmu->counters; counter < pmu->counters + MAX_COUNTERS; counter++) {
+    if (counter->nmi_in) {
+      most = MIN(most, counter->nmi_in);
+    }
+  }
+  if (pmu->nmi_due || pmu->pebs.due || pmu->ibs.nmi_due) {
+    most = 0;
+  }
   for (unsigned index = 0; index < CONTEXT_COUNT; index++) {
     Context* context = &pmu->contexts[index];
-    uint64_t* cycles = &context->limits[EVENT_CYCLES];
-    for (unsigned event = 0; event < EVENT_COUNT; event++) {
-      context->limits[event] = UNLIMITED;
+    uint64_t cycles = most;
+    FOR_EACH_COUNTER(i, context->counting) {
+      cycles = MIN(cycles, limit_by(pmu, i, context));
     }
-    *cycles = MIN(*cycles, ibs_share);
-    for (const Counter* c = pmu->counters; c < pmu->counters + MAX_COUNTERS; c++) {
-      if (c->contexts & BIT(index)) {
-        limit_by(pmu, c, context);
-      }
-      if (c->nmi_in) {
-        *cycles = MIN(*cycles, c->nmi_in);
-      }
-    }
-    context->granted = *budget_of(env, index) = pmu->nmi_due || pmu->ibs.nmi_due ? 0 : *cycles;
+    context->granted = *budget_of(env, index) = cycles;
   }
 }
 
@@ -134,9 +205,9 @@ void pmu_end_budgets(CPUX86State* env) {
 // interrupt), or blocks with and without counting would be chained together for good.
 void pmu_choose_translation(CPUX86State* env) {
   const Pmu* pmu = pmu_of(env);
-  bool tracing = lbr_enabled(pmu) || ibs_enabled(pmu);
-  bool counting =
-      tracing || pmu->enabled || pmu->nmi_due || pmu->nmi.active || pmu->ibs.nmi_due || pmu->ibs.nmi_in;
+  bool tracing = lbr_enabled(pmu) || pebs_enabled(pmu) || ibs_enabled(pmu);
+  bool counting = tracing || pmu->enabled || pmu->nmi_due || pmu->nmi.active || pmu->ibs.nmi_due ||
+                  pmu->ibs.nmi_in || pmu->pebs.due || smt_sibling_counts(env);
   for (unsigned i = 0; i < MAX_COUNTERS; i++) {
     counting |= pmu->counters[i].nmi_in != 0;
   }
@@ -180,11 +251,35 @@ void helper_pmu_budget_spent(CPUX86State* env) {
   int64_t* budget = budget_of(env, context_of(env->hflags));
   ++*budget;
   pmu_catch_up(env);
+  if (pmu_of(env)->pebs.due) {
+    // A record needs the registers, so give the instruction up. Its restart delivers what is due by then.
+    --*budget;
+    cpu_restore_state(env_cpu(env), GETPC());
+    pebs_assist(env);
+    pmu_set_budgets(env);
+    cpu_loop_exit(env_cpu(env));
+  }
   bool interrupted = deliver(env);
   pmu_set_budgets(env);
   --*budget;
   if (interrupted) {
     cpu_loop_exit_restore(env_cpu(env), GETPC());
+  }
+}
+
+// The last instruction's record must not get the handler's registers.
+void pmu_before_interrupt(CPUX86State* env) {
+  if (pebs_enabled(pmu_of(env)) || pmu_of(env)->pebs.due) {
+    pmu_catch_up(env);
+    pebs_assist(env);
+    pmu_set_budgets(env);
+  }
+}
+
+void pmu_far_branch(CPUX86State* env) {
+  pmu_interrupted(env, env->pmu_inline[INLINE_ADDRESS]);
+  if (pebs_enabled(pmu_of(env))) {
+    pmu_end_budgets(env);  // The next instruction may be on another context's budget.
   }
 }
 
