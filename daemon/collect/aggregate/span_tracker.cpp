@@ -2,10 +2,12 @@
 #include "collect/aggregate/span_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pmc::aggregate {
 
-SpanTracker::SpanTracker(const std::vector<Event>& events, Nanos start) : since_(start) {
+SpanTracker::SpanTracker(const std::vector<Event>& events, Nanos start)
+    : starved_(events.size()), since_(start) {
   for (const Event& event : events) {
     groups_.push_back(event.group);
     spans_.push_back({{event.name, event.meaning, event.unit, event.period,
@@ -28,18 +30,17 @@ void SpanTracker::add(const Throttle& throttle) {
 }
 
 void SpanTracker::add(const Starvation& starvation) {
-  select(starvation.time, selected_);
-  is_starved_ = true;
-  Nanos& active = spans_.at(starvation.event).active;
-  active -= static_cast<Nanos>(static_cast<double>(active) * std::clamp(starvation.share, 0.0, 1.0));
+  double& share = starved_.at(starvation.event);
+  share += (1 - share) * std::clamp(starvation.share, 0.0, 1.0);
 }
 
 std::vector<EventSpan> SpanTracker::take(Nanos time) {
   select(time, selected_);
   std::vector<EventSpan> taken = spans_;
-  // A Starvation is dated a nanosecond before its window ends, and so cannot take that one away.
-  for (EventSpan& span : taken) span.active = span.active == 1 && is_starved_ ? 0 : span.active;
-  is_starved_ = false;
+  for (std::size_t event = 0; event < taken.size(); ++event) {
+    Nanos& active = taken[event].active;
+    active -= static_cast<Nanos>(static_cast<double>(active) * std::exchange(starved_[event], 0));
+  }
   for (EventSpan& span : spans_) span = {span.kind};
   return taken;
 }

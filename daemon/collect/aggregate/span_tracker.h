@@ -19,6 +19,7 @@ class SpanTracker {
   void select(Nanos time, std::uint32_t group);
 
   void add(const Throttle& throttle);
+  /// It applies to the whole of the open window.
   void add(const Starvation& starvation);
   EventCounters& counters(std::uint16_t event) { return spans_.at(event).counters; }
   [[nodiscard]] const std::vector<EventSpan>& open() const { return spans_; }
@@ -29,8 +30,8 @@ class SpanTracker {
  private:
   std::vector<std::uint32_t> groups_;
   std::vector<EventSpan> spans_;
+  std::vector<double> starved_;  ///< The share of the open window that each event has lost.
   std::uint32_t selected_ = 0;
-  bool is_starved_ = false;  ///< Some event was, in the open window.
   Nanos since_;
 };
 

@@ -15,6 +15,7 @@
 #include "collect/source/perf_attributes.h"
 #include "collect/source/perf_decode.h"
 #include "collect/source/perf_ring.h"
+#include "events/affinity.h"
 
 namespace pmc::source {
 namespace {
@@ -61,9 +62,7 @@ struct Trial {
 
 InterruptCost try_on_this_cpu(const StackSettings& stacks, bool by_counter) {
   const int cpu = sched_getcpu();
-  std::array<cpu_set_t, 8> only{};  // Linux has up to 8192 CPUs.
-  CPU_SET_S(cpu, sizeof only, only.data());
-  sched_setaffinity(0, sizeof only, only.data());
+  const events::ScopedAffinity pinned({static_cast<unsigned>(cpu)});
 
   // Any user who may sample at all may sample user mode.
   const Event event{

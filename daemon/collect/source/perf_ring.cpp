@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/source/perf_ring.h"
 
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
@@ -14,6 +13,7 @@
 #include "base/model/error.h"
 #include "base/os/file.h"
 #include "base/os/perf_event.h"
+#include "events/affinity.h"
 
 namespace pmc::source {
 
@@ -123,15 +123,10 @@ void PerfRings::flush_loss(unsigned cpu) {
   attributes.comm = 1;
   const os::Fd renames = os::open_perf_event(attributes, 0, static_cast<int>(cpu));
   if (!renames || ioctl(renames.get(), PERF_EVENT_IOC_SET_OUTPUT, rings_.at(cpu).owner.get()) != 0) return;
-  std::array<cpu_set_t, 8> usual{};  // Linux has up to 8192 CPUs.
-  std::array<cpu_set_t, 8> only{};
-  CPU_SET_S(cpu, sizeof only, only.data());
-  if (sched_getaffinity(0, sizeof usual, usual.data()) != 0 ||
-      sched_setaffinity(0, sizeof only, only.data()) != 0)
-    return;
+  const events::ScopedAffinity pinned({cpu});
+  if (!pinned.applied()) return;
   std::array<char, 16> name{};
   if (prctl(PR_GET_NAME, name.data()) == 0) prctl(PR_SET_NAME, name.data());
-  sched_setaffinity(0, sizeof usual, usual.data());
 }
 
 }  // namespace pmc::source

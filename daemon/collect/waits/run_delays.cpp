@@ -1,24 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/waits/run_delays.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
+#include <utility>
 
-#include "base/os/file.h"
-#include "base/os/process_tree.h"
-#include "base/text/fields.h"
+#include "collect/waits/schedstat.h"
 
 namespace pmc::waits {
 
 std::optional<Nanos> read_run_delay(std::uint32_t pid, std::uint32_t tid) {
-  const std::string line = os::read_line(os::proc_path(pid, fmt::format("task/{}/schedstat", tid)));
-  std::string_view rest = line;
-  text::take_until(rest, ' ');
-  const std::optional<Nanos> delay = text::as_number<Nanos>(text::take_until(rest, ' '));
-  return text::number_in(rest) > 0 ? delay
-                                   : std::nullopt;  // A kernel that keeps no such figures gives zeros.
+  const std::optional<Schedstat> figures = read_schedstat(pid, tid);
+  return figures ? std::optional(figures->run_delay) : std::nullopt;
 }
 
 void RunDelays::share_among(std::span<EndedWait* const> waits) {

@@ -8,6 +8,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/quiet_thread.h"
+#include "events/affinity.h"
 
 namespace pmc::waits {
 namespace {
@@ -21,11 +22,10 @@ constexpr int kTurnsInBatch = 100;
 double time_switches() {
   std::array<sem_t, 2> turns{};
   for (sem_t& turn : turns) sem_init(&turn, 0, 0);
-  std::array<cpu_set_t, 8> only{};  // Linux has up to 8192 CPUs.
-  CPU_SET_S(sched_getcpu(), sizeof only, only.data());
+  const auto cpu = static_cast<unsigned>(sched_getcpu());
   std::array<Nanos, kBatches> times{};
   const auto play = [&](std::size_t side) {
-    sched_setaffinity(0, sizeof only, only.data());
+    const events::ScopedAffinity pinned({cpu});
     for (Nanos& time : times) {
       const Nanos began = os::read_clock(CLOCK_THREAD_CPUTIME_ID);
       for (int turn = 0; turn < kTurnsInBatch; ++turn) {

@@ -162,10 +162,8 @@ void ThreadReader::read(std::uint32_t pid, const std::vector<Wanted>& threads,
   for (std::size_t index = 0; index < threads.size() && common.is_in_scope; ++index) {
     const auto& [tid, before] = threads[index];
     ThreadReading& reading = readings[index];
-    reading.turns = os::read_line(os::proc_path(pid, fmt::format("task/{}/schedstat", tid)));
-    // A kernel that keeps no such figures gives zeros.
-    if (reading.turns.ends_with(" 0")) reading.turns.clear();
-    if (before && before->is_blocked && !reading.turns.empty() && before->turns == reading.turns &&
+    reading.schedstat = read_schedstat(pid, tid);
+    if (before && before->is_blocked && reading.schedstat && before->schedstat == reading.schedstat &&
         !before->lacks_copy && !could_tell_more(*before)) {
       reading = *before;
       reading.cgroup = common.cgroup;

@@ -7,6 +7,7 @@
 #include "base/os/cgroups.h"
 #include "collect/waits/hook.h"
 #include "collect/waits/kernel_index.h"
+#include "collect/waits/schedstat.h"
 #include "collect/waits/stack_copier.h"
 
 namespace pmc::waits {
@@ -20,7 +21,7 @@ struct ThreadReading {
   std::uint32_t cpu = 0;  ///< The last that it ran on.
   std::vector<Clue> clues;
   std::uint64_t cgroup = 0;
-  std::string turns;  ///< It changes whenever the thread runs; empty if the kernel does not say.
+  std::optional<Schedstat> schedstat;
   /// That of a process that may yet turn out to be an interpreter; else 0.
   std::uint64_t start_stack = 0;
   bool lacks_copy = false;  ///< Its stack ends with the registers, and a later try may do better.

@@ -77,6 +77,10 @@ TEST_CASE("an event is active only during its group's turns") {
   tracker.select(240, 0);
   tracker.add(Starvation{300, 2, 0.25});
   CHECK(active_until(300) == std::vector<Nanos>{60, 40, 75});
+  // Sources date it just before the window's end.
+  tracker.add(Starvation{399, 2, 1});
+  CHECK(active_until(400) == std::vector<Nanos>{100, 0, 0});
+  CHECK(active_until(500) == std::vector<Nanos>{100, 0, 100});
 }
 
 TEST_CASE("CPU times are differences of /proc/stat") {
