@@ -289,6 +289,7 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
                     .each_window = result.per == Per::second,
                     .callers = callers,
                     .population = population,
+                    .fields = fields,
                     .auxiliary = !tree && population == Population::samples};
   const Matching matching =
       has_key(result.keys, "module") ? match_modules(base, now, callers, population) : Matching();
