@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/model/error.h"
 #include "base/text/fields.h"
@@ -42,7 +43,7 @@ void add_event(const std::string& typed, std::vector<std::string>& patterns) {
 
 Keys keys_to_explain(const std::vector<std::string>& names) {
   Keys keys = keys_named(names);
-  for (const Key* key : keys) {
+  for (const Key* key : std::views::reverse(keys)) {  // A key's companions come before it.
     if ((key->fields & (kOffsetField | kTimeField | kWaitField)) != 0 || !is_of_samples(*key)) {
       throw UsageError(
           fmt::format("explain cannot judge rows by {}", key->name),

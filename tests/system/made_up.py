@@ -118,10 +118,11 @@ def window_lines(number, samples, events, marker, precise, active):
     return [dict(window, unsampled=unsampled) if unsampled else window, *lines]
 
 
-def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None):
+def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
+               events=()):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
-    and `active` has, by window and event, the active times that are less."""
-    events = list(dict.fromkeys(each.event for window in windows for each in window))
+    and `active` has, by window and event, the active times that are less. `events` need no samples."""
+    events = list(dict.fromkeys([*events, *(each.event for window in windows for each in window)]))
     run = dict(type="run", format="pmcsample-raw", version=1, started=START, host="example", boot_id="0")
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]

@@ -30,9 +30,7 @@ void TurnClocks::mark(Sample& sample) const {
   if (clock != clocks_.end()) sample.event = static_cast<std::uint16_t>(first_ + (clock - clocks_.begin()));
 }
 
-void TurnClocks::finish(Window& window, Nanos time) {
-  if (clocks_.empty()) return;
-  select(time, selected_);
+void TurnClocks::add_spans(Window& window) {
   for (std::size_t clock = 0; clock < clocks_.size(); ++clock) {
     EventSpan span{window.events.at(clocks_[clock].cycles).kind};
     span.kind.name = clocks_[clock].name;
@@ -43,17 +41,30 @@ void TurnClocks::finish(Window& window, Nanos time) {
     span.active = std::llround(counted * static_cast<double>(std::exchange(in_turn_[clock], 0)));
     window.events.push_back(std::move(span));
   }
+}
+
+void TurnClocks::finish(Tally& tally, Nanos time) {
+  if (clocks_.empty()) return;
+  select(time, selected_);
+  Window& window = tally.window;
+  add_spans(window);
   const auto give_back = [this](CountKey& key) {
     if (key.event >= first_) key.event = static_cast<std::uint16_t>(clocks_[key.event - first_].cycles);
   };
   std::vector<double> sampled(window.events.size());
-  for (std::size_t index = 0, end = window.counts.size(); index < end; ++index) {
+  std::vector<std::uint32_t> copies(window.counts.size());  // By count; 0 for none.
+  for (std::size_t index = 0; index < copies.size(); ++index) {
     const Count count = window.counts[index];
     give_back(window.counts[index].key);
     if (count.samples != 0) sampled[window.counts[index].key.event] += static_cast<double>(count.total);
     if (count.key.event < first_) continue;
     sampled[count.key.event] += static_cast<double>(count.total);
+    copies[index] = static_cast<std::uint32_t>(window.counts.size());
     window.counts.push_back(count);
+  }
+  for (SampleRow& row : std::exchange(tally.rows, {})) {
+    tally.rows.push_back(row);
+    if (row.count = copies[row.count]; row.count != 0) tally.rows.push_back(std::move(row));
   }
   for (Operation& operation : window.operations) give_back(operation.count.key);
   share_unsampled(window, sampled);

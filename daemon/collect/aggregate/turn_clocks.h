@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/model/record.h"
-#include "base/model/window.h"
+#include "collect/tally.h"
 #include "events/topdown/turns.h"
 
 namespace pmc::aggregate {
@@ -24,9 +24,10 @@ class TurnClocks {
 
   /// For a window that ends at `time` and has its events: adds the clocks, and gives cycles their counts
   /// back.
-  void finish(Window& window, Nanos time);
+  void finish(Tally& tally, Nanos time);
 
  private:
+  void add_spans(Window& window);
   void share_unsampled(Window& window, const std::vector<double>& sampled) const;
 
   std::vector<events::topdown::TurnClock> clocks_;

@@ -273,7 +273,7 @@ void WindowBuilder::apply(SamplerAction& action) {
   tally.window.from = open_.from;
   tally.window.monotonic_from = open_.monotonic_from;
   merge(tally.window, std::exchange(open_, {.from = action.wall, .monotonic_from = action.time}));
-  clocks_.finish(tally.window, action.time);
+  clocks_.finish(tally, action.time);
   cut_asked_ = false;
   publish_totals();
   wiring_.deliver(std::move(tally));

@@ -8,7 +8,8 @@ namespace pmc::query {
 std::vector<Bound> possible_bounds(const SlotSplit& split) {
   constexpr std::array kStalls{Bound::memory, Bound::core, Bound::branches, Bound::frontend};
   const Estimate sibling = split.bounds_of(SlotPart::smt);
-  double surely_reached = 0;
+  // However the back end is split, one of its halves has half of it.
+  double surely_reached = split.bounds_of(SlotPart::backend).low / 2;
   for (const Bound stall : kStalls)
     surely_reached = std::max(surely_reached, split.bounds_of(part_of(stall)).low);
   std::vector<Bound> possible;

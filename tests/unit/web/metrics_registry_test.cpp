@@ -195,5 +195,38 @@ TEST_CASE_METHOD(Scraped, "names that are cut to the same label share one series
   CHECK(values_of(registry.totals()).at(start) == 3);
 }
 
+TEST_CASE("top-down's level 1 is shown as cycles, for each module and for the machine") {
+  const std::string turn = "topdown.turn(gracemont.retired+gracemont.frontend+gracemont.backend)";
+  Window window = window_of({});
+  for (const std::string& name :
+       {std::string("topdown.gracemont.retired"), std::string("topdown.gracemont.frontend"),
+        std::string("topdown.gracemont.backend"), turn})
+    window.events.push_back({{.name = name}, kSecond});
+  // A fifth of the cycles fall into the turns, and each has five slots.
+  const auto add = [&](const std::string& container, std::uint64_t cycles, std::uint64_t retired) {
+    const auto task = static_cast<std::uint32_t>(window.tasks.size());
+    window.tasks.push_back({.container = container});
+    for (const auto& [event, total] : {std::pair<std::uint16_t, std::uint64_t>{0, cycles},
+                                       {1, retired},
+                                       {3, cycles - retired},
+                                       {4, cycles / 5}})
+      window.counts.push_back({{.task = task, .event = event}, total, total});
+  };
+  add("busy", 4000, 1000);
+  // These two have enough samples only together.
+  add("thin", 100, 100);
+  add("slim", 100, 100);
+  MetricsRegistry registry;
+  registry.limit_series(100);
+  registry.add(window);
+  const std::string text = registry.totals();
+  CHECK(values_of(text, "topdown_cycles_total") ==
+        Values{{"retiring", 1200}, {"frontend-bound", 0}, {"bad-speculation", 0}, {"backend-bound", 3000}});
+  CHECK(text.find(R"({event="topdown.retiring",module="app",container="busy"} 1000)") != std::string::npos);
+  CHECK(text.find(R"({event="topdown.retiring",module="app",container="thin"})") == std::string::npos);
+  CHECK(text.find("gracemont") == std::string::npos);
+  CHECK(values_of(text, "samples_total").at("topdown") == 4200);
+}
+
 }  // namespace
 }  // namespace pmc::web
