@@ -15,8 +15,9 @@ namespace {
 constexpr double kSkidCycles = 30;
 
 Estimate within(const Estimate& estimate, const Estimate& most) {
-  return {std::clamp(estimate.value, 0.0, most.value), std::clamp(estimate.low, 0.0, most.value),
-          std::clamp(estimate.high, 0.0, most.high)};
+  // Unlike std::clamp, this leaves no -0 to be printed.
+  const auto up_to = [](double share, double limit) { return std::max(0.0, std::min(share, limit)); };
+  return {up_to(estimate.value, most.value), up_to(estimate.low, most.value), up_to(estimate.high, most.high)};
 }
 constexpr Estimate kAllSlots{1, 1, 1};
 

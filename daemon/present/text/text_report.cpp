@@ -372,9 +372,13 @@ const char* legend(query::Population population) {
 
 std::string text_tables(const query::Profile& profile, const OutputStyle& style) {
   const query::Overview& overview = profile.overview;
+  // No other event can have loads.
+  const bool only_precise = overview.population == query::Population::loads &&
+                            std::ranges::any_of(overview.events, &query::EventOverview::precise);
   std::string out;
   for (std::size_t event = 0; event < overview.events.size(); ++event) {
-    out += (event == 0 ? "" : "\n") + event_head(overview.events[event], overview.population, style.width);
+    if (only_precise && !overview.events[event].precise()) continue;
+    out += (out.empty() ? "" : "\n") + event_head(overview.events[event], overview.population, style.width);
     add_event_table(out, profile.is_apart(event) ? *profile.waits : profile, event, style.width);
     if (query::has_key(profile.keys, "context") && overview.events[event].name != kOffCpuEvent)
       out += switched_off_lines(overview, overview.events[event]);

@@ -181,3 +181,37 @@ TEST_CASE("the margins of shares hold the truth about 95 times in 100") {
     CHECK(all < 0.99 * kTrials * static_cast<double>(truth.size()));
   }
 }
+
+TEST_CASE("whatever was counted, each share lies within its margins, and those within all slots") {
+  std::mt19937_64 random(24);
+  const auto any_rate = [&](const std::string& name) {
+    const std::uint64_t samples = random() % 4 == 0 ? 0 : random() % 1000;
+    const auto weight = static_cast<double>(1 + random() % 10);
+    const auto total = static_cast<double>(samples) * weight;
+    return pmc::events::sampled_rate(name, {samples, static_cast<std::uint64_t>(total), total * weight}, 1);
+  };
+  int measured = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<pmc::events::Rate> rates;
+    for (const char* name :
+         {"cycles", "instructions", "branch-misses", "dcache-miss", "topdown.", "topdown.turn(",
+          "topdown.zen4.", "topdown.zen9.retired", "topdown.turn(instructions+):"})
+      rates.push_back(any_rate(name));
+    for (const topdown::Family& family : topdown::families()) {
+      if (random() % 12 != 0) continue;
+      for (const topdown::Term& term : family.terms) {
+        const std::string name = topdown::term_event(family, term.name);
+        if (random() % 20 != 0) rates.push_back(any_rate(name));
+        if (random() % 4 == 0) rates.push_back(any_rate(topdown::clock_event({name})));
+      }
+    }
+    const auto split =
+        topdown::measure_split(rates, topdown::method_for(rates).value(), topdown::Depth::level2);
+    measured += split ? 1 : 0;
+    for (const auto& part : split.value_or(pmc::SlotSplit()).parts) {
+      const auto [value, low, high] = part.value_or(pmc::Estimate());
+      REQUIRE((0 <= low && low <= value && value <= high && high <= 1));
+    }
+  }
+  CHECK(measured > 50);
+}
