@@ -110,6 +110,11 @@ HOOKS = {
     "hw/i386/x86.c": [
         Hook("return cpus_get_elapsed_ticks();", "return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);"),
     ],
+    # Translated code calls the model very often. Within 2 GiB of the program, such calls are direct.
+    "tcg/region.c": [
+        Hook("buf = mmap(NULL, size, prot, flags, -1, 0);",
+             "buf = mmap((void *)(1UL << 30), size, prot, flags, -1, 0);"),
+    ],
     # Under -icount the CPUs take turns. One that spins on another must not use up a whole turn
     # until the next timer, or Linux 6.1 never gets its second CPU going.
     "accel/tcg/tcg-accel-ops-icount.c": [
