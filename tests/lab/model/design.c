@@ -69,7 +69,6 @@ void pmu_attach(CPUX86State* env) {
   if (pmu->design.firmware_counters) {
     start_firmware_counters(pmu);
   }
-  pmu->pebs.misc_enable = MSR_IA32_MISC_ENABLE_DEFAULT;
   extended_apic_reset(pmu);
   pmu_decode_controls(pmu);
   pmu_set_budgets(env);

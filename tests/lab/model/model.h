@@ -176,7 +176,6 @@ typedef struct Lbr {
 } Lbr;
 
 typedef struct Pebs {
-  uint64_t misc_enable;
   uint64_t enable;
   uint64_t data_choice;
   uint64_t latency_threshold;

@@ -6,14 +6,11 @@
 #include "hw/i386/pc.h"
 
 enum {
-  MISC_ENABLE = 0x1a0,
   PEBS_ENABLE = 0x3f1,
   DATA_CHOICE = 0x3f2,
   LATENCY_THRESHOLD = 0x3f6,
   DS_AREA = 0x600,
 };
-
-#define MISC_NO_BRANCH_TRACE BIT_ULL(11)
 
 #define TRAP_LIKE BIT_ULL(6)
 #define SAVES_REGISTERS BIT_ULL(7)
@@ -51,17 +48,11 @@ uint64_t pebs_capabilities(const Design* design) {
                       : 0;
 }
 
-static void deny_branch_trace(Pmu* pmu) {
-  pmu->pebs.misc_enable |= MISC_NO_BRANCH_TRACE;
-}
-
 Register pebs_register(Pmu* pmu, uint32_t address) {
   const Design* design = &pmu->design;
   Pebs* pebs = &pmu->pebs;
   unsigned upper = adaptive(design) ? design->fixed : design->general;  // Else they enable load latency.
   switch (design->pebs ? address : 0) {
-    case MISC_ENABLE:
-      return (Register){MSR_PLAIN, &pebs->misc_enable, UINT64_MAX, .before_read = deny_branch_trace};
     case PEBS_ENABLE:
       return (Register){MSR_PLAIN, &pebs->enable,
                         MAKE_64BIT_MASK(0, design->general) | MAKE_64BIT_MASK(32, upper)};
