@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from pmclab import new_perf
 from pytest import approx
-from test_model import KNOWN, PROGRAMS, boot, perf_stat
+from test_model import KNOWN, PROGRAMS, ROUNDS, boot, perf_stat
 
 # The cycles of programs/known_counts.S, by kind.
 RETIRING = KNOWN["instructions"] + KNOWN["rounds"]
@@ -19,7 +19,7 @@ IDLE = FETCH + MEMORY + RECOVERY
 ZEN = {
     "event=0xc1": 6 * RETIRING, "event=0xaa,umask=0xff": 6 * (RETIRING + BAD), "event=0xa9": FETCH,
     "event=0xc0,cmask=1,inv": KNOWN["cycles"] - KNOWN["instructions"],
-    "event=0xa9,edge": KNOWN["code-misses"],
+    "event=0xa9,edge": KNOWN["code-misses"], "event=0xc8": ROUNDS,
 }
 # For each core: its PMU, perf's name for that, a CPU, and counts.
 CORES = {
@@ -32,7 +32,7 @@ CORES = {
         # Recovery ends as often as it starts, and the program does not begin in it.
         "event=0x0d,umask=1,cmask=1,inv,edge": KNOWN["branch-misses"] + 1,
         "event=0xa3,umask=4,cmask=4": IDLE, "event=0xa3,umask=0x14,cmask=20": LOADS,
-        "event=0xa6,umask=0x40": MEMORY - LOADS,
+        "event=0xa6,umask=0x40": MEMORY - LOADS, "event=0xc4,umask=8": ROUNDS,
         # The two instructions that both load and store.
         "event=0xd0,umask=0x83,cmask=2": 2 * KNOWN["load-misses"],
     }),
@@ -47,6 +47,7 @@ CORES = {
         "event=0x71": 5 * FETCH, "event=0x71,umask=0x72": 5 * FETCH, "event=0x71,umask=0x8d": 0,
         "event=0x73": 5 * BAD, "event=0x73,umask=4": 5 * BAD, "event=0x74": 5 * MEMORY,
         "event=0x74,cmask=5": MEMORY, "event=0x74,umask=1": 0, "event=0xc2": 5 * RETIRING,
+        "event=0xc4,umask=0xf7": ROUNDS,
         "event=0x0e": 5 * (RETIRING + WRONG_PATH), "event=0x80,umask=2": KNOWN["code-misses"],
     }),
     "zen-2": ("amd", "cpu", 0, ZEN),

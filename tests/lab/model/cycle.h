@@ -28,5 +28,8 @@ typedef enum CycleKind {
   CYCLE_DIVIDE,
   CYCLE_WRONG_PATH,
   CYCLE_RECOVERY,
+  // A near return retires, whose load hits or misses.
+  CYCLE_RETURN,
+  CYCLE_RETURN_WITH_MISS,
   CYCLE_KINDS,
 } CycleKind;

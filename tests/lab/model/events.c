@@ -32,6 +32,7 @@ enum {
   SIBLING = 1 << 17,  // The cycle's slots go to that thread.
   // Not a truth: it marks a term that counts a state, which lasts through the sibling's cycle.
   LASTS = 1 << 18,
+  RETURN = 1 << 19,
 
   RETIRING = INSTRUCTION | ROUND,
   BAD_SPECULATION = WRONG_PATH | RECOVERY,
@@ -61,6 +62,8 @@ static const Term whole_events[] = {
     {SKYLAKE, 0x01c0, INSTRUCTION, 1},                  // .PREC_DIST
     {INTEL, 0x00c4, BRANCH, 1},                         // BR_INST_RETIRED.ALL_BRANCHES
     {SKYLAKE, 0x04c4, BRANCH, 1},                       // .ALL_BRANCHES_PEBS
+    {BIG, 0x08c4, RETURN, 1},                           // .NEAR_RETURN
+    {GRACEMONT, 0xf7c4, RETURN, 1},                     //
     {INTEL, 0x00c5, MISPREDICT, 1},                     // BR_MISP_RETIRED.ALL_BRANCHES
     {SKYLAKE, 0x04c5, MISPREDICT, 1},                   // .ALL_BRANCHES_PEBS
     {INTEL, 0x81d0, LOAD, 1},                           // MEM_INST_RETIRED.ALL_LOADS
@@ -117,6 +120,7 @@ static const Term whole_events[] = {
     {ZEN4, 0x1000000c2, ROUND, SLOTS},  // ex_ret_ucode_ops
     {ZEN, 0x00c2, BRANCH, 1},           // ex_ret_brn
     {ZEN, 0x00c3, MISPREDICT, 1},       // ex_ret_brn_misp
+    {ZEN, 0x00c8, RETURN, 1},           // ex_ret_near_ret
     {ZEN, 0x0129, LOAD, 1},             // ls_dispatch
     {ZEN, 0x0229, STORE, 1},
     {ZEN, 0x0729, LOAD, 1},
@@ -158,14 +162,20 @@ static const Term unit_mask_bits[] = {
 };
 
 static unsigned truths_of(CycleKind kind) {
-  static const unsigned of_stalls[CYCLE_KINDS] = {
-      [CYCLE_ROUND] = ROUND,           [CYCLE_FETCH_MISS] = FETCH_MISS | FETCH_WAIT,
-      [CYCLE_FETCH_WAIT] = FETCH_WAIT, [CYCLE_LOAD_WAIT] = LOAD_WAIT,
-      [CYCLE_STORE_WAIT] = STORE_WAIT, [CYCLE_DIVIDE] = DIVIDE,
-      [CYCLE_WRONG_PATH] = WRONG_PATH, [CYCLE_RECOVERY] = RECOVERY,
+  static const unsigned of_others[CYCLE_KINDS] = {
+      [CYCLE_ROUND] = ROUND,
+      [CYCLE_FETCH_MISS] = FETCH_MISS | FETCH_WAIT,
+      [CYCLE_FETCH_WAIT] = FETCH_WAIT,
+      [CYCLE_LOAD_WAIT] = LOAD_WAIT,
+      [CYCLE_STORE_WAIT] = STORE_WAIT,
+      [CYCLE_DIVIDE] = DIVIDE,
+      [CYCLE_WRONG_PATH] = WRONG_PATH,
+      [CYCLE_RECOVERY] = RECOVERY,
+      [CYCLE_RETURN] = INSTRUCTION | BRANCH | RETURN | LOAD | LOAD_HIT,
+      [CYCLE_RETURN_WITH_MISS] = INSTRUCTION | BRANCH | RETURN | LOAD | LOAD_MISS,
   };
   if (kind >= CYCLE_ROUND) {
-    return of_stalls[kind];
+    return of_others[kind];
   }
   return kind | INSTRUCTION | ((kind & (LOAD | LOAD_MISS)) == LOAD ? LOAD_HIT : 0);
 }

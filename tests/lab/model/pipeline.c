@@ -93,6 +93,8 @@ void helper_pmu_retire(CPUX86State* env, uint32_t did) {
   }
   if (did & DID_REPEAT) {
     stall(env, context, CYCLE_ROUND, 1);
+  } else if ((did & DID_BRANCH) && branch_kind_of(did) == BRANCH_RETURN) {
+    spend(env, context, did & DID_MISS_LOAD ? CYCLE_RETURN_WITH_MISS : CYCLE_RETURN, 1);
   } else {
     spend(env, context, (did >> DID_CYCLE_SHIFT) % CYCLE_ROUND, 1);
   }
