@@ -3,12 +3,14 @@
 
 import collections
 
+import bounds
 import pytest
-from call_stacks import stacks_in
+from call_stacks import assert_nearly_all, share, stacks_in
 from measuring import PROGRAMS, report
 from pmclab import programs
 
 SOURCES = {"kernel": "--backend kernel", "perf": "--source perf"}
+SKIDS = {"amd": 0, "amd-late": 2000, "intel-skid": 100}  # In cycles.
 CALLERS = {
     "walk": [["left", "main"], ["right", "main"]], "brief": [["left", "main"]], "lasting": [["left", "main"]],
     "opening": [["right", "main"]], "closing": [["opening", "right", "main"]], "asking": [["right", "main"]],
@@ -30,31 +32,65 @@ def own_callers(stack):
             if module == "skidding_calls" and name != "_start"]
 
 
-def loads_by_level(guest, flags):
-    rows = report(guest, f"--by level --function walk {flags}")["events"][0]["rows"]
-    return {row["level"]: row["samples"] for row in rows}
+def is_joined(stack):
+    return own_callers(stack) in CALLERS[stack.names[0]]
+
+
+def check_stacks(found, follows_frame_pointers):
+    """Returns those in the program's functions, by function."""
+    by_function = collections.defaultdict(list)
+    for stack in found:
+        if stack.mode == "user" and stack.names[0] in CALLERS:
+            by_function[stack.names[0]].append(stack)
+            assert "[kernel]" not in stack.modules
+            if not stack.truncated:
+                assert is_joined(stack), stack
+            elif not follows_frame_pointers:  # Those may pass over a caller, as for any event.
+                assert len(stack.names) == 1 or is_joined(stack), stack
+        elif stack.names[0].endswith("sys_getppid") and not stack.truncated:
+            assert own_callers(stack) == ["asking", "right", "main"], stack
+    return by_function
+
+
+def loads_by_level(guest, caller):
+    rows = report(guest, f"--by level --function walk --under {caller}")["events"][0]["rows"]
+    return collections.Counter({row["level"]: row["samples"] for row in rows})
 
 
 @pytest.mark.parametrize("stacks", ["unwind", "fp"])
 @pytest.mark.parametrize("way", SOURCES)
-@pytest.mark.parametrize("pmu", ["amd", "amd-late"])
+@pytest.mark.parametrize("pmu", SKIDS)
 @pytest.mark.usual(kernel="6.12", pmu="amd-late", way="kernel", stacks="unwind")
-@pytest.mark.usual(kernel="6.1", pmu="amd-late", way="perf", stacks="unwind")
+@pytest.mark.usual(kernel="6.1", pmu="intel-skid", way="perf", stacks="unwind")
 def test_a_stack_is_true_or_says_that_it_is_not_whole(lab, kernel, pmu, way, stacks):
     guest = boot(lab, stacks, kernel=kernel, pmu=pmu)
-    guest.run(f"pmcctl record {SOURCES[way]} -e cycles:p -c 60016 --stacks {stacks} --raw /tmp/raw"
-              " -o /var/lib/pmcd -- skidding_calls 1500")
-    found = list(stacks_in(guest.run("cat /tmp/raw").stdout))
-    seen, joined = collections.Counter(), collections.Counter()
-    for stack in found:
-        if stack.mode == "user" and stack.names[0] in CALLERS:
-            seen[stack.names[0]] += 1
-            if len(stack.names) > 1 and not (stacks == "fp" and stack.truncated):
-                assert own_callers(stack) in CALLERS[stack.names[0]], stack
-                assert "[kernel]" not in stack.modules
-            else:
-                assert stack.truncated
-            joined[stack.names[0]] += own_callers(stack) in CALLERS[stack.names[0]]
-        elif stack.names[0].endswith("sys_getppid") and not stack.truncated:
-            assert own_callers(stack) == ["asking", "right", "main"], stack
-    print(seen, joined)
+    event = "cycles:p -c 100016" if pmu.startswith("amd") else "mem-loads -c 14009"
+    guest.run(f"pmcctl record {SOURCES[way]} -e {event} --stacks {stacks} --raw /tmp/raw"
+              " -o /var/lib/pmcd -- skidding_calls 1200")
+    by_function = check_stacks(stacks_in(guest.run("cat /tmp/raw").stdout), stacks == "fp")
+    print({name: (len(own), sum(map(is_joined, own)), sum(not s.truncated for s in own)) for name, own in by_function.items()})
+    print("".join("." if is_joined(s) else "x" for s in by_function["lasting"]))
+    lasting = by_function["lasting"]
+    assert share(lasting, is_joined) >= 1 - bounds.most(len(lasting), SKIDS[pmu] / 39000 + 0.001) / len(lasting)
+    if pmu == "amd-late":
+        assert by_function["brief"] and not any(map(is_joined, by_function["brief"]))
+        assert by_function["opening"] and all(map(is_joined, by_function["opening"]))
+
+    left, right = loads_by_level(guest, "left"), loads_by_level(guest, "right")
+    print(left, right)
+    assert left["memory"] > 20 and left["L1"] <= 1
+    assert right["L1"] > 10 and right["memory"] <= 1
+    callers = report(guest, "--callers closing --depth 2")["events"][0]["rows"]
+    assert {"opening", "right"} <= {row["function"] for row in callers}
+
+
+@pytest.mark.parametrize("way", SOURCES)
+@pytest.mark.thorough
+def test_adaptive_pebs_gives_the_perf_source_only_frame_pointers(lab, way):
+    stacks = "fp" if way == "perf" else "unwind"
+    guest = boot(lab, stacks, pmu="intel-hybrid")
+    said = guest.run(f"pmcctl record {SOURCES[way]} -e cycles:pu -c 100003 --stacks unwind --raw /tmp/raw"
+                     " -- skidding_calls 600").stderr
+    assert ("follows only frame pointers" in said) == (way == "perf")
+    by_function = check_stacks(stacks_in(guest.run("cat /tmp/raw").stdout), way == "perf")
+    assert_nearly_all(by_function["lasting"], is_joined)
