@@ -68,8 +68,6 @@ def test_a_stack_is_true_or_says_that_it_is_not_whole(lab, kernel, pmu, way, sta
     guest.run(f"pmcctl record {SOURCES[way]} -e {event} --stacks {stacks} --raw /tmp/raw"
               " -o /var/lib/pmcd -- skidding_calls 1200")
     by_function = check_stacks(stacks_in(guest.run("cat /tmp/raw").stdout), stacks == "fp")
-    print({name: (len(own), sum(map(is_joined, own)), sum(not s.truncated for s in own)) for name, own in by_function.items()})
-    print("".join("." if is_joined(s) else "x" for s in by_function["lasting"]))
     lasting = by_function["lasting"]
     assert share(lasting, is_joined) >= 1 - bounds.most(len(lasting), SKIDS[pmu] / 39000 + 0.001) / len(lasting)
     if pmu == "amd-late":
@@ -77,20 +75,18 @@ def test_a_stack_is_true_or_says_that_it_is_not_whole(lab, kernel, pmu, way, sta
         assert by_function["opening"] and all(map(is_joined, by_function["opening"]))
 
     left, right = loads_by_level(guest, "left"), loads_by_level(guest, "right")
-    print(left, right)
     assert left["memory"] > 20 and left["L1"] <= 1
     assert right["L1"] > 10 and right["memory"] <= 1
     callers = report(guest, "--callers closing --depth 2")["events"][0]["rows"]
     assert {"opening", "right"} <= {row["function"] for row in callers}
 
 
-@pytest.mark.parametrize("way", SOURCES)
+@pytest.mark.parametrize("way, build", [("kernel", "unwind"), ("perf", "unwind"), ("perf", "fp")])
 @pytest.mark.thorough
-def test_adaptive_pebs_gives_the_perf_source_only_frame_pointers(lab, way):
-    stacks = "fp" if way == "perf" else "unwind"
-    guest = boot(lab, stacks, pmu="intel-hybrid")
-    said = guest.run(f"pmcctl record {SOURCES[way]} -e cycles:pu -c 100003 --stacks unwind --raw /tmp/raw"
-                     " -- skidding_calls 600").stderr
-    assert ("follows only frame pointers" in said) == (way == "perf")
-    by_function = check_stacks(stacks_in(guest.run("cat /tmp/raw").stdout), way == "perf")
-    assert_nearly_all(by_function["lasting"], is_joined)
+def test_adaptive_pebs_unwinds_with_frame_pointers_and_without(lab, way, build):
+    """The perf source has no registers there."""
+    guest = boot(lab, build, pmu="intel-hybrid")
+    guest.run(f"pmcctl record {SOURCES[way]} -e cycles:pu -c 100003 --stacks unwind --raw /tmp/raw"
+              " -- skidding_calls 600")
+    by_function = check_stacks(stacks_in(guest.run("cat /tmp/raw").stdout), False)
+    assert_nearly_all(by_function["lasting"] + by_function["closing"] + by_function["walk"], is_joined)

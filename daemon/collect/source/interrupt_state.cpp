@@ -22,19 +22,11 @@ bool has_fixed_pebs_records() {
 }  // namespace
 
 InterruptState interrupt_state_from_perf(Encoding::Precision precision) {
-  if (precision == Encoding::Precision::pebs && !has_fixed_pebs_records()) return InterruptState::call_chain;
+  if (precision == Encoding::Precision::pebs && !has_fixed_pebs_records()) return InterruptState::stack;
   // IBS has the interrupt's chain from Linux 5.19, which cannot be tried. This feature came with 6.0.
   if (precision == Encoding::Precision::ibs && !os::kernel_has(os::Feature::lost_counts))
     return InterruptState::nothing;
   return InterruptState::registers;
-}
-
-std::string_view limit_of(InterruptState state) {
-  if (state == InterruptState::registers) return {};
-  return state == InterruptState::nothing
-             ? "IBS samples have call stacks only from Linux 6.0 on"
-             : "on this CPU the perf source follows only frame pointers for precise samples; build with "
-               "-fno-omit-frame-pointer, or use --backend kernel";
 }
 
 void mark_stack_as_later(Sample& sample) {

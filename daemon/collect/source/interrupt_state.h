@@ -2,8 +2,6 @@
 // What the sources can tell of the stack at a precise sample's interrupt.
 #pragma once
 
-#include <string_view>
-
 #include "base/model/event.h"
 #include "base/model/record.h"
 
@@ -11,13 +9,12 @@ namespace pmc::source {
 
 /// What perf gives of the state at the interrupt.
 enum class InterruptState : std::uint8_t {
-  nothing,     ///< Its call chain may begin at the sampled instruction, and go on from the interrupt's frame.
-  call_chain,  ///< Its registers may be the sampled instruction's, which do not fit the stack any more.
-  registers,   ///< Those and the chain.
+  nothing,    ///< Its call chain may begin at the sampled instruction, and go on from the interrupt's frame.
+  stack,      ///< The chain and the stack, unless registers are asked for: those may be the sampled
+              ///< instruction's.
+  registers,  ///< All three.
 };
 InterruptState interrupt_state_from_perf(Encoding::Precision precision);
-/// What that means for the stacks, as a note; empty if nothing is lacking.
-std::string_view limit_of(InterruptState state);
 
 /// For a precise sample, once its stack has been decoded.
 void mark_stack_as_later(Sample& sample);

@@ -60,8 +60,8 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks, Encodi
   // For a precise sample, only the kernel's frames tell in which mode its interrupt came.
   attributes.exclude_callchain_kernel = attributes.exclude_kernel && precision == Encoding::Precision::none;
   attributes.sample_max_stack = static_cast<std::uint16_t>(std::min(stacks.depth, deepest_call_chain()));
-  if (state == InterruptState::call_chain) return;
   if (stacks.mode != StackSettings::Mode::unwind) {
+    if (state != InterruptState::registers) return;
     attributes.sample_regs_user = unwind::perf_link_mask();
     attributes.sample_type |= PERF_SAMPLE_REGS_USER;
     if (unwind::kThisMachine.is_arm64()) return;
@@ -74,9 +74,11 @@ void set_stacks(perf_event_attr& attributes, const StackSettings& stacks, Encodi
   const std::uint32_t room = UINT16_MAX - 512 - 8 * (attributes.sample_max_stack + 8U) -
                              (attributes.branch_sample_type != 0 ? kRoomForBranches : 0);
   // The user chain stays, since only it follows Go from one stack to another.
-  attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  attributes.sample_regs_user = unwind::perf_register_mask();
+  attributes.sample_type |= PERF_SAMPLE_STACK_USER;
   attributes.sample_stack_user = std::min(stacks.bytes.value_or(room), room) & ~7U;
+  if (state != InterruptState::registers) return;
+  attributes.sample_type |= PERF_SAMPLE_REGS_USER;
+  attributes.sample_regs_user = unwind::perf_register_mask();
 }
 
 }  // namespace

@@ -116,23 +116,39 @@ bool restore_interrupted_pc(const Sample& sample, pmcs_registers& registers) {
   return !stack.user.empty();
 }
 
+std::optional<pmcs_registers> decode_registers(ByteCursor& fields, U64 mask) {
+  const auto abi = fields.take<U64>();
+  if (abi == PERF_SAMPLE_REGS_ABI_NONE) return std::nullopt;
+  std::array<U64, 64> values{};
+  const auto count = static_cast<std::size_t>(std::popcount(mask));
+  for (std::size_t i = 0; i < count; ++i) values.at(i) = fields.take<U64>();
+  if (count == 0) return std::nullopt;
+  return unwind::from_perf_registers(std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32, mask);
+}
+
+/// For a copy that comes without registers. Rules that count from the stack pointer work wherever it is, and
+/// no pointer that was saved on the stack leads to this address.
+std::optional<pmcs_registers> registers_by_chain(const SampledStack& stack) {
+  if (stack.user.empty()) return std::nullopt;
+  pmcs_registers registers{.pc = stack.user.front(), .known = PMCS_REGISTER_BIT(PMCS_REGISTER_SP)};
+  registers.value[PMCS_REGISTER_SP] = 1ULL << 60U;
+  return registers;
+}
+
 void decode_user_stack(ByteCursor& fields, const perf_event_attr& attributes, Sample& sample) {
   SampledStack& stack = *sample.stack;
-  const auto abi = fields.take<U64>();
-  std::array<U64, 64> values{};
-  const auto count = static_cast<std::size_t>(
-      abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : std::popcount(attributes.sample_regs_user));
-  for (std::size_t i = 0; i < count; ++i) values.at(i) = fields.take<U64>();
+  const bool has_registers = (attributes.sample_type & PERF_SAMPLE_REGS_USER) != 0;
+  std::optional<pmcs_registers> found =
+      has_registers ? decode_registers(fields, attributes.sample_regs_user) : registers_by_chain(stack);
   const bool copied = (attributes.sample_type & PERF_SAMPLE_STACK_USER) != 0;
   ByteSpan copy = fields.take_bytes(copied ? fields.take<U64>() : 0);
   if (!copy.empty()) copy = copy.first(std::min<U64>(fields.take<U64>(), copy.size()));
-  if (count == 0) return;
+  if (!found) return;
 
-  pmcs_registers registers = unwind::from_perf_registers(
-      std::span(values).first(count), abi == PERF_SAMPLE_REGS_ABI_32, attributes.sample_regs_user);
+  pmcs_registers& registers = *found;
   if (registers.pc == 0) return;  // A worker that the kernel runs within a process, such as io_uring's.
   if (is_precise(attributes) && !restore_interrupted_pc(sample, registers)) return;
-  const bool by_chain = attributes.sample_regs_user != unwind::perf_register_mask();
+  const bool by_chain = has_registers && attributes.sample_regs_user != unwind::perf_register_mask();
   if (by_chain) copy = copy.first(std::min(copy.size(), sizeof(pmcs_user_top::words)));
   const ByteSpan head = std::as_bytes(std::span(&registers, 1));
   if (!by_chain) reserve_slice(stack, head.size() + copy.size());
@@ -205,7 +221,8 @@ std::optional<Sample> decode_perf_sample(const perf_event_header& header, ByteCu
   const ByteSpan raw_bytes = fields.take_bytes(has(PERF_SAMPLE_RAW) ? fields.take<U32>() : 0);
   if (raw != nullptr) *raw = raw_bytes;
   if (has(PERF_SAMPLE_BRANCH_STACK)) decode_branches(fields, sample);
-  if (sample.stack && has(PERF_SAMPLE_REGS_USER)) decode_user_stack(fields, attributes, sample);
+  if (sample.stack && has(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+    decode_user_stack(fields, attributes, sample);
   if (is_precise(attributes)) mark_stack_as_later(sample);
   if (has(PERF_SAMPLE_DATA_SRC)) decode_load(header, fields, address, sample);
   if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.take<U64>();

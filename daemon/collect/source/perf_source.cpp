@@ -159,11 +159,11 @@ class PerfSource final : public Source, RateControl {
                       "sysctl kernel.perf_event_max_stack={}",
                       deepest_call_chain(), stacks.depth));
     }
-    if (stacks.mode == StackSettings::Mode::none) return;
-    for (const Event& event : settings_.events) {
-      const std::string limit(limit_of(interrupt_state_from_perf(event.precision())));
-      if (!limit.empty() && std::ranges::count(notes_, limit) == 0) notes_.push_back(limit);
-    }
+    const auto has_none = [](const Event& event) {
+      return interrupt_state_from_perf(event.precision()) == InterruptState::nothing;
+    };
+    if (stacks.mode != StackSettings::Mode::none && std::ranges::any_of(settings_.events, has_none))
+      notes_.emplace_back("IBS samples have call stacks only from Linux 6.0 on");
   }
 
   /// A throttle may mean that the kernel has lowered its limit.

@@ -21,6 +21,24 @@ bool check(const SampledStack& stack, unwind::WalkedStack walked, FrameFinder& f
       walked, [&finder](std::size_t index, std::uint64_t address) { return finder.code_of(index, address); });
 }
 
+/// For a walk that began without the frame pointer, and has ended for lack of a rule or a register. If that
+/// is the frame pointer, then no frame so far has saved it, and the kernel's chain goes on from here.
+void go_on_by_chain(std::size_t depth, FrameFinder& finder, unwind::Chain& chain,
+                    std::vector<std::uint64_t>& frames) {
+  if (frames.empty() || chain.frames.empty()) return;
+  const std::optional<unwind::Code> code = finder.code_of(frames.size() - 1, frames.back());
+  if (!code) return;
+  const pmcs_unwind_rule* rule = code->rule();
+  const bool needs_it = rule == nullptr || rule->kind == PMCS_FRAME_UNDESCRIBED ||
+                        (rule->kind == PMCS_FRAME_DIRECT && rule->base == PMCS_REGISTER_FP);
+  if (!needs_it) return;
+  chain.joined_at = frames.size();
+  for (const std::uint64_t frame : chain.frames.subspan(1)) {
+    if (frames.size() >= depth || !finder.is_mapped(frames.size(), frame)) break;
+    frames.push_back(frame);
+  }
+}
+
 bool walk_slice(const SampledStack& stack, std::size_t depth, FrameFinder& finder,
                 std::vector<std::uint64_t>& frames) {
   const std::span<const std::byte> slice = stack.slice;
@@ -28,8 +46,11 @@ bool walk_slice(const SampledStack& stack, std::size_t depth, FrameFinder& finde
   std::memcpy(&registers, slice.data(), sizeof registers);
   const auto find = [&](std::uint64_t address) { return finder.code_of(frames.size(), address); };
   unwind::Chain chain{stack.chain};
-  const bool whole = unwind::walk(registers, slice.subspan(sizeof registers), find, depth, frames, chain,
-                                  finder.generated_code()) == PMCS_END_WHOLE;
+  const pmcs_stack_end end = unwind::walk(registers, slice.subspan(sizeof registers), find, depth, frames,
+                                          chain, finder.generated_code());
+  if (end == PMCS_END_NO_RULE && (registers.known & PMCS_REGISTER_BIT(PMCS_REGISTER_FP)) == 0)
+    go_on_by_chain(depth, finder, chain, frames);
+  const bool whole = end == PMCS_END_WHOLE;
   return !finder.is_stuck() &&
          check(stack, {frames, whole, chain.joined_at.value_or(unwind::WalkedStack::kNeverChained)}, finder);
 }
