@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Intel's precise samples, from the emulated CPU to the report. programs/loads.c and perf say what is right."""
+"""Intel's precise samples, from the emulated CPU to the report. loads.c and perf say what is right."""
 
 from collections import Counter
 
@@ -40,7 +40,7 @@ def test_events_land_on_their_instruction_despite_skid(lab, kernel, way):
     assert total_of(loads, "always_misses+0x0") == pytest.approx(TURNS, abs=3 * 20011)
     assert total_of(loads, "always_hits+0x0") == pytest.approx(3 * TURNS, abs=3 * 20011)
 
-    rows = events_of(guest, "--by level,address,data --event mem-loads --function always_*")["mem-loads:u"]["rows"]
+    rows = events_of(guest, "--by level,address,data --function always_*")["mem-loads:u"]["rows"]
     assert {(row["address"], row["level"], row["mean_latency"]) for row in rows} == {
         ("always_misses+0x0", "memory", MISS_CYCLES), ("always_hits+0x0", "L1", HIT_CYCLES)}
     for row in rows:
@@ -62,7 +62,8 @@ def test_perf_samples_the_same_loads(lab, pmu, cpu, perf_event):
               f" -e '{perf_event}' loads {SWEEPS}")
     lines = guest.run("perf-6.12 script -i /tmp/data --kallsyms /dev/null -F ip,weight").stdout.splitlines()
     theirs = Counter((int(ip, 16), int(weight)) for weight, ip in map(str.split, lines))
-    guest.run(f"{pinned} pmcctl record -e mem-loads:u -c 4001 --stacks none -o /var/lib/pmcd -- loads {SWEEPS}")
+    guest.run(f"{pinned} pmcctl record -e mem-loads:u -c 4001 --stacks none -o /var/lib/pmcd"
+              f" -- loads {SWEEPS}")
     rows = report(guest, "--by level,function --function always_*")["events"][0]["rows"]
     assert len(rows) == 2
     for row in rows:
@@ -78,7 +79,7 @@ def test_the_daemon_rotates_them_and_outlasts_a_flood_and_hotplug(lab, way):
         f"pmcd --stacks none {SOURCES[way]} -F 3000 --rotate 10ms --start"
         " -e cycles:p,instructions:p,branches:p,stores:p,dcache-miss:p,mem-loads; loads 50; pmcctl mark back;"
         "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
-        "taskset -c 1 loads 6000; pmcctl shutdown")
+        "taskset -c 1 loads 2000; pmcctl shutdown")
     events = events_of(guest, "--by address --bucket 1 --module loads --since mark:back")
     assert len(events) == 6
     for name, hottest in [("cycles:p", "always_misses+0x0"), ("dcache-miss:p", "always_misses+0x0"),

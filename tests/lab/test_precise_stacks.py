@@ -3,14 +3,14 @@
 
 import collections
 
-import bounds
 import pytest
-from call_stacks import assert_nearly_all, share, stacks_in
+from call_stacks import assert_nearly_all, stacks_in
 from measuring import PROGRAMS, report
 from pmclab import programs
 
 SOURCES = {"kernel": "--backend kernel", "perf": "--source perf"}
 SKIDS = {"amd": 0, "amd-late": 2000, "intel-skid": 100}  # In cycles.
+LASTING_CYCLES = 39000
 CALLERS = {
     "walk": [["left", "main"], ["right", "main"]], "brief": [["left", "main"]], "lasting": [["left", "main"]],
     "opening": [["right", "main"]], "closing": [["opening", "right", "main"]], "asking": [["right", "main"]],
@@ -69,7 +69,7 @@ def test_a_stack_is_true_or_says_that_it_is_not_whole(lab, kernel, pmu, way, sta
               " -o /var/lib/pmcd -- skidding_calls 1200")
     by_function = check_stacks(stacks_in(guest.run("cat /tmp/raw").stdout), stacks == "fp")
     lasting = by_function["lasting"]
-    assert share(lasting, is_joined) >= 1 - bounds.most(len(lasting), SKIDS[pmu] / 39000 + 0.001) / len(lasting)
+    assert_nearly_all(lasting, is_joined, exceptions=SKIDS[pmu] / LASTING_CYCLES + 1 / 1000)
     if pmu == "amd-late":
         assert by_function["brief"] and not any(map(is_joined, by_function["brief"]))
         assert by_function["opening"] and all(map(is_joined, by_function["opening"]))
