@@ -77,10 +77,10 @@ def test_the_daemon_rotates_them_and_outlasts_a_flood_and_hotplug(lab, way):
     guest, _ = boot(lab, "loads", pmu="intel")
     guest.run(
         f"pmcd --stacks none {SOURCES[way]} -F 3000 --rotate 10ms --start"
-        " -e cycles:p,instructions:p,branches:p,stores:p,dcache-miss:p,mem-loads; loads 50; pmcctl mark back;"
-        "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1;"
+        " -e cycles:p,instructions:p,branches:p,stores:p,dcache-miss:p,mem-loads;"
+        "echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 0.2;"
         "taskset -c 1 loads 2000; pmcctl shutdown")
-    events = events_of(guest, "--by address --bucket 1 --module loads --since mark:back")
+    events = events_of(guest, "--by address --bucket 1 --module loads --cpu 1")
     assert len(events) == 6
     for name, hottest in [("cycles:p", "always_misses+0x0"), ("dcache-miss:p", "always_misses+0x0"),
                           ("stores:p", "only_stores+0x0")]:
