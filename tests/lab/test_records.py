@@ -84,7 +84,9 @@ def test_the_load_that_waits_leads_with_its_address_and_level(lab, kernel, way):
     guest, symbols = boot(lab, "loads", kernel=kernel, pmu="amd")
     rounds, period = (2400, 48000) if guest.kernel.debug else (800, 16000)  # Its interrupts are longer.
     for name, store in [("ibs-fetch", "/tmp/fetch"), ("ibs-op", "/var/lib/pmcd")]:
-        guest.run(f"pmcctl record {SOURCES[way]} -e {name}:u -c {period} -o {store} -- loads {rounds}")
+        # Copying a stack would take much of so short a period.
+        guest.run(f"pmcctl record {SOURCES[way]} -e {name}:u -c {period} --stacks none -o {store}"
+                  f" -- loads {rounds}")
         profile = report(guest, f"--dir {store} --by function")
         event = profile["events"][0]
         assert profile["backend"] == way and event["precise"]
@@ -127,7 +129,8 @@ def test_precise_cycles_adapt_and_outlast_a_flood_and_hotplug(lab, way):
         1500 * 45 * 2048, rel=0.1)
     data = {row["data"] for row in rows(guest, "--by data")}
     assert "[kernel]" in data and all(int(each, 16) < 2**63 for each in data if each.startswith("0x"))
-    guest.run("pmcctl shutdown; pmcctl record -a --backend kernel -o /tmp/flood -e ibs-op -c 1 -- loads 5")
+    guest.run("pmcctl shutdown; pmcctl record -a --backend kernel --stacks none -o /tmp/flood"
+              " -e ibs-op -c 1 -- loads 5")
     flood = report(guest, "--dir /tmp/flood")["events"][0]
     assert flood["period"] == 512 and flood["throttled_seconds"] > 0
 
