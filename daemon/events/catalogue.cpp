@@ -54,11 +54,11 @@ std::vector<Feature> features_of(Resolver& resolver) {
   const Resolution precise = resolver.resolve(cycles);
   const bool ibs = precise.event.precision() == Encoding::Precision::ibs;
   return {{"--branches", "the last taken branches, and whether they were predicted (LBR)",
-           plain.lacking.empty() ? resolver.why_no_branches(plain.event) : plain.lacking, true},
+           plain.lacking.empty() ? resolver.why_no_branches(plain.event) : plain.lacking},
           {"EVENT:p",
            ibs ? "the very instruction, with no skid; for cycles alone (IBS)"
                : "the very instruction, with no skid (PEBS)",
-           precise.lacking, ibs}};
+           precise.lacking}};
 }
 
 }  // namespace
@@ -73,7 +73,6 @@ Catalogue make_catalogue(const Processor& processor, Probe& probe, bool has_driv
     catalogue.events.push_back({std::string(portable.name), aliases_of(portable),
                                 lacking.empty() ? event.meaning : std::string(portable.description),
                                 event.software, event.unit, lacking, event.encodings});
-    catalogue.events.back().verified = portable.name != kLoadLatencyEvent;
     catalogue.has_counters = catalogue.has_counters || (!event.software && lacking.empty());
   }
   catalogue.features = features_of(resolver);

@@ -18,7 +18,6 @@ struct Offer {
   Unit unit = Unit::count;
   std::string lacking;  ///< Why it is missing; empty if it is not.
   std::vector<Encoding> encodings;
-  bool verified = true;  ///< False if it takes PEBS, which the project's tests cannot run.
 };
 
 /// Something that the CPU can add to samples.
@@ -26,7 +25,6 @@ struct Feature {
   std::string name;  ///< As it is typed.
   std::string description;
   std::string lacking;
-  bool verified = false;  ///< Whether the project's tests have run it, if only on an emulated CPU.
 };
 
 struct Catalogue {

@@ -90,13 +90,11 @@ std::vector<Rate> over_all_turns(std::span<const Rate> rates) {
     Rate& own = aligned.emplace_back(rate);
     const topdown::NameAndMode parts = topdown::without_mode(rate.event);
     const Rate* cycles = find_rate(rates, "cycles", parts.mode);
-    if (cycles == nullptr || rate.samples == 0) continue;
+    if (cycles == nullptr || rate.samples == 0 || rate.unclocked) continue;
     double in_turns = 0;
     double variance = 0;
     for (const Rate& clock : rates) {
-      if (!topdown::is_clock_of(clock.event, parts.name) ||
-          topdown::without_mode(clock.event).mode != parts.mode)
-        continue;
+      if (!topdown::times(clock.event, rate.event)) continue;
       in_turns += clock.per_second * clock.seconds / rate.seconds;
       variance += std::pow(clock.deviation * clock.seconds / rate.seconds, 2);
     }

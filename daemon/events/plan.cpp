@@ -19,6 +19,9 @@ namespace pmc::events {
 namespace {
 
 constexpr std::uint64_t kIbsPeriodStep = 16;
+/// At the period of cycles, even code that is full of calls would have few samples of returns.
+constexpr std::uint64_t kCyclesForEachReturn = 32;
+constexpr std::uint64_t kLeastReturnsPeriod = 500;
 
 std::string list_in_words(const std::vector<std::string>& names) {
   if (names.size() == 1) return names.front();
@@ -50,8 +53,6 @@ class Planner {
     }
     if (plan_.events.empty() || (request_->strict && !plan_.missing.empty())) throw failure();
     if (request_->branches) add_branches();
-    const auto uses_pebs = [](const Event& event) { return event.precision() == Encoding::Precision::pebs; };
-    if (std::ranges::any_of(plan_.events, uses_pebs)) plan_.notes.emplace_back(kPebsNote);
     if (resolver_.user_only()) plan_.notes.emplace_back(kUserOnlyNote);
     if (request_->purpose == Purpose::sample) plan_.groups = assign_groups(plan_.events, *probe_);
     if (request_->purpose == Purpose::sample && driver_ == Driver::perf) find_spare_counters();
@@ -201,6 +202,10 @@ class Planner {
   void set_rate(const Spec& spec, Event& event) {
     const bool own = spec.period != 0 || spec.frequency != 0;
     event.period = own ? spec.period : request_->period;
+    if (const topdown::Term* term = topdown::term_of(event.name);
+        term != nullptr && term->name == topdown::kReturnsTerm)
+      event.period =
+          std::max(event.period / kCyclesForEachReturn, std::min(event.period, kLeastReturnsPeriod));
     if (event.period == 0) event.frequency = own ? spec.frequency : request_->frequency;
     event.default_frequency = event.period == 0 && event.frequency == 0;
     if (event.default_frequency) event.frequency = default_frequency(spec);

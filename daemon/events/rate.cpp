@@ -25,11 +25,13 @@ const Rate* find_rate(std::span<const Rate> rates, std::string_view name, std::s
 }
 
 Rate sampled_rate(std::string event, const Amount& amount, double seconds, const Amount& all) {
+  // At a frequency, weights follow the code that runs. A row's own samples soon tell more than all rows' do.
+  const double borrowed = likely_weight(all) / static_cast<double>(1 + amount.samples);
   return {.event = std::move(event),
           .per_second = static_cast<double>(amount.total) / seconds,
           .samples = amount.samples,
           .deviation = std::sqrt(amount.squares) / seconds,
-          .resolution = std::max(likely_weight(amount), likely_weight(all)) / seconds,
+          .resolution = std::max(likely_weight(amount), borrowed) / seconds,
           .seconds = seconds};
 }
 

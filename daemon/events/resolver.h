@@ -14,9 +14,6 @@ namespace pmc::events {
 inline constexpr std::string_view kUserOnlyNote =
     "only user mode is counted; kernel mode needs root, or sysctl kernel.perf_event_paranoid=1";
 
-inline constexpr std::string_view kPebsNote =
-    "PEBS sampling is not yet verified on any hardware; pmcctl selftest checks it on this machine";
-
 struct Resolution {
   Event event;          ///< Without its period and group.
   std::string lacking;  ///< If not empty, why the event cannot be had.

@@ -75,16 +75,11 @@ std::string list_section(const std::string& title, const std::string& entries) {
   return entries.empty() ? "" : "\n" + present::paragraph("", title + ":", present::kUsualWidth) + entries;
 }
 
-/// What the project's tests cannot run says so.
-std::string described(const auto& entry) {
-  return entry.description + (entry.verified ? "" : "; not yet verified, and pmcctl selftest checks it");
-}
-
 std::string features_text(const std::vector<events::Feature>& features) {
   std::string entries;
   for (const events::Feature& feature : features) {
     entries +=
-        list_entry(feature.name, described(feature) +
+        list_entry(feature.name, feature.description +
                                      (feature.lacking.empty() ? "" : ". Missing, since " + feature.lacking));
   }
   return list_section("With each sample", entries);
@@ -96,7 +91,7 @@ std::string offered_text(const Listing& listing, bool software, bool with_aliase
     if (offer.software != software || !offer.lacking.empty()) continue;
     const bool aliased = with_aliases && !offer.aliases.empty();
     entries += list_entry(
-        offer.name, described(offer) + (aliased ? " (also " + text::comma_list(offer.aliases) + ")" : ""));
+        offer.name, offer.description + (aliased ? " (also " + text::comma_list(offer.aliases) + ")" : ""));
   }
   return entries;
 }
@@ -109,7 +104,7 @@ std::string lacking_text(const std::vector<events::Offer>& offers) {
     reasons.push_back(first.lacking);
     std::string entries;
     for (const events::Offer& offer : offers) {
-      if (offer.lacking == first.lacking) entries += list_entry(offer.name, described(offer));
+      if (offer.lacking == first.lacking) entries += list_entry(offer.name, offer.description);
     }
     sections += list_section("Missing, since " + first.lacking, entries);
   }
@@ -152,7 +147,6 @@ std::string listing_json(const Listing& listing) {
                   {"description", offer.description},
                   {"available", offer.lacking.empty()}};
     if (!offer.lacking.empty()) entry["reason"] = offer.lacking;
-    entry["verified"] = offer.verified;
     for (const Encoding& encoding : offer.encodings) {
       if (!offer.software && encoding.precision != Encoding::Precision::ibs)
         entry["codes"].push_back(fmt::format("r{:04x}", encoding.select));
@@ -162,8 +156,7 @@ std::string listing_json(const Listing& listing) {
   for (const events::Feature& feature : listing.catalogue.features) {
     Json& entry = root["features"].emplace_back(Json{{"name", feature.name},
                                                      {"description", feature.description},
-                                                     {"available", feature.lacking.empty()},
-                                                     {"verified", feature.verified}});
+                                                     {"available", feature.lacking.empty()}});
     if (!feature.lacking.empty()) entry["reason"] = feature.lacking;
   }
   for (const events::Preset& preset : listing.presets) {

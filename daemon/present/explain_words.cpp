@@ -89,9 +89,11 @@ std::string doubt_words(const query::Verdict& verdict, const query::Overview& ov
       return fmt::format("The margins overlap, so it may be {}. {}", either, remedy);
     case query::Doubt::skid:
       return fmt::format(
-          "It may be {}: its calls are so short that its samples mix with its neighbours'. {} Try --by "
-          "module.",
-          either, remedy);
+          "Its calls are so short that its samples mix with its neighbours'. {}. {} Try --by module.",
+          verdict.candidates.size() == 1
+              ? fmt::format("Together they are {}", verdict_words(verdict.candidates.front()))
+              : "It may be " + either,
+          remedy);
     case query::Doubt::plain_events:
       return fmt::format("Plain events cannot tell whether it is {}. {}", either, remedy);
     case query::Doubt::no_memory_events:

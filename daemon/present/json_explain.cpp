@@ -51,6 +51,7 @@ Json explained_row_json(const query::Explanation& explanation, const query::Expl
       .set("loads", array_of(row.loads, slow_load_json))
       .set("gain", estimate_json(row.gain))
       .set("advice", words_or_null(advice_for(verdict)))
+      .set("covered", row.covered)
       .set("skid", verdict.strayed)
       .set("candidates", array_of(verdict.candidates, query::name_of))
       .set("doubt", words_or_null(kDoubts.at(static_cast<std::size_t>(verdict.doubt))))

@@ -30,6 +30,7 @@ struct EventOverview : EventCounters {
   Amount idle;                             ///< What idle CPUs took, if that is left out of all else.
   Amount idle_threads;                     ///< Likewise for the waits of idle threads, if those are folded.
   double active_seconds = 0;
+  bool unclocked = false;  ///< It counted in some window without a turn clock.
   bool auxiliary = false;  ///< It is read only for the metrics and verdicts that it yields, and is not shown.
 
   // Parts of `amount`.

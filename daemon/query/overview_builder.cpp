@@ -91,6 +91,11 @@ void OverviewBuilder::add_window(ScannedWindow& window, const store::WindowStats
     active_[*place].add(*window.run, span.from, span.to, part.active);
     window.active.resize(overview_.events.size());
     window.active[*place] += part.active;
+    EventOverview& event = overview_.events[*place];
+    if (event.unclocked || part.active <= 0) continue;
+    event.unclocked = std::ranges::none_of(stats.events, [&](const store::EventStats& other) {
+      return events::topdown::times(catalog.event(other.event).name, event.name);
+    });
   }
 }
 

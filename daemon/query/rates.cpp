@@ -41,6 +41,7 @@ std::vector<events::Rate> make_rates(const Overview& overview, const AmountOf& a
     // An event with a fixed period may have come nearly that often, unseen.
     if (all_of(event).samples == 0)
       rate.resolution = static_cast<double>(event.kinds.back().period) / row.seconds;
+    rate.unclocked = event.unclocked;
     rate.batches = std::move(row.batches);
     if (!of_part) continue;
     rate.deviation =
@@ -58,12 +59,6 @@ std::vector<events::Rate> rates_of(const Overview& overview, const AmountOf& amo
 
 std::vector<events::Rate> rates_of_part(const Overview& overview, const AmountOf& amount_of) {
   return make_rates(overview, amount_of, true);
-}
-
-std::vector<events::Rate> unfiltered_rates(const Overview& overview) {
-  return rates_of(overview, [&](std::size_t event) {
-    return RowAmount{overview.events[event].unfiltered, overview.events[event].active_seconds};
-  });
 }
 
 }  // namespace pmc::query

@@ -25,7 +25,4 @@ std::vector<events::Rate> rates_of(const Overview& overview, const AmountOf& amo
 /// only the row's share of it. These also know what was lost.
 std::vector<events::Rate> rates_of_part(const Overview& overview, const AmountOf& amount_of);
 
-/// Of all that was sampled, whatever the filter.
-std::vector<events::Rate> unfiltered_rates(const Overview& overview);
-
 }  // namespace pmc::query

@@ -318,7 +318,8 @@ void RequestParser::finish_explain(Request& request, bool for_text) const {
   std::vector<std::string>& named = request.selection.filter.events;
   if (!named.empty() && std::ranges::none_of(named, events::topdown::is_auxiliary))
     throw UsageError("explain chooses its own events", "leave out " + spelt("event"));
-  named.clear();
+  const std::string mode(named.empty() ? "" : events::topdown::without_mode(named.back()).mode);
+  named.assign(mode.empty() ? 0 : 1, "*" + mode);
   request.breakdown.limit = limit_.value_or(for_text ? kRowsAsText : kRows);
   request.shape.reads_files = origin_ == Origin::flags;
 }

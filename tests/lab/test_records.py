@@ -159,7 +159,6 @@ def test_a_machine_without_the_feature_gets_one_line(lab, pmu, lacks, has):
     guest.run("! test -e /tmp/ran")
     features = by_name(guest.run("pmcctl list --format json").json()["features"])
     assert [name for name, feature in features.items() if feature["available"]] == [has]
-    assert features["EVENT:p"]["verified"] == (pmu == "amd")
 
 
 def test_the_device_keeps_records_to_the_kernels_driver(lab):

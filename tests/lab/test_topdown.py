@@ -16,12 +16,13 @@ KNOWN = {
     "division": ("core", "core-bound", 16 / 21),
 }
 VERDICTS = {name: verdict for name, (verdict, _, _) in KNOWN.items()}
-ALL = " ".join(KNOWN)
+# On Skylake, work is what two large figures leave of all slots, and takes most samples to be sure of.
+ALL = " ".join(KNOWN).replace("arithmetic", "arithmetic:2")
 LEVEL1 = ["retiring", "frontend-bound", "bad-speculation", "backend-bound"]
 # A 95% margin is two standard deviations, and five are passed once in a million times.
 MARGINS = 2.5
 # Short turns and many samples keep the programs short.
-QUICKLY = "-e topdown --rotate 10ms -F 8000 --stacks fp"
+QUICKLY = "-e topdown --rotate 10ms -F 25000 --stacks none"
 CHASING_LINE = next(f"bottlenecks.c:{number}" for number, line in
                     enumerate((PROGRAMS / "bottlenecks.c").read_text().splitlines(), 1)
                     if "always misses" in line)
@@ -66,7 +67,7 @@ def assert_known(answer, names=KNOWN, own=1):
 def test_each_function_of_one_program_gets_its_verdict(lab, pmu, way):
     guest = boot(lab, way, pmu=pmu, cpus=1)
     guest.run(f"pmcctl record {WAYS[way][1]} {QUICKLY} --raw /tmp/raw -o /var/lib/pmcd -- "
-              f"bottlenecks 90 {ALL}")
+              f"bottlenecks 120 {ALL}")
     answer = explain(guest)
     assert_known(answer)
     assert_known(explain(guest, "--dir /tmp/raw"))
@@ -76,6 +77,19 @@ def test_each_function_of_one_program_gets_its_verdict(lab, pmu, way):
     assert [(load["line"], load["level"]) for load in chase["loads"]] == (
         [] if way == "msr" else [(CHASING_LINE, "memory")])
     assert max(map(len, guest.run("pmcctl explain").stdout.splitlines())) <= 80
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize("pmu", ["intel-skid", "amd-skid"])
+def test_a_short_function_is_not_blamed_for_its_callers_misses(lab, pmu):
+    guest = boot(lab, "msr", pmu=pmu, cpus=1)
+    guest.install_c(PROGRAMS / "short_calls.c")
+    guest.run(f"pmcctl record --backend msr {QUICKLY} -o /var/lib/pmcd -- short_calls 20000000")
+    [row] = explain(guest, "--function add_up")["rows"]
+    # It never touches memory, and yet most of its samples say so.
+    assert row["slots"]["memory-bound"]["value"] > 0.4
+    assert (row["bound"], row["doubt"]) == ("unknown", "skid")
+    assert explain(guest, "--by module")["rows"][0]["bound"] == "memory"
 
 
 @pytest.mark.every_case
@@ -113,8 +127,8 @@ def test_whole_run_figures_are_perfs_within_two_points(lab, pmu, group, prefix):
 @pytest.mark.parametrize("way", ["msr", "perf"])
 def test_both_types_of_core_on_a_hybrid(lab, way):
     guest = boot(lab, way, pmu="intel-hybrid")
-    guest.run(f"pmcctl record {WAYS[way][1]} {QUICKLY} -o /var/lib/pmcd -- "
-              f"sh -c 'taskset -c 0 bottlenecks 90 {ALL}; taskset -c 1 bottlenecks 90 {ALL}'")
+    guest.run(f"pmcctl record {WAYS[way][1]} {QUICKLY} -F 8000 -o /var/lib/pmcd -- "
+              f"sh -c 'taskset -c 0 bottlenecks 120 {ALL}; taskset -c 1 bottlenecks 120 {ALL}'")
     for flags in ("", "--cpu 0", "--cpu 1"):
         answer = explain(guest, flags)
         assert answer["families"] == ["Golden Cove", "Gracemont"]
@@ -140,7 +154,7 @@ def test_a_busy_sibling_changes_no_verdict(lab, pmu, busy):
     if busy:
         guest.run("taskset -c 1 sh -c 'while :; do :; done' >/dev/null 2>&1 &")
     guest.run(f"taskset -c 0 pmcctl record --backend kernel {QUICKLY} -o /var/lib/pmcd -- "
-              f"bottlenecks 200 {ALL}")
+              f"bottlenecks 120 {ALL}")
     answer = explain(guest)
     # Only AMD counts the sibling's slots among a thread's.
     assert_known(answer, own=0.5 if busy and pmu == "amd-smt" else 1)
@@ -152,7 +166,7 @@ def test_a_busy_sibling_changes_no_verdict(lab, pmu, busy):
 def test_an_ordinary_user_gets_verdicts_too(lab):
     guest = boot(lab, pmu="amd-v2", cpus=1)
     guest.run("sysctl kernel.perf_event_paranoid=2")
-    result = guest.run(f"pmcctl record {QUICKLY} -o /tmp/own -- bottlenecks 90 {ALL}", user=True)
+    result = guest.run(f"pmcctl record {QUICKLY} -o /tmp/own -- bottlenecks 120 {ALL}", user=True)
     assert "will not name the loads" in result.stderr
     assert_known(explain(guest, "--dir /tmp/own"))
 

@@ -119,14 +119,16 @@ def window_lines(number, samples, events, marker, precise, active):
 
 
 def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
-               events=()):
+               events=(),
+               first=0):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
-    and `active` has, by window and event, the active times that are less. `events` need no samples."""
+    and `active` has, by window and event, the active times that are less. `events` need no samples.
+    `first` is the number of the first window, and the second at which it starts."""
     events = list(dict.fromkeys([*events, *(each.event for window in windows for each in window)]))
-    run = dict(type="run", format="pmcsample-raw", version=1, started=START, host="example", boot_id="0")
+    run = dict(type="run", format="pmcsample-raw", version=1, started=START + first * SECOND, host="example", boot_id="0")
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]
-    for number, samples in enumerate(windows):
+    for number, samples in enumerate(windows, first):
         marker, times = (markers or {}).get(number), (active or {}).get(number, {})
         lines += window_lines(number, samples, events, marker, precise, times)
     stream = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [*lines, {"type": "end"}])

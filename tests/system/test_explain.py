@@ -5,8 +5,8 @@ import json
 import subprocess
 
 import pytest
-from made_up import ODD_NAMES, Samples, make_store
-from made_up_topdown import function, topdown_store
+from made_up import ODD_NAMES, Code, Samples, make_store
+from made_up_topdown import function, start_of, topdown_store
 from product import assert_one_line, pmcctl
 from pytest import approx
 
@@ -134,19 +134,32 @@ def test_a_function_that_changes_its_ways_between_turns_gets_wider_margins(tmp_p
 
 def test_short_calls_may_have_their_neighbours_stalls(tmp_path):
     def row_with(returns, memory):
-        return only_row(tmp_path, [function("f", 6000, memory=memory, returns=returns),
-                                   function("g", 20_000, memory=.7)])
+        return only_row(tmp_path, [function("f", 6000, memory=memory, returns=returns), function("g", 6000)])
 
     assert row_with(0, .3)["bound"] == "memory"
-    doubted = row_with(.02, .3)
-    assert (doubted["bound"], doubted["doubt"], doubted["skid"]) == ("unknown", "skid", 1)
+    doubted = row_with(.005, .3)
+    assert (doubted["bound"], doubted["doubt"], doubted["skid"]) == ("unknown", "skid", approx(.3, abs=.02))
     # No neighbour can have lent it this much.
-    assert row_with(.02, .9)["bound"] == "memory"
+    assert row_with(.005, .9)["bound"] == "memory"
+
+
+def test_calls_that_were_not_measured_are_not_taken_for_none(tmp_path):
+    row = only_row(tmp_path, [function("f", 400, frontend=.9, in_level1=.99)])
+    assert (row["bound"], row["doubt"]) == ("unknown", "few_samples")
+
+
+def test_very_short_calls_get_a_verdict_only_together(tmp_path):
+    store = topdown_store(tmp_path / "store", [function(name, 2000, memory=.7, returns=.02) for name in "fg"])
+    row = rows_of(store)["f"]
+    assert (row["bound"], row["doubt"]) == ("unknown", "skid")
+    assert "Together they are bound by memory" in row["reason"]
+    assert explain(store, "--by", "module")["rows"][0]["bound"] == "memory"
 
 
 def test_shares_that_do_not_add_up_widen_the_margins(tmp_path):
-    lines = [each for each in function("f", 4000, memory=.15, frontend=.3)
-             if not each.event.endswith(".frontend")]
+    lines = function("f", 4000, memory=.15, frontend=.3)
+    for each in lines:
+        each.count *= not each.event.endswith(".frontend")
     row = only_row(tmp_path, [lines])
     assert row["bound"] == "unknown" and row["slots"]["frontend-bound"]["high"] > .2
 
@@ -179,6 +192,41 @@ def test_without_cycles_it_says_so_and_stops(tmp_path):
     result = pmcctl("explain", "--dir", store, status=1)
     assert_one_line(result, "needs the CPU's performance counters")
     assert result.stdout == ""
+
+
+def plain_run(store, cycles, cpi):
+    """Three windows, after the others."""
+    code = [Code("f", start=start_of("f"), size=64)]
+    window = [Samples(code, cycles), Samples(code, cycles // cpi, event="instructions")]
+    return make_store(store, *[window] * 3, first=1)
+
+
+def test_a_run_without_top_down_events_changes_no_ratio_and_is_told_of(tmp_path):
+    both = [topdown_store(tmp_path / "a", [function("f", 2000, frontend=.5, cpi=2), function("g", 60_000)]),
+            "--dir", plain_run(tmp_path / "b", 2000, 2)]
+    row = rows_of(*both)["f"]
+    assert (row["bound"], row["covered"]) == ("frontend", .25)
+    assert holds(row["gain"], row["share"] * (.25 * .5 + .75))
+    assert "during only 25% of its cycles" in pmcctl("explain", "--dir", *both).stdout
+    assert row["evidence"]["cpi"]["value"] == approx(2)
+    report = json.loads(pmcctl("report", "--dir", *both, "--function", "f", "--format", "json").stdout)
+    assert {each["name"]: each["value"] for each in report["overall_metrics"]}["cpi"] == approx(2)
+
+
+def test_families_count_by_their_cycles(tmp_path):
+    """The Zen 5 runs briefly, but far more cycles a second."""
+    old = topdown_store(tmp_path / "old", *[[function("f", 500, memory=.7)]] * 12)
+    new = topdown_store(tmp_path / "new", [function("f", 2000, frontend=.7, family="zen5")], first=12)
+    row = rows_of(old, "--dir", new)["f"]
+    assert (row["bound"], row["slots"]["memory-bound"]["value"]) == ("memory", approx(.7 * .75))
+
+
+def test_the_mode_with_most_cycles_is_explained_unless_one_is_named(tmp_path):
+    kernel = topdown_store(tmp_path / "kernel", [function("k", 1000, mode=":k")])
+    user = topdown_store(tmp_path / "user", [function("u", 2000, mode=":u")], first=1)
+    answer = explain(kernel, "--dir", user)
+    assert [row["function"] for row in answer["rows"]] == ["u"] and "-e topdown:k" in answer["warnings"][-1]
+    assert rows_of(kernel, "--dir", user, "-e", "topdown:k")["k"]["bound"] == "work"
 
 
 def test_names_stay_text(tmp_path):

@@ -16,7 +16,7 @@ TurnClocks::TurnClocks(const std::vector<Event>& events, Nanos start)
 void TurnClocks::select(Nanos time, std::uint32_t group) {
   time = std::max(time, since_);
   for (std::size_t clock = 0; clock < clocks_.size(); ++clock) {
-    if (clocks_[clock].group == selected_) in_turn_[clock] += time - since_;
+    if (clocks_[clock].runs_in(selected_)) in_turn_[clock] += time - since_;
   }
   since_ = time;
   selected_ = group;
@@ -24,7 +24,7 @@ void TurnClocks::select(Nanos time, std::uint32_t group) {
 
 void TurnClocks::mark(Sample& sample) const {
   const auto clock = std::ranges::find_if(clocks_, [&](const events::topdown::TurnClock& each) {
-    return each.cycles == sample.event && each.group == selected_ &&
+    return each.cycles == sample.event && each.runs_in(selected_) &&
            (each.cpus.empty() || std::ranges::binary_search(each.cpus, sample.cpu));
   });
   if (clock != clocks_.end()) sample.event = static_cast<std::uint16_t>(first_ + (clock - clocks_.begin()));

@@ -14,6 +14,15 @@ std::string_view without_prefix(std::string_view event) {
   return is_auxiliary(event) ? event.substr(kPrefix.size()) : event;
 }
 
+template <typename Predicate>
+bool lists(std::string_view clock, const Predicate& is_wanted) {
+  std::string_view list = clock.substr(kTurnClockPrefix.size(), clock.rfind(')') - kTurnClockPrefix.size());
+  while (!list.empty()) {
+    if (is_wanted(text::take_until(list, '+'))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 NameAndMode without_mode(std::string_view event) {
@@ -49,13 +58,16 @@ std::string clock_event(const std::vector<std::string_view>& events) {
   return fmt::format("{}{})", kTurnClockPrefix, fmt::join(names, "+"));
 }
 
-bool is_clock_of(std::string_view clock, std::string_view event) {
+bool times(std::string_view clock, std::string_view event) {
   if (!is_turn_clock(clock)) return false;
-  std::string_view list = clock.substr(kTurnClockPrefix.size(), clock.rfind(')') - kTurnClockPrefix.size());
-  while (!list.empty()) {
-    if (text::take_until(list, '+') == without_prefix(event)) return true;
-  }
-  return false;
+  const NameAndMode parts = without_mode(event);
+  return without_mode(clock).mode == parts.mode &&
+         lists(clock, [&](std::string_view name) { return name == without_prefix(parts.name); });
+}
+
+bool is_clock_of(std::string_view clock, const Family& family) {
+  return is_turn_clock(clock) &&
+         lists(clock, [&](std::string_view name) { return text::take_until(name, '.') == family.name; });
 }
 
 }  // namespace pmc::events::topdown

@@ -35,8 +35,12 @@ const Family* family_of(std::string_view event);
 const Term* term_of(std::string_view event);
 
 /// A turn clock holds the cycles that passed, on one type of core, while some events had their turn:
-/// "topdown.turn(zen4.retired+instructions)". The events are given without their mode.
+/// "topdown.turn(zen4.retired+instructions)". Where it has no term, the family's name stands in for one.
+/// The events are given without their mode.
 std::string clock_event(const std::vector<std::string_view>& events);
-bool is_clock_of(std::string_view clock, std::string_view event);
+/// Whether the first is a clock of the second, in the same mode.
+bool times(std::string_view clock, std::string_view event);
+/// Whether it is a clock of that family's cores. Together those have all cycles of these cores.
+bool is_clock_of(std::string_view clock, const Family& family);
 
 }  // namespace pmc::events::topdown

@@ -147,8 +147,9 @@ PerCycle::PerCycle(std::span<const Rate> rates, std::string_view mode, const Fam
     const bool is_own = parts.name.starts_with(own);
     Measured event{parts.name.substr(is_own ? own.size() : 0), index};
     if (parts.mode != mode || event.name == "cycles" || (is_auxiliary(parts.name) && !is_own)) continue;
-    std::ranges::copy_if(clocks, std::back_inserter(event.clocks),
-                         [&](std::size_t clock) { return is_clock_of(rates[clock].event, parts.name); });
+    std::ranges::copy_if(clocks, std::back_inserter(event.clocks), [&](std::size_t clock) {
+      return !rates[index].unclocked && times(rates[clock].event, rates[index].event);
+    });
     if (event.clocks.empty() && cycles == nullptr) continue;
     if (event.clocks.empty()) event.clocks = {static_cast<std::size_t>(cycles - rates.data())};
     for (const std::size_t clock : event.clocks)
@@ -187,13 +188,8 @@ std::optional<Estimate> PerCycle::estimate(const Expression& expression, std::ui
   return evaluation.bind(fewest) ? evaluation.run() : std::nullopt;
 }
 
-double PerCycle::cycles_with(std::string_view name) const {
-  const auto event = std::ranges::find(events_, name, &Measured::name);
-  if (event == events_.end()) return 0;
-  double total = 0;
-  for (const std::size_t clock : event->clocks) total += rates_[clock].per_second * rates_[clock].seconds;
-  const std::size_t timed = event->clocks.size() > 1 ? event->rate : event->clocks.front();
-  return total / rates_[timed].seconds;
+bool PerCycle::has(std::string_view name) const {
+  return std::ranges::count(events_, name, &Measured::name) != 0;
 }
 
 }  // namespace pmc::events::topdown

@@ -22,8 +22,8 @@ class PerCycle {
   /// cycles than `fewest`. In the expression, the rate of `cycles` is 1.
   [[nodiscard]] std::optional<Estimate> estimate(const Expression& expression, std::uint64_t fewest) const;
 
-  /// The cycles a second on the cores that count this term or portable event; 0 if none does.
-  [[nodiscard]] double cycles_with(std::string_view name) const;
+  /// Whether that term or portable event counted at all.
+  [[nodiscard]] bool has(std::string_view name) const;
 
  private:
   struct Measured {

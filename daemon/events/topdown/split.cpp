@@ -17,7 +17,8 @@ constexpr double kSkidCycles = 30;
 Estimate within(const Estimate& estimate, const Estimate& most) {
   // Unlike std::clamp, this leaves no -0 to be printed.
   const auto up_to = [](double share, double limit) { return std::max(0.0, std::min(share, limit)); };
-  return {up_to(estimate.value, most.value), up_to(estimate.low, most.value), up_to(estimate.high, most.high)};
+  return {up_to(estimate.value, most.value), up_to(estimate.low, most.value),
+          up_to(estimate.high, most.high)};
 }
 constexpr Estimate kAllSlots{1, 1, 1};
 
@@ -120,7 +121,7 @@ std::optional<SlotSplit> unsettled_split(std::span<const Rate> rates, const Meth
     const PerCycle row(rates, method.mode, *family);
     if (method.families.size() == 1) return split_of_family(row, family->formulas, depth);
     strata.push_back(
-        {row.cycles_with(family->terms.front().name), split_of_family(row, family->formulas, depth)});
+        {clocked_cycles(rates, {method.mode, {family}}), split_of_family(row, family->formulas, depth)});
   }
   return weigh(strata, false);
 }
@@ -175,12 +176,26 @@ std::optional<Method> method_for(std::span<const Rate> rates, std::string_view m
 }
 
 std::optional<Method> method_for(std::span<const Rate> rates) {
+  const auto worth = [&](const Method& method) {
+    const Rate& cycles = *find_rate(rates, "cycles", method.mode);
+    return std::pair(!method.is_plain(), cycles.per_second * cycles.seconds);
+  };
   std::optional<Method> best;
   for (const ModeName& mode : kModeNames) {
     std::optional<Method> method = method_for(rates, mode.suffix);
-    if (method && (!best || (best->is_plain() && !method->is_plain()))) best = std::move(method);
+    if (method && (!best || worth(*method) > worth(*best))) best = std::move(method);
   }
   return best;
+}
+
+double clocked_cycles(std::span<const Rate> rates, const Method& method) {
+  double cycles = 0;
+  for (const Rate& rate : rates) {
+    const auto has_clock = [&](const Family* family) { return is_clock_of(rate.event, *family); };
+    if (without_mode(rate.event).mode == method.mode && std::ranges::any_of(method.families, has_clock))
+      cycles += rate.per_second * rate.seconds;
+  }
+  return cycles;
 }
 
 std::optional<SlotSplit> measure_split(std::span<const Rate> rates, const Method& method, Depth depth) {
@@ -196,24 +211,26 @@ std::optional<SlotSplit> measure_together(std::span<const std::vector<Rate>> row
   return settled(weigh(strata, method.is_plain()));
 }
 
-double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method,
-                      const SlotSplit& around) {
+double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method) {
   double returns = 0;
+  double cycles = 0;
+  bool counted = false;
   for (const Family* family : method.families) {
-    const auto each =
-        PerCycle(rates, method.mode, *family).estimate(rate(kReturnsTerm), kFewestLevel2Samples);
-    if (each) returns = std::max(returns, each->value);
+    const PerCycle row(rates, method.mode, *family);
+    counted = counted || row.has(kReturnsTerm);
+    if (const auto each = row.estimate(rate(kReturnsTerm), kFewestLevel2Samples)) {
+      const double weight = std::max(1.0, clocked_cycles(rates, {method.mode, {family}}));
+      returns += each->high * weight;
+      cycles += weight;
+    }
   }
-  // Each return stands for a call too. With half of the samples astray, the row is as far from its
-  // neighbours again as it seems.
-  const double strayed = std::min(1.0, 2 * returns * kSkidCycles);
-  const double reach = strayed < 0.5 ? strayed / (1 - strayed) : 1;
-  for (std::size_t index = 0; index < split.parts.size(); ++index) {
-    std::optional<Estimate>& part = split.parts.at(index);
-    if (!part) continue;
-    const double moved = reach * (part->value - around.bounds_of(static_cast<SlotPart>(index)).value);
-    part =
-        within({part->value, part->low + std::min(0.0, moved), part->high + std::max(0.0, moved)}, kAllSlots);
+  if (cycles <= 0) return counted ? 1 : 0;
+  // Each return stands for a call too.
+  const double strayed = std::min(1.0, 2 * kSkidCycles * returns / cycles);
+  for (std::optional<Estimate>& part : split.parts) {
+    if (part && strayed < kMostStrayed)
+      part =
+          within({part->value, (part->low - strayed) / (1 - strayed), part->high / (1 - strayed)}, kAllSlots);
   }
   return strayed;
 }

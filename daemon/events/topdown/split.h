@@ -25,8 +25,11 @@ struct Method {
 };
 /// Nothing if there are no cycles in that mode. Only the rates' names matter.
 std::optional<Method> method_for(std::span<const Rate> rates, std::string_view mode);
-/// The best of any mode.
+/// Of the mode that has top-down events, or of several such the one with most cycles.
 std::optional<Method> method_for(std::span<const Rate> rates);
+
+/// How many of the row's cycles passed on the method's cores while its events were being counted.
+double clocked_cycles(std::span<const Rate> rates, const Method& method);
 
 enum class Depth : std::uint8_t { level1, level2 };
 /// Nothing if the row has too few samples. Several families count by their parts of its cycles.
@@ -37,11 +40,13 @@ std::optional<SlotSplit> measure_split(std::span<const Rate> rates, const Method
 /// samples; less than that widens the margins.
 std::optional<SlotSplit> measure_together(std::span<const std::vector<Rate>> rows, const Method& method);
 
-/// Samples skid across calls and returns, so a row that has many of them holds some of its neighbours' slots.
-/// This widens each share away from theirs, which are taken to be like `around`. Returns the part of the
-/// row's samples that may have strayed.
-double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method,
-                      const SlotSplit& around);
+/// With this part of its samples astray, a row's shares are those of its neighbourhood.
+inline constexpr double kMostStrayed = 0.5;
+
+/// Samples skid across calls and returns, so a function that has many of them holds some of its neighbours'
+/// slots. Returns the part of its samples that may be theirs. Below kMostStrayed, it widens each share by
+/// what they could have added or thinned.
+double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Method& method);
 
 /// Adds level 1, in each mode in which it was measured.
 void add_level1_metrics(std::span<const Rate> rates, Metrics& metrics);

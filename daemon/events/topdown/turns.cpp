@@ -2,6 +2,7 @@
 #include "events/topdown/turns.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 #include "events/names.h"
@@ -14,15 +15,20 @@ namespace {
 std::vector<std::string_view> timed_events(const std::vector<Event>& events, std::string_view mode,
                                            std::uint8_t core_type, std::uint32_t group) {
   std::vector<std::string_view> names;
+  const Family* family = nullptr;
   for (const Event& event : events) {
     const NameAndMode parts = without_mode(event.name);
+    if (parts.mode != mode || event.precise() ||
+        std::ranges::count(event.encodings, core_type, &Encoding::core_type) == 0)
+      continue;
     const bool is_term = term_of(event.name) != nullptr;
-    const bool counts = event.group == group || (is_term && event.group == kEveryGroup);
-    if (counts && parts.mode == mode && !event.precise() &&
-        (is_term || find_portable(parts.name) != nullptr) &&
-        std::ranges::count(event.encodings, core_type, &Encoding::core_type) != 0)
+    if (is_term) family = family_of(event.name);
+    if (is_term ? event.group == group || event.group == kEveryGroup
+                : event.group == group && find_portable(parts.name) != nullptr)
       names.push_back(parts.name);
   }
+  if (family != nullptr && std::ranges::none_of(names, is_auxiliary))
+    names.insert(names.begin(), family->name);
   return names;
 }
 
@@ -47,14 +53,13 @@ std::vector<TurnClock> turn_clocks(const std::vector<Event>& events) {
         const auto names = timed_events(events, parts.mode, cores.core_type, group);
         if (names.empty()) continue;
         const std::string name = clock_event(names).append(parts.mode);
-        // Types of core that count the same events in a turn share its clock.
-        const auto same = std::ranges::find(clocks, name, &TurnClock::name);
-        if (same == clocks.end()) {
-          clocks.push_back({name, index, group, cores.cpus});
-        } else {
-          same->cpus.insert(same->cpus.end(), cores.cpus.begin(), cores.cpus.end());
-          std::ranges::sort(same->cpus);
-        }
+        // Turns, or types of core, that count the same events share a clock.
+        auto clock = std::ranges::find(clocks, name, &TurnClock::name);
+        if (clock == clocks.end()) clock = clocks.insert(clock, {name, index});
+        clock->groups |= std::uint64_t{1} << group;
+        std::vector<unsigned> cpus;
+        std::ranges::set_union(clock->cpus, cores.cpus, std::back_inserter(cpus));
+        clock->cpus = std::move(cpus);
       }
     }
   }

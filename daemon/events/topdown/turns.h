@@ -13,9 +13,11 @@ namespace pmc::events::topdown {
 
 struct TurnClock {
   std::string name;
-  std::size_t cycles = 0;  ///< The event whose samples it takes a part of.
-  std::uint32_t group = 0;
+  std::size_t cycles = 0;      ///< The event whose samples it takes a part of.
+  std::uint64_t groups = 0;    ///< A bit each.
   std::vector<unsigned> cpus;  ///< Sorted; empty for all.
+
+  [[nodiscard]] bool runs_in(std::uint32_t group) const { return (groups >> group & 1U) != 0; }
 };
 
 /// For events that have their groups. There are none without terms, or if `cycles` itself rotates.

@@ -38,6 +38,7 @@ Metrics metrics_of(const query::Overview& overview, const Amounts& amounts) {
     rates.push_back(event.active_seconds > 0
                         ? events::sampled_rate(event.name, amounts[index], event.active_seconds)
                         : events::Rate{event.name, 0, 0});
+    rates.back().unclocked = event.unclocked;
   }
   return events::derive_metrics(rates);
 }

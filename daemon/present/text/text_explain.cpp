@@ -155,9 +155,13 @@ std::string row_paragraph(const query::Explanation& explanation, const query::Ex
     out += items_of(explanation.families.empty() ? "Cycles" : "Slots", slot_items(*verdict.split), width);
   out +=
       items_of("Of that", half_items(verdict), width) + evidence_lines(row, width) + place_lines(row, width);
-  if (verdict.strayed > kSkidWorthTelling && verdict.doubt != query::Doubt::skid) {
+  if (verdict.strayed > kSkidWorthTelling && verdict.bound != query::Bound::unknown) {
     out += sentence(
         "Skid", "Its calls are short, so its samples mix with its neighbours'. The margins allow for that.");
+  }
+  if (row.covered < query::kLeastCovered) {
+    out += sentence("Covered", fmt::format("Top-down events were counted during only {} of its cycles.",
+                                           format_percent(row.covered, 0)));
   }
   return out + sentence("Gain", gain_words(row)) + sentence("Try", advice_for(verdict));
 }

@@ -75,8 +75,8 @@ std::uint64_t least_of_hottest(const EventComparison& cycles) {
 
 void find_causes(Comparison& comparison, Side& base, Side& now) {
   if (comparison.tree || comparison.now.population != Population::samples) return;
-  const std::optional<Judge> first = Judge::of(comparison.base);
-  const std::optional<Judge> second = Judge::of(comparison.now);
+  const std::optional<Judge> first = Judge::of(comparison.base, comparison.keys);
+  const std::optional<Judge> second = Judge::of(comparison.now, comparison.keys);
   if (!first || !second) return;
   const auto cycles = std::ranges::find(comparison.events, comparison.now.events[second->cycles()].name,
                                         &EventComparison::name);

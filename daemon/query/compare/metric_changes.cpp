@@ -65,7 +65,8 @@ class SideMetrics {
         if (rest.seconds > 0)
           rates.push_back({.event = rates_[index].event,
                            .per_second = rest.total / rest.seconds,
-                           .seconds = rest.seconds});
+                           .seconds = rest.seconds,
+                           .unclocked = rates_[index].unclocked});
       }
       without_batch_.push_back(counted ? events::derive_metrics(rates).values : std::vector<MetricValue>());
     }

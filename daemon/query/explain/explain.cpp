@@ -53,14 +53,17 @@ std::vector<MetricValue> evidence_of(std::span<const events::Rate> rates,
 
 /// The sibling thread takes as large a part of what is left, so the stall counts among the thread's own
 /// slots.
-std::optional<Estimate> gain_of(const Share& share, const Verdict& verdict) {
+std::optional<Estimate> gain_of(const ExplainedRow& row) {
+  const Share& share = row.share;
+  const Verdict& verdict = row.verdict;
   if (verdict.bound == Bound::unknown || !verdict.split) return std::nullopt;
   if (verdict.bound == Bound::work) return Estimate{share.value, share.low, share.high};
   const Estimate stall = verdict.split->bounds_of(part_of(verdict.bound));
   const Estimate sibling = verdict.split->bounds_of(SlotPart::smt);
   const auto own = [](double slots, double taken) { return slots < 1 - taken ? slots / (1 - taken) : 1; };
-  return Estimate{share.value * own(stall.value, sibling.value), share.low * own(stall.low, sibling.low),
-                  share.high * own(stall.high, sibling.high)};
+  return Estimate{share.value * own(stall.value, sibling.value),
+                  share.low * own(stall.low, sibling.low) * row.covered,
+                  share.high * (own(stall.high, sibling.high) * row.covered + 1 - row.covered)};
 }
 
 /// The hot rows are measured apart, and all others together.
@@ -98,7 +101,15 @@ std::optional<SlotSplit> split_of_whole(const Profile& profile, const Judge& jud
 }
 
 void add_method_notes(const Judge& judge, Overview& overview) {
-  constexpr double kLeastCovered = 0.9;
+  const EventOverview& ranking = overview.events[judge.cycles()];
+  for (const EventOverview& event : overview.events) {
+    const events::topdown::NameAndMode parts = events::topdown::without_mode(event.name);
+    if (parts.name != "cycles" || parts.mode == judge.method().mode || event.amount.samples == 0) continue;
+    overview.warnings.push_back(
+        fmt::format("this is about {} alone, and leaves out {} samples of {}; choose with {}", ranking.name,
+                    event.amount.samples, event.name,
+                    parts.mode.empty() ? "--run" : fmt::format("-e topdown{}", parts.mode)));
+  }
   if (judge.method().is_plain()) {
     const bool tried = std::ranges::any_of(overview.runs, [](const SelectedRun& run) {
       return std::ranges::any_of(run.stored.run.notes,
@@ -118,7 +129,7 @@ void add_method_notes(const Judge& judge, Overview& overview) {
     has_clocks = true;
     clocked += static_cast<double>(event.amount.total);
   }
-  const auto cycles = static_cast<double>(overview.events[judge.cycles()].amount.total);
+  const auto cycles = static_cast<double>(ranking.amount.total);
   if (has_clocks && clocked < kLeastCovered * cycles) {
     overview.notes.push_back(fmt::format(
         "Top-down events were counted during {:.0f}% of these cycles. The verdicts speak of that part alone.",
@@ -139,7 +150,7 @@ Explanation explain(const Selection& selection, const Breakdown& breakdown, bool
   ranking.totals = Totals::none;
   ranking.to_explain = true;
   Profile profile = profile_of(selection, ranking);
-  const std::optional<Judge> judge = Judge::of(profile.overview);
+  const std::optional<Judge> judge = Judge::of(profile.overview, profile.keys);
   if (!judge) throw nothing_to_explain(profile.overview);
 
   const EventOverview& cycles = profile.overview.events[judge->cycles()];
@@ -161,7 +172,9 @@ Explanation explain(const Selection& selection, const Breakdown& breakdown, bool
     ExplainedRow& explained = explanation.rows.emplace_back(
         ExplainedRow{row.labels, own.samples, share_of(own, cycles.amount), judge->verdict(rates)});
     judge->explain_doubt(explained.verdict, rates);
-    explained.gain = gain_of(explained.share, explained.verdict);
+    if (const double clocked = events::topdown::clocked_cycles(rates, judge->method()); clocked > 0)
+      explained.covered = std::min(1.0, clocked / static_cast<double>(own.total));
+    explained.gain = gain_of(explained);
     explained.evidence = evidence_of(rates, judge->method());
   }
   add_method_notes(*judge, profile.overview);

@@ -28,11 +28,15 @@ struct SlowLoad {
   std::optional<double> mean_latency;
 };
 
+/// Below this, a reader is told how little of the cycles a verdict speaks of.
+inline constexpr double kLeastCovered = 0.9;
+
 struct ExplainedRow {
   std::vector<Label> labels;  ///< By key.
   std::uint64_t samples = 0;  ///< Of cycles.
   Share share;
   Verdict verdict;
+  double covered = 1;  ///< The part of its cycles that passed while top-down events were being counted.
   /// The part of all rows' cycles that would go if its stall did. For `work`, that is all of its own.
   std::optional<Estimate> gain;
   std::vector<MetricValue> evidence;

@@ -33,22 +33,24 @@ std::vector<events::Rate> prolonged_rates(std::span<const events::Rate> rates, s
 
 }  // namespace
 
-std::optional<Judge> Judge::of(const Overview& overview) {
-  const std::vector<events::Rate> all = unfiltered_rates(overview);
+std::optional<Judge> Judge::of(const Overview& overview, const Keys& keys) {
+  const std::vector<events::Rate> all = rates_of(overview, [&](std::size_t event) {
+    return RowAmount{overview.events[event].amount, overview.events[event].active_seconds};
+  });
   std::optional<topdown::Method> method = topdown::method_for(all);
   if (!method) return std::nullopt;
   const auto cycles = std::ranges::find(
       overview.events, events::find_rate(all, "cycles", method->mode)->event, &EventOverview::name);
-  const std::optional<SlotSplit> around = topdown::measure_split(all, *method, topdown::Depth::level2);
-  return Judge(std::move(*method), cycles - overview.events.begin(), around);
+  return Judge(std::move(*method), cycles - overview.events.begin(), (fields_of(keys) & kCodeField) != 0);
 }
 
 Verdict Judge::verdict(std::span<const events::Rate> rates) const {
   Verdict verdict{.split = topdown::measure_split(rates, method_, topdown::Depth::level2)};
   if (!verdict.split) return verdict;
-  if (around_) verdict.strayed = topdown::allow_for_skid(*verdict.split, rates, method_, *around_);
+  if (of_functions_) verdict.strayed = topdown::allow_for_skid(*verdict.split, rates, method_);
   verdict.candidates = possible_bounds(*verdict.split);
-  if (verdict.candidates.size() == 1) verdict.bound = verdict.candidates.front();
+  if (verdict.candidates.size() == 1 && verdict.strayed < topdown::kMostStrayed)
+    verdict.bound = verdict.candidates.front();
   return verdict;
 }
 
@@ -63,7 +65,7 @@ void Judge::explain_doubt(Verdict& verdict, std::span<const events::Rate> rates)
     verdict.times_to_decide = for_enough;
     return;
   }
-  verdict.doubt = Doubt::overlap;
+  verdict.doubt = verdict.strayed < topdown::kMostStrayed ? Doubt::overlap : Doubt::few_samples;
   Verdict longest;
   for (const std::size_t times : kLongerRecordings) {
     longest = this->verdict(prolonged_rates(rates, times));
@@ -73,6 +75,8 @@ void Judge::explain_doubt(Verdict& verdict, std::span<const events::Rate> rates)
   }
   if (method_.is_plain()) {
     verdict.doubt = Doubt::plain_events;
+  } else if (longest.strayed >= topdown::kMostStrayed && samples >= kEnoughCycleSamples / 4) {
+    verdict.doubt = Doubt::skid;
   } else if (samples < kEnoughCycleSamples) {
     verdict.times_to_decide = for_enough;  // So few samples say little of what more would show.
   } else if (longest.split && !(*longest.split)[SlotPart::memory]) {

@@ -7,14 +7,15 @@
 
 #include "events/topdown/split.h"
 #include "query/explain/verdict.h"
+#include "query/keys.h"
 #include "query/overview.h"
 
 namespace pmc::query {
 
 class Judge {
  public:
-  /// Nothing if the scan met no cycles.
-  static std::optional<Judge> of(const Overview& overview);
+  /// For rows by those keys. Nothing if the scan met no cycles.
+  static std::optional<Judge> of(const Overview& overview, const Keys& keys);
 
   [[nodiscard]] const events::topdown::Method& method() const { return method_; }
   /// The place of cycles among the scan's events.
@@ -26,12 +27,12 @@ class Judge {
   void explain_doubt(Verdict& verdict, std::span<const events::Rate> rates) const;
 
  private:
-  Judge(events::topdown::Method method, std::size_t cycles, const std::optional<SlotSplit>& around)
-      : method_(std::move(method)), cycles_(cycles), around_(around) {}
+  Judge(events::topdown::Method method, std::size_t cycles, bool of_functions)
+      : method_(std::move(method)), cycles_(cycles), of_functions_(of_functions) {}
 
   events::topdown::Method method_;
   std::size_t cycles_;
-  std::optional<SlotSplit> around_;  ///< Of all that was sampled.
+  bool of_functions_;  ///< Samples seldom skid from one module or process to another.
 };
 
 }  // namespace pmc::query

@@ -39,10 +39,11 @@ TEST_CASE("cycles are counted again by turn and type of core, and lose nothing b
                                                        {"topdown.golden-cove.slots", 7},
                                                        {"topdown.turn(golden-cove.slots)", 110},
                                                        {"topdown.turn(gracemont.retired)", 220},
+                                                       {"topdown.turn(gracemont)", 440},
                                                        {"topdown.turn(golden-cove.heavy)", 330}});
   std::vector<std::uint16_t> events_of_rows;
   for (const SampleRow& row : tally.rows) events_of_rows.push_back(window.counts.at(row.count).key.event);
-  CHECK(events_of_rows == std::vector<std::uint16_t>{0, 4, 0, 6, 1, 0, 5, 0});
+  CHECK(events_of_rows == std::vector<std::uint16_t>{0, 4, 0, 6, 1, 0, 5, 0, 7});
   // Cycles had their counter for half of the window.
   CHECK(window.events.at(4).active == 30);
   CHECK(window.events.at(5).active == 20);

@@ -36,7 +36,6 @@ TEST_CASE("perf's spellings of precision are one event, beside the plain one") {
   CHECK_FALSE(plan.events[0].precise());
   CHECK(plan.events[2].precision() == Precision::pebs);
   CHECK_FALSE(plan.events[2].kernel);
-  CHECK(plan.notes.at(0).find("not yet verified") != std::string::npos);
 }
 
 TEST_CASE("only Golden Cove times loads in a group, which the module cannot open") {
@@ -84,19 +83,6 @@ TEST_CASE("branches go with the events that can carry them") {
   const auto plan =
       plan_on(intel(kSkylakeServer), {.events = {"page-faults,cycles"}, .branches = true}, kernel);
   CHECK(std::pair(plan.events[0].branches, plan.events[1].branches) == std::pair(false, true));
-}
-
-TEST_CASE("the catalogue marks PEBS, and only that, as not verified") {
-  const auto unverified = [](const Description& machine) {
-    Kernel kernel;
-    auto catalogue = pmc::events::make_catalogue(*pmc::events::x86::make_processor(machine), kernel, true);
-    const auto left_out = [](const auto& entry) { return entry.verified || !entry.lacking.empty(); };
-    std::erase_if(catalogue.events, left_out);
-    std::erase_if(catalogue.features, left_out);
-    return names_of(catalogue.events) + " " + names_of(catalogue.features);
-  };
-  CHECK(unverified(intel(kSkylakeServer)) == "mem-loads EVENT:p");
-  CHECK(unverified(zen_with_ibs()) == " ");
 }
 
 TEST_CASE("a precise event feeds the metrics of its mode") {

@@ -51,11 +51,16 @@ TEST_CASE("each top-down term has one clock, in whose turns it counts, however f
       for (const pmc::Event& event : plan.events) {
         if (topdown::term_of(event.name) == nullptr) continue;
         const auto times_it = [&](const topdown::TurnClock& clock) {
-          return topdown::is_clock_of(clock.name, topdown::without_mode(event.name).name);
+          return topdown::times(clock.name, event.name);
         };
         REQUIRE(std::ranges::count_if(clocks, times_it) == 1);
-        CHECK(std::ranges::find_if(clocks, times_it)->group == event.group);
+        CHECK(std::ranges::find_if(clocks, times_it)->runs_in(event.group));
         CHECK(std::ranges::find_if(clocks, times_it)->cpus == event.encodings.at(0).cpus);
+      }
+      for (const pmc::Encoding& cores : machines::event_of(plan, "cycles:u").encodings) {
+        std::uint64_t groups = 0;
+        for (const topdown::TurnClock& clock : clocks) groups += clock.cpus == cores.cpus ? clock.groups : 0;
+        CHECK(groups == (1ULL << plan.groups) - 1);
       }
       const std::vector<std::uint32_t> order = topdown::turn_order(plan.events, plan.groups);
       const std::set<std::uint32_t> first = level1_groups(plan);
@@ -70,6 +75,12 @@ TEST_CASE("each top-down term has one clock, in whose turns it counts, however f
 TEST_CASE("level 1 shares one group where the counters allow it") {
   CHECK(level1_groups(machines::plan_on(machines::intel(0x5e), "topdown")).size() == 1);
   CHECK(level1_groups(machines::plan_on(machines::amd(0x19, 0x11), "cache,topdown")).size() == 1);
+}
+
+TEST_CASE("with a fixed period, returns get a shorter one") {
+  const auto plan = machines::plan_on(machines::intel(0x5e), "topdown/period=320000/");
+  CHECK(machines::event_of(plan, "topdown.skylake.retired").period == 320'000);
+  CHECK(machines::event_of(plan, "topdown.skylake.returns").period == 10'000);
 }
 
 TEST_CASE("counting takes only level 1, and a hybrid's cycles for each type of core") {
