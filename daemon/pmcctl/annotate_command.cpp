@@ -5,9 +5,7 @@
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
 #include "pmcctl/table_flags.h"
-#include "present/annotate/listing.h"
-#include "query/matcher.h"
-#include "query/namesakes.h"
+#include "present/annotate/request.h"
 
 namespace pmc::pmcctl {
 namespace {
@@ -23,27 +21,15 @@ struct AnnotateFlags {
 };
 
 int annotate_function(const AnnotateFlags& flags) {
-  query::Selection selection = flags.table.request().selection;
-  if (selection.filter.patterns.contains("function")) {
-    throw UsageError("annotate takes no --function", "name the function once, as its argument");
-  }
-  const std::string typed_filter = query::describe(selection.filter);
-  selection.filter.bucket = 1;
-  selection.filter.patterns["function"] = {query::without_tag(flags.function)};
-  query::History history(selection, os::wall_now());
-  query::FoundFunction found = query::find_function(history, flags.function, flags.start);
-  found.overview.filter = typed_filter;
-
-  const auto syntax = flags.syntax == "intel" ? present::Syntax::intel : present::Syntax::att;
-  const present::Listing listing =
-      present::make_listing(found.samples, {selection.debug_dirs, flags.source_dirs, syntax});
-  if (!listing.refusal.empty()) {
-    throw Error(listing.refusal +
-                (found.others.empty() ? "" : ", or choose another with " + found.others.front().flags));
-  }
-  cli::print(flags.table.format().annotation(
-      found, listing, {.width = flags.table.width(), .whole = flags.whole, .hits = flags.hits}));
-  if (!flags.table.format().shows_warnings) std::ranges::for_each(listing.warnings, cli::tell);
+  const present::Export listing = present::annotate(
+      flags.table.request().selection, os::wall_now(),
+      {.function = flags.function,
+       .start = flags.start,
+       .source_dirs = flags.source_dirs,
+       .intel = flags.syntax == "intel"},
+      flags.table.format(), {.width = flags.table.width(), .whole = flags.whole, .hits = flags.hits});
+  cli::print(listing.bytes);
+  if (!flags.table.format().shows_warnings) std::ranges::for_each(listing.messages, cli::tell);
   return 0;
 }
 

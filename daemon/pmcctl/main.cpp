@@ -2,6 +2,7 @@
 #include "base/cli/command.h"
 #include "code/symbolizer.h"
 #include "commands.h"
+#include "web/site/routes.h"
 
 namespace {
 
@@ -23,6 +24,7 @@ void define_pmcctl(pmc::cli::Command& program) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  pmc::web::answer_if_query_process(argc, argv);
   pmc::code::allow_large_queries();
   return pmc::cli::run_program("pmcctl", "Controls the pmcd profiler and asks it questions.", argc, argv,
                                define_pmcctl);

@@ -8,6 +8,7 @@
 #include "code/symbolizer.h"
 #include "pmcd/daemon.h"
 #include "pmcd/readers.h"
+#include "web/site/routes.h"
 
 namespace pmc::pmcd {
 namespace {
@@ -68,7 +69,7 @@ void define_program(cli::Command& program) {
   program.examples(
       "  pmcd --events cycles,dcache-miss      then: pmcctl start, pmcctl stop\n"
       "  pmcd --start -F 99 --keep 90d         always on, cheaply\n"
-      "  pmcd --start --listen 9464            for Prometheus and pprof");
+      "  pmcd --start --listen 9464            for a browser, Prometheus and pprof");
   program.manual(8, manual_sections());
   program.action([flags, program] {
     std::error_code ignored;
@@ -85,6 +86,7 @@ void define_program(cli::Command& program) {
 }  // namespace pmc::pmcd
 
 int main(int argc, char** argv) {
+  pmc::web::answer_if_query_process(argc, argv);
   return pmc::cli::run_program("pmcd",
                                "Samples hardware events on the whole machine, and keeps their history.", argc,
                                argv, pmc::pmcd::define_program);

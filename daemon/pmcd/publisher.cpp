@@ -17,6 +17,10 @@ void Publisher::listen(const Publishing& publishing) {
     server_.reset();
     asked_.reset();
   }
+  web::SiteSettings site = publishing.site;
+  site.content.dirs = {dir_};
+  site.content.only_public = true;
+  endpoint_->site.configure(std::move(site));
   endpoint_->admit({publishing.token, publishing.listen ? publishing.listen->host : ""});
   if (!publishing.token.empty() && web::may_read(web::kNobody, publishing.token_file)) {
     spdlog::warn("every user can read {}, and with it every profile; run chmod o= on it",
@@ -29,7 +33,7 @@ void Publisher::listen(const Publishing& publishing) {
                   [endpoint = endpoint_](const web::Request& request) { return endpoint->answer(request); });
   asked_ = publishing.listen;
   bound_ = listener.bound;
-  spdlog::info("serving http://{}/metrics", bound_.spelled());
+  spdlog::info("serving http://{0}/metrics, and the page at http://{0}/", bound_.spelled());
   if (!bound_.is_loopback() && publishing.token.empty()) {
     spdlog::info("the metrics are for anyone who can reach {}; profiles for other machines need --token-file",
                  bound_.spelled());

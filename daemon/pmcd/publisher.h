@@ -16,7 +16,7 @@ namespace pmc::pmcd {
 class Publisher {
  public:
   Publisher(const std::string& dir, web::Endpoint::Capture capture)
-      : endpoint_(std::make_shared<web::Endpoint>(dir, std::move(capture))) {}
+      : dir_(dir), endpoint_(std::make_shared<web::Endpoint>(dir, std::move(capture))) {}
 
   /// Opens what is new and closes what is gone. If it throws Error, some of that has been done.
   void configure(const Publishing& publishing);
@@ -42,6 +42,7 @@ class Publisher {
   void listen(const Publishing& publishing);
   void write_file(const std::string& metrics);
 
+  std::string dir_;
   std::shared_ptr<web::Endpoint> endpoint_;
   std::atomic<bool> active_ = false;
   std::optional<web::Address> asked_;

@@ -66,10 +66,12 @@ void add_store_flags(cli::Command& program, Settings& settings) {
 }
 
 void add_publishing_flags(cli::Command& program, Publishing& publishing) {
-  program.option("--listen", "ADDRESS", "Serve metrics and profiles at PORT on loopback, or at HOST:PORT",
+  program.option("--listen", "ADDRESS",
+                 "Serve the page, metrics and profiles at PORT on loopback, or HOST:PORT",
                  [&publishing](const std::string& typed) { publishing.listen = web::parse_address(typed); });
   program.option("--token-file", "FILE", "Serve those who send this file's bearer token, and nobody else",
                  publishing.token_file);
+  web::add_site_flags(program, publishing.site);
   program.option("--metrics-file", "FILE", "Keep the metrics in this file, for node exporter",
                  publishing.metrics_file);
   program.option("--metrics-reader", "USER", "Who may read that file; may repeat (node exporter's user)",

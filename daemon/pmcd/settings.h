@@ -12,6 +12,7 @@
 #include "web/address.h"
 #include "web/permissions.h"
 #include "web/series_table.h"
+#include "web/site/site.h"
 
 namespace pmc::pmcd {
 
@@ -26,6 +27,7 @@ struct Publishing {
   web::Readers metrics_readers;  ///< If it is empty, they are guessed.
   Nanos scrape_interval = web::kUsualScrapeInterval;
   std::size_t most_series = web::kUsualSeries;
+  web::SiteSettings site;  ///< Without the store's folder.
 };
 
 struct Settings {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One page with a timeline, a flame graph and tables, which needs nothing but a browser. With a base, it
-// colours each frame by the change in its rate. page/profile.js reads its data: JSON, with the bulk of it as
-// packed numbers.
+// The page with its data inside, so that it needs nothing but a browser. page/file/stacks.js reads that data:
+// JSON, with the bulk of it as packed numbers.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,38 +9,19 @@
 #include <protozero/varint.hpp>
 #include <utility>
 
-#include "base/model/wait.h"
-#include "base/text/calendar.h"
-#include "base/text/escape.h"
-#include "page_sources.h"
+#include "present/browse/exported_verdicts.h"
+#include "present/browse/page_json.h"
 #include "present/format.h"
 #include "present/gzip.h"
-#include "present/json_parts.h"
-#include "present/text/text_parts.h"
-#include "query/calls/stacks.h"
-#include "query/waits.h"
+#include "present/page/page.h"
+#include "query/browse/flame.h"
+#include "query/browse/timeline.h"
 
 namespace pmc::present {
 namespace {
 
-using text::printable;
-
 constexpr Nanos kMostSteps = 300;
-constexpr std::size_t kMostPageMarkers = 1000;
-constexpr std::size_t kFactsWidth = 120;
-
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string digits;
-  unsigned bits = 0;
-  unsigned count = 0;
-  for (const char byte : bytes) {
-    bits = bits << 8U | static_cast<unsigned char>(byte);
-    for (count += 8; count >= 6; count -= 6) digits += kDigits[bits >> (count - 6) & 63U];
-  }
-  if (count > 0) digits += kDigits[bits << (6 - count) & 63U];
-  return digits.append((4 - digits.size() % 4) % 4, '=');
-}
+constexpr std::size_t kMostPageChanges = 20;
 
 /// Takes the side's stacks step by step and, in each, for every one of `events`.
 void take_cells(std::vector<query::EventStacks>& cells, query::StackProfile& side,
@@ -95,85 +75,20 @@ std::string packed_numbers(const Trie& trie, const std::vector<query::EventStack
   return base64(gzip(bytes));
 }
 
-const char* frame_class(const query::TreeFrame& frame) {
-  if (frame.kind == query::TreeFrame::Kind::owner) return "owner";
-  if (frame.origin == nullptr) return "remark";
-  const ModuleTraits& traits = traits_of(frame.origin->kind);
-  return traits.in_file && frame.origin->name.find(".so") != std::string::npos ? "library" : traits.category;
-}
-
-/// With `per_run`, a comparison goes by the side's total for each run, and not by its rate.
-Json side_json(const query::StackProfile& side, bool per_run) {
-  const query::Overview& overview = side.overview;
-  const auto runs = static_cast<double>(overview.runs.size());
+Json side_json(const query::StackProfile& side) {
   Json steps = Json::array();
   for (const query::TimeStep& step : side.steps)
-    steps.push_back({step.from / kMillisecond, step.to / kMillisecond});
-  return {
-      {"facts", text::valid_utf8(report_head(overview, kFactsWidth) + sampling_facts(overview, kFactsWidth))},
-      {"secondsPerRun", per_run && runs > 0 ? overview.sampled_seconds / runs : 0},
-      {"steps", std::move(steps)}};
+    steps.push_back(Json::array({step.from / kMillisecond, step.to / kMillisecond}));
+  Object object;
+  return add_events(add_head(object, side.overview), side.overview).set("steps", std::move(steps)).take();
 }
 
-std::string page_title(const query::Overview& overview) {
-  if (overview.runs.empty()) return "No samples";
-  const Run& run = overview.runs.back().stored.run;
-  return run.scope + " on " + (overview.several_hosts() ? "several hosts" : run.host) +
-         (overview.filter.empty() ? "" : ", " + overview.filter);
-}
-
-Json idle_threads_json(const query::EventOverview& event) {
-  if (!query::has_events(event.idle_threads)) return nullptr;
-  return {{"name", query::kIdleThreadsName},
-          {"samples", event.idle_threads.samples},
-          {"rate", query::per_second(event.idle_threads, event.active_seconds)},
-          {"meaning", kIdleThreadsMeaning}};
-}
-
-/// All of the page's data that is neither a side's nor a stack's.
-Json head_json(const query::Overview& overview, const std::vector<std::string>& warnings) {
-  Json data{{"title", printable(page_title(overview))},
-            {"zone", printable(text::format_local(overview.from, "%Z"))},
-            {"zoneOffset", text::zone_offset(overview.from) / kMillisecond}};
-  for (const char* key : {"warnings", "events", "markers"}) data[key] = Json::array();
-  for (const std::string& warning : warnings) data["warnings"].push_back(printable(warning));
-  for (const query::EventOverview& event : overview.events) {
-    data["events"].push_back(
-        {{"name", printable(event.name)},
-         {"time", event.unit == Unit::nanoseconds},
-         {"idleThreads", idle_threads_json(event)},
-         {"facts", text::valid_utf8(event_head(event, query::Population::samples, kFactsWidth) +
-                                    event_facts(event, query::Population::samples, kFactsWidth))}});
-  }
-  for (const Marker& marker : overview.markers) {
-    const std::string value = marker.value == query::Label() ? "" : " " + query::label_text(marker.value);
-    data["markers"].push_back({marker.time / kMillisecond, printable(marker.name + value)});
-  }
-  return data;
-}
-
-/// Without a '<', which JSON has only in its strings, no name can end the script element.
-std::string script_text(const Json& data) {
-  std::string safe;
-  for (const char c : text::printable_json(data.dump()))
-    safe += c == '<' ? "\\u003c" : std::string_view(&c, 1);
-  return safe;
-}
-
-std::string filled_page(const std::string& data) {
-  std::string page = kPageHtml;
-  const auto fill = [&](std::string_view slot, std::string_view text) {
-    page.replace(page.find(slot), slot.size(), text);
-  };
-  fill("/* style */", kPageStyle);
-  fill("/* script */", kPageScript);
-  fill("/* data */", data);  // Last, since a name in it might look like a slot.
-  return page;
-}
-
-bool holds_whole_commands(query::History& history) {
-  const query::History::Coverage coverage = history.coverage();
-  return coverage.whole_runs && coverage.only_commands;
+Json changes_json(query::History& history) {
+  const query::Changes changes =
+      query::find_changes(history, history.selection(), {.by = {"function"}, .limit = kMostPageChanges});
+  Json list = Json::parse(format_named("json").changes(changes, {}))["changes"];
+  for (Json& change : list) change.erase("diff");  // It has the paths of this machine.
+  return list;
 }
 
 query::StackProfile read_base(query::History& base, const query::StackProfile& now, query::StackTree& tree) {
@@ -202,33 +117,32 @@ Export html(query::History& history, const ExportOptions& options) {
   shape.waits_on_top = true;
   query::StackTree tree(shape, query::Stackless::module);
   if (base != nullptr) tree.match(query::match_modules(*base, history));
-  query::StackProfile now = query::read_stacks(history, tree, kMostSteps);
-  history.add_markers(now.overview, kMostPageMarkers);
+  const std::vector<WallTime> cuts = query::timeline_cuts(history);
+  query::StackProfile now = query::read_stacks(history, tree, kMostSteps, cuts);
+  history.add_markers(now.overview, query::kMostTimelineMarkers);
   if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
   query::keep_heaviest(now, options.limit, tree);
 
-  std::vector<std::string> warnings = now.overview.warnings;
+  std::vector<std::string>& warnings = now.overview.warnings;
   if (now.overview.more_markers)
-    warnings.push_back(fmt::format("only the last {} markers are shown", kMostPageMarkers));
+    warnings.push_back(fmt::format("only the last {} markers are shown", query::kMostTimelineMarkers));
   query::StackProfile before = base == nullptr ? query::StackProfile() : read_base(*base, now, tree);
   for (const std::string& warning : before.overview.warnings) warnings.push_back("the base: " + warning);
-  const bool per_run = base != nullptr && holds_whole_commands(history) && holds_whole_commands(*base);
 
-  Json data = head_json(now.overview, warnings);
-  data["now"] = side_json(now, per_run);
-  data["base"] = base == nullptr ? Json() : side_json(before, per_run);
-  Json& frames = data["frames"] = Json::array();
-  for (const query::TreeFrame& frame : tree.frames()) {
-    frames.push_back({printable(frame.label()), printable(frame.module), frame_class(frame)});
-  }
-  Json& stalls = data["stalls"] = Json::array();
-  for (const char* reason : kWaitNames) {
-    if (query::names_stall(reason)) stalls.push_back(reason);
-  }
+  const std::vector<query::TreeFrame>& frames = tree.frames();
+  Object data;
+  add_history(data, query::run_periods(history), now.overview.filter)
+      .set("now", side_json(now))
+      .set("base", base == nullptr ? Json() : side_json(before))
+      .set("verdicts",
+           base == nullptr || now.steps.empty() ? Json::array() : verdicts_json(*base, history, frames))
+      .set("verdicts_at_cuts", verdicts_at_cuts(history, now.overview, cuts, frames))
+      .set("changes", now.steps.empty() ? Json::array() : changes_json(history))
+      .set("frames", array_of(frames, frame_json))
+      .set("frame_ids", array_of(frames, query::frame_id));
   std::vector<query::EventStacks> cells;
   for (query::StackProfile* side : {&now, &before}) take_cells(cells, *side, now.overview.events);
-  data["packed"] = packed_numbers(tree.trie(), cells);
-  return {filled_page(script_text(data)), warnings};
+  return {page_with(data.set("packed", packed_numbers(tree.trie(), cells)).take().dump()), warnings};
 }
 
 }  // namespace pmc::present

@@ -52,6 +52,8 @@ Object labelled(const query::Keys& keys, const std::vector<query::Label>& labels
 }
 
 Object& add_range(Object& object, const query::Overview& overview) {
+  if (const auto [read, stored] = overview.preview; stored > 0)
+    object.set("preview", Object().set("windows_read", read).set("stored_windows", stored).take());
   return object.time("from", overview.from)
       .time("to", overview.to)
       .set("sampled_seconds", overview.sampled_seconds)

@@ -226,6 +226,10 @@ void History::read_within_bounds(HitReader& reader) {
 }
 
 Overview History::scan(const Needs& needs, Visitor& visitor) {
+  return may_preview(needs) ? scan_preview(needs, visitor) : scan_picked(needs, visitor);
+}
+
+Overview History::scan_picked(const Needs& needs, Visitor& visitor) {
   HitReader reader(matcher_, range_, times_, needs, visitor);
   if (bounds_) {
     read_within_bounds(reader);

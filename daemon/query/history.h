@@ -32,6 +32,8 @@ class History : NonCopyable {
   History(Selection selection, WallTime now, const std::shared_ptr<store::Scan>& live = nullptr);
   ~History();
 
+  [[nodiscard]] const Selection& selection() const { return selection_; }
+
   /// For the scans that follow.
   void set_bounds(Bounds bounds) { bounds_ = std::move(bounds); }
 
@@ -62,6 +64,8 @@ class History : NonCopyable {
     bool only_commands = true;  ///< Each is the recording of a command.
   };
   Coverage coverage();
+  /// Whether the range holds more than Selection::preview_bytes, so that scans of functions read only a part.
+  bool is_previewed();
   /// What Overview::stalls_first will be. It reads nothing.
   bool stalls_first();
   /// How many windows were cut in the hours that the range touches. It reads nothing.
@@ -76,6 +80,11 @@ class History : NonCopyable {
   template <typename Action>
   void for_each_hour(const Action& action);
   void read_within_bounds(HitReader& reader);
+  /// How many such windows a preview may read.
+  std::size_t affordable(const std::vector<ScannedWindow>& among);
+  bool may_preview(const Needs& needs);
+  Overview scan_preview(const Needs& needs, Visitor& visitor);
+  Overview scan_picked(const Needs& needs, Visitor& visitor);
   void check_events(const Overview& overview, const std::vector<std::string>& met) const;
   [[nodiscard]] WallTime date_of_nothing(const Overview& overview) const;
   [[nodiscard]] std::string why_empty() const;

@@ -69,6 +69,8 @@ struct Overview {
   WallTime to = 0;
   double sampled_seconds = 0;
   std::uint64_t windows = 0;  ///< As the sampler cut them.
+  /// Of a preview: how many stored windows it has read, and how many the range has. Otherwise both are 0.
+  std::pair<std::size_t, std::size_t> preview;
   RollupLevel coarsest = RollupLevel::window;
   Population population = Population::samples;
   std::string filter;         ///< In words; empty for none.

@@ -127,7 +127,7 @@ void RequestParser::declare_stacks(cli::Command& command, const std::string& usu
   declare_keys(command, "Frames by function, module, address or line; other keys go above the stacks (" +
                             usual_key + ")");
   declare_limit(command, "Keep the heaviest N stacks, and sum the rest up (0: all)");
-  if (origin_ == Origin::flags) declare_all_waits(command);
+  if (origin_ != Origin::url) declare_all_waits(command);
 }
 
 void RequestParser::declare_rows(cli::Command& command, const std::string& usual_key) {
@@ -173,6 +173,7 @@ void RequestParser::declare_base(cli::Command& command) {
                  cli::non_empty(base_.until));
   command.option("--base-run", "N|last", "The run to compare with; or several, as in 1-5",
                  cli::non_empty(base_.run));
+  command.option("--base-build", "ID", "The base's --build, if it is another", cli::non_empty(base_build_));
 }
 
 void RequestParser::declare_diff(cli::Command& command) {
@@ -211,7 +212,7 @@ Request RequestParser::finish(bool for_text) const {
   finish_breakdown(request, for_text);
   finish_tree(request, for_text);
   if (of_stacks_) request.shape = shape_of(request, request.breakdown.by);
-  if (needs_base_ || !base_.dirs.empty() || base_.has_range()) finish_base(request);
+  if (needs_base_ || !base_.dirs.empty() || base_.has_range() || !base_build_.empty()) finish_base(request);
   return request;
 }
 
@@ -254,7 +255,7 @@ StackShape RequestParser::shape_of(const Request& request, const std::vector<std
   if (population_for(fields_of(keys) | fields_of(keys_of(request.selection.filter))) != Population::samples)
     throw UsageError("branches and loads have no stacks", "use those keys with a plain pmcctl report");
   StackShape shape = shape_for(by, request.breakdown.bucket);
-  shape.reads_files = origin_ == Origin::flags;
+  shape.reads_files = origin_ != Origin::url;
   return shape;
 }
 
@@ -288,6 +289,7 @@ void RequestParser::finish_base(Request& request) const {
   Selection& base = request.base.emplace(base_);
   base.filter = now.filter;
   base.filter.patterns.erase("time");  // As the rest of the range, it is the new side's.
+  if (!base_build_.empty()) base.filter.patterns["build"] = {base_build_};
   base.debug_dirs = now.debug_dirs;
   base.names = {spelt("base-since"), spelt("base-until")};
   if (!base.dirs.empty() && base.dirs != now.dirs) return;
@@ -301,7 +303,7 @@ void RequestParser::finish_base(Request& request) const {
     now.names.since = base.names.until;
   }
   if (!base.run.empty() && !now.has_range()) now.run = "last";
-  if (base_.dirs.empty() && !base.has_range()) {
+  if (base_.dirs.empty() && !base.has_range() && base_build_.empty()) {
     throw UsageError("there is nothing to compare with",
                      fmt::format("give {0}base-dir, {0}base-run, {0}base-since or {0}since", spelt("")));
   }

@@ -12,8 +12,9 @@ namespace pmc::query {
 /// It must stay in place meanwhile.
 class RequestParser {
  public:
-  /// A request that comes by URL names its parameters without dashes, and never has source lines read.
-  enum class Origin : std::uint8_t { flags, url };
+  /// A request that comes by URL names its parameters without dashes. It has source lines read only if it is
+  /// for the `api`, whose queries each have a process.
+  enum class Origin : std::uint8_t { flags, url, api };
 
   explicit RequestParser(Origin origin = Origin::flags) : origin_(origin) {}
 
@@ -30,6 +31,8 @@ class RequestParser {
   void declare_stacks(cli::Command& command, const std::string& usual_key);
   /// What the selection is compared with, if anything.
   void declare_base(cli::Command& command);
+  /// For a question that has neither rows nor stacks, which declare it themselves.
+  void declare_all_waits(cli::Command& command);
 
   /// Fills in the defaults, and checks that the parameters go together. Without --limit, text has a screenful
   /// of rows and every other format has all. Throws UsageError.
@@ -40,7 +43,6 @@ class RequestParser {
   void declare_rows(cli::Command& command, const std::string& usual_key);
   void declare_calls(cli::Command& command);
   void declare_keys(cli::Command& command, const std::string& help);
-  void declare_all_waits(cli::Command& command);
   void declare_limit(cli::Command& command, const std::string& help);
 
   void finish_breakdown(Request& request, bool for_text) const;
@@ -53,6 +55,7 @@ class RequestParser {
   Origin origin_;
   Request typed_{.breakdown = {.by = {}}};
   Selection base_;
+  std::string base_build_;
   std::string usual_key_;
   bool has_rows_ = false;
   bool of_stacks_ = false;

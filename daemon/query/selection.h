@@ -48,6 +48,7 @@ struct Selection {
   Filter filter;
   std::vector<std::string> debug_dirs;  ///< May hold names for code that was stored without any.
   RangeNames names;
+  std::uint64_t preview_bytes = 0;  ///< A scan of functions reads about so much of the range; 0 for all.
 
   [[nodiscard]] bool has_range() const { return !since.empty() || !until.empty() || !run.empty(); }
 };

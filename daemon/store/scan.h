@@ -26,6 +26,8 @@ class Scan : NonCopyable {
   virtual std::optional<Summary> hour_summary(WindowId hour) = 0;
   virtual Summary summary(WindowId window) = 0;
   virtual Detail detail(WindowId window, Depth depth) = 0;
+  /// The bytes that it takes, which tell how long it takes to read; 0 if it is in memory.
+  virtual std::uint64_t stored_size(WindowId /*window*/) { return 0; }
 
   virtual EventKind event(Id id) = 0;
   virtual Owner owner(Id id) = 0;

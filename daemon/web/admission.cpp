@@ -20,7 +20,8 @@ namespace {
 
 constexpr off_t kLongestTokenFile = 4096;
 
-/// Its time does not depend on where they differ.
+}  // namespace
+
 bool same_secret(std::string_view given, std::string_view secret) {
   volatile unsigned difference = given.size() != secret.size() ? 1 : 0;
   for (std::size_t at = 0; at < given.size(); ++at) {
@@ -29,8 +30,7 @@ bool same_secret(std::string_view given, std::string_view secret) {
   return difference == 0;
 }
 
-/// A web page whose own name has been pointed at this machine makes a browser send that name. The port
-/// does not matter, and a tunnel changes it.
+// The port does not matter, and a tunnel changes it.
 bool names_this_machine(std::string header, const std::string& listen_host, int connection) {
   if (header.empty() || header.starts_with(':')) return false;
   if (header.find(':') == std::string::npos || header.ends_with(']')) header += ":80";
@@ -49,8 +49,6 @@ bool names_this_machine(std::string header, const std::string& listen_host, int 
            return strcasecmp(name.c_str(), named.host.c_str()) == 0;
          });
 }
-
-}  // namespace
 
 std::string read_token(const std::string& path) {
   struct stat status {};

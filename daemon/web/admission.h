@@ -9,6 +9,13 @@
 
 namespace pmc::web {
 
+/// Its time does not depend on where they differ. The secret is not empty.
+bool same_secret(std::string_view given, std::string_view secret);
+
+/// For a Host header. A web page whose own name has been pointed at this machine makes a browser send that
+/// name.
+bool names_this_machine(std::string header, const std::string& listen_host, int connection);
+
 /// The secret in a token file. Throws Error.
 std::string read_token(const std::string& path);
 

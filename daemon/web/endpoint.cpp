@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "web/endpoint.h"
 
-#include <sstream>
-
 #include "base/model/error.h"
 #include "base/os/heap.h"
 #include "base/text/escape.h"
 #include "present/format.h"
-#include "present/gzip.h"
 #include "store/local/spool.h"
 #include "web/address.h"
 #include "web/admission.h"
+#include "web/compression.h"
 #include "web/profile_request.h"
 
 namespace pmc::web {
@@ -52,16 +50,6 @@ std::string scraper_of(const Request& request) {
   return scraper;
 }
 
-bool accepts_gzip(const Request& request) {
-  std::istringstream codings(request.header("accept-encoding"));
-  for (std::string coding; std::getline(codings, coding, ',');) {
-    std::erase(coding, ' ');
-    if (coding == "gzip") return true;
-    if (coding.starts_with("gzip;q=")) return coding.find_first_of("123456789") != std::string::npos;
-  }
-  return false;
-}
-
 }  // namespace
 
 void Endpoint::admit(Admission admission) {
@@ -73,15 +61,22 @@ std::optional<Response> Endpoint::refusal_of(const Request& request) const {
   std::unique_lock lock(admission_mutex_);
   const Admission admission = admission_;
   lock.unlock();
+  const auto refuse = request.path.starts_with("/api/") ? Site::refusal : failure;
   if (!admission.token.empty()) {
     if (bears_token(request.header("authorization"), admission.token)) return std::nullopt;
-    Response refusal = failure(401, "the token is missing or wrong; send it as Authorization: Bearer TOKEN");
+    Response refusal = refuse(401, "the token is missing or wrong; send it as Authorization: Bearer TOKEN");
+    // A browser cannot send a token for a page. So it gets the page, which holds no data and asks for the
+    // token.
+    if (request.path == "/" && request.header("accept").find("text/html") != std::string::npos) {
+      refusal = Site::page(request);
+      refusal.status = 401;
+    }
     refusal.headers["WWW-Authenticate"] = "Bearer realm=\"pmcd\"";
     return refusal;
   }
   if (request.path == kMetricsPath) return std::nullopt;
   const auto objection = objection_to(request, admission.listen_host, store_dir_);
-  return objection ? std::optional(failure(403, *objection)) : std::nullopt;
+  return objection ? std::optional(refuse(403, *objection)) : std::nullopt;
 }
 
 Response Endpoint::metrics(const Request& request) {
@@ -89,12 +84,8 @@ Response Endpoint::metrics(const Request& request) {
   // HEAD shows its sender nothing, so it must not count as their scrape.
   Response response{
       .body = request.method == "HEAD" ? registry.totals() : registry.scrape(scraper_of(request)),
-      .type = "text/plain; version=0.0.4; charset=utf-8",
-      .headers = {{"Vary", "Accept-Encoding"}}};
-  if (accepts_gzip(request)) {
-    response.body = present::gzip(response.body);
-    response.headers["Content-Encoding"] = "gzip";
-  }
+      .type = "text/plain; version=0.0.4; charset=utf-8"};
+  compress_for(request, response);
   return response;
 }
 
@@ -132,6 +123,7 @@ Response Endpoint::answer(const Request& request) {
     refusal.headers["Allow"] = "GET, HEAD";
     return refusal;
   }
+  if (Site::has(request.path)) return site.answer(request, request.path);
   try {
     if (request.path == kMetricsPath) return metrics(request);
     if (request.path == kProfilePath) return profile(request);
@@ -140,10 +132,8 @@ Response Endpoint::answer(const Request& request) {
   } catch (const Error& error) {
     return failure(503, error.what());
   }
-  const std::string paths =
-      std::string("pmcd serves ") + kMetricsPath + " and " + kProfilePath + "?seconds=N";
-  return request.path == "/" ? Response{.body = paths + "\n"}
-                             : failure(404, "there is no such page; " + paths);
+  return failure(404, std::string("there is no such page; pmcd serves /, /api/, ") + kMetricsPath + " and " +
+                          kProfilePath + "?seconds=N");
 }
 
 }  // namespace pmc::web

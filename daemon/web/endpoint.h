@@ -11,6 +11,7 @@
 #include "store/scan.h"
 #include "web/http_message.h"
 #include "web/metrics_registry.h"
+#include "web/site/site.h"
 
 namespace pmc::web {
 
@@ -43,6 +44,7 @@ class Endpoint {
   Response answer(const Request& request);
 
   MetricsRegistry registry;
+  Site site;
 
  private:
   [[nodiscard]] std::optional<Response> refusal_of(const Request& request) const;

@@ -9,6 +9,7 @@
 
 #include <sys/mman.h>
 #include <array>
+#include <atomic>
 #include <filesystem>
 
 #include "base/os/untrusted_file.h"
@@ -19,6 +20,8 @@ namespace pmc::code {
 namespace {
 
 constexpr const char* kSystemDebugDir = "/usr/lib/debug";
+
+std::atomic<bool> public_only = false;
 
 bool is_build_id(const std::string& text) {
   return text.size() > 2 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
@@ -54,12 +57,24 @@ bool is_plain_file(const std::string& path) {
   return std::filesystem::is_regular_file(path, ignored);
 }
 
+/// A store lets its group read the copy of a file that everyone could read.
+bool may_be_shown(const os::Fd& file, bool is_kept_copy) {
+  if (!public_only) return true;
+  struct stat status {};
+  return is_kept_copy ? fstat(file.get(), &status) == 0 && (status.st_mode & S_IRGRP) != 0
+                      : os::everyone_may_read(file.get());
+}
+
 FileAnswer answer_with(os::Fd file, std::string path = {}, std::uint32_t place = 0) {
   std::string real_path = file ? real_path_of(file) : "";
   return {Descriptor(std::move(file)), std::move(path), place, std::move(real_path)};
 }
 
 }  // namespace
+
+void read_only_public_files() {
+  public_only = true;
+}
 
 FileAccess::FileAccess(std::vector<std::string> debug_dirs, int code, std::string path, int root)
     : trees_(std::move(debug_dirs)), path_(std::move(path)), root_(root), owner_(owner_of(code)) {
@@ -154,7 +169,7 @@ FileAnswer FileAccess::find_program(std::uint32_t first_place) {
                                             : os::locate(paths[place]));
     // The worker was chosen by the file that lay there a moment ago.
     if (place == 0 && owner_of(file.get()) != owner_) continue;
-    if (file) return answer_with(std::move(file), "", place);
+    if (file && may_be_shown(file, place == 1)) return answer_with(std::move(file), "", place);
   }
   return {};
 }
@@ -199,6 +214,7 @@ FileAnswer FileAccess::find_debug_file(const FileRequest& request) const {
     if (!located ||
         (root == kKept ? owner_of(located.get()) != keeper_ : root != kTrusted && !suits_owner(located)))
       continue;
+    if (!may_be_shown(located, root == kKept)) continue;
     // A user can give code any path, by mounting over a folder that is closed to them.
     if (beside_code && owner_of(located.get()) != owner_ && (root != AT_FDCWD || !owner_may_reach(path)))
       continue;
@@ -219,7 +235,7 @@ os::Fd FileAccess::open_dwarf_part(const std::string& path) const {
   const std::string system_tree = std::string(kSystemDebugDir) + "/";
   for (auto tree = trees_.begin(); !located && tree != trees_.end() && path.starts_with(system_tree); ++tree)
     located = os::locate(*tree + "/" + path.substr(system_tree.size()));
-  if (!located) return {};
+  if (!located || !may_be_shown(located, false)) return {};
   const std::string real_path = real_path_of(located);
   const bool in_tree = std::ranges::any_of(trees_, [&](const std::string& tree) {
     const std::string real_tree = real_path_of(os::locate(tree));

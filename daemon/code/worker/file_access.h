@@ -55,6 +55,9 @@ class FileAccess {
   std::shared_ptr<std::uint64_t> memory_left_;
 };
 
+/// From now on, workers get only files that everyone may read, and a store's copies of such files.
+void read_only_public_files();
+
 /// Opens what was located, if it is an ELF file.
 os::Fd open_elf(const os::Fd& place);
 

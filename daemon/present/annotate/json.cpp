@@ -65,6 +65,8 @@ std::string json_annotation(const query::FoundFunction& found, const Listing& li
            {"module", valid_utf8(listing.module.name)},
            {"path", text_or_null(listing.module.path)},
            {"build", text_or_null(query::build_label(listing.module))}};
+  if (const auto [read, stored] = found.overview.preview; stored > 0)
+    all["preview"] = {{"windows_read", read}, {"stored_windows", stored}};
   for (const char* key : {"warnings", "others", "events", "lines", "instructions"}) all[key] = Json::array();
   for (const std::string& warning : listing.warnings) all["warnings"].push_back(valid_utf8(warning));
   for (const query::OtherFunction& other : found.others) {

@@ -96,7 +96,7 @@ void add_source(Listing& listing, code::Symbolizer& symbolizer, const ListingOpt
   std::vector<std::uint64_t> offsets;
   for (const Instruction& instruction : listing.instructions) offsets.push_back(instruction.offset);
   std::vector<lines::SourceLocation> locations = symbolizer.locate(opened.id, offsets);
-  SourceFiles sources(options.source_dirs, symbolizer, opened.id);
+  SourceFiles sources(options.source_dirs, options.public_sources, symbolizer, opened.id);
   for (std::size_t index = 0; index < offsets.size(); ++index) {
     Instruction& instruction = listing.instructions[index];
     instruction.location = std::move(locations[index]);
@@ -117,7 +117,7 @@ void list_script(Listing& listing, const query::FunctionSamples& samples, code::
   const code::TableId lines = symbolizer.open_lines(listing.module).id;
   std::vector<std::uint64_t> numbers;
   for (const auto& entry : samples.by_offset) numbers.push_back(entry.first);
-  SourceFiles sources(options.source_dirs, symbolizer, lines);
+  SourceFiles sources(options.source_dirs, options.public_sources, symbolizer, lines);
   const bool has_lines = function.start != 0 && !numbers.empty() && numbers.front() >= function.start;
   const std::vector<std::string> script =
       has_lines ? sources.script_of(listing.module.path, function, numbers) : std::vector<std::string>();

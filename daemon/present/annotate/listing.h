@@ -18,6 +18,7 @@ struct ListingOptions {
   std::vector<std::string> debug_dirs;
   std::vector<std::string> source_dirs;
   Syntax syntax = Syntax::att;
+  bool public_sources = false;  ///< Outside `source_dirs`, only files that everyone may read are shown.
 };
 
 struct Instruction {

@@ -8,6 +8,7 @@
 
 #include "base/os/untrusted_file.h"
 #include "base/text/path_ends.h"
+#include "present/annotate/source_access.h"
 #include "present/annotate/source_check.h"
 
 namespace pmc::present {
@@ -43,11 +44,12 @@ std::vector<std::string> SourceFiles::read(const std::string& path, const lines:
                                            const std::function<std::string(std::string_view)>& why_not) {
   std::string refusal;
   for (const std::string& candidate : paths_to_try(path, dirs_)) {
-    const std::optional<std::string> text = os::read_at_most(os::open_regular(candidate), kLargestSource);
+    const std::optional<std::string> text = os::read_at_most(
+        only_public_ ? open_public_source(candidate, dirs_) : os::open_regular(candidate), kLargestSource);
     if (!text) continue;
     const bool namesake = is_namesake(candidate, path, facts);
     if (namesake && facts.md5.empty()) continue;
-    const std::string why = why_not(*text);
+    const std::string why = as_nobody([&] { return why_not(*text); });
     if (why.empty()) {
       std::vector<std::string> lines;
       for (const std::string_view line : split_lines(*text))
@@ -93,8 +95,9 @@ std::vector<std::string> SourceFiles::warnings() const {
   }
   if (!missing_.empty()) {
     warnings.push_back(
-        fmt::format("cannot read {}{}; --source-dir says where the sources are", missing_.front(),
-                    missing_.size() > 1 ? fmt::format(" and {} more", missing_.size() - 1) : ""));
+        fmt::format("cannot read {}{}; {}--source-dir says where the sources are", missing_.front(),
+                    missing_.size() > 1 ? fmt::format(" and {} more", missing_.size() - 1) : "",
+                    only_public_ ? "pmcd shows only files that everyone may read, unless its " : ""));
   }
   return warnings;
 }

@@ -16,8 +16,10 @@ class SourceFiles {
  public:
   /// Under each of `dirs` it tries ever shorter ends of a file's path, and then the path itself.
   /// It takes the first file that fits what the build's debug data says of it.
-  SourceFiles(std::vector<std::string> dirs, code::Symbolizer& symbolizer, code::TableId lines)
-      : dirs_(std::move(dirs)), symbolizer_(symbolizer), lines_(lines) {}
+  /// With `only_public`, that file must lie in one of `dirs`, or be one that everyone may read.
+  SourceFiles(std::vector<std::string> dirs, bool only_public, code::Symbolizer& symbolizer,
+              code::TableId lines)
+      : dirs_(std::move(dirs)), only_public_(only_public), symbolizer_(symbolizer), lines_(lines) {}
 
   /// For the line of the instruction at `offset`. Nothing if no file fits, or it has no such line.
   std::optional<std::string> text_of(const lines::Line& line, std::uint64_t offset);
@@ -32,6 +34,7 @@ class SourceFiles {
                                 const std::function<std::string(std::string_view)>& why_not);
 
   std::vector<std::string> dirs_;
+  bool only_public_;
   code::Symbolizer& symbolizer_;
   code::TableId lines_;
   std::map<std::string, std::vector<std::string>> files_;

@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "query/browse/timeline.h"
+
 namespace pmc::query {
 namespace {
 
@@ -25,11 +27,12 @@ void coalesce(std::vector<Leaf>& leaves, std::span<const std::uint32_t> numbers 
 
 class StackAdder : public Visitor {
  public:
-  StackAdder(StackTree& tree, Nanos step_length) : tree_(tree), step_length_(step_length) {}
+  StackAdder(StackTree& tree, Nanos step_length, std::span<const WallTime> cuts)
+      : tree_(tree), step_length_(step_length), cuts_(cuts) {}
 
   void begin(const ScannedWindow& window) override {
     run_ = window.run;
-    open_ = &steps_[step_length_ == 0 ? 0 : round_down(window.span.middle(), step_length_)];
+    open_ = &steps_[step_length_ == 0 ? 0 : step_holding(window.span.middle(), step_length_, cuts_)];
     TimeStep& step = open_->step;
     step.from = std::min(step.from, window.span.from);
     step.to = std::max(step.to, window.span.to);
@@ -69,6 +72,7 @@ class StackAdder : public Visitor {
 
   StackTree& tree_;
   Nanos step_length_;
+  std::span<const WallTime> cuts_;
   std::map<WallTime, OpenStep> steps_;
   OpenStep* open_ = nullptr;
   const SelectedRun* run_ = nullptr;
@@ -76,8 +80,9 @@ class StackAdder : public Visitor {
 
 }  // namespace
 
-StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps) {
-  StackAdder adder(tree, most_steps == 0 ? 0 : std::max<Nanos>(history.reach().span / most_steps, 1));
+StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps,
+                         std::span<const WallTime> cuts) {
+  StackAdder adder(tree, most_steps == 0 ? 0 : std::max<Nanos>(history.reach().span / most_steps, 1), cuts);
   StackProfile profile{
       history.scan({.grain = Grain::stack, .each_window = most_steps != 0, .fields = tree.fields()}, adder)};
   const std::vector<EventOverview>& events = profile.overview.events;

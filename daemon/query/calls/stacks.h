@@ -34,8 +34,10 @@ struct StackProfile {
 };
 
 /// Adds the range's stacks to `tree`, which then points into the history, and settles it. The result has
-/// about `most_steps` steps at most, or for 0 just one, which is quicker. Throws Error.
-StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps = 0);
+/// about `most_steps` steps at most, or for 0 just one, which is quicker. No step reaches across one of
+/// the `cuts`, which are in order and may add steps. Throws Error.
+StackProfile read_stacks(History& history, StackTree& tree, Nanos most_steps = 0,
+                         std::span<const WallTime> cuts = {});
 
 /// Keeps each event's `most` heaviest stacks, unless that is 0. In every step the rest are summed up in the
 /// tree's other_stacks().

@@ -270,7 +270,7 @@ const RowChange* largest_undecided(const Comparison& comparison, const EventComp
 }
 
 Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per,
-                   const std::optional<CallQuery>& tree) {
+                   const std::optional<CallQuery>& tree, Matching* matched) {
   Comparison result{.keys = tree ? call_keys() : keys_to_compare(breakdown)};
   if (tree) result.tree = tree->view;
   result.per = choose_per(base, now, per, result.warnings);
@@ -311,6 +311,7 @@ Comparison compare(History& base, History& now, const Breakdown& breakdown, std:
   compare_metrics(result, before, after);
   if (result.by_totals) warn_of_cut_stacks(result);
   note_matching(result, matching);
+  if (matched != nullptr) *matched = matching;
   return result;
 }
 

@@ -13,6 +13,8 @@
 
 namespace pmc::query {
 
+struct Matching;
+
 /// What is compared: events a second, or events in one run.
 enum class Per : std::uint8_t { second, run };
 
@@ -106,8 +108,9 @@ struct Comparison {
 const RowChange* largest_undecided(const Comparison& comparison, const EventComparison& event);
 
 /// Without `per`, whole recordings of commands are compared per run, and all else per second.
+/// `matched`, if given, gets the names that code has in the rows.
 /// The breakdown's limit drops no row. Throws Error, as when the sides have no event in common.
 Comparison compare(History& base, History& now, const Breakdown& breakdown, std::optional<Per> per = {},
-                   const std::optional<CallQuery>& tree = {});
+                   const std::optional<CallQuery>& tree = {}, Matching* matched = nullptr);
 
 }  // namespace pmc::query

@@ -41,6 +41,10 @@ std::vector<WindowSpan> LocalScan::windows(const WindowSpan& hour) {
   return readable_windows(*database_, hour.id, hour.last);
 }
 
+std::uint64_t LocalScan::stored_size(WindowId window) {
+  return database_->number("SELECT size FROM windows WHERE id = ?", window).value_or(0);
+}
+
 EventKind LocalScan::event(Id id) {
   try {
     return read_event(*database_, id);

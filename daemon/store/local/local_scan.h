@@ -22,6 +22,7 @@ class LocalScan : public Scan {
   std::optional<Summary> hour_summary(WindowId hour) override;
   Summary summary(WindowId window) override { return joins_.summary(window); }
   Detail detail(WindowId window, Depth depth) override { return joins_.detail(window, depth); }
+  std::uint64_t stored_size(WindowId window) override;
   EventKind event(Id id) override;
   Owner owner(Id id) override { return read_owner(*database_, id, format_); }
   Module module(Id id) override;

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Which part of a call tree a flame graph shows.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace pmc::query {
+
+struct FlameView {
+  bool bottom_up = false;           ///< Sampled functions are next to the root, and their callers beyond.
+  std::vector<std::uint32_t> zoom;  ///< The IDs of the frames on the way to the node that fills the width.
+  double least_share = 0;           ///< Of that node. Smaller ones below it are left out.
+  std::size_t most_nodes = SIZE_MAX;
+};
+
+}  // namespace pmc::query
