@@ -10,6 +10,7 @@ START = 1_798_000_000 * 10**9
 SECOND = 10**9
 WAITS = ["running", "other", "lock", "sleep", "disk", "network", "cpu", "throttled"]
 CLOCKS = ("cpu-clock", "off-cpu")
+CONTAINERS = {"nginx": "front", "php": "front", "mysqld": "back"}  # By process.
 ODD_NAMES = [
     "</script><script>document.title='run'</script>",
     "<!--<script>",
@@ -69,7 +70,7 @@ def unit_of(event):
     return "ns" if event in CLOCKS else "count"
 
 
-def window_lines(number, samples, events, marker, precise, active):
+def window_lines(number, samples, events, marker, precise, active, length=SECOND):
     modules, functions, frames, stacks, tasks = {}, {}, {}, {}, {}
     lines, unsampled = [], []
     for each in samples:
@@ -96,16 +97,16 @@ def window_lines(number, samples, events, marker, precise, active):
     span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[0] * 4, late=0)
     window = {"type": "window", "samples": len(lines), "from": begin, "monotonic_from": number * SECOND}
     window.update(
-        duration=SECOND,
+        duration=length,
         events=[
-            dict(span, name=name, unit=unit_of(name), active=active.get(name, SECOND)) for name in events
+            dict(span, name=name, unit=unit_of(name), active=active.get(name, length)) for name in events
         ],
         modules=[dict(kind=k, identity=i, name=n, path=p, unnamed_reason="") for k, i, n, p in modules],
         functions=[dict(module=m, start=s, size=z, name=n, named=True) for m, s, z, n in functions],
         frames=[dict(function=function, offset=offset) for function, offset in frames],
         stacks=[dict(frames=callers, truncated=cut) for callers, cut in stacks],
         tasks=[
-            dict(pid=7 + n, tid=7 + n, process=p, thread=p, cgroup="/", container="")
+            dict(pid=7 + n, tid=7 + n, process=p, thread=p, cgroup="/", container=CONTAINERS.get(p, ""))
             for p, n in tasks.items()
         ],
         markers=[dict(time=begin + SECOND, name=marker, value=1, pid=1, uid=0, trusted=True)]
@@ -118,16 +119,20 @@ def window_lines(number, samples, events, marker, precise, active):
     return [dict(window, unsampled=unsampled) if unsampled else window, *lines]
 
 
-def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None):
+def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
+               first=0, lengths=None):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
-    and `active` has, by window and event, the active times that are less."""
+    and `active` has, by window and event, the active times that are less. The run begins `first` seconds
+    after START, and `lengths` has the windows that are shorter."""
     events = list(dict.fromkeys(each.event for window in windows for each in window))
-    run = dict(type="run", format="pmcsample-raw", version=1, started=START, host="example", boot_id="0")
+    run = dict(type="run", format="pmcsample-raw", version=1, host="example", boot_id="0")
+    run.update(started=START + first * SECOND)
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]
     for number, samples in enumerate(windows):
         marker, times = (markers or {}).get(number), (active or {}).get(number, {})
-        lines += window_lines(number, samples, events, marker, precise, times)
+        length = (lengths or {}).get(number, SECOND)
+        lines += window_lines(first + number, samples, events, marker, precise, times, length)
     stream = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [*lines, {"type": "end"}])
     # The stream spells bytes that are no UTF-8 as \xNN.
     stream = (

@@ -1,52 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The colours of frames: by the kind of code, or by the change in its rate.
+// The colours of frames and of the timeline's series. Those of the page itself are in styles/theme.css.
 
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
-/** Hue and saturation. */
+/**
+ * Hue and saturation.
+ * @type {Record<string, number[]>}
+ */
 const KIND_COLOURS = {
-  program: [40, 85],
-  library: [150, 42],
-  kernel: [212, 66],
-  jit: [265, 55],
-  interpreted: [330, 50]
+  program: [34, 90],
+  library: [165, 45],
+  kernel: [215, 72],
+  jit: [262, 62],
+  interpreted: [335, 62],
 };
-const [MORE_HUE, LESS_HUE] = [5, 215];
+const [MORE_HUE, LESS_HUE] = [4, 212];
 
-const pageColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+/** @param {string} name */
+export const pageColour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-/** A `strength` of 0 nearly fades into the page. At 1, text on it still reads well. */
+/**
+ * A `strength` of 0 nearly fades into the page. At 1, text on it still reads well.
+ * @param {number} hue
+ * @param {number} saturation
+ * @param {number} strength
+ */
 function shade(hue, saturation, strength) {
-  return darkScheme.matches ? `hsl(${hue} ${saturation * 0.8}% ${19 + 19 * strength}%)` :
-                              `hsl(${hue} ${saturation}% ${92 - 28 * strength}%)`;
+  return darkScheme.matches
+    ? `hsl(${hue} ${saturation * 0.68}% ${19 + 19 * strength}%)`
+    : `hsl(${hue} ${saturation}% ${93 - 26 * strength}%)`;
 }
 
-const plainColour = () => shade(215, 10, 0.15);
+export const plainColour = () => shade(220, 16, 0.12);
 
-/** A name always has the same shade, which tells it from its neighbours. */
-function kindColour({name, kind}) {
-  if (!KIND_COLOURS[kind]) return kind === "owner" ? plainColour() : shade(215, 4, 0.55);
-  let hash = 0;
-  for (let at = 0; at < name.length; at++) hash = Math.imul(hash + name.charCodeAt(at), 0x9e3779b1) >>> 0;
+/**
+ * A name always has the same shade, which tells it from its neighbours.
+ * @param {string} kind
+ * @param {number} id
+ */
+export function kindColour(kind, id) {
+  if (!KIND_COLOURS[kind]) return kind === "owner" || kind === "stall" ? plainColour() : shade(220, 8, 0.4);
   const [hue, saturation] = KIND_COLOURS[kind];
-  return shade(hue + (hash >>> 28) - 8, saturation, 0.45 + ((hash >>> 20) & 255) / 640);
+  return shade(hue + (id >>> 28) / 2 - 4, saturation, 0.45 + ((id >>> 20) & 255) / 700);
 }
 
-/** Twice or half the rate is the strongest. */
-function changeColour({rate, baseRate, clear}) {
-  if (!clear) return plainColour();
-  const strength = Math.min(1, Math.abs(Math.log2(rate / baseRate)));
-  return shade(rate > baseRate ? MORE_HUE : LESS_HUE, 40 + 45 * strength, 0.25 + 0.75 * strength);
+/**
+ * Twice or half is the strongest.
+ * @param {Change | undefined} change
+ */
+export function changeColour(change) {
+  if (change?.verdict !== "changed") return plainColour();
+  const strength = Math.min(1, Math.abs(Math.log2(change.value / change.base)));
+  return shade(change.value > change.base ? MORE_HUE : LESS_HUE, 65 + 25 * strength, 0.45 + 0.55 * strength);
 }
 
 /** Pairs of a colour and its meaning. */
-function legendOf(profile, byChange) {
-  if (byChange) {
-    return [
-      [shade(MORE_HUE, 85, 1), "more"], [shade(LESS_HUE, 85, 1), "less"], [plainColour(), "within noise"]
-    ];
+export const changeLegend = () => [
+  [shade(MORE_HUE, 90, 1), "more"],
+  [shade(LESS_HUE, 90, 1), "less"],
+  [plainColour(), "not marked by diff"],
+];
+
+/** @param {Set<string>} kinds */
+export const kindLegend = (kinds) =>
+  Object.entries(KIND_COLOURS)
+    .filter(([kind]) => kinds.has(kind))
+    .map(([kind, [hue, saturation]]) => [shade(hue, saturation, 0.65), kind]);
+
+const SERIES_COLOURS = 8;
+
+/** Gives a series the colour that it had before, as long as no other that is shown has that. */
+export class SeriesColours {
+  constructor() {
+    /** @type {Map<Label, number>} */
+    this.known = new Map();
   }
-  return Object.entries(KIND_COLOURS)
-      .filter(([kind]) => profile.frames.some((frame) => frame.kind === kind))
-      .map(([kind, [hue, saturation]]) => [shade(hue, saturation, 0.65), kind]);
+
+  /**
+   * The names of their colours, and last of that for all others.
+   * @param {Label[]} series
+   */
+  of(series) {
+    const free = new Set(Array(SERIES_COLOURS).keys());
+    const kept = series.map((label) => free.delete(this.known.get(label) ?? -1));
+    series.forEach((label, index) => {
+      if (kept[index]) return;
+      const [next] = free;
+      free.delete(next);
+      this.known.set(label, next);
+    });
+    return [...series.map((label) => `series-${this.known.get(label)}`), "series-other"];
+  }
 }
