@@ -83,9 +83,7 @@ Json side_json(const query::StackProfile& side) {
   return add_events(add_head(object, side.overview), side.overview).set("steps", std::move(steps)).take();
 }
 
-Json changes_json(query::History& history) {
-  const query::Changes changes =
-      query::find_changes(history, history.selection(), {.by = {"function"}, .limit = kMostPageChanges});
+Json changes_json(const query::Changes& changes) {
   Json list = Json::parse(format_named("json").changes(changes, {}))["changes"];
   for (Json& change : list) change.erase("diff");  // It has the paths of this machine.
   return list;
@@ -117,7 +115,18 @@ Export html(query::History& history, const ExportOptions& options) {
   shape.waits_on_top = true;
   query::StackTree tree(shape, query::Stackless::module);
   if (base != nullptr) tree.match(query::match_modules(*base, history));
-  const std::vector<WallTime> cuts = query::timeline_cuts(history);
+  std::vector<WallTime> cuts = query::timeline_cuts(history);
+  std::vector<RangePair> pairs = pairs_at_cuts(history, cuts);
+  const query::Changes changes =
+      query::find_changes(history, history.selection(), {.by = {"function"}, .limit = kMostPageChanges});
+  // The changes take turns with the cuts, and their sides are whole steps.
+  for (std::size_t index = 0; index < changes.changes.size(); ++index) {
+    const query::RateChange& change = changes.changes[index];
+    pairs.insert(pairs.begin() + static_cast<std::ptrdiff_t>(std::min(2 * index + 1, pairs.size())),
+                 RangePair{{change.since, change.at}, {change.at, change.until}});
+    cuts.insert(cuts.end(), {change.since, change.at, change.until});
+  }
+  std::ranges::sort(cuts);
   query::StackProfile now = query::read_stacks(history, tree, kMostSteps, cuts);
   history.add_markers(now.overview, query::kMostTimelineMarkers);
   if (options.shape.detail >= query::FrameDetail::address) query::warn_of_skid(now.overview);
@@ -136,8 +145,8 @@ Export html(query::History& history, const ExportOptions& options) {
       .set("base", base == nullptr ? Json() : side_json(before))
       .set("verdicts",
            base == nullptr || now.steps.empty() ? Json::array() : verdicts_json(*base, history, frames))
-      .set("verdicts_at_cuts", verdicts_at_cuts(history, now.overview, cuts, frames))
-      .set("changes", now.steps.empty() ? Json::array() : changes_json(history))
+      .set("judged_pairs", judged_pairs_json(history, now.overview, pairs, frames))
+      .set("changes", changes_json(changes))
       .set("frames", array_of(frames, frame_json))
       .set("frame_ids", array_of(frames, query::frame_id));
   std::vector<query::EventStacks> cells;

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Uses the page as a person does, with a real pointer and keys. Each step waits for the page's answers."""
 
-import contextlib
-import subprocess
 from pathlib import Path
 
-from product import PMCCTL, wait_until
+from product import wait_until
 from selenium.webdriver import Keys
 from webdrivers import DRIVERS
 
@@ -13,17 +11,6 @@ FRAME_HEIGHT = 20
 CHART_LEFT, CHART_TOP, CHART_BOTTOM = 52, 26, 148
 WIDE = (1400, 1000)
 PHONE = (390, 800)
-
-
-@contextlib.contextmanager
-def serving(store, *flags):
-    """Gives the URL of a pmcctl serve."""
-    words = [str(word) for word in (PMCCTL, "serve", "--dir", store, *flags)]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.terminate()
 
 
 class Browser:
@@ -89,11 +76,12 @@ class Browser:
         return box
 
     def point(self, *places, press=False, pointer="mouse"):
-        """Moves to each place in turn, with the button down if `press`."""
+        """Moves to each place in turn, with the button down if `press`. It comes to the first from beside it,
+        since a pointer that is there already would cause no event."""
         first, *rest = [dict(type="pointerMove", x=int(x), y=int(y), duration=0) for x, y in places]
         down, up = ([dict(type=kind, button=0)] * press for kind in ("pointerDown", "pointerUp"))
         self.driver.act(dict(type="pointer", id=pointer, parameters=dict(pointerType=pointer),
-                             actions=[first, *down, *rest, *up]))
+                             actions=[dict(first, y=first["y"] + 1), first, *down, *rest, *up]))
         self.settle()
 
     def click(self, selector, title=None):

@@ -13,10 +13,15 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from page_fixtures import browser, choose_looks, export, serve, show, started_browsers  # noqa: F401
 from product import PMCCTL, SYMBOLIZER, WORKLOADS, Daemon
 
 # A run in a script's background has SIGINT ignored, which every command under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_generate_tests(metafunc):
+    choose_looks(metafunc)
 
 
 @pytest.fixture

@@ -179,7 +179,8 @@ def partial_store(store):
 def odd_store(store):
     """The Nth odd name is a process, a module, a caller, a marker and a function with N samples."""
     samples = [
-        Samples([Code("main"), Code(name, name, start=64), Code(name)], number + 1, process=name)
+        Samples([Code("main"), Code(name, name, start=64, identity=f"build-id:ff{number:02}"), Code(name)],
+                number + 1, process=name)
         for number, name in enumerate(ODD_NAMES)
     ]
     return make_store(store, samples, markers={0: ODD_NAMES[0]})

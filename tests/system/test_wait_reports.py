@@ -6,7 +6,6 @@ import json
 import re
 
 import pytest
-from browser import Browser
 from made_up import SECOND, Code, Samples, make_store
 from product import assert_one_line, pmcctl, report, run
 
@@ -186,21 +185,19 @@ def test_a_wait_counts_for_its_interpreted_caller(tmp_path):
     assert (row[0], row[-3:], idle[0]) == ("30", ["disk", "[python]", "Cart.save"], "70")
 
 
-def test_the_page_has_reasons_on_top(tmp_path):
-    store = make_store(tmp_path, [*second(), waiting("throttled", "main", 35)])
-    browser = Browser()
-    try:
-        pmcctl("export", "--dir", store, "-o", store / "page.html")
-        browser.open(store / "page.html")
-        assert (browser.frame(1, 0.5)[0], browser.text("idle-threads")) == ("db", "")
-        browser.press("off-cpu")
-        assert [browser.frame(1, x)[0] for x in (0.02, 0.1, 0.3, 0.8)] == ["cpu", "disk", "throttled", "lock"]
-        assert "--all-waits" in browser.text("idle-threads")
-        last = browser.table()[-1]
-        assert (last["Function"], last["Hits"], last["Self"]) == ("[idle threads]", "500", "")
-        pmcctl("export", "--dir", store, "-o", store / "all.html", "-e", "wall", "--all-waits")
-        browser.open(store / "all.html")
-        assert (browser.frame(1, 0.5)[0], browser.text("idle-threads")) == ("sleep", "")
-        assert browser.problems() == []
-    finally:
-        browser.driver.quit()
+def test_the_page_has_waiting_beside_running(browser, show, tmp_path):
+    show(make_store(tmp_path / "store", [*second(), waiting("throttled", "main", 35)]))
+    reasons = ["cpu", "disk", "throttled", "lock"]
+    assert browser.frame(1, 0.5)[0] == "db"
+    assert [browser.frame(1, x, "wait-flame")[0] for x in (0.02, 0.1, 0.3, 0.8)] == reasons
+    assert "500 samples" in browser.text("idle-threads") and "--all-waits" in browser.text("idle-threads")
+    assert browser.column("Waiting/s")["query"] == "50.00 ms"
+    browser.press("main", "#table")
+    assert browser.texts(".reasons .meter") == ["lock 50.0%", "throttled 35.0%", "disk 10.0%", "cpu 5.0%"]
+    browser.press("off-cpu")
+    assert [browser.frame(1, x)[0] for x in (0.02, 0.1, 0.3, 0.8)] == reasons
+
+
+def test_the_page_unfolds_idle_threads(browser, export, machine):
+    export(machine, "-e", "wall", "--all-waits")
+    assert (browser.frame(1, 0.5)[0], browser.text("idle-threads")) == ("sleep", "")

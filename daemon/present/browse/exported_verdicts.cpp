@@ -12,9 +12,9 @@ namespace pmc::present {
 namespace {
 
 constexpr std::size_t kLargestRows = 300;
-constexpr std::size_t kMostJudgedCuts = 8;
+constexpr std::size_t kMostJudgedPairs = 12;
 /// In hits, for all of them together.
-constexpr std::uint64_t kWorkForCuts = 4'000'000;
+constexpr double kWorkForPairs = 2'000'000;
 
 Json judged_table_json(const query::Comparison& comparison, const query::EventComparison& event,
                        const query::Matching& matching, std::span<const query::TreeFrame> frames) {
@@ -49,10 +49,10 @@ Json judged_table_json(const query::Comparison& comparison, const query::EventCo
       .take();
 }
 
-query::Selection part_of(query::Selection selection, WallTime from, WallTime to) {
+query::Selection part_of(query::Selection selection, const query::Range& range) {
   const auto spelt = [](WallTime time) { return fmt::format("@{}.{:09}", time / kSecond, time % kSecond); };
-  selection.since = spelt(from);
-  selection.until = spelt(to);
+  selection.since = spelt(range.since);
+  selection.until = spelt(range.until + 1);
   return selection;
 }
 
@@ -70,34 +70,43 @@ Json verdicts_json(query::History& base, query::History& now, std::span<const qu
   return tables;
 }
 
-Json verdicts_at_cuts(query::History& history, const query::Overview& overview,
-                      std::span<const WallTime> cuts, std::span<const query::TreeFrame> frames) {
+std::vector<RangePair> pairs_at_cuts(query::History& history, std::span<const WallTime> cuts) {
   // A cut that has no window since the one before starts nothing new.
-  std::map<WallTime, query::Range> parts;
+  std::map<std::ptrdiff_t, query::Range, std::greater<>> parts;
   for (const query::ScannedWindow& window : history.windows()) {
-    const auto after = std::ranges::upper_bound(cuts, window.span.middle());
-    query::Range& part =
-        parts
-            .try_emplace(after == cuts.begin() ? INT64_MIN : *(after - 1), query::Range{INT64_MAX, INT64_MIN})
-            .first->second;
+    const std::ptrdiff_t number = std::ranges::upper_bound(cuts, window.span.middle()) - cuts.begin();
+    query::Range& part = parts.try_emplace(number, query::Range{INT64_MAX, INT64_MIN}).first->second;
     part = {std::min(part.since, window.span.from), std::max(part.until, window.span.to)};
   }
+  std::vector<RangePair> pairs;
+  for (auto part = parts.begin(); part != parts.end() && std::next(part) != parts.end(); ++part)
+    pairs.push_back({std::next(part)->second, part->second});
+  return pairs;
+}
+
+Json judged_pairs_json(query::History& history, const query::Overview& overview,
+                       std::span<const RangePair> pairs, std::span<const query::TreeFrame> frames) {
+  const auto length = [](const query::Range& range) {
+    return static_cast<double>(range.until - range.since);
+  };
+  const double work_rate =
+      static_cast<double>(overview.work) / std::max(1.0, length({overview.from, overview.to}));
+  double work_left = kWorkForPairs;
   Json all = Json::array();
-  if (parts.size() < 2) return all;
-  const std::uint64_t work_of_one = std::max<std::uint64_t>(1, 2 * overview.work / parts.size());
-  std::size_t left = std::min<std::uint64_t>(kMostJudgedCuts, kWorkForCuts / work_of_one);
-  for (auto part = std::prev(parts.end()); part != parts.begin() && left > 0; --part, --left) {
-    const query::Range& before = std::prev(part)->second;
-    const query::Range& after = part->second;
+  for (auto pair = pairs.begin(); pair != pairs.end() && all.size() < kMostJudgedPairs; ++pair) {
+    const double work = work_rate * (length(pair->base) + length(pair->now));
+    if (work > work_left || std::find(pairs.begin(), pair, *pair) != pair) continue;
+    work_left -= work;
     try {
-      query::History base(part_of(history.selection(), before.since, before.until + 1), overview.to);
-      query::History now(part_of(history.selection(), after.since, after.until + 1), overview.to);
+      query::History base(part_of(history.selection(), pair->base), overview.to);
+      query::History now(part_of(history.selection(), pair->now), overview.to);
+      Json tables = verdicts_json(base, now, frames);
       all.push_back(Object()
-                        .time("base_from", before.since)
-                        .time("base_to", before.until)
-                        .time("from", after.since)
-                        .time("to", after.until)
-                        .set("tables", verdicts_json(base, now, frames))
+                        .time("base_from", pair->base.since)
+                        .time("base_to", pair->base.until)
+                        .time("from", pair->now.since)
+                        .time("to", pair->now.until)
+                        .set("tables", std::move(tables))
                         .take());
     } catch (const Error&) {
       continue;  // The sides have nothing in common, and the page shows them without verdicts.

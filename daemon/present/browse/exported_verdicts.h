@@ -14,9 +14,20 @@ namespace pmc::present {
 /// Throws Error.
 Json verdicts_json(query::History& base, query::History& now, std::span<const query::TreeFrame> frames);
 
-/// The same for what follows each of the last few `cuts`, against what goes before it. Those within the range
-/// end a side.
-Json verdicts_at_cuts(query::History& history, const query::Overview& overview,
-                      std::span<const WallTime> cuts, std::span<const query::TreeFrame> frames);
+struct RangePair {
+  query::Range base;
+  query::Range now;
+  bool operator==(const RangePair& other) const {
+    return std::tie(base.since, base.until, now.since, now.until) ==
+           std::tie(other.base.since, other.base.until, other.now.since, other.now.until);
+  }
+};
+
+/// What goes before each of the `cuts` and what follows it, each up to the next cut. The latest come first.
+std::vector<RangePair> pairs_at_cuts(query::History& history, std::span<const WallTime> cuts);
+
+/// The same as verdicts_json() for as many of the first pairs as can be compared in a few seconds.
+Json judged_pairs_json(query::History& history, const query::Overview& overview,
+                       std::span<const RangePair> pairs, std::span<const query::TreeFrame> frames);
 
 }  // namespace pmc::present

@@ -259,7 +259,7 @@ interface Exported extends Omit<About, "events" | "keys" | "warnings"> {
   now: ExportedSide;
   base: ExportedSide | null;
   verdicts: JudgedTable[];
-  verdicts_at_cuts: (IsoSpan & {base_from: string; base_to: string; tables: JudgedTable[]})[];
+  judged_pairs: (IsoSpan & {base_from: string; base_to: string; tables: JudgedTable[]})[];
   changes: RateChange[];
   frames: FrameFacts[];
   frame_ids: number[];

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "query/waits.h"
 
@@ -27,33 +28,36 @@ class FlameBuilder {
   Flame build() {
     Branch root;
     for (std::uint32_t leaf = 0; leaf < leaves_.size(); ++leaf) add(root, leaf);
+    std::vector<Branch> heap;
+    const auto offer = [&](std::vector<Branch> branches, std::uint64_t whole) {
+      for (Branch& branch : branches) {
+        branch.whole = whole;
+        if (branch.share() < view_.least_share) {
+          flame_.pruned = true;
+          continue;
+        }
+        heap.push_back(std::move(branch));
+        std::ranges::push_heap(heap, {}, &Branch::share);
+      }
+    };
     std::vector<Branch> below = open(root);
     for (const std::uint32_t id : view_.zoom) {
       const auto next = std::ranges::find(
           below, id, [&](const Branch& branch) { return frame_id(tree_.frames()[branch.node.frame]); });
       if (next == below.end()) break;
-      flame_.pruned = flame_.pruned || below.size() > 1;
-      below = open(Branch(std::move(*next)));
+      const Branch zoomed = std::move(*next);
+      below.erase(next);
+      offer(std::exchange(below, open(zoomed)), root.node.total.total);
     }
-    const double least = view_.least_share * static_cast<double>(flame_.nodes.back().total.total);
-    const auto weight = [](const Branch& branch) { return branch.node.total.total; };
-    for (std::vector<Branch> heap;;) {
-      for (Branch& branch : below) {
-        if (static_cast<double>(weight(branch)) < least) {
-          flame_.pruned = true;
-          continue;
-        }
-        heap.push_back(std::move(branch));
-        std::ranges::push_heap(heap, {}, weight);
-      }
-      if (heap.empty() || flame_.nodes.size() >= view_.most_nodes) {
-        flame_.pruned = flame_.pruned || !heap.empty();
-        return std::move(flame_);
-      }
-      std::ranges::pop_heap(heap, {}, weight);
-      below = open(heap.back());
+    offer(std::move(below), flame_.nodes.back().total.total);
+    while (!heap.empty() && flame_.nodes.size() < view_.most_nodes) {
+      std::ranges::pop_heap(heap, {}, &Branch::share);
+      const Branch largest = std::move(heap.back());
       heap.pop_back();
+      offer(open(largest), largest.whole);
     }
+    flame_.pruned = flame_.pruned || !heap.empty();
+    return std::move(flame_);
   }
 
  private:
@@ -62,6 +66,11 @@ class FlameBuilder {
     FlameNode node;
     std::size_t depth = 0;
     std::vector<std::uint32_t> leaves;
+    std::uint64_t whole = 0;  ///< The total of the zoomed node if it is below that, and else of the root.
+
+    [[nodiscard]] double share() const {
+      return static_cast<double>(node.total.total) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+    }
   };
 
   void add(Branch& branch, std::uint32_t leaf) const {

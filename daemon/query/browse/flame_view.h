@@ -10,7 +10,7 @@ namespace pmc::query {
 struct FlameView {
   bool bottom_up = false;           ///< Sampled functions are next to the root, and their callers beyond.
   std::vector<std::uint32_t> zoom;  ///< The IDs of the frames on the way to the node that fills the width.
-  double least_share = 0;           ///< Of that node. Smaller ones below it are left out.
+  double least_share = 0;  ///< Smaller nodes are left out. It is of that node, or outside it of the root.
   std::size_t most_nodes = SIZE_MAX;
 };
 

@@ -9,20 +9,19 @@ import tempfile
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "system")]
-from browser import Browser  # noqa: E402
 from made_up import Code, Samples, make_store  # noqa: E402
 from measuring import PMCCTL, cost_of  # noqa: E402
+from timed_browser import TimedBrowser  # noqa: E402
 
 FUNCTIONS = 20_000
 WINDOWS = 100
+# Each is done seven times, and gets the number of its turn.
 ACTIONS = {
-    "select a range": "const t = $('timeline'), x = 100 + 20 * turn; t.setPointerCapture = () => {};"
-    "t.onpointerdown({button: 0, offsetX: x}); t.onpointerup({offsetX: x + 800})",
-    "switch the event": "$('events').children[0].click()",
-    "zoom": "$('flame').onclick({offsetX: 600, offsetY: turn % 2 ? 5 : 60})",
-    "search": "$('search').value = 'method_' + turn; $('search').oninput()",
-    "sort": "$('search').value && ($('search').value = '', $('search').oninput(), start = performance.now());"
-    "document.querySelectorAll('th button')[turn % 5].click()",
+    "select a range": lambda browser, turn: browser.drag(0.05, 0.95),
+    "turn the stacks round": lambda browser, turn: browser.press(["Top down", "Bottom up"][turn % 2]),
+    "zoom": lambda browser, turn: browser.frame(0 if turn % 2 else 3, 0.5, press=True),
+    "search": lambda browser, turn: browser.search(f"method_{turn}" * (turn % 2)),
+    "sort": lambda browser, turn: browser.press(["Total", "Samples"][turn % 2]),
 }
 
 
@@ -44,13 +43,12 @@ def random_stacks(count):
 
 
 def milliseconds(browser, action):
-    """The median time to act, lay the page out and draw its canvas."""
-    script = (
-        "const $ = id => document.getElementById(id), turn = arguments[0]; let start = performance.now();"
-        f"{action}; document.body.offsetHeight; $('flame').getContext('2d').getImageData(0, 0, 1, 1);"
-        "return performance.now() - start"
-    )
-    return statistics.median(browser.script(script, turn) for turn in range(1, 8))
+    """The median time to act, lay the page out and draw it."""
+    times = []
+    for turn in range(7):
+        action(browser, turn)
+        times.append(browser.last_step()[0])
+    return statistics.median(times)
 
 
 def measure(browser, store, count):
@@ -59,19 +57,15 @@ def measure(browser, store, count):
     page = store / "page.html"
     figures = {"export, CPU ms": 1000 * cost_of(PMCCTL, "export", "--dir", store, "-o", page).seconds}
     figures["size, KiB"] = page.stat().st_size / 1024
-    figures["open, ms"] = statistics.median(browser.open(page) for _ in range(3))
+    figures["open, ms"] = milliseconds(browser, lambda browser, turn: browser.open(page))
     figures.update({f"{name}, ms": milliseconds(browser, action) for name, action in ACTIONS.items()})
-    assert browser.problems() == []
+    assert browser.driver.errors() == []
     return figures
 
 
 def main():
-    browser = Browser()
-    try:
-        with tempfile.TemporaryDirectory() as work:
-            small, large = (measure(browser, Path(work) / str(count), count) for count in (100, 100_000))
-    finally:
-        browser.driver.quit()
+    with TimedBrowser() as browser, tempfile.TemporaryDirectory() as work:
+        small, large = (measure(browser, Path(work) / str(count), count) for count in (100, 100_000))
     print(f"{'stacks':<24}{100:>9}{100_000:>9}")
     for name in small:
         print(f"{name:<24}{small[name]:9.0f}{large[name]:9.0f}")

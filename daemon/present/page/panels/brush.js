@@ -4,7 +4,7 @@ import {belongsTo} from "../clock.js";
 import {announce, hideTip, showTip} from "../dom.js";
 import {CHART} from "./chart.js";
 
-/** A drag that ends this many pixels from a marker ends at it. */
+/** A drag that ends this many pixels from a marker, or from an end of the timeline, ends there. */
 const SNAP_PIXELS = 10;
 
 export class Brush {
@@ -52,7 +52,8 @@ export class Brush {
   between(one, other) {
     const {chart} = this;
     if (!chart) return null;
-    const cuts = chart.plot.markers.filter(({trusted}) => trusted).map(({time}) => time);
+    const {markers, range: whole} = chart.plot;
+    const cuts = [...markers.filter(({trusted}) => trusted).map(({time}) => time), whole.from, whole.to];
     const snapped = (/** @type {number} */ x) =>
       cuts.find((cut) => Math.abs(chart.x(cut) - x) <= SNAP_PIXELS) ?? chart.time(x);
     const range = {from: snapped(Math.min(one, other)), to: snapped(Math.max(one, other))};

@@ -7,15 +7,20 @@ import {printable} from "../words.js";
 /** @typedef {Span & {title: string, run?: string, build?: string}} Period */
 
 const MOST_PERIODS = 200;
+const SAME_MOMENT = 500;
 
 /**
- * The stretches before and after a marker, up to its neighbours.
- * @param {Marker[]} markers
+ * The stretches before and after a marker. Each ends at the next marker or start of a run.
+ * @param {import("../app.js").App} app
  * @param {number} time
- * @param {Span} range
  */
-export function aroundMarker(markers, time, {from, to}) {
-  const cuts = markers.filter(({trusted}) => trusted).map((marker) => Date.parse(marker.time));
+export function aroundMarker({markers, about, bothSides, range}, time) {
+  const {from, to} = bothSides ?? range;
+  const cuts = [
+    ...markers.filter(({trusted}) => trusted).map((marker) => Date.parse(marker.time)),
+    // A run that starts with the marker may do so a moment before it or after it.
+    ...about.runs.map((run) => Date.parse(run.from)).filter((start) => Math.abs(start - time) > SAME_MOMENT),
+  ];
   return [
     {from: Math.max(from, ...cuts.filter((cut) => cut < time)), to: time},
     {from: time, to: Math.min(to, ...cuts.filter((cut) => cut > time))},
@@ -83,13 +88,13 @@ export class CompareDialog {
   /** @returns {Period[]} */
   stretches() {
     const {markers, clock} = this.app;
-    const range = this.app.bothSides ?? this.app.range;
+
     return markers
       .filter(({trusted}) => trusted)
       .slice(-MOST_PERIODS)
       .flatMap((marker) => {
         const time = Date.parse(marker.time);
-        const [before, after] = aroundMarker(markers, time, range);
+        const [before, after] = aroundMarker(this.app, time);
         const title = `${markerTitle(marker)}, ${clock.moment(time)}`;
         const both = [
           {...before, title: `Before ${title}`},

@@ -67,8 +67,10 @@ export class FlamePanel {
     this.waiting = new Pane(app, "waiting", "waitZoom");
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
     this.search.oninput = () => app.go({search: this.search.value}, app.state.search !== "");
-    this.search.onkeydown = (key) =>
-      key.key === "Enter" && this.running.graph.reveal(this.running.graph.look.found ?? (() => false));
+    this.search.addEventListener("keydown", ({key}) => {
+      const {graph} = this.running;
+      if (key === "Enter" && graph.look.found) graph.reveal(graph.look.found);
+    });
     this.flip = byId("direction").insertAdjacentElement(
       "afterend",
       iconButton("flip", "Turn the graph over", () => app.go({flip: !app.state.flip})),

@@ -52,7 +52,7 @@ export class TimelinePanel {
     this.brush = new Brush(this.canvas, {
       select: (span) => app.select(span),
       compareAt: (time) => {
-        const [before, after] = aroundMarker(app.markers, time, app.bothSides ?? app.range);
+        const [before, after] = aroundMarker(app, time);
         if (before.to > before.from && after.to > after.from) app.compare(before, after);
       },
       describe: (x) => this.describe(x),

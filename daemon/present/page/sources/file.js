@@ -42,10 +42,10 @@ export class FileSource {
     if (!base || only.length + not.length > 0) return undefined;
     const isSame = (/** @type {Side} */ one, /** @type {Side} */ other) =>
       this.stacks.steps.every((step) => belongsTo(step, one) === belongsTo(step, other));
-    const atCut = this.data.verdicts_at_cuts.find(
+    const judgedPair = this.data.judged_pairs.find(
       (pair) => isSame(now, spanOf(pair)) && isSame(base, spanOf({from: pair.base_from, to: pair.base_to})),
     );
-    const tables = base.to ? atCut?.tables : isSame(now, {}) ? this.data.verdicts : [];
+    const tables = base.to ? judgedPair?.tables : isSame(now, {}) ? this.data.verdicts : [];
     return tables?.find((table) => table.event === event && table.by.at(-1) === by);
   }
 

@@ -75,21 +75,25 @@ export function visibleTree(stacks, own, view) {
   const nodes = [];
   const add = (/** @type {Branch} */ {frame, figures: [samples, total, ownSamples, ownTotal]}, parent = 0) =>
     nodes.push([parent, frame, samples, total, ownSamples, ownTotal]) - 1;
-  let zoomed = (view.bottomUp ? bottomUp : topDown)(stacks, own);
+  const root = (view.bottomUp ? bottomUp : topDown)(stacks, own);
+  const path = view.zoom.split(".");
   let pruned = false;
-  add(zoomed);
-  for (const id of view.zoom.split(".")) {
-    const children = zoomed.children();
-    const next = children.find(({frame}) => stacks.ids[frame].toString(36) === id);
-    if (!next) break;
-    pruned ||= children.length > 1;
-    add((zoomed = next), nodes.length - 1);
-  }
-  const open = [{branch: zoomed, node: nodes.length - 1}];
+  // `whole` is the total beside which a node is too small or not. On the way to the zoomed node it is 0.
+  const open = [{branch: root, node: add(root), whole: 0, depth: 0}];
   for (let next; (next = open.pop());) {
-    for (const branch of next.branch.children()) {
-      if (branch.figures[1] < LEAST_FLAME_SHARE * zoomed.figures[1]) pruned = true;
-      else open.push({branch, node: add(branch, next.node)});
+    const children = next.branch.children();
+    const id = next.whole === 0 ? path[next.depth] : "";
+    const zoomed = children.find(({frame}) => id && stacks.ids[frame].toString(36) === id);
+    const whole = next.whole || (zoomed ? root : next.branch).figures[1];
+    for (const branch of children) {
+      if (branch !== zoomed && branch.figures[1] < LEAST_FLAME_SHARE * whole) pruned = true;
+      else
+        open.push({
+          branch,
+          node: add(branch, next.node),
+          whole: branch === zoomed ? 0 : whole,
+          depth: next.depth + 1,
+        });
     }
   }
   return {nodes, pruned};
