@@ -19,6 +19,8 @@ pmc_program(symbolizer USES code)
 set_target_properties(symbolizer PROPERTIES OUTPUT_NAME pmc-symbolizer)
 pmc_program(pmcd USES events code store collect query present web)
 pmc_program(pmcctl USES events code store collect query present web)
+# A daemon has the HTTP server's library from its start, since a reload may need it months later.
+target_link_libraries(pmcd PRIVATE -Wl,--push-state,--no-as-needed ${microhttpd_library} -Wl,--pop-state)
 add_dependencies(pmcd symbolizer)
 add_dependencies(pmcctl symbolizer)
 pmc_finish_libraries()

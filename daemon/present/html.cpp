@@ -16,12 +16,14 @@
 #include "present/page/page.h"
 #include "query/browse/flame.h"
 #include "query/browse/timeline.h"
+#include "query/request.h"
 
 namespace pmc::present {
 namespace {
 
 constexpr Nanos kMostSteps = 300;
 constexpr std::size_t kMostPageChanges = 20;
+constexpr std::size_t kMostPageVerdicts = 30;
 
 /// Takes the side's stacks step by step and, in each, for every one of `events`.
 void take_cells(std::vector<query::EventStacks>& cells, query::StackProfile& side,
@@ -89,6 +91,19 @@ Json changes_json(const query::Changes& changes) {
   return list;
 }
 
+/// What explain says of the hottest functions, or why it says nothing.
+Json explanation_json(const query::Selection& selection, WallTime now) {
+  query::Request request{.selection = selection,
+                         .breakdown = {.by = {"function"}, .limit = kMostPageVerdicts}};
+  request.selection.filter.events.clear();
+  request.shape.reads_files = true;
+  try {
+    return Json::parse(format_named("json").explanation(query::make_explanation(request, now), {}));
+  } catch (const Error& error) {
+    return Object().text("error", error.what()).take();
+  }
+}
+
 query::StackProfile read_base(query::History& base, const query::StackProfile& now, query::StackTree& tree) {
   query::StackProfile side = query::read_stacks(base, tree, 1);
   const query::Overview& overview = side.overview;
@@ -147,6 +162,7 @@ Export html(query::History& history, const ExportOptions& options) {
            base == nullptr || now.steps.empty() ? Json::array() : verdicts_json(*base, history, frames))
       .set("judged_pairs", judged_pairs_json(history, now.overview, pairs, frames))
       .set("changes", changes_json(changes))
+      .set("explanation", explanation_json(history.selection(), history.now()))
       .set("frames", array_of(frames, frame_json))
       .set("frame_ids", array_of(frames, query::frame_id));
   std::vector<query::EventStacks> cells;

@@ -33,6 +33,7 @@ class History : NonCopyable {
   ~History();
 
   [[nodiscard]] const Selection& selection() const { return selection_; }
+  [[nodiscard]] WallTime now() const { return now_; }
 
   /// For the scans that follow.
   void set_bounds(Bounds bounds) { bounds_ = std::move(bounds); }

@@ -320,7 +320,7 @@ void RequestParser::finish_explain(Request& request, bool for_text) const {
     throw UsageError("explain chooses its own events", "leave out " + spelt("event"));
   named.clear();
   request.breakdown.limit = limit_.value_or(for_text ? kRowsAsText : kRows);
-  request.shape.reads_files = origin_ == Origin::flags;
+  request.shape.reads_files = origin_ != Origin::url;
 }
 
 /// Within one store, a side with an open end stops where the other begins.

@@ -13,7 +13,11 @@
 
 #include "base/model/error.h"
 #include "base/os/clock.h"
+#include "base/os/lazy_library.h"
 #include "base/os/poller.h"
+
+// With its TLS library, it would add half to the time that every pmcctl takes to start.
+#define PMC_MHD(name) PMC_LAZY(PMC_SONAME_microhttpd, MHD_##name)
 
 namespace pmc::web {
 namespace {
@@ -57,15 +61,16 @@ MHD_Result add_to_request(void* to, MHD_ValueKind kind, const char* key, std::si
 /// `response` must last as long as the connection.
 MHD_Result send_response(MHD_Connection* connection, Response& response) {
   const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> made(
-      MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_PERSISTENT),
-      MHD_destroy_response);
+      PMC_MHD(create_response_from_buffer)(response.body.size(), response.body.data(),
+                                           MHD_RESPMEM_PERSISTENT),
+      PMC_MHD(destroy_response));
   if (!made) return MHD_NO;
   response.headers.insert(
       {{"Content-Type", response.type}, {"Connection", "close"}, {"X-Content-Type-Options", "nosniff"}});
   for (const auto& [name, value] : response.headers) {
-    if (MHD_add_response_header(made.get(), name.c_str(), value.c_str()) == MHD_NO) return MHD_NO;
+    if (PMC_MHD(add_response_header)(made.get(), name.c_str(), value.c_str()) == MHD_NO) return MHD_NO;
   }
-  return MHD_queue_response(connection, static_cast<unsigned>(response.status), made.get());
+  return PMC_MHD(queue_response)(connection, static_cast<unsigned>(response.status), made.get());
 }
 
 }  // namespace
@@ -76,11 +81,11 @@ class HttpServer::Loop {
  public:
   Loop(os::Fd listener, Handler handler) : listener_(std::move(listener)) {
     workplace_->handler = std::move(handler);
-    daemon_.reset(MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0,
-                                   nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_CONNECTION,
-                                   on_connection, this, MHD_OPTION_END));
+    daemon_.reset(PMC_MHD(start_daemon)(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME,
+                                        0, nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_CONNECTION,
+                                        on_connection, this, MHD_OPTION_END));
     if (!daemon_) throw Error("cannot start the HTTP server", "check the limits in ulimit -a");
-    poller_.watch(MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    poller_.watch(PMC_MHD(get_daemon_info)(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     poller_.watch(listener_.get(), [this] { accept(); });
     poller_.watch(workplace_->news.fd(), [this] { workplace_->news.clear(); });
   }
@@ -93,9 +98,9 @@ class HttpServer::Loop {
     while (count(Stage::working) > 0 && os::monotonic_now() < deadline) turn(deadline);
     // The library cannot stop while a connection is suspended.
     for (const Exchange& exchange : exchanges_) {
-      if (exchange.stage == Stage::working) MHD_resume_connection(exchange.connection);
+      if (exchange.stage == Stage::working) PMC_MHD(resume_connection)(exchange.connection);
     }
-    MHD_run(daemon_.get());
+    PMC_MHD(run)(daemon_.get());
     daemon_.reset();
   }
 
@@ -157,7 +162,7 @@ class HttpServer::Loop {
 
   void turn(Nanos until) {
     for (const Exchange& exchange : exchanges_) until = std::min(until, exchange.deadline);
-    if (MHD_UNSIGNED_LONG_LONG pause = 0; MHD_get_timeout(daemon_.get(), &pause) == MHD_YES) {
+    if (MHD_UNSIGNED_LONG_LONG pause = 0; PMC_MHD(get_timeout)(daemon_.get(), &pause) == MHD_YES) {
       until = std::min(until, os::monotonic_now() + static_cast<Nanos>(pause) * kMillisecond);
     }
     try {
@@ -167,8 +172,8 @@ class HttpServer::Loop {
     }
     const Nanos now = os::monotonic_now();
     for (Exchange& exchange : exchanges_) advance(exchange, now);
-    MHD_run(daemon_.get());
-    while (drop_slow_reader(now)) MHD_run(daemon_.get());
+    PMC_MHD(run)(daemon_.get());
+    while (drop_slow_reader(now)) PMC_MHD(run)(daemon_.get());
   }
 
   /// If the responses take too much, hangs up on the client that has held most bytes for longest, unless it
@@ -193,7 +198,7 @@ class HttpServer::Loop {
     if (exchange.stage == Stage::working && exchange.job->done) {
       exchange.stage = Stage::reading;
       exchange.deadline = now + kTimeToRead;
-      MHD_resume_connection(exchange.connection);
+      PMC_MHD(resume_connection)(exchange.connection);
     } else if (now >= exchange.deadline) {
       // The library takes no response before it has a whole request.
       constexpr std::string_view kLate =
@@ -216,7 +221,7 @@ class HttpServer::Loop {
     if (count(Stage::asking) >= kMostCallers) {
       hang_up(*std::ranges::find(exchanges_, Stage::asking, &Exchange::stage));
     }
-    MHD_add_connection(daemon_.get(), socket, peer, size);  // It closes the socket if it fails.
+    PMC_MHD(add_connection)(daemon_.get(), socket, peer, size);  // It closes the socket if it fails.
   }
 
   MHD_Result begin(Exchange& exchange, const char* method, const char* path) {
@@ -226,7 +231,7 @@ class HttpServer::Loop {
       job->response = {status, reason};
       return send_response(connection, job->response);
     };
-    if (MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+    if (PMC_MHD(get_connection_info)(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
         kLongestHead) {
       return refuse(MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
                     "the request is too long; send 8 KiB at most\n");
@@ -237,12 +242,12 @@ class HttpServer::Loop {
     }
     job->request = {method, path};
     for (const MHD_ValueKind kind : {MHD_HEADER_KIND, MHD_GET_ARGUMENT_KIND}) {
-      MHD_get_connection_values_n(connection, kind, add_to_request, &job->request);
+      PMC_MHD(get_connection_values_n)(connection, kind, add_to_request, &job->request);
     }
     std::thread([job, workplace = workplace_] { work(*job, *workplace); }).detach();
     exchange.stage = Stage::working;
     exchange.deadline = INT64_MAX;
-    MHD_suspend_connection(connection);
+    PMC_MHD(suspend_connection)(connection);
     return MHD_YES;
   }
 
@@ -267,7 +272,8 @@ class HttpServer::Loop {
       exchanges.remove_if([connection](const Exchange& each) { return each.connection == connection; });
       return;
     }
-    const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    const int socket =
+        PMC_MHD(get_connection_info)(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     try {
       exchanges.push_back({connection, socket, os::monotonic_now() + kTimeToAsk});
     } catch (const std::exception&) {
@@ -279,7 +285,7 @@ class HttpServer::Loop {
   std::shared_ptr<Workplace> workplace_ = std::make_shared<Workplace>();
   os::Poller poller_;
   std::list<Exchange> exchanges_;  ///< The oldest first.
-  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_{nullptr, MHD_stop_daemon};
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_{nullptr, PMC_MHD(stop_daemon)};
 };
 
 HttpServer::HttpServer(os::Fd listener, Handler handler)

@@ -151,6 +151,29 @@ interface Annotation extends Answer {
   instructions: Instruction[];
 }
 
+interface Estimate {
+  value: number;
+  low: number;
+  high: number;
+}
+interface ExplainedRow {
+  module: string;
+  function: string;
+  share: number;
+  bound: string;
+  slots: Record<string, Estimate | null> | null;
+  evidence: Record<string, Estimate>;
+  lines: {line: string; share: number}[];
+  loads: {line: string; level: string; share: number}[];
+  gain: Estimate | null;
+  advice: string | null;
+  reason: string | null;
+}
+interface Explanation extends Answer {
+  rows: ExplainedRow[];
+  notes: string[];
+}
+
 interface RateChange {
   event: string;
   module: string;
@@ -244,6 +267,8 @@ interface Source {
   table(scope: Scope, view: TableView, effort: Effort): Promise<TableAnswer>;
   calls(scope: Scope, wanted: FunctionName, effort: Effort): Promise<FunctionAnswer>;
   annotate(scope: Scope, wanted: FunctionName, effort: Effort): Promise<Annotation>;
+  /** Its first row is the function's, if it has any. */
+  explain(scope: Scope, wanted: FunctionName, effort: Effort): Promise<Explanation>;
   /** The part of the event that has such a frame in its stack, if that can be told at once. */
   shareUnder?(scope: Scope, matches: (frame: FrameFacts) => boolean): number;
 }
@@ -263,6 +288,7 @@ interface Exported extends Omit<About, "events" | "keys" | "warnings"> {
   changes: RateChange[];
   frames: FrameFacts[];
   frame_ids: number[];
+  explanation: Explanation | {error: string};
   packed: string;
 }
 

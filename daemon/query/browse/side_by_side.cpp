@@ -4,8 +4,8 @@
 namespace pmc::query {
 namespace {
 
-/// Stacks take so many times as long to read as functions do.
-constexpr std::uint64_t kCostOfStacks = 3;
+/// Without stacks, so many times as much is read.
+constexpr std::uint64_t kCostOfStacks = 2;
 
 }  // namespace
 

@@ -117,7 +117,7 @@ std::size_t event_to_show(const Overview& overview, std::string_view name) {
   const std::vector<EventOverview>& events = overview.events;
   if (!name.empty()) return std::ranges::find(events, name, &EventOverview::name) - events.begin();
   const auto rank = [](const EventOverview& event) {
-    return std::pair(!has_events(event.amount), holds_waits(event.name));
+    return std::tuple(event.auxiliary, !has_events(event.amount), holds_waits(event.name));
   };
   return std::ranges::min_element(events, {}, rank) - events.begin();
 }

@@ -95,6 +95,11 @@ std::string changes_route(Asked& asked) {
   return json_format().changes(query::find_changes(history, request.selection, request.breakdown, hits), {});
 }
 
+std::string explain_route(Asked& asked) {
+  asked.parser.declare_explain(asked.command);
+  return json_format().explanation(query::make_explanation(asked.read(), asked.now), {});
+}
+
 std::string annotate_route(Asked& asked) {
   present::AnnotationRequest wanted{.source_dirs = asked.content().source_dirs,
                                     .public_sources = asked.content().only_public};
@@ -189,6 +194,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"report", report_route},
     {"diff", diff_route},
     {"changes", changes_route},
+    {"explain", explain_route},
     {"annotate", annotate_route},
     {"store", store_route},
     {"builds", builds_route},

@@ -7,11 +7,13 @@ import {isCode} from "../search.js";
 import {formatMargin, formatRate, formatShare, printable} from "../words.js";
 import {showListing} from "./listing.js";
 import {shareCell} from "./table.js";
+import {boundWords, verdictElements} from "./verdict.js";
 
 const TABS = [
   ["calls", "Calls"],
   ["source", "Source"],
   ["instructions", "Instructions"],
+  ["verdict", "Verdict"],
 ];
 
 /** @param {string} title @param {Figures} figures @param {string} unit */
@@ -30,6 +32,7 @@ export class FunctionPanel {
     this.app = app;
     this.callsFeed = new Feed(app.requests, byId("figures-box"));
     this.codeFeed = new Feed(app.requests, byId("code-box"));
+    this.verdictFeed = new Feed(app.requests, byId("verdict-box"));
     /** @type {Annotation | null} */
     this.annotation = null;
     this.shownTab = "";
@@ -47,6 +50,7 @@ export class FunctionPanel {
     const tab = TABS.some(([known]) => known === app.state.tab) ? app.state.tab : "calls";
     const showsCode = name !== "" && (tab === "source" || tab === "instructions");
     if (!showsCode) this.codeFeed.rest();
+    this.updateVerdict(tab);
     if (name === "") return this.callsFeed.rest();
     byId("function-name").replaceChildren(nameElement(name));
     byId("function-module").textContent = module;
@@ -69,6 +73,31 @@ export class FunctionPanel {
       },
     );
     if (!isNew && this.shownTab !== tab) this.showCode();
+  }
+
+  /**
+   * Where cycles were counted, the verdict is beside the function's name whatever the tab.
+   * @param {string} tab
+   */
+  updateVerdict(tab) {
+    const {app} = this;
+    const [scope, wanted] = [app.scope(), {name: app.state.name, module: app.state.module}];
+    const hasCycles = [...app.events.keys()].some((event) => event.startsWith("cycles"));
+    const asks = wanted.name !== "" && (hasCycles || tab === "verdict");
+    byId("verdict-box").hidden = tab !== "verdict";
+    if (!asks) this.verdictFeed.rest();
+    const isNew =
+      asks &&
+      this.verdictFeed.load(
+        [{...scope, event: ""}, wanted],
+        (effort) => app.source.explain(scope, wanted, effort),
+        (answer) => {
+          const [row] = answer.rows;
+          byId("bound").textContent = row && row.bound !== "unknown" ? boundWords(row) : "";
+          byId("verdict").replaceChildren(...verdictElements(answer));
+        },
+      );
+    if (isNew || !asks) byId("bound").textContent = "";
   }
 
   showCode() {

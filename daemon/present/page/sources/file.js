@@ -2,6 +2,7 @@
 // The figures of an exported page. It adds them up by itself, but it judges nothing: every verdict is one that
 // pmcctl wrote into the file.
 import {belongsTo, epochOf, isoOf, spanOf} from "../clock.js";
+import {printable} from "../words.js";
 import {arranged, figuresOf} from "./rows.js";
 import {neighboursOf, visibleTree} from "./trees.js";
 
@@ -213,6 +214,24 @@ export class FileSource {
         return {name: event.name, ...found};
       }),
     };
+  }
+
+  /**
+   * @param {Scope} scope
+   * @param {FunctionName} wanted
+   */
+  async explain(scope, {name, module}) {
+    const {explanation} = this.data;
+    if ("error" in explanation) throw new Error(explanation.error);
+    const {steps, passes} = this.open(scope);
+    const rows = explanation.rows.filter(
+      (row) => printable(row.function) === name && printable(row.module) === module,
+    );
+    if (rows.length > 0 && !passes && steps.length === this.stacks.steps.length)
+      return {...explanation, rows};
+    throw new Error(
+      "an exported page has verdicts only for the hottest functions of its whole range; use pmcctl serve",
+    );
   }
 
   /** @returns {Promise<Annotation>} */

@@ -38,6 +38,15 @@ function scopeParameters({event, now, base, only, not}, alone = false) {
   ];
 }
 
+/**
+ * For a question that names its own function.
+ * @param {Scope} scope
+ */
+function ofAnyCode(scope) {
+  const stays = (/** @type {string} */ filter) => !/^(function|module)=/.test(filter);
+  return {...scope, only: scope.only.filter(stays), not: scope.not.filter(stays)};
+}
+
 /** @implements {Source} */
 export class ServerSource {
   constructor() {
@@ -126,13 +135,21 @@ export class ServerSource {
 
   /** @param {Scope} scope @param {FunctionName} wanted @param {Effort} effort */
   annotate(scope, {name, module}, effort) {
-    const keepsRow = (/** @type {string} */ filter) => !/^(function|module)=/.test(filter);
-    const wider = {...scope, only: scope.only.filter(keepsRow), not: scope.not.filter(keepsRow)};
-    return this.get(
-      "annotate",
-      [...scopeParameters(wider, true), ["name", name], ["module", module]],
-      effort,
-      4,
-    );
+    const parameters = [...scopeParameters(ofAnyCode(scope), true), ["name", name], ["module", module]];
+    return this.get("annotate", parameters, effort, 4);
+  }
+
+  /**
+   * @param {Scope} scope
+   * @param {FunctionName} wanted
+   * @param {Effort} effort
+   */
+  explain(scope, {name, module}, effort) {
+    const parameters = [
+      ...scopeParameters({...ofAnyCode(scope), event: ""}),
+      ["function", name],
+      ["module", module],
+    ];
+    return this.get("explain", parameters, effort, 4);
   }
 }
