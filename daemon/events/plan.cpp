@@ -218,7 +218,8 @@ class Planner {
 
   std::uint32_t default_frequency(const Spec& spec) {
     const bool of_topdown = spec.preset != nullptr && spec.preset->name == topdown::kPreset;
-    const std::uint32_t usual = of_topdown ? kTopdownFrequency : kDefaultFrequency;
+    const std::uint32_t usual =
+        of_topdown && spec.name == "cycles" ? kTopdownCyclesFrequency : kDefaultFrequency;
     const auto [known, fresh] = default_frequencies_.try_emplace(usual);
     std::uint32_t& frequency = known->second;
     if (!fresh) return frequency;

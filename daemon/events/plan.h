@@ -12,8 +12,8 @@
 namespace pmc::events {
 
 inline constexpr std::uint32_t kDefaultFrequency = 997;
-/// Even level 1 counts for only half of the time.
-inline constexpr std::uint32_t kTopdownFrequency = 1999;
+/// For top-down's cycles, whose samples are shared out among the turns, and are in every one of its ratios.
+inline constexpr std::uint32_t kTopdownCyclesFrequency = 2999;
 inline constexpr std::size_t kMostEvents = 64;
 inline constexpr std::size_t kCoreTypes = 4;
 
