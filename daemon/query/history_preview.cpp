@@ -83,8 +83,8 @@ Overview History::scan_preview(const Needs& needs, Visitor& visitor) {
   const std::vector<ScannedWindow> all = windows();
   std::vector<ScannedWindow> useful = all;
   const auto is_rolled_up = [](const ScannedWindow& each) { return each.span.level != RollupLevel::window; };
-  if ((needs.grain == Grain::instruction || grain_for(matcher_.fields()) == Grain::instruction) &&
-      !std::ranges::all_of(all, is_rolled_up))
+  const unsigned fields = matcher_.fields() | (needs.grain == Grain::instruction ? needs.fields : 0);
+  if ((fields & (kPidField | kThreadField | kCpuField)) != 0 && !std::ranges::all_of(all, is_rolled_up))
     std::erase_if(useful, is_rolled_up);
 
   drop_shortest(useful);

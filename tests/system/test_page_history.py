@@ -3,6 +3,7 @@
 
 import pytest
 from made_up import SECOND, Samples, make_store
+from made_up_topdown import function, topdown_store
 from page_stores import HOT_LINE, SLOW_SEARCH, site_second, site_store, slow_store, source_store
 from product import run, wait_until
 from selenium.webdriver import Keys
@@ -112,6 +113,14 @@ def test_it_follows_live(browser, serve, tmp_path):
     assert "last=" not in browser.url()
 
 
+def test_a_range_up_to_now_has_what_came_since_the_page_was_opened(browser, serve, tmp_path):
+    make_store(tmp_path / "store", site_second())
+    serve(store := make_store(tmp_path / "store", site_second(), first=1000))
+    make_store(store, site_second(150), first=2000)
+    browser.press("15m")
+    wait_until(lambda: browser.text("summary") == "200.0 k/s cycles, 200 samples")
+
+
 @pytest.mark.both_browsers
 def test_source_and_instructions(browser, serve, tmp_path):
     serve(source_store(tmp_path / "store", tmp_path / "src"))
@@ -160,3 +169,25 @@ def test_the_daemons_page_asks_for_the_token(browser, tmp_path, start_daemon):
     browser.reload()
     assert browser.column("Samples") == {"mysqld": "1,800", "php": "1,200", "nginx": "800"}
     assert "sesame" not in browser.url()
+
+
+@pytest.mark.both_browsers
+def test_a_functions_verdict(browser, show, tmp_path):
+    second = [function("chase", 1000, memory=0.7), function("add", 1000)]
+    show(topdown_store(tmp_path / "store", *[second] * 4))
+    assert [event for event in browser.texts("#events button") if event.startswith("topdown")] == []
+    browser.press("add", "#table")
+    assert browser.text("bound") == "Doing work"
+    browser.press("chase", "#table")
+    browser.press("Verdict")
+    assert browser.texts("#bound, .bound") == ["Bound by memory"] * 2
+    assert "up to 70.0% fewer cycles" in browser.text("verdict")
+    assert [part.split(" \u00b1")[0] for part in browser.texts("#verdict .legend span")[::3]] == [
+        "Work 30.0%", "Memory 70.0%"]
+
+
+def test_without_cycles_there_is_no_verdict(browser, show, tmp_path):
+    show(make_store(tmp_path / "store", [Samples("main work", 10, event="cpu-clock")]))
+    browser.press("work", "#table")
+    browser.press("Verdict")
+    assert "needs the CPU's performance counters" in browser.text("verdict-box")

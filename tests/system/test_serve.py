@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 from fleet import fetch
 from made_up import Code, Samples, calls_store, make_store
+from made_up_topdown import function, topdown_store
 from page_stores import HOT_LINE, site_store, slow_store, source_store
 from product import PATIENCE, PMCCTL, ROOT, assert_one_line, pmcctl, wait_until
 from served import SLOW_TABLE, ask, children_of, get, send_slow_query, serving
@@ -80,6 +81,14 @@ def test_annotate_is_its_command(tmp_path):
     assert listing == json.loads(pmcctl("annotate", "hot", "-d", store, "--format=json", "--syntax=intel").stdout)
 
 
+def test_explain_is_its_command(tmp_path):
+    store = topdown_store(tmp_path, *[[function("chase", 1000, memory=0.7)]] * 4)
+    with serving(store) as url:
+        explanation = ask(url, "explain?limit=1")
+    assert explanation["rows"][0]["bound"] == "memory"
+    assert explanation == json.loads(pmcctl("explain", "-d", store, "--format=json", "--limit=1").stdout)
+
+
 def test_the_pages_routes(url):
     store = ask(url, "store")
     assert ([run["run"] for run in store["runs"]], store["events"][0]["name"]) == ([1, 2], "cycles")
@@ -90,8 +99,8 @@ def test_the_pages_routes(url):
     assert (timeline["steps"][-1]["samples"], timeline["steps"][-1]["from"]) == (2000, timeline["markers"][0]["time"])
     table = ask(url, "table?by=function&order=function&ascending=1&limit=2&search=R")
     assert ([row["labels"][1] for row in table["rows"]], table["rows_left_out"]) == (["query", "render"], 1)
-    [function] = ask(url, "function?name=query&in=app")["events"]
-    assert [function["self"]["samples"], function["total"]["samples"], function["callees"][0]["frame"][0]] == [
+    [query] = ask(url, "function?name=query&in=app")["events"]
+    assert [query["self"]["samples"], query["total"]["samples"], query["callees"][0]["frame"][0]] == [
         0, 1800, "search"]
     assert [(build["module"], build["samples"]) for build in ask(url, "builds")["builds"]] == [("app", 3800)]
 

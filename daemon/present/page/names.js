@@ -3,6 +3,8 @@
 import {element} from "./dom.js";
 
 const LONGEST_PARSED = 4000;
+/** Each bracket that is never closed costs a pass over the name. */
+const MOST_UNCLOSED = 4;
 const OPERATOR =
   /operator(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|&&|\|\||\+\+|--|[-+*/%^&|~!=<>,]=?| (?:new|delete)(?:\[\])?)/y;
 const QUALIFIERS = /(?: const| volatile| &&?| noexcept)*/y;
@@ -29,7 +31,7 @@ function endOfGroup(name, open) {
  */
 export function parseName(whole) {
   const name = whole.slice(0, LONGEST_PARSED);
-  let [parts, start, end, named] = [[""], 0, 0, false];
+  let [parts, start, end, named, unclosed] = [[""], 0, 0, false, 0];
   const keep = (/** @type {number} */ from, /** @type {number} */ to) => {
     parts[parts.length - 1] += name.slice(from, to);
     return to;
@@ -37,7 +39,9 @@ export function parseName(whole) {
   for (let at = 0; at < name.length;) {
     const own = parts[parts.length - 1];
     OPERATOR.lastIndex = at;
-    const close = "<({".includes(name[at]) ? endOfGroup(name, at) : 0;
+    const opens = unclosed < MOST_UNCLOSED && "<({".includes(name[at]);
+    const close = opens ? endOfGroup(name, at) : 0;
+    if (opens && !close) unclosed++;
     if (own === "" && OPERATOR.test(name)) {
       at = keep(at, OPERATOR.lastIndex);
       if (name.startsWith(" <", at)) at++;

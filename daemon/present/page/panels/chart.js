@@ -26,7 +26,7 @@ export const CHART = {height: 172, left: 52, top: 26, bottom: 148};
 const WIDEST_LABEL = 170;
 
 /**
- * A window that is far shorter than the others has few samples, and its rate must not set the scale.
+ * A window that is far shorter than the others, and has few samples, must not set the scale.
  * @param {Bar[]} bars
  */
 export function scaleOf(bars) {
@@ -34,8 +34,10 @@ export function scaleOf(bars) {
   const all = lengths.reduce((sum, length) => sum + length, 0);
   let passed = 0;
   const usual = lengths.find((length) => (passed += length) >= all / 2) ?? 0;
+  const isSound = (/** @type {Bar} */ {seconds, samples}) =>
+    seconds >= usual / 8 || (seconds >= 0.1 && samples >= 100);
   const highest =
-    Math.max(0, ...bars.filter(({seconds}) => seconds >= usual / 8).map(({rate}) => rate)) ||
+    Math.max(0, ...bars.filter(isSound).map(({rate}) => rate)) ||
     Math.max(0, ...bars.map(({rate}) => rate)) ||
     1;
   const power = 10 ** Math.floor(Math.log10(highest));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The event's rate over the selection, with markers, gaps and the changes that were found.
-import {spanOf} from "../clock.js";
+import {isoOf, spanOf} from "../clock.js";
 import {SeriesColours} from "../colours.js";
 import {button, byId, element, onLookChange, refill, showSwitch, swatch} from "../dom.js";
 import {nameElement} from "../names.js";
@@ -94,6 +94,9 @@ export class TimelinePanel {
     const from = Math.min(range.from, ...spans.map((span) => span.from));
     this.shown = {answer, by, range: {from, to: Math.max(range.to, ...spans.map((span) => span.to))}};
     app.markers = answer.markers;
+    // The store may have grown since the page was opened.
+    if (app.source.served && this.shown.range.to > Math.max(range.to, app.history.to))
+      app.learn({...app.about, to: isoOf(this.shown.range.to)});
     for (const event of answer.events)
       if (event.name !== "wall" || !app.source.served) app.events.set(event.name, event);
     const event = answer.events.find(({name}) => name === app.event);

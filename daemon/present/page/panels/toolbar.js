@@ -101,6 +101,21 @@ export class Toolbar {
     showSwitch("events", list.hidden ? names.map((name) => [name, printable(name)]) : [], app.event, choose);
   }
 
+  /**
+   * The store may have grown since the page last asked.
+   * @param {number} length
+   */
+  async showLast(length) {
+    const {app} = this;
+    const upToEnd = () => ({...WHOLE_RANGE, from: app.history.to - length, to: app.history.to});
+    app.go(upToEnd());
+    const asked = app.state;
+    const about = await app.source.about().catch(() => app.about);
+    if (app.state !== asked || about.to === app.about.to) return;
+    app.learn(about);
+    app.go(upToEnd(), true);
+  }
+
   showRange() {
     const {app} = this;
     const {from, to} = app.range;
@@ -122,7 +137,7 @@ export class Toolbar {
     showSwitch("presets", [...presets, ["0", "All"]], chosen, (length) => {
       if (length === "0") app.go(WHOLE_RANGE);
       else if (app.state.last > 0) app.go({last: Number(length)});
-      else app.go({...WHOLE_RANGE, from: whole.to - Number(length), to: whole.to});
+      else this.showLast(Number(length));
     });
   }
 
