@@ -120,11 +120,11 @@ def window_lines(number, samples, events, marker, precise, active, length=SECOND
 
 
 def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
-               first=0, lengths=None):
+               events=(), first=0, lengths=None):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
-    and `active` has, by window and event, the active times that are less. The run begins `first` seconds
-    after START, and `lengths` has the windows that are shorter."""
-    events = list(dict.fromkeys(each.event for window in windows for each in window))
+    and `active` has, by window and event, the active times that are less. `events` need no samples. The run
+    begins `first` seconds after START, and `lengths` has the windows that are shorter."""
+    events = list(dict.fromkeys([*events, *(each.event for window in windows for each in window)]))
     run = dict(type="run", format="pmcsample-raw", version=1, host="example", boot_id="0")
     run.update(started=START + first * SECOND)
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
