@@ -14,8 +14,9 @@ window.times = {began: 0};
 const drawn = (stage) => requestAnimationFrame(() => setTimeout(() => (times[stage] = performance.now())));
 const note = () => {
   const {stage} = document.body.dataset;
-  if (stage !== "loading" && !times.answered) (times.answered = true), drawn("shown");
-  if (stage !== "loading" && stage !== "following" && !times.followed) (times.followed = true), drawn("found");
+  if (stage === "loading") return;
+  if (!times.answered) (times.answered = true), drawn("shown");
+  if (stage !== "following" && !times.followed) (times.followed = true), drawn("found");
 };
 for (const input of ["pointerup", "keydown", "change", "popstate"]) {
   addEventListener(input, () => {
@@ -39,7 +40,8 @@ class TimedBrowser(Browser):
     def last_step(self):
         """Milliseconds until the panels were drawn, and until the changes were too; and KiB fetched."""
         return self.script(
-            "const fetched = performance.getEntriesByType('resource').filter(each => each.startTime >= times.began);"
+            "const fetched = performance.getEntriesByType('resource')"
+            "  .filter(each => each.startTime >= times.began);"
             "performance.clearResourceTimings();"
             "return [times.shown - times.began, times.found - times.began,"
             "        fetched.reduce((sum, each) => sum + each.transferSize, 0) / 1024]")

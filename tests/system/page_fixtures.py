@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The browsers of the page's tests. The usual run has Chromium in light, and Firefox in dark for the tests that
-are marked `both_browsers`. `scripts/test browsers` has every test in all four, and leaves screenshots in
+"""The browsers of the page's tests. The usual run has Chromium in light, and Firefox in dark for the tests
+that are marked `both_browsers`. `scripts/test browsers` has every test in all four, and leaves screenshots in
 build/screenshots."""
 
 import contextlib
@@ -39,7 +39,8 @@ def browser(started_browsers, look, request):
     yield browser
     folder = ROOT / "build/screenshots"
     folder.mkdir(exist_ok=True)
-    (folder / (re.sub(r"\W+", "-", request.node.name).strip("-") + ".png")).write_bytes(browser.driver.screenshot())
+    title = re.sub(r"\W+", "-", request.node.name).strip("-")
+    (folder / f"{title}.png").write_bytes(browser.driver.screenshot())
     errors = browser.driver.errors()
     browser.driver.visit("about:blank")
     if browser.script("return innerWidth") != WIDE[0]:

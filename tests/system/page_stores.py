@@ -34,7 +34,8 @@ def service(program, build, stacks=True, **counts):
     def code(name, start):
         return Code(name, program, start, 16, start, identity=f"build-id:{build}", path=f"/srv/{program}")
 
-    return [Samples([code("main", 16), code(name, 32 + 16 * number)], count, process=program, has_stack=stacks)
+    return [Samples([code("main", 16), code(name, 32 + 16 * number)], count, process=program,
+                    has_stack=stacks)
             for number, (name, count) in enumerate(counts.items())]
 
 
@@ -47,7 +48,7 @@ def versions(stacks=True):
 def busy_runs():
     """The windows of two runs that use all of a CPU. In the second, `slow` takes three times as long, so the
     rate of `fast` falls, though it does the same work."""
-    return ([service("app", "aa11", fast=300, slow=300)] * 2, [service("app", "aa11", fast=150, slow=450)] * 4)
+    return [service("app", "aa11", fast=300, slow=300)] * 2, [service("app", "aa11", fast=150, slow=450)] * 4
 
 
 def slow_store(store):
@@ -55,7 +56,7 @@ def slow_store(store):
 
 
 def source_store(store, folder, source=None):
-    """Ten samples in hot() of a real program in `folder`, whose debug data says that its source is `source`."""
+    """Ten samples in hot() of a real program in `folder`, whose debug data has its source in `source`."""
     text = f"{HOT_LINE}\nint main(void) {{ return hot(); }}\n"
     flags = ["-g"] + ([f"-fdebug-prefix-map={folder}={source}"] if source else [])
     program = compile_c(folder, {"hot.c": text}, flags=flags)

@@ -136,8 +136,9 @@ def test_long_names_and_operators_can_be_read(browser, export, tmp_path):
     assert [short for short in LONG_NAMES.values() if not any(text.endswith(short) for text in drawn)] == []
     assert sorted(browser.texts("#table .own")) == sorted(
         ["operator[]", "operator<<", "operator<", "operator()", "sort", "operator bool", "main"])
-    assert browser.script("return [...document.querySelectorAll('#table .own')].every(own =>"
-                          "  own.getBoundingClientRect().right <= own.closest('td').getBoundingClientRect().right)")
+    assert browser.script(
+        "return [...document.querySelectorAll('#table .own')].every(own =>"
+        "  own.getBoundingClientRect().right <= own.closest('td').getBoundingClientRect().right)")
     browser.click("#table .row")
     assert browser.text("function-name") in LONG_NAMES
 
@@ -243,8 +244,9 @@ def test_a_phone(browser, serve, tmp_path):
     browser.press("Use as base")
     too_wide = browser.script(
         "const width = document.documentElement.clientWidth;"
-        "return [document.documentElement, document.getElementById('table'), ...document.querySelectorAll('.card')]"
-        ".filter(each => each.scrollWidth > width || each.getBoundingClientRect().right > width).map(each => each.id)")
+        "return [...document.querySelectorAll('html, #table, .card')]"
+        ".filter(each => each.scrollWidth > width || each.getBoundingClientRect().right > width)"
+        ".map(each => each.id)")
     assert too_wide == []
     assert browser.box("#table td")["width"] > 100
     browser.script("scrollTo(0, 0)")

@@ -61,7 +61,8 @@ def test_a_marker_and_a_found_change_lead_to_their_comparison(browser, show, tmp
 
 @pytest.mark.parametrize("stacks", [True, False])
 def test_an_exported_base_of_another_name(browser, export, tmp_path, stacks):
-    base, now = (make_store(tmp_path / str(side), *[second] * 4) for side, second in enumerate(versions(stacks)))
+    old, new = versions(stacks)
+    base, now = make_store(tmp_path / "old", *[old] * 4), make_store(tmp_path / "new", *[new] * 4)
     export(now, "--base-dir", base)
     assert browser.marked() == marked_by_diff("--dir", now, "--base-dir", base) == [["decode", "more"]]
     assert colours(browser, (1, 0.5), (2, 0.5), (3, 0.3), (3, 0.7), (3, 0.95)) == [

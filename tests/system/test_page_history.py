@@ -73,8 +73,8 @@ def test_the_title_has_every_run(browser, show, tmp_path):
 @pytest.mark.both_browsers
 def test_the_url_holds_the_whole_view(browser, show, site):
     def view():
-        shown = browser.texts("#range, .chip, #summary, [aria-pressed=true], [aria-sort], #matches, #function")
-        return shown, browser.table(), browser.frame(2, 0.5)
+        parts = "#range, .chip, #summary, [aria-pressed=true], [aria-sort], #matches, #function"
+        return browser.texts(parts), browser.table(), browser.frame(2, 0.5)
 
     show(site)
     steps = [

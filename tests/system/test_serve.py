@@ -35,8 +35,8 @@ def test_only_its_url_opens_it(site, url):
     address, secret = re.fullmatch(r"http://(127\.0\.0\.1:\d+)/([0-9a-f]{32})/", url).groups()
     with serving(site) as other:
         assert secret not in other
-    for path in ("/", "/api/report", f"/{secret[:-1]}/", f"/{secret}0/", f"/{'0' * 32}/api/report", "/metrics",
-                 f"/{secret}/store.db", f"/{secret}/../{secret}/"):
+    for path in ("/", "/api/report", f"/{secret[:-1]}/", f"/{secret}0/", f"/{'0' * 32}/api/report",
+                 "/metrics", f"/{secret}/store.db", f"/{secret}/../{secret}/"):
         response = fetch(address, path)
         assert response.status == 404 and secret.encode() not in response.body, path
     assert fetch(address, f"/{secret}").headers["Location"] == f"/{secret}/"
@@ -48,16 +48,17 @@ def test_only_its_url_opens_it(site, url):
 
 def test_the_content_policy_allows_only_the_pages_own_code(url):
     page = get(url, "/")
-    policy = dict(part.strip().partition(" ")[::2] for part in page.headers["Content-Security-Policy"].split(";"))
-    for kind, pattern in [("script", rb'<script type="module">(.*)</script>'), ("style", rb"<style>(.*?)</style>")]:
+    policy = dict(part.split(" ", 1) for part in page.headers["Content-Security-Policy"].split("; "))
+    for kind, pattern in [("script", rb'<script type="module">(.*)</script>'),
+                          ("style", rb"<style>(.*?)</style>")]:
         digest = hashlib.sha256(re.search(pattern, page.body, re.S)[1]).digest()
         assert policy.pop(f"{kind}-src") == f"'sha256-{base64.b64encode(digest).decode()}'"
-    assert policy == {"default-src": "'none'", "connect-src": "'self'", "img-src": "data:", "base-uri": "'none'",
-                      "form-action": "'none'", "frame-ancestors": "'none'",
+    assert policy == {"default-src": "'none'", "connect-src": "'self'", "img-src": "data:",
+                      "base-uri": "'none'", "form-action": "'none'", "frame-ancestors": "'none'",
                       "require-trusted-types-for": "'script'"}
     for response in (page, get(url, "/api/store"), get(url, "/api/none")):
-        assert [response.headers[name] for name in ("Referrer-Policy", "Cache-Control", "X-Content-Type-Options")
-                ] == ["no-referrer", "no-store", "nosniff"]
+        names = ("Referrer-Policy", "Cache-Control", "X-Content-Type-Options")
+        assert [response.headers[name] for name in names] == ["no-referrer", "no-store", "nosniff"]
     assert gzip.decompress(get(url, "/", **{"Accept-Encoding": "gzip"}).body) == page.body
 
 
@@ -78,7 +79,8 @@ def test_annotate_is_its_command(tmp_path):
     with serving(store) as url:
         listing = ask(url, "annotate?name=hot&syntax=intel")
     assert listing["lines"][0]["source"] == HOT_LINE
-    assert listing == json.loads(pmcctl("annotate", "hot", "-d", store, "--format=json", "--syntax=intel").stdout)
+    command = pmcctl("annotate", "hot", "-d", store, "--format=json", "--syntax=intel")
+    assert listing == json.loads(command.stdout)
 
 
 def test_explain_is_its_command(tmp_path):
@@ -96,7 +98,8 @@ def test_the_pages_routes(url):
     assert sorted(timeline["series"]) == ["back", "front"]
     back = timeline["series"].index("back")
     assert sum(step["totals"][back] for step in timeline["steps"]) == 1800 * 1000
-    assert (timeline["steps"][-1]["samples"], timeline["steps"][-1]["from"]) == (2000, timeline["markers"][0]["time"])
+    last = timeline["steps"][-1]
+    assert (last["samples"], last["from"]) == (2000, timeline["markers"][0]["time"])
     table = ask(url, "table?by=function&order=function&ascending=1&limit=2&search=R")
     assert ([row["labels"][1] for row in table["rows"]], table["rows_left_out"]) == (["query", "render"], 1)
     [query] = ask(url, "function?name=query&in=app")["events"]
@@ -114,8 +117,8 @@ def test_a_flame_graph_has_only_what_can_be_seen(tmp_path):
         flame = ask(url, "flame?by=function")
         assert (names(flame), flame["pruned"], flame["nodes"][0][2]) == (["main", "big", "small"], True, 5003)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"
-        zoom = ".".join("".join(digits[flame["frame_ids"][frame] // 36**place % 36] for place in range(6, -1, -1))
-                        for frame in (0, 2))
+        zoom = ".".join("".join(digits[number // 36**place % 36] for place in range(6, -1, -1))
+                        for number in flame["frame_ids"][::2])
         assert names(ask(url, f"flame?by=function&zoom={zoom}")) == ["main", "small", "big", "a", "b"]
         assert names(ask(url, "flame?by=function&bottom-up=1&limit=2")) == ["big"]
 
@@ -124,7 +127,8 @@ def test_a_preview_reads_some_windows_and_says_so(url):
     preview = ask(url, "report?by=function&run=1&preview=1KiB")
     read = preview["preview"]["windows_read"]
     assert 1 < read < preview["preview"]["stored_windows"] == 20
-    assert [(row["samples"], row["per_second"]) for row in preview["events"][0]["rows"][:1]] == [(30 * read, 30_000)]
+    largest = preview["events"][0]["rows"][0]
+    assert (largest["samples"], largest["per_second"]) == (30 * read, 30_000)
     assert preview["to"] == ask(url, "report?run=1")["to"]
     assert ask(url, "report?by=function&preview=1GiB") == ask(url, "report?by=function")
     assert "preview" not in ask(url, "report?by=process&preview=1")
@@ -132,9 +136,11 @@ def test_a_preview_reads_some_windows_and_says_so(url):
 
 @pytest.mark.parametrize("question, status, words", [
     ("report?dir=/", 400, "unknown parameter 'dir'"), ("diff?base-dir=/", 400, "unknown parameter"),
-    ("annotate?name=main&source-dir=/", 400, "unknown parameter"), ("report?debug-dir=/", 400, "unknown parameter"),
+    ("annotate?name=main&source-dir=/", 400, "unknown parameter"),
+    ("report?debug-dir=/", 400, "unknown parameter"),
     ("report?by=functoin", 400, "function"), ("report?format=csv", 400, "json"), ("annotate", 400, "name="),
-    ("timeline?by=function", 400, "container"), ("timeline?steps=0", 400, "2000"), ("flame?zoom=!", 400, "ID"),
+    ("timeline?by=function", 400, "container"), ("timeline?steps=0", 400, "2000"),
+    ("flame?zoom=!", 400, "ID"),
     ("table?search=/(/", 400, "regular expression"), ("table?order=x", 400, "self"),
     ("report?since=mark:none", 422, "no mark 'none'"), ("reprot", 404, "report")])
 def test_a_wrong_question_gets_its_cause_and_remedy(url, question, status, words):

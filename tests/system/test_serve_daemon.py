@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The page and the API under pmcd --listen: who gets them, which files it shows, and that sampling goes on."""
+"""The page and the API under pmcd --listen: who gets them, which files it shows, and sampling meanwhile."""
 
 import json
 import os
@@ -43,7 +43,7 @@ def test_holders_of_the_token_get_what_pmcctl_says(tmp_path, start_daemon):
     store = site_store(tmp_path / "store")
     address = start_daemon(store, *SERVING, "--token-file", tmp_path / "token").status()["listen"]
     answer = fetch(address, "/api/report?by=function", Authorization="Bearer sesame")
-    assert answer.body.decode() == pmcctl("report", "-d", store, "--by", "function", "--format", "json").stdout
+    assert answer.body.decode() == pmcctl("report", "-d", store, "--by=function", "--format=json").stdout
     for headers in ({}, {"Authorization": "Bearer sesam"}, {"Accept": "text/html"}):
         refusal = fetch(address, "/api/report", **headers)
         assert refusal.status == 401 and "token" in json.loads(refusal.body)["error"]
@@ -93,14 +93,15 @@ def test_a_link_is_judged_by_where_it_leads(open_folder, elsewhere, start_daemon
 
 
 def test_a_link_that_keeps_changing_gains_nothing(open_folder, elsewhere, start_daemon, spawn):
-    """It leads in turn to a file that anyone may read, and to a private one that would pass for the source."""
+    """It leads in turn to a file that anyone may read, and to a private one that passes for the source."""
     private, public = open_folder / "private.c", open_folder / "public.c"
     private.write_text(elsewhere.read_text().replace("}\n", "} // secret\n", 1))
     private.chmod(0o600)
     shutil.move(elsewhere, public)
     url = url_of(start_daemon(open_folder / "store", *SERVING))
     spawn(sys.executable, "-c", "import os, sys\nwhile True:\n for to in sys.argv[2:]:\n"
-          "  os.symlink(to, sys.argv[1] + '~'); os.rename(sys.argv[1] + '~', sys.argv[1])", elsewhere, private, public)
+          "  os.symlink(to, sys.argv[1] + '~'); os.rename(sys.argv[1] + '~', sys.argv[1])",
+          elsewhere, private, public)
     seen = []
     wait_until(lambda: seen.append(ask(url, "annotate?name=hot")["lines"][0]["source"]) or (
         len(seen) >= 20 and HOT_LINE in seen))

@@ -125,13 +125,14 @@ class Firefox:
         self.send("WebDriver:SetWindowRect", width=max(width, 600) + 50, height=height + 200)
         self.privileged(
             "const [width, height] = [...arguments].map(size => size + 'px');"
-            "Object.assign(gBrowser.selectedBrowser.style, {width, height, maxWidth: width, maxHeight: height})",
+            "Object.assign(gBrowser.selectedBrowser.style,"
+            "  {width, height, maxWidth: width, maxHeight: height})",
             width, height)
         wait_until(lambda: self.script("return innerWidth") == width)
 
     def set_scheme(self, scheme):
-        self.privileged("Services.prefs.setIntPref('layout.css.prefers-color-scheme.content-override', arguments[0])",
-                        ["dark", "light"].index(scheme))
+        self.privileged("Services.prefs.setIntPref(...arguments)",
+                        "layout.css.prefers-color-scheme.content-override", ["dark", "light"].index(scheme))
 
     def errors(self):
         return self.privileged(

@@ -82,7 +82,7 @@ def measure(store, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, help="keep the month in this folder, or use the one that is there")
+    parser.add_argument("--work", type=Path, help="keep the month in this folder, or use the one there")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
