@@ -38,6 +38,7 @@ const DEFAULTS = {
 };
 /** The year 2255. */
 const LARGEST_NUMBER = 9e12;
+const ZOOM_PATH = /^[0-9a-z]{1,7}(\.[0-9a-z]{1,7})*$/;
 
 export const WHOLE_RANGE = {from: 0, to: 0, last: 0, run: "", build: ""};
 export const NO_BASE = {baseFrom: 0, baseTo: 0, baseRun: "", baseBuild: ""};
@@ -61,6 +62,8 @@ export function parseState(fragment) {
       }),
     )
   );
+  if (!ZOOM_PATH.test(state.zoom)) state.zoom = "";
+  if (!ZOOM_PATH.test(state.waitZoom)) state.waitZoom = "";
   if (state.to <= state.from) state.from = state.to = 0;
   if (state.baseTo <= state.baseFrom) Object.assign(state, NO_BASE);
   return state;

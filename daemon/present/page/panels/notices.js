@@ -16,7 +16,7 @@ export class Notices {
   update() {
     const {requests, about} = this.app;
     const answers = requests.feeds.flatMap(({answer, box}) =>
-      answer && !box.closest("#function") ? [answer] : [],
+      answer && !box.closest("#function, #changes-box") ? [answer] : [],
     );
     const comparison = this.app.base && answers.reverse().find((answer) => answer.comparison)?.comparison;
     const remarks = comparison ? comparison.warnings : answers.flatMap((answer) => answer.warnings ?? []);

@@ -201,6 +201,8 @@ export class TablePanel {
       if (target instanceof Element && target.closest(".actions")) return;
       if (!wanted) return keep();
       app.go({...wanted, ...(app.state.by === "line" && app.source.served ? {tab: "source"} : {})});
+      // Where not all three fit the window, the later ones win.
+      byId("function").scrollIntoView({block: "nearest"});
       this.reveal();
       line.scrollIntoView({block: "nearest"});
       if (matchMedia("(max-width: 1099px)").matches) byId("function").scrollIntoView({block: "nearest"});
