@@ -127,6 +127,9 @@ void act_as_query_process(std::span<char*> arguments, Words (*answer)(const Word
     if (getppid() != server.pid) _exit(EXIT_FAILURE);
     prctl(PR_SET_NAME, "pmc-query");
     setpriority(PRIO_PROCESS, 0, std::max(kQueryNiceness, getpriority(PRIO_PROCESS, 0)));
+    // It has a session of its own, and the scheduler may share CPUs out by sessions first.
+    os::write_all(os::Fd(open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC)).get(),
+                  std::to_string(kQueryNiceness));
     // If memory runs out, it goes before the sampler does.
     os::write_all(os::Fd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
     os::reuse_heap();

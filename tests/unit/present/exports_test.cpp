@@ -147,7 +147,7 @@ std::vector<StackAmounts> read_page(const std::string& page) {
   }
   const std::size_t steps =
       data["now"]["steps"].size() + (data["base"].is_null() ? 0 : data["base"]["steps"].size());
-  std::vector<StackAmounts> cells(steps * data["events"].size());
+  std::vector<StackAmounts> cells(steps * data["now"]["events"].size());
   for (StackAmounts& stacks : cells) {
     CHECK(next() == kWindow);
     for (std::uint64_t left = next(), node = 0; left > 0; --left) {
