@@ -240,7 +240,7 @@ def test_a_phone(browser, serve, tmp_path):
     browser.drag(0.8, 0.999, pointer="touch")
     assert browser.text("summary") == "200.0 k/s cycles, 2,000 samples"
     browser.frame(4, 0.3, press=True, pointer="touch")
-    wait_until(lambda: browser.text("function-name") == "search")  # A tap becomes a click a moment later.
+    assert browser.text("function-name") == "search"
     browser.press("Use as base")
     too_wide = browser.script(
         "const width = document.documentElement.clientWidth;"

@@ -52,7 +52,16 @@ export class Graph {
       showTip(pointer, pointer.pointerType === "touch" ? [] : this.describe(this.boxAt(pointer)));
     this.canvas.onpointerleave = hideTip;
     this.canvas.addEventListener("blur", hideTip);
-    this.canvas.onclick = (pointer) => this.zoomTo(this.boxAt(pointer));
+    // A browser makes no click of a slow tap, or of one that follows a swipe.
+    /** @type {number | undefined} */
+    let pressed;
+    this.canvas.onpointerdown = (pointer) => {
+      pressed = pointer.button === 0 ? this.boxAt(pointer)?.node : undefined;
+    };
+    this.canvas.onpointerup = (pointer) => {
+      if (this.boxAt(pointer)?.node === pressed) this.zoomTo(this.boxAt(pointer));
+      pressed = undefined;
+    };
     this.canvas.onkeydown = (key) => this.press(key);
     onLookChange(port, () => this.show(this.look));
   }
