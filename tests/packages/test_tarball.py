@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import tarfile
+import urllib.request
 
 import pytest
 from installing import HIDE_CHECKOUT, MAIN_JOB, TOP, assert_main_job_done, in_scratch_root, run
@@ -75,6 +76,18 @@ def test_a_command_gets_our_environment_and_its_own_libraries(tarball, share):
     assert {name for name in names if not name.startswith("PMCSAMPLE")} == {"A"}
     assert str(top) not in run(*record, "/bin/cat", "/proc/self/maps")
     assert run(*record, "/bin/sh", "-c", "cat /proc/$PPID/comm") == "pmcctl\n"
+
+
+def test_its_server_can_start_a_querys_process(tarball, share):
+    pmcctl = unpack(tarball, share / "top") / "bin/pmcctl"
+    run(pmcctl, "record", "-e", "cpu-clock", "-o", share / "p", "--", "/bin/true")
+    with subprocess.Popen([pmcctl, "serve", "-d", share / "p"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            answer = json.load(direct.open(server.stdout.readline().strip() + "api/report"))
+        finally:
+            server.terminate()
+    assert answer["runs"][0]["scope"].startswith("/bin/true")
 
 
 def test_a_program_can_be_linked_to_and_says_when_it_was_copied(tarball, tmp_path):
