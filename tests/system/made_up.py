@@ -10,6 +10,7 @@ START = 1_798_000_000 * 10**9
 SECOND = 10**9
 WAITS = ["running", "other", "lock", "sleep", "disk", "network", "cpu", "throttled"]
 CLOCKS = ("cpu-clock", "off-cpu")
+CONTAINERS = {"nginx": "front", "php": "front", "mysqld": "back"}  # By process.
 ODD_NAMES = [
     "</script><script>document.title='run'</script>",
     "<!--<script>",
@@ -69,7 +70,7 @@ def unit_of(event):
     return "ns" if event in CLOCKS else "count"
 
 
-def window_lines(number, samples, events, marker, precise, active):
+def window_lines(number, samples, events, marker, precise, active, length=SECOND):
     modules, functions, frames, stacks, tasks = {}, {}, {}, {}, {}
     lines, unsampled = [], []
     for each in samples:
@@ -96,16 +97,16 @@ def window_lines(number, samples, events, marker, precise, active):
     span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[0] * 4, late=0)
     window = {"type": "window", "samples": len(lines), "from": begin, "monotonic_from": number * SECOND}
     window.update(
-        duration=SECOND,
+        duration=length,
         events=[
-            dict(span, name=name, unit=unit_of(name), active=active.get(name, SECOND)) for name in events
+            dict(span, name=name, unit=unit_of(name), active=active.get(name, length)) for name in events
         ],
         modules=[dict(kind=k, identity=i, name=n, path=p, unnamed_reason="") for k, i, n, p in modules],
         functions=[dict(module=m, start=s, size=z, name=n, named=True) for m, s, z, n in functions],
         frames=[dict(function=function, offset=offset) for function, offset in frames],
         stacks=[dict(frames=callers, truncated=cut) for callers, cut in stacks],
         tasks=[
-            dict(pid=7 + n, tid=7 + n, process=p, thread=p, cgroup="/", container="")
+            dict(pid=7 + n, tid=7 + n, process=p, thread=p, cgroup="/", container=CONTAINERS.get(p, ""))
             for p, n in tasks.items()
         ],
         markers=[dict(time=begin + SECOND, name=marker, value=1, pid=1, uid=0, trusted=True)]
@@ -119,18 +120,19 @@ def window_lines(number, samples, events, marker, precise, active):
 
 
 def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
-               events=(),
-               first=0):
+               events=(), first=0, lengths=None):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
-    and `active` has, by window and event, the active times that are less. `events` need no samples.
-    `first` is the number of the first window, and the second at which it starts."""
+    and `active` has, by window and event, the active times that are less. `events` need no samples. The run
+    begins `first` seconds after START, and `lengths` has the windows that are shorter."""
     events = list(dict.fromkeys([*events, *(each.event for window in windows for each in window)]))
-    run = dict(type="run", format="pmcsample-raw", version=1, started=START + first * SECOND, host="example", boot_id="0")
+    run = dict(type="run", format="pmcsample-raw", version=1, host="example", boot_id="0")
+    run.update(started=START + first * SECOND)
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]
-    for number, samples in enumerate(windows, first):
+    for number, samples in enumerate(windows):
         marker, times = (markers or {}).get(number), (active or {}).get(number, {})
-        lines += window_lines(number, samples, events, marker, precise, times)
+        length = (lengths or {}).get(number, SECOND)
+        lines += window_lines(first + number, samples, events, marker, precise, times, length)
     stream = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [*lines, {"type": "end"}])
     # The stream spells bytes that are no UTF-8 as \xNN.
     stream = (
@@ -177,7 +179,8 @@ def partial_store(store):
 def odd_store(store):
     """The Nth odd name is a process, a module, a caller, a marker and a function with N samples."""
     samples = [
-        Samples([Code("main"), Code(name, name, start=64), Code(name)], number + 1, process=name)
+        Samples([Code("main"), Code(name, name, start=64, identity=f"build-id:ff{number:02}"), Code(name)],
+                number + 1, process=name)
         for number, name in enumerate(ODD_NAMES)
     ]
     return make_store(store, samples, markers={0: ODD_NAMES[0]})

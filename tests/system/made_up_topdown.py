@@ -46,5 +46,5 @@ def topdown_store(store, *windows, first=0):
     """Each window is a list of what function() gives. Every event but cycles counts for half of the time."""
     events = list(dict.fromkeys(each.event for window in windows for lines in window for each in lines))
     samples = [[each for lines in window for each in lines if each.count > 0] for window in windows]
-    active = dict.fromkeys(range(first, first + len(windows)), dict.fromkeys(events[1:], SECOND // 2))
+    active = dict.fromkeys(range(len(windows)), dict.fromkeys(events[1:], SECOND // 2))
     return make_store(store, *samples, events=events, active=active, first=first)
