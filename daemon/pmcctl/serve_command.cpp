@@ -37,7 +37,9 @@ int serve(ServeFlags flags) {
     const web::HttpServer server(std::move(listener.socket),
                                  [site](const web::Request& request) { return site->answer(request); });
     cli::print("http://" + address_to_print(listener.bound).spelled() + site->root() + "/\n");
-    cli::tell("whoever has this URL can see the history; Ctrl-C ends the server");
+    cli::tell(
+        "whoever has this URL can see the history, and any file of yours that a program in it names as its "
+        "source; Ctrl-C ends the server");
     if (!listener.bound.is_loopback())
       cli::tell(listener.bound.spelled() + " is open to the network, without encryption; ssh -L is safer");
     os::Poller poller;

@@ -22,10 +22,12 @@
 namespace pmc::web {
 namespace {
 
-constexpr std::size_t kLongestHead = 8192;
+/// A function's name may take 12 KiB of a URL.
+constexpr std::size_t kLongestHead = 24U << 10U;
 constexpr std::ptrdiff_t kMostCallers = 128;
-constexpr std::ptrdiff_t kMostRequests = 16;
-/// Of the responses that their clients have yet to read.
+/// Profiles and queries together leave two of these for scrapes.
+constexpr std::ptrdiff_t kMostRequests = 28;
+/// Of the responses that their clients have yet to read, beside the largest.
 constexpr std::size_t kMostUnreadBytes = 4U << 20U;
 constexpr Nanos kTimeToAsk = 10 * kSecond;
 constexpr Nanos kTimeToRead = 30 * kSecond;
@@ -176,20 +178,21 @@ class HttpServer::Loop {
     while (drop_slow_reader(now)) PMC_MHD(run)(daemon_.get());
   }
 
-  /// If the responses take too much, hangs up on the client that has held most bytes for longest, unless it
-  /// is the only one.
+  /// If the responses take too much, hangs up on the client that has held most bytes for longest.
   bool drop_slow_reader(Nanos now) {
     std::size_t bytes = 0;
+    std::size_t largest = 0;
     std::pair<double, Exchange*> worst{-1, nullptr};
     for (Exchange& exchange : exchanges_) {
       if (exchange.stage != Stage::reading) continue;
       const std::size_t size = exchange.job->response.body.size();
       bytes += size;
+      largest = std::max(largest, size);
       const double held =
           static_cast<double>(size) * static_cast<double>(now - (exchange.deadline - kTimeToRead));
       if (held > worst.first) worst = {held, &exchange};
     }
-    if (bytes <= kMostUnreadBytes || count(Stage::reading) == 1) return false;
+    if (bytes - largest <= kMostUnreadBytes) return false;
     hang_up(*worst.second);
     return true;
   }
@@ -234,7 +237,7 @@ class HttpServer::Loop {
     if (PMC_MHD(get_connection_info)(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
         kLongestHead) {
       return refuse(MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
-                    "the request is too long; send 8 KiB at most\n");
+                    "the request is too long; send 24 KiB at most\n");
     }
     job->socket.reset(fcntl(exchange.socket, F_DUPFD_CLOEXEC, 0));
     if (!job->socket || count(Stage::working) + count(Stage::reading) >= kMostRequests) {

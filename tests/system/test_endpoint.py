@@ -61,7 +61,7 @@ def test_it_is_read_only_and_requests_are_bounded(store, start_daemon):
     address = start_daemon(store, *CLOCK, "--listen", "0").status()["listen"]
     assert fetch(address, "/metrics", "POST").status == 405
     assert fetch(address, "/store.db").status == 404
-    assert fetch(address, "/metrics", Padding="x" * 9000).status == 431
+    assert fetch(address, "/metrics", Padding="x" * 25_000).status == 431
     assert fetch(address, "/metrics", "HEAD").status == 200
     packed = fetch(address, "/metrics", **{"Accept-Encoding": "br, gzip"}).body
     assert gzip.decompress(packed).startswith(b"# HELP")

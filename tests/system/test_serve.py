@@ -9,7 +9,7 @@ import os
 import re
 import select
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from fleet import fetch
@@ -146,6 +146,13 @@ def test_a_preview_reads_some_windows_and_says_so(url):
 def test_a_wrong_question_gets_its_cause_and_remedy(url, question, status, words):
     error = ask(url, question, status)["error"]
     assert words in error and "; " in error
+
+
+def test_the_longest_name_can_be_asked_for(tmp_path):
+    name = "f" + "<>, " * 1000 + "&"
+    with serving(make_store(tmp_path, [Samples([Code(name)], 7)])) as url:
+        [event] = ask(url, "function?in=app&name=" + quote(name))["events"]
+    assert event["self"]["samples"] == 7
 
 
 def test_it_changes_nothing(tmp_path):

@@ -6,6 +6,7 @@ import os
 import shutil
 import struct
 import sys
+from pathlib import Path
 
 import pytest
 from fleet import CLOCK, fetch
@@ -123,9 +124,25 @@ def test_a_configured_folder_may_be_private(open_folder, elsewhere, start_daemon
         assert not source_shown(daemon)
 
 
+def test_a_link_in_place_of_a_configured_folder_opens_nothing(open_folder, elsewhere, start_daemon):
+    elsewhere.chmod(0o600)
+    (configured := open_folder / "configured").mkdir()
+    daemon = start_daemon(open_folder / "store", *SERVING, "--source-dir", configured)
+    configured.rmdir()
+    configured.symlink_to("/")
+    assert not source_shown(daemon)
+
+
+def test_a_text_of_millions_of_lines_is_refused_unread(open_folder, elsewhere, start_daemon):
+    elsewhere.write_text(elsewhere.read_text() + "\n" * 2_000_000)
+    listing = ask(url_of(start_daemon(open_folder / "store", *SERVING)), "annotate?name=hot")
+    assert "over a million lines" in " ".join(listing["warnings"])
+
+
 def test_a_private_programs_code_is_not_shown(open_folder, elsewhere, start_daemon):
     url = url_of(start_daemon(open_folder / "store", *SERVING))
     assert ask(url, "report?by=line")["events"][0]["rows"][0]["line"] == "hot.c:1"
+    assert len(ask(url, "table?by=line&search=/hot.c:[0-9]/")["rows"]) == 1
     (open_folder / "build/app").chmod(0o700)
     assert "everyone may read" in ask(url, "annotate?name=hot", 422)["error"]
     assert ask(url, "report?by=line")["events"][0]["rows"][0]["line"] == "app:?"
@@ -142,6 +159,9 @@ def test_slow_queries_hold_up_nothing(tmp_path, start_daemon):
 
     wait_until(lambda: len(queries()) == 4)
     assert all(os.getpriority(os.PRIO_PROCESS, pid) >= 10 for pid in queries())
+    # They are busy with a client's regular expression.
+    wait_until(lambda: {Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[1]
+                        for pid in queries()} == {str(NOBODY)})
     windows = report(store)["windows"]
     wait_until(lambda: report(store)["windows"] >= windows + 3)
     assert fetch(daemon.status()["listen"], "/metrics").status == 200

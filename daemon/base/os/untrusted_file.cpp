@@ -72,13 +72,16 @@ bool everyone_may_read(int file) {
   struct stat opened {};
   struct stat found {};
   if (!path.starts_with('/') || fstat(file, &opened) != 0) return false;
-  // A list of rights, or the bits of the group, may shut out some whom the last bits let in.
-  for (std::size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    const std::string part = path.substr(0, end);
-    const mode_t needed = end == std::string::npos ? S_IRGRP | S_IROTH : S_IXGRP | S_IXOTH;
-    if (lstat(part.c_str(), &found) != 0 || S_ISLNK(found.st_mode) || (found.st_mode & needed) != needed ||
-        lgetxattr(part.c_str(), "system.posix_acl_access", nullptr, 0) > 0)
+  // Each step is taken from the folder that was checked, so that no rename or link can come between them.
+  Fd place = locate("/");
+  for (const auto& name : std::filesystem::path(path).relative_path()) {
+    place = Fd(openat(place.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (!place || fstat(place.get(), &found) != 0 || S_ISLNK(found.st_mode)) return false;
+    // A list of rights, or the bits of the group, may shut out some whom the last bits let in.
+    const mode_t needed = S_ISDIR(found.st_mode) ? S_IXGRP | S_IXOTH : S_IRGRP | S_IROTH;
+    const std::string same_file = "/proc/self/fd/" + std::to_string(place.get());
+    if ((found.st_mode & needed) != needed ||
+        getxattr(same_file.c_str(), "system.posix_acl_access", nullptr, 0) > 0)
       return false;
   }
   return found.st_dev == opened.st_dev && found.st_ino == opened.st_ino;

@@ -2,11 +2,8 @@
 #include "present/annotate/source_access.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <poll.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
@@ -17,12 +14,12 @@
 #include <filesystem>
 
 #include "base/os/file.h"
+#include "base/os/privileges.h"
 #include "base/os/untrusted_file.h"
 
 namespace pmc::present {
 namespace {
 
-constexpr uid_t kUnprivilegedId = 65534;
 constexpr int kCheckMilliseconds = 20'000;
 
 std::string path_of(const os::Fd& file) {
@@ -31,9 +28,11 @@ std::string path_of(const os::Fd& file) {
 }
 
 /// The path that /proc gives may be one in another mount namespace, so it is looked up again from the folder.
-/// Whoever can write the folder could also give another user's file a second name there.
+/// Whoever can write the folder could also give another user's file a second name there, and whoever can
+/// write its parent could put a link to / in its place.
 bool lies_in(const os::Fd& place, const std::string& dir) {
-  const os::Fd folder = os::locate(dir);
+  std::error_code ignored;
+  const os::Fd folder = os::locate_without_links(AT_FDCWD, std::filesystem::absolute(dir, ignored));
   std::string inside = path_of(folder);
   if (!folder || !inside.starts_with('/')) return false;
   if (inside == "/") inside.clear();
@@ -54,25 +53,12 @@ bool is_the_kernels(const os::Fd& place) {
          filesystem.f_type == SYSFS_MAGIC;
 }
 
-/// These are bare system calls, since the C library would wait for threads that the fork has left behind.
-/// A root that can become no other user, as in a user namespace, still gives up its capabilities.
-bool give_up_root() {
-  if (syscall(SYS_setgroups, 0, nullptr) == 0)
-    syscall(SYS_setresgid, kUnprivilegedId, kUnprivilegedId, kUnprivilegedId);
-  if (syscall(SYS_setresuid, kUnprivilegedId, kUnprivilegedId, kUnprivilegedId) != 0 && errno == EAGAIN)
-    return false;
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> none{};
-  return syscall(SYS_capset, &header, none.data()) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
-}
-
 [[noreturn]] void run_check(int result, const std::function<std::string()>& check) {
   try {
     if (dup2(result, STDIN_FILENO) == STDIN_FILENO) {
       closefrom(STDIN_FILENO + 1);
       // One write of this size arrives whole.
-      if (give_up_root()) os::write_all(STDIN_FILENO, ("=" + check()).substr(0, PIPE_BUF));
+      if (os::give_up_root()) os::write_all(STDIN_FILENO, ("=" + check()).substr(0, PIPE_BUF));
     }
   } catch (const std::exception&) {
     _exit(EXIT_FAILURE);

@@ -15,6 +15,7 @@ namespace pmc::present {
 namespace {
 
 constexpr off_t kLargestSource = 64 << 20;
+constexpr std::ptrdiff_t kMostSourceLines = 1'000'000;
 constexpr std::size_t kLongestSourceLine = 400;
 constexpr std::size_t kMostRefusals = 3;
 
@@ -49,7 +50,9 @@ std::vector<std::string> SourceFiles::read(const std::string& path, const lines:
     if (!text) continue;
     const bool namesake = is_namesake(candidate, path, facts);
     if (namesake && facts.md5.empty()) continue;
-    const std::string why = as_nobody([&] { return why_not(*text); });
+    const std::string why = std::ranges::count(*text, '\n') > kMostSourceLines
+                                ? "it has over a million lines"
+                                : as_nobody([&] { return why_not(*text); });
     if (why.empty()) {
       std::vector<std::string> lines;
       for (const std::string_view line : split_lines(*text))

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // A report or a diff as the page's table, which is searched and sorted here so that only its top is sent.
+#include <unistd.h>
 #include <cmath>
 #include <cstring>
 #include <map>
 #include <regex>
 
+#include "base/os/privileges.h"
 #include "present/browse/page_json.h"
 #include "present/browse/views.h"
 #include "query/browse/side_by_side.h"
@@ -29,6 +31,9 @@ std::function<bool(const std::string&)> matcher_for(const std::string& search) {
   if (search.size() < 3 || !search.starts_with('/') || !search.ends_with('/'))
     return
         [search](const std::string& label) { return strcasestr(label.c_str(), search.c_str()) != nullptr; };
+  // The pattern is a client's and the names are any user's. All that needs privileges has been read by now.
+  if (geteuid() == 0 && !os::give_up_root())
+    throw Error("cannot search without privileges", "use plain text");
   try {
     const std::regex pattern(search.substr(1, search.size() - 2), std::regex::icase | std::regex::nosubs);
     return [pattern](const std::string& label) {

@@ -13,6 +13,7 @@
 #include <filesystem>
 #include <list>
 #include <memory>
+#include <mutex>
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
@@ -29,6 +30,7 @@ namespace {
 
 constexpr int kGlanceMilliseconds = 20;
 constexpr int kQueryNiceness = 10;
+constexpr std::size_t kMostStuckQueries = 4;
 constexpr std::size_t kLargestAnswer = 64U << 20U;
 constexpr const char* kAskForLess = "ask for a shorter range, fewer rows or a preview";
 
@@ -62,15 +64,20 @@ std::string own_program() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "bin/pmcctl";
 }
 
-/// A process that a filesystem keeps from ending is reaped by a later call.
-void end_and_reap(code::WorkerProcess* ending) {
+/// A process that a filesystem keeps from ending is reaped by a later call. Returns how many such are left.
+std::size_t reap_dying(std::unique_ptr<code::WorkerProcess> another) {
   static std::mutex mutex;
   static auto* const dying = new std::list<std::unique_ptr<code::WorkerProcess>>;
+  const std::lock_guard lock(mutex);
+  if (another) dying->push_back(std::move(another));
+  dying->remove_if([](const auto& process) { return process->reap(); });
+  return dying->size();
+}
+
+void end_and_reap(code::WorkerProcess* ending) {
   ending->kill();
   std::ignore = ending->end(kSecond / 2);
-  const std::lock_guard lock(mutex);
-  dying->emplace_back(ending);
-  dying->remove_if([](const auto& process) { return process->reap(); });
+  reap_dying(std::unique_ptr<code::WorkerProcess>(ending));
 }
 
 /// Adds what has come, and returns whether more may follow.
@@ -85,6 +92,8 @@ bool receive_more(int socket, std::string& bytes) {
 
 Words ask_query_process(const Words& question, const QueryLimits& limits,
                         const std::function<bool()>& abandoned) {
+  if (reap_dying(nullptr) >= kMostStuckQueries)
+    throw OverLimit("earlier queries are stuck in a filesystem that does not answer", "mend or unmount it");
   const Nanos deadline = os::monotonic_now() + limits.time;
   const std::unique_ptr<code::WorkerProcess, void (*)(code::WorkerProcess*)> process(
       new code::WorkerProcess(own_program(), true), end_and_reap);

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <atomic>
 
 #include "unit/catch.h"
 #include "web/address.h"
@@ -41,6 +42,18 @@ TEST_CASE("a client that does not read a large response loses it to the next, wh
   const os::Fd next = ask_and_stall(listener.bound.port);
   CHECK(bytes_until_end(next) > kLarge);
   CHECK(bytes_until_end(slow) < kLarge);
+}
+
+TEST_CASE("a large response outlasts small ones") {
+  constexpr std::size_t kLarge = 48U << 20U;
+  TcpListener listener = listen_at(parse_address("0"));
+  std::atomic<bool> first = true;
+  const HttpServer server(std::move(listener.socket), [&](const Request&) {
+    return Response{.body = std::string(first.exchange(false) ? kLarge : 700, 'x')};
+  });
+  const os::Fd large = ask_and_stall(listener.bound.port);
+  CHECK(bytes_until_end(ask_and_stall(listener.bound.port)) > 700);
+  CHECK(bytes_until_end(large) > kLarge);
 }
 
 }  // namespace
