@@ -34,7 +34,7 @@ struct Rate {
   double deviation = 0;    ///< Its standard error.
   double resolution = 0;   ///< What one more sample would add to it.
   double seconds = 1;      ///< For how long the event counted.
-  double missed = 0;       ///< The most that losses and throttling may have taken, as a part of it.
+  double missed = 0;       ///< The most that losses may have taken, as a part of it.
   bool unclocked = false;  ///< For some of its time it had no turn clock, so those that it has do not fit it.
   std::vector<double> batches;  ///< If known, its totals in some sets of windows, the same for every event.
 

@@ -99,6 +99,9 @@ std::string doubt_words(const query::Verdict& verdict, const query::Overview& ov
     case query::Doubt::no_memory_events:
       return fmt::format("It may be {}: the events that tell memory from the core were not counted. {}",
                          either, remedy);
+    case query::Doubt::lost_samples:
+      return fmt::format("It may be {}: too many samples were lost. Record again with a lower --frequency.",
+                         either);
     case query::Doubt::none:
       break;
   }

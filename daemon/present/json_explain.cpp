@@ -36,7 +36,8 @@ Json slow_load_json(const query::SlowLoad& load) {
 }
 
 Json explained_row_json(const query::Explanation& explanation, const query::ExplainedRow& row) {
-  constexpr std::array kDoubts{"", "few_samples", "overlap", "skid", "plain_events", "no_memory_events"};
+  constexpr std::array kDoubts{
+      "", "few_samples", "overlap", "skid", "plain_events", "no_memory_events", "lost_samples"};
   const query::Verdict& verdict = row.verdict;
   const std::optional<double> seconds = seconds_to_decide(verdict, explanation.overview);
   Object evidence;

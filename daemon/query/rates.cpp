@@ -12,13 +12,10 @@ Amount all_of(const EventOverview& event) {
   return all += event.idle;
 }
 
-double missed_part(const Overview& overview, const EventOverview& event) {
-  double busy = 0;
-  for (const HostCpuTime& cpu : overview.cpu_times)
-    busy += static_cast<double>(cpu.time.user + cpu.time.kernel);
-  const double counted = std::max(busy / overview.sampled_seconds, 1.0 * kSecond) * event.active_seconds;
-  const auto kept = static_cast<double>(std::max<std::uint64_t>(all_of(event).samples, 1));
-  return static_cast<double>(event.all_lost()) / kept + static_cast<double>(event.throttled) / counted;
+/// Throttling takes nothing from a total: the weights make up for it, and the margins follow those.
+double missed_part(const EventOverview& event) {
+  return static_cast<double>(event.all_lost()) /
+         static_cast<double>(std::max<std::uint64_t>(all_of(event).samples, 1));
 }
 
 /// Each end of a count may be off by a sample, however exact its total is.
@@ -46,7 +43,7 @@ std::vector<events::Rate> make_rates(const Overview& overview, const AmountOf& a
     if (!of_part) continue;
     rate.deviation =
         deviation_of_part(row.amount, all_of(event), rate.resolution * row.seconds) / row.seconds;
-    rate.missed = missed_part(overview, event);
+    rate.missed = missed_part(event);
   }
   return rates;
 }

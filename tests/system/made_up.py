@@ -70,7 +70,7 @@ def unit_of(event):
     return "ns" if event in CLOCKS else "count"
 
 
-def window_lines(number, samples, events, marker, precise, active, length=SECOND):
+def window_lines(number, samples, events, marker, precise, active, length, lost):
     modules, functions, frames, stacks, tasks = {}, {}, {}, {}, {}
     lines, unsampled = [], []
     for each in samples:
@@ -94,7 +94,7 @@ def window_lines(number, samples, events, marker, precise, active, length=SECOND
             unsampled.append(dict(key, total=each.weight))
 
     begin = START + number * SECOND
-    span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[0] * 4, late=0)
+    span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[lost, 0, 0, 0], late=0)
     window = {"type": "window", "samples": len(lines), "from": begin, "monotonic_from": number * SECOND}
     window.update(
         duration=length,
@@ -120,10 +120,11 @@ def window_lines(number, samples, events, marker, precise, active, length=SECOND
 
 
 def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
-               events=(), first=0, lengths=None):
+               events=(), first=0, lengths=None, lost=0):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
     and `active` has, by window and event, the active times that are less. `events` need no samples. The run
-    begins `first` seconds after START, and `lengths` has the windows that are shorter."""
+    begins `first` seconds after START, and `lengths` has the windows that are shorter. Each event
+    loses `lost` samples in each window."""
     events = list(dict.fromkeys([*events, *(each.event for window in windows for each in window)]))
     run = dict(type="run", format="pmcsample-raw", version=1, host="example", boot_id="0")
     run.update(started=START + first * SECOND)
@@ -132,7 +133,7 @@ def make_store(store, *windows, markers=None, precise=False, scope="the whole ma
     for number, samples in enumerate(windows):
         marker, times = (markers or {}).get(number), (active or {}).get(number, {})
         length = (lengths or {}).get(number, SECOND)
-        lines += window_lines(first + number, samples, events, marker, precise, times, length)
+        lines += window_lines(first + number, samples, events, marker, precise, times, length, lost)
     stream = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [*lines, {"type": "end"}])
     # The stream spells bytes that are no UTF-8 as \xNN.
     stream = (

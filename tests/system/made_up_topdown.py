@@ -42,9 +42,9 @@ def function(name, samples, memory=0, core=0, branches=0, frontend=0, sibling=0,
     return lines
 
 
-def topdown_store(store, *windows, first=0):
+def topdown_store(store, *windows, first=0, lost=0):
     """Each window is a list of what function() gives. Every event but cycles counts for half of the time."""
     events = list(dict.fromkeys(each.event for window in windows for lines in window for each in lines))
     samples = [[each for lines in window for each in lines if each.count > 0] for window in windows]
     active = dict.fromkeys(range(len(windows)), dict.fromkeys(events[1:], SECOND // 2))
-    return make_store(store, *samples, events=events, active=active, first=first)
+    return make_store(store, *samples, events=events, active=active, first=first, lost=lost)

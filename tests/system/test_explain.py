@@ -105,6 +105,13 @@ def test_the_recording_that_an_unknown_verdict_asks_for_decides_it(tmp_path, sam
     assert only_row(tmp_path, *[window] * round(row["seconds_to_decide"]))["bound"] == "memory"
 
 
+def test_lost_samples_may_have_been_anyones(tmp_path):
+    window = [function("f", 2000, memory=.4, frontend=.3)]
+    assert only_row(tmp_path, window)["bound"] == "memory"
+    row = rows_of(topdown_store(tmp_path / "lossy", window, lost=300))["f"]
+    assert (row["bound"], row["doubt"]) == ("unknown", "lost_samples")
+
+
 def test_a_tie_is_never_decided(tmp_path):
     row = only_row(tmp_path, [function("f", 2000, memory=.4, frontend=.4)])
     assert (row["bound"], row["candidates"], row["seconds_to_decide"]) == ("unknown", ["memory", "frontend"],

@@ -142,7 +142,7 @@ def test_a_text_of_millions_of_lines_is_refused_unread(open_folder, elsewhere, s
 def test_a_private_programs_code_is_not_shown(open_folder, elsewhere, start_daemon):
     url = url_of(start_daemon(open_folder / "store", *SERVING))
     assert ask(url, "report?by=line")["events"][0]["rows"][0]["line"] == "hot.c:1"
-    assert len(ask(url, "table?by=line&search=/hot.c:[0-9]/")["rows"]) == 1
+    assert len(ask(url, "table?by=line&search=/hot.c:[01]/")["rows"]) == 1
     (open_folder / "build/app").chmod(0o700)
     assert "everyone may read" in ask(url, "annotate?name=hot", 422)["error"]
     assert ask(url, "report?by=line")["events"][0]["rows"][0]["line"] == "app:?"

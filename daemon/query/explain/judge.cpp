@@ -31,6 +31,13 @@ std::vector<events::Rate> prolonged_rates(std::span<const events::Rate> rates, s
   return longer;
 }
 
+/// What the longest recording would give if it lost nothing.
+std::vector<events::Rate> without_losses(std::span<const events::Rate> rates) {
+  std::vector<events::Rate> whole = prolonged_rates(rates, kLongerRecordings.back());
+  for (events::Rate& rate : whole) rate.missed = 0;
+  return whole;
+}
+
 }  // namespace
 
 std::optional<Judge> Judge::of(const Overview& overview, const Keys& keys) {
@@ -75,6 +82,8 @@ void Judge::explain_doubt(Verdict& verdict, std::span<const events::Rate> rates)
   }
   if (method_.is_plain()) {
     verdict.doubt = Doubt::plain_events;
+  } else if (this->verdict(without_losses(rates)).bound != Bound::unknown) {
+    verdict.doubt = Doubt::lost_samples;
   } else if (longest.strayed >= topdown::kMostStrayed && samples >= kEnoughCycleSamples / 4) {
     verdict.doubt = Doubt::skid;
   } else if (samples < kEnoughCycleSamples) {

@@ -28,7 +28,15 @@ inline SlotPart part_of(Bound bound) {
 inline constexpr double kLeastStall = 0.2;
 
 /// Why a verdict is unknown.
-enum class Doubt : std::uint8_t { none, few_samples, overlap, skid, plain_events, no_memory_events };
+enum class Doubt : std::uint8_t {
+  none,
+  few_samples,
+  overlap,
+  skid,
+  plain_events,
+  no_memory_events,
+  lost_samples
+};
 
 struct Verdict {
   Bound bound = Bound::unknown;
