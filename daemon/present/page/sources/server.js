@@ -6,6 +6,8 @@ import {splitFilter} from "../state.js";
 /** KiB of stored windows for a first answer with stacks. Other answers cost less or more for each. */
 const QUICK_KIB = 1024;
 const REFINED_KIB = 24 * 1024;
+/** A comparison reads two sides, and matches their code. */
+const COMPARED_REACH = 0.55;
 const TOKEN_KEY = "pmcsample-token";
 const BUSY_PAUSE = 250;
 
@@ -115,7 +117,7 @@ export class ServerSource {
       ["bottom-up", bottomUp],
       ["zoom", zoom],
     ];
-    return this.get("flame", parameters, effort);
+    return this.get("flame", parameters, effort, scope.base ? COMPARED_REACH : 1);
   }
 
   /** @param {Scope} scope @param {TableView} view @param {Effort} effort */
@@ -125,7 +127,12 @@ export class ServerSource {
       ["show", scope.event],
       ["limit", rows],
     ];
-    return this.get("table", [...parameters, ...Object.entries(view)], effort);
+    return this.get(
+      "table",
+      [...parameters, ...Object.entries(view)],
+      effort,
+      scope.base ? COMPARED_REACH : 1,
+    );
   }
 
   /** @param {Scope} scope @param {FunctionName} wanted @param {Effort} effort */
