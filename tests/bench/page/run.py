@@ -21,7 +21,7 @@ ACTIONS = {
     "turn the stacks round": lambda browser, turn: browser.press(["Top down", "Bottom up"][turn % 2]),
     "zoom": lambda browser, turn: browser.frame(0 if turn % 2 else 3, 0.5, press=True),
     "search": lambda browser, turn: browser.search(f"method_{turn}" * (turn % 2)),
-    "sort": lambda browser, turn: browser.press(["Total", "Samples"][turn % 2]),
+    "sort": lambda browser, turn: browser.press(["Total", "Self"][turn % 2]),
 }
 
 
