@@ -122,17 +122,17 @@ def window_lines(number, samples, events, marker, precise, active, length=SECOND
 def make_store(store, *windows, markers=None, precise=False, scope="the whole machine", active=None,
                events=(), first=0, lengths=None):
     """Each window is a list of Samples, and lasts a second. `markers` are by the window that they end,
-    and `active` has, by window and event, the active times that are less. `events` need no samples. The run
-    begins `first` seconds after START, and `lengths` has the windows that are shorter."""
+    and `active` has, by window and event, the active times that are less. `events` need no samples. `first`
+    is the number of the first window, and the second at which it starts. `lengths` has the shorter ones."""
     events = list(dict.fromkeys([*events, *(each.event for window in windows for each in window)]))
     run = dict(type="run", format="pmcsample-raw", version=1, host="example", boot_id="0")
     run.update(started=START + first * SECOND)
     run.update(kernel="6.12", cpu="a CPU", source="kmod", backend="msr", reason="", scope=scope)
     lines = [dict(run, missing=[], notes=[], sees_interrupts=True, sees_preemption=False)]
-    for number, samples in enumerate(windows):
+    for number, samples in enumerate(windows, first):
         marker, times = (markers or {}).get(number), (active or {}).get(number, {})
         length = (lengths or {}).get(number, SECOND)
-        lines += window_lines(first + number, samples, events, marker, precise, times, length)
+        lines += window_lines(number, samples, events, marker, precise, times, length)
     stream = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [*lines, {"type": "end"}])
     # The stream spells bytes that are no UTF-8 as \xNN.
     stream = (
