@@ -31,8 +31,8 @@ class Grouper {
       if (!fits(resident | alone)) return std::nullopt;
       clusters.push_back(alone);
     }
-    for (const topdown::Role role : {topdown::Role::memory, topdown::Role::level1})
-      gather(terms(role), resident, clusters);
+    gather(terms(topdown::Role::memory), resident, clusters);
+    gather(terms(topdown::Role::level1) | terms(topdown::Role::sibling), resident, clusters);
     const std::vector<EventSet> loose = first_fit(clusters, resident);
     for (const bool first_pick : {true, false}) {
       for (const Metric& metric : metric_table()) {

@@ -31,10 +31,12 @@ struct Rate {
   double per_second = 0;
   std::optional<std::uint64_t> samples;  ///< Nothing if it was counted and not sampled.
   bool scaled = false;
-  double deviation = 0;    ///< Its standard error.
-  double resolution = 0;   ///< What one more sample would add to it.
-  double seconds = 1;      ///< For how long the event counted.
-  double missed = 0;       ///< The most that losses may have taken, as a part of it.
+  double deviation = 0;   ///< Its standard error.
+  double resolution = 0;  ///< What one more sample would add to it.
+  double seconds = 1;     ///< For how long the event counted.
+  double missed = 0;      ///< The most that losses may have taken, as a part of it.
+  double at_entry =
+      0;  ///< The part of it that may have skidded in, and lies on a function's first instruction.
   bool unclocked = false;  ///< For some of its time it had no turn clock, so those that it has do not fit it.
   std::vector<double> batches;  ///< If known, its totals in some sets of windows, the same for every event.
 

@@ -110,6 +110,10 @@ struct Hit {
     call.offset = caller.offset;
     return call;
   }
+  [[nodiscard]] bool is_at_entry() const {
+    return has_offset && code != nullptr && code->named && offset == code->start &&
+           module->kind != ModuleKind::interpreted;
+  }
   [[nodiscard]] bool unsampled() const { return module != nullptr && module->kind == ModuleKind::unsampled; }
 };
 

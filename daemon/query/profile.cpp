@@ -96,7 +96,7 @@ class ProfileBuilder : public Visitor {
   void hit(const Hit& hit) override {
     const std::uint32_t row = row_of(hit);
     amounts_.add_self(hit, row);
-    if (batches_) batches_->add(hit.event, row, hit.amount.total);
+    if (batches_) batches_->add(hit.event, row, hit.amount.total, hit.is_at_entry());
     if (hit.operation != nullptr) outcomes_[{hit.event, row}].add(*hit.operation);
 
     RowState& state = states_[row];
@@ -226,7 +226,10 @@ Row ProfileBuilder::make_row(std::size_t row, const Overview& overview) {
     made.figures.push_back(
         {amounts_.self(event, row), state.period->second.seconds[event], amounts_.inclusive(event, row)});
     if (overview.population != Population::samples) made.outcomes.push_back(outcomes(event, row));
-    if (batches_) made.batches.push_back(batches_->of(event, row));
+    if (!batches_) continue;
+    RowAmount& detailed = made.to_explain.emplace_back(batches_->of(event, row));
+    detailed.amount = made.figures.back().amount;
+    detailed.seconds = made.figures.back().active_seconds;
   }
   if (has_key(keys_, "pid") && !has_key(keys_, "process") && state.owner != nullptr) {
     const auto pid = std::ranges::find(keys_, "pid", &Key::name) - keys_.begin();
@@ -358,7 +361,9 @@ Profile make_profile(History& history, const Breakdown& breakdown) {
   const bool timeline = has_key(profile.keys, "time");
   if (timeline) profile.step = breakdown.step != 0 ? breakdown.step : step_for(history.reach());
   ProfileBuilder builder(profile.keys, breakdown, profile.step);
-  const unsigned fields = fields_of(profile.keys);
+  // An explanation looks at the first instructions of functions.
+  const bool with_offsets = breakdown.to_explain && (fields_of(profile.keys) & kCodeField) != 0;
+  const unsigned fields = fields_of(profile.keys) | (with_offsets ? unsigned{kOffsetField} : 0U);
   const Population population = population_for(fields, breakdown.loads);
   const bool callers =
       population == Population::samples && wants_callers(history, profile.keys, breakdown.totals);

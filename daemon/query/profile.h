@@ -10,6 +10,7 @@
 #include "query/history.h"
 #include "query/keys.h"
 #include "query/overview.h"
+#include "query/row_amount.h"
 #include "query/statistics.h"
 
 namespace pmc::query {
@@ -31,7 +32,7 @@ struct Breakdown {
   bool loads = false;  ///< Rows are of loads, ranked by latency. Some keys imply it.
   std::vector<std::string>
       waits_by;             ///< In place of `by` for the event that holds waits, unless it is empty.
-  bool to_explain = false;  ///< The auxiliary events stay, and rows have batches in place of metrics.
+  bool to_explain = false;  ///< The auxiliary events stay, and rows have that in place of metrics.
 };
 
 /// One row's figures for one event.
@@ -48,8 +49,8 @@ struct Row {
   WallTime step = 0;
   std::string process;  ///< In rows by pid and not by process: the name that it mostly had.
   Metrics metrics;
-  std::vector<Outcomes> outcomes;            ///< By event, unless the rows are of samples.
-  std::vector<std::vector<double>> batches;  ///< By event: its totals in the batches of BatchSums.
+  std::vector<Outcomes> outcomes;     ///< By event, unless the rows are of samples.
+  std::vector<RowAmount> to_explain;  ///< By event, if the breakdown asks for it.
 
   /// Whether it has no samples of its own, but what it called has.
   [[nodiscard]] bool only_calls() const;

@@ -4,8 +4,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "events/topdown/event_names.h"
+
 namespace pmc::query {
 namespace {
+
+/// In cycles: a miss that goes to memory.
+constexpr double kLongestStall = 400;
 
 Amount all_of(const EventOverview& event) {
   Amount all = event.unfiltered;
@@ -16,6 +21,16 @@ Amount all_of(const EventOverview& event) {
 double missed_part(const EventOverview& event) {
   return static_cast<double>(event.all_lost()) /
          static_cast<double>(std::max<std::uint64_t>(all_of(event).samples, 1));
+}
+
+double returns_per_second(const Overview& overview) {
+  double rate = 0;
+  for (const EventOverview& event : overview.events) {
+    const events::topdown::Term* term = events::topdown::term_of(event.name);
+    if (term != nullptr && term->name == events::topdown::kReturnsTerm)
+      rate += per_second(event.unfiltered, event.active_seconds);
+  }
+  return rate;
 }
 
 /// Each end of a count may be off by a sample, however exact its total is.
@@ -44,6 +59,10 @@ std::vector<events::Rate> make_rates(const Overview& overview, const AmountOf& a
     rate.deviation =
         deviation_of_part(row.amount, all_of(event), rate.resolution * row.seconds) / row.seconds;
     rate.missed = missed_part(event);
+    if (row.at_entry == 0) continue;
+    // A loop may begin there too, and calls alone explain no more than this.
+    const double by_calls = kLongestStall * returns_per_second(overview);
+    rate.at_entry = std::min(static_cast<double>(row.at_entry) / row.seconds, by_calls) / rate.per_second;
   }
   return rates;
 }

@@ -7,15 +7,10 @@
 
 #include "events/rate.h"
 #include "query/overview.h"
+#include "query/row_amount.h"
 
 namespace pmc::query {
 
-/// What one row had of one event.
-struct RowAmount {
-  Amount amount;
-  double seconds = 0;           ///< For which the event counted.
-  std::vector<double> batches;  ///< As Rate::batches.
-};
 using AmountOf = std::function<RowAmount(std::size_t event)>;
 
 /// Those of the events that counted. Each is as unsure as if its samples had come at random.

@@ -13,10 +13,10 @@ def start_of(name):
 
 
 def function(name, samples, memory=0, core=0, branches=0, frontend=0, sibling=0, cpi=1, returns=0, misses=0,
-             in_level1=.5, caller="main", process="app", family="zen4", mode=""):
+             in_level1=.5, caller="main", process="app", family="zen4", mode="", hottest=8):
     """One window's Samples for so many samples of cycles. What is not a stall is work. `returns` and `misses`
     are for each cycle, and `in_level1` is the part of the cycles that fall into level 1's turns. Three
-    quarters of the cycles are at offset 8."""
+    quarters of the cycles are at the offset `hottest`."""
     def clock(terms, *portable):
         return "topdown.turn({})".format("+".join([*(f"{family}.{term}" for term in terms), *portable]))
 
@@ -33,7 +33,8 @@ def function(name, samples, memory=0, core=0, branches=0, frontend=0, sibling=0,
                ("instructions", second / cpi, 1000),
                ("dcache-miss", second * misses * 10, 100)]
     start = start_of(name)
-    places = [[Code(caller), Code(name, start=start, size=64, offset=start + offset)] for offset in (8, 32)]
+    places = [[Code(caller), Code(name, start=start, size=64, offset=start + offset)]
+              for offset in (hottest, 32)]
     lines = []
     for event, count, weight in amounts:
         hot = round(count * 3 / 4)

@@ -150,6 +150,19 @@ def test_short_calls_may_have_their_neighbours_stalls(tmp_path):
     assert row_with(.005, .9)["bound"] == "memory"
 
 
+def test_samples_on_the_first_instruction_are_the_callers_if_there_are_calls(tmp_path):
+    def stores(returns):
+        window = [function("f", 2000, memory=.7, hottest=0), function("g", 600, returns=returns)]
+        return (topdown_store(tmp_path / f"{returns}", window),
+                topdown_store(tmp_path / f"{returns}-base", [function("f", 300)]))
+
+    for returns, bound in [(0, "memory"), (.1, "unknown")]:
+        store, base = stores(returns)
+        assert rows_of(store)["f"]["bound"] == bound
+        causes = json.loads(pmcctl("diff", "--base-dir", base, "--dir", store, "--format", "json").stdout)["causes"]
+        assert causes[0]["bound"] == bound
+
+
 def test_calls_that_were_not_measured_are_not_taken_for_none(tmp_path):
     row = only_row(tmp_path, [function("f", 400, frontend=.9, in_level1=.99)])
     assert (row["bound"], row["doubt"]) == ("unknown", "few_samples")

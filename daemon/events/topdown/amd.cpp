@@ -17,7 +17,7 @@ Family zen(std::string_view name, std::string_view label, unsigned width, const 
            {"dispatched", Role::level1, select(0xaa, 0x07), "de_src_op_disp.all"},
            {"frontend", Role::level1, select(0x1a0, 0x01), "de_no_dispatch_per_slot.no_ops_from_frontend"},
            {"backend", Role::level1, select(0x1a0, 0x1e), "de_no_dispatch_per_slot.backend_stalls"},
-           {"sibling", Role::level1, select(0x1a0, 0x60), "de_no_dispatch_per_slot.smt_contention"},
+           {"sibling", Role::sibling, select(0x1a0, 0x60), "de_no_dispatch_per_slot.smt_contention"},
            {"load-stalls", Role::memory, select(0xd6, 0xa2), "ex_no_retire.load_not_complete"},
            {"stalls", Role::memory, select(0xd6, 0x02), "ex_no_retire.not_complete"},
            {"fetch-stalls", Role::level2, select(0x1a0, 0x01, width), fetch_stalls_name},

@@ -12,8 +12,9 @@
 
 namespace pmc::events::topdown {
 
-/// What a term is for. Those of one role share a rotation group where they can.
-enum class Role : std::uint8_t { level1, memory, level2 };
+/// What a term is for. Those of one role share a rotation group where they can. The sibling's slots are
+/// a part of level 1 that no other share rests on.
+enum class Role : std::uint8_t { level1, sibling, memory, level2 };
 
 /// An event that a family's formulas use.
 struct Term {

@@ -33,8 +33,9 @@ Wanted wanted_events(const Spec& asked, const Processor& processor, Purpose purp
     done.push_back(family);
     std::vector<Spec>& level1 = wanted.level1.emplace_back();
     for (const Term& term : family->terms) {
-      if (term.role == Role::level1 || purpose == Purpose::sample)
-        (term.role == Role::level1 ? level1 : wanted.optional).push_back(term_like(asked, *family, term));
+      const bool of_level1 = term.role == Role::level1 || term.role == Role::sibling;
+      if (of_level1 || purpose == Purpose::sample)
+        (of_level1 ? level1 : wanted.optional).push_back(term_like(asked, *family, term));
     }
     if (purpose != Purpose::sample && processor.cores().size() > 1) {
       const std::uint64_t code = processor.portable(core, "cycles").encoding.select;

@@ -225,8 +225,10 @@ double allow_for_skid(SlotSplit& split, std::span<const Rate> rates, const Metho
     }
   }
   if (cycles <= 0) return counted ? 1 : 0;
-  // Each return stands for a call too.
-  const double strayed = std::min(1.0, 2 * kSkidCycles * returns / cycles);
+  // Each return stands for a call too. But its own sample may always land in the caller, while that caller's
+  // last stall lands on the first instruction here.
+  const double strayed =
+      std::clamp(2 * kSkidCycles * returns / cycles, find_rate(rates, "cycles", method.mode)->at_entry, 1.0);
   for (std::optional<Estimate>& part : split.parts) {
     if (part && strayed < kMostStrayed)
       part =

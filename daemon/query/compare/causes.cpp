@@ -19,7 +19,8 @@ constexpr std::size_t kMostJudgedRows = 200;
 
 std::vector<events::Rate> rates_on_side(Side& side, const Overview& overview, std::size_t row) {
   return rates_of_part(overview, [&](std::size_t event) {
-    RowAmount own{side.amount(event, row), overview.events[event].active_seconds};
+    RowAmount own{
+        side.amount(event, row), overview.events[event].active_seconds, {}, side.at_entry(event, row)};
     for (const Side::Batch& batch : side.batches(event, row)) own.batches.push_back(batch.total);
     return own;
   });

@@ -88,6 +88,7 @@ void Side::hit(const Hit& hit) {
   const auto [calling, own] = rows_.rows_of(hit);
   for (const std::uint32_t row : own) {
     event.rows.at(row).add(hit.amount, stretch_, event.length);
+    if (hit.is_at_entry()) event.rows.at(row).at_entry += hit.amount.total;
     add_to_batch(row + 1);
   }
   if (!inclusive_) return;

@@ -32,6 +32,10 @@ class Side : public Visitor {
                     bool inclusive = false);
   /// Likewise. They only hold the windows that have several events.
   Batches batches(std::size_t event, std::optional<std::size_t> row);
+  /// What is known to lie on the first instruction of its function.
+  std::uint64_t at_entry(std::size_t event, std::size_t row) {
+    return cells_of(event).rows.value(row).at_entry;
+  }
   Amount amount(std::size_t event, std::optional<std::size_t> row);
 
  private:
@@ -39,6 +43,7 @@ class Side : public Visitor {
   struct Cell {
     Amount amount;
     std::uint64_t unsampled = 0;
+    std::uint64_t at_entry = 0;
     Series series;
     double lowest = 0;  ///< Of the stretches in which it had any events.
     double highest = 0;

@@ -32,9 +32,7 @@ Error nothing_to_explain(const Overview& overview) {
 }
 
 std::vector<events::Rate> rates_of_row(const Overview& overview, const Row& row) {
-  return rates_of_part(overview, [&](std::size_t event) {
-    return RowAmount{row.figures[event].amount, row.figures[event].active_seconds, row.batches[event]};
-  });
+  return rates_of_part(overview, [&](std::size_t event) { return row.to_explain[event]; });
 }
 
 std::vector<MetricValue> evidence_of(std::span<const events::Rate> rates,

@@ -75,6 +75,9 @@ TEST_CASE("each top-down term has one clock, in whose turns it counts, however f
 TEST_CASE("level 1 shares one group where the counters allow it") {
   CHECK(level1_groups(machines::plan_on(machines::intel(0x5e), "topdown")).size() == 1);
   CHECK(level1_groups(machines::plan_on(machines::amd(0x19, 0x11), "cache,topdown")).size() == 1);
+  machines::Kernel beside_watchdog(5, 0);
+  CHECK(level1_groups(machines::plan_on(machines::amd(0x19, 0x11), {.events = {"topdown"}}, beside_watchdog))
+            .size() == 1);
 }
 
 TEST_CASE("with a fixed period, returns get a shorter one") {
