@@ -26,7 +26,8 @@ def site_store(store):
     """Three processes in two containers for 20 seconds, a gap of 10, and 20 more. In the last 10, after a
     marker, `search` takes 150 samples a second where it took 10."""
     make_store(store, *[site_second()] * 20)
-    return make_store(store, *[site_second()] * 10, *[site_second(150)] * 10, markers={39: "deploy"}, first=30)
+    later = [site_second()] * 10 + [site_second(150)] * 10
+    return make_store(store, *later, markers={39: "deploy"}, first=30)
 
 
 def service(program, build, stacks=True, **counts):
