@@ -45,7 +45,7 @@ class Planner {
     }
     // Last, so that an event that is named too keeps its own rate.
     for (const Spec& spec : specs) {
-      if (is_topdown(spec)) take_topdown(spec);
+      if (is_topdown(spec)) take_topdown(spec, specs);
     }
     if (plan_.events.size() > kMostEvents) {
       throw UsageError(fmt::format("with those of topdown, there are more than {} events", kMostEvents),
@@ -115,7 +115,18 @@ class Planner {
     return "";
   }
 
-  void take_topdown(const Spec& asked) {
+  /// Counts that take turns are estimates, so the preset's instructions give way if all else then fits.
+  void make_room_for_level1(const std::vector<Spec>& all) {
+    const auto spare = std::ranges::find_if(all, [](const Spec& spec) {
+      return spec.name == "instructions" && spec.preset != nullptr && spec.preset->name == topdown::kPreset;
+    });
+    if (spare == all.end() || fits_beside_planned({})) return;
+    const std::vector<Event> with_it = plan_.events;
+    std::erase_if(plan_.events, [&](const Event& event) { return event.name == spare->full_name(); });
+    if (!fits_beside_planned({})) plan_.events = with_it;
+  }
+
+  void take_topdown(const Spec& asked, const std::vector<Spec>& all) {
     Spec cycles = asked;
     cycles.name = "cycles";
     cycles.what = find_portable(cycles.name);
@@ -130,6 +141,7 @@ class Planner {
       if (std::string lacking = take_level1(terms); !lacking.empty()) why_not = std::move(lacking);
     }
     const bool plain = plan_.events.size() == before;
+    if (!plain && request_->purpose == Purpose::count) make_room_for_level1(all);
     if (!why_not.empty()) {
       plan_.notes.push_back(fmt::format("top-down analysis {}: {}",
                                         plain ? "has only plain events" : "leaves out some cores", why_not));

@@ -94,7 +94,8 @@ def window_lines(number, samples, events, marker, precise, active, length, lost)
             unsampled.append(dict(key, total=each.weight))
 
     begin = START + number * SECOND
-    span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[lost, 0, 0, 0], late=0)
+    span = dict(meaning="", period=1000, frequency=0, precise=precise, throttled=0, lost=[lost, 0, 0, 0],
+                late=0)
     window = {"type": "window", "samples": len(lines), "from": begin, "monotonic_from": number * SECOND}
     window.update(
         duration=length,

@@ -159,7 +159,8 @@ def test_samples_on_the_first_instruction_are_the_callers_if_there_are_calls(tmp
     for returns, bound in [(0, "memory"), (.1, "unknown")]:
         store, base = stores(returns)
         assert rows_of(store)["f"]["bound"] == bound
-        causes = json.loads(pmcctl("diff", "--base-dir", base, "--dir", store, "--format", "json").stdout)["causes"]
+        causes = json.loads(pmcctl("diff", "--base-dir", base, "--dir", store, "--format",
+                                   "json").stdout)["causes"]
         assert causes[0]["bound"] == bound
 
 

@@ -19,19 +19,24 @@ std::string rate_text(const Event& event, double per_second) {
   return present::format_amount(per_second, event.unit) + "/s";
 }
 
+std::size_t name_width(const events::Plan& plan) {
+  std::size_t width = 19;
+  for (const Event& event : plan.events) width = std::max(width, event.name.size());
+  return width;
+}
+
 std::string event_line(const Result& result, std::size_t index) {
   const Event& event = result.plan->events[index];
   const Reading& reading = result.stretch.readings.events[index];
-  const std::string name = text::printable(event.name);
+  const std::string name = fmt::format("{:<{}}", text::printable(event.name), name_width(*result.plan));
   const auto total = reading.total();
-  if (!total) return fmt::format("{:>20}  {:<19} {}\n", "not counted", name, reading.why_no_total());
+  if (!total) return fmt::format("{:>20}  {} {}\n", "not counted", name, reading.why_no_total());
   const std::string figure = event.unit == Unit::nanoseconds
                                  ? fmt::format("{:.2f} ms", static_cast<double>(*total) / kMillisecond)
                                  : present::with_commas(*total);
   const std::string mark =
       reading.scaled() ? fmt::format("  scaled from {:.1f}%", 100 * counted_share(reading)) : "";
-  return fmt::format("{:>20}  {:<19}{:>11}{}\n", figure, name, rate_text(event, result.per_second(*total)),
-                     mark);
+  return fmt::format("{:>20}  {}{:>11}{}\n", figure, name, rate_text(event, result.per_second(*total)), mark);
 }
 
 std::string metric_line(const MetricValue& metric) {
@@ -44,7 +49,8 @@ std::string meanings_text(const events::Plan& plan) {
   for (const Event& event : plan.events) {
     const events::PortableEvent* portable = events::find_portable(event.name.substr(0, event.name.find(':')));
     if (portable != nullptr && portable->description == event.meaning) continue;
-    lines += present::paragraph(fmt::format("  {:<19} ", event.name), event.meaning, present::kUsualWidth);
+    lines += present::paragraph(fmt::format("  {:<{}} ", event.name, name_width(plan)), event.meaning,
+                                present::kUsualWidth);
   }
   return lines.empty() ? "" : "\nOn this CPU:\n" + lines;
 }
@@ -73,8 +79,9 @@ std::string stat_text(const Result& result) {
 
 std::string interval_text(const Result& result, bool first) {
   const std::string time = fmt::format("{:>9.3f}", static_cast<double>(result.stretch.end) / kSecond);
-  std::string lines =
-      first ? fmt::format("{:>9}{:>20}  {:<19}{:>11}\n", "seconds", "count", "event", "rate") : "\n";
+  std::string lines = first ? fmt::format("{:>9}{:>20}  {:<{}}{:>11}\n", "seconds", "count", "event",
+                                          name_width(*result.plan), "rate")
+                            : "\n";
   for (std::size_t i = 0; i < result.plan->events.size(); ++i) lines += time + event_line(result, i);
   for (const MetricValue& metric : result.metrics.values) lines += time + metric_line(metric);
   return lines;

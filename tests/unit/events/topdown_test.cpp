@@ -92,6 +92,9 @@ TEST_CASE("counting takes only level 1, and a hybrid's cycles for each type of c
   CHECK(machines::names_of(machines::plan_on(machines::intel(0x5e), request, kernel).events) ==
         "cycles,instructions,topdown.skylake.retired,topdown.skylake.issued,topdown.skylake.frontend,"
         "topdown.skylake.recovery");
+  machines::Kernel zen(6, 0);
+  CHECK(machines::names_of(machines::plan_on(machines::amd(0x19, 0x11), request, zen).events)
+            .starts_with("cycles,topdown."));
   const auto plan = machines::plan_on(machines::hybrid(0x97), request, kernel);
   CHECK(machines::event_of(plan, "topdown.gracemont.cycles").encodings.at(0).cpus ==
         std::vector<unsigned>{2, 3});
