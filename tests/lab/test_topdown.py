@@ -54,7 +54,9 @@ def assert_near(estimate, truth, what):
 def assert_known(answer, names=KNOWN, own=1):
     """`own` is the part of the slots that the sibling leaves."""
     rows = rows_of(answer)
-    assert {name: row["bound"] for name, row in rows.items()} == {name: VERDICTS[name] for name in names}
+    doubts = [(name, row["reason"], row["skid"], row["slots"]) for name, row in rows.items() if row["reason"]]
+    assert {name: row["bound"] for name, row in rows.items()} == {name: VERDICTS[name] for name in names}, (
+        str(doubts))
     for name in names:
         _, part, share = KNOWN[name]
         assert_near(rows[name]["slots"][part], share * own, name)
@@ -66,7 +68,9 @@ def assert_known(answer, names=KNOWN, own=1):
 @pytest.mark.usual(pmu="amd-v2", way="kernel")
 def test_each_function_of_one_program_gets_its_verdict(lab, pmu, way):
     guest = boot(lab, way, pmu=pmu, cpus=1)
-    guest.run(f"pmcctl record {WAYS[way][1]} {QUICKLY} --raw /tmp/raw -o /var/lib/pmcd -- "
+    # AMD's counters go on in each other's interrupts, whose calls then pass for the function's.
+    flags = QUICKLY + (" -F 10000" if pmu.startswith("amd") else "")
+    guest.run(f"pmcctl record {WAYS[way][1]} {flags} --raw /tmp/raw -o /var/lib/pmcd -- "
               f"bottlenecks 120 {ALL}")
     answer = explain(guest)
     assert_known(answer)
