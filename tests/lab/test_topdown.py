@@ -157,8 +157,8 @@ def test_a_busy_sibling_changes_no_verdict(lab, pmu, busy):
     guest = boot(lab, "kernel", pmu=pmu)
     if busy:
         guest.run("taskset -c 1 sh -c 'while :; do :; done' >/dev/null 2>&1 &")
-    guest.run(f"taskset -c 0 pmcctl record --backend kernel {QUICKLY} -o /var/lib/pmcd -- "
-              f"bottlenecks 120 {ALL}")
+    guest.run(f"taskset -c 0 pmcctl record --backend kernel {QUICKLY} -F 10000 -o /var/lib/pmcd -- "
+              f"bottlenecks 300 {ALL}")
     answer = explain(guest)
     # Only AMD counts the sibling's slots among a thread's.
     assert_known(answer, own=0.5 if busy and pmu == "amd-smt" else 1)
