@@ -23,6 +23,15 @@ double missed_part(const EventOverview& event) {
          static_cast<double>(std::max<std::uint64_t>(all_of(event).samples, 1));
 }
 
+/// A turn clock has lost what its cycles have.
+double missed_part(const Overview& overview, const EventOverview& event) {
+  if (!is_turn_clock(event.name)) return missed_part(event);
+  const auto cycles = std::ranges::find(
+      overview.events, std::string("cycles").append(events::topdown::without_mode(event.name).mode),
+      &EventOverview::name);
+  return cycles == overview.events.end() ? 0 : missed_part(*cycles);
+}
+
 double returns_per_second(const Overview& overview) {
   double rate = 0;
   for (const EventOverview& event : overview.events) {
@@ -58,7 +67,7 @@ std::vector<events::Rate> make_rates(const Overview& overview, const AmountOf& a
     if (!of_part) continue;
     rate.deviation =
         deviation_of_part(row.amount, all_of(event), rate.resolution * row.seconds) / row.seconds;
-    rate.missed = missed_part(event);
+    rate.missed = missed_part(overview, event);
     if (row.at_entry == 0) continue;
     // A loop may begin there too, and calls alone explain no more than this.
     const double by_calls = kLongestStall * returns_per_second(overview);

@@ -85,14 +85,20 @@ void find_causes(Comparison& comparison, Side& base, Side& now) {
   if (cycles == comparison.events.end() || first->method().mode != mode) return;
 
   const std::set<std::vector<Label>> cpi_changed = rows_whose_cpi_changed(comparison, mode);
-  const std::uint64_t hot = least_of_hottest(*cycles);
+  // Plain events seldom give a verdict, and take long to give none.
+  const bool judges = !first->method().is_plain() && !second->method().is_plain();
+  const std::uint64_t hot = judges ? least_of_hottest(*cycles) : UINT64_MAX;
   for (const RowChange& row : cycles->rows) {
     const std::uint64_t samples = std::min(row.base_amount.samples, row.amount.samples);
     const bool changed = row.significant || cpi_changed.contains(row.labels);
     if (samples < events::kFewestMetricSamples || (!changed && samples < hot)) continue;
     const std::vector<events::Rate> before = rates_on_side(base, comparison.base, row.number);
     const std::vector<events::Rate> after = rates_on_side(now, comparison.now, row.number);
-    Cause cause{row.labels, first->verdict(before).bound, second->verdict(after).bound};
+    Cause cause{row.labels};
+    if (judges) {
+      cause.base_bound = first->verdict(before).bound;
+      cause.bound = second->verdict(after).bound;
+    }
     if (!changed && !cause.verdict_changed()) continue;
     const std::optional<Pace> old_pace = pace_of(before, mode);
     const std::optional<Pace> new_pace = pace_of(after, mode);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "query/function_samples.h"
+#include "query/request.h"
 #include "store/codec/codec.h"
 #include "store/codec/joins.h"
 #include "store/local/schema.h"
@@ -58,7 +59,7 @@ std::vector<Samples> functions_with_stalls(int functions) {
   for (int number = 0; number < functions; ++number) {
     const std::string name = "f" + std::to_string(number);
     all.push_back({.function = name, .count = number % 7 == 0 ? 40U : 1U});
-    for (const char* event : {"topdown.a", "topdown.b", "topdown.c", "topdown.d"})
+    for (const char* event : {"stall.a", "topdown.b", "topdown.c", "topdown.d"})
       all.push_back({.function = name, .event = event});
   }
   return all;
@@ -119,7 +120,7 @@ TEST_CASE("the margins and counted times of rotated events come through roll-ups
     for (std::size_t part = 0; part < 4 * kEvents; ++part) {
       const Samples& added = all.emplace_back(Samples{.count = 1 + dice.below(5),
                                                       .weight = 1000U << dice.below(8),
-                                                      .event = "topdown." + std::to_string(part % kEvents),
+                                                      .event = "stall." + std::to_string(part % kEvents),
                                                       .offset = part});
       if (stacks) all.back().callers = {"caller" + std::to_string(part % 3)};
       amounts.at(part % kEvents) += {added.count, added.count * added.weight,
@@ -135,7 +136,7 @@ TEST_CASE("the margins and counted times of rotated events come through roll-ups
   REQUIRE(profile.overview.coarsest == RollupLevel::hour);
   const query::Row& row = profile.rows.at(profile.rankings[0].rows.at(0));
   for (std::size_t event = 0; event < kEvents; ++event) {
-    const query::Figures& found = row.figures.at(place_of_event(profile, "topdown." + std::to_string(event)));
+    const query::Figures& found = row.figures.at(place_of_event(profile, "stall." + std::to_string(event)));
     CHECK(found.amount.samples == amounts.at(event).samples);
     CHECK(found.amount.total == amounts.at(event).total);
     // A window, a minute and an hour each round the squares by up to a sixteenth of a doubling.
@@ -174,7 +175,7 @@ TEST_CASE("a roll-up keeps the hottest instructions of each owner, and the rest 
   for (std::uint64_t offset = 16; offset < 1016; ++offset) {
     all.push_back({.function = "hot", .count = 2, .offset = offset});
     // Another event has more samples at each of its addresses than cycles has at any.
-    all.push_back({.function = "stalled", .count = 1000 + offset, .event = "topdown.a", .offset = offset});
+    all.push_back({.function = "stalled", .count = 1000 + offset, .event = "stall.a", .offset = offset});
   }
   const TempDir dir;
   roll_up_to_an_hour(dir.path(), {minute_of(all), minute_of(all)}, kSmallRooms);
@@ -190,7 +191,7 @@ TEST_CASE("a roll-up keeps the hottest instructions of each owner, and the rest 
     CHECK(row.figures[0].amount.squares == Approx(1e6 * static_cast<double>(row.figures[0].amount.samples)));
 
   Sums stalled =
-      samples_of(profile_where(dir.path(), {.events = {"topdown.a"}}, {.by = {"address"}, .bucket = 1}));
+      samples_of(profile_where(dir.path(), {.events = {"stall.a"}}, {.by = {"address"}, .bucket = 1}));
   CHECK(stalled["app stalled+0x3f7"] == 2 * 2015);
   CHECK(stalled.size() == 100 - 3 + 1);
 
@@ -267,6 +268,38 @@ TEST_CASE("--under picks loads by their stacks, and in a roll-up those whose fun
   CHECK(samples_of(under_left(old, false)) == Sums{{"app own+0x1", 6}, {"app -", 7}});
   CHECK(samples_of(under_left(old, true)) == Sums{{"app own+0x1", 6}});
   CHECK(mentions(under_left(old, true).overview.warnings, "may be under that function unseen"));
+}
+
+TEST_CASE("explain gives last week's verdict, with its lines and loads") {
+  // An E-core has five slots. Of those of chase, a fifth retire and the rest wait for loads.
+  std::vector<Samples> all{{.function = "chase", .count = 40, .event = "mem-loads", .offset = 4}};
+  for (const auto& [event, count] :
+       std::vector<std::pair<std::string, std::uint64_t>>{{"cycles", 1000},
+                                                          {"topdown.gracemont.retired", 1000},
+                                                          {"topdown.gracemont.frontend", 1},
+                                                          {"topdown.gracemont.backend", 4000},
+                                                          {"topdown.gracemont.load-stalls", 800},
+                                                          {"topdown.gracemont.memory-scheduler", 1}})
+    all.push_back({.function = "chase", .count = count, .event = event, .offset = 7});
+  for (Samples& samples : all) samples.callers = {"main"};
+  Window window = minute_of(all);
+  make_loads(window, 0, Outcome::l3, 50);
+  const TempDir dir;
+  roll_up_to_an_hour(dir.path(), {window, window});
+  for (const query::Filter& filter : {query::Filter(), query::Filter{.patterns = {{"under", {"main"}}}}}) {
+    const query::Explanation explanation = query::make_explanation(
+        {.selection = {.dirs = {dir.path()}, .filter = filter}, .breakdown = {.by = {"function"}}},
+        kMidnight);
+    REQUIRE(explanation.overview.coarsest == RollupLevel::hour);
+    const query::ExplainedRow& row = explanation.rows.at(0);
+    CHECK(row.verdict.bound == query::Bound::memory);
+    CHECK(row.verdict.split.value_or(SlotSplit()).bounds_of(SlotPart::memory).value == Approx(0.8));
+    CHECK(row.lines.at(0).place == "chase+0x7");
+    const query::SlowLoad& load = row.loads.at(0);
+    CHECK(std::tie(load.place, load.level, load.loads, load.mean_latency) ==
+          std::tuple<std::string, std::string, std::uint64_t, std::optional<double>>("chase+0x4", "L3", 80,
+                                                                                     50));
+  }
 }
 
 TEST_CASE("a late name moves a roll-up's instructions and loads") {
