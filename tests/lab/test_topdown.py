@@ -83,8 +83,8 @@ def test_each_function_of_one_program_gets_its_verdict(lab, pmu, way):
     assert max(map(len, guest.run("pmcctl explain").stdout.splitlines())) <= 80
 
 
-@pytest.mark.every_case
 @pytest.mark.parametrize("pmu", ["intel-skid", "amd-skid"])
+@pytest.mark.usual(pmu="amd-skid")
 def test_a_short_function_is_not_blamed_for_its_callers_misses(lab, pmu):
     guest = boot(lab, "msr", pmu=pmu, cpus=1)
     guest.install_c(PROGRAMS / "short_calls.c")
@@ -96,7 +96,7 @@ def test_a_short_function_is_not_blamed_for_its_callers_misses(lab, pmu):
     assert explain(guest, "--by module")["rows"][0]["bound"] == "memory"
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 @pytest.mark.parametrize("pmu", ["intel", "amd-v2"])
 def test_the_defaults_do_for_a_program_of_long_phases(lab, pmu):
     guest = boot(lab, pmu=pmu)
@@ -127,7 +127,7 @@ def test_whole_run_figures_are_perfs_within_two_points(lab, pmu, group, prefix):
     assert {part: slots[part]["value"] for part in LEVEL1} == expected
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 @pytest.mark.parametrize("way", ["msr", "perf"])
 def test_both_types_of_core_on_a_hybrid(lab, way):
     guest = boot(lab, way, pmu="intel-hybrid")
@@ -139,7 +139,7 @@ def test_both_types_of_core_on_a_hybrid(lab, way):
         assert_known(answer)
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 @pytest.mark.parametrize("cpu, family", [(0, "golden-cove"), (1, "gracemont")])
 def test_stat_gives_each_type_of_core_apart(lab, cpu, family):
     guest = boot(lab, pmu="intel-hybrid")
@@ -150,7 +150,7 @@ def test_stat_gives_each_type_of_core_apart(lab, cpu, family):
     assert counted[f"backend-bound@{family}:u"]["value"] == approx(20 / 23, abs=0.02)
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 @pytest.mark.parametrize("busy", [False, True], ids=["alone", "beside"])
 @pytest.mark.parametrize("pmu", ["intel-smt", "amd-smt"])
 def test_a_busy_sibling_changes_no_verdict(lab, pmu, busy):
@@ -166,7 +166,7 @@ def test_a_busy_sibling_changes_no_verdict(lab, pmu, busy):
         assert answer["slots"]["smt-contention"]["value"] == approx(0.5 * busy, abs=0.05)
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 def test_an_ordinary_user_gets_verdicts_too(lab):
     guest = boot(lab, pmu="amd-v2", cpus=1)
     guest.run("sysctl kernel.perf_event_paranoid=2")
@@ -175,7 +175,7 @@ def test_an_ordinary_user_gets_verdicts_too(lab):
     assert_known(explain(guest, "--dir /tmp/own"))
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 def test_diff_tells_what_changed(lab):
     guest = boot(lab, pmu="amd-v2", cpus=1)
     for weight in (1, 2):
@@ -187,7 +187,7 @@ def test_diff_tells_what_changed(lab):
     assert_near(cause["instructions_change"], 1, "instructions")
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 def test_the_daemon_gives_level_1_to_prometheus_and_its_history_to_explain(lab):
     guest = boot(lab, "kernel", pmu="intel", cpus=1)
     guest.run(f"pmcd --start {QUICKLY} --window 1s --metrics-file /tmp/metrics.prom --scrape-interval 1s")
@@ -206,7 +206,7 @@ def test_the_daemon_gives_level_1_to_prometheus_and_its_history_to_explain(lab):
     assert_known(explain(guest, "--until mark:done"), ["pointer_chase"])
 
 
-@pytest.mark.every_case
+@pytest.mark.thorough
 def test_a_cpu_without_slots_gives_what_plain_events_support(lab):
     guest = boot(lab, pmu="amd", cpus=1)
     result = guest.run(f"pmcctl record {QUICKLY} -o /var/lib/pmcd -- bottlenecks 20 {ALL}")

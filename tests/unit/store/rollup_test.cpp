@@ -59,7 +59,7 @@ std::vector<Samples> functions_with_stalls(int functions) {
   for (int number = 0; number < functions; ++number) {
     const std::string name = "f" + std::to_string(number);
     all.push_back({.function = name, .count = number % 7 == 0 ? 40U : 1U});
-    for (const char* event : {"stall.a", "topdown.b", "topdown.c", "topdown.d"})
+    for (const char* event : {"stall.a", "stall.b", "stall.c", "stall.d"})
       all.push_back({.function = name, .event = event});
   }
   return all;
