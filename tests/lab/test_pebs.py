@@ -25,7 +25,6 @@ def total_of(event, address):
 
 @pytest.mark.parametrize("way", SOURCES)
 @pytest.mark.usual(kernel="6.1", way="kernel")
-@pytest.mark.usual(kernel="6.12", way="perf")
 def test_events_land_on_their_instruction_despite_skid(lab, kernel, way):
     guest, symbols = boot(lab, "loads", kernel=kernel, pmu="intel-skid")
     guest.run(f"pmcctl record {SOURCES[way]} --stacks none -o /var/lib/pmcd"

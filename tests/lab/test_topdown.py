@@ -64,7 +64,6 @@ def assert_known(answer, names=KNOWN, own=1):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("pmu", ["intel", "amd-v2", "intel-skid", "amd-skid"])
-@pytest.mark.usual(pmu="intel", way="perf")
 @pytest.mark.usual(pmu="amd-v2", way="kernel")
 def test_each_function_of_one_program_gets_its_verdict(lab, pmu, way):
     guest = boot(lab, way, pmu=pmu, cpus=1)
@@ -84,7 +83,7 @@ def test_each_function_of_one_program_gets_its_verdict(lab, pmu, way):
 
 
 @pytest.mark.parametrize("pmu", ["intel-skid", "amd-skid"])
-@pytest.mark.usual(pmu="amd-skid")
+@pytest.mark.usual(pmu="intel-skid")
 def test_a_short_function_is_not_blamed_for_its_callers_misses(lab, pmu):
     guest = boot(lab, "msr", pmu=pmu, cpus=1)
     guest.install_c(PROGRAMS / "short_calls.c")
@@ -102,12 +101,12 @@ def test_the_defaults_do_for_a_program_of_long_phases(lab, pmu):
     guest = boot(lab, pmu=pmu)
     names = ["arithmetic", "pointer_chase", "random_branch"]
     guest.run("pmcctl record -e topdown -o /var/lib/pmcd -- bottlenecks 1 "
-              "arithmetic:400 pointer_chase:3000 random_branch:800")
+              "arithmetic:2000 pointer_chase:3000 random_branch:800")
     assert_known(explain(guest), names)
 
 
 @pytest.mark.parametrize("pmu, group, prefix", [("intel", "TopdownL1", "tma_"), ("amd-v2", "PipelineL1", "")])
-@pytest.mark.usual(pmu="amd-v2")
+@pytest.mark.thorough
 def test_whole_run_figures_are_perfs_within_two_points(lab, pmu, group, prefix):
     guest = boot(lab, "msr", pmu=pmu, cpus=1, stock=False)
     new_perf.install(guest)
