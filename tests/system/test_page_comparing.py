@@ -20,7 +20,7 @@ def marked_by_diff(*flags):
 
 def colours(browser, *frames):
     """For each depth and part of the width."""
-    return ["more" if redness > 50 else "less" if redness < -50 else "plain"
+    return ["more" if redness > 80 else "less" if redness < -80 else "plain" if abs(redness) < 15 else redness
             for redness in (browser.redness(*frame) for frame in frames)]
 
 
